@@ -1,0 +1,79 @@
+/* A borrowed run of bytes, and loads from bytes that are already known to be in bounds. */
+#ifndef USP_BASE_BYTES_H
+#define USP_BASE_BYTES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define USP_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+typedef struct usp_bytes {
+    const uint8_t *data;
+    size_t size;
+} usp_bytes;
+
+static inline uint64_t usp_min(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+static inline uint64_t usp_max(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+static inline uint64_t usp_bit(unsigned number) {
+    return (uint64_t)1 << number;
+}
+
+/* The number of the lowest set bit; `mask` is not 0. */
+static inline unsigned usp_lowest_bit(uint64_t mask) {
+    return (unsigned)__builtin_ctzll(mask);
+}
+
+/* The low `bits` bits (1 to 64) of `value`, as a signed number. */
+static inline int64_t usp_sign_extend(uint64_t value, unsigned bits) {
+    return (int64_t)(value << (64 - bits)) >> (64 - bits);
+}
+
+/* False, and an empty slice, unless all of the range lies in `bytes`. */
+static inline bool usp_bytes_slice(usp_bytes bytes, uint64_t offset, uint64_t size,
+                                   usp_bytes *slice) {
+    if (!bytes.data || offset > bytes.size || size > bytes.size - offset) {
+        *slice = (usp_bytes){0};
+        return false;
+    }
+    *slice = (usp_bytes){bytes.data + offset, (size_t)size};
+    return true;
+}
+
+/* As much of the range as lies in `bytes`. */
+static inline usp_bytes usp_bytes_clip(usp_bytes bytes, uint64_t offset, uint64_t size) {
+    if (offset >= bytes.size)
+        return (usp_bytes){0};
+    return (usp_bytes){bytes.data + offset, (size_t)usp_min(size, bytes.size - offset)};
+}
+
+static inline bool usp_bytes_start_with(usp_bytes bytes, const void *prefix, size_t size) {
+    return bytes.size >= size && memcmp(bytes.data, prefix, size) == 0;
+}
+
+/* The string at `offset`, or NULL unless it ends within `bytes`. */
+static inline const char *usp_bytes_string(usp_bytes bytes, uint64_t offset) {
+    usp_bytes rest = usp_bytes_clip(bytes, offset, UINT64_MAX);
+    return rest.size && memchr(rest.data, 0, rest.size) ? (const char *)rest.data : NULL;
+}
+
+static inline uint16_t usp_load_le16(const uint8_t *p) {
+    return (uint16_t)(p[0] | p[1] << 8);
+}
+
+static inline uint32_t usp_load_le32(const uint8_t *p) {
+    return p[0] | (uint32_t)p[1] << 8 | (uint32_t)p[2] << 16 | (uint32_t)p[3] << 24;
+}
+
+static inline uint64_t usp_load_le64(const uint8_t *p) {
+    return usp_load_le32(p) | (uint64_t)usp_load_le32(p + 4) << 32;
+}
+
+#endif

@@ -1,0 +1,121 @@
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+bool usp_ends_with(const char *text, const char *suffix) {
+    size_t length = strlen(text);
+    size_t suffix_length = strlen(suffix);
+    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+bool usp_format(char *buffer, size_t size, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(buffer, size, format, arguments);
+    va_end(arguments);
+    return length >= 0 && (size_t)length < size;
+}
+
+const char *usp_base_name(const char *path) {
+    const char *name = path;
+    for (const char *at = path; *at; at++)
+        if (*at == '/' || *at == '\\')
+            name = at + 1;
+    return name;
+}
+
+void usp_format_hex(const uint8_t *data, size_t size, char *text) {
+    static const char digits[] = "0123456789abcdef";
+    for (size_t i = 0; i < size; i++) {
+        text[2 * i] = digits[data[i] >> 4];
+        text[2 * i + 1] = digits[data[i] & 15];
+    }
+    text[2 * size] = '\0';
+}
+
+static bool is_blank(uint8_t byte) {
+    return byte == ' ' || byte == '\t';
+}
+
+bool usp_take_line(usp_bytes *text, usp_bytes *line) {
+    if (text->size == 0)
+        return false;
+    const uint8_t *end = memchr(text->data, '\n', text->size);
+    *line = (usp_bytes){text->data, end ? (size_t)(end - text->data) : text->size};
+    *text = usp_bytes_clip(*text, line->size + 1, UINT64_MAX);
+    while (line->size && line->data[line->size - 1] == '\r')
+        line->size--;
+    return true;
+}
+
+usp_bytes usp_take_word(usp_bytes *line) {
+    size_t at = 0;
+    while (at < line->size && is_blank(line->data[at]))
+        at++;
+    size_t start = at;
+    while (at < line->size && !is_blank(line->data[at]))
+        at++;
+    usp_bytes word = usp_bytes_clip(*line, start, at - start);
+    while (at < line->size && is_blank(line->data[at]))
+        at++;
+    *line = usp_bytes_clip(*line, at, UINT64_MAX);
+    return word;
+}
+
+/* 16 or more if `byte` is no digit. */
+static unsigned digit_value(uint8_t byte) {
+    if (byte >= '0' && byte <= '9')
+        return byte - (unsigned)'0';
+    unsigned lower_case = byte | 0x20U;
+    return lower_case >= 'a' ? lower_case - 'a' + 10 : 16;
+}
+
+static inline bool parse_number(usp_bytes word, unsigned radix, uint64_t *value) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < word.size; i++) {
+        unsigned digit = digit_value(word.data[i]);
+        if (digit >= radix || __builtin_mul_overflow(total, radix, &total) ||
+            __builtin_add_overflow(total, digit, &total))
+            return false;
+    }
+    *value = total;
+    return word.size > 0;
+}
+
+bool usp_parse_hex(usp_bytes word, uint64_t *value) {
+    if (usp_bytes_start_with(word, "0x", 2) || usp_bytes_start_with(word, "0X", 2))
+        word = usp_bytes_clip(word, 2, UINT64_MAX);
+    return parse_number(word, 16, value);
+}
+
+bool usp_parse_decimal(usp_bytes word, uint64_t *value) {
+    return parse_number(word, 10, value);
+}
+
+size_t usp_utf8_decode(usp_bytes text, uint32_t *code_point) {
+    static const uint32_t smallest_of_length[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (text.size == 0)
+        return 0;
+    uint8_t lead = text.data[0];
+    if (lead < 0x80) {
+        *code_point = lead;
+        return 1;
+    }
+    size_t length = 0;
+    while (length < 8 && (lead & 0x80 >> length))
+        length++;
+    if (length < 2 || length > 4 || length > text.size)
+        return 0;
+    uint32_t value = lead & 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((text.data[i] & 0xc0) != 0x80)
+            return 0;
+        value = value << 6 | (text.data[i] & 0x3fU);
+    }
+    bool is_surrogate = value >= 0xd800 && value <= 0xdfff;
+    if (value < smallest_of_length[length] || value > 0x10ffff || is_surrogate)
+        return 0;
+    *code_point = value;
+    return length;
+}

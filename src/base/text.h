@@ -1,0 +1,43 @@
+/* Small helpers for strings and paths. */
+#ifndef USP_BASE_TEXT_H
+#define USP_BASE_TEXT_H
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+enum {
+    USP_PATH_SIZE = 4096
+};
+
+static inline bool usp_starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool usp_ends_with(const char *text, const char *suffix);
+
+/* snprintf that says whether all of it fitted. */
+bool usp_format(char *buffer, size_t size, const char *format, ...) USP_PRINTF(3, 4);
+
+/* What follows the last slash or backslash: recorded paths come from any system. */
+const char *usp_base_name(const char *path);
+
+/* Lower-case digits and a terminator: `text` holds 2 * size + 1. */
+void usp_format_hex(const uint8_t *data, size_t size, char *text);
+
+/* Takes the next line off `text`, without its end of line. False when none is left. */
+bool usp_take_line(usp_bytes *text, usp_bytes *line);
+/* Takes the next word off `line`, and the blanks on both sides of it. */
+usp_bytes usp_take_word(usp_bytes *line);
+
+/* Each is false unless all of `word` is one number of at most 64 bits. Hex may start with 0x. */
+bool usp_parse_hex(usp_bytes word, uint64_t *value);
+bool usp_parse_decimal(usp_bytes word, uint64_t *value);
+
+static inline usp_bytes usp_bytes_of_string(const char *text) {
+    return (usp_bytes){(const uint8_t *)text, strlen(text)};
+}
+
+/* The length of the well-formed UTF-8 character that starts `text`, or 0 if none does. */
+size_t usp_utf8_decode(usp_bytes text, uint32_t *code_point);
+
+#endif

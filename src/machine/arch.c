@@ -1,0 +1,30 @@
+#include "machine/arch.h"
+
+#include "base/text.h"
+
+const usp_arch *usp_arch_of(usp_cpu cpu) {
+    static const usp_arch *const by_cpu[] = {
+        [USP_CPU_X86_64] = &usp_arch_x86_64,
+        [USP_CPU_X86] = &usp_arch_x86,
+        [USP_CPU_AARCH64] = &usp_arch_aarch64,
+        [USP_CPU_ARM] = &usp_arch_arm,
+    };
+    return (size_t)cpu < USP_COUNT_OF(by_cpu) ? by_cpu[cpu] : NULL;
+}
+
+usp_cpu usp_cpu_from_name(const char *name) {
+    /* Prefixes, so the longer of two alike comes first. */
+    static const struct {
+        const char *prefix;
+        usp_cpu cpu;
+    } spellings[] = {
+        {"x86_64", USP_CPU_X86_64}, {"x86-64", USP_CPU_X86_64},   {"amd64", USP_CPU_X86_64},
+        {"x64", USP_CPU_X86_64},    {"x86", USP_CPU_X86},         {"i386", USP_CPU_X86},
+        {"i486", USP_CPU_X86},      {"i586", USP_CPU_X86},        {"i686", USP_CPU_X86},
+        {"arm64", USP_CPU_AARCH64}, {"aarch64", USP_CPU_AARCH64}, {"arm", USP_CPU_ARM},
+    };
+    for (size_t i = 0; i < USP_COUNT_OF(spellings); i++)
+        if (usp_starts_with(name, spellings[i].prefix))
+            return spellings[i].cpu;
+    return USP_CPU_UNKNOWN;
+}

@@ -1,0 +1,66 @@
+/* What differs between CPUs, as data. Each table has its own file and is built on every host.
+ * Shared code reads a field and never tests which CPU it is. */
+#ifndef USP_MACHINE_ARCH_H
+#define USP_MACHINE_ARCH_H
+
+#include "base/bytes.h"
+
+#include <unspool/machine.h>
+
+enum {
+    USP_NO_REGISTER = 63, /* has a bit in a validity mask, which is never set */
+    USP_HOT_REGISTERS = 2,
+};
+
+/* Where a function keeps the pair (caller's frame pointer, return address). */
+typedef enum usp_frame_record {
+    USP_FRAME_RECORD_NONE,     /* compilers disagree, so no chain can be followed */
+    USP_FRAME_RECORD_AT_TOP,   /* the caller's sp is just above it */
+    USP_FRAME_RECORD_ANYWHERE, /* it gives only a lower bound for the caller's sp */
+} usp_frame_record;
+
+/* Code that Linux makes a signal handler return to. */
+typedef struct usp_trampoline {
+    uint8_t code[12];
+    uint8_t size;
+    uint8_t pc_offset;       /* where in `code` the pc stands */
+    uint16_t context_offset; /* from sp to the first of `signal_context` */
+} usp_trampoline;
+
+typedef struct usp_arch {
+    usp_cpu cpu;
+    const char *name;
+    uint8_t word_size;
+    uint8_t register_count;
+    const char *const *register_names;
+
+    uint8_t pc, sp, fp;
+    uint8_t link;                   /* where a call leaves its return address, or USP_NO_REGISTER */
+    uint8_t hot[USP_HOT_REGISTERS]; /* those besides sp that frame addresses are usually based on */
+
+    uint8_t thumb_bit; /* 1 where bit 0 of a code address picks the instruction set */
+    bool has_pointer_auth;
+    usp_frame_record frame_record;
+
+    const usp_trampoline *trampolines;
+    size_t trampoline_count;
+    const uint8_t *signal_context; /* the register in each word of Linux's sigcontext */
+    size_t signal_context_count;
+} usp_arch;
+
+extern const usp_arch usp_arch_x86_64, usp_arch_x86, usp_arch_aarch64, usp_arch_arm;
+
+/* NULL for a CPU that we do not know. */
+const usp_arch *usp_arch_of(usp_cpu cpu);
+/* Takes the usual spellings, such as "amd64", "i686", "arm64" and "armv7l". */
+usp_cpu usp_cpu_from_name(const char *name);
+
+static inline uint64_t usp_arch_word_mask(const usp_arch *arch) {
+    return arch->word_size == 8 ? UINT64_MAX : UINT32_MAX;
+}
+
+static inline bool usp_registers_has(const usp_registers *registers, unsigned number) {
+    return registers->valid >> number & 1;
+}
+
+#endif

@@ -1,0 +1,45 @@
+#include "machine/arch.h"
+
+static const char *const register_names[] = {
+    "eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi", "eip",
+};
+
+enum {
+    SEGMENT_REGISTERS = 16, /* these start the sigcontext */
+    OLD_CONTEXT = SEGMENT_REGISTERS,
+    /* Past the handler's three arguments, a siginfo and the head of a ucontext. */
+    RT_CONTEXT = 12 + 128 + 20 + SEGMENT_REGISTERS,
+};
+
+static const usp_trampoline trampolines[] = {
+    /* pop %eax; mov $119, %eax; int $0x80 */
+    {{0x58, 0xb8, 0x77, 0, 0, 0, 0xcd, 0x80}, 8, 0, 4 + OLD_CONTEXT},
+    {{0x58, 0xb8, 0x77, 0, 0, 0, 0xcd, 0x80}, 8, 1, OLD_CONTEXT},
+    {{0x58, 0xb8, 0x77, 0, 0, 0, 0xcd, 0x80}, 8, 6, OLD_CONTEXT},
+    /* mov $173, %eax; int $0x80 */
+    {{0xb8, 0xad, 0, 0, 0, 0xcd, 0x80}, 7, 0, RT_CONTEXT},
+    {{0xb8, 0xad, 0, 0, 0, 0xcd, 0x80}, 7, 5, RT_CONTEXT},
+};
+
+static const uint8_t signal_context[] = {
+    USP_X86_EDI, USP_X86_ESI, USP_X86_EBP,     USP_X86_ESP,     USP_X86_EBX, USP_X86_EDX,
+    USP_X86_ECX, USP_X86_EAX, USP_NO_REGISTER, USP_NO_REGISTER, USP_X86_EIP,
+};
+
+const usp_arch usp_arch_x86 = {
+    .cpu = USP_CPU_X86,
+    .name = "x86",
+    .word_size = 4,
+    .register_count = USP_COUNT_OF(register_names),
+    .register_names = register_names,
+    .pc = USP_X86_EIP,
+    .sp = USP_X86_ESP,
+    .fp = USP_X86_EBP,
+    .link = USP_NO_REGISTER,
+    .hot = {USP_X86_EBP, USP_X86_EBX},
+    .frame_record = USP_FRAME_RECORD_AT_TOP,
+    .trampolines = trampolines,
+    .trampoline_count = USP_COUNT_OF(trampolines),
+    .signal_context = signal_context,
+    .signal_context_count = USP_COUNT_OF(signal_context),
+};

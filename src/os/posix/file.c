@@ -1,0 +1,114 @@
+#include "os/file.h"
+
+#include "base/text.h"
+#include "os/posix/host.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static usp_file_kind kind_of(const struct stat *status) {
+    if (S_ISREG(status->st_mode))
+        return USP_FILE_REGULAR;
+    return S_ISDIR(status->st_mode) ? USP_FILE_FOLDER : USP_FILE_STREAM;
+}
+
+usp_file_kind usp_path_kind(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 ? kind_of(&status) : USP_FILE_ABSENT;
+}
+
+bool usp_path_resolve(const char *path, char *resolved, size_t size) {
+    char *real = realpath(path, NULL);
+    bool fits = real && usp_format(resolved, size, "%s", real);
+    free(real);
+    return fits;
+}
+
+static usp_status adopt(int descriptor, usp_file *file, usp_error *err) {
+    file->handle = descriptor;
+    if (descriptor >= 0)
+        return USP_OK;
+    if (errno == ENOENT || errno == ENOTDIR)
+        return usp_fail(err, USP_E_MISSING, "no such file");
+    return usp_fail_system(err, errno, "cannot be opened");
+}
+
+usp_status usp_file_open(const char *path, usp_file *file, usp_error *err) {
+    if (usp_path_kind(path) == USP_FILE_FOLDER)
+        return usp_fail(err, USP_E_UNSUPPORTED, "is a folder, not a file");
+    return adopt(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY), file, err);
+}
+
+usp_status usp_file_open_regular(const char *path, usp_file *file, usp_error *err) {
+    /* Merely opening a device can have effects, so look first. */
+    usp_file_kind kind = usp_path_kind(path);
+    if (kind == USP_FILE_FOLDER || kind == USP_FILE_STREAM)
+        return usp_fail(err, USP_E_UNSUPPORTED, "is not a regular file");
+    return adopt(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK), file, err);
+}
+
+usp_status usp_file_open_standard_input(usp_file *file, usp_error *err) {
+    return adopt(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), file, err);
+}
+
+void usp_file_close(usp_file file) {
+    close((int)file.handle);
+}
+
+usp_file_kind usp_file_describe(usp_file file, usp_file_stamp *stamp) {
+    struct stat status;
+    *stamp = (usp_file_stamp){0};
+    if (fstat((int)file.handle, &status) != 0)
+        return USP_FILE_ABSENT;
+    *stamp = usp_host_stamp(&status);
+    return kind_of(&status);
+}
+
+usp_status usp_file_read(usp_file file, void *buffer, size_t capacity, size_t *count,
+                         usp_error *err) {
+    ssize_t result = 0;
+    do
+        result = read((int)file.handle, buffer, capacity);
+    while (result < 0 && errno == EINTR);
+    *count = result < 0 ? 0 : (size_t)result;
+    return result < 0 ? usp_fail_system(err, errno, "cannot be read") : USP_OK;
+}
+
+bool usp_file_map(usp_file file, uint64_t size, usp_bytes *mapping) {
+    if (size == 0 || size > PTRDIFF_MAX)
+        return false;
+    void *data = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, (int)file.handle, 0);
+    if (data == MAP_FAILED)
+        return false;
+    *mapping = (usp_bytes){data, (size_t)size};
+    return true;
+}
+
+void usp_file_unmap(usp_bytes mapping) {
+    munmap((void *)mapping.data, mapping.size);
+}
+
+void usp_file_drop_pages(usp_bytes part) {
+    if (part.size == 0)
+        return;
+    size_t into_page = (uintptr_t)part.data % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((void *)(part.data - into_page), part.size + into_page, MADV_DONTNEED);
+}
+
+bool usp_folder_list(const char *path, bool (*visit)(void *context, const char *name),
+                     void *context) {
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        bool is_dots = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
+        if (!is_dots && !visit(context, entry->d_name))
+            break;
+    }
+    closedir(folder);
+    return true;
+}

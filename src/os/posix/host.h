@@ -1,0 +1,11 @@
+/* What POSIX systems each spell in their own way. */
+#ifndef USP_OS_POSIX_HOST_H
+#define USP_OS_POSIX_HOST_H
+
+#include "os/file.h"
+
+#include <sys/stat.h>
+
+usp_file_stamp usp_host_stamp(const struct stat *status);
+
+#endif

@@ -1,0 +1,92 @@
+#include "os/output_file.h"
+
+#include "os/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    MAX_NAME_ATTEMPTS = 100
+};
+
+static usp_status fail_to_write(const char *path, int system_error, usp_error *err) {
+    usp_status status = usp_fail_system(err, system_error, "cannot be written");
+    usp_error_add_subject(err, "%s", path);
+    return status;
+}
+
+static int create_temporary(usp_output_file *file) {
+    int folder_length = (int)(usp_base_name(file->path) - file->path);
+    int descriptor = -1;
+    for (int attempt = 0; descriptor < 0 && attempt < MAX_NAME_ATTEMPTS; attempt++) {
+        errno = ENAMETOOLONG;
+        if (usp_format(file->temporary, sizeof file->temporary, "%.*s.unspool-%ld-%d.tmp",
+                       folder_length, file->path, (long)getpid(), attempt))
+            descriptor = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (descriptor < 0 && errno != EEXIST)
+            break;
+    }
+    if (descriptor < 0)
+        file->temporary[0] = '\0';
+    return descriptor;
+}
+
+usp_status usp_output_file_open(usp_output_file *file, const char *path, usp_error *err) {
+    file->stream = NULL;
+    file->temporary[0] = '\0';
+    usp_file_kind kind = usp_path_kind(path);
+    /* Replace what a link points to, not the link. */
+    bool is_resolved =
+        kind == USP_FILE_REGULAR && usp_path_resolve(path, file->path, sizeof file->path);
+    if (!is_resolved && !usp_format(file->path, sizeof file->path, "%s", path))
+        return fail_to_write(path, ENAMETOOLONG, err);
+
+    bool is_direct = kind == USP_FILE_STREAM || kind == USP_FILE_FOLDER;
+    int descriptor = is_direct ? open(path, O_WRONLY | O_CLOEXEC) : create_temporary(file);
+    if (descriptor < 0)
+        return fail_to_write(path, errno, err);
+    file->stream = fdopen(descriptor, "wb");
+    if (!file->stream) {
+        close(descriptor);
+        usp_output_file_discard(file);
+        return usp_fail_memory(err);
+    }
+    return USP_OK;
+}
+
+usp_status usp_output_file_commit(usp_output_file *file, usp_error *err) {
+    int failure = 0;
+    if (fflush(file->stream) != 0 || ferror(file->stream))
+        failure = errno ? errno : EIO;
+    if (fclose(file->stream) != 0 && !failure)
+        failure = errno;
+    file->stream = NULL;
+    if (!failure && file->temporary[0] && rename(file->temporary, file->path) != 0)
+        failure = errno;
+    if (failure) {
+        usp_output_file_discard(file);
+        return fail_to_write(file->path, failure, err);
+    }
+    file->temporary[0] = '\0';
+    return USP_OK;
+}
+
+void usp_output_file_discard(usp_output_file *file) {
+    if (file->stream)
+        fclose(file->stream);
+    if (file->temporary[0])
+        unlink(file->temporary);
+    file->stream = NULL;
+    file->temporary[0] = '\0';
+}
+
+usp_status usp_output_file_check(const char *path, usp_error *err) {
+    /* Opening a pipe and closing it again would end its reader. */
+    if (usp_path_kind(path) == USP_FILE_STREAM)
+        return access(path, W_OK) == 0 ? USP_OK : fail_to_write(path, errno, err);
+    usp_output_file file;
+    USP_TRY(usp_output_file_open(&file, path, err));
+    usp_output_file_discard(&file);
+    return USP_OK;
+}
