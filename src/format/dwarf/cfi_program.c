@@ -1,0 +1,303 @@
+/* Runs an FDE's call frame instructions to get the row for one address, as a rule.
+ * Columns that the CPU's table lacks, such as vector registers, are read and dropped. */
+#include "format/dwarf/cfi.h"
+#include "format/dwarf/expression.h"
+
+enum {
+    CFA_NOP,
+    CFA_SET_LOC,
+    CFA_ADVANCE_LOC1,
+    CFA_ADVANCE_LOC2,
+    CFA_ADVANCE_LOC4,
+    CFA_OFFSET_EXTENDED,
+    CFA_RESTORE_EXTENDED,
+    CFA_UNDEFINED,
+    CFA_SAME_VALUE,
+    CFA_REGISTER,
+    CFA_REMEMBER_STATE,
+    CFA_RESTORE_STATE,
+    CFA_DEF_CFA,
+    CFA_DEF_CFA_REGISTER,
+    CFA_DEF_CFA_OFFSET,
+    CFA_DEF_CFA_EXPRESSION,
+    CFA_EXPRESSION,
+    CFA_OFFSET_EXTENDED_SF,
+    CFA_DEF_CFA_SF,
+    CFA_DEF_CFA_OFFSET_SF,
+    CFA_VAL_OFFSET,
+    CFA_VAL_OFFSET_SF,
+    CFA_VAL_EXPRESSION,
+    CFA_AARCH64_NEGATE_RA_STATE_WITH_PC = 0x2c,
+    CFA_AARCH64_NEGATE_RA_STATE,
+    CFA_GNU_ARGS_SIZE,
+    CFA_GNU_NEGATIVE_OFFSET_EXTENDED,
+
+    /* These three carry an operand in their low six bits. */
+    CFA_ADVANCE_LOC = 0x40,
+    CFA_OFFSET = 0x80,
+    CFA_RESTORE = 0xc0,
+    CFA_OPERAND = 0x3f,
+};
+
+enum {
+    MAX_REMEMBERED_STATES = 8
+};
+
+typedef struct row {
+    usp_rule rule;
+    /* The last register and offset given for the CFA. Assembly goes back to them after a stretch
+     * in which an expression gave it. */
+    uint8_t cfa_register;
+    int32_t cfa_offset;
+} row;
+
+typedef struct program {
+    const usp_cfi_section *section;
+    const usp_fde *fde;
+    const usp_arch *arch;
+    uint64_t location, target;
+    int32_t largest_frame; /* that any row so far has had */
+    row current, initial;
+    size_t remembered_count;
+    row remembered[MAX_REMEMBERED_STATES];
+} program;
+
+static int32_t scale(usp_cursor *c, int64_t value, int64_t factor) {
+    int32_t product = 0;
+    if (__builtin_mul_overflow(value, factor, &product))
+        usp_cursor_fail(c, "an offset is too large");
+    return product;
+}
+
+static int32_t read_unsigned_offset(usp_cursor *c, int64_t factor) {
+    return scale(c, (int64_t)usp_cursor_uleb128(c), factor);
+}
+
+static int32_t read_signed_offset(usp_cursor *c, int64_t factor) {
+    return scale(c, usp_cursor_sleb128(c), factor);
+}
+
+static uint8_t read_base_register(const program *p, usp_cursor *c) {
+    uint64_t number = usp_cursor_uleb128(c);
+    return number < p->arch->register_count ? (uint8_t)number : USP_NO_REGISTER;
+}
+
+static usp_location read_expression(const program *p, usp_cursor *c, usp_location_kind kind) {
+    uint64_t size = usp_cursor_uleb128(c);
+    size_t offset = c->pos;
+    usp_bytes code = usp_cursor_bytes(c, size);
+    if (size > UINT16_MAX || offset > INT32_MAX)
+        usp_cursor_fail(c, "an expression is too large");
+    usp_location location = {
+        .kind = (uint8_t)kind, .expression_size = (uint16_t)size, .offset = (int32_t)offset};
+    usp_expression_simplify(code, p->arch, &location);
+    return location;
+}
+
+static void set_column(program *p, uint64_t column, usp_location location) {
+    if (column < p->arch->register_count)
+        usp_rule_set(&p->current.rule, (unsigned)column, location);
+}
+
+static void keep_column(program *p, uint64_t column) {
+    if (column < p->arch->register_count)
+        usp_rule_keep(&p->current.rule, (unsigned)column);
+}
+
+static void restore_column(program *p, uint64_t column) {
+    keep_column(p, column);
+    if (column < p->arch->register_count && usp_rule_describes(&p->initial.rule, (unsigned)column))
+        set_column(p, column, p->initial.rule.registers[column]);
+}
+
+static void define_cfa(program *p, uint8_t base, int32_t offset) {
+    p->current.cfa_register = base;
+    p->current.cfa_offset = offset;
+    p->current.rule.cfa = usp_location_value(base, offset);
+    int32_t frame = base == p->arch->sp ? offset : INT32_MAX;
+    if (frame > p->largest_frame)
+        p->largest_frame = frame;
+}
+
+/* The instructions that start with a column. */
+static void describe_column(program *p, usp_cursor *c, uint8_t opcode) {
+    int64_t factor = p->fde->data_alignment;
+    uint64_t column = usp_cursor_uleb128(c);
+    switch (opcode) {
+    case CFA_OFFSET_EXTENDED:
+        set_column(p, column, usp_location_saved(USP_BASE_CFA, read_unsigned_offset(c, factor)));
+        break;
+    case CFA_OFFSET_EXTENDED_SF:
+        set_column(p, column, usp_location_saved(USP_BASE_CFA, read_signed_offset(c, factor)));
+        break;
+    case CFA_GNU_NEGATIVE_OFFSET_EXTENDED:
+        set_column(p, column,
+                   usp_location_saved(USP_BASE_CFA, scale(c, read_unsigned_offset(c, factor), -1)));
+        break;
+    case CFA_VAL_OFFSET:
+        set_column(p, column, usp_location_value(USP_BASE_CFA, read_unsigned_offset(c, factor)));
+        break;
+    case CFA_VAL_OFFSET_SF:
+        set_column(p, column, usp_location_value(USP_BASE_CFA, read_signed_offset(c, factor)));
+        break;
+    case CFA_REGISTER:
+        set_column(p, column, usp_location_value(read_base_register(p, c), 0));
+        break;
+    case CFA_EXPRESSION:
+        set_column(p, column, read_expression(p, c, USP_LOCATION_SAVED_EXPRESSION));
+        break;
+    case CFA_VAL_EXPRESSION:
+        set_column(p, column, read_expression(p, c, USP_LOCATION_VALUE_EXPRESSION));
+        break;
+    case CFA_UNDEFINED:
+        set_column(p, column, usp_location_undefined());
+        break;
+    case CFA_SAME_VALUE:
+        keep_column(p, column);
+        break;
+    case CFA_RESTORE_EXTENDED:
+        restore_column(p, column);
+        break;
+    default:
+        usp_cursor_fail(c, "unknown call frame instruction");
+    }
+}
+
+static void advance(program *p, uint64_t delta) {
+    p->location += delta * p->fde->code_alignment;
+}
+
+static void execute_extended(program *p, usp_cursor *c, uint8_t opcode) {
+    int64_t factor = p->fde->data_alignment;
+    uint8_t base = p->current.cfa_register;
+    switch (opcode) {
+    case CFA_NOP:
+    case CFA_AARCH64_NEGATE_RA_STATE: /* the walker strips every return address, signed or not */
+    case CFA_AARCH64_NEGATE_RA_STATE_WITH_PC:
+        break;
+    case CFA_GNU_ARGS_SIZE: /* matters only to landing pads */
+        usp_cursor_uleb128(c);
+        break;
+    case CFA_SET_LOC:
+        p->location = usp_cfi_read_address(p->section, p->fde, c);
+        break;
+    case CFA_ADVANCE_LOC1:
+        advance(p, usp_cursor_u8(c));
+        break;
+    case CFA_ADVANCE_LOC2:
+        advance(p, usp_cursor_u16(c));
+        break;
+    case CFA_ADVANCE_LOC4:
+        advance(p, usp_cursor_u32(c));
+        break;
+    case CFA_REMEMBER_STATE:
+        if (p->remembered_count == MAX_REMEMBERED_STATES)
+            usp_cursor_fail(c, "more than 8 states are remembered at once");
+        else
+            p->remembered[p->remembered_count++] = p->current;
+        break;
+    case CFA_RESTORE_STATE:
+        if (p->remembered_count == 0)
+            usp_cursor_fail(c, "a state is restored that was never remembered");
+        else
+            p->current = p->remembered[--p->remembered_count];
+        break;
+    case CFA_DEF_CFA:
+        base = read_base_register(p, c);
+        define_cfa(p, base, read_unsigned_offset(c, 1));
+        break;
+    case CFA_DEF_CFA_SF:
+        base = read_base_register(p, c);
+        define_cfa(p, base, read_signed_offset(c, factor));
+        break;
+    case CFA_DEF_CFA_REGISTER:
+        define_cfa(p, read_base_register(p, c), p->current.cfa_offset);
+        break;
+    case CFA_DEF_CFA_OFFSET:
+        define_cfa(p, base, read_unsigned_offset(c, 1));
+        break;
+    case CFA_DEF_CFA_OFFSET_SF:
+        define_cfa(p, base, read_signed_offset(c, factor));
+        break;
+    case CFA_DEF_CFA_EXPRESSION:
+        p->current.rule.cfa = read_expression(p, c, USP_LOCATION_VALUE_EXPRESSION);
+        p->largest_frame = INT32_MAX;
+        break;
+    default:
+        describe_column(p, c, opcode);
+    }
+}
+
+static usp_status run(program *p, usp_cursor c, usp_error *err) {
+    while (usp_cursor_remaining(&c) && p->location <= p->target) {
+        uint8_t opcode = usp_cursor_u8(&c);
+        uint8_t operand = opcode & CFA_OPERAND;
+        switch (opcode - operand) {
+        case CFA_ADVANCE_LOC:
+            advance(p, operand);
+            break;
+        case CFA_OFFSET: {
+            int32_t offset = read_unsigned_offset(&c, p->fde->data_alignment);
+            set_column(p, operand, usp_location_saved(USP_BASE_CFA, offset));
+            break;
+        }
+        case CFA_RESTORE:
+            restore_column(p, operand);
+            break;
+        default:
+            execute_extended(p, &c, opcode);
+        }
+    }
+    return usp_cursor_check(&c, err);
+}
+
+/* In an epilogue, compilers go on describing a register's slot after they have popped it. A sample
+ * holds nothing below sp, and the register has its value back. A slot that the frame never covered
+ * is in the red zone, and still counts. */
+static void forget_popped_slots(const program *p, usp_rule *rule) {
+    if (!usp_location_is(rule->cfa, USP_LOCATION_VALUE, p->arch->sp))
+        return;
+    for (uint64_t left = rule->described & ~usp_bit(p->arch->pc); left; left &= left - 1) {
+        unsigned number = usp_lowest_bit(left);
+        usp_location slot = rule->registers[number];
+        int64_t depth = -(int64_t)slot.offset;
+        if (usp_location_is(slot, USP_LOCATION_SAVED, USP_BASE_CFA) && depth > rule->cfa.offset &&
+            depth <= p->largest_frame)
+            usp_rule_keep(rule, number);
+    }
+}
+
+usp_status usp_cfi_make_rule(const usp_cfi_section *section, const usp_fde *fde,
+                             const usp_arch *arch, uint64_t address, usp_rule *rule,
+                             usp_error *err) {
+    program p; /* too large to clear for each rule */
+    p.section = section;
+    p.fde = fde;
+    p.arch = arch;
+    p.location = fde->start & ~(uint64_t)arch->thumb_bit;
+    p.target = address;
+    p.largest_frame = 0;
+    p.remembered_count = 0;
+    p.current = (row){.cfa_register = USP_NO_REGISTER};
+    p.initial.rule.described = 0;
+    USP_TRY(run(&p, fde->initial_instructions, err));
+    p.initial = p.current;
+    USP_TRY(run(&p, fde->instructions, err));
+
+    *rule = p.current.rule;
+    rule->expressions = section->bytes.data;
+    rule->flags = fde->is_signal_frame ? USP_RULE_SIGNAL_FRAME : 0;
+    forget_popped_slots(&p, rule);
+    bool has_own_pc = usp_rule_describes(rule, arch->pc) &&
+                      (fde->is_signal_frame || fde->return_column == arch->pc);
+    if (!has_own_pc) {
+        if (fde->return_column >= arch->register_count || fde->return_column == arch->pc)
+            return usp_fail_at(err, USP_E_MALFORMED, fde->instructions.name, fde->instructions.pos,
+                               "an FDE gives no return address");
+        usp_rule_return_through(rule, arch, (unsigned)fde->return_column);
+    }
+    if (rule->cfa.kind == USP_LOCATION_UNDEFINED && !usp_rule_is_root(rule, arch))
+        return usp_fail_at(err, USP_E_MALFORMED, fde->instructions.name, fde->instructions.pos,
+                           "an FDE gives no frame address");
+    return USP_OK;
+}

@@ -1,0 +1,84 @@
+#include "format/elf/symbols.h"
+
+static size_t entry_size(const usp_elf *elf) {
+    return elf->word_size == 8 ? 24 : 16;
+}
+
+static usp_elf_symbols make_table(const usp_elf *elf, usp_bytes entries, usp_bytes names) {
+    while (names.size && names.data[names.size - 1] != 0)
+        names.size--;
+    return (usp_elf_symbols){elf, entries, names, entries.size / entry_size(elf)};
+}
+
+static usp_bytes dynamic_bytes(const usp_elf *elf, uint64_t tag) {
+    uint64_t address = 0;
+    return usp_elf_find_dynamic(elf, tag, &address) ? usp_elf_bytes_at(elf, address)
+                                                    : (usp_bytes){0};
+}
+
+/* The GNU table has no count: the last symbol ends the chain that starts last. */
+static uint64_t count_from_gnu_hash(const usp_elf *elf) {
+    usp_cursor c = usp_elf_cursor(elf, ".gnu.hash", dynamic_bytes(elf, USP_DT_GNU_HASH));
+    uint32_t bucket_count = usp_cursor_u32(&c);
+    uint32_t first_hashed = usp_cursor_u32(&c);
+    uint32_t filter_words = usp_cursor_u32(&c);
+    usp_cursor_skip(&c, 4 + (uint64_t)filter_words * elf->word_size);
+    uint64_t last = 0;
+    for (uint32_t i = 0; i < bucket_count && !c.failure; i++)
+        last = usp_max(last, usp_cursor_u32(&c));
+    if (last < first_hashed)
+        return first_hashed;
+    usp_cursor_skip(&c, (last - first_hashed) * 4);
+    while (!(usp_cursor_u32(&c) & 1) && !c.failure)
+        last++;
+    return c.failure ? 0 : last + 1;
+}
+
+static usp_elf_symbols find_through_dynamic_segment(const usp_elf *elf) {
+    usp_cursor hash = usp_elf_cursor(elf, ".hash", dynamic_bytes(elf, USP_DT_HASH));
+    usp_cursor_skip(&hash, 4); /* the count of buckets */
+    uint64_t count = usp_cursor_u32(&hash);
+    if (hash.failure)
+        count = count_from_gnu_hash(elf);
+    uint64_t names_size = 0;
+    if (!usp_elf_find_dynamic(elf, USP_DT_STRSZ, &names_size))
+        return (usp_elf_symbols){.elf = elf};
+    return make_table(elf,
+                      usp_bytes_clip(dynamic_bytes(elf, USP_DT_SYMTAB), 0, count * entry_size(elf)),
+                      usp_bytes_clip(dynamic_bytes(elf, USP_DT_STRTAB), 0, names_size));
+}
+
+usp_elf_symbols usp_elf_find_symbols(const usp_elf *elf, uint32_t type) {
+    for (size_t i = 0; i < elf->sections.count; i++) {
+        usp_elf_section section = usp_elf_section_at(elf, i);
+        if (section.type == type)
+            return make_table(elf, section.bytes, usp_elf_section_at(elf, section.link).bytes);
+    }
+    if (type == USP_SHT_DYNSYM && elf->sections.count == 0)
+        return find_through_dynamic_segment(elf);
+    return (usp_elf_symbols){.elf = elf};
+}
+
+usp_elf_symbol usp_elf_symbol_at(const usp_elf_symbols *symbols, size_t index) {
+    const usp_elf *elf = symbols->elf;
+    usp_cursor c = usp_elf_cursor(elf, "symbol table", symbols->entries);
+    usp_cursor_seek(&c, (uint64_t)index * entry_size(elf));
+    usp_elf_symbol symbol = {0};
+    uint32_t name = usp_cursor_u32(&c);
+    if (elf->word_size == 4) {
+        symbol.value = usp_cursor_u32(&c);
+        symbol.size = usp_cursor_u32(&c);
+    }
+    uint8_t info = usp_cursor_u8(&c);
+    usp_cursor_skip(&c, 1); /* visibility */
+    symbol.section = usp_cursor_u16(&c);
+    if (elf->word_size == 8) {
+        symbol.value = usp_cursor_u64(&c);
+        symbol.size = usp_cursor_u64(&c);
+    }
+    symbol.type = info & 15;
+    symbol.binding = info >> 4;
+    if (name != 0 && name < symbols->names.size)
+        symbol.name = (const char *)symbols->names.data + name;
+    return symbol;
+}

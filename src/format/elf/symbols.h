@@ -1,0 +1,46 @@
+/* ELF symbol tables. Reading a symbol does not touch its name's bytes, so that indexing a table
+ * leaves the string pages on disk. */
+#ifndef USP_FORMAT_ELF_SYMBOLS_H
+#define USP_FORMAT_ELF_SYMBOLS_H
+
+#include "format/elf/elf.h"
+
+enum {
+    USP_STT_NOTYPE,
+    USP_STT_OBJECT,
+    USP_STT_FUNC,
+    USP_STT_FILE = 4,
+    USP_STT_GNU_IFUNC = 10
+};
+enum {
+    USP_STB_LOCAL,
+    USP_STB_GLOBAL,
+    USP_STB_WEAK
+};
+enum {
+    USP_SHN_UNDEF = 0,
+    USP_SHN_LORESERVE = 0xff00,
+    USP_SHN_XINDEX = 0xffff
+};
+
+typedef struct usp_elf_symbols {
+    const usp_elf *elf;
+    usp_bytes entries;
+    usp_bytes names; /* ends in a terminator */
+    size_t count;
+} usp_elf_symbols;
+
+typedef struct usp_elf_symbol {
+    const char *name; /* NULL if it has none */
+    uint64_t value, size;
+    uint8_t type, binding;
+    uint16_t section;
+} usp_elf_symbol;
+
+/* `type` is USP_SHT_SYMTAB or USP_SHT_DYNSYM; the latter is found without section headers too.
+ * Empty if there is no such table. */
+usp_elf_symbols usp_elf_find_symbols(const usp_elf *elf, uint32_t type);
+
+usp_elf_symbol usp_elf_symbol_at(const usp_elf_symbols *symbols, size_t index);
+
+#endif

@@ -1,0 +1,52 @@
+/* Creates contexts, with the places as their locator. */
+#include "module/context.h"
+
+#include "base/options.h"
+#include "locate/places.h"
+
+typedef struct context_with_places {
+    usp_context context;
+    usp_places places;
+} context_with_places;
+
+usp_status usp_context_create(const usp_context_options *options, usp_context **context,
+                              usp_error *err) {
+    *context = NULL;
+    usp_context_options chosen;
+    USP_TRY(usp_options_load(&chosen, sizeof chosen, options, err));
+    USP_TRY(usp_options_check_flags(chosen.flags, USP_CONTEXT_READ_FILES, err));
+    context_with_places *whole = usp_alloc(chosen.allocator, 1, sizeof *whole);
+    if (!whole)
+        return usp_fail_memory(err);
+
+    usp_context *created = &whole->context;
+    if (chosen.allocator) {
+        created->callers_allocator = *chosen.allocator;
+        created->allocator = &created->callers_allocator;
+    }
+    usp_file_cache_init(&created->files, created->allocator, chosen.flags & USP_CONTEXT_READ_FILES);
+    usp_mutex_init(&created->modules_lock);
+    created->modules.allocator = created->allocator;
+    created->locator = (usp_locator){usp_places_propose, &whole->places};
+    usp_status status = usp_places_init(&whole->places, created->allocator, chosen.sysroot, err);
+    if (status == USP_OK)
+        *context = created;
+    else
+        usp_context_destroy(created);
+    return status;
+}
+
+void usp_context_destroy(usp_context *context) {
+    if (!context)
+        return;
+    usp_places_deinit(context->locator.state);
+    usp_map_deinit(&context->modules);
+    usp_mutex_deinit(&context->modules_lock);
+    usp_file_cache_deinit(&context->files);
+    usp_allocator allocator = context->callers_allocator;
+    usp_free(context->allocator ? &allocator : NULL, context);
+}
+
+usp_status usp_context_add_symbols(usp_context *context, const char *place, usp_error *err) {
+    return usp_places_add(context->locator.state, place, err);
+}

@@ -1,0 +1,42 @@
+/* Address spaces, from the inside. */
+#ifndef USP_MODULE_ADDRESS_SPACE_H
+#define USP_MODULE_ADDRESS_SPACE_H
+
+#include "module/module.h"
+
+typedef struct usp_mapping {
+    uint64_t start, end;
+    usp_module *module; /* NULL for generated code */
+    /* The module's load address; or, if `is_by_file_offset`, where the file's first byte would be.
+     * Either stays right when the mapping is cut. */
+    uint64_t origin;
+    bool is_by_file_offset;
+} usp_mapping;
+
+/* Shared between a space and its clones until one of them changes. */
+typedef struct usp_mapping_table {
+    atomic_size_t references;
+    /* Unique in this process. While it stays the same, an address that was once mapped keeps its
+     * meaning, so what was learnt about it may be cached. */
+    uint64_t generation;
+    USP_VECTOR(usp_mapping) mappings; /* sorted, and disjoint */
+} usp_mapping_table;
+
+struct usp_address_space {
+    const usp_allocator *allocator;
+    usp_os os;
+    bool has_pointer_auth_mask;
+    uint64_t pointer_auth_mask;
+    usp_mapping_table *table;
+};
+
+/* NULL if the address is not mapped. Valid until the space changes. */
+const usp_mapping *usp_address_space_mapping_at(const usp_address_space *space, uint64_t address);
+
+/* Of a mapping that has a module. Opens the binary if it needs its segments; without them, offsets
+ * into the module are offsets into its file. */
+uint64_t usp_address_space_load_address(const usp_address_space *space, const usp_mapping *mapping);
+
+uint64_t usp_address_space_pointer_auth_mask(const usp_address_space *space);
+
+#endif

@@ -1,0 +1,151 @@
+#include "module/binary.h"
+
+static const usp_binary_format *const formats[] = {
+    &usp_format_elf, &usp_format_pe, &usp_format_macho, &usp_format_pdb, &usp_format_breakpad,
+};
+
+typedef struct expanded_section {
+    struct expanded_section *next;
+    const uint8_t *stored_at;
+    uint8_t *data;
+    size_t size;
+} expanded_section;
+
+static usp_status open_by_content(usp_binary *binary, const usp_image_choice *choice,
+                                  usp_error *err) {
+    static const usp_image_choice any = {0};
+    if (binary->bytes.size == 0)
+        return usp_fail(err, USP_E_MALFORMED, "is empty");
+    for (size_t i = 0; i < USP_COUNT_OF(formats); i++) {
+        if (formats[i]->recognise(binary->bytes)) {
+            binary->format = formats[i];
+            return formats[i]->open(binary, choice ? choice : &any, err);
+        }
+    }
+    return usp_fail(err, USP_E_UNSUPPORTED, "is not a binary or debug file of a known format");
+}
+
+usp_status usp_binary_open_part(usp_mapped_file *file, usp_bytes bytes, const char *path,
+                                const usp_image_choice *choice, usp_binary **binary,
+                                usp_error *err) {
+    const usp_allocator *allocator = file->cache->allocator;
+    *binary = NULL;
+    usp_binary *opened = usp_alloc(allocator, 1, sizeof *opened);
+    if (!opened)
+        return usp_fail_memory(err);
+    opened->allocator = allocator;
+    opened->file = usp_mapped_file_retain(file);
+    opened->bytes = bytes;
+    opened->path = usp_copy_string(allocator, path);
+    usp_status status = opened->path ? open_by_content(opened, choice, err) : usp_fail_memory(err);
+    if (status != USP_OK) {
+        usp_error_add_subject(err, "%s", path);
+        usp_binary_destroy(opened);
+        return status;
+    }
+    if (opened->damage.status != USP_OK)
+        usp_error_add_subject(&opened->damage, "%s", path);
+    *binary = opened;
+    return USP_OK;
+}
+
+usp_status usp_binary_open(usp_file_cache *cache, const char *path, const usp_image_choice *choice,
+                           usp_binary **binary, usp_error *err) {
+    *binary = NULL;
+    usp_mapped_file *file = NULL;
+    usp_status status = usp_mapped_file_open(cache, path, &file, err);
+    if (status != USP_OK) {
+        usp_error_add_subject(err, "%s", path);
+        return status;
+    }
+    status = usp_binary_open_part(file, file->bytes, path, choice, binary, err);
+    usp_mapped_file_release(file);
+    return status;
+}
+
+void usp_binary_destroy(usp_binary *binary) {
+    if (!binary)
+        return;
+    const usp_allocator *allocator = binary->allocator;
+    if (binary->format && binary->format->close)
+        binary->format->close(binary);
+    for (expanded_section *section = usp_lazy_peek(&binary->expanded_sections); section;) {
+        expanded_section *next = section->next;
+        usp_free(allocator, section->data);
+        usp_free(allocator, section);
+        section = next;
+    }
+    usp_vector_deinit(allocator, &binary->segments);
+    usp_mapped_file_release(binary->file);
+    usp_free(allocator, binary->details);
+    usp_free(allocator, binary->path);
+    usp_free(allocator, binary);
+}
+
+/* Threads that race may each add the same section, which wastes memory but harms nothing. */
+static usp_status expand(const usp_binary *binary, const usp_stored_section *stored,
+                         usp_bytes *bytes, usp_error *err) {
+    usp_lazy *list = (usp_lazy *)&binary->expanded_sections;
+    void *head = usp_lazy_peek(list);
+    for (const expanded_section *known = head; known; known = known->next) {
+        if (known->stored_at == stored->section.bytes.data) {
+            *bytes = (usp_bytes){known->data, known->size};
+            return USP_OK;
+        }
+    }
+    uint8_t *data = NULL;
+    uint64_t size = stored->expanded_size;
+    USP_TRY(usp_decompress(binary->allocator, stored->compression, stored->section.bytes, &data,
+                           &size, err));
+    usp_mapped_file_drop_pages(binary->file, stored->section.bytes);
+    expanded_section *added = usp_alloc(binary->allocator, 1, sizeof *added);
+    if (!added) {
+        usp_free(binary->allocator, data);
+        return usp_fail_memory(err);
+    }
+    *added = (expanded_section){head, stored->section.bytes.data, data, (size_t)size};
+    while (!atomic_compare_exchange_weak(list, &head, added))
+        added->next = head;
+    *bytes = (usp_bytes){data, (size_t)size};
+    return USP_OK;
+}
+
+static usp_status find_stored(const usp_binary *binary, const char *name,
+                              usp_stored_section *stored, usp_error *err) {
+    *stored = (usp_stored_section){0};
+    if (!binary->format->find_section)
+        return usp_fail(err, USP_E_MISSING, "no such section");
+    return binary->format->find_section(binary, name, stored, err);
+}
+
+usp_status usp_binary_section(const usp_binary *binary, const char *name, usp_section *section,
+                              usp_error *err) {
+    usp_stored_section stored;
+    usp_status status = find_stored(binary, name, &stored, err);
+    *section = stored.section;
+    if (status == USP_OK && stored.compression != USP_COMPRESSION_NONE)
+        status = expand(binary, &stored, &section->bytes, err);
+    if (status != USP_OK) {
+        *section = (usp_section){0};
+        usp_error_add_subject(err, "%s: %s", binary->path, name);
+    }
+    return status;
+}
+
+bool usp_binary_has_section(const usp_binary *binary, const char *name) {
+    usp_stored_section stored;
+    return find_stored(binary, name, &stored, NULL) != USP_E_MISSING;
+}
+
+const usp_segment *usp_binary_segment_at(const usp_binary *binary, uint64_t address) {
+    for (size_t i = 0; i < binary->segments.count; i++)
+        if (address - binary->segments.items[i].address < binary->segments.items[i].size)
+            return &binary->segments.items[i];
+    return NULL;
+}
+
+usp_bytes usp_binary_bytes_at(const usp_binary *binary, uint64_t address) {
+    const usp_segment *segment = usp_binary_segment_at(binary, address);
+    return segment ? usp_bytes_clip(segment->bytes, address - segment->address, UINT64_MAX)
+                   : (usp_bytes){0};
+}

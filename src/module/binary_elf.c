@@ -1,0 +1,192 @@
+#include "module/binary_elf.h"
+
+#include "base/text.h"
+#include "format/elf/symbols.h"
+#include "machine/arch.h"
+
+enum {
+    SMALLEST_PAGE = 4096,
+    MAX_LOAD_SEGMENTS = 256,
+};
+
+static usp_status read_segments(usp_binary *binary, const usp_elf *elf, usp_error *err) {
+    uint64_t lowest = UINT64_MAX;
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        usp_elf_segment load = usp_elf_segment_at(elf, i);
+        if (load.type != USP_PT_LOAD)
+            continue;
+        if (binary->segments.count == MAX_LOAD_SEGMENTS)
+            return usp_fail(err, USP_E_LIMIT, "has more than 256 loadable segments");
+        if (load.bytes.size < load.file_size)
+            usp_fail_at(&binary->damage, USP_E_MALFORMED, "ELF", elf->bytes.size,
+                        "the file is cut short");
+        lowest = usp_min(lowest, load.address);
+        usp_segment segment = {load.address, load.size, load.file_offset, load.bytes,
+                               load.flags & USP_PF_X};
+        if (!usp_vector_push(binary->allocator, &binary->segments, segment))
+            return usp_fail_memory(err);
+    }
+    binary->link_base = binary->segments.count ? lowest / SMALLEST_PAGE * SMALLEST_PAGE : 0;
+    return USP_OK;
+}
+
+/* Breakpad's id for a file with no build ID: the first page of .text, folded by XOR. */
+static void identify_by_text(usp_binary *binary, usp_bytes text) {
+    uint8_t guid[USP_GUID_SIZE] = {0};
+    for (size_t i = 0; i < usp_min(text.size, SMALLEST_PAGE); i++)
+        guid[i % USP_GUID_SIZE] ^= text.data[i];
+    usp_identity_set_guid(&binary->identity, guid, 0);
+}
+
+static void read_debug_link(usp_binary *binary, const usp_elf *elf) {
+    usp_elf_section link;
+    if (!usp_elf_find_section(elf, ".gnu_debuglink", &link))
+        return;
+    usp_cursor c = usp_elf_cursor(elf, ".gnu_debuglink", link.bytes);
+    const char *name = usp_cursor_string(&c);
+    usp_cursor_align(&c, 4);
+    binary->debug_crc = usp_cursor_u32(&c);
+    binary->has_debug_crc = !c.failure;
+    binary->debug_name = c.failure ? NULL : name;
+}
+
+/* Old linkers give libraries an entry too. A loader is the library that needs no other. */
+static bool starts_processes(const usp_elf *elf) {
+    usp_elf_segment interpreter;
+    uint64_t needed = 0;
+    return elf->type == USP_ET_EXEC || usp_elf_find_segment(elf, USP_PT_INTERP, &interpreter) ||
+           !usp_elf_find_dynamic(elf, USP_DT_NEEDED, &needed);
+}
+
+static usp_status open_elf(usp_binary *binary, const usp_image_choice *choice, usp_error *err) {
+    (void)choice;
+    usp_elf *elf = binary->details = usp_alloc(binary->allocator, 1, sizeof *elf);
+    if (!elf)
+        return usp_fail_memory(err);
+    USP_TRY(usp_elf_init(elf, binary->bytes, err));
+    if (elf->type == USP_ET_CORE)
+        return usp_fail(err, USP_E_UNSUPPORTED, "is a core, not a binary");
+    if (elf->damage)
+        usp_fail_at(&binary->damage, USP_E_MALFORMED, "ELF", elf->damage_offset, elf->damage);
+    USP_TRY(read_segments(binary, elf, err));
+    binary->cpu = elf->cpu;
+    binary->word_size = elf->word_size;
+    binary->entry = starts_processes(elf) ? elf->entry : 0;
+    read_debug_link(binary, elf);
+
+    usp_elf_section text = {0};
+    bool is_debug_only = usp_elf_find_section(elf, ".text", &text) && text.type == USP_SHT_NOBITS;
+    usp_identity_set_build_id(&binary->identity, usp_elf_build_id(elf));
+    if (binary->identity.build_id_size == 0)
+        identify_by_text(binary, text.bytes);
+
+    if (!is_debug_only)
+        binary->roles |= 1U << USP_ROLE_CODE;
+    if (is_debug_only || usp_binary_has_section(binary, ".debug_info") ||
+        usp_binary_has_section(binary, ".debug_line"))
+        binary->roles |= 1U << USP_ROLE_DWARF;
+    return USP_OK;
+}
+
+static bool find_as_segment(const usp_elf *elf, const char *name, usp_section *section) {
+    uint32_t type = 0;
+    if (strcmp(name, ".eh_frame_hdr") == 0)
+        type = USP_PT_GNU_EH_FRAME;
+    else if (strcmp(name, ".ARM.exidx") == 0 && elf->cpu == USP_CPU_ARM)
+        type = USP_PT_ARM_EXIDX;
+    usp_elf_segment segment;
+    if (type == 0 || !usp_elf_find_segment(elf, type, &segment))
+        return false;
+    *section = (usp_section){segment.bytes, segment.address};
+    return segment.bytes.size > 0;
+}
+
+static bool find_old_compressed(const usp_elf *elf, const char *name, usp_elf_section *section) {
+    char old_name[64];
+    return usp_starts_with(name, ".debug_") &&
+           usp_format(old_name, sizeof old_name, ".z%s", name + 1) &&
+           usp_elf_find_section(elf, old_name, section);
+}
+
+static usp_status find_section(const usp_binary *binary, const char *name,
+                               usp_stored_section *stored, usp_error *err) {
+    const usp_elf *elf = binary->details;
+    usp_elf_section section;
+    bool is_found = usp_elf_find_section(elf, name, &section);
+    if (!is_found && find_as_segment(elf, name, &stored->section))
+        return USP_OK;
+    bool is_old_compressed = !is_found && find_old_compressed(elf, name, &section);
+    if ((!is_found && !is_old_compressed) || section.bytes.size == 0)
+        return usp_fail(err, USP_E_MISSING, "no such section");
+
+    stored->section = (usp_section){section.bytes, section.address};
+    if (is_old_compressed || section.flags & USP_SHF_COMPRESSED)
+        return usp_elf_read_compression(elf, &section, &stored->compression, &stored->section.bytes,
+                                        &stored->expanded_size, err);
+    if (strcmp(name, ".gnu_debugdata") == 0)
+        stored->compression = USP_COMPRESSION_XZ;
+    return USP_OK;
+}
+
+/* Assembly and the vDSO have functions with no type. ARM's mapping symbols, such as $t, and the
+ * assembler's local labels are not functions. */
+static bool is_function(const usp_elf *elf, const usp_elf_symbol *symbol) {
+    if (!symbol->name || symbol->section == USP_SHN_UNDEF)
+        return false;
+    if (symbol->type == USP_STT_FUNC || symbol->type == USP_STT_GNU_IFUNC)
+        return true;
+    return symbol->type == USP_STT_NOTYPE && symbol->section < USP_SHN_LORESERVE &&
+           (usp_elf_section_at(elf, symbol->section).flags & USP_SHF_EXECINSTR) &&
+           symbol->name[0] != '$' && !usp_starts_with(symbol->name, ".L");
+}
+
+static usp_symbol_rank rank_of(const usp_elf_symbol *symbol) {
+    if (symbol->type == USP_STT_NOTYPE)
+        return USP_RANK_LABEL;
+    return symbol->binding == USP_STB_LOCAL ? USP_RANK_LOCAL : USP_RANK_GLOBAL;
+}
+
+static bool add_table(const usp_binary *binary, const usp_elf_symbols *symbols,
+                      usp_symbol_table *table) {
+    const usp_arch *arch = usp_arch_of(binary->cpu);
+    uint64_t thumb_bit = arch ? arch->thumb_bit : 0;
+    if (!usp_symbol_table_reserve(table, symbols->count))
+        return false;
+    for (size_t i = 0; i < symbols->count; i++) {
+        usp_elf_symbol symbol = usp_elf_symbol_at(symbols, i);
+        if (!is_function(symbols->elf, &symbol))
+            continue;
+        uint64_t address = symbol.value & ~thumb_bit;
+        uint64_t size = symbol.size;
+        if (size == 0) {
+            usp_elf_section section = usp_elf_section_at(symbols->elf, symbol.section);
+            size = address - section.address < section.size
+                       ? section.address + section.size - address
+                       : 0;
+        }
+        usp_function_symbol function = {.start = address - binary->link_base,
+                                        .name = symbol.name,
+                                        .size = (uint32_t)usp_min(size, UINT32_MAX),
+                                        .rank = (uint8_t)rank_of(&symbol),
+                                        .size_is_limit = symbol.size == 0,
+                                        .is_thumb = symbol.value & thumb_bit};
+        if (!usp_symbol_table_add(table, function))
+            return false;
+    }
+    return true;
+}
+
+static bool add_symbols(const usp_binary *binary, usp_symbol_table *table) {
+    /* Both, since a partly stripped .symtab need not repeat the exports. */
+    usp_elf_symbols exported = usp_elf_find_symbols(binary->details, USP_SHT_DYNSYM);
+    usp_elf_symbols all = usp_elf_find_symbols(binary->details, USP_SHT_SYMTAB);
+    return add_table(binary, &exported, table) && add_table(binary, &all, table);
+}
+
+const usp_binary_format usp_format_elf = {
+    .name = "ELF",
+    .recognise = usp_elf_recognise,
+    .open = open_elf,
+    .find_section = find_section,
+    .add_symbols = add_symbols,
+};

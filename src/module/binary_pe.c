@@ -1,0 +1,9 @@
+/* PE files are not read yet. */
+#include "module/binary.h"
+
+static bool recognise(usp_bytes file) {
+    (void)file;
+    return false;
+}
+
+const usp_binary_format usp_format_pe = {.name = "PE", .recognise = recognise};

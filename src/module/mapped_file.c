@@ -1,0 +1,148 @@
+#include "module/mapped_file.h"
+
+void usp_file_cache_init(usp_file_cache *cache, const usp_allocator *allocator, bool reads_files) {
+    *cache = (usp_file_cache){.allocator = allocator, .reads_files = reads_files};
+    usp_mutex_init(&cache->lock);
+}
+
+void usp_file_cache_deinit(usp_file_cache *cache) {
+    usp_mutex_deinit(&cache->lock);
+}
+
+static usp_mapped_file *create(usp_file_cache *cache, const char *path) {
+    size_t path_size = strlen(path) + 1;
+    usp_mapped_file *file = usp_alloc(cache->allocator, 1, sizeof *file + path_size);
+    if (file) {
+        file->cache = cache;
+        file->references = 1;
+        memcpy(file->path, path, path_size);
+    }
+    return file;
+}
+
+static void destroy(usp_mapped_file *file) {
+    if (file->is_mapped)
+        usp_file_unmap(file->bytes);
+    else
+        usp_free(file->cache->allocator, (void *)file->bytes.data);
+    usp_free(file->cache->allocator, file);
+}
+
+static usp_status fail_changed(usp_error *err) {
+    return usp_fail(err, USP_E_MISMATCH, "changed while it was being opened");
+}
+
+static usp_status read_whole(usp_mapped_file *file, usp_file handle, usp_error *err) {
+    size_t size = (size_t)usp_min(file->stamp.size, SIZE_MAX);
+    uint8_t *block = usp_resize(file->cache->allocator, NULL, size, 1);
+    if (!block)
+        return usp_fail_memory(err);
+    file->bytes = (usp_bytes){block, size};
+    for (size_t done = 0, count = 0; done < size; done += count) {
+        USP_TRY(usp_file_read(handle, block + done, size - done, &count, err));
+        if (count == 0)
+            return fail_changed(err);
+    }
+    return USP_OK;
+}
+
+static usp_status load(usp_mapped_file *file, usp_file handle, usp_error *err) {
+    file->has_generation = usp_file_generation(handle, &file->generation);
+    file->is_mapped =
+        !file->cache->reads_files && usp_file_map(handle, file->stamp.size, &file->bytes);
+    if (!file->is_mapped)
+        USP_TRY(read_whole(file, handle, err));
+    usp_file_stamp now;
+    usp_file_describe(handle, &now);
+    return memcmp(&now, &file->stamp, sizeof now) == 0 ? USP_OK : fail_changed(err);
+}
+
+static usp_status find_or_load(usp_file_cache *cache, const char *path, usp_file handle,
+                               usp_mapped_file **result, usp_error *err) {
+    usp_file_stamp stamp;
+    if (usp_file_describe(handle, &stamp) != USP_FILE_REGULAR)
+        return usp_fail(err, USP_E_UNSUPPORTED, "is not a regular file");
+    for (usp_mapped_file *known = cache->files; known; known = known->next) {
+        if (memcmp(&known->stamp, &stamp, sizeof stamp) == 0) {
+            known->references++;
+            *result = known;
+            return USP_OK;
+        }
+    }
+    usp_mapped_file *file = create(cache, path);
+    if (!file)
+        return usp_fail_memory(err);
+    file->stamp = stamp;
+    usp_status status = load(file, handle, err);
+    if (status != USP_OK) {
+        destroy(file);
+        return status;
+    }
+    file->next = cache->files;
+    file->link = &cache->files;
+    if (file->next)
+        file->next->link = &file->next;
+    *result = cache->files = file;
+    return USP_OK;
+}
+
+usp_status usp_mapped_file_open(usp_file_cache *cache, const char *path, usp_mapped_file **file,
+                                usp_error *err) {
+    *file = NULL;
+    usp_file handle;
+    USP_TRY(usp_file_open_regular(path, &handle, err));
+    usp_mutex_lock(&cache->lock);
+    usp_status status = find_or_load(cache, path, handle, file, err);
+    usp_mutex_unlock(&cache->lock);
+    usp_file_close(handle);
+    return status;
+}
+
+usp_status usp_mapped_file_adopt(usp_file_cache *cache, const char *name, void *block, size_t size,
+                                 usp_mapped_file **file, usp_error *err) {
+    *file = create(cache, name);
+    if (!*file) {
+        usp_free(cache->allocator, block);
+        return usp_fail_memory(err);
+    }
+    (*file)->bytes = (usp_bytes){block, size};
+    return USP_OK;
+}
+
+usp_mapped_file *usp_mapped_file_retain(usp_mapped_file *file) {
+    usp_mutex_lock(&file->cache->lock);
+    file->references++;
+    usp_mutex_unlock(&file->cache->lock);
+    return file;
+}
+
+void usp_mapped_file_release(usp_mapped_file *file) {
+    if (!file)
+        return;
+    usp_mutex_lock(&file->cache->lock);
+    bool is_last = --file->references == 0;
+    if (is_last && file->link) {
+        *file->link = file->next;
+        if (file->next)
+            file->next->link = file->link;
+    }
+    usp_mutex_unlock(&file->cache->lock);
+    if (is_last)
+        destroy(file);
+}
+
+static bool holds(const usp_mapped_file *file, const void *address) {
+    return (uintptr_t)address - (uintptr_t)file->bytes.data < file->bytes.size;
+}
+
+void usp_mapped_file_drop_pages(const usp_mapped_file *file, usp_bytes part) {
+    if (file->is_mapped && holds(file, part.data))
+        usp_file_drop_pages(part);
+}
+
+const char *usp_file_cache_path_at(const usp_file_cache *cache, const void *address) {
+    for (const usp_mapped_file *file = cache->files; file; file = file->next)
+        if (holds(file, address))
+            return file->path;
+    return NULL;
+}

@@ -1,0 +1,51 @@
+/* The cache of mapped files: one mapping for each version of each file, however many modules and
+ * paths lead to it. Thread-safe. Names and sections borrow from a mapping, so it goes only with
+ * its last reference. */
+#ifndef USP_MODULE_MAPPED_FILE_H
+#define USP_MODULE_MAPPED_FILE_H
+
+#include "base/alloc.h"
+#include "os/file.h"
+#include "os/thread.h"
+
+typedef struct usp_file_cache {
+    const usp_allocator *allocator;
+    bool reads_files; /* instead of mapping them */
+    usp_mutex lock;
+    struct usp_mapped_file *files;
+} usp_file_cache;
+
+typedef struct usp_mapped_file {
+    usp_bytes bytes;
+    usp_file_stamp stamp;
+    bool has_generation;
+    uint32_t generation;
+
+    /* The rest is the cache's own. */
+    usp_file_cache *cache;
+    struct usp_mapped_file *next, **link;
+    size_t references;
+    bool is_mapped; /* else `bytes` is allocated */
+    char path[];    /* the first that it was opened by */
+} usp_mapped_file;
+
+void usp_file_cache_init(usp_file_cache *cache, const usp_allocator *allocator, bool reads_files);
+void usp_file_cache_deinit(usp_file_cache *cache);
+
+/* Regular files only. Errors leave the subject to the caller. */
+usp_status usp_mapped_file_open(usp_file_cache *cache, const char *path, usp_mapped_file **file,
+                                usp_error *err);
+/* Takes over `block`, which came from the cache's allocator, even on failure. */
+usp_status usp_mapped_file_adopt(usp_file_cache *cache, const char *name, void *block, size_t size,
+                                 usp_mapped_file **file, usp_error *err);
+usp_mapped_file *usp_mapped_file_retain(usp_mapped_file *file);
+void usp_mapped_file_release(usp_mapped_file *file);
+
+/* Gives back the memory behind a part of the file, which stays readable. */
+void usp_mapped_file_drop_pages(const usp_mapped_file *file, usp_bytes part);
+
+/* The path of the file that is mapped at `address`, or NULL. For a SIGBUS handler that is about to
+ * end the process: it takes no lock. */
+const char *usp_file_cache_path_at(const usp_file_cache *cache, const void *address);
+
+#endif

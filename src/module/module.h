@@ -1,0 +1,50 @@
+/* Modules, from the inside. Declaring one opens nothing: its files are searched for, and its
+ * indexes built, on first use. Any of its files may be absent. */
+#ifndef USP_MODULE_MODULE_H
+#define USP_MODULE_MODULE_H
+
+#include "module/search.h"
+
+/* What an input says about a module. Strings are copied. */
+typedef struct usp_module_spec {
+    const char *path;
+    const char *debug_name; /* may be NULL */
+    usp_cpu cpu;
+    usp_identity identity;
+    usp_file_origin origin;
+    /* It is placed by file offsets, so without its binary a debug file would give wrong names. */
+    bool needs_code;
+    /* Paths to its binary that may soon stop working, as under /proc. They are tried at once. */
+    const char *const *hints;
+    size_t hint_count;
+} usp_module_spec;
+
+/* Equal specs give the same module, for as long as anyone holds it. */
+usp_status usp_module_declare(usp_context *context, const usp_module_spec *spec,
+                              usp_module **module, usp_error *err);
+
+usp_context *usp_module_context(const usp_module *module);
+const usp_allocator *usp_module_allocator(const usp_module *module);
+const usp_module_spec *usp_module_spec_of(const usp_module *module);
+
+/* Borrowed; NULL if there is none. */
+const usp_binary *usp_module_file(usp_module *module, usp_role role);
+/* The search behind that answer; NULL if none was needed, or memory ran out. */
+const usp_search *usp_module_search(usp_module *module, usp_role role);
+/* Why its binary is absent, or what is damaged in it. NULL if all is well. */
+const usp_error *usp_module_problem(usp_module *module);
+
+/* Something that a higher layer derives from a module and keeps with it. */
+typedef struct usp_index_type {
+    size_t size;
+    /* Gets zeroed memory. False when memory runs out. May run in several threads at once, of which
+     * one's result is kept. */
+    bool (*init)(void *index, usp_module *module);
+    /* Runs after a failed init too, and before that of any index that init used. May be NULL. */
+    void (*deinit)(void *index, const usp_allocator *allocator);
+} usp_index_type;
+
+/* The module's one index of a static type, built on first use. NULL when memory runs out. */
+void *usp_module_index(usp_module *module, const usp_index_type *type);
+
+#endif

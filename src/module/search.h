@@ -1,0 +1,55 @@
+/* Finding a file for a module. The context's locator proposes paths; a file is taken only if it
+ * can play the role and its identity does not differ. */
+#ifndef USP_MODULE_SEARCH_H
+#define USP_MODULE_SEARCH_H
+
+#include "module/binary.h"
+
+#include <unspool/module.h>
+
+/* The file that a process had mapped, for inputs that record no identity. */
+typedef struct usp_file_origin {
+    uint64_t device, inode; /* known if the inode is not 0 */
+    uint32_t generation;    /* known if not 0 */
+} usp_file_origin;
+
+typedef struct usp_file_request {
+    usp_role role;
+    usp_cpu cpu;
+    usp_identity identity;
+    const char *path;       /* of the module, as the input records it */
+    const char *debug_name; /* as the input or the binary records it, or NULL */
+    const usp_binary *code; /* the module's binary, if it has been found */
+    usp_file_origin origin; /* applies to the file at `path` */
+
+    const char *const *hints; /* paths of this machine to try first */
+    size_t hint_count;
+} usp_file_request;
+
+/* Returns true once it has taken the file, which ends the search. */
+typedef bool usp_offer_fn(void *search, const char *path);
+
+typedef struct usp_locator {
+    void (*propose)(void *state, const usp_file_request *request, usp_offer_fn *offer,
+                    void *search);
+    void *state;
+} usp_locator;
+
+typedef struct usp_attempt {
+    const char *path;
+    usp_status status;
+} usp_attempt;
+
+typedef struct usp_search {
+    usp_binary *found; /* owned; NULL if none */
+    bool is_verified;  /* else only its name speaks for it */
+    usp_error problem; /* the most telling reason why none was taken */
+    USP_VECTOR(usp_attempt) attempts;
+    usp_arena paths;
+} usp_search;
+
+/* Always fills `search`, which the caller then ends with usp_search_deinit. */
+void usp_search_run(usp_search *search, usp_context *context, const usp_file_request *request);
+void usp_search_deinit(usp_search *search);
+
+#endif

@@ -1,0 +1,85 @@
+#include "module/symbol_table.h"
+
+#include "base/sorted.h"
+#include "module/module.h"
+
+/* How many earlier symbols may lie within the function that we look for. */
+enum {
+    MAX_NESTED_SYMBOLS = 64
+};
+
+bool usp_symbol_table_reserve(usp_symbol_table *table, size_t more) {
+    return usp_vector_reserve(table->names.allocator, &table->symbols, table->symbols.count + more);
+}
+
+static bool add_symbols_of(const usp_binary *binary, usp_symbol_table *table) {
+    return !binary || !binary->format->add_symbols || binary->format->add_symbols(binary, table);
+}
+
+static bool init_table(void *index, usp_module *module) {
+    usp_symbol_table *table = index;
+    table->names.allocator = usp_module_allocator(module);
+    const usp_binary *code = usp_module_file(module, USP_ROLE_CODE);
+    const usp_binary *debug = usp_module_file(module, USP_ROLE_DWARF);
+    return add_symbols_of(code, table) && (debug == code || add_symbols_of(debug, table)) &&
+           usp_vector_sort(table->names.allocator, &table->symbols);
+}
+
+static void deinit_table(void *index, const usp_allocator *allocator) {
+    usp_symbol_table *table = index;
+    usp_vector_deinit(allocator, &table->symbols);
+    usp_arena_deinit(&table->names);
+}
+
+const usp_symbol_table *usp_module_symbol_table(usp_module *module) {
+    static const usp_index_type type = {sizeof(usp_symbol_table), init_table, deinit_table};
+    return usp_module_index(module, &type);
+}
+
+/* Of aliases, people know the exported one with the fewest underscores in front. */
+static bool is_better_name(const usp_function_symbol *a, const usp_function_symbol *b) {
+    if (!a->name || !b->name)
+        return a->name != NULL;
+    if (a->rank != b->rank)
+        return a->rank > b->rank;
+    size_t a_underscores = strspn(a->name, "_");
+    size_t b_underscores = strspn(b->name, "_");
+    if (a_underscores != b_underscores)
+        return a_underscores < b_underscores;
+    return strlen(a->name) <= strlen(b->name);
+}
+
+bool usp_symbol_table_find(const usp_symbol_table *table, uint64_t offset,
+                           usp_function_symbol *found) {
+    const usp_function_symbol *symbols = table->symbols.items;
+    size_t count = usp_vector_count_up_to(&table->symbols, offset);
+    const usp_function_symbol *sized = NULL;   /* the innermost that holds the offset */
+    const usp_function_symbol *unsized = NULL; /* among the nearest */
+    bool nearest_has_size = false;
+    for (size_t i = count; i-- > 0 && count - i <= MAX_NESTED_SYMBOLS;) {
+        const usp_function_symbol *symbol = &symbols[i];
+        bool is_nearest = symbol->start == symbols[count - 1].start;
+        if (sized && symbol->start != sized->start)
+            break;
+        nearest_has_size |= is_nearest && !symbol->size_is_limit;
+        if (offset - symbol->start >= symbol->size)
+            continue;
+        if (!symbol->size_is_limit && (!sized || is_better_name(symbol, sized)))
+            sized = symbol;
+        if (symbol->size_is_limit && is_nearest && (!unsized || is_better_name(symbol, unsized)))
+            unsized = symbol;
+    }
+
+    if (sized) {
+        *found = *sized;
+        if (!sized->name && unsized && unsized->start == sized->start)
+            found->name = unsized->name;
+        return true;
+    }
+    if (!unsized || nearest_has_size)
+        return false;
+    *found = *unsized;
+    if (count < table->symbols.count)
+        found->size = (uint32_t)usp_min(found->size, symbols[count].start - found->start);
+    return true;
+}

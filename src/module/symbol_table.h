@@ -1,0 +1,46 @@
+/* A module's functions as its symbol tables give them, sorted by offset. It serves both for names
+ * and for function bounds. An address that lies beyond a symbol's end never gets its name. */
+#ifndef USP_MODULE_SYMBOL_TABLE_H
+#define USP_MODULE_SYMBOL_TABLE_H
+
+#include "base/arena.h"
+#include "base/vector.h"
+
+#include <unspool/module.h>
+
+/* Among symbols at one address, the highest rank names it. */
+typedef enum usp_symbol_rank {
+    USP_RANK_LABEL, /* may lie within a function */
+    USP_RANK_LOCAL,
+    USP_RANK_GLOBAL,
+} usp_symbol_rank;
+
+typedef struct usp_function_symbol {
+    uint64_t start;   /* an offset into the module */
+    const char *name; /* as the linker has it; NULL where only the bounds are known */
+    uint32_t size;
+    uint8_t rank;
+    bool size_is_limit; /* it has no size of its own, so the next symbol also ends it */
+    bool is_thumb;
+} usp_function_symbol;
+
+typedef struct usp_symbol_table {
+    usp_arena names; /* for those that cannot be borrowed from a file */
+    USP_VECTOR(usp_function_symbol) symbols;
+} usp_symbol_table;
+
+/* For a format's add_symbols. Each is false when memory runs out. */
+bool usp_symbol_table_reserve(usp_symbol_table *table, size_t more);
+
+static inline bool usp_symbol_table_add(usp_symbol_table *table, usp_function_symbol symbol) {
+    return usp_vector_push(table->names.allocator, &table->symbols, symbol);
+}
+
+/* Built on first use from the binary and its debug file. NULL when memory runs out. */
+const usp_symbol_table *usp_module_symbol_table(usp_module *module);
+
+/* The function that holds `offset`, with its size settled. */
+bool usp_symbol_table_find(const usp_symbol_table *table, uint64_t offset,
+                           usp_function_symbol *found);
+
+#endif
