@@ -1,0 +1,162 @@
+#include "cli/cli.h"
+
+#include "base/text.h"
+#include "output/text.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+enum {
+    MESSAGE_SIZE = 2048
+};
+
+static const char common_help[] =
+    "\nOptions of every command:\n"
+    "  --symbols PLACE  where binaries and debug files are: a file, a folder, a store or a\n"
+    "                   server's URL; may be repeated\n"
+    "  --sysroot DIR    prefix the paths that the input records\n"
+    "  -h, --help       show this text\n";
+
+static USP_PRINTF(2, 0) void say(const char *kind, const char *format, va_list arguments) {
+    char message[MESSAGE_SIZE];
+    vsnprintf(message, sizeof message, format, arguments);
+    fflush(stdout);
+    fprintf(stderr, "unspool: %s", kind);
+    usp_write_plain(stderr, message, "");
+    fputc('\n', stderr);
+}
+
+static USP_PRINTF(1, 2) void say_error(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    say("", format, arguments);
+    va_end(arguments);
+}
+
+void cli_warn(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    say("warning: ", format, arguments);
+    va_end(arguments);
+}
+
+int cli_fail(const usp_error *err) {
+    char message[MESSAGE_SIZE];
+    say_error("%s", usp_error_format(err, message, sizeof message));
+    return CLI_EXIT_FAILURE;
+}
+
+int cli_fail_usage(const cli_call *call, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    say("", format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "Try 'unspool %s%s--help'.\n", call ? call->command->name : "",
+            call ? " " : "");
+    return CLI_EXIT_USAGE;
+}
+
+bool cli_wants_colour(FILE *stream) {
+    const char *refusal = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    return cli_is_terminal(stream) && !(refusal && refusal[0]) &&
+           !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+/* `attached` receives the value in "--name=value" or "-nvalue", or NULL. */
+static const cli_option *find_option(const cli_option *options, size_t count, const char *word,
+                                     const char **attached) {
+    for (size_t i = 0; i < count; i++) {
+        const cli_option *option = &options[i];
+        size_t length = strlen(option->name);
+        if (usp_starts_with(word, option->name) && (word[length] == '\0' || word[length] == '=')) {
+            *attached = word[length] ? word + length + 1 : NULL;
+            return option;
+        }
+        if (option->letter && word[1] == option->letter) {
+            *attached = word[2] ? word + 2 : NULL;
+            return option;
+        }
+    }
+    return NULL;
+}
+
+static int add_word(cli_words *words, const char *word) {
+    usp_error err;
+    if (usp_vector_push(NULL, words, word))
+        return CLI_EXIT_OK;
+    usp_fail_memory(&err);
+    return cli_fail(&err);
+}
+
+/* Takes the option at `*at`, and moves `*at` to the last word that it used. */
+static int take_option(cli_call *call, const cli_option *option, const char *value, int *at) {
+    const char *word = call->arguments[*at];
+    if (!option)
+        return cli_fail_usage(call, "unknown option '%s'", word);
+    if (option->flag) {
+        *option->flag = true;
+        return value ? cli_fail_usage(call, "%s takes no value", option->name) : CLI_EXIT_OK;
+    }
+    if (!value && !(value = call->arguments[++*at]))
+        return cli_fail_usage(call, "%s needs a value", word);
+    if (option->values)
+        return add_word(option->values, value);
+    *option->value = value;
+    return CLI_EXIT_OK;
+}
+
+static int parse(cli_call *call, const cli_option *own, size_t own_count, const cli_option *common,
+                 size_t common_count) {
+    bool options_ended = false;
+    int status = CLI_EXIT_OK;
+    for (int at = 0; at < call->argument_count && status == CLI_EXIT_OK; at++) {
+        const char *word = call->arguments[at];
+        if (options_ended || word[0] != '-' || word[1] == '\0') {
+            if (call->command->runs_program) {
+                call->trailing = &call->arguments[at];
+                break;
+            }
+            status = add_word(&call->operands, word);
+        } else if (strcmp(word, "--") == 0) {
+            options_ended = true;
+        } else {
+            const char *value = NULL;
+            const cli_option *option = find_option(own, own_count, word, &value);
+            if (!option)
+                option = find_option(common, common_count, word, &value);
+            status = take_option(call, option, value, &at);
+        }
+    }
+    return status;
+}
+
+usp_status cli_create_context(const char *sysroot, const cli_words *symbols, usp_context **context,
+                              usp_error *err) {
+    usp_context_options options = {.size = sizeof options, .sysroot = sysroot};
+    USP_TRY(usp_context_create(&options, context, err));
+    cli_guard_mapped_files(*context);
+    for (size_t i = 0; i < symbols->count; i++)
+        USP_TRY(usp_context_add_symbols(*context, symbols->items[i], err));
+    return USP_OK;
+}
+
+bool cli_start(cli_call *call, const cli_option *options, size_t option_count) {
+    bool wants_help = false;
+    const char *sysroot = NULL;
+    cli_words symbols = {0};
+    const cli_option common[] = {
+        {"--help", 'h', .flag = &wants_help},
+        {"--symbols", .values = &symbols},
+        {"--sysroot", .value = &sysroot},
+    };
+    call->exit_status = parse(call, options, option_count, common, USP_COUNT_OF(common));
+    usp_error err;
+    if (call->exit_status == CLI_EXIT_OK && wants_help)
+        printf("%s%s", call->command->help, common_help);
+    else if (call->exit_status == CLI_EXIT_OK &&
+             cli_create_context(sysroot, &symbols, &call->context, &err) != USP_OK)
+        call->exit_status = cli_fail(&err);
+    usp_vector_deinit(NULL, &symbols);
+    return call->exit_status == CLI_EXIT_OK && !wants_help;
+}

@@ -1,0 +1,78 @@
+/* What the commands share: their description, the options that all take, and how they speak. */
+#ifndef USP_CLI_CLI_H
+#define USP_CLI_CLI_H
+
+#include "base/error.h"
+#include "base/vector.h"
+
+#include <stdio.h>
+#include <unspool/unspool.h>
+
+enum {
+    CLI_EXIT_OK,
+    CLI_EXIT_FAILURE,
+    CLI_EXIT_USAGE
+};
+
+typedef USP_VECTOR(const char *) cli_words;
+
+/* Exactly one of `flag`, `value` and `values` is set. */
+typedef struct cli_option {
+    const char *name; /* such as "--output" */
+    char letter;      /* such as 'o', or 0 */
+    bool *flag;
+    const char **value; /* the last one given */
+    cli_words *values;  /* all that were given */
+} cli_option;
+
+typedef struct cli_command cli_command;
+
+/* One run of one command. main() frees what it holds. */
+typedef struct cli_call {
+    const cli_command *command;
+    int argument_count;
+    char **arguments; /* those after the command's name; a NULL follows them */
+
+    /* Filled by cli_start. */
+    cli_words operands;
+    char **trailing; /* the operands from "--" on, if the command runs a program; else NULL */
+    usp_context *context;
+    int exit_status;
+} cli_call;
+
+struct cli_command {
+    const char *name;
+    const char *summary;
+    const char *help;  /* usage, options and examples */
+    bool runs_program; /* so its options end at the first operand */
+    int (*run)(cli_call *call);
+};
+
+extern const cli_command cli_record, cli_report, cli_stack, cli_symbolize, cli_inspect,
+    cli_dump_syms;
+
+/* If the program was started under another tool's name, acts as that tool and returns true. */
+bool cli_run_as_other_tool(int argument_count, char **arguments, int *exit_status);
+
+/* Parses the arguments, --help, --symbols and --sysroot among them, and creates the context. On
+ * false, all has been said and the command returns `call->exit_status`. */
+bool cli_start(cli_call *call, const cli_option *options, size_t option_count);
+
+/* A context with the places that the environment names, and `symbols` before them. Files that it
+ * maps are named if they are cut short while in use. */
+usp_status cli_create_context(const char *sysroot, const cli_words *symbols, usp_context **context,
+                              usp_error *err);
+
+/* Each prints a line to standard error; the first two return the exit status. */
+int cli_fail(const usp_error *err);
+int cli_fail_usage(const cli_call *call, const char *format, ...) USP_PRINTF(2, 3);
+void cli_warn(const char *format, ...) USP_PRINTF(1, 2);
+
+/* Whether `stream` is a terminal, and whether it may then be coloured. */
+bool cli_is_terminal(FILE *stream);
+bool cli_wants_colour(FILE *stream);
+
+/* Turns the fault on a mapped file that has shrunk into an error that names it. */
+void cli_guard_mapped_files(const usp_context *context);
+
+#endif

@@ -1,0 +1,31 @@
+#include "cli/cli.h"
+#include "module/context.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static const usp_context *guarded_context;
+
+bool cli_is_terminal(FILE *stream) {
+    return isatty(fileno(stream));
+}
+
+static void say_in_handler(const char *text) {
+    ssize_t written = write(STDERR_FILENO, text, strlen(text));
+    (void)written; /* there is nowhere left to report it */
+}
+
+static void on_bus_error(int number, siginfo_t *info, void *machine_state) {
+    (void)number, (void)machine_state;
+    const char *path = usp_file_cache_path_at(&guarded_context->files, info->si_addr);
+    say_in_handler("unspool: ");
+    say_in_handler(path ? path : "an input file");
+    say_in_handler(": the file was cut short, or could not be read, while it was in use\n");
+    _exit(CLI_EXIT_FAILURE);
+}
+
+void cli_guard_mapped_files(const usp_context *context) {
+    guarded_context = context;
+    struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
+    sigaction(SIGBUS, &action, NULL);
+}

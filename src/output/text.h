@@ -1,0 +1,27 @@
+/* Writes names that came from untrusted input as text, whatever they contain. */
+#ifndef USP_OUTPUT_TEXT_H
+#define USP_OUTPUT_TEXT_H
+
+#include "base/bytes.h"
+
+#include <stdio.h>
+
+enum {
+    USP_GROUPED_NUMBER_SIZE = 27
+};
+
+/* Whether `text` would be written unchanged by usp_write_plain. */
+bool usp_is_plain(const char *text, const char *separators);
+
+/* For terminals and line formats: control characters and invalid UTF-8 become U+FFFD, and any of
+ * `separators` an underscore. */
+void usp_write_plain(FILE *out, const char *text, const char *separators);
+
+/* A JSON string with its quotes, or null. Invalid UTF-8 becomes U+FFFD. Safe inside HTML's script
+ * element when `is_in_html`. */
+void usp_write_json_string(FILE *out, const char *text, bool is_in_html);
+
+/* As in 4,812. Returns `text`. */
+const char *usp_format_grouped(uint64_t number, char text[USP_GROUPED_NUMBER_SIZE]);
+
+#endif

@@ -1,0 +1,7 @@
+/* This format is not read yet. */
+#include "symbol/source.h"
+
+bool usp_dwarf_symbols(usp_symbol_query *query) {
+    (void)query;
+    return true;
+}

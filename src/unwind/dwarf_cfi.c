@@ -1,0 +1,201 @@
+/* Finds the FDE for an address: in the binary's .eh_frame, then its .debug_frame, then the debug
+ * file's. A section without a usable search table gets an index, built once. */
+#include "base/sorted.h"
+#include "format/dwarf/cfi.h"
+#include "unwind/table.h"
+
+typedef struct indexed_fde {
+    uint64_t start;
+    uint64_t offset;
+} indexed_fde;
+
+typedef struct fde_index {
+    USP_VECTOR(indexed_fde) entries;
+} fde_index;
+
+typedef struct frame_section {
+    const usp_binary *binary; /* NULL if the section is absent */
+    usp_cfi_section section;
+    usp_cfi_header header;
+    usp_lazy index;
+} frame_section;
+
+static void use_section(frame_section *frames, const usp_binary *binary, usp_section section,
+                        bool is_debug_frame) {
+    frames->binary = section.bytes.size ? binary : NULL;
+    frames->section =
+        (usp_cfi_section){section.bytes, section.address, binary->word_size, is_debug_frame};
+}
+
+static bool init_eh_frame(void *index, usp_module *module) {
+    frame_section *frames = index;
+    const usp_binary *binary = usp_module_file(module, USP_ROLE_CODE);
+    if (!binary)
+        return true;
+    usp_section section;
+    bool has_header = false;
+    if (usp_binary_section(binary, ".eh_frame_hdr", &section, NULL) == USP_OK) {
+        usp_cfi_section header = {section.bytes, section.address, binary->word_size, false};
+        has_header = usp_cfi_header_init(&frames->header, header, NULL) == USP_OK;
+    }
+    if (usp_binary_section(binary, ".eh_frame", &section, NULL) != USP_OK && has_header) {
+        section.address = frames->header.eh_frame_address;
+        section.bytes = usp_binary_bytes_at(binary, section.address);
+    }
+    use_section(frames, binary, section, false);
+    return true;
+}
+
+static bool use_debug_frame(frame_section *frames, const usp_binary *binary) {
+    if (!binary)
+        return true;
+    usp_section section;
+    usp_status status = usp_binary_section(binary, ".debug_frame", &section, NULL);
+    use_section(frames, binary, section, true);
+    return status != USP_E_MEMORY;
+}
+
+static bool init_own_debug_frame(void *index, usp_module *module) {
+    return use_debug_frame(index, usp_module_file(module, USP_ROLE_CODE));
+}
+
+static bool init_separate_debug_frame(void *index, usp_module *module) {
+    const usp_binary *debug = usp_module_file(module, USP_ROLE_DWARF);
+    return debug == usp_module_file(module, USP_ROLE_CODE) || use_debug_frame(index, debug);
+}
+
+static void destroy_index(const usp_allocator *allocator, fde_index *index) {
+    if (index)
+        usp_vector_deinit(allocator, &index->entries);
+    usp_free(allocator, index);
+}
+
+static void deinit_section(void *index, const usp_allocator *allocator) {
+    destroy_index(allocator, usp_lazy_peek(&((frame_section *)index)->index));
+}
+
+static const usp_index_type section_types[] = {
+    {sizeof(frame_section), init_eh_frame, deinit_section},
+    {sizeof(frame_section), init_own_debug_frame, deinit_section},
+    {sizeof(frame_section), init_separate_debug_frame, deinit_section},
+};
+
+/* Linkers leave the FDEs of discarded functions in .debug_frame, at address 0 or -1. */
+static bool describes_code(const usp_binary *binary, const usp_fde *fde) {
+    const usp_segment *segment = usp_binary_segment_at(binary, fde->start);
+    return fde->start != 0 && fde->end > fde->start && segment && segment->is_executable;
+}
+
+static bool fill_index(const frame_section *frames, fde_index *index) {
+    const usp_allocator *allocator = frames->binary->allocator;
+    for (uint64_t offset = 0, next = 0; offset < frames->section.bytes.size; offset = next) {
+        usp_fde fde;
+        if (usp_cfi_read_fde(&frames->section, offset, &fde, &next, NULL) == USP_OK &&
+            describes_code(frames->binary, &fde) &&
+            !usp_vector_push(allocator, &index->entries, (indexed_fde){fde.start, offset}))
+            return false;
+    }
+    return usp_vector_sort(allocator, &index->entries);
+}
+
+static const fde_index *index_of(frame_section *frames) {
+    fde_index *published = usp_lazy_peek(&frames->index);
+    if (published)
+        return published;
+    const usp_allocator *allocator = frames->binary->allocator;
+    fde_index *built = usp_alloc(allocator, 1, sizeof *built);
+    if (built && fill_index(frames, built))
+        published = usp_lazy_publish(&frames->index, built);
+    if (published != built)
+        destroy_index(allocator, built);
+    return published;
+}
+
+static usp_status fail_no_entry(usp_error *err) {
+    return usp_fail(err, USP_E_MISSING, "no FDE covers the address");
+}
+
+static usp_status find_in_index(frame_section *frames, uint64_t address, usp_fde *fde,
+                                usp_error *err) {
+    const fde_index *index = index_of(frames);
+    if (!index)
+        return usp_fail_memory(err);
+    size_t count = usp_vector_count_up_to(&index->entries, address);
+    if (count == 0)
+        return fail_no_entry(err);
+    return usp_cfi_read_fde(&frames->section, index->entries.items[count - 1].offset, fde, NULL,
+                            err);
+}
+
+/* The FDE that starts nearest before the address; it need not reach it. */
+static usp_status find_nearest(frame_section *frames, uint64_t address, usp_fde *fde,
+                               usp_error *err) {
+    if (frames->header.count == 0)
+        return find_in_index(frames, address, fde, err);
+    uint64_t start = 0;
+    uint64_t fde_address = 0;
+    if (!usp_cfi_header_search(&frames->header, address, &start, &fde_address))
+        return fail_no_entry(err);
+    usp_status status =
+        usp_cfi_read_fde(&frames->section, fde_address - frames->section.address, fde, NULL, err);
+    if (status == USP_OK && fde->start == start && fde->end > start)
+        return USP_OK;
+
+    /* The table is wrong, or an empty FDE hides the real one. Ask the section itself. */
+    if (find_in_index(frames, address, fde, NULL) == USP_OK && address < fde->end)
+        return USP_OK;
+    return status == USP_OK ? fail_no_entry(err) : status;
+}
+
+static usp_status translate(const frame_section *frames, const usp_fde *fde,
+                            const usp_rule_query *query, usp_table_entry *entry, usp_error *err) {
+    uint64_t link_base = frames->binary->link_base;
+    uint64_t address = link_base + usp_query_address(query);
+    uint64_t start = fde->start & ~(uint64_t)query->arch->thumb_bit;
+    uint64_t size = fde->end - fde->start;
+    if (address - start >= size)
+        return fail_no_entry(err);
+    entry->start = start - link_base;
+    entry->end = entry->start + size;
+    entry->coverage = USP_COVERS_INSTRUCTION;
+    return usp_cfi_make_rule(&frames->section, fde, query->arch, address, &entry->rule, err);
+}
+
+static usp_status find_in(frame_section *frames, const usp_rule_query *query,
+                          usp_table_entry *entry, usp_error *err) {
+    if (!frames->binary)
+        return fail_no_entry(err);
+    /* Some assemblers leave the Thumb bit in an FDE's start. */
+    uint64_t address = frames->binary->link_base + usp_query_address(query);
+    usp_fde fde;
+    USP_TRY(find_nearest(frames, address | query->arch->thumb_bit, &fde, err));
+    return translate(frames, &fde, query, entry, err);
+}
+
+usp_status usp_dwarf_cfi_find(const usp_rule_query *query, usp_table_entry *entry, usp_error *err) {
+    usp_status first_failure = USP_E_MISSING;
+    for (size_t i = 0; i < USP_COUNT_OF(section_types); i++) {
+        frame_section *frames = usp_module_index(query->module, &section_types[i]);
+        if (!frames)
+            return usp_fail_memory(err);
+        usp_status status =
+            find_in(frames, query, entry, first_failure == USP_E_MISSING ? err : NULL);
+        if (status == USP_OK)
+            return USP_OK;
+        if (first_failure == USP_E_MISSING)
+            first_failure = status;
+    }
+    return first_failure;
+}
+
+usp_status usp_dwarf_cfi_find_at(const usp_rule_query *query, uint64_t fde_offset,
+                                 usp_table_entry *entry, usp_error *err) {
+    const frame_section *frames = usp_module_index(query->module, &section_types[0]);
+    if (!frames)
+        return usp_fail_memory(err);
+    if (!frames->binary)
+        return fail_no_entry(err);
+    usp_fde fde;
+    USP_TRY(usp_cfi_read_fde(&frames->section, fde_offset, &fde, NULL, err));
+    return translate(frames, &fde, query, entry, err);
+}

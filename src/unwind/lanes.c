@@ -1,0 +1,282 @@
+/* The fast path. A lane carries one walk, and only its pc, sp and hot registers. A step is a cache
+ * look-up and three loads from the stack window, with no call, lock or allocation.
+ *
+ * Each step has two halves, and each half ends by prefetching what the other needs. The lanes take
+ * turns, so those loads have arrived by the time they are used.
+ *
+ * Anything unusual takes a general step from the lane's registers. If that needs a register that
+ * lanes do not carry, the whole walk is redone with all of them. */
+#include "unwind/walker.h"
+
+enum {
+    WORD_LOAD_SIZE = 8
+};
+
+typedef struct lane {
+    uint64_t pc;
+    uint64_t bases[1 + USP_HOT_REGISTERS]; /* sp, then the hot registers; 0 stands for lost */
+    uint64_t key_bits;                     /* the tag, and whether the pc is exact */
+    uint64_t parameter_size;               /* the callee's */
+    const usp_cache_entry *entry;          /* where the pc's rule would be */
+    usp_packed_rule rule;                  /* from the first half of a step */
+    uint64_t cfa;                          /* likewise */
+
+    const uint8_t *window;
+    uint64_t window_address;
+    uint64_t window_limit; /* offsets below this can be loaded from */
+    uint64_t word_mask, thumb_bit;
+    uint8_t *next_frame, *frames_end;
+    size_t frame_stride;
+
+    uint64_t link; /* 0 unless the pc is exact */
+    usp_walk *walk;
+    usp_walk_target target;
+} lane;
+
+static inline uint64_t key_of(const lane *l) {
+    return l->pc << USP_KEY_ADDRESS_SHIFT | l->key_bits;
+}
+
+static inline usp_cache_entry *entry_for(usp_walker *walker, uint64_t key) {
+    return &walker->cache[key * 0x9e3779b97f4a7c15 >> (64 - USP_CACHE_INDEX_BITS)];
+}
+
+static inline void aim(usp_walker *walker, lane *l) {
+    l->entry = entry_for(walker, key_of(l));
+    __builtin_prefetch(l->entry);
+}
+
+/* 0 when the tags have run out. */
+static uint32_t tag_for(usp_walker *walker, const usp_walk *walk) {
+    uint64_t owner = walk->space->table->generation << 8 | walk->registers->cpu;
+    size_t slot = walk->space->table->generation % USP_TAG_SLOTS;
+    if (walker->tags[slot].owner != owner) {
+        if (walker->last_tag == USP_LAST_TAG)
+            return 0;
+        walker->tags[slot].owner = owner;
+        walker->tags[slot].tag = ++walker->last_tag;
+    }
+    return walker->tags[slot].tag;
+}
+
+static void forget_all(usp_walker *walker) {
+    memset(walker->cache, 0, sizeof walker->cache);
+    memset(walker->tags, 0, sizeof walker->tags);
+    walker->last_tag = 0;
+}
+
+/* Returns false, as every function here does once its lane's walk is over. */
+static bool finish(const lane *l, usp_end end) {
+    size_t written = (size_t)(l->next_frame - (uint8_t *)l->walk->frames);
+    l->walk->frame_count = (uint32_t)(written / l->frame_stride);
+    l->walk->end = end;
+    return false;
+}
+
+static inline bool emit(lane *l, uint64_t pc, uint64_t sp, usp_method method, bool is_exact) {
+    if (l->next_frame == l->frames_end)
+        return finish(l, USP_END_DEPTH_LIMIT);
+    *(usp_frame *)(void *)l->next_frame = usp_frame_of(pc, l->thumb_bit, sp, method, is_exact);
+    l->next_frame += l->frame_stride;
+    return true;
+}
+
+static usp_frame *last_frame(const lane *l) {
+    return (usp_frame *)(void *)(l->next_frame - l->frame_stride);
+}
+
+static uint64_t value_or_lost(const lane *l, const usp_registers *registers, unsigned number) {
+    return usp_registers_has(registers, number) ? registers->values[number] & l->word_mask : 0;
+}
+
+static void load_lane(lane *l, const usp_registers *registers, bool is_exact) {
+    const usp_arch *arch = l->target.arch;
+    l->pc = registers->values[arch->pc] & l->target.pc_mask;
+    l->bases[0] = value_or_lost(l, registers, arch->sp);
+    for (size_t i = 0; i < USP_HOT_REGISTERS; i++)
+        l->bases[1 + i] = value_or_lost(l, registers, arch->hot[i]);
+    l->link = value_or_lost(l, registers, arch->link);
+    l->key_bits = (l->key_bits & ~(uint64_t)USP_KEY_EXACT) | is_exact;
+}
+
+static void store_lane(const lane *l, usp_frame_state *state) {
+    const usp_arch *arch = l->target.arch;
+    state->method = last_frame(l)->method;
+    state->is_exact = l->key_bits & USP_KEY_EXACT;
+    state->sp_is_uncertain = false;
+    state->callee_parameter_size = (uint32_t)l->parameter_size;
+    state->registers = (usp_registers){.cpu = arch->cpu};
+    usp_registers_set(&state->registers, arch->pc, l->pc);
+    usp_registers_set(&state->registers, arch->sp, l->bases[0]);
+    for (size_t i = 0; i < USP_HOT_REGISTERS; i++)
+        if (l->bases[1 + i])
+            usp_registers_set(&state->registers, arch->hot[i], l->bases[1 + i]);
+    if (state->is_exact && l->link)
+        usp_registers_set(&state->registers, arch->link, l->link);
+}
+
+static bool fits_lane(const usp_frame_state *state, const usp_arch *arch) {
+    return !state->sp_is_uncertain &&
+           state->registers.values[arch->pc] >> USP_KEY_ADDRESS_BITS == 0;
+}
+
+/* Takes general steps until the frame is one that a lane can carry again. */
+static __attribute__((noinline)) bool step_generally(usp_walker *walker, lane *l) {
+    const usp_arch *arch = l->target.arch;
+    bool is_partial = last_frame(l) != l->walk->frames;
+    usp_frame_state state;
+    if (is_partial)
+        store_lane(l, &state);
+    else
+        usp_walk_first_state(&l->target, l->walk, &state);
+    do {
+        usp_code_site site;
+        usp_step step;
+        usp_code_site_find(&l->target, state.registers.values[arch->pc], state.is_exact, &site);
+        usp_step_outcome outcome = usp_step_take(&l->target, &site, &state, is_partial, &step);
+        if (outcome == USP_STEP_NEEDS_ALL_REGISTERS) {
+            usp_walker_run_fully(walker, l->walk);
+            return false;
+        }
+        if (step.callee_is_signal_frame)
+            last_frame(l)->flags |= USP_FRAME_EXACT;
+        if (outcome == USP_STEP_ENDED)
+            return finish(l, step.end);
+        state = step.caller;
+        if (!emit(l, state.registers.values[arch->pc], state.registers.values[arch->sp],
+                  state.method, state.is_exact))
+            return false;
+    } while (!fits_lane(&state, arch));
+    load_lane(l, &state.registers, state.is_exact);
+    l->parameter_size = state.callee_parameter_size;
+    aim(walker, l);
+    return true;
+}
+
+static __attribute__((noinline)) usp_packed_rule fill_entry(usp_walker *walker, const lane *l) {
+    usp_code_site site;
+    usp_code_site_find(&l->target, l->pc, l->key_bits & USP_KEY_EXACT, &site);
+    usp_packed_rule rule = usp_rule_pack(&site.found, l->target.arch);
+    if (site.mapping) /* an empty range can be mapped within the same generation */
+        *entry_for(walker, key_of(l)) = (usp_cache_entry){key_of(l), rule};
+    return rule;
+}
+
+static inline uint64_t slot_offset(const lane *l, int slot) {
+    return l->cfa + (uint64_t)((int64_t)slot * USP_PACKED_UNIT) - l->window_address;
+}
+
+/* The first half of a step. */
+static inline void find_frame(usp_walker *walker, lane *l) {
+    usp_packed_rule rule = l->entry->key == key_of(l) ? l->entry->rule : fill_entry(walker, l);
+    l->rule = rule;
+    l->cfa = l->bases[rule.base] + (uint64_t)rule.cfa_offset * USP_PACKED_UNIT +
+             (l->parameter_size & (0 - (uint64_t)rule.is_after_parameters));
+    uint64_t offset = slot_offset(l, rule.return_slot);
+    if (offset < l->window_limit)
+        __builtin_prefetch(l->window + offset);
+}
+
+/* Zero ends a stack, and a wide address has no key. */
+static inline bool is_usual_pc(uint64_t pc) {
+    return (pc - 1) >> USP_KEY_ADDRESS_BITS == 0 && pc >> USP_KEY_ADDRESS_BITS == 0;
+}
+
+static inline bool enter_caller(usp_walker *walker, lane *l, uint64_t pc) {
+    l->pc = pc;
+    l->bases[0] = l->cfa;
+    l->key_bits &= ~(uint64_t)USP_KEY_EXACT;
+    l->parameter_size = (uint64_t)l->rule.parameter_size * USP_PACKED_UNIT;
+    aim(walker, l);
+    return emit(l, pc, l->cfa, l->rule.is_by_analysis ? USP_METHOD_ANALYSIS : USP_METHOD_TABLE,
+                false);
+}
+
+static bool step_without_loading(usp_walker *walker, lane *l) {
+    if (l->rule.action == USP_PACKED_ROOT)
+        return finish(l, USP_END_ROOT);
+    uint64_t pc = l->link & l->target.pc_mask;
+    if (l->rule.action == USP_PACKED_LINK && (l->key_bits & USP_KEY_EXACT) && is_usual_pc(pc) &&
+        l->bases[l->rule.base] && l->cfa >= l->bases[0] && l->cfa <= l->word_mask)
+        return enter_caller(walker, l, pc);
+    return step_generally(walker, l);
+}
+
+/* The second half. */
+static inline bool load_caller(usp_walker *walker, lane *l) {
+    usp_packed_rule rule = l->rule;
+    if (rule.action != USP_PACKED_LOAD)
+        return step_without_loading(walker, l);
+    uint64_t return_at = slot_offset(l, rule.return_slot);
+    uint64_t first_at = slot_offset(l, rule.first_hot_slot);
+    uint64_t second_at = slot_offset(l, rule.second_hot_slot);
+    if (usp_max(return_at, usp_max(first_at, second_at)) >= l->window_limit ||
+        l->cfa <= l->bases[0] || l->cfa > l->word_mask || l->bases[rule.base] == 0)
+        return step_generally(walker, l);
+    uint64_t pc = usp_load_le64(l->window + return_at) & l->target.pc_mask;
+    if (!is_usual_pc(pc))
+        return step_generally(walker, l);
+
+    /* Masks, since whether a register is kept is not predictable. */
+    uint64_t first_mask = (rule.keeps_first_hot - (uint64_t)1) & l->word_mask;
+    uint64_t second_mask = (rule.keeps_second_hot - (uint64_t)1) & l->word_mask;
+    l->bases[1] ^= (l->bases[1] ^ usp_load_le64(l->window + first_at)) & first_mask;
+    l->bases[2] ^= (l->bases[2] ^ usp_load_le64(l->window + second_at)) & second_mask;
+    return enter_caller(walker, l, pc);
+}
+
+static bool start(usp_walker *walker, lane *l, usp_walk *walk, uint32_t tag) {
+    const usp_memory *memory = walk->memory;
+    l->walk = walk;
+    l->target = usp_walk_target_of(walker, walk);
+    l->window = memory->window;
+    l->window_address = memory->window_address;
+    bool has_word = memory->window && memory->window_size >= WORD_LOAD_SIZE;
+    l->window_limit = has_word ? memory->window_size - WORD_LOAD_SIZE + 1 : 0;
+    l->word_mask = usp_arch_word_mask(l->target.arch);
+    l->thumb_bit = l->target.arch->thumb_bit;
+    l->frame_stride = walk->frame_stride;
+    l->next_frame = (uint8_t *)walk->frames;
+    l->frames_end = (uint8_t *)usp_walk_frame_at(walk, walk->frame_capacity);
+    l->key_bits = (uint64_t)tag << 1;
+    l->parameter_size = 0;
+    load_lane(l, walk->registers, true);
+    emit(l, l->pc, l->bases[0], USP_METHOD_REGISTERS, true);
+    if (l->pc >> USP_KEY_ADDRESS_BITS)
+        return step_generally(walker, l);
+    aim(walker, l);
+    return true;
+}
+
+void usp_walker_run_lanes(usp_walker *walker, usp_walk *walks, size_t count, size_t stride) {
+    lane storage[USP_LANES];
+    lane *lanes[USP_LANES]; /* the busy ones first */
+    for (size_t i = 0; i < USP_LANES; i++)
+        lanes[i] = &storage[i];
+
+    for (size_t started = 0, busy = 0; started < count || busy > 0;) {
+        while (busy < USP_LANES && started < count) {
+            usp_walk *walk = (usp_walk *)(void *)((uint8_t *)walks + started * stride);
+            uint32_t tag = tag_for(walker, walk);
+            if (tag == 0 && busy > 0)
+                break; /* tags can be reused only when no lane holds one */
+            if (tag == 0) {
+                forget_all(walker);
+                continue;
+            }
+            started++;
+            busy += start(walker, lanes[busy], walk, tag);
+        }
+        for (size_t i = 0; i < busy; i++)
+            find_frame(walker, lanes[i]);
+        for (size_t i = 0; i < busy;) {
+            lane *l = lanes[i];
+            if (load_caller(walker, l)) {
+                i++;
+            } else {
+                lanes[i] = lanes[--busy];
+                lanes[busy] = l;
+            }
+        }
+    }
+}

@@ -1,0 +1,11 @@
+/* The last resort: searching the stack for something that looks like a return address. */
+#ifndef USP_UNWIND_SCAN_H
+#define USP_UNWIND_SCAN_H
+
+#include "unwind/apply.h"
+
+/* Searches upwards from the address `from`. Fills all of `caller`. */
+bool usp_scan_for_caller(const usp_walk_target *target, const usp_frame_state *callee,
+                         uint64_t from, usp_frame_state *caller);
+
+#endif

@@ -1,0 +1,188 @@
+#include "unwind/step.h"
+
+#include "unwind/rule_cache.h"
+#include "unwind/scan.h"
+#include "unwind/trampoline.h"
+
+enum {
+    /* No system maps code this low, so a pc here came from a call through a null pointer. */
+    NULL_PAGE_SIZE = 4096,
+    /* How far apart two frame records may be for one to vouch for the other. */
+    LARGEST_LIKELY_FRAME = 1 << 20,
+};
+
+void usp_code_site_find(const usp_walk_target *target, uint64_t pc, bool is_exact,
+                        usp_code_site *site) {
+    uint64_t thumb = pc & target->arch->thumb_bit;
+    pc -= thumb;
+    site->mapping = usp_address_space_mapping_at(target->space, is_exact ? pc : pc - 1);
+    site->bias = 0;
+    site->found.source = NULL;
+    site->found.failure = USP_END_NO_MODULE;
+    if (!site->mapping || !site->mapping->module)
+        return;
+    usp_module *module = site->mapping->module;
+    uint64_t load_address = usp_address_space_load_address(target->space, site->mapping);
+    usp_rule_query query = {module, target->arch, pc - load_address, is_exact, thumb != 0};
+    usp_rule_cache_find(&query, &site->found);
+    const usp_binary *binary = usp_module_file(module, USP_ROLE_CODE);
+    site->bias = load_address - (binary ? binary->link_base : 0);
+}
+
+static uint64_t pc_of(const usp_walk_target *target, const usp_frame_state *state) {
+    return state->registers.values[target->arch->pc] & ~(uint64_t)target->arch->thumb_bit;
+}
+
+static uint64_t sp_of(const usp_walk_target *target, const usp_frame_state *state) {
+    return state->registers.values[target->arch->sp];
+}
+
+static bool returns_to_code(const usp_walk_target *target, const usp_frame_state *caller) {
+    return usp_address_space_mapping_at(target->space, pc_of(target, caller) - 1) != NULL;
+}
+
+static bool apply(const usp_walk_target *target, const usp_rule *rule, uint64_t bias,
+                  usp_method method, const usp_frame_state *callee, usp_step *step) {
+    step->callee_is_signal_frame = rule->flags & USP_RULE_SIGNAL_FRAME;
+    step->caller.method = method;
+    return usp_rule_apply(target, rule, bias, callee, &step->caller, &step->end);
+}
+
+/* Without a true sp, a rule that is based on it still says where in the frame its record lies.
+ * The frame pointer, which led here, points at that record. */
+static bool rebase_on_frame_pointer(const usp_arch *arch, usp_rule *rule) {
+    if (!usp_rule_describes(rule, arch->fp))
+        return false;
+    usp_location fp = rule->registers[arch->fp];
+    usp_location pc = rule->registers[arch->pc];
+    if (!usp_location_is(fp, USP_LOCATION_SAVED, USP_BASE_CFA) ||
+        !usp_location_is(pc, USP_LOCATION_SAVED, USP_BASE_CFA) ||
+        (int64_t)pc.offset - fp.offset != arch->word_size || fp.offset == INT32_MIN)
+        return false;
+    rule->cfa = usp_location_value(arch->fp, -fp.offset);
+    return true;
+}
+
+static bool step_by_rule(const usp_walk_target *target, const usp_code_site *site,
+                         const usp_frame_state *callee, usp_step *step) {
+    const usp_arch *arch = target->arch;
+    const usp_rule *rule = &site->found.rule;
+    bool needs_sp = !usp_location_is(rule->cfa, USP_LOCATION_VALUE, arch->fp);
+    if (!callee->sp_is_uncertain || !needs_sp || usp_rule_is_root(rule, arch))
+        return apply(target, rule, site->bias, site->found.method, callee, step);
+
+    usp_rule rebased = *rule;
+    step->end = USP_END_LOST_REGISTER;
+    return rebase_on_frame_pointer(arch, &rebased) &&
+           apply(target, &rebased, site->bias, USP_METHOD_FRAME_POINTER, callee, step);
+}
+
+/* For code that no file describes. False if nothing in the target's memory does either. */
+static bool find_rule_in_memory(const usp_walk_target *target, const usp_frame_state *callee,
+                                usp_rule *rule) {
+    uint64_t pc = pc_of(target, callee);
+    if (callee->is_exact && pc < NULL_PAGE_SIZE) {
+        usp_rule_init_leaf(rule, target->arch);
+        return true;
+    }
+    return !callee->sp_is_uncertain &&
+           usp_trampoline_rule(target->arch, target->memory, pc, callee->is_exact, rule);
+}
+
+/* Windows x64 points rbp into the middle of a frame, if anywhere. */
+static bool chains_frame_pointers(const usp_walk_target *target) {
+    bool is_windows_x64 = target->space->os == USP_OS_WINDOWS && target->arch == &usp_arch_x86_64;
+    return target->arch->frame_record != USP_FRAME_RECORD_NONE && !is_windows_x64;
+}
+
+/* The register may hold anything, so the result must look right. A failure leaves `step->end`
+ * alone, unless the chain ends as a thread's does. */
+static bool step_by_frame_pointer(const usp_walk_target *target, const usp_code_site *site,
+                                  const usp_frame_state *callee, usp_step *step) {
+    const usp_arch *arch = target->arch;
+    uint64_t fp = callee->registers.values[arch->fp];
+    if (!usp_registers_has(&callee->registers, arch->fp) || fp < sp_of(target, callee) ||
+        fp % arch->word_size != 0)
+        return false;
+
+    usp_rule rule;
+    usp_rule_init_frame_pointer(&rule, arch);
+    if (arch->frame_record == USP_FRAME_RECORD_ANYWHERE && target->space->os != USP_OS_MACOS)
+        rule.flags = USP_RULE_SP_UNCERTAIN;
+    usp_end end = USP_END_NO_RULE;
+    uint64_t next_fp = 0;
+    if (!usp_memory_read_uint(target->memory, fp, arch->word_size, &next_fp))
+        return false;
+    if (!usp_rule_apply(target, &rule, 0, callee, &step->caller, &end)) {
+        if (end == USP_END_ROOT && next_fp == 0 && callee->method == USP_METHOD_FRAME_POINTER)
+            step->end = USP_END_ROOT;
+        return false;
+    }
+
+    /* Where the function saved the other registers is not known. */
+    step->caller.registers.valid &= usp_bit(arch->pc) | usp_bit(arch->sp) | usp_bit(arch->fp);
+    step->caller.method = USP_METHOD_FRAME_POINTER;
+    /* Dumps do not list generated code, so within it the chain must speak for itself. */
+    bool chain_goes_on = next_fp > fp && next_fp - fp < LARGEST_LIKELY_FRAME;
+    return returns_to_code(target, &step->caller) || (!site->mapping && chain_goes_on);
+}
+
+static bool is_readable(const usp_memory *memory, uint64_t address) {
+    uint8_t byte = 0;
+    return usp_memory_read(memory, address, &byte, 1);
+}
+
+/* Whether the frame pointer is worth trying after a rule failed in this way. */
+static bool may_follow_frame_pointer(const usp_walk_target *target, const usp_frame_state *callee,
+                                     usp_end failure) {
+    /* After an overflow, sp is in the guard page and the frame may still be whole. */
+    if (failure == USP_END_STACK_EXHAUSTED)
+        return callee->is_exact && !is_readable(target->memory, sp_of(target, callee));
+    return failure == USP_END_LOST_REGISTER;
+}
+
+usp_step_outcome usp_step_take(const usp_walk_target *target, const usp_code_site *site,
+                               const usp_frame_state *callee, bool is_partial, usp_step *step) {
+    step->callee_is_signal_frame = false;
+    step->end = site->found.failure;
+    /* With all registers, the previous step might have been redone by scanning. */
+    if (is_partial && target->may_scan && !site->mapping)
+        return USP_STEP_NEEDS_ALL_REGISTERS;
+
+    uint64_t scan_from = sp_of(target, callee);
+    bool tries_frame_pointer = chains_frame_pointers(target);
+    usp_rule rule;
+    bool has_rule = site->found.source || find_rule_in_memory(target, callee, &rule);
+    if (has_rule) {
+        bool is_taken = site->found.source
+                            ? step_by_rule(target, site, callee, step)
+                            : apply(target, &rule, 0, USP_METHOD_ANALYSIS, callee, step);
+        if (is_taken) {
+            /* The frame sizes that Windows x86 records are sometimes too small. */
+            bool is_doubtful = target->may_scan && site->found.source &&
+                               (site->found.rule.flags & USP_RULE_AFTER_PARAMETERS);
+            if (!is_doubtful || returns_to_code(target, &step->caller))
+                return USP_STEP_TAKEN;
+            scan_from = sp_of(target, &step->caller);
+            step->end = USP_END_BAD_RULE;
+        }
+        if (step->end == USP_END_ROOT)
+            return USP_STEP_ENDED;
+        if (is_partial && step->end == USP_END_LOST_REGISTER)
+            return USP_STEP_NEEDS_ALL_REGISTERS;
+        tries_frame_pointer &= may_follow_frame_pointer(target, callee, step->end);
+    }
+
+    if (tries_frame_pointer) {
+        if (is_partial && !usp_registers_has(&callee->registers, target->arch->fp))
+            return USP_STEP_NEEDS_ALL_REGISTERS;
+        if (step_by_frame_pointer(target, site, callee, step))
+            return USP_STEP_TAKEN;
+    }
+    if (!target->may_scan || step->end == USP_END_ROOT)
+        return USP_STEP_ENDED;
+    if (is_partial)
+        return USP_STEP_NEEDS_ALL_REGISTERS;
+    return usp_scan_for_caller(target, callee, scan_from, &step->caller) ? USP_STEP_TAKEN
+                                                                         : USP_STEP_ENDED;
+}

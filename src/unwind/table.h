@@ -1,0 +1,52 @@
+/* What every unwind format offers: the entry for one instruction, translated to a rule.
+ * All addresses here are offsets into the module. Formats never read the stack. */
+#ifndef USP_UNWIND_TABLE_H
+#define USP_UNWIND_TABLE_H
+
+#include "machine/rule.h"
+#include "module/module.h"
+
+typedef struct usp_rule_query {
+    usp_module *module;
+    const usp_arch *arch;
+    uint64_t pc;   /* without the Thumb bit */
+    bool is_exact; /* else it is a return address */
+    bool is_thumb;
+} usp_rule_query;
+
+/* A return address may lie past its function's end, so tables are asked about the call. */
+static inline uint64_t usp_query_address(const usp_rule_query *query) {
+    return query->is_exact ? query->pc : query->pc - 1;
+}
+
+/* Where an entry's rule is known to hold. Elsewhere the instructions decide. */
+typedef enum usp_coverage {
+    USP_COVERS_INSTRUCTION,       /* at the one that was asked about */
+    USP_COVERS_ALL_BUT_EPILOGUES, /* there too, unless it is part of an epilogue */
+    USP_COVERS_BODY,              /* between prologue and epilogue, and so at any return address */
+    USP_COVERS_NOTHING,           /* there is no rule, though there may be bounds */
+} usp_coverage;
+
+typedef struct usp_table_entry {
+    usp_coverage coverage;
+    /* The code that the entry describes; both 0 if unknown. It is a function, or a part of one,
+     * unless `may_span_functions`. */
+    uint64_t start, end;
+    bool may_span_functions; /* its end is only where the next entry starts */
+    bool cannot_unwind;      /* with USP_COVERS_NOTHING: the table says so itself */
+    usp_rule rule;
+} usp_table_entry;
+
+/* USP_E_MISSING if the module has no such table, or the table no entry for the address. On entry,
+ * all of `entry` but its rule is zero. Thread-safe. */
+typedef usp_status usp_table_find_fn(const usp_rule_query *query, usp_table_entry *entry,
+                                     usp_error *err);
+
+usp_table_find_fn usp_windows_x64_find, usp_windows_arm64_find, usp_compact_unwind_find,
+    usp_dwarf_cfi_find, usp_ehabi_find, usp_pdb_frames_find, usp_breakpad_rules_find;
+
+/* For compact unwind, which names an FDE by its offset in the binary's .eh_frame. */
+usp_status usp_dwarf_cfi_find_at(const usp_rule_query *query, uint64_t fde_offset,
+                                 usp_table_entry *entry, usp_error *err);
+
+#endif

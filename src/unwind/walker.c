@@ -1,0 +1,125 @@
+/* The walker's public calls, and the full walk. */
+#include "unwind/walker.h"
+
+#include "base/options.h"
+#include "module/context.h"
+
+const char *usp_method_name(usp_method method) {
+    static const char *const names[] = {
+        [USP_METHOD_REGISTERS] = "registers", [USP_METHOD_TABLE] = "table",
+        [USP_METHOD_ANALYSIS] = "analysis",   [USP_METHOD_FRAME_POINTER] = "frame_pointer",
+        [USP_METHOD_SCAN] = "scan",
+    };
+    return (size_t)method < USP_COUNT_OF(names) ? names[method] : "unknown";
+}
+
+const char *usp_end_name(usp_end end) {
+    static const char *const names[] = {
+        [USP_END_ROOT] = "root reached",
+        [USP_END_STACK_EXHAUSTED] = "stack bytes ran out",
+        [USP_END_NO_MODULE] = "no module",
+        [USP_END_NO_BINARY] = "no binary",
+        [USP_END_NO_RULE] = "no rule",
+        [USP_END_BAD_RULE] = "bad rule",
+        [USP_END_LOST_REGISTER] = "register lost",
+        [USP_END_CANNOT_UNWIND] = "marked cannot unwind",
+        [USP_END_DEPTH_LIMIT] = "depth limit",
+    };
+    return (size_t)end < USP_COUNT_OF(names) ? names[end] : "unknown";
+}
+
+usp_status usp_walker_create(usp_context *context, const usp_walker_options *options,
+                             usp_walker **walker, usp_error *err) {
+    *walker = NULL;
+    usp_walker_options chosen;
+    USP_TRY(usp_options_load(&chosen, sizeof chosen, options, err));
+    USP_TRY(usp_options_check_flags(chosen.flags, USP_WALKER_SCAN, err));
+    *walker = usp_alloc(context->allocator, 1, sizeof **walker);
+    if (!*walker)
+        return usp_fail_memory(err);
+    (*walker)->allocator = context->allocator;
+    (*walker)->may_scan = chosen.flags & USP_WALKER_SCAN;
+    return USP_OK;
+}
+
+void usp_walker_destroy(usp_walker *walker) {
+    if (walker)
+        usp_free(walker->allocator, walker);
+}
+
+usp_walk_target usp_walk_target_of(const usp_walker *walker, const usp_walk *walk) {
+    const usp_arch *arch = usp_arch_of(walk->registers->cpu);
+    uint64_t pc_mask = usp_arch_word_mask(arch);
+    if (arch->has_pointer_auth)
+        pc_mask &= ~usp_address_space_pointer_auth_mask(walk->space);
+    return (usp_walk_target){arch, walk->space, walk->memory, pc_mask, walker->may_scan};
+}
+
+void usp_walk_first_state(const usp_walk_target *target, const usp_walk *walk,
+                          usp_frame_state *state) {
+    const usp_arch *arch = target->arch;
+    *state = (usp_frame_state){
+        .method = USP_METHOD_REGISTERS, .is_exact = true, .registers = *walk->registers};
+    state->registers.valid &= usp_bit(arch->register_count) - 1;
+    for (unsigned i = 0; i < arch->register_count; i++)
+        state->registers.values[i] &= usp_arch_word_mask(arch);
+    state->registers.values[arch->pc] &= target->pc_mask;
+}
+
+void usp_walker_run_fully(const usp_walker *walker, usp_walk *walk) {
+    usp_walk_target target = usp_walk_target_of(walker, walk);
+    const usp_arch *arch = target.arch;
+    usp_frame_state state;
+    usp_walk_first_state(&target, walk, &state);
+    walk->end = USP_END_DEPTH_LIMIT;
+    for (walk->frame_count = 0; walk->frame_count < walk->frame_capacity;) {
+        uint64_t pc = state.registers.values[arch->pc];
+        usp_code_site site;
+        usp_step step;
+        usp_code_site_find(&target, pc, state.is_exact, &site);
+        usp_step_outcome outcome = usp_step_take(&target, &site, &state, false, &step);
+        *usp_walk_frame_at(walk, walk->frame_count++) =
+            usp_frame_of(pc, arch->thumb_bit, state.registers.values[arch->sp], state.method,
+                         state.is_exact || step.callee_is_signal_frame);
+        if (outcome != USP_STEP_TAKEN) {
+            walk->end = step.end;
+            return;
+        }
+        state = step.caller;
+    }
+}
+
+static usp_status check_walk(const usp_walk *walk, uint32_t size, usp_error *err) {
+    if (walk->size != size || size < sizeof *walk || size % _Alignof(usp_walk) != 0)
+        return usp_fail(err, USP_E_ARG, "a walk's size must be sizeof(usp_walk)");
+    usp_walk known_fields;
+    if (size > sizeof *walk)
+        USP_TRY(usp_options_load(&known_fields, sizeof known_fields, walk, err));
+    if (!walk->space || !walk->registers || !walk->memory || !walk->frames)
+        return usp_fail(err, USP_E_ARG, "a walk needs a space, registers, memory and frames");
+    if (walk->frame_capacity == 0 || walk->frame_stride < sizeof(usp_frame) ||
+        walk->frame_stride % _Alignof(usp_frame) != 0)
+        return usp_fail(err, USP_E_ARG, "a walk needs a frame capacity and stride");
+    if (walk->reserved || walk->registers->reserved)
+        return usp_fail(err, USP_E_ARG, "a reserved field is not 0");
+    const usp_arch *arch = usp_arch_of(walk->registers->cpu);
+    if (!arch)
+        return usp_fail(err, USP_E_UNSUPPORTED, "the registers are of no known CPU");
+    if (!usp_registers_has(walk->registers, arch->pc) ||
+        !usp_registers_has(walk->registers, arch->sp))
+        return usp_fail(err, USP_E_ARG, "a walk needs the pc and sp");
+    return USP_OK;
+}
+
+usp_status usp_walker_walk_batch(usp_walker *walker, usp_walk *walks, size_t count,
+                                 usp_error *err) {
+    uint32_t size = count ? walks->size : 0;
+    for (size_t i = 0; i < count; i++)
+        USP_TRY(check_walk((usp_walk *)(void *)((uint8_t *)walks + i * size), size, err));
+    usp_walker_run_lanes(walker, walks, count, size);
+    return USP_OK;
+}
+
+usp_status usp_walker_walk(usp_walker *walker, usp_walk *walk, usp_error *err) {
+    return usp_walker_walk_batch(walker, walk, 1, err);
+}

@@ -1,0 +1,62 @@
+/* The walker's inside: a direct-mapped cache of packed rules, and the lanes that walks run in. */
+#ifndef USP_UNWIND_WALKER_H
+#define USP_UNWIND_WALKER_H
+
+#include "unwind/packed_rule.h"
+#include "unwind/step.h"
+
+enum {
+    USP_CACHE_INDEX_BITS = 15,
+
+    /* A cache key is the address, above a tag for the address space's generation and the CPU,
+     * above a bit for an exact pc. Wider addresses take general steps. */
+    USP_KEY_ADDRESS_SHIFT = 16,
+    USP_KEY_ADDRESS_BITS = 64 - USP_KEY_ADDRESS_SHIFT,
+    USP_KEY_EXACT = 1,
+    USP_LAST_TAG = (1 << (USP_KEY_ADDRESS_SHIFT - 1)) - 1,
+
+    USP_TAG_SLOTS = 512,
+    USP_LANES = 16,
+};
+
+typedef struct usp_cache_entry {
+    uint64_t key; /* 0 if empty: no tag is 0 */
+    usp_packed_rule rule;
+} usp_cache_entry;
+
+struct usp_walker {
+    const usp_allocator *allocator;
+    bool may_scan;
+    uint32_t last_tag;
+    struct {
+        uint64_t owner; /* a generation and a CPU */
+        uint32_t tag;
+    } tags[USP_TAG_SLOTS];
+    usp_cache_entry cache[1 << USP_CACHE_INDEX_BITS];
+};
+
+/* Runs valid walks, `stride` bytes apart, by the fast path. */
+void usp_walker_run_lanes(usp_walker *walker, usp_walk *walks, size_t count, size_t stride);
+
+/* Runs a valid walk by general steps alone, with all registers. */
+void usp_walker_run_fully(const usp_walker *walker, usp_walk *walk);
+
+/* For the two above. */
+
+usp_walk_target usp_walk_target_of(const usp_walker *walker, const usp_walk *walk);
+void usp_walk_first_state(const usp_walk_target *target, const usp_walk *walk,
+                          usp_frame_state *state);
+
+static inline usp_frame *usp_walk_frame_at(const usp_walk *walk, size_t index) {
+    return (usp_frame *)(void *)((uint8_t *)walk->frames + index * walk->frame_stride);
+}
+
+/* `pc` has its Thumb bit, if the CPU has one. */
+static inline usp_frame usp_frame_of(uint64_t pc, uint64_t thumb_bit, uint64_t sp,
+                                     usp_method method, bool is_exact) {
+    uint32_t thumb = (uint32_t)(pc & thumb_bit);
+    return (usp_frame){pc - thumb, sp, method,
+                       thumb * USP_FRAME_THUMB | (is_exact ? USP_FRAME_EXACT : 0)};
+}
+
+#endif
