@@ -1,0 +1,83 @@
+cmake_minimum_required(VERSION 3.20)
+
+file(STRINGS include/unspool/base.h version_line REGEX "define USP_VERSION")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(unspool VERSION ${version} LANGUAGES C
+        DESCRIPTION "Exact, named stack traces for any platform's binaries")
+
+option(UNSPOOL_TESTS "Build the tests and examples" OFF)
+option(UNSPOOL_BENCHMARKS "Build the benchmarks" OFF)
+option(UNSPOOL_WERROR "Treat warnings as errors" OFF)
+set(UNSPOOL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections
+                    $<$<BOOL:${UNSPOOL_WERROR}>:-Werror>)
+if(UNSPOOL_SANITIZE)
+  add_compile_options(-fsanitize=${UNSPOOL_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${UNSPOOL_SANITIZE})
+endif()
+set(strict_warnings -Wconversion -Wshadow -Wformat=2 -Wvla -Wundef
+    $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes -Wmissing-prototypes>)
+
+# Code for one host is in a folder named after it.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  message(FATAL_ERROR "unspool builds on Linux only")
+endif()
+set(cli_sources ${sources})
+list(FILTER cli_sources INCLUDE REGEX "^${PROJECT_SOURCE_DIR}/src/cli/")
+list(REMOVE_ITEM sources ${cli_sources})
+
+add_library(unspool_objects OBJECT ${sources} ${optional_sources})
+target_include_directories(unspool_objects PRIVATE include src)
+target_include_directories(unspool_objects SYSTEM PRIVATE ${dependency_includes})
+target_compile_definitions(unspool_objects PRIVATE ${dependency_definitions})
+target_compile_options(unspool_objects PRIVATE ${strict_warnings})
+
+add_library(unspool_static STATIC $<TARGET_OBJECTS:unspool_objects>)
+add_library(unspool_shared SHARED $<TARGET_OBJECTS:unspool_objects>)
+foreach(library unspool_static unspool_shared)
+  target_include_directories(${library} INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(${library} PRIVATE ${dependency_libraries})
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME unspool LINKER_LANGUAGE C)
+endforeach()
+set_target_properties(unspool_shared PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/unspool.map)
+target_link_options(unspool_shared PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/unspool.map LINKER:--gc-sections)
+
+# The tool takes its dependencies as archives where it can: it then starts sooner, and still works
+# when it is copied to a machine that lacks them.
+add_executable(unspool ${cli_sources} $<TARGET_OBJECTS:unspool_objects>)
+target_include_directories(unspool PRIVATE include src)
+target_compile_options(unspool PRIVATE ${strict_warnings})
+target_link_libraries(unspool PRIVATE ${dependency_archives})
+target_link_options(unspool PRIVATE LINKER:--gc-sections -static-libgcc)
+set_target_properties(unspool PROPERTIES LINKER_LANGUAGE C)
+
+include(cmake/install.cmake)
+
+if(UNSPOOL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(UNSPOOL_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,56 @@
+# A thin front for CMake. `make` builds build/unspool; README.md lists the other targets.
+BUILD ?= build
+PYTHON ?= /usr/bin/python3
+PREFIX ?= /usr/local
+CMAKE_FLAGS ?=
+GENERATOR = $(if $(shell command -v ninja),-G Ninja)
+CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(GENERATOR)) \
+	--log-level=NOTICE $(CMAKE_FLAGS)
+
+.PHONY: all demo test check test-sanitized lint format bench install clean
+
+all:
+	@$(CONFIGURE)
+	@cmake --build $(BUILD) --target unspool
+
+demo:
+	@scripts/setup build demo
+	@$(MAKE) --no-print-directory all
+	@scripts/demo $(BUILD)
+
+test:
+	@scripts/setup build test
+	@$(MAKE) --no-print-directory check
+
+# The tests without the set-up.
+check:
+	@$(CONFIGURE) -DUNSPOOL_TESTS=ON
+	@cmake --build $(BUILD)
+	@ctest --test-dir $(BUILD) --output-on-failure --parallel 2
+	UNSPOOL_BUILD=$(BUILD) $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+
+test-sanitized:
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitized \
+		CMAKE_FLAGS="$(CMAKE_FLAGS) -DUNSPOOL_SANITIZE=address,undefined"
+
+lint:
+	@scripts/setup build test bench lint
+	@$(CONFIGURE) -DUNSPOOL_TESTS=ON -DUNSPOOL_BENCHMARKS=ON
+	@scripts/lint $(BUILD)
+
+format:
+	@scripts/lint --format
+
+bench:
+	@scripts/setup build test bench
+	@$(CONFIGURE) -DUNSPOOL_BENCHMARKS=ON
+	@cmake --build $(BUILD)
+	@$(PYTHON) bench/run.py --build $(BUILD) $(BENCH)
+
+install:
+	@$(CONFIGURE)
+	@cmake --build $(BUILD)
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-sanitized

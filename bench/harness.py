@@ -1,0 +1,94 @@
+"""What the benchmark suites share: measuring commands, and reporting ratios against targets."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[1]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "unspool-dev"
+
+Command = Sequence[str | Path]
+
+
+class Cost(NamedTuple):
+    wall: float  # seconds
+    cpu: float  # seconds, user and system
+    peak_mb: float
+
+
+def _spawn(command: Command, stdin: Path | None, stdout: Path | None) -> tuple[float, float]:
+    with (
+        open(stdin or os.devnull, "rb") as source,
+        open(stdout or os.devnull, "wb") as sink,
+        tempfile.TemporaryFile() as errors,
+    ):
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdin=source, stdout=sink, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != 0:
+            errors.seek(0)
+            sys.exit(f"{command} failed:\n{errors.read()[-2000:].decode(errors='replace')}")
+    return wall, usage.ru_utime + usage.ru_stime
+
+
+def measure(
+    command: Command, runs: int = 3, stdin: Path | None = None, stdout: Path | None = None
+) -> Cost:
+    """The best of some runs, after one that warms the page cache and gives the peak memory."""
+    # A child of Python would inherit Python's peak, so GNU time starts that run.
+    with tempfile.NamedTemporaryFile("r") as report:
+        _spawn(["/usr/bin/time", "-f", "%M", "-o", report.name, *command], stdin, stdout)
+        peak_mb = int(report.read()) * 1024 / 1e6
+    walls, cpus = zip(*(_spawn(command, stdin, stdout) for _ in range(runs)))
+    return Cost(min(walls), min(cpus), peak_mb)
+
+
+def conda_program(package: str, program: str) -> Path:
+    """A peer that Debian lacks: from the PATH, or else installed from conda-forge."""
+    if found := shutil.which(program):
+        return Path(found)
+    prefix = CACHE / "tools" / package
+    if not (prefix / "bin" / program).exists():
+        if not shutil.which("micromamba"):
+            sys.exit(f"Put {program} on the PATH, or install micromamba so that it can be fetched.")
+        print(f"Installing {package} from conda-forge into {prefix}", flush=True)
+        command: Command = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge"]
+        subprocess.run([*command, package], check=True)
+    return prefix / "bin" / program
+
+
+@dataclass
+class Bench:
+    build: Path
+    scratch: Path  # removed after the suite
+    missed: list[str] = field(default_factory=list)
+
+    @property
+    def unspool(self) -> Path:
+        return self.build / "unspool"
+
+    def program(self, name: str) -> Path:
+        return self.build / "bench" / f"bench_{name}"
+
+    def note(self, text: str) -> None:
+        print(f"  {text}", flush=True)
+
+    def at_least(self, what: str, value: float, target: float) -> None:
+        self._judge(what, value, f"at least {target:g}", value >= target)
+
+    def at_most(self, what: str, value: float, target: float) -> None:
+        self._judge(what, value, f"at most {target:g}", value <= target)
+
+    def _judge(self, what: str, value: float, target: str, is_met: bool) -> None:
+        self.note(f"{what:68} {value:8.2f}  ({target}){'' if is_met else '  MISSED'}")
+        if not is_met:
+            self.missed.append(what)

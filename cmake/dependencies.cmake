@@ -1,0 +1,31 @@
+# The optional dependencies. Each can be turned off with -DUNSPOOL_WITH_<NAME>=OFF. This file sets:
+#   dependency_definitions  USP_HAVE_<NAME>=0 or 1
+#   dependency_includes, dependency_libraries
+#   dependency_archives     the same libraries, static where they can be
+#   optional_sources
+
+set(dependency_libraries pthread)
+set(dependency_archives pthread)
+
+macro(use_if_found name header library debian_package purpose)
+  option(UNSPOOL_WITH_${name} "Use ${library} for ${purpose}" ON)
+  set(have_${name} 0)
+  if(UNSPOOL_WITH_${name})
+    find_path(${name}_INCLUDE_DIR ${header})
+    find_library(${name}_LIBRARY ${library})
+    find_library(${name}_ARCHIVE NAMES lib${library}.a ${library})
+    if(${name}_INCLUDE_DIR AND ${name}_LIBRARY)
+      set(have_${name} 1)
+      list(APPEND dependency_includes ${${name}_INCLUDE_DIR})
+      list(APPEND dependency_libraries ${${name}_LIBRARY})
+      list(APPEND dependency_archives ${${name}_ARCHIVE})
+    else()
+      message(NOTICE "Building without ${purpose}: install ${debian_package} for that")
+    endif()
+  endif()
+  list(APPEND dependency_definitions USP_HAVE_${name}=${have_${name}})
+endmacro()
+
+use_if_found(LIBDEFLATE libdeflate.h deflate libdeflate-dev "zlib-compressed sections")
+use_if_found(ZSTD zstd.h zstd libzstd-dev "zstd-compressed sections and recordings")
+use_if_found(LZMA lzma.h lzma liblzma-dev "MiniDebugInfo")

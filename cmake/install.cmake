@@ -1,0 +1,24 @@
+include(CMakePackageConfigHelpers)
+
+# Users link unspool::unspool or unspool::static.
+set_target_properties(unspool_shared PROPERTIES EXPORT_NAME unspool)
+set_target_properties(unspool_static PROPERTIES EXPORT_NAME static)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/unspool)
+
+install(TARGETS unspool)
+install(TARGETS unspool_shared unspool_static EXPORT unspool)
+install(DIRECTORY include/unspool TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+install(EXPORT unspool NAMESPACE unspool:: FILE unspoolConfig.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(unspoolConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/unspoolConfigVersion.cmake DESTINATION ${package_dir})
+
+# The pkg-config file finds the rest from its own place, so any --prefix works.
+set(pkgconfig_dir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
+file(RELATIVE_PATH pkgconfig_to_headers ${pkgconfig_dir} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set(private_libraries ${dependency_libraries})
+list(TRANSFORM private_libraries REPLACE "^(.*)/lib([^/]+)\\.(so|a)$" "-L\\1 -l\\2")
+list(TRANSFORM private_libraries REPLACE "^([a-z].*)$" "-l\\1")
+list(JOIN private_libraries " " private_libraries)
+configure_file(cmake/unspool.pc.in unspool.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/unspool.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,41 @@
+"""Runs the built tool and other programs. A program that is missing fails its test."""
+
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("UNSPOOL_BUILD", ROOT / "build")).resolve()
+UNSPOOL = BUILD / "unspool"
+PROGRAMS = ROOT / "tests" / "programs"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "unspool-dev"
+
+
+def run(*command, status=0, timeout=120, text=True, **options):
+    """Returns the finished process. `status` is the exit status it must have, or None for any."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    if text:
+        options.update(encoding="utf-8", errors="surrogateescape")
+    done = subprocess.run(
+        [str(word) for word in command], capture_output=True, timeout=timeout, **options
+    )
+    assert status is None or done.returncode == status, (
+        f"{done.args} ended with {done.returncode}:\n{done.stdout[-2000:]}\n{done.stderr[-4000:]}"
+    )
+    return done
+
+
+def unspool(*arguments, **options):
+    return run(UNSPOOL, *arguments, **options)
+
+
+def tool(name):
+    """A program built from tests/tools/ or examples/."""
+    return BUILD / "tests" / name
+
+
+def compile_program(source, output, *flags, compiler="gcc"):
+    """Builds a file of tests/programs/, optimised and with no frame pointers."""
+    run(compiler, "-O2", "-fomit-frame-pointer", PROGRAMS / source, "-o", output, *flags)
+    return output
