@@ -149,3 +149,29 @@ usp_bytes usp_binary_bytes_at(const usp_binary *binary, uint64_t address) {
     return segment ? usp_bytes_clip(segment->bytes, address - segment->address, UINT64_MAX)
                    : (usp_bytes){0};
 }
+
+usp_image_fit usp_image_choice_fit(const usp_image_choice *choice, usp_cpu cpu,
+                                   const usp_identity *identity) {
+    if (choice->identity && usp_identity_compare(choice->identity, identity) == USP_MATCH_SAME)
+        return USP_FIT_IDENTITY;
+    return choice->cpu == USP_CPU_UNKNOWN || choice->cpu == cpu ? USP_FIT_CPU : USP_FIT_OTHER_CPU;
+}
+
+void usp_binary_read_debug_link(usp_binary *binary, usp_cursor link) {
+    const char *name = usp_cursor_string(&link);
+    usp_cursor_align(&link, 4);
+    binary->debug_crc = usp_cursor_u32(&link);
+    binary->has_debug_crc = !link.failure;
+    binary->debug_name = link.failure ? NULL : name;
+}
+
+usp_status usp_stored_section_read_zdebug(usp_stored_section *stored, usp_error *err) {
+    usp_cursor c = usp_cursor_over("compression header", stored->section.bytes);
+    c.big_endian = true;
+    if (!usp_bytes_start_with(usp_cursor_bytes(&c, 4), "ZLIB", 4))
+        usp_cursor_fail(&c, "the signature is absent");
+    stored->compression = USP_COMPRESSION_ZLIB;
+    stored->expanded_size = usp_cursor_u64(&c);
+    stored->section.bytes = usp_cursor_bytes(&c, usp_cursor_remaining(&c));
+    return usp_cursor_check(&c, err);
+}

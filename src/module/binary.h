@@ -4,6 +4,7 @@
 #ifndef USP_MODULE_BINARY_H
 #define USP_MODULE_BINARY_H
 
+#include "base/cursor.h"
 #include "base/decompress.h"
 #include "base/lazy.h"
 #include "base/vector.h"
@@ -45,6 +46,14 @@ typedef struct usp_image_choice {
     usp_cpu cpu;
     const usp_identity *identity;
 } usp_image_choice;
+
+/* How well an image answers a choice, from worst to best. */
+typedef enum usp_image_fit {
+    USP_FIT_NONE,
+    USP_FIT_OTHER_CPU,
+    USP_FIT_CPU,
+    USP_FIT_IDENTITY,
+} usp_image_fit;
 
 typedef struct usp_binary usp_binary;
 
@@ -114,5 +123,14 @@ bool usp_binary_has_section(const usp_binary *binary, const char *name);
 const usp_segment *usp_binary_segment_at(const usp_binary *binary, uint64_t address);
 /* The file's bytes from an address to the end of its segment. */
 usp_bytes usp_binary_bytes_at(const usp_binary *binary, uint64_t address);
+
+/* For the formats. */
+
+usp_image_fit usp_image_choice_fit(const usp_image_choice *choice, usp_cpu cpu,
+                                   const usp_identity *identity);
+/* `link` is over a .gnu_debuglink section. */
+void usp_binary_read_debug_link(usp_binary *binary, usp_cursor link);
+/* Takes the header off a section that is stored under a .zdebug name. */
+usp_status usp_stored_section_read_zdebug(usp_stored_section *stored, usp_error *err);
 
 #endif

@@ -12,6 +12,9 @@ typedef struct usp_module_spec {
     usp_cpu cpu;
     usp_identity identity;
     usp_file_origin origin;
+    /* Of the mapping that shows it, if known. In an archive such as an APK, it picks the library.
+     */
+    uint64_t file_offset;
     /* It is placed by file offsets, so without its binary a debug file would give wrong names. */
     bool needs_code;
     /* Paths to its binary that may soon stop working, as under /proc. They are tried at once. */
