@@ -29,3 +29,5 @@ endmacro()
 use_if_found(LIBDEFLATE libdeflate.h deflate libdeflate-dev "zlib-compressed sections")
 use_if_found(ZSTD zstd.h zstd libzstd-dev "zstd-compressed sections and recordings")
 use_if_found(LZMA lzma.h lzma liblzma-dev "MiniDebugInfo")
+
+include(${CMAKE_CURRENT_LIST_DIR}/demangler.cmake)
