@@ -1,0 +1,98 @@
+#include "format/minidump/context.h"
+
+#include "base/cursor.h"
+#include "machine/arch.h"
+
+enum {
+    HAS_CONTROL = 1,
+    HAS_INTEGERS = 2,
+    PARTS = 0xff,
+
+    X86_64_CS_OFFSET = 56,
+    CS_OF_32_BIT_CODE = 0x23,
+    SKIPPED = USP_NO_REGISTER,
+};
+
+typedef struct layout {
+    usp_cpu cpu;
+    uint32_t tag;
+    uint16_t tag_offset, flags_offset, registers_offset;
+    uint8_t count;
+    const uint8_t *order; /* the register in each word; NULL if they are in DWARF's order */
+} layout;
+
+static const uint8_t x86_64_order[] = {
+    USP_X86_64_RAX,    USP_X86_64_RCX,    USP_X86_64_RDX,    USP_X86_64_RBX,    USP_X86_64_RSP,
+    USP_X86_64_RBP,    USP_X86_64_RSI,    USP_X86_64_RDI,    USP_X86_64_R8,     USP_X86_64_R8 + 1,
+    USP_X86_64_R8 + 2, USP_X86_64_R8 + 3, USP_X86_64_R8 + 4, USP_X86_64_R8 + 5, USP_X86_64_R8 + 6,
+    USP_X86_64_R8 + 7, USP_X86_64_RIP,
+};
+
+static const uint8_t x86_order[] = {
+    USP_X86_EDI, USP_X86_ESI, USP_X86_EBX, USP_X86_EDX, USP_X86_ECX, USP_X86_EAX,
+    USP_X86_EBP, USP_X86_EIP, SKIPPED,     SKIPPED,     USP_X86_ESP,
+};
+
+/* The first for each CPU serves when no tag fits. */
+static const layout layouts[] = {
+    {USP_CPU_X86, 0x10000, 0, 192, 156, sizeof x86_order, x86_order},
+    {USP_CPU_AARCH64, 0x400000, 0, 4, 8, USP_AARCH64_PC + 1, NULL},
+    {USP_CPU_AARCH64, 0x80000000, 0, 272, 8, USP_AARCH64_PC + 1, NULL}, /* Breakpad's old one */
+    {USP_CPU_ARM, 0x40000000, 0, 68, 4, USP_ARM_PC + 1, NULL},
+    {USP_CPU_X86_64, 0x100000, 48, 68, 120, sizeof x86_64_order, x86_64_order},
+};
+
+static uint32_t u32_at(usp_bytes context, size_t offset) {
+    usp_cursor c = usp_cursor_at("a context", context, offset);
+    return usp_cursor_u32(&c);
+}
+
+static bool is_tagged_as(usp_bytes context, const layout *form) {
+    return (u32_at(context, form->tag_offset) & ~(uint32_t)PARTS) == form->tag;
+}
+
+static const layout *layout_of(usp_bytes context, usp_cpu cpu) {
+    const layout *chosen = NULL;
+    for (size_t i = 0; i < USP_COUNT_OF(layouts); i++)
+        if (layouts[i].cpu == cpu && (!chosen || is_tagged_as(context, &layouts[i])))
+            chosen = &layouts[i];
+    return chosen;
+}
+
+usp_cpu usp_minidump_context_cpu(usp_bytes context) {
+    for (size_t i = 0; i < USP_COUNT_OF(layouts); i++)
+        if (is_tagged_as(context, &layouts[i]))
+            return layouts[i].cpu;
+    return USP_CPU_UNKNOWN;
+}
+
+static uint64_t control_registers(const usp_arch *arch) {
+    uint64_t mask = usp_bit(arch->pc) | usp_bit(arch->sp) | usp_bit(arch->link);
+    bool has_fp = arch->cpu == USP_CPU_X86 || arch->cpu == USP_CPU_AARCH64;
+    return has_fp ? mask | usp_bit(arch->fp) : mask;
+}
+
+bool usp_minidump_read_context(usp_bytes context, usp_cpu cpu, usp_registers *registers,
+                               uint32_t *flags) {
+    const usp_arch *arch = usp_arch_of(cpu);
+    const layout *form = layout_of(context, cpu);
+    if (!form)
+        return false;
+    *registers = (usp_registers){.cpu = cpu};
+    usp_cursor c = usp_cursor_at("a context", context, form->registers_offset);
+    for (unsigned i = 0; i < form->count; i++) {
+        unsigned number = form->order ? form->order[i] : i;
+        uint64_t value = usp_cursor_uint(&c, arch->word_size);
+        if (number != SKIPPED)
+            usp_registers_set(registers, number, value);
+    }
+    /* Writers that fill in everything often claim less, but none of them claims only this. */
+    if ((u32_at(context, form->tag_offset) & (HAS_CONTROL | HAS_INTEGERS)) == HAS_CONTROL)
+        registers->valid &= control_registers(arch);
+    *flags = u32_at(context, form->flags_offset);
+    return !c.failure;
+}
+
+bool usp_minidump_context_is_32_bit(usp_bytes context) {
+    return (uint16_t)u32_at(context, X86_64_CS_OFFSET) == CS_OF_32_BIT_CODE;
+}

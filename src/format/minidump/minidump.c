@@ -1,0 +1,352 @@
+#include "format/minidump/minidump.h"
+
+#include "base/text.h"
+
+enum {
+    DIRECTORY_ENTRY_SIZE = 12,
+    THREAD_SIZE = 48,
+    MODULE_SIZE = 108,
+    RANGE_SIZE = 16,
+    THREAD_NAME_SIZE = 12,
+    UNLOADED_MODULE_SIZE = 24,
+    FIXED_FILE_INFO_SIZE = 52,
+    CPU_VENDOR_SIZE = 12,
+    ASSERTION_EXPRESSION_SIZE = 256,
+};
+
+static const uint32_t fixed_file_info_signature = 0xfeef04bd;
+
+static const struct {
+    usp_minidump_stream_type type;
+    const char *name;
+    size_t entry_size;
+} streams[] = {
+    {USP_MINIDUMP_THREADS, "the thread list", THREAD_SIZE},
+    {USP_MINIDUMP_MODULES, "the module list", MODULE_SIZE},
+    {USP_MINIDUMP_MEMORY, "the memory list", RANGE_SIZE},
+    {USP_MINIDUMP_MEMORY_64, "the 64-bit memory list", RANGE_SIZE},
+    {USP_MINIDUMP_UNLOADED_MODULES, "the list of unloaded modules", UNLOADED_MODULE_SIZE},
+    {USP_MINIDUMP_THREAD_NAMES, "the list of thread names", THREAD_NAME_SIZE},
+    {USP_MINIDUMP_EXCEPTION, "the exception stream", 0},
+    {USP_MINIDUMP_SYSTEM, "the system information", 0},
+    {0, "a stream", 0},
+};
+
+static size_t index_of_stream(usp_minidump_stream_type type) {
+    size_t index = 0;
+    while (streams[index].type && streams[index].type != type)
+        index++;
+    return index;
+}
+
+bool usp_minidump_recognise(usp_bytes bytes) {
+    return usp_bytes_start_with(bytes, "MDMP", 4);
+}
+
+usp_status usp_minidump_init(usp_minidump *dump, usp_bytes bytes, usp_error *err) {
+    usp_cursor c = usp_cursor_over("the minidump header", bytes);
+    usp_cursor_skip(&c, 8); /* signature, version */
+    uint64_t count = usp_cursor_u32(&c);
+    uint32_t offset = usp_cursor_u32(&c);
+    usp_cursor_seek(&c, offset);
+    *dump = (usp_minidump){bytes, usp_bytes_clip(bytes, offset, count * DIRECTORY_ENTRY_SIZE)};
+    return usp_cursor_check(&c, err);
+}
+
+static usp_bytes bytes_at(const usp_minidump *dump, uint64_t offset, uint64_t size) {
+    return usp_bytes_clip(dump->bytes, offset, offset ? size : 0);
+}
+
+static usp_bytes read_location(const usp_minidump *dump, usp_cursor *c) {
+    uint32_t size = usp_cursor_u32(c);
+    return bytes_at(dump, usp_cursor_u32(c), size);
+}
+
+static usp_bytes string_at(const usp_minidump *dump, uint64_t offset) {
+    usp_cursor c = usp_cursor_over("a string", bytes_at(dump, offset, UINT64_MAX));
+    return usp_cursor_bytes(&c, usp_cursor_u32(&c));
+}
+
+bool usp_minidump_stream(const usp_minidump *dump, usp_minidump_stream_type type,
+                         usp_cursor *stream) {
+    *stream = usp_cursor_over(streams[index_of_stream(type)].name, (usp_bytes){0});
+    usp_cursor c = usp_cursor_over("the stream directory", dump->directory);
+    while (usp_cursor_remaining(&c) >= DIRECTORY_ENTRY_SIZE) {
+        uint32_t found = usp_cursor_u32(&c);
+        usp_bytes bytes = read_location(dump, &c);
+        if (found == (uint32_t)type) {
+            *stream = usp_cursor_over(stream->name, bytes);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void read_list_header(usp_minidump_list *list) {
+    usp_cursor *c = &list->entries;
+    if (list->type == USP_MINIDUMP_MEMORY_64) {
+        list->count_left = usp_cursor_u64(c);
+        list->next_offset = usp_cursor_u64(c);
+    } else if (list->type == USP_MINIDUMP_UNLOADED_MODULES) {
+        uint32_t header_size = usp_cursor_u32(c);
+        list->entry_size = usp_max(list->entry_size, usp_cursor_u32(c));
+        list->count_left = usp_cursor_u32(c);
+        usp_cursor_seek(c, header_size);
+    } else {
+        list->count_left = usp_cursor_u32(c);
+        /* Some writers align the entries to 8 bytes. */
+        if (usp_cursor_remaining(c) == list->count_left * list->entry_size + 4)
+            usp_cursor_skip(c, 4);
+    }
+}
+
+usp_minidump_list usp_minidump_list_of(const usp_minidump *dump, usp_minidump_stream_type type) {
+    usp_minidump_list list = {
+        .dump = dump, .type = type, .entry_size = streams[index_of_stream(type)].entry_size};
+    if (usp_minidump_stream(dump, type, &list.entries))
+        read_list_header(&list);
+    return list;
+}
+
+static bool next_entry(usp_minidump_list *list, usp_cursor *entry) {
+    if (list->count_left == 0)
+        return false;
+    list->count_left--;
+    *entry = usp_cursor_split(&list->entries, list->entry_size);
+    return !entry->failure;
+}
+
+static usp_minidump_range range_at(const usp_minidump *dump, uint64_t address, uint64_t offset,
+                                   uint64_t size) {
+    usp_bytes bytes = bytes_at(dump, offset, size);
+    return (usp_minidump_range){address, bytes, offset != 0 && bytes.size < size};
+}
+
+static usp_minidump_range read_range(const usp_minidump *dump, usp_cursor *c) {
+    uint64_t address = usp_cursor_u64(c);
+    uint32_t size = usp_cursor_u32(c);
+    return range_at(dump, address, usp_cursor_u32(c), size);
+}
+
+bool usp_minidump_next_thread(usp_minidump_list *list, usp_minidump_thread *thread) {
+    usp_cursor c;
+    if (!next_entry(list, &c))
+        return false;
+    thread->id = usp_cursor_u32(&c);
+    usp_cursor_skip(&c, 12); /* suspend count, priority class, priority */
+    thread->environment_block = usp_cursor_u64(&c);
+    thread->stack = read_range(list->dump, &c);
+    thread->context = read_location(list->dump, &c);
+    return true;
+}
+
+bool usp_minidump_next_thread_name(usp_minidump_list *list, uint32_t *id, usp_bytes *name) {
+    usp_cursor c;
+    if (!next_entry(list, &c))
+        return false;
+    *id = usp_cursor_u32(&c);
+    *name = string_at(list->dump, usp_cursor_u64(&c));
+    return true;
+}
+
+bool usp_minidump_next_range(usp_minidump_list *list, usp_minidump_range *range) {
+    usp_cursor c;
+    if (!next_entry(list, &c))
+        return false;
+    if (list->type == USP_MINIDUMP_MEMORY) {
+        *range = read_range(list->dump, &c);
+        return true;
+    }
+    uint64_t address = usp_cursor_u64(&c);
+    uint64_t size = usp_cursor_u64(&c);
+    *range = range_at(list->dump, address, list->next_offset, size);
+    list->next_offset += usp_min(size, UINT64_MAX - list->next_offset);
+    return true;
+}
+
+bool usp_minidump_next_module(usp_minidump_list *list, usp_minidump_module *module) {
+    usp_cursor c;
+    if (!next_entry(list, &c))
+        return false;
+    *module = (usp_minidump_module){.address = usp_cursor_u64(&c)};
+    module->size = usp_cursor_u32(&c);
+    usp_cursor_skip(&c, 4); /* checksum */
+    module->timestamp = usp_cursor_u32(&c);
+    module->path = string_at(list->dump, usp_cursor_u32(&c));
+    if (list->type == USP_MINIDUMP_UNLOADED_MODULES)
+        return true;
+
+    usp_cursor version = usp_cursor_split(&c, FIXED_FILE_INFO_SIZE);
+    module->has_version = usp_cursor_u32(&version) == fixed_file_info_signature;
+    usp_cursor_skip(&version, 4); /* the record's own version */
+    for (size_t i = 0; i < 2; i++)
+        module->file_version[i] = usp_cursor_u32(&version);
+    for (size_t i = 0; i < 2; i++)
+        module->product_version[i] = usp_cursor_u32(&version);
+    module->codeview = read_location(list->dump, &c);
+    return true;
+}
+
+static usp_cpu cpu_of(uint16_t architecture) {
+    enum {
+        X86 = 0,
+        ARM = 5,
+        AMD64 = 9,
+        X86_ON_WIN64 = 10,
+        ARM64 = 12,
+        BREAKPAD_ARM64 = 0x8003
+    };
+    switch (architecture) {
+    case X86:
+    case X86_ON_WIN64:
+        return USP_CPU_X86;
+    case ARM:
+        return USP_CPU_ARM;
+    case AMD64:
+        return USP_CPU_X86_64;
+    case ARM64:
+    case BREAKPAD_ARM64:
+        return USP_CPU_AARCH64;
+    default:
+        return USP_CPU_UNKNOWN;
+    }
+}
+
+static void set_platform(usp_minidump_system *system, uint32_t platform) {
+    enum {
+        WINDOWS = 1,
+        WINDOWS_NT,
+        MACOS = 0x8101,
+        IOS,
+        LINUX = 0x8201,
+        ANDROID = 0x8203
+    };
+    system->is_ios = platform == IOS;
+    if (platform == WINDOWS || platform == WINDOWS_NT)
+        system->os = USP_OS_WINDOWS;
+    else if (platform == MACOS || platform == IOS)
+        system->os = USP_OS_MACOS;
+    else if (platform == LINUX)
+        system->os = USP_OS_LINUX;
+    else if (platform == ANDROID)
+        system->os = USP_OS_ANDROID;
+}
+
+usp_status usp_minidump_read_system(const usp_minidump *dump, usp_minidump_system *system,
+                                    usp_error *err) {
+    usp_cursor c;
+    *system = (usp_minidump_system){0};
+    if (!usp_minidump_stream(dump, USP_MINIDUMP_SYSTEM, &c))
+        return usp_fail(err, USP_E_MISSING, "the minidump has no system information");
+    system->cpu = cpu_of(usp_cursor_u16(&c));
+    system->cpu_level = usp_cursor_u16(&c);
+    system->cpu_revision = usp_cursor_u16(&c);
+    system->cpu_count = usp_cursor_u8(&c);
+    usp_cursor_skip(&c, 1); /* product type */
+    for (size_t i = 0; i < USP_COUNT_OF(system->version); i++)
+        system->version[i] = usp_cursor_u32(&c);
+    set_platform(system, usp_cursor_u32(&c));
+    system->service_pack = string_at(dump, usp_cursor_u32(&c));
+    usp_cursor_skip(&c, 4); /* suite mask */
+    if (system->cpu == USP_CPU_X86)
+        system->cpu_vendor = usp_cursor_bytes(&c, CPU_VENDOR_SIZE);
+    return usp_cursor_check(&c, err);
+}
+
+usp_status usp_minidump_read_exception(const usp_minidump *dump, usp_minidump_exception *exception,
+                                       usp_error *err) {
+    usp_cursor c;
+    if (!usp_minidump_stream(dump, USP_MINIDUMP_EXCEPTION, &c))
+        return usp_fail(err, USP_E_MISSING, "the minidump has no exception");
+    exception->thread_id = usp_cursor_u32(&c);
+    usp_cursor_skip(&c, 4);
+    exception->code = usp_cursor_u32(&c);
+    exception->flags = usp_cursor_u32(&c);
+    usp_cursor_skip(&c, 8); /* the address of a nested record */
+    exception->address = usp_cursor_u64(&c);
+    exception->parameter_count = usp_cursor_u32(&c);
+    usp_cursor_skip(&c, 4);
+    for (size_t i = 0; i < USP_MINIDUMP_MAX_PARAMETERS; i++)
+        exception->parameters[i] = usp_cursor_u64(&c);
+    exception->context = read_location(dump, &c);
+    return usp_cursor_check(&c, err);
+}
+
+/* Reads one of the 32-bit fields that follow a word with a validity bit for each. */
+static bool read_optional_field(usp_cursor *c, unsigned index, uint32_t *value) {
+    uint32_t validity = usp_cursor_u32(c);
+    usp_cursor_skip(c, index * sizeof *value);
+    *value = usp_cursor_u32(c);
+    return !c->failure && (validity >> index & 1);
+}
+
+static bool find_id_in_status(usp_bytes status, uint32_t *id) {
+    for (usp_bytes line; usp_take_line(&status, &line);) {
+        uint64_t value = 0;
+        if (usp_bytes_start_with(usp_take_word(&line), "Pid:", 4) &&
+            usp_parse_decimal(usp_take_word(&line), &value)) {
+            *id = (uint32_t)value;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool usp_minidump_process_id(const usp_minidump *dump, uint32_t *id) {
+    usp_cursor c;
+    usp_minidump_stream(dump, USP_MINIDUMP_MISCELLANY, &c);
+    usp_cursor_skip(&c, 4); /* size */
+    return read_optional_field(&c, 0, id) ||
+           (usp_minidump_stream(dump, USP_MINIDUMP_LINUX_STATUS, &c) &&
+            find_id_in_status(usp_cursor_bytes(&c, c.size), id));
+}
+
+bool usp_minidump_writing_thread(const usp_minidump *dump, uint32_t *id) {
+    usp_cursor c;
+    return usp_minidump_stream(dump, USP_MINIDUMP_BREAKPAD_THREADS, &c) &&
+           read_optional_field(&c, 0, id);
+}
+
+bool usp_minidump_requesting_thread(const usp_minidump *dump, uint32_t *id) {
+    usp_cursor c;
+    return usp_minidump_stream(dump, USP_MINIDUMP_BREAKPAD_THREADS, &c) &&
+           read_optional_field(&c, 1, id);
+}
+
+bool usp_minidump_assertion(const usp_minidump *dump, usp_bytes *expression) {
+    usp_cursor c;
+    usp_minidump_stream(dump, USP_MINIDUMP_BREAKPAD_ASSERTION, &c);
+    *expression = usp_cursor_bytes(&c, ASSERTION_EXPRESSION_SIZE);
+    return !c.failure;
+}
+
+static uint32_t read_code_point(usp_cursor *c) {
+    enum {
+        HIGH = 0xd800,
+        LOW = 0xdc00,
+        PAYLOAD = 0x3ff,
+        REPLACEMENT = 0xfffd
+    };
+    uint32_t first = usp_cursor_u16(c);
+    if (first < HIGH || first > (LOW | PAYLOAD))
+        return first;
+    usp_cursor ahead = *c;
+    uint32_t second = usp_cursor_u16(&ahead);
+    if (first >= LOW || (second | PAYLOAD) != (LOW | PAYLOAD))
+        return REPLACEMENT;
+    *c = ahead;
+    return 0x10000 + ((first & PAYLOAD) << 10 | (second & PAYLOAD));
+}
+
+void usp_minidump_decode_string(usp_bytes string, char *text, size_t size) {
+    static const uint8_t lead_marks[] = {0x00, 0xc0, 0xe0, 0xf0};
+    usp_cursor c = usp_cursor_over("a string", string);
+    size_t length = 0;
+    for (uint32_t point; length + 4 < size && (point = read_code_point(&c));) {
+        unsigned trailing = (unsigned)(point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+        text[length++] = (char)(lead_marks[trailing] | point >> 6 * trailing);
+        while (trailing--)
+            text[length++] = (char)(0x80 | (point >> 6 * trailing & 0x3f));
+    }
+    text[length] = '\0';
+}

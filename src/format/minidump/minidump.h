@@ -1,0 +1,123 @@
+/* Minidumps: the stream directory, and the records that describe a process.
+ * Borrows the file's bytes and allocates nothing. Specification: minidumpapiset.h of the Windows
+ * SDK, and Breakpad's minidump_format.h for its extensions.
+ * Writers use offset 0 for "absent", so a location there reads as empty, not as the header. */
+#ifndef USP_FORMAT_MINIDUMP_MINIDUMP_H
+#define USP_FORMAT_MINIDUMP_MINIDUMP_H
+
+#include "base/cursor.h"
+
+#include <unspool/machine.h>
+
+typedef enum usp_minidump_stream_type {
+    USP_MINIDUMP_THREADS = 3,
+    USP_MINIDUMP_MODULES,
+    USP_MINIDUMP_MEMORY,
+    USP_MINIDUMP_EXCEPTION,
+    USP_MINIDUMP_SYSTEM,
+    USP_MINIDUMP_MEMORY_64 = 9,
+    USP_MINIDUMP_UNLOADED_MODULES = 14,
+    USP_MINIDUMP_MISCELLANY,
+    USP_MINIDUMP_THREAD_NAMES = 24,
+    USP_MINIDUMP_WINE_MODULES = 0xfff0,
+    USP_MINIDUMP_BREAKPAD_THREADS = 0x47670001,
+    USP_MINIDUMP_BREAKPAD_ASSERTION,
+    USP_MINIDUMP_LINUX_STATUS = 0x47670004,
+    USP_MINIDUMP_LINUX_MAPS = 0x47670009,
+} usp_minidump_stream_type;
+
+enum {
+    USP_MINIDUMP_MAX_PARAMETERS = 15
+};
+
+typedef struct usp_minidump {
+    usp_bytes bytes;
+    usp_bytes directory; /* as much as the file holds */
+} usp_minidump;
+
+bool usp_minidump_recognise(usp_bytes bytes);
+usp_status usp_minidump_init(usp_minidump *dump, usp_bytes bytes, usp_error *err);
+
+/* A cursor over as much of the first stream of a type as the file holds. False if there is none. */
+bool usp_minidump_stream(const usp_minidump *dump, usp_minidump_stream_type type,
+                         usp_cursor *stream);
+
+/* A stream that is a list. Each `next` below is false after the last entry that is whole; `entries`
+ * has then failed if the list claimed more. */
+typedef struct usp_minidump_list {
+    const usp_minidump *dump;
+    usp_minidump_stream_type type;
+    usp_cursor entries;
+    uint64_t count_left, entry_size;
+    uint64_t next_offset; /* of the 64-bit memory list's next range */
+} usp_minidump_list;
+
+/* Empty if the stream is absent. */
+usp_minidump_list usp_minidump_list_of(const usp_minidump *dump, usp_minidump_stream_type type);
+
+/* Strings are UTF-16, without a terminator. */
+
+typedef struct usp_minidump_range {
+    uint64_t address;
+    usp_bytes bytes; /* as much as the file holds */
+    bool is_cut;
+} usp_minidump_range;
+
+typedef struct usp_minidump_thread {
+    uint32_t id;
+    uint64_t environment_block;
+    usp_minidump_range stack;
+    usp_bytes context;
+} usp_minidump_thread;
+
+typedef struct usp_minidump_module {
+    uint64_t address;
+    uint32_t size, timestamp;
+    usp_bytes path;
+    bool has_version;
+    uint32_t file_version[2], product_version[2]; /* the high half first */
+    usp_bytes codeview;
+} usp_minidump_module;
+
+bool usp_minidump_next_thread(usp_minidump_list *list, usp_minidump_thread *thread);
+bool usp_minidump_next_thread_name(usp_minidump_list *list, uint32_t *id, usp_bytes *name);
+/* Of either memory list. */
+bool usp_minidump_next_range(usp_minidump_list *list, usp_minidump_range *range);
+/* Of either module list. */
+bool usp_minidump_next_module(usp_minidump_list *list, usp_minidump_module *module);
+
+typedef struct usp_minidump_system {
+    usp_cpu cpu;
+    usp_os os;
+    bool is_ios; /* its `os` is USP_OS_MACOS */
+    uint16_t cpu_level, cpu_revision;
+    uint8_t cpu_count;
+    uint32_t version[3];
+    usp_bytes service_pack;
+    usp_bytes cpu_vendor; /* ASCII; x86 only */
+} usp_minidump_system;
+
+typedef struct usp_minidump_exception {
+    uint32_t thread_id, code, flags;
+    uint64_t address;
+    uint32_t parameter_count;
+    uint64_t parameters[USP_MINIDUMP_MAX_PARAMETERS];
+    usp_bytes context;
+} usp_minidump_exception;
+
+/* Each gives USP_E_MISSING if its stream is absent. */
+usp_status usp_minidump_read_system(const usp_minidump *dump, usp_minidump_system *system,
+                                    usp_error *err);
+usp_status usp_minidump_read_exception(const usp_minidump *dump, usp_minidump_exception *exception,
+                                       usp_error *err);
+
+/* Each is false if the dump does not say. */
+bool usp_minidump_process_id(const usp_minidump *dump, uint32_t *id);
+bool usp_minidump_writing_thread(const usp_minidump *dump, uint32_t *id);
+bool usp_minidump_requesting_thread(const usp_minidump *dump, uint32_t *id);
+bool usp_minidump_assertion(const usp_minidump *dump, usp_bytes *expression);
+
+/* Writes UTF-8 and a terminator, as far as it fits. A lone surrogate becomes U+FFFD. */
+void usp_minidump_decode_string(usp_bytes string, char *text, size_t size);
+
+#endif

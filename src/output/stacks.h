@@ -1,0 +1,14 @@
+/* Writes a snapshot's named stacks. */
+#ifndef USP_OUTPUT_STACKS_H
+#define USP_OUTPUT_STACKS_H
+
+#include "snapshot/stacks.h"
+
+#include <stdio.h>
+
+/* One line, in rust-minidump's schema. */
+void usp_write_stacks_json(FILE *out, const usp_stacks *stacks);
+/* The line that stands for an input that could not be used. */
+void usp_write_stacks_failure_json(FILE *out, const usp_error *err);
+
+#endif

@@ -1,0 +1,68 @@
+/* From a snapshot's threads to named stacks. Each distinct address is named once. */
+#ifndef USP_SNAPSHOT_STACKS_H
+#define USP_SNAPSHOT_STACKS_H
+
+#include "base/map.h"
+#include "source/snapshot.h"
+
+#include <unspool/symbol.h>
+#include <unspool/walk.h>
+
+/* What became of the search for a module's files. All zero if no frame is in it. */
+typedef struct usp_module_report {
+    bool is_used;
+    bool has_binary, has_debug_file;
+    bool has_names;     /* for any frame */
+    bool is_unverified; /* a file was taken on its name alone */
+    /* Why a file that was found could not be used, or NULL. Borrowed from the module. */
+    const usp_error *problem;
+} usp_module_report;
+
+/* An address in the target's code. */
+typedef struct usp_site {
+    const usp_loaded_module *loaded; /* NULL if it is in no module */
+    uint64_t load_address;
+    size_t symbol_count;
+    usp_symbol symbols[]; /* the inlined calls, innermost first, then the function */
+} usp_site;
+
+typedef struct usp_named_frame {
+    usp_frame frame;
+    const usp_site *site;
+} usp_named_frame;
+
+typedef struct usp_stack {
+    const usp_saved_thread *thread;
+    usp_named_frame *frames;
+    size_t frame_count; /* 0 if the thread has no registers */
+    usp_end end;
+} usp_stack;
+
+typedef struct usp_stacks {
+    const usp_snapshot *snapshot; /* borrowed */
+    usp_stack *stacks;            /* one for each of its threads */
+    usp_module_report *modules;   /* one for each of its modules */
+    usp_arena arena;
+} usp_stacks;
+
+/* What is worth keeping from one snapshot to the next. Not thread-safe. */
+typedef struct usp_tracer {
+    const usp_allocator *allocator;
+    usp_walker *walker;
+    usp_symbolizer *symbolizer;
+    USP_VECTOR(usp_frame) frames;
+    usp_map kept_modules; /* references, so that their files and indexes stay */
+} usp_tracer;
+
+/* Deinitialise each after a failure too. */
+usp_status usp_tracer_init(usp_tracer *tracer, usp_context *context, usp_error *err);
+void usp_tracer_deinit(usp_tracer *tracer);
+
+usp_status usp_stacks_init(usp_stacks *stacks, usp_tracer *tracer, const usp_snapshot *snapshot,
+                           usp_error *err);
+void usp_stacks_deinit(usp_stacks *stacks);
+
+/* Why the walk stopped, or why there was none. */
+const char *usp_stack_end_text(const usp_stack *stack);
+
+#endif

@@ -1,0 +1,21 @@
+/* Fills a snapshot from a minidump. A damaged stream or entry costs only itself, and a warning. */
+#ifndef USP_SOURCE_DUMP_DUMP_H
+#define USP_SOURCE_DUMP_DUMP_H
+
+#include "format/minidump/minidump.h"
+#include "source/snapshot.h"
+
+usp_status usp_minidump_load(usp_snapshot *snapshot, usp_bytes bytes, usp_error *err);
+
+/* The rest is for this folder. */
+
+void usp_dump_add_modules(usp_snapshot *snapshot, const usp_minidump *dump);
+/* After the modules and the memory. Also sets the crash. */
+void usp_dump_add_threads(usp_snapshot *snapshot, const usp_minidump *dump);
+
+/* A UTF-16 string as UTF-8 that the snapshot keeps. */
+const char *usp_dump_keep_string(usp_snapshot *snapshot, usp_bytes string);
+/* Warns if a list that was read to its end claimed more. */
+void usp_dump_check_list(usp_snapshot *snapshot, const usp_minidump_list *list);
+
+#endif

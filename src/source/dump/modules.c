@@ -1,0 +1,116 @@
+/* A minidump's modules, loaded and unloaded: their identities, paths and extents. */
+#include "source/dump/dump.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+enum {
+    CODEVIEW_PDB_70 = 0x53445352, /* "RSDS" */
+    CODEVIEW_PDB_20 = 0x3031424e, /* "NB10" */
+    CODEVIEW_ELF = 0x4270454c,    /* "LEpB" */
+    /* LLDB gives a checksum of this size for a file that has no build ID. */
+    LLDB_CHECKSUM_SIZE = 4,
+};
+
+/* Mach-O UUIDs are stored as GUIDs are. Swapping the fields once more restores them. */
+static void set_uuid_from_guid(usp_identity *identity, const uint8_t *guid) {
+    usp_identity swapped = {0};
+    usp_identity_set_uuid(&swapped, guid);
+    usp_identity_set_uuid(identity, swapped.guid);
+}
+
+static void read_codeview(usp_os os, usp_bytes record, usp_module_spec *spec) {
+    usp_cursor c = usp_cursor_over("a CodeView record", record);
+    uint32_t signature = usp_cursor_u32(&c);
+    if (signature == CODEVIEW_ELF && usp_cursor_remaining(&c) > LLDB_CHECKSUM_SIZE) {
+        usp_identity_set_build_id(&spec->identity, usp_bytes_clip(record, c.pos, UINT64_MAX));
+    } else if (signature == CODEVIEW_PDB_70) {
+        usp_bytes guid = usp_cursor_bytes(&c, USP_GUID_SIZE);
+        uint32_t age = usp_cursor_u32(&c);
+        if (c.failure)
+            return;
+        if (os == USP_OS_MACOS)
+            set_uuid_from_guid(&spec->identity, guid.data);
+        else
+            usp_identity_set_guid(&spec->identity, guid.data, age);
+    } else if (signature == CODEVIEW_PDB_20) {
+        usp_cursor_skip(&c, 12); /* offset, timestamp, age */
+    }
+    if (signature == CODEVIEW_PDB_70 || signature == CODEVIEW_PDB_20) {
+        const char *name = usp_bytes_string(usp_bytes_clip(record, c.pos, USP_PATH_SIZE), 0);
+        spec->debug_name = name && name[0] ? name : NULL;
+    }
+}
+
+/* Wine's drive Z: is the root of the Unix file system. */
+static const char *as_unix_path(char *path) {
+    if (!usp_starts_with(path, "Z:\\") && !usp_starts_with(path, "z:\\"))
+        return path;
+    for (char *at = path; (at = strchr(at, '\\'));)
+        *at = '/';
+    return path + strlen("Z:");
+}
+
+static const char *describe_version(usp_snapshot *snapshot, const usp_minidump_module *entry) {
+    const uint32_t *file = entry->file_version;
+    const uint32_t *product = entry->product_version;
+    if (!entry->has_version)
+        return NULL;
+    if (snapshot->system.os != USP_OS_WINDOWS && snapshot->system.os != USP_OS_MACOS)
+        return usp_snapshot_format(snapshot, "%" PRIu32 ".%" PRIu32 ".%" PRIu32 ".%" PRIu32,
+                                   file[0], file[1], product[0], product[1]);
+    return usp_snapshot_format(snapshot, "%d.%d.%d.%d", (uint16_t)(file[0] >> 16),
+                               (uint16_t)file[0], (uint16_t)(file[1] >> 16), (uint16_t)file[1]);
+}
+
+/* False for an entry that is to be passed over. */
+static bool declare(usp_snapshot *snapshot, const usp_minidump_module *entry, bool is_from_wine,
+                    usp_loaded_module *loaded) {
+    char path[USP_PATH_SIZE];
+    usp_minidump_decode_string(entry->path, path, sizeof path);
+    if (entry->size == 0 || entry->size > UINT64_MAX - entry->address) {
+        usp_snapshot_warn(snapshot, "the module '%s' has an impossible size", path);
+        return false;
+    }
+    usp_module_spec spec = {.path = is_from_wine ? as_unix_path(path) : path};
+    read_codeview(snapshot->system.os, entry->codeview, &spec);
+    if (snapshot->system.os == USP_OS_WINDOWS) {
+        /* One process can hold images for several CPUs, and their identities tell them apart. */
+        spec.identity.timestamp = entry->timestamp;
+        spec.identity.image_size = entry->size;
+    } else {
+        spec.cpu = snapshot->system.cpu;
+    }
+    *loaded = (usp_loaded_module){.address = entry->address,
+                                  .size = entry->size,
+                                  .module = usp_snapshot_declare(snapshot, &spec),
+                                  .version = describe_version(snapshot, entry)};
+    return loaded->module != NULL;
+}
+
+static void add_unloaded(usp_snapshot *snapshot, const usp_minidump *dump) {
+    usp_minidump_list list = usp_minidump_list_of(dump, USP_MINIDUMP_UNLOADED_MODULES);
+    for (usp_minidump_module entry; usp_minidump_next_module(&list, &entry);) {
+        usp_loaded_module loaded;
+        if (declare(snapshot, &entry, false, &loaded) &&
+            !usp_vector_push(snapshot->allocator, &snapshot->unloaded_modules, loaded)) {
+            usp_module_release(loaded.module);
+            snapshot->is_out_of_memory = true;
+        }
+    }
+    usp_dump_check_list(snapshot, &list);
+}
+
+void usp_dump_add_modules(usp_snapshot *snapshot, const usp_minidump *dump) {
+    usp_cursor stream;
+    bool is_from_wine = usp_minidump_stream(dump, USP_MINIDUMP_WINE_MODULES, &stream);
+    usp_minidump_list list = usp_minidump_list_of(dump, USP_MINIDUMP_MODULES);
+    for (usp_minidump_module entry; usp_minidump_next_module(&list, &entry);) {
+        usp_loaded_module loaded;
+        if (declare(snapshot, &entry, is_from_wine, &loaded))
+            usp_snapshot_add_image(snapshot, loaded);
+    }
+    usp_dump_check_list(snapshot, &list);
+    add_unloaded(snapshot, dump);
+}

@@ -1,0 +1,251 @@
+#include "source/snapshot.h"
+
+#include "base/sorted.h"
+#include "base/text.h"
+#include "module/context.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+    MAX_WARNINGS = 16,
+    MAX_TEXT_SIZE = 1024,
+    CPSR_THUMB = 1 << 5,
+};
+
+static void note_success(usp_snapshot *snapshot, bool has_succeeded) {
+    snapshot->is_out_of_memory |= !has_succeeded;
+}
+
+usp_snapshot *usp_snapshot_create(usp_context *context, const char *name) {
+    usp_snapshot *snapshot = usp_alloc(context->allocator, 1, sizeof *snapshot);
+    if (!snapshot)
+        return NULL;
+    snapshot->context = context;
+    snapshot->allocator = snapshot->arena.allocator = context->allocator;
+    snapshot->crashed_thread = USP_NO_THREAD;
+    snapshot->name = usp_snapshot_copy_text(snapshot, usp_bytes_of_string(name));
+    return snapshot;
+}
+
+void usp_snapshot_destroy(usp_snapshot *snapshot) {
+    if (!snapshot)
+        return;
+    const usp_allocator *allocator = snapshot->allocator;
+    for (size_t i = 0; i < snapshot->modules.count; i++)
+        usp_module_release(snapshot->modules.items[i].module);
+    for (size_t i = 0; i < snapshot->unloaded_modules.count; i++)
+        usp_module_release(snapshot->unloaded_modules.items[i].module);
+    usp_address_space_destroy(snapshot->space);
+    usp_vector_deinit(allocator, &snapshot->threads);
+    usp_vector_deinit(allocator, &snapshot->modules);
+    usp_vector_deinit(allocator, &snapshot->unloaded_modules);
+    usp_vector_deinit(allocator, &snapshot->regions);
+    usp_vector_deinit(allocator, &snapshot->warnings);
+    usp_mapped_file_release(snapshot->file);
+    usp_arena_deinit(&snapshot->arena);
+    usp_free(allocator, snapshot);
+}
+
+usp_status usp_snapshot_set_target(usp_snapshot *snapshot, usp_os os, usp_cpu cpu, usp_error *err) {
+    static const char *const names[] = {
+        [USP_OS_LINUX] = "Linux",
+        [USP_OS_ANDROID] = "Android",
+        [USP_OS_MACOS] = "Mac OS X",
+        [USP_OS_WINDOWS] = "Windows NT",
+    };
+    if (!usp_arch_of(cpu))
+        return usp_fail(err, USP_E_UNSUPPORTED, "its CPU is none of x86, x86_64, arm and aarch64");
+    snapshot->system.os = os;
+    snapshot->system.cpu = cpu;
+    snapshot->system.os_name = names[os];
+    return usp_address_space_create(snapshot->context, os, &snapshot->space, err);
+}
+
+void *usp_snapshot_alloc(usp_snapshot *snapshot, size_t size) {
+    void *block = usp_arena_alloc(&snapshot->arena, size, 1);
+    note_success(snapshot, block);
+    return block;
+}
+
+const char *usp_snapshot_copy_text(usp_snapshot *snapshot, usp_bytes text) {
+    const char *copy = text.size ? usp_arena_copy(&snapshot->arena, text.data, text.size) : "";
+    note_success(snapshot, copy);
+    return copy ? copy : "";
+}
+
+static USP_PRINTF(2, 0) const
+    char *format_text(usp_snapshot *snapshot, const char *format, va_list arguments) {
+    char text[MAX_TEXT_SIZE];
+    vsnprintf(text, sizeof text, format, arguments);
+    return usp_snapshot_copy_text(snapshot, usp_bytes_of_string(text));
+}
+
+const char *usp_snapshot_format(usp_snapshot *snapshot, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = format_text(snapshot, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void usp_snapshot_warn(usp_snapshot *snapshot, const char *format, ...) {
+    if (snapshot->warnings.count > MAX_WARNINGS)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = snapshot->warnings.count < MAX_WARNINGS
+                           ? format_text(snapshot, format, arguments)
+                           : "further warnings are left out";
+    va_end(arguments);
+    note_success(snapshot, usp_vector_push(snapshot->allocator, &snapshot->warnings, text));
+}
+
+void usp_snapshot_warn_of(usp_snapshot *snapshot, const usp_error *err) {
+    char text[MAX_TEXT_SIZE];
+    usp_snapshot_warn(snapshot, "%s", usp_error_format(err, text, sizeof text));
+}
+
+void usp_snapshot_add_thread(usp_snapshot *snapshot, const usp_saved_thread *thread) {
+    note_success(snapshot, usp_vector_push(snapshot->allocator, &snapshot->threads, *thread));
+}
+
+void usp_saved_thread_set_flags(usp_saved_thread *thread, uint32_t flags) {
+    const usp_arch *arch = usp_arch_of(thread->registers.cpu);
+    uint64_t *pc = &thread->registers.values[arch->pc];
+    thread->has_flags = true;
+    thread->flags = flags;
+    thread->is_pc_odd = *pc & arch->thumb_bit;
+    if (flags & CPSR_THUMB)
+        *pc |= arch->thumb_bit;
+}
+
+usp_module *usp_snapshot_declare(usp_snapshot *snapshot, const usp_module_spec *spec) {
+    usp_module *module = NULL;
+    note_success(snapshot, usp_module_declare(snapshot->context, spec, &module, NULL) == USP_OK);
+    return module;
+}
+
+void usp_snapshot_list_module(usp_snapshot *snapshot, usp_loaded_module loaded) {
+    if (loaded.module && usp_vector_push(snapshot->allocator, &snapshot->modules, loaded))
+        return;
+    usp_module_release(loaded.module);
+    snapshot->is_out_of_memory = true;
+}
+
+void usp_snapshot_add_image(usp_snapshot *snapshot, usp_loaded_module loaded) {
+    usp_status status = usp_address_space_add_image(snapshot->space, loaded.module, loaded.address,
+                                                    loaded.size, NULL);
+    note_success(snapshot, status != USP_E_MEMORY);
+    usp_snapshot_list_module(snapshot, loaded);
+}
+
+void usp_snapshot_add_region(usp_snapshot *snapshot, uint64_t address, usp_bytes bytes) {
+    usp_region region = {address, usp_bytes_clip(bytes, 0, UINT64_MAX - address)};
+    if (region.bytes.size)
+        note_success(snapshot, usp_vector_push(snapshot->allocator, &snapshot->regions, region));
+}
+
+void usp_snapshot_index_regions(usp_snapshot *snapshot) {
+    note_success(snapshot, usp_vector_sort(snapshot->allocator, &snapshot->regions));
+    size_t count = 0;
+    uint64_t end = 0;
+    for (size_t i = 0; i < snapshot->regions.count; i++) {
+        usp_region region = snapshot->regions.items[i];
+        if (region.address < end)
+            region =
+                (usp_region){end, usp_bytes_clip(region.bytes, end - region.address, SIZE_MAX)};
+        if (region.bytes.size) {
+            snapshot->regions.items[count++] = region;
+            end = region.address + region.bytes.size;
+        }
+    }
+    snapshot->regions.count = count;
+}
+
+/* The only one that can hold the address. */
+static usp_region region_near(const usp_snapshot *snapshot, uint64_t address) {
+    size_t count = usp_vector_count_up_to(&snapshot->regions, address);
+    return count ? snapshot->regions.items[count - 1] : (usp_region){0};
+}
+
+usp_bytes usp_snapshot_bytes_at(const usp_snapshot *snapshot, uint64_t address) {
+    usp_region region = region_near(snapshot, address);
+    return usp_bytes_clip(region.bytes, address - region.address, UINT64_MAX);
+}
+
+/* Only code: the process may have changed the rest. */
+static usp_bytes code_at(const usp_snapshot *snapshot, uint64_t address) {
+    uint64_t offset = 0;
+    usp_module *module = usp_address_space_find(snapshot->space, address, &offset);
+    const usp_binary *binary = module ? usp_module_file(module, USP_ROLE_CODE) : NULL;
+    const usp_segment *segment =
+        binary ? usp_binary_segment_at(binary, binary->link_base + offset) : NULL;
+    if (!segment || !segment->is_executable)
+        return (usp_bytes){0};
+    return usp_binary_bytes_at(binary, binary->link_base + offset);
+}
+
+static bool read_memory(void *context, uint64_t address, void *buffer, size_t size) {
+    const usp_snapshot *snapshot = context;
+    for (size_t done = 0; done < size;) {
+        usp_bytes part = usp_snapshot_bytes_at(snapshot, address + done);
+        if (part.size == 0)
+            part = code_at(snapshot, address + done);
+        if (part.size == 0)
+            return false;
+        part = usp_bytes_clip(part, 0, size - done);
+        memcpy((uint8_t *)buffer + done, part.data, part.size);
+        done += part.size;
+    }
+    return true;
+}
+
+usp_memory usp_snapshot_memory(usp_snapshot *snapshot) {
+    return (usp_memory){.read = read_memory, .context = snapshot};
+}
+
+static void finish_thread(usp_snapshot *snapshot, usp_saved_thread *thread) {
+    thread->memory = usp_snapshot_memory(snapshot);
+    thread->view.memory = &thread->memory;
+    if (thread->absence)
+        return;
+    thread->view.registers = &thread->registers;
+    uint64_t sp = thread->registers.values[usp_arch_of(thread->registers.cpu)->sp];
+    usp_region stack = region_near(snapshot, sp);
+    thread->memory.window_address = stack.address;
+    thread->memory.window = stack.bytes.data;
+    thread->memory.window_size = stack.bytes.size;
+
+    if (&thread->view == snapshot->crash.thread && !usp_snapshot_bytes_at(snapshot, sp).size)
+        usp_snapshot_warn(snapshot,
+                          "nothing was saved at the crashed thread's stack pointer, 0x%" PRIx64
+                          "; its stack may have overflowed",
+                          sp);
+}
+
+usp_status usp_snapshot_finish(usp_snapshot *snapshot, usp_error *err) {
+    usp_snapshot_index_regions(snapshot);
+    if (snapshot->crashed_thread < snapshot->threads.count)
+        snapshot->crash.thread = &snapshot->threads.items[snapshot->crashed_thread].view;
+    for (size_t i = 0; i < snapshot->threads.count; i++)
+        finish_thread(snapshot, &snapshot->threads.items[i]);
+    return snapshot->is_out_of_memory ? usp_fail_memory(err) : USP_OK;
+}
+
+const usp_address_space *usp_snapshot_address_space(const usp_snapshot *snapshot) {
+    return snapshot->space;
+}
+
+const usp_snapshot_thread *usp_snapshot_thread_at(const usp_snapshot *snapshot, size_t index) {
+    return index < snapshot->threads.count ? &snapshot->threads.items[index].view : NULL;
+}
+
+const usp_crash *usp_snapshot_crash(const usp_snapshot *snapshot) {
+    return snapshot->has_crashed ? &snapshot->crash : NULL;
+}
+
+const char *usp_snapshot_warning(const usp_snapshot *snapshot, size_t index) {
+    return index < snapshot->warnings.count ? snapshot->warnings.items[index] : NULL;
+}

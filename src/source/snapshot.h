@@ -1,0 +1,106 @@
+/* The inside of a snapshot, and the calls with which a source fills one in.
+ * Running out of memory is sticky, as a cursor's failure is: a source adds all that it has, and
+ * usp_snapshot_finish reports the failure. */
+#ifndef USP_SOURCE_SNAPSHOT_H
+#define USP_SOURCE_SNAPSHOT_H
+
+#include "machine/arch.h"
+#include "module/address_space.h"
+
+#include <unspool/snapshot.h>
+
+#define USP_NO_THREAD SIZE_MAX
+
+typedef struct usp_region {
+    uint64_t address;
+    usp_bytes bytes;
+} usp_region;
+
+typedef struct usp_saved_thread {
+    usp_snapshot_thread view; /* a source sets its id and name only */
+    const char *absence;      /* why it has no registers, or NULL if it has */
+    usp_registers registers;
+    bool has_flags;
+    uint32_t flags; /* eflags or cpsr */
+    bool is_pc_odd; /* as it was recorded, before the Thumb bit was taken from cpsr */
+    usp_memory memory;
+} usp_saved_thread;
+
+typedef struct usp_loaded_module {
+    uint64_t address, size;
+    usp_module *module;  /* holds a reference */
+    const char *version; /* may be NULL */
+    bool is_own_file;    /* read from the process itself, so it needs no identity to be trusted */
+} usp_loaded_module;
+
+/* Strings may be NULL, and numbers 0, where the input does not say. */
+typedef struct usp_system {
+    usp_os os;
+    usp_cpu cpu;
+    const char *os_name, *os_version;
+    const char *cpu_description;
+    uint32_t cpu_count;
+} usp_system;
+
+struct usp_snapshot {
+    usp_context *context;
+    const usp_allocator *allocator;
+    bool is_out_of_memory;
+    usp_arena arena;
+    usp_mapped_file *file; /* NULL for a live process */
+    const char *name;      /* the path, or "process N" */
+
+    usp_system system;
+    uint64_t pid; /* 0 if it is not known */
+
+    bool has_crashed;
+    usp_crash crash; /* a source sets `crashed_thread` in place of its thread */
+    size_t crashed_thread;
+    const char *assertion;
+
+    usp_address_space *space;
+    USP_VECTOR(usp_saved_thread) threads;
+    USP_VECTOR(usp_loaded_module) modules; /* the executable first */
+    USP_VECTOR(usp_loaded_module) unloaded_modules;
+    USP_VECTOR(usp_region) regions;
+    USP_VECTOR(const char *) warnings;
+};
+
+/* NULL when memory runs out. */
+usp_snapshot *usp_snapshot_create(usp_context *context, const char *name);
+
+/* Comes before any module is added. */
+usp_status usp_snapshot_set_target(usp_snapshot *snapshot, usp_os os, usp_cpu cpu, usp_error *err);
+
+/* Each lasts as long as the snapshot. When memory runs out the first gives NULL, the others "". */
+void *usp_snapshot_alloc(usp_snapshot *snapshot, size_t size);
+const char *usp_snapshot_copy_text(usp_snapshot *snapshot, usp_bytes text);
+const char *usp_snapshot_format(usp_snapshot *snapshot, const char *format, ...) USP_PRINTF(2, 3);
+
+/* Only the first few are kept. */
+void usp_snapshot_warn(usp_snapshot *snapshot, const char *format, ...) USP_PRINTF(2, 3);
+void usp_snapshot_warn_of(usp_snapshot *snapshot, const usp_error *err);
+
+void usp_snapshot_add_thread(usp_snapshot *snapshot, const usp_saved_thread *thread);
+/* Sets the flags, and takes the Thumb bit from them. */
+void usp_saved_thread_set_flags(usp_saved_thread *thread, uint32_t flags);
+
+/* NULL when memory runs out. The caller passes the reference on to one of the next two. */
+usp_module *usp_snapshot_declare(usp_snapshot *snapshot, const usp_module_spec *spec);
+/* Lists the module, and maps it as one image. */
+void usp_snapshot_add_image(usp_snapshot *snapshot, usp_loaded_module loaded);
+/* Only lists it. */
+void usp_snapshot_list_module(usp_snapshot *snapshot, usp_loaded_module loaded);
+
+/* The bytes are borrowed. Regions may overlap, and come in any order. */
+void usp_snapshot_add_region(usp_snapshot *snapshot, uint64_t address, usp_bytes bytes);
+/* Makes the regions that were added so far readable by the next two. */
+void usp_snapshot_index_regions(usp_snapshot *snapshot);
+/* What was saved from an address to the end of its region. */
+usp_bytes usp_snapshot_bytes_at(const usp_snapshot *snapshot, uint64_t address);
+/* All that was saved; and the modules' code, from their files, where it was not. */
+usp_memory usp_snapshot_memory(usp_snapshot *snapshot);
+
+usp_status usp_snapshot_finish(usp_snapshot *snapshot, usp_error *err);
+
+#endif
