@@ -25,6 +25,7 @@ typedef struct usp_file_stamp {
 } usp_file_stamp;
 
 usp_file_kind usp_path_kind(const char *path);
+bool usp_path_stamp(const char *path, usp_file_stamp *stamp);
 
 /* The absolute path with no links in it. */
 bool usp_path_resolve(const char *path, char *resolved, size_t size);

@@ -21,6 +21,14 @@ usp_file_kind usp_path_kind(const char *path) {
     return stat(path, &status) == 0 ? kind_of(&status) : USP_FILE_ABSENT;
 }
 
+bool usp_path_stamp(const char *path, usp_file_stamp *stamp) {
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    *stamp = usp_host_stamp(&status);
+    return true;
+}
+
 bool usp_path_resolve(const char *path, char *resolved, size_t size) {
     char *real = realpath(path, NULL);
     bool fits = real && usp_format(resolved, size, "%s", real);

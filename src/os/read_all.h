@@ -1,0 +1,19 @@
+/* Reads a file to its end, for those that have no size or may still grow. */
+#ifndef USP_OS_READ_ALL_H
+#define USP_OS_READ_ALL_H
+
+#include "base/vector.h"
+#include "os/file.h"
+
+typedef USP_VECTOR(uint8_t) usp_buffer;
+
+static inline usp_bytes usp_buffer_bytes(const usp_buffer *buffer) {
+    return (usp_bytes){buffer->items, buffer->count};
+}
+
+/* Regular files only, as those under /proc are. Replaces the contents of `buffer`, which the caller
+ * deinitialises after a failure too. Errors leave the subject to the caller. */
+usp_status usp_read_all(const usp_allocator *allocator, const char *path, usp_buffer *buffer,
+                        usp_error *err);
+
+#endif

@@ -1,0 +1,93 @@
+#include "source/process/live.h"
+
+#include "base/text.h"
+#include "format/elf/elf.h"
+#include "machine/arch.h"
+
+#include <sys/auxv.h>
+#include <sys/uio.h>
+#include <sys/utsname.h>
+
+enum {
+    PROC_PATH_SIZE = 96,
+    SMALLEST_PAGE = 4096,
+    NT_GNU_BUILD_ID_TYPE = 3
+};
+
+static usp_status fail_process(usp_status status, uint32_t pid, usp_error *err) {
+    if (status == USP_E_MISSING)
+        usp_fail(err, status, "no such process");
+    usp_error_add_subject(err, "process %u", pid);
+    return status;
+}
+
+usp_status usp_live_read_file(const usp_allocator *allocator, uint32_t pid, const char *name,
+                              usp_buffer *contents, usp_error *err) {
+    char path[PROC_PATH_SIZE];
+    usp_format(path, sizeof path, "/proc/%u/%s", pid, name);
+    usp_status status = usp_read_all(allocator, path, contents, err);
+    return status == USP_OK ? USP_OK : fail_process(status, pid, err);
+}
+
+typedef struct thread_listing {
+    const usp_allocator *allocator;
+    usp_thread_ids *ids;
+    bool has_memory;
+} thread_listing;
+
+static bool add_thread(void *context, const char *name) {
+    thread_listing *listing = context;
+    uint64_t id = 0;
+    if (usp_parse_decimal(usp_bytes_of_string(name), &id))
+        listing->has_memory = usp_vector_push(listing->allocator, listing->ids, (uint32_t)id);
+    return listing->has_memory;
+}
+
+usp_status usp_live_list_threads(const usp_allocator *allocator, uint32_t pid, usp_thread_ids *ids,
+                                 usp_error *err) {
+    char path[PROC_PATH_SIZE];
+    usp_format(path, sizeof path, "/proc/%u/task", pid);
+    thread_listing listing = {allocator, ids, true};
+    ids->count = 0;
+    if (!usp_folder_list(path, add_thread, &listing))
+        return fail_process(USP_E_MISSING, pid, err);
+    return listing.has_memory ? USP_OK : usp_fail_memory(err);
+}
+
+bool usp_live_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size) {
+    struct iovec local = {buffer, size};
+    struct iovec remote = {(void *)(uintptr_t)address, size};
+    return address <= UINTPTR_MAX &&
+           process_vm_readv((pid_t)pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+/* Nothing gives its size but its own headers; the section table comes last. */
+usp_bytes usp_live_own_vdso(void) {
+    const uint8_t *start = (const uint8_t *)getauxval(AT_SYSINFO_EHDR);
+    if (!start)
+        return (usp_bytes){0};
+    const size_t word = sizeof(void *);
+    usp_cursor c = usp_cursor_at("vDSO", (usp_bytes){start, SMALLEST_PAGE}, 24 + 2 * word);
+    size_t table_offset = (size_t)usp_cursor_uint(&c, word);
+    usp_cursor_skip(&c, 10); /* flags, and the sizes of the header and the segment table */
+    size_t entry_size = usp_cursor_u16(&c);
+    size_t size = table_offset + entry_size * usp_cursor_u16(&c);
+    return (usp_bytes){start, (size + SMALLEST_PAGE - 1) / SMALLEST_PAGE * SMALLEST_PAGE};
+}
+
+void usp_live_describe_kernel(const usp_allocator *allocator, usp_kernel *kernel) {
+    *kernel = (usp_kernel){0};
+    struct utsname system;
+    if (uname(&system) == 0) {
+        usp_format(kernel->release, sizeof kernel->release, "%s", system.release);
+        kernel->cpu = usp_cpu_from_name(system.machine);
+    }
+    usp_buffer notes = {0};
+    if (usp_read_all(allocator, "/sys/kernel/notes", &notes, NULL) == USP_OK) {
+        usp_cursor c = usp_cursor_over("kernel notes", usp_buffer_bytes(&notes));
+        for (usp_elf_note note; usp_elf_next_note(&c, 4, &note);)
+            if (note.type == NT_GNU_BUILD_ID_TYPE && usp_bytes_start_with(note.owner, "GNU", 4))
+                usp_identity_set_build_id(&kernel->identity, note.contents);
+    }
+    usp_vector_deinit(allocator, &notes);
+}

@@ -1,0 +1,39 @@
+/* What this machine tells about itself and its running processes. */
+#ifndef USP_SOURCE_PROCESS_LIVE_H
+#define USP_SOURCE_PROCESS_LIVE_H
+
+#include "base/vector.h"
+#include "module/identity.h"
+#include "os/read_all.h"
+
+#include <unspool/machine.h>
+
+enum {
+    USP_KERNEL_RELEASE_SIZE = 65
+};
+
+typedef USP_VECTOR(uint32_t) usp_thread_ids;
+
+/* Reads /proc/PID/NAME; a thread's id serves too. Errors name the process. */
+usp_status usp_live_read_file(const usp_allocator *allocator, uint32_t pid, const char *name,
+                              usp_buffer *contents, usp_error *err);
+
+/* Replaces the contents of `ids`. Errors name the process. */
+usp_status usp_live_list_threads(const usp_allocator *allocator, uint32_t pid, usp_thread_ids *ids,
+                                 usp_error *err);
+
+/* False unless it read all. The process need not be stopped. */
+bool usp_live_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size);
+
+/* Empty if there is none. */
+usp_bytes usp_live_own_vdso(void);
+
+typedef struct usp_kernel {
+    char release[USP_KERNEL_RELEASE_SIZE]; /* "" if it is not known */
+    usp_cpu cpu;
+    usp_identity identity;
+} usp_kernel;
+
+void usp_live_describe_kernel(const usp_allocator *allocator, usp_kernel *kernel);
+
+#endif

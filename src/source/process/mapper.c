@@ -1,0 +1,191 @@
+#include "source/process/mapper.h"
+
+#include "module/context.h"
+#include "source/process/live.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    LARGEST_VDSO = 1 << 20
+};
+
+static const char vdso_name[] = "[vdso]";
+
+void usp_mapper_init(usp_mapper *mapper, usp_context *context) {
+    *mapper = (usp_mapper){.context = context, .modules.allocator = context->allocator};
+}
+
+void usp_mapper_deinit(usp_mapper *mapper) {
+    size_t position = 0;
+    for (const usp_map_value *held; (held = usp_map_next(&mapper->modules, &position));)
+        usp_module_release(held->pointer);
+    usp_map_deinit(&mapper->modules);
+}
+
+/* Takes over the caller's reference. */
+static usp_status keep(usp_mapper *mapper, usp_module *module, usp_error *err) {
+    usp_map_value *held = usp_map_insert(&mapper->modules, (uintptr_t)module);
+    if (!held || held->pointer)
+        usp_module_release(module);
+    if (!held)
+        return usp_fail_memory(err);
+    held->pointer = module;
+    return USP_OK;
+}
+
+static usp_status declare(usp_mapper *mapper, const usp_module_spec *spec, usp_module **module,
+                          usp_error *err) {
+    USP_TRY(usp_module_declare(mapper->context, spec, module, err));
+    return keep(mapper, *module, err);
+}
+
+static usp_status declare_file(usp_mapper *mapper, uint32_t live_pid, const char *path,
+                               const usp_process_mapping *mapping, usp_module **module,
+                               usp_error *err) {
+    usp_module_spec spec = {.path = path,
+                            .origin = mapping->origin,
+                            .file_offset = mapping->file_offset,
+                            .needs_code = true};
+    usp_identity_set_build_id(&spec.identity, mapping->build_id);
+
+    char handle[USP_PATH_SIZE];
+    char program[USP_PATH_SIZE];
+    char in_root[USP_PATH_SIZE];
+    const char *hints[3];
+    if (live_pid) {
+        usp_format(handle, sizeof handle, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, live_pid,
+                   mapping->start, mapping->start + mapping->size);
+        usp_format(program, sizeof program, "/proc/%u/exe", live_pid);
+        usp_format(in_root, sizeof in_root, "/proc/%u/root%s", live_pid, path);
+        /* Any of these may lead to another file by now, or in the first place. */
+        const char *const candidates[] = {handle, in_root, program};
+        for (size_t i = 0; i < USP_COUNT_OF(candidates); i++) {
+            usp_file_stamp stamp;
+            bool is_verifiable = spec.identity.build_id_size > 0;
+            if (is_verifiable ||
+                (usp_path_stamp(candidates[i], &stamp) && stamp.inode == mapping->origin.inode))
+                hints[spec.hint_count++] = candidates[i];
+        }
+        spec.hints = hints;
+    }
+    return declare(mapper, &spec, module, err);
+}
+
+/* A vDSO that cannot be opened is passed over: its file is then looked for, and found missing. */
+static usp_status open_vdso(usp_mapper *mapper, usp_bytes image, usp_module **module,
+                            usp_error *err) {
+    usp_module *opened = NULL;
+    if (usp_module_open_memory(mapper->context, vdso_name, image.data, image.size, &opened, NULL) !=
+        USP_OK)
+        return USP_OK;
+    USP_TRY(keep(mapper, opened, err));
+    *module = opened;
+    return USP_OK;
+}
+
+static usp_status read_live_vdso(usp_mapper *mapper, uint32_t pid,
+                                 const usp_process_mapping *mapping, usp_module **module,
+                                 usp_error *err) {
+    size_t size = (size_t)usp_min(mapping->size, LARGEST_VDSO);
+    uint8_t *image = usp_resize(mapper->context->allocator, NULL, size, 1);
+    if (!image)
+        return usp_fail_memory(err);
+    usp_status status = USP_OK;
+    if (usp_live_read_memory(pid, mapping->start, image, size))
+        status = open_vdso(mapper, (usp_bytes){image, size}, module, err);
+    usp_free(mapper->context->allocator, image);
+    return status;
+}
+
+/* perf keeps a copy of each vDSO that it has met. */
+static usp_status declare_recorded_vdso(usp_mapper *mapper, usp_module_spec spec,
+                                        usp_module **module, usp_error *err) {
+    char id[USP_IDENTITY_TEXT_SIZE];
+    char copy[USP_PATH_SIZE];
+    const char *hint = copy;
+    const char *home = getenv("HOME");
+    if (home && strlen(usp_identity_code_id(&spec.identity, id)) > 2 &&
+        usp_format(copy, sizeof copy, "%s/.debug/.build-id/%.2s/%s/vdso", home, id, id + 2)) {
+        spec.hints = &hint;
+        spec.hint_count = 1;
+    }
+    return declare(mapper, &spec, module, err);
+}
+
+static usp_status find_vdso(usp_mapper *mapper, uint32_t live_pid,
+                            const usp_process_mapping *mapping, usp_module **module,
+                            usp_error *err) {
+    bool is_64_bit = mapping->start > UINT32_MAX;
+    usp_module **in_memory = &mapper->vdsos[is_64_bit];
+    if (!*in_memory && is_64_bit == (sizeof(void *) == 8))
+        USP_TRY(open_vdso(mapper, usp_live_own_vdso(), in_memory, err));
+    if (!*in_memory && live_pid)
+        USP_TRY(read_live_vdso(mapper, live_pid, mapping, in_memory, err));
+
+    usp_module_spec spec = {.path = vdso_name, .needs_code = true};
+    usp_identity_set_build_id(&spec.identity, mapping->build_id);
+    if (*in_memory) {
+        usp_match match =
+            usp_identity_compare(&spec.identity, &usp_module_spec_of(*in_memory)->identity);
+        if (live_pid || match == USP_MATCH_SAME ||
+            (match == USP_MATCH_UNKNOWN && mapper->is_this_kernel)) {
+            *module = *in_memory;
+            return USP_OK;
+        }
+    }
+    return declare_recorded_vdso(mapper, spec, module, err);
+}
+
+static bool is_anonymous(const char *path) {
+    static const char *const prefixes[] = {"//anon",  "/anon_hugepage", "/dev/zero",
+                                           "/memfd:", "/dev/ashmem/",   "/SYSV"};
+    for (size_t i = 0; i < USP_COUNT_OF(prefixes); i++)
+        if (usp_starts_with(path, prefixes[i]))
+            return true;
+    return path[0] != '/';
+}
+
+/* A memfd holds either generated code or a whole library; only opening it tells which. */
+static bool may_be_file(const char *path, uint32_t live_pid) {
+    return !is_anonymous(path) || (live_pid && usp_starts_with(path, "/memfd:"));
+}
+
+usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, uint32_t live_pid,
+                          const usp_process_mapping *mapping, usp_error *err) {
+    if (mapping->start + mapping->size <= mapping->start)
+        return USP_OK;
+    if (!mapping->is_executable)
+        return usp_address_space_remove(space, mapping->start, mapping->size, err);
+
+    static const char deleted[] = " (deleted)";
+    char path[USP_PATH_SIZE] = "";
+    if (mapping->path.size)
+        usp_format(path, sizeof path, "%.*s", (int)usp_min(mapping->path.size, sizeof path),
+                   (const char *)mapping->path.data);
+    if (usp_ends_with(path, deleted))
+        path[strlen(path) - strlen(deleted)] = '\0';
+
+    usp_module *module = NULL;
+    if (strcmp(path, vdso_name) == 0) {
+        USP_TRY(find_vdso(mapper, live_pid, mapping, &module, err));
+        return usp_address_space_add_image(space, module, mapping->start, mapping->size, err);
+    }
+    if (may_be_file(path, live_pid))
+        USP_TRY(declare_file(mapper, live_pid, path, mapping, &module, err));
+    if (module && is_anonymous(path) && !usp_module_file(module, USP_ROLE_CODE))
+        module = NULL;
+    return usp_address_space_add_mapping(space, module, mapping->start, mapping->size,
+                                         mapping->file_offset, err);
+}
+
+usp_status usp_mapper_add_live_process(usp_mapper *mapper, usp_address_space *space, uint32_t pid,
+                                       usp_error *err) {
+    usp_buffer maps = {0};
+    usp_status status = usp_live_read_file(mapper->context->allocator, pid, "maps", &maps, err);
+    usp_bytes text = usp_buffer_bytes(&maps);
+    for (usp_process_mapping mapping; status == USP_OK && usp_maps_next(&text, &mapping);)
+        status = usp_mapper_add(mapper, space, pid, &mapping, err);
+    usp_vector_deinit(mapper->context->allocator, &maps);
+    return status;
+}
