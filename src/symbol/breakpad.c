@@ -1,6 +1,7 @@
 /* Names, lines and inlined calls from a Breakpad symbol file. A function's records are parsed when
- * it is first asked about. Line records, our spans of depth 0, give the innermost position; each
- * deeper span is an INLINE record, and gives the position of that call in its caller. */
+ * it is first asked about. Line records, our spans of group 0, give the innermost position. Each
+ * further group has the INLINE records of one depth, which give the position of a call in its
+ * caller. */
 #include "module/binary_breakpad.h"
 #include "symbol/source.h"
 #include "symbol/spans.h"
@@ -30,7 +31,7 @@ static bool init_symbols(void *storage, usp_module *module) {
 
 static void deinit_symbols(void *storage, const usp_allocator *allocator) {
     symbols *self = storage;
-    usp_spans_destroy_slots(self->bodies, self->body_count, allocator);
+    usp_slots_destroy(self->bodies, self->body_count, allocator);
 }
 
 typedef struct body_reader {

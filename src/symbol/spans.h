@@ -1,5 +1,5 @@
-/* The lines and inlined calls of one function, as runs of code at each depth of inlining. Offsets
- * count from the function's start. What a span's numbers stand for is up to the format. */
+/* The lines and inlined calls of one function, as groups of runs of code. Offsets count from the
+ * function's start. What the groups and a span's numbers stand for is up to the format. */
 #ifndef USP_SYMBOL_SPANS_H
 #define USP_SYMBOL_SPANS_H
 
@@ -13,16 +13,18 @@ enum {
 typedef struct usp_span {
     uint64_t key; /* from usp_span_key */
     uint32_t end;
-    uint32_t callee, file, line;
+    uint32_t file, line, column;
+    uint32_t callee;
+    uint32_t callees; /* the group of the calls that the callee makes */
 } usp_span;
 
-static inline uint64_t usp_span_key(uint32_t depth, uint32_t start) {
-    return (uint64_t)depth << 32 | start;
+static inline uint64_t usp_span_key(uint32_t group, uint32_t start) {
+    return (uint64_t)group << 32 | start;
 }
 
 typedef USP_VECTOR(usp_span) usp_span_list;
 
-/* Sorted, with no overlaps within a depth. One allocation. */
+/* Sorted, with no overlaps within a group. One allocation. */
 typedef struct usp_spans {
     size_t count;
     usp_span items[];
@@ -35,10 +37,10 @@ const usp_spans *usp_spans_publish(usp_lazy *slot, usp_span_list *list,
                                    const usp_allocator *allocator);
 
 /* NULL if none holds `offset`. Lowers `valid_until` to where the answer next changes. */
-const usp_span *usp_spans_find(const usp_spans *spans, uint32_t depth, uint32_t offset,
+const usp_span *usp_spans_find(const usp_spans *spans, uint32_t group, uint32_t offset,
                                uint32_t *valid_until);
 
-/* Frees an array of slots, and the spans in them. */
-void usp_spans_destroy_slots(usp_lazy *slots, size_t count, const usp_allocator *allocator);
+/* Frees an array of slots, and the one block in each. */
+void usp_slots_destroy(usp_lazy *slots, size_t count, const usp_allocator *allocator);
 
 #endif
