@@ -86,14 +86,21 @@ static usp_status find_or_load(usp_file_cache *cache, const char *path, usp_file
     return USP_OK;
 }
 
+usp_status usp_mapped_file_open_handle(usp_file_cache *cache, const char *name, usp_file handle,
+                                       usp_mapped_file **file, usp_error *err) {
+    *file = NULL;
+    usp_mutex_lock(&cache->lock);
+    usp_status status = find_or_load(cache, name, handle, file, err);
+    usp_mutex_unlock(&cache->lock);
+    return status;
+}
+
 usp_status usp_mapped_file_open(usp_file_cache *cache, const char *path, usp_mapped_file **file,
                                 usp_error *err) {
     *file = NULL;
     usp_file handle;
     USP_TRY(usp_file_open_regular(path, &handle, err));
-    usp_mutex_lock(&cache->lock);
-    usp_status status = find_or_load(cache, path, handle, file, err);
-    usp_mutex_unlock(&cache->lock);
+    usp_status status = usp_mapped_file_open_handle(cache, path, handle, file, err);
     usp_file_close(handle);
     return status;
 }

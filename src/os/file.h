@@ -35,6 +35,8 @@ usp_status usp_file_open(const char *path, usp_file *file, usp_error *err);
 /* For paths that an input named: refuses all but regular files, and never waits. */
 usp_status usp_file_open_regular(const char *path, usp_file *file, usp_error *err);
 usp_status usp_file_open_standard_input(usp_file *file, usp_error *err);
+/* An empty file with no name, which goes when it is closed and unmapped. */
+usp_status usp_file_create_scratch(usp_file *file, usp_error *err);
 void usp_file_close(usp_file file);
 
 usp_file_kind usp_file_describe(usp_file file, usp_file_stamp *stamp);
@@ -45,6 +47,8 @@ bool usp_file_generation(usp_file file, uint32_t *generation);
 /* One read: `*count` is 0 only at the end. */
 usp_status usp_file_read(usp_file file, void *buffer, size_t capacity, size_t *count,
                          usp_error *err);
+
+usp_status usp_file_write(usp_file file, usp_bytes bytes, usp_error *err);
 
 /* Read-only. The mapping outlives the handle. */
 bool usp_file_map(usp_file file, uint64_t size, usp_bytes *mapping);

@@ -63,6 +63,17 @@ usp_status usp_file_open_standard_input(usp_file *file, usp_error *err) {
     return adopt(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), file, err);
 }
 
+usp_status usp_file_create_scratch(usp_file *file, usp_error *err) {
+    const char *folder = getenv("TMPDIR");
+    char path[USP_PATH_SIZE];
+    usp_format(path, sizeof path, "%s/unspool-XXXXXX", folder && folder[0] ? folder : "/tmp");
+    file->handle = mkostemp(path, O_CLOEXEC);
+    if (file->handle < 0)
+        return usp_fail_system(err, errno, "a temporary file cannot be created; set TMPDIR");
+    unlink(path);
+    return USP_OK;
+}
+
 void usp_file_close(usp_file file) {
     close((int)file.handle);
 }
@@ -84,6 +95,16 @@ usp_status usp_file_read(usp_file file, void *buffer, size_t capacity, size_t *c
     while (result < 0 && errno == EINTR);
     *count = result < 0 ? 0 : (size_t)result;
     return result < 0 ? usp_fail_system(err, errno, "cannot be read") : USP_OK;
+}
+
+usp_status usp_file_write(usp_file file, usp_bytes bytes, usp_error *err) {
+    while (bytes.size > 0) {
+        ssize_t written = write((int)file.handle, bytes.data, bytes.size);
+        if (written < 0 && errno != EINTR)
+            return usp_fail_system(err, errno, "a file cannot be written");
+        bytes = usp_bytes_clip(bytes, written < 0 ? 0 : (uint64_t)written, UINT64_MAX);
+    }
+    return USP_OK;
 }
 
 bool usp_file_map(usp_file file, uint64_t size, usp_bytes *mapping) {

@@ -1,0 +1,257 @@
+#include "format/perf/records.h"
+
+enum {
+    SAMPLE_IP = 1 << 0,
+    SAMPLE_TID = 1 << 1,
+    SAMPLE_TIME = 1 << 2,
+    SAMPLE_ADDR = 1 << 3,
+    SAMPLE_READ = 1 << 4,
+    SAMPLE_CALLCHAIN = 1 << 5,
+    SAMPLE_ID = 1 << 6,
+    SAMPLE_CPU = 1 << 7,
+    SAMPLE_PERIOD = 1 << 8,
+    SAMPLE_STREAM_ID = 1 << 9,
+    SAMPLE_RAW = 1 << 10,
+    SAMPLE_BRANCH_STACK = 1 << 11,
+    SAMPLE_REGS_USER = 1 << 12,
+    SAMPLE_STACK_USER = 1 << 13,
+    SAMPLE_IDENTIFIER = 1 << 16,
+};
+enum {
+    FORMAT_TIME_ENABLED = 1 << 0,
+    FORMAT_TIME_RUNNING = 1 << 1,
+    FORMAT_ID = 1 << 2,
+    FORMAT_GROUP = 1 << 3,
+    FORMAT_LOST = 1 << 4,
+};
+enum {
+    BRANCH_HW_INDEX = 1 << 17,
+    BRANCH_COUNTERS = 1 << 19
+};
+enum {
+    FLAG_EXCLUDE_KERNEL = 1 << 5,
+    FLAG_SAMPLE_ID_ALL = 1 << 18
+};
+enum {
+    MISC_MMAP_DATA = 1 << 13,
+    MISC_EXEC = 1 << 13,
+    MISC_MMAP_BUILD_ID = 1 << 14
+};
+enum {
+    TYPE_HARDWARE,
+    TYPE_SOFTWARE
+};
+enum {
+    WORD = 8,
+    FIRST_ATTRIBUTES_SIZE = 64,
+    BUILD_ID_SIZE = 20
+};
+
+/* In a call chain, these negative numbers say whose addresses follow. */
+enum {
+    CONTEXT_KERNEL = -128,
+    CONTEXT_USER = -512,
+    CONTEXT_LOWEST = -4095
+};
+
+void usp_perf_read_attributes(usp_cursor *c, usp_perf_attributes *attributes) {
+    *attributes = (usp_perf_attributes){.type = usp_cursor_u32(c)};
+    uint32_t size = usp_cursor_u32(c);
+    size = size ? size : FIRST_ATTRIBUTES_SIZE;
+    if (size < FIRST_ATTRIBUTES_SIZE)
+        usp_cursor_fail(c, "an event's attributes are too short");
+    /* Fields that an old version lacks read as 0. */
+    usp_cursor fields = usp_cursor_split(c, size - 8);
+    attributes->config = usp_cursor_u64(&fields);
+    usp_cursor_skip(&fields, WORD); /* period or frequency */
+    attributes->sample_type = usp_cursor_u64(&fields);
+    attributes->read_format = usp_cursor_u64(&fields);
+    uint64_t flags = usp_cursor_u64(&fields);
+    usp_cursor_skip(&fields, 3 * WORD); /* wake-up, breakpoint or further configuration */
+    attributes->branch_sample_type = usp_cursor_u64(&fields);
+    attributes->user_registers = usp_cursor_u64(&fields);
+    attributes->excludes_kernel = flags & FLAG_EXCLUDE_KERNEL;
+    attributes->has_sample_id = flags & FLAG_SAMPLE_ID_ALL;
+}
+
+const char *usp_perf_usual_name(const usp_perf_attributes *attributes) {
+    static const char *const hardware[] = {"cycles",       "instructions", "cache-references",
+                                           "cache-misses", "branches",     "branch-misses"};
+    static const char *const software[] = {
+        "cpu-clock",    "task-clock",   "page-faults",      "context-switches", "cpu-migrations",
+        "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy"};
+    if (attributes->type == TYPE_HARDWARE && attributes->config < USP_COUNT_OF(hardware))
+        return hardware[attributes->config];
+    if (attributes->type == TYPE_SOFTWARE && attributes->config < USP_COUNT_OF(software))
+        return software[attributes->config];
+    return NULL;
+}
+
+static size_t count_bits(uint64_t bits) {
+    size_t count = 0;
+    for (; bits; bits &= bits - 1)
+        count++;
+    return count;
+}
+
+/* A sample has the word after the fields `before`; another record has it ahead of the fields
+ * `after`, which end it. */
+static bool read_identifying_word(const usp_perf_record *record,
+                                  const usp_perf_attributes *attributes, uint64_t before,
+                                  uint64_t after, uint64_t *word) {
+    usp_cursor c = usp_perf_record_body(record);
+    if (record->type == USP_PERF_SAMPLE) {
+        usp_cursor_skip(&c, WORD * count_bits(attributes->sample_type & before));
+    } else {
+        size_t from_end = WORD * (1 + count_bits(attributes->sample_type & after));
+        if (!attributes->has_sample_id || from_end > usp_cursor_remaining(&c))
+            return false;
+        usp_cursor_seek(&c, c.size - from_end);
+    }
+    *word = usp_cursor_u64(&c);
+    return !c.failure;
+}
+
+bool usp_perf_record_id(const usp_perf_record *record, const usp_perf_attributes *any_event,
+                        uint64_t *id) {
+    if (any_event->sample_type & SAMPLE_IDENTIFIER)
+        return read_identifying_word(record, any_event, 0, 0, id);
+    return (any_event->sample_type & SAMPLE_ID) &&
+           read_identifying_word(record, any_event,
+                                 SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_ADDR,
+                                 SAMPLE_STREAM_ID | SAMPLE_CPU, id);
+}
+
+bool usp_perf_record_time(const usp_perf_record *record, const usp_perf_attributes *attributes,
+                          uint64_t *time) {
+    return (attributes->sample_type & SAMPLE_TIME) &&
+           read_identifying_word(record, attributes, SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID,
+                                 SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU | SAMPLE_IDENTIFIER,
+                                 time);
+}
+
+static void skip_counts(usp_cursor *c, uint64_t format) {
+    uint64_t count = format & FORMAT_GROUP ? usp_cursor_u64(c) : 1;
+    usp_cursor_skip(c, WORD * count_bits(format & (FORMAT_TIME_ENABLED | FORMAT_TIME_RUNNING)));
+    usp_cursor_array(c, count, WORD * (1 + count_bits(format & (FORMAT_ID | FORMAT_LOST))));
+}
+
+static void skip_branches(usp_cursor *c, uint64_t branch_type) {
+    uint64_t count = usp_cursor_u64(c);
+    if (branch_type & BRANCH_HW_INDEX)
+        usp_cursor_skip(c, WORD);
+    usp_cursor_array(c, count, (branch_type & BRANCH_COUNTERS ? 4 : 3) * WORD);
+}
+
+/* The parts of guests and hypervisors are dropped: they are in no address space that we know. */
+static void split_chain(usp_bytes chain, usp_perf_mode mode, usp_perf_sample *sample) {
+    usp_bytes dropped = {0};
+    usp_bytes *part = mode == USP_PERF_MODE_KERNEL ? &sample->kernel_chain : &sample->user_chain;
+    *part = (usp_bytes){chain.data, 0};
+    for (size_t at = 0; at < chain.size; at += WORD) {
+        int64_t entry = (int64_t)usp_load_le64(chain.data + at);
+        if (entry >= 0 || entry < CONTEXT_LOWEST) {
+            part->size += WORD;
+            continue;
+        }
+        if (entry == CONTEXT_KERNEL)
+            part = &sample->kernel_chain;
+        else
+            part = entry == CONTEXT_USER ? &sample->user_chain : &dropped;
+        if (part->size) /* a marker within a part is only garbage from a broken chain */
+            part = &dropped;
+        *part = (usp_bytes){chain.data + at + WORD, 0};
+    }
+}
+
+static void read_user_state(usp_cursor *c, const usp_perf_attributes *attributes,
+                            usp_perf_sample *sample) {
+    if (attributes->sample_type & SAMPLE_REGS_USER) {
+        sample->abi = usp_cursor_u64(c);
+        if (sample->abi != USP_PERF_ABI_NONE)
+            sample->registers = usp_cursor_array(c, count_bits(attributes->user_registers), WORD);
+    }
+    if (attributes->sample_type & SAMPLE_STACK_USER) {
+        usp_bytes reserved = usp_cursor_bytes(c, usp_cursor_u64(c));
+        if (reserved.size)
+            sample->stack = usp_bytes_clip(reserved, 0, usp_cursor_u64(c));
+    }
+}
+
+usp_status usp_perf_read_sample(const usp_perf_record *record,
+                                const usp_perf_attributes *attributes, usp_perf_sample *sample,
+                                usp_error *err) {
+    uint64_t type = attributes->sample_type;
+    usp_cursor c = usp_perf_record_body(record);
+    *sample = (usp_perf_sample){.has_chain = type & SAMPLE_CALLCHAIN};
+    if (type & SAMPLE_IDENTIFIER)
+        usp_cursor_skip(&c, WORD);
+    if (type & SAMPLE_IP)
+        sample->ip = usp_cursor_u64(&c);
+    if (type & SAMPLE_TID) {
+        sample->pid = usp_cursor_u32(&c);
+        sample->tid = usp_cursor_u32(&c);
+    }
+    usp_cursor_skip(&c, WORD * count_bits(type & (SAMPLE_TIME | SAMPLE_ADDR | SAMPLE_ID |
+                                                  SAMPLE_STREAM_ID | SAMPLE_CPU | SAMPLE_PERIOD)));
+    if (type & SAMPLE_READ)
+        skip_counts(&c, attributes->read_format);
+    if (type & SAMPLE_CALLCHAIN)
+        split_chain(usp_cursor_array(&c, usp_cursor_u64(&c), WORD), usp_perf_record_mode(record),
+                    sample);
+    if (type & SAMPLE_RAW)
+        usp_cursor_skip(&c, usp_cursor_u32(&c));
+    if (type & SAMPLE_BRANCH_STACK)
+        skip_branches(&c, attributes->branch_sample_type);
+    read_user_state(&c, attributes, sample);
+    return usp_cursor_check(&c, err);
+}
+
+static void read_file_identity(usp_cursor *c, uint16_t misc, usp_perf_mapping *mapping) {
+    if (misc & MISC_MMAP_BUILD_ID) {
+        uint8_t size = usp_cursor_u8(c);
+        usp_cursor_skip(c, 3);
+        mapping->build_id = usp_bytes_clip(usp_cursor_bytes(c, BUILD_ID_SIZE), 0, size);
+        return;
+    }
+    uint64_t major = usp_cursor_u32(c);
+    mapping->device = major << 32 | usp_cursor_u32(c);
+    mapping->inode = usp_cursor_u64(c);
+    mapping->generation = usp_cursor_u64(c);
+}
+
+usp_status usp_perf_read_mapping(const usp_perf_record *record, usp_perf_mapping *mapping,
+                                 usp_error *err) {
+    usp_cursor c = usp_perf_record_body(record);
+    *mapping = (usp_perf_mapping){.pid = usp_cursor_u32(&c)};
+    usp_cursor_skip(&c, 4); /* the thread */
+    mapping->start = usp_cursor_u64(&c);
+    mapping->size = usp_cursor_u64(&c);
+    mapping->file_offset = usp_cursor_u64(&c);
+    mapping->is_executable = !(record->misc & MISC_MMAP_DATA);
+    if (record->type == USP_PERF_MMAP2) {
+        read_file_identity(&c, record->misc, mapping);
+        usp_cursor_skip(&c, 4 + 4); /* protection and flags */
+    }
+    mapping->path = usp_cursor_string(&c);
+    return usp_cursor_check(&c, err);
+}
+
+usp_status usp_perf_read_task(const usp_perf_record *record, usp_perf_task *task, usp_error *err) {
+    usp_cursor c = usp_perf_record_body(record);
+    *task = (usp_perf_task){.pid = usp_cursor_u32(&c), .is_exec = record->misc & MISC_EXEC};
+    if (record->type != USP_PERF_COMM)
+        task->parent_pid = usp_cursor_u32(&c);
+    task->tid = usp_cursor_u32(&c);
+    if (record->type == USP_PERF_COMM)
+        task->name = usp_cursor_string(&c);
+    return usp_cursor_check(&c, err);
+}
+
+usp_status usp_perf_read_lost(const usp_perf_record *record, uint64_t *count, usp_error *err) {
+    usp_cursor c = usp_perf_record_body(record);
+    if (record->type == USP_PERF_LOST)
+        usp_cursor_skip(&c, WORD); /* the event */
+    *count = usp_cursor_u64(&c);
+    return usp_cursor_check(&c, err);
+}

@@ -1,0 +1,201 @@
+#include "source/perf/processes.h"
+
+#include "module/context.h"
+#include "source/process/live.h"
+
+typedef struct tracked_process {
+    usp_process process;
+    size_t thread_count;
+} tracked_process;
+
+void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live) {
+    *processes = (usp_processes){.are_live = are_live,
+                                 .by_pid.allocator = context->allocator,
+                                 .pid_by_thread.allocator = context->allocator};
+    usp_mapper_init(&processes->mapper, context);
+    usp_interner_init(&processes->text, context->allocator);
+}
+
+static void destroy(const usp_processes *processes, tracked_process *tracked) {
+    if (tracked)
+        usp_address_space_destroy(tracked->process.space);
+    usp_free(processes->by_pid.allocator, tracked);
+}
+
+void usp_processes_deinit(usp_processes *processes) {
+    size_t position = 0;
+    for (const usp_map_value *value; (value = usp_map_next(&processes->by_pid, &position));)
+        destroy(processes, value->pointer);
+    usp_map_deinit(&processes->by_pid);
+    usp_map_deinit(&processes->pid_by_thread);
+    usp_interner_deinit(&processes->text);
+    usp_mapper_deinit(&processes->mapper);
+}
+
+static tracked_process *find(usp_processes *processes, uint32_t pid) {
+    const usp_map_value *value = usp_map_find(&processes->by_pid, pid);
+    return value ? value->pointer : NULL;
+}
+
+static usp_status keep_text(usp_processes *processes, usp_bytes text, const char **kept,
+                            usp_error *err) {
+    uint32_t id = 0;
+    if (!usp_interner_add(&processes->text, text.data, text.size, &id))
+        return usp_fail_memory(err);
+    *kept = usp_interner_get(&processes->text, id);
+    return USP_OK;
+}
+
+/* Gives the process a copy of `inherited`, or else nothing mapped. */
+static usp_status start_image(usp_processes *processes, usp_process *process,
+                              const usp_address_space *inherited, usp_error *err) {
+    usp_address_space *space = NULL;
+    USP_TRY(inherited
+                ? usp_address_space_clone(inherited, &space, err)
+                : usp_address_space_create(processes->mapper.context, USP_OS_LINUX, &space, err));
+    usp_address_space_destroy(process->space);
+    process->space = space;
+    process->jit_dump = NULL;
+    return USP_OK;
+}
+
+static usp_status find_or_create(usp_processes *processes, uint32_t pid, tracked_process **result,
+                                 usp_error *err) {
+    *result = find(processes, pid);
+    if (*result)
+        return USP_OK;
+    char name[16] = "swapper"; /* the idle task */
+    if (pid != 0)
+        usp_format(name, sizeof name, ":%d", (int)pid);
+    tracked_process *created = usp_alloc(processes->by_pid.allocator, 1, sizeof *created);
+    usp_map_value *value = NULL;
+    if (created && start_image(processes, &created->process, NULL, err) == USP_OK &&
+        keep_text(processes, usp_bytes_of_string(name), &created->process.name, err) == USP_OK)
+        value = usp_map_insert(&processes->by_pid, pid);
+    if (!value) {
+        destroy(processes, created);
+        return usp_fail_memory(err);
+    }
+    created->process.pid = pid;
+    *result = value->pointer = created;
+    return USP_OK;
+}
+
+usp_status usp_processes_get(usp_processes *processes, uint32_t pid, const usp_process **process,
+                             usp_error *err) {
+    tracked_process *tracked = NULL;
+    USP_TRY(find_or_create(processes, pid, &tracked, err));
+    *process = &tracked->process;
+    return USP_OK;
+}
+
+/* Returns the process that has lost its last thread, if one has. */
+static const tracked_process *remove_thread(usp_processes *processes, uint32_t tid) {
+    const usp_map_value *owner = usp_map_find(&processes->pid_by_thread, tid);
+    tracked_process *tracked = owner ? find(processes, (uint32_t)owner->number) : NULL;
+    usp_map_remove(&processes->pid_by_thread, tid);
+    return tracked && --tracked->thread_count == 0 ? tracked : NULL;
+}
+
+/* An id that returns belongs to a new thread, even if the old one's EXIT record was lost. */
+static usp_status add_thread(usp_processes *processes, const usp_perf_task *task,
+                             tracked_process **tracked, usp_error *err) {
+    USP_TRY(find_or_create(processes, task->pid, tracked, err));
+    remove_thread(processes, task->tid);
+    usp_map_value *owner = usp_map_insert(&processes->pid_by_thread, task->tid);
+    if (!owner)
+        return usp_fail_memory(err);
+    owner->number = task->pid;
+    (*tracked)->thread_count++;
+    return USP_OK;
+}
+
+usp_status usp_processes_fork(usp_processes *processes, const usp_perf_task *task, usp_error *err) {
+    tracked_process *child = NULL;
+    USP_TRY(add_thread(processes, task, &child, err));
+    if (task->pid == task->parent_pid || task->pid != task->tid || task->is_exec)
+        return USP_OK;
+    const tracked_process *parent = find(processes, task->parent_pid);
+    if (parent)
+        child->process.name = parent->process.name;
+    return start_image(processes, &child->process, parent ? parent->process.space : NULL, err);
+}
+
+usp_status usp_processes_rename(usp_processes *processes, const usp_perf_task *task,
+                                usp_error *err) {
+    tracked_process *tracked = NULL;
+    USP_TRY(add_thread(processes, task, &tracked, err));
+    if (task->is_exec)
+        USP_TRY(start_image(processes, &tracked->process, NULL, err));
+    /* A process goes by its main thread's name, if it has any. */
+    bool is_nameless = tracked->process.name[0] == ':';
+    if (task->tid != task->pid && !is_nameless)
+        return USP_OK;
+    return keep_text(processes, usp_bytes_of_string(task->name), &tracked->process.name, err);
+}
+
+void usp_processes_exit(usp_processes *processes, const usp_perf_task *task) {
+    const tracked_process *ended = remove_thread(processes, task->tid);
+    if (!ended)
+        return;
+    uint32_t pid = ended->process.pid;
+    uint32_t *slot = &processes->ended[processes->ended_count % USP_LINGERING_PROCESSES];
+    tracked_process *oldest = find(processes, *slot);
+    if (processes->ended_count >= USP_LINGERING_PROCESSES && oldest && oldest->thread_count == 0) {
+        usp_map_remove(&processes->by_pid, *slot);
+        destroy(processes, oldest);
+    }
+    *slot = pid;
+    processes->ended_count++;
+}
+
+/* A JIT announces its jitdump file by mapping it as executable. */
+static bool is_jit_dump(const char *path) {
+    return usp_starts_with(usp_base_name(path), "jit-") && usp_ends_with(path, ".dump");
+}
+
+usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
+                             const usp_process_mapping *mapping, usp_error *err) {
+    tracked_process *tracked = NULL;
+    const char *path = NULL;
+    USP_TRY(find_or_create(processes, pid, &tracked, err));
+    USP_TRY(keep_text(processes, mapping->path, &path, err));
+    if (is_jit_dump(path)) {
+        tracked->process.jit_dump = path;
+        return USP_OK;
+    }
+    return usp_mapper_add(&processes->mapper, tracked->process.space, processes->are_live ? pid : 0,
+                          mapping, err);
+}
+
+static usp_status adopt_using(usp_processes *processes, uint32_t pid, usp_buffer *buffer,
+                              usp_thread_ids *threads, usp_error *err) {
+    const usp_allocator *allocator = processes->by_pid.allocator;
+    tracked_process *tracked = NULL;
+    USP_TRY(find_or_create(processes, pid, &tracked, err));
+    USP_TRY(usp_live_list_threads(allocator, pid, threads, err));
+    for (size_t i = 0; i < threads->count; i++)
+        USP_TRY(add_thread(processes, &(usp_perf_task){.pid = pid, .tid = threads->items[i]},
+                           &tracked, err));
+
+    USP_TRY(usp_live_read_file(allocator, pid, "comm", buffer, err));
+    usp_bytes text = usp_buffer_bytes(buffer);
+    usp_bytes name;
+    if (usp_take_line(&text, &name))
+        USP_TRY(keep_text(processes, name, &tracked->process.name, err));
+
+    USP_TRY(usp_live_read_file(allocator, pid, "maps", buffer, err));
+    text = usp_buffer_bytes(buffer);
+    for (usp_process_mapping mapping; usp_maps_next(&text, &mapping);)
+        USP_TRY(usp_processes_map(processes, pid, &mapping, err));
+    return USP_OK;
+}
+
+usp_status usp_processes_adopt(usp_processes *processes, uint32_t pid, usp_error *err) {
+    usp_buffer buffer = {0};
+    usp_thread_ids threads = {0};
+    usp_status status = adopt_using(processes, pid, &buffer, &threads, err);
+    usp_vector_deinit(processes->by_pid.allocator, &buffer);
+    usp_vector_deinit(processes->by_pid.allocator, &threads);
+    return status;
+}

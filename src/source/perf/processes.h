@@ -1,0 +1,43 @@
+/* The processes of a recording, kept up to date by its records in time order. */
+#ifndef USP_SOURCE_PERF_PROCESSES_H
+#define USP_SOURCE_PERF_PROCESSES_H
+
+#include "base/interner.h"
+#include "format/perf/records.h"
+#include "source/process/mapper.h"
+#include "source/sample.h"
+
+/* A thread is sampled on its way out even after its EXIT record, so this many of the processes
+ * that ended last are kept. */
+enum {
+    USP_LINGERING_PROCESSES = 256
+};
+
+typedef struct usp_processes {
+    usp_mapper mapper;
+    bool are_live;
+    usp_map by_pid;
+    usp_map pid_by_thread;
+    usp_interner text;
+    uint32_t ended[USP_LINGERING_PROCESSES]; /* a ring of pids */
+    size_t ended_count;
+} usp_processes;
+
+void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live);
+void usp_processes_deinit(usp_processes *processes);
+
+/* One that was never announced starts with no mappings, and its pid for a name. */
+usp_status usp_processes_get(usp_processes *processes, uint32_t pid, const usp_process **process,
+                             usp_error *err);
+
+usp_status usp_processes_fork(usp_processes *processes, const usp_perf_task *task, usp_error *err);
+usp_status usp_processes_rename(usp_processes *processes, const usp_perf_task *task,
+                                usp_error *err);
+void usp_processes_exit(usp_processes *processes, const usp_perf_task *task);
+usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
+                             const usp_process_mapping *mapping, usp_error *err);
+
+/* Learns about a process that is already running, from /proc. */
+usp_status usp_processes_adopt(usp_processes *processes, uint32_t pid, usp_error *err);
+
+#endif

@@ -1,0 +1,278 @@
+/* perf ends each pass over the CPUs' buffers with a FINISHED_ROUND record. Nothing in the round
+ * after next is older than anything in this one, so each marker frees the round before it. Without
+ * markers, as from simpleperf, the older half of the queue goes whenever it is full. */
+#include "source/perf/reader.h"
+
+#include "base/decompress.h"
+#include "module/context.h"
+#include "source/perf/feed.h"
+
+enum {
+    MAX_QUEUED_RECORDS = 1 << 18,
+    MAX_HELD_BYTES = 256 << 20, /* of a pipe's or decompressed records */
+    MAX_HELD_BYTES_WITHOUT_ROUNDS = 24 << 20,
+
+    /* A mapping's pages are dropped behind the reader in steps; all of them if records wait for
+     * too long. */
+    DROP_STEP = 2 << 20,
+    MAX_RESIDENT_BYTES = 12 << 20,
+    DELIVERY_STEP = 2 * USP_SAMPLE_BATCH, /* records */
+};
+
+typedef struct reader {
+    usp_perf_session *session;
+    usp_context *context;
+    usp_file file;
+    usp_mapped_file *mapped; /* NULL for a pipe */
+    usp_feed input;
+    bool is_cut_short;
+
+    usp_zstd_stream *zstd;
+    usp_bytes compressed; /* what is left of the current record's payload */
+    usp_feed expanded;
+
+    bool has_rounds;
+    uint64_t previous_round_time;
+    uint64_t dropped_up_to;
+} reader;
+
+static usp_status fill_from_file(void *state, void *buffer, size_t capacity, size_t *count,
+                                 usp_error *err) {
+    return usp_file_read(((const reader *)state)->file, buffer, capacity, count, err);
+}
+
+static usp_status fill_from_zstd(void *state, void *buffer, size_t capacity, size_t *count,
+                                 usp_error *err) {
+    reader *r = state;
+    do
+        USP_TRY(usp_zstd_stream_read(r->zstd, &r->compressed, buffer, capacity, count, err));
+    while (*count == 0 && r->compressed.size > 0);
+    return USP_OK;
+}
+
+static void drop_pages(reader *r, uint64_t from, uint64_t to) {
+    if (r->mapped && from < to)
+        usp_mapped_file_drop_pages(r->mapped, usp_bytes_clip(r->mapped->bytes, from, to - from));
+    r->dropped_up_to = usp_max(r->dropped_up_to, to);
+}
+
+/* The stretch of input that holds `count` queued records. */
+static void find_extent(const reader *r, size_t first, size_t count, uint64_t *oldest,
+                        uint64_t *newest) {
+    *oldest = r->input.position;
+    *newest = 0;
+    for (size_t i = first; i < first + count; i++) {
+        *oldest = usp_min(*oldest, r->session->queue.items[i].position);
+        *newest = usp_max(*newest, r->session->queue.items[i].position);
+    }
+}
+
+static usp_status deliver(reader *r, uint64_t time, size_t most, usp_error *err) {
+    size_t count = 0;
+    USP_TRY(usp_perf_session_sort(r->session, time, &count, err));
+    count = (size_t)usp_min(count, most);
+    uint64_t oldest = 0;
+    uint64_t newest = 0;
+    for (size_t done = 0, step = 0; done < count; done += step) {
+        step = (size_t)usp_min(count - done, DELIVERY_STEP);
+        USP_TRY(usp_perf_session_deliver(r->session, done, step, err));
+        /* Pages that were dropped while these waited are now mapped again. */
+        find_extent(r, done, step, &oldest, &newest);
+        if (oldest < r->dropped_up_to)
+            drop_pages(r, oldest / DROP_STEP * DROP_STEP,
+                       usp_min(newest + DROP_STEP, r->dropped_up_to));
+    }
+    usp_perf_session_dequeue(r->session, count);
+
+    find_extent(r, 0, r->session->queue.count, &oldest, &newest);
+    usp_feed_release_before(&r->input, oldest);
+    usp_feed_release_before(&r->expanded, oldest);
+    drop_pages(r, r->dropped_up_to, oldest / DROP_STEP * DROP_STEP);
+    return USP_OK;
+}
+
+static usp_status keep_memory_bounded(reader *r, usp_error *err) {
+    size_t queued = r->session->queue.count;
+    size_t most_held = r->has_rounds ? MAX_HELD_BYTES : MAX_HELD_BYTES_WITHOUT_ROUNDS;
+    if (queued >= MAX_QUEUED_RECORDS || r->input.held_bytes + r->expanded.held_bytes > most_held)
+        USP_TRY(deliver(r, UINT64_MAX, (queued + 1) / 2, err));
+    if (r->input.position >= r->dropped_up_to + MAX_RESIDENT_BYTES)
+        drop_pages(r, r->dropped_up_to, r->input.position / DROP_STEP * DROP_STEP);
+    return USP_OK;
+}
+
+/* `record->bytes` is empty if the feed has no whole record. */
+static usp_status peek_record(usp_feed *feed, usp_perf_record *record, usp_error *err) {
+    *record = (usp_perf_record){0};
+    USP_TRY(usp_feed_want(feed, USP_PERF_RECORD_HEADER_SIZE, err));
+    if (feed->unread.size < USP_PERF_RECORD_HEADER_SIZE)
+        return USP_OK;
+    size_t size = usp_perf_record_at(feed->unread.data).bytes.size;
+    if (size < USP_PERF_RECORD_HEADER_SIZE)
+        return usp_fail(err, USP_E_MALFORMED, "its size is impossible");
+    USP_TRY(usp_feed_want(feed, size, err));
+    if (feed->unread.size >= size)
+        *record = usp_perf_record_at(feed->unread.data);
+    return USP_OK;
+}
+
+/* Any record but those that hold or announce other data. */
+static usp_status take_plain(reader *r, usp_feed *feed, const usp_perf_record *record,
+                             usp_error *err) {
+    if (record->type == USP_PERF_FINISHED_ROUND) {
+        uint64_t safe_time = r->previous_round_time;
+        r->previous_round_time = r->session->latest_time;
+        r->has_rounds = true;
+        return deliver(r, safe_time, SIZE_MAX, err);
+    }
+    if (record->type >= USP_PERF_HEADER_ATTR)
+        return usp_perf_describe_record(&r->session->description, record, err);
+    USP_TRY(usp_perf_session_add(r->session, record, r->input.position, err));
+    usp_feed_mark(feed, r->input.position);
+    return keep_memory_bounded(r, err);
+}
+
+/* All compressed records make one stream, and a record may begin in one and end in the next. */
+static usp_status take_compressed(reader *r, const usp_perf_record *record, usp_error *err) {
+    usp_cursor c = usp_perf_record_body(record);
+    bool is_padded = record->type == USP_PERF_COMPRESSED2;
+    r->compressed = usp_cursor_bytes(&c, is_padded ? usp_cursor_u64(&c) : usp_cursor_remaining(&c));
+    USP_TRY(usp_cursor_check(&c, err));
+    if (!r->zstd)
+        USP_TRY(usp_zstd_stream_create(&r->zstd, err));
+    for (;;) {
+        usp_perf_record inner;
+        USP_TRY(peek_record(&r->expanded, &inner, err));
+        if (inner.bytes.size == 0)
+            return USP_OK;
+        USP_TRY(take_plain(r, &r->expanded, &inner, err));
+        usp_feed_advance(&r->expanded, inner.bytes.size);
+    }
+}
+
+/* The bytes that follow a record without being counted in its size. */
+static uint64_t trailing_size(const usp_perf_record *record) {
+    usp_cursor c = usp_perf_record_body(record);
+    if (record->type == USP_PERF_AUXTRACE)
+        return usp_cursor_u64(&c);
+    return record->type == USP_PERF_HEADER_TRACING_DATA ? usp_cursor_u32(&c) : 0;
+}
+
+static usp_status take_next(reader *r, bool *has_more, usp_error *err) {
+    usp_perf_record record;
+    USP_TRY(peek_record(&r->input, &record, err));
+    *has_more = record.bytes.size > 0;
+    if (!*has_more) {
+        r->is_cut_short |= r->input.unread.size > 0 || r->expanded.unread.size > 0;
+        return USP_OK;
+    }
+    if (record.type == USP_PERF_COMPRESSED || record.type == USP_PERF_COMPRESSED2)
+        USP_TRY(take_compressed(r, &record, err));
+    else
+        USP_TRY(take_plain(r, &r->input, &record, err));
+    uint64_t trailing = trailing_size(&record);
+    usp_feed_advance(&r->input, record.bytes.size);
+    USP_TRY(usp_feed_skip(&r->input, trailing, has_more, err));
+    r->is_cut_short |= !*has_more;
+    return USP_OK;
+}
+
+static usp_status take_all(reader *r, usp_error *err) {
+    for (bool has_more = true; has_more;) {
+        usp_status status = take_next(r, &has_more, err);
+        if (status == USP_E_MALFORMED && err)
+            return usp_fail_at(err, status, "record", r->input.position, err->why);
+        USP_TRY(status);
+    }
+    return deliver(r, UINT64_MAX, SIZE_MAX, err);
+}
+
+static usp_status map_input(reader *r, const char *path, usp_error *err) {
+    USP_TRY(usp_mapped_file_open_handle(&r->context->files, path, r->file, &r->mapped, err));
+    usp_feed_deinit(&r->input);
+    r->input = (usp_feed){.unread = r->mapped->bytes};
+    return USP_OK;
+}
+
+/* A file's build IDs come after its samples, so one that arrives through a pipe is stored first. */
+static usp_status store_input(reader *r, const char *path, usp_error *err) {
+    usp_file stored;
+    USP_TRY(usp_file_create_scratch(&stored, err));
+    usp_status status = USP_OK;
+    while (status == USP_OK && r->input.unread.size > 0) {
+        status = usp_file_write(stored, r->input.unread, err);
+        usp_feed_advance(&r->input, r->input.unread.size);
+        if (status == USP_OK)
+            status = usp_feed_want(&r->input, 1, err);
+    }
+    usp_file_close(r->file);
+    r->file = stored;
+    return status == USP_OK ? map_input(r, path, err) : status;
+}
+
+static usp_status find_records(reader *r, const char *path, usp_error *err) {
+    usp_file_stamp stamp;
+    if (usp_file_describe(r->file, &stamp) == USP_FILE_REGULAR)
+        USP_TRY(map_input(r, path, err));
+    bool is_piped = false;
+    USP_TRY(usp_feed_want(&r->input, USP_PERF_PIPE_HEADER_SIZE, err));
+    USP_TRY(usp_perf_recognise(r->input.unread, &is_piped, err));
+    if (is_piped) {
+        usp_feed_advance(&r->input, USP_PERF_PIPE_HEADER_SIZE);
+        return USP_OK;
+    }
+    if (!r->mapped)
+        USP_TRY(store_input(r, path, err));
+    usp_perf_data_section data;
+    USP_TRY(usp_perf_describe_file(&r->session->description, r->input.unread, &data, err));
+    r->input = (usp_feed){.unread = data.bytes, .position = data.offset};
+    r->is_cut_short = data.is_cut_short;
+    return USP_OK;
+}
+
+static usp_status read_recording(reader *r, const char *path, usp_error *cut, usp_error *err) {
+    usp_perf_session *session = r->session;
+    USP_TRY(find_records(r, path, err));
+    USP_TRY(take_all(r, err));
+    if (r->is_cut_short || session->description.events.count == 0)
+        usp_fail_at(cut, USP_E_MALFORMED, "record", r->input.position,
+                    session->sample_count ? "the recording is cut short; all before this is used"
+                                          : "the recording is cut short before its first sample");
+
+    /* What could not be read must not pass for a profile in which nothing happened. */
+    const usp_error *problem = session->damaged_count ? &session->first_damage : cut;
+    if (session->sample_count > 0 || problem->status == USP_OK)
+        return USP_OK;
+    return usp_fail_at(err, problem->status, problem->where, problem->offset, problem->why);
+}
+
+usp_status usp_perf_read(usp_perf_session *session, const char *path, usp_error *cut,
+                         usp_error *err) {
+    usp_context *context = session->processes.mapper.context;
+    reader r = {.session = session, .context = context};
+    r.input = (usp_feed){.allocator = context->allocator, .fill = fill_from_file, .state = &r};
+    r.expanded = (usp_feed){.allocator = context->allocator, .fill = fill_from_zstd, .state = &r};
+    cut->status = USP_OK;
+
+    bool is_standard_input = strcmp(path, "-") == 0;
+    const char *name = is_standard_input ? "standard input" : path;
+    usp_status status = is_standard_input ? usp_file_open_standard_input(&r.file, err)
+                                          : usp_file_open(path, &r.file, err);
+    if (status == USP_OK) {
+        status = read_recording(&r, name, cut, err);
+        usp_file_close(r.file);
+    }
+    if (status != USP_OK)
+        usp_error_add_subject(err, "%s", name);
+    if (cut->status != USP_OK)
+        usp_error_add_subject(cut, "%s", name);
+    if (session->damaged_count)
+        usp_error_add_subject(&session->first_damage, "%s", name);
+
+    session->queue.count = session->batch_count = 0; /* they point into what goes now */
+    usp_feed_deinit(&r.input);
+    usp_feed_deinit(&r.expanded);
+    usp_zstd_stream_destroy(r.zstd);
+    usp_mapped_file_release(r.mapped);
+    return status;
+}

@@ -1,0 +1,12 @@
+/* Streams a perf.data recording, from a file or a pipe, through a session, in bounded memory. */
+#ifndef USP_SOURCE_PERF_READER_H
+#define USP_SOURCE_PERF_READER_H
+
+#include "source/perf/session.h"
+
+/* A `path` of "-" is standard input. If the recording is cut short, the samples before the cut are
+ * delivered and `cut` says where it is; else its status is USP_OK. Errors name the file. */
+usp_status usp_perf_read(usp_perf_session *session, const char *path, usp_error *cut,
+                         usp_error *err);
+
+#endif
