@@ -1,0 +1,176 @@
+#include "cli/linux/child.h"
+#include "cli/profiling.h"
+#include "output/text.h"
+#include "source/perf/recorder.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+static const char help[] =
+    "Usage: unspool record [OPTION]... -- COMMAND [ARGUMENT]...\n"
+    "       unspool record [OPTION]... --pid PID [--duration SECONDS]\n\n"
+    "Samples a program, with all its threads and the processes that it starts, and unwinds each\n"
+    "sample at once. Ctrl-C ends the recording and still writes the profile. The exit status is\n"
+    "the command's.\n\n"
+    "Examples:\n"
+    "  unspool record -- python3 script.py\n"
+    "  unspool record -F 4000 -o build.folded -- make -j8\n"
+    "  unspool record --pid 4242 --duration 10\n\n"
+    "Options:\n"
+    "  -o, --output FILE    write the profile, as FILE.folded; may be repeated\n"
+    "                       (default: profile.folded)\n"
+    "  -F, --frequency HZ   samples for each second of CPU time (default: 1000)\n"
+    "  -p, --pid PID        sample a running process\n"
+    "  --duration SECONDS   with --pid: stop after this long\n"
+    "  --stack-size BYTES   how much of the stack a sample sees, up to 65528\n"
+    "                       (default: as much as the buffers allow)\n"
+    "  --no-inline          leave inlined calls out\n";
+
+enum {
+    DEFAULT_FREQUENCY = 1000,
+    LONGEST_DURATION = 1000000000
+};
+
+typedef struct recording {
+    cli_profiling profiling;
+    usp_recorder_options options;
+    uint64_t duration_ns; /* 0 for no limit */
+    usp_recorder *recorder;
+    int command_status;
+} recording;
+
+/* Leaves `value` alone if the option was not given. */
+static bool parse_number(const char *text, uint32_t most, uint32_t *value) {
+    uint64_t number = 0;
+    if (!text)
+        return true;
+    if (!usp_parse_decimal(usp_bytes_of_string(text), &number) || number == 0 || number > most)
+        return false;
+    *value = (uint32_t)number;
+    return true;
+}
+
+static bool parse_duration(const char *text, uint64_t *duration_ns) {
+    if (!text)
+        return true;
+    char *end = NULL;
+    double seconds = strtod(text, &end);
+    if (end == text || *end || !(seconds >= 1e-3 && seconds <= LONGEST_DURATION))
+        return false;
+    *duration_ns = (uint64_t)(seconds * 1e9);
+    return true;
+}
+
+/* On false, `call->exit_status` is set. */
+static bool parse_arguments(cli_call *call, recording *r) {
+    const char *frequency = NULL;
+    const char *pid = NULL;
+    const char *duration = NULL;
+    const char *stack_size = NULL;
+    const cli_option options[] = {
+        {"--output", 'o', .values = &r->profiling.outputs},
+        {"--frequency", 'F', .value = &frequency},
+        {"--pid", 'p', .value = &pid},
+        {"--duration", .value = &duration},
+        {"--stack-size", .value = &stack_size},
+        {"--no-inline", .flag = &r->profiling.no_inline},
+    };
+    if (!cli_start(call, options, USP_COUNT_OF(options)))
+        return false;
+    const char *mistake = NULL;
+    if (!call->trailing == !pid)
+        mistake = "give either a command after --, or --pid";
+    else if (duration && !pid)
+        mistake = "--duration goes with --pid";
+    else if (!parse_number(frequency, INT32_MAX, &r->options.frequency))
+        mistake = "-F takes a whole number of samples a second, such as 1000";
+    else if (!parse_number(pid, INT32_MAX, &r->options.pid))
+        mistake = "--pid takes a process id";
+    else if (!parse_number(stack_size, UINT16_MAX + 1, &r->options.stack_size))
+        mistake = "--stack-size takes a number of bytes up to 65528";
+    else if (!parse_duration(duration, &r->duration_ns))
+        mistake = "--duration takes a number of seconds, such as 10 or 0.5";
+    if (mistake)
+        call->exit_status = cli_fail_usage(call, "%s", mistake);
+    return !mistake;
+}
+
+static usp_status record_command(recording *r, char **command, usp_error *err) {
+    cli_child child;
+    USP_TRY(cli_child_prepare(&child, command, err));
+    cli_catch_interruptions(); /* after the fork, so that the child keeps what we inherited */
+    r->options.pid = (uint32_t)child.pid;
+    r->options.waits_for_exec = true;
+    usp_status status = usp_recorder_create(r->profiling.session, &r->options, &r->recorder, err);
+    if (status != USP_OK) {
+        cli_child_abandon(&child);
+        return status;
+    }
+    USP_TRY(cli_child_release(&child, err));
+    for (bool has_ended = false; !cli_child_has_ended(&child, &r->command_status);)
+        USP_TRY(usp_recorder_poll(r->recorder, &has_ended, err));
+    return usp_recorder_stop(r->recorder, err);
+}
+
+/* Each of the process's threads takes a descriptor for each CPU. */
+static void allow_more_descriptors(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static usp_status record_process(recording *r, usp_error *err) {
+    cli_catch_interruptions();
+    allow_more_descriptors();
+    USP_TRY(usp_recorder_create(r->profiling.session, &r->options, &r->recorder, err));
+    if (cli_is_terminal(stderr))
+        fprintf(stderr, "Recording process %u; Ctrl-C stops.\n", r->options.pid);
+    uint64_t deadline = r->duration_ns ? usp_monotonic_ns() + r->duration_ns : UINT64_MAX;
+    bool has_ended = false;
+    while (!has_ended && !cli_is_interrupted() && usp_monotonic_ns() < deadline)
+        USP_TRY(usp_recorder_poll(r->recorder, &has_ended, err));
+    return usp_recorder_stop(r->recorder, err);
+}
+
+static int record(cli_call *call, recording *r) {
+    if (!parse_arguments(call, r))
+        return call->exit_status;
+    usp_error err;
+    cli_words *outputs = &r->profiling.outputs;
+    if (outputs->count == 0 && !usp_vector_push(NULL, outputs, "profile.folded")) {
+        usp_fail_memory(&err);
+        return cli_fail(&err);
+    }
+    int status = cli_profiling_start(&r->profiling, call, true);
+    if (status != CLI_EXIT_OK)
+        return status;
+    if ((call->trailing ? record_command(r, call->trailing, &err) : record_process(r, &err)) !=
+        USP_OK)
+        return cli_fail(&err);
+
+    status = cli_profiling_finish(&r->profiling, "the recording", stderr);
+    if (status != CLI_EXIT_OK)
+        return status;
+    for (size_t i = 0; i < outputs->count; i++) {
+        fputs("Wrote ", stderr);
+        usp_write_plain(stderr, outputs->items[i], "");
+        fputc('\n', stderr);
+    }
+    return r->command_status;
+}
+
+static int run(cli_call *call) {
+    recording r = {.options.frequency = DEFAULT_FREQUENCY};
+    int status = record(call, &r);
+    usp_recorder_destroy(r.recorder);
+    cli_profiling_deinit(&r.profiling);
+    return status;
+}
+
+const cli_command cli_record = {.name = "record",
+                                .summary = "profile a command or a running process",
+                                .help = help,
+                                .runs_program = true,
+                                .run = run};

@@ -1,0 +1,25 @@
+/* The files that a profile can be written as. */
+#ifndef USP_OUTPUT_PROFILE_FORMATS_H
+#define USP_OUTPUT_PROFILE_FORMATS_H
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+/* A write that fails is left for the stream's owner to find. */
+typedef usp_status usp_profile_writer(FILE *out, const usp_profile *profile, usp_error *err);
+
+usp_profile_writer usp_write_folded;
+
+/* By the path's extension. NULL if it names no format. */
+usp_profile_writer *usp_profile_writer_for(const char *path);
+
+/* The file appears whole or not at all. */
+usp_status usp_write_profile_file(const char *path, usp_profile_writer *write,
+                                  const usp_profile *profile, usp_error *err);
+
+/* The hottest functions, how many stacks are complete, and why the others are not. */
+void usp_write_profile_summary(FILE *out, const usp_profile *profile, bool with_colour);
+
+#endif

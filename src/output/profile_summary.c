@@ -1,0 +1,153 @@
+#include "base/text.h"
+#include "output/profile_formats.h"
+#include "output/text.h"
+
+enum {
+    HOT_FUNCTIONS = 15,
+    LONGEST_NAME = 100, /* bytes */
+    MODULES_FOR_A_REASON = 3,
+    MESSAGE_SIZE = 1024,
+};
+
+typedef struct summary {
+    FILE *out;
+    const usp_profile *profile;
+    const char *bold, *faint, *plain;
+} summary;
+
+static double share(const summary *s, uint64_t samples) {
+    return 100.0 * (double)samples / (double)s->profile->sample_count;
+}
+
+static void write_name(FILE *out, const char *name) {
+    if (strlen(name) <= LONGEST_NAME) {
+        usp_write_plain(out, name, "");
+        return;
+    }
+    int length = LONGEST_NAME;
+    while (length > 0 && (name[length] & 0xc0) == 0x80) /* within a UTF-8 character */
+        length--;
+    char start[LONGEST_NAME + 4];
+    usp_format(start, sizeof start, "%.*s...", length, name);
+    usp_write_plain(out, start, "");
+}
+
+static void write_hottest(const summary *s) {
+    usp_hot_function hottest[HOT_FUNCTIONS];
+    size_t count = usp_profile_hottest(s->profile, hottest, HOT_FUNCTIONS);
+    if (count == 0)
+        return;
+    fprintf(s->out, "%s  Self   Total  Function%s\n", s->bold, s->plain);
+    for (size_t i = 0; i < count; i++) {
+        fprintf(s->out, "%5.1f%%  %5.1f%%  ", share(s, hottest[i].self),
+                share(s, hottest[i].total));
+        write_name(s->out, usp_profile_name(s->profile, hottest[i].frame));
+        const char *module = s->profile->frames.items[hottest[i].frame].module;
+        if (module) {
+            fprintf(s->out, "  %s(", s->faint);
+            write_name(s->out, module);
+            fprintf(s->out, ")%s", s->plain);
+        }
+        fputc('\n', s->out);
+    }
+    fputc('\n', s->out);
+}
+
+static bool ranks_before(const usp_profile_ending *a, const usp_profile_ending *b) {
+    return a->samples > b->samples || (a->samples == b->samples && a < b);
+}
+
+/* The commonest place for this end, among those that rank after `previous`. */
+static const usp_profile_ending *next_ending(const usp_profile *profile, unsigned end,
+                                             const usp_profile_ending *previous) {
+    const usp_profile_ending *best = NULL;
+    for (size_t i = 0; i < profile->endings.count; i++) {
+        const usp_profile_ending *ending = &profile->endings.items[i];
+        if (ending->end == end && (!previous || ranks_before(previous, ending)) &&
+            (!best || ranks_before(ending, best)))
+            best = ending;
+    }
+    return best;
+}
+
+static const char *advice_for(unsigned end) {
+    switch (end) {
+    case USP_END_STACK_EXHAUSTED:
+        return "; a larger stack copy reaches further";
+    case USP_END_NO_BINARY:
+        return "; --symbols says where binaries are";
+    case USP_END_OF_CHAIN:
+    case USP_END_NOT_RECORDED:
+        return "; record with 'perf record --call-graph dwarf'";
+    default:
+        return "";
+    }
+}
+
+static void write_reason(const summary *s, unsigned end) {
+    char number[USP_GROUPED_NUMBER_SIZE];
+    fprintf(s->out, "  %s incomplete: %s",
+            usp_format_grouped(s->profile->samples_by_end[end], number), usp_sample_end_name(end));
+    const usp_profile_ending *ending = NULL;
+    for (int i = 0; i < MODULES_FOR_A_REASON && (ending = next_ending(s->profile, end, ending));
+         i++) {
+        fputs(i == 0 ? ", in " : ", ", s->out);
+        write_name(s->out, ending->module);
+    }
+    fprintf(s->out, "%s\n", advice_for(end));
+}
+
+static void write_count(const summary *s, uint64_t count, const char *what) {
+    char number[USP_GROUPED_NUMBER_SIZE];
+    if (count)
+        fprintf(s->out, "  %s %s\n", usp_format_grouped(count, number), what);
+}
+
+static void write_completeness(const summary *s) {
+    const usp_profile *profile = s->profile;
+    char number[USP_GROUPED_NUMBER_SIZE];
+    fprintf(s->out, "%s%s sample%s", s->bold, usp_format_grouped(profile->sample_count, number),
+            profile->sample_count == 1 ? "" : "s");
+    if (profile->sample_count) {
+        /* Rounded down, so that 100% means all. */
+        unsigned tenths =
+            (unsigned)(profile->samples_by_end[USP_END_ROOT] * 1000 / profile->sample_count);
+        fprintf(s->out, ", %u.%u%% complete", tenths / 10, tenths % 10);
+    }
+    fprintf(s->out, "%s (", s->plain);
+    write_name(s->out, profile->event);
+    fputs(profile->excludes_kernel ? "; time in the kernel is left out)\n" : ")\n", s->out);
+
+    for (unsigned end = 0; end < USP_SAMPLE_END_COUNT; end++)
+        if (end != USP_END_ROOT && profile->samples_by_end[end])
+            write_reason(s, end);
+    write_count(s, profile->samples_by_frame_pointer,
+                "relied on frame pointers, which can hide a caller");
+    write_count(s, profile->lost_samples, "more were lost: the buffers were full");
+    write_count(s, profile->throttlings, "times the kernel paused sampling: the rate is too high");
+    write_count(s, profile->other_event_samples, "more belong to other events; see --event");
+}
+
+static void write_problems(const summary *s) {
+    if (s->profile->lacks_kernel_names)
+        fputs("  The kernel's frames have no names: its kallsyms is not at hand\n", s->out);
+    if (s->profile->problems.count)
+        fprintf(s->out, "\n%sBinaries that are missing, replaced or damaged%s\n", s->bold,
+                s->plain);
+    for (size_t i = 0; i < s->profile->problems.count; i++) {
+        char message[MESSAGE_SIZE];
+        fputs("  ", s->out);
+        usp_write_plain(
+            s->out, usp_error_format(s->profile->problems.items[i], message, sizeof message), "");
+        fputc('\n', s->out);
+    }
+}
+
+void usp_write_profile_summary(FILE *out, const usp_profile *profile, bool with_colour) {
+    summary s = {out, profile, "", "", ""};
+    if (with_colour)
+        s = (summary){out, profile, "\033[1m", "\033[2m", "\033[0m"};
+    write_hottest(&s);
+    write_completeness(&s);
+    write_problems(&s);
+}

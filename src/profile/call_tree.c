@@ -1,0 +1,65 @@
+#include "profile/call_tree.h"
+
+#include "base/bytes.h"
+#include "base/map.h"
+
+enum {
+    FIRST_SLOT_COUNT = 1024,
+    MAX_NODES = 1 << 30
+};
+
+/* The child's slot, or the free one where it belongs. */
+static uint32_t *probe(const usp_call_tree *tree, uint32_t parent, uint32_t frame) {
+    size_t mask = tree->slot_count - 1;
+    size_t at = (size_t)usp_hash_u64((uint64_t)parent << 32 | frame) & mask;
+    for (; tree->slots[at]; at = (at + 1) & mask) {
+        const usp_call_node *node = &tree->nodes.items[tree->slots[at] - 1];
+        if (node->parent == parent && node->frame == frame)
+            break;
+    }
+    return &tree->slots[at];
+}
+
+static bool grow(usp_call_tree *tree) {
+    size_t slot_count = tree->slot_count ? tree->slot_count * 2 : FIRST_SLOT_COUNT;
+    uint32_t *slots = usp_alloc(tree->allocator, slot_count, sizeof *slots);
+    if (!slots)
+        return false;
+    usp_free(tree->allocator, tree->slots);
+    tree->slots = slots;
+    tree->slot_count = slot_count;
+    for (uint32_t i = 0; i < tree->nodes.count; i++)
+        *probe(tree, tree->nodes.items[i].parent, tree->nodes.items[i].frame) = i + 1;
+    return true;
+}
+
+bool usp_call_tree_descend(usp_call_tree *tree, uint32_t *node, uint32_t frame) {
+    if (tree->nodes.count >= tree->slot_count / 4 * 3 && !grow(tree))
+        return false;
+    uint32_t *slot = probe(tree, *node, frame);
+    if (*slot == 0) {
+        if (tree->nodes.count == MAX_NODES ||
+            !usp_vector_push(tree->allocator, &tree->nodes, (usp_call_node){*node, frame, 0}))
+            return false;
+        *slot = (uint32_t)tree->nodes.count;
+    }
+    *node = *slot - 1;
+    return true;
+}
+
+void usp_call_tree_count(usp_call_tree *tree, uint32_t node, uint32_t samples) {
+    uint32_t *total = &tree->nodes.items[node].samples;
+    *total = (uint32_t)usp_min((uint64_t)*total + samples, UINT32_MAX);
+}
+
+void usp_call_tree_clear(usp_call_tree *tree) {
+    tree->nodes.count = 0;
+    if (tree->slots)
+        memset(tree->slots, 0, tree->slot_count * sizeof *tree->slots);
+}
+
+void usp_call_tree_deinit(usp_call_tree *tree) {
+    usp_vector_deinit(tree->allocator, &tree->nodes);
+    usp_free(tree->allocator, tree->slots);
+    *tree = (usp_call_tree){.allocator = tree->allocator};
+}

@@ -1,0 +1,32 @@
+/* Stacks of numbered frames, with their common outer parts shared. A node is a frame under a
+ * parent, and comes after that parent. Start one as `(usp_call_tree){.allocator = allocator}`. */
+#ifndef USP_PROFILE_CALL_TREE_H
+#define USP_PROFILE_CALL_TREE_H
+
+#include "base/vector.h"
+
+#define USP_NO_NODE UINT32_MAX
+
+typedef struct usp_call_node {
+    uint32_t parent; /* USP_NO_NODE for an outermost one */
+    uint32_t frame;
+    uint32_t samples; /* whose stack ends here; it stops at its maximum */
+} usp_call_node;
+
+typedef struct usp_call_tree {
+    const usp_allocator *allocator;
+    USP_VECTOR(usp_call_node) nodes;
+    uint32_t *slots; /* a hash table of 1 + a node's index */
+    size_t slot_count;
+} usp_call_tree;
+
+/* Moves `*node` to its child for `frame`, which is added if need be. False when memory runs out. */
+bool usp_call_tree_descend(usp_call_tree *tree, uint32_t *node, uint32_t frame);
+
+void usp_call_tree_count(usp_call_tree *tree, uint32_t node, uint32_t samples);
+
+/* Keeps its memory. */
+void usp_call_tree_clear(usp_call_tree *tree);
+void usp_call_tree_deinit(usp_call_tree *tree);
+
+#endif

@@ -1,0 +1,70 @@
+/* Numbers the distinct places in code that samples pass through, so that each is named once
+ * however many processes load it, and wherever. */
+#ifndef USP_PROFILE_LOCATIONS_H
+#define USP_PROFILE_LOCATIONS_H
+
+#include "base/interner.h"
+#include "source/sample.h"
+
+typedef enum usp_region_kind {
+    USP_REGION_MODULE,
+    USP_REGION_GENERATED, /* one anonymous mapping of one process */
+    USP_REGION_KERNEL,    /* the kernel, or one of its modules */
+    USP_REGION_UNKNOWN,
+    USP_REGION_LABELS, /* no code: an "offset" is a frame of the profile */
+} usp_region_kind;
+
+/* Its bytes are its identity, so it has no padding. */
+typedef struct usp_region {
+    uint32_t kind;
+    uint32_t pid;   /* for generated code */
+    uint64_t start; /* what offsets count from, except in a module */
+    union {
+        usp_module *module; /* borrowed from the source; for the kernel it may be NULL */
+        const char *jit_dump;
+        uint64_t bits;
+    } of;
+} usp_region;
+
+typedef struct usp_location_entry {
+    uint64_t offset;
+    uint32_t region;
+    uint32_t frames; /* for whoever names it; 0 until then */
+} usp_location_entry;
+
+enum {
+    USP_RECENT_LOCATION_BITS = 14
+};
+
+typedef struct usp_locations {
+    usp_interner regions;
+    USP_VECTOR(usp_map) by_offset; /* one for each region */
+    USP_VECTOR(usp_location_entry) entries;
+    struct usp_recent_location {
+        uint64_t address;
+        uint32_t generation; /* its low bits; 0 if the slot is empty */
+        uint32_t location;
+    } recent[1 << USP_RECENT_LOCATION_BITS];
+} usp_locations;
+
+/* `locations` is zeroed. */
+void usp_locations_init(usp_locations *locations, const usp_allocator *allocator);
+void usp_locations_deinit(usp_locations *locations);
+
+/* Each is false when memory runs out. */
+bool usp_locations_in_process(usp_locations *locations, const usp_process *process,
+                              uint64_t address, uint32_t *location);
+bool usp_locations_in_kernel(usp_locations *locations, const usp_address_space *kernel,
+                             uint64_t address, uint32_t *location);
+bool usp_locations_in_region(usp_locations *locations, usp_region region, uint64_t offset,
+                             uint32_t *location);
+
+static inline const usp_region *usp_locations_region(const usp_locations *locations,
+                                                     uint32_t region) {
+    return usp_interner_get(&locations->regions, region);
+}
+
+/* Lasts as long as the source. */
+const char *usp_region_name(const usp_region *region);
+
+#endif

@@ -1,0 +1,299 @@
+/* Samples are first counted in a tree of locations, which needs no names. That tree is folded into
+ * the profile whenever it has grown large, and at the end. While the kernel is sampling, that is
+ * put off for as long as can be: reading debug information would let the buffers overflow. */
+#include "profile/profiler.h"
+
+#include "module/context.h"
+#include "profile/namer.h"
+#include "profile/user_stack.h"
+
+enum {
+    /* More than a 64 KiB stack copy can hold. Not a power of two, which would make the walks'
+     * arrays compete for the same cache lines. */
+    MAX_FRAMES = 8200,
+
+    FOLD_AT_NODES = 24000,
+    FOLD_AT_NODES_WHILE_LIVE = 4 << 20,
+    CHAIN_ENTRY_SIZE = 8,
+};
+
+#define NO_EVENT SIZE_MAX
+
+struct usp_profiler {
+    const usp_allocator *allocator;
+    usp_perf_session *session;
+    const char *wanted_event;
+    size_t event; /* whose samples are counted, or NO_EVENT */
+
+    usp_walker *walker;
+    usp_walk walks[USP_SAMPLE_BATCH];
+    usp_frame *frames; /* MAX_FRAMES for each walk */
+
+    usp_call_tree unnamed;
+    usp_map endings; /* samples by region and end */
+    usp_namer namer;
+    usp_profile profile;
+    usp_locations locations;
+};
+
+static bool descend_to_label(usp_profiler *profiler, uint32_t *node, const char *label) {
+    usp_region labels = {.kind = USP_REGION_LABELS, .of.bits = 0};
+    uint32_t frame = 0;
+    uint32_t location = 0;
+    return usp_profile_add_frame(&profiler->profile, label, NULL, &frame) &&
+           usp_locations_in_region(&profiler->locations, labels, frame, &location) &&
+           usp_call_tree_descend(&profiler->unnamed, node, location);
+}
+
+static bool descend_to_start(usp_profiler *profiler, uint32_t *node, const usp_sample *sample,
+                             unsigned end) {
+    const char *process = sample->process->name;
+    if (!descend_to_label(profiler, node, process[0] ? process : "[unknown]"))
+        return false;
+    if (end == USP_END_ROOT)
+        return true;
+    char mark[64];
+    usp_format(mark, sizeof mark, "[incomplete: %s]", usp_sample_end_name(end));
+    return descend_to_label(profiler, node, mark);
+}
+
+static bool note_ending(usp_profiler *profiler, uint32_t location, unsigned end) {
+    uint64_t region = profiler->locations.entries.items[location].region;
+    usp_map_value *samples = usp_map_insert(&profiler->endings, region << 8 | end);
+    if (samples)
+        samples->number++;
+    return samples != NULL;
+}
+
+static bool descend_user_stack(usp_profiler *profiler, uint32_t *node, const usp_sample *sample,
+                               const usp_walk *walk, unsigned end) {
+    bool used_frame_pointer = false;
+    for (size_t i = walk->frame_count; i-- > 0;) {
+        const usp_frame *frame = &walk->frames[i];
+        uint64_t address = usp_frame_lookup_address(frame);
+        usp_region unknown = {.kind = USP_REGION_UNKNOWN, .of.bits = 0};
+        uint32_t location = 0;
+        if (!(sample->is_foreign
+                  ? usp_locations_in_region(&profiler->locations, unknown, address, &location)
+                  : usp_locations_in_process(&profiler->locations, sample->process, address,
+                                             &location)) ||
+            !usp_call_tree_descend(&profiler->unnamed, node, location))
+            return false;
+        if (i + 1 == walk->frame_count && end != USP_END_ROOT &&
+            !note_ending(profiler, location, end))
+            return false;
+        used_frame_pointer |= frame->method == USP_METHOD_FRAME_POINTER;
+    }
+    profiler->profile.samples_by_frame_pointer += used_frame_pointer;
+    return true;
+}
+
+static bool descend_in_kernel(usp_profiler *profiler, uint32_t *node, uint64_t address) {
+    uint32_t location = 0;
+    return usp_locations_in_kernel(&profiler->locations, profiler->session->kernel.space, address,
+                                   &location) &&
+           usp_call_tree_descend(&profiler->unnamed, node, location);
+}
+
+static bool descend_kernel_stack(usp_profiler *profiler, uint32_t *node, const usp_sample *sample) {
+    size_t count = sample->kernel_chain.size / CHAIN_ENTRY_SIZE;
+    if (count == 0 && sample->is_in_kernel)
+        return descend_in_kernel(profiler, node, sample->pc);
+    for (size_t i = count; i-- > 0;) {
+        uint64_t address = usp_load_le64(sample->kernel_chain.data + i * CHAIN_ENTRY_SIZE);
+        bool is_return_address = i > 0 && !sample->chains_point_at_calls;
+        if (!descend_in_kernel(profiler, node, address - is_return_address))
+            return false;
+    }
+    return true;
+}
+
+static bool count_sample(usp_profiler *profiler, const usp_sample *sample, usp_walk *walk) {
+    unsigned end = usp_sample_settle_stack(sample, profiler->session->description.machine, walk);
+    uint32_t node = USP_NO_NODE;
+    if (!descend_to_start(profiler, &node, sample, end) ||
+        !descend_user_stack(profiler, &node, sample, walk, end) ||
+        !descend_kernel_stack(profiler, &node, sample))
+        return false;
+    usp_call_tree_count(&profiler->unnamed, node, 1);
+    profiler->profile.sample_count++;
+    profiler->profile.samples_by_end[end]++;
+    return true;
+}
+
+/* A node's parent comes before it, so each node's `frame` can be replaced by its named node. */
+static usp_status fold(usp_profiler *profiler, usp_error *err) {
+    usp_profile *profile = &profiler->profile;
+    usp_call_node *nodes = profiler->unnamed.nodes.items;
+    for (size_t i = 0; i < profiler->unnamed.nodes.count; i++) {
+        const uint32_t *frames = NULL;
+        size_t count = 0;
+        USP_TRY(usp_namer_frames_of(&profiler->namer, profile, &profiler->locations, nodes[i].frame,
+                                    &frames, &count, err));
+        uint32_t named =
+            nodes[i].parent == USP_NO_NODE ? USP_NO_NODE : nodes[nodes[i].parent].frame;
+        for (size_t j = 0; j < count; j++)
+            if (!usp_call_tree_descend(&profile->tree, &named, frames[j]))
+                return usp_fail_memory(err);
+        usp_call_tree_count(&profile->tree, named, nodes[i].samples);
+        nodes[i].frame = named;
+    }
+    usp_call_tree_clear(&profiler->unnamed);
+    return USP_OK;
+}
+
+/* "cycles" also picks "cycles:u" and "cycles/period=1000/". */
+static bool is_named(const char *name, const char *wanted) {
+    return usp_starts_with(name, wanted) && strchr(":/", name[strlen(wanted)]);
+}
+
+/* Which event is the first to have samples shows only as they arrive, so an earlier one can still
+ * displace the one that was being counted. */
+static void choose_event(usp_profiler *profiler, size_t event) {
+    const char *name = profiler->session->description.events.items[event].name;
+    if (event >= profiler->event ||
+        (profiler->wanted_event && !is_named(name, profiler->wanted_event)))
+        return;
+    profiler->event = event;
+    usp_call_tree_clear(&profiler->unnamed);
+    usp_map_deinit(&profiler->endings);
+    usp_profile *profile = &profiler->profile;
+    usp_call_tree_clear(&profile->tree);
+    profile->sample_count = profile->samples_by_frame_pointer = 0;
+    memset(profile->samples_by_end, 0, sizeof profile->samples_by_end);
+}
+
+static usp_walk walk_for(const usp_profiler *profiler, const usp_sample *sample, size_t index) {
+    return (usp_walk){.size = sizeof(usp_walk),
+                      .frame_stride = sizeof(usp_frame),
+                      .space = sample->process->space,
+                      .registers = &sample->registers,
+                      .memory = &sample->memory,
+                      .frames = profiler->frames + index * MAX_FRAMES,
+                      .frame_capacity = MAX_FRAMES};
+}
+
+static usp_status consume(void *state, usp_sample *samples, size_t count, usp_error *err) {
+    usp_profiler *profiler = state;
+    for (size_t i = 0; i < count; i++)
+        choose_event(profiler, samples[i].event);
+    size_t walk_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (samples[i].event == profiler->event && samples[i].has_registers) {
+            usp_sample_complete_registers(&samples[i]);
+            profiler->walks[walk_count++] = walk_for(profiler, &samples[i], i);
+        }
+    }
+    USP_TRY(usp_walker_walk_batch(profiler->walker, profiler->walks, walk_count, err));
+
+    usp_walk *next_walk = profiler->walks;
+    for (size_t i = 0; i < count; i++) {
+        if (samples[i].event != profiler->event)
+            continue;
+        usp_walk walk =
+            samples[i].has_registers ? *next_walk++ : walk_for(profiler, &samples[i], i);
+        if (!count_sample(profiler, &samples[i], &walk))
+            return usp_fail_memory(err);
+    }
+    size_t most_nodes =
+        profiler->session->processes.are_live ? FOLD_AT_NODES_WHILE_LIVE : FOLD_AT_NODES;
+    return profiler->unnamed.nodes.count >= most_nodes ? fold(profiler, err) : USP_OK;
+}
+
+static usp_status start(usp_profiler *profiler, const usp_profiler_options *options,
+                        usp_error *err) {
+    usp_perf_session *session = profiler->session;
+    USP_TRY(
+        usp_namer_init(&profiler->namer, session, options->with_inlines, options->kallsyms, err));
+    USP_TRY(usp_walker_create(session->processes.mapper.context, NULL, &profiler->walker, err));
+    profiler->frames = usp_resize(profiler->allocator, NULL, (size_t)USP_SAMPLE_BATCH * MAX_FRAMES,
+                                  sizeof *profiler->frames);
+    if (!profiler->frames)
+        return usp_fail_memory(err);
+    session->sink = (usp_sample_sink){consume, profiler};
+    return USP_OK;
+}
+
+usp_status usp_profiler_create(usp_perf_session *session, const usp_profiler_options *options,
+                               usp_profiler **profiler, usp_error *err) {
+    const usp_allocator *allocator = session->processes.mapper.context->allocator;
+    usp_profiler *created = usp_alloc(allocator, 1, sizeof *created);
+    *profiler = NULL;
+    if (!created)
+        return usp_fail_memory(err);
+    created->allocator = created->unnamed.allocator = created->endings.allocator = allocator;
+    created->session = session;
+    created->wanted_event = options->event;
+    created->event = NO_EVENT;
+    usp_profile_init(&created->profile, allocator);
+    usp_locations_init(&created->locations, allocator);
+    usp_status status = start(created, options, err);
+    if (status == USP_OK)
+        *profiler = created;
+    else
+        usp_profiler_destroy(created);
+    return status;
+}
+
+void usp_profiler_destroy(usp_profiler *profiler) {
+    if (!profiler)
+        return;
+    usp_locations_deinit(&profiler->locations);
+    usp_profile_deinit(&profiler->profile);
+    usp_namer_deinit(&profiler->namer);
+    usp_map_deinit(&profiler->endings);
+    usp_call_tree_deinit(&profiler->unnamed);
+    usp_free(profiler->allocator, profiler->frames);
+    usp_walker_destroy(profiler->walker);
+    usp_free(profiler->allocator, profiler);
+}
+
+static bool list_endings(usp_profiler *profiler) {
+    for (uint64_t region = 0; region < profiler->locations.by_offset.count; region++) {
+        for (unsigned end = 0; end < USP_SAMPLE_END_COUNT; end++) {
+            const usp_map_value *samples = usp_map_find(&profiler->endings, region << 8 | end);
+            if (!samples)
+                continue;
+            const usp_region *where = usp_locations_region(&profiler->locations, (uint32_t)region);
+            usp_profile_ending ending = {end, usp_region_name(where), samples->number};
+            if (!usp_vector_push(profiler->allocator, &profiler->profile.endings, ending))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* With no samples of it, the event is the first that has the name. */
+static usp_status settle_event(usp_profiler *profiler, usp_error *err) {
+    const usp_perf_description *description = &profiler->session->description;
+    for (size_t i = 0; i < description->events.count && profiler->event == NO_EVENT; i++)
+        choose_event(profiler, i);
+    if (profiler->event != NO_EVENT)
+        return USP_OK;
+    char names[sizeof err->subject / 2] = "";
+    for (size_t i = 0, used = 0; i < description->events.count; i++, used = strlen(names))
+        usp_format(names + used, sizeof names - used, "%s%s", i ? ", " : "",
+                   description->events.items[i].name);
+    usp_status status = usp_fail(err, USP_E_MISSING, "no such event was recorded");
+    usp_error_add_subject(err, "'%s' is none of %s",
+                          profiler->wanted_event ? profiler->wanted_event : "", names);
+    return status;
+}
+
+usp_status usp_profiler_finish(usp_profiler *profiler, const usp_profile **profile,
+                               usp_error *err) {
+    USP_TRY(settle_event(profiler, err));
+    USP_TRY(fold(profiler, err));
+    if (!list_endings(profiler))
+        return usp_fail_memory(err);
+    const usp_perf_session *session = profiler->session;
+    const usp_perf_event *event = &session->description.events.items[profiler->event];
+    usp_profile *finished = &profiler->profile;
+    finished->event = event->name;
+    finished->excludes_kernel = event->attributes.excludes_kernel;
+    finished->other_event_samples = session->sample_count - finished->sample_count;
+    finished->lost_samples = usp_perf_session_lost(session);
+    finished->throttlings = session->throttlings;
+    *profile = finished;
+    return USP_OK;
+}
