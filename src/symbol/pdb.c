@@ -53,24 +53,8 @@ static bool read_public_name(const lookup *l, const usp_pdb_public *symbol, cons
 typedef struct function_name {
     uint64_t offset;
     uint32_t flags;
-    uint32_t type; /* if its parameters must be added to tell it from others, else 0 */
     char text[];
 } function_name;
-
-/* Whether another function of the unit has the same name and other parameters. */
-static bool find_overload(const lookup *l, const usp_pdb_function *function, const char *name,
-                          bool *is_overloaded) {
-    const usp_pdb_unit *unit = &l->unit->unit;
-    for (size_t i = 0; i < unit->functions.count && !*is_overloaded; i++) {
-        usp_pdb_function other = usp_pdb_function_of(unit, &unit->functions.items[i]);
-        const char *other_name = NULL;
-        if (!usp_msf_string(&unit->stream, other.name_position, l->namer.arena, &other_name))
-            return false;
-        *is_overloaded =
-            other.type != function->type && other_name && strcmp(name, other_name) == 0;
-    }
-    return true;
-}
 
 static function_name *build_name(const lookup *l, const usp_pdb_piece *piece) {
     const usp_pdb_unit *unit = &l->unit->unit;
@@ -82,9 +66,7 @@ static function_name *build_name(const lookup *l, const usp_pdb_piece *piece) {
                       symbol.start == function.start;
     if (has_public && !read_public_name(l, &symbol, &text))
         return NULL;
-    bool is_overloaded = false;
-    if (!text && (!usp_msf_string(&unit->stream, function.name_position, l->namer.arena, &text) ||
-                  (text && unit->is_cpp && !find_overload(l, &function, text, &is_overloaded))))
+    if (!text && !usp_msf_string(&unit->stream, function.name_position, l->namer.arena, &text))
         return NULL;
 
     size_t size = text ? strlen(text) : 0;
@@ -93,7 +75,6 @@ static function_name *build_name(const lookup *l, const usp_pdb_piece *piece) {
         return NULL;
     name->offset = usp_pdb_image_offset(l->pdb, function.start);
     name->flags = has_public && symbol.is_shared ? USP_SYMBOL_AMBIGUOUS : 0;
-    name->type = is_overloaded ? function.type : 0;
     if (size)
         memcpy(name->text, text, size);
     return name;
@@ -113,8 +94,7 @@ static bool name_by_function(lookup *l, const usp_pdb_piece *piece) {
     l->outer.function = name->text[0] ? name->text : NULL;
     l->outer.function_offset = name->offset;
     l->outer.flags = name->flags;
-    return !name->type || !l->query->wants_parameters ||
-           usp_pdb_add_parameters(&l->namer, name->type, &l->outer.function);
+    return true;
 }
 
 /* Whether a function that the unit describes starts between `start` and our address. */

@@ -101,6 +101,8 @@ static bool add_line_table(body_reader *r, const usp_pdb_piece *table) {
                          .file = line.file,
                          .line = line.line,
                          .column = line.column};
+        if (r->spans.count && start == 0 && line.start == 0)
+            span.key++; /* the entry point belongs to the opening line, even with no prologue */
         if (r->spans.count && r->spans.items[r->spans.count - 1].key == span.key)
             r->spans.count--;
         if (!usp_vector_push(r->scratch.allocator, &r->spans, span))
