@@ -1,5 +1,8 @@
 #include "module/binary.h"
 
+#include "format/zip.h"
+#include "module/archive.h"
+
 static const usp_binary_format *const formats[] = {
     &usp_format_elf, &usp_format_pe, &usp_format_macho, &usp_format_pdb, &usp_format_breakpad,
 };
@@ -49,16 +52,34 @@ usp_status usp_binary_open_part(usp_mapped_file *file, usp_bytes bytes, const ch
     return USP_OK;
 }
 
+/* Takes "!/MEMBER" off the path, if there is no file of the whole name. */
+static usp_status open_file(usp_file_cache *cache, const char *path, char archive[USP_PATH_SIZE],
+                            const char **member, usp_mapped_file **file, usp_error *err) {
+    usp_status status = usp_mapped_file_open(cache, path, file, err);
+    const char *separator = strstr(path, "!/");
+    if (status != USP_E_MISSING || !separator ||
+        !usp_format(archive, USP_PATH_SIZE, "%.*s", (int)(separator - path), path))
+        return status;
+    *member = separator + strlen("!/");
+    return usp_mapped_file_open(cache, archive, file, err);
+}
+
 usp_status usp_binary_open(usp_file_cache *cache, const char *path, const usp_image_choice *choice,
                            usp_binary **binary, usp_error *err) {
     *binary = NULL;
+    char archive[USP_PATH_SIZE];
+    const char *member = NULL;
     usp_mapped_file *file = NULL;
-    usp_status status = usp_mapped_file_open(cache, path, &file, err);
+    usp_status status = open_file(cache, path, archive, &member, &file, err);
     if (status != USP_OK) {
         usp_error_add_subject(err, "%s", path);
         return status;
     }
-    status = usp_binary_open_part(file, file->bytes, path, choice, binary, err);
+    if (member || usp_zip_recognise(file->bytes))
+        status =
+            usp_archive_open_member(file, member ? archive : path, member, choice, binary, err);
+    else
+        status = usp_binary_open_part(file, file->bytes, path, choice, binary, err);
     usp_mapped_file_release(file);
     return status;
 }

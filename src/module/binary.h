@@ -81,7 +81,8 @@ struct usp_binary {
     const usp_binary_format *format;
     const usp_allocator *allocator;
     usp_mapped_file *file;
-    usp_bytes bytes; /* the image: all of the file, or the part that was chosen */
+    usp_bytes bytes;       /* the image: all of the file, or the part that was chosen */
+    uint64_t image_offset; /* where the image starts in a fat file; else 0 */
     char *path;
     void *details; /* the format's own, from the allocator */
 
@@ -101,7 +102,7 @@ struct usp_binary {
     usp_lazy expanded_sections;
 };
 
-/* `choice` may be NULL. Errors name the file. */
+/* `path` may be "ARCHIVE!/MEMBER", and `choice` NULL. Errors name the file. */
 usp_status usp_binary_open(usp_file_cache *cache, const char *path, const usp_image_choice *choice,
                            usp_binary **binary, usp_error *err);
 /* The same for `bytes`, a part of `file`, to which the binary takes its own reference. */

@@ -67,6 +67,7 @@ static usp_status open_macho(usp_binary *binary, const usp_image_choice *choice,
         usp_fail_at(&binary->damage, USP_E_MALFORMED, "Mach-O", macho->damage_offset,
                     macho->damage);
     USP_TRY(read_segments(binary, macho, err));
+    binary->image_offset = (uint64_t)(macho->bytes.data - binary->bytes.data);
     binary->bytes = macho->bytes;
     binary->cpu = macho->cpu;
     binary->word_size = macho->word_size;

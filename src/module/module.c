@@ -1,6 +1,7 @@
 #include "module/module.h"
 
 #include "base/text.h"
+#include "module/archive.h"
 #include "module/context.h"
 
 typedef struct index_node {
@@ -11,10 +12,10 @@ typedef struct index_node {
 
 struct usp_module {
     usp_context *context;
-    size_t references; /* under the context's lock */
-    uint64_t key;      /* in the context's map, or 0 */
-    usp_module_spec spec;
-    usp_binary *given; /* the file that it was opened from, if it was */
+    size_t references;    /* under the context's lock */
+    uint64_t key;         /* in the context's map, or 0 */
+    usp_module_spec spec; /* its `file_offset` is the archive offset */
+    usp_binary *given;    /* the file that it was opened from, if it was */
     usp_lazy searches[USP_ROLE_COUNT];
     usp_lazy indexes; /* newest first */
 };
@@ -175,12 +176,14 @@ static uint64_t key_of(const usp_module_spec *spec) {
     uint64_t key = usp_hash_bytes(spec->path, strlen(spec->path));
     key = usp_hash_u64(key ^ usp_hash_bytes(id->guid, sizeof id->guid) ^ id->timestamp);
     key = usp_hash_u64(key ^ spec->origin.inode ^ (uint64_t)spec->origin.generation << 32);
+    key = usp_hash_u64(key ^ spec->file_offset);
     return usp_hash_u64(key ^ spec->cpu ^ (uint64_t)spec->needs_code << 8) | 1;
 }
 
 static bool is_same_spec(const usp_module_spec *a, const usp_module_spec *b) {
     return strcmp(a->path, b->path) == 0 && a->cpu == b->cpu && a->needs_code == b->needs_code &&
-           a->origin.inode == b->origin.inode && a->origin.device == b->origin.device &&
+           a->file_offset == b->file_offset && a->origin.inode == b->origin.inode &&
+           a->origin.device == b->origin.device &&
            usp_identity_compare(&a->identity, &b->identity) != USP_MATCH_DIFFERENT;
 }
 
@@ -201,8 +204,8 @@ static usp_module *find_or_create(usp_context *context, const usp_module_spec *s
     return module;
 }
 
-usp_status usp_module_declare(usp_context *context, const usp_module_spec *spec,
-                              usp_module **module, usp_error *err) {
+static usp_status declare(usp_context *context, const usp_module_spec *spec, usp_module **module,
+                          usp_error *err) {
     usp_mutex_lock(&context->modules_lock);
     *module = find_or_create(context, spec);
     usp_mutex_unlock(&context->modules_lock);
@@ -211,6 +214,23 @@ usp_status usp_module_declare(usp_context *context, const usp_module_spec *spec,
     if (spec->hint_count)
         search_for_code(*module, spec);
     return USP_OK;
+}
+
+usp_status usp_module_declare(usp_context *context, const usp_module_spec *spec,
+                              usp_module **module, usp_error *err) {
+    usp_module_spec settled = *spec;
+    settled.file_offset = 0; /* all mappings of one file are one module */
+    usp_archived_library library;
+    const char *hint = library.found_path;
+    if (usp_may_be_archive(spec->path) && usp_archive_find_library(context, spec, &library)) {
+        settled.path = library.recorded_path;
+        settled.file_offset = library.offset;
+        settled.hints = &hint;
+        settled.hint_count = 1;
+        if (spec->debug_name && usp_may_be_archive(spec->debug_name))
+            settled.debug_name = NULL;
+    }
+    return declare(context, &settled, module, err);
 }
 
 static usp_status create_from(usp_context *context, usp_binary *binary, usp_module **module,
@@ -281,6 +301,14 @@ const usp_allocator *usp_module_allocator(const usp_module *module) {
 
 const usp_module_spec *usp_module_spec_of(const usp_module *module) {
     return &module->spec;
+}
+
+uint64_t usp_module_archive_offset(const usp_module *module) {
+    return module->spec.file_offset;
+}
+
+const usp_binary *usp_module_given_file(const usp_module *module) {
+    return module->given;
 }
 
 const char *usp_module_path(const usp_module *module) {

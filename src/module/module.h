@@ -22,7 +22,8 @@ typedef struct usp_module_spec {
     size_t hint_count;
 } usp_module_spec;
 
-/* Equal specs give the same module, for as long as anyone holds it. */
+/* Equal specs give the same module, for as long as anyone holds it. An archive is the one kind of
+ * file that is opened at once, since the module takes the name of the library in it. */
 usp_status usp_module_declare(usp_context *context, const usp_module_spec *spec,
                               usp_module **module, usp_error *err);
 
@@ -30,6 +31,12 @@ usp_context *usp_module_context(const usp_module *module);
 const usp_allocator *usp_module_allocator(const usp_module *module);
 const usp_module_spec *usp_module_spec_of(const usp_module *module);
 
+/* What to take off the file offsets of its mappings: where it starts in an archive, if it was
+ * declared by a mapping of that archive; else 0. */
+uint64_t usp_module_archive_offset(const usp_module *module);
+
+/* The file that it was opened from, whatever its roles; NULL if it was declared. */
+const usp_binary *usp_module_given_file(const usp_module *module);
 /* Borrowed; NULL if there is none. */
 const usp_binary *usp_module_file(usp_module *module, usp_role role);
 /* The search behind that answer; NULL if none was needed, or memory ran out. */
