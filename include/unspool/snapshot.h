@@ -16,6 +16,9 @@ typedef struct usp_snapshot usp_snapshot;
 /* Opens a minidump, a Breakpad microdump or an ELF core, which it tells apart by content. */
 USP_API usp_status usp_snapshot_open(usp_context *context, const char *path,
                                      usp_snapshot **snapshot, usp_error *err);
+/* Stops another Linux process with ptrace, copies its registers and stacks, and lets it go on. */
+USP_API usp_status usp_snapshot_capture(usp_context *context, uint32_t pid, usp_snapshot **snapshot,
+                                        usp_error *err);
 USP_API void usp_snapshot_destroy(usp_snapshot *snapshot);
 
 USP_API const usp_address_space *usp_snapshot_address_space(const usp_snapshot *snapshot);

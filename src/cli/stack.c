@@ -1,39 +1,94 @@
+#include "base/text.h"
 #include "cli/cli.h"
 #include "output/stacks.h"
 
-static usp_status print(usp_tracer *tracer, const usp_snapshot *snapshot, usp_error *err) {
+static const char help[] =
+    "Usage: unspool stack [--json] FILE...\n"
+    "       unspool stack [--json] --pid PID\n\n"
+    "Prints the stack of every thread in a minidump, a Breakpad microdump, an ELF core or a\n"
+    "running process.\n\n"
+    "Options:\n"
+    "  --json         one line for each input, in rust-minidump's schema\n"
+    "  -p, --pid PID  stop this process for a moment, and print its stacks\n\n"
+    "Examples:\n"
+    "  unspool stack core\n"
+    "  unspool stack --symbols build/ crash.dmp\n"
+    "  unspool stack --json --symbols symbols/ dumps/*.dmp > stacks.jsonl\n"
+    "  unspool stack --symbols ./app --sysroot /usr/aarch64-linux-gnu qemu_app.core\n"
+    "  unspool stack --pid 1234\n";
+
+typedef struct printer {
+    usp_tracer tracer;
+    bool wants_json;
+    size_t printed_count;
+} printer;
+
+static usp_status print(printer *p, const usp_snapshot *snapshot, usp_error *err) {
     for (size_t i = 0; i < snapshot->warnings.count; i++)
         cli_warn("%s: %s", snapshot->name, snapshot->warnings.items[i]);
     usp_stacks stacks;
-    usp_status status = usp_stacks_init(&stacks, tracer, snapshot, err);
-    if (status == USP_OK)
+    usp_status status = usp_stacks_init(&stacks, &p->tracer, snapshot, err);
+    if (status == USP_OK && p->wants_json) {
         usp_write_stacks_json(stdout, &stacks);
+    } else if (status == USP_OK) {
+        if (p->printed_count++ > 0)
+            putchar('\n');
+        usp_write_stacks_text(stdout, &stacks, cli_wants_colour(stdout));
+    }
     usp_stacks_deinit(&stacks);
     return status;
 }
 
+/* Prints a file, or the process if `path` is NULL. Returns the exit status. */
+static int print_input(printer *p, const cli_call *call, const char *path, uint32_t pid) {
+    usp_error err;
+    usp_snapshot *snapshot = NULL;
+    usp_status status = path ? usp_snapshot_open(call->context, path, &snapshot, &err)
+                             : usp_snapshot_capture(call->context, pid, &snapshot, &err);
+    if (status == USP_OK)
+        status = print(p, snapshot, &err);
+    usp_snapshot_destroy(snapshot);
+    if (status == USP_OK)
+        return CLI_EXIT_OK;
+    /* Among several, the lines must stay in step with the files. */
+    if (p->wants_json && call->operands.count > 1)
+        usp_write_stacks_failure_json(stdout, &err);
+    return cli_fail(&err);
+}
+
+static int print_inputs(printer *p, const cli_call *call, uint32_t pid) {
+    int status = pid ? print_input(p, call, NULL, pid) : CLI_EXIT_OK;
+    for (size_t i = 0; i < call->operands.count; i++)
+        if (print_input(p, call, call->operands.items[i], 0) != CLI_EXIT_OK)
+            status = CLI_EXIT_FAILURE;
+    return status;
+}
+
 static int run(cli_call *call) {
-    bool wants_json = false;
-    const cli_option options[] = {{"--json", .flag = &wants_json}};
+    printer p = {0};
+    const char *pid_text = NULL;
+    const cli_option options[] = {
+        {"--json", .flag = &p.wants_json},
+        {"--pid", 'p', .value = &pid_text},
+    };
     if (!cli_start(call, options, USP_COUNT_OF(options)))
         return call->exit_status;
-    if (!wants_json || call->operands.count == 0)
-        return cli_fail_usage(call, "give --json and a minidump");
+    if ((call->operands.count > 0) == (pid_text != NULL))
+        return cli_fail_usage(call, "give either files or --pid");
+    uint64_t pid = 0;
+    if (pid_text &&
+        (!usp_parse_decimal(usp_bytes_of_string(pid_text), &pid) || pid == 0 || pid > INT32_MAX))
+        return cli_fail_usage(call, "'%s' is not a process id", pid_text);
+
     usp_error err;
-    usp_tracer tracer;
-    int status = usp_tracer_init(&tracer, call->context, &err) == USP_OK ? 0 : cli_fail(&err);
-    for (size_t i = 0; i < call->operands.count && status == CLI_EXIT_OK; i++) {
-        usp_snapshot *snapshot = NULL;
-        if (usp_snapshot_open(call->context, call->operands.items[i], &snapshot, &err) != USP_OK ||
-            print(&tracer, snapshot, &err) != USP_OK)
-            status = cli_fail(&err);
-        usp_snapshot_destroy(snapshot);
-    }
-    usp_tracer_deinit(&tracer);
+    int status = usp_tracer_init(&p.tracer, call->context, &err) == USP_OK
+                     ? print_inputs(&p, call, (uint32_t)pid)
+                     : cli_fail(&err);
+    usp_tracer_deinit(&p.tracer);
     return status;
 }
 
 const cli_command cli_stack = {.name = "stack",
-                               .summary = "print the stacks in a dump, a core or a process",
-                               .help = "Usage: unspool stack --json FILE...\n",
+                               .summary = "print the stacks in a dump, a core or a running process",
+                               .help = help,
                                .run = run};

@@ -6,6 +6,9 @@
 
 #include <stdio.h>
 
+/* For people: the crash, the crashed thread first, then the modules whose symbols are wanting. */
+void usp_write_stacks_text(FILE *out, const usp_stacks *stacks, bool is_coloured);
+
 /* One line, in rust-minidump's schema. */
 void usp_write_stacks_json(FILE *out, const usp_stacks *stacks);
 /* The line that stands for an input that could not be used. */

@@ -10,8 +10,6 @@
 
 enum {
     MESSAGE_SIZE = 2048,
-    /* Windows remembers no more than this many unloaded modules. */
-    MAX_UNLOADED_MODULES = 64,
 };
 
 static const struct {
@@ -127,15 +125,15 @@ static void put_inlines(writer *w, const usp_site *site) {
 
 /* Those that were once at an address that is now in no module. */
 static void put_former_modules(writer *w, const usp_site *site, uint64_t address) {
-    size_t count = site->loaded ? 0 : w->snapshot->unloaded_modules.count;
-    bool has_any = false;
-    for (size_t i = 0; i < usp_min(count, MAX_UNLOADED_MODULES); i++) {
-        const usp_loaded_module *former = &w->snapshot->unloaded_modules.items[i];
-        if (address - former->address >= former->size)
-            continue;
-        if (!has_any)
-            open_group(w, "unloaded_modules", '[');
-        has_any = true;
+    size_t position = 0;
+    const usp_loaded_module *former =
+        site->loaded ? NULL : usp_snapshot_next_unloaded(w->snapshot, address, &position);
+    if (!former) {
+        put_null(w, "unloaded_modules");
+        return;
+    }
+    open_group(w, "unloaded_modules", '[');
+    for (; former; former = usp_snapshot_next_unloaded(w->snapshot, address, &position)) {
         open_group(w, NULL, '{');
         put_string(w, "module", usp_module_name(former->module));
         open_group(w, "offsets", '[');
@@ -143,10 +141,7 @@ static void put_former_modules(writer *w, const usp_site *site, uint64_t address
         close_group(w, ']');
         close_group(w, '}');
     }
-    if (has_any)
-        close_group(w, ']');
-    else
-        put_null(w, "unloaded_modules");
+    close_group(w, ']');
 }
 
 static uint64_t schema_address(const usp_stack *stack, size_t index) {
@@ -231,14 +226,6 @@ static void put_threads(writer *w) {
     close_group(w, ']');
 }
 
-/* An input that records no identity gets that of the file that stood in. */
-static const usp_identity *identity_of(usp_module *module, const usp_module_report *report) {
-    const usp_identity *recorded = &usp_module_spec_of(module)->identity;
-    bool is_recorded = recorded->has_guid || recorded->image_size;
-    return is_recorded || !report->has_binary ? recorded
-                                              : &usp_module_file(module, USP_ROLE_CODE)->identity;
-}
-
 static void put_extent(writer *w, const usp_loaded_module *loaded, const usp_identity *identity) {
     char id[USP_IDENTITY_TEXT_SIZE];
     usp_identity_code_id(identity, id);
@@ -254,7 +241,7 @@ static void put_extent(writer *w, const usp_loaded_module *loaded, const usp_ide
 static void put_module(writer *w, const usp_loaded_module *loaded,
                        const usp_module_report *report) {
     const usp_module_spec *spec = usp_module_spec_of(loaded->module);
-    const usp_identity *identity = identity_of(loaded->module, report);
+    const usp_identity *identity = usp_module_report_identity(loaded, report);
     bool has_symbols = report->has_debug_file || report->has_names;
     char id[USP_IDENTITY_TEXT_SIZE];
     open_group(w, NULL, '{');

@@ -152,6 +152,15 @@ static void report_on(const usp_loaded_module *loaded, usp_module_report *report
         report->problem = usp_module_problem(module);
 }
 
+const usp_identity *usp_module_report_identity(const usp_loaded_module *loaded,
+                                               const usp_module_report *report) {
+    const usp_identity *recorded = &usp_module_spec_of(loaded->module)->identity;
+    if (recorded->has_guid || recorded->image_size || !(report->has_binary || loaded->is_own_file))
+        return recorded;
+    const usp_binary *binary = usp_module_file(loaded->module, USP_ROLE_CODE);
+    return binary ? &binary->identity : recorded;
+}
+
 static usp_status build(builder *b, usp_error *err) {
     usp_stacks *stacks = b->stacks;
     const usp_snapshot *snapshot = stacks->snapshot;

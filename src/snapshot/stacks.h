@@ -18,6 +18,10 @@ typedef struct usp_module_report {
     const usp_error *problem;
 } usp_module_report;
 
+/* The one that the input records, or else that of the file that stood in. */
+const usp_identity *usp_module_report_identity(const usp_loaded_module *loaded,
+                                               const usp_module_report *report);
+
 /* An address in the target's code. */
 typedef struct usp_site {
     const usp_loaded_module *loaded; /* NULL if it is in no module */

@@ -10,6 +10,9 @@
 
 enum {
     MAX_WARNINGS = 16,
+    MAX_MODULES = 16384,
+    MAX_VDSO_SIZE = 1 << 20,
+    MAX_UNLOADED_MODULES = 256, /* that are searched; Windows remembers only 64 */
     MAX_TEXT_SIZE = 1024,
     CPSR_THUMB = 1 << 5,
 };
@@ -127,6 +130,22 @@ usp_module *usp_snapshot_declare(usp_snapshot *snapshot, const usp_module_spec *
     return module;
 }
 
+usp_module *usp_snapshot_open_vdso(usp_snapshot *snapshot, const char *name, usp_bytes image) {
+    usp_module *module = NULL;
+    size_t size = (size_t)usp_min(image.size, MAX_VDSO_SIZE);
+    usp_status status =
+        usp_module_open_memory(snapshot->context, name, image.data, size, &module, NULL);
+    note_success(snapshot, status != USP_E_MEMORY);
+    return module;
+}
+
+uint64_t usp_image_size(const usp_binary *binary) {
+    uint64_t end = binary->link_base;
+    for (size_t i = 0; i < binary->segments.count; i++)
+        end = usp_max(end, binary->segments.items[i].address + binary->segments.items[i].size);
+    return end - binary->link_base;
+}
+
 void usp_snapshot_list_module(usp_snapshot *snapshot, usp_loaded_module loaded) {
     if (loaded.module && usp_vector_push(snapshot->allocator, &snapshot->modules, loaded))
         return;
@@ -135,10 +154,45 @@ void usp_snapshot_list_module(usp_snapshot *snapshot, usp_loaded_module loaded) 
 }
 
 void usp_snapshot_add_image(usp_snapshot *snapshot, usp_loaded_module loaded) {
+    if (snapshot->modules.count == MAX_MODULES) {
+        usp_snapshot_warn(snapshot, "%s: only %d modules are read",
+                          loaded.module ? usp_module_name(loaded.module) : "", MAX_MODULES);
+        usp_module_release(loaded.module);
+        return;
+    }
     usp_status status = usp_address_space_add_image(snapshot->space, loaded.module, loaded.address,
                                                     loaded.size, NULL);
     note_success(snapshot, status != USP_E_MEMORY);
     usp_snapshot_list_module(snapshot, loaded);
+}
+
+void usp_snapshot_set_executable(usp_snapshot *snapshot, uint64_t address) {
+    usp_loaded_module *modules = snapshot->modules.items;
+    for (size_t i = 0; i < snapshot->modules.count; i++) {
+        usp_loaded_module loaded = modules[i];
+        if (address - loaded.address < loaded.size) {
+            memmove(modules + 1, modules, i * sizeof *modules);
+            modules[0] = loaded;
+            return;
+        }
+    }
+}
+
+static bool holds_crashed_pc(const usp_snapshot *snapshot, uint64_t address, uint64_t size) {
+    if (snapshot->crashed_thread >= snapshot->threads.count)
+        return false;
+    const usp_saved_thread *thread = &snapshot->threads.items[snapshot->crashed_thread];
+    return !thread->absence && usp_saved_thread_pc(thread) - address < size;
+}
+
+void usp_snapshot_mark_data(usp_snapshot *snapshot, uint64_t address, uint64_t size) {
+    /* In any other order, cutting up the address space would take quadratic time. */
+    if (address < snapshot->end_of_marked_data || size > UINT64_MAX - address ||
+        holds_crashed_pc(snapshot, address, size))
+        return;
+    snapshot->end_of_marked_data = address + size;
+    usp_status status = usp_address_space_remove(snapshot->space, address, size, NULL);
+    note_success(snapshot, status != USP_E_MEMORY);
 }
 
 void usp_snapshot_add_region(usp_snapshot *snapshot, uint64_t address, usp_bytes bytes) {
@@ -212,7 +266,7 @@ static void finish_thread(usp_snapshot *snapshot, usp_saved_thread *thread) {
     if (thread->absence)
         return;
     thread->view.registers = &thread->registers;
-    uint64_t sp = thread->registers.values[usp_arch_of(thread->registers.cpu)->sp];
+    uint64_t sp = usp_saved_thread_sp(thread);
     usp_region stack = region_near(snapshot, sp);
     thread->memory.window_address = stack.address;
     thread->memory.window = stack.bytes.data;
@@ -232,6 +286,16 @@ usp_status usp_snapshot_finish(usp_snapshot *snapshot, usp_error *err) {
     for (size_t i = 0; i < snapshot->threads.count; i++)
         finish_thread(snapshot, &snapshot->threads.items[i]);
     return snapshot->is_out_of_memory ? usp_fail_memory(err) : USP_OK;
+}
+
+const usp_loaded_module *usp_snapshot_next_unloaded(const usp_snapshot *snapshot, uint64_t address,
+                                                    size_t *position) {
+    while (*position < usp_min(snapshot->unloaded_modules.count, MAX_UNLOADED_MODULES)) {
+        const usp_loaded_module *former = &snapshot->unloaded_modules.items[(*position)++];
+        if (address - former->address < former->size)
+            return former;
+    }
+    return NULL;
 }
 
 const usp_address_space *usp_snapshot_address_space(const usp_snapshot *snapshot) {

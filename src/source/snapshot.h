@@ -26,12 +26,25 @@ typedef struct usp_saved_thread {
     usp_memory memory;
 } usp_saved_thread;
 
+/* Of a thread that has registers. */
+static inline uint64_t usp_saved_thread_pc(const usp_saved_thread *thread) {
+    const usp_arch *arch = usp_arch_of(thread->registers.cpu);
+    return thread->registers.values[arch->pc] & ~(uint64_t)arch->thumb_bit;
+}
+
+static inline uint64_t usp_saved_thread_sp(const usp_saved_thread *thread) {
+    return thread->registers.values[usp_arch_of(thread->registers.cpu)->sp];
+}
+
 typedef struct usp_loaded_module {
     uint64_t address, size;
     usp_module *module;  /* holds a reference */
     const char *version; /* may be NULL */
     bool is_own_file;    /* read from the process itself, so it needs no identity to be trusted */
 } usp_loaded_module;
+
+/* From a binary's load address to the end of its last segment. */
+uint64_t usp_image_size(const usp_binary *binary);
 
 /* Strings may be NULL, and numbers 0, where the input does not say. */
 typedef struct usp_system {
@@ -59,6 +72,7 @@ struct usp_snapshot {
     const char *assertion;
 
     usp_address_space *space;
+    uint64_t end_of_marked_data;
     USP_VECTOR(usp_saved_thread) threads;
     USP_VECTOR(usp_loaded_module) modules; /* the executable first */
     USP_VECTOR(usp_loaded_module) unloaded_modules;
@@ -87,10 +101,18 @@ void usp_saved_thread_set_flags(usp_saved_thread *thread, uint32_t flags);
 
 /* NULL when memory runs out. The caller passes the reference on to one of the next two. */
 usp_module *usp_snapshot_declare(usp_snapshot *snapshot, const usp_module_spec *spec);
+/* The same for a vDSO whose image is at hand. NULL too if it is damaged. */
+usp_module *usp_snapshot_open_vdso(usp_snapshot *snapshot, const char *name, usp_bytes image);
 /* Lists the module, and maps it as one image. */
 void usp_snapshot_add_image(usp_snapshot *snapshot, usp_loaded_module loaded);
 /* Only lists it. */
 void usp_snapshot_list_module(usp_snapshot *snapshot, usp_loaded_module loaded);
+
+/* Makes the module at an address the first of the list. */
+void usp_snapshot_set_executable(usp_snapshot *snapshot, uint64_t address);
+/* Takes a range that cannot hold code out of its module, so that scanning passes over pointers
+ * into it; unless the crashed thread has jumped there. Ranges come in ascending order. */
+void usp_snapshot_mark_data(usp_snapshot *snapshot, uint64_t address, uint64_t size);
 
 /* The bytes are borrowed. Regions may overlap, and come in any order. */
 void usp_snapshot_add_region(usp_snapshot *snapshot, uint64_t address, usp_bytes bytes);
@@ -102,5 +124,9 @@ usp_bytes usp_snapshot_bytes_at(const usp_snapshot *snapshot, uint64_t address);
 usp_memory usp_snapshot_memory(usp_snapshot *snapshot);
 
 usp_status usp_snapshot_finish(usp_snapshot *snapshot, usp_error *err);
+
+/* The unloaded modules that were once at an address: start `position` at 0. NULL after the last. */
+const usp_loaded_module *usp_snapshot_next_unloaded(const usp_snapshot *snapshot, uint64_t address,
+                                                    size_t *position);
 
 #endif

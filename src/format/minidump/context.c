@@ -1,7 +1,6 @@
 #include "format/minidump/context.h"
 
-#include "base/cursor.h"
-#include "machine/arch.h"
+#include "machine/register_block.h"
 
 enum {
     HAS_CONTROL = 1,
@@ -18,7 +17,7 @@ typedef struct layout {
     uint32_t tag;
     uint16_t tag_offset, flags_offset, registers_offset;
     uint8_t count;
-    const uint8_t *order; /* the register in each word; NULL if they are in DWARF's order */
+    const uint8_t *order;
 } layout;
 
 static const uint8_t x86_64_order[] = {
@@ -78,14 +77,8 @@ bool usp_minidump_read_context(usp_bytes context, usp_cpu cpu, usp_registers *re
     const layout *form = layout_of(context, cpu);
     if (!form)
         return false;
-    *registers = (usp_registers){.cpu = cpu};
     usp_cursor c = usp_cursor_at("a context", context, form->registers_offset);
-    for (unsigned i = 0; i < form->count; i++) {
-        unsigned number = form->order ? form->order[i] : i;
-        uint64_t value = usp_cursor_uint(&c, arch->word_size);
-        if (number != SKIPPED)
-            usp_registers_set(registers, number, value);
-    }
+    usp_registers_read(&c, arch, form->order, form->count, registers);
     /* Writers that fill in everything often claim less, but none of them claims only this. */
     if ((u32_at(context, form->tag_offset) & (HAS_CONTROL | HAS_INTEGERS)) == HAS_CONTROL)
         registers->valid &= control_registers(arch);

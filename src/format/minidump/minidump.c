@@ -307,12 +307,6 @@ bool usp_minidump_writing_thread(const usp_minidump *dump, uint32_t *id) {
            read_optional_field(&c, 0, id);
 }
 
-bool usp_minidump_requesting_thread(const usp_minidump *dump, uint32_t *id) {
-    usp_cursor c;
-    return usp_minidump_stream(dump, USP_MINIDUMP_BREAKPAD_THREADS, &c) &&
-           read_optional_field(&c, 1, id);
-}
-
 bool usp_minidump_assertion(const usp_minidump *dump, usp_bytes *expression) {
     usp_cursor c;
     usp_minidump_stream(dump, USP_MINIDUMP_BREAKPAD_ASSERTION, &c);

@@ -114,7 +114,6 @@ usp_status usp_minidump_read_exception(const usp_minidump *dump, usp_minidump_ex
 /* Each is false if the dump does not say. */
 bool usp_minidump_process_id(const usp_minidump *dump, uint32_t *id);
 bool usp_minidump_writing_thread(const usp_minidump *dump, uint32_t *id);
-bool usp_minidump_requesting_thread(const usp_minidump *dump, uint32_t *id);
 bool usp_minidump_assertion(const usp_minidump *dump, usp_bytes *expression);
 
 /* Writes UTF-8 and a terminator, as far as it fits. A lone surrogate becomes U+FFFD. */

@@ -7,11 +7,17 @@
 
 usp_status usp_minidump_load(usp_snapshot *snapshot, usp_bytes bytes, usp_error *err);
 
+/* The same for the first Breakpad microdump in a log. */
+usp_status usp_microdump_load(usp_snapshot *snapshot, usp_bytes log, usp_error *err);
+
 /* The rest is for this folder. */
 
 void usp_dump_add_modules(usp_snapshot *snapshot, const usp_minidump *dump);
 /* After the modules and the memory. Also sets the crash. */
 void usp_dump_add_threads(usp_snapshot *snapshot, const usp_minidump *dump);
+
+/* False, and the thread is unchanged, if the record is damaged. */
+bool usp_dump_set_context(usp_saved_thread *thread, usp_bytes context, usp_cpu cpu);
 
 /* A UTF-16 string as UTF-8 that the snapshot keeps. */
 const char *usp_dump_keep_string(usp_snapshot *snapshot, usp_bytes string);

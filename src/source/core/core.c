@@ -1,0 +1,207 @@
+#include "source/core/core.h"
+
+#include "base/sorted.h"
+#include "source/reason.h"
+
+enum {
+    LINUX_SIGSTOP = 19, /* what a debugger's core of a healthy process shows */
+    /* Loaders and build IDs need no more of an image than its first page. */
+    HEADER_SIZE = 4096,
+};
+
+static void add_thread(usp_core *core, usp_bytes note, uint32_t *first_signal) {
+    usp_core_status status;
+    usp_saved_thread thread = {0};
+    uint32_t flags = 0;
+    if (!usp_core_read_status(note, core->arch, &status) ||
+        !usp_core_read_registers(status.registers, core->arch, &thread.registers, &flags)) {
+        usp_snapshot_warn(core->snapshot, "the note of a thread is cut short");
+        return;
+    }
+    thread.view.id = status.thread_id;
+    usp_saved_thread_set_flags(&thread, flags);
+    if (core->snapshot->threads.count == 0)
+        *first_signal = status.signal;
+    usp_snapshot_add_thread(core->snapshot, &thread);
+}
+
+static usp_bytes *place_for_note(usp_core *core, uint32_t type) {
+    switch (type) {
+    case USP_NT_AUXV:
+        return &core->auxv;
+    case USP_NT_FILE:
+        return &core->files;
+    case USP_NT_SIGINFO:
+        return &core->signal;
+    case USP_NT_PRPSINFO:
+        return &core->process;
+    default:
+        return NULL;
+    }
+}
+
+static void read_notes(usp_core *core, usp_bytes notes, uint32_t *first_signal) {
+    usp_cursor c = usp_cursor_over("the notes", notes);
+    for (usp_elf_note note; usp_elf_next_note(&c, 4, &note);) {
+        uint64_t mask = 0;
+        if (note.type == USP_NT_ARM_PAC_MASK && usp_bytes_start_with(note.owner, "LINUX", 5) &&
+            usp_core_read_pointer_auth_mask(note.contents, &mask))
+            usp_address_space_set_pointer_auth_mask(core->snapshot->space, mask);
+        if (!usp_bytes_start_with(note.owner, "CORE", 4))
+            continue;
+        usp_bytes *place = place_for_note(core, note.type);
+        if (place && place->size == 0)
+            *place = note.contents;
+        if (note.type == USP_NT_PRSTATUS)
+            add_thread(core, note.contents, first_signal);
+    }
+    usp_error err;
+    if (usp_cursor_check(&c, &err) != USP_OK)
+        usp_snapshot_warn_of(core->snapshot, &err);
+}
+
+/* The thread that took the signal comes first. */
+static void set_crash(usp_core *core, uint32_t number) {
+    usp_snapshot *snapshot = core->snapshot;
+    if (number == 0 || number == LINUX_SIGSTOP)
+        return;
+    usp_core_signal signal;
+    if (!usp_core_read_signal(core->signal, core->arch, &signal) || signal.number != number)
+        signal = (usp_core_signal){0};
+    snapshot->has_crashed = true;
+    snapshot->crashed_thread = 0;
+    snapshot->crash.reason = usp_linux_reason(snapshot, number, signal.code);
+    snapshot->crash.address = usp_linux_signal_has_address(number, signal.code)
+                                  ? signal.address
+                                  : usp_saved_thread_pc(&snapshot->threads.items[0]);
+}
+
+/* A core names only the process, which is to say its first thread. */
+static void set_process(usp_core *core) {
+    usp_snapshot *snapshot = core->snapshot;
+    uint32_t pid = 0;
+    usp_bytes name;
+    if (!usp_core_read_process(core->process, core->arch, &pid, &name))
+        return;
+    snapshot->pid = pid;
+    for (size_t i = 0; i < snapshot->threads.count; i++)
+        if (snapshot->threads.items[i].view.id == pid)
+            snapshot->threads.items[i].view.name = usp_snapshot_copy_text(snapshot, name);
+}
+
+static usp_status read_threads(usp_core *core, const usp_elf *elf, usp_error *err) {
+    uint32_t first_signal = 0;
+    uint64_t end_of_notes = 0;
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        usp_elf_segment segment = usp_elf_segment_at(elf, i);
+        if (segment.type != USP_PT_NOTE || segment.file_offset < end_of_notes)
+            continue;
+        read_notes(core, segment.bytes, &first_signal);
+        end_of_notes = segment.file_offset + segment.bytes.size;
+    }
+    if (core->snapshot->is_out_of_memory)
+        return usp_fail_memory(err);
+    if (core->snapshot->threads.count == 0)
+        return usp_fail(err, USP_E_MALFORMED,
+                        "the core lists no threads; it is cut short, or not from Linux");
+    set_crash(core, first_signal);
+    set_process(core);
+    return USP_OK;
+}
+
+static usp_status read_memory(usp_core *core, const usp_elf *elf, usp_error *err) {
+    usp_snapshot *snapshot = core->snapshot;
+    size_t cut_count = 0;
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        usp_elf_segment load = usp_elf_segment_at(elf, i);
+        if (load.type != USP_PT_LOAD)
+            continue;
+        usp_snapshot_add_region(snapshot, load.address, usp_bytes_clip(load.bytes, 0, load.size));
+        cut_count += load.bytes.size < load.file_size;
+        usp_core_segment segment = {load.address, load.size, load.flags & USP_PF_X};
+        if (!usp_vector_push(snapshot->allocator, &core->segments, segment))
+            return usp_fail_memory(err);
+    }
+    if (cut_count)
+        usp_snapshot_warn(snapshot,
+                          "the file ends before %zu of its segments do; 'ulimit -c' or a full disk "
+                          "may have cut it short",
+                          cut_count);
+    usp_snapshot_index_regions(snapshot);
+    return usp_vector_sort(snapshot->allocator, &core->segments) ? USP_OK : usp_fail_memory(err);
+}
+
+const usp_core_segment *usp_core_segment_at(const usp_core *core, uint64_t address) {
+    size_t count = usp_vector_count_up_to(&core->segments, address);
+    const usp_core_segment *segment = count ? &core->segments.items[count - 1] : NULL;
+    return segment && address - segment->address < segment->size ? segment : NULL;
+}
+
+usp_identity usp_core_identity_at(const usp_core *core, uint64_t address) {
+    usp_identity identity = {0};
+    usp_bytes saved = usp_snapshot_bytes_at(core->snapshot, address);
+    usp_elf elf;
+    if (usp_elf_init(&elf, usp_bytes_clip(saved, 0, HEADER_SIZE), NULL) == USP_OK)
+        usp_identity_set_build_id(&identity, usp_elf_build_id(&elf));
+    return identity;
+}
+
+static void add_vdso(const usp_core *core) {
+    uint64_t address = usp_core_auxv(core, USP_AT_SYSINFO_EHDR);
+    const usp_core_segment *segment = address ? usp_core_segment_at(core, address) : NULL;
+    if (!segment)
+        return;
+    usp_loaded_module loaded = {.address = address, .size = segment->size, .is_own_file = true};
+    usp_bytes image = usp_snapshot_bytes_at(core->snapshot, address);
+    loaded.module = usp_snapshot_open_vdso(core->snapshot, "[vdso]", image);
+    if (loaded.module)
+        usp_snapshot_add_image(core->snapshot, loaded);
+}
+
+/* Executable memory counts as generated code wherever no module claims it. */
+static usp_status add_modules(const usp_core *core, usp_error *err) {
+    usp_snapshot *snapshot = core->snapshot;
+    const usp_core_segment *segments = core->segments.items;
+    for (size_t i = 0; i < core->segments.count; i++)
+        if (segments[i].is_executable &&
+            usp_address_space_add_image(snapshot->space, NULL, segments[i].address,
+                                        segments[i].size, NULL) == USP_E_MEMORY)
+            return usp_fail_memory(err);
+
+    usp_core_add_mapped_files(core);
+    if (snapshot->modules.count == 0)
+        usp_core_add_loaded_files(core);
+    add_vdso(core);
+    usp_snapshot_set_executable(snapshot, usp_core_auxv(core, USP_AT_ENTRY));
+
+    for (size_t i = 0; i < core->segments.count; i++)
+        if (!segments[i].is_executable)
+            usp_snapshot_mark_data(snapshot, segments[i].address, segments[i].size);
+    return USP_OK;
+}
+
+static usp_status load(usp_core *core, usp_bytes bytes, usp_error *err) {
+    usp_elf elf;
+    USP_TRY(usp_elf_init(&elf, bytes, err));
+    if (elf.type != USP_ET_CORE)
+        return usp_fail(err, USP_E_UNSUPPORTED,
+                        "is a binary, not a core; to use it for a core, give it to --symbols");
+    if (elf.segments.count == 0 && elf.damage)
+        return usp_fail_at(err, USP_E_MALFORMED, "ELF", elf.damage_offset, elf.damage);
+    USP_TRY(usp_snapshot_set_target(core->snapshot, USP_OS_LINUX, elf.cpu, err));
+    core->arch = usp_arch_of(elf.cpu);
+    if (elf.word_size != core->arch->word_size)
+        return usp_fail(err, USP_E_UNSUPPORTED,
+                        "has 32-bit pointers on a 64-bit CPU, or the reverse");
+    USP_TRY(read_threads(core, &elf, err));
+    USP_TRY(read_memory(core, &elf, err));
+    return add_modules(core, err);
+}
+
+usp_status usp_core_load(usp_snapshot *snapshot, usp_bytes bytes, const usp_named_files *named,
+                         usp_error *err) {
+    usp_core core = {.snapshot = snapshot, .named = named};
+    usp_status status = load(&core, bytes, err);
+    usp_vector_deinit(snapshot->allocator, &core.segments);
+    return status;
+}

@@ -1,0 +1,47 @@
+/* Fills a snapshot from a Linux ELF core, as the kernel, gdb or qemu-user writes one. Touches only
+ * the pages that it needs. Bytes that a segment leaves out were not saved; they are not zero. */
+#ifndef USP_SOURCE_CORE_CORE_H
+#define USP_SOURCE_CORE_CORE_H
+
+#include "format/elf/core.h"
+#include "source/snapshot.h"
+
+/* Files that the user named, of which one may be the executable. */
+typedef USP_VECTOR(const char *) usp_named_files;
+
+usp_status usp_core_load(usp_snapshot *snapshot, usp_bytes bytes, const usp_named_files *named,
+                         usp_error *err);
+
+/* The rest is for this folder. */
+
+typedef struct usp_core_segment {
+    uint64_t address, size;
+    bool is_executable;
+} usp_core_segment;
+
+typedef struct usp_core {
+    usp_snapshot *snapshot;
+    const usp_arch *arch;
+    const usp_named_files *named;
+    USP_VECTOR(usp_core_segment) segments;  /* sorted */
+    usp_bytes auxv, files, signal, process; /* the first note of each type, or empty */
+} usp_core;
+
+/* From NT_FILE. */
+void usp_core_add_mapped_files(const usp_core *core);
+/* From the executable, and the list that its loader keeps. */
+void usp_core_add_loaded_files(const usp_core *core);
+
+/* The named file that fits what the auxiliary vector says of the executable, or NULL. */
+const char *usp_core_named_executable(const usp_core *core);
+
+/* NULL if none holds the address. */
+const usp_core_segment *usp_core_segment_at(const usp_core *core, uint64_t address);
+/* Of the image whose first page is at `address`. It has none if that page was not saved. */
+usp_identity usp_core_identity_at(const usp_core *core, uint64_t address);
+
+static inline uint64_t usp_core_auxv(const usp_core *core, uint64_t tag) {
+    return usp_core_auxv_value(core->auxv, core->arch, tag);
+}
+
+#endif

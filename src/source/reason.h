@@ -1,0 +1,20 @@
+/* Why a process crashed, in the spelling of rust-minidump, by which its users group their crashes.
+ * A code that has no name here is given as a number. The results last as long as the snapshot. */
+#ifndef USP_SOURCE_REASON_H
+#define USP_SOURCE_REASON_H
+
+#include "format/minidump/minidump.h"
+#include "source/snapshot.h"
+
+/* `code` is si_code. */
+const char *usp_linux_reason(usp_snapshot *snapshot, uint32_t signal, uint32_t code);
+const char *usp_macos_reason(usp_snapshot *snapshot, const usp_minidump_exception *exception);
+const char *usp_windows_reason(usp_snapshot *snapshot, const usp_minidump_exception *exception);
+const char *usp_unknown_reason(usp_snapshot *snapshot, uint32_t code, uint32_t flags);
+
+/* Whether the signal comes with the address of a fault. */
+bool usp_linux_signal_has_address(uint32_t signal, uint32_t code);
+/* The address that could not be accessed, or else that of the instruction. */
+uint64_t usp_windows_crash_address(const usp_minidump_exception *exception);
+
+#endif
