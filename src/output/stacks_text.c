@@ -168,7 +168,7 @@ static void put_modules(const writer *w) {
     for (size_t i = 0; i < snapshot->modules.count; i++) {
         const usp_module_report *report = &w->stacks->modules[i];
         const usp_loaded_module *loaded = &snapshot->modules.items[i];
-        bool is_vdso = usp_module_name(loaded->module)[0] == '[' && report->has_binary;
+        bool is_vdso = report->has_binary && !usp_module_search(loaded->module, USP_ROLE_CODE);
         if (!report->is_used || is_vdso ||
             !(describe_lack(report) || report->problem || report->is_unverified))
             continue;

@@ -178,6 +178,11 @@ void usp_snapshot_set_executable(usp_snapshot *snapshot, uint64_t address) {
     }
 }
 
+void usp_snapshot_mark_code(usp_snapshot *snapshot, uint64_t address, uint64_t size) {
+    usp_status status = usp_address_space_add_image(snapshot->space, NULL, address, size, NULL);
+    note_success(snapshot, status != USP_E_MEMORY);
+}
+
 static bool holds_crashed_pc(const usp_snapshot *snapshot, uint64_t address, uint64_t size) {
     if (snapshot->crashed_thread >= snapshot->threads.count)
         return false;
@@ -275,7 +280,7 @@ static void finish_thread(usp_snapshot *snapshot, usp_saved_thread *thread) {
     if (&thread->view == snapshot->crash.thread && !usp_snapshot_bytes_at(snapshot, sp).size)
         usp_snapshot_warn(snapshot,
                           "nothing was saved at the crashed thread's stack pointer, 0x%" PRIx64
-                          "; its stack may have overflowed",
+                          ": its stack overflowed or was left out",
                           sp);
 }
 

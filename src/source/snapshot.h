@@ -110,6 +110,8 @@ void usp_snapshot_list_module(usp_snapshot *snapshot, usp_loaded_module loaded);
 
 /* Makes the module at an address the first of the list. */
 void usp_snapshot_set_executable(usp_snapshot *snapshot, uint64_t address);
+/* Maps a range as generated code, until a module claims it. */
+void usp_snapshot_mark_code(usp_snapshot *snapshot, uint64_t address, uint64_t size);
 /* Takes a range that cannot hold code out of its module, so that scanning passes over pointers
  * into it; unless the crashed thread has jumped there. Ranges come in ascending order. */
 void usp_snapshot_mark_data(usp_snapshot *snapshot, uint64_t address, uint64_t size);

@@ -158,15 +158,12 @@ static void add_vdso(const usp_core *core) {
         usp_snapshot_add_image(core->snapshot, loaded);
 }
 
-/* Executable memory counts as generated code wherever no module claims it. */
-static usp_status add_modules(const usp_core *core, usp_error *err) {
+static void add_modules(const usp_core *core) {
     usp_snapshot *snapshot = core->snapshot;
     const usp_core_segment *segments = core->segments.items;
     for (size_t i = 0; i < core->segments.count; i++)
-        if (segments[i].is_executable &&
-            usp_address_space_add_image(snapshot->space, NULL, segments[i].address,
-                                        segments[i].size, NULL) == USP_E_MEMORY)
-            return usp_fail_memory(err);
+        if (segments[i].is_executable)
+            usp_snapshot_mark_code(snapshot, segments[i].address, segments[i].size);
 
     usp_core_add_mapped_files(core);
     if (snapshot->modules.count == 0)
@@ -177,7 +174,6 @@ static usp_status add_modules(const usp_core *core, usp_error *err) {
     for (size_t i = 0; i < core->segments.count; i++)
         if (!segments[i].is_executable)
             usp_snapshot_mark_data(snapshot, segments[i].address, segments[i].size);
-    return USP_OK;
 }
 
 static usp_status load(usp_core *core, usp_bytes bytes, usp_error *err) {
@@ -195,7 +191,8 @@ static usp_status load(usp_core *core, usp_bytes bytes, usp_error *err) {
                         "has 32-bit pointers on a 64-bit CPU, or the reverse");
     USP_TRY(read_threads(core, &elf, err));
     USP_TRY(read_memory(core, &elf, err));
-    return add_modules(core, err);
+    add_modules(core);
+    return USP_OK;
 }
 
 usp_status usp_core_load(usp_snapshot *snapshot, usp_bytes bytes, const usp_named_files *named,

@@ -2,8 +2,7 @@
 #ifndef USP_SOURCE_DUMP_DUMP_H
 #define USP_SOURCE_DUMP_DUMP_H
 
-#include "format/minidump/minidump.h"
-#include "source/snapshot.h"
+#include "source/dump/linux_maps.h"
 
 usp_status usp_minidump_load(usp_snapshot *snapshot, usp_bytes bytes, usp_error *err);
 
@@ -12,7 +11,8 @@ usp_status usp_microdump_load(usp_snapshot *snapshot, usp_bytes log, usp_error *
 
 /* The rest is for this folder. */
 
-void usp_dump_add_modules(usp_snapshot *snapshot, const usp_minidump *dump);
+void usp_dump_add_modules(usp_snapshot *snapshot, const usp_minidump *dump,
+                          const usp_dump_maps *maps);
 /* After the modules and the memory. Also sets the crash. */
 void usp_dump_add_threads(usp_snapshot *snapshot, const usp_minidump *dump);
 

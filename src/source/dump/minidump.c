@@ -24,6 +24,9 @@ void usp_dump_check_list(usp_snapshot *snapshot, const usp_minidump_list *list) 
 static const char *describe_os_version(usp_snapshot *snapshot, const usp_minidump_system *system) {
     const uint32_t *version = system->version;
     const char *rest = usp_dump_keep_string(snapshot, system->service_pack);
+    /* LLDB leaves the numbers uninitialised. */
+    if (version[0] > UINT8_MAX || version[1] > UINT8_MAX)
+        return NULL;
     /* Breakpad leaves the numbers at 0, and gives all of uname's words. */
     if (!version[0] && !version[1] && !version[2] && usp_starts_with(rest, "Linux ")) {
         const char *release = strchr(rest, ' ') + 1;
@@ -100,8 +103,12 @@ usp_status usp_minidump_load(usp_snapshot *snapshot, usp_bytes bytes, usp_error 
     USP_TRY(usp_minidump_init(&dump, bytes, err));
     USP_TRY(set_system(snapshot, &dump, err));
     add_memory(snapshot, &dump);
-    usp_dump_add_modules(snapshot, &dump);
+    usp_dump_maps maps = usp_dump_read_maps(snapshot, &dump);
+    usp_dump_maps_add_code(&maps, snapshot);
+    usp_dump_add_modules(snapshot, &dump, &maps);
     usp_dump_add_threads(snapshot, &dump);
+    usp_dump_maps_mark_data(&maps, snapshot);
+    usp_vector_deinit(snapshot->allocator, &maps);
 
     uint32_t pid = 0;
     if (usp_minidump_process_id(&dump, &pid))

@@ -2,6 +2,7 @@
 #include "source/dump/dump.h"
 
 #include "base/text.h"
+#include "source/process/live.h"
 
 #include <inttypes.h>
 
@@ -11,6 +12,7 @@ enum {
     CODEVIEW_ELF = 0x4270454c,    /* "LEpB" */
     /* LLDB gives a checksum of this size for a file that has no build ID. */
     LLDB_CHECKSUM_SIZE = 4,
+    SMALLEST_PAGE = 4096,
 };
 
 /* Mach-O UUIDs are stored as GUIDs are. Swapping the fields once more restores them. */
@@ -102,14 +104,53 @@ static void add_unloaded(usp_snapshot *snapshot, const usp_minidump *dump) {
     usp_dump_check_list(snapshot, &list);
 }
 
-void usp_dump_add_modules(usp_snapshot *snapshot, const usp_minidump *dump) {
+/* False unless `image` is the build that the dump lists. */
+static bool substitute_vdso(usp_snapshot *snapshot, usp_bytes image, usp_loaded_module *loaded) {
+    const usp_module_spec *listed = usp_module_spec_of(loaded->module);
+    usp_module *opened = usp_snapshot_open_vdso(snapshot, listed->path, image);
+    bool is_same = opened && usp_identity_compare(&usp_module_spec_of(opened)->identity,
+                                                  &listed->identity) == USP_MATCH_SAME;
+    usp_module_release(is_same ? loaded->module : opened);
+    if (is_same)
+        loaded->module = opened;
+    return is_same;
+}
+
+/* It has no file, but the dump may hold it, or this machine may run the same kernel. */
+static void find_vdso(usp_snapshot *snapshot, usp_loaded_module *loaded) {
+    const char *name = usp_module_name(loaded->module);
+    if (!usp_starts_with(name, "[vdso]") && !usp_starts_with(name, "linux-vdso.so") &&
+        !usp_starts_with(name, "linux-gate.so"))
+        return;
+    usp_bytes saved = usp_snapshot_bytes_at(snapshot, loaded->address);
+    if (saved.size < loaded->size || !substitute_vdso(snapshot, saved, loaded))
+        substitute_vdso(snapshot, usp_live_own_vdso(), loaded);
+}
+
+static void complete_linux_module(usp_snapshot *snapshot, const usp_dump_maps *maps,
+                                  usp_loaded_module *loaded) {
+    find_vdso(snapshot, loaded);
+    usp_dump_maps_widen(maps, loaded);
+    /* Only LLDB's sizes, which leave out the code, are not whole pages. */
+    if (maps->count > 0 || loaded->size % SMALLEST_PAGE == 0)
+        return;
+    const usp_binary *binary = usp_module_file(loaded->module, USP_ROLE_CODE);
+    if (binary)
+        loaded->size = usp_max(loaded->size, usp_image_size(binary));
+}
+
+void usp_dump_add_modules(usp_snapshot *snapshot, const usp_minidump *dump,
+                          const usp_dump_maps *maps) {
     usp_cursor stream;
     bool is_from_wine = usp_minidump_stream(dump, USP_MINIDUMP_WINE_MODULES, &stream);
     usp_minidump_list list = usp_minidump_list_of(dump, USP_MINIDUMP_MODULES);
     for (usp_minidump_module entry; usp_minidump_next_module(&list, &entry);) {
         usp_loaded_module loaded;
-        if (declare(snapshot, &entry, is_from_wine, &loaded))
-            usp_snapshot_add_image(snapshot, loaded);
+        if (!declare(snapshot, &entry, is_from_wine, &loaded))
+            continue;
+        if (snapshot->system.os == USP_OS_LINUX || snapshot->system.os == USP_OS_ANDROID)
+            complete_linux_module(snapshot, maps, &loaded);
+        usp_snapshot_add_image(snapshot, loaded);
     }
     usp_dump_check_list(snapshot, &list);
     add_unloaded(snapshot, dump);
