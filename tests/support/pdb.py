@@ -1,0 +1,114 @@
+"""Takes a linker's PDB apart and puts it together again, to give it traits that lld cannot."""
+
+import random
+import struct
+
+MAGIC = b"Microsoft C/C++ MSF 7.00\r\n\x1aDS\0\0\0"
+INFO, DBI, IDS = 1, 3, 4
+FPO, OMAP_TO_SOURCE, OMAP_FROM_SOURCE, SECTIONS, FRAME_DATA, ORIGINAL_SECTIONS = 0, 3, 4, 5, 9, 10
+S_END, S_PUB32, S_LPROC32, S_GPROC32 = 0x6, 0x110E, 0x110F, 0x1110
+S_SEPCODE, S_INLINESITE = 0x1132, 0x114D
+LINES, INLINEES = 0xF2, 0xF6
+
+
+def get(data, offset, layout="I"):
+    return struct.unpack_from("<" + layout, data, offset)[0]
+
+
+def put(data, offset, value, layout="I"):
+    struct.pack_into("<" + layout, data, offset, value)
+
+
+def words(values):
+    return struct.pack(f"<{len(values)}I", *values)
+
+
+def records(stream, start=0, end=None):
+    """The position and kind of each symbol record."""
+    while start < (len(stream) if end is None else end):
+        yield start, get(stream, start + 2, "H")
+        start += 2 + get(stream, start, "H")
+
+
+class Pdb:
+    """`streams` holds a bytearray for each stream, or None for a nil one."""
+
+    def __init__(self, path):
+        data = path.read_bytes()
+        page_size, _, _, directory_size, _, list_page = struct.unpack_from("<6I", data, len(MAGIC))
+
+        def gather(source, offset, size):
+            pages = struct.unpack_from(f"<{-(-size // page_size)}I", source, offset)
+            joined = b"".join(data[page * page_size:][:page_size] for page in pages)
+            return bytearray(joined[:size]), offset + 4 * len(pages)
+
+        directory, _ = gather(data, list_page * page_size, directory_size)
+        count = get(directory, 0)
+        self.streams, offset = [], 4 + 4 * count
+        for size in struct.unpack_from(f"<{count}i", directory, 4):
+            stream, offset = gather(directory, offset, max(size, 0))
+            self.streams.append(stream)
+
+    def write(self, path, page_size=4096, first_page=3):
+        """Shuffles the pages. Those before `first_page` are a hole in the file."""
+        next_page = first_page
+        with open(path, "wb") as file:
+            def scatter(data):
+                nonlocal next_page
+                pages = list(range(next_page, next_page - (-len(data) // page_size)))
+                next_page += len(pages)
+                random.Random(next_page).shuffle(pages)
+                for i, page in enumerate(pages):
+                    file.seek(page * page_size)
+                    file.write(data[i * page_size:][:page_size].ljust(page_size, b"\0"))
+                return words(pages)
+
+            sizes = [0xFFFFFFFF if stream is None else len(stream) for stream in self.streams]
+            directory = words([len(sizes), *sizes])
+            directory += b"".join(scatter(stream or b"") for stream in self.streams)
+            list_pages = scatter(scatter(directory))
+            file.seek(0)
+            file.write(MAGIC + words([page_size, 1, next_page, len(directory), 0]) + list_pages)
+        return path
+
+    def _extra_slot(self, index):
+        dbi = self.streams[DBI]
+        return len(dbi) - get(dbi, 48) + 2 * index
+
+    def extra(self, index):
+        return self.streams[get(self.streams[DBI], self._extra_slot(index), "H")]
+
+    def set_extra(self, index, data):
+        put(self.streams[DBI], self._extra_slot(index), len(self.streams), "H")
+        self.streams.append(bytearray(data))
+
+    # All the rest is about the first compile unit.
+
+    @property
+    def unit(self):
+        return self.streams[get(self.streams[DBI], 64 + 34, "H")]
+
+    @property
+    def symbols_size(self):
+        return get(self.streams[DBI], 64 + 36)
+
+    def symbols(self, *kinds):
+        return [at for at, kind in records(self.unit, 4, self.symbols_size) if kind in kinds]
+
+    def procedure(self, name):
+        (found,) = (at for at in self.symbols(S_LPROC32, S_GPROC32)
+                    if self.unit[at + 39:].startswith(name.encode() + b"\0"))
+        return found
+
+    def subsections(self, kind):
+        """The position and size of each one's contents."""
+        at = self.symbols_size
+        while at < self.symbols_size + get(self.streams[DBI], 64 + 44):
+            size = get(self.unit, at + 4)
+            if get(self.unit, at) == kind:
+                yield at + 8, size
+            at += 8 + (size + 3) // 4 * 4
+
+    def replace_symbols(self, symbols):
+        self.unit[4:self.symbols_size] = symbols
+        put(self.streams[DBI], 64 + 36, 4 + len(symbols))

@@ -1,0 +1,292 @@
+"""PDBs from clang and lld: as they are, and altered to have the traits of Microsoft's."""
+
+import json
+import random
+import re
+import shutil
+import struct
+from types import SimpleNamespace
+
+import pytest
+
+from support import pdb
+from support.pdb import Pdb, get, put, words
+from support.run import PROGRAMS, run, unspool
+
+TEXT = 0x1000
+RENDER = "shapes::render(int, char)"
+
+
+def build(folder, cpu, *link_flags):
+    folder.mkdir(exist_ok=True)
+    run("clang-19", f"--target={cpu}-pc-windows-msvc", "-O2", "-g", "-gcodeview", "-gdwarf",
+        "-gcolumn-info", "-ffunction-sections", "-fno-unroll-loops", "-c",
+        PROGRAMS / "pdb_sample.cpp", "-o", folder / "sample.obj")
+    for name, debug in (("sample", "/debug"), ("dwarf", "/debug:dwarf")):
+        if name == "sample":
+            run("llvm-objcopy-19", "-w", "-R.debug_*", folder / "sample.obj", folder / "cv.obj")
+        run("lld-link-19", "/entry:start", "/subsystem:console", debug, "/opt:icf", "/opt:noref",
+            *link_flags, f"/out:{name}.exe", "cv.obj" if name == "sample" else "sample.obj",
+            cwd=folder)
+    headers = run("llvm-objdump-19", "-h", folder / "sample.exe").stdout
+    size = int(re.findall(r"\.text +(\w+)", headers)[0], 16)
+    return SimpleNamespace(exe=folder / "sample.exe", pdb=folder / "sample.pdb",
+                           dwarf=folder / "dwarf.exe", offsets=range(TEXT, TEXT + size))
+
+
+def parse(output):
+    """For each address, its calls as (function, file, line, column)."""
+    return [
+        [(c["FunctionName"], c["FileName"].split("/")[-1], c["Line"], c["Column"])
+         for c in json.loads(line)["Symbol"] if c["FunctionName"] or c["FileName"]]
+        for line in output.splitlines()
+    ]
+
+
+def symbolize(file, offsets, *flags):
+    return parse(unspool("symbolize", "--json", "--relative", "-e", file, *flags,
+                         *map(hex, offsets)).stdout)
+
+
+def llvm(file, offsets):
+    return parse(run("llvm-symbolizer-19", "--output-style=JSON", "--relative-address", "-e", file,
+                     *map(hex, offsets)).stdout)
+
+
+def outer_names(answers):
+    return {calls[-1][0] for calls in answers if calls}
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    built = build(tmp_path_factory.mktemp("pdb"), "x86_64")
+    built.answers = symbolize(built.pdb, built.offsets)
+    assert max(map(len, built.answers)) == 3
+    return built
+
+
+@pytest.fixture
+def altered(sample, tmp_path):
+    """The sample's PDB, with a method that writes it and symbolizes all its code."""
+    parts = Pdb(sample.pdb)
+    parts.answers = lambda **how: symbolize(parts.write(tmp_path / "sample.pdb", **how),
+                                            sample.offsets)
+    return parts
+
+
+@pytest.mark.parametrize("cpu", ["x86_64", "i686", "aarch64"])
+def test_agrees_with_llvm_and_with_the_dwarf_of_the_same_code(cpu, tmp_path):
+    built = build(tmp_path, cpu)
+    ours = symbolize(built.exe, built.offsets)
+    compared = 0
+    for our, by_pdb, by_dwarf in zip(ours, llvm(built.exe, built.offsets),
+                                     llvm(built.dwarf, built.offsets), strict=True):
+        if not by_pdb or not by_pdb[-1][1]:
+            assert not our or not our[-1][1]
+            continue
+        assert our[-1] == by_pdb[-1]
+        # CodeView has no line 0. Inlined calls have only mangled names in DWARF, and no columns
+        # in CodeView.
+        if by_dwarf and by_dwarf[0][2] and "twin" not in our[-1][0]:
+            assert [call[:3] for call in our[:-1]] == [call[:3] for call in by_dwarf[:-1]]
+            compared += len(our) > 1
+    assert compared > 30
+    assert {RENDER, "hidden", "decorated", "start"} <= outer_names(ours)
+
+
+def test_parameter_lists_are_spelled_as_mangled_names_spell_them(sample):
+    inlined = {call[0] for calls in sample.answers for call in calls[:-1]}
+    assert len(inlined) == 3
+    assert inlined <= outer_names(sample.answers)
+
+
+def test_a_mingw_program_has_a_pdb_for_its_code_and_dwarf_for_the_runtime(tmp_path):
+    exe = tmp_path / "mixed.exe"
+    run("clang-19", "--target=x86_64-w64-mingw32", "-O2", "-g", "-gcodeview", "-fuse-ld=lld",
+        "-L/usr/lib/gcc/x86_64-w64-mingw32/12-win32", f"-Wl,--pdb={tmp_path}/mixed.pdb",
+        PROGRAMS / "mixed_debug_info.c", "-o", exe)
+    listing = run("llvm-nm-19", exe).stdout
+    starts = [re.findall(rf"(\w+) [Tt] {name}\n", listing)[0]
+              for name in ("main", "__tmainCRTStartup")]
+    (own,), (runtime,) = parse(unspool("symbolize", "--json", "-e", exe, *starts).stdout)
+    assert own[:3] == ("main", "mixed_debug_info.c", 3)
+    line = run("x86_64-w64-mingw32-addr2line", "-e", exe, starts[1]).stdout.split(":")[-1]
+    assert runtime[:3] == ("__tmainCRTStartup", "crtexe.c", int(line))
+
+
+@pytest.mark.parametrize("page_size", [8192, 32768])
+def test_the_linkers_large_pages(sample, tmp_path, page_size):
+    built = build(tmp_path, "x86_64", f"/pdbpagesize:{page_size}")
+    assert get(built.pdb.read_bytes(), 32) == page_size
+    assert symbolize(built.exe, built.offsets) == sample.answers
+
+
+def test_scattered_pages_nil_streams_and_a_directory_of_many_pages(sample, altered):
+    altered.streams += [None] * 40_000
+    assert altered.answers(page_size=512) == sample.answers
+
+
+def test_pages_beyond_4_gib(sample, altered):
+    assert altered.answers(page_size=16384, first_page=300_000) == sample.answers
+
+
+@pytest.mark.parametrize("stream, offset, is_used", [
+    (pdb.INFO, 8, True),  # the age that source indexing raises
+    (pdb.DBI, 8, False),  # the age that the image records
+    (pdb.INFO, 12, False),  # the GUID
+])
+def test_guid_and_age_must_match(sample, altered, tmp_path, stream, offset, is_used):
+    altered.streams[stream][offset] ^= 2
+    altered.write(tmp_path / "sample.pdb")
+    # The path that the image records would lead to the original.
+    exe = tmp_path / "sample.exe"
+    folder = bytes(sample.exe.parent)
+    exe.write_bytes(sample.exe.read_bytes().replace(folder, b"/" + b"x" * (len(folder) - 1)))
+    assert symbolize(exe, sample.offsets) == [a if is_used else [] for a in sample.answers]
+
+
+def test_a_rearranged_image_is_translated_by_omap(sample, altered, tmp_path):
+    """The halves of the code trade places, with new code between them."""
+    cut, gap = len(sample.offsets) // 2, 64
+    rest = len(sample.offsets) - cut
+    end = TEXT + rest + gap + cut
+    altered.set_extra(pdb.ORIGINAL_SECTIONS, altered.extra(pdb.SECTIONS))
+    put(altered.extra(pdb.SECTIONS), 8, end - TEXT)
+    altered.set_extra(pdb.OMAP_TO_SOURCE,
+                      words([TEXT, TEXT + cut, TEXT + rest, 0, TEXT + rest + gap, TEXT, end, 0]))
+    altered.set_extra(pdb.OMAP_FROM_SOURCE, words([TEXT, TEXT + rest + gap, TEXT + cut, TEXT]))
+    found = symbolize(altered.write(tmp_path / "moved.pdb"), range(TEXT, end + 1))
+    assert found == sample.answers[cut:] + [[]] * gap + sample.answers[:cut] + [[]]
+
+
+def test_separated_code_belongs_to_its_function(sample, altered):
+    """The end of a function becomes a piece of its own, as profile-guided optimisation does it."""
+    unit, at = altered.unit, altered.procedure("shapes::render")
+    size, start, after = get(unit, at + 16), get(unit, at + 32), get(unit, at + 8) + 4
+    put(unit, at + 16, size - 4)
+    piece = struct.pack("<HH6IHH", 30, pdb.S_SEPCODE, 0, 0, 4, 0, start + size - 4, start, 1, 1)
+    piece += struct.pack("<HH", 2, pdb.S_END)
+    # Later functions now misstate where their records end, which must not matter either.
+    altered.replace_symbols(unit[4:after] + piece + unit[after:altered.symbols_size])
+    found = altered.answers()
+    assert [calls[-1:] for calls in found] == [calls[-1:] for calls in sample.answers]
+    assert found[start:start + size] == sample.answers[start:start + size]
+
+
+def test_publics_alone_name_neither_static_functions_nor_constants(tmp_path):
+    built = build(tmp_path, "x86_64", "/merge:.rdata=.text")
+    parts = Pdb(built.pdb)
+    assert b"??_C@" in built.pdb.read_bytes()
+    full = symbolize(built.pdb, built.offsets)
+    parts.unit.clear()
+    stripped = symbolize(parts.write(tmp_path / "stripped.pdb"), built.offsets)
+    assert outer_names(stripped) == outer_names(full) - {"hidden"}
+    assert stripped == [
+        [(calls[-1][0], "", 0, 0)] if calls and calls[-1][0] != "hidden" else [] for calls in full
+    ]
+
+
+def without_inlined(answers, *fields):
+    """Blanks some fields of the inlined calls."""
+    blank = ("", "", 0, 0)
+    return [[tuple(blank[i] if i in fields else value for i, value in enumerate(call))
+             for call in calls[:-1]] + calls[-1:] for calls in answers]
+
+
+def test_without_ids_inlined_calls_keep_their_lines(sample, altered):
+    altered.streams[pdb.IDS] = None
+    assert altered.answers() == without_inlined(sample.answers, 0)
+
+
+def test_without_strings_there_are_names_and_lines(sample, altered):
+    next(s for s in altered.streams if s.startswith(b"\xfe\xef\xfe\xef")).clear()
+    assert altered.answers() == [[(c[0], "", *c[2:]) for c in calls] for calls in sample.answers]
+
+
+def test_unknown_records_and_an_unsorted_inlinee_table(sample, altered):
+    s_frameproc, s_local = 0x1012, 0x113E
+    for at in altered.symbols(s_frameproc, s_local):
+        put(altered.unit, at + 2, 0x11F7, "H")
+    ((at, size),) = altered.subsections(pdb.INLINEES)
+    entries = [altered.unit[i:i + 12] for i in range(at + 4, at + size, 12)]
+    altered.unit[at + 4:at + size] = b"".join(sorted(entries, reverse=True))
+    put(altered.streams[pdb.DBI], 64 + 48, 0, "H")  # a count of source files that has wrapped
+    assert altered.answers() == sample.answers
+
+
+@pytest.mark.parametrize("field, lost", [(0, (1, 2)), (4, (1,))], ids=["no record", "bad file"])
+def test_a_broken_inlinee_loses_only_its_position(sample, altered, field, lost):
+    ((at, size),) = altered.subsections(pdb.INLINEES)
+    for entry in range(at + 4, at + size, 12):
+        put(altered.unit, entry + field, 0x7FFFFFF0)
+    found = altered.answers()
+    assert without_inlined(found, 1) == without_inlined(sample.answers, *lost)
+    assert found != sample.answers
+
+
+def test_overlapping_siblings_do_not_swap_children(sample, altered):
+    unit, at = altered.unit, altered.procedure("shapes::render")
+    first, second = (i for i, _ in zip(altered.symbols(pdb.S_INLINESITE), range(2)))
+    assert at < first < second
+    # A call with no children, over all the function: code length and offset, then padding.
+    annotations = bytes([12, 0x80, get(unit, at + 16), 0])
+    site = struct.pack("<HH3I", 18, pdb.S_INLINESITE, at, 0, get(unit, second + 12)) + annotations
+    site += struct.pack("<HH", 2, pdb.S_INLINESITE + 1)
+    put(unit, at + 8, get(unit, at + 8) + len(site))
+    altered.replace_symbols(unit[4:first] + site + unit[first:altered.symbols_size])
+    start = get(unit, at + 32)
+    pairs = list(zip(altered.answers(), sample.answers))[start:start + get(unit, at + 16)]
+    assert len(pairs[0][0]) == 2
+    assert all(new == old for new, old in pairs if len(old) > 1)
+
+
+def test_lines_that_are_empty_or_outside_their_function_are_dropped(sample, altered):
+    start = get(altered.unit, altered.procedure("shapes::render") + 32)
+    (table,) = (at for at, _ in altered.subsections(pdb.LINES) if get(altered.unit, at) == start)
+    lines = range(table + 24, table + 24 + 8 * get(altered.unit, table + 16), 8)
+    starts = [start + get(altered.unit, at) for at in lines]
+    put(altered.unit, lines[1], starts[2] - start)
+    put(altered.unit, lines[-1], 0x10000)
+    expected = [calls[-1:] for calls in sample.answers]
+    end = start + get(altered.unit, table + 8)
+    for first, after in ((starts[1], starts[2]), (starts[-1], end)):
+        expected[first:after] = [expected[first - 1]] * (after - first)
+    assert [calls[-1:] for calls in altered.answers()] == expected
+
+
+def test_fastlink_is_explained(sample, altered, tmp_path):
+    altered.streams[pdb.INFO] += b"MINI"
+    altered.write(tmp_path / "sample.pdb")
+    for file in (tmp_path / "sample.pdb", shutil.copy(sample.exe, tmp_path)):
+        done = unspool("symbolize", "--relative", "--symbols", tmp_path, "-e", file, hex(TEXT))
+        assert RENDER in done.stdout
+        assert "/DEBUG:FASTLINK" in done.stderr
+
+
+@pytest.mark.parametrize("start, cause", [
+    (b"Microsoft MSFZ Container\r\n\x1aALD\0\0", "PDZ"),
+    (b"Microsoft C/C++ program database 2.00\r\n", "PDB 2.0"),
+    (b"BSJB\1\0\1\0", "Portable PDB"),
+    (pdb.MAGIC + words([1000]), "page size"),
+    (pdb.MAGIC + words([4096, 1, 50, 100, 0, 40]), "cut short"),
+])
+def test_what_cannot_be_read_is_named(tmp_path, start, cause):
+    (tmp_path / "x.pdb").write_bytes(start.ljust(4096, b"\0"))
+    assert cause in unspool("symbolize", "-e", tmp_path / "x.pdb", "1000", status=1).stderr
+
+
+def test_damage_never_crashes(sample, tmp_path):
+    generator = random.Random(4)
+    file, answered = tmp_path / "damaged.pdb", 0
+    for trial in range(120):
+        parts = Pdb(sample.pdb)
+        for stream in generator.sample([s for s in parts.streams if s], 3) + [parts.unit]:
+            for _ in range(1 + len(stream) // 200):
+                stream[generator.randrange(len(stream))] = generator.choice([0, 1, 0x10, 0x80, 255])
+        data = parts.write(file, page_size=512).read_bytes()
+        if trial % 10 == 0:
+            file.write_bytes(data[:generator.randrange(len(data))])
+        done = unspool("symbolize", "-e", file, *map(hex, sample.offsets[::3]), status=None)
+        assert done.returncode in (0, 1), done.stderr
+        answered += RENDER in done.stdout
+    assert answered > 40
