@@ -96,8 +96,9 @@ def test_outer_frames_are_llvms(package, path):
             verdicts[reason] += 1
         else:
             verdicts["unexplained"] += 1
+            print(f"{start + offset:#x}: {our}, where LLVM has {their}")
     print(path, dict(verdicts))
-    assert verdicts["same"] > 0.95 * len(offsets)
+    assert verdicts.total() > 0.9 * len(offsets) and verdicts["same"] > 0.98 * verdicts.total()
     assert verdicts["unexplained"] <= 0.0005 * verdicts.total()
 
 

@@ -56,14 +56,31 @@ typedef struct function_name {
     char text[];
 } function_name;
 
+static bool find_public_at(const lookup *l, usp_pdb_address start, usp_pdb_public *symbol) {
+    uint64_t reach = 0;
+    return usp_pdb_find_public(l->pdb, start, symbol, &reach) && symbol->start == start;
+}
+
+/* Folded functions go by the last of their public symbols, or else by the first of their own
+ * names. The lines should be those of the same one. */
+static const usp_pdb_piece *find_function(lookup *l) {
+    const usp_pdb_pieces *functions = &l->unit->unit.functions;
+    const usp_pdb_piece *last = usp_pdb_find_piece(functions, l->address, &l->reach);
+    const usp_pdb_piece *first = last ? usp_pdb_first_folded(functions, last) : NULL;
+    if (first == last)
+        return last;
+    l->outer.flags = USP_SYMBOL_AMBIGUOUS;
+    usp_pdb_public symbol;
+    bool is_as_long = first->size == last->size;
+    return is_as_long && !find_public_at(l, last->start, &symbol) ? first : last;
+}
+
 static function_name *build_name(const lookup *l, const usp_pdb_piece *piece) {
     const usp_pdb_unit *unit = &l->unit->unit;
     usp_pdb_function function = usp_pdb_function_of(unit, piece);
     usp_pdb_public symbol;
-    uint64_t reach = 0;
     const char *text = NULL;
-    bool has_public = usp_pdb_find_public(l->pdb, function.start, &symbol, &reach) &&
-                      symbol.start == function.start;
+ bool has_public = find_public_at(l, function.start, &symbol);
     if (has_public && !read_public_name(l, &symbol, &text))
         return NULL;
     if (!text && !usp_msf_string(&unit->stream, function.name_position, l->namer.arena, &text))
@@ -93,7 +110,7 @@ static bool name_by_function(lookup *l, const usp_pdb_piece *piece) {
     }
     l->outer.function = name->text[0] ? name->text : NULL;
     l->outer.function_offset = name->offset;
-    l->outer.flags = name->flags;
+    l->outer.flags |= name->flags;
     return true;
 }
 
@@ -220,7 +237,7 @@ static bool look_up(lookup *l) {
         if (!l->unit)
             return false;
         l->outer.compile_unit = l->index->headers.items[contribution.unit].name;
-        function = usp_pdb_find_piece(&l->unit->unit.functions, l->address, &l->reach);
+        function = find_function(l);
         lines = function ? function
                          : usp_pdb_find_piece(&l->unit->unit.line_tables, l->address, &l->reach);
     }

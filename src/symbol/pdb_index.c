@@ -101,7 +101,7 @@ static bool add_line_table(body_reader *r, const usp_pdb_piece *table) {
                          .file = line.file,
                          .line = line.line,
                          .column = line.column};
-        if (r->spans.count && start == 0 && line.start == 0)
+        if (r->spans.count && line.start == 0 && table->start == piece->start)
             span.key++; /* the entry point belongs to the opening line, even with no prologue */
         if (r->spans.count && r->spans.items[r->spans.count - 1].key == span.key)
             r->spans.count--;
@@ -111,12 +111,16 @@ static bool add_line_table(body_reader *r, const usp_pdb_piece *table) {
     return true;
 }
 
-static bool add_lines(body_reader *r) {
+/* Of folded line tables, the first goes with the first function and the last with the last. */
+static bool add_lines(body_reader *r, bool is_first) {
     const usp_pdb_pieces *tables = &r->unit->line_tables;
     usp_pdb_address start = r->piece->start;
     size_t i = usp_vector_count_up_to(tables, start);
-    if (i > 0 && start - tables->items[i - 1].start < tables->items[i - 1].size)
-        i--;
+    if (i > 0 && start - tables->items[i - 1].start < tables->items[i - 1].size) {
+        const usp_pdb_piece *last = &tables->items[i - 1];
+        if (!add_line_table(r, is_first ? usp_pdb_first_folded(tables, last) : last))
+            return false;
+    }
     for (; i < tables->count && tables->items[i].start < start + r->piece->size; i++)
         if (!add_line_table(r, &tables->items[i]))
             return false;
@@ -176,7 +180,8 @@ const usp_spans *usp_pdb_body_of(const usp_pdb_index *index, const usp_pdb_index
     if (body)
         return body;
     body_reader r = {.unit = unit, .piece = piece, .scratch.allocator = index->allocator};
-    if (add_lines(&r) && (!is_function || add_sites(&r)))
+    bool is_first = is_function && piece == usp_pdb_first_folded(&unit->functions, piece);
+ if (add_lines(&r, is_first) && (!is_function || add_sites(&r)))
         body = usp_spans_publish(slot, &r.spans, index->allocator);
     usp_vector_deinit(index->allocator, &r.spans);
     usp_arena_deinit(&r.scratch);

@@ -22,12 +22,9 @@ def build(folder, cpu, *link_flags):
     run("clang-19", f"--target={cpu}-pc-windows-msvc", "-O2", "-g", "-gcodeview", "-gdwarf",
         "-gcolumn-info", "-ffunction-sections", "-fno-unroll-loops", "-c",
         PROGRAMS / "pdb_sample.cpp", "-o", folder / "sample.obj")
-    for name, debug in (("sample", "/debug"), ("dwarf", "/debug:dwarf")):
-        if name == "sample":
-            run("llvm-objcopy-19", "-w", "-R.debug_*", folder / "sample.obj", folder / "cv.obj")
-        run("lld-link-19", "/entry:start", "/subsystem:console", debug, "/opt:icf", "/opt:noref",
-            *link_flags, f"/out:{name}.exe", "cv.obj" if name == "sample" else "sample.obj",
-            cwd=folder)
+    link = ["lld-link-19", "/entry:start", "/subsystem:console", "/opt:icf", "/opt:noref"]
+    run(*link, *link_flags, "/debug:dwarf", "/out:dwarf.exe", "sample.obj", cwd=folder)
+    run(*link, *link_flags, "/debug:full,nodwarf", "/out:sample.exe", "sample.obj", cwd=folder)
     headers = run("llvm-objdump-19", "-h", folder / "sample.exe").stdout
     size = int(re.findall(r"\.text +(\w+)", headers)[0], 16)
     return SimpleNamespace(exe=folder / "sample.exe", pdb=folder / "sample.pdb",
@@ -50,7 +47,7 @@ def symbolize(file, offsets, *flags):
 
 def llvm(file, offsets):
     return parse(run("llvm-symbolizer-19", "--output-style=JSON", "--relative-address", "-e", file,
-                     *map(hex, offsets)).stdout)
+                     input="".join(f"{offset:#x}\n" for offset in offsets)).stdout)
 
 
 def outer_names(answers):
@@ -104,9 +101,9 @@ def test_a_mingw_program_has_a_pdb_for_its_code_and_dwarf_for_the_runtime(tmp_pa
     exe = tmp_path / "mixed.exe"
     run("clang-19", "--target=x86_64-w64-mingw32", "-O2", "-g", "-gcodeview", "-fuse-ld=lld",
         "-L/usr/lib/gcc/x86_64-w64-mingw32/12-win32", f"-Wl,--pdb={tmp_path}/mixed.pdb",
-        PROGRAMS / "mixed_debug_info.c", "-o", exe)
-    listing = run("llvm-nm-19", exe).stdout
-    starts = [re.findall(rf"(\w+) [Tt] {name}\n", listing)[0]
+        f"-Wl,--Xlink=-map:{tmp_path}/mixed.map", PROGRAMS / "mixed_debug_info.c", "-o", exe)
+    listing = (tmp_path / "mixed.map").read_text()
+    starts = [re.findall(rf" {name} +(\w{{16}}) ", listing)[0]
               for name in ("main", "__tmainCRTStartup")]
     (own,), (runtime,) = parse(unspool("symbolize", "--json", "-e", exe, *starts).stdout)
     assert own[:3] == ("main", "mixed_debug_info.c", 3)
@@ -245,11 +242,11 @@ def test_lines_that_are_empty_or_outside_their_function_are_dropped(sample, alte
     (table,) = (at for at, _ in altered.subsections(pdb.LINES) if get(altered.unit, at) == start)
     lines = range(table + 24, table + 24 + 8 * get(altered.unit, table + 16), 8)
     starts = [start + get(altered.unit, at) for at in lines]
-    put(altered.unit, lines[1], starts[2] - start)
+    put(altered.unit, lines[2], starts[3] - start)
     put(altered.unit, lines[-1], 0x10000)
     expected = [calls[-1:] for calls in sample.answers]
     end = start + get(altered.unit, table + 8)
-    for first, after in ((starts[1], starts[2]), (starts[-1], end)):
+    for first, after in ((starts[2], starts[3]), (starts[-1], end)):
         expected[first:after] = [expected[first - 1]] * (after - first)
     assert [calls[-1:] for calls in altered.answers()] == expected
 

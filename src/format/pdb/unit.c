@@ -178,18 +178,6 @@ static bool index_subsections(usp_pdb_unit *unit, const usp_msf_stream *all,
     }
 }
 
-/* Functions that the linker folded all keep their records. */
-static bool sort_pieces(usp_pdb_pieces *pieces, const usp_allocator *allocator) {
-    if (!usp_vector_sort(allocator, pieces))
-        return false;
-    size_t kept = 0;
-    for (size_t i = 0; i < pieces->count; i++)
-        if (kept == 0 || pieces->items[i].start != pieces->items[kept - 1].start)
-            pieces->items[kept++] = pieces->items[i];
-    pieces->count = kept;
-    return true;
-}
-
 bool usp_pdb_unit_init(usp_pdb_unit *unit, const usp_pdb *pdb, const usp_pdb_unit_header *header,
                        const usp_allocator *allocator) {
     *unit = (usp_pdb_unit){0};
@@ -200,8 +188,8 @@ bool usp_pdb_unit_init(usp_pdb_unit *unit, const usp_pdb *pdb, const usp_pdb_uni
         &unit->stream, (uint64_t)header->symbols_size + header->old_lines_size, header->lines_size);
     bool has_symbols = usp_msf_u32(&symbols, 0, 0) == SIGNATURE_C13;
     return (!has_symbols || index_symbols(unit, &symbols, allocator)) &&
-           index_subsections(unit, &lines, allocator) && sort_pieces(&unit->functions, allocator) &&
-           sort_pieces(&unit->line_tables, allocator) &&
+           index_subsections(unit, &lines, allocator) && usp_vector_sort(allocator, &unit->functions) &&
+           usp_vector_sort(allocator, &unit->line_tables) &&
            usp_vector_sort(allocator, &unit->inlinees);
 }
 
@@ -227,6 +215,13 @@ const usp_pdb_piece *usp_pdb_find_piece(const usp_pdb_pieces *pieces, usp_pdb_ad
         }
     }
     return NULL;
+}
+
+const usp_pdb_piece *usp_pdb_first_folded(const usp_pdb_pieces *pieces,
+                                          const usp_pdb_piece *piece) {
+    if (piece == pieces->items || piece[-1].start != piece->start)
+        return piece;
+    return &pieces->items[piece->start ? usp_vector_count_up_to(pieces, piece->start - 1) : 0];
 }
 
 usp_pdb_function usp_pdb_function_of(const usp_pdb_unit *unit, const usp_pdb_piece *piece) {

@@ -37,7 +37,8 @@ typedef struct usp_pdb_unit {
     usp_msf_stream stream;
     usp_msf_stream files, imports, exports;
     bool is_cpp;
-    /* Sorted. Of those that start together, the first is kept. */
+    /* Sorted. Functions that the linker folded into one all keep their records, and are in the
+     * same order in both lists. */
     usp_pdb_pieces functions, line_tables;
     USP_VECTOR(usp_pdb_inlinee) inlinees;
 } usp_pdb_unit;
@@ -47,9 +48,12 @@ bool usp_pdb_unit_init(usp_pdb_unit *unit, const usp_pdb *pdb, const usp_pdb_uni
                        const usp_allocator *allocator);
 void usp_pdb_unit_deinit(usp_pdb_unit *unit, const usp_allocator *allocator);
 
-/* NULL if none holds the address. Lowers `reach`, as in layout.h. */
+/* NULL if none holds the address; of folded ones, the last. Lowers `reach`, as in layout.h. */
 const usp_pdb_piece *usp_pdb_find_piece(const usp_pdb_pieces *pieces, usp_pdb_address address,
                                         uint64_t *reach);
+
+/* The first of those that start where `piece` does. */
+const usp_pdb_piece *usp_pdb_first_folded(const usp_pdb_pieces *pieces, const usp_pdb_piece *piece);
 
 typedef struct usp_pdb_function {
     usp_pdb_address start; /* of its main piece */
