@@ -44,9 +44,9 @@ typedef struct body_reader {
 static bool add_span(body_reader *r, uint32_t depth, uint64_t start, uint64_t end, usp_span span) {
     start = usp_max(start, r->function->key);
     end = usp_min(end, r->function->end);
-    span.key = usp_span_key(depth, (uint32_t)(start - r->function->key));
+    uint64_t key = usp_span_key(depth, (uint32_t)(start - r->function->key));
     span.end = (uint32_t)(end - r->function->key);
-    return start >= end || usp_vector_push(r->allocator, &r->spans, span);
+    return start >= end || usp_vector_push(r->allocator, &r->spans, (usp_listed_span){key, span});
 }
 
 static bool add_line(body_reader *r, usp_bytes fields) {
@@ -77,17 +77,19 @@ static const usp_spans *body_of(const symbols *self, const usp_sym_place *functi
     body_reader r = {.allocator = allocator, .function = function};
     usp_bytes text;
     usp_sym_fields(self->index, function, &text);
-    for (usp_bytes line; usp_take_line(&text, &line);) {
+    bool has_memory = true;
+    for (usp_bytes line; has_memory && usp_take_line(&text, &line);) {
         usp_sym_kind kind = usp_sym_take_kind(&line);
         if (kind == USP_SYM_FUNC || kind == USP_SYM_PUBLIC || kind == USP_SYM_CFI_INIT)
             break;
-        if ((kind == USP_SYM_OTHER && !add_line(&r, line)) ||
-            (kind == USP_SYM_INLINE && !add_inline(&r, line))) {
-            usp_vector_deinit(allocator, &r.spans);
-            return NULL;
-        }
+        if (kind == USP_SYM_OTHER)
+            has_memory = add_line(&r, line);
+        else if (kind == USP_SYM_INLINE)
+            has_memory = add_inline(&r, line);
     }
-    return usp_spans_publish(slot, &r.spans, allocator);
+    const usp_spans *body = has_memory ? usp_spans_publish(slot, &r.spans, allocator) : NULL;
+    usp_vector_deinit(allocator, &r.spans);
+    return body;
 }
 
 /* Empty text becomes NULL. False when memory runs out. */
@@ -141,8 +143,9 @@ static bool add_frames(usp_symbol_query *query, const usp_sym_index *index, cons
             return false;
         position = calls[depth];
     }
-    if (body->count && body->items[0].key <= usp_span_key(0, UINT32_MAX))
-        outer.own_file = body->items[0].file;
+    const usp_span *first_line = usp_spans_find(body, 0, 0, &valid_until);
+    if (first_line)
+        outer.own_file = first_line->file;
     return add_frame(query, index, outer, position, symbol);
 }
 

@@ -80,7 +80,7 @@ static function_name *build_name(const lookup *l, const usp_pdb_piece *piece) {
     usp_pdb_function function = usp_pdb_function_of(unit, piece);
     usp_pdb_public symbol;
     const char *text = NULL;
- bool has_public = find_public_at(l, function.start, &symbol);
+    bool has_public = find_public_at(l, function.start, &symbol);
     if (has_public && !read_public_name(l, &symbol, &text))
         return NULL;
     if (!text && !usp_msf_string(&unit->stream, function.name_position, l->namer.arena, &text))

@@ -96,11 +96,9 @@ static bool add_line_table(body_reader *r, const usp_pdb_piece *table) {
         uint64_t start = usp_max(table->start + line.start, piece->start) - piece->start;
         if (start >= end)
             continue;
-        usp_span span = {.key = usp_span_key(USP_PDB_OWN_LINES, (uint32_t)start),
-                         .end = (uint32_t)end,
-                         .file = line.file,
-                         .line = line.line,
-                         .column = line.column};
+        usp_listed_span span = {
+            usp_span_key(USP_PDB_OWN_LINES, (uint32_t)start),
+            {.end = (uint32_t)end, .file = line.file, .line = line.line, .column = line.column}};
         if (r->spans.count && line.start == 0 && table->start == piece->start)
             span.key++; /* the entry point belongs to the opening line, even with no prologue */
         if (r->spans.count && r->spans.items[r->spans.count - 1].key == span.key)
@@ -137,13 +135,13 @@ static bool add_site(body_reader *r, usp_pdb_site *site, uint32_t group, uint32_
         site->state.line = inlinee->line;
     }
     for (usp_pdb_line line; usp_pdb_next_site_line(site, &line);) {
-        usp_span span = {.key = usp_span_key(group, line.start),
-                         .end = line.end,
-                         .callee = site->inlinee,
-                         .callees = callees,
-                         .file = has_position ? line.file : UINT32_MAX,
-                         .line = has_position ? line.line : 0,
-                         .column = line.column};
+        usp_listed_span span = {usp_span_key(group, line.start),
+                                {.end = line.end,
+                                 .callee = site->inlinee,
+                                 .callees = callees,
+                                 .file = has_position ? line.file : UINT32_MAX,
+                                 .line = has_position ? line.line : 0,
+                                 .column = line.column}};
         if (line.piece == r->piece->number && line.start < line.end &&
             !usp_vector_push(r->scratch.allocator, &r->spans, span))
             return false;
@@ -181,7 +179,7 @@ const usp_spans *usp_pdb_body_of(const usp_pdb_index *index, const usp_pdb_index
         return body;
     body_reader r = {.unit = unit, .piece = piece, .scratch.allocator = index->allocator};
     bool is_first = is_function && piece == usp_pdb_first_folded(&unit->functions, piece);
- if (add_lines(&r, is_first) && (!is_function || add_sites(&r)))
+    if (add_lines(&r, is_first) && (!is_function || add_sites(&r)))
         body = usp_spans_publish(slot, &r.spans, index->allocator);
     usp_vector_deinit(index->allocator, &r.spans);
     usp_arena_deinit(&r.scratch);

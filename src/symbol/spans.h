@@ -11,28 +11,29 @@ enum {
 };
 
 typedef struct usp_span {
-    uint64_t key; /* from usp_span_key */
     uint32_t end;
     uint32_t file, line, column;
     uint32_t callee;
     uint32_t callees; /* the group of the calls that the callee makes */
 } usp_span;
 
+typedef struct usp_listed_span {
+    uint64_t key; /* from usp_span_key */
+    usp_span span;
+} usp_listed_span;
+
+/* Groups are numbered from 0, with few gaps. */
 static inline uint64_t usp_span_key(uint32_t group, uint32_t start) {
     return (uint64_t)group << 32 | start;
 }
 
-typedef USP_VECTOR(usp_span) usp_span_list;
+typedef USP_VECTOR(usp_listed_span) usp_span_list;
 
-/* Sorted, with no overlaps within a group. One allocation. */
-typedef struct usp_spans {
-    size_t count;
-    usp_span items[];
-} usp_spans;
+typedef struct usp_spans usp_spans;
 
-/* Publishes the spans of `list` in `slot`, unless another thread was first, and frees the list.
- * Of spans that start together the first is kept; one that runs into the next ends there. NULL
- * when memory runs out. */
+/* Publishes the spans of `list` in `slot`, as one block, unless another thread was first. Of spans
+ * in one group that start together the first is kept; one that runs into the next ends there.
+ * NULL when memory runs out. */
 const usp_spans *usp_spans_publish(usp_lazy *slot, usp_span_list *list,
                                    const usp_allocator *allocator);
 

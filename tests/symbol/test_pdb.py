@@ -81,10 +81,13 @@ def test_agrees_with_llvm_and_with_the_dwarf_of_the_same_code(cpu, tmp_path):
         if not by_pdb or not by_pdb[-1][1]:
             assert not our or not our[-1][1]
             continue
+        if our[-1][0] == "twin_b":  # folded: LLVM may pair its name with twin_a's line
+            assert our[-1][2] == 59
+            continue
         assert our[-1] == by_pdb[-1]
         # CodeView has no line 0. Inlined calls have only mangled names in DWARF, and no columns
         # in CodeView.
-        if by_dwarf and by_dwarf[0][2] and "twin" not in our[-1][0]:
+        if by_dwarf and by_dwarf[0][2]:
             assert [call[:3] for call in our[:-1]] == [call[:3] for call in by_dwarf[:-1]]
             compared += len(our) > 1
     assert compared > 30

@@ -188,7 +188,8 @@ bool usp_pdb_unit_init(usp_pdb_unit *unit, const usp_pdb *pdb, const usp_pdb_uni
         &unit->stream, (uint64_t)header->symbols_size + header->old_lines_size, header->lines_size);
     bool has_symbols = usp_msf_u32(&symbols, 0, 0) == SIGNATURE_C13;
     return (!has_symbols || index_symbols(unit, &symbols, allocator)) &&
-           index_subsections(unit, &lines, allocator) && usp_vector_sort(allocator, &unit->functions) &&
+           index_subsections(unit, &lines, allocator) &&
+           usp_vector_sort(allocator, &unit->functions) &&
            usp_vector_sort(allocator, &unit->line_tables) &&
            usp_vector_sort(allocator, &unit->inlinees);
 }
