@@ -1,4 +1,4 @@
-#include "machine/arch.h"
+#include "machine/instruction.h"
 
 static const char *const register_names[] = {
     "x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",  "x7",  "x8",  "x9",  "x10",
@@ -22,6 +22,10 @@ static const uint8_t signal_context[] = {
     17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32,
 };
 
+enum {
+    PRESERVED = 0x7ff << 19 /* x19 to x29 */
+};
+
 const usp_arch usp_arch_aarch64 = {
     .cpu = USP_CPU_AARCH64,
     .name = "aarch64",
@@ -35,6 +39,14 @@ const usp_arch usp_arch_aarch64 = {
     .hot = {USP_AARCH64_FP, USP_NO_REGISTER},
     .has_pointer_auth = true,
     .frame_record = USP_FRAME_RECORD_ANYWHERE,
+    .decode = usp_aarch64_decode,
+    .may_be_entry = usp_aarch64_may_be_entry,
+    .call_sizes = {4},
+    .convention = {PRESERVED, .call_alignment = 16},
+    .windows_convention = {PRESERVED, .call_alignment = 16},
+    .probe_register = USP_AARCH64_X0 + 15,
+    .system_call_register = USP_AARCH64_X0 + 8,
+    .exit_call = 93,
     .trampolines = trampolines,
     .trampoline_count = USP_COUNT_OF(trampolines),
     .signal_context = signal_context,

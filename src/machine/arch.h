@@ -27,6 +27,21 @@ typedef struct usp_trampoline {
     uint16_t context_offset; /* from sp to the first of `signal_context` */
 } usp_trampoline;
 
+/* See machine/instruction.h. */
+struct usp_instruction;
+typedef bool usp_decode_fn(const usp_memory *code, uint64_t address,
+                           struct usp_instruction *instruction);
+/* Whether the code looks as a function does before it has touched the stack. Only a hint. */
+typedef bool usp_entry_test_fn(const usp_memory *code, uint64_t address);
+
+/* What a function may assume of those that it calls. */
+typedef struct usp_convention {
+    uint64_t preserved;     /* registers, besides sp */
+    uint8_t call_alignment; /* of sp at a call, where all compilers keep to one; else 0 */
+    bool pushes_arguments;  /* so sp moves throughout a function's body */
+    bool callees_pop;       /* many remove their own arguments */
+} usp_convention;
+
 typedef struct usp_arch {
     usp_cpu cpu;
     const char *name;
@@ -41,6 +56,14 @@ typedef struct usp_arch {
     uint8_t thumb_bit; /* 1 where bit 0 of a code address picks the instruction set */
     bool has_pointer_auth;
     usp_frame_record frame_record;
+
+    usp_decode_fn *decode;
+    usp_entry_test_fn *may_be_entry;
+    uint8_t call_sizes[8]; /* likeliest first, then 0 */
+    usp_convention convention, windows_convention;
+    uint8_t probe_register;       /* tells a stack probe the frame's size */
+    uint8_t system_call_register; /* tells Linux which call to make */
+    uint8_t exit_call;            /* the one that ends a thread */
 
     const usp_trampoline *trampolines;
     size_t trampoline_count;

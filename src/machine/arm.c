@@ -1,4 +1,4 @@
-#include "machine/arch.h"
+#include "machine/instruction.h"
 
 static const char *const register_names[] = {
     "r0", "r1", "r2",  "r3",  "r4",  "r5", "r6", "r7",
@@ -33,6 +33,10 @@ static const usp_trampoline trampolines[] = {
 
 static const uint8_t signal_context[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
+enum {
+    PRESERVED = 0xff << 4 /* r4 to r11 */
+};
+
 const usp_arch usp_arch_arm = {
     .cpu = USP_CPU_ARM,
     .name = "arm",
@@ -46,6 +50,14 @@ const usp_arch usp_arch_arm = {
     .hot = {USP_ARM_R0 + 7, USP_ARM_R0 + 11},
     .thumb_bit = 1,
     .frame_record = USP_FRAME_RECORD_NONE,
+    .decode = usp_arm_decode,
+    .may_be_entry = usp_arm_may_be_entry,
+    .call_sizes = {4, 2},
+    .convention = {PRESERVED},
+    .windows_convention = {PRESERVED},
+    .probe_register = USP_NO_REGISTER,
+    .system_call_register = USP_ARM_R0 + 7,
+    .exit_call = 1,
     .trampolines = trampolines,
     .trampoline_count = USP_COUNT_OF(trampolines),
     .signal_context = signal_context,

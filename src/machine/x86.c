@@ -1,4 +1,4 @@
-#include "machine/arch.h"
+#include "machine/instruction.h"
 
 static const char *const register_names[] = {
     "eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi", "eip",
@@ -26,6 +26,10 @@ static const uint8_t signal_context[] = {
     USP_X86_ECX, USP_X86_EAX, USP_NO_REGISTER, USP_NO_REGISTER, USP_X86_EIP,
 };
 
+enum {
+    PRESERVED = 1 << USP_X86_EBX | 1 << USP_X86_EBP | 1 << USP_X86_ESI | 1 << USP_X86_EDI
+};
+
 const usp_arch usp_arch_x86 = {
     .cpu = USP_CPU_X86,
     .name = "x86",
@@ -38,6 +42,14 @@ const usp_arch usp_arch_x86 = {
     .link = USP_NO_REGISTER,
     .hot = {USP_X86_EBP, USP_X86_EBX},
     .frame_record = USP_FRAME_RECORD_AT_TOP,
+    .decode = usp_x86_decode,
+    .may_be_entry = usp_x86_may_be_entry,
+    .call_sizes = {5, 6, 2, 3, 7, 4},
+    .convention = {PRESERVED, .pushes_arguments = true},
+    .windows_convention = {PRESERVED, .pushes_arguments = true, .callees_pop = true},
+    .probe_register = USP_X86_EAX,
+    .system_call_register = USP_X86_EAX,
+    .exit_call = 1,
     .trampolines = trampolines,
     .trampoline_count = USP_COUNT_OF(trampolines),
     .signal_context = signal_context,

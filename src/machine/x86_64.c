@@ -1,4 +1,4 @@
-#include "machine/arch.h"
+#include "machine/instruction.h"
 
 static const char *const register_names[] = {
     "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
@@ -26,6 +26,10 @@ static const uint8_t signal_context[] = {
     USP_X86_64_RSP,    USP_X86_64_RIP,
 };
 
+enum {
+    PRESERVED = 1 << USP_X86_64_RBX | 1 << USP_X86_64_RBP | 0xf << 12 /* r12 to r15 */
+};
+
 const usp_arch usp_arch_x86_64 = {
     .cpu = USP_CPU_X86_64,
     .name = "x86_64",
@@ -38,6 +42,15 @@ const usp_arch usp_arch_x86_64 = {
     .link = USP_NO_REGISTER,
     .hot = {USP_X86_64_RBP, USP_X86_64_RBX},
     .frame_record = USP_FRAME_RECORD_AT_TOP,
+    .decode = usp_x86_64_decode,
+    .may_be_entry = usp_x86_may_be_entry,
+    .call_sizes = {5, 6, 2, 3, 7, 4},
+    .convention = {PRESERVED, .call_alignment = 16},
+    .windows_convention = {PRESERVED | 1 << USP_X86_64_RSI | 1 << USP_X86_64_RDI,
+                           .call_alignment = 16},
+    .probe_register = USP_X86_64_RAX,
+    .system_call_register = USP_X86_64_RAX,
+    .exit_call = 60,
     .trampolines = trampolines,
     .trampoline_count = USP_COUNT_OF(trampolines),
     .signal_context = signal_context,

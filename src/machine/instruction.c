@@ -1,0 +1,26 @@
+#include "machine/instruction.h"
+
+static bool is_readable(const usp_memory *code, uint64_t address) {
+    uint8_t byte = 0;
+    return usp_memory_read(code, address, &byte, 1);
+}
+
+bool usp_decode_call_before(const usp_arch *arch, const usp_memory *code, uint64_t return_address,
+                            usp_instruction *call) {
+    uint8_t size_of_stray = 0;
+    for (const uint8_t *size = arch->call_sizes; *size; size++) {
+        if (!usp_decode(arch, code, return_address - *size, 0, call) ||
+            call->flow != USP_FLOW_CALL || call->size != *size)
+            continue;
+        if (!call->is_direct || is_readable(code, call->target))
+            return true;
+        size_of_stray = *size;
+    }
+    /* The target may merely be in code that we were not given. */
+    return size_of_stray && usp_decode(arch, code, return_address - size_of_stray, 0, call);
+}
+
+bool usp_follows_call(const usp_arch *arch, const usp_memory *code, uint64_t return_address) {
+    usp_instruction call;
+    return usp_decode_call_before(arch, code, return_address, &call);
+}
