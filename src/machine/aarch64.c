@@ -41,6 +41,7 @@ const usp_arch usp_arch_aarch64 = {
     .frame_record = USP_FRAME_RECORD_ANYWHERE,
     .decode = usp_aarch64_decode,
     .may_be_entry = usp_aarch64_may_be_entry,
+    .smallest_instruction = 4,
     .call_sizes = {4},
     .convention = {PRESERVED, .call_alignment = 16},
     .windows_convention = {PRESERVED, .call_alignment = 16},

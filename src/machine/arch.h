@@ -59,6 +59,7 @@ typedef struct usp_arch {
 
     usp_decode_fn *decode;
     usp_entry_test_fn *may_be_entry;
+    uint8_t smallest_instruction;
     uint8_t call_sizes[8]; /* likeliest first, then 0 */
     usp_convention convention, windows_convention;
     uint8_t probe_register;       /* tells a stack probe the frame's size */

@@ -52,6 +52,7 @@ const usp_arch usp_arch_arm = {
     .frame_record = USP_FRAME_RECORD_NONE,
     .decode = usp_arm_decode,
     .may_be_entry = usp_arm_may_be_entry,
+    .smallest_instruction = 2,
     .call_sizes = {4, 2},
     .convention = {PRESERVED},
     .windows_convention = {PRESERVED},

@@ -38,6 +38,8 @@ enum {
     USP_RULE_AFTER_PARAMETERS = 1 << 1,
     /* The CFA is only a lower bound for the caller's sp. */
     USP_RULE_SP_UNCERTAIN = 1 << 2,
+    /* A helper that does part of its caller's prologue: the caller's sp may be below its own. */
+    USP_RULE_BUILDS_CALLERS_FRAME = 1 << 3,
 };
 
 typedef struct usp_rule {

@@ -92,6 +92,8 @@ static bool makes_progress(const usp_arch *arch, const usp_rule *rule,
     uint64_t old_sp = callee->registers.values[arch->sp];
     if (rule->flags & USP_RULE_SIGNAL_FRAME)
         return pc != old_pc || sp != old_sp;
+    if (rule->flags & USP_RULE_BUILDS_CALLERS_FRAME)
+        return callee->is_exact && pc != old_pc;
     if (sp != old_sp)
         return sp > old_sp;
     return rule->registers[arch->pc].kind == USP_LOCATION_VALUE &&
@@ -124,7 +126,8 @@ bool usp_rule_apply(const usp_walk_target *target, const usp_rule *rule, uint64_
         !check(evaluate(&inputs, rule, rule->registers[arch->sp], &sp, &slot), end))
         return false;
     bool is_signal_frame = rule->flags & USP_RULE_SIGNAL_FRAME;
-    if (!is_signal_frame && sp < callee->registers.values[arch->sp])
+    bool may_descend = is_signal_frame || (rule->flags & USP_RULE_BUILDS_CALLERS_FRAME);
+    if (!may_descend && sp < callee->registers.values[arch->sp])
         return fail(USP_END_BAD_RULE, end);
     if (!check(evaluate(&inputs, rule, rule->registers[arch->pc], &pc, &slot), end))
         return false;

@@ -157,8 +157,11 @@ static usp_status translate(const frame_section *frames, const usp_fde *fde,
         return fail_no_entry(err);
     entry->start = start - link_base;
     entry->end = entry->start + size;
-    entry->coverage = USP_COVERS_INSTRUCTION;
-    return usp_cfi_make_rule(&frames->section, fde, query->arch, address, &entry->rule, err);
+    bool is_for_calls_only = false;
+    USP_TRY(usp_cfi_make_rule(&frames->section, fde, query->arch, address, &entry->rule,
+                              query->is_exact ? &is_for_calls_only : NULL, err));
+    entry->coverage = is_for_calls_only ? USP_COVERS_BODY : USP_COVERS_INSTRUCTION;
+    return USP_OK;
 }
 
 static usp_status find_in(frame_section *frames, const usp_rule_query *query,

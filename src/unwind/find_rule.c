@@ -1,11 +1,7 @@
 #include "unwind/find_rule.h"
 
+#include "unwind/module_code.h"
 #include "unwind/trampoline.h"
-
-/* Loaders start with a few instructions that have no unwind data. */
-enum {
-    ENTRY_STUB_SIZE = 80
-};
 
 /* A format's own table comes before DWARF, which comes before EHABI, whose entries have no end. */
 static const struct {
@@ -21,6 +17,20 @@ static const struct {
     {"Breakpad stack rules", usp_breakpad_rules_find},
 };
 
+/* An entry with no rule gives way to a later table's. */
+static void prefer_later_rule(const usp_rule_query *query, size_t first, usp_table_entry *entry,
+                              const char **source) {
+    usp_table_entry later;
+    for (size_t i = first; i < USP_COUNT_OF(tables); i++) {
+        memset(&later, 0, offsetof(usp_table_entry, rule));
+        if (tables[i].find(query, &later, NULL) == USP_OK && later.coverage != USP_COVERS_NOTHING) {
+            *entry = later;
+            *source = tables[i].name;
+            return;
+        }
+    }
+}
+
 usp_status usp_find_table_entry(const usp_rule_query *query, usp_table_entry *entry,
                                 const char **source, usp_error *err) {
     usp_status first_failure = USP_E_MISSING;
@@ -30,6 +40,8 @@ usp_status usp_find_table_entry(const usp_rule_query *query, usp_table_entry *en
             tables[i].find(query, entry, first_failure == USP_E_MISSING ? err : NULL);
         if (status == USP_OK) {
             *source = tables[i].name;
+            if (entry->coverage == USP_COVERS_NOTHING)
+                prefer_later_rule(query, i + 1, entry, source);
             return USP_OK;
         }
         if (first_failure == USP_E_MISSING)
@@ -38,31 +50,118 @@ usp_status usp_find_table_entry(const usp_rule_query *query, usp_table_entry *en
     return first_failure;
 }
 
-/* The segment around the query's address, addressed by offsets into the module. */
-static usp_memory code_around(const usp_binary *binary, const usp_rule_query *query) {
-    const usp_segment *segment =
-        usp_binary_segment_at(binary, binary->link_base + usp_query_address(query));
-    if (!segment)
-        return (usp_memory){0};
-    return (usp_memory){.window_address = segment->address - binary->link_base,
-                        .window = segment->bytes.data,
-                        .window_size = segment->bytes.size};
-}
-
 /* Reading code costs a page fault, so look only where a trampoline can be. */
 static bool may_be_trampoline(const usp_rule_query *query, const usp_table_entry *entry) {
     return !entry || entry->coverage == USP_COVERS_NOTHING || entry->may_span_functions ||
            query->pc >= entry->end || (entry->rule.flags & USP_RULE_SIGNAL_FRAME);
 }
 
-static bool is_in_entry_stub(const usp_binary *binary, const usp_rule_query *query) {
-    usp_rule_query at_entry = *query;
-    at_entry.pc = binary->entry - binary->link_base;
-    at_entry.is_exact = true;
-    usp_table_entry entry;
-    const char *source = NULL;
-    return binary->entry && usp_query_address(query) - at_entry.pc < ENTRY_STUB_SIZE &&
-           usp_find_table_entry(&at_entry, &entry, &source, NULL) == USP_E_MISSING;
+/* Whether the entry's rule holds without a look at the code. */
+static bool is_conclusive(const usp_rule_query *query, const usp_table_entry *entry) {
+    const usp_rule *rule = &entry->rule;
+    if (entry->coverage == USP_COVERS_NOTHING)
+        return false;
+    if (entry->coverage == USP_COVERS_INSTRUCTION || usp_rule_is_root(rule, query->arch) ||
+        (rule->flags & USP_RULE_SIGNAL_FRAME))
+        return true;
+    /* Sizes that leave out pushed arguments are only lower bounds. A function that has made a call
+     * cannot have its return address in the link register still. */
+    return !query->is_exact && !(rule->flags & USP_RULE_AFTER_PARAMETERS) &&
+           !usp_location_is(rule->registers[query->arch->pc], USP_LOCATION_VALUE,
+                            query->arch->link);
+}
+
+static bool is_same_location(usp_location a, usp_location b) {
+    return a.kind == b.kind && a.base == b.base && a.offset == b.offset;
+}
+
+/* Whether the code shows the frame that the table describes. */
+static bool confirms(const usp_rule *analysed, const usp_rule *table, const usp_arch *arch) {
+    if (analysed->cfa.base == table->cfa.base && !is_same_location(analysed->cfa, table->cfa))
+        return false;
+    bool restores_as_much = true;
+    for (uint64_t left = table->described; left; left &= left - 1) {
+        unsigned reg = usp_lowest_bit(left);
+        bool is_preserved = arch->windows_convention.preserved >> reg & 1;
+        if (is_preserved || reg == arch->pc)
+            restores_as_much &= usp_rule_describes(analysed, reg) &&
+                                analysed->registers[reg].kind == table->registers[reg].kind;
+    }
+    /* With a different base, the table's may not have been set yet. */
+    bool has_base = analysed->cfa.base == table->cfa.base || table->cfa.base == arch->sp;
+    return restores_as_much && has_base && !((analysed->flags ^ table->flags));
+}
+
+static void use_analysis(usp_found_rule *found, const char *source) {
+    found->source = source;
+    found->method = USP_METHOD_ANALYSIS;
+}
+
+/* `found` holds the table's rule. */
+static void check_against_code(const usp_module_code *code, usp_found_rule *found) {
+    usp_rule rule;
+    if (usp_analyse(&code->request, &rule) < USP_TRUST_LIKELY ||
+        confirms(&rule, &found->rule, code->query->arch))
+        return;
+    if (found->rule.parameter_size)
+        rule.parameter_size = found->rule.parameter_size;
+    found->rule = rule;
+    use_analysis(found, "instruction analysis");
+}
+
+/* Where every function with a frame must have an entry, code without one is a leaf. */
+static bool must_be_leaf(const usp_module_code *code) {
+    const usp_binary *binary = code->binary;
+    return code->query->is_exact && binary->format == &usp_format_pe && binary->word_size == 8;
+}
+
+static void find_in_code(const usp_module_code *code, bool is_damaged, usp_found_rule *found) {
+    const usp_binary *binary = code->binary;
+    if (binary->entry && usp_analysis_is_in_entry_stub(&code->request, binary->entry)) {
+        usp_rule_init_root(&found->rule, code->query->arch);
+        use_analysis(found, "entry point");
+        return;
+    }
+    usp_trust trust = usp_analyse(&code->request, &found->rule);
+    if (trust < USP_TRUST_LIKELY && !is_damaged && must_be_leaf(code)) {
+        usp_rule_init_leaf(&found->rule, code->query->arch);
+        use_analysis(found, "leaf function");
+    } else if (trust != USP_TRUST_NONE) {
+        use_analysis(found, "instruction analysis");
+    }
+}
+
+static bool is_code(const usp_binary *binary, const usp_rule_query *query) {
+    const usp_segment *segment =
+        usp_binary_segment_at(binary, binary->link_base + usp_query_address(query));
+    return segment && segment->is_executable;
+}
+
+/* `entry` is NULL if there is none. */
+static void consult_code(const usp_rule_query *query, const usp_binary *binary,
+                         const usp_table_entry *entry, usp_found_rule *found) {
+    bool needs_analysis = !entry || !is_conclusive(query, entry);
+    if (!needs_analysis && !may_be_trampoline(query, entry))
+        return;
+    usp_module_code code;
+    usp_module_code_init(&code, query, binary, entry);
+    if (may_be_trampoline(query, entry) &&
+        usp_trampoline_rule(query->arch, &code.memory, binary->link_base + query->pc,
+                            query->is_exact, &found->rule))
+        use_analysis(found, "signal trampoline");
+    else if (needs_analysis && found->source)
+        check_against_code(&code, found);
+    else if (needs_analysis && is_code(binary, query))
+        find_in_code(&code, found->failure == USP_END_BAD_RULE, found);
+}
+
+static usp_end reason_for_no_rule(const usp_binary *binary, usp_status status,
+                                  const usp_table_entry *entry) {
+    if (status == USP_OK)
+        return entry->cannot_unwind ? USP_END_CANNOT_UNWIND : USP_END_NO_RULE;
+    if (status != USP_E_MISSING)
+        return USP_END_BAD_RULE;
+    return binary && binary->damage.status == USP_OK ? USP_END_NO_RULE : USP_END_NO_BINARY;
 }
 
 bool usp_find_rule(const usp_rule_query *query, usp_found_rule *found) {
@@ -76,26 +175,12 @@ bool usp_find_rule(const usp_rule_query *query, usp_found_rule *found) {
     usp_table_entry entry;
     const char *source = NULL;
     usp_status status = usp_find_table_entry(query, &entry, &source, NULL);
-    if (binary && may_be_trampoline(query, status == USP_OK ? &entry : NULL)) {
-        usp_memory code = code_around(binary, query);
-        if (usp_trampoline_rule(query->arch, &code, query->pc, query->is_exact, &found->rule)) {
-            found->source = "signal trampoline";
-            found->method = USP_METHOD_ANALYSIS;
-            return true;
-        }
-    }
+    found->failure = reason_for_no_rule(binary, status, &entry);
     if (status == USP_OK && entry.coverage != USP_COVERS_NOTHING) {
         found->source = source;
         found->rule = entry.rule;
-    } else if (binary && is_in_entry_stub(binary, query)) {
-        found->source = "entry point";
-        usp_rule_init_root(&found->rule, query->arch);
-    } else if (status == USP_OK) {
-        found->failure = entry.cannot_unwind ? USP_END_CANNOT_UNWIND : USP_END_NO_RULE;
-    } else if (status != USP_E_MISSING) {
-        found->failure = USP_END_BAD_RULE;
-    } else if (binary && binary->damage.status == USP_OK) {
-        found->failure = USP_END_NO_RULE;
     }
+    if (binary)
+        consult_code(query, binary, status == USP_OK ? &entry : NULL, found);
     return status != USP_E_MEMORY;
 }

@@ -34,10 +34,12 @@ usp_status usp_cfi_read_fde(const usp_cfi_section *section, uint64_t offset, usp
 /* Reads an address as the FDE encodes them. */
 uint64_t usp_cfi_read_address(const usp_cfi_section *section, const usp_fde *fde, usp_cursor *c);
 
-/* Runs the entry's instructions up to `address`. The rule borrows from the section. */
+/* Runs the entry's instructions up to `address`. The rule borrows from the section.
+ * `is_for_calls_only`, if given, says whether the entry builds a frame and never removes it. A
+ * compiler that leaves out epilogues also describes a prologue only at its end. */
 usp_status usp_cfi_make_rule(const usp_cfi_section *section, const usp_fde *fde,
                              const usp_arch *arch, uint64_t address, usp_rule *rule,
-                             usp_error *err);
+                             bool *is_for_calls_only, usp_error *err);
 
 typedef struct usp_cfi_header {
     usp_cfi_section section;

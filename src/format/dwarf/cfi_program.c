@@ -57,6 +57,7 @@ typedef struct program {
     const usp_arch *arch;
     uint64_t location, target;
     int32_t largest_frame; /* that any row so far has had */
+    bool has_epilogue;
     row current, initial;
     size_t remembered_count;
     row remembered[MAX_REMEMBERED_STATES];
@@ -111,6 +112,7 @@ static void restore_column(program *p, uint64_t column) {
 }
 
 static void define_cfa(program *p, uint8_t base, int32_t offset) {
+    p->has_epilogue |= base == p->initial.cfa_register && offset == p->initial.cfa_offset;
     p->current.cfa_register = base;
     p->current.cfa_offset = offset;
     p->current.rule.cfa = usp_location_value(base, offset);
@@ -191,6 +193,7 @@ static void execute_extended(program *p, usp_cursor *c, uint8_t opcode) {
         advance(p, usp_cursor_u32(c));
         break;
     case CFA_REMEMBER_STATE:
+        p->has_epilogue = true;
         if (p->remembered_count == MAX_REMEMBERED_STATES)
             usp_cursor_fail(c, "more than 8 states are remembered at once");
         else
@@ -228,7 +231,8 @@ static void execute_extended(program *p, usp_cursor *c, uint8_t opcode) {
     }
 }
 
-static usp_status run(program *p, usp_cursor c, usp_error *err) {
+static usp_status run(program *p, usp_cursor *instructions, usp_error *err) {
+    usp_cursor c = *instructions;
     while (usp_cursor_remaining(&c) && p->location <= p->target) {
         uint8_t opcode = usp_cursor_u8(&c);
         uint8_t operand = opcode & CFA_OPERAND;
@@ -248,7 +252,20 @@ static usp_status run(program *p, usp_cursor c, usp_error *err) {
             execute_extended(p, &c, opcode);
         }
     }
+    *instructions = c;
     return usp_cursor_check(&c, err);
+}
+
+/* An entry whose rows never return to the first describes no epilogue. Goes on from the target
+ * only as far as it must. */
+static bool leaves_out_epilogues(program *p, usp_cursor rest) {
+    while (!p->has_epilogue && usp_cursor_remaining(&rest)) {
+        p->target = p->location;
+        if (run(p, &rest, NULL) != USP_OK)
+            return false;
+    }
+    bool has_rows = p->location != (p->fde->start & ~(uint64_t)p->arch->thumb_bit);
+    return !p->has_epilogue && has_rows && p->current.rule.cfa.kind == USP_LOCATION_VALUE;
 }
 
 /* In an epilogue, compilers go on describing a register's slot after they have popped it. A sample
@@ -269,7 +286,7 @@ static void forget_popped_slots(const program *p, usp_rule *rule) {
 
 usp_status usp_cfi_make_rule(const usp_cfi_section *section, const usp_fde *fde,
                              const usp_arch *arch, uint64_t address, usp_rule *rule,
-                             usp_error *err) {
+                             bool *is_for_calls_only, usp_error *err) {
     program p; /* too large to clear for each rule */
     p.section = section;
     p.fde = fde;
@@ -280,9 +297,14 @@ usp_status usp_cfi_make_rule(const usp_cfi_section *section, const usp_fde *fde,
     p.remembered_count = 0;
     p.current = (row){.cfa_register = USP_NO_REGISTER};
     p.initial.rule.described = 0;
-    USP_TRY(run(&p, fde->initial_instructions, err));
+    p.initial.cfa_register = USP_BASE_CFA;
+    p.initial.cfa_offset = 0;
+    p.has_epilogue = false;
+    usp_cursor instructions = fde->initial_instructions;
+    USP_TRY(run(&p, &instructions, err));
     p.initial = p.current;
-    USP_TRY(run(&p, fde->instructions, err));
+    instructions = fde->instructions;
+    USP_TRY(run(&p, &instructions, err));
 
     *rule = p.current.rule;
     rule->expressions = section->bytes.data;
@@ -299,5 +321,7 @@ usp_status usp_cfi_make_rule(const usp_cfi_section *section, const usp_fde *fde,
     if (rule->cfa.kind == USP_LOCATION_UNDEFINED && !usp_rule_is_root(rule, arch))
         return usp_fail_at(err, USP_E_MALFORMED, fde->instructions.name, fde->instructions.pos,
                            "an FDE gives no frame address");
+    if (is_for_calls_only)
+        *is_for_calls_only = leaves_out_epilogues(&p, instructions);
     return USP_OK;
 }

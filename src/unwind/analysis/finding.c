@@ -1,0 +1,25 @@
+#include "unwind/analysis/finding.h"
+
+enum {
+    RISK_OF_DOUBT = 64
+};
+
+void usp_finding_weigh(usp_finding *finding, const usp_trace *trace) {
+    finding->trust = trace->doubts           ? USP_TRUST_WEAK
+                     : trace->unproven_calls ? USP_TRUST_LIKELY
+                                             : USP_TRUST_CERTAIN;
+    finding->risk = trace->unproven_calls + RISK_OF_DOUBT * trace->doubts;
+    finding->pushed = trace->pushed;
+    bool needs_guesses = usp_analysis_is_sp_based(trace->analysis, &finding->rule);
+    finding->guess_count = needs_guesses ? trace->guess_count : 0;
+    memcpy(finding->corrections, trace->corrections,
+           finding->guess_count * sizeof finding->corrections[0]);
+}
+
+bool usp_trace_note_dead_end(const usp_trace *trace) {
+    usp_analysis *analysis = trace->analysis;
+    if (trace->dead_end == 0 || analysis->dead_end_count == USP_MAX_DEAD_ENDS)
+        return false;
+    analysis->dead_ends[analysis->dead_end_count++] = trace->dead_end;
+    return true;
+}

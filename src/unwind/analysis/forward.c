@@ -1,0 +1,290 @@
+/* Analysis from the pc onwards. A path ends at a return, at a tail call, or at a call for which a
+ * table has the rule. The registers are then the caller's, in terms of those at the pc. */
+#include "unwind/analysis/finding.h"
+
+enum {
+    MAX_PATHS_TRIED = 12
+};
+
+typedef struct forward {
+    usp_analysis *analysis;
+    usp_trace first; /* the state at the pc */
+    usp_trace trace;
+    usp_paths paths;
+    usp_rule table_rule; /* for the call that ends the path */
+} forward;
+
+/* From the caller's registers to a rule. */
+
+static bool is_in_registers(const usp_arch *arch, usp_value value) {
+    return value.base < arch->register_count && value.base != arch->pc;
+}
+
+/* `cfa` is the value that the rule's CFA has. */
+static usp_location location_of(const usp_arch *arch, usp_value value, usp_value cfa) {
+    if (!is_in_registers(arch, value))
+        return usp_location_undefined();
+    if (value.loads == 0)
+        return usp_location_value(value.base, value.offsets[0]);
+    usp_value source = usp_value_source(value);
+    int64_t distance = 0;
+    if (usp_value_distance(source, cfa, &distance) && distance == (int32_t)distance)
+        return usp_location_saved(USP_BASE_CFA, (int32_t)distance);
+    if (usp_value_is_known(source) && source.loads == 0)
+        return usp_location_saved(source.base, source.offsets[0]);
+    return usp_location_undefined();
+}
+
+/* A save through sp and its restoring through the frame pointer look like different words. */
+static bool is_saved_on_path(const usp_trace *trace, unsigned reg) {
+    usp_value value = trace->state.registers[reg];
+    return trace->state.stored >> reg & 1 && value.loads == 1 &&
+           value.base != trace->state.arch->sp &&
+           !trace->analysis->request->convention->pushes_arguments;
+}
+
+static bool make_rule(const usp_trace *trace, usp_rule *rule) {
+    const usp_state *state = &trace->state;
+    const usp_arch *arch = state->arch;
+    usp_value sp = usp_state_sp(state);
+    if (!is_in_registers(arch, sp) || sp.loads > 1)
+        return false;
+    usp_value cfa = sp.loads ? usp_value_plus(sp, -(int64_t)usp_value_offset(sp)) : sp;
+    usp_rule_init(rule, location_of(arch, cfa, usp_value_of(USP_VALUE_UNKNOWN)));
+    if (!usp_value_equals(sp, cfa))
+        usp_rule_set(rule, arch->sp, usp_location_value(USP_BASE_CFA, usp_value_offset(sp)));
+    for (uint64_t left = trace->analysis->request->convention->preserved; left; left &= left - 1) {
+        unsigned reg = usp_lowest_bit(left);
+        if (usp_value_is_first(state->registers[reg], reg) || is_saved_on_path(trace, reg))
+            continue;
+        usp_location location = location_of(arch, state->registers[reg], cfa);
+        if (trace->guess_count && location.base == arch->sp)
+            location = usp_location_undefined();
+        usp_rule_set(rule, reg, location);
+    }
+    usp_location pc = location_of(arch, state->registers[arch->pc], cfa);
+    usp_rule_set(rule, arch->pc, pc);
+    return pc.kind == USP_LOCATION_SAVED || (pc.kind == USP_LOCATION_VALUE && pc.offset == 0);
+}
+
+/* Checks on the result. */
+
+/* A helper may return with sp anywhere. Where we cannot tell, its caller gets the sp of the call.
+ */
+static void settle_sp_of_helper(usp_state *state) {
+    const usp_arch *arch = state->arch;
+    usp_value pc = state->registers[arch->pc];
+    if (usp_state_sp(state).base < USP_VALUE_CONSTANT)
+        return;
+    usp_value slot = pc.loads ? usp_value_source(pc) : usp_value_of(arch->sp);
+    if (slot.loads == 0 && slot.base != arch->fp && arch->link == USP_NO_REGISTER)
+        state->registers[arch->sp] = usp_value_plus(slot, pc.loads ? arch->word_size : 0);
+}
+
+static bool has_possible_frame(const usp_trace *trace, bool returns, usp_rule *rule) {
+    const usp_arch *arch = trace->state.arch;
+    usp_location pc = rule->registers[arch->pc];
+    if (!usp_analysis_is_sp_based(trace->analysis, rule))
+        return true;
+    if (pc.kind == USP_LOCATION_SAVED && pc.base == USP_BASE_CFA &&
+        (int64_t)pc.offset + rule->cfa.offset < 0 && !trace->guess_count)
+        return false;
+    if (rule->cfa.offset > 0 || (rule->cfa.offset == 0 && pc.kind == USP_LOCATION_VALUE))
+        return true;
+    if (trace->guess_count)
+        return true;
+    rule->flags |= USP_RULE_BUILDS_CALLERS_FRAME;
+    return returns && trace->call_count == 0 && trace->analysis->request->is_exact;
+}
+
+/* A path that runs from a call into another function finds that one's return address just where
+ * the call left sp, and on x86_64 finds that the call was misaligned. */
+static void check_calls(const usp_trace *trace, usp_finding *finding) {
+    const usp_arch *arch = trace->state.arch;
+    unsigned alignment = trace->analysis->request->convention->call_alignment;
+    for (size_t i = 0; i < usp_min(trace->unproven_calls, USP_COUNT_OF(trace->sp_after_calls));
+         i++) {
+        int64_t size = 0;
+        if (!usp_value_distance(usp_state_sp(&trace->state), trace->sp_after_calls[i], &size))
+            continue;
+        bool is_misaligned = alignment && size % alignment != 0;
+        if (is_misaligned || size <= (arch->link == USP_NO_REGISTER ? arch->word_size : 0)) {
+            bool is_absurd = is_misaligned && trace->doubts;
+            finding->trust = is_absurd ? USP_TRUST_NONE : usp_min(finding->trust, USP_TRUST_WEAK);
+        }
+    }
+}
+
+/* The ends of paths. */
+
+static void return_at_once(usp_state *state) {
+    const usp_arch *arch = state->arch;
+    if (arch->link != USP_NO_REGISTER) {
+        state->registers[arch->pc] = state->registers[arch->link];
+        return;
+    }
+    state->registers[arch->pc] = usp_state_load(state, usp_state_sp(state));
+    usp_state_move_sp(state, arch->word_size);
+}
+
+static bool follows_epilogue(usp_analysis *analysis) {
+    const usp_analysis_request *request = analysis->request;
+    usp_lead_in lead_in;
+    return request->entry.end && !request->convention->pushes_arguments &&
+           usp_analysis_read_lead_in(
+               analysis, request->entry.start | (request->pc & request->arch->thumb_bit),
+               &lead_in) &&
+           lead_in.removes_frame;
+}
+
+/* A jump is a tail call if the frame is gone, which only an epilogue before it shows. Returns the
+ * most that the result can be trusted. */
+static usp_trust leave_by_jump(forward *f) {
+    usp_state *state = &f->trace.state;
+    const usp_arch *arch = state->arch;
+    const usp_instruction *jump = &f->paths.last_instruction;
+    usp_state_forget(state, usp_bit(arch->pc));
+    usp_state_execute(state, jump);
+    usp_value target = state->registers[arch->pc];
+    if (target.base == USP_VALUE_SUM)
+        return USP_TRUST_NONE;
+    /* Old Thumb code pops its return address into any register. */
+    if (arch->thumb_bit && !usp_value_is_known(state->registers[arch->link]) &&
+        target.base == arch->sp && target.loads == 1 &&
+        target.offsets[0] >= usp_value_offset(usp_state_sp(state)) - 5 * arch->word_size &&
+        target.offsets[0] < usp_value_offset(usp_state_sp(state)))
+        return USP_TRUST_LIKELY;
+
+    int64_t rise = 0;
+    bool has_epilogue =
+        !usp_value_distance(usp_state_sp(state), usp_value_of(arch->sp), &rise) || rise > 0;
+    bool goes_through_stub = !jump->is_direct && target.base == USP_VALUE_UNKNOWN;
+    return_at_once(state);
+    if (has_epilogue)
+        return jump->is_direct || target.base == USP_VALUE_ENTRY ? USP_TRUST_LIKELY
+                                                                 : USP_TRUST_CERTAIN;
+    return goes_through_stub || follows_epilogue(f->analysis) ? USP_TRUST_LIKELY : USP_TRUST_WEAK;
+}
+
+static usp_value value_at(const usp_state *state, usp_location location, usp_value cfa) {
+    bool is_plain = location.kind == USP_LOCATION_VALUE || location.kind == USP_LOCATION_SAVED;
+    if (!is_plain || location.base == USP_NO_REGISTER)
+        return usp_value_of(USP_VALUE_UNKNOWN);
+    usp_value base = location.base == USP_BASE_CFA ? cfa : state->registers[location.base];
+    usp_value value = usp_value_plus(base, location.offset);
+    return location.kind == USP_LOCATION_SAVED ? usp_state_load(state, value) : value;
+}
+
+static void leave_by_rule(usp_state *state, const usp_rule *rule) {
+    usp_value cfa = value_at(state, rule->cfa, usp_value_of(USP_VALUE_UNKNOWN));
+    usp_value restored[USP_RULE_REGISTERS];
+    for (uint64_t left = rule->described; left; left &= left - 1)
+        restored[usp_lowest_bit(left)] =
+            value_at(state, rule->registers[usp_lowest_bit(left)], cfa);
+    state->registers[state->arch->sp] = cfa;
+    for (uint64_t left = rule->described; left; left &= left - 1)
+        state->registers[usp_lowest_bit(left)] = restored[usp_lowest_bit(left)];
+}
+
+static bool ends_at_described_call(forward *f) {
+    const usp_analysis_request *request = f->analysis->request;
+    const usp_instruction *call = &f->paths.last_instruction;
+    const usp_rule *rule = &f->table_rule;
+    if (!request->describe_call ||
+        !request->describe_call(request->context, f->paths.last_address + call->size,
+                                &f->table_rule) ||
+        rule->flags || rule->registers[request->arch->pc].kind != USP_LOCATION_SAVED)
+        return false;
+    /* Calls to these come before the frame is whole. */
+    usp_callee callee = usp_analysis_callee(f->analysis, call);
+    return !callee.is_helper && !callee.is_probe;
+}
+
+static void evaluate(forward *f, usp_path_end end, usp_finding *finding) {
+    usp_trace *trace = &f->trace;
+    finding->trust = USP_TRUST_NONE;
+    finding->returns = end == USP_PATH_RETURN;
+    *trace = f->first;
+    if (!usp_trace_follow(trace, &f->paths))
+        return;
+    usp_trust most = USP_TRUST_CERTAIN;
+    if (end == USP_PATH_RETURN)
+        usp_state_execute(&trace->state, &f->paths.last_instruction);
+    else if (end == USP_PATH_CALL)
+        leave_by_rule(&trace->state, &f->table_rule);
+    else
+        most = leave_by_jump(f);
+    if (finding->returns && trace->call_count == 0)
+        settle_sp_of_helper(&trace->state);
+    if (most == USP_TRUST_NONE || !make_rule(trace, &finding->rule) ||
+        !has_possible_frame(trace, finding->returns, &finding->rule))
+        return;
+    finding->rule.parameter_size = f->paths.last_instruction.popped;
+    usp_finding_weigh(finding, trace);
+    finding->trust = usp_min(finding->trust, most);
+    check_calls(trace, finding);
+}
+
+/* The search. */
+
+/* At a return address, the path starts with what is left of the call. False if it never returns. */
+static bool start(forward *f, int32_t pushed, bool *is_indirect_call) {
+    const usp_analysis_request *request = f->analysis->request;
+    usp_trace_init(&f->first, f->analysis);
+    f->first.pushed = pushed;
+    if (request->is_exact)
+        return true;
+    usp_instruction call;
+    if (!usp_decode_call_before(request->arch, request->code, request->pc, &call))
+        return false;
+    *is_indirect_call = !call.is_direct;
+    if (usp_analysis_callee(f->analysis, &call).is_helper) { /* its own rule has done the rest */
+        usp_state_forget(&f->first.state, usp_bit(request->arch->link));
+        return true;
+    }
+    if (!usp_trace_call(&f->first, &call, request->pc))
+        return false;
+    f->first.doubts +=
+        f->first.unproven_calls && usp_analysis_looks_cut_off(f->analysis, request->pc);
+    return true;
+}
+
+static void find_root(const usp_analysis *analysis, usp_finding *finding) {
+    *finding = (usp_finding){.trust = USP_TRUST_CERTAIN};
+    usp_rule_init_root(&finding->rule, analysis->arch);
+}
+
+void usp_analyse_forward(usp_analysis *analysis, int32_t pushed, usp_finding *finding) {
+    forward f;
+    f.analysis = analysis;
+    finding->trust = USP_TRUST_NONE;
+    bool is_indirect_call = false;
+    if (!start(&f, pushed, &is_indirect_call))
+        return;
+    usp_paths_init(&f.paths, analysis, analysis->request->pc, false, USP_MAX_BLOCKS);
+    for (size_t tried = 0; tried < MAX_PATHS_TRIED;) {
+        usp_path_end end = usp_paths_next(&f.paths);
+        if (end == USP_PATH_NONE)
+            return;
+        /* What calls a function through a pointer, and then ends the thread, is its root. */
+        if (end == USP_PATH_THREAD_EXIT && is_indirect_call && f.paths.last == 0) {
+            find_root(analysis, finding);
+            return;
+        }
+        if (end == USP_PATH_THREAD_EXIT || end == USP_PATH_SWITCH ||
+            (end == USP_PATH_CALL && !ends_at_described_call(&f)))
+            continue;
+        usp_finding found;
+        evaluate(&f, end, &found);
+        bool is_jump = end == USP_PATH_JUMP_AWAY || end == USP_PATH_INDIRECT_JUMP;
+        if (found.trust > finding->trust ||
+            (found.trust == finding->trust && found.trust == USP_TRUST_LIKELY && !is_jump))
+            *finding = found;
+        if (found.trust == USP_TRUST_CERTAIN || (found.trust == USP_TRUST_LIKELY && !is_jump))
+            return;
+        if (usp_trace_note_dead_end(&f.trace))
+            usp_paths_init(&f.paths, analysis, analysis->request->pc, false, USP_MAX_BLOCKS);
+        else
+            tried++;
+    }
+}

@@ -1,0 +1,182 @@
+/* Analysis from a function's start to the pc. It yields the registers and the stack in terms of
+ * those at the start; the rule says the opposite, so it must find where each first value went. */
+#include "unwind/analysis/finding.h"
+
+enum {
+    BLOCKS_IN_RESERVE = 64, /* for going on from a supposed block */
+    NO_BLOCK = UINT16_MAX,
+};
+
+/* From the state at the pc to a rule. */
+
+static const usp_slot *slot_holding(const usp_state *state, usp_value value) {
+    for (size_t i = 0; i < state->slot_count; i++)
+        if (usp_value_equals(state->slots[i].contents, value))
+            return &state->slots[i];
+    return NULL;
+}
+
+/* Others may point into the frame on this path only. A frame pointer points at where it is saved,
+ * or on ARM at the return address beside that. */
+static bool is_frame_pointer(const usp_state *state, unsigned reg) {
+    if (reg == USP_NO_REGISTER || !slot_holding(state, usp_value_of(reg)))
+        return false;
+    usp_value pointee = usp_state_load(state, state->registers[reg]);
+    return usp_value_is_first(pointee, reg) || usp_value_is_first(pointee, state->arch->link);
+}
+
+static bool is_offset_from(const usp_state *state, unsigned reg, usp_value value,
+                           usp_location *location) {
+    int64_t distance = 0;
+    if (!usp_value_distance(value, state->registers[reg], &distance) ||
+        distance != (int32_t)distance)
+        return false;
+    *location = usp_location_value(reg, (int32_t)distance);
+    return true;
+}
+
+/* A value as a register plus an offset. A frame pointer outlasts alloca, so it comes first. */
+static usp_location express(const usp_state *state, usp_value value) {
+    const usp_arch *arch = state->arch;
+    usp_location location = usp_location_undefined();
+    for (size_t i = 0; i < USP_HOT_REGISTERS; i++)
+        if (is_frame_pointer(state, arch->hot[i]) &&
+            is_offset_from(state, arch->hot[i], value, &location))
+            return location;
+    if (is_offset_from(state, arch->sp, value, &location) ||
+        is_offset_from(state, arch->fp, value, &location))
+        return location;
+    for (unsigned reg = 0; reg < arch->register_count; reg++)
+        if (is_offset_from(state, reg, value, &location))
+            break;
+    return location;
+}
+
+static usp_location saved_at(const usp_state *state, usp_value address, usp_value cfa) {
+    int64_t distance = 0;
+    if (usp_value_distance(address, cfa, &distance) && distance == (int32_t)distance)
+        return usp_location_saved(USP_BASE_CFA, (int32_t)distance);
+    usp_location location = express(state, address);
+    if (location.kind == USP_LOCATION_VALUE)
+        location.kind = USP_LOCATION_SAVED;
+    return location;
+}
+
+/* Another path may have overwritten the register, but none its slot. */
+static usp_location find_first_value(const usp_state *state, unsigned reg, usp_value cfa) {
+    const usp_slot *slot = slot_holding(state, usp_value_of(reg));
+    if (slot)
+        return saved_at(state, slot->address, cfa);
+    if (usp_value_is_first(state->registers[reg], reg))
+        return usp_location_value(reg, 0);
+    return express(state, usp_value_of(reg));
+}
+
+static bool make_rule(const usp_trace *trace, usp_rule *rule) {
+    const usp_state *state = &trace->state;
+    const usp_arch *arch = state->arch;
+    bool has_link = arch->link != USP_NO_REGISTER;
+    usp_value cfa = usp_value_plus(usp_value_of(arch->sp), has_link ? 0 : arch->word_size);
+    usp_rule_init(rule, express(state, cfa));
+    const usp_slot *kept = slot_holding(state, cfa); /* as GCC does when it realigns */
+    if (kept && rule->cfa.base != arch->sp && !is_frame_pointer(state, rule->cfa.base))
+        rule->cfa = saved_at(state, kept->address, usp_value_of(USP_VALUE_UNKNOWN));
+
+    for (uint64_t left = trace->analysis->request->convention->preserved; left; left &= left - 1) {
+        unsigned reg = usp_lowest_bit(left);
+        usp_location location = find_first_value(state, reg, cfa);
+        if (!usp_location_is(location, USP_LOCATION_VALUE, reg) || location.offset != 0)
+            usp_rule_set(rule, reg, location);
+    }
+    usp_location pc = has_link ? find_first_value(state, arch->link, cfa)
+                               : usp_location_saved(USP_BASE_CFA, -arch->word_size);
+    usp_rule_set(rule, arch->pc, pc);
+    bool is_above_sp = !usp_analysis_is_sp_based(trace->analysis, rule) || trace->guess_count ||
+                       rule->cfa.offset >= (has_link ? 0 : arch->word_size);
+    return rule->cfa.kind != USP_LOCATION_UNDEFINED && pc.kind != USP_LOCATION_UNDEFINED &&
+           is_above_sp;
+}
+
+/* The search. */
+
+/* The cases of a switch have the frame of its jump, and landing pads that of a call. */
+typedef struct dispatch {
+    uint16_t block;
+    bool is_switch;
+} dispatch;
+
+static bool jumps_with_frame(const usp_paths *paths) {
+    usp_trace trace;
+    usp_trace_init(&trace, paths->analysis);
+    return usp_trace_follow(&trace, paths) &&
+           !usp_value_is_first(usp_state_sp(&trace.state), trace.state.arch->sp);
+}
+
+static void note_dispatch(const usp_paths *paths, usp_path_end end, usp_code_range function,
+                          dispatch *best) {
+    if (paths->last_address < function.start || paths->last_address >= function.end)
+        return;
+    bool is_switch = end == USP_PATH_SWITCH ||
+                     (end == USP_PATH_INDIRECT_JUMP && !best->is_switch && jumps_with_frame(paths));
+    if (is_switch && !best->is_switch)
+        *best = (dispatch){paths->last, true};
+    else if (end == USP_PATH_CALL && best->block == NO_BLOCK)
+        best->block = paths->last;
+}
+
+static bool search(usp_paths *paths, usp_code_range function, dispatch *best) {
+    for (;;) {
+        usp_path_end end = usp_paths_next(paths);
+        if (end == USP_PATH_NONE || end == USP_PATH_GOAL)
+            return end == USP_PATH_GOAL;
+        note_dispatch(paths, end, function, best);
+    }
+}
+
+static bool find_path(usp_paths *paths, uint64_t start, uint64_t end) {
+    usp_analysis *analysis = paths->analysis;
+    usp_code_range function = {start & ~(uint64_t)analysis->arch->thumb_bit, end};
+    dispatch best = {.block = NO_BLOCK};
+    if (search(paths, function, &best))
+        return true;
+    uint64_t nearest = start;
+    for (size_t i = 0; i < paths->block_count; i++)
+        if (paths->blocks[i].start < analysis->request->pc)
+            nearest = usp_max(nearest, paths->blocks[i].start);
+    usp_lead_in lead_in;
+    if (best.block == NO_BLOCK || !usp_analysis_read_lead_in(analysis, nearest, &lead_in))
+        return false;
+    usp_paths_suppose(paths, best.block, lead_in.start);
+    return search(paths, function, &best);
+}
+
+/* A helper's own rule gives its caller the registers that it returns with. */
+static bool finish_call(usp_trace *trace, const usp_instruction *call) {
+    const usp_analysis_request *request = trace->analysis->request;
+    if (usp_analysis_callee(trace->analysis, call).is_helper)
+        return usp_trace_call(trace, call, request->pc);
+    usp_state_forget(&trace->state, ~request->convention->preserved & ~usp_bit(request->arch->sp));
+    return true;
+}
+
+void usp_analyse_from_start(usp_analysis *analysis, uint64_t start, uint64_t end,
+                            usp_finding *finding) {
+    usp_paths paths;
+    usp_trace trace;
+    finding->trust = USP_TRUST_NONE;
+    finding->returns = false;
+    for (bool is_followed = false; !is_followed;) {
+        usp_paths_init(&paths, analysis, start, true, USP_MAX_BLOCKS - BLOCKS_IN_RESERVE);
+        if (!find_path(&paths, start, end))
+            return;
+        usp_trace_init(&trace, analysis);
+        trace.is_from_entry = true;
+        is_followed = usp_trace_follow(&trace, &paths);
+        if (!is_followed && !usp_trace_note_dead_end(&trace))
+            return;
+    }
+    if (!analysis->request->is_exact && !finish_call(&trace, &paths.last_instruction))
+        return;
+    if (make_rule(&trace, &finding->rule))
+        usp_finding_weigh(finding, &trace);
+}

@@ -1,0 +1,281 @@
+#include "unwind/analysis/trace.h"
+
+enum {
+    CALLEE_BLOCKS = 160, /* how far to look for a callee's return */
+    HELPER_BLOCKS = 8,
+    CLEANUP_DISTANCE = 8, /* instructions after a call in which its arguments are removed */
+};
+
+void usp_trace_init(usp_trace *trace, usp_analysis *analysis) {
+    trace->analysis = analysis;
+    usp_state_init(&trace->state, analysis->arch);
+    trace->is_from_entry = false;
+    trace->unproven_calls = 0;
+    trace->doubts = 0;
+    trace->dead_end = 0;
+    trace->call_count = 0;
+    trace->pushed = 0;
+    trace->guess_count = 0;
+}
+
+/* Instructions. */
+
+static int32_t sp_change(const usp_arch *arch, const usp_instruction *instruction) {
+    for (size_t i = 0; i < instruction->effect_count; i++) {
+        const usp_effect *effect = &instruction->effects[i];
+        if (effect->kind == USP_EFFECT_SET && effect->reg == arch->sp && effect->base == arch->sp)
+            return effect->amount;
+    }
+    return 0;
+}
+
+static void execute(usp_trace *trace, const usp_instruction *instruction) {
+    const usp_convention *convention = trace->analysis->request->convention;
+    uint64_t stored_before = trace->state.stored;
+    usp_state_execute(&trace->state, instruction);
+    int32_t change = convention->callees_pop ? sp_change(trace->state.arch, instruction) : 0;
+    if (change == 0)
+        return;
+    bool is_push = instruction->effect_count > 1 && change < 0;
+    bool is_save =
+        trace->is_from_entry && ((trace->state.stored ^ stored_before) & convention->preserved);
+    trace->pushed = is_push && !is_save ? trace->pushed - change : 0;
+}
+
+/* Runs all but the block's last instruction, which is left in `last`. Of the instructions that have
+ * a condition, those run that share it with the way out. */
+static bool run_block(usp_trace *trace, uint64_t *address, uint64_t stop, unsigned condition,
+                      usp_instruction *last) {
+    last->it_state = 0;
+    for (; *address != stop; *address += last->size) {
+        if (!usp_analysis_decode(trace->analysis, *address, last->it_state, last))
+            return false;
+        if (last->flow != USP_FLOW_NEXT)
+            break;
+        if (last->condition == USP_ALWAYS || last->condition == condition)
+            execute(trace, last);
+    }
+    return true;
+}
+
+/* Runs a block of a path, and its last instruction too unless that is a call or ends the path. */
+static bool run_listed_block(usp_trace *trace, const usp_paths *paths, const uint16_t *blocks,
+                             size_t left, uint64_t *address, usp_instruction *last) {
+    const usp_block *block = &paths->blocks[blocks[0]];
+    bool is_last = left == 1;
+    usp_edge edge = is_last ? USP_EDGE_TAKEN : paths->blocks[blocks[1]].edge;
+    bool is_passed = edge == USP_EDGE_ONWARD && block->exit_condition != USP_ALWAYS;
+    *address = block->start;
+    if (!run_block(trace, address, is_last ? paths->last_address : UINT64_MAX,
+                   block->exit_condition ^ is_passed, last))
+        return false;
+    if (is_passed && block->exit_condition != USP_SOMETIMES)
+        last->flow = USP_FLOW_NEXT;
+    else if (!is_last && last->flow != USP_FLOW_CALL)
+        execute(trace, last);
+    return true;
+}
+
+/* Callees. */
+
+static usp_path_end find_way_out(usp_paths *paths) {
+    for (;;) {
+        usp_path_end end = usp_paths_next(paths);
+        if (end == USP_PATH_NONE || end == USP_PATH_RETURN)
+            return end;
+        paths->is_incomplete |= end == USP_PATH_INDIRECT_JUMP;
+    }
+}
+
+/* Makes the call, and runs a path that has no calls through to its return. */
+static bool run_leaf(usp_trace *trace, const usp_paths *paths) {
+    const usp_arch *arch = trace->state.arch;
+    usp_value return_address = usp_value_of(arch->pc);
+    if (arch->link == USP_NO_REGISTER) {
+        usp_state_move_sp(&trace->state, -arch->word_size);
+        usp_state_store(&trace->state, usp_state_sp(&trace->state), return_address);
+    } else {
+        usp_state_set(&trace->state, arch->link, return_address);
+    }
+    uint16_t blocks[USP_MAX_BLOCKS];
+    size_t count = usp_paths_list(paths, blocks);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address = 0;
+        usp_instruction last;
+        if (!run_listed_block(trace, paths, blocks + i, count - i, &address, &last))
+            return false;
+    }
+    usp_state_execute(&trace->state, &paths->last_instruction);
+    usp_state_forget(&trace->state, usp_bit(arch->link));
+    trace->pushed = 0;
+    return true;
+}
+
+static void look_for_frame_changes(usp_callee *callee, const usp_paths *paths) {
+    const usp_arch *arch = paths->analysis->arch;
+    usp_trace trial;
+    usp_trace_init(&trial, paths->analysis);
+    if (paths->block_count > HELPER_BLOCKS || !run_leaf(&trial, paths))
+        return;
+    usp_value sp = usp_state_sp(&trial.state);
+    bool keeps_fp = usp_value_is_first(trial.state.registers[arch->fp], arch->fp);
+    callee->is_probe =
+        keeps_fp && sp.base > USP_VALUE_CONSTANT && arch->probe_register != USP_NO_REGISTER;
+    callee->is_helper = !callee->is_probe && (!keeps_fp || !usp_value_is_first(sp, arch->sp));
+}
+
+static usp_callee survey(usp_analysis *analysis, uint64_t address) {
+    usp_callee callee = {.address = address, .returning = USP_RETURNS_PROBABLY};
+    usp_paths paths;
+    usp_paths_init(&paths, analysis, address, false, CALLEE_BLOCKS);
+    if (find_way_out(&paths) == USP_PATH_NONE) {
+        if (!paths.is_incomplete)
+            callee.returning = USP_RETURNS_NEVER;
+        return callee;
+    }
+    for (uint16_t at = paths.last; at; at = paths.blocks[at].parent) {
+        if (paths.blocks[at].edge == USP_EDGE_CUT_OFF) {
+            callee.returning = paths.is_incomplete ? USP_RETURNS_PROBABLY : USP_RETURNS_HARDLY;
+            return callee;
+        }
+    }
+    callee.knows_popped = true;
+    callee.popped = paths.last_instruction.popped;
+    if (paths.blocks[paths.last].cost == 0) {
+        callee.returning = USP_RETURNS_SURELY;
+        look_for_frame_changes(&callee, &paths);
+    }
+    return callee;
+}
+
+usp_callee usp_analysis_callee(usp_analysis *analysis, const usp_instruction *call) {
+    if (!call->is_direct)
+        return (usp_callee){.returning = USP_RETURNS_PROBABLY};
+    for (size_t i = 0; i < usp_min(analysis->callee_count, USP_KNOWN_CALLEES); i++)
+        if (analysis->callees[i].address == call->target)
+            return analysis->callees[i];
+    usp_callee callee = survey(analysis, call->target);
+    analysis->callees[analysis->callee_count++ % USP_KNOWN_CALLEES] = callee;
+    return callee;
+}
+
+/* Calls. */
+
+/* The first change to sp after a call, unless a push or a branch comes before it. */
+static int32_t find_cleanup(usp_analysis *analysis, uint64_t address) {
+    usp_instruction next;
+    for (size_t i = 0; i < CLEANUP_DISTANCE; i++, address += next.size) {
+        if (!usp_analysis_decode(analysis, address, 0, &next) || next.flow != USP_FLOW_NEXT)
+            break;
+        int32_t change = sp_change(analysis->arch, &next);
+        bool moves_word = next.effect_count > 1;
+        bool restores = analysis->request->convention->preserved >> next.effects[0].reg & 1;
+        if (change && moves_word) /* small code pops arguments into a spare register */
+            return change > 0 && !restores ? INT32_MAX : 0;
+        if (change)
+            return change;
+    }
+    return 0;
+}
+
+/* Control Flow Guard checks a target between the pushing of its arguments and the call. */
+static bool checks_next_call(usp_analysis *analysis, uint64_t return_address) {
+    usp_instruction next;
+    return usp_analysis_decode(analysis, return_address, 0, &next) && next.flow == USP_FLOW_CALL &&
+           next.effect_count == 1 && next.effects[0].kind == USP_EFFECT_SET;
+}
+
+/* A callee pops all of its arguments or none. If none, its caller does. */
+static int32_t guess_popped(usp_trace *trace, uint64_t return_address) {
+    int32_t cleanup = find_cleanup(trace->analysis, return_address);
+    /* Code that stores its arguments makes room for them again after the callee took it. */
+    int32_t all = trace->pushed == 0 && cleanup < 0 ? -cleanup : trace->pushed;
+    int32_t guess = cleanup >= all ? 0 : all;
+    if (trace->guess_count < USP_MAX_GUESSES)
+        trace->corrections[trace->guess_count++] = guess ? -all : all;
+    return guess;
+}
+
+static bool ends_function(const usp_analysis *analysis, uint64_t return_address) {
+    const usp_analysis_request *request = analysis->request;
+    uint64_t address = return_address & ~(uint64_t)request->arch->thumb_bit;
+    usp_function_bounds function;
+    return request->find_function &&
+           request->find_function(request->context, address - 1, &function) &&
+           function.range.end == address;
+}
+
+static bool run_helper(usp_trace *trace, const usp_callee *callee) {
+    usp_paths paths;
+    usp_paths_init(&paths, trace->analysis, callee->address, false, CALLEE_BLOCKS);
+    return find_way_out(&paths) == USP_PATH_RETURN && run_leaf(trace, &paths);
+}
+
+static void run_probe(usp_state *state) {
+    usp_value size = state->registers[state->arch->probe_register];
+    if (size.base == USP_VALUE_CONSTANT)
+        usp_state_move_sp(state, -(int64_t)size.offsets[0]);
+    else
+        usp_state_forget(state, usp_bit(state->arch->sp));
+}
+
+static void forget_volatile_registers(usp_trace *trace) {
+    const usp_arch *arch = trace->state.arch;
+    uint64_t kept = trace->analysis->request->convention->preserved | usp_bit(arch->sp);
+    /* A probe that leaves the lowering of sp to its caller also leaves it the size. */
+    if (arch->probe_register != USP_NO_REGISTER &&
+        trace->state.registers[arch->probe_register].base == USP_VALUE_CONSTANT)
+        kept |= usp_bit(arch->probe_register);
+    usp_state_forget(&trace->state, ~kept);
+}
+
+bool usp_trace_call(usp_trace *trace, const usp_instruction *call, uint64_t return_address) {
+    usp_analysis *analysis = trace->analysis;
+    usp_callee callee = usp_analysis_callee(analysis, call);
+    if (callee.is_helper)
+        return run_helper(trace, &callee);
+    bool is_proven = callee.returning == USP_RETURNS_SURELY;
+    if (callee.returning == USP_RETURNS_NEVER ||
+        (!is_proven && ends_function(analysis, return_address))) {
+        trace->dead_end = return_address;
+        return false;
+    }
+    bool must_guess = !callee.knows_popped && analysis->request->convention->callees_pop;
+    if (callee.is_probe)
+        run_probe(&trace->state);
+    if (!must_guess || !checks_next_call(analysis, return_address)) {
+        usp_state_move_sp(&trace->state,
+                          must_guess ? guess_popped(trace, return_address) : callee.popped);
+        trace->pushed = 0;
+    }
+    forget_volatile_registers(trace);
+    trace->call_count++;
+    trace->doubts += callee.returning == USP_RETURNS_HARDLY;
+    if (!is_proven)
+        trace->sp_after_calls[trace->unproven_calls++ % USP_COUNT_OF(trace->sp_after_calls)] =
+            usp_state_sp(&trace->state);
+    return true;
+}
+
+bool usp_trace_follow(usp_trace *trace, const usp_paths *paths) {
+    uint16_t blocks[USP_MAX_BLOCKS];
+    size_t count = usp_paths_list(paths, blocks);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address = 0;
+        usp_instruction last;
+        if (!run_listed_block(trace, paths, blocks + i, count - i, &address, &last))
+            return false;
+        if (i + 1 == count)
+            break;
+        usp_edge edge = paths->blocks[blocks[i + 1]].edge;
+        unsigned unproven_before = trace->unproven_calls;
+        if (last.flow == USP_FLOW_CALL && !usp_trace_call(trace, &last, address + last.size)) {
+            if (edge != USP_EDGE_SUPPOSED) /* a landing pad is reached without a return */
+                return false;
+            trace->dead_end = 0;
+        }
+        trace->doubts += edge == USP_EDGE_SUPPOSED ||
+                         (edge == USP_EDGE_CUT_OFF && trace->unproven_calls != unproven_before);
+    }
+    return true;
+}

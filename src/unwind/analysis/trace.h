@@ -1,0 +1,39 @@
+/* Runs a path's instructions on symbolic values, and keeps count of what it had to assume. */
+#ifndef USP_UNWIND_ANALYSIS_TRACE_H
+#define USP_UNWIND_ANALYSIS_TRACE_H
+
+#include "unwind/analysis/paths.h"
+#include "unwind/analysis/state.h"
+
+enum {
+    USP_MAX_GUESSES = 24
+};
+
+typedef struct usp_trace {
+    usp_analysis *analysis;
+    usp_state state;
+    bool is_from_entry;
+
+    unsigned unproven_calls; /* that may never return */
+    unsigned doubts;         /* places where it probably is no path */
+    uint64_t dead_end;       /* if not 0, a return address that it cannot have passed */
+    unsigned call_count;
+    usp_value sp_after_calls[4]; /* of the latest unproven ones */
+
+    /* x86: what a callee that we cannot see pops is guessed from the code around the call. */
+    int32_t pushed; /* since the last call */
+    unsigned guess_count;
+    int32_t corrections[USP_MAX_GUESSES]; /* from each guess to its alternative */
+} usp_trace;
+
+void usp_trace_init(usp_trace *trace, usp_analysis *analysis);
+
+/* Runs the search's latest path, up to but without its last instruction. False if it is no path. */
+bool usp_trace_follow(usp_trace *trace, const usp_paths *paths);
+
+/* Steps over a call, or through it if it is a helper. False if it never returns. */
+bool usp_trace_call(usp_trace *trace, const usp_instruction *call, uint64_t return_address);
+
+usp_callee usp_analysis_callee(usp_analysis *analysis, const usp_instruction *call);
+
+#endif
