@@ -1,0 +1,55 @@
+/* Finds all the ranges that hold an address, among ranges that may nest or overlap. */
+#ifndef USP_BASE_RANGE_INDEX_H
+#define USP_BASE_RANGE_INDEX_H
+
+#include "base/sorted.h"
+#include "base/vector.h"
+
+typedef struct usp_indexed_range {
+    uint64_t start, end;
+    uint32_t value;
+    uint32_t outlasted_by; /* 1 + the position of the nearest earlier range that ends later, or 0 */
+} usp_indexed_range;
+
+/* All zero is empty. Add the ranges, then finish it once. */
+typedef USP_VECTOR(usp_indexed_range) usp_range_index;
+
+/* Each of these two is false when memory runs out. */
+static inline bool usp_range_index_add(usp_range_index *index, const usp_allocator *allocator,
+                                       uint64_t start, uint64_t end, uint32_t value) {
+    return index->count < UINT32_MAX &&
+           usp_vector_push(allocator, index, (usp_indexed_range){start, end, value, 0});
+}
+bool usp_range_index_finish(usp_range_index *index, const usp_allocator *allocator);
+
+typedef struct usp_range_search {
+    const usp_indexed_range *ranges;
+    size_t remaining;
+    uint64_t address;
+    uint64_t *valid_until;
+} usp_range_search;
+
+/* The search lowers `*valid_until` to the next address at which it could go another way. */
+static inline usp_range_search usp_range_search_start(const usp_range_index *index,
+                                                      uint64_t address, uint64_t *valid_until) {
+    size_t count = usp_vector_count_up_to(index, address);
+    if (count < index->count)
+        *valid_until = usp_min(*valid_until, index->items[count].start);
+    return (usp_range_search){index->items, count, address, valid_until};
+}
+
+/* The latest start first, and of equal starts the last that was added. NULL after the last. */
+static inline const usp_indexed_range *usp_range_search_next(usp_range_search *search) {
+    while (search->remaining) {
+        const usp_indexed_range *range = &search->ranges[search->remaining - 1];
+        if (search->address < range->end) {
+            search->remaining--;
+            *search->valid_until = usp_min(*search->valid_until, range->end);
+            return range;
+        }
+        search->remaining = range->outlasted_by;
+    }
+    return NULL;
+}
+
+#endif

@@ -1,0 +1,70 @@
+/* Reads and skips the entries of a unit. This is where symbolizing spends its time, so the usual
+ * cases are inline. Damage fails the reader's cursor, after which every list of children ends. */
+#ifndef USP_FORMAT_DWARF_ENTRIES_H
+#define USP_FORMAT_DWARF_ENTRIES_H
+
+#include "format/dwarf/unit.h"
+
+typedef struct usp_dwarf_reader {
+    usp_cursor cursor; /* ends with the unit */
+    const usp_dwarf_unit *unit;
+    const usp_dwarf_abbreviations *table;
+} usp_dwarf_reader;
+
+static inline usp_dwarf_reader usp_dwarf_reader_at(const usp_dwarf_unit *unit,
+                                                   const usp_dwarf_abbreviations *table,
+                                                   uint64_t offset) {
+    usp_dwarf_reader reader = {usp_dwarf_cursor(unit->sections, USP_DEBUG_INFO, 0), unit, table};
+    reader.cursor.size = (size_t)unit->end;
+    usp_cursor_seek(&reader.cursor, offset >= unit->root_offset ? offset : UINT64_MAX);
+    return reader;
+}
+
+/* Starts the next entry, whose attributes must then be read or skipped. NULL where a list of
+ * children ends. */
+static inline const usp_dwarf_abbreviation *usp_dwarf_start_entry(usp_dwarf_reader *reader) {
+    const usp_dwarf_abbreviations *table = reader->table;
+    uint64_t code = usp_cursor_uleb128(&reader->cursor);
+    if (code == 0)
+        return NULL;
+    if (code <= table->by_code.count && table->by_code.items[code - 1].code == code)
+        return &table->by_code.items[code - 1];
+    const usp_dwarf_abbreviation *found = usp_dwarf_abbreviations_search(table, code);
+    if (!found)
+        usp_cursor_fail(&reader->cursor, "an entry has an unknown abbreviation");
+    return found;
+}
+
+/* False if they are damaged. */
+bool usp_dwarf_read_attributes(usp_dwarf_reader *reader, const usp_dwarf_abbreviation *abbreviation,
+                               usp_dwarf_entry *entry);
+
+static inline void usp_dwarf_skip_attributes(usp_dwarf_reader *reader,
+                                             const usp_dwarf_abbreviation *abbreviation) {
+    usp_dwarf_entry unused;
+    if (abbreviation->size != USP_DWARF_SIZE_VARIES)
+        usp_cursor_skip(&reader->cursor, abbreviation->size);
+    else
+        usp_dwarf_read_attributes(reader, abbreviation, &unused);
+}
+
+/* Moves past the children of the entry that was just read, if it says where they end. */
+static inline bool usp_dwarf_jump_to_sibling(usp_dwarf_reader *reader,
+                                             const usp_dwarf_entry *entry) {
+    if (entry->meanings[USP_DWARF_AT_SIBLING] != USP_DWARF_REFERENCE_IN_UNIT)
+        return false;
+    uint64_t sibling = reader->unit->offset + entry->values[USP_DWARF_AT_SIBLING];
+    if (sibling < reader->cursor.pos || sibling > reader->cursor.size)
+        return false;
+    reader->cursor.pos = (size_t)sibling;
+    return true;
+}
+
+/* Skips the attributes of the entry that was just started, and all its descendants. */
+void usp_dwarf_skip_tree(usp_dwarf_reader *reader, const usp_dwarf_abbreviation *abbreviation);
+
+/* False unless a sound entry lies at `offset`. */
+bool usp_dwarf_read_entry_at(const usp_dwarf_unit *unit, const usp_dwarf_abbreviations *table,
+                             uint64_t offset, usp_dwarf_entry *entry);
+
+#endif

@@ -1,0 +1,61 @@
+/* Line tables, DWARF 2 to 5. Specification: DWARF 5, section 6.2.
+ * Rows are not kept. One pass over the program notes its state every few rows, and a look-up runs
+ * it again from the nearest note, which takes a tenth of the memory and little more time. */
+#ifndef USP_FORMAT_DWARF_LINES_H
+#define USP_FORMAT_DWARF_LINES_H
+
+#include "base/range_index.h"
+#include "format/dwarf/unit.h"
+
+typedef struct usp_dwarf_source_file {
+    const char *name; /* may be NULL */
+    uint64_t directory;
+} usp_dwarf_source_file;
+
+typedef struct usp_dwarf_line_header {
+    usp_cursor program;
+    uint8_t address_size, instruction_size;
+    int8_t line_base;
+    uint8_t line_range, opcode_base;
+    usp_bytes operand_counts; /* of the standard opcodes, from 1 */
+
+    /* Both by the numbers that the program and the entries use, whatever the version. Directory 0
+     * is that of the compilation. */
+    USP_VECTOR(usp_dwarf_source_file) directories, files;
+    const char *unit_directory;
+} usp_dwarf_line_header;
+
+/* Fills a zeroed header. Damage leaves it with an empty program. False when memory runs out. */
+bool usp_dwarf_line_header_read(usp_dwarf_line_header *header, const usp_dwarf_unit *unit,
+                                const usp_allocator *allocator);
+void usp_dwarf_line_header_deinit(usp_dwarf_line_header *header, const usp_allocator *allocator);
+
+/* The whole path of a file that has a name, for the caller to free. NULL when memory runs out. */
+char *usp_dwarf_join_path(const usp_dwarf_line_header *header, const usp_dwarf_source_file *file,
+                          const usp_allocator *allocator);
+
+typedef struct usp_dwarf_position {
+    uint32_t file, line, column;
+} usp_dwarf_position;
+
+typedef struct usp_dwarf_line_note {
+    uint32_t resume_at; /* from the start of the program */
+    usp_dwarf_position position;
+} usp_dwarf_line_note;
+
+typedef struct usp_dwarf_lines {
+    usp_dwarf_line_header header;
+    usp_range_index ranges; /* to notes */
+    USP_VECTOR(usp_dwarf_line_note) notes;
+} usp_dwarf_lines;
+
+/* Fills a zeroed table with the unit's live sequences. False when memory runs out. */
+bool usp_dwarf_lines_read(usp_dwarf_lines *lines, const usp_dwarf_unit *unit,
+                          const usp_allocator *allocator);
+void usp_dwarf_lines_deinit(usp_dwarf_lines *lines, const usp_allocator *allocator);
+
+/* Lowers `*valid_until` to where the answer may change, also when there is none. */
+bool usp_dwarf_lines_find(const usp_dwarf_lines *lines, uint64_t address,
+                          usp_dwarf_position *position, uint64_t *valid_until);
+
+#endif

@@ -1,0 +1,152 @@
+#include "format/dwarf/unit.h"
+
+#include "format/dwarf/entries.h"
+
+enum {
+    DW_UT_COMPILE = 1,
+    DW_UT_TYPE,
+    DW_UT_PARTIAL,
+    DW_UT_SKELETON,
+    DW_UT_SPLIT_COMPILE,
+    DW_UT_SPLIT_TYPE,
+};
+
+/* What the headers of these tables hold after their length. */
+enum {
+    STR_OFFSETS_HEADER_SIZE = 4,
+    RNGLISTS_HEADER_SIZE = 8,
+};
+
+bool usp_dwarf_unit_read_header(usp_dwarf_unit *unit, const usp_dwarf_sections *sections,
+                                uint64_t offset) {
+    usp_cursor section = usp_dwarf_cursor(sections, USP_DEBUG_INFO, offset);
+    usp_dwarf_encoding encoding = {0};
+    usp_cursor c = usp_dwarf_take_unit(&section, &encoding.offset_size);
+    uint16_t version = usp_cursor_u16(&c);
+    if (version < 2 || version > 5)
+        return false;
+    encoding.version = (uint8_t)version;
+    uint8_t type = DW_UT_COMPILE;
+    if (version == 5) {
+        type = usp_cursor_u8(&c);
+        encoding.address_size = usp_cursor_u8(&c);
+    }
+    *unit = (usp_dwarf_unit){.sections = sections, .offset = offset, .end = c.size};
+    unit->abbreviations_offset = usp_cursor_uint(&c, encoding.offset_size);
+    if (version < 5)
+        encoding.address_size = usp_cursor_u8(&c);
+    unit->holds_types = type == DW_UT_TYPE || type == DW_UT_SPLIT_TYPE;
+    if (unit->holds_types)
+        usp_cursor_skip(&c, sizeof(uint64_t) + encoding.offset_size);
+    else if (type == DW_UT_SKELETON || type == DW_UT_SPLIT_COMPILE)
+        unit->split_id = usp_cursor_u64(&c);
+    unit->encoding = encoding;
+    unit->root_offset = c.pos;
+    return !c.failure && type >= DW_UT_COMPILE && type <= DW_UT_SPLIT_TYPE &&
+           (encoding.address_size == 2 || encoding.address_size == 4 ||
+            encoding.address_size == 8) &&
+           unit->abbreviations_offset < sections->bytes[USP_DEBUG_ABBREV].size;
+}
+
+bool usp_dwarf_unit_read_next(usp_dwarf_unit *unit, const usp_dwarf_sections *sections) {
+    size_t size = sections->bytes[USP_DEBUG_INFO].size;
+    uint64_t inside_previous = unit->root_offset;
+    if (unit->end == size)
+        return false;
+    if (usp_dwarf_unit_read_header(unit, sections, unit->end))
+        return true;
+    /* Either this header is damaged or the previous length was. Chance may make some bytes look
+     * like a header, but hardly like one whose length leads to another. */
+    for (uint64_t offset = inside_previous; offset < size; offset++) {
+        usp_dwarf_unit following;
+        if (usp_dwarf_unit_read_header(unit, sections, offset) &&
+            (unit->end == size || usp_dwarf_unit_read_header(&following, sections, unit->end)))
+            return true;
+    }
+    return false;
+}
+
+static void complete_from_root(usp_dwarf_unit *unit, const usp_dwarf_entry *root) {
+    /* A split unit names no bases: its tables are the first in their sections. */
+    bool has_headers = unit->encoding.version >= 5;
+    uint64_t length_size = unit->encoding.offset_size == 8 ? 12 : 4;
+    unit->str_offsets_base =
+        usp_dwarf_number(root, USP_DWARF_AT_STR_OFFSETS_BASE,
+                         has_headers ? length_size + STR_OFFSETS_HEADER_SIZE : 0);
+    unit->rnglists_base =
+        usp_dwarf_number(root, USP_DWARF_AT_RNGLISTS_BASE, length_size + RNGLISTS_HEADER_SIZE);
+    unit->addr_base = usp_dwarf_number(root, USP_DWARF_AT_ADDR_BASE, 0);
+    unit->split_ranges_base = usp_dwarf_number(root, USP_DWARF_AT_GNU_RANGES_BASE, 0);
+    unit->split_id = usp_dwarf_number(root, USP_DWARF_AT_DWO_ID, unit->split_id);
+    unit->lines_offset = usp_dwarf_number(root, USP_DWARF_AT_STMT_LIST, USP_NO_OFFSET);
+    if (root->meanings[USP_DWARF_AT_LOW_PC])
+        unit->base_address = usp_dwarf_address(unit, root->meanings[USP_DWARF_AT_LOW_PC],
+                                               root->values[USP_DWARF_AT_LOW_PC], 0);
+    unit->name = usp_dwarf_entry_string(unit, root, USP_DWARF_AT_NAME);
+    unit->directory = usp_dwarf_entry_string(unit, root, USP_DWARF_AT_COMP_DIR);
+    unit->split_name = usp_dwarf_entry_string(unit, root, USP_DWARF_AT_DWO_NAME);
+}
+
+bool usp_dwarf_unit_read_root(usp_dwarf_unit *unit, const usp_dwarf_abbreviations *table,
+                              const usp_allocator *allocator, usp_dwarf_entry *root) {
+    usp_dwarf_abbreviations own_table = {0};
+    usp_dwarf_reader reader = usp_dwarf_reader_at(unit, &own_table, unit->root_offset);
+    usp_cursor ahead = reader.cursor;
+    uint64_t code = usp_cursor_uleb128(&ahead);
+    usp_cursor source =
+        usp_dwarf_cursor(unit->sections, USP_DEBUG_ABBREV, unit->abbreviations_offset);
+    bool has_memory =
+        table || code == 0 ||
+        usp_dwarf_abbreviations_read(&own_table, allocator, source, unit->encoding, code);
+    if (!has_memory ||
+        !usp_dwarf_read_entry_at(unit, table ? table : &own_table, unit->root_offset, root))
+        *root = (usp_dwarf_entry){0};
+    usp_dwarf_abbreviations_deinit(&own_table, allocator);
+    complete_from_root(unit, root);
+    return has_memory;
+}
+
+bool usp_dwarf_table_item(const usp_dwarf_sections *sections, usp_dwarf_section section,
+                          uint64_t base, uint64_t index, uint8_t width, uint64_t *item) {
+    usp_cursor c = usp_dwarf_cursor(sections, section, base);
+    usp_cursor_array(&c, index, width);
+    *item = usp_cursor_uint(&c, width);
+    return !c.failure;
+}
+
+uint64_t usp_dwarf_address(const usp_dwarf_unit *unit, usp_dwarf_meaning meaning, uint64_t value,
+                           uint64_t otherwise) {
+    if (meaning == USP_DWARF_ADDRESS ||
+        (meaning == USP_DWARF_ADDRESS_INDEX &&
+         usp_dwarf_table_item(unit->sections, USP_DEBUG_ADDR, unit->addr_base, value,
+                              unit->encoding.address_size, &value)))
+        return value;
+    return otherwise;
+}
+
+static const char *string_at(const usp_dwarf_unit *unit, usp_dwarf_section section,
+                             uint64_t offset) {
+    usp_bytes bytes = unit->sections->bytes[section];
+    return offset < bytes.size ? (const char *)bytes.data + offset : NULL;
+}
+
+const char *usp_dwarf_string(const usp_dwarf_unit *unit, usp_dwarf_section home,
+                             usp_dwarf_meaning meaning, uint64_t value) {
+    switch (meaning) {
+    case USP_DWARF_STRING_IN_PLACE: /* reading it found its end */
+        return string_at(unit, home, value);
+    case USP_DWARF_STRING_OFFSET:
+        return string_at(unit, USP_DEBUG_STR, value);
+    case USP_DWARF_STRING_OF_LINES:
+        return string_at(unit, USP_DEBUG_LINE_STR, value);
+    case USP_DWARF_STRING_IN_SUPPLEMENT:
+        return string_at(unit, USP_DEBUG_SUPPLEMENT_STR, value);
+    case USP_DWARF_STRING_INDEX:
+        return usp_dwarf_table_item(unit->sections, USP_DEBUG_STR_OFFSETS, unit->str_offsets_base,
+                                    value, unit->encoding.offset_size, &value)
+                   ? string_at(unit, USP_DEBUG_STR, value)
+                   : NULL;
+    default:
+        return NULL;
+    }
+}
