@@ -1,85 +1,118 @@
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/answers.h"
 #include "machine/arch.h"
-#include "module/module.h"
-#include "output/symbols.h"
+#include "symbol/dwarf.h"
 
-#include <stdlib.h>
+enum {
+    MAX_QUOTED_SIZE = 80,
+    MAX_COMPLAINTS = 10,
+};
 
 typedef struct job {
-    usp_module *module;
-    usp_symbolizer *symbolizer;
-    uint64_t base;
-    bool wants_json;
-    int status;
+    cli_answers answers;
+    cli_target target;
+    size_t line_number;
+    size_t complaints;
 } job;
 
-static void answer(job *j, usp_bytes line) {
-    if (usp_bytes_start_with(line, "\xef\xbb\xbf", 3))
-        line = usp_bytes_clip(line, 3, UINT64_MAX);
+static void complain(job *j, usp_bytes line, usp_bytes word) {
+    j->answers.exit_status = CLI_EXIT_FAILURE;
+    if (j->complaints++ >= MAX_COMPLAINTS)
+        return;
+    cli_answers_flush(&j->answers);
+    if (memchr(word.data, '\0', word.size) || (line.size && line.data[0] == '\0'))
+        cli_warn("line %zu is not plain text; if it is UTF-16, save it as UTF-8", j->line_number);
+    else
+        cli_warn("line %zu: '%.*s' is not a hexadecimal address", j->line_number,
+                 (int)usp_min(word.size, MAX_QUOTED_SIZE), (const char *)word.data);
+}
+
+static void take_line(void *context, usp_bytes line) {
+    job *j = context;
+    j->line_number++;
     for (usp_bytes word; (word = usp_take_word(&line)).size;) {
-        usp_error err;
-        usp_named_address named = {.module_name = usp_module_path(j->module), .base = j->base};
-        if (!usp_parse_hex(word, &named.address)) {
-            cli_warn("'%.*s' is not a hexadecimal address", (int)word.size, word.data);
-            j->status = CLI_EXIT_FAILURE;
-            continue;
-        }
-        if (usp_symbolizer_lookup(j->symbolizer, j->module, named.address - j->base, &named.count,
-                                  &err) != USP_OK)
-            j->status = cli_fail(&err);
-        named.symbols = usp_symbolizer_result(j->symbolizer, 0);
-        (j->wants_json ? usp_write_symbols_json : usp_write_symbols_text)(stdout, &named);
+        uint64_t address = 0;
+        if (usp_parse_hex(word, &address))
+            cli_answers_add(&j->answers, &j->target, address);
+        else
+            complain(j, line, word);
     }
+}
+
+static void warn_of(const usp_error *problem) {
+    char message[2 * sizeof problem->subject];
+    if (problem && problem->status != USP_OK)
+        cli_warn("%s", usp_error_format(problem, message, sizeof message));
+}
+
+/* Says why names or lines may be missing. A debug file that is merely absent is no news. */
+static void warn_of_problems(usp_module *module) {
+    const usp_error *problem = usp_module_problem(module);
+    warn_of(problem);
+    for (usp_role role = USP_ROLE_DWARF; role < USP_ROLE_COUNT; role++) {
+        const usp_binary *file = usp_module_file(module, role);
+        const usp_search *search = usp_module_search(module, role);
+        if (file && &file->damage != problem)
+            warn_of(&file->damage);
+        if (!file && search && search->problem.status != USP_E_MISSING)
+            warn_of(&search->problem);
+        if (file) /* the later ones may not have been looked for, which can mean a download */
+            break;
+    }
+    warn_of(usp_dwarf_problem(module));
 }
 
 static int run(cli_call *call) {
     const char *path = NULL;
-    const char *arch_name = NULL;
-    bool is_relative = false;
+    const char *cpu_name = NULL;
+    bool wants_json = false;
     job j = {0};
     const cli_option options[] = {
         {"--exe", 'e', .value = &path},
-        {"--relative", .flag = &is_relative},
-        {"--arch", .value = &arch_name},
-        {"--json", .flag = &j.wants_json},
+        {"--relative", .flag = &j.answers.is_relative},
+        {"--arch", .value = &cpu_name},
+        {"--json", .flag = &wants_json},
     };
     if (!cli_start(call, options, USP_COUNT_OF(options)))
         return call->exit_status;
     if (!path)
         return cli_fail_usage(call, "name a binary or debug file with -e");
-    usp_cpu cpu = arch_name ? usp_cpu_from_name(arch_name) : USP_CPU_UNKNOWN;
-    if (arch_name && cpu == USP_CPU_UNKNOWN)
-        return cli_fail_usage(call, "unknown CPU '%s'", arch_name);
+    usp_cpu cpu = cpu_name ? usp_cpu_from_name(cpu_name) : USP_CPU_UNKNOWN;
+    if (cpu_name && cpu == USP_CPU_UNKNOWN)
+        return cli_fail_usage(call, "unknown CPU '%s': use x86_64, x86, aarch64 or arm", cpu_name);
+    for (size_t i = 0; i < call->operands.count; i++) {
+        uint64_t address = 0;
+        if (!usp_parse_hex(usp_bytes_of_string(call->operands.items[i]), &address))
+            return cli_fail_usage(call, "'%s' is not a hexadecimal address",
+                                  call->operands.items[i]);
+    }
+    j.answers.style.layout = wants_json ? USP_LAYOUT_JSON : USP_LAYOUT_TEXT;
+
     usp_error err;
-    if (usp_module_open(call->context, path, cpu, &j.module, &err) ||
-        usp_symbolizer_create(call->context, NULL, &j.symbolizer, &err)) {
-        usp_module_release(j.module);
+    if (cli_target_open(&j.target, &j.answers, call->context, path, cpu, &err) != USP_OK)
         return cli_fail(&err);
-    }
-    const usp_binary *file = usp_module_file(j.module, USP_ROLE_CODE);
-    if (!file)
-        file = usp_module_file(j.module, USP_ROLE_DWARF);
-    j.base = file && !is_relative ? file->link_base : 0;
-    for (size_t i = 0; i < call->operands.count; i++)
-        answer(&j, usp_bytes_of_string(call->operands.items[i]));
-    char *text = NULL;
-    size_t capacity = 0;
-    while (call->operands.count == 0 && getline(&text, &capacity, stdin) > 0) {
-        usp_bytes rest = usp_bytes_of_string(text);
-        for (usp_bytes line; usp_take_line(&rest, &line);)
-            answer(&j, line);
-        fflush(stdout);
-    }
-    free(text);
-    usp_symbolizer_destroy(j.symbolizer);
-    usp_module_release(j.module);
-    return j.status;
+    int status = cli_answers_run(&j.answers, &call->operands, take_line, &j);
+    if (j.complaints > MAX_COMPLAINTS)
+        cli_warn("%zu more words are not addresses", j.complaints - MAX_COMPLAINTS);
+    warn_of_problems(j.target.module);
+    cli_target_close(&j.target);
+    return status;
 }
 
 const cli_command cli_symbolize = {
     .name = "symbolize",
     .summary = "name the functions, files and lines at addresses",
-    .help = "Usage: unspool symbolize -e FILE [--relative] [--arch CPU] [--json] [ADDRESS...]\n",
+    .help = "Usage: unspool symbolize -e FILE [OPTION]... [ADDRESS]...\n\n"
+            "Prints the function, file, line and inlined calls at each hexadecimal address. With\n"
+            "no ADDRESS, reads them from standard input.\n\n"
+            "  -e, --exe FILE   a binary or debug file: ELF, PE, Mach-O, dSYM, PDB or .sym\n"
+            "  --relative       addresses are offsets from the load address, as they always are\n"
+            "                   for a PDB or .sym file; otherwise they are the file's own\n"
+            "  --arch CPU       the image to take from a file that holds several\n"
+            "  --json           a line of JSON for each address, in llvm-symbolizer's shape\n\n"
+            "Examples:\n"
+            "  unspool symbolize -e server 0x4f21a0 0x4f2230\n"
+            "  unspool symbolize -e app.exe --relative --symbols pdbs/ 1a2b0\n"
+            "  unspool symbolize -e App.dSYM --arch arm64 --json < addresses.txt\n",
     .run = run,
 };

@@ -1,12 +1,13 @@
 #include "module/binary_elf.h"
 
 #include "base/text.h"
-#include "format/elf/symbols.h"
+#include "format/elf/plt.h"
 #include "machine/arch.h"
 
 enum {
     SMALLEST_PAGE = 4096,
     MAX_LOAD_SEGMENTS = 256,
+    MAX_STUB_NAME_SIZE = 4096,
 };
 
 static usp_status read_segments(usp_binary *binary, const usp_elf *elf, usp_error *err) {
@@ -40,14 +41,8 @@ static void identify_by_text(usp_binary *binary, usp_bytes text) {
 
 static void read_debug_link(usp_binary *binary, const usp_elf *elf) {
     usp_elf_section link;
-    if (!usp_elf_find_section(elf, ".gnu_debuglink", &link))
-        return;
-    usp_cursor c = usp_elf_cursor(elf, ".gnu_debuglink", link.bytes);
-    const char *name = usp_cursor_string(&c);
-    usp_cursor_align(&c, 4);
-    binary->debug_crc = usp_cursor_u32(&c);
-    binary->has_debug_crc = !c.failure;
-    binary->debug_name = c.failure ? NULL : name;
+    if (usp_elf_find_section(elf, ".gnu_debuglink", &link))
+        usp_binary_read_debug_link(binary, usp_elf_cursor(elf, ".gnu_debuglink", link.bytes));
 }
 
 /* Old linkers give libraries an entry too. A loader is the library that needs no other. */
@@ -176,11 +171,46 @@ static bool add_table(const usp_binary *binary, const usp_elf_symbols *symbols,
     return true;
 }
 
+/* MiniDebugInfo: a compressed ELF file with the symbols that are not exported. */
+static bool add_embedded_table(const usp_binary *binary, usp_symbol_table *table) {
+    usp_section section;
+    usp_elf embedded;
+    usp_status status = usp_binary_section(binary, ".gnu_debugdata", &section, NULL);
+    if (status != USP_OK || usp_elf_init(&embedded, section.bytes, NULL) != USP_OK)
+        return status != USP_E_MEMORY;
+    usp_elf_symbols symbols = usp_elf_find_symbols(&embedded, USP_SHT_SYMTAB);
+    return add_table(binary, &symbols, table);
+}
+
+typedef struct stub_namer {
+    const usp_binary *binary;
+    usp_symbol_table *table;
+} stub_namer;
+
+static bool add_stub(void *context, const usp_elf_stub *stub) {
+    static const char suffix[] = "@plt";
+    const stub_namer *namer = context;
+    size_t length = strnlen(stub->target, MAX_STUB_NAME_SIZE);
+    char *name = usp_arena_alloc(&namer->table->names, length + sizeof suffix, 1);
+    if (!name)
+        return false;
+    memcpy(name, stub->target, length);
+    memcpy(name + length, suffix, sizeof suffix);
+    usp_function_symbol function = {.start = stub->address - namer->binary->link_base,
+                                    .name = name,
+                                    .size = stub->size,
+                                    .rank = USP_RANK_LOCAL};
+    return usp_symbol_table_add(namer->table, function);
+}
+
 static bool add_symbols(const usp_binary *binary, usp_symbol_table *table) {
     /* Both, since a partly stripped .symtab need not repeat the exports. */
     usp_elf_symbols exported = usp_elf_find_symbols(binary->details, USP_SHT_DYNSYM);
     usp_elf_symbols all = usp_elf_find_symbols(binary->details, USP_SHT_SYMTAB);
-    return add_table(binary, &exported, table) && add_table(binary, &all, table);
+    return add_table(binary, &exported, table) &&
+           (all.count ? add_table(binary, &all, table) : add_embedded_table(binary, table)) &&
+           usp_elf_visit_stubs(&exported, binary->allocator, add_stub,
+                               &(stub_namer){binary, table});
 }
 
 const usp_binary_format usp_format_elf = {

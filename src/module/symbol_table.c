@@ -21,8 +21,14 @@ static bool init_table(void *index, usp_module *module) {
     table->names.allocator = usp_module_allocator(module);
     const usp_binary *code = usp_module_file(module, USP_ROLE_CODE);
     const usp_binary *debug = usp_module_file(module, USP_ROLE_DWARF);
-    return add_symbols_of(code, table) && (debug == code || add_symbols_of(debug, table)) &&
-           usp_vector_sort(table->names.allocator, &table->symbols);
+    if (!add_symbols_of(code, table))
+        return false;
+    size_t own_count = table->symbols.count;
+    if (debug != code && !add_symbols_of(debug, table))
+        return false;
+    for (size_t i = own_count; code && i < table->symbols.count; i++)
+        table->symbols.items[i].is_only_in_debug_file = true;
+    return usp_vector_sort(table->names.allocator, &table->symbols);
 }
 
 static void deinit_table(void *index, const usp_allocator *allocator) {
@@ -49,8 +55,18 @@ static bool is_better_name(const usp_function_symbol *a, const usp_function_symb
     return strlen(a->name) <= strlen(b->name);
 }
 
-bool usp_symbol_table_find(const usp_symbol_table *table, uint64_t offset,
-                           usp_function_symbol *found) {
+/* `a` is listed before `b`. */
+static bool is_better_as_linked(const usp_function_symbol *a, const usp_function_symbol *b) {
+    if (!a->name || !b->name)
+        return a->name != NULL;
+    if (a->is_only_in_debug_file || b->is_only_in_debug_file)
+        return !a->is_only_in_debug_file || is_better_name(a, b);
+    return a->size_is_limit ? a->rank > b->rank : a->size > b->size;
+}
+
+static inline bool find(const usp_symbol_table *table, uint64_t offset,
+                        bool (*is_better)(const usp_function_symbol *, const usp_function_symbol *),
+                        usp_function_symbol *found) {
     const usp_function_symbol *symbols = table->symbols.items;
     size_t count = usp_vector_count_up_to(&table->symbols, offset);
     const usp_function_symbol *sized = NULL;   /* the innermost that holds the offset */
@@ -64,9 +80,9 @@ bool usp_symbol_table_find(const usp_symbol_table *table, uint64_t offset,
         nearest_has_size |= is_nearest && !symbol->size_is_limit;
         if (offset - symbol->start >= symbol->size)
             continue;
-        if (!symbol->size_is_limit && (!sized || is_better_name(symbol, sized)))
+        if (!symbol->size_is_limit && (!sized || is_better(symbol, sized)))
             sized = symbol;
-        if (symbol->size_is_limit && is_nearest && (!unsized || is_better_name(symbol, unsized)))
+        if (symbol->size_is_limit && is_nearest && (!unsized || is_better(symbol, unsized)))
             unsized = symbol;
     }
 
@@ -82,4 +98,14 @@ bool usp_symbol_table_find(const usp_symbol_table *table, uint64_t offset,
     if (count < table->symbols.count)
         found->size = (uint32_t)usp_min(found->size, symbols[count].start - found->start);
     return true;
+}
+
+bool usp_symbol_table_find(const usp_symbol_table *table, uint64_t offset,
+                           usp_function_symbol *found) {
+    return find(table, offset, is_better_name, found);
+}
+
+bool usp_symbol_table_find_as_linked(const usp_symbol_table *table, uint64_t offset,
+                                     usp_function_symbol *found) {
+    return find(table, offset, is_better_as_linked, found);
 }

@@ -22,6 +22,7 @@ typedef struct usp_function_symbol {
     uint8_t rank;
     bool size_is_limit; /* it has no size of its own, so the next symbol also ends it */
     bool is_thumb;
+    bool is_only_in_debug_file;
 } usp_function_symbol;
 
 typedef struct usp_symbol_table {
@@ -42,5 +43,9 @@ const usp_symbol_table *usp_module_symbol_table(usp_module *module);
 /* The function that holds `offset`, with its size settled. */
 bool usp_symbol_table_find(const usp_symbol_table *table, uint64_t offset,
                            usp_function_symbol *found);
+
+/* The same, but of aliases it takes the one that the binary lists last. */
+bool usp_symbol_table_find_as_linked(const usp_symbol_table *table, uint64_t offset,
+                                     usp_function_symbol *found);
 
 #endif

@@ -11,6 +11,10 @@ typedef struct usp_symbol_query {
     uint64_t offset;
     bool wants_lines, wants_inlines;
     bool wants_parameters; /* for sources that build a name from its parts */
+    /* Name a function by its symbol in the binary, as in "f.cold", and choose among aliases as
+     * llvm-symbolizer does. Otherwise it has the name that the source code gave it. */
+    bool wants_linker_names;
+    bool keeps_text; /* of earlier look-ups, until the caller clears it */
 
     /* For sweeps over a whole module. If it is wanted, a source lowers `valid_until`, which starts
      * at UINT64_MAX, to the next offset at which its answer may differ; also when it has none. */
@@ -35,5 +39,14 @@ bool usp_symbol_query_run(usp_symbol_query *query);
 static inline bool usp_symbol_query_add(usp_symbol_query *query, usp_symbol symbol) {
     return usp_vector_push(query->text.allocator, &query->symbols, symbol);
 }
+
+/* NULL if there is none yet. */
+static inline usp_symbol *usp_symbol_query_outermost(usp_symbol_query *query) {
+    return query->symbols.count ? &query->symbols.items[query->symbols.count - 1] : NULL;
+}
+
+/* `flags` are those of usp_symbolizer_options. */
+usp_symbol_query usp_symbol_query_with_flags(uint32_t flags, const usp_allocator *allocator);
+void usp_symbol_query_deinit(usp_symbol_query *query);
 
 #endif

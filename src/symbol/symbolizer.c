@@ -1,5 +1,7 @@
 /* Asks each source of names in turn, for each address: one module can need several. */
 #include "base/options.h"
+#include "base/sorted.h"
+#include "base/text.h"
 #include "module/context.h"
 #include "symbol/demangle.h"
 #include "symbol/source.h"
@@ -9,13 +11,27 @@ struct usp_symbolizer {
     usp_symbol_query query;
 };
 
-/* The richest first. The symbol table comes last, and also names what these leave nameless. */
-static usp_symbol_source_fn *const sources[] = {
-    usp_dwarf_symbols,
+/* What is asked after DWARF, the richest first. The symbol table comes last, and also names what
+ * the others leave nameless. */
+static usp_symbol_source_fn *const other_sources[] = {
     usp_pdb_symbols,
     usp_go_symbols,
     usp_breakpad_symbols,
 };
+
+usp_symbol_query usp_symbol_query_with_flags(uint32_t flags, const usp_allocator *allocator) {
+    return (usp_symbol_query){
+        .wants_lines = !(flags & USP_SYMBOLIZER_NO_LINES),
+        .wants_inlines = !(flags & USP_SYMBOLIZER_NO_INLINES),
+        .wants_parameters = !(flags & USP_SYMBOLIZER_NO_PARAMETERS),
+        .text.allocator = allocator,
+    };
+}
+
+void usp_symbol_query_deinit(usp_symbol_query *query) {
+    usp_vector_deinit(query->text.allocator, &query->symbols);
+    usp_arena_deinit(&query->text);
+}
 
 usp_status usp_symbolizer_create(usp_context *context, const usp_symbolizer_options *options,
                                  usp_symbolizer **symbolizer, usp_error *err) {
@@ -29,12 +45,7 @@ usp_status usp_symbolizer_create(usp_context *context, const usp_symbolizer_opti
     if (!*symbolizer)
         return usp_fail_memory(err);
     (*symbolizer)->flags = chosen.flags;
-    (*symbolizer)->query = (usp_symbol_query){
-        .wants_lines = !(chosen.flags & USP_SYMBOLIZER_NO_LINES),
-        .wants_inlines = !(chosen.flags & USP_SYMBOLIZER_NO_INLINES),
-        .wants_parameters = !(chosen.flags & USP_SYMBOLIZER_NO_PARAMETERS),
-        .text.allocator = context->allocator,
-    };
+    (*symbolizer)->query = usp_symbol_query_with_flags(chosen.flags, context->allocator);
     return USP_OK;
 }
 
@@ -42,39 +53,82 @@ void usp_symbolizer_destroy(usp_symbolizer *symbolizer) {
     if (!symbolizer)
         return;
     const usp_allocator *allocator = symbolizer->query.text.allocator;
-    usp_vector_deinit(allocator, &symbolizer->query.symbols);
-    usp_arena_deinit(&symbolizer->query.text);
+    usp_symbol_query_deinit(&symbolizer->query);
     usp_free(allocator, symbolizer);
 }
 
-static bool name_from_symbol_table(usp_symbol_query *query) {
-    size_t count = query->symbols.count;
-    if (count && query->symbols.items[count - 1].function)
-        return true;
+/* Leaves `found` without a name if the table has none. */
+static bool find_in_symbol_table(usp_symbol_query *query, usp_function_symbol *found) {
     const usp_symbol_table *table = usp_module_symbol_table(query->module);
-    usp_function_symbol found;
     if (!table)
         return false;
-    if (!usp_symbol_table_find(table, query->offset, &found) || !found.name)
-        return true;
-    if (count == 0 && !usp_symbol_query_add(query, (usp_symbol){0}))
-        return false;
-    usp_symbol *outermost = &query->symbols.items[query->symbols.count - 1];
-    outermost->function = found.name;
-    outermost->function_offset = found.start;
+    if (!(query->wants_linker_names ? usp_symbol_table_find_as_linked
+                                    : usp_symbol_table_find)(table, query->offset, found))
+        *found = (usp_function_symbol){0};
+    if (query->wants_extent) {
+        size_t count = usp_vector_count_up_to(&table->symbols, query->offset);
+        if (count < table->symbols.count)
+            query->valid_until = usp_min(query->valid_until, table->symbols.items[count].start);
+        if (found->size)
+            query->valid_until = usp_min(query->valid_until, found->start + found->size);
+    }
     return true;
+}
+
+static bool name_outermost(usp_symbol_query *query, const usp_function_symbol *symbol) {
+    if (query->symbols.count == 0 && !usp_symbol_query_add(query, (usp_symbol){0}))
+        return false;
+    usp_symbol *outermost = usp_symbol_query_outermost(query);
+    outermost->function = symbol->name;
+    outermost->function_offset = symbol->start;
+    return true;
+}
+
+static bool is_mangled(const char *name) {
+    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
+/* Compilers leave the linkage names of some C++ functions out of DWARF, and all of them under
+ * -gline-tables-only. C libraries define functions under internal names, as __GI_raise. */
+static bool is_better_than_dwarf(const usp_symbol_query *query, const usp_function_symbol *symbol,
+                                 const usp_symbol *dwarf) {
+    if (symbol->size_is_limit && symbol->start != dwarf->function_offset)
+        return false;
+    if (query->wants_linker_names)
+        return !symbol->is_only_in_debug_file;
+    return !is_mangled(dwarf->function) &&
+           (is_mangled(symbol->name) ||
+            (dwarf->function[0] == '_' && !usp_starts_with(symbol->name, dwarf->function)));
 }
 
 bool usp_symbol_query_run(usp_symbol_query *query) {
     query->symbols.count = 0;
     query->valid_until = UINT64_MAX;
-    usp_arena_clear(&query->text);
-    if (!query->wants_lines && !query->wants_inlines && !name_from_symbol_table(query))
+    if (!query->keeps_text)
+        usp_arena_clear(&query->text);
+
+    /* A symbol with no size may be an export that local functions follow. */
+    usp_function_symbol symbol = {0};
+    bool wants_only_name = !query->wants_lines && !query->wants_inlines;
+    if (wants_only_name && !find_in_symbol_table(query, &symbol))
         return false;
-    for (size_t i = 0; i < USP_COUNT_OF(sources) && query->symbols.count == 0; i++)
-        if (!sources[i](query))
+    if (symbol.name && !symbol.size_is_limit)
+        return name_outermost(query, &symbol);
+
+    if (!usp_dwarf_symbols(query))
+        return false;
+    bool is_from_dwarf = query->symbols.count > 0;
+    for (size_t i = 0; i < USP_COUNT_OF(other_sources) && query->symbols.count == 0; i++)
+        if (!other_sources[i](query))
             return false;
-    return name_from_symbol_table(query);
+    const usp_symbol *outermost = usp_symbol_query_outermost(query);
+    bool is_named = outermost && outermost->function;
+    if (is_named && !is_from_dwarf)
+        return true;
+    if (!wants_only_name && !find_in_symbol_table(query, &symbol))
+        return false;
+    return !symbol.name || (is_named && !is_better_than_dwarf(query, &symbol, outermost)) ||
+           name_outermost(query, &symbol);
 }
 
 usp_status usp_symbolizer_lookup(usp_symbolizer *symbolizer, usp_module *module, uint64_t offset,

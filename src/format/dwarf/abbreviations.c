@@ -9,22 +9,14 @@ enum {
 
 static usp_dwarf_slot slot_of(uint64_t attribute) {
     static const uint8_t standard[] = {
-        [0x01] = USP_DWARF_AT_SIBLING,
-        [0x03] = USP_DWARF_AT_NAME,
-        [0x10] = USP_DWARF_AT_STMT_LIST,
-        [0x11] = USP_DWARF_AT_LOW_PC,
-        [0x12] = USP_DWARF_AT_HIGH_PC,
-        [0x1b] = USP_DWARF_AT_COMP_DIR,
-        [0x31] = USP_DWARF_AT_ABSTRACT_ORIGIN,
-        [0x47] = USP_DWARF_AT_SPECIFICATION,
-        [0x55] = USP_DWARF_AT_RANGES,
-        [0x57] = USP_DWARF_AT_CALL_COLUMN,
-        [0x58] = USP_DWARF_AT_CALL_FILE,
-        [0x59] = USP_DWARF_AT_CALL_LINE,
-        [0x6e] = USP_DWARF_AT_LINKAGE_NAME,
-        [0x72] = USP_DWARF_AT_STR_OFFSETS_BASE,
-        [0x73] = USP_DWARF_AT_ADDR_BASE,
-        [0x74] = USP_DWARF_AT_RNGLISTS_BASE,
+        [0x01] = USP_DWARF_AT_SIBLING,         [0x03] = USP_DWARF_AT_NAME,
+        [0x10] = USP_DWARF_AT_STMT_LIST,       [0x11] = USP_DWARF_AT_LOW_PC,
+        [0x12] = USP_DWARF_AT_HIGH_PC,         [0x1b] = USP_DWARF_AT_COMP_DIR,
+        [0x31] = USP_DWARF_AT_ABSTRACT_ORIGIN, [0x47] = USP_DWARF_AT_SPECIFICATION,
+        [0x55] = USP_DWARF_AT_RANGES,          [0x57] = USP_DWARF_AT_CALL_COLUMN,
+        [0x58] = USP_DWARF_AT_CALL_FILE,       [0x59] = USP_DWARF_AT_CALL_LINE,
+        [0x6e] = USP_DWARF_AT_LINKAGE_NAME,    [0x72] = USP_DWARF_AT_STR_OFFSETS_BASE,
+        [0x73] = USP_DWARF_AT_ADDR_BASE,       [0x74] = USP_DWARF_AT_RNGLISTS_BASE,
         [0x76] = USP_DWARF_AT_DWO_NAME,
     };
     enum {

@@ -1,0 +1,165 @@
+#include "cli/answers.h"
+
+#include "base/text.h"
+
+enum {
+    READ_SIZE = 256 << 10,
+    MAX_LINE_SIZE = 64 << 10, /* the rest of a longer one is dropped */
+    MAX_WAITING = 1 << 17,
+    OUTPUT_BUFFER_SIZE = 256 << 10,
+};
+
+typedef struct bundle_search {
+    char folder[USP_PATH_SIZE];
+    char file[USP_PATH_SIZE];
+} bundle_search;
+
+static bool consider_bundle_entry(void *context, const char *name) {
+    bundle_search *search = context;
+    if (name[0] == '.' ||
+        !usp_format(search->file, sizeof search->file, "%s/%s", search->folder, name))
+        search->file[0] = '\0';
+    return search->file[0] == '\0';
+}
+
+usp_status cli_target_init(cli_target *target, const cli_answers *answers, usp_module *module,
+                           usp_error *err) {
+    const usp_binary *file = usp_module_file(module, USP_ROLE_CODE);
+    if (!file)
+        file = usp_module_file(module, USP_ROLE_DWARF);
+    uint32_t flags = answers->keeps_mangling ? USP_SYMBOLIZER_NO_DEMANGLING : 0;
+    *target = (cli_target){
+        .module = module,
+        .batch = usp_symbol_batch_create(module, flags, !answers->wants_source_names),
+        .link_base = file ? file->link_base : 0,
+        .word_size = file ? file->word_size : 0,
+    };
+    if (target->batch)
+        return USP_OK;
+    cli_target_close(target);
+    return usp_fail_memory(err);
+}
+
+usp_status cli_target_open(cli_target *target, const cli_answers *answers, usp_context *context,
+                           const char *path, usp_cpu cpu, usp_error *err) {
+    bundle_search bundle;
+    bundle.file[0] = '\0';
+    if (usp_format(bundle.folder, sizeof bundle.folder, "%s/Contents/Resources/DWARF", path))
+        usp_folder_list(bundle.folder, consider_bundle_entry, &bundle);
+    usp_module *module = NULL;
+    USP_TRY(usp_module_open(context, bundle.file[0] ? bundle.file : path, cpu, &module, err));
+    return cli_target_init(target, answers, module, err);
+}
+
+void cli_target_close(cli_target *target) {
+    usp_symbol_batch_destroy(target->batch);
+    usp_module_release(target->module);
+    *target = (cli_target){0};
+}
+
+uint64_t cli_answers_base(const cli_answers *answers, const cli_target *target) {
+    return (answers->is_relative ? 0 : target->link_base) + answers->adjustment;
+}
+
+static void fail_for_memory(cli_answers *answers) {
+    usp_error err;
+    usp_fail_memory(&err);
+    answers->exit_status = cli_fail(&err);
+}
+
+void cli_answers_add(cli_answers *answers, const cli_target *target, uint64_t address) {
+    if (target != answers->target || answers->offsets.count == MAX_WAITING)
+        cli_answers_flush(answers);
+    answers->target = target;
+    if (!usp_vector_push(NULL, &answers->offsets, address - cli_answers_base(answers, target)))
+        fail_for_memory(answers);
+}
+
+static void write_answer(const cli_answers *answers, usp_named_address named) {
+    usp_symbol only;
+    if (answers->inlines != CLI_INLINES_ALL && named.count > 1) {
+        only = named.symbols[0];
+        if (answers->inlines == CLI_INLINES_AS_OUTERMOST) {
+            only.function = named.symbols[named.count - 1].function;
+            only.function_offset = named.symbols[named.count - 1].function_offset;
+        }
+        named.symbols = &only;
+        named.count = 1;
+    }
+    usp_write_symbols(stdout, &answers->style, &named);
+}
+
+void cli_answers_flush(cli_answers *answers) {
+    const cli_target *target = answers->target;
+    size_t count = answers->offsets.count;
+    if (count == 0)
+        return;
+    answers->offsets.count = 0;
+    bool has_results = usp_symbol_batch_run(target->batch, answers->offsets.items, count);
+    if (!has_results)
+        fail_for_memory(answers);
+    usp_named_address named = {.module_name = usp_module_path(target->module),
+                               .base = cli_answers_base(answers, target),
+                               .word_size = target->word_size};
+    for (size_t i = 0; i < count; i++) {
+        named.address = named.base + answers->offsets.items[i];
+        if (has_results)
+            named.symbols = usp_symbol_batch_result(target->batch, i, &named.count);
+        write_answer(answers, named);
+    }
+}
+
+/* Returns the size of the unfinished line, which it moves to the start of the buffer. */
+static size_t take_lines(uint8_t *buffer, size_t size, bool is_last,
+                         void (*take)(void *context, usp_bytes line), void *context) {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    usp_bytes lines = {buffer, size};
+    while (!is_last && lines.size && buffer[lines.size - 1] != '\n')
+        lines.size--;
+    size_t finished = lines.size;
+    for (usp_bytes line; usp_take_line(&lines, &line);) {
+        if (usp_bytes_start_with(line, byte_order_mark, sizeof byte_order_mark - 1))
+            line = usp_bytes_clip(line, sizeof byte_order_mark - 1, UINT64_MAX);
+        take(context, line);
+    }
+    size_t unfinished = (size_t)usp_min(size - finished, MAX_LINE_SIZE);
+    memmove(buffer, buffer + finished, unfinished);
+    return unfinished;
+}
+
+static usp_status read_input(cli_answers *answers, void (*take)(void *context, usp_bytes line),
+                             void *context, usp_error *err) {
+    static uint8_t buffer[MAX_LINE_SIZE + READ_SIZE];
+    usp_file input;
+    usp_file_stamp stamp;
+    USP_TRY(usp_file_open_standard_input(&input, err));
+    bool may_block = usp_file_describe(input, &stamp) != USP_FILE_REGULAR;
+    usp_status status = USP_OK;
+    size_t kept = 0;
+    for (size_t count = 1; count > 0 && !ferror(stdout);) {
+        status = usp_file_read(input, buffer + kept, READ_SIZE, &count, err);
+        kept = take_lines(buffer, kept + count, count == 0, take, context);
+        if (may_block) {
+            cli_answers_flush(answers);
+            fflush(stdout);
+        }
+    }
+    usp_file_close(input);
+    return status;
+}
+
+int cli_answers_run(cli_answers *answers, const cli_words *operands,
+                    void (*take)(void *context, usp_bytes line), void *context) {
+    static char output_buffer[OUTPUT_BUFFER_SIZE];
+    setvbuf(stdout, output_buffer, _IOFBF, sizeof output_buffer);
+    for (size_t i = 0; i < operands->count; i++)
+        take(context, usp_bytes_of_string(operands->items[i]));
+    usp_error err;
+    if (operands->count == 0 && read_input(answers, take, context, &err) != USP_OK) {
+        usp_error_add_subject(&err, "standard input");
+        answers->exit_status = cli_fail(&err);
+    }
+    cli_answers_flush(answers);
+    usp_vector_deinit(NULL, &answers->offsets);
+    return answers->exit_status;
+}

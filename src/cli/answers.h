@@ -1,0 +1,57 @@
+/* What `symbolize` and the stand-ins for other tools share: taking addresses as they arrive, and
+ * answering them in order. All that have arrived are looked up together, which is much faster than
+ * one by one, but no answer ever waits for more input. */
+#ifndef USP_CLI_ANSWERS_H
+#define USP_CLI_ANSWERS_H
+
+#include "cli/cli.h"
+#include "output/symbols.h"
+#include "symbol/batch.h"
+
+/* A file that addresses are asked about. */
+typedef struct cli_target {
+    usp_module *module;
+    usp_symbol_batch *batch;
+    uint64_t link_base; /* 0 for a file that has only offsets */
+    uint8_t word_size;
+} cli_target;
+
+typedef enum cli_inlines {
+    CLI_INLINES_ALL,
+    CLI_INLINES_INNERMOST,
+    CLI_INLINES_AS_OUTERMOST, /* the innermost place, under the outermost name */
+} cli_inlines;
+
+typedef struct cli_answers {
+    usp_symbol_style style;
+    cli_inlines inlines;
+    bool keeps_mangling, wants_source_names;
+    bool is_relative;
+    uint64_t adjustment; /* taken off each address */
+    int exit_status;
+
+    const cli_target *target; /* of those that wait */
+    USP_VECTOR(uint64_t) offsets;
+} cli_answers;
+
+/* `path` may be a dSYM bundle. */
+usp_status cli_target_open(cli_target *target, const cli_answers *answers, usp_context *context,
+                           const char *path, usp_cpu cpu, usp_error *err);
+/* The same for a module that is already there, whose reference it takes over. */
+usp_status cli_target_init(cli_target *target, const cli_answers *answers, usp_module *module,
+                           usp_error *err);
+void cli_target_close(cli_target *target);
+
+/* What turns an offset into the target into an address as they are asked for. */
+uint64_t cli_answers_base(const cli_answers *answers, const cli_target *target);
+
+void cli_answers_add(cli_answers *answers, const cli_target *target, uint64_t address);
+/* Writes all that wait. Call it before writing anything else. */
+void cli_answers_flush(cli_answers *answers);
+
+/* Calls `take` with each operand, or if there is none with each line of standard input, less any
+ * byte-order mark. Returns the exit status. */
+int cli_answers_run(cli_answers *answers, const cli_words *operands,
+                    void (*take)(void *context, usp_bytes line), void *context);
+
+#endif

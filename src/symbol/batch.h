@@ -1,0 +1,25 @@
+/* Symbolizes many offsets into one module at once. It works through them in order of address, on
+ * two threads if they are many, and demangles each name once. Not thread-safe. */
+#ifndef USP_SYMBOL_BATCH_H
+#define USP_SYMBOL_BATCH_H
+
+#include "module/module.h"
+
+#include <unspool/symbol.h>
+
+typedef struct usp_symbol_batch usp_symbol_batch;
+
+/* `flags` are those of usp_symbolizer_options; `wants_linker_names` is as in a usp_symbol_query.
+ * Borrows the module. NULL when memory runs out. */
+usp_symbol_batch *usp_symbol_batch_create(usp_module *module, uint32_t flags,
+                                          bool wants_linker_names);
+void usp_symbol_batch_destroy(usp_symbol_batch *batch);
+
+/* False when memory runs out, and there are then no results. */
+bool usp_symbol_batch_run(usp_symbol_batch *batch, const uint64_t *offsets, size_t count);
+
+/* The calls at `offsets[index]`, innermost first. Valid until the next run. */
+const usp_symbol *usp_symbol_batch_result(const usp_symbol_batch *batch, size_t index,
+                                          size_t *count);
+
+#endif

@@ -1,0 +1,73 @@
+/* One file's DWARF, indexed a step at a time as look-ups reach into it: first the units' addresses,
+ * then one unit's lines and functions, then one function's inlined calls. Thread-safe.
+ * In this folder a NULL or false result means that memory ran out, unless it says otherwise; what
+ * is damaged or missing comes back empty. Addresses are the file's own. */
+#ifndef USP_SYMBOL_DWARF_FILE_H
+#define USP_SYMBOL_DWARF_FILE_H
+
+#include "format/dwarf/ranges.h"
+#include "symbol/source.h"
+
+/* What all the files of one module share. */
+typedef struct usp_dwarf_owner {
+    usp_module *module;
+    const usp_allocator *allocator;
+    usp_lazy problem; /* the first usp_error that cost names or lines */
+} usp_dwarf_owner;
+
+void usp_dwarf_note_problem(usp_dwarf_owner *owner, const usp_error *err);
+
+/* Notes the error if `status` is a failure, but for want of memory, when it returns false. */
+static inline bool usp_dwarf_note_failure(usp_dwarf_owner *owner, usp_status status,
+                                          const usp_error *err) {
+    if (status != USP_OK && status != USP_E_MEMORY)
+        usp_dwarf_note_problem(owner, err);
+    return status != USP_E_MEMORY;
+}
+
+typedef struct usp_dwarf_unit_slot {
+    uint64_t offset;
+    size_t table_slot; /* the first slot whose unit has the same abbreviations */
+    bool may_have_code, is_in_aranges;
+    usp_lazy table, open_unit;
+} usp_dwarf_unit_slot;
+
+typedef struct usp_dwarf_file {
+    usp_dwarf_owner *owner;
+    const usp_binary *binary;
+    usp_binary *own_binary; /* the same, if it goes with this */
+    usp_dwarf_sections sections;
+    uint8_t *relocated[USP_DEBUG_SECTION_COUNT];
+    USP_VECTOR(usp_dwarf_unit_slot) units;
+    usp_range_index listed_ranges; /* .debug_aranges, to units */
+    usp_lazy other_ranges;         /* those of the remaining units */
+    struct usp_dwarf_file *supplement;
+    usp_lazy package; /* a file with no units, of which split units take parts */
+} usp_dwarf_file;
+
+typedef struct usp_dwarf_open_unit {
+    usp_dwarf_unit unit;
+    usp_dwarf_file *file;
+    const usp_dwarf_abbreviations *table;
+    usp_lazy lines, outer_functions, all_functions, split;
+} usp_dwarf_open_unit;
+
+/* A file with no sections yet. */
+usp_dwarf_file *usp_dwarf_file_create(usp_dwarf_owner *owner, const usp_binary *binary);
+void usp_dwarf_file_destroy(usp_dwarf_file *file);
+
+/* Takes the binary's ordinary sections, or those of split units, and decompresses them. */
+bool usp_dwarf_file_load(usp_dwarf_file *file, bool is_split);
+bool usp_dwarf_file_list_units(usp_dwarf_file *file);
+/* All three steps, for a file with ordinary sections, and for its supplement. */
+usp_dwarf_file *usp_dwarf_file_open(usp_dwarf_owner *owner, const usp_binary *binary);
+
+usp_dwarf_open_unit *usp_dwarf_file_unit(usp_dwarf_file *file, size_t slot);
+const usp_range_index *usp_dwarf_file_other_ranges(usp_dwarf_file *file);
+
+/* Appends the calls at `address`, with function offsets that are addresses too, and lowers
+ * `*valid_until`. */
+bool usp_dwarf_file_lookup(usp_dwarf_file *file, usp_symbol_query *query, uint64_t address,
+                           uint64_t *valid_until);
+
+#endif

@@ -1,0 +1,41 @@
+/* A unit's functions, and the calls that were inlined into each. */
+#ifndef USP_SYMBOL_DWARF_FUNCTIONS_H
+#define USP_SYMBOL_DWARF_FUNCTIONS_H
+
+#include "symbol/dwarf/file.h"
+
+typedef struct usp_dwarf_function {
+    uint64_t entry; /* its offset in .debug_info */
+    usp_lazy calls;
+} usp_dwarf_function;
+
+typedef struct usp_dwarf_functions {
+    usp_range_index ranges; /* to the list */
+    USP_VECTOR(usp_dwarf_function) list;
+    bool is_complete;
+} usp_dwarf_functions;
+
+/* Most of a unit describes types, and nearly all functions lie outside them. Unless `must_be_all`,
+ * those within types and other functions may be left out. */
+const usp_dwarf_functions *usp_dwarf_functions_of(usp_dwarf_open_unit *unit, bool must_be_all);
+void usp_dwarf_functions_destroy(usp_dwarf_functions *functions, const usp_allocator *allocator);
+
+typedef struct usp_dwarf_call {
+    uint32_t entry;  /* from the function's entry */
+    uint32_t caller; /* an earlier call of the list */
+} usp_dwarf_call;
+
+/* In the order of their entries. Call 0 stands for the function itself, and has no ranges. */
+typedef struct usp_dwarf_calls {
+    usp_range_index ranges; /* to the list */
+    size_t count;
+    usp_dwarf_call *list;
+} usp_dwarf_calls;
+
+const usp_dwarf_calls *usp_dwarf_calls_of(usp_dwarf_open_unit *unit, usp_dwarf_function *function);
+
+/* Follows an entry's links to its linkage name, or failing that its plain name, or NULL. */
+bool usp_dwarf_function_name(usp_dwarf_open_unit *unit, const usp_dwarf_entry *entry,
+                             const char **name);
+
+#endif

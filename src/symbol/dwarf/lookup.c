@@ -1,0 +1,169 @@
+/* From an address to its unit, function, inlined calls and lines. */
+#include "format/dwarf/entries.h"
+#include "symbol/dwarf/functions.h"
+#include "symbol/dwarf/related.h"
+#include "symbol/dwarf/unit_lines.h"
+
+/* How many units that claim an address are asked before we give up on it. */
+enum {
+    MAX_CANDIDATE_UNITS = 64
+};
+
+typedef struct lookup {
+    usp_symbol_query *query;
+    uint64_t address;
+    uint64_t valid_until;
+    bool is_out_of_memory;
+} lookup;
+
+/* What one unit knows about the address. */
+typedef struct match {
+    usp_dwarf_open_unit *unit; /* of the entries: the split unit, if there is one */
+    usp_dwarf_function *function;
+    uint64_t function_start;
+    const usp_dwarf_unit_lines *lines;
+    bool has_position;
+    usp_dwarf_position position;
+} match;
+
+/* Passes on a result for which NULL means that memory ran out. */
+static bool has(lookup *l, const void *result) {
+    l->is_out_of_memory |= !result;
+    return result != NULL;
+}
+
+static void search_functions(lookup *l, const usp_dwarf_functions *functions, match *found) {
+    usp_range_search search =
+        usp_range_search_start(&functions->ranges, l->address, &l->valid_until);
+    const usp_indexed_range *range = usp_range_search_next(&search);
+    if (range) {
+        found->function = &functions->list.items[range->value];
+        found->function_start = range->start;
+    }
+}
+
+/* Padding is no reason to read all of a unit. It is what lies just after a symbol with a size, and
+ * just before the next symbol. */
+static bool is_padding(lookup *l) {
+    enum {
+        LARGEST_ALIGNMENT = 64
+    };
+    const usp_symbol_table *table = usp_module_symbol_table(l->query->module);
+    uint64_t offset = l->query->offset;
+    size_t count = has(l, table) ? usp_vector_count_up_to(&table->symbols, offset) : 0;
+    if (count == 0 || count == table->symbols.count || l->query->wants_extent)
+        return false;
+    const usp_function_symbol *before = &table->symbols.items[count - 1];
+    uint64_t end = before->start + before->size;
+    uint64_t next = table->symbols.items[count].start;
+    return offset >= end && next - end < LARGEST_ALIGNMENT && next - end < (next & (0 - next));
+}
+
+static void find_function(lookup *l, match *found) {
+    const usp_dwarf_functions *functions = usp_dwarf_functions_of(found->unit, false);
+    if (!has(l, functions))
+        return;
+    search_functions(l, functions, found);
+    if (found->function || functions->is_complete || is_padding(l))
+        return;
+    functions = usp_dwarf_functions_of(found->unit, true);
+    if (has(l, functions))
+        search_functions(l, functions, found);
+}
+
+static match ask_unit(lookup *l, usp_dwarf_file *file, size_t slot) {
+    usp_dwarf_open_unit *skeleton = usp_dwarf_file_unit(file, slot);
+    match found = {.unit = has(l, skeleton) ? usp_dwarf_split_unit(skeleton) : NULL};
+    if (!has(l, found.unit))
+        return found;
+    find_function(l, &found);
+    if (l->query->wants_lines) {
+        found.lines = usp_dwarf_unit_lines_of(skeleton);
+        found.has_position =
+            has(l, found.lines) &&
+            usp_dwarf_lines_find(&found.lines->table, l->address, &found.position, &l->valid_until);
+    }
+    return found;
+}
+
+/* Takes the first unit that has a function there, or failing that the first with a line. */
+static void ask_units(lookup *l, usp_dwarf_file *file, const usp_range_index *units, match *best) {
+    usp_range_search search = usp_range_search_start(units, l->address, &l->valid_until);
+    for (size_t i = 0; i < MAX_CANDIDATE_UNITS && !best->function; i++) {
+        const usp_indexed_range *range = usp_range_search_next(&search);
+        if (!range)
+            return;
+        match found = ask_unit(l, file, range->value);
+        if (found.function || (found.has_position && !best->has_position))
+            *best = found;
+    }
+}
+
+/* Entries come before those that they hold, so the last that matches is the innermost. */
+static uint32_t innermost_call(lookup *l, const usp_dwarf_calls *calls) {
+    usp_range_search search = usp_range_search_start(&calls->ranges, l->address, &l->valid_until);
+    uint32_t innermost = 0;
+    for (const usp_indexed_range *range; (range = usp_range_search_next(&search));)
+        innermost = (uint32_t)usp_max(innermost, range->value);
+    return innermost;
+}
+
+static bool add_symbol(lookup *l, const match *at, const usp_dwarf_entry *entry, bool is_inlined) {
+    usp_symbol symbol = {
+        .compile_unit = at->unit->unit.name,
+        .function_offset = entry && !is_inlined ? at->function_start : USP_NO_OFFSET,
+        .flags = is_inlined ? USP_SYMBOL_INLINED : 0,
+    };
+    return (!entry || usp_dwarf_function_name(at->unit, entry, &symbol.function)) &&
+           (!at->has_position ||
+            usp_dwarf_place_symbol(at->lines, at->position, l->query->text.allocator, &symbol)) &&
+           usp_symbol_query_add(l->query, symbol);
+}
+
+/* Adds the inlined calls, and leaves `at` at the place of the outermost one. */
+static bool add_inlined_calls(lookup *l, match *at) {
+    const usp_dwarf_calls *calls = usp_dwarf_calls_of(at->unit, at->function);
+    if (!calls)
+        return false;
+    for (uint32_t i = innermost_call(l, calls); i != 0; i = calls->list[i].caller) {
+        usp_dwarf_entry entry;
+        if (!usp_dwarf_read_entry_at(&at->unit->unit, at->unit->table,
+                                     at->function->entry + calls->list[i].entry, &entry))
+            break;
+        if (l->query->wants_inlines && !add_symbol(l, at, &entry, true))
+            return false;
+        at->has_position = at->lines != NULL;
+        at->position = (usp_dwarf_position){
+            (uint32_t)usp_dwarf_number(&entry, USP_DWARF_AT_CALL_FILE, UINT32_MAX),
+            (uint32_t)usp_dwarf_number(&entry, USP_DWARF_AT_CALL_LINE, 0),
+            (uint32_t)usp_dwarf_number(&entry, USP_DWARF_AT_CALL_COLUMN, 0),
+        };
+    }
+    return true;
+}
+
+static bool add_symbols(lookup *l, match *at) {
+    if (!at->function)
+        return !at->has_position || add_symbol(l, at, NULL, false);
+    if ((l->query->wants_inlines || l->query->wants_lines) && !add_inlined_calls(l, at))
+        return false;
+    usp_dwarf_entry entry;
+    bool is_sound =
+        usp_dwarf_read_entry_at(&at->unit->unit, at->unit->table, at->function->entry, &entry);
+    return add_symbol(l, at, is_sound ? &entry : NULL, false);
+}
+
+bool usp_dwarf_file_lookup(usp_dwarf_file *file, usp_symbol_query *query, uint64_t address,
+                           uint64_t *valid_until) {
+    lookup l = {query, address, *valid_until, false};
+    match best = {0};
+    ask_units(&l, file, &file->listed_ranges, &best);
+    if (!best.function && !best.has_position) {
+        const usp_range_index *others = usp_dwarf_file_other_ranges(file);
+        if (has(&l, others))
+            ask_units(&l, file, others, &best);
+    }
+    bool has_memory = !l.is_out_of_memory && add_symbols(&l, &best);
+    *valid_until = l.valid_until;
+    return has_memory;
+}
