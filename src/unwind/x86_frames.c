@@ -101,14 +101,23 @@ static usp_status make_rule(const usp_rule_query *query, const usp_x86_frame *fr
     return USP_OK;
 }
 
+/* A record may describe the finished frame from the first instruction on. Without the code, the
+ * truth is certain only there, and after the one byte of "push ebp". */
+static void correct_at_entry(uint64_t distance, usp_rule *rule) {
+    if (distance == 0) {
+        usp_rule_init_leaf(rule, &usp_arch_x86);
+    } else if (distance == 1 && usp_location_is(rule->cfa, USP_LOCATION_VALUE, USP_X86_EBP)) {
+        usp_rule_init_frame_pointer(rule, &usp_arch_x86);
+        rule->cfa.base = USP_X86_ESP;
+    }
+}
+
 usp_status usp_x86_frame_translate(const usp_rule_query *query, const usp_x86_frame *frame,
                                    usp_x86_frame_range function, usp_table_entry *entry,
                                    usp_error *err) {
-    /* Older compilers describe the finished frame from the first instruction on. */
-    if (query->is_exact && query->pc == function.start && frame->prologue_size)
-        usp_rule_init_leaf(&entry->rule, query->arch);
-    else
-        USP_TRY(make_rule(query, frame, &entry->rule, err));
+    USP_TRY(make_rule(query, frame, &entry->rule, err));
+if (query->is_exact && frame->prologue_size && frame->start == function.start)
+ correct_at_entry(query->pc - function.start, &entry->rule);
     entry->rule.parameter_size = frame->parameter_size;
     entry->coverage = USP_COVERS_BODY;
     entry->start = function.start;
