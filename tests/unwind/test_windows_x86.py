@@ -32,8 +32,20 @@ def program(request, tmp_path_factory):
     # Records hold at calls, so without the code a walk must start where a function does.
     entries = {image.address + record.start for record in records if record.is_first}
     states = [state for state in emulator.trace("x86", image) if state.registers[-1] in entries]
+    built = SimpleNamespace(image=image, pdb=pdb_path, records=records, states=states)
+    built.states = states_outside(built, "variadic")  # its record counts only named parameters
+    return built
+
+
+def states_outside(program, function):
+    parts = Pdb(program.pdb)
+    at = parts.procedure(function)
+    start = program.image.address + 0x1000 + get(parts.unit, at + 32)
+    code = range(start, start + get(parts.unit, at + 16))
+    states = [state for state in program.states if state.registers[-1] not in code
+              and not any(call.return_address in code for call in state.calls)]
     assert len(states) > 20
-    return SimpleNamespace(image=image, pdb=pdb_path, records=records, states=states)
+    return states
 
 
 def check_without_code(program, file, states=None, shift=0):
@@ -79,7 +91,9 @@ def test_fpo_records(program, tmp_path):
     parts = Pdb(program.pdb)
     parts.extra(pdb.FRAME_DATA).clear()
     parts.set_extra(pdb.FPO, b"".join(fpo_record(r, lasts[r.start + r.size]) for r in firsts))
-    check_without_code(program, parts.write(tmp_path / "app.pdb"))
+    # FPO does not say where ebp is saved, and clang saves it elsewhere than MSVC does.
+    states = states_outside(program, "variable_frame")
+    check_without_code(program, parts.write(tmp_path / "app.pdb"), states)
 
 
 def test_a_rearranged_image(program, tmp_path):
