@@ -104,6 +104,10 @@ static usp_status open_file(usp_binary *binary, const usp_image_choice *choice, 
     usp_bytes text = from_first_record(binary->bytes);
     usp_bytes line = {0};
     usp_take_line(&text, &line);
+    if (line.size && memchr(line.data, '\r', line.size))
+        return usp_fail(
+            err, USP_E_UNSUPPORTED,
+            "is a Breakpad symbol file whose lines end in CR alone; convert them to LF");
     usp_sym_take_kind(&line);
     self->os = os_from_name(usp_take_word(&line));
     binary->cpu = cpu_from_name(usp_take_word(&line));

@@ -116,8 +116,8 @@ usp_status usp_x86_frame_translate(const usp_rule_query *query, const usp_x86_fr
                                    usp_x86_frame_range function, usp_table_entry *entry,
                                    usp_error *err) {
     USP_TRY(make_rule(query, frame, &entry->rule, err));
-if (query->is_exact && frame->prologue_size && frame->start == function.start)
- correct_at_entry(query->pc - function.start, &entry->rule);
+    if (query->is_exact && frame->prologue_size && frame->start == function.start)
+        correct_at_entry(query->pc - function.start, &entry->rule);
     entry->rule.parameter_size = frame->parameter_size;
     entry->coverage = USP_COVERS_BODY;
     entry->start = function.start;

@@ -6,12 +6,18 @@ volatile int sink;
 
 namespace shapes {
 
-enum class Fill { solid };
-union Bits { int whole; };
-struct Point { int x; };
+enum class Fill {
+    solid
+};
+union Bits {
+    int whole;
+};
+struct Point {
+    int x;
+};
 
 class Circle {
-public:
+  public:
     INLINED void draw(const Point &at, Fill, Bits *, unsigned long long scale) const {
         sink = at.x;
         sink = radius * (int)scale;
@@ -55,8 +61,12 @@ extern "C" KEPT int __stdcall decorated(int a, int b) {
     return hidden(a) + hidden(b + sink);
 }
 
-extern "C" KEPT int twin_a() { return sink + 99; }
-extern "C" KEPT int twin_b() { return sink + 99; }
+extern "C" KEPT int twin_a() {
+    return sink + 99;
+}
+extern "C" KEPT int twin_b() {
+    return sink + 99;
+}
 
 extern "C" const char *start() {
     sink = shapes::render(sink, 'x') + decorated(sink, 2) + twin_a() + twin_b();

@@ -108,8 +108,9 @@ def test_folded_functions_are_marked(tmp_path):
     (SAMPLE.encode("utf-16"), "UTF-16"),
     (SAMPLE.encode("utf-16-le"), "UTF-16"),
     (("\ufeff" + SAMPLE).encode("utf-16-be"), "UTF-16"),
+    (SAMPLE.replace("\n", "\r").encode(), "CR alone"),
     (b"MODULE Linux x86_64 nonsense app\n", "debug id"),
-], ids=["BOM", "no BOM", "big-endian", "bad id"])
+], ids=["BOM", "no BOM", "big-endian", "CR", "bad id"])
 def test_what_cannot_be_read_is_named(tmp_path, data, cause):
     (tmp_path / "app.sym").write_bytes(data)
     message = unspool("symbolize", "-e", tmp_path / "app.sym", "0", status=1).stderr

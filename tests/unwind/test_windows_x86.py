@@ -111,7 +111,8 @@ def test_damage_never_crashes(program, tmp_path):
     for _ in range(25):
         parts = Pdb(program.pdb)
         strings = next(s for s in parts.streams if b"$eip" in s)
-        for stream, choices in ((strings, b" ^=@$-9\0"), (parts.extra(pdb.FRAME_DATA), b"\0\1\xff")):
+        records = parts.extra(pdb.FRAME_DATA)
+        for stream, choices in ((strings, b" ^=@$-9\0"), (records, b"\0\1\xff")):
             for _ in range(len(stream) // 40):
                 stream[generator.randrange(12, len(stream))] = generator.choice(choices)
         image = replace(program.image, path=parts.write(tmp_path / "app.pdb"))
