@@ -2,6 +2,12 @@
 #define INLINED inline __attribute__((always_inline))
 #define KEPT __attribute__((noinline))
 
+#ifdef __i386__
+#define STDCALL __stdcall
+#else
+#define STDCALL
+#endif
+
 volatile int sink;
 
 namespace shapes {
@@ -22,6 +28,7 @@ class Circle {
         sink = at.x;
         sink = radius * (int)scale;
     }
+    // NOLINTNEXTLINE(misc-non-private-member-variables-in-classes): it is an aggregate
     int radius;
 };
 
@@ -57,7 +64,7 @@ static KEPT int hidden(int value) {
     return sink * 7;
 }
 
-extern "C" KEPT int __stdcall decorated(int a, int b) {
+extern "C" KEPT int STDCALL decorated(int a, int b) {
     return hidden(a) + hidden(b + sink);
 }
 

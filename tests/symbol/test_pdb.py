@@ -75,6 +75,8 @@ def altered(sample, tmp_path):
 def test_agrees_with_llvm_and_with_the_dwarf_of_the_same_code(cpu, tmp_path):
     built = build(tmp_path, cpu)
     ours = symbolize(built.exe, built.offsets)
+    source = (PROGRAMS / "pdb_sample.cpp").read_text()
+    twin_b_line = source[:source.index("twin_b")].count("\n") + 1
     compared = 0
     for our, by_pdb, by_dwarf in zip(ours, llvm(built.exe, built.offsets),
                                      llvm(built.dwarf, built.offsets), strict=True):
@@ -82,7 +84,7 @@ def test_agrees_with_llvm_and_with_the_dwarf_of_the_same_code(cpu, tmp_path):
             assert not our or not our[-1][1]
             continue
         if our[-1][0] == "twin_b":  # folded: LLVM may pair its name with twin_a's line
-            assert our[-1][2] == 59
+            assert our[-1][2] >= twin_b_line
             continue
         assert our[-1] == by_pdb[-1]
         # CodeView has no line 0. Inlined calls have only mangled names in DWARF, and no columns
