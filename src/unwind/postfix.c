@@ -309,8 +309,9 @@ usp_status usp_postfix_to_rule(const usp_postfix *machine, usp_module *module, u
     usp_rule_init(rule, location_of(&machine->cfa, arch, NULL, &code));
     if (rule->cfa.kind == USP_LOCATION_UNDEFINED)
         return usp_fail(err, USP_E_MALFORMED, "a stack rule gives no frame address");
-    for (uint64_t left = machine->assigned; left; left &= left - 1) {
-        unsigned number = usp_lowest_bit(left);
+    for (unsigned number = 0; number < USP_RULE_REGISTERS; number++) {
+        if (!(machine->assigned >> number & 1))
+            continue;
         const usp_term *term = &machine->registers[number];
         bool is_kept = term->kind == USP_TERM_RELATIVE && term->base == number &&
                        term->number == 0 && number != arch->pc && number != arch->sp;
