@@ -148,7 +148,7 @@ void usp_dump_add_modules(usp_snapshot *snapshot, const usp_minidump *dump,
         usp_loaded_module loaded;
         if (!declare(snapshot, &entry, is_from_wine, &loaded))
             continue;
-        if (snapshot->system.os == USP_OS_LINUX || snapshot->system.os == USP_OS_ANDROID)
+        if (snapshot->system.os != USP_OS_WINDOWS && snapshot->system.os != USP_OS_MACOS)
             complete_linux_module(snapshot, maps, &loaded);
         usp_snapshot_add_image(snapshot, loaded);
     }
