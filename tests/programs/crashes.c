@@ -85,6 +85,7 @@ static FRAME void start_idle_thread(void) {
     pthread_barrier_init(&barrier, NULL, 2);
     pthread_create(&thread, NULL, idle, &barrier);
     pthread_barrier_wait(&barrier);
+    usleep(50000); /* qemu-user writes a core without stopping the threads that run */
 }
 
 /* Each mapping has one page that was written to, so a core has all of it, but as a hole. */
