@@ -271,7 +271,8 @@ static bool lowers_sp(uint32_t word) {
            (word & 0x3b700fe0) == 0x38100fe0;   /* str a, [sp, #-n]! */
 }
 
-bool usp_aarch64_may_be_entry(const usp_memory *code, uint64_t address) {
-    return address % 4 == 0 && lowers_sp(usp_code_peek(code, address, 4)) &&
-           !lowers_sp(usp_code_peek(code, address - 4, 4));
+usp_likeness usp_aarch64_test_entry(const usp_memory *code, uint64_t address) {
+    bool is_first = address % 4 == 0 && lowers_sp(usp_code_peek(code, address, 4)) &&
+                    !lowers_sp(usp_code_peek(code, address - 4, 4));
+    return is_first ? USP_LIKE_ENTRY : USP_UNLIKE_ENTRY;
 }

@@ -31,8 +31,14 @@ typedef struct usp_trampoline {
 struct usp_instruction;
 typedef bool usp_decode_fn(const usp_memory *code, uint64_t address,
                            struct usp_instruction *instruction);
-/* Whether the code looks as a function does before it has touched the stack. Only a hint. */
-typedef bool usp_entry_test_fn(const usp_memory *code, uint64_t address);
+
+/* How much some code looks as a function does before it has touched the stack. */
+typedef enum usp_likeness {
+    USP_UNLIKE_ENTRY,
+    USP_MAYBE_ENTRY, /* so does much that is within functions */
+    USP_LIKE_ENTRY,
+} usp_likeness;
+typedef usp_likeness usp_entry_test_fn(const usp_memory *code, uint64_t address);
 
 /* What a function may assume of those that it calls. */
 typedef struct usp_convention {
@@ -55,10 +61,12 @@ typedef struct usp_arch {
 
     uint8_t thumb_bit; /* 1 where bit 0 of a code address picks the instruction set */
     bool has_pointer_auth;
+    /* Compilers move saves and restores away from the CFI that describes them. */
+    bool has_loose_cfi;
     usp_frame_record frame_record;
 
     usp_decode_fn *decode;
-    usp_entry_test_fn *may_be_entry;
+    usp_entry_test_fn *test_entry;
     uint8_t smallest_instruction;
     uint8_t call_sizes[8]; /* likeliest first, then 0 */
     usp_convention convention, windows_convention;

@@ -232,6 +232,8 @@ static bool starts_frame(const usp_memory *code, uint64_t address) {
            (word & 0xffffffe0) == 0xe24dd000;   /* sub sp, sp, #n: room for arguments */
 }
 
-bool usp_arm_may_be_entry(const usp_memory *code, uint64_t address) {
-    return starts_frame(code, address) && !starts_frame(code, address - (address & 1 ? 2 : WORD));
+usp_likeness usp_arm_test_entry(const usp_memory *code, uint64_t address) {
+    bool is_first =
+        starts_frame(code, address) && !starts_frame(code, address - (address & 1 ? 2 : WORD));
+    return is_first ? USP_LIKE_ENTRY : USP_UNLIKE_ENTRY;
 }

@@ -74,7 +74,7 @@ bool usp_follows_call(const usp_arch *arch, const usp_memory *code, uint64_t ret
 /* The rest is for decoders. */
 
 usp_decode_fn usp_x86_decode, usp_x86_64_decode, usp_aarch64_decode, usp_arm_decode;
-usp_entry_test_fn usp_x86_may_be_entry, usp_aarch64_may_be_entry, usp_arm_may_be_entry;
+usp_entry_test_fn usp_x86_test_entry, usp_aarch64_test_entry, usp_arm_test_entry;
 
 static inline void usp_emit(usp_instruction *instruction, usp_effect_kind kind, unsigned reg,
                             unsigned base, int32_t amount) {

@@ -43,7 +43,7 @@ const usp_arch usp_arch_x86 = {
     .hot = {USP_X86_EBP, USP_X86_EBX},
     .frame_record = USP_FRAME_RECORD_AT_TOP,
     .decode = usp_x86_decode,
-    .may_be_entry = usp_x86_may_be_entry,
+    .test_entry = usp_x86_test_entry,
     .smallest_instruction = 1,
     .call_sizes = {5, 6, 2, 3, 7, 4},
     .convention = {PRESERVED, .pushes_arguments = true},

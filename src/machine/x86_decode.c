@@ -527,23 +527,38 @@ bool usp_x86_64_decode(const usp_memory *code, uint64_t address, usp_instruction
     return decode(&usp_arch_x86_64, code, address, instruction);
 }
 
-/* It sets up a frame pointer, or is aligned and follows padding or the end of other code. */
-bool usp_x86_may_be_entry(const usp_memory *code, uint64_t address) {
+static bool sets_frame_pointer(uint32_t first) {
+    return (first & 0xffffff) == 0xec8b55 || (first & 0xffffff) == 0xe58955 || first == 0xe5894855;
+}
+
+/* A push, or sub sp. */
+static bool lowers_sp(uint32_t first) {
+    return (first & 0xf8) == 0x50 || (first & 0xfd) == 0x68 || (first & 0xfcff) == 0x5441 ||
+           (first & 0xfffd) == 0xec81 || (first & 0xfffdff) == 0xec8148;
+}
+
+usp_likeness usp_x86_test_entry(const usp_memory *code, uint64_t address) {
     enum {
-        ALIGNMENT = 16
+        ALIGNMENT = 16,
+        INT3 = 0xcc,
+        RET = 0xc3,
+        JMP = 0xe9,
     };
     uint32_t first = usp_code_peek(code, address, 4);
-    if ((first & 0xffffff) == 0xec8b55 || (first & 0xffffff) == 0xe58955 || first == 0xe5894855)
-        return true;
-    uint8_t opcode = first & 0xff;
-    bool starts_frame = (opcode >= 0x50 && opcode <= 0x57) || opcode == 0x6a ||
-                        (first & 0xfffd) == 0xec81 || (first & 0xfffdff) == 0xec8148 ||
-                        (first & 0xfcff) == 0x5441;
-    if (opcode == 0xcc || (!starts_frame && address % ALIGNMENT != 0))
-        return false;
     uint32_t before = usp_code_peek(code, address - 4, 4);
-    uint8_t last = (uint8_t)(before >> 24);
-    if (last == 0xcc || last == 0xc3 || (before & 0xff00ff00) == 0xc200)
-        return true;
-    return starts_frame && address % ALIGNMENT == 0;
+    bool is_aligned = address % ALIGNMENT == 0;
+    if ((first & 0xff) == INT3)
+        return USP_UNLIKE_ENTRY;
+    if (sets_frame_pointer(first) || (is_aligned && before >> 16 == (INT3 << 8 | INT3)))
+        return USP_LIKE_ENTRY;
+    bool follows_end =
+        before >> 24 == INT3 || before >> 24 == RET || (before & 0xff00ff00) == 0xc200;
+    if (!lowers_sp(first))
+        return follows_end ? USP_MAYBE_ENTRY : USP_UNLIKE_ENTRY;
+    bool follows_nop = before >> 24 == 0x90 || before >> 24 == 0;
+    if (is_aligned && (follows_end || follows_nop))
+        return USP_LIKE_ENTRY;
+    return is_aligned || follows_end || usp_code_peek(code, address - 5, 1) == JMP
+               ? USP_MAYBE_ENTRY
+               : USP_UNLIKE_ENTRY;
 }

@@ -76,20 +76,23 @@ static bool is_same_location(usp_location a, usp_location b) {
 }
 
 /* Whether the code shows the frame that the table describes. */
-static bool confirms(const usp_rule *analysed, const usp_rule *table, const usp_arch *arch) {
+static bool confirms(const usp_rule *analysed, const usp_rule *table,
+                     const usp_analysis_request *request) {
+    const usp_arch *arch = request->arch;
     if (analysed->cfa.base == table->cfa.base && !is_same_location(analysed->cfa, table->cfa))
         return false;
     bool restores_as_much = true;
     for (uint64_t left = table->described; left; left &= left - 1) {
         unsigned reg = usp_lowest_bit(left);
-        bool is_preserved = arch->windows_convention.preserved >> reg & 1;
+        bool is_preserved = request->convention->preserved >> reg & 1;
         if (is_preserved || reg == arch->pc)
             restores_as_much &= usp_rule_describes(analysed, reg) &&
                                 analysed->registers[reg].kind == table->registers[reg].kind;
     }
-    /* With a different base, the table's may not have been set yet. */
-    bool has_base = analysed->cfa.base == table->cfa.base || table->cfa.base == arch->sp;
-    return restores_as_much && has_base && !((analysed->flags ^ table->flags));
+    /* Another base than the table's may mean that the prologue has yet to set that one. */
+    bool has_base = analysed->cfa.base == table->cfa.base || table->cfa.base == arch->sp ||
+                    request->seeks_only_epilogue;
+    return restores_as_much && has_base && analysed->flags == table->flags;
 }
 
 static void use_analysis(usp_found_rule *found, const char *source) {
@@ -101,7 +104,10 @@ static void use_analysis(usp_found_rule *found, const char *source) {
 static void check_against_code(const usp_module_code *code, usp_found_rule *found) {
     usp_rule rule;
     if (usp_analyse(&code->request, &rule) < USP_TRUST_LIKELY ||
-        confirms(&rule, &found->rule, code->query->arch))
+        confirms(&rule, &found->rule, &code->request))
+        return;
+    /* Code that loads a new sp, as longjmp does, leaves for somewhere else than its caller. */
+    if (rule.cfa.kind != USP_LOCATION_VALUE && code->request.seeks_only_epilogue)
         return;
     if (found->rule.parameter_size)
         rule.parameter_size = found->rule.parameter_size;

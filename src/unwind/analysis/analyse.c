@@ -3,7 +3,9 @@
 
 enum {
     LONGEST_SEARCH_BACK = 16384, /* bytes in which to look for a start that nothing names */
-    MAX_STARTS_TRIED = 8,
+    MAX_LIKELY_STARTS = 4,
+    MAX_POSSIBLE_STARTS = 16,
+    LONGEST_HELPER = 96,
     MAX_CORRECTIONS = 3, /* how many guesses may be wrong at once */
     ENTRY_STUB_SIZE = 256,
     ENTRY_STUB_BLOCKS = 16,
@@ -54,23 +56,13 @@ static bool balance_guesses(usp_finding *behind, const usp_finding *ahead) {
     return false;
 }
 
-static uint64_t saved_registers(const usp_rule *rule) {
-    uint64_t saved = 0;
-    for (uint64_t left = rule->described; left; left &= left - 1)
-        if (rule->registers[usp_lowest_bit(left)].kind == USP_LOCATION_SAVED)
-            saved |= usp_bit(usp_lowest_bit(left));
-    return saved;
-}
-
 /* Corrects the guesses in `behind` if that makes the two agree. */
 static bool agree(const usp_analysis *analysis, usp_finding *behind, const usp_finding *ahead) {
-    uint64_t restored = saved_registers(&ahead->rule);
-    uint64_t saved = saved_registers(&behind->rule);
-    if (analysis->request->convention->pushes_arguments && (restored & ~saved))
+    if (ahead->trust == USP_TRUST_NONE || (ahead->saved & ~behind->saved))
         return false;
     if (behind->rule.cfa.base == ahead->rule.cfa.base)
         return behind->rule.cfa.kind == ahead->rule.cfa.kind && balance_guesses(behind, ahead);
-    return (restored & ~saved) == 0 && !usp_analysis_is_sp_based(analysis, &behind->rule);
+    return !usp_analysis_is_sp_based(analysis, &behind->rule);
 }
 
 static bool is_better(const usp_finding *a, const usp_finding *b) {
@@ -81,9 +73,29 @@ static bool is_better(const usp_finding *a, const usp_finding *b) {
     return a->risk <= b->risk;
 }
 
-/* Leaves in `best`, which holds what lies ahead, the better of that and what a start shows. True
- * if no other start need be tried. */
-static bool try_start(usp_analysis *analysis, usp_code_range function, bool is_known,
+/* How sure we are that a function starts somewhere. */
+typedef enum start_kind {
+    START_POSSIBLE,
+    START_LIKELY,
+    START_KNOWN,
+} start_kind;
+
+/* Whether to believe a start that what lies ahead does not bear out. */
+static bool outweighs(const usp_finding *behind, start_kind kind, const usp_finding *ahead,
+                      const usp_arch *arch) {
+    if (kind == START_KNOWN)
+        return is_better(behind, ahead);
+    /* Code in the middle of a function looks like the start of one that saves nothing. */
+    if (kind == START_POSSIBLE || behind->rule.registers[arch->pc].kind != USP_LOCATION_SAVED)
+        return false;
+    if (behind->trust != ahead->trust)
+        return behind->trust > ahead->trust;
+    return ahead->guess_count && is_better(behind, ahead);
+}
+
+/* `best` holds what lies ahead. Replaces it if a start shows more. True if no other start need be
+ * tried. */
+static bool try_start(usp_analysis *analysis, usp_code_range function, start_kind kind,
                       usp_finding *best) {
     const usp_analysis_request *request = analysis->request;
     usp_finding behind;
@@ -91,25 +103,18 @@ static bool try_start(usp_analysis *analysis, usp_code_range function, bool is_k
                            function.end, &behind);
     if (behind.trust == USP_TRUST_NONE)
         return false;
-    if (!is_known) {
-        /* Code in the middle of a function looks like the start of one that saves nothing. */
-        bool saves_link = behind.rule.registers[request->arch->pc].kind == USP_LOCATION_SAVED;
-        if (!saves_link && !(best->trust && agree(analysis, &behind, best)))
-            return false;
+    if (kind != START_KNOWN)
         behind.trust = usp_min(behind.trust, USP_TRUST_LIKELY);
-    }
-    if (best->trust && best->guess_count && behind.pushed)
-        usp_analyse_forward(analysis, behind.pushed, best);
-    if (best->trust == USP_TRUST_NONE) {
-        *best = behind;
-        return true;
-    }
-    bool is_confirmed = agree(analysis, &behind, best);
-    if (is_confirmed)
-        behind.trust = usp_max(usp_max(behind.trust, best->trust), USP_TRUST_LIKELY);
-    else if (is_known ? !is_better(&behind, best) : behind.trust <= best->trust)
-        return is_known;
-    behind.rule.parameter_size = best->rule.parameter_size;
+    usp_finding ahead = *best;
+    if (ahead.trust && ahead.guess_count)
+        usp_analyse_forward(analysis, behind.pushes, &ahead);
+    if (agree(analysis, &behind, &ahead) &&
+        (kind != START_POSSIBLE || ahead.trust >= USP_TRUST_LIKELY ||
+         behind.trust >= USP_TRUST_LIKELY))
+        behind.trust = usp_max(usp_max(behind.trust, ahead.trust), USP_TRUST_LIKELY);
+    else if (!outweighs(&behind, kind, &ahead, request->arch))
+        return kind == START_KNOWN;
+    behind.rule.parameter_size = ahead.trust ? ahead.rule.parameter_size : 0;
     *best = behind;
     return true;
 }
@@ -122,16 +127,21 @@ static void try_likely_starts(usp_analysis *analysis, uint64_t lowest, bool is_s
     uint64_t thumb = request->pc & arch->thumb_bit;
     uint64_t pc = request->pc - thumb;
     uint64_t limit = usp_max(lowest, pc - usp_min(pc, LONGEST_SEARCH_BACK));
-    size_t tried = 0;
+    size_t left[] = {[START_POSSIBLE] = best->trust ? MAX_POSSIBLE_STARTS : 0,
+                     [START_LIKELY] = MAX_LIKELY_STARTS,
+                     [START_KNOWN] = 1};
     for (uint64_t start = pc + (request->is_exact ? arch->smallest_instruction : 0);
-         start >= limit + arch->smallest_instruction && tried < MAX_STARTS_TRIED;) {
+         start >= limit + arch->smallest_instruction && left[START_LIKELY];) {
         start -= arch->smallest_instruction;
-        bool is_entry = is_start && start == lowest;
-        if (!is_entry && !arch->may_be_entry(request->code, start | thumb))
+        usp_likeness likeness = arch->test_entry(request->code, start | thumb);
+        start_kind kind = is_start && start == lowest  ? START_KNOWN
+                          : likeness == USP_LIKE_ENTRY ? START_LIKELY
+                                                       : START_POSSIBLE;
+        if ((likeness == USP_UNLIKE_ENTRY && kind != START_KNOWN) || left[kind] == 0)
             continue;
-        if (try_start(analysis, (usp_code_range){start, 0}, is_entry, best))
+        if (try_start(analysis, (usp_code_range){start, 0}, kind, best))
             return;
-        tried++;
+        left[kind]--;
     }
 }
 
@@ -141,7 +151,7 @@ static void try_starts(usp_analysis *analysis, usp_finding *best) {
     usp_function_bounds function = {0};
     if (request->find_function && request->find_function(request->context, address, &function)) {
         if (function.is_fragment ||
-            (!function.may_hold_others && try_start(analysis, function.range, true, best)))
+            (!function.may_hold_others && try_start(analysis, function.range, START_KNOWN, best)))
             return;
     }
     uint64_t lowest = usp_max(function.range.start, request->entry.start);
@@ -161,6 +171,33 @@ static bool mixes_bases(const usp_analysis *analysis, const usp_rule *rule) {
     return false;
 }
 
+/* In a helper such as __SEH_prolog4, the caller's registers are those that it started with. Only
+ * the way ahead shows where it has moved the return address. */
+static bool look_back_in_helper(usp_analysis *analysis, usp_finding *ahead) {
+    const usp_analysis_request *request = analysis->request;
+    const usp_arch *arch = analysis->arch;
+    if (!request->convention->callees_pop || !request->is_exact ||
+        ahead->trust != USP_TRUST_CERTAIN || !ahead->returns ||
+        ahead->rule.cfa.kind != USP_LOCATION_VALUE)
+        return false;
+    usp_location pc = ahead->rule.registers[arch->pc];
+    if (pc.base == USP_BASE_CFA)
+        pc = usp_location_saved(ahead->rule.cfa.base, ahead->rule.cfa.offset + pc.offset);
+    for (uint64_t start = request->pc; request->pc - start < LONGEST_HELPER; start--) {
+        if (arch->test_entry(request->code, start) == USP_UNLIKE_ENTRY ||
+            !usp_analysis_survey(analysis, start).sets_frame_pointer)
+            continue;
+        usp_finding behind;
+        usp_analyse_from_start(analysis, start, 0, &behind);
+        if (behind.trust != USP_TRUST_CERTAIN)
+            continue;
+        ahead->rule = behind.rule;
+        usp_rule_set(&ahead->rule, arch->pc, pc);
+        return true;
+    }
+    return false;
+}
+
 static bool needs_start(const usp_analysis *analysis, const usp_finding *ahead) {
     if (analysis->request->seeks_only_epilogue)
         return false;
@@ -173,8 +210,8 @@ usp_trust usp_analyse(const usp_analysis_request *request, usp_rule *rule) {
     usp_analysis analysis;
     usp_analysis_init(&analysis, request);
     usp_finding best;
-    usp_analyse_forward(&analysis, 0, &best);
-    if (needs_start(&analysis, &best)) {
+    usp_analyse_forward(&analysis, (usp_pushes){0}, &best);
+    if (!look_back_in_helper(&analysis, &best) && needs_start(&analysis, &best)) {
         usp_analysis_refresh(&analysis);
         try_starts(&analysis, &best);
     }
@@ -204,6 +241,6 @@ bool usp_analysis_is_in_entry_stub(const usp_analysis_request *request, uint64_t
     /* The stub ends in a call that never returns, so the path may have left it for code that does.
      */
     usp_finding ahead;
-    usp_analyse_forward(&analysis, 0, &ahead);
+    usp_analyse_forward(&analysis, (usp_pushes){0}, &ahead);
     return ahead.trust != USP_TRUST_CERTAIN || !ahead.returns;
 }

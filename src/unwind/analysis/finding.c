@@ -9,7 +9,12 @@ void usp_finding_weigh(usp_finding *finding, const usp_trace *trace) {
                      : trace->unproven_calls ? USP_TRUST_LIKELY
                                              : USP_TRUST_CERTAIN;
     finding->risk = trace->unproven_calls + RISK_OF_DOUBT * trace->doubts;
-    finding->pushed = trace->pushed;
+    finding->pushes = trace->pushes;
+    finding->saved = 0;
+    const usp_rule *rule = &finding->rule;
+    for (uint64_t left = rule->described; left; left &= left - 1)
+        if (rule->registers[usp_lowest_bit(left)].kind == USP_LOCATION_SAVED)
+            finding->saved |= usp_bit(usp_lowest_bit(left));
     bool needs_guesses = usp_analysis_is_sp_based(trace->analysis, &finding->rule);
     finding->guess_count = needs_guesses ? trace->guess_count : 0;
     memcpy(finding->corrections, trace->corrections,

@@ -6,17 +6,18 @@
 
 typedef struct usp_finding {
     usp_trust trust;
-    bool returns;   /* its path ended in a return instruction */
-    unsigned risk;  /* among findings of one trust, less is better */
-    int32_t pushed; /* at the pc, since the last call */
+    bool returns;      /* its path ended in a return instruction */
+    unsigned risk;     /* among findings of one trust, less is better */
+    usp_pushes pushes; /* at the end of its path */
+    uint64_t saved;    /* registers that must be on the stack at the pc */
     /* If the frame's size rests on guesses of what callees pop, how each could change it. */
     unsigned guess_count;
     int32_t corrections[USP_MAX_GUESSES];
     usp_rule rule;
 } usp_finding;
 
-/* From the pc to where the function ends. `pushed` is what is known of the arguments so far. */
-void usp_analyse_forward(usp_analysis *analysis, int32_t pushed, usp_finding *finding);
+/* From the pc to where the function ends. `pushes` is what is known of those so far. */
+void usp_analyse_forward(usp_analysis *analysis, usp_pushes pushes, usp_finding *finding);
 
 /* From the function's start to the pc. `end` is where the function does, or 0 if unknown. */
 void usp_analyse_from_start(usp_analysis *analysis, uint64_t start, uint64_t end,
@@ -26,7 +27,7 @@ static inline bool usp_analysis_is_sp_based(const usp_analysis *analysis, const 
     return usp_location_is(rule->cfa, USP_LOCATION_VALUE, analysis->arch->sp);
 }
 
-/* Fills in all but the rule, and `returns`. */
+/* Fills in all but the rule, which it needs, and `returns`. */
 void usp_finding_weigh(usp_finding *finding, const usp_trace *trace);
 
 /* If the trace ran into a dead end that is news, notes it, so that a new search avoids it. */

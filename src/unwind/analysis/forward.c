@@ -221,6 +221,9 @@ static void evaluate(forward *f, usp_path_end end, usp_finding *finding) {
         return;
     finding->rule.parameter_size = f->paths.last_instruction.popped;
     usp_finding_weigh(finding, trace);
+    if (trace->guess_count) /* a wrong guess makes the pops miss what the path pushed */
+        finding->saved = trace->popped_registers & ~trace->state.stored &
+                         f->analysis->request->convention->preserved;
     finding->trust = usp_min(finding->trust, most);
     check_calls(trace, finding);
 }
@@ -228,17 +231,17 @@ static void evaluate(forward *f, usp_path_end end, usp_finding *finding) {
 /* The search. */
 
 /* At a return address, the path starts with what is left of the call. False if it never returns. */
-static bool start(forward *f, int32_t pushed, bool *is_indirect_call) {
+static bool start(forward *f, usp_pushes pushes, bool *is_indirect_call) {
     const usp_analysis_request *request = f->analysis->request;
     usp_trace_init(&f->first, f->analysis);
-    f->first.pushed = pushed;
+    f->first.pushes = pushes;
     if (request->is_exact)
         return true;
     usp_instruction call;
     if (!usp_decode_call_before(request->arch, request->code, request->pc, &call))
         return false;
     *is_indirect_call = !call.is_direct;
-    if (usp_analysis_callee(f->analysis, &call).is_helper) { /* its own rule has done the rest */
+    if (usp_callee_shows_result(usp_analysis_callee(f->analysis, &call))) {
         usp_state_forget(&f->first.state, usp_bit(request->arch->link));
         return true;
     }
@@ -249,23 +252,31 @@ static bool start(forward *f, int32_t pushed, bool *is_indirect_call) {
     return true;
 }
 
+/* The cases of a switch usually follow its jump. */
+static void suppose_case_follows(usp_paths *paths) {
+    usp_paths_suppose(paths, paths->last, paths->last_address + paths->last_instruction.size);
+}
+
 static void find_root(const usp_analysis *analysis, usp_finding *finding) {
     *finding = (usp_finding){.trust = USP_TRUST_CERTAIN};
     usp_rule_init_root(&finding->rule, analysis->arch);
 }
 
-void usp_analyse_forward(usp_analysis *analysis, int32_t pushed, usp_finding *finding) {
+void usp_analyse_forward(usp_analysis *analysis, usp_pushes pushes, usp_finding *finding) {
     forward f;
     f.analysis = analysis;
     finding->trust = USP_TRUST_NONE;
+    finding->guess_count = 0;
     bool is_indirect_call = false;
-    if (!start(&f, pushed, &is_indirect_call))
+    if (!start(&f, pushes, &is_indirect_call))
         return;
     usp_paths_init(&f.paths, analysis, analysis->request->pc, false, USP_MAX_BLOCKS);
     for (size_t tried = 0; tried < MAX_PATHS_TRIED;) {
         usp_path_end end = usp_paths_next(&f.paths);
         if (end == USP_PATH_NONE)
             return;
+        if (end == USP_PATH_SWITCH && !f.paths.last_instruction.target)
+            suppose_case_follows(&f.paths);
         /* What calls a function through a pointer, and then ends the thread, is its root. */
         if (end == USP_PATH_THREAD_EXIT && is_indirect_call && f.paths.last == 0) {
             find_root(analysis, finding);
@@ -276,6 +287,8 @@ void usp_analyse_forward(usp_analysis *analysis, int32_t pushed, usp_finding *fi
             continue;
         usp_finding found;
         evaluate(&f, end, &found);
+        if (end == USP_PATH_INDIRECT_JUMP && found.trust == USP_TRUST_NONE)
+            suppose_case_follows(&f.paths);
         bool is_jump = end == USP_PATH_JUMP_AWAY || end == USP_PATH_INDIRECT_JUMP;
         if (found.trust > finding->trust ||
             (found.trust == finding->trust && found.trust == USP_TRUST_LIKELY && !is_jump))

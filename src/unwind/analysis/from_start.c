@@ -150,10 +150,9 @@ static bool find_path(usp_paths *paths, uint64_t start, uint64_t end) {
     return search(paths, function, &best);
 }
 
-/* A helper's own rule gives its caller the registers that it returns with. */
 static bool finish_call(usp_trace *trace, const usp_instruction *call) {
     const usp_analysis_request *request = trace->analysis->request;
-    if (usp_analysis_callee(trace->analysis, call).is_helper)
+    if (usp_callee_shows_result(usp_analysis_callee(trace->analysis, call)))
         return usp_trace_call(trace, call, request->pc);
     usp_state_forget(&trace->state, ~request->convention->preserved & ~usp_bit(request->arch->sp));
     return true;
@@ -170,7 +169,7 @@ void usp_analyse_from_start(usp_analysis *analysis, uint64_t start, uint64_t end
         if (!find_path(&paths, start, end))
             return;
         usp_trace_init(&trace, analysis);
-        trace.is_from_entry = true;
+        trace.pushes.unsaved = analysis->request->convention->preserved;
         is_followed = usp_trace_follow(&trace, &paths);
         if (!is_followed && !usp_trace_note_dead_end(&trace))
             return;

@@ -41,7 +41,7 @@ bool usp_analysis_looks_cut_off(usp_analysis *analysis, uint64_t return_address)
     if (!is_padded && analysis->request->convention->pushes_arguments)
         return false;
     return (is_padded && address % LONGEST_PADDING <= analysis->arch->thumb_bit) ||
-           analysis->arch->may_be_entry(code, address);
+           analysis->arch->test_entry(code, address) == USP_LIKE_ENTRY;
 }
 
 /* The queue is a heap of priorities, with a block's index in the low bits. The newest of equals

@@ -25,7 +25,8 @@ typedef struct usp_callee {
     bool knows_popped;
     uint16_t popped;
     bool is_helper; /* it builds or removes part of its caller's frame, so it must be followed */
-    bool is_probe;  /* it lowers sp by as much as the probe register says */
+    bool sets_frame_pointer; /* x86: such a helper, if it points that at a new frame */
+    bool is_probe;           /* it lowers sp by as much as the probe register says */
 } usp_callee;
 
 /* What the searches for one rule share. */

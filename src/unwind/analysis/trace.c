@@ -9,12 +9,12 @@ enum {
 void usp_trace_init(usp_trace *trace, usp_analysis *analysis) {
     trace->analysis = analysis;
     usp_state_init(&trace->state, analysis->arch);
-    trace->is_from_entry = false;
     trace->unproven_calls = 0;
     trace->doubts = 0;
     trace->dead_end = 0;
     trace->call_count = 0;
-    trace->pushed = 0;
+    trace->pushes = (usp_pushes){0};
+    trace->popped_registers = 0;
     trace->guess_count = 0;
 }
 
@@ -30,16 +30,20 @@ static int32_t sp_change(const usp_arch *arch, const usp_instruction *instructio
 }
 
 static void execute(usp_trace *trace, const usp_instruction *instruction) {
-    const usp_convention *convention = trace->analysis->request->convention;
-    uint64_t stored_before = trace->state.stored;
     usp_state_execute(&trace->state, instruction);
-    int32_t change = convention->callees_pop ? sp_change(trace->state.arch, instruction) : 0;
+    if (!trace->analysis->request->convention->pushes_arguments)
+        return;
+    int32_t change = sp_change(trace->state.arch, instruction);
     if (change == 0)
         return;
-    bool is_push = instruction->effect_count > 1 && change < 0;
-    bool is_save =
-        trace->is_from_entry && ((trace->state.stored ^ stored_before) & convention->preserved);
-    trace->pushed = is_push && !is_save ? trace->pushed - change : 0;
+    bool moves_word = instruction->effect_count > 1;
+    uint64_t moved = moves_word ? usp_bit(instruction->effects[0].reg) : 0;
+    usp_pushes *pushes = &trace->pushes;
+    bool is_argument = moves_word && change < 0 && !(pushes->unsaved & moved);
+    pushes->argument_size = is_argument ? pushes->argument_size - change : 0;
+    pushes->unsaved &= ~moved;
+    if (change > 0)
+        trace->popped_registers |= moved;
 }
 
 /* Runs all but the block's last instruction, which is left in `last`. Of the instructions that have
@@ -107,7 +111,7 @@ static bool run_leaf(usp_trace *trace, const usp_paths *paths) {
     }
     usp_state_execute(&trace->state, &paths->last_instruction);
     usp_state_forget(&trace->state, usp_bit(arch->link));
-    trace->pushed = 0;
+    trace->pushes.argument_size = 0;
     return true;
 }
 
@@ -122,9 +126,11 @@ static void look_for_frame_changes(usp_callee *callee, const usp_paths *paths) {
     callee->is_probe =
         keeps_fp && sp.base > USP_VALUE_CONSTANT && arch->probe_register != USP_NO_REGISTER;
     callee->is_helper = !callee->is_probe && (!keeps_fp || !usp_value_is_first(sp, arch->sp));
+    usp_value fp = trial.state.registers[arch->fp];
+    callee->sets_frame_pointer = arch->link == USP_NO_REGISTER && fp.base == arch->sp && !fp.loads;
 }
 
-static usp_callee survey(usp_analysis *analysis, uint64_t address) {
+usp_callee usp_analysis_survey(usp_analysis *analysis, uint64_t address) {
     usp_callee callee = {.address = address, .returning = USP_RETURNS_PROBABLY};
     usp_paths paths;
     usp_paths_init(&paths, analysis, address, false, CALLEE_BLOCKS);
@@ -154,7 +160,7 @@ usp_callee usp_analysis_callee(usp_analysis *analysis, const usp_instruction *ca
     for (size_t i = 0; i < usp_min(analysis->callee_count, USP_KNOWN_CALLEES); i++)
         if (analysis->callees[i].address == call->target)
             return analysis->callees[i];
-    usp_callee callee = survey(analysis, call->target);
+    usp_callee callee = usp_analysis_survey(analysis, call->target);
     analysis->callees[analysis->callee_count++ % USP_KNOWN_CALLEES] = callee;
     return callee;
 }
@@ -189,7 +195,8 @@ static bool checks_next_call(usp_analysis *analysis, uint64_t return_address) {
 static int32_t guess_popped(usp_trace *trace, uint64_t return_address) {
     int32_t cleanup = find_cleanup(trace->analysis, return_address);
     /* Code that stores its arguments makes room for them again after the callee took it. */
-    int32_t all = trace->pushed == 0 && cleanup < 0 ? -cleanup : trace->pushed;
+    int32_t all =
+        trace->pushes.argument_size == 0 && cleanup < 0 ? -cleanup : trace->pushes.argument_size;
     int32_t guess = cleanup >= all ? 0 : all;
     if (trace->guess_count < USP_MAX_GUESSES)
         trace->corrections[trace->guess_count++] = guess ? -all : all;
@@ -246,7 +253,7 @@ bool usp_trace_call(usp_trace *trace, const usp_instruction *call, uint64_t retu
     if (!must_guess || !checks_next_call(analysis, return_address)) {
         usp_state_move_sp(&trace->state,
                           must_guess ? guess_popped(trace, return_address) : callee.popped);
-        trace->pushed = 0;
+        trace->pushes.argument_size = 0;
     }
     forget_volatile_registers(trace);
     trace->call_count++;

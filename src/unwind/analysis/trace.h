@@ -9,10 +9,15 @@ enum {
     USP_MAX_GUESSES = 24
 };
 
+/* x86: what tells arguments from saved registers. */
+typedef struct usp_pushes {
+    int32_t argument_size; /* pushed since the last call */
+    uint64_t unsaved;      /* the registers that are known to hold the caller's values still */
+} usp_pushes;
+
 typedef struct usp_trace {
     usp_analysis *analysis;
     usp_state state;
-    bool is_from_entry;
 
     unsigned unproven_calls; /* that may never return */
     unsigned doubts;         /* places where it probably is no path */
@@ -21,7 +26,8 @@ typedef struct usp_trace {
     usp_value sp_after_calls[4]; /* of the latest unproven ones */
 
     /* x86: what a callee that we cannot see pops is guessed from the code around the call. */
-    int32_t pushed; /* since the last call */
+    usp_pushes pushes;
+    uint64_t popped_registers;
     unsigned guess_count;
     int32_t corrections[USP_MAX_GUESSES]; /* from each guess to its alternative */
 } usp_trace;
@@ -34,6 +40,14 @@ bool usp_trace_follow(usp_trace *trace, const usp_paths *paths);
 /* Steps over a call, or through it if it is a helper. False if it never returns. */
 bool usp_trace_call(usp_trace *trace, const usp_instruction *call, uint64_t return_address);
 
+/* A helper's rule gives its caller the registers that it returns with, since an epilogue's old ones
+ * are gone. One that sets the frame pointer gives those of the call: its frame is not written yet.
+ */
+static inline bool usp_callee_shows_result(usp_callee callee) {
+    return callee.is_helper && !callee.sets_frame_pointer;
+}
+
+usp_callee usp_analysis_survey(usp_analysis *analysis, uint64_t address);
 usp_callee usp_analysis_callee(usp_analysis *analysis, const usp_instruction *call);
 
 #endif
