@@ -166,15 +166,20 @@ static inline uint64_t slot_offset(const lane *l, int slot) {
     return l->cfa + (uint64_t)((int64_t)slot * USP_PACKED_UNIT) - l->window_address;
 }
 
+/* A prefetch never faults, so it needs no bounds. */
+static inline void prefetch_slot(const lane *l, int slot) {
+    __builtin_prefetch((const void *)((uintptr_t)l->window + (uintptr_t)slot_offset(l, slot)));
+}
+
 /* The first half of a step. */
 static inline void find_frame(usp_walker *walker, lane *l) {
     usp_packed_rule rule = l->entry->key == key_of(l) ? l->entry->rule : fill_entry(walker, l);
     l->rule = rule;
     l->cfa = l->bases[rule.base] + (uint64_t)rule.cfa_offset * USP_PACKED_UNIT +
              (l->parameter_size & (0 - (uint64_t)rule.is_after_parameters));
-    uint64_t offset = slot_offset(l, rule.return_slot);
-    if (offset < l->window_limit)
-        __builtin_prefetch(l->window + offset);
+    prefetch_slot(l, rule.return_slot);
+    prefetch_slot(l, rule.first_hot_slot);
+    prefetch_slot(l, rule.second_hot_slot);
 }
 
 /* Zero ends a stack, and a wide address has no key. */

@@ -16,7 +16,7 @@ enum {
     USP_LAST_TAG = (1 << (USP_KEY_ADDRESS_SHIFT - 1)) - 1,
 
     USP_TAG_SLOTS = 512,
-    USP_LANES = 16,
+    USP_LANES = 32,
 };
 
 typedef struct usp_cache_entry {
