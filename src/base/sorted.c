@@ -29,7 +29,9 @@ static inline void scatter(const uint8_t *from, uint8_t *to, size_t count, size_
 /* A constant size turns the copy of each item into moves. */
 static void sort_by_digit(const uint8_t *from, uint8_t *to, size_t count, size_t item_size,
                           unsigned shift) {
-    if (item_size == 16)
+    if (item_size == 8)
+        scatter(from, to, count, 8, shift);
+    else if (item_size == 16)
         scatter(from, to, count, 16, shift);
     else if (item_size == 24)
         scatter(from, to, count, 24, shift);
@@ -37,7 +39,8 @@ static void sort_by_digit(const uint8_t *from, uint8_t *to, size_t count, size_t
         scatter(from, to, count, item_size, shift);
 }
 
-bool usp_sort_by_key(const usp_allocator *allocator, void *items, size_t count, size_t item_size) {
+static bool sort_by_bits(const usp_allocator *allocator, void *items, size_t count,
+                         size_t item_size, uint64_t bits) {
     uint64_t varying = 0;
     bool is_sorted = true;
     for (size_t i = 1; i < count; i++) {
@@ -49,6 +52,7 @@ bool usp_sort_by_key(const usp_allocator *allocator, void *items, size_t count, 
     if (is_sorted)
         return true;
 
+    varying &= bits;
     uint8_t *spare = usp_resize(allocator, NULL, count, item_size);
     if (!spare)
         return false;
@@ -66,4 +70,12 @@ bool usp_sort_by_key(const usp_allocator *allocator, void *items, size_t count, 
         memcpy(items, spare, count * item_size);
     usp_free(allocator, spare);
     return true;
+}
+
+bool usp_sort_by_key(const usp_allocator *allocator, void *items, size_t count, size_t item_size) {
+    return sort_by_bits(allocator, items, count, item_size, UINT64_MAX);
+}
+
+bool usp_sort_by_high_half(const usp_allocator *allocator, uint64_t *items, size_t count) {
+    return sort_by_bits(allocator, items, count, sizeof *items, (uint64_t)UINT32_MAX << 32);
 }

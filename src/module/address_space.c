@@ -147,6 +147,8 @@ usp_status usp_address_space_add_image(usp_address_space *space, usp_module *mod
 usp_status usp_address_space_add_mapping(usp_address_space *space, usp_module *module,
                                          uint64_t address, uint64_t size, uint64_t file_offset,
                                          usp_error *err) {
+    /* A library in an archive counts from its own start: the file that is found may be a copy. */
+    file_offset -= module ? usp_module_archive_offset(module) : 0;
     usp_mapping mapping = {address, address + size, module, address - file_offset, true};
     return replace(space, address, size, &mapping, err);
 }
@@ -163,7 +165,7 @@ const usp_mapping *usp_address_space_mapping_at(const usp_address_space *space, 
 }
 
 static uint64_t offset_in_file(const usp_binary *binary, const usp_segment *segment) {
-    return (uint64_t)(binary->bytes.data - binary->file->bytes.data) + segment->file_offset;
+    return binary->image_offset + segment->file_offset;
 }
 
 static bool maps_part_of(const usp_mapping *mapping, const usp_binary *binary,

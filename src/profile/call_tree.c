@@ -21,27 +21,47 @@ static uint32_t *probe(const usp_call_tree *tree, uint32_t parent, uint32_t fram
 }
 
 static bool grow(usp_call_tree *tree) {
-    size_t slot_count = tree->slot_count ? tree->slot_count * 2 : FIRST_SLOT_COUNT;
-    uint32_t *slots = usp_alloc(tree->allocator, slot_count, sizeof *slots);
-    if (!slots)
+    usp_call_tree grown = *tree;
+    grown.slot_count = tree->slot_count ? tree->slot_count * 2 : FIRST_SLOT_COUNT;
+    grown.slots = usp_alloc(tree->allocator, grown.slot_count, sizeof *grown.slots);
+    if (!grown.slots)
         return false;
+    for (size_t i = 0; i < tree->slot_count; i++) {
+        const usp_call_node *node = tree->slots[i] ? &tree->nodes.items[tree->slots[i] - 1] : NULL;
+        if (node)
+            *probe(&grown, node->parent, node->frame) = tree->slots[i];
+    }
     usp_free(tree->allocator, tree->slots);
-    tree->slots = slots;
-    tree->slot_count = slot_count;
-    for (uint32_t i = 0; i < tree->nodes.count; i++)
-        *probe(tree, tree->nodes.items[i].parent, tree->nodes.items[i].frame) = i + 1;
+    *tree = grown;
     return true;
 }
 
+static bool add_child(usp_call_tree *tree, uint32_t parent, uint32_t frame) {
+    return tree->nodes.count < MAX_NODES &&
+           usp_vector_push(tree->allocator, &tree->nodes, (usp_call_node){parent, frame, 0, 0});
+}
+
 bool usp_call_tree_descend(usp_call_tree *tree, uint32_t *node, uint32_t frame) {
-    if (tree->nodes.count >= tree->slot_count / 4 * 3 && !grow(tree))
+    if (*node != USP_NO_NODE) {
+        uint32_t first = tree->nodes.items[*node].first_child;
+        if (first == 0) {
+            if (!add_child(tree, *node, frame))
+                return false;
+            first = tree->nodes.items[*node].first_child = (uint32_t)tree->nodes.count - 1;
+        }
+        if (tree->nodes.items[first].frame == frame) {
+            *node = first;
+            return true;
+        }
+    }
+    if (tree->used_slots >= tree->slot_count / 2 && !grow(tree))
         return false;
     uint32_t *slot = probe(tree, *node, frame);
     if (*slot == 0) {
-        if (tree->nodes.count == MAX_NODES ||
-            !usp_vector_push(tree->allocator, &tree->nodes, (usp_call_node){*node, frame, 0}))
+        if (!add_child(tree, *node, frame))
             return false;
         *slot = (uint32_t)tree->nodes.count;
+        tree->used_slots++;
     }
     *node = *slot - 1;
     return true;
@@ -53,7 +73,7 @@ void usp_call_tree_count(usp_call_tree *tree, uint32_t node, uint32_t samples) {
 }
 
 void usp_call_tree_clear(usp_call_tree *tree) {
-    tree->nodes.count = 0;
+    tree->nodes.count = tree->used_slots = 0;
     if (tree->slots)
         memset(tree->slots, 0, tree->slot_count * sizeof *tree->slots);
 }

@@ -10,14 +10,16 @@
 typedef struct usp_call_node {
     uint32_t parent; /* USP_NO_NODE for an outermost one */
     uint32_t frame;
-    uint32_t samples; /* whose stack ends here; it stops at its maximum */
+    uint32_t samples;     /* whose stack ends here; it stops at its maximum */
+    uint32_t first_child; /* 0 if it has none */
 } usp_call_node;
 
 typedef struct usp_call_tree {
     const usp_allocator *allocator;
     USP_VECTOR(usp_call_node) nodes;
-    uint32_t *slots; /* a hash table of 1 + a node's index */
-    size_t slot_count;
+    /* A hash table of 1 + a node's index, for those that are no first child. Most nodes are. */
+    uint32_t *slots;
+    size_t slot_count, used_slots;
 } usp_call_tree;
 
 /* Moves `*node` to its child for `frame`, which is added if need be. False when memory runs out. */

@@ -1,5 +1,6 @@
-/* Numbers the distinct places in code that samples pass through, so that each is named once
- * however many processes load it, and wherever. */
+/* Gives each place in code a 32-bit number, the same in every process that loads it: the number of
+ * its page, then its offset in that page. Nothing is stored for a place, only for its page, and
+ * sorting locations brings neighbours together. */
 #ifndef USP_PROFILE_LOCATIONS_H
 #define USP_PROFILE_LOCATIONS_H
 
@@ -26,38 +27,47 @@ typedef struct usp_region {
     } of;
 } usp_region;
 
-typedef struct usp_location_entry {
+enum {
+    USP_LOCATION_PAGE_BITS = 12,
+    USP_MAX_LOCATION_PAGES = 1 << (32 - USP_LOCATION_PAGE_BITS),
+    USP_RECENT_PAGES = 4096,
+};
+
+typedef struct usp_location_page {
     uint64_t offset;
     uint32_t region;
-    uint32_t frames; /* for whoever names it; 0 until then */
-} usp_location_entry;
+} usp_location_page;
 
-enum {
-    USP_RECENT_LOCATION_BITS = 14
-};
+typedef struct usp_recent_page {
+    uint64_t address;
+    uint32_t generation; /* of its address space; 0 if the slot is empty */
+    uint32_t location;
+} usp_recent_page;
 
 typedef struct usp_locations {
     usp_interner regions;
-    USP_VECTOR(usp_map) by_offset; /* one for each region */
-    USP_VECTOR(usp_location_entry) entries;
-    struct usp_recent_location {
-        uint64_t address;
-        uint32_t generation; /* its low bits; 0 if the slot is empty */
-        uint32_t location;
-    } recent[1 << USP_RECENT_LOCATION_BITS];
+    USP_VECTOR(usp_map) pages_by_offset; /* one for each region */
+    USP_VECTOR(usp_location_page) pages;
+    usp_recent_page recent[USP_RECENT_PAGES];
 } usp_locations;
 
 /* `locations` is zeroed. */
 void usp_locations_init(usp_locations *locations, const usp_allocator *allocator);
 void usp_locations_deinit(usp_locations *locations);
 
-/* Each is false when memory runs out. */
+/* Frees all page numbers for reuse. Regions keep theirs. */
+void usp_locations_forget_pages(usp_locations *locations);
+
+/* Each is false when memory or page numbers run out. */
 bool usp_locations_in_process(usp_locations *locations, const usp_process *process,
                               uint64_t address, uint32_t *location);
 bool usp_locations_in_kernel(usp_locations *locations, const usp_address_space *kernel,
                              uint64_t address, uint32_t *location);
 bool usp_locations_in_region(usp_locations *locations, usp_region region, uint64_t offset,
                              uint32_t *location);
+
+/* Returns the number of the location's region. */
+uint32_t usp_locations_resolve(const usp_locations *locations, uint32_t location, uint64_t *offset);
 
 static inline const usp_region *usp_locations_region(const usp_locations *locations,
                                                      uint32_t region) {

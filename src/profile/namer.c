@@ -1,8 +1,10 @@
 #include "profile/namer.h"
 
+#include "base/sorted.h"
 #include "locate/places.h"
 #include "module/context.h"
 #include "os/read_all.h"
+#include "symbol/demangle.h"
 
 #include <inttypes.h>
 
@@ -19,13 +21,13 @@ usp_status usp_namer_init(usp_namer *namer, usp_perf_session *session, bool with
                          .kallsyms = kallsyms,
                          .kernel_names.text.allocator = context->allocator,
                          .generated_names.allocator = context->allocator,
-                         .checked_modules.allocator = context->allocator};
-    if (!usp_vector_push(context->allocator, &namer->frames, 0)) /* index 0 means "not yet" */
-        return usp_fail_memory(err);
+                         .checked_modules.allocator = context->allocator,
+                         .scratch.allocator = context->allocator};
+    usp_interner_init(&namer->mangled_names, context->allocator);
     usp_symbolizer_options options = {
         .size = sizeof options,
         .flags = USP_SYMBOLIZER_NO_LINES | USP_SYMBOLIZER_NO_PARAMETERS |
-                 (with_inlines ? 0 : USP_SYMBOLIZER_NO_INLINES),
+                 USP_SYMBOLIZER_NO_DEMANGLING | (with_inlines ? 0 : USP_SYMBOLIZER_NO_INLINES),
     };
     return usp_symbolizer_create(context, &options, &namer->symbolizer, err);
 }
@@ -40,6 +42,9 @@ void usp_namer_deinit(usp_namer *namer) {
     }
     usp_map_deinit(&namer->generated_names);
     usp_map_deinit(&namer->checked_modules);
+    usp_interner_deinit(&namer->mangled_names);
+    usp_vector_deinit(allocator, &namer->frame_by_mangled_name);
+    usp_arena_deinit(&namer->scratch);
     usp_name_list_deinit(&namer->kernel_names);
     usp_vector_deinit(allocator, &namer->frames);
     usp_symbolizer_destroy(namer->symbolizer);
@@ -112,54 +117,79 @@ static bool find_generated_name(usp_namer *namer, const usp_region *region, uint
     return true;
 }
 
-static usp_status append_frame(usp_namer *namer, usp_profile *profile, const usp_region *region,
-                               uint64_t offset, const char *name, usp_error *err) {
-    const char *module = usp_region_name(region);
+/* `name` may be NULL. */
+static bool add_frame(const usp_namer *namer, usp_profile *profile, uint64_t offset,
+                      const char *name, uint32_t *frame) {
+    if (name && name[0])
+        return usp_profile_add_frame(profile, name, namer->region_name, frame);
     char nameless[USP_PATH_SIZE + 32];
-    if (!name || !name[0]) {
-        usp_format(nameless, sizeof nameless, "%s+0x%" PRIx64, module, offset);
-        name = nameless;
+    usp_format(nameless, sizeof nameless, "%s+0x%" PRIx64, namer->region_name, offset);
+    return usp_profile_add_frame(profile, nameless, namer->region_name, frame);
+}
+
+static usp_status append(usp_namer *namer, uint32_t frame, usp_error *err) {
+    return usp_vector_push(namer->context->allocator, &namer->frames, frame) ? USP_OK
+                                                                             : usp_fail_memory(err);
+}
+
+/* Each name is demangled once. */
+static bool add_mangled(usp_namer *namer, usp_profile *profile, const char *name, uint32_t *frame) {
+    uint32_t number = 0;
+    if (!usp_vector_reserve(namer->context->allocator, &namer->frame_by_mangled_name,
+                            namer->frame_by_mangled_name.count + 1) ||
+        !usp_interner_add_string(&namer->mangled_names, name, &number))
+        return false;
+    if (number < namer->frame_by_mangled_name.count) {
+        *frame = namer->frame_by_mangled_name.items[number];
+        usp_profile_note_module(profile, *frame, namer->region_name);
+        return true;
     }
-    uint32_t frame = 0;
-    return usp_profile_add_frame(profile, name, module, &frame) &&
-                   usp_vector_push(namer->context->allocator, &namer->frames, frame)
-               ? USP_OK
-               : usp_fail_memory(err);
+    usp_arena_clear(&namer->scratch);
+    if (!usp_profile_add_frame(profile, usp_demangle(name, false, &namer->scratch),
+                               namer->region_name, frame))
+        return false;
+    namer->frame_by_mangled_name.items[namer->frame_by_mangled_name.count++] = *frame;
+    return true;
 }
 
-static bool note_problem(usp_namer *namer, usp_profile *profile, usp_module *module) {
-    usp_map_value *checked = usp_map_insert(&namer->checked_modules, (uintptr_t)module);
-    if (!checked || checked->number)
-        return checked != NULL;
-    checked->number = 1;
-    const usp_error *problem = usp_module_problem(module);
-    return !problem || usp_vector_push(namer->context->allocator, &profile->problems, problem);
+static bool add_symbol(usp_namer *namer, usp_profile *profile, uint64_t offset,
+                       const usp_symbol *symbol, uint32_t *frame) {
+    if (!symbol || !symbol->function || !symbol->function[0])
+        return add_frame(namer, profile, offset, NULL, frame);
+    if ((symbol->flags & USP_SYMBOL_INLINED) || symbol->function_offset == USP_NO_OFFSET)
+        return add_mangled(namer, profile, symbol->function, frame);
+    if (symbol->function_offset != namer->function_offset &&
+        !add_mangled(namer, profile, symbol->function, &namer->function_frame))
+        return false;
+    namer->function_offset = symbol->function_offset;
+    *frame = namer->function_frame;
+    return true;
 }
 
-static usp_status name_in_module(usp_namer *namer, usp_profile *profile, const usp_region *region,
-                                 uint64_t offset, usp_error *err) {
-    if (!note_problem(namer, profile, region->of.module))
-        return usp_fail_memory(err);
+static usp_status name_in_module(usp_namer *namer, usp_profile *profile, uint64_t offset,
+                                 usp_error *err) {
     size_t count = 0;
-    USP_TRY(usp_symbolizer_lookup(namer->symbolizer, region->of.module, offset, &count, err));
-    if (count == 0)
-        return append_frame(namer, profile, region, offset, NULL, err);
-    while (count-- > 0)
-        USP_TRY(append_frame(namer, profile, region, offset,
-                             usp_symbolizer_result(namer->symbolizer, count)->function, err));
+    USP_TRY(
+        usp_symbolizer_lookup(namer->symbolizer, namer->region->of.module, offset, &count, err));
+    for (size_t i = (size_t)usp_max(count, 1); i-- > 0;) {
+        uint32_t frame = 0;
+        if (!add_symbol(namer, profile, offset, usp_symbolizer_result(namer->symbolizer, i),
+                        &frame))
+            return usp_fail_memory(err);
+        USP_TRY(append(namer, frame, err));
+    }
     return USP_OK;
 }
 
-static usp_status append_frames(usp_namer *namer, usp_profile *profile, const usp_region *region,
-                                uint64_t offset, usp_error *err) {
+static usp_status append_frames(usp_namer *namer, usp_profile *profile, uint64_t offset,
+                                usp_error *err) {
+    const usp_region *region = namer->region;
     const char *name = NULL;
     switch (region->kind) {
     case USP_REGION_LABELS:
-        return usp_vector_push(namer->context->allocator, &namer->frames, (uint32_t)offset)
-                   ? USP_OK
-                   : usp_fail_memory(err);
+        return append(namer, (uint32_t)offset, err);
     case USP_REGION_MODULE:
-        return name_in_module(namer, profile, region, offset, err);
+        return name_in_module(namer, profile, offset, err);
     case USP_REGION_GENERATED:
         if (!find_generated_name(namer, region, region->start + offset, &name))
             return usp_fail_memory(err);
@@ -173,23 +203,89 @@ static usp_status append_frames(usp_namer *namer, usp_profile *profile, const us
     default:
         break;
     }
-    return append_frame(namer, profile, region, offset, name, err);
+    uint32_t frame = 0;
+    return add_frame(namer, profile, offset, name, &frame) ? append(namer, frame, err)
+                                                           : usp_fail_memory(err);
 }
 
-usp_status usp_namer_frames_of(usp_namer *namer, usp_profile *profile, usp_locations *locations,
-                               uint32_t location, const uint32_t **frames, size_t *count,
-                               usp_error *err) {
-    usp_location_entry *entry = &locations->entries.items[location];
-    if (entry->frames == 0) {
-        size_t start = namer->frames.count;
-        if (start >= UINT32_MAX || !usp_vector_push(namer->context->allocator, &namer->frames, 0))
-            return usp_fail_memory(err);
-        USP_TRY(append_frames(namer, profile, usp_locations_region(locations, entry->region),
-                              entry->offset, err));
-        namer->frames.items[start] = (uint32_t)(namer->frames.count - start - 1);
-        entry->frames = (uint32_t)start;
-    }
-    *count = namer->frames.items[entry->frames];
-    *frames = &namer->frames.items[entry->frames + 1];
+static bool note_problem(usp_namer *namer, usp_profile *profile, usp_module *module) {
+    usp_map_value *checked = usp_map_insert(&namer->checked_modules, (uintptr_t)module);
+    if (!checked || checked->number)
+        return checked != NULL;
+    checked->number = 1;
+    const usp_error *problem = usp_module_problem(module);
+    return !problem || usp_vector_push(namer->context->allocator, &profile->problems, problem);
+}
+
+static bool enter_region(usp_namer *namer, usp_profile *profile, const usp_region *region) {
+    if (region == namer->region)
+        return true;
+    namer->region = region;
+    namer->region_name = usp_region_name(region);
+    namer->function_offset = USP_NO_OFFSET;
+    return region->kind != USP_REGION_MODULE || note_problem(namer, profile, region->of.module);
+}
+
+/* Appends a count, then that many frames. */
+static usp_status name_location(usp_namer *namer, usp_profile *profile,
+                                const usp_locations *locations, uint32_t location, usp_error *err) {
+    uint64_t offset = 0;
+    uint32_t region = usp_locations_resolve(locations, location, &offset);
+    size_t start = namer->frames.count;
+    if (start >= UINT32_MAX ||
+        !enter_region(namer, profile, usp_locations_region(locations, region)))
+        return usp_fail_memory(err);
+    USP_TRY(append(namer, 0, err));
+    USP_TRY(append_frames(namer, profile, offset, err));
+    namer->frames.items[start] = (uint32_t)(namer->frames.count - start - 1);
     return USP_OK;
+}
+
+/* Replaces each node's location with where its frames start. Going through them in order names
+ * each once, and finds the symbols that it needs still in the cache. */
+static usp_status name_nodes(usp_namer *namer, usp_profile *profile, const usp_locations *locations,
+                             usp_call_tree *unnamed, uint64_t *order, usp_error *err) {
+    usp_call_node *nodes = unnamed->nodes.items;
+    size_t count = unnamed->nodes.count;
+    for (size_t i = 0; i < count; i++)
+        order[i] = (uint64_t)nodes[i].frame << 32 | i;
+    if (!usp_sort_by_high_half(unnamed->allocator, order, count))
+        return usp_fail_memory(err);
+    uint32_t start = 0;
+    namer->frames.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t location = (uint32_t)(order[i] >> 32);
+        if (i == 0 || location != order[i - 1] >> 32) {
+            start = (uint32_t)namer->frames.count;
+            USP_TRY(name_location(namer, profile, locations, location, err));
+        }
+        nodes[(uint32_t)order[i]].frame = start;
+    }
+    return USP_OK;
+}
+
+/* A node's parent comes before it, so each node's `frame` can in turn hold its named node. */
+static bool merge(const usp_namer *namer, usp_call_tree *unnamed, usp_call_tree *named) {
+    usp_call_node *nodes = unnamed->nodes.items;
+    for (size_t i = 0; i < unnamed->nodes.count; i++) {
+        const uint32_t *frames = &namer->frames.items[nodes[i].frame];
+        uint32_t node = nodes[i].parent == USP_NO_NODE ? USP_NO_NODE : nodes[nodes[i].parent].frame;
+        for (size_t j = 1; j <= frames[0]; j++)
+            if (!usp_call_tree_descend(named, &node, frames[j]))
+                return false;
+        usp_call_tree_count(named, node, nodes[i].samples);
+        nodes[i].frame = node;
+    }
+    return true;
+}
+
+usp_status usp_namer_add_tree(usp_namer *namer, usp_profile *profile,
+                              const usp_locations *locations, usp_call_tree *unnamed,
+                              usp_error *err) {
+    uint64_t *order = usp_resize(unnamed->allocator, NULL, unnamed->nodes.count, sizeof *order);
+    usp_status status =
+        order ? name_nodes(namer, profile, locations, unnamed, order, err) : usp_fail_memory(err);
+    usp_free(unnamed->allocator, order);
+    USP_TRY(status);
+    return merge(namer, unnamed, &profile->tree) ? USP_OK : usp_fail_memory(err);
 }

@@ -1,5 +1,5 @@
-/* Gives each location its frames in a profile, once: from the module's symbols, a JIT's list or the
- * kernel's. A location with no name becomes "module+0xOFFSET". */
+/* Turns a tree of locations into a profile's tree of names: from each module's symbols, a JIT's
+ * list or the kernel's. A location with no name becomes "module+0xOFFSET". */
 #ifndef USP_PROFILE_NAMER_H
 #define USP_PROFILE_NAMER_H
 
@@ -16,6 +16,16 @@ typedef struct usp_namer {
     const char *kallsyms; /* the user's file, or NULL */
     usp_symbolizer *symbolizer;
 
+    usp_interner mangled_names;
+    USP_VECTOR(uint32_t) frame_by_mangled_name;
+    usp_arena scratch;
+
+    /* Locations come in order, so these mostly serve the next one too. */
+    const usp_region *region;
+    const char *region_name;
+    uint64_t function_offset; /* USP_NO_OFFSET if none */
+    uint32_t function_frame;
+
     bool has_read_kernel_names;
     usp_name_list kernel_names;
     usp_map generated_names;     /* by pid */
@@ -28,9 +38,9 @@ usp_status usp_namer_init(usp_namer *namer, usp_perf_session *session, bool with
                           const char *kallsyms, usp_error *err);
 void usp_namer_deinit(usp_namer *namer);
 
-/* `*frames` is valid until the next call. */
-usp_status usp_namer_frames_of(usp_namer *namer, usp_profile *profile, usp_locations *locations,
-                               uint32_t location, const uint32_t **frames, size_t *count,
-                               usp_error *err);
+/* Adds the samples of `unnamed` to the profile. Its nodes are of no use afterwards. */
+usp_status usp_namer_add_tree(usp_namer *namer, usp_profile *profile,
+                              const usp_locations *locations, usp_call_tree *unnamed,
+                              usp_error *err);
 
 #endif

@@ -27,12 +27,17 @@ bool usp_profile_add_frame(usp_profile *profile, const char *name, const char *m
         return false;
     if (*frame == profile->frames.count)
         profile->frames.items[profile->frames.count++] = (usp_profile_frame){0};
-    usp_profile_frame *known = &profile->frames.items[*frame];
-    if (module && !known->is_function)
-        *known = (usp_profile_frame){true, module};
-    else if (module && known->module && strcmp(known->module, module) != 0)
-        known->module = NULL;
+    if (module)
+        usp_profile_note_module(profile, *frame, module);
     return true;
+}
+
+void usp_profile_note_module(usp_profile *profile, uint32_t frame, const char *module) {
+    usp_profile_frame *known = &profile->frames.items[frame];
+    if (!known->is_function)
+        *known = (usp_profile_frame){true, module};
+    else if (known->module && known->module != module && strcmp(known->module, module) != 0)
+        known->module = NULL;
 }
 
 /* Returns the new count. */

@@ -56,6 +56,9 @@ void usp_profile_deinit(usp_profile *profile);
 bool usp_profile_add_frame(usp_profile *profile, const char *name, const char *module,
                            uint32_t *frame);
 
+/* Says that a frame is a function in this module, and perhaps in others. */
+void usp_profile_note_module(usp_profile *profile, uint32_t frame, const char *module);
+
 static inline const char *usp_profile_name(const usp_profile *profile, uint32_t frame) {
     return usp_interner_get(&profile->names, frame);
 }

@@ -1,6 +1,6 @@
-/* Samples are first counted in a tree of locations, which needs no names. That tree is folded into
- * the profile whenever it has grown large, and at the end. While the kernel is sampling, that is
- * put off for as long as can be: reading debug information would let the buffers overflow. */
+/* Samples are first counted in a tree of locations, which is named and added to the profile
+ * whenever it has grown large, and at the end. While the kernel is sampling, that is put off for as
+ * long as can be: reading debug information would let the buffers overflow. */
 #include "profile/profiler.h"
 
 #include "module/context.h"
@@ -12,12 +12,27 @@ enum {
      * arrays compete for the same cache lines. */
     MAX_FRAMES = 8200,
 
-    FOLD_AT_NODES = 24000,
-    FOLD_AT_NODES_WHILE_LIVE = 4 << 20,
+    MAX_UNNAMED_NODES = 60000,
+    MAX_UNNAMED_NODES_WHILE_LIVE = 4 << 20,
+    MAX_PAGES = USP_MAX_LOCATION_PAGES / 4, /* the rest is room for one more batch */
     CHAIN_ENTRY_SIZE = 8,
 };
 
 #define NO_EVENT SIZE_MAX
+
+typedef struct trail_step {
+    uint64_t address;
+    uint32_t location, node;
+} trail_step;
+
+/* The way that a sample took down the tree. The next one mostly starts the same way. */
+typedef struct trail {
+    const char *name; /* of its process; NULL if there is no trail */
+    uint32_t pid;
+    uint64_t generation;
+    uint32_t start;               /* the node above its functions */
+    USP_VECTOR(trail_step) steps; /* outermost first */
+} trail;
 
 struct usp_profiler {
     const usp_allocator *allocator;
@@ -29,117 +44,156 @@ struct usp_profiler {
     usp_walk walks[USP_SAMPLE_BATCH];
     usp_frame *frames; /* MAX_FRAMES for each walk */
 
+    size_t most_unnamed_nodes;
     usp_call_tree unnamed;
+    trail trails[USP_SAMPLE_END_COUNT];
     usp_map endings; /* samples by region and end */
     usp_namer namer;
     usp_profile profile;
     usp_locations locations;
 };
 
-static bool descend_to_label(usp_profiler *profiler, uint32_t *node, const char *label) {
+static usp_status descend(usp_profiler *profiler, uint32_t *node, uint32_t location,
+                          usp_error *err) {
+    return usp_call_tree_descend(&profiler->unnamed, node, location) ? USP_OK
+                                                                     : usp_fail_memory(err);
+}
+
+static usp_status descend_to_label(usp_profiler *profiler, uint32_t *node, const char *label,
+                                   usp_error *err) {
     usp_region labels = {.kind = USP_REGION_LABELS, .of.bits = 0};
     uint32_t frame = 0;
     uint32_t location = 0;
-    return usp_profile_add_frame(&profiler->profile, label, NULL, &frame) &&
-           usp_locations_in_region(&profiler->locations, labels, frame, &location) &&
-           usp_call_tree_descend(&profiler->unnamed, node, location);
+    if (!usp_profile_add_frame(&profiler->profile, label, NULL, &frame) ||
+        !usp_locations_in_region(&profiler->locations, labels, frame, &location))
+        return usp_fail_memory(err);
+    return descend(profiler, node, location, err);
 }
 
-static bool descend_to_start(usp_profiler *profiler, uint32_t *node, const usp_sample *sample,
-                             unsigned end) {
-    const char *process = sample->process->name;
-    if (!descend_to_label(profiler, node, process[0] ? process : "[unknown]"))
-        return false;
-    if (end == USP_END_ROOT)
+/* Makes the trail for this end lead to the sample's process. */
+static usp_status start_trail(usp_profiler *profiler, const usp_process *process, unsigned end,
+                              usp_error *err) {
+    trail *t = &profiler->trails[end];
+    uint64_t generation = process->space->table->generation;
+    if (t->name == process->name && t->pid == process->pid && t->generation == generation)
+        return USP_OK;
+    t->name = NULL;
+    t->steps.count = 0;
+    t->start = USP_NO_NODE;
+    USP_TRY(
+        descend_to_label(profiler, &t->start, process->name[0] ? process->name : "[unknown]", err));
+    if (end != USP_END_ROOT) {
+        char mark[64];
+        usp_format(mark, sizeof mark, "[incomplete: %s]", usp_sample_end_name(end));
+        USP_TRY(descend_to_label(profiler, &t->start, mark, err));
+    }
+    t->name = process->name;
+    t->pid = process->pid;
+    t->generation = generation;
+    return USP_OK;
+}
+
+static bool find_location(usp_profiler *profiler, const usp_sample *sample, uint64_t address,
+                          uint32_t *location) {
+    usp_region unknown = {.kind = USP_REGION_UNKNOWN, .of.bits = 0};
+    return sample->is_foreign
+               ? usp_locations_in_region(&profiler->locations, unknown, address, location)
+               : usp_locations_in_process(&profiler->locations, sample->process, address, location);
+}
+
+static usp_status follow_user_stack(usp_profiler *profiler, trail *t, const usp_sample *sample,
+                                    const usp_walk *walk, usp_error *err) {
+    if (!usp_vector_reserve(profiler->allocator, &t->steps, walk->frame_count))
+        return usp_fail_memory(err);
+    trail_step *steps = t->steps.items;
+    size_t shared = 0;
+    while (shared < usp_min(t->steps.count, walk->frame_count) &&
+           steps[shared].address ==
+               usp_frame_lookup_address(&walk->frames[walk->frame_count - 1 - shared]))
+        shared++;
+    for (t->steps.count = shared; t->steps.count < walk->frame_count; t->steps.count++) {
+        size_t depth = t->steps.count;
+        trail_step *step = &steps[depth];
+        step->address = usp_frame_lookup_address(&walk->frames[walk->frame_count - 1 - depth]);
+        step->node = depth ? steps[depth - 1].node : t->start;
+        if (!find_location(profiler, sample, step->address, &step->location))
+            return usp_fail_memory(err);
+        USP_TRY(descend(profiler, &step->node, step->location, err));
+    }
+    return USP_OK;
+}
+
+static usp_status descend_in_kernel(usp_profiler *profiler, uint32_t *node, uint64_t address,
+                                    usp_error *err) {
+    uint32_t location = 0;
+    if (!usp_locations_in_kernel(&profiler->locations, profiler->session->kernel.space, address,
+                                 &location))
+        return usp_fail_memory(err);
+    return descend(profiler, node, location, err);
+}
+
+static usp_status descend_kernel_stack(usp_profiler *profiler, uint32_t *node,
+                                       const usp_sample *sample, usp_error *err) {
+    size_t count = sample->kernel_chain.size / CHAIN_ENTRY_SIZE;
+    if (count == 0 && sample->is_in_kernel)
+        return descend_in_kernel(profiler, node, sample->pc, err);
+    for (size_t i = count; i-- > 0;) {
+        uint64_t address = usp_load_le64(sample->kernel_chain.data + i * CHAIN_ENTRY_SIZE);
+        bool is_return_address = i > 0 && !sample->chains_point_at_calls;
+        USP_TRY(descend_in_kernel(profiler, node, address - is_return_address, err));
+    }
+    return USP_OK;
+}
+
+static bool note_ending(usp_profiler *profiler, const trail *t, unsigned end) {
+    if (end == USP_END_ROOT || t->steps.count == 0)
         return true;
-    char mark[64];
-    usp_format(mark, sizeof mark, "[incomplete: %s]", usp_sample_end_name(end));
-    return descend_to_label(profiler, node, mark);
-}
-
-static bool note_ending(usp_profiler *profiler, uint32_t location, unsigned end) {
-    uint64_t region = profiler->locations.entries.items[location].region;
+    uint64_t offset = 0;
+    uint64_t region =
+        usp_locations_resolve(&profiler->locations, t->steps.items[0].location, &offset);
     usp_map_value *samples = usp_map_insert(&profiler->endings, region << 8 | end);
     if (samples)
         samples->number++;
     return samples != NULL;
 }
 
-static bool descend_user_stack(usp_profiler *profiler, uint32_t *node, const usp_sample *sample,
-                               const usp_walk *walk, unsigned end) {
-    bool used_frame_pointer = false;
-    for (size_t i = walk->frame_count; i-- > 0;) {
-        const usp_frame *frame = &walk->frames[i];
-        uint64_t address = usp_frame_lookup_address(frame);
-        usp_region unknown = {.kind = USP_REGION_UNKNOWN, .of.bits = 0};
-        uint32_t location = 0;
-        if (!(sample->is_foreign
-                  ? usp_locations_in_region(&profiler->locations, unknown, address, &location)
-                  : usp_locations_in_process(&profiler->locations, sample->process, address,
-                                             &location)) ||
-            !usp_call_tree_descend(&profiler->unnamed, node, location))
-            return false;
-        if (i + 1 == walk->frame_count && end != USP_END_ROOT &&
-            !note_ending(profiler, location, end))
-            return false;
-        used_frame_pointer |= frame->method == USP_METHOD_FRAME_POINTER;
-    }
-    profiler->profile.samples_by_frame_pointer += used_frame_pointer;
-    return true;
+static bool uses_frame_pointer(const usp_walk *walk) {
+    for (size_t i = 0; i < walk->frame_count; i++)
+        if (walk->frames[i].method == USP_METHOD_FRAME_POINTER)
+            return true;
+    return false;
 }
 
-static bool descend_in_kernel(usp_profiler *profiler, uint32_t *node, uint64_t address) {
-    uint32_t location = 0;
-    return usp_locations_in_kernel(&profiler->locations, profiler->session->kernel.space, address,
-                                   &location) &&
-           usp_call_tree_descend(&profiler->unnamed, node, location);
-}
-
-static bool descend_kernel_stack(usp_profiler *profiler, uint32_t *node, const usp_sample *sample) {
-    size_t count = sample->kernel_chain.size / CHAIN_ENTRY_SIZE;
-    if (count == 0 && sample->is_in_kernel)
-        return descend_in_kernel(profiler, node, sample->pc);
-    for (size_t i = count; i-- > 0;) {
-        uint64_t address = usp_load_le64(sample->kernel_chain.data + i * CHAIN_ENTRY_SIZE);
-        bool is_return_address = i > 0 && !sample->chains_point_at_calls;
-        if (!descend_in_kernel(profiler, node, address - is_return_address))
-            return false;
-    }
-    return true;
-}
-
-static bool count_sample(usp_profiler *profiler, const usp_sample *sample, usp_walk *walk) {
+static usp_status count_sample(usp_profiler *profiler, const usp_sample *sample, usp_walk *walk,
+                               usp_error *err) {
     unsigned end = usp_sample_settle_stack(sample, profiler->session->description.machine, walk);
-    uint32_t node = USP_NO_NODE;
-    if (!descend_to_start(profiler, &node, sample, end) ||
-        !descend_user_stack(profiler, &node, sample, walk, end) ||
-        !descend_kernel_stack(profiler, &node, sample))
-        return false;
+    trail *t = &profiler->trails[end];
+    USP_TRY(start_trail(profiler, sample->process, end, err));
+    USP_TRY(follow_user_stack(profiler, t, sample, walk, err));
+    uint32_t node = t->steps.count ? t->steps.items[t->steps.count - 1].node : t->start;
+    USP_TRY(descend_kernel_stack(profiler, &node, sample, err));
+    if (!note_ending(profiler, t, end))
+        return usp_fail_memory(err);
     usp_call_tree_count(&profiler->unnamed, node, 1);
     profiler->profile.sample_count++;
     profiler->profile.samples_by_end[end]++;
-    return true;
+    profiler->profile.samples_by_frame_pointer += uses_frame_pointer(walk);
+    return USP_OK;
 }
 
-/* A node's parent comes before it, so each node's `frame` can be replaced by its named node. */
-static usp_status fold(usp_profiler *profiler, usp_error *err) {
-    usp_profile *profile = &profiler->profile;
-    usp_call_node *nodes = profiler->unnamed.nodes.items;
-    for (size_t i = 0; i < profiler->unnamed.nodes.count; i++) {
-        const uint32_t *frames = NULL;
-        size_t count = 0;
-        USP_TRY(usp_namer_frames_of(&profiler->namer, profile, &profiler->locations, nodes[i].frame,
-                                    &frames, &count, err));
-        uint32_t named =
-            nodes[i].parent == USP_NO_NODE ? USP_NO_NODE : nodes[nodes[i].parent].frame;
-        for (size_t j = 0; j < count; j++)
-            if (!usp_call_tree_descend(&profile->tree, &named, frames[j]))
-                return usp_fail_memory(err);
-        usp_call_tree_count(&profile->tree, named, nodes[i].samples);
-        nodes[i].frame = named;
-    }
+static void clear_unnamed(usp_profiler *profiler) {
     usp_call_tree_clear(&profiler->unnamed);
-    return USP_OK;
+    for (size_t end = 0; end < USP_SAMPLE_END_COUNT; end++)
+        profiler->trails[end].name = NULL;
+    if (profiler->locations.pages.count >= MAX_PAGES)
+        usp_locations_forget_pages(&profiler->locations);
+}
+
+static usp_status name_unnamed(usp_profiler *profiler, usp_error *err) {
+    usp_status status = usp_namer_add_tree(&profiler->namer, &profiler->profile,
+                                           &profiler->locations, &profiler->unnamed, err);
+    clear_unnamed(profiler);
+    return status;
 }
 
 /* "cycles" also picks "cycles:u" and "cycles/period=1000/". */
@@ -155,7 +209,7 @@ static void choose_event(usp_profiler *profiler, size_t event) {
         (profiler->wanted_event && !is_named(name, profiler->wanted_event)))
         return;
     profiler->event = event;
-    usp_call_tree_clear(&profiler->unnamed);
+    clear_unnamed(profiler);
     usp_map_deinit(&profiler->endings);
     usp_profile *profile = &profiler->profile;
     usp_call_tree_clear(&profile->tree);
@@ -192,12 +246,11 @@ static usp_status consume(void *state, usp_sample *samples, size_t count, usp_er
             continue;
         usp_walk walk =
             samples[i].has_registers ? *next_walk++ : walk_for(profiler, &samples[i], i);
-        if (!count_sample(profiler, &samples[i], &walk))
-            return usp_fail_memory(err);
+        USP_TRY(count_sample(profiler, &samples[i], &walk, err));
     }
-    size_t most_nodes =
-        profiler->session->processes.are_live ? FOLD_AT_NODES_WHILE_LIVE : FOLD_AT_NODES;
-    return profiler->unnamed.nodes.count >= most_nodes ? fold(profiler, err) : USP_OK;
+    bool is_full = profiler->unnamed.nodes.count >= profiler->most_unnamed_nodes ||
+                   profiler->locations.pages.count >= MAX_PAGES;
+    return is_full ? name_unnamed(profiler, err) : USP_OK;
 }
 
 static usp_status start(usp_profiler *profiler, const usp_profiler_options *options,
@@ -225,6 +278,8 @@ usp_status usp_profiler_create(usp_perf_session *session, const usp_profiler_opt
     created->session = session;
     created->wanted_event = options->event;
     created->event = NO_EVENT;
+    created->most_unnamed_nodes =
+        session->processes.are_live ? MAX_UNNAMED_NODES_WHILE_LIVE : MAX_UNNAMED_NODES;
     usp_profile_init(&created->profile, allocator);
     usp_locations_init(&created->locations, allocator);
     usp_status status = start(created, options, err);
@@ -243,13 +298,15 @@ void usp_profiler_destroy(usp_profiler *profiler) {
     usp_namer_deinit(&profiler->namer);
     usp_map_deinit(&profiler->endings);
     usp_call_tree_deinit(&profiler->unnamed);
+    for (size_t end = 0; end < USP_SAMPLE_END_COUNT; end++)
+        usp_vector_deinit(profiler->allocator, &profiler->trails[end].steps);
     usp_free(profiler->allocator, profiler->frames);
     usp_walker_destroy(profiler->walker);
     usp_free(profiler->allocator, profiler);
 }
 
 static bool list_endings(usp_profiler *profiler) {
-    for (uint64_t region = 0; region < profiler->locations.by_offset.count; region++) {
+    for (uint64_t region = 0; region < profiler->locations.regions.entries.count; region++) {
         for (unsigned end = 0; end < USP_SAMPLE_END_COUNT; end++) {
             const usp_map_value *samples = usp_map_find(&profiler->endings, region << 8 | end);
             if (!samples)
@@ -283,7 +340,7 @@ static usp_status settle_event(usp_profiler *profiler, usp_error *err) {
 usp_status usp_profiler_finish(usp_profiler *profiler, const usp_profile **profile,
                                usp_error *err) {
     USP_TRY(settle_event(profiler, err));
-    USP_TRY(fold(profiler, err));
+    USP_TRY(name_unnamed(profiler, err));
     if (!list_endings(profiler))
         return usp_fail_memory(err);
     const usp_perf_session *session = profiler->session;

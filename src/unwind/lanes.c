@@ -13,13 +13,17 @@ enum {
 };
 
 typedef struct lane {
-    uint64_t pc;
+    uint64_t key;                          /* holds the pc, and whether it is exact */
     uint64_t bases[1 + USP_HOT_REGISTERS]; /* sp, then the hot registers; 0 stands for lost */
-    uint64_t key_bits;                     /* the tag, and whether the pc is exact */
-    uint64_t parameter_size;               /* the callee's */
-    const usp_cache_entry *entry;          /* where the pc's rule would be */
-    usp_packed_rule rule;                  /* from the first half of a step */
-    uint64_t cfa;                          /* likewise */
+    uint64_t tag_bits;
+    uint64_t parameter_size; /* the callee's */
+    usp_cache_entry *entry;  /* where the pc's rule would be */
+
+    /* From the first half of a step. */
+    usp_packed_rule rule;
+    uint64_t cfa;
+    const uint8_t
+        *slots[1 + USP_HOT_REGISTERS]; /* the return address's is NULL unless all is usual */
 
     const uint8_t *window;
     uint64_t window_address;
@@ -33,17 +37,21 @@ typedef struct lane {
     usp_walk_target target;
 } lane;
 
-static inline uint64_t key_of(const lane *l) {
-    return l->pc << USP_KEY_ADDRESS_SHIFT | l->key_bits;
+static inline uint64_t pc_of(const lane *l) {
+    return l->key >> USP_KEY_ADDRESS_SHIFT;
 }
 
-static inline usp_cache_entry *entry_for(usp_walker *walker, uint64_t key) {
-    return &walker->cache[key * 0x9e3779b97f4a7c15 >> (64 - USP_CACHE_INDEX_BITS)];
+static inline bool is_exact(const lane *l) {
+    return l->key & USP_KEY_EXACT;
 }
 
-static inline void aim(usp_walker *walker, lane *l) {
-    l->entry = entry_for(walker, key_of(l));
-    __builtin_prefetch(l->entry);
+static inline void aim(usp_walker *walker, lane *l, uint64_t pc, bool pc_is_exact) {
+    uint64_t key = pc << USP_KEY_ADDRESS_SHIFT | l->tag_bits | pc_is_exact;
+    usp_cache_entry *entry =
+        &walker->cache[key * 0x9e3779b97f4a7c15 >> (64 - USP_CACHE_INDEX_BITS)];
+    __builtin_prefetch(entry);
+    l->key = key;
+    l->entry = entry;
 }
 
 /* 0 when the tags have run out. */
@@ -73,10 +81,10 @@ static bool finish(const lane *l, usp_end end) {
     return false;
 }
 
-static inline bool emit(lane *l, uint64_t pc, uint64_t sp, usp_method method, bool is_exact) {
+static inline bool emit(lane *l, uint64_t pc, uint64_t sp, usp_method method, bool pc_is_exact) {
     if (l->next_frame == l->frames_end)
         return finish(l, USP_END_DEPTH_LIMIT);
-    *(usp_frame *)(void *)l->next_frame = usp_frame_of(pc, l->thumb_bit, sp, method, is_exact);
+    *(usp_frame *)(void *)l->next_frame = usp_frame_of(pc, l->thumb_bit, sp, method, pc_is_exact);
     l->next_frame += l->frame_stride;
     return true;
 }
@@ -89,24 +97,24 @@ static uint64_t value_or_lost(const lane *l, const usp_registers *registers, uns
     return usp_registers_has(registers, number) ? registers->values[number] & l->word_mask : 0;
 }
 
-static void load_lane(lane *l, const usp_registers *registers, bool is_exact) {
+static void load_lane(usp_walker *walker, lane *l, const usp_registers *registers,
+                      bool pc_is_exact) {
     const usp_arch *arch = l->target.arch;
-    l->pc = registers->values[arch->pc] & l->target.pc_mask;
+    aim(walker, l, registers->values[arch->pc] & l->target.pc_mask, pc_is_exact);
     l->bases[0] = value_or_lost(l, registers, arch->sp);
     for (size_t i = 0; i < USP_HOT_REGISTERS; i++)
         l->bases[1 + i] = value_or_lost(l, registers, arch->hot[i]);
     l->link = value_or_lost(l, registers, arch->link);
-    l->key_bits = (l->key_bits & ~(uint64_t)USP_KEY_EXACT) | is_exact;
 }
 
 static void store_lane(const lane *l, usp_frame_state *state) {
     const usp_arch *arch = l->target.arch;
     state->method = last_frame(l)->method;
-    state->is_exact = l->key_bits & USP_KEY_EXACT;
+    state->is_exact = is_exact(l);
     state->sp_is_uncertain = false;
     state->callee_parameter_size = (uint32_t)l->parameter_size;
     state->registers = (usp_registers){.cpu = arch->cpu};
-    usp_registers_set(&state->registers, arch->pc, l->pc);
+    usp_registers_set(&state->registers, arch->pc, pc_of(l));
     usp_registers_set(&state->registers, arch->sp, l->bases[0]);
     for (size_t i = 0; i < USP_HOT_REGISTERS; i++)
         if (l->bases[1 + i])
@@ -147,61 +155,66 @@ static __attribute__((noinline)) bool step_generally(usp_walker *walker, lane *l
                   state.method, state.is_exact))
             return false;
     } while (!fits_lane(&state, arch));
-    load_lane(l, &state.registers, state.is_exact);
+    load_lane(walker, l, &state.registers, state.is_exact);
     l->parameter_size = state.callee_parameter_size;
-    aim(walker, l);
     return true;
 }
 
-static __attribute__((noinline)) usp_packed_rule fill_entry(usp_walker *walker, const lane *l) {
+static __attribute__((noinline)) void fill_entry(lane *l) {
     usp_code_site site;
-    usp_code_site_find(&l->target, l->pc, l->key_bits & USP_KEY_EXACT, &site);
-    usp_packed_rule rule = usp_rule_pack(&site.found, l->target.arch);
+    usp_code_site_find(&l->target, pc_of(l), is_exact(l), &site);
+    l->rule = usp_rule_pack(&site.found, l->target.arch);
     if (site.mapping) /* an empty range can be mapped within the same generation */
-        *entry_for(walker, key_of(l)) = (usp_cache_entry){key_of(l), rule};
-    return rule;
-}
-
-static inline uint64_t slot_offset(const lane *l, int slot) {
-    return l->cfa + (uint64_t)((int64_t)slot * USP_PACKED_UNIT) - l->window_address;
-}
-
-/* A prefetch never faults, so it needs no bounds. */
-static inline void prefetch_slot(const lane *l, int slot) {
-    __builtin_prefetch((const void *)((uintptr_t)l->window + (uintptr_t)slot_offset(l, slot)));
+        *l->entry = (usp_cache_entry){l->key, l->rule};
 }
 
 /* The first half of a step. */
-static inline void find_frame(usp_walker *walker, lane *l) {
-    usp_packed_rule rule = l->entry->key == key_of(l) ? l->entry->rule : fill_entry(walker, l);
-    l->rule = rule;
-    l->cfa = l->bases[rule.base] + (uint64_t)rule.cfa_offset * USP_PACKED_UNIT +
-             (l->parameter_size & (0 - (uint64_t)rule.is_after_parameters));
-    prefetch_slot(l, rule.return_slot);
-    prefetch_slot(l, rule.first_hot_slot);
-    prefetch_slot(l, rule.second_hot_slot);
+static inline void find_frame(lane *l) {
+    if (l->entry->key == l->key)
+        l->rule = l->entry->rule;
+    else
+        fill_entry(l);
+    const usp_packed_rule *rule = &l->rule; /* GCC would take a copy apart and rebuild it */
+    uint64_t base = l->bases[rule->base];
+    uint64_t cfa = base + (uint64_t)rule->cfa_offset * USP_PACKED_UNIT;
+    if (__builtin_expect(rule->is_after_parameters, false))
+        cfa += l->parameter_size;
+    l->cfa = cfa;
+
+    uint64_t in_window = cfa - l->window_address;
+    uint64_t return_at = in_window + (uint64_t)rule->return_slot * USP_PACKED_UNIT;
+    uint64_t first_at = in_window + (uint64_t)rule->first_hot_slot * USP_PACKED_UNIT;
+    uint64_t second_at = in_window + (uint64_t)rule->second_hot_slot * USP_PACKED_UNIT;
+    uint64_t limit = l->window_limit;
+    if (rule->action != USP_PACKED_LOAD || return_at >= limit || first_at >= limit ||
+        second_at >= limit || base == 0 || cfa <= l->bases[0] || cfa > l->word_mask) {
+        l->slots[0] = NULL;
+        return;
+    }
+    const uint8_t *window = l->window;
+    __builtin_prefetch(l->slots[0] = window + return_at);
+    __builtin_prefetch(l->slots[1] = window + first_at);
+    __builtin_prefetch(l->slots[2] = window + second_at);
 }
 
 /* Zero ends a stack, and a wide address has no key. */
 static inline bool is_usual_pc(uint64_t pc) {
-    return (pc - 1) >> USP_KEY_ADDRESS_BITS == 0 && pc >> USP_KEY_ADDRESS_BITS == 0;
+    return pc - 1 < usp_bit(USP_KEY_ADDRESS_BITS) - 1;
 }
 
 static inline bool enter_caller(usp_walker *walker, lane *l, uint64_t pc) {
-    l->pc = pc;
+    usp_method method = l->rule.is_by_analysis ? USP_METHOD_ANALYSIS : USP_METHOD_TABLE;
     l->bases[0] = l->cfa;
-    l->key_bits &= ~(uint64_t)USP_KEY_EXACT;
     l->parameter_size = (uint64_t)l->rule.parameter_size * USP_PACKED_UNIT;
-    aim(walker, l);
-    return emit(l, pc, l->cfa, l->rule.is_by_analysis ? USP_METHOD_ANALYSIS : USP_METHOD_TABLE,
-                false);
+    aim(walker, l, pc, false);
+    return emit(l, pc, l->cfa, method, false);
 }
 
 static bool step_without_loading(usp_walker *walker, lane *l) {
     if (l->rule.action == USP_PACKED_ROOT)
         return finish(l, USP_END_ROOT);
     uint64_t pc = l->link & l->target.pc_mask;
-    if (l->rule.action == USP_PACKED_LINK && (l->key_bits & USP_KEY_EXACT) && is_usual_pc(pc) &&
+    if (l->rule.action == USP_PACKED_LINK && is_exact(l) && is_usual_pc(pc) &&
         l->bases[l->rule.base] && l->cfa >= l->bases[0] && l->cfa <= l->word_mask)
         return enter_caller(walker, l, pc);
     return step_generally(walker, l);
@@ -209,24 +222,18 @@ static bool step_without_loading(usp_walker *walker, lane *l) {
 
 /* The second half. */
 static inline bool load_caller(usp_walker *walker, lane *l) {
-    usp_packed_rule rule = l->rule;
-    if (rule.action != USP_PACKED_LOAD)
+    if (!l->slots[0])
         return step_without_loading(walker, l);
-    uint64_t return_at = slot_offset(l, rule.return_slot);
-    uint64_t first_at = slot_offset(l, rule.first_hot_slot);
-    uint64_t second_at = slot_offset(l, rule.second_hot_slot);
-    if (usp_max(return_at, usp_max(first_at, second_at)) >= l->window_limit ||
-        l->cfa <= l->bases[0] || l->cfa > l->word_mask || l->bases[rule.base] == 0)
-        return step_generally(walker, l);
-    uint64_t pc = usp_load_le64(l->window + return_at) & l->target.pc_mask;
+    uint64_t pc = usp_load_le64(l->slots[0]) & l->target.pc_mask;
     if (!is_usual_pc(pc))
         return step_generally(walker, l);
 
     /* Masks, since whether a register is kept is not predictable. */
-    uint64_t first_mask = (rule.keeps_first_hot - (uint64_t)1) & l->word_mask;
-    uint64_t second_mask = (rule.keeps_second_hot - (uint64_t)1) & l->word_mask;
-    l->bases[1] ^= (l->bases[1] ^ usp_load_le64(l->window + first_at)) & first_mask;
-    l->bases[2] ^= (l->bases[2] ^ usp_load_le64(l->window + second_at)) & second_mask;
+    const usp_packed_rule *rule = &l->rule;
+    uint64_t first_mask = (rule->keeps_first_hot - (uint64_t)1) & l->word_mask;
+    uint64_t second_mask = (rule->keeps_second_hot - (uint64_t)1) & l->word_mask;
+    l->bases[1] ^= (l->bases[1] ^ usp_load_le64(l->slots[1])) & first_mask;
+    l->bases[2] ^= (l->bases[2] ^ usp_load_le64(l->slots[2])) & second_mask;
     return enter_caller(walker, l, pc);
 }
 
@@ -243,14 +250,12 @@ static bool start(usp_walker *walker, lane *l, usp_walk *walk, uint32_t tag) {
     l->frame_stride = walk->frame_stride;
     l->next_frame = (uint8_t *)walk->frames;
     l->frames_end = (uint8_t *)usp_walk_frame_at(walk, walk->frame_capacity);
-    l->key_bits = (uint64_t)tag << 1;
+    l->tag_bits = (uint64_t)tag << 1;
     l->parameter_size = 0;
-    load_lane(l, walk->registers, true);
-    emit(l, l->pc, l->bases[0], USP_METHOD_REGISTERS, true);
-    if (l->pc >> USP_KEY_ADDRESS_BITS)
-        return step_generally(walker, l);
-    aim(walker, l);
-    return true;
+    load_lane(walker, l, walk->registers, true);
+    uint64_t pc = walk->registers->values[l->target.arch->pc] & l->target.pc_mask;
+    emit(l, pc, l->bases[0], USP_METHOD_REGISTERS, true);
+    return pc == pc_of(l) || step_generally(walker, l);
 }
 
 void usp_walker_run_lanes(usp_walker *walker, usp_walk *walks, size_t count, size_t stride) {
@@ -273,7 +278,7 @@ void usp_walker_run_lanes(usp_walker *walker, usp_walk *walks, size_t count, siz
             busy += start(walker, lanes[busy], walk, tag);
         }
         for (size_t i = 0; i < busy; i++)
-            find_frame(walker, lanes[i]);
+            find_frame(lanes[i]);
         for (size_t i = 0; i < busy;) {
             lane *l = lanes[i];
             if (load_caller(walker, l)) {

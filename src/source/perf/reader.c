@@ -16,7 +16,15 @@ enum {
      * too long. */
     DROP_STEP = 2 << 20,
     MAX_RESIDENT_BYTES = 12 << 20,
-    DELIVERY_STEP = 2 * USP_SAMPLE_BATCH, /* records */
+
+    /* In records. */
+    LEAST_DELIVERY = 2 * USP_SAMPLE_BATCH,
+    DELIVERY_STEP = 2 * USP_SAMPLE_BATCH,
+};
+
+enum {
+    SAMPLE_HEAD_SIZE = 320,
+    CACHE_LINE_SIZE = 64
 };
 
 typedef struct reader {
@@ -123,7 +131,9 @@ static usp_status take_plain(reader *r, usp_feed *feed, const usp_perf_record *r
         uint64_t safe_time = r->previous_round_time;
         r->previous_round_time = r->session->latest_time;
         r->has_rounds = true;
-        return deliver(r, safe_time, SIZE_MAX, err);
+        /* A round may hold only a few samples, and unwinding is faster in full batches. */
+        return r->session->queue.count >= LEAST_DELIVERY ? deliver(r, safe_time, SIZE_MAX, err)
+                                                         : USP_OK;
     }
     if (record->type >= USP_PERF_HEADER_ATTR)
         return usp_perf_describe_record(&r->session->description, record, err);
@@ -158,6 +168,14 @@ static uint64_t trailing_size(const usp_perf_record *record) {
     return record->type == USP_PERF_HEADER_TRACING_DATA ? usp_cursor_u32(&c) : 0;
 }
 
+/* Fetches the next record's fields while this one is read, and the word before them, which says how
+ * much of a sample's stack is used. */
+static void prefetch_next(const usp_feed *feed, size_t record_size) {
+    usp_bytes ahead = usp_bytes_clip(feed->unread, record_size - 8, SAMPLE_HEAD_SIZE);
+    for (size_t at = 0; at < ahead.size; at += CACHE_LINE_SIZE)
+        __builtin_prefetch(ahead.data + at);
+}
+
 static usp_status take_next(reader *r, bool *has_more, usp_error *err) {
     usp_perf_record record;
     USP_TRY(peek_record(&r->input, &record, err));
@@ -166,6 +184,7 @@ static usp_status take_next(reader *r, bool *has_more, usp_error *err) {
         r->is_cut_short |= r->input.unread.size > 0 || r->expanded.unread.size > 0;
         return USP_OK;
     }
+    prefetch_next(&r->input, record.bytes.size);
     if (record.type == USP_PERF_COMPRESSED || record.type == USP_PERF_COMPRESSED2)
         USP_TRY(take_compressed(r, &record, err));
     else
