@@ -53,6 +53,7 @@ static bool read_public_name(const lookup *l, const usp_pdb_public *symbol, cons
 typedef struct function_name {
     uint64_t offset;
     uint32_t flags;
+    uint32_t type; /* of a C++ function whose name lacks its parameters, else 0 */
     char text[];
 } function_name;
 
@@ -83,7 +84,8 @@ static function_name *build_name(const lookup *l, const usp_pdb_piece *piece) {
     bool has_public = find_public_at(l, function.start, &symbol);
     if (has_public && !read_public_name(l, &symbol, &text))
         return NULL;
-    if (!text && !usp_msf_string(&unit->stream, function.name_position, l->namer.arena, &text))
+    bool is_bare = !text;
+    if (is_bare && !usp_msf_string(&unit->stream, function.name_position, l->namer.arena, &text))
         return NULL;
 
     size_t size = text ? strlen(text) : 0;
@@ -92,6 +94,7 @@ static function_name *build_name(const lookup *l, const usp_pdb_piece *piece) {
         return NULL;
     name->offset = usp_pdb_image_offset(l->pdb, function.start);
     name->flags = has_public && symbol.is_shared ? USP_SYMBOL_AMBIGUOUS : 0;
+    name->type = is_bare && size && unit->is_cpp ? function.type : 0;
     if (size)
         memcpy(name->text, text, size);
     return name;
@@ -111,7 +114,9 @@ static bool name_by_function(lookup *l, const usp_pdb_piece *piece) {
     l->outer.function = name->text[0] ? name->text : NULL;
     l->outer.function_offset = name->offset;
     l->outer.flags |= name->flags;
-    return true;
+    bool adds_parameters =
+        name->type && l->query->wants_parameters && !l->query->wants_linker_names;
+    return !adds_parameters || usp_pdb_add_parameters(&l->namer, name->type, &l->outer.function);
 }
 
 /* Whether a function that the unit describes starts between `start` and our address. */

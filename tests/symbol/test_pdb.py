@@ -102,6 +102,12 @@ def test_parameter_lists_are_spelled_as_mangled_names_spell_them(sample):
     assert inlined <= outer_names(sample.answers)
 
 
+def test_a_static_function_has_parameters_outside_symbolize(sample):
+    offset = next(offset for offset, calls in zip(sample.offsets, sample.answers)
+                  if calls and calls[-1][0] == "hidden")
+    assert " hidden(int)\n" in unspool("inspect", sample.pdb, hex(offset)).stdout
+
+
 def test_a_mingw_program_has_a_pdb_for_its_code_and_dwarf_for_the_runtime(tmp_path):
     exe = tmp_path / "mixed.exe"
     run("clang-19", "--target=x86_64-w64-mingw32", "-O2", "-g", "-gcodeview", "-fuse-ld=lld",

@@ -44,7 +44,7 @@ typedef struct symbol {
     uint32_t length;    /* of the whole record; 0 if there is none */
     uint32_t scope_end; /* the position of the record that closes it */
     usp_pdb_address start, parent;
-    uint32_t size, name_offset;
+    uint32_t size, type, name_offset;
     uint8_t language;
 } symbol;
 
@@ -71,7 +71,9 @@ static void read_fields(usp_cursor *c, symbol *s) {
                s->kind == USP_S_LPROC32_ID || s->kind == USP_S_GPROC32_ID) {
         usp_cursor_skip(c, 4);
         s->size = usp_cursor_u32(c);
-        usp_cursor_skip(c, 12); /* the ends of its prologue and body, its type */
+        usp_cursor_skip(c, 8); /* the ends of its prologue and body */
+        uint32_t type = usp_cursor_u32(c);
+        s->type = s->kind == USP_S_LPROC32 || s->kind == USP_S_GPROC32 ? type : 0; /* else an id */
         s->start = usp_pdb_take_address(c);
         s->name_offset = PROCEDURE_NAME_OFFSET;
     }
@@ -227,7 +229,7 @@ const usp_pdb_piece *usp_pdb_first_folded(const usp_pdb_pieces *pieces,
 
 usp_pdb_function usp_pdb_function_of(const usp_pdb_unit *unit, const usp_pdb_piece *piece) {
     symbol s = symbol_at(&unit->stream, piece->position);
-    return (usp_pdb_function){s.start, piece->position + s.name_offset};
+    return (usp_pdb_function){s.start, s.type, piece->position + s.name_offset};
 }
 
 bool usp_pdb_find_import(const usp_pdb_unit *unit, uint32_t imported_id, uint32_t *unit_name,

@@ -57,6 +57,7 @@ const usp_pdb_piece *usp_pdb_first_folded(const usp_pdb_pieces *pieces, const us
 
 typedef struct usp_pdb_function {
     usp_pdb_address start; /* of its main piece */
+    uint32_t type;         /* 0 if it is not known */
     uint32_t name_position;
 } usp_pdb_function;
 
