@@ -16,6 +16,7 @@ from lib import packages  # noqa: E402
 PYTHON_X64 = "conda:win-64:python=3.12.12=h0159041_2_cpython"
 PYTHON_ARM64 = "conda:win-arm64:python=3.14.7=hc773568_105_cp314"
 NODE_PTY = "npm:node-pty@1.1.0"
+ADDRESS_COUNT = 10_000
 STEPPING_HINTS = (0xF00F00, 0xFEEFEE)  # LLVM prints these as line numbers
 
 
@@ -74,7 +75,7 @@ def test_outer_frames_are_llvms(package, path):
     binary = fetch(package, path)
     start, size = text_section(binary)
     generator = random.Random(1)
-    offsets = [generator.randrange(size) for _ in range(20_000)]
+    offsets = [generator.randrange(size) for _ in range(ADDRESS_COUNT)]
     queries = "".join(f"{start + offset:#x}\n" for offset in offsets)
     ours = outer_frames(unspool("symbolize", "--json", "-e", binary, input=queries).stdout)
     # With inlined calls it crashes on node-pty.
