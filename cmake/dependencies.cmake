@@ -30,4 +30,25 @@ use_if_found(LIBDEFLATE libdeflate.h deflate libdeflate-dev "zlib-compressed sec
 use_if_found(ZSTD zstd.h zstd libzstd-dev "zstd-compressed sections and recordings")
 use_if_found(LZMA lzma.h lzma liblzma-dev "MiniDebugInfo")
 
+# For a library that is loaded on first use, so that only its header is needed here.
+macro(load_if_found name header debian_package purpose)
+  option(UNSPOOL_WITH_${name} "Support ${purpose}" ON)
+  set(have_${name} 0)
+  if(UNSPOOL_WITH_${name})
+    find_path(${name}_INCLUDE_DIR ${header})
+    if(${name}_INCLUDE_DIR)
+      set(have_${name} 1)
+      list(APPEND dependency_includes ${${name}_INCLUDE_DIR})
+    else()
+      message(NOTICE "Building without ${purpose}: install ${debian_package} for that")
+    endif()
+  endif()
+  list(APPEND dependency_definitions USP_HAVE_${name}=${have_${name}})
+endmacro()
+
+load_if_found(CURL curl/curl.h libcurl4-openssl-dev "symbol servers")
+load_if_found(MSPACK mspack.h libmspack-dev "cabinets in symbol stores")
+list(APPEND dependency_libraries ${CMAKE_DL_LIBS})
+list(APPEND dependency_archives ${CMAKE_DL_LIBS})
+
 include(${CMAKE_CURRENT_LIST_DIR}/demangler.cmake)

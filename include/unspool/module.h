@@ -23,6 +23,15 @@ typedef struct usp_context_options {
     uint32_t flags;
     const usp_allocator *allocator; /* copied */
     const char *sysroot;            /* copied; prefixes the paths that inputs record */
+    const char *cache_folder;       /* copied; for downloads. By default $XDG_CACHE_HOME/unspool */
+
+    /* Each may be NULL. They run in the thread that needed a file, and must not use the context. */
+
+    /* `total` is 0 while it is not known. A call with no `url` ends each download. */
+    void (*on_progress)(void *listener, const char *url, uint64_t received, uint64_t total);
+    /* A symbol place has a fault, and the search goes on without it. */
+    void (*on_warning)(void *listener, const usp_error *problem);
+    void *listener;
 } usp_context_options;
 
 /* `options` may be NULL. */
@@ -30,8 +39,11 @@ USP_API usp_status usp_context_create(const usp_context_options *options, usp_co
                                       usp_error *err);
 USP_API void usp_context_destroy(usp_context *context);
 
-/* Adds a place to look for binaries and debug files: a file, a folder or a store. */
+/* Adds a place to look for binaries and debug files: a file, a folder, a store, or a server's http
+ * or https URL. Any call that needs a module's files may then wait for that server. */
 USP_API usp_status usp_context_add_symbols(usp_context *context, const char *place, usp_error *err);
+/* Adds the places in DEBUGINFOD_URLS and _NT_SYMBOL_PATH, which are ignored otherwise. */
+USP_API usp_status usp_context_add_symbols_from_environment(usp_context *context, usp_error *err);
 
 /* One build of one executable or library, with its debug files. Reference counted and thread-safe.
  * An "offset" into a module is an address minus the module's load address. */

@@ -7,7 +7,9 @@
 #include <stdlib.h>
 
 enum {
-    MESSAGE_SIZE = 2048
+    MESSAGE_SIZE = 2048,
+    SHOWN_URL_SIZE = 44, /* so that a progress line fits in 80 columns */
+    MEGABYTE = 1000000,
 };
 
 static const char common_help[] =
@@ -56,11 +58,14 @@ int cli_fail_usage(const cli_call *call, const char *format, ...) {
     return CLI_EXIT_USAGE;
 }
 
+static bool can_redraw(FILE *stream) {
+    const char *terminal = getenv("TERM");
+    return cli_is_terminal(stream) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
 bool cli_wants_colour(FILE *stream) {
     const char *refusal = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-    return cli_is_terminal(stream) && !(refusal && refusal[0]) &&
-           !(terminal && strcmp(terminal, "dumb") == 0);
+    return can_redraw(stream) && !(refusal && refusal[0]);
 }
 
 /* `attached` receives the value in "--name=value" or "-nvalue", or NULL. */
@@ -131,14 +136,40 @@ static int parse(cli_call *call, const cli_option *own, size_t own_count, const 
     return status;
 }
 
+static void show_warning(void *listener, const usp_error *problem) {
+    (void)listener;
+    char message[MESSAGE_SIZE];
+    cli_warn("%s", usp_error_format(problem, message, sizeof message));
+}
+
+/* One line that is rewritten in place, and erased when the download ends. */
+static void show_progress(void *listener, const char *url, uint64_t received, uint64_t total) {
+    (void)listener;
+    fputs("\r\033[K", stderr);
+    if (!url)
+        return;
+    size_t excess = strlen(url) - usp_min(strlen(url), SHOWN_URL_SIZE);
+    fputs(excess ? "Fetching ..." : "Fetching ", stderr);
+    usp_write_plain(stderr, url + excess, "");
+    if (received)
+        fprintf(stderr, ": %.1f", (double)received / MEGABYTE);
+    if (received && total)
+        fprintf(stderr, " of %.1f", (double)total / MEGABYTE);
+    if (received)
+        fputs(" MB", stderr);
+}
+
 usp_status cli_create_context(const char *sysroot, const cli_words *symbols, usp_context **context,
                               usp_error *err) {
-    usp_context_options options = {.size = sizeof options, .sysroot = sysroot};
+    usp_context_options options = {.size = sizeof options,
+                                   .sysroot = sysroot,
+                                   .on_progress = can_redraw(stderr) ? show_progress : NULL,
+                                   .on_warning = show_warning};
     USP_TRY(usp_context_create(&options, context, err));
     cli_guard_mapped_files(*context);
     for (size_t i = 0; i < symbols->count; i++)
         USP_TRY(usp_context_add_symbols(*context, symbols->items[i], err));
-    return USP_OK;
+    return usp_context_add_symbols_from_environment(*context, err);
 }
 
 bool cli_start(cli_call *call, const cli_option *options, size_t option_count) {

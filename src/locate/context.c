@@ -2,7 +2,7 @@
 #include "module/context.h"
 
 #include "base/options.h"
-#include "locate/places.h"
+#include "locate/environment.h"
 
 typedef struct context_with_places {
     usp_context context;
@@ -27,8 +27,8 @@ usp_status usp_context_create(const usp_context_options *options, usp_context **
     usp_file_cache_init(&created->files, created->allocator, chosen.flags & USP_CONTEXT_READ_FILES);
     usp_mutex_init(&created->modules_lock);
     created->modules.allocator = created->allocator;
-    created->locator = (usp_locator){usp_places_propose, &whole->places};
-    usp_status status = usp_places_init(&whole->places, created->allocator, chosen.sysroot, err);
+    created->locator = (usp_locator){usp_places_find, usp_places_propose, &whole->places};
+    usp_status status = usp_places_init(&whole->places, created, &chosen, err);
     if (status == USP_OK)
         *context = created;
     else
@@ -49,4 +49,8 @@ void usp_context_destroy(usp_context *context) {
 
 usp_status usp_context_add_symbols(usp_context *context, const char *place, usp_error *err) {
     return usp_places_add(context->locator.state, place, err);
+}
+
+usp_status usp_context_add_symbols_from_environment(usp_context *context, usp_error *err) {
+    return usp_places_add_environment(context->locator.state, err);
 }

@@ -1,166 +1,248 @@
 #include "locate/layouts.h"
 
+#include "locate/cache.h"
+#include "locate/servers.h"
+#include "locate/stand_ins.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
-static void copy_name(char name[USP_NAME_SIZE], const char *path) {
-    const char *base = usp_base_name(path);
-    bool is_dots = strcmp(base, ".") == 0 || strcmp(base, "..") == 0;
-    if (is_dots || !usp_format(name, USP_NAME_SIZE, "%s", base))
-        name[0] = '\0';
-}
+enum {
+    MAX_BUNDLE_DEPTH = 4, /* as in X.framework/Versions/A/X */
+};
 
-static int length_before_extension(const char *name) {
-    const char *dot = strrchr(name, '.');
-    return (int)(dot ? (size_t)(dot - name) : strlen(name));
-}
+static const char in_bundle[] = "Contents/Resources/DWARF";
 
-static void spell_breakpad_names(usp_proposer *p) {
-    const usp_file_request *request = p->request;
-    bool has_debug_link = request->code && request->code->has_debug_crc;
-    copy_name(p->store_name, request->debug_name && !has_debug_link ? request->debug_name : "");
-    if (!p->store_name[0])
-        copy_name(p->store_name, p->name);
-    bool is_pdb = usp_ends_with(p->store_name, ".pdb") || usp_ends_with(p->store_name, ".PDB");
-    int length = is_pdb ? length_before_extension(p->store_name) : (int)strlen(p->store_name);
-    if (!usp_format(p->debug_name, USP_NAME_SIZE, "%.*s.sym", length, p->store_name))
-        p->debug_name[0] = '\0';
-}
-
-bool usp_proposer_init(usp_proposer *p, const usp_file_request *request, usp_offer_fn *offer,
-                       void *search) {
-    const usp_identity *identity = &request->identity;
-    *p = (usp_proposer){.request = request, .offer = offer, .search = search};
-    copy_name(p->name, request->path);
-    usp_format_hex(identity->build_id, identity->build_id_size, p->build_id);
-    usp_identity_debug_id(identity, p->store_id);
-    const char *recorded = request->debug_name ? request->debug_name : "";
-
-    switch (request->role) {
-    case USP_ROLE_CODE:
-        copy_name(p->debug_name, p->name);
-        copy_name(p->store_name, p->name);
-        usp_identity_code_id(identity, p->store_id);
+/* The path of a file below a folder, in the case that it has there if that may differ. */
+static bool join(const usp_proposer *p, const char *folder, const char *relative,
+                 char path[USP_PATH_SIZE]) {
+    if (!usp_format(path, USP_PATH_SIZE, "%s/%s", folder, relative))
+        return false;
+    if (!p->names.ignores_case || usp_path_kind(path) != USP_FILE_ABSENT ||
+        usp_listings_find(&p->places->listings, folder, relative, path))
         return true;
-    case USP_ROLE_PDB:
-        copy_name(p->debug_name, recorded);
-        if (!p->debug_name[0])
-            usp_format(p->debug_name, USP_NAME_SIZE, "%.*s.pdb", length_before_extension(p->name),
-                       p->name);
-        copy_name(p->store_name, p->debug_name);
-        return identity->has_guid && identity->build_id_size == 0 &&
-               (!request->code || request->code->format == &usp_format_pe);
-    case USP_ROLE_BREAKPAD:
-        spell_breakpad_names(p);
-        return true;
-    default:
-        copy_name(p->debug_name, request->code && !request->code->has_debug_crc ? "" : recorded);
-        return true;
-    }
+    return usp_format(path, USP_PATH_SIZE, "%s/%s", folder, relative);
 }
 
-bool usp_propose(const usp_proposer *p, const char *format, ...) {
+static USP_PRINTF(3, 4) bool propose(const usp_proposer *p, const char *folder, const char *format,
+                                     ...) {
+    char relative[USP_PATH_SIZE];
     char path[USP_PATH_SIZE];
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(path, sizeof path, format, arguments);
+    int length = vsnprintf(relative, sizeof relative, format, arguments);
     va_end(arguments);
-    return length > 0 && (size_t)length < sizeof path && p->offer(p->search, path);
+    return length > 0 && (size_t)length < sizeof relative && join(p, folder, relative, path) &&
+           usp_searcher_offer(p->searcher, path, USP_EVIDENCE_NAME);
 }
 
-static bool propose_by_build_id(const usp_proposer *p, const char *root, const char *folder) {
-    const char *id = p->build_id;
-    if (!id[0] || !id[2])
-        return false;
-    bool is_code = p->request->role == USP_ROLE_CODE;
-    /* The last is the layout of perf's cache. */
-    return usp_propose(p, "%s%s/%.2s/%s%s", root, folder, id, id + 2, is_code ? "" : ".debug") ||
-           usp_propose(p, "%s%s/%.2s/%s/%s", root, folder, id, id + 2, is_code ? "elf" : "debug");
-}
-
-static bool propose_in_bundle(const usp_proposer *p, const char *bundle, const char *suffix) {
-    return usp_propose(p, "%s%s/Contents/Resources/DWARF/%s", bundle, suffix, p->name);
-}
-
-static bool may_be_macho(const usp_file_request *request) {
-    return !request->code || request->code->format == &usp_format_macho;
-}
-
-static bool propose_dwarf_in(const usp_proposer *p, const char *folder) {
+/* Offers folder/ENTRY`ending` for each entry; only its identity can speak for such a file. */
+static bool propose_each(const usp_proposer *p, const char *folder, const char *ending) {
+    const usp_listing *listing = usp_listings_get(&p->places->listings, folder);
     char path[USP_PATH_SIZE];
-    if (p->debug_name[0] && (usp_propose(p, "%s/%s", folder, p->debug_name) ||
-                             usp_propose(p, "%s/.debug/%s", folder, p->debug_name)))
-        return true;
-    if (!usp_format(path, sizeof path, "%s/%s", folder, p->name))
+    for (size_t i = 0; i < listing->count; i++)
+        if (usp_format(path, sizeof path, "%s/%s%s", folder, listing->items[i].name, ending) &&
+            usp_searcher_offer(p->searcher, path, USP_EVIDENCE_IDENTITY))
+            return true;
+    return false;
+}
+
+static bool propose_by_build_id(const usp_proposer *p, const char *root, const char *store) {
+    const char *id = p->names.build_id;
+    const char *extension = p->request->role == USP_ROLE_CODE ? "" : ".debug";
+    return id[0] && propose(p, root, "%s%.2s/%s%s", store, id, id + 2, extension);
+}
+
+/* perf's cache has a folder where others have the binary. */
+static bool propose_in_build_id_store(const usp_proposer *p, const char *root, const char *store) {
+    const char *id = p->names.build_id;
+    char path[USP_PATH_SIZE];
+    if (!id[0] || !usp_format(path, sizeof path, "%s/%s%.2s/%s", root, store, id, id + 2))
         return false;
-    return usp_propose(p, "%s.debug", path) || usp_propose(p, "%s", path) ||
-           (may_be_macho(p->request) && propose_in_bundle(p, path, ".dSYM"));
+    if (usp_path_kind(path) != USP_FILE_FOLDER)
+        return propose_by_build_id(p, root, store);
+    if (p->request->role == USP_ROLE_CODE)
+        return propose(p, path, "elf") || propose(p, path, "vdso");
+    return propose(p, path, "debug") || propose_by_build_id(p, root, store);
+}
+
+static bool wants_bundles(const usp_proposer *p) {
+    return p->request->role == USP_ROLE_DWARF && p->names.may_be_macho && p->names.binary[0];
+}
+
+/* The file in a bundle keeps its first name when the binary is renamed. */
+static bool propose_in_bundle(const usp_proposer *p, const char *path, const char *extension) {
+    char folder[USP_PATH_SIZE];
+    return usp_format(folder, sizeof folder, "%s%s/%s", path, extension, in_bundle) &&
+           (propose(p, folder, "%s", p->names.binary) || propose_each(p, folder, ""));
+}
+
+/* An application's or a framework's bundle is named after that, not after the binary. */
+static bool propose_in_any_bundle(const usp_proposer *p, const char *folder) {
+    if (usp_ends_with(folder, ".dSYM"))
+        return propose_in_bundle(p, folder, "");
+    const usp_listing *listing = usp_listings_get(&p->places->listings, folder);
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *name = listing->items[i].name;
+        if (usp_ends_with(name, ".dSYM") &&
+            propose(p, folder, "%s/%s/%s", name, in_bundle, p->names.binary))
+            return true;
+    }
+    return false;
 }
 
 static bool propose_flat(const usp_proposer *p, const char *folder) {
-    if (p->request->role == USP_ROLE_DWARF)
-        return propose_dwarf_in(p, folder);
-    return p->debug_name[0] && usp_propose(p, "%s/%s", folder, p->debug_name);
-}
-
-bool usp_propose_file(const usp_proposer *p, const char *path) {
-    const char *name = usp_base_name(path);
-    bool has_right_name = strcmp(name, p->name) == 0 || strcmp(name, p->debug_name) == 0;
-    if (has_right_name)
-        return usp_propose(p, "%s", path);
-
-    /* Under another name, only its identity can speak for it. */
-    usp_file_cache files;
-    usp_file_cache_init(&files, NULL, false);
-    usp_binary *binary = NULL;
-    usp_image_choice choice = {p->request->cpu, &p->request->identity};
-    bool is_same = usp_binary_open(&files, path, &choice, &binary, NULL) == USP_OK &&
-                   usp_identity_compare(&binary->identity, choice.identity) == USP_MATCH_SAME;
-    usp_binary_destroy(binary);
-    usp_file_cache_deinit(&files);
-    return is_same && usp_propose(p, "%s", path);
-}
-
-bool usp_propose_in_folder(const usp_proposer *p, const char *folder) {
-    usp_role role = p->request->role;
-    if (p->store_name[0] && p->store_id[0] &&
-        usp_propose(p, "%s/%s/%s/%s", folder, p->store_name, p->store_id, p->debug_name))
+    const usp_file_names *names = &p->names;
+    if (names->file[0] && propose(p, folder, "%s", names->file))
         return true;
-    if ((role == USP_ROLE_CODE || role == USP_ROLE_DWARF) &&
-        (propose_by_build_id(p, folder, "/.build-id") || propose_by_build_id(p, folder, "")))
+    if (p->request->role == USP_ROLE_BREAKPAD)
+        return names->binary[0] && propose(p, folder, "%s.sym", names->binary);
+    if (p->request->role != USP_ROLE_DWARF)
+        return false;
+    if (names->file[0] && propose(p, folder, ".debug/%s", names->file))
         return true;
-    if (role == USP_ROLE_DWARF && strstr(folder, ".dSYM") && propose_in_bundle(p, folder, ""))
+    char path[USP_PATH_SIZE];
+    if (!names->binary[0] || !usp_format(path, sizeof path, "%s/%s", folder, names->binary))
+        return false;
+    return propose(p, folder, "%s.debug", names->binary) ||
+           (wants_bundles(p) && propose_in_bundle(p, path, ".dSYM"));
+}
+
+static bool is_in_named_folder(const usp_places *places, const char *real_path) {
+    char folder[USP_PATH_SIZE];
+    for (size_t i = 0; i < places->list.count; i++) {
+        const usp_place *place = &places->list.items[i];
+        if (place->kind == USP_PLACE_FOLDER &&
+            usp_path_resolve(place->location, folder, sizeof folder) &&
+            usp_starts_with(real_path, folder) && real_path[strlen(folder)] == '/')
+            return true;
+    }
+    return false;
+}
+
+/* A file.ptr may lead only to places that the user named. */
+static bool follow_pointer(const usp_proposer *p, const char *path) {
+    char target[USP_PATH_SIZE];
+    char real_path[USP_PATH_SIZE];
+    if (!usp_read_store_pointer(p, path, path, target))
+        return false;
+    if (usp_path_resolve(target, real_path, sizeof real_path) &&
+        is_in_named_folder(p->places, real_path))
+        return usp_searcher_offer(p->searcher, real_path, USP_EVIDENCE_IDENTITY);
+    return usp_propose_pointed_url(p, path, target);
+}
+
+/* A Microsoft store may hold a cabinet or a pointer in the file's stead. */
+static bool propose_stand_ins(const usp_proposer *p, const char *store) {
+    char key[USP_KEY_SIZE];
+    char path[USP_PATH_SIZE];
+    usp_cabinet_key(p->names.store_key, key);
+    if (join(p, store, key, path) && usp_path_kind(path) == USP_FILE_REGULAR &&
+        (usp_cache_propose(p) || usp_cache_unpack(p, path, path)))
         return true;
-    return propose_flat(p, folder);
+    usp_pointer_key(p->names.store_key, key);
+    return join(p, store, key, path) && usp_path_kind(path) == USP_FILE_REGULAR &&
+           follow_pointer(p, path);
 }
 
-/* A Windows path or a pseudo-file such as [vdso] is no path of this machine. */
-static bool propose_recorded(const usp_proposer *p, const char *sysroot, const char *path) {
-    return path && path[0] == '/' && usp_propose(p, "%s%s", sysroot, path);
+/* Without a debug id, a .sym file can still be told by the code id in it. */
+static bool propose_any_build(const usp_proposer *p, const char *store) {
+    char shelf[USP_PATH_SIZE];
+    char ending[USP_NAME_SIZE + 1];
+    const char *name = p->names.binary;
+    const char *dot = strrchr(name, '.');
+    int stem = (int)(dot ? (size_t)(dot - name) : strlen(name));
+    if (name[0] && join(p, store, name, shelf) &&
+        usp_format(ending, sizeof ending, "/%s.sym", usp_base_name(shelf)) &&
+        propose_each(p, shelf, ending))
+        return true;
+    return usp_format(ending, sizeof ending, "%.*s.pdb", stem, name) &&
+           join(p, store, ending, shelf) &&
+           usp_format(ending, sizeof ending, "/%.*s.sym", stem, usp_base_name(shelf)) &&
+           propose_each(p, shelf, ending);
 }
 
-static bool folder_of(const char *path, char folder[USP_PATH_SIZE]) {
-    const char *slash = strrchr(path, '/');
-    return slash ? usp_format(folder, USP_PATH_SIZE, "%.*s", (int)(slash - path), path)
-                 : usp_format(folder, USP_PATH_SIZE, ".");
+static bool propose_in_store(const usp_proposer *p, const char *store) {
+    bool is_breakpad = p->request->role == USP_ROLE_BREAKPAD;
+    if (!p->names.store_key[0])
+        return is_breakpad && p->request->identity.image_size && propose_any_build(p, store);
+    return propose(p, store, "%s", p->names.store_key) ||
+           (p->names.ignores_case && !is_breakpad && propose_stand_ins(p, store));
 }
 
-bool usp_propose_in_system(const usp_proposer *p, const char *sysroot) {
+static bool propose_in_second_tier(const usp_proposer *p, const char *store) {
+    char initials[3];
+    char tier[USP_PATH_SIZE];
+    usp_format(initials, sizeof initials, "%.2s", p->names.shelf);
+    return initials[0] && strcmp(initials, "..") != 0 && join(p, store, initials, tier) &&
+           propose_in_store(p, tier);
+}
+
+bool usp_propose_in_folder(const usp_proposer *p, const usp_place *place) {
+    const char *folder = place->location;
+    if ((place->has_two_tiers && propose_in_second_tier(p, folder)) ||
+        propose_in_store(p, folder) || propose_in_build_id_store(p, folder, ".build-id/") ||
+        propose_in_build_id_store(p, folder, "") || propose_flat(p, folder))
+        return true;
+    /* The binary before it was stripped. */
+    if (p->request->role == USP_ROLE_DWARF && p->names.binary[0] &&
+        propose(p, folder, "%s", p->names.binary))
+        return true;
+    return wants_bundles(p) && propose_in_any_bundle(p, folder);
+}
+
+/* Wine's Z: is this machine's root. Other drives mean something only below a sysroot, and a
+ * pseudo-file such as [vdso] is no path at all. */
+static bool propose_recorded(const usp_proposer *p, const char *path) {
+    const char *sysroot = p->places->sysroot;
+    if (!path || !path[0])
+        return false;
+    if (path[0] == '/' && !sysroot[0])
+        return usp_searcher_offer(p->searcher, path, USP_EVIDENCE_NAME);
+    bool has_drive = path[1] == ':' && (sysroot[0] || path[0] == 'Z' || path[0] == 'z');
+    char confined[USP_PATH_SIZE];
+    return (path[0] == '/' || has_drive) && usp_confine_path(path, confined) &&
+           propose(p, sysroot, "%s", confined);
+}
+
+/* Takes the last part off a path; false if it has only one. */
+static bool go_up(char *path) {
+    char *slash = strrchr(path, '/');
+    if (slash)
+        *slash = '\0';
+    return slash != NULL;
+}
+
+/* `path` is the binary's, and is used up. */
+static bool propose_beside(const usp_proposer *p, char *path) {
+    if (go_up(path) && propose_flat(p, path))
+        return true;
+    for (int depth = 0; wants_bundles(p) && depth < MAX_BUNDLE_DEPTH; depth++, go_up(path))
+        if (strchr(usp_base_name(path), '.') && propose_in_bundle(p, path, ".dSYM"))
+            return true;
+    return false;
+}
+
+static bool propose_in_debug_tree(const usp_proposer *p, const char *binary_path) {
+    char folder[USP_PATH_SIZE];
+    return p->names.file[0] && binary_path[0] == '/' && usp_confine_path(binary_path, folder) &&
+           go_up(folder) &&
+           propose(p, p->places->sysroot, "usr/lib/debug/%s/%s", folder, p->names.file);
+}
+
+bool usp_propose_in_system(const usp_proposer *p) {
     const usp_file_request *request = p->request;
     if (request->role == USP_ROLE_CODE)
-        return propose_recorded(p, sysroot, request->path);
-    if (request->role == USP_ROLE_DWARF &&
-        propose_by_build_id(p, sysroot, "/usr/lib/debug/.build-id"))
+        return propose_recorded(p, request->path);
+    if (propose_by_build_id(p, p->places->sysroot, "usr/lib/debug/.build-id/"))
         return true;
 
-    char folder[USP_PATH_SIZE];
     char real_path[USP_PATH_SIZE];
-    if (request->code && usp_path_resolve(request->code->path, real_path, sizeof real_path) &&
-        folder_of(real_path, folder) && propose_flat(p, folder))
+    bool has_binary =
+        request->code && usp_path_resolve(request->code->path, real_path, sizeof real_path);
+    if (request->role == USP_ROLE_DWARF && (propose_in_debug_tree(p, request->path) ||
+                                            (has_binary && propose_in_debug_tree(p, real_path))))
         return true;
-    if (request->role == USP_ROLE_PDB)
-        return propose_recorded(p, sysroot, request->debug_name);
-    return request->role == USP_ROLE_DWARF && p->debug_name[0] && request->path[0] == '/' &&
-           folder_of(request->path, folder) &&
-           usp_propose(p, "%s/usr/lib/debug%s/%s", sysroot, folder, p->debug_name);
+    return (has_binary && propose_beside(p, real_path)) ||
+           (request->role == USP_ROLE_PDB && propose_recorded(p, request->debug_name));
 }

@@ -1,55 +1,130 @@
 #include "locate/places.h"
 
 #include "locate/layouts.h"
+#include "locate/named_file.h"
+#include "locate/servers.h"
+#include "module/context.h"
 
 static const char *keep(usp_places *places, const char *text) {
     return usp_arena_copy(&places->text, text, strlen(text));
 }
 
-usp_status usp_places_init(usp_places *places, const usp_allocator *allocator, const char *sysroot,
-                           usp_error *err) {
-    *places = (usp_places){.text.allocator = allocator, .sysroot = ""};
-    if (!sysroot)
-        return USP_OK;
-    if (usp_path_kind(sysroot) != USP_FILE_FOLDER) {
-        usp_status status = usp_fail(err, USP_E_MISSING, "the sysroot is not a folder");
-        usp_error_add_subject(err, "%s", sysroot);
-        return status;
-    }
-    places->sysroot = keep(places, sysroot);
+/* Some servers refuse a doubled slash. */
+static const char *keep_without_end_slash(usp_places *places, const char *text) {
+    size_t size = strlen(text);
+    while (size > 0 && text[size - 1] == '/')
+        size--;
+    return usp_arena_copy(&places->text, text, size);
+}
+
+static usp_status fail_place(usp_status status, const char *place, const char *why,
+                             usp_error *err) {
+    usp_fail(err, status, why);
+    usp_error_add_subject(err, "%s", place);
+    return status;
+}
+
+usp_status usp_places_init(usp_places *places, usp_context *context,
+                           const usp_context_options *options, usp_error *err) {
+    *places =
+        (usp_places){.context = context, .options = *options, .text.allocator = context->allocator};
+    places->options.allocator = context->allocator;
+    usp_listings_init(&places->listings, context->allocator);
+    usp_mutex_init(&places->lock);
+    usp_mutex_init(&places->download_lock);
+    usp_http_init(&places->http, &places->options);
+    if (options->sysroot && usp_path_kind(options->sysroot) != USP_FILE_FOLDER)
+        return fail_place(USP_E_MISSING, options->sysroot, "the sysroot is not a folder", err);
+    places->sysroot = options->sysroot ? keep_without_end_slash(places, options->sysroot) : "";
+    if (options->cache_folder &&
+        !(places->options.cache_folder = keep(places, options->cache_folder)))
+        return usp_fail_memory(err);
     return places->sysroot ? USP_OK : usp_fail_memory(err);
 }
 
 void usp_places_deinit(usp_places *places) {
+    for (size_t i = 0; i < places->list.count; i++)
+        if (places->list.items[i].file)
+            usp_named_file_close(places, places->list.items[i].file);
+    usp_http_deinit(&places->http);
+    usp_mutex_deinit(&places->download_lock);
+    usp_mutex_deinit(&places->lock);
+    usp_listings_deinit(&places->listings);
     usp_vector_deinit(places->text.allocator, &places->list);
     usp_arena_deinit(&places->text);
 }
 
+static usp_status append(usp_places *places, usp_place place, usp_error *err) {
+    bool is_added = place.location && usp_vector_push(places->text.allocator, &places->list, place);
+    return is_added ? USP_OK : usp_fail_memory(err);
+}
+
+usp_status usp_places_add_server(usp_places *places, const char *url, unsigned layouts,
+                                 usp_error *err) {
+    if (!usp_is_http_url(url))
+        return fail_place(USP_E_UNSUPPORTED, url, "a server's URL must be http or https", err);
+    places->served_layouts |= layouts;
+    usp_place added = {.kind = USP_PLACE_SERVER,
+                       .location = keep_without_end_slash(places, url),
+                       .server.layouts = layouts};
+    for (size_t i = 0; added.location && i < places->list.count; i++) {
+        if (strcmp(places->list.items[i].location, added.location) == 0) {
+            places->list.items[i].server.layouts |= layouts;
+            return USP_OK;
+        }
+    }
+    return append(places, added, err);
+}
+
+static usp_status add_folder(usp_places *places, const char *folder, usp_error *err) {
+    char marker[USP_PATH_SIZE];
+    usp_place added = {.kind = USP_PLACE_FOLDER,
+                       .location = keep_without_end_slash(places, folder)};
+    added.has_two_tiers = usp_format(marker, sizeof marker, "%s/index2.txt", folder) &&
+                          usp_path_kind(marker) == USP_FILE_REGULAR;
+    return append(places, added, err);
+}
+
+static usp_status add_file(usp_places *places, const char *path, usp_error *err) {
+    usp_place added = {.kind = USP_PLACE_FILE,
+                       .location = keep(places, path),
+                       .file = usp_arena_alloc(&places->text, 1, sizeof *added.file)};
+    if (!added.location || !added.file ||
+        !usp_vector_reserve(places->text.allocator, &places->list, places->list.count + 1))
+        return usp_fail_memory(err);
+    USP_TRY(usp_named_file_open(places, path, added.file, err));
+    return append(places, added, err);
+}
+
 usp_status usp_places_add(usp_places *places, const char *place, usp_error *err) {
     usp_file_kind kind = usp_path_kind(place);
-    if (kind != USP_FILE_REGULAR && kind != USP_FILE_FOLDER) {
-        usp_status status = usp_fail(err, USP_E_MISSING, "no such file or folder of symbols");
-        usp_error_add_subject(err, "%s", place);
-        return status;
+    if (kind == USP_FILE_FOLDER)
+        return add_folder(places, place, err);
+    if (kind != USP_FILE_ABSENT)
+        return add_file(places, place, err);
+    if (strstr(place, "://"))
+        return usp_places_add_server(places, place, USP_SERVES_ANY, err);
+    return fail_place(USP_E_MISSING, place, "no such file or folder of symbols", err);
+}
+
+void usp_places_find(void *state, const usp_searcher *searcher) {
+    usp_proposer p = {.places = state, .searcher = searcher, .request = searcher->request};
+    if (!usp_file_names_init(&p.names, p.request))
+        return;
+    for (size_t i = 0; i < p.places->list.count; i++) {
+        const usp_place *place = &p.places->list.items[i];
+        if ((place->kind == USP_PLACE_FILE && usp_propose_named_file(&p, place)) ||
+            (place->kind == USP_PLACE_FOLDER && usp_propose_in_folder(&p, place)))
+            return;
     }
-    usp_place added = {kind == USP_FILE_FOLDER ? USP_PLACE_FOLDER : USP_PLACE_FILE,
-                       keep(places, place)};
-    if (!added.location || !usp_vector_push(places->text.allocator, &places->list, added))
-        return usp_fail_memory(err);
-    return USP_OK;
+    if (!usp_propose_in_system(&p) && !p.request->is_local_only)
+        usp_propose_from_servers(&p);
 }
 
 void usp_places_propose(void *state, const usp_file_request *request, usp_offer_fn *offer,
-                        void *search) {
-    const usp_places *places = state;
-    usp_proposer proposer;
-    if (!usp_proposer_init(&proposer, request, offer, search))
-        return;
-    for (size_t i = 0; i < places->list.count; i++) {
-        const usp_place *place = &places->list.items[i];
-        if (place->kind == USP_PLACE_FILE ? usp_propose_file(&proposer, place->location)
-                                          : usp_propose_in_folder(&proposer, place->location))
-            return;
-    }
-    usp_propose_in_system(&proposer, places->sysroot);
+                        void *offer_state) {
+    usp_file_request local = *request;
+    local.is_local_only = true;
+    usp_searcher searcher = {((usp_places *)state)->context, &local, NULL, offer, offer_state};
+    usp_places_find(state, &searcher);
 }

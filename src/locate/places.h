@@ -1,35 +1,89 @@
-/* The places that the user named, and the order in which a file is looked for in them and in the
- * system's own. Only proposes paths: module/search.h judges the files. */
+/* The places that the user named, and the order in which a file is looked for: in those on this
+ * machine, in the system's own, and then on servers. module/search.h judges the files. */
 #ifndef USP_LOCATE_PLACES_H
 #define USP_LOCATE_PLACES_H
 
-#include "module/search.h"
+#include "locate/http.h"
+#include "locate/listings.h"
+#include "locate/names.h"
 
 typedef enum usp_place_kind {
     USP_PLACE_FILE,
     USP_PLACE_FOLDER, /* flat, or any kind of store */
+    USP_PLACE_SERVER,
 } usp_place_kind;
+
+/* The layouts that a server may have. */
+enum {
+    USP_SERVES_BUILD_IDS = 1 << 0, /* debuginfod */
+    USP_SERVES_MICROSOFT = 1 << 1,
+    USP_SERVES_BREAKPAD = 1 << 2,
+    USP_SERVES_ANY = (1 << 3) - 1,
+};
+
+/* What searches have learned of a file that the user named. */
+typedef struct usp_named_file {
+    usp_binary *binary; /* NULL if it is of no known format */
+    bool belongs_to_module;
+    unsigned refusal_rank; /* how likely the user meant it for the module in `refusal`; 0 if none */
+    usp_error refusal;
+} usp_named_file;
+
+typedef struct usp_server {
+    unsigned layouts;
+    bool knows_build_ids; /* it has answered as debuginfod does */
+    uint64_t resting_until_ns[USP_ROLE_COUNT];
+    uint8_t errors_in_a_row[USP_ROLE_COUNT];
+} usp_server;
 
 typedef struct usp_place {
     usp_place_kind kind;
-    const char *location;
+    const char *location; /* a folder's or server's has no slash at its end */
+    usp_named_file *file; /* of a file; under the places' lock */
+    usp_server server;    /* of a server; under the download lock */
+    bool has_two_tiers;   /* of a folder */
 } usp_place;
 
 typedef struct usp_places {
+    usp_context *context;
+    usp_context_options options; /* its cache folder is our copy */
+    const char *sysroot;         /* "" if none */
     usp_arena text;
-    const char *sysroot; /* "" if none */
     USP_VECTOR(usp_place) list;
+    unsigned served_layouts; /* of all the servers */
+    usp_listings listings;
+    usp_mutex lock;
+
+    usp_mutex download_lock;
+    usp_http http;
 } usp_places;
 
-/* `sysroot` may be NULL. Deinitialise it after a failure too. */
-usp_status usp_places_init(usp_places *places, const usp_allocator *allocator, const char *sysroot,
-                           usp_error *err);
+/* One search among the places. */
+typedef struct usp_proposer {
+    usp_places *places;
+    const usp_searcher *searcher;
+    const usp_file_request *request;
+    usp_file_names names;
+} usp_proposer;
+
+/* Deinitialise it after a failure too. */
+usp_status usp_places_init(usp_places *places, usp_context *context,
+                           const usp_context_options *options, usp_error *err);
+/* Warns of each named file that belonged to no module. */
 void usp_places_deinit(usp_places *places);
 usp_status usp_places_add(usp_places *places, const char *place, usp_error *err);
+usp_status usp_places_add_server(usp_places *places, const char *url, unsigned layouts,
+                                 usp_error *err);
 
-/* A locator's `propose`, whose state is a usp_places. */
+/* A locator's functions, whose state is a usp_places. */
+void usp_places_find(void *places, const usp_searcher *searcher);
 void usp_places_propose(void *places, const usp_file_request *request, usp_offer_fn *offer,
-                        void *search);
+                        void *offer_state);
+
+static inline void usp_places_warn(const usp_places *places, const usp_error *problem) {
+    if (places->options.on_warning)
+        places->options.on_warning(places->options.listener, problem);
+}
 
 static inline const usp_places *usp_locator_places(const usp_locator *locator) {
     return locator->state;

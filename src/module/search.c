@@ -4,12 +4,6 @@
 #include "base/text.h"
 #include "module/context.h"
 
-typedef struct searcher {
-    usp_search *search;
-    usp_context *context;
-    const usp_file_request *request;
-} searcher;
-
 /* Another device says nothing: overlay file systems and other machines number theirs anew. */
 static bool is_replaced(const usp_file_origin *origin, const usp_mapped_file *file) {
     if (origin->inode == 0 || origin->device != file->stamp.device)
@@ -18,14 +12,20 @@ static bool is_replaced(const usp_file_origin *origin, const usp_mapped_file *fi
            (origin->generation && file->has_generation && origin->generation != file->generation);
 }
 
-static usp_status fail_other_build(const usp_identity *wanted, const usp_identity *found,
-                                   usp_error *err) {
+static const char *describe(const usp_identity *identity, const usp_identity *other, char *text) {
+    bool goes_by_guid = identity->has_guid && other->has_guid && !other->build_id_size;
+    if (goes_by_guid || !usp_identity_describe(identity, other, text)[0])
+        usp_identity_debug_id(identity, text);
+    return text[0] ? text : "(none)";
+}
+
+usp_status usp_fail_other_build(const usp_identity *wanted, const usp_identity *found,
+                                usp_error *err) {
     char wanted_text[USP_IDENTITY_TEXT_SIZE];
     char found_text[USP_IDENTITY_TEXT_SIZE];
     usp_status status = usp_fail(err, USP_E_MISMATCH, "the file is of another build");
-    usp_identity_describe(found, wanted, found_text);
-    usp_error_add_subject(err, "has id %s, not %s", found_text[0] ? found_text : "(none)",
-                          usp_identity_describe(wanted, found, wanted_text));
+    usp_error_add_subject(err, "has id %s, not %s", describe(found, wanted, found_text),
+                          describe(wanted, found, wanted_text));
     return status;
 }
 
@@ -34,7 +34,7 @@ static usp_status check_identity(const usp_file_request *request, const usp_bina
     usp_match match = usp_identity_compare(&request->identity, &binary->identity);
     bool lacks_build_id = request->identity.build_id_size && binary->format == &usp_format_elf;
     if (match == USP_MATCH_DIFFERENT || (match == USP_MATCH_UNKNOWN && lacks_build_id))
-        return fail_other_build(&request->identity, &binary->identity, err);
+        return usp_fail_other_build(&request->identity, &binary->identity, err);
     *is_verified = match == USP_MATCH_SAME;
     if (*is_verified)
         return USP_OK;
@@ -52,12 +52,14 @@ static usp_status check_identity(const usp_file_request *request, const usp_bina
 }
 
 static usp_status check(const usp_file_request *request, const usp_binary *binary,
-                        bool *is_verified, usp_error *err) {
+                        usp_evidence needed, bool *is_verified, usp_error *err) {
     if (!usp_binary_has_role(binary, request->role))
         return usp_fail(err, USP_E_MISSING, "is not the kind of file that is needed");
     USP_TRY(check_identity(request, binary, is_verified, err));
     if (request->cpu && binary->cpu && request->cpu != binary->cpu)
         return usp_fail(err, USP_E_MISMATCH, "the file is for another CPU");
+    if (needed == USP_EVIDENCE_IDENTITY && !*is_verified)
+        return usp_fail(err, USP_E_MISSING, "nothing shows that it belongs to the module");
     return USP_OK;
 }
 
@@ -76,31 +78,71 @@ static void note_attempt(usp_search *search, const char *path, usp_status status
                               (usp_attempt){copy, status});
 }
 
-static bool offer(void *state, const char *path) {
-    const searcher *s = state;
+void usp_searcher_note(const usp_searcher *s, const char *place, const usp_error *failure) {
+    if (!s->search)
+        return;
+    note_attempt(s->search, place, failure->status);
+    /* A file of another build says more than any other fault. */
+    usp_status known = s->search->problem.status;
+    if (failure->status == USP_E_MISMATCH
+            ? known != USP_E_MISMATCH
+            : failure->status != USP_E_MISSING && known == USP_E_MISSING)
+        s->search->problem = *failure;
+}
+
+/* Errors name the file as `name`. */
+static usp_status open_checked(const usp_searcher *s, const char *path, const char *name,
+                               usp_evidence needed, usp_binary **binary, bool *is_verified,
+                               usp_error *err) {
+    usp_mapped_file *file = NULL;
+    usp_status status = usp_mapped_file_open(&s->context->files, path, &file, err);
+    if (status == USP_OK) {
+        usp_image_choice choice = {.cpu = s->request->cpu, .identity = &s->request->identity};
+        usp_status opened = usp_binary_open_part(file, file->bytes, name, &choice, binary, err);
+        usp_mapped_file_release(file);
+        USP_TRY(opened);
+        status = check(s->request, *binary, needed, is_verified, err);
+    }
+    if (status != USP_OK) {
+        usp_error_add_subject(err, "%s", name);
+        usp_binary_destroy(*binary);
+        *binary = NULL;
+    }
+    return status;
+}
+
+bool usp_searcher_offer(const usp_searcher *s, const char *path, usp_evidence needed) {
+    if (s->offer)
+        return s->offer(s->offer_state, path);
     usp_search *search = s->search;
     if (search->found || was_tried(search, path))
         return search->found != NULL;
-
     usp_error err;
+    if (open_checked(s, path, path, needed, &search->found, &search->is_verified, &err) != USP_OK) {
+        /* A wrong guess is no fault of the file's. */
+        if (needed == USP_EVIDENCE_IDENTITY && err.status == USP_E_UNSUPPORTED)
+            err.status = USP_E_MISSING;
+        usp_searcher_note(s, path, &err);
+        return false;
+    }
+    note_attempt(search, path, USP_OK);
+    search->problem.status = USP_OK;
+    return true;
+}
+
+usp_status usp_searcher_judge(const usp_searcher *s, const char *path, const char *origin,
+                              usp_error *err) {
     usp_binary *binary = NULL;
-    usp_image_choice choice = {s->request->cpu, &s->request->identity};
-    usp_status status = usp_binary_open(&s->context->files, path, &choice, &binary, &err);
-    if (status == USP_OK) {
-        status = check(s->request, binary, &search->is_verified, &err);
-        if (status != USP_OK)
-            usp_error_add_subject(&err, "%s", path);
-    }
-    note_attempt(search, path, status);
-    if (status == USP_OK) {
-        search->found = binary;
-        search->problem.status = USP_OK;
-        return true;
-    }
+    bool is_verified = false;
+    USP_TRY(open_checked(s, path, origin, USP_EVIDENCE_IDENTITY, &binary, &is_verified, err));
+    /* eu-strip leaves a debug file the segments of the whole binary, so that it looks cut short.
+     * One that really is has lost its section headers, and with them its role. */
+    bool may_look_cut = binary->format == &usp_format_elf && s->request->role == USP_ROLE_DWARF;
+    usp_status status = may_look_cut ? USP_OK : binary->damage.status;
+    if (status != USP_OK)
+        *err = binary->damage;
     usp_binary_destroy(binary);
-    if (status != USP_E_MISSING && search->problem.status == USP_E_MISSING)
-        search->problem = err;
-    return false;
+    return status;
 }
 
 void usp_search_run(usp_search *search, usp_context *context, const usp_file_request *request) {
@@ -110,12 +152,12 @@ void usp_search_run(usp_search *search, usp_context *context, const usp_file_req
     usp_error_add_subject(&search->problem, "%s", request->path);
     usp_error not_found = search->problem;
 
-    searcher s = {search, context, request};
+    usp_searcher s = {.context = context, .request = request, .search = search};
     for (size_t i = 0; i < request->hint_count; i++)
-        if (offer(&s, request->hints[i]))
+        if (usp_searcher_offer(&s, request->hints[i], USP_EVIDENCE_NAME))
             return;
     search->problem = not_found; /* hints often need privilege; their failures would mislead */
-    context->locator.propose(context->locator.state, request, offer, &s);
+    context->locator.find(context->locator.state, &s);
 }
 
 void usp_search_deinit(usp_search *search) {

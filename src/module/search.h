@@ -24,19 +24,11 @@ typedef struct usp_file_request {
 
     const char *const *hints; /* paths of this machine to try first */
     size_t hint_count;
+    bool is_local_only; /* no server is asked */
 } usp_file_request;
 
-/* Returns true once it has taken the file, which ends the search. */
-typedef bool usp_offer_fn(void *search, const char *path);
-
-typedef struct usp_locator {
-    void (*propose)(void *state, const usp_file_request *request, usp_offer_fn *offer,
-                    void *search);
-    void *state;
-} usp_locator;
-
 typedef struct usp_attempt {
-    const char *path;
+    const char *path; /* or URL */
     usp_status status;
 } usp_attempt;
 
@@ -51,5 +43,44 @@ typedef struct usp_search {
 /* Always fills `search`, which the caller then ends with usp_search_deinit. */
 void usp_search_run(usp_search *search, usp_context *context, const usp_file_request *request);
 void usp_search_deinit(usp_search *search);
+
+/* For locators. */
+
+/* Returns true once it has taken the file, which ends the search. */
+typedef bool usp_offer_fn(void *state, const char *path);
+
+/* A search that is under way. */
+typedef struct usp_searcher {
+    usp_context *context;
+    const usp_file_request *request;
+    usp_search *search;
+    usp_offer_fn *offer; /* if set, it judges the files, and there is no `search` */
+    void *offer_state;
+} usp_searcher;
+
+typedef struct usp_locator {
+    void (*find)(void *state, const usp_searcher *searcher);
+    /* For files that are not binaries: only proposes the paths that they may have here. */
+    void (*propose)(void *state, const usp_file_request *request, usp_offer_fn *offer,
+                    void *offer_state);
+    void *state;
+} usp_locator;
+
+typedef enum usp_evidence {
+    USP_EVIDENCE_NAME,     /* the path was made for this module: enough, if no identity differs */
+    USP_EVIDENCE_IDENTITY, /* the path is a guess, so the identity must be the same */
+} usp_evidence;
+
+/* Returns true once a file has been taken, which ends the search. */
+bool usp_searcher_offer(const usp_searcher *searcher, const char *path, usp_evidence needed);
+/* Whether a file is whole and proves to be the one. Errors name `origin`; `err` is not NULL. */
+usp_status usp_searcher_judge(const usp_searcher *searcher, const char *path, const char *origin,
+                              usp_error *err);
+/* Records a failure at a place that is not a file to offer. */
+void usp_searcher_note(const usp_searcher *searcher, const char *place, const usp_error *failure);
+
+/* An error that shows both identities. */
+usp_status usp_fail_other_build(const usp_identity *wanted, const usp_identity *found,
+                                usp_error *err);
 
 #endif
