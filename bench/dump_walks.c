@@ -1,5 +1,6 @@
-/* Walks all threads of a dump again and again, and prints the frames of one pass and the least CPU
- * time that a frame took, in ns: bench_dump_walks DUMP SYMBOLS */
+/* Walks all threads of a dump again and again, and prints the least CPU time that a frame took, in
+ * ns: of whole stacks, and of only their parts that a binary describes.
+ * Usage: bench_dump_walks DUMP SYMBOLS */
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -8,7 +9,7 @@
 enum {
     MAX_THREADS = 4096,
     MAX_FRAMES = 32,
-    PASSES = 200,
+    PASSES = 100,
 };
 
 static usp_walk walks[MAX_THREADS];
@@ -42,6 +43,29 @@ static size_t prepare_walks(const usp_snapshot *snapshot) {
     return count;
 }
 
+static double time_frame(usp_walker *walker, size_t count) {
+    double best = 0;
+    for (int pass = 0; pass < PASSES; pass++) {
+        usp_error err;
+        double started = cpu_ns();
+        check(usp_walker_walk_batch(walker, walks, count, &err), &err);
+        double taken = cpu_ns() - started;
+        best = pass == 0 || taken < best ? taken : best;
+    }
+    size_t frame_count = 0;
+    for (size_t i = 0; i < count; i++)
+        frame_count += walks[i].frame_count;
+    return best / (double)frame_count;
+}
+
+/* The frames, from the innermost, whose callers came from tables or analysis; at least one. */
+static uint32_t count_described(const usp_walk *walk) {
+    uint32_t count = 1;
+    while (count + 1 < walk->frame_count && walk->frames[count + 1].method <= USP_METHOD_ANALYSIS)
+        count++;
+    return count;
+}
+
 int main(int argc, char **argv) {
     if (argc != 3)
         return 2;
@@ -55,17 +79,10 @@ int main(int argc, char **argv) {
     check(usp_walker_create(context, NULL, &walker, &err), &err);
 
     size_t count = prepare_walks(snapshot);
-    double best = 0;
-    for (int pass = 0; pass < PASSES; pass++) {
-        double started = cpu_ns();
-        check(usp_walker_walk_batch(walker, walks, count, &err), &err);
-        double taken = cpu_ns() - started;
-        best = pass == 0 || taken < best ? taken : best;
-    }
-    size_t frame_count = 0;
+    printf("%.2f ", time_frame(walker, count));
     for (size_t i = 0; i < count; i++)
-        frame_count += walks[i].frame_count;
-    printf("%zu %.2f\n", frame_count, best / (double)frame_count);
+        walks[i].frame_capacity = count_described(&walks[i]);
+    printf("%.2f\n", time_frame(walker, count));
 
     usp_walker_destroy(walker);
     usp_snapshot_destroy(snapshot);
