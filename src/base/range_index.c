@@ -15,10 +15,15 @@ static void sort_by_insertion(usp_indexed_range *ranges, size_t count) {
     }
 }
 
+bool usp_range_index_sort(usp_range_index *index, const usp_allocator *allocator) {
+    if (index->count > FEW_RANGES)
+        return usp_vector_sort(allocator, index);
+    sort_by_insertion(index->items, index->count);
+    return true;
+}
+
 bool usp_range_index_finish(usp_range_index *index, const usp_allocator *allocator) {
-    if (index->count <= FEW_RANGES)
-        sort_by_insertion(index->items, index->count);
-    else if (!usp_vector_sort(allocator, index))
+    if (!usp_range_index_sort(index, allocator))
         return false;
     usp_indexed_range *ranges = index->items;
     for (size_t i = 0; i < index->count; i++) {

@@ -102,6 +102,8 @@ void cli_answers_flush(cli_answers *answers) {
                                .base = cli_answers_base(answers, target),
                                .word_size = target->word_size};
     for (size_t i = 0; i < count; i++) {
+        if (has_results)
+            usp_symbol_batch_prefetch(target->batch, i);
         named.address = named.base + answers->offsets.items[i];
         if (has_results)
             named.symbols = usp_symbol_batch_result(target->batch, i, &named.count);

@@ -11,6 +11,7 @@ enum {
     WORTH_A_THREAD = 512,
     MAX_REMEMBERED_LOOKUPS = 1 << 17, /* whose names are kept from one run to the next */
     CACHE_LINE_SIZE = 64,
+    PREFETCH_DISTANCE = 4,
 };
 
 typedef struct request {
@@ -157,4 +158,19 @@ const usp_symbol *usp_symbol_batch_result(const usp_symbol_batch *batch, size_t 
     const result *found = &batch->results.items[index];
     *count = found->count;
     return found->count ? &batch->workers[found->worker].symbols.items[found->first] : NULL;
+}
+
+void usp_symbol_batch_prefetch(const usp_symbol_batch *batch, size_t index) {
+    if (index + 2 * (size_t)PREFETCH_DISTANCE >= batch->results.count)
+        return;
+    size_t count = 0;
+    const usp_symbol *symbols =
+        usp_symbol_batch_result(batch, index + 2 * (size_t)PREFETCH_DISTANCE, &count);
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&symbols[i]);
+    symbols = usp_symbol_batch_result(batch, index + PREFETCH_DISTANCE, &count);
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(symbols[i].function);
+        __builtin_prefetch(symbols[i].file);
+    }
 }

@@ -22,4 +22,8 @@ bool usp_symbol_batch_run(usp_symbol_batch *batch, const uint64_t *offsets, size
 const usp_symbol *usp_symbol_batch_result(const usp_symbol_batch *batch, size_t index,
                                           size_t *count);
 
+/* For a caller that reads all the results in order, and is now at `index`. They lie in another
+ * order in memory, so this fetches the coming ones and their names. */
+void usp_symbol_batch_prefetch(const usp_symbol_batch *batch, size_t index);
+
 #endif

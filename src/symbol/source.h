@@ -11,8 +11,9 @@ typedef struct usp_symbol_query {
     uint64_t offset;
     bool wants_lines, wants_inlines;
     bool wants_parameters; /* for sources that build a name from its parts */
-    /* Name a function by its symbol in the binary, as in "f.cold", and choose among aliases as
-     * llvm-symbolizer does. Otherwise it has the name that the source code gave it. */
+    /* Name a function by its symbol in the binary, as in "f.cold", choose among aliases as
+     * llvm-symbolizer does, and give a local symbol's file where there is no line. Otherwise a
+     * function has the name that the source code gave it. */
     bool wants_linker_names;
     bool keeps_text; /* of earlier look-ups, until the caller clears it */
 

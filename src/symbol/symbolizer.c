@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "module/context.h"
 #include "symbol/demangle.h"
+#include "symbol/file_symbols.h"
 #include "symbol/source.h"
 
 struct usp_symbolizer {
@@ -81,7 +82,8 @@ static bool name_outermost(usp_symbol_query *query, const usp_function_symbol *s
     usp_symbol *outermost = usp_symbol_query_outermost(query);
     outermost->function = symbol->name;
     outermost->function_offset = symbol->start;
-    return true;
+    return !query->wants_linker_names || !query->wants_lines || outermost->file ||
+           usp_file_of_symbol(query->module, symbol, &outermost->file);
 }
 
 static bool is_mangled(const char *name) {

@@ -91,6 +91,7 @@ bool usp_dwarf_line_header_read(usp_dwarf_line_header *header, const usp_dwarf_u
         header->address_size == 0 || header->address_size > sizeof(uint64_t))
         return true;
 
+    header->line_range_inverse = (1U << 16) / header->line_range + 1;
     usp_bytes program = usp_cursor_bytes(&table, usp_min(usp_cursor_remaining(&table), UINT32_MAX));
     header->program = usp_cursor_over(".debug_line", program);
     header->program.big_endian = table.big_endian;

@@ -49,15 +49,17 @@ static inline void advance(machine *m, uint64_t instructions) {
     m->address += instructions * m->header->instruction_size;
 }
 
-static inline event run_to_next_row(machine *m) {
+static inline __attribute__((always_inline)) event run_to_next_row(machine *m) {
     const usp_dwarf_line_header *header = m->header;
     usp_cursor *c = &m->program;
     while (usp_cursor_remaining(c)) {
         uint8_t opcode = usp_cursor_u8(c);
         if (opcode >= header->opcode_base) {
-            uint8_t special = opcode - header->opcode_base;
-            advance(m, special / header->line_range);
-            m->position.line += (uint32_t)(header->line_base + special % header->line_range);
+            uint32_t special = opcode - header->opcode_base;
+            uint32_t instructions = special * header->line_range_inverse >> 16;
+            advance(m, instructions);
+            m->position.line +=
+                (uint32_t)header->line_base + special - instructions * header->line_range;
             return ROW;
         }
         switch (opcode) {

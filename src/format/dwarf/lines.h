@@ -17,7 +17,8 @@ typedef struct usp_dwarf_line_header {
     uint8_t address_size, instruction_size;
     int8_t line_base;
     uint8_t line_range, opcode_base;
-    usp_bytes operand_counts; /* of the standard opcodes, from 1 */
+    uint32_t line_range_inverse; /* multiplying a byte by this divides it, in 16.16 fixed point */
+    usp_bytes operand_counts;    /* of the standard opcodes, from 1 */
 
     /* Both by the numbers that the program and the entries use, whatever the version. Directory 0
      * is that of the compilation. */

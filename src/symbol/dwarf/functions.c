@@ -130,6 +130,22 @@ static bool find_calls(call_finder *finder) {
     return !finder->sink.is_out_of_memory;
 }
 
+/* A call is often all of its caller's range. The inner one then speaks for both. */
+static bool index_innermost_ranges(usp_range_index *ranges, const usp_allocator *allocator) {
+    if (!usp_range_index_sort(ranges, allocator))
+        return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < ranges->count; i++) {
+        usp_indexed_range range = ranges->items[i];
+        while (kept && ranges->items[kept - 1].start == range.start &&
+               ranges->items[kept - 1].end <= range.end)
+            kept--;
+        ranges->items[kept++] = range;
+    }
+    ranges->count = kept;
+    return usp_range_index_finish(ranges, allocator);
+}
+
 /* Into one allocation with no room to spare: a large program has millions of these calls. */
 static usp_dwarf_calls *pack_calls(const call_finder *finder) {
     const usp_range_index *ranges = finder->sink.index;
@@ -160,7 +176,7 @@ const usp_dwarf_calls *usp_dwarf_calls_of(usp_dwarf_open_unit *unit, usp_dwarf_f
         .sink = usp_dwarf_range_sink_for(unit->unit.sections, &ranges, allocator),
     };
     usp_dwarf_calls *calls = NULL;
-    if (find_calls(&finder) && usp_range_index_finish(&ranges, allocator))
+    if (find_calls(&finder) && index_innermost_ranges(&ranges, allocator))
         calls = pack_calls(&finder);
     note_damage(unit, &finder.reader.cursor);
     usp_vector_deinit(allocator, &ranges);

@@ -28,6 +28,7 @@ typedef struct loader {
     usp_dwarf_file *file;
     bool is_split;
     usp_dwarf_section first, end;
+    usp_bytes other_input; /* what the other thread is decompressing meanwhile */
     bool is_out_of_memory;
 } loader;
 
@@ -71,13 +72,18 @@ static void load_sections(void *argument) {
             section.bytes.size--;
         l->file->sections.bytes[i] = section.bytes;
     }
+    /* The peak comes when the other thread ends, and it has no more use for what it has read. */
+    usp_mapped_file_drop_pages(l->file->binary->file, l->other_input);
 }
 
-static bool is_slow_to_load(const usp_binary *binary, const char *name) {
+/* The stored bytes of a section that is slow to decompress; else empty. */
+static usp_bytes slow_input(const usp_binary *binary, const char *name) {
     usp_stored_section stored = {0};
-    return binary->format->find_section &&
-           binary->format->find_section(binary, name, &stored, NULL) == USP_OK &&
-           stored.compression != USP_COMPRESSION_NONE && stored.expanded_size >= WORTH_A_THREAD;
+    bool is_slow = binary->format->find_section &&
+                   binary->format->find_section(binary, name, &stored, NULL) == USP_OK &&
+                   stored.compression != USP_COMPRESSION_NONE &&
+                   stored.expanded_size >= WORTH_A_THREAD;
+    return is_slow ? stored.section.bytes : (usp_bytes){0};
 }
 
 /* Only object files and firmware have code at 0. */
@@ -100,9 +106,10 @@ bool usp_dwarf_file_load(usp_dwarf_file *file, bool is_split) {
     file->sections.big_endian = elf && elf->big_endian;
     file->sections.lowest_code_address = lowest_code_address(file->binary);
     /* .debug_info is usually larger than all the others together. */
-    loader info = {file, is_split, USP_DEBUG_INFO, USP_DEBUG_ABBREV, false};
-    loader others = {file, is_split, USP_DEBUG_ABBREV, USP_DEBUG_SUPPLEMENT_STR, false};
-    if (is_slow_to_load(file->binary, name_of(USP_DEBUG_INFO, is_split))) {
+    loader info = {file, is_split, USP_DEBUG_INFO, .end = USP_DEBUG_ABBREV};
+    loader others = {file, is_split, USP_DEBUG_ABBREV, .end = USP_DEBUG_SUPPLEMENT_STR};
+    others.other_input = slow_input(file->binary, name_of(USP_DEBUG_INFO, is_split));
+    if (others.other_input.size) {
         usp_run_in_parallel(load_sections, &info, &others);
     } else {
         load_sections(&info);
