@@ -39,11 +39,15 @@ def python(bench: Bench, scale: int) -> Command:
     return ["/usr/bin/python3", ROOT / "bench/workloads/busy.py", str(5 * scale)]
 
 
-def compiler(bench: Bench, scale: int) -> Command:
+def compile_with(compiler: str, bench: Bench, scale: int) -> Command:
     source = bench.scratch / "large.cpp"
     includes = "".join(f"#include <{name}>\n" for name in HEADERS.split())
     source.write_text(includes + "".join(UNIT.replace("@", str(n)) for n in range(4 * scale)))
-    return ["clang++-19", "-std=c++17", "-w", "-O2", "-c", source, "-o", bench.scratch / "large.o"]
+    return [compiler, "-std=c++17", "-w", "-O2", "-c", source, "-o", bench.scratch / "large.o"]
+
+
+def clang(bench: Bench, scale: int) -> Command:
+    return compile_with("clang++-19", bench, scale)
 
 
 def record(command: Command, frequency: int, recording: Path) -> float:
@@ -99,7 +103,7 @@ def compare_reports(bench: Bench, name: str, recording: Path, cpu: float) -> Non
 
 def run(bench: Bench) -> None:
     recording = bench.scratch / "perf.data"
-    for name, workload in (("Python", python), ("clang", compiler)):
+    for name, workload in (("Python", python), ("clang", clang)):
         frequency = round(SAMPLES / measure(workload(bench, 1), runs=1).cpu)
         size = record(workload(bench, 1), frequency, recording)
         bench.note(f"{name}: {size:.0f} MB at {frequency} Hz")

@@ -1,0 +1,83 @@
+"""The installed package serves an embedder by each of its routes."""
+
+import os
+import re
+
+import pytest
+from support.run import BUILD, ROOT, run
+
+EXAMPLE = ROOT / "examples" / "unwind_registers.c"
+SANITIZERS = re.search(r"UNSPOOL_SANITIZE:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
+FLAGS = ["-O2", "-g"] + [f"-fsanitize={SANITIZERS}"] * bool(SANITIZERS)
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """Moved after installing, as an unpacked archive is."""
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="module")
+def libraries(prefix):
+    return next(prefix.rglob("libunspool.a")).parent
+
+
+def assert_prints_its_stack(program, libraries):
+    lines = run(program, env={**os.environ, "LD_LIBRARY_PATH": str(libraries)}).stdout.splitlines()
+    assert re.fullmatch(r"print_stack at .*unwind_registers\.c:\d+ \(registers\)", lines[0])
+    assert re.fullmatch(r"main at .*unwind_registers\.c:\d+ \(table\)", lines[1])
+    assert lines[-2].startswith("_start") and lines[-1] == "root reached"
+
+
+@pytest.mark.parametrize("static", [False, True], ids=["shared", "static"])
+def test_pkg_config(tmp_path, libraries, static):
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(libraries / "pkgconfig")}
+    query = ["pkg-config", "--cflags", "--libs", *["--static"] * static, "unspool"]
+    flags = run(*query, env=environment).stdout.split()
+    flags = ["-l:libunspool.a" if static and flag == "-lunspool" else flag for flag in flags]
+    run("gcc", *FLAGS, EXAMPLE, "-o", tmp_path / "example", *flags)
+    assert ("libunspool" in run("readelf", "-d", tmp_path / "example").stdout) != static
+    assert_prints_its_stack(tmp_path / "example", libraries)
+
+
+def test_cmake_package(tmp_path, prefix, libraries):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.20)
+        project(example C)
+        find_package(unspool REQUIRED)
+        foreach(kind unspool static)
+          add_executable(with_${{kind}} {EXAMPLE})
+          target_link_libraries(with_${{kind}} unspool::${{kind}})
+        endforeach()
+    """)
+    options = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_C_FLAGS={' '.join(FLAGS)}"]
+    run("cmake", "-GNinja", "-S", tmp_path, "-B", tmp_path / "build", *options)
+    run("cmake", "--build", tmp_path / "build")
+    for name in ("with_unspool", "with_static"):
+        assert_prints_its_stack(tmp_path / "build" / name, libraries)
+
+
+def test_the_shared_library_exports_what_the_headers_declare(prefix, libraries):
+    headers = "".join(path.read_text() for path in (prefix / "include" / "unspool").iterdir())
+    declared = set(re.findall(r"^USP_API [^;(]*?(\w+)\(", headers, re.MULTILINE))
+    symbols = run("nm", "-D", "--defined-only", libraries / "libunspool.so").stdout
+    assert set(re.findall(r" [^A] (\w+)", symbols)) == declared
+
+
+@pytest.mark.parametrize("language", [["-xc", "-std=c99"], ["-xc++", "-std=c++11"]])
+def test_each_header_stands_alone(prefix, language):
+    headers = sorted((prefix / "include" / "unspool").iterdir())
+    warnings = ["-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"]
+    run("gcc", *language, *warnings, "-fsyntax-only", f"-I{prefix}/include", *headers)
+
+
+def test_every_command_has_help_with_examples(prefix):
+    tool = prefix / "bin" / "unspool"
+    commands = re.findall(r"^  ([a-z-]+)  +\w", run(tool, "--help").stdout, re.MULTILINE)
+    assert {"record", "report"} <= set(commands)
+    for command in commands:
+        assert "Examples:\n" in run(tool, command, "--help").stdout
+        assert "--help" in run(tool, command, "--no-such-option", status=2).stderr
+    run(tool, status=2)

@@ -1,0 +1,171 @@
+/* The walker's calls, on this program's own code and on stacks made of its return addresses. */
+#include "unwind/walker.h"
+
+#include "source/process/mapper.h"
+#include "support/unit.h"
+
+#include <execinfo.h>
+#include <unistd.h>
+
+enum {
+    WALKS = 200,
+    WORDS = 256,
+    CAPACITY = 40,
+    STACK = 0x7000000,
+    KNOWN = 32
+};
+
+static usp_context *context;
+static usp_mapper mapper;
+static usp_address_space *space;
+static usp_walker *walker;
+
+typedef struct thread {
+    usp_registers registers;
+    usp_memory memory;
+    uint64_t stack[WORDS];
+    usp_frame frames[CAPACITY];
+} thread;
+
+static int set_up(void **state) {
+    (void)state;
+    require(usp_context_create(NULL, &context, NULL) == USP_OK);
+    require(usp_address_space_create(context, USP_OS_LINUX, &space, NULL) == USP_OK);
+    require(usp_walker_create(context, NULL, &walker, NULL) == USP_OK);
+    usp_mapper_init(&mapper, context);
+    return usp_mapper_add_live_process(&mapper, space, (uint32_t)getpid(), NULL);
+}
+
+static int tear_down(void **state) {
+    (void)state;
+    usp_walker_destroy(walker);
+    usp_address_space_destroy(space);
+    usp_mapper_deinit(&mapper);
+    usp_context_destroy(context);
+    return 0;
+}
+
+/* Mostly real return addresses, with pointers into the stack and rubbish between them. */
+static uint64_t random_word(uint64_t *seed) {
+    static void *known[KNOWN];
+    static int count;
+    if (count == 0)
+        count = backtrace(known, KNOWN);
+    uint64_t value = next_random(seed);
+    switch (next_random(seed) % 16) {
+    case 0:
+        return value >> (value % 64);
+    case 1:
+    case 2:
+        return STACK + value % WORDS * 8;
+    default:
+        return (uintptr_t)known[value % (uint64_t)count];
+    }
+}
+
+static usp_walk make_walk(thread *t, uint64_t *seed) {
+    t->registers = (usp_registers){.cpu = USP_CPU_X86_64};
+    for (unsigned i = 0; i <= USP_X86_64_RIP; i++)
+        usp_registers_set(&t->registers, i, random_word(seed));
+    t->registers.values[USP_X86_64_RIP] += next_random(seed) % 64;
+    t->registers.values[USP_X86_64_RSP] = STACK;
+    for (size_t i = 0; i < WORDS; i++)
+        t->stack[i] = random_word(seed);
+    t->memory = (usp_memory){.window_address = STACK,
+                             .window = t->stack,
+                             .window_size = next_random(seed) % (WORDS * 8)};
+    return (usp_walk){.size = sizeof(usp_walk),
+                      .frame_stride = sizeof(usp_frame),
+                      .space = space,
+                      .registers = &t->registers,
+                      .memory = &t->memory,
+                      .frames = t->frames,
+                      .frame_capacity = 1 + (uint32_t)(next_random(seed) % CAPACITY)};
+}
+
+static void assert_same(const usp_walk *a, const usp_walk *b) {
+    assert_int_equal(a->end, b->end);
+    assert_int_equal(a->frame_count, b->frame_count);
+    assert_memory_equal(a->frames, b->frames, a->frame_count * sizeof(usp_frame));
+}
+
+static void batch_single_and_full_walks_agree_on_any_stack(void **state) {
+    (void)state;
+    static thread threads[WALKS];
+    usp_walk walks[WALKS];
+    uint64_t seed = 4;
+    uint64_t ends_seen = 0;
+    for (int round = 0; round < 20; round++) {
+        for (size_t i = 0; i < WALKS; i++)
+            walks[i] = make_walk(&threads[i], &seed);
+        require(usp_walker_walk_batch(walker, walks, WALKS, NULL) == USP_OK);
+        for (size_t i = 0; i < WALKS; i++) {
+            usp_frame frames[CAPACITY];
+            usp_walk again = walks[i];
+            again.frames = frames;
+            require(usp_walker_walk(walker, &again, NULL) == USP_OK);
+            assert_same(&walks[i], &again);
+            usp_walker_run_fully(walker, &again);
+            assert_same(&walks[i], &again);
+            ends_seen |= usp_bit(again.end);
+        }
+    }
+    uint64_t usual = usp_bit(USP_END_ROOT) | usp_bit(USP_END_STACK_EXHAUSTED) |
+                     usp_bit(USP_END_NO_MODULE) | usp_bit(USP_END_DEPTH_LIMIT);
+    assert_int_equal(ends_seen & usual, usual);
+}
+
+/* More generations than the cache has tags for, each of which gives the pc another meaning. */
+static void a_rule_does_not_outlive_its_mapping(void **state) {
+    (void)state;
+    uint64_t pc = (uintptr_t)make_walk;
+    usp_mapping mapping = *usp_address_space_mapping_at(space, pc);
+    static thread t;
+    uint64_t seed = 5;
+    usp_walk walk = make_walk(&t, &seed);
+    t.registers = (usp_registers){.cpu = USP_CPU_X86_64};
+    usp_registers_set(&t.registers, USP_X86_64_RIP, pc);
+    usp_registers_set(&t.registers, USP_X86_64_RSP, STACK);
+    t.stack[0] = 0;
+    t.memory.window_size = sizeof t.stack;
+    for (int i = 0; i < 3 * USP_LAST_TAG; i++) {
+        bool is_there = i % 3 != 1;
+        require(usp_address_space_remove(space, mapping.start, 1, NULL) == USP_OK);
+        require(usp_address_space_add_mapping(space, is_there ? mapping.module : NULL,
+                                              mapping.start, mapping.end - mapping.start,
+                                              mapping.start - mapping.origin, NULL) == USP_OK);
+        require(usp_walker_walk(walker, &walk, NULL) == USP_OK);
+        assert_int_equal(walk.end, is_there ? USP_END_ROOT : USP_END_NO_MODULE);
+    }
+}
+
+static void wrong_arguments_are_refused(void **state) {
+    (void)state;
+    static thread t;
+    uint64_t seed = 6;
+    usp_walk walk = make_walk(&t, &seed);
+    walk.frame_stride = 8;
+    assert_int_equal(usp_walker_walk(walker, &walk, NULL), USP_E_ARG);
+    walk = make_walk(&t, &seed);
+    t.registers.valid &= ~usp_bit(USP_X86_64_RSP);
+    assert_int_equal(usp_walker_walk(walker, &walk, NULL), USP_E_ARG);
+
+    struct {
+        usp_walker_options known;
+        uint64_t from_the_future;
+    } options = {{.size = sizeof options}, 1};
+    usp_walker *other = NULL;
+    assert_int_equal(usp_walker_create(context, &options.known, &other, NULL), USP_E_UNSUPPORTED);
+    options.from_the_future = 0;
+    assert_int_equal(usp_walker_create(context, &options.known, &other, NULL), USP_OK);
+    usp_walker_destroy(other);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(batch_single_and_full_walks_agree_on_any_stack),
+        cmocka_unit_test(a_rule_does_not_outlive_its_mapping),
+        cmocka_unit_test(wrong_arguments_are_refused),
+    };
+    return cmocka_run_group_tests(tests, set_up, tear_down);
+}
