@@ -2,16 +2,22 @@
  */
 #include "base/text.h"
 #include "format/pe/symbols.h"
+#include "format/pe/x64_unwind.h"
+#include "machine/instruction.h"
 #include "module/binary_pe.h"
 
-static bool add_start(usp_symbol_table *table, const usp_pe_section *section, uint32_t rva,
-                      const char *name, usp_symbol_rank rank) {
-    return usp_symbol_table_add(table,
-                                (usp_function_symbol){.start = rva,
-                                                      .name = name,
-                                                      .size = section->size - (rva - section->rva),
-                                                      .rank = (uint8_t)rank,
-                                                      .size_is_limit = true});
+enum {
+    SHORT_JUMP_SIZE = 2, /* on x86; linkers leave no such jump between functions */
+    MAX_DECODING_PASSES = 4,
+};
+
+static usp_function_symbol start_in(const usp_pe_section *section, uint32_t rva, const char *name,
+                                    usp_symbol_rank rank) {
+    return (usp_function_symbol){.start = rva,
+                                 .name = name,
+                                 .size = section->size - (rva - section->rva),
+                                 .rank = (uint8_t)rank,
+                                 .size_is_limit = true};
 }
 
 /* x86 spells a C function _name, _name@8 or @name@8, by its calling convention. */
@@ -61,41 +67,88 @@ static bool add_coff_symbols(const usp_pe *pe, usp_symbol_table *table) {
         const char *name =
             as_string(table, pe->cpu == USP_CPU_X86 ? without_x86_decoration(symbol.name, true)
                                                     : symbol.name);
-        if (!name ||
-            !add_start(table, &section, section.rva + symbol.value, name, rank_of(&symbol)))
+        if (!name || !usp_symbol_table_add(table, start_in(&section, section.rva + symbol.value,
+                                                           name, rank_of(&symbol))))
             return false;
     }
     return true;
 }
 
-static bool add_export(const usp_pe *pe, usp_symbol_table *table, uint32_t rva, const char *name) {
+typedef struct export_reader {
+    const usp_pe *pe;
+    const usp_pe_functions *functions;
+    usp_symbol_table *table;
+    uint64_t decoding_budget; /* in bytes, so that exports that overlap cost no more than others */
+} export_reader;
+
+/* Decodes until an instruction ends the flow and no branch so far has led past it. This errs on
+ * the short side: a long jump may be a tail call, so it is not followed. */
+static uint32_t measure_code(export_reader *reader, const usp_arch *arch, usp_bytes bytes) {
+    usp_memory code = {.window = bytes.data, .window_size = bytes.size};
+    uint64_t end = 0;
+    uint64_t furthest_target = 0;
+    bool falls_through = true;
+    usp_instruction next;
+    while ((falls_through || end <= furthest_target) && end < reader->decoding_budget &&
+           usp_decode(arch, &code, end, 0, &next)) {
+        if (!falls_through && next.flow == USP_FLOW_STOP) /* the padding between functions */
+            break;
+        end += next.size;
+        bool is_conditional = next.condition != USP_ALWAYS;
+        if (next.flow == USP_FLOW_JUMP && next.is_direct && next.target < bytes.size &&
+            (is_conditional || next.size == SHORT_JUMP_SIZE))
+            furthest_target = usp_max(furthest_target, next.target);
+        falls_through = is_conditional || next.flow == USP_FLOW_NEXT ||
+                        next.flow == USP_FLOW_CALL || next.flow == USP_FLOW_SYSTEM_CALL;
+    }
+    reader->decoding_budget -= usp_min(end, reader->decoding_budget);
+    return (uint32_t)end;
+}
+
+/* Functions that are not exported may follow, of which x86 code and leaves show no other sign. */
+static bool add_named_export(export_reader *reader, uint32_t rva, const char *name) {
+    const usp_pe *pe = reader->pe;
     usp_pe_section section;
     if (!usp_pe_section_around(pe, rva, &section) || !section.is_executable)
         return true;
-    if (name && pe->cpu == USP_CPU_X86 &&
-        !(name = as_string(table, without_x86_decoration(usp_bytes_of_string(name), false))))
+    if (pe->cpu == USP_CPU_X86 &&
+        !(name =
+              as_string(reader->table, without_x86_decoration(usp_bytes_of_string(name), false))))
         return false;
-    return add_start(table, &section, rva, name, USP_RANK_GLOBAL);
+    usp_function_symbol symbol = start_in(&section, rva, name, USP_RANK_GLOBAL);
+    const usp_arch *arch = usp_arch_of(pe->cpu);
+    usp_pe_function function;
+    if (arch && !usp_pe_function_around(reader->functions, rva, &function))
+        symbol.size = measure_code(reader, arch, usp_pe_bytes_at(pe, rva));
+    return usp_symbol_table_add(reader->table, symbol);
 }
 
-static bool add_exports(const usp_pe *pe, usp_symbol_table *table) {
+static bool add_exports(const usp_pe_functions *functions, usp_symbol_table *table) {
+    const usp_pe *pe = functions->pe;
     usp_pe_exports exports = usp_pe_find_exports(pe);
-    /* One that has only an ordinal still ends the one before it. */
-    for (size_t i = 0; i < exports.address_count; i++)
-        if (!add_export(pe, table, usp_pe_export_address(&exports, i), NULL))
-            return false;
+    export_reader reader = {pe, functions, table, (uint64_t)pe->bytes.size * MAX_DECODING_PASSES};
     for (size_t i = 0; i < exports.name_count; i++) {
         size_t index = 0;
         const char *name = usp_pe_export_name(&exports, i, &index);
-        if (name && name[0] && !add_export(pe, table, usp_pe_export_address(&exports, index), name))
+        if (name && name[0] &&
+            !add_named_export(&reader, usp_pe_export_address(&exports, index), name))
             return false;
     }
     return true;
 }
 
+/* MSVC splits an x64 function into fragments wherever it saves another register. */
+static bool continues(const usp_pe *pe, usp_pe_function function, usp_pe_function next) {
+    return pe->cpu == USP_CPU_X86_64 && next.start == function.end &&
+           usp_x64_function_start(pe, next) == function.start;
+}
+
 static bool add_bounds(const usp_pe_functions *functions, usp_symbol_table *table) {
-    for (size_t i = 0; i < functions->count; i++) {
-        usp_pe_function function = usp_pe_function_at(functions, i);
+    for (size_t i = 0; i < functions->count;) {
+        usp_pe_function function = usp_pe_function_at(functions, i++);
+        while (i < functions->count &&
+               continues(functions->pe, function, usp_pe_function_at(functions, i)))
+            function.end = usp_pe_function_at(functions, i++).end;
         usp_function_symbol bounds = {function.start, .size = function.end - function.start};
         if (function.start < function.end && !usp_symbol_table_add(table, bounds))
             return false;
@@ -104,7 +157,7 @@ static bool add_bounds(const usp_pe_functions *functions, usp_symbol_table *tabl
 }
 
 bool usp_binary_pe_add_symbols(const usp_binary *binary, usp_symbol_table *table) {
-    const usp_pe *pe = usp_binary_pe(binary);
-    return add_coff_symbols(pe, table) && add_exports(pe, table) &&
-           add_bounds(usp_binary_pe_functions(binary), table);
+    const usp_pe_functions *functions = usp_binary_pe_functions(binary);
+    return add_coff_symbols(functions->pe, table) && add_exports(functions, table) &&
+           add_bounds(functions, table);
 }

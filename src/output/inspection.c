@@ -109,12 +109,12 @@ static void write_symbol_count(FILE *out, usp_module *module) {
     fprintf(out, "%s function%s\n", usp_format_grouped(count, number), count == 1 ? "" : "s");
 }
 
-static const char *outcome_of(const usp_search *search, usp_status status) {
-    switch (status) {
+static const char *outcome_of(const usp_search *search, const usp_attempt *attempt) {
+    switch (attempt->status) {
     case USP_OK:
         return search->is_verified ? "taken" : "taken by its name alone";
     case USP_E_MISSING:
-        return "not there";
+        return usp_path_kind(attempt->path) == USP_FILE_REGULAR ? "has no such data" : "not there";
     case USP_E_MISMATCH:
         return "of another build";
     case USP_E_SYSTEM:
@@ -135,7 +135,7 @@ static void write_search(FILE *out, const char *label, const usp_search *search)
         const usp_attempt *attempt = &search->attempts.items[i];
         write_label(out, "  tried");
         usp_write_plain(out, attempt->path, "");
-        fprintf(out, ": %s\n", outcome_of(search, attempt->status));
+        fprintf(out, ": %s\n", outcome_of(search, attempt));
     }
 }
 
