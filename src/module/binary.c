@@ -2,6 +2,7 @@
 
 #include "format/zip.h"
 #include "module/archive.h"
+#include "os/memory.h"
 
 static const usp_binary_format *const formats[] = {
     &usp_format_elf, &usp_format_pe, &usp_format_macho, &usp_format_pdb, &usp_format_breakpad,
@@ -103,6 +104,18 @@ void usp_binary_destroy(usp_binary *binary) {
     usp_free(allocator, binary);
 }
 
+/* Page faults would take a fifth of the time of decompressing a large section. */
+static void *resize_for_filling(void *allocator, void *block, size_t size) {
+    if (size == 0) {
+        usp_free(allocator, block);
+        return NULL;
+    }
+    void *resized = usp_resize(allocator, block, size, 1);
+    if (resized)
+        usp_memory_will_fill(resized, size);
+    return resized;
+}
+
 /* Threads that race may each add the same section, which wastes memory but harms nothing. */
 static usp_status expand(const usp_binary *binary, const usp_stored_section *stored,
                          usp_bytes *bytes, usp_error *err) {
@@ -116,8 +129,9 @@ static usp_status expand(const usp_binary *binary, const usp_stored_section *sto
     }
     uint8_t *data = NULL;
     uint64_t size = stored->expanded_size;
-    USP_TRY(usp_decompress(binary->allocator, stored->compression, stored->section.bytes, &data,
-                           &size, err));
+    usp_allocator filling = {resize_for_filling, (void *)binary->allocator};
+    USP_TRY(
+        usp_decompress(&filling, stored->compression, stored->section.bytes, &data, &size, err));
     usp_mapped_file_drop_pages(binary->file, stored->section.bytes);
     expanded_section *added = usp_alloc(binary->allocator, 1, sizeof *added);
     if (!added) {
