@@ -1,5 +1,6 @@
 """On Windows x64, each instruction unwinds as Wine's RtlVirtualUnwind has it."""
 
+import re
 import struct
 from pathlib import Path, PureWindowsPath
 
@@ -12,6 +13,12 @@ def image_of(address, size, windows_path):
     path = PureWindowsPath(windows_path)
     local = Path("/", *path.parts[1:]) if path.drive == "Z:" else Path(LIBRARIES, path.name)
     return images.Image(local, int(address, 16), 0, [(0, int(size, 16), b"")])
+
+
+def epilogues_with_tail_calls(program):
+    listing = run("llvm-objdump-19", "-d", "--no-show-raw-insn", program).stdout
+    epilogues = re.findall(r"(?:\w+:\s+popq.*\n)*\w+:\s+jmp\s+\w+ <\w+>", listing)
+    return {int(address, 16) for address in re.findall(r"(\w+):", "\n".join(epilogues))}
 
 
 def test_agrees_with_rtl_virtual_unwind(tmp_path):
@@ -34,10 +41,9 @@ def test_agrees_with_rtl_virtual_unwind(tmp_path):
                    for state in states) > 100
     results = emulator.walk("windows-x86_64", modules, states)
     found = [[(frame["pc"], frame["sp"]) for frame in result["frames"][1:]] for result in results]
-    main = expected[0][-1]
-    assert {callers[-1] for callers in found} == {main}
-
-    # Wine 8 takes an epilogue that ends in a tail call for body code, and then misses main.
-    compared = [(ours, wines) for ours, wines in zip(found, expected) if wines[-1] == main]
-    assert len(compared) > 0.99 * len(states)
-    assert all(ours == wines for ours, wines in compared)
+    assert {callers[-1] for callers in found} == {expected[0][-1]}  # all reach main
+    differing = {
+        state.registers[-1] for state, ours, wines in zip(states, found, expected) if ours != wines
+    }
+    # Wine 8 takes these for body code. test_platforms.py checks them against the true stack.
+    assert differing <= epilogues_with_tail_calls(program)
