@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from support.run import unspool
+from support.run import run, tool, unspool
 
 HEADER = "MODULE Linux x86_64 BBA6FA10B8AAB33D00000000000000000 app\n"
 FILES = "FILE 0 /src/main.c\nFILE 7 /src/two words.h\nFILE 3 /src/inner.h\n"
@@ -96,6 +96,11 @@ def test_bad_and_repeated_functions_are_passed_over(read, records):
 def test_a_nameless_function_keeps_its_lines(read):
     found = read(SAMPLE.replace(" outer()", ""), [0x1000])
     assert found == {0x1000: [("", "/src/main.c", 5)]}
+
+
+def test_a_sweep_sees_every_change_in_few_steps(tmp_path):
+    (tmp_path / "app.sym").write_text(SAMPLE)
+    assert run(tool("check_extents"), tmp_path / "app.sym", "2000").stdout == "12\n"
 
 
 def test_folded_functions_are_marked(tmp_path):

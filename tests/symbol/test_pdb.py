@@ -11,7 +11,7 @@ import pytest
 
 from support import pdb
 from support.pdb import Pdb, get, put, words
-from support.run import PROGRAMS, run, unspool
+from support.run import PROGRAMS, run, tool, unspool
 
 TEXT = 0x1000
 RENDER = "shapes::render(int, char)"
@@ -108,6 +108,10 @@ def test_a_static_function_has_parameters_outside_symbolize(sample):
     assert " hidden(int)\n" in unspool("inspect", sample.pdb, hex(offset)).stdout
 
 
+def test_a_sweep_sees_every_change_in_few_steps(sample):
+    assert 30 < int(run(tool("check_extents"), sample.exe, "10000").stdout) < 150
+
+
 def test_a_mingw_program_has_a_pdb_for_its_code_and_dwarf_for_the_runtime(tmp_path):
     exe = tmp_path / "mixed.exe"
     run("clang-19", "--target=x86_64-w64-mingw32", "-O2", "-g", "-gcodeview", "-fuse-ld=lld",
@@ -165,6 +169,7 @@ def test_a_rearranged_image_is_translated_by_omap(sample, altered, tmp_path):
     altered.set_extra(pdb.OMAP_FROM_SOURCE, words([TEXT, TEXT + rest + gap, TEXT + cut, TEXT]))
     found = symbolize(altered.write(tmp_path / "moved.pdb"), range(TEXT, end + 1))
     assert found == sample.answers[cut:] + [[]] * gap + sample.answers[:cut] + [[]]
+    run(tool("check_extents"), tmp_path / "moved.pdb", "2000")
 
 
 def test_separated_code_belongs_to_its_function(sample, altered):
