@@ -87,11 +87,11 @@ bool usp_propose_named_file(const usp_proposer *p, const usp_place *place) {
     bool is_taken = is_candidate &&
                     usp_searcher_offer(p->searcher, place->location,
                                        has_right_name ? USP_EVIDENCE_NAME : USP_EVIDENCE_IDENTITY);
-    if (file->binary && p->searcher->search) {
+    if (file->binary) {
         usp_mutex_lock(&p->places->lock);
         if (is_taken || match == USP_MATCH_SAME)
             file->belongs_to_module = true;
-        else
+        else if (p->searcher->search) /* the request is for a module, not for one of its parts */
             note_refusal(p, file, match);
         usp_mutex_unlock(&p->places->lock);
     }

@@ -123,8 +123,6 @@ void usp_places_find(void *state, const usp_searcher *searcher) {
 
 void usp_places_propose(void *state, const usp_file_request *request, usp_offer_fn *offer,
                         void *offer_state) {
-    usp_file_request local = *request;
-    local.is_local_only = true;
-    usp_searcher searcher = {((usp_places *)state)->context, &local, NULL, offer, offer_state};
+    usp_searcher searcher = {((usp_places *)state)->context, request, NULL, offer, offer_state};
     usp_places_find(state, &searcher);
 }

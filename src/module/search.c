@@ -119,8 +119,9 @@ bool usp_searcher_offer(const usp_searcher *s, const char *path, usp_evidence ne
         return search->found != NULL;
     usp_error err;
     if (open_checked(s, path, path, needed, &search->found, &search->is_verified, &err) != USP_OK) {
-        /* A wrong guess is no fault of the file's. */
-        if (needed == USP_EVIDENCE_IDENTITY && err.status == USP_E_UNSUPPORTED)
+        /* Neither a wrong guess nor a store's folder of the same name is a fault. */
+        if (err.status == USP_E_UNSUPPORTED &&
+            (needed == USP_EVIDENCE_IDENTITY || usp_path_kind(path) == USP_FILE_FOLDER))
             err.status = USP_E_MISSING;
         usp_searcher_note(s, path, &err);
         return false;

@@ -60,7 +60,7 @@ typedef struct usp_searcher {
 
 typedef struct usp_locator {
     void (*find)(void *state, const usp_searcher *searcher);
-    /* For files that are not binaries: only proposes the paths that they may have here. */
+    /* For files that the caller judges itself, such as those that are not binaries. */
     void (*propose)(void *state, const usp_file_request *request, usp_offer_fn *offer,
                     void *offer_state);
     void *state;
