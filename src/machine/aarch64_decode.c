@@ -69,7 +69,8 @@ static void decode_register(uint32_t word, usp_instruction *out) {
     if ((word & 0xffe0ffe0) == 0xaa0003e0) /* mov */
         set(out, rd, general(word, 16), 0);
     else if (is_extended_sum && word >> 31)
-        usp_emit_sum(out, subtracts, rd, usp_bits(word, 5, 5), general(word, 16),
+        usp_emit_sum(out, subtracts, rd, usp_bits(word, 5, 5),
+                     usp_bits(word, 14, 1) ? general(word, 16) : USP_NO_REGISTER, /* byte, half */
                      usp_bits(word, 10, 3));
     else if ((word & 0x9fe00000) == 0x8b000000)
         usp_emit_sum(out, subtracts, rd, general(word, 5), general(word, 16),
@@ -267,6 +268,7 @@ bool usp_aarch64_decode(const usp_memory *code, uint64_t address, usp_instructio
 
 static bool lowers_sp(uint32_t word) {
     return (word & 0xff8003ff) == 0xd10003ff || /* sub sp, sp, #n */
+           (word & 0xffe0e3ff) == 0xcb2063ff || /* sub sp, sp, x */
            (word & 0x3be003e0) == 0x29a003e0 || /* stp a, b, [sp, #-n]! */
            (word & 0x3b700fe0) == 0x38100fe0;   /* str a, [sp, #-n]! */
 }

@@ -61,7 +61,8 @@ typedef struct usp_arch {
 
     uint8_t thumb_bit; /* 1 where bit 0 of a code address picks the instruction set */
     bool has_pointer_auth;
-    /* Compilers move saves and restores away from the CFI that describes them. */
+    /* CFI is often wrong between calls: LLVM moves saves and restores away from it on aarch64, and
+     * glibc's string functions miscount their pushes on x86. */
     bool has_loose_cfi;
     usp_frame_record frame_record;
 

@@ -24,3 +24,12 @@ bool usp_follows_call(const usp_arch *arch, const usp_memory *code, uint64_t ret
     usp_instruction call;
     return usp_decode_call_before(arch, code, return_address, &call);
 }
+
+int32_t usp_sp_change(const usp_arch *arch, const usp_instruction *instruction) {
+    for (size_t i = 0; i < instruction->effect_count; i++) {
+        const usp_effect *effect = &instruction->effects[i];
+        if (effect->kind == USP_EFFECT_SET && effect->reg == arch->sp && effect->base == arch->sp)
+            return effect->amount;
+    }
+    return 0;
+}

@@ -71,6 +71,9 @@ bool usp_decode_call_before(const usp_arch *arch, const usp_memory *code, uint64
                             usp_instruction *call);
 bool usp_follows_call(const usp_arch *arch, const usp_memory *code, uint64_t return_address);
 
+/* The constant that it adds to sp, if any. */
+int32_t usp_sp_change(const usp_arch *arch, const usp_instruction *instruction);
+
 /* The rest is for decoders. */
 
 usp_decode_fn usp_x86_decode, usp_x86_64_decode, usp_aarch64_decode, usp_arm_decode;

@@ -41,6 +41,7 @@ const usp_arch usp_arch_x86 = {
     .fp = USP_X86_EBP,
     .link = USP_NO_REGISTER,
     .hot = {USP_X86_EBP, USP_X86_EBX},
+    .has_loose_cfi = true,
     .frame_record = USP_FRAME_RECORD_AT_TOP,
     .decode = usp_x86_decode,
     .test_entry = usp_x86_test_entry,

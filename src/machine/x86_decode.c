@@ -419,8 +419,8 @@ static bool decode_arithmetic(decoder *d) {
         emit(d, USP_EFFECT_SET, f->reg, f->base, f->displacement);
         return true;
     case 0xc7:
-        if (operation != 0) /* xbegin */
-            return true;
+        if (operation != 0) /* xbegin, which may set ax, as the tables say */
+            return false;
         if (f->is_memory && has_simple_address(d))
             emit(d, USP_EFFECT_STORE, USP_NO_REGISTER, f->base, f->displacement);
         return f->is_memory || move_constant(d, f->rm);
@@ -443,7 +443,11 @@ static void decode_plain(decoder *d) {
             clobber(d, opcode_register(d));
         }
     } else if (d->f.opcode == 0 && d->f.base == AX && d->f.reg == AX && d->f.size == 2) {
-        d->out->flow = USP_FLOW_STOP; /* zeros between functions */
+        d->out->flow = USP_FLOW_STOP;                  /* zeros between functions */
+    } else if (d->f.opcode == 0xdf && d->f.rm == AX) { /* fnstsw */
+        clobber(d, AX);
+    } else if (d->f.opcode == 0xb0 && usp_code_peek(d->code, d->address - 2, 2) == 0xc031) {
+        emit(d, USP_EFFECT_SET, AX, USP_NO_REGISTER, (uint8_t)d->f.immediate); /* xor; mov al */
     } else if (!decode_arithmetic(d) && !decode_stack_operation(d) && !decode_control(d)) {
         apply_writes(d, plain_writes[d->f.opcode]);
     }
@@ -549,13 +553,15 @@ usp_likeness usp_x86_test_entry(const usp_memory *code, uint64_t address) {
     bool is_aligned = address % ALIGNMENT == 0;
     if ((first & 0xff) == INT3)
         return USP_UNLIKE_ENTRY;
-    if (sets_frame_pointer(first) || (is_aligned && before >> 16 == (INT3 << 8 | INT3)))
+    bool is_patchable = (first & 0xf8ffff) == 0x50ff8b; /* mov edi, edi; push */
+    if (sets_frame_pointer(first) || is_patchable ||
+        (is_aligned && before >> 16 == (INT3 << 8 | INT3)))
         return USP_LIKE_ENTRY;
     bool follows_end =
         before >> 24 == INT3 || before >> 24 == RET || (before & 0xff00ff00) == 0xc200;
     if (!lowers_sp(first))
         return follows_end ? USP_MAYBE_ENTRY : USP_UNLIKE_ENTRY;
-    bool follows_nop = before >> 24 == 0x90 || before >> 24 == 0;
+    bool follows_nop = (before >> 24 == 0x90 || before >> 24 == 0) && (first & 0xfd) != 0x68;
     if (is_aligned && (follows_end || follows_nop))
         return USP_LIKE_ENTRY;
     return is_aligned || follows_end || usp_code_peek(code, address - 5, 1) == JMP

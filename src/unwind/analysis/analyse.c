@@ -6,70 +6,30 @@ enum {
     MAX_LIKELY_STARTS = 4,
     MAX_POSSIBLE_STARTS = 16,
     LONGEST_HELPER = 96,
-    MAX_CORRECTIONS = 3, /* how many guesses may be wrong at once */
     ENTRY_STUB_SIZE = 256,
     ENTRY_STUB_BLOCKS = 16,
 };
-
-/* Whether `wanted` is the sum of at most `allowed` of the corrections. Those from `split` on
- * belong to the second path; `first_part` receives the sum of the others that were used. */
-typedef struct balance {
-    int32_t corrections[2 * USP_MAX_GUESSES];
-    size_t count, split;
-} balance;
-
-static void add_corrections(balance *b, const usp_finding *finding) {
-    for (size_t i = 0; i < finding->guess_count; i++)
-        if (finding->corrections[i])
-            b->corrections[b->count++] = finding->corrections[i];
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): `allowed` bounds it. */
-static bool can_balance(const balance *b, size_t from, int64_t wanted, unsigned allowed,
-                        int64_t *first_part) {
-    *first_part = 0;
-    if (wanted == 0 || allowed == 0)
-        return wanted == 0;
-    for (size_t i = from; i < b->count; i++) {
-        if (can_balance(b, i + 1, wanted - b->corrections[i], allowed - 1, first_part)) {
-            *first_part += i < b->split ? b->corrections[i] : 0;
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Both directions must find one size of frame, which shows what unseen callees popped. */
-static bool balance_guesses(usp_finding *behind, const usp_finding *ahead) {
-    balance b = {0};
-    add_corrections(&b, behind);
-    b.split = b.count;
-    add_corrections(&b, ahead);
-    int64_t excess = (int64_t)behind->rule.cfa.offset - ahead->rule.cfa.offset;
-    for (unsigned allowed = 0; allowed <= MAX_CORRECTIONS; allowed++) {
-        int64_t popped_more = 0;
-        if (can_balance(&b, 0, excess, allowed, &popped_more)) {
-            behind->rule.cfa.offset -= (int32_t)popped_more;
-            return true;
-        }
-    }
-    return false;
-}
 
 /* Corrects the guesses in `behind` if that makes the two agree. */
 static bool agree(const usp_analysis *analysis, usp_finding *behind, const usp_finding *ahead) {
     if (ahead->trust == USP_TRUST_NONE || (ahead->saved & ~behind->saved))
         return false;
-    if (behind->rule.cfa.base == ahead->rule.cfa.base)
-        return behind->rule.cfa.kind == ahead->rule.cfa.kind && balance_guesses(behind, ahead);
-    return !usp_analysis_is_sp_based(analysis, &behind->rule);
+    usp_location *cfa = &behind->rule.cfa;
+    if (cfa->base != ahead->rule.cfa.base)
+        return !usp_analysis_is_sp_based(analysis, &behind->rule);
+    int32_t popped_more = 0;
+    if (cfa->kind != ahead->rule.cfa.kind ||
+        !usp_guesses_balance(&behind->guesses, &ahead->guesses,
+                             (int64_t)cfa->offset - ahead->rule.cfa.offset, &popped_more))
+        return false;
+    return !__builtin_sub_overflow(cfa->offset, popped_more, &cfa->offset);
 }
 
 static bool is_better(const usp_finding *a, const usp_finding *b) {
     if (a->trust != b->trust)
         return a->trust > b->trust;
-    if ((a->guess_count == 0) != (b->guess_count == 0))
-        return a->guess_count == 0;
+    if ((a->guesses.count == 0) != (b->guesses.count == 0))
+        return a->guesses.count == 0;
     return a->risk <= b->risk;
 }
 
@@ -80,17 +40,37 @@ typedef enum start_kind {
     START_KNOWN,
 } start_kind;
 
+/* Whether the way from an address to a return shows that there is a frame already. */
+static bool is_within_function(const usp_analysis *analysis, uint64_t address) {
+    const usp_arch *arch = analysis->arch;
+    usp_analysis_request request = *analysis->request;
+    request.pc = address;
+    request.is_exact = true;
+    usp_analysis inner = *analysis;
+    inner.request = &request;
+    usp_finding ahead;
+    usp_analyse_forward(&inner, (usp_pushes){.unsaved = request.convention->preserved}, &ahead);
+    if (ahead.trust < USP_TRUST_LIKELY)
+        return false;
+    usp_rule leaf;
+    usp_rule_init_leaf(&leaf, arch);
+    return (ahead.saved & ~usp_bit(arch->pc)) || ahead.rule.cfa.base != arch->sp ||
+           (ahead.rule.cfa.offset != leaf.cfa.offset && ahead.guesses.count == 0);
+}
+
 /* Whether to believe a start that what lies ahead does not bear out. */
-static bool outweighs(const usp_finding *behind, start_kind kind, const usp_finding *ahead,
-                      const usp_arch *arch) {
+static bool outweighs(const usp_analysis *analysis, uint64_t start, start_kind kind,
+                      const usp_finding *behind, const usp_finding *ahead) {
     if (kind == START_KNOWN)
         return is_better(behind, ahead);
     /* Code in the middle of a function looks like the start of one that saves nothing. */
-    if (kind == START_POSSIBLE || behind->rule.registers[arch->pc].kind != USP_LOCATION_SAVED)
+    if (kind == START_POSSIBLE || !(behind->saved >> analysis->arch->pc & 1))
         return false;
-    if (behind->trust != ahead->trust)
-        return behind->trust > ahead->trust;
-    return ahead->guess_count && is_better(behind, ahead);
+    bool is_stronger =
+        behind->trust != ahead->trust
+            ? behind->trust > ahead->trust
+            : ahead->guesses.count && !(ahead->saved & ~behind->saved) && is_better(behind, ahead);
+    return is_stronger && !is_within_function(analysis, start);
 }
 
 /* `best` holds what lies ahead. Replaces it if a start shows more. True if no other start need be
@@ -98,21 +78,20 @@ static bool outweighs(const usp_finding *behind, start_kind kind, const usp_find
 static bool try_start(usp_analysis *analysis, usp_code_range function, start_kind kind,
                       usp_finding *best) {
     const usp_analysis_request *request = analysis->request;
+    uint64_t start = function.start | (request->pc & request->arch->thumb_bit);
     usp_finding behind;
-    usp_analyse_from_start(analysis, function.start | (request->pc & request->arch->thumb_bit),
-                           function.end, &behind);
+    usp_analyse_from_start(analysis, start, function.end, &behind);
     if (behind.trust == USP_TRUST_NONE)
         return false;
     if (kind != START_KNOWN)
         behind.trust = usp_min(behind.trust, USP_TRUST_LIKELY);
     usp_finding ahead = *best;
-    if (ahead.trust && ahead.guess_count)
+    if (ahead.trust && ahead.guesses.count)
         usp_analyse_forward(analysis, behind.pushes, &ahead);
-    if (agree(analysis, &behind, &ahead) &&
-        (kind != START_POSSIBLE || ahead.trust >= USP_TRUST_LIKELY ||
-         behind.trust >= USP_TRUST_LIKELY))
-        behind.trust = usp_max(usp_max(behind.trust, ahead.trust), USP_TRUST_LIKELY);
-    else if (!outweighs(&behind, kind, &ahead, request->arch))
+    usp_trust trust = usp_max(behind.trust, ahead.trust);
+    if (agree(analysis, &behind, &ahead))
+        behind.trust = kind == START_POSSIBLE ? ahead.trust : usp_max(trust, USP_TRUST_LIKELY);
+    else if (!outweighs(analysis, start, kind, &behind, &ahead))
         return kind == START_KNOWN;
     behind.rule.parameter_size = ahead.trust ? ahead.rule.parameter_size : 0;
     *best = behind;
@@ -171,8 +150,8 @@ static bool mixes_bases(const usp_analysis *analysis, const usp_rule *rule) {
     return false;
 }
 
-/* In a helper such as __SEH_prolog4, the caller's registers are those that it started with. Only
- * the way ahead shows where it has moved the return address. */
+/* In a helper such as __SEH_prolog4 or _chkstk, the caller's registers are those that it started
+ * with. Only the way ahead shows where it has moved the return address. */
 static bool look_back_in_helper(usp_analysis *analysis, usp_finding *ahead) {
     const usp_analysis_request *request = analysis->request;
     const usp_arch *arch = analysis->arch;
@@ -184,15 +163,18 @@ static bool look_back_in_helper(usp_analysis *analysis, usp_finding *ahead) {
     if (pc.base == USP_BASE_CFA)
         pc = usp_location_saved(ahead->rule.cfa.base, ahead->rule.cfa.offset + pc.offset);
     for (uint64_t start = request->pc; request->pc - start < LONGEST_HELPER; start--) {
-        if (arch->test_entry(request->code, start) == USP_UNLIKE_ENTRY ||
-            !usp_analysis_survey(analysis, start).sets_frame_pointer)
+        if (arch->test_entry(request->code, start) == USP_UNLIKE_ENTRY)
+            continue;
+        usp_callee helper = usp_analysis_survey(analysis, start);
+        if (!helper.sets_frame_pointer && !helper.is_probe)
             continue;
         usp_finding behind;
         usp_analyse_from_start(analysis, start, 0, &behind);
         if (behind.trust != USP_TRUST_CERTAIN)
             continue;
         ahead->rule = behind.rule;
-        usp_rule_set(&ahead->rule, arch->pc, pc);
+        if (!helper.is_probe)
+            usp_rule_set(&ahead->rule, arch->pc, pc);
         return true;
     }
     return false;
@@ -242,5 +224,5 @@ bool usp_analysis_is_in_entry_stub(const usp_analysis_request *request, uint64_t
      */
     usp_finding ahead;
     usp_analyse_forward(&analysis, (usp_pushes){0}, &ahead);
-    return ahead.trust != USP_TRUST_CERTAIN || !ahead.returns;
+    return ahead.trust < USP_TRUST_LIKELY || !ahead.returns;
 }

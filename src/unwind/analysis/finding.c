@@ -15,10 +15,9 @@ void usp_finding_weigh(usp_finding *finding, const usp_trace *trace) {
     for (uint64_t left = rule->described; left; left &= left - 1)
         if (rule->registers[usp_lowest_bit(left)].kind == USP_LOCATION_SAVED)
             finding->saved |= usp_bit(usp_lowest_bit(left));
-    bool needs_guesses = usp_analysis_is_sp_based(trace->analysis, &finding->rule);
-    finding->guess_count = needs_guesses ? trace->guess_count : 0;
-    memcpy(finding->corrections, trace->corrections,
-           finding->guess_count * sizeof finding->corrections[0]);
+    finding->guesses = trace->guesses;
+    if (!usp_analysis_is_sp_based(trace->analysis, rule))
+        finding->guesses.count = 0;
 }
 
 bool usp_trace_note_dead_end(const usp_trace *trace) {

@@ -6,13 +6,11 @@
 
 typedef struct usp_finding {
     usp_trust trust;
-    bool returns;      /* its path ended in a return instruction */
-    unsigned risk;     /* among findings of one trust, less is better */
-    usp_pushes pushes; /* at the end of its path */
-    uint64_t saved;    /* registers that must be on the stack at the pc */
-    /* If the frame's size rests on guesses of what callees pop, how each could change it. */
-    unsigned guess_count;
-    int32_t corrections[USP_MAX_GUESSES];
+    bool returns;        /* its path ended in a return instruction */
+    unsigned risk;       /* among findings of one trust, less is better */
+    usp_pushes pushes;   /* at the end of its path */
+    uint64_t saved;      /* registers that must be on the stack at the pc */
+    usp_guesses guesses; /* that the size of the frame rests on */
     usp_rule rule;
 } usp_finding;
 

@@ -11,7 +11,9 @@ typedef struct forward {
     usp_trace first; /* the state at the pc */
     usp_trace trace;
     usp_paths paths;
-    usp_rule table_rule; /* for the call that ends the path */
+    bool is_after_indirect_call;
+    bool lacks_arguments; /* the call in progress pops some, and only its callee knows how many */
+    usp_rule table_rule;  /* for the call that ends the path */
 } forward;
 
 /* From the caller's registers to a rule. */
@@ -58,7 +60,7 @@ static bool make_rule(const usp_trace *trace, usp_rule *rule) {
         if (usp_value_is_first(state->registers[reg], reg) || is_saved_on_path(trace, reg))
             continue;
         usp_location location = location_of(arch, state->registers[reg], cfa);
-        if (trace->guess_count && location.base == arch->sp)
+        if (trace->guesses.count && location.base == arch->sp)
             location = usp_location_undefined();
         usp_rule_set(rule, reg, location);
     }
@@ -87,11 +89,11 @@ static bool has_possible_frame(const usp_trace *trace, bool returns, usp_rule *r
     if (!usp_analysis_is_sp_based(trace->analysis, rule))
         return true;
     if (pc.kind == USP_LOCATION_SAVED && pc.base == USP_BASE_CFA &&
-        (int64_t)pc.offset + rule->cfa.offset < 0 && !trace->guess_count)
+        (int64_t)pc.offset + rule->cfa.offset < 0 && !trace->guesses.count)
         return false;
     if (rule->cfa.offset > 0 || (rule->cfa.offset == 0 && pc.kind == USP_LOCATION_VALUE))
         return true;
-    if (trace->guess_count)
+    if (trace->guesses.count)
         return true;
     rule->flags |= USP_RULE_BUILDS_CALLERS_FRAME;
     return returns && trace->call_count == 0 && trace->analysis->request->is_exact;
@@ -219,9 +221,11 @@ static void evaluate(forward *f, usp_path_end end, usp_finding *finding) {
     if (most == USP_TRUST_NONE || !make_rule(trace, &finding->rule) ||
         !has_possible_frame(trace, finding->returns, &finding->rule))
         return;
+    if (f->lacks_arguments && usp_analysis_is_sp_based(f->analysis, &finding->rule))
+        finding->rule.flags |= USP_RULE_AFTER_PARAMETERS;
     finding->rule.parameter_size = f->paths.last_instruction.popped;
     usp_finding_weigh(finding, trace);
-    if (trace->guess_count) /* a wrong guess makes the pops miss what the path pushed */
+    if (trace->guesses.count) /* a wrong guess makes the pops miss what the path pushed */
         finding->saved = trace->popped_registers & ~trace->state.stored &
                          f->analysis->request->convention->preserved;
     finding->trust = usp_min(finding->trust, most);
@@ -231,24 +235,26 @@ static void evaluate(forward *f, usp_path_end end, usp_finding *finding) {
 /* The search. */
 
 /* At a return address, the path starts with what is left of the call. False if it never returns. */
-static bool start(forward *f, usp_pushes pushes, bool *is_indirect_call) {
+static bool start(forward *f, usp_pushes pushes) {
     const usp_analysis_request *request = f->analysis->request;
     usp_trace_init(&f->first, f->analysis);
     f->first.pushes = pushes;
+    f->is_after_indirect_call = false;
+    f->lacks_arguments = false;
     if (request->is_exact)
         return true;
     usp_instruction call;
     if (!usp_decode_call_before(request->arch, request->code, request->pc, &call))
         return false;
-    *is_indirect_call = !call.is_direct;
+    f->is_after_indirect_call = !call.is_direct;
     if (usp_callee_shows_result(usp_analysis_callee(f->analysis, &call))) {
         usp_state_forget(&f->first.state, usp_bit(request->arch->link));
         return true;
     }
     if (!usp_trace_call(&f->first, &call, request->pc))
         return false;
-    f->first.doubts +=
-        f->first.unproven_calls && usp_analysis_looks_cut_off(f->analysis, request->pc);
+    f->lacks_arguments = f->first.guesses.count && f->first.guesses.corrections[0] == 0 &&
+                         !usp_caller_removes_arguments(f->analysis, request->pc);
     return true;
 }
 
@@ -266,9 +272,8 @@ void usp_analyse_forward(usp_analysis *analysis, usp_pushes pushes, usp_finding 
     forward f;
     f.analysis = analysis;
     finding->trust = USP_TRUST_NONE;
-    finding->guess_count = 0;
-    bool is_indirect_call = false;
-    if (!start(&f, pushes, &is_indirect_call))
+    finding->guesses.count = 0;
+    if (!start(&f, pushes))
         return;
     usp_paths_init(&f.paths, analysis, analysis->request->pc, false, USP_MAX_BLOCKS);
     for (size_t tried = 0; tried < MAX_PATHS_TRIED;) {
@@ -278,7 +283,7 @@ void usp_analyse_forward(usp_analysis *analysis, usp_pushes pushes, usp_finding 
         if (end == USP_PATH_SWITCH && !f.paths.last_instruction.target)
             suppose_case_follows(&f.paths);
         /* What calls a function through a pointer, and then ends the thread, is its root. */
-        if (end == USP_PATH_THREAD_EXIT && is_indirect_call && f.paths.last == 0) {
+        if (end == USP_PATH_THREAD_EXIT && f.is_after_indirect_call && f.paths.last == 0) {
             find_root(analysis, finding);
             return;
         }

@@ -91,7 +91,7 @@ static bool make_rule(const usp_trace *trace, usp_rule *rule) {
     usp_location pc = has_link ? find_first_value(state, arch->link, cfa)
                                : usp_location_saved(USP_BASE_CFA, -arch->word_size);
     usp_rule_set(rule, arch->pc, pc);
-    bool is_above_sp = !usp_analysis_is_sp_based(trace->analysis, rule) || trace->guess_count ||
+    bool is_above_sp = !usp_analysis_is_sp_based(trace->analysis, rule) || trace->guesses.count ||
                        rule->cfa.offset >= (has_link ? 0 : arch->word_size);
     return rule->cfa.kind != USP_LOCATION_UNDEFINED && pc.kind != USP_LOCATION_UNDEFINED &&
            is_above_sp;

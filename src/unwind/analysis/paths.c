@@ -186,10 +186,17 @@ static bool selects_exit(const usp_analysis *analysis, const usp_instruction *in
            effect->amount == arch->exit_call && analysis->request->convention == &arch->convention;
 }
 
+/* Compilers let code that cannot be reached run on, through padding, into the next function. */
+static bool starts_function(const usp_analysis_request *request, uint64_t address) {
+    return address % LONGEST_PADDING == 0 && !request->convention->pushes_arguments &&
+           request->arch->test_entry(request->code, address) == USP_LIKE_ENTRY;
+}
+
 static usp_path_end scan_block(usp_paths *paths, usp_block *block) {
     const usp_analysis_request *request = paths->analysis->request;
     usp_instruction *instruction = &paths->last_instruction;
     bool exits_thread = false;
+    bool has_run_code = false;
     block->is_scanned = true;
     block->exit_condition = USP_ALWAYS;
     instruction->it_state = 0;
@@ -203,6 +210,10 @@ static usp_path_end scan_block(usp_paths *paths, usp_block *block) {
         }
         if (instruction->flow != USP_FLOW_NEXT)
             break;
+        has_run_code |= !instruction->is_padding;
+        if (has_run_code && instruction->is_padding &&
+            starts_function(request, address + instruction->size))
+            return USP_PATH_NONE;
         exits_thread = selects_exit(paths->analysis, instruction, exits_thread);
     }
     block->exit_condition = instruction->condition;
@@ -233,16 +244,6 @@ size_t usp_paths_list(const usp_paths *paths, uint16_t blocks[USP_MAX_BLOCKS]) {
     return count;
 }
 
-static bool has_removed_frame(const usp_arch *arch, const usp_instruction *instruction,
-                              bool had_before) {
-    for (size_t i = 0; i < instruction->effect_count; i++) {
-        const usp_effect *effect = &instruction->effects[i];
-        if (effect->reg == arch->sp && effect->kind == USP_EFFECT_SET)
-            had_before = effect->base == arch->sp && effect->amount > 0;
-    }
-    return had_before;
-}
-
 bool usp_analysis_read_lead_in(usp_analysis *analysis, uint64_t from, usp_lead_in *lead_in) {
     const usp_analysis_request *request = analysis->request;
     if (request->pc - from > LONGEST_LEAD_IN)
@@ -262,10 +263,12 @@ bool usp_analysis_read_lead_in(usp_analysis *analysis, uint64_t from, usp_lead_i
             instruction.flow == USP_FLOW_SYSTEM_CALL || instruction.condition != USP_ALWAYS;
         if (!falls_through)
             lead_in->start = address;
-        lead_in->removes_frame =
-            falls_through && instruction.flow != USP_FLOW_CALL &&
-            instruction.flow != USP_FLOW_RETURN &&
-            has_removed_frame(analysis->arch, &instruction, lead_in->removes_frame);
+        int32_t change = usp_sp_change(analysis->arch, &instruction);
+        if (!falls_through || instruction.flow == USP_FLOW_CALL ||
+            instruction.flow == USP_FLOW_RETURN)
+            lead_in->removes_frame = false;
+        else if (change)
+            lead_in->removes_frame = change > 0;
     }
     return address == request->pc;
 }

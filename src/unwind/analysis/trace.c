@@ -3,7 +3,7 @@
 enum {
     CALLEE_BLOCKS = 160, /* how far to look for a callee's return */
     HELPER_BLOCKS = 8,
-    CLEANUP_DISTANCE = 8, /* instructions after a call in which its arguments are removed */
+    MAX_RETURNS_TRIED = 4,
 };
 
 void usp_trace_init(usp_trace *trace, usp_analysis *analysis) {
@@ -15,35 +15,19 @@ void usp_trace_init(usp_trace *trace, usp_analysis *analysis) {
     trace->call_count = 0;
     trace->pushes = (usp_pushes){0};
     trace->popped_registers = 0;
-    trace->guess_count = 0;
+    trace->guesses.count = 0;
 }
 
 /* Instructions. */
 
-static int32_t sp_change(const usp_arch *arch, const usp_instruction *instruction) {
-    for (size_t i = 0; i < instruction->effect_count; i++) {
-        const usp_effect *effect = &instruction->effects[i];
-        if (effect->kind == USP_EFFECT_SET && effect->reg == arch->sp && effect->base == arch->sp)
-            return effect->amount;
-    }
-    return 0;
-}
-
 static void execute(usp_trace *trace, const usp_instruction *instruction) {
+    const usp_arch *arch = trace->state.arch;
     usp_state_execute(&trace->state, instruction);
     if (!trace->analysis->request->convention->pushes_arguments)
         return;
-    int32_t change = sp_change(trace->state.arch, instruction);
-    if (change == 0)
-        return;
-    bool moves_word = instruction->effect_count > 1;
-    uint64_t moved = moves_word ? usp_bit(instruction->effects[0].reg) : 0;
-    usp_pushes *pushes = &trace->pushes;
-    bool is_argument = moves_word && change < 0 && !(pushes->unsaved & moved);
-    pushes->argument_size = is_argument ? pushes->argument_size - change : 0;
-    pushes->unsaved &= ~moved;
-    if (change > 0)
-        trace->popped_registers |= moved;
+    usp_pushes_note(&trace->pushes, arch, instruction);
+    if (usp_sp_change(arch, instruction) > 0)
+        trace->popped_registers |= usp_pushed_or_popped(arch, instruction);
 }
 
 /* Runs all but the block's last instruction, which is left in `last`. Of the instructions that have
@@ -81,6 +65,15 @@ static bool run_listed_block(usp_trace *trace, const usp_paths *paths, const uin
 }
 
 /* Callees. */
+
+static bool ends_function(const usp_analysis *analysis, uint64_t return_address) {
+    const usp_analysis_request *request = analysis->request;
+    uint64_t address = return_address & ~(uint64_t)request->arch->thumb_bit;
+    usp_function_bounds function;
+    return request->find_function &&
+           request->find_function(request->context, address - 1, &function) &&
+           function.range.end == address;
+}
 
 static usp_path_end find_way_out(usp_paths *paths) {
     for (;;) {
@@ -130,27 +123,51 @@ static void look_for_frame_changes(usp_callee *callee, const usp_paths *paths) {
     callee->sets_frame_pointer = arch->link == USP_NO_REGISTER && fp.base == arch->sp && !fp.loads;
 }
 
+/* Whether a path that makes calls comes to its own function's return, not to the next one's. */
+static bool stays_in_function(const usp_paths *paths) {
+    usp_analysis *analysis = paths->analysis;
+    const usp_arch *arch = analysis->arch;
+    usp_trace trial;
+    usp_trace_init(&trial, analysis);
+    uint16_t blocks[USP_MAX_BLOCKS];
+    size_t count = usp_paths_list(paths, blocks);
+    bool is_cut_off = false;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address = 0;
+        usp_instruction last = {.flow = USP_FLOW_NEXT};
+        is_cut_off |= paths->blocks[blocks[i]].edge == USP_EDGE_CUT_OFF;
+        if (!run_listed_block(&trial, paths, blocks + i, count - i, &address, &last) ||
+            (last.flow == USP_FLOW_CALL && ends_function(analysis, address + last.size)))
+            return false;
+    }
+    if (analysis->request->convention->callees_pop) /* so sp cannot be followed past calls */
+        return !is_cut_off;
+    usp_value sp = usp_state_sp(&trial.state);
+    int64_t left = (int64_t)usp_value_offset(sp) + usp_sp_change(arch, &paths->last_instruction);
+    return sp.base != arch->sp || sp.loads ||
+           left >= (arch->link == USP_NO_REGISTER ? arch->word_size : 0);
+}
+
 usp_callee usp_analysis_survey(usp_analysis *analysis, uint64_t address) {
-    usp_callee callee = {.address = address, .returning = USP_RETURNS_PROBABLY};
+    usp_callee callee = {.address = address, .returning = USP_RETURNS_NEVER};
     usp_paths paths;
     usp_paths_init(&paths, analysis, address, false, CALLEE_BLOCKS);
-    if (find_way_out(&paths) == USP_PATH_NONE) {
-        if (!paths.is_incomplete)
-            callee.returning = USP_RETURNS_NEVER;
+    for (size_t tried = 0; tried < MAX_RETURNS_TRIED && find_way_out(&paths) == USP_PATH_RETURN;
+         tried++) {
+        bool makes_calls = paths.blocks[paths.last].cost != 0;
+        if (makes_calls && !stays_in_function(&paths)) {
+            callee.returning = USP_RETURNS_HARDLY;
+            continue;
+        }
+        callee.returning = makes_calls ? USP_RETURNS_PROBABLY : USP_RETURNS_SURELY;
+        callee.knows_popped = true;
+        callee.popped = paths.last_instruction.popped;
+        if (!makes_calls)
+            look_for_frame_changes(&callee, &paths);
         return callee;
     }
-    for (uint16_t at = paths.last; at; at = paths.blocks[at].parent) {
-        if (paths.blocks[at].edge == USP_EDGE_CUT_OFF) {
-            callee.returning = paths.is_incomplete ? USP_RETURNS_PROBABLY : USP_RETURNS_HARDLY;
-            return callee;
-        }
-    }
-    callee.knows_popped = true;
-    callee.popped = paths.last_instruction.popped;
-    if (paths.blocks[paths.last].cost == 0) {
-        callee.returning = USP_RETURNS_SURELY;
-        look_for_frame_changes(&callee, &paths);
-    }
+    if (paths.is_incomplete && callee.returning == USP_RETURNS_NEVER)
+        callee.returning = USP_RETURNS_PROBABLY;
     return callee;
 }
 
@@ -166,51 +183,6 @@ usp_callee usp_analysis_callee(usp_analysis *analysis, const usp_instruction *ca
 }
 
 /* Calls. */
-
-/* The first change to sp after a call, unless a push or a branch comes before it. */
-static int32_t find_cleanup(usp_analysis *analysis, uint64_t address) {
-    usp_instruction next;
-    for (size_t i = 0; i < CLEANUP_DISTANCE; i++, address += next.size) {
-        if (!usp_analysis_decode(analysis, address, 0, &next) || next.flow != USP_FLOW_NEXT)
-            break;
-        int32_t change = sp_change(analysis->arch, &next);
-        bool moves_word = next.effect_count > 1;
-        bool restores = analysis->request->convention->preserved >> next.effects[0].reg & 1;
-        if (change && moves_word) /* small code pops arguments into a spare register */
-            return change > 0 && !restores ? INT32_MAX : 0;
-        if (change)
-            return change;
-    }
-    return 0;
-}
-
-/* Control Flow Guard checks a target between the pushing of its arguments and the call. */
-static bool checks_next_call(usp_analysis *analysis, uint64_t return_address) {
-    usp_instruction next;
-    return usp_analysis_decode(analysis, return_address, 0, &next) && next.flow == USP_FLOW_CALL &&
-           next.effect_count == 1 && next.effects[0].kind == USP_EFFECT_SET;
-}
-
-/* A callee pops all of its arguments or none. If none, its caller does. */
-static int32_t guess_popped(usp_trace *trace, uint64_t return_address) {
-    int32_t cleanup = find_cleanup(trace->analysis, return_address);
-    /* Code that stores its arguments makes room for them again after the callee took it. */
-    int32_t all =
-        trace->pushes.argument_size == 0 && cleanup < 0 ? -cleanup : trace->pushes.argument_size;
-    int32_t guess = cleanup >= all ? 0 : all;
-    if (trace->guess_count < USP_MAX_GUESSES)
-        trace->corrections[trace->guess_count++] = guess ? -all : all;
-    return guess;
-}
-
-static bool ends_function(const usp_analysis *analysis, uint64_t return_address) {
-    const usp_analysis_request *request = analysis->request;
-    uint64_t address = return_address & ~(uint64_t)request->arch->thumb_bit;
-    usp_function_bounds function;
-    return request->find_function &&
-           request->find_function(request->context, address - 1, &function) &&
-           function.range.end == address;
-}
 
 static bool run_helper(usp_trace *trace, const usp_callee *callee) {
     usp_paths paths;
@@ -241,23 +213,26 @@ bool usp_trace_call(usp_trace *trace, const usp_instruction *call, uint64_t retu
     usp_callee callee = usp_analysis_callee(analysis, call);
     if (callee.is_helper)
         return run_helper(trace, &callee);
-    bool is_proven = callee.returning == USP_RETURNS_SURELY;
+    /* Even one that can return need not do so here: its arguments may tell it to abort. */
+    bool is_cut_off = usp_analysis_looks_cut_off(analysis, return_address);
+    bool is_proven = callee.returning == USP_RETURNS_SURELY && !is_cut_off;
     if (callee.returning == USP_RETURNS_NEVER ||
         (!is_proven && ends_function(analysis, return_address))) {
         trace->dead_end = return_address;
         return false;
     }
-    bool must_guess = !callee.knows_popped && analysis->request->convention->callees_pop;
     if (callee.is_probe)
         run_probe(&trace->state);
-    if (!must_guess || !checks_next_call(analysis, return_address)) {
-        usp_state_move_sp(&trace->state,
-                          must_guess ? guess_popped(trace, return_address) : callee.popped);
+    if (!callee.knows_popped && analysis->request->convention->callees_pop) {
+        usp_state_move_sp(&trace->state, usp_guess_popped(analysis, return_address, &trace->pushes,
+                                                          &trace->guesses));
+    } else {
+        usp_state_move_sp(&trace->state, callee.popped);
         trace->pushes.argument_size = 0;
     }
     forget_volatile_registers(trace);
     trace->call_count++;
-    trace->doubts += callee.returning == USP_RETURNS_HARDLY;
+    trace->doubts += is_cut_off || callee.returning == USP_RETURNS_HARDLY;
     if (!is_proven)
         trace->sp_after_calls[trace->unproven_calls++ % USP_COUNT_OF(trace->sp_after_calls)] =
             usp_state_sp(&trace->state);
@@ -275,14 +250,12 @@ bool usp_trace_follow(usp_trace *trace, const usp_paths *paths) {
         if (i + 1 == count)
             break;
         usp_edge edge = paths->blocks[blocks[i + 1]].edge;
-        unsigned unproven_before = trace->unproven_calls;
         if (last.flow == USP_FLOW_CALL && !usp_trace_call(trace, &last, address + last.size)) {
             if (edge != USP_EDGE_SUPPOSED) /* a landing pad is reached without a return */
                 return false;
             trace->dead_end = 0;
         }
-        trace->doubts += edge == USP_EDGE_SUPPOSED ||
-                         (edge == USP_EDGE_CUT_OFF && trace->unproven_calls != unproven_before);
+        trace->doubts += edge == USP_EDGE_SUPPOSED;
     }
     return true;
 }

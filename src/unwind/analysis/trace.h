@@ -2,18 +2,8 @@
 #ifndef USP_UNWIND_ANALYSIS_TRACE_H
 #define USP_UNWIND_ANALYSIS_TRACE_H
 
-#include "unwind/analysis/paths.h"
+#include "unwind/analysis/arguments.h"
 #include "unwind/analysis/state.h"
-
-enum {
-    USP_MAX_GUESSES = 24
-};
-
-/* x86: what tells arguments from saved registers. */
-typedef struct usp_pushes {
-    int32_t argument_size; /* pushed since the last call */
-    uint64_t unsaved;      /* the registers that are known to hold the caller's values still */
-} usp_pushes;
 
 typedef struct usp_trace {
     usp_analysis *analysis;
@@ -25,11 +15,9 @@ typedef struct usp_trace {
     unsigned call_count;
     usp_value sp_after_calls[4]; /* of the latest unproven ones */
 
-    /* x86: what a callee that we cannot see pops is guessed from the code around the call. */
     usp_pushes pushes;
+    usp_guesses guesses;
     uint64_t popped_registers;
-    unsigned guess_count;
-    int32_t corrections[USP_MAX_GUESSES]; /* from each guess to its alternative */
 } usp_trace;
 
 void usp_trace_init(usp_trace *trace, usp_analysis *analysis);
