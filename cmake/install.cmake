@@ -13,6 +13,18 @@ install(EXPORT unspool NAMESPACE unspool:: FILE unspoolConfig.cmake DESTINATION 
 write_basic_package_version_file(unspoolConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/unspoolConfigVersion.cmake DESTINATION ${package_dir})
 
+# Under these names the tool stands in for others. The links stay off the PATH, where they would
+# hide those tools; the build folder has them too.
+set(links_dir ${CMAKE_INSTALL_LIBEXECDIR}/unspool)
+file(RELATIVE_PATH links_to_tool ${CMAKE_INSTALL_FULL_LIBEXECDIR}/unspool
+     ${CMAKE_INSTALL_FULL_BINDIR}/unspool)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/drop-in ${PROJECT_BINARY_DIR}/CMakeFiles/links)
+foreach(name addr2line llvm-symbolizer)
+  file(CREATE_LINK ../unspool ${PROJECT_BINARY_DIR}/drop-in/${name} SYMBOLIC)
+  file(CREATE_LINK ${links_to_tool} ${PROJECT_BINARY_DIR}/CMakeFiles/links/${name} SYMBOLIC)
+endforeach()
+install(DIRECTORY ${PROJECT_BINARY_DIR}/CMakeFiles/links/ DESTINATION ${links_dir})
+
 # The pkg-config file finds the rest from its own place, so any --prefix works.
 set(pkgconfig_dir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
 file(RELATIVE_PATH pkgconfig_to_headers ${pkgconfig_dir} ${CMAKE_INSTALL_FULL_INCLUDEDIR})

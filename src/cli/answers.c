@@ -27,7 +27,8 @@ usp_status cli_target_init(cli_target *target, const cli_answers *answers, usp_m
     const usp_binary *file = usp_module_file(module, USP_ROLE_CODE);
     if (!file)
         file = usp_module_file(module, USP_ROLE_DWARF);
-    uint32_t flags = answers->keeps_mangling ? USP_SYMBOLIZER_NO_DEMANGLING : 0;
+    uint32_t flags = (answers->keeps_mangling ? USP_SYMBOLIZER_NO_DEMANGLING : 0) |
+                     (answers->omits_parameters ? USP_SYMBOLIZER_NO_PARAMETERS : 0);
     *target = (cli_target){
         .module = module,
         .batch = usp_symbol_batch_create(module, flags, !answers->wants_source_names),

@@ -25,7 +25,7 @@ typedef enum cli_inlines {
 typedef struct cli_answers {
     usp_symbol_style style;
     cli_inlines inlines;
-    bool keeps_mangling, wants_source_names;
+    bool keeps_mangling, omits_parameters, wants_source_names;
     bool is_relative;
     uint64_t adjustment; /* taken off each address */
     int exit_status;

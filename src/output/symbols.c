@@ -152,7 +152,7 @@ static void put_verbose_place(writer *w, const usp_symbol *symbol) {
 static void put_as_other_tool(writer *w, const usp_symbol *symbol, bool is_first) {
     const usp_symbol_style *style = w->style;
     bool is_addr2line = style->layout == USP_LAYOUT_ADDR2LINE;
-    if (style->is_pretty && !is_first)
+    if (style->is_pretty && !is_first && (is_addr2line || !style->hides_functions))
         put(w, " (inlined by) ");
     if (!style->hides_functions) {
         put_name(w, symbol->function);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "module/context.h"
 #include "symbol/demangle.h"
-#include "symbol/file_symbols.h"
+#include "symbol/elf_symbols.h"
 #include "symbol/source.h"
 
 struct usp_symbolizer {

@@ -1,4 +1,4 @@
-#include "symbol/file_symbols.h"
+#include "symbol/elf_symbols.h"
 
 #include "base/map.h"
 #include "format/elf/symbols.h"
@@ -48,4 +48,28 @@ bool usp_file_of_symbol(usp_module *module, const usp_function_symbol *symbol, c
     if (entry)
         *file = entry->pointer;
     return files != NULL;
+}
+
+static bool find_variable_in(const usp_binary *binary, uint32_t table_type, uint64_t offset,
+                             usp_variable *found) {
+    if (!binary || !usp_binary_elf(binary))
+        return false;
+    usp_elf_symbols symbols = usp_elf_find_symbols(usp_binary_elf(binary), table_type);
+    for (size_t i = symbols.count; i-- > 0;) {
+        usp_elf_symbol symbol = usp_elf_symbol_at(&symbols, i);
+        uint64_t start = symbol.value - binary->link_base;
+        if (symbol.type == USP_STT_OBJECT && symbol.name && symbol.section != USP_SHN_UNDEF &&
+            offset - start < symbol.size) {
+            *found = (usp_variable){symbol.name, start, symbol.size};
+            return true;
+        }
+    }
+    return false;
+}
+
+bool usp_find_variable(usp_module *module, uint64_t offset, usp_variable *found) {
+    const usp_binary *code = usp_module_file(module, USP_ROLE_CODE);
+    return find_variable_in(code, USP_SHT_SYMTAB, offset, found) ||
+           find_variable_in(code, USP_SHT_DYNSYM, offset, found) ||
+           find_variable_in(usp_module_file(module, USP_ROLE_DWARF), USP_SHT_SYMTAB, offset, found);
 }
