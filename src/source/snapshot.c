@@ -146,24 +146,54 @@ uint64_t usp_image_size(const usp_binary *binary) {
     return end - binary->link_base;
 }
 
-void usp_snapshot_list_module(usp_snapshot *snapshot, usp_loaded_module loaded) {
-    if (loaded.module && usp_vector_push(snapshot->allocator, &snapshot->modules, loaded))
-        return;
+static bool list_in(usp_snapshot *snapshot, usp_loaded_modules *list, usp_loaded_module loaded) {
+    bool is_full = list->count == MAX_MODULES;
+    if (loaded.module && !is_full && usp_vector_push(snapshot->allocator, list, loaded))
+        return true;
+    if (loaded.module && is_full)
+        usp_snapshot_warn(snapshot, "%s: only %d modules are read", usp_module_name(loaded.module),
+                          MAX_MODULES);
+    else
+        snapshot->is_out_of_memory = true;
     usp_module_release(loaded.module);
-    snapshot->is_out_of_memory = true;
+    return false;
 }
 
-void usp_snapshot_add_image(usp_snapshot *snapshot, usp_loaded_module loaded) {
-    if (snapshot->modules.count == MAX_MODULES) {
-        usp_snapshot_warn(snapshot, "%s: only %d modules are read",
-                          loaded.module ? usp_module_name(loaded.module) : "", MAX_MODULES);
-        usp_module_release(loaded.module);
-        return;
-    }
+void usp_snapshot_list_module(usp_snapshot *snapshot, usp_loaded_module loaded) {
+    list_in(snapshot, &snapshot->modules, loaded);
+}
+
+void usp_snapshot_list_unloaded(usp_snapshot *snapshot, usp_loaded_module loaded) {
+    list_in(snapshot, &snapshot->unloaded_modules, loaded);
+}
+
+/* An impossible range is passed over. */
+static void map_image(usp_snapshot *snapshot, usp_loaded_module loaded) {
     usp_status status = usp_address_space_add_image(snapshot->space, loaded.module, loaded.address,
                                                     loaded.size, NULL);
     note_success(snapshot, status != USP_E_MEMORY);
-    usp_snapshot_list_module(snapshot, loaded);
+}
+
+void usp_snapshot_add_image(usp_snapshot *snapshot, usp_loaded_module loaded) {
+    if (list_in(snapshot, &snapshot->modules, loaded))
+        map_image(snapshot, loaded);
+}
+
+void usp_snapshot_map_listed(usp_snapshot *snapshot) {
+    struct {
+        uint64_t size;
+        size_t index;
+    } *by_size = usp_alloc(snapshot->allocator, snapshot->modules.count, sizeof *by_size);
+    size_t count = by_size ? snapshot->modules.count : 0;
+    for (size_t i = 0; i < count; i++) {
+        by_size[i].size = snapshot->modules.items[i].size;
+        by_size[i].index = i;
+    }
+    note_success(snapshot,
+                 by_size && usp_sort_by_key(snapshot->allocator, by_size, count, sizeof *by_size));
+    while (count-- > 0)
+        map_image(snapshot, snapshot->modules.items[by_size[count].index]);
+    usp_free(snapshot->allocator, by_size);
 }
 
 void usp_snapshot_set_executable(usp_snapshot *snapshot, uint64_t address) {
@@ -179,8 +209,7 @@ void usp_snapshot_set_executable(usp_snapshot *snapshot, uint64_t address) {
 }
 
 void usp_snapshot_mark_code(usp_snapshot *snapshot, uint64_t address, uint64_t size) {
-    usp_status status = usp_address_space_add_image(snapshot->space, NULL, address, size, NULL);
-    note_success(snapshot, status != USP_E_MEMORY);
+    map_image(snapshot, (usp_loaded_module){.address = address, .size = size});
 }
 
 static bool holds_crashed_pc(const usp_snapshot *snapshot, uint64_t address, uint64_t size) {

@@ -43,6 +43,8 @@ typedef struct usp_loaded_module {
     bool is_own_file;    /* read from the process itself, so it needs no identity to be trusted */
 } usp_loaded_module;
 
+typedef USP_VECTOR(usp_loaded_module) usp_loaded_modules;
+
 /* From a binary's load address to the end of its last segment. */
 uint64_t usp_image_size(const usp_binary *binary);
 
@@ -74,8 +76,8 @@ struct usp_snapshot {
     usp_address_space *space;
     uint64_t end_of_marked_data;
     USP_VECTOR(usp_saved_thread) threads;
-    USP_VECTOR(usp_loaded_module) modules; /* the executable first */
-    USP_VECTOR(usp_loaded_module) unloaded_modules;
+    usp_loaded_modules modules; /* the executable first */
+    usp_loaded_modules unloaded_modules;
     USP_VECTOR(usp_region) regions;
     USP_VECTOR(const char *) warnings;
 };
@@ -99,14 +101,18 @@ void usp_snapshot_add_thread(usp_snapshot *snapshot, const usp_saved_thread *thr
 /* Sets the flags, and takes the Thumb bit from them. */
 void usp_saved_thread_set_flags(usp_saved_thread *thread, uint32_t flags);
 
-/* NULL when memory runs out. The caller passes the reference on to one of the next two. */
+/* NULL when memory runs out. */
 usp_module *usp_snapshot_declare(usp_snapshot *snapshot, const usp_module_spec *spec);
 /* The same for a vDSO whose image is at hand. NULL too if it is damaged. */
 usp_module *usp_snapshot_open_vdso(usp_snapshot *snapshot, const char *name, usp_bytes image);
-/* Lists the module, and maps it as one image. */
-void usp_snapshot_add_image(usp_snapshot *snapshot, usp_loaded_module loaded);
-/* Only lists it. */
+
+/* Each takes over the caller's reference. The last also maps the module, as one image. */
 void usp_snapshot_list_module(usp_snapshot *snapshot, usp_loaded_module loaded);
+void usp_snapshot_list_unloaded(usp_snapshot *snapshot, usp_loaded_module loaded);
+void usp_snapshot_add_image(usp_snapshot *snapshot, usp_loaded_module loaded);
+/* Maps each listed module as one image. Where two overlap the smaller wins, so that one with a
+ * wrong size, or with others between its parts, hides nothing. */
+void usp_snapshot_map_listed(usp_snapshot *snapshot);
 
 /* Makes the module at an address the first of the list. */
 void usp_snapshot_set_executable(usp_snapshot *snapshot, uint64_t address);

@@ -29,6 +29,7 @@ CRASHES = {
     "null handler": ("SIGABRT", ["handler", "call_null"]),
     "nested handler alternate": ("SIGABRT", ["handler", "fault", "outer_handler"]),
 }
+LLD = ["-fuse-ld=lld", "-B/usr/lib/llvm-19/bin"]
 PT_LOAD, PT_NOTE = 1, 4
 SEGMENT = struct.Struct("<IIQQQQQQ")
 
@@ -74,7 +75,7 @@ def test_nothing_is_invented_past_the_root_of_a_second_thread(cpu, tmp_path):
     assert idle["frames"][-1]["module"] == "libc.so.6"
 
 
-@pytest.mark.parametrize("flags", [["-no-pie"], ["-static"], ["-fuse-ld=lld", "-B/usr/lib/llvm-19/bin"]])
+@pytest.mark.parametrize("flags", [["-no-pie"], ["-static"], LLD])
 def test_addresses_agree_with_elfutils(flags, tmp_path):
     program = build("crashes.c", "x86_64", *flags)
     core = crash(program, "sort thread", tmp_path)
@@ -88,6 +89,22 @@ def test_addresses_agree_with_elfutils(flags, tmp_path):
         thread["thread_id"]: [int(f["offset"], 16) + (f["frame"] > 0) for f in thread["frames"]]
         for thread in report(core)["threads"]
     }
+
+
+@pytest.mark.parametrize("has_headers", [True, False])
+def test_segments_that_share_a_page_of_their_file_with_gaps_between(has_headers, tmp_path):
+    program = build("crashes.c", "x86_64", *LLD, "-Wl,-z,max-page-size=65536")
+    core = crash("/lib64/ld-linux-x86-64.so.2", str(program), tmp_path)
+    if not has_headers:
+        contents = core.read_bytes()
+        table = [
+            (*entry[:5], 0, *entry[6:]) if contents.startswith(b"\x7fELF", entry[2]) else entry
+            for entry in segments(contents)
+        ]
+        core.write_bytes(with_segments(contents, table))
+    result = report(core)
+    assert functions(result["crashing_thread"], "crashes") == ["fault", *ROOT_FRAMES]
+    assert [module["filename"] for module in result["modules"]].count("crashes") == 1
 
 
 def test_a_core_from_gdb(tmp_path):

@@ -34,9 +34,10 @@ def context(cpu, **values):
 def one_thread(system, cpu, registers, stack=bytes(64), modules=("app",)):
     dump = md.Minidump()
     dump.set_system(system, cpu)
-    dump.set_entries(md.THREADS, md.THREAD, [(1, TEB, STACK, *dump.add(stack), *dump.add(registers))])
-    entries = [(CODE * i, 0x10000, 0, dump.add_string(name), 0, 0) for i, name in enumerate(modules, 1)]
-    dump.set_entries(md.MODULES, md.MODULE, entries)
+    thread = (1, TEB, STACK, *dump.add(stack), *dump.add(registers))
+    dump.set_entries(md.THREADS, md.THREAD, [thread])
+    names = enumerate(map(dump.add_string, modules), 1)
+    dump.set_entries(md.MODULES, md.MODULE, [(CODE * i, 0x10000, 0, at, 0, 0) for i, at in names])
     return dump
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from support import minidump as md
 from support import wine
-from support.run import compile_program, unspool
+from support.run import compile_program, run, tool, unspool
 from support.stacks import build, crash, functions, is_exact, lldb_minidump, outline, report
 
 SORTING = ["fault", "compare", "sort", "outer", "main", "_start"]
@@ -63,7 +63,8 @@ def offsets(thread):
 
 
 def test_a_dump_from_lldb(original, expected):
-    assert (expected["system_info"]["os"], expected["system_info"]["cpu_arch"]) == ("Linux", "amd64")
+    system = expected["system_info"]
+    assert (system["os"], system["cpu_arch"]) == ("Linux", "amd64")
     assert expected["crash_info"]["type"] == "SIGSEGV"
     crashed, idle = expected["threads"]
     assert functions(crashed, "crashes") == SORTING and is_exact(crashed), outline(crashed)
@@ -136,7 +137,8 @@ def test_without_the_maps_the_files_give_the_modules_sizes(dump, expected, rewri
 def test_bad_modules_cost_only_themselves(dump, expected, tmp_path):
     font = dump.add_string("/fonts/\ud800\U0001f600\n.ttf")
     bad = [(0x1000, 0, 0, font, 0, 0), (2**64 - 16, 4096, 0, font, 0, 0)]
-    odd = [(0x1000, 8192, 0, font, 0, 0), (0x2000, 8192, 0, 2**32 - 1, 99, 2**32 - 1)]
+    enclosing = (int(expected["modules"][0]["base_addr"], 16) - 4096, 1 << 30, 0, font, 0, 0)
+    odd = [enclosing, (0x1000, 8192, 0, font, 0, 0), (0x2000, 8192, 0, 2**32 - 1, 99, 2**32 - 1)]
     dump.set_entries(md.MODULES, md.MODULE, bad + dump.entries(md.MODULES, md.MODULE) + odd)
     done = unspool("stack", "--json", dump.write(tmp_path / "changed"))
     result = json.loads(done.stdout)
@@ -156,7 +158,7 @@ def test_a_cut_stream_costs_only_itself(kind, dump, expected, tmp_path):
 def test_thread_names(dump, expected, rewritten):
     names = [(expected["threads"][1]["thread_id"], dump.add_string("Größe \U0001f600")), (7, 0)]
     dump.set_entries(md.THREAD_NAMES, struct.Struct("<IQ"), names)
-    assert [thread["thread_name"] for thread in rewritten()["threads"]] == [None, "Größe \U0001f600"]
+    assert [t["thread_name"] for t in rewritten()["threads"]] == [None, "Größe \U0001f600"]
 
 
 def test_a_frame_in_unloaded_modules_names_them_all(dump, rewritten, tmp_path):
@@ -205,7 +207,8 @@ def test_sp_in_the_guard_page_is_reported(dump, expected, tmp_path):
 
 
 def test_a_missing_binary_is_reported_and_crossed(tmp_path):
-    program = shutil.copy(build("crashes.c", "x86_64", "-fno-omit-frame-pointer"), tmp_path / "gone")
+    with_chain = build("crashes.c", "x86_64", "-fno-omit-frame-pointer")
+    program = shutil.copy(with_chain, tmp_path / "gone")
     path = lldb_minidump(program, "abort", tmp_path)
     whole = report(path)["crashing_thread"]
     program.unlink()
@@ -266,6 +269,21 @@ def test_a_microdump(form, dump, expected, tmp_path):
     assert (result["crash_info"]["type"], result["system_info"]["cpu_count"]) == ("SIGSEGV", 12)
 
 
+@pytest.fixture(params=["minidump", "microdump", "core", "core without files"])
+def contents(request, original, dump, expected, tmp_path):
+    if request.param == "minidump":
+        return original.read_bytes()
+    if request.param == "microdump":
+        return "\n".join(as_microdump(dump, expected)).encode()
+    core = crash(build("crashes.c"), "sort", tmp_path).read_bytes()
+    return core if request.param == "core" else core.replace(b"ELIFCORE", b"NONECORE")
+
+
+def test_any_allocation_may_fail(contents, tmp_path):
+    (tmp_path / "input").write_bytes(contents)
+    assert int(run(tool("starve_stacks"), tmp_path / "input", tmp_path).stdout) > 10
+
+
 def damage(contents, chance):
     """Mostly where the structure is, at a file's two ends."""
     damaged = bytearray(contents)
@@ -279,16 +297,7 @@ def damage(contents, chance):
     return damaged
 
 
-@pytest.mark.parametrize("kind", ["minidump", "microdump", "core", "core without files"])
-def test_damaged_inputs_never_crash_or_hang(kind, original, dump, expected, tmp_path):
-    if kind == "minidump":
-        contents = original.read_bytes()
-    elif kind == "microdump":
-        contents = "\n".join(as_microdump(dump, expected)).encode()
-    else:
-        contents = crash(build("crashes.c"), "sort", tmp_path).read_bytes()
-    if kind == "core without files":
-        contents = contents.replace(b"ELIFCORE", b"NONECORE")
+def test_damaged_inputs_never_crash_or_hang(contents, tmp_path):
     chance = random.Random(os.environ.get("UNSPOOL_SEED", "1"))
     paths = [tmp_path / f"damaged{number}" for number in range(100)]
     for path in paths:

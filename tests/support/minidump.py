@@ -49,7 +49,7 @@ class Minidump:
         )
 
     def write(self, path):
-        entries = [struct.pack("<III", kind, *self.add(data)) for kind, data in self.streams.items()]
+        entries = [struct.pack("<III", kind, *self.add(s)) for kind, s in self.streams.items()]
         struct.pack_into("<II", self.data, 8, len(entries), self.add(b"".join(entries))[1])
         path.write_bytes(self.data)
         return path

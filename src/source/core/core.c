@@ -5,8 +5,7 @@
 
 enum {
     LINUX_SIGSTOP = 19, /* what a debugger's core of a healthy process shows */
-    /* Loaders and build IDs need no more of an image than its first page. */
-    HEADER_SIZE = 4096,
+    LARGEST_PAGE = 65536,
 };
 
 static void add_thread(usp_core *core, usp_bytes note, uint32_t *first_signal) {
@@ -118,7 +117,8 @@ static usp_status read_memory(usp_core *core, const usp_elf *elf, usp_error *err
             continue;
         usp_snapshot_add_region(snapshot, load.address, usp_bytes_clip(load.bytes, 0, load.size));
         cut_count += load.bytes.size < load.file_size;
-        usp_core_segment segment = {load.address, load.size, load.flags & USP_PF_X};
+        usp_core_segment segment = {load.address, load.size, load.flags & USP_PF_R,
+                                    load.flags & USP_PF_X};
         if (!usp_vector_push(snapshot->allocator, &core->segments, segment))
             return usp_fail_memory(err);
     }
@@ -137,11 +137,16 @@ const usp_core_segment *usp_core_segment_at(const usp_core *core, uint64_t addre
     return segment && address - segment->address < segment->size ? segment : NULL;
 }
 
+bool usp_core_headers_at(const usp_core *core, uint64_t address, usp_elf *elf) {
+    usp_bytes page =
+        usp_bytes_clip(usp_snapshot_bytes_at(core->snapshot, address), 0, LARGEST_PAGE);
+    return usp_elf_init(elf, page, NULL) == USP_OK && elf->segments.count > 0;
+}
+
 usp_identity usp_core_identity_at(const usp_core *core, uint64_t address) {
     usp_identity identity = {0};
-    usp_bytes saved = usp_snapshot_bytes_at(core->snapshot, address);
     usp_elf elf;
-    if (usp_elf_init(&elf, usp_bytes_clip(saved, 0, HEADER_SIZE), NULL) == USP_OK)
+    if (usp_core_headers_at(core, address, &elf))
         usp_identity_set_build_id(&identity, usp_elf_build_id(&elf));
     return identity;
 }

@@ -16,7 +16,7 @@ usp_status usp_core_load(usp_snapshot *snapshot, usp_bytes bytes, const usp_name
 
 typedef struct usp_core_segment {
     uint64_t address, size;
-    bool is_executable;
+    bool is_readable, is_executable;
 } usp_core_segment;
 
 typedef struct usp_core {
@@ -37,7 +37,8 @@ const char *usp_core_named_executable(const usp_core *core);
 
 /* NULL if none holds the address. */
 const usp_core_segment *usp_core_segment_at(const usp_core *core, uint64_t address);
-/* Of the image whose first page is at `address`. It has none if that page was not saved. */
+/* Both are of the image whose first page is at `address`, and need that page to have been saved. */
+bool usp_core_headers_at(const usp_core *core, uint64_t address, usp_elf *elf);
 usp_identity usp_core_identity_at(const usp_core *core, uint64_t address);
 
 static inline uint64_t usp_core_auxv(const usp_core *core, uint64_t tag) {

@@ -5,7 +5,7 @@
 #include "base/text.h"
 
 enum {
-    LARGEST_PAGE = 65536
+    MAX_HEADERS = 64
 };
 
 /* Consecutive mappings of one file. */
@@ -21,36 +21,51 @@ static bool may_be_code(const usp_core *core, const usp_core_file *file) {
     return !segment || segment->is_executable;
 }
 
-static bool starts_with_header(const usp_core *core, const usp_core_file *file) {
-    return usp_elf_recognise(usp_snapshot_bytes_at(core->snapshot, file->start));
+/* Whether the image's program headers would put this part of its file where it is mapped. The
+ * loader's first mapping covers the whole image, and what is left of it fills the gaps. */
+static bool fits_headers(const usp_elf *elf, const usp_core_file *first,
+                         const usp_core_file *next) {
+    uint64_t shift = (next->start - first->start) - (next->file_offset - first->file_offset);
+    usp_elf_segment lowest;
+    if (!usp_elf_find_segment(elf, USP_PT_LOAD, &lowest))
+        return false;
+    uint64_t link_base = lowest.address - lowest.file_offset;
+    bool fits = false;
+    uint64_t size = 0;
+    for (size_t i = 0; i < usp_min(elf->segments.count, MAX_HEADERS); i++) {
+        usp_elf_segment load = usp_elf_segment_at(elf, i);
+        if (load.type == USP_PT_LOAD) {
+            fits |= load.address - link_base - load.file_offset == shift;
+            size = usp_max(size, load.address + load.size - link_base);
+        }
+    }
+    return fits && next->start - first->start < size;
 }
 
-/* Segments that share a page of the file repeat its offset, header and all. A header at another
- * offset is that of the next library in an archive. */
-static bool continues(const usp_core *core, const usp_core_file *first,
-                      const usp_core_file *previous, const usp_core_file *next) {
-    bool is_other_member =
-        next->file_offset != first->file_offset && starts_with_header(core, next);
-    return strcmp(next->path, first->path) == 0 && next->start >= previous->end &&
-           next->file_offset >= previous->file_offset && !is_other_member;
+static bool is_gap(const usp_core *core, const usp_core_file *file) {
+    const usp_core_segment *segment = usp_core_segment_at(core, file->start);
+    return segment && !segment->is_readable && !segment->is_executable;
 }
 
+/* Without headers, an image goes on for as long as its segments' file offsets do not go back. */
 static bool next_image(const usp_core *core, usp_core_files *files, image *found) {
+    const usp_core_file *first = &found->first;
     if (!usp_core_next_file(files, &found->first))
         return false;
-    usp_core_file last = found->first;
-    found->may_have_code = may_be_code(core, &last);
+    usp_elf elf;
+    bool has_headers = usp_core_headers_at(core, first->start, &elf);
+    uint64_t last_offset = first->file_offset;
+    found->end = first->end;
+    found->may_have_code = may_be_code(core, first);
     usp_core_files ahead = *files;
-    for (usp_core_file next;
-         usp_core_next_file(&ahead, &next) && continues(core, &found->first, &last, &next);) {
-        /* A file that is mapped for reading may lie just below the image that is loaded from it. */
-        if (next.file_offset == found->first.file_offset && last.end - last.start > LARGEST_PAGE)
+    for (usp_core_file next; usp_core_next_file(&ahead, &next); *files = ahead) {
+        if (strcmp(next.path, first->path) != 0 || next.start < found->end ||
+            !(has_headers ? fits_headers(&elf, first, &next) : next.file_offset >= last_offset))
             break;
+        last_offset = is_gap(core, &next) ? last_offset : next.file_offset;
+        found->end = next.end;
         found->may_have_code |= may_be_code(core, &next);
-        last = next;
-        *files = ahead;
     }
-    found->end = last.end;
     return true;
 }
 
@@ -80,10 +95,9 @@ static void add_image(const usp_core *core, const image *found) {
 
 /* Without a header, only a mapping of the file's start says where the image starts. */
 static bool is_module(const usp_core *core, const image *found) {
-    bool is_start_saved = usp_snapshot_bytes_at(core->snapshot, found->first.start).size > 0;
+    usp_bytes saved = usp_snapshot_bytes_at(core->snapshot, found->first.start);
     return found->may_have_code && found->end > found->first.start &&
-           (is_start_saved ? starts_with_header(core, &found->first)
-                           : found->first.file_offset == 0);
+           (saved.size ? usp_elf_recognise(saved) : found->first.file_offset == 0);
 }
 
 void usp_core_add_mapped_files(const usp_core *core) {

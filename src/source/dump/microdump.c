@@ -75,8 +75,9 @@ static void add_modules(usp_snapshot *snapshot, usp_microdump dump) {
         }
         spec.path = usp_snapshot_copy_text(snapshot, fields);
         loaded.module = usp_snapshot_declare(snapshot, &spec);
-        usp_snapshot_add_image(snapshot, loaded);
+        usp_snapshot_list_module(snapshot, loaded);
     }
+    usp_snapshot_map_listed(snapshot);
 }
 
 static void add_thread(usp_snapshot *snapshot, usp_microdump dump) {

@@ -95,11 +95,8 @@ static void add_unloaded(usp_snapshot *snapshot, const usp_minidump *dump) {
     usp_minidump_list list = usp_minidump_list_of(dump, USP_MINIDUMP_UNLOADED_MODULES);
     for (usp_minidump_module entry; usp_minidump_next_module(&list, &entry);) {
         usp_loaded_module loaded;
-        if (declare(snapshot, &entry, false, &loaded) &&
-            !usp_vector_push(snapshot->allocator, &snapshot->unloaded_modules, loaded)) {
-            usp_module_release(loaded.module);
-            snapshot->is_out_of_memory = true;
-        }
+        if (declare(snapshot, &entry, false, &loaded))
+            usp_snapshot_list_unloaded(snapshot, loaded);
     }
     usp_dump_check_list(snapshot, &list);
 }
@@ -116,27 +113,41 @@ static bool substitute_vdso(usp_snapshot *snapshot, usp_bytes image, usp_loaded_
     return is_same;
 }
 
-/* It has no file, but the dump may hold it, or this machine may run the same kernel. */
-static void find_vdso(usp_snapshot *snapshot, usp_loaded_module *loaded) {
-    const char *name = usp_module_name(loaded->module);
-    if (!usp_starts_with(name, "[vdso]") && !usp_starts_with(name, "linux-vdso.so") &&
-        !usp_starts_with(name, "linux-gate.so"))
-        return;
-    usp_bytes saved = usp_snapshot_bytes_at(snapshot, loaded->address);
-    if (saved.size < loaded->size || !substitute_vdso(snapshot, saved, loaded))
-        substitute_vdso(snapshot, usp_live_own_vdso(), loaded);
+static bool is_vdso(const usp_module *module) {
+    const char *name = usp_module_name(module);
+    return usp_starts_with(name, "[vdso]") || usp_starts_with(name, "linux-vdso.so") ||
+           usp_starts_with(name, "linux-gate.so");
 }
 
-static void complete_linux_module(usp_snapshot *snapshot, const usp_dump_maps *maps,
-                                  usp_loaded_module *loaded) {
-    find_vdso(snapshot, loaded);
-    usp_dump_maps_widen(maps, loaded);
-    /* Only LLDB's sizes, which leave out the code, are not whole pages. */
-    if (maps->count > 0 || loaded->size % SMALLEST_PAGE == 0)
+/* It has no file, but the dump may hold it, or this machine may run the same kernel. */
+static void find_vdso(usp_snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->modules.count; i++) {
+        usp_loaded_module *loaded = &snapshot->modules.items[i];
+        if (!is_vdso(loaded->module))
+            continue;
+        usp_bytes saved = usp_snapshot_bytes_at(snapshot, loaded->address);
+        if (saved.size < loaded->size || !substitute_vdso(snapshot, saved, loaded))
+            substitute_vdso(snapshot, usp_live_own_vdso(), loaded);
         return;
-    const usp_binary *binary = usp_module_file(loaded->module, USP_ROLE_CODE);
-    if (binary)
-        loaded->size = usp_max(loaded->size, usp_image_size(binary));
+    }
+}
+
+/* Without the maps, only its file can make up for the size that LLDB gives a module. Opening every
+ * file is costly, and other writers are known by Crashpad's stream or by sizes in whole pages. */
+static void correct_linux_sizes(usp_snapshot *snapshot, const usp_minidump *dump,
+                                const usp_dump_maps *maps) {
+    usp_cursor stream;
+    bool may_need_files =
+        maps->count == 0 && !usp_minidump_stream(dump, USP_MINIDUMP_CRASHPAD, &stream);
+    for (size_t i = 0; i < snapshot->modules.count; i++) {
+        usp_loaded_module *loaded = &snapshot->modules.items[i];
+        usp_dump_maps_widen(maps, loaded);
+        const usp_binary *binary = may_need_files && loaded->size % SMALLEST_PAGE != 0
+                                       ? usp_module_file(loaded->module, USP_ROLE_CODE)
+                                       : NULL;
+        if (binary)
+            loaded->size = usp_max(loaded->size, usp_image_size(binary));
+    }
 }
 
 void usp_dump_add_modules(usp_snapshot *snapshot, const usp_minidump *dump,
@@ -146,12 +157,14 @@ void usp_dump_add_modules(usp_snapshot *snapshot, const usp_minidump *dump,
     usp_minidump_list list = usp_minidump_list_of(dump, USP_MINIDUMP_MODULES);
     for (usp_minidump_module entry; usp_minidump_next_module(&list, &entry);) {
         usp_loaded_module loaded;
-        if (!declare(snapshot, &entry, is_from_wine, &loaded))
-            continue;
-        if (snapshot->system.os != USP_OS_WINDOWS && snapshot->system.os != USP_OS_MACOS)
-            complete_linux_module(snapshot, maps, &loaded);
-        usp_snapshot_add_image(snapshot, loaded);
+        if (declare(snapshot, &entry, is_from_wine, &loaded))
+            usp_snapshot_list_module(snapshot, loaded);
     }
     usp_dump_check_list(snapshot, &list);
+    if (snapshot->system.os != USP_OS_WINDOWS && snapshot->system.os != USP_OS_MACOS) {
+        find_vdso(snapshot);
+        correct_linux_sizes(snapshot, dump, maps);
+    }
+    usp_snapshot_map_listed(snapshot);
     add_unloaded(snapshot, dump);
 }
