@@ -45,20 +45,24 @@ static void warn_of(const usp_error *problem) {
         cli_warn("%s", usp_error_format(problem, message, sizeof message));
 }
 
-/* Says why names or lines may be missing. A debug file that is merely absent is no news. */
+/* A debug file that is merely absent is no news. True if there is one. */
+static bool warn_of_debug_file(usp_module *module, usp_role role) {
+    const usp_binary *file = usp_module_file(module, role);
+    const usp_search *search = usp_module_search(module, role);
+    if (file && &file->damage != usp_module_problem(module))
+        warn_of(&file->damage);
+    if (!file && search && search->problem.status != USP_E_MISSING)
+        warn_of(&search->problem);
+    return file != NULL;
+}
+
+/* Says why names or lines may be missing. */
 static void warn_of_problems(usp_module *module) {
-    const usp_error *problem = usp_module_problem(module);
-    warn_of(problem);
-    for (usp_role role = USP_ROLE_DWARF; role < USP_ROLE_COUNT; role++) {
-        const usp_binary *file = usp_module_file(module, role);
-        const usp_search *search = usp_module_search(module, role);
-        if (file && &file->damage != problem)
-            warn_of(&file->damage);
-        if (!file && search && search->problem.status != USP_E_MISSING)
-            warn_of(&search->problem);
-        if (file) /* the later ones may not have been looked for, which can mean a download */
-            break;
-    }
+    warn_of(usp_module_problem(module));
+    bool has_dwarf = warn_of_debug_file(module, USP_ROLE_DWARF);
+    bool has_pdb = warn_of_debug_file(module, USP_ROLE_PDB);
+    if (!has_dwarf && !has_pdb)
+        warn_of_debug_file(module, USP_ROLE_BREAKPAD);
     warn_of(usp_dwarf_problem(module));
 }
 

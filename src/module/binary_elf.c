@@ -10,7 +10,8 @@ enum {
     MAX_STUB_NAME_SIZE = 4096,
 };
 
-static usp_status read_segments(usp_binary *binary, const usp_elf *elf, usp_error *err) {
+static usp_status read_segments(usp_binary *binary, const usp_elf *elf, bool is_debug_only,
+                                usp_error *err) {
     uint64_t lowest = UINT64_MAX;
     for (size_t i = 0; i < elf->segments.count; i++) {
         usp_elf_segment load = usp_elf_segment_at(elf, i);
@@ -18,7 +19,9 @@ static usp_status read_segments(usp_binary *binary, const usp_elf *elf, usp_erro
             continue;
         if (binary->segments.count == MAX_LOAD_SEGMENTS)
             return usp_fail(err, USP_E_LIMIT, "has more than 256 loadable segments");
-        if (load.bytes.size < load.file_size)
+        if (is_debug_only) /* eu-strip leaves it the binary's headers, which describe other bytes */
+            load.bytes = (usp_bytes){0};
+        else if (load.bytes.size < load.file_size)
             usp_fail_at(&binary->damage, USP_E_MALFORMED, "ELF", elf->bytes.size,
                         "the file is cut short");
         lowest = usp_min(lowest, load.address);
@@ -63,14 +66,14 @@ static usp_status open_elf(usp_binary *binary, const usp_image_choice *choice, u
         return usp_fail(err, USP_E_UNSUPPORTED, "is a core, not a binary");
     if (elf->damage)
         usp_fail_at(&binary->damage, USP_E_MALFORMED, "ELF", elf->damage_offset, elf->damage);
-    USP_TRY(read_segments(binary, elf, err));
+    usp_elf_section text = {0};
+    bool is_debug_only = usp_elf_find_section(elf, ".text", &text) && text.type == USP_SHT_NOBITS;
+    USP_TRY(read_segments(binary, elf, is_debug_only, err));
     binary->cpu = elf->cpu;
     binary->word_size = elf->word_size;
     binary->entry = starts_processes(elf) ? elf->entry : 0;
     read_debug_link(binary, elf);
 
-    usp_elf_section text = {0};
-    bool is_debug_only = usp_elf_find_section(elf, ".text", &text) && text.type == USP_SHT_NOBITS;
     usp_identity_set_build_id(&binary->identity, usp_elf_build_id(elf));
     if (binary->identity.build_id_size == 0)
         identify_by_text(binary, text.bytes);

@@ -104,18 +104,19 @@ typedef struct supplement_link {
     const char *path;
     usp_bytes id;
     bool is_standard; /* so the id is a checksum in .debug_sup, and no build ID */
+    bool is_in_supplement;
 } supplement_link;
 
 static bool read_link(const usp_binary *binary, supplement_link *link) {
-    enum {
-        VERSION_AND_FLAG_SIZE = 3
-    };
     usp_section section;
     link->is_standard = usp_binary_section(binary, ".debug_sup", &section, NULL) == USP_OK;
     if (!link->is_standard && usp_binary_section(binary, ".gnu_debugaltlink", &section, NULL))
         return false;
     usp_cursor c = usp_cursor_over("supplement link", section.bytes);
-    usp_cursor_skip(&c, link->is_standard ? VERSION_AND_FLAG_SIZE : 0);
+    if (link->is_standard) {
+        usp_cursor_skip(&c, sizeof(uint16_t)); /* the version */
+        link->is_in_supplement = usp_cursor_u8(&c);
+    }
     link->path = usp_cursor_string(&c);
     link->id =
         usp_cursor_bytes(&c, link->is_standard ? usp_cursor_uleb128(&c) : usp_cursor_remaining(&c));
@@ -127,7 +128,7 @@ static usp_status load_supplement(usp_dwarf_file *supplement, const supplement_l
     USP_TRY(load_into(supplement, source, false, err));
     const usp_identity *identity = &supplement->binary->identity;
     supplement_link found = {.id = {identity->build_id, identity->build_id_size}};
-    if (wanted->is_standard && !read_link(supplement->binary, &found))
+    if (wanted->is_standard && !(read_link(supplement->binary, &found) && found.is_in_supplement))
         found.id = (usp_bytes){0};
     if (wanted->id.size && !(found.id.size == wanted->id.size &&
                              usp_bytes_start_with(found.id, wanted->id.data, wanted->id.size)))
