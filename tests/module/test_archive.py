@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 
+from support import minidump
 from support.run import compile_program, run, unspool
 from support.symbols import addresses, inspect
 
@@ -60,9 +61,8 @@ def test_errors_name_the_path_and_the_cause(apk, suffix, reason):
 
 def test_a_process_that_runs_code_from_the_archive(library, apk, tmp_path):
     address = addresses(library)["in_archive"]
-    listing = run("llvm-objdump-19", "-h", library).stdout
-    assert address == int(re.search(r"\.text +\w+ (\w+)", listing)[1], 16)
-    offset = int(re.search(r"\.text +\w+ +\w+ (\w+)", run("readelf", "-SW", library).stdout)[1], 16)
+    sections = run("readelf", "-SW", library).stdout
+    offset = int(re.search(rf"\.text +\w+ +0*{address:x} (\w+)", sections)[1], 16)
     assert offset != address
     offset += apk.read_bytes().index(library.read_bytes())
     command = [compile_program("maps_archive.c", tmp_path / "host"), apk, str(offset)]
@@ -71,3 +71,20 @@ def test_a_process_that_runs_code_from_the_archive(library, apk, tmp_path):
         report = json.loads(unspool("stack", "--json", "--pid", process.pid).stdout)
     frames = [(frame["module"], frame["function"]) for frame in report["threads"][0]["frames"]]
     assert frames[frames.index(("host", "main")) - 1] == ("libgame.so", "in_archive")
+
+
+@pytest.mark.parametrize("recorded", ["/data/app/base.apk", "/data/app/base.apk/libgame.so"])
+def test_a_minidump_finds_the_library_by_its_build_id(library, apk, tmp_path, recorded):
+    base = 0x7000_0000
+    context = bytearray(1232)
+    struct.pack_into("<I", context, 0x30, 0x10_0003)  # control and integer registers
+    struct.pack_into("<Q", context, 0xF8, base + addresses(library)["in_archive"])
+    dump = minidump.Minidump()
+    dump.set_system("linux", "amd64")
+    dump.set_entries(minidump.THREADS, minidump.THREAD, [(1, 0, 0, 0, 0, *dump.add(context))])
+    record = dump.add(b"LEpB" + bytes.fromhex(inspect(library)["Code id"]))
+    module = (base, 4 * PAGE, 0, dump.add_string(recorded), *record)
+    dump.set_entries(minidump.MODULES, minidump.MODULE, [module])
+    output = unspool("stack", "--json", "--symbols", apk, dump.write(tmp_path / "a.dmp")).stdout
+    frame = json.loads(output)["threads"][0]["frames"][0]
+    assert (frame["module"], frame["function"]) == ("libgame.so", "in_archive")
