@@ -1,7 +1,5 @@
 """The inspect command, as a user meets it."""
 
-import re
-
 import pytest
 
 from support.run import compile_program, run, unspool
@@ -16,8 +14,9 @@ def program(tmp_path):
 
 def test_identity_and_data(program):
     fields = inspect(program)
-    assert fields["Code id"] == re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
-    assert (fields["Format"], fields["CPU"], fields["Link address"]) == ("ELF", "x86_64", "0x400000")
+    assert f"Build ID: {fields['Code id']}\n" in run("readelf", "-n", program).stdout
+    assert (fields["Format"], fields["CPU"]) == ("ELF", "x86_64")
+    assert fields["Link address"] == "0x400000"
     assert fields["Unwind data"] == ".eh_frame, .eh_frame_hdr"
     assert fields["Debug data"] == ".debug_info, .debug_line"
 

@@ -106,7 +106,8 @@ static void walk_all(usp_walker *walker, const usp_address_space *space, const u
         check(usp_walker_walk(walker, &walk, &err), &err);
         printf("{\"end\": \"%s\", \"frames\": [", usp_end_name(walk.end));
         for (uint32_t i = 0; i < walk.frame_count; i++)
-            printf("%s{\"pc\": %" PRIu64 ", \"sp\": %" PRIu64 ", \"method\": \"%s\", \"exact\": %d}",
+            printf("%s{\"pc\": %" PRIu64 ", \"sp\": %" PRIu64
+                   ", \"method\": \"%s\", \"exact\": %d}",
                    i ? ", " : "", frames[i].pc, frames[i].sp, usp_method_name(frames[i].method),
                    (frames[i].flags & USP_FRAME_EXACT) != 0);
         printf("]");

@@ -33,9 +33,11 @@ static uint32_t start_of(const row_table *rows, size_t index) {
 /* The last row that starts at or before the offset, so the later of two that start together. */
 static bool find_row(const row_table *rows, uint64_t offset, size_t *index) {
     *index = 0;
+    if (rows->bytes.size == 0)
+        return false;
     for (size_t count = count_of(rows); count > 1; count -= count / 2)
         *index += start_of(rows, *index + count / 2) <= offset ? count / 2 : 0;
-    return count_of(rows) > 0 && start_of(rows, *index) <= offset;
+    return start_of(rows, *index) <= offset;
 }
 
 /* Reads an offset from `origin` and a count, each `width` bytes wide, and gives that array. */
