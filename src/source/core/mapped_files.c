@@ -42,9 +42,9 @@ static bool fits_headers(const usp_elf *elf, const usp_core_file *first,
     return fits && next->start - first->start < size;
 }
 
-static bool is_gap(const usp_core *core, const usp_core_file *file) {
+static bool may_be_gap(const usp_core *core, const usp_core_file *file) {
     const usp_core_segment *segment = usp_core_segment_at(core, file->start);
-    return segment && !segment->is_readable && !segment->is_executable;
+    return !segment || (!segment->is_readable && !segment->is_executable);
 }
 
 /* Without headers, an image goes on for as long as its segments' file offsets do not go back. */
@@ -62,7 +62,7 @@ static bool next_image(const usp_core *core, usp_core_files *files, image *found
         if (strcmp(next.path, first->path) != 0 || next.start < found->end ||
             !(has_headers ? fits_headers(&elf, first, &next) : next.file_offset >= last_offset))
             break;
-        last_offset = is_gap(core, &next) ? last_offset : next.file_offset;
+        last_offset = may_be_gap(core, &next) ? last_offset : next.file_offset;
         found->end = next.end;
         found->may_have_code |= may_be_code(core, &next);
     }
