@@ -9,13 +9,13 @@ static const char help[] =
     "A PERF_DATA of \"-\" is standard input.\n\n"
     "Examples:\n"
     "  perf record --call-graph dwarf,32768 -- ./server\n"
-    "  unspool report -o server.folded perf.data\n"
+    "  unspool report -o server.html perf.data\n"
     "  perf record --call-graph dwarf -o - -- ./server | unspool report -\n\n"
     "Options:\n"
-    "  -o, --output FILE  write the profile, as FILE.folded; may be repeated\n"
+    "  -o, --output FILE  write the profile; may be repeated\n"
     "  --no-inline        leave inlined calls out\n"
     "  --event NAME       the event to count; by default the first that has samples\n"
-    "  --kallsyms FILE    the recorded machine's /proc/kallsyms\n";
+    "  --kallsyms FILE    the recorded machine's /proc/kallsyms\n" CLI_OUTPUT_FORMATS_HELP;
 
 static void warn_of_damage(const usp_perf_session *session, const usp_error *cut) {
     char message[1024];

@@ -7,13 +7,15 @@
 /* Lines are gathered into large writes: the file can be tens of megabytes. */
 enum {
     BUFFER_SIZE = 128 << 10,
-    COUNT_SIZE = 16
+    COUNT_SIZE = 24
 };
 
 typedef struct writer {
     FILE *out;
     const usp_profile *profile;
-    bool *is_plain; /* for each frame: its name needs no cleaning */
+    const usp_call_tree *tree; /* whose frames are names */
+    size_t column;
+    bool *is_plain; /* for each name: it needs no cleaning */
     USP_VECTOR(uint32_t) stack;
     size_t used;
     char buffer[BUFFER_SIZE];
@@ -25,11 +27,11 @@ static void flush(writer *w) {
 }
 
 /* Leaves room for the count. */
-static void write_name(writer *w, uint32_t frame) {
-    usp_bytes name = w->profile->names.entries.items[frame];
-    if (!w->is_plain[frame] || w->used + name.size + COUNT_SIZE > BUFFER_SIZE)
+static void write_name(writer *w, uint32_t number) {
+    usp_bytes name = w->profile->text.entries.items[number];
+    if (!w->is_plain[number] || w->used + name.size + COUNT_SIZE > BUFFER_SIZE)
         flush(w);
-    if (!w->is_plain[frame] || name.size + COUNT_SIZE > BUFFER_SIZE) {
+    if (!w->is_plain[number] || name.size + COUNT_SIZE > BUFFER_SIZE) {
         usp_write_plain(w->out, (const char *)name.data, ";");
         return;
     }
@@ -37,8 +39,8 @@ static void write_name(writer *w, uint32_t frame) {
     w->used += name.size;
 }
 
-static bool write_stack(writer *w, uint32_t leaf) {
-    const usp_call_tree *tree = &w->profile->tree;
+static bool write_stack(writer *w, uint32_t leaf, uint64_t weight) {
+    const usp_call_tree *tree = w->tree;
     for (uint32_t node = leaf; node != USP_NO_NODE; node = tree->nodes.items[node].parent)
         if (!usp_vector_push(tree->allocator, &w->stack, tree->nodes.items[node].frame))
             return false;
@@ -46,20 +48,29 @@ static bool write_stack(writer *w, uint32_t leaf) {
         write_name(w, w->stack.items[--w->stack.count]);
         w->buffer[w->used++] = w->stack.count ? ';' : ' ';
     }
-    w->used += (size_t)snprintf(w->buffer + w->used, COUNT_SIZE - 1, "%" PRIu32 "\n",
-                                tree->nodes.items[leaf].samples);
+    w->used += (size_t)snprintf(w->buffer + w->used, COUNT_SIZE - 1, "%" PRIu64 "\n", weight);
     return true;
 }
 
 static bool write_stacks(writer *w) {
-    const usp_profile *profile = w->profile;
-    for (uint32_t frame = 0; frame < profile->frames.count; frame++)
-        w->is_plain[frame] = usp_is_plain(usp_profile_name(profile, frame), ";");
-    for (uint32_t node = 0; node < profile->tree.nodes.count; node++)
-        if (profile->tree.nodes.items[node].samples && !write_stack(w, node))
+    for (uint32_t name = 0; name < w->profile->text.entries.count; name++)
+        w->is_plain[name] = usp_is_plain(usp_profile_text(w->profile, name), ";");
+    for (uint32_t node = 0; node < w->tree->nodes.count; node++) {
+        const uint64_t *values = usp_call_tree_values(w->tree, node);
+        if (values && values[w->column] && !write_stack(w, node, values[w->column]))
             return false;
+    }
     flush(w);
     return true;
+}
+
+static bool merge_by_name(const usp_profile *profile, usp_call_tree *merged) {
+    uint32_t *names = usp_alloc(merged->allocator, profile->frames.count, sizeof *names);
+    for (size_t i = 0; names && i < profile->frames.count; i++)
+        names[i] = profile->frames.items[i].name;
+    bool has_memory = names && usp_profile_merge_frames(profile, names, merged);
+    usp_free(merged->allocator, names);
+    return has_memory;
 }
 
 usp_status usp_write_folded(FILE *out, const usp_profile *profile, usp_error *err) {
@@ -67,10 +78,16 @@ usp_status usp_write_folded(FILE *out, const usp_profile *profile, usp_error *er
     writer *w = usp_alloc(allocator, 1, sizeof *w);
     if (!w)
         return usp_fail_memory(err);
+    usp_call_tree merged = {.allocator = allocator, .column_count = 1};
+    bool is_by_name = profile->detail == USP_DETAIL_NAMES;
     w->out = out;
     w->profile = profile;
-    w->is_plain = usp_alloc(allocator, profile->frames.count, sizeof *w->is_plain);
-    bool has_memory = w->is_plain && write_stacks(w);
+    w->tree = is_by_name ? &profile->tree : &merged;
+    w->column = is_by_name ? profile->main_column : 0;
+    w->is_plain = usp_alloc(allocator, profile->text.entries.count, sizeof *w->is_plain);
+    bool has_memory =
+        w->is_plain && (is_by_name || merge_by_name(profile, &merged)) && write_stacks(w);
+    usp_call_tree_deinit(&merged);
     usp_vector_deinit(allocator, &w->stack);
     usp_free(allocator, w->is_plain);
     usp_free(allocator, w);

@@ -1,9 +1,9 @@
 #include "base/text.h"
 #include "output/profile_formats.h"
 #include "output/text.h"
+#include "profile/hottest.h"
 
 enum {
-    HOT_FUNCTIONS = 15,
     LONGEST_NAME = 100, /* bytes */
     MODULES_FOR_A_REASON = 3,
     MESSAGE_SIZE = 1024,
@@ -14,10 +14,6 @@ typedef struct summary {
     const usp_profile *profile;
     const char *bold, *faint, *plain;
 } summary;
-
-static double share(const summary *s, uint64_t samples) {
-    return 100.0 * (double)samples / (double)s->profile->sample_count;
-}
 
 static void write_name(FILE *out, const char *name) {
     if (strlen(name) <= LONGEST_NAME) {
@@ -33,19 +29,21 @@ static void write_name(FILE *out, const char *name) {
 }
 
 static void write_hottest(const summary *s) {
-    usp_hot_function hottest[HOT_FUNCTIONS];
-    size_t count = usp_profile_hottest(s->profile, hottest, HOT_FUNCTIONS);
-    if (count == 0)
+    const usp_profile *profile = s->profile;
+    usp_hottest hottest;
+    if (!usp_profile_find_hottest(profile, &hottest) || hottest.count == 0)
         return;
+    double percent = 100.0 / (double)hottest.whole;
     fprintf(s->out, "%s  Self   Total  Function%s\n", s->bold, s->plain);
-    for (size_t i = 0; i < count; i++) {
-        fprintf(s->out, "%5.1f%%  %5.1f%%  ", share(s, hottest[i].self),
-                share(s, hottest[i].total));
-        write_name(s->out, usp_profile_name(s->profile, hottest[i].frame));
-        const char *module = s->profile->frames.items[hottest[i].frame].module;
-        if (module) {
+    for (size_t i = 0; i < hottest.count; i++) {
+        const usp_hot_function *function = &hottest.functions[i];
+        fprintf(s->out, "%5.1f%%  %5.1f%%  ", (double)function->self * percent,
+                (double)function->total * percent);
+        write_name(s->out, usp_profile_text(profile, function->name));
+        if (function->module != USP_NO_OWNER) {
             fprintf(s->out, "  %s(", s->faint);
-            write_name(s->out, module);
+            write_name(s->out,
+                       usp_profile_text(profile, profile->modules.items[function->module].name));
             fprintf(s->out, ")%s", s->plain);
         }
         fputc('\n', s->out);

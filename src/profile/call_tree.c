@@ -67,19 +67,30 @@ bool usp_call_tree_descend(usp_call_tree *tree, uint32_t *node, uint32_t frame) 
     return true;
 }
 
-void usp_call_tree_count(usp_call_tree *tree, uint32_t node, uint32_t samples) {
-    uint32_t *total = &tree->nodes.items[node].samples;
-    *total = (uint32_t)usp_min((uint64_t)*total + samples, UINT32_MAX);
+bool usp_call_tree_add(usp_call_tree *tree, uint32_t node, const uint64_t *values) {
+    uint32_t *row = &tree->nodes.items[node].row;
+    size_t columns = tree->column_count;
+    if (*row == 0) {
+        if (!usp_vector_reserve(tree->allocator, &tree->values, tree->values.count + columns))
+            return false;
+        memset(tree->values.items + tree->values.count, 0, columns * sizeof *values);
+        tree->values.count += columns;
+        *row = (uint32_t)(tree->values.count / columns);
+    }
+    for (size_t i = 0; i < columns; i++)
+        tree->values.items[(*row - 1) * columns + i] += values[i];
+    return true;
 }
 
 void usp_call_tree_clear(usp_call_tree *tree) {
-    tree->nodes.count = tree->used_slots = 0;
+    tree->nodes.count = tree->values.count = tree->used_slots = 0;
     if (tree->slots)
         memset(tree->slots, 0, tree->slot_count * sizeof *tree->slots);
 }
 
 void usp_call_tree_deinit(usp_call_tree *tree) {
     usp_vector_deinit(tree->allocator, &tree->nodes);
+    usp_vector_deinit(tree->allocator, &tree->values);
     usp_free(tree->allocator, tree->slots);
-    *tree = (usp_call_tree){.allocator = tree->allocator};
+    *tree = (usp_call_tree){.allocator = tree->allocator, .column_count = tree->column_count};
 }

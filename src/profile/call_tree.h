@@ -1,5 +1,5 @@
 /* Stacks of numbered frames, with their common outer parts shared. A node is a frame under a
- * parent, and comes after that parent. Start one as `(usp_call_tree){.allocator = allocator}`. */
+ * parent, and comes after that parent. Start one with its allocator and column count set. */
 #ifndef USP_PROFILE_CALL_TREE_H
 #define USP_PROFILE_CALL_TREE_H
 
@@ -10,13 +10,15 @@
 typedef struct usp_call_node {
     uint32_t parent; /* USP_NO_NODE for an outermost one */
     uint32_t frame;
-    uint32_t samples;     /* whose stack ends here; it stops at its maximum */
+    uint32_t row;         /* 1 + the index of its values; 0 if no stack ends here */
     uint32_t first_child; /* 0 if it has none */
 } usp_call_node;
 
 typedef struct usp_call_tree {
     const usp_allocator *allocator;
+    size_t column_count; /* how many values a stack has */
     USP_VECTOR(usp_call_node) nodes;
+    USP_VECTOR(uint64_t) values;
     /* A hash table of 1 + a node's index, for those that are no first child. Most nodes are. */
     uint32_t *slots;
     size_t slot_count, used_slots;
@@ -25,7 +27,14 @@ typedef struct usp_call_tree {
 /* Moves `*node` to its child for `frame`, which is added if need be. False when memory runs out. */
 bool usp_call_tree_descend(usp_call_tree *tree, uint32_t *node, uint32_t frame);
 
-void usp_call_tree_count(usp_call_tree *tree, uint32_t node, uint32_t samples);
+/* Adds to the values of the stack that ends at `node`. False when memory runs out. */
+bool usp_call_tree_add(usp_call_tree *tree, uint32_t node, const uint64_t *values);
+
+/* NULL if no stack ends there. */
+static inline const uint64_t *usp_call_tree_values(const usp_call_tree *tree, uint32_t node) {
+    uint32_t row = tree->nodes.items[node].row;
+    return row ? &tree->values.items[(row - 1) * tree->column_count] : NULL;
+}
 
 /* Keeps its memory. */
 void usp_call_tree_clear(usp_call_tree *tree);

@@ -1,88 +1,122 @@
 #include "profile/profile.h"
 
+#include "base/text.h"
+
+_Static_assert(sizeof(usp_profile_frame) == 8 + 4 * 4 + 8, "padding would be compared");
+
 const char *usp_sample_end_name(unsigned end) {
     if (end == USP_END_OF_CHAIN)
         return "frame pointers ran out";
     return end == USP_END_NOT_RECORDED ? "no stack recorded" : usp_end_name((usp_end)end);
 }
 
-void usp_profile_init(usp_profile *profile, const usp_allocator *allocator) {
-    *profile = (usp_profile){.tree.allocator = allocator};
-    usp_interner_init(&profile->names, allocator);
+bool usp_profile_init(usp_profile *profile, const usp_allocator *allocator,
+                      usp_profile_detail detail) {
+    static const usp_profile_column samples = {"samples", "count"};
+    *profile = (usp_profile){
+        .detail = detail, .tree = {.allocator = allocator, .column_count = 1}, .columns = &samples};
+    usp_interner_init(&profile->text, allocator);
+    usp_interner_init(&profile->frame_numbers, allocator);
+    usp_interner_init(&profile->thread_numbers, allocator);
+    uint32_t empty = 0;
+    return usp_interner_add_string(&profile->text, "", &empty);
 }
 
 void usp_profile_deinit(usp_profile *profile) {
     const usp_allocator *allocator = profile->tree.allocator;
     usp_call_tree_deinit(&profile->tree);
-    usp_interner_deinit(&profile->names);
+    usp_interner_deinit(&profile->text);
+    usp_interner_deinit(&profile->frame_numbers);
+    usp_interner_deinit(&profile->thread_numbers);
     usp_vector_deinit(allocator, &profile->frames);
+    usp_vector_deinit(allocator, &profile->modules);
+    usp_vector_deinit(allocator, &profile->threads);
+    usp_vector_deinit(allocator, &profile->timeline);
     usp_vector_deinit(allocator, &profile->endings);
     usp_vector_deinit(allocator, &profile->problems);
 }
 
-bool usp_profile_add_frame(usp_profile *profile, const char *name, const char *module,
-                           uint32_t *frame) {
-    if (!usp_vector_reserve(profile->tree.allocator, &profile->frames, profile->frames.count + 1) ||
-        !usp_interner_add_string(&profile->names, name, frame))
-        return false;
-    if (*frame == profile->frames.count)
-        profile->frames.items[profile->frames.count++] = (usp_profile_frame){0};
-    if (module)
-        usp_profile_note_module(profile, *frame, module);
+bool usp_profile_add_text(usp_profile *profile, const char *text, uint32_t *number) {
+    *number = 0;
+    return !text || usp_interner_add_string(&profile->text, text, number);
+}
+
+bool usp_profile_add_module(usp_profile *profile, const char *name, usp_profile_module module,
+                            uint32_t *owner) {
+    *owner = (uint32_t)profile->modules.count;
+    return usp_profile_add_text(profile, name, &module.name) &&
+           usp_vector_push(profile->tree.allocator, &profile->modules, module);
+}
+
+/* A frame's number is its name's. Text that names no frame has an unused one. */
+static bool add_by_name(usp_profile *profile, usp_profile_frame frame) {
+    const usp_profile_frame unused = {.owner = USP_NO_OWNER, .kind = USP_FRAME_IS_MARK};
+    while (profile->frames.count <= frame.name)
+        if (!usp_vector_push(profile->tree.allocator, &profile->frames, unused))
+            return false;
+    usp_profile_frame *known = &profile->frames.items[frame.name];
+    if (!usp_frame_is_code(known))
+        *known = (usp_profile_frame){.name = frame.name, .owner = frame.owner, .kind = frame.kind};
+    else if (usp_frame_is_code(&frame) && known->owner != frame.owner)
+        known->owner = USP_NO_OWNER;
     return true;
 }
 
-void usp_profile_note_module(usp_profile *profile, uint32_t frame, const char *module) {
-    usp_profile_frame *known = &profile->frames.items[frame];
-    if (!known->is_function)
-        *known = (usp_profile_frame){true, module};
-    else if (known->module && known->module != module && strcmp(known->module, module) != 0)
-        known->module = NULL;
-}
-
-/* Returns the new count. */
-static size_t insert_by_self(usp_hot_function *hottest, size_t count, size_t capacity,
-                             usp_hot_function function) {
-    size_t at = count;
-    for (; at > 0 && hottest[at - 1].self < function.self; at--)
-        if (at < capacity)
-            hottest[at] = hottest[at - 1];
-    if (at < capacity)
-        hottest[at] = function;
-    return count < capacity ? count + 1 : count;
-}
-
-/* `masks` has room for one for each node: the hot functions that its stack holds, as bits. */
-static void add_totals(const usp_profile *profile, usp_hot_function *hottest, size_t count,
-                       uint32_t *masks, uint64_t *bit_of_frame) {
-    memset(bit_of_frame, 0, profile->frames.count * sizeof *bit_of_frame);
-    for (size_t i = 0; i < count; i++)
-        bit_of_frame[hottest[i].frame] = usp_bit((unsigned)i);
-    for (size_t i = 0; i < profile->tree.nodes.count; i++) {
-        const usp_call_node *node = &profile->tree.nodes.items[i];
-        bool is_process = node->parent == USP_NO_NODE;
-        masks[i] = is_process ? 0 : masks[node->parent] | (uint32_t)bit_of_frame[node->frame];
-        for (uint32_t left = node->samples ? masks[i] : 0; left; left &= left - 1)
-            hottest[usp_lowest_bit(left)].total += node->samples;
+bool usp_profile_add_frame(usp_profile *profile, usp_profile_frame frame, uint32_t *number) {
+    if (profile->detail == USP_DETAIL_NAMES) {
+        *number = frame.name;
+        return add_by_name(profile, frame);
     }
+    if (!usp_vector_reserve(profile->tree.allocator, &profile->frames, profile->frames.count + 1) ||
+        !usp_interner_add(&profile->frame_numbers, &frame, sizeof frame, number))
+        return false;
+    if (*number == profile->frames.count)
+        profile->frames.items[profile->frames.count++] = frame;
+    return true;
 }
 
-size_t usp_profile_hottest(const usp_profile *profile, usp_hot_function *hottest, size_t capacity) {
-    const usp_allocator *allocator = profile->tree.allocator;
-    uint64_t *by_frame = usp_alloc(allocator, profile->frames.count, sizeof *by_frame);
-    uint32_t *masks = usp_alloc(allocator, profile->tree.nodes.count, sizeof *masks);
-    capacity = (size_t)usp_min(capacity, 8 * sizeof *masks);
-    size_t count = 0;
-    if (by_frame && masks) {
-        for (size_t i = 0; i < profile->tree.nodes.count; i++)
-            by_frame[profile->tree.nodes.items[i].frame] += profile->tree.nodes.items[i].samples;
-        for (uint32_t frame = 0; frame < profile->frames.count; frame++)
-            if (by_frame[frame] && profile->frames.items[frame].is_function)
-                count = insert_by_self(hottest, count, capacity,
-                                       (usp_hot_function){frame, by_frame[frame], 0});
-        add_totals(profile, hottest, count, masks, by_frame);
+static bool find_thread(usp_profile *profile, usp_profile_thread thread, const char *name,
+                        uint32_t *index) {
+    if (!usp_vector_reserve(profile->tree.allocator, &profile->threads,
+                            profile->threads.count + 1) ||
+        !usp_interner_add(&profile->thread_numbers, &thread, sizeof thread, index))
+        return false;
+    if (*index == profile->threads.count)
+        profile->threads.items[profile->threads.count++] = thread;
+    return usp_profile_add_text(profile, name, &profile->threads.items[*index].name);
+}
+
+bool usp_profile_add_thread(usp_profile *profile, uint32_t pid, uint32_t tid,
+                            const char *process_name, const char *name, uint32_t *number) {
+    usp_profile_frame frame = {.owner = USP_NO_OWNER, .kind = USP_FRAME_IS_THREAD};
+    process_name = process_name[0] ? process_name : "[unknown]";
+    return usp_profile_add_text(profile, process_name, &frame.name) &&
+           (profile->detail == USP_DETAIL_NAMES ||
+            find_thread(profile, (usp_profile_thread){pid, tid, frame.name, 0},
+                        name && name[0] ? name : process_name, &frame.owner)) &&
+           usp_profile_add_frame(profile, frame, number);
+}
+
+bool usp_profile_add_mark(usp_profile *profile, const char *reason, uint32_t *number) {
+    char name[128];
+    usp_format(name, sizeof name, "[incomplete: %s]", reason);
+    usp_profile_frame frame = {.owner = USP_NO_OWNER, .kind = USP_FRAME_IS_MARK};
+    return usp_profile_add_text(profile, name, &frame.name) &&
+           usp_profile_add_frame(profile, frame, number);
+}
+
+bool usp_profile_merge_frames(const usp_profile *profile, const uint32_t *replacements,
+                              usp_call_tree *merged) {
+    const usp_call_tree *tree = &profile->tree;
+    uint32_t *merged_nodes = usp_alloc(tree->allocator, tree->nodes.count, sizeof *merged_nodes);
+    bool has_memory = merged_nodes != NULL;
+    for (uint32_t i = 0; has_memory && i < tree->nodes.count; i++) {
+        const usp_call_node *node = &tree->nodes.items[i];
+        uint64_t weight = usp_profile_weight(profile, i);
+        merged_nodes[i] = node->parent == USP_NO_NODE ? USP_NO_NODE : merged_nodes[node->parent];
+        has_memory = usp_call_tree_descend(merged, &merged_nodes[i], replacements[node->frame]) &&
+                     (weight == 0 || usp_call_tree_add(merged, merged_nodes[i], &weight));
     }
-    usp_free(allocator, by_frame);
-    usp_free(allocator, masks);
-    return count;
+    usp_free(tree->allocator, merged_nodes);
+    return has_memory;
 }

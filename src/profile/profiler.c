@@ -3,6 +3,7 @@
  * long as can be: reading debug information would let the buffers overflow. */
 #include "profile/profiler.h"
 
+#include "base/sorted.h"
 #include "module/context.h"
 #include "profile/namer.h"
 #include "profile/user_stack.h"
@@ -25,11 +26,17 @@ typedef struct trail_step {
     uint32_t location, node;
 } trail_step;
 
+/* It has no padding, and is compared as bytes. */
+typedef struct trail_owner {
+    const char *process_name; /* NULL if there is no trail */
+    const char *thread_name;
+    uint32_t pid, tid;
+    uint64_t generation;
+} trail_owner;
+
 /* The way that a sample took down the tree. The next one mostly starts the same way. */
 typedef struct trail {
-    const char *name; /* of its process; NULL if there is no trail */
-    uint32_t pid;
-    uint64_t generation;
+    trail_owner owner;
     uint32_t start;               /* the node above its functions */
     USP_VECTOR(trail_step) steps; /* outermost first */
 } trail;
@@ -47,7 +54,9 @@ struct usp_profiler {
     size_t most_unnamed_nodes;
     usp_call_tree unnamed;
     trail trails[USP_SAMPLE_END_COUNT];
-    usp_map endings; /* samples by region and end */
+    uint64_t first_time;
+    size_t named_times; /* later entries of the timeline refer to unnamed nodes */
+    usp_map endings;    /* samples by region and end */
     usp_namer namer;
     usp_profile profile;
     usp_locations locations;
@@ -59,38 +68,35 @@ static usp_status descend(usp_profiler *profiler, uint32_t *node, uint32_t locat
                                                                      : usp_fail_memory(err);
 }
 
-static usp_status descend_to_label(usp_profiler *profiler, uint32_t *node, const char *label,
-                                   usp_error *err) {
+static bool descend_to_label(usp_profiler *profiler, uint32_t *node, uint32_t frame) {
     usp_region labels = {.kind = USP_REGION_LABELS, .of.bits = 0};
-    uint32_t frame = 0;
     uint32_t location = 0;
-    if (!usp_profile_add_frame(&profiler->profile, label, NULL, &frame) ||
-        !usp_locations_in_region(&profiler->locations, labels, frame, &location))
-        return usp_fail_memory(err);
-    return descend(profiler, node, location, err);
+    return usp_locations_in_region(&profiler->locations, labels, frame, &location) &&
+           usp_call_tree_descend(&profiler->unnamed, node, location);
 }
 
-/* Makes the trail for this end lead to the sample's process. */
-static usp_status start_trail(usp_profiler *profiler, const usp_process *process, unsigned end,
-                              usp_error *err) {
+/* Makes the trail for this end lead to the sample's thread. */
+static bool start_trail(usp_profiler *profiler, const usp_sample *sample, unsigned end) {
+    usp_profile *profile = &profiler->profile;
+    const usp_process *process = sample->process;
+    trail_owner owner = {process->name, NULL, process->pid, 0, process->space->table->generation};
+    if (profile->detail != USP_DETAIL_NAMES) {
+        owner.thread_name = sample->thread_name;
+        owner.tid = sample->tid;
+    }
     trail *t = &profiler->trails[end];
-    uint64_t generation = process->space->table->generation;
-    if (t->name == process->name && t->pid == process->pid && t->generation == generation)
-        return USP_OK;
-    t->name = NULL;
+    if (memcmp(&t->owner, &owner, sizeof owner) == 0)
+        return true;
+    t->owner = owner;
     t->steps.count = 0;
     t->start = USP_NO_NODE;
-    USP_TRY(
-        descend_to_label(profiler, &t->start, process->name[0] ? process->name : "[unknown]", err));
-    if (end != USP_END_ROOT) {
-        char mark[64];
-        usp_format(mark, sizeof mark, "[incomplete: %s]", usp_sample_end_name(end));
-        USP_TRY(descend_to_label(profiler, &t->start, mark, err));
-    }
-    t->name = process->name;
-    t->pid = process->pid;
-    t->generation = generation;
-    return USP_OK;
+    uint32_t frame = 0;
+    return usp_profile_add_thread(profile, owner.pid, owner.tid, owner.process_name,
+                                  owner.thread_name, &frame) &&
+           descend_to_label(profiler, &t->start, frame) &&
+           (end == USP_END_ROOT ||
+            (usp_profile_add_mark(profile, usp_sample_end_name(end), &frame) &&
+             descend_to_label(profiler, &t->start, frame)));
 }
 
 static bool find_location(usp_profiler *profiler, const usp_sample *sample, uint64_t address,
@@ -157,6 +163,16 @@ static bool note_ending(usp_profiler *profiler, const trail *t, unsigned end) {
     return samples != NULL;
 }
 
+static bool note_time(usp_profiler *profiler, uint64_t time, uint32_t node) {
+    usp_profile *profile = &profiler->profile;
+    if (profile->sample_count == 0)
+        profiler->first_time = time;
+    if (time > profiler->first_time)
+        profile->duration_ns = usp_max(profile->duration_ns, time - profiler->first_time);
+    return profile->detail != USP_DETAIL_TIMELINE ||
+           usp_vector_push(profiler->allocator, &profile->timeline, (usp_timed_sample){time, node});
+}
+
 static bool uses_frame_pointer(const usp_walk *walk) {
     for (size_t i = 0; i < walk->frame_count; i++)
         if (walk->frames[i].method == USP_METHOD_FRAME_POINTER)
@@ -168,13 +184,15 @@ static usp_status count_sample(usp_profiler *profiler, const usp_sample *sample,
                                usp_error *err) {
     unsigned end = usp_sample_settle_stack(sample, profiler->session->description.machine, walk);
     trail *t = &profiler->trails[end];
-    USP_TRY(start_trail(profiler, sample->process, end, err));
+    if (!start_trail(profiler, sample, end))
+        return usp_fail_memory(err);
     USP_TRY(follow_user_stack(profiler, t, sample, walk, err));
     uint32_t node = t->steps.count ? t->steps.items[t->steps.count - 1].node : t->start;
     USP_TRY(descend_kernel_stack(profiler, &node, sample, err));
-    if (!note_ending(profiler, t, end))
+    const uint64_t one = 1;
+    if (!note_ending(profiler, t, end) || !note_time(profiler, sample->time, node) ||
+        !usp_call_tree_add(&profiler->unnamed, node, &one))
         return usp_fail_memory(err);
-    usp_call_tree_count(&profiler->unnamed, node, 1);
     profiler->profile.sample_count++;
     profiler->profile.samples_by_end[end]++;
     profiler->profile.samples_by_frame_pointer += uses_frame_pointer(walk);
@@ -184,16 +202,19 @@ static usp_status count_sample(usp_profiler *profiler, const usp_sample *sample,
 static void clear_unnamed(usp_profiler *profiler) {
     usp_call_tree_clear(&profiler->unnamed);
     for (size_t end = 0; end < USP_SAMPLE_END_COUNT; end++)
-        profiler->trails[end].name = NULL;
+        profiler->trails[end].owner.process_name = NULL;
     if (profiler->locations.pages.count >= MAX_PAGES)
         usp_locations_forget_pages(&profiler->locations);
 }
 
 static usp_status name_unnamed(usp_profiler *profiler, usp_error *err) {
-    usp_status status = usp_namer_add_tree(&profiler->namer, &profiler->profile,
-                                           &profiler->locations, &profiler->unnamed, err);
+    USP_TRY(usp_namer_add_tree(&profiler->namer, &profiler->locations, &profiler->unnamed, err));
+    for (; profiler->named_times < profiler->profile.timeline.count; profiler->named_times++) {
+        uint32_t *node = &profiler->profile.timeline.items[profiler->named_times].node;
+        *node = profiler->unnamed.nodes.items[*node].frame;
+    }
     clear_unnamed(profiler);
-    return status;
+    return USP_OK;
 }
 
 /* "cycles" also picks "cycles:u" and "cycles/period=1000/". */
@@ -213,7 +234,8 @@ static void choose_event(usp_profiler *profiler, size_t event) {
     usp_map_deinit(&profiler->endings);
     usp_profile *profile = &profiler->profile;
     usp_call_tree_clear(&profile->tree);
-    profile->sample_count = profile->samples_by_frame_pointer = 0;
+    profile->sample_count = profile->samples_by_frame_pointer = profile->duration_ns = 0;
+    profile->timeline.count = profiler->named_times = 0;
     memset(profile->samples_by_end, 0, sizeof profile->samples_by_end);
 }
 
@@ -256,8 +278,12 @@ static usp_status consume(void *state, usp_sample *samples, size_t count, usp_er
 static usp_status start(usp_profiler *profiler, const usp_profiler_options *options,
                         usp_error *err) {
     usp_perf_session *session = profiler->session;
+    if (!usp_profile_init(&profiler->profile, profiler->allocator, options->detail))
+        return usp_fail_memory(err);
+    usp_code_lists lists;
+    usp_code_lists_init(&lists, session->processes.mapper.context, session, options->kallsyms);
     USP_TRY(
-        usp_namer_init(&profiler->namer, session, options->with_inlines, options->kallsyms, err));
+        usp_namer_init(&profiler->namer, &profiler->profile, lists, options->with_inlines, err));
     USP_TRY(usp_walker_create(session->processes.mapper.context, NULL, &profiler->walker, err));
     profiler->frames = usp_resize(profiler->allocator, NULL, (size_t)USP_SAMPLE_BATCH * MAX_FRAMES,
                                   sizeof *profiler->frames);
@@ -280,7 +306,7 @@ usp_status usp_profiler_create(usp_perf_session *session, const usp_profiler_opt
     created->event = NO_EVENT;
     created->most_unnamed_nodes =
         session->processes.are_live ? MAX_UNNAMED_NODES_WHILE_LIVE : MAX_UNNAMED_NODES;
-    usp_profile_init(&created->profile, allocator);
+    created->unnamed.column_count = 1;
     usp_locations_init(&created->locations, allocator);
     usp_status status = start(created, options, err);
     if (status == USP_OK)
@@ -341,12 +367,14 @@ usp_status usp_profiler_finish(usp_profiler *profiler, const usp_profile **profi
                                usp_error *err) {
     USP_TRY(settle_event(profiler, err));
     USP_TRY(name_unnamed(profiler, err));
-    if (!list_endings(profiler))
+    if (!list_endings(profiler) ||
+        !usp_vector_sort(profiler->allocator, &profiler->profile.timeline))
         return usp_fail_memory(err);
     const usp_perf_session *session = profiler->session;
     const usp_perf_event *event = &session->description.events.items[profiler->event];
     usp_profile *finished = &profiler->profile;
     finished->event = event->name;
+    finished->interval_ns = event->attributes.interval_ns;
     finished->excludes_kernel = event->attributes.excludes_kernel;
     finished->other_event_samples = session->sample_count - finished->sample_count;
     finished->lost_samples = usp_perf_session_lost(session);

@@ -12,6 +12,7 @@ typedef struct usp_profiler_options {
     const char *event; /* by default the first that has samples */
     const char *kallsyms;
     bool with_inlines;
+    usp_profile_detail detail;
 } usp_profiler_options;
 
 /* Becomes the session's sink. The session must outlive the profiler. */

@@ -18,7 +18,10 @@ typedef struct usp_process {
 
 typedef struct usp_sample {
     const usp_process *process;
-    size_t event; /* an index into the recording's events */
+    uint32_t tid;
+    const char *thread_name; /* NULL if it is not known; lasts as long as the source */
+    uint64_t time;           /* in nanoseconds, from any start */
+    size_t event;            /* an index into the recording's events */
 
     uint64_t pc; /* where it was taken */
     bool is_in_kernel;

@@ -17,14 +17,13 @@ static const char help[] =
     "  unspool record -F 4000 -o build.folded -- make -j8\n"
     "  unspool record --pid 4242 --duration 10\n\n"
     "Options:\n"
-    "  -o, --output FILE    write the profile, as FILE.folded; may be repeated\n"
-    "                       (default: profile.folded)\n"
+    "  -o, --output FILE    write the profile; may be repeated (default: profile.html)\n"
     "  -F, --frequency HZ   samples for each second of CPU time (default: 1000)\n"
     "  -p, --pid PID        sample a running process\n"
     "  --duration SECONDS   with --pid: stop after this long\n"
     "  --stack-size BYTES   how much of the stack a sample sees, up to 65528\n"
     "                       (default: as much as the buffers allow)\n"
-    "  --no-inline          leave inlined calls out\n";
+    "  --no-inline          leave inlined calls out\n" CLI_OUTPUT_FORMATS_HELP;
 
 enum {
     DEFAULT_FREQUENCY = 1000,
@@ -139,7 +138,7 @@ static int record(cli_call *call, recording *r) {
         return call->exit_status;
     usp_error err;
     cli_words *outputs = &r->profiling.outputs;
-    if (outputs->count == 0 && !usp_vector_push(NULL, outputs, "profile.folded")) {
+    if (outputs->count == 0 && !usp_vector_push(NULL, outputs, "profile.html")) {
         usp_fail_memory(&err);
         return cli_fail(&err);
     }

@@ -30,6 +30,7 @@ enum {
 };
 enum {
     FLAG_EXCLUDE_KERNEL = 1 << 5,
+    FLAG_FREQUENCY = 1 << 10,
     FLAG_SAMPLE_ID_ALL = 1 << 18
 };
 enum {
@@ -41,6 +42,9 @@ enum {
     TYPE_HARDWARE,
     TYPE_SOFTWARE
 };
+enum {
+    SOFTWARE_TASK_CLOCK = 1
+}; /* after the CPU clock */
 enum {
     WORD = 8,
     FIRST_ATTRIBUTES_SIZE = 64,
@@ -63,13 +67,19 @@ void usp_perf_read_attributes(usp_cursor *c, usp_perf_attributes *attributes) {
     /* Fields that an old version lacks read as 0. */
     usp_cursor fields = usp_cursor_split(c, size - 8);
     attributes->config = usp_cursor_u64(&fields);
-    usp_cursor_skip(&fields, WORD); /* period or frequency */
+    uint64_t period_or_frequency = usp_cursor_u64(&fields);
     attributes->sample_type = usp_cursor_u64(&fields);
     attributes->read_format = usp_cursor_u64(&fields);
     uint64_t flags = usp_cursor_u64(&fields);
     usp_cursor_skip(&fields, 3 * WORD); /* wake-up, breakpoint or further configuration */
     attributes->branch_sample_type = usp_cursor_u64(&fields);
     attributes->user_registers = usp_cursor_u64(&fields);
+    bool is_clock = attributes->type == TYPE_SOFTWARE && attributes->config <= SOFTWARE_TASK_CLOCK;
+    bool is_cycles = attributes->type == TYPE_HARDWARE && (uint32_t)attributes->config == 0;
+    if (!(flags & FLAG_FREQUENCY))
+        attributes->interval_ns = is_clock ? period_or_frequency : 0;
+    else if ((is_clock || is_cycles) && period_or_frequency)
+        attributes->interval_ns = 1000000000 / period_or_frequency;
     attributes->excludes_kernel = flags & FLAG_EXCLUDE_KERNEL;
     attributes->has_sample_id = flags & FLAG_SAMPLE_ID_ALL;
 }
@@ -245,6 +255,8 @@ usp_status usp_perf_read_task(const usp_perf_record *record, usp_perf_task *task
     task->tid = usp_cursor_u32(&c);
     if (record->type == USP_PERF_COMM)
         task->name = usp_cursor_string(&c);
+    else
+        task->parent_tid = usp_cursor_u32(&c);
     return usp_cursor_check(&c, err);
 }
 

@@ -68,6 +68,7 @@ typedef struct usp_perf_attributes {
     uint32_t type;
     uint64_t config;
     uint64_t sample_type, read_format, branch_sample_type, user_registers;
+    uint64_t interval_ns; /* between samples; 0 if they do not come by time */
     bool excludes_kernel;
     bool has_sample_id; /* on records that are no samples */
 } usp_perf_attributes;
@@ -111,7 +112,7 @@ typedef struct usp_perf_mapping {
 
 /* From a COMM, FORK or EXIT record. */
 typedef struct usp_perf_task {
-    uint32_t pid, tid, parent_pid;
+    uint32_t pid, tid, parent_pid, parent_tid;
     const char *name;
     /* For COMM: the process runs a new program. For FORK: perf made the record up for a process
      * that already ran, whose mappings are not its parent's. */

@@ -11,7 +11,7 @@ typedef struct tracked_process {
 void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live) {
     *processes = (usp_processes){.are_live = are_live,
                                  .by_pid.allocator = context->allocator,
-                                 .pid_by_thread.allocator = context->allocator};
+                                 .threads.allocator = context->allocator};
     usp_mapper_init(&processes->mapper, context);
     usp_interner_init(&processes->text, context->allocator);
 }
@@ -27,7 +27,7 @@ void usp_processes_deinit(usp_processes *processes) {
     for (const usp_map_value *value; (value = usp_map_next(&processes->by_pid, &position));)
         destroy(processes, value->pointer);
     usp_map_deinit(&processes->by_pid);
-    usp_map_deinit(&processes->pid_by_thread);
+    usp_map_deinit(&processes->threads);
     usp_interner_deinit(&processes->text);
     usp_mapper_deinit(&processes->mapper);
 }
@@ -89,11 +89,17 @@ usp_status usp_processes_get(usp_processes *processes, uint32_t pid, const usp_p
     return USP_OK;
 }
 
+const char *usp_processes_thread_name(usp_processes *processes, uint32_t tid) {
+    const usp_map_value *thread = usp_map_find(&processes->threads, tid);
+    uint32_t number = thread ? (uint32_t)(thread->number >> 32) : 0;
+    return number ? usp_interner_get(&processes->text, number - 1) : NULL;
+}
+
 /* Returns the process that has lost its last thread, if one has. */
 static const tracked_process *remove_thread(usp_processes *processes, uint32_t tid) {
-    const usp_map_value *owner = usp_map_find(&processes->pid_by_thread, tid);
+    const usp_map_value *owner = usp_map_find(&processes->threads, tid);
     tracked_process *tracked = owner ? find(processes, (uint32_t)owner->number) : NULL;
-    usp_map_remove(&processes->pid_by_thread, tid);
+    usp_map_remove(&processes->threads, tid);
     return tracked && --tracked->thread_count == 0 ? tracked : NULL;
 }
 
@@ -101,11 +107,16 @@ static const tracked_process *remove_thread(usp_processes *processes, uint32_t t
 static usp_status add_thread(usp_processes *processes, const usp_perf_task *task,
                              tracked_process **tracked, usp_error *err) {
     USP_TRY(find_or_create(processes, task->pid, tracked, err));
-    remove_thread(processes, task->tid);
-    usp_map_value *owner = usp_map_insert(&processes->pid_by_thread, task->tid);
-    if (!owner)
+    const char *name =
+        task->name ? task->name : usp_processes_thread_name(processes, task->parent_tid);
+    uint32_t number = 0;
+    if (name && !usp_interner_add_string(&processes->text, name, &number))
         return usp_fail_memory(err);
-    owner->number = task->pid;
+    remove_thread(processes, task->tid);
+    usp_map_value *thread = usp_map_insert(&processes->threads, task->tid);
+    if (!thread)
+        return usp_fail_memory(err);
+    thread->number = (uint64_t)(name ? number + 1 : 0) << 32 | task->pid;
     (*tracked)->thread_count++;
     return USP_OK;
 }
@@ -168,24 +179,27 @@ usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
                           mapping, err);
 }
 
+usp_status usp_processes_adopt_thread(usp_processes *processes, uint32_t pid, uint32_t tid,
+                                      usp_error *err) {
+    usp_buffer buffer = {0};
+    usp_bytes name = {0};
+    if (usp_live_read_file(processes->by_pid.allocator, tid, "comm", &buffer, NULL) == USP_OK)
+        name =
+            usp_bytes_clip(usp_buffer_bytes(&buffer), 0, buffer.count - 1); /* less its newline */
+    usp_perf_task task = {.pid = pid, .tid = tid};
+    usp_status status = keep_text(processes, name, &task.name, err);
+    usp_vector_deinit(processes->by_pid.allocator, &buffer);
+    return status == USP_OK && name.size ? usp_processes_rename(processes, &task, err) : status;
+}
+
 static usp_status adopt_using(usp_processes *processes, uint32_t pid, usp_buffer *buffer,
                               usp_thread_ids *threads, usp_error *err) {
     const usp_allocator *allocator = processes->by_pid.allocator;
-    tracked_process *tracked = NULL;
-    USP_TRY(find_or_create(processes, pid, &tracked, err));
     USP_TRY(usp_live_list_threads(allocator, pid, threads, err));
     for (size_t i = 0; i < threads->count; i++)
-        USP_TRY(add_thread(processes, &(usp_perf_task){.pid = pid, .tid = threads->items[i]},
-                           &tracked, err));
-
-    USP_TRY(usp_live_read_file(allocator, pid, "comm", buffer, err));
-    usp_bytes text = usp_buffer_bytes(buffer);
-    usp_bytes name;
-    if (usp_take_line(&text, &name))
-        USP_TRY(keep_text(processes, name, &tracked->process.name, err));
-
+        USP_TRY(usp_processes_adopt_thread(processes, pid, threads->items[i], err));
     USP_TRY(usp_live_read_file(allocator, pid, "maps", buffer, err));
-    text = usp_buffer_bytes(buffer);
+    usp_bytes text = usp_buffer_bytes(buffer);
     for (usp_process_mapping mapping; usp_maps_next(&text, &mapping);)
         USP_TRY(usp_processes_map(processes, pid, &mapping, err));
     return USP_OK;

@@ -17,7 +17,7 @@ typedef struct usp_processes {
     usp_mapper mapper;
     bool are_live;
     usp_map by_pid;
-    usp_map pid_by_thread;
+    usp_map threads; /* by tid: 1 + the number of its name in `text`, above its pid */
     usp_interner text;
     uint32_t ended[USP_LINGERING_PROCESSES]; /* a ring of pids */
     size_t ended_count;
@@ -30,6 +30,9 @@ void usp_processes_deinit(usp_processes *processes);
 usp_status usp_processes_get(usp_processes *processes, uint32_t pid, const usp_process **process,
                              usp_error *err);
 
+/* NULL if it is not known. */
+const char *usp_processes_thread_name(usp_processes *processes, uint32_t tid);
+
 usp_status usp_processes_fork(usp_processes *processes, const usp_perf_task *task, usp_error *err);
 usp_status usp_processes_rename(usp_processes *processes, const usp_perf_task *task,
                                 usp_error *err);
@@ -37,7 +40,9 @@ void usp_processes_exit(usp_processes *processes, const usp_perf_task *task);
 usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
                              const usp_process_mapping *mapping, usp_error *err);
 
-/* Learns about a process that is already running, from /proc. */
+/* Each learns from /proc about what is already running. */
+usp_status usp_processes_adopt_thread(usp_processes *processes, uint32_t pid, uint32_t tid,
+                                      usp_error *err);
 usp_status usp_processes_adopt(usp_processes *processes, uint32_t pid, usp_error *err);
 
 #endif

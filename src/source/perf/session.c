@@ -102,7 +102,7 @@ static usp_status flush_batch(usp_perf_session *session, usp_error *err) {
 }
 
 static usp_status take_sample(usp_perf_session *session, const usp_perf_record *record,
-                              usp_error *err) {
+                              uint64_t time, usp_error *err) {
     usp_perf_description *description = &session->description;
     usp_sample *sample = &session->batch[session->batch_count];
     if (!usp_perf_event_of(description, record, &sample->event))
@@ -113,6 +113,9 @@ static usp_status take_sample(usp_perf_session *session, const usp_perf_record *
     USP_TRY(usp_processes_get(&session->processes, read.pid, &sample->process, err));
 
     usp_perf_mode mode = usp_perf_record_mode(record);
+    sample->tid = read.tid;
+    sample->thread_name = usp_processes_thread_name(&session->processes, read.tid);
+    sample->time = time;
     sample->pc = read.ip;
     sample->is_in_kernel = mode == USP_PERF_MODE_KERNEL;
     sample->is_foreign = mode > USP_PERF_MODE_USER;
@@ -201,10 +204,11 @@ static usp_status take_lost(usp_perf_session *session, const usp_perf_record *re
     return USP_OK;
 }
 
-static usp_status take(usp_perf_session *session, const usp_perf_record *record, usp_error *err) {
+static usp_status take(usp_perf_session *session, const usp_perf_record *record, uint64_t time,
+                       usp_error *err) {
     switch (record->type) {
     case USP_PERF_SAMPLE:
-        return take_sample(session, record, err);
+        return take_sample(session, record, time, err);
     case USP_PERF_LOST:
     case USP_PERF_LOST_SAMPLES:
         return take_lost(session, record, err);
@@ -224,7 +228,7 @@ static usp_status take_queued(usp_perf_session *session, const usp_queued_record
                               usp_error *err) {
     usp_perf_record record = usp_perf_record_at(queued->header);
     usp_error failure;
-    usp_status status = take(session, &record, &failure);
+    usp_status status = take(session, &record, queued->time, &failure);
     if (status == USP_E_MALFORMED) {
         if (session->damaged_count++ == 0)
             usp_fail_at(&session->first_damage, status, "record", queued->position, failure.why);

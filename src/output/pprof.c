@@ -1,0 +1,307 @@
+/* pprof's profile.proto, before compression. Processes and threads become labels.
+ * A profile joins many processes, so each module is given a load address of its own. */
+#include "base/map.h"
+#include "module/module.h"
+#include "output/profile_formats.h"
+#include "output/protobuf.h"
+
+enum {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE,
+    PROFILE_MAPPING,
+    PROFILE_LOCATION,
+    PROFILE_FUNCTION,
+    PROFILE_STRING,
+    PROFILE_DURATION = 10,
+    PROFILE_PERIOD_TYPE,
+    PROFILE_PERIOD,
+    PROFILE_DEFAULT_SAMPLE_TYPE = 14,
+};
+enum {
+    TYPE_NAME = 1,
+    TYPE_UNIT
+};
+enum {
+    SAMPLE_LOCATIONS = 1,
+    SAMPLE_VALUES,
+    SAMPLE_LABEL
+};
+enum {
+    LABEL_KEY = 1,
+    LABEL_TEXT,
+    LABEL_NUMBER
+};
+enum {
+    MAPPING_ID = 1,
+    MAPPING_START,
+    MAPPING_LIMIT,
+    MAPPING_FILE_OFFSET,
+    MAPPING_PATH,
+    MAPPING_BUILD_ID,
+    MAPPING_HAS_FUNCTIONS, /* then file names, lines and inlined frames */
+    MAPPING_HAS_INLINES = 10,
+};
+enum {
+    LOCATION_ID = 1,
+    LOCATION_MAPPING,
+    LOCATION_ADDRESS,
+    LOCATION_LINE
+};
+enum {
+    LINE_FUNCTION = 1,
+    LINE_NUMBER
+};
+enum {
+    FUNCTION_ID = 1,
+    FUNCTION_NAME,
+    FUNCTION_FILE = 4
+};
+
+enum {
+    MODULE_SPACING_BITS = 36,
+    SMALLEST_PAGE = 4096
+};
+
+typedef struct writer {
+    FILE *out;
+    const usp_profile *profile;
+    usp_message top, entry, part;
+    uint64_t string_count;
+    uint64_t process_key, thread_key, pid_key, tid_key;
+    uint64_t *load_addresses; /* for each module */
+    uint32_t *mapping_ids;    /* likewise */
+    uint32_t *location_ids;   /* for each frame that is innermost at its address; 0 until written */
+    uint32_t location_count;
+    usp_map function_ids; /* by name and file */
+} writer;
+
+static void finish_entry(writer *w, unsigned field) {
+    usp_message_add_inner(&w->top, field, &w->entry);
+    usp_message_flush(&w->top, w->out);
+}
+
+static uint64_t add_string(writer *w, const char *text) {
+    usp_message_add_string(&w->top, PROFILE_STRING, text);
+    return w->string_count++;
+}
+
+/* Returns the string of its type. */
+static uint64_t write_value_type(writer *w, unsigned field, const char *type, const char *unit) {
+    uint64_t name = add_string(w, type);
+    usp_message_add_number(&w->entry, TYPE_NAME, name);
+    usp_message_add_number(&w->entry, TYPE_UNIT, add_string(w, unit));
+    finish_entry(w, field);
+    return name;
+}
+
+static void write_description(writer *w) {
+    const usp_profile *profile = w->profile;
+    for (size_t i = 0; i < profile->tree.column_count; i++) {
+        const usp_profile_column *column = &profile->columns[i];
+        uint64_t type = write_value_type(w, PROFILE_SAMPLE_TYPE, column->type, column->unit);
+        if (i == profile->main_column)
+            usp_message_add_number(&w->top, PROFILE_DEFAULT_SAMPLE_TYPE, type);
+    }
+    if (profile->interval_ns) {
+        const char *clock = profile->event && strstr(profile->event, "wall") ? "wall" : "cpu";
+        write_value_type(w, PROFILE_SAMPLE_TYPE, clock, "nanoseconds");
+        write_value_type(w, PROFILE_PERIOD_TYPE, clock, "nanoseconds");
+        usp_message_add_number(&w->top, PROFILE_PERIOD, profile->interval_ns);
+    }
+    usp_message_add_number(&w->top, PROFILE_DURATION, profile->duration_ns);
+    w->process_key = add_string(w, "process");
+    w->thread_key = add_string(w, "thread");
+    w->pid_key = add_string(w, "pid");
+    w->tid_key = add_string(w, "tid");
+}
+
+static const usp_binary *binary_of(const usp_profile_module *module) {
+    return module->files ? usp_module_file(module->files, USP_ROLE_CODE) : NULL;
+}
+
+/* From the first executable segment to the end of the last, as the loader would map it. */
+static void add_code_range(writer *w, const usp_binary *binary, uint64_t load_address) {
+    uint64_t start = load_address;
+    uint64_t limit = load_address + usp_bit(MODULE_SPACING_BITS - 1);
+    bool has_start = false;
+    for (size_t i = 0; binary && i < binary->segments.count; i++) {
+        const usp_segment *segment = &binary->segments.items[i];
+        if (!segment->is_executable)
+            continue;
+        uint64_t address = load_address + segment->address - binary->link_base;
+        uint64_t into_page = segment->file_offset % SMALLEST_PAGE;
+        if (!has_start) {
+            start = address - into_page;
+            usp_message_add_number(&w->entry, MAPPING_FILE_OFFSET,
+                                   segment->file_offset - into_page);
+        }
+        has_start = true;
+        limit = address + segment->size;
+    }
+    usp_message_add_number(&w->entry, MAPPING_START, start);
+    usp_message_add_number(&w->entry, MAPPING_LIMIT, limit);
+}
+
+static void write_mapping(writer *w, size_t index, uint32_t id) {
+    const usp_profile_module *module = &w->profile->modules.items[index];
+    const usp_binary *binary = binary_of(module);
+    bool is_fixed = binary && binary->link_base && binary->entry;
+    w->mapping_ids[index] = id;
+    w->load_addresses[index] = is_fixed ? binary->link_base : (uint64_t)id << MODULE_SPACING_BITS;
+    usp_message_add_number(&w->entry, MAPPING_ID, id);
+    add_code_range(w, binary, w->load_addresses[index]);
+    uint64_t path = module->name;
+    if (module->files) {
+        char text[USP_IDENTITY_TEXT_SIZE];
+        usp_identity_code_id(
+            binary ? &binary->identity : &usp_module_spec_of(module->files)->identity, text);
+        usp_message_add_number(&w->entry, MAPPING_BUILD_ID, add_string(w, text));
+        path = add_string(w, usp_module_path(module->files));
+    }
+    usp_message_add_number(&w->entry, MAPPING_PATH, path);
+    for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
+        usp_message_add_number(&w->entry, field, true);
+    finish_entry(w, PROFILE_MAPPING);
+}
+
+/* The first is taken for the program: the module in which the heaviest stack starts. */
+static void write_mappings(writer *w) {
+    const usp_profile *profile = w->profile;
+    uint32_t heaviest = 0;
+    for (uint32_t node = 0; node < profile->tree.nodes.count; node++)
+        if (usp_profile_weight(profile, node) > usp_profile_weight(profile, heaviest))
+            heaviest = node;
+    uint32_t program = USP_NO_OWNER;
+    for (uint32_t node = heaviest; node < profile->tree.nodes.count;
+         node = profile->tree.nodes.items[node].parent)
+        if (usp_frame_is_code(usp_profile_frame_of(profile, node)))
+            program = usp_profile_frame_of(profile, node)->owner;
+
+    uint32_t count = 0;
+    if (program != USP_NO_OWNER)
+        write_mapping(w, program, ++count);
+    for (size_t i = 0; i < profile->modules.count; i++)
+        if (i != program)
+            write_mapping(w, i, ++count);
+}
+
+static uint64_t function_id(writer *w, const usp_profile_frame *frame) {
+    usp_map_value *id = usp_map_insert(&w->function_ids, (uint64_t)frame->name << 32 | frame->file);
+    w->top.has_failed |= !id;
+    if (id && id->number == 0) {
+        id->number = w->function_ids.count;
+        usp_message_add_number(&w->part, FUNCTION_ID, id->number);
+        usp_message_add_number(&w->part, FUNCTION_NAME, frame->name);
+        usp_message_add_number(&w->part, FUNCTION_FILE, frame->file);
+        usp_message_add_inner(&w->top, PROFILE_FUNCTION, &w->part);
+    }
+    return id ? id->number : 0;
+}
+
+/* A location is a function with the calls that are inlined into it at one address. `node` is the
+ * innermost of them. */
+static void write_location(writer *w, uint32_t node, uint32_t id) {
+    const usp_profile *profile = w->profile;
+    const usp_profile_frame *frame = usp_profile_frame_of(profile, node);
+    usp_message_add_number(&w->entry, LOCATION_ID, id);
+    if (frame->owner != USP_NO_OWNER) {
+        usp_message_add_number(&w->entry, LOCATION_MAPPING, w->mapping_ids[frame->owner]);
+        usp_message_add_number(&w->entry, LOCATION_ADDRESS,
+                               w->load_addresses[frame->owner] + frame->offset);
+    }
+    do {
+        frame = usp_profile_frame_of(profile, node);
+        uint64_t function = function_id(w, frame);
+        usp_message_add_number(&w->part, LINE_FUNCTION, function);
+        usp_message_add_number(&w->part, LINE_NUMBER, frame->line);
+        usp_message_add_inner(&w->entry, LOCATION_LINE, &w->part);
+        node = profile->tree.nodes.items[node].parent;
+    } while (frame->kind == USP_FRAME_IS_INLINED);
+    finish_entry(w, PROFILE_LOCATION);
+}
+
+/* The innermost node of the location that called this one. */
+static uint32_t caller_of(const usp_profile *profile, uint32_t node) {
+    while (usp_profile_frame_of(profile, node)->kind == USP_FRAME_IS_INLINED)
+        node = profile->tree.nodes.items[node].parent;
+    return profile->tree.nodes.items[node].parent;
+}
+
+static bool is_thread(const usp_profile *profile, uint32_t node) {
+    return profile->tree.nodes.items[node].parent == USP_NO_NODE;
+}
+
+static void add_label(writer *w, uint64_t key, unsigned field, uint64_t value) {
+    usp_message_add_number(&w->part, LABEL_KEY, key);
+    usp_message_add_number(&w->part, field, value);
+    usp_message_add_inner(&w->entry, SAMPLE_LABEL, &w->part);
+}
+
+static void write_sample(writer *w, uint32_t leaf, const uint64_t *values) {
+    const usp_profile *profile = w->profile;
+    for (uint32_t node = leaf; !is_thread(profile, node); node = caller_of(profile, node)) {
+        uint32_t *id = &w->location_ids[profile->tree.nodes.items[node].frame];
+        if (*id == 0)
+            write_location(w, node, *id = ++w->location_count);
+    }
+    uint32_t node = leaf;
+    for (; !is_thread(profile, node); node = caller_of(profile, node))
+        usp_message_add_varint(&w->part, w->location_ids[profile->tree.nodes.items[node].frame]);
+    usp_message_add_inner(&w->entry, SAMPLE_LOCATIONS, &w->part);
+
+    for (size_t i = 0; i < profile->tree.column_count; i++)
+        usp_message_add_varint(&w->part, values[i]);
+    if (profile->interval_ns)
+        usp_message_add_varint(&w->part, values[0] * profile->interval_ns);
+    usp_message_add_inner(&w->entry, SAMPLE_VALUES, &w->part);
+
+    const usp_profile_thread *thread =
+        &profile->threads.items[usp_profile_frame_of(profile, node)->owner];
+    add_label(w, w->process_key, LABEL_TEXT, thread->process_name);
+    add_label(w, w->thread_key, LABEL_TEXT, thread->name);
+    add_label(w, w->pid_key, LABEL_NUMBER, thread->pid);
+    add_label(w, w->tid_key, LABEL_NUMBER, thread->tid);
+    finish_entry(w, PROFILE_SAMPLE);
+}
+
+static void write_profile(writer *w) {
+    const usp_profile *profile = w->profile;
+    for (uint32_t i = 0; i < profile->text.entries.count; i++) {
+        add_string(w, usp_profile_text(profile, i));
+        usp_message_flush(&w->top, w->out);
+    }
+    write_description(w);
+    write_mappings(w);
+    for (uint32_t node = 0; node < profile->tree.nodes.count; node++) {
+        const uint64_t *values = usp_call_tree_values(&profile->tree, node);
+        if (values)
+            write_sample(w, node, values);
+    }
+    usp_message_flush(&w->top, w->out);
+}
+
+usp_status usp_write_pprof(FILE *out, const usp_profile *profile, usp_error *err) {
+    const usp_allocator *allocator = profile->tree.allocator;
+    writer w = {
+        .out = out,
+        .profile = profile,
+        .top.allocator = allocator,
+        .entry.allocator = allocator,
+        .part.allocator = allocator,
+        .load_addresses = usp_alloc(allocator, profile->modules.count, sizeof *w.load_addresses),
+        .mapping_ids = usp_alloc(allocator, profile->modules.count, sizeof *w.mapping_ids),
+        .location_ids = usp_alloc(allocator, profile->frames.count, sizeof *w.location_ids),
+        .function_ids.allocator = allocator,
+    };
+    w.top.has_failed = !w.load_addresses || !w.mapping_ids || !w.location_ids;
+    if (!w.top.has_failed)
+        write_profile(&w);
+    usp_message_deinit(&w.top);
+    usp_message_deinit(&w.entry);
+    usp_message_deinit(&w.part);
+    usp_free(allocator, w.load_addresses);
+    usp_free(allocator, w.mapping_ids);
+    usp_free(allocator, w.location_ids);
+    usp_map_deinit(&w.function_ids);
+    return w.top.has_failed ? usp_fail_memory(err) : USP_OK;
+}

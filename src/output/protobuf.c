@@ -1,0 +1,68 @@
+#include "output/protobuf.h"
+
+#include "base/text.h"
+
+enum {
+    WIRE_VARINT = 0,
+    WIRE_SIZED = 2,
+    WIRE_TYPE_BITS = 3
+};
+
+static void add_bytes(usp_message *message, const void *data, size_t size) {
+    if (!usp_vector_reserve(message->allocator, &message->bytes, message->bytes.count + size)) {
+        message->has_failed = true;
+    } else if (size > 0) {
+        memcpy(message->bytes.items + message->bytes.count, data, size);
+        message->bytes.count += size;
+    }
+}
+
+void usp_message_add_varint(usp_message *message, uint64_t value) {
+    uint8_t bytes[10];
+    size_t size = 0;
+    for (; value >= 0x80; value >>= 7)
+        bytes[size++] = (uint8_t)(value | 0x80);
+    bytes[size++] = (uint8_t)value;
+    add_bytes(message, bytes, size);
+}
+
+void usp_message_add_number(usp_message *message, unsigned field, uint64_t value) {
+    if (value != 0) {
+        usp_message_add_varint(message, field << WIRE_TYPE_BITS | WIRE_VARINT);
+        usp_message_add_varint(message, value);
+    }
+}
+
+void usp_message_add_inner(usp_message *message, unsigned field, usp_message *inner) {
+    usp_message_add_varint(message, field << WIRE_TYPE_BITS | WIRE_SIZED);
+    usp_message_add_varint(message, inner->bytes.count);
+    add_bytes(message, inner->bytes.items, inner->bytes.count);
+    message->has_failed |= inner->has_failed;
+    inner->bytes.count = 0;
+}
+
+void usp_message_add_string(usp_message *message, unsigned field, const char *text) {
+    static const char replacement[] = "\xef\xbf\xbd";
+    usp_message valid = {.allocator = message->allocator};
+    for (usp_bytes rest = usp_bytes_of_string(text); rest.size > 0;) {
+        uint32_t code_point = 0;
+        size_t length = usp_utf8_decode(rest, &code_point);
+        if (length)
+            add_bytes(&valid, rest.data, length);
+        else
+            add_bytes(&valid, replacement, strlen(replacement));
+        rest = usp_bytes_clip(rest, length ? length : 1, UINT64_MAX);
+    }
+    usp_message_add_inner(message, field, &valid);
+    usp_message_deinit(&valid);
+}
+
+void usp_message_flush(usp_message *message, FILE *out) {
+    if (message->bytes.count)
+        fwrite(message->bytes.items, 1, message->bytes.count, out);
+    message->bytes.count = 0;
+}
+
+void usp_message_deinit(usp_message *message) {
+    usp_vector_deinit(message->allocator, &message->bytes);
+}
