@@ -112,7 +112,7 @@ usp_status usp_unwind_info_find(usp_bytes section, uint64_t offset, usp_compact_
 
     /* The last row only bounds the one before it. */
     size_t index = 0;
-    if (!find_row(&pages, offset, &index) || index + 1 == count_of(&pages))
+    if (!pages.bytes.data || !find_row(&pages, offset, &index) || index + 1 == count_of(&pages))
         return fail_no_entry(err);
     *entry = (usp_compact_entry){start_of(&pages, index), start_of(&pages, index + 1), 0};
     usp_cursor_seek(&c, word_of(&pages, index, 1));
