@@ -1,7 +1,9 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
+#include "module/module.h"
 #include "output/text.h"
+#include "symbol/dwarf.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -136,10 +138,31 @@ static int parse(cli_call *call, const cli_option *own, size_t own_count, const 
     return status;
 }
 
+static void warn_of(const usp_error *problem) {
+    char message[MESSAGE_SIZE];
+    if (problem && problem->status != USP_OK)
+        cli_warn("%s", usp_error_format(problem, message, sizeof message));
+}
+
+void cli_warn_of_problems(usp_module *module) {
+    const usp_error *problem = usp_module_problem(module);
+    warn_of(problem);
+    for (usp_role role = USP_ROLE_DWARF; role < USP_ROLE_COUNT; role++) {
+        const usp_binary *file = usp_module_file(module, role);
+        const usp_search *search = usp_module_search(module, role);
+        if (file && &file->damage != problem)
+            warn_of(&file->damage);
+        if (!file && search && search->problem.status != USP_E_MISSING && !search->has_warned)
+            warn_of(&search->problem);
+        if (file) /* the later ones may not have been looked for, which can mean a download */
+            break;
+    }
+    warn_of(usp_dwarf_problem(module));
+}
+
 static void show_warning(void *listener, const usp_error *problem) {
     (void)listener;
-    char message[MESSAGE_SIZE];
-    cli_warn("%s", usp_error_format(problem, message, sizeof message));
+    warn_of(problem);
 }
 
 /* One line that is rewritten in place, and erased when the download ends. */

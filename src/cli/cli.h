@@ -68,6 +68,9 @@ int cli_fail(const usp_error *err);
 int cli_fail_usage(const cli_call *call, const char *format, ...) USP_PRINTF(2, 3);
 void cli_warn(const char *format, ...) USP_PRINTF(1, 2);
 
+/* Says why a module's names or lines may be missing. A debug file that is absent is no news. */
+void cli_warn_of_problems(usp_module *module);
+
 /* Whether `stream` is a terminal, and whether it may then be coloured. */
 bool cli_is_terminal(FILE *stream);
 bool cli_wants_colour(FILE *stream);

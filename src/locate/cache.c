@@ -44,7 +44,7 @@ static usp_status create(const usp_places *places, const char *relative, usp_out
     char path[USP_PATH_SIZE];
     if (!path_in_cache(places, relative, path))
         return usp_fail(err, USP_E_MISSING, "there is no folder for downloads: set XDG_CACHE_HOME");
-    USP_TRY(usp_folder_create_above(path, err));
+    USP_TRY(usp_folder_create_above(path, USP_FOLDER_PRIVATE, err));
     return usp_output_file_open(file, path, err);
 }
 
@@ -59,13 +59,13 @@ static usp_status move_into_place(const usp_proposer *p, usp_output_file *file, 
     USP_TRY(usp_searcher_judge(p->searcher, file->temporary, origin, err));
     if (!path_of_request(p, file->path))
         return usp_fail(err, USP_E_LIMIT, "the cache's path is too long");
-    USP_TRY(usp_folder_create_above(file->path, err));
+    USP_TRY(usp_folder_create_above(file->path, USP_FOLDER_PRIVATE, err));
     return usp_output_file_commit(file, err);
 }
 
 static bool report(const usp_proposer *p, const char *origin, const usp_error *failure) {
     usp_searcher_note(p->searcher, origin, failure);
-    usp_places_warn(p->places, failure);
+    usp_proposer_warn(p, failure);
     return false;
 }
 

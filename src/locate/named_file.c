@@ -94,6 +94,8 @@ bool usp_propose_named_file(const usp_proposer *p, const usp_place *place) {
         else if (p->searcher->search) /* the request is for a module, not for one of its parts */
             note_refusal(p, file, match);
         usp_mutex_unlock(&p->places->lock);
+        if (has_right_name && match == USP_MATCH_DIFFERENT && p->searcher->search)
+            p->searcher->search->has_warned = true;
     }
     return is_taken;
 }

@@ -109,7 +109,7 @@ usp_status usp_places_add(usp_places *places, const char *place, usp_error *err)
 
 void usp_places_find(void *state, const usp_searcher *searcher) {
     usp_proposer p = {.places = state, .searcher = searcher, .request = searcher->request};
-    if (!usp_file_names_init(&p.names, p.request))
+    if (p.places->ignored_roles >> p.request->role & 1 || !usp_file_names_init(&p.names, p.request))
         return;
     for (size_t i = 0; i < p.places->list.count; i++) {
         const usp_place *place = &p.places->list.items[i];

@@ -51,6 +51,7 @@ typedef struct usp_places {
     usp_arena text;
     USP_VECTOR(usp_place) list;
     unsigned served_layouts; /* of all the servers */
+    unsigned ignored_roles;
     usp_listings listings;
     usp_mutex lock;
 
@@ -75,6 +76,11 @@ usp_status usp_places_add(usp_places *places, const char *place, usp_error *err)
 usp_status usp_places_add_server(usp_places *places, const char *url, unsigned layouts,
                                  usp_error *err);
 
+/* No file is then looked for in that role. Call it before any search. */
+static inline void usp_places_ignore_role(usp_places *places, usp_role role) {
+    places->ignored_roles |= 1U << role;
+}
+
 /* A locator's functions, whose state is a usp_places. */
 void usp_places_find(void *places, const usp_searcher *searcher);
 void usp_places_propose(void *places, const usp_file_request *request, usp_offer_fn *offer,
@@ -83,6 +89,13 @@ void usp_places_propose(void *places, const usp_file_request *request, usp_offer
 static inline void usp_places_warn(const usp_places *places, const usp_error *problem) {
     if (places->options.on_warning)
         places->options.on_warning(places->options.listener, problem);
+}
+
+/* Warns of a fault that the search has noted. */
+static inline void usp_proposer_warn(const usp_proposer *p, const usp_error *problem) {
+    usp_places_warn(p->places, problem);
+    if (p->searcher->search && p->places->options.on_warning)
+        p->searcher->search->has_warned = true;
 }
 
 static inline const usp_places *usp_locator_places(const usp_locator *locator) {

@@ -36,7 +36,7 @@ static void note_failure(const usp_proposer *p, usp_server *server, usp_reply re
     }
     bool is_foreign = reply == USP_REPLY_ERROR && server->knows_build_ids && !p->names.build_id[0];
     if (!is_foreign)
-        usp_places_warn(p->places, failure);
+        usp_proposer_warn(p, failure);
 }
 
 /* After USP_REPLY_FILE, the caller keeps or discards the file. */
@@ -102,7 +102,7 @@ static bool follow_pointer(const usp_proposer *p, const char *origin, const char
         usp_fail(&err, USP_E_UNSUPPORTED, "a file.ptr is followed only within the symbol places");
         usp_error_add_subject(&err, "%s: points to %s", origin, target);
         usp_searcher_note(p->searcher, origin, &err);
-        usp_places_warn(p->places, &err);
+        usp_proposer_warn(p, &err);
         return false;
     }
     download d;

@@ -36,6 +36,7 @@ typedef struct usp_search {
     usp_binary *found; /* owned; NULL if none */
     bool is_verified;  /* else only its name speaks for it */
     usp_error problem; /* the most telling reason why none was taken */
+    bool has_warned;   /* the context's listener hears of such reasons, so do not repeat it */
     USP_VECTOR(usp_attempt) attempts;
     usp_arena paths;
 } usp_search;

@@ -1,11 +1,16 @@
-/* Making folders, for caches. Errors name the path. */
+/* Making folders, for caches and stores. Errors name the path. */
 #ifndef USP_OS_FOLDER_H
 #define USP_OS_FOLDER_H
 
 #include "base/text.h"
 
-/* Creates the missing folders on the way to a file, for this user alone. */
-usp_status usp_folder_create_above(const char *path, usp_error *err);
+typedef enum usp_folder_access {
+    USP_FOLDER_PRIVATE, /* to this user */
+    USP_FOLDER_SHARED,
+} usp_folder_access;
+
+/* Creates the missing folders on the way to a file. */
+usp_status usp_folder_create_above(const char *path, usp_folder_access access, usp_error *err);
 
 /* Where this user's programs keep their caches. False if there is no such place. */
 bool usp_user_cache_folder(char folder[USP_PATH_SIZE]);

@@ -6,12 +6,13 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-usp_status usp_folder_create_above(const char *path, usp_error *err) {
+usp_status usp_folder_create_above(const char *path, usp_folder_access access, usp_error *err) {
+    mode_t mode = S_IRWXU | (access == USP_FOLDER_SHARED ? S_IRWXG | S_IRWXO : 0);
     char folder[USP_PATH_SIZE];
     int failure = usp_format(folder, sizeof folder, "%s", path) ? 0 : ENAMETOOLONG;
     for (char *end = folder; !failure && *end && (end = strchr(end + 1, '/'));) {
         *end = '\0';
-        if (usp_path_kind(folder) != USP_FILE_FOLDER && mkdir(folder, S_IRWXU) && errno != EEXIST)
+        if (usp_path_kind(folder) != USP_FILE_FOLDER && mkdir(folder, mode) && errno != EEXIST)
             failure = errno;
         else
             *end = '/';

@@ -1,0 +1,263 @@
+/* The STACK records. Each instruction gets the rule that the unwinder would use there, so what it
+ * learns from the code itself, such as epilogues and functions without tables, is written too.
+ * Decoding is linear, and starts afresh wherever a table or a symbol says that a function starts.
+ */
+#include "base/sorted.h"
+#include "machine/instruction.h"
+#include "output/sym.h"
+#include "output/sym_rule.h"
+#include "unwind/find_rule.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_ROWS = 256, /* readers replay a record from its start */
+    DATA_STEP = 4,
+    ARM_WORD_SIZE = 4,
+    ARM_SAMPLE_WORDS = 12,
+    MAX_SIZE_WITHOUT_CODE = 1 << 30,
+};
+
+/* Executable segments of ELF and Mach-O files may hold constants too. */
+static const char *const code_sections[] = {".text",    ".init",    ".fini",  ".plt",
+                                            ".plt.sec", ".plt.got", ".stubs", ".stub_helper"};
+
+typedef struct placed_row {
+    uint64_t start;
+    usp_sym_row row;
+} placed_row;
+
+typedef struct sweep {
+    FILE *out;
+    const usp_sym_subject *subject;
+    const usp_arch *arch;
+    const usp_symbol_table *symbols;
+    usp_section sections[USP_COUNT_OF(code_sections)];
+    usp_memory code; /* by offsets into the module */
+    usp_sym_counts *counts;
+
+    /* The record that is not yet written, and room for one more row. */
+    placed_row *rows;
+    size_t row_count;
+    uint64_t end;
+} sweep;
+
+static void finish_record(sweep *s) {
+    if (s->row_count == 0)
+        return;
+    const placed_row *first = &s->rows[0];
+    fprintf(s->out, "STACK %s %" PRIx64 " %" PRIx64, first->row.needs_win ? "WIN 4" : "CFI INIT",
+            first->start, s->end - first->start);
+    if (first->row.needs_win)
+        usp_sym_row_write_win(s->out, s->arch, &first->row);
+    else
+        usp_sym_row_write_cfi(s->out, s->arch, &first->row, NULL);
+    for (size_t i = 1; i < s->row_count; i++) {
+        fprintf(s->out, "STACK CFI %" PRIx64, s->rows[i].start);
+        usp_sym_row_write_cfi(s->out, s->arch, &s->rows[i].row, &s->rows[i - 1].row);
+    }
+    s->counts->stack_records++;
+    s->row_count = 0;
+}
+
+static void add_rule(sweep *s, const usp_found_rule *found, uint64_t start, uint64_t end) {
+    placed_row *added = &s->rows[s->row_count];
+    added->start = start;
+    if (!found->source || !usp_sym_row_init(&added->row, s->arch, &found->rule, start)) {
+        finish_record(s);
+        return;
+    }
+    if (s->row_count == 0) {
+        s->row_count = 1;
+    } else if (!usp_sym_rows_are_equal(&added[-1].row, &added->row, s->arch)) {
+        if (added[-1].row.needs_win || added->row.needs_win || s->row_count == MAX_ROWS) {
+            finish_record(s);
+            s->rows[0] = *added;
+        }
+        s->row_count++;
+    }
+    s->end = end;
+}
+
+/* Readers look a return address up within its call, so a call gets the rule for that. */
+static bool find_rule(const sweep *s, uint64_t start, uint64_t end, bool is_call, bool is_thumb,
+                      usp_found_rule *found) {
+    usp_rule_query query = {s->subject->module, s->arch, is_call ? end : start, !is_call, is_thumb};
+    return usp_find_rule(&query, found);
+}
+
+/* Most ARM instructions are unconditional, which few pairs of Thumb instructions look like. */
+static bool looks_like_thumb(const sweep *s, uint64_t at) {
+    unsigned unconditional = 0;
+    for (uint64_t i = 0; i < ARM_SAMPLE_WORDS; i++)
+        unconditional +=
+            usp_code_peek(&s->code, at + i * ARM_WORD_SIZE, ARM_WORD_SIZE) >> 28 == USP_ALWAYS;
+    return at % ARM_WORD_SIZE != 0 || unconditional <= ARM_SAMPLE_WORDS / 2;
+}
+
+static bool is_thumb_at(const sweep *s, uint64_t at) {
+    usp_function_symbol symbol;
+    if (!s->arch->thumb_bit)
+        return false;
+    bool is_known = usp_symbol_table_find(s->symbols, at, &symbol) &&
+                    symbol.rank != USP_RANK_LABEL && !symbol.size_is_limit;
+    return is_known ? symbol.is_thumb : looks_like_thumb(s, at);
+}
+
+static uint64_t smallest_instruction(const sweep *s, bool is_thumb) {
+    if (s->arch->link == USP_NO_REGISTER)
+        return 1;
+    return is_thumb ? 2 : ARM_WORD_SIZE;
+}
+
+static bool falls_through(const usp_instruction *instruction) {
+    return instruction->condition != USP_ALWAYS || instruction->flow == USP_FLOW_NEXT ||
+           instruction->flow == USP_FLOW_CALL || instruction->flow == USP_FLOW_SYSTEM_CALL;
+}
+
+/* Whether the next instruction may have another rule. Asking at every one would be slow. */
+static bool may_change_rule(const usp_arch *arch, const usp_instruction *instruction,
+                            const usp_found_rule *found) {
+    if (instruction->flow != USP_FLOW_NEXT || instruction->condition != USP_ALWAYS ||
+        !found->source || found->method == USP_METHOD_TABLE)
+        return true;
+    const usp_rule *rule = &found->rule;
+    uint64_t frame = usp_bit(arch->sp) | usp_bit(arch->fp) | usp_bit(arch->link) |
+                     (rule->cfa.base < USP_RULE_REGISTERS ? usp_bit(rule->cfa.base) : 0);
+    frame &= ~usp_bit(USP_NO_REGISTER);
+    uint64_t touched = instruction->clobbered;
+    for (size_t i = 0; i < instruction->effect_count; i++) {
+        const usp_effect *effect = &instruction->effects[i];
+        if (effect->kind != USP_EFFECT_STORE || frame >> effect->base & 1)
+            touched |= usp_bit(effect->reg);
+    }
+    return touched & (frame | arch->convention.preserved | arch->windows_convention.preserved);
+}
+
+/* Sweeps up to the first instruction that does not fall through, and the padding after it. */
+static bool sweep_block(sweep *s, uint64_t *at, uint64_t limit) {
+    bool is_thumb = is_thumb_at(s, *at);
+    bool is_stale = true;
+    bool has_left = false;
+    usp_found_rule found;
+    usp_instruction instruction = {0};
+    while (*at < limit) {
+        if (!usp_decode(s->arch, &s->code, *at + is_thumb, instruction.it_state, &instruction))
+            instruction = (usp_instruction){.flow = USP_FLOW_STOP,
+                                            .condition = USP_ALWAYS,
+                                            .size = (uint8_t)smallest_instruction(s, is_thumb)};
+        if (has_left && !instruction.is_padding)
+            break;
+        uint64_t end = usp_min(*at + instruction.size, limit);
+        bool is_call = instruction.flow == USP_FLOW_CALL;
+        if (!has_left && (is_stale || is_call)) {
+            if (!find_rule(s, *at, end, is_call, is_thumb, &found))
+                return false;
+            add_rule(s, &found, *at, end);
+        }
+        s->end = *at = end;
+        is_stale = may_change_rule(s->arch, &instruction, &found);
+        has_left |= !falls_through(&instruction);
+    }
+    return true;
+}
+
+/* A debug file has tables and no code, so any address may be a call. */
+static bool sweep_tables(sweep *s, uint64_t *at, uint64_t limit) {
+    uint64_t end = usp_min(*at + smallest_instruction(s, s->arch->thumb_bit), limit);
+    usp_found_rule found;
+    if (!find_rule(s, *at, end, true, false, &found))
+        return false;
+    add_rule(s, &found, *at, end);
+    *at = end;
+    return true;
+}
+
+static bool may_be_code(const sweep *s, uint64_t at) {
+    usp_function_symbol symbol;
+    if (!s->subject->has_code)
+        return false;
+    if (s->subject->is_windows || s->sections[0].bytes.size == 0 ||
+        usp_symbol_table_find(s->symbols, at, &symbol))
+        return true;
+    for (size_t i = 0; i < USP_COUNT_OF(s->sections); i++)
+        if (s->subject->file->link_base + at - s->sections[i].address < s->sections[i].bytes.size)
+            return true;
+    return false;
+}
+
+static uint64_t next_symbol_start(const sweep *s, uint64_t at) {
+    size_t count = usp_vector_count_up_to(&s->symbols->symbols, at);
+    return count < s->symbols->symbols.count ? s->symbols->symbols.items[count].start : UINT64_MAX;
+}
+
+static bool find_entry(const sweep *s, uint64_t at, usp_table_entry *entry) {
+    usp_rule_query query = {s->subject->module, s->arch, at, true, false};
+    const char *source = NULL;
+    return usp_find_table_entry(&query, entry, &source, NULL) == USP_OK;
+}
+
+/* Outside the tables, decoding may run into an entry out of step. Goes back to its start. */
+static void start_entry(sweep *s, const usp_table_entry *entry, uint64_t block_start,
+                        uint64_t *at) {
+    bool can_go_back = entry->start > block_start && entry->start < *at &&
+                       (s->row_count == 0 || s->rows[0].start < entry->start);
+    if (can_go_back) {
+        while (s->row_count && s->rows[s->row_count - 1].start >= entry->start)
+            s->row_count--;
+        s->end = *at = entry->start;
+    }
+    finish_record(s);
+}
+
+static bool sweep_range(sweep *s, uint64_t at, uint64_t limit) {
+    uint64_t entry_end = 0;
+    for (uint64_t block_start = at; at < limit;) {
+        usp_table_entry entry;
+        bool has_entry = at < entry_end;
+        if (!has_entry && (has_entry = find_entry(s, at, &entry)) && entry.end > at) {
+            start_entry(s, &entry, block_start, &at);
+            entry_end = entry.end;
+        }
+        block_start = at;
+        uint64_t next_symbol = next_symbol_start(s, at);
+        uint64_t boundary =
+            usp_min(usp_min(at < entry_end ? entry_end : limit, limit), next_symbol);
+        if (!has_entry && !may_be_code(s, at)) {
+            finish_record(s);
+            at = usp_min(at + DATA_STEP - at % DATA_STEP, boundary);
+        } else if (!(s->subject->has_code ? sweep_block : sweep_tables)(s, &at, boundary)) {
+            return false;
+        }
+        if (at == next_symbol)
+            finish_record(s);
+    }
+    finish_record(s);
+    return true;
+}
+
+static bool sweep_segment(sweep *s, const usp_segment *segment) {
+    uint64_t start = segment->address - s->subject->file->link_base;
+    s->code = (usp_memory){
+        .window_address = start, .window = segment->bytes.data, .window_size = segment->bytes.size};
+    uint64_t size = s->subject->has_code ? usp_min(segment->size, segment->bytes.size)
+                                         : usp_min(segment->size, MAX_SIZE_WITHOUT_CODE);
+    return sweep_range(s, start, start + size);
+}
+
+bool usp_write_sym_stack(FILE *out, const usp_sym_subject *subject, usp_sym_counts *counts) {
+    const usp_binary *file = subject->file;
+    sweep s = {.out = out, .subject = subject, .arch = usp_arch_of(file->cpu), .counts = counts};
+    if (!s.arch)
+        return true;
+    for (size_t i = 0; i < USP_COUNT_OF(code_sections); i++)
+        usp_binary_section(file, code_sections[i], &s.sections[i], NULL);
+    s.symbols = usp_module_symbol_table(subject->module);
+    s.rows = usp_resize(file->allocator, NULL, MAX_ROWS + 1, sizeof *s.rows);
+    bool has_memory = s.symbols && s.rows;
+    for (size_t i = 0; i < file->segments.count && has_memory; i++)
+        has_memory =
+            !file->segments.items[i].is_executable || sweep_segment(&s, &file->segments.items[i]);
+    usp_free(file->allocator, s.rows);
+    return has_memory;
+}

@@ -1,0 +1,129 @@
+"""A .sym file gives the names and the stacks of the binary that it came from."""
+
+import dataclasses
+import random
+import re
+
+import pytest
+
+from support import dump_syms, emulator, findable, images, stacks
+from support.run import unspool
+
+OMIT = "-fomit-frame-pointer"
+PDB = ["-gcodeview", "-Wl,/debug"]
+BUILDS = [
+    ("linux-x86_64", [OMIT]),
+    ("linux-x86", [OMIT]),
+    ("linux-aarch64", ["-mbranch-protection=pac-ret"]),
+    ("linux-arm", ["-marm"]),
+    ("android-arm", ["-mthumb"]),
+    ("android-arm", ["-mthumb", "-s"]),
+    ("macos-x86_64", [OMIT]),
+    ("macos-aarch64", []),
+    ("windows-x86_64", PDB),
+    ("windows-x86_64", ["gcc"]),
+    ("windows-x86", [OMIT, *PDB]),
+    ("windows-x86", [OMIT]),
+    ("windows-aarch64", PDB),
+]
+
+
+def build(folder, platform, flags):
+    options = [flag for flag in flags if flag != "gcc"]
+    return images.build(platform, "frame_shapes.c", folder / "shapes.exe", "-g", *options,
+                        gcc="gcc" in flags)
+
+
+def dump(path, *options):
+    sym = path.with_name("out.sym")
+    unspool("dump-syms", path, "-o", sym, *options)
+    return sym
+
+
+def check_stacks(platform, image, *files):
+    """Both files give the same frames at each instruction that the program runs."""
+    states = emulator.trace(platform.split("-")[1], image)
+    walks = [
+        [[(frame["pc"] - image.address, frame["sp"]) for frame in result["frames"]]
+         for result in emulator.walk(platform, [dataclasses.replace(image, path=file)], states)]
+        for file in files
+    ]
+    different = [(a, b) for a, b in zip(*walks, strict=True) if a != b]
+    assert len(states) > 400 and not different, (len(different), different[0])
+
+
+@pytest.mark.parametrize("platform, flags", BUILDS, ids=[p + "".join(f) for p, f in BUILDS])
+def test_every_instruction_and_address(tmp_path, platform, flags):
+    path = build(tmp_path, platform, flags)
+    sym = dump(path)
+    check_stacks(platform, images.load(path), path, sym)
+    if "-s" not in flags and "FUNC" in sym.read_text():
+        found = dump_syms.check_names(path, sym, *dump_syms.code_range(sym))
+        assert any(chain[-1][0] == "start" for chain in found)
+
+
+@pytest.mark.parametrize("cpu", ["x86_64", "x86"])
+def test_real_core(tmp_path, cpu):
+    program = findable.put(stacks.build("crashes.c", cpu), tmp_path / "crashes")
+    core = stacks.crash(program, "abort", tmp_path, cpu)
+    dumped = stacks.report(core)
+    for path in set(re.findall(rb"/[\w/.-]+/(?:libc\.so\.6|crashes)(?=\0)", core.read_bytes())):
+        unspool("dump-syms", "--store", tmp_path / "store", path.decode())
+    (tmp_path / "empty").mkdir()
+    from_sym = stacks.report("--sysroot", tmp_path / "empty", "--symbols", tmp_path / "store", core)
+
+    def outline(report):
+        return [(frame["offset"], frame["line"], frame["trust"])
+                for frame in report["crashing_thread"]["frames"] if frame["module"] == "crashes"]
+
+    assert len(outline(dumped)) > 2 and outline(from_sym) == outline(dumped)
+
+
+def test_header_and_store(tmp_path):
+    pe, elf = findable.build_pe(tmp_path / "pe", 1), findable.build_elf(tmp_path / "elf", 1)
+    unspool("dump-syms", "--store", tmp_path, pe.binary)
+    assert (tmp_path / f"App.pdb/{pe.debug_id}/App.sym").read_text().splitlines()[:2] == [
+        f"MODULE windows x86_64 {pe.debug_id} App.pdb",
+        f"INFO CODE_ID {pe.code_id.upper()} App.exe",
+    ]
+    raw = bytes.fromhex(elf.build_id)
+    guid = raw[3::-1] + raw[5:3:-1] + raw[7:5:-1] + raw[8:16]
+    assert unspool("dump-syms", elf.binary).stdout.splitlines()[:2] == [
+        f"MODULE Linux x86_64 {guid.hex().upper()}0 app",
+        f"INFO CODE_ID {elf.build_id.upper()}",
+    ]
+
+
+def test_bare_debug_files(tmp_path):
+    pdb = build(tmp_path, "windows-x86", [OMIT, *PDB]).with_suffix(".pdb")
+    image, sym = images.load(pdb.with_suffix(".exe")), dump(pdb)
+    dump_syms.check_names(pdb, sym, *dump_syms.code_range(sym))
+    assert "STACK WIN 4" in sym.read_text()
+    check_stacks("windows-x86", image, pdb, sym)
+
+    done = unspool("dump-syms", findable.build_pe(tmp_path / "x64", 1).pdb)
+    assert "add_build" in done.stdout and "no stack rules, since they are in the" in done.stderr
+    done = unspool("dump-syms", findable.build_macho(tmp_path / "mac", 1).bundle)
+    assert re.match(r"MODULE mac arm64 \w{33} App\n", done.stdout) and "findable.c" in done.stdout
+
+
+def test_earlier_output_is_no_input(tmp_path):
+    elf = findable.build_elf(tmp_path / "elf", 1)
+    elf.debug.unlink()
+    first = unspool("dump-syms", elf.binary)
+    assert "no debug file was found" in first.stderr
+    findable.put(first.stdout + "FUNC 1000 4 0 stale\n", tmp_path / "elf/app.sym")
+    assert unspool("dump-syms", elf.binary).stdout == first.stdout
+    assert "is not a binary" in unspool("dump-syms", tmp_path / "elf/app.sym", status=1).stderr
+
+
+@pytest.mark.parametrize("platform", ["linux-x86_64", "android-arm", "windows-x86"])
+def test_damaged_input(tmp_path, platform):
+    data = build(tmp_path, platform, []).read_bytes()
+    chance = random.Random(1)
+    for _ in range(25):
+        damaged = bytearray(data[:chance.choice([len(data), chance.randrange(len(data))])])
+        for _ in range(min(len(damaged), 30)):
+            damaged[chance.randrange(len(damaged))] = chance.randrange(256)
+        (tmp_path / "damaged").write_bytes(damaged)
+        assert unspool("dump-syms", tmp_path / "damaged", status=None).returncode in (0, 1)
