@@ -40,6 +40,10 @@ enum {
     USP_RULE_SP_UNCERTAIN = 1 << 2,
     /* A helper that does part of its caller's prologue: the caller's sp may be below its own. */
     USP_RULE_BUILDS_CALLERS_FRAME = 1 << 3,
+    /* The frame keeps its own size: the CFA is sp plus what `cfa` gives. */
+    USP_RULE_CFA_IS_SIZE = 1 << 4,
+    /* The code can be read in another way too: accept only a caller that is just after a call. */
+    USP_RULE_DOUBTFUL = 1 << 5,
 };
 
 typedef struct usp_rule {

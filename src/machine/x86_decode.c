@@ -541,12 +541,20 @@ static bool lowers_sp(uint32_t first) {
            (first & 0xfffd) == 0xec81 || (first & 0xfffdff) == 0xec8148;
 }
 
+/* The last bytes of the nops that assemblers pad with. */
+static bool ends_nop(uint32_t last) {
+    uint32_t half = last >> 16;
+    return last >> 24 == 0x90 || last == 0 || last == 0x0000441f || half == 0x001f ||
+           half == 0x0040 || half == 0x0076 || half == 0x0026;
+}
+
 usp_likeness usp_x86_test_entry(const usp_memory *code, uint64_t address) {
     enum {
         ALIGNMENT = 16,
         INT3 = 0xcc,
         RET = 0xc3,
         JMP = 0xe9,
+        SHORT_JMP = 0xeb,
     };
     uint32_t first = usp_code_peek(code, address, 4);
     uint32_t before = usp_code_peek(code, address - 4, 4);
@@ -561,10 +569,9 @@ usp_likeness usp_x86_test_entry(const usp_memory *code, uint64_t address) {
         before >> 24 == INT3 || before >> 24 == RET || (before & 0xff00ff00) == 0xc200;
     if (!lowers_sp(first))
         return follows_end ? USP_MAYBE_ENTRY : USP_UNLIKE_ENTRY;
-    bool follows_nop = (before >> 24 == 0x90 || before >> 24 == 0) && (first & 0xfd) != 0x68;
-    if (is_aligned && (follows_end || follows_nop))
+    if (is_aligned && (follows_end || (ends_nop(before) && (first & 0xfd) != 0x68)))
         return USP_LIKE_ENTRY;
-    return is_aligned || follows_end || usp_code_peek(code, address - 5, 1) == JMP
-               ? USP_MAYBE_ENTRY
-               : USP_UNLIKE_ENTRY;
+    bool follows_jump =
+        usp_code_peek(code, address - 5, 1) == JMP || usp_bits(before, 16, 8) == SHORT_JMP;
+    return follows_end || follows_jump ? USP_MAYBE_ENTRY : USP_UNLIKE_ENTRY;
 }

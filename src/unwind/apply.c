@@ -120,6 +120,8 @@ bool usp_rule_apply(const usp_walk_target *target, const usp_rule *rule, uint64_
     uint64_t slot = 0;
     if (!check(evaluate(&inputs, rule, rule->cfa, &cfa, &slot), end))
         return false;
+    if (rule->flags & USP_RULE_CFA_IS_SIZE)
+        cfa = (cfa + callee->registers.values[arch->sp]) & usp_arch_word_mask(arch);
     inputs.cfa = &cfa;
     uint64_t sp = cfa;
     if (usp_rule_describes(rule, arch->sp) &&

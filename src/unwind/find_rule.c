@@ -107,7 +107,7 @@ static void check_against_code(const usp_module_code *code, usp_found_rule *foun
         confirms(&rule, &found->rule, &code->request))
         return;
     /* Code that loads a new sp, as longjmp does, leaves for somewhere else than its caller. */
-    if (rule.cfa.kind != USP_LOCATION_VALUE && code->request.seeks_only_epilogue)
+    if ((rule.cfa.kind != USP_LOCATION_VALUE || (rule.flags & USP_RULE_CFA_IS_SIZE)) && code->request.seeks_only_epilogue)
         return;
     if (found->rule.parameter_size)
         rule.parameter_size = found->rule.parameter_size;
@@ -133,6 +133,7 @@ static void find_in_code(const usp_module_code *code, bool is_damaged, usp_found
         usp_rule_init_leaf(&found->rule, code->query->arch);
         use_analysis(found, "leaf function");
     } else if (trust != USP_TRUST_NONE) {
+        found->rule.flags |= trust == USP_TRUST_WEAK ? USP_RULE_DOUBTFUL : 0;
         use_analysis(found, "instruction analysis");
     }
 }

@@ -2,11 +2,9 @@
 
 #include "unwind/rule_cache.h"
 #include "unwind/scan.h"
-#include "unwind/trampoline.h"
+#include "unwind/without_rule.h"
 
 enum {
-    /* No system maps code this low, so a pc here came from a call through a null pointer. */
-    NULL_PAGE_SIZE = 4096,
     /* How far apart two frame records may be for one to vouch for the other. */
     LARGEST_LIKELY_FRAME = 1 << 20,
 };
@@ -77,18 +75,6 @@ static bool step_by_rule(const usp_walk_target *target, const usp_code_site *sit
            apply(target, &rebased, site->bias, USP_METHOD_FRAME_POINTER, callee, step);
 }
 
-/* For code that no file describes. False if nothing in the target's memory does either. */
-static bool find_rule_in_memory(const usp_walk_target *target, const usp_frame_state *callee,
-                                usp_rule *rule) {
-    uint64_t pc = pc_of(target, callee);
-    if (callee->is_exact && pc < NULL_PAGE_SIZE) {
-        usp_rule_init_leaf(rule, target->arch);
-        return true;
-    }
-    return !callee->sp_is_uncertain &&
-           usp_trampoline_rule(target->arch, target->memory, pc, callee->is_exact, rule);
-}
-
 /* Windows x64 points rbp into the middle of a frame, if anywhere. */
 static bool chains_frame_pointers(const usp_walk_target *target) {
     bool is_windows_x64 = target->space->os == USP_OS_WINDOWS && target->arch == &usp_arch_x86_64;
@@ -132,48 +118,46 @@ static bool is_readable(const usp_memory *memory, uint64_t address) {
     return usp_memory_read(memory, address, &byte, 1);
 }
 
-/* Whether the frame pointer is worth trying after a rule failed in this way. */
-static bool may_follow_frame_pointer(const usp_walk_target *target, const usp_frame_state *callee,
-                                     usp_end failure) {
+/* Whether the frame pointer is worth trying after a step failed in this way. */
+static bool may_follow_frame_pointer(const usp_walk_target *target, const usp_code_site *site,
+                                     const usp_frame_state *callee, usp_end failure) {
+    if (failure == USP_END_NO_RULE || (!site->found.source && failure == site->found.failure))
+        return true;
     /* After an overflow, sp is in the guard page and the frame may still be whole. */
     if (failure == USP_END_STACK_EXHAUSTED)
         return callee->is_exact && !is_readable(target->memory, sp_of(target, callee));
     return failure == USP_END_LOST_REGISTER;
 }
 
-usp_step_outcome usp_step_take(const usp_walk_target *target, const usp_code_site *site,
-                               const usp_frame_state *callee, bool is_partial, usp_step *step) {
-    step->callee_is_signal_frame = false;
-    step->end = site->found.failure;
-    /* With all registers, the previous step might have been redone by scanning. */
-    if (is_partial && target->may_scan && !site->mapping)
-        return USP_STEP_NEEDS_ALL_REGISTERS;
-
-    uint64_t scan_from = sp_of(target, callee);
-    bool tries_frame_pointer = chains_frame_pointers(target);
-    usp_rule rule;
-    bool has_rule = site->found.source || find_rule_in_memory(target, callee, &rule);
-    if (has_rule) {
-        bool is_taken = site->found.source
-                            ? step_by_rule(target, site, callee, step)
-                            : apply(target, &rule, 0, USP_METHOD_ANALYSIS, callee, step);
-        if (is_taken) {
-            /* The frame sizes that Windows x86 records are sometimes too small. */
-            bool is_doubtful = target->may_scan && site->found.source &&
-                               (site->found.rule.flags & USP_RULE_AFTER_PARAMETERS);
-            if (!is_doubtful || returns_to_code(target, &step->caller))
-                return USP_STEP_TAKEN;
-            scan_from = sp_of(target, &step->caller);
-            step->end = USP_END_BAD_RULE;
-        }
-        if (step->end == USP_END_ROOT)
-            return USP_STEP_ENDED;
-        if (is_partial && step->end == USP_END_LOST_REGISTER)
-            return USP_STEP_NEEDS_ALL_REGISTERS;
-        tries_frame_pointer &= may_follow_frame_pointer(target, callee, step->end);
+/* Tests the outcome of a rule that may be wrong, and says why the walk ends if it is. The frame
+ * sizes that Windows x86 records are sometimes too small. */
+static bool survives_doubt(const usp_walk_target *target, const usp_rule *rule,
+                           const usp_frame_state *callee, bool is_taken, usp_step *step) {
+    usp_instruction call;
+    if (rule->flags & USP_RULE_DOUBTFUL) {
+        if (is_taken && usp_find_call_site(target, &step->caller, &call) != USP_CALL_SITE_NONE)
+            return true;
+        if (is_taken || step->end != USP_END_LOST_REGISTER)
+            step->end = USP_END_NO_RULE;
+        return false;
     }
+    if (!target->may_scan || !(rule->flags & USP_RULE_AFTER_PARAMETERS))
+        return is_taken;
+    if (is_taken && returns_to_code(target, &step->caller))
+        return true;
+    /* A return address of zero marks the root only if the frame pointer is zero too. */
+    unsigned fp = target->arch->fp;
+    bool has_fp = usp_registers_has(&callee->registers, fp) && callee->registers.values[fp] != 0;
+    if (is_taken || (step->end == USP_END_ROOT && has_fp))
+        step->end = USP_END_BAD_RULE;
+    return false;
+}
 
-    if (tries_frame_pointer) {
+/* What is left when no rule leads to a caller. */
+static usp_step_outcome fall_back(const usp_walk_target *target, const usp_code_site *site,
+                                  const usp_frame_state *callee, bool is_partial,
+                                  uint64_t scan_from, usp_step *step) {
+    if (chains_frame_pointers(target) && may_follow_frame_pointer(target, site, callee, step->end)) {
         if (is_partial && !usp_registers_has(&callee->registers, target->arch->fp))
             return USP_STEP_NEEDS_ALL_REGISTERS;
         if (step_by_frame_pointer(target, site, callee, step))
@@ -185,4 +169,36 @@ usp_step_outcome usp_step_take(const usp_walk_target *target, const usp_code_sit
         return USP_STEP_NEEDS_ALL_REGISTERS;
     return usp_scan_for_caller(target, callee, scan_from, &step->caller) ? USP_STEP_TAKEN
                                                                          : USP_STEP_ENDED;
+}
+
+usp_step_outcome usp_step_take(const usp_walk_target *target, const usp_code_site *site,
+                               const usp_frame_state *callee, bool is_partial, usp_step *step) {
+    step->callee_is_signal_frame = false;
+    step->end = site->found.failure;
+    /* With all registers, the previous step might have been redone by scanning. */
+    if (is_partial && target->may_scan && !site->mapping)
+        return USP_STEP_NEEDS_ALL_REGISTERS;
+
+    uint64_t scan_from = sp_of(target, callee);
+    usp_rule rule;
+    if (site->found.source) {
+        bool is_taken = step_by_rule(target, site, callee, step);
+        if (survives_doubt(target, &site->found.rule, callee, is_taken, step))
+            return USP_STEP_TAKEN;
+        if (is_taken && step->end == USP_END_BAD_RULE)
+            scan_from = sp_of(target, &step->caller);
+    } else if (usp_rule_from_memory(target, callee, &rule)) {
+        if (apply(target, &rule, 0, USP_METHOD_ANALYSIS, callee, step))
+            return USP_STEP_TAKEN;
+    } else {
+        usp_step_outcome outcome =
+            usp_step_without_rule(target, site, callee, is_partial, &step->caller);
+        if (outcome != USP_STEP_ENDED)
+            return outcome;
+    }
+    if (step->end == USP_END_ROOT)
+        return USP_STEP_ENDED;
+    if (is_partial && step->end == USP_END_LOST_REGISTER)
+        return USP_STEP_NEEDS_ALL_REGISTERS;
+    return fall_back(target, site, callee, is_partial, scan_from, step);
 }

@@ -3,7 +3,7 @@
 
 enum {
     LONGEST_SEARCH_BACK = 16384, /* bytes in which to look for a start that nothing names */
-    MAX_LIKELY_STARTS = 4,
+    MAX_LIKELY_STARTS = 3,
     MAX_POSSIBLE_STARTS = 16,
     LONGEST_HELPER = 96,
     ENTRY_STUB_SIZE = 256,
@@ -98,30 +98,29 @@ static bool try_start(usp_analysis *analysis, usp_code_range function, start_kin
     return true;
 }
 
-/* Goes back no further than `lowest`, where a function may be known to start. */
-static void try_likely_starts(usp_analysis *analysis, uint64_t lowest, bool is_start,
-                              usp_finding *best) {
+/* Tries the places with one likeness to an entry, from the pc back to `lowest`. Leaves in that the
+ * nearest of them. */
+static bool try_starts_like(usp_analysis *analysis, usp_likeness likeness, uint64_t *lowest,
+                            usp_finding *best) {
     const usp_analysis_request *request = analysis->request;
     const usp_arch *arch = request->arch;
+    bool is_likely = likeness == USP_LIKE_ENTRY;
     uint64_t thumb = request->pc & arch->thumb_bit;
     uint64_t pc = request->pc - thumb;
-    uint64_t limit = usp_max(lowest, pc - usp_min(pc, LONGEST_SEARCH_BACK));
-    size_t left[] = {[START_POSSIBLE] = best->trust ? MAX_POSSIBLE_STARTS : 0,
-                     [START_LIKELY] = MAX_LIKELY_STARTS,
-                     [START_KNOWN] = 1};
+    uint64_t limit = usp_max(*lowest, pc - usp_min(pc, LONGEST_SEARCH_BACK));
+    size_t left = is_likely ? MAX_LIKELY_STARTS : MAX_POSSIBLE_STARTS;
     for (uint64_t start = pc + (request->is_exact ? arch->smallest_instruction : 0);
-         start >= limit + arch->smallest_instruction && left[START_LIKELY];) {
+         start >= limit + arch->smallest_instruction && left;) {
         start -= arch->smallest_instruction;
-        usp_likeness likeness = arch->test_entry(request->code, start | thumb);
-        start_kind kind = is_start && start == lowest  ? START_KNOWN
-                          : likeness == USP_LIKE_ENTRY ? START_LIKELY
-                                                       : START_POSSIBLE;
-        if ((likeness == USP_UNLIKE_ENTRY && kind != START_KNOWN) || left[kind] == 0)
+        if (arch->test_entry(request->code, start | thumb) != likeness)
             continue;
-        if (try_start(analysis, (usp_code_range){start, 0}, kind, best))
-            return;
-        left[kind]--;
+        if (try_start(analysis, (usp_code_range){start, 0},
+                      is_likely ? START_LIKELY : START_POSSIBLE, best))
+            return true;
+        *lowest = usp_max(*lowest, start);
+        left--;
     }
+    return false;
 }
 
 static void try_starts(usp_analysis *analysis, usp_finding *best) {
@@ -134,9 +133,16 @@ static void try_starts(usp_analysis *analysis, usp_finding *best) {
             return;
     }
     uint64_t lowest = usp_max(function.range.start, request->entry.start);
-    try_likely_starts(analysis, lowest,
-                      lowest && (lowest == function.range.start || request->entry_starts_function),
-                      best);
+    bool is_start = lowest && (lowest == function.range.start || request->entry_starts_function);
+    uint64_t limit = lowest + is_start;
+    if (try_starts_like(analysis, USP_LIKE_ENTRY, &limit, best))
+        return;
+    /* An entry of a table, or an exported symbol, may stand for a run of functions. */
+    if (is_start && address - lowest < LONGEST_SEARCH_BACK &&
+        try_start(analysis, (usp_code_range){lowest, 0}, START_KNOWN, best))
+        return;
+    if (best->trust && request->convention->pushes_arguments)
+        try_starts_like(analysis, USP_MAYBE_ENTRY, &limit, best);
 }
 
 /* Slots that are found through sp in a frame that is found through another register. */

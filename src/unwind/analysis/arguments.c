@@ -12,6 +12,8 @@ uint64_t usp_pushed_or_popped(const usp_arch *arch, const usp_instruction *instr
 }
 
 void usp_pushes_note(usp_pushes *pushes, const usp_arch *arch, const usp_instruction *instruction) {
+    if (instruction->is_padding)
+        return;
     int32_t change = usp_sp_change(arch, instruction);
     uint64_t moved = usp_pushed_or_popped(arch, instruction);
     if (moved && change < 0 && !(pushes->unsaved & moved))

@@ -24,17 +24,31 @@ static bool is_in_registers(const usp_arch *arch, usp_value value) {
 
 /* `cfa` is the value that the rule's CFA has. */
 static usp_location location_of(const usp_arch *arch, usp_value value, usp_value cfa) {
-    if (!is_in_registers(arch, value))
-        return usp_location_undefined();
-    if (value.loads == 0)
-        return usp_location_value(value.base, value.offsets[0]);
     usp_value source = usp_value_source(value);
     int64_t distance = 0;
     if (usp_value_distance(source, cfa, &distance) && distance == (int32_t)distance)
         return usp_location_saved(USP_BASE_CFA, (int32_t)distance);
+    if (!is_in_registers(arch, value))
+        return usp_location_undefined();
+    if (value.loads == 0)
+        return usp_location_value(value.base, value.offsets[0]);
     if (usp_value_is_known(source) && source.loads == 0)
         return usp_location_saved(source.base, source.offsets[0]);
     return usp_location_undefined();
+}
+
+/* `cfa` receives the value that the rule's CFA has. */
+static bool init_rule(const usp_state *state, usp_rule *rule, usp_value *cfa) {
+    const usp_arch *arch = state->arch;
+    usp_value sp = usp_state_sp(state);
+    bool is_raised = sp.base == state->raised_name && usp_value_is_known(sp) && sp.loads == 0;
+    *cfa = sp.loads || is_raised ? usp_value_plus(sp, -(int64_t)usp_value_offset(sp)) : sp;
+    usp_rule_init(rule, location_of(arch, is_raised ? state->raised_by : *cfa,
+                                    usp_value_of(USP_VALUE_UNKNOWN)));
+    rule->flags = is_raised ? USP_RULE_CFA_IS_SIZE : 0;
+    if (!usp_value_equals(sp, *cfa))
+        usp_rule_set(rule, arch->sp, usp_location_value(USP_BASE_CFA, usp_value_offset(sp)));
+    return rule->cfa.kind != USP_LOCATION_UNDEFINED;
 }
 
 /* A save through sp and its restoring through the frame pointer look like different words. */
@@ -48,13 +62,9 @@ static bool is_saved_on_path(const usp_trace *trace, unsigned reg) {
 static bool make_rule(const usp_trace *trace, usp_rule *rule) {
     const usp_state *state = &trace->state;
     const usp_arch *arch = state->arch;
-    usp_value sp = usp_state_sp(state);
-    if (!is_in_registers(arch, sp) || sp.loads > 1)
+    usp_value cfa;
+    if (!init_rule(state, rule, &cfa))
         return false;
-    usp_value cfa = sp.loads ? usp_value_plus(sp, -(int64_t)usp_value_offset(sp)) : sp;
-    usp_rule_init(rule, location_of(arch, cfa, usp_value_of(USP_VALUE_UNKNOWN)));
-    if (!usp_value_equals(sp, cfa))
-        usp_rule_set(rule, arch->sp, usp_location_value(USP_BASE_CFA, usp_value_offset(sp)));
     for (uint64_t left = trace->analysis->request->convention->preserved; left; left &= left - 1) {
         unsigned reg = usp_lowest_bit(left);
         if (usp_value_is_first(state->registers[reg], reg) || is_saved_on_path(trace, reg))
@@ -76,7 +86,8 @@ static bool make_rule(const usp_trace *trace, usp_rule *rule) {
 static void settle_sp_of_helper(usp_state *state) {
     const usp_arch *arch = state->arch;
     usp_value pc = state->registers[arch->pc];
-    if (usp_state_sp(state).base < USP_VALUE_CONSTANT)
+    unsigned base = usp_state_sp(state).base;
+    if (base < USP_VALUE_CONSTANT || base == state->raised_name)
         return;
     usp_value slot = pc.loads ? usp_value_source(pc) : usp_value_of(arch->sp);
     if (slot.loads == 0 && slot.base != arch->fp && arch->link == USP_NO_REGISTER)
@@ -104,13 +115,14 @@ static bool has_possible_frame(const usp_trace *trace, bool returns, usp_rule *r
 static void check_calls(const usp_trace *trace, usp_finding *finding) {
     const usp_arch *arch = trace->state.arch;
     unsigned alignment = trace->analysis->request->convention->call_alignment;
-    for (size_t i = 0; i < usp_min(trace->unproven_calls, USP_COUNT_OF(trace->sp_after_calls));
-         i++) {
+    for (size_t i = 0; i < usp_min(trace->call_count, USP_COUNT_OF(trace->latest_calls)); i++) {
+        const usp_passed_call *call = &trace->latest_calls[i];
         int64_t size = 0;
-        if (!usp_value_distance(usp_state_sp(&trace->state), trace->sp_after_calls[i], &size))
+        if (!usp_value_distance(usp_state_sp(&trace->state), call->sp, &size))
             continue;
         bool is_misaligned = alignment && size % alignment != 0;
-        if (is_misaligned || size <= (arch->link == USP_NO_REGISTER ? arch->word_size : 0)) {
+        bool is_empty = size <= (arch->link == USP_NO_REGISTER ? arch->word_size : 0);
+        if (is_misaligned || (is_empty && !call->is_proven)) {
             bool is_absurd = is_misaligned && trace->doubts;
             finding->trust = is_absurd ? USP_TRUST_NONE : usp_min(finding->trust, USP_TRUST_WEAK);
         }

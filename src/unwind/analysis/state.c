@@ -38,6 +38,7 @@ void usp_state_init(usp_state *state, const usp_arch *arch) {
             reg < arch->register_count && reg != arch->pc ? usp_value_of(reg) : unknown;
     state->stored = 0;
     state->next_name = USP_VALUE_FIRST_NAMED;
+    state->raised_name = USP_VALUE_UNKNOWN;
     state->slot_count = 0;
 }
 
@@ -88,7 +89,9 @@ usp_value usp_state_load(const usp_state *state, usp_value address) {
     size_t index = find_slot(state, address);
     if (index < state->slot_count)
         return state->slots[index].contents;
-    if (address.base >= USP_VALUE_CONSTANT || address.loads == USP_MAX_LOADS)
+    bool existed = address.base < USP_VALUE_CONSTANT ||
+                   (address.base == state->raised_name && usp_value_is_known(address));
+    if (!existed || address.loads == USP_MAX_LOADS)
         return unknown;
     address.loads++;
     return address;
@@ -152,6 +155,22 @@ static usp_value result_of(const usp_state *state, const usp_effect *effect, usp
     }
 }
 
+/* Some assembly aligns its frame by a variable amount, keeps that, and adds it back at the end. */
+static bool raise_by_variable(usp_state *state, const usp_effect *effect) {
+    unsigned sp = state->arch->sp;
+    if (effect->kind != USP_EFFECT_ADD || effect->reg != sp || effect->base != sp ||
+        effect->amount != 0 || state->next_name != USP_VALUE_FIRST_NAMED)
+        return false;
+    usp_value old = state->registers[sp];
+    usp_value size = operand(state, effect->index, unknown);
+    if (old.base != sp || old.loads || size.base >= USP_VALUE_CONSTANT)
+        return false;
+    state->raised_name = state->next_name++;
+    state->raised_by = size;
+    state->registers[sp] = usp_value_plus(usp_value_of(state->raised_name), old.offsets[0]);
+    return true;
+}
+
 void usp_state_execute(usp_state *state, const usp_instruction *instruction) {
     for (size_t i = 0; i < instruction->effect_count; i++) {
         const usp_effect *effect = &instruction->effects[i];
@@ -159,7 +178,7 @@ void usp_state_execute(usp_state *state, const usp_instruction *instruction) {
         if (effect->kind == USP_EFFECT_STORE)
             usp_state_store(state, usp_value_plus(base, effect->amount),
                             operand(state, effect->reg, unknown));
-        else
+        else if (!raise_by_variable(state, effect))
             usp_state_set(state, effect->reg, result_of(state, effect, base));
     }
     usp_state_forget(state, instruction->clobbered);

@@ -35,6 +35,9 @@ typedef struct usp_state {
     usp_value registers[USP_SCRATCH_REGISTER + 1];
     uint64_t stored;   /* the registers whose first value was written to memory */
     uint8_t next_name; /* for sp */
+    /* Where sp first rose by a variable: the name that stands for its first value plus that. */
+    uint8_t raised_name;
+    usp_value raised_by;
     uint8_t slot_count;
     usp_slot slots[USP_MAX_SLOTS]; /* what the path has written, oldest first */
 } usp_state;

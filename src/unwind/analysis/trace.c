@@ -116,9 +116,10 @@ static void look_for_frame_changes(usp_callee *callee, const usp_paths *paths) {
         return;
     usp_value sp = usp_state_sp(&trial.state);
     bool keeps_fp = usp_value_is_first(trial.state.registers[arch->fp], arch->fp);
-    callee->is_probe =
-        keeps_fp && sp.base > USP_VALUE_CONSTANT && arch->probe_register != USP_NO_REGISTER;
-    callee->is_helper = !callee->is_probe && (!keeps_fp || !usp_value_is_first(sp, arch->sp));
+    callee->is_probe = keeps_fp && sp.base > USP_VALUE_CONSTANT &&
+                       paths->analysis->request->convention->pushes_arguments;
+    bool moves_sp = sp.base < USP_VALUE_CONSTANT && !usp_value_is_first(sp, arch->sp);
+    callee->is_helper = !keeps_fp || moves_sp;
     usp_value fp = trial.state.registers[arch->fp];
     callee->sets_frame_pointer = arch->link == USP_NO_REGISTER && fp.base == arch->sp && !fp.loads;
 }
@@ -231,11 +232,10 @@ bool usp_trace_call(usp_trace *trace, const usp_instruction *call, uint64_t retu
         trace->pushes.argument_size = 0;
     }
     forget_volatile_registers(trace);
-    trace->call_count++;
+    trace->latest_calls[trace->call_count++ % USP_COUNT_OF(trace->latest_calls)] =
+        (usp_passed_call){usp_state_sp(&trace->state), is_proven};
+    trace->unproven_calls += !is_proven;
     trace->doubts += is_cut_off || callee.returning == USP_RETURNS_HARDLY;
-    if (!is_proven)
-        trace->sp_after_calls[trace->unproven_calls++ % USP_COUNT_OF(trace->sp_after_calls)] =
-            usp_state_sp(&trace->state);
     return true;
 }
 

@@ -5,6 +5,11 @@
 #include "unwind/analysis/arguments.h"
 #include "unwind/analysis/state.h"
 
+typedef struct usp_passed_call {
+    usp_value sp; /* after it */
+    bool is_proven;
+} usp_passed_call;
+
 typedef struct usp_trace {
     usp_analysis *analysis;
     usp_state state;
@@ -13,7 +18,7 @@ typedef struct usp_trace {
     unsigned doubts;         /* places where it probably is no path */
     uint64_t dead_end;       /* if not 0, a return address that it cannot have passed */
     unsigned call_count;
-    usp_value sp_after_calls[4]; /* of the latest unproven ones */
+    usp_passed_call latest_calls[4];
 
     usp_pushes pushes;
     usp_guesses guesses;

@@ -1,0 +1,150 @@
+"""The decoders agree with llvm-objdump on lengths and control, and with Unicorn on effects."""
+
+import json
+import random
+import re
+
+import pytest
+import unicorn
+
+from support import disassembly, emulator
+from support.run import run, tool
+
+NO_REGISTER, SCRATCH, ALWAYS = 63, 33, 14
+CODE, DATA, DATA_SIZE = 0x10_0000, 0x40_0000, 0x4_0000
+PREFIXES = {"lock", "rep", "repne", "data16", "addr32", "notrack", "cs", "ds", "rex64"}
+SAMPLE_SIZE = 2500
+
+
+def decode(cpu, instructions):
+    lines = "".join(f"{address:x} {code.hex()}\n" for address, code, *_ in instructions)
+    output = run(tool("decode_instructions"), cpu, input=lines).stdout
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def distinct_instructions(cpu):
+    _, instructions = disassembly.c_library(cpu)
+    return list({(i.code, i.address & 1 if cpu == "arm" else 0): i for i in instructions
+                 if i.mnemonic not in PREFIXES and i.operands != "pc"}.values())
+
+
+def expected_target(instruction):
+    is_branch = re.fullmatch(r"j.*|call.|loop.*|[ct]bn?z|b(l|lx)?\.?(..)?(\.w)?",
+                             instruction.mnemonic)
+    found = re.search(r"(?:^|, )0x([0-9a-f]+) <", instruction.operands)
+    return int(found[1], 16) if is_branch and found else 0
+
+
+@pytest.mark.parametrize("cpu", disassembly.COMPILERS)
+def test_lengths_and_control(cpu):
+    instructions = distinct_instructions(cpu)
+    assert len(instructions) > 20_000
+    wrong = []
+    for instruction, ours in zip(instructions, decode(cpu, instructions), strict=True):
+        target = expected_target(instruction)
+        reads_pc = instruction.is_call and target == instruction.address + 5
+        theirs = (len(instruction.code), instruction.is_call and not reads_pc,
+                  0 if reads_pc else target)
+        mask = ~1 if cpu == "arm" else ~0
+        if not ours or theirs != (ours["size"], ours["flow"] == "call", ours["target"] & mask):
+            wrong.append(f"{instruction}: {ours}")
+        elif instruction.mnemonic.startswith("ret") and ours["flow"] != "return":
+            wrong.append(f"{instruction}: {ours}")
+    assert not wrong, "\n".join(wrong[:20])
+
+
+class Bench:
+    """Runs one instruction at a time, with registers that point into random memory."""
+
+    def __init__(self, cpu_name):
+        self.cpu, self.random = emulator.CPUS[cpu_name], random.Random(1)
+        tracer = emulator.Tracer(cpu_name, emulator_image())
+        tracer.call_from_outside()
+        self.machine = unicorn.Uc(*self.cpu.mode)
+        self.machine.context_restore(tracer.machine.context_save())
+        self.machine.mem_map(CODE, 0x10_0000)
+        self.machine.mem_map(DATA, DATA_SIZE)
+        self.machine.mem_write(DATA, self.random.randbytes(DATA_SIZE))
+        self.mask = (1 << 8 * self.cpu.word) - 1
+
+    def read(self, address):
+        return int.from_bytes(self.machine.mem_read(address, self.cpu.word), "little")
+
+    def predict(self, decoded, registers):
+        """None stands for a value that the decoder does not claim to know."""
+        values, stores = dict(enumerate(registers)) | {NO_REGISTER: 0}, {}
+        for kind, reg, base, index, amount in decoded["effects"]:
+            left, right = values.get(base), None if index == NO_REGISTER else values.get(index)
+            if kind == "store":
+                stores[left + amount & self.mask] = None if reg == NO_REGISTER else values.get(reg)
+            elif left is None or kind == "load entry" or kind in ("add", "subtract") and not right:
+                values[reg] = None
+            elif kind == "load":
+                values[reg] = self.read(left + amount & self.mask)
+            elif kind == "set high":
+                values[reg] = left & ~0xFFFF0000 | amount << 16
+            else:
+                sign = -1 if kind == "subtract" else 1
+                values[reg] = left + (amount if kind == "set" else sign * (right << amount))
+                values[reg] &= self.mask
+        return [None if decoded["clobbered"] >> n & 1 else values[n] for n in range(self.cpu.pc)], stores
+
+    def agrees(self, address, code, decoded):
+        """None if the instruction cannot run here."""
+        ids = self.cpu.registers[:-1]
+        before = [DATA + DATA_SIZE // 2 + 16 * self.random.randrange(1024) for _ in ids]
+        for register, value in zip(ids, before):
+            self.machine.reg_write(register, value)
+        self.machine.mem_write(address & ~1, code)
+        try:
+            registers, stores = self.predict(decoded, before)
+            self.machine.emu_start(address, (address & ~1) + len(code), count=1)
+        except unicorn.UcError:
+            return None
+        after = [self.machine.reg_read(register) for register in ids]
+        return all(ours in (None, real) for ours, real in zip(registers, after)) and all(
+            value in (None, self.read(place)) for place, value in stores.items()
+        )
+
+
+def emulator_image():
+    from support.images import Image
+    return Image(None, CODE, 0, [(0, 16, b"")])
+
+
+def sample_of_each_form(instructions):
+    """Rare instructions are as likely to be chosen as common ones."""
+    by_form = {}
+    for instruction in instructions:
+        form = re.sub(r"-?(0x[0-9a-f]+|\b\d+)|\s*[@#/]+ .*|<.*", "", instruction.operands)
+        form = re.sub(r"(?<=[a-z])\d+|%[re][abcd]x|%[re][sd]i", "", form)
+        by_form.setdefault((instruction.mnemonic, form, len(instruction.code)), []).append(instruction)
+    each = max(2, SAMPLE_SIZE // len(by_form))
+    return [i for alike in by_form.values() for i in alike[::-(-len(alike) // each)]]
+
+
+@pytest.mark.parametrize("cpu", disassembly.COMPILERS)
+def test_effects(cpu):
+    chosen = [
+        (CODE + 32 * number + (i.address & 1 if cpu == "arm" else 0), i.code, i)
+        for number, i in enumerate(sample_of_each_form(distinct_instructions(cpu)))
+        if not (cpu.startswith("x86") and i.code[0] in (0xC4, 0xC5, 0x62))  # Unicorn misreads AVX
+    ]
+    bench = Bench(cpu)
+    results = [
+        (instruction, decoded, bench.agrees(address, code, decoded))
+        for (address, code, instruction), decoded in zip(chosen, decode(cpu, chosen), strict=True)
+        if decoded["flow"] == "next" and decoded["condition"] == ALWAYS
+        and not instruction.mnemonic.startswith("it")
+    ]
+    wrong = [f"{instruction}: {decoded}" for instruction, decoded, ok in results if ok is False]
+    assert not wrong, "\n".join(wrong[:20])
+    assert sum(ok is True for *_, ok in results) > 500
+
+
+@pytest.mark.parametrize("cpu", disassembly.COMPILERS)
+def test_random_and_cut_bytes(cpu):
+    generator = random.Random(2)
+    noise = [(CODE + n % 2, generator.randbytes(generator.randrange(1, 17))) for n in range(20_000)]
+    for (_, code), decoded in zip(noise, decode(cpu, noise), strict=True):
+        assert decoded is None or 0 < decoded["size"] <= len(code)
