@@ -90,25 +90,20 @@ void usp_searcher_note(const usp_searcher *s, const char *place, const usp_error
         s->search->problem = *failure;
 }
 
-/* Errors name the file as `name`. */
-static usp_status open_checked(const usp_searcher *s, const char *path, const char *name,
-                               usp_evidence needed, usp_binary **binary, bool *is_verified,
-                               usp_error *err) {
-    usp_mapped_file *file = NULL;
-    usp_status status = usp_mapped_file_open(&s->context->files, path, &file, err);
-    if (status == USP_OK) {
-        usp_image_choice choice = {.cpu = s->request->cpu, .identity = &s->request->identity};
-        usp_status opened = usp_binary_open_part(file, file->bytes, name, &choice, binary, err);
-        usp_mapped_file_release(file);
-        USP_TRY(opened);
-        status = check(s->request, *binary, needed, is_verified, err);
-    }
+/* Destroys the binary if it fails. */
+static usp_status check_opened(const usp_searcher *s, usp_evidence needed, usp_binary **binary,
+                               bool *is_verified, usp_error *err) {
+    usp_status status = check(s->request, *binary, needed, is_verified, err);
     if (status != USP_OK) {
-        usp_error_add_subject(err, "%s", name);
+        usp_error_add_subject(err, "%s", (*binary)->path);
         usp_binary_destroy(*binary);
         *binary = NULL;
     }
     return status;
+}
+
+static usp_image_choice choice_for(const usp_file_request *request) {
+    return (usp_image_choice){.cpu = request->cpu, .identity = &request->identity};
 }
 
 bool usp_searcher_offer(const usp_searcher *s, const char *path, usp_evidence needed) {
@@ -118,7 +113,9 @@ bool usp_searcher_offer(const usp_searcher *s, const char *path, usp_evidence ne
     if (search->found || was_tried(search, path))
         return search->found != NULL;
     usp_error err;
-    if (open_checked(s, path, path, needed, &search->found, &search->is_verified, &err) != USP_OK) {
+    usp_image_choice choice = choice_for(s->request);
+    if (usp_binary_open(&s->context->files, path, &choice, &search->found, &err) != USP_OK ||
+        check_opened(s, needed, &search->found, &search->is_verified, &err) != USP_OK) {
         /* Neither a wrong guess nor a store's folder of the same name is a fault. */
         if (err.status == USP_E_UNSUPPORTED &&
             (needed == USP_EVIDENCE_IDENTITY || usp_path_kind(path) == USP_FILE_FOLDER))
@@ -133,13 +130,19 @@ bool usp_searcher_offer(const usp_searcher *s, const char *path, usp_evidence ne
 
 usp_status usp_searcher_judge(const usp_searcher *s, const char *path, const char *origin,
                               usp_error *err) {
+    usp_mapped_file *file = NULL;
+    usp_status status = usp_mapped_file_open(&s->context->files, path, &file, err);
+    if (status != USP_OK) {
+        usp_error_add_subject(err, "%s", origin);
+        return status;
+    }
     usp_binary *binary = NULL;
-    bool is_verified = false;
-    USP_TRY(open_checked(s, path, origin, USP_EVIDENCE_IDENTITY, &binary, &is_verified, err));
-    /* eu-strip leaves a debug file the segments of the whole binary, so that it looks cut short.
-     * One that really is has lost its section headers, and with them its role. */
-    bool may_look_cut = binary->format == &usp_format_elf && s->request->role == USP_ROLE_DWARF;
-    usp_status status = may_look_cut ? USP_OK : binary->damage.status;
+    usp_image_choice choice = choice_for(s->request);
+    status = usp_binary_open_part(file, file->bytes, origin, &choice, &binary, err);
+    usp_mapped_file_release(file);
+    USP_TRY(status);
+    USP_TRY(check_opened(s, USP_EVIDENCE_IDENTITY, &binary, &(bool){false}, err));
+    status = binary->damage.status;
     if (status != USP_OK)
         *err = binary->damage;
     usp_binary_destroy(binary);
