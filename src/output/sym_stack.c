@@ -14,6 +14,7 @@ enum {
     MAX_ROWS = 256, /* readers replay a record from its start */
     DATA_STEP = 4,
     ARM_WORD_SIZE = 4,
+    ARM_CONDITION_SHIFT = 28,
     ARM_SAMPLE_WORDS = 12,
     MAX_SIZE_WITHOUT_CODE = 1 << 30,
 };
@@ -86,12 +87,15 @@ static bool find_rule(const sweep *s, uint64_t start, uint64_t end, bool is_call
     return usp_find_rule(&query, found);
 }
 
+static bool is_unconditional_arm(const sweep *s, uint64_t at) {
+    return usp_code_peek(&s->code, at, ARM_WORD_SIZE) >> ARM_CONDITION_SHIFT == USP_ALWAYS;
+}
+
 /* Most ARM instructions are unconditional, which few pairs of Thumb instructions look like. */
 static bool looks_like_thumb(const sweep *s, uint64_t at) {
     unsigned unconditional = 0;
     for (uint64_t i = 0; i < ARM_SAMPLE_WORDS; i++)
-        unconditional +=
-            usp_code_peek(&s->code, at + i * ARM_WORD_SIZE, ARM_WORD_SIZE) >> 28 == USP_ALWAYS;
+        unconditional += is_unconditional_arm(s, at + i * ARM_WORD_SIZE);
     return at % ARM_WORD_SIZE != 0 || unconditional <= ARM_SAMPLE_WORDS / 2;
 }
 
@@ -102,6 +106,11 @@ static bool is_thumb_at(const sweep *s, uint64_t at) {
     bool is_known = usp_symbol_table_find(s->symbols, at, &symbol) &&
                     symbol.rank != USP_RANK_LABEL && !symbol.size_is_limit;
     return is_known ? symbol.is_thumb : looks_like_thumb(s, at);
+}
+
+/* Constants between functions decode as Thumb code that seems to fall through. */
+static bool has_run_into_arm(const sweep *s, uint64_t at) {
+    return is_unconditional_arm(s, at) && !is_thumb_at(s, at);
 }
 
 static uint64_t smallest_instruction(const sweep *s, bool is_thumb) {
@@ -115,38 +124,49 @@ static bool falls_through(const usp_instruction *instruction) {
            instruction->flow == USP_FLOW_CALL || instruction->flow == USP_FLOW_SYSTEM_CALL;
 }
 
-/* Whether the next instruction may have another rule. Asking at every one would be slow. */
-static bool may_change_rule(const usp_arch *arch, const usp_instruction *instruction,
-                            const usp_found_rule *found) {
-    if (instruction->flow != USP_FLOW_NEXT || instruction->condition != USP_ALWAYS ||
-        !found->source || found->method == USP_METHOD_TABLE)
-        return true;
-    const usp_rule *rule = &found->rule;
-    uint64_t frame = usp_bit(arch->sp) | usp_bit(arch->fp) | usp_bit(arch->link) |
-                     (rule->cfa.base < USP_RULE_REGISTERS ? usp_bit(rule->cfa.base) : 0);
-    frame &= ~usp_bit(USP_NO_REGISTER);
-    uint64_t touched = instruction->clobbered;
-    for (size_t i = 0; i < instruction->effect_count; i++) {
-        const usp_effect *effect = &instruction->effects[i];
-        if (effect->kind != USP_EFFECT_STORE || frame >> effect->base & 1)
-            touched |= usp_bit(effect->reg);
+/* The registers whose values the rule relies on. */
+static uint64_t registers_in_use(const usp_arch *arch, const usp_rule *rule) {
+    uint64_t preserved = arch->convention.preserved | arch->windows_convention.preserved;
+    uint64_t used = (preserved & ~rule->described) | usp_bit(arch->sp) | usp_bit(arch->fp);
+    if (rule->cfa.base < USP_RULE_REGISTERS)
+        used |= usp_bit(rule->cfa.base);
+    for (uint64_t left = rule->described; left; left &= left - 1) {
+        unsigned base = rule->registers[usp_lowest_bit(left)].base;
+        used |= base < USP_RULE_REGISTERS ? usp_bit(base) : 0;
     }
-    return touched & (frame | arch->convention.preserved | arch->windows_convention.preserved);
+    return used;
 }
 
-/* Sweeps up to the first instruction that does not fall through, and the padding after it. */
+/* Whether the next instruction needs a rule of its own. Tables are quick to ask; analysis is not.
+ */
+static bool may_change_rule(const usp_arch *arch, const usp_instruction *instruction,
+                            const usp_found_rule *found) {
+    bool is_branch = instruction->flow == USP_FLOW_JUMP && instruction->is_direct;
+    if ((instruction->flow != USP_FLOW_NEXT && !is_branch) || !found->source ||
+        found->method == USP_METHOD_TABLE)
+        return true;
+    uint64_t written = instruction->clobbered;
+    for (size_t i = 0; i < instruction->effect_count; i++)
+        if (instruction->effects[i].kind != USP_EFFECT_STORE)
+            written |= usp_bit(instruction->effects[i].reg);
+    return written & registers_in_use(arch, &found->rule);
+}
+
+/* Sweeps up to the first instruction that does not fall through, and the traps that pad it. */
 static bool sweep_block(sweep *s, uint64_t *at, uint64_t limit) {
     bool is_thumb = is_thumb_at(s, *at);
     bool is_stale = true;
     bool has_left = false;
     usp_found_rule found;
     usp_instruction instruction = {0};
-    while (*at < limit) {
+    for (uint64_t first = *at; *at < limit;) {
+        if (is_thumb && *at != first && has_run_into_arm(s, *at))
+            break;
         if (!usp_decode(s->arch, &s->code, *at + is_thumb, instruction.it_state, &instruction))
             instruction = (usp_instruction){.flow = USP_FLOW_STOP,
                                             .condition = USP_ALWAYS,
                                             .size = (uint8_t)smallest_instruction(s, is_thumb)};
-        if (has_left && !instruction.is_padding)
+        if (has_left && !(instruction.is_padding && instruction.flow == USP_FLOW_STOP))
             break;
         uint64_t end = usp_min(*at + instruction.size, limit);
         bool is_call = instruction.flow == USP_FLOW_CALL;
