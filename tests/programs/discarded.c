@@ -7,6 +7,7 @@ static inline __attribute__((always_inline)) void in_discarded(int value) {
 
 #define TIMES_8(code) code code code code code code code code
 
+/* NOLINTNEXTLINE(readability-function-size): it must be large */
 void discarded(void) {
     TIMES_8(TIMES_8(TIMES_8(in_discarded(sink); in_discarded(1);)))
 }

@@ -8,8 +8,10 @@
 namespace shop {
 namespace {
 
-struct Basket {
+class Basket {
     std::map<std::string, int> items;
+
+  public:
     __attribute__((noinline)) int add(const std::string &name) {
         return ++items[name];
     }

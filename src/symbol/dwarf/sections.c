@@ -14,13 +14,13 @@ static const struct {
 } names[USP_DEBUG_SECTION_COUNT] = {
     [USP_DEBUG_INFO] = {".debug_info", ".debug_info.dwo"},
     [USP_DEBUG_ABBREV] = {".debug_abbrev", ".debug_abbrev.dwo"},
-    [USP_DEBUG_ARANGES] = {".debug_aranges"},
-    [USP_DEBUG_ADDR] = {".debug_addr"},
-    [USP_DEBUG_RANGES] = {".debug_ranges"},
+    [USP_DEBUG_ARANGES] = {".debug_aranges", NULL},
+    [USP_DEBUG_ADDR] = {".debug_addr", NULL},
+    [USP_DEBUG_RANGES] = {".debug_ranges", NULL},
     [USP_DEBUG_RNGLISTS] = {".debug_rnglists", ".debug_rnglists.dwo"},
-    [USP_DEBUG_LINE] = {".debug_line"},
+    [USP_DEBUG_LINE] = {".debug_line", NULL},
     [USP_DEBUG_STR_OFFSETS] = {".debug_str_offsets", ".debug_str_offsets.dwo"},
-    [USP_DEBUG_LINE_STR] = {".debug_line_str"},
+    [USP_DEBUG_LINE_STR] = {".debug_line_str", NULL},
     [USP_DEBUG_STR] = {".debug_str", ".debug_str.dwo"},
 };
 
