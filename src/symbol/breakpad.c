@@ -111,13 +111,20 @@ static frame frame_of_call(const usp_sym_index *index, const usp_span *call) {
     return callee;
 }
 
+/* An INLINE record must name a file, so writers make one up where they know none. */
+static usp_bytes name_of_file(const usp_sym_index *index, uint32_t number) {
+    static const char placeholder[] = "<name omitted>";
+    usp_bytes name = usp_sym_find_numbered(index, &index->files, number);
+    return usp_bytes_start_with(name, placeholder, sizeof placeholder - 1) ? (usp_bytes){0} : name;
+}
+
 /* `position` may be NULL. */
 static bool add_frame(usp_symbol_query *query, const usp_sym_index *index, frame function,
                       const usp_span *position, usp_symbol symbol) {
     if (position && query->wants_lines) {
         uint32_t file = position->file == CALLERS_FILE ? function.own_file : position->file;
         symbol.line = position->line;
-        if (!copy_text(query, usp_sym_find_numbered(index, &index->files, file), &symbol.file))
+        if (!copy_text(query, name_of_file(index, file), &symbol.file))
             return false;
     }
     return copy_text(query, function.name, &symbol.function) && usp_symbol_query_add(query, symbol);

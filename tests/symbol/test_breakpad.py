@@ -98,6 +98,11 @@ def test_a_nameless_function_keeps_its_lines(read):
     assert found == {0x1000: [("", "/src/main.c", 5)]}
 
 
+def test_a_placeholder_is_not_a_file(read):
+    found = read(SAMPLE.replace("/src/main.c", "<name omitted>"), [0x1000])
+    assert found == {0x1000: [("outer()", "", 5)]}
+
+
 def test_a_sweep_sees_every_change_in_few_steps(tmp_path):
     (tmp_path / "app.sym").write_text(SAMPLE)
     assert run(tool("check_extents"), tmp_path / "app.sym", "2000").stdout == "12\n"
