@@ -42,7 +42,12 @@ set(cli_sources ${sources})
 list(FILTER cli_sources INCLUDE REGEX "^${PROJECT_SOURCE_DIR}/src/cli/")
 list(REMOVE_ITEM sources ${cli_sources})
 
-add_library(unspool_objects OBJECT ${sources} ${optional_sources})
+file(GLOB page_files CONFIGURE_DEPENDS src/output/flame_graph/*)
+add_custom_command(OUTPUT embedded.c DEPENDS ${page_files} cmake/embed.cmake VERBATIM
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${page_files}" -DOUTPUT=embedded.c
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+
+add_library(unspool_objects OBJECT ${sources} ${optional_sources} embedded.c)
 target_include_directories(unspool_objects PRIVATE include src)
 target_include_directories(unspool_objects SYSTEM PRIVATE ${dependency_includes})
 target_compile_definitions(unspool_objects PRIVATE ${dependency_definitions})

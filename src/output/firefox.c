@@ -1,6 +1,406 @@
+/* The Firefox Profiler's processed format, version 49, which it upgrades as it loads. Each thread
+ * has its own tables, and each table is a set of columns.
+ * Specification: src/types/profile.ts in firefox-devtools/profiler. */
+#include "base/sorted.h"
+#include "base/text.h"
+#include "module/module.h"
+#include "output/numbering.h"
 #include "output/profile_formats.h"
+#include "output/text.h"
+
+#include <inttypes.h>
+
+enum {
+    CATEGORY_OTHER,
+    CATEGORY_USER,
+    CATEGORY_KERNEL,
+    CATEGORY_INCOMPLETE
+};
+
+/* As a cell: JSON's null. */
+#define NONE INT64_MIN
+
+typedef struct writer {
+    FILE *out;
+    const usp_profile *profile;
+    bool has_memory;
+
+    /* Pairs of a thread and an index, sorted by thread. */
+    uint64_t *nodes_by_thread, *samples_by_thread;
+    size_t sample_count;
+    uint32_t *row_of_node; /* in its thread's stack table */
+    usp_map uses_of_tid;
+
+    /* Of the thread being written. */
+    const uint64_t *nodes, *samples;
+    usp_numbering frames, functions, modules, strings;
+    USP_VECTOR(uint32_t) first_frame_of_function;
+    USP_VECTOR(uint32_t) inline_depth_of_frame;
+} writer;
+
+typedef int64_t cell_fn(writer *w, size_t row);
+
+typedef struct column {
+    const char *name;
+    cell_fn *cell;
+    const char *constant; /* if there is no `cell` */
+} column;
+
+static int64_t number_in(writer *w, usp_numbering *numbering, uint64_t key) {
+    uint32_t number = 0;
+    w->has_memory &= usp_numbering_add(numbering, key, &number);
+    return number;
+}
+
+static int64_t category_of(const writer *w, const usp_profile_frame *frame) {
+    if (frame->kind == USP_FRAME_IS_MARK)
+        return CATEGORY_INCOMPLETE;
+    bool is_kernel =
+        frame->owner != USP_NO_OWNER && w->profile->modules.items[frame->owner].is_kernel;
+    return is_kernel ? CATEGORY_KERNEL : CATEGORY_USER;
+}
+
+static const usp_call_node *stack_at(const writer *w, size_t row) {
+    return &w->profile->tree.nodes.items[(uint32_t)w->nodes[row]];
+}
+
+static int64_t row_or_none(const writer *w, uint32_t node) {
+    bool is_thread = w->profile->tree.nodes.items[node].parent == USP_NO_NODE;
+    return is_thread ? NONE : w->row_of_node[node];
+}
+
+static int64_t stack_prefix(writer *w, size_t row) {
+    return row_or_none(w, stack_at(w, row)->parent);
+}
+
+/* Frames are numbered here, so a frame's parent has been met before it. */
+static int64_t stack_frame(writer *w, size_t row) {
+    const usp_call_node *node = stack_at(w, row);
+    int64_t number = number_in(w, &w->frames, node->frame);
+    if (w->has_memory && (size_t)number == w->inline_depth_of_frame.count) {
+        uint32_t depth = 0;
+        if (w->profile->frames.items[node->frame].kind == USP_FRAME_IS_INLINED)
+            depth = 1 + w->inline_depth_of_frame.items[number_in(
+                            w, &w->frames, w->profile->tree.nodes.items[node->parent].frame)];
+        w->has_memory &=
+            usp_vector_push(w->profile->tree.allocator, &w->inline_depth_of_frame, depth);
+    }
+    return number;
+}
+
+static int64_t stack_category(writer *w, size_t row) {
+    return category_of(w, &w->profile->frames.items[stack_at(w, row)->frame]);
+}
+
+static const usp_profile_frame *frame_at(const writer *w, size_t row) {
+    return &w->profile->frames.items[w->frames.keys.items[row]];
+}
+
+static int64_t frame_function(writer *w, size_t row) {
+    const usp_profile_frame *frame = frame_at(w, row);
+    int64_t number = number_in(w, &w->functions, (uint64_t)frame->name << 32 | frame->owner);
+    if (w->has_memory && (size_t)number == w->first_frame_of_function.count)
+        w->has_memory &=
+            usp_vector_push(w->profile->tree.allocator, &w->first_frame_of_function, (uint32_t)row);
+    return number;
+}
+
+static const usp_profile_frame *function_at(const writer *w, size_t row) {
+    return frame_at(w, w->first_frame_of_function.items[row]);
+}
+
+/* A function has one file, so a line in another cannot be shown. */
+static int64_t frame_line(writer *w, size_t row) {
+    const usp_profile_frame *frame = frame_at(w, row);
+    size_t function = (size_t)frame_function(w, row);
+    return w->has_memory && frame->line && function_at(w, function)->file == frame->file
+               ? frame->line
+               : NONE;
+}
+
+static int64_t frame_address(writer *w, size_t row) {
+    const usp_profile_frame *frame = frame_at(w, row);
+    return usp_frame_is_code(frame) && frame->offset <= INT32_MAX ? (int64_t)frame->offset : -1;
+}
+
+static int64_t frame_inline_depth(writer *w, size_t row) {
+    return w->inline_depth_of_frame.items[row];
+}
+
+static int64_t frame_category(writer *w, size_t row) {
+    return category_of(w, frame_at(w, row));
+}
+
+static int64_t function_name(writer *w, size_t row) {
+    return number_in(w, &w->strings, function_at(w, row)->name);
+}
+
+static int64_t function_file(writer *w, size_t row) {
+    uint32_t file = function_at(w, row)->file;
+    return file ? number_in(w, &w->strings, file) : NONE;
+}
+
+static int64_t function_resource(writer *w, size_t row) {
+    uint32_t module = function_at(w, row)->owner;
+    return module == USP_NO_OWNER ? -1 : number_in(w, &w->modules, module);
+}
+
+static int64_t resource_library(writer *w, size_t row) {
+    return (int64_t)w->modules.keys.items[row];
+}
+
+static int64_t resource_name(writer *w, size_t row) {
+    return number_in(w, &w->strings, w->profile->modules.items[w->modules.keys.items[row]].name);
+}
+
+/* With no timeline, each stack is one sample that carries its weight. */
+static uint32_t node_of_sample(const usp_profile *profile, size_t index) {
+    return profile->timeline.count ? profile->timeline.items[index].node : (uint32_t)index;
+}
+
+static int64_t sample_stack(writer *w, size_t row) {
+    return row_or_none(w, node_of_sample(w->profile, (uint32_t)w->samples[row]));
+}
+
+static int64_t sample_weight(writer *w, size_t row) {
+    return w->profile->timeline.count
+               ? 1
+               : (int64_t)usp_min(usp_profile_weight(w->profile, (uint32_t)w->samples[row]),
+                                  INT64_MAX);
+}
+
+/* Leaves the table open, for more columns. */
+static void write_table(writer *w, const char *name, size_t rows, const column *columns,
+                        size_t count) {
+    fprintf(w->out, ",\"%s\":{\"length\":%zu", name, rows);
+    for (size_t i = 0; i < count; i++) {
+        fprintf(w->out, ",\"%s\":[", columns[i].name);
+        for (size_t row = 0; row < rows && w->has_memory; row++) {
+            int64_t cell = columns[i].cell ? columns[i].cell(w, row) : NONE;
+            if (row > 0)
+                putc(',', w->out);
+            if (cell != NONE)
+                usp_write_integer(w->out, cell);
+            else
+                fputs(columns[i].constant ? columns[i].constant : "null", w->out);
+        }
+        putc(']', w->out);
+    }
+}
+
+static void write_closed_table(writer *w, const char *name, size_t rows, const column *columns,
+                               size_t count) {
+    write_table(w, name, rows, columns, count);
+    putc('}', w->out);
+}
+
+static void write_milliseconds(FILE *out, uint64_t nanoseconds) {
+    fprintf(out, "%" PRIu64 ".%06" PRIu64, nanoseconds / 1000000, nanoseconds % 1000000);
+}
+
+static void write_samples(writer *w, size_t count) {
+    static const column columns[] = {{"stack", sample_stack, NULL},
+                                     {"weight", sample_weight, NULL}};
+    const usp_profile *profile = w->profile;
+    write_table(w, "samples", count, columns, USP_COUNT_OF(columns));
+    bool is_bytes = strcmp(profile->columns[profile->main_column].unit, "bytes") == 0;
+    fprintf(w->out, ",\"weightType\":\"%s\",\"time\":[", is_bytes ? "bytes" : "samples");
+    const usp_timed_sample *timeline = profile->timeline.items;
+    for (size_t row = 0; row < count; row++) {
+        fputs(row ? "," : "", w->out);
+        write_milliseconds(w->out, profile->timeline.count
+                                       ? timeline[(uint32_t)w->samples[row]].time - timeline[0].time
+                                       : row * 1000000);
+    }
+    fputs("]}", w->out);
+}
+
+/* In this order, since each table numbers the rows of the next. */
+static void write_tables(writer *w, size_t stack_count) {
+    static const column stacks[] = {
+        {"frame", stack_frame, NULL},
+        {"prefix", stack_prefix, NULL},
+        {"category", stack_category, NULL},
+        {"subcategory", NULL, "0"},
+    };
+    static const column frames[] = {
+        {"func", frame_function, NULL},     {"line", frame_line, NULL},
+        {"address", frame_address, NULL},   {"inlineDepth", frame_inline_depth, NULL},
+        {"category", frame_category, NULL}, {"subcategory", NULL, "0"},
+        {"nativeSymbol", NULL, NULL},       {"innerWindowID", NULL, "0"},
+        {"implementation", NULL, NULL},     {"column", NULL, NULL},
+    };
+    static const column functions[] = {
+        {"name", function_name, NULL},         {"fileName", function_file, NULL},
+        {"resource", function_resource, NULL}, {"isJS", NULL, "false"},
+        {"relevantForJS", NULL, "false"},      {"lineNumber", NULL, NULL},
+        {"columnNumber", NULL, NULL},
+    };
+    static const column resources[] = {
+        {"lib", resource_library, NULL},
+        {"name", resource_name, NULL},
+        {"host", NULL, NULL},
+        {"type", NULL, "1"},
+    };
+    write_closed_table(w, "stackTable", stack_count, stacks, USP_COUNT_OF(stacks));
+    write_closed_table(w, "frameTable", w->frames.keys.count, frames, USP_COUNT_OF(frames));
+    write_closed_table(w, "funcTable", w->functions.keys.count, functions, USP_COUNT_OF(functions));
+    write_closed_table(w, "resourceTable", w->modules.keys.count, resources,
+                       USP_COUNT_OF(resources));
+    fputs(",\"stringArray\":[", w->out);
+    for (size_t i = 0; i < w->strings.keys.count; i++) {
+        fputs(i ? "," : "", w->out);
+        usp_write_json_string(
+            w->out, usp_profile_text(w->profile, (uint32_t)w->strings.keys.items[i]), false);
+    }
+    putc(']', w->out);
+}
+
+/* An id comes again after an exec, and the reader wants it to be unique. */
+static void write_thread_head(writer *w, const usp_profile_thread *thread) {
+    usp_map_value *uses = usp_map_insert(&w->uses_of_tid, thread->tid);
+    w->has_memory &= uses != NULL;
+    char suffix[24] = "";
+    if (uses && uses->number++ > 0)
+        usp_format(suffix, sizeof suffix, ".%" PRIu64, uses->number - 1);
+    fputs("{\"name\":", w->out);
+    usp_write_json_string(w->out, usp_profile_text(w->profile, thread->name), false);
+    fputs(",\"processName\":", w->out);
+    usp_write_json_string(w->out, usp_profile_text(w->profile, thread->process_name), false);
+    fprintf(w->out,
+            ",\"pid\":\"%" PRIu32 "\",\"tid\":\"%" PRIu32 "%s\",\"isMainThread\":%s,"
+            "\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
+            "\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[],"
+            "\"markers\":{\"length\":0,\"category\":[],\"data\":[],\"name\":[],\"phase\":[],"
+            "\"startTime\":[],\"endTime\":[]},"
+            "\"nativeSymbols\":{\"length\":0,\"address\":[],\"functionSize\":[],\"libIndex\":[],"
+            "\"name\":[]}",
+            thread->pid, thread->tid, suffix, thread->pid == thread->tid ? "true" : "false");
+}
+
+static void forget_thread(writer *w) {
+    usp_numbering_deinit(&w->frames);
+    usp_numbering_deinit(&w->functions);
+    usp_numbering_deinit(&w->modules);
+    usp_numbering_deinit(&w->strings);
+    usp_vector_deinit(w->profile->tree.allocator, &w->first_frame_of_function);
+    usp_vector_deinit(w->profile->tree.allocator, &w->inline_depth_of_frame);
+}
+
+static size_t run_length(const uint64_t *pairs, const uint64_t *end, uint64_t thread) {
+    size_t length = 0;
+    while (pairs + length < end && pairs[length] >> 32 == thread)
+        length++;
+    return length;
+}
+
+/* A thread's first node is the thread itself, which is no stack. */
+static void write_threads(writer *w) {
+    const uint64_t *nodes_end = w->nodes_by_thread + w->profile->tree.nodes.count;
+    w->samples = w->samples_by_thread;
+    for (const uint64_t *first = w->nodes_by_thread; first < nodes_end && w->has_memory;) {
+        uint64_t thread = *first >> 32;
+        w->nodes = first + 1;
+        size_t stack_count = run_length(w->nodes, nodes_end, thread);
+        size_t sample_count =
+            run_length(w->samples, w->samples_by_thread + w->sample_count, thread);
+        for (uint32_t row = 0; row < stack_count; row++)
+            w->row_of_node[(uint32_t)w->nodes[row]] = row;
+        fputs(first == w->nodes_by_thread ? "\n" : ",\n", w->out);
+        write_thread_head(w, &w->profile->threads.items[thread]);
+        write_samples(w, sample_count);
+        write_tables(w, stack_count);
+        putc('}', w->out);
+        forget_thread(w);
+        first = w->nodes + stack_count;
+        w->samples += sample_count;
+    }
+}
+
+static bool group_by_thread(writer *w) {
+    const usp_profile *profile = w->profile;
+    const usp_call_tree *tree = &profile->tree;
+    for (uint32_t node = 0; node < tree->nodes.count; node++) {
+        uint32_t parent = tree->nodes.items[node].parent;
+        uint64_t thread = parent == USP_NO_NODE ? usp_profile_frame_of(profile, node)->owner
+                                                : w->nodes_by_thread[parent] >> 32;
+        w->nodes_by_thread[node] = thread << 32 | node;
+    }
+    size_t candidates = profile->timeline.count ? profile->timeline.count : tree->nodes.count;
+    for (size_t i = 0; i < candidates; i++) {
+        uint32_t node = node_of_sample(profile, i);
+        if (usp_profile_weight(profile, node))
+            w->samples_by_thread[w->sample_count++] = w->nodes_by_thread[node] >> 32 << 32 | i;
+    }
+    return usp_sort_by_high_half(tree->allocator, w->nodes_by_thread, tree->nodes.count) &&
+           usp_sort_by_high_half(tree->allocator, w->samples_by_thread, w->sample_count);
+}
+
+static void write_member(FILE *out, const char *before, const char *name, const char *text) {
+    fprintf(out, "%s\"%s\":", before, name);
+    usp_write_json_string(out, text, false);
+}
+
+static void write_library(FILE *out, const usp_profile *profile, const usp_profile_module *module) {
+    const char *name = usp_profile_text(profile, module->name);
+    const char *path = module->files ? usp_module_path(module->files) : name;
+    usp_identity identity = usp_profile_module_identity(module);
+    char id[USP_IDENTITY_TEXT_SIZE];
+    write_member(out, "{\"arch\":null,", "name", name);
+    write_member(out, ",", "path", path);
+    write_member(out, ",", "debugName", name);
+    write_member(out, ",", "debugPath", path);
+    write_member(out, ",", "breakpadId", usp_identity_debug_id(&identity, id));
+    write_member(out, ",", "codeId", usp_identity_code_id(&identity, id));
+    putc('}', out);
+}
+
+static void write_head(FILE *out, const usp_profile *profile) {
+    fputs("{\"meta\":{\"version\":24,\"preprocessedProfileVersion\":49,\"symbolicated\":true,"
+          "\"processType\":0,\"startTime\":0,\"stackwalk\":1,\"debug\":false,\"markerSchema\":[],"
+          "\"usesOnlyOneStackType\":true,\"doesNotUseFrameImplementation\":true,"
+          "\"sourceCodeIsNotOnSearchfox\":true,\"categories\":["
+          "{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":[\"Other\"]},"
+          "{\"name\":\"User\",\"color\":\"yellow\",\"subcategories\":[\"Other\"]},"
+          "{\"name\":\"Kernel\",\"color\":\"orange\",\"subcategories\":[\"Other\"]},"
+          "{\"name\":\"Incomplete\",\"color\":\"red\",\"subcategories\":[\"Other\"]}]",
+          out);
+    write_member(out, ",", "product", usp_profile_title(profile));
+    fputs(",\"interval\":", out);
+    write_milliseconds(out, profile->interval_ns ? profile->interval_ns : 1000000);
+    fputs("},\"pages\":[],\"counters\":[],\"libs\":[", out);
+    for (size_t i = 0; i < profile->modules.count; i++) {
+        fputs(i ? ",\n" : "\n", out);
+        write_library(out, profile, &profile->modules.items[i]);
+    }
+    fputs("],\"threads\":[", out);
+}
 
 usp_status usp_write_firefox(FILE *out, const usp_profile *profile, usp_error *err) {
-    (void)out, (void)profile;
-    return usp_fail(err, USP_E_UNSUPPORTED, "this format is not written yet");
+    const usp_allocator *allocator = profile->tree.allocator;
+    size_t node_count = profile->tree.nodes.count;
+    writer w = {
+        .out = out,
+        .profile = profile,
+        .nodes_by_thread = usp_alloc(allocator, node_count, sizeof(uint64_t)),
+        .samples_by_thread = usp_alloc(
+            allocator, (size_t)usp_max(node_count, profile->timeline.count), sizeof(uint64_t)),
+        .row_of_node = usp_alloc(allocator, node_count, sizeof(uint32_t)),
+        .uses_of_tid.allocator = allocator,
+        .frames.numbers.allocator = allocator,
+        .functions.numbers.allocator = allocator,
+        .modules.numbers.allocator = allocator,
+        .strings.numbers.allocator = allocator,
+    };
+    w.has_memory = w.nodes_by_thread && w.samples_by_thread && w.row_of_node && group_by_thread(&w);
+    if (w.has_memory) {
+        write_head(out, profile);
+        write_threads(&w);
+        fputs("]}\n", out);
+    }
+    usp_free(allocator, w.nodes_by_thread);
+    usp_free(allocator, w.samples_by_thread);
+    usp_free(allocator, w.row_of_node);
+    usp_map_deinit(&w.uses_of_tid);
+    return w.has_memory ? USP_OK : usp_fail_memory(err);
 }

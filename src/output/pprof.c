@@ -153,8 +153,8 @@ static void write_mapping(writer *w, size_t index, uint32_t id) {
     uint64_t path = module->name;
     if (module->files) {
         char text[USP_IDENTITY_TEXT_SIZE];
-        usp_identity_code_id(
-            binary ? &binary->identity : &usp_module_spec_of(module->files)->identity, text);
+        usp_identity identity = usp_profile_module_identity(module);
+        usp_identity_code_id(&identity, text);
         usp_message_add_number(&w->entry, MAPPING_BUILD_ID, add_string(w, text));
         path = add_string(w, usp_module_path(module->files));
     }
@@ -167,12 +167,8 @@ static void write_mapping(writer *w, size_t index, uint32_t id) {
 /* The first is taken for the program: the module in which the heaviest stack starts. */
 static void write_mappings(writer *w) {
     const usp_profile *profile = w->profile;
-    uint32_t heaviest = 0;
-    for (uint32_t node = 0; node < profile->tree.nodes.count; node++)
-        if (usp_profile_weight(profile, node) > usp_profile_weight(profile, heaviest))
-            heaviest = node;
     uint32_t program = USP_NO_OWNER;
-    for (uint32_t node = heaviest; node < profile->tree.nodes.count;
+    for (uint32_t node = usp_profile_heaviest_stack(profile); node != USP_NO_NODE;
          node = profile->tree.nodes.items[node].parent)
         if (usp_frame_is_code(usp_profile_frame_of(profile, node)))
             program = usp_profile_frame_of(profile, node)->owner;

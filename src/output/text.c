@@ -71,6 +71,18 @@ void usp_write_json_string(FILE *out, const char *text, bool is_in_html) {
     putc('"', out);
 }
 
+void usp_write_integer(FILE *out, int64_t number) {
+    char text[20];
+    size_t start = sizeof text;
+    uint64_t magnitude = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
+    do
+        text[--start] = (char)('0' + magnitude % 10);
+    while ((magnitude /= 10) > 0);
+    if (number < 0)
+        text[--start] = '-';
+    fwrite(text + start, 1, sizeof text - start, out);
+}
+
 const char *usp_format_grouped(uint64_t number, char text[USP_GROUPED_NUMBER_SIZE]) {
     char digits[21];
     usp_format(digits, sizeof digits, "%" PRIu64, number);

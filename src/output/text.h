@@ -21,6 +21,9 @@ void usp_write_plain(FILE *out, const char *text, const char *separators);
  * element when `is_in_html`. */
 void usp_write_json_string(FILE *out, const char *text, bool is_in_html);
 
+/* In decimal, several times as fast as fprintf. */
+void usp_write_integer(FILE *out, int64_t number);
+
 /* As in 4,812. Returns `text`. */
 const char *usp_format_grouped(uint64_t number, char text[USP_GROUPED_NUMBER_SIZE]);
 

@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "base/text.h"
+#include "module/module.h"
 
 _Static_assert(sizeof(usp_profile_frame) == 8 + 4 * 4 + 8, "padding would be compared");
 
@@ -103,6 +104,29 @@ bool usp_profile_add_mark(usp_profile *profile, const char *reason, uint32_t *nu
     usp_profile_frame frame = {.owner = USP_NO_OWNER, .kind = USP_FRAME_IS_MARK};
     return usp_profile_add_text(profile, name, &frame.name) &&
            usp_profile_add_frame(profile, frame, number);
+}
+
+usp_identity usp_profile_module_identity(const usp_profile_module *module) {
+    if (!module->files)
+        return (usp_identity){0};
+    const usp_binary *binary = usp_module_file(module->files, USP_ROLE_CODE);
+    return binary ? binary->identity : usp_module_spec_of(module->files)->identity;
+}
+
+uint32_t usp_profile_heaviest_stack(const usp_profile *profile) {
+    uint32_t heaviest = profile->tree.nodes.count ? 0 : USP_NO_NODE;
+    for (uint32_t node = 0; node < profile->tree.nodes.count; node++)
+        if (usp_profile_weight(profile, node) > usp_profile_weight(profile, heaviest))
+            heaviest = node;
+    return heaviest;
+}
+
+const char *usp_profile_title(const usp_profile *profile) {
+    const char *name = "Empty profile";
+    for (uint32_t node = usp_profile_heaviest_stack(profile); node != USP_NO_NODE;
+         node = profile->tree.nodes.items[node].parent)
+        name = usp_profile_text(profile, usp_profile_frame_of(profile, node)->name);
+    return name;
 }
 
 bool usp_profile_merge_frames(const usp_profile *profile, const uint32_t *replacements,

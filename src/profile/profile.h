@@ -5,6 +5,7 @@
 #define USP_PROFILE_PROFILE_H
 
 #include "base/interner.h"
+#include "module/identity.h"
 #include "profile/call_tree.h"
 
 #include <unspool/walk.h>
@@ -139,6 +140,14 @@ static inline uint64_t usp_profile_weight(const usp_profile *profile, uint32_t n
     const uint64_t *values = usp_call_tree_values(&profile->tree, node);
     return values ? values[profile->main_column] : 0;
 }
+
+/* All zero if it is not known. */
+usp_identity usp_profile_module_identity(const usp_profile_module *module);
+
+/* The node with the most weight of its own; USP_NO_NODE if there is none. */
+uint32_t usp_profile_heaviest_stack(const usp_profile *profile);
+/* The name of that stack's process. */
+const char *usp_profile_title(const usp_profile *profile);
 
 /* Fills `merged`, which is empty and has one column, with the same stacks and their weights, each
  * frame replaced by `replacements[frame]`. */

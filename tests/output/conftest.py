@@ -1,0 +1,37 @@
+import pytest
+from support.made_recording import write_recording
+from support.run import compile_program, unspool
+
+EXTENSIONS = (".folded", ".html", ".pb.gz", ".json", ".json.gz")
+AWKWARD = b"</script><img src=x onerror=alert(1)>\"'; \\ \x1b[2J\xff\xe2\x80\xa8 <!--"
+
+
+def outputs(stem):
+    return [word for extension in EXTENSIONS for word in ("-o", f"{stem}{extension}")]
+
+
+@pytest.fixture(scope="session")
+def recorded(tmp_path_factory):
+    """The stem of a real program's profile in every format, and the program."""
+    folder = tmp_path_factory.mktemp("recorded")
+    program = compile_program("inlined_spin.c", folder / "program", "-g", "-Wl,--build-id")
+    unspool("record", *outputs(folder / "out"), "--", program)
+    return folder / "out", program
+
+
+@pytest.fixture(scope="session")
+def made(tmp_path_factory):
+    """The stem of a profile of 100 known samples in every format, and its summary."""
+    folder = tmp_path_factory.mktemp("made")
+    names = [b"start", b"parse", b"render", b"copy", AWKWARD]
+    threads = {(7, 7): b"game", (7, 8): b"a\n;</script>\xff", (9, 9): b"helper"}
+    stacks = [
+        (7, 7, (0, 1, 3), 40),
+        (7, 7, (0, 2, 2, 3), 25),
+        (7, 7, (0, 2), 15),
+        (7, 8, (0, 4), 12),
+        (9, 9, (0, 1), 8),
+    ]
+    samples = [(pid, tid, stack) for pid, tid, stack, count in stacks for _ in range(count)]
+    arguments = write_recording(folder, names, threads, samples)
+    return folder / "out", unspool("report", *outputs(folder / "out"), *arguments).stdout

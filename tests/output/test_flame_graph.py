@@ -1,0 +1,140 @@
+"""The page in Chromium, by clicking and typing."""
+
+from pathlib import Path
+
+import pytest
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.by import By
+from support.browser import chromium
+from support.profiles import needs_perf_events
+
+
+class Page:
+    def __init__(self, driver, stem):
+        self.driver = driver
+        driver.get(Path(f"{stem}.html").as_uri())
+
+    def all(self, selector):
+        return self.driver.find_elements(By.CSS_SELECTOR, selector)
+
+    def one(self, selector):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def box(self, name):
+        return self.driver.find_element(By.XPATH, f"//div[contains(@class,'box')][.='{name}']")
+
+    def type(self, *keys):
+        ActionChains(self.driver).send_keys(*keys).perform()
+
+    def row(self, depth):
+        """Each box's name and its share of the width, in percent."""
+        return self.driver.execute_script("""
+            const whole = document.getElementById('boxes').clientWidth;
+            return [...document.querySelectorAll('.box')]
+                .filter((box) => box.offsetTop === 18 * arguments[0])
+                .map((box) => [
+                    box.textContent.slice(0, 9), Math.round(100 * box.offsetWidth / whole)]);
+        """, depth)
+
+    def column(self, number):
+        return [cell.text[:9] for cell in self.all(f"td:nth-child({number})")]
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def page(driver, made):
+    yield Page(driver, made[0])
+    assert driver.get_log("browser") == []
+
+
+def test_widths_follow_the_counts_and_clicks_zoom(page):
+    assert page.one("#totals").text.startswith("100 samples · 0.0% complete")
+    assert page.row(1) == [["game", 92], ["helper", 8]]
+    assert page.row(4) == [["parse", 40], ["render", 40], ["</script>", 12], ["parse", 8]]
+    assert len(page.all(".box.incomplete")) == 2
+    page.box("render").click()
+    assert page.row(4) == [["render", 100]] and page.row(5)[0][1] in (62, 63)
+    assert "40 samples, 40.0%" in page.one("#details").text
+    page.one("#reset").click()
+    assert page.row(1) == [["game", 92], ["helper", 8]]
+
+
+def test_names_are_only_text_and_nothing_is_fetched(page):
+    assert page.all("img") == [] and len(page.all("script")) == 2
+    assert page.driver.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+def test_search_counts_each_sample_once(page):
+    page.type("/", "REND")
+    assert page.one("#matched").text == "40.0% matched"
+    assert [box.text for box in page.all(".match")] == ["render", "render"]
+    page.type(Keys.ESCAPE, "/", "/^(parse|copy)$/")
+    assert page.one("#matched").text == "73.0% matched"
+    page.type(Keys.ESCAPE)
+    assert page.one("#matched").text == "" and page.all(".match") == []
+
+
+def test_callees_first(page):
+    page.one("#callees").click()
+    assert page.row(1) == [["copy", 65], ["render", 15], ["</script>", 12], ["parse", 8]]
+    assert page.row(2)[:2] == [["parse", 40], ["render", 25]]
+
+
+def test_the_filter_picks_a_process_or_a_thread(page):
+    options = page.all("option")
+    assert [option.text.strip()[:8] for option in options[1:3]] == ["game (7)", "game (7)"]
+    options[1].click()
+    assert page.one("#totals").text.startswith("92 samples") and page.row(1) == [["game", 100]]
+    options[3].click()
+    assert page.row(4) == [["</script>", 100]]
+
+
+def test_the_table_sorts_and_leads_to_callers(page):
+    page.one("#functions").click()
+    assert page.column(3) == ["copy", "render", "</script>", "parse", "start"]
+    page.one("[data-key=total]").click()
+    assert page.column(3) == ["start", "copy", "parse", "render", "</script>"]
+    assert page.column(2)[3] == "40 40.0%"
+    page.one("[data-key=total]").click()
+    assert page.column(3)[-1] == "start"
+    page.all("td button")[3].click()
+    assert page.row(1) == [["copy", 100]]
+
+
+def test_the_keyboard_alone(page):
+    page.type(*[Keys.DOWN] * 4, Keys.RIGHT)
+    assert page.one(".selected").text == "render"
+    page.type(Keys.ENTER)
+    assert page.row(4) == [["render", 100]]
+    page.type(Keys.BACKSPACE)
+    assert page.row(3) == [["start", 100]] and len(page.row(4)) == 3
+    page.type(Keys.ESCAPE, "2")
+    assert page.row(1)[0] == ["copy", 65]
+    page.type("3")
+    assert page.one("#table").is_displayed()
+
+
+def test_light_and_dark(page):
+    colours = [page.one("body").value_of_css_property("background-color")]
+    page.type("t")
+    colours.append(page.one("body").value_of_css_property("background-color"))
+    assert sorted(colours) == ["rgba(22, 24, 29, 1)", "rgba(255, 255, 255, 1)"]
+
+
+@needs_perf_events
+def test_inlined_calls_modules_and_lines_of_a_real_program(driver, recorded):
+    page = Page(driver, recorded[0])
+    assert "inlined" in page.box("inner").get_attribute("class")
+    assert "inlined" not in page.box("outer").get_attribute("class")
+    main, outer, libc = (page.box(name).value_of_css_property("background-color")
+                         for name in ("main", "outer", "__libc_start_call_main"))
+    assert main == outer != libc
+    page.type("3")
+    cells = [cell.text for cell in page.all("tbody tr:first-child td")]
+    assert cells[2:4] == ["inner", "program"] and ".c:102 " in cells[4]
+    assert driver.get_log("browser") == []
