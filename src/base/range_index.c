@@ -5,6 +5,12 @@ enum {
     FEW_RANGES = 64
 };
 
+bool usp_range_index_add(usp_range_index *index, const usp_allocator *allocator, uint64_t start,
+                         uint64_t end, uint32_t value) {
+    return index->count < UINT32_MAX &&
+           usp_vector_push(allocator, index, (usp_indexed_range){start, end, value, 0});
+}
+
 static void sort_by_insertion(usp_indexed_range *ranges, size_t count) {
     for (size_t i = 1; i < count; i++) {
         usp_indexed_range moved = ranges[i];

@@ -15,11 +15,8 @@ typedef struct usp_indexed_range {
 typedef USP_VECTOR(usp_indexed_range) usp_range_index;
 
 /* Each of these three is false when memory runs out. */
-static inline bool usp_range_index_add(usp_range_index *index, const usp_allocator *allocator,
-                                       uint64_t start, uint64_t end, uint32_t value) {
-    return index->count < UINT32_MAX &&
-           usp_vector_push(allocator, index, (usp_indexed_range){start, end, value, 0});
-}
+bool usp_range_index_add(usp_range_index *index, const usp_allocator *allocator, uint64_t start,
+                         uint64_t end, uint32_t value);
 /* By start, and stable. Finishing does it too. */
 bool usp_range_index_sort(usp_range_index *index, const usp_allocator *allocator);
 bool usp_range_index_finish(usp_range_index *index, const usp_allocator *allocator);

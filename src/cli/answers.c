@@ -4,7 +4,7 @@
 
 enum {
     READ_SIZE = 256 << 10,
-    MAX_LINE_SIZE = 64 << 10, /* the rest of a longer one is dropped */
+    MAX_LINE_SIZE = 64 << 10, /* a longer one may be broken between words */
     MAX_WAITING = 1 << 17,
     OUTPUT_BUFFER_SIZE = 256 << 10,
 };
@@ -112,22 +112,39 @@ void cli_answers_flush(cli_answers *answers) {
     }
 }
 
+static void end_lines_at_lone_returns(uint8_t *text, size_t size) {
+    for (uint8_t *at = text; (at = memchr(at, '\r', size - (size_t)(at - text))); at++)
+        if (at + 1 < text + size && at[1] != '\n' && at[1] != '\r')
+            *at = '\n';
+}
+
+/* It leaves less than MAX_LINE_SIZE over. */
+static size_t size_of_whole_lines(const uint8_t *text, size_t size) {
+    size_t after_blank = 0;
+    size_t end = size;
+    for (; size - end < MAX_LINE_SIZE; end--) {
+        if (end == 0 || text[end - 1] == '\n')
+            return end;
+        if (!after_blank && (text[end - 1] == ' ' || text[end - 1] == '\t'))
+            after_blank = end;
+    }
+    return after_blank ? after_blank : size;
+}
+
 /* Returns the size of the unfinished line, which it moves to the start of the buffer. */
 static size_t take_lines(uint8_t *buffer, size_t size, bool is_last,
                          void (*take)(void *context, usp_bytes line), void *context) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    usp_bytes lines = {buffer, size};
-    while (!is_last && lines.size && buffer[lines.size - 1] != '\n')
-        lines.size--;
-    size_t finished = lines.size;
+    end_lines_at_lone_returns(buffer, size);
+    size_t finished = is_last ? size : size_of_whole_lines(buffer, size);
+    usp_bytes lines = {buffer, finished};
     for (usp_bytes line; usp_take_line(&lines, &line);) {
         if (usp_bytes_start_with(line, byte_order_mark, sizeof byte_order_mark - 1))
             line = usp_bytes_clip(line, sizeof byte_order_mark - 1, UINT64_MAX);
         take(context, line);
     }
-    size_t unfinished = (size_t)usp_min(size - finished, MAX_LINE_SIZE);
-    memmove(buffer, buffer + finished, unfinished);
-    return unfinished;
+    memmove(buffer, buffer + finished, size - finished);
+    return size - finished;
 }
 
 static usp_status read_input(cli_answers *answers, void (*take)(void *context, usp_bytes line),

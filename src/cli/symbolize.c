@@ -1,7 +1,6 @@
 #include "base/text.h"
 #include "cli/answers.h"
 #include "machine/arch.h"
-#include "symbol/dwarf.h"
 
 enum {
     MAX_QUOTED_SIZE = 80,
@@ -39,33 +38,6 @@ static void take_line(void *context, usp_bytes line) {
     }
 }
 
-static void warn_of(const usp_error *problem) {
-    char message[2 * sizeof problem->subject];
-    if (problem && problem->status != USP_OK)
-        cli_warn("%s", usp_error_format(problem, message, sizeof message));
-}
-
-/* A debug file that is merely absent is no news. True if there is one. */
-static bool warn_of_debug_file(usp_module *module, usp_role role) {
-    const usp_binary *file = usp_module_file(module, role);
-    const usp_search *search = usp_module_search(module, role);
-    if (file && &file->damage != usp_module_problem(module))
-        warn_of(&file->damage);
-    if (!file && search && search->problem.status != USP_E_MISSING)
-        warn_of(&search->problem);
-    return file != NULL;
-}
-
-/* Says why names or lines may be missing. */
-static void warn_of_problems(usp_module *module) {
-    warn_of(usp_module_problem(module));
-    bool has_dwarf = warn_of_debug_file(module, USP_ROLE_DWARF);
-    bool has_pdb = warn_of_debug_file(module, USP_ROLE_PDB);
-    if (!has_dwarf && !has_pdb)
-        warn_of_debug_file(module, USP_ROLE_BREAKPAD);
-    warn_of(usp_dwarf_problem(module));
-}
-
 static int run(cli_call *call) {
     const char *path = NULL;
     const char *cpu_name = NULL;
@@ -98,7 +70,7 @@ static int run(cli_call *call) {
     int status = cli_answers_run(&j.answers, &call->operands, take_line, &j);
     if (j.complaints > MAX_COMPLAINTS)
         cli_warn("%zu more words are not addresses", j.complaints - MAX_COMPLAINTS);
-    warn_of_problems(j.target.module);
+    cli_warn_of_problems(j.target.module);
     cli_target_close(&j.target);
     return status;
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "format/elf/plt.h"
 #include "machine/arch.h"
+#include "module/code_extent.h"
 
 enum {
     SMALLEST_PAGE = 4096,
@@ -144,7 +145,7 @@ static usp_symbol_rank rank_of(const usp_elf_symbol *symbol) {
     return symbol->binding == USP_STB_LOCAL ? USP_RANK_LOCAL : USP_RANK_GLOBAL;
 }
 
-static bool add_table(const usp_binary *binary, const usp_elf_symbols *symbols,
+static bool add_table(const usp_binary *binary, const usp_elf_symbols *symbols, bool is_stripped,
                       usp_symbol_table *table) {
     const usp_arch *arch = usp_arch_of(binary->cpu);
     uint64_t thumb_bit = arch ? arch->thumb_bit : 0;
@@ -161,6 +162,8 @@ static bool add_table(const usp_binary *binary, const usp_elf_symbols *symbols,
             size = address - section.address < section.size
                        ? section.address + section.size - address
                        : 0;
+            if (is_stripped)
+                size = usp_code_extent(binary, symbol.value, size);
         }
         usp_function_symbol function = {.start = address - binary->link_base,
                                         .name = symbol.name,
@@ -182,7 +185,7 @@ static bool add_embedded_table(const usp_binary *binary, usp_symbol_table *table
     if (status != USP_OK || usp_elf_init(&embedded, section.bytes, NULL) != USP_OK)
         return status != USP_E_MEMORY;
     usp_elf_symbols symbols = usp_elf_find_symbols(&embedded, USP_SHT_SYMTAB);
-    return add_table(binary, &symbols, table);
+    return add_table(binary, &symbols, false, table);
 }
 
 typedef struct stub_namer {
@@ -210,8 +213,9 @@ static bool add_symbols(const usp_binary *binary, usp_symbol_table *table) {
     /* Both, since a partly stripped .symtab need not repeat the exports. */
     usp_elf_symbols exported = usp_elf_find_symbols(binary->details, USP_SHT_DYNSYM);
     usp_elf_symbols all = usp_elf_find_symbols(binary->details, USP_SHT_SYMTAB);
-    return add_table(binary, &exported, table) &&
-           (all.count ? add_table(binary, &all, table) : add_embedded_table(binary, table)) &&
+    return add_table(binary, &exported, all.count == 0, table) &&
+           (all.count ? add_table(binary, &all, false, table)
+                      : add_embedded_table(binary, table)) &&
            usp_elf_visit_stubs(&exported, binary->allocator, add_stub,
                                &(stub_namer){binary, table});
 }

@@ -103,18 +103,23 @@ static bool is_better_than_dwarf(const usp_symbol_query *query, const usp_functi
             (dwarf->function[0] == '_' && !usp_starts_with(symbol->name, dwarf->function)));
 }
 
+/* Outside ELF, a symbol with no size may be an export that local functions follow. */
+static bool is_reliable(const usp_symbol_query *query, const usp_function_symbol *symbol) {
+    const usp_binary *code = usp_module_file(query->module, USP_ROLE_CODE);
+    return !symbol->size_is_limit || (code && code->format == &usp_format_elf);
+}
+
 bool usp_symbol_query_run(usp_symbol_query *query) {
     query->symbols.count = 0;
     query->valid_until = UINT64_MAX;
     if (!query->keeps_text)
         usp_arena_clear(&query->text);
 
-    /* A symbol with no size may be an export that local functions follow. */
     usp_function_symbol symbol = {0};
     bool wants_only_name = !query->wants_lines && !query->wants_inlines;
     if (wants_only_name && !find_in_symbol_table(query, &symbol))
         return false;
-    if (symbol.name && !symbol.size_is_limit)
+    if (symbol.name && is_reliable(query, &symbol))
         return name_outermost(query, &symbol);
 
     if (!usp_dwarf_symbols(query))

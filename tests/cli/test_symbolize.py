@@ -37,6 +37,7 @@ def test_relative_addresses(program, addresses):
 
 @pytest.mark.parametrize("spelling", [
     "{0:x}\n{1:x}", "0X{0:X}\n{1:016X}\n", "\ufeff{0:#x}\r\n\r\n\t{1:#x} \r\n", "{0:x} {1:x}\n\n",
+    "{0:x}\r{1:x}\r",
 ])
 def test_addresses_read_the_same_however_they_are_typed(program, addresses, spelling):
     pair = addresses[10], addresses[11]
@@ -51,6 +52,8 @@ def test_answers_keep_their_order_across_batches(program, addresses):
     with open(program.parent / "many") as file:
         output = unspool("symbolize", "-e", program, stdin=file).stdout
     assert output == once * (len(many) // len(addresses))
+    one_line = as_input(many).replace("\n", " ")
+    assert unspool("symbolize", "-e", program, input=one_line).stdout == output
 
 
 def test_bad_input_is_named_and_costs_nothing_else(program, addresses):

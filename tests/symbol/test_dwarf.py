@@ -179,6 +179,19 @@ def test_address_beyond_a_symbol_has_no_name(tmp_path):
     assert symbolize(library, functions["main"][-1:])[0][0].function == "main"
 
 
+def test_export_with_no_size_ends_with_its_code(tmp_path):
+    (tmp_path / "a.s").write_text("""
+        .globl exported
+        .type exported, @function
+        exported: test %edi, %edi; jz 1f; ret
+        1: ret
+        hidden: nop; ret
+    """)
+    run("gcc", "-shared", "-nostdlib", "a.s", "-o", "a.so", "-s", cwd=tmp_path)
+    answers = symbolize(tmp_path / "a.so", code_addresses(tmp_path / "a.so"))
+    assert [calls[0].function for calls in answers] == ["exported"] * 6 + [""] * 2
+
+
 @pytest.mark.parametrize("command", [
     "gcc", "gcc -fcf-protection -Wl,-z,ibtplt", "clang-19 -fuse-ld=lld", "i686-linux-gnu-gcc",
     "i686-linux-gnu-gcc -no-pie", "aarch64-linux-gnu-gcc", "arm-linux-gnueabihf-gcc",

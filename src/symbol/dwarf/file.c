@@ -205,7 +205,10 @@ static bool add_ranges_of_unit(usp_dwarf_range_sink *sink, usp_dwarf_file *file,
     usp_dwarf_unit unit;
     usp_dwarf_entry root;
     usp_dwarf_unit_read_header(&unit, &file->sections, file->units.items[slot].offset);
-    if (!usp_dwarf_unit_read_root(&unit, NULL, sink->allocator, &root))
+    /* A table that thousands of units share is worth compiling; a unit's own is not. */
+    bool is_shared = file->units.items[slot].table_slot != slot;
+    const usp_dwarf_abbreviations *table = is_shared ? table_of(file, slot, &unit) : NULL;
+    if ((is_shared && !table) || !usp_dwarf_unit_read_root(&unit, table, sink->allocator, &root))
         return false;
     if (root.meanings[USP_DWARF_AT_HIGH_PC] || root.meanings[USP_DWARF_AT_RANGES]) {
         usp_dwarf_add_ranges(sink, &unit, &root, (uint32_t)slot);
