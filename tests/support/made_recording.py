@@ -7,7 +7,7 @@ SAMPLE_TYPE = 0x27  # pc, thread, time and call chain
 USER, CONTEXT_USER = 2, 2**64 - 512
 
 
-def _record(kind, body):
+def record(kind, body):
     body += bytes(-len(body) % 8)
     return struct.pack("<IHH", kind, USER, 8 + len(body)) + body
 
@@ -19,18 +19,18 @@ def write_recording(folder, names, threads, samples):
     (pid, tid, the indexes of its functions, outermost first).
     """
     attributes = struct.pack("<IIQQQ", 1, 64, 0, 1_000_000, SAMPLE_TYPE).ljust(64, b"\0")
-    records = [b"PERFILE2" + struct.pack("<Q", 16), _record(64, attributes)]
+    records = [b"PERFILE2" + struct.pack("<Q", 16), record(64, attributes)]
     lines = [b"%x %x %s\n" % (CODE + i * FUNCTION_SIZE, FUNCTION_SIZE, name)
              for i, name in enumerate(names)]
     (folder / "tmp").mkdir(exist_ok=True)
     for (pid, tid), name in threads.items():
-        records.append(_record(3, struct.pack("<II", pid, tid) + name + b"\0"))
+        records.append(record(3, struct.pack("<II", pid, tid) + name + b"\0"))
         mapping = struct.pack("<IIQQQ", pid, tid, CODE, len(names) * FUNCTION_SIZE, 0)
-        records.append(_record(1, mapping + b"//anon\0"))
+        records.append(record(1, mapping + b"//anon\0"))
         (folder / "tmp" / f"perf-{pid}.map").write_bytes(b"".join(lines))
     for index, (pid, tid, stack) in enumerate(samples):
         chain = [CODE + function * FUNCTION_SIZE + 4 for function in reversed(stack)]
         fields = (chain[0], pid, tid, index * 1_000_000, len(chain) + 1, CONTEXT_USER, *chain)
-        records.append(_record(9, struct.pack(f"<QIIQQ{len(chain) + 1}Q", *fields)))
+        records.append(record(9, struct.pack(f"<QIIQQ{len(chain) + 1}Q", *fields)))
     (folder / "made.data").write_bytes(b"".join(records))
     return ["--sysroot", folder, folder / "made.data"]
