@@ -14,7 +14,8 @@ CASES = ["linux-x86_64/leveldb", "linux-aarch64/leveldb", "android-arm/leveldb",
 
 
 def stacks(folder, symbols):
-    report = json.loads(unspool("stack", "--json", "--symbols", symbols, folder / "threads.dmp").stdout)
+    done = unspool("stack", "--json", "--symbols", symbols, folder / "threads.dmp")
+    report = json.loads(done.stdout)
     return [until_host(thread["frames"]) for thread in report["threads"]]
 
 

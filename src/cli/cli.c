@@ -147,6 +147,7 @@ static void warn_of(const usp_error *problem) {
 void cli_warn_of_problems(usp_module *module) {
     const usp_error *problem = usp_module_problem(module);
     warn_of(problem);
+    bool has_file = false;
     for (usp_role role = USP_ROLE_DWARF; role < USP_ROLE_COUNT; role++) {
         const usp_binary *file = usp_module_file(module, role);
         const usp_search *search = usp_module_search(module, role);
@@ -154,7 +155,10 @@ void cli_warn_of_problems(usp_module *module) {
             warn_of(&file->damage);
         if (!file && search && search->problem.status != USP_E_MISSING && !search->has_warned)
             warn_of(&search->problem);
-        if (file) /* the later ones may not have been looked for, which can mean a download */
+        /* A MinGW program may have a PDB besides its DWARF. A .sym file may not have been looked
+         * for, which can mean a download. */
+        has_file |= file != NULL;
+        if (has_file && role >= USP_ROLE_PDB)
             break;
     }
     warn_of(usp_dwarf_problem(module));

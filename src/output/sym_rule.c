@@ -194,11 +194,8 @@ bool usp_sym_row_init(usp_sym_row *row, const usp_arch *arch, const usp_rule *ru
     t.pc = pc;
     bool is_root = usp_rule_is_root(rule, arch);
     usp_location cfa = is_root ? usp_location_value(arch->sp, 0) : rule->cfa;
-    /* A lower bound cannot be said. With no record, readers follow the frame pointer instead,
-     * which is better unless the function has no frame. */
-    bool is_vague = (rule->flags & USP_RULE_SP_UNCERTAIN) &&
-                    !usp_location_is(rule->registers[arch->pc], USP_LOCATION_VALUE, arch->link);
-    if (is_vague || !spell(&t, rule, cfa, true, row->cfa))
+    /* A lower bound cannot be said. With no record, readers follow the frame pointer. */
+    if ((rule->flags & USP_RULE_SP_UNCERTAIN) || !spell(&t, rule, cfa, true, row->cfa))
         return false;
     for (unsigned number = 0; number < arch->register_count; number++) {
         char *text = row->registers[number];

@@ -87,6 +87,25 @@ static bool find_rule(const sweep *s, uint64_t start, uint64_t end, bool is_call
     return usp_find_rule(&query, found);
 }
 
+/* `found` receives the return address's rule. Windows x86 calls helpers that build or remove their
+ * caller's frame; the call's last byte then has that rule, and its first the one for before. */
+static bool add_call(sweep *s, uint64_t start, uint64_t end, bool is_thumb, usp_found_rule *found) {
+    if (!find_rule(s, start, end, true, is_thumb, found))
+        return false;
+    if (s->subject->is_windows && s->arch == &usp_arch_x86 && end - start > 1) {
+        usp_found_rule before;
+        if (!find_rule(s, start, end, false, false, &before))
+            return false;
+        if (before.source && (!found->source || before.rule.cfa.base != found->rule.cfa.base ||
+                              before.rule.cfa.offset != found->rule.cfa.offset)) {
+            add_rule(s, &before, start, end - 1);
+            start = end - 1;
+        }
+    }
+    add_rule(s, found, start, end);
+    return true;
+}
+
 static bool is_unconditional_arm(const sweep *s, uint64_t at) {
     return usp_code_peek(&s->code, at, ARM_WORD_SIZE) >> ARM_CONDITION_SHIFT == USP_ALWAYS;
 }
@@ -169,9 +188,11 @@ static bool sweep_block(sweep *s, uint64_t *at, uint64_t limit) {
         if (has_left && !(instruction.is_padding && instruction.flow == USP_FLOW_STOP))
             break;
         uint64_t end = usp_min(*at + instruction.size, limit);
-        bool is_call = instruction.flow == USP_FLOW_CALL;
-        if (!has_left && (is_stale || is_call)) {
-            if (!find_rule(s, *at, end, is_call, is_thumb, &found))
+        if (instruction.flow == USP_FLOW_CALL) {
+            if (!add_call(s, *at, end, is_thumb, &found))
+                return false;
+        } else if (is_stale && !has_left) {
+            if (!find_rule(s, *at, end, false, is_thumb, &found))
                 return false;
             add_rule(s, &found, *at, end);
         }

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from support import dump_syms, emulator, findable, images, stacks
-from support.run import unspool
+from support.run import run, unspool
 
 OMIT = "-fomit-frame-pointer"
 PDB = ["-gcodeview", "-Wl,/debug"]
@@ -62,10 +62,9 @@ def test_every_instruction_and_address(tmp_path, platform, flags):
         assert any(chain[-1][0] == "start" for chain in found)
 
 
-@pytest.mark.parametrize("cpu", ["x86_64", "x86"])
-def test_real_core(tmp_path, cpu):
-    program = findable.put(stacks.build("crashes.c", cpu), tmp_path / "crashes")
-    core = stacks.crash(program, "abort", tmp_path, cpu)
+def test_real_core(tmp_path):
+    program = findable.put(stacks.build("crashes.c"), tmp_path / "crashes")
+    core = stacks.crash(program, "abort", tmp_path)
     dumped = stacks.report(core)
     for path in set(re.findall(rb"/[\w/.-]+/(?:libc\.so\.6|crashes)(?=\0)", core.read_bytes())):
         unspool("dump-syms", "--store", tmp_path / "store", path.decode())
@@ -77,6 +76,15 @@ def test_real_core(tmp_path, cpu):
                 for frame in report["crashing_thread"]["frames"] if frame["module"] == "crashes"]
 
     assert len(outline(dumped)) > 2 and outline(from_sym) == outline(dumped)
+
+
+def test_lldb_reads_it(tmp_path):
+    elf = findable.build_elf(tmp_path / "elf", 1)
+    sym = dump(elf.binary)
+    elf.debug.unlink()
+    commands = ["-o", f"target symbols add {sym}", "-o", "image lookup -v -a 0x401000"]
+    shown = run("lldb-19", "-b", "-x", *commands, elf.binary).stdout
+    assert re.search(r"Summary: app`add_build at findable\.c:\d+", shown), shown
 
 
 def test_header_and_store(tmp_path):

@@ -1,22 +1,15 @@
-// Prints addresses throughout its own code, each with the calls that Go's runtime finds there.
+// Prints addresses throughout its own code, each with the innermost call that Go's runtime finds
+// there. It imports nothing else, so that it builds quickly.
 package main
 
-import (
-	"fmt"
-	"reflect"
-	"runtime"
-	"sort"
-)
+import "runtime"
 
 func main() {
-	numbers := []int{3, 1, 2}
-	sort.Ints(numbers)
-	start := reflect.ValueOf(main).Pointer()
-	fmt.Printf("%#x\n", start)
-	for pc := start - 500000; pc < start+500; pc += 97 {
-		if function := runtime.FuncForPC(pc); function != nil && runtime.FuncForPC(pc+32).Entry() == function.Entry() {
+	end, _, _, _ := runtime.Caller(0)
+	for pc := end - 300000; pc < end; pc += 61 {
+		if function := runtime.FuncForPC(pc); function != nil {
 			file, line := function.FileLine(pc)
-			fmt.Printf("%#x\t%s\t%s\t%d\n", pc, function.Name(), file, line)
+			print(pc, "\t", function.Name(), "\t", file, "\t", line, "\n")
 		}
 	}
 }

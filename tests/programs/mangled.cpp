@@ -20,10 +20,10 @@ template <typename... Parts> struct Box {
 struct [[gnu::abi_tag("tagged")]] Tagged;
 #endif
 struct Tagged {
-    virtual int get() && noexcept;
+    virtual int get() &&noexcept;
 };
 
-int Tagged::get() && noexcept {
+int Tagged::get() &&noexcept {
     return 1;
 }
 

@@ -23,6 +23,10 @@ def test_against_dwarf(native):
     golang.check_against_dwarf(GO, *native)
 
 
+def test_pe_which_has_no_section_for_the_table(tmp_path):
+    golang.check_against_dwarf(GO, *golang.build(GO, tmp_path, "windows/386"))
+
+
 def test_without_section_headers(native, tmp_path):
     whole, stripped = native
     run("llvm-objcopy-19", "--strip-sections", stripped, tmp_path / "bare")
