@@ -23,7 +23,9 @@ static size_t count_of(const row_table *rows) {
 }
 
 static uint32_t word_of(const row_table *rows, size_t index, size_t word) {
-    return usp_load_le32(rows->bytes.data + index * rows->row_size + word * sizeof(uint32_t));
+    usp_cursor c =
+        usp_cursor_at(NULL, rows->bytes, index * rows->row_size + word * sizeof(uint32_t));
+    return usp_cursor_u32(&c);
 }
 
 static uint32_t start_of(const row_table *rows, size_t index) {
@@ -112,7 +114,7 @@ usp_status usp_unwind_info_find(usp_bytes section, uint64_t offset, usp_compact_
 
     /* The last row only bounds the one before it. */
     size_t index = 0;
-    if (!pages.bytes.data || !find_row(&pages, offset, &index) || index + 1 == count_of(&pages))
+    if (!find_row(&pages, offset, &index) || index + 1 == count_of(&pages))
         return fail_no_entry(err);
     *entry = (usp_compact_entry){start_of(&pages, index), start_of(&pages, index + 1), 0};
     usp_cursor_seek(&c, word_of(&pages, index, 1));
