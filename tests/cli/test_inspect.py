@@ -2,8 +2,8 @@
 
 import pytest
 
+from support.inspection import addresses, inspect
 from support.run import compile_program, run, unspool
-from support.symbols import addresses, inspect
 
 
 @pytest.fixture

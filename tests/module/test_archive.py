@@ -9,8 +9,8 @@ import zipfile
 import pytest
 
 from support import minidump
+from support.inspection import addresses, inspect
 from support.run import compile_program, run, unspool
-from support.symbols import addresses, inspect
 
 MEMBER = "lib/x86_64/libgame.so"
 PAGE = 4096

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from support import images
+from support.inspection import addresses, inspect, names_at
 from support.run import run, unspool
-from support.symbols import addresses, inspect, names_at
 
 CPUS = ["x86_64", "aarch64"]
 FUNCTIONS = ["exported_leaf", "hidden_leaf", "exported_caller", "start"]

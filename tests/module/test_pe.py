@@ -6,8 +6,8 @@ import struct
 import pytest
 
 from support import images
+from support.inspection import addresses, inspect, names_at
 from support.run import run
-from support.symbols import addresses, inspect, names_at
 
 FUNCTIONS = ["exported_leaf", "hidden_leaf", "exported_caller", "start"]
 

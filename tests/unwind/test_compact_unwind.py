@@ -6,8 +6,8 @@ import struct
 import pytest
 
 from support import emulator, images
+from support.inspection import addresses, inspect
 from support.run import run
-from support.symbols import addresses, inspect
 
 SAVED = ["rbx", "r12", "r13", "r14", "r15", "rbp"]
 STUB_LIBRARY = """--- !tapi-tbd

@@ -3,8 +3,8 @@
 import pytest
 
 from support import emulator, images
+from support.inspection import addresses, inspect
 from support.run import unspool
-from support.symbols import addresses, inspect
 
 
 @pytest.fixture(scope="module", params=["linux-arm", "android-arm"])

@@ -3,7 +3,7 @@
 import pytest
 
 from support import emulator, images
-from support.symbols import addresses, inspect
+from support.inspection import addresses, inspect
 
 PLATFORM = "windows-aarch64"
 

@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from support import emulator, images
-from support.symbols import addresses, inspect
+from support.inspection import addresses, inspect
 
 PLATFORM = "windows-x86_64"
 
