@@ -84,6 +84,7 @@ bool usp_may_be_archive(const char *path) {
 typedef struct library_search {
     usp_context *context;
     const usp_module_spec *spec;
+    const char *recorded_archive;
     usp_archived_library *library;
     bool is_found;
 } library_search;
@@ -100,7 +101,7 @@ static bool offer_archive(void *state, const char *path) {
     /* Many archives are called base.apk, so an identity outweighs an offset that fits. */
     search->is_found = find_member(file->bytes, wanted, &name, &bytes, NULL) == USP_OK &&
                        (!spec->identity.has_guid || has_identity(bytes, &spec->identity)) &&
-                       join(search->library->recorded_path, spec->path, name) &&
+                       join(search->library->recorded_path, search->recorded_archive, name) &&
                        join(search->library->found_path, path, name);
     if (search->is_found)
         search->library->offset = (uint64_t)(bytes.data - file->bytes.data);
@@ -108,14 +109,25 @@ static bool offer_archive(void *state, const char *path) {
     return search->is_found;
 }
 
+/* Breakpad records a library in an archive as ARCHIVE/NAME. */
+static bool find_archive_path(const char *path, char archive[USP_PATH_SIZE]) {
+    const char *slash = strrchr(path, '/');
+    size_t size = usp_may_be_archive(path) || !slash ? strlen(path) : (size_t)(slash - path);
+    return usp_format(archive, USP_PATH_SIZE, "%.*s", (int)size, path) &&
+           usp_may_be_archive(archive);
+}
+
 bool usp_archive_find_library(usp_context *context, const usp_module_spec *spec,
                               usp_archived_library *library) {
-    library_search search = {context, spec, library, false};
+    char archive[USP_PATH_SIZE];
+    if (!find_archive_path(spec->path, archive))
+        return false;
+    library_search search = {context, spec, archive, library, false};
     for (size_t i = 0; i < spec->hint_count; i++)
         if (offer_archive(&search, spec->hints[i]))
             return true;
     /* The identity is the library's, so no store or server has the archive under it. */
-    usp_file_request request = {.role = USP_ROLE_CODE, .path = spec->path};
+    usp_file_request request = {.role = USP_ROLE_CODE, .path = archive};
     context->locator.propose(context->locator.state, &request, offer_archive, &search);
     return search.is_found;
 }

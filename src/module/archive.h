@@ -20,8 +20,8 @@ typedef struct usp_archived_library {
 /* Goes by the name alone, so that declaring any other module opens nothing. */
 bool usp_may_be_archive(const char *path);
 
-/* Looks for the archive at `spec->path`, and in it for the library that holds the spec's file
- * offset or, where that is 0, has its identity. */
+/* Looks for the archive that the spec's path names, and in it for the library that holds the spec's
+ * file offset or, where that is 0, has its identity. */
 bool usp_archive_find_library(usp_context *context, const usp_module_spec *spec,
                               usp_archived_library *library);
 

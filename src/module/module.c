@@ -222,7 +222,7 @@ usp_status usp_module_declare(usp_context *context, const usp_module_spec *spec,
     settled.file_offset = 0; /* all mappings of one file are one module */
     usp_archived_library library;
     const char *hint = library.found_path;
-    if (usp_may_be_archive(spec->path) && usp_archive_find_library(context, spec, &library)) {
+    if (usp_archive_find_library(context, spec, &library)) {
         settled.path = library.recorded_path;
         settled.file_offset = library.offset;
         settled.hints = &hint;
