@@ -97,7 +97,7 @@ static void access_by_register(usp_arm_decoder *d, usp_arm_access access) {
     if (access.reg == PC)
         d->out->flow = access.base == PC ? USP_FLOW_SWITCH : USP_FLOW_JUMP;
     if (access.reg == PC && access.base == PC)
-        d->out->target = usp_code_peek(d->code, d->pc, WORD);
+        d->out->target = d->pc;
 }
 
 /* Multiplies, exclusive accesses, and accesses to halfwords and pairs. */

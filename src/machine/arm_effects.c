@@ -33,7 +33,8 @@ void usp_arm_sum(usp_arm_decoder *d, bool subtracts, unsigned reg, unsigned base
                          (base == PC || index == PC);
         d->out->flow = is_veneer ? USP_FLOW_JUMP : USP_FLOW_SWITCH;
         usp_emit_clobber(d->out, PC);
-        if (base == PC && shift == 2) /* a table of branches follows */
+        d->out->case_form = USP_CASES_BRANCHES;
+        if (base == PC && shift == 2)
             d->out->target = d->pc;
     } else if (base == PC || index == PC) {
         usp_emit_clobber(d->out, reg);

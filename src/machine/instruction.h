@@ -19,7 +19,7 @@ enum {
 typedef enum usp_flow {
     USP_FLOW_NEXT,
     USP_FLOW_JUMP,
-    USP_FLOW_SWITCH, /* through a table; `target` is one of its cases, or 0 */
+    USP_FLOW_SWITCH, /* through a table, which is at `target` unless that is 0 */
     USP_FLOW_CALL,   /* its effects leave out the saving of the return address */
     USP_FLOW_RETURN,
     USP_FLOW_SYSTEM_CALL,
@@ -42,12 +42,21 @@ typedef struct usp_effect {
     int32_t amount;
 } usp_effect;
 
+/* What the table of a switch holds. */
+typedef enum usp_case_form {
+    USP_CASES_ADDRESSES,
+    USP_CASES_BRANCHES,     /* ARM instructions */
+    USP_CASES_BYTE_OFFSETS, /* from the table to Thumb code, in halfwords */
+    USP_CASES_HALFWORD_OFFSETS,
+} usp_case_form;
+
 typedef struct usp_instruction {
     uint64_t target;
     uint64_t clobbered; /* registers that end up with values that the effects do not give */
     usp_flow flow;
     uint8_t size;
     uint8_t condition;
+    uint8_t case_form;
     uint8_t it_state; /* Thumb: for decoding the next instruction; 0 outside an IT block */
     bool is_direct;
     bool is_padding;
@@ -70,6 +79,10 @@ static inline bool usp_decode(const usp_arch *arch, const usp_memory *code, uint
 bool usp_decode_call_before(const usp_arch *arch, const usp_memory *code, uint64_t return_address,
                             usp_instruction *call);
 bool usp_follows_call(const usp_arch *arch, const usp_memory *code, uint64_t return_address);
+
+/* Where a switch goes for an index, or 0. Nothing here knows where its table ends. */
+uint64_t usp_case_target(const usp_arch *arch, const usp_memory *code, const usp_instruction *jump,
+                         unsigned index);
 
 /* The constant that it adds to sp, if any. */
 int32_t usp_sp_change(const usp_arch *arch, const usp_instruction *instruction);

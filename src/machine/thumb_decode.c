@@ -196,9 +196,9 @@ static void decode_pair_or_exclusive(usp_arm_decoder *d, uint32_t word) {
                                                   .offset = adds ? offset : -offset});
     } else if (adds && loads && usp_bits(word, 5, 3) == 0) { /* tbb, tbh */
         d->out->flow = USP_FLOW_SWITCH;
-        if (rn_of(word) == PC)
-            d->out->target =
-                (d->pc + 2 * usp_code_peek(d->code, d->pc, 1 + usp_bits(word, 4, 1))) | 1;
+        d->out->target = rn_of(word) == PC ? d->pc : 0;
+        d->out->case_form =
+            usp_bits(word, 4, 1) ? USP_CASES_HALFWORD_OFFSETS : USP_CASES_BYTE_OFFSETS;
     } else {
         unsigned status = adds ? usp_bits(word, 0, 4) : rd_of(word);
         if (loads || status != PC)

@@ -230,8 +230,7 @@ static bool jumps_to_resolver(const decoder *d) {
 static void jump_indirectly(decoder *d) {
     if (d->f.index != USP_NO_REGISTER && d->f.base == USP_NO_REGISTER) {
         d->out->flow = USP_FLOW_SWITCH;
-        usp_memory_read_uint(d->code, (uint32_t)d->f.displacement, (size_t)d->word,
-                             &d->out->target);
+        d->out->target = (uint32_t)d->f.displacement;
         return;
     }
     d->out->flow = USP_FLOW_JUMP;

@@ -6,11 +6,12 @@ import re
 
 import pytest
 import unicorn
+from unicorn import arm_const
 
 from support import disassembly, emulator
 from support.run import run, tool
 
-NO_REGISTER, SCRATCH, ALWAYS = 63, 33, 14
+NO_REGISTER, ALWAYS = 63, 14
 CODE, DATA, DATA_SIZE = 0x10_0000, 0x40_0000, 0x4_0000
 PREFIXES = {"lock", "rep", "repne", "data16", "addr32", "notrack", "cs", "ds", "rex64"}
 SAMPLE_SIZE = 2500
@@ -58,10 +59,10 @@ class Bench:
 
     def __init__(self, cpu_name):
         self.cpu, self.random = emulator.CPUS[cpu_name], random.Random(1)
-        tracer = emulator.Tracer(cpu_name, emulator_image())
-        tracer.call_from_outside()
         self.machine = unicorn.Uc(*self.cpu.mode)
-        self.machine.context_restore(tracer.machine.context_save())
+        if cpu_name == "arm":  # turn the floating-point unit on
+            self.machine.reg_write(arm_const.UC_ARM_REG_C1_C0_2, 0xF << 20)
+            self.machine.reg_write(arm_const.UC_ARM_REG_FPEXC, 1 << 30)
         self.machine.mem_map(CODE, 0x10_0000)
         self.machine.mem_map(DATA, DATA_SIZE)
         self.machine.mem_write(DATA, self.random.randbytes(DATA_SIZE))
@@ -87,7 +88,8 @@ class Bench:
                 sign = -1 if kind == "subtract" else 1
                 values[reg] = left + (amount if kind == "set" else sign * (right << amount))
                 values[reg] &= self.mask
-        return [None if decoded["clobbered"] >> n & 1 else values[n] for n in range(self.cpu.pc)], stores
+        clobbered = decoded["clobbered"]
+        return [None if clobbered >> n & 1 else values[n] for n in range(self.cpu.pc)], stores
 
     def agrees(self, address, code, decoded):
         """None if the instruction cannot run here."""
@@ -107,18 +109,14 @@ class Bench:
         )
 
 
-def emulator_image():
-    from support.images import Image
-    return Image(None, CODE, 0, [(0, 16, b"")])
-
-
 def sample_of_each_form(instructions):
     """Rare instructions are as likely to be chosen as common ones."""
     by_form = {}
     for instruction in instructions:
         form = re.sub(r"-?(0x[0-9a-f]+|\b\d+)|\s*[@#/]+ .*|<.*", "", instruction.operands)
         form = re.sub(r"(?<=[a-z])\d+|%[re][abcd]x|%[re][sd]i", "", form)
-        by_form.setdefault((instruction.mnemonic, form, len(instruction.code)), []).append(instruction)
+        key = (instruction.mnemonic, form, len(instruction.code))
+        by_form.setdefault(key, []).append(instruction)
     each = max(2, SAMPLE_SIZE // len(by_form))
     return [i for alike in by_form.values() for i in alike[::-(-len(alike) // each)]]
 

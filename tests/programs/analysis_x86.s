@@ -72,7 +72,8 @@ function probe
     mov eax, esp
     mov esp, ecx
     mov ecx, [eax]
-    jmp dword ptr [eax + 4]
+    push dword ptr [eax + 4]
+    ret
 
 function uses_probe
     push ebp

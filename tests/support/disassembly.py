@@ -52,7 +52,7 @@ def disassemble(path, cpu, *options):
 
 @functools.cache
 def c_library(cpu):
-    """A static program's path and its instructions. It keeps the symbols that tell code from data."""
+    """A static program's path and instructions. Its symbols tell code from data."""
     path = Path(FOLDER.name) / cpu
     compile_program("empty_main.c", path, "-static", compiler=COMPILERS[cpu])
     return path, disassemble(path, cpu)

@@ -15,21 +15,24 @@ static bool agree(const usp_analysis *analysis, usp_finding *behind, const usp_f
     if (ahead->trust == USP_TRUST_NONE || (ahead->saved & ~behind->saved))
         return false;
     usp_location *cfa = &behind->rule.cfa;
-    if (cfa->base != ahead->rule.cfa.base)
-        return !usp_analysis_is_sp_based(analysis, &behind->rule);
+    if (!usp_analysis_is_sp_based(analysis, &ahead->rule))
+        return cfa->base == ahead->rule.cfa.base
+                   ? cfa->kind == ahead->rule.cfa.kind && cfa->offset == ahead->rule.cfa.offset
+                   : !usp_analysis_is_sp_based(analysis, &behind->rule);
     int32_t popped_more = 0;
-    if (cfa->kind != ahead->rule.cfa.kind ||
+    if (behind->frame_size < 0 ||
         !usp_guesses_balance(&behind->guesses, &ahead->guesses,
-                             (int64_t)cfa->offset - ahead->rule.cfa.offset, &popped_more))
+                             behind->frame_size - ahead->rule.cfa.offset, &popped_more))
         return false;
-    return !__builtin_sub_overflow(cfa->offset, popped_more, &cfa->offset);
+    return !usp_analysis_is_sp_based(analysis, &behind->rule) ||
+           !__builtin_sub_overflow(cfa->offset, popped_more, &cfa->offset);
 }
 
 static bool is_better(const usp_finding *a, const usp_finding *b) {
     if (a->trust != b->trust)
         return a->trust > b->trust;
-    if ((a->guesses.count == 0) != (b->guesses.count == 0))
-        return a->guesses.count == 0;
+    if (a->rests_on_guesses != b->rests_on_guesses)
+        return !a->rests_on_guesses;
     return a->risk <= b->risk;
 }
 
@@ -55,54 +58,76 @@ static bool is_within_function(const usp_analysis *analysis, uint64_t address) {
     usp_rule leaf;
     usp_rule_init_leaf(&leaf, arch);
     return (ahead.saved & ~usp_bit(arch->pc)) || ahead.rule.cfa.base != arch->sp ||
-           (ahead.rule.cfa.offset != leaf.cfa.offset && ahead.guesses.count == 0);
+           (ahead.rule.cfa.offset != leaf.cfa.offset && !ahead.rests_on_guesses);
+}
+
+static bool has_built_frame(const usp_analysis *analysis, const usp_finding *behind) {
+    const usp_arch *arch = analysis->arch;
+    return (behind->saved & ~usp_bit(arch->pc)) ||
+           (!analysis->request->convention->pushes_arguments &&
+            behind->frame_size > arch->word_size);
 }
 
 /* Whether to believe a start that what lies ahead does not bear out. */
 static bool outweighs(const usp_analysis *analysis, uint64_t start, start_kind kind,
                       const usp_finding *behind, const usp_finding *ahead) {
+    bool is_ahead_unfounded = !ahead->trust || (ahead->trust == USP_TRUST_WEAK && !ahead->returns);
     if (kind == START_KNOWN)
-        return is_better(behind, ahead);
+        return is_ahead_unfounded || is_better(behind, ahead);
     /* Code in the middle of a function looks like the start of one that saves nothing. */
-    if (kind == START_POSSIBLE || !(behind->saved >> analysis->arch->pc & 1))
+    if (!(behind->saved >> analysis->arch->pc & 1) ||
+        (kind == START_POSSIBLE && !has_built_frame(analysis, behind)))
         return false;
-    bool is_stronger =
-        behind->trust != ahead->trust
-            ? behind->trust > ahead->trust
-            : ahead->guesses.count && !(ahead->saved & ~behind->saved) && is_better(behind, ahead);
+    bool is_stronger = behind->trust > ahead->trust;
+    if (kind == START_POSSIBLE)
+        is_stronger = is_ahead_unfounded;
+    else if (behind->trust == ahead->trust)
+        is_stronger = ahead->trust == USP_TRUST_WEAK ||
+                      (ahead->rests_on_guesses && !(ahead->saved & ~behind->saved) &&
+                       is_better(behind, ahead));
     return is_stronger && !is_within_function(analysis, start);
 }
 
-/* `best` holds what lies ahead. Replaces it if a start shows more. True if no other start need be
- * tried. */
-static bool try_start(usp_analysis *analysis, usp_code_range function, start_kind kind,
-                      usp_finding *best) {
+typedef struct choice {
+    usp_analysis *analysis;
+    usp_finding ahead;
+    usp_finding best;
+    bool has_start; /* `best` came from one */
+} choice;
+
+/* True if no other start need be tried. One that nothing confirms may be the head of a loop, and
+ * gives way to an earlier one that leads to the pc as plainly. */
+static bool try_start(choice *c, usp_code_range function, start_kind kind) {
+    usp_analysis *analysis = c->analysis;
     const usp_analysis_request *request = analysis->request;
     uint64_t start = function.start | (request->pc & request->arch->thumb_bit);
     usp_finding behind;
     usp_analyse_from_start(analysis, start, function.end, &behind);
-    if (behind.trust == USP_TRUST_NONE)
-        return false;
+    if (behind.trust == USP_TRUST_NONE || (behind.crosses_cut && function.end == 0) ||
+        (c->has_start && behind.trust < USP_TRUST_LIKELY))
+        return c->has_start;
     if (kind != START_KNOWN)
         behind.trust = usp_min(behind.trust, USP_TRUST_LIKELY);
-    usp_finding ahead = *best;
-    if (ahead.trust && ahead.guesses.count)
+    usp_finding ahead = c->ahead;
+    if (ahead.trust && ahead.rests_on_guesses)
         usp_analyse_forward(analysis, behind.pushes, &ahead);
-    usp_trust trust = usp_max(behind.trust, ahead.trust);
-    if (agree(analysis, &behind, &ahead))
-        behind.trust = kind == START_POSSIBLE ? ahead.trust : usp_max(trust, USP_TRUST_LIKELY);
-    else if (!outweighs(analysis, start, kind, &behind, &ahead))
-        return kind == START_KNOWN;
+    bool is_confirmed = agree(analysis, &behind, &ahead);
+    if (!is_confirmed && !outweighs(analysis, start, kind, &behind, &ahead))
+        return kind == START_KNOWN || c->has_start;
+    if (kind == START_POSSIBLE)
+        behind.trust = is_confirmed ? ahead.trust : USP_TRUST_WEAK;
+    else if (is_confirmed)
+        behind.trust = usp_max(usp_max(behind.trust, ahead.trust), USP_TRUST_LIKELY);
     behind.rule.parameter_size = ahead.trust ? ahead.rule.parameter_size : 0;
-    *best = behind;
-    return true;
+    c->best = behind;
+    c->has_start = true;
+    return is_confirmed || kind != START_LIKELY;
 }
 
 /* Tries the places with one likeness to an entry, from the pc back to `lowest`. Leaves in that the
  * nearest of them. */
-static bool try_starts_like(usp_analysis *analysis, usp_likeness likeness, uint64_t *lowest,
-                            usp_finding *best) {
-    const usp_analysis_request *request = analysis->request;
+static bool try_starts_like(choice *c, usp_likeness likeness, uint64_t *lowest) {
+    const usp_analysis_request *request = c->analysis->request;
     const usp_arch *arch = request->arch;
     bool is_likely = likeness == USP_LIKE_ENTRY;
     uint64_t thumb = request->pc & arch->thumb_bit;
@@ -114,35 +139,32 @@ static bool try_starts_like(usp_analysis *analysis, usp_likeness likeness, uint6
         start -= arch->smallest_instruction;
         if (arch->test_entry(request->code, start | thumb) != likeness)
             continue;
-        if (try_start(analysis, (usp_code_range){start, 0},
-                      is_likely ? START_LIKELY : START_POSSIBLE, best))
+        if (try_start(c, (usp_code_range){start, 0}, is_likely ? START_LIKELY : START_POSSIBLE))
             return true;
         *lowest = usp_max(*lowest, start);
         left--;
     }
-    return false;
+    return c->has_start;
 }
 
-static void try_starts(usp_analysis *analysis, usp_finding *best) {
-    const usp_analysis_request *request = analysis->request;
+static void try_starts(choice *c) {
+    const usp_analysis_request *request = c->analysis->request;
     uint64_t address = (request->pc & ~(uint64_t)request->arch->thumb_bit) - !request->is_exact;
     usp_function_bounds function = {0};
-    if (request->find_function && request->find_function(request->context, address, &function)) {
-        if (function.is_fragment ||
-            (!function.may_hold_others && try_start(analysis, function.range, START_KNOWN, best)))
-            return;
-    }
-    uint64_t lowest = usp_max(function.range.start, request->entry.start);
-    bool is_start = lowest && (lowest == function.range.start || request->entry_starts_function);
-    uint64_t limit = lowest + is_start;
-    if (try_starts_like(analysis, USP_LIKE_ENTRY, &limit, best))
+    if (request->find_function && request->find_function(request->context, address, &function) &&
+        (function.is_fragment ||
+         (!function.may_hold_others && try_start(c, function.range, START_KNOWN))))
         return;
     /* An entry of a table, or an exported symbol, may stand for a run of functions. */
+    uint64_t lowest = usp_max(function.range.start, request->entry.start);
+    bool is_start = lowest && (lowest == function.range.start || request->entry_starts_function);
     if (is_start && address - lowest < LONGEST_SEARCH_BACK &&
-        try_start(analysis, (usp_code_range){lowest, 0}, START_KNOWN, best))
+        try_start(c, (usp_code_range){lowest, 0}, START_KNOWN))
         return;
-    if (best->trust && request->convention->pushes_arguments)
-        try_starts_like(analysis, USP_MAYBE_ENTRY, &limit, best);
+    lowest += is_start;
+    if (!try_starts_like(c, USP_LIKE_ENTRY, &lowest) &&
+        (c->ahead.trust < USP_TRUST_LIKELY || request->convention->pushes_arguments))
+        try_starts_like(c, USP_MAYBE_ENTRY, &lowest);
 }
 
 /* Slots that are found through sp in a frame that is found through another register. */
@@ -197,18 +219,23 @@ static bool needs_start(const usp_analysis *analysis, const usp_finding *ahead) 
 usp_trust usp_analyse(const usp_analysis_request *request, usp_rule *rule) {
     usp_analysis analysis;
     usp_analysis_init(&analysis, request);
-    usp_finding best;
-    usp_analyse_forward(&analysis, (usp_pushes){0}, &best);
-    if (!look_back_in_helper(&analysis, &best) && needs_start(&analysis, &best)) {
+    choice c = {.analysis = &analysis};
+    usp_analyse_forward(&analysis, (usp_pushes){0}, &c.ahead);
+    c.best = c.ahead;
+    if (!look_back_in_helper(&analysis, &c.best) && needs_start(&analysis, &c.ahead)) {
         usp_analysis_refresh(&analysis);
-        try_starts(&analysis, &best);
+        try_starts(&c);
     }
-    if (best.trust == USP_TRUST_NONE)
-        return USP_TRUST_NONE;
-    *rule = best.rule;
+    if (c.best.trust == USP_TRUST_NONE) {
+        bool is_at_start = request->is_exact &&
+                           request->arch->test_entry(request->code, request->pc) == USP_LIKE_ENTRY;
+        usp_rule_init_leaf(rule, request->arch);
+        return is_at_start ? USP_TRUST_WEAK : USP_TRUST_NONE;
+    }
+    *rule = c.best.rule;
     bool is_below_sp = usp_analysis_is_sp_based(&analysis, rule) && rule->cfa.offset < 0;
     return is_below_sp && !(rule->flags & USP_RULE_BUILDS_CALLERS_FRAME) ? USP_TRUST_NONE
-                                                                         : best.trust;
+                                                                         : c.best.trust;
 }
 
 bool usp_analysis_is_in_entry_stub(const usp_analysis_request *request, uint64_t entry) {

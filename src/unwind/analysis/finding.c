@@ -9,6 +9,7 @@ void usp_finding_weigh(usp_finding *finding, const usp_trace *trace) {
                      : trace->unproven_calls ? USP_TRUST_LIKELY
                                              : USP_TRUST_CERTAIN;
     finding->risk = trace->unproven_calls + RISK_OF_DOUBT * trace->doubts;
+    finding->crosses_cut = trace->crosses_cut;
     finding->pushes = trace->pushes;
     finding->saved = 0;
     const usp_rule *rule = &finding->rule;
@@ -16,8 +17,8 @@ void usp_finding_weigh(usp_finding *finding, const usp_trace *trace) {
         if (rule->registers[usp_lowest_bit(left)].kind == USP_LOCATION_SAVED)
             finding->saved |= usp_bit(usp_lowest_bit(left));
     finding->guesses = trace->guesses;
-    if (!usp_analysis_is_sp_based(trace->analysis, rule))
-        finding->guesses.count = 0;
+    finding->rests_on_guesses =
+        trace->guesses.count && usp_analysis_is_sp_based(trace->analysis, rule);
 }
 
 bool usp_trace_note_dead_end(const usp_trace *trace) {

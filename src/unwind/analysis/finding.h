@@ -6,11 +6,14 @@
 
 typedef struct usp_finding {
     usp_trust trust;
-    bool returns;        /* its path ended in a return instruction */
-    unsigned risk;       /* among findings of one trust, less is better */
-    usp_pushes pushes;   /* at the end of its path */
-    uint64_t saved;      /* registers that must be on the stack at the pc */
-    usp_guesses guesses; /* that the size of the frame rests on */
+    bool returns;      /* its path ended in a return instruction */
+    bool crosses_cut;  /* its path may have run from one function into the next */
+    unsigned risk;     /* among findings of one trust, less is better */
+    usp_pushes pushes; /* at the end of its path */
+    uint64_t saved;    /* registers that must be on the stack at the pc */
+    usp_guesses guesses;
+    bool rests_on_guesses;
+    int64_t frame_size; /* from a start: how far sp is below the CFA; negative if unknown */
     usp_rule rule;
 } usp_finding;
 

@@ -51,12 +51,14 @@ static bool init_rule(const usp_state *state, usp_rule *rule, usp_value *cfa) {
     return rule->cfa.kind != USP_LOCATION_UNDEFINED;
 }
 
-/* A save through sp and its restoring through the frame pointer look like different words. */
-static bool is_saved_on_path(const usp_trace *trace, unsigned reg) {
-    usp_value value = trace->state.registers[reg];
-    return trace->state.stored >> reg & 1 && value.loads == 1 &&
-           value.base != trace->state.arch->sp &&
-           !trace->analysis->request->convention->pushes_arguments;
+/* A save through sp and its restoring through another register look like different words. Spills
+ * look like saves, but lie in the frame that is there already. */
+static bool is_saved_on_path(const usp_trace *trace, unsigned reg, usp_value value) {
+    const usp_state *state = &trace->state;
+    const usp_arch *arch = state->arch;
+    bool is_past_probe_loop = value.base != arch->hot[0] && value.base != arch->hot[1];
+    return (is_past_probe_loop ? state->stored : state->pushed) >> reg & 1 && value.loads == 1 &&
+           value.base != arch->sp && !trace->analysis->request->convention->pushes_arguments;
 }
 
 static bool make_rule(const usp_trace *trace, usp_rule *rule) {
@@ -67,7 +69,8 @@ static bool make_rule(const usp_trace *trace, usp_rule *rule) {
         return false;
     for (uint64_t left = trace->analysis->request->convention->preserved; left; left &= left - 1) {
         unsigned reg = usp_lowest_bit(left);
-        if (usp_value_is_first(state->registers[reg], reg) || is_saved_on_path(trace, reg))
+        if (usp_value_is_first(state->registers[reg], reg) ||
+            is_saved_on_path(trace, reg, state->registers[reg]))
             continue;
         usp_location location = location_of(arch, state->registers[reg], cfa);
         if (trace->guesses.count && location.base == arch->sp)
@@ -75,6 +78,8 @@ static bool make_rule(const usp_trace *trace, usp_rule *rule) {
         usp_rule_set(rule, reg, location);
     }
     usp_location pc = location_of(arch, state->registers[arch->pc], cfa);
+    if (is_saved_on_path(trace, arch->link, state->registers[arch->pc]))
+        pc = usp_location_value(arch->link, 0);
     usp_rule_set(rule, arch->pc, pc);
     return pc.kind == USP_LOCATION_SAVED || (pc.kind == USP_LOCATION_VALUE && pc.offset == 0);
 }
@@ -111,7 +116,8 @@ static bool has_possible_frame(const usp_trace *trace, bool returns, usp_rule *r
 }
 
 /* A path that runs from a call into another function finds that one's return address just where
- * the call left sp, and on x86_64 finds that the call was misaligned. */
+ * the call left sp, and on x86_64 finds that the call was misaligned. Compilers misalign only
+ * calls to code that they can see. */
 static void check_calls(const usp_trace *trace, usp_finding *finding) {
     const usp_arch *arch = trace->state.arch;
     unsigned alignment = trace->analysis->request->convention->call_alignment;
@@ -123,7 +129,7 @@ static void check_calls(const usp_trace *trace, usp_finding *finding) {
         bool is_misaligned = alignment && size % alignment != 0;
         bool is_empty = size <= (arch->link == USP_NO_REGISTER ? arch->word_size : 0);
         if (is_misaligned || (is_empty && !call->is_proven)) {
-            bool is_absurd = is_misaligned && trace->doubts;
+            bool is_absurd = is_misaligned && (trace->doubts || !call->is_direct);
             finding->trust = is_absurd ? USP_TRUST_NONE : usp_min(finding->trust, USP_TRUST_WEAK);
         }
     }
@@ -284,7 +290,8 @@ void usp_analyse_forward(usp_analysis *analysis, usp_pushes pushes, usp_finding 
     forward f;
     f.analysis = analysis;
     finding->trust = USP_TRUST_NONE;
-    finding->guesses.count = 0;
+    finding->returns = false;
+    finding->rests_on_guesses = false;
     if (!start(&f, pushes))
         return;
     usp_paths_init(&f.paths, analysis, analysis->request->pc, false, USP_MAX_BLOCKS);

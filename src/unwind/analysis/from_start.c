@@ -72,11 +72,16 @@ static usp_location find_first_value(const usp_state *state, unsigned reg, usp_v
     return express(state, usp_value_of(reg));
 }
 
+static usp_value first_cfa(const usp_arch *arch) {
+    return usp_value_plus(usp_value_of(arch->sp),
+                          arch->link == USP_NO_REGISTER ? arch->word_size : 0);
+}
+
 static bool make_rule(const usp_trace *trace, usp_rule *rule) {
     const usp_state *state = &trace->state;
     const usp_arch *arch = state->arch;
     bool has_link = arch->link != USP_NO_REGISTER;
-    usp_value cfa = usp_value_plus(usp_value_of(arch->sp), has_link ? 0 : arch->word_size);
+    usp_value cfa = first_cfa(arch);
     usp_rule_init(rule, express(state, cfa));
     const usp_slot *kept = slot_holding(state, cfa); /* as GCC does when it realigns */
     if (kept && rule->cfa.base != arch->sp && !is_frame_pointer(state, rule->cfa.base))
@@ -99,7 +104,8 @@ static bool make_rule(const usp_trace *trace, usp_rule *rule) {
 
 /* The search. */
 
-/* The cases of a switch have the frame of its jump, and landing pads that of a call. */
+/* The cases of a switch have the frame of its jump, and landing pads that of a call. Nearly every
+ * function makes one, so that counts only if the pc is known to be in this function. */
 typedef struct dispatch {
     uint16_t block;
     bool is_switch;
@@ -114,13 +120,15 @@ static bool jumps_with_frame(const usp_paths *paths) {
 
 static void note_dispatch(const usp_paths *paths, usp_path_end end, usp_code_range function,
                           dispatch *best) {
-    if (paths->last_address < function.start || paths->last_address >= function.end)
+    uint64_t limit = function.end ? function.end : paths->analysis->request->pc;
+    if (paths->last_address < function.start || paths->last_address >= limit)
         return;
-    bool is_switch = end == USP_PATH_SWITCH ||
+    bool has_unseen_cases = function.end || paths->last_instruction.target == 0;
+    bool is_switch = (end == USP_PATH_SWITCH && has_unseen_cases) ||
                      (end == USP_PATH_INDIRECT_JUMP && !best->is_switch && jumps_with_frame(paths));
     if (is_switch && !best->is_switch)
         *best = (dispatch){paths->last, true};
-    else if (end == USP_PATH_CALL && best->block == NO_BLOCK)
+    else if (end == USP_PATH_CALL && best->block == NO_BLOCK && function.end)
         best->block = paths->last;
 }
 
@@ -176,6 +184,9 @@ void usp_analyse_from_start(usp_analysis *analysis, uint64_t start, uint64_t end
     }
     if (!analysis->request->is_exact && !finish_call(&trace, &paths.last_instruction))
         return;
+    if (!usp_value_distance(first_cfa(analysis->arch), usp_state_sp(&trace.state),
+                            &finding->frame_size))
+        finding->frame_size = -1;
     if (make_rule(&trace, &finding->rule))
         usp_finding_weigh(finding, &trace);
 }

@@ -4,6 +4,9 @@ enum {
     MAX_STEPS = 60000, /* instructions decoded in each direction */
     LONGEST_PADDING = 16,
     LONGEST_LEAD_IN = 1 << 16,
+    FEWEST_CASES = 3,
+    MAX_CASES = 256,
+    FARTHEST_CASE = 1 << 17,
 };
 
 /* Each is a risk that the path is not one. */
@@ -37,8 +40,9 @@ bool usp_analysis_looks_cut_off(usp_analysis *analysis, uint64_t return_address)
         is_decoded = usp_analysis_decode(analysis, address, 0, &next);
     }
     bool is_padded = address != return_address;
-    /* Where arguments are pushed, the code after any call may look like a prologue. */
-    if (!is_padded && analysis->request->convention->pushes_arguments)
+    /* Where arguments are pushed, aligned code after any call may look like a prologue. */
+    if (!is_padded && address % LONGEST_PADDING == 0 &&
+        analysis->request->convention->pushes_arguments)
         return false;
     return (is_padded && address % LONGEST_PADDING <= analysis->arch->thumb_bit) ||
            analysis->arch->test_entry(code, address) == USP_LIKE_ENTRY;
@@ -149,6 +153,20 @@ static usp_path_end pass_jump(usp_paths *paths) {
     return leaves ? USP_PATH_JUMP_AWAY : USP_PATH_NONE;
 }
 
+/* Any case leads to a return, but only one may lead to the pc. */
+static void pass_switch(usp_paths *paths) {
+    const usp_analysis_request *request = paths->analysis->request;
+    paths->is_incomplete = true;
+    for (unsigned index = 0; index < (paths->seeks_pc ? MAX_CASES : FEWEST_CASES); index++) {
+        uint64_t target =
+            usp_case_target(request->arch, request->code, &paths->last_instruction, index);
+        if (target == 0 ||
+            target - paths->last_address + FARTHEST_CASE > 2 * (uint64_t)FARTHEST_CASE)
+            return;
+        add_block(paths, paths->last, target, USP_EDGE_TAKEN, COST_OF_CALL);
+    }
+}
+
 /* Queues what follows the block that was just scanned. */
 static usp_path_end leave_block(usp_paths *paths, bool exits_thread) {
     const usp_instruction *last = &paths->last_instruction;
@@ -160,9 +178,7 @@ static usp_path_end leave_block(usp_paths *paths, bool exits_thread) {
     case USP_FLOW_JUMP:
         return pass_jump(paths);
     case USP_FLOW_SWITCH:
-        paths->is_incomplete = true;
-        if (last->target)
-            add_block(paths, paths->last, last->target, USP_EDGE_TAKEN, COST_OF_CALL);
+        pass_switch(paths);
         return USP_PATH_SWITCH;
     case USP_FLOW_CALL:
         pass_call(paths, next);

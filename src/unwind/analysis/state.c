@@ -37,6 +37,7 @@ void usp_state_init(usp_state *state, const usp_arch *arch) {
         state->registers[reg] =
             reg < arch->register_count && reg != arch->pc ? usp_value_of(reg) : unknown;
     state->stored = 0;
+    state->pushed = 0;
     state->next_name = USP_VALUE_FIRST_NAMED;
     state->raised_name = USP_VALUE_UNKNOWN;
     state->slot_count = 0;
@@ -107,8 +108,11 @@ void usp_state_store(usp_state *state, usp_value address, usp_value contents) {
          (address.base == arch->sp || address.base == arch->fp || address.base == arch->hot[0]));
     if (!usp_value_is_known(address) || !is_on_stack)
         return;
-    if (contents.base < USP_VALUE_CONSTANT && usp_value_is_first(contents, contents.base))
+    if (contents.base < USP_VALUE_CONSTANT && usp_value_is_first(contents, contents.base)) {
         state->stored |= usp_bit(contents.base);
+        if (address.base == arch->sp && address.offsets[0] < 0)
+            state->pushed |= usp_bit(contents.base);
+    }
     size_t index = find_slot(state, address);
     /* Saves come first, so when there is no room one of the later writes is given up. */
     if (index == USP_MAX_SLOTS)

@@ -11,6 +11,7 @@ void usp_trace_init(usp_trace *trace, usp_analysis *analysis) {
     usp_state_init(&trace->state, analysis->arch);
     trace->unproven_calls = 0;
     trace->doubts = 0;
+    trace->crosses_cut = false;
     trace->dead_end = 0;
     trace->call_count = 0;
     trace->pushes = (usp_pushes){0};
@@ -233,8 +234,9 @@ bool usp_trace_call(usp_trace *trace, const usp_instruction *call, uint64_t retu
     }
     forget_volatile_registers(trace);
     trace->latest_calls[trace->call_count++ % USP_COUNT_OF(trace->latest_calls)] =
-        (usp_passed_call){usp_state_sp(&trace->state), is_proven};
+        (usp_passed_call){usp_state_sp(&trace->state), call->is_direct, is_proven};
     trace->unproven_calls += !is_proven;
+    trace->crosses_cut |= is_cut_off;
     trace->doubts += is_cut_off || callee.returning == USP_RETURNS_HARDLY;
     return true;
 }

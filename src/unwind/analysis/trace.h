@@ -7,6 +7,7 @@
 
 typedef struct usp_passed_call {
     usp_value sp; /* after it */
+    bool is_direct;
     bool is_proven;
 } usp_passed_call;
 
@@ -16,6 +17,7 @@ typedef struct usp_trace {
 
     unsigned unproven_calls; /* that may never return */
     unsigned doubts;         /* places where it probably is no path */
+    bool crosses_cut;        /* one of them is a call before what looks like a function */
     uint64_t dead_end;       /* if not 0, a return address that it cannot have passed */
     unsigned call_count;
     usp_passed_call latest_calls[4];
