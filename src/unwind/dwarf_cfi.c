@@ -160,7 +160,7 @@ static usp_status translate(const frame_section *frames, const usp_fde *fde,
     bool is_for_calls_only = false;
     USP_TRY(usp_cfi_make_rule(&frames->section, fde, query->arch, address, &entry->rule,
                               query->is_exact ? &is_for_calls_only : NULL, err));
-    entry->coverage = is_for_calls_only          ? USP_COVERS_BODY
+    entry->coverage = is_for_calls_only            ? USP_COVERS_BODY
                       : query->arch->has_loose_cfi ? USP_COVERS_ALL_BUT_EPILOGUES
                                                    : USP_COVERS_INSTRUCTION;
     return USP_OK;

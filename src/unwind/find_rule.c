@@ -107,7 +107,8 @@ static void check_against_code(const usp_module_code *code, usp_found_rule *foun
         confirms(&rule, &found->rule, &code->request))
         return;
     /* Code that loads a new sp, as longjmp does, leaves for somewhere else than its caller. */
-    if ((rule.cfa.kind != USP_LOCATION_VALUE || (rule.flags & USP_RULE_CFA_IS_SIZE)) && code->request.seeks_only_epilogue)
+    if ((rule.cfa.kind != USP_LOCATION_VALUE || (rule.flags & USP_RULE_CFA_IS_SIZE)) &&
+        code->request.seeks_only_epilogue)
         return;
     if (found->rule.parameter_size)
         rule.parameter_size = found->rule.parameter_size;

@@ -157,7 +157,8 @@ static bool survives_doubt(const usp_walk_target *target, const usp_rule *rule,
 static usp_step_outcome fall_back(const usp_walk_target *target, const usp_code_site *site,
                                   const usp_frame_state *callee, bool is_partial,
                                   uint64_t scan_from, usp_step *step) {
-    if (chains_frame_pointers(target) && may_follow_frame_pointer(target, site, callee, step->end)) {
+    if (chains_frame_pointers(target) &&
+        may_follow_frame_pointer(target, site, callee, step->end)) {
         if (is_partial && !usp_registers_has(&callee->registers, target->arch->fp))
             return USP_STEP_NEEDS_ALL_REGISTERS;
         if (step_by_frame_pointer(target, site, callee, step))

@@ -1,8 +1,8 @@
 /* compare_analysis [--no-symbols] FILE: compares what the analyser finds, with no help from tables,
  * with the rules of the file's tables.
  *
- * Each line of input is an address in hex, with its Thumb bit, and `exact` or `return`. Each line of
- * output is the address, a verdict, the analyser's trust, and the two frame addresses. */
+ * Each line of input is an address in hex, with its Thumb bit, and `exact` or `return`. Each line
+ * of output is the address, a verdict, the analyser's trust, and the two frame addresses. */
 #include "unwind/find_rule.h"
 #include "unwind/module_code.h"
 

@@ -34,7 +34,7 @@ typedef struct usp_state {
     const usp_arch *arch;
     usp_value registers[USP_SCRATCH_REGISTER + 1];
     uint64_t stored;   /* the registers whose first value was written to memory */
-    uint64_t pushed; /* those of them for which that was below the first sp */
+    uint64_t pushed;   /* those of them for which that was below the first sp */
     uint8_t next_name; /* for sp */
     /* Where sp first rose by a variable: the name that stands for its first value plus that. */
     uint8_t raised_name;
