@@ -4,6 +4,10 @@
 #include "format/pdb/lines.h"
 #include "module/binary_pdb.h"
 
+enum {
+    BYTES_BETWEEN_DROPS = 2 << 20
+};
+
 static bool init_index(void *storage, usp_module *module) {
     usp_pdb_index *index = storage;
     const usp_binary *file = usp_module_file(module, USP_ROLE_PDB);
@@ -11,6 +15,7 @@ static bool init_index(void *storage, usp_module *module) {
         return true;
     const usp_pdb *pdb = index->pdb = usp_binary_pdb(file);
     const usp_allocator *allocator = usp_module_allocator(module);
+    index->file = file;
     index->allocator = index->arena.allocator = allocator;
     usp_bytes list;
     if (!usp_msf_load(&pdb->units, &index->arena, &list))
@@ -167,6 +172,13 @@ static bool add_sites(body_reader *r) {
     return true;
 }
 
+/* A function's records are parsed once, so their pages would only pile up. */
+static void note_parsed(const usp_pdb_index *index, size_t size) {
+    size_t before = atomic_fetch_add((atomic_size_t *)&index->bytes_parsed, size);
+    if (before % BYTES_BETWEEN_DROPS + size >= BYTES_BETWEEN_DROPS)
+        usp_mapped_file_drop_pages(index->file->file, index->file->bytes);
+}
+
 const usp_spans *usp_pdb_body_of(const usp_pdb_index *index, const usp_pdb_indexed_unit *indexed,
                                  const usp_pdb_piece *piece, bool is_function) {
     const usp_pdb_unit *unit = &indexed->unit;
@@ -183,5 +195,6 @@ const usp_spans *usp_pdb_body_of(const usp_pdb_index *index, const usp_pdb_index
         body = usp_spans_publish(slot, &r.spans, index->allocator);
     usp_vector_deinit(index->allocator, &r.spans);
     usp_arena_deinit(&r.scratch);
+    note_parsed(index, piece->length);
     return body;
 }

@@ -16,11 +16,13 @@ typedef struct usp_pdb_indexed_unit {
 
 typedef struct usp_pdb_index {
     const usp_pdb *pdb; /* NULL if the module has none */
+    const usp_binary *file;
     const usp_allocator *allocator;
     usp_arena arena;
     USP_VECTOR(usp_pdb_unit_header) headers;
     usp_lazy *units;
     usp_pdb_types types, ids;
+    atomic_size_t bytes_parsed;
 } usp_pdb_index;
 
 /* Each of these is NULL when memory runs out. */
