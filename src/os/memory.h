@@ -7,4 +7,7 @@
 /* Says that all of a block is about to be written, so that it may as well get large pages. */
 void usp_memory_will_fill(void *block, size_t size);
 
+/* Takes a block's page faults now. It keeps the contents, so another thread may be writing them. */
+void usp_memory_fault_in(void *block, size_t size);
+
 #endif

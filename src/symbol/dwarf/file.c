@@ -59,7 +59,7 @@ void usp_dwarf_file_destroy(usp_dwarf_file *file) {
         destroy_table(usp_lazy_peek(&file->units.items[i].table), allocator);
     }
     for (size_t i = 0; i < USP_DEBUG_SECTION_COUNT; i++)
-        usp_free(allocator, file->relocated[i]);
+        usp_free(allocator, file->own_sections[i]);
     usp_vector_deinit(allocator, &file->units);
     usp_vector_deinit(allocator, &file->listed_ranges);
     destroy_ranges(usp_lazy_peek(&file->other_ranges), allocator);

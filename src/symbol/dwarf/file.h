@@ -37,7 +37,7 @@ typedef struct usp_dwarf_file {
     const usp_binary *binary;
     usp_binary *own_binary; /* the same, if it goes with this */
     usp_dwarf_sections sections;
-    uint8_t *relocated[USP_DEBUG_SECTION_COUNT];
+    uint8_t *own_sections[USP_DEBUG_SECTION_COUNT]; /* those that the binary does not hold */
     USP_VECTOR(usp_dwarf_unit_slot) units;
     usp_range_index listed_ranges; /* .debug_aranges, to units */
     usp_lazy other_ranges;         /* those of the remaining units */

@@ -2,11 +2,12 @@
 #include "format/elf/relocations.h"
 #include "module/binary_elf.h"
 #include "module/binary_macho.h"
+#include "os/memory.h"
 #include "symbol/dwarf/file.h"
 
-/* Inflating this much takes longer than starting a thread. */
 enum {
-    WORTH_A_THREAD = 256 << 10
+    WORTH_A_THREAD = 256 << 10, /* inflating this much takes longer than starting one */
+    USUAL_RATIO_LIMIT = 16,     /* a section that claims to expand more gets no memory in advance */
 };
 
 static const struct {
@@ -24,14 +25,6 @@ static const struct {
     [USP_DEBUG_STR] = {".debug_str", ".debug_str.dwo"},
 };
 
-typedef struct loader {
-    usp_dwarf_file *file;
-    bool is_split;
-    usp_dwarf_section first, end;
-    usp_bytes other_input; /* what the other thread is decompressing meanwhile */
-    bool is_out_of_memory;
-} loader;
-
 static const char *name_of(usp_dwarf_section section, bool is_split) {
     return is_split ? names[section].split : names[section].ordinary;
 }
@@ -44,7 +37,7 @@ static bool relocate(usp_dwarf_file *file, usp_dwarf_section section, usp_bytes 
     uint8_t *copy = usp_resize(file->owner->allocator, NULL, bytes->size, 1);
     if (!copy)
         return false;
-    bytes->data = file->relocated[section] = memcpy(copy, bytes->data, bytes->size);
+    bytes->data = file->own_sections[section] = memcpy(copy, bytes->data, bytes->size);
     if (!usp_elf_relocate(elf, names[section].ordinary, copy, bytes->size)) {
         usp_error err;
         usp_fail(&err, USP_E_UNSUPPORTED, "is an object file for a CPU that is not supported");
@@ -55,35 +48,98 @@ static bool relocate(usp_dwarf_file *file, usp_dwarf_section section, usp_bytes 
     return true;
 }
 
-static void load_sections(void *argument) {
-    loader *l = argument;
-    for (usp_dwarf_section i = l->first; i < l->end; i++) {
-        const char *name = name_of(i, l->is_split);
-        usp_section section = {0};
-        usp_error err;
-        usp_status status =
-            name ? usp_binary_section(l->file->binary, name, &section, &err) : USP_E_MISSING;
-        if (status == USP_E_MEMORY || (!l->is_split && !relocate(l->file, i, &section.bytes)))
-            l->is_out_of_memory = true;
-        else if (status != USP_OK && status != USP_E_MISSING)
-            usp_dwarf_note_problem(l->file->owner, &err);
-        while (i >= USP_DEBUG_LINE_STR && section.bytes.size &&
-               section.bytes.data[section.bytes.size - 1] != 0)
-            section.bytes.size--;
-        l->file->sections.bytes[i] = section.bytes;
-    }
-    /* The peak comes when the other thread ends, and it has no more use for what it has read. */
-    usp_mapped_file_drop_pages(l->file->binary->file, l->other_input);
+static bool load_section(usp_dwarf_file *file, usp_dwarf_section which, bool is_split) {
+    const char *name = name_of(which, is_split);
+    usp_section section = {0};
+    usp_error err;
+    usp_status status =
+        name ? usp_binary_section(file->binary, name, &section, &err) : USP_E_MISSING;
+    if (status == USP_E_MISSING)
+        return true;
+    usp_bytes bytes = section.bytes;
+    if (!usp_dwarf_note_failure(file->owner, status, &err) ||
+        (!is_split && !relocate(file, which, &bytes)))
+        return false;
+    while (which >= USP_DEBUG_LINE_STR && bytes.size && bytes.data[bytes.size - 1] != 0)
+        bytes.size--;
+    file->sections.bytes[which] = bytes;
+    return true;
 }
 
-/* The stored bytes of a section that is slow to decompress; else empty. */
-static usp_bytes slow_input(const usp_binary *binary, const char *name) {
-    usp_stored_section stored = {0};
-    bool is_slow = binary->format->find_section &&
-                   binary->format->find_section(binary, name, &stored, NULL) == USP_OK &&
-                   stored.compression != USP_COMPRESSION_NONE &&
-                   stored.expanded_size >= WORTH_A_THREAD;
-    return is_slow ? stored.section.bytes : (usp_bytes){0};
+/* A compressed .debug_info is usually larger than all the other sections together. So one thread
+ * does nothing but expand it, and a second takes its page faults for it and loads the others. */
+typedef struct shared_load {
+    usp_dwarf_file *file;
+    bool is_split;
+    usp_stored_section info;
+    uint8_t *expanded;
+    usp_status info_status;
+    usp_error info_error;
+    bool has_others;
+} shared_load;
+
+typedef struct load_part {
+    shared_load *load;
+    void (*run)(shared_load *load);
+} load_part;
+
+static void run_part(void *argument) {
+    const load_part *part = argument;
+    part->run(part->load);
+}
+
+/* An allocator of one block, which stays its context's. */
+static void *lend_block(void *lent, void *block, size_t size) {
+    (void)block;
+    return size ? lent : NULL;
+}
+
+static void expand_info(shared_load *load) {
+    usp_allocator lender = {lend_block, load->expanded};
+    uint8_t *output = NULL;
+    uint64_t size = load->info.expanded_size;
+    load->info_status = usp_decompress(&lender, load->info.compression, load->info.section.bytes,
+                                       &output, &size, &load->info_error);
+    usp_mapped_file_drop_pages(load->file->binary->file, load->info.section.bytes);
+}
+
+static void load_others(shared_load *load) {
+    usp_memory_fault_in(load->expanded, (size_t)load->info.expanded_size);
+    load->has_others = true;
+    for (usp_dwarf_section i = USP_DEBUG_ABBREV; i < USP_DEBUG_SUPPLEMENT_STR; i++) {
+        load->has_others &= load_section(load->file, i, load->is_split);
+        /* The first thread has no more use for what it has read. */
+        usp_mapped_file_drop_pages(load->file->binary->file, load->info.section.bytes);
+    }
+}
+
+static bool load_in_parallel(shared_load *load) {
+    usp_dwarf_file *file = load->file;
+    size_t size = (size_t)load->info.expanded_size;
+    load->expanded = usp_resize(file->owner->allocator, NULL, size, 1);
+    file->own_sections[USP_DEBUG_INFO] = load->expanded;
+    if (!load->expanded)
+        return false;
+    usp_run_in_parallel(run_part, &(load_part){load, expand_info}, &(load_part){load, load_others});
+    if (load->info_status == USP_OK)
+        file->sections.bytes[USP_DEBUG_INFO] = (usp_bytes){load->expanded, size};
+    else
+        usp_error_add_subject(&load->info_error, "%s: %s", file->binary->path,
+                              name_of(USP_DEBUG_INFO, load->is_split));
+    return usp_dwarf_note_failure(file->owner, load->info_status, &load->info_error) &&
+           load->has_others;
+}
+
+static bool is_worth_a_thread(shared_load *load) {
+    const usp_binary *binary = load->file->binary;
+    const usp_elf *elf = usp_binary_elf(binary);
+    const char *name = name_of(USP_DEBUG_INFO, load->is_split);
+    const usp_stored_section *info = &load->info;
+    return !(elf && elf->type == USP_ET_REL) && binary->format->find_section &&
+           binary->format->find_section(binary, name, &load->info, NULL) == USP_OK &&
+           info->compression != USP_COMPRESSION_NONE && info->expanded_size >= WORTH_A_THREAD &&
+           info->expanded_size <= SIZE_MAX / 2 &&
+           info->expanded_size / USUAL_RATIO_LIMIT <= info->section.bytes.size;
 }
 
 /* Only object files and firmware have code at 0. */
@@ -105,15 +161,11 @@ bool usp_dwarf_file_load(usp_dwarf_file *file, bool is_split) {
     const usp_elf *elf = usp_binary_elf(file->binary);
     file->sections.big_endian = elf && elf->big_endian;
     file->sections.lowest_code_address = lowest_code_address(file->binary);
-    /* .debug_info is usually larger than all the others together. */
-    loader info = {file, is_split, USP_DEBUG_INFO, .end = USP_DEBUG_ABBREV};
-    loader others = {file, is_split, USP_DEBUG_ABBREV, .end = USP_DEBUG_SUPPLEMENT_STR};
-    others.other_input = slow_input(file->binary, name_of(USP_DEBUG_INFO, is_split));
-    if (others.other_input.size) {
-        usp_run_in_parallel(load_sections, &info, &others);
-    } else {
-        load_sections(&info);
-        load_sections(&others);
-    }
-    return !info.is_out_of_memory && !others.is_out_of_memory;
+    shared_load load = {.file = file, .is_split = is_split};
+    if (is_worth_a_thread(&load))
+        return load_in_parallel(&load);
+    for (usp_dwarf_section i = USP_DEBUG_INFO; i < USP_DEBUG_SUPPLEMENT_STR; i++)
+        if (!load_section(file, i, is_split))
+            return false;
+    return true;
 }
