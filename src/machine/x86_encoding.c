@@ -115,7 +115,9 @@ static char read_vector_opcode(reader *r) {
     if (f->map != USP_X86_MAP_0F)
         return operands_by_map[f->map];
     char operands = escaped_operands[f->opcode];
-    return operands == 'B' || f->opcode == 0x77 ? operands : (char)'m';
+    if (operands == 'B' || f->opcode == 0x77) /* vzeroupper */
+        return operands;
+    return 'm';
 }
 
 /* Returns the letter for its operands. */
@@ -124,9 +126,10 @@ static char read_opcode(reader *r) {
     if (is_vector_prefix(r))
         return read_vector_opcode(r);
     f->opcode = *r->at++;
+    if (r->is_64 && is_gone_in_64_bit_mode[f->opcode])
+        return 'x';
     if (f->opcode != ESCAPE)
-        return r->is_64 && is_gone_in_64_bit_mode[f->opcode] ? (char)'x'
-                                                             : plain_operands[f->opcode];
+        return plain_operands[f->opcode];
     f->map = USP_X86_MAP_0F;
     f->opcode = *r->at++;
     if (f->opcode != 0x38 && f->opcode != 0x3a)

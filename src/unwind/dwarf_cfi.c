@@ -147,6 +147,15 @@ static usp_status find_nearest(frame_section *frames, uint64_t address, usp_fde 
     return status == USP_OK ? fail_no_entry(err) : status;
 }
 
+/* Wine's system call dispatcher moves the return address into a block of saved registers, and
+ * changes stacks. Its caller is resumed as an interrupted one is, though the CIE does not say so.
+ */
+static bool switches_stack(const usp_rule *rule, const usp_arch *arch) {
+    return usp_rule_describes(rule, arch->pc) &&
+           rule->registers[arch->pc].kind == USP_LOCATION_SAVED &&
+           rule->registers[arch->pc].base != USP_BASE_CFA;
+}
+
 static usp_status translate(const frame_section *frames, const usp_fde *fde,
                             const usp_rule_query *query, usp_table_entry *entry, usp_error *err) {
     uint64_t link_base = frames->binary->link_base;
@@ -160,6 +169,8 @@ static usp_status translate(const frame_section *frames, const usp_fde *fde,
     bool is_for_calls_only = false;
     USP_TRY(usp_cfi_make_rule(&frames->section, fde, query->arch, address, &entry->rule,
                               query->is_exact ? &is_for_calls_only : NULL, err));
+    if (switches_stack(&entry->rule, query->arch))
+        entry->rule.flags |= USP_RULE_SIGNAL_FRAME;
     entry->coverage = is_for_calls_only            ? USP_COVERS_BODY
                       : query->arch->has_loose_cfi ? USP_COVERS_ALL_BUT_EPILOGUES
                                                    : USP_COVERS_INSTRUCTION;

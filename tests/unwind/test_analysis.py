@@ -6,7 +6,7 @@ from itertools import takewhile
 import pytest
 
 from support import disassembly, emulator, images
-from support.run import run, tool
+from support.run import PROGRAMS, compile_program, run, tool
 
 NO_TABLES = ["-fno-unwind-tables", "-fno-asynchronous-unwind-tables", "-fomit-frame-pointer"]
 PROBES = "-fstack-clash-protection"
@@ -170,3 +170,13 @@ def test_apples_signal_trampoline_gets_the_rbx_that_analysis_restores(tmp_path):
     for state, frames in in_handler:
         assert [frame["pc"] for frame in frames[1:]] == [c.return_address for c in state.calls]
         assert frames[2]["exact"]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+def test_single_stepping_a_real_program_without_tables(tmp_path, compiler):
+    program = compile_program("stepped.c", tmp_path / "stepped", PROGRAMS / "stepped_frames.S",
+                              "-Wl,-z,now", *NO_TABLES, compiler=compiler)
+    output = run(tool("single_step"), "--from-entry", program).stdout
+    lines = [line.split("\t") for line in output.splitlines()]
+    assert [line for line in lines if line[0] == "wrong"] == []
+    assert {line[4] for line in lines if line[:3] == ["visited", "stepped", "main"]} == {"analysis"}

@@ -58,10 +58,15 @@ typedef struct program {
     uint64_t location, target;
     int32_t largest_frame; /* that any row so far has had */
     bool has_epilogue;
+    bool starts_with_frame; /* as the cold part of a function does */
     row current, initial;
     size_t remembered_count;
     row remembered[MAX_REMEMBERED_STATES];
 } program;
+
+static uint64_t first_location(const program *p) {
+    return p->fde->start & ~(uint64_t)p->arch->thumb_bit;
+}
 
 static int32_t scale(usp_cursor *c, int64_t value, int64_t factor) {
     int32_t product = 0;
@@ -113,6 +118,7 @@ static void restore_column(program *p, uint64_t column) {
 
 static void define_cfa(program *p, uint8_t base, int32_t offset) {
     p->has_epilogue |= base == p->initial.cfa_register && offset == p->initial.cfa_offset;
+    p->starts_with_frame |= p->location == first_location(p);
     p->current.cfa_register = base;
     p->current.cfa_offset = offset;
     p->current.rule.cfa = usp_location_value(base, offset);
@@ -259,12 +265,14 @@ static usp_status run(program *p, usp_cursor *instructions, usp_error *err) {
 /* An entry whose rows never return to the first describes no epilogue. Goes on from the target
  * only as far as it must. */
 static bool leaves_out_epilogues(program *p, usp_cursor rest) {
+    if (p->starts_with_frame)
+        return false;
     while (!p->has_epilogue && usp_cursor_remaining(&rest)) {
         p->target = p->location;
         if (run(p, &rest, NULL) != USP_OK)
             return false;
     }
-    bool has_rows = p->location != (p->fde->start & ~(uint64_t)p->arch->thumb_bit);
+    bool has_rows = p->location != first_location(p);
     return !p->has_epilogue && has_rows && p->current.rule.cfa.kind == USP_LOCATION_VALUE;
 }
 
@@ -291,7 +299,7 @@ usp_status usp_cfi_make_rule(const usp_cfi_section *section, const usp_fde *fde,
     p.section = section;
     p.fde = fde;
     p.arch = arch;
-    p.location = fde->start & ~(uint64_t)arch->thumb_bit;
+    p.location = first_location(&p);
     p.target = address;
     p.largest_frame = 0;
     p.remembered_count = 0;
@@ -300,9 +308,11 @@ usp_status usp_cfi_make_rule(const usp_cfi_section *section, const usp_fde *fde,
     p.initial.cfa_register = USP_BASE_CFA;
     p.initial.cfa_offset = 0;
     p.has_epilogue = false;
+    p.starts_with_frame = false;
     usp_cursor instructions = fde->initial_instructions;
     USP_TRY(run(&p, &instructions, err));
     p.initial = p.current;
+    p.starts_with_frame = false;
     instructions = fde->instructions;
     USP_TRY(run(&p, &instructions, err));
 

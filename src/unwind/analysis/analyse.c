@@ -107,7 +107,7 @@ static bool try_start(choice *c, usp_code_range function, start_kind kind) {
         (c->has_start && behind.trust < USP_TRUST_LIKELY))
         return c->has_start;
     if (kind != START_KNOWN)
-        behind.trust = usp_min(behind.trust, USP_TRUST_LIKELY);
+        behind.trust = usp_trust_at_most(behind.trust, USP_TRUST_LIKELY);
     usp_finding ahead = c->ahead;
     if (ahead.trust && ahead.rests_on_guesses)
         usp_analyse_forward(analysis, behind.pushes, &ahead);
@@ -117,7 +117,9 @@ static bool try_start(choice *c, usp_code_range function, start_kind kind) {
     if (kind == START_POSSIBLE)
         behind.trust = is_confirmed ? ahead.trust : USP_TRUST_WEAK;
     else if (is_confirmed)
-        behind.trust = usp_max(usp_max(behind.trust, ahead.trust), USP_TRUST_LIKELY);
+        behind.trust = behind.trust == USP_TRUST_CERTAIN || ahead.trust == USP_TRUST_CERTAIN
+                           ? USP_TRUST_CERTAIN
+                           : USP_TRUST_LIKELY;
     behind.rule.parameter_size = ahead.trust ? ahead.rule.parameter_size : 0;
     c->best = behind;
     c->has_start = true;

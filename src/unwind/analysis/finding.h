@@ -24,6 +24,10 @@ void usp_analyse_forward(usp_analysis *analysis, usp_pushes pushes, usp_finding 
 void usp_analyse_from_start(usp_analysis *analysis, uint64_t start, uint64_t end,
                             usp_finding *finding);
 
+static inline usp_trust usp_trust_at_most(usp_trust trust, usp_trust most) {
+    return trust < most ? trust : most;
+}
+
 static inline bool usp_analysis_is_sp_based(const usp_analysis *analysis, const usp_rule *rule) {
     return usp_location_is(rule->cfa, USP_LOCATION_VALUE, analysis->arch->sp);
 }

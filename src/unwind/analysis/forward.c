@@ -130,7 +130,8 @@ static void check_calls(const usp_trace *trace, usp_finding *finding) {
         bool is_empty = size <= (arch->link == USP_NO_REGISTER ? arch->word_size : 0);
         if (is_misaligned || (is_empty && !call->is_proven)) {
             bool is_absurd = is_misaligned && (trace->doubts || !call->is_direct);
-            finding->trust = is_absurd ? USP_TRUST_NONE : usp_min(finding->trust, USP_TRUST_WEAK);
+            finding->trust =
+                is_absurd ? USP_TRUST_NONE : usp_trust_at_most(finding->trust, USP_TRUST_WEAK);
         }
     }
 }
@@ -246,7 +247,7 @@ static void evaluate(forward *f, usp_path_end end, usp_finding *finding) {
     if (trace->guesses.count) /* a wrong guess makes the pops miss what the path pushed */
         finding->saved = trace->popped_registers & ~trace->state.stored &
                          f->analysis->request->convention->preserved;
-    finding->trust = usp_min(finding->trust, most);
+    finding->trust = usp_trust_at_most(finding->trust, most);
     check_calls(trace, finding);
 }
 

@@ -36,6 +36,7 @@ static void execute(usp_trace *trace, const usp_instruction *instruction) {
 static bool run_block(usp_trace *trace, uint64_t *address, uint64_t stop, unsigned condition,
                       usp_instruction *last) {
     last->it_state = 0;
+    last->flow = USP_FLOW_NEXT;
     for (; *address != stop; *address += last->size) {
         if (!usp_analysis_decode(trace->analysis, *address, last->it_state, last))
             return false;
@@ -60,7 +61,7 @@ static bool run_listed_block(usp_trace *trace, const usp_paths *paths, const uin
         return false;
     if (is_passed && block->exit_condition != USP_SOMETIMES)
         last->flow = USP_FLOW_NEXT;
-    else if (!is_last && last->flow != USP_FLOW_CALL)
+    else if (!is_last && last->flow != USP_FLOW_CALL && last->flow != USP_FLOW_NEXT)
         execute(trace, last);
     return true;
 }
@@ -136,7 +137,7 @@ static bool stays_in_function(const usp_paths *paths) {
     bool is_cut_off = false;
     for (size_t i = 0; i < count; i++) {
         uint64_t address = 0;
-        usp_instruction last = {.flow = USP_FLOW_NEXT};
+        usp_instruction last;
         is_cut_off |= paths->blocks[blocks[i]].edge == USP_EDGE_CUT_OFF;
         if (!run_listed_block(&trial, paths, blocks + i, count - i, &address, &last) ||
             (last.flow == USP_FLOW_CALL && ends_function(analysis, address + last.size)))
