@@ -1,5 +1,6 @@
 #include "locate/named_file.h"
 
+#include "format/zip.h"
 #include "module/context.h"
 
 #include <strings.h>
@@ -9,11 +10,6 @@ enum {
     RANK_ANY_MODULE = 1,
     RANK_SAME_STEM,
 };
-
-/* Files that are not opened by themselves: archives of libraries. */
-static bool is_archive(usp_bytes file) {
-    return usp_bytes_start_with(file, "PK\3\4", 4);
-}
 
 usp_status usp_named_file_open(usp_places *places, const char *path, usp_named_file *file,
                                usp_error *err) {
@@ -25,7 +21,8 @@ usp_status usp_named_file_open(usp_places *places, const char *path, usp_named_f
         return status;
     }
     usp_error problem;
-    if (!is_archive(mapped->bytes) &&
+    file->is_archive = usp_zip_recognise(mapped->bytes);
+    if (!file->is_archive &&
         usp_binary_open_part(mapped, mapped->bytes, path, NULL, &file->binary, &problem) != USP_OK)
         usp_places_warn(places, &problem);
     usp_mapped_file_release(mapped);
@@ -82,8 +79,9 @@ bool usp_propose_named_file(const usp_proposer *p, const usp_place *place) {
     usp_match match = file->binary ? match_module(file->binary, p->request) : USP_MATCH_UNKNOWN;
     bool has_checksum = p->request->role == USP_ROLE_DWARF && p->request->code &&
                         p->request->code->has_debug_crc && file->binary;
-    bool is_candidate =
-        has_right_name || match == USP_MATCH_SAME || (match == USP_MATCH_UNKNOWN && has_checksum);
+    bool may_hold_it = file->is_archive && p->request->role == USP_ROLE_CODE;
+    bool is_candidate = has_right_name || may_hold_it || match == USP_MATCH_SAME ||
+                        (match == USP_MATCH_UNKNOWN && has_checksum);
     bool is_taken = is_candidate &&
                     usp_searcher_offer(p->searcher, place->location,
                                        has_right_name ? USP_EVIDENCE_NAME : USP_EVIDENCE_IDENTITY);

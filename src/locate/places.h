@@ -23,7 +23,8 @@ enum {
 
 /* What searches have learned of a file that the user named. */
 typedef struct usp_named_file {
-    usp_binary *binary; /* NULL if it is of no known format */
+    usp_binary *binary; /* NULL if it is an archive, or of no known format */
+    bool is_archive;
     bool belongs_to_module;
     unsigned refusal_rank; /* how likely the user meant it for the module in `refusal`; 0 if none */
     usp_error refusal;

@@ -39,6 +39,7 @@ typedef struct sweep {
     USP_VECTOR(function_record) functions;
     USP_VECTOR(line_record) lines;
     USP_VECTOR(inline_record) inlines;
+    size_t first_line;               /* of the latest function */
     USP_VECTOR(size_t) open_inlines; /* those of the previous address, outermost first */
 } sweep;
 
@@ -51,23 +52,27 @@ static bool continues(const line_record *earlier, const line_record *later) {
            earlier->line == later->line;
 }
 
+static bool is_same_function(const function_record *earlier, const function_record *later) {
+    return earlier->end == later->start && earlier->entry == later->entry &&
+           earlier->name == later->name;
+}
+
 static bool add_function(sweep *s, const usp_symbol *symbol, uint64_t start, uint64_t end) {
-    function_record function = {start,
-                                end,
-                                symbol->function_offset,
-                                s->lines.count,
-                                s->inlines.count,
-                                0,
-                                symbol->flags & USP_SYMBOL_AMBIGUOUS};
+    function_record function = {.start = start,
+                                .end = end,
+                                .entry = symbol->function_offset,
+                                .first_line = s->lines.count,
+                                .first_inline = s->inlines.count,
+                                .is_folded = symbol->flags & USP_SYMBOL_AMBIGUOUS};
     if (!number_of(&s->names, symbol->function, &function.name))
         return false;
-    function_record *last = s->functions.count ? &s->functions.items[s->functions.count - 1] : NULL;
-    if (last && last->end == start && last->entry == function.entry &&
-        last->name == function.name) {
-        last->end = end;
+    size_t count = s->functions.count;
+    if (count && is_same_function(&s->functions.items[count - 1], &function)) {
+        s->functions.items[count - 1].end = end;
         return true;
     }
     s->open_inlines.count = 0;
+    s->first_line = s->lines.count;
     return usp_vector_push(s->allocator, &s->functions, function);
 }
 
@@ -78,8 +83,7 @@ static bool add_line(sweep *s, const usp_symbol *symbol, uint64_t start, uint64_
     if (!number_of(&s->files, symbol->file, &line.file))
         return false;
     size_t count = s->lines.count;
-    if (count > s->functions.items[s->functions.count - 1].first_line &&
-        continues(&s->lines.items[count - 1], &line)) {
+    if (count > s->first_line && continues(&s->lines.items[count - 1], &line)) {
         s->lines.items[count - 1].end = end;
         return true;
     }
@@ -95,11 +99,12 @@ static bool add_inlines(sweep *s, uint64_t start, uint64_t end) {
         if (!number_of(&s->files, caller->file, &record.call.file) ||
             !number_of(&s->origins, caller[-1].function, &record.origin))
             return false;
-        inline_record *open =
-            depth < s->open_inlines.count ? &s->inlines.items[s->open_inlines.items[depth]] : NULL;
-        if (open && open->origin == record.origin && continues(&open->call, &record.call)) {
-            open->call.end = end;
-            continue;
+        if (depth < s->open_inlines.count) {
+            inline_record *open = &s->inlines.items[s->open_inlines.items[depth]];
+            if (open->origin == record.origin && continues(&open->call, &record.call)) {
+                open->call.end = end;
+                continue;
+            }
         }
         s->open_inlines.count = depth;
         if (!usp_vector_push(s->allocator, &s->open_inlines, s->inlines.count) ||

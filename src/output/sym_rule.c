@@ -132,8 +132,9 @@ static bool translate_operation(translator *t, usp_cursor *c) {
         return push_register(t, operation - (unsigned)USP_DW_OP_BREG0, usp_cursor_sleb128(c));
     if (operation >= USP_DW_OP_CONST1U && operation <= USP_DW_OP_CONST8S) {
         size_t width = (size_t)1 << (operation - USP_DW_OP_CONST1U) / 2;
-        return push_number(t, operation & 1 ? usp_cursor_int(c, width)
-                                            : (int64_t)usp_cursor_uint(c, width));
+        uint64_t value = usp_cursor_uint(c, width);
+        uint64_t sign = operation & 1 ? usp_bit((unsigned)(8 * width - 1) % 64) : 0;
+        return push_number(t, (int64_t)((value ^ sign) - sign));
     }
     switch (operation) {
     case USP_DW_OP_CONSTU:

@@ -18,9 +18,11 @@ constexpr uint64_t max_depth = 256;
 
 /* At least what it takes to print a node. */
 struct alignas(16) Cost {
+    /* NOLINTBEGIN(misc-non-private-member-variables-in-classes): it is plain data */
     uint64_t size = 1;
     uint64_t depth = 1;
     uint64_t pack_length = 1; /* how often an expansion around it would print it */
+    /* NOLINTEND(misc-non-private-member-variables-in-classes) */
 
     static const Cost &of(const Node *node) {
         return reinterpret_cast<const Cost *>(node)[-1];
@@ -170,6 +172,7 @@ const char *demangle_itanium(std::string_view name, bool with_parameters) {
         root->print(out);
     else
         print_plain_name(root, out);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): malloc is renamed to an arena's */
     return finish(out);
 }
 

@@ -115,6 +115,16 @@ def test_bare_debug_files(tmp_path):
     assert re.match(r"MODULE mac arm64 \w{33} App\n", done.stdout) and "findable.c" in done.stdout
 
 
+def test_universal_file(tmp_path):
+    slices = [images.build(f"macos-{cpu}", "findable.c", tmp_path / cpu)
+              for cpu in ("x86_64", "aarch64")]
+    run("llvm-lipo-19", "-create", *slices, "-output", tmp_path / "App")
+    assert "image was left out" in unspool("dump-syms", tmp_path / "App").stderr
+    unspool("dump-syms", "--store", tmp_path / "store", tmp_path / "App")
+    cpus = {path.read_text().split()[2] for path in tmp_path.glob("store/App/*/App.sym")}
+    assert cpus == {"x86_64", "arm64"}
+
+
 def test_earlier_output_is_no_input(tmp_path):
     elf = findable.build_elf(tmp_path / "elf", 1)
     elf.debug.unlink()

@@ -1,5 +1,7 @@
 """Files, folders, stores and the system's own places."""
 
+import zipfile
+
 import pytest
 
 from support.findable import Request, build_elf, build_pe, cabinet_of, put, search, sym_text
@@ -39,6 +41,16 @@ def test_debug_link_beside_the_binary(tmp_path, cache, layout, flags):
     assert search(cache, [], request) == (str(path), "")
     renamed = path.rename(tmp_path / "renamed")
     assert search(cache, [renamed], request) == (str(renamed), "")
+
+
+def test_named_archive(elf_builds, tmp_path, cache):
+    wanted, other = elf_builds
+    with zipfile.ZipFile(tmp_path / "app.apk", "w") as archive:
+        archive.write(other.binary, "lib/x86/libapp.so")
+        archive.write(wanted.binary, "lib/x86_64/libapp.so")
+    request = Request("code", wanted.binary, "/data/app/libapp.so")
+    assert search(cache, [tmp_path / "app.apk"], request) == (
+        f"{tmp_path}/app.apk!/lib/x86_64/libapp.so", "")
 
 
 def test_sysroot(elf, tmp_path, cache):
