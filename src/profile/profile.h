@@ -12,7 +12,7 @@
 
 /* Why a stack ends: a usp_end, or one of these for a sample that was not walked. */
 enum {
-    USP_END_OF_CHAIN = USP_END_DEPTH_LIMIT + 1, /* the kernel followed frame pointers for it */
+    USP_END_OF_CHAIN = USP_END_WINE_SYSTEM_CALL + 1, /* the kernel followed frame pointers for it */
     USP_END_NOT_RECORDED,
     USP_SAMPLE_END_COUNT,
 };

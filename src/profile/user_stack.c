@@ -82,6 +82,25 @@ static bool ends_at_root(const usp_sample *sample, const usp_arch *arch, const u
     return site.found.source && usp_rule_is_root(&site.found.rule, arch);
 }
 
+static bool is_in_wine_dispatcher(const usp_sample *sample, const usp_frame *frame) {
+    const usp_address_space *space = sample->process->space;
+    const usp_module *module = usp_address_space_find(space, frame->pc, NULL);
+    if (!module || strcmp(usp_module_name(module), "ntdll.so") != 0)
+        return false;
+    usp_walk_target target = {.arch = usp_arch_of(sample->registers.cpu), .space = space};
+    usp_code_site site;
+    usp_code_site_find(&target, frame->pc, frame->flags & USP_FRAME_EXACT, &site);
+    return site.found.source && (site.found.rule.flags & USP_RULE_SWITCHES_STACK);
+}
+
+/* The walk ends at the Windows call that is served; or, while the stacks are being switched, in the
+ * dispatcher itself. */
+static bool ends_at_wine_system_call(const usp_sample *sample, const usp_walk *walk) {
+    const usp_frame *last = &walk->frames[walk->frame_count - 1];
+    return is_in_wine_dispatcher(sample, last) ||
+           (walk->frame_count > 1 && is_in_wine_dispatcher(sample, last - 1));
+}
+
 unsigned usp_sample_settle_stack(const usp_sample *sample, usp_cpu machine, usp_walk *walk) {
     bool has_only_a_chain = sample->has_registers
                                 ? sample->memory.window_size == 0 && chain_length(sample) > 1
@@ -93,6 +112,8 @@ unsigned usp_sample_settle_stack(const usp_sample *sample, usp_cpu machine, usp_
         return arch && ends_at_root(sample, arch, walk) ? USP_END_ROOT : USP_END_OF_CHAIN;
     }
     if (sample->has_registers) {
+        if (walk->end == USP_END_STACK_EXHAUSTED && ends_at_wine_system_call(sample, walk))
+            return USP_END_WINE_SYSTEM_CALL;
         if (walk->end == USP_END_STACK_EXHAUSTED)
             extend_by_chain(sample, walk);
         return walk->end;

@@ -24,6 +24,7 @@ const char *usp_end_name(usp_end end) {
         [USP_END_LOST_REGISTER] = "register lost",
         [USP_END_CANNOT_UNWIND] = "marked cannot unwind",
         [USP_END_DEPTH_LIMIT] = "depth limit",
+        [USP_END_WINE_SYSTEM_CALL] = "Wine system call",
     };
     return (size_t)end < USP_COUNT_OF(names) ? names[end] : "unknown";
 }

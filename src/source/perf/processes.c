@@ -2,10 +2,14 @@
 
 #include "module/context.h"
 #include "source/process/live.h"
+#include "source/process/wine.h"
 
 typedef struct tracked_process {
     usp_process process;
     size_t thread_count;
+    /* Under Wine, it goes by its program's name. It may load other programs as data, before and
+     * after, but only its own gives the main thread a name. */
+    bool runs_windows_program, is_name_settled;
 } tracked_process;
 
 void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live) {
@@ -129,18 +133,28 @@ usp_status usp_processes_fork(usp_processes *processes, const usp_perf_task *tas
     const tracked_process *parent = find(processes, task->parent_pid);
     if (parent)
         child->process.name = parent->process.name;
+    child->runs_windows_program = child->is_name_settled = false;
     return start_image(processes, &child->process, parent ? parent->process.space : NULL, err);
 }
 
 usp_status usp_processes_rename(usp_processes *processes, const usp_perf_task *task,
                                 usp_error *err) {
     tracked_process *tracked = NULL;
-    USP_TRY(add_thread(processes, task, &tracked, err));
-    if (task->is_exec)
+    USP_TRY(find_or_create(processes, task->pid, &tracked, err));
+    if (task->is_exec) {
         USP_TRY(start_image(processes, &tracked->process, NULL, err));
+        tracked->runs_windows_program = tracked->is_name_settled = false;
+    }
+    usp_perf_task renamed = *task;
+    if (tracked->runs_windows_program &&
+        usp_wine_is_named_after(task->name, tracked->process.name)) {
+        renamed.name = tracked->process.name;
+        tracked->is_name_settled = true;
+    }
+    USP_TRY(add_thread(processes, &renamed, &tracked, err));
     /* A process goes by its main thread's name, if it has any. */
     bool is_nameless = tracked->process.name[0] == ':';
-    if (task->tid != task->pid && !is_nameless)
+    if (tracked->runs_windows_program || (task->tid != task->pid && !is_nameless))
         return USP_OK;
     return keep_text(processes, usp_bytes_of_string(task->name), &tracked->process.name, err);
 }
@@ -165,6 +179,20 @@ static bool is_jit_dump(const char *path) {
     return usp_starts_with(usp_base_name(path), "jit-") && usp_ends_with(path, ".dump");
 }
 
+static usp_status name_after_program(usp_processes *processes, tracked_process *tracked,
+                                     uint64_t address, usp_error *err) {
+    usp_process *process = &tracked->process;
+    usp_module *program =
+        tracked->is_name_settled ? NULL : usp_mapper_program_at(process->space, address);
+    if (!program)
+        return USP_OK;
+    const char *name = usp_module_name(program);
+    const char *main_thread = usp_processes_thread_name(processes, process->pid);
+    tracked->runs_windows_program = true;
+    tracked->is_name_settled = main_thread && usp_wine_is_named_after(main_thread, name);
+    return keep_text(processes, usp_bytes_of_string(name), &process->name, err);
+}
+
 usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
                              const usp_process_mapping *mapping, usp_error *err) {
     tracked_process *tracked = NULL;
@@ -175,8 +203,25 @@ usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
         tracked->process.jit_dump = path;
         return USP_OK;
     }
-    return usp_mapper_add(&processes->mapper, tracked->process.space, processes->are_live ? pid : 0,
-                          mapping, err);
+    USP_TRY(usp_mapper_add(&processes->mapper, tracked->process.space,
+                           processes->are_live ? pid : 0, mapping, err));
+    return name_after_program(processes, tracked, mapping->start, err);
+}
+
+bool usp_processes_has_windows_program(usp_processes *processes) {
+    size_t position = 0;
+    for (const usp_map_value *value; (value = usp_map_next(&processes->by_pid, &position));) {
+        const tracked_process *tracked = value->pointer;
+        if (tracked->thread_count > 0 && tracked->runs_windows_program &&
+            !usp_wine_is_service(tracked->process.name))
+            return true;
+    }
+    return false;
+}
+
+bool usp_processes_has_left_wine(usp_processes *processes, uint32_t pid) {
+    const tracked_process *tracked = find(processes, pid);
+    return tracked && tracked->runs_windows_program && tracked->thread_count == 0;
 }
 
 usp_status usp_processes_adopt_thread(usp_processes *processes, uint32_t pid, uint32_t tid,
@@ -192,16 +237,26 @@ usp_status usp_processes_adopt_thread(usp_processes *processes, uint32_t pid, ui
     return status == USP_OK && name.size ? usp_processes_rename(processes, &task, err) : status;
 }
 
+usp_status usp_processes_adopt_maps(usp_processes *processes, uint32_t pid, usp_bytes maps,
+                                    usp_error *err) {
+    tracked_process *tracked = NULL;
+    USP_TRY(find_or_create(processes, pid, &tracked, err));
+    USP_TRY(start_image(processes, &tracked->process, NULL, err));
+    tracked->runs_windows_program = tracked->is_name_settled = false;
+    USP_TRY(usp_processes_adopt_thread(processes, pid, pid, err));
+    for (usp_process_mapping mapping; usp_maps_next(&maps, &mapping);)
+        USP_TRY(usp_processes_map(processes, pid, &mapping, err));
+    return USP_OK;
+}
+
 static usp_status adopt_using(usp_processes *processes, uint32_t pid, usp_buffer *buffer,
                               usp_thread_ids *threads, usp_error *err) {
     const usp_allocator *allocator = processes->by_pid.allocator;
     USP_TRY(usp_live_list_threads(allocator, pid, threads, err));
+    USP_TRY(usp_live_read_file(allocator, pid, "maps", buffer, err));
+    USP_TRY(usp_processes_adopt_maps(processes, pid, usp_buffer_bytes(buffer), err));
     for (size_t i = 0; i < threads->count; i++)
         USP_TRY(usp_processes_adopt_thread(processes, pid, threads->items[i], err));
-    USP_TRY(usp_live_read_file(allocator, pid, "maps", buffer, err));
-    usp_bytes text = usp_buffer_bytes(buffer);
-    for (usp_process_mapping mapping; usp_maps_next(&text, &mapping);)
-        USP_TRY(usp_processes_map(processes, pid, &mapping, err));
     return USP_OK;
 }
 

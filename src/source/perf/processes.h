@@ -40,9 +40,17 @@ void usp_processes_exit(usp_processes *processes, const usp_perf_task *task);
 usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
                              const usp_process_mapping *mapping, usp_error *err);
 
+/* Whether some process still runs a Windows program that is not one of Wine's own services. */
+bool usp_processes_has_windows_program(usp_processes *processes);
+/* Whether this process ran a Windows program, and has ended. */
+bool usp_processes_has_left_wine(usp_processes *processes, uint32_t pid);
+
 /* Each learns from /proc about what is already running. */
 usp_status usp_processes_adopt_thread(usp_processes *processes, uint32_t pid, uint32_t tid,
                                       usp_error *err);
+/* `maps` is the text of /proc/PID/maps, and replaces all that was mapped. */
+usp_status usp_processes_adopt_maps(usp_processes *processes, uint32_t pid, usp_bytes maps,
+                                    usp_error *err);
 usp_status usp_processes_adopt(usp_processes *processes, uint32_t pid, usp_error *err);
 
 #endif

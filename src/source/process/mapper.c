@@ -2,6 +2,7 @@
 
 #include "module/context.h"
 #include "source/process/live.h"
+#include "source/process/wine.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -151,21 +152,64 @@ static bool may_be_file(const char *path, uint32_t live_pid) {
     return !is_anonymous(path) || (live_pid && usp_starts_with(path, "/memfd:"));
 }
 
-usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, uint32_t live_pid,
-                          const usp_process_mapping *mapping, usp_error *err) {
-    if (mapping->start + mapping->size <= mapping->start)
+/* NULL unless the address is in a PE image. All else but the vDSO is placed by file offsets. */
+static const usp_mapping *image_at(const usp_address_space *space, uint64_t address) {
+    const usp_mapping *there = usp_address_space_mapping_at(space, address);
+    bool is_image = there && there->module && !there->is_by_file_offset &&
+                    strcmp(usp_module_path(there->module), vdso_name) != 0;
+    return is_image ? there : NULL;
+}
+
+/* Without the file, the reservation that came just before still gives an image's extent. */
+static uint64_t reserved_size(const usp_address_space *space, const usp_process_mapping *header) {
+    const usp_mapping *there = usp_address_space_mapping_at(space, header->start);
+    bool is_reserved = there && !there->module && there->start == header->start;
+    return is_reserved ? there->end - there->start : 0;
+}
+
+/* `*is_image` says whether the mapping proved to be the header of one. */
+static usp_status add_pe_image(usp_mapper *mapper, usp_address_space *space, uint32_t live_pid,
+                               const usp_process_mapping *header, const char *path, bool *is_image,
+                               usp_error *err) {
+    usp_module *module = NULL;
+    USP_TRY(declare_file(mapper, live_pid, path, header, &module, err));
+    uint64_t size = usp_module_file(module, USP_ROLE_CODE)
+                        ? usp_wine_image_size(module, header->size)
+                        : reserved_size(space, header);
+    *is_image = header->start + size > header->start;
+    return *is_image ? usp_address_space_add_image(space, module, header->start, size, err)
+                     : USP_OK;
+}
+
+/* A PE image's sections change nothing, though the kernel may have merged the last with what
+ * follows. Leaves in `mapping` what lies outside. */
+static void leave_out_sections(const usp_address_space *space, const char *path,
+                               usp_process_mapping *mapping) {
+    const usp_mapping *image = image_at(space, mapping->start);
+    if (!image)
+        return;
+    bool is_section = is_anonymous(path) ? mapping->start != image->origin
+                                         : strcmp(path, usp_module_path(image->module)) == 0;
+    uint64_t inside = is_section ? usp_min(mapping->size, image->end - mapping->start) : 0;
+    mapping->start += inside;
+    mapping->file_offset += inside;
+    mapping->size -= inside;
+}
+
+/* Unmapping is not recorded, but an image whose header is replaced has gone. */
+static usp_status drop_replaced_image(usp_address_space *space, const usp_process_mapping *mapping,
+                                      usp_error *err) {
+    const usp_mapping *image = image_at(space, mapping->start + mapping->size - 1);
+    if (!image || image->origin < mapping->start)
         return USP_OK;
+    return usp_address_space_remove(space, image->start, image->end - image->start, err);
+}
+
+static usp_status add_plain(usp_mapper *mapper, usp_address_space *space, uint32_t live_pid,
+                            const usp_process_mapping *mapping, const char *path, usp_error *err) {
+    USP_TRY(drop_replaced_image(space, mapping, err));
     if (!mapping->is_executable)
         return usp_address_space_remove(space, mapping->start, mapping->size, err);
-
-    static const char deleted[] = " (deleted)";
-    char path[USP_PATH_SIZE] = "";
-    if (mapping->path.size)
-        usp_format(path, sizeof path, "%.*s", (int)usp_min(mapping->path.size, sizeof path),
-                   (const char *)mapping->path.data);
-    if (usp_ends_with(path, deleted))
-        path[strlen(path) - strlen(deleted)] = '\0';
-
     usp_module *module = NULL;
     if (strcmp(path, vdso_name) == 0) {
         USP_TRY(find_vdso(mapper, live_pid, mapping, &module, err));
@@ -177,6 +221,34 @@ usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, uint32_t
         module = NULL;
     return usp_address_space_add_mapping(space, module, mapping->start, mapping->size,
                                          mapping->file_offset, err);
+}
+
+usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, uint32_t live_pid,
+                          const usp_process_mapping *mapping, usp_error *err) {
+    if (mapping->start + mapping->size <= mapping->start)
+        return USP_OK;
+    static const char deleted[] = " (deleted)";
+    char path[USP_PATH_SIZE] = "";
+    if (mapping->path.size)
+        usp_format(path, sizeof path, "%.*s", (int)usp_min(mapping->path.size, sizeof path),
+                   (const char *)mapping->path.data);
+    if (usp_ends_with(path, deleted))
+        path[strlen(path) - strlen(deleted)] = '\0';
+
+    bool is_image = false;
+    if (!is_anonymous(path) && usp_wine_may_be_header(mapping, path, live_pid))
+        USP_TRY(add_pe_image(mapper, space, live_pid, mapping, path, &is_image, err));
+    if (is_image)
+        return USP_OK;
+    usp_process_mapping rest = *mapping;
+    leave_out_sections(space, path, &rest);
+    return rest.size ? add_plain(mapper, space, live_pid, &rest, path, err) : USP_OK;
+}
+
+usp_module *usp_mapper_program_at(const usp_address_space *space, uint64_t address) {
+    const usp_mapping *image = image_at(space, address);
+    bool is_program = image && image->origin == address && usp_wine_is_program(image->module);
+    return is_program ? image->module : NULL;
 }
 
 usp_status usp_mapper_add_live_process(usp_mapper *mapper, usp_address_space *space, uint32_t pid,

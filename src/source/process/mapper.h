@@ -1,5 +1,5 @@
 /* Puts a Linux process's mappings into its address space: files as modules, the vDSO from memory,
- * and other executable memory as generated code. One mapper serves many processes, and keeps every
+ * Wine's PE images whole, and other executable memory as generated code. One mapper serves many processes, and keeps every
  * module that it has seen, so that short-lived processes share what was learnt. Not thread-safe. */
 #ifndef USP_SOURCE_PROCESS_MAPPER_H
 #define USP_SOURCE_PROCESS_MAPPER_H
@@ -23,6 +23,9 @@ void usp_mapper_deinit(usp_mapper *mapper);
  * through /proc where the path is of no use: deleted, replaced or in a container. */
 usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, uint32_t live_pid,
                           const usp_process_mapping *mapping, usp_error *err);
+
+/* The Windows program, not a DLL, whose image starts at `address`; else NULL. */
+usp_module *usp_mapper_program_at(const usp_address_space *space, uint64_t address);
 
 /* Adds all that /proc/PID/maps lists. */
 usp_status usp_mapper_add_live_process(usp_mapper *mapper, usp_address_space *space, uint32_t pid,

@@ -1,0 +1,87 @@
+#include "source/process/wine.h"
+
+#include "module/binary_pe.h"
+#include "source/process/live.h"
+
+enum {
+    PAGE_SIZE_IN_BYTES = 4096,
+    IMAGE_ALIGNMENT = 64 << 10,
+    LONGEST_THREAD_NAME = 15,
+
+    SIGNATURE_POINTER_OFFSET = 0x3c,
+    CHARACTERISTICS_OFFSET = 22, /* from the signature */
+    IMAGE_FILE_DLL = 0x2000,
+};
+
+static bool starts_as_pe(const usp_process_mapping *mapping, const char *path, uint32_t live_pid) {
+    uint8_t magic[2] = {0};
+    usp_file file;
+    if (!(live_pid && usp_live_read_memory(live_pid, mapping->start, magic, sizeof magic)) &&
+        usp_file_open_regular(path, &file, NULL) == USP_OK) {
+        size_t count = 0;
+        usp_file_read(file, magic, sizeof magic, &count, NULL);
+        usp_file_close(file);
+    }
+    return memcmp(magic, "MZ", sizeof magic) == 0;
+}
+
+/* A header is executable while it is being loaded, which is why perf records it even without -d. */
+bool usp_wine_may_be_header(const usp_process_mapping *mapping, const char *path,
+                            uint32_t live_pid) {
+    return mapping->file_offset == 0 && mapping->start % IMAGE_ALIGNMENT == 0 &&
+           ((mapping->is_executable && mapping->size == PAGE_SIZE_IN_BYTES) ||
+            starts_as_pe(mapping, path, live_pid));
+}
+
+static const usp_binary *pe_file_of(usp_module *module) {
+    const usp_binary *binary = usp_module_file(module, USP_ROLE_CODE);
+    return binary && binary->format == &usp_format_pe ? binary : NULL;
+}
+
+/* SizeOfImage is sometimes too small for the sections. */
+uint64_t usp_wine_image_size(usp_module *module, uint64_t mapped_size) {
+    const usp_binary *binary = pe_file_of(module);
+    if (!binary)
+        return 0;
+    uint64_t size = binary->identity.image_size;
+    for (size_t i = 0; i < binary->segments.count; i++) {
+        const usp_segment *segment = &binary->segments.items[i];
+        uint64_t offset = segment->address - binary->link_base;
+        if (offset < mapped_size && segment->bytes.size && segment->file_offset != offset)
+            return 0;
+        size = usp_max(size, offset + segment->size);
+    }
+    return (size + PAGE_SIZE_IN_BYTES - 1) / PAGE_SIZE_IN_BYTES * PAGE_SIZE_IN_BYTES;
+}
+
+bool usp_wine_is_program(usp_module *module) {
+    const usp_binary *binary = pe_file_of(module);
+    if (!binary)
+        return false;
+    usp_cursor c = usp_cursor_at("PE", binary->bytes, SIGNATURE_POINTER_OFFSET);
+    c = usp_cursor_at("PE", binary->bytes, (uint64_t)usp_cursor_u32(&c) + CHARACTERISTICS_OFFSET);
+    return !(usp_cursor_u16(&c) & IMAGE_FILE_DLL);
+}
+
+static int to_lower(char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
+/* The thread has the name that was typed, and Windows ignores case. */
+bool usp_wine_is_named_after(const char *thread_name, const char *program) {
+    size_t i = 0;
+    while (thread_name[i] && to_lower(thread_name[i]) == to_lower(program[i]))
+        i++;
+    return !thread_name[i] && (!program[i] || i == LONGEST_THREAD_NAME);
+}
+
+bool usp_wine_is_service(const char *program) {
+    static const char *const services[] = {
+        "conhost.exe", "explorer.exe", "plugplay.exe",   "rpcss.exe",           "services.exe",
+        "svchost.exe", "tabtip.exe",   "winedevice.exe", "winemenubuilder.exe", "wineboot.exe",
+    };
+    for (size_t i = 0; i < USP_COUNT_OF(services); i++)
+        if (strcmp(program, services[i]) == 0)
+            return true;
+    return false;
+}
