@@ -90,7 +90,7 @@ static bool is_in_wine_dispatcher(const usp_sample *sample, const usp_frame *fra
     usp_walk_target target = {.arch = usp_arch_of(sample->registers.cpu), .space = space};
     usp_code_site site;
     usp_code_site_find(&target, frame->pc, frame->flags & USP_FRAME_EXACT, &site);
-    return site.found.source && (site.found.rule.flags & USP_RULE_SWITCHES_STACK);
+    return site.found.source && (site.found.rule.flags & USP_RULE_SIGNAL_FRAME);
 }
 
 /* The walk ends at the Windows call that is served; or, while the stacks are being switched, in the

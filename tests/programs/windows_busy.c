@@ -8,7 +8,7 @@
 
 enum {
     EXIT_STATUS = 7,
-    NUMBER_COUNT = 2000
+    NUMBER_COUNT = 1000
 };
 
 typedef HRESULT WINAPI describe_fn(HANDLE thread, const WCHAR *description);

@@ -108,10 +108,12 @@ void cli_child_abandon(cli_child *child) {
 
 bool cli_child_has_ended(cli_child *child, int *exit_status) {
     static uint64_t interrupted_at;
-    int status = 0;
-    if (waitpid(child->pid, &status, WNOHANG) != 0) {
-        *exit_status =
-            WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+    /* A stop is reported too while we trace it, and must be left for the sampler. */
+    siginfo_t event = {0};
+    if (waitid(P_PID, (id_t)child->pid, &event, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+        (event.si_pid != 0 && event.si_code != CLD_TRAPPED)) {
+        waitpid(child->pid, NULL, WNOHANG);
+        *exit_status = event.si_status + (event.si_code == CLD_EXITED ? 0 : EXIT_BY_SIGNAL);
         return true;
     }
     if (!interruption)

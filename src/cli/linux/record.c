@@ -1,7 +1,7 @@
 #include "cli/linux/child.h"
 #include "cli/profiling.h"
 #include "output/text.h"
-#include "source/perf/recorder.h"
+#include "source/wall/sampler.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -15,10 +15,12 @@ static const char help[] =
     "Examples:\n"
     "  unspool record -- python3 script.py\n"
     "  unspool record -F 4000 -o build.folded -- make -j8\n"
-    "  unspool record --pid 4242 --duration 10\n\n"
+    "  unspool record --pid 4242 --duration 10\n"
+    "  unspool record --wall -- wine game.exe\n\n"
     "Options:\n"
     "  -o, --output FILE    write the profile; may be repeated (default: profile.html)\n"
     "  -F, --frequency HZ   samples for each second of CPU time (default: 1000)\n"
+    "  --wall               sample by the clock instead, waiting threads too, with ptrace\n"
     "  -p, --pid PID        sample a running process\n"
     "  --duration SECONDS   with --pid: stop after this long\n"
     "  --stack-size BYTES   how much of the stack a sample sees, up to 65528\n"
@@ -34,7 +36,9 @@ typedef struct recording {
     cli_profiling profiling;
     usp_recorder_options options;
     uint64_t duration_ns; /* 0 for no limit */
+    bool is_by_clock;
     usp_recorder *recorder;
+    usp_wall_sampler *sampler; /* in its place, when sampling by the clock */
     int command_status;
 } recording;
 
@@ -72,6 +76,7 @@ static bool parse_arguments(cli_call *call, recording *r) {
         {"--pid", 'p', .value = &pid},
         {"--duration", .value = &duration},
         {"--stack-size", .value = &stack_size},
+        {"--wall", .flag = &r->is_by_clock},
         {"--no-inline", .flag = &r->profiling.no_inline},
     };
     if (!cli_start(call, options, USP_COUNT_OF(options)))
@@ -94,24 +99,7 @@ static bool parse_arguments(cli_call *call, recording *r) {
     return !mistake;
 }
 
-static usp_status record_command(recording *r, char **command, usp_error *err) {
-    cli_child child;
-    USP_TRY(cli_child_prepare(&child, command, err));
-    cli_catch_interruptions(); /* after the fork, so that the child keeps what we inherited */
-    r->options.pid = (uint32_t)child.pid;
-    r->options.waits_for_exec = true;
-    usp_status status = usp_recorder_create(r->profiling.session, &r->options, &r->recorder, err);
-    if (status != USP_OK) {
-        cli_child_abandon(&child);
-        return status;
-    }
-    USP_TRY(cli_child_release(&child, err));
-    for (bool has_ended = false; !cli_child_has_ended(&child, &r->command_status);)
-        USP_TRY(usp_recorder_poll(r->recorder, &has_ended, err));
-    return usp_recorder_stop(r->recorder, err);
-}
-
-/* Each of the process's threads takes a descriptor for each CPU. */
+/* Each thread takes a descriptor for each CPU, or two when sampling by the clock. */
 static void allow_more_descriptors(void) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
@@ -120,17 +108,71 @@ static void allow_more_descriptors(void) {
     }
 }
 
-static usp_status record_process(recording *r, usp_error *err) {
+static usp_status start_sampling(recording *r, usp_error *err) {
     cli_catch_interruptions();
     allow_more_descriptors();
-    USP_TRY(usp_recorder_create(r->profiling.session, &r->options, &r->recorder, err));
+    if (!r->is_by_clock && usp_recorder_is_forbidden()) {
+        fputs("unspool: perf events are forbidden here (by kernel.perf_event_paranoid, or a "
+              "container), so sampling\nas --wall does: waiting threads count too.\n",
+              stderr);
+        r->is_by_clock = true;
+    }
+    usp_perf_session *session = r->profiling.session;
+    return r->is_by_clock ? usp_wall_sampler_create(session, &r->options, &r->sampler, err)
+                          : usp_recorder_create(session, &r->options, &r->recorder, err);
+}
+
+static usp_status sample_a_while(recording *r, bool *has_ended, usp_error *err) {
+    return r->is_by_clock ? usp_wall_sampler_poll(r->sampler, has_ended, err)
+                          : usp_recorder_poll(r->recorder, has_ended, err);
+}
+
+static usp_status stop_sampling(recording *r, usp_error *err) {
+    return r->is_by_clock ? usp_wall_sampler_stop(r->sampler, err)
+                          : usp_recorder_stop(r->recorder, err);
+}
+
+/* A Windows program may outlive the command that started it, as do Wine's services. */
+static usp_status follow_windows_programs(recording *r, usp_error *err) {
+    bool has_ended = false;
+    do
+        USP_TRY(sample_a_while(r, &has_ended, err));
+    while (!has_ended && !cli_is_interrupted() &&
+           usp_processes_has_windows_program(&r->profiling.session->processes));
+    return USP_OK;
+}
+
+static usp_status record_command(recording *r, char **command, usp_error *err) {
+    cli_child child;
+    /* First, so that the child keeps the signal actions and limits that we inherited. */
+    USP_TRY(cli_child_prepare(&child, command, err));
+    r->options.pid = (uint32_t)child.pid;
+    r->options.waits_for_exec = true;
+    usp_status status = start_sampling(r, err);
+    if (status != USP_OK) {
+        cli_child_abandon(&child);
+        return status;
+    }
+    USP_TRY(cli_child_release(&child, err));
+    for (bool has_ended = false; !cli_child_has_ended(&child, &r->command_status);)
+        USP_TRY(sample_a_while(r, &has_ended, err));
+    USP_TRY(follow_windows_programs(r, err));
+    return stop_sampling(r, err);
+}
+
+static usp_status record_process(recording *r, usp_error *err) {
+    USP_TRY(start_sampling(r, err));
     if (cli_is_terminal(stderr))
         fprintf(stderr, "Recording process %u; Ctrl-C stops.\n", r->options.pid);
+    usp_processes *processes = &r->profiling.session->processes;
     uint64_t deadline = r->duration_ns ? usp_monotonic_ns() + r->duration_ns : UINT64_MAX;
     bool has_ended = false;
-    while (!has_ended && !cli_is_interrupted() && usp_monotonic_ns() < deadline)
-        USP_TRY(usp_recorder_poll(r->recorder, &has_ended, err));
-    return usp_recorder_stop(r->recorder, err);
+    while (!has_ended && !cli_is_interrupted() && usp_monotonic_ns() < deadline) {
+        USP_TRY(sample_a_while(r, &has_ended, err));
+        has_ended |= usp_processes_has_left_wine(processes, r->options.pid) &&
+                     !usp_processes_has_windows_program(processes);
+    }
+    return stop_sampling(r, err);
 }
 
 static int record(cli_call *call, recording *r) {
@@ -164,6 +206,7 @@ static int run(cli_call *call) {
     recording r = {.options.frequency = DEFAULT_FREQUENCY};
     int status = record(call, &r);
     usp_recorder_destroy(r.recorder);
+    usp_wall_sampler_destroy(r.sampler);
     cli_profiling_deinit(&r.profiling);
     return status;
 }

@@ -19,6 +19,9 @@ typedef struct usp_recorder_options {
     bool waits_for_exec; /* the process is a child of ours that has yet to start its program */
 } usp_recorder_options;
 
+/* Whether perf events are denied to us altogether, as in most containers. */
+bool usp_recorder_is_forbidden(void);
+
 /* The session must be live, and outlive the recorder. */
 usp_status usp_recorder_create(usp_perf_session *session, const usp_recorder_options *options,
                                usp_recorder **recorder, usp_error *err);

@@ -117,6 +117,17 @@ usp_status usp_event_choose(const usp_recorder_options *options, usp_cpu machine
     return system_error ? usp_event_fail(system_error, err) : USP_OK;
 }
 
+bool usp_recorder_is_forbidden(void) {
+    struct perf_event_attr event = best_event(&(usp_recorder_options){.frequency = 1}, USP_CPU_X86);
+    event.type = PERF_TYPE_SOFTWARE;
+    event.config = PERF_COUNT_SW_CPU_CLOCK;
+    event.sample_type = PERF_SAMPLE_IP;
+    event.sample_regs_user = 0;
+    int system_error = negotiate(&event);
+    return system_error == EACCES || system_error == EPERM || system_error == ENOSYS ||
+           system_error == ENOENT || system_error == ENODEV;
+}
+
 uint64_t usp_event_lost(int descriptor) {
     uint64_t count_and_lost[2];
     ssize_t size = read(descriptor, count_and_lost, sizeof count_and_lost);

@@ -1,0 +1,111 @@
+#include "source/process/linux/registers.h"
+
+#include "base/text.h"
+#include "format/elf/core.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
+enum {
+    REGISTER_BLOCK_SIZE = 512,
+    SYSTEM_CALL_ARGUMENTS = 6,
+    KERNEL_ERESTARTNOHAND = 514,
+};
+
+/* ptrace gives a thread's registers in the layout of the mode that it runs in. */
+static const struct {
+    size_t block_size;
+    uint8_t arguments[SYSTEM_CALL_ARGUMENTS];
+    /* The block's words with a call's result and its number; 0 where the number is not kept. */
+    uint8_t result_slot, number_slot;
+    uint8_t close_number;
+} conventions[] = {
+    [USP_CPU_X86_64] = {216,
+                        {USP_X86_64_RDI, USP_X86_64_RSI, USP_X86_64_RDX, USP_X86_64_R8 + 2,
+                         USP_X86_64_R8, USP_X86_64_R8 + 1},
+                        .result_slot = 10,
+                        .number_slot = 15,
+                        .close_number = 3},
+    [USP_CPU_X86] = {68,
+                     {USP_X86_EBX, USP_X86_ECX, USP_X86_EDX, USP_X86_ESI, USP_X86_EDI, USP_X86_EBP},
+                     .result_slot = 6,
+                     .number_slot = 11,
+                     .close_number = 6},
+    [USP_CPU_AARCH64] = {.block_size = 272, .arguments = {0, 1, 2, 3, 4, 5}},
+    [USP_CPU_ARM] = {.block_size = 72, .arguments = {0, 1, 2, 3, 4, 5}},
+};
+
+usp_cpu usp_process_cpu(usp_cpu kernel_cpu, bool is_64_bit) {
+    if (kernel_cpu == USP_CPU_X86_64 || kernel_cpu == USP_CPU_X86)
+        return is_64_bit ? USP_CPU_X86_64 : USP_CPU_X86;
+    if (kernel_cpu == USP_CPU_AARCH64 || kernel_cpu == USP_CPU_ARM)
+        return is_64_bit ? USP_CPU_AARCH64 : USP_CPU_ARM;
+    return kernel_cpu;
+}
+
+/* The kernel shows a system call's number and arguments, or -1; and then sp and the pc. */
+bool usp_parse_blocked_registers(usp_bytes text, usp_cpu cpu, usp_registers *registers) {
+    const usp_arch *arch = usp_arch_of(cpu);
+    usp_bytes line = {0};
+    usp_take_line(&text, &line);
+    usp_take_word(&line);
+    uint64_t values[SYSTEM_CALL_ARGUMENTS + 2];
+    size_t count = 0;
+    while (count < USP_COUNT_OF(values) && usp_parse_hex(usp_take_word(&line), &values[count]))
+        count++;
+    if (count < 2 || !arch)
+        return false;
+    *registers = (usp_registers){.cpu = cpu};
+    for (size_t i = 0; i < count - 2; i++)
+        usp_registers_set(registers, conventions[cpu].arguments[i], values[i]);
+    usp_registers_set(registers, arch->sp, values[count - 2]);
+    usp_registers_set(registers, arch->pc, values[count - 1]);
+    return true;
+}
+
+static usp_bytes read_register_set(uint32_t tid, uintptr_t type, void *block) {
+    struct iovec space = {block, REGISTER_BLOCK_SIZE};
+    bool is_read = ptrace(PTRACE_GETREGSET, (pid_t)tid, (void *)type, &space) == 0;
+    return (usp_bytes){block, is_read ? space.iov_len : 0};
+}
+
+static const usp_arch *arch_of_set(usp_bytes set) {
+    for (usp_cpu cpu = USP_CPU_X86_64; cpu < USP_COUNT_OF(conventions); cpu++)
+        if (set.size == conventions[cpu].block_size)
+            return usp_arch_of(cpu);
+    return NULL;
+}
+
+bool usp_read_stopped_registers(uint32_t tid, usp_registers *registers, uint32_t *flags) {
+    uint8_t block[REGISTER_BLOCK_SIZE];
+    usp_bytes set = read_register_set(tid, USP_NT_PRSTATUS, block);
+    const usp_arch *arch = arch_of_set(set);
+    return arch && usp_core_read_registers(set, arch, registers, flags);
+}
+
+bool usp_read_pointer_auth_mask(uint32_t tid, uint64_t *mask) {
+    uint8_t block[REGISTER_BLOCK_SIZE];
+    return usp_core_read_pointer_auth_mask(read_register_set(tid, USP_NT_ARM_PAC_MASK, block),
+                                           mask);
+}
+
+void usp_restart_interrupted_call(uint32_t tid) {
+    uint8_t block[REGISTER_BLOCK_SIZE];
+    const usp_arch *arch = arch_of_set(read_register_set(tid, USP_NT_PRSTATUS, block));
+    if (!arch || !conventions[arch->cpu].number_slot)
+        return;
+    size_t word = arch->word_size;
+    size_t result_offset = conventions[arch->cpu].result_slot * word;
+    int32_t number = (int32_t)usp_load_le32(block + conventions[arch->cpu].number_slot * word);
+    uint64_t result = 0;
+    memcpy(&result, block + result_offset, word);
+    /* An interrupted close has closed all the same. */
+    if (number < 0 || number == conventions[arch->cpu].close_number ||
+        result != ((uint64_t)-EINTR & usp_arch_word_mask(arch)))
+        return;
+    result = (uint64_t)-KERNEL_ERESTARTNOHAND;
+    memcpy(block + result_offset, &result, word);
+    struct iovec changed = {block, result_offset + word};
+    ptrace(PTRACE_SETREGSET, (pid_t)tid, (void *)(uintptr_t)USP_NT_PRSTATUS, &changed);
+}

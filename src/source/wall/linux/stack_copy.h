@@ -1,0 +1,35 @@
+/* The parts of a process's memory that one walk read, so that the walk can be repeated after the
+ * thread has moved on. All zero but the allocator is empty. */
+#ifndef USP_SOURCE_WALL_LINUX_STACK_COPY_H
+#define USP_SOURCE_WALL_LINUX_STACK_COPY_H
+
+#include "os/read_all.h"
+
+#include <unspool/machine.h>
+
+enum {
+    USP_MAX_STACK_PIECES = 32
+};
+
+typedef struct usp_stack_piece {
+    uint64_t address;
+    usp_buffer bytes;
+} usp_stack_piece;
+
+typedef struct usp_stack_copy {
+    const usp_allocator *allocator;
+    uint32_t tid; /* through which more is read; 0 once it is sealed */
+    size_t count;
+    usp_stack_piece pieces[USP_MAX_STACK_PIECES];
+} usp_stack_copy;
+
+/* Starts afresh at `sp`. The result fetches what it is asked for, until the copy is sealed. */
+usp_memory usp_stack_copy_start(usp_stack_copy *copy, uint32_t tid, uint64_t sp);
+
+static inline void usp_stack_copy_seal(usp_stack_copy *copy) {
+    copy->tid = 0;
+}
+
+void usp_stack_copy_deinit(usp_stack_copy *copy);
+
+#endif
