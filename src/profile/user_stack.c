@@ -1,5 +1,6 @@
 #include "profile/user_stack.h"
 
+#include "base/text.h"
 #include "unwind/step.h"
 
 enum {
@@ -85,7 +86,7 @@ static bool ends_at_root(const usp_sample *sample, const usp_arch *arch, const u
 static bool is_in_wine_dispatcher(const usp_sample *sample, const usp_frame *frame) {
     const usp_address_space *space = sample->process->space;
     const usp_module *module = usp_address_space_find(space, frame->pc, NULL);
-    if (!module || strcmp(usp_module_name(module), "ntdll.so") != 0)
+    if (!module || !usp_starts_with(usp_module_name(module), "ntdll."))
         return false;
     usp_walk_target target = {.arch = usp_arch_of(sample->registers.cpu), .space = space};
     usp_code_site site;
@@ -94,7 +95,7 @@ static bool is_in_wine_dispatcher(const usp_sample *sample, const usp_frame *fra
 }
 
 /* The walk ends at the Windows call that is served; or, while the stacks are being switched, in the
- * dispatcher itself. */
+ * dispatcher itself; or where the Unix side has called back. */
 static bool ends_at_wine_system_call(const usp_sample *sample, const usp_walk *walk) {
     const usp_frame *last = &walk->frames[walk->frame_count - 1];
     return is_in_wine_dispatcher(sample, last) ||

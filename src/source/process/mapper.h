@@ -1,6 +1,7 @@
 /* Puts a Linux process's mappings into its address space: files as modules, the vDSO from memory,
- * Wine's PE images whole, and other executable memory as generated code. One mapper serves many processes, and keeps every
- * module that it has seen, so that short-lived processes share what was learnt. Not thread-safe. */
+ * Wine's PE images whole, and other executable memory as generated code. One mapper serves many
+ * processes, and keeps every module that it has seen, so that short-lived processes share what was
+ * learnt. Not thread-safe. */
 #ifndef USP_SOURCE_PROCESS_MAPPER_H
 #define USP_SOURCE_PROCESS_MAPPER_H
 

@@ -3,10 +3,11 @@
 #include "base/sorted.h"
 #include "format/elf/core.h"
 #include "source/process/linux/pause.h"
+#include "source/process/linux/registers.h"
 #include "source/process/live.h"
 #include "source/process/mapper.h"
+#include "source/process/wine.h"
 
-#include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -18,23 +19,6 @@ enum {
     FIRST_PART_OF_STACK = 256 << 10,
     /* How much a stack may have grown since the walk that asked for it. */
     STACK_SLACK = 64 << 10,
-    REGISTER_BLOCK_SIZE = 512,
-    SYSTEM_CALL_ARGUMENTS = 6,
-};
-
-/* ptrace gives a thread's registers in the layout of the mode that it runs in. */
-static const struct {
-    size_t block_size;
-    uint8_t arguments[SYSTEM_CALL_ARGUMENTS];
-} conventions[] = {
-    [USP_CPU_X86_64] = {216,
-                        {USP_X86_64_RDI, USP_X86_64_RSI, USP_X86_64_RDX, USP_X86_64_R8 + 2,
-                         USP_X86_64_R8, USP_X86_64_R8 + 1}},
-    [USP_CPU_X86] = {68,
-                     {USP_X86_EBX, USP_X86_ECX, USP_X86_EDX, USP_X86_ESI, USP_X86_EDI,
-                      USP_X86_EBP}},
-    [USP_CPU_AARCH64] = {272, {0, 1, 2, 3, 4, 5}},
-    [USP_CPU_ARM] = {72, {0, 1, 2, 3, 4, 5}},
 };
 
 typedef struct range {
@@ -74,11 +58,7 @@ static usp_status find_reader(capture *c, uint32_t pid, usp_error *err) {
 static usp_status set_system(usp_snapshot *snapshot, bool is_64_bit, usp_error *err) {
     usp_kernel kernel;
     usp_live_describe_kernel(snapshot->allocator, &kernel);
-    usp_cpu cpu = kernel.cpu;
-    if (cpu == USP_CPU_X86_64 || cpu == USP_CPU_X86)
-        cpu = is_64_bit ? USP_CPU_X86_64 : USP_CPU_X86;
-    else if (cpu == USP_CPU_AARCH64 || cpu == USP_CPU_ARM)
-        cpu = is_64_bit ? USP_CPU_AARCH64 : USP_CPU_ARM;
+    usp_cpu cpu = usp_process_cpu(kernel.cpu, is_64_bit);
     USP_TRY(usp_snapshot_set_target(snapshot, USP_OS_LINUX, cpu, err));
     snapshot->system.os_version = usp_snapshot_format(snapshot, "%s", kernel.release);
     long cpu_count = sysconf(_SC_NPROCESSORS_ONLN);
@@ -150,50 +130,20 @@ static void copy_stack(capture *c, uint64_t sp, uint64_t below, uint64_t part) {
                                 (usp_bytes){local.iov_base, (size_t)copied});
 }
 
-static usp_bytes read_register_set(uint32_t id, uintptr_t type, void *block) {
-    struct iovec space = {block, REGISTER_BLOCK_SIZE};
-    bool is_read = ptrace(PTRACE_GETREGSET, (pid_t)id, (void *)type, &space) == 0;
-    return (usp_bytes){block, is_read ? space.iov_len : 0};
-}
-
 static bool read_stopped_registers(usp_snapshot *snapshot, uint32_t id, usp_saved_thread *thread) {
-    uint8_t block[REGISTER_BLOCK_SIZE];
     uint64_t mask = 0;
-    if (snapshot->system.cpu == USP_CPU_AARCH64 &&
-        usp_core_read_pointer_auth_mask(read_register_set(id, USP_NT_ARM_PAC_MASK, block), &mask))
+    if (snapshot->system.cpu == USP_CPU_AARCH64 && usp_read_pointer_auth_mask(id, &mask))
         usp_address_space_set_pointer_auth_mask(snapshot->space, mask);
-
-    usp_bytes set = read_register_set(id, USP_NT_PRSTATUS, block);
-    for (usp_cpu cpu = USP_CPU_X86_64; cpu < USP_COUNT_OF(conventions); cpu++) {
-        uint32_t flags = 0;
-        if (set.size == conventions[cpu].block_size &&
-            usp_core_read_registers(set, usp_arch_of(cpu), &thread->registers, &flags)) {
-            usp_saved_thread_set_flags(thread, flags);
-            return true;
-        }
-    }
-    return false;
+    uint32_t flags = 0;
+    if (!usp_read_stopped_registers(id, &thread->registers, &flags))
+        return false;
+    usp_saved_thread_set_flags(thread, flags);
+    return true;
 }
 
-/* The kernel shows a system call's number and arguments, or -1; and then sp and the pc. */
 static bool read_blocked_registers(capture *c, uint32_t id, usp_registers *registers) {
-    const usp_arch *arch = usp_arch_of(c->snapshot->system.cpu);
-    usp_bytes text = read_thread_file(c, id, "syscall");
-    usp_bytes line = {0};
-    usp_take_line(&text, &line);
-    usp_take_word(&line);
-    uint64_t values[SYSTEM_CALL_ARGUMENTS + 2];
-    size_t count = 0;
-    while (count < USP_COUNT_OF(values) && usp_parse_hex(usp_take_word(&line), &values[count]))
-        count++;
-    if (count < 2)
-        return false;
-    *registers = (usp_registers){.cpu = arch->cpu};
-    for (size_t i = 0; i < count - 2; i++)
-        usp_registers_set(registers, conventions[arch->cpu].arguments[i], values[i]);
-    usp_registers_set(registers, arch->sp, values[count - 2]);
-    usp_registers_set(registers, arch->pc, values[count - 1]);
-    return true;
+    return usp_parse_blocked_registers(read_thread_file(c, id, "syscall"), c->snapshot->system.cpu,
+                                       registers);
 }
 
 static void copy_threads(void *context, const usp_held_thread *threads, size_t count) {
@@ -217,6 +167,24 @@ static void copy_threads(void *context, const usp_held_thread *threads, size_t c
         copy_stack(c, c->other_stacks->items[i], STACK_SLACK, LARGEST_STACK);
 }
 
+/* Under Wine, the Windows program is the executable, and its name is that of some threads. */
+static void name_after_windows_program(usp_snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->modules.count; i++) {
+        uint64_t address = snapshot->modules.items[i].address;
+        const usp_module *program = usp_mapper_program_at(snapshot->space, address);
+        if (!program)
+            continue;
+        usp_snapshot_set_executable(snapshot, address);
+        const char *name = usp_module_name(program);
+        for (size_t t = 0; t < snapshot->threads.count; t++) {
+            usp_snapshot_thread *thread = &snapshot->threads.items[t].view;
+            if (thread->name && usp_wine_is_named_after(thread->name, name))
+                thread->name = name;
+        }
+        return;
+    }
+}
+
 static void name_threads(capture *c) {
     for (size_t i = 0; i < c->snapshot->threads.count; i++) {
         usp_snapshot_thread *thread = &c->snapshot->threads.items[i].view;
@@ -225,6 +193,7 @@ static void name_threads(capture *c) {
             thread->name =
                 usp_snapshot_copy_text(c->snapshot, usp_bytes_clip(line, 0, line.size - 1));
     }
+    name_after_windows_program(c->snapshot);
 }
 
 usp_status usp_process_capture(usp_snapshot *snapshot, uint32_t pid,

@@ -202,7 +202,7 @@ static void drop_ended(usp_family *family) {
         usp_member *member = family->members.items[i];
         if (member->has_ended)
             usp_processes_exit(family->processes, &(usp_perf_task){.tid = member->tid});
-        if (member->has_ended && !member->owed_samples && has_vanished(family, member)) {
+        if (member->has_ended && !member->is_held && has_vanished(family, member)) {
             usp_map_remove(&family->by_tid, member->tid);
             destroy_member(family, member);
         } else {

@@ -30,10 +30,10 @@ typedef struct usp_member {
     bool has_ended;
 
     /* The rest is the sampler's. */
-    uint64_t owed_samples; /* not 0 while it is held */
-    uint64_t owed_since;
-    uint64_t schedule; /* not 0 if it was then waiting with the stack below */
-    bool was_stopped;  /* the registers are all there, and it has not been seen elsewhere since */
+    bool is_held;
+    uint64_t owed_samples, owed_since; /* the rounds that its next sample stands for */
+    uint64_t schedule;                 /* not 0 if it was then waiting with the stack below */
+    bool was_stopped; /* the registers are all there, and it has not been seen elsewhere since */
     usp_registers registers;
     usp_memory memory;
     usp_stack_copy stack;

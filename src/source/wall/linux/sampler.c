@@ -25,6 +25,7 @@ enum {
     NS_IN_A_SECOND = 1000 * 1000 * 1000,
     HIGHEST_FREQUENCY = 100 * 1000,
     LONGEST_POLL_NS = 50 * 1000 * 1000,
+    LONGEST_DELAY_NS = 50 * 1000 * 1000, /* for a sample to stand for a round that was missed */
     UPDATE_PERIOD_NS = 2 * 1000 * 1000,
     STOP_PATIENCE_NS = 500 * 1000 * 1000,
     MAX_FRAMES = 1 << 19,
@@ -64,28 +65,34 @@ static uint64_t read_schedule(const usp_member *member) {
     return usp_hash_bytes(line.text, line.size) | 1;
 }
 
-static usp_status deliver(usp_wall_sampler *sampler, const usp_member *member, uint64_t time,
-                          usp_error *err) {
+/* One for each round that the member is owed. */
+static usp_status deliver(usp_wall_sampler *sampler, usp_member *member, usp_error *err) {
     usp_perf_session *session = sampler->session;
     usp_sample sample = {
         .tid = member->tid,
         .thread_name = usp_processes_thread_name(&session->processes, member->tid),
-        .time = time,
+        .time = member->owed_since,
         .pc = member->registers.values[usp_arch_of(member->registers.cpu)->pc],
         .has_registers = true,
         .memory = member->memory,
         .registers = member->registers,
     };
     USP_TRY(usp_processes_get(&session->processes, member->process->pid, &sample.process, err));
-    session->sample_count++;
-    return session->sink.consume(session->sink.state, &sample, 1, err);
+    for (; member->owed_samples > 0; member->owed_samples--) {
+        session->sample_count++;
+        USP_TRY(session->sink.consume(session->sink.state, &sample, 1, err));
+        sample.time += sampler->interval_ns;
+    }
+    return USP_OK;
 }
 
 static bool stays_in_known_code(const usp_walk *walk) {
-    for (size_t i = 0; i < walk->frame_count; i++)
-        if (i + 1 == walk->frame_count || walk->frames[i + 1].method != USP_METHOD_TABLE)
-            if (!usp_address_space_find(walk->space, walk->frames[i].pc, NULL))
-                return false;
+    for (size_t i = 0; i < walk->frame_count; i++) {
+        bool had_table =
+            i + 1 < walk->frame_count && walk->frames[i + 1].method == USP_METHOD_TABLE;
+        if (!had_table && !usp_address_space_find(walk->space, walk->frames[i].pc, NULL))
+            return false;
+    }
     return true;
 }
 
@@ -115,13 +122,6 @@ static usp_status copy_stack(usp_wall_sampler *sampler, usp_member *member, usp_
     return USP_OK;
 }
 
-static void hold(usp_wall_sampler *sampler, usp_member *member, uint64_t time) {
-    if (usp_stopper_hold(&sampler->stopper, member->tid)) {
-        member->owed_samples = 1;
-        member->owed_since = time;
-    }
-}
-
 static bool is_at_same_place(const usp_registers *a, const usp_registers *b) {
     const usp_arch *arch = usp_arch_of(a->cpu);
     return a->values[arch->sp] == b->values[arch->sp] &&
@@ -130,7 +130,7 @@ static bool is_at_same_place(const usp_registers *a, const usp_registers *b) {
 
 /* `schedule` was read before `line`, which gave the registers. */
 static usp_status sample_waiting(usp_wall_sampler *sampler, usp_member *member, uint64_t schedule,
-                                 const proc_line *line, uint64_t time, usp_error *err) {
+                                 const proc_line *line, usp_error *err) {
     usp_end end = USP_END_ROOT;
     USP_TRY(copy_stack(sampler, member, &end, err));
     proc_line later;
@@ -138,23 +138,32 @@ static usp_status sample_waiting(usp_wall_sampler *sampler, usp_member *member, 
                       memcmp(later.text, line->text, line->size) == 0 &&
                       read_schedule(member) == schedule;
     if (!has_stayed || (end != USP_END_ROOT && !member->was_stopped)) {
-        hold(sampler, member, time);
-        if (!has_stayed || member->owed_samples)
+        member->is_held = usp_stopper_hold(&sampler->stopper, member->tid);
+        if (!has_stayed || member->is_held)
             return USP_OK;
     }
     member->schedule = schedule;
     /* With the counts we can tell when this wait is over, and the next may have other registers. */
     member->was_stopped &= schedule == 0;
-    return deliver(sampler, member, time, err);
+    return deliver(sampler, member, err);
 }
 
-static usp_status sample(usp_wall_sampler *sampler, usp_member *member, uint64_t time,
-                         usp_error *err) {
+/* What a thread does now says little of what it did long ago. */
+static void forgive_old_rounds(usp_wall_sampler *sampler, usp_member *member) {
+    uint64_t most = 1 + LONGEST_DELAY_NS / sampler->interval_ns;
+    uint64_t lost = member->owed_samples - usp_min(member->owed_samples, most);
+    member->owed_samples -= lost;
+    member->owed_since += lost * sampler->interval_ns;
+    sampler->session->lost_samples += member->has_ended ? 0 : lost;
+}
+
+static usp_status sample(usp_wall_sampler *sampler, usp_member *member, usp_error *err) {
     uint64_t schedule = read_schedule(member);
     if (schedule && schedule == member->schedule)
-        return deliver(sampler, member, time, err);
+        return deliver(sampler, member, err);
     member->schedule = 0;
     member->has_run = true;
+    forgive_old_rounds(sampler, member);
 
     proc_line line;
     if (!read_line(member->call_file, &line)) {
@@ -165,7 +174,7 @@ static usp_status sample(usp_wall_sampler *sampler, usp_member *member, uint64_t
     if (!usp_parse_blocked_registers((usp_bytes){line.text, line.size}, member->process->cpu,
                                      &seen)) {
         member->has_ended = false;
-        hold(sampler, member, time);
+        member->is_held = usp_stopper_hold(&sampler->stopper, member->tid);
         return USP_OK;
     }
     /* An exec by another thread brings an ended main thread back. */
@@ -175,21 +184,23 @@ static usp_status sample(usp_wall_sampler *sampler, usp_member *member, uint64_t
     member->was_stopped = member->was_stopped && is_at_same_place(&member->registers, &seen);
     if (!member->was_stopped)
         member->registers = seen;
-    return sample_waiting(sampler, member, schedule, &line, time, err);
+    return sample_waiting(sampler, member, schedule, &line, err);
 }
 
 static usp_status take_round(usp_wall_sampler *sampler, uint64_t now, usp_error *err) {
     uint64_t missed = sampler->next_round ? (now - sampler->next_round) / sampler->interval_ns : 0;
-    uint64_t time = sampler->next_round ? sampler->next_round + missed * sampler->interval_ns : now;
-    sampler->next_round = time + sampler->interval_ns;
+    uint64_t time = sampler->next_round ? sampler->next_round : now;
+    sampler->next_round = time + (1 + missed) * sampler->interval_ns;
     usp_family *family = &sampler->family;
     for (size_t i = 0; i < family->members.count; i++) {
         usp_member *member = family->members.items[i];
-        sampler->session->lost_samples += member->has_ended || member->owed_samples ? 0 : missed;
-        if (member->owed_samples)
+        if (member->is_held) {
             member->owed_samples += 1 + missed;
-        else
-            USP_TRY(sample(sampler, member, time, err));
+            continue;
+        }
+        member->owed_samples = 1 + missed;
+        member->owed_since = time;
+        USP_TRY(sample(sampler, member, err));
     }
     return USP_OK;
 }
@@ -206,25 +217,21 @@ static usp_status sample_stopped(usp_wall_sampler *sampler, usp_member *member, 
         member->registers.values[arch->pc] |= flags & CPSR_THUMB ? arch->thumb_bit : 0;
         status = copy_stack(sampler, member, &end, err);
     }
-    if (!usp_stopper_release(&sampler->stopper, member->tid, signal))
-        return status;
-    uint64_t count = member->was_stopped ? member->owed_samples : 0;
-    member->owed_samples = 0;
-    for (uint64_t i = 0; i < count && status == USP_OK; i++)
-        status = deliver(sampler, member, member->owed_since + i * sampler->interval_ns, err);
-    return status;
+    member->is_held = !usp_stopper_release(&sampler->stopper, member->tid, signal);
+    return status == USP_OK && member->was_stopped ? deliver(sampler, member, err) : status;
 }
 
 /* A thread that execs takes its process's id, and is still ours to release. */
 static void lose(usp_wall_sampler *sampler, usp_member *member) {
     usp_member *leader = usp_family_find(&sampler->family, member->process->pid);
-    if (leader && leader != member && !leader->owed_samples &&
+    if (leader && leader != member && !leader->is_held &&
         usp_stopper_reclaim(&sampler->stopper, leader->tid)) {
-        leader->owed_samples = 1;
+        leader->is_held = true;
+        leader->owed_samples = member->owed_samples;
         leader->owed_since = member->owed_since;
         leader->schedule = 0;
     }
-    member->owed_samples = 0;
+    member->is_held = false;
 }
 
 static usp_status collect(usp_wall_sampler *sampler, usp_error *err) {
@@ -232,9 +239,8 @@ static usp_status collect(usp_wall_sampler *sampler, usp_error *err) {
     for (size_t i = 0; i < family->members.count && sampler->stopper.count > 0; i++) {
         usp_member *member = family->members.items[i];
         int signal = 0;
-        usp_stop stop = member->owed_samples
-                            ? usp_stopper_check(&sampler->stopper, member->tid, &signal)
-                            : USP_STOP_AWAITED;
+        usp_stop stop = member->is_held ? usp_stopper_check(&sampler->stopper, member->tid, &signal)
+                                        : USP_STOP_AWAITED;
         if (stop == USP_STOP_REACHED)
             USP_TRY(sample_stopped(sampler, member, signal, err));
         else if (stop == USP_STOP_GONE)
