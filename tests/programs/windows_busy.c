@@ -1,8 +1,12 @@
 /* A Windows program to profile. It computes in two threads, calls into the system, and has a third
- * thread that only waits. `windows_busy ROUNDS` prints "ready", works, and exits with status 7. */
+ * thread that only waits. `windows_busy MILLISECONDS [DUMP]` prints "ready", works for that long,
+ * and exits with status 7. With DUMP, it ends by crashing and writing a minidump there.
+ * In place of DUMP, "window" does the work in a window procedure. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <windows.h>
+
+#include <dbghelp.h>
 
 #define FRAME __attribute__((noinline))
 
@@ -14,7 +18,13 @@ enum {
 typedef HRESULT WINAPI describe_fn(HANDLE thread, const WCHAR *description);
 
 static volatile unsigned sink;
-static int rounds;
+static int *volatile target = (int *)&sink;
+static DWORD started, duration;
+static const char *dump_path;
+
+static BOOL has_time(void) {
+    return GetTickCount() - started < duration;
+}
 
 static FRAME void spin(unsigned steps) {
     for (unsigned i = 0; i < steps; i++)
@@ -22,6 +32,7 @@ static FRAME void spin(unsigned steps) {
 }
 
 static FRAME int compare(const void *a, const void *b) {
+    *target = 1;
     spin(10);
     return *(const int *)a - *(const int *)b;
 }
@@ -35,7 +46,7 @@ static FRAME void sort_numbers(void) {
 }
 
 static FRAME void use_memory(void) {
-    for (int i = 0; i < 20; i++)
+    for (int i = 0; i < 40; i++)
         VirtualFree(VirtualAlloc(NULL, 1 << 16, MEM_COMMIT, PAGE_READWRITE), 0, MEM_RELEASE);
     sink++;
 }
@@ -48,7 +59,7 @@ static void name_thread(const WCHAR *name) {
 static FRAME DWORD WINAPI worker(void *unused) {
     (void)unused;
     name_thread(L"worker");
-    for (int i = 0; i < rounds; i++)
+    while (has_time())
         spin(200000);
     return 0;
 }
@@ -58,16 +69,55 @@ static FRAME DWORD WINAPI waiter(void *event) {
     return WaitForSingleObject(event, INFINITE) + sink;
 }
 
+static DWORD WINAPI write_dump(void *exception) {
+    HANDLE file = CreateFileA(dump_path, GENERIC_WRITE, 0, NULL, CREATE_ALWAYS, 0, NULL);
+    BOOL is_written = MiniDumpWriteDump(GetCurrentProcess(), GetCurrentProcessId(), file,
+                                        MiniDumpNormal, exception, NULL, NULL);
+    CloseHandle(file);
+    TerminateProcess(GetCurrentProcess(), is_written ? EXIT_STATUS : 1);
+    return 0;
+}
+
+static LONG WINAPI on_crash(EXCEPTION_POINTERS *pointers) {
+    MINIDUMP_EXCEPTION_INFORMATION exception = {GetCurrentThreadId(), pointers, FALSE};
+    WaitForSingleObject(CreateThread(NULL, 0, write_dump, &exception, 0, NULL), INFINITE);
+    return EXCEPTION_CONTINUE_SEARCH;
+}
+
+static LRESULT CALLBACK on_message(HWND window, UINT message, WPARAM first, LPARAM second) {
+    if (message == WM_CREATE)
+        for (started = GetTickCount(); has_time();)
+            spin(200000);
+    return DefWindowProcA(window, message, first, second);
+}
+
+static FRAME void create_window(void) {
+    RegisterClassA(&(WNDCLASSA){.lpfnWndProc = on_message, .lpszClassName = "busy"});
+    DestroyWindow(CreateWindowA("busy", "", 0, 0, 0, 0, 0, HWND_MESSAGE, NULL, NULL, NULL));
+    sink++;
+}
+
 int main(int argc, char **argv) {
-    rounds = (int)strtol(argv[argc - 1], NULL, 10);
+    duration = strtoul(argv[1], NULL, 10);
+    if (argc > 2 && strcmp(argv[2], "window") == 0) {
+        create_window();
+        return EXIT_STATUS;
+    }
+    started = GetTickCount();
     CreateThread(NULL, 0, waiter, CreateEventA(NULL, TRUE, FALSE, NULL), 0, NULL);
     HANDLE thread = CreateThread(NULL, 0, worker, NULL, 0, NULL);
     puts("ready");
     fflush(stdout);
-    for (int i = 0; i < rounds; i++) {
+    while (has_time()) {
         sort_numbers();
         use_memory();
     }
     WaitForSingleObject(thread, INFINITE);
+    if (argc > 2) {
+        dump_path = argv[2];
+        AddVectoredExceptionHandler(1, on_crash);
+        target = NULL;
+        sort_numbers();
+    }
     return EXIT_STATUS;
 }
