@@ -1,6 +1,7 @@
 #include "format/dwarf/abbreviations.h"
 
 #include "base/sorted.h"
+#include "base/trim.h"
 
 /* No producer comes near this. It bounds the work that one byte of an entry can cause. */
 enum {
@@ -113,6 +114,8 @@ bool usp_dwarf_abbreviations_read(usp_dwarf_abbreviations *table, const usp_allo
         if (only_code)
             break;
     }
+    usp_vector_trim(allocator, &table->steps);
+    usp_vector_trim(allocator, &table->by_code);
     return usp_vector_sort(allocator, &table->by_code);
 }
 

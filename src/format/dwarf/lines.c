@@ -1,5 +1,7 @@
 #include "format/dwarf/lines.h"
 
+#include "base/trim.h"
+
 enum {
     DW_LNS_EXTENDED,
     DW_LNS_COPY,
@@ -144,6 +146,9 @@ bool usp_dwarf_lines_read(usp_dwarf_lines *lines, const usp_dwarf_unit *unit,
     while (usp_cursor_remaining(&m.program))
         if (!read_sequence(lines, &m, unit->sections, allocator))
             return false;
+    usp_vector_trim(allocator, &lines->header.files);
+    usp_vector_trim(allocator, &lines->ranges);
+    usp_vector_trim(allocator, &lines->notes);
     return usp_range_index_finish(&lines->ranges, allocator);
 }
 

@@ -1,5 +1,6 @@
 #include "symbol/dwarf/functions.h"
 
+#include "base/trim.h"
 #include "format/dwarf/entries.h"
 
 enum {
@@ -130,38 +131,70 @@ static bool find_calls(call_finder *finder) {
     return !finder->sink.is_out_of_memory;
 }
 
-/* A call is often all of its caller's range. The inner one then speaks for both. */
-static bool index_innermost_ranges(usp_range_index *ranges, const usp_allocator *allocator) {
-    if (!usp_range_index_sort(ranges, allocator))
-        return false;
-    size_t kept = 0;
-    for (size_t i = 0; i < ranges->count; i++) {
-        usp_indexed_range range = ranges->items[i];
-        while (kept && ranges->items[kept - 1].start == range.start &&
-               ranges->items[kept - 1].end <= range.end)
-            kept--;
-        ranges->items[kept++] = range;
+/* Sweeps the sorted ranges, with those that are open kept at the start of their array, by entry.
+ * An entry comes before those that it holds, so the last is the innermost. Writes at most two
+ * stretches for each range. */
+static size_t flatten(usp_indexed_range *ranges, size_t count, usp_dwarf_stretch *stretches) {
+    uint64_t base = count ? ranges[0].start : 0;
+    size_t written = 0;
+    size_t open = 0;
+    for (size_t next = 0; next < count || open > 0;) {
+        uint64_t at = usp_min(next < count ? ranges[next].start : UINT64_MAX,
+                              open ? ranges[open - 1].end : UINT64_MAX);
+        while (open && ranges[open - 1].end <= at)
+            open--;
+        while (next < count && ranges[next].start == at) {
+            usp_indexed_range opened = ranges[next++];
+            size_t place = open++;
+            for (; place > 0 && ranges[place - 1].value > opened.value; place--)
+                ranges[place] = ranges[place - 1];
+            ranges[place] = opened;
+        }
+        uint32_t call = open ? ranges[open - 1].value : 0;
+        if (at - base >= UINT32_MAX) { /* no function is so far flung */
+            stretches[written] = (usp_dwarf_stretch){UINT32_MAX, 0};
+            return written + 1;
+        }
+        if (written == 0 || stretches[written - 1].call != call)
+            stretches[written++] = (usp_dwarf_stretch){(uint32_t)(at - base), call};
     }
-    ranges->count = kept;
-    return usp_range_index_finish(ranges, allocator);
+    return written;
 }
 
 /* Into one allocation with no room to spare: a large program has millions of these calls. */
 static usp_dwarf_calls *pack_calls(const call_finder *finder) {
-    const usp_range_index *ranges = finder->sink.index;
-    size_t ranges_size = ranges->count * sizeof *ranges->items;
+    const usp_allocator *allocator = finder->sink.allocator;
+    usp_range_index *ranges = finder->sink.index;
     size_t list_size = finder->calls.count * sizeof *finder->calls.items;
+    size_t fixed_size = sizeof(usp_dwarf_calls) + list_size;
     usp_dwarf_calls *calls =
-        usp_resize(finder->sink.allocator, NULL, 1, sizeof *calls + ranges_size + list_size);
+        usp_resize(allocator, NULL, 1, fixed_size + 2 * ranges->count * sizeof *calls->stretches);
     if (!calls)
         return NULL;
-    calls->ranges = (usp_range_index){(usp_indexed_range *)(calls + 1), ranges->count, 0};
-    calls->count = finder->calls.count;
-    calls->list = (usp_dwarf_call *)(calls->ranges.items + ranges->count);
-    if (ranges_size)
-        memcpy(calls->ranges.items, ranges->items, ranges_size);
-    memcpy(calls->list, finder->calls.items, list_size);
+    calls->base = ranges->count ? ranges->items[0].start : 0;
+    memcpy(calls + 1, finder->calls.items, list_size);
+    size_t count =
+        flatten(ranges->items, ranges->count, (usp_dwarf_stretch *)((uint8_t *)calls + fixed_size));
+    calls = usp_trim_block(allocator, calls, 1, fixed_size + count * sizeof *calls->stretches);
+    calls->list = (usp_dwarf_call *)(calls + 1);
+    calls->stretches = (usp_dwarf_stretch *)(calls->list + finder->calls.count);
+    calls->stretch_count = count;
     return calls;
+}
+
+uint32_t usp_dwarf_call_at(const usp_dwarf_calls *calls, uint64_t address, uint64_t *valid_until) {
+    size_t low = 0;
+    size_t high = address < calls->base ? 0 : calls->stretch_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (calls->stretches[middle].start <= address - calls->base)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low < calls->stretch_count)
+        *valid_until = usp_min(*valid_until, calls->base + calls->stretches[low].start);
+    return low ? calls->stretches[low - 1].call : 0;
 }
 
 const usp_dwarf_calls *usp_dwarf_calls_of(usp_dwarf_open_unit *unit, usp_dwarf_function *function) {
@@ -176,7 +209,7 @@ const usp_dwarf_calls *usp_dwarf_calls_of(usp_dwarf_open_unit *unit, usp_dwarf_f
         .sink = usp_dwarf_range_sink_for(unit->unit.sections, &ranges, allocator),
     };
     usp_dwarf_calls *calls = NULL;
-    if (find_calls(&finder) && index_innermost_ranges(&ranges, allocator))
+    if (find_calls(&finder) && usp_range_index_sort(&ranges, allocator))
         calls = pack_calls(&finder);
     note_damage(unit, &finder.reader.cursor);
     usp_vector_deinit(allocator, &ranges);

@@ -25,12 +25,21 @@ typedef struct usp_dwarf_call {
     uint32_t caller; /* an earlier call of the list */
 } usp_dwarf_call;
 
-/* In the order of their entries. Call 0 stands for the function itself, and has no ranges. */
+/* Code with one innermost call, up to the start of the next stretch. */
+typedef struct usp_dwarf_stretch {
+    uint32_t start; /* from the base */
+    uint32_t call;
+} usp_dwarf_stretch;
+
 typedef struct usp_dwarf_calls {
-    usp_range_index ranges; /* to the list */
-    size_t count;
-    usp_dwarf_call *list;
+    uint64_t base;
+    size_t stretch_count;
+    usp_dwarf_stretch *stretches;
+    usp_dwarf_call *list; /* in the order of their entries; call 0 is the function itself */
 } usp_dwarf_calls;
+
+/* The innermost call at `address`. Lowers `*valid_until` to where that changes. */
+uint32_t usp_dwarf_call_at(const usp_dwarf_calls *calls, uint64_t address, uint64_t *valid_until);
 
 const usp_dwarf_calls *usp_dwarf_calls_of(usp_dwarf_open_unit *unit, usp_dwarf_function *function);
 

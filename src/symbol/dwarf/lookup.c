@@ -99,15 +99,6 @@ static void ask_units(lookup *l, usp_dwarf_file *file, const usp_range_index *un
     }
 }
 
-/* Entries come before those that they hold, so the last that matches is the innermost. */
-static uint32_t innermost_call(lookup *l, const usp_dwarf_calls *calls) {
-    usp_range_search search = usp_range_search_start(&calls->ranges, l->address, &l->valid_until);
-    uint32_t innermost = 0;
-    for (const usp_indexed_range *range; (range = usp_range_search_next(&search));)
-        innermost = (uint32_t)usp_max(innermost, range->value);
-    return innermost;
-}
-
 static bool add_symbol(lookup *l, const match *at, const usp_dwarf_entry *entry, bool is_inlined) {
     usp_symbol symbol = {
         .compile_unit = at->unit->unit.name,
@@ -125,7 +116,8 @@ static bool add_inlined_calls(lookup *l, match *at) {
     const usp_dwarf_calls *calls = usp_dwarf_calls_of(at->unit, at->function);
     if (!calls)
         return false;
-    for (uint32_t i = innermost_call(l, calls); i != 0; i = calls->list[i].caller) {
+    uint32_t innermost = usp_dwarf_call_at(calls, l->address, &l->valid_until);
+    for (uint32_t i = innermost; i != 0; i = calls->list[i].caller) {
         usp_dwarf_entry entry;
         if (!usp_dwarf_read_entry_at(&at->unit->unit, at->unit->table,
                                      at->function->entry + calls->list[i].entry, &entry))
