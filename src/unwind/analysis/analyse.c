@@ -190,8 +190,11 @@ static bool look_back_in_helper(usp_analysis *analysis, usp_finding *ahead) {
         ahead->rule.cfa.kind != USP_LOCATION_VALUE)
         return false;
     usp_location pc = ahead->rule.registers[arch->pc];
-    if (pc.base == USP_BASE_CFA)
-        pc = usp_location_saved(ahead->rule.cfa.base, ahead->rule.cfa.offset + pc.offset);
+    if (pc.base == USP_BASE_CFA) {
+        pc.base = ahead->rule.cfa.base;
+        if (__builtin_add_overflow(pc.offset, ahead->rule.cfa.offset, &pc.offset))
+            return false;
+    }
     for (uint64_t start = request->pc; request->pc - start < LONGEST_HELPER; start--) {
         if (arch->test_entry(request->code, start) == USP_UNLIKE_ENTRY)
             continue;

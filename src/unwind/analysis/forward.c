@@ -3,7 +3,8 @@
 #include "unwind/analysis/finding.h"
 
 enum {
-    MAX_PATHS_TRIED = 12
+    MAX_PATHS_TRIED = 12,
+    REGISTER_ARGUMENTS = 4, /* on ARM */
 };
 
 typedef struct forward {
@@ -169,11 +170,11 @@ static usp_trust leave_by_jump(forward *f) {
     usp_value target = state->registers[arch->pc];
     if (target.base == USP_VALUE_SUM)
         return USP_TRUST_NONE;
-    /* Old Thumb code pops its return address into any register. */
+    /* Old Thumb code pops its return address into any register, and then its spilled arguments. */
+    int64_t depth = 0;
     if (arch->thumb_bit && !usp_value_is_known(state->registers[arch->link]) &&
-        target.base == arch->sp && target.loads == 1 &&
-        target.offsets[0] >= usp_value_offset(usp_state_sp(state)) - 5 * arch->word_size &&
-        target.offsets[0] < usp_value_offset(usp_state_sp(state)))
+        usp_value_distance(usp_state_sp(state), usp_value_source(target), &depth) && depth > 0 &&
+        depth <= (1 + REGISTER_ARGUMENTS) * arch->word_size)
         return USP_TRUST_LIKELY;
 
     int64_t rise = 0;
