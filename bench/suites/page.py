@@ -51,7 +51,8 @@ def run(bench: Bench) -> None:
             driver.get(page.as_uri())
             driver.execute_async_script(CLICK, "#title", 0)
             opening.append(time.perf_counter() - started)
-            zooming.append(max(driver.execute_async_script(CLICK, ".box", i) for i in (5, 12, 20, 0)))
+            zooms = [driver.execute_async_script(CLICK, ".box", i) for i in (5, 12, 20, 0)]
+            zooming.append(max(zooms))
             inverting.append(driver.execute_async_script(CLICK, "#callees", 0))
     bench.at_most("seconds to open", min(opening), 2)
     bench.at_most("milliseconds for the slowest of four zooms", min(zooming), 100)

@@ -121,7 +121,7 @@ static void write_completeness(const summary *s) {
             write_reason(s, end);
     write_count(s, profile->samples_by_frame_pointer,
                 "relied on frame pointers, which can hide a caller");
-    write_count(s, profile->lost_samples, "more were lost: the buffers were full");
+    write_count(s, profile->lost_samples, "more were lost: they could not be taken in time");
     write_count(s, profile->throttlings, "times the kernel paused sampling: the rate is too high");
     write_count(s, profile->other_event_samples, "more belong to other events; see --event");
 }

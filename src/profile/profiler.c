@@ -239,14 +239,16 @@ static void choose_event(usp_profiler *profiler, size_t event) {
     memset(profile->samples_by_end, 0, sizeof profile->samples_by_end);
 }
 
-static usp_walk walk_for(const usp_profiler *profiler, const usp_sample *sample, size_t index) {
+/* A sample that comes alone, as all that are taken by the clock do, has the whole batch's room. */
+static usp_walk walk_for(const usp_profiler *profiler, const usp_sample *sample, size_t index,
+                         size_t count) {
     return (usp_walk){.size = sizeof(usp_walk),
                       .frame_stride = sizeof(usp_frame),
                       .space = sample->process->space,
                       .registers = &sample->registers,
                       .memory = &sample->memory,
                       .frames = profiler->frames + index * MAX_FRAMES,
-                      .frame_capacity = MAX_FRAMES};
+                      .frame_capacity = count == 1 ? USP_SAMPLE_BATCH * MAX_FRAMES : MAX_FRAMES};
 }
 
 static usp_status consume(void *state, usp_sample *samples, size_t count, usp_error *err) {
@@ -257,7 +259,7 @@ static usp_status consume(void *state, usp_sample *samples, size_t count, usp_er
     for (size_t i = 0; i < count; i++) {
         if (samples[i].event == profiler->event && samples[i].has_registers) {
             usp_sample_complete_registers(&samples[i]);
-            profiler->walks[walk_count++] = walk_for(profiler, &samples[i], i);
+            profiler->walks[walk_count++] = walk_for(profiler, &samples[i], i, count);
         }
     }
     USP_TRY(usp_walker_walk_batch(profiler->walker, profiler->walks, walk_count, err));
@@ -267,7 +269,7 @@ static usp_status consume(void *state, usp_sample *samples, size_t count, usp_er
         if (samples[i].event != profiler->event)
             continue;
         usp_walk walk =
-            samples[i].has_registers ? *next_walk++ : walk_for(profiler, &samples[i], i);
+            samples[i].has_registers ? *next_walk++ : walk_for(profiler, &samples[i], i, count);
         USP_TRY(count_sample(profiler, &samples[i], &walk, err));
     }
     bool is_full = profiler->unnamed.nodes.count >= profiler->most_unnamed_nodes ||

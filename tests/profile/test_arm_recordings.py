@@ -56,7 +56,8 @@ def test_a_sample_unwinds_to_its_root(tmp_path, cpu, kernel, how, inner):
     mask = (1 << len(registers)) - 1
     attributes = struct.pack("<IIQQQ48xQI4x", 1, 96, 0, 1_000_000, SAMPLE_TYPE, mask, 16384)
     abi = ABI_64 if cpu == "aarch64" else ABI_32
-    sample = struct.pack(f"<QIIQQ{len(registers)}QQ", registers[-1], 1, 1, 1, abi, *registers, 16384)
+    fields = (registers[-1], 1, 1, 1, abi, *registers, 16384)
+    sample = struct.pack(f"<QIIQQ{len(registers)}QQ", *fields)
     (tmp_path / "perf.data").write_bytes(b"".join([
         b"PERFILE2" + struct.pack("<Q", 16),
         record(64, attributes),

@@ -3,6 +3,7 @@
 #include "source/core/core.h"
 
 #include "base/text.h"
+#include "source/core/wine_images.h"
 
 enum {
     MAX_HEADERS = 64
@@ -104,9 +105,16 @@ void usp_core_add_mapped_files(const usp_core *core) {
     if (core->files.size == 0)
         return;
     usp_core_files files = usp_core_files_of(core->files, core->arch);
-    for (image found; next_image(core, &files, &found);)
-        if (is_module(core, &found))
+    uint64_t wine_image_end = 0;
+    for (image found; next_image(core, &files, &found);) {
+        if (found.first.start < wine_image_end)
+            continue;
+        uint64_t wine_image_size = usp_core_add_wine_image(core, &found.first);
+        if (wine_image_size)
+            wine_image_end = found.first.start + wine_image_size;
+        else if (is_module(core, &found))
             add_image(core, &found);
+    }
     usp_error err;
     if (usp_cursor_check(&files.paths, &err) != USP_OK)
         usp_snapshot_warn_of(core->snapshot, &err);
