@@ -1,6 +1,7 @@
 #include "unwind/find_rule.h"
 
 #include "unwind/module_code.h"
+#include "unwind/ntdll.h"
 #include "unwind/trampoline.h"
 
 /* A format's own table comes before DWARF, which comes before EHABI, whose entries have no end. */
@@ -190,5 +191,6 @@ bool usp_find_rule(const usp_rule_query *query, usp_found_rule *found) {
     }
     if (binary)
         consult_code(query, binary, status == USP_OK ? &entry : NULL, found);
+    usp_ntdll_amend_rule(query, found);
     return status != USP_E_MEMORY;
 }

@@ -61,6 +61,17 @@ static bool rebase_on_frame_pointer(const usp_arch *arch, usp_rule *rule) {
     return true;
 }
 
+/* A table makes sp uncertain only for a routine that has freed part of its caller's frame, as
+ * Windows ARM64's cookie check does. That sp is the true one for after the call. */
+static bool step_from_after_call(const usp_walk_target *target, const usp_frame_state *callee,
+                                 usp_step *step) {
+    usp_code_site site;
+    usp_code_site_find(target, callee->registers.values[target->arch->pc], true, &site);
+    step->end = USP_END_NO_RULE;
+    return site.found.source &&
+           apply(target, &site.found.rule, site.bias, site.found.method, callee, step);
+}
+
 static bool step_by_rule(const usp_walk_target *target, const usp_code_site *site,
                          const usp_frame_state *callee, usp_step *step) {
     const usp_arch *arch = target->arch;
@@ -68,6 +79,9 @@ static bool step_by_rule(const usp_walk_target *target, const usp_code_site *sit
     bool needs_sp = !usp_location_is(rule->cfa, USP_LOCATION_VALUE, arch->fp);
     if (!callee->sp_is_uncertain || !needs_sp || usp_rule_is_root(rule, arch))
         return apply(target, rule, site->bias, site->found.method, callee, step);
+
+    if (callee->method == USP_METHOD_TABLE)
+        return step_from_after_call(target, callee, step);
 
     usp_rule rebased = *rule;
     step->end = USP_END_LOST_REGISTER;

@@ -180,3 +180,8 @@ def test_single_stepping_a_real_program_without_tables(tmp_path, compiler):
     lines = [line.split("\t") for line in output.splitlines()]
     assert [line for line in lines if line[0] == "wrong"] == []
     assert {line[4] for line in lines if line[:3] == ["visited", "stepped", "main"]} == {"analysis"}
+
+
+def test_a_routine_that_frees_part_of_its_callers_frame(tmp_path):
+    path = images.build("windows-aarch64", "cookie_check.s", tmp_path / "program.exe")
+    assert len(emulator.check_every_instruction("windows-aarch64", images.load(path))) == 9
