@@ -234,6 +234,12 @@ static void write_rule(FILE *out, const usp_arch *arch, const usp_rule *rule) {
         fputs("  The caller was interrupted, so its pc is exact.\n", out);
     if (rule->flags & USP_RULE_AFTER_PARAMETERS)
         fputs("  The callee's arguments are first taken off the stack.\n", out);
+    if (rule->flags & USP_RULE_CFA_IS_SIZE)
+        fputs("  The frame keeps its own size: add the stack pointer to that cfa.\n", out);
+    if (rule->flags & USP_RULE_BUILDS_CALLERS_FRAME)
+        fputs("  This helper builds part of its caller's frame.\n", out);
+    if (rule->flags & USP_RULE_DOUBTFUL)
+        fputs("  The code leaves this in doubt, so the caller must follow a call.\n", out);
     if (rule->flags & USP_RULE_SP_UNCERTAIN)
         fputs("  The caller's stack pointer is uncertain.\n", out);
 }

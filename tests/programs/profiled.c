@@ -1,5 +1,7 @@
 /* profiled MODE [ARGUMENT]...: spends a known share of its time in known stacks. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>

@@ -1,5 +1,7 @@
 /* Takes every kind of frame once, to be single-stepped. With an argument it opens a library too. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <alloca.h>
 #include <dlfcn.h>
 #include <signal.h>
@@ -64,7 +66,7 @@ static void outer_handler(int number) {
 
 /* The return address of a call that never returns lies past its function's end. */
 static void fault_handler(int number) {
-    exit(number != SIGSEGV);
+    exit(number != SIGSEGV); /* NOLINT(bugprone-signal-handler): nothing was interrupted */
 }
 
 static SEPARATE void take_signals(void) {
