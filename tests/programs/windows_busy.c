@@ -1,7 +1,6 @@
 /* A Windows program to profile. It computes in two threads, calls into the system, and has a third
  * thread that only waits. `windows_busy MILLISECONDS [DUMP]` prints "ready", works for that long,
- * and exits with status 7. With DUMP, it ends by crashing and writing a minidump there.
- * In place of DUMP, "window" does the work in a window procedure. */
+ * and exits with status 7. With DUMP, it ends by crashing and writing a minidump there. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <windows.h>
@@ -84,25 +83,8 @@ static LONG WINAPI on_crash(EXCEPTION_POINTERS *pointers) {
     return EXCEPTION_CONTINUE_SEARCH;
 }
 
-static LRESULT CALLBACK on_message(HWND window, UINT message, WPARAM first, LPARAM second) {
-    if (message == WM_CREATE)
-        for (started = GetTickCount(); has_time();)
-            spin(200000);
-    return DefWindowProcA(window, message, first, second);
-}
-
-static FRAME void create_window(void) {
-    RegisterClassA(&(WNDCLASSA){.lpfnWndProc = on_message, .lpszClassName = "busy"});
-    DestroyWindow(CreateWindowA("busy", "", 0, 0, 0, 0, 0, HWND_MESSAGE, NULL, NULL, NULL));
-    sink++;
-}
-
 int main(int argc, char **argv) {
     duration = strtoul(argv[1], NULL, 10);
-    if (argc > 2 && strcmp(argv[2], "window") == 0) {
-        create_window();
-        return EXIT_STATUS;
-    }
     started = GetTickCount();
     CreateThread(NULL, 0, waiter, CreateEventA(NULL, TRUE, FALSE, NULL), 0, NULL);
     HANDLE thread = CreateThread(NULL, 0, worker, NULL, 0, NULL);
