@@ -1,20 +1,16 @@
 """MSVC's python.exe under Wine: its profiles, and a minidump that it writes of itself."""
 
-import json
 import os
-import sys
 
 import pytest
 
 from support import wine
-from support.run import CACHE, ROOT, run
 from support.stacks import functions, is_exact, outline, report
+from test_msvc_pdb import PYTHON_X64, LineRecords, fetch
 
-sys.path.append(str(ROOT.parent / "shared" / "truth"))
-from lib import packages  # noqa: E402
-
-PYTHON = "conda:win-64:python=3.12.12=h0159041_2_cpython"
 LIBFFI = "conda:win-64:libffi=3.5.2=h3d046cb_0"
+ZLIB = "conda:win-64:libzlib=1.3.1=h2466b09_2"
+TEXT_OFFSET = 0x1000
 
 BUSY = """
 import json, re, time
@@ -41,13 +37,13 @@ sorted([100], key=time.sleep)
 """
 
 
-def fetch(package):
-    return packages.unpack(package, CACHE.parent / "unspool-truth")
+def libraries_of(package):
+    return f"Z:{fetch(package, 'Library/bin')}".replace(os.sep, "\\")
 
 
 @pytest.fixture(scope="module")
 def python():
-    program = fetch(PYTHON) / "python.exe"
+    program = fetch(PYTHON_X64, "python.exe")
     with wine.running_server():
         yield program
 
@@ -56,7 +52,8 @@ def piped(folder, python, script, *arguments):
     """It runs only if its standard streams are pipes."""
     (folder / "script.py").write_text(script)
     command = [wine.WINE_64, python, "-B", folder / "script.py", *arguments]
-    return ["bash", "-o", "pipefail", "-c", ': | "$@" 2>&1 | cat >&2', "bash", *command]
+    path = f"WINEPATH={libraries_of(ZLIB)}"
+    return ["env", path, "bash", "-o", "pipefail", "-c", ': | "$@" 2>&1 | cat >&2', "bash", *command]
 
 
 def test_samples_reach_the_root_and_have_names(tmp_path, python):
@@ -74,16 +71,15 @@ def test_sampling_by_the_clock(tmp_path, python):
 
 
 def test_its_own_minidump(tmp_path, python):
-    libffi = f"Z:{fetch(LIBFFI)}/Library/bin".replace(os.sep, "\\")
-    wine.run_in_prefix(*piped(tmp_path, python, DUMPS_ITSELF, libffi), cwd=tmp_path)
+    wine.run_in_prefix(*piped(tmp_path, python, DUMPS_ITSELF, libraries_of(LIBFFI)), cwd=tmp_path)
     threads = report("--symbols", wine.LIBRARIES, tmp_path / "python.dmp")["threads"]
-    (main,) = [thread for thread in threads if "Py_Main" in functions(thread)]
-    calls = ["time_sleep", "list_sort_impl", "builtin_sorted", "Py_Main", "RtlUserThreadStart"]
+    (main,) = [thread for thread in threads if "Py_RunMain" in functions(thread)]
+    calls = ["time_sleep", "list_sort_impl", "builtin_sorted", "Py_RunMain", "RtlUserThreadStart"]
     assert [name for name in functions(main) if name in calls] == calls, outline(main)
     assert is_exact(main), outline(main)
 
     frames = [frame for frame in main["frames"] if frame["module"] == "python312.dll"]
-    options = ["--relative-address", "--output-style=JSON", "-e", python.with_name("python312.dll")]
-    listed = run("llvm-symbolizer-19", *options, *(frame["module_offset"] for frame in frames))
-    lines = [answer["Symbol"][-1]["Line"] for answer in json.loads(listed.stdout)]
-    assert [frame["line"] for frame in frames] == lines and all(lines)
+    records = LineRecords(python.with_name("python312.pdb"))
+    for frame in frames:
+        positions = records.positions(int(frame["module_offset"], 16) - TEXT_OFFSET)
+        assert frame["line"] in {line for _, line in positions}, frame

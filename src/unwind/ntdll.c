@@ -15,6 +15,16 @@ static bool is_named(const char *symbol, const char *name) {
     return strncmp(symbol, name, length) == 0 && (!symbol[length] || symbol[length] == '@');
 }
 
+/* The last two are Wine's, for x86. */
+static bool starts_thread(const char *symbol) {
+    static const char *const names[] = {"LdrInitializeThunk", "RtlUserThreadStart",
+                                        "call_thread_func", "signal_start_thread"};
+    for (size_t i = 0; i < USP_COUNT_OF(names); i++)
+        if (is_named(symbol, names[i]))
+            return true;
+    return false;
+}
+
 /* Wine 8 jumps to a window procedure from the Unix side of a system call, and leaves rbp pointing
  * at the frame that it left there. */
 static void return_to_unix_side(usp_rule *rule) {
@@ -33,7 +43,31 @@ static void return_to_unix_side(usp_rule *rule) {
         usp_rule_set(rule, saved[i], usp_location_saved(USP_X86_64_RBP, -word * (int32_t)i));
 }
 
+static void rebase(usp_location *location, unsigned from, unsigned to, int32_t distance) {
+    if (usp_location_is(*location, USP_LOCATION_SAVED, from) && location->offset >= 0 &&
+        location->offset < INT32_MAX - distance)
+        *location = usp_location_saved(to, location->offset + distance);
+}
+
+/* Wine 8's dispatcher for calls into Unix libraries describes its block of saved registers by rcx,
+ * which no call preserves. At its call, sp is at that block, or on x86 just below it. */
+static void amend_unix_call(const usp_arch *arch, usp_rule *rule) {
+    const int32_t x86_argument_room = 16;
+    bool is_x86 = arch == &usp_arch_x86;
+    unsigned counter = is_x86 ? USP_X86_ECX : USP_X86_64_RCX;
+    int32_t distance = is_x86 ? x86_argument_room : 0;
+    if (!is_x86 && arch != &usp_arch_x86_64)
+        return;
+    rebase(&rule->cfa, counter, arch->sp, distance);
+    for (unsigned i = 0; i < arch->register_count; i++)
+        if (usp_rule_describes(rule, i))
+            rebase(&rule->registers[i], counter, arch->sp, distance);
+}
+
 void usp_ntdll_amend_rule(const usp_rule_query *query, usp_found_rule *found) {
+    if (found->source && !query->is_exact && (found->rule.flags & USP_RULE_SIGNAL_FRAME) &&
+        strcmp(usp_module_name(query->module), "ntdll.so") == 0)
+        amend_unix_call(query->arch, &found->rule);
     if (strcmp(usp_module_name(query->module), "ntdll.dll") != 0)
         return;
     const usp_symbol_table *table = usp_module_symbol_table(query->module);
@@ -41,9 +75,7 @@ void usp_ntdll_amend_rule(const usp_rule_query *query, usp_found_rule *found) {
     if (!table || !usp_symbol_table_find(table, usp_query_address(query), &function) ||
         !function.name)
         return;
-    if (is_named(function.name, "LdrInitializeThunk") ||
-        is_named(function.name, "RtlUserThreadStart") ||
-        is_named(function.name, "call_thread_func")) {
+    if (starts_thread(function.name)) {
         usp_rule_init_root(&found->rule, query->arch);
         found->source = "start of a thread";
     } else if (is_named(function.name, "KiUserCallbackDispatcher") && found->source &&

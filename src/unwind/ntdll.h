@@ -1,5 +1,5 @@
-/* The functions of ntdll.dll that the system enters without a call. Their tables describe ordinary
- * frames, but what lies in the place of the return address is junk. */
+/* The functions of ntdll whose tables mislead. The system enters some without a call, so what lies
+ * in the place of their return address is junk; and one of Wine's is described wrongly. */
 #ifndef USP_UNWIND_NTDLL_H
 #define USP_UNWIND_NTDLL_H
 

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import time
+from collections import Counter
 from contextlib import contextmanager
 
 import pytest
@@ -35,6 +36,7 @@ def programs(tmp_path_factory):
         target = f"{cpu}-w64-mingw32"
         flags = [f"--target={target}", f"-L/usr/lib/gcc/{target}/12-win32", "-fuse-ld=lld"]
         flags += ["-gcodeview", f"-Wl,--pdb={output.with_suffix('.pdb')}"]
+        flags += [f"-Wl,-Xlink=/pdbaltpath:D:\\build\\{output.stem}.pdb"]
         compiler, flags = (f"{target}-gcc", []) if compiler == "gcc" else ("clang-19", flags)
         compile_program("windows_busy.c", output, "-g", "-ldbghelp", *flags, compiler=compiler)
     return built
@@ -55,7 +57,8 @@ def started(program):
 
 def check_work(stacks, program):
     assert {stack[0] for stack in through(stacks, "sort_numbers")} == {program.name}
-    assert own_part(stacks, "qsort") == ["main", "sort_numbers", "qsort"]
+    sorting = Counter({stack: count for stack, count in stacks.items() if "sort_numbers" in stack})
+    assert own_part(sorting, "qsort") == ["main", "sort_numbers", "qsort"]
     assert {stack[-2:] for stack in through(stacks, "worker")} == {
         ("BaseThreadInitThunk", "worker")
     }
@@ -90,6 +93,16 @@ def test_a_window_procedure_leads_back_through_the_unix_side(tmp_path):
     stack = max((stack for stack in stacks if "on_message" in stack), key=stacks.get)
     expected = ["RtlUserThreadStart", "create_window", "KeUserModeCallback", "on_message"]
     assert [frame for frame in stack if frame in expected] == expected
+
+
+@pytest.mark.parametrize("cpu", ["x86_64", "i686"])
+def test_a_call_into_a_unix_library(tmp_path, cpu):
+    program = tmp_path / "asks.exe"
+    compile_program("windows_unix_call.c", program, "-lws2_32", compiler=f"{cpu}-w64-mingw32-gcc")
+    stacks = wine.record(tmp_path, "--wall", "wine", program)
+    inside = Counter({s: n for s, n in stacks.items() if s[0] == program.name and "uname" in s[-2:]})
+    assert own_part(inside, "ask_for_name") == ["main", "ask_for_name"]
+    assert wine.share(inside, lambda stack: "ask_for_name" in stack) > 0.9
 
 
 @needs_perf_events

@@ -19,7 +19,7 @@ ENVIRONMENT = {
     "WINEDEBUG": "-all",
     "WINEDLLOVERRIDES": "mscoree,mshtml=",
 }
-THREAD_ROOTS = {"RtlUserThreadStart", "call_thread_func", "LdrInitializeThunk"}
+THREAD_ROOTS = {"RtlUserThreadStart", "call_thread_func", "LdrInitializeThunk", "signal_start_thread"}
 
 
 def environment():

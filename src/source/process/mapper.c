@@ -53,12 +53,19 @@ static usp_status declare_file(usp_mapper *mapper, uint32_t live_pid, const char
     char handle[USP_PATH_SIZE];
     char program[USP_PATH_SIZE];
     char in_root[USP_PATH_SIZE];
-    const char *hints[3];
+    const char *hints[4];
     if (live_pid) {
         usp_format(handle, sizeof handle, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, live_pid,
                    mapping->start, mapping->start + mapping->size);
         usp_format(program, sizeof program, "/proc/%u/exe", live_pid);
         usp_format(in_root, sizeof in_root, "/proc/%u/root%s", live_pid, path);
+        /* Its own path is best, since its debug files may lie beside it. */
+        usp_file_stamp own;
+        usp_file_stamp mapped;
+        if (usp_path_stamp(path, &own) && usp_path_stamp(in_root, &mapped) &&
+            own.device == mapped.device && own.inode == mapped.inode &&
+            (spec.identity.build_id_size || own.inode == mapping->origin.inode))
+            hints[spec.hint_count++] = path;
         /* Any of these may lead to another file by now, or in the first place. */
         const char *const candidates[] = {handle, in_root, program};
         for (size_t i = 0; i < USP_COUNT_OF(candidates); i++) {
