@@ -149,6 +149,14 @@ const char *usp_unknown_reason(usp_snapshot *snapshot, uint32_t code, uint32_t f
     return usp_snapshot_format(snapshot, "unknown 0x%08" PRIx32 " / 0x%08" PRIx32, code, flags);
 }
 
+const char *usp_linux_signal_name(uint32_t signal) {
+    return signal < USP_COUNT_OF(signals) ? signals[signal] : NULL;
+}
+
+const char *usp_linux_code_name(uint32_t signal, uint32_t code) {
+    return find_name(signal_codes, USP_COUNT_OF(signal_codes), signal, ANY_CPU, code);
+}
+
 const char *usp_linux_reason(usp_snapshot *snapshot, uint32_t signal, uint32_t code) {
     if (signal == UINT32_MAX)
         return "DUMP_REQUESTED";
@@ -156,8 +164,7 @@ const char *usp_linux_reason(usp_snapshot *snapshot, uint32_t signal, uint32_t c
         return usp_unknown_reason(snapshot, signal, code);
     if (code == SENT_BY_USER)
         return signals[signal];
-    const char *name = find_name(signal_codes, USP_COUNT_OF(signal_codes), signal, ANY_CPU, code);
-    return join(snapshot, signals[signal], name, code);
+    return join(snapshot, signals[signal], usp_linux_code_name(signal, code), code);
 }
 
 bool usp_linux_signal_has_address(uint32_t signal, uint32_t code) {

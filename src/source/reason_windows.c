@@ -153,11 +153,16 @@ static const char *const fast_failures[] = {
 
 static const char *const accesses[] = {[0] = "READ", [1] = "WRITE", [8] = "EXEC"};
 
-static const char *describe_status(usp_snapshot *snapshot, const char *prefix, uint32_t code) {
+const char *usp_windows_status_name(uint32_t code) {
     for (size_t i = 0; i < USP_COUNT_OF(statuses); i++)
         if (statuses[i].code == code)
             return statuses[i].name;
-    return usp_snapshot_format(snapshot, "%s0x%08" PRIx32, prefix, code);
+    return NULL;
+}
+
+static const char *describe_status(usp_snapshot *snapshot, const char *prefix, uint32_t code) {
+    const char *name = usp_windows_status_name(code);
+    return name ? name : usp_snapshot_format(snapshot, "%s0x%08" PRIx32, prefix, code);
 }
 
 static const char *describe_fast_failure(usp_snapshot *snapshot, uint32_t code) {

@@ -1,8 +1,8 @@
 #include "unwind/find_rule.h"
 
+#include "unwind/code_rule.h"
 #include "unwind/module_code.h"
 #include "unwind/ntdll.h"
-#include "unwind/trampoline.h"
 
 /* A format's own table comes before DWARF, which comes before EHABI, whose entries have no end. */
 static const struct {
@@ -51,95 +51,6 @@ usp_status usp_find_table_entry(const usp_rule_query *query, usp_table_entry *en
     return first_failure;
 }
 
-/* Reading code costs a page fault, so look only where a trampoline can be. */
-static bool may_be_trampoline(const usp_rule_query *query, const usp_table_entry *entry) {
-    return !entry || entry->coverage == USP_COVERS_NOTHING || entry->may_span_functions ||
-           query->pc >= entry->end || (entry->rule.flags & USP_RULE_SIGNAL_FRAME);
-}
-
-/* Whether the entry's rule holds without a look at the code. */
-static bool is_conclusive(const usp_rule_query *query, const usp_table_entry *entry) {
-    const usp_rule *rule = &entry->rule;
-    if (entry->coverage == USP_COVERS_NOTHING)
-        return false;
-    if (entry->coverage == USP_COVERS_INSTRUCTION || usp_rule_is_root(rule, query->arch) ||
-        (rule->flags & USP_RULE_SIGNAL_FRAME))
-        return true;
-    /* Sizes that leave out pushed arguments are only lower bounds. A function that has made a call
-     * cannot have its return address in the link register still. */
-    return !query->is_exact && !(rule->flags & USP_RULE_AFTER_PARAMETERS) &&
-           !usp_location_is(rule->registers[query->arch->pc], USP_LOCATION_VALUE,
-                            query->arch->link);
-}
-
-static bool is_same_location(usp_location a, usp_location b) {
-    return a.kind == b.kind && a.base == b.base && a.offset == b.offset;
-}
-
-/* Whether the code shows the frame that the table describes. */
-static bool confirms(const usp_rule *analysed, const usp_rule *table,
-                     const usp_analysis_request *request) {
-    const usp_arch *arch = request->arch;
-    if (analysed->cfa.base == table->cfa.base && !is_same_location(analysed->cfa, table->cfa))
-        return false;
-    bool restores_as_much = true;
-    for (uint64_t left = table->described; left; left &= left - 1) {
-        unsigned reg = usp_lowest_bit(left);
-        bool is_preserved = request->convention->preserved >> reg & 1;
-        if (is_preserved || reg == arch->pc)
-            restores_as_much &= usp_rule_describes(analysed, reg) &&
-                                analysed->registers[reg].kind == table->registers[reg].kind;
-    }
-    /* Another base than the table's may mean that the prologue has yet to set that one. */
-    bool has_base = analysed->cfa.base == table->cfa.base || table->cfa.base == arch->sp ||
-                    request->seeks_only_epilogue;
-    return restores_as_much && has_base && analysed->flags == table->flags;
-}
-
-static void use_analysis(usp_found_rule *found, const char *source) {
-    found->source = source;
-    found->method = USP_METHOD_ANALYSIS;
-}
-
-/* `found` holds the table's rule. */
-static void check_against_code(const usp_module_code *code, usp_found_rule *found) {
-    usp_rule rule;
-    if (usp_analyse(&code->request, &rule) < USP_TRUST_LIKELY ||
-        confirms(&rule, &found->rule, &code->request))
-        return;
-    /* Code that loads a new sp, as longjmp does, leaves for somewhere else than its caller. */
-    if ((rule.cfa.kind != USP_LOCATION_VALUE || (rule.flags & USP_RULE_CFA_IS_SIZE)) &&
-        code->request.seeks_only_epilogue)
-        return;
-    if (found->rule.parameter_size)
-        rule.parameter_size = found->rule.parameter_size;
-    found->rule = rule;
-    use_analysis(found, "instruction analysis");
-}
-
-/* Where every function with a frame must have an entry, code without one is a leaf. */
-static bool must_be_leaf(const usp_module_code *code) {
-    const usp_binary *binary = code->binary;
-    return code->query->is_exact && binary->format == &usp_format_pe && binary->word_size == 8;
-}
-
-static void find_in_code(const usp_module_code *code, bool is_damaged, usp_found_rule *found) {
-    const usp_binary *binary = code->binary;
-    if (binary->entry && usp_analysis_is_in_entry_stub(&code->request, binary->entry)) {
-        usp_rule_init_root(&found->rule, code->query->arch);
-        use_analysis(found, "entry point");
-        return;
-    }
-    usp_trust trust = usp_analyse(&code->request, &found->rule);
-    if (trust < USP_TRUST_LIKELY && !is_damaged && must_be_leaf(code)) {
-        usp_rule_init_leaf(&found->rule, code->query->arch);
-        use_analysis(found, "leaf function");
-    } else if (trust != USP_TRUST_NONE) {
-        found->rule.flags |= trust == USP_TRUST_WEAK ? USP_RULE_DOUBTFUL : 0;
-        use_analysis(found, "instruction analysis");
-    }
-}
-
 static bool is_code(const usp_binary *binary, const usp_rule_query *query) {
     const usp_segment *segment =
         usp_binary_segment_at(binary, binary->link_base + usp_query_address(query));
@@ -149,19 +60,17 @@ static bool is_code(const usp_binary *binary, const usp_rule_query *query) {
 /* `entry` is NULL if there is none. */
 static void consult_code(const usp_rule_query *query, const usp_binary *binary,
                          const usp_table_entry *entry, usp_found_rule *found) {
-    bool needs_analysis = !entry || !is_conclusive(query, entry);
-    if (!needs_analysis && !may_be_trampoline(query, entry))
+    if (!usp_needs_code(query, entry))
         return;
     usp_module_code code;
     usp_module_code_init(&code, query, binary, entry);
-    if (may_be_trampoline(query, entry) &&
-        usp_trampoline_rule(query->arch, &code.memory, binary->link_base + query->pc,
-                            query->is_exact, &found->rule))
-        use_analysis(found, "signal trampoline");
-    else if (needs_analysis && found->source)
-        check_against_code(&code, found);
-    else if (needs_analysis && is_code(binary, query))
-        find_in_code(&code, found->failure == USP_END_BAD_RULE, found);
+    usp_code_view view = {
+        .request = code.request,
+        .entry_point = binary->entry,
+        .is_executable = is_code(binary, query),
+        .has_entry_for_every_frame = binary->format == &usp_format_pe && binary->word_size == 8,
+    };
+    usp_consult_code(query, entry, &view, found);
 }
 
 static usp_end reason_for_no_rule(const usp_binary *binary, usp_status status,

@@ -1,6 +1,6 @@
 #include "unwind/module_code.h"
 
-#include "unwind/find_rule.h"
+#include "unwind/code_rule.h"
 
 static bool read_binary(void *context, uint64_t address, void *buffer, size_t size) {
     const usp_module_code *code = context;
@@ -71,9 +71,5 @@ void usp_module_code_init(usp_module_code *code, const usp_rule_query *query,
         .find_function = find_function,
         .describe_call = describe_call,
     };
-    if (entry && entry->end) {
-        code->request.entry = (usp_code_range){link_base + entry->start, link_base + entry->end};
-        code->request.entry_starts_function = entry->coverage == USP_COVERS_BODY;
-        code->request.seeks_only_epilogue = entry->coverage == USP_COVERS_ALL_BUT_EPILOGUES;
-    }
+    usp_request_set_entry(&code->request, entry, link_base);
 }
