@@ -175,7 +175,7 @@ static void show_progress(void *listener, const char *url, uint64_t received, ui
     fputs("\r\033[K", stderr);
     if (!url)
         return;
-    size_t excess = strlen(url) - usp_min(strlen(url), SHOWN_URL_SIZE);
+    size_t excess = strlen(url) - (size_t)usp_min(strlen(url), SHOWN_URL_SIZE);
     fputs(excess ? "Fetching ..." : "Fetching ", stderr);
     usp_write_plain(stderr, url + excess, "");
     if (received)

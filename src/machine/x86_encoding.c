@@ -211,7 +211,7 @@ bool usp_x86_split(const uint8_t bytes[USP_X86_LOOKAHEAD], bool is_64, usp_x86_f
     if (operands == 'm' || operands == 'B' || operands == 'Z' || operands == 't' || operands == 'r')
         read_modrm(&r, operands == 'r');
     unsigned size = immediate_size(&r, operands);
-    fields->size = (uint8_t)(r.at - bytes + size);
+    fields->size = (uint8_t)((size_t)(r.at - bytes) + size);
     if (fields->size > USP_X86_MAX_SIZE)
         return false;
     if (size)

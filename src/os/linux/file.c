@@ -1,9 +1,12 @@
 #include "os/posix/host.h"
 
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
-/* FS_IOC_GETVERSION, without the kernel's headers, which musl toolchains lack. */
+/* FS_IOC_GETVERSION, without the kernel's headers, which musl toolchains lack. The C libraries
+ * disagree on the type of a request, so it goes to the kernel directly. */
 #define GET_INODE_GENERATION _IOR('v', 1, long)
 
 usp_file_stamp usp_host_stamp(const struct stat *status) {
@@ -19,7 +22,7 @@ usp_file_stamp usp_host_stamp(const struct stat *status) {
 
 bool usp_file_generation(usp_file file, uint32_t *generation) {
     long value = 0;
-    if (ioctl((int)file.handle, GET_INODE_GENERATION, &value) != 0)
+    if (syscall(SYS_ioctl, file.handle, GET_INODE_GENERATION, &value) != 0)
         return false;
     *generation = (uint32_t)value;
     return true;

@@ -52,7 +52,7 @@ static void close_events(usp_recorder *recorder) {
     }
 }
 
-static void control_events(const usp_recorder *recorder, unsigned request) {
+static void control_events(const usp_recorder *recorder, uint16_t request) {
     for (size_t cpu = 0; cpu < recorder->cpu_count; cpu++)
         for (size_t i = 0; i < recorder->cpus[cpu].descriptors.count; i++)
             ioctl(recorder->cpus[cpu].descriptors.items[i], request, 0);
