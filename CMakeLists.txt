@@ -8,6 +8,7 @@ project(unspool VERSION ${version} LANGUAGES C
 option(UNSPOOL_TESTS "Build the tests and examples" OFF)
 option(UNSPOOL_BENCHMARKS "Build the benchmarks" OFF)
 option(UNSPOOL_WERROR "Treat warnings as errors" OFF)
+option(UNSPOOL_DEPENDENCIES "Look for the optional libraries" ON)
 set(UNSPOOL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -21,10 +22,15 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(GNUInstallDirs)
+if(NOT UNSPOOL_DEPENDENCIES)
+  foreach(name LIBDEFLATE ZSTD LZMA CURL MSPACK LIBIPT LLVM_DEMANGLE CXA_DEMANGLE)
+    set(UNSPOOL_WITH_${name} OFF CACHE BOOL "")
+  endforeach()
+endif()
 include(cmake/dependencies.cmake)
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
-add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections
+add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections -fasynchronous-unwind-tables
                     $<$<BOOL:${UNSPOOL_WERROR}>:-Werror>)
 if(UNSPOOL_SANITIZE)
   add_compile_options(-fsanitize=${UNSPOOL_SANITIZE} -fno-sanitize-recover=all)
@@ -33,13 +39,9 @@ endif()
 set(strict_warnings -Wconversion -Wshadow -Wformat=2 -Wvla -Wundef
     $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes -Wmissing-prototypes>)
 
-# Code for one host is in a folder named after it.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  message(FATAL_ERROR "unspool builds on Linux only")
-endif()
+include(cmake/sources.cmake)
 set(cli_sources ${sources})
-list(FILTER cli_sources INCLUDE REGEX "^${PROJECT_SOURCE_DIR}/src/cli/")
+list(FILTER cli_sources INCLUDE REGEX "^src/cli/")
 list(REMOVE_ITEM sources ${cli_sources})
 
 file(GLOB page_files CONFIGURE_DEPENDS src/output/flame_graph/*)
@@ -47,14 +49,20 @@ add_custom_command(OUTPUT embedded.c DEPENDS ${page_files} cmake/embed.cmake VER
   COMMAND ${CMAKE_COMMAND} "-DFILES=${page_files}" -DOUTPUT=embedded.c
           -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
+# What a crash handler needs is compiled apart, so that libunspool-crash.so builds without the rest.
+list(REMOVE_ITEM sources ${handler_sources})
+add_library(unspool_handler_objects OBJECT ${handler_sources})
 add_library(unspool_objects OBJECT ${sources} ${optional_sources} embedded.c)
-target_include_directories(unspool_objects PRIVATE include src)
+foreach(objects unspool_objects unspool_handler_objects)
+  target_include_directories(${objects} PRIVATE include src)
+  target_compile_options(${objects} PRIVATE ${strict_warnings})
+endforeach()
 target_include_directories(unspool_objects SYSTEM PRIVATE ${dependency_includes})
 target_compile_definitions(unspool_objects PRIVATE ${dependency_definitions})
-target_compile_options(unspool_objects PRIVATE ${strict_warnings})
+set(objects $<TARGET_OBJECTS:unspool_objects> $<TARGET_OBJECTS:unspool_handler_objects>)
 
-add_library(unspool_static STATIC $<TARGET_OBJECTS:unspool_objects>)
-add_library(unspool_shared SHARED $<TARGET_OBJECTS:unspool_objects>)
+add_library(unspool_static STATIC ${objects})
+add_library(unspool_shared SHARED ${objects})
 foreach(library unspool_static unspool_shared)
   target_include_directories(${library} INTERFACE
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
@@ -63,20 +71,17 @@ foreach(library unspool_static unspool_shared)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME unspool LINKER_LANGUAGE C)
 endforeach()
 set_target_properties(unspool_shared PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-  LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/unspool.map)
-target_link_options(unspool_shared PRIVATE
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/unspool.map LINKER:--gc-sections)
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 # The tool takes its dependencies as archives where it can: it then starts sooner, and still works
 # when it is copied to a machine that lacks them.
-add_executable(unspool ${cli_sources} $<TARGET_OBJECTS:unspool_objects>)
+add_executable(unspool ${cli_sources} ${objects})
 target_include_directories(unspool PRIVATE include src)
 target_compile_options(unspool PRIVATE ${strict_warnings})
 target_link_libraries(unspool PRIVATE ${dependency_archives})
-target_link_options(unspool PRIVATE LINKER:--gc-sections -static-libgcc)
 set_target_properties(unspool PROPERTIES LINKER_LANGUAGE C)
 
+include(cmake/${host}.cmake)
 include(cmake/install.cmake)
 
 if(UNSPOOL_TESTS)

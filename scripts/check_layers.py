@@ -12,8 +12,9 @@ LAYERS = [
     ["format"],
     ["module"],
     ["unwind", "symbol", "source", "locate"],
-    ["profile", "snapshot"],
+    ["profile", "snapshot", "self"],
     ["output"],
+    ["crash"],
     ["cli"],
 ]
 LAYER_OF = {folder: number for number, folders in enumerate(LAYERS) for folder in folders}

@@ -11,6 +11,7 @@
 #include <unspool/base.h>
 #include <unspool/machine.h>
 #include <unspool/module.h>
+#include <unspool/self.h>
 #include <unspool/snapshot.h>
 #include <unspool/symbol.h>
 #include <unspool/walk.h>

@@ -3,8 +3,12 @@
 
 #include <errno.h>
 
+/* One without a summary is not listed. */
+extern const cli_command cli_name_trace;
+
 static const cli_command *const commands[] = {
-    &cli_record, &cli_report, &cli_stack, &cli_symbolize, &cli_inspect, &cli_dump_syms,
+    &cli_record,  &cli_report,    &cli_stack,      &cli_symbolize,
+    &cli_inspect, &cli_dump_syms, &cli_name_trace,
 };
 
 static void print_overview(FILE *out) {
@@ -12,7 +16,8 @@ static void print_overview(FILE *out) {
           "Exact, named stack traces for any platform's binaries.\n\nCommands:\n",
           out);
     for (size_t i = 0; i < USP_COUNT_OF(commands); i++)
-        fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+        if (commands[i]->summary)
+            fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
           "  unspool record -- python3 script.py\n"
           "  unspool report -o profile.folded perf.data\n"

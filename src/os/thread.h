@@ -18,6 +18,11 @@ void usp_mutex_unlock(usp_mutex *mutex);
 /* Runs `task` on two arguments and waits for both: at once if a thread can be had, else in turn. */
 void usp_run_in_parallel(void (*task)(void *argument), void *first, void *second);
 
+/* From now on it is always in turn: for a copy of a crashed process, whose malloc may be locked. */
+void usp_forgo_threads(void);
+
 uint64_t usp_monotonic_ns(void);
+
+uint32_t usp_process_id(void);
 
 #endif

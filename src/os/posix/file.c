@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -30,10 +31,8 @@ bool usp_path_stamp(const char *path, usp_file_stamp *stamp) {
 }
 
 bool usp_path_resolve(const char *path, char *resolved, size_t size) {
-    char *real = realpath(path, NULL);
-    bool fits = real && usp_format(resolved, size, "%s", real);
-    free(real);
-    return fits;
+    char real[PATH_MAX];
+    return realpath(path, real) && usp_format(resolved, size, "%s", real);
 }
 
 static usp_status adopt(int descriptor, usp_file *file, usp_error *err) {

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <time.h>
+#include <unistd.h>
 
 _Static_assert(sizeof(pthread_mutex_t) <= sizeof(usp_mutex), "the host's lock must fit");
 
@@ -36,10 +37,16 @@ static void *run_job(void *argument) {
     return NULL;
 }
 
+static bool forgoes_threads;
+
+void usp_forgo_threads(void) {
+    forgoes_threads = true;
+}
+
 void usp_run_in_parallel(void (*task)(void *argument), void *first, void *second) {
     job other = {task, second};
     pthread_t thread;
-    bool has_thread = pthread_create(&thread, NULL, run_job, &other) == 0;
+    bool has_thread = !forgoes_threads && pthread_create(&thread, NULL, run_job, &other) == 0;
     task(first);
     if (has_thread)
         pthread_join(thread, NULL);
@@ -51,4 +58,8 @@ uint64_t usp_monotonic_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint32_t usp_process_id(void) {
+    return (uint32_t)getpid();
 }

@@ -1,0 +1,39 @@
+# Picks the host's sources. This file sets:
+#   host             linux, windows or macos
+#   sources          all of the library and the tool
+#   handler_sources  the part of those that a crash handler needs
+#
+# Code for one host is in a folder named after it, or in posix/. DIR/fallback/NAME.c is built where
+# no DIR/HOST/NAME.c is.
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  set(host linux)
+  set(other_hosts "windows|macos")
+elseif(APPLE)
+  set(host macos)
+  set(other_hosts "linux|windows")
+elseif(WIN32 AND NOT MSVC)
+  set(host windows)
+  set(other_hosts "linux|macos|posix")
+else()
+  message(FATAL_ERROR "unspool builds for Linux, macOS and Windows, with GCC or Clang")
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
+list(FILTER sources EXCLUDE REGEX "/(${other_hosts}|preload)/")
+foreach(source ${sources})
+  string(REGEX REPLACE "/(${host}|posix)/" "/fallback/" fallback ${source})
+  if(NOT fallback STREQUAL source)
+    list(REMOVE_ITEM sources ${fallback})
+  endif()
+endforeach()
+
+set(handler_patterns
+  "base/(cursor|text)" "machine/.*" "module/identity"
+  "format/dwarf/(cfi|cfi_program|expression)" "format/elf/(elf|exidx)"
+  "unwind/(apply|code_rule|ehabi_rule|packed_rule|trampoline|undo|walker)" "unwind/analysis/.*"
+  "source/reason" "source/process/maps" "self/.*"
+  "crash/report" "crash/linux/(handler|namer|switch_stack|thread_stack)")
+list(JOIN handler_patterns "|" handler_patterns)
+set(handler_sources ${sources})
+list(FILTER handler_sources INCLUDE REGEX "^src/(${handler_patterns})\\.c$")

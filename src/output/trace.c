@@ -1,0 +1,184 @@
+#include "output/trace.h"
+
+#include "machine/arch.h"
+#include "module/context.h"
+#include "module/module.h"
+#include "output/text.h"
+
+#include <inttypes.h>
+#include <unspool/symbol.h>
+
+enum {
+    SOURCE_LINE_SIZE = 161,
+    MESSAGE_SIZE = 2048,
+    HINT_SIZE = 40,
+};
+
+typedef struct writer {
+    FILE *out;
+    usp_trace_head head;
+    usp_context *context;
+    usp_symbolizer *symbolizer;
+    USP_VECTOR(usp_module *) modules; /* references, so that their indexes stay */
+    usp_placed_frame placed;
+    size_t next_index;
+    uint64_t previous_pc;
+} writer;
+
+static void put(const writer *w, const char *before, const char *text) {
+    if (!text || !text[0])
+        return;
+    fputs(before, w->out);
+    usp_write_plain(w->out, text, "");
+}
+
+static int address_digits(const writer *w) {
+    return 2 * usp_arch_of(w->head.cpu)->word_size;
+}
+
+/* Without its indentation, and cut to fit. */
+static void find_source_line(usp_bytes source, uint32_t number, usp_safe_text *text) {
+    usp_bytes line = {0};
+    for (uint32_t i = 0; i < number; i++)
+        if (!usp_take_line(&source, &line))
+            return;
+    while (line.size && (line.data[0] == ' ' || line.data[0] == '\t'))
+        line = usp_bytes_clip(line, 1, UINT64_MAX);
+    usp_safe_add_bytes(text, line);
+    for (char *tab; (tab = strchr(text->data, '\t'));)
+        *tab = ' ';
+}
+
+static void put_source_line(const writer *w, const usp_symbol *symbol) {
+    usp_mapped_file *file = NULL;
+    if (!symbol->file || !symbol->line || w->placed.frame.pc == w->previous_pc ||
+        usp_mapped_file_open(&w->context->files, symbol->file, &file, NULL) != USP_OK)
+        return;
+    char line[SOURCE_LINE_SIZE] = "";
+    find_source_line(file->bytes, symbol->line, &USP_SAFE_TEXT_IN(line));
+    usp_mapped_file_release(file);
+    if (!line[0])
+        return;
+    fprintf(w->out, "%*" PRIu32, address_digits(w) + 15, symbol->line);
+    put(w, " | ", line);
+    putc('\n', w->out);
+}
+
+static void put_location(const writer *w, const usp_symbol *symbol) {
+    put(w, " at ", symbol->file);
+    if (symbol->file && symbol->line)
+        fprintf(w->out, ":%" PRIu32, symbol->line);
+}
+
+static void put_inlined_call(const writer *w, const usp_symbol *symbol) {
+    fprintf(w->out, "%4zu  %*s", w->placed.index, address_digits(w) + 2, "inlined");
+    put(w, "  ", symbol->function ? symbol->function : "?");
+    put_location(w, symbol);
+    putc('\n', w->out);
+    put_source_line(w, symbol);
+}
+
+static void put_frame(const writer *w, const usp_module *module, const usp_symbol *symbol) {
+    const usp_placed_frame *placed = &w->placed;
+    fprintf(w->out, "%4zu  0x%0*" PRIx64 "  ", placed->index, address_digits(w), placed->frame.pc);
+    if (!module) {
+        fputs("in no module", w->out);
+    } else if (symbol->function) {
+        put(w, "", symbol->function);
+        put_location(w, symbol);
+        put(w, " in ", usp_module_name(module));
+    } else {
+        put(w, "", usp_module_name(module));
+        fprintf(w->out, "+0x%" PRIx64, placed->frame.pc - placed->load_address);
+        put_location(w, symbol);
+    }
+    if (placed->frame.method == USP_METHOD_FRAME_POINTER)
+        fputs("  (by frame pointer)", w->out);
+    putc('\n', w->out);
+    put_source_line(w, symbol);
+}
+
+/* Linux marks the path of a file that has been removed or replaced. With a build ID it is safe to
+ * look for that file elsewhere, and a program's own is still open. */
+static usp_status declare_module(writer *w, usp_module **module, usp_error *err) {
+    static const char mark[] = " (deleted)";
+    char program[HINT_SIZE];
+    const char *hints[] = {program};
+    char *path = w->placed.path;
+    usp_module_spec spec = {
+        .path = path[0] ? path : "?", .cpu = w->head.cpu, .identity = w->placed.identity};
+    if (spec.identity.build_id_size && usp_ends_with(path, mark)) {
+        path[strlen(path) - strlen(mark)] = '\0';
+        usp_format(program, sizeof program, "/proc/%" PRIu64 "/exe", w->head.pid);
+        spec.hints = hints;
+        spec.hint_count = USP_COUNT_OF(hints);
+    }
+    USP_TRY(usp_module_declare(w->context, &spec, module, err));
+    for (size_t i = 0; i < w->modules.count; i++) {
+        if (w->modules.items[i] == *module) {
+            usp_module_release(*module);
+            return USP_OK;
+        }
+    }
+    if (usp_vector_push(w->context->allocator, &w->modules, *module))
+        return USP_OK;
+    usp_module_release(*module);
+    return usp_fail_memory(err);
+}
+
+static usp_status write_frame(writer *w, usp_error *err) {
+    const usp_placed_frame *placed = &w->placed;
+    usp_module *module = NULL;
+    size_t count = 0;
+    if (placed->load_address) {
+        uint64_t offset = usp_frame_lookup_address(&placed->frame) - placed->load_address;
+        USP_TRY(declare_module(w, &module, err));
+        USP_TRY(usp_symbolizer_lookup(w->symbolizer, module, offset, &count, err));
+    }
+    if (placed->index > w->next_index)
+        fprintf(w->out, "      [%zu frames are left out]\n", placed->index - w->next_index);
+    for (size_t i = 0; i + 1 < count; i++)
+        put_inlined_call(w, usp_symbolizer_result(w->symbolizer, i));
+    put_frame(w, module,
+              count ? usp_symbolizer_result(w->symbolizer, count - 1) : &(usp_symbol){0});
+    w->next_index = placed->index + 1;
+    w->previous_pc = placed->frame.pc;
+    return USP_OK;
+}
+
+static usp_status write_frames(writer *w, usp_bytes record, usp_error *err) {
+    while (record.size) {
+        if (!usp_trace_record_take_frame(&record, &w->placed))
+            return usp_fail(err, USP_E_MALFORMED, "a frame of the trace is malformed");
+        USP_TRY(write_frame(w, err));
+    }
+    if (w->head.end != USP_END_ROOT)
+        fprintf(w->out, "      [incomplete: %s]\n", usp_end_name(w->head.end));
+    for (size_t i = 0; i < w->modules.count; i++) {
+        char message[MESSAGE_SIZE];
+        const usp_error *problem = usp_module_problem(w->modules.items[i]);
+        if (problem && usp_module_path(w->modules.items[i])[0] != '[') { /* as in "[vdso]" */
+            put(w, "      [", usp_error_format(problem, message, sizeof message));
+            fputs("]\n", w->out);
+        }
+    }
+    return USP_OK;
+}
+
+usp_status usp_write_trace(FILE *out, usp_bytes record, const usp_allocator *allocator,
+                           usp_error *err) {
+    writer w = {.out = out};
+    if (!usp_trace_record_take_head(&record, &w.head))
+        return usp_fail(err, USP_E_MALFORMED, "this is no trace from this version's crash handler");
+    usp_context_options options = {.size = sizeof options, .allocator = allocator};
+    USP_TRY(usp_context_create(&options, &w.context, err));
+    usp_status status = usp_symbolizer_create(w.context, NULL, &w.symbolizer, err);
+    if (status == USP_OK)
+        status = write_frames(&w, record, err);
+    usp_symbolizer_destroy(w.symbolizer);
+    for (size_t i = 0; i < w.modules.count; i++)
+        usp_module_release(w.modules.items[i]);
+    usp_vector_deinit(w.context->allocator, &w.modules);
+    usp_context_destroy(w.context);
+    return status;
+}

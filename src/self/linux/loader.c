@@ -1,0 +1,57 @@
+#include "self/linux/loader.h"
+
+#include "self/linux/maps.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+/* glibc has a look-up without a lock from 2.35 on. */
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+
+uintptr_t usp_loader_find_header(uintptr_t address) {
+    struct dl_find_object object;
+    return _dl_find_object((void *)address, &object) == 0 ? (uintptr_t)object.dlfo_map_start : 0;
+}
+
+const char *usp_loader_path(uintptr_t address) {
+    struct dl_find_object object;
+    return _dl_find_object((void *)address, &object) == 0 ? object.dlfo_link_map->l_name : NULL;
+}
+
+#else
+
+uintptr_t usp_loader_find_header(uintptr_t address) {
+    return usp_own_maps_find(address, NULL);
+}
+
+const char *usp_loader_path(uintptr_t address) {
+    (void)address;
+    return NULL;
+}
+
+#endif
+
+#ifdef __GLIBC__
+
+/* Libraries that are opened later go to the end of the list. All that come before the loader's own
+ * entry therefore stay, and that part of the list never changes. */
+bool usp_loader_keeps(uintptr_t bias) {
+    uintptr_t loader = _r_debug.r_ldbase;
+    for (const struct link_map *map = _r_debug.r_map; loader && map; map = map->l_next) {
+        if (map->l_addr == bias)
+            return true;
+        if (map->l_addr == loader)
+            break;
+    }
+    return false;
+}
+
+#else
+
+/* musl's dlclose does nothing. */
+bool usp_loader_keeps(uintptr_t bias) {
+    (void)bias;
+    return true;
+}
+
+#endif

@@ -1,0 +1,59 @@
+/* The packed rules of this process's code, shared by all threads and signal handlers without a
+ * lock.
+ *
+ * An entry is two words: the rule, and a seal made from the rule and its key. Writers may race or
+ * be interrupted between the two; the seal then fits neither, and the entry is a miss. The key of
+ * code that can be unloaded includes its image's stamp, so nothing ever has to be flushed. */
+#ifndef USP_SELF_RULE_CACHE_H
+#define USP_SELF_RULE_CACHE_H
+
+#include "unwind/packed_rule.h"
+
+#include <stdatomic.h>
+
+enum {
+    USP_OWN_CACHE_INDEX_BITS = 12,
+    USP_OWN_CACHE_WAYS = 2,
+};
+
+typedef struct usp_own_cache_entry {
+    _Atomic uint64_t rule, seal;
+} usp_own_cache_entry;
+
+typedef struct usp_own_cache_set {
+    _Alignas(32) usp_own_cache_entry ways[USP_OWN_CACHE_WAYS]; /* the latest first */
+} usp_own_cache_set;
+
+extern __attribute__((visibility("hidden")))
+usp_own_cache_set usp_own_cache[1 << USP_OWN_CACHE_INDEX_BITS];
+
+static inline usp_own_cache_entry *usp_own_cache_ways(uintptr_t pc) {
+    return usp_own_cache[(pc ^ pc >> USP_OWN_CACHE_INDEX_BITS) % USP_COUNT_OF(usp_own_cache)].ways;
+}
+
+/* `stamp` is 0 for code that stays. */
+static inline uint64_t usp_own_cache_key(uintptr_t pc, bool is_exact, uint64_t stamp) {
+    return (is_exact ? ~(uint64_t)pc : pc) ^ stamp;
+}
+
+static inline uint64_t usp_own_cache_seal(uint64_t key, uint64_t rule) {
+    return key ^ (rule * UINT64_C(0x9e3779b97f4a7c15));
+}
+
+/* An empty entry answers only for key 0, and then with USP_PACKED_GENERAL. */
+static inline bool usp_own_cache_find(uintptr_t pc, uint64_t key, usp_packed_rule *rule) {
+    usp_own_cache_entry *ways = usp_own_cache_ways(pc);
+    for (size_t i = 0; i < USP_OWN_CACHE_WAYS; i++) {
+        uint64_t bits = atomic_load_explicit(&ways[i].rule, memory_order_relaxed);
+        uint64_t seal = atomic_load_explicit(&ways[i].seal, memory_order_relaxed);
+        if (__builtin_expect(seal == usp_own_cache_seal(key, bits), true)) {
+            memcpy(rule, &bits, sizeof bits);
+            return true;
+        }
+    }
+    return false;
+}
+
+void usp_own_cache_keep(uintptr_t pc, uint64_t key, usp_packed_rule rule);
+
+#endif

@@ -1,0 +1,48 @@
+/* A walked stack of this process with each frame's module, and the record in which a crashing
+ * process hands that to another for naming. Async-signal-safe.
+ *
+ * The record is text, with hexadecimal numbers:
+ *     unspool-trace-1 CPU END PID
+ *     INDEX PC FLAGS METHOD LOAD_ADDRESS TIMESTAMP IMAGE_SIZE xBUILD_ID PATH      (for each frame)
+ */
+#ifndef USP_SELF_TRACE_H
+#define USP_SELF_TRACE_H
+
+#include "base/text.h"
+#include "module/identity.h"
+#include "self/safe_text.h"
+
+#include <unspool/walk.h>
+
+enum {
+    USP_TRACE_MAX_DEPTH = 1 << 20,
+    /* Of a stack that is deeper than this, only the two ends are shown. */
+    USP_TRACE_MAX_SHOWN = 256,
+};
+
+typedef struct usp_trace_head {
+    usp_cpu cpu;
+    usp_end end;
+    uint64_t pid;
+} usp_trace_head;
+
+typedef struct usp_placed_frame {
+    size_t index;
+    usp_frame frame;
+    uint64_t load_address; /* of its module; 0 if it is in none */
+    usp_identity identity;
+    char path[USP_PATH_SIZE];
+} usp_placed_frame;
+
+/* Goes through the frames to show. `placed` starts out zeroed, and `position` at 0. */
+bool usp_trace_next_frame(const usp_frame *frames, size_t count, size_t *position,
+                          usp_placed_frame *placed);
+
+void usp_trace_record_add_head(usp_safe_text *record, const usp_trace_head *head);
+void usp_trace_record_add_frame(usp_safe_text *record, const usp_placed_frame *placed);
+
+/* Each takes one line off `record`. False at its end, or if the line is malformed. */
+bool usp_trace_record_take_head(usp_bytes *record, usp_trace_head *head);
+bool usp_trace_record_take_frame(usp_bytes *record, usp_placed_frame *placed);
+
+#endif

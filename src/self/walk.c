@@ -1,0 +1,272 @@
+/* As the offline walker does, this tracks only the pc, sp and the hot registers for as long as
+ * rules are packed, and starts again with all registers if a rule needs another. */
+#include "self/walk.h"
+
+#include "self/cpu.h"
+#include "self/rule_cache.h"
+#include "self/step.h"
+#include "unwind/walker.h"
+
+#include <unspool/self.h>
+
+static const usp_arch *const arch = &USP_OWN_ARCH;
+
+typedef struct walker {
+    usp_own_walk *walk;
+    void **addresses; /* if not NULL, it is filled in place of the walk's frames */
+    bool is_partial;  /* packed rules have been used, so registers are missing */
+    usp_own_stack stack;
+    usp_image image; /* of the latest frame that needed one */
+    uint64_t stamp;  /* of that image */
+    usp_frame_state state;
+} walker;
+
+static usp_frame *frame_at(const usp_own_walk *walk, size_t index) {
+    return (usp_frame *)(void *)((uint8_t *)walk->frames + index * walk->frame_stride);
+}
+
+/* A constant, unlike the field of `arch`. */
+static inline uintptr_t thumb_bit(void) {
+    return sizeof(void *) == 4 ? arch->thumb_bit : 0;
+}
+
+static USP_ALWAYS_INLINE void store_frame(const usp_own_walk *walk, void **addresses, size_t index,
+                                          uintptr_t pc, uintptr_t sp, usp_method method,
+                                          bool is_exact) {
+    if (addresses)
+        addresses[index] = (void *)(pc & ~thumb_bit());
+    else
+        *frame_at(walk, index) = usp_frame_of(pc, thumb_bit(), sp, method, is_exact);
+}
+
+static void emit(walker *w) {
+    const uint64_t *values = w->state.registers.values;
+    store_frame(w->walk, w->addresses, w->walk->count++, (uintptr_t)values[arch->pc],
+                (uintptr_t)values[arch->sp], w->state.method, w->state.is_exact);
+}
+
+/* An image cannot go while one of its frames is on the stack, so the answer lasts for the walk. */
+static bool enter_image(walker *w, const usp_rule_query *query) {
+    uintptr_t address = (uintptr_t)usp_query_address(query);
+    if (address >= w->image.start && address < w->image.end)
+        return true;
+    if (!usp_image_find(address, &w->image)) {
+        w->image.start = w->image.end = 0;
+        return false;
+    }
+    w->stamp = usp_image_stamp(&w->image);
+    return true;
+}
+
+/* For a pc that is not cached as permanent code. */
+static __attribute__((noinline)) usp_packed_rule find_packed(walker *w, uintptr_t pc,
+                                                             bool is_exact) {
+    usp_packed_rule packed = {.action = USP_PACKED_GENERAL};
+    usp_rule_query query = usp_own_query(pc, is_exact);
+    if (!enter_image(w, &query) ||
+        usp_own_cache_find(pc, usp_own_cache_key(pc, is_exact, w->stamp), &packed))
+        return packed;
+    usp_found_rule found;
+    bool is_final = usp_own_rule_find(&w->image, &query, &found);
+    packed = usp_rule_pack(&found, arch);
+    bool is_permanent = usp_image_is_permanent(&w->image);
+    if (is_final && (is_permanent || w->stamp))
+        usp_own_cache_keep(pc, usp_own_cache_key(pc, is_exact, is_permanent ? 0 : w->stamp),
+                           packed);
+    return packed;
+}
+
+/* The address of a slot that lies some units from the CFA. */
+static inline uintptr_t slot_at(uintptr_t cfa, int units) {
+    return cfa + (uintptr_t)(intptr_t)units * USP_PACKED_UNIT;
+}
+
+static __attribute__((noinline)) bool cover_slots(usp_own_stack *stack, uintptr_t a, uintptr_t b,
+                                                  uintptr_t c) {
+    uintptr_t lowest = (uintptr_t)usp_min(a, usp_min(b, c));
+    uintptr_t span = (uintptr_t)usp_max(a, usp_max(b, c)) - lowest;
+    return span < USP_PROBE_SIZE * 8 && usp_own_stack_cover(stack, lowest, span + sizeof lowest);
+}
+
+__attribute__((no_sanitize("address", "thread"))) static inline uintptr_t load_word(uintptr_t at) {
+    typedef uintptr_t __attribute__((aligned(1), may_alias)) any_word;
+    return *(const any_word *)at;
+}
+
+static bool has_hot_registers(const usp_frame_state *state) {
+    return usp_registers_has(&state->registers, arch->hot[0]) &&
+           (arch->hot[1] == USP_NO_REGISTER || usp_registers_has(&state->registers, arch->hot[1]));
+}
+
+static void set_hot_registers(walker *w, uintptr_t pc, uintptr_t sp, uintptr_t first,
+                              uintptr_t second) {
+    usp_registers *registers = &w->state.registers;
+    registers->valid = 0;
+    usp_registers_set(registers, arch->pc, pc);
+    usp_registers_set(registers, arch->sp, sp);
+    usp_registers_set(registers, arch->hot[0], first);
+    if (arch->hot[1] != USP_NO_REGISTER)
+        usp_registers_set(registers, arch->hot[1], second);
+    w->state.is_exact = false;
+    w->is_partial = true;
+}
+
+/* The hot path: follows packed rules for as long as they serve. True if it reached the root. */
+static USP_ALWAYS_INLINE bool run_packed(walker *w, void **addresses) {
+    usp_own_walk *walk = w->walk;
+    const uint64_t *values = w->state.registers.values;
+    uintptr_t pc = (uintptr_t)values[arch->pc];
+    uintptr_t sp = (uintptr_t)values[arch->sp];
+    uintptr_t first = (uintptr_t)values[arch->hot[0]];
+    uintptr_t second = arch->hot[1] == USP_NO_REGISTER ? 0 : (uintptr_t)values[arch->hot[1]];
+    uintptr_t pc_mask = usp_own_pc_mask();
+    uint64_t key = usp_own_cache_key(pc, w->state.is_exact, 0);
+    size_t count = walk->count;
+    size_t capacity = walk->capacity;
+    usp_packed_rule rule = {.action = USP_PACKED_GENERAL};
+
+    for (; count < capacity; key = pc) {
+        if (!usp_own_cache_find(pc, key, &rule))
+            rule = find_packed(w, pc, key != pc);
+        if (rule.action != USP_PACKED_LOAD)
+            break;
+        uintptr_t base = sp;
+        if (__builtin_expect(rule.base != 0, false))
+            base = rule.base == 1 ? first : second;
+        uintptr_t cfa = base + (uintptr_t)rule.cfa_offset * USP_PACKED_UNIT;
+        uintptr_t return_at = slot_at(cfa, rule.return_slot);
+        uintptr_t first_at = slot_at(cfa, rule.first_hot_slot);
+        uintptr_t second_at = slot_at(cfa, rule.second_hot_slot);
+        uintptr_t low = w->stack.low;
+        uintptr_t limit = w->stack.high > low ? w->stack.high - low - (sizeof pc - 1) : 0;
+        bool is_inside =
+            return_at - low < limit && first_at - low < limit && second_at - low < limit;
+        if (__builtin_expect(!is_inside, false) &&
+            !cover_slots(&w->stack, return_at, first_at, second_at))
+            break;
+        uintptr_t caller = load_word(return_at) & pc_mask;
+        if (cfa <= sp || caller == 0)
+            break;
+        uintptr_t saved_first = load_word(first_at);
+        uintptr_t saved_second = load_word(second_at);
+        first = rule.keeps_first_hot ? first : saved_first;
+        second = rule.keeps_second_hot ? second : saved_second;
+        pc = caller;
+        sp = cfa;
+        store_frame(walk, addresses, count++, pc, sp,
+                    rule.is_by_analysis ? USP_METHOD_ANALYSIS : USP_METHOD_TABLE, false);
+    }
+    if (count > walk->count)
+        set_hot_registers(w, pc, sp, first, second);
+    walk->count = count;
+    return rule.action == USP_PACKED_ROOT;
+}
+
+static __attribute__((noinline)) usp_step_outcome step_generally(walker *w, bool is_wild) {
+    usp_rule_query query =
+        usp_own_query((uintptr_t)w->state.registers.values[arch->pc], w->state.is_exact);
+    usp_found_rule found;
+    if (is_wild) {
+        found = (usp_found_rule){"a wild jump", USP_METHOD_ANALYSIS, USP_END_NO_MODULE, {0}};
+        usp_rule_init_leaf(&found.rule, arch);
+        found.rule.flags |= USP_RULE_DOUBTFUL;
+    } else {
+        usp_own_rule_find(enter_image(w, &query) ? &w->image : NULL, &query, &found);
+    }
+    usp_step step;
+    usp_step_outcome outcome =
+        usp_own_step_take(&w->stack, &found, &w->state, w->is_partial, &step);
+    usp_own_walk *walk = w->walk;
+    if (outcome != USP_STEP_TAKEN) {
+        walk->end = step.end;
+        return outcome;
+    }
+    if (step.callee_is_signal_frame) {
+        if (!w->addresses && walk->count)
+            frame_at(walk, walk->count - 1)->flags |= USP_FRAME_EXACT;
+        w->stack = usp_own_stack_around((uintptr_t)step.caller.registers.values[arch->sp]);
+    }
+    if (walk->count == walk->capacity)
+        return USP_STEP_ENDED;
+    w->state = step.caller;
+    emit(w);
+    return USP_STEP_TAKEN;
+}
+
+/* The walker holds the first registers. */
+static USP_ALWAYS_INLINE usp_step_outcome run(walker *w, void **addresses, bool may_pack) {
+    usp_own_walk *walk = w->walk;
+    walk->count = 0;
+    walk->end = USP_END_DEPTH_LIMIT;
+    w->addresses = addresses;
+    w->is_partial = false;
+    w->stack = usp_own_stack_around((uintptr_t)w->state.registers.values[arch->sp]);
+    w->image.start = w->image.end = 0;
+    w->state.method = USP_METHOD_REGISTERS;
+    w->state.is_exact = walk->start != USP_START_IN_LIBRARY;
+    w->state.sp_is_uncertain = false;
+    w->state.callee_parameter_size = 0;
+    if (walk->capacity == 0)
+        return USP_STEP_ENDED;
+    if (w->state.is_exact)
+        emit(w);
+
+    usp_step_outcome outcome =
+        walk->start == USP_START_WILD_JUMP ? step_generally(w, true) : USP_STEP_TAKEN;
+    while (outcome == USP_STEP_TAKEN) {
+        if (may_pack && !w->state.sp_is_uncertain && has_hot_registers(&w->state) &&
+            run_packed(w, addresses)) {
+            walk->end = USP_END_ROOT;
+            return USP_STEP_ENDED;
+        }
+        /* Only a walk that reports its end need ask whether the last frame is the root. */
+        if (addresses && walk->count == walk->capacity)
+            return USP_STEP_ENDED;
+        outcome = step_generally(w, false);
+    }
+    return outcome;
+}
+
+static __attribute__((noinline)) void run_fully(walker *w, void **addresses) {
+    w->state.registers = *w->walk->registers;
+    run(w, addresses, false);
+}
+
+static USP_ALWAYS_INLINE void run_walk(usp_own_walk *walk, void **addresses) {
+    walker w;
+    w.walk = walk;
+    w.state.registers = *walk->registers;
+    if (run(&w, addresses, true) == USP_STEP_NEEDS_ALL_REGISTERS)
+        run_fully(&w, addresses);
+}
+
+void usp_own_walk_run(usp_own_walk *walk) {
+    run_walk(walk, NULL);
+}
+
+__attribute__((noinline)) int usp_backtrace(void **frames, int capacity) {
+    if (!frames || capacity <= 0)
+        return 0;
+    usp_registers registers;
+    usp_own_registers(&registers);
+    usp_own_walk walk = {&registers, USP_START_IN_LIBRARY, .capacity = (size_t)capacity};
+    run_walk(&walk, frames);
+    return (int)walk.count;
+}
+
+__attribute__((noinline)) size_t usp_capture(const void *context, usp_frame *frames,
+                                             size_t frame_stride, size_t capacity, usp_end *end) {
+    usp_registers registers;
+    usp_own_walk walk = {&registers, context ? USP_START_INTERRUPTED : USP_START_IN_LIBRARY,
+                         frames,     frame_stride,
+                         capacity,   .end = USP_END_LOST_REGISTER};
+    if (!frames || frame_stride < sizeof *frames || frame_stride % _Alignof(usp_frame) != 0)
+        walk.capacity = 0;
+    if (!context)
+        usp_own_registers(&registers);
+    if (!context || usp_own_context_read(context, &registers))
+        usp_own_walk_run(&walk);
+    if (end)
+        *end = walk.end;
+    return walk.count;
+}
