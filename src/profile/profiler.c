@@ -13,7 +13,7 @@ enum {
      * arrays compete for the same cache lines. */
     MAX_FRAMES = 8200,
 
-    MAX_UNNAMED_NODES = 60000,
+    MAX_UNNAMED_NODES = 24000,
     MAX_UNNAMED_NODES_WHILE_LIVE = 4 << 20,
     MAX_PAGES = USP_MAX_LOCATION_PAGES / 4, /* the rest is room for one more batch */
     CHAIN_ENTRY_SIZE = 8,

@@ -4,9 +4,9 @@
 
 #include "base/interner.h"
 
-/* Past this many addresses the cache starts afresh, which bounds it at 4 MiB a module. */
+/* Past this many addresses the cache starts afresh, which bounds it at 2 MiB a module. */
 enum {
-    MAX_ADDRESSES = 190000
+    MAX_ADDRESSES = 98000
 };
 
 typedef struct stored_rule {

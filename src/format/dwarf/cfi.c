@@ -22,7 +22,8 @@ enum {
 
 /* What every linker writes in the search table. */
 enum {
-    USUAL_TABLE_ENCODING = PE_DATAREL | PE_SDATA4
+    USUAL_TABLE_ENCODING = PE_DATAREL | PE_SDATA4,
+    USUAL_ENTRY_SIZE = 8
 };
 
 /* 0 for the formats of varying size. */
@@ -227,9 +228,14 @@ bool usp_cfi_header_search(const usp_cfi_header *header, uint64_t address, uint6
                            uint64_t *fde_address) {
     if (header->count == 0)
         return false;
+    const uint8_t *table = header->section.bytes.data + header->table_offset;
     size_t low = 0;
     for (size_t count = header->count; count > 1;) {
         size_t half = count / 2;
+        /* A large table is not in the cache, so fetch the four entries that the step after next may
+         * need. For an unusual encoding these are the wrong bytes, which does no harm. */
+        for (size_t eighths = 1; eighths < 8; eighths += 2)
+            __builtin_prefetch(table + USUAL_ENTRY_SIZE * (low + count * eighths / 8));
         low = table_field(header, 2 * (low + half)) <= address ? low + half : low;
         count -= half;
     }
