@@ -53,7 +53,8 @@ def piped(folder, python, script, *arguments):
     (folder / "script.py").write_text(script)
     command = [wine.WINE_64, python, "-B", folder / "script.py", *arguments]
     path = f"WINEPATH={libraries_of(ZLIB)}"
-    return ["env", path, "bash", "-o", "pipefail", "-c", ': | "$@" 2>&1 | cat >&2', "bash", *command]
+    shell = ["bash", "-o", "pipefail", "-c", ': | "$@" 2>&1 | cat >&2', "bash"]
+    return ["env", path, *shell, *command]
 
 
 def test_samples_reach_the_root_and_have_names(tmp_path, python):

@@ -1,14 +1,14 @@
 """What `record` costs the profiled program and the machine, against `perf record`.
 
-A host's speed drifts by more than the effects that are measured. So each profiler's 30 seconds are
-made of short runs, each compared with the unprofiled runs on either side, and medians are taken.
+A host's speed drifts by more than the effects that are measured. So the program counts the time
+that is taken from it, which leaves out any effect on its caches. Each profiler's 30 seconds are
+made of short runs, in turn with the others' and unprofiled ones, and lower quartiles are compared.
 The profilers' own CPU time comes from one whole run each. OVERHEAD_SECONDS shortens it all."""
 
 import os
 import resource
 import subprocess
 import sys
-from statistics import median
 
 from harness import Bench, Command
 
@@ -30,29 +30,26 @@ def profilers(bench: Bench) -> dict[str, Command]:
 
 
 def run_work(bench: Bench, profiler: Command, seconds: float) -> tuple[int, float]:
-    """The median time of a slice, and the CPU time of all but the program itself."""
+    """The time that a unit of work took, and the CPU time of all but the program itself."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     command = [*profiler, bench.program("fixed_work"), str(seconds)]
     done = subprocess.run(command, capture_output=True, text=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     if done.returncode != 0 or "forbidden" in done.stderr:
         sys.exit(f"{command} failed:\n{done.stderr}")
-    slice_ns, program_ns = map(int, done.stdout.split())
+    unit_time, program_ns = map(int, done.stdout.split())
     total = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return slice_ns, total - program_ns / NANOSECONDS
+    return unit_time, total - program_ns / NANOSECONDS
 
 
 def slowdowns(bench: Bench, commands: dict[str, Command]) -> dict[str, float]:
     """In per cent."""
-    ratios: dict[str, list[float]] = {name: [] for name in commands}
-    before = run_work(bench, [], SHORT_RUN / 4)[0]
-    for _ in range(max(1, round(SECONDS / SHORT_RUN))):
-        for name, command in commands.items():
-            profiled = run_work(bench, command, SHORT_RUN)[0]
-            after = run_work(bench, [], SHORT_RUN / 4)[0]
-            ratios[name].append(2 * profiled / (before + after))
-            before = after
-    return {name: 100 * (median(values) - 1) for name, values in ratios.items()}
+    rounds = [
+        [run_work(bench, command, SHORT_RUN)[0] for command in [[], *commands.values()]]
+        for _ in range(max(1, round(SECONDS / SHORT_RUN)))
+    ]
+    alone, *profiled = (sorted(times)[len(times) // 4] for times in zip(*rounds))
+    return {name: 100 * (time / alone - 1) for name, time in zip(commands, profiled)}
 
 
 def run(bench: Bench) -> None:

@@ -151,19 +151,19 @@ def test_recording_a_process_ends_when_it_does(tmp_path):
     assert "Wrote" in done.stderr
 
 
-def test_an_ordinary_user_with_a_copy_of_the_tool(profiled):
+@pytest.mark.parametrize("by_clock", [False, True], ids=["by default", "by the clock"])
+def test_an_ordinary_user_with_a_copy_of_the_tool(profiled, by_clock):
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)
         command = [shutil.copy(UNSPOOL, folder), "record", "-o", "out.folded"]
+        command += ["--wall"] * by_clock
         user = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
         program = shutil.copy(profiled, folder)
-        done = run(*command, program, "split", cwd=folder, status=int(PARANOIA > 2), **user)
-        if PARANOIA > 2:
-            assert "perf_event_paranoid" in done.stderr
-            return
+        done = run(*command, program, "split", cwd=folder, **user)
         stacks = read_folded(Path(folder) / "out.folded")
     assert own_part(stacks, "heavy") == ["main", "split", "heavy"]
-    assert ("time in the kernel is left out" in done.stderr) == (PARANOIA == 2)
+    assert ("time in the kernel is left out" in done.stderr) == (PARANOIA == 2 and not by_clock)
+    assert ("perf_event_paranoid" in done.stderr) == (PARANOIA > 2 and not by_clock)
 
 
 @pytest.mark.parametrize(

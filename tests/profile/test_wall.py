@@ -65,6 +65,13 @@ def test_a_thread_may_exec_while_others_are_stopped(tmp_path):
     assert samples_in(stacks, "replace_program")
 
 
+def test_a_name_is_only_text(tmp_path):
+    script = r"printf '\033[2J;a\n\377</b>' > /proc/self/comm; sleep 0.2; true"
+    stacks, done = record(tmp_path, "sh", "-c", script)
+    (name,) = {stack[0] for stack in stacks if "</b>" in stack[0]}
+    assert "[2J" in name and "\x1b" not in name + done.stderr
+
+
 def test_the_commands_status_passes_through(tmp_path):
     record(tmp_path, "sh", "-c", "exit 7", status=7)
     record(tmp_path, "sh", "-c", "kill -TERM $$", status=128 + signal.SIGTERM)
@@ -101,9 +108,11 @@ def test_recording_a_process_ends_when_it_does(tmp_path):
 
 def test_it_stands_in_where_perf_events_are_forbidden(tmp_path):
     command = [UNSPOOL, "record", "-o", "out.folded", "--", build("sensitive.c")]
-    refused = run(build("forbids_call.c"), "both", *command, cwd=tmp_path, status=1)
+    without_leak_check = ["env", "LSAN_OPTIONS=detect_leaks=0"]  # which needs ptrace itself
+    launcher = [*without_leak_check, build("forbids_call.c")]
+    refused = run(*launcher, "both", *command, cwd=tmp_path, status=1)
     assert "cannot be traced" in refused.stderr and refused.stdout == ""
-    done = run(build("forbids_call.c"), "perf", *command, cwd=tmp_path)
+    done = run(*launcher, "perf", *command, cwd=tmp_path)
     assert "perf events are forbidden" in done.stderr
     assert own_part(read_folded(tmp_path / "out.folded"), "compute") == ["main", "compute"]
 

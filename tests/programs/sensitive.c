@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define SEPARATE __attribute__((noinline, noclone))
+#define SEPARATE __attribute__((noinline))
 
 enum {
     DEPTH = 30000,

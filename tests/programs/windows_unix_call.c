@@ -1,6 +1,8 @@
 /* Spends its time in a function that Wine passes straight to a Unix library. */
 #include <winsock2.h>
 
+#include <windows.h>
+
 static volatile unsigned sink;
 
 static __attribute__((noinline)) void ask_for_name(void) {

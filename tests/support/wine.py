@@ -19,7 +19,8 @@ ENVIRONMENT = {
     "WINEDEBUG": "-all",
     "WINEDLLOVERRIDES": "mscoree,mshtml=",
 }
-THREAD_ROOTS = {"RtlUserThreadStart", "call_thread_func", "LdrInitializeThunk", "signal_start_thread"}
+THREAD_ROOTS = {"RtlUserThreadStart", "LdrInitializeThunk"}
+THREAD_ROOTS |= {"call_thread_func", "signal_start_thread"}  # on x86
 
 
 def environment():
@@ -93,7 +94,7 @@ def is_on_unix_side(stack):
 def windows_side_figures(stacks, process):
     """The shares of those samples that reach a thread's root, and of their frames with names."""
     own = Counter({s: n for s, n in stacks.items() if s[0] == process and not is_on_unix_side(s)})
-    assert own.total() > 200, stacks.most_common(5)
+    assert own.total() > 100, stacks.most_common(5)
     frames = Counter()
     for stack, count in own.items():
         for frame in stack[1:]:

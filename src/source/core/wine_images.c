@@ -22,7 +22,7 @@ uint64_t usp_core_add_wine_image(const usp_core *core, const usp_core_file *head
                                 .size = spec.identity.image_size,
                                 .module = usp_snapshot_declare(core->snapshot, &spec)};
     if (loaded.module && usp_module_file(loaded.module, USP_ROLE_CODE))
-        loaded.size = usp_wine_image_size(loaded.module, mapping.size);
+        loaded.size = usp_wine_image_size(loaded.module, &mapping);
     if (loaded.size)
         usp_snapshot_add_image(core->snapshot, loaded);
     else

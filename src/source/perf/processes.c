@@ -78,7 +78,8 @@ static usp_status find_or_create(usp_processes *processes, uint32_t pid, tracked
         value = usp_map_insert(&processes->by_pid, pid);
     if (!value) {
         destroy(processes, created);
-        return usp_fail_memory(err);
+        usp_fail_memory(err);
+        return USP_E_MEMORY;
     }
     created->process.pid = pid;
     *result = value->pointer = created;

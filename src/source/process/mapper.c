@@ -180,9 +180,8 @@ static usp_status add_pe_image(usp_mapper *mapper, usp_address_space *space, uin
                                usp_error *err) {
     usp_module *module = NULL;
     USP_TRY(declare_file(mapper, live_pid, path, header, &module, err));
-    uint64_t size = usp_module_file(module, USP_ROLE_CODE)
-                        ? usp_wine_image_size(module, header->size)
-                        : reserved_size(space, header);
+    uint64_t size = usp_module_file(module, USP_ROLE_CODE) ? usp_wine_image_size(module, header)
+                                                           : reserved_size(space, header);
     *is_image = header->start + size > header->start;
     return *is_image ? usp_address_space_add_image(space, module, header->start, size, err)
                      : USP_OK;

@@ -39,15 +39,15 @@ static const usp_binary *pe_file_of(usp_module *module) {
 }
 
 /* SizeOfImage is sometimes too small for the sections. */
-uint64_t usp_wine_image_size(usp_module *module, uint64_t mapped_size) {
+uint64_t usp_wine_image_size(usp_module *module, const usp_process_mapping *mapping) {
     const usp_binary *binary = pe_file_of(module);
-    if (!binary)
+    if (!binary || (!mapping->is_executable && mapping->size >= binary->bytes.size))
         return 0;
     uint64_t size = binary->identity.image_size;
     for (size_t i = 0; i < binary->segments.count; i++) {
         const usp_segment *segment = &binary->segments.items[i];
         uint64_t offset = segment->address - binary->link_base;
-        if (offset < mapped_size && segment->bytes.size && segment->file_offset != offset)
+        if (offset < mapping->size && segment->bytes.size && segment->file_offset != offset)
             return 0;
         size = usp_max(size, offset + segment->size);
     }

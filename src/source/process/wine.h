@@ -15,7 +15,7 @@ bool usp_wine_may_be_header(const usp_process_mapping *mapping, const char *path
 
 /* The size of the image that starts with this mapping of the module's first bytes; 0 if it is no
  * PE file, or is mapped as plain data. */
-uint64_t usp_wine_image_size(usp_module *module, uint64_t mapped_size);
+uint64_t usp_wine_image_size(usp_module *module, const usp_process_mapping *mapping);
 
 /* Whether the module is a PE file that a process is started from, rather than a DLL. */
 bool usp_wine_is_program(usp_module *module);

@@ -87,7 +87,7 @@ static usp_status open_events(usp_recorder *recorder, const usp_recorder_options
     if (stack_size == 0)
         stack_size = usp_max(ring_size / SAMPLES_IN_A_RING, SMALLEST_STACK_COPY);
     recorder->event.sample_stack_user = (uint32_t)usp_min(stack_size, USP_LARGEST_STACK_COPY) & ~7U;
-    recorder->event.wakeup_watermark = (uint32_t)(ring_size / 8);
+    recorder->event.wakeup_watermark = (uint32_t)(ring_size / 4);
     size_t opened = 0;
     for (size_t cpu = 0; cpu < recorder->cpu_count; cpu++) {
         for (size_t i = 0; i < threads->count; i++)
