@@ -5,7 +5,8 @@
 #include "os/memory.h"
 
 static const usp_binary_format *const formats[] = {
-    &usp_format_elf, &usp_format_pe, &usp_format_macho, &usp_format_pdb, &usp_format_breakpad,
+    &usp_format_elf, &usp_format_pe,       &usp_format_macho,
+    &usp_format_pdb, &usp_format_breakpad, &usp_format_wasm,
 };
 
 typedef struct expanded_section {

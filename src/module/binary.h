@@ -75,7 +75,7 @@ typedef struct usp_binary_format {
 } usp_binary_format;
 
 extern const usp_binary_format usp_format_elf, usp_format_pe, usp_format_macho, usp_format_pdb,
-    usp_format_breakpad;
+    usp_format_breakpad, usp_format_wasm;
 
 struct usp_binary {
     const usp_binary_format *format;
