@@ -11,7 +11,7 @@ LAYERS = [
     ["os", "machine"],
     ["format"],
     ["module"],
-    ["unwind", "symbol", "source", "locate"],
+    ["unwind", "symbol", "source", "locate", "instrument"],
     ["profile", "snapshot", "self"],
     ["output"],
     ["crash"],

@@ -9,6 +9,7 @@
 #define UNSPOOL_UNSPOOL_H
 
 #include <unspool/base.h>
+#include <unspool/guest.h>
 #include <unspool/machine.h>
 #include <unspool/module.h>
 #include <unspool/self.h>
