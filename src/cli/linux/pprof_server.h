@@ -1,0 +1,22 @@
+/* Serves a guest's profiles over HTTP, at the paths that Go's net/http/pprof uses. It shares the
+ * sampler's thread, so it never blocks on a client. */
+#ifndef USP_CLI_LINUX_PPROF_SERVER_H
+#define USP_CLI_LINUX_PPROF_SERVER_H
+
+#include "profile/guest_profiler.h"
+
+typedef struct cli_pprof_server cli_pprof_server;
+
+/* `address` is "PORT", ":PORT" or "HOST:PORT". USP_E_ARG if it is none of those. */
+usp_status cli_pprof_server_create(const char *address, usp_guest_profiler *profiler,
+                                   cli_pprof_server **server, usp_error *err);
+/* Clients that wait for a CPU profile get what there is. */
+void cli_pprof_server_destroy(cli_pprof_server *server);
+
+/* As in "http://127.0.0.1:6060/debug/pprof/". */
+const char *cli_pprof_server_url(const cli_pprof_server *server);
+
+/* Waits for at most that long, and serves what is ready. */
+void cli_pprof_server_wait(cli_pprof_server *server, uint64_t wait_ns);
+
+#endif
