@@ -48,6 +48,7 @@ endmacro()
 
 load_if_found(CURL curl/curl.h libcurl4-openssl-dev "symbol servers")
 load_if_found(MSPACK mspack.h libmspack-dev "cabinets in symbol stores")
+load_if_found(LIBIPT intel-pt.h libipt-dev "Intel Processor Trace")
 list(APPEND dependency_libraries ${CMAKE_DL_LIBS})
 list(APPEND dependency_archives ${CMAKE_DL_LIBS})
 
