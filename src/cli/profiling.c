@@ -33,15 +33,16 @@ int cli_write_profile_outputs(const cli_words *outputs, const usp_profile *profi
 }
 
 int cli_profiling_start(cli_profiling *profiling, const cli_call *call, bool is_live) {
-    usp_profiler_options options = {.event = profiling->event,
-                                    .kallsyms = profiling->kallsyms,
-                                    .with_inlines = !profiling->no_inline};
-    int status = cli_check_profile_outputs(call, &profiling->outputs, &options.detail);
+    usp_profiler_options *options = &profiling->options;
+    *options = (usp_profiler_options){.event = profiling->event,
+                                      .kallsyms = profiling->kallsyms,
+                                      .with_inlines = !profiling->no_inline};
+    int status = cli_check_profile_outputs(call, &profiling->outputs, &options->detail);
     if (status != CLI_EXIT_OK)
         return status;
     usp_error err;
     if (usp_perf_session_create(call->context, is_live, &profiling->session, &err) != USP_OK ||
-        usp_profiler_create(profiling->session, &options, &profiling->profiler, &err) != USP_OK)
+        usp_profiler_create(profiling->session, options, &profiling->profiler, &err) != USP_OK)
         return cli_fail(&err);
     return CLI_EXIT_OK;
 }

@@ -17,6 +17,7 @@ typedef struct cli_profiling {
     bool no_inline;
     const char *event, *kallsyms;
 
+    usp_profiler_options options;
     usp_perf_session *session;
     usp_profiler *profiler;
 } cli_profiling;

@@ -1,4 +1,5 @@
 #include "cli/profiling.h"
+#include "output/trace_summary.h"
 #include "source/perf/reader.h"
 
 #include <inttypes.h>
@@ -6,11 +7,13 @@
 static const char help[] =
     "Usage: unspool report [OPTION]... PERF_DATA\n\n"
     "Unwinds and names the samples of a perf recording, and prints the hottest functions.\n"
+    "From an Intel Processor Trace it counts every instruction and call instead.\n"
     "A PERF_DATA of \"-\" is standard input.\n\n"
     "Examples:\n"
     "  perf record --call-graph dwarf,32768 -- ./server\n"
     "  unspool report -o server.html perf.data\n"
-    "  perf record --call-graph dwarf -o - -- ./server | unspool report -\n\n"
+    "  perf record --call-graph dwarf -o - -- ./server | unspool report -\n"
+    "  perf record -e intel_pt//u -- ./server && unspool report perf.data\n\n"
     "Options:\n"
     "  -o, --output FILE  write the profile; may be repeated\n"
     "  --no-inline        leave inlined calls out\n"
@@ -25,6 +28,32 @@ static void warn_of_damage(const usp_perf_session *session, const usp_error *cut
                  session->damaged_count);
     if (cut->status != USP_OK)
         cli_warn("%s", usp_error_format(cut, message, sizeof message));
+}
+
+static int report_trace(cli_profiling *profiling, const char *path, usp_pt_recording *trace) {
+    usp_traced_profile result;
+    usp_error err;
+    int status = CLI_EXIT_OK;
+    if (usp_trace_profile(trace, &profiling->options, &result, &err) == USP_OK) {
+        status = cli_write_profile_outputs(&profiling->outputs, &result.profile);
+        usp_write_trace_summary(stdout, &result, cli_wants_colour(stdout));
+    } else {
+        usp_error_add_subject(&err, "%s", path);
+        status = cli_fail(&err);
+    }
+    usp_profile_deinit(&result.profile);
+    return status;
+}
+
+static int report_recording(cli_profiling *profiling, const char *path, usp_pt_recording *trace) {
+    usp_error cut;
+    usp_error err;
+    if (usp_perf_read_or_index(profiling->session, path, trace, &cut, &err) != USP_OK)
+        return cli_fail(&err);
+    /* A trace's records are read closely only while it is played back. */
+    int status = trace->file ? report_trace(profiling, path, trace) : CLI_EXIT_OK;
+    warn_of_damage(profiling->session, &cut);
+    return trace->file ? status : cli_profiling_finish(profiling, path, stdout);
 }
 
 static int report(cli_call *call, cli_profiling *profiling) {
@@ -42,13 +71,11 @@ static int report(cli_call *call, cli_profiling *profiling) {
     if (status != CLI_EXIT_OK)
         return status;
 
-    const char *path = call->operands.items[0];
-    usp_error cut;
-    usp_error err;
-    if (usp_perf_read(profiling->session, path, &cut, &err) != USP_OK)
-        return cli_fail(&err);
-    warn_of_damage(profiling->session, &cut);
-    return cli_profiling_finish(profiling, path, stdout);
+    usp_pt_recording trace;
+    usp_pt_recording_init(&trace, profiling->session, profiling->event);
+    status = report_recording(profiling, call->operands.items[0], &trace);
+    usp_pt_recording_deinit(&trace);
+    return status;
 }
 
 static int run(cli_call *call) {

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "output/profile_formats.h"
 #include "output/text.h"
+#include "output/trace_summary.h"
 #include "profile/hottest.h"
 
 enum {
@@ -12,6 +13,7 @@ enum {
 typedef struct summary {
     FILE *out;
     const usp_profile *profile;
+    const usp_traced_profile *trace; /* NULL for samples */
     const char *bold, *faint, *plain;
 } summary;
 
@@ -28,17 +30,29 @@ static void write_name(FILE *out, const char *name) {
     usp_write_plain(out, start, "");
 }
 
+/* Inlined code is never called. */
+static void write_exact_counts(FILE *out, const usp_hot_function *function) {
+    char number[USP_GROUPED_NUMBER_SIZE];
+    fprintf(out, "%15s  ", usp_format_grouped(function->self, number));
+    fprintf(out, "%13s  ", function->calls ? usp_format_grouped(function->calls, number) : "-");
+}
+
 static void write_hottest(const summary *s) {
     const usp_profile *profile = s->profile;
     usp_hottest hottest;
     if (!usp_profile_find_hottest(profile, &hottest) || hottest.count == 0)
         return;
     double percent = 100.0 / (double)hottest.whole;
-    fprintf(s->out, "%s  Self   Total  Function%s\n", s->bold, s->plain);
+    if (s->trace)
+        usp_hottest_count_calls(&hottest, profile, USP_TRACE_CALLS);
+    fprintf(s->out, "%s  Self   Total  %sFunction%s\n", s->bold,
+            s->trace ? "   Instructions          Calls  " : "", s->plain);
     for (size_t i = 0; i < hottest.count; i++) {
         const usp_hot_function *function = &hottest.functions[i];
         fprintf(s->out, "%5.1f%%  %5.1f%%  ", (double)function->self * percent,
                 (double)function->total * percent);
+        if (s->trace)
+            write_exact_counts(s->out, function);
         write_name(s->out, usp_profile_text(profile, function->name));
         if (function->module != USP_NO_OWNER) {
             fprintf(s->out, "  %s(", s->faint);
@@ -101,17 +115,20 @@ static void write_count(const summary *s, uint64_t count, const char *what) {
         fprintf(s->out, "  %s %s\n", usp_format_grouped(count, number), what);
 }
 
+/* Rounded down, so that 100% means all. */
+static void write_complete_share(const summary *s, uint64_t complete, uint64_t all) {
+    if (all == 0)
+        return;
+    unsigned tenths = (unsigned)(complete * 1000 / all);
+    fprintf(s->out, ", %u.%u%% complete", tenths / 10, tenths % 10);
+}
+
 static void write_completeness(const summary *s) {
     const usp_profile *profile = s->profile;
     char number[USP_GROUPED_NUMBER_SIZE];
     fprintf(s->out, "%s%s sample%s", s->bold, usp_format_grouped(profile->sample_count, number),
             profile->sample_count == 1 ? "" : "s");
-    if (profile->sample_count) {
-        /* Rounded down, so that 100% means all. */
-        unsigned tenths =
-            (unsigned)(profile->samples_by_end[USP_END_ROOT] * 1000 / profile->sample_count);
-        fprintf(s->out, ", %u.%u%% complete", tenths / 10, tenths % 10);
-    }
+    write_complete_share(s, profile->samples_by_end[USP_END_ROOT], profile->sample_count);
     fprintf(s->out, "%s (", s->plain);
     write_name(s->out, profile->event);
     fputs(profile->excludes_kernel ? "; time in the kernel is left out)\n" : ")\n", s->out);
@@ -124,6 +141,31 @@ static void write_completeness(const summary *s) {
     write_count(s, profile->lost_samples, "more were lost: they could not be taken in time");
     write_count(s, profile->throttlings, "times the kernel paused sampling: the rate is too high");
     write_count(s, profile->other_event_samples, "more belong to other events; see --event");
+}
+
+static void write_trace_completeness(const summary *s) {
+    const usp_traced_profile *trace = s->trace;
+    char number[USP_GROUPED_NUMBER_SIZE];
+    fprintf(s->out, "%s%s instructions, ", s->bold,
+            usp_format_grouped(trace->instruction_count, number));
+    fprintf(s->out, "%s calls", usp_format_grouped(trace->call_count, number));
+    write_complete_share(s, trace->instructions_by_reason[USP_PT_NO_GAP], trace->instruction_count);
+    fprintf(s->out, "%s (", s->plain);
+    write_name(s->out, s->profile->event);
+    fputs(")\n", s->out);
+
+    for (unsigned reason = USP_PT_NO_GAP + 1; reason < USP_TRACE_REASON_COUNT; reason++) {
+        uint64_t gaps = reason < USP_PT_GAP_COUNT ? trace->gaps[reason] : 0;
+        const char *name = usp_trace_reason_name(reason);
+        if (gaps)
+            fprintf(s->out, "  %s gap%s: %s%s\n", usp_format_grouped(gaps, number),
+                    gaps == 1 ? "" : "s", name,
+                    reason == USP_PT_GAP_NO_BINARY ? advice_for(USP_END_NO_BINARY) : "");
+        if (trace->instructions_by_reason[reason])
+            fprintf(s->out, "  %s instructions incomplete: %s\n",
+                    usp_format_grouped(trace->instructions_by_reason[reason], number), name);
+    }
+    write_count(s, trace->lost_records, "records were lost, so threads or mappings may be wrong");
 }
 
 static void write_problems(const summary *s) {
@@ -141,11 +183,23 @@ static void write_problems(const summary *s) {
     }
 }
 
-void usp_write_profile_summary(FILE *out, const usp_profile *profile, bool with_colour) {
-    summary s = {out, profile, "", "", ""};
+static void write_summary(FILE *out, const usp_profile *profile, const usp_traced_profile *trace,
+                          bool with_colour) {
+    summary s = {out, profile, trace, "", "", ""};
     if (with_colour)
-        s = (summary){out, profile, "\033[1m", "\033[2m", "\033[0m"};
+        s = (summary){out, profile, trace, "\033[1m", "\033[2m", "\033[0m"};
     write_hottest(&s);
-    write_completeness(&s);
+    if (trace)
+        write_trace_completeness(&s);
+    else
+        write_completeness(&s);
     write_problems(&s);
+}
+
+void usp_write_profile_summary(FILE *out, const usp_profile *profile, bool with_colour) {
+    write_summary(out, profile, NULL, with_colour);
+}
+
+void usp_write_trace_summary(FILE *out, const usp_traced_profile *trace, bool with_colour) {
+    write_summary(out, &trace->profile, trace, with_colour);
 }

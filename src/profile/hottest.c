@@ -26,7 +26,7 @@ static void rank_by_self(const usp_profile *profile, usp_hot_function *by_name,
         usp_hot_function *function = &by_name[frame->name];
         bool is_elsewhere_too = function->self && function->module != frame->owner;
         *function = (usp_hot_function){frame->name, is_elsewhere_too ? USP_NO_OWNER : frame->owner,
-                                       function->self + weight, 0};
+                                       function->self + weight, 0, 0};
     }
     for (size_t name = 0; name < profile->text.entries.count; name++)
         if (by_name[name].self)
@@ -64,4 +64,13 @@ bool usp_profile_find_hottest(const usp_profile *profile, usp_hottest *hottest) 
     usp_free(allocator, of_name);
     usp_free(allocator, of_node);
     return has_memory;
+}
+
+void usp_hottest_count_calls(usp_hottest *hottest, const usp_profile *profile, size_t column) {
+    for (uint32_t node = 0; node < profile->tree.nodes.count; node++) {
+        const uint64_t *values = usp_call_tree_values(&profile->tree, node);
+        for (size_t i = 0; values && values[column] && i < hottest->count; i++)
+            if (hottest->functions[i].name == usp_profile_frame_of(profile, node)->name)
+                hottest->functions[i].calls += values[column];
+    }
 }

@@ -13,6 +13,7 @@ typedef struct usp_hot_function {
     uint32_t module; /* USP_NO_OWNER if it is in several */
     uint64_t self;   /* of the stacks in which it is innermost */
     uint64_t total;  /* of the stacks that hold it */
+    uint64_t calls;
 } usp_hot_function;
 
 typedef struct usp_hottest {
@@ -23,5 +24,8 @@ typedef struct usp_hottest {
 
 /* False when memory runs out. */
 bool usp_profile_find_hottest(const usp_profile *profile, usp_hottest *hottest);
+
+/* Sets their `calls` from a column of the profile. */
+void usp_hottest_count_calls(usp_hottest *hottest, const usp_profile *profile, size_t column);
 
 #endif

@@ -217,17 +217,12 @@ static usp_status name_unnamed(usp_profiler *profiler, usp_error *err) {
     return USP_OK;
 }
 
-/* "cycles" also picks "cycles:u" and "cycles/period=1000/". */
-static bool is_named(const char *name, const char *wanted) {
-    return usp_starts_with(name, wanted) && strchr(":/", name[strlen(wanted)]);
-}
-
 /* Which event is the first to have samples shows only as they arrive, so an earlier one can still
  * displace the one that was being counted. */
 static void choose_event(usp_profiler *profiler, size_t event) {
-    const char *name = profiler->session->description.events.items[event].name;
+    const usp_perf_event *candidate = &profiler->session->description.events.items[event];
     if (event >= profiler->event ||
-        (profiler->wanted_event && !is_named(name, profiler->wanted_event)))
+        (profiler->wanted_event && !usp_perf_event_is_named(candidate, profiler->wanted_event)))
         return;
     profiler->event = event;
     clear_unnamed(profiler);

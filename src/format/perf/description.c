@@ -9,6 +9,7 @@ enum {
     FEATURE_BUILD_ID = 2,
     FEATURE_OS_RELEASE = 4,
     FEATURE_ARCH = 6,
+    FEATURE_CPU_MODEL = 9,
     FEATURE_COMMAND_LINE = 11,
     FEATURE_EVENT_NAMES,
     FEATURE_DIRECTORY = 24,
@@ -144,6 +145,8 @@ static usp_status add_feature(usp_perf_description *description, uint64_t featur
         return release[0] ? keep_text(description, release, &description->kernel_release, err)
                           : USP_OK;
     }
+    case FEATURE_CPU_MODEL:
+        return keep_text(description, read_string(&c), &description->cpu_model, err);
     case FEATURE_ARCH:
         description->machine = usp_cpu_from_name(read_string(&c));
         return USP_OK;
@@ -269,6 +272,9 @@ usp_status usp_perf_describe_record(usp_perf_description *description,
     }
     case USP_PERF_HEADER_BUILD_ID:
         return add_build_id(description, record, err);
+    case USP_PERF_TIME_CONV:
+        description->clock = usp_perf_read_clock(record);
+        return USP_OK;
     case USP_PERF_EVENT_UPDATE:
         return update_event(description, &c, err);
     default:
@@ -287,6 +293,10 @@ bool usp_perf_event_of(usp_perf_description *description, const usp_perf_record 
     if (found)
         *index = (size_t)found->number;
     return found || id == 0; /* the records that perf makes up have no id */
+}
+
+bool usp_perf_event_is_named(const usp_perf_event *event, const char *name) {
+    return usp_starts_with(event->name, name) && strchr(":/", event->name[strlen(name)]);
 }
 
 usp_bytes usp_perf_build_id_of(usp_perf_description *description, const char *path) {

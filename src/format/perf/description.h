@@ -5,7 +5,7 @@
 #define USP_FORMAT_PERF_DESCRIPTION_H
 
 #include "base/interner.h"
-#include "format/perf/records.h"
+#include "format/perf/trace_records.h"
 
 #include <unspool/machine.h>
 
@@ -18,6 +18,8 @@ typedef struct usp_perf_description {
     USP_VECTOR(usp_perf_event) events;
     usp_cpu machine;
     const char *kernel_release; /* NULL if it is not known */
+    const char *cpu_model;      /* the same; as "GenuineIntel,6,61,4" */
+    usp_perf_clock clock;
     bool is_from_simpleperf;
 
     usp_map event_by_id;
@@ -56,6 +58,9 @@ usp_status usp_perf_describe_record(usp_perf_description *description,
 /* The index of the record's event. False if there is none. */
 bool usp_perf_event_of(usp_perf_description *description, const usp_perf_record *record,
                        size_t *index);
+
+/* "cycles" also names "cycles:u" and "cycles/period=1000/". */
+bool usp_perf_event_is_named(const usp_perf_event *event, const char *name);
 
 /* Empty if none was recorded. */
 usp_bytes usp_perf_build_id_of(usp_perf_description *description, const char *path);

@@ -16,6 +16,7 @@ enum {
     SAMPLE_REGS_USER = 1 << 12,
     SAMPLE_STACK_USER = 1 << 13,
     SAMPLE_IDENTIFIER = 1 << 16,
+    SAMPLE_AUX = 1 << 20,
 };
 enum {
     FORMAT_TIME_ENABLED = 1 << 0,
@@ -82,6 +83,7 @@ void usp_perf_read_attributes(usp_cursor *c, usp_perf_attributes *attributes) {
         attributes->interval_ns = 1000000000 / period_or_frequency;
     attributes->excludes_kernel = flags & FLAG_EXCLUDE_KERNEL;
     attributes->has_sample_id = flags & FLAG_SAMPLE_ID_ALL;
+    attributes->samples_trace = attributes->sample_type & SAMPLE_AUX;
 }
 
 const char *usp_perf_usual_name(const usp_perf_attributes *attributes) {
@@ -138,6 +140,28 @@ bool usp_perf_record_time(const usp_perf_record *record, const usp_perf_attribut
            read_identifying_word(record, attributes, SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID,
                                  SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU | SAMPLE_IDENTIFIER,
                                  time);
+}
+
+usp_perf_origin usp_perf_record_origin(const usp_perf_record *record,
+                                       const usp_perf_attributes *attributes) {
+    const uint64_t before_thread = SAMPLE_IDENTIFIER | SAMPLE_IP;
+    const uint64_t between = SAMPLE_TIME | SAMPLE_ID | SAMPLE_STREAM_ID;
+    usp_perf_origin origin = {0, USP_PERF_NO_ID, USP_PERF_NO_ID, USP_PERF_NO_ID};
+    uint64_t word = 0;
+    if (usp_perf_record_time(record, attributes, &word) && word != UINT64_MAX)
+        origin.time = word;
+    if ((attributes->sample_type & SAMPLE_TID) &&
+        read_identifying_word(record, attributes, before_thread,
+                              between | SAMPLE_CPU | SAMPLE_IDENTIFIER, &word)) {
+        origin.pid = (uint32_t)word;
+        origin.tid = (uint32_t)(word >> 32);
+    }
+    if ((attributes->sample_type & SAMPLE_CPU) &&
+        read_identifying_word(record, attributes,
+                              before_thread | SAMPLE_TID | SAMPLE_ADDR | between, SAMPLE_IDENTIFIER,
+                              &word))
+        origin.cpu = (uint32_t)word;
+    return origin;
 }
 
 static void skip_counts(usp_cursor *c, uint64_t format) {

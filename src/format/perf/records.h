@@ -15,16 +15,22 @@ enum {
     USP_PERF_FORK = 7,
     USP_PERF_SAMPLE = 9,
     USP_PERF_MMAP2,
-    USP_PERF_LOST_SAMPLES = 13,
+    USP_PERF_AUX,
+    USP_PERF_ITRACE_START,
+    USP_PERF_LOST_SAMPLES,
+    USP_PERF_SWITCH,
+    USP_PERF_SWITCH_CPU_WIDE,
 
     /* These are the perf tool's own. */
     USP_PERF_HEADER_ATTR = 64,
     USP_PERF_HEADER_TRACING_DATA = 66,
     USP_PERF_HEADER_BUILD_ID,
     USP_PERF_FINISHED_ROUND,
-    USP_PERF_AUXTRACE = 71,
+    USP_PERF_AUXTRACE_INFO = 70,
+    USP_PERF_AUXTRACE,
     USP_PERF_EVENT_UPDATE = 78,
-    USP_PERF_HEADER_FEATURE = 80,
+    USP_PERF_TIME_CONV,
+    USP_PERF_HEADER_FEATURE,
     USP_PERF_COMPRESSED,
     USP_PERF_COMPRESSED2 = 83,
 };
@@ -71,6 +77,7 @@ typedef struct usp_perf_attributes {
     uint64_t interval_ns; /* between samples; 0 if they do not come by time */
     bool excludes_kernel;
     bool has_sample_id; /* on records that are no samples */
+    bool samples_trace; /* each sample carries a piece of a hardware trace */
 } usp_perf_attributes;
 
 /* Passes over the whole struct, of whichever version. */
@@ -84,6 +91,17 @@ bool usp_perf_record_id(const usp_perf_record *record, const usp_perf_attributes
                         uint64_t *id);
 bool usp_perf_record_time(const usp_perf_record *record, const usp_perf_attributes *attributes,
                           uint64_t *time);
+
+#define USP_PERF_NO_ID UINT32_MAX
+
+/* When and where a record was made. A time that was not recorded is 0, the rest USP_PERF_NO_ID. */
+typedef struct usp_perf_origin {
+    uint64_t time;
+    uint32_t pid, tid, cpu;
+} usp_perf_origin;
+
+usp_perf_origin usp_perf_record_origin(const usp_perf_record *record,
+                                       const usp_perf_attributes *attributes);
 
 enum {
     USP_PERF_ABI_NONE,

@@ -30,6 +30,7 @@ enum {
 typedef struct reader {
     usp_perf_session *session;
     usp_context *context;
+    const char *name;
     usp_file file;
     usp_mapped_file *mapped; /* NULL for a pipe */
     usp_feed input;
@@ -38,6 +39,8 @@ typedef struct reader {
     usp_zstd_stream *zstd;
     usp_bytes compressed; /* what is left of the current record's payload */
     usp_feed expanded;
+
+    usp_pt_recording *trace; /* NULL if a trace is to be passed over */
 
     bool has_rounds;
     uint64_t previous_round_time;
@@ -124,6 +127,10 @@ static usp_status peek_record(usp_feed *feed, usp_perf_record *record, usp_error
     return USP_OK;
 }
 
+static bool is_indexing(const reader *r) {
+    return r->trace && r->trace->file;
+}
+
 /* Any record but those that hold or announce other data. */
 static usp_status take_plain(reader *r, usp_feed *feed, const usp_perf_record *record,
                              usp_error *err) {
@@ -137,6 +144,10 @@ static usp_status take_plain(reader *r, usp_feed *feed, const usp_perf_record *r
     }
     if (record->type >= USP_PERF_HEADER_ATTR)
         return usp_perf_describe_record(&r->session->description, record, err);
+    if (is_indexing(r)) {
+        USP_TRY(usp_pt_recording_add(r->trace, record, r->input.position, err));
+        return keep_memory_bounded(r, err);
+    }
     USP_TRY(usp_perf_session_add(r->session, record, r->input.position, err));
     usp_feed_mark(feed, r->input.position);
     return keep_memory_bounded(r, err);
@@ -176,6 +187,53 @@ static void prefetch_next(const usp_feed *feed, size_t record_size) {
         __builtin_prefetch(ahead.data + at);
 }
 
+static usp_status map_input(reader *r, usp_error *err) {
+    USP_TRY(usp_mapped_file_open_handle(&r->context->files, r->name, r->file, &r->mapped, err));
+    usp_feed_deinit(&r->input);
+    r->input = (usp_feed){.unread = r->mapped->bytes};
+    return USP_OK;
+}
+
+/* Keeps the rest of a pipe in a file. */
+static usp_status store_input(reader *r, usp_error *err) {
+    usp_file stored;
+    USP_TRY(usp_file_create_scratch(&stored, err));
+    usp_status status = USP_OK;
+    while (status == USP_OK && r->input.unread.size > 0) {
+        status = usp_file_write(stored, r->input.unread, err);
+        usp_feed_advance(&r->input, r->input.unread.size);
+        if (status == USP_OK)
+            status = usp_feed_want(&r->input, 1, err);
+    }
+    usp_file_close(r->file);
+    r->file = stored;
+    return status == USP_OK ? map_input(r, err) : status;
+}
+
+/* A CPU's trace may come long after the records that explain it, so nothing is decoded until all
+ * has been seen. */
+static usp_status start_indexing(reader *r, const usp_perf_trace_info *info, usp_error *err) {
+    USP_TRY(deliver(r, UINT64_MAX, SIZE_MAX, err));
+    if (!r->mapped) {
+        USP_TRY(store_input(r, err));
+        r->dropped_up_to = 0;
+    }
+    return usp_pt_recording_start(r->trace, info, r->mapped, err);
+}
+
+/* The input has moved on past the record. */
+static usp_status take_trace(reader *r, const usp_perf_record *record, usp_error *err) {
+    usp_perf_trace_info info;
+    if (is_indexing(r) && record->type == USP_PERF_AUXTRACE) {
+        USP_TRY(usp_pt_recording_add_chunk(r->trace, record, r->input.unread, err));
+        return keep_memory_bounded(r, err);
+    }
+    bool starts = r->trace && !is_indexing(r) && record->type == USP_PERF_AUXTRACE_INFO &&
+                  usp_perf_read_trace_info(record, &info) &&
+                  usp_pt_recording_wants(r->trace, &info);
+    return starts ? start_indexing(r, &info, err) : USP_OK;
+}
+
 static usp_status take_next(reader *r, bool *has_more, usp_error *err) {
     usp_perf_record record;
     USP_TRY(peek_record(&r->input, &record, err));
@@ -191,6 +249,8 @@ static usp_status take_next(reader *r, bool *has_more, usp_error *err) {
         USP_TRY(take_plain(r, &r->input, &record, err));
     uint64_t trailing = trailing_size(&record);
     usp_feed_advance(&r->input, record.bytes.size);
+    if (record.type == USP_PERF_AUXTRACE_INFO || record.type == USP_PERF_AUXTRACE)
+        USP_TRY(take_trace(r, &record, err));
     USP_TRY(usp_feed_skip(&r->input, trailing, has_more, err));
     r->is_cut_short |= !*has_more;
     return USP_OK;
@@ -206,33 +266,10 @@ static usp_status take_all(reader *r, usp_error *err) {
     return deliver(r, UINT64_MAX, SIZE_MAX, err);
 }
 
-static usp_status map_input(reader *r, const char *path, usp_error *err) {
-    USP_TRY(usp_mapped_file_open_handle(&r->context->files, path, r->file, &r->mapped, err));
-    usp_feed_deinit(&r->input);
-    r->input = (usp_feed){.unread = r->mapped->bytes};
-    return USP_OK;
-}
-
-/* A file's build IDs come after its samples, so one that arrives through a pipe is stored first. */
-static usp_status store_input(reader *r, const char *path, usp_error *err) {
-    usp_file stored;
-    USP_TRY(usp_file_create_scratch(&stored, err));
-    usp_status status = USP_OK;
-    while (status == USP_OK && r->input.unread.size > 0) {
-        status = usp_file_write(stored, r->input.unread, err);
-        usp_feed_advance(&r->input, r->input.unread.size);
-        if (status == USP_OK)
-            status = usp_feed_want(&r->input, 1, err);
-    }
-    usp_file_close(r->file);
-    r->file = stored;
-    return status == USP_OK ? map_input(r, path, err) : status;
-}
-
-static usp_status find_records(reader *r, const char *path, usp_error *err) {
+static usp_status find_records(reader *r, usp_error *err) {
     usp_file_stamp stamp;
     if (usp_file_describe(r->file, &stamp) == USP_FILE_REGULAR)
-        USP_TRY(map_input(r, path, err));
+        USP_TRY(map_input(r, err));
     bool is_piped = false;
     USP_TRY(usp_feed_want(&r->input, USP_PERF_PIPE_HEADER_SIZE, err));
     USP_TRY(usp_perf_recognise(r->input.unread, &is_piped, err));
@@ -240,8 +277,8 @@ static usp_status find_records(reader *r, const char *path, usp_error *err) {
         usp_feed_advance(&r->input, USP_PERF_PIPE_HEADER_SIZE);
         return USP_OK;
     }
-    if (!r->mapped)
-        USP_TRY(store_input(r, path, err));
+    if (!r->mapped) /* a file's build IDs come after its samples */
+        USP_TRY(store_input(r, err));
     usp_perf_data_section data;
     USP_TRY(usp_perf_describe_file(&r->session->description, r->input.unread, &data, err));
     r->input = (usp_feed){.unread = data.bytes, .position = data.offset};
@@ -249,36 +286,38 @@ static usp_status find_records(reader *r, const char *path, usp_error *err) {
     return USP_OK;
 }
 
-static usp_status read_recording(reader *r, const char *path, usp_error *cut, usp_error *err) {
+static usp_status read_recording(reader *r, usp_error *cut, usp_error *err) {
     usp_perf_session *session = r->session;
-    USP_TRY(find_records(r, path, err));
+    USP_TRY(find_records(r, err));
     USP_TRY(take_all(r, err));
+    bool has_content = session->sample_count > 0 || (is_indexing(r) && r->trace->size > 0);
     if (r->is_cut_short || session->description.events.count == 0)
         usp_fail_at(cut, USP_E_MALFORMED, "record", r->input.position,
-                    session->sample_count ? "the recording is cut short; all before this is used"
-                                          : "the recording is cut short before its first sample");
+                    has_content ? "the recording is cut short; all before this is used"
+                                : "the recording is cut short before its first sample");
 
     /* What could not be read must not pass for a profile in which nothing happened. */
     const usp_error *problem = session->damaged_count ? &session->first_damage : cut;
-    if (session->sample_count > 0 || problem->status == USP_OK)
+    if (has_content || problem->status == USP_OK)
         return USP_OK;
     return usp_fail_at(err, problem->status, problem->where, problem->offset, problem->why);
 }
 
-usp_status usp_perf_read(usp_perf_session *session, const char *path, usp_error *cut,
-                         usp_error *err) {
+usp_status usp_perf_read_or_index(usp_perf_session *session, const char *path,
+                                  usp_pt_recording *trace, usp_error *cut, usp_error *err) {
     usp_context *context = session->processes.mapper.context;
-    reader r = {.session = session, .context = context};
+    reader r = {.session = session, .context = context, .trace = trace};
     r.input = (usp_feed){.allocator = context->allocator, .fill = fill_from_file, .state = &r};
     r.expanded = (usp_feed){.allocator = context->allocator, .fill = fill_from_zstd, .state = &r};
     cut->status = USP_OK;
 
     bool is_standard_input = strcmp(path, "-") == 0;
     const char *name = is_standard_input ? "standard input" : path;
+    r.name = name;
     usp_status status = is_standard_input ? usp_file_open_standard_input(&r.file, err)
                                           : usp_file_open(path, &r.file, err);
     if (status == USP_OK) {
-        status = read_recording(&r, name, cut, err);
+        status = read_recording(&r, cut, err);
         usp_file_close(r.file);
     }
     if (status != USP_OK)
@@ -294,4 +333,9 @@ usp_status usp_perf_read(usp_perf_session *session, const char *path, usp_error 
     usp_zstd_stream_destroy(r.zstd);
     usp_mapped_file_release(r.mapped);
     return status;
+}
+
+usp_status usp_perf_read(usp_perf_session *session, const char *path, usp_error *cut,
+                         usp_error *err) {
+    return usp_perf_read_or_index(session, path, NULL, cut, err);
 }
