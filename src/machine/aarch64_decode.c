@@ -15,7 +15,7 @@ static const uint32_t NOP = 0xd503201f;
 
 /* For the fields in which 31 means zero, not sp. */
 static unsigned general(uint32_t word, unsigned low) {
-    unsigned number = usp_bits(word, low, 5);
+    unsigned number = usp_bit_field(word, low, 5);
     return number == SP ? USP_NO_REGISTER : number;
 }
 
@@ -26,9 +26,9 @@ static void set(usp_instruction *out, unsigned reg, unsigned base, int32_t amoun
 
 static void decode_move_wide(uint32_t word, usp_instruction *out) {
     unsigned rd = general(word, 0);
-    unsigned operation = usp_bits(word, 29, 2);
-    unsigned shift = 16 * usp_bits(word, 21, 2);
-    uint64_t value = (uint64_t)usp_bits(word, 5, 16) << shift;
+    unsigned operation = usp_bit_field(word, 29, 2);
+    unsigned shift = 16 * usp_bit_field(word, 21, 2);
+    uint64_t value = (uint64_t)usp_bit_field(word, 5, 16) << shift;
     if (rd == USP_NO_REGISTER)
         return;
     if (operation == 2 && value <= INT32_MAX)
@@ -42,13 +42,13 @@ static void decode_move_wide(uint32_t word, usp_instruction *out) {
 }
 
 static void decode_immediate(uint32_t word, usp_instruction *out) {
-    unsigned group = usp_bits(word, 23, 3);
-    bool sets_flags = group == 2 ? usp_bits(word, 29, 1) : usp_bits(word, 29, 2) == 3;
+    unsigned group = usp_bit_field(word, 23, 3);
+    bool sets_flags = group == 2 ? usp_bit_field(word, 29, 1) : usp_bit_field(word, 29, 2) == 3;
     bool may_write_sp = group >= 2 && group <= 4 && !sets_flags;
-    unsigned rd = may_write_sp ? usp_bits(word, 0, 5) : general(word, 0);
+    unsigned rd = may_write_sp ? usp_bit_field(word, 0, 5) : general(word, 0);
     if (group == 2 && word >> 31) { /* add, sub */
-        int32_t amount = (int32_t)(usp_bits(word, 10, 12) << 12 * usp_bits(word, 22, 1));
-        set(out, rd, usp_bits(word, 5, 5), usp_bits(word, 30, 1) ? -amount : amount);
+        int32_t amount = (int32_t)(usp_bit_field(word, 10, 12) << 12 * usp_bit_field(word, 22, 1));
+        set(out, rd, usp_bit_field(word, 5, 5), usp_bit_field(word, 30, 1) ? -amount : amount);
     } else if (group == 5) {
         decode_move_wide(word, out);
     } else {
@@ -58,10 +58,10 @@ static void decode_immediate(uint32_t word, usp_instruction *out) {
 
 static void decode_register(uint32_t word, usp_instruction *out) {
     unsigned rd = general(word, 0);
-    bool subtracts = usp_bits(word, 30, 1);
+    bool subtracts = usp_bit_field(word, 30, 1);
     bool is_extended_sum = (word & 0x1fe00000) == 0x0b200000;
-    if (is_extended_sum && !usp_bits(word, 29, 1))
-        rd = usp_bits(word, 0, 5);
+    if (is_extended_sum && !usp_bit_field(word, 29, 1))
+        rd = usp_bit_field(word, 0, 5);
     bool only_sets_flags = (word & 0x1fe00000) == 0x1a400000;
     bool signs = (word & 0xffff8000) == 0xdac10000;
     if (rd == USP_NO_REGISTER || only_sets_flags || signs)
@@ -69,12 +69,13 @@ static void decode_register(uint32_t word, usp_instruction *out) {
     if ((word & 0xffe0ffe0) == 0xaa0003e0) /* mov */
         set(out, rd, general(word, 16), 0);
     else if (is_extended_sum && word >> 31)
-        usp_emit_sum(out, subtracts, rd, usp_bits(word, 5, 5),
-                     usp_bits(word, 14, 1) ? general(word, 16) : USP_NO_REGISTER, /* byte, half */
-                     usp_bits(word, 10, 3));
+        usp_emit_sum(out, subtracts, rd, usp_bit_field(word, 5, 5),
+                     usp_bit_field(word, 14, 1) ? general(word, 16)
+                                                : USP_NO_REGISTER, /* byte, half */
+                     usp_bit_field(word, 10, 3));
     else if ((word & 0x9fe00000) == 0x8b000000)
         usp_emit_sum(out, subtracts, rd, general(word, 5), general(word, 16),
-                     usp_bits(word, 10, 6));
+                     usp_bit_field(word, 10, 6));
     else
         usp_emit_clobber(out, rd);
 }
@@ -89,10 +90,10 @@ static void transfer(usp_instruction *out, bool loads, bool is_word, unsigned re
 
 static void decode_pair(uint32_t word, usp_instruction *out) {
     unsigned kind = word >> 30;
-    bool is_vector = usp_bits(word, 26, 1);
-    bool loads = usp_bits(word, 22, 1);
-    unsigned mode = usp_bits(word, 23, 2); /* 1 and 3 write back, after and before */
-    unsigned base = usp_bits(word, 5, 5);
+    bool is_vector = usp_bit_field(word, 26, 1);
+    bool loads = usp_bit_field(word, 22, 1);
+    unsigned mode = usp_bit_field(word, 23, 2); /* 1 and 3 write back, after and before */
+    unsigned base = usp_bit_field(word, 5, 5);
     int32_t unit = is_vector ? 4 << kind : kind == 2 ? WORD : kind == 1 && !loads ? 16 : 4;
     int32_t offset = usp_signed_bits(word, 15, 7) * unit;
     int32_t first = mode == 1 ? 0 : offset;
@@ -110,16 +111,17 @@ static void decode_pair(uint32_t word, usp_instruction *out) {
 
 static void decode_single(uint32_t word, usp_instruction *out) {
     unsigned size = word >> 30;
-    unsigned operation = usp_bits(word, 22, 2);
-    unsigned base = usp_bits(word, 5, 5);
-    unsigned mode = usp_bits(word, 10, 2);
+    unsigned operation = usp_bit_field(word, 22, 2);
+    unsigned base = usp_bit_field(word, 5, 5);
+    unsigned mode = usp_bit_field(word, 10, 2);
     bool is_prefetch = size == 3 && operation == 2;
-    bool is_general = !usp_bits(word, 26, 1);
+    bool is_general = !usp_bit_field(word, 26, 1);
     unsigned rt = general(word, 0);
-    if (usp_bits(word, 24, 1)) {
+    if (usp_bit_field(word, 24, 1)) {
         if (is_general && !is_prefetch)
-            transfer(out, operation, size == 3, rt, base, (int32_t)usp_bits(word, 10, 12) * WORD);
-    } else if (!usp_bits(word, 21, 1)) {
+            transfer(out, operation, size == 3, rt, base,
+                     (int32_t)usp_bit_field(word, 10, 12) * WORD);
+    } else if (!usp_bit_field(word, 21, 1)) {
         int32_t offset = usp_signed_bits(word, 12, 9);
         if (is_general && !is_prefetch)
             transfer(out, operation, size == 3, rt, base, mode == 1 ? 0 : offset);
@@ -135,10 +137,10 @@ static void decode_single(uint32_t word, usp_instruction *out) {
 }
 
 static void decode_exclusive(uint32_t word, usp_instruction *out) {
-    bool is_ordered = usp_bits(word, 23, 1);
-    bool is_pair = usp_bits(word, 21, 1);
+    bool is_ordered = usp_bit_field(word, 23, 1);
+    bool is_pair = usp_bit_field(word, 21, 1);
     bool compares = is_pair && (is_ordered || !(word >> 31));
-    bool loads = usp_bits(word, 22, 1) && !compares;
+    bool loads = usp_bit_field(word, 22, 1) && !compares;
     if (loads || compares || !is_ordered)
         usp_emit_clobber(out, general(word, loads ? 0 : 16));
     if (loads && is_pair)
@@ -146,9 +148,9 @@ static void decode_exclusive(uint32_t word, usp_instruction *out) {
 }
 
 static void decode_memory(uint32_t word, usp_instruction *out) {
-    bool is_general = !usp_bits(word, 26, 1);
-    unsigned base = usp_bits(word, 5, 5);
-    unsigned group = usp_bits(word, 28, 2);
+    bool is_general = !usp_bit_field(word, 26, 1);
+    unsigned base = usp_bit_field(word, 5, 5);
+    unsigned group = usp_bit_field(word, 28, 2);
     if (group == 2) {
         decode_pair(word, out);
     } else if (group == 3) {
@@ -156,11 +158,12 @@ static void decode_memory(uint32_t word, usp_instruction *out) {
     } else if (group == 0 && is_general) {
         decode_exclusive(word, out);
     } else if (group == 0) { /* vector structures, which may move their base */
-        usp_emit_clobber(out, usp_bits(word, 23, 1) ? base : USP_NO_REGISTER);
-    } else if ((word & 0xff200000) == 0xd9200000 && usp_bits(word, 10, 2)) { /* memory tags */
-        if (usp_bits(word, 10, 1))
+        usp_emit_clobber(out, usp_bit_field(word, 23, 1) ? base : USP_NO_REGISTER);
+    } else if ((word & 0xff200000) == 0xd9200000 && usp_bit_field(word, 10, 2)) { /* memory tags */
+        if (usp_bit_field(word, 10, 1))
             set(out, base, base, 16 * usp_signed_bits(word, 12, 9));
-    } else if (is_general && (usp_bits(word, 24, 1) ? usp_bits(word, 22, 2) : word >> 30 != 3)) {
+    } else if (is_general &&
+               (usp_bit_field(word, 24, 1) ? usp_bit_field(word, 22, 2) : word >> 30 != 3)) {
         usp_emit_clobber(out, general(word, 0));
     }
 }
@@ -174,13 +177,13 @@ static bool jumps_to_resolver(const usp_memory *code, uint64_t address) {
 static void decode_indirect(const usp_memory *code, uint64_t address, uint32_t word,
                             usp_instruction *out) {
     static const usp_flow flows[] = {USP_FLOW_JUMP, USP_FLOW_CALL, USP_FLOW_RETURN};
-    unsigned operation = usp_bits(word, 21, 3);
+    unsigned operation = usp_bit_field(word, 21, 3);
     if (operation >= USP_COUNT_OF(flows)) {
         out->flow = USP_FLOW_STOP;
         return;
     }
     out->flow = flows[operation];
-    bool authenticates_lr = out->flow == USP_FLOW_RETURN && usp_bits(word, 11, 1);
+    bool authenticates_lr = out->flow == USP_FLOW_RETURN && usp_bit_field(word, 11, 1);
     set(out, PC, authenticates_lr ? LR : general(word, 5), 0);
     if (out->flow == USP_FLOW_JUMP && jumps_to_resolver(code, address))
         set(out, SP, SP, 2 * WORD);
@@ -207,18 +210,18 @@ static void decode_control(const usp_memory *code, uint64_t address, uint32_t wo
                usp_signed_bits(word, 0, 26));
     } else if ((word & 0x7c000000) == 0x34000000) { /* cbz, tbz */
         branch(out, USP_FLOW_JUMP, address,
-               usp_signed_bits(word, 5, usp_bits(word, 25, 1) ? 14 : 19));
+               usp_signed_bits(word, 5, usp_bit_field(word, 25, 1) ? 14 : 19));
         out->condition = USP_SOMETIMES;
     } else if (word >> 24 == 0x54) {
         branch(out, USP_FLOW_JUMP, address, usp_signed_bits(word, 5, 19));
-        out->condition = usp_bits(word, 1, 3) == 7 ? USP_ALWAYS : USP_SOMETIMES;
-        if (usp_bits(word, 0, 4) == CONDITION_NE && out->target < address)
+        out->condition = usp_bit_field(word, 1, 3) == 7 ? USP_ALWAYS : USP_SOMETIMES;
+        if (usp_bit_field(word, 0, 4) == CONDITION_NE && out->target < address)
             close_probe_loop(code, address, out);
     } else if (word >> 25 == 0x6b) {
         decode_indirect(code, address, word, out);
     } else if (word >> 24 == 0xd5) {
         out->is_padding = word == NOP;
-        usp_emit_clobber(out, usp_bits(word, 21, 1) ? general(word, 0) : USP_NO_REGISTER);
+        usp_emit_clobber(out, usp_bit_field(word, 21, 1) ? general(word, 0) : USP_NO_REGISTER);
     } else {
         out->flow = (word & 0xffe0001f) == 0xd4000001 ? USP_FLOW_SYSTEM_CALL : USP_FLOW_STOP;
     }
@@ -226,7 +229,7 @@ static void decode_control(const usp_memory *code, uint64_t address, uint32_t wo
 
 static bool vector_writes_general(uint32_t word) {
     bool converts = (word & 0x5f20fc00) == 0x1e200000 || (word & 0x5f200000) == 0x1e000000;
-    unsigned operation = usp_bits(word, 16, 3);
+    unsigned operation = usp_bit_field(word, 16, 3);
     return (converts && operation != 2 && operation != 3 && operation != 7) ||
            (word & 0xbfe0ec00) == 0x0e002c00; /* smov, umov */
 }
@@ -236,7 +239,7 @@ static void decode_scalable(uint32_t word, usp_instruction *out) {
     bool adds_lengths = (word & 0xffa0f000) == 0x04205000;
     bool counts = (word & 0xff20e000) == 0x0420e000 || (word & 0xfffff000) == 0x04bf5000;
     if (adds_lengths || counts)
-        usp_emit_clobber(out, adds_lengths ? usp_bits(word, 0, 5) : general(word, 0));
+        usp_emit_clobber(out, adds_lengths ? usp_bit_field(word, 0, 5) : general(word, 0));
 }
 
 bool usp_aarch64_decode(const usp_memory *code, uint64_t address, usp_instruction *instruction) {
@@ -244,7 +247,7 @@ bool usp_aarch64_decode(const usp_memory *code, uint64_t address, usp_instructio
     if (address % 4 != 0 || !usp_memory_read(code, address, bytes, sizeof bytes))
         return false;
     uint32_t word = usp_load_le32(bytes);
-    unsigned group = usp_bits(word, 25, 4);
+    unsigned group = usp_bit_field(word, 25, 4);
     instruction->size = 4;
     if (group >> 1 == 4)
         decode_immediate(word, instruction);

@@ -118,24 +118,24 @@ void usp_arm_access_many(usp_arm_decoder *d, bool loads, unsigned base, uint32_t
 }
 
 void usp_arm_decode_coprocessor(usp_arm_decoder *d, uint32_t word) {
-    bool loads = usp_bits(word, 20, 1);
-    unsigned rt = usp_bits(word, 12, 4);
-    unsigned rn = usp_bits(word, 16, 4);
-    if (usp_bits(word, 25, 1)) { /* a pc here stands for the flags */
-        if (loads && usp_bits(word, 4, 1) && rt != PC)
+    bool loads = usp_bit_field(word, 20, 1);
+    unsigned rt = usp_bit_field(word, 12, 4);
+    unsigned rn = usp_bit_field(word, 16, 4);
+    if (usp_bit_field(word, 25, 1)) { /* a pc here stands for the flags */
+        if (loads && usp_bit_field(word, 4, 1) && rt != PC)
             usp_arm_clobber(d, rt);
-    } else if (usp_bits(word, 21, 4) == 2) { /* two registers at once */
+    } else if (usp_bit_field(word, 21, 4) == 2) { /* two registers at once */
         if (loads) {
             usp_arm_clobber(d, rt);
             usp_arm_clobber(d, rn);
         }
-    } else if (usp_bits(word, 21, 1)) { /* writes back, as vpush and vpop do */
-        int32_t size = WORD * (int32_t)usp_bits(word, 0, 8);
-        usp_arm_set(d, rn, rn, usp_bits(word, 23, 1) ? size : -size);
+    } else if (usp_bit_field(word, 21, 1)) { /* writes back, as vpush and vpop do */
+        int32_t size = WORD * (int32_t)usp_bit_field(word, 0, 8);
+        usp_arm_set(d, rn, rn, usp_bit_field(word, 23, 1) ? size : -size);
     }
 }
 
 void usp_arm_decode_structure(usp_arm_decoder *d, uint32_t word) {
-    if (usp_bits(word, 0, 4) != PC)
-        usp_arm_clobber(d, usp_bits(word, 16, 4));
+    if (usp_bit_field(word, 0, 4) != PC)
+        usp_arm_clobber(d, usp_bit_field(word, 16, 4));
 }

@@ -5,6 +5,7 @@
 #ifndef USP_MACHINE_INSTRUCTION_H
 #define USP_MACHINE_INSTRUCTION_H
 
+#include "base/bit_field.h"
 #include "machine/arch.h"
 #include "machine/memory.h"
 
@@ -115,11 +116,7 @@ static inline void usp_emit_branch(usp_instruction *instruction, usp_flow flow, 
     instruction->is_direct = true;
 }
 
-/* `count` bits of an encoding, from bit `low` upwards. */
-static inline uint32_t usp_bits(uint32_t word, unsigned low, unsigned count) {
-    return word >> low & ((1U << count) - 1);
-}
-
+/* `count` bits of an encoding, from bit `low` upwards, as a signed number. */
 static inline int32_t usp_signed_bits(uint32_t word, unsigned low, unsigned count) {
     return (int32_t)usp_sign_extend(word >> low, count);
 }

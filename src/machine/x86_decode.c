@@ -211,7 +211,7 @@ static void close_probe_loop(decoder *d) {
     uint32_t compare = usp_code_peek(d->code, d->address - 3, 3);
     uint32_t rex = d->word == 8 ? compare & 0xff : 0x48;
     if ((compare & 0xc7ff00) == 0xc43900 && (rex & ~(uint32_t)USP_REX_R) == 0x48)
-        emit(d, USP_EFFECT_SET, SP, usp_bits(compare, 19, 3) | (rex & USP_REX_R ? 8 : 0), 0);
+        emit(d, USP_EFFECT_SET, SP, usp_bit_field(compare, 19, 3) | (rex & USP_REX_R ? 8 : 0), 0);
 }
 
 /* The head of a PLT, or of Apple's stub helper, jumps to a resolver that removes two words. */
@@ -571,6 +571,6 @@ usp_likeness usp_x86_test_entry(const usp_memory *code, uint64_t address) {
     if (is_aligned && (follows_end || (ends_nop(before) && (first & 0xfd) != 0x68)))
         return USP_LIKE_ENTRY;
     bool follows_jump =
-        usp_code_peek(code, address - 5, 1) == JMP || usp_bits(before, 16, 8) == SHORT_JMP;
+        usp_code_peek(code, address - 5, 1) == JMP || usp_bit_field(before, 16, 8) == SHORT_JMP;
     return follows_end || follows_jump ? USP_MAYBE_ENTRY : USP_UNLIKE_ENTRY;
 }

@@ -79,7 +79,7 @@ static uint16_t dequeue(usp_paths *paths) {
         paths->queue[at] = paths->queue[child];
     }
     paths->queue[at] = moved;
-    return (uint16_t)(USP_MAX_BLOCKS - 1 - usp_bits(first, 0, USP_BLOCK_BITS));
+    return (uint16_t)(USP_MAX_BLOCKS - 1 - usp_bit_field(first, 0, USP_BLOCK_BITS));
 }
 
 static uint16_t *place_of(usp_paths *paths, uint64_t start) {
