@@ -134,7 +134,8 @@ int cli_run_addr2line(int argument_count, char **arguments) {
     usp_error err;
     bool is_ready = cli_create_context(NULL, &(cli_words){0}, &context, &err) == USP_OK &&
                     open_target(&j, context, &err) == USP_OK;
-    int status = is_ready ? cli_answers_run(&j.answers, &operands, take_line, &j) : cli_fail(&err);
+    int status =
+        is_ready ? cli_answers_run(&j.answers, stdout, &operands, take_line, &j) : cli_fail(&err);
     cli_target_close(&j.target);
     usp_context_destroy(context);
     return status;

@@ -87,7 +87,7 @@ static void write_answer(const cli_answers *answers, usp_named_address named) {
         named.symbols = &only;
         named.count = 1;
     }
-    usp_write_symbols(stdout, &answers->style, &named);
+    usp_write_symbols(answers->out, &answers->style, &named);
 }
 
 void cli_answers_flush(cli_answers *answers) {
@@ -156,22 +156,23 @@ static usp_status read_input(cli_answers *answers, void (*take)(void *context, u
     bool may_block = usp_file_describe(input, &stamp) != USP_FILE_REGULAR;
     usp_status status = USP_OK;
     size_t kept = 0;
-    for (size_t count = 1; count > 0 && !ferror(stdout);) {
+    for (size_t count = 1; count > 0 && !ferror(answers->out);) {
         status = usp_file_read(input, buffer + kept, READ_SIZE, &count, err);
         kept = take_lines(buffer, kept + count, count == 0, take, context);
         if (may_block) {
             cli_answers_flush(answers);
-            fflush(stdout);
+            fflush(answers->out);
         }
     }
     usp_file_close(input);
     return status;
 }
 
-int cli_answers_run(cli_answers *answers, const cli_words *operands,
+int cli_answers_run(cli_answers *answers, FILE *out, const cli_words *operands,
                     void (*take)(void *context, usp_bytes line), void *context) {
     static char output_buffer[OUTPUT_BUFFER_SIZE];
-    setvbuf(stdout, output_buffer, _IOFBF, sizeof output_buffer);
+    answers->out = out;
+    setvbuf(out, output_buffer, _IOFBF, sizeof output_buffer);
     for (size_t i = 0; i < operands->count; i++)
         take(context, usp_bytes_of_string(operands->items[i]));
     usp_error err;

@@ -30,6 +30,7 @@ typedef struct cli_answers {
     uint64_t adjustment; /* taken off each address */
     int exit_status;
 
+    FILE *out;
     const cli_target *target; /* of those that wait */
     USP_VECTOR(uint64_t) offsets;
 } cli_answers;
@@ -51,7 +52,7 @@ void cli_answers_flush(cli_answers *answers);
 
 /* Calls `take` with each operand, or if there is none with each line of standard input, less any
  * byte-order mark. Returns the exit status. */
-int cli_answers_run(cli_answers *answers, const cli_words *operands,
+int cli_answers_run(cli_answers *answers, FILE *out, const cli_words *operands,
                     void (*take)(void *context, usp_bytes line), void *context);
 
 #endif

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/destination.h"
 #include "output/inspection.h"
 
 typedef struct request {
@@ -33,25 +34,27 @@ static usp_status make_query(usp_module *module, const request *asked, uint64_t 
     return USP_OK;
 }
 
-static usp_status inspect(usp_module *module, const request *asked, usp_error *err) {
+static usp_status inspect(FILE *out, usp_module *module, const request *asked, usp_error *err) {
     uint64_t base = asked->is_relative ? 0 : usp_module_given_file(module)->link_base;
     usp_rule_query query;
     if (asked->has_address && make_query(module, asked, base, &query, err) != USP_OK) {
         usp_error_add_subject(err, "%s", usp_module_path(module));
         return err->status;
     }
-    usp_write_module_report(stdout, module);
+    usp_write_module_report(out, module);
     if (!asked->has_address)
         return USP_OK;
-    putchar('\n');
-    return usp_write_rule_report(stdout, &query, base, err);
+    putc('\n', out);
+    return usp_write_rule_report(out, &query, base, err);
 }
 
 static int run(cli_call *call) {
     request asked = {0};
+    cli_destination to = {0};
     const char *arch_name = NULL;
     const cli_option options[] = {
         {"--arch", .value = &arch_name},
+        {"--output", 'o', .value = &to.path},
         {"--relative", .flag = &asked.is_relative},
         {"--return-address", .flag = &asked.is_return_address},
     };
@@ -66,15 +69,18 @@ static int run(cli_call *call) {
         return cli_fail_usage(call, "'%s' is not a hexadecimal address", operands->items[1]);
     usp_cpu cpu = arch_name ? usp_cpu_from_name(arch_name) : USP_CPU_UNKNOWN;
     if (arch_name && cpu == USP_CPU_UNKNOWN)
-        return cli_fail_usage(call, "unknown CPU '%s'", arch_name);
+        return cli_fail_usage(call, "unknown CPU '%s': use x86_64, x86, aarch64 or arm", arch_name);
 
     usp_error err;
+    if (cli_destination_open(&to, &err) != USP_OK)
+        return cli_fail(&err);
     usp_module *module = NULL;
     usp_status status = usp_module_open(call->context, operands->items[0], cpu, &module, &err);
     if (status == USP_OK)
-        status = inspect(module, &asked, &err);
+        status = inspect(to.stream, module, &asked, &err);
     usp_module_release(module);
-    return status == USP_OK ? CLI_EXIT_OK : cli_fail(&err);
+    return cli_destination_close(&to, status == USP_OK,
+                                 status == USP_OK ? CLI_EXIT_OK : cli_fail(&err));
 }
 
 const cli_command cli_inspect = {
@@ -88,9 +94,10 @@ const cli_command cli_inspect = {
         "also shows the rule that leads from that instruction to its caller.\n"
         "\n"
         "Options:\n"
-        "  --arch CPU        pick one image of a fat Mach-O file\n"
-        "  --relative        ADDRESS is an offset from the load address\n"
-        "  --return-address  ADDRESS is where a call returns to, as in all frames but the first\n"
+        "  --arch CPU         pick one image of a fat Mach-O file\n"
+        "  --relative         ADDRESS is an offset from the load address\n"
+        "  --return-address   ADDRESS is where a call returns to, as in all frames but the first\n"
+        "  -o, --output FILE  write there instead of to standard output\n"
         "\n"
         "Examples:\n"
         "  unspool inspect /usr/bin/python3\n"

@@ -203,7 +203,7 @@ static int serve(job *j) {
         if (!j->only_module || !j->only_module->target.module)
             return CLI_EXIT_FAILURE;
     }
-    return cli_answers_run(&options->answers, &options->operands, take_request, j);
+    return cli_answers_run(&options->answers, stdout, &options->operands, take_request, j);
 }
 
 int cli_run_llvm_symbolizer(int argument_count, char **arguments, bool is_addr2line) {

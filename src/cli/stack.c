@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/destination.h"
 #include "output/stacks.h"
 
 static const char help[] =
@@ -8,8 +9,9 @@ static const char help[] =
     "Prints the stack of every thread in a minidump, a Breakpad microdump, an ELF core or a\n"
     "running process.\n\n"
     "Options:\n"
-    "  --json         one line for each input, in rust-minidump's schema\n"
-    "  -p, --pid PID  stop this process for a moment, and print its stacks\n\n"
+    "  --json             one line for each input, in rust-minidump's schema\n"
+    "  -p, --pid PID      stop this process for a moment, and print its stacks\n"
+    "  -o, --output FILE  write there instead of to standard output\n\n"
     "Examples:\n"
     "  unspool stack core\n"
     "  unspool stack --symbols build/ crash.dmp\n"
@@ -19,6 +21,7 @@ static const char help[] =
 
 typedef struct printer {
     usp_tracer tracer;
+    cli_destination to;
     bool wants_json;
     size_t printed_count;
 } printer;
@@ -28,13 +31,15 @@ static usp_status print(printer *p, const usp_snapshot *snapshot, usp_error *err
         cli_warn("%s: %s", snapshot->name, snapshot->warnings.items[i]);
     usp_stacks stacks;
     usp_status status = usp_stacks_init(&stacks, &p->tracer, snapshot, err);
+    FILE *out = p->to.stream;
     if (status == USP_OK && p->wants_json) {
-        usp_write_stacks_json(stdout, &stacks);
+        usp_write_stacks_json(out, &stacks);
     } else if (status == USP_OK) {
-        if (p->printed_count++ > 0)
-            putchar('\n');
-        usp_write_stacks_text(stdout, &stacks, cli_wants_colour(stdout));
+        if (p->printed_count > 0)
+            putc('\n', out);
+        usp_write_stacks_text(out, &stacks, cli_wants_colour(out));
     }
+    p->printed_count += status == USP_OK;
     usp_stacks_deinit(&stacks);
     return status;
 }
@@ -52,7 +57,7 @@ static int print_input(printer *p, const cli_call *call, const char *path, uint3
         return CLI_EXIT_OK;
     /* Among several, the lines must stay in step with the files. */
     if (p->wants_json && call->operands.count > 1)
-        usp_write_stacks_failure_json(stdout, &err);
+        usp_write_stacks_failure_json(p->to.stream, &err);
     return cli_fail(&err);
 }
 
@@ -70,6 +75,7 @@ static int run(cli_call *call) {
     const cli_option options[] = {
         {"--json", .flag = &p.wants_json},
         {"--pid", 'p', .value = &pid_text},
+        {"--output", 'o', .value = &p.to.path},
     };
     if (!cli_start(call, options, USP_COUNT_OF(options)))
         return call->exit_status;
@@ -81,11 +87,13 @@ static int run(cli_call *call) {
         return cli_fail_usage(call, "'%s' is not a process id", pid_text);
 
     usp_error err;
+    if (cli_destination_open(&p.to, &err) != USP_OK)
+        return cli_fail(&err);
     int status = usp_tracer_init(&p.tracer, call->context, &err) == USP_OK
                      ? print_inputs(&p, call, (uint32_t)pid)
                      : cli_fail(&err);
     usp_tracer_deinit(&p.tracer);
-    return status;
+    return cli_destination_close(&p.to, p.printed_count > 0, status);
 }
 
 const cli_command cli_stack = {.name = "stack",

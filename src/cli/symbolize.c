@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/answers.h"
+#include "cli/destination.h"
 #include "machine/arch.h"
 
 enum {
@@ -42,12 +43,12 @@ static int run(cli_call *call) {
     const char *path = NULL;
     const char *cpu_name = NULL;
     bool wants_json = false;
+    cli_destination to = {0};
     job j = {0};
     const cli_option options[] = {
-        {"--exe", 'e', .value = &path},
-        {"--relative", .flag = &j.answers.is_relative},
-        {"--arch", .value = &cpu_name},
-        {"--json", .flag = &wants_json},
+        {"--exe", 'e', .value = &path},       {"--relative", .flag = &j.answers.is_relative},
+        {"--arch", .value = &cpu_name},       {"--json", .flag = &wants_json},
+        {"--output", 'o', .value = &to.path},
     };
     if (!cli_start(call, options, USP_COUNT_OF(options)))
         return call->exit_status;
@@ -65,14 +66,16 @@ static int run(cli_call *call) {
     j.answers.style.layout = wants_json ? USP_LAYOUT_JSON : USP_LAYOUT_TEXT;
 
     usp_error err;
-    if (cli_target_open(&j.target, &j.answers, call->context, path, cpu, &err) != USP_OK)
+    if (cli_destination_open(&to, &err) != USP_OK)
         return cli_fail(&err);
-    int status = cli_answers_run(&j.answers, &call->operands, take_line, &j);
+    if (cli_target_open(&j.target, &j.answers, call->context, path, cpu, &err) != USP_OK)
+        return cli_destination_close(&to, false, cli_fail(&err));
+    int status = cli_answers_run(&j.answers, to.stream, &call->operands, take_line, &j);
     if (j.complaints > MAX_COMPLAINTS)
         cli_warn("%zu more words are not addresses", j.complaints - MAX_COMPLAINTS);
     cli_warn_of_problems(j.target.module);
     cli_target_close(&j.target);
-    return status;
+    return cli_destination_close(&to, true, status);
 }
 
 const cli_command cli_symbolize = {
@@ -85,7 +88,8 @@ const cli_command cli_symbolize = {
             "  --relative       addresses are offsets from the load address, as they always are\n"
             "                   for a PDB or .sym file; otherwise they are the file's own\n"
             "  --arch CPU       the image to take from a file that holds several\n"
-            "  --json           a line of JSON for each address, in llvm-symbolizer's shape\n\n"
+            "  --json           a line of JSON for each address, in llvm-symbolizer's shape\n"
+            "  -o FILE          write there instead of to standard output\n\n"
             "Examples:\n"
             "  unspool symbolize -e server 0x4f21a0 0x4f2230\n"
             "  unspool symbolize -e app.exe --relative --symbols pdbs/ 1a2b0\n"
