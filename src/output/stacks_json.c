@@ -182,6 +182,8 @@ static void put_frame(writer *w, const usp_stack *stack, size_t index, bool want
     put_string(w, "method", usp_method_name(frame->method));
     if (index > 0 && (frame->flags & USP_FRAME_EXACT))
         put_flag(w, "exact", true);
+    if (stack->frames[index].doubt != USP_DOUBT_NONE)
+        put_flag(w, "doubtful", true);
     put_address(w, "offset", address);
     put_string(w, "module", site->loaded ? usp_module_name(site->loaded->module) : NULL);
     put_address_if(w, site->loaded, "module_offset", offset);

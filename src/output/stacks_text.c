@@ -111,6 +111,10 @@ static void put_frame(const writer *w, const usp_named_frame *named, size_t inde
         put(w, "  ", FAINT, "(by frame pointer)");
     if (named->frame.method == USP_METHOD_SCAN)
         put(w, "  ", DOUBTFUL, "(a guess, by scanning)");
+    else if (named->doubt == USP_DOUBT_NO_CODE)
+        put(w, "  ", DOUBTFUL, "(not known to be code)");
+    else if (named->doubt == USP_DOUBT_GUESS)
+        put(w, "  ", DOUBTFUL, "(follows from a guess)");
     putc('\n', w->out);
 }
 

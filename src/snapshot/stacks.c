@@ -1,5 +1,6 @@
 #include "snapshot/stacks.h"
 
+#include "machine/instruction.h"
 #include "module/context.h"
 
 enum {
@@ -114,6 +115,33 @@ static usp_status walk_thread(builder *b, const usp_snapshot_thread *thread, usp
     return USP_OK;
 }
 
+/* Dumps do not list generated code, but may hold it. */
+static bool returns_to_code(const usp_walk *walk, const usp_frame *frame) {
+    uint64_t address = usp_frame_lookup_address(frame);
+    uint64_t offset = 0;
+    usp_module *module = usp_address_space_find(walk->space, address, &offset);
+    const usp_binary *binary = module ? usp_module_file(module, USP_ROLE_CODE) : NULL;
+    if (binary && binary->segments.count) {
+        const usp_segment *segment = usp_binary_segment_at(binary, binary->link_base + offset);
+        return segment && segment->is_executable;
+    }
+    return usp_address_space_mapping_at(walk->space, address) ||
+           usp_follows_call(usp_arch_of(walk->registers->cpu), walk->memory,
+                            frame->pc + ((frame->flags & USP_FRAME_THUMB) != 0));
+}
+
+static void add_doubts(const usp_walk *walk, usp_stack *stack) {
+    bool is_guessed = false;
+    for (size_t i = 0; i < stack->frame_count; i++) {
+        usp_named_frame *named = &stack->frames[i];
+        is_guessed |= named->frame.method == USP_METHOD_SCAN;
+        if (!(named->frame.flags & USP_FRAME_EXACT) && !returns_to_code(walk, &named->frame))
+            named->doubt = USP_DOUBT_NO_CODE;
+        else if (is_guessed)
+            named->doubt = USP_DOUBT_GUESS;
+    }
+}
+
 static usp_status trace_thread(builder *b, const usp_saved_thread *thread, usp_stack *stack,
                                usp_error *err) {
     *stack = (usp_stack){.thread = thread};
@@ -130,8 +158,9 @@ static usp_status trace_thread(builder *b, const usp_saved_thread *thread, usp_s
         const usp_site *site = site_at(b, usp_frame_lookup_address(&walk.frames[i]));
         if (!site)
             return usp_fail_memory(err);
-        stack->frames[i] = (usp_named_frame){walk.frames[i], site};
+        stack->frames[i] = (usp_named_frame){.frame = walk.frames[i], .site = site};
     }
+    add_doubts(&walk, stack);
     return USP_OK;
 }
 

@@ -30,8 +30,16 @@ typedef struct usp_site {
     usp_symbol symbols[]; /* the inlined calls, innermost first, then the function */
 } usp_site;
 
+/* Why a frame may be false. */
+typedef enum usp_doubt {
+    USP_DOUBT_NONE,
+    USP_DOUBT_GUESS,   /* it was found by scanning, or one before it was */
+    USP_DOUBT_NO_CODE, /* nothing shows that its return address is in code */
+} usp_doubt;
+
 typedef struct usp_named_frame {
     usp_frame frame;
+    usp_doubt doubt;
     const usp_site *site;
 } usp_named_frame;
 

@@ -193,7 +193,23 @@ def test_scanning_passes_over_pointers_and_then_tables_resume(depth, dump, expec
     thread = rewritten()["crashing_thread"]
     assert offsets(thread)[1:] == offsets(expected["crashing_thread"])[1:], outline(thread)
     assert [frame["trust"] for frame in thread["frames"][:3]] == ["context", "scan", "cfi"]
+    assert ["doubtful" in frame for frame in thread["frames"][:3]] == [False, True, True]
     assert thread["end"] == "root reached"
+
+
+@pytest.mark.parametrize("lies_in", ["nothing", "the stack", "an image's headers"])
+def test_a_return_address_that_is_in_no_code_is_marked(lies_in, dump, expected, tmp_path):
+    assert not any("doubtful" in frame for frame in expected["crashing_thread"]["frames"])
+    sp = register(expected, "rsp")
+    image = int(expected["modules"][0]["base_addr"], 16)
+    word = {"nothing": 0x4141414141, "the stack": sp}.get(lies_in, image + 64)
+    clear_below(dump, sp)
+    _, _, address, _, offset, _, _ = dump.entries(md.THREADS, md.THREAD)[0]
+    struct.pack_into("<Q", dump.data, offset + sp - address, word)
+    path = dump.write(tmp_path / "smashed")
+    frame = report(path)["crashing_thread"]["frames"][1]
+    assert int(frame["offset"], 16) == word - 1 and frame["doubtful"]
+    assert re.search(f"{word:016x} .*not known to be code", unspool("stack", path).stdout)
 
 
 def test_sp_in_the_guard_page_is_reported(dump, expected, tmp_path):
