@@ -44,6 +44,8 @@ enum {
     USP_RULE_CFA_IS_SIZE = 1 << 4,
     /* The code can be read in another way too: accept only a caller that is just after a call. */
     USP_RULE_DOUBTFUL = 1 << 5,
+    /* The caller is on another stack, which may lie anywhere. */
+    USP_RULE_SWITCHES_STACKS = 1 << 6,
 };
 
 typedef struct usp_rule {

@@ -238,6 +238,8 @@ static void write_rule(FILE *out, const usp_arch *arch, const usp_rule *rule) {
         fputs("  The frame keeps its own size: add the stack pointer to that cfa.\n", out);
     if (rule->flags & USP_RULE_BUILDS_CALLERS_FRAME)
         fputs("  This helper builds part of its caller's frame.\n", out);
+    if (rule->flags & USP_RULE_SWITCHES_STACKS)
+        fputs("  The caller is on another stack.\n", out);
     if (rule->flags & USP_RULE_DOUBTFUL)
         fputs("  The code leaves this in doubt, so the caller must follow a call.\n", out);
     if (rule->flags & USP_RULE_SP_UNCERTAIN)

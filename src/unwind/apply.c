@@ -90,7 +90,7 @@ static bool makes_progress(const usp_arch *arch, const usp_rule *rule,
                            const usp_frame_state *callee, uint64_t pc, uint64_t sp) {
     uint64_t old_pc = callee->registers.values[arch->pc];
     uint64_t old_sp = callee->registers.values[arch->sp];
-    if (rule->flags & USP_RULE_SIGNAL_FRAME)
+    if (rule->flags & (USP_RULE_SIGNAL_FRAME | USP_RULE_SWITCHES_STACKS))
         return pc != old_pc || sp != old_sp;
     if (rule->flags & USP_RULE_BUILDS_CALLERS_FRAME)
         return callee->is_exact && pc != old_pc;
@@ -128,7 +128,8 @@ bool usp_rule_apply(const usp_walk_target *target, const usp_rule *rule, uint64_
         !check(evaluate(&inputs, rule, rule->registers[arch->sp], &sp, &slot), end))
         return false;
     bool is_signal_frame = rule->flags & USP_RULE_SIGNAL_FRAME;
-    bool may_descend = is_signal_frame || (rule->flags & USP_RULE_BUILDS_CALLERS_FRAME);
+    bool may_descend = is_signal_frame ||
+                       (rule->flags & (USP_RULE_BUILDS_CALLERS_FRAME | USP_RULE_SWITCHES_STACKS));
     if (!may_descend && sp < callee->registers.values[arch->sp])
         return fail(USP_END_BAD_RULE, end);
     if (!check(evaluate(&inputs, rule, rule->registers[arch->pc], &pc, &slot), end))

@@ -1,6 +1,7 @@
 #include "unwind/find_rule.h"
 
 #include "unwind/code_rule.h"
+#include "unwind/go_runtime.h"
 #include "unwind/module_code.h"
 #include "unwind/ntdll.h"
 
@@ -101,5 +102,5 @@ bool usp_find_rule(const usp_rule_query *query, usp_found_rule *found) {
     if (binary)
         consult_code(query, binary, status == USP_OK ? &entry : NULL, found);
     usp_ntdll_amend_rule(query, found);
-    return status != USP_E_MEMORY;
+    return usp_go_amend_rule(query, found) && status != USP_E_MEMORY;
 }

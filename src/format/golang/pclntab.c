@@ -5,6 +5,7 @@ enum {
     INLINE_INDEX_PCDATA = 2,
     INLINE_TREE_FUNCDATA = 3,
     FIELD_SIZE = 4,
+    FLAG_WRITES_SP = 2,
 };
 
 static const char section_name[] = "Go pclntab";
@@ -134,7 +135,9 @@ static void read_inline_fields(const usp_go_table *table, usp_cursor *c,
     function->unit = usp_cursor_u32(c);
     if (table->version >= USP_GO_1_20)
         usp_cursor_skip(c, FIELD_SIZE); /* the function's first line */
-    usp_cursor_skip(c, FIELD_SIZE - 1); /* flags */
+    usp_cursor_skip(c, 1);              /* what kind of special function it is */
+    function->writes_sp = usp_cursor_u8(c) & FLAG_WRITES_SP;
+    usp_cursor_skip(c, 1);
     uint8_t funcdata_count = usp_cursor_u8(c);
     usp_cursor pcdata = cursor_at(table, usp_cursor_array(c, pcdata_count, FIELD_SIZE),
                                   INLINE_INDEX_PCDATA * FIELD_SIZE);

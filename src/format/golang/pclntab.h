@@ -49,6 +49,7 @@ typedef struct usp_go_function {
     const char *name;
     uint32_t columns[USP_GO_COLUMN_COUNT]; /* 0 where it has none */
     uint32_t unit;
+    bool writes_sp; /* in ways that its frame sizes do not show; known from 1.17 on */
     bool has_inline_tree;
     uint64_t inline_tree; /* an address; from 1.18 on, an offset from the module's function data */
 } usp_go_function;

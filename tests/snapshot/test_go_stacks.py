@@ -1,0 +1,41 @@
+"""Go's runtime moves between stacks, which its tables do not describe."""
+
+import subprocess
+
+import pytest
+
+from support import golang
+from support.run import PROGRAMS
+from support.stacks import outline, report
+
+
+def names(thread):
+    return [frame["function"] for frame in thread["frames"]]
+
+
+def thread_through(pid, module, caller):
+    """Samples until a thread is in the function `caller`, which has called into a module."""
+    for _ in range(200):
+        for thread in report("--pid", pid)["threads"]:
+            called = names(thread)
+            if any(name == caller and thread["frames"][at - 1]["module"] == module
+                   for at, name in enumerate(called) if at):
+                return thread
+    raise AssertionError(f"no thread was in {caller}")
+
+
+@pytest.mark.parametrize("link_flags", ["", "-s -w"])
+def test_a_walk_goes_from_the_threads_stack_to_the_goroutines(link_flags, tmp_path):
+    program = tmp_path / "switches"
+    golang.go("/usr/bin/go", "build", f"-ldflags={link_flags}", "-o", program,
+              PROGRAMS / "switches.go", cwd=tmp_path)
+    with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"ready\n"
+        in_clock = thread_through(process.pid, "[vdso]", "time.now")
+        in_runtime = thread_through(process.pid, "switches", "runtime.systemstack")
+    assert names(in_clock)[-4:] == ["time.Now", "main.readClock", "main.tick", "runtime.goexit"]
+    assert names(in_runtime)[-3:] == ["main.traceSelf", "main.trace", "runtime.goexit"]
+    for thread in (in_clock, in_runtime):
+        assert thread["end"] == "root reached", outline(thread)
+        assert not any(frame["trust"] == "scan" or "doubtful" in frame
+                       for frame in thread["frames"]), outline(thread)
