@@ -29,6 +29,7 @@ typedef struct job {
     usp_context *context;
     known_module *modules;
     const known_module *only_module;
+    size_t listed_count;
 } job;
 
 static usp_status open_by_build_id(job *j, known_module *known, usp_error *err) {
@@ -122,7 +123,7 @@ static void write_json_error(const known_module *known, uint64_t address) {
                               ? usp_error_format(&known->problem, message, sizeof message)
                               : "the request is not understood",
                           false);
-    fputs("}}\n", stdout);
+    fputs("}}", stdout);
 }
 
 static void write_data(const cli_answers *answers, const known_module *known, uint64_t address) {
@@ -138,7 +139,7 @@ static void write_data(const cli_answers *answers, const known_module *known, ui
         write_json_start(known, address);
         fputs(",\"Data\":{\"Name\":", stdout);
         usp_write_json_string(stdout, found.name ? found.name : "", false);
-        printf(",\"Size\":\"0x%" PRIx64 "\",\"Start\":\"0x%" PRIx64 "\"}}\n", found.size,
+        printf(",\"Size\":\"0x%" PRIx64 "\",\"Start\":\"0x%" PRIx64 "\"}}", found.size,
                found.start);
     } else {
         usp_write_plain(stdout, found.name ? found.name : "??", "");
@@ -157,7 +158,7 @@ static void write_data_or_frame(const cli_answers *answers, request_kind kind,
         write_data(answers, known, address);
     } else if (is_json) {
         write_json_start(known, address);
-        fputs(",\"Frame\":[]}\n", stdout);
+        fputs(",\"Frame\":[]}", stdout);
     } else {
         fputs("??\n", stdout);
     }
@@ -190,6 +191,18 @@ static void take_request(void *context, usp_bytes line) {
         write_data_or_frame(answers, kind, known, address);
     else
         usp_write_symbols(stdout, &style, &(usp_named_address){.address = address});
+    if (style.layout == USP_LAYOUT_LLVM_JSON && !style.is_in_list)
+        putchar('\n');
+}
+
+/* In JSON, the requests of the command line are answered as one list. */
+static void take_listed_request(void *context, usp_bytes line) {
+    job *j = context;
+    putchar(j->listed_count++ == 0 ? '[' : ',');
+    take_request(j, line);
+    cli_answers_flush(&j->options.answers);
+    if (j->listed_count == j->options.operands.count)
+        puts("]");
 }
 
 static int serve(job *j) {
@@ -203,7 +216,10 @@ static int serve(job *j) {
         if (!j->only_module || !j->only_module->target.module)
             return CLI_EXIT_FAILURE;
     }
-    return cli_answers_run(&options->answers, stdout, &options->operands, take_request, j);
+    usp_symbol_style *style = &options->answers.style;
+    style->is_in_list = style->layout == USP_LAYOUT_LLVM_JSON && options->operands.count > 0;
+    return cli_answers_run(&options->answers, stdout, &options->operands,
+                           style->is_in_list ? take_listed_request : take_request, j);
 }
 
 int cli_run_llvm_symbolizer(int argument_count, char **arguments, bool is_addr2line) {

@@ -199,7 +199,7 @@ void usp_write_symbols(FILE *out, const usp_symbol_style *style, const usp_named
             put_as_other_tool(&w, symbol, i == 0);
     }
     if (is_json)
-        put(&w, "]}\n");
+        put(&w, style->is_in_list ? "]}" : "]}\n");
     else if (style->layout == USP_LAYOUT_LLVM)
         put(&w, "\n");
     flush(&w);

@@ -18,6 +18,7 @@ typedef enum usp_symbol_layout {
 typedef struct usp_symbol_style {
     usp_symbol_layout layout;
     bool shows_address, hides_functions, strips_folders, is_pretty, is_verbose;
+    bool is_in_list; /* of JSON, so no answer ends a line */
 } usp_symbol_style;
 
 typedef struct usp_named_address {

@@ -1,5 +1,6 @@
 """The symbolize command, and the stand-ins for llvm-symbolizer and addr2line."""
 
+import json
 import os
 import re
 import select
@@ -104,6 +105,18 @@ def test_llvm_symbolizer_prints_what_llvm_prints(program, addresses, flags):
     ours, theirs = (run(tool, *flags.split(), input=text).stdout
                     for tool in (DROP_IN / "llvm-symbolizer", "llvm-symbolizer-19"))
     assert ours == without_discriminators(theirs)
+
+
+def test_llvm_symbolizers_json_is_a_list_only_for_operands(program, addresses):
+    requests = [f"{program} {addresses[0]}", "absent 0x1", f"DATA {program} 0x1",
+                f"FRAME {program} 0x1", f"{program} {addresses[1]}"]
+    shapes = []
+    for tool in (DROP_IN / "llvm-symbolizer", "llvm-symbolizer-19"):
+        (listed,) = run(tool, "--output-style=JSON", *requests).stdout.splitlines()
+        lines = run(tool, "--output-style=JSON", input="\n".join(requests)).stdout.splitlines()
+        assert json.loads(listed) == [json.loads(line) for line in lines]
+        shapes.append([(sorted(answer), answer["Address"]) for answer in json.loads(listed)])
+    assert shapes[0] == shapes[1]
 
 
 def test_llvm_symbolizer_answers_other_requests(program):
