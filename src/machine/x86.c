@@ -19,6 +19,8 @@ static const usp_trampoline trampolines[] = {
     /* mov $173, %eax; int $0x80 */
     {{0xb8, 0xad, 0, 0, 0, 0xcd, 0x80}, 7, 0, RT_CONTEXT},
     {{0xb8, 0xad, 0, 0, 0, 0xcd, 0x80}, 7, 5, RT_CONTEXT},
+    /* lea (%esp,%ebx,4), %esp */
+    {{0x8d, 0x24, 0x9c}, 3, 0, USP_NO_SIGNAL_CONTEXT},
 };
 
 static const uint8_t signal_context[] = {

@@ -17,6 +17,12 @@ static const usp_trampoline trampolines[] = {
     /* mov $15, %eax; syscall */
     {{0xb8, 0x0f, 0, 0, 0, 0x0f, 0x05}, 7, 0, CONTEXT},
     {{0xb8, 0x0f, 0, 0, 0, 0x0f, 0x05}, 7, 5, CONTEXT},
+    /* An optional endbr64; mov %rbx, %rsp; mov (%rsp), %rdi */
+    {{0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24}, 7, 0, USP_NO_SIGNAL_CONTEXT},
+    {{0xf3, 0x0f, 0x1e, 0xfa, 0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24},
+     11,
+     0,
+     USP_NO_SIGNAL_CONTEXT},
 };
 
 static const uint8_t signal_context[] = {

@@ -108,7 +108,8 @@ void usp_consult_code(const usp_rule_query *query, const usp_table_entry *entry,
     if (may_be_trampoline(query, entry) &&
         usp_trampoline_rule(query->arch, code->request.code, code->request.pc - query->is_thumb,
                             query->is_exact, &found->rule))
-        use_analysis(found, "signal trampoline");
+        use_analysis(found, usp_rule_is_root(&found->rule, query->arch) ? "start of a coroutine"
+                                                                        : "signal trampoline");
     else if (needs_analysis && found->source)
         check_against_code(code, found);
     else if (needs_analysis && code->is_executable)

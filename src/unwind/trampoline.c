@@ -1,9 +1,22 @@
 #include "unwind/trampoline.h"
 
+#include "machine/instruction.h"
+
 static bool stands_at(const usp_trampoline *trampoline, const usp_memory *code, uint64_t pc) {
     uint8_t found[sizeof trampoline->code];
     return usp_memory_read(code, pc - trampoline->pc_offset, found, trampoline->size) &&
            memcmp(found, trampoline->code, trampoline->size) == 0;
+}
+
+/* Ordinary code can look the same, but is returned to from a call. The flag says that the pc is no
+ * return address, so that it is not named after the function before. */
+static bool start_coroutine(const usp_arch *arch, const usp_memory *code, uint64_t pc,
+                            usp_rule *rule) {
+    if (usp_follows_call(arch, code, pc))
+        return false;
+    usp_rule_init_root(rule, arch);
+    rule->flags |= USP_RULE_SIGNAL_FRAME;
+    return true;
 }
 
 bool usp_trampoline_rule(const usp_arch *arch, const usp_memory *code, uint64_t pc, bool is_exact,
@@ -12,6 +25,8 @@ bool usp_trampoline_rule(const usp_arch *arch, const usp_memory *code, uint64_t 
         const usp_trampoline *trampoline = &arch->trampolines[i];
         if ((trampoline->pc_offset && !is_exact) || !stands_at(trampoline, code, pc))
             continue;
+        if (trampoline->context_offset == USP_NO_SIGNAL_CONTEXT)
+            return !is_exact && start_coroutine(arch, code, pc, rule);
         usp_rule_init(rule, usp_location_value(arch->sp, trampoline->context_offset));
         rule->flags = USP_RULE_SIGNAL_FRAME;
         for (size_t slot = 0; slot < arch->signal_context_count; slot++)

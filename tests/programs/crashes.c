@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define FRAME __attribute__((noinline))
@@ -72,6 +73,15 @@ static FRAME void recurse(void) { /* NOLINT(misc-no-recursion): overflows the st
     count += padding[0];
 }
 
+static FRAME void fault_in_coroutine(void) {
+    static char stack[ALTERNATE_STACK_SIZE];
+    static ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    makecontext(&context, sort, 0);
+    setcontext(&context);
+}
+
 static FRAME void *idle(void *barrier) {
     pthread_barrier_wait(barrier);
     while (count >= 0)
@@ -117,6 +127,8 @@ static FRAME void outer(const char *how) {
         give_up();
     } else if (strstr(how, "null")) {
         call_null();
+    } else if (strstr(how, "coroutine")) {
+        fault_in_coroutine();
     } else if (strstr(how, "overflow")) {
         recurse();
     } else {

@@ -243,3 +243,13 @@ def test_an_embedder_gets_the_same_stacks(tmp_path):
         expected.append(f"thread {thread['thread_id']}")
         expected += [f"  {frame['function']}" for frame in thread["frames"]]
     assert run(tool("print_stacks"), core).stdout.splitlines() == expected
+
+
+@pytest.mark.parametrize("cpu", TARGETS)
+def test_a_coroutine_ends_where_makecontext_started_it(cpu, tmp_path):
+    program = build("crashes.c", cpu)
+    core = crash(program, "coroutine", tmp_path, cpu)
+    thread = report(*places(program, cpu), core)["crashing_thread"]
+    *_, first, root = thread["frames"]
+    assert first["function"] == "sort" and is_exact(thread), outline(thread)
+    assert root["function"] in ("__start_context", "__startcontext", "makecontext", None)
