@@ -46,6 +46,13 @@
 #error "unspool runs on x86_64, x86, aarch64 and arm"
 #endif
 
+/* Whether a return address lies just below the CFA. */
+#if defined(__x86_64__) || defined(__i386__)
+#define USP_CALLS_PUSH true
+#else
+#define USP_CALLS_PUSH false
+#endif
+
 /* The registers of the function that this is inlined into, which is thereby the first frame. */
 static USP_ALWAYS_INLINE void usp_own_registers(usp_registers *registers) {
     uintptr_t scratch = 0;

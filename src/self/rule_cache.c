@@ -2,18 +2,17 @@
 
 _Static_assert(ATOMIC_LLONG_LOCK_FREE > 0, "a handler cannot take the lock of an emulated atomic");
 
-usp_own_cache_set usp_own_cache[1 << USP_OWN_CACHE_INDEX_BITS];
+usp_own_cache_words usp_own_cache;
 
-static void store(usp_own_cache_entry *entry, uint64_t rule, uint64_t seal) {
-    atomic_store_explicit(&entry->rule, rule, memory_order_relaxed);
-    atomic_store_explicit(&entry->seal, seal, memory_order_relaxed);
+static void push(_Atomic uint64_t *words, uintptr_t pc, uint64_t word) {
+    uint64_t displaced =
+        atomic_exchange_explicit(&words[usp_own_cache_index(pc, 0)], word, memory_order_relaxed);
+    atomic_store_explicit(&words[usp_own_cache_index(pc, 1)], displaced, memory_order_relaxed);
 }
 
 void usp_own_cache_keep(uintptr_t pc, uint64_t key, usp_packed_rule rule) {
-    usp_own_cache_entry *ways = usp_own_cache_ways(pc);
     uint64_t bits = 0;
     memcpy(&bits, &rule, sizeof bits);
-    store(&ways[1], atomic_load_explicit(&ways[0].rule, memory_order_relaxed),
-          atomic_load_explicit(&ways[0].seal, memory_order_relaxed));
-    store(&ways[0], bits, usp_own_cache_seal(key, bits));
+    push(usp_own_cache.rules, pc, bits);
+    push(usp_own_cache.seals, pc, usp_own_cache_seal(key, bits));
 }

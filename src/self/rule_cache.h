@@ -12,23 +12,21 @@
 #include <stdatomic.h>
 
 enum {
-    USP_OWN_CACHE_INDEX_BITS = 12,
+    USP_OWN_CACHE_SIZE = 1 << 13,
     USP_OWN_CACHE_WAYS = 2,
 };
 
-typedef struct usp_own_cache_entry {
-    _Atomic uint64_t rule, seal;
-} usp_own_cache_entry;
+/* Each step waits for its rule, so it is as few instructions from the pc as can be: the low bits
+ * are the index, with no hash, into an array of words. */
+typedef struct usp_own_cache_words {
+    _Atomic uint64_t rules[USP_OWN_CACHE_SIZE], seals[USP_OWN_CACHE_SIZE];
+} usp_own_cache_words;
 
-typedef struct usp_own_cache_set {
-    _Alignas(32) usp_own_cache_entry ways[USP_OWN_CACHE_WAYS]; /* the latest first */
-} usp_own_cache_set;
+extern usp_own_cache_words usp_own_cache;
 
-extern __attribute__((visibility("hidden")))
-usp_own_cache_set usp_own_cache[1 << USP_OWN_CACHE_INDEX_BITS];
-
-static inline usp_own_cache_entry *usp_own_cache_ways(uintptr_t pc) {
-    return usp_own_cache[(pc ^ pc >> USP_OWN_CACHE_INDEX_BITS) % USP_COUNT_OF(usp_own_cache)].ways;
+/* Way 0 has the latest entry, and way 1 the one that it displaced. */
+static inline size_t usp_own_cache_index(uintptr_t pc, size_t way) {
+    return (pc ^ way) % USP_OWN_CACHE_SIZE;
 }
 
 /* `stamp` is 0 for code that stays. */
@@ -42,10 +40,10 @@ static inline uint64_t usp_own_cache_seal(uint64_t key, uint64_t rule) {
 
 /* An empty entry answers only for key 0, and then with USP_PACKED_GENERAL. */
 static inline bool usp_own_cache_find(uintptr_t pc, uint64_t key, usp_packed_rule *rule) {
-    usp_own_cache_entry *ways = usp_own_cache_ways(pc);
     for (size_t i = 0; i < USP_OWN_CACHE_WAYS; i++) {
-        uint64_t bits = atomic_load_explicit(&ways[i].rule, memory_order_relaxed);
-        uint64_t seal = atomic_load_explicit(&ways[i].seal, memory_order_relaxed);
+        size_t index = usp_own_cache_index(pc, i);
+        uint64_t bits = atomic_load_explicit(&usp_own_cache.rules[index], memory_order_relaxed);
+        uint64_t seal = atomic_load_explicit(&usp_own_cache.seals[index], memory_order_relaxed);
         if (__builtin_expect(seal == usp_own_cache_seal(key, bits), true)) {
             memcpy(rule, &bits, sizeof bits);
             return true;

@@ -9,6 +9,10 @@
 
 #include <unspool/self.h>
 
+enum {
+    WORD_UNITS = sizeof(void *) / USP_PACKED_UNIT
+};
+
 static const usp_arch *const arch = &USP_OWN_ARCH;
 
 typedef struct walker {
@@ -58,6 +62,30 @@ static bool enter_image(walker *w, const usp_rule_query *query) {
     return true;
 }
 
+/* The address of a slot that lies some units from the CFA. */
+static inline uintptr_t slot_at(uintptr_t cfa, int units) {
+    return cfa + (uintptr_t)(intptr_t)units * USP_PACKED_UNIT;
+}
+
+static inline int return_slot_of(usp_packed_rule rule) {
+    return USP_CALLS_PUSH ? -WORD_UNITS : rule.return_slot;
+}
+
+/* How far below the CFA the rule reads. */
+static inline uintptr_t reach_of(usp_packed_rule rule) {
+    int hot =
+        rule.first_hot_slot < rule.second_hot_slot ? rule.first_hot_slot : rule.second_hot_slot;
+    return 0 - slot_at(0, hot < rule.return_slot ? hot : rule.return_slot);
+}
+
+/* The hot path checks only the two ends of a frame, so it takes only rules that read between them.
+ */
+static bool suits_hot_path(usp_packed_rule rule) {
+    return rule.return_slot == return_slot_of(rule) && rule.return_slot <= -WORD_UNITS &&
+           rule.first_hot_slot <= -WORD_UNITS && rule.second_hot_slot <= -WORD_UNITS &&
+           (rule.base != 0 || reach_of(rule) <= slot_at(0, rule.cfa_offset));
+}
+
 /* For a pc that is not cached as permanent code. */
 static __attribute__((noinline)) usp_packed_rule find_packed(walker *w, uintptr_t pc,
                                                              bool is_exact) {
@@ -69,23 +97,13 @@ static __attribute__((noinline)) usp_packed_rule find_packed(walker *w, uintptr_
     usp_found_rule found;
     bool is_final = usp_own_rule_find(&w->image, &query, &found);
     packed = usp_rule_pack(&found, arch);
+    if (packed.action == USP_PACKED_LOAD && !suits_hot_path(packed))
+        packed.action = USP_PACKED_GENERAL;
     bool is_permanent = usp_image_is_permanent(&w->image);
     if (is_final && (is_permanent || w->stamp))
         usp_own_cache_keep(pc, usp_own_cache_key(pc, is_exact, is_permanent ? 0 : w->stamp),
                            packed);
     return packed;
-}
-
-/* The address of a slot that lies some units from the CFA. */
-static inline uintptr_t slot_at(uintptr_t cfa, int units) {
-    return cfa + (uintptr_t)(intptr_t)units * USP_PACKED_UNIT;
-}
-
-static __attribute__((noinline)) bool cover_slots(usp_own_stack *stack, uintptr_t a, uintptr_t b,
-                                                  uintptr_t c) {
-    uintptr_t lowest = (uintptr_t)usp_min(a, usp_min(b, c));
-    uintptr_t span = (uintptr_t)usp_max(a, usp_max(b, c)) - lowest;
-    return span < USP_PROBE_SIZE * 8 && usp_own_stack_cover(stack, lowest, span + sizeof lowest);
 }
 
 __attribute__((no_sanitize("address", "thread"))) static inline uintptr_t load_word(uintptr_t at) {
@@ -121,6 +139,7 @@ static USP_ALWAYS_INLINE bool run_packed(walker *w, void **addresses) {
     uintptr_t second = arch->hot[1] == USP_NO_REGISTER ? 0 : (uintptr_t)values[arch->hot[1]];
     uintptr_t pc_mask = usp_own_pc_mask();
     uint64_t key = usp_own_cache_key(pc, w->state.is_exact, 0);
+    uintptr_t readable_to = sp >= w->stack.low ? w->stack.high : 0; /* from sp */
     size_t count = walk->count;
     size_t capacity = walk->capacity;
     usp_packed_rule rule = {.action = USP_PACKED_GENERAL};
@@ -128,27 +147,26 @@ static USP_ALWAYS_INLINE bool run_packed(walker *w, void **addresses) {
     for (; count < capacity; key = pc) {
         if (!usp_own_cache_find(pc, key, &rule))
             rule = find_packed(w, pc, key != pc);
-        if (rule.action != USP_PACKED_LOAD)
+        if (__builtin_expect(rule.action != USP_PACKED_LOAD, false))
             break;
-        uintptr_t base = sp;
-        if (__builtin_expect(rule.base != 0, false))
-            base = rule.base == 1 ? first : second;
-        uintptr_t cfa = base + (uintptr_t)rule.cfa_offset * USP_PACKED_UNIT;
-        uintptr_t return_at = slot_at(cfa, rule.return_slot);
-        uintptr_t first_at = slot_at(cfa, rule.first_hot_slot);
-        uintptr_t second_at = slot_at(cfa, rule.second_hot_slot);
-        uintptr_t low = w->stack.low;
-        uintptr_t limit = w->stack.high > low ? w->stack.high - low - (sizeof pc - 1) : 0;
-        bool is_inside =
-            return_at - low < limit && first_at - low < limit && second_at - low < limit;
-        if (__builtin_expect(!is_inside, false) &&
-            !cover_slots(&w->stack, return_at, first_at, second_at))
+        uintptr_t cfa = slot_at(sp, rule.cfa_offset);
+        if (__builtin_expect(rule.base != 0, false)) {
+            cfa = slot_at(rule.base == 1 ? first : second, rule.cfa_offset);
+            if (cfa - sp < reach_of(rule))
+                break;
+        }
+        if (cfa <= sp)
             break;
-        uintptr_t caller = load_word(return_at) & pc_mask;
-        if (cfa <= sp || caller == 0)
+        if (__builtin_expect(cfa > readable_to, false)) {
+            if (!usp_own_stack_cover(&w->stack, cfa - reach_of(rule), reach_of(rule)))
+                break;
+            readable_to = w->stack.high;
+        }
+        uintptr_t caller = load_word(slot_at(cfa, return_slot_of(rule))) & pc_mask;
+        if (caller == 0)
             break;
-        uintptr_t saved_first = load_word(first_at);
-        uintptr_t saved_second = load_word(second_at);
+        uintptr_t saved_first = load_word(slot_at(cfa, rule.first_hot_slot));
+        uintptr_t saved_second = load_word(slot_at(cfa, rule.second_hot_slot));
         first = rule.keeps_first_hot ? first : saved_first;
         second = rule.keeps_second_hot ? second : saved_second;
         pc = caller;
@@ -228,29 +246,31 @@ static USP_ALWAYS_INLINE usp_step_outcome run(walker *w, void **addresses, bool 
 }
 
 static __attribute__((noinline)) void run_fully(walker *w, void **addresses) {
-    w->state.registers = *w->walk->registers;
     run(w, addresses, false);
 }
 
-static USP_ALWAYS_INLINE void run_walk(usp_own_walk *walk, void **addresses) {
+void usp_own_walk_run(usp_own_walk *walk) {
     walker w;
     w.walk = walk;
     w.state.registers = *walk->registers;
-    if (run(&w, addresses, true) == USP_STEP_NEEDS_ALL_REGISTERS)
-        run_fully(&w, addresses);
+    if (run(&w, NULL, true) != USP_STEP_NEEDS_ALL_REGISTERS)
+        return;
+    w.state.registers = *walk->registers;
+    run_fully(&w, NULL);
 }
 
-void usp_own_walk_run(usp_own_walk *walk) {
-    run_walk(walk, NULL);
-}
-
+/* It takes its registers anew rather than keep a copy, which would cost a tenth of its time. */
 __attribute__((noinline)) int usp_backtrace(void **frames, int capacity) {
     if (!frames || capacity <= 0)
         return 0;
-    usp_registers registers;
-    usp_own_registers(&registers);
-    usp_own_walk walk = {&registers, USP_START_IN_LIBRARY, .capacity = (size_t)capacity};
-    run_walk(&walk, frames);
+    usp_own_walk walk = {.start = USP_START_IN_LIBRARY, .capacity = (size_t)capacity};
+    walker w;
+    w.walk = &walk;
+    usp_own_registers(&w.state.registers);
+    if (run(&w, frames, true) == USP_STEP_NEEDS_ALL_REGISTERS) {
+        usp_own_registers(&w.state.registers);
+        run_fully(&w, frames);
+    }
     return (int)walk.count;
 }
 

@@ -1,0 +1,30 @@
+"""A program's own stack, against libunwind and glibc; and what preloading the crash handler costs."""
+
+import os
+import statistics
+import subprocess
+import time
+
+from harness import Bench
+
+STARTS = 400
+
+
+def start_ms(environment: dict[str, str]) -> float:
+    started = time.perf_counter()
+    os.waitpid(os.posix_spawn("/bin/true", ["true"], environment), 0)
+    return (time.perf_counter() - started) * 1e3
+
+
+def run(bench: Bench) -> None:
+    output = subprocess.check_output([bench.program("self")], text=True)
+    ours, libunwind, glibc, depth, is_same = map(float, output.split())
+    what = f"usp_backtrace at depth {depth:.0f}"
+    bench.note(f"{what}: {ours:.0f} ns; unw_backtrace {libunwind:.0f} ns; glibc {glibc:.0f} ns")
+    bench.at_least(f"{what}, the same frames as glibc's backtrace", is_same, 1)
+    bench.at_least(f"{what}, times as fast as unw_backtrace", libunwind / ours, 1.5)
+    bench.at_least(f"{what}, times as fast as glibc's backtrace", glibc / ours, 20)
+
+    preload = {"LD_PRELOAD": str((bench.build / "libunspool-crash.so").resolve(strict=True))}
+    added = statistics.median(start_ms(preload) - start_ms({}) for _ in range(STARTS))
+    bench.at_most("Preloading libunspool-crash.so, ms added to a start", added, 1)
