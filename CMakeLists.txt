@@ -8,7 +8,12 @@ project(unspool VERSION ${version} LANGUAGES C
 option(UNSPOOL_TESTS "Build the tests and examples" OFF)
 option(UNSPOOL_BENCHMARKS "Build the benchmarks" OFF)
 option(UNSPOOL_WERROR "Treat warnings as errors" OFF)
-option(UNSPOOL_DEPENDENCIES "Look for the optional libraries" ON)
+# A cross build would find this machine's.
+if(CMAKE_CROSSCOMPILING)
+  option(UNSPOOL_DEPENDENCIES "Look for the optional libraries" OFF)
+else()
+  option(UNSPOOL_DEPENDENCIES "Look for the optional libraries" ON)
+endif()
 set(UNSPOOL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -28,6 +33,11 @@ if(NOT UNSPOOL_DEPENDENCIES)
   endforeach()
 endif()
 include(cmake/dependencies.cmake)
+if(WIN32)
+  list(REMOVE_ITEM dependency_libraries pthread)
+  list(REMOVE_ITEM dependency_archives pthread)
+  add_compile_definitions(_WIN32_WINNT=0x0602 WIN32_LEAN_AND_MEAN __USE_MINGW_ANSI_STDIO=1)
+endif()
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections -fasynchronous-unwind-tables

@@ -5,7 +5,12 @@
 
 #include <unspool/base.h>
 
+/* To MinGW's GCC, plain "printf" means Microsoft's, which the build does not use. */
+#ifdef __clang__
 #define USP_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#else
+#define USP_PRINTF(text, first) __attribute__((format(gnu_printf, text, first)))
+#endif
 
 /* Each of these returns the failure's status. They are inline so that checkers can see that. */
 

@@ -197,7 +197,7 @@ static bool propose_recorded(const usp_proposer *p, const char *path) {
     const char *sysroot = p->places->sysroot;
     if (!path || !path[0])
         return false;
-    if (path[0] == '/' && !sysroot[0])
+    if (usp_path_is_absolute(path) && !sysroot[0])
         return usp_searcher_offer(p->searcher, path, USP_EVIDENCE_NAME);
     bool has_drive = path[1] == ':' && (sysroot[0] || path[0] == 'Z' || path[0] == 'z');
     char confined[USP_PATH_SIZE];

@@ -27,7 +27,9 @@ typedef struct usp_file_stamp {
 usp_file_kind usp_path_kind(const char *path);
 bool usp_path_stamp(const char *path, usp_file_stamp *stamp);
 
-/* The absolute path with no links in it. */
+/* Whether the path names a place on this machine, wherever the current folder is. */
+bool usp_path_is_absolute(const char *path);
+/* The absolute path with no links in it, and with forward slashes. */
 bool usp_path_resolve(const char *path, char *resolved, size_t size);
 
 /* Opens whatever the user named, so it waits for a pipe's writer. USP_E_MISSING if it is absent. */

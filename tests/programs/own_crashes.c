@@ -172,10 +172,17 @@ static void removed(void) {
     steps++;
 }
 
+/* No crash, but something to profile. */
+static void spin(void) {
+    while (steps < 20000000)
+        steps++;
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
 } ways[] = {
+    {"spin", spin},
     {"fault", fault},
     {"chained", fault},
     {"null", call_null},

@@ -158,7 +158,22 @@ static void check_plain(void) {
     run_in_threads(check_twice, 2);
 }
 
-/* Spoils one word of a real context after another, and then the stack. */
+static void capture_quietly(void) {
+    usp_frame frames[CAPACITY];
+    for (int i = 0; i < 50; i++)
+        CHECK(holds_truth(frames, capture(NULL, frames, NULL)));
+}
+
+static void *capture_often(void *unused) {
+    descend(DEPTH, capture_quietly);
+    return unused;
+}
+
+static void check_threads(void) {
+    run_in_threads(capture_often, 4);
+}
+
+/* Walks from a real context with spoilt registers, over a stack of spoilt words. */
 static void on_signal_spoil(int number, siginfo_t *info, void *context) {
     (void)number, (void)info;
     enum {
@@ -316,7 +331,7 @@ int main(int argc, char **argv) {
         const char *name;
         action *run;
     } checks[] = {
-        {"plain", check_plain},         {"wild", check_wild},
+        {"plain", check_plain},         {"threads", check_threads}, {"wild", check_wild},
 #ifndef STATIC
         {"reloading", check_reloading}, {"stress", check_stress},
 #endif

@@ -8,7 +8,7 @@ from support.hosts import HOSTS, capture_flags, library_flags, marked_lines, run
 from support.run import compile_program
 
 LINUX = ["glibc", "musl", "x86", "aarch64", "arm"]
-OWN_FLAGS = {"aarch64": ["-mbranch-protection=pac-ret"]}
+OWN_FLAGS = {"aarch64": ["-mbranch-protection=pac-ret"], "arm": ["-funwind-tables"]}
 
 
 @pytest.fixture(scope="module")

@@ -46,7 +46,7 @@ def build_for(name, *targets, host=None):
     if not (folder / "build.ninja").exists():
         run("cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Plain",
             f"-DCMAKE_SYSTEM_NAME={host.system}", f"-DCMAKE_C_COMPILER={host.compiler}",
-            f"-DCMAKE_C_FLAGS={host.flags}", "-DUNSPOOL_WERROR=ON", "-DUNSPOOL_DEPENDENCIES=OFF",
+            f"-DCMAKE_C_FLAGS={host.flags}", "-DUNSPOOL_WERROR=ON",
             timeout=600)
     run("ninja", "-C", folder, *targets, timeout=900)
     return folder

@@ -30,6 +30,10 @@ bool usp_path_stamp(const char *path, usp_file_stamp *stamp) {
     return true;
 }
 
+bool usp_path_is_absolute(const char *path) {
+    return path[0] == '/';
+}
+
 bool usp_path_resolve(const char *path, char *resolved, size_t size) {
     char real[PATH_MAX];
     return realpath(path, real) && usp_format(resolved, size, "%s", real);

@@ -1,9 +1,10 @@
 #include "os/output_file.h"
 
 #include "os/file.h"
+#include "os/host.h"
+#include "os/thread.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 enum {
@@ -22,8 +23,8 @@ static int create_temporary(usp_output_file *file) {
     for (int attempt = 0; descriptor < 0 && attempt < MAX_NAME_ATTEMPTS; attempt++) {
         errno = ENAMETOOLONG;
         if (usp_format(file->temporary, sizeof file->temporary, "%.*s.unspool-%ld-%d.tmp",
-                       folder_length, file->path, (long)getpid(), attempt))
-            descriptor = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+                       folder_length, file->path, (long)usp_process_id(), attempt))
+            descriptor = usp_host_open_for_writing(file->temporary, true);
         if (descriptor < 0 && errno != EEXIST)
             break;
     }
@@ -43,7 +44,7 @@ usp_status usp_output_file_open(usp_output_file *file, const char *path, usp_err
         return fail_to_write(path, ENAMETOOLONG, err);
 
     bool is_direct = kind == USP_FILE_STREAM || kind == USP_FILE_FOLDER;
-    int descriptor = is_direct ? open(path, O_WRONLY | O_CLOEXEC) : create_temporary(file);
+    int descriptor = is_direct ? usp_host_open_for_writing(path, false) : create_temporary(file);
     if (descriptor < 0)
         return fail_to_write(path, errno, err);
     file->stream = fdopen(descriptor, "wb");
@@ -62,7 +63,7 @@ usp_status usp_output_file_commit(usp_output_file *file, usp_error *err) {
     if (fclose(file->stream) != 0 && !failure)
         failure = errno;
     file->stream = NULL;
-    if (!failure && file->temporary[0] && rename(file->temporary, file->path) != 0)
+    if (!failure && file->temporary[0] && !usp_host_rename(file->temporary, file->path))
         failure = errno;
     if (failure) {
         usp_output_file_discard(file);
@@ -76,7 +77,7 @@ void usp_output_file_discard(usp_output_file *file) {
     if (file->stream)
         fclose(file->stream);
     if (file->temporary[0])
-        unlink(file->temporary);
+        usp_host_remove(file->temporary);
     file->stream = NULL;
     file->temporary[0] = '\0';
 }
@@ -84,7 +85,7 @@ void usp_output_file_discard(usp_output_file *file) {
 usp_status usp_output_file_check(const char *path, usp_error *err) {
     /* Opening a pipe and closing it again would end its reader. */
     if (usp_path_kind(path) == USP_FILE_STREAM)
-        return access(path, W_OK) == 0 ? USP_OK : fail_to_write(path, errno, err);
+        return usp_host_may_write(path) ? USP_OK : fail_to_write(path, errno, err);
     usp_output_file file;
     USP_TRY(usp_output_file_open(&file, path, err));
     usp_output_file_discard(&file);

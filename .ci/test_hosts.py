@@ -1,0 +1,41 @@
+"""The slow builds: ThreadSanitizer, and hosts for which everything is compiled but nothing run."""
+
+import os
+
+import pytest
+from support.hosts import FOLDER, HOSTS, Host, build_for, library_flags, run_on
+from support.run import CACHE, compile_program, run
+
+ZIG = CACHE / "tools" / "zig"
+
+
+def test_concurrent_walks_and_look_ups_under_thread_sanitizer(tmp_path):
+    flags = ["-g", "-pthread", *library_flags("tsan")]
+    printer = compile_program("prints_trace.c", tmp_path / "printer", *flags)
+    assert run_on("tsan", printer, "in threads").stderr == ""
+    walker = compile_program("own_stacks.c", tmp_path / "walker", *flags)
+    assert run_on("tsan", walker, "threads").stderr == ""
+
+
+def test_whole_library_and_tool_on_arm(tmp_path):
+    program = compile_program("prints_trace.c", tmp_path / "printer", "-g", *library_flags("arm"),
+                              compiler=HOSTS["arm"].compiler)
+    assert " outer at " in run_on("arm", program).stdout
+    tool = build_for("arm", "unspool") / "unspool"
+    assert "CPU" in run_on("arm", tool, "inspect", program).stdout
+
+
+@pytest.mark.parametrize("target, system, product, machine", [
+    ("aarch64-macos", "Darwin", "unspool", "Mach-O arm64"),
+    ("aarch64-windows-gnu", "Windows", "unspool.exe", "COFF-ARM64"),
+])
+def test_compiles_with_zig(target, system, product, machine):
+    if not (ZIG / "bin" / "zig").exists():
+        run("micromamba", "create", "-qy", "-p", ZIG, "-c", "conda-forge", "zig", timeout=600)
+    compiler = FOLDER / f"{target}-cc"
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    compiler.write_text(f'#!/bin/sh\nexec "{ZIG}/bin/zig" cc -target {target} "$@"\n')
+    os.chmod(compiler, 0o755)
+    host = Host(str(compiler), system=system, flags="-g0 -fno-sanitize=undefined")
+    folder = build_for(target, "unspool", host=host)
+    assert machine in run("llvm-readobj-19", folder / product).stdout

@@ -1,0 +1,11 @@
+#include "base/error.h"
+
+#include <unspool/self.h>
+
+usp_status usp_crash_handler_install(usp_error *err) {
+    return usp_fail(err, USP_E_UNSUPPORTED, "the crash handler runs only on Linux and Windows");
+}
+
+usp_status usp_crash_handler_prepare_thread(usp_error *err) {
+    return usp_crash_handler_install(err);
+}

@@ -1,0 +1,18 @@
+/* Between our UTF-8 and errno, and what Windows speaks. */
+#ifndef USP_OS_WINDOWS_WIDE_H
+#define USP_OS_WINDOWS_WIDE_H
+
+#include "base/text.h"
+
+#include <windows.h>
+
+/* A long path gets the prefix that lifts the limit of MAX_PATH. Sets the last error on failure. */
+bool usp_widen_path(const char *path, wchar_t wide[USP_PATH_SIZE]);
+bool usp_narrow(const wchar_t *wide, char *text, size_t size);
+/* Also takes off that prefix. */
+bool usp_narrow_path(const wchar_t *wide, char *path, size_t size);
+
+/* The errno that is nearest to the last error. */
+int usp_last_errno(void);
+
+#endif

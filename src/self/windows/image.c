@@ -1,0 +1,87 @@
+/* PE images in this process. The loader has accepted their headers, so those are used as they lie.
+ */
+#include "os/windows/wide.h"
+#include "self/host.h"
+#include "self/windows/region.h"
+
+static const IMAGE_NT_HEADERS *headers_at(uintptr_t start) {
+    return (const IMAGE_NT_HEADERS *)(start + (DWORD)((const IMAGE_DOS_HEADER *)start)->e_lfanew);
+}
+
+static void describe(uintptr_t start, bool is_program, usp_image *image) {
+    const IMAGE_NT_HEADERS *headers = headers_at(start);
+    *image = (usp_image){
+        .start = start,
+        .end = start + headers->OptionalHeader.SizeOfImage,
+        .bias = start,
+        .headers =
+            (const uint8_t *)&headers->OptionalHeader + headers->FileHeader.SizeOfOptionalHeader,
+        .header_count = headers->FileHeader.NumberOfSections,
+        .is_program = is_program,
+    };
+}
+
+bool usp_image_find(uintptr_t address, usp_image *image) {
+    describe((uintptr_t)GetModuleHandleW(NULL), true, image);
+    if (address >= image->start && address < image->end)
+        return true;
+    MEMORY_BASIC_INFORMATION region;
+    if (!usp_region_find(address, &region) || region.Type != MEM_IMAGE)
+        return false;
+    uintptr_t start = (uintptr_t)region.AllocationBase;
+    const IMAGE_DOS_HEADER *stub = region.AllocationBase;
+    if (!usp_own_page_is_readable(start) || stub->e_magic != IMAGE_DOS_SIGNATURE ||
+        (DWORD)stub->e_lfanew > USP_PROBE_SIZE - sizeof(IMAGE_NT_HEADERS) ||
+        headers_at(start)->OptionalHeader.Magic != IMAGE_NT_OPTIONAL_HDR_MAGIC)
+        return false;
+    describe(start, false, image);
+    return address < image->end;
+}
+
+/* The cache of rules goes when this library does. */
+bool usp_image_is_permanent(const usp_image *image) {
+    return image->is_program || (uintptr_t)&usp_own_os - image->start < image->end - image->start;
+}
+
+/* Two builds may be linked within a second, or with no time at all; a checksum tells those apart.
+ * MSVC leaves it out by default, but then a timestamp of 0 does not occur. */
+uint64_t usp_image_stamp(const usp_image *image) {
+    const IMAGE_NT_HEADERS *headers = headers_at(image->start);
+    uint64_t stamp =
+        (uint64_t)headers->OptionalHeader.CheckSum << 32 | headers->FileHeader.TimeDateStamp;
+    if (stamp == 0)
+        return 0;
+    const uint64_t parts[] = {image->start, image->end, headers->OptionalHeader.SizeOfCode};
+    for (size_t i = 0; i < USP_COUNT_OF(parts); i++)
+        stamp = (stamp ^ stamp >> 32 ^ parts[i]) * UINT64_C(0xff51afd7ed558ccd);
+    return stamp;
+}
+
+usp_bytes usp_image_segment(const usp_image *image, uintptr_t address, bool *is_executable) {
+    const IMAGE_SECTION_HEADER *sections = image->headers;
+    for (const IMAGE_SECTION_HEADER *s = sections; s < sections + image->header_count; s++) {
+        uintptr_t start = image->start + s->VirtualAddress;
+        if ((s->Characteristics & IMAGE_SCN_MEM_READ) && address - start < s->Misc.VirtualSize) {
+            *is_executable = s->Characteristics & IMAGE_SCN_MEM_EXECUTE;
+            return (usp_bytes){(const uint8_t *)start, s->Misc.VirtualSize};
+        }
+    }
+    *is_executable = false;
+    return (usp_bytes){0};
+}
+
+/* An image's entry point is called like any function. */
+uintptr_t usp_image_entry_point(const usp_image *image) {
+    (void)image;
+    return 0;
+}
+
+void usp_image_identify(const usp_image *image, usp_identity *identity, char path[USP_PATH_SIZE]) {
+    const IMAGE_NT_HEADERS *headers = headers_at(image->start);
+    *identity = (usp_identity){.timestamp = headers->FileHeader.TimeDateStamp,
+                               .image_size = headers->OptionalHeader.SizeOfImage};
+    wchar_t wide[USP_PATH_SIZE];
+    DWORD length = GetModuleFileNameW((HMODULE)image->start, wide, USP_PATH_SIZE);
+    if (length == 0 || length == USP_PATH_SIZE || !usp_narrow_path(wide, path, USP_PATH_SIZE))
+        path[0] = '\0';
+}

@@ -1,0 +1,22 @@
+/* What the memory manager says of an address. Unlike the loader's list, it needs no lock of ours.
+ */
+#ifndef USP_SELF_WINDOWS_REGION_H
+#define USP_SELF_WINDOWS_REGION_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <windows.h>
+
+static inline bool usp_region_find(uintptr_t address, MEMORY_BASIC_INFORMATION *region) {
+    DWORD saved_error = GetLastError();
+    bool is_found = VirtualQuery((void *)address, region, sizeof *region) == sizeof *region;
+    SetLastError(saved_error);
+    return is_found;
+}
+
+static inline bool usp_region_is_readable(const MEMORY_BASIC_INFORMATION *region) {
+    return region->State == MEM_COMMIT && region->Protect != 0 &&
+           !(region->Protect & (PAGE_NOACCESS | PAGE_GUARD | PAGE_EXECUTE));
+}
+
+#endif

@@ -1,0 +1,32 @@
+/* A host that is not Linux has no process, vDSO or kernel that a recording could refer to. */
+#include "source/process/live.h"
+
+static usp_status fail(usp_error *err) {
+    return usp_fail(err, USP_E_UNSUPPORTED, "running processes can be read only on Linux");
+}
+
+usp_status usp_live_read_file(const usp_allocator *allocator, uint32_t pid, const char *name,
+                              usp_buffer *contents, usp_error *err) {
+    (void)allocator, (void)pid, (void)name, (void)contents;
+    return fail(err);
+}
+
+usp_status usp_live_list_threads(const usp_allocator *allocator, uint32_t pid, usp_thread_ids *ids,
+                                 usp_error *err) {
+    (void)allocator, (void)pid, (void)ids;
+    return fail(err);
+}
+
+bool usp_live_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size) {
+    (void)pid, (void)address, (void)buffer, (void)size;
+    return false;
+}
+
+usp_bytes usp_live_own_vdso(void) {
+    return (usp_bytes){0};
+}
+
+void usp_live_describe_kernel(const usp_allocator *allocator, usp_kernel *kernel) {
+    (void)allocator;
+    *kernel = (usp_kernel){0};
+}
