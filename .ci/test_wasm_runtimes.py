@@ -69,6 +69,16 @@ def test_go_time(go_guest, tmp_path, name):
     assert heavy.names[-3:] == ["main.split", "main.heavy", "main.churn"]
 
 
+def test_trap_on_wasmer(c_guest, tmp_path):
+    trap = wasm.trap_of(engine("wasmer", "--cranelift"), c_guest, tmp_path)
+    assert wasm.stack_of(c_guest, trap)[1][:3] == wasm.trap_calls("guest.c")
+
+
+def test_go_trap(go_guest, tmp_path):
+    _, calls = wasm.stack_of(go_guest, wasm.trap_of(wasm.NODE, go_guest, tmp_path))
+    assert calls[:3] == wasm.trap_calls("guest.go", "main.")
+
+
 def test_go_acts_the_same(go_guest, tmp_path):
     wasm.check_same_behaviour(wasm.NODE, go_guest, tmp_path, "grow", "3")
 

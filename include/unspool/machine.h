@@ -15,6 +15,7 @@ typedef enum usp_cpu {
     USP_CPU_X86,
     USP_CPU_AARCH64,
     USP_CPU_ARM,
+    USP_CPU_WASM32, /* has no registers; see guest.h */
 } usp_cpu;
 
 typedef enum usp_os {

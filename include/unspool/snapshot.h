@@ -13,7 +13,8 @@ extern "C" {
  * below return is borrowed from it. Text is as the input has it, and may be anything. */
 typedef struct usp_snapshot usp_snapshot;
 
-/* Opens a minidump, a Breakpad microdump or an ELF core, which it tells apart by content. */
+/* Opens a minidump, a Breakpad microdump, an ELF core, or a WebAssembly trap or coredump, which it
+ * tells apart by content. */
 USP_API usp_status usp_snapshot_open(usp_context *context, const char *path,
                                      usp_snapshot **snapshot, usp_error *err);
 /* Stops another Linux process with ptrace, copies its registers and stacks, and lets it go on. */

@@ -1,6 +1,7 @@
 #include "cli/answers.h"
 
 #include "base/text.h"
+#include "module/binary_wasm.h"
 
 enum {
     READ_SIZE = 256 << 10,
@@ -33,6 +34,7 @@ usp_status cli_target_init(cli_target *target, const cli_answers *answers, usp_m
         .module = module,
         .batch = usp_symbol_batch_create(module, flags, !answers->wants_source_names),
         .link_base = file ? file->link_base : 0,
+        .relative_base = usp_binary_wasm(file) ? usp_binary_wasm(file)->code_offset : 0,
         .word_size = file ? file->word_size : 0,
     };
     if (target->batch)
@@ -59,7 +61,7 @@ void cli_target_close(cli_target *target) {
 }
 
 uint64_t cli_answers_base(const cli_answers *answers, const cli_target *target) {
-    return (answers->is_relative ? 0 : target->link_base) + answers->adjustment;
+    return (answers->is_relative ? target->relative_base : target->link_base) + answers->adjustment;
 }
 
 static void fail_for_memory(cli_answers *answers) {

@@ -6,8 +6,8 @@
 static const char help[] =
     "Usage: unspool stack [--json] FILE...\n"
     "       unspool stack [--json] --pid PID\n\n"
-    "Prints the stack of every thread in a minidump, a Breakpad microdump, an ELF core or a\n"
-    "running process.\n\n"
+    "Prints the stack of every thread in a minidump, a Breakpad microdump, an ELF core, a\n"
+    "WebAssembly trap or coredump, or a running process.\n\n"
     "Options:\n"
     "  --json             one line for each input, in rust-minidump's schema\n"
     "  -p, --pid PID      stop this process for a moment, and print its stacks\n"
@@ -17,6 +17,7 @@ static const char help[] =
     "  unspool stack --symbols build/ crash.dmp\n"
     "  unspool stack --json --symbols symbols/ dumps/*.dmp > stacks.jsonl\n"
     "  unspool stack --symbols ./app --sysroot /usr/aarch64-linux-gnu qemu_app.core\n"
+    "  unspool stack --symbols app.wasm trap.txt\n"
     "  unspool stack --pid 1234\n";
 
 typedef struct printer {

@@ -81,18 +81,20 @@ static int run(cli_call *call) {
 const cli_command cli_symbolize = {
     .name = "symbolize",
     .summary = "name the functions, files and lines at addresses",
-    .help = "Usage: unspool symbolize -e FILE [OPTION]... [ADDRESS]...\n\n"
-            "Prints the function, file, line and inlined calls at each hexadecimal address. With\n"
-            "no ADDRESS, reads them from standard input.\n\n"
-            "  -e, --exe FILE   a binary or debug file: ELF, PE, Mach-O, dSYM, PDB or .sym\n"
-            "  --relative       addresses are offsets from the load address, as they always are\n"
-            "                   for a PDB or .sym file; otherwise they are the file's own\n"
-            "  --arch CPU       the image to take from a file that holds several\n"
-            "  --json           a line of JSON for each address, in llvm-symbolizer's shape\n"
-            "  -o FILE          write there instead of to standard output\n\n"
-            "Examples:\n"
-            "  unspool symbolize -e server 0x4f21a0 0x4f2230\n"
-            "  unspool symbolize -e app.exe --relative --symbols pdbs/ 1a2b0\n"
-            "  unspool symbolize -e App.dSYM --arch arm64 --json < addresses.txt\n",
+    .help =
+        "Usage: unspool symbolize -e FILE [OPTION]... [ADDRESS]...\n\n"
+        "Prints the function, file, line and inlined calls at each hexadecimal address. With\n"
+        "no ADDRESS, reads them from standard input.\n\n"
+        "  -e, --exe FILE   a binary or debug file: ELF, PE, Mach-O, dSYM, PDB, .sym, wasm\n"
+        "  --relative       addresses are offsets from the load address, as they always are\n"
+        "                   for a PDB or .sym file; otherwise they are the file's own. In wasm\n"
+        "                   they are offsets in the file, as engines print them\n"
+        "  --arch CPU       the image to take from a file that holds several\n"
+        "  --json           a line of JSON for each address, in llvm-symbolizer's shape\n"
+        "  -o FILE          write there instead of to standard output\n\n"
+        "Examples:\n"
+        "  unspool symbolize -e server 0x4f21a0 0x4f2230\n"
+        "  unspool symbolize -e app.exe --relative --symbols pdbs/ 1a2b0\n"
+        "  unspool symbolize -e App.dSYM --arch arm64 --json < addresses.txt\n",
     .run = run,
 };

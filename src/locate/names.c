@@ -31,8 +31,12 @@ static bool is_for_windows(const usp_file_request *request) {
            (request->debug_name && has_extension(request->debug_name, ".pdb"));
 }
 
+static bool has_debug_link(const usp_binary *code) {
+    return code->has_debug_crc || code->format == &usp_format_wasm;
+}
+
 static void spell_pdb(usp_file_names *names, const usp_file_request *request) {
-    bool is_debug_link = request->code && request->code->has_debug_crc;
+    bool is_debug_link = request->code && has_debug_link(request->code);
     copy_name(names->shelf, is_debug_link ? NULL : request->debug_name);
     if (!names->shelf[0])
         add_extension(names->shelf, names->binary, true, ".pdb");
@@ -40,7 +44,7 @@ static void spell_pdb(usp_file_names *names, const usp_file_request *request) {
 }
 
 static void spell_breakpad(usp_file_names *names, const usp_file_request *request) {
-    bool is_debug_link = request->code && request->code->has_debug_crc;
+    bool is_debug_link = request->code && has_debug_link(request->code);
     copy_name(names->shelf, is_debug_link ? NULL : request->debug_name);
     if (!names->shelf[0])
         copy_name(names->shelf, names->binary);
@@ -75,7 +79,7 @@ bool usp_file_names_init(usp_file_names *names, const usp_file_request *request)
         usp_identity_debug_id(identity, id);
         break;
     default:
-        if (request->code ? request->code->has_debug_crc : !names->ignores_case)
+        if (request->code ? has_debug_link(request->code) : !names->ignores_case)
             copy_name(names->file, request->debug_name);
         usp_format_hex(identity->build_id, identity->build_id_size, names->build_id);
     }

@@ -12,6 +12,16 @@ const usp_arch *usp_arch_of(usp_cpu cpu) {
     return (size_t)cpu < USP_COUNT_OF(by_cpu) ? by_cpu[cpu] : NULL;
 }
 
+const char *usp_cpu_name(usp_cpu cpu) {
+    const usp_arch *arch = usp_arch_of(cpu);
+    return arch ? arch->name : cpu == USP_CPU_WASM32 ? "wasm32" : "unknown";
+}
+
+uint8_t usp_cpu_word_size(usp_cpu cpu) {
+    const usp_arch *arch = usp_arch_of(cpu);
+    return arch ? arch->word_size : sizeof(uint32_t);
+}
+
 usp_cpu usp_cpu_from_name(const char *name) {
     /* Prefixes, so the longer of two alike comes first. */
     static const struct {

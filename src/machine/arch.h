@@ -90,6 +90,9 @@ extern const usp_arch usp_arch_x86_64, usp_arch_x86, usp_arch_aarch64, usp_arch_
 
 /* NULL for a CPU that we do not know. */
 const usp_arch *usp_arch_of(usp_cpu cpu);
+/* These two know WebAssembly too, which has no table. */
+const char *usp_cpu_name(usp_cpu cpu);
+uint8_t usp_cpu_word_size(usp_cpu cpu);
 /* Takes the usual spellings, such as "amd64", "i686", "arm64" and "armv7l". */
 usp_cpu usp_cpu_from_name(const char *name);
 

@@ -33,6 +33,7 @@ static usp_status open_wasm(usp_binary *binary, const usp_image_choice *choice, 
     bool has_dwarf = usp_wasm_find_custom(wasm, ".debug_info");
     bool has_code = wasm->code.size || !has_dwarf;
     binary->roles = (unsigned)has_code << USP_ROLE_CODE | (unsigned)has_dwarf << USP_ROLE_DWARF;
+    binary->cpu = USP_CPU_WASM32;
     binary->word_size = sizeof(uint32_t);
     binary->damage = wasm->damage;
     usp_identity_set_build_id(&binary->identity, string_in(wasm, "build_id"));

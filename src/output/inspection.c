@@ -2,6 +2,7 @@
 
 #include "module/binary_macho.h"
 #include "module/binary_pe.h"
+#include "module/wasm_runtime.h"
 #include "output/text.h"
 #include "unwind/find_rule.h"
 
@@ -36,11 +37,6 @@ static void write_problem(FILE *out, const char *label, const usp_error *err) {
     write_line(out, label, usp_error_format(err, message, sizeof message));
 }
 
-static const char *cpu_name(usp_cpu cpu) {
-    const usp_arch *arch = usp_arch_of(cpu);
-    return arch ? arch->name : "unknown";
-}
-
 static void write_images(FILE *out, const usp_binary *binary) {
     size_t count = usp_macho_image_count(binary->file->bytes);
     if (count < 2)
@@ -49,7 +45,7 @@ static void write_images(FILE *out, const usp_binary *binary) {
     for (size_t i = 0; i < count; i++) {
         usp_macho macho;
         usp_macho_init(&macho, usp_macho_image_at(binary->file->bytes, i), NULL);
-        fprintf(out, "%s%s", i ? ", " : "", cpu_name(macho.cpu));
+        fprintf(out, "%s%s", i ? ", " : "", usp_cpu_name(macho.cpu));
     }
     fputs(" (--arch picks one)\n", out);
 }
@@ -58,7 +54,7 @@ static void write_identity(FILE *out, const usp_binary *binary) {
     char text[USP_IDENTITY_TEXT_SIZE];
     write_line(out, "File", binary->path);
     write_line(out, "Format", binary->format->name);
-    write_line(out, "CPU", cpu_name(binary->cpu));
+    write_line(out, "CPU", usp_cpu_name(binary->cpu));
     write_images(out, binary);
     write_line(out, "Code id", usp_identity_code_id(&binary->identity, text));
     write_line(out, "Debug id", usp_identity_debug_id(&binary->identity, text));
@@ -139,9 +135,18 @@ static void write_search(FILE *out, const char *label, const usp_search *search)
     }
 }
 
+static void write_guest(FILE *out, usp_module *module, const usp_wasm *wasm) {
+    const usp_wasm_runtime *runtime = usp_module_wasm_runtime(module);
+    write_line(out, "Runtime", runtime ? runtime->version : NULL);
+    write_label(out, "Code section");
+    fprintf(out, "at 0x%" PRIx64 " in the file\n", wasm->code_offset);
+}
+
 void usp_write_module_report(FILE *out, usp_module *module) {
     const usp_binary *binary = usp_module_given_file(module);
     write_identity(out, binary);
+    if (usp_binary_wasm(binary))
+        write_guest(out, module, usp_binary_wasm(binary));
     if (binary->format->find_section) {
         write_contents(out, binary);
         write_symbol_count(out, module);

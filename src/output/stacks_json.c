@@ -17,10 +17,9 @@ static const struct {
     const char *flags_register; /* NULL if the schema has none */
     uint8_t call_size;          /* what the schema takes off a return address */
 } cpus[] = {
-    [USP_CPU_X86_64] = {"amd64", NULL, 1},
-    [USP_CPU_X86] = {"x86", "eflags", 1},
-    [USP_CPU_AARCH64] = {"arm64", NULL, 4},
-    [USP_CPU_ARM] = {"arm", NULL, 2},
+    [USP_CPU_X86_64] = {"amd64", NULL, 1},  [USP_CPU_X86] = {"x86", "eflags", 1},
+    [USP_CPU_AARCH64] = {"arm64", NULL, 4}, [USP_CPU_ARM] = {"arm", NULL, 2},
+    [USP_CPU_WASM32] = {"wasm32", NULL, 0},
 };
 
 static const char *const trust_of_method[] = {
@@ -193,7 +192,7 @@ static void put_frame(writer *w, const usp_stack *stack, size_t index, bool want
     put_inlines(w, site);
     put_flag(w, "missing_symbols", !symbol->function);
     put_former_modules(w, site, address);
-    if (wants_registers)
+    if (wants_registers && !stack->thread->absence)
         put_registers(w, stack);
     close_group(w, '}');
 }
@@ -313,7 +312,7 @@ void usp_write_stacks_json(FILE *out, const usp_stacks *stacks) {
         "proc_limits", "process_uptime",         "soft_errors",
     };
     const usp_snapshot *snapshot = stacks->snapshot;
-    writer w = {out, stacks, snapshot, 2 * usp_arch_of(snapshot->system.cpu)->word_size, false};
+    writer w = {out, stacks, snapshot, 2 * usp_cpu_word_size(snapshot->system.cpu), false};
     open_group(&w, NULL, '{');
     put_string(&w, "status", "OK");
     put_number_if(&w, snapshot->pid != 0, "pid", snapshot->pid);

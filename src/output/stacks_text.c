@@ -49,7 +49,7 @@ static void put_heading(const writer *w) {
     put(w, "", STRONG, snapshot->name);
     put(w, ": ", PLAIN, snapshot->system.os_name ? snapshot->system.os_name : "unknown system");
     put(w, " ", PLAIN, snapshot->system.os_version);
-    put(w, ", ", PLAIN, usp_arch_of(snapshot->system.cpu)->name);
+    put(w, ", ", PLAIN, usp_cpu_name(snapshot->system.cpu));
     if (snapshot->pid && snapshot->file)
         fprintf(w->out, ", process %" PRIu64, snapshot->pid);
     if (snapshot->crash.reason) {
@@ -184,7 +184,7 @@ static void put_modules(const writer *w) {
 
 void usp_write_stacks_text(FILE *out, const usp_stacks *stacks, bool is_coloured) {
     const usp_snapshot *snapshot = stacks->snapshot;
-    writer w = {out, stacks, 2 * usp_arch_of(snapshot->system.cpu)->word_size, is_coloured};
+    writer w = {out, stacks, 2 * usp_cpu_word_size(snapshot->system.cpu), is_coloured};
     put_heading(&w);
     if (snapshot->crash.thread)
         put_stack(&w, &stacks->stacks[snapshot->crashed_thread], true);

@@ -3,8 +3,10 @@
 #include "module/context.h"
 #include "source/core/core.h"
 #include "source/dump/dump.h"
+#include "source/wasm/crash.h"
 
-static usp_status load_core(usp_snapshot *snapshot, usp_bytes bytes, usp_error *err) {
+/* Cores and traps need the files that the user named. */
+static usp_status load_with_files(usp_snapshot *snapshot, usp_bytes bytes, usp_error *err) {
     const usp_places *places = usp_locator_places(&snapshot->context->locator);
     usp_named_files named = {0};
     if (!usp_vector_reserve(snapshot->allocator, &named, places->list.count))
@@ -12,7 +14,9 @@ static usp_status load_core(usp_snapshot *snapshot, usp_bytes bytes, usp_error *
     for (size_t i = 0; i < places->list.count; i++)
         if (places->list.items[i].kind == USP_PLACE_FILE)
             named.items[named.count++] = places->list.items[i].location;
-    usp_status status = usp_core_load(snapshot, bytes, &named, err);
+    usp_status status = usp_elf_recognise(bytes)
+                            ? usp_core_load(snapshot, bytes, &named, err)
+                            : usp_wasm_crash_load(snapshot, bytes, named.items, named.count, err);
     usp_vector_deinit(snapshot->allocator, &named);
     return status;
 }
@@ -22,8 +26,8 @@ static usp_status load(usp_snapshot *snapshot, const char *path, usp_error *err)
     usp_bytes bytes = snapshot->file->bytes;
     if (usp_minidump_recognise(bytes))
         return usp_minidump_load(snapshot, bytes, err);
-    if (usp_elf_recognise(bytes))
-        return load_core(snapshot, bytes, err);
+    if (usp_elf_recognise(bytes) || usp_wasm_crash_recognise(bytes))
+        return load_with_files(snapshot, bytes, err);
     return usp_microdump_load(snapshot, bytes, err);
 }
 

@@ -142,13 +142,31 @@ static void add_doubts(const usp_walk *walk, usp_stack *stack) {
     }
 }
 
+/* The same for a thread whose frames the input lists. */
+static usp_status list_thread(builder *b, const usp_saved_thread *thread, usp_walk *walk,
+                              usp_error *err) {
+    usp_tracer *tracer = b->tracer;
+    size_t count = (size_t)usp_min(thread->listed_count, MAX_DEPTH);
+    if (!usp_vector_reserve(tracer->allocator, &tracer->frames, count))
+        return usp_fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        tracer->frames.items[i] =
+            (usp_frame){.pc = thread->listed_pcs[i], .flags = USP_FRAME_EXACT};
+    *walk =
+        (usp_walk){.frames = tracer->frames.items,
+                   .frame_count = (uint32_t)count,
+                   .end = count < thread->listed_count ? USP_END_DEPTH_LIMIT : thread->listed_end};
+    return USP_OK;
+}
+
 static usp_status trace_thread(builder *b, const usp_saved_thread *thread, usp_stack *stack,
                                usp_error *err) {
     *stack = (usp_stack){.thread = thread};
-    if (thread->absence)
+    if (thread->absence && thread->listed_count == 0)
         return USP_OK;
     usp_walk walk;
-    USP_TRY(walk_thread(b, &thread->view, &walk, err));
+    USP_TRY(thread->absence ? list_thread(b, thread, &walk, err)
+                            : walk_thread(b, &thread->view, &walk, err));
     stack->end = walk.end;
     stack->frame_count = walk.frame_count;
     stack->frames = usp_arena_alloc(&b->stacks->arena, walk.frame_count, sizeof *stack->frames);
@@ -244,5 +262,6 @@ void usp_stacks_deinit(usp_stacks *stacks) {
 }
 
 const char *usp_stack_end_text(const usp_stack *stack) {
-    return stack->thread->absence ? stack->thread->absence : usp_end_name(stack->end);
+    return stack->thread->absence && stack->frame_count == 0 ? stack->thread->absence
+                                                             : usp_end_name(stack->end);
 }

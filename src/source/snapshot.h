@@ -8,6 +8,7 @@
 #include "module/address_space.h"
 
 #include <unspool/snapshot.h>
+#include <unspool/walk.h>
 
 #define USP_NO_THREAD SIZE_MAX
 
@@ -24,6 +25,11 @@ typedef struct usp_saved_thread {
     uint32_t flags; /* eflags or cpsr */
     bool is_pc_odd; /* as it was recorded, before the Thumb bit was taken from cpsr */
     usp_memory memory;
+
+    /* In place of registers, some inputs list the instruction that each frame is at. */
+    const uint64_t *listed_pcs;
+    size_t listed_count;
+    usp_end listed_end;
 } usp_saved_thread;
 
 /* Of a thread that has registers. */

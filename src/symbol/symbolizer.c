@@ -6,6 +6,7 @@
 #include "symbol/demangle.h"
 #include "symbol/elf_symbols.h"
 #include "symbol/source.h"
+#include "symbol/wasm_go.h"
 
 struct usp_symbolizer {
     uint32_t flags;
@@ -17,6 +18,7 @@ struct usp_symbolizer {
 static usp_symbol_source_fn *const other_sources[] = {
     usp_pdb_symbols,
     usp_go_symbols,
+    usp_wasm_go_symbols,
     usp_breakpad_symbols,
 };
 

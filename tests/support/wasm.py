@@ -1,6 +1,7 @@
 """Builds WebAssembly guests, runs them under `unspool wasm record`, and checks their profiles."""
 
 import functools
+import json
 import os
 import re
 from collections import Counter
@@ -103,6 +104,23 @@ def check_c_allocations(samples, rounds, tolerance=0.0):
         found = [total(samples, column, function) for column in COLUMNS]
         assert all(abs(ours - rounds * each) <= tolerance * rounds * each
                    for ours, each in zip(found, expected)), (function, found)
+
+
+def stack_of(module, crash):
+    """The crashed thread's end, and its (function, file's name, line), innermost first."""
+    thread = json.loads(unspool("stack", "--json", "--symbols", module, crash).stdout)["crashing_thread"]
+    return thread["end"], [(call["function"], os.path.basename(call["file"] or ""), call["line"])
+                           for frame in thread["frames"] for call in (frame["inlines"] or []) + [frame]]
+
+
+def trap_of(engine, module, folder):
+    (folder / "trap.txt").write_text(run(*command(engine, module, "crash", "1"), status=None).stderr)
+    return folder / "trap.txt"
+
+
+def trap_calls(source, prefix=""):
+    places = (("check", "trap"), ("crash", "calls check"), ("main", "calls crash"))
+    return [(prefix + function, source, line_of(source, label)) for function, label in places]
 
 
 def check_same_behaviour(engine, module, folder, *arguments):

@@ -53,6 +53,18 @@ def test_names_without_dwarf(tmp_path):
         assert tuple(chain[-1]["FunctionName"] for chain in symbolize(module, addresses)) == names
 
 
+def test_dwarf_in_a_separate_file(guest, tmp_path):
+    addresses = [address for address, _ in call_addresses(guest)[:40]]
+    (tmp_path / "link").write_bytes(b"\x0edebug.dbg.wasm")
+    run("llvm-objcopy-19", "--only-keep-debug", guest, tmp_path / "debug.dbg.wasm")
+    run("llvm-objcopy-19", "--strip-debug", f"--add-section=external_debug_info={tmp_path}/link",
+        guest, tmp_path / "app.wasm")
+    expected = symbolize(guest, addresses)
+    assert any(chain[0]["Line"] for chain in expected)
+    assert symbolize(tmp_path / "app.wasm", addresses) == expected
+    assert "debug.dbg.wasm: taken" in unspool("inspect", tmp_path / "app.wasm").stdout
+
+
 def test_debug_file_of_another_build_is_refused(tmp_path):
     wasm.build_c(tmp_path / "app.wasm.debug", "-Wl,--build-id=0x0102030405060708")
     module = wasm.build_c(tmp_path / "whole.wasm", "-Wl,--build-id=0x1112131415161718")
