@@ -126,7 +126,7 @@ def test_python_time(pyodide, tmp_path):
 def test_python_allocations(pyodide, tmp_path):
     module, host = pyodide
     samples, _ = wasm.record(tmp_path, module, [*host, "import guest; kept = guest.allocate(200)"],
-                             "--alloc", "--alloc-interval=49152", status=0)
+                             "--alloc", "--alloc-interval=50000", status=0)
     for label, allocated, in_use in (("keeps", 2e7, 2e7), ("drops", 6e7, 0)):
         place = ("allocate", "guest.py", wasm.line_of("guest.py", label))
         found = [sum(sample.values[column] for sample in samples if sample.frames[-1] == place)

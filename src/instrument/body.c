@@ -4,6 +4,7 @@
 
 enum {
     LONG_STRETCH = 64, /* instructions */
+    TIGHT_LOOP = 64,
 };
 
 typedef struct rewriter {
@@ -118,11 +119,42 @@ static bool leaves_function(uint8_t opcode) {
            opcode == USP_WASM_RETURN_CALL_INDIRECT || opcode == USP_WASM_RETURN_CALL_REF;
 }
 
+/* `c` is at the start of a loop's body. If that is short, calls nothing and can end, this gives
+ * the place after it where its exits meet; else 0. */
+static size_t end_of_tight_loop(usp_cursor c) {
+    usp_wasm_instruction i = {0};
+    bool can_end = false;
+    for (int64_t depth = 1, count = 0; depth > 0; count++) {
+        bool follows_condition = i.opcode == USP_WASM_BR_IF;
+        if (count == TIGHT_LOOP || !usp_wasm_decode(&c, &i) || i.opcode == USP_WASM_LOOP ||
+            usp_wasm_is_call(i.opcode) || leaves_function(i.opcode))
+            return 0;
+        bool is_branch = i.opcode == USP_WASM_BR || i.opcode == USP_WASM_BR_IF;
+        can_end |= (is_branch && i.operand >= depth) ||
+                   (follows_condition && depth == 1 && i.opcode == USP_WASM_END);
+        depth += usp_wasm_opens_block(i.opcode);
+        depth -= usp_wasm_closes_block(i.opcode);
+    }
+    while (usp_cursor_remaining(&c) > 1 && c.data[c.pos] == USP_WASM_END)
+        c.pos++;
+    return can_end ? c.pos : 0;
+}
+
+/* A poll would weigh on a tight loop, so it follows the loop. The sample then comes late, and
+ * counts for all the time that it was waited for. */
+static void rewrite_loop(rewriter *r) {
+    size_t start = r->c.pos;
+    size_t end = end_of_tight_loop(r->c);
+    if (end)
+        usp_cursor_seek(&r->c, end);
+    poll(r, r->c.pos, start);
+}
+
 static void rewrite_plain(rewriter *r) {
     for (usp_wasm_instruction i; usp_cursor_remaining(&r->c) && usp_wasm_decode(&r->c, &i);) {
         r->stretch++;
         if (i.opcode == USP_WASM_LOOP)
-            poll(r, r->c.pos, r->c.pos);
+            rewrite_loop(r);
         else if (usp_wasm_is_call(i.opcode))
             rewrite_call(r, &i);
         else if (leaves_function(i.opcode) || usp_cursor_remaining(&r->c) == 0)

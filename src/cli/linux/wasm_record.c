@@ -7,8 +7,11 @@
 #include "output/text.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -18,6 +21,7 @@ enum {
     DEFAULT_INTERVAL = 64 << 10,
     SERVER_INTERVAL = 512 << 10, /* when allocations are sampled only in case a client asks */
     SECOND_NS = 1000000000,
+    SHORTEST_SLICE_NS = 100000,
 };
 
 static const char placeholder[] = "{}";
@@ -154,10 +158,27 @@ static usp_status prepare(const cli_call *call, recording *r, usp_error *err) {
     return prepare_command(r, err);
 }
 
+/* A stopped guest spins for as long as we oversleep. From Linux 6.12 on, a task that asks for a
+ * short time slice is let in ahead of others when it wakes. */
+static void ask_to_wake_promptly(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline, period;
+    } attributes = {.size = sizeof attributes,
+                    .nice = getpriority(PRIO_PROCESS, 0),
+                    .slice_ns = SHORTEST_SLICE_NS};
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+    prctl(PR_SET_TIMERSLACK, 1);
+}
+
 static usp_status follow(recording *r, cli_child *child, usp_guest_sampler *sampler,
                          usp_error *err) {
     USP_TRY(cli_child_release(child, err));
-    prctl(PR_SET_TIMERSLACK, 1); /* a stopped guest spins for as long as we oversleep */
+    ask_to_wake_promptly();
     while (!cli_child_has_ended(child, &r->command_status)) {
         uint64_t wait_ns = 0;
         USP_TRY(usp_guest_sampler_poll(sampler, &wait_ns, err));

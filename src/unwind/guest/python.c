@@ -20,6 +20,8 @@ enum {
     MAX_CHARACTERS = 1024,
     MAX_LINE_TABLE_SIZE = 1 << 22,
 
+    INTERPRETER_PLACES = 4,
+    RUNTIME_SIZE_LIMIT = 128 << 10,
     C_FRAME_CURRENT_FRAME = 4, /* 3.11's threads reach their frame through one of these */
 };
 
@@ -174,12 +176,23 @@ static uint32_t read_line(walk *w, uint64_t code, uint64_t instruction) {
                      (instruction - bytecode) / CODE_UNIT_SIZE);
 }
 
+/* In 3.11 the pointer's place differs between builds, but it leads into _PyRuntime itself. */
+static uint32_t find_main_interpreter(walk *w, uint64_t runtime) {
+    for (uint32_t i = 0; i < INTERPRETER_PLACES; i++) {
+        uint32_t pointer = field(w, runtime, w->layout->first_interpreter + i * POINTER_SIZE);
+        if (pointer - runtime < RUNTIME_SIZE_LIMIT)
+            return pointer;
+    }
+    return 0;
+}
+
 static uint32_t innermost_frame(walk *w, uint64_t runtime) {
-    uint32_t interpreter = field(w, runtime, w->layout->first_interpreter);
+    bool is_old = w->unwinder->runtime->minor_version == 11;
+    uint32_t interpreter = is_old ? find_main_interpreter(w, runtime)
+                                  : field(w, runtime, w->layout->first_interpreter);
     uint32_t thread = field(w, interpreter, w->layout->first_thread);
     uint32_t current = field(w, thread, w->layout->current_frame);
-    return w->unwinder->runtime->minor_version == 11 ? field(w, current, C_FRAME_CURRENT_FRAME)
-                                                     : current;
+    return is_old ? field(w, current, C_FRAME_CURRENT_FRAME) : current;
 }
 
 usp_end usp_guest_walk_python(usp_guest_unwinder *unwinder, const usp_guest_state *state) {

@@ -16,6 +16,7 @@ enum {
     SPIN_TIME = 30 * 1000,            /* a stop that comes this soon is not worth sleeping for */
     SHORTEST_WAIT = 20 * 1000,
     LONGEST_WAIT = 2 * 1000 * 1000,
+    LONGEST_RESPITE = 8 * 1000 * 1000,
     BACK_OFF = 16, /* the wait is this many times shorter than the quiet before it */
 };
 
@@ -264,6 +265,10 @@ usp_status usp_guest_instance_poll(usp_guest_instance *instance, uint64_t *wait_
         release(instance, &box);
         ask(instance, &box, false);
     } else if (is_stopped) {
+        /* On a busy machine stops take long, so they come less often and weigh more. */
+        if (instance->is_asked)
+            instance->next_tick = usp_max(instance->next_tick,
+                                          now + usp_min(now - instance->asked_at, LONGEST_RESPITE));
         USP_TRY(serve(instance, &box, err));
         instance->active_at = usp_monotonic_ns();
     } else if (instance->options->interval_ns && now >= instance->next_tick) {
