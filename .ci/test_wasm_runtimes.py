@@ -13,7 +13,8 @@ PYODIDES = ["0.25.1", "0.29.0", "314.0.8"]  # Python 3.11, 3.13 and 3.14
 
 def conda(prefix, package, program):
     if not (prefix / "bin" / program).exists():
-        run("micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", package, timeout=900)
+        run("micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", package,
+            timeout=900)
     return prefix / "bin" / program
 
 
@@ -87,7 +88,8 @@ def test_go_system_stack(go_guest, tmp_path):
     samples, _ = wasm.record(tmp_path, go_guest, [*wasm.NODE, "grow", "150"])
     whole = sum(s.values["samples"] for s in samples if "incomplete" not in s.names[0])
     assert whole >= 0.98 * sum(sample.values["samples"] for sample in samples)
-    assert any({"main.grow", "runtime.morestack", "runtime.copystack"} <= set(s.names) for s in samples)
+    assert any({"main.grow", "runtime.morestack", "runtime.copystack"} <= set(s.names)
+               for s in samples)
     assert any({"runtime.goexit", "runtime.systemstack"} <= set(s.names) for s in samples)
 
 

@@ -20,7 +20,8 @@ def build_go(source: Path, output: Path) -> Path:
     variables = {key: value for key, value in os.environ.items() if not key.startswith("GO")}
     variables.update(GOOS="wasip1", GOARCH="wasm", GOCACHE=str(CACHE / "go"), GOFLAGS="-trimpath",
                      CGO_ENABLED="0")
-    subprocess.run([prefix / "bin" / "go", "build", "-o", output, source], env=variables, check=True)
+    subprocess.run([prefix / "bin" / "go", "build", "-o", output, source], env=variables,
+                   check=True)
     return output
 
 

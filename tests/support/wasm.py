@@ -48,7 +48,8 @@ def read_pprof(place):
     text = golang.go("go", "tool", "pprof", "-raw", "-symbolize=none", place)
     samples, locations = text.split("\nSamples:\n")[1].split("\nMappings")[0].split("\nLocations")
     frames = {}
-    for number, body in re.findall(r"^ *(\d+): 0x\w+ (?:M=\d+ )?(.*(?:\n {8,}\D.*)*)", locations, re.M):
+    for number, body in re.findall(r"^ *(\d+): 0x\w+ (?:M=\d+ )?(.*(?:\n {8,}\D.*)*)", locations,
+                                   re.M):
         calls = re.findall(r"^\s*(.*?) (\S*):(\d+)(?::\d+)? s=\d+", body, re.M)
         frames[number] = [(name, os.path.basename(file), int(line)) for name, file, line in calls]
     columns = [word.split("/")[0] for word in samples.splitlines()[0].split()]
@@ -108,13 +109,16 @@ def check_c_allocations(samples, rounds, tolerance=0.0):
 
 def stack_of(module, crash):
     """The crashed thread's end, and its (function, file's name, line), innermost first."""
-    thread = json.loads(unspool("stack", "--json", "--symbols", module, crash).stdout)["crashing_thread"]
+    report = json.loads(unspool("stack", "--json", "--symbols", module, crash).stdout)
+    thread = report["crashing_thread"]
+    calls = [call for frame in thread["frames"] for call in (frame["inlines"] or []) + [frame]]
     return thread["end"], [(call["function"], os.path.basename(call["file"] or ""), call["line"])
-                           for frame in thread["frames"] for call in (frame["inlines"] or []) + [frame]]
+                           for call in calls]
 
 
 def trap_of(engine, module, folder):
-    (folder / "trap.txt").write_text(run(*command(engine, module, "crash", "1"), status=None).stderr)
+    (folder / "trap.txt").write_text(run(*command(engine, module, "crash", "1"),
+                                         status=None).stderr)
     return folder / "trap.txt"
 
 
@@ -128,6 +132,7 @@ def check_same_behaviour(engine, module, folder, *arguments):
     copy = folder / "instrumented.wasm"
     unspool("wasm", "instrument", module, "-o", copy)
     run("wasm-validate", "--enable-all", copy)
-    before, after = (run(*command(engine, path, *arguments), status=None) for path in (module, copy))
+    before, after = (run(*command(engine, path, *arguments), status=None)
+                     for path in (module, copy))
     assert (after.stdout, after.returncode) == (before.stdout, before.returncode)
     return before

@@ -16,7 +16,8 @@ def assemble(folder, text):
 
 @pytest.mark.parametrize("flags", [
     ["-O0"],
-    ["-O3", "-msimd128", "-mbulk-memory", "-mnontrapping-fptoint", "-mtail-call", "-Wl,--strip-all"],
+    ["-O3", "-msimd128", "-mbulk-memory", "-mnontrapping-fptoint", "-mtail-call",
+     "-Wl,--strip-all"],
     ["-Wl,--stack-first"],
     ["-Wl,-z,stack-size=4096"],
 ], ids=" ".join)
@@ -80,7 +81,8 @@ def test_refusals_name_their_cause(tmp_path, module, words):
 
 def test_instrumented_module_is_not_instrumented_again(guest, tmp_path):
     unspool("wasm", "instrument", guest, "-o", tmp_path / "once.wasm")
-    done = unspool("wasm", "instrument", tmp_path / "once.wasm", "-o", tmp_path / "2.wasm", status=1)
+    done = unspool("wasm", "instrument", tmp_path / "once.wasm", "-o", tmp_path / "2.wasm",
+                   status=1)
     assert "give the original" in done.stderr
 
 
@@ -90,7 +92,8 @@ def test_damaged_modules_are_refused_or_stay_valid(tmp_path):
     path, output = tmp_path / "damaged.wasm", tmp_path / "out.wasm"
     valid = 0
     for attempt in range(120):
-        data = bytearray(original[:chance.randrange(len(original))] if attempt % 6 == 0 else original)
+        data = bytearray(original[:chance.randrange(len(original))]
+                         if attempt % 6 == 0 else original)
         for _ in range(chance.randint(1, 3)):
             data[chance.randrange(min(len(data), 600 if attempt % 2 else len(data)))] ^= (
                 1 << chance.randrange(8))

@@ -86,10 +86,12 @@ def test_sampled_allocations(guest, tmp_path):
 
 def test_rust(tmp_path):
     module = tmp_path / "guest.wasm"
-    run("/usr/bin/rustc", "--target=wasm32-wasi", "-O", "-g", wasm.SOURCES / "guest.rs", "-o", module)
+    run("/usr/bin/rustc", "--target=wasm32-wasi", "-O", "-g", wasm.SOURCES / "guest.rs", "-o",
+        module)
     wasm.check_same_behaviour(wasm.NODE, module, tmp_path)
     samples, _ = wasm.record(tmp_path, module, wasm.NODE, "--alloc", "--alloc-interval=1", status=0)
-    for function, expected in (("keep_boxes", [50, 50000, 50, 50000]), ("drop_vector", [1, 50000, 0, 0])):
+    for function, expected in (("keep_boxes", [50, 50000, 50, 50000]),
+                               ("drop_vector", [1, 50000, 0, 0])):
         assert [wasm.total(samples, c, f"guest::{function}") for c in wasm.COLUMNS] == expected
     samples, _ = wasm.record(tmp_path, module, wasm.NODE, status=0)
     hottest = max(samples, key=lambda sample: sample.values["samples"])
@@ -129,6 +131,8 @@ def test_mistakes(guest, tmp_path):
     stripped = wasm.build_c(tmp_path / "stripped.wasm", "-Wl,--strip-all")
     done = unspool("wasm", "record", "--alloc", *output, stripped, "--", *wasm.NODE, status=1)
     assert "no allocator" in done.stderr
-    assert "not an address" in unspool("wasm", "record", "--http=x", guest, "--", "true", status=1).stderr
-    for words in ([], ["record", guest], ["instrument", guest], ["record", "-F0", guest, "--", "true"]):
+    assert "not an address" in unspool("wasm", "record", "--http=x", guest, "--", "true",
+                                       status=1).stderr
+    for words in ([], ["record", guest], ["instrument", guest],
+                  ["record", "-F0", guest, "--", "true"]):
         unspool("wasm", *words, status=2)

@@ -28,12 +28,15 @@ def sized(data):
 def coredump(guest, trap, has_instances):
     """node's frames in the tool conventions' format, which no engine at hand writes."""
     listing = run("wasm-objdump", "-d", guest).stdout
-    starts = {index: int(start, 16) for start, index in re.findall(r"^(\w+) func\[(\d+)\]", listing, re.M)}
+    starts = {index: int(start, 16) for start,
+              index in re.findall(r"^(\w+) func\[(\d+)\]", listing, re.M)}
     values = b"\3\x7f\x80\x01\x01\x7c" + bytes(8) + b"\0"
-    frames = [b"\0" * (1 + has_instances) + number(int(index)) + number(int(offset, 16) - starts[index])
-              + values for index, offset in re.findall(r"\[(\d+)\]:0x(\w+)", trap.read_text())]
+    frames = [b"\0" * (1 + has_instances) + number(int(index))
+              + number(int(offset, 16) - starts[index]) + values
+              for index, offset in re.findall(r"\[(\d+)\]:0x(\w+)", trap.read_text())]
     sections = [sized(b"core") + b"\0" + sized(b"guest.wasm"),
-                sized(b"corestack") + b"\0" + sized(b"main") + number(len(frames)) + b"".join(frames)]
+                sized(b"corestack") + b"\0" + sized(b"main")
+                + number(len(frames)) + b"".join(frames)]
     return b"\0asm\1\0\0\0" + b"".join(b"\0" + sized(section) for section in sections)
 
 
@@ -47,8 +50,10 @@ def test_trap_text(guest, trap):
 
 def test_symbolize_takes_an_engines_offsets(guest, trap):
     offset = re.search(r"\]:(0x\w+)", trap.read_text())[1]
-    chain = json.loads(unspool("symbolize", "--json", "--relative", "-e", guest, offset).stdout)["Symbol"]
-    assert [(call["FunctionName"], call["Line"]) for call in chain] == [(c[0], c[2]) for c in CALLS[:2]]
+    chain = json.loads(unspool("symbolize", "--json", "--relative", "-e", guest,
+                               offset).stdout)["Symbol"]
+    assert [(call["FunctionName"], call["Line"]) for call in chain] == [(c[0], c[2])
+                                                                        for c in CALLS[:2]]
 
 
 def test_stack_that_node_cut_short(guest, trap, tmp_path):
