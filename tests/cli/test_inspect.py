@@ -1,5 +1,7 @@
 """The inspect command, as a user meets it."""
 
+import uuid
+
 import pytest
 
 from support.inspection import addresses, inspect
@@ -43,3 +45,16 @@ def test_wrong_input_and_wrong_usage(program, tmp_path):
     assert "absent" in unspool("inspect", tmp_path / "absent", status=1).stderr
     assert "hexadecimal" in unspool("inspect", program, "main", status=2).stderr
     assert "name one file" in unspool("inspect", status=2).stderr
+
+
+@pytest.mark.parametrize("build_id", ["0x0102030405060708", "0x" + "a1b2c3d4e5" * 4, "none"])
+def test_breakpads_id_is_the_build_id_or_else_the_first_page_of_code(build_id, tmp_path):
+    program = compile_program("crashes.c", tmp_path / "a", "-static", f"-Wl,--build-id={build_id}")
+    guid = bytearray(16)
+    if build_id == "none":
+        run("objcopy", "-O", "binary", "-j", ".text", program, tmp_path / "text")
+        for at, byte in enumerate((tmp_path / "text").read_bytes()[:4096]):
+            guid[at % 16] ^= byte
+    else:
+        guid = bytes.fromhex(build_id[2:]).ljust(16, b"\0")[:16]
+    assert inspect(program)["Debug id"] == uuid.UUID(bytes_le=bytes(guid)).hex.upper() + "0"
