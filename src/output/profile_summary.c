@@ -13,7 +13,7 @@ enum {
 typedef struct summary {
     FILE *out;
     const usp_profile *profile;
-    const usp_traced_profile *trace; /* NULL for samples */
+    bool has_calls;
     const char *bold, *faint, *plain;
 } summary;
 
@@ -43,15 +43,15 @@ static void write_hottest(const summary *s) {
     if (!usp_profile_find_hottest(profile, &hottest) || hottest.count == 0)
         return;
     double percent = 100.0 / (double)hottest.whole;
-    if (s->trace)
+    if (s->has_calls)
         usp_hottest_count_calls(&hottest, profile, USP_TRACE_CALLS);
     fprintf(s->out, "%s  Self   Total  %sFunction%s\n", s->bold,
-            s->trace ? "   Instructions          Calls  " : "", s->plain);
+            s->has_calls ? "   Instructions          Calls  " : "", s->plain);
     for (size_t i = 0; i < hottest.count; i++) {
         const usp_hot_function *function = &hottest.functions[i];
         fprintf(s->out, "%5.1f%%  %5.1f%%  ", (double)function->self * percent,
                 (double)function->total * percent);
-        if (s->trace)
+        if (s->has_calls)
             write_exact_counts(s->out, function);
         write_name(s->out, usp_profile_text(profile, function->name));
         if (function->module != USP_NO_OWNER) {
@@ -143,8 +143,7 @@ static void write_completeness(const summary *s) {
     write_count(s, profile->other_event_samples, "more belong to other events; see --event");
 }
 
-static void write_trace_completeness(const summary *s) {
-    const usp_traced_profile *trace = s->trace;
+static void write_trace_completeness(const summary *s, const usp_traced_profile *trace) {
     char number[USP_GROUPED_NUMBER_SIZE];
     fprintf(s->out, "%s%s instructions, ", s->bold,
             usp_format_grouped(trace->instruction_count, number));
@@ -183,23 +182,22 @@ static void write_problems(const summary *s) {
     }
 }
 
-static void write_summary(FILE *out, const usp_profile *profile, const usp_traced_profile *trace,
-                          bool with_colour) {
-    summary s = {out, profile, trace, "", "", ""};
-    if (with_colour)
-        s = (summary){out, profile, trace, "\033[1m", "\033[2m", "\033[0m"};
-    write_hottest(&s);
-    if (trace)
-        write_trace_completeness(&s);
-    else
-        write_completeness(&s);
-    write_problems(&s);
+static summary start_summary(FILE *out, const usp_profile *profile, bool with_colour) {
+    return with_colour ? (summary){out, profile, false, "\033[1m", "\033[2m", "\033[0m"}
+                       : (summary){out, profile, false, "", "", ""};
 }
 
 void usp_write_profile_summary(FILE *out, const usp_profile *profile, bool with_colour) {
-    write_summary(out, profile, NULL, with_colour);
+    summary s = start_summary(out, profile, with_colour);
+    write_hottest(&s);
+    write_completeness(&s);
+    write_problems(&s);
 }
 
 void usp_write_trace_summary(FILE *out, const usp_traced_profile *trace, bool with_colour) {
-    write_summary(out, &trace->profile, trace, with_colour);
+    summary s = start_summary(out, &trace->profile, with_colour);
+    s.has_calls = true;
+    write_hottest(&s);
+    write_trace_completeness(&s, trace);
+    write_problems(&s);
 }

@@ -1,6 +1,5 @@
 /* Single-steps a command with all its threads and children, and logs each instruction before it
  * runs. Usage: logs_steps LOG COMMAND... A SIGUSR1 is passed on; other signals are dropped. */
-#define _GNU_SOURCE
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+// NOLINTNEXTLINE(clang-diagnostic-unknown-attributes): GCC builds it
 #define KEPT extern "C" __attribute__((noipa))
 
 static volatile int sink;
@@ -27,6 +28,7 @@ KEPT void tail_caller(int amount) {
     leaf(amount + 1);
 }
 
+// NOLINTBEGIN(misc-no-recursion): frames of one function are the hard case
 KEPT int fibonacci(int n) {
     int result = n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
     sink = result;
@@ -65,6 +67,8 @@ KEPT void catcher() {
     }
     sink = 0;
 }
+
+// NOLINTEND(misc-no-recursion)
 
 KEPT void handler(int) {
     leaf(5);

@@ -1,4 +1,8 @@
 /* Built twice with different ROUNDS, to put different code at the same address. */
+#ifndef ROUNDS
+#define ROUNDS 3
+#endif
+
 void library_work(void (*callback)(int)) {
 #pragma GCC unroll 8
     for (int i = 0; i < ROUNDS; i++)

@@ -109,13 +109,14 @@ static usp_status add_switch(usp_pt_recording *recording, const usp_perf_record 
         return starts_turn ? note_thread(recording, origin.pid, origin.tid, err) : USP_OK;
     usp_pt_stream *stream = NULL;
     USP_TRY(find_stream(recording, origin.cpu, origin.tid, &stream, err));
-    usp_pt_turn *last = stream->turns.count ? &stream->turns.items[stream->turns.count - 1] : NULL;
-    if (!starts_turn) {
-        if (last && last->tid == origin.tid)
-            last->end_time = origin.time;
-        return USP_OK;
+    if (stream->turns.count > 0) {
+        usp_pt_turn *last = &stream->turns.items[stream->turns.count - 1];
+        if (last->tid == origin.tid && last->end_time == UINT64_MAX) {
+            last->end_time = starts_turn ? UINT64_MAX : origin.time;
+            return USP_OK;
+        }
     }
-    if (last && last->tid == origin.tid && last->end_time == UINT64_MAX)
+    if (!starts_turn)
         return USP_OK;
     usp_pt_turn turn = {origin.time, origin.pid, origin.tid, UINT64_MAX};
     return usp_vector_push(usp_pt_recording_allocator(recording), &stream->turns, turn)
