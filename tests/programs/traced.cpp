@@ -95,6 +95,7 @@ KEPT void run_child(char **command) {
     wait(nullptr);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the outermost catcher catches it
 int main(int, char **argv) {
     pthread_t thread;
     pthread_create(&thread, nullptr, worker, nullptr);
