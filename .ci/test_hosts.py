@@ -10,7 +10,7 @@ ZIG = CACHE / "tools" / "zig"
 
 
 def test_concurrent_walks_and_look_ups_under_thread_sanitizer(tmp_path):
-    flags = ["-g", "-pthread", *library_flags("tsan")]
+    flags = ["-g", "-D_GNU_SOURCE", "-pthread", *library_flags("tsan")]
     printer = compile_program("prints_trace.c", tmp_path / "printer", *flags)
     assert run_on("tsan", printer, "in threads").stderr == ""
     walker = compile_program("own_stacks.c", tmp_path / "walker", *flags)

@@ -31,11 +31,14 @@ static volatile int steps;
 __attribute__((noinline)) static void measure(void) {
     for (int turn = 0; turn < ROUNDS * METHODS; turn++) {
         int method = turn % METHODS;
+        backtrace_fn *walk = methods[method];
+        if (!walk)
+            return;
         uint64_t started = usp_monotonic_ns();
         uint64_t calls = 0;
         for (; usp_monotonic_ns() - started < ROUND_NS; calls += CALLS_BETWEEN_CLOCKS)
             for (int i = 0; i < CALLS_BETWEEN_CLOCKS; i++)
-                counts[method] = methods[method](frames[method], CAPACITY);
+                counts[method] = walk(frames[method], CAPACITY);
         double ns = (double)(usp_monotonic_ns() - started) / (double)calls;
         if (calls && (best_ns[method] == 0 || ns < best_ns[method]))
             best_ns[method] = ns;

@@ -1,4 +1,4 @@
-"""A program's own stack, against libunwind and glibc; and what preloading the crash handler costs."""
+"""A program's own stack, against libunwind and glibc; and the cost of preloading the handler."""
 
 import os
 import statistics

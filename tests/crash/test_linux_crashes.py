@@ -36,7 +36,7 @@ def build(tmp_path_factory):
     @functools.cache
     def build(host, *flags, source="own_crashes.c"):
         output = tmp_path_factory.mktemp(host) / "program"
-        return compile_program(source, output, "-g", "-pthread", *flags,
+        return compile_program(source, output, "-g", "-D_GNU_SOURCE", "-pthread", *flags,
                                compiler=HOSTS[host].compiler)
 
     return build

@@ -1,6 +1,5 @@
 /* Crashes in the way that its first argument names. With LINKED it installs the handler itself.
  * Each line that a trace should show ends in a comment that names it. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
@@ -16,7 +15,7 @@
 #include <unspool/self.h>
 #endif
 
-#define APART __attribute__((noinline, noclone))
+#define APART __attribute__((noinline, used))
 
 static int *volatile nowhere;
 static void (*volatile pointer)(void);
@@ -101,10 +100,11 @@ static void *idle(void *unused) {
 APART void spoil_heap(void) {
     run_in_threads(idle, 1);
     void *volatile *volatile block = malloc(5000);
-    void *volatile keeper = malloc(5000);
+    void *volatile keeper = malloc(5000); /* so that the block is not the last */
     free((void *)block);
     block[0] = block[1] = (void *)16; /* NOLINT(clang-analyzer-unix.Malloc): the fault under test */
-    keeper = malloc(6000);            /* spoil_heap */
+    void *volatile next = malloc(6000); /* spoil_heap */
+    free(next);
     free(keeper);
 }
 

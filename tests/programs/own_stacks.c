@@ -1,6 +1,5 @@
 /* Checks this process's own captures in the way that its first argument names, and exits with 0 if
  * they are right. The truth is a list that each function keeps of its own return address. */
-#define _GNU_SOURCE
 #include <alloca.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -19,7 +18,7 @@
 #include <ucontext.h>
 #endif
 
-#define APART __attribute__((noinline, noclone))
+#define APART __attribute__((noinline, used))
 #define CHECK(condition)                                                                           \
     ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), _exit(1)))
 #ifdef __arm__

@@ -6,7 +6,7 @@
 #include <unspool/self.h>
 #include <windows.h>
 
-#define APART __attribute__((noinline, noclone))
+#define APART __attribute__((noinline, used))
 
 typedef void caller(void (*function)(void));
 

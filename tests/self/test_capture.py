@@ -4,8 +4,8 @@ against glibc's backtrace."""
 import functools
 
 import pytest
-from support.hosts import HOSTS, capture_flags, library_flags, marked_lines, run_on
-from support.run import compile_program
+from support.hosts import HOSTS, build_for, capture_flags, library_flags, marked_lines, run_on
+from support.run import compile_program, run, unspool
 
 LINUX = ["glibc", "musl", "x86", "aarch64", "arm"]
 OWN_FLAGS = {"aarch64": ["-mbranch-protection=pac-ret"], "arm": ["-funwind-tables"]}
@@ -16,7 +16,7 @@ def build(tmp_path_factory):
     @functools.cache
     def build(host, source, *flags, link=capture_flags):
         output = tmp_path_factory.mktemp(host) / "program"
-        flags = (*flags, "-g", "-pthread", *OWN_FLAGS.get(host, []), *(link(host) if link else []))
+        flags = (*flags, "-g", "-D_GNU_SOURCE", "-pthread", *OWN_FLAGS.get(host, []), *(link(host) if link else []))
         return compile_program(source, output, *flags, compiler=HOSTS[host].compiler)
 
     return build
@@ -74,3 +74,10 @@ def test_printed_trace(build, host, flags):
         "inner", "outer", "main"]
     assert " remember at " in stored.splitlines()[0]
     assert "incomplete" not in output and "usp_print_trace at" not in output
+
+
+def test_tool_on_musl(build):
+    program = build("musl", "own_stacks.c")
+    question = ["symbolize", "--json", "-e", program, *map(hex, range(0x1000, 0x3000, 0x41))]
+    answer = run(build_for("musl", "unspool") / "unspool", *question).stdout
+    assert "check_here" in answer and answer == unspool(*question).stdout

@@ -10,7 +10,7 @@ from support import wine
 from support.hosts import HOSTS, IS_SANITIZED, build_for, frames_of, library_flags, marked_lines
 from support.run import compile_program, run, unspool
 
-pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="the same Windows builds as without sanitizers")
+pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="Windows builds have no sanitizers")
 
 CPUS = {"windows-x64": "x86_64", "windows-x86": "i686"}
 LOADERS = {"windows-x64": wine.WINE_64, "windows-x86": "/usr/lib/wine/wine"}
@@ -101,7 +101,8 @@ def test_stack_overflow(built, way, root):
 def inputs(tmp_path_factory):
     """A static program, with a core and a recording of it."""
     folder = tmp_path_factory.mktemp("inputs")
-    program = compile_program("own_crashes.c", folder / "app", "-g", "-static", "-DSTATIC")
+    program = compile_program("own_crashes.c", folder / "app", "-g", "-static", "-DSTATIC",
+                              "-D_GNU_SOURCE")
     run("gdb", "-batch", "-ex", "run", "-ex", f"gcore {folder}/core", "--args", program, "handler")
     run("perf", "record", "-e", "cpu-clock:u", "-F", "10000", "--call-graph", "dwarf,1024", "-N",
         "-o", folder / "perf.data", program, "spin")

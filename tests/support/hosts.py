@@ -29,8 +29,7 @@ def _emulated(cpu, triple):
 HOSTS = {
     "glibc": Host("gcc"),
     "tsan": Host("gcc", ("setarch", "-R"), flags="-fsanitize=thread"),
-    # musl-gcc leaves out the kernel's headers.
-    "musl": Host("musl-gcc", flags="-idirafter /usr/include -idirafter /usr/include/x86_64-linux-gnu"),
+    "musl": Host("musl-gcc"),
     "x86": Host("i686-linux-gnu-gcc"),
     "aarch64": _emulated("aarch64", "aarch64-linux-gnu"),
     "arm": _emulated("arm", "arm-linux-gnueabihf"),
@@ -54,7 +53,7 @@ def build_for(name, *targets, host=None):
 
 @functools.cache
 def handler_folder(name):
-    """Where libunspool-crash.so is. A sanitized one cannot be preloaded into an ordinary program."""
+    """Where libunspool-crash.so is. A sanitized one cannot be preloaded into just any program."""
     is_at_hand = name == "glibc" and not IS_SANITIZED
     return BUILD if is_at_hand else build_for(name, "unspool_crash")
 
@@ -85,7 +84,9 @@ def run_on(name, program, *arguments, preload=None, variables=None, **options):
     return run(*runner, program, *arguments, env=environment, **options)
 
 
-FRAME = re.compile(r"^ *\d+  +(?:inlined|0x\w+)  (.+?)(?: at (.+?):(\d+))?(?: in (.+?))?(?:  \(.*)?$")
+FRAME = re.compile(
+    r"^ *\d+  +(?:inlined|0x\w+)  (.+?)(?: at (.+?):(\d+))?(?: in (.+?))?(?:  \(.*)?$"
+)
 
 
 class Frame(NamedTuple):

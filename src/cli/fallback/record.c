@@ -4,7 +4,8 @@ static int run(cli_call *call) {
     (void)call;
     usp_error err;
     usp_fail(&err, USP_E_UNSUPPORTED,
-             "'record' runs only on Linux; here, 'report' reads recordings that were made there");
+             "'record' runs only on Linux, in a build that had the kernel's headers; "
+             "'report' reads recordings anywhere");
     return cli_fail(&err);
 }
 

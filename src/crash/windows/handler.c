@@ -181,6 +181,9 @@ static void on_abort(int number) {
     raise(number);
 }
 
+/* On Windows, abort calls it like any function, so it need not be async-signal-safe. */
+static signal_handler *const abort_handler = on_abort;
+
 static BOOL CALLBACK install(INIT_ONCE *once, void *parameter, void **result) {
     (void)once, (void)parameter, (void)result;
     heap = HeapCreate(0, 0, 0);
@@ -200,7 +203,7 @@ static BOOL CALLBACK install(INIT_ONCE *once, void *parameter, void **result) {
     for (int waited = 0; !reporter_has_started && waited < START_TIMEOUT_MS; waited += PAUSE_MS)
         Sleep(PAUSE_MS);
     previous_filter = SetUnhandledExceptionFilter(on_exception);
-    previous_abort_handler = signal(SIGABRT, on_abort);
+    previous_abort_handler = signal(SIGABRT, abort_handler);
     return TRUE;
 }
 
@@ -214,7 +217,7 @@ usp_status usp_crash_handler_install(usp_error *err) {
 
 /* Wine commits a whole stack at once, with its guard page below the part that was guaranteed. */
 static void raise_guard_page(void) {
-    MEMORY_BASIC_INFORMATION region;
+    MEMORY_BASIC_INFORMATION region = {0};
     if (!usp_own_stack_has_room(2 * GUARANTEED_STACK_SIZE) ||
         !usp_region_find((uintptr_t)&region, &region))
         return;

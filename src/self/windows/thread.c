@@ -48,7 +48,7 @@ usp_own_stack usp_own_stack_around(uintptr_t sp) {
 }
 
 bool usp_own_stack_has_room(size_t size) {
-    MEMORY_BASIC_INFORMATION region;
+    MEMORY_BASIC_INFORMATION region = {0};
     return usp_region_find((uintptr_t)&region, &region) &&
            (uintptr_t)&region - (uintptr_t)region.AllocationBase >= size + GUARD_PAGES_SIZE;
 }
