@@ -10,7 +10,7 @@
 #include <zstd.h>
 #endif
 
-static inline usp_status fail_damaged(usp_error *err) {
+__attribute__((unused)) static usp_status fail_damaged(usp_error *err) {
     return usp_fail(err, USP_E_MALFORMED, "compressed data is damaged");
 }
 

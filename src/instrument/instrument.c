@@ -121,7 +121,7 @@ static void write_section(module_writer *w, usp_wasm_section_id id, const usp_wa
         [USP_WASM_START] = write_start,       [USP_WASM_CODE] = write_code,
     };
     if (writers[id] && (id != USP_WASM_MEMORIES || w->plan->home == USP_HOME_NEW_PAGE)) {
-        usp_emit_byte(&w->e, id);
+        usp_emit_byte(&w->e, (uint8_t)id);
         size_t start = usp_emit_open_sized(&w->e);
         writers[id](w, old ? old->contents : (usp_bytes){0});
         usp_emit_close_sized(&w->e, start);

@@ -46,6 +46,7 @@ def build_for(name, *targets, host=None):
         run("cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Plain",
             f"-DCMAKE_SYSTEM_NAME={host.system}", f"-DCMAKE_C_COMPILER={host.compiler}",
             f"-DCMAKE_C_FLAGS={host.flags}", "-DUNSPOOL_WERROR=ON",
+            "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY",
             timeout=600)
     run("ninja", "-C", folder, *targets, timeout=900)
     return folder
