@@ -36,7 +36,7 @@ include(cmake/dependencies.cmake)
 if(WIN32)
   list(REMOVE_ITEM dependency_libraries pthread)
   list(REMOVE_ITEM dependency_archives pthread)
-  add_compile_definitions(_WIN32_WINNT=0x0602 WIN32_LEAN_AND_MEAN __USE_MINGW_ANSI_STDIO=1)
+  add_compile_definitions(WIN32_LEAN_AND_MEAN __USE_MINGW_ANSI_STDIO=1)
 endif()
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
