@@ -85,7 +85,7 @@ static const usp_profile_ending *next_ending(const usp_profile *profile, unsigne
 static const char *advice_for(unsigned end) {
     switch (end) {
     case USP_END_STACK_EXHAUSTED:
-        return "; a larger stack copy reaches further";
+        return "; a larger stack copy may reach further";
     case USP_END_NO_BINARY:
         return "; --symbols says where binaries are";
     case USP_END_OF_CHAIN:
