@@ -146,29 +146,39 @@ static usp_following add_outer_caller(usp_traced_stack *stack, const usp_pt_bloc
     return USP_FOLLOWED;
 }
 
-/* Goes back to the frame in which longjmp or an exception lands, if it is known. Of a recursive
- * function's frames it is the innermost that has made the call before that place, as to setjmp; or
- * else the innermost of all. */
-static bool land_in_caller(usp_traced_stack *stack, usp_pt_step step) {
-    uint64_t function = function_of(step);
+/* Signs that a step lands in the frame of an open call, which is in the same function. */
+typedef bool landing_test(usp_traced_stack *stack, const usp_open_call *call, usp_pt_step step);
+
+static bool is_landing_pad(usp_traced_stack *stack, const usp_open_call *call, usp_pt_step step) {
+    (void)stack;
+    const usp_pt_block *block = step.block;
+    uint64_t offset = block->offset + (call->return_address - 1 - step.address);
+    return usp_dwarf_cfi_landing_pad(block->module, offset) == block->offset;
+}
+
+/* As after setjmp. */
+static bool is_after_own_call(usp_traced_stack *stack, const usp_open_call *call,
+                              usp_pt_step step) {
     uint32_t location = 0;
-    bool has_location =
-        usp_block_location(stack->locations, step.block, step.block->offset - 1, &location);
-    size_t found = SIZE_MAX;
-    for (size_t depth = stack->calls.count; function && depth-- > 0;) {
-        const usp_open_call *call = &stack->calls.items[depth];
-        if (call->function != function)
-            continue;
-        bool has_called =
-            has_location && usp_map_find(&stack->context_numbers, pair(call->context, location));
-        if (found == SIZE_MAX || has_called)
-            found = depth;
-        if (has_called)
-            break;
+    return usp_block_location(stack->locations, step.block, step.block->offset - 1, &location) &&
+           usp_map_find(&stack->context_numbers, pair(call->context, location));
+}
+
+/* Goes back to the frame in which longjmp or an exception lands, if it is known: the innermost of
+ * its function that shows the surest sign, or else the innermost of all. */
+static bool land_in_caller(usp_traced_stack *stack, usp_pt_step step) {
+    static landing_test *const tests[] = {is_landing_pad, is_after_own_call, NULL};
+    uint64_t function = function_of(step);
+    for (size_t i = 0; function && i < USP_COUNT_OF(tests); i++) {
+        for (size_t depth = stack->calls.count; depth-- > 0;) {
+            const usp_open_call *call = &stack->calls.items[depth];
+            if (call->function == function && (!tests[i] || tests[i](stack, call, step))) {
+                go_back_to(stack, depth);
+                return true;
+            }
+        }
     }
-    if (found != SIZE_MAX)
-        go_back_to(stack, found);
-    return found != SIZE_MAX;
+    return false;
 }
 
 static usp_following follow_return(usp_traced_stack *stack, usp_pt_step step, bool *is_call) {

@@ -1,7 +1,7 @@
 /* Finds the FDE for an address: in the binary's .eh_frame, then its .debug_frame, then the debug
  * file's. A section without a usable search table gets an index, built once. */
 #include "base/sorted.h"
-#include "format/dwarf/cfi.h"
+#include "format/dwarf/call_sites.h"
 #include "unwind/table.h"
 
 typedef struct indexed_fde {
@@ -214,4 +214,18 @@ usp_status usp_dwarf_cfi_find_at(const usp_rule_query *query, uint64_t fde_offse
     usp_fde fde;
     USP_TRY(usp_cfi_read_fde(&frames->section, fde_offset, &fde, NULL, err));
     return translate(frames, &fde, query, entry, err);
+}
+
+uint64_t usp_dwarf_cfi_landing_pad(usp_module *module, uint64_t offset) {
+    frame_section *frames = usp_module_index(module, &section_types[0]);
+    const usp_binary *binary = frames ? frames->binary : NULL;
+    usp_fde fde;
+    if (!binary || find_nearest(frames, binary->link_base + offset, &fde, NULL) != USP_OK)
+        return USP_NO_OFFSET;
+    uint64_t address = usp_call_sites_address(&frames->section, &fde);
+    usp_cfi_section area = {usp_binary_bytes_at(binary, address), address, binary->word_size,
+                            false};
+    uint64_t pad =
+        address ? usp_call_sites_landing_pad(&area, &fde, binary->link_base + offset) : 0;
+    return pad ? pad - binary->link_base : USP_NO_OFFSET;
 }

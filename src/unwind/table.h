@@ -49,4 +49,7 @@ usp_table_find_fn usp_windows_x64_find, usp_windows_arm64_find, usp_compact_unwi
 usp_status usp_dwarf_cfi_find_at(const usp_rule_query *query, uint64_t fde_offset,
                                  usp_table_entry *entry, usp_error *err);
 
+/* Where an exception lands that passes through the call at `offset`; USP_NO_OFFSET if nowhere. */
+uint64_t usp_dwarf_cfi_landing_pad(usp_module *module, uint64_t offset);
+
 #endif

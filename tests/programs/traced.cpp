@@ -59,9 +59,22 @@ KEPT void thrower(int value) {
         throw value;
 }
 
-KEPT void catcher() {
+// The exception passes frames of this function that have no landing pad, and one that only cleans.
+KEPT void catcher(int depth) {
+    if (depth > 0) {
+        if (depth == 2) {
+            cleaner cleans;
+            catcher(depth + 1);
+        } else if (depth == 4) {
+            thrower(1);
+        } else {
+            catcher(depth + 1);
+        }
+        sink = depth;
+        return;
+    }
     try {
-        thrower(1);
+        catcher(1);
     } catch (int) {
         leaf(4);
     }
@@ -102,7 +115,7 @@ int main(int, char **argv) {
     fibonacci(15);
     pthread_join(thread, nullptr);
     jumper(0);
-    catcher();
+    catcher(0);
     signal(SIGUSR1, handler);
     raise(SIGUSR1);
     timespec now;

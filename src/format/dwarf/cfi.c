@@ -119,7 +119,7 @@ static void read_augmentation(const usp_cfi_section *section, usp_cursor *c, con
         } else if (*letters == 'S') {
             fde->is_signal_frame = true;
         } else if (*letters == 'L') {
-            usp_cursor_skip(&data, 1);
+            fde->data_area_encoding = usp_cursor_u8(&data);
         } else if (*letters == 'P') {
             uint8_t encoding = usp_cursor_u8(&data);
             if (encoding != PE_OMIT)
@@ -157,6 +157,7 @@ static usp_status read_cie(const usp_cfi_section *section, uint64_t offset, usp_
     fde->data_alignment = usp_cursor_sleb128(c);
     fde->return_column = version == 1 ? usp_cursor_u8(c) : usp_cursor_uleb128(c);
     fde->pointer_encoding = PE_WORD;
+    fde->data_area_encoding = PE_OMIT;
     fde->is_signal_frame = strcmp(augmentation, "S") == 0;
 
     *has_augmentation_data = augmentation[0] == 'z';
@@ -184,6 +185,7 @@ usp_status usp_cfi_read_fde(const usp_cfi_section *section, uint64_t offset, usp
     fde->end = fde->start + read_encoded_number(c, fde->pointer_encoding, fde->address_size);
     if (fde->end < fde->start)
         usp_cursor_fail(c, "an FDE's range wraps around");
+    fde->augmentation_offset = c->pos;
     if (has_augmentation_data)
         usp_cursor_skip(c, usp_cursor_uleb128(c));
     fde->instructions = *c;

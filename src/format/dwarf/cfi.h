@@ -21,7 +21,8 @@ typedef struct usp_fde {
     uint64_t code_alignment;
     int64_t data_alignment;
     uint64_t return_column;
-    uint8_t pointer_encoding;
+    size_t augmentation_offset; /* in the section */
+    uint8_t pointer_encoding, data_area_encoding;
     uint8_t address_size;
     bool is_signal_frame;
 } usp_fde;
