@@ -30,9 +30,9 @@ static usp_status open_wasm(usp_binary *binary, const usp_image_choice *choice, 
     const usp_wasm *wasm = &self->wasm;
     USP_TRY(usp_wasm_init(&self->wasm, binary->allocator, binary->bytes, err));
 
-    bool has_dwarf = usp_wasm_find_custom(wasm, ".debug_info");
+    bool has_dwarf = usp_wasm_find_custom(wasm, ".debug_info") != NULL;
     bool has_code = wasm->code.size || !has_dwarf;
-    binary->roles = (unsigned)has_code << USP_ROLE_CODE | (unsigned)has_dwarf << USP_ROLE_DWARF;
+    binary->roles = (has_code ? 1U << USP_ROLE_CODE : 0) | (has_dwarf ? 1U << USP_ROLE_DWARF : 0);
     binary->cpu = USP_CPU_WASM32;
     binary->word_size = sizeof(uint32_t);
     binary->damage = wasm->damage;

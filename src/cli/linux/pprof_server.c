@@ -83,7 +83,7 @@ static usp_status listen_at(cli_pprof_server *server, const char *address, usp_e
         return usp_fail(err, USP_E_ARG, "is not an address such as :6060 or localhost:6060");
     struct addrinfo wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *found = NULL;
-    if (getaddrinfo(host, port, &wanted, &found) != 0)
+    if (getaddrinfo(host, port, &wanted, &found) != 0 || !found)
         return usp_fail(err, USP_E_MISSING, "no such host");
     const struct addrinfo *chosen = found; /* IPv4, if a name has both */
     for (const struct addrinfo *other = found; other; other = other->ai_next)

@@ -118,7 +118,7 @@ usp_status usp_wasm_init(usp_wasm *wasm, const usp_allocator *allocator, usp_byt
 void usp_wasm_deinit(usp_wasm *wasm);
 
 static inline bool usp_wasm_name_is(usp_bytes name, const char *text) {
-    return name.size == strlen(text) && usp_bytes_start_with(name, text, name.size);
+    return name.data && name.size == strlen(text) && usp_bytes_start_with(name, text, name.size);
 }
 
 /* Each is NULL, or USP_WASM_NONE, if there is none. */
