@@ -179,9 +179,9 @@ static void show_progress(void *listener, const char *url, uint64_t received, ui
     fputs(excess ? "Fetching ..." : "Fetching ", stderr);
     usp_write_plain(stderr, url + excess, "");
     if (received)
-        fprintf(stderr, ": %.1f", (double)received / MEGABYTE);
+        fprintf(stderr, ": %.1f", (double)received / (double)MEGABYTE);
     if (received && total)
-        fprintf(stderr, " of %.1f", (double)total / MEGABYTE);
+        fprintf(stderr, " of %.1f", (double)total / (double)MEGABYTE);
     if (received)
         fputs(" MB", stderr);
 }

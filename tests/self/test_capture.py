@@ -16,7 +16,8 @@ def build(tmp_path_factory):
     @functools.cache
     def build(host, source, *flags, link=capture_flags):
         output = tmp_path_factory.mktemp(host) / "program"
-        flags = (*flags, "-g", "-D_GNU_SOURCE", "-pthread", *OWN_FLAGS.get(host, []), *(link(host) if link else []))
+        flags = (*flags, "-g", "-D_GNU_SOURCE", "-pthread", *OWN_FLAGS.get(host, []))
+        flags += tuple(link(host)) if link else ()
         return compile_program(source, output, *flags, compiler=HOSTS[host].compiler)
 
     return build
