@@ -24,7 +24,7 @@ APART void fault(void) {
 }
 
 APART void print(void) {
-    steps += usp_print_trace(stdout, NULL); /* print */
+    steps += usp_print_trace(stdout, NULL) != USP_OK; /* print */
     void *frames[64];
     if (usp_backtrace(frames, 64) < 3 || frames[1] != __builtin_return_address(0))
         exit(1);
