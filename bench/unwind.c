@@ -7,9 +7,7 @@
 #include <stdio.h>
 #include <time.h>
 
-enum {
-    LIKELY_FRAMES = 128
-};
+enum { LIKELY_FRAMES = 128 };
 
 static double cpu_seconds(void) {
     struct timespec now;

@@ -3,9 +3,7 @@
 #include <stdio.h>
 #include <unspool/unspool.h>
 
-enum {
-    MAX_FRAMES = 256
-};
+enum { MAX_FRAMES = 256 };
 
 /* The last result is the function that holds any inlined ones. */
 static const char *function_at(usp_symbolizer *symbolizer, const usp_address_space *space,

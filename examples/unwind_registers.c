@@ -14,9 +14,7 @@
 
 #include <unspool/unspool.h>
 
-enum {
-    MAX_FRAMES = 64
-};
+enum { MAX_FRAMES = 64 };
 
 static usp_error err;
 

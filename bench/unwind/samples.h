@@ -5,9 +5,7 @@
 #include "base/vector.h"
 #include "machine/memory.h"
 
-enum {
-    MAX_FRAMES = 2100
-};
+enum { MAX_FRAMES = 2100 };
 
 typedef struct bench_sample {
     usp_registers registers;

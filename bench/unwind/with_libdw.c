@@ -3,9 +3,7 @@
 
 #include <elfutils/libdwfl.h>
 
-enum {
-    THREAD = 1
-};
+enum { THREAD = 1 };
 
 static bench_sample *current;
 

@@ -10,12 +10,7 @@
 extern int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t *,
                                               unw_proc_info_t *, int, void *);
 
-enum {
-    MAX_MODULES = 128,
-    MAX_LOADS = 8,
-    TABLE_OFFSET = 12,
-    TABLE_ENTRY_SIZE = 8
-};
+enum { MAX_MODULES = 128, MAX_LOADS = 8, TABLE_OFFSET = 12, TABLE_ENTRY_SIZE = 8 };
 
 static unw_dyn_info_t tables[MAX_MODULES];
 static size_t table_count;

@@ -2,9 +2,7 @@
 
 #include <unspool/unspool.h>
 
-enum {
-    BATCH = 64
-};
+enum { BATCH = 64 };
 
 static usp_address_space *open_modules(usp_context *context, const bench_input *input) {
     usp_address_space *space = NULL;

@@ -6,9 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    WORDS = 60
-};
+enum { WORDS = 60 };
 
 static int compare(const void *a, const void *b) {
     return strcmp(a, b);

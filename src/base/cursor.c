@@ -1,9 +1,7 @@
 #include "base/cursor.h"
 
 /* Ten bytes hold 64 bits; assemblers may pad beyond that. */
-enum {
-    MAX_LEB128_BYTES = 20
-};
+enum { MAX_LEB128_BYTES = 20 };
 
 uint64_t usp_cursor_long_leb128(usp_cursor *c, unsigned *bits) {
     uint64_t value = 0;

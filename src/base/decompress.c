@@ -94,9 +94,7 @@ usp_status usp_zstd_stream_read(usp_zstd_stream *stream, usp_bytes *input, void 
 /* The size is not known beforehand, so the block grows. On failure the caller still frees it. */
 static usp_status expand_xz(const usp_allocator *allocator, usp_bytes input, uint8_t **output,
                             uint64_t *size, usp_error *err) {
-    enum {
-        DECODER_MEMORY_LIMIT = 256 << 20
-    };
+    enum { DECODER_MEMORY_LIMIT = 256 << 20 };
     lzma_stream stream = LZMA_STREAM_INIT;
     lzma_ret result = lzma_stream_decoder(&stream, DECODER_MEMORY_LIMIT, 0);
     stream.next_in = input.data;

@@ -15,9 +15,7 @@ typedef enum usp_compression {
 } usp_compression;
 
 /* Deflate cannot exceed this ratio, and real zstd and xz sections stay far below it. */
-enum {
-    USP_MAX_COMPRESSION_RATIO = 1032
-};
+enum { USP_MAX_COMPRESSION_RATIO = 1032 };
 
 /* Decompresses all of `input` into a block that the caller frees. `*size` gives the exact size of
  * the result, except for xz, where it receives it. */

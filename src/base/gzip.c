@@ -3,9 +3,7 @@
 #if USP_HAVE_LIBDEFLATE
 #include <libdeflate.h>
 
-enum {
-    LEVEL = 4
-}; /* higher ones take far longer for a few percent */
+enum { LEVEL = 4 }; /* higher ones take far longer for a few percent */
 
 usp_status usp_gzip(const usp_allocator *allocator, usp_bytes input, uint8_t **output, size_t *size,
                     usp_error *err) {

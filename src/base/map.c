@@ -3,9 +3,7 @@
 
 #include "base/bytes.h"
 
-enum {
-    FIRST_CAPACITY = 16
-};
+enum { FIRST_CAPACITY = 16 };
 
 uint64_t usp_hash_bytes(const void *data, size_t size) {
     const uint8_t *bytes = data;

@@ -1,9 +1,7 @@
 #include "base/range_index.h"
 
 /* Below this, a radix sort spends most of its time on its tables. */
-enum {
-    FEW_RANGES = 64
-};
+enum { FEW_RANGES = 64 };
 
 bool usp_range_index_add(usp_range_index *index, const usp_allocator *allocator, uint64_t start,
                          uint64_t end, uint32_t value) {

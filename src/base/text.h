@@ -5,9 +5,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
-enum {
-    USP_PATH_SIZE = 4096
-};
+enum { USP_PATH_SIZE = 4096 };
 
 static inline bool usp_starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -2,9 +2,7 @@
 
 #include "base/bytes.h"
 
-enum {
-    FIRST_CAPACITY = 8
-};
+enum { FIRST_CAPACITY = 8 };
 
 bool usp_vector_grow(const usp_allocator *allocator, void *items, size_t *capacity, size_t total,
                      size_t item_size) {

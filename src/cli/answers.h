@@ -14,8 +14,8 @@ typedef struct cli_target {
     usp_symbol_batch *batch;
     uint64_t link_base;
     uint64_t relative_base;
-        /* in WebAssembly, --relative offsets count from the file's start */ /* 0 for a file that
-                                                                                has only offsets */
+    /* in WebAssembly, --relative offsets count from the file's start */ /* 0 for a file that
+                                                                            has only offsets */
     uint8_t word_size;
 } cli_target;
 

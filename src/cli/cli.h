@@ -8,11 +8,7 @@
 #include <stdio.h>
 #include <unspool/unspool.h>
 
-enum {
-    CLI_EXIT_OK,
-    CLI_EXIT_FAILURE,
-    CLI_EXIT_USAGE
-};
+enum { CLI_EXIT_OK, CLI_EXIT_FAILURE, CLI_EXIT_USAGE };
 
 typedef USP_VECTOR(const char *) cli_words;
 

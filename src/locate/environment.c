@@ -3,9 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum {
-    MAX_PATIENCE_SECONDS = 24 * 3600
-};
+enum { MAX_PATIENCE_SECONDS = 24 * 3600 };
 
 /* Takes the next word that is not empty. One that is too long comes out as "". */
 static bool take_word(const char **text, const char *separators, char word[USP_PATH_SIZE]) {

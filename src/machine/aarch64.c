@@ -7,9 +7,7 @@ static const char *const register_names[] = {
 };
 
 /* Past a siginfo, the head of a ucontext and the fault address. */
-enum {
-    CONTEXT = 128 + 176 + 8
-};
+enum { CONTEXT = 128 + 176 + 8 };
 
 static const usp_trampoline trampolines[] = {
     /* mov x8, #139; svc #0 */

@@ -19,9 +19,7 @@ typedef enum usp_frame_record {
     USP_FRAME_RECORD_ANYWHERE, /* it gives only a lower bound for the caller's sp */
 } usp_frame_record;
 
-enum {
-    USP_NO_SIGNAL_CONTEXT = UINT16_MAX
-};
+enum { USP_NO_SIGNAL_CONTEXT = UINT16_MAX };
 
 /* Code that Linux makes a signal handler return to; or, with USP_NO_SIGNAL_CONTEXT, that glibc's
  * makecontext makes a coroutine return to. */

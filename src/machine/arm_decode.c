@@ -207,9 +207,7 @@ static bool decode_arm(usp_arm_decoder *d, uint32_t word) {
 }
 
 bool usp_arm_decode(const usp_memory *code, uint64_t address, usp_instruction *instruction) {
-    enum {
-        MOV_LR_PC = 0x01a0e00f
-    };
+    enum { MOV_LR_PC = 0x01a0e00f };
     uint32_t at = (uint32_t)address & ~1U;
     usp_arm_decoder d = {code, at, at + (address & 1 ? 4 : 8), instruction};
     if (address & 1)

@@ -25,9 +25,7 @@ void usp_arm_set(usp_arm_decoder *d, unsigned reg, unsigned base, int32_t amount
 
 void usp_arm_sum(usp_arm_decoder *d, bool subtracts, unsigned reg, unsigned base, unsigned index,
                  unsigned shift) {
-    enum {
-        VENEER_REGISTER = 12
-    };
+    enum { VENEER_REGISTER = 12 };
     if (reg == PC) {
         bool is_veneer = shift == 0 && (base == VENEER_REGISTER || index == VENEER_REGISTER) &&
                          (base == PC || index == PC);

@@ -36,9 +36,7 @@ int32_t usp_sp_change(const usp_arch *arch, const usp_instruction *instruction) 
 
 uint64_t usp_case_target(const usp_arch *arch, const usp_memory *code, const usp_instruction *jump,
                          unsigned index) {
-    enum {
-        ARM_BRANCH = 0xea
-    };
+    enum { ARM_BRANCH = 0xea };
     uint64_t table = jump->target;
     size_t size = jump->case_form == USP_CASES_BYTE_OFFSETS       ? 1
                   : jump->case_form == USP_CASES_HALFWORD_OFFSETS ? 2

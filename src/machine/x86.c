@@ -28,9 +28,7 @@ static const uint8_t signal_context[] = {
     USP_X86_ECX, USP_X86_EAX, USP_NO_REGISTER, USP_NO_REGISTER, USP_X86_EIP,
 };
 
-enum {
-    PRESERVED = 1 << USP_X86_EBX | 1 << USP_X86_EBP | 1 << USP_X86_ESI | 1 << USP_X86_EDI
-};
+enum { PRESERVED = 1 << USP_X86_EBX | 1 << USP_X86_EBP | 1 << USP_X86_ESI | 1 << USP_X86_EDI };
 
 const usp_arch usp_arch_x86 = {
     .cpu = USP_CPU_X86,

@@ -6,9 +6,7 @@ static const char *const register_names[] = {
 };
 
 /* sp points at a ucontext, whose registers follow its flags, link and stack. */
-enum {
-    CONTEXT = 40
-};
+enum { CONTEXT = 40 };
 
 static const usp_trampoline trampolines[] = {
     /* mov $15, %rax; syscall */

@@ -203,9 +203,7 @@ static void branch(decoder *d, usp_flow flow, unsigned condition) {
 /* A loop that probes a large frame page by page ends in `cmp sp, limit; jne`. However often it
  * turns, sp ends at the limit. */
 static void close_probe_loop(decoder *d) {
-    enum {
-        LONGEST_LOOP = 32
-    };
+    enum { LONGEST_LOOP = 32 };
     if (d->f.immediate >= 0 || d->f.immediate < -LONGEST_LOOP)
         return;
     uint32_t compare = usp_code_peek(d->code, d->address - 3, 3);

@@ -3,9 +3,7 @@
 #include "base/sorted.h"
 #include "module/context.h"
 
-enum {
-    LEAST_ADDRESS_BITS = 47
-};
+enum { LEAST_ADDRESS_BITS = 47 };
 
 static uint64_t new_generation(void) {
     static atomic_uint_fast64_t last;

@@ -2,9 +2,7 @@
 
 #include "base/text.h"
 
-enum {
-    MAX_SEGMENTS = 256
-};
+enum { MAX_SEGMENTS = 256 };
 
 static usp_identity identity_of(const usp_macho *macho) {
     usp_identity identity = {0};

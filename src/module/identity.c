@@ -5,9 +5,7 @@
 #include <inttypes.h>
 
 /* perf and the kernel keep this much of a build ID, and pad shorter ones to it. */
-enum {
-    PERF_BUILD_ID_SIZE = 20
-};
+enum { PERF_BUILD_ID_SIZE = 20 };
 
 static bool is_all_zero(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < size; i++)

@@ -4,9 +4,7 @@
 #include "module/module.h"
 
 /* How many earlier symbols may lie within the function that we look for. */
-enum {
-    MAX_NESTED_SYMBOLS = 64
-};
+enum { MAX_NESTED_SYMBOLS = 64 };
 
 bool usp_symbol_table_reserve(usp_symbol_table *table, size_t more) {
     return usp_vector_reserve(table->names.allocator, &table->symbols, table->symbols.count + more);

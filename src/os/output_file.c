@@ -7,9 +7,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum {
-    MAX_NAME_ATTEMPTS = 100
-};
+enum { MAX_NAME_ATTEMPTS = 100 };
 
 static usp_status fail_to_write(const char *path, int system_error, usp_error *err) {
     usp_status status = usp_fail_system(err, system_error, "cannot be written");

@@ -1,9 +1,6 @@
 #include "os/read_all.h"
 
-enum {
-    LEAST_READ = 4096,
-    LARGEST_FILE = 1 << 30
-};
+enum { LEAST_READ = 4096, LARGEST_FILE = 1 << 30 };
 
 static usp_status read_to_end(const usp_allocator *allocator, usp_file file, usp_buffer *buffer,
                               usp_error *err) {

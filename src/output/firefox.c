@@ -10,12 +10,7 @@
 
 #include <inttypes.h>
 
-enum {
-    CATEGORY_OTHER,
-    CATEGORY_USER,
-    CATEGORY_KERNEL,
-    CATEGORY_INCOMPLETE
-};
+enum { CATEGORY_OTHER, CATEGORY_USER, CATEGORY_KERNEL, CATEGORY_INCOMPLETE };
 
 /* As a cell: JSON's null. */
 #define NONE INT64_MIN

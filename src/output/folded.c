@@ -5,10 +5,7 @@
 #include <inttypes.h>
 
 /* Lines are gathered into large writes: the file can be tens of megabytes. */
-enum {
-    BUFFER_SIZE = 128 << 10,
-    COUNT_SIZE = 24
-};
+enum { BUFFER_SIZE = 128 << 10, COUNT_SIZE = 24 };
 
 typedef struct writer {
     FILE *out;

@@ -17,20 +17,9 @@ enum {
     PROFILE_PERIOD,
     PROFILE_DEFAULT_SAMPLE_TYPE = 14,
 };
-enum {
-    TYPE_NAME = 1,
-    TYPE_UNIT
-};
-enum {
-    SAMPLE_LOCATIONS = 1,
-    SAMPLE_VALUES,
-    SAMPLE_LABEL
-};
-enum {
-    LABEL_KEY = 1,
-    LABEL_TEXT,
-    LABEL_NUMBER
-};
+enum { TYPE_NAME = 1, TYPE_UNIT };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
 enum {
     MAPPING_ID = 1,
     MAPPING_START,
@@ -41,26 +30,11 @@ enum {
     MAPPING_HAS_FUNCTIONS, /* then file names, lines and inlined frames */
     MAPPING_HAS_INLINES = 10,
 };
-enum {
-    LOCATION_ID = 1,
-    LOCATION_MAPPING,
-    LOCATION_ADDRESS,
-    LOCATION_LINE
-};
-enum {
-    LINE_FUNCTION = 1,
-    LINE_NUMBER
-};
-enum {
-    FUNCTION_ID = 1,
-    FUNCTION_NAME,
-    FUNCTION_FILE = 4
-};
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
 
-enum {
-    MODULE_SPACING_BITS = 36,
-    SMALLEST_PAGE = 4096
-};
+enum { MODULE_SPACING_BITS = 36, SMALLEST_PAGE = 4096 };
 
 typedef struct writer {
     FILE *out;

@@ -2,11 +2,7 @@
 
 #include "base/text.h"
 
-enum {
-    WIRE_VARINT = 0,
-    WIRE_SIZED = 2,
-    WIRE_TYPE_BITS = 3
-};
+enum { WIRE_VARINT = 0, WIRE_SIZED = 2, WIRE_TYPE_BITS = 3 };
 
 static void add_bytes(usp_message *message, const void *data, size_t size) {
     if (!usp_vector_reserve(message->allocator, &message->bytes, message->bytes.count + size)) {

@@ -12,13 +12,7 @@ enum {
     FRAMES_AT_EACH_END = 128,
 };
 
-typedef enum style {
-    PLAIN,
-    STRONG,
-    FAINT,
-    ALARMING,
-    DOUBTFUL
-} style;
+typedef enum style { PLAIN, STRONG, FAINT, ALARMING, DOUBTFUL } style;
 
 typedef struct writer {
     FILE *out;

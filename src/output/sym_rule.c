@@ -26,11 +26,7 @@ static const char *register_name(const usp_arch *arch, unsigned number, char nam
 }
 
 typedef struct term {
-    enum {
-        TERM_TEXT,
-        TERM_NUMBER,
-        TERM_PC
-    } kind;
+    enum { TERM_TEXT, TERM_NUMBER, TERM_PC } kind;
     int64_t number; /* of TERM_PC, only the part within a page is known */
     char text[USP_SYM_TERM_SIZE];
 } term;

@@ -6,9 +6,7 @@
 
 #include <stdio.h>
 
-enum {
-    USP_SYM_TERM_SIZE = 96
-};
+enum { USP_SYM_TERM_SIZE = 96 };
 
 /* The expression of each column; "" for a register that keeps its value. */
 typedef struct usp_sym_row {

@@ -6,9 +6,7 @@
 
 #include <stdio.h>
 
-enum {
-    USP_GROUPED_NUMBER_SIZE = 27
-};
+enum { USP_GROUPED_NUMBER_SIZE = 27 };
 
 /* Whether `text` would be written unchanged by usp_write_plain. */
 bool usp_is_plain(const char *text, const char *separators);

@@ -3,10 +3,7 @@
 #include "base/bytes.h"
 #include "base/map.h"
 
-enum {
-    FIRST_SLOT_COUNT = 1024,
-    MAX_NODES = 1 << 30
-};
+enum { FIRST_SLOT_COUNT = 1024, MAX_NODES = 1 << 30 };
 
 /* The child's slot, or the free one where it belongs. */
 static uint32_t *probe(const usp_call_tree *tree, uint32_t parent, uint32_t frame) {

@@ -4,9 +4,7 @@
 
 #include "profile/profile.h"
 
-enum {
-    USP_HOT_FUNCTIONS = 15
-};
+enum { USP_HOT_FUNCTIONS = 15 };
 
 typedef struct usp_hot_function {
     uint32_t name;

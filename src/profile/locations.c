@@ -2,9 +2,7 @@
 
 _Static_assert(sizeof(usp_region) == 4 + 4 + 8 + 8, "padding would be compared");
 
-enum {
-    PAGE_SIZE_IN_BYTES = 1 << USP_LOCATION_PAGE_BITS
-};
+enum { PAGE_SIZE_IN_BYTES = 1 << USP_LOCATION_PAGE_BITS };
 
 static const usp_allocator *allocator_of(const usp_locations *locations) {
     return locations->regions.arena.allocator;

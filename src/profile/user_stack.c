@@ -3,10 +3,7 @@
 #include "base/text.h"
 #include "unwind/step.h"
 
-enum {
-    CHAIN_ENTRY_SIZE = 8,
-    FRAMES_THAT_MUST_AGREE = 2
-};
+enum { CHAIN_ENTRY_SIZE = 8, FRAMES_THAT_MUST_AGREE = 2 };
 
 /* perf does not record the Thumb state. An ARM instruction is aligned to 4 bytes; failing that, the
  * function's symbol tells, and failing that, it is likely to be as its caller is. */

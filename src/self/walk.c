@@ -9,9 +9,7 @@
 
 #include <unspool/self.h>
 
-enum {
-    WORD_UNITS = sizeof(void *) / USP_PACKED_UNIT
-};
+enum { WORD_UNITS = sizeof(void *) / USP_PACKED_UNIT };
 
 static const usp_arch *const arch = &USP_OWN_ARCH;
 

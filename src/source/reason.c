@@ -27,11 +27,7 @@ enum {
     EXC_TYPE_SHIFT = 29,        /* of the code of EXC_RESOURCE and EXC_GUARD */
 };
 
-typedef enum family {
-    ANY_CPU,
-    INTEL,
-    ARM
-} family;
+typedef enum family { ANY_CPU, INTEL, ARM } family;
 
 /* Names for a run of consecutive codes of one signal or exception. */
 typedef struct code_names {

@@ -4,9 +4,7 @@
 
 #include "module/address_space.h"
 
-enum {
-    USP_SAMPLE_BATCH = 64
-};
+enum { USP_SAMPLE_BATCH = 64 };
 
 /* A process as it was at the moment of a sample. Its strings last as long as the source. */
 typedef struct usp_process {

@@ -10,9 +10,7 @@
 extern "C" {
 #endif
 
-enum {
-    USP_MAX_DEMANGLED_SIZE = 1 << 20
-};
+enum { USP_MAX_DEMANGLED_SIZE = 1 << 20 };
 
 typedef enum usp_mangling {
     USP_MANGLING_NONE,

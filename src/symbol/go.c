@@ -2,9 +2,7 @@
 #include "module/go_table.h"
 #include "symbol/source.h"
 
-enum {
-    MAX_INLINE_DEPTH = 256
-};
+enum { MAX_INLINE_DEPTH = 256 };
 
 /* `until` is lowered to where the position may change. */
 static usp_symbol position_at(const usp_go_table *table, const usp_go_function *function,

@@ -9,11 +9,7 @@ enum {
     MAX_OVERLAPPING = 64,
     LARGEST_KERNEL_FUNCTION = 1 << 20, /* kallsyms has no sizes */
 };
-enum {
-    JIT_DUMP_MAGIC = 0x4a695444,
-    JIT_CODE_LOAD = 0,
-    JIT_RECORD_HEADER_SIZE = 16
-};
+enum { JIT_DUMP_MAGIC = 0x4a695444, JIT_CODE_LOAD = 0, JIT_RECORD_HEADER_SIZE = 16 };
 
 static bool add(usp_name_list *list, uint64_t start, uint64_t size, usp_bytes name) {
     usp_listed_name entry = {start, usp_arena_copy(&list->text, name.data, name.size),

@@ -4,9 +4,7 @@
 #include "format/pdb/lines.h"
 #include "module/binary_pdb.h"
 
-enum {
-    BYTES_BETWEEN_DROPS = 2 << 20
-};
+enum { BYTES_BETWEEN_DROPS = 2 << 20 };
 
 static bool init_index(void *storage, usp_module *module) {
     usp_pdb_index *index = storage;

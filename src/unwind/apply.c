@@ -2,9 +2,7 @@
 
 #include "format/dwarf/expression.h"
 
-enum {
-    CPSR_THUMB = 1 << 5
-};
+enum { CPSR_THUMB = 1 << 5 };
 
 static bool is_saved(usp_location location) {
     return location.kind == USP_LOCATION_SAVED || location.kind == USP_LOCATION_SAVED_EXPRESSION;

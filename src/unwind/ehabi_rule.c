@@ -2,9 +2,7 @@
 
 #include "unwind/undo.h"
 
-enum {
-    WORD_SIZE = 4
-};
+enum { WORD_SIZE = 4 };
 
 static void undo_pop(usp_undo *undo, uint64_t mask) {
     usp_stack_place saved_sp = undo->sp;

@@ -8,9 +8,7 @@
  * lanes do not carry, the whole walk is redone with all of them. */
 #include "unwind/walker.h"
 
-enum {
-    WORD_LOAD_SIZE = 8
-};
+enum { WORD_LOAD_SIZE = 8 };
 
 typedef struct lane {
     uint64_t key;                          /* holds the pc, and whether it is exact */

@@ -12,9 +12,7 @@ typedef enum usp_packed_action {
 } usp_packed_action;
 
 /* Sizes and offsets count units of this many bytes. Slots are relative to the CFA. */
-enum {
-    USP_PACKED_UNIT = 4
-};
+enum { USP_PACKED_UNIT = 4 };
 
 typedef struct usp_packed_rule {
     unsigned action : 2;

@@ -5,9 +5,7 @@
 #include "base/interner.h"
 
 /* Past this many addresses the cache starts afresh, which bounds it at 2 MiB a module. */
-enum {
-    MAX_ADDRESSES = 98000
-};
+enum { MAX_ADDRESSES = 98000 };
 
 typedef struct stored_rule {
     uint64_t described;

@@ -6,9 +6,7 @@
 
 static void a_map_equals_an_array_under_random_changes(void **state) {
     (void)state;
-    enum {
-        KEYS = 300
-    };
+    enum { KEYS = 300 };
     uint64_t model[KEYS] = {0};
     usp_map map = {0};
     uint64_t seed = 1;
@@ -37,9 +35,7 @@ static void a_map_equals_an_array_under_random_changes(void **state) {
 
 static void sorting_is_stable_and_searching_counts(void **state) {
     (void)state;
-    enum {
-        COUNT = 2000
-    };
+    enum { COUNT = 2000 };
     static struct { uint64_t key, arrival; } items[COUNT];
     uint64_t seed = 2;
     for (size_t i = 0; i < COUNT; i++) {

@@ -4,11 +4,7 @@
 #include "base/text.h"
 #include "support/unit.h"
 
-enum {
-    ADDRESSES = 64,
-    SPACES = 3,
-    MODULES = 3
-};
+enum { ADDRESSES = 64, SPACES = 3, MODULES = 3 };
 
 typedef struct meaning {
     bool is_mapped;

@@ -9,10 +9,7 @@
 
 #define FRAME __attribute__((noinline))
 
-enum {
-    ALTERNATE_STACK_SIZE = 1 << 17,
-    UNTOUCHED_SIZE = 1 << 30
-};
+enum { ALTERNATE_STACK_SIZE = 1 << 17, UNTOUCHED_SIZE = 1 << 30 };
 
 /* Counting after each call keeps it from becoming a jump. */
 static volatile int count;

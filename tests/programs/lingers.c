@@ -13,9 +13,7 @@
 
 #define FRAME __attribute__((noinline))
 
-enum {
-    ALTERNATE_STACK_SIZE = 1 << 17
-};
+enum { ALTERNATE_STACK_SIZE = 1 << 17 };
 
 /* Counting after each call keeps it from becoming a jump. */
 static volatile int count;

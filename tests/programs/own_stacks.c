@@ -27,10 +27,7 @@
 #define RETURN_ADDRESS ((uintptr_t)__builtin_return_address(0))
 #endif
 
-enum {
-    CAPACITY = 128,
-    DEPTH = 24
-};
+enum { CAPACITY = 128, DEPTH = 24 };
 
 static _Thread_local volatile uintptr_t truth[CAPACITY];
 static _Thread_local volatile int depth;
@@ -175,9 +172,7 @@ static void check_threads(void) {
 /* Walks from a real context with spoilt registers, over a stack of spoilt words. */
 static void on_signal_spoil(int number, siginfo_t *info, void *context) {
     (void)number, (void)info;
-    enum {
-        PAGE = 4096
-    };
+    enum { PAGE = 4096 };
     uintptr_t *page =
         mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     uintptr_t *guard = page + PAGE / sizeof *page;

@@ -12,9 +12,7 @@ volatile int sink;
 
 namespace shapes {
 
-enum class Fill {
-    solid
-};
+enum class Fill { solid };
 union Bits {
     int whole;
 };

@@ -20,10 +20,7 @@
 #define SEPARATE __attribute__((noipa))
 #endif
 
-enum {
-    SLICE_MS = 40,
-    PAGE = 4096
-};
+enum { SLICE_MS = 40, PAGE = 4096 };
 
 static volatile unsigned sink; /* adding to it after a call keeps the call from being a jump */
 static char **arguments;

@@ -11,11 +11,7 @@
 
 #define SEPARATE __attribute__((noinline))
 
-enum {
-    DEPTH = 30000,
-    SIGNAL_COUNT = 20000,
-    SPINNER_COUNT = 3
-};
+enum { DEPTH = 30000, SIGNAL_COUNT = 20000, SPINNER_COUNT = 3 };
 
 static volatile unsigned sink;
 static volatile sig_atomic_t signals_seen;

@@ -9,10 +9,7 @@
 
 #define FRAME __attribute__((noinline))
 
-enum {
-    EXIT_STATUS = 7,
-    NUMBER_COUNT = 1000
-};
+enum { EXIT_STATUS = 7, NUMBER_COUNT = 1000 };
 
 typedef HRESULT WINAPI describe_fn(HANDLE thread, const WCHAR *description);
 

@@ -22,20 +22,9 @@
 #include <unistd.h>
 #include <unspool/unspool.h>
 
-enum {
-    MAX_DEPTH = 256,
-    MAX_STEPS = 5000000,
-    WINDOW_SIZE = 2048,
-    TEXT_SIZE = 400,
-    TRAP = 0xcc
-};
+enum { MAX_DEPTH = 256, MAX_STEPS = 5000000, WINDOW_SIZE = 2048, TEXT_SIZE = 400, TRAP = 0xcc };
 
-typedef enum effect {
-    EFFECT_NONE,
-    EFFECT_CALL,
-    EFFECT_RETURN,
-    EFFECT_SYSTEM_CALL
-} effect;
+typedef enum effect { EFFECT_NONE, EFFECT_CALL, EFFECT_RETURN, EFFECT_SYSTEM_CALL } effect;
 
 static pid_t child;
 static usp_context *context;
@@ -98,9 +87,7 @@ static void push(uint64_t address) {
 }
 
 static bool read_above_sp(void *sp, uint64_t address, void *buffer, size_t size) {
-    enum {
-        BELOW = 1 << 16
-    };
+    enum { BELOW = 1 << 16 };
     bool is_just_below = *(const uint64_t *)sp - address - 1 < BELOW;
     return !is_just_below && usp_live_read_memory((uint32_t)child, address, buffer, size);
 }

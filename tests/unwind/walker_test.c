@@ -7,13 +7,7 @@
 #include <execinfo.h>
 #include <unistd.h>
 
-enum {
-    WALKS = 200,
-    WORDS = 256,
-    CAPACITY = 40,
-    STACK = 0x7000000,
-    KNOWN = 32
-};
+enum { WALKS = 200, WORDS = 256, CAPACITY = 40, STACK = 0x7000000, KNOWN = 32 };
 
 static usp_context *context;
 static usp_mapper mapper;

@@ -9,18 +9,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    EXIT_BY_SIGNAL = 128,
-    EXIT_NOT_RUN = 127
-};
+enum { EXIT_BY_SIGNAL = 128, EXIT_NOT_RUN = 127 };
 
 /* After an interruption, in milliseconds. The first pause lets a signal that was sent to the whole
  * group take effect, so that the child does not get it twice. */
-enum {
-    PASS_ON_AFTER = 200,
-    TERMINATE_AFTER = 2000,
-    GIVE_UP_AFTER = 3000
-};
+enum { PASS_ON_AFTER = 200, TERMINATE_AFTER = 2000, GIVE_UP_AFTER = 3000 };
 
 static volatile sig_atomic_t interruption;
 static volatile sig_atomic_t came_from_terminal; /* which tells the child too */

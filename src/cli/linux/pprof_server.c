@@ -27,12 +27,7 @@ static const char index_page[] = "/debug/pprof/profile?seconds=30  CPU time\n"
                                  "/debug/pprof/allocs              all allocations so far\n"
                                  "/debug/pprof/heap                those still in use\n";
 
-typedef enum phase {
-    VACANT,
-    READING,
-    MEASURING,
-    WRITING
-} phase;
+typedef enum phase { VACANT, READING, MEASURING, WRITING } phase;
 
 typedef struct client {
     phase phase;

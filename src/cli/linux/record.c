@@ -27,10 +27,7 @@ static const char help[] =
     "                       (default: as much as the buffers allow)\n"
     "  --no-inline          leave inlined calls out\n" CLI_OUTPUT_FORMATS_HELP;
 
-enum {
-    DEFAULT_FREQUENCY = 1000,
-    LONGEST_DURATION = 1000000000
-};
+enum { DEFAULT_FREQUENCY = 1000, LONGEST_DURATION = 1000000000 };
 
 typedef struct recording {
     cli_profiling profiling;

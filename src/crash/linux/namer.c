@@ -16,9 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    CANNOT_START = 127
-};
+enum { CANNOT_START = 127 };
 
 /* Where a library lies may be open to others, as /tmp is. */
 static bool is_trusted(const char *program, const char *library) {

@@ -4,9 +4,7 @@
 #include "base/trim.h"
 
 /* No producer comes near this. It bounds the work that one byte of an entry can cause. */
-enum {
-    MAX_ATTRIBUTES = 256
-};
+enum { MAX_ATTRIBUTES = 256 };
 
 static usp_dwarf_slot slot_of(uint64_t attribute) {
     static const uint8_t standard[] = {

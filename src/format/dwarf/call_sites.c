@@ -1,8 +1,6 @@
 #include "format/dwarf/call_sites.h"
 
-enum {
-    OMITTED = 0xff
-};
+enum { OMITTED = 0xff };
 
 static uint64_t read_encoded(const usp_cfi_section *section, const usp_fde *fde, uint8_t encoding,
                              usp_cursor *c) {

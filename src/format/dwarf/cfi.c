@@ -21,10 +21,7 @@ enum {
 };
 
 /* What every linker writes in the search table. */
-enum {
-    USUAL_TABLE_ENCODING = PE_DATAREL | PE_SDATA4,
-    USUAL_ENTRY_SIZE = 8
-};
+enum { USUAL_TABLE_ENCODING = PE_DATAREL | PE_SDATA4, USUAL_ENTRY_SIZE = 8 };
 
 /* 0 for the formats of varying size. */
 static size_t encoded_size(uint8_t encoding, size_t word_size) {

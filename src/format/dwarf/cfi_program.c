@@ -39,9 +39,7 @@ enum {
     CFA_OPERAND = 0x3f,
 };
 
-enum {
-    MAX_REMEMBERED_STATES = 8
-};
+enum { MAX_REMEMBERED_STATES = 8 };
 
 typedef struct row {
     usp_rule rule;

@@ -45,9 +45,7 @@ typedef struct usp_dwarf_form {
     uint8_t storage, meaning;
 } usp_dwarf_form;
 
-enum {
-    USP_DW_FORM_IMPLICIT_CONST = 0x21
-};
+enum { USP_DW_FORM_IMPLICIT_CONST = 0x21 };
 
 usp_dwarf_form usp_dwarf_form_of(uint64_t code, usp_dwarf_encoding encoding);
 

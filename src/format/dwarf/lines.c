@@ -21,9 +21,7 @@ enum {
 };
 
 /* Fewer make look-ups faster, and the table larger. */
-enum {
-    ROWS_PER_NOTE = 16
-};
+enum { ROWS_PER_NOTE = 16 };
 
 typedef struct machine {
     const usp_dwarf_line_header *header;

@@ -11,9 +11,7 @@ enum {
     DW_RLE_START_LENGTH,
 };
 
-enum {
-    ARANGES_VERSION = 2
-};
+enum { ARANGES_VERSION = 2 };
 
 static const uint64_t discarded = UINT64_MAX;
 

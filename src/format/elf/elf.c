@@ -2,31 +2,13 @@
 
 #include "base/text.h"
 
-enum {
-    CLASS_32 = 1,
-    CLASS_64 = 2,
-    DATA_LITTLE = 1,
-    DATA_BIG = 2,
-    IDENT_SIZE = 16
-};
-enum {
-    EM_386 = 3,
-    EM_ARM = 40,
-    EM_X86_64 = 62,
-    EM_AARCH64 = 183
-};
-enum {
-    COMPRESS_ZLIB = 1,
-    COMPRESS_ZSTD = 2
-};
-enum {
-    NT_GNU_BUILD_ID = 3
-};
+enum { CLASS_32 = 1, CLASS_64 = 2, DATA_LITTLE = 1, DATA_BIG = 2, IDENT_SIZE = 16 };
+enum { EM_386 = 3, EM_ARM = 40, EM_X86_64 = 62, EM_AARCH64 = 183 };
+enum { COMPRESS_ZLIB = 1, COMPRESS_ZSTD = 2 };
+enum { NT_GNU_BUILD_ID = 3 };
 
 /* In a 16-bit field of the header: the real value is in section 0. */
-enum {
-    ESCAPE = 0xffff
-};
+enum { ESCAPE = 0xffff };
 
 bool usp_elf_recognise(usp_bytes bytes) {
     return usp_bytes_start_with(bytes, "\177ELF", 4);

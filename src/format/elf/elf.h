@@ -9,12 +9,7 @@
 
 #include <unspool/machine.h>
 
-enum {
-    USP_ET_REL = 1,
-    USP_ET_EXEC,
-    USP_ET_DYN,
-    USP_ET_CORE
-};
+enum { USP_ET_REL = 1, USP_ET_EXEC, USP_ET_DYN, USP_ET_CORE };
 enum {
     USP_PT_LOAD = 1,
     USP_PT_DYNAMIC,
@@ -24,11 +19,7 @@ enum {
     USP_PT_GNU_EH_FRAME = 0x6474e550,
     USP_PT_ARM_EXIDX = 0x70000001,
 };
-enum {
-    USP_PF_X = 1,
-    USP_PF_W = 2,
-    USP_PF_R = 4
-};
+enum { USP_PF_X = 1, USP_PF_W = 2, USP_PF_R = 4 };
 enum {
     USP_SHT_SYMTAB = 2,
     USP_SHT_RELA = 4,
@@ -37,11 +28,7 @@ enum {
     USP_SHT_REL = 9,
     USP_SHT_DYNSYM = 11,
 };
-enum {
-    USP_SHF_ALLOC = 2,
-    USP_SHF_EXECINSTR = 4,
-    USP_SHF_COMPRESSED = 0x800
-};
+enum { USP_SHF_ALLOC = 2, USP_SHF_EXECINSTR = 4, USP_SHF_COMPRESSED = 0x800 };
 enum {
     USP_DT_NEEDED = 1,
     USP_DT_HASH = 4,

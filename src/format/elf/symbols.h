@@ -5,23 +5,9 @@
 
 #include "format/elf/elf.h"
 
-enum {
-    USP_STT_NOTYPE,
-    USP_STT_OBJECT,
-    USP_STT_FUNC,
-    USP_STT_FILE = 4,
-    USP_STT_GNU_IFUNC = 10
-};
-enum {
-    USP_STB_LOCAL,
-    USP_STB_GLOBAL,
-    USP_STB_WEAK
-};
-enum {
-    USP_SHN_UNDEF = 0,
-    USP_SHN_LORESERVE = 0xff00,
-    USP_SHN_XINDEX = 0xffff
-};
+enum { USP_STT_NOTYPE, USP_STT_OBJECT, USP_STT_FUNC, USP_STT_FILE = 4, USP_STT_GNU_IFUNC = 10 };
+enum { USP_STB_LOCAL, USP_STB_GLOBAL, USP_STB_WEAK };
+enum { USP_SHN_UNDEF = 0, USP_SHN_LORESERVE = 0xff00, USP_SHN_XINDEX = 0xffff };
 
 typedef struct usp_elf_symbols {
     const usp_elf *elf;

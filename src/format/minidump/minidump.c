@@ -188,14 +188,7 @@ bool usp_minidump_next_module(usp_minidump_list *list, usp_minidump_module *modu
 }
 
 static usp_cpu cpu_of(uint16_t architecture) {
-    enum {
-        X86 = 0,
-        ARM = 5,
-        AMD64 = 9,
-        X86_ON_WIN64 = 10,
-        ARM64 = 12,
-        BREAKPAD_ARM64 = 0x8003
-    };
+    enum { X86 = 0, ARM = 5, AMD64 = 9, X86_ON_WIN64 = 10, ARM64 = 12, BREAKPAD_ARM64 = 0x8003 };
     switch (architecture) {
     case X86:
     case X86_ON_WIN64:
@@ -213,14 +206,7 @@ static usp_cpu cpu_of(uint16_t architecture) {
 }
 
 static void set_platform(usp_minidump_system *system, uint32_t platform) {
-    enum {
-        WINDOWS = 1,
-        WINDOWS_NT,
-        MACOS = 0x8101,
-        IOS,
-        LINUX = 0x8201,
-        ANDROID = 0x8203
-    };
+    enum { WINDOWS = 1, WINDOWS_NT, MACOS = 0x8101, IOS, LINUX = 0x8201, ANDROID = 0x8203 };
     system->is_ios = platform == IOS;
     if (platform == WINDOWS || platform == WINDOWS_NT)
         system->os = USP_OS_WINDOWS;
@@ -315,12 +301,7 @@ bool usp_minidump_assertion(const usp_minidump *dump, usp_bytes *expression) {
 }
 
 static uint32_t read_code_point(usp_cursor *c) {
-    enum {
-        HIGH = 0xd800,
-        LOW = 0xdc00,
-        PAYLOAD = 0x3ff,
-        REPLACEMENT = 0xfffd
-    };
+    enum { HIGH = 0xd800, LOW = 0xdc00, PAYLOAD = 0x3ff, REPLACEMENT = 0xfffd };
     uint32_t first = usp_cursor_u16(c);
     if (first < HIGH || first > (LOW | PAYLOAD))
         return first;

@@ -27,9 +27,7 @@ typedef enum usp_minidump_stream_type {
     USP_MINIDUMP_LINUX_MAPS = 0x47670009,
 } usp_minidump_stream_type;
 
-enum {
-    USP_MINIDUMP_MAX_PARAMETERS = 15
-};
+enum { USP_MINIDUMP_MAX_PARAMETERS = 15 };
 
 typedef struct usp_minidump {
     usp_bytes bytes;

@@ -16,17 +16,9 @@ enum {
     FEATURE_FIRST_OF_SIMPLEPERF = 128,
     FEATURE_COUNT = 256,
 };
-enum {
-    UPDATE_NAME = 2
-};
-enum {
-    MISC_BUILD_ID_SIZE = 1 << 15
-};
-enum {
-    BUILD_ID_SIZE = 20,
-    SECTION_SIZE = 16,
-    MAX_EVENTS = 4096
-};
+enum { UPDATE_NAME = 2 };
+enum { MISC_BUILD_ID_SIZE = 1 << 15 };
+enum { BUILD_ID_SIZE = 20, SECTION_SIZE = 16, MAX_EVENTS = 4096 };
 
 void usp_perf_description_init(usp_perf_description *description, const usp_allocator *allocator) {
     *description = (usp_perf_description){.event_by_id.allocator = allocator,

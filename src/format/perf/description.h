@@ -34,9 +34,7 @@ void usp_perf_description_deinit(usp_perf_description *description);
 usp_status usp_perf_add_event(usp_perf_description *description,
                               const usp_perf_attributes *attributes, usp_bytes ids, usp_error *err);
 
-enum {
-    USP_PERF_PIPE_HEADER_SIZE = 16
-};
+enum { USP_PERF_PIPE_HEADER_SIZE = 16 };
 
 /* Looks at the start of a recording, of which a pipe's header is enough. */
 usp_status usp_perf_recognise(usp_bytes start, bool *is_piped, usp_error *err);

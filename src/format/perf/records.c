@@ -25,39 +25,15 @@ enum {
     FORMAT_GROUP = 1 << 3,
     FORMAT_LOST = 1 << 4,
 };
-enum {
-    BRANCH_HW_INDEX = 1 << 17,
-    BRANCH_COUNTERS = 1 << 19
-};
-enum {
-    FLAG_EXCLUDE_KERNEL = 1 << 5,
-    FLAG_FREQUENCY = 1 << 10,
-    FLAG_SAMPLE_ID_ALL = 1 << 18
-};
-enum {
-    MISC_MMAP_DATA = 1 << 13,
-    MISC_EXEC = 1 << 13,
-    MISC_MMAP_BUILD_ID = 1 << 14
-};
-enum {
-    TYPE_HARDWARE,
-    TYPE_SOFTWARE
-};
-enum {
-    SOFTWARE_TASK_CLOCK = 1
-}; /* after the CPU clock */
-enum {
-    WORD = 8,
-    FIRST_ATTRIBUTES_SIZE = 64,
-    BUILD_ID_SIZE = 20
-};
+enum { BRANCH_HW_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19 };
+enum { FLAG_EXCLUDE_KERNEL = 1 << 5, FLAG_FREQUENCY = 1 << 10, FLAG_SAMPLE_ID_ALL = 1 << 18 };
+enum { MISC_MMAP_DATA = 1 << 13, MISC_EXEC = 1 << 13, MISC_MMAP_BUILD_ID = 1 << 14 };
+enum { TYPE_HARDWARE, TYPE_SOFTWARE };
+enum { SOFTWARE_TASK_CLOCK = 1 }; /* after the CPU clock */
+enum { WORD = 8, FIRST_ATTRIBUTES_SIZE = 64, BUILD_ID_SIZE = 20 };
 
 /* In a call chain, these negative numbers say whose addresses follow. */
-enum {
-    CONTEXT_KERNEL = -128,
-    CONTEXT_USER = -512,
-    CONTEXT_LOWEST = -4095
-};
+enum { CONTEXT_KERNEL = -128, CONTEXT_USER = -512, CONTEXT_LOWEST = -4095 };
 
 void usp_perf_read_attributes(usp_cursor *c, usp_perf_attributes *attributes) {
     *attributes = (usp_perf_attributes){.type = usp_cursor_u32(c)};

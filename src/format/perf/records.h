@@ -35,10 +35,7 @@ enum {
     USP_PERF_COMPRESSED2 = 83,
 };
 
-enum {
-    USP_PERF_RECORD_HEADER_SIZE = 8,
-    USP_PERF_LARGEST_RECORD = UINT16_MAX
-};
+enum { USP_PERF_RECORD_HEADER_SIZE = 8, USP_PERF_LARGEST_RECORD = UINT16_MAX };
 
 typedef enum usp_perf_mode {
     USP_PERF_MODE_UNKNOWN,
@@ -103,11 +100,7 @@ typedef struct usp_perf_origin {
 usp_perf_origin usp_perf_record_origin(const usp_perf_record *record,
                                        const usp_perf_attributes *attributes);
 
-enum {
-    USP_PERF_ABI_NONE,
-    USP_PERF_ABI_32,
-    USP_PERF_ABI_64
-};
+enum { USP_PERF_ABI_NONE, USP_PERF_ABI_32, USP_PERF_ABI_64 };
 
 typedef struct usp_perf_sample {
     uint64_t ip;

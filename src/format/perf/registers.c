@@ -2,10 +2,7 @@
 
 #define NONE USP_NO_REGISTER
 
-enum {
-    PERF_AARCH64_PC = 32,
-    PERF_32_BIT_REGISTERS = 16
-};
+enum { PERF_AARCH64_PC = 32, PERF_32_BIT_REGISTERS = 16 };
 
 /* ax, bx, cx, dx, si, di, bp, sp, ip, the flags, six segment registers, then r8 to r15. */
 static const uint8_t x86_64_order[] = {

@@ -4,9 +4,7 @@
 #include "self/host.h"
 #include "self/windows/region.h"
 
-enum {
-    GUARD_PAGES_SIZE = 32 << 10
-};
+enum { GUARD_PAGES_SIZE = 32 << 10 };
 
 const usp_os usp_own_os = USP_OS_WINDOWS;
 

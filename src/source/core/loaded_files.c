@@ -13,15 +13,8 @@ enum {
 };
 
 /* The words of a link_map, and of r_debug. */
-enum {
-    LINK_BIAS,
-    LINK_NAME,
-    LINK_DYNAMIC,
-    LINK_NEXT
-};
-enum {
-    DEBUG_FIRST_LINK = 1
-};
+enum { LINK_BIAS, LINK_NAME, LINK_DYNAMIC, LINK_NEXT };
+enum { DEBUG_FIRST_LINK = 1 };
 
 /* 0 if it was not saved. */
 static uint64_t word_at(const usp_core *core, uint64_t address, uint64_t index) {

@@ -5,9 +5,7 @@
 #include "base/text.h"
 #include "source/core/wine_images.h"
 
-enum {
-    MAX_HEADERS = 64
-};
+enum { MAX_HEADERS = 64 };
 
 /* Consecutive mappings of one file. */
 typedef struct image {

@@ -2,9 +2,7 @@
 
 #include "base/sorted.h"
 
-enum {
-    MAX_MAPPINGS_OF_IMAGE = 32
-};
+enum { MAX_MAPPINGS_OF_IMAGE = 32 };
 
 static uint64_t end_of(const usp_process_mapping *mapping) {
     return mapping->start + mapping->size;

@@ -5,9 +5,7 @@
 
 #include <inttypes.h>
 
-enum {
-    MAX_STRING_SIZE = 256
-};
+enum { MAX_STRING_SIZE = 256 };
 
 const char *usp_dump_keep_string(usp_snapshot *snapshot, usp_bytes string) {
     char text[MAX_STRING_SIZE];

@@ -1,8 +1,6 @@
 #include "source/perf/feed.h"
 
-enum {
-    CHUNK_SIZE = 1 << 20
-};
+enum { CHUNK_SIZE = 1 << 20 };
 
 typedef struct usp_feed_chunk {
     struct usp_feed_chunk *newer;

@@ -9,9 +9,7 @@
 
 /* A thread is sampled on its way out even after its EXIT record, so this many of the processes
  * that ended last are kept. */
-enum {
-    USP_LINGERING_PROCESSES = 256
-};
+enum { USP_LINGERING_PROCESSES = 256 };
 
 typedef struct usp_processes {
     usp_mapper mapper;

@@ -22,10 +22,7 @@ enum {
     DELIVERY_STEP = 2 * USP_SAMPLE_BATCH,
 };
 
-enum {
-    SAMPLE_HEAD_SIZE = 320,
-    CACHE_LINE_SIZE = 64
-};
+enum { SAMPLE_HEAD_SIZE = 320, CACHE_LINE_SIZE = 64 };
 
 typedef struct reader {
     usp_perf_session *session;

@@ -6,9 +6,7 @@
 
 #include "source/perf/session.h"
 
-enum {
-    USP_LARGEST_STACK_COPY = 65528
-};
+enum { USP_LARGEST_STACK_COPY = 65528 };
 
 typedef struct usp_recorder usp_recorder;
 

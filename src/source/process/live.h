@@ -8,9 +8,7 @@
 
 #include <unspool/machine.h>
 
-enum {
-    USP_KERNEL_RELEASE_SIZE = 65
-};
+enum { USP_KERNEL_RELEASE_SIZE = 65 };
 
 typedef USP_VECTOR(uint32_t) usp_thread_ids;
 

@@ -7,9 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum {
-    LARGEST_VDSO = 1 << 20
-};
+enum { LARGEST_VDSO = 1 << 20 };
 
 static const char vdso_name[] = "[vdso]";
 

@@ -38,9 +38,7 @@ typedef struct usp_pt_block {
 /* Sets a block's `function` and `is_entry`. */
 typedef void usp_pt_place_fn(usp_pt_block *block);
 
-enum {
-    USP_PT_RECENT_BLOCKS = 1 << 14
-};
+enum { USP_PT_RECENT_BLOCKS = 1 << 14 };
 
 typedef struct usp_pt_recent_block {
     uint64_t address, generation;

@@ -8,9 +8,7 @@
 #include <intel-pt.h>
 #include <stdlib.h>
 
-enum {
-    TSC_PACKET_BITS = 56
-};
+enum { TSC_PACKET_BITS = 56 };
 
 typedef struct usp_libipt {
     __typeof__(&pt_cpu_errata) find_errata;

@@ -6,9 +6,7 @@
 
 #include "source/pt/recording.h"
 
-enum {
-    USP_PT_PSB_SIZE = 16
-};
+enum { USP_PT_PSB_SIZE = 16 };
 
 /* Start one with its recording and stream set. */
 typedef struct usp_pt_window {

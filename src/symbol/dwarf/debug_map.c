@@ -8,9 +8,7 @@
 
 #include <inttypes.h>
 
-enum {
-    NS_PER_SECOND = 1000000000
-};
+enum { NS_PER_SECOND = 1000000000 };
 
 typedef struct object_contents {
     usp_binary *binary; /* NULL if it was not found */

@@ -5,9 +5,7 @@
 #include "symbol/dwarf/unit_lines.h"
 
 /* How many units that claim an address are asked before we give up on it. */
-enum {
-    MAX_CANDIDATE_UNITS = 64
-};
+enum { MAX_CANDIDATE_UNITS = 64 };
 
 typedef struct lookup {
     usp_symbol_query *query;
@@ -45,9 +43,7 @@ static void search_functions(lookup *l, const usp_dwarf_functions *functions, ma
 /* Padding is no reason to read all of a unit. It is what lies just after a symbol with a size, and
  * just before the next symbol. */
 static bool is_padding(lookup *l) {
-    enum {
-        LARGEST_ALIGNMENT = 64
-    };
+    enum { LARGEST_ALIGNMENT = 64 };
     const usp_symbol_table *table = usp_module_symbol_table(l->query->module);
     uint64_t offset = l->query->offset;
     size_t count = has(l, table) ? usp_vector_count_up_to(&table->symbols, offset) : 0;

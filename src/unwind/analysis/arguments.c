@@ -88,9 +88,7 @@ typedef struct way {
     int16_t words_behind;
 } way;
 
-enum {
-    SUMS = 2 * LARGEST_EXCESS + 1
-};
+enum { SUMS = 2 * LARGEST_EXCESS + 1 };
 
 static void allow_corrections(way ways[SUMS], const usp_guesses *guesses, bool is_behind) {
     for (size_t i = 0; i < guesses->count; i++) {

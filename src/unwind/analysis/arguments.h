@@ -7,9 +7,7 @@
 
 #include "unwind/analysis/paths.h"
 
-enum {
-    USP_MAX_GUESSES = 32
-};
+enum { USP_MAX_GUESSES = 32 };
 
 /* What tells arguments from saved registers. */
 typedef struct usp_pushes {

@@ -1,8 +1,6 @@
 #include "unwind/analysis/finding.h"
 
-enum {
-    RISK_OF_DOUBT = 64
-};
+enum { RISK_OF_DOUBT = 64 };
 
 void usp_finding_weigh(usp_finding *finding, const usp_trace *trace) {
     finding->trust = trace->doubts           ? USP_TRUST_WEAK

@@ -127,9 +127,7 @@ static usp_value operand(const usp_state *state, unsigned reg, usp_value if_abse
 }
 
 static usp_value sum(usp_value base, usp_value index, const usp_effect *effect) {
-    enum {
-        LARGEST_SHIFT = 31
-    };
+    enum { LARGEST_SHIFT = 31 };
     bool subtracts = effect->kind == USP_EFFECT_SUBTRACT;
     bool has_entry = base.base == USP_VALUE_ENTRY || index.base == USP_VALUE_ENTRY;
     if (index.base == USP_VALUE_CONSTANT && effect->amount <= LARGEST_SHIFT && !has_entry) {

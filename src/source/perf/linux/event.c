@@ -9,9 +9,7 @@
 #include <unistd.h>
 
 /* PERF_FORMAT_LOST, which older headers lack. */
-enum {
-    FORMAT_LOST = 1 << 4
-};
+enum { FORMAT_LOST = 1 << 4 };
 
 int usp_event_open(struct perf_event_attr *event, uint32_t thread, int cpu) {
     return (int)syscall(SYS_perf_event_open, event, (pid_t)thread, cpu, -1, PERF_FLAG_FD_CLOEXEC);

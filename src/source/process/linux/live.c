@@ -8,11 +8,7 @@
 #include <sys/uio.h>
 #include <sys/utsname.h>
 
-enum {
-    PROC_PATH_SIZE = 96,
-    SMALLEST_PAGE = 4096,
-    NT_GNU_BUILD_ID_TYPE = 3
-};
+enum { PROC_PATH_SIZE = 96, SMALLEST_PAGE = 4096, NT_GNU_BUILD_ID_TYPE = 3 };
 
 static usp_status fail_process(usp_status status, uint32_t pid, usp_error *err) {
     if (status == USP_E_MISSING)

@@ -7,9 +7,7 @@
 #include "source/process/live.h"
 #include "source/wall/linux/stack_copy.h"
 
-enum {
-    USP_THREAD_NAME_SIZE = 16
-};
+enum { USP_THREAD_NAME_SIZE = 16 };
 
 typedef struct usp_member_process {
     uint32_t pid;

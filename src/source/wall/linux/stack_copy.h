@@ -7,9 +7,7 @@
 
 #include <unspool/machine.h>
 
-enum {
-    USP_MAX_STACK_PIECES = 32
-};
+enum { USP_MAX_STACK_PIECES = 32 };
 
 typedef struct usp_stack_piece {
     uint64_t address;

@@ -9,9 +9,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum {
-    USP_MAX_HELD_THREADS = 1024
-};
+enum { USP_MAX_HELD_THREADS = 1024 };
 
 typedef struct usp_stopper {
     uint32_t own_child; /* which its parent reaps; 0 if there is none */
