@@ -12,10 +12,8 @@
 typedef struct cli_target {
     usp_module *module;
     usp_symbol_batch *batch;
-    uint64_t link_base;
-    uint64_t relative_base;
-    /* in WebAssembly, --relative offsets count from the file's start */ /* 0 for a file that
-                                                                            has only offsets */
+    uint64_t link_base;     /* 0 for a file that has only offsets */
+    uint64_t relative_base; /* in WebAssembly, --relative offsets count from the file's start */
     uint8_t word_size;
 } cli_target;
 
