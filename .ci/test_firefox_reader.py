@@ -19,7 +19,8 @@ def reader(tmp_path_factory):
         "PROFILER_CLI_SESSION_DIR": str(tmp_path_factory.mktemp("s")),
     }
     if not (node / "bin" / "node").exists():
-        run("micromamba", "create", "-qy", "-p", node, "-c", "conda-forge", "nodejs=24", timeout=600)
+        run("micromamba", "create", "-qy", "-p", node, "-c", "conda-forge", "nodejs=24",
+            timeout=600)
     program = package / "node_modules" / ".bin" / "profiler-cli"
     if not program.exists():
         run("npm", "install", "--prefix", package, "@firefox-devtools/profiler-cli@0.10.0",
