@@ -137,7 +137,7 @@ static inline uint64_t usp_cursor_uint(usp_cursor *c, size_t width) {
 
 static inline int64_t usp_cursor_int(usp_cursor *c, size_t width) {
     uint64_t value = usp_cursor_uint(c, width);
-    return c->failure ? 0 : usp_sign_extend(value, (unsigned)width * 8);
+    return c->failure || width == 0 || width > 8 ? 0 : usp_sign_extend(value, (unsigned)width * 8);
 }
 
 /* The general case of the two below; `bits` is how many were read, at most 64. */
