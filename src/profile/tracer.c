@@ -15,7 +15,7 @@ enum {
 typedef struct thread {
     usp_traced_stack stack;
     unsigned reason; /* why the stack is not complete */
-    bool is_in_gap;
+    usp_pt_gap gap;  /* that it is in */
     uint32_t pid, tid;
     const char *process_name, *name; /* as of its last run */
 } thread;
@@ -208,7 +208,7 @@ static usp_status take_run(void *state, const usp_pt_thread *running, const usp_
     th->pid = running->process->pid;
     th->process_name = running->process->name;
     th->name = running->name;
-    th->is_in_gap = false;
+    th->gap = USP_PT_NO_GAP;
     for (size_t position = 0; position < batch->count;) {
         usp_following result = usp_traced_stack_follow(&th->stack, batch, &position);
         if (result == USP_FOLLOWING_LACKS_MEMORY)
@@ -232,7 +232,8 @@ static bool note_missing(tracer *t, usp_module *module) {
            usp_vector_push(t->allocator, &t->result->profile.problems, problem);
 }
 
-/* Gaps with nothing between them are one. */
+/* Gaps with nothing between them are one. A loss is then its cause: it can cut the trace anywhere.
+ */
 static usp_status take_gap(void *state, uint32_t tid, usp_pt_gap gap, usp_module *module,
                            usp_error *err) {
     tracer *t = state;
@@ -240,9 +241,11 @@ static usp_status take_gap(void *state, uint32_t tid, usp_pt_gap gap, usp_module
     USP_TRY(find_thread(t, tid, &th, err));
     if (module && !note_missing(t, module))
         return usp_fail_memory(err);
-    if (th->is_in_gap)
+    if (th->gap && gap != USP_PT_GAP_LOSS)
         return USP_OK;
-    th->is_in_gap = true;
+    if (th->gap)
+        t->result->gaps[th->gap]--;
+    th->gap = gap;
     t->result->gaps[gap]++;
     return restart(t, th, gap, err);
 }
@@ -262,7 +265,7 @@ static usp_status take_task(void *state, uint32_t type, const usp_perf_task *tas
     USP_TRY(find_thread(t, task->tid, &th, err));
     bool is_copy = type == USP_PERF_FORK && task->pid != task->parent_pid;
     USP_TRY(restart(t, th, is_copy ? USP_TRACE_STARTED_LATE : USP_PT_NO_GAP, err));
-    th->is_in_gap = false;
+    th->gap = USP_PT_NO_GAP;
     if (type == USP_PERF_EXIT) {
         usp_map_remove(&t->threads, task->tid);
         destroy_thread(t, th);

@@ -224,6 +224,14 @@ def test_decoding_goes_on_after_a_damaged_chunk(traced, tmp_path, fault):
         assert_nothing_is_wrong(counts, traced)
 
 
+def test_a_packet_that_a_loss_cut_is_part_of_the_loss(traced, tmp_path):
+    chunks = traced.recording.chunks()
+    for lost in range(4, 24):
+        path = traced.recording.write(tmp_path / "lost.data", chunks[:lost] + chunks[lost + 1:])
+        summary = unspool("report", "--no-inline", path).stdout
+        assert not re.search(r"gaps?: (?!trace lost)", summary)
+
+
 def test_a_missing_binary_is_a_counted_gap(traced, tmp_path):
     path = tmp_path / "missing.data"
     path.write_bytes(traced.path.read_bytes().replace(b"/first.so\0", b"/other.so\0"))

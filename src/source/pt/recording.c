@@ -176,6 +176,13 @@ usp_status usp_pt_recording_add_chunk(usp_pt_recording *recording, const usp_per
                : usp_fail_memory(err);
 }
 
+/* Where the next chunk does not tell how much is padding, all that may be has to go: it would
+ * complete a packet that was cut, with a false address. */
+static void drop_possible_padding(usp_bytes *bytes) {
+    for (size_t i = 1; i < CHUNK_ALIGNMENT && bytes->size && !bytes->data[bytes->size - 1]; i++)
+        bytes->size--;
+}
+
 /* A packet may go on in the next chunk, so the padding between them has to go. */
 static void join_chunks(usp_pt_stream *stream, bool is_snapshot) {
     for (size_t i = 1; i < stream->chunks.count; i++) {
@@ -186,6 +193,8 @@ static void join_chunks(usp_pt_stream *stream, bool is_snapshot) {
                            before->bytes.size - size < CHUNK_ALIGNMENT;
         if (is_adjacent)
             before->bytes.size = (size_t)size;
+        else
+            drop_possible_padding(&before->bytes);
         size_t losses = usp_vector_count_up_to(&stream->losses, chunk->offset);
         chunk->follows_loss =
             !is_adjacent || (losses > 0 && stream->losses.items[losses - 1] > before->offset);
