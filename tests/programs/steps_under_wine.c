@@ -18,6 +18,7 @@ static volatile BOOL is_stepping;
 static void print_hex(const BYTE *bytes, size_t size) {
     static char text[1 << 19];
     for (size_t i = 0; i < size; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): words as bytes */
         text[2 * i] = "0123456789abcdef"[bytes[i] >> 4];
         text[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
     }

@@ -43,7 +43,7 @@ static inline usp_msf_stream usp_msf_part(const usp_msf_stream *stream, uint64_t
 
 /* The bytes from `offset` to the end of its page. */
 static inline usp_bytes usp_msf_run_at(const usp_msf_stream *stream, uint64_t offset) {
-    if (offset >= stream->size)
+    if (offset >= stream->size || !stream->pages)
         return (usp_bytes){0};
     uint64_t at = stream->start + offset;
     uint64_t page_size = usp_bit(stream->page_shift);
