@@ -4,8 +4,8 @@
 'use strict';
 
 const ROW_HEIGHT = 18;
-const SPARE_ROWS = 10;
-const NARROWEST_BOX = 2;
+const SPARE_ROWS = 3;
+const NARROWEST_BOX = 3;
 const NARROWEST_TEXT = 24;
 const KIND_CLASSES = {
   [Kind.thread]: 'process',
