@@ -226,7 +226,11 @@ def test_decoding_goes_on_after_a_damaged_chunk(traced, tmp_path, fault):
 
 def test_a_packet_that_a_loss_cut_is_part_of_the_loss(traced, tmp_path):
     chunks = traced.recording.chunks()
-    for lost in range(4, 24):
+    streams = [chunk[32:36] for chunk in chunks]
+    # The loss of a stream's last chunk leaves no hole to see.
+    inner = [index for index in range(4, len(chunks)) if streams[index] in streams[index + 1:]]
+    assert inner
+    for lost in inner:
         path = traced.recording.write(tmp_path / "lost.data", chunks[:lost] + chunks[lost + 1:])
         summary = unspool("report", "--no-inline", path).stdout
         assert not re.search(r"gaps?: (?!trace lost)", summary)
