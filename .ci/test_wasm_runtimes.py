@@ -64,7 +64,7 @@ def test_c_on_wasmer(c_guest, tmp_path):
 
 @pytest.mark.parametrize("name", ["node", "wasmer"])
 def test_go_time(go_guest, tmp_path, name):
-    words = [*engine(name, "--singlepass"), "split", "10"]
+    words = [*engine(name, "--singlepass"), "split", "30"]
     heavy = wasm.check_split(wasm.record(tmp_path, go_guest, words)[0], "guest.go", "main.")
     assert heavy.names[0] == "runtime.goexit"
     assert heavy.names[-3:] == ["main.split", "main.heavy", "main.churn"]
