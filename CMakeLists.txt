@@ -7,6 +7,7 @@ project(unspool VERSION ${version} LANGUAGES C
 
 option(UNSPOOL_TESTS "Build the tests and examples" OFF)
 option(UNSPOOL_BENCHMARKS "Build the benchmarks" OFF)
+option(UNSPOOL_FUZZERS "Build the libFuzzer targets, which needs Clang" OFF)
 option(UNSPOOL_WERROR "Treat warnings as errors" OFF)
 # A cross build would find this machine's.
 if(CMAKE_CROSSCOMPILING)
@@ -45,6 +46,9 @@ add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections -fasynchro
 if(UNSPOOL_SANITIZE)
   add_compile_options(-fsanitize=${UNSPOOL_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${UNSPOOL_SANITIZE})
+endif()
+if(UNSPOOL_FUZZERS)
+  add_compile_options($<$<COMPILE_LANGUAGE:C>:-fsanitize=fuzzer-no-link>)
 endif()
 set(strict_warnings -Wconversion -Wshadow -Wformat=2 -Wvla -Wundef
     $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes -Wmissing-prototypes>)
@@ -100,4 +104,7 @@ if(UNSPOOL_TESTS)
 endif()
 if(UNSPOOL_BENCHMARKS)
   add_subdirectory(bench)
+endif()
+if(UNSPOOL_FUZZERS)
+  add_subdirectory(fuzz)
 endif()

@@ -7,7 +7,7 @@ GENERATOR = $(if $(shell command -v ninja),-G Ninja)
 CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(GENERATOR)) \
 	--log-level=NOTICE $(CMAKE_FLAGS)
 
-.PHONY: all demo test check test-sanitized lint format bench install clean
+.PHONY: all demo test check test-sanitized fuzz fuzzers damage lint format bench install clean
 
 all:
 	@$(CONFIGURE)
@@ -33,6 +33,20 @@ test-sanitized:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitized \
 		CMAKE_FLAGS="$(CMAKE_FLAGS) -DUNSPOOL_SANITIZE=address,undefined"
 
+fuzz: fuzzers all
+	@UNSPOOL_BUILD=$(BUILD) $(PYTHON) fuzz/run.py --build $(BUILD)-fuzz $(FUZZ)
+
+fuzzers:
+	@scripts/setup build test
+	@cmake -S . -B $(BUILD)-fuzz $(GENERATOR) --log-level=NOTICE $(CMAKE_FLAGS) \
+		-DCMAKE_C_COMPILER=clang-19 -DCMAKE_C_FLAGS_RELWITHDEBINFO="-O1 -g1" \
+		-DUNSPOOL_FUZZERS=ON -DUNSPOOL_SANITIZE=address,undefined
+	@cmake --build $(BUILD)-fuzz --target fuzzers
+
+damage: all
+	@scripts/setup build test
+	@$(PYTHON) fuzz/damage.py --build $(BUILD) $(DAMAGE)
+
 lint:
 	@scripts/setup build test bench lint
 	@$(CONFIGURE) -DUNSPOOL_TESTS=ON -DUNSPOOL_BENCHMARKS=ON
@@ -53,4 +67,4 @@ install:
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitized
+	rm -rf $(BUILD) $(BUILD)-sanitized $(BUILD)-fuzz

@@ -1,0 +1,45 @@
+#include "harness.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+void fuzz_fail(const char *promise, const char *file, int line) {
+    fprintf(stderr, "%s:%d: broken promise: %s\n", file, line, promise);
+    abort();
+}
+
+usp_context *fuzz_context_create(void) {
+    usp_context_options options = {
+        .size = sizeof options, .flags = USP_CONTEXT_READ_FILES, .sysroot = "/nonexistent"};
+    usp_context *context = NULL;
+    FUZZ_REQUIRE(usp_context_create(&options, &context, NULL) == USP_OK);
+    return context;
+}
+
+const char *fuzz_file(const uint8_t *data, size_t size) {
+    static int descriptor = -1;
+    static char path[32];
+    if (descriptor < 0) {
+        descriptor = memfd_create("input", 0);
+        snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    }
+    FUZZ_REQUIRE(ftruncate(descriptor, (off_t)size) == 0);
+    FUZZ_REQUIRE(pwrite(descriptor, data, size, 0) == (ssize_t)size);
+    return path;
+}
+
+FILE *fuzz_sink(void) {
+    static FILE *sink;
+    if (!sink)
+        sink = fopen("/dev/null", "w");
+    FUZZ_REQUIRE(sink);
+    return sink;
+}
+
+static volatile size_t text_length;
+
+void fuzz_use_text(const char *text) {
+    if (text)
+        text_length = strlen(text);
+}

@@ -1,0 +1,69 @@
+"""Runs the libFuzzer targets from their seeds. `make fuzz` builds them and calls this."""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import catalogue
+
+LIMITS = ["-timeout=10", "-rss_limit_mb=1536", "-malloc_limit_mb=512"]
+
+
+def fuzz(target: str, seeds: list[Path], options: argparse.Namespace) -> bool:
+    if not seeds:
+        print(f"{target}: FAILED: no input in fuzz/inputs/ is a seed of it", flush=True)
+        return False
+    folder = options.build / "fuzz" / "runs" / target
+    if options.seed:  # what earlier runs found would make this one differ
+        shutil.rmtree(folder, ignore_errors=True)
+    corpus = folder / "corpus"
+    corpus.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(seeds):
+        shutil.copyfile(seed, corpus / f"seed-{number}-{seed.name}")
+    command = [
+        options.build / "fuzz" / f"{target}_fuzzer", corpus, *LIMITS, f"-seed={options.seed}",
+        f"-max_total_time={options.seconds}", f"-runs={options.runs}",
+        f"-artifact_prefix={folder}/",
+    ]
+    with open(folder / "log", "w+", errors="replace") as log:
+        fuzzer = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        log.seek(0)
+        text = log.read()
+    done = re.search(r"^#(\d+)\s+DONE\s+cov: (\d+)", text, re.M)
+    if fuzzer.returncode == 0 and done:
+        print(f"{target}: {int(done[1]):,} runs, {int(done[2]):,} edges", flush=True)
+        return True
+    print(f"{text[-8000:]}\n{target}: FAILED: see {folder}", flush=True)
+    return False
+
+
+def main() -> int:
+    known = sorted(path.name.removesuffix("_fuzzer.c")
+                   for path in catalogue.HERE.glob("*_fuzzer.c"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("targets", nargs="*", help=f"by default all: {' '.join(known)}")
+    parser.add_argument("--build", type=Path, default=Path("build-fuzz"))
+    parser.add_argument("--seconds", type=int, default=180, help="for each target")
+    parser.add_argument("--runs", type=int, default=-1, help="for each target, at most")
+    parser.add_argument("--seed", type=int, default=0, help="by default a random one")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    options = parser.parse_args()
+    if unknown := set(options.targets) - set(known):
+        parser.error(f"no such target: {' '.join(unknown)}")
+
+    inputs = catalogue.load(options.build)
+    with ThreadPoolExecutor(options.jobs) as pool:
+        runs = [
+            pool.submit(fuzz, name, [item.path for item in inputs if name in item.targets], options)
+            for name in options.targets or known
+        ]
+    return 0 if all(run.result() for run in runs) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
