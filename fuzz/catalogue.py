@@ -39,8 +39,11 @@ def load_area(source: Path, store: Path) -> list[Input]:
     return inputs
 
 
+def store_in(build: Path) -> Path:
+    return build.resolve() / "fuzz" / "inputs"
+
+
 def load(build: Path) -> list[Input]:
     """Makes them once, in the build folder."""
-    store = build.resolve() / "fuzz" / "inputs"
     sources = sorted(HERE.glob("inputs/*.py"))
-    return [item for source in sources for item in load_area(source, store)]
+    return [item for source in sources for item in load_area(source, store_in(build))]

@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -26,6 +27,13 @@ const char *fuzz_file(const uint8_t *data, size_t size) {
     }
     FUZZ_REQUIRE(ftruncate(descriptor, (off_t)size) == 0);
     FUZZ_REQUIRE(pwrite(descriptor, data, size, 0) == (ssize_t)size);
+    return path;
+}
+
+const char *fuzz_companion(const char *name) {
+    static char path[PATH_MAX];
+    const char *folder = getenv("UNSPOOL_FUZZ_INPUTS");
+    snprintf(path, sizeof path, "%s/%s", folder ? folder : "build-fuzz/fuzz/inputs", name);
     return path;
 }
 

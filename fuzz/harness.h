@@ -18,6 +18,9 @@ usp_context *fuzz_context_create(void);
 /* The path of a file that holds these bytes until the next call. */
 const char *fuzz_file(const uint8_t *data, size_t size);
 
+/* The path of a file that fuzz/inputs/ built, such as "wasm/guest.wasm", until the next call. */
+const char *fuzz_companion(const char *name);
+
 /* A stream for writers, which discards what it is given. */
 FILE *fuzz_sink(void);
 

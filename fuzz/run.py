@@ -57,6 +57,7 @@ def main() -> int:
         parser.error(f"no such target: {' '.join(unknown)}")
 
     inputs = catalogue.load(options.build)
+    os.environ["UNSPOOL_FUZZ_INPUTS"] = str(catalogue.store_in(options.build))
     with ThreadPoolExecutor(options.jobs) as pool:
         runs = [
             pool.submit(fuzz, name, [item.path for item in inputs if name in item.targets], options)
