@@ -43,8 +43,8 @@ static void write_vdso(const char *path) {
 
 static void keep_modules(const usp_address_space *space, const char *vdso_path,
                          bench_input *input) {
-    for (size_t i = 0; i < space->table->mappings.count; i++) {
-        const usp_mapping *mapping = &space->table->mappings.items[i];
+    const usp_mapping *mapping = NULL;
+    while ((mapping = usp_address_space_next_mapping(space, mapping))) {
         const usp_binary *binary =
             mapping->module ? usp_module_file(mapping->module, USP_ROLE_CODE) : NULL;
         if (!binary)

@@ -1,6 +1,5 @@
 #include "module/address_space.h"
 
-#include "base/sorted.h"
 #include "module/context.h"
 
 enum { LEAST_ADDRESS_BITS = 47 };
@@ -22,9 +21,7 @@ static usp_mapping_table *create_table(const usp_allocator *allocator) {
 static void release_table(const usp_allocator *allocator, usp_mapping_table *table) {
     if (atomic_fetch_sub(&table->references, 1) != 1)
         return;
-    for (size_t i = 0; i < table->mappings.count; i++)
-        usp_module_release(table->mappings.items[i].module);
-    usp_vector_deinit(allocator, &table->mappings);
+    usp_mapping_list_deinit(allocator, &table->mappings);
     usp_free(allocator, table);
 }
 
@@ -64,13 +61,9 @@ static bool unshare(usp_address_space *space) {
     if (atomic_load(&shared->references) == 1)
         return true;
     usp_mapping_table *own = create_table(space->allocator);
-    if (!own || !usp_vector_reserve(space->allocator, &own->mappings, shared->mappings.count)) {
+    if (!own || !usp_mapping_list_copy(space->allocator, &shared->mappings, &own->mappings)) {
         usp_free(space->allocator, own);
         return false;
-    }
-    for (size_t i = 0; i < shared->mappings.count; i++) {
-        own->mappings.items[own->mappings.count++] = shared->mappings.items[i];
-        usp_module_retain(shared->mappings.items[i].module);
     }
     space->table = own;
     release_table(space->allocator, shared);
@@ -82,13 +75,14 @@ static bool means_the_same(const usp_mapping *a, const usp_mapping *b) {
            (!a->module || (a->origin == b->origin && a->is_by_file_offset == b->is_by_file_offset));
 }
 
-/* Finds the mappings [first, last) that overlap [start, end). */
-static void find_overlap(const usp_mapping_table *table, uint64_t start, uint64_t end,
-                         size_t *first, size_t *last) {
-    *first = usp_vector_count_up_to(&table->mappings, start);
-    if (*first > 0 && table->mappings.items[*first - 1].end > start)
-        --*first;
-    *last = usp_vector_count_up_to(&table->mappings, end - 1);
+/* Whether a mapped address of [start, end) would mean something else as part of `added`. */
+static bool changes_meaning(const usp_mapping_list *list, uint64_t start, uint64_t end,
+                            const usp_mapping *added) {
+    for (const usp_mapping *old = usp_mapping_list_from(list, start); old && old->start < end;
+         old = usp_mapping_list_from(list, old->end))
+        if (!added || !means_the_same(old, added))
+            return true;
+    return false;
 }
 
 /* Puts `added`, which may be NULL, in the place of all that lies in the range. */
@@ -97,42 +91,14 @@ static usp_status replace(usp_address_space *space, uint64_t start, uint64_t siz
     uint64_t end = start + size;
     if (end <= start)
         return usp_fail(err, USP_E_ARG, "a mapping is empty or wraps around");
-    size_t first = 0;
-    size_t last = 0;
-    find_overlap(space->table, start, end, &first, &last);
-    if (!added && first == last)
+    bool is_new_generation = changes_meaning(&space->table->mappings, start, end, added);
+    if (!added && !is_new_generation)
         return USP_OK;
-    if (!unshare(space))
+    if (!unshare(space) ||
+        !usp_mapping_list_replace(space->allocator, &space->table->mappings, start, end, added))
         return usp_fail_memory(err);
-    usp_mapping_table *table = space->table;
-    if (!usp_vector_reserve(space->allocator, &table->mappings, table->mappings.count + 2))
-        return usp_fail_memory(err);
-
-    usp_mapping *mappings = table->mappings.items;
-    usp_mapping pieces[3];
-    size_t count = 0;
-    if (first < last && mappings[first].start < start) {
-        pieces[count] = mappings[first];
-        pieces[count++].end = start;
-    }
-    if (added)
-        pieces[count++] = *added;
-    if (first < last && mappings[last - 1].end > end) {
-        pieces[count] = mappings[last - 1];
-        pieces[count++].start = end;
-    }
-
-    for (size_t i = 0; i < count; i++)
-        usp_module_retain(pieces[i].module);
-    for (size_t i = first; i < last; i++) {
-        if (!added || !means_the_same(&mappings[i], added))
-            table->generation = new_generation();
-        usp_module_release(mappings[i].module);
-    }
-    memmove(&mappings[first + count], &mappings[last],
-            (table->mappings.count - last) * sizeof *mappings);
-    memcpy(&mappings[first], pieces, count * sizeof *mappings);
-    table->mappings.count = table->mappings.count - (last - first) + count;
+    if (is_new_generation)
+        space->table->generation = new_generation();
     return USP_OK;
 }
 
@@ -157,9 +123,12 @@ usp_status usp_address_space_remove(usp_address_space *space, uint64_t address, 
 }
 
 const usp_mapping *usp_address_space_mapping_at(const usp_address_space *space, uint64_t address) {
-    size_t count = usp_vector_count_up_to(&space->table->mappings, address);
-    const usp_mapping *mapping = count ? &space->table->mappings.items[count - 1] : NULL;
-    return mapping && address < mapping->end ? mapping : NULL;
+    return usp_mapping_list_at(&space->table->mappings, address);
+}
+
+const usp_mapping *usp_address_space_next_mapping(const usp_address_space *space,
+                                                  const usp_mapping *previous) {
+    return usp_mapping_list_from(&space->table->mappings, previous ? previous->end : 0);
 }
 
 static uint64_t offset_in_file(const usp_binary *binary, const usp_segment *segment) {
@@ -236,8 +205,8 @@ void usp_address_space_set_pointer_auth_mask(usp_address_space *space, uint64_t 
 uint64_t usp_address_space_pointer_auth_mask(const usp_address_space *space) {
     if (space->has_pointer_auth_mask)
         return space->pointer_auth_mask;
-    size_t count = space->table->mappings.count;
-    uint64_t highest = count ? space->table->mappings.items[count - 1].end - 1 : 0;
+    const usp_mapping *last = usp_mapping_list_last(&space->table->mappings);
+    uint64_t highest = last ? last->end - 1 : 0;
     uint64_t mask = UINT64_MAX << LEAST_ADDRESS_BITS;
     while (highest & mask)
         mask <<= 1;

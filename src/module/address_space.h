@@ -2,16 +2,7 @@
 #ifndef USP_MODULE_ADDRESS_SPACE_H
 #define USP_MODULE_ADDRESS_SPACE_H
 
-#include "module/module.h"
-
-typedef struct usp_mapping {
-    uint64_t start, end;
-    usp_module *module; /* NULL for generated code */
-    /* The module's load address; or, if `is_by_file_offset`, where the file's first byte would be.
-     * Either stays right when the mapping is cut. */
-    uint64_t origin;
-    bool is_by_file_offset;
-} usp_mapping;
+#include "module/mapping_list.h"
 
 /* Shared between a space and its clones until one of them changes. */
 typedef struct usp_mapping_table {
@@ -19,7 +10,7 @@ typedef struct usp_mapping_table {
     /* Unique in this process. While it stays the same, an address that was once mapped keeps its
      * meaning, so what was learnt about it may be cached. */
     uint64_t generation;
-    USP_VECTOR(usp_mapping) mappings; /* sorted, and disjoint */
+    usp_mapping_list mappings;
 } usp_mapping_table;
 
 struct usp_address_space {
@@ -32,6 +23,14 @@ struct usp_address_space {
 
 /* NULL if the address is not mapped. Valid until the space changes. */
 const usp_mapping *usp_address_space_mapping_at(const usp_address_space *space, uint64_t address);
+
+/* For going through all mappings in order. `previous` is NULL for the first. */
+const usp_mapping *usp_address_space_next_mapping(const usp_address_space *space,
+                                                  const usp_mapping *previous);
+
+static inline bool usp_address_space_is_empty(const usp_address_space *space) {
+    return space->table->mappings.runs.count == 0;
+}
 
 /* Of a mapping that has a module. Opens the binary if it needs its segments; without them, offsets
  * into the module are offsets into its file. */

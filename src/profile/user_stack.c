@@ -42,7 +42,7 @@ static usp_frame chain_frame(const usp_sample *sample, const usp_arch *arch, siz
 static void append_chain(const usp_sample *sample, const usp_arch *arch, size_t from,
                          usp_walk *walk) {
     const usp_address_space *space = sample->process->space;
-    bool knows_code = space->table->mappings.count > 0;
+    bool knows_code = !usp_address_space_is_empty(space);
     for (size_t i = from; i < chain_length(sample) && walk->frame_count < walk->frame_capacity;
          i++) {
         usp_frame frame = chain_frame(sample, arch, i);
@@ -118,7 +118,7 @@ unsigned usp_sample_settle_stack(const usp_sample *sample, usp_cpu machine, usp_
     }
     /* A thread of the kernel's own has no user space. */
     if (sample->is_in_kernel) {
-        bool is_kernel_thread = sample->process->space->table->mappings.count == 0;
+        bool is_kernel_thread = usp_address_space_is_empty(sample->process->space);
         return sample->kernel_chain.size && is_kernel_thread ? USP_END_ROOT : USP_END_NOT_RECORDED;
     }
     walk->frames[walk->frame_count++] = (usp_frame){.pc = sample->pc, .flags = USP_FRAME_EXACT};

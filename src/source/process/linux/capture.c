@@ -67,9 +67,8 @@ static usp_status set_system(usp_snapshot *snapshot, bool is_64_bit, usp_error *
 }
 
 static void list_modules(usp_snapshot *snapshot) {
-    const usp_mapping_table *table = snapshot->space->table;
-    for (size_t i = 0; i < table->mappings.count; i++) {
-        const usp_mapping *mapping = &table->mappings.items[i];
+    const usp_mapping *mapping = NULL;
+    while ((mapping = usp_address_space_next_mapping(snapshot->space, mapping))) {
         if (!mapping->module)
             continue;
         uint64_t address = usp_address_space_load_address(snapshot->space, mapping);
