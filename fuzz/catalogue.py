@@ -45,5 +45,6 @@ def store_in(build: Path) -> Path:
 
 def load(build: Path) -> list[Input]:
     """Makes them once, in the build folder."""
+    (store_in(build) / "empty").mkdir(parents=True, exist_ok=True)  # the targets' sysroot
     sources = sorted(HERE.glob("inputs/*.py"))
     return [item for source in sources for item in load_area(source, store_in(build))]

@@ -10,9 +10,17 @@ void fuzz_fail(const char *promise, const char *file, int line) {
     abort();
 }
 
+static const char *path_of_input(const char *name, char path[PATH_MAX]) {
+    const char *folder = getenv("UNSPOOL_FUZZ_INPUTS");
+    snprintf(path, PATH_MAX, "%s/%s", folder ? folder : "build-fuzz/fuzz/inputs", name);
+    return path;
+}
+
 usp_context *fuzz_context_create(void) {
-    usp_context_options options = {
-        .size = sizeof options, .flags = USP_CONTEXT_READ_FILES, .sysroot = "/nonexistent"};
+    char empty[PATH_MAX];
+    usp_context_options options = {.size = sizeof options,
+                                   .flags = USP_CONTEXT_READ_FILES,
+                                   .sysroot = path_of_input("empty", empty)};
     usp_context *context = NULL;
     FUZZ_REQUIRE(usp_context_create(&options, &context, NULL) == USP_OK);
     return context;
@@ -32,9 +40,7 @@ const char *fuzz_file(const uint8_t *data, size_t size) {
 
 const char *fuzz_companion(const char *name) {
     static char path[PATH_MAX];
-    const char *folder = getenv("UNSPOOL_FUZZ_INPUTS");
-    snprintf(path, sizeof path, "%s/%s", folder ? folder : "build-fuzz/fuzz/inputs", name);
-    return path;
+    return path_of_input(name, path);
 }
 
 FILE *fuzz_sink(void) {
