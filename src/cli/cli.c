@@ -193,7 +193,7 @@ usp_status cli_create_context(const char *sysroot, const cli_words *symbols, usp
                                    .on_progress = can_redraw(stderr) ? show_progress : NULL,
                                    .on_warning = show_warning};
     USP_TRY(usp_context_create(&options, context, err));
-    cli_guard_mapped_files(*context);
+    cli_guard_files(*context);
     for (size_t i = 0; i < symbols->count; i++)
         USP_TRY(usp_context_add_symbols(*context, symbols->items[i], err));
     return usp_context_add_symbols_from_environment(*context, err);

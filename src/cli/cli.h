@@ -71,7 +71,8 @@ void cli_warn_of_problems(usp_module *module);
 bool cli_is_terminal(FILE *stream);
 bool cli_wants_colour(FILE *stream);
 
-/* Turns the fault on a mapped file that has shrunk into an error that names it. */
-void cli_guard_mapped_files(const usp_context *context);
+/* Turns the fault on a mapped file that has shrunk, and the signal for an output that outgrows
+ * its limit, into errors that name the file. */
+void cli_guard_files(const usp_context *context);
 
 #endif

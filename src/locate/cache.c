@@ -54,8 +54,7 @@ usp_status usp_cache_start(const usp_places *places, usp_output_file *file, usp_
 
 static usp_status move_into_place(const usp_proposer *p, usp_output_file *file, const char *origin,
                                   usp_error *err) {
-    if (fflush(file->stream) != 0 || ferror(file->stream))
-        return usp_output_file_commit(file, err); /* which says what went wrong */
+    USP_TRY(usp_output_file_flush(file, err));
     USP_TRY(usp_searcher_judge(p->searcher, file->temporary, origin, err));
     if (!path_of_request(p, file->path))
         return usp_fail(err, USP_E_LIMIT, "the cache's path is too long");

@@ -52,6 +52,9 @@ static usp_reply fetch(const usp_proposer *p, usp_server *server, const char *ur
         reply = USP_REPLY_NOT_FOUND;
     } else if (usp_cache_start(p->places, &d->file, &err) == USP_OK) {
         reply = usp_http_get(&p->places->http, url, d->file.stream, &err);
+        bool is_written = reply == USP_REPLY_FILE || ferror(d->file.stream);
+        if (is_written && usp_output_file_flush(&d->file, &err) != USP_OK)
+            reply = USP_REPLY_ERROR;
         if (reply == USP_REPLY_FILE || reply == USP_REPLY_NOT_FOUND)
             server->errors_in_a_row[role] = 0;
         if (reply == USP_REPLY_FILE)
@@ -124,7 +127,6 @@ static bool ask_for_stand_ins(const usp_proposer *p, usp_place *place) {
     usp_cabinet_key(p->names.store_key, key);
     usp_reply reply = fetch_key(p, place, key, &d);
     if (reply == USP_REPLY_FILE) {
-        fflush(d.file.stream);
         bool is_taken = usp_cache_unpack(p, d.file.temporary, d.origin);
         usp_output_file_discard(&d.file);
         return is_taken;
@@ -133,7 +135,6 @@ static bool ask_for_stand_ins(const usp_proposer *p, usp_place *place) {
     if (reply != USP_REPLY_NOT_FOUND || fetch_key(p, place, key, &d) != USP_REPLY_FILE)
         return false;
     char target[USP_PATH_SIZE];
-    fflush(d.file.stream);
     bool has_target = usp_read_store_pointer(p, d.file.temporary, d.origin, target);
     usp_output_file_discard(&d.file);
     return has_target && follow_pointer(p, d.origin, target);

@@ -3,6 +3,7 @@
 #include "os/file.h"
 #include "os/host.h"
 #include "os/thread.h"
+#include "os/unnamed_file.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -15,24 +16,41 @@ static usp_status fail_to_write(const char *path, int system_error, usp_error *e
     return status;
 }
 
-static int create_temporary(usp_output_file *file) {
-    int folder_length = (int)(usp_base_name(file->path) - file->path);
-    int descriptor = -1;
-    for (int attempt = 0; descriptor < 0 && attempt < MAX_NAME_ATTEMPTS; attempt++) {
+static int folder_length(const usp_output_file *file) {
+    return (int)(usp_base_name(file->path) - file->path);
+}
+
+/* Gives a free name to the file `unnamed`, or to a new one if that is -1. Returns its descriptor.
+ */
+static int claim_temporary_name(usp_output_file *file, int unnamed) {
+    for (int attempt = 0; attempt < MAX_NAME_ATTEMPTS; attempt++) {
         errno = ENAMETOOLONG;
-        if (usp_format(file->temporary, sizeof file->temporary, "%.*s.unspool-%ld-%d.tmp",
-                       folder_length, file->path, (long)usp_process_id(), attempt))
-            descriptor = usp_host_open_for_writing(file->temporary, true);
-        if (descriptor < 0 && errno != EEXIST)
+        if (!usp_format(file->temporary, sizeof file->temporary, "%.*s.unspool-%ld-%d.tmp",
+                        folder_length(file), file->path, (long)usp_process_id(), attempt))
+            break;
+        int descriptor = unnamed;
+        if (unnamed < 0 ? (descriptor = usp_host_open_for_writing(file->temporary, true)) >= 0
+                        : usp_unnamed_file_link(unnamed, file->temporary))
+            return descriptor;
+        if (errno != EEXIST)
             break;
     }
-    if (descriptor < 0)
-        file->temporary[0] = '\0';
-    return descriptor;
+    file->temporary[0] = '\0';
+    return -1;
+}
+
+static int create_temporary(usp_output_file *file) {
+    char folder[USP_PATH_SIZE];
+    int descriptor = usp_format(folder, sizeof folder, "%.*s.", folder_length(file), file->path)
+                         ? usp_unnamed_file_create(folder)
+                         : -1;
+    file->is_unnamed = descriptor >= 0;
+    return file->is_unnamed ? descriptor : claim_temporary_name(file, -1);
 }
 
 usp_status usp_output_file_open(usp_output_file *file, const char *path, usp_error *err) {
     file->stream = NULL;
+    file->is_unnamed = false;
     file->temporary[0] = '\0';
     usp_file_kind kind = usp_path_kind(path);
     /* Replace what a link points to, not the link. */
@@ -54,18 +72,25 @@ usp_status usp_output_file_open(usp_output_file *file, const char *path, usp_err
     return USP_OK;
 }
 
-usp_status usp_output_file_commit(usp_output_file *file, usp_error *err) {
-    int failure = 0;
-    if (fflush(file->stream) != 0 || ferror(file->stream))
-        failure = errno ? errno : EIO;
-    if (fclose(file->stream) != 0 && !failure)
-        failure = errno;
-    file->stream = NULL;
-    if (!failure && file->temporary[0] && !usp_host_rename(file->temporary, file->path))
-        failure = errno;
-    if (failure) {
+usp_status usp_output_file_flush(usp_output_file *file, usp_error *err) {
+    if (fflush(file->stream) != 0 || ferror(file->stream) ||
+        (file->is_unnamed && claim_temporary_name(file, fileno(file->stream)) < 0)) {
+        usp_status status = fail_to_write(file->path, errno ? errno : EIO, err);
         usp_output_file_discard(file);
-        return fail_to_write(file->path, failure, err);
+        return status;
+    }
+    file->is_unnamed = false;
+    return USP_OK;
+}
+
+usp_status usp_output_file_commit(usp_output_file *file, usp_error *err) {
+    USP_TRY(usp_output_file_flush(file, err));
+    bool is_closed = fclose(file->stream) == 0;
+    file->stream = NULL;
+    if (!is_closed || (file->temporary[0] && !usp_host_rename(file->temporary, file->path))) {
+        usp_status status = fail_to_write(file->path, errno, err);
+        usp_output_file_discard(file);
+        return status;
     }
     file->temporary[0] = '\0';
     return USP_OK;

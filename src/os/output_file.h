@@ -1,5 +1,6 @@
-/* An output that appears whole or not at all: it is written under a temporary name beside its
- * destination, then renamed. Devices and pipes are written directly. */
+/* An output that appears whole or not at all: it is written beside its destination, with no name
+ * where the host allows and else a temporary one, then renamed. Devices and pipes are written
+ * directly. */
 #ifndef USP_OS_OUTPUT_FILE_H
 #define USP_OS_OUTPUT_FILE_H
 
@@ -10,12 +11,15 @@
 typedef struct usp_output_file {
     FILE *stream;
     char path[USP_PATH_SIZE];
-    char temporary[USP_PATH_SIZE]; /* empty when written directly */
+    char temporary[USP_PATH_SIZE]; /* empty while it has no name, or if it is written directly */
+    bool is_unnamed;
 } usp_output_file;
 
-/* Errors name the path. Follow a success with one of the two calls below. */
+/* Errors name the path. Follow a success with a commit or a discard. */
 usp_status usp_output_file_open(usp_output_file *file, const char *path, usp_error *err);
-/* Reports any write that failed on the way, and then leaves nothing behind. */
+/* These two report any write that failed on the way, and then leave nothing behind. After a flush,
+ * what has been written can be read at `temporary`. */
+usp_status usp_output_file_flush(usp_output_file *file, usp_error *err);
 usp_status usp_output_file_commit(usp_output_file *file, usp_error *err);
 void usp_output_file_discard(usp_output_file *file);
 

@@ -13,7 +13,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from support.findable import Request, cabinet_of, environment, put, search, sym_text
-from support.run import UNSPOOL, unspool
+from support.run import UNSPOOL, run, unspool
+
+
+class Stuck(bytes):
+    """A reply that stalls half way."""
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -24,12 +28,18 @@ class Handler(BaseHTTPRequestHandler):
         if reply == "stall":
             self.server.ending.wait()
             return
+        is_stuck = isinstance(reply, Stuck)
+        if is_stuck:
+            reply = 200, reply[:len(reply) // 2], {"Content-Length": len(reply)}
         status, body, headers = (200, reply, {}) if isinstance(reply, bytes) else reply
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **headers}.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
+        if is_stuck:
+            self.server.is_stuck.set()
+            self.server.ending.wait()
 
     def log_message(self, *arguments):
         pass
@@ -39,7 +49,7 @@ class Handler(BaseHTTPRequestHandler):
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.replies, server.otherwise, server.asked = {}, (404, b"not here", {}), []
-        server.ending = threading.Event()
+        server.ending, server.is_stuck = threading.Event(), threading.Event()
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -214,6 +224,38 @@ def test_failing_server_is_left_alone(server, pe, cache, reply, requests):
     assert cached_files(cache) == []
 
 
+@pytest.fixture
+def fetching(server, elf, tmp_path):
+    """A command that needs a download, and the path that it asks for."""
+    binary = put(elf.binary, tmp_path / "app")
+    command = [UNSPOOL, "symbolize", "--symbols", server.url, "-e", binary, "0x401000"]
+    return command, f"/buildid/{elf.build_id}/debuginfo"
+
+
+def test_stall_in_mid_file_leaves_nothing(server, fetching, elf, cache):
+    command, key = fetching
+    server.replies[key] = Stuck(elf.debug.read_bytes()[:100])
+    assert "Timeout" in run(*command, env=environment(cache, DEBUGINFOD_TIMEOUT=1)).stderr
+    assert cached_files(cache) == []
+
+
+def test_kill_in_mid_file_leaves_nothing(server, fetching, elf, cache):
+    command, key = fetching
+    server.replies[key] = Stuck(elf.debug.read_bytes())
+    with subprocess.Popen(command, env=environment(cache)) as process:
+        is_stuck = server.is_stuck.wait(60)
+        process.kill()
+    assert is_stuck and cached_files(cache) == []
+
+
+def test_full_disk_is_explained(server, fetching, elf, cache):
+    command, key = fetching
+    server.replies[key] = elf.debug.read_bytes() + bytes(100_000)
+    done = run("prlimit", "--fsize=100", *command, env=environment(cache))
+    assert "File too large" in done.stderr
+    assert not any(path.stat().st_size for path in cached_files(cache))
+
+
 def test_size_limit(server, pe, cache):
     server.replies[pdb_key(pe)] = pe.pdb.read_bytes()
     answer, _ = search(cache, [server.url, "environment"], pdb_of(pe), DEBUGINFOD_MAXSIZE=1000)
@@ -235,13 +277,12 @@ def test_nothing_needless_is_asked(server, elf, pe, tmp_path, cache):
     assert server.asked == []
 
 
-def test_progress_is_shown_on_a_terminal(server, elf, tmp_path, cache):
-    server.replies[f"/buildid/{elf.build_id}/debuginfo"] = elf.debug.read_bytes()
-    binary = put(elf.binary, tmp_path / "app")
+def test_progress_is_shown_on_a_terminal(server, fetching, elf, cache):
+    command, key = fetching
+    server.replies[key] = elf.debug.read_bytes()
     ours, theirs = pty.openpty()
-    subprocess.run([UNSPOOL, "symbolize", "--symbols", server.url, "-e", binary, "0x401000"],
-                   env=environment(cache, TERM="xterm"), stdout=subprocess.DEVNULL, stderr=theirs,
-                   check=True, timeout=60)
+    subprocess.run(command, env=environment(cache, TERM="xterm"), stdout=subprocess.DEVNULL,
+                   stderr=theirs, check=True, timeout=60)
     os.close(theirs)
     shown = b""
     with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):

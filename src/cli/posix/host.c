@@ -24,8 +24,15 @@ static void on_bus_error(int number, siginfo_t *info, void *machine_state) {
     _exit(CLI_EXIT_FAILURE);
 }
 
-void cli_guard_mapped_files(const usp_context *context) {
+/* The write then fails, and is reported. Unlike SIG_IGN, a handler is not inherited by commands. */
+static void on_file_too_large(int number) {
+    (void)number;
+}
+
+void cli_guard_files(const usp_context *context) {
     guarded_context = context;
     struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
     sigaction(SIGBUS, &action, NULL);
+    if (sigaction(SIGXFSZ, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+        sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = on_file_too_large}, NULL);
 }

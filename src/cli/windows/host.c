@@ -20,7 +20,7 @@ bool cli_is_terminal(FILE *stream) {
 }
 
 /* Windows lets nobody shorten a file that is mapped. */
-void cli_guard_mapped_files(const usp_context *context) {
+void cli_guard_files(const usp_context *context) {
     (void)context;
 }
 
