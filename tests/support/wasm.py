@@ -25,6 +25,17 @@ def build_c(output, *flags, source="guest.c", compiler="clang-19"):
     return output
 
 
+def build_old_go(output, stated_release):
+    """Debian's Go, which is older than any whose stacks are read, passing for another release."""
+    source = output.with_suffix(".go")
+    source.write_text("package main\nfunc main() { println(1) }\n")
+    golang.go("go", "build", "-o", output, source, target="js/wasm", cwd=output.parent)
+    version = golang.go("go", "env", "GOVERSION").strip()
+    stated = f"go{stated_release}{version[len('go1.19'):]}"
+    output.write_bytes(output.read_bytes().replace(version.encode(), stated.encode()))
+    return output
+
+
 def line_of(source, label):
     lines = (SOURCES / source).read_text().splitlines()
     return next(n for n, line in enumerate(lines, 1) if re.search(f"line: {label}( [ *]|$)", line))
@@ -120,6 +131,29 @@ def trap_of(engine, module, folder):
     (folder / "trap.txt").write_text(run(*command(engine, module, "crash", "1"),
                                          status=None).stderr)
     return folder / "trap.txt"
+
+
+def number(value):
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7f | 0x80]) + number(value >> 7)
+
+
+def sized(data):
+    return number(len(data)) + data
+
+
+def coredump(guest, trap, has_instances):
+    """node's frames in the tool conventions' format, which no engine at hand writes."""
+    listing = run("wasm-objdump", "-d", guest).stdout
+    starts = {index: int(start, 16) for start,
+              index in re.findall(r"^(\w+) func\[(\d+)\]", listing, re.M)}
+    values = b"\3\x7f\x80\x01\x01\x7c" + bytes(8) + b"\0"
+    frames = [b"\0" * (1 + has_instances) + number(int(index))
+              + number(int(offset, 16) - starts[index]) + values
+              for index, offset in re.findall(r"\[(\d+)\]:0x(\w+)", trap.read_text())]
+    sections = [sized(b"core") + b"\0" + sized(b"guest.wasm"),
+                sized(b"corestack") + b"\0" + sized(b"main")
+                + number(len(frames)) + b"".join(frames)]
+    return b"\0asm\1\0\0\0" + b"".join(b"\0" + sized(section) for section in sections)
 
 
 def trap_calls(source, prefix=""):

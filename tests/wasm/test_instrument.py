@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from support import golang, wasm
+from support import wasm
 from support.run import run, unspool
 
 
@@ -45,13 +45,7 @@ def test_module_without_memory_gets_one(tmp_path):
 
 
 def test_unknown_go_is_named(tmp_path):
-    """Debian's Go is older than any whose stacks are read."""
-    module = tmp_path / "go.wasm"
-    (tmp_path / "main.go").write_text("package main\nfunc main() { println(1) }\n")
-    golang.go("go", "build", "-o", module, "main.go", target="js/wasm", cwd=tmp_path)
-    version = golang.go("go", "env", "GOVERSION").strip().removeprefix("go")
-    module.write_bytes(module.read_bytes().replace(f"go{version}".encode(),
-                                                   f"go1.99{version[4:]}".encode()))
+    module = wasm.build_old_go(tmp_path / "go.wasm", "1.99")
     done = unspool("wasm", "instrument", module, "-o", tmp_path / "out.wasm")
     assert "Go 1.99" in done.stderr and "WebAssembly functions" in done.stderr
     run("wasm-validate", tmp_path / "out.wasm")

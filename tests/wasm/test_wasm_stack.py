@@ -7,7 +7,7 @@ import re
 import pytest
 
 from support import wasm
-from support.run import run, unspool
+from support.run import unspool
 
 CALLS = wasm.trap_calls("guest.c")
 
@@ -15,29 +15,6 @@ CALLS = wasm.trap_calls("guest.c")
 @pytest.fixture(scope="module")
 def trap(guest, tmp_path_factory):
     return wasm.trap_of(wasm.NODE, guest, tmp_path_factory.mktemp("trap"))
-
-
-def number(value):
-    return bytes([value]) if value < 0x80 else bytes([value & 0x7f | 0x80]) + number(value >> 7)
-
-
-def sized(data):
-    return number(len(data)) + data
-
-
-def coredump(guest, trap, has_instances):
-    """node's frames in the tool conventions' format, which no engine at hand writes."""
-    listing = run("wasm-objdump", "-d", guest).stdout
-    starts = {index: int(start, 16) for start,
-              index in re.findall(r"^(\w+) func\[(\d+)\]", listing, re.M)}
-    values = b"\3\x7f\x80\x01\x01\x7c" + bytes(8) + b"\0"
-    frames = [b"\0" * (1 + has_instances) + number(int(index))
-              + number(int(offset, 16) - starts[index]) + values
-              for index, offset in re.findall(r"\[(\d+)\]:0x(\w+)", trap.read_text())]
-    sections = [sized(b"core") + b"\0" + sized(b"guest.wasm"),
-                sized(b"corestack") + b"\0" + sized(b"main")
-                + number(len(frames)) + b"".join(frames)]
-    return b"\0asm\1\0\0\0" + b"".join(b"\0" + sized(section) for section in sections)
 
 
 def test_trap_text(guest, trap):
@@ -64,7 +41,7 @@ def test_stack_that_node_cut_short(guest, trap, tmp_path):
 
 @pytest.mark.parametrize("has_instances", [False, True])
 def test_coredump(guest, trap, tmp_path, has_instances):
-    (tmp_path / "core").write_bytes(coredump(guest, trap, has_instances))
+    (tmp_path / "core").write_bytes(wasm.coredump(guest, trap, has_instances))
     assert wasm.stack_of(guest, tmp_path / "core") == wasm.stack_of(guest, trap)
 
 
@@ -78,7 +55,7 @@ def test_wrong_or_missing_module(guest, trap, tmp_path):
 def test_damaged_inputs(guest, trap, tmp_path):
     chance = random.Random(1)
     paths = [tmp_path / str(i) for i in range(300)]
-    originals = [trap.read_bytes(), coredump(guest, trap, True)]
+    originals = [trap.read_bytes(), wasm.coredump(guest, trap, True)]
     for i, path in enumerate(paths):
         data = bytearray(originals[i % 2])
         for _ in range(3):
