@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum { MAX_PATIENCE_SECONDS = 24 * 3600 };
+enum { MAX_SECONDS = 24 * 3600 };
 
 /* Takes the next word that is not empty. One that is too long comes out as "". */
 static bool take_word(const char **text, const char *separators, char word[USP_PATH_SIZE]) {
@@ -45,18 +45,23 @@ static usp_status add_symbol_path(usp_places *places, const char *text, usp_erro
     return USP_OK;
 }
 
-static uint64_t positive_number(const char *variable, uint64_t otherwise) {
+/* As for elfutils' client, zero or less lifts a limit. */
+static uint64_t limit_from(const char *variable, uint64_t usual, uint64_t lifted) {
     const char *text = getenv(variable);
+    bool is_negative = text && text[0] == '-';
     uint64_t value = 0;
-    return text && usp_parse_decimal(usp_bytes_of_string(text), &value) && value ? value
-                                                                                 : otherwise;
+    if (!text || !usp_parse_decimal(usp_bytes_of_string(text + is_negative), &value))
+        return usual;
+    return is_negative || value == 0 ? lifted : value;
 }
 
 usp_status usp_places_add_environment(usp_places *places, usp_error *err) {
     usp_http *http = &places->http;
-    uint64_t patience = positive_number("DEBUGINFOD_TIMEOUT", (uint64_t)http->patience_seconds);
-    http->patience_seconds = (long)usp_min(patience, MAX_PATIENCE_SECONDS);
-    http->max_size = positive_number("DEBUGINFOD_MAXSIZE", http->max_size);
+    uint64_t patience =
+        limit_from("DEBUGINFOD_TIMEOUT", (uint64_t)http->patience_seconds, MAX_SECONDS);
+    http->patience_seconds = (long)usp_min(patience, MAX_SECONDS);
+    http->max_seconds = (long)usp_min(limit_from("DEBUGINFOD_MAXTIME", 0, 0), MAX_SECONDS);
+    http->max_size = limit_from("DEBUGINFOD_MAXSIZE", http->max_size, UINT64_MAX);
     USP_TRY(add_debuginfod_urls(places, getenv("DEBUGINFOD_URLS"), err));
     return add_symbol_path(places, getenv("_NT_SYMBOL_PATH"), err);
 }

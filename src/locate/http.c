@@ -41,7 +41,7 @@ void usp_http_init(usp_http *http, const usp_context_options *options) {
 enum {
     CONNECT_SECONDS = 10,
     MAX_REDIRECTS = 8,
-    MIN_BYTES_PER_SECOND = 100,
+    MIN_BYTES = 100 << 10, /* within the patience, as for elfutils' client */
     PROGRESS_INTERVAL_NS = 100000000,
     HTTP_OK = 200,
     HTTP_NOT_FOUND = 404,
@@ -125,8 +125,9 @@ static CURLcode configure(const usp_http *http, const char *url, transfer *t) {
         {CURLOPT_MAXREDIRS, MAX_REDIRECTS},
         {CURLOPT_NOSIGNAL, 1},
         {CURLOPT_CONNECTTIMEOUT, (long)usp_min(CONNECT_SECONDS, (uint64_t)http->patience_seconds)},
-        {CURLOPT_LOW_SPEED_LIMIT, MIN_BYTES_PER_SECOND},
+        {CURLOPT_LOW_SPEED_LIMIT, MIN_BYTES / http->patience_seconds},
         {CURLOPT_LOW_SPEED_TIME, http->patience_seconds},
+        {CURLOPT_TIMEOUT, http->max_seconds},
         {CURLOPT_NOPROGRESS, !http->options->on_progress},
     };
     for (size_t i = 0; i < USP_COUNT_OF(numbers); i++) {

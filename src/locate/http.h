@@ -10,7 +10,8 @@
 
 typedef struct usp_http {
     const usp_context_options *options; /* borrowed, for the progress callback */
-    long patience_seconds;              /* with a server that sends nothing */
+    long patience_seconds;              /* with a server that sends next to nothing */
+    long max_seconds;                   /* for one download; 0 for no limit */
     uint64_t max_size;
     struct usp_curl *curl;
 } usp_http;

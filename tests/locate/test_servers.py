@@ -232,10 +232,12 @@ def fetching(server, elf, tmp_path):
     return command, f"/buildid/{elf.build_id}/debuginfo"
 
 
-def test_stall_in_mid_file_leaves_nothing(server, fetching, elf, cache):
+@pytest.mark.parametrize("limits", [{"DEBUGINFOD_TIMEOUT": 1},
+                                    {"DEBUGINFOD_TIMEOUT": 0, "DEBUGINFOD_MAXTIME": 1}])
+def test_stall_in_mid_file_leaves_nothing(server, fetching, elf, cache, limits):
     command, key = fetching
     server.replies[key] = Stuck(elf.debug.read_bytes()[:100])
-    assert "Timeout" in run(*command, env=environment(cache, DEBUGINFOD_TIMEOUT=1)).stderr
+    assert "Timeout" in run(*command, env=environment(cache, **limits)).stderr
     assert cached_files(cache) == []
 
 
