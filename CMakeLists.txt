@@ -5,7 +5,7 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(unspool VERSION ${version} LANGUAGES C
         DESCRIPTION "Exact, named stack traces for any platform's binaries")
 
-option(UNSPOOL_TESTS "Build the tests and examples" OFF)
+option(UNSPOOL_TESTS "Build the tests" OFF)
 option(UNSPOOL_BENCHMARKS "Build the benchmarks" OFF)
 option(UNSPOOL_FUZZERS "Build the libFuzzer targets, which needs Clang" OFF)
 option(UNSPOOL_WERROR "Treat warnings as errors" OFF)

@@ -17,7 +17,7 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
-file(GLOB tools CONFIGURE_DEPENDS tools/*.c ${PROJECT_SOURCE_DIR}/examples/*.c)
+file(GLOB tools CONFIGURE_DEPENDS tools/*.c)
 foreach(source ${tools})
   get_filename_component(name ${source} NAME_WE)
   add_test_program(${name} ${source})

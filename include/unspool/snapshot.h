@@ -3,7 +3,7 @@
 #ifndef UNSPOOL_SNAPSHOT_H
 #define UNSPOOL_SNAPSHOT_H
 
-#include <unspool/module.h>
+#include <unspool/walk.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -34,6 +34,11 @@ typedef struct usp_snapshot_thread {
 /* In the input's order; NULL past the last. */
 USP_API const usp_snapshot_thread *usp_snapshot_thread_at(const usp_snapshot *snapshot,
                                                           size_t index);
+
+/* Walks the thread at `index`, and so sets the walk's space, registers and memory too. The frames
+ * of a WebAssembly trap come only from here. Fails if nothing was saved to walk from. */
+USP_API usp_status usp_snapshot_walk(const usp_snapshot *snapshot, size_t index, usp_walker *walker,
+                                     usp_walk *walk, usp_error *err);
 
 typedef struct usp_crash {
     const char *reason;                /* such as "SIGSEGV / SEGV_MAPERR"; NULL if not recorded */

@@ -28,7 +28,6 @@ typedef enum usp_end {
     USP_END_LOST_REGISTER,   /* its rule needs a register whose value is not known */
     USP_END_CANNOT_UNWIND,   /* ARM's mark for both roots and code without tables */
     USP_END_DEPTH_LIMIT,
-    USP_END_WINE_SYSTEM_CALL, /* in profiles: a sample holds only the Unix side's stack */
 } usp_end;
 
 /* Static text, such as "frame_pointer" and "stack bytes ran out". */

@@ -6,6 +6,8 @@
 _Static_assert(sizeof(usp_profile_frame) == 8 + 4 * 4 + 8, "padding would be compared");
 
 const char *usp_sample_end_name(unsigned end) {
+    if (end == USP_END_WINE_SYSTEM_CALL)
+        return "Wine system call";
     if (end == USP_END_OF_CHAIN)
         return "frame pointers ran out";
     return end == USP_END_NOT_RECORDED ? "no stack recorded" : usp_end_name((usp_end)end);

@@ -10,9 +10,10 @@
 
 #include <unspool/walk.h>
 
-/* Why a stack ends: a usp_end, or one of these for a sample that was not walked. */
+/* Why a stack ends: a usp_end, or one of these, which only samples have. */
 enum {
-    USP_END_OF_CHAIN = USP_END_WINE_SYSTEM_CALL + 1, /* the kernel followed frame pointers for it */
+    USP_END_WINE_SYSTEM_CALL = USP_END_DEPTH_LIMIT + 1, /* only the Unix side's stack was copied */
+    USP_END_OF_CHAIN, /* the kernel followed frame pointers for it */
     USP_END_NOT_RECORDED,
     USP_SAMPLE_END_COUNT,
 };

@@ -92,8 +92,7 @@ static const usp_site *site_at(builder *b, uint64_t address) {
 }
 
 /* Leaves the frames in the tracer. */
-static usp_status walk_thread(builder *b, const usp_snapshot_thread *thread, usp_walk *walk,
-                              usp_error *err) {
+static usp_status walk_thread(builder *b, size_t index, usp_walk *walk, usp_error *err) {
     usp_tracer *tracer = b->tracer;
     size_t limit = (size_t)usp_min(MAX_DEPTH, b->frames_left + FREE_FRAMES);
     for (size_t depth = USUAL_DEPTH;; depth *= DEPTH_GROWTH) {
@@ -102,12 +101,9 @@ static usp_status walk_thread(builder *b, const usp_snapshot_thread *thread, usp
             return usp_fail_memory(err);
         *walk = (usp_walk){.size = sizeof *walk,
                            .frame_stride = sizeof(usp_frame),
-                           .space = b->stacks->snapshot->space,
-                           .registers = thread->registers,
-                           .memory = thread->memory,
                            .frames = tracer->frames.items,
                            .frame_capacity = (uint32_t)capacity};
-        USP_TRY(usp_walker_walk(tracer->walker, walk, err));
+        USP_TRY(usp_snapshot_walk(b->stacks->snapshot, index, tracer->walker, walk, err));
         if (walk->end != USP_END_DEPTH_LIMIT || capacity == limit)
             break;
     }
@@ -142,31 +138,14 @@ static void add_doubts(const usp_walk *walk, usp_stack *stack) {
     }
 }
 
-/* The same for a thread whose frames the input lists. */
-static usp_status list_thread(builder *b, const usp_saved_thread *thread, usp_walk *walk,
-                              usp_error *err) {
-    usp_tracer *tracer = b->tracer;
-    size_t count = (size_t)usp_min(thread->listed_count, MAX_DEPTH);
-    if (!usp_vector_reserve(tracer->allocator, &tracer->frames, count))
-        return usp_fail_memory(err);
-    for (size_t i = 0; i < count; i++)
-        tracer->frames.items[i] =
-            (usp_frame){.pc = thread->listed_pcs[i], .flags = USP_FRAME_EXACT};
-    *walk =
-        (usp_walk){.frames = tracer->frames.items,
-                   .frame_count = (uint32_t)count,
-                   .end = count < thread->listed_count ? USP_END_DEPTH_LIMIT : thread->listed_end};
-    return USP_OK;
-}
-
-static usp_status trace_thread(builder *b, const usp_saved_thread *thread, usp_stack *stack,
-                               usp_error *err) {
+static usp_status trace_thread(builder *b, size_t index, usp_error *err) {
+    const usp_saved_thread *thread = &b->stacks->snapshot->threads.items[index];
+    usp_stack *stack = &b->stacks->stacks[index];
     *stack = (usp_stack){.thread = thread};
     if (thread->absence && thread->listed_count == 0)
         return USP_OK;
     usp_walk walk;
-    USP_TRY(thread->absence ? list_thread(b, thread, &walk, err)
-                            : walk_thread(b, &thread->view, &walk, err));
+    USP_TRY(walk_thread(b, index, &walk, err));
     stack->end = walk.end;
     stack->frame_count = walk.frame_count;
     stack->frames = usp_arena_alloc(&b->stacks->arena, walk.frame_count, sizeof *stack->frames);
@@ -225,7 +204,7 @@ static usp_status build(builder *b, usp_error *err) {
     }
 
     for (size_t i = 0; i < snapshot->threads.count; i++)
-        USP_TRY(trace_thread(b, &snapshot->threads.items[i], &stacks->stacks[i], err));
+        USP_TRY(trace_thread(b, i, err));
 
     if (b->tracer->kept_modules.count > MAX_KEPT_MODULES)
         release_kept_modules(b->tracer);

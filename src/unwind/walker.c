@@ -24,7 +24,6 @@ const char *usp_end_name(usp_end end) {
         [USP_END_LOST_REGISTER] = "register lost",
         [USP_END_CANNOT_UNWIND] = "marked cannot unwind",
         [USP_END_DEPTH_LIMIT] = "depth limit",
-        [USP_END_WINE_SYSTEM_CALL] = "Wine system call",
     };
     return (size_t)end < USP_COUNT_OF(names) ? names[end] : "unknown";
 }
@@ -90,18 +89,23 @@ void usp_walker_run_fully(const usp_walker *walker, usp_walk *walk) {
     }
 }
 
-static usp_status check_walk(const usp_walk *walk, uint32_t size, usp_error *err) {
+usp_status usp_walk_check_shape(const usp_walk *walk, uint32_t size, usp_error *err) {
     if (walk->size != size || size < sizeof *walk || size % _Alignof(usp_walk) != 0)
         return usp_fail(err, USP_E_ARG, "a walk's size must be sizeof(usp_walk)");
     usp_walk known_fields;
     if (size > sizeof *walk)
         USP_TRY(usp_options_load(&known_fields, sizeof known_fields, walk, err));
-    if (!walk->space || !walk->registers || !walk->memory || !walk->frames)
-        return usp_fail(err, USP_E_ARG, "a walk needs a space, registers, memory and frames");
-    if (walk->frame_capacity == 0 || walk->frame_stride < sizeof(usp_frame) ||
+    if (!walk->frames || walk->frame_capacity == 0 || walk->frame_stride < sizeof(usp_frame) ||
         walk->frame_stride % _Alignof(usp_frame) != 0)
-        return usp_fail(err, USP_E_ARG, "a walk needs a frame capacity and stride");
-    if (walk->reserved || walk->registers->reserved)
+        return usp_fail(err, USP_E_ARG, "a walk needs frames, with their capacity and stride");
+    return walk->reserved ? usp_fail(err, USP_E_ARG, "a reserved field is not 0") : USP_OK;
+}
+
+static usp_status check_walk(const usp_walk *walk, uint32_t size, usp_error *err) {
+    USP_TRY(usp_walk_check_shape(walk, size, err));
+    if (!walk->space || !walk->registers || !walk->memory)
+        return usp_fail(err, USP_E_ARG, "a walk needs a space, registers and memory");
+    if (walk->registers->reserved)
         return usp_fail(err, USP_E_ARG, "a reserved field is not 0");
     const usp_arch *arch = usp_arch_of(walk->registers->cpu);
     if (!arch)

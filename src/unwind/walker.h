@@ -35,6 +35,9 @@ struct usp_walker {
     usp_cache_entry cache[1 << USP_CACHE_INDEX_BITS];
 };
 
+/* Checks all of a caller's walk but its target. `size` is the one that it must state. */
+usp_status usp_walk_check_shape(const usp_walk *walk, uint32_t size, usp_error *err);
+
 /* Runs valid walks, `stride` bytes apart, by the fast path. */
 void usp_walker_run_lanes(usp_walker *walker, usp_walk *walks, size_t count, size_t stride);
 

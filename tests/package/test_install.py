@@ -4,24 +4,10 @@ import os
 import re
 
 import pytest
-from support.run import BUILD, ROOT, run
+from support.package import FLAGS, compile_example
+from support.run import ROOT, run
 
 EXAMPLE = ROOT / "examples" / "unwind_registers.c"
-SANITIZERS = re.search(r"UNSPOOL_SANITIZE:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
-FLAGS = ["-O2", "-g"] + [f"-fsanitize={SANITIZERS}"] * bool(SANITIZERS)
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """Moved after installing, as an unpacked archive is."""
-    folder = tmp_path_factory.mktemp("install")
-    run("cmake", "--install", BUILD, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
-
-
-@pytest.fixture(scope="module")
-def libraries(prefix):
-    return next(prefix.rglob("libunspool.a")).parent
 
 
 def assert_prints_its_stack(program, libraries):
@@ -33,11 +19,7 @@ def assert_prints_its_stack(program, libraries):
 
 @pytest.mark.parametrize("static", [False, True], ids=["shared", "static"])
 def test_pkg_config(tmp_path, libraries, static):
-    environment = {**os.environ, "PKG_CONFIG_PATH": str(libraries / "pkgconfig")}
-    query = ["pkg-config", "--cflags", "--libs", *["--static"] * static, "unspool"]
-    flags = run(*query, env=environment).stdout.split()
-    flags = ["-l:libunspool.a" if static and flag == "-lunspool" else flag for flag in flags]
-    run("gcc", *FLAGS, EXAMPLE, "-o", tmp_path / "example", *flags)
+    compile_example("unwind_registers", tmp_path / "example", libraries, static)
     assert ("libunspool" in run("readelf", "-d", tmp_path / "example").stdout) != static
     assert_prints_its_stack(tmp_path / "example", libraries)
 

@@ -235,16 +235,6 @@ def test_gigabytes_of_core_need_little_memory(tmp_path):
     assert " main " in done.stdout and int(done.stderr.split()[-1]) < 200_000
 
 
-def test_an_embedder_gets_the_same_stacks(tmp_path):
-    core = crash(build("crashes.c"), "sort thread", tmp_path)
-    result = report(core)
-    expected = [result["crash_info"]["type"]]
-    for thread in result["threads"]:
-        expected.append(f"thread {thread['thread_id']}")
-        expected += [f"  {frame['function']}" for frame in thread["frames"]]
-    assert run(tool("print_stacks"), core).stdout.splitlines() == expected
-
-
 @pytest.mark.parametrize("cpu", TARGETS)
 def test_a_coroutine_ends_where_makecontext_started_it(cpu, tmp_path):
     program = build("crashes.c", cpu)

@@ -31,7 +31,7 @@ def unspool(*arguments, **options):
 
 
 def tool(name):
-    """A program built from tests/tools/ or examples/."""
+    """A program built from tests/tools/."""
     return BUILD / "tests" / name
 
 
