@@ -7,7 +7,7 @@ GENERATOR = $(if $(shell command -v ninja),-G Ninja)
 CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(GENERATOR)) \
 	--log-level=NOTICE $(CMAKE_FLAGS)
 
-.PHONY: all demo test check test-sanitized fuzz fuzzers damage lint format bench install clean
+.PHONY: all demo test check test-sanitized fuzz fuzzers damage lint format bench install dist abi clean
 
 all:
 	@$(CONFIGURE)
@@ -65,6 +65,17 @@ install:
 	@$(CONFIGURE)
 	@cmake --build $(BUILD)
 	cmake --install $(BUILD) --prefix $(PREFIX)
+
+dist:
+	@$(CONFIGURE)
+	@cmake --build $(BUILD)
+	@scripts/dist $(BUILD)
+
+# Records additions to the public interface. The tests hold later builds to the record.
+abi:
+	@$(CONFIGURE)
+	@cmake --build $(BUILD) --target unspool_shared
+	@$(PYTHON) scripts/abi.py --record $(BUILD)/libunspool.so
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitized $(BUILD)-fuzz

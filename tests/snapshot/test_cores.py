@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from support.run import UNSPOOL, run, tool, unspool
+from support.run import UNSPOOL, run, unspool
 from support.stacks import (
     TARGETS,
     build,
