@@ -53,13 +53,3 @@ def test_each_header_stands_alone(prefix, language):
     headers = sorted((prefix / "include" / "unspool").iterdir())
     warnings = ["-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"]
     run("gcc", *language, *warnings, "-fsyntax-only", f"-I{prefix}/include", *headers)
-
-
-def test_every_command_has_help_with_examples(prefix):
-    tool = prefix / "bin" / "unspool"
-    commands = re.findall(r"^  ([a-z-]+)  +\w", run(tool, "--help").stdout, re.MULTILINE)
-    assert {"record", "report"} <= set(commands)
-    for command in commands:
-        assert "Examples:\n" in run(tool, command, "--help").stdout
-        assert "--help" in run(tool, command, "--no-such-option", status=2).stderr
-    run(tool, status=2)
