@@ -143,10 +143,17 @@ static bool may_follow_frame_pointer(const usp_walk_target *target, const usp_co
     return failure == USP_END_LOST_REGISTER;
 }
 
-/* Tests the outcome of a rule that may be wrong, and says why the walk ends if it is. The frame
- * sizes that Windows x86 records are sometimes too small. */
+/* The frame sizes that Windows x86 records are sometimes too small, which scanning can mend. */
+bool usp_step_doubts_rule(const usp_walk_target *target, const usp_rule *rule) {
+    return (rule->flags & USP_RULE_DOUBTFUL) ||
+           (target->may_scan && (rule->flags & USP_RULE_AFTER_PARAMETERS));
+}
+
+/* Tests the outcome of a rule that may be wrong, and says why the walk ends if it is. */
 static bool survives_doubt(const usp_walk_target *target, const usp_rule *rule,
                            const usp_frame_state *callee, bool is_taken, usp_step *step) {
+    if (!usp_step_doubts_rule(target, rule))
+        return is_taken;
     usp_instruction call;
     if (rule->flags & USP_RULE_DOUBTFUL) {
         if (is_taken && usp_find_call_site(target, &step->caller, &call) != USP_CALL_SITE_NONE)
@@ -155,8 +162,6 @@ static bool survives_doubt(const usp_walk_target *target, const usp_rule *rule,
             step->end = USP_END_NO_RULE;
         return false;
     }
-    if (!target->may_scan || !(rule->flags & USP_RULE_AFTER_PARAMETERS))
-        return is_taken;
     if (is_taken && returns_to_code(target, &step->caller))
         return true;
     /* A return address of zero marks the root only if the frame pointer is zero too. */
@@ -190,10 +195,6 @@ usp_step_outcome usp_step_take(const usp_walk_target *target, const usp_code_sit
                                const usp_frame_state *callee, bool is_partial, usp_step *step) {
     step->callee_is_signal_frame = false;
     step->end = site->found.failure;
-    /* With all registers, the previous step might have been redone by scanning. */
-    if (is_partial && target->may_scan && !site->mapping)
-        return USP_STEP_NEEDS_ALL_REGISTERS;
-
     uint64_t scan_from = sp_of(target, callee);
     usp_rule rule;
     if (site->found.source) {

@@ -24,6 +24,9 @@ typedef struct usp_code_site {
 void usp_code_site_find(const usp_walk_target *target, uint64_t pc, bool is_exact,
                         usp_code_site *site);
 
+/* Whether a step tests the caller that this rule leads to, so that no shortcut may apply it. */
+bool usp_step_doubts_rule(const usp_walk_target *target, const usp_rule *rule);
+
 typedef struct usp_step {
     usp_frame_state caller;      /* if taken */
     usp_end end;                 /* if ended */

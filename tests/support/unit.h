@@ -12,6 +12,7 @@
 #include <cmocka.h>
 
 #include "base/bytes.h"
+#include "support/random.h"
 
 /* An assertion that static analysers know does not return on failure. */
 #define require(condition)                                                                         \
@@ -24,13 +25,5 @@
 
 #define BYTES(...)                                                                                 \
     ((usp_bytes){(const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__})})
-
-/* A repeatable stream of numbers (SplitMix64). */
-static inline uint64_t next_random(uint64_t *state) {
-    uint64_t value = *state += 0x9e3779b97f4a7c15;
-    value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
-    value = (value ^ value >> 27) * 0x94d049bb133111eb;
-    return value ^ value >> 31;
-}
 
 #endif
