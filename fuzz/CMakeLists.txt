@@ -4,7 +4,7 @@ file(GLOB shared_code CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM shared_code ${fuzzers})
 
 add_library(fuzz_harness STATIC ${shared_code})
-target_include_directories(fuzz_harness PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(fuzz_harness PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(fuzz_harness PUBLIC unspool_static)
 
 add_custom_target(fuzzers)
