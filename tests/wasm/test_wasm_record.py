@@ -1,4 +1,4 @@
-"""`wasm record` on node, with C and Rust guests whose profiles are known."""
+"""`wasm record` on node, with C, C++ and Rust guests whose profiles are known."""
 
 import contextlib
 import json
@@ -82,6 +82,15 @@ def test_sampled_allocations(guest, tmp_path):
     assert wasm.total(samples, "alloc_objects", "drop_large") == pytest.approx(30000, rel=0.1)
     assert wasm.total(samples, "inuse_space", "drop_large") == 0
     assert sum(s.values["inuse_space"] for s in samples) == pytest.approx(30000 * 728, rel=0.15)
+
+
+def test_cpp(tmp_path):
+    module = wasm.build_c(tmp_path / "guest.wasm", "-fno-exceptions", source="guest.cpp")
+    samples, _ = wasm.record(tmp_path, module, wasm.NODE, "--alloc", "--alloc-interval=1")
+    for size, expected in ((100, [10, 1000, 10, 1000]), (3000, [10, 30000, 0, 0])):
+        place = (f"shapes::Box<{size}>::make", "guest.cpp", wasm.line_of("guest.cpp", "makes"))
+        made = [sample for sample in samples if place in sample.frames]
+        assert [wasm.total(made, c, "operator new") for c in wasm.COLUMNS] == expected
 
 
 def test_rust(tmp_path):
