@@ -52,6 +52,12 @@ def measure(
     return Cost(min(walls), min(cpus), peak_mb)
 
 
+def least_walls(*commands: Command, runs: int) -> list[float]:
+    """The best time of each. They run in turn, so that a machine's slow spells fall on all."""
+    rounds = [[_spawn(command, None, None)[0] for command in commands] for _ in range(runs)]
+    return [min(walls) for walls in zip(*rounds)]
+
+
 def conda_program(package: str, program: str) -> Path:
     """A peer that Debian lacks: from the PATH, or else installed from conda-forge."""
     if found := shutil.which(program):

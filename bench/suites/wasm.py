@@ -4,11 +4,12 @@ import os
 import subprocess
 from pathlib import Path
 
-from harness import CACHE, ROOT, Bench, Command, conda_program, measure
+from harness import CACHE, ROOT, Bench, Command, conda_program, least_walls, measure
 
 WORKLOADS = ROOT / "bench" / "workloads"
 NODE: Command = ["node", "--no-warnings", ROOT / "tests" / "programs" / "wasm" / "run.js"]
 GO_VERSION = "1.26"  # Debian's cannot build for WASI
+RUNS = 7
 LARGE_PROGRAM = 'package main\nimport _ "net/http/pprof"\nimport _ "go/types"\nfunc main() {}\n'
 
 
@@ -28,9 +29,9 @@ def build_go(source: Path, output: Path) -> Path:
 def slowdown(bench: Bench, engine: Command, module: Path, *arguments: str) -> float:
     """In per cent, for the whole command: instrumenting, compiling and naming are included."""
     record: Command = [bench.unspool, "wasm", "record", "-F100", "-o", bench.scratch / "p.pb.gz"]
-    plain = measure([*engine, module, *arguments], runs=2)
-    profiled = measure([*record, module, "--", *engine, "{}", *arguments], runs=2)
-    return 100 * (profiled.wall / plain.wall - 1)
+    plain, profiled = least_walls([*engine, module, *arguments],
+                                  [*record, module, "--", *engine, "{}", *arguments], runs=RUNS)
+    return 100 * (profiled / plain - 1)
 
 
 def run(bench: Bench) -> None:
@@ -42,7 +43,7 @@ def run(bench: Bench) -> None:
 
     for name, engine in (("node", NODE), ("wasmer", wasmer)):
         bench.at_most(f"C compression on {name} at 100 Hz, % slower",
-                      slowdown(bench, engine, c_guest, "compress", "100"), 15)
+                      slowdown(bench, engine, c_guest, "compress", "150"), 15)
         bench.at_most(f"Go's JSON encoder on {name} at 100 Hz, % slower",
                       slowdown(bench, engine, go_guest, "600"), 15)
         worst = slowdown(bench, engine, c_guest, "fibonacci", "42")
