@@ -23,6 +23,9 @@ enum {
 /* What every linker writes in the search table. */
 enum { USUAL_TABLE_ENCODING = PE_DATAREL | PE_SDATA4, USUAL_ENTRY_SIZE = 8 };
 
+/* With its terminator. Every FDE reads its CIE's again. */
+enum { LONGEST_AUGMENTATION = 32 };
+
 /* 0 for the formats of varying size. */
 static size_t encoded_size(uint8_t encoding, size_t word_size) {
     switch (encoding & PE_FORMAT) {
@@ -129,6 +132,13 @@ static void read_augmentation(const usp_cfi_section *section, usp_cursor *c, con
         usp_cursor_fail(c, data.failure);
 }
 
+static const char *read_augmentation_letters(usp_cursor *c) {
+    usp_bytes room = usp_bytes_clip((usp_bytes){c->data, c->size}, c->pos, LONGEST_AUGMENTATION);
+    if (room.size == LONGEST_AUGMENTATION && !memchr(room.data, 0, room.size))
+        usp_cursor_fail(c, "a CIE's augmentation has more than 31 letters");
+    return usp_cursor_string(c);
+}
+
 static usp_status read_cie(const usp_cfi_section *section, uint64_t offset, usp_fde *fde,
                            bool *has_augmentation_data, usp_error *err) {
     entry cie = read_entry(section, offset);
@@ -138,7 +148,7 @@ static usp_status read_cie(const usp_cfi_section *section, uint64_t offset, usp_
     uint8_t version = usp_cursor_u8(c);
     if (version != 1 && version != 3 && version != 4)
         usp_cursor_fail(c, "a CIE has an unknown version");
-    const char *augmentation = usp_cursor_string(c);
+    const char *augmentation = read_augmentation_letters(c);
 
     fde->address_size = section->word_size;
     if (version == 4) {

@@ -39,7 +39,10 @@ enum {
     CFA_OPERAND = 0x3f,
 };
 
-enum { MAX_REMEMBERED_STATES = 8 };
+enum {
+    MAX_REMEMBERED_STATES = 8,
+    LONGEST_PROGRAM = 1 << 20, /* bytes, which are run again for each address */
+};
 
 typedef struct row {
     usp_rule rule;
@@ -293,6 +296,11 @@ static void forget_popped_slots(const program *p, usp_rule *rule) {
 usp_status usp_cfi_make_rule(const usp_cfi_section *section, const usp_fde *fde,
                              const usp_arch *arch, uint64_t address, usp_rule *rule,
                              bool *is_for_calls_only, usp_error *err) {
+    if (usp_cursor_remaining(&fde->initial_instructions) +
+            usp_cursor_remaining(&fde->instructions) >
+        LONGEST_PROGRAM)
+        return usp_fail_at(err, USP_E_LIMIT, fde->instructions.name, fde->instructions.pos,
+                           "an FDE has more than 1 MiB of instructions");
     program p; /* too large to clear for each rule */
     p.section = section;
     p.fde = fde;
