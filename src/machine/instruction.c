@@ -34,14 +34,14 @@ int32_t usp_sp_change(const usp_arch *arch, const usp_instruction *instruction) 
     return 0;
 }
 
-uint64_t usp_case_target(const usp_arch *arch, const usp_memory *code, const usp_instruction *jump,
-                         unsigned index) {
+uint64_t usp_next_case(const usp_arch *arch, const usp_memory *code, const usp_instruction *jump,
+                       usp_case_reader *reader) {
     enum { ARM_BRANCH = 0xea };
     uint64_t table = jump->target;
     size_t size = jump->case_form == USP_CASES_BYTE_OFFSETS       ? 1
                   : jump->case_form == USP_CASES_HALFWORD_OFFSETS ? 2
                                                                   : arch->word_size;
-    uint64_t place = table + index * size;
+    uint64_t place = table + reader->count++ * size;
     uint64_t entry = 0;
     if (table == 0 || !usp_memory_read_uint(code, place, size, &entry))
         return 0;
@@ -50,8 +50,7 @@ uint64_t usp_case_target(const usp_arch *arch, const usp_memory *code, const usp
     if (jump->case_form == USP_CASES_BRANCHES)
         return entry >> 24 == ARM_BRANCH ? place : 0;
     /* The cases follow the table, so the first of them ends it. */
-    for (uint64_t before = table; before <= place; before += size)
-        if (table + 2 * (uint64_t)usp_code_peek(code, before, size) <= place)
-            return 0;
-    return (table + 2 * entry) | 1;
+    uint64_t target = table + 2 * entry;
+    reader->lowest = reader->count == 1 ? target : usp_min(reader->lowest, target);
+    return reader->lowest > place ? target | 1 : 0;
 }

@@ -81,9 +81,15 @@ bool usp_decode_call_before(const usp_arch *arch, const usp_memory *code, uint64
                             usp_instruction *call);
 bool usp_follows_call(const usp_arch *arch, const usp_memory *code, uint64_t return_address);
 
-/* Where a switch goes for an index, or 0. Nothing here knows where its table ends. */
-uint64_t usp_case_target(const usp_arch *arch, const usp_memory *code, const usp_instruction *jump,
-                         unsigned index);
+/* Starts as all zero. */
+typedef struct usp_case_reader {
+    unsigned count;
+    uint64_t lowest; /* of the cases so far */
+} usp_case_reader;
+
+/* Where a switch goes for its next index, or 0. Not every form of table shows where it ends. */
+uint64_t usp_next_case(const usp_arch *arch, const usp_memory *code, const usp_instruction *jump,
+                       usp_case_reader *reader);
 
 /* The constant that it adds to sp, if any. */
 int32_t usp_sp_change(const usp_arch *arch, const usp_instruction *instruction);

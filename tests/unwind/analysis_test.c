@@ -84,11 +84,67 @@ static void noise_gives_well_formed_rules_or_none(void **state) {
     assert_true(found > 0);
 }
 
+/* Code that is one pattern over and over, and counts what is asked of it. */
+typedef struct endless_code {
+    usp_bytes pattern;
+    size_t reads, look_ups;
+} endless_code;
+
+static bool read_pattern(void *context, uint64_t address, void *buffer, size_t size) {
+    endless_code *code = context;
+    code->reads++;
+    for (size_t i = 0; i < size; i++)
+        ((uint8_t *)buffer)[i] = code->pattern.data[(address + i) % code->pattern.size];
+    return true;
+}
+
+static bool find_whole_function(void *context, uint64_t address, usp_function_bounds *function) {
+    (void)context;
+    *function = (usp_function_bounds){.range = {CODE_ADDRESS, address + 1}};
+    return true;
+}
+
+static bool describe_no_call(void *context, uint64_t return_address, usp_rule *rule) {
+    (void)return_address;
+    (void)rule;
+    ((endless_code *)context)->look_ups++;
+    return false;
+}
+
+static void work_is_bounded_on_code_that_never_ends(void **state) {
+    (void)state;
+    const struct {
+        const char *name;
+        const usp_arch *arch;
+        usp_bytes pattern;
+    } rows[] = {
+        {"switches with long tables", &usp_arch_arm, BYTES(0xdf, 0xe8, 0x10, 0xf0)},
+        {"calls, each of which a table is asked about", &usp_arch_x86_64, BYTES(0xff, 0xd0)},
+    };
+    for (size_t i = 0; i < USP_COUNT_OF(rows); i++) {
+        endless_code code = {.pattern = rows[i].pattern};
+        usp_memory memory = {.read = read_pattern, .context = &code};
+        usp_analysis_request request = {.arch = rows[i].arch,
+                                        .convention = &rows[i].arch->convention,
+                                        .code = &memory,
+                                        .pc = 1000 * CODE_ADDRESS + rows[i].arch->thumb_bit,
+                                        .is_exact = true,
+                                        .context = &code,
+                                        .find_function = find_whole_function,
+                                        .describe_call = describe_no_call};
+        usp_rule rule;
+        usp_analyse(&request, &rule);
+        if (code.reads > 500000 || code.look_ups > 256)
+            fail_msg("%s: %zu reads, %zu look-ups", rows[i].name, code.reads, code.look_ups);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(code_without_a_way_out_gives_no_rule),
         cmocka_unit_test(a_thread_starts_where_a_call_is_followed_by_exit),
         cmocka_unit_test(noise_gives_well_formed_rules_or_none),
+        cmocka_unit_test(work_is_bounded_on_code_that_never_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -212,9 +212,8 @@ static bool ends_at_described_call(forward *f) {
     const usp_analysis_request *request = f->analysis->request;
     const usp_instruction *call = &f->paths.last_instruction;
     const usp_rule *rule = &f->table_rule;
-    if (!request->describe_call ||
-        !request->describe_call(request->context, f->paths.last_address + call->size,
-                                &f->table_rule) ||
+    if (!usp_analysis_describe_call(f->analysis, f->paths.last_address + call->size,
+                                    &f->table_rule) ||
         rule->flags || rule->registers[request->arch->pc].kind != USP_LOCATION_SAVED)
         return false;
     /* Calls to these come before the frame is whole. */

@@ -1,7 +1,8 @@
 #include "unwind/analysis/paths.h"
 
 enum {
-    MAX_STEPS = 60000, /* instructions decoded in each direction */
+    MAX_STEPS = 60000,  /* instructions decoded in each direction */
+    MAX_LOOK_UPS = 128, /* of calls in tables, in each direction */
     LONGEST_PADDING = 16,
     LONGEST_LEAD_IN = 1 << 16,
     FEWEST_CASES = 3,
@@ -27,7 +28,16 @@ void usp_analysis_init(usp_analysis *analysis, const usp_analysis_request *reque
 
 void usp_analysis_refresh(usp_analysis *analysis) {
     analysis->steps_left = MAX_STEPS;
+    analysis->look_ups_left = MAX_LOOK_UPS;
     analysis->dead_end_count = 0;
+}
+
+bool usp_analysis_describe_call(usp_analysis *analysis, uint64_t return_address, usp_rule *rule) {
+    const usp_analysis_request *request = analysis->request;
+    if (!request->describe_call || analysis->look_ups_left == 0)
+        return false;
+    analysis->look_ups_left--;
+    return request->describe_call(request->context, return_address, rule);
 }
 
 bool usp_analysis_looks_cut_off(usp_analysis *analysis, uint64_t return_address) {
@@ -157,9 +167,10 @@ static usp_path_end pass_jump(usp_paths *paths) {
 static void pass_switch(usp_paths *paths) {
     const usp_analysis_request *request = paths->analysis->request;
     paths->is_incomplete = true;
-    for (unsigned index = 0; index < (paths->seeks_pc ? MAX_CASES : FEWEST_CASES); index++) {
+    usp_case_reader cases = {0};
+    while (cases.count < (paths->seeks_pc ? MAX_CASES : FEWEST_CASES)) {
         uint64_t target =
-            usp_case_target(request->arch, request->code, &paths->last_instruction, index);
+            usp_next_case(request->arch, request->code, &paths->last_instruction, &cases);
         if (target == 0 ||
             target - paths->last_address + FARTHEST_CASE > 2 * (uint64_t)FARTHEST_CASE)
             return;

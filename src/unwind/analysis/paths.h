@@ -33,7 +33,7 @@ typedef struct usp_callee {
 typedef struct usp_analysis {
     const usp_analysis_request *request;
     const usp_arch *arch;
-    uint32_t steps_left;
+    uint32_t steps_left, look_ups_left;
     uint32_t dead_end_count;
     uint64_t dead_ends[USP_MAX_DEAD_ENDS]; /* return addresses that are never returned to */
     uint32_t callee_count;
@@ -52,6 +52,9 @@ static inline bool usp_analysis_decode(usp_analysis *analysis, uint64_t address,
     analysis->steps_left--;
     return usp_decode(analysis->arch, analysis->request->code, address, it_state, instruction);
 }
+
+/* Asks the request's tables, as long as it has not asked too often: an entry may be long. */
+bool usp_analysis_describe_call(usp_analysis *analysis, uint64_t return_address, usp_rule *rule);
 
 /* Whether what follows a call looks like another function. */
 bool usp_analysis_looks_cut_off(usp_analysis *analysis, uint64_t return_address);
