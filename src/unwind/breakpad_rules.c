@@ -6,6 +6,9 @@
 #include "unwind/postfix.h"
 #include "unwind/x86_frames.h"
 
+/* In bytes. A function's records are read again for each of its addresses. */
+enum { LONGEST_RECORDS = 4 << 20 };
+
 /* The text of the expressions that are in force; empty where there is none. */
 typedef struct cfi_row {
     usp_bytes cfa, return_address;
@@ -42,10 +45,18 @@ static void update_row(cfi_row *row, const usp_arch *arch, usp_bytes rules) {
     }
 }
 
-static void read_row(const usp_sym_index *index, const usp_sym_place *place,
-                     const usp_rule_query *query, cfi_row *row) {
+static usp_status fail_too_long(usp_error *err) {
+    return usp_fail(err, USP_E_LIMIT, "a function has more than 4 MiB of STACK CFI records");
+}
+
+static usp_status read_row(const usp_sym_index *index, const usp_sym_place *place,
+                           const usp_rule_query *query, cfi_row *row, usp_error *err) {
     usp_bytes text;
     usp_bytes line = usp_sym_fields(index, place, &text);
+    if (line.size > LONGEST_RECORDS)
+        return fail_too_long(err);
+    bool is_clipped = line.size + text.size > LONGEST_RECORDS;
+    text = usp_bytes_clip(text, 0, LONGEST_RECORDS - line.size);
     uint64_t start = 0;
     uint64_t end = 0;
     usp_sym_take_range(&line, &start, &end);
@@ -53,12 +64,13 @@ static void read_row(const usp_sym_index *index, const usp_sym_place *place,
     while (usp_take_line(&text, &line)) {
         usp_sym_kind kind = usp_sym_take_kind(&line);
         if (kind != USP_SYM_CFI && kind != USP_SYM_OTHER)
-            break;
+            return USP_OK;
         uint64_t address = 0;
         if (kind == USP_SYM_CFI && usp_sym_take_hex(&line, &address) && address >= start &&
             address <= usp_query_address(query))
             update_row(row, query->arch, line);
     }
+    return is_clipped ? fail_too_long(err) : USP_OK;
 }
 
 /* Writers leave out a return address that is still in its register, or that a root lacks. */
@@ -107,7 +119,7 @@ static usp_status find_cfi(const usp_rule_query *query, const usp_sym_index *ind
     if (!place || address >= place->end)
         return usp_fail(err, USP_E_MISSING, "no STACK record covers the address");
     cfi_row row = {0};
-    read_row(index, place, query, &row);
+    USP_TRY(read_row(index, place, query, &row, err));
     USP_TRY(translate_row(query, &row, &entry->rule, err));
     /* The records say no more than the tables that they were made from. */
     entry->coverage = os == USP_OS_LINUX ? USP_COVERS_ALL_BUT_EPILOGUES : USP_COVERS_BODY;

@@ -2,8 +2,7 @@
 #include "base/text.h"
 #include "machine/arch.h"
 #include "support/unit.h"
-
-#include <unspool/walk.h>
+#include "unwind/find_rule.h"
 
 enum {
     BASE = 0x400000,
@@ -217,10 +216,55 @@ static void stack_cfi_records(void **state) {
     check_all(&usp_arch_arm, cfi_arm, USP_COUNT_OF(cfi_arm));
 }
 
+/* The status of looking up a record that goes on with `count` copies of `more`. */
+static usp_status look_up_long_record(const char *record, const char *more, size_t count,
+                                      usp_error *err) {
+    static char text[5 << 20];
+    require(usp_format(text, sizeof text, "MODULE windows x86 %033d app\n%s", 1, record));
+    char *end = text + strlen(text);
+    for (size_t i = 0; i < count; i++)
+        end = stpcpy(end, more);
+    usp_context *context = NULL;
+    usp_rule_query query = {.arch = &usp_arch_x86, .pc = 0x1010};
+    require(usp_context_create(NULL, &context, NULL) == USP_OK);
+    require(usp_module_open_memory(context, "app.sym", text, (size_t)(end - text), &query.module,
+                                   NULL) == USP_OK);
+    usp_table_entry entry;
+    const char *source = NULL;
+    usp_status status = usp_find_table_entry(&query, &entry, &source, err);
+    usp_module_release(query.module);
+    usp_context_destroy(context);
+    return status;
+}
+
+static void records_past_a_limit_are_refused_by_name(void **state) {
+    (void)state;
+    const struct {
+        const char *record, *more;
+        size_t limit;
+        const char *why;
+    } rows[] = {
+        {"STACK CFI INIT 1000 100 .cfa: $esp 4 + .ra: .cfa -4 + ^\n",
+         "STACK CFI 1001 .cfa: $esp 8 +\n", 4 << 20, "4 MiB"},
+        {"STACK WIN 4 1000 100 0 0 0 0 0 0 1 $eip $esp ^ = $esp $esp 4 + =", " $T0 1 =", 4096,
+         "4,096"},
+    };
+    for (size_t i = 0; i < USP_COUNT_OF(rows); i++) {
+        size_t count = rows[i].limit / strlen(rows[i].more);
+        usp_error err;
+        assert_int_equal(look_up_long_record(rows[i].record, rows[i].more, count - 8, &err),
+                         USP_OK);
+        assert_int_equal(look_up_long_record(rows[i].record, rows[i].more, count, &err),
+                         USP_E_LIMIT);
+        assert_non_null(strstr(err.why, rows[i].why));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stack_win_records),
         cmocka_unit_test(stack_cfi_records),
+        cmocka_unit_test(records_past_a_limit_are_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
