@@ -2,7 +2,10 @@
 
 #include "module/context.h"
 
-enum { LEAST_ADDRESS_BITS = 47 };
+enum {
+    LEAST_ADDRESS_BITS = 47,
+    MAX_RIVALS = 8, /* executable segments in one mapping; each is weighed against all segments */
+};
 
 static uint64_t new_generation(void) {
     static atomic_uint_fast64_t last;
@@ -173,11 +176,12 @@ uint64_t usp_address_space_load_address(const usp_address_space *space,
         return mapping->origin;
     const usp_segment *best = NULL;
     uint64_t best_address = mapping->origin;
-    for (size_t i = 0; i < binary->segments.count; i++) {
+    for (size_t i = 0, rivals = 0; i < binary->segments.count && rivals < MAX_RIVALS; i++) {
         const usp_segment *segment = &binary->segments.items[i];
         uint64_t address = load_address_by(mapping, binary, segment);
         if (!maps_part_of(mapping, binary, segment) || (best && !segment->is_executable))
             continue;
+        rivals += segment->is_executable;
         if (!best || !best->is_executable ||
             count_fitting(space, mapping->module, binary, address) >
                 count_fitting(space, mapping->module, binary, best_address)) {
