@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+from support.cores import PT_LOAD, PT_NOTE, segments, with_segments
 from support.run import UNSPOOL, run, unspool
 from support.stacks import (
     TARGETS,
@@ -30,27 +31,11 @@ CRASHES = {
     "nested handler alternate": ("SIGABRT", ["handler", "fault", "outer_handler"]),
 }
 LLD = ["-fuse-ld=lld", "-B/usr/lib/llvm-19/bin"]
-PT_LOAD, PT_NOTE = 1, 4
-SEGMENT = struct.Struct("<IIQQQQQQ")
 
 
 def places(program, cpu):
     sysroot = TARGETS[cpu].sysroot
     return ["--symbols", program, "--sysroot", sysroot] if sysroot else []
-
-
-def segments(core):
-    (offset,), (count,) = struct.unpack_from("<Q", core, 32), struct.unpack_from("<H", core, 56)
-    return list(SEGMENT.iter_unpack(core[offset:offset + count * SEGMENT.size]))
-
-
-def with_segments(core, table):
-    """Its count goes into the first section, as for a table of more than 65,534."""
-    section = struct.pack("<44xI16x", len(table))
-    changed = bytearray(core + section + b"".join(SEGMENT.pack(*entry) for entry in table))
-    struct.pack_into("<QQ", changed, 32, len(core) + len(section), len(core))
-    struct.pack_into("<HHH", changed, 56, 0xFFFF, len(section), 1)
-    return changed
 
 
 @pytest.mark.parametrize("how", CRASHES)

@@ -11,6 +11,7 @@ import pytest
 
 from support import minidump as md
 from support import wine
+from support.made_dump import as_microdump
 from support.run import compile_program, run, tool, unspool
 from support.stacks import build, crash, functions, is_exact, lldb_minidump, outline, report
 
@@ -257,19 +258,6 @@ def test_threads_that_share_one_stack_cannot_multiply_it(tmp_path):
     assert result["threads"][0]["frame_count"] > 19_000
     assert sum(thread["frame_count"] for thread in result["threads"]) < len(dump.data)
     assert result["threads"][-1]["end"] == "depth limit"
-
-
-def as_microdump(dump, result):
-    _, _, address, size, offset, *context = dump.entries(md.THREADS, md.THREAD)[0]
-    stack = dump.at(size, offset)
-    lines = ["-----BEGIN BREAKPAD MICRODUMP-----", "V app:1", "O L x86_64 0C x86_64 6.1 #1 SMP"]
-    lines += ["R 0000000B SIGSEGV 0000000000000010", f"S 0 {address:X} {address:X} {size:X}"]
-    lines += [f"S {address + at:X} {stack[at:at + 384].hex()}" for at in range(0, size, 384)]
-    lines.append(f"C {dump.at(*context).hex()}")
-    for module in result["modules"]:
-        start, end = int(module["base_addr"], 16), int(module["end_addr"], 16)
-        lines.append(f"M {start:X} 0 {end - start:X} {module['debug_id']} {module['filename']}")
-    return [*lines, "-----END BREAKPAD MICRODUMP-----"]
 
 
 @pytest.mark.parametrize(

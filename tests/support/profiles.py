@@ -10,8 +10,9 @@ import pytest
 from support.run import run, unspool
 
 PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+MAY_SAMPLE = os.geteuid() == 0 or PARANOIA <= 2 or "CI" in os.environ
 needs_perf_events = pytest.mark.skipif(
-    os.geteuid() != 0 and PARANOIA > 2 and "CI" not in os.environ,
+    not MAY_SAMPLE,
     reason="perf events are forbidden: run as root, or set kernel.perf_event_paranoid to 2",
 )
 

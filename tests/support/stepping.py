@@ -122,3 +122,10 @@ def step_through(folder, *command):
     events = read_log((folder / "steps").read_bytes())
     add_stacks(events)
     return events
+
+
+def step_through_brief_run(folder):
+    """Of a program that needs no library, and is left in the folder as `traced_briefly`."""
+    flags = ["-g", "-O1", "-nostdlib", "-static-pie", "-fno-stack-protector", "-Wl,-e,start"]
+    program = compile_program("traced_briefly.c", folder / "traced_briefly", *flags)
+    return step_through(folder, program)

@@ -1,0 +1,141 @@
+"""Dumps, cores, perf recordings and processor traces. Their programs are in bin/."""
+
+import shutil
+import struct
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from catalogue import Input
+from support import cores, made_dump, stacks
+from support import minidump as md
+from support.arm_recording import recording_of_core
+from support.made_recording import write_recording
+from support.profiles import MAY_SAMPLE, perf_record
+from support.pt_recording import record_run
+from support.run import compile_program
+from support.stepping import step_through_brief_run
+
+MISCELLANY, BREAKPAD_THREADS, BREAKPAD_ASSERTION = 15, 0x47670001, 0x47670002
+KALLSYMS = "ffffffff81000000 T _text\nffffffff81001000 T do_syscall_64\n"
+
+
+def places(folder: Path) -> list[str | Path]:
+    """The C library is left out, since reading its debug file would take most of each run."""
+    return ["--symbols", folder / "bin", "--sysroot", folder]
+
+
+def dump_input(path: Path, name: str, target: str) -> Input:
+    commands = [["stack", *style, *places(path.parent), "{}"] for style in ([], ["--json"])]
+    return Input(path, name, [target], commands)
+
+
+def recording_input(path: Path, name: str, target: str) -> Input:
+    options = [*places(path.parent), "--kallsyms", path.parent / "kallsyms"]
+    commands = [["report", *options, "-o", f"{{folder}}/profile.{extension}", "{}"]
+                for extension in ("folded", "html", "pb.gz", "json")]
+    return Input(path, name, [target], commands)
+
+
+def write(path: Path, contents: bytes) -> Path:
+    path.write_bytes(contents)
+    return path
+
+
+def made_minidump(system: str, cpu: str) -> md.Minidump:
+    """With every stream that is read, and a chain of frame pointers."""
+    code, stack = made_dump.CODE, made_dump.STACK
+    names = dict.fromkeys(["pc", "eip", "rip"], code + 0x1000)
+    names |= dict.fromkeys(["sp", "esp", "rsp", "fp", "ebp", "rbp"], stack)
+    registers = made_dump.context(cpu, **names)[:1232]
+    words = struct.pack("<4Q" if "64" in cpu else "<4I", stack + 16, 2 * code + 0x2004, 0, 0x50010)
+    dump = made_dump.one_thread(system, cpu, registers, words, ("app", "wow64.dll"))
+    codeview = dump.add(b"RSDS" + bytes(range(20)) + b"app.pdb\0")
+    modules = [(*entry[:4], *codeview) for entry in dump.entries(md.MODULES, md.MODULE)]
+    dump.set_entries(md.MODULES, md.MODULE, modules)
+    number = 0xC0000005 if system == "windows" else 11
+    dump.set_exception(1, number, 1, (1, 16), context=dump.add(registers))
+    dump.set_entries(md.THREAD_NAMES, struct.Struct("<IQ"), [(1, dump.add_string("\U0001f600"))])
+    dump.streams |= {
+        md.MEMORY_64: struct.pack("<4Q", 1, dump.add(words)[1], made_dump.TEB + 0x1488, 16),
+        md.UNLOADED_MODULES: struct.pack("<3IQI8xI", 12, 24, 1, 0x50000, 99, dump.add_string("x")),
+        MISCELLANY: struct.pack("<6I", 24, 1, 77, 0, 0, 0),
+        BREAKPAD_THREADS: struct.pack("<3I", 3, 2, 1),
+        BREAKPAD_ASSERTION: "size > 0".encode("utf-16-le").ljust(776, b"\0"),
+    }
+    return dump
+
+
+def dumps(folder: Path, program: Path) -> Iterator[Input]:
+    original = stacks.lldb_minidump(program, "sort thread", folder)
+    yield dump_input(original, "minidump", "minidump")
+    for system, cpu in [("windows", "x86"), ("windows", "amd64"), ("macos", "arm64"),
+                        ("linux", "arm"), ("linux", "old arm64")]:
+        path = made_minidump(system, cpu).write(folder / f"{system}-{cpu.replace(' ', '-')}.dmp")
+        yield dump_input(path, "minidump", "minidump")
+
+    dump = md.Minidump(original.read_bytes())
+    dump.set_entries(md.THREADS, md.THREAD, sorted(dump.entries(md.THREADS, md.THREAD)))
+    lines = made_dump.as_microdump(dump, stacks.report(*places(folder), original))
+    for name, prefix in [("plain.log", ""), ("android.log", "F google-breakpad: ")]:
+        text = "".join(f"{prefix}{line}\n" for line in lines)
+        yield dump_input(write(folder / name, text.encode()), "microdump", "microdump")
+
+
+def crashes(folder: Path) -> Iterator[Input]:
+    for cpu, how in [("x86_64", "sort thread"), ("x86", "handler"), ("aarch64", ""), ("arm", "")]:
+        program = shutil.copy(stacks.build("crashes.c", cpu), folder / "bin" / f"crashes-{cpu}")
+        (folder / cpu).mkdir()
+        original = stacks.crash(program, how, folder / cpu, cpu)
+        core = cores.trimmed(original.read_bytes())
+        yield dump_input(write(folder / f"{cpu}.core", core), "ELF-core", "core")
+        if cpu == "x86_64":
+            path = write(folder / "without-files.core", core.replace(b"ELIFCORE", b"NONECORE"))
+            yield dump_input(path, "ELF-core", "core")
+            yield from dumps(folder, program)
+        elif cpu != "x86":
+            recording = recording_of_core(original, program, cpu, b"aarch64")
+            yield recording_input(write(folder / f"{cpu}.data", recording), "perf.data", "perf")
+
+
+def recordings(folder: Path) -> Iterator[Input]:
+    samples = [(7, 7, [0, 1]), (7, 8, [0, 1, 1])]
+    path = write_recording(folder, [b"outer", b"inner"], {(7, 7): b"a", (7, 8): b"b"}, samples)[-1]
+    yield recording_input(path, "perf.data", "perf")
+    if not MAY_SAMPLE:
+        print("perf events are forbidden, so no input is one that perf wrote", file=sys.stderr)
+        return
+    program = compile_program("profiled.c", folder / "bin" / "profiled", "-g")
+    copies = ["-F120", "--call-graph=dwarf,1024"]
+    for name, event, options in [
+        ("copies", "cpu-clock:u", copies),
+        ("compressed", "cpu-clock:u", [*copies, "-z", "--buildid-mmap"]),
+        ("chains", "{cpu-clock,task-clock}:S", ["-F50", "-g", "-d", "--sample-cpu"]),
+    ]:
+        mode = "split" if name == "chains" else "family"  # a group does not follow children
+        perf_record(folder / f"{name}.data", program, mode, options=options, event=event)
+        yield recording_input(folder / f"{name}.data", "perf.data", "perf")
+    for name, options in [("piped", copies), ("piped-compressed", [*copies, "-z"])]:
+        piped = perf_record("-", program, "family", options=options).stdout
+        yield recording_input(write(folder / f"{name}.data", piped), "perf.data", "perf")
+
+
+def traces(folder: Path) -> Iterator[Input]:
+    events = step_through_brief_run(folder / "bin")
+    per_cpu = record_run(events, psb_period=64, quantum=300)
+    per_thread = record_run(events, per_cpu=False, has_times=False, psb_period=64)
+    per_thread.lose_trace_here(events[0].tid)
+    for path in (
+        per_cpu.write(folder / "per-cpu.data", per_cpu.chunks(101)),
+        per_cpu.write(folder / "snapshots.data", per_cpu.chunks(201), is_snapshot=True),
+        write(folder / "per-thread.data", per_thread.piped()),
+    ):
+        yield recording_input(path, "processor-trace", "processor_trace")
+
+
+def build(folder: Path) -> Iterator[Input]:
+    (folder / "bin").mkdir()
+    (folder / "kallsyms").write_text(KALLSYMS)
+    yield from crashes(folder)
+    yield from recordings(folder)
+    yield from traces(folder)

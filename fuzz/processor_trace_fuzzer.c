@@ -1,0 +1,7 @@
+/* perf recordings of an Intel Processor Trace. */
+#include "sources.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    fuzz_report((usp_bytes){data, size}, true);
+    return 0;
+}

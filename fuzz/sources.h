@@ -1,0 +1,15 @@
+/* What `unspool stack` and `unspool report` do with a file, up to every one of their outputs. The
+ * programs of the seeds are at hand, so that walks get far and frames have names. */
+#ifndef USP_FUZZ_SOURCES_H
+#define USP_FUZZ_SOURCES_H
+
+#include "harness.h"
+
+#include "base/bytes.h"
+
+void fuzz_print_stacks(usp_bytes input);
+
+/* Without `wants_trace`, a processor trace in the recording is passed over. */
+void fuzz_report(usp_bytes input, bool wants_trace);
+
+#endif
