@@ -86,7 +86,9 @@ usp_status usp_snapshot_capture(usp_context *context, uint32_t pid, usp_snapshot
     usp_format(name, sizeof name, "process %u", pid);
     usp_addresses other_stacks = {0};
     *snapshot = NULL;
-    usp_status status = capture_once(context, pid, name, &other_stacks, snapshot, err);
+    usp_status status = USP_E_MISMATCH;
+    for (size_t count = 0; count < MAX_CAPTURES && status == USP_E_MISMATCH; count++)
+        status = capture_once(context, pid, name, &other_stacks, snapshot, err);
     if (status != USP_OK) {
         if (err && !err->subject[0])
             usp_error_add_subject(err, "%s", name);

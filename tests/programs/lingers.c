@@ -32,6 +32,11 @@ static void count_signal(int signal) {
     signal_count += signal > 0;
 }
 
+static void become_cat(int signal) {
+    execl("/bin/cat", "cat", NULL);
+    _exit(signal);
+}
+
 static FRAME void handler(int signal) {
     count += signal;
     await_end_of_input();
@@ -82,6 +87,8 @@ static FRAME void outer(const char *how) {
         sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK},
                   NULL);
         raise(SIGUSR1);
+    } else if (strcmp(how, "exec") == 0) {
+        signal(SIGUSR2, become_cat);
     } else if (strcmp(how, "vfork") == 0) {
         await_child();
         return;

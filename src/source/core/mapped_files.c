@@ -2,8 +2,8 @@
  * which mappings belong to one image. */
 #include "source/core/core.h"
 
-#include "base/text.h"
 #include "source/core/wine_images.h"
+#include "source/process/maps.h"
 
 enum { MAX_HEADERS = 64 };
 
@@ -69,12 +69,9 @@ static bool next_image(const usp_core *core, usp_core_files *files, image *found
 }
 
 static void add_image(const usp_core *core, const image *found) {
-    static const char deleted[] = " (deleted)";
     const usp_core_file *first = &found->first;
     char path[USP_PATH_SIZE];
-    usp_format(path, sizeof path, "%s", first->path);
-    if (usp_ends_with(path, deleted))
-        path[strlen(path) - strlen(deleted)] = '\0';
+    usp_mapping_path(usp_bytes_of_string(first->path), path);
 
     usp_module_spec spec = {.path = path,
                             .cpu = core->arch->cpu,

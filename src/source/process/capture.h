@@ -7,7 +7,8 @@
 
 typedef USP_VECTOR(uint64_t) usp_addresses;
 
-/* `other_stacks` are addresses in stacks that no thread's sp points into, to be copied as well. */
+/* `other_stacks` are addresses in stacks that no thread's sp points into, to be copied as well.
+ * USP_E_MISMATCH if the process ended or started another program meanwhile. */
 usp_status usp_process_capture(usp_snapshot *snapshot, uint32_t pid,
                                const usp_addresses *other_stacks, usp_error *err);
 

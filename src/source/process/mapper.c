@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { LARGEST_VDSO = 1 << 20 };
+enum { LARGEST_VDSO = 1 << 20, MAX_MODULES = 1 << 18 };
 
 static const char vdso_name[] = "[vdso]";
 
@@ -30,6 +30,8 @@ static usp_status keep(usp_mapper *mapper, usp_module *module, usp_error *err) {
     if (!held)
         return usp_fail_memory(err);
     held->pointer = module;
+    if (mapper->modules.count > MAX_MODULES)
+        return usp_fail(err, USP_E_LIMIT, "more than 262,144 different binaries are mapped");
     return USP_OK;
 }
 
@@ -231,16 +233,11 @@ usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, uint32_t
                           const usp_process_mapping *mapping, usp_error *err) {
     if (mapping->start + mapping->size <= mapping->start)
         return USP_OK;
-    static const char deleted[] = " (deleted)";
-    char path[USP_PATH_SIZE] = "";
-    if (mapping->path.size)
-        usp_format(path, sizeof path, "%.*s", (int)usp_min(mapping->path.size, sizeof path),
-                   (const char *)mapping->path.data);
-    if (usp_ends_with(path, deleted))
-        path[strlen(path) - strlen(deleted)] = '\0';
+    char path[USP_PATH_SIZE];
+    usp_mapping_path(mapping->path, path);
 
     bool is_image = false;
-    if (!is_anonymous(path) && usp_wine_may_be_header(mapping, path, live_pid))
+    if (!is_anonymous(path) && usp_wine_may_be_header(mapper->context, mapping, path, live_pid))
         USP_TRY(add_pe_image(mapper, space, live_pid, mapping, path, &is_image, err));
     if (is_image)
         return USP_OK;
@@ -255,13 +252,19 @@ usp_module *usp_mapper_program_at(const usp_address_space *space, uint64_t addre
     return is_program ? image->module : NULL;
 }
 
+usp_status usp_mapper_add_listed(usp_mapper *mapper, usp_address_space *space, uint32_t pid,
+                                 usp_bytes maps, usp_error *err) {
+    for (usp_process_mapping mapping; usp_maps_next(&maps, &mapping);)
+        USP_TRY(usp_mapper_add(mapper, space, pid, &mapping, err));
+    return USP_OK;
+}
+
 usp_status usp_mapper_add_live_process(usp_mapper *mapper, usp_address_space *space, uint32_t pid,
                                        usp_error *err) {
     usp_buffer maps = {0};
     usp_status status = usp_live_read_file(mapper->context->allocator, pid, "maps", &maps, err);
-    usp_bytes text = usp_buffer_bytes(&maps);
-    for (usp_process_mapping mapping; status == USP_OK && usp_maps_next(&text, &mapping);)
-        status = usp_mapper_add(mapper, space, pid, &mapping, err);
+    if (status == USP_OK)
+        status = usp_mapper_add_listed(mapper, space, pid, usp_buffer_bytes(&maps), err);
     usp_vector_deinit(mapper->context->allocator, &maps);
     return status;
 }

@@ -28,7 +28,9 @@ usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, uint32_t
 /* The Windows program, not a DLL, whose image starts at `address`; else NULL. */
 usp_module *usp_mapper_program_at(const usp_address_space *space, uint64_t address);
 
-/* Adds all that /proc/PID/maps lists. */
+/* Each adds all that /proc/PID/maps lists: the first is given its text, and the second reads it. */
+usp_status usp_mapper_add_listed(usp_mapper *mapper, usp_address_space *space, uint32_t pid,
+                                 usp_bytes maps, usp_error *err);
 usp_status usp_mapper_add_live_process(usp_mapper *mapper, usp_address_space *space, uint32_t pid,
                                        usp_error *err);
 

@@ -36,3 +36,13 @@ bool usp_maps_next(usp_bytes *text, usp_process_mapping *mapping) {
             return true;
     return false;
 }
+
+void usp_mapping_path(usp_bytes shown, char path[USP_PATH_SIZE]) {
+    static const char deleted[] = " (deleted)";
+    size_t size = (size_t)usp_min(shown.size, USP_PATH_SIZE - 1);
+    if (size)
+        memcpy(path, shown.data, size);
+    path[size] = '\0';
+    if (usp_ends_with(path, deleted))
+        path[strlen(path) - strlen(deleted)] = '\0';
+}

@@ -16,4 +16,7 @@ typedef struct usp_process_mapping {
 /* Takes the next well-formed line off `text`, which the mapping borrows from. */
 bool usp_maps_next(usp_bytes *text, usp_process_mapping *mapping);
 
+/* The path that a mapped file had, whether or not it has been deleted since. */
+void usp_mapping_path(usp_bytes shown, char path[USP_PATH_SIZE]);
+
 #endif

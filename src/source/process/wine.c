@@ -1,6 +1,7 @@
 #include "source/process/wine.h"
 
 #include "module/binary_pe.h"
+#include "module/context.h"
 #include "source/process/live.h"
 
 enum {
@@ -13,24 +14,44 @@ enum {
     IMAGE_FILE_DLL = 0x2000,
 };
 
-static bool starts_as_pe(const usp_process_mapping *mapping, const char *path, uint32_t live_pid) {
-    uint8_t magic[2] = {0};
+static const char pe_magic[] = {'M', 'Z'};
+
+typedef struct pe_search {
+    const char *name;
+    bool is_found;
+} pe_search;
+
+static bool take_if_pe(void *state, const char *path) {
+    pe_search *search = state;
+    char magic[sizeof pe_magic] = {0};
+    size_t count = 0;
     usp_file file;
-    if (!(live_pid && usp_live_read_memory(live_pid, mapping->start, magic, sizeof magic)) &&
-        usp_file_open_regular(path, &file, NULL) == USP_OK) {
-        size_t count = 0;
-        usp_file_read(file, magic, sizeof magic, &count, NULL);
-        usp_file_close(file);
-    }
-    return memcmp(magic, "MZ", sizeof magic) == 0;
+    if (strcmp(usp_base_name(path), search->name) != 0 ||
+        usp_file_open_regular(path, &file, NULL) != USP_OK)
+        return false;
+    usp_file_read(file, magic, sizeof magic, &count, NULL);
+    usp_file_close(file);
+    search->is_found = memcmp(magic, pe_magic, sizeof magic) == 0;
+    return search->is_found;
+}
+
+static bool starts_as_pe(usp_context *context, const usp_process_mapping *mapping, const char *path,
+                         uint32_t live_pid) {
+    char magic[sizeof pe_magic];
+    if (live_pid && usp_live_read_memory(live_pid, mapping->start, magic, sizeof magic))
+        return memcmp(magic, pe_magic, sizeof magic) == 0;
+    pe_search search = {usp_base_name(path), false};
+    usp_file_request request = {.role = USP_ROLE_CODE, .path = path, .is_local_only = true};
+    context->locator.propose(context->locator.state, &request, take_if_pe, &search);
+    return search.is_found;
 }
 
 /* A header is executable while it is being loaded, which is why perf records it even without -d. */
-bool usp_wine_may_be_header(const usp_process_mapping *mapping, const char *path,
-                            uint32_t live_pid) {
+bool usp_wine_may_be_header(usp_context *context, const usp_process_mapping *mapping,
+                            const char *path, uint32_t live_pid) {
     return mapping->file_offset == 0 && mapping->start % IMAGE_ALIGNMENT == 0 &&
            ((mapping->is_executable && mapping->size == PAGE_SIZE_IN_BYTES) ||
-            starts_as_pe(mapping, path, live_pid));
+            starts_as_pe(context, mapping, path, live_pid));
 }
 
 static const usp_binary *pe_file_of(usp_module *module) {

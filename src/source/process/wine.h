@@ -10,8 +10,8 @@
 #include "source/process/maps.h"
 
 /* Whether the mapping of the file at `path` is worth opening that file for. `live_pid` may be 0. */
-bool usp_wine_may_be_header(const usp_process_mapping *mapping, const char *path,
-                            uint32_t live_pid);
+bool usp_wine_may_be_header(usp_context *context, const usp_process_mapping *mapping,
+                            const char *path, uint32_t live_pid);
 
 /* The size of the image that starts with this mapping of the module's first bytes; 0 if it is no
  * PE file, or is mapped as plain data. */

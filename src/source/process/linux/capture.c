@@ -8,6 +8,7 @@
 #include "source/process/mapper.h"
 #include "source/process/wine.h"
 
+#include <errno.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -30,6 +31,8 @@ typedef struct capture {
     const usp_addresses *other_stacks;
     uint32_t reader; /* a thread through which the process can be read; the first may have ended */
     usp_buffer text;
+    usp_buffer auxv; /* from before the mappings were read; an exec changes it */
+    bool is_whole;   /* the process lasted until all was copied */
     USP_VECTOR(range) mappings;
 } capture;
 
@@ -40,15 +43,30 @@ static usp_bytes read_thread_file(capture *c, uint32_t id, const char *name) {
     return status == USP_OK ? usp_buffer_bytes(&c->text) : (usp_bytes){0};
 }
 
-/* Leaves the maps in `text`. */
+/* Leaves the maps in `text`, which stays empty if the thread has ended. */
+static usp_status try_reader(capture *c, uint32_t id, usp_error *err) {
+    const usp_allocator *allocator = c->snapshot->allocator;
+    c->reader = id;
+    usp_error failure;
+    usp_status status = usp_live_read_file(allocator, id, "auxv", &c->auxv, &failure);
+    if (status == USP_OK)
+        status = usp_live_read_file(allocator, id, "maps", &c->text, &failure);
+    if (status == USP_OK)
+        return USP_OK;
+    c->text.count = 0;
+    if (status == USP_E_MISSING || failure.system_error == ESRCH)
+        return USP_OK;
+    if (err)
+        *err = failure;
+    return status;
+}
+
 static usp_status find_reader(capture *c, uint32_t pid, usp_error *err) {
     const usp_allocator *allocator = c->snapshot->allocator;
     usp_thread_ids ids = {0};
     usp_status status = usp_live_list_threads(allocator, pid, &ids, err);
-    for (size_t i = 0; i < ids.count && status == USP_OK && c->text.count == 0; i++) {
-        c->reader = ids.items[i];
-        status = usp_live_read_file(allocator, c->reader, "maps", &c->text, err);
-    }
+    for (size_t i = 0; i < ids.count && status == USP_OK && c->text.count == 0; i++)
+        status = try_reader(c, ids.items[i], err);
     usp_vector_deinit(allocator, &ids);
     if (status == USP_OK && c->text.count == 0)
         return usp_fail(err, USP_E_MISSING, "has ended, or is a thread of the kernel");
@@ -99,11 +117,12 @@ static usp_status read_layout(capture *c, uint32_t pid, usp_error *err) {
 
     usp_mapper mapper;
     usp_mapper_init(&mapper, snapshot->context);
-    usp_status status = usp_mapper_add_live_process(&mapper, snapshot->space, c->reader, err);
+    usp_status status =
+        usp_mapper_add_listed(&mapper, snapshot->space, c->reader, usp_buffer_bytes(&c->text), err);
     usp_mapper_deinit(&mapper);
     USP_TRY(status);
     list_modules(snapshot);
-    usp_bytes auxv = read_thread_file(c, c->reader, "auxv");
+    usp_bytes auxv = usp_buffer_bytes(&c->auxv);
     usp_snapshot_set_executable(
         snapshot, usp_core_auxv_value(auxv, usp_arch_of(snapshot->system.cpu), USP_AT_ENTRY));
     return USP_OK;
@@ -145,6 +164,13 @@ static bool read_blocked_registers(capture *c, uint32_t id, usp_registers *regis
                                        registers);
 }
 
+/* A process that has lost its memory shows no auxiliary vector. */
+static bool runs_same_program(capture *c) {
+    usp_bytes now = read_thread_file(c, c->reader, "auxv");
+    return now.size == c->auxv.count && now.size &&
+           usp_bytes_start_with(now, c->auxv.items, now.size);
+}
+
 static void copy_threads(void *context, const usp_held_thread *threads, size_t count) {
     capture *c = context;
     for (const usp_held_thread *held = threads; held < threads + count; held++) {
@@ -159,11 +185,13 @@ static void copy_threads(void *context, const usp_held_thread *threads, size_t c
             copy_stack(c, usp_saved_thread_sp(&thread), RED_ZONE_SIZE, FIRST_PART_OF_STACK);
         } else {
             thread.absence = "it could not be stopped";
+            c->is_whole &= held->hold != USP_HOLD_STOPPED; /* only a kill ends a stop */
         }
         usp_snapshot_add_thread(c->snapshot, &thread);
     }
     for (size_t i = 0; i < c->other_stacks->count; i++)
         copy_stack(c, c->other_stacks->items[i], STACK_SLACK, LARGEST_STACK);
+    c->is_whole &= c->snapshot->threads.count > 0 && runs_same_program(c);
 }
 
 /* Under Wine, the Windows program is the executable, and its name is that of some threads. */
@@ -197,13 +225,17 @@ static void name_threads(capture *c) {
 
 usp_status usp_process_capture(usp_snapshot *snapshot, uint32_t pid,
                                const usp_addresses *other_stacks, usp_error *err) {
-    capture c = {.snapshot = snapshot, .other_stacks = other_stacks};
+    capture c = {.snapshot = snapshot, .other_stacks = other_stacks, .is_whole = true};
     snapshot->pid = pid;
     usp_status status = read_layout(&c, pid, err);
     if (status == USP_OK)
         status = usp_process_pause(snapshot->allocator, pid, copy_threads, &c, err);
+    if (status == USP_OK && !c.is_whole && !snapshot->is_out_of_memory)
+        status =
+            usp_fail(err, USP_E_MISMATCH, "ended or started another program while it was read");
     if (status == USP_OK)
         name_threads(&c);
+    usp_vector_deinit(snapshot->allocator, &c.auxv);
     usp_vector_deinit(snapshot->allocator, &c.text);
     usp_vector_deinit(snapshot->allocator, &c.mappings);
     return status;
