@@ -6,6 +6,7 @@
 enum {
     USUAL_DEPTH = 256,
     MAX_DEPTH = 1 << 20,
+    MAX_FRAMES = 1 << 22, /* of all threads */
     DEPTH_GROWTH = 16,
     /* Frames that need no stack: the innermost, and a caller in the link register. */
     FREE_FRAMES = 2,
@@ -203,8 +204,13 @@ static usp_status build(builder *b, usp_error *err) {
         number->number = i;
     }
 
+    /* First, so that the others cannot use up its frames. */
+    size_t crashed = snapshot->crashed_thread;
+    if (crashed < snapshot->threads.count)
+        USP_TRY(trace_thread(b, crashed, err));
     for (size_t i = 0; i < snapshot->threads.count; i++)
-        USP_TRY(trace_thread(b, i, err));
+        if (i != crashed)
+            USP_TRY(trace_thread(b, i, err));
 
     if (b->tracer->kept_modules.count > MAX_KEPT_MODULES)
         release_kept_modules(b->tracer);
@@ -225,7 +231,7 @@ usp_status usp_stacks_init(usp_stacks *stacks, usp_tracer *tracer, const usp_sna
                  .stacks = stacks,
                  .sites.allocator = tracer->allocator,
                  .module_numbers.allocator = tracer->allocator,
-                 .frames_left = input_size / SMALLEST_FRAME_SIZE};
+                 .frames_left = usp_min(input_size / SMALLEST_FRAME_SIZE, MAX_FRAMES)};
     usp_status status = build(&b, err);
     usp_map_deinit(&b.sites);
     usp_map_deinit(&b.module_numbers);

@@ -10,6 +10,7 @@
 
 enum {
     MAX_WARNINGS = 16,
+    MAX_THREADS = 1 << 18,
     MAX_MODULES = 16384,
     MAX_VDSO_SIZE = 1 << 20,
     MAX_UNLOADED_MODULES = 256, /* that are searched; Windows remembers only 64 */
@@ -78,31 +79,30 @@ const char *usp_snapshot_copy_text(usp_snapshot *snapshot, usp_bytes text) {
     return copy ? copy : "";
 }
 
-static USP_PRINTF(2, 0) const
-    char *format_text(usp_snapshot *snapshot, const char *format, va_list arguments) {
-    char text[MAX_TEXT_SIZE];
-    vsnprintf(text, sizeof text, format, arguments);
-    return usp_snapshot_copy_text(snapshot, usp_bytes_of_string(text));
-}
-
 const char *usp_snapshot_format(usp_snapshot *snapshot, const char *format, ...) {
+    char text[MAX_TEXT_SIZE];
     va_list arguments;
     va_start(arguments, format);
-    const char *text = format_text(snapshot, format, arguments);
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    return text;
+    return usp_snapshot_copy_text(snapshot, usp_bytes_of_string(text));
 }
 
 void usp_snapshot_warn(usp_snapshot *snapshot, const char *format, ...) {
     if (snapshot->warnings.count > MAX_WARNINGS)
         return;
+    char text[MAX_TEXT_SIZE];
     va_list arguments;
     va_start(arguments, format);
-    const char *text = snapshot->warnings.count < MAX_WARNINGS
-                           ? format_text(snapshot, format, arguments)
-                           : "further warnings are left out";
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    note_success(snapshot, usp_vector_push(snapshot->allocator, &snapshot->warnings, text));
+    for (size_t i = 0; i < snapshot->warnings.count; i++)
+        if (strcmp(snapshot->warnings.items[i], text) == 0)
+            return;
+    const char *kept = snapshot->warnings.count < MAX_WARNINGS
+                           ? usp_snapshot_copy_text(snapshot, usp_bytes_of_string(text))
+                           : "further warnings are left out";
+    note_success(snapshot, usp_vector_push(snapshot->allocator, &snapshot->warnings, kept));
 }
 
 void usp_snapshot_warn_of(usp_snapshot *snapshot, const usp_error *err) {
@@ -111,7 +111,11 @@ void usp_snapshot_warn_of(usp_snapshot *snapshot, const usp_error *err) {
 }
 
 void usp_snapshot_add_thread(usp_snapshot *snapshot, const usp_saved_thread *thread) {
-    note_success(snapshot, usp_vector_push(snapshot->allocator, &snapshot->threads, *thread));
+    size_t index = snapshot->threads.count;
+    if (index >= MAX_THREADS && index != snapshot->crashed_thread)
+        usp_snapshot_warn(snapshot, "only the first 262,144 threads are read");
+    else
+        note_success(snapshot, usp_vector_push(snapshot->allocator, &snapshot->threads, *thread));
 }
 
 void usp_saved_thread_set_flags(usp_saved_thread *thread, uint32_t flags) {
@@ -151,8 +155,7 @@ static bool list_in(usp_snapshot *snapshot, usp_loaded_modules *list, usp_loaded
     if (loaded.module && !is_full && usp_vector_push(snapshot->allocator, list, loaded))
         return true;
     if (loaded.module && is_full)
-        usp_snapshot_warn(snapshot, "%s: only %d modules are read", usp_module_name(loaded.module),
-                          MAX_MODULES);
+        usp_snapshot_warn(snapshot, "only the first 16,384 modules are read");
     else
         snapshot->is_out_of_memory = true;
     usp_module_release(loaded.module);

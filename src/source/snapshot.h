@@ -99,10 +99,11 @@ void *usp_snapshot_alloc(usp_snapshot *snapshot, size_t size);
 const char *usp_snapshot_copy_text(usp_snapshot *snapshot, usp_bytes text);
 const char *usp_snapshot_format(usp_snapshot *snapshot, const char *format, ...) USP_PRINTF(2, 3);
 
-/* Only the first few are kept. */
+/* Only the first few are kept, each once. */
 void usp_snapshot_warn(usp_snapshot *snapshot, const char *format, ...) USP_PRINTF(2, 3);
 void usp_snapshot_warn_of(usp_snapshot *snapshot, const usp_error *err);
 
+/* Past the limit on threads, it adds only the one that `crashed_thread` already stands for. */
 void usp_snapshot_add_thread(usp_snapshot *snapshot, const usp_saved_thread *thread);
 /* Sets the flags, and takes the Thumb bit from them. */
 void usp_saved_thread_set_flags(usp_saved_thread *thread, uint32_t flags);

@@ -6,8 +6,9 @@ import struct
 
 import pytest
 
+from support import cores
 from support.cores import PT_LOAD, PT_NOTE, segments, with_segments
-from support.run import UNSPOOL, run, unspool
+from support.run import compile_program, peak_mb, run, unspool
 from support.stacks import (
     TARGETS,
     build,
@@ -162,6 +163,32 @@ def test_without_the_list_of_files_the_loaders_list_serves(tmp_path):
     assert report(core)["threads"] == expected
 
 
+def test_a_loop_in_the_loaders_list_ends_with_a_warning(tmp_path):
+    core = crash(build("crashes.c"), "sort", tmp_path)
+    libc = next(m for m in report(core)["modules"] if m["filename"] == "libc.so.6")
+    start, end = int(libc["base_addr"], 16), int(libc["end_addr"], 16)
+    contents = bytearray(core.read_bytes().replace(b"ELIFCORE", b"NONECORE"))
+    for found in re.finditer(re.escape(struct.pack("<Q", start)), bytes(contents)):
+        _, name, dynamic, _, previous = struct.unpack_from("<5Q", contents, found.start())
+        if start < dynamic < end and name > end:  # a link_map
+            struct.pack_into("<Q", contents, found.start() + 24, previous)
+    core.write_bytes(contents)
+    done = unspool("stack", core)
+    assert "more than 4,096 libraries" in done.stderr and " main " in done.stdout
+
+
+def test_a_windows_program_is_recognised_under_a_sysroot(tmp_path):
+    (tmp_path / "games").mkdir()
+    compile_program("empty_main.c", tmp_path / "games/app.exe", compiler="x86_64-w64-mingw32-gcc")
+    symbols = run("nm", tmp_path / "games/app.exe").stdout
+    main = int(re.search(r"(\w+) T main$", symbols, re.MULTILINE)[1], 16)
+    image = 0x140000000
+    notes = [cores.thread_note(1, main, 0),
+             cores.files_note([(image, image + cores.PAGE, "/games/app.exe (deleted)")])]
+    (tmp_path / "core").write_bytes(cores.made_core(notes, [(4, image, cores.PAGE, b"")]))
+    assert functions(report("--sysroot", tmp_path, tmp_path / "core")["threads"][0]) == ["main"]
+
+
 def test_more_segments_than_the_header_can_count(tmp_path):
     core = crash(build("crashes.c"), "sort", tmp_path)
     expected = report(core)["threads"]
@@ -210,14 +237,17 @@ def test_a_cut_core_keeps_its_threads(tmp_path):
 
 
 def test_gigabytes_of_core_need_little_memory(tmp_path):
-    core = crash(build("crashes.c"), "large" if kernel_writes_cores() else "", tmp_path)
+    program = build("crashes.c")
+    core = crash(program, "large" if kernel_writes_cores() else "", tmp_path)
     if not kernel_writes_cores():
         with core.open("ab") as file:
             file.truncate(4 << 30)
     assert core.stat().st_size > 3 << 30
-    done = run("/usr/bin/time", "-f", "%M", UNSPOOL, "stack", core)
+    # Without the C library's debug file, which alone takes most of that under the sanitizers.
+    places = ["--symbols", program, "--symbols", "/usr/lib/x86_64-linux-gnu"]
+    memory, done = peak_mb("stack", *places, "--sysroot", tmp_path, core)
     core.unlink()
-    assert " main " in done.stdout and int(done.stderr.split()[-1]) < 200_000
+    assert " main " in done.stdout and "incomplete" not in done.stdout and memory < 100
 
 
 @pytest.mark.parametrize("cpu", TARGETS)

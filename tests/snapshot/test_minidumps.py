@@ -137,7 +137,7 @@ def test_without_the_maps_the_files_give_the_modules_sizes(dump, expected, rewri
 
 def test_bad_modules_cost_only_themselves(dump, expected, tmp_path):
     font = dump.add_string("/fonts/\ud800\U0001f600\n.ttf")
-    bad = [(0x1000, 0, 0, font, 0, 0), (2**64 - 16, 4096, 0, font, 0, 0)]
+    bad = [(0x1000, 0, 0, font, 0, 0), (2**64 - 16, 4096, 0, dump.add_string("last"), 0, 0)]
     enclosing = (int(expected["modules"][0]["base_addr"], 16) - 4096, 1 << 30, 0, font, 0, 0)
     odd = [enclosing, (0x1000, 8192, 0, font, 0, 0), (0x2000, 8192, 0, 2**32 - 1, 99, 2**32 - 1)]
     dump.set_entries(md.MODULES, md.MODULE, bad + dump.entries(md.MODULES, md.MODULE) + odd)
@@ -253,11 +253,13 @@ def test_threads_that_share_one_stack_cannot_multiply_it(tmp_path):
     (thread,) = dump.entries(md.THREADS, md.THREAD)
     returning = int(report(tmp_path / "crash.dmp")["threads"][0]["frames"][0]["offset"], 16) + 1
     stack = dump.add(struct.pack("<Q", returning) * 20_000)
-    dump.set_entries(md.THREADS, md.THREAD, [(*thread[:3], *stack, *thread[5:])] * 1000)
+    shared = (*thread[1:3], *stack, *thread[5:])
+    dump.set_entries(md.THREADS, md.THREAD, [(7, *shared)] * 1000 + [(thread[0], *shared)])
     result = report(dump.write(tmp_path / "changed"))
     assert result["threads"][0]["frame_count"] > 19_000
     assert sum(thread["frame_count"] for thread in result["threads"]) < len(dump.data)
-    assert result["threads"][-1]["end"] == "depth limit"
+    assert result["threads"][-2]["end"] == "depth limit"
+    assert result["crashing_thread"]["frame_count"] > 19_000
 
 
 @pytest.mark.parametrize(
@@ -285,7 +287,8 @@ def contents(request, original, dump, expected, tmp_path):
 
 def test_any_allocation_may_fail(contents, tmp_path):
     (tmp_path / "input").write_bytes(contents)
-    assert int(run(tool("starve_stacks"), tmp_path / "input", tmp_path).stdout) > 10
+    done = run(tool("starve"), "stack", tmp_path / "input", tmp_path, build("crashes.c").parent)
+    assert int(done.stdout) > 10
 
 
 def damage(contents, chance):

@@ -39,3 +39,9 @@ def compile_program(source, output, *flags, compiler="gcc"):
     """Builds a file of tests/programs/, optimised and with no frame pointers."""
     run(compiler, "-O2", "-fomit-frame-pointer", PROGRAMS / source, "-o", output, *flags)
     return output
+
+
+def peak_mb(*arguments, **options):
+    """Of a run of unspool; returns the finished process too."""
+    done = run("/usr/bin/time", "-f", "%M", UNSPOOL, *arguments, **options)
+    return int(done.stderr.split()[-1]) * 1024 / 1e6, done

@@ -6,6 +6,7 @@ enum {
     SKIPPED = USP_NO_REGISTER,
     R8 = USP_X86_64_R8,
     PROCESS_NAME_SIZE = 16,
+    MAX_AUXV_SIZE = 4096, /* ten times what Linux has room for */
 };
 
 static const uint8_t x86_64_order[] = {
@@ -79,7 +80,7 @@ bool usp_core_read_pointer_auth_mask(usp_bytes note, uint64_t *mask) {
 }
 
 uint64_t usp_core_auxv_value(usp_bytes auxv, const usp_arch *arch, uint64_t tag) {
-    usp_cursor c = usp_cursor_over("the auxiliary vector", auxv);
+    usp_cursor c = usp_cursor_over("the auxiliary vector", usp_bytes_clip(auxv, 0, MAX_AUXV_SIZE));
     for (uint64_t found; (found = usp_cursor_uint(&c, arch->word_size)) != 0;) {
         uint64_t value = usp_cursor_uint(&c, arch->word_size);
         if (found == tag)

@@ -145,4 +145,7 @@ void usp_core_add_loaded_files(const usp_core *core) {
         if (path[0] && dynamic > bias && !is_known)
             add_library(core, path, bias, dynamic);
     }
+    if (link != 0)
+        usp_snapshot_warn(core->snapshot,
+                          "the loader's list loops, or has more than 4,096 libraries");
 }

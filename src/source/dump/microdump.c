@@ -71,7 +71,7 @@ static void add_modules(usp_snapshot *snapshot, usp_microdump dump) {
             usp_snapshot_warn(snapshot, "the line of a module is damaged");
             continue;
         }
-        spec.path = usp_snapshot_copy_text(snapshot, fields);
+        spec.path = usp_snapshot_copy_text(snapshot, usp_bytes_clip(fields, 0, USP_PATH_SIZE - 1));
         loaded.module = usp_snapshot_declare(snapshot, &spec);
         usp_snapshot_list_module(snapshot, loaded);
     }

@@ -157,7 +157,7 @@ static void add_crash(usp_snapshot *snapshot, const usp_minidump *dump, bool has
     if (index == USP_NO_THREAD) {
         usp_snapshot_warn(snapshot, "the crashed thread, %" PRIu32 ", is not in the thread list",
                           exception.thread_id);
-        index = snapshot->threads.count;
+        index = snapshot->crashed_thread = snapshot->threads.count;
         usp_snapshot_add_thread(
             snapshot, &(usp_saved_thread){.view.id = exception.thread_id, .absence = no_registers});
         if (snapshot->is_out_of_memory)

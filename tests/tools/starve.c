@@ -1,0 +1,137 @@
+/* Does what a command does with a file again and again, failing each allocation in turn, and prints
+ * how many of the runs reported that. Exits with 1 on any other error or a leak:
+ * starve (stack | report) FILE SYSROOT [SYMBOLS] */
+#include "output/profile_formats.h"
+#include "output/stacks.h"
+#include "output/trace_summary.h"
+#include "source/perf/reader.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct heap {
+    size_t request_count, failing_request, block_count;
+} heap;
+
+static void *resize(void *context, void *block, size_t size) {
+    heap *h = context;
+    if (size == 0) {
+        h->block_count -= block != NULL;
+        free(block);
+        return NULL;
+    }
+    if (++h->request_count == h->failing_request)
+        return NULL;
+    h->block_count += block == NULL;
+    return realloc(block, size);
+}
+
+static usp_status print_stacks(usp_context *context, const usp_snapshot *snapshot, FILE *out) {
+    usp_tracer tracer;
+    usp_status status = usp_tracer_init(&tracer, context, NULL);
+    if (status == USP_OK) {
+        usp_stacks stacks;
+        status = usp_stacks_init(&stacks, &tracer, snapshot, NULL);
+        if (status == USP_OK) {
+            usp_write_stacks_text(out, &stacks, false);
+            usp_write_stacks_json(out, &stacks);
+        }
+        usp_stacks_deinit(&stacks);
+    }
+    usp_tracer_deinit(&tracer);
+    return status;
+}
+
+static usp_status stack(usp_context *context, const char *path, FILE *out) {
+    usp_snapshot *snapshot = NULL;
+    USP_TRY(usp_snapshot_open(context, path, &snapshot, NULL));
+    usp_status status = print_stacks(context, snapshot, out);
+    usp_snapshot_destroy(snapshot);
+    return status;
+}
+
+static usp_status write_formats(const usp_profile *profile, FILE *out) {
+    static const char *const extensions[] = {".folded", ".html", ".pb.gz", ".json"};
+    for (size_t i = 0; i < USP_COUNT_OF(extensions); i++)
+        USP_TRY(usp_write_profile(out, usp_profile_format_of(extensions[i]), profile, NULL));
+    return USP_OK;
+}
+
+static const usp_profiler_options profiler_options = {.with_inlines = true,
+                                                      .detail = USP_DETAIL_TIMELINE};
+
+static usp_status report_trace(usp_pt_recording *trace, FILE *out) {
+    usp_traced_profile result;
+    usp_status status = usp_trace_profile(trace, &profiler_options, &result, NULL);
+    if (status == USP_OK) {
+        usp_write_trace_summary(out, &result, false);
+        status = write_formats(&result.profile, out);
+    }
+    usp_profile_deinit(&result.profile);
+    return status;
+}
+
+static usp_status report_recording(usp_profiler *profiler, usp_pt_recording *trace,
+                                   const char *path, FILE *out) {
+    usp_error cut;
+    USP_TRY(usp_perf_read_or_index(trace->session, path, trace, &cut, NULL));
+    if (trace->file)
+        return report_trace(trace, out);
+    const usp_profile *profile = NULL;
+    USP_TRY(usp_profiler_finish(profiler, &profile, NULL));
+    usp_write_profile_summary(out, profile, false);
+    return write_formats(profile, out);
+}
+
+static usp_status report(usp_context *context, const char *path, FILE *out) {
+    usp_perf_session *session = NULL;
+    usp_profiler *profiler = NULL;
+    USP_TRY(usp_perf_session_create(context, false, &session, NULL));
+    usp_pt_recording trace;
+    usp_pt_recording_init(&trace, session, NULL);
+    usp_status status = usp_profiler_create(session, &profiler_options, &profiler, NULL);
+    if (status == USP_OK)
+        status = report_recording(profiler, &trace, path, out);
+    usp_pt_recording_deinit(&trace);
+    usp_profiler_destroy(profiler);
+    usp_perf_session_destroy(session);
+    return status;
+}
+
+static usp_status run(heap *h, char **argv, FILE *out) {
+    usp_allocator allocator = {resize, h};
+    usp_context_options options = {sizeof options, .allocator = &allocator, .sysroot = argv[3]};
+    usp_context *context = NULL;
+    USP_TRY(usp_context_create(&options, &context, NULL));
+    usp_status status = argv[4] ? usp_context_add_symbols(context, argv[4], NULL) : USP_OK;
+    if (status == USP_OK)
+        status = (strcmp(argv[1], "stack") == 0 ? stack : report)(context, argv[2], out);
+    usp_context_destroy(context);
+    return status;
+}
+
+static int starve(char **argv, FILE *out) {
+    size_t reported_count = 0;
+    for (size_t failing = 1;; failing++) {
+        heap h = {.failing_request = failing};
+        usp_status status = run(&h, argv, out);
+        if ((status != USP_OK && status != USP_E_MEMORY) || h.block_count != 0) {
+            printf("allocation %zu: status %d, %zu blocks left\n", failing, status, h.block_count);
+            return 1;
+        }
+        if (h.request_count < failing)
+            break;
+        reported_count += status == USP_E_MEMORY;
+    }
+    printf("%zu\n", reported_count);
+    return 0;
+}
+
+int main(int argc, char **argv) {
+    FILE *out = argc == 4 || argc == 5 ? fopen("/dev/null", "w") : NULL;
+    if (!out)
+        return 2;
+    int status = starve(argv, out);
+    fclose(out);
+    return status;
+}
