@@ -10,6 +10,9 @@
 enum {
     MAX_UNNAMED_NODES = 60000,
     MAX_VISITS = 1 << 17, /* that a complete stack holds back */
+    /* Forks copy at most so many frames: in all, and more for each of them. */
+    INHERITED_FRAMES = 1 << 20,
+    INHERITED_FRAMES_PER_FORK = 256,
 };
 
 typedef struct thread {
@@ -31,6 +34,7 @@ typedef struct tracer {
     usp_traced_profile *result;
     usp_map threads;         /* by tid */
     usp_map missing_modules; /* by address */
+    uint64_t inheritable_frames;
 
     USP_VECTOR(uint32_t) node_of_context;
     usp_call_tree unnamed;
@@ -255,6 +259,17 @@ static usp_status take_doubt(void *state, uint32_t tid, usp_pt_gap gap, usp_erro
     return th ? restart(state, th, gap, err) : USP_OK;
 }
 
+static bool inherit(tracer *t, thread *child, const thread *parent) {
+    t->inheritable_frames += INHERITED_FRAMES_PER_FORK;
+    if (parent->stack.calls.count > t->inheritable_frames) {
+        child->reason = USP_TRACE_TOO_DEEP;
+        return true;
+    }
+    t->inheritable_frames -= parent->stack.calls.count;
+    child->reason = parent->reason;
+    return usp_traced_stack_inherit(&child->stack, &parent->stack);
+}
+
 /* A new thread or program starts with no callers, and a new process with its parent's. */
 static usp_status take_task(void *state, uint32_t type, const usp_perf_task *task, usp_error *err) {
     tracer *t = state;
@@ -273,8 +288,7 @@ static usp_status take_task(void *state, uint32_t type, const usp_perf_task *tas
     const thread *parent = is_copy ? known_thread(t, task->parent_tid) : NULL;
     if (!parent || !parent->stack.last.block)
         return USP_OK;
-    th->reason = parent->reason;
-    return usp_traced_stack_inherit(&th->stack, &parent->stack) ? USP_OK : usp_fail_memory(err);
+    return inherit(t, th, parent) ? USP_OK : usp_fail_memory(err);
 }
 
 static usp_status trace(tracer *t, usp_pt_recording *recording, bool with_inlines, usp_error *err) {
@@ -325,6 +339,7 @@ usp_status usp_trace_profile(usp_pt_recording *recording, const usp_profiler_opt
     t->allocator = t->threads.allocator = t->missing_modules.allocator = allocator;
     t->unnamed.allocator = allocator;
     t->result = result;
+    t->inheritable_frames = INHERITED_FRAMES;
     usp_locations_init(&t->locations, allocator);
     usp_pt_code_init(&t->code, allocator, usp_place_block);
     usp_status status = trace(t, recording, options->with_inlines, err);

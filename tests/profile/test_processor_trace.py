@@ -226,14 +226,24 @@ def test_decoding_goes_on_after_a_damaged_chunk(traced, tmp_path, fault):
 
 def test_a_packet_that_a_loss_cut_is_part_of_the_loss(traced, tmp_path):
     chunks = traced.recording.chunks()
-    streams = [chunk[32:36] for chunk in chunks]
-    # The loss of a stream's last chunk leaves no hole to see.
-    inner = [index for index in range(4, len(chunks)) if streams[index] in streams[index + 1:]]
-    assert inner
-    for lost in inner:
+    for lost in range(4, len(chunks)):
         path = traced.recording.write(tmp_path / "lost.data", chunks[:lost] + chunks[lost + 1:])
         summary = unspool("report", "--no-inline", path).stdout
         assert not re.search(r"gaps?: (?!trace lost)", summary)
+
+
+def test_padding_does_not_complete_a_packet_that_the_end_of_a_trace_cut(tmp_path):
+    events = stepping.step_through_brief_run(tmp_path)
+    tid = events[0].tid
+    recording = record_run([e for e in events if e.tid == tid], per_cpu=False)
+    data = recording.units[tid].bytes
+    counts = []
+    for size in range(30, len(data)):
+        path = recording.write(tmp_path / "cut.data", [recording.chunk(tid, 0, data[:size])])
+        summary = unspool("report", "--no-inline", path).stdout
+        assert not re.search(r"gaps?: (?!trace lost)", summary), size
+        counts.append(int(re.search(r"([\d,]+) instructions, ", summary)[1].replace(",", "")))
+    assert counts == sorted(counts) and counts[-1] > 1000
 
 
 def test_a_missing_binary_is_a_counted_gap(traced, tmp_path):

@@ -59,7 +59,7 @@ class Recording:
     def _ids(self, tid):
         return struct.pack("<II", self.pid_of[tid], tid)
 
-    def _task(self, kind, tid, parent):
+    def task(self, kind, tid, parent):
         ids = self.pid_of[tid], self.pid_of[parent], tid, parent
         self._add(kind, struct.pack("<4IQ", *ids, 0), parent)
 
@@ -86,7 +86,7 @@ class Recording:
             self._add(SWITCH, b"", tid)
         self.unit_of(tid).enter(self.time, step.pc)
 
-    def _switch_out(self, tid, interrupted_pc=None):
+    def switch_out(self, tid, interrupted_pc=None):
         self.unit_of(tid).leave(interrupted_pc)
         if self.per_cpu:
             self._add(SWITCH, b"", tid, SWITCH_OUT)
@@ -94,20 +94,20 @@ class Recording:
 
     def _system_call(self, step):
         tid = step.tid
-        self._switch_out(tid)
+        self.switch_out(tid)
         if step.child:
             child = step.child.tid
             self.pid_of[child] = self.pid_of[tid] if step.starts_thread() else child
-            self._task(FORK, child, tid)
+            self.task(FORK, child, tid)
         elif step.is_exec():
             self.name(tid, "child")
         elif not step.next:
-            self._task(EXIT, tid, tid)
+            self.task(EXIT, tid, tid)
 
     def run(self, step):
         tid, kind, after = step.tid, step.kind, step.next
         if self.steps_left.get(tid) == 0 and tid in self.cpu_of:
-            self._switch_out(tid, step.pc)
+            self.switch_out(tid, step.pc)
         if tid not in self.cpu_of:
             self._switch_in(step)
         self.steps_left[tid] -= 1
@@ -116,7 +116,7 @@ class Recording:
         if kind == stepping.PLAIN:
             return
         if kind is None:
-            return self._switch_out(tid, step.pc)
+            return self.switch_out(tid, step.pc)
         if kind == stepping.SYSTEM_CALL:
             return self._system_call(step)
         if kind in (stepping.CALL, stepping.INDIRECT_CALL):

@@ -17,6 +17,12 @@ enum {
     DROP_STEP = 2 << 20,
     MAX_RESIDENT_BYTES = 12 << 20,
 
+    /* Stack copies that hardly change shrink 2,200 times. Small records cost more than their size.
+     */
+    FREE_EXPANSION = 256 << 20,
+    MAX_EXPANSION_RATIO = 8192,
+    LEAST_RECORD_COST = 128,
+
     /* In records. */
     LEAST_DELIVERY = 2 * USP_SAMPLE_BATCH,
     DELIVERY_STEP = 2 * USP_SAMPLE_BATCH,
@@ -36,6 +42,7 @@ typedef struct reader {
     usp_zstd_stream *zstd;
     usp_bytes compressed; /* what is left of the current record's payload */
     usp_feed expanded;
+    uint64_t expansion_left;
 
     usp_pt_recording *trace; /* NULL if a trace is to be passed over */
 
@@ -94,16 +101,24 @@ static usp_status deliver(reader *r, uint64_t time, size_t most, usp_error *err)
 
     find_extent(r, 0, r->session->queue.count, &oldest, &newest);
     usp_feed_release_before(&r->input, oldest);
-    usp_feed_release_before(&r->expanded, oldest);
+    /* All that one compressed record holds has its position. */
+    usp_feed_release_before(&r->expanded, r->session->queue.count ? oldest : UINT64_MAX);
     drop_pages(r, r->dropped_up_to, oldest / DROP_STEP * DROP_STEP);
     return USP_OK;
 }
 
-static usp_status keep_memory_bounded(reader *r, usp_error *err) {
-    size_t queued = r->session->queue.count;
+static bool holds_too_much(const reader *r) {
     size_t most_held = r->has_rounds ? MAX_HELD_BYTES : MAX_HELD_BYTES_WITHOUT_ROUNDS;
-    if (queued >= MAX_QUEUED_RECORDS || r->input.held_bytes + r->expanded.held_bytes > most_held)
-        USP_TRY(deliver(r, UINT64_MAX, (queued + 1) / 2, err));
+    return r->session->queue.count >= MAX_QUEUED_RECORDS ||
+           r->input.held_bytes + r->expanded.held_bytes > most_held;
+}
+
+static usp_status keep_memory_bounded(reader *r, usp_error *err) {
+    while (holds_too_much(r)) {
+        USP_TRY(deliver(r, UINT64_MAX, (r->session->queue.count + 1) / 2, err));
+        if (r->session->queue.count == 0)
+            break;
+    }
     if (r->input.position >= r->dropped_up_to + MAX_RESIDENT_BYTES)
         drop_pages(r, r->dropped_up_to, r->input.position / DROP_STEP * DROP_STEP);
     return USP_OK;
@@ -158,11 +173,17 @@ static usp_status take_compressed(reader *r, const usp_perf_record *record, usp_
     USP_TRY(usp_cursor_check(&c, err));
     if (!r->zstd)
         USP_TRY(usp_zstd_stream_create(&r->zstd, err));
+    r->expansion_left += (uint64_t)r->compressed.size * MAX_EXPANSION_RATIO;
     for (;;) {
         usp_perf_record inner;
         USP_TRY(peek_record(&r->expanded, &inner, err));
         if (inner.bytes.size == 0)
             return USP_OK;
+        uint64_t cost = usp_max(inner.bytes.size, LEAST_RECORD_COST);
+        if (cost > r->expansion_left)
+            return usp_fail_at(err, USP_E_LIMIT, "record", r->input.position,
+                               "compressed records expand to more than 8,192 times their size");
+        r->expansion_left -= cost;
         USP_TRY(take_plain(r, &r->expanded, &inner, err));
         usp_feed_advance(&r->expanded, inner.bytes.size);
     }
@@ -303,7 +324,8 @@ static usp_status read_recording(reader *r, usp_error *cut, usp_error *err) {
 usp_status usp_perf_read_or_index(usp_perf_session *session, const char *path,
                                   usp_pt_recording *trace, usp_error *cut, usp_error *err) {
     usp_context *context = session->processes.mapper.context;
-    reader r = {.session = session, .context = context, .trace = trace};
+    reader r = {
+        .session = session, .context = context, .expansion_left = FREE_EXPANSION, .trace = trace};
     r.input = (usp_feed){.allocator = context->allocator, .fill = fill_from_file, .state = &r};
     r.expanded = (usp_feed){.allocator = context->allocator, .fill = fill_from_zstd, .state = &r};
     cut->status = USP_OK;

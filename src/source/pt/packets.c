@@ -163,10 +163,13 @@ static usp_pt_event translate(const struct pt_event *event) {
 bool usp_pt_packets_event(usp_pt_packets *packets, usp_pt_event *event) {
     *event = (usp_pt_event){.kind = USP_PT_NOTHING};
     if (packets->status < 0 && packets->status != -pte_eos) {
+        bool is_cut = packets->has_run_out && usp_pt_window_is_last(&packets->window);
         uint64_t offset = 0;
+        packets->has_run_out = false;
         packets->library->offset(packets->decoder, &offset);
         synchronise(packets, (size_t)usp_max(offset, packets->next_search));
-        *event = (usp_pt_event){.kind = USP_PT_BREAK, .gap = USP_PT_GAP_DAMAGE};
+        *event = (usp_pt_event){.kind = USP_PT_BREAK,
+                                .gap = is_cut ? USP_PT_GAP_LOSS : USP_PT_GAP_DAMAGE};
         return true;
     }
     if (packets->status < 0 || !(packets->status & pts_event_pending))
@@ -192,6 +195,7 @@ bool usp_pt_packets_target(usp_pt_packets *packets, uint64_t *target) {
 }
 
 void usp_pt_packets_reject(usp_pt_packets *packets) {
+    packets->has_run_out = packets->status == -pte_eos;
     set_status(packets, -pte_bad_query);
 }
 

@@ -35,6 +35,7 @@ typedef struct usp_pt_packets {
     struct pt_query_decoder *decoder;
     int (*query_condition)(struct pt_query_decoder *decoder, int *is_taken);
     int status;             /* libipt's latest */
+    bool has_run_out;       /* what was rejected is only the piece's end, within a packet */
     size_t next_search;     /* for a PSB in the piece */
     uint64_t repeats_until; /* the time up to which a snapshot holds what the last one did */
     usp_pt_window window;

@@ -6,6 +6,7 @@
 enum {
     CHUNK_ALIGNMENT = 8,
     MAX_STREAMS = 8192,
+    MAX_EXPANDED_CHANGES_SIZE = 256 << 20, /* beyond what the file could hold uncompressed */
 };
 
 void usp_pt_recording_init(usp_pt_recording *recording, usp_perf_session *session,
@@ -90,6 +91,10 @@ static usp_status note_thread(usp_pt_recording *recording, uint32_t pid, uint32_
 
 static usp_status add_change(usp_pt_recording *recording, const usp_perf_record *record,
                              uint64_t time, uint64_t position, usp_error *err) {
+    recording->records_size += record->bytes.size;
+    if (recording->records_size > (uint64_t)recording->file->bytes.size + MAX_EXPANDED_CHANGES_SIZE)
+        return usp_fail_at(err, USP_E_LIMIT, "record", position,
+                           "a trace's records of mappings and threads expand to more than 256 MiB");
     usp_pt_change change = {
         time, usp_arena_copy(&recording->records, record->bytes.data, record->bytes.size),
         position};
@@ -199,6 +204,8 @@ static void join_chunks(usp_pt_stream *stream, bool is_snapshot) {
         chunk->follows_loss =
             !is_adjacent || (losses > 0 && stream->losses.items[losses - 1] > before->offset);
     }
+    if (stream->chunks.count > 0)
+        drop_possible_padding(&stream->chunks.items[stream->chunks.count - 1].bytes);
 }
 
 usp_status usp_pt_recording_finish(usp_pt_recording *recording, usp_error *err) {

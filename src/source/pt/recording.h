@@ -50,6 +50,7 @@ typedef struct usp_pt_recording {
 
     usp_map stream_by_id;
     usp_arena records;
+    uint64_t records_size;
 } usp_pt_recording;
 
 /* Both are borrowed. */

@@ -1,7 +1,11 @@
 #include "source/pt/replay.h"
 
 enum {
-    MAX_LOOKAHEAD = 1 << 16 /* changes that are searched for a mapping */
+    /* How many changes are searched for a mapping: far, until all searches have looked at so many.
+     */
+    FAR_LOOKAHEAD = 1 << 16,
+    NEAR_LOOKAHEAD = 64,
+    MAX_FAR_LOOKS = 1 << 24,
 };
 
 #define AFTER_THE_END UINT64_MAX
@@ -22,8 +26,10 @@ typedef struct replay {
     usp_pt_code *code;
     const usp_pt_sink *sink;
     struct usp_libipt *library;
-    player *players; /* one for each stream */
+    player *players;  /* one for each stream */
+    player **waiting; /* the same, as a heap with the earliest first */
     size_t next_change;
+    uint64_t looks;
     usp_pt_batch batch;
 } replay;
 
@@ -80,9 +86,11 @@ static usp_status map_ahead(replay *r, uint32_t pid, uint64_t address, bool *is_
     while (r->next_change < count && !changes[r->next_change].header)
         r->next_change++;
     size_t end = r->next_change;
-    for (*is_found = false; !*is_found && end < usp_min(count, r->next_change + MAX_LOOKAHEAD);)
+    size_t reach = r->looks < MAX_FAR_LOOKS ? FAR_LOOKAHEAD : NEAR_LOOKAHEAD;
+    for (*is_found = false; !*is_found && end < usp_min(count, r->next_change + reach);)
         *is_found = shapes_process(&changes[end++], pid, &mapping) && mapping.is_executable &&
                     address - mapping.start < mapping.size;
+    r->looks += end - r->next_change;
     for (size_t i = r->next_change; *is_found && i < end; i++)
         if (shapes_process(&changes[i], pid, &mapping))
             USP_TRY(make_change(r, &changes[i], err));
@@ -175,13 +183,22 @@ static usp_status play(replay *r, player *p, usp_error *err) {
     }
 }
 
-/* NULL once all have ended. */
-static player *earliest(const replay *r) {
-    player *best = NULL;
-    for (size_t i = 0; i < r->recording->streams.count; i++)
-        if (r->players[i].time != AFTER_THE_END && (!best || r->players[i].time < best->time))
-            best = &r->players[i];
-    return best;
+static bool is_before(const player *a, const player *b) {
+    return a->time < b->time || (a->time == b->time && a < b);
+}
+
+/* Restores the heap after its first player has moved on. */
+static void requeue_first(player **heap, size_t count) {
+    player *moved = heap[0];
+    size_t at = 0;
+    for (size_t child = 1; child < count; child = 2 * at + 1) {
+        child += child + 1 < count && is_before(heap[child + 1], heap[child]);
+        if (is_before(moved, heap[child]))
+            break;
+        heap[at] = heap[child];
+        at = child;
+    }
+    heap[at] = moved;
 }
 
 static void init_player(const replay *r, player *p, const usp_pt_stream *stream) {
@@ -199,15 +216,20 @@ static usp_status play_all(replay *r, usp_error *err) {
     size_t count = r->recording->streams.count;
     USP_TRY(usp_libipt_load(allocator, &r->library, err));
     USP_TRY(usp_pt_recording_finish(r->recording, err));
-    r->players = usp_alloc(allocator, count, sizeof *r->players);
+    r->waiting = (player **)usp_alloc(allocator, count, sizeof(player *));
+    r->players = r->waiting ? usp_alloc(allocator, count, sizeof *r->players) : NULL;
     if (!r->players)
         return usp_fail_memory(err);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         init_player(r, &r->players[i], &r->recording->streams.items[i]);
-    for (player *p; (p = earliest(r));) {
+        r->waiting[i] = &r->players[i];
+    }
+    while (count > 0 && r->waiting[0]->time != AFTER_THE_END) {
+        player *p = r->waiting[0];
         if (r->recording->has_times)
             USP_TRY(make_changes_up_to(r, p->time, err));
         USP_TRY(p->is_catching_up ? catch_up(r, p, err) : play(r, p, err));
+        requeue_first(r->waiting, count);
     }
     return make_changes_up_to(r, UINT64_MAX, err);
 }
@@ -220,6 +242,7 @@ usp_status usp_pt_replay(usp_pt_recording *recording, usp_pt_code *code, const u
     for (size_t i = 0; r.players && i < recording->streams.count; i++)
         usp_pt_packets_deinit(&r.players[i].flow.packets);
     usp_free(allocator, r.players);
+    usp_free(allocator, (void *)r.waiting);
     usp_free(allocator, r.library);
     return status;
 }

@@ -25,6 +25,11 @@ typedef struct usp_pt_window {
 bool usp_pt_window_advance(usp_pt_window *window);
 void usp_pt_window_deinit(usp_pt_window *window);
 
+static inline bool usp_pt_window_is_last(const usp_pt_window *window) {
+    return window->chunk == window->stream->chunks.count &&
+           window->piece.size == window->buffer.count;
+}
+
 /* The offset of the first PSB at or after `from`; the size of `bytes` if there is none. */
 size_t usp_pt_find_psb(usp_bytes bytes, size_t from);
 
