@@ -42,6 +42,10 @@ static void warn_of_gaps(const usp_sym_subject *subject, const usp_sym_counts *c
     if (counts->lines == 0 && !usp_module_file(subject->module, USP_ROLE_DWARF) &&
         !usp_module_file(subject->module, USP_ROLE_PDB))
         cli_warn("%s: no debug file was found, so there are no lines; try --symbols", path);
+    if (counts->is_code_too_large)
+        cli_warn("%s: claims more code than a file of its size describes, so the stack rules stop "
+                 "early",
+                 path);
     if (counts->stack_records == 0)
         cli_warn("%s: there are no stack rules%s", path,
                  subject->has_code ? "" : ", since they are in the binary; name that instead");

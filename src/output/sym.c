@@ -66,6 +66,16 @@ usp_status usp_sym_subject_init(usp_sym_subject *subject, usp_module *module, us
     return spell_names(subject) ? USP_OK : refuse(module, "its name is too long", err);
 }
 
+bool usp_sym_sweeps_segment(const usp_binary *file, size_t index) {
+    const usp_segment *segment = &file->segments.items[index];
+    for (const usp_segment *earlier = file->segments.items; earlier < segment; earlier++)
+        if (earlier->is_executable && earlier->size &&
+            (segment->address - earlier->address < earlier->size ||
+             earlier->address - segment->address < segment->size))
+            return false;
+    return segment->is_executable;
+}
+
 static void write_header(FILE *out, const usp_sym_subject *subject) {
     fprintf(out, "MODULE %s %s %s ", system_name(subject), cpu_name(subject->file->cpu),
             subject->debug_id);

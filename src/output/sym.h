@@ -21,6 +21,7 @@ typedef struct usp_sym_subject {
 
 typedef struct usp_sym_counts {
     size_t functions, lines, stack_records;
+    bool is_code_too_large; /* for its file, so the stack rules stop early */
 } usp_sym_counts;
 
 /* Borrows the module. */
@@ -28,6 +29,9 @@ usp_status usp_sym_subject_init(usp_sym_subject *subject, usp_module *module, us
 
 usp_status usp_write_sym(FILE *out, const usp_sym_subject *subject, usp_sym_counts *counts,
                          usp_error *err);
+
+/* Whether it is executable, and overlaps no earlier one that is. */
+bool usp_sym_sweeps_segment(const usp_binary *file, size_t index);
 
 /* Its two halves. Each is false when memory runs out. */
 bool usp_write_sym_names(FILE *out, const usp_sym_subject *subject, usp_sym_counts *counts);

@@ -211,7 +211,7 @@ bool usp_write_sym_names(FILE *out, const usp_sym_subject *subject, usp_sym_coun
     for (size_t i = 0; i < file->segments.count && has_memory; i++) {
         const usp_segment *segment = &file->segments.items[i];
         uint64_t start = segment->address - file->link_base;
-        has_memory = !segment->is_executable || gather(&s, start, start + segment->size);
+        has_memory = !usp_sym_sweeps_segment(file, i) || gather(&s, start, start + segment->size);
     }
     has_memory = has_memory && write_records(out, &s, counts);
 

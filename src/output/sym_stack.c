@@ -16,7 +16,10 @@ enum {
     ARM_WORD_SIZE = 4,
     ARM_CONDITION_SHIFT = 28,
     ARM_SAMPLE_WORDS = 12,
-    MAX_SIZE_WITHOUT_CODE = 1 << 30,
+    /* A debug file can claim code of any size. This much is believed: a base, and a multiple of
+     * the file's own size. */
+    BASE_SIZE_WITHOUT_CODE = 4 << 20,
+    CODE_PER_DEBUG_BYTE = 16,
 };
 
 /* Executable segments of ELF and Mach-O files may hold constants too. */
@@ -34,7 +37,8 @@ typedef struct sweep {
     const usp_arch *arch;
     const usp_symbol_table *symbols;
     usp_section sections[USP_COUNT_OF(code_sections)];
-    usp_memory code; /* by offsets into the module */
+    usp_memory code;    /* by offsets into the module */
+    uint64_t allowance; /* bytes of code that may still be swept */
     usp_sym_counts *counts;
 
     /* The record that is not yet written, and room for one more row. */
@@ -281,8 +285,11 @@ static bool sweep_segment(sweep *s, const usp_segment *segment) {
     uint64_t start = segment->address - s->subject->file->link_base;
     s->code = (usp_memory){
         .window_address = start, .window = segment->bytes.data, .window_size = segment->bytes.size};
-    uint64_t size = s->subject->has_code ? usp_min(segment->size, segment->bytes.size)
-                                         : usp_min(segment->size, MAX_SIZE_WITHOUT_CODE);
+    uint64_t size =
+        s->subject->has_code ? usp_min(segment->size, segment->bytes.size) : segment->size;
+    s->counts->is_code_too_large |= size > s->allowance;
+    size = usp_min(size, s->allowance);
+    s->allowance -= size;
     return sweep_range(s, start, start + size);
 }
 
@@ -293,12 +300,15 @@ bool usp_write_sym_stack(FILE *out, const usp_sym_subject *subject, usp_sym_coun
         return true;
     for (size_t i = 0; i < USP_COUNT_OF(code_sections); i++)
         usp_binary_section(file, code_sections[i], &s.sections[i], NULL);
+    s.allowance = subject->has_code
+                      ? file->bytes.size
+                      : BASE_SIZE_WITHOUT_CODE + (uint64_t)file->bytes.size * CODE_PER_DEBUG_BYTE;
     s.symbols = usp_module_symbol_table(subject->module);
     s.rows = usp_resize(file->allocator, NULL, MAX_ROWS + 1, sizeof *s.rows);
     bool has_memory = s.symbols && s.rows;
     for (size_t i = 0; i < file->segments.count && has_memory; i++)
         has_memory =
-            !file->segments.items[i].is_executable || sweep_segment(&s, &file->segments.items[i]);
+            !usp_sym_sweeps_segment(file, i) || sweep_segment(&s, &file->segments.items[i]);
     usp_free(file->allocator, s.rows);
     return has_memory;
 }
