@@ -64,6 +64,14 @@ static inline const char *usp_bytes_string(usp_bytes bytes, uint64_t offset) {
     return rest.size && memchr(rest.data, 0, rest.size) ? (const char *)rest.data : NULL;
 }
 
+/* A table of strings up to its last terminator. Each offset into that starts a string, so reading
+ * one needs no search for its end. */
+static inline usp_bytes usp_bytes_whole_strings(usp_bytes table) {
+    while (table.size && table.data[table.size - 1] != 0)
+        table.size--;
+    return table;
+}
+
 static inline uint16_t usp_load_le16(const uint8_t *p) {
     return (uint16_t)(p[0] | p[1] << 8);
 }

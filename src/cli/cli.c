@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "module/module.h"
 #include "output/text.h"
-#include "symbol/dwarf.h"
+#include "symbol/problem.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -161,7 +161,7 @@ void cli_warn_of_problems(usp_module *module) {
         if (has_file && role >= USP_ROLE_PDB)
             break;
     }
-    warn_of(usp_dwarf_problem(module));
+    warn_of(usp_symbol_problem(module));
 }
 
 static void show_warning(void *listener, const usp_error *problem) {

@@ -1,5 +1,6 @@
 #include "module/archive.h"
 
+#include "base/allowance.h"
 #include "format/elf/elf.h"
 #include "format/zip.h"
 #include "module/context.h"
@@ -23,7 +24,8 @@ static uint64_t offset_of(const usp_zip *zip, usp_bytes bytes) {
     return (uint64_t)(bytes.data - zip->bytes.data);
 }
 
-static bool is_wanted(const usp_zip *zip, const usp_zip_member *member, wanted_member wanted) {
+static bool is_wanted(const usp_zip *zip, const usp_zip_member *member, wanted_member wanted,
+                      usp_allowance *allowance) {
     if (wanted.name)
         return member->name.size == strlen(wanted.name) && member->name.size > 0 &&
                usp_bytes_start_with(member->name, wanted.name, member->name.size);
@@ -32,6 +34,7 @@ static bool is_wanted(const usp_zip *zip, const usp_zip_member *member, wanted_m
     usp_bytes bytes = usp_zip_member_bytes(zip, member);
     if (wanted.file_offset)
         return usp_elf_recognise(bytes) && wanted.file_offset - offset_of(zip, bytes) < bytes.size;
+    usp_allowance_spend(allowance, bytes.size);
     return wanted.identity && has_identity(bytes, wanted.identity);
 }
 
@@ -40,8 +43,11 @@ static usp_status find_member(usp_bytes file, wanted_member wanted, usp_bytes *n
     usp_zip zip;
     USP_TRY(usp_zip_init(&zip, file, err));
     usp_zip_member member;
+    usp_allowance allowance = usp_allowance_for(file.size);
     while (usp_zip_next(&zip, &member)) {
-        if (!is_wanted(&zip, &member, wanted))
+        if (usp_allowance_is_spent(&allowance))
+            return usp_fail(err, USP_E_LIMIT, "its members overlap more than 16 times");
+        if (!is_wanted(&zip, &member, wanted, &allowance))
             continue;
         if (member.is_compressed)
             return usp_fail(err, USP_E_UNSUPPORTED, "the library is compressed; unzip it first");

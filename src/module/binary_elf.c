@@ -1,5 +1,6 @@
 #include "module/binary_elf.h"
 
+#include "base/allowance.h"
 #include "base/text.h"
 #include "format/elf/plt.h"
 #include "machine/arch.h"
@@ -8,7 +9,6 @@
 enum {
     SMALLEST_PAGE = 4096,
     MAX_LOAD_SEGMENTS = 256,
-    MAX_STUB_NAME_SIZE = 4096,
 };
 
 static usp_status read_segments(usp_binary *binary, const usp_elf *elf, bool is_debug_only,
@@ -119,7 +119,9 @@ static usp_status find_section(const usp_binary *binary, const char *name,
         return usp_fail(err, USP_E_MISSING, "no such section");
 
     stored->section = (usp_section){section.bytes, section.address};
-    if (is_old_compressed || section.flags & USP_SHF_COMPRESSED)
+    if (is_old_compressed)
+        return usp_stored_section_read_zdebug(stored, err);
+    if (section.flags & USP_SHF_COMPRESSED)
         return usp_elf_read_compression(elf, &section, &stored->compression, &stored->section.bytes,
                                         &stored->expanded_size, err);
     if (strcmp(name, ".gnu_debugdata") == 0)
@@ -191,12 +193,16 @@ static bool add_embedded_table(const usp_binary *binary, usp_symbol_table *table
 typedef struct stub_namer {
     const usp_binary *binary;
     usp_symbol_table *table;
+    usp_allowance names;
 } stub_namer;
 
 static bool add_stub(void *context, const usp_elf_stub *stub) {
     static const char suffix[] = "@plt";
-    const stub_namer *namer = context;
-    size_t length = strnlen(stub->target, MAX_STUB_NAME_SIZE);
+    stub_namer *namer = context;
+    if (usp_allowance_is_spent(&namer->names))
+        return true;
+    size_t length = strlen(stub->target);
+    usp_allowance_spend(&namer->names, length);
     char *name = usp_arena_alloc(&namer->table->names, length + sizeof suffix, 1);
     if (!name)
         return false;
@@ -213,11 +219,11 @@ static bool add_symbols(const usp_binary *binary, usp_symbol_table *table) {
     /* Both, since a partly stripped .symtab need not repeat the exports. */
     usp_elf_symbols exported = usp_elf_find_symbols(binary->details, USP_SHT_DYNSYM);
     usp_elf_symbols all = usp_elf_find_symbols(binary->details, USP_SHT_SYMTAB);
+    stub_namer namer = {binary, table, usp_allowance_for(binary->bytes.size)};
     return add_table(binary, &exported, all.count == 0, table) &&
            (all.count ? add_table(binary, &all, false, table)
                       : add_embedded_table(binary, table)) &&
-           usp_elf_visit_stubs(&exported, binary->allocator, add_stub,
-                               &(stub_namer){binary, table});
+           usp_elf_visit_stubs(&exported, binary->allocator, add_stub, &namer);
 }
 
 const usp_binary_format usp_format_elf = {

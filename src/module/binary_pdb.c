@@ -33,10 +33,10 @@ static usp_status open_pdb(usp_binary *binary, const usp_image_choice *choice, u
     const usp_pdb *pdb = &self->pdb;
     USP_TRY(usp_pdb_init(&self->pdb, binary->bytes, &self->arena, err));
 
-    usp_pdb_section section;
+    usp_pe_section section;
     for (size_t i = 0; usp_pdb_section_at(pdb->image_sections, i, &section); i++) {
         usp_segment segment = {
-            .address = section.start, .size = section.size, .is_executable = section.is_executable};
+            .address = section.rva, .size = section.size, .is_executable = section.is_executable};
         if (!usp_vector_push(binary->allocator, &binary->segments, segment))
             return usp_fail_memory(err);
     }

@@ -1,5 +1,6 @@
 /* A PE image's functions: names from its COFF symbols and exports, bounds from its function table.
  */
+#include "base/allowance.h"
 #include "base/text.h"
 #include "format/pe/symbols.h"
 #include "format/pe/x64_unwind.h"
@@ -56,9 +57,17 @@ static usp_symbol_rank rank_of(const usp_coff_symbol *symbol) {
     return symbol->storage_class == USP_COFF_EXTERNAL ? USP_RANK_GLOBAL : USP_RANK_LOCAL;
 }
 
+/* Gives all or none, since each would also name the code of those that are left out. */
 static bool add_coff_symbols(const usp_pe *pe, usp_symbol_table *table) {
+    size_t first = table->symbols.count;
+    usp_allowance names = usp_allowance_for(pe->bytes.size);
     usp_coff_symbol symbol;
     for (size_t position = 0; usp_coff_next_symbol(pe, &position, &symbol);) {
+        usp_allowance_spend(&names, symbol.name.size);
+        if (usp_allowance_is_spent(&names)) {
+            table->symbols.count = first;
+            break;
+        }
         if (symbol.section == 0 || symbol.section > pe->section_count || !is_function(&symbol))
             continue;
         usp_pe_section section = usp_pe_section_at(pe, symbol.section - 1U);
@@ -127,9 +136,12 @@ static bool add_exports(const usp_pe_functions *functions, usp_symbol_table *tab
     const usp_pe *pe = functions->pe;
     usp_pe_exports exports = usp_pe_find_exports(pe);
     export_reader reader = {pe, functions, table, (uint64_t)pe->bytes.size * MAX_DECODING_PASSES};
-    for (size_t i = 0; i < exports.name_count; i++) {
+    usp_allowance names = usp_allowance_for(pe->bytes.size);
+    for (size_t i = 0; i < exports.name_count && !usp_allowance_is_spent(&names); i++) {
         size_t index = 0;
-        const char *name = usp_pe_export_name(&exports, i, &index);
+        usp_bytes stored = usp_pe_export_name(&exports, i, &index);
+        const char *name = usp_bytes_string(stored, 0);
+        usp_allowance_spend(&names, name ? strlen(name) : stored.size);
         if (name && name[0] &&
             !add_named_export(&reader, usp_pe_export_address(&exports, index), name))
             return false;

@@ -1,46 +1,25 @@
 /* DWARF as a source of names: from the module's debug file, or else through its debug map. */
-#include "symbol/dwarf.h"
-
 #include "symbol/dwarf/debug_map.h"
 
 typedef struct dwarf_index {
+    usp_dwarf_owner owner;
     uint64_t link_base;
     usp_dwarf_file *file; /* or NULL */
     usp_debug_map map;
 } dwarf_index;
 
-static bool init_owner(void *index, usp_module *module) {
-    usp_dwarf_owner *owner = index;
-    owner->module = module;
-    owner->allocator = usp_module_allocator(module);
-    return true;
-}
-
-static void deinit_owner(void *index, const usp_allocator *allocator) {
-    usp_dwarf_owner *owner = index;
-    usp_free(allocator, usp_lazy_peek(&owner->problem));
-}
-
-/* An index of its own, so that asking for a problem opens nothing. */
-static usp_dwarf_owner *owner_of(usp_module *module) {
-    static const usp_index_type type = {sizeof(usp_dwarf_owner), init_owner, deinit_owner};
-    return usp_module_index(module, &type);
-}
-
 static bool init_index(void *index, usp_module *module) {
     dwarf_index *dwarf = index;
-    usp_dwarf_owner *owner = owner_of(module);
-    if (!owner)
-        return false;
+    dwarf->owner = (usp_dwarf_owner){module, usp_module_allocator(module)};
     const usp_binary *debug = usp_module_file(module, USP_ROLE_DWARF);
     if (debug) {
         dwarf->link_base = debug->link_base;
-        dwarf->file = usp_dwarf_file_open(owner, debug);
+        dwarf->file = usp_dwarf_file_open(&dwarf->owner, debug);
         return dwarf->file != NULL;
     }
     const usp_binary *code = usp_module_file(module, USP_ROLE_CODE);
     dwarf->link_base = code ? code->link_base : 0;
-    return !code || usp_debug_map_init(&dwarf->map, owner, code);
+    return !code || usp_debug_map_init(&dwarf->map, &dwarf->owner, code);
 }
 
 static void deinit_index(void *index, const usp_allocator *allocator) {
@@ -67,9 +46,4 @@ bool usp_dwarf_symbols(usp_symbol_query *query) {
     if (outermost && outermost->function_offset != USP_NO_OFFSET)
         outermost->function_offset -= dwarf->link_base;
     return true;
-}
-
-const usp_error *usp_dwarf_problem(usp_module *module) {
-    usp_dwarf_owner *owner = owner_of(module);
-    return owner ? usp_lazy_peek(&owner->problem) : NULL;
 }

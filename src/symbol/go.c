@@ -1,8 +1,7 @@
 /* Names, lines and inlined calls from Go's pclntab, which a stripped Go program still has. */
 #include "module/go_table.h"
 #include "symbol/source.h"
-
-enum { MAX_INLINE_DEPTH = 256 };
+#include "symbol/spans.h"
 
 /* `until` is lowered to where the position may change. */
 static usp_symbol position_at(const usp_go_table *table, const usp_go_function *function,
@@ -28,7 +27,7 @@ static bool add_calls(usp_symbol_query *query, const usp_go_module *go,
         if (index < 0)
             break;
         usp_go_inlined_call call;
-        if (depth == MAX_INLINE_DEPTH ||
+        if (depth == USP_MAX_INLINE_DEPTH ||
             !usp_go_inlined_call_at(table, function, tree, index, &call)) {
             query->symbols.count = first;
             symbol = (usp_symbol){0};

@@ -3,8 +3,24 @@
 #include "base/sorted.h"
 #include "format/pdb/lines.h"
 #include "module/binary_pdb.h"
+#include "symbol/problem.h"
 
 enum { BYTES_BETWEEN_DROPS = 2 << 20 };
+
+/* Each unit has a stream to itself. Of units that name the same one, the first keeps it. */
+static bool read_headers(usp_pdb_index *index, usp_bytes list) {
+    uint8_t taken[(UINT16_MAX + 1) / 8] = {0};
+    usp_cursor c = usp_cursor_over("unit list", list);
+    for (usp_pdb_unit_header header; usp_pdb_take_unit_header(&c, &header);) {
+        uint8_t bit = (uint8_t)(1U << header.stream % 8);
+        if (taken[header.stream / 8] & bit)
+            header.symbols_size = header.lines_size = 0;
+        taken[header.stream / 8] |= bit;
+        if (!usp_vector_push(index->allocator, &index->headers, header))
+            return false;
+    }
+    return true;
+}
 
 static bool init_index(void *storage, usp_module *module) {
     usp_pdb_index *index = storage;
@@ -13,15 +29,13 @@ static bool init_index(void *storage, usp_module *module) {
         return true;
     const usp_pdb *pdb = index->pdb = usp_binary_pdb(file);
     const usp_allocator *allocator = usp_module_allocator(module);
+    index->module = module;
     index->file = file;
+    index->allowance = usp_allowance_for(file->bytes.size);
     index->allocator = index->arena.allocator = allocator;
     usp_bytes list;
-    if (!usp_msf_load(&pdb->units, &index->arena, &list))
+    if (!usp_msf_load(&pdb->units, &index->arena, &list) || !read_headers(index, list))
         return false;
-    usp_cursor c = usp_cursor_over("unit list", list);
-    for (usp_pdb_unit_header header; usp_pdb_take_unit_header(&c, &header);)
-        if (!usp_vector_push(allocator, &index->headers, header))
-            return false;
     index->units = usp_alloc(allocator, index->headers.count, sizeof(usp_lazy));
     return index->units && usp_pdb_types_init(&index->types, pdb, USP_PDB_TYPE_STREAM, allocator) &&
            usp_pdb_types_init(&index->ids, pdb, USP_PDB_ID_STREAM, allocator);
@@ -79,10 +93,12 @@ typedef struct body_reader {
     const usp_pdb_piece *piece;
     usp_arena scratch;
     usp_span_list spans;
+    uint64_t bytes_read;
 } body_reader;
 
 static bool load_piece(body_reader *r, const usp_pdb_piece *piece, usp_bytes *bytes) {
     usp_msf_stream part = usp_msf_part(&r->unit->stream, piece->position, piece->length);
+    r->bytes_read += part.size;
     return usp_msf_load(&part, &r->scratch, bytes);
 }
 
@@ -171,8 +187,8 @@ static bool add_sites(body_reader *r) {
 }
 
 /* A function's records are parsed once, so their pages would only pile up. */
-static void note_parsed(const usp_pdb_index *index, size_t size) {
-    size_t before = atomic_fetch_add((atomic_size_t *)&index->bytes_parsed, size);
+static void note_parsed(const usp_pdb_index *index, uint64_t size) {
+    uint64_t before = usp_allowance_spend((usp_allowance *)&index->allowance, size);
     if (before % BYTES_BETWEEN_DROPS + size >= BYTES_BETWEEN_DROPS)
         usp_mapped_file_drop_pages(index->file->file, index->file->bytes);
 }
@@ -189,10 +205,15 @@ const usp_spans *usp_pdb_body_of(const usp_pdb_index *index, const usp_pdb_index
         return body;
     body_reader r = {.unit = unit, .piece = piece, .scratch.allocator = index->allocator};
     bool is_first = is_function && piece == usp_pdb_first_folded(&unit->functions, piece);
-    if (add_lines(&r, is_first) && (!is_function || add_sites(&r)))
+    bool is_spent = usp_allowance_is_spent(&index->allowance);
+    if (is_spent)
+        usp_note_allowance_spent(index->module, index->file);
+    if (is_spent || (add_lines(&r, is_first) && (!is_function || add_sites(&r)))) {
+        if (!usp_lazy_peek(slot)) /* a thread that has lost a race spends nothing */
+            note_parsed(index, r.bytes_read);
         body = usp_spans_publish(slot, &r.spans, index->allocator);
+    }
     usp_vector_deinit(index->allocator, &r.spans);
     usp_arena_deinit(&r.scratch);
-    note_parsed(index, piece->length);
     return body;
 }

@@ -3,6 +3,7 @@
 #ifndef USP_SYMBOL_PDB_INDEX_H
 #define USP_SYMBOL_PDB_INDEX_H
 
+#include "base/allowance.h"
 #include "format/pdb/types.h"
 #include "format/pdb/unit.h"
 #include "module/module.h"
@@ -16,13 +17,14 @@ typedef struct usp_pdb_indexed_unit {
 
 typedef struct usp_pdb_index {
     const usp_pdb *pdb; /* NULL if the module has none */
+    usp_module *module;
     const usp_binary *file;
     const usp_allocator *allocator;
     usp_arena arena;
     USP_VECTOR(usp_pdb_unit_header) headers;
     usp_lazy *units;
     usp_pdb_types types, ids;
-    atomic_size_t bytes_parsed;
+    usp_allowance allowance; /* for bodies, whose records and lines can overlap */
 } usp_pdb_index;
 
 /* Each of these is NULL when memory runs out. */

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from support import pdb
+from support.limits import unspool_bounded
 from support.pdb import Pdb, get, put, words
 from support.run import PROGRAMS, run, tool, unspool
 
@@ -286,6 +287,68 @@ def test_fastlink_is_explained(sample, altered, tmp_path):
 def test_what_cannot_be_read_is_named(tmp_path, start, cause):
     (tmp_path / "x.pdb").write_bytes(start.ljust(4096, b"\0"))
     assert cause in unspool("symbolize", "-e", tmp_path / "x.pdb", "1000", status=1).stderr
+
+
+def test_streams_that_share_their_pages_are_refused(tmp_path):
+    directory = words([100, *[4096] * 100, *[0] * 100])
+    header = pdb.MAGIC + words([4096, 1, 3, len(directory), 0, 1])
+    (tmp_path / "x.pdb").write_bytes(
+        b"".join(page.ljust(4096, b"\0") for page in (header, words([2]), directory)))
+    assert "twice as much as the file" in unspool("inspect", tmp_path / "x.pdb", status=1).stderr
+
+
+def test_too_many_sections_are_refused(altered, tmp_path):
+    altered.extra(pdb.SECTIONS).extend(bytes(40 * 1024))
+    done = unspool("inspect", altered.write(tmp_path / "x.pdb"), status=1)
+    assert "more than 1024 sections" in done.stderr
+
+
+def test_a_stream_belongs_to_the_first_unit_that_names_it(sample, altered):
+    dbi = altered.streams[pdb.DBI]
+    size = get(dbi, 24)
+    dbi[64:64] = dbi[64:64 + size]  # every unit twice; the contributions lead to the first
+    put(dbi, 24, 2 * size)
+    assert altered.answers() == sample.answers
+    for at in range(64 + 2 * size + 4, 64 + 2 * size + get(dbi, 28), 28):
+        put(dbi, at + 16, get(dbi, at + 16, "H") + 2, "H")
+    assert not any(calls[0][2] for calls in altered.answers() if calls)
+
+
+def test_functions_that_share_a_line_table_meet_a_limit(sample, altered, tmp_path):
+    unit, dbi, rows = altered.unit, altered.streams[pdb.DBI], 50_000
+    at = altered.procedure("shapes::render")
+    function = unit[at:at + 2 + get(unit, at, "H")]
+    put(function, 16, 1)
+    altered.replace_symbols(b"".join(function[:32] + words([start]) + function[36:]
+                                     for start in range(len(sample.offsets))))
+    table = words([0, 1, rows, 0, rows, 12 + 8 * rows]) + words([0, 1]) * rows
+    unit[altered.symbols_size:] = words([pdb.LINES, len(table)]) + table
+    put(dbi, 64 + 44, 8 + len(table))
+    done = unspool_bounded("symbolize", "-e", altered.write(tmp_path / "x.pdb"),
+                           *map(hex, sample.offsets))
+    assert "x.pdb: its debug data would be read more than 16 times over" in done.stderr
+    assert done.stdout.startswith(f"{TEXT:#x}  {RENDER}")
+
+
+def test_a_type_of_very_large_records_leaves_the_bare_name(sample, altered):
+    """Each of a function's 1,000 parameters is an int behind 30 modifiers of 60 KB."""
+    def record(kind, fields):
+        return struct.pack("<HH", 2 + len(fields), kind) + fields
+
+    types = altered.streams[2]
+    first = get(types, 12)
+    for number in range(30):
+        types += record(0x1001, words([first + number - 1 if number else 0x74]) + bytes(60_000))
+    types += record(0x1201, words([1000, *[first + 29] * 1000]))
+    types += record(0x1008, words([3, 0, first + 30]))
+    put(types, 12, first + 32)
+    put(types, 16, len(types) - get(types, 4))
+    ids = altered.streams[pdb.IDS]
+    for at, kind in pdb.records(ids, get(ids, 4)):
+        if kind in (0x1601, 0x1602):
+            put(ids, at + 8, first + 31)
+    inlined = {call[0] for calls in altered.answers() for call in calls[:-1]}
+    assert inlined == {"shapes::Circle::draw", "shapes::visit", "shapes::paint"}
 
 
 def test_damage_never_crashes(sample, tmp_path):

@@ -95,6 +95,7 @@ static void compile(usp_cursor *c, usp_dwarf_encoding encoding,
 
 bool usp_dwarf_abbreviations_read(usp_dwarf_abbreviations *table, const usp_allocator *allocator,
                                   usp_cursor c, usp_dwarf_encoding encoding, uint64_t only_code) {
+    size_t start = c.pos;
     for (uint64_t code; (code = usp_cursor_uleb128(&c)) != 0;) {
         if (!usp_vector_reserve(allocator, &table->steps, table->steps.count + MAX_ATTRIBUTES))
             return false;
@@ -112,6 +113,7 @@ bool usp_dwarf_abbreviations_read(usp_dwarf_abbreviations *table, const usp_allo
         if (only_code)
             break;
     }
+    table->bytes_read = (size_t)usp_max(c.failure ? c.failed_at : c.pos, start) - start;
     usp_vector_trim(allocator, &table->steps);
     usp_vector_trim(allocator, &table->by_code);
     return usp_vector_sort(allocator, &table->by_code);

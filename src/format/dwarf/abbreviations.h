@@ -64,6 +64,7 @@ typedef struct usp_dwarf_abbreviation {
 typedef struct usp_dwarf_abbreviations {
     USP_VECTOR(usp_dwarf_abbreviation) by_code;
     USP_VECTOR(usp_dwarf_step) steps;
+    size_t bytes_read;
 } usp_dwarf_abbreviations;
 
 /* Fills a zeroed table from `c`, as far as that is sound; with `only_code` alone unless that is 0.

@@ -92,6 +92,7 @@ bool usp_dwarf_line_header_read(usp_dwarf_line_header *header, const usp_dwarf_u
         return true;
 
     header->line_range_inverse = (1U << 16) / header->line_range + 1;
+    header->table_size = (size_t)(table.size - unit->lines_offset);
     usp_bytes program = usp_cursor_bytes(&table, usp_min(usp_cursor_remaining(&table), UINT32_MAX));
     header->program = usp_cursor_over(".debug_line", program);
     header->program.big_endian = table.big_endian;

@@ -13,6 +13,7 @@ typedef struct usp_dwarf_source_file {
 } usp_dwarf_source_file;
 
 typedef struct usp_dwarf_line_header {
+    size_t table_size; /* with its program */
     usp_cursor program;
     uint8_t address_size, instruction_size;
     int8_t line_base;

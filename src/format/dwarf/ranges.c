@@ -24,15 +24,6 @@ typedef struct collector {
     bool has_live_range;
 } collector;
 
-usp_dwarf_range_sink usp_dwarf_range_sink_for(const usp_dwarf_sections *sections,
-                                              usp_range_index *index,
-                                              const usp_allocator *allocator) {
-    uint64_t budget = sections->bytes[USP_DEBUG_INFO].size +
-                      sections->bytes[USP_DEBUG_RANGES].size +
-                      sections->bytes[USP_DEBUG_RNGLISTS].size;
-    return (usp_dwarf_range_sink){index, allocator, budget, false};
-}
-
 static void collect(collector *to, uint64_t start, uint64_t end) {
     if (start >= end || !usp_dwarf_is_live(to->sections, to->address_size, start))
         return;
@@ -48,17 +39,10 @@ static void collect_from_base(collector *to, uint64_t base, uint64_t start, uint
         collect(to, base + start, base + end);
 }
 
-static bool spend(usp_dwarf_range_sink *sink) {
-    if (sink->budget == 0)
-        return false;
-    sink->budget--;
-    return true;
-}
-
 static void read_old_list(collector *to, const usp_dwarf_unit *unit, uint64_t offset) {
     usp_cursor c = usp_dwarf_cursor(unit->sections, USP_DEBUG_RANGES, offset);
     uint64_t base = unit->base_address;
-    while (spend(to->sink)) {
+    while (usp_dwarf_range_sink_spend(to->sink, USP_DWARF_RANGE_COST)) {
         uint64_t start = usp_cursor_uint(&c, to->address_size);
         uint64_t end = usp_cursor_uint(&c, to->address_size);
         if (c.failure || (start == 0 && end == 0))
@@ -79,7 +63,7 @@ static uint64_t read_address(usp_cursor *c, const usp_dwarf_unit *unit, bool is_
 static void read_list(collector *to, const usp_dwarf_unit *unit, uint64_t offset) {
     usp_cursor c = usp_dwarf_cursor(unit->sections, USP_DEBUG_RNGLISTS, offset);
     uint64_t base = unit->base_address;
-    while (spend(to->sink)) {
+    while (usp_dwarf_range_sink_spend(to->sink, USP_DWARF_RANGE_COST)) {
         uint8_t kind = usp_cursor_u8(&c);
         uint64_t start = 0;
         uint64_t end = 0;

@@ -6,19 +6,22 @@
 #include "base/range_index.h"
 #include "format/dwarf/unit.h"
 
-/* Where ranges go. Entries can share a list, so a small file could yield any number of ranges:
- * reading one costs one of `budget`, and reading stops when that is spent. */
+/* Where ranges go. Entries can share a list, so a small file could yield any number of ranges.
+ * Each item of a list has a cost, as of so many bytes read, and reading stops past the budget. */
 typedef struct usp_dwarf_range_sink {
     usp_range_index *index;
     const usp_allocator *allocator;
-    uint64_t budget;
+    uint64_t budget, cost;
     bool is_out_of_memory;
 } usp_dwarf_range_sink;
 
-/* With a budget that sound sections never reach. */
-usp_dwarf_range_sink usp_dwarf_range_sink_for(const usp_dwarf_sections *sections,
-                                              usp_range_index *index,
-                                              const usp_allocator *allocator);
+enum { USP_DWARF_RANGE_COST = 16 };
+
+/* False past the budget. */
+static inline bool usp_dwarf_range_sink_spend(usp_dwarf_range_sink *sink, uint64_t cost) {
+    sink->cost += cost;
+    return sink->cost <= sink->budget;
+}
 
 /* Adds the entry's ranges with `value`. False if it has no live one. */
 bool usp_dwarf_add_ranges(usp_dwarf_range_sink *sink, const usp_dwarf_unit *unit,

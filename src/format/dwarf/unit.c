@@ -87,23 +87,24 @@ static void complete_from_root(usp_dwarf_unit *unit, const usp_dwarf_entry *root
     unit->split_name = usp_dwarf_entry_string(unit, root, USP_DWARF_AT_DWO_NAME);
 }
 
-bool usp_dwarf_unit_read_root(usp_dwarf_unit *unit, const usp_dwarf_abbreviations *table,
-                              const usp_allocator *allocator, usp_dwarf_entry *root) {
-    usp_dwarf_abbreviations own_table = {0};
-    usp_dwarf_reader reader = usp_dwarf_reader_at(unit, &own_table, unit->root_offset);
-    usp_cursor ahead = reader.cursor;
-    uint64_t code = usp_cursor_uleb128(&ahead);
+bool usp_dwarf_unit_read_root_abbreviation(const usp_dwarf_unit *unit,
+                                           usp_dwarf_abbreviations *table,
+                                           const usp_allocator *allocator) {
+    usp_dwarf_reader reader = usp_dwarf_reader_at(unit, table, unit->root_offset);
+    uint64_t code = usp_cursor_uleb128(&reader.cursor);
     usp_cursor source =
         usp_dwarf_cursor(unit->sections, USP_DEBUG_ABBREV, unit->abbreviations_offset);
-    bool has_memory =
-        table || code == 0 ||
-        usp_dwarf_abbreviations_read(&own_table, allocator, source, unit->encoding, code);
-    if (!has_memory ||
-        !usp_dwarf_read_entry_at(unit, table ? table : &own_table, unit->root_offset, root))
-        *root = (usp_dwarf_entry){0};
-    usp_dwarf_abbreviations_deinit(&own_table, allocator);
-    complete_from_root(unit, root);
-    return has_memory;
+    return code == 0 ||
+           usp_dwarf_abbreviations_read(table, allocator, source, unit->encoding, code);
+}
+
+usp_dwarf_entry usp_dwarf_unit_read_root(usp_dwarf_unit *unit,
+                                         const usp_dwarf_abbreviations *table) {
+    usp_dwarf_entry root;
+    if (!usp_dwarf_read_entry_at(unit, table, unit->root_offset, &root))
+        root = (usp_dwarf_entry){0};
+    complete_from_root(unit, &root);
+    return root;
 }
 
 bool usp_dwarf_table_item(const usp_dwarf_sections *sections, usp_dwarf_section section,

@@ -85,7 +85,7 @@ usp_status usp_elf_init(usp_elf *elf, usp_bytes bytes, usp_error *err) {
     names_index = names_index == ESCAPE ? first.link : names_index;
 
     elf->sections = read_sections(elf, sections_offset, section_count, section_size);
-    elf->section_names = usp_elf_section_at(elf, names_index).bytes;
+    elf->section_names = usp_bytes_whole_strings(usp_elf_section_at(elf, names_index).bytes);
     elf->segments =
         read_table(elf, segments_offset, segment_count, segment_size, elf->word_size == 8 ? 56 : 32,
                    "the segment table is damaged or cut off");
@@ -119,8 +119,8 @@ usp_elf_segment usp_elf_segment_at(const usp_elf *elf, size_t index) {
 }
 
 static const char *read_section_name(const usp_elf *elf, usp_cursor *c) {
-    const char *name = usp_bytes_string(elf->section_names, usp_cursor_u32(c));
-    return name ? name : "";
+    uint32_t offset = usp_cursor_u32(c);
+    return offset < elf->section_names.size ? (const char *)elf->section_names.data + offset : "";
 }
 
 usp_elf_section usp_elf_section_at(const usp_elf *elf, size_t index) {
@@ -186,17 +186,10 @@ usp_status usp_elf_read_compression(const usp_elf *elf, const usp_elf_section *s
                                     usp_compression *compression, usp_bytes *payload,
                                     uint64_t *size, usp_error *err) {
     usp_cursor c = usp_elf_cursor(elf, "compression header", section->bytes);
-    uint32_t type = COMPRESS_ZLIB;
-    if (section->flags & USP_SHF_COMPRESSED) {
-        type = usp_cursor_u32(&c);
-        usp_cursor_seek(&c, elf->word_size);
-        *size = usp_cursor_uint(&c, elf->word_size);
-        usp_cursor_skip(&c, elf->word_size); /* alignment */
-    } else {
-        usp_cursor_skip(&c, strlen("ZLIB"));
-        c.big_endian = true;
-        *size = usp_cursor_u64(&c);
-    }
+    uint32_t type = usp_cursor_u32(&c);
+    usp_cursor_seek(&c, elf->word_size);
+    *size = usp_cursor_uint(&c, elf->word_size);
+    usp_cursor_skip(&c, elf->word_size); /* alignment */
     USP_TRY(usp_cursor_check(&c, err));
     if (type != COMPRESS_ZLIB && type != COMPRESS_ZSTD)
         return usp_fail(err, USP_E_UNSUPPORTED, "a section has an unknown compression");
@@ -219,7 +212,11 @@ bool usp_elf_next_note(usp_cursor *notes, uint64_t alignment, usp_elf_note *note
     return !notes->failure;
 }
 
-static usp_bytes build_id_in(const usp_elf *elf, usp_bytes notes, uint64_t alignment) {
+/* Any number of headers can lead to the same notes, so `allowance` bounds the bytes read. */
+static usp_bytes build_id_in(const usp_elf *elf, usp_bytes notes, uint64_t alignment,
+                             uint64_t *allowance) {
+    notes = usp_bytes_clip(notes, 0, *allowance);
+    *allowance -= notes.size;
     usp_cursor c = usp_elf_cursor(elf, "notes", notes);
     usp_elf_note note;
     while (usp_elf_next_note(&c, alignment, &note))
@@ -229,23 +226,25 @@ static usp_bytes build_id_in(const usp_elf *elf, usp_bytes notes, uint64_t align
 }
 
 usp_bytes usp_elf_build_id(const usp_elf *elf) {
+    enum { MAX_PASSES = 4 };
+    uint64_t allowance = (uint64_t)elf->bytes.size * MAX_PASSES;
     usp_bytes id = {0};
     usp_elf_section section;
     if (usp_elf_find_section(elf, ".note.gnu.build-id", &section))
-        id = build_id_in(elf, section.bytes, section.alignment);
+        id = build_id_in(elf, section.bytes, section.alignment, &allowance);
     for (size_t i = 0; id.size == 0 && i < elf->segments.count; i++) {
         usp_elf_segment segment = usp_elf_segment_at(elf, i);
         if (segment.type != USP_PT_NOTE)
             continue;
-        id = build_id_in(elf, segment.bytes, segment.alignment);
+        id = build_id_in(elf, segment.bytes, segment.alignment, &allowance);
         /* Some linkers put notes padded to 4 bytes into a segment aligned to 8. */
         if (id.size == 0)
-            id = build_id_in(elf, segment.bytes, 4);
+            id = build_id_in(elf, segment.bytes, 4, &allowance);
     }
     for (size_t i = 0; id.size == 0 && i < elf->sections.count; i++) {
         section = usp_elf_section_at(elf, i);
         if (section.type == USP_SHT_NOTE)
-            id = build_id_in(elf, section.bytes, section.alignment);
+            id = build_id_in(elf, section.bytes, section.alignment, &allowance);
     }
     return id;
 }

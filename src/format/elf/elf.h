@@ -52,8 +52,8 @@ typedef struct usp_elf {
     usp_cpu cpu;
     uint64_t entry;
     usp_elf_table segments, sections;
-    usp_bytes section_names;
-    const char *damage; /* static; what was passed over, or NULL */
+    usp_bytes section_names; /* ends in a terminator */
+    const char *damage;      /* static; what was passed over, or NULL */
     uint64_t damage_offset;
 } usp_elf;
 
@@ -98,7 +98,7 @@ bool usp_elf_find_dynamic(const usp_elf *elf, uint64_t tag, uint64_t *value);
 /* The file's bytes from a link address to the end of its segment. */
 usp_bytes usp_elf_bytes_at(const usp_elf *elf, uint64_t address);
 
-/* Reads the header of a section that has SHF_COMPRESSED or a ".zdebug" name. */
+/* Reads the header of a section that has SHF_COMPRESSED. */
 usp_status usp_elf_read_compression(const usp_elf *elf, const usp_elf_section *section,
                                     usp_compression *compression, usp_bytes *payload,
                                     uint64_t *size, usp_error *err);

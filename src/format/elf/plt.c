@@ -13,6 +13,7 @@ enum {
     INSTRUCTION_SIZE = 4, /* on ARM */
     X86_STUB_SIZE = 16,
     X86_SHORT_STUB_SIZE = 8,
+    MAX_UNDERSCORES = 8,
 };
 
 typedef struct finder {
@@ -103,9 +104,17 @@ static decoded decode(const finder *f, usp_cursor c, uint64_t address) {
     }
 }
 
+/* Many relocations can share one long name, so this looks at the start only. */
+static size_t count_underscores(const char *name) {
+    size_t count = 0;
+    while (count < MAX_UNDERSCORES && name[count] == '_')
+        count++;
+    return count;
+}
+
 static bool remember(usp_map *map, uint64_t key, const char *name) {
     usp_map_value *value = usp_map_insert(map, key);
-    if (value && (!value->pointer || strspn(name, "_") < strspn(value->pointer, "_")))
+    if (value && (!value->pointer || count_underscores(name) < count_underscores(value->pointer)))
         value->pointer = (void *)name;
     return value != NULL;
 }

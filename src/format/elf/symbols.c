@@ -5,9 +5,8 @@ static size_t entry_size(const usp_elf *elf) {
 }
 
 static usp_elf_symbols make_table(const usp_elf *elf, usp_bytes entries, usp_bytes names) {
-    while (names.size && names.data[names.size - 1] != 0)
-        names.size--;
-    return (usp_elf_symbols){elf, entries, names, entries.size / entry_size(elf)};
+    return (usp_elf_symbols){elf, entries, usp_bytes_whole_strings(names),
+                             entries.size / entry_size(elf)};
 }
 
 static usp_bytes dynamic_bytes(const usp_elf *elf, uint64_t tag) {

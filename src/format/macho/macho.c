@@ -205,6 +205,7 @@ usp_status usp_macho_init(usp_macho *macho, usp_bytes image, usp_error *err) {
             macho->damage_offset = header_size + command.failed_at;
         }
     }
+    macho->strings = usp_bytes_whole_strings(macho->strings);
     return USP_OK;
 }
 
@@ -258,8 +259,9 @@ bool usp_macho_find_section(const usp_macho *macho, const char *name, usp_macho_
 usp_macho_symbol usp_macho_symbol_at(const usp_macho *macho, size_t index) {
     usp_cursor c = usp_cursor_at("Mach-O symbols", macho->symbols, index * symbol_size(macho));
     uint32_t name_offset = usp_cursor_u32(&c);
-    const char *name = name_offset ? usp_bytes_string(macho->strings, name_offset) : NULL;
-    usp_macho_symbol symbol = {.name = name ? name : ""};
+    bool has_name = name_offset != 0 && name_offset < macho->strings.size;
+    usp_macho_symbol symbol = {.name =
+                                   has_name ? (const char *)macho->strings.data + name_offset : ""};
     symbol.type = usp_cursor_u8(&c);
     symbol.section = usp_cursor_u8(&c);
     symbol.description = usp_cursor_u16(&c);

@@ -45,7 +45,8 @@ typedef struct usp_macho {
     usp_bytes commands;
     const uint8_t *uuid; /* or NULL */
     uint64_t entry;      /* of a program that starts without dyld, or 0 */
-    usp_bytes symbols, strings;
+    usp_bytes symbols;
+    usp_bytes strings; /* ends in a terminator */
     size_t symbol_count;
     usp_bytes function_starts; /* ULEB128 distances, the first from the image's start; 0 ends */
     size_t section_count;

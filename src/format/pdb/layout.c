@@ -1,28 +1,16 @@
 #include "format/pdb/layout.h"
 
 enum {
-    SECTION_HEADER_SIZE = 40,
-    SECTION_HAS_CODE = 0x20,
-    SECTION_IS_EXECUTABLE = 0x20000000,
-
     OMAP_ENTRY_SIZE = 8,
     CONTRIBUTION_HEAD_SIZE = 18,
     PUBLIC_ADDRESS_OFFSET = 8,
     PUBLIC_NAME_OFFSET = 14,
 };
 
-static bool is_code(uint32_t characteristics) {
-    return characteristics & (SECTION_HAS_CODE | SECTION_IS_EXECUTABLE);
-}
-
-bool usp_pdb_section_at(usp_bytes headers, size_t index, usp_pdb_section *section) {
-    if (index >= usp_min(headers.size / SECTION_HEADER_SIZE, UINT16_MAX))
+bool usp_pdb_section_at(usp_bytes headers, size_t index, usp_pe_section *section) {
+    if (index >= headers.size / USP_PE_SECTION_HEADER_SIZE)
         return false;
-    const uint8_t *header = headers.data + index * SECTION_HEADER_SIZE;
-    uint32_t size = usp_load_le32(header + 8);
-    *section = (usp_pdb_section){.start = usp_load_le32(header + 12),
-                                 .size = size ? size : usp_load_le32(header + 16),
-                                 .is_executable = is_code(usp_load_le32(header + 36))};
+    *section = usp_pe_section_header_at(headers, index);
     return true;
 }
 
@@ -72,13 +60,13 @@ bool usp_pdb_code_address(const usp_pdb *pdb, uint64_t offset, usp_pdb_address *
     uint32_t linked = 0;
     if (!usp_pdb_linked_offset(pdb, offset, &linked, reach))
         return false;
-    usp_pdb_section section;
+    usp_pe_section section;
     for (size_t i = 0; usp_pdb_section_at(pdb->linked_sections, i, &section); i++) {
-        if (linked < section.start) {
-            usp_pdb_limit(reach, section.start - linked);
-        } else if (linked - section.start < section.size) {
-            usp_pdb_limit(reach, section.size - (linked - section.start));
-            *address = usp_pdb_address_of((uint16_t)(i + 1), linked - section.start);
+        if (linked < section.rva) {
+            usp_pdb_limit(reach, section.rva - linked);
+        } else if (linked - section.rva < section.size) {
+            usp_pdb_limit(reach, section.size - (linked - section.rva));
+            *address = usp_pdb_address_of((uint16_t)(i + 1), linked - section.rva);
             return section.is_executable;
         }
     }
@@ -86,10 +74,10 @@ bool usp_pdb_code_address(const usp_pdb *pdb, uint64_t offset, usp_pdb_address *
 }
 
 uint64_t usp_pdb_image_offset(const usp_pdb *pdb, usp_pdb_address address) {
-    usp_pdb_section section;
+    usp_pe_section section;
     if (!usp_pdb_section_at(pdb->linked_sections, (size_t)(address >> 32) - 1, &section))
         return USP_NO_OFFSET;
-    uint64_t linked = (uint64_t)section.start + (uint32_t)address;
+    uint64_t linked = (uint64_t)section.rva + (uint32_t)address;
     if (pdb->image_to_linked.size == 0)
         return linked;
     uint32_t offset = 0;
@@ -106,7 +94,7 @@ static inline usp_pdb_contribution contribution_at(const usp_pdb *pdb, size_t in
     return (usp_pdb_contribution){
         .start = usp_pdb_address_of(usp_load_le16(c.data), usp_load_le32(c.data + 4)),
         .size = usp_load_le32(c.data + 8),
-        .is_code = is_code(usp_load_le32(c.data + 12)),
+        .is_code = usp_pe_is_code(usp_load_le32(c.data + 12)),
         .unit = usp_load_le16(c.data + 16)};
 }
 

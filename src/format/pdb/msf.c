@@ -4,6 +4,7 @@ enum {
     MAGIC_SIZE = 32,
     SMALLEST_PAGE_SIZE = 512,
     LARGEST_PAGE_SIZE = 64 << 10,
+    MAX_USES_OF_PAGES = 2, /* on average; a sound file has each in one stream */
 };
 
 #define NIL_STREAM UINT32_MAX
@@ -45,6 +46,17 @@ static usp_status load_directory(const usp_msf *msf, usp_cursor *header, uint32_
                                       : "the stream directory lies outside the file");
 }
 
+/* What lies beyond the end of a file that is cut short does not count. */
+static uint64_t size_within_file(const usp_msf *msf) {
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < msf->stream_count; i++) {
+        usp_msf_stream stream = usp_msf_stream_at(msf, i);
+        for (uint64_t at = 0; at < stream.size; at += usp_bit(msf->page_shift))
+            total += usp_msf_run_at(&stream, at).size;
+    }
+    return total;
+}
+
 static usp_status read_directory(usp_msf *msf, usp_bytes directory, usp_arena *arena,
                                  usp_error *err) {
     usp_cursor c = usp_cursor_over("stream directory", directory);
@@ -54,12 +66,17 @@ static usp_status read_directory(usp_msf *msf, usp_bytes directory, usp_arena *a
     msf->streams = usp_arena_alloc(arena, count, sizeof *msf->streams);
     if (!msf->streams)
         return usp_fail_memory(err);
+    uint64_t total = 0;
     for (uint32_t i = 0; i < count; i++) {
         uint32_t size = usp_cursor_u32(&sizes);
         usp_msf_stream stream = take_stream(msf, &c, size == NIL_STREAM ? 0 : size);
         msf->streams[i] = (entry){stream.pages, stream.size};
+        total += stream.size;
     }
     msf->stream_count = count;
+    uint64_t limit = (uint64_t)msf->file.size * MAX_USES_OF_PAGES;
+    if (total > limit && size_within_file(msf) > limit)
+        return usp_fail(err, USP_E_LIMIT, "its streams hold more than twice as much as the file");
     return USP_OK;
 }
 

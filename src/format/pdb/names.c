@@ -31,6 +31,7 @@ enum {
 
     MAX_NAME_SIZE = 4096,
     MAX_DEPTH = 32,
+    MAX_BYTES_READ = 1 << 20, /* of records, for one name */
 };
 
 typedef enum pointer_mode {
@@ -45,6 +46,8 @@ typedef enum pointer_mode {
 typedef struct writer {
     const usp_pdb_namer *namer;
     bool has_failed, is_out_of_memory;
+    usp_arena records; /* copies of those that straddle pages */
+    size_t bytes_read;
     size_t size;
     char text[MAX_NAME_SIZE];
 } writer;
@@ -52,7 +55,8 @@ typedef struct writer {
 static void start(writer *w, const usp_pdb_namer *namer) {
     w->namer = namer;
     w->has_failed = w->is_out_of_memory = false;
-    w->size = 0;
+    w->records = (usp_arena){.allocator = namer->arena->allocator};
+    w->bytes_read = w->size = 0;
 }
 
 static void put(writer *w, const char *text) {
@@ -64,8 +68,9 @@ static void put(writer *w, const char *text) {
     }
 }
 
-/* Sets `name` only on success. False when memory ran out. */
-static bool finish(const writer *w, const char **name) {
+/* Ends the writer, and sets `name` only on success. False when memory ran out. */
+static bool finish(writer *w, const char **name) {
+    usp_arena_deinit(&w->records);
     if (w->has_failed || w->size == 0)
         return !w->is_out_of_memory;
     const char *copy = usp_arena_copy(w->namer->arena, w->text, w->size);
@@ -78,9 +83,11 @@ static bool finish(const writer *w, const char **name) {
 static uint16_t open_record(writer *w, const usp_pdb_types *stream, uint32_t number,
                             usp_cursor *c) {
     usp_bytes bytes = {0};
+    w->has_failed |= w->bytes_read > MAX_BYTES_READ;
     if (!w->has_failed) {
         usp_msf_stream record = usp_pdb_type_record(stream, number);
-        w->is_out_of_memory = w->has_failed = !usp_msf_load(&record, w->namer->arena, &bytes);
+        w->bytes_read += record.size;
+        w->is_out_of_memory = w->has_failed = !usp_msf_load(&record, &w->records, &bytes);
     }
     *c = usp_cursor_over("type record", bytes);
     return usp_cursor_u16(c);
@@ -330,10 +337,10 @@ bool usp_pdb_add_parameters(const usp_pdb_namer *namer, uint32_t type, const cha
     writer w;
     start(&w, namer);
     function_type function;
-    if (!read_function(&w, type, &function))
-        return !w.is_out_of_memory;
-    put(&w, *name);
-    put_parameters(&w, &function, 0);
+    if (read_function(&w, type, &function)) {
+        put(&w, *name);
+        put_parameters(&w, &function, 0);
+    }
     return finish(&w, name);
 }
 
@@ -356,19 +363,24 @@ static void put_string_id(writer *w, uint32_t id) {
 
 bool usp_pdb_name_of_id(const usp_pdb_namer *namer, uint32_t id, const char **name,
                         uint32_t *type) {
-    writer w;
-    start(&w, namer);
-    usp_cursor c;
-    uint16_t kind = open_record(&w, namer->ids, id, &c);
+    /* The bare name may be the result, so this record outlives the writer. */
+    usp_msf_stream record = usp_pdb_type_record(namer->ids, id);
+    usp_bytes bytes;
+    if (!usp_msf_load(&record, namer->arena, &bytes))
+        return false;
+    usp_cursor c = usp_cursor_over("id record", bytes);
+    uint16_t kind = usp_cursor_u16(&c);
     uint32_t scope = usp_cursor_u32(&c);
     *type = usp_cursor_u32(&c);
     const char *bare_name = usp_cursor_string(&c);
     *name = NULL;
     if (!bare_name[0] || (kind != LF_FUNC_ID && kind != LF_MFUNC_ID))
-        return !w.is_out_of_memory;
+        return true;
     *name = bare_name;
     if (scope == 0)
         return true;
+    writer w;
+    start(&w, namer);
     if (kind == LF_MFUNC_ID)
         put_tag(&w, scope, false);
     else

@@ -1,5 +1,7 @@
 #include "format/pdb/pdb.h"
 
+#include "format/pe/pe.h"
+
 enum {
     INFO_STREAM = 1,
     DBI_STREAM = 3,
@@ -106,7 +108,8 @@ static usp_msf_stream extra_stream(const usp_pdb *pdb, const usp_msf_stream *lis
     return stream_numbered(pdb, &c);
 }
 
-static bool read_extra_streams(usp_pdb *pdb, const usp_msf_stream *list, usp_arena *arena) {
+static usp_status read_extra_streams(usp_pdb *pdb, const usp_msf_stream *list, usp_arena *arena,
+                                     usp_error *err) {
     pdb->fpo = extra_stream(pdb, list, EXTRA_FPO);
     pdb->frame_data = extra_stream(pdb, list, EXTRA_FRAME_DATA);
     pdb->image_to_linked = extra_stream(pdb, list, EXTRA_OMAP_TO_SOURCE);
@@ -114,22 +117,11 @@ static bool read_extra_streams(usp_pdb *pdb, const usp_msf_stream *list, usp_are
     usp_msf_stream image = extra_stream(pdb, list, EXTRA_SECTIONS);
     usp_msf_stream linked = extra_stream(pdb, list, EXTRA_ORIGINAL_SECTIONS);
     bool is_rearranged = pdb->image_to_linked.size != 0;
-    return usp_msf_load(&image, arena, &pdb->image_sections) &&
-           usp_msf_load(is_rearranged ? &linked : &image, arena, &pdb->linked_sections);
-}
-
-static usp_cpu cpu_of(uint16_t machine) {
-    static const struct {
-        uint16_t machine;
-        usp_cpu cpu;
-    } machines[] = {{0x014c, USP_CPU_X86},
-                    {0x01c4, USP_CPU_ARM},
-                    {0x8664, USP_CPU_X86_64},
-                    {0xaa64, USP_CPU_AARCH64}};
-    for (size_t i = 0; i < USP_COUNT_OF(machines); i++)
-        if (machines[i].machine == machine)
-            return machines[i].cpu;
-    return USP_CPU_UNKNOWN;
+    if (usp_max(image.size, linked.size) / USP_PE_SECTION_HEADER_SIZE > USP_PE_MAX_SECTIONS)
+        return usp_fail(err, USP_E_LIMIT, "has more than 1024 sections");
+    bool has_memory = usp_msf_load(&image, arena, &pdb->image_sections) &&
+                      usp_msf_load(is_rearranged ? &linked : &image, arena, &pdb->linked_sections);
+    return has_memory ? USP_OK : usp_fail_memory(err);
 }
 
 static void find_parts(const usp_msf_stream *dbi, usp_cursor *c, usp_msf_stream *parts) {
@@ -163,7 +155,7 @@ static usp_status read_dbi(usp_pdb *pdb, usp_arena *arena, usp_error *err) {
     usp_msf_stream parts[PART_COUNT];
     find_parts(&dbi, &c, parts);
     usp_cursor_skip(&c, 2); /* flags */
-    pdb->cpu = cpu_of(usp_cursor_u16(&c));
+    pdb->cpu = usp_pe_cpu_of(usp_cursor_u16(&c));
     USP_TRY(usp_cursor_check(&c, err));
 
     uint64_t hash_size = usp_msf_u32(&publics, 0, 0);
@@ -173,8 +165,7 @@ static usp_status read_dbi(usp_pdb *pdb, usp_arena *arena, usp_error *err) {
     uint32_t version = usp_msf_u32(&parts[PART_CONTRIBUTIONS], 0, 0);
     pdb->contributions = usp_msf_part(&parts[PART_CONTRIBUTIONS], sizeof version, UINT64_MAX);
     pdb->contribution_size = CONTRIBUTION_SIZE + (version == CONTRIBUTIONS_WITH_COFF_SECTION) * 4;
-    return read_extra_streams(pdb, &parts[PART_EXTRA_STREAMS], arena) ? USP_OK
-                                                                      : usp_fail_memory(err);
+    return read_extra_streams(pdb, &parts[PART_EXTRA_STREAMS], arena, err);
 }
 
 usp_status usp_pdb_init(usp_pdb *pdb, usp_bytes file, usp_arena *arena, usp_error *err) {

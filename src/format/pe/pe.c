@@ -8,12 +8,7 @@ enum {
     MAGIC_PE32 = 0x10b,
     MAGIC_PE32_PLUS = 0x20b,
     DIRECTORY_SIZE = 8,
-    SECTION_HEADER_SIZE = 40,
-    SECTION_HAS_CODE = 0x20,
-    SECTION_EXECUTES = 0x20000000,
     DEBUG_TYPE_CODEVIEW = 2,
-    /* More than any linker writes. Every RVA costs a pass over the sections. */
-    MAX_SECTIONS = 1024,
 };
 
 /* Offsets into the optional header. */
@@ -32,7 +27,7 @@ enum {
     MACHINE_ARM64 = 0xaa64,
 };
 
-static usp_cpu cpu_of(uint16_t machine) {
+usp_cpu usp_pe_cpu_of(uint16_t machine) {
     switch (machine) {
     case MACHINE_I386:
         return USP_CPU_X86;
@@ -57,7 +52,8 @@ static void find_coff_tables(usp_pe *pe, uint32_t offset, uint32_t symbol_count)
     usp_cursor c = usp_cursor_at("COFF symbols", pe->bytes, offset);
     pe->symbols = usp_cursor_array(&c, symbol_count, USP_PE_SYMBOL_SIZE);
     size_t strings_at = c.pos; /* their size counts itself, and so do offsets into them */
-    pe->strings = usp_bytes_clip(pe->bytes, strings_at, usp_cursor_u32(&c));
+    pe->strings =
+        usp_bytes_whole_strings(usp_bytes_clip(pe->bytes, strings_at, usp_cursor_u32(&c)));
 }
 
 static usp_status read_optional_header(usp_pe *pe, usp_cursor c, usp_error *err) {
@@ -84,7 +80,7 @@ usp_status usp_pe_init(usp_pe *pe, usp_bytes file, usp_error *err) {
     usp_cursor_seek(&c, usp_cursor_u32(&c));
     if (!usp_bytes_start_with(usp_cursor_bytes(&c, SIGNATURE_SIZE), "PE\0", SIGNATURE_SIZE))
         usp_cursor_fail(&c, "the signature is absent");
-    pe->cpu = cpu_of(usp_cursor_u16(&c));
+    pe->cpu = usp_pe_cpu_of(usp_cursor_u16(&c));
     uint16_t section_count = usp_cursor_u16(&c);
     pe->timestamp = usp_cursor_u32(&c);
     uint32_t symbols_offset = usp_cursor_u32(&c);
@@ -93,9 +89,9 @@ usp_status usp_pe_init(usp_pe *pe, usp_bytes file, usp_error *err) {
     usp_cursor_skip(&c, 2); /* characteristics */
     USP_TRY(read_optional_header(pe, usp_cursor_split(&c, optional_size), err));
 
-    if (section_count > MAX_SECTIONS)
+    if (section_count > USP_PE_MAX_SECTIONS)
         return usp_fail(err, USP_E_LIMIT, "has more than 1024 sections");
-    pe->section_headers = usp_cursor_array(&c, section_count, SECTION_HEADER_SIZE);
+    pe->section_headers = usp_cursor_array(&c, section_count, USP_PE_SECTION_HEADER_SIZE);
     USP_TRY(usp_cursor_check(&c, err));
     pe->section_count = section_count;
     find_coff_tables(pe, symbols_offset, symbol_count);
@@ -103,18 +99,8 @@ usp_status usp_pe_init(usp_pe *pe, usp_bytes file, usp_error *err) {
 }
 
 usp_pe_section usp_pe_section_at(const usp_pe *pe, size_t index) {
-    usp_cursor c = usp_cursor_at("PE sections", pe->section_headers, index * SECTION_HEADER_SIZE);
-    usp_pe_section section = {.stored_name = usp_cursor_bytes(&c, USP_PE_SHORT_NAME_SIZE).data};
-    section.size = usp_cursor_u32(&c);
-    section.rva = usp_cursor_u32(&c);
-    uint32_t file_size = usp_cursor_u32(&c);
-    section.file_offset = usp_cursor_u32(&c);
-    usp_cursor_skip(&c, 12); /* relocations and line numbers */
-    section.is_executable = usp_cursor_u32(&c) & (SECTION_HAS_CODE | SECTION_EXECUTES);
-
-    if (section.size == 0) /* old linkers leave it out */
-        section.size = file_size;
-    uint64_t stored_size = section.file_offset ? usp_min(file_size, section.size) : 0;
+    usp_pe_section section = usp_pe_section_header_at(pe->section_headers, index);
+    uint64_t stored_size = section.file_offset ? usp_min(section.file_size, section.size) : 0;
     section.bytes = usp_bytes_clip(pe->bytes, section.file_offset, stored_size);
     section.is_cut_short = section.bytes.size < stored_size;
     return section;
@@ -144,9 +130,11 @@ bool usp_pe_find_section(const usp_pe *pe, const char *name, usp_pe_section *sec
 
 bool usp_pe_section_around(const usp_pe *pe, uint32_t rva, usp_pe_section *section) {
     for (size_t i = 0; i < pe->section_count; i++) {
-        *section = usp_pe_section_at(pe, i);
-        if (rva >= section->rva && rva - section->rva < section->size)
+        usp_pe_section header = usp_pe_section_header_at(pe->section_headers, i);
+        if (rva >= header.rva && rva - header.rva < header.size) {
+            *section = usp_pe_section_at(pe, i);
             return true;
+        }
     }
     return false;
 }

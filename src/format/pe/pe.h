@@ -13,6 +13,9 @@ enum {
     USP_PE_SHORT_NAME_SIZE = 8,
     USP_PE_SYMBOL_SIZE = 18,
     USP_PE_GUID_SIZE = 16,
+    USP_PE_SECTION_HEADER_SIZE = 40,
+    /* More than any linker writes. Every RVA costs a pass over the sections. */
+    USP_PE_MAX_SECTIONS = 1024,
 };
 
 typedef enum usp_pe_directory_kind {
@@ -39,7 +42,7 @@ typedef struct usp_pe {
 
 typedef struct usp_pe_section {
     const uint8_t *stored_name; /* USP_PE_SHORT_NAME_SIZE bytes */
-    uint32_t rva, size, file_offset;
+    uint32_t rva, size, file_offset, file_size;
     usp_bytes bytes; /* as much as the file holds, without its padding */
     bool is_executable;
     bool is_cut_short;
@@ -54,6 +57,29 @@ typedef struct usp_pe_codeview {
 bool usp_pe_recognise(usp_bytes file);
 /* Needs the headers only, so `file` may be the first page of a loaded image. */
 usp_status usp_pe_init(usp_pe *pe, usp_bytes file, usp_error *err);
+
+/* PDBs have these three too. */
+
+usp_cpu usp_pe_cpu_of(uint16_t machine);
+
+static inline bool usp_pe_is_code(uint32_t characteristics) {
+    enum { HAS_CODE = 0x20, EXECUTES = 0x20000000 };
+    return characteristics & (HAS_CODE | EXECUTES);
+}
+
+/* All but the bytes. `headers` holds more than `index` of them. */
+static inline usp_pe_section usp_pe_section_header_at(usp_bytes headers, size_t index) {
+    const uint8_t *header = headers.data + index * USP_PE_SECTION_HEADER_SIZE;
+    usp_pe_section section = {.stored_name = header,
+                              .size = usp_load_le32(header + 8),
+                              .rva = usp_load_le32(header + 12),
+                              .file_size = usp_load_le32(header + 16),
+                              .file_offset = usp_load_le32(header + 20),
+                              .is_executable = usp_pe_is_code(usp_load_le32(header + 36))};
+    if (section.size == 0) /* old linkers leave it out */
+        section.size = section.file_size;
+    return section;
+}
 
 /* `index` counts from 0, and is below `section_count`. */
 usp_pe_section usp_pe_section_at(const usp_pe *pe, size_t index);

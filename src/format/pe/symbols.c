@@ -61,9 +61,9 @@ uint32_t usp_pe_export_address(const usp_pe_exports *exports, size_t address_ind
     return is_forwarded ? 0 : rva;
 }
 
-const char *usp_pe_export_name(const usp_pe_exports *exports, size_t name_index,
-                               size_t *address_index) {
+usp_bytes usp_pe_export_name(const usp_pe_exports *exports, size_t name_index,
+                             size_t *address_index) {
     *address_index = usp_load_le16(exports->ordinals.data + name_index * sizeof(uint16_t));
     uint32_t rva = usp_load_le32(exports->names.data + name_index * sizeof(uint32_t));
-    return usp_bytes_string(usp_pe_bytes_at(exports->pe, rva), 0);
+    return usp_pe_bytes_at(exports->pe, rva);
 }

@@ -33,8 +33,8 @@ usp_pe_exports usp_pe_find_exports(const usp_pe *pe);
 
 /* The RVA; 0 for an unused slot, or one that forwards to another library. */
 uint32_t usp_pe_export_address(const usp_pe_exports *exports, size_t address_index);
-/* NULL if it is damaged. `name_index` is below `name_count`. */
-const char *usp_pe_export_name(const usp_pe_exports *exports, size_t name_index,
-                               size_t *address_index);
+/* The bytes from its start to the end of its section. `name_index` is below `name_count`. */
+usp_bytes usp_pe_export_name(const usp_pe_exports *exports, size_t name_index,
+                             size_t *address_index);
 
 #endif

@@ -137,10 +137,12 @@ static bool load_contents(object_contents *contents, const usp_debug_map *map,
     const usp_macho *macho = status == USP_OK ? usp_binary_macho(contents->binary) : NULL;
     if (!macho)
         return usp_dwarf_note_failure(map->owner, status, &err);
-    for (size_t i = 0; i < macho->symbol_count; i++) {
+    usp_allowance names = usp_allowance_for(macho->bytes.size);
+    for (size_t i = 0; i < macho->symbol_count && !usp_allowance_is_spent(&names); i++) {
         usp_macho_symbol symbol = usp_macho_symbol_at(macho, i);
         if ((symbol.type & (USP_N_STAB | USP_N_TYPE)) != USP_N_SECT)
             continue;
+        usp_allowance_spend(&names, strlen(symbol.name));
         usp_map_value *position = usp_map_insert(&contents->symbols, hash_name(symbol.name));
         if (!position)
             return false;

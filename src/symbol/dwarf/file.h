@@ -5,23 +5,23 @@
 #ifndef USP_SYMBOL_DWARF_FILE_H
 #define USP_SYMBOL_DWARF_FILE_H
 
+#include "base/allowance.h"
+#include "base/map.h"
 #include "format/dwarf/ranges.h"
+#include "symbol/problem.h"
 #include "symbol/source.h"
 
 /* What all the files of one module share. */
 typedef struct usp_dwarf_owner {
     usp_module *module;
     const usp_allocator *allocator;
-    usp_lazy problem; /* the first usp_error that cost names or lines */
 } usp_dwarf_owner;
-
-void usp_dwarf_note_problem(usp_dwarf_owner *owner, const usp_error *err);
 
 /* Notes the error if `status` is a failure, but for want of memory, when it returns false. */
 static inline bool usp_dwarf_note_failure(usp_dwarf_owner *owner, usp_status status,
                                           const usp_error *err) {
     if (status != USP_OK && status != USP_E_MEMORY)
-        usp_dwarf_note_problem(owner, err);
+        usp_note_symbol_problem(owner->module, err);
     return status != USP_E_MEMORY;
 }
 
@@ -41,6 +41,9 @@ typedef struct usp_dwarf_file {
     USP_VECTOR(usp_dwarf_unit_slot) units;
     usp_range_index listed_ranges; /* .debug_aranges, to units */
     usp_lazy other_ranges;         /* those of the remaining units */
+    usp_allowance allowance;       /* spent only on what is published, so races cost none */
+    usp_mutex line_tables_lock;
+    usp_map line_tables; /* which units may share */
     struct usp_dwarf_file *supplement;
     usp_lazy package; /* a file with no units, of which split units take parts */
 } usp_dwarf_file;
@@ -49,7 +52,8 @@ typedef struct usp_dwarf_open_unit {
     usp_dwarf_unit unit;
     usp_dwarf_file *file;
     const usp_dwarf_abbreviations *table;
-    usp_lazy lines, outer_functions, all_functions, split;
+    usp_lazy lines; /* borrowed from the file */
+    usp_lazy outer_functions, all_functions, split;
 } usp_dwarf_open_unit;
 
 /* A file with no sections yet. */
@@ -61,6 +65,10 @@ bool usp_dwarf_file_load(usp_dwarf_file *file, bool is_split);
 bool usp_dwarf_file_list_units(usp_dwarf_file *file);
 /* All three steps, for a file with ordinary sections, and for its supplement. */
 usp_dwarf_file *usp_dwarf_file_open(usp_dwarf_owner *owner, const usp_binary *binary);
+
+/* False, and noted as the module's problem, once the file's allowance is spent. */
+bool usp_dwarf_file_may_read(usp_dwarf_file *file);
+void usp_dwarf_file_note_damage(usp_dwarf_file *file, uint64_t offset, const char *why);
 
 usp_dwarf_open_unit *usp_dwarf_file_unit(usp_dwarf_file *file, size_t slot);
 const usp_range_index *usp_dwarf_file_other_ranges(usp_dwarf_file *file);

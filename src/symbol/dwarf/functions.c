@@ -8,48 +8,63 @@ enum {
     MAX_LINKS = 16,         /* to the entry that has the name; more mean a cycle */
 };
 
-static void note_damage(const usp_dwarf_open_unit *unit, const usp_cursor *c) {
-    usp_error err;
-    if (!c->failure)
-        return;
-    usp_fail_at(&err, USP_E_MALFORMED, ".debug_info", c->failed_at, c->failure);
-    usp_error_add_subject(&err, "%s", unit->file->binary->path);
-    usp_dwarf_note_problem(unit->file->owner, &err);
+/* One pass over some of a unit's entries. */
+typedef struct pass {
+    usp_dwarf_file *file;
+    uint64_t start;
+    usp_dwarf_reader reader;
+    usp_dwarf_range_sink sink;
+} pass;
+
+/* It finds no entries if the file's allowance is spent. */
+static pass start_pass(const usp_dwarf_open_unit *unit, uint64_t start, usp_range_index *ranges) {
+    usp_dwarf_file *file = unit->file;
+    pass p = {file,
+              start,
+              usp_dwarf_reader_at(&unit->unit, unit->table, start),
+              {ranges, file->owner->allocator, .budget = usp_allowance_left(&file->allowance)}};
+    if (!usp_dwarf_file_may_read(file))
+        p.reader.cursor.size = p.reader.cursor.pos;
+    return p;
+}
+
+/* For the pass whose result was published. */
+static void account_for(const pass *p) {
+    const usp_cursor *c = &p->reader.cursor;
+    uint64_t end = usp_max(c->failure ? c->failed_at : c->pos, p->start);
+    usp_allowance_spend(&p->file->allowance, end - p->start + p->sink.cost);
+    if (usp_dwarf_file_may_read(p->file) && c->failure)
+        usp_dwarf_file_note_damage(p->file, c->failed_at, c->failure);
 }
 
 /* The tree's shape does not matter here, so the entries are read as a flat list. */
-static bool find_functions(usp_dwarf_functions *functions, const usp_dwarf_open_unit *open,
-                           bool must_be_all) {
-    const usp_allocator *allocator = open->file->owner->allocator;
-    const usp_dwarf_unit *unit = &open->unit;
-    usp_dwarf_range_sink sink =
-        usp_dwarf_range_sink_for(unit->sections, &functions->ranges, allocator);
-    usp_dwarf_reader reader = usp_dwarf_reader_at(unit, open->table, unit->root_offset);
+static bool find_functions(usp_dwarf_functions *functions, pass *p, bool must_be_all) {
+    const usp_allocator *allocator = p->sink.allocator;
+    usp_dwarf_reader *reader = &p->reader;
     functions->is_complete = true;
-    while (usp_cursor_remaining(&reader.cursor)) {
-        usp_dwarf_function function = {.entry = reader.cursor.pos};
-        const usp_dwarf_abbreviation *abbreviation = usp_dwarf_start_entry(&reader);
+    while (usp_cursor_remaining(&reader->cursor)) {
+        usp_dwarf_function function = {.entry = reader->cursor.pos};
+        const usp_dwarf_abbreviation *abbreviation = usp_dwarf_start_entry(reader);
         if (!abbreviation)
             continue;
         bool has_code = abbreviation->has_code && abbreviation->kind == USP_DWARF_FUNCTION;
         bool may_jump =
             !must_be_all && abbreviation->has_sibling && abbreviation->kind != USP_DWARF_NAMESPACE;
         if (!has_code && !may_jump) {
-            usp_dwarf_skip_attributes(&reader, abbreviation);
+            usp_dwarf_skip_attributes(reader, abbreviation);
             continue;
         }
         usp_dwarf_entry entry;
-        if (!usp_dwarf_read_attributes(&reader, abbreviation, &entry))
+        if (!usp_dwarf_read_attributes(reader, abbreviation, &entry))
             break;
         if (has_code &&
-            usp_dwarf_add_ranges(&sink, unit, &entry, (uint32_t)functions->list.count) &&
+            usp_dwarf_add_ranges(&p->sink, reader->unit, &entry, (uint32_t)functions->list.count) &&
             !usp_vector_push(allocator, &functions->list, function))
             return false;
-        if (may_jump && usp_dwarf_jump_to_sibling(&reader, &entry))
+        if (may_jump && usp_dwarf_jump_to_sibling(reader, &entry))
             functions->is_complete = false;
     }
-    note_damage(open, &reader.cursor);
-    return !sink.is_out_of_memory && usp_range_index_finish(&functions->ranges, allocator);
+    return !p->sink.is_out_of_memory && usp_range_index_finish(&functions->ranges, allocator);
 }
 
 const usp_dwarf_functions *usp_dwarf_functions_of(usp_dwarf_open_unit *unit, bool must_be_all) {
@@ -59,9 +74,14 @@ const usp_dwarf_functions *usp_dwarf_functions_of(usp_dwarf_open_unit *unit, boo
     if (published)
         return published;
     usp_dwarf_functions *functions = usp_alloc(allocator, 1, sizeof *functions);
-    if (functions && find_functions(functions, unit, must_be_all))
+    if (!functions)
+        return NULL;
+    pass p = start_pass(unit, unit->unit.root_offset, &functions->ranges);
+    if (find_functions(functions, &p, must_be_all))
         published = usp_lazy_publish(slot, functions);
-    if (published != functions)
+    if (published == functions)
+        account_for(&p);
+    else
         usp_dwarf_functions_destroy(functions, allocator);
     return published;
 }
@@ -77,9 +97,7 @@ void usp_dwarf_functions_destroy(usp_dwarf_functions *functions, const usp_alloc
 }
 
 typedef struct call_finder {
-    usp_dwarf_reader reader;
-    uint64_t function_entry;
-    usp_dwarf_range_sink sink;
+    pass pass; /* from the function's entry */
     USP_VECTOR(usp_dwarf_call) calls;
 } call_finder;
 
@@ -87,21 +105,21 @@ typedef struct call_finder {
 static bool enter_scope(call_finder *finder, const usp_dwarf_abbreviation *abbreviation,
                         uint32_t position, uint32_t *caller) {
     if (abbreviation->kind != USP_DWARF_INLINED_CALL) {
-        usp_dwarf_skip_attributes(&finder->reader, abbreviation);
+        usp_dwarf_skip_attributes(&finder->pass.reader, abbreviation);
         return true;
     }
     usp_dwarf_entry entry;
-    if (!usp_dwarf_read_attributes(&finder->reader, abbreviation, &entry))
+    if (!usp_dwarf_read_attributes(&finder->pass.reader, abbreviation, &entry))
         return true;
     usp_dwarf_call call = {position, *caller};
     *caller = (uint32_t)finder->calls.count;
-    usp_dwarf_add_ranges(&finder->sink, finder->reader.unit, &entry, *caller);
-    return usp_vector_push(finder->sink.allocator, &finder->calls, call);
+    usp_dwarf_add_ranges(&finder->pass.sink, finder->pass.reader.unit, &entry, *caller);
+    return usp_vector_push(finder->pass.sink.allocator, &finder->calls, call);
 }
 
 static bool find_calls(call_finder *finder) {
-    usp_dwarf_reader *reader = &finder->reader;
-    if (!usp_vector_push(finder->sink.allocator, &finder->calls, (usp_dwarf_call){0}))
+    usp_dwarf_reader *reader = &finder->pass.reader;
+    if (!usp_vector_push(finder->pass.sink.allocator, &finder->calls, (usp_dwarf_call){0}))
         return false;
     const usp_dwarf_abbreviation *abbreviation = usp_dwarf_start_entry(reader);
     if (!abbreviation || !abbreviation->has_children)
@@ -111,7 +129,7 @@ static bool find_calls(call_finder *finder) {
     uint32_t callers[MAX_SCOPE_DEPTH];
     callers[0] = 0;
     for (size_t depth = 1; depth > 0;) {
-        uint64_t position = reader->cursor.pos - finder->function_entry;
+        uint64_t position = reader->cursor.pos - finder->pass.start;
         abbreviation = usp_dwarf_start_entry(reader);
         if (!abbreviation || position > UINT32_MAX) {
             depth--;
@@ -128,11 +146,31 @@ static bool find_calls(call_finder *finder) {
             return false;
         depth += abbreviation->has_children;
     }
-    return !finder->sink.is_out_of_memory;
+    return !finder->pass.sink.is_out_of_memory;
 }
 
-/* Sweeps the sorted ranges, with those that are open kept at the start of their array, by entry.
- * An entry comes before those that it holds, so the last is the innermost. Writes at most two
+/* A binary heap, with the range of the latest entry first. */
+static void push_range(usp_indexed_range *heap, size_t *count, usp_indexed_range range) {
+    size_t place = (*count)++;
+    for (; place > 0 && heap[(place - 1) / 2].value < range.value; place = (place - 1) / 2)
+        heap[place] = heap[(place - 1) / 2];
+    heap[place] = range;
+}
+
+static void pop_range(usp_indexed_range *heap, size_t *count) {
+    usp_indexed_range moved = heap[--*count];
+    size_t place = 0;
+    for (size_t child = 1; child < *count; place = child, child = 2 * child + 1) {
+        child += child + 1 < *count && heap[child + 1].value > heap[child].value;
+        if (heap[child].value <= moved.value)
+            break;
+        heap[place] = heap[child];
+    }
+    heap[place] = moved;
+}
+
+/* Sweeps the sorted ranges, with those that are open kept as a heap at the start of their array.
+ * An entry comes before those that it holds, so the latest is the innermost. Writes at most two
  * stretches for each range. */
 static size_t flatten(usp_indexed_range *ranges, size_t count, usp_dwarf_stretch *stretches) {
     uint64_t base = count ? ranges[0].start : 0;
@@ -140,17 +178,12 @@ static size_t flatten(usp_indexed_range *ranges, size_t count, usp_dwarf_stretch
     size_t open = 0;
     for (size_t next = 0; next < count || open > 0;) {
         uint64_t at = usp_min(next < count ? ranges[next].start : UINT64_MAX,
-                              open ? ranges[open - 1].end : UINT64_MAX);
-        while (open && ranges[open - 1].end <= at)
-            open--;
-        while (next < count && ranges[next].start == at) {
-            usp_indexed_range opened = ranges[next++];
-            size_t place = open++;
-            for (; place > 0 && ranges[place - 1].value > opened.value; place--)
-                ranges[place] = ranges[place - 1];
-            ranges[place] = opened;
-        }
-        uint32_t call = open ? ranges[open - 1].value : 0;
+                              open ? ranges[0].end : UINT64_MAX);
+        while (open && ranges[0].end <= at)
+            pop_range(ranges, &open);
+        while (next < count && ranges[next].start == at)
+            push_range(ranges, &open, ranges[next++]);
+        uint32_t call = open ? ranges[0].value : 0;
         if (at - base >= UINT32_MAX) { /* no function is so far flung */
             stretches[written] = (usp_dwarf_stretch){UINT32_MAX, 0};
             return written + 1;
@@ -163,8 +196,8 @@ static size_t flatten(usp_indexed_range *ranges, size_t count, usp_dwarf_stretch
 
 /* Into one allocation with no room to spare: a large program has millions of these calls. */
 static usp_dwarf_calls *pack_calls(const call_finder *finder) {
-    const usp_allocator *allocator = finder->sink.allocator;
-    usp_range_index *ranges = finder->sink.index;
+    const usp_allocator *allocator = finder->pass.sink.allocator;
+    usp_range_index *ranges = finder->pass.sink.index;
     size_t list_size = finder->calls.count * sizeof *finder->calls.items;
     size_t fixed_size = sizeof(usp_dwarf_calls) + list_size;
     usp_dwarf_calls *calls =
@@ -203,21 +236,18 @@ const usp_dwarf_calls *usp_dwarf_calls_of(usp_dwarf_open_unit *unit, usp_dwarf_f
     if (published)
         return published;
     usp_range_index ranges = {0};
-    call_finder finder = {
-        .reader = usp_dwarf_reader_at(&unit->unit, unit->table, function->entry),
-        .function_entry = function->entry,
-        .sink = usp_dwarf_range_sink_for(unit->unit.sections, &ranges, allocator),
-    };
+    call_finder finder = {.pass = start_pass(unit, function->entry, &ranges)};
     usp_dwarf_calls *calls = NULL;
     if (find_calls(&finder) && usp_range_index_sort(&ranges, allocator))
         calls = pack_calls(&finder);
-    note_damage(unit, &finder.reader.cursor);
     usp_vector_deinit(allocator, &ranges);
     usp_vector_deinit(allocator, &finder.calls);
     if (calls)
         published = usp_lazy_publish(&function->calls, calls);
     if (published != calls)
         usp_free(allocator, calls);
+    else if (calls)
+        account_for(&finder.pass);
     return published;
 }
 

@@ -177,6 +177,8 @@ static void inherit(usp_dwarf_open_unit *split, const usp_dwarf_unit *skeleton) 
     sections->bytes[USP_DEBUG_ADDR] = skeleton->sections->bytes[USP_DEBUG_ADDR];
     sections->bytes[USP_DEBUG_RANGES] = skeleton->sections->bytes[USP_DEBUG_RANGES];
     sections->lowest_code_address = skeleton->sections->lowest_code_address;
+    split->file->allowance.total +=
+        (uint64_t)sections->bytes[USP_DEBUG_RANGES].size * USP_ALLOWED_PASSES;
     split->unit.addr_base = skeleton->addr_base;
     split->unit.ranges_base = skeleton->split_ranges_base;
     split->unit.base_address = skeleton->base_address;

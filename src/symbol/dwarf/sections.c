@@ -42,7 +42,7 @@ static bool relocate(usp_dwarf_file *file, usp_dwarf_section section, usp_bytes 
         usp_error err;
         usp_fail(&err, USP_E_UNSUPPORTED, "is an object file for a CPU that is not supported");
         usp_error_add_subject(&err, "%s", file->binary->path);
-        usp_dwarf_note_problem(file->owner, &err);
+        usp_note_symbol_problem(file->owner->module, &err);
         *bytes = (usp_bytes){0};
     }
     return true;
@@ -60,9 +60,8 @@ static bool load_section(usp_dwarf_file *file, usp_dwarf_section which, bool is_
     if (!usp_dwarf_note_failure(file->owner, status, &err) ||
         (!is_split && !relocate(file, which, &bytes)))
         return false;
-    while (which >= USP_DEBUG_LINE_STR && bytes.size && bytes.data[bytes.size - 1] != 0)
-        bytes.size--;
-    file->sections.bytes[which] = bytes;
+    file->sections.bytes[which] =
+        which >= USP_DEBUG_LINE_STR ? usp_bytes_whole_strings(bytes) : bytes;
     return true;
 }
 
