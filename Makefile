@@ -38,7 +38,7 @@ fuzz: fuzzers all
 
 fuzzers:
 	@scripts/setup build test
-	@cmake -S . -B $(BUILD)-fuzz $(GENERATOR) --log-level=NOTICE $(CMAKE_FLAGS) \
+	@CXX=clang++-19 cmake -S . -B $(BUILD)-fuzz $(GENERATOR) --log-level=NOTICE $(CMAKE_FLAGS) \
 		-DCMAKE_C_COMPILER=clang-19 -DCMAKE_C_FLAGS_RELWITHDEBINFO="-O1 -g1" \
 		-DUNSPOOL_FUZZERS=ON -DUNSPOOL_SANITIZE=address,undefined
 	@cmake --build $(BUILD)-fuzz --target fuzzers

@@ -1,0 +1,7 @@
+/* Breakpad symbol files. */
+#include "binary_driver.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    fuzz_binary_of_format(&usp_format_breakpad, data, size);
+    return 0;
+}

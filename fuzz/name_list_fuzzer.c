@@ -1,0 +1,24 @@
+/* Perf maps, jitdump files and kallsyms. Each input is read as all three. */
+#include "harness.h"
+#include "symbol/name_list.h"
+
+static void use_and_empty(usp_name_list *list) {
+    for (size_t i = 0; i < list->entries.count; i++) {
+        const usp_listed_name *entry = &list->entries.items[i];
+        fuzz_use_text(usp_name_list_find(list, entry->start));
+        fuzz_use_text(usp_name_list_find(list, entry->start + entry->size));
+    }
+    usp_name_list_deinit(list);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    usp_bytes file = {data, size};
+    usp_name_list list = {0};
+    FUZZ_REQUIRE(usp_name_list_add_perf_map(&list, file));
+    use_and_empty(&list);
+    FUZZ_REQUIRE(usp_name_list_add_jit_dump(&list, file));
+    use_and_empty(&list);
+    FUZZ_REQUIRE(usp_name_list_add_kallsyms(&list, file, "_text", 0xffffffff81000000));
+    use_and_empty(&list);
+    return 0;
+}
