@@ -176,6 +176,8 @@ static uint64_t key_of(const usp_module_spec *spec) {
     uint64_t key = usp_hash_bytes(spec->path, strlen(spec->path));
     key = usp_hash_u64(key ^ usp_hash_bytes(id->guid, sizeof id->guid) ^ id->timestamp);
     key = usp_hash_u64(key ^ spec->origin.inode ^ (uint64_t)spec->origin.generation << 32);
+    key = usp_hash_u64(key ^ spec->origin.device);
+    key = usp_hash_u64(key ^ id->age ^ (uint64_t)id->image_size << 32);
     key = usp_hash_u64(key ^ spec->file_offset);
     return usp_hash_u64(key ^ spec->cpu ^ (uint64_t)spec->needs_code << 8) | 1;
 }

@@ -11,7 +11,7 @@ from support.profiles import needs_perf_events, perf_record, read_folded
 from support.pt_recording import FORK, Recording, record_run
 from support.run import peak_mb, run, tool, unspool
 
-MMAP, COMM, THROTTLE, SAMPLE, COMPRESSED = 1, 3, 5, 9, 81
+MMAP, COMM, THROTTLE, SAMPLE, MMAP2, BUILD_ID, COMPRESSED = 1, 3, 5, 9, 10, 67, 81
 
 
 def compressed(records, times):
@@ -46,6 +46,18 @@ def test_records_that_expand_without_end_are_refused(empty):
     empty.write_bytes(empty.read_bytes() + compressed(record(THROTTLE, b"") * 2**21, 8) * 100)
     done = unspool("report", empty, status=1)
     assert re.search(r"made\.data: record at offset 0x\w+: .*8,192 times their size", done.stderr)
+
+
+@pytest.mark.parametrize("has_build_id, module_count", [(False, 3), (True, 1)])
+def test_processes_in_containers_share_their_modules(empty, has_build_id, module_count):
+    records = [record(BUILD_ID, bytes(4) + b"i" * 20 + bytes(4) + b"/absent.so\0")] * has_build_id
+    for pid in range(1, 31):
+        device = pid % 3
+        fields = struct.pack("<II3QIIQQII", pid, pid, 0x1000, 0x1000, 0x1000, 0, device, 7, 0, 5, 2)
+        records.append(record(MMAP2, fields + b"/absent.so\0"))
+        records.append(record(SAMPLE, struct.pack("<QIIQQ", 0x1000, pid, pid, pid, 0)))
+    empty.write_bytes(empty.read_bytes() + b"".join(records))
+    assert unspool("report", empty).stdout.count("the file was not found") == module_count
 
 
 def test_more_binaries_than_any_machine_has_are_refused(empty):

@@ -49,6 +49,8 @@ static usp_status declare_file(usp_mapper *mapper, uint32_t live_pid, const char
                             .file_offset = mapping->file_offset,
                             .needs_code = true};
     usp_identity_set_build_id(&spec.identity, mapping->build_id);
+    if (spec.identity.build_id_size) /* each container has its own copy of one build */
+        spec.origin = (usp_file_origin){0};
 
     char handle[USP_PATH_SIZE];
     char program[USP_PATH_SIZE];
