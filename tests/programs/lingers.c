@@ -13,7 +13,7 @@
 
 #define FRAME __attribute__((noinline))
 
-enum { ALTERNATE_STACK_SIZE = 1 << 17 };
+enum { ALTERNATE_STACK_SIZE = 1 << 17, SMALL_STACK_SIZE = 1 << 16, CROWD_SIZE = 200 };
 
 /* Counting after each call keeps it from becoming a jump. */
 static volatile int count;
@@ -63,6 +63,28 @@ static FRAME void *churn(void *unused) {
     return unused;
 }
 
+static FRAME void *idle(void *barrier) {
+    pthread_barrier_wait(barrier);
+    while (count >= 0)
+        pause();
+    return NULL;
+}
+
+/* Their stacks are all in one mapping. */
+static void start_crowd(void) {
+    static char stacks[CROWD_SIZE][SMALL_STACK_SIZE];
+    static pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, CROWD_SIZE + 1);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    for (size_t i = 0; i < CROWD_SIZE; i++) {
+        pthread_t thread;
+        pthread_attr_setstack(&attributes, stacks[i], SMALL_STACK_SIZE);
+        pthread_create(&thread, &attributes, idle, &barrier);
+    }
+    pthread_barrier_wait(&barrier);
+}
+
 /* Nothing but a fatal signal wakes the parent of a vfork. */
 static FRAME void await_child(void) {
     /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork): as above
@@ -87,6 +109,8 @@ static FRAME void outer(const char *how) {
         sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK},
                   NULL);
         raise(SIGUSR1);
+    } else if (strcmp(how, "crowd") == 0) {
+        start_crowd();
     } else if (strcmp(how, "exec") == 0) {
         signal(SIGUSR2, become_cat);
     } else if (strcmp(how, "vfork") == 0) {

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.run import UNSPOOL, unspool
+from support.run import UNSPOOL, peak_mb, unspool
 from support.stacks import build, functions, is_exact, outline, report
 
 WAITING = ["await_end_of_input", "outer", "main", "_start"]
@@ -64,6 +64,13 @@ def test_a_handler_on_an_alternate_stack_leads_back_to_main(cpu):
         (thread,) = report("--pid", process.pid)["threads"]
     assert functions(thread, "lingers") == [WAITING[0], "handler", *WAITING[1:]], outline(thread)
     assert is_exact(thread)
+
+
+def test_stacks_in_one_mapping_are_copied_once():
+    with lingering("crowd") as process:
+        memory, done = peak_mb("stack", "--pid", process.pid)
+    assert done.stdout.count(" idle at ") == 200 and "incomplete" not in done.stdout
+    assert memory < 300  # a copy for each thread would take 1,300
 
 
 def test_no_signal_is_lost():

@@ -34,6 +34,7 @@ typedef struct capture {
     usp_buffer auxv; /* from before the mappings were read; an exec changes it */
     bool is_whole;   /* the process lasted until all was copied */
     USP_VECTOR(range) mappings;
+    USP_VECTOR(range) wanted; /* what is to be copied */
 } capture;
 
 /* Empty if it cannot be read. Lasts until the next call. */
@@ -129,8 +130,8 @@ static usp_status read_layout(capture *c, uint32_t pid, usp_error *err) {
 }
 
 /* The mappings were read a moment ago, so a new thread's stack may be in none of them. */
-static void copy_stack(capture *c, uint64_t sp, uint64_t below, uint64_t part) {
-    range wanted = {sp, sp + part};
+static void want_stack(capture *c, uint64_t sp, uint64_t below, uint64_t part) {
+    range wanted = {sp, sp + usp_min(part, UINT64_MAX - sp)};
     size_t count = usp_vector_count_up_to(&c->mappings, sp);
     if (count > 0 && sp < c->mappings.items[count - 1].end) {
         range mapping = c->mappings.items[count - 1];
@@ -138,14 +139,31 @@ static void copy_stack(capture *c, uint64_t sp, uint64_t below, uint64_t part) {
         if (mapping.end - sp <= LARGEST_STACK)
             wanted.end = mapping.end;
     }
+    c->snapshot->is_out_of_memory |= !usp_vector_push(c->snapshot->allocator, &c->wanted, wanted);
+}
+
+/* Returns where the copy ends, which is short of the range's end at a page that cannot be read. */
+static uint64_t copy_range(capture *c, range wanted) {
     size_t size = (size_t)(wanted.end - wanted.start);
     struct iovec local = {usp_snapshot_alloc(c->snapshot, size), size};
     struct iovec remote = {(void *)(uintptr_t)wanted.start, size};
     ssize_t copied =
         local.iov_base ? process_vm_readv((pid_t)c->reader, &local, 1, &remote, 1, 0) : 0;
-    if (copied > 0)
-        usp_snapshot_add_region(c->snapshot, wanted.start,
-                                (usp_bytes){local.iov_base, (size_t)copied});
+    if (copied <= 0)
+        return wanted.start;
+    usp_snapshot_add_region(c->snapshot, wanted.start, (usp_bytes){local.iov_base, (size_t)copied});
+    return wanted.start + (uint64_t)copied;
+}
+
+/* Stacks with no guard pages between them are one mapping, which is copied only once. */
+static void copy_stacks(capture *c) {
+    c->snapshot->is_out_of_memory |= !usp_vector_sort(c->snapshot->allocator, &c->wanted);
+    uint64_t copied_up_to = 0;
+    for (size_t i = 0; i < c->wanted.count; i++) {
+        range rest = {usp_max(c->wanted.items[i].start, copied_up_to), c->wanted.items[i].end};
+        if (rest.start < rest.end)
+            copied_up_to = copy_range(c, rest);
+    }
 }
 
 static bool read_stopped_registers(usp_snapshot *snapshot, uint32_t id, usp_saved_thread *thread) {
@@ -182,7 +200,7 @@ static void copy_threads(void *context, const usp_held_thread *threads, size_t c
             (held->hold == USP_HOLD_BLOCKED &&
              read_blocked_registers(c, held->id, &thread.registers))) {
             c->reader = held->id;
-            copy_stack(c, usp_saved_thread_sp(&thread), RED_ZONE_SIZE, FIRST_PART_OF_STACK);
+            want_stack(c, usp_saved_thread_sp(&thread), RED_ZONE_SIZE, FIRST_PART_OF_STACK);
         } else {
             thread.absence = "it could not be stopped";
             c->is_whole &= held->hold != USP_HOLD_STOPPED; /* only a kill ends a stop */
@@ -190,7 +208,8 @@ static void copy_threads(void *context, const usp_held_thread *threads, size_t c
         usp_snapshot_add_thread(c->snapshot, &thread);
     }
     for (size_t i = 0; i < c->other_stacks->count; i++)
-        copy_stack(c, c->other_stacks->items[i], STACK_SLACK, LARGEST_STACK);
+        want_stack(c, c->other_stacks->items[i], STACK_SLACK, LARGEST_STACK);
+    copy_stacks(c);
     c->is_whole &= c->snapshot->threads.count > 0 && runs_same_program(c);
 }
 
@@ -238,5 +257,6 @@ usp_status usp_process_capture(usp_snapshot *snapshot, uint32_t pid,
     usp_vector_deinit(snapshot->allocator, &c.auxv);
     usp_vector_deinit(snapshot->allocator, &c.text);
     usp_vector_deinit(snapshot->allocator, &c.mappings);
+    usp_vector_deinit(snapshot->allocator, &c.wanted);
     return status;
 }
