@@ -38,3 +38,11 @@ usp_cpu usp_cpu_from_name(const char *name) {
             return spellings[i].cpu;
     return USP_CPU_UNKNOWN;
 }
+
+usp_cpu usp_process_cpu(usp_cpu kernel_cpu, bool is_64_bit) {
+    if (kernel_cpu == USP_CPU_X86_64 || kernel_cpu == USP_CPU_X86)
+        return is_64_bit ? USP_CPU_X86_64 : USP_CPU_X86;
+    if (kernel_cpu == USP_CPU_AARCH64 || kernel_cpu == USP_CPU_ARM)
+        return is_64_bit ? USP_CPU_AARCH64 : USP_CPU_ARM;
+    return kernel_cpu;
+}

@@ -93,6 +93,8 @@ const char *usp_cpu_name(usp_cpu cpu);
 uint8_t usp_cpu_word_size(usp_cpu cpu);
 /* Takes the usual spellings, such as "amd64", "i686", "arm64" and "armv7l". */
 usp_cpu usp_cpu_from_name(const char *name);
+/* What a process runs as under a kernel for `kernel_cpu`. */
+usp_cpu usp_process_cpu(usp_cpu kernel_cpu, bool is_64_bit);
 
 static inline uint64_t usp_arch_word_mask(const usp_arch *arch) {
     return arch->word_size == 8 ? UINT64_MAX : UINT32_MAX;

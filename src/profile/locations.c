@@ -53,6 +53,14 @@ bool usp_locations_in_region(usp_locations *locations, usp_region region, uint64
     return true;
 }
 
+bool usp_locations_descend_to_label(usp_locations *locations, usp_call_tree *tree, uint32_t *node,
+                                    uint32_t frame) {
+    usp_region labels = {.kind = USP_REGION_LABELS, .of.bits = 0};
+    uint32_t location = 0;
+    return usp_locations_in_region(locations, labels, frame, &location) &&
+           usp_call_tree_descend(tree, node, location);
+}
+
 uint32_t usp_locations_resolve(const usp_locations *locations, uint32_t location,
                                uint64_t *offset) {
     const usp_location_page *page = &locations->pages.items[location / PAGE_SIZE_IN_BYTES];

@@ -5,6 +5,7 @@
 #define USP_PROFILE_LOCATIONS_H
 
 #include "base/interner.h"
+#include "profile/call_tree.h"
 #include "source/sample.h"
 
 typedef enum usp_region_kind {
@@ -65,6 +66,10 @@ bool usp_locations_in_kernel(usp_locations *locations, const usp_address_space *
                              uint64_t address, uint32_t *location);
 bool usp_locations_in_region(usp_locations *locations, usp_region region, uint64_t offset,
                              uint32_t *location);
+
+/* Moves `*node` to its child for a frame that the profile already has, such as a thread's. */
+bool usp_locations_descend_to_label(usp_locations *locations, usp_call_tree *tree, uint32_t *node,
+                                    uint32_t frame);
 
 /* Returns the number of the location's region. */
 uint32_t usp_locations_resolve(const usp_locations *locations, uint32_t location, uint64_t *offset);

@@ -68,13 +68,6 @@ static usp_status descend(usp_profiler *profiler, uint32_t *node, uint32_t locat
                                                                      : usp_fail_memory(err);
 }
 
-static bool descend_to_label(usp_profiler *profiler, uint32_t *node, uint32_t frame) {
-    usp_region labels = {.kind = USP_REGION_LABELS, .of.bits = 0};
-    uint32_t location = 0;
-    return usp_locations_in_region(&profiler->locations, labels, frame, &location) &&
-           usp_call_tree_descend(&profiler->unnamed, node, location);
-}
-
 /* Makes the trail for this end lead to the sample's thread. */
 static bool start_trail(usp_profiler *profiler, const usp_sample *sample, unsigned end) {
     usp_profile *profile = &profiler->profile;
@@ -93,10 +86,12 @@ static bool start_trail(usp_profiler *profiler, const usp_sample *sample, unsign
     uint32_t frame = 0;
     return usp_profile_add_thread(profile, owner.pid, owner.tid, owner.process_name,
                                   owner.thread_name, &frame) &&
-           descend_to_label(profiler, &t->start, frame) &&
+           usp_locations_descend_to_label(&profiler->locations, &profiler->unnamed, &t->start,
+                                          frame) &&
            (end == USP_END_ROOT ||
             (usp_profile_add_mark(profile, usp_sample_end_name(end), &frame) &&
-             descend_to_label(profiler, &t->start, frame)));
+             usp_locations_descend_to_label(&profiler->locations, &profiler->unnamed, &t->start,
+                                            frame)));
 }
 
 static bool find_location(usp_profiler *profiler, const usp_sample *sample, uint64_t address,

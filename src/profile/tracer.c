@@ -84,22 +84,15 @@ static usp_status name_unnamed(tracer *t, usp_error *err) {
     return USP_OK;
 }
 
-static bool descend_to_label(tracer *t, uint32_t *node, uint32_t frame) {
-    usp_region labels = {.kind = USP_REGION_LABELS, .of.bits = 0};
-    uint32_t location = 0;
-    return usp_locations_in_region(&t->locations, labels, frame, &location) &&
-           usp_call_tree_descend(&t->unnamed, node, location);
-}
-
 static bool find_root_node(tracer *t, const thread *th, uint32_t *node) {
     usp_profile *profile = &t->result->profile;
     uint32_t frame = 0;
     *node = USP_NO_NODE;
     return usp_profile_add_thread(profile, th->pid, th->tid, th->process_name, th->name, &frame) &&
-           descend_to_label(t, node, frame) &&
+           usp_locations_descend_to_label(&t->locations, &t->unnamed, node, frame) &&
            (th->stack.is_complete ||
             (usp_profile_add_mark(profile, usp_trace_reason_name(th->reason), &frame) &&
-             descend_to_label(t, node, frame)));
+             usp_locations_descend_to_label(&t->locations, &t->unnamed, node, frame)));
 }
 
 static bool find_node(tracer *t, const thread *th, size_t number) {

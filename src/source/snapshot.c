@@ -233,7 +233,7 @@ void usp_snapshot_mark_data(usp_snapshot *snapshot, uint64_t address, uint64_t s
 }
 
 void usp_snapshot_add_region(usp_snapshot *snapshot, uint64_t address, usp_bytes bytes) {
-    usp_region region = {address, usp_bytes_clip(bytes, 0, UINT64_MAX - address)};
+    usp_saved_region region = {address, usp_bytes_clip(bytes, 0, UINT64_MAX - address)};
     if (region.bytes.size)
         note_success(snapshot, usp_vector_push(snapshot->allocator, &snapshot->regions, region));
 }
@@ -243,10 +243,10 @@ void usp_snapshot_index_regions(usp_snapshot *snapshot) {
     size_t count = 0;
     uint64_t end = 0;
     for (size_t i = 0; i < snapshot->regions.count; i++) {
-        usp_region region = snapshot->regions.items[i];
+        usp_saved_region region = snapshot->regions.items[i];
         if (region.address < end)
-            region =
-                (usp_region){end, usp_bytes_clip(region.bytes, end - region.address, SIZE_MAX)};
+            region = (usp_saved_region){
+                end, usp_bytes_clip(region.bytes, end - region.address, SIZE_MAX)};
         if (region.bytes.size) {
             snapshot->regions.items[count++] = region;
             end = region.address + region.bytes.size;
@@ -256,13 +256,13 @@ void usp_snapshot_index_regions(usp_snapshot *snapshot) {
 }
 
 /* The only one that can hold the address. */
-static usp_region region_near(const usp_snapshot *snapshot, uint64_t address) {
+static usp_saved_region region_near(const usp_snapshot *snapshot, uint64_t address) {
     size_t count = usp_vector_count_up_to(&snapshot->regions, address);
-    return count ? snapshot->regions.items[count - 1] : (usp_region){0};
+    return count ? snapshot->regions.items[count - 1] : (usp_saved_region){0};
 }
 
 usp_bytes usp_snapshot_bytes_at(const usp_snapshot *snapshot, uint64_t address) {
-    usp_region region = region_near(snapshot, address);
+    usp_saved_region region = region_near(snapshot, address);
     return usp_bytes_clip(region.bytes, address - region.address, UINT64_MAX);
 }
 
@@ -304,7 +304,7 @@ static void finish_thread(usp_snapshot *snapshot, usp_saved_thread *thread) {
         return;
     thread->view.registers = &thread->registers;
     uint64_t sp = usp_saved_thread_sp(thread);
-    usp_region stack = region_near(snapshot, sp);
+    usp_saved_region stack = region_near(snapshot, sp);
     thread->memory.window_address = stack.address;
     thread->memory.window = stack.bytes.data;
     thread->memory.window_size = stack.bytes.size;

@@ -12,10 +12,10 @@
 
 #define USP_NO_THREAD SIZE_MAX
 
-typedef struct usp_region {
+typedef struct usp_saved_region {
     uint64_t address;
     usp_bytes bytes;
-} usp_region;
+} usp_saved_region;
 
 typedef struct usp_saved_thread {
     usp_snapshot_thread view; /* a source sets its id and name only */
@@ -84,7 +84,7 @@ struct usp_snapshot {
     USP_VECTOR(usp_saved_thread) threads;
     usp_loaded_modules modules; /* the executable first */
     usp_loaded_modules unloaded_modules;
-    USP_VECTOR(usp_region) regions;
+    USP_VECTOR(usp_saved_region) regions;
     USP_VECTOR(const char *) warnings;
 };
 

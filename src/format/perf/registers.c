@@ -53,18 +53,9 @@ static unsigned our_number(usp_cpu cpu, unsigned index) {
     }
 }
 
-static usp_cpu cpu_of_process(usp_cpu machine, uint64_t abi) {
-    bool is_32_bit = abi == USP_PERF_ABI_32;
-    if (machine == USP_CPU_X86_64 || machine == USP_CPU_X86)
-        return is_32_bit ? USP_CPU_X86 : USP_CPU_X86_64;
-    if (machine == USP_CPU_AARCH64 || machine == USP_CPU_ARM)
-        return is_32_bit ? USP_CPU_ARM : USP_CPU_AARCH64;
-    return USP_CPU_UNKNOWN;
-}
-
 bool usp_perf_convert_registers(usp_cpu machine, uint64_t mask, const usp_perf_sample *sample,
                                 usp_registers *registers) {
-    registers->cpu = cpu_of_process(machine, sample->abi);
+    registers->cpu = usp_process_cpu(machine, sample->abi != USP_PERF_ABI_32);
     registers->reserved = 0;
     registers->valid = 0;
     usp_cursor c = usp_cursor_over("registers", sample->registers);

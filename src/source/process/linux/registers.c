@@ -36,14 +36,6 @@ static const struct {
     [USP_CPU_ARM] = {.block_size = 72, .arguments = {0, 1, 2, 3, 4, 5}},
 };
 
-usp_cpu usp_process_cpu(usp_cpu kernel_cpu, bool is_64_bit) {
-    if (kernel_cpu == USP_CPU_X86_64 || kernel_cpu == USP_CPU_X86)
-        return is_64_bit ? USP_CPU_X86_64 : USP_CPU_X86;
-    if (kernel_cpu == USP_CPU_AARCH64 || kernel_cpu == USP_CPU_ARM)
-        return is_64_bit ? USP_CPU_AARCH64 : USP_CPU_ARM;
-    return kernel_cpu;
-}
-
 /* The kernel shows a system call's number and arguments, or -1; and then sp and the pc. */
 bool usp_parse_blocked_registers(usp_bytes text, usp_cpu cpu, usp_registers *registers) {
     const usp_arch *arch = usp_arch_of(cpu);

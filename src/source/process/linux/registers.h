@@ -6,9 +6,6 @@
 
 #include <unspool/machine.h>
 
-/* What a process runs as under a kernel for `kernel_cpu`. */
-usp_cpu usp_process_cpu(usp_cpu kernel_cpu, bool is_64_bit);
-
 /* From the text of /proc/TID/syscall: the pc, sp and a system call's arguments. False if the thread
  * is running. */
 bool usp_parse_blocked_registers(usp_bytes text, usp_cpu cpu, usp_registers *registers);

@@ -1,7 +1,6 @@
 #include "source/wall/linux/family.h"
 
 #include "machine/arch.h"
-#include "source/process/linux/registers.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
