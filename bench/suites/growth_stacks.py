@@ -15,7 +15,7 @@ from harness import ROOT, Bench, Command, measure
 sys.path.append(str(ROOT / "tests"))
 from support import cores, made_dump, stacks, stepping  # noqa: E402
 from support import minidump as md  # noqa: E402
-from support.made_recording import CONTEXT_USER, record, write_recording  # noqa: E402
+from support.made_recording import CONTEXT_USER, PIPE_START, record, write_recording  # noqa: E402
 from support.pt_recording import Recording  # noqa: E402
 
 GROWTH = 10
@@ -104,9 +104,8 @@ def report_command(folder: Path, *arguments: str | Path) -> Command:
 
 
 def command_for_records(folder: Path, records: list[bytes]) -> Command:
-    path = write_recording(folder, [], {}, [])[-1]
-    path.write_bytes(path.read_bytes() + b"".join(records))
-    return report_command(folder, path)
+    (folder / "input").write_bytes(PIPE_START + b"".join(records))
+    return report_command(folder, folder / "input")
 
 
 def mapping(pid: int, index: int, path: str) -> bytes:

@@ -10,13 +10,14 @@ from catalogue import Input
 from support import cores, made_dump, stacks
 from support import minidump as md
 from support.arm_recording import recording_of_core
-from support.made_recording import write_recording
+from support.made_recording import PIPE_START, record, write_recording
 from support.profiles import MAY_SAMPLE, perf_record
 from support.pt_recording import record_run
 from support.run import compile_program
 from support.stepping import step_through_brief_run
 
 MISCELLANY, BREAKPAD_THREADS, BREAKPAD_ASSERTION = 15, 0x47670001, 0x47670002
+MMAP, LOST, COMM, SAMPLE = 1, 2, 3, 9
 KALLSYMS = "ffffffff81000000 T _text\nffffffff81001000 T do_syscall_64\n"
 
 
@@ -120,6 +121,30 @@ def recordings(folder: Path) -> Iterator[Input]:
         yield recording_input(write(folder / f"{name}.data", piped), "perf.data", "perf")
 
 
+def under_wine(folder: Path) -> Iterator[Input]:
+    """A Windows program as Wine maps it: a header from the file, then anonymous sections."""
+    program = folder / "bin" / "app.exe"
+    compile_program("empty_main.c", program, "-s", compiler="x86_64-w64-mingw32-gcc")
+    image, other, stack, page = 0x140000000, 0x150000000, 0x10000, cores.PAGE
+    files = [(image, image + page, "/app.exe"), (other, other + page, "/copy/app.exe")]
+    loads = [(cores.DATA_FLAGS, stack, page, struct.pack("<Q", other + 0x1100) * 32),
+             (cores.DATA_FLAGS, image, page, program.read_bytes()[:1024])]
+    core = cores.made_core([cores.thread_note(1, image + 0x1200, stack), cores.files_note(files)],
+                           loads)
+    yield dump_input(write(folder / "wine.core", core), "ELF-core", "core")
+
+    records = [
+        record(MMAP, struct.pack("<IIQQQ", 1, 1, start, size, 0) + path)
+        for start, size, path in [(image, 16 * page, b"//anon\0"), (image, page, b"/app.exe\0"),
+                                  (image + page, page, b"//anon\0")]
+    ]
+    records.append(record(COMM, struct.pack("<II", 1, 1) + b"app.exe\0"))
+    records.append(record(LOST, struct.pack("<QQ", 0, 3)))
+    records.append(record(SAMPLE, struct.pack("<QIIQQQ", 0, 1, 1, 1, 1, image + 0x1200)))
+    path = write(folder / "wine.data", PIPE_START + b"".join(records))
+    yield recording_input(path, "perf.data", "perf")
+
+
 def traces(folder: Path) -> Iterator[Input]:
     events = step_through_brief_run(folder / "bin")
     per_cpu = record_run(events, psb_period=64, quantum=300)
@@ -138,4 +163,5 @@ def build(folder: Path) -> Iterator[Input]:
     (folder / "kallsyms").write_text(KALLSYMS)
     yield from crashes(folder)
     yield from recordings(folder)
+    yield from under_wine(folder)
     yield from traces(folder)

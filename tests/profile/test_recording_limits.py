@@ -6,7 +6,7 @@ import struct
 
 import pytest
 from support import stepping
-from support.made_recording import record, write_recording
+from support.made_recording import PIPE_START, record, write_recording
 from support.profiles import needs_perf_events, perf_record, read_folded
 from support.pt_recording import FORK, Recording, record_run
 from support.run import peak_mb, run, tool, unspool
@@ -23,10 +23,9 @@ def compressed(records, times):
     return struct.pack("<IHH", COMPRESSED, 0, 8 + size * times) + frame.raw[:size] * times
 
 
-@pytest.fixture
-def empty(tmp_path):
-    """A piped recording with no samples, to which records may be added."""
-    return write_recording(tmp_path, [], {}, [])[-1]
+def piped(folder, records):
+    (folder / "made.data").write_bytes(PIPE_START + records)
+    return folder / "made.data"
 
 
 @pytest.fixture(scope="module")
@@ -35,36 +34,36 @@ def brief(tmp_path_factory):
     return folder, stepping.step_through_brief_run(folder)
 
 
-def test_one_compressed_record_is_not_held_in_memory_whole(empty):
+def test_one_compressed_record_is_not_held_in_memory_whole(tmp_path):
     sample = record(SAMPLE, struct.pack("<QIIQQ", 0x1000, 1, 1, 1, 0).ljust(65_520, b"\0"))
-    empty.write_bytes(empty.read_bytes() + compressed(sample * 256, 15))
-    memory, done = peak_mb("report", empty)
+    path = piped(tmp_path, compressed(sample * 256, 15))
+    memory, done = peak_mb("report", path)
     assert "3,840 samples" in done.stdout and memory < 150  # of 250
 
 
-def test_records_that_expand_without_end_are_refused(empty):
-    empty.write_bytes(empty.read_bytes() + compressed(record(THROTTLE, b"") * 2**21, 8) * 100)
-    done = unspool("report", empty, status=1)
+def test_records_that_expand_without_end_are_refused(tmp_path):
+    path = piped(tmp_path, compressed(record(THROTTLE, b"") * 2**21, 8) * 100)
+    done = unspool("report", path, status=1)
     assert re.search(r"made\.data: record at offset 0x\w+: .*8,192 times their size", done.stderr)
 
 
 @pytest.mark.parametrize("has_build_id, module_count", [(False, 3), (True, 1)])
-def test_processes_in_containers_share_their_modules(empty, has_build_id, module_count):
+def test_processes_in_containers_share_their_modules(tmp_path, has_build_id, module_count):
     records = [record(BUILD_ID, bytes(4) + b"i" * 20 + bytes(4) + b"/absent.so\0")] * has_build_id
     for pid in range(1, 31):
         device = pid % 3
         fields = struct.pack("<II3QIIQQII", pid, pid, 0x1000, 0x1000, 0x1000, 0, device, 7, 0, 5, 2)
         records.append(record(MMAP2, fields + b"/absent.so\0"))
         records.append(record(SAMPLE, struct.pack("<QIIQQ", 0x1000, pid, pid, pid, 0)))
-    empty.write_bytes(empty.read_bytes() + b"".join(records))
-    assert unspool("report", empty).stdout.count("the file was not found") == module_count
+    path = piped(tmp_path, b"".join(records))
+    assert unspool("report", path).stdout.count("the file was not found") == module_count
 
 
-def test_more_binaries_than_any_machine_has_are_refused(empty):
+def test_more_binaries_than_any_machine_has_are_refused(tmp_path):
     place = struct.pack("<IIQQQ", 1, 1, 0x1000, 0x1000, 0x1000)
     mappings = b"".join(record(MMAP, place + b"/%x\0" % number) for number in range(262_145))
-    empty.write_bytes(empty.read_bytes() + mappings)
-    assert "more than 262,144 different binaries" in unspool("report", empty, status=1).stderr
+    path = piped(tmp_path, mappings)
+    assert "more than 262,144 different binaries" in unspool("report", path, status=1).stderr
 
 
 def test_a_trace_does_not_keep_all_that_its_records_expand_to(brief, tmp_path):

@@ -12,14 +12,17 @@ def record(kind, body):
     return struct.pack("<IHH", kind, USER, 8 + len(body)) + body
 
 
+ATTRIBUTES = struct.pack("<IIQQQ", 1, 64, 0, 1_000_000, SAMPLE_TYPE).ljust(64, b"\0")
+PIPE_START = b"PERFILE2" + struct.pack("<Q", 16) + record(64, ATTRIBUTES)
+
+
 def write_recording(folder, names, threads, samples):
     """Returns the arguments for `report`. All text is bytes.
 
     `names` are those of generated functions; `threads` maps (pid, tid) to a name; each sample is
     (pid, tid, the indexes of its functions, outermost first).
     """
-    attributes = struct.pack("<IIQQQ", 1, 64, 0, 1_000_000, SAMPLE_TYPE).ljust(64, b"\0")
-    records = [b"PERFILE2" + struct.pack("<Q", 16), record(64, attributes)]
+    records = [PIPE_START]
     lines = [b"%x %x %s\n" % (CODE + i * FUNCTION_SIZE, FUNCTION_SIZE, name)
              for i, name in enumerate(names)]
     (folder / "tmp").mkdir(exist_ok=True)
