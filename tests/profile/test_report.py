@@ -230,6 +230,13 @@ def test_a_cut_recording_gives_the_samples_before_the_cut(tmp_path, recording, p
         assert "cut short" in done.stderr
 
 
+def test_samples_that_a_filter_dropped_are_not_lost(tmp_path, piped):
+    records = [(kind, data) for kind, data in split_records(piped) if kind not in (2, 13)]
+    lost, filtered = (struct.pack("<IHHQ", 13, misc, 16, 7) for misc in (0, 1 << 15))
+    _, done = report_bytes(tmp_path, join_records(records) + lost + filtered)
+    assert "  7 more were lost" in done.stdout
+
+
 def test_a_damaged_sample_costs_only_itself(tmp_path, piped):
     records = split_records(piped)
     at = next(i for i, (kind, _) in enumerate(records) if kind == SAMPLE)

@@ -28,6 +28,7 @@ enum {
 enum { BRANCH_HW_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19 };
 enum { FLAG_EXCLUDE_KERNEL = 1 << 5, FLAG_FREQUENCY = 1 << 10, FLAG_SAMPLE_ID_ALL = 1 << 18 };
 enum { MISC_MMAP_DATA = 1 << 13, MISC_EXEC = 1 << 13, MISC_MMAP_BUILD_ID = 1 << 14 };
+enum { MISC_DROPPED_BY_FILTER = 1 << 15 };
 enum { TYPE_HARDWARE, TYPE_SOFTWARE };
 enum { SOFTWARE_TASK_CLOCK = 1 }; /* after the CPU clock */
 enum { WORD = 8, FIRST_ATTRIBUTES_SIZE = 64, BUILD_ID_SIZE = 20 };
@@ -265,5 +266,7 @@ usp_status usp_perf_read_lost(const usp_perf_record *record, uint64_t *count, us
     if (record->type == USP_PERF_LOST)
         usp_cursor_skip(&c, WORD); /* the event */
     *count = usp_cursor_u64(&c);
+    if (record->type == USP_PERF_LOST_SAMPLES && (record->misc & MISC_DROPPED_BY_FILTER))
+        *count = 0;
     return usp_cursor_check(&c, err);
 }

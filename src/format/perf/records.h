@@ -136,7 +136,7 @@ usp_status usp_perf_read_sample(const usp_perf_record *record,
 usp_status usp_perf_read_mapping(const usp_perf_record *record, usp_perf_mapping *mapping,
                                  usp_error *err);
 usp_status usp_perf_read_task(const usp_perf_record *record, usp_perf_task *task, usp_error *err);
-/* From a LOST or LOST_SAMPLES record. */
+/* From a LOST or LOST_SAMPLES record. Samples that the user's filter dropped are not lost. */
 usp_status usp_perf_read_lost(const usp_perf_record *record, uint64_t *count, usp_error *err);
 
 #endif
