@@ -43,10 +43,17 @@ static inline bool is_exact(const lane *l) {
     return l->key & USP_KEY_EXACT;
 }
 
+static inline uint64_t key_of(const lane *l, uint64_t pc, bool pc_is_exact) {
+    return pc << USP_KEY_ADDRESS_SHIFT | l->tag_bits | pc_is_exact;
+}
+
+static inline usp_cache_entry *entry_for(usp_walker *walker, uint64_t key) {
+    return &walker->cache[key * 0x9e3779b97f4a7c15 >> (64 - USP_CACHE_INDEX_BITS)];
+}
+
 static inline void aim(usp_walker *walker, lane *l, uint64_t pc, bool pc_is_exact) {
-    uint64_t key = pc << USP_KEY_ADDRESS_SHIFT | l->tag_bits | pc_is_exact;
-    usp_cache_entry *entry =
-        &walker->cache[key * 0x9e3779b97f4a7c15 >> (64 - USP_CACHE_INDEX_BITS)];
+    uint64_t key = key_of(l, pc, pc_is_exact);
+    usp_cache_entry *entry = entry_for(walker, key);
     __builtin_prefetch(entry);
     l->key = key;
     l->entry = entry;
@@ -210,9 +217,43 @@ static inline bool enter_caller(usp_walker *walker, lane *l, uint64_t pc) {
     return emit(l, pc, l->cfa, method, false);
 }
 
+/* Only mapped addresses are cached. */
+static bool returns_to_code(usp_walker *walker, const lane *l, uint64_t pc) {
+    uint64_t key = key_of(l, pc, false);
+    return entry_for(walker, key)->key == key ||
+           usp_address_space_mapping_at(l->target.space, pc - 1);
+}
+
+/* At a return address with no rule, and whose code is not in the memory that we have, a general
+ * step comes straight to the frame pointer. Where that gives sp, it is the first hot register. */
+static __attribute__((noinline)) bool step_without_rule(usp_walker *walker, lane *l) {
+    const usp_memory *memory = l->target.memory;
+    uint64_t word_size = l->target.arch->word_size;
+    uint64_t fp = l->bases[1];
+    uint64_t record = fp - l->window_address;
+    uint64_t sp = (fp + 2 * word_size) & l->word_mask;
+    if (is_exact(l) || memory->read || pc_of(l) - l->window_address < memory->window_size ||
+        fp == 0 || fp < l->bases[0] || sp < fp || (fp & (word_size - 1)) ||
+        record >= l->window_limit || record + word_size >= l->window_limit ||
+        !usp_frame_pointer_gives_sp(&l->target))
+        return step_generally(walker, l);
+    uint64_t pc = usp_load_le64(l->window + record + word_size) & l->target.pc_mask;
+    if (!is_usual_pc(pc) || !returns_to_code(walker, l, pc))
+        return step_generally(walker, l);
+
+    l->bases[0] = sp;
+    l->bases[1] = usp_load_le64(l->window + record) & l->word_mask;
+    l->bases[2] = 0;
+    l->parameter_size = 0;
+    aim(walker, l, pc, false);
+    return emit(l, pc, sp, USP_METHOD_FRAME_POINTER, false);
+}
+
 static bool step_without_loading(usp_walker *walker, lane *l) {
     if (l->rule.action == USP_PACKED_ROOT)
         return finish(l, USP_END_ROOT);
+    if (l->rule.is_absent)
+        return step_without_rule(walker, l);
     uint64_t pc = l->link & l->target.pc_mask;
     if (l->rule.action == USP_PACKED_LINK && is_exact(l) && is_usual_pc(pc) &&
         l->bases[l->rule.base] && l->cfa >= l->bases[0] && l->cfa <= l->word_mask)

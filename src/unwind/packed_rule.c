@@ -29,11 +29,11 @@ static bool pack_frame(const usp_rule *rule, const usp_arch *arch, usp_packed_ru
     int parameters = 0;
     if (rule->cfa.kind != USP_LOCATION_VALUE || !to_base(arch, rule->cfa.base, &base) ||
         !to_units(rule->cfa.offset, 0, UINT16_MAX, &offset) ||
-        !to_units(rule->parameter_size, 0, 63, &parameters))
+        !to_units(rule->parameter_size, 0, 31, &parameters))
         return false;
     packed->base = base & 3;
     packed->cfa_offset = (uint16_t)offset;
-    packed->parameter_size = (unsigned)parameters & 63;
+    packed->parameter_size = (unsigned)parameters & 31;
     packed->is_after_parameters = base == 0 && (rule->flags & USP_RULE_AFTER_PARAMETERS);
     packed->keeps_first_hot = !usp_rule_describes(rule, arch->hot[0]);
     packed->keeps_second_hot = !usp_rule_describes(rule, arch->hot[1]);
@@ -59,7 +59,7 @@ static bool pack_slots(const usp_rule *rule, const usp_arch *arch, usp_packed_ru
 
 usp_packed_rule usp_rule_pack(const usp_found_rule *found, const usp_arch *arch) {
     const usp_rule *rule = &found->rule;
-    usp_packed_rule packed = {.action = USP_PACKED_GENERAL};
+    usp_packed_rule packed = {.action = USP_PACKED_GENERAL, .is_absent = !found->source};
     if (!found->source || !usp_rule_describes(rule, arch->pc) ||
         (rule->flags & ~(uint32_t)USP_RULE_AFTER_PARAMETERS))
         return packed;

@@ -25,9 +25,10 @@ typedef struct usp_packed_rule {
     signed second_hot_slot : 10;
     unsigned keeps_first_hot : 1;
     unsigned keeps_second_hot : 1;
-    unsigned parameter_size : 6;
+    unsigned parameter_size : 5;
     unsigned is_after_parameters : 1;
     unsigned is_by_analysis : 1;
+    unsigned is_absent : 1; /* with USP_PACKED_GENERAL: there is no rule of any shape */
 } usp_packed_rule;
 
 _Static_assert(sizeof(usp_packed_rule) == 8, "a cache entry should take 16 bytes");

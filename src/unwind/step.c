@@ -95,6 +95,12 @@ static bool chains_frame_pointers(const usp_walk_target *target) {
     return target->arch->frame_record != USP_FRAME_RECORD_NONE && !is_windows_x64;
 }
 
+bool usp_frame_pointer_gives_sp(const usp_walk_target *target) {
+    return chains_frame_pointers(target) &&
+           (target->arch->frame_record == USP_FRAME_RECORD_AT_TOP ||
+            target->space->os == USP_OS_MACOS);
+}
+
 /* The register may hold anything, so the result must look right. A failure leaves `step->end`
  * alone, unless the chain ends as a thread's does. */
 static bool step_by_frame_pointer(const usp_walk_target *target, const usp_code_site *site,
@@ -107,7 +113,7 @@ static bool step_by_frame_pointer(const usp_walk_target *target, const usp_code_
 
     usp_rule rule;
     usp_rule_init_frame_pointer(&rule, arch);
-    if (arch->frame_record == USP_FRAME_RECORD_ANYWHERE && target->space->os != USP_OS_MACOS)
+    if (!usp_frame_pointer_gives_sp(target))
         rule.flags = USP_RULE_SP_UNCERTAIN;
     usp_end end = USP_END_NO_RULE;
     uint64_t next_fp = 0;

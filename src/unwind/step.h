@@ -27,6 +27,9 @@ void usp_code_site_find(const usp_walk_target *target, uint64_t pc, bool is_exac
 /* Whether a step tests the caller that this rule leads to, so that no shortcut may apply it. */
 bool usp_step_doubts_rule(const usp_walk_target *target, const usp_rule *rule);
 
+/* Whether frame pointers can be followed, and the caller's sp is just above each frame record. */
+bool usp_frame_pointer_gives_sp(const usp_walk_target *target);
+
 typedef struct usp_step {
     usp_frame_state caller;      /* if taken */
     usp_end end;                 /* if ended */

@@ -94,7 +94,8 @@ static inline void scene_thread_init(scene_thread *t, const scene *s, usp_bytes 
                             .window_size = stack.size};
     if (!(t->options & SCENE_NO_WINDOW))
         t->memory = t->stack;
-    t->memory.read = scene_read_memory;
+    if (t->options & (SCENE_NO_WINDOW | SCENE_SHOWS_CODE))
+        t->memory.read = scene_read_memory;
     t->memory.context = t;
 }
 

@@ -30,7 +30,7 @@ BUILDS = [
     ("windows-x86_64", "windows_x64_codes.s", []),
     ("windows-x86", "frame_shapes.c", WITH_PDB),
     ("windows-aarch64", "windows_arm64_codes.s", []),
-    ("linux-x86_64", "awkward_paths.c", NO_TABLES),
+    ("linux-x86_64", "awkward_paths.c", [*NO_TABLES, KEEP]),
     ("windows-x86", "awkward_paths.c", [*NO_TABLES, KEEP]),
     ("linux-aarch64", "awkward_paths.c", NO_TABLES),
     ("linux-arm", "awkward_paths.c", [*NO_TABLES, "-marm"]),

@@ -137,6 +137,11 @@ static const walk_case windows_sizes[] = {
 };
 
 static const walk_case windows_registers[] = {
+    {"ebx does not outlast a step by the frame pointer",
+     "STACK CFI INIT 1000 100 .cfa: $esp 4 + .ra: .cfa -4 + ^\n"
+     "STACK CFI INIT 2000 100 .cfa: $ebx 4 + .ra: .cfa -4 + ^",
+     0x1010, SP + 4, SP + 16, {BASE + 0x3010, 0, CALLER, JUNK, ROOT},
+     .callers = {BASE + 0x3010, CALLER}, .end = USP_END_LOST_REGISTER},
     {"a realigned frame's return slot follows from ebp",
      "STACK WIN 4 1000 100 0 0 0 4 0 0 1 $T1 .raSearch = $T0 $T1 4 - 16 @ = $ebp $T1 4 - ^ = "
      "$eip $T1 ^ = $esp $T1 4 + = $20 $T0 4 - ^ =" CALLER_BY_EBX,

@@ -7,7 +7,7 @@ import pytest
 from support import scenes
 from support.run import run, tool
 
-ROUNDS = 600
+ROUNDS = 1500
 
 
 @pytest.fixture(scope="module")
