@@ -53,31 +53,48 @@ static void append_chain(const usp_sample *sample, const usp_arch *arch, size_t 
     }
 }
 
+/* The rule of the walk's last frame; false if it has none. */
+static bool find_last_rule(const usp_sample *sample, const usp_arch *arch, const usp_walk *walk,
+                           usp_code_site *site) {
+    const usp_frame *last = &walk->frames[walk->frame_count - 1];
+    usp_walk_target target = {.arch = arch, .space = sample->process->space};
+    usp_code_site_find(&target, last->pc, last->flags & USP_FRAME_EXACT, site);
+    return site->found.source;
+}
+
+static bool ends_at_root(const usp_sample *sample, const usp_arch *arch, const usp_walk *walk) {
+    usp_code_site site;
+    return find_last_rule(sample, arch, walk, &site) && usp_rule_is_root(&site.found.rule, arch);
+}
+
+/* Where Go changes stacks, the rule is to follow the frame pointer, as the kernel did. */
+static bool ends_at_switch(const usp_sample *sample, const usp_arch *arch, const usp_walk *walk) {
+    usp_code_site site;
+    return find_last_rule(sample, arch, walk, &site) &&
+           (site.found.rule.flags & USP_RULE_SWITCHES_STACKS);
+}
+
 /* The chain's first return address lies at the frame pointer, which places it among the walked
- * frames even in a recursion. It is trusted only if it agrees with all of them from there on. */
-static void extend_by_chain(const usp_sample *sample, usp_walk *walk) {
+ * frames even in a recursion. It is trusted only if it agrees with all of them from there on.
+ * Returns whether it led to a root. */
+static bool extend_by_chain(const usp_sample *sample, usp_walk *walk) {
     const usp_arch *arch = usp_arch_of(sample->registers.cpu);
     if (!usp_registers_has(&sample->registers, arch->fp))
-        return;
+        return false;
     size_t first = 1;
     while (first < walk->frame_count &&
            walk->frames[first].sp <= sample->registers.values[arch->fp])
         first++;
     size_t shared = walk->frame_count - first;
-    if (shared < FRAMES_THAT_MUST_AGREE || chain_length(sample) <= 1 + shared)
-        return;
+    if (chain_length(sample) <= 1 + shared || (shared == 0 && walk->frame_count > 1))
+        return false;
     for (size_t i = 0; i < shared; i++)
         if (chain_frame(sample, arch, 1 + i).pc != walk->frames[first + i].pc)
-            return;
+            return false;
+    if (shared < FRAMES_THAT_MUST_AGREE && !ends_at_switch(sample, arch, walk))
+        return false;
     append_chain(sample, arch, 1 + shared, walk);
-}
-
-static bool ends_at_root(const usp_sample *sample, const usp_arch *arch, const usp_walk *walk) {
-    const usp_frame *last = &walk->frames[walk->frame_count - 1];
-    usp_walk_target target = {.arch = arch, .space = sample->process->space};
-    usp_code_site site;
-    usp_code_site_find(&target, last->pc, last->flags & USP_FRAME_EXACT, &site);
-    return site.found.source && usp_rule_is_root(&site.found.rule, arch);
+    return ends_at_root(sample, arch, walk);
 }
 
 static bool is_in_wine_dispatcher(const usp_sample *sample, const usp_frame *frame) {
@@ -112,8 +129,8 @@ unsigned usp_sample_settle_stack(const usp_sample *sample, usp_cpu machine, usp_
     if (sample->has_registers) {
         if (walk->end == USP_END_STACK_EXHAUSTED && ends_at_wine_system_call(sample, walk))
             return USP_END_WINE_SYSTEM_CALL;
-        if (walk->end == USP_END_STACK_EXHAUSTED)
-            extend_by_chain(sample, walk);
+        if (walk->end == USP_END_STACK_EXHAUSTED && extend_by_chain(sample, walk))
+            return USP_END_ROOT;
         return walk->end;
     }
     /* A thread of the kernel's own has no user space. */
