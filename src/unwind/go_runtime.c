@@ -20,6 +20,16 @@ static void restore_frame_pointer(const usp_arch *arch, usp_rule *rule) {
         usp_rule_set(rule, arch->fp, usp_location_saved(USP_BASE_CFA, -record_size));
 }
 
+/* Before Go 1.21, a prologue lowers sp first, and saves the frame pointer with its next
+ * instruction.
+ */
+static bool has_just_lowered_sp(const usp_go_table *table, const usp_go_function *function,
+                                uint64_t pc) {
+    uint64_t first_change = UINT64_MAX;
+    usp_go_value_at(table, function, USP_GO_FRAME_SIZE, function->start, &first_change);
+    return pc == first_change;
+}
+
 /* sp may be on either stack, but the frame pointer stays on the caller's. */
 static void cross_switch(const usp_rule_query *query, bool has_frame, usp_found_rule *found) {
     if (query->arch == &usp_arch_x86_64 && (has_frame || !query->is_exact)) {
@@ -50,14 +60,15 @@ bool usp_go_amend_rule(const usp_rule_query *query, usp_found_rule *found) {
     if (frame_size < 0) /* padding, or C code */
         return true;
 
+    bool has_record = frame_size > 0 && !has_just_lowered_sp(table, &function, pc);
     /* cgocallback builds a frame on the new stack that makes its table true. */
     bool switches = function.writes_sp && strcmp(function.name, "runtime.cgocallback") != 0;
     if (!query->is_exact && starts_stack(function.name)) {
         usp_rule_init_root(&found->rule, query->arch);
         found->source = "start of a Go stack";
     } else if (switches) {
-        cross_switch(query, frame_size > 0, found);
-    } else if (found->source && query->arch == &usp_arch_x86_64) {
+        cross_switch(query, has_record, found);
+    } else if (found->source && has_record && query->arch == &usp_arch_x86_64) {
         restore_frame_pointer(query->arch, &found->rule);
     }
     return true;

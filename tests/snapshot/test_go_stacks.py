@@ -1,11 +1,13 @@
 """Go's runtime moves between stacks, which its tables do not describe."""
 
+import re
 import subprocess
 
 import pytest
 
 from support import golang
-from support.run import PROGRAMS
+from support.inspection import inspect
+from support.run import PROGRAMS, run
 from support.stacks import outline, report
 
 
@@ -39,3 +41,13 @@ def test_a_walk_goes_from_the_threads_stack_to_the_goroutines(link_flags, tmp_pa
         assert thread["end"] == "root reached", outline(thread)
         assert not any(frame["trust"] == "scan" or "doubtful" in frame
                        for frame in thread["frames"]), outline(thread)
+
+
+def test_the_frame_pointer_is_not_read_from_its_slot_before_it_is_saved(tmp_path):
+    program = tmp_path / "switches"
+    golang.go("/usr/bin/go", "build", "-o", program, PROGRAMS / "switches.go", cwd=tmp_path)
+    code = run("objdump", "--disassemble=main.tick", "--no-show-raw-insn", program).stdout
+    rows = re.findall(r"^ +(\w+):\t(.*)", code, re.MULTILINE)
+    lowers_sp = next(i for i, (_, text) in enumerate(rows) if re.match(r"push|sub.*%rsp$", text))
+    assert "rbp" not in inspect(program, "0x" + rows[lowers_sp + 1][0])
+    assert inspect(program, "0x" + rows[lowers_sp + 2][0])["rbp"] == "[cfa - 16]"
