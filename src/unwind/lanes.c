@@ -171,7 +171,7 @@ static __attribute__((noinline)) void fill_entry(lane *l) {
     l->rule = usp_rule_pack(&site.found, l->target.arch);
     if (site.found.source && usp_step_doubts_rule(&l->target, &site.found.rule))
         l->rule.action = USP_PACKED_GENERAL;
-    if (site.mapping) /* an empty range can be mapped within the same generation */
+    if (site.is_lasting)
         *l->entry = (usp_cache_entry){l->key, l->rule};
 }
 

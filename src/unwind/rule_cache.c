@@ -99,14 +99,18 @@ static void remember(rule_cache *cache, uint64_t key, const usp_found_rule *foun
     usp_mutex_unlock(&cache->lock);
 }
 
-void usp_rule_cache_find(const usp_rule_query *query, usp_found_rule *found) {
+bool usp_rule_cache_find(const usp_rule_query *query, usp_found_rule *found) {
     static const usp_index_type type = {sizeof(rule_cache), init_cache, deinit_cache};
     uint64_t key = query->pc << 8 | (uint64_t)query->arch->cpu << 2 |
                    (uint64_t)query->is_thumb << 1 | query->is_exact;
     rule_cache *cache = key >> 8 == query->pc ? usp_module_index(query->module, &type) : NULL;
     const stored_rule *stored = cache ? recall(cache, key) : NULL;
-    if (stored)
+    if (stored) {
         expand(stored, found);
-    else if (usp_find_rule(query, found) && cache)
+        return true;
+    }
+    bool is_lasting = usp_find_rule(query, found);
+    if (is_lasting && cache)
         remember(cache, key, found);
+    return is_lasting;
 }

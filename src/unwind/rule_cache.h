@@ -5,6 +5,7 @@
 
 #include "unwind/find_rule.h"
 
-void usp_rule_cache_find(const usp_rule_query *query, usp_found_rule *found);
+/* False if memory ran out, so that the answer should not be kept. */
+bool usp_rule_cache_find(const usp_rule_query *query, usp_found_rule *found);
 
 #endif

@@ -14,6 +14,7 @@ void usp_code_site_find(const usp_walk_target *target, uint64_t pc, bool is_exac
     uint64_t thumb = pc & target->arch->thumb_bit;
     pc -= thumb;
     site->mapping = usp_address_space_mapping_at(target->space, is_exact ? pc : pc - 1);
+    site->is_lasting = site->mapping != NULL; /* a gap can be mapped within the same generation */
     site->bias = 0;
     site->found.source = NULL;
     site->found.failure = USP_END_NO_MODULE;
@@ -22,7 +23,7 @@ void usp_code_site_find(const usp_walk_target *target, uint64_t pc, bool is_exac
     usp_module *module = site->mapping->module;
     uint64_t load_address = usp_address_space_load_address(target->space, site->mapping);
     usp_rule_query query = {module, target->arch, pc - load_address, is_exact, thumb != 0};
-    usp_rule_cache_find(&query, &site->found);
+    site->is_lasting = usp_rule_cache_find(&query, &site->found);
     const usp_binary *binary = usp_module_file(module, USP_ROLE_CODE);
     site->bias = load_address - (binary ? binary->link_base : 0);
 }

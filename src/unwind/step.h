@@ -17,6 +17,7 @@ typedef enum usp_step_outcome {
 typedef struct usp_code_site {
     const usp_mapping *mapping; /* NULL if it is not mapped */
     uint64_t bias;              /* from the module's own addresses to the target's */
+    bool is_lasting;            /* the rest holds for as long as the generation does */
     usp_found_rule found;
 } usp_code_site;
 

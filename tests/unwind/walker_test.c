@@ -133,6 +133,49 @@ static void a_rule_does_not_outlive_its_mapping(void **state) {
     }
 }
 
+static void *resize_unless_short(void *is_short, void *block, size_t size) {
+    if (size == 0)
+        free(block);
+    return size == 0 || *(bool *)is_short ? NULL : realloc(block, size);
+}
+
+static void a_rule_that_memory_was_lacking_for_is_sought_again(void **state) {
+    (void)state;
+    static const char records[] = "MODULE Linux x86_64 5A9832E5287241C1838ED98914E9B7FF1 app\n"
+                                  "STACK CFI INIT 0 100 .cfa: $rsp 16 + .ra: .cfa -8 + ^ "
+                                  "$rbp: .cfa -16 + ^\n";
+    enum { CODE = 0x400000 };
+    bool is_short = false;
+    usp_allocator allocator = {resize_unless_short, &is_short};
+    usp_context_options options = {.size = sizeof options, .allocator = &allocator};
+    usp_context *starved = NULL;
+    usp_module *module = NULL;
+    require(usp_context_create(&options, &starved, NULL) == USP_OK);
+    require(usp_module_open_memory(starved, "app.sym", records, strlen(records), &module, NULL) ==
+            USP_OK);
+    require(usp_address_space_add_image(space, module, CODE, 0x100, NULL) == USP_OK);
+
+    /* The frame pointers lead to the same callers as the table. */
+    static thread t = {.registers.cpu = USP_CPU_X86_64,
+                       .stack = {STACK + 16, CODE + 0x20, STACK + 32, CODE + 0x30}};
+    usp_registers_set(&t.registers, USP_X86_64_RIP, CODE + 0x10);
+    usp_registers_set(&t.registers, USP_X86_64_RSP, STACK);
+    usp_registers_set(&t.registers, USP_X86_64_RBP, STACK);
+    t.memory = (usp_memory){STACK, t.stack, sizeof t.stack, NULL, NULL};
+    usp_walk walk = {sizeof walk, sizeof(usp_frame),         space, &t.registers, &t.memory,
+                     t.frames,    .frame_capacity = CAPACITY};
+    for (int round = 0; round < 2; round++) {
+        is_short = round == 0;
+        require(usp_walker_walk(walker, &walk, NULL) == USP_OK);
+        assert_int_equal(walk.frame_count, 3);
+        assert_int_equal(t.frames[2].method,
+                         is_short ? USP_METHOD_FRAME_POINTER : USP_METHOD_TABLE);
+    }
+    require(usp_address_space_remove(space, CODE, 0x100, NULL) == USP_OK);
+    usp_module_release(module);
+    usp_context_destroy(starved);
+}
+
 static void wrong_arguments_are_refused(void **state) {
     (void)state;
     static thread t;
@@ -159,6 +202,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(batch_single_and_full_walks_agree_on_any_stack),
         cmocka_unit_test(a_rule_does_not_outlive_its_mapping),
+        cmocka_unit_test(a_rule_that_memory_was_lacking_for_is_sought_again),
         cmocka_unit_test(wrong_arguments_are_refused),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
