@@ -1,10 +1,5 @@
 #include "machine/instruction.h"
 
-static bool is_readable(const usp_memory *code, uint64_t address) {
-    uint8_t byte = 0;
-    return usp_memory_read(code, address, &byte, 1);
-}
-
 bool usp_decode_call_before(const usp_arch *arch, const usp_memory *code, uint64_t return_address,
                             usp_instruction *call) {
     uint8_t size_of_stray = 0;
@@ -12,7 +7,7 @@ bool usp_decode_call_before(const usp_arch *arch, const usp_memory *code, uint64
         if (!usp_decode(arch, code, return_address - *size, 0, call) ||
             call->flow != USP_FLOW_CALL || call->size != *size)
             continue;
-        if (!call->is_direct || is_readable(code, call->target))
+        if (!call->is_direct || usp_memory_holds(code, call->target))
             return true;
         size_of_stray = *size;
     }

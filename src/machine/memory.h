@@ -17,6 +17,11 @@ static inline bool usp_memory_read(const usp_memory *memory, uint64_t address, v
     return memory->read && memory->read(memory->context, address, buffer, size);
 }
 
+static inline bool usp_memory_holds(const usp_memory *memory, uint64_t address) {
+    uint8_t byte = 0;
+    return usp_memory_read(memory, address, &byte, 1);
+}
+
 /* An unsigned integer of 1 to 8 bytes. */
 static inline bool usp_memory_read_uint(const usp_memory *memory, uint64_t address, size_t size,
                                         uint64_t *value) {

@@ -70,9 +70,7 @@ typedef struct decoder {
 } decoder;
 
 static unsigned dwarf_number(const decoder *d, unsigned number) {
-    static const uint8_t wide[] = {USP_X86_64_RAX, USP_X86_64_RCX, USP_X86_64_RDX, USP_X86_64_RBX,
-                                   USP_X86_64_RSP, USP_X86_64_RBP, USP_X86_64_RSI, USP_X86_64_RDI};
-    return d->word == 8 && number < USP_COUNT_OF(wide) ? wide[number] : number;
+    return d->word == 8 ? usp_x86_64_dwarf_number(number) : number;
 }
 
 static void emit(decoder *d, usp_effect_kind kind, unsigned reg, unsigned base, int64_t amount) {

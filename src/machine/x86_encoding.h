@@ -12,6 +12,14 @@ enum {
     USP_X86_LOOKAHEAD = 32,
 };
 
+/* From a register's number in 64-bit instructions to its DWARF number. Others pass through. */
+static inline unsigned usp_x86_64_dwarf_number(unsigned number) {
+    static const uint8_t first_eight[] = {USP_X86_64_RAX, USP_X86_64_RCX, USP_X86_64_RDX,
+                                          USP_X86_64_RBX, USP_X86_64_RSP, USP_X86_64_RBP,
+                                          USP_X86_64_RSI, USP_X86_64_RDI};
+    return number < USP_COUNT_OF(first_eight) ? first_eight[number] : number;
+}
+
 typedef enum usp_x86_map {
     USP_X86_MAP_PLAIN,
     USP_X86_MAP_0F,

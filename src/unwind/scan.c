@@ -13,7 +13,6 @@ enum {
     /* An image starts with headers, to which loaders and the auxiliary vector point. */
     HEADER_SIZE = 256,
     LONGEST_STUB = 8, /* in instructions */
-    LARGEST_LIKELY_FRAME = 1 << 20,
 };
 
 /* Whether the code at an address passes its caller on to somewhere else, as import stubs do. */
@@ -133,7 +132,7 @@ static bool is_end_of_chain(const usp_walk_target *target, const usp_frame_state
 }
 
 static bool may_be_frame_pointer(const usp_arch *arch, uint64_t value, uint64_t sp) {
-    return value - sp < LARGEST_LIKELY_FRAME && value % arch->word_size == 0;
+    return value - sp < USP_LARGEST_LIKELY_FRAME && value % arch->word_size == 0;
 }
 
 /* The callee either saved the frame pointer next to its return address, or left it alone. */

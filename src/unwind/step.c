@@ -4,11 +4,6 @@
 #include "unwind/scan.h"
 #include "unwind/without_rule.h"
 
-enum {
-    /* How far apart two frame records may be for one to vouch for the other. */
-    LARGEST_LIKELY_FRAME = 1 << 20,
-};
-
 void usp_code_site_find(const usp_walk_target *target, uint64_t pc, bool is_exact,
                         usp_code_site *site) {
     uint64_t thumb = pc & target->arch->thumb_bit;
@@ -130,13 +125,8 @@ static bool step_by_frame_pointer(const usp_walk_target *target, const usp_code_
     step->caller.registers.valid &= usp_bit(arch->pc) | usp_bit(arch->sp) | usp_bit(arch->fp);
     step->caller.method = USP_METHOD_FRAME_POINTER;
     /* Dumps do not list generated code, so within it the chain must speak for itself. */
-    bool chain_goes_on = next_fp > fp && next_fp - fp < LARGEST_LIKELY_FRAME;
+    bool chain_goes_on = next_fp > fp && next_fp - fp < USP_LARGEST_LIKELY_FRAME;
     return returns_to_code(target, &step->caller) || (!site->mapping && chain_goes_on);
-}
-
-static bool is_readable(const usp_memory *memory, uint64_t address) {
-    uint8_t byte = 0;
-    return usp_memory_read(memory, address, &byte, 1);
 }
 
 /* Whether the frame pointer is worth trying after a step failed in this way. */
@@ -146,7 +136,7 @@ static bool may_follow_frame_pointer(const usp_walk_target *target, const usp_co
         return true;
     /* After an overflow, sp is in the guard page and the frame may still be whole. */
     if (failure == USP_END_STACK_EXHAUSTED)
-        return callee->is_exact && !is_readable(target->memory, sp_of(target, callee));
+        return callee->is_exact && !usp_memory_holds(target->memory, sp_of(target, callee));
     return failure == USP_END_LOST_REGISTER;
 }
 

@@ -7,6 +7,9 @@
 #include "unwind/apply.h"
 #include "unwind/find_rule.h"
 
+/* How far above sp, or above another frame record, a frame pointer may be and be believed. */
+enum { USP_LARGEST_LIKELY_FRAME = 1 << 20 };
+
 typedef enum usp_step_outcome {
     USP_STEP_TAKEN,
     USP_STEP_ENDED,

@@ -1,5 +1,6 @@
 #include "unwind/windows_x64_rule.h"
 
+#include "machine/x86_encoding.h"
 #include "unwind/undo.h"
 
 enum {
@@ -7,13 +8,6 @@ enum {
     MACHINE_FRAME_SP = 3 * WORD_SIZE, /* above rip, cs and the flags */
     PAST_PROLOGUE = UINT8_MAX,
 };
-
-static unsigned dwarf_number(unsigned number) {
-    static const uint8_t first_eight[] = {USP_X86_64_RAX, USP_X86_64_RCX, USP_X86_64_RDX,
-                                          USP_X86_64_RBX, USP_X86_64_RSP, USP_X86_64_RBP,
-                                          USP_X86_64_RSI, USP_X86_64_RDI};
-    return number < USP_COUNT_OF(first_eight) ? first_eight[number] : number;
-}
 
 /* A bit for the action of each code whose instruction has yet to run. */
 static uint64_t pending_actions(usp_x64_unwind unwind, unsigned progress) {
@@ -26,7 +20,7 @@ static uint64_t pending_actions(usp_x64_unwind unwind, unsigned progress) {
 }
 
 static void undo_code(usp_undo *undo, usp_x64_code code, usp_stack_place frame_base) {
-    unsigned number = dwarf_number(code.number);
+    unsigned number = usp_x86_64_dwarf_number(code.number);
     switch (code.action) {
     case USP_X64_PUSH:
         if (number != USP_X86_64_RSP)
@@ -61,7 +55,8 @@ static usp_status undo_fragment(usp_undo *undo, usp_x64_unwind *unwind, unsigned
     usp_stack_place frame_base = undo->sp;
     if (unwind->frame_register &&
         !(pending_actions(*unwind, progress) & usp_bit(USP_X64_SET_FRAME_REGISTER)))
-        frame_base = (usp_stack_place){dwarf_number(unwind->frame_register), -unwind->frame_offset};
+        frame_base = (usp_stack_place){usp_x86_64_dwarf_number(unwind->frame_register),
+                                       -unwind->frame_offset};
     usp_x64_code code;
     while (usp_x64_next_code(unwind, &code))
         if (code.done_at <= progress || progress >= unwind->prologue_size)

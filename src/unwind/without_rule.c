@@ -23,14 +23,13 @@ usp_call_site usp_find_call_site(const usp_walk_target *target, const usp_frame_
     usp_module *module = usp_address_space_find(target->space, last_byte, &offset);
     const usp_binary *binary = module ? usp_module_file(module, USP_ROLE_CODE) : NULL;
     usp_memory code = *target->memory;
-    uint64_t byte = 0;
     if (binary) {
         const usp_segment *segment = usp_binary_segment_at(binary, binary->link_base + offset);
         if (!segment || !segment->is_executable)
             return USP_CALL_SITE_NONE;
         uint64_t start = last_byte - (binary->link_base + offset - segment->address);
         code = (usp_memory){start, segment->bytes.data, segment->bytes.size, NULL, NULL};
-    } else if (!usp_memory_read_uint(&code, last_byte, 1, &byte)) {
+    } else if (!usp_memory_holds(&code, last_byte)) {
         return usp_address_space_mapping_at(target->space, last_byte) ? USP_CALL_SITE_UNSEEN
                                                                       : USP_CALL_SITE_NONE;
     }
@@ -84,7 +83,7 @@ static usp_trust analyse_memory(const usp_walk_target *target, const usp_frame_s
     const usp_arch *arch = target->arch;
     uint64_t pc = pc_of(target, callee);
     uint8_t copy[CODE_COPY_SIZE];
-    if (!usp_memory_read(target->memory, pc, copy, 1))
+    if (!usp_memory_holds(target->memory, pc))
         return USP_TRUST_NONE;
     usp_memory code = *target->memory;
     uint64_t start = pc - sizeof copy / 2;
