@@ -32,19 +32,6 @@ def test_past_the_most_modules_one_warning_leaves_room_for_others(tmp_path):
     assert "the crashed thread, 5, is not in the thread list" in done.stderr
 
 
-def test_a_hole_in_a_file_does_not_buy_frames(tmp_path):
-    depth = 100_000
-    chain = b"".join(struct.pack("<QQ", STACK + 16 * i, CODE + 8) for i in range(1, depth))
-    dump = one_thread("macos", "arm64", context("arm64", pc=CODE, sp=STACK, fp=STACK), chain)
-    dump.set_entries(md.THREADS, md.THREAD, dump.entries(md.THREADS, md.THREAD) * 60)
-    with dump.write(tmp_path / "dump").open("ab") as file:
-        file.truncate(2 << 30)
-    threads = unspool("stack", tmp_path / "dump").stdout.split("\nThread ")[1:]
-    counts = [int(re.findall(r"^ *(\d+)  0x", thread, re.M)[-1]) + 1 for thread in threads]
-    assert counts[0] == depth and 0 <= sum(counts) - 4_194_304 <= 2 * len(threads)
-    assert "[incomplete: depth limit]" in threads[-1]
-
-
 def test_a_module_name_in_a_microdump_is_no_longer_than_a_path(tmp_path):
     lines = ["-----BEGIN BREAKPAD MICRODUMP-----", "O L x86_64 01 x86_64 6.1",
              f"M 1000 0 1000 {'0' * 33} {'n' * 100_000}", "-----END BREAKPAD MICRODUMP-----"]

@@ -262,6 +262,19 @@ def test_threads_that_share_one_stack_cannot_multiply_it(tmp_path):
     assert result["crashing_thread"]["frame_count"] > 19_000
 
 
+def test_a_hole_in_a_file_does_not_buy_frames(dump, expected, tmp_path):
+    thread = dump.entries(md.THREADS, md.THREAD)[0]
+    returning = int(expected["crashing_thread"]["frames"][0]["offset"], 16) + 1
+    stack = dump.add(struct.pack("<Q", returning) * 60_000)
+    dump.set_entries(md.THREADS, md.THREAD, [(*thread[:3], *stack, *thread[5:])] * 80)
+    with dump.write(tmp_path / "changed").open("ab") as file:
+        file.truncate(2 << 30)
+    threads = unspool("stack", tmp_path / "changed").stdout.split("\nThread ")[1:]
+    counts = [int(re.findall(r"^ *(\d+)  0x", text, re.MULTILINE)[-1]) + 1 for text in threads]
+    assert counts[0] > 59_000 and 0 <= sum(counts) - 4_194_304 <= 2 * len(threads)
+    assert "[incomplete: depth limit]" in threads[-1]
+
+
 @pytest.mark.parametrize(
     "form", ["{}\n", "01-02 03:04:05.678 9 9 F google-breakpad: {}\r\nI/other( 1): M 1 2 3\r\n"]
 )
