@@ -1,9 +1,13 @@
 /* Does what a command does with a file again and again, failing each allocation in turn, and prints
  * how many of the runs reported that. Exits with 1 on any other error or a leak:
- * starve (stack | report) FILE SYSROOT [SYMBOLS] */
+ * starve (stack | report | symbols | wasm) FILE SYSROOT [SYMBOLS] */
+#include "instrument/instrument.h"
+#include "output/inspection.h"
 #include "output/profile_formats.h"
 #include "output/stacks.h"
+#include "output/sym.h"
 #include "output/trace_summary.h"
+#include "profile/guest_profiler.h"
 #include "source/perf/reader.h"
 
 #include <stdio.h>
@@ -98,6 +102,64 @@ static usp_status report(usp_context *context, const char *path, FILE *out) {
     return status;
 }
 
+/* dump-syms asks the symbolizer and the unwinder about all of the code. */
+static usp_status describe(usp_module *module, FILE *out) {
+    usp_sym_subject subject;
+    usp_sym_counts counts = {0};
+    usp_write_module_report(out, module);
+    USP_TRY(usp_sym_subject_init(&subject, module, NULL));
+    return usp_write_sym(out, &subject, &counts, NULL);
+}
+
+/* Of one sample, in the module's last function. */
+static usp_status profile_guest(usp_guest_profiler *profiler, const usp_wasm *wasm, FILE *out) {
+    uint32_t call = (uint32_t)(wasm->code_offset + wasm->code.size - 1);
+    usp_memory memory = {0};
+    usp_guest_stop stop = {
+        .state = {.size = sizeof stop.state, .memory = &memory, .calls = &call, .call_count = 1}};
+    usp_guest_listener listener = usp_guest_profiler_listener(profiler);
+    uint32_t stack = 0;
+    USP_TRY(listener.take_stack(listener.context, &stop, &stack, NULL));
+    if (!listener.add(listener.context, stack, &(usp_guest_values){.of[USP_GUEST_SAMPLES] = 1}))
+        return USP_E_MEMORY;
+    usp_profile profile;
+    usp_status status =
+        usp_guest_profiler_build(profiler, USP_VIEW_CPU, NULL, USP_DETAIL_TIMELINE, &profile, NULL);
+    if (status == USP_OK)
+        status = write_formats(&profile, out);
+    usp_profile_deinit(&profile);
+    return status;
+}
+
+static usp_status record_guest(usp_module *module, FILE *out) {
+    static const usp_guest_profiler_options options = {
+        .process_name = "guest", .interval_ns = 1, .with_inlines = true, .with_timeline = true};
+    usp_wasm_plan plan;
+    usp_guest_profiler profiler = {0};
+    usp_status status = usp_wasm_plan_init(&plan, module, NULL);
+    if (status == USP_OK)
+        status = usp_wasm_instrument(&plan, false, "/dev/null", NULL);
+    if (status == USP_OK)
+        status = usp_guest_profiler_init(&profiler, module, &options, NULL);
+    if (status == USP_OK)
+        status = profile_guest(&profiler, plan.wasm, out);
+    usp_guest_profiler_deinit(&profiler);
+    usp_wasm_plan_deinit(&plan);
+    return status;
+}
+
+static usp_status run_command(usp_context *context, const char *name, const char *path, FILE *out) {
+    if (strcmp(name, "stack") == 0)
+        return stack(context, path, out);
+    if (strcmp(name, "report") == 0)
+        return report(context, path, out);
+    usp_module *module = NULL;
+    USP_TRY(usp_module_open(context, path, USP_CPU_UNKNOWN, &module, NULL));
+    usp_status status = (strcmp(name, "wasm") == 0 ? record_guest : describe)(module, out);
+    usp_module_release(module);
+    return status;
+}
+
 static usp_status run(heap *h, char **argv, FILE *out) {
     usp_allocator allocator = {resize, h};
     usp_context_options options = {sizeof options, .allocator = &allocator, .sysroot = argv[3]};
@@ -105,7 +167,7 @@ static usp_status run(heap *h, char **argv, FILE *out) {
     USP_TRY(usp_context_create(&options, &context, NULL));
     usp_status status = argv[4] ? usp_context_add_symbols(context, argv[4], NULL) : USP_OK;
     if (status == USP_OK)
-        status = (strcmp(argv[1], "stack") == 0 ? stack : report)(context, argv[2], out);
+        status = run_command(context, argv[1], argv[2], out);
     usp_context_destroy(context);
     return status;
 }

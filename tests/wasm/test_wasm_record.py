@@ -85,7 +85,8 @@ def test_sampled_allocations(guest, tmp_path):
 
 
 def test_cpp(tmp_path):
-    module = wasm.build_c(tmp_path / "guest.wasm", "-fno-exceptions", source="guest.cpp")
+    module = wasm.build_c(tmp_path / "guest.wasm", "-fno-exceptions", "-fno-sized-deallocation",
+                          source="guest.cpp")
     samples, _ = wasm.record(tmp_path, module, wasm.NODE, "--alloc", "--alloc-interval=1")
     for size, expected in ((100, [10, 1000, 10, 1000]), (3000, [10, 30000, 0, 0])):
         place = (f"shapes::Box<{size}>::make", "guest.cpp", wasm.line_of("guest.cpp", "makes"))

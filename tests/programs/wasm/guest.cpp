@@ -5,7 +5,7 @@ void *operator new(size_t size) {
     return malloc(size);
 }
 
-void operator delete(void *block, size_t) noexcept {
+void operator delete(void *block) noexcept {
     free(block);
 }
 
@@ -24,7 +24,7 @@ template <int Size> struct Box {
 int main() {
     for (int i = 0; i < 10; i++) {
         shapes::Box<100>::make();
-        delete shapes::Box<3000>::make();
+        delete shapes::Box<3000>::make(); // NOLINT(clang-analyzer-unix.MismatchedDeallocator)
     }
     return 7;
 }
