@@ -12,7 +12,7 @@ enum {
     MAX_SWEEP_STEPS = 256,
     STEPS_BETWEEN_PROBES = 8,
     /* Analysing instructions would take most of the time, so only some small inputs get that. */
-    MAX_ANALYSED_SIZE = 1024,
+    MAX_ANALYSED_SIZE = 512,
     INPUTS_PER_ANALYSED_ONE = 64,
 };
 
