@@ -13,6 +13,7 @@
 enum {
     MAX_ROWS = 256, /* readers replay a record from its start */
     DATA_STEP = 4,
+    SHORTEST_FILL = 16,
     ARM_WORD_SIZE = 4,
     ARM_CONDITION_SHIFT = 28,
     ARM_SAMPLE_WORDS = 12,
@@ -82,6 +83,14 @@ static void add_rule(sweep *s, const usp_found_rule *found, uint64_t start, uint
         s->row_count++;
     }
     s->end = end;
+}
+
+/* Zeros, or erased flash. Analysis would search it in vain for a function, at each instruction. */
+static bool is_fill(const sweep *s, uint64_t at) {
+    usp_bytes code = {s->code.window, s->code.window_size};
+    usp_bytes run = usp_bytes_clip(code, at - s->code.window_address, SHORTEST_FILL);
+    return run.size == SHORTEST_FILL && (run.data[0] == 0 || run.data[0] == UINT8_MAX) &&
+           memcmp(run.data, run.data + 1, SHORTEST_FILL - 1) == 0;
 }
 
 /* Readers look a return address up within its call, so a call gets the rule for that. */
@@ -196,7 +205,9 @@ static bool sweep_block(sweep *s, uint64_t *at, uint64_t limit) {
             if (!add_call(s, *at, end, is_thumb, &found))
                 return false;
         } else if (is_stale && !has_left) {
-            if (!find_rule(s, *at, end, false, is_thumb, &found))
+            if (is_fill(s, *at))
+                found.source = NULL;
+            else if (!find_rule(s, *at, end, false, is_thumb, &found))
                 return false;
             add_rule(s, &found, *at, end);
         }

@@ -94,6 +94,13 @@ def test_members_that_share_their_bytes(tmp_path):
     assert "a.apk: its members overlap" in unspool_bounded("inspect", library).stdout
 
 
+@pytest.mark.parametrize("byte", [0, 0xFF])
+def test_dump_syms_passes_over_fill(tmp_path, byte):
+    (tmp_path / "a.s").write_text(f".globl start; start: ret; .fill 500000, 1, {byte}\n")
+    exe = images.build("windows-x86_64", tmp_path / "a.s", tmp_path / "a.exe")
+    assert "STACK CFI INIT 1000 1 " in unspool_bounded("dump-syms", exe).stdout
+
+
 def test_dump_syms_of_a_debug_file_that_claims_vast_code(tmp_path):
     library = images.build("linux-x86_64", "exports.c", tmp_path / "a.so", "-g")
     run("objcopy", "--only-keep-debug", library, tmp_path / "a.debug")
