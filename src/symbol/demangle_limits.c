@@ -7,6 +7,15 @@
 #include <setjmp.h>
 #include <stdlib.h>
 
+#if USP_HAVE_LLVM_DEMANGLE || USP_HAVE_CXA_DEMANGLE
+/* Results are kept, so many short names must not fill the memory. Those of LLVM itself grow less
+ * than 20 times. */
+static bool is_worth_keeping(const usp_mangled_name *name, size_t size) {
+    enum { MAX_GROWTH = 256 };
+    return size > 0 && size <= usp_min(name->size * MAX_GROWTH, USP_MAX_DEMANGLED_SIZE);
+}
+#endif
+
 #if USP_HAVE_LLVM_DEMANGLE
 
 enum {
@@ -97,7 +106,7 @@ const char *usp_demangle_by_library(const usp_mangled_name *name, usp_arena *are
     const char *text = run(name);
     current = NULL;
     size_t size = text ? strlen(text) : 0;
-    text = size && size <= USP_MAX_DEMANGLED_SIZE ? usp_arena_copy(arena, text, size) : NULL;
+    text = is_worth_keeping(name, size) ? usp_arena_copy(arena, text, size) : NULL;
     usp_arena_deinit(&a.overflow);
     return text;
 }
@@ -130,7 +139,7 @@ const char *usp_demangle_by_library(const usp_mangled_name *name, usp_arena *are
     if (!text)
         return NULL;
     size_t size = name->with_parameters ? strlen(text) : size_before_parameters(text);
-    const char *copy = size <= USP_MAX_DEMANGLED_SIZE ? usp_arena_copy(arena, text, size) : NULL;
+    const char *copy = is_worth_keeping(name, size) ? usp_arena_copy(arena, text, size) : NULL;
     free(text);
     return copy;
 }

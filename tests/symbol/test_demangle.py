@@ -138,6 +138,7 @@ HARMFUL = {
     "long chain": "_ZN" + "1a" * 50000 + "E",
     "cycle": "_ZN1AcvT_IS0_EEv",
     "doubling": "_Z1f1AIiE" + "".join(f"S_IS{base36(i)}_S{base36(i)}_E" for i in range(60)),
+    "short doubling": "_Z1f1AIiE" + "".join(f"S_IS{base36(i)}_S{base36(i)}_E" for i in range(13)),
     "nested expansions": "_Z1fIJ" + "i" * 50 + "EEv" + "DpFvT_" * 20 + "E" * 20,
     "deep msvc": "?f@@YAX" + "PA" * 2000 + "H@Z",
     "doubling msvc": msvc_doubling(),
