@@ -2,11 +2,23 @@
 
 void usp_file_cache_init(usp_file_cache *cache, const usp_allocator *allocator, bool reads_files) {
     *cache = (usp_file_cache){.allocator = allocator, .reads_files = reads_files};
+    cache->by_stamp.allocator = allocator;
     usp_mutex_init(&cache->lock);
 }
 
 void usp_file_cache_deinit(usp_file_cache *cache) {
+    usp_map_deinit(&cache->by_stamp);
     usp_mutex_deinit(&cache->lock);
+}
+
+static uint64_t key_of(const usp_file_stamp *stamp) {
+    return usp_hash_bytes(stamp, sizeof *stamp);
+}
+
+/* The file that has the stamp's key, whatever its own stamp; or NULL. */
+static usp_mapped_file *find_by_key(usp_file_cache *cache, const usp_file_stamp *stamp) {
+    const usp_map_value *known = usp_map_find(&cache->by_stamp, key_of(stamp));
+    return known ? known->pointer : NULL;
 }
 
 static usp_mapped_file *create(usp_file_cache *cache, const char *path) {
@@ -62,12 +74,11 @@ static usp_status find_or_load(usp_file_cache *cache, const char *path, usp_file
     usp_file_stamp stamp;
     if (usp_file_describe(handle, &stamp) != USP_FILE_REGULAR)
         return usp_fail(err, USP_E_UNSUPPORTED, "is not a regular file");
-    for (usp_mapped_file *known = cache->files; known; known = known->next) {
-        if (memcmp(&known->stamp, &stamp, sizeof stamp) == 0) {
-            known->references++;
-            *result = known;
-            return USP_OK;
-        }
+    usp_mapped_file *known = find_by_key(cache, &stamp);
+    if (known && memcmp(&known->stamp, &stamp, sizeof stamp) == 0) {
+        known->references++;
+        *result = known;
+        return USP_OK;
     }
     usp_mapped_file *file = create(cache, path);
     if (!file)
@@ -78,6 +89,9 @@ static usp_status find_or_load(usp_file_cache *cache, const char *path, usp_file
         destroy(file);
         return status;
     }
+    usp_map_value *entry = usp_map_insert(&cache->by_stamp, key_of(&stamp));
+    if (entry)
+        entry->pointer = file;
     file->next = cache->files;
     file->link = &cache->files;
     if (file->next)
@@ -129,6 +143,8 @@ void usp_mapped_file_release(usp_mapped_file *file) {
     usp_mutex_lock(&file->cache->lock);
     bool is_last = --file->references == 0;
     if (is_last && file->link) {
+        if (find_by_key(file->cache, &file->stamp) == file)
+            usp_map_remove(&file->cache->by_stamp, key_of(&file->stamp));
         *file->link = file->next;
         if (file->next)
             file->next->link = file->link;

@@ -4,7 +4,7 @@
 #ifndef USP_MODULE_MAPPED_FILE_H
 #define USP_MODULE_MAPPED_FILE_H
 
-#include "base/alloc.h"
+#include "base/map.h"
 #include "os/file.h"
 #include "os/thread.h"
 
@@ -13,6 +13,7 @@ typedef struct usp_file_cache {
     bool reads_files; /* instead of mapping them */
     usp_mutex lock;
     struct usp_mapped_file *files;
+    usp_map by_stamp; /* by a hash; a file that is left out is only mapped again */
 } usp_file_cache;
 
 typedef struct usp_mapped_file {
