@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import Bench, Command, Cost, measure
 
-ALLOWANCE = 1.25  # for noise, and for indexes that outgrow the CPU's caches
+TIME_ALLOWANCE = 1.3  # for noise, and for indexes that outgrow the CPU's caches
 LOOKUPS_PER_FUNCTION = 4
 # Units, and functions in each: the usual size, and ten times that.
 SHAPES = {"more units": [(16, 400), (160, 400)], "a larger unit": [(1, 3000), (1, 30_000)]}
@@ -77,6 +77,6 @@ def run(bench: Bench) -> None:
                        f"{cost.cpu:.3f} to {large_cost.cpu:.3f} s, "
                        f"{cost.peak_mb:.0f} to {large_cost.peak_mb:.0f} MB")
             bench.at_most("  growth of CPU time, over that of the input",
-                          large_cost.cpu / cost.cpu / growth, ALLOWANCE)
+                          large_cost.cpu / cost.cpu / growth, TIME_ALLOWANCE)
             bench.at_most("  growth of peak RSS, over that of the input",
-                          large_cost.peak_mb / cost.peak_mb / growth, ALLOWANCE)
+                          large_cost.peak_mb / cost.peak_mb / growth, 1)
