@@ -18,6 +18,22 @@ enum {
 
 static const char separator[] = "\n--companion--\n";
 
+/* Inserting or erasing bytes spoils every offset in a binary, and much of one is padding. So most
+ * changes stay within a small window, which starts at a byte that is not zero. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed) {
+    enum { CHANGES_PER_FREE_ONE = 8, MAX_TRIES = 8, WINDOW_SIZE = 32 };
+    if (size < WINDOW_SIZE || seed % CHANGES_PER_FREE_ONE == 0)
+        return LLVMFuzzerMutate(data, size, max_size);
+    uint64_t chance = seed;
+    uint8_t *window = NULL;
+    for (int i = 0; i < MAX_TRIES && (!window || window[0] == 0); i++) {
+        chance = usp_hash_u64(chance + 1);
+        window = data + chance % (size - WINDOW_SIZE + 1);
+    }
+    LLVMFuzzerMutate(window, WINDOW_SIZE, WINDOW_SIZE);
+    return size;
+}
+
 static void find_companion(void *path, const usp_searcher *searcher) {
     if (path)
         usp_searcher_offer(searcher, path, USP_EVIDENCE_NAME);

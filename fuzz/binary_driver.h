@@ -23,4 +23,8 @@ void fuzz_use_module(usp_module *module);
 /* All of that, if the input is of this format. */
 void fuzz_binary_of_format(const usp_binary_format *format, const uint8_t *data, size_t size);
 
+/* libFuzzer's own mutator, and its hook for ours. */
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);
+
 #endif

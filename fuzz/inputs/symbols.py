@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from catalogue import Input
-from support import golang, images
-from support.pdb import Pdb
+from support import golang, images, pdb
 from support.run import PROGRAMS, run, unspool
 from support.symbols import INLINED_SOURCES, build_inlined, code_addresses
 
@@ -115,6 +114,22 @@ def sym_of(path: Path, addresses: list[int]) -> Input:
     return Input(sym, "sym", ["breakpad"], commands_for(addresses))
 
 
+def rearranged(source: Path) -> Path:
+    """With what only Microsoft's tools write: OMAP tables, imports, and separated code."""
+    parts = pdb.Pdb(source)
+    parts.import_inlinees()
+    parts.set_extra(pdb.ORIGINAL_SECTIONS, parts.extra(pdb.SECTIONS))
+    for table in (pdb.OMAP_TO_SOURCE, pdb.OMAP_FROM_SOURCE):
+        parts.set_extra(table, pdb.words([0x1000, 0x1080, 0x1080, 0x1000, 0x1100, 0x1100]))
+    unit, at = parts.unit, parts.procedure("shapes::render")
+    start, after = pdb.get(unit, at + 32), pdb.get(unit, at + 8) + 4
+    piece = struct.pack("<HH6I4H", 30, pdb.S_SEPCODE, 0, 0, 4, 0, start + 8, start, 1, 1, 2,
+                        pdb.S_END)
+    parts.replace_symbols(unit[4:after] + piece + unit[after:parts.symbols_size])
+    path: Path = parts.write(source.with_name(f"moved-{source.name}"), page_size=512)
+    return path
+
+
 def windows_files(folder: Path) -> Iterator[Input]:
     for platform, source, flags in [
         ("windows-x86_64", "windows_x64_codes.s", "-Wl,/debug:symtab,/export:leaf,/build-id"),
@@ -131,9 +146,10 @@ def windows_files(folder: Path) -> Iterator[Input]:
                            "-Wl,/opt:icf,/opt:noref,/pdbaltpath:%_PDB%")
         base = images.load(exe).address
         offsets = [address - base for address in code_addresses(exe, 60)]
-        dense = Pdb(exe.with_suffix(".pdb")).write(folder / f"dense-{cpu}.pdb", page_size=512)
+        dense = pdb.Pdb(exe.with_suffix(".pdb")).write(folder / f"dense-{cpu}.pdb", page_size=512)
         yield Input(exe.with_suffix(".pdb"), "pdb", [], commands_for(offsets))
         yield Input(dense, "pdb", ["pdb"], commands_for(offsets))
+        yield Input(rearranged(dense), "pdb", ["pdb"], commands_for(offsets))
         yield pair(exe, dense, "pe")
         yield sym_of(exe if cpu == "x86_64" else dense, offsets)
 
@@ -160,6 +176,20 @@ def macho_files(folder: Path) -> Iterator[Input]:
                 [[*command, "--arch", "arm64"] for command in image.commands])
 
 
+def with_first_layout(program: Path) -> Path:
+    """Its table gives way to one of Go 1.2, with one function."""
+    start = code_addresses(program)[0]
+    table = struct.pack("<I4B4QI", 0xFFFFFFFB, 0, 0, 1, 8, 1, start, 44, start + 32, 76)
+    table += struct.pack("<Q6I", start, 84, 0, 0, 92, 96, 96) + struct.pack("<2I", 2, 86)
+    table += b"f\0a.go\0\0" + bytes([2, 32, 0, 0, 4, 32, 0, 0])
+    data = bytearray(program.read_bytes())
+    at = data.index(b"\xff\xff\xff\0\0\1\x08") - 1
+    data[at:at + len(table)] = table
+    path = program.with_name("go-first-layout")
+    path.write_bytes(data)
+    return path
+
+
 def go_files(folder: Path) -> Iterator[Input]:
     (folder / "main.go").write_text("package main\n")
     (folder / "packages").write_text("packagefile runtime=runtime.a\n")
@@ -174,6 +204,7 @@ def go_files(folder: Path) -> Iterator[Input]:
         ]:
             golang.go(GO, "tool", *step, target=target, cwd=folder)
         yield binary(program, "go", "go")
+    yield binary(with_first_layout(folder / "go-linux-amd64"), "go", "go")
 
 
 def mangled_names(folder: Path) -> Iterator[Input]:

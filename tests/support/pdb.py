@@ -8,7 +8,7 @@ INFO, DBI, IDS = 1, 3, 4
 FPO, OMAP_TO_SOURCE, OMAP_FROM_SOURCE, SECTIONS, FRAME_DATA, ORIGINAL_SECTIONS = 0, 3, 4, 5, 9, 10
 S_END, S_PUB32, S_LPROC32, S_GPROC32 = 0x6, 0x110E, 0x110F, 0x1110
 S_SEPCODE, S_INLINESITE = 0x1132, 0x114D
-LINES, INLINEES = 0xF2, 0xF6
+LINES, INLINEES, IMPORTS, EXPORTS = 0xF2, 0xF6, 0xF7, 0xF8
 
 
 def get(data, offset, layout="I"):
@@ -112,3 +112,22 @@ class Pdb:
     def replace_symbols(self, symbols):
         self.unit[4:self.symbols_size] = symbols
         put(self.streams[DBI], 64 + 36, 4 + len(symbols))
+
+    def import_inlinees(self):
+        """As link-time code generation does, but the unit imports them from itself."""
+        unit, dbi = self.unit, self.streams[DBI]
+        ((table, size),) = self.subsections(INLINEES)
+        places = [*range(table + 4, table + size, 12),
+                  *(at + 12 for at in self.symbols(S_INLINESITE))]
+        ids = sorted({get(unit, at) for at in places})
+        for at in places:
+            put(unit, at, 0x8000_0000 + ids.index(get(unit, at)))
+
+        strings = next(s for s in self.streams if s and s.startswith(b"\xfe\xef\xfe\xef"))
+        name, name_at = dbi[128:dbi.index(0, 128) + 1], get(strings, 8)
+        strings[12 + name_at:12 + name_at] = name
+        put(strings, 8, name_at + len(name))
+        added = words([IMPORTS, 8 + 4 * len(ids), name_at, len(ids), *range(len(ids)),
+                       EXPORTS, 8 * len(ids), *(word for pair in enumerate(ids) for word in pair)])
+        unit[self.symbols_size:self.symbols_size] = added
+        put(dbi, 64 + 44, get(dbi, 64 + 44) + len(added))

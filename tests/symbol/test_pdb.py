@@ -212,6 +212,11 @@ def test_without_ids_inlined_calls_keep_their_lines(sample, altered):
     assert altered.answers() == without_inlined(sample.answers, 0)
 
 
+def test_inlinees_that_are_imported_from_a_unit(sample, altered):
+    altered.import_inlinees()
+    assert altered.answers() == sample.answers
+
+
 def test_without_strings_there_are_names_and_lines(sample, altered):
     next(s for s in altered.streams if s.startswith(b"\xfe\xef\xfe\xef")).clear()
     assert altered.answers() == [[(c[0], "", *c[2:]) for c in calls] for calls in sample.answers]
