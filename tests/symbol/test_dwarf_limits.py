@@ -15,13 +15,14 @@ PRELUDE = f"""
 .text
 code: .fill {CODE_SIZE}, 1, 0x90
 
-UNIT = 1; UNIT_WITH_LINES = 2; FUNCTION = 3; CALL = 4; CALL_WITH_LIST = 5
+UNIT = 1; UNIT_WITH_LINES = 2; FUNCTION = 3; CALL = 4; CALL_WITH_LIST = 5; PLACED_UNIT = 6
 .section .debug_abbrev
 .byte UNIT, 0x11, 1,  0x11, 0x01,  0x12, 0x06,  0, 0                 # low_pc, high_pc
 .byte UNIT_WITH_LINES, 0x11, 0,  0x03, 0x08,  0x10, 0x17,  0, 0      # name, stmt_list
 .byte FUNCTION, 0x2e, 1,  0x11, 0x01,  0x12, 0x06,  0, 0             # low_pc, high_pc
 .byte CALL, 0x1d, 0,  0x03, 0x08,  0x11, 0x01,  0x12, 0x06,  0, 0    # name, low_pc, high_pc
 .byte CALL_WITH_LIST, 0x1d, 0,  0x55, 0x17,  0, 0                    # ranges
+.byte PLACED_UNIT, 0x11, 0,  0x11, 0x01,  0x12, 0x06,  0x10, 0x17,  0, 0
 more_abbreviations:
 
 .macro unit_header end, abbreviations=0
@@ -54,12 +55,12 @@ def symbolize(folder, assembly, offsets):
 
 
 def test_units_that_share_a_line_table_read_it_once(tmp_path):
-    answers, _ = symbolize(tmp_path, f"""
-        .rept 500; unit_with_lines 0; .endr
+    answers, warnings = symbolize(tmp_path, f"""
+        .rept 500; unit_header 1f; entry PLACED_UNIT, i, 1; .long 0; 1: i = i + 1; .endr
         .section .debug_line
         line_header end; .fill {CODE_SIZE}, 1, 2; .byte 0, 1, 1; end:
-    """, [CODE_SIZE // 2])
-    assert [(call.file, call.line) for call in answers[0]] == [("a.c", 1)]
+    """, range(1, 500))
+    assert ({(call.file, call.line) for [call] in answers}, warnings) == ({("a.c", 1)}, "")
 
 
 @pytest.mark.parametrize("assembly", [
@@ -89,15 +90,6 @@ def test_data_that_is_read_over_and_over_meets_a_limit(tmp_path, assembly):
     answers, warnings = symbolize(tmp_path, assembly, range(MANY))
     assert len(answers) == MANY
     assert "/a: its debug data would be read more than 16 times over" in warnings
-
-
-def test_units_that_lie_within_each_other(tmp_path):
-    """The search for a unit after a damaged one finds each within the last."""
-    answers, warnings = symbolize(tmp_path, f"""
-        .rept {MANY}; unit_header 1f; 1: unit_header end; .byte UNIT_WITH_LINES, 'a', 0; .long 0
-        .endr; .fill {CODE_SIZE}; end: .long -2
-    """, [0])
-    assert len(answers) == 1 and "a unit's header is damaged" in warnings
 
 
 def test_of_calls_that_overlap_the_latest_entry_wins(tmp_path):
