@@ -3,7 +3,7 @@
  * The input is a byte of options, and then .eh_frame, .debug_frame or .eh_frame_hdr. */
 #include "walks.h"
 
-#include "format/dwarf/cfi.h"
+#include "format/dwarf/call_sites.h"
 
 enum {
     SECTION_ADDRESS = 0x2000,
@@ -52,14 +52,25 @@ static void use_entry(const usp_cfi_section *section, const usp_fde *fde, const 
     }
 }
 
+/* The table of call sites is wherever in the same bytes the entry points. */
+static void find_landing_pad(const usp_cfi_section *section, const usp_fde *fde) {
+    usp_cfi_section area = *section;
+    area.address = usp_call_sites_address(section, fde);
+    area.bytes = usp_bytes_clip(section->bytes, area.address % section->bytes.size, UINT64_MAX);
+    if (area.address)
+        usp_call_sites_landing_pad(&area, fde, fde->start + 1);
+}
+
 static void read_entries(const usp_cfi_section *section, const usp_arch *arch) {
     uint64_t offset = 0;
     for (size_t i = 0; i < ENTRIES_READ && offset < section->bytes.size; i++) {
         usp_fde fde;
         usp_error err;
         uint64_t next = 0;
-        if (usp_cfi_read_fde(section, offset, &fde, &next, &err) == USP_OK)
+        if (usp_cfi_read_fde(section, offset, &fde, &next, &err) == USP_OK) {
             use_entry(section, &fde, arch);
+            find_landing_pad(section, &fde);
+        }
         FUZZ_REQUIRE(next > offset);
         offset = next;
     }
