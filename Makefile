@@ -34,7 +34,7 @@ test-sanitized:
 		CMAKE_FLAGS="$(CMAKE_FLAGS) -DUNSPOOL_SANITIZE=address,undefined"
 
 fuzz: fuzzers all
-	@UNSPOOL_BUILD=$(BUILD) $(PYTHON) fuzz/run.py --build $(BUILD)-fuzz $(FUZZ)
+	@$(PYTHON) fuzz/run.py --build $(BUILD) --fuzzers $(BUILD)-fuzz $(FUZZ)
 
 fuzzers:
 	@scripts/setup build test

@@ -5,6 +5,7 @@ and helpers, and yields an Input for each.
 """
 
 import importlib
+import os
 import pickle
 import shutil
 import sys
@@ -45,6 +46,7 @@ def store_in(build: Path) -> Path:
 
 def load(build: Path) -> list[Input]:
     """Makes them once, in the build folder."""
+    os.environ["UNSPOOL_BUILD"] = str(build)  # for the tests' helpers
     (store_in(build) / "empty").mkdir(parents=True, exist_ok=True)  # the targets' sysroot
     sources = sorted(HERE.glob("inputs/*.py"))
     return [item for source in sources for item in load_area(source, store_in(build))]

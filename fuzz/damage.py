@@ -94,7 +94,6 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
-    os.environ["UNSPOOL_BUILD"] = str(options.build)
     for variable in ("DEBUGINFOD_URLS", "_NT_SYMBOL_PATH"):
         os.environ.pop(variable, None)
 

@@ -12,7 +12,7 @@ void fuzz_fail(const char *promise, const char *file, int line) {
 
 static const char *path_of_input(const char *name, char path[PATH_MAX]) {
     const char *folder = getenv("UNSPOOL_FUZZ_INPUTS");
-    snprintf(path, PATH_MAX, "%s/%s", folder ? folder : "build-fuzz/fuzz/inputs", name);
+    snprintf(path, PATH_MAX, "%s/%s", folder ? folder : "build/fuzz/inputs", name);
     return path;
 }
 

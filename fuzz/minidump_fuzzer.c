@@ -6,6 +6,6 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     usp_bytes input = {data, size};
     if (usp_minidump_recognise(input))
-        fuzz_print_stacks(input);
+        fuzz_print_stacks(input, NULL);
     return 0;
 }

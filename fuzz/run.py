@@ -18,7 +18,7 @@ def fuzz(target: str, seeds: list[Path], options: argparse.Namespace) -> bool:
     if not seeds:
         print(f"{target}: FAILED: no input in fuzz/inputs/ is a seed of it", flush=True)
         return False
-    folder = options.build / "fuzz" / "runs" / target
+    folder = options.fuzzers / "fuzz" / "runs" / target
     if options.seed:  # what earlier runs found would make this one differ
         shutil.rmtree(folder, ignore_errors=True)
     corpus = folder / "corpus"
@@ -26,7 +26,7 @@ def fuzz(target: str, seeds: list[Path], options: argparse.Namespace) -> bool:
     for number, seed in enumerate(seeds):
         shutil.copyfile(seed, corpus / f"seed-{number}-{seed.name}")
     command = [
-        options.build / "fuzz" / f"{target}_fuzzer", corpus, *LIMITS, f"-seed={options.seed}",
+        options.fuzzers / "fuzz" / f"{target}_fuzzer", corpus, *LIMITS, f"-seed={options.seed}",
         f"-max_total_time={options.seconds}", f"-runs={options.runs}",
         f"-artifact_prefix={folder}/",
     ]
@@ -47,7 +47,8 @@ def main() -> int:
                    for path in catalogue.HERE.glob("*_fuzzer.c"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", help=f"by default all: {' '.join(known)}")
-    parser.add_argument("--build", type=Path, default=Path("build-fuzz"))
+    parser.add_argument("--build", type=Path, default=Path("build"), help="of the tool")
+    parser.add_argument("--fuzzers", type=Path, default=Path("build-fuzz"), help="their build")
     parser.add_argument("--seconds", type=int, default=180, help="for each target")
     parser.add_argument("--runs", type=int, default=-1, help="for each target, at most")
     parser.add_argument("--seed", type=int, default=0, help="by default a random one")

@@ -34,11 +34,10 @@ static void print_snapshot(usp_context *context, const usp_snapshot *snapshot) {
     usp_tracer_deinit(&tracer);
 }
 
-void fuzz_print_stacks(usp_bytes input) {
+void fuzz_print_stacks(usp_bytes input, const char *named_file) {
     usp_context *context = create_context("sources/bin");
-    /* A file that is named may be the executable of a core that lists none. */
-    FUZZ_REQUIRE(usp_context_add_symbols(context, fuzz_companion("sources/bin/crashes-arm"),
-                                         NULL) == USP_OK);
+    if (named_file)
+        FUZZ_REQUIRE(usp_context_add_symbols(context, fuzz_companion(named_file), NULL) == USP_OK);
     const char *path = fuzz_file(input.data, input.size);
     usp_snapshot *snapshot = NULL;
     usp_error err;

@@ -7,7 +7,9 @@
 
 #include "base/bytes.h"
 
-void fuzz_print_stacks(usp_bytes input);
+/* `named_file` is a companion, as a user would name the executable of a core or the module of a
+ * trap; or NULL. */
+void fuzz_print_stacks(usp_bytes input, const char *named_file);
 
 /* Without `wants_trace`, a processor trace in the recording is passed over. */
 void fuzz_report(usp_bytes input, bool wants_trace);
