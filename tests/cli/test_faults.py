@@ -72,7 +72,7 @@ def symbolizer_at_work(program, output):
             process.kill()
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_a_kill_leaves_nothing(program, tmp_path, ending):
     with symbolizer_at_work(program, tmp_path / "out") as process:
         process.send_signal(ending)
