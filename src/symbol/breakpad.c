@@ -141,7 +141,7 @@ static bool add_frames(usp_symbol_query *query, const usp_sym_index *index, cons
         depth++;
     const usp_span *position = usp_spans_find(body, 0, offset, &valid_until);
     if (valid_until != UINT32_MAX)
-        query->valid_until = usp_min(query->valid_until, symbol.function_offset + valid_until);
+        usp_symbol_query_limit(query, symbol.function_offset + valid_until);
 
     usp_symbol inlined = {.function_offset = USP_NO_OFFSET, .flags = USP_SYMBOL_INLINED};
     while (depth-- > 0) {
@@ -162,7 +162,7 @@ bool usp_breakpad_symbols(usp_symbol_query *query) {
     if (!self || !self->index)
         return self != NULL;
     usp_sym_match match = usp_sym_find_function(self->index, query->offset);
-    query->valid_until = usp_min(query->valid_until, match.valid_until);
+    usp_symbol_query_limit(query, match.valid_until);
     if (!match.place)
         return true;
 

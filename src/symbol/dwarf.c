@@ -41,7 +41,7 @@ bool usp_dwarf_symbols(usp_symbol_query *query) {
                     : !usp_debug_map_lookup(&dwarf->map, query, address, &valid_until))
         return false;
     if (valid_until != UINT64_MAX)
-        query->valid_until = usp_min(query->valid_until, valid_until - dwarf->link_base);
+        usp_symbol_query_limit(query, valid_until - dwarf->link_base);
     usp_symbol *outermost = usp_symbol_query_outermost(query);
     if (outermost && outermost->function_offset != USP_NO_OFFSET)
         outermost->function_offset -= dwarf->link_base;

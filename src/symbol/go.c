@@ -63,6 +63,6 @@ bool usp_go_symbols(usp_symbol_query *query) {
          usp_go_value_at(table, &function, USP_GO_LINE, pc, &until) >= 0))
         has_memory = add_calls(query, go, &function, pc, &until);
     if (query->wants_extent && until > pc)
-        query->valid_until = usp_min(query->valid_until, until - go->binary->link_base);
+        usp_symbol_query_limit(query, until - go->binary->link_base);
     return has_memory;
 }

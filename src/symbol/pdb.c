@@ -266,6 +266,6 @@ bool usp_pdb_symbols(usp_symbol_query *query) {
                 .reach = UINT64_MAX - query->offset,
                 .outer.function_offset = USP_NO_OFFSET};
     bool has_memory = look_up(&l);
-    query->valid_until = usp_min(query->valid_until, query->offset + l.reach);
+    usp_symbol_query_limit(query, query->offset + l.reach);
     return has_memory;
 }

@@ -41,6 +41,12 @@ static inline bool usp_symbol_query_add(usp_symbol_query *query, usp_symbol symb
     return usp_vector_push(query->text.allocator, &query->symbols, symbol);
 }
 
+/* Lowers `valid_until`. An end that has wrapped around the top of the address space is none. */
+static inline void usp_symbol_query_limit(usp_symbol_query *query, uint64_t end) {
+    if (end > query->offset)
+        query->valid_until = usp_min(query->valid_until, end);
+}
+
 /* NULL if there is none yet. */
 static inline usp_symbol *usp_symbol_query_outermost(usp_symbol_query *query) {
     return query->symbols.count ? &query->symbols.items[query->symbols.count - 1] : NULL;

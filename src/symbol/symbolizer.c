@@ -71,9 +71,9 @@ static bool find_in_symbol_table(usp_symbol_query *query, usp_function_symbol *f
     if (query->wants_extent) {
         size_t count = usp_vector_count_up_to(&table->symbols, query->offset);
         if (count < table->symbols.count)
-            query->valid_until = usp_min(query->valid_until, table->symbols.items[count].start);
+            usp_symbol_query_limit(query, table->symbols.items[count].start);
         if (found->size)
-            query->valid_until = usp_min(query->valid_until, found->start + found->size);
+            usp_symbol_query_limit(query, found->start + found->size);
     }
     return true;
 }

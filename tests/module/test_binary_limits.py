@@ -94,6 +94,16 @@ def test_members_that_share_their_bytes(tmp_path):
     assert "a.apk: its members overlap" in unspool_bounded("inspect", library).stdout
 
 
+def test_a_symbol_that_wraps_around_the_address_space(tmp_path):
+    (tmp_path / "a.s").write_text(".type f, @function; f = -16; .size f, 32; ret\n")
+    run("gcc", "-shared", "-nostdlib", "a.s", "-o", "a", cwd=tmp_path)
+    data = bytearray((tmp_path / "a").read_bytes())
+    struct.pack_into("<Q", data, data.index(struct.pack("<II", 1, 5), 64) + 16, 2**64 - 16)
+    struct.pack_into("<Q", data, data.index(struct.pack("<II", 1, 5), 64) + 40, 15)
+    (tmp_path / "a").write_bytes(data)
+    assert "FUNC fffffffffffffff0 f 0 f\n" in unspool_bounded("dump-syms", tmp_path / "a").stdout
+
+
 @pytest.mark.parametrize("byte", [0, 0xFF])
 def test_dump_syms_passes_over_fill(tmp_path, byte):
     (tmp_path / "a.s").write_text(f".globl start; start: ret; .fill 500000, 1, {byte}\n")
