@@ -95,13 +95,25 @@ def test_members_that_share_their_bytes(tmp_path):
 
 
 def test_a_symbol_that_wraps_around_the_address_space(tmp_path):
-    (tmp_path / "a.s").write_text(".type f, @function; f = -16; .size f, 32; ret\n")
+    (tmp_path / "a.s").write_text(".type f, @function; f = -1 << 31; .size f, 0x80000010; ret\n")
     run("gcc", "-shared", "-nostdlib", "a.s", "-o", "a", cwd=tmp_path)
     data = bytearray((tmp_path / "a").read_bytes())
-    struct.pack_into("<Q", data, data.index(struct.pack("<II", 1, 5), 64) + 16, 2**64 - 16)
-    struct.pack_into("<Q", data, data.index(struct.pack("<II", 1, 5), 64) + 40, 15)
+    struct.pack_into("<Q", data, data.index(struct.pack("<II", 1, 5), 64) + 16, 2**64 - 2**31)
+    struct.pack_into("<Q", data, data.index(struct.pack("<II", 1, 5), 64) + 40, 2**31 - 1)
     (tmp_path / "a").write_bytes(data)
-    assert "FUNC fffffffffffffff0 f 0 f\n" in unspool_bounded("dump-syms", tmp_path / "a").stdout
+    sym = unspool_bounded("dump-syms", tmp_path / "a").stdout
+    assert "FUNC ffffffff80000000 7fffffff 0 f\n" in sym
+
+
+def test_stubs_at_the_last_address(tmp_path):
+    """The search for a function's start goes down to that address, which is above the pc."""
+    program = images.build("macos-x86_64", "exports.c", tmp_path / "a")
+    data = bytearray(program.read_bytes())
+    section = data.index(b"__text")
+    struct.pack_into("<QQ", data, section + 32, 2**64 - 1, 2**64 - 1)
+    struct.pack_into("<I", data, section + 64, 8)  # S_SYMBOL_STUBS
+    program.write_bytes(data)
+    assert "Rule " in unspool_bounded("inspect", "--relative", program, "0").stdout
 
 
 @pytest.mark.parametrize("byte", [0, 0xFF])

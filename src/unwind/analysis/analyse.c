@@ -137,7 +137,7 @@ static bool try_starts_like(choice *c, usp_likeness likeness, uint64_t *lowest) 
     uint64_t limit = usp_max(*lowest, pc - usp_min(pc, LONGEST_SEARCH_BACK));
     size_t left = is_likely ? MAX_LIKELY_STARTS : MAX_POSSIBLE_STARTS;
     for (uint64_t start = pc + (request->is_exact ? arch->smallest_instruction : 0);
-         start >= limit + arch->smallest_instruction && left;) {
+         start > limit && start - limit >= arch->smallest_instruction && left;) {
         start -= arch->smallest_instruction;
         if (arch->test_entry(request->code, start | thumb) != likeness)
             continue;
