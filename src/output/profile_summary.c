@@ -82,7 +82,9 @@ static const usp_profile_ending *next_ending(const usp_profile *profile, unsigne
     return best;
 }
 
-static const char *advice_for(unsigned end) {
+static const char *advice_for(const usp_profile *profile, unsigned end) {
+    /* Even a recording with stack copies has a few samples without, as from within exec. */
+    bool is_common = profile->samples_by_end[end] > profile->sample_count / 100;
     switch (end) {
     case USP_END_STACK_EXHAUSTED:
         return "; a larger stack copy may reach further";
@@ -90,7 +92,7 @@ static const char *advice_for(unsigned end) {
         return "; --symbols says where binaries are";
     case USP_END_OF_CHAIN:
     case USP_END_NOT_RECORDED:
-        return "; record with 'perf record --call-graph dwarf'";
+        return is_common ? "; record with 'perf record --call-graph dwarf'" : "";
     default:
         return "";
     }
@@ -106,7 +108,7 @@ static void write_reason(const summary *s, unsigned end) {
         fputs(i == 0 ? ", in " : ", ", s->out);
         write_name(s->out, ending->module);
     }
-    fprintf(s->out, "%s\n", advice_for(end));
+    fprintf(s->out, "%s\n", advice_for(s->profile, end));
 }
 
 static void write_count(const summary *s, uint64_t count, const char *what) {
