@@ -161,7 +161,8 @@ static void write_trace_completeness(const summary *s, const usp_traced_profile 
         if (gaps)
             fprintf(s->out, "  %s gap%s: %s%s\n", usp_format_grouped(gaps, number),
                     gaps == 1 ? "" : "s", name,
-                    reason == USP_PT_GAP_NO_BINARY ? advice_for(USP_END_NO_BINARY) : "");
+                    reason == USP_PT_GAP_NO_BINARY ? advice_for(s->profile, USP_END_NO_BINARY)
+                                                   : "");
         if (trace->instructions_by_reason[reason])
             fprintf(s->out, "  %s instructions incomplete: %s\n",
                     usp_format_grouped(trace->instructions_by_reason[reason], number), name);
