@@ -189,8 +189,6 @@ static usp_status place_frames(const loader *l, const char *path, usp_error *err
         usp_module_release(module);
         return usp_fail_memory(err);
     }
-    usp_snapshot_add_image(snapshot, (usp_loaded_module){wasm->code_offset, wasm->code.size, module,
-                                                         .is_own_file = true});
     for (size_t i = 0; i < l->frames.count; i++)
         pcs[i] = place(l, wasm, l->frames.items[i]);
     if (count_fitting(l, wasm) < l->frames.count)
@@ -198,6 +196,9 @@ static usp_status place_frames(const loader *l, const char *path, usp_error *err
                           "some frames do not fit %s: they are of another module, or it is "
                           "of another build",
                           path);
+    /* This may release the module, and `wasm` with it. */
+    usp_snapshot_add_image(snapshot, (usp_loaded_module){wasm->code_offset, wasm->code.size, module,
+                                                         .is_own_file = true});
     snapshot->has_crashed = true;
     snapshot->crashed_thread = 0;
     snapshot->crash.address = pcs[0];
