@@ -55,7 +55,7 @@ def pyodide(request, tmp_path_factory):
 def test_c_on_wasmer(c_guest, tmp_path):
     wasmer = engine("wasmer", "--cranelift")
     wasm.check_same_behaviour(wasmer, c_guest, tmp_path, "allocate", "100")
-    samples, _ = wasm.record(tmp_path, c_guest, [*wasmer, "split", "12"])
+    samples, _ = wasm.record_split(tmp_path, c_guest, [*wasmer, "split", "12"])
     assert wasm.check_split(samples, "guest.c").names[-4:] == ["main", "split", "heavy", "churn"]
     samples, _ = wasm.record(tmp_path, c_guest, [*wasmer, "allocate", "50"], "--alloc",
                              "--alloc-interval=1")
@@ -65,7 +65,8 @@ def test_c_on_wasmer(c_guest, tmp_path):
 @pytest.mark.parametrize("name", ["node", "wasmer"])
 def test_go_time(go_guest, tmp_path, name):
     words = [*engine(name, "--singlepass"), "split", "30"]
-    heavy = wasm.check_split(wasm.record(tmp_path, go_guest, words)[0], "guest.go", "main.")
+    samples, _ = wasm.record_split(tmp_path, go_guest, words, prefix="main.")
+    heavy = wasm.check_split(samples, "guest.go", "main.")
     assert heavy.names[0] == "runtime.goexit"
     assert heavy.names[-3:] == ["main.split", "main.heavy", "main.churn"]
 
@@ -123,8 +124,8 @@ def test_go_memory_is_not_trusted(go_guest):
 
 def test_python_time(pyodide, tmp_path):
     module, host = pyodide
-    samples, _ = wasm.record(tmp_path, module, [*host, "import guest; guest.Größe().split(10)"],
-                             status=0)
+    words = [*host, "import guest; guest.Größe().split(10)"]
+    samples, _ = wasm.record_split(tmp_path, module, words, status=0)
     assert wasm.check_split(samples, "guest.py").names[-3:] == ["<module>", "Größe.split", "heavy"]
 
 

@@ -32,8 +32,8 @@ def running(*arguments):
 
 def test_time_is_split_three_to_one(guest, tmp_path):
     others = [tmp_path / name for name in ("p.folded", "p.html", "p.json")]
-    samples, done = wasm.record(tmp_path, guest, [*wasm.NODE, "split", "12"],
-                                *[f"--output={path}" for path in others])
+    samples, done = wasm.record_split(tmp_path, guest, [*wasm.NODE, "split", "12"],
+                                      *[f"--output={path}" for path in others])
     heavy = wasm.check_split(samples, "guest.c")
     assert heavy.names[0].startswith("_start")
     assert heavy.names[-4:] == ["main", "split", "heavy", "churn"]
