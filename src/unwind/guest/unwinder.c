@@ -1,6 +1,7 @@
 #include "unwind/guest/unwinder.h"
 
 #include "base/options.h"
+#include "unwind/guest/site.h"
 
 enum {
     LOOP_HEADER_SIZE = 2,
@@ -111,6 +112,12 @@ usp_status usp_guest_unwinder_walk(usp_guest_unwinder *unwinder, const usp_guest
     *sites = unwinder->stack.items;
     *count = unwinder->stack.count;
     return USP_OK;
+}
+
+bool usp_guest_site_offset(const usp_guest_unwinder *unwinder, uint32_t site, uint64_t *offset) {
+    const usp_guest_site *place = usp_guest_site_at(unwinder, site);
+    *offset = place->address;
+    return place->language != USP_WASM_PYTHON;
 }
 
 static bool starts_loop(const usp_wasm *wasm, uint64_t address) {
