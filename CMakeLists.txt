@@ -84,8 +84,8 @@ foreach(library unspool_static unspool_shared)
   target_link_libraries(${library} PRIVATE ${dependency_libraries})
   set_target_properties(${library} PROPERTIES OUTPUT_NAME unspool LINKER_LANGUAGE C)
 endforeach()
-set_target_properties(unspool_shared PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+# The ABI only grows, so the name that programs load stays libunspool.so.0 in every version.
+set_target_properties(unspool_shared PROPERTIES VERSION 0.${PROJECT_VERSION} SOVERSION 0)
 
 # The tool takes its dependencies as archives where it can: it then starts sooner, and still works
 # when it is copied to a machine that lacks them.

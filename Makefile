@@ -7,7 +7,7 @@ GENERATOR = $(if $(shell command -v ninja),-G Ninja)
 CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(GENERATOR)) \
 	--log-level=NOTICE $(CMAKE_FLAGS)
 
-.PHONY: all demo test check test-sanitized fuzz fuzzers damage lint format bench install dist abi clean
+.PHONY: all demo test check quick test-sanitized fuzz fuzzers damage lint format bench install dist abi clean
 
 all:
 	@$(CONFIGURE)
@@ -28,6 +28,10 @@ check:
 	@cmake --build $(BUILD)
 	@ctest --test-dir $(BUILD) --output-on-failure --parallel 2
 	UNSPOOL_BUILD=$(BUILD) $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+
+# The unit tests, and the files of tests/quick.txt: under a minute, for everyday work.
+quick:
+	@$(MAKE) --no-print-directory check PYTEST_FLAGS="$(PYTEST_FLAGS) $$(xargs <tests/quick.txt)"
 
 test-sanitized:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitized \

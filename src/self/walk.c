@@ -38,7 +38,8 @@ static USP_ALWAYS_INLINE void store_frame(const usp_own_walk *walk, void **addre
     if (addresses)
         addresses[index] = (void *)(pc & ~thumb_bit());
     else
-        *frame_at(walk, index) = usp_frame_of(pc, thumb_bit(), sp, method, is_exact);
+        usp_frame_store(frame_at(walk, index), walk->frame_stride,
+                        usp_frame_of(pc, thumb_bit(), sp, method, is_exact));
 }
 
 static void emit(walker *w) {
@@ -278,7 +279,7 @@ __attribute__((noinline)) size_t usp_capture(const void *context, usp_frame *fra
     usp_own_walk walk = {&registers, context ? USP_START_INTERRUPTED : USP_START_IN_LIBRARY,
                          frames,     frame_stride,
                          capacity,   .end = USP_END_LOST_REGISTER};
-    if (!frames || frame_stride < sizeof *frames || frame_stride % _Alignof(usp_frame) != 0)
+    if (!frames || !usp_frame_stride_is_valid(frame_stride))
         walk.capacity = 0;
     if (!context)
         usp_own_registers(&registers);

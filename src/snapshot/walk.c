@@ -6,8 +6,8 @@ static void copy_listed_frames(const usp_saved_thread *thread, usp_walk *walk) {
     walk->frame_count = (uint32_t)usp_min(thread->listed_count, walk->frame_capacity);
     walk->end = walk->frame_count < thread->listed_count ? USP_END_DEPTH_LIMIT : thread->listed_end;
     for (size_t i = 0; i < walk->frame_count; i++)
-        *usp_walk_frame_at(walk, i) =
-            (usp_frame){.pc = thread->listed_pcs[i], .flags = USP_FRAME_EXACT};
+        usp_walk_store_frame(walk, i,
+                             (usp_frame){.pc = thread->listed_pcs[i], .flags = USP_FRAME_EXACT});
 }
 
 usp_status usp_snapshot_walk(const usp_snapshot *snapshot, size_t index, usp_walker *walker,

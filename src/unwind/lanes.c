@@ -89,7 +89,8 @@ static bool finish(const lane *l, usp_end end) {
 static inline bool emit(lane *l, uint64_t pc, uint64_t sp, usp_method method, bool pc_is_exact) {
     if (l->next_frame == l->frames_end)
         return finish(l, USP_END_DEPTH_LIMIT);
-    *(usp_frame *)(void *)l->next_frame = usp_frame_of(pc, l->thumb_bit, sp, method, pc_is_exact);
+    usp_frame_store(l->next_frame, l->frame_stride,
+                    usp_frame_of(pc, l->thumb_bit, sp, method, pc_is_exact));
     l->next_frame += l->frame_stride;
     return true;
 }

@@ -78,9 +78,10 @@ void usp_walker_run_fully(const usp_walker *walker, usp_walk *walk) {
         usp_step step;
         usp_code_site_find(&target, pc, state.is_exact, &site);
         usp_step_outcome outcome = usp_step_take(&target, &site, &state, false, &step);
-        *usp_walk_frame_at(walk, walk->frame_count++) =
-            usp_frame_of(pc, arch->thumb_bit, state.registers.values[arch->sp], state.method,
-                         state.is_exact || step.callee_is_signal_frame);
+        usp_walk_store_frame(walk, walk->frame_count++,
+                             usp_frame_of(pc, arch->thumb_bit, state.registers.values[arch->sp],
+                                          state.method,
+                                          state.is_exact || step.callee_is_signal_frame));
         if (outcome != USP_STEP_TAKEN) {
             walk->end = step.end;
             return;
@@ -90,13 +91,13 @@ void usp_walker_run_fully(const usp_walker *walker, usp_walk *walk) {
 }
 
 usp_status usp_walk_check_shape(const usp_walk *walk, uint32_t size, usp_error *err) {
-    if (walk->size != size || size < sizeof *walk || size % _Alignof(usp_walk) != 0)
+    if (walk->size != size || size < USP_OLDEST_WALK_SIZE || size % _Alignof(usp_walk) != 0)
         return usp_fail(err, USP_E_ARG, "a walk's size must be sizeof(usp_walk)");
     usp_walk known_fields;
     if (size > sizeof *walk)
         USP_TRY(usp_options_load(&known_fields, sizeof known_fields, walk, err));
-    if (!walk->frames || walk->frame_capacity == 0 || walk->frame_stride < sizeof(usp_frame) ||
-        walk->frame_stride % _Alignof(usp_frame) != 0)
+    if (!walk->frames || walk->frame_capacity == 0 ||
+        !usp_frame_stride_is_valid(walk->frame_stride))
         return usp_fail(err, USP_E_ARG, "a walk needs frames, with their capacity and stride");
     return walk->reserved ? usp_fail(err, USP_E_ARG, "a reserved field is not 0") : USP_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef USP_UNWIND_WALKER_H
 #define USP_UNWIND_WALKER_H
 
+#include "unwind/callers_frames.h"
 #include "unwind/packed_rule.h"
 #include "unwind/step.h"
 
@@ -54,12 +55,18 @@ static inline usp_frame *usp_walk_frame_at(const usp_walk *walk, size_t index) {
     return (usp_frame *)(void *)((uint8_t *)walk->frames + index * walk->frame_stride);
 }
 
+static inline void usp_walk_store_frame(const usp_walk *walk, size_t index, usp_frame frame) {
+    usp_frame_store(usp_walk_frame_at(walk, index), walk->frame_stride, frame);
+}
+
 /* `pc` has its Thumb bit, if the CPU has one. */
 static inline usp_frame usp_frame_of(uint64_t pc, uint64_t thumb_bit, uint64_t sp,
                                      usp_method method, bool is_exact) {
     uint32_t thumb = (uint32_t)(pc & thumb_bit);
-    return (usp_frame){pc - thumb, sp, method,
-                       thumb * USP_FRAME_THUMB | (is_exact ? USP_FRAME_EXACT : 0)};
+    return (usp_frame){.pc = pc - thumb,
+                       .sp = sp,
+                       .method = method,
+                       .flags = thumb * USP_FRAME_THUMB | (is_exact ? USP_FRAME_EXACT : 0)};
 }
 
 #endif

@@ -57,7 +57,9 @@ def test_every_instruction_and_address(tmp_path, platform, flags):
     path = build(tmp_path, platform, flags)
     sym = dump(path)
     check_stacks(platform, images.load(path), path, sym)
-    if "-s" not in flags and "FUNC" in sym.read_text():
+    has_debug_info = "-s" not in flags
+    assert ("\nFUNC " in sym.read_text()) == has_debug_info
+    if has_debug_info:
         found = dump_syms.check_names(path, sym, *dump_syms.code_range(sym))
         assert any(chain[-1][0] == "start" for chain in found)
 
@@ -66,8 +68,8 @@ def test_real_core(tmp_path):
     program = findable.put(stacks.build("crashes.c"), tmp_path / "crashes")
     core = stacks.crash(program, "abort", tmp_path)
     dumped = stacks.report(core)
-    for path in set(re.findall(rb"/[\w/.-]+/(?:libc\.so\.6|crashes)(?=\0)", core.read_bytes())):
-        unspool("dump-syms", "--store", tmp_path / "store", path.decode())
+    for path in (program, re.search(r"=> (\S+/libc\.so\.6)", run("ldd", program).stdout)[1]):
+        unspool("dump-syms", "--store", tmp_path / "store", path)
     (tmp_path / "empty").mkdir()
     from_sym = stacks.report("--sysroot", tmp_path / "empty", "--symbols", tmp_path / "store", core)
 

@@ -163,21 +163,32 @@ static usp_address_space *make_cold_copy(const usp_address_space *space) {
     return copy;
 }
 
-static void expect_same(const char *property, const sample *of, const usp_walk *a,
-                        const usp_walk *b) {
-    if (!scene_walks_agree(a, b))
-        printf("broken\t%s\t%s\n", property, of->scene->path);
+typedef struct property {
+    const char *name;
+    unsigned compared, broken;
+} property;
+
+static property batch_equals_single = {"batch equals single", 0, 0};
+static property fast_equals_full = {"fast equals full", 0, 0};
+static property warm_equals_cold = {"warm equals cold", 0, 0};
+
+static void expect_same(property *tested, const sample *of, const usp_walk *a, const usp_walk *b) {
+    tested->compared++;
+    if (scene_walks_agree(a, b))
+        return;
+    tested->broken++;
+    fprintf(stderr, "not true for %s: %s\n", of->scene->path, tested->name);
 }
 
 static void compare_ways(usp_walker *walker, const sample *of, const usp_walk *batched) {
     usp_frame frames[3][SCENE_MAX_FRAMES];
     usp_walk single = scene_walk(&of->thread, batched->space, frames[0]);
     check(usp_walker_walk(walker, &single, NULL) == USP_OK);
-    expect_same("batch equals single", of, batched, &single);
+    expect_same(&batch_equals_single, of, batched, &single);
 
     usp_walk full = scene_walk(&of->thread, batched->space, frames[1]);
     usp_walker_run_fully(walker, &full);
-    expect_same("fast equals full", of, &single, &full);
+    expect_same(&fast_equals_full, of, &single, &full);
     if (pick(4))
         return;
 
@@ -185,7 +196,7 @@ static void compare_ways(usp_walker *walker, const sample *of, const usp_walk *b
     usp_walker *cold_walker = create_walker(walker->may_scan);
     usp_walk cold = scene_walk(&of->thread, cold_space, frames[2]);
     check(usp_walker_walk(cold_walker, &cold, NULL) == USP_OK);
-    expect_same("warm equals cold", of, &single, &cold);
+    expect_same(&warm_equals_cold, of, &single, &cold);
     usp_walker_destroy(cold_walker);
     usp_address_space_destroy(cold_space);
 }
@@ -208,7 +219,15 @@ static void play_round(usp_walker *walker) {
     }
 }
 
+static void print_property(const property *tested) {
+    printf("%s\tcompared\t%u\n", tested->name, tested->compared);
+    printf("%s\tbroken\t%u\n", tested->name, tested->broken);
+}
+
 static void print_counts(void) {
+    print_property(&batch_equals_single);
+    print_property(&fast_equals_full);
+    print_property(&warm_equals_cold);
     for (unsigned cpu = 0; cpu < KINDS; cpu++) {
         for (unsigned i = 0; i < KINDS; i++) {
             if (methods_seen[cpu][i])

@@ -12,7 +12,7 @@ ROUNDS = 1500
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
-    """From "broken", or a CPU, to what tests/tools/compare_walks.c says of it."""
+    """From a property, or a CPU, to what tests/tools/compare_walks.c says of it."""
     folder = tmp_path_factory.mktemp("scenes")
     paths = [scenes.write(scene, folder / f"{number}.scene")
              for number, scene in enumerate(scenes.build_all(folder))]
@@ -20,13 +20,14 @@ def report(tmp_path_factory):
     rows = defaultdict(dict, walks=done.stderr[:2000])
     for line in done.stdout.splitlines():
         subject, name, value = line.split("\t")
-        rows[subject][name] = value
+        rows[subject][name] = int(value)
     return rows
 
 
 @pytest.mark.parametrize("name", ["fast equals full", "batch equals single", "warm equals cold"])
 def test_property(report, name):
-    assert name not in report["broken"], report["walks"]
+    assert report[name]["compared"] >= ROUNDS
+    assert report[name]["broken"] == 0, report["walks"]
 
 
 @pytest.mark.parametrize("cpu", scenes.CPUS)

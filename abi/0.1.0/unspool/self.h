@@ -1,0 +1,45 @@
+/* This process's own stacks, and reports of its crashes. Everything here is thread-safe. */
+#ifndef UNSPOOL_SELF_H
+#define UNSPOOL_SELF_H
+
+#include <stdio.h>
+#include <unspool/walk.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The first two are async-signal-safe from their first call on: they allocate nothing, take no
+ * lock, and stop at a wild pointer instead of faulting. */
+
+/* As glibc's backtrace: stores up to `capacity` return addresses, the first being in the caller,
+ * and returns their number. */
+USP_API int usp_backtrace(void **frames, int capacity);
+
+/* Walks from `context`, which is a signal handler's ucontext_t or a Windows CONTEXT; or from the
+ * caller if that is NULL. `frame_stride` is the caller's sizeof(usp_frame). Returns the number of
+ * frames. `end` may be NULL. */
+USP_API size_t usp_capture(const void *context, usp_frame *frames, size_t frame_stride,
+                           size_t capacity, usp_end *end);
+
+/* The next two name frames, with inlined calls and the text of each source line. They open files
+ * and allocate, so they are not for signal handlers. */
+
+/* Prints the caller's stack. */
+USP_API usp_status usp_print_trace(FILE *out, usp_error *err);
+/* Prints what usp_backtrace stored, for as long as those libraries are loaded. */
+USP_API usp_status usp_print_backtrace(FILE *out, void *const *frames, int count, usp_error *err);
+
+/* From now on a crash prints its cause, the registers and the named stack to standard error. It
+ * then takes the course that it would have taken: the previous handler, or death. */
+USP_API usp_status usp_crash_handler_install(usp_error *err);
+
+/* Sets aside stack for reporting an overflow of the calling thread's own, until that thread ends.
+ * Installing the handler does so for the thread that installs it. */
+USP_API usp_status usp_crash_handler_prepare_thread(usp_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,59 @@
+/* Snapshots: the threads, memory and modules of a process, from a dump, a core or the process
+ * itself, ready for a walker and a symbolizer. */
+#ifndef UNSPOOL_SNAPSHOT_H
+#define UNSPOOL_SNAPSHOT_H
+
+#include <unspool/walk.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Never changes once it is made, so any number of threads may use it at once. All that the calls
+ * below return is borrowed from it. Text is as the input has it, and may be anything. */
+typedef struct usp_snapshot usp_snapshot;
+
+/* Opens a minidump, a Breakpad microdump, an ELF core, or a WebAssembly trap or coredump, which it
+ * tells apart by content. */
+USP_API usp_status usp_snapshot_open(usp_context *context, const char *path,
+                                     usp_snapshot **snapshot, usp_error *err);
+/* Stops another Linux process with ptrace, copies its registers and stacks, and lets it go on. */
+USP_API usp_status usp_snapshot_capture(usp_context *context, uint32_t pid, usp_snapshot **snapshot,
+                                        usp_error *err);
+USP_API void usp_snapshot_destroy(usp_snapshot *snapshot);
+
+USP_API const usp_address_space *usp_snapshot_address_space(const usp_snapshot *snapshot);
+
+typedef struct usp_snapshot_thread {
+    uint64_t id;
+    const char *name;               /* NULL if it is not known */
+    const usp_registers *registers; /* NULL if there are none to walk from */
+    const usp_memory *memory;       /* all that was saved; the window is this thread's stack */
+} usp_snapshot_thread;
+
+/* In the input's order; NULL past the last. */
+USP_API const usp_snapshot_thread *usp_snapshot_thread_at(const usp_snapshot *snapshot,
+                                                          size_t index);
+
+/* Walks the thread at `index`, and so sets the walk's space, registers and memory too. The frames
+ * of a WebAssembly trap come only from here. Fails if nothing was saved to walk from. */
+USP_API usp_status usp_snapshot_walk(const usp_snapshot *snapshot, size_t index, usp_walker *walker,
+                                     usp_walk *walk, usp_error *err);
+
+typedef struct usp_crash {
+    const char *reason;                /* such as "SIGSEGV / SEGV_MAPERR"; NULL if not recorded */
+    uint64_t address;                  /* that could not be accessed, or else of the instruction */
+    const usp_snapshot_thread *thread; /* NULL if it is not known */
+} usp_crash;
+
+/* NULL if the process had not crashed. */
+USP_API const usp_crash *usp_snapshot_crash(const usp_snapshot *snapshot);
+
+/* One line for each part of the input that was damaged and passed over; NULL past the last. */
+USP_API const char *usp_snapshot_warning(const usp_snapshot *snapshot, size_t index);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
