@@ -1,4 +1,5 @@
 /* A WebAssembly module: inspected, symbolized, walked as it starts, and instrumented. */
+#include "format/wasm/image.h"
 #include "guest_walk.h"
 #include "instrument/instrument.h"
 #include "output/inspection.h"
@@ -6,14 +7,16 @@
 enum { MAX_PLACES = 24 };
 
 static void walk_at_start(usp_module *module, const usp_wasm *wasm) {
-    const usp_wasm_runtime *runtime = usp_module_wasm_runtime(module);
-    usp_memory memory = {.window = runtime->image, .window_size = runtime->image_size};
+    usp_wasm_image image;
+    FUZZ_REQUIRE(usp_wasm_image_init(&image, wasm));
+    usp_memory memory = {.window = image.data, .window_size = image.size};
     uint32_t calls[MAX_PLACES];
     for (size_t i = 0; i < MAX_PLACES; i++)
         calls[i] = (uint32_t)(wasm->code_offset + wasm->code.size * i / MAX_PLACES);
     usp_guest_state state = {
         .size = sizeof state, .memory = &memory, .calls = calls, .call_count = MAX_PLACES};
     fuzz_walk_guest(module, &state);
+    usp_wasm_image_deinit(&image, wasm->allocator);
 }
 
 static void instrument(usp_module *module) {

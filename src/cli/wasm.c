@@ -28,7 +28,7 @@ usp_status cli_wasm_open(const cli_call *call, const char *path, usp_module **mo
                          usp_wasm_plan *plan, usp_error *err) {
     USP_TRY(usp_module_open(call->context, path, USP_CPU_UNKNOWN, module, err));
     USP_TRY(usp_wasm_plan_init(plan, *module, err));
-    if (plan->language != plan->runtime->language)
+    if (plan->runtime && !plan->runtime->has_readable_stacks)
         cli_warn("%s: the stacks of %s cannot be read, so profiles will show WebAssembly functions",
                  path, plan->runtime->version);
     return USP_OK;

@@ -86,7 +86,7 @@ static void find_go_allocator(usp_wasm_plan *plan) {
     const usp_wasm *wasm = plan->wasm;
     for (uint32_t i = wasm->imported_functions; i < wasm->functions.count; i++) {
         usp_go_function function;
-        if (usp_wasm_go_function(plan->runtime, usp_go_wasm_entry(wasm, i), &function) &&
+        if (usp_go_wasm_function(plan->go_table, usp_go_wasm_entry(wasm, i), &function) &&
             strcmp(function.name, "runtime.mallocgc") == 0)
             plan->functions[i].is_go_allocator = plan->sees_allocations = true;
     }
@@ -96,7 +96,7 @@ void usp_wasm_plan_allocators(usp_wasm_plan *plan) {
     const usp_wasm *wasm = plan->wasm;
     if (plan->language == USP_WASM_GO)
         find_go_allocator(plan);
-    if (plan->runtime->language == USP_WASM_GO)
+    if (plan->go_table)
         return;
     for (uint32_t i = 0; i < wasm->functions.count; i++)
         consider(plan, i, wasm->functions.items[i].name);

@@ -2,6 +2,7 @@
 
 #include "base/crc32.h"
 #include "instrument/allocators.h"
+#include "runtime/table.h"
 
 enum {
     TRIVIAL_INSTRUCTIONS = 12,
@@ -142,7 +143,7 @@ static usp_status place_mailbox(usp_wasm_plan *plan, const survey *s, usp_error 
     const usp_wasm_memory *memory = &wasm->memory;
     bool has_memory =
         memory->pages > 0 || (wasm->memory_count && plan->memory_base != USP_WASM_NONE);
-    if (has_memory && plan->runtime->language == USP_WASM_GO) {
+    if (has_memory && plan->go_table) {
         settle(plan, USP_HOME_LOW_MEMORY, LOW_MEMORY_END, GO_LOW_MEMORY_END);
         return USP_OK;
     }
@@ -190,11 +191,14 @@ static usp_status check_module(const usp_wasm *wasm, usp_error *err) {
 static usp_status make_plan(usp_wasm_plan *plan, usp_module *module, usp_error *err) {
     const usp_wasm *wasm = plan->wasm = usp_module_wasm(module);
     USP_TRY(check_module(wasm, err));
-    plan->runtime = usp_module_wasm_runtime(module);
+    const usp_runtimes *runtimes = usp_module_runtimes(module);
     plan->functions = usp_alloc(wasm->allocator, wasm->functions.count, sizeof *plan->functions);
-    if (!plan->runtime || !plan->functions)
+    if (!runtimes || !plan->functions)
         return usp_fail_memory(err);
-    plan->language = usp_wasm_walked_language(plan->runtime);
+    plan->runtime = usp_runtimes_find_guest(runtimes);
+    plan->go_table = usp_go_guest_table(plan->runtime);
+    if (plan->runtime && plan->runtime->has_readable_stacks)
+        plan->language = plan->go_table ? USP_WASM_GO : USP_WASM_INTERPRETED;
     plan->mailbox.module_id = (uint64_t)wasm->code.size << 32 | usp_crc32(wasm->code);
     uint32_t base = usp_wasm_find_global(wasm, "__memory_base");
     if (base != USP_WASM_NONE && wasm->globals.items[base].type == USP_WASM_I32 &&

@@ -4,7 +4,15 @@
 #define USP_INSTRUMENT_PLAN_H
 
 #include "format/wasm/mailbox.h"
-#include "module/wasm_runtime.h"
+#include "module/binary_wasm.h"
+#include "runtime/go/guest.h"
+
+/* Where a sample's stack comes from, which decides what the rewritten code must record. */
+typedef enum usp_wasm_language {
+    USP_WASM_PLAIN,       /* the engine's calls: C, C++, Rust, and runtimes that cannot be read */
+    USP_WASM_GO,          /* memory, given Go's sp and goroutine */
+    USP_WASM_INTERPRETED, /* memory alone */
+} usp_wasm_language;
 
 /* The numbers of an allocator's parameters, from 1; 0 where it has none. */
 typedef struct usp_allocator_shape {
@@ -29,8 +37,9 @@ typedef enum usp_mailbox_home {
 
 typedef struct usp_wasm_plan {
     const usp_wasm *wasm;
-    const usp_wasm_runtime *runtime;
-    usp_wasm_language language; /* that is walked */
+    const usp_runtime *runtime;        /* NULL if the module has none */
+    const usp_go_wasm_table *go_table; /* NULL unless the module is Go's, of whatever version */
+    usp_wasm_language language;
     usp_mailbox_place mailbox;
     usp_mailbox_home home;
     uint32_t stack_pointer, memory_base; /* globals, or USP_WASM_NONE */

@@ -2,7 +2,7 @@
 #include "module/binary_wasm.h"
 
 #include "base/text.h"
-#include "module/wasm_runtime.h"
+#include "format/wasm/go_table.h"
 
 typedef struct details {
     usp_wasm wasm;
@@ -67,12 +67,12 @@ static usp_status find_section(const usp_binary *binary, const char *name,
 }
 
 /* Go's own table outlasts stripping, and has the punctuation that its name section lacks. */
-static const char *name_function(const usp_wasm *wasm, const usp_wasm_runtime *runtime,
+static const char *name_function(const usp_wasm *wasm, const usp_go_wasm_table *go_table,
                                  uint32_t index, usp_arena *names) {
     usp_bytes name = wasm->functions.items[index].name;
     usp_go_function go;
     char numbered[sizeof "wasm-function[4294967295]"];
-    if (usp_wasm_go_function(runtime, usp_go_wasm_entry(wasm, index), &go)) {
+    if (usp_go_wasm_function(go_table, usp_go_wasm_entry(wasm, index), &go)) {
         name = usp_bytes_of_string(go.name);
     } else if (name.size == 0) {
         usp_format(numbered, sizeof numbered, "wasm-function[%u]", index);
@@ -83,19 +83,19 @@ static const char *name_function(const usp_wasm *wasm, const usp_wasm_runtime *r
 
 static bool add_symbols(const usp_binary *binary, usp_symbol_table *table) {
     const usp_wasm *wasm = usp_binary_wasm(binary);
-    usp_wasm_runtime runtime;
-    bool has_memory = usp_wasm_runtime_init(&runtime, wasm);
+    usp_go_wasm_table go_table;
+    bool has_memory = usp_go_wasm_table_init(&go_table, wasm);
     for (uint32_t i = wasm->imported_functions; has_memory && i < wasm->functions.count; i++) {
         const usp_wasm_function *function = &wasm->functions.items[i];
         usp_function_symbol symbol = {
             .start = function->address,
-            .name = name_function(wasm, &runtime, i, &table->names),
+            .name = name_function(wasm, &go_table, i, &table->names),
             .size = (uint32_t)function->body.size,
             .rank = function->name.size ? USP_RANK_GLOBAL : USP_RANK_LOCAL,
         };
         has_memory = symbol.name && usp_symbol_table_add(table, symbol);
     }
-    usp_wasm_runtime_deinit(&runtime, binary->allocator);
+    usp_go_wasm_table_deinit(&go_table, binary->allocator);
     return has_memory;
 }
 

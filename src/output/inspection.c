@@ -2,8 +2,9 @@
 
 #include "module/binary_macho.h"
 #include "module/binary_pe.h"
-#include "module/wasm_runtime.h"
+#include "module/binary_wasm.h"
 #include "output/text.h"
+#include "runtime/table.h"
 #include "unwind/find_rule.h"
 
 #include <inttypes.h>
@@ -136,7 +137,8 @@ static void write_search(FILE *out, const char *label, const usp_search *search)
 }
 
 static void write_guest(FILE *out, usp_module *module, const usp_wasm *wasm) {
-    const usp_wasm_runtime *runtime = usp_module_wasm_runtime(module);
+    const usp_runtimes *runtimes = usp_module_runtimes(module);
+    const usp_runtime *runtime = runtimes ? usp_runtimes_find_guest(runtimes) : NULL;
     write_line(out, "Runtime", runtime ? runtime->version : NULL);
     write_label(out, "Code section");
     fprintf(out, "at 0x%" PRIx64 " in the file\n", wasm->code_offset);

@@ -1,8 +1,9 @@
 #include "profile/guest_profiler.h"
 
 #include "base/text.h"
+#include "module/module.h"
 #include "os/thread.h"
-#include "unwind/guest/unwinder.h"
+#include "stack/guest_unwinder.h"
 
 #include <inttypes.h>
 
@@ -23,6 +24,7 @@ usp_status usp_guest_profiler_init(usp_guest_profiler *profiler, usp_module *mod
                                    const usp_guest_profiler_options *options, usp_error *err) {
     *profiler = (usp_guest_profiler){
         .options = *options,
+        .module = module,
         .tree = {.allocator = usp_module_allocator(module), .column_count = 1},
         .started_at = usp_monotonic_ns(),
     };
@@ -49,6 +51,8 @@ static usp_status take_stack(void *context, const usp_guest_stop *stop, uint32_t
     size_t count = 0;
     usp_end end = USP_END_ROOT;
     USP_TRY(usp_guest_unwinder_walk(profiler->unwinder, &stop->state, &sites, &count, &end, err));
+    for (size_t i = 0; i < count; i++)
+        profiler->site_count = (size_t)usp_max(profiler->site_count, sites[i] + 1);
     *stack = USP_NO_NODE;
     bool has_memory = usp_call_tree_descend(tree, stack, stop->pid) &&
                       (end == USP_END_ROOT || usp_call_tree_descend(tree, stack, end));
@@ -111,19 +115,21 @@ typedef struct builder {
     USP_VECTOR(uint32_t) frames; /* for each site: a count, then frames, outermost first */
 } builder;
 
-static bool append_frame(builder *b, const usp_guest_site *site, const usp_symbol *symbol) {
+static bool append_frame(builder *b, uint32_t site, const usp_symbol *symbol) {
+    uint64_t offset = 0;
+    bool is_in_module = usp_guest_site_offset(b->profiler->unwinder, site, &offset);
     usp_profile *profile = b->profile;
     char unnamed[USP_PATH_SIZE];
     const char *name = symbol->function;
     if (!name) {
-        usp_format(unnamed, sizeof unnamed, "%s+0x%" PRIx64,
-                   usp_module_name(b->profiler->unwinder->module), site->address);
+        usp_format(unnamed, sizeof unnamed, "%s+0x%" PRIx64, usp_module_name(b->profiler->module),
+                   offset);
         name = unnamed;
     }
     usp_profile_frame frame = {
-        .offset = site->address,
+        .offset = offset,
         .line = symbol->line,
-        .owner = site->language == USP_WASM_PYTHON ? USP_NO_OWNER : b->module,
+        .owner = is_in_module ? b->module : USP_NO_OWNER,
         .kind = symbol->flags & USP_SYMBOL_INLINED ? USP_FRAME_IS_INLINED : USP_FRAME_IS_FUNCTION,
     };
     uint32_t number = 0;
@@ -138,12 +144,11 @@ static bool name_site(builder *b, uint32_t site) {
     usp_guest_unwinder *unwinder = b->profiler->unwinder;
     size_t count = 0;
     if (usp_guest_unwinder_lookup(unwinder, site, &count, NULL) != USP_OK ||
-        !usp_vector_push(unwinder->allocator, &b->frames, (uint32_t)usp_max(count, 1)))
+        !usp_vector_push(b->profiler->tree.allocator, &b->frames, (uint32_t)usp_max(count, 1)))
         return false;
     b->frames_by_site[site] = (uint32_t)b->frames.count;
     for (size_t i = (size_t)usp_max(count, 1); i-- > 0;)
-        if (!append_frame(b, usp_guest_site_at(unwinder, site),
-                          count ? usp_guest_unwinder_result(unwinder, i) : &unknown))
+        if (!append_frame(b, site, count ? usp_guest_unwinder_result(unwinder, i) : &unknown))
             return false;
     return true;
 }
@@ -235,7 +240,7 @@ usp_status usp_guest_profiler_build(usp_guest_profiler *profiler, usp_guest_view
                                     usp_profile *profile, usp_error *err) {
     const usp_allocator *allocator = profiler->tree.allocator;
     const usp_guest_moment start = {.time = profiler->started_at};
-    usp_module *module = profiler->unwinder->module;
+    usp_module *module = profiler->module;
     since = since ? since : &start;
     bool has_memory = usp_profile_init(profile, allocator, detail);
     describe(profiler, view, profile);
@@ -244,8 +249,7 @@ usp_status usp_guest_profiler_build(usp_guest_profiler *profiler, usp_guest_view
         .profiler = profiler,
         .profile = profile,
         .nodes = usp_alloc(allocator, profiler->stacks.count, sizeof *b.nodes),
-        .frames_by_site =
-            usp_alloc(allocator, profiler->unwinder->sites.entries.count, sizeof *b.frames_by_site),
+        .frames_by_site = usp_alloc(allocator, profiler->site_count, sizeof *b.frames_by_site),
     };
     has_memory = has_memory && b.nodes && b.frames_by_site &&
                  usp_profile_add_module(profile, usp_module_name(module),

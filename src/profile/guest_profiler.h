@@ -21,6 +21,8 @@ typedef struct usp_guest_stack {
 typedef struct usp_guest_profiler {
     usp_guest_profiler_options options;
     usp_guest_unwinder *unwinder;
+    usp_module *module; /* which the unwinder holds */
+    size_t site_count;
     usp_call_tree tree;                 /* of process ids, then marks and sites */
     USP_VECTOR(usp_guest_stack) stacks; /* one for each node */
     USP_VECTOR(usp_timed_sample) timeline;

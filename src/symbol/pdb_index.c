@@ -3,6 +3,7 @@
 #include "base/sorted.h"
 #include "format/pdb/lines.h"
 #include "module/binary_pdb.h"
+#include "module/symbol_query.h"
 #include "symbol/problem.h"
 
 enum { BYTES_BETWEEN_DROPS = 2 << 20 };

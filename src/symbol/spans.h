@@ -6,8 +6,6 @@
 #include "base/lazy.h"
 #include "base/vector.h"
 
-enum { USP_MAX_INLINE_DEPTH = 256 };
-
 typedef struct usp_span {
     uint32_t end;
     uint32_t file, line, column;

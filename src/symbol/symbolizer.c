@@ -3,10 +3,10 @@
 #include "base/sorted.h"
 #include "base/text.h"
 #include "module/context.h"
+#include "runtime/table.h"
 #include "symbol/demangle.h"
 #include "symbol/elf_symbols.h"
 #include "symbol/source.h"
-#include "symbol/wasm_go.h"
 
 struct usp_symbolizer {
     uint32_t flags;
@@ -17,24 +17,9 @@ struct usp_symbolizer {
  * the others leave nameless. */
 static usp_symbol_source_fn *const other_sources[] = {
     usp_pdb_symbols,
-    usp_go_symbols,
-    usp_wasm_go_symbols,
+    usp_runtime_symbols,
     usp_breakpad_symbols,
 };
-
-usp_symbol_query usp_symbol_query_with_flags(uint32_t flags, const usp_allocator *allocator) {
-    return (usp_symbol_query){
-        .wants_lines = !(flags & USP_SYMBOLIZER_NO_LINES),
-        .wants_inlines = !(flags & USP_SYMBOLIZER_NO_INLINES),
-        .wants_parameters = !(flags & USP_SYMBOLIZER_NO_PARAMETERS),
-        .text.allocator = allocator,
-    };
-}
-
-void usp_symbol_query_deinit(usp_symbol_query *query) {
-    usp_vector_deinit(query->text.allocator, &query->symbols);
-    usp_arena_deinit(&query->text);
-}
 
 usp_status usp_symbolizer_create(usp_context *context, const usp_symbolizer_options *options,
                                  usp_symbolizer **symbolizer, usp_error *err) {

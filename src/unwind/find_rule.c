@@ -1,9 +1,8 @@
 #include "unwind/find_rule.h"
 
+#include "runtime/table.h"
 #include "unwind/code_rule.h"
-#include "unwind/go_runtime.h"
 #include "unwind/module_code.h"
-#include "unwind/ntdll.h"
 
 /* A format's own table comes before DWARF, which comes before EHABI, whose entries have no end. */
 static const struct {
@@ -101,6 +100,5 @@ bool usp_find_rule(const usp_rule_query *query, usp_found_rule *found) {
     }
     if (binary)
         consult_code(query, binary, status == USP_OK ? &entry : NULL, found);
-    usp_ntdll_amend_rule(query, found);
-    return usp_go_amend_rule(query, found) && status != USP_E_MEMORY;
+    return usp_runtime_amend_rule(query, found) && status != USP_E_MEMORY;
 }

@@ -4,15 +4,6 @@
 
 #include "unwind/table.h"
 
-#include <unspool/walk.h>
-
-typedef struct usp_found_rule {
-    const char *source; /* static, such as "DWARF CFI"; NULL if there is no rule */
-    usp_method method;
-    usp_end failure; /* why there is none */
-    usp_rule rule;
-} usp_found_rule;
-
 /* Asks each table in turn. `source` receives the name of the one that answered. If none does, the
  * error is that of the first that is damaged, or else USP_E_MISSING. */
 usp_status usp_find_table_entry(const usp_rule_query *query, usp_table_entry *entry,

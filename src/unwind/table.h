@@ -3,21 +3,7 @@
 #ifndef USP_UNWIND_TABLE_H
 #define USP_UNWIND_TABLE_H
 
-#include "machine/rule.h"
-#include "module/module.h"
-
-typedef struct usp_rule_query {
-    usp_module *module;
-    const usp_arch *arch;
-    uint64_t pc;   /* without the Thumb bit */
-    bool is_exact; /* else it is a return address */
-    bool is_thumb;
-} usp_rule_query;
-
-/* A return address may lie past its function's end, so tables are asked about the call. */
-static inline uint64_t usp_query_address(const usp_rule_query *query) {
-    return query->is_exact ? query->pc : query->pc - 1;
-}
+#include "module/rule_query.h"
 
 /* Where an entry's rule is known to hold. Elsewhere the instructions decide. */
 typedef enum usp_coverage {

@@ -1,6 +1,4 @@
-#include "unwind/go_runtime.h"
-
-#include "module/go_table.h"
+#include "runtime/go/rules.h"
 
 /* mcall and morestack leave their goroutine for good: it may be running elsewhere by now. */
 static bool starts_stack(const char *name) {
@@ -20,9 +18,7 @@ static void restore_frame_pointer(const usp_arch *arch, usp_rule *rule) {
         usp_rule_set(rule, arch->fp, usp_location_saved(USP_BASE_CFA, -record_size));
 }
 
-/* Before Go 1.21, a prologue lowers sp first, and saves the frame pointer with its next
- * instruction.
- */
+/* Before Go 1.21, a prologue lowers sp one instruction before it saves the frame pointer. */
 static bool has_just_lowered_sp(const usp_go_table *table, const usp_go_function *function,
                                 uint64_t pc) {
     uint64_t first_change = UINT64_MAX;
@@ -45,20 +41,18 @@ static void cross_switch(const usp_rule_query *query, bool has_frame, usp_found_
     }
 }
 
-bool usp_go_amend_rule(const usp_rule_query *query, usp_found_rule *found) {
-    const usp_go_module *go = usp_module_go_table(query->module);
-    if (!go || !go->binary)
-        return go != NULL;
+void usp_go_amend_rule(const usp_go_binary *go, const usp_rule_query *query,
+                       usp_found_rule *found) {
     const usp_go_table *table = &go->table;
     uint64_t pc = go->binary->link_base + usp_query_address(query);
     size_t count = usp_go_count_entries_up_to(table, pc);
     usp_go_function function;
     if (count == 0 || count > table->function_count ||
         !usp_go_function_at(table, count - 1, &function) || !function.name)
-        return true;
+        return;
     int32_t frame_size = usp_go_value_at(table, &function, USP_GO_FRAME_SIZE, pc, NULL);
     if (frame_size < 0) /* padding, or C code */
-        return true;
+        return;
 
     bool has_record = frame_size > 0 && !has_just_lowered_sp(table, &function, pc);
     /* cgocallback builds a frame on the new stack that makes its table true. */
@@ -71,5 +65,4 @@ bool usp_go_amend_rule(const usp_rule_query *query, usp_found_rule *found) {
     } else if (found->source && has_record && query->arch == &usp_arch_x86_64) {
         restore_frame_pointer(query->arch, &found->rule);
     }
-    return true;
 }

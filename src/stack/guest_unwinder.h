@@ -1,6 +1,6 @@
 /* What the library's own sources ask of a guest unwinder beyond its public interface. */
-#ifndef USP_UNWIND_GUEST_SITE_H
-#define USP_UNWIND_GUEST_SITE_H
+#ifndef USP_STACK_GUEST_UNWINDER_H
+#define USP_STACK_GUEST_UNWINDER_H
 
 #include <stdbool.h>
 #include <unspool/guest.h>

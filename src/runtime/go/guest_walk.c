@@ -1,8 +1,9 @@
 /* Go's stacks lie in linear memory, each frame under its return address; pclntab has their sizes.
  * The runtime does some work on a system stack, from which the walk goes on in the goroutine that
  * asked for it. Source: Go's runtime/asm_wasm.s and runtime/runtime2.go. */
+#include "runtime/go/guest_walk.h"
+
 #include "machine/memory.h"
-#include "unwind/guest/unwinder.h"
 
 enum {
     WORD = USP_GO_WASM_WORD_SIZE,
@@ -25,7 +26,7 @@ typedef struct walk {
     bool has_frame;
 } walk;
 
-/* 0 if it cannot be read. */
+/* 0 if the word cannot be read. */
 static uint64_t word_at(const walk *w, uint64_t address) {
     uint64_t value = 0;
     usp_memory_read_uint(w->memory, address, WORD, &value);
@@ -83,7 +84,7 @@ static bool step(walk *w, const usp_go_table *table, const usp_go_function *func
         is_on_system_stack(w)) {
         if (!leave_system_stack(w))
             return false;
-        if (grows_stack) { /* it saved its caller's pc and sp, where systemstack saves its own sp */
+        if (grows_stack) { /* morestack saves its caller's pc and sp; systemstack, its own sp */
             w->pc = call_before(word_at(w, w->g + G_SAVED_PC));
             w->has_frame = true;
             return true;
@@ -103,30 +104,33 @@ static bool step(walk *w, const usp_go_table *table, const usp_go_function *func
     return true;
 }
 
-static uint64_t first_pc(usp_guest_unwinder *unwinder, uint32_t offset) {
-    uint64_t address = offset - unwinder->wasm->code_offset;
-    if (address >= unwinder->wasm->code.size)
+/* Turns an offset into the file into Go's pc, which takes decoding the whole function. */
+static uint64_t first_pc(const usp_wasm *wasm, uint32_t offset, usp_language_stack *stack) {
+    uint64_t address = offset - wasm->code_offset;
+    if (address >= wasm->code.size)
         return 0;
-    usp_map_value *pc = usp_map_insert(&unwinder->go_pcs, address);
-    unwinder->is_out_of_memory |= !pc;
+    usp_map_value *pc = usp_map_insert(&stack->memo, address);
+    stack->is_out_of_memory |= !pc;
     if (pc && pc->number == 0)
-        pc->number = usp_go_wasm_pc_at(unwinder->wasm, address);
+        pc->number = usp_go_wasm_pc_at(wasm, address);
     return pc ? pc->number : 0;
 }
 
-usp_end usp_guest_walk_go(usp_guest_unwinder *unwinder, const usp_guest_state *state) {
+usp_end usp_go_walk_guest(const usp_wasm *wasm, const usp_go_wasm_table *table,
+                          const usp_guest_state *state, usp_language_stack *stack) {
     walk w = {.memory = state->memory,
               .g = state->go_g,
-              .pc = state->call_count ? first_pc(unwinder, state->calls[0]) : 0,
+              .pc = state->call_count ? first_pc(wasm, state->calls[0], stack) : 0,
               .sp = state->go_sp,
               .has_frame = !(state->flags & USP_GUEST_NO_FRAME)};
     usp_end end = USP_END_ROOT;
     usp_go_function function;
     do {
-        if (!usp_wasm_go_function(unwinder->runtime, w.pc, &function))
+        if (!usp_go_wasm_function(table, w.pc, &function))
             return USP_END_BAD_RULE;
-        if (!usp_guest_push(unwinder, (usp_guest_site){.address = w.pc, .language = USP_WASM_GO}))
+        usp_language_frame frame = {.address = w.pc, .place = USP_AT_RUNTIME_ADDRESS};
+        if (!usp_language_stack_push(stack, frame))
             return USP_END_DEPTH_LIMIT;
-    } while (step(&w, &unwinder->runtime->go_table, &function, &end));
+    } while (step(&w, &table->pclntab, &function, &end));
     return end;
 }

@@ -1,4 +1,4 @@
-#include "module/go_table.h"
+#include "runtime/go/native_table.h"
 
 enum {
     BUILD_INFO_ALIGNMENT = 16,
@@ -24,8 +24,8 @@ static bool has_build_info(usp_bytes data) {
     return false;
 }
 
-/* For binaries whose table has no section of its own. Go's linker gives every PE a .symtab. */
-static bool is_go(const usp_binary *binary) {
+/* Go's linker marks each format in its own way; every PE gets a .symtab section. */
+static bool has_mark_of_linker(const usp_binary *binary) {
     if (binary->format == &usp_format_pe)
         return usp_binary_has_section(binary, ".symtab") ||
                has_build_info(section_or_empty(binary, ".data").bytes);
@@ -39,14 +39,14 @@ static bool is_go(const usp_binary *binary) {
            has_build_info(binary->segments.items[count - 1].bytes);
 }
 
-static uint64_t take_word(const usp_go_module *go, usp_bytes bytes, uint64_t offset) {
+static uint64_t take_word(const usp_go_binary *go, usp_bytes bytes, uint64_t offset) {
     usp_cursor c = usp_cursor_at("Go module data", bytes, offset);
     c.big_endian = go->table.big_endian;
     return usp_cursor_uint(&c, go->table.word_size);
 }
 
 /* lld leaves the words that the loader relocates empty, and Apple's linker chains them. */
-static uint64_t pointer_at(const usp_go_module *go, uint64_t address) {
+static uint64_t pointer_at(const usp_go_binary *go, uint64_t address) {
     const usp_binary *binary = go->binary;
     uint64_t value = take_word(go, usp_binary_bytes_at(binary, address), 0);
     if (binary->format == &usp_format_macho)
@@ -59,8 +59,8 @@ static uint64_t pointer_at(const usp_go_module *go, uint64_t address) {
     return value;
 }
 
-/* Pointers are taken relative to the one to the table, so whatever they count from cancels out. */
-static bool read_module_data(usp_go_module *go, uint64_t address, uint64_t table_address) {
+/* Pointers are taken relative to the table's pointer, so their common base cancels out. */
+static bool read_module_data(usp_go_binary *go, uint64_t address, uint64_t table_address) {
     uint64_t word = go->table.word_size;
     uint64_t table = pointer_at(go, address + USP_GO_MODULE_TABLE * word);
     if (pointer_at(go, address + USP_GO_MODULE_NAMES * word) - table != go->table.names_offset)
@@ -73,8 +73,8 @@ static bool read_module_data(usp_go_module *go, uint64_t address, uint64_t table
     return true;
 }
 
-/* It is among the writable data, which comes last. */
-static void find_module_data(usp_go_module *go, uint64_t table_address) {
+/* The module data is among the writable data, which comes last. */
+static void find_module_data(usp_go_binary *go, uint64_t table_address) {
     int candidates = 0;
     for (size_t i = go->binary->segments.count; i-- > 0;) {
         const usp_segment *segment = &go->binary->segments.items[i];
@@ -89,8 +89,8 @@ static void find_module_data(usp_go_module *go, uint64_t table_address) {
     }
 }
 
-/* A table must also describe this binary's code, and not that of one that is embedded in it. */
-static bool try_table(usp_go_module *go, usp_bytes bytes, uint64_t address, bool is_guess) {
+/* A table must also describe this binary's code, and not that of a program embedded in it. */
+static bool try_table(usp_go_binary *go, usp_bytes bytes, uint64_t address, bool is_guess) {
     go->has_function_data = false;
     if (usp_go_table_init(&go->table, bytes, NULL) != USP_OK)
         return false;
@@ -103,7 +103,7 @@ static bool try_table(usp_go_module *go, usp_bytes bytes, uint64_t address, bool
     return code && code->is_executable;
 }
 
-static bool scan_for_table(usp_go_module *go) {
+static bool scan_for_table(usp_go_binary *go) {
     int candidates = 0;
     for (size_t i = go->binary->segments.count; i-- > 0;) {
         const usp_segment *segment = &go->binary->segments.items[i];
@@ -121,29 +121,25 @@ static bool scan_for_table(usp_go_module *go) {
     return false;
 }
 
-static bool find_table(usp_go_module *go) {
-    usp_section section = section_or_empty(go->binary, ".gopclntab");
-    if (section.bytes.size == 0)
-        section = section_or_empty(go->binary, ".data.rel.ro.gopclntab");
-    if (section.bytes.size)
-        return try_table(go, section.bytes, section.address, false);
-    return is_go(go->binary) && scan_for_table(go);
+static usp_section table_section(const usp_binary *binary) {
+    usp_section section = section_or_empty(binary, ".gopclntab");
+    return section.bytes.size ? section : section_or_empty(binary, ".data.rel.ro.gopclntab");
 }
 
-static bool init_index(void *index, usp_module *module) {
-    usp_go_module *go = index;
-    go->binary = usp_module_file(module, USP_ROLE_CODE);
-    if (go->binary && !find_table(go))
+bool usp_binary_may_be_go(const usp_binary *binary) {
+    return table_section(binary).bytes.size || has_mark_of_linker(binary);
+}
+
+void usp_go_binary_init(usp_go_binary *go, const usp_binary *binary) {
+    usp_section section = table_section(binary);
+    go->binary = binary;
+    bool is_found = section.bytes.size ? try_table(go, section.bytes, section.address, false)
+                                       : scan_for_table(go);
+    if (!is_found)
         go->binary = NULL;
-    return true;
 }
 
-const usp_go_module *usp_module_go_table(usp_module *module) {
-    static const usp_index_type type = {sizeof(usp_go_module), init_index, NULL};
-    return usp_module_index(module, &type);
-}
-
-usp_bytes usp_go_inline_tree(const usp_go_module *go, const usp_go_function *function) {
+usp_bytes usp_go_inline_tree(const usp_go_binary *go, const usp_go_function *function) {
     bool is_offset = go->table.version >= USP_GO_1_18;
     if (!function->has_inline_tree || (is_offset && !go->has_function_data))
         return (usp_bytes){0};

@@ -1,29 +1,14 @@
-#include "unwind/ntdll.h"
+#include "runtime/wine/rules.h"
+
+#include "runtime/ntdll.h"
 
 /* Where the return address is saved, given the CFA: at rbp + 8, provided that Wine's mark,
- * 0xdeadbabe, is in its usual place; else at 0, which cannot be read. */
+ * 0xdeadbabe, is in its usual place. Otherwise the expression yields 0, which cannot be read. */
 static const uint8_t callback_return_slot[] = {
     0x38, 0x1c, 0x06,             /* lit8, minus, deref */
     0x0c, 0xbe, 0xba, 0xad, 0xde, /* const4u */
     0x29, 0x76, 0x08, 0x1e,       /* eq, breg6 8, mul */
 };
-
-/* Without the decoration of a stdcall function. */
-static bool is_named(const char *symbol, const char *name) {
-    symbol += symbol[0] == '_';
-    size_t length = strlen(name);
-    return strncmp(symbol, name, length) == 0 && (!symbol[length] || symbol[length] == '@');
-}
-
-/* The last two are Wine's, for x86. */
-static bool starts_thread(const char *symbol) {
-    static const char *const names[] = {"LdrInitializeThunk", "RtlUserThreadStart",
-                                        "call_thread_func", "signal_start_thread"};
-    for (size_t i = 0; i < USP_COUNT_OF(names); i++)
-        if (is_named(symbol, names[i]))
-            return true;
-    return false;
-}
 
 /* Wine 8 jumps to a window procedure from the Unix side of a system call, and leaves rbp pointing
  * at the frame that it left there. */
@@ -64,23 +49,22 @@ static void amend_unix_call(const usp_arch *arch, usp_rule *rule) {
             rebase(&rule->registers[i], counter, arch->sp, distance);
 }
 
-void usp_ntdll_amend_rule(const usp_rule_query *query, usp_found_rule *found) {
-    if (found->source && !query->is_exact && (found->rule.flags & USP_RULE_SIGNAL_FRAME) &&
-        strcmp(usp_module_name(query->module), "ntdll.so") == 0)
+void usp_wine_amend_unix_rule(const usp_rule_query *query, usp_found_rule *found) {
+    if (found->source && !query->is_exact && (found->rule.flags & USP_RULE_SIGNAL_FRAME))
         amend_unix_call(query->arch, &found->rule);
-    if (strcmp(usp_module_name(query->module), "ntdll.dll") != 0)
-        return;
-    const usp_symbol_table *table = usp_module_symbol_table(query->module);
-    usp_function_symbol function;
-    if (!table || !usp_symbol_table_find(table, usp_query_address(query), &function) ||
-        !function.name)
-        return;
-    if (starts_thread(function.name)) {
-        usp_rule_init_root(&found->rule, query->arch);
-        found->source = "start of a thread";
-    } else if (is_named(function.name, "KiUserCallbackDispatcher") && found->source &&
+}
+
+bool usp_wine_amend_windows_rule(const usp_rule_query *query, usp_found_rule *found) {
+    const char *function = NULL;
+    if (!usp_ntdll_find_function(query, &function))
+        return false;
+    if (usp_ntdll_is_function(function, "call_thread_func") || /* both are for x86 */
+        usp_ntdll_is_function(function, "signal_start_thread")) {
+        usp_ntdll_mark_thread_start(query, found);
+    } else if (usp_ntdll_is_function(function, "KiUserCallbackDispatcher") && found->source &&
                query->arch == &usp_arch_x86_64 && !(found->rule.flags & USP_RULE_SIGNAL_FRAME)) {
         return_to_unix_side(&found->rule);
         found->source = "Wine's callback frame";
     }
+    return true;
 }

@@ -1,26 +1,41 @@
-#include "unwind/guest/unwinder.h"
+/* A guest's stack comes from its runtime if it has one that can be read, and otherwise from the
+ * engine's calls. A site is the number of a frame in the language stack. */
+#include "stack/guest_unwinder.h"
 
 #include "base/options.h"
-#include "unwind/guest/site.h"
+#include "format/wasm/code.h"
+#include "module/binary_wasm.h"
+#include "runtime/table.h"
 
 enum {
     LOOP_HEADER_SIZE = 2,
     LINE_SEARCH_REACH = 64, /* bytes */
 };
 
+struct usp_guest_unwinder {
+    usp_module *module;
+    const usp_wasm *wasm;
+    const usp_runtime *runtime; /* NULL if the module has none */
+    usp_language_stack stack;
+
+    /* The latest look-up left its answer in one of these two. */
+    usp_symbolizer *symbolizer;
+    usp_symbol_query query;
+    bool is_answer_in_symbolizer;
+};
+
 static usp_status init(usp_guest_unwinder *unwinder, const usp_symbolizer_options *options,
                        usp_error *err) {
     usp_symbolizer_options chosen;
     USP_TRY(usp_options_load(&chosen, sizeof chosen, options, err));
-    unwinder->wants_inlines = !(chosen.flags & USP_SYMBOLIZER_NO_INLINES);
+    unwinder->query = usp_symbol_query_with_flags(chosen.flags, unwinder->stack.allocator);
     unwinder->wasm = usp_module_wasm(unwinder->module);
     if (!unwinder->wasm)
         return usp_fail(err, USP_E_ARG, "is not a WebAssembly module");
-    unwinder->runtime = usp_module_wasm_runtime(unwinder->module);
-    if (!unwinder->runtime)
+    const usp_runtimes *runtimes = usp_module_runtimes(unwinder->module);
+    if (!runtimes)
         return usp_fail_memory(err);
-    if (usp_wasm_walked_language(unwinder->runtime) == USP_WASM_PYTHON)
-        unwinder->python = usp_python_layout_of(unwinder->runtime);
+    unwinder->runtime = usp_runtimes_find_guest(runtimes);
     return usp_symbolizer_create(usp_module_context(unwinder->module), options,
                                  &unwinder->symbolizer, err);
 }
@@ -32,10 +47,8 @@ usp_status usp_guest_unwinder_create(usp_module *module, const usp_symbolizer_op
     *unwinder = NULL;
     if (!created)
         return usp_fail_memory(err);
-    created->allocator = created->go_pcs.allocator = allocator;
     created->module = usp_module_retain(module);
-    usp_interner_init(&created->sites, allocator);
-    usp_interner_init(&created->text, allocator);
+    usp_language_stack_init(&created->stack, allocator);
     usp_status status = init(created, options, err);
     if (status == USP_OK) {
         *unwinder = created;
@@ -49,29 +62,17 @@ usp_status usp_guest_unwinder_create(usp_module *module, const usp_symbolizer_op
 void usp_guest_unwinder_destroy(usp_guest_unwinder *unwinder) {
     if (!unwinder)
         return;
+    const usp_allocator *allocator = unwinder->stack.allocator;
     usp_symbolizer_destroy(unwinder->symbolizer);
-    usp_interner_deinit(&unwinder->sites);
-    usp_interner_deinit(&unwinder->text);
-    usp_map_deinit(&unwinder->go_pcs);
-    usp_vector_deinit(unwinder->allocator, &unwinder->stack);
-    usp_vector_deinit(unwinder->allocator, &unwinder->line_table);
+    usp_symbol_query_deinit(&unwinder->query);
+    usp_language_stack_deinit(&unwinder->stack);
     usp_module_release(unwinder->module);
-    usp_free(unwinder->allocator, unwinder);
+    usp_free(allocator, unwinder);
 }
 
 const char *usp_guest_unwinder_unknown_runtime(const usp_guest_unwinder *unwinder) {
-    const usp_wasm_runtime *runtime = unwinder->runtime;
-    return runtime->language == USP_WASM_PLAIN || runtime->is_known ? NULL : runtime->version;
-}
-
-bool usp_guest_push(usp_guest_unwinder *unwinder, usp_guest_site site) {
-    if (unwinder->stack.count == USP_GUEST_MAX_DEPTH)
-        return false;
-    uint32_t number = 0;
-    unwinder->is_out_of_memory |=
-        !usp_interner_add(&unwinder->sites, &site, sizeof site, &number) ||
-        !usp_vector_push(unwinder->allocator, &unwinder->stack, number);
-    return !unwinder->is_out_of_memory;
+    const usp_runtime *runtime = unwinder->runtime;
+    return runtime && !runtime->has_readable_stacks ? runtime->version : NULL;
 }
 
 static usp_end take_calls(usp_guest_unwinder *unwinder, const usp_guest_state *state) {
@@ -79,7 +80,8 @@ static usp_end take_calls(usp_guest_unwinder *unwinder, const usp_guest_state *s
         uint64_t address = state->calls[i] - unwinder->wasm->code_offset;
         if (address >= unwinder->wasm->code.size)
             return USP_END_NO_MODULE;
-        if (!usp_guest_push(unwinder, (usp_guest_site){.address = address}))
+        usp_language_frame frame = {.address = address, .place = USP_AT_MODULE_OFFSET};
+        if (!usp_language_stack_push(&unwinder->stack, frame))
             return USP_END_DEPTH_LIMIT;
     }
     return state->call_count && !(state->flags & USP_GUEST_FEW_CALLS) ? USP_END_ROOT
@@ -94,30 +96,30 @@ usp_status usp_guest_unwinder_walk(usp_guest_unwinder *unwinder, const usp_guest
     usp_guest_state given;
     USP_TRY(usp_options_load(&given, sizeof given, state, err));
     USP_TRY(usp_options_check_flags(given.flags, USP_GUEST_NO_FRAME | USP_GUEST_FEW_CALLS, err));
-    usp_wasm_language language = usp_wasm_walked_language(unwinder->runtime);
-    if ((language != USP_WASM_PLAIN && !given.memory) || (given.call_count && !given.calls))
+    const usp_runtime *runtime = unwinder->runtime;
+    bool asks_runtime = runtime && runtime->has_readable_stacks;
+    if ((asks_runtime && !given.memory) || (given.call_count && !given.calls))
         return usp_fail(err, USP_E_ARG, "the guest's memory or calls are missing");
 
-    unwinder->stack.count = 0;
-    unwinder->is_out_of_memory = false;
-    if (language != USP_WASM_PLAIN)
-        *end =
-            (language == USP_WASM_GO ? usp_guest_walk_go : usp_guest_walk_python)(unwinder, &given);
-    if (unwinder->stack.count == 0) {
+    usp_language_stack *stack = &unwinder->stack;
+    usp_language_stack_clear(stack);
+    *end = asks_runtime ? runtime->kind->walk_guest(runtime, &given, stack) : USP_END_ROOT;
+    if (stack->numbers.count == 0) {
+        /* If the runtime's walk failed, the engine's calls are not the whole stack. */
         usp_end calls_end = take_calls(unwinder, &given);
-        *end = language == USP_WASM_PLAIN || *end == USP_END_ROOT ? calls_end : *end;
+        *end = *end == USP_END_ROOT ? calls_end : *end;
     }
-    if (unwinder->is_out_of_memory)
+    if (stack->is_out_of_memory)
         return usp_fail_memory(err);
-    *sites = unwinder->stack.items;
-    *count = unwinder->stack.count;
+    *sites = stack->numbers.items;
+    *count = stack->numbers.count;
     return USP_OK;
 }
 
 bool usp_guest_site_offset(const usp_guest_unwinder *unwinder, uint32_t site, uint64_t *offset) {
-    const usp_guest_site *place = usp_guest_site_at(unwinder, site);
-    *offset = place->address;
-    return place->language != USP_WASM_PYTHON;
+    const usp_language_frame *frame = usp_language_frame_at(&unwinder->stack, site);
+    *offset = frame->address;
+    return frame->place != USP_AT_SOURCE_LINE;
 }
 
 static bool starts_loop(const usp_wasm *wasm, uint64_t address) {
@@ -126,7 +128,7 @@ static bool starts_loop(const usp_wasm *wasm, uint64_t address) {
                                 header, sizeof header);
 }
 
-/* A loop's first instructions often have no line, and a sample there stands for all of it. */
+/* A loop's first instructions often have no line, and a sample there stands for the whole loop. */
 static usp_status look_up_address(usp_guest_unwinder *unwinder, uint64_t address, size_t *count,
                                   usp_error *err) {
     const usp_wasm *wasm = unwinder->wasm;
@@ -141,37 +143,39 @@ static usp_status look_up_address(usp_guest_unwinder *unwinder, uint64_t address
     return usp_symbolizer_lookup(unwinder->symbolizer, unwinder->module, address, count, err);
 }
 
+/* False when memory runs out. */
+static bool name_language_frame(usp_guest_unwinder *unwinder, const usp_language_frame *frame) {
+    const usp_runtime *runtime = unwinder->runtime;
+    if (frame->place == USP_AT_RUNTIME_ADDRESS)
+        return runtime->kind->name_address(runtime, frame->address, &unwinder->query);
+    usp_symbol symbol = {.function = usp_interner_get(&unwinder->stack.text, frame->function),
+                         .file = usp_interner_get(&unwinder->stack.text, frame->file),
+                         .function_offset = USP_NO_OFFSET,
+                         .line = frame->line};
+    return usp_symbol_query_add(&unwinder->query, symbol);
+}
+
 usp_status usp_guest_unwinder_lookup(usp_guest_unwinder *unwinder, uint32_t site, size_t *count,
                                      usp_error *err) {
-    *count = unwinder->first_result = unwinder->result_count = 0;
-    unwinder->has_own_results = true;
-    if (site >= unwinder->sites.entries.count)
+    *count = unwinder->query.symbols.count = 0;
+    unwinder->is_answer_in_symbolizer = false;
+    if (site >= unwinder->stack.frames.entries.count)
         return usp_fail(err, USP_E_ARG, "no walk has given that site");
-    const usp_guest_site *place = usp_guest_site_at(unwinder, site);
-    if (place->language == USP_WASM_PLAIN) {
-        unwinder->has_own_results = false;
-        return look_up_address(unwinder, place->address, count, err);
+    const usp_language_frame *frame = usp_language_frame_at(&unwinder->stack, site);
+    if (frame->place == USP_AT_MODULE_OFFSET) {
+        unwinder->is_answer_in_symbolizer = true;
+        return look_up_address(unwinder, frame->address, count, err);
     }
-    if (place->language == USP_WASM_GO) {
-        *count = usp_wasm_go_calls(unwinder->runtime, place->address, unwinder->results);
-        if (*count && !unwinder->wants_inlines)
-            unwinder->first_result = *count - 1;
-        *count -= unwinder->first_result;
-    } else {
-        unwinder->results[0] =
-            (usp_symbol){.function = usp_interner_get(&unwinder->text, place->function),
-                         .file = usp_interner_get(&unwinder->text, place->file),
-                         .function_offset = USP_NO_OFFSET,
-                         .line = place->line};
-        *count = 1;
+    if (!name_language_frame(unwinder, frame)) {
+        unwinder->query.symbols.count = 0;
+        return usp_fail_memory(err);
     }
-    unwinder->result_count = *count;
+    *count = unwinder->query.symbols.count;
     return USP_OK;
 }
 
 const usp_symbol *usp_guest_unwinder_result(const usp_guest_unwinder *unwinder, size_t index) {
-    if (!unwinder->has_own_results)
+    if (unwinder->is_answer_in_symbolizer)
         return usp_symbolizer_result(unwinder->symbolizer, index);
-    return index < unwinder->result_count ? &unwinder->results[unwinder->first_result + index]
-                                          : NULL;
+    return index < unwinder->query.symbols.count ? &unwinder->query.symbols.items[index] : NULL;
 }

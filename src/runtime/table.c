@@ -1,0 +1,70 @@
+#include "runtime/table.h"
+
+/* A module may hold several runtimes, which are then asked in this order. */
+static const usp_runtime_kind *const kinds[] = {
+    &usp_runtime_wine,         /* wine/ */
+    &usp_runtime_ntdll,        /* ntdll.c */
+    &usp_runtime_go,           /* go/native.c */
+    &usp_runtime_go_guest,     /* go/guest.c */
+    &usp_runtime_python_guest, /* python/guest.c */
+};
+
+static bool add_runtime(usp_runtimes *runtimes, const usp_runtime_kind *kind, usp_module *module) {
+    const usp_allocator *allocator = usp_module_allocator(module);
+    usp_runtime runtime = {.kind = kind, .details = usp_alloc(allocator, 1, kind->details_size)};
+    if (!runtime.details || !usp_vector_push(allocator, runtimes, runtime)) {
+        usp_free(allocator, runtime.details);
+        return false;
+    }
+    return !kind->open || kind->open(&runtimes->items[runtimes->count - 1], module);
+}
+
+static bool init_runtimes(void *runtimes, usp_module *module) {
+    for (size_t i = 0; i < USP_COUNT_OF(kinds); i++)
+        if (kinds[i]->recognise(module) && !add_runtime(runtimes, kinds[i], module))
+            return false;
+    return true;
+}
+
+static void deinit_runtimes(void *index, const usp_allocator *allocator) {
+    usp_runtimes *runtimes = index;
+    for (size_t i = 0; i < runtimes->count; i++) {
+        usp_runtime *runtime = &runtimes->items[i];
+        if (runtime->kind->close)
+            runtime->kind->close(runtime, allocator);
+        usp_free(allocator, runtime->details);
+    }
+    usp_vector_deinit(allocator, runtimes);
+}
+
+const usp_runtimes *usp_module_runtimes(usp_module *module) {
+    static const usp_index_type type = {sizeof(usp_runtimes), init_runtimes, deinit_runtimes};
+    return usp_module_index(module, &type);
+}
+
+const usp_runtime *usp_runtimes_find_guest(const usp_runtimes *runtimes) {
+    for (size_t i = 0; i < runtimes->count; i++)
+        if (runtimes->items[i].kind->walk_guest)
+            return &runtimes->items[i];
+    return NULL;
+}
+
+bool usp_runtime_amend_rule(const usp_rule_query *query, usp_found_rule *found) {
+    const usp_runtimes *runtimes = usp_module_runtimes(query->module);
+    for (size_t i = 0; runtimes && i < runtimes->count; i++) {
+        const usp_runtime *runtime = &runtimes->items[i];
+        if (runtime->kind->amend_rule && !runtime->kind->amend_rule(runtime, query, found))
+            return false;
+    }
+    return runtimes != NULL;
+}
+
+bool usp_runtime_symbols(usp_symbol_query *query) {
+    const usp_runtimes *runtimes = usp_module_runtimes(query->module);
+    for (size_t i = 0; runtimes && i < runtimes->count && query->symbols.count == 0; i++) {
+        const usp_runtime *runtime = &runtimes->items[i];
+        if (runtime->kind->name_offset && !runtime->kind->name_offset(runtime, query))
+            return false;
+    }
+    return runtimes != NULL;
+}

@@ -1,0 +1,22 @@
+/* Finds the runtimes that a module holds, and passes questions on to them. Thread-safe. */
+#ifndef USP_RUNTIME_TABLE_H
+#define USP_RUNTIME_TABLE_H
+
+#include "runtime/runtime.h"
+
+typedef USP_VECTOR(usp_runtime) usp_runtimes;
+
+/* Found on first use; empty for most modules. NULL when memory runs out. */
+const usp_runtimes *usp_module_runtimes(usp_module *module);
+
+/* The runtime that keeps a WebAssembly guest's stacks, whether or not its version can be read. NULL
+ * for C, C++, Rust and all else whose calls are the engine's. */
+const usp_runtime *usp_runtimes_find_guest(const usp_runtimes *runtimes);
+
+/* Lets the runtimes of the query's module correct `found`. False when memory runs out. */
+bool usp_runtime_amend_rule(const usp_rule_query *query, usp_found_rule *found);
+
+/* Gives the names that the runtimes of the query's module have for its code. */
+usp_symbol_source_fn usp_runtime_symbols;
+
+#endif
