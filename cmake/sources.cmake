@@ -39,7 +39,8 @@ endforeach()
 set(handler_patterns
   "base/(cursor|text)" "machine/.*" "module/identity"
   "format/dwarf/(cfi|cfi_program|expression)" "format/elf/(elf|exidx)"
-  "unwind/(apply|code_rule|ehabi_rule|packed_rule|trampoline|undo|walker)" "unwind/analysis/.*"
+  "unwind/(apply|step|without_rule|trampoline|undo|walker)" "unwind/analysis/.*"
+  "unwind/(cfi|code|ehabi|packed)_rule"
   "source/reason" "source/process/maps" "self/.*"
   "crash/report" "crash/linux/(handler|namer|switch_stack|thread_stack)")
 list(JOIN handler_patterns "|" handler_patterns)

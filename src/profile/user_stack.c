@@ -1,7 +1,7 @@
 #include "profile/user_stack.h"
 
 #include "base/text.h"
-#include "unwind/step.h"
+#include "unwind/space_rules.h"
 
 enum { CHAIN_ENTRY_SIZE = 8, FRAMES_THAT_MUST_AGREE = 2 };
 
@@ -55,23 +55,24 @@ static void append_chain(const usp_sample *sample, const usp_arch *arch, size_t 
 
 /* The rule of the walk's last frame; false if it has none. */
 static bool find_last_rule(const usp_sample *sample, const usp_arch *arch, const usp_walk *walk,
-                           usp_code_site *site) {
+                           usp_rule_lookup *lookup) {
     const usp_frame *last = &walk->frames[walk->frame_count - 1];
     usp_walk_target target = {.arch = arch, .space = sample->process->space};
-    usp_code_site_find(&target, last->pc, last->flags & USP_FRAME_EXACT, site);
-    return site->found.source;
+    usp_space_look_up_rule(&target, last->pc, last->flags & USP_FRAME_EXACT, lookup);
+    return lookup->found.source;
 }
 
 static bool ends_at_root(const usp_sample *sample, const usp_arch *arch, const usp_walk *walk) {
-    usp_code_site site;
-    return find_last_rule(sample, arch, walk, &site) && usp_rule_is_root(&site.found.rule, arch);
+    usp_rule_lookup lookup;
+    return find_last_rule(sample, arch, walk, &lookup) &&
+           usp_rule_is_root(&lookup.found.rule, arch);
 }
 
 /* Where Go changes stacks, the rule is to follow the frame pointer, as the kernel did. */
 static bool ends_at_switch(const usp_sample *sample, const usp_arch *arch, const usp_walk *walk) {
-    usp_code_site site;
-    return find_last_rule(sample, arch, walk, &site) &&
-           (site.found.rule.flags & USP_RULE_SWITCHES_STACKS);
+    usp_rule_lookup lookup;
+    return find_last_rule(sample, arch, walk, &lookup) &&
+           (lookup.found.rule.flags & USP_RULE_SWITCHES_STACKS);
 }
 
 /* The chain's first return address lies at the frame pointer, which places it among the walked
@@ -103,9 +104,9 @@ static bool is_in_wine_dispatcher(const usp_sample *sample, const usp_frame *fra
     if (!module || !usp_starts_with(usp_module_name(module), "ntdll."))
         return false;
     usp_walk_target target = {.arch = usp_arch_of(sample->registers.cpu), .space = space};
-    usp_code_site site;
-    usp_code_site_find(&target, frame->pc, frame->flags & USP_FRAME_EXACT, &site);
-    return site.found.source && (site.found.rule.flags & USP_RULE_SIGNAL_FRAME);
+    usp_rule_lookup lookup;
+    usp_space_look_up_rule(&target, frame->pc, frame->flags & USP_FRAME_EXACT, &lookup);
+    return lookup.found.source && (lookup.found.rule.flags & USP_RULE_SIGNAL_FRAME);
 }
 
 /* The walk ends at the Windows call that is served; or, while the stacks are being switched, in the

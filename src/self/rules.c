@@ -27,53 +27,22 @@ static bool read_anywhere(void *context, uint64_t address, void *buffer, size_t 
 
 const usp_memory usp_own_memory = {.read = read_anywhere};
 
-static bool find_fde(const usp_cfi_section *section, const usp_cfi_header *header, uint64_t address,
-                     usp_fde *fde) {
-    uint64_t start = 0;
-    uint64_t at = 0;
-    if (header && header->count)
-        return usp_cfi_header_search(header, address, &start, &at) &&
-               usp_cfi_read_fde(section, at - section->address, fde, NULL, NULL) == USP_OK &&
-               address < fde->end;
-    for (uint64_t next = 0; at < section->bytes.size; at = next)
-        if (usp_cfi_read_fde(section, at, fde, &next, NULL) == USP_OK && fde->start <= address &&
-            address < fde->end)
-            return true;
-    return false;
-}
-
-usp_status usp_own_cfi_find(const usp_cfi_section *section, const usp_cfi_header *header,
-                            const usp_rule_query *query, usp_table_entry *entry) {
-    uint64_t address = usp_query_address(query);
-    usp_fde fde;
-    if (!find_fde(section, header, address | query->arch->thumb_bit, &fde))
-        return USP_E_MISSING;
-    entry->start = fde.start & ~(uint64_t)query->arch->thumb_bit;
-    entry->end = entry->start + (fde.end - fde.start);
-    bool is_for_calls_only = false;
-    USP_TRY(usp_cfi_make_rule(section, &fde, query->arch, address, &entry->rule,
-                              query->is_exact ? &is_for_calls_only : NULL, NULL));
-    entry->coverage = is_for_calls_only            ? USP_COVERS_BODY
-                      : query->arch->has_loose_cfi ? USP_COVERS_ALL_BUT_EPILOGUES
-                                                   : USP_COVERS_INSTRUCTION;
-    return USP_OK;
-}
-
 static usp_status find_entry(const usp_image *image, const usp_rule_query *query,
                              usp_table_entry *entry) {
     memset(entry, 0, offsetof(usp_table_entry, rule));
     return usp_image_find_entry(image, query, entry);
 }
 
-typedef struct site {
+/* What the analyser's callbacks need. */
+typedef struct own_code {
     const usp_image *image;
     const usp_rule_query *query;
-} site;
+} own_code;
 
 static bool read_image(void *context, uint64_t address, void *buffer, size_t size) {
-    const site *s = context;
+    const own_code *own = context;
     bool is_executable = false;
-    usp_bytes segment = usp_image_segment(s->image, (uintptr_t)address, &is_executable);
+    usp_bytes segment = usp_image_segment(own->image, (uintptr_t)address, &is_executable);
     if (!usp_bytes_slice(segment, address - (uintptr_t)segment.data, size, &segment))
         return false;
     usp_own_copy(buffer, (uintptr_t)address, size);
@@ -81,28 +50,28 @@ static bool read_image(void *context, uint64_t address, void *buffer, size_t siz
 }
 
 static bool describe_call(void *context, uint64_t return_address, usp_rule *rule) {
-    const site *s = context;
-    usp_rule_query query = {.arch = s->query->arch};
+    const own_code *own = context;
+    usp_rule_query query = {.arch = own->query->arch};
     query.is_thumb = return_address & query.arch->thumb_bit;
     query.pc = return_address - query.is_thumb;
     usp_table_entry entry;
-    if (find_entry(s->image, &query, &entry) != USP_OK || entry.coverage == USP_COVERS_NOTHING)
+    if (find_entry(own->image, &query, &entry) != USP_OK || entry.coverage == USP_COVERS_NOTHING)
         return false;
     *rule = entry.rule;
     return true;
 }
 
-static void consult_code(site *s, const usp_table_entry *entry, usp_found_rule *found) {
-    const usp_rule_query *query = s->query;
+static void consult_code(own_code *own, const usp_table_entry *entry, usp_found_rule *found) {
+    const usp_rule_query *query = own->query;
     bool is_windows = usp_own_os == USP_OS_WINDOWS;
     usp_code_view view = {.has_entry_for_every_frame =
                               is_windows && query->arch->cpu == USP_CPU_X86_64};
     usp_memory memory = usp_own_memory;
-    if (s->image) {
+    if (own->image) {
         usp_bytes code =
-            usp_image_segment(s->image, (uintptr_t)usp_query_address(query), &view.is_executable);
-        memory = (usp_memory){(uintptr_t)code.data, code.data, code.size, read_image, s};
-        view.entry_point = usp_image_entry_point(s->image);
+            usp_image_segment(own->image, (uintptr_t)usp_query_address(query), &view.is_executable);
+        memory = (usp_memory){(uintptr_t)code.data, code.data, code.size, read_image, own};
+        view.entry_point = usp_image_entry_point(own->image);
     }
     view.request = (usp_analysis_request){
         .arch = query->arch,
@@ -110,7 +79,7 @@ static void consult_code(site *s, const usp_table_entry *entry, usp_found_rule *
         .code = &memory,
         .pc = query->pc + query->is_thumb,
         .is_exact = query->is_exact,
-        .context = s,
+        .context = own,
         .describe_call = describe_call,
     };
     usp_request_set_entry(&view.request, entry, 0);
@@ -142,6 +111,6 @@ bool usp_own_rule_find(const usp_image *image, const usp_rule_query *query, usp_
         return true;
     if (usp_needs_analysis(query, entry) && !usp_own_stack_has_room(ANALYSER_STACK_SIZE))
         return false;
-    consult_code(&(site){image, query}, entry, found);
+    consult_code(&(own_code){image, query}, entry, found);
     return true;
 }

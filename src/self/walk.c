@@ -3,8 +3,8 @@
 #include "self/walk.h"
 
 #include "self/cpu.h"
+#include "self/environment.h"
 #include "self/rule_cache.h"
-#include "self/step.h"
 #include "unwind/walker.h"
 
 #include <unspool/self.h>
@@ -182,17 +182,15 @@ static USP_ALWAYS_INLINE bool run_packed(walker *w, void **addresses) {
 static __attribute__((noinline)) usp_step_outcome step_generally(walker *w, bool is_wild) {
     usp_rule_query query =
         usp_own_query((uintptr_t)w->state.registers.values[arch->pc], w->state.is_exact);
-    usp_found_rule found;
-    if (is_wild) {
-        found = (usp_found_rule){"a wild jump", USP_METHOD_ANALYSIS, USP_END_NO_MODULE, {0}};
-        usp_rule_init_leaf(&found.rule, arch);
-        found.rule.flags |= USP_RULE_DOUBTFUL;
-    } else {
-        usp_own_rule_find(enter_image(w, &query) ? &w->image : NULL, &query, &found);
-    }
+    usp_rule_lookup lookup;
+    if (is_wild)
+        usp_own_look_up_wild_jump(&lookup);
+    else
+        usp_own_look_up_rule(enter_image(w, &query) ? &w->image : NULL, &query, &lookup);
+    usp_memory stack = usp_own_stack_memory(&w->stack);
+    usp_walk_target target = usp_own_target(&stack);
     usp_step step;
-    usp_step_outcome outcome =
-        usp_own_step_take(&w->stack, &found, &w->state, w->is_partial, &step);
+    usp_step_outcome outcome = usp_step_take(&target, &lookup, &w->state, w->is_partial, &step);
     usp_own_walk *walk = w->walk;
     if (outcome != USP_STEP_TAKEN) {
         walk->end = step.end;

@@ -4,7 +4,7 @@
 #define USP_UNWIND_CODE_RULE_H
 
 #include "unwind/analysis/analyse.h"
-#include "unwind/find_rule.h"
+#include "unwind/table.h"
 
 /* The code around a query's pc, in whatever addresses the request uses. */
 typedef struct usp_code_view {

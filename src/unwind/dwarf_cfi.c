@@ -2,7 +2,7 @@
  * file's. A section without a usable search table gets an index, built once. */
 #include "base/sorted.h"
 #include "format/dwarf/call_sites.h"
-#include "unwind/table.h"
+#include "unwind/cfi_rule.h"
 
 typedef struct indexed_fde {
     uint64_t start;
@@ -147,36 +147,6 @@ static usp_status find_nearest(frame_section *frames, uint64_t address, usp_fde 
     return status == USP_OK ? fail_no_entry(err) : status;
 }
 
-/* Wine's system call dispatcher moves the return address into a block of saved registers, and
- * changes stacks. Its caller is resumed as an interrupted one is, though the CIE does not say so.
- */
-static bool switches_stack(const usp_rule *rule, const usp_arch *arch) {
-    return usp_rule_describes(rule, arch->pc) &&
-           rule->registers[arch->pc].kind == USP_LOCATION_SAVED &&
-           rule->registers[arch->pc].base != USP_BASE_CFA;
-}
-
-static usp_status translate(const frame_section *frames, const usp_fde *fde,
-                            const usp_rule_query *query, usp_table_entry *entry, usp_error *err) {
-    uint64_t link_base = frames->binary->link_base;
-    uint64_t address = link_base + usp_query_address(query);
-    uint64_t start = fde->start & ~(uint64_t)query->arch->thumb_bit;
-    uint64_t size = fde->end - fde->start;
-    if (address - start >= size)
-        return fail_no_entry(err);
-    entry->start = start - link_base;
-    entry->end = entry->start + size;
-    bool is_for_calls_only = false;
-    USP_TRY(usp_cfi_make_rule(&frames->section, fde, query->arch, address, &entry->rule,
-                              query->is_exact ? &is_for_calls_only : NULL, err));
-    if (switches_stack(&entry->rule, query->arch))
-        entry->rule.flags |= USP_RULE_SIGNAL_FRAME;
-    entry->coverage = is_for_calls_only            ? USP_COVERS_BODY
-                      : query->arch->has_loose_cfi ? USP_COVERS_ALL_BUT_EPILOGUES
-                                                   : USP_COVERS_INSTRUCTION;
-    return USP_OK;
-}
-
 static usp_status find_in(frame_section *frames, const usp_rule_query *query,
                           usp_table_entry *entry, usp_error *err) {
     if (!frames->binary)
@@ -185,7 +155,7 @@ static usp_status find_in(frame_section *frames, const usp_rule_query *query,
     uint64_t address = frames->binary->link_base + usp_query_address(query);
     usp_fde fde;
     USP_TRY(find_nearest(frames, address | query->arch->thumb_bit, &fde, err));
-    return translate(frames, &fde, query, entry, err);
+    return usp_cfi_translate(&frames->section, &fde, frames->binary->link_base, query, entry, err);
 }
 
 usp_status usp_dwarf_cfi_find(const usp_rule_query *query, usp_table_entry *entry, usp_error *err) {
@@ -213,7 +183,7 @@ usp_status usp_dwarf_cfi_find_at(const usp_rule_query *query, uint64_t fde_offse
         return fail_no_entry(err);
     usp_fde fde;
     USP_TRY(usp_cfi_read_fde(&frames->section, fde_offset, &fde, NULL, err));
-    return translate(frames, &fde, query, entry, err);
+    return usp_cfi_translate(&frames->section, &fde, frames->binary->link_base, query, entry, err);
 }
 
 uint64_t usp_dwarf_cfi_landing_pad(usp_module *module, uint64_t offset) {

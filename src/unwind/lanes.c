@@ -6,7 +6,7 @@
  *
  * Anything unusual takes a general step from the lane's registers. If that needs a register that
  * lanes do not carry, the whole walk is redone with all of them. */
-#include "unwind/walker.h"
+#include "unwind/lanes.h"
 
 enum { WORD_LOAD_SIZE = 8 };
 
@@ -144,10 +144,10 @@ static __attribute__((noinline)) bool step_generally(usp_walker *walker, lane *l
     else
         usp_walk_first_state(&l->target, l->walk, &state);
     do {
-        usp_code_site site;
+        usp_rule_lookup lookup;
         usp_step step;
-        usp_code_site_find(&l->target, state.registers.values[arch->pc], state.is_exact, &site);
-        usp_step_outcome outcome = usp_step_take(&l->target, &site, &state, is_partial, &step);
+        usp_look_up_rule(&l->target, &state, &lookup);
+        usp_step_outcome outcome = usp_step_take(&l->target, &lookup, &state, is_partial, &step);
         if (outcome == USP_STEP_NEEDS_ALL_REGISTERS) {
             usp_walker_run_fully(walker, l->walk);
             return false;
@@ -167,12 +167,12 @@ static __attribute__((noinline)) bool step_generally(usp_walker *walker, lane *l
 }
 
 static __attribute__((noinline)) void fill_entry(lane *l) {
-    usp_code_site site;
-    usp_code_site_find(&l->target, pc_of(l), is_exact(l), &site);
-    l->rule = usp_rule_pack(&site.found, l->target.arch);
-    if (site.found.source && usp_step_doubts_rule(&l->target, &site.found.rule))
+    usp_rule_lookup lookup;
+    l->target.environment->look_up_rule(&l->target, pc_of(l), is_exact(l), &lookup);
+    l->rule = usp_rule_pack(&lookup.found, l->target.arch);
+    if (lookup.found.source && usp_step_doubts_rule(&l->target, &lookup.found.rule))
         l->rule.action = USP_PACKED_GENERAL;
-    if (site.is_lasting)
+    if (lookup.is_lasting)
         *l->entry = (usp_cache_entry){l->key, l->rule};
 }
 

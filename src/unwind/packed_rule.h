@@ -2,7 +2,7 @@
 #ifndef USP_UNWIND_PACKED_RULE_H
 #define USP_UNWIND_PACKED_RULE_H
 
-#include "unwind/find_rule.h"
+#include "module/rule_query.h"
 
 typedef enum usp_packed_action {
     USP_PACKED_GENERAL, /* the rule has another shape: take a general step */

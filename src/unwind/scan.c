@@ -2,9 +2,9 @@
  * word is taken only if it passes every test that the files at hand allow. */
 #include "unwind/scan.h"
 
-#include "machine/instruction.h"
+#include "module/address_space.h"
 #include "module/binary_breakpad.h"
-#include "unwind/step.h"
+#include "unwind/apply.h"
 
 enum {
     /* In words. The innermost frame gets more: a crash may leave sp anywhere. */
@@ -82,43 +82,44 @@ static bool may_be_return_address(const usp_walk_target *target, const usp_frame
 
 /* False unless the frame has an ordinary rule that depends on nothing but its sp. */
 static bool find_sure_rule(const usp_walk_target *target, const usp_frame_state *frame,
-                           usp_code_site *site) {
+                           usp_rule_lookup *lookup) {
     const usp_arch *arch = target->arch;
-    usp_code_site_find(target, frame->registers.values[arch->pc], frame->is_exact, site);
+    usp_look_up_rule(target, frame, lookup);
     uint32_t unusual = USP_RULE_SIGNAL_FRAME | USP_RULE_AFTER_PARAMETERS;
-    return site->found.source && !frame->sp_is_uncertain && !(site->found.rule.flags & unusual) &&
-           usp_location_is(site->found.rule.cfa, USP_LOCATION_VALUE, arch->sp);
+    return lookup->found.source && !frame->sp_is_uncertain &&
+           !(lookup->found.rule.flags & unusual) &&
+           usp_location_is(lookup->found.rule.cfa, USP_LOCATION_VALUE, arch->sp);
 }
 
 /* All that was saved above sp then belongs to this one frame. */
 static bool outreaches_saved_stack(const usp_walk_target *target, const usp_frame_state *frame) {
-    usp_code_site site;
+    usp_rule_lookup lookup;
     usp_frame_state caller;
     usp_end end = USP_END_ROOT;
-    return find_sure_rule(target, frame, &site) &&
-           !usp_rule_apply(target, &site.found.rule, site.bias, frame, &caller, &end) &&
+    return find_sure_rule(target, frame, &lookup) &&
+           !usp_rule_apply(target, &lookup.found.rule, lookup.bias, frame, &caller, &end) &&
            end == USP_END_STACK_EXHAUSTED;
 }
 
 /* The frame of a stale return address has usually been overwritten. */
 static bool leads_nowhere(const usp_walk_target *target, const usp_frame_state *guess) {
-    usp_code_site site;
+    usp_rule_lookup lookup;
     usp_frame_state caller;
     usp_end end = USP_END_ROOT;
-    if (!find_sure_rule(target, guess, &site))
+    if (!find_sure_rule(target, guess, &lookup))
         return false;
-    if (usp_rule_apply(target, &site.found.rule, site.bias, guess, &caller, &end))
+    if (usp_rule_apply(target, &lookup.found.rule, lookup.bias, guess, &caller, &end))
         return !usp_address_space_mapping_at(target->space,
                                              caller.registers.values[target->arch->pc]);
     /* Only Windows ends its threads with a return address of 0. */
-    return end == USP_END_ROOT && target->space->os != USP_OS_WINDOWS &&
-           !usp_rule_is_root(&site.found.rule, target->arch);
+    return end == USP_END_ROOT && target->os != USP_OS_WINDOWS &&
+           !usp_rule_is_root(&lookup.found.rule, target->arch);
 }
 
 /* Where every frame is on the chain of frame pointers, the chain's end is the thread's root. */
 static bool is_end_of_chain(const usp_walk_target *target, const usp_frame_state *frame) {
     const usp_arch *arch = target->arch;
-    bool is_windows_x86 = target->space->os == USP_OS_WINDOWS && arch == &usp_arch_x86;
+    bool is_windows_x86 = target->os == USP_OS_WINDOWS && arch == &usp_arch_x86;
     if (frame->is_exact || frame->method == USP_METHOD_SCAN ||
         !usp_registers_has(&frame->registers, arch->fp))
         return false;
@@ -126,7 +127,7 @@ static bool is_end_of_chain(const usp_walk_target *target, const usp_frame_state
     uint64_t record = 0;
     if (is_windows_x86)
         return usp_memory_read_uint(target->memory, fp, sizeof record, &record) && record == 0;
-    return target->space->os == USP_OS_MACOS &&
+    return target->os == USP_OS_MACOS &&
            (fp == 0 ||
             (usp_memory_read_uint(target->memory, fp, arch->word_size, &record) && record == 0));
 }
@@ -157,7 +158,7 @@ static bool try_guess(const usp_walk_target *target, const usp_frame_state *call
     if (!may_be_return_address(target, callee, address))
         return false;
     bool is_record_at_top =
-        arch->frame_record != USP_FRAME_RECORD_ANYWHERE || target->space->os == USP_OS_MACOS;
+        arch->frame_record != USP_FRAME_RECORD_ANYWHERE || target->os == USP_OS_MACOS;
     *caller = (usp_frame_state){.method = USP_METHOD_SCAN,
                                 .sp_is_uncertain = !is_record_at_top,
                                 .registers.cpu = arch->cpu};

@@ -2,9 +2,9 @@
 #ifndef USP_UNWIND_SCAN_H
 #define USP_UNWIND_SCAN_H
 
-#include "unwind/apply.h"
+#include "unwind/target.h"
 
-/* Searches upwards from the address `from`. Fills all of `caller`. */
+/* An environment's `scan`, for a target that has an address space. */
 bool usp_scan_for_caller(const usp_walk_target *target, const usp_frame_state *callee,
                          uint64_t from, usp_frame_state *caller);
 

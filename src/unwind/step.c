@@ -1,38 +1,14 @@
 #include "unwind/step.h"
 
-#include "unwind/rule_cache.h"
-#include "unwind/scan.h"
+#include "unwind/apply.h"
 #include "unwind/without_rule.h"
-
-void usp_code_site_find(const usp_walk_target *target, uint64_t pc, bool is_exact,
-                        usp_code_site *site) {
-    uint64_t thumb = pc & target->arch->thumb_bit;
-    pc -= thumb;
-    site->mapping = usp_address_space_mapping_at(target->space, is_exact ? pc : pc - 1);
-    site->is_lasting = site->mapping != NULL; /* a gap can be mapped within the same generation */
-    site->bias = 0;
-    site->found.source = NULL;
-    site->found.failure = USP_END_NO_MODULE;
-    if (!site->mapping || !site->mapping->module)
-        return;
-    usp_module *module = site->mapping->module;
-    uint64_t load_address = usp_address_space_load_address(target->space, site->mapping);
-    usp_rule_query query = {module, target->arch, pc - load_address, is_exact, thumb != 0};
-    site->is_lasting = usp_rule_cache_find(&query, &site->found);
-    const usp_binary *binary = usp_module_file(module, USP_ROLE_CODE);
-    site->bias = load_address - (binary ? binary->link_base : 0);
-}
-
-static uint64_t pc_of(const usp_walk_target *target, const usp_frame_state *state) {
-    return state->registers.values[target->arch->pc] & ~(uint64_t)target->arch->thumb_bit;
-}
 
 static uint64_t sp_of(const usp_walk_target *target, const usp_frame_state *state) {
     return state->registers.values[target->arch->sp];
 }
 
 static bool returns_to_code(const usp_walk_target *target, const usp_frame_state *caller) {
-    return usp_address_space_mapping_at(target->space, pc_of(target, caller) - 1) != NULL;
+    return target->environment->may_return_to(target, caller->registers.values[target->arch->pc]);
 }
 
 static bool apply(const usp_walk_target *target, const usp_rule *rule, uint64_t bias,
@@ -42,8 +18,8 @@ static bool apply(const usp_walk_target *target, const usp_rule *rule, uint64_t 
     return usp_rule_apply(target, rule, bias, callee, &step->caller, &step->end);
 }
 
-/* Without a true sp, a rule that is based on it still says where in the frame its record lies.
- * The frame pointer, which led here, points at that record. */
+/* When sp is uncertain, a rule that is based on sp still says where in the frame the frame record
+ * lies. The frame pointer, which led here, points at that record. */
 static bool rebase_on_frame_pointer(const usp_arch *arch, usp_rule *rule) {
     if (!usp_rule_describes(rule, arch->fp))
         return false;
@@ -61,20 +37,21 @@ static bool rebase_on_frame_pointer(const usp_arch *arch, usp_rule *rule) {
  * Windows ARM64's cookie check does. That sp is the true one for after the call. */
 static bool step_from_after_call(const usp_walk_target *target, const usp_frame_state *callee,
                                  usp_step *step) {
-    usp_code_site site;
-    usp_code_site_find(target, callee->registers.values[target->arch->pc], true, &site);
+    usp_rule_lookup lookup;
+    target->environment->look_up_rule(target, callee->registers.values[target->arch->pc], true,
+                                      &lookup);
     step->end = USP_END_NO_RULE;
-    return site.found.source &&
-           apply(target, &site.found.rule, site.bias, site.found.method, callee, step);
+    return lookup.found.source &&
+           apply(target, &lookup.found.rule, lookup.bias, lookup.found.method, callee, step);
 }
 
-static bool step_by_rule(const usp_walk_target *target, const usp_code_site *site,
+static bool step_by_rule(const usp_walk_target *target, const usp_rule_lookup *lookup,
                          const usp_frame_state *callee, usp_step *step) {
     const usp_arch *arch = target->arch;
-    const usp_rule *rule = &site->found.rule;
+    const usp_rule *rule = &lookup->found.rule;
     bool needs_sp = !usp_location_is(rule->cfa, USP_LOCATION_VALUE, arch->fp);
     if (!callee->sp_is_uncertain || !needs_sp || usp_rule_is_root(rule, arch))
-        return apply(target, rule, site->bias, site->found.method, callee, step);
+        return apply(target, rule, lookup->bias, lookup->found.method, callee, step);
 
     if (callee->method == USP_METHOD_TABLE)
         return step_from_after_call(target, callee, step);
@@ -82,29 +59,31 @@ static bool step_by_rule(const usp_walk_target *target, const usp_code_site *sit
     usp_rule rebased = *rule;
     step->end = USP_END_LOST_REGISTER;
     return rebase_on_frame_pointer(arch, &rebased) &&
-           apply(target, &rebased, site->bias, USP_METHOD_FRAME_POINTER, callee, step);
+           apply(target, &rebased, lookup->bias, USP_METHOD_FRAME_POINTER, callee, step);
 }
 
 /* Windows x64 points rbp into the middle of a frame, if anywhere. */
 static bool chains_frame_pointers(const usp_walk_target *target) {
-    bool is_windows_x64 = target->space->os == USP_OS_WINDOWS && target->arch == &usp_arch_x86_64;
+    bool is_windows_x64 = target->os == USP_OS_WINDOWS && target->arch == &usp_arch_x86_64;
     return target->arch->frame_record != USP_FRAME_RECORD_NONE && !is_windows_x64;
 }
 
 bool usp_frame_pointer_gives_sp(const usp_walk_target *target) {
     return chains_frame_pointers(target) &&
-           (target->arch->frame_record == USP_FRAME_RECORD_AT_TOP ||
-            target->space->os == USP_OS_MACOS);
+           (target->arch->frame_record == USP_FRAME_RECORD_AT_TOP || target->os == USP_OS_MACOS);
 }
 
-/* The register may hold anything, so the result must look right. A failure leaves `step->end`
+/* The frame pointer may hold anything, so the result must look right. A failure leaves `step->end`
  * alone, unless the chain ends as a thread's does. */
-static bool step_by_frame_pointer(const usp_walk_target *target, const usp_code_site *site,
+static bool step_by_frame_pointer(const usp_walk_target *target, const usp_rule_lookup *lookup,
                                   const usp_frame_state *callee, usp_step *step) {
     const usp_arch *arch = target->arch;
     uint64_t fp = callee->registers.values[arch->fp];
     if (!usp_registers_has(&callee->registers, arch->fp) || fp < sp_of(target, callee) ||
         fp % arch->word_size != 0)
+        return false;
+    if (target->environment->distrusts_frame_pointers &&
+        fp - sp_of(target, callee) > USP_LARGEST_LIKELY_FRAME)
         return false;
 
     usp_rule rule;
@@ -124,15 +103,21 @@ static bool step_by_frame_pointer(const usp_walk_target *target, const usp_code_
     /* Where the function saved the other registers is not known. */
     step->caller.registers.valid &= usp_bit(arch->pc) | usp_bit(arch->sp) | usp_bit(arch->fp);
     step->caller.method = USP_METHOD_FRAME_POINTER;
-    /* Dumps do not list generated code, so within it the chain must speak for itself. */
+    /* Dumps do not list generated code, so there a plausible chain is all the evidence. */
     bool chain_goes_on = next_fp > fp && next_fp - fp < USP_LARGEST_LIKELY_FRAME;
-    return returns_to_code(target, &step->caller) || (!site->mapping && chain_goes_on);
+    return returns_to_code(target, &step->caller) || (lookup->may_be_unlisted && chain_goes_on);
 }
 
 /* Whether the frame pointer is worth trying after a step failed in this way. */
-static bool may_follow_frame_pointer(const usp_walk_target *target, const usp_code_site *site,
+static bool may_follow_frame_pointer(const usp_walk_target *target, const usp_rule_lookup *lookup,
                                      const usp_frame_state *callee, usp_end failure) {
-    if (failure == USP_END_NO_RULE || (!site->found.source && failure == site->found.failure))
+    /* Where frame pointers are distrusted, they remain the only way through generated code, on from
+     * a frame whose sp is unknown, and through code for Windows x86, which has no tables. */
+    if (target->environment->distrusts_frame_pointers &&
+        lookup->found.failure != USP_END_NO_MODULE && !callee->sp_is_uncertain &&
+        target->os != USP_OS_WINDOWS)
+        return false;
+    if (failure == USP_END_NO_RULE || (!lookup->found.source && failure == lookup->found.failure))
         return true;
     /* After an overflow, sp is in the guard page and the frame may still be whole. */
     if (failure == USP_END_STACK_EXHAUSTED)
@@ -146,14 +131,14 @@ bool usp_step_doubts_rule(const usp_walk_target *target, const usp_rule *rule) {
            (target->may_scan && (rule->flags & USP_RULE_AFTER_PARAMETERS));
 }
 
-/* Tests the outcome of a rule that may be wrong, and says why the walk ends if it is. */
+/* Tests the outcome of a rule that may be wrong, and sets `step->end` if the test fails. */
 static bool survives_doubt(const usp_walk_target *target, const usp_rule *rule,
                            const usp_frame_state *callee, bool is_taken, usp_step *step) {
     if (!usp_step_doubts_rule(target, rule))
         return is_taken;
     usp_instruction call;
     if (rule->flags & USP_RULE_DOUBTFUL) {
-        if (is_taken && usp_find_call_site(target, &step->caller, &call) != USP_CALL_SITE_NONE)
+        if (is_taken && usp_find_call(target, &step->caller, &call) != USP_CALL_ABSENT)
             return true;
         if (is_taken || step->end != USP_END_LOST_REGISTER)
             step->end = USP_END_NO_RULE;
@@ -169,34 +154,34 @@ static bool survives_doubt(const usp_walk_target *target, const usp_rule *rule,
     return false;
 }
 
-/* What is left when no rule leads to a caller. */
-static usp_step_outcome fall_back(const usp_walk_target *target, const usp_code_site *site,
+/* Tries the frame pointer and then scanning, when no rule leads to a caller. */
+static usp_step_outcome fall_back(const usp_walk_target *target, const usp_rule_lookup *lookup,
                                   const usp_frame_state *callee, bool is_partial,
                                   uint64_t scan_from, usp_step *step) {
     if (chains_frame_pointers(target) &&
-        may_follow_frame_pointer(target, site, callee, step->end)) {
+        may_follow_frame_pointer(target, lookup, callee, step->end)) {
         if (is_partial && !usp_registers_has(&callee->registers, target->arch->fp))
             return USP_STEP_NEEDS_ALL_REGISTERS;
-        if (step_by_frame_pointer(target, site, callee, step))
+        if (step_by_frame_pointer(target, lookup, callee, step))
             return USP_STEP_TAKEN;
     }
     if (!target->may_scan || step->end == USP_END_ROOT)
         return USP_STEP_ENDED;
     if (is_partial)
         return USP_STEP_NEEDS_ALL_REGISTERS;
-    return usp_scan_for_caller(target, callee, scan_from, &step->caller) ? USP_STEP_TAKEN
-                                                                         : USP_STEP_ENDED;
+    return target->environment->scan(target, callee, scan_from, &step->caller) ? USP_STEP_TAKEN
+                                                                               : USP_STEP_ENDED;
 }
 
-usp_step_outcome usp_step_take(const usp_walk_target *target, const usp_code_site *site,
+usp_step_outcome usp_step_take(const usp_walk_target *target, const usp_rule_lookup *lookup,
                                const usp_frame_state *callee, bool is_partial, usp_step *step) {
     step->callee_is_signal_frame = false;
-    step->end = site->found.failure;
+    step->end = lookup->found.failure;
     uint64_t scan_from = sp_of(target, callee);
     usp_rule rule;
-    if (site->found.source) {
-        bool is_taken = step_by_rule(target, site, callee, step);
-        if (survives_doubt(target, &site->found.rule, callee, is_taken, step))
+    if (lookup->found.source) {
+        bool is_taken = step_by_rule(target, lookup, callee, step);
+        if (survives_doubt(target, &lookup->found.rule, callee, is_taken, step))
             return USP_STEP_TAKEN;
         if (is_taken && step->end == USP_END_BAD_RULE)
             scan_from = sp_of(target, &step->caller);
@@ -205,7 +190,7 @@ usp_step_outcome usp_step_take(const usp_walk_target *target, const usp_code_sit
             return USP_STEP_TAKEN;
     } else {
         usp_step_outcome outcome =
-            usp_step_without_rule(target, site, callee, is_partial, &step->caller);
+            usp_step_without_rule(target, lookup, callee, is_partial, &step->caller);
         if (outcome != USP_STEP_ENDED)
             return outcome;
     }
@@ -213,5 +198,5 @@ usp_step_outcome usp_step_take(const usp_walk_target *target, const usp_code_sit
         return USP_STEP_ENDED;
     if (is_partial && step->end == USP_END_LOST_REGISTER)
         return USP_STEP_NEEDS_ALL_REGISTERS;
-    return fall_back(target, site, callee, is_partial, scan_from, step);
+    return fall_back(target, lookup, callee, is_partial, scan_from, step);
 }

@@ -31,6 +31,11 @@ typedef usp_status usp_table_find_fn(const usp_rule_query *query, usp_table_entr
 usp_table_find_fn usp_windows_x64_find, usp_windows_arm64_find, usp_compact_unwind_find,
     usp_dwarf_cfi_find, usp_ehabi_find, usp_pdb_frames_find, usp_breakpad_rules_find;
 
+/* Asks each table in turn. `source` receives the name of the one that answered. If none does, the
+ * error is that of the first that is damaged, or else USP_E_MISSING. */
+usp_status usp_find_table_entry(const usp_rule_query *query, usp_table_entry *entry,
+                                const char **source, usp_error *err);
+
 /* For compact unwind, which names an FDE by its offset in the binary's .eh_frame. */
 usp_status usp_dwarf_cfi_find_at(const usp_rule_query *query, uint64_t fde_offset,
                                  usp_table_entry *entry, usp_error *err);

@@ -1,8 +1,9 @@
-/* The walker's public calls, and the full walk. */
+/* Creating a walker, and the full walk. */
 #include "unwind/walker.h"
 
 #include "base/options.h"
 #include "module/context.h"
+#include "unwind/space_rules.h"
 
 const char *usp_method_name(usp_method method) {
     static const char *const names[] = {
@@ -52,7 +53,14 @@ usp_walk_target usp_walk_target_of(const usp_walker *walker, const usp_walk *wal
     uint64_t pc_mask = usp_arch_word_mask(arch);
     if (arch->has_pointer_auth)
         pc_mask &= ~usp_address_space_pointer_auth_mask(walk->space);
-    return (usp_walk_target){arch, walk->space, walk->memory, pc_mask, walker->may_scan};
+    return (usp_walk_target){.arch = arch,
+                             .memory = walk->memory,
+                             .pc_mask = pc_mask,
+                             .environment = &usp_space_environment,
+                             .space = walk->space,
+                             .code = walk->memory,
+                             .os = walk->space->os,
+                             .may_scan = walker->may_scan};
 }
 
 void usp_walk_first_state(const usp_walk_target *target, const usp_walk *walk,
@@ -74,10 +82,10 @@ void usp_walker_run_fully(const usp_walker *walker, usp_walk *walk) {
     walk->end = USP_END_DEPTH_LIMIT;
     for (walk->frame_count = 0; walk->frame_count < walk->frame_capacity;) {
         uint64_t pc = state.registers.values[arch->pc];
-        usp_code_site site;
+        usp_rule_lookup lookup;
         usp_step step;
-        usp_code_site_find(&target, pc, state.is_exact, &site);
-        usp_step_outcome outcome = usp_step_take(&target, &site, &state, false, &step);
+        usp_look_up_rule(&target, &state, &lookup);
+        usp_step_outcome outcome = usp_step_take(&target, &lookup, &state, false, &step);
         usp_walk_store_frame(walk, walk->frame_count++,
                              usp_frame_of(pc, arch->thumb_bit, state.registers.values[arch->sp],
                                           state.method,
@@ -100,32 +108,4 @@ usp_status usp_walk_check_shape(const usp_walk *walk, uint32_t size, usp_error *
         !usp_frame_stride_is_valid(walk->frame_stride))
         return usp_fail(err, USP_E_ARG, "a walk needs frames, with their capacity and stride");
     return walk->reserved ? usp_fail(err, USP_E_ARG, "a reserved field is not 0") : USP_OK;
-}
-
-static usp_status check_walk(const usp_walk *walk, uint32_t size, usp_error *err) {
-    USP_TRY(usp_walk_check_shape(walk, size, err));
-    if (!walk->space || !walk->registers || !walk->memory)
-        return usp_fail(err, USP_E_ARG, "a walk needs a space, registers and memory");
-    if (walk->registers->reserved)
-        return usp_fail(err, USP_E_ARG, "a reserved field is not 0");
-    const usp_arch *arch = usp_arch_of(walk->registers->cpu);
-    if (!arch)
-        return usp_fail(err, USP_E_UNSUPPORTED, "the registers are of no known CPU");
-    if (!usp_registers_has(walk->registers, arch->pc) ||
-        !usp_registers_has(walk->registers, arch->sp))
-        return usp_fail(err, USP_E_ARG, "a walk needs the pc and sp");
-    return USP_OK;
-}
-
-usp_status usp_walker_walk_batch(usp_walker *walker, usp_walk *walks, size_t count,
-                                 usp_error *err) {
-    uint32_t size = count ? walks->size : 0;
-    for (size_t i = 0; i < count; i++)
-        USP_TRY(check_walk((usp_walk *)(void *)((uint8_t *)walks + i * size), size, err));
-    usp_walker_run_lanes(walker, walks, count, size);
-    return USP_OK;
-}
-
-usp_status usp_walker_walk(usp_walker *walker, usp_walk *walk, usp_error *err) {
-    return usp_walker_walk_batch(walker, walk, 1, err);
 }

@@ -2,6 +2,7 @@
 #ifndef USP_UNWIND_WALKER_H
 #define USP_UNWIND_WALKER_H
 
+#include "module/address_space.h"
 #include "unwind/callers_frames.h"
 #include "unwind/packed_rule.h"
 #include "unwind/step.h"
@@ -39,13 +40,10 @@ struct usp_walker {
 /* Checks all of a caller's walk but its target. `size` is the one that it must state. */
 usp_status usp_walk_check_shape(const usp_walk *walk, uint32_t size, usp_error *err);
 
-/* Runs valid walks, `stride` bytes apart, by the fast path. */
-void usp_walker_run_lanes(usp_walker *walker, usp_walk *walks, size_t count, size_t stride);
-
 /* Runs a valid walk by general steps alone, with all registers. */
 void usp_walker_run_fully(const usp_walker *walker, usp_walk *walk);
 
-/* For the two above. */
+/* For the full walk and the fast path. */
 
 usp_walk_target usp_walk_target_of(const usp_walker *walker, const usp_walk *walk);
 void usp_walk_first_state(const usp_walk_target *target, const usp_walk *walk,

@@ -1,6 +1,7 @@
 /* The unwind tables of an ELF image in this process. */
 #include "format/elf/exidx.h"
-#include "self/rules.h"
+#include "self/host.h"
+#include "unwind/cfi_rule.h"
 #include "unwind/ehabi_rule.h"
 
 #include <errno.h>
@@ -81,7 +82,7 @@ static usp_status find_in_cfi(const usp_image *image, const usp_rule_query *quer
         return USP_E_MISSING;
     usp_cfi_section frames = as_section(has_header ? bytes_at(image, header.eh_frame_address)
                                                    : find_programs_eh_frame(image));
-    return usp_own_cfi_find(&frames, has_header ? &header : NULL, query, entry);
+    return usp_cfi_find_entry(&frames, has_header ? &header : NULL, query, entry, NULL);
 }
 
 static usp_status find_in_exidx(const usp_image *image, const usp_rule_query *query,

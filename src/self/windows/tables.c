@@ -1,6 +1,7 @@
 /* The unwind tables of a PE image in this process, and those that generated code has registered. */
 #include "self/rules.h"
 #include "self/windows/region.h"
+#include "unwind/cfi_rule.h"
 #include "unwind/windows_x64_rule.h"
 
 enum {
@@ -89,7 +90,7 @@ static usp_status find_in_eh_frame(const usp_image *image, const usp_rule_query 
         usp_cfi_section frames = {usp_image_segment(image, address, &(bool){false}), address,
                                   sizeof(void *), false};
         if (!(s->Characteristics & IMAGE_SCN_MEM_DISCARDABLE) && is_eh_frame(s, frames.bytes))
-            return usp_own_cfi_find(&frames, NULL, query, entry);
+            return usp_cfi_find_entry(&frames, NULL, query, entry, NULL);
     }
     return USP_E_MISSING;
 }
