@@ -1,34 +1,42 @@
 /* Opens a file as a snapshot, whatever its format. */
 #include "locate/places.h"
 #include "module/context.h"
-#include "source/core/core.h"
-#include "source/dump/dump.h"
-#include "source/wasm/crash.h"
+#include "source/snapshot_loader.h"
 
-/* Cores and traps need the files that the user named. */
-static usp_status load_with_files(usp_snapshot *snapshot, usp_bytes bytes, usp_error *err) {
-    const usp_places *places = usp_locator_places(&snapshot->context->locator);
-    usp_named_files named = {0};
-    if (!usp_vector_reserve(snapshot->allocator, &named, places->list.count))
-        return usp_fail_memory(err);
-    for (size_t i = 0; i < places->list.count; i++)
-        if (places->list.items[i].kind == USP_PLACE_FILE)
-            named.items[named.count++] = places->list.items[i].location;
-    usp_status status = usp_elf_recognise(bytes)
-                            ? usp_core_load(snapshot, bytes, &named, err)
-                            : usp_wasm_crash_load(snapshot, bytes, named.items, named.count, err);
-    usp_vector_deinit(snapshot->allocator, &named);
-    return status;
+/* Formats with a magic number come first, since the others search the whole file for their text. */
+static const usp_snapshot_loader *const formats[] = {
+    &usp_snapshot_minidump,      /* source/dump/minidump.c */
+    &usp_snapshot_elf_core,      /* source/core/core.c */
+    &usp_snapshot_wasm_coredump, /* source/wasm/crash.c */
+    &usp_snapshot_microdump,     /* source/dump/microdump.c */
+    &usp_snapshot_wasm_trap,     /* source/wasm/crash.c */
+};
+
+static const usp_snapshot_loader *find_format(usp_bytes bytes) {
+    for (size_t i = 0; i < USP_COUNT_OF(formats); i++)
+        if (formats[i]->recognise(bytes))
+            return formats[i];
+    return NULL;
 }
 
 static usp_status load(usp_snapshot *snapshot, const char *path, usp_error *err) {
     USP_TRY(usp_mapped_file_open(&snapshot->context->files, path, &snapshot->file, err));
-    usp_bytes bytes = snapshot->file->bytes;
-    if (usp_minidump_recognise(bytes))
-        return usp_minidump_load(snapshot, bytes, err);
-    if (usp_elf_recognise(bytes) || usp_wasm_crash_recognise(bytes))
-        return load_with_files(snapshot, bytes, err);
-    return usp_microdump_load(snapshot, bytes, err);
+    const usp_snapshot_loader *format = find_format(snapshot->file->bytes);
+    if (!format)
+        return usp_fail(err, USP_E_UNSUPPORTED,
+                        "is not a minidump, a microdump, a core or any other known snapshot");
+
+    const usp_places *places = usp_locator_places(&snapshot->context->locator);
+    const char **named = usp_alloc(snapshot->allocator, places->list.count, sizeof *named);
+    if (!named)
+        return usp_fail_memory(err);
+    usp_snapshot_input input = {.bytes = snapshot->file->bytes, .named_files = named};
+    for (size_t i = 0; i < places->list.count; i++)
+        if (places->list.items[i].kind == USP_PLACE_FILE)
+            named[input.named_file_count++] = places->list.items[i].location;
+    usp_status status = format->load(snapshot, &input, err);
+    usp_free(snapshot->allocator, (void *)named);
+    return status;
 }
 
 usp_status usp_snapshot_open(usp_context *context, const char *path, usp_snapshot **snapshot,

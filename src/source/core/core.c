@@ -1,3 +1,5 @@
+/* Fills a snapshot from a Linux ELF core, as the kernel, gdb or qemu-user writes one. Touches only
+ * the pages that it needs. Bytes that a segment leaves out were not saved; they are not zero. */
 #include "source/core/core.h"
 
 #include "base/sorted.h"
@@ -200,10 +202,12 @@ static usp_status load(usp_core *core, usp_bytes bytes, usp_error *err) {
     return USP_OK;
 }
 
-usp_status usp_core_load(usp_snapshot *snapshot, usp_bytes bytes, const usp_named_files *named,
-                         usp_error *err) {
-    usp_core core = {.snapshot = snapshot, .named = named};
-    usp_status status = load(&core, bytes, err);
+static usp_status load_core(usp_snapshot *snapshot, const usp_snapshot_input *input,
+                            usp_error *err) {
+    usp_core core = {.snapshot = snapshot, .input = input};
+    usp_status status = load(&core, input->bytes, err);
     usp_vector_deinit(snapshot->allocator, &core.segments);
     return status;
 }
+
+const usp_snapshot_loader usp_snapshot_elf_core = {usp_elf_recognise, load_core};

@@ -1,18 +1,9 @@
-/* Fills a snapshot from a Linux ELF core, as the kernel, gdb or qemu-user writes one. Touches only
- * the pages that it needs. Bytes that a segment leaves out were not saved; they are not zero. */
+/* An ELF core while it is being loaded, as the files of this folder share it. */
 #ifndef USP_SOURCE_CORE_CORE_H
 #define USP_SOURCE_CORE_CORE_H
 
 #include "format/elf/core.h"
-#include "source/snapshot.h"
-
-/* Files that the user named, of which one may be the executable. */
-typedef USP_VECTOR(const char *) usp_named_files;
-
-usp_status usp_core_load(usp_snapshot *snapshot, usp_bytes bytes, const usp_named_files *named,
-                         usp_error *err);
-
-/* The rest is for this folder. */
+#include "source/snapshot_loader.h"
 
 typedef struct usp_core_segment {
     uint64_t address, size;
@@ -22,7 +13,7 @@ typedef struct usp_core_segment {
 typedef struct usp_core {
     usp_snapshot *snapshot;
     const usp_arch *arch;
-    const usp_named_files *named;
+    const usp_snapshot_input *input;
     USP_VECTOR(usp_core_segment) segments;  /* sorted */
     usp_bytes auxv, files, signal, process; /* the first note of each type, or empty */
 } usp_core;

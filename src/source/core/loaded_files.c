@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "machine/memory.h"
+#include "module/binary_elf.h"
 #include "module/context.h"
 
 enum {
@@ -35,7 +36,7 @@ static void read_path(const usp_core *core, uint64_t address, char path[USP_PATH
 }
 
 static const usp_elf *elf_of(const usp_binary *binary) {
-    return binary && binary->format == &usp_format_elf ? binary->details : NULL;
+    return binary ? usp_binary_elf(binary) : NULL;
 }
 
 static bool fits_executable(const usp_core *core, const usp_binary *binary) {
@@ -49,8 +50,8 @@ static bool fits_executable(const usp_core *core, const usp_binary *binary) {
 }
 
 const char *usp_core_named_executable(const usp_core *core) {
-    for (size_t i = 0; i < core->named->count; i++) {
-        const char *path = core->named->items[i];
+    for (size_t i = 0; i < core->input->named_file_count; i++) {
+        const char *path = core->input->named_files[i];
         usp_binary *binary = NULL;
         bool fits =
             usp_binary_open(&core->snapshot->context->files, path, NULL, &binary, NULL) == USP_OK &&

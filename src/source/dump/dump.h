@@ -1,15 +1,9 @@
-/* Fills a snapshot from a minidump. A damaged stream or entry costs only itself, and a warning. */
+/* What the loaders of minidumps and microdumps share. */
 #ifndef USP_SOURCE_DUMP_DUMP_H
 #define USP_SOURCE_DUMP_DUMP_H
 
 #include "source/dump/linux_maps.h"
-
-usp_status usp_minidump_load(usp_snapshot *snapshot, usp_bytes bytes, usp_error *err);
-
-/* The same for the first Breakpad microdump in a log. */
-usp_status usp_microdump_load(usp_snapshot *snapshot, usp_bytes log, usp_error *err);
-
-/* The rest is for this folder. */
+#include "source/snapshot_loader.h"
 
 void usp_dump_add_modules(usp_snapshot *snapshot, const usp_minidump *dump,
                           const usp_dump_maps *maps);

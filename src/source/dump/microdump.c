@@ -100,10 +100,15 @@ static void add_crash(usp_snapshot *snapshot, usp_microdump dump) {
         snapshot->crash.reason = usp_snapshot_copy_text(snapshot, name);
 }
 
-usp_status usp_microdump_load(usp_snapshot *snapshot, usp_bytes log, usp_error *err) {
+static bool recognise(usp_bytes log) {
     usp_microdump dump;
-    if (!usp_microdump_find(log, &dump))
-        return usp_fail(err, USP_E_UNSUPPORTED, "is not a minidump, a microdump or an ELF core");
+    return usp_microdump_find(log, &dump);
+}
+
+/* Takes the first microdump in the log. */
+static usp_status load(usp_snapshot *snapshot, const usp_snapshot_input *input, usp_error *err) {
+    usp_microdump dump = {0};
+    usp_microdump_find(input->bytes, &dump);
     USP_TRY(set_system(snapshot, dump, err));
     if (!dump.is_whole)
         usp_snapshot_warn(snapshot, "the microdump is cut short");
@@ -113,3 +118,5 @@ usp_status usp_microdump_load(usp_snapshot *snapshot, usp_bytes log, usp_error *
     add_crash(snapshot, dump);
     return USP_OK;
 }
+
+const usp_snapshot_loader usp_snapshot_microdump = {recognise, load};

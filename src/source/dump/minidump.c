@@ -1,3 +1,4 @@
+/* Fills a snapshot from a minidump. A damaged stream or entry costs only itself, and a warning. */
 #include "source/dump/dump.h"
 
 #include "base/text.h"
@@ -96,9 +97,9 @@ static void add_memory(usp_snapshot *snapshot, const usp_minidump *dump) {
     usp_snapshot_index_regions(snapshot);
 }
 
-usp_status usp_minidump_load(usp_snapshot *snapshot, usp_bytes bytes, usp_error *err) {
+static usp_status load(usp_snapshot *snapshot, const usp_snapshot_input *input, usp_error *err) {
     usp_minidump dump;
-    USP_TRY(usp_minidump_init(&dump, bytes, err));
+    USP_TRY(usp_minidump_init(&dump, input->bytes, err));
     USP_TRY(set_system(snapshot, &dump, err));
     add_memory(snapshot, &dump);
     usp_dump_maps maps = usp_dump_read_maps(snapshot, &dump);
@@ -116,3 +117,5 @@ usp_status usp_minidump_load(usp_snapshot *snapshot, usp_bytes bytes, usp_error 
         snapshot->assertion = usp_dump_keep_string(snapshot, assertion);
     return USP_OK;
 }
+
+const usp_snapshot_loader usp_snapshot_minidump = {usp_minidump_recognise, load};

@@ -1,10 +1,11 @@
-#include "source/wasm/crash.h"
-
+/* Snapshots of a WebAssembly guest that has trapped, from the text that its engine printed or from
+ * a coredump. Both list their frames, so nothing is walked. */
+#include "format/wasm/crash.h"
 #include "base/text.h"
 #include "format/wasm/code.h"
-#include "format/wasm/crash.h"
 #include "module/binary_wasm.h"
 #include "module/context.h"
+#include "source/snapshot_loader.h"
 
 enum {
     V8_FRAME_LIMIT = 10, /* unless Error.stackTraceLimit is raised */
@@ -30,17 +31,12 @@ static bool contains(usp_bytes text, const char *part) {
     return false;
 }
 
-bool usp_wasm_crash_recognise(usp_bytes bytes) {
-    if (usp_wasm_recognise(bytes))
-        return true;
-    bool has_frame = false;
+static bool has_frame_line(usp_bytes text) {
     usp_wasm_frame frame;
-    for (usp_bytes line; usp_take_line(&bytes, &line);) {
-        if (contains(line, "BEGIN BREAKPAD MICRODUMP"))
-            return false;
-        has_frame = has_frame || usp_wasm_parse_frame(line, &frame);
-    }
-    return has_frame;
+    for (usp_bytes line; usp_take_line(&text, &line);)
+        if (usp_wasm_parse_frame(line, &frame))
+            return true;
+    return false;
 }
 
 static void add_frame(loader *l, usp_wasm_frame frame) {
@@ -151,6 +147,7 @@ static size_t count_fitting(const loader *l, const usp_wasm *wasm) {
     return count;
 }
 
+/* Neither input identifies its module, so this takes the named file whose code fits best. */
 static usp_status choose_path(const loader *l, const char *const *paths, size_t path_count,
                               const char **best, usp_error *err) {
     size_t most = l->frames.count / 2;
@@ -209,26 +206,28 @@ static usp_status place_frames(const loader *l, const char *path, usp_error *err
     return USP_OK;
 }
 
-static usp_status load(loader *l, usp_bytes bytes, const char *const *paths, size_t path_count,
-                       usp_error *err) {
+static usp_status load(loader *l, const usp_snapshot_input *input, usp_error *err) {
     usp_snapshot *snapshot = l->snapshot;
     snapshot->system = (usp_system){.cpu = USP_CPU_WASM32, .os_name = "WebAssembly"};
     USP_TRY(usp_address_space_create(snapshot->context, USP_OS_UNKNOWN, &snapshot->space, err));
     if (l->is_coredump)
-        USP_TRY(read_coredump(l, bytes, err));
+        USP_TRY(read_coredump(l, input->bytes, err));
     else
-        read_text(l, bytes);
+        read_text(l, input->bytes);
     if (snapshot->is_out_of_memory)
         return usp_fail_memory(err);
     const char *path = NULL;
-    USP_TRY(choose_path(l, paths, path_count, &path, err));
+    USP_TRY(choose_path(l, input->named_files, input->named_file_count, &path, err));
     return place_frames(l, path, err);
 }
 
-usp_status usp_wasm_crash_load(usp_snapshot *snapshot, usp_bytes bytes, const char *const *paths,
-                               size_t path_count, usp_error *err) {
-    loader l = {.snapshot = snapshot, .is_coredump = usp_wasm_recognise(bytes)};
-    usp_status status = load(&l, bytes, paths, path_count, err);
+static usp_status load_either(usp_snapshot *snapshot, const usp_snapshot_input *input,
+                              usp_error *err) {
+    loader l = {.snapshot = snapshot, .is_coredump = usp_wasm_recognise(input->bytes)};
+    usp_status status = load(&l, input, err);
     usp_vector_deinit(snapshot->allocator, &l.frames);
     return status;
 }
+
+const usp_snapshot_loader usp_snapshot_wasm_coredump = {usp_wasm_recognise, load_either};
+const usp_snapshot_loader usp_snapshot_wasm_trap = {has_frame_line, load_either};
