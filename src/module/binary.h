@@ -72,6 +72,20 @@ typedef struct usp_binary_format {
                                usp_stored_section *section, usp_error *err);
     /* False when memory runs out. */
     bool (*add_symbols)(const usp_binary *binary, usp_symbol_table *table);
+
+    /* Traits, which code asks for instead of testing which format it has. */
+
+    bool uses_windows_convention; /* for calls, rather than the CPU's usual convention */
+    /* In 64-bit code every function with a frame has an unwind entry, so the others are leaves. */
+    bool lists_every_64_bit_frame;
+    /* A symbol with no size reaches to the next one. In other formats it may be an export that
+     * unlisted functions follow. */
+    bool has_unbounded_symbols;
+    /* A function named NAME.cold is called like any other, not jumped to with a frame in place. */
+    bool calls_cold_parts;
+    /* The bits of a stored pointer that hold its target, where the others chain it to the next
+     * pointer for the loader; 0 if pointers are stored plainly. */
+    uint8_t chained_pointer_bits;
 } usp_binary_format;
 
 extern const usp_binary_format usp_format_elf, usp_format_pe, usp_format_macho, usp_format_pdb,

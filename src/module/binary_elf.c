@@ -232,4 +232,5 @@ const usp_binary_format usp_format_elf = {
     .open = open_elf,
     .find_section = find_section,
     .add_symbols = add_symbols,
+    .has_unbounded_symbols = true,
 };

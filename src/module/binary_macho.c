@@ -168,4 +168,6 @@ const usp_binary_format usp_format_macho = {
     .open = open_macho,
     .find_section = find_section,
     .add_symbols = add_symbols,
+    .calls_cold_parts = true,
+    .chained_pointer_bits = 36,
 };

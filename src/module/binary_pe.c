@@ -85,4 +85,6 @@ const usp_binary_format usp_format_pe = {
     .open = open_pe,
     .find_section = find_section,
     .add_symbols = usp_binary_pe_add_symbols,
+    .uses_windows_convention = true,
+    .lists_every_64_bit_frame = true,
 };

@@ -90,10 +90,10 @@ static bool is_better_than_dwarf(const usp_symbol_query *query, const usp_functi
             (dwarf->function[0] == '_' && !usp_starts_with(symbol->name, dwarf->function)));
 }
 
-/* Outside ELF, a symbol with no size may be an export that local functions follow. */
+/* Whether a symbol that was found for an address surely covers it. */
 static bool is_reliable(const usp_symbol_query *query, const usp_function_symbol *symbol) {
     const usp_binary *code = usp_module_file(query->module, USP_ROLE_CODE);
-    return !symbol->size_is_limit || (code && code->format == &usp_format_elf);
+    return !symbol->size_is_limit || (code && code->format->has_unbounded_symbols);
 }
 
 bool usp_symbol_query_run(usp_symbol_query *query) {

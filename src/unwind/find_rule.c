@@ -21,7 +21,8 @@ static void consult_code(const usp_rule_query *query, const usp_binary *binary,
         .request = code.request,
         .entry_point = binary->entry,
         .is_executable = is_code(binary, query),
-        .has_entry_for_every_frame = binary->format == &usp_format_pe && binary->word_size == 8,
+        .has_entry_for_every_frame =
+            binary->format->lists_every_64_bit_frame && binary->word_size == 8,
     };
     usp_consult_code(query, entry, &view, found);
 }

@@ -14,7 +14,7 @@ static bool read_binary(void *context, uint64_t address, void *buffer, size_t si
 /* GCC moves a function's rare paths to NAME.cold, and jumps there with the frame in place. Clang's
  * NAME.cold.1 is called like any function. */
 static bool is_cold_part(const usp_module_code *code, const char *name) {
-    return name && code->binary->format != &usp_format_macho && strstr(name, ".cold");
+    return name && !code->binary->format->calls_cold_parts && strstr(name, ".cold");
 }
 
 static bool find_function(void *context, uint64_t address, usp_function_bounds *function) {
@@ -63,7 +63,7 @@ void usp_module_code_init(usp_module_code *code, const usp_rule_query *query,
     code->request = (usp_analysis_request){
         .arch = arch,
         .convention =
-            binary->format == &usp_format_pe ? &arch->windows_convention : &arch->convention,
+            binary->format->uses_windows_convention ? &arch->windows_convention : &arch->convention,
         .code = &code->memory,
         .pc = link_base + query->pc + query->is_thumb,
         .is_exact = query->is_exact,

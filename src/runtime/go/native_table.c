@@ -4,7 +4,6 @@ enum {
     BUILD_INFO_ALIGNMENT = 16,
     BUILD_INFO_REACH = 64 << 10, /* as far as Go's own debug/buildinfo looks */
     TABLE_ALIGNMENT = 4,
-    CHAINED_FIXUP_BITS = 36,
     MAX_CANDIDATES = 16,
 };
 
@@ -49,8 +48,8 @@ static uint64_t take_word(const usp_go_binary *go, usp_bytes bytes, uint64_t off
 static uint64_t pointer_at(const usp_go_binary *go, uint64_t address) {
     const usp_binary *binary = go->binary;
     uint64_t value = take_word(go, usp_binary_bytes_at(binary, address), 0);
-    if (binary->format == &usp_format_macho)
-        return value & (usp_bit(CHAINED_FIXUP_BITS) - 1);
+    if (binary->format->chained_pointer_bits)
+        return value & (usp_bit(binary->format->chained_pointer_bits) - 1);
     usp_bytes relocations = value ? (usp_bytes){0} : section_or_empty(binary, ".rela.dyn").bytes;
     size_t word = go->table.word_size;
     for (size_t at = 0; at < relocations.size; at += 3 * word)
