@@ -2,7 +2,7 @@
 #ifndef USP_UNWIND_ANALYSIS_FINDING_H
 #define USP_UNWIND_ANALYSIS_FINDING_H
 
-#include "unwind/analysis/trace.h"
+#include "unwind/analysis/simulation.h"
 
 typedef struct usp_finding {
     usp_trust trust;
@@ -33,9 +33,9 @@ static inline bool usp_analysis_is_sp_based(const usp_analysis *analysis, const 
 }
 
 /* Fills in all but the rule, which it needs, and `returns`. */
-void usp_finding_weigh(usp_finding *finding, const usp_trace *trace);
+void usp_finding_weigh(usp_finding *finding, const usp_simulation *sim);
 
-/* If the trace ran into a dead end that is news, notes it, so that a new search avoids it. */
-bool usp_trace_note_dead_end(const usp_trace *trace);
+/* If the simulation ran into a dead end that is news, notes it, so that a new search avoids it. */
+bool usp_simulation_note_dead_end(const usp_simulation *sim);
 
 #endif

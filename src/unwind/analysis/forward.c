@@ -9,8 +9,8 @@ enum {
 
 typedef struct forward {
     usp_analysis *analysis;
-    usp_trace first; /* the state at the pc */
-    usp_trace trace;
+    usp_simulation first; /* the state at the pc */
+    usp_simulation sim;
     usp_paths paths;
     bool is_after_indirect_call;
     bool lacks_arguments; /* the call in progress pops some, and only its callee knows how many */
@@ -54,32 +54,32 @@ static bool init_rule(const usp_state *state, usp_rule *rule, usp_value *cfa) {
 
 /* A save through sp and its restoring through another register look like different words. Spills
  * look like saves, but lie in the frame that is there already. */
-static bool is_saved_on_path(const usp_trace *trace, unsigned reg, usp_value value) {
-    const usp_state *state = &trace->state;
+static bool is_saved_on_path(const usp_simulation *sim, unsigned reg, usp_value value) {
+    const usp_state *state = &sim->state;
     const usp_arch *arch = state->arch;
     bool is_past_probe_loop = value.base != arch->hot[0] && value.base != arch->hot[1];
     return (is_past_probe_loop ? state->stored : state->pushed) >> reg & 1 && value.loads == 1 &&
-           value.base != arch->sp && !trace->analysis->request->convention->pushes_arguments;
+           value.base != arch->sp && !sim->analysis->request->convention->pushes_arguments;
 }
 
-static bool make_rule(const usp_trace *trace, usp_rule *rule) {
-    const usp_state *state = &trace->state;
+static bool make_rule(const usp_simulation *sim, usp_rule *rule) {
+    const usp_state *state = &sim->state;
     const usp_arch *arch = state->arch;
     usp_value cfa;
     if (!init_rule(state, rule, &cfa))
         return false;
-    for (uint64_t left = trace->analysis->request->convention->preserved; left; left &= left - 1) {
+    for (uint64_t left = sim->analysis->request->convention->preserved; left; left &= left - 1) {
         unsigned reg = usp_lowest_bit(left);
         if (usp_value_is_first(state->registers[reg], reg) ||
-            is_saved_on_path(trace, reg, state->registers[reg]))
+            is_saved_on_path(sim, reg, state->registers[reg]))
             continue;
         usp_location location = location_of(arch, state->registers[reg], cfa);
-        if (trace->guesses.count && location.base == arch->sp)
+        if (sim->guesses.count && location.base == arch->sp)
             location = usp_location_undefined();
         usp_rule_set(rule, reg, location);
     }
     usp_location pc = location_of(arch, state->registers[arch->pc], cfa);
-    if (is_saved_on_path(trace, arch->link, state->registers[arch->pc]))
+    if (is_saved_on_path(sim, arch->link, state->registers[arch->pc]))
         pc = usp_location_value(arch->link, 0);
     usp_rule_set(rule, arch->pc, pc);
     return pc.kind == USP_LOCATION_SAVED || (pc.kind == USP_LOCATION_VALUE && pc.offset == 0);
@@ -100,37 +100,37 @@ static void settle_sp_of_helper(usp_state *state) {
         state->registers[arch->sp] = usp_value_plus(slot, pc.loads ? arch->word_size : 0);
 }
 
-static bool has_possible_frame(const usp_trace *trace, bool returns, usp_rule *rule) {
-    const usp_arch *arch = trace->state.arch;
+static bool has_possible_frame(const usp_simulation *sim, bool returns, usp_rule *rule) {
+    const usp_arch *arch = sim->state.arch;
     usp_location pc = rule->registers[arch->pc];
-    if (!usp_analysis_is_sp_based(trace->analysis, rule))
+    if (!usp_analysis_is_sp_based(sim->analysis, rule))
         return true;
     if (pc.kind == USP_LOCATION_SAVED && pc.base == USP_BASE_CFA &&
-        (int64_t)pc.offset + rule->cfa.offset < 0 && !trace->guesses.count)
+        (int64_t)pc.offset + rule->cfa.offset < 0 && !sim->guesses.count)
         return false;
     if (rule->cfa.offset > 0 || (rule->cfa.offset == 0 && pc.kind == USP_LOCATION_VALUE))
         return true;
-    if (trace->guesses.count)
+    if (sim->guesses.count)
         return true;
     rule->flags |= USP_RULE_BUILDS_CALLERS_FRAME;
-    return returns && trace->call_count == 0 && trace->analysis->request->is_exact;
+    return returns && sim->call_count == 0 && sim->analysis->request->is_exact;
 }
 
 /* A path that runs from a call into another function finds that one's return address just where
  * the call left sp, and on x86_64 finds that the call was misaligned. Compilers misalign only
  * calls to code that they can see. */
-static void check_calls(const usp_trace *trace, usp_finding *finding) {
-    const usp_arch *arch = trace->state.arch;
-    unsigned alignment = trace->analysis->request->convention->call_alignment;
-    for (size_t i = 0; i < usp_min(trace->call_count, USP_COUNT_OF(trace->latest_calls)); i++) {
-        const usp_passed_call *call = &trace->latest_calls[i];
+static void check_calls(const usp_simulation *sim, usp_finding *finding) {
+    const usp_arch *arch = sim->state.arch;
+    unsigned alignment = sim->analysis->request->convention->call_alignment;
+    for (size_t i = 0; i < usp_min(sim->call_count, USP_COUNT_OF(sim->latest_calls)); i++) {
+        const usp_passed_call *call = &sim->latest_calls[i];
         int64_t size = 0;
-        if (!usp_value_distance(usp_state_sp(&trace->state), call->sp, &size))
+        if (!usp_value_distance(usp_state_sp(&sim->state), call->sp, &size))
             continue;
         bool is_misaligned = alignment && size % alignment != 0;
         bool is_empty = size <= (arch->link == USP_NO_REGISTER ? arch->word_size : 0);
         if (is_misaligned || (is_empty && !call->is_proven)) {
-            bool is_absurd = is_misaligned && (trace->doubts || !call->is_direct);
+            bool is_absurd = is_misaligned && (sim->doubts || !call->is_direct);
             finding->trust =
                 is_absurd ? USP_TRUST_NONE : usp_trust_at_most(finding->trust, USP_TRUST_WEAK);
         }
@@ -162,7 +162,7 @@ static bool follows_epilogue(usp_analysis *analysis) {
 /* A jump is a tail call if the frame is gone, which only an epilogue before it shows. Returns the
  * most that the result can be trusted. */
 static usp_trust leave_by_jump(forward *f) {
-    usp_state *state = &f->trace.state;
+    usp_state *state = &f->sim.state;
     const usp_arch *arch = state->arch;
     const usp_instruction *jump = &f->paths.last_instruction;
     usp_state_forget(state, usp_bit(arch->pc));
@@ -222,33 +222,33 @@ static bool ends_at_described_call(forward *f) {
 }
 
 static void evaluate(forward *f, usp_path_end end, usp_finding *finding) {
-    usp_trace *trace = &f->trace;
+    usp_simulation *sim = &f->sim;
     finding->trust = USP_TRUST_NONE;
     finding->returns = end == USP_PATH_RETURN;
-    *trace = f->first;
-    if (!usp_trace_follow(trace, &f->paths))
+    *sim = f->first;
+    if (!usp_simulation_follow(sim, &f->paths))
         return;
     usp_trust most = USP_TRUST_CERTAIN;
     if (end == USP_PATH_RETURN)
-        usp_state_execute(&trace->state, &f->paths.last_instruction);
+        usp_state_execute(&sim->state, &f->paths.last_instruction);
     else if (end == USP_PATH_CALL)
-        leave_by_rule(&trace->state, &f->table_rule);
+        leave_by_rule(&sim->state, &f->table_rule);
     else
         most = leave_by_jump(f);
-    if (finding->returns && trace->call_count == 0)
-        settle_sp_of_helper(&trace->state);
-    if (most == USP_TRUST_NONE || !make_rule(trace, &finding->rule) ||
-        !has_possible_frame(trace, finding->returns, &finding->rule))
+    if (finding->returns && sim->call_count == 0)
+        settle_sp_of_helper(&sim->state);
+    if (most == USP_TRUST_NONE || !make_rule(sim, &finding->rule) ||
+        !has_possible_frame(sim, finding->returns, &finding->rule))
         return;
     if (f->lacks_arguments && usp_analysis_is_sp_based(f->analysis, &finding->rule))
         finding->rule.flags |= USP_RULE_AFTER_PARAMETERS;
     finding->rule.parameter_size = f->paths.last_instruction.popped;
-    usp_finding_weigh(finding, trace);
-    if (trace->guesses.count) /* a wrong guess makes the pops miss what the path pushed */
-        finding->saved = trace->popped_registers & ~trace->state.stored &
+    usp_finding_weigh(finding, sim);
+    if (sim->guesses.count) /* a wrong guess makes the pops miss what the path pushed */
+        finding->saved = sim->popped_registers & ~sim->state.stored &
                          f->analysis->request->convention->preserved;
     finding->trust = usp_trust_at_most(finding->trust, most);
-    check_calls(trace, finding);
+    check_calls(sim, finding);
 }
 
 /* The search. */
@@ -256,7 +256,7 @@ static void evaluate(forward *f, usp_path_end end, usp_finding *finding) {
 /* At a return address, the path starts with what is left of the call. False if it never returns. */
 static bool start(forward *f, usp_pushes pushes) {
     const usp_analysis_request *request = f->analysis->request;
-    usp_trace_init(&f->first, f->analysis);
+    usp_simulation_init(&f->first, f->analysis);
     f->first.pushes = pushes;
     f->is_after_indirect_call = false;
     f->lacks_arguments = false;
@@ -270,7 +270,7 @@ static bool start(forward *f, usp_pushes pushes) {
         usp_state_forget(&f->first.state, usp_bit(request->arch->link));
         return true;
     }
-    if (!usp_trace_call(&f->first, &call, request->pc))
+    if (!usp_simulation_call(&f->first, &call, request->pc))
         return false;
     f->lacks_arguments = f->first.guesses.count && f->first.guesses.corrections[0] == 0 &&
                          !usp_caller_removes_arguments(f->analysis, request->pc);
@@ -320,7 +320,7 @@ void usp_analyse_forward(usp_analysis *analysis, usp_pushes pushes, usp_finding 
             *finding = found;
         if (found.trust == USP_TRUST_CERTAIN || (found.trust == USP_TRUST_LIKELY && !is_jump))
             return;
-        if (usp_trace_note_dead_end(&f.trace))
+        if (usp_simulation_note_dead_end(&f.sim))
             usp_paths_init(&f.paths, analysis, analysis->request->pc, false, USP_MAX_BLOCKS);
         else
             tried++;

@@ -77,8 +77,8 @@ static usp_value first_cfa(const usp_arch *arch) {
                           arch->link == USP_NO_REGISTER ? arch->word_size : 0);
 }
 
-static bool make_rule(const usp_trace *trace, usp_rule *rule) {
-    const usp_state *state = &trace->state;
+static bool make_rule(const usp_simulation *sim, usp_rule *rule) {
+    const usp_state *state = &sim->state;
     const usp_arch *arch = state->arch;
     bool has_link = arch->link != USP_NO_REGISTER;
     usp_value cfa = first_cfa(arch);
@@ -87,7 +87,7 @@ static bool make_rule(const usp_trace *trace, usp_rule *rule) {
     if (kept && rule->cfa.base != arch->sp && !is_frame_pointer(state, rule->cfa.base))
         rule->cfa = saved_at(state, kept->address, usp_value_of(USP_VALUE_UNKNOWN));
 
-    for (uint64_t left = trace->analysis->request->convention->preserved; left; left &= left - 1) {
+    for (uint64_t left = sim->analysis->request->convention->preserved; left; left &= left - 1) {
         unsigned reg = usp_lowest_bit(left);
         usp_location location = find_first_value(state, reg, cfa);
         if (!usp_location_is(location, USP_LOCATION_VALUE, reg) || location.offset != 0)
@@ -96,7 +96,7 @@ static bool make_rule(const usp_trace *trace, usp_rule *rule) {
     usp_location pc = has_link ? find_first_value(state, arch->link, cfa)
                                : usp_location_saved(USP_BASE_CFA, -arch->word_size);
     usp_rule_set(rule, arch->pc, pc);
-    bool is_above_sp = !usp_analysis_is_sp_based(trace->analysis, rule) || trace->guesses.count ||
+    bool is_above_sp = !usp_analysis_is_sp_based(sim->analysis, rule) || sim->guesses.count ||
                        rule->cfa.offset >= (has_link ? 0 : arch->word_size);
     return rule->cfa.kind != USP_LOCATION_UNDEFINED && pc.kind != USP_LOCATION_UNDEFINED &&
            is_above_sp;
@@ -112,10 +112,10 @@ typedef struct dispatch {
 } dispatch;
 
 static bool jumps_with_frame(const usp_paths *paths) {
-    usp_trace trace;
-    usp_trace_init(&trace, paths->analysis);
-    return usp_trace_follow(&trace, paths) &&
-           !usp_value_is_first(usp_state_sp(&trace.state), trace.state.arch->sp);
+    usp_simulation sim;
+    usp_simulation_init(&sim, paths->analysis);
+    return usp_simulation_follow(&sim, paths) &&
+           !usp_value_is_first(usp_state_sp(&sim.state), sim.state.arch->sp);
 }
 
 static void note_dispatch(const usp_paths *paths, usp_path_end end, usp_code_range function,
@@ -158,35 +158,35 @@ static bool find_path(usp_paths *paths, uint64_t start, uint64_t end) {
     return search(paths, function, &best);
 }
 
-static bool finish_call(usp_trace *trace, const usp_instruction *call) {
-    const usp_analysis_request *request = trace->analysis->request;
-    if (usp_callee_shows_result(usp_analysis_callee(trace->analysis, call)))
-        return usp_trace_call(trace, call, request->pc);
-    usp_state_forget(&trace->state, ~request->convention->preserved & ~usp_bit(request->arch->sp));
+static bool finish_call(usp_simulation *sim, const usp_instruction *call) {
+    const usp_analysis_request *request = sim->analysis->request;
+    if (usp_callee_shows_result(usp_analysis_callee(sim->analysis, call)))
+        return usp_simulation_call(sim, call, request->pc);
+    usp_state_forget(&sim->state, ~request->convention->preserved & ~usp_bit(request->arch->sp));
     return true;
 }
 
 void usp_analyse_from_start(usp_analysis *analysis, uint64_t start, uint64_t end,
                             usp_finding *finding) {
     usp_paths paths;
-    usp_trace trace;
+    usp_simulation sim;
     finding->trust = USP_TRUST_NONE;
     finding->returns = false;
     for (bool is_followed = false; !is_followed;) {
         usp_paths_init(&paths, analysis, start, true, USP_MAX_BLOCKS - BLOCKS_IN_RESERVE);
         if (!find_path(&paths, start, end))
             return;
-        usp_trace_init(&trace, analysis);
-        trace.pushes.unsaved = analysis->request->convention->preserved;
-        is_followed = usp_trace_follow(&trace, &paths);
-        if (!is_followed && !usp_trace_note_dead_end(&trace))
+        usp_simulation_init(&sim, analysis);
+        sim.pushes.unsaved = analysis->request->convention->preserved;
+        is_followed = usp_simulation_follow(&sim, &paths);
+        if (!is_followed && !usp_simulation_note_dead_end(&sim))
             return;
     }
-    if (!analysis->request->is_exact && !finish_call(&trace, &paths.last_instruction))
+    if (!analysis->request->is_exact && !finish_call(&sim, &paths.last_instruction))
         return;
-    if (!usp_value_distance(first_cfa(analysis->arch), usp_state_sp(&trace.state),
+    if (!usp_value_distance(first_cfa(analysis->arch), usp_state_sp(&sim.state),
                             &finding->frame_size))
         finding->frame_size = -1;
-    if (make_rule(&trace, &finding->rule))
-        usp_finding_weigh(finding, &trace);
+    if (make_rule(&sim, &finding->rule))
+        usp_finding_weigh(finding, &sim);
 }

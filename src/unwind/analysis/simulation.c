@@ -1,4 +1,4 @@
-#include "unwind/analysis/trace.h"
+#include "unwind/analysis/simulation.h"
 
 enum {
     CALLEE_BLOCKS = 160, /* how far to look for a callee's return */
@@ -6,63 +6,63 @@ enum {
     MAX_RETURNS_TRIED = 4,
 };
 
-void usp_trace_init(usp_trace *trace, usp_analysis *analysis) {
-    trace->analysis = analysis;
-    usp_state_init(&trace->state, analysis->arch);
-    trace->unproven_calls = 0;
-    trace->doubts = 0;
-    trace->crosses_cut = false;
-    trace->dead_end = 0;
-    trace->call_count = 0;
-    trace->pushes = (usp_pushes){0};
-    trace->popped_registers = 0;
-    trace->guesses.count = 0;
+void usp_simulation_init(usp_simulation *sim, usp_analysis *analysis) {
+    sim->analysis = analysis;
+    usp_state_init(&sim->state, analysis->arch);
+    sim->unproven_calls = 0;
+    sim->doubts = 0;
+    sim->crosses_cut = false;
+    sim->dead_end = 0;
+    sim->call_count = 0;
+    sim->pushes = (usp_pushes){0};
+    sim->popped_registers = 0;
+    sim->guesses.count = 0;
 }
 
 /* Instructions. */
 
-static void execute(usp_trace *trace, const usp_instruction *instruction) {
-    const usp_arch *arch = trace->state.arch;
-    usp_state_execute(&trace->state, instruction);
-    if (!trace->analysis->request->convention->pushes_arguments)
+static void execute(usp_simulation *sim, const usp_instruction *instruction) {
+    const usp_arch *arch = sim->state.arch;
+    usp_state_execute(&sim->state, instruction);
+    if (!sim->analysis->request->convention->pushes_arguments)
         return;
-    usp_pushes_note(&trace->pushes, arch, instruction);
+    usp_pushes_note(&sim->pushes, arch, instruction);
     if (usp_sp_change(arch, instruction) > 0)
-        trace->popped_registers |= usp_pushed_or_popped(arch, instruction);
+        sim->popped_registers |= usp_pushed_or_popped(arch, instruction);
 }
 
 /* Runs all but the block's last instruction, which is left in `last`. Of the instructions that have
  * a condition, those run that share it with the way out. */
-static bool run_block(usp_trace *trace, uint64_t *address, uint64_t stop, unsigned condition,
+static bool run_block(usp_simulation *sim, uint64_t *address, uint64_t stop, unsigned condition,
                       usp_instruction *last) {
     last->it_state = 0;
     last->flow = USP_FLOW_NEXT;
     for (; *address != stop; *address += last->size) {
-        if (!usp_analysis_decode(trace->analysis, *address, last->it_state, last))
+        if (!usp_analysis_decode(sim->analysis, *address, last->it_state, last))
             return false;
         if (last->flow != USP_FLOW_NEXT)
             break;
         if (last->condition == USP_ALWAYS || last->condition == condition)
-            execute(trace, last);
+            execute(sim, last);
     }
     return true;
 }
 
 /* Runs a block of a path, and its last instruction too unless that is a call or ends the path. */
-static bool run_listed_block(usp_trace *trace, const usp_paths *paths, const uint16_t *blocks,
+static bool run_listed_block(usp_simulation *sim, const usp_paths *paths, const uint16_t *blocks,
                              size_t left, uint64_t *address, usp_instruction *last) {
     const usp_block *block = &paths->blocks[blocks[0]];
     bool is_last = left == 1;
     usp_edge edge = is_last ? USP_EDGE_TAKEN : paths->blocks[blocks[1]].edge;
     bool is_passed = edge == USP_EDGE_ONWARD && block->exit_condition != USP_ALWAYS;
     *address = block->start;
-    if (!run_block(trace, address, is_last ? paths->last_address : UINT64_MAX,
+    if (!run_block(sim, address, is_last ? paths->last_address : UINT64_MAX,
                    block->exit_condition ^ is_passed, last))
         return false;
     if (is_passed && block->exit_condition != USP_SOMETIMES)
         last->flow = USP_FLOW_NEXT;
     else if (!is_last && last->flow != USP_FLOW_CALL && last->flow != USP_FLOW_NEXT)
-        execute(trace, last);
+        execute(sim, last);
     return true;
 }
 
@@ -87,33 +87,33 @@ static usp_path_end find_way_out(usp_paths *paths) {
 }
 
 /* Makes the call, and runs a path that has no calls through to its return. */
-static bool run_leaf(usp_trace *trace, const usp_paths *paths) {
-    const usp_arch *arch = trace->state.arch;
+static bool run_leaf(usp_simulation *sim, const usp_paths *paths) {
+    const usp_arch *arch = sim->state.arch;
     usp_value return_address = usp_value_of(arch->pc);
     if (arch->link == USP_NO_REGISTER) {
-        usp_state_move_sp(&trace->state, -arch->word_size);
-        usp_state_store(&trace->state, usp_state_sp(&trace->state), return_address);
+        usp_state_move_sp(&sim->state, -arch->word_size);
+        usp_state_store(&sim->state, usp_state_sp(&sim->state), return_address);
     } else {
-        usp_state_set(&trace->state, arch->link, return_address);
+        usp_state_set(&sim->state, arch->link, return_address);
     }
     uint16_t blocks[USP_MAX_BLOCKS];
     size_t count = usp_paths_list(paths, blocks);
     for (size_t i = 0; i < count; i++) {
         uint64_t address = 0;
         usp_instruction last;
-        if (!run_listed_block(trace, paths, blocks + i, count - i, &address, &last))
+        if (!run_listed_block(sim, paths, blocks + i, count - i, &address, &last))
             return false;
     }
-    usp_state_execute(&trace->state, &paths->last_instruction);
-    usp_state_forget(&trace->state, usp_bit(arch->link));
-    trace->pushes.argument_size = 0;
+    usp_state_execute(&sim->state, &paths->last_instruction);
+    usp_state_forget(&sim->state, usp_bit(arch->link));
+    sim->pushes.argument_size = 0;
     return true;
 }
 
 static void look_for_frame_changes(usp_callee *callee, const usp_paths *paths) {
     const usp_arch *arch = paths->analysis->arch;
-    usp_trace trial;
-    usp_trace_init(&trial, paths->analysis);
+    usp_simulation trial;
+    usp_simulation_init(&trial, paths->analysis);
     if (paths->block_count > HELPER_BLOCKS || !run_leaf(&trial, paths))
         return;
     usp_value sp = usp_state_sp(&trial.state);
@@ -130,8 +130,8 @@ static void look_for_frame_changes(usp_callee *callee, const usp_paths *paths) {
 static bool stays_in_function(const usp_paths *paths) {
     usp_analysis *analysis = paths->analysis;
     const usp_arch *arch = analysis->arch;
-    usp_trace trial;
-    usp_trace_init(&trial, analysis);
+    usp_simulation trial;
+    usp_simulation_init(&trial, analysis);
     uint16_t blocks[USP_MAX_BLOCKS];
     size_t count = usp_paths_list(paths, blocks);
     bool is_cut_off = false;
@@ -187,10 +187,10 @@ usp_callee usp_analysis_callee(usp_analysis *analysis, const usp_instruction *ca
 
 /* Calls. */
 
-static bool run_helper(usp_trace *trace, const usp_callee *callee) {
+static bool run_helper(usp_simulation *sim, const usp_callee *callee) {
     usp_paths paths;
-    usp_paths_init(&paths, trace->analysis, callee->address, false, CALLEE_BLOCKS);
-    return find_way_out(&paths) == USP_PATH_RETURN && run_leaf(trace, &paths);
+    usp_paths_init(&paths, sim->analysis, callee->address, false, CALLEE_BLOCKS);
+    return find_way_out(&paths) == USP_PATH_RETURN && run_leaf(sim, &paths);
 }
 
 static void run_probe(usp_state *state) {
@@ -201,64 +201,65 @@ static void run_probe(usp_state *state) {
         usp_state_forget(state, usp_bit(state->arch->sp));
 }
 
-static void forget_volatile_registers(usp_trace *trace) {
-    const usp_arch *arch = trace->state.arch;
-    uint64_t kept = trace->analysis->request->convention->preserved | usp_bit(arch->sp);
+static void forget_volatile_registers(usp_simulation *sim) {
+    const usp_arch *arch = sim->state.arch;
+    uint64_t kept = sim->analysis->request->convention->preserved | usp_bit(arch->sp);
     /* A probe that leaves the lowering of sp to its caller also leaves it the size. */
     if (arch->probe_register != USP_NO_REGISTER &&
-        trace->state.registers[arch->probe_register].base == USP_VALUE_CONSTANT)
+        sim->state.registers[arch->probe_register].base == USP_VALUE_CONSTANT)
         kept |= usp_bit(arch->probe_register);
-    usp_state_forget(&trace->state, ~kept);
+    usp_state_forget(&sim->state, ~kept);
 }
 
-bool usp_trace_call(usp_trace *trace, const usp_instruction *call, uint64_t return_address) {
-    usp_analysis *analysis = trace->analysis;
+bool usp_simulation_call(usp_simulation *sim, const usp_instruction *call,
+                         uint64_t return_address) {
+    usp_analysis *analysis = sim->analysis;
     usp_callee callee = usp_analysis_callee(analysis, call);
     if (callee.is_helper)
-        return run_helper(trace, &callee);
+        return run_helper(sim, &callee);
     /* Even one that can return need not do so here: its arguments may tell it to abort. */
     bool is_cut_off = usp_analysis_looks_cut_off(analysis, return_address);
     bool is_proven = callee.returning == USP_RETURNS_SURELY && !is_cut_off;
     if (callee.returning == USP_RETURNS_NEVER ||
         (!is_proven && ends_function(analysis, return_address))) {
-        trace->dead_end = return_address;
+        sim->dead_end = return_address;
         return false;
     }
     if (callee.is_probe)
-        run_probe(&trace->state);
+        run_probe(&sim->state);
     if (!callee.knows_popped && analysis->request->convention->callees_pop) {
-        usp_state_move_sp(&trace->state, usp_guess_popped(analysis, return_address, &trace->pushes,
-                                                          &trace->guesses));
+        usp_state_move_sp(&sim->state,
+                          usp_guess_popped(analysis, return_address, &sim->pushes, &sim->guesses));
     } else {
-        usp_state_move_sp(&trace->state, callee.popped);
-        trace->pushes.argument_size = 0;
+        usp_state_move_sp(&sim->state, callee.popped);
+        sim->pushes.argument_size = 0;
     }
-    forget_volatile_registers(trace);
-    trace->latest_calls[trace->call_count++ % USP_COUNT_OF(trace->latest_calls)] =
-        (usp_passed_call){usp_state_sp(&trace->state), call->is_direct, is_proven};
-    trace->unproven_calls += !is_proven;
-    trace->crosses_cut |= is_cut_off;
-    trace->doubts += is_cut_off || callee.returning == USP_RETURNS_HARDLY;
+    forget_volatile_registers(sim);
+    sim->latest_calls[sim->call_count++ % USP_COUNT_OF(sim->latest_calls)] =
+        (usp_passed_call){usp_state_sp(&sim->state), call->is_direct, is_proven};
+    sim->unproven_calls += !is_proven;
+    sim->crosses_cut |= is_cut_off;
+    sim->doubts += is_cut_off || callee.returning == USP_RETURNS_HARDLY;
     return true;
 }
 
-bool usp_trace_follow(usp_trace *trace, const usp_paths *paths) {
+bool usp_simulation_follow(usp_simulation *sim, const usp_paths *paths) {
     uint16_t blocks[USP_MAX_BLOCKS];
     size_t count = usp_paths_list(paths, blocks);
     for (size_t i = 0; i < count; i++) {
         uint64_t address = 0;
         usp_instruction last;
-        if (!run_listed_block(trace, paths, blocks + i, count - i, &address, &last))
+        if (!run_listed_block(sim, paths, blocks + i, count - i, &address, &last))
             return false;
         if (i + 1 == count)
             break;
         usp_edge edge = paths->blocks[blocks[i + 1]].edge;
-        if (last.flow == USP_FLOW_CALL && !usp_trace_call(trace, &last, address + last.size)) {
+        if (last.flow == USP_FLOW_CALL && !usp_simulation_call(sim, &last, address + last.size)) {
             if (edge != USP_EDGE_SUPPOSED) /* a landing pad is reached without a return */
                 return false;
-            trace->dead_end = 0;
+            sim->dead_end = 0;
         }
-        trace->doubts += edge == USP_EDGE_SUPPOSED;
+        sim->doubts += edge == USP_EDGE_SUPPOSED;
     }
     return true;
 }
