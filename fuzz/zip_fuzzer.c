@@ -3,6 +3,7 @@
 #include "format/zip.h"
 #include "harness.h"
 #include "module/module.h"
+#include "module/module_symbols.h"
 
 enum { MAX_MEMBERS = 8 };
 

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/destination.h"
+#include "module/module_symbols.h"
 #include "output/inspection.h"
 
 typedef struct request {

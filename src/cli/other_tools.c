@@ -1,6 +1,7 @@
 #include "cli/other_tools.h"
 
 #include "base/text.h"
+#include "module/module_symbols.h"
 
 /* As in "x86_64-linux-gnu-addr2line" and "llvm-symbolizer-19". */
 static bool is_called(const char *program, const char *tool) {

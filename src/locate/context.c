@@ -3,6 +3,7 @@
 
 #include "base/options.h"
 #include "locate/environment.h"
+#include "locate/locator.h"
 
 typedef struct context_with_places {
     usp_context context;

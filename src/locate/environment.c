@@ -1,5 +1,7 @@
 #include "locate/environment.h"
 
+#include "locate/locator.h"
+
 #include <stdlib.h>
 #include <strings.h>
 

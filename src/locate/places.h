@@ -1,5 +1,4 @@
-/* The places that the user named, and the order in which a file is looked for: in those on this
- * machine, in the system's own, and then on servers. module/search.h judges the files. */
+/* The places that the user named for binaries and debug files, and what searches learn of them. */
 #ifndef USP_LOCATE_PLACES_H
 #define USP_LOCATE_PLACES_H
 
@@ -68,24 +67,10 @@ typedef struct usp_proposer {
     usp_file_names names;
 } usp_proposer;
 
-/* Deinitialise it after a failure too. */
-usp_status usp_places_init(usp_places *places, usp_context *context,
-                           const usp_context_options *options, usp_error *err);
-/* Warns of each named file that belonged to no module. */
-void usp_places_deinit(usp_places *places);
-usp_status usp_places_add(usp_places *places, const char *place, usp_error *err);
-usp_status usp_places_add_server(usp_places *places, const char *url, unsigned layouts,
-                                 usp_error *err);
-
 /* No file is then looked for in that role. Call it before any search. */
 static inline void usp_places_ignore_role(usp_places *places, usp_role role) {
     places->ignored_roles |= 1U << role;
 }
-
-/* A locator's functions, whose state is a usp_places. */
-void usp_places_find(void *places, const usp_searcher *searcher);
-void usp_places_propose(void *places, const usp_file_request *request, usp_offer_fn *offer,
-                        void *offer_state);
 
 static inline void usp_places_warn(const usp_places *places, const usp_error *problem) {
     if (places->options.on_warning)

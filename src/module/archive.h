@@ -4,25 +4,23 @@
 #define USP_MODULE_ARCHIVE_H
 
 #include "base/text.h"
-#include "module/module.h"
+#include "module/identity.h"
 
-/* The member of that name; or, if it is NULL, the one with the identity that `choice` gives. */
-usp_status usp_archive_open_member(usp_mapped_file *file, const char *archive_path,
-                                   const char *name, const usp_image_choice *choice,
-                                   usp_binary **binary, usp_error *err);
+/* The first field that is set decides. */
+typedef struct usp_wanted_member {
+    const char *name;
+    uint64_t file_offset; /* of any of the member's bytes */
+    const usp_identity *identity;
+} usp_wanted_member;
 
-typedef struct usp_archived_library {
-    char recorded_path[USP_PATH_SIZE]; /* with the archive where the input has it */
-    char found_path[USP_PATH_SIZE];    /* with the archive where it was found */
-    uint64_t offset;                   /* of its first byte, in the archive */
-} usp_archived_library;
+/* `name` and `bytes` are borrowed from `file`. */
+usp_status usp_archive_find_member(usp_bytes file, usp_wanted_member wanted, usp_bytes *name,
+                                   usp_bytes *bytes, usp_error *err);
+bool usp_archive_member_has_identity(usp_bytes bytes, const usp_identity *wanted);
+/* False if the path is too long. */
+bool usp_archive_member_path(char path[USP_PATH_SIZE], const char *archive_path, usp_bytes name);
 
 /* Goes by the name alone, so that declaring any other module opens nothing. */
 bool usp_may_be_archive(const char *path);
-
-/* Looks for the archive that the spec's path names, and in it for the library that holds the spec's
- * file offset or, where that is 0, has its identity. */
-bool usp_archive_find_library(usp_context *context, const usp_module_spec *spec,
-                              usp_archived_library *library);
 
 #endif

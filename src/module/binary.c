@@ -66,6 +66,22 @@ static usp_status open_file(usp_file_cache *cache, const char *path, char archiv
     return usp_mapped_file_open(cache, archive, file, err);
 }
 
+/* Opens the member of that name or, if `name` is NULL, the one with the identity of `choice`. */
+static usp_status open_member(usp_mapped_file *file, const char *archive_path, const char *name,
+                              const usp_image_choice *choice, usp_binary **binary, usp_error *err) {
+    usp_wanted_member wanted = {.name = name, .identity = choice ? choice->identity : NULL};
+    usp_bytes found_name = {0};
+    usp_bytes bytes = {0};
+    usp_status status = usp_archive_find_member(file->bytes, wanted, &found_name, &bytes, err);
+    char path[USP_PATH_SIZE];
+    if (status == USP_OK && !usp_archive_member_path(path, archive_path, found_name))
+        status = usp_fail(err, USP_E_LIMIT, "the library's path is too long");
+    if (status == USP_OK)
+        return usp_binary_open_part(file, bytes, path, choice, binary, err);
+    usp_error_add_subject(err, "%s%s%s", archive_path, name ? "!/" : "", name ? name : "");
+    return status;
+}
+
 usp_status usp_binary_open(usp_file_cache *cache, const char *path, const usp_image_choice *choice,
                            usp_binary **binary, usp_error *err) {
     *binary = NULL;
@@ -78,8 +94,7 @@ usp_status usp_binary_open(usp_file_cache *cache, const char *path, const usp_im
         return status;
     }
     if (member || usp_zip_recognise(file->bytes))
-        status =
-            usp_archive_open_member(file, member ? archive : path, member, choice, binary, err);
+        status = open_member(file, member ? archive : path, member, choice, binary, err);
     else
         status = usp_binary_open_part(file, file->bytes, path, choice, binary, err);
     usp_mapped_file_release(file);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "module/archive.h"
+#include "module/archived_library.h"
 #include "module/context.h"
 
 typedef struct index_node {
@@ -224,7 +225,8 @@ usp_status usp_module_declare(usp_context *context, const usp_module_spec *spec,
     settled.file_offset = 0; /* all mappings of one file are one module */
     usp_archived_library library;
     const char *hint = library.found_path;
-    if (usp_archive_find_library(context, spec, &library)) {
+    usp_file_request request = request_for(spec, USP_ROLE_CODE);
+    if (usp_archive_find_library(context, &request, spec->file_offset, &library)) {
         settled.path = library.recorded_path;
         settled.file_offset = library.offset;
         settled.hints = &hint;

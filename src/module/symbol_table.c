@@ -1,43 +1,12 @@
 #include "module/symbol_table.h"
 
 #include "base/sorted.h"
-#include "module/module.h"
 
 /* How many earlier symbols may lie within the function that we look for. */
 enum { MAX_NESTED_SYMBOLS = 64 };
 
 bool usp_symbol_table_reserve(usp_symbol_table *table, size_t more) {
     return usp_vector_reserve(table->names.allocator, &table->symbols, table->symbols.count + more);
-}
-
-static bool add_symbols_of(const usp_binary *binary, usp_symbol_table *table) {
-    return !binary || !binary->format->add_symbols || binary->format->add_symbols(binary, table);
-}
-
-static bool init_table(void *index, usp_module *module) {
-    usp_symbol_table *table = index;
-    table->names.allocator = usp_module_allocator(module);
-    const usp_binary *code = usp_module_file(module, USP_ROLE_CODE);
-    const usp_binary *debug = usp_module_file(module, USP_ROLE_DWARF);
-    if (!add_symbols_of(code, table))
-        return false;
-    size_t own_count = table->symbols.count;
-    if (debug != code && !add_symbols_of(debug, table))
-        return false;
-    for (size_t i = own_count; code && i < table->symbols.count; i++)
-        table->symbols.items[i].is_only_in_debug_file = true;
-    return usp_vector_sort(table->names.allocator, &table->symbols);
-}
-
-static void deinit_table(void *index, const usp_allocator *allocator) {
-    usp_symbol_table *table = index;
-    usp_vector_deinit(allocator, &table->symbols);
-    usp_arena_deinit(&table->names);
-}
-
-const usp_symbol_table *usp_module_symbol_table(usp_module *module) {
-    static const usp_index_type type = {sizeof(usp_symbol_table), init_table, deinit_table};
-    return usp_module_index(module, &type);
 }
 
 /* Of aliases, people know the exported one with the fewest underscores in front. */

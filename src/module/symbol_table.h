@@ -37,9 +37,6 @@ static inline bool usp_symbol_table_add(usp_symbol_table *table, usp_function_sy
     return usp_vector_push(table->names.allocator, &table->symbols, symbol);
 }
 
-/* Built on first use from the binary and its debug file. NULL when memory runs out. */
-const usp_symbol_table *usp_module_symbol_table(usp_module *module);
-
 /* The function that holds `offset`, with its size settled. */
 bool usp_symbol_table_find(const usp_symbol_table *table, uint64_t offset,
                            usp_function_symbol *found);

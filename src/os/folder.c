@@ -10,8 +10,8 @@ usp_status usp_folder_create_above(const char *path, usp_folder_access access, u
     int failure = usp_format(folder, sizeof folder, "%s", path) ? 0 : ENAMETOOLONG;
     for (char *end = folder; !failure && *end && (end = strchr(end + 1, '/'));) {
         *end = '\0';
-        if (usp_path_kind(folder) != USP_FILE_FOLDER && !usp_host_create_folder(folder, access) &&
-            errno != EEXIST)
+        if (usp_path_kind(folder) != USP_FILE_FOLDER &&
+            !usp_host_create_folder(folder, access == USP_FOLDER_SHARED) && errno != EEXIST)
             failure = errno;
         else
             *end = '/';

@@ -2,7 +2,7 @@
 #ifndef USP_OS_HOST_H
 #define USP_OS_HOST_H
 
-#include "os/folder.h"
+#include "base/text.h"
 
 /* A descriptor of the C library for writing bytes, or -1. With `is_new` the file is created and
  * must not exist; without, it must. */
@@ -11,6 +11,6 @@ bool usp_host_may_write(const char *path);
 /* Replaces what is at `to`. */
 bool usp_host_rename(const char *from, const char *to);
 void usp_host_remove(const char *path);
-bool usp_host_create_folder(const char *path, usp_folder_access access);
+bool usp_host_create_folder(const char *path, bool is_shared);
 
 #endif

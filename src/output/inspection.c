@@ -3,6 +3,7 @@
 #include "module/binary_macho.h"
 #include "module/binary_pe.h"
 #include "module/binary_wasm.h"
+#include "module/module_symbols.h"
 #include "output/text.h"
 #include "runtime/table.h"
 #include "unwind/find_rule.h"

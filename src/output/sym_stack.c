@@ -4,6 +4,7 @@
  */
 #include "base/sorted.h"
 #include "machine/instruction.h"
+#include "module/module_symbols.h"
 #include "output/sym.h"
 #include "output/sym_rule.h"
 #include "unwind/find_rule.h"

@@ -1,5 +1,6 @@
 #include "profile/traced_stack.h"
 
+#include "module/module_symbols.h"
 #include "unwind/find_rule.h"
 
 enum {

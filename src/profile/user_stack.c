@@ -1,6 +1,7 @@
 #include "profile/user_stack.h"
 
 #include "base/text.h"
+#include "module/module_symbols.h"
 #include "unwind/space_rules.h"
 
 enum { CHAIN_ENTRY_SIZE = 8, FRAMES_THAT_MUST_AGREE = 2 };

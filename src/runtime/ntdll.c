@@ -2,6 +2,7 @@
  * place of a return address there is junk. */
 #include "runtime/ntdll.h"
 
+#include "module/module_symbols.h"
 #include "runtime/runtime.h"
 
 bool usp_module_is_ntdll(usp_module *module) {

@@ -1,5 +1,6 @@
 /* DWARF as a source of names: from the module's debug file, or else through its debug map. */
 #include "symbol/dwarf/debug_map.h"
+#include "symbol/dwarf/lookup.h"
 
 typedef struct dwarf_index {
     usp_dwarf_owner owner;

@@ -4,6 +4,7 @@
 #include "base/sorted.h"
 #include "base/text.h"
 #include "format/pdb/names.h"
+#include "module/module_symbols.h"
 #include "symbol/pdb_index.h"
 #include "symbol/source.h"
 

@@ -3,6 +3,7 @@
 #include "base/sorted.h"
 #include "base/text.h"
 #include "module/context.h"
+#include "module/module_symbols.h"
 #include "runtime/table.h"
 #include "symbol/demangle.h"
 #include "symbol/elf_symbols.h"

@@ -1,5 +1,6 @@
 /* ARM EHABI: finds the .ARM.exidx entry that covers an address. Entries carry no length, so we end
  * the last one where its segment ends. */
+#include "module/module_symbols.h"
 #include "unwind/ehabi_rule.h"
 #include "unwind/query_binary.h"
 

@@ -1,5 +1,6 @@
 #include "unwind/module_code.h"
 
+#include "module/module_symbols.h"
 #include "unwind/code_rule.h"
 
 static bool read_binary(void *context, uint64_t address, void *buffer, size_t size) {

@@ -1,5 +1,6 @@
 /* What the command line does not show of the DWARF source, tried on this program's own DWARF. */
 #include "base/text.h"
+#include "module/module_symbols.h"
 #include "support/unit.h"
 #include "symbol/source.h"
 

@@ -1,7 +1,5 @@
 #include "format/dwarf/unit.h"
 
-#include "format/dwarf/entries.h"
-
 enum {
     DW_UT_COMPILE = 1,
     DW_UT_TYPE,
@@ -9,12 +7,6 @@ enum {
     DW_UT_SKELETON,
     DW_UT_SPLIT_COMPILE,
     DW_UT_SPLIT_TYPE,
-};
-
-/* What the headers of these tables hold after their length. */
-enum {
-    STR_OFFSETS_HEADER_SIZE = 4,
-    RNGLISTS_HEADER_SIZE = 8,
 };
 
 bool usp_dwarf_unit_read_header(usp_dwarf_unit *unit, const usp_dwarf_sections *sections,
@@ -64,47 +56,6 @@ bool usp_dwarf_unit_read_next(usp_dwarf_unit *unit, const usp_dwarf_sections *se
             return true;
     }
     return false;
-}
-
-static void complete_from_root(usp_dwarf_unit *unit, const usp_dwarf_entry *root) {
-    /* A split unit names no bases: its tables are the first in their sections. */
-    bool has_headers = unit->encoding.version >= 5;
-    uint64_t length_size = unit->encoding.offset_size == 8 ? 12 : 4;
-    unit->str_offsets_base =
-        usp_dwarf_number(root, USP_DWARF_AT_STR_OFFSETS_BASE,
-                         has_headers ? length_size + STR_OFFSETS_HEADER_SIZE : 0);
-    unit->rnglists_base =
-        usp_dwarf_number(root, USP_DWARF_AT_RNGLISTS_BASE, length_size + RNGLISTS_HEADER_SIZE);
-    unit->addr_base = usp_dwarf_number(root, USP_DWARF_AT_ADDR_BASE, 0);
-    unit->split_ranges_base = usp_dwarf_number(root, USP_DWARF_AT_GNU_RANGES_BASE, 0);
-    unit->split_id = usp_dwarf_number(root, USP_DWARF_AT_DWO_ID, unit->split_id);
-    unit->lines_offset = usp_dwarf_number(root, USP_DWARF_AT_STMT_LIST, USP_NO_OFFSET);
-    if (root->meanings[USP_DWARF_AT_LOW_PC])
-        unit->base_address = usp_dwarf_address(unit, root->meanings[USP_DWARF_AT_LOW_PC],
-                                               root->values[USP_DWARF_AT_LOW_PC], 0);
-    unit->name = usp_dwarf_entry_string(unit, root, USP_DWARF_AT_NAME);
-    unit->directory = usp_dwarf_entry_string(unit, root, USP_DWARF_AT_COMP_DIR);
-    unit->split_name = usp_dwarf_entry_string(unit, root, USP_DWARF_AT_DWO_NAME);
-}
-
-bool usp_dwarf_unit_read_root_abbreviation(const usp_dwarf_unit *unit,
-                                           usp_dwarf_abbreviations *table,
-                                           const usp_allocator *allocator) {
-    usp_dwarf_reader reader = usp_dwarf_reader_at(unit, table, unit->root_offset);
-    uint64_t code = usp_cursor_uleb128(&reader.cursor);
-    usp_cursor source =
-        usp_dwarf_cursor(unit->sections, USP_DEBUG_ABBREV, unit->abbreviations_offset);
-    return code == 0 ||
-           usp_dwarf_abbreviations_read(table, allocator, source, unit->encoding, code);
-}
-
-usp_dwarf_entry usp_dwarf_unit_read_root(usp_dwarf_unit *unit,
-                                         const usp_dwarf_abbreviations *table) {
-    usp_dwarf_entry root;
-    if (!usp_dwarf_read_entry_at(unit, table, unit->root_offset, &root))
-        root = (usp_dwarf_entry){0};
-    complete_from_root(unit, &root);
-    return root;
 }
 
 bool usp_dwarf_table_item(const usp_dwarf_sections *sections, usp_dwarf_section section,

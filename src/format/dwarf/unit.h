@@ -75,14 +75,6 @@ bool usp_dwarf_unit_read_header(usp_dwarf_unit *unit, const usp_dwarf_sections *
 /* Reads the header that follows `unit`, or the first if that is all zero. It passes over damage. */
 bool usp_dwarf_unit_read_next(usp_dwarf_unit *unit, const usp_dwarf_sections *sections);
 
-/* Fills a zeroed table with no more than the root entry needs. False when memory runs out. */
-bool usp_dwarf_unit_read_root_abbreviation(const usp_dwarf_unit *unit,
-                                           usp_dwarf_abbreviations *table,
-                                           const usp_allocator *allocator);
-/* Reads the root entry, which comes back empty if it is damaged, and completes the unit from it. */
-usp_dwarf_entry usp_dwarf_unit_read_root(usp_dwarf_unit *unit,
-                                         const usp_dwarf_abbreviations *table);
-
 /* Each of these three gives its `otherwise`, or NULL, for a value that is absent or damaged. */
 static inline uint64_t usp_dwarf_number(const usp_dwarf_entry *entry, usp_dwarf_slot slot,
                                         uint64_t otherwise) {

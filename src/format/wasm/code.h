@@ -3,7 +3,7 @@
 #ifndef USP_FORMAT_WASM_CODE_H
 #define USP_FORMAT_WASM_CODE_H
 
-#include "format/wasm/wasm.h"
+#include "format/wasm/values.h"
 
 /* Those that unspool looks for or writes. */
 enum {

@@ -6,6 +6,7 @@
 #define USP_FORMAT_WASM_GO_CODE_H
 
 #include "format/wasm/code.h"
+#include "format/wasm/wasm.h"
 
 enum {
     USP_GO_WASM_FIRST_FUNCTION = 0x1000,

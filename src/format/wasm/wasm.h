@@ -5,8 +5,8 @@
 #ifndef USP_FORMAT_WASM_WASM_H
 #define USP_FORMAT_WASM_WASM_H
 
-#include "base/cursor.h"
 #include "base/vector.h"
+#include "format/wasm/values.h"
 
 enum {
     USP_WASM_HEADER_SIZE = 8,
@@ -134,22 +134,5 @@ usp_bytes usp_wasm_producer_version(const usp_wasm *wasm, const char *producer);
 
 /* Over a part of the file, with the file's offsets. */
 usp_cursor usp_wasm_cursor(const usp_wasm *wasm, usp_bytes part);
-
-static inline uint32_t usp_wasm_take_u32(usp_cursor *c) {
-    uint64_t value = usp_cursor_uleb128(c);
-    if (value > UINT32_MAX)
-        usp_cursor_fail(c, "a number is too large");
-    return c->failure ? 0 : (uint32_t)value;
-}
-
-/* The length of a vector, each of whose items takes a byte at least. */
-static inline uint32_t usp_wasm_take_count(usp_cursor *c) {
-    uint32_t count = usp_wasm_take_u32(c);
-    return usp_cursor_require(c, count) ? count : 0;
-}
-
-static inline usp_bytes usp_wasm_take_name(usp_cursor *c) {
-    return usp_cursor_bytes(c, usp_wasm_take_u32(c));
-}
 
 #endif

@@ -1,4 +1,4 @@
-#include "os/posix/host.h"
+#include "os/posix/file.h"
 
 #include <sys/ioctl.h>
 #include <sys/syscall.h>

@@ -1,4 +1,4 @@
-#include "os/posix/host.h"
+#include "os/posix/file.h"
 
 usp_file_stamp usp_host_stamp(const struct stat *status) {
     return (usp_file_stamp){

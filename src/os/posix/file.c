@@ -1,7 +1,7 @@
 #include "os/file.h"
 
 #include "base/text.h"
-#include "os/posix/host.h"
+#include "os/posix/file.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,3 +1,4 @@
+#include "os/folder.h"
 #include "os/host.h"
 
 #include <fcntl.h>
@@ -22,8 +23,8 @@ void usp_host_remove(const char *path) {
     unlink(path);
 }
 
-bool usp_host_create_folder(const char *path, usp_folder_access access) {
-    return mkdir(path, S_IRWXU | (access == USP_FOLDER_SHARED ? S_IRWXG | S_IRWXO : 0)) == 0;
+bool usp_host_create_folder(const char *path, bool is_shared) {
+    return mkdir(path, S_IRWXU | (is_shared ? S_IRWXG | S_IRWXO : 0)) == 0;
 }
 
 /* The XDG Base Directory Specification has relative paths ignored. */

@@ -1,3 +1,4 @@
+#include "os/folder.h"
 #include "os/host.h"
 #include "os/windows/wide.h"
 
@@ -46,8 +47,8 @@ void usp_host_remove(const char *path) {
 }
 
 /* A folder inherits its permissions, and those under a user's profile are private. */
-bool usp_host_create_folder(const char *path, usp_folder_access access) {
-    (void)access;
+bool usp_host_create_folder(const char *path, bool is_shared) {
+    (void)is_shared;
     wchar_t wide[USP_PATH_SIZE];
     return note_errno(usp_widen_path(path, wide) && CreateDirectoryW(wide, NULL));
 }

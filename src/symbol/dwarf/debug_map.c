@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "format/macho/archive.h"
 #include "module/binary_macho.h"
+#include "symbol/dwarf/lookup.h"
 #include "symbol/dwarf/related.h"
 
 #include <inttypes.h>

@@ -8,6 +8,7 @@
 #include "base/allowance.h"
 #include "base/map.h"
 #include "format/dwarf/ranges.h"
+#include "symbol/dwarf/indexes.h"
 #include "symbol/problem.h"
 #include "symbol/source.h"
 
@@ -63,19 +64,14 @@ void usp_dwarf_file_destroy(usp_dwarf_file *file);
 /* Takes the binary's ordinary sections, or those of split units, and decompresses them. */
 bool usp_dwarf_file_load(usp_dwarf_file *file, bool is_split);
 bool usp_dwarf_file_list_units(usp_dwarf_file *file);
-/* All three steps, for a file with ordinary sections, and for its supplement. */
-usp_dwarf_file *usp_dwarf_file_open(usp_dwarf_owner *owner, const usp_binary *binary);
 
 /* False, and noted as the module's problem, once the file's allowance is spent. */
 bool usp_dwarf_file_may_read(usp_dwarf_file *file);
 void usp_dwarf_file_note_damage(usp_dwarf_file *file, uint64_t offset, const char *why);
 
 usp_dwarf_open_unit *usp_dwarf_file_unit(usp_dwarf_file *file, size_t slot);
-const usp_range_index *usp_dwarf_file_other_ranges(usp_dwarf_file *file);
-
-/* Appends the calls at `address`, with function offsets that are addresses too, and lowers
- * `*valid_until`. */
-bool usp_dwarf_file_lookup(usp_dwarf_file *file, usp_symbol_query *query, uint64_t address,
-                           uint64_t *valid_until);
+/* The abbreviations of the unit in a slot, which are read once for all units that share them. */
+const usp_dwarf_abbreviations *usp_dwarf_file_abbreviations(usp_dwarf_file *file, size_t slot,
+                                                            const usp_dwarf_unit *unit);
 
 #endif

@@ -86,16 +86,6 @@ const usp_dwarf_functions *usp_dwarf_functions_of(usp_dwarf_open_unit *unit, boo
     return published;
 }
 
-void usp_dwarf_functions_destroy(usp_dwarf_functions *functions, const usp_allocator *allocator) {
-    if (!functions)
-        return;
-    for (size_t i = 0; i < functions->list.count; i++)
-        usp_free(allocator, usp_lazy_peek(&functions->list.items[i].calls));
-    usp_vector_deinit(allocator, &functions->list);
-    usp_vector_deinit(allocator, &functions->ranges);
-    usp_free(allocator, functions);
-}
-
 typedef struct call_finder {
     pass pass; /* from the function's entry */
     USP_VECTOR(usp_dwarf_call) calls;

@@ -4,21 +4,9 @@
 
 #include "symbol/dwarf/file.h"
 
-typedef struct usp_dwarf_function {
-    uint64_t entry; /* its offset in .debug_info */
-    usp_lazy calls;
-} usp_dwarf_function;
-
-typedef struct usp_dwarf_functions {
-    usp_range_index ranges; /* to the list */
-    USP_VECTOR(usp_dwarf_function) list;
-    bool is_complete;
-} usp_dwarf_functions;
-
 /* Most of a unit describes types, and nearly all functions lie outside them. Unless `must_be_all`,
  * those within types and other functions may be left out. */
 const usp_dwarf_functions *usp_dwarf_functions_of(usp_dwarf_open_unit *unit, bool must_be_all);
-void usp_dwarf_functions_destroy(usp_dwarf_functions *functions, const usp_allocator *allocator);
 
 typedef struct usp_dwarf_call {
     uint32_t entry;  /* from the function's entry */

@@ -1,8 +1,12 @@
 /* From an address to its unit, function, inlined calls and lines. */
+#include "symbol/dwarf/lookup.h"
+
 #include "format/dwarf/entries.h"
+#include "module/module_symbols.h"
 #include "symbol/dwarf/functions.h"
 #include "symbol/dwarf/related.h"
 #include "symbol/dwarf/unit_lines.h"
+#include "symbol/dwarf/unit_ranges.h"
 
 /* How many units that claim an address are asked before we give up on it. */
 enum { MAX_CANDIDATE_UNITS = 64 };
@@ -139,6 +143,15 @@ static bool add_symbols(lookup *l, match *at) {
     bool is_sound =
         usp_dwarf_read_entry_at(&at->unit->unit, at->unit->table, at->function->entry, &entry);
     return add_symbol(l, at, is_sound ? &entry : NULL, false);
+}
+
+usp_dwarf_file *usp_dwarf_file_open(usp_dwarf_owner *owner, const usp_binary *binary) {
+    usp_dwarf_file *file = usp_dwarf_file_create(owner, binary);
+    if (file && usp_dwarf_file_load(file, false) && usp_dwarf_open_supplement(file) &&
+        usp_dwarf_file_list_units(file) && usp_dwarf_file_read_aranges(file))
+        return file;
+    usp_dwarf_file_destroy(file);
+    return NULL;
 }
 
 bool usp_dwarf_file_lookup(usp_dwarf_file *file, usp_symbol_query *query, uint64_t address,

@@ -50,16 +50,6 @@ const usp_dwarf_unit_lines *usp_dwarf_unit_lines_of(usp_dwarf_open_unit *unit) {
     return lines ? usp_lazy_publish(&unit->lines, lines) : NULL;
 }
 
-void usp_dwarf_unit_lines_destroy(usp_dwarf_unit_lines *lines, const usp_allocator *allocator) {
-    if (!lines)
-        return;
-    for (size_t i = 0; lines->paths && i < lines->table.header.files.count; i++)
-        usp_free(allocator, usp_lazy_peek(&lines->paths[i]));
-    usp_free(allocator, (void *)lines->paths);
-    usp_dwarf_lines_deinit(&lines->table, allocator);
-    usp_free(allocator, lines);
-}
-
 bool usp_dwarf_place_symbol(const usp_dwarf_unit_lines *lines, usp_dwarf_position position,
                             const usp_allocator *allocator, usp_symbol *symbol) {
     const usp_dwarf_line_header *header = &lines->table.header;

@@ -1,4 +1,6 @@
 /* Chooses between the two directions of analysis, and lets each check the other. */
+#include "unwind/analysis/analyse.h"
+
 #include "unwind/analysis/finding.h"
 
 enum {

@@ -9,46 +9,7 @@
 #ifndef USP_UNWIND_ANALYSIS_ANALYSE_H
 #define USP_UNWIND_ANALYSIS_ANALYSE_H
 
-#include "machine/instruction.h"
-#include "machine/rule.h"
-
-/* Without Thumb bits. */
-typedef struct usp_code_range {
-    uint64_t start, end;
-} usp_code_range;
-
-typedef struct usp_function_bounds {
-    usp_code_range range;
-    bool may_hold_others; /* its end is only where the next known function starts */
-    bool is_fragment;     /* it is jumped to with a frame in place */
-} usp_function_bounds;
-
-typedef struct usp_analysis_request {
-    const usp_arch *arch;
-    const usp_convention *convention;
-    const usp_memory *code;
-    uint64_t pc;   /* with its Thumb bit */
-    bool is_exact; /* else it is a return address */
-
-    /* The rest may be zero. */
-
-    usp_code_range entry; /* of a table, around the pc */
-    bool entry_starts_function;
-    /* A table has the rule unless the pc is in an epilogue, so nothing else need be found. */
-    bool seeks_only_epilogue;
-
-    void *context;
-    bool (*find_function)(void *context, uint64_t address, usp_function_bounds *function);
-    /* The rule that a table gives for a return address. */
-    bool (*describe_call)(void *context, uint64_t return_address, usp_rule *rule);
-} usp_analysis_request;
-
-typedef enum usp_trust {
-    USP_TRUST_NONE,    /* there is no rule */
-    USP_TRUST_WEAK,    /* the code can be read in another way too */
-    USP_TRUST_LIKELY,  /* it holds if the functions called on the way behave as most do */
-    USP_TRUST_CERTAIN, /* it rests on instructions and tables alone */
-} usp_trust;
+#include "unwind/analysis/request.h"
 
 usp_trust usp_analyse(const usp_analysis_request *request, usp_rule *rule);
 

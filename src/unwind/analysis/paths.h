@@ -2,7 +2,7 @@
 #ifndef USP_UNWIND_ANALYSIS_PATHS_H
 #define USP_UNWIND_ANALYSIS_PATHS_H
 
-#include "unwind/analysis/analyse.h"
+#include "unwind/analysis/request.h"
 
 enum {
     USP_BLOCK_BITS = 10,

@@ -1,4 +1,4 @@
-#include "locate/places.h"
+#include "locate/locator.h"
 
 #include "locate/layouts.h"
 #include "locate/named_file.h"

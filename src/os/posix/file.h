@@ -1,6 +1,6 @@
 /* What POSIX systems each spell in their own way. */
-#ifndef USP_OS_POSIX_HOST_H
-#define USP_OS_POSIX_HOST_H
+#ifndef USP_OS_POSIX_FILE_H
+#define USP_OS_POSIX_FILE_H
 
 #include "os/file.h"
 
