@@ -25,7 +25,7 @@ typedef struct usp_own_stack {
 
 /* As much as is known of the stack that `sp` points into, which may be nothing. */
 usp_own_stack usp_own_stack_around(uintptr_t sp);
-/* False if the stack that this call runs on is known to have less left. */
+/* False if the stack that this call runs on is known to have less than `size` left. */
 bool usp_own_stack_has_room(size_t size);
 
 typedef struct usp_image {
@@ -37,7 +37,7 @@ typedef struct usp_image {
 } usp_image;
 
 bool usp_image_find(uintptr_t address, usp_image *image);
-/* Whether it can never be unloaded. */
+/* Whether the image can never be unloaded. */
 bool usp_image_is_permanent(const usp_image *image);
 /* Tells this build from others that may be loaded in its place. 0 if nothing does. */
 uint64_t usp_image_stamp(const usp_image *image);

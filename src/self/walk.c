@@ -1,5 +1,6 @@
-/* As the offline walker does, this tracks only the pc, sp and the hot registers for as long as
- * rules are packed, and starts again with all registers if a rule needs another. */
+/* The fast path for this process's own stack. It tracks only the pc, sp and the hot registers for
+ * as long as rules are packed, and starts again with all registers if a step needs another
+ * register. */
 #include "self/walk.h"
 
 #include "self/cpu.h"
@@ -18,7 +19,7 @@ typedef struct walker {
     void **addresses; /* if not NULL, it is filled in place of the walk's frames */
     bool is_partial;  /* packed rules have been used, so registers are missing */
     usp_own_stack stack;
-    usp_image image; /* of the latest frame that needed one */
+    usp_image image; /* the latest image that was looked up */
     uint64_t stamp;  /* of that image */
     usp_frame_state state;
 } walker;
@@ -27,7 +28,7 @@ static usp_frame *frame_at(const usp_own_walk *walk, size_t index) {
     return (usp_frame *)(void *)((uint8_t *)walk->frames + index * walk->frame_stride);
 }
 
-/* A constant, unlike the field of `arch`. */
+/* On 64-bit CPUs this is the constant 0, so the hot path need not load it from `arch`. */
 static inline uintptr_t thumb_bit(void) {
     return sizeof(void *) == 4 ? arch->thumb_bit : 0;
 }
@@ -85,7 +86,7 @@ static bool suits_hot_path(usp_packed_rule rule) {
            (rule.base != 0 || reach_of(rule) <= slot_at(0, rule.cfa_offset));
 }
 
-/* For a pc that is not cached as permanent code. */
+/* Finds and caches the packed rule for a pc that is not cached as permanent code. */
 static __attribute__((noinline)) usp_packed_rule find_packed(walker *w, uintptr_t pc,
                                                              bool is_exact) {
     usp_packed_rule packed = {.action = USP_PACKED_GENERAL};
@@ -208,7 +209,7 @@ static __attribute__((noinline)) usp_step_outcome step_generally(walker *w, bool
     return USP_STEP_TAKEN;
 }
 
-/* The walker holds the first registers. */
+/* Walks from the registers in `w->state`. */
 static USP_ALWAYS_INLINE usp_step_outcome run(walker *w, void **addresses, bool may_pack) {
     usp_own_walk *walk = w->walk;
     walk->count = 0;
@@ -256,7 +257,8 @@ void usp_own_walk_run(usp_own_walk *walk) {
     run_fully(&w, NULL);
 }
 
-/* It takes its registers anew rather than keep a copy, which would cost a tenth of its time. */
+/* A second attempt reads the registers anew, since keeping a copy would cost a tenth of the time.
+ */
 __attribute__((noinline)) int usp_backtrace(void **frames, int capacity) {
     if (!frames || capacity <= 0)
         return 0;

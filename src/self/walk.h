@@ -6,11 +6,11 @@
 
 #include <unspool/walk.h>
 
-/* What the registers are of. */
+/* Where a walk's first registers were taken. */
 typedef enum usp_own_start {
     USP_START_IN_LIBRARY,  /* usp_own_registers: that function's frame is left out */
     USP_START_INTERRUPTED, /* an instruction that has yet to run */
-    USP_START_WILD_JUMP,   /* one that could not even be fetched, so no frame is its own */
+    USP_START_WILD_JUMP,   /* an address that could not be fetched, so it has no frame */
 } usp_own_start;
 
 typedef struct usp_own_walk {

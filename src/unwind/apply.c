@@ -8,7 +8,7 @@ static bool is_saved(usp_location location) {
     return location.kind == USP_LOCATION_SAVED || location.kind == USP_LOCATION_SAVED_EXPRESSION;
 }
 
-/* The location's value, or for a saved one the address that it is saved at. */
+/* Gives a location's value or, if the value is saved in memory, its address. */
 static usp_evaluation locate(const usp_expression_inputs *inputs, const usp_rule *rule,
                              usp_location location, uint64_t *result) {
     if (location.kind == USP_LOCATION_UNDEFINED)
@@ -59,8 +59,8 @@ static bool check(usp_evaluation outcome, usp_end *end) {
     }
 }
 
-/* All but the pc and sp. One that cannot be had is lost, which matters only if a later rule needs
- * it. */
+/* Restores all registers but the pc and sp. A register that cannot be read is marked as lost,
+ * which ends the walk only if a later rule needs it. */
 static void restore_others(const usp_expression_inputs *inputs, const usp_rule *rule,
                            usp_registers *restored) {
     const usp_arch *arch = inputs->arch;

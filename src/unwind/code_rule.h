@@ -1,5 +1,6 @@
-/* Weighs a table's entry against the instructions that it describes, and asks those alone where
- * there is none. Knows no module, takes no locks and allocates nothing. */
+/* Weighs a table's entry against the instructions that it describes, and relies on the
+ * instructions alone where there is no entry. Knows no module, takes no locks and allocates
+ * nothing. */
 #ifndef USP_UNWIND_CODE_RULE_H
 #define USP_UNWIND_CODE_RULE_H
 
@@ -11,10 +12,10 @@ typedef struct usp_code_view {
     usp_analysis_request request;
     uint64_t entry_point; /* 0 if it is not known */
     bool is_executable;
-    bool has_entry_for_every_frame; /* so code without one is a leaf */
+    bool has_entry_for_every_frame; /* so code without an entry is a leaf */
 } usp_code_view;
 
-/* In all of these, `entry` is NULL if the tables have none. */
+/* In the calls below, `entry` is NULL if no table covers the pc. */
 
 /* `base` leads from the entry's addresses to the request's. */
 void usp_request_set_entry(usp_analysis_request *request, const usp_table_entry *entry,

@@ -10,7 +10,7 @@ static bool is_code(const usp_binary *binary, const usp_rule_query *query) {
     return segment && segment->is_executable;
 }
 
-/* `entry` is NULL if there is none. */
+/* `entry` is NULL if no table covers the address. */
 static void consult_code(const usp_rule_query *query, const usp_binary *binary,
                          const usp_table_entry *entry, usp_found_rule *found) {
     if (!usp_needs_code(query, entry))

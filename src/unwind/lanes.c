@@ -20,8 +20,8 @@ typedef struct lane {
     /* From the first half of a step. */
     usp_packed_rule rule;
     uint64_t cfa;
-    const uint8_t
-        *slots[1 + USP_HOT_REGISTERS]; /* the return address's is NULL unless all is usual */
+    const uint8_t *slots[1 + USP_HOT_REGISTERS]; /* slots[0], of the return address, is NULL for an
+                                                    unusual step */
 
     const uint8_t *window;
     uint64_t window_address;
@@ -218,7 +218,7 @@ static inline bool enter_caller(usp_walker *walker, lane *l, uint64_t pc) {
     return emit(l, pc, l->cfa, method, false);
 }
 
-/* Only mapped addresses are cached. */
+/* Only mapped addresses are cached, so a hit saves searching the address space. */
 static bool returns_to_code(usp_walker *walker, const lane *l, uint64_t pc) {
     uint64_t key = key_of(l, pc, false);
     return entry_for(walker, key)->key == key ||
@@ -226,7 +226,8 @@ static bool returns_to_code(usp_walker *walker, const lane *l, uint64_t pc) {
 }
 
 /* At a return address with no rule, and whose code is not in the memory that we have, a general
- * step comes straight to the frame pointer. Where that gives sp, it is the first hot register. */
+ * step comes straight to the frame pointer. On CPUs where a frame record gives sp, the frame
+ * pointer is the first hot register. */
 static __attribute__((noinline)) bool step_without_rule(usp_walker *walker, lane *l) {
     const usp_memory *memory = l->target.memory;
     uint64_t word_size = l->target.arch->word_size;
@@ -262,7 +263,7 @@ static bool step_without_loading(usp_walker *walker, lane *l) {
     return step_generally(walker, l);
 }
 
-/* The second half. */
+/* The second half of a step. */
 static inline bool load_caller(usp_walker *walker, lane *l) {
     if (!l->slots[0])
         return step_without_loading(walker, l);

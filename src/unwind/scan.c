@@ -91,7 +91,7 @@ static bool find_sure_rule(const usp_walk_target *target, const usp_frame_state 
            usp_location_is(lookup->found.rule.cfa, USP_LOCATION_VALUE, arch->sp);
 }
 
-/* All that was saved above sp then belongs to this one frame. */
+/* Whether the frame's rule reaches past the saved stack, which then holds no caller. */
 static bool outreaches_saved_stack(const usp_walk_target *target, const usp_frame_state *frame) {
     usp_rule_lookup lookup;
     usp_frame_state caller;
@@ -101,7 +101,8 @@ static bool outreaches_saved_stack(const usp_walk_target *target, const usp_fram
            end == USP_END_STACK_EXHAUSTED;
 }
 
-/* The frame of a stale return address has usually been overwritten. */
+/* Whether a guessed frame has no plausible caller. The frame of a stale return address has usually
+ * been overwritten. */
 static bool leads_nowhere(const usp_walk_target *target, const usp_frame_state *guess) {
     usp_rule_lookup lookup;
     usp_frame_state caller;

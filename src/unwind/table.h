@@ -7,8 +7,8 @@
 
 /* Where an entry's rule is known to hold. Elsewhere the instructions decide. */
 typedef enum usp_coverage {
-    USP_COVERS_INSTRUCTION,       /* at the one that was asked about */
-    USP_COVERS_ALL_BUT_EPILOGUES, /* there too, unless it is part of an epilogue */
+    USP_COVERS_INSTRUCTION,       /* at the instruction that was asked about */
+    USP_COVERS_ALL_BUT_EPILOGUES, /* at that instruction, unless it is part of an epilogue */
     USP_COVERS_BODY,              /* between prologue and epilogue, and so at any return address */
     USP_COVERS_NOTHING,           /* there is no rule, though there may be bounds */
 } usp_coverage;
@@ -31,8 +31,8 @@ typedef usp_status usp_table_find_fn(const usp_rule_query *query, usp_table_entr
 usp_table_find_fn usp_windows_x64_find, usp_windows_arm64_find, usp_compact_unwind_find,
     usp_dwarf_cfi_find, usp_ehabi_find, usp_pdb_frames_find, usp_breakpad_rules_find;
 
-/* Asks each table in turn. `source` receives the name of the one that answered. If none does, the
- * error is that of the first that is damaged, or else USP_E_MISSING. */
+/* Asks each table in turn, and sets `source` to the name of the table that answered. If none does,
+ * the error is that of the first damaged table, or else USP_E_MISSING. */
 usp_status usp_find_table_entry(const usp_rule_query *query, usp_table_entry *entry,
                                 const char **source, usp_error *err);
 

@@ -1,4 +1,4 @@
-/* The walker's inside: a direct-mapped cache of packed rules, and the lanes that walks run in. */
+/* The walker's inside: a direct-mapped cache of packed rules, and the full walk. */
 #ifndef USP_UNWIND_WALKER_H
 #define USP_UNWIND_WALKER_H
 
@@ -37,7 +37,7 @@ struct usp_walker {
     usp_cache_entry cache[1 << USP_CACHE_INDEX_BITS];
 };
 
-/* Checks all of a caller's walk but its target. `size` is the one that it must state. */
+/* Checks all of a caller's walk but its target. `walk->size` must equal `size`. */
 usp_status usp_walk_check_shape(const usp_walk *walk, uint32_t size, usp_error *err);
 
 /* Runs a valid walk by general steps alone, with all registers. */
