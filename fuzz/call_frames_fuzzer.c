@@ -4,6 +4,7 @@
 #include "walks.h"
 
 #include "format/dwarf/call_sites.h"
+#include "unwind/apply.h"
 
 enum {
     SECTION_ADDRESS = 0x2000,
