@@ -2,7 +2,7 @@
 #ifndef USP_INSTRUMENT_ALLOCATORS_H
 #define USP_INSTRUMENT_ALLOCATORS_H
 
-#include "instrument/plan.h"
+#include "instrument/plan_data.h"
 
 void usp_wasm_plan_allocators(usp_wasm_plan *plan);
 
