@@ -1,10 +1,17 @@
 /* A sample goes to the first poll after the request, so polls stand at the ends of stretches of
- * work: at loops, at returns, after calls to the host, and before calls that follow much code. */
+ * work: in loops, at returns, after calls to the host, and before calls that follow much code.
+ * No stretch of the guest's own code may be long. A profiler that wakes late cannot tell how much
+ * time a stretch took, and a guest that can stop in few places falls into step with its stops. */
 #include "instrument/body.h"
 
 enum {
-    LONG_STRETCH = 64, /* instructions */
+    /* In instructions. */
+    LONG_STRETCH = 64,
     TIGHT_LOOP = 64,
+    UNROLLED_LOOP = 128,
+
+    MAX_UNROLLED_ROUNDS = 8,
+    ADDED_LABELS = 2, /* around a round of an unrolled loop: the new loop, and the way out of it */
 };
 
 typedef struct rewriter {
@@ -12,10 +19,10 @@ typedef struct rewriter {
     const usp_wasm_plan *plan;
     const usp_function_plan *function;
     usp_cursor c;
-    size_t copied; /* the original is written up to here */
+    size_t copied; /* the original body is written up to this position */
     bool records_calls;
     uint32_t calls_size_local; /* the size of the calls that led to this function */
-    size_t stretch;            /* since the last poll */
+    size_t stretch;            /* instructions since the last poll */
 } rewriter;
 
 static void copy_to(rewriter *r, size_t position) {
@@ -27,7 +34,7 @@ static uint32_t site_at(const rewriter *r, size_t position) {
     return (uint32_t)(position - r->plan->wasm->code_offset);
 }
 
-/* The position is pushed between these two. */
+/* The caller pushes the report's `position` between open_poll and close_poll. */
 static void open_poll(rewriter *r, uint32_t site) {
     usp_emit_field(r->e, offsetof(usp_mailbox, wants_sample));
     usp_emit(r->e, USP_WASM_IF, USP_WASM_NO_RESULT);
@@ -58,7 +65,7 @@ static void flush(rewriter *r, size_t where) {
     usp_emit_call_helper(r->e, USP_HELPER_STOP);
 }
 
-/* The size stops growing when the mailbox is full. */
+/* Keeps the size of the recorded calls in a local, capped at what the mailbox holds. */
 static void load_calls_size(rewriter *r) {
     uint32_t limit = r->plan->mailbox.call_capacity * USP_MAILBOX_CALL_SIZE;
     usp_emit_added_global(r->e, USP_WASM_GLOBAL_GET, USP_GLOBAL_CALLS_SIZE);
@@ -71,7 +78,8 @@ static void load_calls_size(rewriter *r) {
     usp_emit(r->e, USP_WASM_LOCAL_SET, r->calls_size_local);
 }
 
-/* Each call starts from the local, so exceptions and longjmp need no care. */
+/* Each call is recorded at the size that the function's local holds, so exceptions and longjmp
+ * need no care. */
 static void record_call(rewriter *r, const usp_wasm_instruction *call) {
     usp_emitter *e = r->e;
     copy_to(r, call->position);
@@ -108,7 +116,7 @@ static void rewrite_exit(rewriter *r, const usp_wasm_instruction *exit) {
     if (r->function->ends_program)
         flush(r, exit->position);
     if (r->records_calls && exit->opcode != USP_WASM_END && exit->opcode != USP_WASM_RETURN) {
-        /* A tail call, which a caught exception may precede. */
+        /* Before a tail call the size is restored, since a caught exception may have left it. */
         usp_emit(r->e, USP_WASM_LOCAL_GET, r->calls_size_local);
         usp_emit_added_global(r->e, USP_WASM_GLOBAL_SET, USP_GLOBAL_CALLS_SIZE);
     }
@@ -119,34 +127,79 @@ static bool leaves_function(uint8_t opcode) {
            opcode == USP_WASM_RETURN_CALL_INDIRECT || opcode == USP_WASM_RETURN_CALL_REF;
 }
 
-/* `c` is at the start of a loop's body. If that is short, calls nothing and can end, this gives
- * the place after it where its exits meet; else 0. */
-static size_t end_of_tight_loop(usp_cursor c) {
-    usp_wasm_instruction i = {0};
-    bool can_end = false;
-    for (int64_t depth = 1, count = 0; depth > 0; count++) {
-        bool follows_condition = i.opcode == USP_WASM_BR_IF;
-        if (count == TIGHT_LOOP || !usp_wasm_decode(&c, &i) || i.opcode == USP_WASM_LOOP ||
-            usp_wasm_is_call(i.opcode) || leaves_function(i.opcode))
-            return 0;
-        bool is_branch = i.opcode == USP_WASM_BR || i.opcode == USP_WASM_BR_IF;
-        can_end |= (is_branch && i.operand >= depth) ||
-                   (follows_condition && depth == 1 && i.opcode == USP_WASM_END);
+/* A loop so short that a poll in every round would slow it down. */
+typedef struct tight_loop {
+    size_t start, end; /* of its body, without the closing `end` */
+    size_t length;     /* in instructions */
+} tight_loop;
+
+/* Whether an instruction can be repeated in a new place, with at most one label changed. */
+static bool is_movable(uint8_t opcode) {
+    bool handles_exceptions =
+        (opcode >= USP_WASM_TRY && opcode <= USP_WASM_RETHROW) || opcode == USP_WASM_TRY_TABLE;
+    return !handles_exceptions && !usp_wasm_is_call(opcode) && !leaves_function(opcode) &&
+           opcode != USP_WASM_LOOP && opcode != USP_WASM_BR_TABLE &&
+           opcode != USP_WASM_BR_ON_NULL && opcode != USP_WASM_BR_ON_NON_NULL;
+}
+
+/* `c` is at the start of a loop's body. */
+static bool find_tight_loop(usp_cursor c, tight_loop *loop) {
+    *loop = (tight_loop){.start = c.pos};
+    for (size_t depth = 1; depth > 0; loop->length++) {
+        usp_wasm_instruction i;
+        if (loop->length == TIGHT_LOOP || !usp_wasm_decode(&c, &i) || !is_movable(i.opcode))
+            return false;
+        depth += usp_wasm_opens_block(i.opcode);
+        depth -= usp_wasm_closes_block(i.opcode);
+        loop->end = i.position;
+    }
+    return true;
+}
+
+/* Writes the loop's body in a block that takes the loop's label, so that a branch to the next round
+ * leads to whatever follows the block. */
+static void emit_round(rewriter *r, const tight_loop *loop) {
+    usp_emit(r->e, USP_WASM_BLOCK, USP_WASM_NO_RESULT);
+    r->copied = loop->start;
+    usp_cursor_seek(&r->c, loop->start);
+    int64_t depth = 0;
+    for (usp_wasm_instruction i; r->c.pos < loop->end && usp_wasm_decode(&r->c, &i);) {
+        if ((i.opcode == USP_WASM_BR || i.opcode == USP_WASM_BR_IF) && i.operand > depth) {
+            copy_to(r, i.position);
+            usp_emit(r->e, i.opcode, (uint64_t)i.operand + ADDED_LABELS);
+            r->copied = r->c.pos;
+        }
         depth += usp_wasm_opens_block(i.opcode);
         depth -= usp_wasm_closes_block(i.opcode);
     }
-    while (usp_cursor_remaining(&c) > 1 && c.data[c.pos] == USP_WASM_END)
-        c.pos++;
-    return can_end ? c.pos : 0;
+    copy_to(r, loop->end);
+    usp_emit(r->e, USP_WASM_BR, ADDED_LABELS);
+    usp_emit_byte(r->e, USP_WASM_END);
 }
 
-/* A poll would weigh on a tight loop, so it follows the loop. The sample then comes late, and
- * counts for all the time that it was waited for. */
-static void rewrite_loop(rewriter *r) {
+/* Writes `block loop ROUND... POLL br 0 end end`, where the last `end` is the original loop's. */
+static void unroll(rewriter *r, size_t position, const tight_loop *loop) {
+    copy_to(r, position);
+    usp_emit(r->e, USP_WASM_BLOCK, USP_WASM_NO_RESULT);
+    usp_emit(r->e, USP_WASM_LOOP, USP_WASM_NO_RESULT);
+    for (size_t i = 0; i < MAX_UNROLLED_ROUNDS && i * loop->length < UNROLLED_LOOP; i++)
+        emit_round(r, loop);
+    poll(r, loop->end, loop->start);
+    usp_emit(r->e, USP_WASM_BR, 0);
+    usp_emit_byte(r->e, USP_WASM_END);
+}
+
+/* A loop is polled at the start of each round. A tight loop is polled once in several rounds, and
+ * again where its exits meet, so that it is credited with its last rounds too. */
+static void rewrite_loop(rewriter *r, const usp_wasm_instruction *opening) {
     size_t start = r->c.pos;
-    size_t end = end_of_tight_loop(r->c);
-    if (end)
-        usp_cursor_seek(&r->c, end);
+    bool has_values = r->c.data[opening->position + 1] != USP_WASM_NO_RESULT;
+    tight_loop loop;
+    if (!has_values && find_tight_loop(r->c, &loop)) {
+        unroll(r, opening->position, &loop);
+        while (usp_cursor_remaining(&r->c) > 1 && r->c.data[r->c.pos] == USP_WASM_END)
+            usp_cursor_skip(&r->c, 1);
+    }
     poll(r, r->c.pos, start);
 }
 
@@ -154,7 +207,7 @@ static void rewrite_plain(rewriter *r) {
     for (usp_wasm_instruction i; usp_cursor_remaining(&r->c) && usp_wasm_decode(&r->c, &i);) {
         r->stretch++;
         if (i.opcode == USP_WASM_LOOP)
-            rewrite_loop(r);
+            rewrite_loop(r, &i);
         else if (usp_wasm_is_call(i.opcode))
             rewrite_call(r, &i);
         else if (leaves_function(i.opcode) || usp_cursor_remaining(&r->c) == 0)
@@ -166,9 +219,9 @@ static void push_go_sp(rewriter *r) {
     usp_emit(r->e, USP_WASM_GLOBAL_GET, USP_GO_WASM_SP_GLOBAL);
 }
 
-/* mallocgc's first argument, above the return address, is the size. It stands for the block too,
- * so that a size of 0 is passed over. The report follows the block that calls morestack, since that
- * starts the function again. */
+/* mallocgc's first argument, above the return address, is the size. The size is reported as the
+ * block too, so that a size of 0 is passed over. The report follows the block that calls morestack,
+ * because morestack starts the function again. */
 static void report_go_allocation(rewriter *r) {
     usp_emitter *e = r->e;
     usp_cursor c = r->c;
@@ -204,8 +257,9 @@ static bool is(const usp_wasm_instruction *i, uint8_t opcode, int64_t operand) {
     return i->opcode == opcode && i->operand == operand;
 }
 
-/* Go's stack is in memory, so its calls need no record. Its one loop is the dispatch for all jumps,
- * of which only those that go back are polled. A result of 1 is a switch of goroutines. */
+/* Go's stack is in memory, so its calls need no record. A Go function's only loop dispatches all
+ * its jumps, and only the backward jumps are polled. A return with the result 1 switches
+ * goroutines, and is not polled. */
 static void rewrite_go(rewriter *r) {
     if (r->function->is_go_allocator)
         report_go_allocation(r);

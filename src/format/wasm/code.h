@@ -11,6 +11,7 @@ enum {
     USP_WASM_LOOP = 0x03,
     USP_WASM_IF = 0x04,
     USP_WASM_TRY = 0x06,
+    USP_WASM_RETHROW = 0x09,
     USP_WASM_END = 0x0b,
     USP_WASM_BR = 0x0c,
     USP_WASM_BR_IF = 0x0d,
@@ -52,6 +53,8 @@ enum {
     USP_WASM_I64_SUB = 0x7d,
     USP_WASM_I32_WRAP_I64 = 0xa7,
     USP_WASM_I64_EXTEND_I32_U = 0xad,
+    USP_WASM_BR_ON_NULL = 0xd5,
+    USP_WASM_BR_ON_NON_NULL = 0xd6,
     USP_WASM_GC_PREFIX = 0xfb,
 
     USP_WASM_NO_RESULT = 0x40, /* the type of a block */

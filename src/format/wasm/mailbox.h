@@ -2,7 +2,9 @@
  * profiler in another process. No import is needed, so any host can run the guest.
  *
  * The guest "stops" by filling in the report, counting up `stops`, and spinning until `released`
- * equals that. If it takes too long, the guest clears `is_heard` and no longer stops. */
+ * equals `stops`. If the wait is too long, the guest clears `is_heard` and no longer stops.
+ *
+ * Users keep instrumented modules, so the layout and the meaning of every field must stay. */
 #ifndef USP_FORMAT_WASM_MAILBOX_H
 #define USP_FORMAT_WASM_MAILBOX_H
 
@@ -28,7 +30,7 @@ typedef enum usp_stop_reason {
     USP_STOP_FLUSH, /* `freed` is full, or the guest is about to end */
 } usp_stop_reason;
 
-/* Little-endian. The addresses of the guest's calls follow it, outermost first. */
+/* Little-endian. The addresses of the guest's calls follow the mailbox, outermost first. */
 typedef struct usp_mailbox {
     uint64_t magic, module_id;
 
@@ -41,18 +43,20 @@ typedef struct usp_mailbox {
     uint32_t block, block_size;
     uint32_t timeouts;
     uint32_t spins;
-    uint32_t freed_count; /* ever */
+    uint32_t freed_count; /* since the guest started */
 
     /* The profiler writes these. */
     uint32_t released;
     uint32_t is_heard;
-    uint32_t wants_sample; /* the guest polls it, and clears it when it stops */
+    uint32_t wants_sample; /* the guest polls this flag, and clears it on stopping */
     uint32_t unused;
-    int64_t bytes_left;                            /* the guest counts it down, and stops at 0 */
+    int64_t bytes_left;                            /* the guest counts down, and stops at 0 */
     uint32_t filter[USP_MAILBOX_FILTER_BITS / 32]; /* of the blocks that were sampled */
 
     uint32_t freed[USP_MAILBOX_FREED_COUNT]; /* a ring of the freed blocks that pass the filter */
 } usp_mailbox;
+_Static_assert(offsetof(usp_mailbox, wants_sample) == 64 && sizeof(usp_mailbox) == 464,
+               "modules that earlier releases instrumented have this layout");
 
 static inline uint32_t usp_mailbox_filter_bit(uint32_t block) {
     return block * USP_MAILBOX_HASH_FACTOR >> USP_MAILBOX_FILTER_SHIFT;

@@ -18,6 +18,29 @@
   (func $prepare (call $add (i32.const 4)))
   (start $prepare)
 
+  ;; Short loops, which are unrolled. They leave in each way, after each number of rounds.
+  (func $count (param $rounds i32) (result i32) (local $i i32)
+    (block $outer (result i32)
+      (block $inner
+        (loop $again
+          (local.set $i (i32.add (local.get $i) (i32.const 1)))
+          (block $skip
+            (br_if $skip (i32.lt_u (local.get $i) (local.get $rounds)))
+            (br_if $inner (i32.eqz (i32.rem_u (local.get $i) (i32.const 3))))
+            (if (i32.eqz (i32.rem_u (local.get $i) (i32.const 5)))
+              (then (br $outer (i32.const 100))))
+            (drop (br_if 4 (i32.const 1000) (i32.eqz (i32.rem_u (local.get $i) (i32.const 7))))))
+          (br_if $again (i32.lt_u (local.get $i) (local.get $rounds))))
+        (return (local.get $i)))
+      (i32.const 10000)))
+  (func $loops (local $rounds i32) (local $sum i32)
+    (loop $again
+      (local.set $rounds (i32.add (local.get $rounds) (i32.const 1)))
+      (local.set $sum (i32.add (local.get $sum) (call $count (local.get $rounds))))
+      (block $done (loop $table (br_table $done $table (i32.const 0))))
+      (br_if $again (i32.lt_u (local.get $rounds) (i32.const 20))))
+    (if (i32.ne (local.get $sum) (i32.const 62391)) (then (unreachable))))
+
   (func (export "_start") (local $v v128)
     (memory.init $passive (i32.const 0) (i32.const 0) (i32.const 4))
     (data.drop $passive)
@@ -44,4 +67,5 @@
     (block (block (br_table 0 1 1 (i32.const 0))) (call $add (i32.const 5)))
     (try (do (try (do (try (do (call $throw)) (delegate 0))) (catch_all (rethrow 0))))
       (catch $failure (call $add)))
+    (call $loops)
     (call $exit (global.get $total))))
