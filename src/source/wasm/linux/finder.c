@@ -44,19 +44,17 @@ static bool consider_process(void *context, const char *name) {
     listing *l = context;
     usp_mailbox_finder *finder = l->finder;
     uint64_t pid = 0;
-    usp_thread_status status;
     if (!usp_parse_decimal(usp_bytes_of_string(name), &pid))
         return true;
     finder->is_out_of_memory |= !usp_map_insert(&finder->seen_pids, pid);
     if (!usp_map_find(&l->earlier_pids, pid) && !is_followed(finder, (uint32_t)pid) &&
-        usp_thread_status_read((uint32_t)pid, (uint32_t)pid, &status) &&
-        is_followed(finder, status.parent))
+        is_followed(finder, usp_parent_process((uint32_t)pid)))
         finder->is_out_of_memory |=
             !usp_vector_push(finder->allocator, &finder->processes, (uint32_t)pid);
     return true;
 }
 
-/* Those that have ended are dropped, since another process may get their id. */
+/* Follows new descendants. Processes that have ended are dropped, since their ids may be reused. */
 static void list_processes(usp_mailbox_finder *finder) {
     listing l = {finder, finder->seen_pids};
     finder->seen_pids = (usp_map){.allocator = finder->allocator};
@@ -88,8 +86,8 @@ static bool may_be_memory(const usp_process_mapping *mapping) {
             usp_bytes_start_with(mapping->path, "/memfd:", 7));
 }
 
-/* The kernel joins a memory to a like mapping below it, but its end is still where a guard starts.
- */
+/* Tries the start of each mapping. The kernel may have joined a linear memory to a like mapping
+ * below it, so the pages below each guard region are tried too. */
 static void glance(usp_mailbox_finder *finder, uint32_t pid) {
     usp_bytes text = usp_buffer_bytes(&finder->maps);
     uint64_t unexplained_size = 0;
@@ -116,7 +114,7 @@ static void sweep_chunk(usp_mailbox_finder *finder, uint32_t pid, uint64_t start
                 try_memory(finder, (usp_guest_location){pid, start + at - finder->place.address});
 }
 
-/* Goes on from where the last search stopped. */
+/* Scans a part of the process's memory for the magic number, from where the last sweep ended. */
 static void sweep(usp_mailbox_finder *finder, uint32_t pid) {
     if (!usp_vector_reserve(finder->allocator, &finder->chunk, SWEEP_SIZE)) {
         finder->is_out_of_memory = true;

@@ -11,13 +11,12 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the mailbox is read a
 
 /* In nanoseconds. */
 enum {
-    CLOCK_LAG = 4 * 1000 * 1000,      /* of a running thread's CPU time */
-    PROBE_PERIOD = 250 * 1000 * 1000, /* to notice that the guest has moved to another thread */
-    SPIN_TIME = 30 * 1000,            /* a stop that comes this soon is not worth sleeping for */
+    PROBE_PERIOD =
+        250 * 1000 * 1000, /* between stops that only check which thread runs the guest */
+    SPIN_TIME = 30 * 1000, /* a stop that comes this soon is not worth sleeping for */
     SHORTEST_WAIT = 20 * 1000,
     LONGEST_WAIT = 2 * 1000 * 1000,
-    LONGEST_RESPITE = 8 * 1000 * 1000,
-    BACK_OFF = 16, /* the wait is this many times shorter than the quiet before it */
+    BACK_OFF = 16, /* a wait is this many times shorter than the quiet spell before it */
 };
 
 static const usp_allocator *allocator_of(const usp_guest_instance *instance) {
@@ -28,7 +27,8 @@ static uint64_t mailbox_address(const usp_guest_instance *instance) {
     return instance->location.memory + instance->options->mailbox.address;
 }
 
-/* The engine may have freed the memory, so every write follows one of these closely. */
+/* The engine may have freed the memory, so every write must closely follow a read of the mailbox.
+ */
 static bool read_mailbox(usp_guest_instance *instance, usp_mailbox *box) {
     instance->is_gone |= !usp_live_read_memory(instance->location.pid, mailbox_address(instance),
                                                box, sizeof *box) ||
@@ -58,6 +58,7 @@ usp_guest_instance *usp_guest_instance_create(const usp_allocator *allocator,
     instance->options = options;
     instance->location = location;
     instance->thread = (usp_guest_thread){.allocator = allocator, .pid = location.pid};
+    usp_guest_schedule_init(&instance->schedule, options->interval_ns, usp_monotonic_ns());
     usp_guest_heap_init(&instance->heap, allocator, options, usp_monotonic_ns());
     return instance;
 }
@@ -71,7 +72,7 @@ void usp_guest_instance_destroy(usp_guest_instance *instance) {
             release(instance, &box);
     }
     usp_guest_heap_deinit(&instance->heap);
-    usp_vector_deinit(allocator_of(instance), &instance->thread.candidates);
+    usp_guest_thread_deinit(&instance->thread);
     usp_vector_deinit(allocator_of(instance), &instance->calls);
     usp_free(allocator_of(instance), instance);
 }
@@ -97,7 +98,7 @@ static bool read_guest(void *context, uint64_t address, void *buffer, size_t siz
     return true;
 }
 
-/* The room for them is reserved. */
+/* Gives `stop` the guest's calls, innermost first. The caller has reserved `instance->calls`. */
 static void read_calls(usp_guest_instance *instance, const usp_mailbox *box, usp_guest_stop *stop) {
     const usp_guest_sampler_options *options = instance->options;
     uint32_t *calls = instance->calls.items;
@@ -143,41 +144,50 @@ static usp_status take_stack(usp_guest_instance *instance, const usp_mailbox *bo
     return listener->take_stack(listener->context, &stop, stack, err);
 }
 
-/* How many samples this stop is worth: more than one if the guest was long in the host. The time
- * since it was last seen running went on spinning, and does not count. */
-static uint64_t charge(usp_guest_instance *instance, bool is_sample) {
-    uint64_t interval = instance->options->interval_ns;
-    usp_thread_status status;
-    if (interval == 0 || (!is_sample && instance->thread.candidates.count == 1))
-        return 0;
-    bool has_moved = usp_guest_thread_identify(&instance->thread);
-    if (!usp_guest_thread_status(&instance->thread, &status))
-        return 0;
-    if (has_moved)
-        instance->charged_ns = instance->running_ns = status.cpu_ns;
-    if (!is_sample)
-        return 0;
-    uint64_t owed = instance->running_ns - usp_min(instance->running_ns, instance->charged_ns);
-    uint64_t count = instance->is_sample_owed ? usp_max(owed / interval, 1) : 0;
-    instance->charged_ns += status.cpu_ns - usp_min(status.cpu_ns, instance->running_ns);
-    instance->running_ns = status.cpu_ns;
-    instance->charged_ns += count * interval;
-    return count;
+static void ask(usp_guest_instance *instance, usp_mailbox *box) {
+    box->is_heard = box->wants_sample = true;
+    write_fields(instance, box, FIELD(is_heard), FIELD(unused));
+    instance->is_asked = true;
+    instance->asked_at = instance->active_at = instance->unstopped_at = usp_monotonic_ns();
 }
 
-/* An allocation is as good a place for a sample as the next poll would have been. */
-static usp_status serve(usp_guest_instance *instance, usp_mailbox *box, usp_error *err) {
+/* The guest has no clock to tell us when it stopped. Most guests stop as soon as they are asked, so
+ * the estimate is the middle of the doubtful time only for one that had long been going on. */
+static uint64_t estimate_stop_time(const usp_guest_instance *instance, uint64_t now) {
+    return instance->unstopped_at + usp_min((now - instance->unstopped_at) / 2,
+                                            instance->unstopped_at - instance->active_at);
+}
+
+/* Keeps the time of a stop out of the schedule. */
+static void skip_stop(usp_guest_instance *instance, uint64_t stopped_at) {
+    usp_thread_status status;
+    if (usp_guest_thread_confirm(&instance->thread, &status))
+        usp_guest_schedule_skip_stop(&instance->schedule, status, stopped_at, usp_monotonic_ns());
+    else
+        usp_guest_schedule_restart(&instance->schedule, status, usp_monotonic_ns());
+}
+
+static bool add_owed_samples(usp_guest_instance *instance, uint32_t stack) {
     const usp_guest_listener *listener = &instance->options->listener;
+    usp_guest_values change = {.of[USP_GUEST_SAMPLES] = (double)instance->schedule.owed};
+    instance->schedule.owed = 0;
+    return change.of[USP_GUEST_SAMPLES] == 0 || listener->add(listener->context, stack, &change);
+}
+
+/* Takes what a stopped guest has to give, and releases the guest. An allocation is as good a place
+ * for a sample as the next poll would have been. */
+static usp_status serve(usp_guest_instance *instance, usp_mailbox *box, usp_error *err) {
+    uint64_t stopped_at = estimate_stop_time(instance, usp_monotonic_ns());
     bool is_allocation = box->reason == USP_STOP_ALLOCATION && instance->is_counting &&
                          instance->options->interval_bytes;
     bool has_stack = box->reason == USP_STOP_SAMPLE || box->reason == USP_STOP_ALLOCATION;
-    uint64_t samples = charge(instance, has_stack && instance->is_asked);
-    instance->is_asked = false;
+    bool takes_stack = is_allocation || (has_stack && instance->schedule.owed);
     uint32_t stack = 0;
-    if (samples || is_allocation)
+    if (takes_stack)
         USP_TRY(take_stack(instance, box, &stack, err));
-    usp_guest_values change = {.of[USP_GUEST_SAMPLES] = (double)samples};
-    if ((samples && !listener->add(listener->context, stack, &change)) ||
+    if (instance->options->interval_ns)
+        skip_stop(instance, stopped_at);
+    if ((takes_stack && !add_owed_samples(instance, stack)) ||
         (is_allocation && !usp_guest_heap_allocate(&instance->heap, stack, box->block,
                                                    box->block_size, &box->bytes_left)))
         return usp_fail_memory(err);
@@ -189,11 +199,16 @@ static usp_status serve(usp_guest_instance *instance, usp_mailbox *box, usp_erro
         memcpy(box->filter, instance->heap.filter, sizeof box->filter);
         write_fields(instance, box, FIELD(bytes_left), FIELD(freed));
     }
+    instance->is_asked = false;
+    if (instance->schedule.owed)
+        ask(instance, box);
     release(instance, box);
+    instance->active_at = instance->unstopped_at = usp_monotonic_ns();
     return USP_OK;
 }
 
-/* The guest stops whenever the ring is full, so it laps us only after it has timed out. */
+/* Passes the freed blocks on to the heap; false when memory runs out. The guest stops whenever the
+ * ring is full, so it can overwrite unread entries only after it has timed out. */
 static bool take_freed(usp_guest_instance *instance, const usp_mailbox *box) {
     usp_mailbox later;
     if (box->freed_count == instance->freed_count || !read_mailbox(instance, &later))
@@ -207,34 +222,24 @@ static bool take_freed(usp_guest_instance *instance, const usp_mailbox *box) {
     return true;
 }
 
-static void ask(usp_guest_instance *instance, usp_mailbox *box, bool is_sample_owed) {
-    box->is_heard = box->wants_sample = true;
-    write_fields(instance, box, FIELD(is_heard), FIELD(unused));
-    instance->is_asked = true;
-    instance->is_sample_owed = is_sample_owed;
-    instance->asked_at = instance->active_at = usp_monotonic_ns();
+/* Asks for a sample if one has fallen due. A request that is owed nothing is a probe. */
+static void look_at_thread(usp_guest_instance *instance, usp_mailbox *box) {
+    usp_thread_status status = usp_guest_thread_status(&instance->thread);
+    uint64_t now = usp_monotonic_ns();
+    usp_guest_schedule_advance(&instance->schedule, status, now);
+    instance->missed += instance->schedule.has_lost_time;
+    instance->schedule.has_lost_time = false;
+    if (!instance->is_asked &&
+        (instance->schedule.owed || now - instance->asked_at >= PROBE_PERIOD))
+        ask(instance, box);
 }
 
-/* A guest that sleeps is not asked, for it would answer from where it slept. */
-static void tick(usp_guest_instance *instance, usp_mailbox *box, uint64_t now) {
-    uint64_t interval = instance->options->interval_ns;
-    instance->next_tick = usp_max(instance->next_tick + interval, now + interval / 2);
-    usp_thread_status status = {0};
-    if (usp_guest_thread_status(&instance->thread, &status))
-        instance->running_ns = status.cpu_ns;
-    bool is_owed = status.is_running && status.cpu_ns + usp_max(CLOCK_LAG, interval / 2) >=
-                                            instance->charged_ns + interval;
-    if (instance->is_asked)
-        instance->is_sample_owed |= is_owed;
-    else if (is_owed || now - instance->asked_at >= PROBE_PERIOD)
-        ask(instance, box, is_owed);
-}
-
+/* A stopped guest spins until we notice, so the mailbox is read often while a stop is expected. */
 static uint64_t time_to_wait(const usp_guest_instance *instance) {
     uint64_t now = usp_monotonic_ns();
-    uint64_t wait = instance->options->interval_ns
-                        ? instance->next_tick - usp_min(instance->next_tick, now)
-                        : LONGEST_WAIT;
+    uint64_t next_look = usp_guest_schedule_next_look(&instance->schedule);
+    uint64_t wait =
+        instance->options->interval_ns ? next_look - usp_min(next_look, now) : LONGEST_WAIT;
     if (!instance->is_asked && !instance->options->interval_bytes)
         return wait;
     uint64_t quiet = now - instance->active_at;
@@ -248,7 +253,7 @@ usp_status usp_guest_instance_poll(usp_guest_instance *instance, uint64_t *wait_
     usp_mailbox box;
     if (!read_mailbox(instance, &box))
         return USP_OK;
-    /* A copy is not made in order, so the report is trusted only from a later one. */
+    /* The kernel copies the mailbox in no fixed order, so a report is taken from a second copy. */
     bool is_stopped = box.stops != box.released && box.is_heard;
     if (is_stopped && !read_mailbox(instance, &box))
         return USP_OK;
@@ -262,19 +267,18 @@ usp_status usp_guest_instance_poll(usp_guest_instance *instance, uint64_t *wait_
 
     uint64_t now = usp_monotonic_ns();
     if (!box.is_heard) {
+        usp_guest_schedule_restart(&instance->schedule, (usp_thread_status){0}, now);
         release(instance, &box);
-        ask(instance, &box, false);
+        ask(instance, &box);
     } else if (is_stopped) {
-        /* On a busy machine stops take long, so they come less often and weigh more. */
-        if (instance->is_asked)
-            instance->next_tick = usp_max(instance->next_tick,
-                                          now + usp_min(now - instance->asked_at, LONGEST_RESPITE));
         USP_TRY(serve(instance, &box, err));
-        instance->active_at = usp_monotonic_ns();
-    } else if (instance->options->interval_ns && now >= instance->next_tick) {
-        tick(instance, &box, now);
-    } else if (instance->is_asked && !box.wants_sample && now - instance->asked_at > PROBE_PERIOD) {
-        ask(instance, &box, false); /* the request was overwritten */
+    } else {
+        instance->unstopped_at = now;
+        if (instance->options->interval_ns &&
+            now >= usp_guest_schedule_next_look(&instance->schedule))
+            look_at_thread(instance, &box);
+        else if (instance->is_asked && !box.wants_sample && now > instance->asked_at + PROBE_PERIOD)
+            ask(instance, &box); /* the request was overwritten */
     }
     *wait_ns = usp_min(*wait_ns, time_to_wait(instance));
     return USP_OK;

@@ -1,19 +1,20 @@
-/* One running instance of an instrumented module. */
+/* The profiler's side of one running instance of an instrumented module: asks the guest to stop
+ * when its schedule says so, and serves its stops. */
 #ifndef USP_SOURCE_WASM_LINUX_INSTANCE_H
 #define USP_SOURCE_WASM_LINUX_INSTANCE_H
 
 #include "source/wasm/heap.h"
 #include "source/wasm/linux/finder.h"
-#include "source/wasm/linux/threads.h"
+#include "source/wasm/linux/schedule.h"
 
 enum {
     USP_GUEST_LINE_SIZE = 1024,
     USP_GUEST_LINE_COUNT = 32,
 };
 
-/* A stack takes many small reads that lie close together. */
+/* A cached piece of the guest's memory. Walking a stack takes many small reads close together. */
 typedef struct usp_guest_line {
-    uint64_t number; /* 1 + its address over its size; 0 if it is empty */
+    uint64_t number; /* 1 + address / USP_GUEST_LINE_SIZE, or 0 for an empty line */
     uint8_t bytes[USP_GUEST_LINE_SIZE];
 } usp_guest_line;
 
@@ -21,16 +22,16 @@ typedef struct usp_guest_instance {
     const usp_guest_sampler_options *options;
     usp_guest_location location;
     bool is_gone;
-    bool is_counting; /* its `bytes_left` is ours */
-    uint32_t timeouts, freed_count;
-    uint64_t missed; /* as many as `timeouts` has changed */
-    uint64_t active_at;
+    bool is_counting; /* we have set the guest's `bytes_left` since it last timed out */
+    uint32_t timeouts, freed_count; /* the mailbox's counts, as far as we have dealt with them */
+    uint64_t missed;    /* times that the guest ran unwatched; the sampler takes this count */
+    uint64_t active_at; /* when the guest was last asked or released */
 
     usp_guest_thread thread;
-    bool is_asked, is_sample_owed;
-    uint64_t asked_at, next_tick;
-    uint64_t charged_ns; /* of the thread's CPU time, what is accounted for */
-    uint64_t running_ns; /* that time when the guest was last seen not stopped */
+    usp_guest_schedule schedule;
+    bool is_asked; /* for a sample, and has not stopped since */
+    uint64_t asked_at;
+    uint64_t unstopped_at; /* when the guest was last known not to be stopped */
 
     usp_guest_heap heap;
     USP_VECTOR(uint32_t) calls;
@@ -44,7 +45,7 @@ usp_guest_instance *usp_guest_instance_create(const usp_allocator *allocator,
 void usp_guest_instance_destroy(usp_guest_instance *instance);
 
 /* Serves the guest if it has stopped, or else asks for a sample if one is due. Lowers `*wait_ns`
- * to when it next needs looking at. */
+ * to the time after which the instance must be polled again. */
 usp_status usp_guest_instance_poll(usp_guest_instance *instance, uint64_t *wait_ns, usp_error *err);
 
 #endif
