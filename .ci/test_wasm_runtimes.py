@@ -55,7 +55,7 @@ def pyodide(request, tmp_path_factory):
 def test_c_on_wasmer(c_guest, tmp_path):
     wasmer = engine("wasmer", "--cranelift")
     wasm.check_same_behaviour(wasmer, c_guest, tmp_path, "allocate", "100")
-    samples, _ = wasm.record_split(tmp_path, c_guest, [*wasmer, "split", "12"])
+    samples, _ = wasm.record(tmp_path, c_guest, [*wasmer, *wasm.C_SPLIT])
     assert wasm.check_split(samples, "guest.c").names[-4:] == ["main", "split", "heavy", "churn"]
     samples, _ = wasm.record(tmp_path, c_guest, [*wasmer, "allocate", "50"], "--alloc",
                              "--alloc-interval=1")
@@ -64,8 +64,8 @@ def test_c_on_wasmer(c_guest, tmp_path):
 
 @pytest.mark.parametrize("name", ["node", "wasmer"])
 def test_go_time(go_guest, tmp_path, name):
-    words = [*engine(name, "--singlepass"), "split", "30"]
-    samples, _ = wasm.record_split(tmp_path, go_guest, words, prefix="main.")
+    words = [*engine(name, "--singlepass"), "split", "300"]
+    samples, _ = wasm.record(tmp_path, go_guest, words)
     heavy = wasm.check_split(samples, "guest.go", "main.")
     assert heavy.names[0] == "runtime.goexit"
     assert heavy.names[-3:] == ["main.split", "main.heavy", "main.churn"]
@@ -114,7 +114,7 @@ def test_go_allocations(go_guest, tmp_path):
 def test_unknown_go_falls_back_to_functions(go_guest, tmp_path):
     module = tmp_path / "future.wasm"
     module.write_bytes(go_guest.read_bytes().replace(b"go1.2", b"go1.9"))
-    samples, done = wasm.record(tmp_path, module, [*wasm.NODE, "split", "1"])
+    samples, done = wasm.record(tmp_path, module, [*wasm.NODE, "split", "10"])
     assert "Go 1.9" in done.stderr and wasm.total(samples, "samples", "main.heavy")
 
 
@@ -124,8 +124,8 @@ def test_go_memory_is_not_trusted(go_guest):
 
 def test_python_time(pyodide, tmp_path):
     module, host = pyodide
-    words = [*host, "import guest; guest.Größe().split(10)"]
-    samples, _ = wasm.record_split(tmp_path, module, words, status=0)
+    words = [*host, "import guest; guest.Größe().split(400)"]
+    samples, _ = wasm.record(tmp_path, module, words, status=0)
     assert wasm.check_split(samples, "guest.py").names[-3:] == ["<module>", "Größe.split", "heavy"]
 
 
@@ -146,6 +146,6 @@ def test_python_memory_is_not_trusted(pyodide):
 
 def test_unknown_python_falls_back_to_functions(tmp_path):
     module = wasm.build_c(tmp_path / "guest.wasm", "-Dheavy=_PyEval_EvalFrameDefault")
-    samples, done = wasm.record(tmp_path, module, [*wasm.NODE, "split", "1"])
+    samples, done = wasm.record(tmp_path, module, [*wasm.NODE, "split", "15"])
     assert "Python of no stated version" in done.stderr
     assert wasm.total(samples, "samples", "_PyEval_EvalFrameDefault")

@@ -1,9 +1,11 @@
 """Builds WebAssembly guests, runs them under `unspool wasm record`, and checks their profiles."""
 
+import contextlib
 import functools
 import json
 import os
 import re
+import subprocess
 from collections import Counter
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from support.run import PROGRAMS, run, unspool
 SOURCES = PROGRAMS / "wasm"
 NODE = ["node", "--no-warnings", SOURCES / "run.js", "{}"]
 GUEST_STATUS = 7
+C_SPLIT = ["split", "150", "3000000"]  # enough samples for check_split
 
 
 def build_c(output, *flags, source="guest.c", compiler="clang-19"):
@@ -81,18 +84,14 @@ def total(samples, column, function):
     return sum(sample.values[column] for sample in samples if function in sample.names)
 
 
-def record_split(folder, module, words, *options, prefix="", **expected):
-    """A busy machine delays samples, which then come in lumps and scatter the shares. A bias
-    would show in every recording, so one that is out of range is made again, twice at most."""
-    for _ in range(3):
-        samples, done = record(folder, module, words, *options, **expected)
-        if is_three_to_one(*(total(samples, "samples", prefix + n) for n in ("heavy", "light"))):
-            break
-    return samples, done
-
-
-def is_three_to_one(heavy, light):
-    return 2.7 * light <= heavy <= 3.3 * light
+@contextlib.contextmanager
+def busy_machine():
+    """Keeps two processes that want a CPU on each of the CPUs that we may use."""
+    with contextlib.ExitStack() as stack:
+        for _ in range(2 * len(os.sched_getaffinity(0))):
+            rival = stack.enter_context(subprocess.Popen(["sh", "-c", "while :; do :; done"]))
+            stack.callback(rival.kill)
+        yield
 
 
 def check_split(samples, source, prefix=""):
@@ -110,7 +109,7 @@ def check_split(samples, source, prefix=""):
             lines[sample.frames[depth][1:]] += sample.values["samples"]
         assert lines[source, at(name)] >= 0.9 * weights[name], lines
     assert weights["light"] >= 30, weights
-    assert is_three_to_one(**weights), weights
+    assert 2.7 * weights["light"] <= weights["heavy"] <= 3.3 * weights["light"], weights
     return max((sample for sample in samples if prefix + "heavy" in sample.names),
                key=lambda sample: sample.values["samples"])
 

@@ -32,8 +32,8 @@ def running(*arguments):
 
 def test_time_is_split_three_to_one(guest, tmp_path):
     others = [tmp_path / name for name in ("p.folded", "p.html", "p.json")]
-    samples, done = wasm.record_split(tmp_path, guest, [*wasm.NODE, "split", "12"],
-                                      *[f"--output={path}" for path in others])
+    samples, done = wasm.record(tmp_path, guest, [*wasm.NODE, *wasm.C_SPLIT],
+                                *[f"--output={path}" for path in others])
     heavy = wasm.check_split(samples, "guest.c")
     assert heavy.names[0].startswith("_start")
     assert heavy.names[-4:] == ["main", "split", "heavy", "churn"]
@@ -41,6 +41,16 @@ def test_time_is_split_three_to_one(guest, tmp_path):
     assert "100.0% complete" in done.stderr
     assert re.search(r"^guest\.wasm;_start.*;split;heavy;churn \d+$", others[0].read_text(), re.M)
     assert "heavy" in others[1].read_text() and json.loads(others[2].read_text())["threads"]
+
+
+@pytest.mark.parametrize("share, is_busy", [(150_000, False), (500_000, False), (500_000, True)])
+def test_samples_do_not_fall_into_step_with_a_short_period(guest, tmp_path, share, is_busy):
+    """A round lasts about as long as the sampling interval, or as a tick of the scheduler."""
+    with wasm.busy_machine() if is_busy else contextlib.nullcontext():
+        samples, _ = wasm.record(tmp_path, guest,
+                                 [*wasm.NODE, "split", 400_000_000 // share, share])
+    light, both = (wasm.total(samples, "samples", name) for name in ("light", "split"))
+    assert 0.21 <= light / both <= 0.29
 
 
 def test_host_that_loads_the_module_itself_under_a_shell(guest, tmp_path):

@@ -1,4 +1,5 @@
-/* guest MODE [COUNT]: work whose profile is known. Tests find lines by the comments on them. */
+/* guest MODE [COUNT [SHARE]]: work whose profile is known. Tests find lines by the comments on
+ * them. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,12 +92,12 @@ KEEP static void crash(int value) {
 int main(int argc, char **argv) {
     const char *mode = argc > 1 ? argv[1] : "";
     int count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 1;
+    if (argc > 3)
+        share = (unsigned)strtol(argv[3], NULL, 10);
     puts("started");
     fflush(stdout);
-    if (strcmp(mode, "split") == 0) {
-        share *= 15;  /* far longer than a busy machine keeps a profiler waiting */
+    if (strcmp(mode, "split") == 0)
         split(count); /* line: calls split */
-    }
     if (strcmp(mode, "descend") == 0)
         descend(count);
     if (strcmp(mode, "allocate") == 0)

@@ -22,12 +22,12 @@ func churn(count uint32) {
 
 //go:noinline
 func heavy() {
-	churn(45000000) // line: heavy
+	churn(4500000) // line: heavy
 }
 
 //go:noinline
 func light() {
-	churn(15000000) // line: light
+	churn(1500000) // line: light
 }
 
 //go:noinline

@@ -2,11 +2,11 @@
 
 
 def heavy():
-    for i in range(900000): i * i  # line: heavy  # noqa: E701
+    for i in range(90000): i + i  # line: heavy  # noqa: E701
 
 
 def light():
-    for i in range(300000): i * i  # line: light  # noqa: E701
+    for i in range(30000): i + i  # line: light  # noqa: E701
 
 
 class Größe:
