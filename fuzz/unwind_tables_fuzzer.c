@@ -1,6 +1,7 @@
 /* Any unwind data in a real program, applied to true states of its thread: DWARF CFI, Windows x64
  * and ARM64 codes, compact unwind, EHABI, PDB frame data and Breakpad's STACK records.
  * The input is a scene's number, a byte that picks states, and then the bytes for its tables. */
+#include "unwind/table.h"
 #include "walks.h"
 
 enum {
