@@ -8,6 +8,7 @@
 #include "module/rule_query.h"
 #include "module/symbol_query.h"
 #include "runtime/language_stack.h"
+#include "runtime/loader.h"
 
 #include <unspool/guest.h>
 
@@ -49,6 +50,10 @@ struct usp_runtime_kind {
                           usp_language_stack *stack);
     /* Appends to the query the calls at the address of a USP_AT_RUNTIME_ADDRESS frame. */
     bool (*name_address)(const usp_runtime *runtime, uint64_t address, usp_symbol_query *query);
+
+    /* For a runtime that loads programs itself. Its images may be mapped before the runtime's own
+     * module is, so a loader is asked whether or not that module has been recognised. */
+    const usp_loader *loader;
 };
 
 extern const usp_runtime_kind usp_runtime_ntdll, usp_runtime_wine, usp_runtime_go,

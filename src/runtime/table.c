@@ -68,3 +68,19 @@ bool usp_runtime_symbols(usp_symbol_query *query) {
     }
     return runtimes != NULL;
 }
+
+const usp_loader *usp_find_loader_of_mapping(usp_context *context,
+                                             const usp_file_mapping *mapping) {
+    for (size_t i = 0; i < USP_COUNT_OF(kinds); i++)
+        if (kinds[i]->loader && kinds[i]->loader->may_start_image(context, mapping))
+            return kinds[i]->loader;
+    return NULL;
+}
+
+const usp_loader *usp_find_loader_of_program(usp_module *module) {
+    const usp_binary *binary = usp_module_file(module, USP_ROLE_CODE);
+    for (size_t i = 0; binary && i < USP_COUNT_OF(kinds); i++)
+        if (kinds[i]->loader && kinds[i]->loader->is_program(binary))
+            return kinds[i]->loader;
+    return NULL;
+}

@@ -2,6 +2,7 @@
  * Unix side, ntdll.so, and each thread has a stack for each side. */
 #include "runtime/ntdll.h"
 #include "runtime/runtime.h"
+#include "runtime/wine/loader.h"
 #include "runtime/wine/rules.h"
 
 /* Windows' own ntdll.dll passes too, but its tables are not of the shapes that are corrected. */
@@ -18,4 +19,8 @@ static bool amend_rule(const usp_runtime *runtime, const usp_rule_query *query,
     return true;
 }
 
-const usp_runtime_kind usp_runtime_wine = {.recognise = recognise, .amend_rule = amend_rule};
+const usp_runtime_kind usp_runtime_wine = {
+    .recognise = recognise,
+    .amend_rule = amend_rule,
+    .loader = &usp_wine_loader,
+};

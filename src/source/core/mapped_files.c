@@ -2,7 +2,7 @@
  * which mappings belong to one image. */
 #include "source/core/core.h"
 
-#include "source/core/wine_images.h"
+#include "runtime/table.h"
 #include "source/process/maps.h"
 
 enum { MAX_HEADERS = 64 };
@@ -96,17 +96,48 @@ static bool is_module(const usp_core *core, const image *found) {
            (saved.size ? usp_elf_recognise(saved) : found->first.file_offset == 0);
 }
 
+/* Adds the image that a runtime's own loader has laid out from this header, and returns its size; 0
+ * if there is none. Cores seldom hold the header's page. Where they do, it identifies the build. */
+static uint64_t add_foreign_image(const usp_core *core, const usp_core_file *header) {
+    usp_snapshot *snapshot = core->snapshot;
+    char path[USP_PATH_SIZE];
+    usp_mapping_path(usp_bytes_of_string(header->path), path);
+    usp_bytes saved = usp_snapshot_bytes_at(snapshot, header->start);
+    usp_memory memory = {header->start, saved.data, saved.size, NULL, NULL};
+    usp_file_mapping mapping = {.path = path,
+                                .start = header->start,
+                                .size = header->end - header->start,
+                                .file_offset = header->file_offset,
+                                .memory = &memory};
+    const usp_loader *loader = usp_find_loader_of_mapping(snapshot->context, &mapping);
+    if (!loader)
+        return 0;
+
+    usp_module_spec spec = {.path = path};
+    loader->identify_image(saved, &spec.identity);
+    usp_module *module = usp_snapshot_declare(snapshot, &spec);
+    const usp_binary *binary = module ? usp_module_file(module, USP_ROLE_CODE) : NULL;
+    uint64_t size = binary ? loader->image_size(binary, &mapping) : spec.identity.image_size;
+    if (size)
+        usp_snapshot_add_image(
+            snapshot,
+            (usp_loaded_module){.address = header->start, .size = size, .module = module});
+    else
+        usp_module_release(module);
+    return size;
+}
+
 void usp_core_add_mapped_files(const usp_core *core) {
     if (core->files.size == 0)
         return;
     usp_core_files files = usp_core_files_of(core->files, core->arch);
-    uint64_t wine_image_end = 0;
+    uint64_t foreign_image_end = 0;
     for (image found; next_image(core, &files, &found);) {
-        if (found.first.start < wine_image_end)
+        if (found.first.start < foreign_image_end)
             continue;
-        uint64_t wine_image_size = usp_core_add_wine_image(core, &found.first);
-        if (wine_image_size)
-            wine_image_end = found.first.start + wine_image_size;
+        uint64_t foreign_image_size = add_foreign_image(core, &found.first);
+        if (foreign_image_size)
+            foreign_image_end = found.first.start + foreign_image_size;
         else if (is_module(core, &found))
             add_image(core, &found);
     }
