@@ -2,6 +2,6 @@
 #include "sources.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    fuzz_report((usp_bytes){data, size}, false);
+    fuzz_report((usp_bytes){data, size});
     return 0;
 }

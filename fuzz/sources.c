@@ -2,8 +2,8 @@
 
 #include "output/profile_formats.h"
 #include "output/stacks.h"
-#include "output/trace_summary.h"
-#include "source/perf/reader.h"
+#include "profile/profiler.h"
+#include "source/source.h"
 
 #include <unistd.h>
 
@@ -22,16 +22,16 @@ static void use_error(const usp_error *err) {
 }
 
 static void print_snapshot(usp_context *context, const usp_snapshot *snapshot) {
-    usp_tracer tracer;
+    usp_stack_maker maker;
     usp_stacks stacks;
-    FUZZ_REQUIRE(usp_tracer_init(&tracer, context, NULL) == USP_OK);
-    FUZZ_REQUIRE(usp_stacks_init(&stacks, &tracer, snapshot, NULL) == USP_OK);
+    FUZZ_REQUIRE(usp_stack_maker_init(&maker, context, NULL) == USP_OK);
+    FUZZ_REQUIRE(usp_stacks_init(&stacks, &maker, snapshot, NULL) == USP_OK);
     for (size_t i = 0; i < snapshot->warnings.count; i++)
         fuzz_use_text(usp_snapshot_warning(snapshot, i));
     usp_write_stacks_text(fuzz_sink(), &stacks, true);
     usp_write_stacks_json(fuzz_sink(), &stacks);
     usp_stacks_deinit(&stacks);
-    usp_tracer_deinit(&tracer);
+    usp_stack_maker_deinit(&maker);
 }
 
 void fuzz_print_stacks(usp_bytes input, const char *named_file) {
@@ -60,73 +60,65 @@ static void write_profile(const usp_profile *profile) {
     }
 }
 
-static uint64_t whole_weight(const usp_profile *profile) {
-    uint64_t weight = 0;
-    for (uint32_t node = 0; node < profile->tree.nodes.count; node++)
-        weight += usp_profile_weight(profile, node);
-    return weight;
+/* The first column counts samples or instructions. */
+static uint64_t whole_count(const usp_profile *profile) {
+    uint64_t count = 0;
+    for (uint32_t node = 0; node < profile->tree.nodes.count; node++) {
+        const uint64_t *values = usp_call_tree_values(&profile->tree, node);
+        count += values ? values[0] : 0;
+    }
+    return count;
 }
 
-static usp_status report_samples(usp_profiler *profiler, usp_error *err) {
-    const usp_profile *profile = NULL;
-    USP_TRY(usp_profiler_finish(profiler, &profile, err));
-    FUZZ_REQUIRE(whole_weight(profile) == profile->sample_count);
-    write_profile(profile);
-    usp_write_profile_summary(fuzz_sink(), profile, true);
+static usp_status report(usp_profiler *profiler, usp_source *source, usp_error *err) {
+    usp_profile profile;
+    USP_TRY(usp_source_drain(source, err));
+    USP_TRY(usp_profiler_take(profiler, &source->account, &profile, err));
+    FUZZ_REQUIRE(whole_count(&profile) == profile.sample_count);
+    write_profile(&profile);
+    FUZZ_REQUIRE(usp_write_profile_summary(fuzz_sink(), &profile, true, NULL) == USP_OK);
+    usp_profile_deinit(&profile);
     return USP_OK;
 }
 
-static usp_status report_trace(usp_pt_recording *trace, const usp_profiler_options *options,
-                               usp_error *err) {
-    usp_traced_profile result;
-    usp_status status = usp_trace_profile(trace, options, &result, err);
-    if (status == USP_OK) {
-        FUZZ_REQUIRE(whole_weight(&result.profile) == result.instruction_count);
-        write_profile(&result.profile);
-        usp_write_trace_summary(fuzz_sink(), &result, true);
-    }
-    usp_profile_deinit(&result.profile);
-    return status;
-}
-
 /* The input's size picks between a file and a pipe, so that each of its bytes is the recording's.
- */
-static usp_status read_recording(usp_bytes input, usp_perf_session *session,
-                                 usp_pt_recording *trace, usp_error *err) {
-    usp_error cut;
-    if (input.size > PIPE_CAPACITY || input.size / 8 % 2 == 0)
-        return usp_perf_read_or_index(session, fuzz_file(input.data, input.size), trace, &cut, err);
+ * Returns the pipe's descriptor, or -1. */
+static int offer_recording(usp_bytes input, char path[USP_PATH_SIZE]) {
+    if (input.size > PIPE_CAPACITY || input.size / 8 % 2 == 0) {
+        snprintf(path, USP_PATH_SIZE, "%s", fuzz_file(input.data, input.size));
+        return -1;
+    }
     int ends[2];
-    char path[32];
     FUZZ_REQUIRE(pipe(ends) == 0 && write(ends[1], input.data, input.size) == (ssize_t)input.size);
     close(ends[1]);
-    snprintf(path, sizeof path, "/proc/self/fd/%d", ends[0]);
-    usp_status status = usp_perf_read_or_index(session, path, trace, &cut, err);
-    close(ends[0]);
-    return status;
+    snprintf(path, USP_PATH_SIZE, "/proc/self/fd/%d", ends[0]);
+    return ends[0];
 }
 
-void fuzz_report(usp_bytes input, bool wants_trace) {
+void fuzz_report(usp_bytes input) {
     usp_context *context = create_context("sources/bin");
-    usp_profiler_options options = {.kallsyms = fuzz_companion("sources/kallsyms"),
-                                    .with_inlines = true,
-                                    .detail = (usp_profile_detail)(input.size % DETAIL_COUNT)};
-    usp_perf_session *session = NULL;
+    usp_profile_options profile_options = {
+        .detail = (usp_profile_detail)(input.size % DETAIL_COUNT), .with_inlines = true};
     usp_profiler *profiler = NULL;
-    FUZZ_REQUIRE(usp_perf_session_create(context, false, &session, NULL) == USP_OK);
-    FUZZ_REQUIRE(usp_profiler_create(session, &options, &profiler, NULL) == USP_OK);
-    usp_pt_recording trace;
-    usp_pt_recording_init(&trace, session, NULL);
+    FUZZ_REQUIRE(usp_profiler_create(context, &profile_options, &profiler, NULL) == USP_OK);
+    char kallsyms[USP_PATH_SIZE];
+    char path[USP_PATH_SIZE];
+    snprintf(kallsyms, sizeof kallsyms, "%s", fuzz_companion("sources/kallsyms"));
+    int pipe_end = offer_recording(input, path);
+    usp_source_options options = {.context = context,
+                                  .sink = usp_profiler_sink(profiler),
+                                  .path = path,
+                                  .kallsyms = kallsyms};
+    usp_source *source = NULL;
+    FUZZ_REQUIRE(usp_source_create(&usp_source_recording, &options, &source, NULL) == USP_OK);
 
     usp_error err;
-    usp_status status = read_recording(input, session, wants_trace ? &trace : NULL, &err);
-    if (status == USP_OK)
-        status = trace.file ? report_trace(&trace, &options, &err) : report_samples(profiler, &err);
-    if (status != USP_OK)
+    if (report(profiler, source, &err) != USP_OK)
         use_error(&err);
 
-    usp_pt_recording_deinit(&trace);
+    if (pipe_end >= 0)
+        close(pipe_end);
     usp_profiler_destroy(profiler);
-    usp_perf_session_destroy(session);
+    usp_source_destroy(source);
     usp_context_destroy(context);
 }

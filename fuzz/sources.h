@@ -11,7 +11,7 @@
  * trap; or NULL. */
 void fuzz_print_stacks(usp_bytes input, const char *named_file);
 
-/* Without `wants_trace`, a processor trace in the recording is passed over. */
-void fuzz_report(usp_bytes input, bool wants_trace);
+/* Reports on a perf recording, of samples or of a processor trace. */
+void fuzz_report(usp_bytes input);
 
 #endif

@@ -50,6 +50,9 @@ def describe_library(library: Path) -> ElementTree.Element:
         "--no-comp-dir-path", "--no-show-locs", "--no-elf-needed", "--short-locs",
         "--type-id-style", "hash", library))
     hide_private_types(corpus)
+    # abidiff stops reading, in silence, at a unit whose file has the name of an earlier one.
+    for number, unit in enumerate(corpus.iter("abi-instr")):
+        unit.set("path", f"{number}-{unit.get('path')}")
     return corpus
 
 

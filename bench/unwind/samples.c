@@ -1,7 +1,7 @@
 #include "samples.h"
 
-#include "source/perf/reader.h"
 #include "source/process/live.h"
+#include "source/source.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +19,7 @@ void die(const char *why) {
 static usp_status keep_samples(void *state, usp_sample *samples, size_t count, usp_error *err) {
     loader *l = state;
     for (size_t i = 0; i < count; i++) {
-        const usp_sample *sample = &samples[i];
+        const usp_thread_state *sample = &samples[i].state;
         if (!sample->has_registers || sample->memory.window_size == 0)
             continue;
         bench_sample kept = {sample->registers, sample->memory};
@@ -31,7 +31,7 @@ static usp_status keep_samples(void *state, usp_sample *samples, size_t count, u
             die("out of memory");
     }
     usp_address_space_destroy(l->last_space);
-    return usp_address_space_clone(samples[count - 1].process->space, &l->last_space, err);
+    return usp_address_space_clone(samples[count - 1].state.space, &l->last_space, err);
 }
 
 static void write_vdso(const char *path) {
@@ -61,22 +61,22 @@ static void keep_modules(const usp_address_space *space, const char *vdso_path,
 /* All that was opened here is closed again, so that unspool too starts with nothing. */
 void load_samples(const char *recording, const char *vdso_path, bench_input *input) {
     usp_context *context = NULL;
-    usp_perf_session *session = NULL;
-    usp_error cut;
+    usp_source *source = NULL;
     usp_error err;
     char message[1024];
     loader l = {input, NULL};
-    if (usp_context_create(NULL, &context, &err) != USP_OK ||
-        usp_perf_session_create(context, false, &session, &err) != USP_OK)
+    if (usp_context_create(NULL, &context, &err) != USP_OK)
         die(usp_error_format(&err, message, sizeof message));
-    session->sink = (usp_sample_sink){keep_samples, &l};
-    if (usp_perf_read(session, recording, &cut, &err) != USP_OK)
+    usp_source_options options = {
+        .context = context, .sink = {keep_samples, &l}, .path = recording};
+    if (usp_source_create(&usp_source_recording, &options, &source, &err) != USP_OK ||
+        usp_source_drain(source, &err) != USP_OK)
         die(usp_error_format(&err, message, sizeof message));
     if (!l.last_space)
         die("the recording has no samples");
     write_vdso(vdso_path);
     keep_modules(l.last_space, vdso_path, input);
     usp_address_space_destroy(l.last_space);
-    usp_perf_session_destroy(session);
+    usp_source_destroy(source);
     usp_context_destroy(context);
 }

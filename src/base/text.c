@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -36,6 +37,20 @@ void usp_format_hex(const uint8_t *data, size_t size, char *text) {
 
 static bool is_blank(uint8_t byte) {
     return byte == ' ' || byte == '\t';
+}
+
+const char *usp_format_grouped(uint64_t number, char text[USP_GROUPED_NUMBER_SIZE]) {
+    char digits[21];
+    usp_format(digits, sizeof digits, "%" PRIu64, number);
+    size_t count = strlen(digits);
+    char *next = text;
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0 && (count - i) % 3 == 0)
+            *next++ = ',';
+        *next++ = digits[i];
+    }
+    *next = '\0';
+    return text;
 }
 
 bool usp_take_line(usp_bytes *text, usp_bytes *line) {

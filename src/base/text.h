@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
-enum { USP_PATH_SIZE = 4096 };
+enum { USP_PATH_SIZE = 4096, USP_GROUPED_NUMBER_SIZE = 27 };
 
 static inline bool usp_starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -21,6 +21,9 @@ const char *usp_base_name(const char *path);
 
 /* Lower-case digits and a terminator: `text` holds 2 * size + 1. */
 void usp_format_hex(const uint8_t *data, size_t size, char *text);
+
+/* As in 4,812. Returns `text`. */
+const char *usp_format_grouped(uint64_t number, char text[USP_GROUPED_NUMBER_SIZE]);
 
 /* Takes the next line off `text`, without its end of line. False when none is left. */
 bool usp_take_line(usp_bytes *text, usp_bytes *line);

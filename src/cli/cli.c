@@ -1,9 +1,10 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
+#include "module/context.h"
 #include "module/module.h"
 #include "output/text.h"
-#include "symbol/problem.h"
+#include "stack/problems.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@ enum {
     MESSAGE_SIZE = 2048,
     SHOWN_URL_SIZE = 44, /* so that a progress line fits in 80 columns */
     MEGABYTE = 1000000,
+    UNUSED_MODULE_BUDGET = 128 << 20,
 };
 
 static const char common_help[] =
@@ -145,23 +147,10 @@ static void warn_of(const usp_error *problem) {
 }
 
 void cli_warn_of_problems(usp_module *module) {
-    const usp_error *problem = usp_module_problem(module);
-    warn_of(problem);
-    bool has_file = false;
-    for (usp_role role = USP_ROLE_DWARF; role < USP_ROLE_COUNT; role++) {
-        const usp_binary *file = usp_module_file(module, role);
-        const usp_search *search = usp_module_search(module, role);
-        if (file && &file->damage != problem)
-            warn_of(&file->damage);
-        if (!file && search && search->problem.status != USP_E_MISSING && !search->has_warned)
-            warn_of(&search->problem);
-        /* A MinGW program may have a PDB besides its DWARF. A .sym file may not have been looked
-         * for, which can mean a download. */
-        has_file |= file != NULL;
-        if (has_file && role >= USP_ROLE_PDB)
-            break;
-    }
-    warn_of(usp_symbol_problem(module));
+    usp_problems problems = usp_module_list_problems(module);
+    for (size_t i = 0; i < problems.count; i++)
+        if (!problems.items[i].was_announced)
+            warn_of(problems.items[i].error);
 }
 
 static void show_warning(void *listener, const usp_error *problem) {
@@ -193,6 +182,7 @@ usp_status cli_create_context(const char *sysroot, const cli_words *symbols, usp
                                    .on_progress = can_redraw(stderr) ? show_progress : NULL,
                                    .on_warning = show_warning};
     USP_TRY(usp_context_create(&options, context, err));
+    (*context)->registry.budget = UNUSED_MODULE_BUDGET;
     cli_guard_files(*context);
     for (size_t i = 0; i < symbols->count; i++)
         USP_TRY(usp_context_add_symbols(*context, symbols->items[i], err));

@@ -73,6 +73,9 @@ bool cli_wants_colour(FILE *stream);
 
 /* Turns the fault on a mapped file that has shrunk, and the signal for an output that outgrows
  * its limit, into errors that name the file. */
-void cli_guard_files(const usp_context *context);
+void cli_guard_files(usp_context *context);
+/* From now on a mapped file that has shrunk reads as zeros instead, and counts as changed. This is
+ * for commands that have a result worth keeping, and that report such a file themselves. */
+void cli_outlive_cut_files(void);
 
 #endif

@@ -21,7 +21,7 @@ static const char help[] =
     "  unspool stack --pid 1234\n";
 
 typedef struct printer {
-    usp_tracer tracer;
+    usp_stack_maker maker;
     cli_destination to;
     bool wants_json;
     size_t printed_count;
@@ -31,7 +31,7 @@ static usp_status print(printer *p, const usp_snapshot *snapshot, usp_error *err
     for (size_t i = 0; i < snapshot->warnings.count; i++)
         cli_warn("%s: %s", snapshot->name, snapshot->warnings.items[i]);
     usp_stacks stacks;
-    usp_status status = usp_stacks_init(&stacks, &p->tracer, snapshot, err);
+    usp_status status = usp_stacks_init(&stacks, &p->maker, snapshot, err);
     FILE *out = p->to.stream;
     if (status == USP_OK && p->wants_json) {
         usp_write_stacks_json(out, &stacks);
@@ -90,10 +90,10 @@ static int run(cli_call *call) {
     usp_error err;
     if (cli_destination_open(&p.to, &err) != USP_OK)
         return cli_fail(&err);
-    int status = usp_tracer_init(&p.tracer, call->context, &err) == USP_OK
+    int status = usp_stack_maker_init(&p.maker, call->context, &err) == USP_OK
                      ? print_inputs(&p, call, (uint32_t)pid)
                      : cli_fail(&err);
-    usp_tracer_deinit(&p.tracer);
+    usp_stack_maker_deinit(&p.maker);
     return cli_destination_close(&p.to, p.printed_count > 0, status);
 }
 

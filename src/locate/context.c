@@ -26,8 +26,7 @@ usp_status usp_context_create(const usp_context_options *options, usp_context **
         created->allocator = &created->callers_allocator;
     }
     usp_file_cache_init(&created->files, created->allocator, chosen.flags & USP_CONTEXT_READ_FILES);
-    usp_mutex_init(&created->modules_lock);
-    created->modules.allocator = created->allocator;
+    usp_module_registry_init(&created->registry, created->allocator);
     created->locator = (usp_locator){usp_places_find, usp_places_propose, &whole->places};
     usp_status status = usp_places_init(&whole->places, created, &chosen, err);
     if (status == USP_OK)
@@ -40,9 +39,8 @@ usp_status usp_context_create(const usp_context_options *options, usp_context **
 void usp_context_destroy(usp_context *context) {
     if (!context)
         return;
+    usp_module_registry_deinit(&context->registry);
     usp_places_deinit(context->locator.state);
-    usp_map_deinit(&context->modules);
-    usp_mutex_deinit(&context->modules_lock);
     usp_file_cache_deinit(&context->files);
     usp_allocator allocator = context->callers_allocator;
     usp_free(context->allocator ? &allocator : NULL, context);

@@ -110,7 +110,8 @@ static bool follow_pointer(const usp_proposer *p, const char *origin, const char
     }
     download d;
     return usp_cache_propose(p) ||
-           (!p->request->is_local_only && fetch(p, &place->server, target, &d) == USP_REPLY_FILE &&
+           (!p->request->is_local_only && usp_searcher_may_download(p->searcher) &&
+            fetch(p, &place->server, target, &d) == USP_REPLY_FILE &&
             usp_cache_keep(p, &d.file, d.origin));
 }
 
@@ -214,7 +215,7 @@ bool usp_propose_from_servers(const usp_proposer *p) {
         return false;
     if (usp_cache_propose(p))
         return true;
-    if (would_add_nothing(p))
+    if (would_add_nothing(p) || !usp_searcher_may_download(p->searcher))
         return false;
     usp_mutex_lock(&places->download_lock);
     bool is_taken = usp_cache_propose(p); /* another thread may have fetched it meanwhile */

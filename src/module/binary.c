@@ -161,6 +161,14 @@ static usp_status expand(const usp_binary *binary, const usp_stored_section *sto
     return USP_OK;
 }
 
+uint64_t usp_binary_size_in_memory(const usp_binary *binary) {
+    uint64_t size = binary->bytes.size;
+    const expanded_section *section = usp_lazy_peek((usp_lazy *)&binary->expanded_sections);
+    for (; section; section = section->next)
+        size += section->size;
+    return size;
+}
+
 static usp_status find_stored(const usp_binary *binary, const char *name,
                               usp_stored_section *stored, usp_error *err) {
     *stored = (usp_stored_section){0};

@@ -134,6 +134,9 @@ usp_status usp_binary_section(const usp_binary *binary, const char *name, usp_se
                               usp_error *err);
 bool usp_binary_has_section(const usp_binary *binary, const char *name);
 
+/* The size of the image and of the sections that have been decompressed so far. */
+uint64_t usp_binary_size_in_memory(const usp_binary *binary);
+
 /* NULL if none holds the address. */
 const usp_segment *usp_binary_segment_at(const usp_binary *binary, uint64_t address);
 /* The file's bytes from an address to the end of its segment. */

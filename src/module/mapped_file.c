@@ -1,5 +1,7 @@
 #include "module/mapped_file.h"
 
+enum { FIRST_PAGE_SIZE = 4096 };
+
 void usp_file_cache_init(usp_file_cache *cache, const usp_allocator *allocator, bool reads_files) {
     *cache = (usp_file_cache){.allocator = allocator, .reads_files = reads_files};
     cache->by_stamp.allocator = allocator;
@@ -109,6 +111,11 @@ usp_status usp_mapped_file_open_handle(usp_file_cache *cache, const char *name, 
     return status;
 }
 
+/* The hash is never 0. */
+static uint64_t hash_first_page(const usp_mapped_file *file) {
+    return usp_hash_bytes(file->bytes.data, (size_t)usp_min(file->bytes.size, FIRST_PAGE_SIZE)) | 1;
+}
+
 usp_status usp_mapped_file_open(usp_file_cache *cache, const char *path, usp_mapped_file **file,
                                 usp_error *err) {
     *file = NULL;
@@ -116,6 +123,8 @@ usp_status usp_mapped_file_open(usp_file_cache *cache, const char *path, usp_map
     USP_TRY(usp_file_open_regular(path, &handle, err));
     usp_status status = usp_mapped_file_open_handle(cache, path, handle, file, err);
     usp_file_close(handle);
+    if (status == USP_OK && (*file)->is_mapped && (*file)->first_page_hash == 0)
+        (*file)->first_page_hash = hash_first_page(*file);
     return status;
 }
 
@@ -163,9 +172,33 @@ void usp_mapped_file_drop_pages(const usp_mapped_file *file, usp_bytes part) {
         usp_file_drop_pages(part);
 }
 
-const char *usp_file_cache_path_at(const usp_file_cache *cache, const void *address) {
-    for (const usp_mapped_file *file = cache->files; file; file = file->next)
-        if (holds(file, address))
-            return file->path;
-    return NULL;
+/* The stamp tells of any change, but only while the path leads to the file. The first page, which
+ * holds a binary's headers, still tells of most when the path has gone with its process. */
+bool usp_mapped_file_has_changed(usp_mapped_file *file) {
+    if (!file->is_mapped)
+        return false;
+    usp_file_stamp now;
+    if (usp_path_stamp(file->path, &now) && now.device == file->stamp.device &&
+        now.inode == file->stamp.inode && memcmp(&now, &file->stamp, sizeof now) != 0)
+        return true;
+    return (file->first_page_hash && file->first_page_hash != hash_first_page(file)) ||
+           file->was_cut_short;
+}
+
+usp_status usp_fail_changed_file(const usp_mapped_file *file, usp_error *err) {
+    usp_status status = usp_fail(err, USP_E_MISMATCH, "the file was changed while it was in use");
+    usp_error_add_subject(err, "%s", file->path);
+    return status;
+}
+
+/* The faulting thread cannot hold the lock, because no mapping is read under it. */
+const usp_mapped_file *usp_file_cache_note_fault(usp_file_cache *cache, const void *address) {
+    usp_mutex_lock(&cache->lock);
+    usp_mapped_file *file = cache->files;
+    while (file && !holds(file, address))
+        file = file->next;
+    if (file)
+        file->was_cut_short = true;
+    usp_mutex_unlock(&cache->lock);
+    return file;
 }

@@ -8,6 +8,8 @@
 #include "os/file.h"
 #include "os/thread.h"
 
+#include <stdatomic.h>
+
 typedef struct usp_file_cache {
     const usp_allocator *allocator;
     bool reads_files; /* instead of mapping them */
@@ -27,7 +29,9 @@ typedef struct usp_mapped_file {
     struct usp_mapped_file *next, **link;
     size_t references;
     bool is_mapped; /* else `bytes` is allocated */
-    char path[];    /* the first that it was opened by */
+    atomic_bool was_cut_short;
+    _Atomic uint64_t first_page_hash; /* 0 if it was not taken */
+    char path[];                      /* the first that it was opened by */
 } usp_mapped_file;
 
 void usp_file_cache_init(usp_file_cache *cache, const usp_allocator *allocator, bool reads_files);
@@ -48,8 +52,14 @@ void usp_mapped_file_release(usp_mapped_file *file);
 /* Gives back the memory behind a part of the file, which stays readable. */
 void usp_mapped_file_drop_pages(const usp_mapped_file *file, usp_bytes part);
 
-/* The path of the file that is mapped at `address`, or NULL. For a SIGBUS handler that is about to
- * end the process: it takes no lock. */
-const char *usp_file_cache_path_at(const usp_file_cache *cache, const void *address);
+/* Whether the file was overwritten in place, or cut short, after it was mapped. A mapping shows
+ * such changes, so nothing that was read from it can be trusted any more. */
+bool usp_mapped_file_has_changed(usp_mapped_file *file);
+/* The error that says so, with the file's path. */
+usp_status usp_fail_changed_file(const usp_mapped_file *file, usp_error *err);
+
+/* For the handler of a SIGBUS at `address`: the file that is mapped there, or NULL. The file counts
+ * as changed from then on. */
+const usp_mapped_file *usp_file_cache_note_fault(usp_file_cache *cache, const void *address);
 
 #endif

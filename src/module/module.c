@@ -1,25 +1,14 @@
 #include "module/module.h"
 
 #include "base/text.h"
-#include "module/archive.h"
-#include "module/archived_library.h"
 #include "module/context.h"
+#include "module/module_fields.h"
 
 typedef struct index_node {
     struct index_node *next;
     const usp_index_type *type;
     max_align_t index[];
 } index_node;
-
-struct usp_module {
-    usp_context *context;
-    size_t references;    /* under the context's lock */
-    uint64_t key;         /* in the context's map, or 0 */
-    usp_module_spec spec; /* its `file_offset` is the archive offset */
-    usp_binary *given;    /* the file that it was opened from, if it was */
-    usp_lazy searches[USP_ROLE_COUNT];
-    usp_lazy indexes; /* newest first */
-};
 
 static void destroy_node(const usp_allocator *allocator, index_node *node) {
     if (node->type->deinit)
@@ -33,7 +22,7 @@ static void destroy_search(const usp_allocator *allocator, usp_search *search) {
     usp_free(allocator, search);
 }
 
-static void destroy(usp_module *module) {
+void usp_module_destroy(usp_module *module) {
     const usp_allocator *allocator = module->context->allocator;
     for (index_node *node = usp_lazy_peek(&module->indexes); node;) {
         index_node *next = node->next;
@@ -48,7 +37,7 @@ static void destroy(usp_module *module) {
     usp_free(allocator, module);
 }
 
-static usp_module *create(usp_context *context, const usp_module_spec *spec) {
+usp_module *usp_module_create(usp_context *context, const usp_module_spec *spec) {
     usp_module *module = usp_alloc(context->allocator, 1, sizeof *module);
     if (!module)
         return NULL;
@@ -61,7 +50,7 @@ static usp_module *create(usp_context *context, const usp_module_spec *spec) {
     if (spec->debug_name)
         module->spec.debug_name = usp_copy_string(context->allocator, spec->debug_name);
     if (!module->spec.path || (spec->debug_name && !module->spec.debug_name)) {
-        destroy(module);
+        usp_module_destroy(module);
         return NULL;
     }
     return module;
@@ -79,7 +68,7 @@ static const usp_search *search_once(usp_module *module, const usp_file_request 
     return published;
 }
 
-static usp_file_request request_for(const usp_module_spec *spec, usp_role role) {
+usp_file_request usp_module_spec_request(const usp_module_spec *spec, usp_role role) {
     return (usp_file_request){.role = role,
                               .cpu = spec->cpu,
                               .identity = spec->identity,
@@ -90,23 +79,23 @@ static usp_file_request request_for(const usp_module_spec *spec, usp_role role) 
                               .hint_count = spec->hint_count};
 }
 
-static const usp_search *search_for_code(usp_module *module, const usp_module_spec *spec) {
+const usp_search *usp_module_search_for_code(usp_module *module, const usp_module_spec *spec) {
     const usp_search *search = usp_lazy_peek(&module->searches[USP_ROLE_CODE]);
     if (search || module->given)
         return search;
-    usp_file_request request = request_for(spec, USP_ROLE_CODE);
+    usp_file_request request = usp_module_spec_request(spec, USP_ROLE_CODE);
     return search_once(module, &request);
 }
 
 /* The file that says what the module is: the one it was opened from, or its binary. */
 static const usp_binary *primary_file(usp_module *module) {
-    const usp_search *search = search_for_code(module, &module->spec);
+    const usp_search *search = usp_module_search_for_code(module, &module->spec);
     return search ? search->found : module->given;
 }
 
 const usp_search *usp_module_search(usp_module *module, usp_role role) {
     if (role == USP_ROLE_CODE)
-        return search_for_code(module, &module->spec);
+        return usp_module_search_for_code(module, &module->spec);
     const usp_search *search = usp_lazy_peek(&module->searches[role]);
     if (search)
         return search;
@@ -116,7 +105,7 @@ const usp_search *usp_module_search(usp_module *module, usp_role role) {
     if (primary ? is_bare_debug_file || usp_binary_has_role(primary, role)
                 : module->spec.needs_code)
         return NULL;
-    usp_file_request request = request_for(&module->spec, role);
+    usp_file_request request = usp_module_spec_request(&module->spec, role);
     if (primary) {
         request.code = primary;
         request.cpu = primary->cpu;
@@ -125,6 +114,10 @@ const usp_search *usp_module_search(usp_module *module, usp_role role) {
             request.debug_name = primary->debug_name;
     }
     return search_once(module, &request);
+}
+
+const usp_search *usp_module_finished_search(usp_module *module, usp_role role) {
+    return usp_lazy_peek(&module->searches[role]);
 }
 
 const usp_binary *usp_module_file(usp_module *module, usp_role role) {
@@ -139,7 +132,7 @@ const usp_error *usp_module_problem(usp_module *module) {
     const usp_binary *primary = primary_file(module);
     if (primary)
         return primary->damage.status == USP_OK ? NULL : &primary->damage;
-    const usp_search *search = search_for_code(module, &module->spec);
+    const usp_search *search = usp_module_search_for_code(module, &module->spec);
     return search ? &search->problem : NULL;
 }
 
@@ -171,76 +164,10 @@ void *usp_module_index(usp_module *module, const usp_index_type *type) {
     return index;
 }
 
-/* Never 0. Specs with the same key are still compared. */
-static uint64_t key_of(const usp_module_spec *spec) {
-    const usp_identity *id = &spec->identity;
-    uint64_t key = usp_hash_bytes(spec->path, strlen(spec->path));
-    key = usp_hash_u64(key ^ usp_hash_bytes(id->guid, sizeof id->guid) ^ id->timestamp);
-    key = usp_hash_u64(key ^ spec->origin.inode ^ (uint64_t)spec->origin.generation << 32);
-    key = usp_hash_u64(key ^ spec->origin.device);
-    key = usp_hash_u64(key ^ id->age ^ (uint64_t)id->image_size << 32);
-    key = usp_hash_u64(key ^ spec->file_offset);
-    return usp_hash_u64(key ^ spec->cpu ^ (uint64_t)spec->needs_code << 8) | 1;
-}
-
-static bool is_same_spec(const usp_module_spec *a, const usp_module_spec *b) {
-    return strcmp(a->path, b->path) == 0 && a->cpu == b->cpu && a->needs_code == b->needs_code &&
-           a->file_offset == b->file_offset && a->origin.inode == b->origin.inode &&
-           a->origin.device == b->origin.device &&
-           usp_identity_compare(&a->identity, &b->identity) != USP_MATCH_DIFFERENT;
-}
-
-static usp_module *find_or_create(usp_context *context, const usp_module_spec *spec) {
-    uint64_t key = key_of(spec);
-    usp_map_value *known = usp_map_find(&context->modules, key);
-    if (known && is_same_spec(&((usp_module *)known->pointer)->spec, spec)) {
-        usp_module *module = known->pointer;
-        module->references++;
-        return module;
-    }
-    usp_module *module = create(context, spec);
-    usp_map_value *added = module && !known ? usp_map_insert(&context->modules, key) : NULL;
-    if (added) {
-        added->pointer = module;
-        module->key = key;
-    }
-    return module;
-}
-
-static usp_status declare(usp_context *context, const usp_module_spec *spec, usp_module **module,
-                          usp_error *err) {
-    usp_mutex_lock(&context->modules_lock);
-    *module = find_or_create(context, spec);
-    usp_mutex_unlock(&context->modules_lock);
-    if (!*module)
-        return usp_fail_memory(err);
-    if (spec->hint_count)
-        search_for_code(*module, spec);
-    return USP_OK;
-}
-
-usp_status usp_module_declare(usp_context *context, const usp_module_spec *spec,
-                              usp_module **module, usp_error *err) {
-    usp_module_spec settled = *spec;
-    settled.file_offset = 0; /* all mappings of one file are one module */
-    usp_archived_library library;
-    const char *hint = library.found_path;
-    usp_file_request request = request_for(spec, USP_ROLE_CODE);
-    if (usp_archive_find_library(context, &request, spec->file_offset, &library)) {
-        settled.path = library.recorded_path;
-        settled.file_offset = library.offset;
-        settled.hints = &hint;
-        settled.hint_count = 1;
-        if (spec->debug_name && usp_may_be_archive(spec->debug_name))
-            settled.debug_name = NULL;
-    }
-    return declare(context, &settled, module, err);
-}
-
 static usp_status create_from(usp_context *context, usp_binary *binary, usp_module **module,
                               usp_error *err) {
     usp_module_spec spec = {.path = binary->path, .cpu = binary->cpu, .identity = binary->identity};
-    *module = create(context, &spec);
+    *module = usp_module_create(context, &spec);
     if (!*module) {
         usp_binary_destroy(binary);
         return usp_fail_memory(err);
@@ -271,28 +198,6 @@ usp_status usp_module_open_memory(usp_context *context, const char *name, const 
     usp_status status = usp_binary_open_part(file, file->bytes, name, NULL, &binary, err);
     usp_mapped_file_release(file);
     return status == USP_OK ? create_from(context, binary, module, err) : status;
-}
-
-usp_module *usp_module_retain(usp_module *module) {
-    if (module) {
-        usp_mutex_lock(&module->context->modules_lock);
-        module->references++;
-        usp_mutex_unlock(&module->context->modules_lock);
-    }
-    return module;
-}
-
-void usp_module_release(usp_module *module) {
-    if (!module)
-        return;
-    usp_context *context = module->context;
-    usp_mutex_lock(&context->modules_lock);
-    bool is_last = --module->references == 0;
-    if (is_last && module->key)
-        usp_map_remove(&context->modules, module->key);
-    usp_mutex_unlock(&context->modules_lock);
-    if (is_last)
-        destroy(module);
 }
 
 usp_context *usp_module_context(const usp_module *module) {

@@ -3,27 +3,11 @@
 #ifndef USP_MODULE_MODULE_H
 #define USP_MODULE_MODULE_H
 
-#include "module/search.h"
+#include "module/spec.h"
 
-/* What an input says about a module. Strings are copied. */
-typedef struct usp_module_spec {
-    const char *path;
-    const char *debug_name; /* may be NULL */
-    usp_cpu cpu;
-    usp_identity identity;
-    usp_file_origin origin;
-    /* Of the mapping that shows it, if known. In an archive such as an APK, it picks the library.
-     */
-    uint64_t file_offset;
-    /* It is placed by file offsets, so without its binary a debug file would give wrong names. */
-    bool needs_code;
-    /* Paths to its binary that may soon stop working, as under /proc. They are tried at once. */
-    const char *const *hints;
-    size_t hint_count;
-} usp_module_spec;
-
-/* Equal specs give the same module, for as long as anyone holds it. An archive is the one kind of
- * file that is opened at once, since the module takes the name of the library in it. */
+/* Equal specs give the same module, until that module is destroyed or goes stale. The spec's
+ * strings are copied. An archive is the one kind of file that is opened at once, since the module
+ * takes the name of the library in the archive. */
 usp_status usp_module_declare(usp_context *context, const usp_module_spec *spec,
                               usp_module **module, usp_error *err);
 
@@ -41,6 +25,8 @@ const usp_binary *usp_module_given_file(const usp_module *module);
 const usp_binary *usp_module_file(usp_module *module, usp_role role);
 /* The search behind that answer; NULL if none was needed, or memory ran out. */
 const usp_search *usp_module_search(usp_module *module, usp_role role);
+/* The same, but NULL if the search has not been made yet. */
+const usp_search *usp_module_finished_search(usp_module *module, usp_role role);
 /* Why its binary is absent, or what is damaged in it. NULL if all is well. */
 const usp_error *usp_module_problem(usp_module *module);
 

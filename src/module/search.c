@@ -4,6 +4,29 @@
 #include "base/text.h"
 #include "module/context.h"
 
+/* A failed search is made again after ten minutes: often enough for a program that runs for weeks
+ * to see a newly installed debug file, and seldom enough to cost nothing. */
+#define FAILURE_LIFETIME_NS (UINT64_C(600) * 1000 * 1000 * 1000)
+
+static _Thread_local bool skips_servers;
+
+void usp_search_skip_servers(bool skips) {
+    skips_servers = skips;
+}
+
+bool usp_searcher_may_download(const usp_searcher *s) {
+    if (s->search)
+        s->search->has_skipped_servers |= skips_servers;
+    return !skips_servers;
+}
+
+bool usp_search_has_expired(const usp_search *search) {
+    if (search->found || search->made_at == 0)
+        return false;
+    return (search->has_skipped_servers && !skips_servers) ||
+           usp_monotonic_ns() - search->made_at > FAILURE_LIFETIME_NS;
+}
+
 /* Another device says nothing: overlay file systems and other machines number theirs anew. */
 static bool is_replaced(const usp_file_origin *origin, const usp_mapped_file *file) {
     if (origin->inode == 0 || origin->device != file->stamp.device)
@@ -150,7 +173,7 @@ usp_status usp_searcher_judge(const usp_searcher *s, const char *path, const cha
 }
 
 void usp_search_run(usp_search *search, usp_context *context, const usp_file_request *request) {
-    *search = (usp_search){.paths.allocator = context->allocator};
+    *search = (usp_search){.made_at = usp_monotonic_ns(), .paths.allocator = context->allocator};
     usp_fail(&search->problem, USP_E_MISSING,
              request->role == USP_ROLE_CODE ? "the file was not found" : "no debug file was found");
     usp_error_add_subject(&search->problem, "%s", request->path);

@@ -3,29 +3,7 @@
 #ifndef USP_MODULE_SEARCH_H
 #define USP_MODULE_SEARCH_H
 
-#include "module/binary.h"
-
-#include <unspool/module.h>
-
-/* The file that a process had mapped, for inputs that record no identity. */
-typedef struct usp_file_origin {
-    uint64_t device, inode; /* known if the inode is not 0 */
-    uint32_t generation;    /* known if not 0 */
-} usp_file_origin;
-
-typedef struct usp_file_request {
-    usp_role role;
-    usp_cpu cpu;
-    usp_identity identity;
-    const char *path;       /* of the module, as the input records it */
-    const char *debug_name; /* as the input or the binary records it, or NULL */
-    const usp_binary *code; /* the module's binary, if it has been found */
-    usp_file_origin origin; /* applies to the file at `path` */
-
-    const char *const *hints; /* paths of this machine to try first */
-    size_t hint_count;
-    bool is_local_only; /* no server is asked */
-} usp_file_request;
+#include "module/locator.h"
 
 typedef struct usp_attempt {
     const char *path; /* or URL */
@@ -37,6 +15,8 @@ typedef struct usp_search {
     bool is_verified;  /* else only its name speaks for it */
     usp_error problem; /* the most telling reason why none was taken */
     bool has_warned;   /* the context's listener hears of such reasons, so do not repeat it */
+    bool has_skipped_servers;
+    uint64_t made_at; /* by usp_monotonic_ns; 0 for a result that does not expire */
     USP_VECTOR(usp_attempt) attempts;
     usp_arena paths;
 } usp_search;
@@ -45,27 +25,15 @@ typedef struct usp_search {
 void usp_search_run(usp_search *search, usp_context *context, const usp_file_request *request);
 void usp_search_deinit(usp_search *search);
 
+/* Whether the search failed, and is worth making again: the file may have appeared since, or the
+ * calling thread may ask the servers that the search skipped. */
+bool usp_search_has_expired(const usp_search *search);
+
+/* While this is on, the calling thread's searches ask no server. A thread that drains samples
+ * turns it on, since it would lose samples while it waited for a download. */
+void usp_search_skip_servers(bool skips);
+
 /* For locators. */
-
-/* Returns true once it has taken the file, which ends the search. */
-typedef bool usp_offer_fn(void *state, const char *path);
-
-/* A search that is under way. */
-typedef struct usp_searcher {
-    usp_context *context;
-    const usp_file_request *request;
-    usp_search *search;
-    usp_offer_fn *offer; /* if set, it judges the files, and there is no `search` */
-    void *offer_state;
-} usp_searcher;
-
-typedef struct usp_locator {
-    void (*find)(void *state, const usp_searcher *searcher);
-    /* For files that the caller judges itself, such as those that are not binaries. */
-    void (*propose)(void *state, const usp_file_request *request, usp_offer_fn *offer,
-                    void *offer_state);
-    void *state;
-} usp_locator;
 
 typedef enum usp_evidence {
     USP_EVIDENCE_NAME,     /* the path was made for this module: enough, if no identity differs */
@@ -77,6 +45,8 @@ bool usp_searcher_offer(const usp_searcher *searcher, const char *path, usp_evid
 /* Whether a file is whole and proves to be the one. Errors name `origin`; `err` is not NULL. */
 usp_status usp_searcher_judge(const usp_searcher *searcher, const char *path, const char *origin,
                               usp_error *err);
+/* Whether a locator that has a server to ask may do so. Notes a refusal in the search. */
+bool usp_searcher_may_download(const usp_searcher *searcher);
 /* Records a failure at a place that is not a file to offer. */
 void usp_searcher_note(const usp_searcher *searcher, const char *place, const usp_error *failure);
 

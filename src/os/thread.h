@@ -15,13 +15,34 @@ void usp_mutex_deinit(usp_mutex *mutex);
 void usp_mutex_lock(usp_mutex *mutex);
 void usp_mutex_unlock(usp_mutex *mutex);
 
-/* Runs `task` on two arguments and waits for both: at once if a thread can be had, else in turn. */
-void usp_run_in_parallel(void (*task)(void *argument), void *first, void *second);
+/* A task that runs beside its starter. The struct stays in place until the task is awaited. */
+typedef struct usp_task {
+    void (*run)(void *argument);
+    void *argument;
+    bool has_thread;
+    uintptr_t thread;
+} usp_task;
 
-/* From now on it is always in turn: for a copy of a crashed process, whose malloc may be locked. */
+/* Runs the task on a thread of its own, or to its end at once if no thread can be had. */
+void usp_task_start(usp_task *task, void (*run)(void *argument), void *argument);
+/* Does nothing for a task that is all zero, or that has been awaited. */
+void usp_task_await(usp_task *task);
+
+/* Runs `task` on two arguments and waits for both: at once if a thread can be had, else in turn. */
+static inline void usp_run_in_parallel(void (*task)(void *argument), void *first, void *second) {
+    usp_task other;
+    usp_task_start(&other, task, second);
+    task(first);
+    usp_task_await(&other);
+}
+
+/* From now on no task gets a thread: a copy of a crashed process may find malloc locked. */
 void usp_forgo_threads(void);
 
 uint64_t usp_monotonic_ns(void);
+
+/* Since 1970. */
+uint64_t usp_calendar_ns(void);
 
 uint32_t usp_process_id(void);
 

@@ -3,7 +3,6 @@
  * Specification: src/types/profile.ts in firefox-devtools/profiler. */
 #include "base/sorted.h"
 #include "base/text.h"
-#include "module/module.h"
 #include "output/numbering.h"
 #include "output/profile_formats.h"
 #include "output/text.h"
@@ -22,7 +21,7 @@ typedef struct writer {
 
     /* Pairs of a thread and an index, sorted by thread. */
     uint64_t *nodes_by_thread, *samples_by_thread;
-    size_t sample_count;
+    size_t node_count, sample_count;
     uint32_t *row_of_node; /* in its thread's stack table */
     usp_map uses_of_tid;
 
@@ -93,7 +92,7 @@ static const usp_profile_frame *frame_at(const writer *w, size_t row) {
 
 static int64_t frame_function(writer *w, size_t row) {
     const usp_profile_frame *frame = frame_at(w, row);
-    int64_t number = number_in(w, &w->functions, (uint64_t)frame->name << 32 | frame->owner);
+    int64_t number = number_in(w, &w->functions, (uint64_t)frame->function << 32 | frame->owner);
     if (w->has_memory && (size_t)number == w->first_frame_of_function.count)
         w->has_memory &=
             usp_vector_push(w->profile->tree.allocator, &w->first_frame_of_function, (uint32_t)row);
@@ -127,7 +126,7 @@ static int64_t frame_category(writer *w, size_t row) {
 }
 
 static int64_t function_name(writer *w, size_t row) {
-    return number_in(w, &w->strings, function_at(w, row)->name);
+    return number_in(w, &w->strings, usp_profile_name_of(w->profile, function_at(w, row)));
 }
 
 static int64_t function_file(writer *w, size_t row) {
@@ -158,10 +157,11 @@ static int64_t sample_stack(writer *w, size_t row) {
 }
 
 static int64_t sample_weight(writer *w, size_t row) {
-    return w->profile->timeline.count
-               ? 1
-               : (int64_t)usp_min(usp_profile_weight(w->profile, (uint32_t)w->samples[row]),
-                                  INT64_MAX);
+    const usp_profile *profile = w->profile;
+    uint32_t index = (uint32_t)w->samples[row];
+    uint64_t weight = profile->timeline.count ? usp_profile_timed_weight(profile, index)
+                                              : usp_profile_weight(profile, index);
+    return (int64_t)usp_min(weight, INT64_MAX);
 }
 
 /* Leaves the table open, for more columns. */
@@ -198,7 +198,7 @@ static void write_samples(writer *w, size_t count) {
                                      {"weight", sample_weight, NULL}};
     const usp_profile *profile = w->profile;
     write_table(w, "samples", count, columns, USP_COUNT_OF(columns));
-    bool is_bytes = strcmp(profile->columns[profile->main_column].unit, "bytes") == 0;
+    bool is_bytes = strcmp(usp_profile_weight_unit(profile), "bytes") == 0;
     fprintf(w->out, ",\"weightType\":\"%s\",\"time\":[", is_bytes ? "bytes" : "samples");
     const usp_timed_sample *timeline = profile->timeline.items;
     for (size_t row = 0; row < count; row++) {
@@ -289,45 +289,47 @@ static size_t run_length(const uint64_t *pairs, const uint64_t *end, uint64_t th
     return length;
 }
 
-/* A thread's first node is the thread itself, which is no stack. */
 static void write_threads(writer *w) {
-    const uint64_t *nodes_end = w->nodes_by_thread + w->profile->tree.nodes.count;
+    const uint64_t *nodes_end = w->nodes_by_thread + w->node_count;
+    const uint64_t *samples_end = w->samples_by_thread + w->sample_count;
+    w->nodes = w->nodes_by_thread;
     w->samples = w->samples_by_thread;
-    for (const uint64_t *first = w->nodes_by_thread; first < nodes_end && w->has_memory;) {
-        uint64_t thread = *first >> 32;
-        w->nodes = first + 1;
+    for (size_t thread = 0; thread < w->profile->threads.count && w->has_memory; thread++) {
         size_t stack_count = run_length(w->nodes, nodes_end, thread);
-        size_t sample_count =
-            run_length(w->samples, w->samples_by_thread + w->sample_count, thread);
+        size_t sample_count = run_length(w->samples, samples_end, thread);
         for (uint32_t row = 0; row < stack_count; row++)
             w->row_of_node[(uint32_t)w->nodes[row]] = row;
-        fputs(first == w->nodes_by_thread ? "\n" : ",\n", w->out);
+        fputs(thread == 0 ? "\n" : ",\n", w->out);
         write_thread_head(w, &w->profile->threads.items[thread]);
         write_samples(w, sample_count);
         write_tables(w, stack_count);
         putc('}', w->out);
         forget_thread(w);
-        first = w->nodes + stack_count;
+        w->nodes += stack_count;
         w->samples += sample_count;
     }
 }
 
+/* A root stands for the thread itself, and is no stack. `row_of_node` serves to hold each node's
+ * thread meanwhile. */
 static bool group_by_thread(writer *w) {
     const usp_profile *profile = w->profile;
     const usp_call_tree *tree = &profile->tree;
+    uint32_t *thread_of_node = w->row_of_node;
     for (uint32_t node = 0; node < tree->nodes.count; node++) {
         uint32_t parent = tree->nodes.items[node].parent;
-        uint64_t thread = parent == USP_NO_NODE ? usp_profile_frame_of(profile, node)->owner
-                                                : w->nodes_by_thread[parent] >> 32;
-        w->nodes_by_thread[node] = thread << 32 | node;
+        thread_of_node[node] = parent == USP_NO_NODE ? usp_profile_frame_of(profile, node)->owner
+                                                     : thread_of_node[parent];
+        if (parent != USP_NO_NODE)
+            w->nodes_by_thread[w->node_count++] = (uint64_t)thread_of_node[node] << 32 | node;
     }
     size_t candidates = profile->timeline.count ? profile->timeline.count : tree->nodes.count;
     for (size_t i = 0; i < candidates; i++) {
         uint32_t node = node_of_sample(profile, i);
         if (usp_profile_weight(profile, node))
-            w->samples_by_thread[w->sample_count++] = w->nodes_by_thread[node] >> 32 << 32 | i;
+            w->samples_by_thread[w->sample_count++] = (uint64_t)thread_of_node[node] << 32 | i;
     }
-    return usp_sort_by_high_half(tree->allocator, w->nodes_by_thread, tree->nodes.count) &&
+    return usp_sort_by_high_half(tree->allocator, w->nodes_by_thread, w->node_count) &&
            usp_sort_by_high_half(tree->allocator, w->samples_by_thread, w->sample_count);
 }
 
@@ -338,15 +340,14 @@ static void write_member(FILE *out, const char *before, const char *name, const 
 
 static void write_library(FILE *out, const usp_profile *profile, const usp_profile_module *module) {
     const char *name = usp_profile_text(profile, module->name);
-    const char *path = module->files ? usp_module_path(module->files) : name;
-    usp_identity identity = usp_profile_module_identity(module);
+    const char *path = module->path ? module->path : name;
     char id[USP_IDENTITY_TEXT_SIZE];
     write_member(out, "{\"arch\":null,", "name", name);
     write_member(out, ",", "path", path);
     write_member(out, ",", "debugName", name);
     write_member(out, ",", "debugPath", path);
-    write_member(out, ",", "breakpadId", usp_identity_debug_id(&identity, id));
-    write_member(out, ",", "codeId", usp_identity_code_id(&identity, id));
+    write_member(out, ",", "breakpadId", usp_identity_debug_id(&module->identity, id));
+    write_member(out, ",", "codeId", usp_identity_code_id(&module->identity, id));
     putc('}', out);
 }
 

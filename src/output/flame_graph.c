@@ -10,7 +10,7 @@ extern const unsigned char usp_embedded_page_html[], usp_embedded_style_css[],
     usp_embedded_model_js[], usp_embedded_graph_js[], usp_embedded_table_js[],
     usp_embedded_page_js[];
 
-/* The page has no use for addresses, so frames that differ in nothing else become one. */
+/* The page has no use for addresses or labels, so frames that differ in nothing else become one. */
 typedef struct lines {
     usp_interner frames;
     usp_call_tree tree;
@@ -22,7 +22,7 @@ static bool merge_by_line(const usp_profile *profile, lines *merged) {
     bool has_memory = replacements != NULL;
     for (size_t i = 0; has_memory && i < profile->frames.count; i++) {
         usp_profile_frame frame = profile->frames.items[i];
-        frame.offset = 0;
+        frame.offset = frame.labels = 0;
         has_memory = usp_interner_add(&merged->frames, &frame, sizeof frame, &replacements[i]);
     }
     has_memory = has_memory && usp_profile_merge_frames(profile, replacements, &merged->tree);
@@ -39,16 +39,14 @@ static void write_row(FILE *out, size_t index, const int64_t *cells, size_t coun
 }
 
 static void write_description(FILE *out, const usp_profile *profile) {
-    fputs("{\"title\":", out);
+    fputs("{\"version\":2,\"title\":", out);
     usp_write_json_string(out, usp_profile_title(profile), true);
     fputs(",\"event\":", out);
     usp_write_json_string(out, profile->event, true);
-    const usp_profile_column *column = &profile->columns[profile->main_column];
     fputs(",\"unit\":", out);
-    usp_write_json_string(out, strcmp(column->unit, "count") == 0 ? column->type : column->unit,
-                          true);
+    usp_write_json_string(out, usp_profile_weight_unit(profile), true);
     fprintf(out, ",\"durationMs\":%" PRIu64 ",\"lost\":%" PRIu64 ",\n\"text\":[",
-            profile->duration_ns / 1000000, profile->lost_samples);
+            profile->duration_ns / 1000000, profile->quality.lost_samples);
     for (uint32_t i = 0; i < profile->text.entries.count; i++) {
         fputs(i ? "," : "", out);
         usp_write_json_string(out, usp_profile_text(profile, i), true);
@@ -63,26 +61,33 @@ static void write_description(FILE *out, const usp_profile *profile) {
     }
 }
 
+static int64_t value_at(const usp_call_tree *tree, uint32_t node, size_t column) {
+    const uint64_t *values = usp_call_tree_values(tree, node);
+    return values ? (int64_t)usp_min(values[column], INT64_MAX) : 0;
+}
+
 static void write_data(FILE *out, const usp_profile *profile, const lines *merged) {
     write_description(out, profile);
     fputs("],\n\"frames\":[", out);
     for (uint32_t i = 0; i < merged->frames.entries.count; i++) {
         const usp_profile_frame *frame = usp_interner_get(&merged->frames, i);
         int64_t owner = frame->owner == USP_NO_OWNER ? -1 : (int64_t)frame->owner;
-        write_row(
-            out, i,
-            (const int64_t[]){(int64_t)frame->kind, frame->name, owner, frame->file, frame->line},
-            5);
+        write_row(out, i,
+                  (const int64_t[]){(int64_t)frame->kind, usp_profile_name_of(profile, frame),
+                                    owner, frame->file, frame->line},
+                  5);
     }
     fputs("],\n\"nodes\":[", out);
     for (uint32_t i = 0; i < merged->tree.nodes.count; i++) {
         const usp_call_node *node = &merged->tree.nodes.items[i];
-        const uint64_t *weight = usp_call_tree_values(&merged->tree, i);
         int64_t back = node->parent == USP_NO_NODE ? 0 : i - node->parent;
-        write_row(
-            out, i,
-            (const int64_t[]){back, node->frame, weight ? (int64_t)usp_min(*weight, INT64_MAX) : 0},
-            3);
+        int64_t weight = value_at(&merged->tree, i, profile->main_column);
+        write_row(out, i, (const int64_t[]){back, node->frame, weight}, 3);
+    }
+    if (profile->main_column > 0 && usp_profile_counts_samples(profile)) {
+        fputs("],\n\"samples\":[", out);
+        for (uint32_t i = 0; i < merged->tree.nodes.count; i++)
+            write_row(out, i, (const int64_t[]){value_at(&merged->tree, i, 0)}, 1);
     }
     fputs("]}", out);
 }
@@ -108,7 +113,8 @@ static void write_page(FILE *out, const usp_profile *profile, const lines *merge
 }
 
 usp_status usp_write_flame_graph(FILE *out, const usp_profile *profile, usp_error *err) {
-    lines merged = {.tree = {.allocator = profile->tree.allocator, .column_count = 1}};
+    lines merged = {
+        .tree = {.allocator = profile->tree.allocator, .column_count = profile->tree.column_count}};
     usp_interner_init(&merged.frames, profile->tree.allocator);
     bool has_memory = merge_by_line(profile, &merged);
     if (has_memory)

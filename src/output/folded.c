@@ -1,4 +1,4 @@
-/* Folded stacks, as flame graph tools read them: "process;outermost;...;innermost COUNT". */
+/* Folded stacks, as flame graph tools read them: "process;outermost;...;innermost WEIGHT". */
 #include "output/profile_formats.h"
 #include "output/text.h"
 
@@ -10,9 +10,9 @@ enum { BUFFER_SIZE = 128 << 10, COUNT_SIZE = 24 };
 typedef struct writer {
     FILE *out;
     const usp_profile *profile;
-    const usp_call_tree *tree; /* whose frames are names */
-    size_t column;
-    bool *is_plain; /* for each name: it needs no cleaning */
+    const usp_call_tree *tree;
+    const uint32_t *names; /* for each frame of that tree */
+    bool *is_plain;        /* for each name: it needs no cleaning */
     USP_VECTOR(uint32_t) stack;
     size_t used;
     char buffer[BUFFER_SIZE];
@@ -23,7 +23,7 @@ static void flush(writer *w) {
     w->used = 0;
 }
 
-/* Leaves room for the count. */
+/* The buffer has room for the count afterwards. */
 static void write_name(writer *w, uint32_t number) {
     usp_bytes name = w->profile->text.entries.items[number];
     if (!w->is_plain[number] || w->used + name.size + COUNT_SIZE > BUFFER_SIZE)
@@ -39,7 +39,7 @@ static void write_name(writer *w, uint32_t number) {
 static bool write_stack(writer *w, uint32_t leaf, uint64_t weight) {
     const usp_call_tree *tree = w->tree;
     for (uint32_t node = leaf; node != USP_NO_NODE; node = tree->nodes.items[node].parent)
-        if (!usp_vector_push(tree->allocator, &w->stack, tree->nodes.items[node].frame))
+        if (!usp_vector_push(tree->allocator, &w->stack, w->names[tree->nodes.items[node].frame]))
             return false;
     while (w->stack.count > 0) {
         write_name(w, w->stack.items[--w->stack.count]);
@@ -54,19 +54,59 @@ static bool write_stacks(writer *w) {
         w->is_plain[name] = usp_is_plain(usp_profile_text(w->profile, name), ";");
     for (uint32_t node = 0; node < w->tree->nodes.count; node++) {
         const uint64_t *values = usp_call_tree_values(w->tree, node);
-        if (values && values[w->column] && !write_stack(w, node, values[w->column]))
+        uint64_t weight = values ? values[w->profile->main_column] : 0;
+        if (weight && !write_stack(w, node, weight))
             return false;
     }
     flush(w);
     return true;
 }
 
-static bool merge_by_name(const usp_profile *profile, usp_call_tree *merged) {
-    uint32_t *names = usp_alloc(merged->allocator, profile->frames.count, sizeof *names);
-    for (size_t i = 0; names && i < profile->frames.count; i++)
-        names[i] = profile->frames.items[i].name;
-    bool has_memory = names && usp_profile_merge_frames(profile, names, merged);
-    usp_free(merged->allocator, names);
+/* Fills `names`, and gives each frame the first frame that has its name. `first_of_name` is zeroed,
+ * and receives 1 + that frame for each name. */
+static void find_namesakes(const usp_profile *profile, uint32_t *names, uint32_t *first_of_name,
+                           uint32_t *namesakes) {
+    for (uint32_t frame = 0; frame < profile->frames.count; frame++) {
+        names[frame] = usp_profile_name_of(profile, &profile->frames.items[frame]);
+        uint32_t *first = &first_of_name[names[frame]];
+        if (*first == 0)
+            *first = frame + 1;
+        namesakes[frame] = *first - 1;
+    }
+}
+
+/* Whether two stacks may read the same. That takes two children of one node that have one name,
+ * which is rare unless frames have addresses. `seen` is empty. */
+static bool needs_merging(const usp_profile *profile, const uint32_t *namesakes, usp_map *seen) {
+    if (profile->detail != USP_DETAIL_NAMES)
+        return true;
+    for (uint32_t i = 0; i < profile->tree.nodes.count; i++) {
+        const usp_call_node *node = &profile->tree.nodes.items[i];
+        uint32_t first = namesakes[node->frame];
+        if (first == node->frame)
+            continue;
+        usp_map_value *count = usp_map_insert(seen, (uint64_t)node->parent << 32 | first);
+        if (!count || count->number++ ||
+            usp_call_tree_has_child(&profile->tree, node->parent, first))
+            return true;
+    }
+    return false;
+}
+
+static bool write_by_name(writer *w, uint32_t *names, uint32_t *first_of_name,
+                          uint32_t *namesakes) {
+    const usp_call_tree *tree = &w->profile->tree;
+    usp_call_tree merged = {.allocator = tree->allocator, .column_count = tree->column_count};
+    usp_map seen = {.allocator = tree->allocator};
+    find_namesakes(w->profile, names, first_of_name, namesakes);
+    w->names = names;
+    w->tree = needs_merging(w->profile, namesakes, &seen) ? &merged : tree;
+    bool has_memory =
+        (w->tree == tree || usp_profile_merge_frames(w->profile, namesakes, &merged)) &&
+        write_stacks(w);
+    w->tree = NULL;
+    usp_map_deinit(&seen);
+    usp_call_tree_deinit(&merged);
     return has_memory;
 }
 
@@ -75,16 +115,17 @@ usp_status usp_write_folded(FILE *out, const usp_profile *profile, usp_error *er
     writer *w = usp_alloc(allocator, 1, sizeof *w);
     if (!w)
         return usp_fail_memory(err);
-    usp_call_tree merged = {.allocator = allocator, .column_count = 1};
-    bool is_by_name = profile->detail == USP_DETAIL_NAMES;
     w->out = out;
     w->profile = profile;
-    w->tree = is_by_name ? &profile->tree : &merged;
-    w->column = is_by_name ? profile->main_column : 0;
     w->is_plain = usp_alloc(allocator, profile->text.entries.count, sizeof *w->is_plain);
-    bool has_memory =
-        w->is_plain && (is_by_name || merge_by_name(profile, &merged)) && write_stacks(w);
-    usp_call_tree_deinit(&merged);
+    uint32_t *first_of_name = usp_alloc(allocator, profile->text.entries.count, sizeof(uint32_t));
+    uint32_t *names = usp_alloc(allocator, profile->frames.count, sizeof(uint32_t));
+    uint32_t *namesakes = usp_alloc(allocator, profile->frames.count, sizeof(uint32_t));
+    bool has_memory = w->is_plain && first_of_name && names && namesakes &&
+                      write_by_name(w, names, first_of_name, namesakes);
+    usp_free(allocator, namesakes);
+    usp_free(allocator, names);
+    usp_free(allocator, first_of_name);
     usp_vector_deinit(allocator, &w->stack);
     usp_free(allocator, w->is_plain);
     usp_free(allocator, w);

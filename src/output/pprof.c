@@ -1,7 +1,6 @@
 /* pprof's profile.proto, before compression. Processes and threads become labels.
  * A profile joins many processes, so each module is given a load address of its own. */
 #include "base/map.h"
-#include "module/module.h"
 #include "output/profile_formats.h"
 #include "output/protobuf.h"
 
@@ -71,16 +70,18 @@ static uint64_t write_value_type(writer *w, unsigned field, const char *type, co
 static void write_description(writer *w) {
     const usp_profile *profile = w->profile;
     for (size_t i = 0; i < profile->tree.column_count; i++) {
-        const usp_profile_column *column = &profile->columns[i];
+        const usp_profile_column *column = &profile->columns.items[i];
         uint64_t type = write_value_type(w, PROFILE_SAMPLE_TYPE, column->type, column->unit);
         if (i == profile->main_column)
             usp_message_add_number(&w->top, PROFILE_DEFAULT_SAMPLE_TYPE, type);
     }
-    if (profile->interval_ns) {
-        const char *clock = profile->event && strstr(profile->event, "wall") ? "wall" : "cpu";
-        write_value_type(w, PROFILE_SAMPLE_TYPE, clock, "nanoseconds");
-        write_value_type(w, PROFILE_PERIOD_TYPE, clock, "nanoseconds");
-        usp_message_add_number(&w->top, PROFILE_PERIOD, profile->interval_ns);
+    for (size_t i = 0; profile->interval_ns && i < profile->columns.count; i++) {
+        const usp_profile_column *column = &profile->columns.items[i];
+        if (strcmp(column->unit, "nanoseconds") == 0) {
+            write_value_type(w, PROFILE_PERIOD_TYPE, column->type, column->unit);
+            usp_message_add_number(&w->top, PROFILE_PERIOD, profile->interval_ns);
+            break;
+        }
     }
     usp_message_add_number(&w->top, PROFILE_DURATION, profile->duration_ns);
     w->process_key = add_string(w, "process");
@@ -89,48 +90,28 @@ static void write_description(writer *w) {
     w->tid_key = add_string(w, "tid");
 }
 
-static const usp_binary *binary_of(const usp_profile_module *module) {
-    return module->files ? usp_module_file(module->files, USP_ROLE_CODE) : NULL;
-}
-
-/* From the first executable segment to the end of the last, as the loader would map it. */
-static void add_code_range(writer *w, const usp_binary *binary, uint64_t load_address) {
-    uint64_t start = load_address;
-    uint64_t limit = load_address + usp_bit(MODULE_SPACING_BITS - 1);
-    bool has_start = false;
-    for (size_t i = 0; binary && i < binary->segments.count; i++) {
-        const usp_segment *segment = &binary->segments.items[i];
-        if (!segment->is_executable)
-            continue;
-        uint64_t address = load_address + segment->address - binary->link_base;
-        uint64_t into_page = segment->file_offset % SMALLEST_PAGE;
-        if (!has_start) {
-            start = address - into_page;
-            usp_message_add_number(&w->entry, MAPPING_FILE_OFFSET,
-                                   segment->file_offset - into_page);
-        }
-        has_start = true;
-        limit = address + segment->size;
-    }
-    usp_message_add_number(&w->entry, MAPPING_START, start);
-    usp_message_add_number(&w->entry, MAPPING_LIMIT, limit);
+/* The range is the module's executable code, as the loader would map it. */
+static void add_code_range(writer *w, const usp_profile_module *module, uint64_t load_address) {
+    uint64_t into_page = module->code_file_offset % SMALLEST_PAGE;
+    uint64_t end = module->code_end ? module->code_end : usp_bit(MODULE_SPACING_BITS - 1);
+    usp_message_add_number(&w->entry, MAPPING_FILE_OFFSET, module->code_file_offset - into_page);
+    usp_message_add_number(&w->entry, MAPPING_START, load_address + module->code_start - into_page);
+    usp_message_add_number(&w->entry, MAPPING_LIMIT, load_address + end);
 }
 
 static void write_mapping(writer *w, size_t index, uint32_t id) {
     const usp_profile_module *module = &w->profile->modules.items[index];
-    const usp_binary *binary = binary_of(module);
-    bool is_fixed = binary && binary->link_base && binary->entry;
     w->mapping_ids[index] = id;
-    w->load_addresses[index] = is_fixed ? binary->link_base : (uint64_t)id << MODULE_SPACING_BITS;
+    w->load_addresses[index] =
+        module->fixed_address ? module->fixed_address : (uint64_t)id << MODULE_SPACING_BITS;
     usp_message_add_number(&w->entry, MAPPING_ID, id);
-    add_code_range(w, binary, w->load_addresses[index]);
+    add_code_range(w, module, w->load_addresses[index]);
     uint64_t path = module->name;
-    if (module->files) {
+    if (module->path) {
         char text[USP_IDENTITY_TEXT_SIZE];
-        usp_identity identity = usp_profile_module_identity(module);
-        usp_identity_code_id(&identity, text);
+        usp_identity_code_id(&module->identity, text);
         usp_message_add_number(&w->entry, MAPPING_BUILD_ID, add_string(w, text));
-        path = add_string(w, usp_module_path(module->files));
+        path = add_string(w, module->path);
     }
     usp_message_add_number(&w->entry, MAPPING_PATH, path);
     for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
@@ -156,12 +137,13 @@ static void write_mappings(writer *w) {
 }
 
 static uint64_t function_id(writer *w, const usp_profile_frame *frame) {
-    usp_map_value *id = usp_map_insert(&w->function_ids, (uint64_t)frame->name << 32 | frame->file);
+    usp_map_value *id =
+        usp_map_insert(&w->function_ids, (uint64_t)frame->function << 32 | frame->file);
     w->top.has_failed |= !id;
     if (id && id->number == 0) {
         id->number = w->function_ids.count;
         usp_message_add_number(&w->part, FUNCTION_ID, id->number);
-        usp_message_add_number(&w->part, FUNCTION_NAME, frame->name);
+        usp_message_add_number(&w->part, FUNCTION_NAME, usp_profile_name_of(w->profile, frame));
         usp_message_add_number(&w->part, FUNCTION_FILE, frame->file);
         usp_message_add_inner(&w->top, PROFILE_FUNCTION, &w->part);
     }
@@ -221,16 +203,18 @@ static void write_sample(writer *w, uint32_t leaf, const uint64_t *values) {
 
     for (size_t i = 0; i < profile->tree.column_count; i++)
         usp_message_add_varint(&w->part, values[i]);
-    if (profile->interval_ns)
-        usp_message_add_varint(&w->part, values[0] * profile->interval_ns);
     usp_message_add_inner(&w->entry, SAMPLE_VALUES, &w->part);
 
-    const usp_profile_thread *thread =
-        &profile->threads.items[usp_profile_frame_of(profile, node)->owner];
+    const usp_profile_frame *root = usp_profile_frame_of(profile, node);
+    const usp_profile_thread *thread = &profile->threads.items[root->owner];
     add_label(w, w->process_key, LABEL_TEXT, thread->process_name);
     add_label(w, w->thread_key, LABEL_TEXT, thread->name);
     add_label(w, w->pid_key, LABEL_NUMBER, thread->pid);
     add_label(w, w->tid_key, LABEL_NUMBER, thread->tid);
+    size_t label_count = 0;
+    const usp_profile_label *labels = usp_profile_labels_of(profile, root, &label_count);
+    for (size_t i = 0; i < label_count; i++)
+        add_label(w, labels[i].key, LABEL_TEXT, labels[i].value);
     finish_entry(w, PROFILE_SAMPLE);
 }
 

@@ -28,6 +28,7 @@ usp_status usp_write_profile(FILE *out, const usp_profile_format *format,
 usp_status usp_write_profile_file(const char *path, const usp_profile *profile, usp_error *err);
 
 /* The hottest functions, how many stacks are complete, and why the others are not. */
-void usp_write_profile_summary(FILE *out, const usp_profile *profile, bool with_colour);
+usp_status usp_write_profile_summary(FILE *out, const usp_profile *profile, bool with_colour,
+                                     usp_error *err);
 
 #endif

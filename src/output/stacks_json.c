@@ -108,25 +108,25 @@ static void put_symbol(writer *w, const usp_symbol *symbol) {
     put_number_if(w, symbol->line != 0, "line", symbol->line);
 }
 
-static void put_inlines(writer *w, const usp_site *site) {
-    if (site->symbol_count < 2) {
+static void put_inlines(writer *w, const usp_named_place *place) {
+    if (place->symbol_count < 2) {
         put_null(w, "inlines");
         return;
     }
     open_group(w, "inlines", '[');
-    for (size_t i = 0; i + 1 < site->symbol_count; i++) {
+    for (size_t i = 0; i + 1 < place->symbol_count; i++) {
         open_group(w, NULL, '{');
-        put_symbol(w, &site->symbols[i]);
+        put_symbol(w, &place->symbols[i]);
         close_group(w, '}');
     }
     close_group(w, ']');
 }
 
 /* Those that were once at an address that is now in no module. */
-static void put_former_modules(writer *w, const usp_site *site, uint64_t address) {
+static void put_former_modules(writer *w, const usp_named_place *place, uint64_t address) {
     size_t position = 0;
     const usp_loaded_module *former =
-        site->loaded ? NULL : usp_snapshot_next_unloaded(w->snapshot, address, &position);
+        place->loaded ? NULL : usp_snapshot_next_unloaded(w->snapshot, address, &position);
     if (!former) {
         put_null(w, "unloaded_modules");
         return;
@@ -143,7 +143,7 @@ static void put_former_modules(writer *w, const usp_site *site, uint64_t address
     close_group(w, ']');
 }
 
-static uint64_t schema_address(const usp_stack *stack, size_t index) {
+static uint64_t schema_address(const usp_named_stack *stack, size_t index) {
     const usp_frame *frame = &stack->frames[index].frame;
     if (frame->flags & USP_FRAME_EXACT)
         return frame->pc + (index == 0 && stack->thread->is_pc_odd);
@@ -151,7 +151,7 @@ static uint64_t schema_address(const usp_stack *stack, size_t index) {
     return return_address - usp_min(return_address, cpus[stack->thread->registers.cpu].call_size);
 }
 
-static void put_registers(writer *w, const usp_stack *stack) {
+static void put_registers(writer *w, const usp_named_stack *stack) {
     const usp_saved_thread *thread = stack->thread;
     const usp_arch *arch = usp_arch_of(thread->registers.cpu);
     open_group(w, "registers", '{');
@@ -166,14 +166,14 @@ static void put_registers(writer *w, const usp_stack *stack) {
     close_group(w, '}');
 }
 
-static void put_frame(writer *w, const usp_stack *stack, size_t index, bool wants_registers) {
+static void put_frame(writer *w, const usp_named_stack *stack, size_t index, bool wants_registers) {
     static const usp_symbol unknown = {.function_offset = USP_NO_OFFSET};
     const usp_frame *frame = &stack->frames[index].frame;
-    const usp_site *site = stack->frames[index].site;
+    const usp_named_place *place = stack->frames[index].place;
     const usp_symbol *symbol =
-        site->symbol_count ? &site->symbols[site->symbol_count - 1] : &unknown;
+        place->symbol_count ? &place->symbols[place->symbol_count - 1] : &unknown;
     uint64_t address = schema_address(stack, index);
-    uint64_t offset = address - site->load_address;
+    uint64_t offset = address - place->load_address;
 
     open_group(w, NULL, '{');
     put_number(w, "frame", index);
@@ -184,24 +184,24 @@ static void put_frame(writer *w, const usp_stack *stack, size_t index, bool want
     if (stack->frames[index].doubt != USP_DOUBT_NONE)
         put_flag(w, "doubtful", true);
     put_address(w, "offset", address);
-    put_string(w, "module", site->loaded ? usp_module_name(site->loaded->module) : NULL);
-    put_address_if(w, site->loaded, "module_offset", offset);
+    put_string(w, "module", place->loaded ? usp_module_name(place->loaded->module) : NULL);
+    put_address_if(w, place->loaded, "module_offset", offset);
     put_symbol(w, symbol);
     put_address_if(w, symbol->function_offset <= offset, "function_offset",
                    offset - symbol->function_offset);
-    put_inlines(w, site);
+    put_inlines(w, place);
     put_flag(w, "missing_symbols", !symbol->function);
-    put_former_modules(w, site, address);
+    put_former_modules(w, place, address);
     if (wants_registers && !stack->thread->absence)
         put_registers(w, stack);
     close_group(w, '}');
 }
 
-static void put_thread_members(writer *w, const usp_stack *stack, bool wants_registers) {
+static void put_thread_members(writer *w, const usp_named_stack *stack, bool wants_registers) {
     put_number(w, "thread_id", stack->thread->view.id);
     put_string(w, "thread_name", stack->thread->view.name);
     put_null(w, "last_error_value");
-    put_string(w, "end", usp_stack_end_text(stack));
+    put_string(w, "end", usp_named_stack_end_text(stack));
     put_number(w, "frame_count", stack->frame_count);
     open_group(w, "frames", '[');
     for (size_t i = 0; i < stack->frame_count; i++)

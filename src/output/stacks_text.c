@@ -77,25 +77,27 @@ static void put_former_module(const writer *w, uint64_t pc) {
 }
 
 static void put_frame(const writer *w, const usp_named_frame *named, size_t index) {
-    const usp_site *site = named->site;
+    const usp_named_place *place = named->place;
     uint64_t pc = named->frame.pc;
-    for (size_t i = 0; i + 1 < site->symbol_count; i++) {
+    for (size_t i = 0; i + 1 < place->symbol_count; i++) {
         fprintf(w->out, "%4zu  %*s", index, w->address_digits + 2, "inlined");
-        put(w, "  ", STRONG, site->symbols[i].function ? site->symbols[i].function : "?");
-        put_source(w, &site->symbols[i]);
+        put(w, "  ", STRONG, place->symbols[i].function ? place->symbols[i].function : "?");
+        put_source(w, &place->symbols[i]);
         putc('\n', w->out);
     }
 
-    const usp_symbol *symbol = site->symbol_count ? &site->symbols[site->symbol_count - 1] : NULL;
+    const usp_symbol *symbol =
+        place->symbol_count ? &place->symbols[place->symbol_count - 1] : NULL;
     fprintf(w->out, "%4zu  0x%0*" PRIx64 "  ", index, w->address_digits, pc);
-    if (!site->loaded) {
-        put_former_module(w, pc);
-    } else if (symbol && symbol->function) {
+    if (symbol && symbol->function) {
         put(w, "", STRONG, symbol->function);
         put_source(w, symbol);
-        put(w, " in ", FAINT, usp_module_name(site->loaded->module));
+        put(w, " in ", FAINT,
+            place->loaded ? usp_module_name(place->loaded->module) : "generated code");
+    } else if (!place->loaded) {
+        put_former_module(w, pc);
     } else {
-        put_place(w, "", site->loaded->module, pc - site->load_address);
+        put_place(w, "", place->loaded->module, pc - place->load_address);
         if (symbol)
             put_source(w, symbol);
     }
@@ -112,7 +114,7 @@ static void put_frame(const writer *w, const usp_named_frame *named, size_t inde
     putc('\n', w->out);
 }
 
-static void put_stack(const writer *w, const usp_stack *stack, bool has_crashed) {
+static void put_stack(const writer *w, const usp_named_stack *stack, bool has_crashed) {
     fprintf(w->out, "\nThread %" PRIu64, stack->thread->view.id);
     put(w, " ", STRONG, stack->thread->view.name);
     put(w, " ", ALARMING, has_crashed ? "(crashed)" : NULL);
@@ -129,7 +131,7 @@ static void put_stack(const writer *w, const usp_stack *stack, bool has_crashed)
     }
     if (stack->frame_count == 0 || stack->end != USP_END_ROOT) {
         put(w, stack->frame_count ? "      [incomplete: " : "      [not walked: ", DOUBTFUL,
-            usp_stack_end_text(stack));
+            usp_named_stack_end_text(stack));
         fputs("]\n", w->out);
     }
 }
@@ -153,8 +155,9 @@ static void put_module(const writer *w, const usp_loaded_module *loaded,
     put(w, " ", FAINT, usp_identity_describe(identity, identity, id));
     put(w, "\n      ", PLAIN,
         report->problem && !report->has_binary ? NULL : describe_lack(report));
-    if (report->problem)
-        put(w, "\n      ", DOUBTFUL, usp_error_format(report->problem, message, sizeof message));
+    for (size_t i = 0; i < report->problems.count; i++)
+        put(w, "\n      ", DOUBTFUL,
+            usp_error_format(report->problems.items[i].error, message, sizeof message));
     if (report->is_unverified)
         put(w, "\n      ", DOUBTFUL, "unverified: its file was chosen by name alone");
     putc('\n', w->out);
@@ -168,7 +171,7 @@ static void put_modules(const writer *w) {
         const usp_loaded_module *loaded = &snapshot->modules.items[i];
         bool is_vdso = report->has_binary && !usp_module_search(loaded->module, USP_ROLE_CODE);
         if (!report->is_used || is_vdso ||
-            !(describe_lack(report) || report->problem || report->is_unverified))
+            !(describe_lack(report) || report->problems.count || report->is_unverified))
             continue;
         fputs(heading, w->out);
         heading = "";

@@ -82,17 +82,3 @@ void usp_write_integer(FILE *out, int64_t number) {
         text[--start] = '-';
     fwrite(text + start, 1, sizeof text - start, out);
 }
-
-const char *usp_format_grouped(uint64_t number, char text[USP_GROUPED_NUMBER_SIZE]) {
-    char digits[21];
-    usp_format(digits, sizeof digits, "%" PRIu64, number);
-    size_t count = strlen(digits);
-    char *next = text;
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0 && (count - i) % 3 == 0)
-            *next++ = ',';
-        *next++ = digits[i];
-    }
-    *next = '\0';
-    return text;
-}

@@ -2,11 +2,9 @@
 #ifndef USP_OUTPUT_TEXT_H
 #define USP_OUTPUT_TEXT_H
 
-#include "base/bytes.h"
+#include "base/text.h"
 
 #include <stdio.h>
-
-enum { USP_GROUPED_NUMBER_SIZE = 27 };
 
 /* Whether `text` would be written unchanged by usp_write_plain. */
 bool usp_is_plain(const char *text, const char *separators);
@@ -21,8 +19,5 @@ void usp_write_json_string(FILE *out, const char *text, bool is_in_html);
 
 /* In decimal, several times as fast as fprintf. */
 void usp_write_integer(FILE *out, int64_t number);
-
-/* As in 4,812. Returns `text`. */
-const char *usp_format_grouped(uint64_t number, char text[USP_GROUPED_NUMBER_SIZE]);
 
 #endif

@@ -4,9 +4,10 @@
 #include "module/context.h"
 #include "module/module.h"
 #include "output/text.h"
+#include "stack/namer.h"
+#include "stack/problems.h"
 
 #include <inttypes.h>
-#include <unspool/symbol.h>
 
 enum {
     SOURCE_LINE_SIZE = 161,
@@ -18,8 +19,8 @@ typedef struct writer {
     FILE *out;
     usp_trace_head head;
     usp_context *context;
-    usp_symbolizer *symbolizer;
-    USP_VECTOR(usp_module *) modules; /* references, so that their indexes stay */
+    usp_namer namer;
+    usp_arena calls; /* of the current frame */
     usp_placed_frame placed;
     size_t next_index;
     uint64_t previous_pc;
@@ -113,37 +114,49 @@ static usp_status declare_module(writer *w, usp_module **module, usp_error *err)
         spec.hints = hints;
         spec.hint_count = USP_COUNT_OF(hints);
     }
-    USP_TRY(usp_module_declare(w->context, &spec, module, err));
-    for (size_t i = 0; i < w->modules.count; i++) {
-        if (w->modules.items[i] == *module) {
-            usp_module_release(*module);
-            return USP_OK;
-        }
+    return usp_module_declare(w->context, &spec, module, err);
+}
+
+static usp_status name_frame(writer *w, usp_naming *naming, usp_error *err) {
+    const usp_placed_frame *placed = &w->placed;
+    usp_entry entry = {.place = usp_frame_lookup_address(&placed->frame) - placed->load_address};
+    if (placed->load_address) {
+        entry.kind = USP_OWNER_MODULE;
+        USP_TRY(declare_module(w, &entry.owner.module, err));
     }
-    if (usp_vector_push(w->context->allocator, &w->modules, *module))
-        return USP_OK;
-    usp_module_release(*module);
-    return usp_fail_memory(err);
+    usp_status status = usp_namer_name(&w->namer, &entry, naming, err);
+    usp_module_release(entry.owner.module);
+    return status;
 }
 
 static usp_status write_frame(writer *w, usp_error *err) {
     const usp_placed_frame *placed = &w->placed;
-    usp_module *module = NULL;
-    size_t count = 0;
-    if (placed->load_address) {
-        uint64_t offset = usp_frame_lookup_address(&placed->frame) - placed->load_address;
-        USP_TRY(declare_module(w, &module, err));
-        USP_TRY(usp_symbolizer_lookup(w->symbolizer, module, offset, &count, err));
-    }
+    usp_naming naming;
+    USP_TRY(name_frame(w, &naming, err));
+    usp_arena_clear(&w->calls);
+    const usp_symbol *calls = usp_namer_copy_calls(&w->namer, &naming, &w->calls);
+    size_t count = naming.call_count;
+    if (!calls)
+        return usp_fail_memory(err);
     if (placed->index > w->next_index)
         fprintf(w->out, "      [%zu frames are left out]\n", placed->index - w->next_index);
     for (size_t i = 0; i + 1 < count; i++)
-        put_inlined_call(w, usp_symbolizer_result(w->symbolizer, i));
-    put_frame(w, module,
-              count ? usp_symbolizer_result(w->symbolizer, count - 1) : &(usp_symbol){0});
+        put_inlined_call(w, &calls[i]);
+    put_frame(w, naming.module, count ? &calls[count - 1] : &(usp_symbol){0});
     w->next_index = placed->index + 1;
     w->previous_pc = placed->frame.pc;
     return USP_OK;
+}
+
+static void put_problems(const writer *w, usp_module *module) {
+    if (usp_module_path(module)[0] == '[') /* as in "[vdso]", which has no file to miss */
+        return;
+    usp_problems problems = usp_module_list_problems(module);
+    for (size_t i = 0; i < problems.count; i++) {
+        char message[MESSAGE_SIZE];
+        put(w, "      [", usp_error_format(problems.items[i].error, message, sizeof message));
+        fputs("]\n", w->out);
+    }
 }
 
 static usp_status write_frames(writer *w, usp_bytes record, usp_error *err) {
@@ -154,31 +167,23 @@ static usp_status write_frames(writer *w, usp_bytes record, usp_error *err) {
     }
     if (w->head.end != USP_END_ROOT)
         fprintf(w->out, "      [incomplete: %s]\n", usp_end_name(w->head.end));
-    for (size_t i = 0; i < w->modules.count; i++) {
-        char message[MESSAGE_SIZE];
-        const usp_error *problem = usp_module_problem(w->modules.items[i]);
-        if (problem && usp_module_path(w->modules.items[i])[0] != '[') { /* as in "[vdso]" */
-            put(w, "      [", usp_error_format(problem, message, sizeof message));
-            fputs("]\n", w->out);
-        }
-    }
+    for (size_t i = 0; i < w->namer.modules.count; i++)
+        put_problems(w, w->namer.modules.items[i].fresh);
     return USP_OK;
 }
 
 usp_status usp_write_trace(FILE *out, usp_bytes record, const usp_allocator *allocator,
                            usp_error *err) {
-    writer w = {.out = out};
+    writer w = {.out = out, .calls.allocator = allocator};
     if (!usp_trace_record_take_head(&record, &w.head))
         return usp_fail(err, USP_E_MALFORMED, "this is no trace from this version's crash handler");
     usp_context_options options = {.size = sizeof options, .allocator = allocator};
     USP_TRY(usp_context_create(&options, &w.context, err));
-    usp_status status = usp_symbolizer_create(w.context, NULL, &w.symbolizer, err);
+    usp_status status = usp_namer_init(&w.namer, w.context, 0, err);
     if (status == USP_OK)
         status = write_frames(&w, record, err);
-    usp_symbolizer_destroy(w.symbolizer);
-    for (size_t i = 0; i < w.modules.count; i++)
-        usp_module_release(w.modules.items[i]);
-    usp_vector_deinit(w.context->allocator, &w.modules);
+    usp_namer_deinit(&w.namer);
+    usp_arena_deinit(&w.calls);
     usp_context_destroy(w.context);
     return status;
 }

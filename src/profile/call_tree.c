@@ -64,6 +64,12 @@ bool usp_call_tree_descend(usp_call_tree *tree, uint32_t *node, uint32_t frame) 
     return true;
 }
 
+bool usp_call_tree_has_child(const usp_call_tree *tree, uint32_t parent, uint32_t frame) {
+    uint32_t first = parent == USP_NO_NODE ? 0 : tree->nodes.items[parent].first_child;
+    return (first && tree->nodes.items[first].frame == frame) ||
+           (tree->slot_count && *probe(tree, parent, frame));
+}
+
 bool usp_call_tree_add(usp_call_tree *tree, uint32_t node, const uint64_t *values) {
     uint32_t *row = &tree->nodes.items[node].row;
     size_t columns = tree->column_count;

@@ -19,13 +19,15 @@ typedef struct usp_call_tree {
     size_t column_count; /* how many values a stack has */
     USP_VECTOR(usp_call_node) nodes;
     USP_VECTOR(uint64_t) values;
-    /* A hash table of 1 + a node's index, for those that are no first child. Most nodes are. */
+    /* A hash table of 1 + a node's index. Most nodes are first children, which need no slot. */
     uint32_t *slots;
     size_t slot_count, used_slots;
 } usp_call_tree;
 
 /* Moves `*node` to its child for `frame`, which is added if need be. False when memory runs out. */
 bool usp_call_tree_descend(usp_call_tree *tree, uint32_t *node, uint32_t frame);
+
+bool usp_call_tree_has_child(const usp_call_tree *tree, uint32_t parent, uint32_t frame);
 
 /* Adds to the values of the stack that ends at `node`. False when memory runs out. */
 bool usp_call_tree_add(usp_call_tree *tree, uint32_t node, const uint64_t *values);
@@ -36,7 +38,7 @@ static inline const uint64_t *usp_call_tree_values(const usp_call_tree *tree, ui
     return row ? &tree->values.items[(row - 1) * tree->column_count] : NULL;
 }
 
-/* Keeps its memory. */
+/* Empties the tree, but keeps its memory. */
 void usp_call_tree_clear(usp_call_tree *tree);
 void usp_call_tree_deinit(usp_call_tree *tree);
 

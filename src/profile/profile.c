@@ -1,42 +1,68 @@
 #include "profile/profile.h"
 
 #include "base/text.h"
-#include "module/module.h"
 
-_Static_assert(sizeof(usp_profile_frame) == 8 + 4 * 4 + 8, "padding would be compared");
-
-const char *usp_sample_end_name(unsigned end) {
-    if (end == USP_END_WINE_SYSTEM_CALL)
-        return "Wine system call";
-    if (end == USP_END_OF_CHAIN)
-        return "frame pointers ran out";
-    return end == USP_END_NOT_RECORDED ? "no stack recorded" : usp_end_name((usp_end)end);
-}
+_Static_assert(sizeof(usp_profile_frame) == 8 + 6 * 4, "padding would be compared");
 
 bool usp_profile_init(usp_profile *profile, const usp_allocator *allocator,
                       usp_profile_detail detail) {
-    static const usp_profile_column samples = {"samples", "count"};
-    *profile = (usp_profile){
-        .detail = detail, .tree = {.allocator = allocator, .column_count = 1}, .columns = &samples};
+    *profile = (usp_profile){.detail = detail,
+                             .tree.allocator = allocator,
+                             .event = "",
+                             .noun = "sample",
+                             .function_numbers.allocator = allocator};
     usp_interner_init(&profile->text, allocator);
+    usp_interner_init(&profile->label_sets, allocator);
+    usp_interner_init(&profile->words, allocator);
     usp_interner_init(&profile->frame_numbers, allocator);
     usp_interner_init(&profile->thread_numbers, allocator);
     uint32_t empty = 0;
-    return usp_interner_add_string(&profile->text, "", &empty);
+    return usp_interner_add_string(&profile->text, "", &empty) &&
+           usp_interner_add_string(&profile->label_sets, "", &empty);
 }
 
 void usp_profile_deinit(usp_profile *profile) {
     const usp_allocator *allocator = profile->tree.allocator;
     usp_call_tree_deinit(&profile->tree);
     usp_interner_deinit(&profile->text);
-    usp_interner_deinit(&profile->frame_numbers);
-    usp_interner_deinit(&profile->thread_numbers);
+    usp_vector_deinit(allocator, &profile->functions);
     usp_vector_deinit(allocator, &profile->frames);
     usp_vector_deinit(allocator, &profile->modules);
     usp_vector_deinit(allocator, &profile->threads);
+    usp_interner_deinit(&profile->label_sets);
     usp_vector_deinit(allocator, &profile->timeline);
-    usp_vector_deinit(allocator, &profile->endings);
-    usp_vector_deinit(allocator, &profile->problems);
+    usp_vector_deinit(allocator, &profile->columns);
+    usp_vector_deinit(allocator, &profile->quality.endings);
+    usp_vector_deinit(allocator, &profile->quality.remarks);
+    usp_vector_deinit(allocator, &profile->quality.problems);
+    usp_interner_deinit(&profile->words);
+    usp_map_deinit(&profile->function_numbers);
+    usp_interner_deinit(&profile->frame_numbers);
+    usp_interner_deinit(&profile->thread_numbers);
+}
+
+bool usp_profile_keep_words(usp_profile *profile, const char **text) {
+    uint32_t number = 0;
+    if (!usp_interner_add_string(&profile->words, *text, &number))
+        return false;
+    *text = usp_interner_get(&profile->words, number);
+    return true;
+}
+
+bool usp_profile_add_column(usp_profile *profile, usp_profile_column column) {
+    if (!usp_profile_keep_words(profile, &column.type) ||
+        !usp_profile_keep_words(profile, &column.unit) ||
+        !usp_vector_push(profile->tree.allocator, &profile->columns, column))
+        return false;
+    profile->tree.column_count = profile->columns.count;
+    return true;
+}
+
+bool usp_profile_add_line(usp_profile *profile, usp_profile_lines *lines, const char *line) {
+    size_t known_count = profile->words.entries.count;
+    return usp_profile_keep_words(profile, &line) &&
+           (profile->words.entries.count == known_count ||
+            usp_vector_push(profile->tree.allocator, lines, line));
 }
 
 bool usp_profile_add_text(usp_profile *profile, const char *text, uint32_t *number) {
@@ -44,31 +70,57 @@ bool usp_profile_add_text(usp_profile *profile, const char *text, uint32_t *numb
     return !text || usp_interner_add_string(&profile->text, text, number);
 }
 
-bool usp_profile_add_module(usp_profile *profile, const char *name, usp_profile_module module,
-                            uint32_t *owner) {
-    *owner = (uint32_t)profile->modules.count;
-    return usp_profile_add_text(profile, name, &module.name) &&
-           usp_vector_push(profile->tree.allocator, &profile->modules, module);
+/* The value is 1 + the function's number, or 0 if the name is new. NULL when memory runs out. */
+static usp_map_value *find_function(usp_profile *profile, const char *name,
+                                    usp_profile_function *function) {
+    if (!usp_profile_add_text(profile, name, &function->name))
+        return NULL;
+    return usp_map_insert(&profile->function_numbers,
+                          (uint64_t)function->name << 32 | function->module_name);
 }
 
-/* A frame's number is its name's. Text that names no frame has an unused one. */
-static bool add_by_name(usp_profile *profile, usp_profile_frame frame) {
-    const usp_profile_frame unused = {.owner = USP_NO_OWNER, .kind = USP_FRAME_IS_MARK};
-    while (profile->frames.count <= frame.name)
+bool usp_profile_add_function(usp_profile *profile, const char *name, uint32_t module_name,
+                              uint32_t *function) {
+    usp_profile_function added = {.module_name = module_name};
+    usp_map_value *number = find_function(profile, name, &added);
+    if (!number)
+        return false;
+    if (number->number == 0) {
+        if (!usp_vector_push(profile->tree.allocator, &profile->functions, added))
+            return false;
+        number->number = profile->functions.count;
+    }
+    *function = (uint32_t)number->number - 1;
+    return true;
+}
+
+bool usp_profile_rename_function(usp_profile *profile, uint32_t function, const char *name) {
+    usp_map_value *number = find_function(profile, name, &profile->functions.items[function]);
+    if (number)
+        number->number = function + 1;
+    return number != NULL;
+}
+
+/* Where each function is one frame, the two have the same number, and no look-up is needed. */
+static bool add_frame_of_function(usp_profile *profile, usp_profile_frame frame) {
+    while (profile->frames.count <= frame.function) {
+        usp_profile_frame unused = {.function = (uint32_t)profile->frames.count,
+                                    .owner = USP_NO_OWNER,
+                                    .kind = USP_FRAME_IS_MARK};
         if (!usp_vector_push(profile->tree.allocator, &profile->frames, unused))
             return false;
-    usp_profile_frame *known = &profile->frames.items[frame.name];
+    }
+    usp_profile_frame *known = &profile->frames.items[frame.function];
     if (!usp_frame_is_code(known))
-        *known = (usp_profile_frame){.name = frame.name, .owner = frame.owner, .kind = frame.kind};
-    else if (usp_frame_is_code(&frame) && known->owner != frame.owner)
-        known->owner = USP_NO_OWNER;
+        *known = (usp_profile_frame){
+            .function = frame.function, .owner = frame.owner, .kind = frame.kind};
     return true;
 }
 
 bool usp_profile_add_frame(usp_profile *profile, usp_profile_frame frame, uint32_t *number) {
     if (profile->detail == USP_DETAIL_NAMES) {
-        *number = frame.name;
-        return add_by_name(profile, frame);
+        *number = frame.function;
+        return add_frame_of_function(profile, frame);
     }
     if (!usp_vector_reserve(profile->tree.allocator, &profile->frames, profile->frames.count + 1) ||
         !usp_interner_add(&profile->frame_numbers, &frame, sizeof frame, number))
@@ -90,29 +142,25 @@ static bool find_thread(usp_profile *profile, usp_profile_thread thread, const c
 }
 
 bool usp_profile_add_thread(usp_profile *profile, uint32_t pid, uint32_t tid,
-                            const char *process_name, const char *name, uint32_t *number) {
-    usp_profile_frame frame = {.owner = USP_NO_OWNER, .kind = USP_FRAME_IS_THREAD};
+                            const char *process_name, const char *name, uint32_t labels,
+                            uint32_t *frame) {
+    usp_profile_frame added = {
+        .owner = USP_NO_OWNER, .labels = labels, .kind = USP_FRAME_IS_THREAD};
     process_name = process_name[0] ? process_name : "[unknown]";
-    return usp_profile_add_text(profile, process_name, &frame.name) &&
-           (profile->detail == USP_DETAIL_NAMES ||
-            find_thread(profile, (usp_profile_thread){pid, tid, frame.name, 0},
-                        name && name[0] ? name : process_name, &frame.owner)) &&
-           usp_profile_add_frame(profile, frame, number);
+    if (!usp_profile_add_function(profile, process_name, 0, &added.function))
+        return false;
+    usp_profile_thread thread = {pid, tid, usp_profile_name_of(profile, &added), 0};
+    return (profile->detail == USP_DETAIL_NAMES ||
+            find_thread(profile, thread, name && name[0] ? name : process_name, &added.owner)) &&
+           usp_profile_add_frame(profile, added, frame);
 }
 
-bool usp_profile_add_mark(usp_profile *profile, const char *reason, uint32_t *number) {
+bool usp_profile_add_mark(usp_profile *profile, usp_stack_end end, uint32_t *frame) {
     char name[128];
-    usp_format(name, sizeof name, "[incomplete: %s]", reason);
-    usp_profile_frame frame = {.owner = USP_NO_OWNER, .kind = USP_FRAME_IS_MARK};
-    return usp_profile_add_text(profile, name, &frame.name) &&
-           usp_profile_add_frame(profile, frame, number);
-}
-
-usp_identity usp_profile_module_identity(const usp_profile_module *module) {
-    if (!module->files)
-        return (usp_identity){0};
-    const usp_binary *binary = usp_module_file(module->files, USP_ROLE_CODE);
-    return binary ? binary->identity : usp_module_spec_of(module->files)->identity;
+    usp_format(name, sizeof name, "[incomplete: %s]", usp_stack_end_name(end));
+    usp_profile_frame added = {.owner = USP_NO_OWNER, .kind = USP_FRAME_IS_MARK};
+    return usp_profile_add_function(profile, name, 0, &added.function) &&
+           usp_profile_add_frame(profile, added, frame);
 }
 
 uint32_t usp_profile_heaviest_stack(const usp_profile *profile) {
@@ -124,11 +172,13 @@ uint32_t usp_profile_heaviest_stack(const usp_profile *profile) {
 }
 
 const char *usp_profile_title(const usp_profile *profile) {
-    const char *name = "Empty profile";
-    for (uint32_t node = usp_profile_heaviest_stack(profile); node != USP_NO_NODE;
-         node = profile->tree.nodes.items[node].parent)
-        name = usp_profile_text(profile, usp_profile_frame_of(profile, node)->name);
-    return name;
+    uint32_t node = usp_profile_heaviest_stack(profile);
+    if (node == USP_NO_NODE)
+        return "Empty profile";
+    while (profile->tree.nodes.items[node].parent != USP_NO_NODE)
+        node = profile->tree.nodes.items[node].parent;
+    return usp_profile_text(profile,
+                            usp_profile_name_of(profile, usp_profile_frame_of(profile, node)));
 }
 
 bool usp_profile_merge_frames(const usp_profile *profile, const uint32_t *replacements,
@@ -138,10 +188,10 @@ bool usp_profile_merge_frames(const usp_profile *profile, const uint32_t *replac
     bool has_memory = merged_nodes != NULL;
     for (uint32_t i = 0; has_memory && i < tree->nodes.count; i++) {
         const usp_call_node *node = &tree->nodes.items[i];
-        uint64_t weight = usp_profile_weight(profile, i);
+        const uint64_t *values = usp_call_tree_values(tree, i);
         merged_nodes[i] = node->parent == USP_NO_NODE ? USP_NO_NODE : merged_nodes[node->parent];
         has_memory = usp_call_tree_descend(merged, &merged_nodes[i], replacements[node->frame]) &&
-                     (weight == 0 || usp_call_tree_add(merged, merged_nodes[i], &weight));
+                     (!values || usp_call_tree_add(merged, merged_nodes[i], values));
     }
     usp_free(tree->allocator, merged_nodes);
     return has_memory;

@@ -1,30 +1,20 @@
-/* A profile: a tree of named frames with what was measured in each stack, and how far that can be
- * trusted. Pipelines fill it and writers read it. Each stack is a thread, perhaps the mark of an
- * incomplete stack, then functions. */
+/* A profile: a tree of named frames, the values that were measured in each stack, and how far those
+ * can be trusted. It owns all that it refers to, and knows no source. Each stack in the tree is a
+ * thread, then a mark if the stack is incomplete, then functions. */
 #ifndef USP_PROFILE_PROFILE_H
 #define USP_PROFILE_PROFILE_H
 
 #include "base/interner.h"
 #include "module/identity.h"
 #include "profile/call_tree.h"
+#include "stack/end.h"
 
-#include <unspool/walk.h>
-
-/* Why a stack ends: a usp_end, or one of these, which only samples have. */
-enum {
-    USP_END_WINE_SYSTEM_CALL = USP_END_DEPTH_LIMIT + 1, /* only the Unix side's stack was copied */
-    USP_END_OF_CHAIN, /* the kernel followed frame pointers for it */
-    USP_END_NOT_RECORDED,
-    USP_SAMPLE_END_COUNT,
-};
-
-const char *usp_sample_end_name(unsigned end);
-
-/* Each keeps more than the one before, and costs more. */
+/* How much a profile records. Each level includes the one above it, and needs more time and memory.
+ */
 typedef enum usp_profile_detail {
-    USP_DETAIL_NAMES,    /* frames of one name are one frame, so threads merge into their process */
-    USP_DETAIL_LINES,    /* each address and each thread has its own frames, with file and line */
-    USP_DETAIL_TIMELINE, /* and each sample is kept, with its time */
+    USP_DETAIL_NAMES,    /* each function is one frame, and threads merge into their process */
+    USP_DETAIL_LINES,    /* each address, thread and set of labels has frames of its own */
+    USP_DETAIL_TIMELINE, /* each sample is kept too, with its time */
 } usp_profile_detail;
 
 typedef enum usp_frame_kind {
@@ -36,20 +26,36 @@ typedef enum usp_frame_kind {
 
 #define USP_NO_OWNER UINT32_MAX
 
-/* Text is given by its number in the profile's `text`; 0 is "". Its bytes are its identity. */
+/* In the structs below, a uint32_t that stands for text is a number in the profile's `text`, where
+ * 0 is the empty string. */
+
+/* One row of the table of functions. Threads and marks have one too, for their names. */
+typedef struct usp_profile_function {
+    uint32_t name;
+    uint32_t module_name; /* 0 if the function is in no module */
+} usp_profile_function;
+
+/* Frames are compared as bytes, so this struct has no padding. */
 typedef struct usp_profile_frame {
     uint64_t offset; /* in its module */
-    uint32_t name;
+    uint32_t function;
     uint32_t file, line;
-    /* An index into `threads` or `modules`; USP_NO_OWNER if there is none, or several. */
-    uint32_t owner;
-    uint64_t kind;
+    uint32_t owner;  /* an index into `threads` or `modules`, or USP_NO_OWNER */
+    uint32_t labels; /* of a thread's frame: a number in `label_sets` */
+    uint32_t kind;
 } usp_profile_frame;
 
 typedef struct usp_profile_module {
     uint32_t name;
+    const char *path; /* NULL for code that has no file */
+    usp_identity identity;
     bool is_kernel;
-    usp_module *files; /* borrowed; NULL for code that has none */
+    bool is_program; /* rather than a library */
+    bool has_binary;
+    /* From the binary: the address that it must be loaded at, or 0 if any will do; the offsets that
+     * its executable code spans, and where that code starts in the file. */
+    uint64_t fixed_address;
+    uint64_t code_start, code_end, code_file_offset;
 } usp_profile_module;
 
 typedef struct usp_profile_thread {
@@ -57,71 +63,101 @@ typedef struct usp_profile_thread {
     uint32_t process_name, name;
 } usp_profile_thread;
 
-/* One kind of value, in pprof's words, such as "samples" and "count". The strings are static. */
+typedef struct usp_profile_label {
+    uint32_t key, value;
+} usp_profile_label;
+
+/* One kind of value, in pprof's words, such as "samples" and "count". */
 typedef struct usp_profile_column {
     const char *type, *unit;
+    bool counts_calls;
 } usp_profile_column;
 
 typedef struct usp_timed_sample {
-    uint64_t time; /* in nanoseconds, from any start */
+    uint64_t time;   /* in nanoseconds, on the same clock as the profile's `start_time` */
+    uint64_t weight; /* in the main column, unless that is the number of samples */
     uint32_t node;
+    uint32_t cpu_us; /* the thread's CPU time that the sample stands for; 0 if it is not known */
 } usp_timed_sample;
 
-/* Where stacks ended for one reason. */
+/* How many samples had stacks that ended for one reason in one module. */
 typedef struct usp_profile_ending {
-    unsigned end;
-    const char *module; /* of their outermost frame */
+    usp_stack_end end;
+    uint32_t module_name; /* of their outermost frame; 0 if they have no frame there */
     uint64_t samples;
 } usp_profile_ending;
+
+typedef USP_VECTOR(const char *) usp_profile_lines;
+
+/* What stands between the samples and the truth. */
+typedef struct usp_profile_quality {
+    USP_VECTOR(usp_profile_ending) endings; /* of the incomplete stacks */
+    uint64_t samples_by_frame_pointer;      /* those that needed it for some step */
+    uint64_t samples_in_unnamed_jit_code;
+    uint64_t lost_samples;
+    uint64_t other_event_samples;    /* left out, since they measure something else */
+    uint64_t cpu_ns, sampled_cpu_ns; /* both 0 if the CPU time that was used is not known */
+    bool excludes_kernel, lacks_kernel_names;
+    bool is_recorded_by_perf, may_copy_more_stack, has_largest_stack_copy;
+    usp_profile_lines remarks;  /* the source's own */
+    usp_profile_lines problems; /* with the files of modules */
+} usp_profile_quality;
 
 typedef struct usp_profile {
     usp_profile_detail detail;
     usp_call_tree tree;
     usp_interner text;
+    USP_VECTOR(usp_profile_function) functions;
     USP_VECTOR(usp_profile_frame) frames;
     USP_VECTOR(usp_profile_module) modules;
     USP_VECTOR(usp_profile_thread) threads;
+    usp_interner label_sets;               /* arrays of usp_profile_label; number 0 is empty */
     USP_VECTOR(usp_timed_sample) timeline; /* in time order; empty if times are not known */
 
-    const usp_profile_column *columns; /* one for each of the tree's */
-    size_t main_column;                /* for the outputs that show only one */
-    uint64_t interval_ns;              /* that a sample stands for; 0 if it is no time */
-    uint64_t duration_ns;
-
     const char *event;
-    bool excludes_kernel;
+    const char *noun;                       /* for what `sample_count` counts */
+    USP_VECTOR(usp_profile_column) columns; /* one for each of the tree's */
+    size_t main_column;                     /* a stack's weight */
     uint64_t sample_count;
-    uint64_t samples_by_end[USP_SAMPLE_END_COUNT];
-    uint64_t samples_by_frame_pointer; /* those that needed it for some step */
-    uint64_t other_event_samples;
-    uint64_t lost_samples;
-    uint64_t throttlings;
-    USP_VECTOR(usp_profile_ending) endings;
-    USP_VECTOR(const usp_error *) problems; /* of the modules that have frames */
-    bool lacks_kernel_names;
+    uint64_t interval_ns; /* between samples; 0 if they do not come by time */
+    uint64_t start_time, duration_ns;
+    uint64_t start_calendar_ns; /* the start, since 1970; 0 if it is not known */
+    usp_profile_quality quality;
 
-    usp_interner frame_numbers;
-    usp_interner thread_numbers;
+    usp_interner words; /* the text of the `const char *` fields above */
+    usp_map function_numbers;
+    usp_interner frame_numbers, thread_numbers;
 } usp_profile;
 
-/* With one column, of samples; set others before adding values. False when memory runs out, as for
- * all below; deinitialise it even then. */
+/* Each function here that returns bool is false when memory runs out. */
+
+/* Deinitialise the profile after a failure too. Add its columns before any values. */
 bool usp_profile_init(usp_profile *profile, const usp_allocator *allocator,
                       usp_profile_detail detail);
 void usp_profile_deinit(usp_profile *profile);
 
+/* Points `*text` at the profile's own copy of it. */
+bool usp_profile_keep_words(usp_profile *profile, const char **text);
+bool usp_profile_add_column(usp_profile *profile, usp_profile_column column);
+/* Adds a copy of the line, unless the list has it already. */
+bool usp_profile_add_line(usp_profile *profile, usp_profile_lines *lines, const char *line);
+
+/* Each of the next five gives the number of an item, which is added if it is new. */
+
 /* `text` may be NULL. */
 bool usp_profile_add_text(usp_profile *profile, const char *text, uint32_t *number);
-bool usp_profile_add_module(usp_profile *profile, const char *name, usp_profile_module module,
-                            uint32_t *owner);
-
-/* Each of these gives the number of a frame, which is added if it is new. */
+bool usp_profile_add_function(usp_profile *profile, const char *name, uint32_t module_name,
+                              uint32_t *function);
 bool usp_profile_add_frame(usp_profile *profile, usp_profile_frame frame, uint32_t *number);
-/* A thread goes by the last name that it was given. */
+/* Gives the frame of a thread, which goes by the last name that it was given. */
 bool usp_profile_add_thread(usp_profile *profile, uint32_t pid, uint32_t tid,
-                            const char *process_name, const char *name, uint32_t *number);
-/* "[incomplete: REASON]" */
-bool usp_profile_add_mark(usp_profile *profile, const char *reason, uint32_t *number);
+                            const char *process_name, const char *name, uint32_t labels,
+                            uint32_t *frame);
+/* Gives the frame "[incomplete: REASON]". */
+bool usp_profile_add_mark(usp_profile *profile, usp_stack_end end, uint32_t *frame);
+
+/* The function is then found under both its names. */
+bool usp_profile_rename_function(usp_profile *profile, uint32_t function, const char *name);
 
 static inline const char *usp_profile_text(const usp_profile *profile, uint32_t number) {
     return usp_interner_get(&profile->text, number);
@@ -132,26 +168,52 @@ static inline const usp_profile_frame *usp_profile_frame_of(const usp_profile *p
     return &profile->frames.items[profile->tree.nodes.items[node].frame];
 }
 
+/* A number in the profile's `text`. */
+static inline uint32_t usp_profile_name_of(const usp_profile *profile,
+                                           const usp_profile_frame *frame) {
+    return profile->functions.items[frame->function].name;
+}
+
 static inline bool usp_frame_is_code(const usp_profile_frame *frame) {
     return frame->kind == USP_FRAME_IS_FUNCTION || frame->kind == USP_FRAME_IS_INLINED;
 }
 
-/* Of the stack that ends at this node. */
+static inline const usp_profile_label *
+usp_profile_labels_of(const usp_profile *profile, const usp_profile_frame *frame, size_t *count) {
+    *count = profile->label_sets.entries.items[frame->labels].size / sizeof(usp_profile_label);
+    return usp_interner_get(&profile->label_sets, frame->labels);
+}
+
+/* The weight of the stack that ends at this node. */
 static inline uint64_t usp_profile_weight(const usp_profile *profile, uint32_t node) {
     const uint64_t *values = usp_call_tree_values(&profile->tree, node);
     return values ? values[profile->main_column] : 0;
 }
 
-/* All zero if it is not known. */
-usp_identity usp_profile_module_identity(const usp_profile_module *module);
+/* Whether the first column is the number of samples, which are then the weight or come beside it.
+ */
+static inline bool usp_profile_counts_samples(const usp_profile *profile) {
+    return strcmp(profile->columns.items[0].type, "samples") == 0;
+}
+
+/* What a weight is a number of, such as "samples", "bytes" or "page-faults". */
+static inline const char *usp_profile_weight_unit(const usp_profile *profile) {
+    const usp_profile_column *column = &profile->columns.items[profile->main_column];
+    return strcmp(column->unit, "count") == 0 ? column->type : column->unit;
+}
+
+static inline uint64_t usp_profile_timed_weight(const usp_profile *profile, size_t index) {
+    bool is_number = profile->main_column == 0 && usp_profile_counts_samples(profile);
+    return is_number ? 1 : profile->timeline.items[index].weight;
+}
 
 /* The node with the most weight of its own; USP_NO_NODE if there is none. */
 uint32_t usp_profile_heaviest_stack(const usp_profile *profile);
 /* The name of that stack's process. */
 const char *usp_profile_title(const usp_profile *profile);
 
-/* Fills `merged`, which is empty and has one column, with the same stacks and their weights, each
- * frame replaced by `replacements[frame]`. */
+/* Fills `merged`, which is empty and has the profile's columns, with the same stacks and values,
+ * each frame replaced by `replacements[frame]`. */
 bool usp_profile_merge_frames(const usp_profile *profile, const uint32_t *replacements,
                               usp_call_tree *merged);
 

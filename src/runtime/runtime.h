@@ -54,6 +54,9 @@ struct usp_runtime_kind {
     /* For a runtime that loads programs itself. Its images may be mapped before the runtime's own
      * module is, so a loader is asked whether or not that module has been recognised. */
     const usp_loader *loader;
+    /* The runtime serves its program's system calls on a stack of its own. The rules of the gates
+     * between the two stacks are signal frames, and a copy of one stack ends there. */
+    bool serves_system_calls;
 };
 
 extern const usp_runtime_kind usp_runtime_ntdll, usp_runtime_wine, usp_runtime_go,

@@ -69,6 +69,14 @@ bool usp_runtime_symbols(usp_symbol_query *query) {
     return runtimes != NULL;
 }
 
+bool usp_runtime_serves_system_calls(usp_module *module) {
+    const usp_runtimes *runtimes = usp_module_runtimes(module);
+    for (size_t i = 0; runtimes && i < runtimes->count; i++)
+        if (runtimes->items[i].kind->serves_system_calls)
+            return true;
+    return false;
+}
+
 const usp_loader *usp_find_loader_of_mapping(usp_context *context,
                                              const usp_file_mapping *mapping) {
     for (size_t i = 0; i < USP_COUNT_OF(kinds); i++)

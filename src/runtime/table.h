@@ -19,6 +19,8 @@ bool usp_runtime_amend_rule(const usp_rule_query *query, usp_found_rule *found);
 /* Gives the names that the runtimes of the query's module have for its code. */
 usp_symbol_source_fn usp_runtime_symbols;
 
+bool usp_runtime_serves_system_calls(usp_module *module);
+
 /* The loader that may have made this mapping as the header of an image; else NULL. */
 const usp_loader *usp_find_loader_of_mapping(usp_context *context, const usp_file_mapping *mapping);
 /* The loader that runs this module as a program; else NULL. */

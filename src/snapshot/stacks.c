@@ -15,96 +15,69 @@ enum {
 };
 
 typedef struct builder {
-    usp_tracer *tracer;
+    usp_stack_maker *maker;
     usp_stacks *stacks;
-    usp_map sites;          /* by look-up address */
+    usp_map places;         /* by look-up address */
     usp_map module_numbers; /* by module */
     /* Threads that all claim the same stack must not make the result outgrow the input. */
     uint64_t frames_left;
 } builder;
 
-usp_status usp_tracer_init(usp_tracer *tracer, usp_context *context, usp_error *err) {
-    const usp_allocator *allocator = context->allocator;
-    *tracer = (usp_tracer){.allocator = allocator, .kept_modules.allocator = allocator};
+usp_status usp_stack_maker_init(usp_stack_maker *maker, usp_context *context, usp_error *err) {
+    *maker = (usp_stack_maker){.context = context};
     usp_walker_options options = {.size = sizeof options, .flags = USP_WALKER_SCAN};
-    USP_TRY(usp_walker_create(context, &options, &tracer->walker, err));
-    return usp_symbolizer_create(context, NULL, &tracer->symbolizer, err);
+    USP_TRY(usp_walker_create(context, &options, &maker->walker, err));
+    return usp_namer_init(&maker->namer, context, 0, err);
 }
 
-static void release_kept_modules(usp_tracer *tracer) {
-    size_t position = 0;
-    for (usp_map_value *kept; (kept = usp_map_next(&tracer->kept_modules, &position));)
-        usp_module_release(kept->pointer);
-    usp_map_deinit(&tracer->kept_modules);
-    tracer->kept_modules = (usp_map){.allocator = tracer->allocator};
+void usp_stack_maker_deinit(usp_stack_maker *maker) {
+    usp_walker_destroy(maker->walker);
+    usp_namer_deinit(&maker->namer);
+    usp_vector_deinit(maker->context->allocator, &maker->frames);
 }
 
-void usp_tracer_deinit(usp_tracer *tracer) {
-    usp_walker_destroy(tracer->walker);
-    usp_symbolizer_destroy(tracer->symbolizer);
-    usp_vector_deinit(tracer->allocator, &tracer->frames);
-    release_kept_modules(tracer);
-}
-
-/* This only saves time, so a failure is no error. */
-static void keep_module(usp_tracer *tracer, usp_module *module) {
-    usp_map_value *kept = usp_map_insert(&tracer->kept_modules, (uintptr_t)module);
-    if (kept && !kept->pointer)
-        kept->pointer = usp_module_retain(module);
-}
-
-static bool copy_text(usp_arena *arena, const char **text) {
-    return !*text || (*text = usp_arena_copy(arena, *text, strlen(*text)));
-}
-
-static usp_site *create_site(builder *b, uint64_t address) {
+/* NULL when memory runs out. */
+static usp_named_place *name_place(builder *b, const usp_frame *frame) {
     usp_stacks *stacks = b->stacks;
-    uint64_t offset = 0;
-    size_t count = 0;
-    usp_module *module = usp_address_space_find(stacks->snapshot->space, address, &offset);
-    const usp_map_value *number = usp_map_find(&b->module_numbers, (uintptr_t)module);
-    if (number && usp_symbolizer_lookup(b->tracer->symbolizer, module, offset, &count, NULL))
+    const usp_snapshot *snapshot = stacks->snapshot;
+    usp_entry entry = usp_entry_of_frame(snapshot->space, snapshot->jit, frame);
+    usp_naming naming;
+    usp_named_place *place = usp_arena_alloc(&stacks->arena, 1, sizeof *place);
+    if (!place || usp_namer_name(&b->maker->namer, &entry, &naming, NULL) != USP_OK)
         return NULL;
-    usp_site *site = usp_arena_alloc(&stacks->arena, 1, sizeof *site + count * sizeof(usp_symbol));
-    if (!site)
-        return NULL;
-    *site = (usp_site){.load_address = address - offset, .symbol_count = count};
+    *place = (usp_named_place){.symbols =
+                                   usp_namer_copy_calls(&b->maker->namer, &naming, &stacks->arena),
+                               .symbol_count = naming.call_count};
+    const usp_map_value *number = usp_map_find(&b->module_numbers, (uintptr_t)entry.owner.any);
     if (number) {
-        site->loaded = &stacks->snapshot->modules.items[number->number];
+        place->loaded = &snapshot->modules.items[number->number];
+        place->load_address = usp_frame_lookup_address(frame) - entry.place;
         stacks->modules[number->number].is_used = true;
-        stacks->modules[number->number].has_names |= count > 0;
+        stacks->modules[number->number].has_names |= naming.call_count > 0;
     }
-    for (size_t i = 0; i < count; i++) {
-        usp_symbol *symbol = &site->symbols[i];
-        *symbol = *usp_symbolizer_result(b->tracer->symbolizer, i);
-        symbol->compile_unit = NULL;
-        if (!copy_text(&stacks->arena, &symbol->function) ||
-            !copy_text(&stacks->arena, &symbol->file))
-            return NULL;
-    }
-    return site;
+    return place->symbols ? place : NULL;
 }
 
-static const usp_site *site_at(builder *b, uint64_t address) {
-    usp_map_value *known = usp_map_insert(&b->sites, address);
+static const usp_named_place *place_of(builder *b, const usp_frame *frame) {
+    usp_map_value *known = usp_map_insert(&b->places, usp_frame_lookup_address(frame));
     if (known && !known->pointer)
-        known->pointer = create_site(b, address);
+        known->pointer = name_place(b, frame);
     return known ? known->pointer : NULL;
 }
 
-/* Leaves the frames in the tracer. */
+/* Leaves the frames in the maker. */
 static usp_status walk_thread(builder *b, size_t index, usp_walk *walk, usp_error *err) {
-    usp_tracer *tracer = b->tracer;
+    usp_stack_maker *maker = b->maker;
     size_t limit = (size_t)usp_min(MAX_DEPTH, b->frames_left + FREE_FRAMES);
     for (size_t depth = USUAL_DEPTH;; depth *= DEPTH_GROWTH) {
         size_t capacity = (size_t)usp_min(depth, limit);
-        if (!usp_vector_reserve(tracer->allocator, &tracer->frames, capacity))
+        if (!usp_vector_reserve(maker->context->allocator, &maker->frames, capacity))
             return usp_fail_memory(err);
         *walk = (usp_walk){.size = sizeof *walk,
                            .frame_stride = sizeof(usp_frame),
-                           .frames = tracer->frames.items,
+                           .frames = maker->frames.items,
                            .frame_capacity = (uint32_t)capacity};
-        USP_TRY(usp_snapshot_walk(b->stacks->snapshot, index, tracer->walker, walk, err));
+        USP_TRY(usp_snapshot_walk(b->stacks->snapshot, index, maker->walker, walk, err));
         if (walk->end != USP_END_DEPTH_LIMIT || capacity == limit)
             break;
     }
@@ -127,7 +100,7 @@ static bool returns_to_code(const usp_walk *walk, const usp_frame *frame) {
                             frame->pc + ((frame->flags & USP_FRAME_THUMB) != 0));
 }
 
-static void add_doubts(const usp_walk *walk, usp_stack *stack) {
+static void add_doubts(const usp_walk *walk, usp_named_stack *stack) {
     bool is_guessed = false;
     for (size_t i = 0; i < stack->frame_count; i++) {
         usp_named_frame *named = &stack->frames[i];
@@ -139,10 +112,10 @@ static void add_doubts(const usp_walk *walk, usp_stack *stack) {
     }
 }
 
-static usp_status trace_thread(builder *b, size_t index, usp_error *err) {
+static usp_status add_stack(builder *b, size_t index, usp_error *err) {
     const usp_saved_thread *thread = &b->stacks->snapshot->threads.items[index];
-    usp_stack *stack = &b->stacks->stacks[index];
-    *stack = (usp_stack){.thread = thread};
+    usp_named_stack *stack = &b->stacks->stacks[index];
+    *stack = (usp_named_stack){.thread = thread};
     if (thread->absence && thread->listed_count == 0)
         return USP_OK;
     usp_walk walk;
@@ -153,17 +126,19 @@ static usp_status trace_thread(builder *b, size_t index, usp_error *err) {
     if (!stack->frames)
         return usp_fail_memory(err);
     for (size_t i = 0; i < walk.frame_count; i++) {
-        const usp_site *site = site_at(b, usp_frame_lookup_address(&walk.frames[i]));
-        if (!site)
+        const usp_named_place *place = place_of(b, &walk.frames[i]);
+        if (!place)
             return usp_fail_memory(err);
-        stack->frames[i] = (usp_named_frame){.frame = walk.frames[i], .site = site};
+        stack->frames[i] = (usp_named_frame){.frame = walk.frames[i], .place = place};
     }
     add_doubts(&walk, stack);
     return USP_OK;
 }
 
-static void report_on(const usp_loaded_module *loaded, usp_module_report *report) {
-    usp_module *module = loaded->module;
+static usp_status report_on(usp_namer *namer, const usp_loaded_module *loaded,
+                            usp_module_report *report, usp_error *err) {
+    usp_module *module = NULL;
+    USP_TRY(usp_namer_consult(namer, loaded->module, &module, err));
     for (usp_role role = 0; role < USP_ROLE_COUNT && !report->has_debug_file; role++) {
         bool is_code = role == USP_ROLE_CODE;
         *(is_code ? &report->has_binary : &report->has_debug_file) = usp_module_file(module, role);
@@ -177,6 +152,8 @@ static void report_on(const usp_loaded_module *loaded, usp_module_report *report
     }
     if (report->has_binary && !report->problem)
         report->problem = usp_module_problem(module);
+    report->problems = usp_module_list_problems(module);
+    return USP_OK;
 }
 
 const usp_identity *usp_module_report_identity(const usp_loaded_module *loaded,
@@ -207,33 +184,33 @@ static usp_status build(builder *b, usp_error *err) {
     /* First, so that the others cannot use up its frames. */
     size_t crashed = snapshot->crashed_thread;
     if (crashed < snapshot->threads.count)
-        USP_TRY(trace_thread(b, crashed, err));
+        USP_TRY(add_stack(b, crashed, err));
     for (size_t i = 0; i < snapshot->threads.count; i++)
         if (i != crashed)
-            USP_TRY(trace_thread(b, i, err));
+            USP_TRY(add_stack(b, i, err));
 
-    if (b->tracer->kept_modules.count > MAX_KEPT_MODULES)
-        release_kept_modules(b->tracer);
-    for (size_t i = 0; i < snapshot->modules.count; i++) {
-        if (stacks->modules[i].is_used) {
-            report_on(&snapshot->modules.items[i], &stacks->modules[i]);
-            keep_module(b->tracer, snapshot->modules.items[i].module);
-        }
-    }
+    for (size_t i = 0; i < snapshot->modules.count; i++)
+        if (stacks->modules[i].is_used)
+            USP_TRY(
+                report_on(&b->maker->namer, &snapshot->modules.items[i], &stacks->modules[i], err));
     return USP_OK;
 }
 
-usp_status usp_stacks_init(usp_stacks *stacks, usp_tracer *tracer, const usp_snapshot *snapshot,
+usp_status usp_stacks_init(usp_stacks *stacks, usp_stack_maker *maker, const usp_snapshot *snapshot,
                            usp_error *err) {
-    *stacks = (usp_stacks){.snapshot = snapshot, .arena.allocator = tracer->allocator};
+    *stacks = (usp_stacks){.snapshot = snapshot, .arena.allocator = maker->context->allocator};
+    if (maker->namer.modules.count > MAX_KEPT_MODULES) {
+        usp_namer_deinit(&maker->namer);
+        USP_TRY(usp_namer_init(&maker->namer, maker->context, 0, err));
+    }
     uint64_t input_size = snapshot->file ? snapshot->file->bytes.size : UINT64_MAX;
-    builder b = {.tracer = tracer,
+    builder b = {.maker = maker,
                  .stacks = stacks,
-                 .sites.allocator = tracer->allocator,
-                 .module_numbers.allocator = tracer->allocator,
+                 .places.allocator = maker->context->allocator,
+                 .module_numbers.allocator = maker->context->allocator,
                  .frames_left = usp_min(input_size / SMALLEST_FRAME_SIZE, MAX_FRAMES)};
     usp_status status = build(&b, err);
-    usp_map_deinit(&b.sites);
+    usp_map_deinit(&b.places);
     usp_map_deinit(&b.module_numbers);
     if (status != USP_OK)
         usp_error_add_subject(err, "%s", snapshot->name);
@@ -246,7 +223,7 @@ void usp_stacks_deinit(usp_stacks *stacks) {
     usp_arena_deinit(&stacks->arena);
 }
 
-const char *usp_stack_end_text(const usp_stack *stack) {
+const char *usp_named_stack_end_text(const usp_named_stack *stack) {
     return stack->thread->absence && stack->frame_count == 0 ? stack->thread->absence
                                                              : usp_end_name(stack->end);
 }

@@ -2,8 +2,9 @@
 #ifndef USP_SNAPSHOT_STACKS_H
 #define USP_SNAPSHOT_STACKS_H
 
-#include "base/map.h"
 #include "source/snapshot.h"
+#include "stack/namer.h"
+#include "stack/problems.h"
 
 #include <unspool/symbol.h>
 #include <unspool/walk.h>
@@ -16,6 +17,7 @@ typedef struct usp_module_report {
     bool is_unverified; /* a file was taken on its name alone */
     /* Why a file that was found could not be used, or NULL. Borrowed from the module. */
     const usp_error *problem;
+    usp_problems problems; /* all that there is to warn of, a missing binary included */
 } usp_module_report;
 
 /* The one that the input records, or else that of the file that stood in. */
@@ -23,12 +25,12 @@ const usp_identity *usp_module_report_identity(const usp_loaded_module *loaded,
                                                const usp_module_report *report);
 
 /* An address in the target's code. */
-typedef struct usp_site {
+typedef struct usp_named_place {
     const usp_loaded_module *loaded; /* NULL if it is in no module */
     uint64_t load_address;
     size_t symbol_count;
-    usp_symbol symbols[]; /* the inlined calls, innermost first, then the function */
-} usp_site;
+    const usp_symbol *symbols; /* the inlined calls, innermost first, then the function */
+} usp_named_place;
 
 /* Why a frame may be false. */
 typedef enum usp_doubt {
@@ -40,41 +42,40 @@ typedef enum usp_doubt {
 typedef struct usp_named_frame {
     usp_frame frame;
     usp_doubt doubt;
-    const usp_site *site;
+    const usp_named_place *place;
 } usp_named_frame;
 
-typedef struct usp_stack {
+typedef struct usp_named_stack {
     const usp_saved_thread *thread;
     usp_named_frame *frames;
     size_t frame_count; /* 0 if the thread has no registers */
     usp_end end;
-} usp_stack;
+} usp_named_stack;
 
 typedef struct usp_stacks {
     const usp_snapshot *snapshot; /* borrowed */
-    usp_stack *stacks;            /* one for each of its threads */
+    usp_named_stack *stacks;      /* one for each of its threads */
     usp_module_report *modules;   /* one for each of its modules */
     usp_arena arena;
 } usp_stacks;
 
 /* What is worth keeping from one snapshot to the next. Not thread-safe. */
-typedef struct usp_tracer {
-    const usp_allocator *allocator;
+typedef struct usp_stack_maker {
+    usp_context *context;
     usp_walker *walker;
-    usp_symbolizer *symbolizer;
+    usp_namer namer; /* holds the modules that it has met, so their files and indexes stay */
     USP_VECTOR(usp_frame) frames;
-    usp_map kept_modules; /* references, so that their files and indexes stay */
-} usp_tracer;
+} usp_stack_maker;
 
 /* Deinitialise each after a failure too. */
-usp_status usp_tracer_init(usp_tracer *tracer, usp_context *context, usp_error *err);
-void usp_tracer_deinit(usp_tracer *tracer);
+usp_status usp_stack_maker_init(usp_stack_maker *maker, usp_context *context, usp_error *err);
+void usp_stack_maker_deinit(usp_stack_maker *maker);
 
-usp_status usp_stacks_init(usp_stacks *stacks, usp_tracer *tracer, const usp_snapshot *snapshot,
+usp_status usp_stacks_init(usp_stacks *stacks, usp_stack_maker *maker, const usp_snapshot *snapshot,
                            usp_error *err);
 void usp_stacks_deinit(usp_stacks *stacks);
 
 /* Why the walk stopped, or why there was none. */
-const char *usp_stack_end_text(const usp_stack *stack);
+const char *usp_named_stack_end_text(const usp_named_stack *stack);
 
 #endif

@@ -1,44 +1,95 @@
-/* What every source of samples yields. */
+/* What every source yields: samples, and a measure that says what their values mean. */
 #ifndef USP_SOURCE_SAMPLE_H
 #define USP_SOURCE_SAMPLE_H
 
-#include "module/address_space.h"
+#include "stack/entry.h"
 
-enum { USP_SAMPLE_BATCH = 64 };
+enum { USP_SAMPLE_BATCH = 64, USP_MAX_COLUMNS = 4 };
 
-/* A process as it was at the moment of a sample. Its strings last as long as the source. */
-typedef struct usp_process {
-    uint32_t pid;
-    const char *name;
-    const char *jit_dump; /* the path of the jitdump file that it announced, or NULL */
-    usp_address_space *space;
-} usp_process;
+/* One kind of value, in pprof's words, such as "cpu" and "nanoseconds". */
+typedef struct usp_column {
+    const char *type, *unit;
+    /* The column counts calls, so a value belongs to the function that was called, even where that
+     * function starts with inlined code. */
+    bool counts_calls;
+} usp_column;
 
-typedef struct usp_sample {
-    const usp_process *process;
-    uint32_t tid;
-    const char *thread_name; /* NULL if it is not known; lasts as long as the source */
-    uint64_t time;           /* in nanoseconds, from any start */
-    size_t event;            /* an index into the recording's events */
+#define USP_SAMPLES_COLUMN ((usp_column){"samples", "count", false})
 
-    uint64_t pc; /* where it was taken */
+/* What a source's samples measure. It lasts as long as the source. Its columns are fixed from the
+ * first sample on; its strings may be settled later. */
+typedef struct usp_measure {
+    const char *event; /* such as "cpu-clock" */
+    const char *noun;  /* for what a sample's `count` counts: "sample", or "instruction" */
+    /* Of several measures that have samples, a profile is made of the one with the lowest rank. */
+    uint32_t rank;
+    usp_column columns[USP_MAX_COLUMNS];
+    size_t column_count;
+    size_t main_column;   /* a stack's weight, for the outputs that show only one value */
+    uint64_t interval_ns; /* between samples, as planned; 0 if they do not come by time */
+    bool has_times;
+    bool excludes_kernel;
+} usp_measure;
+
+/* A fact about a sample that is no frame, such as "state" and "waiting". */
+typedef struct usp_label {
+    const char *key, *value;
+} usp_label;
+
+/* A thread as the kernel caught it. The stack is yet to be walked. */
+typedef struct usp_thread_state {
+    const usp_address_space *space;
+    usp_jit *jit;
+    usp_kernel_code *kernel;
+    usp_cpu machine; /* the kernel's CPU; USP_CPU_UNKNOWN if it is not known */
+
+    uint64_t pc; /* where the sample was taken */
     bool is_in_kernel;
-    bool is_foreign; /* taken in a guest or a hypervisor, whose code we do not know */
+    bool is_foreign; /* in a virtual machine or a hypervisor, whose code we do not know */
+    /* As in a thread of the kernel's own, or a process that is between two programs. */
+    bool has_no_user_stack;
 
     /* The kernel's own walks: 64-bit little-endian addresses, innermost first. */
-    bool has_chains;
     bool chains_point_at_calls; /* rather than hold return addresses */
     usp_bytes kernel_chain, user_chain;
 
     bool has_registers; /* those of user space */
     usp_memory memory;
     usp_registers registers;
+} usp_thread_state;
+
+typedef struct usp_sample {
+    const usp_measure *measure;
+    /* The names and the labels last as long as the source, and do not change. */
+    uint32_t pid, tid;
+    const char *process_name;
+    const char *thread_name; /* NULL if it is not known */
+    const usp_label *labels;
+    size_t label_count;
+
+    uint64_t time; /* in nanoseconds, on the source's own clock */
+    /* How many samples this one stands for, one interval apart from `time` on. It is 0 for a mere
+     * correction of earlier values, as when a block of memory is freed. */
+    uint64_t count;
+    uint64_t cpu_ns; /* the thread's CPU time in those samples; 0 if it is not known */
+    /* The totals for all of `count`. They add up modulo 2^64, so a correction may be negative. */
+    uint64_t values[USP_MAX_COLUMNS];
+
+    bool is_walked; /* says which of the next two is set */
+    usp_stack stack;
+    usp_thread_state state;
 } usp_sample;
 
 typedef struct usp_sample_sink {
-    /* At most USP_SAMPLE_BATCH samples, in time order, borrowed for the call. */
+    /* Takes at most USP_SAMPLE_BATCH samples, which are borrowed for the call and may be changed.
+     */
     usp_status (*consume)(void *state, usp_sample *samples, size_t count, usp_error *err);
     void *state;
 } usp_sample_sink;
+
+static inline usp_status usp_sample_sink_take(const usp_sample_sink *sink, usp_sample *sample,
+                                              usp_error *err) {
+    return sink->consume(sink->state, sample, 1, err);
+}
 
 #endif

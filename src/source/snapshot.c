@@ -42,6 +42,7 @@ void usp_snapshot_destroy(usp_snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->unloaded_modules.count; i++)
         usp_module_release(snapshot->unloaded_modules.items[i].module);
     usp_address_space_destroy(snapshot->space);
+    usp_jit_release(snapshot->jit);
     usp_vector_deinit(allocator, &snapshot->threads);
     usp_vector_deinit(allocator, &snapshot->modules);
     usp_vector_deinit(allocator, &snapshot->unloaded_modules);

@@ -6,6 +6,7 @@
 
 #include "machine/arch.h"
 #include "module/address_space.h"
+#include "stack/jit.h"
 
 #include <unspool/snapshot.h>
 #include <unspool/walk.h>
@@ -80,6 +81,7 @@ struct usp_snapshot {
     const char *assertion;
 
     usp_address_space *space;
+    usp_jit *jit; /* owns the process's generated code; NULL if nothing can name that */
     uint64_t end_of_marked_data;
     USP_VECTOR(usp_saved_thread) threads;
     usp_loaded_modules modules; /* the executable first */

@@ -116,6 +116,10 @@ usp_status usp_guest_unwinder_walk(usp_guest_unwinder *unwinder, const usp_guest
     return USP_OK;
 }
 
+usp_module *usp_guest_unwinder_module(const usp_guest_unwinder *unwinder) {
+    return unwinder->module;
+}
+
 bool usp_guest_site_offset(const usp_guest_unwinder *unwinder, uint32_t site, uint64_t *offset) {
     const usp_language_frame *frame = usp_language_frame_at(&unwinder->stack, site);
     *offset = frame->address;

@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <unspool/guest.h>
 
+/* The module that the unwinder was created for. */
+usp_module *usp_guest_unwinder_module(const usp_guest_unwinder *unwinder);
+
 /* Gives the address of a site that a walk has returned: an offset into the module's code, or the
  * runtime's own number for that code. False for a site that is in no module's code, such as a frame
  * of an interpreted language. */

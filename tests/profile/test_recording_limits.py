@@ -47,8 +47,8 @@ def test_records_that_expand_without_end_are_refused(tmp_path):
     assert re.search(r"made\.data: record at offset 0x\w+: .*8,192 times their size", done.stderr)
 
 
-@pytest.mark.parametrize("has_build_id, module_count", [(False, 3), (True, 1)])
-def test_processes_in_containers_share_their_modules(tmp_path, has_build_id, module_count):
+@pytest.mark.parametrize("has_build_id", [False, True])
+def test_a_file_that_many_containers_lack_is_reported_once(tmp_path, has_build_id):
     records = [record(BUILD_ID, bytes(4) + b"i" * 20 + bytes(4) + b"/absent.so\0")] * has_build_id
     for pid in range(1, 31):
         device = pid % 3
@@ -56,12 +56,13 @@ def test_processes_in_containers_share_their_modules(tmp_path, has_build_id, mod
         records.append(record(MMAP2, fields + b"/absent.so\0"))
         records.append(record(SAMPLE, struct.pack("<QIIQQ", 0x1000, pid, pid, pid, 0)))
     path = piped(tmp_path, b"".join(records))
-    assert unspool("report", path).stdout.count("the file was not found") == module_count
+    assert unspool("report", path).stdout.count("the file was not found") == 1
 
 
 def test_more_binaries_than_any_machine_has_are_refused(tmp_path):
-    place = struct.pack("<IIQQQ", 1, 1, 0x1000, 0x1000, 0x1000)
-    mappings = b"".join(record(MMAP, place + b"/%x\0" % number) for number in range(262_145))
+    mappings = b"".join(
+        record(MMAP, struct.pack("<IIQQQ", 1, 1, number << 12, 0x1000, 0x1000) + b"/%x\0" % number)
+        for number in range(1, 262_146))
     path = piped(tmp_path, mappings)
     assert "more than 262,144 different binaries" in unspool("report", path, status=1).stderr
 

@@ -59,8 +59,11 @@ def test_the_same_stacks_as_perf_script(recording):
     def own(stack):
         return tuple(name for name in stack if name in ("main", "split", "heavy", "light", "spin"))
 
+    # perf fails to unwind a few samples, such as those in a prologue or in the vDSO.
     ours = Counter(own(stack) for stack in stacks.elements() if "split" in stack)
-    assert ours == Counter(own(stack) for stack in theirs if "split" in stack)
+    whole = Counter(own(stack) for stack in theirs if "split" in stack and "_start" in stack)
+    given_up = sum("_start" not in stack for stack in theirs)
+    assert not whole - ours and (ours - whole).total() <= given_up < len(theirs) / 20
     assert sum(stacks.values()) == perf_count(recording)
     assert re.search(r"^[\d,]+ samples, (100|99)\.\d% complete", done.stdout, re.MULTILINE)
     assert done.stderr == ""

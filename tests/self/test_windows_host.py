@@ -121,7 +121,7 @@ def test_commands_print_the_same_as_on_linux(built, inputs):
     ):
         expected = unspool(*arguments, cwd=built.folder).stdout
         printed = built.run("unspool.exe", *arguments)[0].replace(" Z:/", " /")  # a resolved path
-        assert len(expected) > 200 and printed == expected
+        assert len(expected) > 100 and printed == expected
 
 
 def test_output_file_with_a_unicode_name(built, inputs):

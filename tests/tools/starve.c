@@ -6,9 +6,8 @@
 #include "output/profile_formats.h"
 #include "output/stacks.h"
 #include "output/sym.h"
-#include "output/trace_summary.h"
-#include "profile/guest_profiler.h"
-#include "source/perf/reader.h"
+#include "profile/profiler.h"
+#include "source/wasm/guest_stacks.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,18 +30,18 @@ static void *resize(void *context, void *block, size_t size) {
 }
 
 static usp_status print_stacks(usp_context *context, const usp_snapshot *snapshot, FILE *out) {
-    usp_tracer tracer;
-    usp_status status = usp_tracer_init(&tracer, context, NULL);
+    usp_stack_maker maker;
+    usp_status status = usp_stack_maker_init(&maker, context, NULL);
     if (status == USP_OK) {
         usp_stacks stacks;
-        status = usp_stacks_init(&stacks, &tracer, snapshot, NULL);
+        status = usp_stacks_init(&stacks, &maker, snapshot, NULL);
         if (status == USP_OK) {
             usp_write_stacks_text(out, &stacks, false);
             usp_write_stacks_json(out, &stacks);
         }
         usp_stacks_deinit(&stacks);
     }
-    usp_tracer_deinit(&tracer);
+    usp_stack_maker_deinit(&maker);
     return status;
 }
 
@@ -61,44 +60,32 @@ static usp_status write_formats(const usp_profile *profile, FILE *out) {
     return USP_OK;
 }
 
-static const usp_profiler_options profiler_options = {.with_inlines = true,
-                                                      .detail = USP_DETAIL_TIMELINE};
+static const usp_profile_options profile_options = {.detail = USP_DETAIL_TIMELINE,
+                                                    .with_inlines = true};
 
-static usp_status report_trace(usp_pt_recording *trace, FILE *out) {
-    usp_traced_profile result;
-    usp_status status = usp_trace_profile(trace, &profiler_options, &result, NULL);
-    if (status == USP_OK) {
-        usp_write_trace_summary(out, &result, false);
-        status = write_formats(&result.profile, out);
-    }
-    usp_profile_deinit(&result.profile);
+static usp_status write_results(usp_profiler *profiler, const usp_account *account, FILE *out) {
+    usp_profile profile;
+    USP_TRY(usp_profiler_take(profiler, account, &profile, NULL));
+    usp_status status = usp_write_profile_summary(out, &profile, false, NULL);
+    if (status == USP_OK)
+        status = write_formats(&profile, out);
+    usp_profile_deinit(&profile);
     return status;
 }
 
-static usp_status report_recording(usp_profiler *profiler, usp_pt_recording *trace,
-                                   const char *path, FILE *out) {
-    usp_error cut;
-    USP_TRY(usp_perf_read_or_index(trace->session, path, trace, &cut, NULL));
-    if (trace->file)
-        return report_trace(trace, out);
-    const usp_profile *profile = NULL;
-    USP_TRY(usp_profiler_finish(profiler, &profile, NULL));
-    usp_write_profile_summary(out, profile, false);
-    return write_formats(profile, out);
-}
-
 static usp_status report(usp_context *context, const char *path, FILE *out) {
-    usp_perf_session *session = NULL;
     usp_profiler *profiler = NULL;
-    USP_TRY(usp_perf_session_create(context, false, &session, NULL));
-    usp_pt_recording trace;
-    usp_pt_recording_init(&trace, session, NULL);
-    usp_status status = usp_profiler_create(session, &profiler_options, &profiler, NULL);
+    usp_source *source = NULL;
+    USP_TRY(usp_profiler_create(context, &profile_options, &profiler, NULL));
+    usp_source_options options = {
+        .context = context, .sink = usp_profiler_sink(profiler), .path = path};
+    usp_status status = usp_source_create(&usp_source_recording, &options, &source, NULL);
     if (status == USP_OK)
-        status = report_recording(profiler, &trace, path, out);
-    usp_pt_recording_deinit(&trace);
+        status = usp_source_drain(source, NULL);
+    if (status == USP_OK)
+        status = write_results(profiler, &source->account, out);
     usp_profiler_destroy(profiler);
-    usp_perf_session_destroy(session);
+    usp_source_destroy(source);
     return status;
 }
 
@@ -112,38 +99,43 @@ static usp_status describe(usp_module *module, FILE *out) {
 }
 
 /* Of one sample, in the module's last function. */
-static usp_status profile_guest(usp_guest_profiler *profiler, const usp_wasm *wasm, FILE *out) {
+static usp_status sample_guest(usp_guest_stacks *stacks, const usp_wasm *wasm) {
     uint32_t call = (uint32_t)(wasm->code_offset + wasm->code.size - 1);
     usp_memory memory = {0};
     usp_guest_stop stop = {
         .state = {.size = sizeof stop.state, .memory = &memory, .calls = &call, .call_count = 1}};
-    usp_guest_listener listener = usp_guest_profiler_listener(profiler);
+    usp_guest_listener listener = usp_guest_stacks_listener(stacks);
     uint32_t stack = 0;
     USP_TRY(listener.take_stack(listener.context, &stop, &stack, NULL));
-    if (!listener.add(listener.context, stack, &(usp_guest_values){.of[USP_GUEST_SAMPLES] = 1}))
-        return USP_E_MEMORY;
-    usp_profile profile;
-    usp_status status =
-        usp_guest_profiler_build(profiler, USP_VIEW_CPU, NULL, USP_DETAIL_TIMELINE, &profile, NULL);
+    usp_guest_values one = {.of[USP_GUEST_SAMPLES] = 1};
+    return listener.add(listener.context, stack, &one) ? USP_OK : USP_E_MEMORY;
+}
+
+static usp_status profile_guest(usp_module *module, const usp_wasm *wasm, FILE *out) {
+    usp_context *context = usp_module_context(module);
+    usp_profiler *profiler = NULL;
+    USP_TRY(usp_profiler_create(context, &profile_options, &profiler, NULL));
+    usp_guest_options guest = {.module = module, .with_inlines = true};
+    usp_source_options options = {
+        .context = context, .sink = usp_profiler_sink(profiler), .frequency = 1, .guest = &guest};
+    usp_guest_stacks stacks;
+    usp_status status = usp_guest_stacks_init(&stacks, &options, NULL);
     if (status == USP_OK)
-        status = write_formats(&profile, out);
-    usp_profile_deinit(&profile);
+        status = sample_guest(&stacks, wasm);
+    if (status == USP_OK)
+        status = write_results(profiler, &(usp_account){.measure = &stacks.cpu}, out);
+    usp_profiler_destroy(profiler);
+    usp_guest_stacks_deinit(&stacks);
     return status;
 }
 
 static usp_status record_guest(usp_module *module, FILE *out) {
-    static const usp_guest_profiler_options options = {
-        .process_name = "guest", .interval_ns = 1, .with_inlines = true, .with_timeline = true};
     usp_wasm_plan plan;
-    usp_guest_profiler profiler = {0};
     usp_status status = usp_wasm_plan_init(&plan, module, NULL);
     if (status == USP_OK)
         status = usp_wasm_instrument(&plan, false, "/dev/null", NULL);
     if (status == USP_OK)
-        status = usp_guest_profiler_init(&profiler, module, &options, NULL);
-    if (status == USP_OK)
-        status = profile_guest(&profiler, plan.wasm, out);
-    usp_guest_profiler_deinit(&profiler);
+        status = profile_guest(module, plan.wasm, out);
     usp_wasm_plan_deinit(&plan);
     return status;
 }

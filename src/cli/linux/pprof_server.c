@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "os/thread.h"
 #include "output/profile_formats.h"
+#include "profile/aggregator.h"
+#include "source/wasm/guest.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -33,14 +35,18 @@ typedef struct client {
     phase phase;
     int socket;
     uint64_t deadline;
-    usp_guest_moment since;
+    usp_aggregator *cpu; /* of the samples since `start_time`, while measuring */
+    uint64_t start_time;
     char *answer; /* from the C library */
     size_t answer_size, done;
     char request[REQUEST_SIZE];
 } client;
 
 struct cli_pprof_server {
-    usp_guest_profiler *profiler;
+    usp_context *context;
+    usp_profile_options options;
+    const usp_source *source;
+    usp_aggregator *allocations; /* since the start */
     int socket;
     char url[HOST_SIZE + 64];
     client clients[MAX_CLIENTS];
@@ -99,14 +105,21 @@ static usp_status listen_at(cli_pprof_server *server, const char *address, usp_e
     return USP_OK;
 }
 
-usp_status cli_pprof_server_create(const char *address, usp_guest_profiler *profiler,
+static const usp_profile_format *pprof_format(void) {
+    return usp_profile_format_of(".pb.gz");
+}
+
+usp_status cli_pprof_server_create(const char *address, usp_context *context, bool with_inlines,
                                    cli_pprof_server **server, usp_error *err) {
     *server = usp_alloc(NULL, 1, sizeof **server);
     if (!*server)
         return usp_fail_memory(err);
-    (*server)->profiler = profiler;
+    (*server)->context = context;
+    (*server)->options = (usp_profile_options){pprof_format()->detail, with_inlines, USP_NAME_LATE};
     (*server)->socket = -1;
     usp_status status = listen_at(*server, address, err);
+    if (status == USP_OK)
+        status = usp_aggregator_create(context, &(*server)->options, &(*server)->allocations, err);
     if (status != USP_OK) {
         usp_error_add_subject(err, "%s", address);
         cli_pprof_server_destroy(*server);
@@ -119,10 +132,24 @@ const char *cli_pprof_server_url(const cli_pprof_server *server) {
     return server->url;
 }
 
-static void dismiss(const cli_pprof_server *server, client *c) {
+void cli_pprof_server_set_source(cli_pprof_server *server, const usp_source *source) {
+    server->source = source;
+}
+
+usp_status cli_pprof_server_add(cli_pprof_server *server, const usp_sample *sample,
+                                usp_error *err) {
+    if (sample->measure == usp_guest_allocation_measure(server->source))
+        return usp_aggregator_add(server->allocations, sample, &sample->stack, err);
+    for (size_t i = 0; i < MAX_CLIENTS; i++)
+        if (server->clients[i].phase == MEASURING)
+            USP_TRY(usp_aggregator_add(server->clients[i].cpu, sample, &sample->stack, err));
+    return USP_OK;
+}
+
+static void dismiss(client *c) {
     close(c->socket);
     free(c->answer);
-    usp_guest_moment_deinit(&c->since, server->profiler);
+    usp_aggregator_destroy(c->cpu);
     *c = (client){.phase = VACANT};
 }
 
@@ -150,25 +177,52 @@ static void answer_text(client *c, const char *status, const char *text) {
     answer(c, status, "text/plain", usp_bytes_of_string(text));
 }
 
-static void answer_profile(const cli_pprof_server *server, client *c, usp_guest_view view) {
-    const usp_profile_format *format = usp_profile_format_of("profile.pb.gz");
+/* `profile` is NULL if it could not be made. */
+static void answer_profile(client *c, const usp_profile *profile) {
     char *body = NULL;
     size_t size = 0;
-    usp_profile profile;
-    usp_status status =
-        usp_guest_profiler_build(server->profiler, view, view == USP_VIEW_CPU ? &c->since : NULL,
-                                 format->detail, &profile, NULL);
-    FILE *out = status == USP_OK ? open_memstream(&body, &size) : NULL;
-    if (out) {
-        status = usp_write_profile(out, format, &profile, NULL);
+    FILE *out = profile ? open_memstream(&body, &size) : NULL;
+    bool is_written = out && usp_write_profile(out, pprof_format(), profile, NULL) == USP_OK;
+    if (out)
         fclose(out);
-    }
-    if (body && status == USP_OK)
+    if (body && is_written)
         answer(c, "200 OK", "application/octet-stream", (usp_bytes){(uint8_t *)body, size});
     else
         answer_text(c, "500 Internal Server Error", "The profile cannot be made.\n");
-    usp_profile_deinit(&profile);
     free(body);
+}
+
+/* NULL if the profile cannot be made. */
+static usp_profile *view(const cli_pprof_server *server, usp_aggregator *aggregator,
+                         const usp_measure *measure, uint64_t start_time) {
+    usp_account account = {.measure = measure,
+                           .start_time = start_time,
+                           .end_time = usp_monotonic_ns(),
+                           .clock_to_calendar_ns = server->source->account.clock_to_calendar_ns};
+    usp_profile *profile = NULL;
+    usp_aggregator_view(aggregator, &account, &profile, NULL);
+    return profile;
+}
+
+static void answer_cpu(const cli_pprof_server *server, client *c) {
+    answer_profile(c, view(server, c->cpu, usp_guest_cpu_measure(server->source), c->start_time));
+}
+
+static void answer_allocations(const cli_pprof_server *server, client *c, size_t main_column) {
+    usp_profile *profile =
+        view(server, server->allocations, usp_guest_allocation_measure(server->source),
+             server->source->account.start_time);
+    if (profile && main_column < profile->columns.count)
+        profile->main_column = main_column;
+    answer_profile(c, profile);
+}
+
+static void start_measuring(const cli_pprof_server *server, client *c, uint64_t seconds) {
+    c->start_time = usp_monotonic_ns();
+    if (usp_aggregator_create(server->context, &server->options, &c->cpu, NULL) == USP_OK)
+        enter(c, MEASURING, seconds);
+    else
+        dismiss(c);
 }
 
 /* False if the query has a duration that cannot be used. */
@@ -197,17 +251,15 @@ static void route(const cli_pprof_server *server, client *c) {
         *query++ = '\0';
     uint64_t seconds = 0;
     if (strcmp(path, "/debug/pprof/allocs") == 0)
-        answer_profile(server, c, USP_VIEW_ALLOCATED);
+        answer_allocations(server, c, USP_ALLOCATED_BYTES_COLUMN);
     else if (strcmp(path, "/debug/pprof/heap") == 0)
-        answer_profile(server, c, USP_VIEW_IN_USE);
+        answer_allocations(server, c, USP_BYTES_IN_USE_COLUMN);
     else if (strcmp(path, "/debug/pprof/profile") != 0)
         answer_text(c, strcmp(path, "/debug/pprof/") == 0 ? "200 OK" : "404 Not Found", index_page);
     else if (!find_seconds(query, &seconds))
         answer_text(c, "400 Bad Request", "seconds is a whole number from 1 to 86400.\n");
-    else if (usp_guest_moment_init(&c->since, server->profiler))
-        enter(c, MEASURING, seconds);
     else
-        dismiss(server, c);
+        start_measuring(server, c, seconds);
 }
 
 static bool should_retry(ssize_t count) {
@@ -218,7 +270,7 @@ static void receive(const cli_pprof_server *server, client *c) {
     ssize_t count = recv(c->socket, c->request + c->done, REQUEST_SIZE - 1 - c->done, 0);
     if (count <= 0) {
         if (!should_retry(count))
-            dismiss(server, c);
+            dismiss(c);
         return;
     }
     c->done += (size_t)count;
@@ -228,25 +280,25 @@ static void receive(const cli_pprof_server *server, client *c) {
         answer_text(c, "431 Request Header Fields Too Large", "The request is too long.\n");
 }
 
-static void transmit(const cli_pprof_server *server, client *c) {
+static void transmit(client *c) {
     ssize_t count = send(c->socket, c->answer + c->done, c->answer_size - c->done, MSG_NOSIGNAL);
     if (should_retry(count))
         return;
     if (count <= 0 || (c->done += (size_t)count) == c->answer_size)
-        dismiss(server, c);
+        dismiss(c);
     else
         enter(c, WRITING, CLIENT_SECONDS);
 }
 
 static void attend(const cli_pprof_server *server, client *c, bool is_ready, uint64_t now) {
     if (c->phase == MEASURING && now >= c->deadline)
-        answer_profile(server, c, USP_VIEW_CPU);
+        answer_cpu(server, c);
     else if (c->phase == READING && is_ready)
         receive(server, c);
     else if (c->phase == WRITING && is_ready)
-        transmit(server, c);
+        transmit(c);
     else if (c->phase != VACANT && (is_ready || now >= c->deadline))
-        dismiss(server, c);
+        dismiss(c);
 }
 
 void cli_pprof_server_wait(cli_pprof_server *server, uint64_t wait_ns) {
@@ -286,12 +338,13 @@ void cli_pprof_server_destroy(cli_pprof_server *server) {
     server->socket = -1;
     for (size_t i = 0; i < MAX_CLIENTS; i++)
         if (server->clients[i].phase == MEASURING)
-            answer_profile(server, &server->clients[i], USP_VIEW_CPU);
+            answer_cpu(server, &server->clients[i]);
     for (uint64_t end = usp_monotonic_ns() + SECOND;
          is_writing(server) && usp_monotonic_ns() < end;)
         cli_pprof_server_wait(server, SECOND / 10);
     for (size_t i = 0; i < MAX_CLIENTS; i++)
         if (server->clients[i].phase != VACANT)
-            dismiss(server, &server->clients[i]);
+            dismiss(&server->clients[i]);
+    usp_aggregator_destroy(server->allocations);
     usp_free(NULL, server);
 }

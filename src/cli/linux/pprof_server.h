@@ -3,15 +3,21 @@
 #ifndef USP_CLI_LINUX_PPROF_SERVER_H
 #define USP_CLI_LINUX_PPROF_SERVER_H
 
-#include "profile/guest_profiler.h"
+#include "source/source.h"
 
 typedef struct cli_pprof_server cli_pprof_server;
 
 /* `address` is "PORT", ":PORT" or "HOST:PORT". USP_E_ARG if it is none of those. */
-usp_status cli_pprof_server_create(const char *address, usp_guest_profiler *profiler,
+usp_status cli_pprof_server_create(const char *address, usp_context *context, bool with_inlines,
                                    cli_pprof_server **server, usp_error *err);
 /* Clients that wait for a CPU profile get what there is. */
 void cli_pprof_server_destroy(cli_pprof_server *server);
+
+/* Comes before the first sample and the first wait. The source of guests must outlive the server.
+ */
+void cli_pprof_server_set_source(cli_pprof_server *server, const usp_source *source);
+/* Takes each of that source's samples. */
+usp_status cli_pprof_server_add(cli_pprof_server *server, const usp_sample *sample, usp_error *err);
 
 /* As in "http://127.0.0.1:6060/debug/pprof/". */
 const char *cli_pprof_server_url(const cli_pprof_server *server);

@@ -1,7 +1,8 @@
+#include "base/text.h"
 #include "cli/linux/child.h"
 #include "cli/profiling.h"
-#include "output/text.h"
-#include "source/wall/sampler.h"
+#include "os/thread.h"
+#include "source/process/processes.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -31,11 +32,9 @@ enum { DEFAULT_FREQUENCY = 1000, LONGEST_DURATION = 1000000000 };
 
 typedef struct recording {
     cli_profiling profiling;
-    usp_recorder_options options;
+    uint32_t pid;
     uint64_t duration_ns; /* 0 for no limit */
     bool is_by_clock;
-    usp_recorder *recorder;
-    usp_wall_sampler *sampler; /* in its place, when sampling by the clock */
     int command_status;
 } recording;
 
@@ -83,11 +82,11 @@ static bool parse_arguments(cli_call *call, recording *r) {
         mistake = "give either a command after --, or --pid";
     else if (duration && !pid)
         mistake = "--duration goes with --pid";
-    else if (!parse_number(frequency, INT32_MAX, &r->options.frequency))
+    else if (!parse_number(frequency, INT32_MAX, &r->profiling.source_options.frequency))
         mistake = "-F takes a whole number of samples a second, such as 1000";
-    else if (!parse_number(pid, INT32_MAX, &r->options.pid))
+    else if (!parse_number(pid, INT32_MAX, &r->pid))
         mistake = "--pid takes a process id";
-    else if (!parse_number(stack_size, UINT16_MAX + 1, &r->options.stack_size))
+    else if (!parse_number(stack_size, UINT16_MAX + 1, &r->profiling.source_options.stack_size))
         mistake = "--stack-size takes a number of bytes up to 65528";
     else if (!parse_duration(duration, &r->duration_ns))
         mistake = "--duration takes a number of seconds, such as 10 or 0.5";
@@ -108,34 +107,25 @@ static void allow_more_descriptors(void) {
 static usp_status start_sampling(recording *r, usp_error *err) {
     cli_catch_interruptions();
     allow_more_descriptors();
-    if (!r->is_by_clock && usp_recorder_is_forbidden()) {
+    if (!r->is_by_clock && usp_source_perf_events.is_forbidden()) {
         fputs("unspool: perf events are forbidden here (by kernel.perf_event_paranoid, or a "
               "container), so sampling\nas --wall does: waiting threads count too.\n",
               stderr);
         r->is_by_clock = true;
     }
-    usp_perf_session *session = r->profiling.session;
-    return r->is_by_clock ? usp_wall_sampler_create(session, &r->options, &r->sampler, err)
-                          : usp_recorder_create(session, &r->options, &r->recorder, err);
-}
-
-static usp_status sample_a_while(recording *r, bool *has_ended, usp_error *err) {
-    return r->is_by_clock ? usp_wall_sampler_poll(r->sampler, has_ended, err)
-                          : usp_recorder_poll(r->recorder, has_ended, err);
-}
-
-static usp_status stop_sampling(recording *r, usp_error *err) {
-    return r->is_by_clock ? usp_wall_sampler_stop(r->sampler, err)
-                          : usp_recorder_stop(r->recorder, err);
+    r->profiling.source_options.pids = &r->pid;
+    r->profiling.source_options.pid_count = 1;
+    return cli_profiling_open_source(
+        &r->profiling, r->is_by_clock ? &usp_source_wall_clock : &usp_source_perf_events, err);
 }
 
 /* A Windows program may outlive the command that started it, as do Wine's services. */
 static usp_status follow_windows_programs(recording *r, usp_error *err) {
     bool has_ended = false;
     do
-        USP_TRY(sample_a_while(r, &has_ended, err));
+        USP_TRY(usp_source_poll(r->profiling.source, &has_ended, err));
     while (!has_ended && !cli_is_interrupted() &&
-           usp_processes_has_windows_program(&r->profiling.session->processes));
+           usp_processes_has_loaded_program(r->profiling.source->processes));
     return USP_OK;
 }
 
@@ -143,8 +133,8 @@ static usp_status record_command(recording *r, char **command, usp_error *err) {
     cli_child child;
     /* First, so that the child keeps the signal actions and limits that we inherited. */
     USP_TRY(cli_child_prepare(&child, command, err));
-    r->options.pid = (uint32_t)child.pid;
-    r->options.waits_for_exec = true;
+    r->pid = (uint32_t)child.pid;
+    r->profiling.source_options.waits_for_exec = true;
     usp_status status = start_sampling(r, err);
     if (status != USP_OK) {
         cli_child_abandon(&child);
@@ -152,24 +142,24 @@ static usp_status record_command(recording *r, char **command, usp_error *err) {
     }
     USP_TRY(cli_child_release(&child, err));
     for (bool has_ended = false; !cli_child_has_ended(&child, &r->command_status);)
-        USP_TRY(sample_a_while(r, &has_ended, err));
+        USP_TRY(usp_source_poll(r->profiling.source, &has_ended, err));
     USP_TRY(follow_windows_programs(r, err));
-    return stop_sampling(r, err);
+    return usp_source_stop(r->profiling.source, err);
 }
 
 static usp_status record_process(recording *r, usp_error *err) {
     USP_TRY(start_sampling(r, err));
     if (cli_is_terminal(stderr))
-        fprintf(stderr, "Recording process %u; Ctrl-C stops.\n", r->options.pid);
-    usp_processes *processes = &r->profiling.session->processes;
+        fprintf(stderr, "Recording process %u; Ctrl-C stops.\n", r->pid);
+    usp_processes *processes = r->profiling.source->processes;
     uint64_t deadline = r->duration_ns ? usp_monotonic_ns() + r->duration_ns : UINT64_MAX;
     bool has_ended = false;
     while (!has_ended && !cli_is_interrupted() && usp_monotonic_ns() < deadline) {
-        USP_TRY(sample_a_while(r, &has_ended, err));
-        has_ended |= usp_processes_has_left_wine(processes, r->options.pid) &&
-                     !usp_processes_has_windows_program(processes);
+        USP_TRY(usp_source_poll(r->profiling.source, &has_ended, err));
+        has_ended |= usp_processes_has_finished_loaded_program(processes, r->pid) &&
+                     !usp_processes_has_loaded_program(processes);
     }
-    return stop_sampling(r, err);
+    return usp_source_stop(r->profiling.source, err);
 }
 
 static int record(cli_call *call, recording *r) {
@@ -181,29 +171,22 @@ static int record(cli_call *call, recording *r) {
         usp_fail_memory(&err);
         return cli_fail(&err);
     }
-    int status = cli_profiling_start(&r->profiling, call, true);
+    int status = cli_profiling_prepare(&r->profiling, call);
     if (status != CLI_EXIT_OK)
         return status;
     if ((call->trailing ? record_command(r, call->trailing, &err) : record_process(r, &err)) !=
         USP_OK)
         return cli_fail(&err);
 
-    status = cli_profiling_finish(&r->profiling, "the recording", stderr);
-    if (status != CLI_EXIT_OK)
-        return status;
-    for (size_t i = 0; i < outputs->count; i++) {
-        fputs("Wrote ", stderr);
-        usp_write_plain(stderr, outputs->items[i], "");
-        fputc('\n', stderr);
-    }
-    return r->command_status;
+    status = cli_profiling_finish(&r->profiling);
+    return status == CLI_EXIT_OK ? r->command_status : status;
 }
 
 static int run(cli_call *call) {
-    recording r = {.options.frequency = DEFAULT_FREQUENCY};
+    recording r = {.profiling = {.is_live = true,
+                                 .naming_time = USP_NAME_LATE_AND_APART,
+                                 .source_options.frequency = DEFAULT_FREQUENCY}};
     int status = record(call, &r);
-    usp_recorder_destroy(r.recorder);
-    usp_wall_sampler_destroy(r.sampler);
     cli_profiling_deinit(&r.profiling);
     return status;
 }

@@ -1,10 +1,10 @@
+#include "base/text.h"
 #include "cli/linux/child.h"
 #include "cli/linux/pprof_server.h"
 #include "cli/profiling.h"
 #include "cli/wasm.h"
 #include "instrument/instrument.h"
-#include "output/profile_formats.h"
-#include "output/text.h"
+#include "source/wasm/guest.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -20,16 +20,14 @@ enum {
     MAX_FREQUENCY = 100000,
     DEFAULT_INTERVAL = 64 << 10,
     SERVER_INTERVAL = 512 << 10, /* when allocations are sampled only in case a client asks */
-    SECOND_NS = 1000000000,
     SHORTEST_SLICE_NS = 100000,
 };
 
 static const char placeholder[] = "{}";
 
 typedef struct recording {
-    cli_words outputs;
-    usp_profile_detail detail;
-    bool wants_allocations, no_inline;
+    cli_profiling profiling;
+    bool wants_allocations;
     const char *http;
     uint32_t frequency, interval;
     char **given_command;
@@ -38,9 +36,10 @@ typedef struct recording {
     usp_wasm_plan plan;
     char folder[USP_PATH_SIZE], copy[USP_PATH_SIZE]; /* empty unless they were made */
     USP_VECTOR(char *) command;
-    usp_guest_profiler profiler;
+    usp_guest_options guest;
+    usp_sample_sink profiler_sink;
     cli_pprof_server *server;
-    usp_guest_sampler_counts counts;
+    uint32_t pid;
     int command_status;
 } recording;
 
@@ -68,12 +67,12 @@ static bool parse_arguments(cli_call *call, recording *r) {
     const char *frequency = NULL;
     const char *interval = NULL;
     const cli_option options[] = {
-        {"--output", 'o', .values = &r->outputs},
+        {"--output", 'o', .values = &r->profiling.outputs},
         {"--frequency", 'F', .value = &frequency},
         {"--alloc", .flag = &r->wants_allocations},
         {"--alloc-interval", .value = &interval},
         {"--http", .value = &r->http},
-        {"--no-inline", .flag = &r->no_inline},
+        {"--no-inline", .flag = &r->profiling.no_inline},
     };
     take_command(call, r);
     if (!cli_start(call, options, USP_COUNT_OF(options)))
@@ -145,14 +144,9 @@ static usp_status prepare(const cli_call *call, recording *r, usp_error *err) {
         usp_error_add_subject(err, "%s", path);
         return status;
     }
-    usp_guest_profiler_options options = {.process_name = usp_module_name(r->module),
-                                          .interval_ns = SECOND_NS / r->frequency,
-                                          .with_inlines = !r->no_inline,
-                                          .with_timeline = r->detail == USP_DETAIL_TIMELINE,
-                                          .sees_frees = r->plan.sees_frees};
-    USP_TRY(usp_guest_profiler_init(&r->profiler, r->module, &options, err));
     if (r->http) {
-        USP_TRY(cli_pprof_server_create(r->http, &r->profiler, &r->server, err));
+        USP_TRY(cli_pprof_server_create(r->http, call->context, !r->profiling.no_inline, &r->server,
+                                        err));
         fprintf(stderr, "Serving %s\n", cli_pprof_server_url(r->server));
     }
     return prepare_command(r, err);
@@ -175,19 +169,50 @@ static void ask_to_wake_promptly(void) {
     prctl(PR_SET_TIMERSLACK, 1);
 }
 
-static usp_status follow(recording *r, cli_child *child, usp_guest_sampler *sampler,
-                         usp_error *err) {
-    USP_TRY(cli_child_release(child, err));
-    ask_to_wake_promptly();
-    while (!cli_child_has_ended(child, &r->command_status)) {
-        uint64_t wait_ns = 0;
-        USP_TRY(usp_guest_sampler_poll(sampler, &wait_ns, err));
+static const usp_measure *wanted_measure(const recording *r) {
+    const usp_source *source = r->profiling.source;
+    return r->wants_allocations ? usp_guest_allocation_measure(source)
+                                : usp_guest_cpu_measure(source);
+}
+
+/* The server takes samples of both measures, and the profile only those of the wanted one. */
+static usp_status share_out(void *state, usp_sample *samples, size_t count, usp_error *err) {
+    recording *r = state;
+    for (size_t i = 0; i < count; i++) {
         if (r->server)
-            cli_pprof_server_wait(r->server, wait_ns);
-        else if (wait_ns)
-            nanosleep(&(struct timespec){.tv_nsec = (long)wait_ns}, NULL);
+            USP_TRY(cli_pprof_server_add(r->server, &samples[i], err));
+        if (samples[i].measure == wanted_measure(r))
+            USP_TRY(usp_sample_sink_take(&r->profiler_sink, &samples[i], err));
     }
-    r->counts = usp_guest_sampler_count(sampler);
+    return USP_OK;
+}
+
+static void serve(void *server, uint64_t wait_ns) {
+    cli_pprof_server_wait(server, wait_ns);
+}
+
+static usp_status open_source(recording *r, usp_error *err) {
+    bool samples_allocations = r->plan.sees_allocations && (r->http || r->wants_allocations);
+    r->guest = (usp_guest_options){.module = r->module,
+                                   .mailbox = r->plan.mailbox,
+                                   .code_offset = (uint32_t)r->plan.wasm->code_offset,
+                                   .samples_time = r->http || !r->wants_allocations,
+                                   .interval_bytes = samples_allocations ? r->interval : 0,
+                                   .sees_frees = r->plan.sees_frees,
+                                   .with_inlines = !r->profiling.no_inline,
+                                   .wait = r->server ? serve : NULL,
+                                   .wait_context = r->server};
+    usp_source_options *options = &r->profiling.source_options;
+    r->profiler_sink = options->sink;
+    options->sink = (usp_sample_sink){share_out, r};
+    options->pids = &r->pid;
+    options->pid_count = 1;
+    options->frequency = r->frequency;
+    options->guest = &r->guest;
+    USP_TRY(cli_profiling_open_source(&r->profiling, &usp_source_guest, err));
+    r->profiling.source->account.measure = wanted_measure(r);
+    if (r->server)
+        cli_pprof_server_set_source(r->server, r->profiling.source);
     return USP_OK;
 }
 
@@ -195,29 +220,22 @@ static usp_status run_command(recording *r, usp_error *err) {
     cli_child child;
     USP_TRY(cli_child_prepare(&child, r->command.items, err));
     cli_catch_interruptions();
-    usp_guest_sampler_options options = {
-        .pid = (uint32_t)child.pid,
-        .mailbox = r->plan.mailbox,
-        .code_offset = (uint32_t)r->plan.wasm->code_offset,
-        .interval_ns = r->http || !r->wants_allocations ? r->profiler.options.interval_ns : 0,
-        .interval_bytes =
-            r->plan.sees_allocations && (r->http || r->wants_allocations) ? r->interval : 0,
-        .sees_frees = r->plan.sees_frees,
-        .listener = usp_guest_profiler_listener(&r->profiler),
-    };
-    usp_guest_sampler *sampler = NULL;
-    usp_status status = usp_guest_sampler_create(NULL, &options, &sampler, err);
-    if (status == USP_OK)
-        status = follow(r, &child, sampler, err);
-    else
+    r->pid = (uint32_t)child.pid;
+    usp_status status = open_source(r, err);
+    if (status != USP_OK) {
         cli_child_abandon(&child);
-    usp_guest_sampler_destroy(sampler);
-    return status;
+        return status;
+    }
+    USP_TRY(cli_child_release(&child, err));
+    ask_to_wake_promptly();
+    for (bool has_ended = false; !cli_child_has_ended(&child, &r->command_status);)
+        USP_TRY(usp_source_poll(r->profiling.source, &has_ended, err));
+    return usp_source_stop(r->profiling.source, err);
 }
 
 static int report(recording *r) {
-    usp_error err;
-    if (r->counts.instances == 0) {
+    if (usp_guest_instance_count(r->profiling.source) == 0) {
+        usp_error err;
         usp_fail(&err, USP_E_MISSING,
                  "no instrumented copy of it was seen running; put {} in the command, or give the "
                  "host the output of 'unspool wasm instrument'");
@@ -225,24 +243,7 @@ static int report(recording *r) {
         int status = cli_fail(&err);
         return r->command_status ? r->command_status : status;
     }
-    if (r->counts.timeouts)
-        cli_warn("the guest could not wait for the profiler, so parts of its run are missing");
-    usp_profile profile;
-    usp_guest_view view = r->wants_allocations ? USP_VIEW_ALLOCATED : USP_VIEW_CPU;
-    int status = CLI_EXIT_OK;
-    if (usp_guest_profiler_build(&r->profiler, view, NULL, r->detail, &profile, &err) == USP_OK) {
-        cli_warn_of_problems(r->module);
-        status = cli_write_profile_outputs(&r->outputs, &profile);
-        usp_write_profile_summary(stderr, &profile, cli_wants_colour(stderr));
-    } else {
-        status = cli_fail(&err);
-    }
-    usp_profile_deinit(&profile);
-    for (size_t i = 0; status == CLI_EXIT_OK && i < r->outputs.count; i++) {
-        fputs("Wrote ", stderr);
-        usp_write_plain(stderr, r->outputs.items[i], "");
-        fputc('\n', stderr);
-    }
+    int status = cli_profiling_finish(&r->profiling);
     return status == CLI_EXIT_OK ? r->command_status : status;
 }
 
@@ -250,11 +251,12 @@ static int record(cli_call *call, recording *r) {
     if (!parse_arguments(call, r))
         return call->exit_status;
     usp_error err;
-    if (r->outputs.count == 0 && !r->http && !usp_vector_push(NULL, &r->outputs, "profile.html")) {
+    cli_words *outputs = &r->profiling.outputs;
+    if (outputs->count == 0 && !r->http && !usp_vector_push(NULL, outputs, "profile.html")) {
         usp_fail_memory(&err);
         return cli_fail(&err);
     }
-    int status = cli_check_profile_outputs(call, &r->outputs, &r->detail);
+    int status = cli_profiling_prepare(&r->profiling, call);
     if (status != CLI_EXIT_OK)
         return status;
     if (prepare(call, r, &err) != USP_OK || run_command(r, &err) != USP_OK)
@@ -263,7 +265,8 @@ static int record(cli_call *call, recording *r) {
 }
 
 int cli_wasm_record(cli_call *call) {
-    recording r = {0};
+    /* A guest's unwinder is not thread-safe, so its sites are named on this thread. */
+    recording r = {.profiling = {.is_live = true, .naming_time = USP_NAME_LATE}};
     int status = record(call, &r);
     cli_pprof_server_destroy(r.server);
     if (r.copy[0])
@@ -273,8 +276,7 @@ int cli_wasm_record(cli_call *call) {
     for (size_t i = 0; i < r.command.count; i++)
         free(r.command.items[i]);
     usp_vector_deinit(NULL, &r.command);
-    usp_vector_deinit(NULL, &r.outputs);
-    usp_guest_profiler_deinit(&r.profiler);
+    cli_profiling_deinit(&r.profiling);
     usp_wasm_plan_deinit(&r.plan);
     usp_module_release(r.module);
     return status;

@@ -2,9 +2,11 @@
 #include "module/context.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-static const usp_context *guarded_context;
+static usp_context *guarded_context;
+static bool outlives_cut_files;
 
 bool cli_is_terminal(FILE *stream) {
     return isatty(fileno(stream));
@@ -15,13 +17,24 @@ static void say_in_handler(const char *text) {
     (void)written; /* there is nowhere left to report it */
 }
 
+static bool replace_with_zeros(usp_bytes mapping) {
+    return mmap((void *)mapping.data, mapping.size, PROT_READ,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+}
+
 static void on_bus_error(int number, siginfo_t *info, void *machine_state) {
     (void)number, (void)machine_state;
-    const char *path = usp_file_cache_path_at(&guarded_context->files, info->si_addr);
+    const usp_mapped_file *file = usp_file_cache_note_fault(&guarded_context->files, info->si_addr);
+    if (file && outlives_cut_files && replace_with_zeros(file->bytes))
+        return;
     say_in_handler("unspool: ");
-    say_in_handler(path ? path : "an input file");
+    say_in_handler(file ? file->path : "an input file");
     say_in_handler(": the file was cut short, or could not be read, while it was in use\n");
     _exit(CLI_EXIT_FAILURE);
+}
+
+void cli_outlive_cut_files(void) {
+    outlives_cut_files = true;
 }
 
 /* The write then fails, and is reported. Unlike SIG_IGN, a handler is not inherited by commands. */
@@ -29,7 +42,7 @@ static void on_file_too_large(int number) {
     (void)number;
 }
 
-void cli_guard_files(const usp_context *context) {
+void cli_guard_files(usp_context *context) {
     guarded_context = context;
     struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
     sigaction(SIGBUS, &action, NULL);

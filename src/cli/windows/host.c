@@ -20,8 +20,11 @@ bool cli_is_terminal(FILE *stream) {
 }
 
 /* Windows lets nobody shorten a file that is mapped. */
-void cli_guard_files(const usp_context *context) {
+void cli_guard_files(usp_context *context) {
     (void)context;
+}
+
+void cli_outlive_cut_files(void) {
 }
 
 int main(int argc, char **argv);

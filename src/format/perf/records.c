@@ -52,12 +52,18 @@ void usp_perf_read_attributes(usp_cursor *c, usp_perf_attributes *attributes) {
     usp_cursor_skip(&fields, 3 * WORD); /* wake-up, breakpoint or further configuration */
     attributes->branch_sample_type = usp_cursor_u64(&fields);
     attributes->user_registers = usp_cursor_u64(&fields);
+    attributes->stack_copy_size = usp_cursor_u32(&fields);
     bool is_clock = attributes->type == TYPE_SOFTWARE && attributes->config <= SOFTWARE_TASK_CLOCK;
     bool is_cycles = attributes->type == TYPE_HARDWARE && (uint32_t)attributes->config == 0;
     if (!(flags & FLAG_FREQUENCY))
         attributes->interval_ns = is_clock ? period_or_frequency : 0;
     else if ((is_clock || is_cycles) && period_or_frequency)
         attributes->interval_ns = 1000000000 / period_or_frequency;
+    attributes->counts_nanoseconds = is_clock;
+    if (is_clock)
+        attributes->period = attributes->interval_ns;
+    else if (!(flags & FLAG_FREQUENCY))
+        attributes->period = period_or_frequency;
     attributes->excludes_kernel = flags & FLAG_EXCLUDE_KERNEL;
     attributes->has_sample_id = flags & FLAG_SAMPLE_ID_ALL;
     attributes->samples_trace = attributes->sample_type & SAMPLE_AUX;
@@ -194,7 +200,7 @@ usp_status usp_perf_read_sample(const usp_perf_record *record,
                                 usp_error *err) {
     uint64_t type = attributes->sample_type;
     usp_cursor c = usp_perf_record_body(record);
-    *sample = (usp_perf_sample){.has_chain = type & SAMPLE_CALLCHAIN};
+    *sample = (usp_perf_sample){.period = usp_max(attributes->period, 1)};
     if (type & SAMPLE_IDENTIFIER)
         usp_cursor_skip(&c, WORD);
     if (type & SAMPLE_IP)
@@ -204,7 +210,9 @@ usp_status usp_perf_read_sample(const usp_perf_record *record,
         sample->tid = usp_cursor_u32(&c);
     }
     usp_cursor_skip(&c, WORD * count_bits(type & (SAMPLE_TIME | SAMPLE_ADDR | SAMPLE_ID |
-                                                  SAMPLE_STREAM_ID | SAMPLE_CPU | SAMPLE_PERIOD)));
+                                                  SAMPLE_STREAM_ID | SAMPLE_CPU)));
+    if (type & SAMPLE_PERIOD)
+        sample->period = usp_cursor_u64(&c);
     if (type & SAMPLE_READ)
         skip_counts(&c, attributes->read_format);
     if (type & SAMPLE_CALLCHAIN)

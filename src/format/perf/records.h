@@ -71,7 +71,10 @@ typedef struct usp_perf_attributes {
     uint32_t type;
     uint64_t config;
     uint64_t sample_type, read_format, branch_sample_type, user_registers;
+    uint32_t stack_copy_size;
+    uint64_t period;      /* how many events a sample stands for; 0 if that varies */
     uint64_t interval_ns; /* between samples; 0 if they do not come by time */
+    bool counts_nanoseconds;
     bool excludes_kernel;
     bool has_sample_id; /* on records that are no samples */
     bool samples_trace; /* each sample carries a piece of a hardware trace */
@@ -105,8 +108,8 @@ enum { USP_PERF_ABI_NONE, USP_PERF_ABI_32, USP_PERF_ABI_64 };
 typedef struct usp_perf_sample {
     uint64_t ip;
     uint32_t pid, tid;
+    uint64_t period;                    /* how many events it stands for */
     usp_bytes kernel_chain, user_chain; /* 64-bit addresses, innermost first */
-    bool has_chain;
     uint64_t abi;
     usp_bytes registers; /* 64 bits for each bit of the attributes' mask */
     usp_bytes stack;     /* from sp upwards; only the part that the kernel could copy */

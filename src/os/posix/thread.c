@@ -26,14 +26,9 @@ void usp_mutex_unlock(usp_mutex *mutex) {
     pthread_mutex_unlock(host_mutex(mutex));
 }
 
-typedef struct job {
-    void (*task)(void *argument);
-    void *argument;
-} job;
-
-static void *run_job(void *argument) {
-    const job *given = argument;
-    given->task(given->argument);
+static void *run_task(void *argument) {
+    const usp_task *task = argument;
+    task->run(task->argument);
     return NULL;
 }
 
@@ -43,21 +38,34 @@ void usp_forgo_threads(void) {
     forgoes_threads = true;
 }
 
-void usp_run_in_parallel(void (*task)(void *argument), void *first, void *second) {
-    job other = {task, second};
+void usp_task_start(usp_task *task, void (*run)(void *argument), void *argument) {
+    *task = (usp_task){.run = run, .argument = argument};
     pthread_t thread;
-    bool has_thread = !forgoes_threads && pthread_create(&thread, NULL, run_job, &other) == 0;
-    task(first);
-    if (has_thread)
-        pthread_join(thread, NULL);
+    task->has_thread = !forgoes_threads && pthread_create(&thread, NULL, run_task, task) == 0;
+    if (task->has_thread)
+        task->thread = (uintptr_t)thread;
     else
-        task(second);
+        run(argument);
+}
+
+void usp_task_await(usp_task *task) {
+    if (task->has_thread)
+        pthread_join((pthread_t)task->thread, NULL);
+    task->has_thread = false;
+}
+
+static uint64_t read_clock(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 uint64_t usp_monotonic_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t usp_calendar_ns(void) {
+    return read_clock(CLOCK_REALTIME);
 }
 
 uint32_t usp_process_id(void) {

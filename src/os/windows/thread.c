@@ -29,14 +29,9 @@ void usp_mutex_unlock(usp_mutex *mutex) {
     ReleaseSRWLockExclusive(host_lock(mutex));
 }
 
-typedef struct job {
-    void (*task)(void *argument);
-    void *argument;
-} job;
-
-static DWORD WINAPI run_job(void *argument) {
-    const job *given = argument;
-    given->task(given->argument);
+static DWORD WINAPI run_task(void *argument) {
+    const usp_task *task = argument;
+    task->run(task->argument);
     return 0;
 }
 
@@ -46,18 +41,23 @@ void usp_forgo_threads(void) {
     forgoes_threads = true;
 }
 
-void usp_run_in_parallel(void (*task)(void *argument), void *first, void *second) {
-    job other = {task, second};
+void usp_task_start(usp_task *task, void (*run)(void *argument), void *argument) {
+    *task = (usp_task){.run = run, .argument = argument};
     HANDLE thread = forgoes_threads ? NULL
-                                    : CreateThread(NULL, STACK_SIZE, run_job, &other,
+                                    : CreateThread(NULL, STACK_SIZE, run_task, task,
                                                    STACK_SIZE_PARAM_IS_A_RESERVATION, NULL);
-    task(first);
-    if (thread) {
-        WaitForSingleObject(thread, INFINITE);
-        CloseHandle(thread);
-    } else {
-        task(second);
+    task->has_thread = thread != NULL;
+    task->thread = (uintptr_t)thread;
+    if (!thread)
+        run(argument);
+}
+
+void usp_task_await(usp_task *task) {
+    if (task->has_thread) {
+        WaitForSingleObject((HANDLE)task->thread, INFINITE);
+        CloseHandle((HANDLE)task->thread);
     }
+    task->has_thread = false;
 }
 
 uint64_t usp_monotonic_ns(void) {
@@ -67,6 +67,14 @@ uint64_t usp_monotonic_ns(void) {
     QueryPerformanceFrequency(&rate);
     return (uint64_t)(now.QuadPart / rate.QuadPart * NS_PER_SECOND +
                       now.QuadPart % rate.QuadPart * NS_PER_SECOND / rate.QuadPart);
+}
+
+/* Windows counts tenths of a microsecond from 1601. */
+uint64_t usp_calendar_ns(void) {
+    const uint64_t ticks_before_1970 = UINT64_C(116444736000000000);
+    FILETIME now;
+    GetSystemTimeAsFileTime(&now);
+    return (((uint64_t)now.dwHighDateTime << 32 | now.dwLowDateTime) - ticks_before_1970) * 100;
 }
 
 uint32_t usp_process_id(void) {

@@ -5,6 +5,8 @@
 //   threads  pid, tid, name
 //   frames   kind, name, thread or module (or -1), file, line
 //   nodes    distance back to the parent (0 for a thread), frame, weight of the stack ending here
+//   samples  for each node, the number of samples behind its weight; absent if the two are equal
+// `version` is 2. Data with no version is of version 1, which has no `samples`.
 /* exported Kind, Profile, Box, percent, amount */
 'use strict';
 

@@ -22,5 +22,6 @@ static bool amend_rule(const usp_runtime *runtime, const usp_rule_query *query,
 const usp_runtime_kind usp_runtime_wine = {
     .recognise = recognise,
     .amend_rule = amend_rule,
+    .serves_system_calls = true,
     .loader = &usp_wine_loader,
 };

@@ -44,7 +44,8 @@ typedef struct reader {
     usp_feed expanded;
     uint64_t expansion_left;
 
-    usp_pt_recording *trace; /* NULL if a trace is to be passed over */
+    const usp_perf_trace_taker *taker;
+    bool is_taking_trace, has_trace_bytes;
 
     bool has_rounds;
     uint64_t previous_round_time;
@@ -139,10 +140,6 @@ static usp_status peek_record(usp_feed *feed, usp_perf_record *record, usp_error
     return USP_OK;
 }
 
-static bool is_indexing(const reader *r) {
-    return r->trace && r->trace->file;
-}
-
 /* Any record but those that hold or announce other data. */
 static usp_status take_plain(reader *r, usp_feed *feed, const usp_perf_record *record,
                              usp_error *err) {
@@ -156,8 +153,8 @@ static usp_status take_plain(reader *r, usp_feed *feed, const usp_perf_record *r
     }
     if (record->type >= USP_PERF_HEADER_ATTR)
         return usp_perf_describe_record(&r->session->description, record, err);
-    if (is_indexing(r)) {
-        USP_TRY(usp_pt_recording_add(r->trace, record, r->input.position, err));
+    if (r->is_taking_trace) {
+        USP_TRY(r->taker->add_record(r->taker->state, record, r->input.position, err));
         return keep_memory_bounded(r, err);
     }
     USP_TRY(usp_perf_session_add(r->session, record, r->input.position, err));
@@ -228,28 +225,28 @@ static usp_status store_input(reader *r, usp_error *err) {
     return status == USP_OK ? map_input(r, err) : status;
 }
 
-/* A CPU's trace may come long after the records that explain it, so nothing is decoded until all
- * has been seen. */
-static usp_status start_indexing(reader *r, const usp_perf_trace_info *info, usp_error *err) {
+static usp_status start_trace(reader *r, const usp_perf_trace_info *info, usp_error *err) {
     USP_TRY(deliver(r, UINT64_MAX, SIZE_MAX, err));
     if (!r->mapped) {
         USP_TRY(store_input(r, err));
         r->dropped_up_to = 0;
     }
-    return usp_pt_recording_start(r->trace, info, r->mapped, err);
+    r->is_taking_trace = true;
+    return r->taker->start(r->taker->state, info, r->mapped, err);
 }
 
 /* The input has moved on past the record. */
 static usp_status take_trace(reader *r, const usp_perf_record *record, usp_error *err) {
     usp_perf_trace_info info;
-    if (is_indexing(r) && record->type == USP_PERF_AUXTRACE) {
-        USP_TRY(usp_pt_recording_add_chunk(r->trace, record, r->input.unread, err));
+    if (r->is_taking_trace && record->type == USP_PERF_AUXTRACE) {
+        r->has_trace_bytes |= trailing_size(record) > 0 && r->input.unread.size > 0;
+        USP_TRY(r->taker->add_chunk(r->taker->state, record, r->input.unread, err));
         return keep_memory_bounded(r, err);
     }
-    bool starts = r->trace && !is_indexing(r) && record->type == USP_PERF_AUXTRACE_INFO &&
+    bool starts = !r->is_taking_trace && record->type == USP_PERF_AUXTRACE_INFO &&
                   usp_perf_read_trace_info(record, &info) &&
-                  usp_pt_recording_wants(r->trace, &info);
-    return starts ? start_indexing(r, &info, err) : USP_OK;
+                  r->taker->wants(r->taker->state, &info);
+    return starts ? start_trace(r, &info, err) : USP_OK;
 }
 
 static usp_status take_next(reader *r, bool *has_more, usp_error *err) {
@@ -308,7 +305,7 @@ static usp_status read_recording(reader *r, usp_error *cut, usp_error *err) {
     usp_perf_session *session = r->session;
     USP_TRY(find_records(r, err));
     USP_TRY(take_all(r, err));
-    bool has_content = session->sample_count > 0 || (is_indexing(r) && r->trace->size > 0);
+    bool has_content = session->sample_count > 0 || r->has_trace_bytes;
     if (r->is_cut_short || session->description.events.count == 0)
         usp_fail_at(cut, USP_E_MALFORMED, "record", r->input.position,
                     has_content ? "the recording is cut short; all before this is used"
@@ -321,40 +318,30 @@ static usp_status read_recording(reader *r, usp_error *cut, usp_error *err) {
     return usp_fail_at(err, problem->status, problem->where, problem->offset, problem->why);
 }
 
-usp_status usp_perf_read_or_index(usp_perf_session *session, const char *path,
-                                  usp_pt_recording *trace, usp_error *cut, usp_error *err) {
+const char *usp_perf_input_name(const char *path) {
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
+usp_status usp_perf_read(usp_perf_session *session, const char *path,
+                         const usp_perf_trace_taker *taker, usp_error *cut, usp_error *err) {
     usp_context *context = session->processes.mapper.context;
     reader r = {
-        .session = session, .context = context, .expansion_left = FREE_EXPANSION, .trace = trace};
+        .session = session, .context = context, .expansion_left = FREE_EXPANSION, .taker = taker};
     r.input = (usp_feed){.allocator = context->allocator, .fill = fill_from_file, .state = &r};
     r.expanded = (usp_feed){.allocator = context->allocator, .fill = fill_from_zstd, .state = &r};
     cut->status = USP_OK;
 
-    bool is_standard_input = strcmp(path, "-") == 0;
-    const char *name = is_standard_input ? "standard input" : path;
-    r.name = name;
-    usp_status status = is_standard_input ? usp_file_open_standard_input(&r.file, err)
-                                          : usp_file_open(path, &r.file, err);
+    r.name = usp_perf_input_name(path);
+    usp_status status = strcmp(path, "-") == 0 ? usp_file_open_standard_input(&r.file, err)
+                                               : usp_file_open(path, &r.file, err);
     if (status == USP_OK) {
         status = read_recording(&r, cut, err);
         usp_file_close(r.file);
     }
-    if (status != USP_OK)
-        usp_error_add_subject(err, "%s", name);
-    if (cut->status != USP_OK)
-        usp_error_add_subject(cut, "%s", name);
-    if (session->damaged_count)
-        usp_error_add_subject(&session->first_damage, "%s", name);
-
     session->queue.count = session->batch_count = 0; /* they point into what goes now */
     usp_feed_deinit(&r.input);
     usp_feed_deinit(&r.expanded);
     usp_zstd_stream_destroy(r.zstd);
     usp_mapped_file_release(r.mapped);
     return status;
-}
-
-usp_status usp_perf_read(usp_perf_session *session, const char *path, usp_error *cut,
-                         usp_error *err) {
-    return usp_perf_read_or_index(session, path, NULL, cut, err);
 }

@@ -3,16 +3,30 @@
 #define USP_SOURCE_PERF_READER_H
 
 #include "source/perf/session.h"
-#include "source/pt/recording.h"
 
-/* A `path` of "-" is standard input. If the recording is cut short, the samples before the cut are
- * delivered and `cut` says where it is; else its status is USP_OK. Errors name the file. */
-usp_status usp_perf_read(usp_perf_session *session, const char *path, usp_error *cut,
-                         usp_error *err);
+/* Takes over the records of a recording that holds a hardware trace. A CPU's trace may come long
+ * after the records that explain it, so none of them can be delivered as they are read. */
+typedef struct usp_perf_trace_taker {
+    /* Whether the trace is what should be reported, rather than the samples of another event. */
+    bool (*wants)(void *state, const usp_perf_trace_info *info);
+    /* All chunks will lie in `file`, which is borrowed. */
+    usp_status (*start)(void *state, const usp_perf_trace_info *info, usp_mapped_file *file,
+                        usp_error *err);
+    /* Gets each record of the kernel's, which is borrowed. */
+    usp_status (*add_record)(void *state, const usp_perf_record *record, uint64_t position,
+                             usp_error *err);
+    /* Gets an AUXTRACE record, and all that follows it. */
+    usp_status (*add_chunk)(void *state, const usp_perf_record *record, usp_bytes rest,
+                            usp_error *err);
+    void *state;
+} usp_perf_trace_taker;
 
-/* The same, unless the recording is of a processor trace: that is not delivered, but indexed in
- * `trace`. */
-usp_status usp_perf_read_or_index(usp_perf_session *session, const char *path,
-                                  usp_pt_recording *trace, usp_error *cut, usp_error *err);
+/* What errors call the input: its path, or "standard input" for a path of "-". */
+const char *usp_perf_input_name(const char *path);
+
+/* If the recording is cut short, the samples before the cut are delivered and `cut` says where it
+ * is; else its status is USP_OK. */
+usp_status usp_perf_read(usp_perf_session *session, const char *path,
+                         const usp_perf_trace_taker *taker, usp_error *cut, usp_error *err);
 
 #endif

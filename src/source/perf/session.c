@@ -5,50 +5,42 @@
 #include "module/context.h"
 #include "source/process/live.h"
 
-static const char kernel_name[] = "[kernel.kallsyms]";
-
 static const usp_allocator *allocator_of(const usp_perf_session *session) {
     return session->processes.mapper.context->allocator;
 }
 
-usp_status usp_perf_session_create(usp_context *context, bool is_live, usp_perf_session **session,
-                                   usp_error *err) {
-    usp_address_space *kernel = NULL;
-    *session = NULL;
-    USP_TRY(usp_address_space_create(context, USP_OS_LINUX, &kernel, err));
-    *session = usp_alloc(context->allocator, 1, sizeof **session);
-    if (!*session) {
-        usp_address_space_destroy(kernel);
-        return usp_fail_memory(err);
-    }
-    (*session)->kernel.space = kernel;
-    usp_perf_description_init(&(*session)->description, context->allocator);
-    usp_processes_init(&(*session)->processes, context, is_live);
+usp_status usp_perf_session_init(usp_perf_session *session, const usp_source_options *options,
+                                 bool is_live, usp_error *err) {
+    usp_context *context = options->context;
+    session->sink = options->sink;
+    usp_perf_description_init(&session->description, context->allocator);
+    usp_perf_measures_init(&session->measures, &session->description, context->allocator,
+                           is_live ? NULL : options->event);
+    usp_processes_init(&session->processes, context, is_live);
+    USP_TRY(usp_kernel_code_init(&session->kernel, context, err));
+    session->kernel.list_path = options->kallsyms;
+    session->kernel.is_list_users_choice = options->kallsyms != NULL;
     return USP_OK;
 }
 
-void usp_perf_session_destroy(usp_perf_session *session) {
-    if (!session)
-        return;
-    const usp_allocator *allocator = allocator_of(session);
-    usp_free(allocator, (void *)session->kernel.anchor_name);
-    usp_address_space_destroy(session->kernel.space);
-    usp_vector_deinit(allocator, &session->queue);
+void usp_perf_session_deinit(usp_perf_session *session) {
+    usp_vector_deinit(allocator_of(session), &session->queue);
+    usp_kernel_code_deinit(&session->kernel);
     usp_processes_deinit(&session->processes);
+    usp_perf_measures_deinit(&session->measures);
     usp_perf_description_deinit(&session->description);
-    usp_free(allocator, session);
 }
 
 static bool is_described_by(usp_perf_description *description, const usp_kernel *kernel) {
     usp_identity recorded = {0};
-    usp_identity_set_build_id(&recorded, usp_perf_build_id_of(description, kernel_name));
+    usp_identity_set_build_id(&recorded, usp_perf_build_id_of(description, USP_KERNEL_NAME));
     usp_match match = usp_identity_compare(&recorded, &kernel->identity);
     if (match != USP_MATCH_UNKNOWN)
         return match == USP_MATCH_SAME;
     return description->kernel_release && strcmp(description->kernel_release, kernel->release) == 0;
 }
 
-/* Late, because a piped recording describes itself in its first records. */
+/* The machine is settled late, because a piped recording describes itself in its first records. */
 static void settle_machine(usp_perf_session *session) {
     if (session->knows_machine)
         return;
@@ -58,16 +50,13 @@ static void settle_machine(usp_perf_session *session) {
     usp_live_describe_kernel(allocator_of(session), &ours);
     session->processes.mapper.is_this_kernel =
         session->processes.are_live || is_described_by(description, &ours);
+    if (session->processes.mapper.is_this_kernel && !session->kernel.list_path)
+        session->kernel.list_path = "/proc/kallsyms";
     uint64_t mask = 0;
     for (size_t i = 0; i < description->events.count; i++)
         mask |= description->events.items[i].attributes.user_registers;
     if (description->machine == USP_CPU_UNKNOWN && !description->kernel_release)
         description->machine = usp_perf_guess_machine(mask, ours.cpu);
-}
-
-bool usp_perf_session_is_this_kernel(usp_perf_session *session) {
-    settle_machine(session);
-    return session->processes.mapper.is_this_kernel;
 }
 
 static bool matters(uint32_t type) {
@@ -101,39 +90,84 @@ static usp_status flush_batch(usp_perf_session *session, usp_error *err) {
     return count ? session->sink.consume(session->sink.state, session->batch, count, err) : USP_OK;
 }
 
+static void set_user_state(usp_thread_state *state, const usp_perf_attributes *attributes,
+                           const usp_perf_sample *read) {
+    state->user_chain = read->user_chain;
+    state->has_registers =
+        !state->is_foreign && usp_perf_convert_registers(state->machine, attributes->user_registers,
+                                                         read, &state->registers);
+    if (!state->has_registers)
+        return;
+    const usp_arch *arch = usp_arch_of(state->registers.cpu);
+    uint64_t sp = state->registers.values[arch->sp] & usp_arch_word_mask(arch);
+    state->memory = (usp_memory){
+        .window_address = sp, .window = read->stack.data, .window_size = read->stack.size};
+}
+
+/* Whether the sample shows that its thread has been in the code that is mapped now. */
+static bool has_entered_program(const usp_thread_state *state) {
+    if (!state->is_in_kernel)
+        return true;
+    uint64_t pc = 0;
+    if (state->has_registers)
+        pc = state->registers.values[usp_arch_of(state->registers.cpu)->pc];
+    else if (state->user_chain.size)
+        pc = usp_load_le64(state->user_chain.data);
+    return usp_address_space_mapping_at(state->space, pc) != NULL;
+}
+
+/* A thread of the kernel's own has no user space, and in execve the saved registers are those of a
+ * program that is gone. */
+static void settle_user_stack(usp_thread_state *state, usp_process *process) {
+    if (process->is_between_programs && has_entered_program(state))
+        process->is_between_programs = false;
+    bool is_kernel_thread = state->is_in_kernel && !state->has_registers &&
+                            !state->user_chain.size && usp_address_space_is_empty(state->space);
+    state->has_no_user_stack = is_kernel_thread || process->is_between_programs;
+    state->has_registers &= !state->has_no_user_stack;
+}
+
+/* The fields are set one by one, because clearing the registers would cost as much as a short walk.
+ */
+static void set_state(usp_perf_session *session, usp_thread_state *state, usp_process *process,
+                      usp_perf_mode mode, const usp_perf_sample *read) {
+    state->space = process->space;
+    state->jit = process->jit;
+    state->kernel = &session->kernel;
+    state->machine = session->description.machine;
+    state->pc = read->ip;
+    state->is_in_kernel = mode == USP_PERF_MODE_KERNEL;
+    state->is_foreign = mode > USP_PERF_MODE_USER;
+    state->chains_point_at_calls = session->description.is_from_simpleperf;
+    state->kernel_chain = read->kernel_chain;
+}
+
 static usp_status take_sample(usp_perf_session *session, const usp_perf_record *record,
                               uint64_t time, usp_error *err) {
-    usp_perf_description *description = &session->description;
-    usp_sample *sample = &session->batch[session->batch_count];
-    if (!usp_perf_event_of(description, record, &sample->event))
+    size_t event = 0;
+    if (!usp_perf_event_of(&session->description, record, &event))
         return usp_fail(err, USP_E_MALFORMED, "a sample belongs to no event");
-    const usp_perf_attributes *attributes = &description->events.items[sample->event].attributes;
+    const usp_perf_attributes *attributes = &session->description.events.items[event].attributes;
     usp_perf_sample read;
     USP_TRY(usp_perf_read_sample(record, attributes, &read, err));
-    USP_TRY(usp_processes_get(&session->processes, read.pid, &sample->process, err));
-
-    usp_perf_mode mode = usp_perf_record_mode(record);
+    usp_sample *sample = &session->batch[session->batch_count];
+    USP_TRY(usp_perf_measures_find(&session->measures, event, &sample->measure, err));
+    session->sample_count++;
+    if (!sample->measure) {
+        session->unwanted_count++;
+        return USP_OK;
+    }
+    usp_process *process = NULL;
+    USP_TRY(usp_processes_get(&session->processes, read.pid, &process, err));
+    sample->pid = read.pid;
     sample->tid = read.tid;
+    sample->process_name = process->name;
     sample->thread_name = usp_processes_thread_name(&session->processes, read.tid);
     sample->time = time;
-    sample->pc = read.ip;
-    sample->is_in_kernel = mode == USP_PERF_MODE_KERNEL;
-    sample->is_foreign = mode > USP_PERF_MODE_USER;
-    sample->has_chains = read.has_chain;
-    sample->chains_point_at_calls = description->is_from_simpleperf;
-    sample->kernel_chain = read.kernel_chain;
-    sample->user_chain = read.user_chain;
-    sample->has_registers =
-        !sample->is_foreign &&
-        usp_perf_convert_registers(description->machine, attributes->user_registers, &read,
-                                   &sample->registers);
-    if (sample->has_registers) {
-        const usp_arch *arch = usp_arch_of(sample->registers.cpu);
-        uint64_t sp = sample->registers.values[arch->sp] & usp_arch_word_mask(arch);
-        sample->memory = (usp_memory){
-            .window_address = sp, .window = read.stack.data, .window_size = read.stack.size};
-    }
-    session->sample_count++;
+    usp_perf_weigh_sample(sample, attributes, read.period);
+    set_state(session, &sample->state, process, usp_perf_record_mode(record), &read);
+    set_user_state(&sample->state, attributes, &read);
+    settle_user_stack(&sample->state, process);
     return ++session->batch_count == USP_SAMPLE_BATCH ? flush_batch(session, err) : USP_OK;
 }
 
@@ -141,13 +175,13 @@ static usp_status take_sample(usp_perf_session *session, const usp_perf_record *
  * file offset. Old versions make it start at 0. */
 static usp_status map_kernel(usp_perf_session *session, usp_perf_mapping mapping, usp_error *err) {
     uint64_t end = mapping.start + usp_min(mapping.size, UINT64_MAX - mapping.start);
-    if (usp_starts_with(mapping.path, kernel_name)) {
+    if (usp_starts_with(mapping.path, USP_KERNEL_NAME)) {
         if (!session->kernel.anchor_name && mapping.file_offset) {
             session->kernel.anchor_address = mapping.file_offset;
             session->kernel.anchor_name =
-                usp_copy_string(allocator_of(session), mapping.path + strlen(kernel_name));
+                usp_copy_string(allocator_of(session), mapping.path + strlen(USP_KERNEL_NAME));
         }
-        mapping.path = kernel_name;
+        mapping.path = USP_KERNEL_NAME;
         if (mapping.file_offset > mapping.start && mapping.file_offset < end)
             mapping.start = mapping.file_offset;
     }
@@ -188,11 +222,17 @@ static usp_status take_task(usp_perf_session *session, const usp_perf_record *re
                             usp_error *err) {
     usp_perf_task task;
     USP_TRY(usp_perf_read_task(record, &task, err));
+    usp_processes *processes = &session->processes;
+    usp_thread_key thread = {task.pid, task.tid};
     if (record->type == USP_PERF_FORK)
-        return usp_processes_fork(&session->processes, &task, err);
+        return usp_processes_fork(processes, thread,
+                                  (usp_thread_key){task.parent_pid, task.parent_tid}, task.is_exec,
+                                  err);
+    if (record->type == USP_PERF_COMM && task.is_exec)
+        USP_TRY(usp_processes_exec(processes, task.pid, err));
     if (record->type == USP_PERF_COMM)
-        return usp_processes_rename(&session->processes, &task, err);
-    usp_processes_exit(&session->processes, &task);
+        return usp_processes_rename(processes, thread, task.name, err);
+    usp_processes_exit(processes, task.tid);
     return USP_OK;
 }
 
@@ -260,4 +300,13 @@ void usp_perf_session_dequeue(usp_perf_session *session, size_t count) {
     if (count > 0)
         memmove(session->queue.items, session->queue.items + count,
                 session->queue.count * sizeof *session->queue.items);
+}
+
+usp_status usp_perf_session_give_account(usp_perf_session *session, usp_account *account,
+                                         usp_error *err) {
+    account->lost_samples = usp_perf_session_lost(session);
+    account->other_event_samples = session->unwanted_count;
+    usp_account_remark_on_count(account, session->throttlings,
+                                "times the kernel paused sampling: the rate is too high");
+    return usp_perf_measures_settle(&session->measures, &account->measure, err);
 }

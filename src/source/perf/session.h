@@ -5,15 +5,9 @@
 #define USP_SOURCE_PERF_SESSION_H
 
 #include "format/perf/description.h"
-#include "source/perf/processes.h"
-
-/* Where the recorded kernel's code was. */
-typedef struct usp_kernel_layout {
-    usp_address_space *space; /* its modules are names only */
-    /* The address of one symbol, by which a symbol list from another boot can be moved. */
-    const char *anchor_name; /* NULL if none was recorded */
-    uint64_t anchor_address;
-} usp_kernel_layout;
+#include "source/perf/measures.h"
+#include "source/process/processes.h"
+#include "source/source.h"
 
 typedef struct usp_queued_record {
     uint64_t time;
@@ -23,13 +17,15 @@ typedef struct usp_queued_record {
 
 typedef struct usp_perf_session {
     usp_perf_description description;
-    usp_kernel_layout kernel;
+    usp_perf_measures measures;
+    usp_kernel_code kernel;
 
     /* The two kinds of record that count losses can both count the same ones. */
     uint64_t lost_records, lost_samples;
     uint64_t throttlings;
-    uint64_t sample_count;  /* of all events */
-    uint64_t damaged_count; /* records that were passed over */
+    uint64_t sample_count;   /* of all events */
+    uint64_t unwanted_count; /* the samples of events that the user did not ask for */
+    uint64_t damaged_count;  /* records that were passed over */
     usp_error first_damage;
 
     USP_VECTOR(usp_queued_record) queue;
@@ -42,10 +38,10 @@ typedef struct usp_perf_session {
     usp_sample batch[USP_SAMPLE_BATCH];
 } usp_perf_session;
 
-/* Set its sink before delivering. */
-usp_status usp_perf_session_create(usp_context *context, bool is_live, usp_perf_session **session,
-                                   usp_error *err);
-void usp_perf_session_destroy(usp_perf_session *session);
+/* `session` is zeroed. Deinitialise it after a failure too. */
+usp_status usp_perf_session_init(usp_perf_session *session, const usp_source_options *options,
+                                 bool is_live, usp_error *err);
+void usp_perf_session_deinit(usp_perf_session *session);
 
 /* Queues a record of the kernel's, if it is of a kind that matters. Its bytes must stay in place
  * until it is delivered. */
@@ -61,8 +57,10 @@ usp_status usp_perf_session_deliver(usp_perf_session *session, size_t first, siz
 /* Takes the first `count` records off the queue. */
 void usp_perf_session_dequeue(usp_perf_session *session, size_t count);
 
-/* Whether the recording was made under the kernel that runs now, though perhaps not this boot. */
-bool usp_perf_session_is_this_kernel(usp_perf_session *session);
+/* Says in the account what the samples measure, and how many are missing. Fails if no event has the
+ * name that the user asked for. */
+usp_status usp_perf_session_give_account(usp_perf_session *session, usp_account *account,
+                                         usp_error *err);
 
 static inline uint64_t usp_perf_session_lost(const usp_perf_session *session) {
     return usp_max(session->lost_records, session->lost_samples);

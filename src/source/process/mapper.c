@@ -1,8 +1,8 @@
 #include "source/process/mapper.h"
 
 #include "module/context.h"
+#include "runtime/table.h"
 #include "source/process/live.h"
-#include "source/process/wine.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,33 +12,25 @@ enum { LARGEST_VDSO = 1 << 20, MAX_MODULES = 1 << 18 };
 static const char vdso_name[] = "[vdso]";
 
 void usp_mapper_init(usp_mapper *mapper, usp_context *context) {
-    *mapper = (usp_mapper){.context = context, .modules.allocator = context->allocator};
+    *mapper = (usp_mapper){.context = context};
 }
 
 void usp_mapper_deinit(usp_mapper *mapper) {
-    size_t position = 0;
-    for (const usp_map_value *held; (held = usp_map_next(&mapper->modules, &position));)
-        usp_module_release(held->pointer);
-    usp_map_deinit(&mapper->modules);
+    usp_module_release(mapper->latest);
+    for (size_t i = 0; i < USP_COUNT_OF(mapper->vdsos); i++)
+        usp_module_release(mapper->vdsos[i]);
 }
 
-/* Takes over the caller's reference. */
-static usp_status keep(usp_mapper *mapper, usp_module *module, usp_error *err) {
-    usp_map_value *held = usp_map_insert(&mapper->modules, (uintptr_t)module);
-    if (!held || held->pointer)
-        usp_module_release(module);
-    if (!held)
-        return usp_fail_memory(err);
-    held->pointer = module;
-    if (mapper->modules.count > MAX_MODULES)
-        return usp_fail(err, USP_E_LIMIT, "more than 262,144 different binaries are mapped");
-    return USP_OK;
-}
-
+/* The module is borrowed, and lasts until the next declaration unless an address space takes it. */
 static usp_status declare(usp_mapper *mapper, const usp_module_spec *spec, usp_module **module,
                           usp_error *err) {
     USP_TRY(usp_module_declare(mapper->context, spec, module, err));
-    return keep(mapper, *module, err);
+    usp_module_release(mapper->latest);
+    mapper->latest = *module;
+    if (usp_module_registry_count(&mapper->context->registry) > MAX_MODULES)
+        return usp_fail(err, USP_E_LIMIT,
+                        "more than 262,144 different binaries are mapped at once");
+    return USP_OK;
 }
 
 static usp_status declare_file(usp_mapper *mapper, uint32_t live_pid, const char *path,
@@ -83,15 +75,8 @@ static usp_status declare_file(usp_mapper *mapper, uint32_t live_pid, const char
 }
 
 /* A vDSO that cannot be opened is passed over: its file is then looked for, and found missing. */
-static usp_status open_vdso(usp_mapper *mapper, usp_bytes image, usp_module **module,
-                            usp_error *err) {
-    usp_module *opened = NULL;
-    if (usp_module_open_memory(mapper->context, vdso_name, image.data, image.size, &opened, NULL) !=
-        USP_OK)
-        return USP_OK;
-    USP_TRY(keep(mapper, opened, err));
-    *module = opened;
-    return USP_OK;
+static void open_vdso(const usp_mapper *mapper, usp_bytes image, usp_module **module) {
+    usp_module_open_memory(mapper->context, vdso_name, image.data, image.size, module, NULL);
 }
 
 static usp_status read_live_vdso(usp_mapper *mapper, uint32_t pid,
@@ -101,11 +86,10 @@ static usp_status read_live_vdso(usp_mapper *mapper, uint32_t pid,
     uint8_t *image = usp_resize(mapper->context->allocator, NULL, size, 1);
     if (!image)
         return usp_fail_memory(err);
-    usp_status status = USP_OK;
     if (usp_live_read_memory(pid, mapping->start, image, size))
-        status = open_vdso(mapper, (usp_bytes){image, size}, module, err);
+        open_vdso(mapper, (usp_bytes){image, size}, module);
     usp_free(mapper->context->allocator, image);
-    return status;
+    return USP_OK;
 }
 
 /* perf keeps a copy of each vDSO that it has met. */
@@ -129,7 +113,7 @@ static usp_status find_vdso(usp_mapper *mapper, uint32_t live_pid,
     bool is_64_bit = mapping->start > UINT32_MAX;
     usp_module **in_memory = &mapper->vdsos[is_64_bit];
     if (!*in_memory && is_64_bit == (sizeof(void *) == 8))
-        USP_TRY(open_vdso(mapper, usp_live_own_vdso(), in_memory, err));
+        open_vdso(mapper, usp_live_own_vdso(), in_memory);
     if (!*in_memory && live_pid)
         USP_TRY(read_live_vdso(mapper, live_pid, mapping, in_memory, err));
 
@@ -161,7 +145,8 @@ static bool may_be_file(const char *path, uint32_t live_pid) {
     return !is_anonymous(path) || (live_pid && usp_starts_with(path, "/memfd:"));
 }
 
-/* NULL unless the address is in a PE image. All else but the vDSO is placed by file offsets. */
+/* NULL unless the address is in a loader's image. All else but the vDSO is placed by file offsets.
+ */
 static const usp_mapping *image_at(const usp_address_space *space, uint64_t address) {
     const usp_mapping *there = usp_address_space_mapping_at(space, address);
     bool is_image = there && there->module && !there->is_by_file_offset &&
@@ -176,20 +161,33 @@ static uint64_t reserved_size(const usp_address_space *space, const usp_process_
     return is_reserved ? there->end - there->start : 0;
 }
 
-/* `*is_image` says whether the mapping proved to be the header of one. */
-static usp_status add_pe_image(usp_mapper *mapper, usp_address_space *space, uint32_t live_pid,
-                               const usp_process_mapping *header, const char *path, bool *is_image,
-                               usp_error *err) {
-    usp_module *module = NULL;
-    USP_TRY(declare_file(mapper, live_pid, path, header, &module, err));
-    uint64_t size = usp_module_file(module, USP_ROLE_CODE) ? usp_wine_image_size(module, header)
-                                                           : reserved_size(space, header);
-    *is_image = header->start + size > header->start;
-    return *is_image ? usp_address_space_add_image(space, module, header->start, size, err)
-                     : USP_OK;
+static bool read_live_memory(void *context, uint64_t address, void *buffer, size_t size) {
+    return usp_live_read_memory(*(const uint32_t *)context, address, buffer, size);
 }
 
-/* A PE image's sections change nothing, though the kernel may have merged the last with what
+/* `*is_image` says whether the mapping proved to be the header of a loader's image. */
+static usp_status add_if_image(usp_mapper *mapper, usp_address_space *space, uint32_t live_pid,
+                               const usp_process_mapping *mapping, const char *path, bool *is_image,
+                               usp_error *err) {
+    usp_memory memory = {.read = read_live_memory, .context = &live_pid};
+    usp_file_mapping header = {path,
+                               mapping->start,
+                               mapping->size,
+                               mapping->file_offset,
+                               mapping->is_executable,
+                               live_pid ? &memory : NULL};
+    const usp_loader *loader = usp_find_loader_of_mapping(mapper->context, &header);
+    if (!loader)
+        return USP_OK;
+    usp_module *module = NULL;
+    USP_TRY(declare_file(mapper, live_pid, path, mapping, &module, err));
+    const usp_binary *binary = usp_module_file(module, USP_ROLE_CODE);
+    uint64_t size = binary ? loader->image_size(binary, &header) : reserved_size(space, mapping);
+    *is_image = header.start + size > header.start;
+    return *is_image ? usp_address_space_add_image(space, module, header.start, size, err) : USP_OK;
+}
+
+/* An image's sections change nothing, though the kernel may have merged the last with what
  * follows. Leaves in `mapping` what lies outside. */
 static void leave_out_sections(const usp_address_space *space, const char *path,
                                usp_process_mapping *mapping) {
@@ -231,16 +229,18 @@ static usp_status add_plain(usp_mapper *mapper, usp_address_space *space, uint32
                                          mapping->file_offset, err);
 }
 
-usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, uint32_t live_pid,
-                          const usp_process_mapping *mapping, usp_error *err) {
+usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, usp_jit *jit,
+                          uint32_t live_pid, const usp_process_mapping *mapping, usp_error *err) {
     if (mapping->start + mapping->size <= mapping->start)
         return USP_OK;
     char path[USP_PATH_SIZE];
     usp_mapping_path(mapping->path, path);
+    if (usp_jit_is_dump_path(path))
+        return !jit || usp_jit_set_dump_path(jit, path) ? USP_OK : usp_fail_memory(err);
 
     bool is_image = false;
-    if (!is_anonymous(path) && usp_wine_may_be_header(mapper->context, mapping, path, live_pid))
-        USP_TRY(add_pe_image(mapper, space, live_pid, mapping, path, &is_image, err));
+    if (!is_anonymous(path))
+        USP_TRY(add_if_image(mapper, space, live_pid, mapping, path, &is_image, err));
     if (is_image)
         return USP_OK;
     usp_process_mapping rest = *mapping;
@@ -248,16 +248,15 @@ usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, uint32_t
     return rest.size ? add_plain(mapper, space, live_pid, &rest, path, err) : USP_OK;
 }
 
-usp_module *usp_mapper_program_at(const usp_address_space *space, uint64_t address) {
+usp_module *usp_mapper_image_at(const usp_address_space *space, uint64_t address) {
     const usp_mapping *image = image_at(space, address);
-    bool is_program = image && image->origin == address && usp_wine_is_program(image->module);
-    return is_program ? image->module : NULL;
+    return image && image->origin == address ? image->module : NULL;
 }
 
-usp_status usp_mapper_add_listed(usp_mapper *mapper, usp_address_space *space, uint32_t pid,
-                                 usp_bytes maps, usp_error *err) {
+usp_status usp_mapper_add_listed(usp_mapper *mapper, usp_address_space *space, usp_jit *jit,
+                                 uint32_t pid, usp_bytes maps, usp_error *err) {
     for (usp_process_mapping mapping; usp_maps_next(&maps, &mapping);)
-        USP_TRY(usp_mapper_add(mapper, space, pid, &mapping, err));
+        USP_TRY(usp_mapper_add(mapper, space, jit, pid, &mapping, err));
     return USP_OK;
 }
 
@@ -266,7 +265,7 @@ usp_status usp_mapper_add_live_process(usp_mapper *mapper, usp_address_space *sp
     usp_buffer maps = {0};
     usp_status status = usp_live_read_file(mapper->context->allocator, pid, "maps", &maps, err);
     if (status == USP_OK)
-        status = usp_mapper_add_listed(mapper, space, pid, usp_buffer_bytes(&maps), err);
+        status = usp_mapper_add_listed(mapper, space, NULL, pid, usp_buffer_bytes(&maps), err);
     usp_vector_deinit(mapper->context->allocator, &maps);
     return status;
 }

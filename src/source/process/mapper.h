@@ -1,36 +1,37 @@
 /* Puts a Linux process's mappings into its address space: files as modules, the vDSO from memory,
- * Wine's PE images whole, and other executable memory as generated code. One mapper serves many
- * processes, and keeps every module that it has seen, so that short-lived processes share what was
- * learnt. Not thread-safe. */
+ * a loader's images whole, and other executable memory as generated code. One mapper serves many
+ * processes. Not thread-safe. */
 #ifndef USP_SOURCE_PROCESS_MAPPER_H
 #define USP_SOURCE_PROCESS_MAPPER_H
 
-#include "base/map.h"
 #include "module/address_space.h"
+#include "runtime/loader.h"
 #include "source/process/maps.h"
+#include "stack/jit.h"
 
 typedef struct usp_mapper {
     usp_context *context;
     /* The processes ran on this machine's kernel, so our own vDSO can stand in for theirs. */
     bool is_this_kernel;
-    usp_map modules;      /* by address; holds a reference to each */
+    usp_module *latest;   /* a reference to the module that was declared last */
     usp_module *vdsos[2]; /* those read from memory, of 32-bit and 64-bit processes */
 } usp_mapper;
 
 void usp_mapper_init(usp_mapper *mapper, usp_context *context);
 void usp_mapper_deinit(usp_mapper *mapper);
 
-/* `live_pid` is 0 unless the process may still be running. Its files are then opened at once,
- * through /proc where the path is of no use: deleted, replaced or in a container. */
-usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, uint32_t live_pid,
-                          const usp_process_mapping *mapping, usp_error *err);
+/* `jit`, unless it is NULL, hears of the file that the process's JIT announces. `live_pid` is 0
+ * unless the process may still be running. Its files are then opened at once, through /proc where
+ * the path is of no use: deleted, replaced or in a container. */
+usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, usp_jit *jit,
+                          uint32_t live_pid, const usp_process_mapping *mapping, usp_error *err);
 
-/* The Windows program, not a DLL, whose image starts at `address`; else NULL. */
-usp_module *usp_mapper_program_at(const usp_address_space *space, uint64_t address);
+/* The module whose image a loader has laid out from `address` on; else NULL. */
+usp_module *usp_mapper_image_at(const usp_address_space *space, uint64_t address);
 
 /* Each adds all that /proc/PID/maps lists: the first is given its text, and the second reads it. */
-usp_status usp_mapper_add_listed(usp_mapper *mapper, usp_address_space *space, uint32_t pid,
-                                 usp_bytes maps, usp_error *err);
+usp_status usp_mapper_add_listed(usp_mapper *mapper, usp_address_space *space, usp_jit *jit,
+                                 uint32_t pid, usp_bytes maps, usp_error *err);
 usp_status usp_mapper_add_live_process(usp_mapper *mapper, usp_address_space *space, uint32_t pid,
                                        usp_error *err);
 

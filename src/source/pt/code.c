@@ -7,6 +7,11 @@ enum {
     WHOLE = UINT8_MAX, /* in place of the count of a block that is cut */
 };
 
+typedef struct module_blocks {
+    usp_module *module; /* a reference, since blocks outlast the processes that ran them */
+    usp_map blocks;
+} module_blocks;
+
 void usp_pt_code_init(usp_pt_code *code, const usp_allocator *allocator, usp_pt_place_fn *place) {
     code->place = place;
     code->arena.allocator = code->modules.allocator = allocator;
@@ -14,9 +19,13 @@ void usp_pt_code_init(usp_pt_code *code, const usp_allocator *allocator, usp_pt_
 
 void usp_pt_code_deinit(usp_pt_code *code) {
     size_t position = 0;
-    for (const usp_map_value *blocks; (blocks = usp_map_next(&code->modules, &position));)
-        if (blocks->pointer)
-            usp_map_deinit(blocks->pointer);
+    for (const usp_map_value *value; (value = usp_map_next(&code->modules, &position));) {
+        module_blocks *known = value->pointer;
+        if (known) {
+            usp_map_deinit(&known->blocks);
+            usp_module_release(known->module);
+        }
+    }
     usp_map_deinit(&code->modules);
     usp_arena_deinit(&code->arena);
 }
@@ -82,13 +91,16 @@ static void decode(usp_bytes bytes, usp_pt_block *block, uint8_t sizes[MAX_INSTR
 
 /* Where the block is kept, if it is. NULL when memory runs out. */
 static usp_map_value *place_of(usp_pt_code *code, const usp_pt_block *block, uint8_t count) {
-    usp_map_value *blocks = usp_map_insert(&code->modules, (uintptr_t)block->module);
-    const usp_map empty = {.allocator = code->arena.allocator};
-    if (blocks && !blocks->pointer)
-        blocks->pointer = usp_arena_copy(&code->arena, &empty, sizeof empty);
-    if (!blocks || !blocks->pointer)
-        return NULL;
-    return usp_map_insert(blocks->pointer, (block->offset << 1 | block->is_64_bit) << 8 | count);
+    usp_map_value *value = usp_map_insert(&code->modules, (uintptr_t)block->module);
+    if (value && !value->pointer) {
+        module_blocks added = {block->module, {.allocator = code->arena.allocator}};
+        value->pointer = usp_arena_copy(&code->arena, &added, sizeof added);
+        if (value->pointer)
+            usp_module_retain(block->module);
+    }
+    module_blocks *known = value ? value->pointer : NULL;
+    uint64_t key = (block->offset << 1 | block->is_64_bit) << 8 | count;
+    return known ? usp_map_insert(&known->blocks, key) : NULL;
 }
 
 static const usp_pt_block *keep(usp_pt_code *code, usp_map_value *place, usp_pt_block block) {

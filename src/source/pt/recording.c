@@ -34,7 +34,8 @@ void usp_pt_recording_deinit(usp_pt_recording *recording) {
     usp_mapped_file_release(recording->file);
 }
 
-bool usp_pt_recording_wants(usp_pt_recording *recording, const usp_perf_trace_info *info) {
+static bool wants(void *state, const usp_perf_trace_info *info) {
+    usp_pt_recording *recording = state;
     const usp_perf_description *description = &recording->session->description;
     bool is_wanted = false;
     for (size_t i = 0; i < description->events.count; i++) {
@@ -50,8 +51,9 @@ bool usp_pt_recording_wants(usp_pt_recording *recording, const usp_perf_trace_in
     return is_wanted;
 }
 
-usp_status usp_pt_recording_start(usp_pt_recording *recording, const usp_perf_trace_info *info,
-                                  usp_mapped_file *file, usp_error *err) {
+static usp_status start(void *state, const usp_perf_trace_info *info, usp_mapped_file *file,
+                        usp_error *err) {
+    usp_pt_recording *recording = state;
     if (!usp_pt_recording_event(recording)->attributes.excludes_kernel)
         return usp_fail(err, USP_E_UNSUPPORTED,
                         "it traces the kernel too; record with 'perf record -e intel_pt//u'");
@@ -141,8 +143,9 @@ static usp_status add_loss(usp_pt_recording *recording, const usp_perf_record *r
                : usp_fail_memory(err);
 }
 
-usp_status usp_pt_recording_add(usp_pt_recording *recording, const usp_perf_record *record,
-                                uint64_t position, usp_error *err) {
+static usp_status add_record(void *state, const usp_perf_record *record, uint64_t position,
+                             usp_error *err) {
+    usp_pt_recording *recording = state;
     usp_perf_description *description = &recording->session->description;
     size_t event = 0;
     usp_perf_event_of(description, record, &event);
@@ -168,8 +171,9 @@ usp_status usp_pt_recording_add(usp_pt_recording *recording, const usp_perf_reco
     }
 }
 
-usp_status usp_pt_recording_add_chunk(usp_pt_recording *recording, const usp_perf_record *record,
-                                      usp_bytes rest, usp_error *err) {
+static usp_status add_chunk(void *state, const usp_perf_record *record, usp_bytes rest,
+                            usp_error *err) {
+    usp_pt_recording *recording = state;
     usp_perf_chunk read;
     usp_pt_stream *stream = NULL;
     USP_TRY(usp_perf_read_chunk(record, &read, err));
@@ -179,6 +183,10 @@ usp_status usp_pt_recording_add_chunk(usp_pt_recording *recording, const usp_per
     return usp_vector_push(usp_pt_recording_allocator(recording), &stream->chunks, chunk)
                ? USP_OK
                : usp_fail_memory(err);
+}
+
+usp_perf_trace_taker usp_pt_recording_taker(usp_pt_recording *recording) {
+    return (usp_perf_trace_taker){wants, start, add_record, add_chunk, recording};
 }
 
 /* Where the next chunk does not tell how much is padding, all that may be has to go: it would

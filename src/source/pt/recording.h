@@ -4,7 +4,7 @@
 #ifndef USP_SOURCE_PT_RECORDING_H
 #define USP_SOURCE_PT_RECORDING_H
 
-#include "source/perf/session.h"
+#include "source/perf/reader.h"
 
 typedef struct usp_pt_chunk {
     usp_bytes bytes;
@@ -58,18 +58,8 @@ void usp_pt_recording_init(usp_pt_recording *recording, usp_perf_session *sessio
                            const char *wanted_event);
 void usp_pt_recording_deinit(usp_pt_recording *recording);
 
-/* Whether the trace is what should be reported, rather than the samples of another event. */
-bool usp_pt_recording_wants(usp_pt_recording *recording, const usp_perf_trace_info *info);
-/* Takes its own reference to the file, in which all chunks lie. */
-usp_status usp_pt_recording_start(usp_pt_recording *recording, const usp_perf_trace_info *info,
-                                  usp_mapped_file *file, usp_error *err);
-
-/* Any record of the kernel's. What is needed of it is copied. */
-usp_status usp_pt_recording_add(usp_pt_recording *recording, const usp_perf_record *record,
-                                uint64_t position, usp_error *err);
-/* An AUXTRACE record, and all that follows it. */
-usp_status usp_pt_recording_add_chunk(usp_pt_recording *recording, const usp_perf_record *record,
-                                      usp_bytes rest, usp_error *err);
+/* What the reader of the recording fills the index through. */
+usp_perf_trace_taker usp_pt_recording_taker(usp_pt_recording *recording);
 
 /* Puts everything in order, and joins the chunks. */
 usp_status usp_pt_recording_finish(usp_pt_recording *recording, usp_error *err);

@@ -44,8 +44,6 @@ static usp_status make_change(replay *r, usp_pt_change *change, usp_error *err) 
     USP_TRY(usp_perf_session_add(session, &record, change->position, err));
     USP_TRY(usp_perf_session_deliver(session, 0, session->queue.count, err));
     usp_perf_session_dequeue(session, session->queue.count);
-    if (session->damaged_count && !session->first_damage.subject[0])
-        usp_error_add_subject(&session->first_damage, "%s", r->recording->file->path);
     usp_perf_task task;
     if (!is_task(record.type) || usp_perf_read_task(&record, &task, NULL) != USP_OK)
         return USP_OK;

@@ -7,7 +7,7 @@
 #include "source/pt/flow.h"
 
 typedef struct usp_pt_thread {
-    const usp_process *process;
+    usp_process *process;
     uint32_t tid;
     const char *name; /* NULL if it is not known; lasts as long as the session */
 } usp_pt_thread;

@@ -12,9 +12,13 @@ void usp_guest_heap_deinit(usp_guest_heap *heap) {
     usp_map_deinit(&heap->block_numbers);
 }
 
+static uint32_t random_below(usp_guest_heap *heap, uint32_t limit) {
+    return (uint32_t)(usp_hash_u64(usp_hash_u64(++heap->random)) % limit);
+}
+
 static int64_t next_gap(usp_guest_heap *heap) {
     uint32_t interval = heap->options->interval_bytes;
-    uint32_t place = (uint32_t)(usp_hash_u64(usp_hash_u64(++heap->random)) % interval);
+    uint32_t place = random_below(heap, interval);
     int64_t gap = (int64_t)heap->window_left + place + 1;
     heap->window_left = interval - place - 1;
     return gap;
@@ -77,7 +81,8 @@ bool usp_guest_heap_allocate(usp_guest_heap *heap, uint32_t stack, uint32_t addr
     } else {
         for (block.bytes = 0; *bytes_left <= 0; *bytes_left += next_gap(heap))
             block.bytes += interval;
-        block.objects = block.bytes / size;
+        /* Rounding up or down at random keeps the sum of many estimates unbiased. */
+        block.objects = (block.bytes + random_below(heap, size)) / size;
     }
 
     usp_guest_values change = {

@@ -6,11 +6,11 @@
 
 #include "base/map.h"
 #include "base/vector.h"
-#include "source/wasm/sampler.h"
+#include "source/wasm/listener.h"
 
 typedef struct usp_sampled_block {
     uint32_t address, stack;
-    double objects, bytes; /* that it stands for */
+    int64_t objects, bytes; /* that it stands for */
 } usp_sampled_block;
 
 typedef struct usp_guest_heap {

@@ -36,7 +36,7 @@ usp_status usp_event_fail(int system_error, usp_error *err) {
     }
 }
 
-static struct perf_event_attr best_event(const usp_recorder_options *options, usp_cpu machine) {
+static struct perf_event_attr best_event(const usp_source_options *options, usp_cpu machine) {
     return (struct perf_event_attr){
         .size = sizeof(struct perf_event_attr),
         .sample_freq = options->frequency,
@@ -98,7 +98,7 @@ static bool has_uniform_cores(usp_cpu machine) {
            usp_path_kind("/sys/bus/event_source/devices/cpu_atom") == USP_FILE_ABSENT;
 }
 
-usp_status usp_event_choose(const usp_recorder_options *options, usp_cpu machine,
+usp_status usp_event_choose(const usp_source_options *options, usp_cpu machine,
                             struct perf_event_attr *event, usp_error *err) {
     if (!usp_arch_of(machine))
         return usp_fail(err, USP_E_UNSUPPORTED, "this machine's CPU is not supported");
@@ -115,8 +115,8 @@ usp_status usp_event_choose(const usp_recorder_options *options, usp_cpu machine
     return system_error ? usp_event_fail(system_error, err) : USP_OK;
 }
 
-bool usp_recorder_is_forbidden(void) {
-    struct perf_event_attr event = best_event(&(usp_recorder_options){.frequency = 1}, USP_CPU_X86);
+bool usp_events_are_forbidden(void) {
+    struct perf_event_attr event = best_event(&(usp_source_options){.frequency = 1}, USP_CPU_X86);
     event.type = PERF_TYPE_SOFTWARE;
     event.config = PERF_COUNT_SW_CPU_CLOCK;
     event.sample_type = PERF_SAMPLE_IP;

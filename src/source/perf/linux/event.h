@@ -3,13 +3,16 @@
 #ifndef USP_SOURCE_PERF_LINUX_EVENT_H
 #define USP_SOURCE_PERF_LINUX_EVENT_H
 
-#include "source/perf/recorder.h"
+#include "source/source.h"
 
 #include <linux/perf_event.h>
 
 /* The event starts disabled, and its records are timed by CLOCK_MONOTONIC. */
-usp_status usp_event_choose(const usp_recorder_options *options, usp_cpu machine,
+usp_status usp_event_choose(const usp_source_options *options, usp_cpu machine,
                             struct perf_event_attr *event, usp_error *err);
+
+/* Whether perf events are denied to us altogether, as in most containers. */
+bool usp_events_are_forbidden(void);
 
 /* A descriptor, or -1 with errno set. */
 int usp_event_open(struct perf_event_attr *event, uint32_t thread, int cpu);

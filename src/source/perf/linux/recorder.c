@@ -3,8 +3,6 @@
  *
  * A record that another depends on, as a sample does on its mapping, was complete before the other
  * began. So all that is dated before the rings are looked at can be delivered at once. */
-#include "source/perf/recorder.h"
-
 #include "module/context.h"
 #include "source/perf/linux/event.h"
 #include "source/perf/linux/ring.h"
@@ -33,14 +31,15 @@ typedef struct cpu_events {
     usp_ring ring;
 } cpu_events;
 
-struct usp_recorder {
+typedef struct usp_recorder {
+    usp_source source;
     const usp_allocator *allocator;
-    usp_perf_session *session;
+    usp_perf_session session;
     struct perf_event_attr event;
     size_t cpu_count;
     cpu_events *cpus;
     struct pollfd *watched; /* one for each CPU */
-};
+} usp_recorder;
 
 static void close_events(usp_recorder *recorder) {
     for (size_t cpu = 0; recorder->cpus && cpu < recorder->cpu_count; cpu++) {
@@ -81,7 +80,7 @@ static usp_status open_event(usp_recorder *recorder, uint32_t thread, size_t cpu
                     "no memory may be locked for sample buffers; raise 'ulimit -l'");
 }
 
-static usp_status open_events(usp_recorder *recorder, const usp_recorder_options *options,
+static usp_status open_events(usp_recorder *recorder, const usp_source_options *options,
                               const usp_thread_ids *threads, size_t ring_size, usp_error *err) {
     uint64_t stack_size = options->stack_size;
     if (stack_size == 0)
@@ -97,8 +96,7 @@ static usp_status open_events(usp_recorder *recorder, const usp_recorder_options
     return opened ? USP_OK : usp_event_fail(ESRCH, err);
 }
 
-static usp_status open_with_largest_rings(usp_recorder *recorder,
-                                          const usp_recorder_options *options,
+static usp_status open_with_largest_rings(usp_recorder *recorder, const usp_source_options *options,
                                           const usp_thread_ids *threads, usp_error *err) {
     size_t ring_size = ALL_RINGS_SIZE / 2;
     while (ring_size > ALL_RINGS_SIZE / recorder->cpu_count + RING_ALLOWANCE)
@@ -122,16 +120,16 @@ static bool has_new_threads(const usp_thread_ids *before, const usp_thread_ids *
 }
 
 /* A thread that starts meanwhile may or may not have inherited the events, so we start over. */
-static usp_status attach(usp_recorder *recorder, const usp_recorder_options *options,
+static usp_status attach(usp_recorder *recorder, const usp_source_options *options,
                          usp_thread_ids *threads, usp_thread_ids *later, usp_error *err) {
     for (int attempt = 0; attempt < ATTACH_ATTEMPTS; attempt++) {
-        USP_TRY(usp_live_list_threads(recorder->allocator, options->pid, threads, err));
+        USP_TRY(usp_live_list_threads(recorder->allocator, options->pids[0], threads, err));
         usp_status status = open_with_largest_rings(recorder, options, threads, err);
         if (status != USP_OK) {
-            usp_error_add_subject(err, "process %u", options->pid);
+            usp_error_add_subject(err, "process %u", options->pids[0]);
             return status;
         }
-        USP_TRY(usp_live_list_threads(recorder->allocator, options->pid, later, err));
+        USP_TRY(usp_live_list_threads(recorder->allocator, options->pids[0], later, err));
         if (!has_new_threads(threads, later))
             break;
     }
@@ -139,7 +137,7 @@ static usp_status attach(usp_recorder *recorder, const usp_recorder_options *opt
         return USP_OK;
     /* In this order, so that no mapping falls between the list and the records. */
     control_events(recorder, PERF_EVENT_IOC_ENABLE);
-    return usp_processes_adopt(&recorder->session->processes, options->pid, err);
+    return usp_processes_adopt(&recorder->session.processes, options->pids[0], err);
 }
 
 static usp_status describe_event(usp_recorder *recorder, usp_error *err) {
@@ -147,11 +145,16 @@ static usp_status describe_event(usp_recorder *recorder, usp_error *err) {
     usp_cursor c = usp_cursor_over("event", bytes);
     usp_perf_attributes attributes;
     usp_perf_read_attributes(&c, &attributes);
-    return usp_perf_add_event(&recorder->session->description, &attributes, (usp_bytes){0}, err);
+    return usp_perf_add_event(&recorder->session.description, &attributes, (usp_bytes){0}, err);
 }
 
-static usp_status start(usp_recorder *recorder, const usp_recorder_options *options,
-                        usp_error *err) {
+static usp_status start(usp_source *source, usp_error *err) {
+    usp_recorder *recorder = (usp_recorder *)source;
+    const usp_source_options *options = &source->options;
+    recorder->allocator = usp_source_allocator(source);
+    source->processes = &recorder->session.processes;
+    USP_TRY(usp_perf_session_init(&recorder->session, options, true, err));
+    usp_account_start_now(&source->account);
     recorder->cpu_count = (size_t)usp_max((uint64_t)sysconf(_SC_NPROCESSORS_CONF), 1);
     recorder->cpus = usp_alloc(recorder->allocator, recorder->cpu_count, sizeof *recorder->cpus);
     recorder->watched =
@@ -160,7 +163,7 @@ static usp_status start(usp_recorder *recorder, const usp_recorder_options *opti
         return usp_fail_memory(err);
     usp_kernel kernel;
     usp_live_describe_kernel(recorder->allocator, &kernel);
-    recorder->session->description.machine = kernel.cpu;
+    recorder->session.description.machine = kernel.cpu;
     USP_TRY(usp_event_choose(options, kernel.cpu, &recorder->event, err));
     USP_TRY(describe_event(recorder, err));
 
@@ -172,45 +175,29 @@ static usp_status start(usp_recorder *recorder, const usp_recorder_options *opti
     return status;
 }
 
-usp_status usp_recorder_create(usp_perf_session *session, const usp_recorder_options *options,
-                               usp_recorder **recorder, usp_error *err) {
-    const usp_allocator *allocator = session->processes.mapper.context->allocator;
-    *recorder = usp_alloc(allocator, 1, sizeof **recorder);
-    if (!*recorder)
-        return usp_fail_memory(err);
-    (*recorder)->allocator = allocator;
-    (*recorder)->session = session;
-    usp_status status = start(*recorder, options, err);
-    if (status != USP_OK) {
-        usp_recorder_destroy(*recorder);
-        *recorder = NULL;
-    }
-    return status;
-}
-
-void usp_recorder_destroy(usp_recorder *recorder) {
-    if (!recorder)
-        return;
+static void deinit(usp_source *source) {
+    usp_recorder *recorder = (usp_recorder *)source;
     close_events(recorder);
     usp_free(recorder->allocator, recorder->cpus);
     usp_free(recorder->allocator, recorder->watched);
-    usp_free(recorder->allocator, recorder);
+    usp_perf_session_deinit(&recorder->session);
 }
 
 static usp_status drain(usp_recorder *recorder, uint64_t time, usp_error *err) {
     for (size_t cpu = 0; cpu < recorder->cpu_count; cpu++)
-        USP_TRY(usp_ring_queue(&recorder->cpus[cpu].ring, recorder->session, time, err));
+        USP_TRY(usp_ring_queue(&recorder->cpus[cpu].ring, &recorder->session, time, err));
     size_t count = 0;
-    USP_TRY(usp_perf_session_sort(recorder->session, UINT64_MAX, &count, err));
-    USP_TRY(usp_perf_session_deliver(recorder->session, 0, count, err));
-    usp_perf_session_dequeue(recorder->session, count);
+    USP_TRY(usp_perf_session_sort(&recorder->session, UINT64_MAX, &count, err));
+    USP_TRY(usp_perf_session_deliver(&recorder->session, 0, count, err));
+    usp_perf_session_dequeue(&recorder->session, count);
     for (size_t cpu = 0; cpu < recorder->cpu_count; cpu++)
         usp_ring_release(&recorder->cpus[cpu].ring);
     return USP_OK;
 }
 
 /* Any event of a ring is woken when it fills, as long as the event's threads live. */
-usp_status usp_recorder_poll(usp_recorder *recorder, bool *has_ended, usp_error *err) {
+static usp_status poll_rings(usp_source *source, bool *has_ended, usp_error *err) {
+    usp_recorder *recorder = (usp_recorder *)source;
     *has_ended = true;
     for (size_t cpu = 0; cpu < recorder->cpu_count; cpu++) {
         const cpu_events *events = &recorder->cpus[cpu];
@@ -225,13 +212,24 @@ usp_status usp_recorder_poll(usp_recorder *recorder, bool *has_ended, usp_error 
     return drain(recorder, usp_monotonic_ns(), err);
 }
 
-usp_status usp_recorder_stop(usp_recorder *recorder, usp_error *err) {
+static usp_status stop(usp_source *source, usp_error *err) {
+    usp_recorder *recorder = (usp_recorder *)source;
     control_events(recorder, PERF_EVENT_IOC_DISABLE);
     USP_TRY(drain(recorder, UINT64_MAX, err));
     /* A loss is recorded only with the next record that fits, so the last may be missing. */
     for (size_t cpu = 0; cpu < recorder->cpu_count; cpu++)
         for (size_t i = 0; i < recorder->cpus[cpu].descriptors.count; i++)
-            recorder->session->lost_samples +=
+            recorder->session.lost_samples +=
                 usp_event_lost(recorder->cpus[cpu].descriptors.items[i]);
-    return USP_OK;
+    source->account.stack_supply = recorder->event.sample_stack_user < USP_LARGEST_STACK_COPY
+                                       ? USP_STACK_COPY_IS_SHORT
+                                       : USP_STACK_COPY_IS_LARGEST;
+    return usp_perf_session_give_account(&recorder->session, &source->account, err);
 }
+
+const usp_source_kind usp_source_perf_events = {.size = sizeof(usp_recorder),
+                                                .start = start,
+                                                .poll = poll_rings,
+                                                .stop = stop,
+                                                .deinit = deinit,
+                                                .is_forbidden = usp_events_are_forbidden};

@@ -2,11 +2,11 @@
 
 #include "base/sorted.h"
 #include "format/elf/core.h"
+#include "runtime/table.h"
 #include "source/process/linux/pause.h"
 #include "source/process/linux/registers.h"
 #include "source/process/live.h"
 #include "source/process/mapper.h"
-#include "source/process/wine.h"
 
 #include <errno.h>
 #include <sys/uio.h>
@@ -116,10 +116,13 @@ static usp_status read_layout(capture *c, uint32_t pid, usp_error *err) {
             return usp_fail_memory(err);
     USP_TRY(set_system(snapshot, mapping.start > UINT32_MAX, err));
 
+    snapshot->jit = usp_jit_create(snapshot->context, pid);
+    if (!snapshot->jit)
+        return usp_fail_memory(err);
     usp_mapper mapper;
     usp_mapper_init(&mapper, snapshot->context);
-    usp_status status =
-        usp_mapper_add_listed(&mapper, snapshot->space, c->reader, usp_buffer_bytes(&c->text), err);
+    usp_status status = usp_mapper_add_listed(&mapper, snapshot->space, snapshot->jit, c->reader,
+                                              usp_buffer_bytes(&c->text), err);
     usp_mapper_deinit(&mapper);
     USP_TRY(status);
     list_modules(snapshot);
@@ -213,18 +216,20 @@ static void copy_threads(void *context, const usp_held_thread *threads, size_t c
     c->is_whole &= c->snapshot->threads.count > 0 && runs_same_program(c);
 }
 
-/* Under Wine, the Windows program is the executable, and its name is that of some threads. */
-static void name_after_windows_program(usp_snapshot *snapshot) {
+/* Under a loader such as Wine, the loaded program is the executable, and its name is that of some
+ * threads. */
+static void name_after_loaded_program(usp_snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->modules.count; i++) {
         uint64_t address = snapshot->modules.items[i].address;
-        const usp_module *program = usp_mapper_program_at(snapshot->space, address);
-        if (!program)
+        usp_module *program = usp_mapper_image_at(snapshot->space, address);
+        const usp_loader *loader = program ? usp_find_loader_of_program(program) : NULL;
+        if (!loader)
             continue;
         usp_snapshot_set_executable(snapshot, address);
         const char *name = usp_module_name(program);
         for (size_t t = 0; t < snapshot->threads.count; t++) {
             usp_snapshot_thread *thread = &snapshot->threads.items[t].view;
-            if (thread->name && usp_wine_is_named_after(thread->name, name))
+            if (thread->name && loader->is_named_after(thread->name, name))
                 thread->name = name;
         }
         return;
@@ -239,7 +244,7 @@ static void name_threads(capture *c) {
             thread->name =
                 usp_snapshot_copy_text(c->snapshot, usp_bytes_clip(line, 0, line.size - 1));
     }
-    name_after_windows_program(c->snapshot);
+    name_after_loaded_program(c->snapshot);
 }
 
 usp_status usp_process_capture(usp_snapshot *snapshot, uint32_t pid,

@@ -80,7 +80,8 @@ static void destroy_member(usp_family *family, usp_member *member) {
         close(member->schedule_file);
     if (--member->process->thread_count == 0)
         usp_free(family->allocator, member->process);
-    usp_stack_copy_deinit(&member->stack);
+    usp_entries_release(member->entries.items, member->entries.count);
+    usp_vector_deinit(family->allocator, &member->entries);
     usp_free(family->allocator, member);
 }
 
@@ -105,10 +106,9 @@ static usp_status add_thread(usp_family *family, usp_member_process *process, ui
     member->call_file = call_file;
     member->schedule_file = open_file(process->pid, tid, "schedstat");
     member->has_run = true;
-    member->stack.allocator = family->allocator;
     value->pointer = family->members.items[family->members.count++] = member;
     process->thread_count++;
-    return usp_processes_adopt_thread(family->processes, process->pid, tid, err);
+    return usp_processes_adopt_thread(family->processes, (usp_thread_key){process->pid, tid}, err);
 }
 
 static usp_status add_new_threads(usp_family *family, usp_member_process *process, usp_error *err) {
@@ -200,7 +200,7 @@ static void drop_ended(usp_family *family) {
     for (size_t i = 0; i < family->members.count; i++) {
         usp_member *member = family->members.items[i];
         if (member->has_ended)
-            usp_processes_exit(family->processes, &(usp_perf_task){.tid = member->tid});
+            usp_processes_exit(family->processes, member->tid);
         if (member->has_ended && !member->is_held && has_vanished(family, member)) {
             usp_map_remove(&family->by_tid, member->tid);
             destroy_member(family, member);
@@ -225,9 +225,9 @@ static usp_status update_name_and_maps(usp_family *family, usp_member *member, u
     if ((is_renamed && member->tid == process->pid) ||
         usp_monotonic_ns() - process->maps_time > MAPS_LIFETIME_NS)
         USP_TRY(read_maps(family, member, &has_changed, err));
-    return is_renamed
-               ? usp_processes_adopt_thread(family->processes, process->pid, member->tid, err)
-               : USP_OK;
+    return is_renamed ? usp_processes_adopt_thread(family->processes,
+                                                   (usp_thread_key){process->pid, member->tid}, err)
+                      : USP_OK;
 }
 
 /* Members that are added meanwhile are visited too. */

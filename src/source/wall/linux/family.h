@@ -3,9 +3,9 @@
 #ifndef USP_SOURCE_WALL_LINUX_FAMILY_H
 #define USP_SOURCE_WALL_LINUX_FAMILY_H
 
-#include "source/perf/processes.h"
 #include "source/process/live.h"
-#include "source/wall/linux/stack_copy.h"
+#include "source/process/processes.h"
+#include "stack/entry.h"
 
 enum { USP_THREAD_NAME_SIZE = 16 };
 
@@ -33,8 +33,8 @@ typedef struct usp_member {
     uint64_t schedule;                 /* not 0 if it was then waiting with the stack below */
     bool was_stopped; /* the registers are all there, and it has not been seen elsewhere since */
     usp_registers registers;
-    usp_memory memory;
-    usp_stack_copy stack;
+    USP_VECTOR(usp_entry) entries; /* of its last stack; holds references to their owners */
+    usp_stack_end end;
 } usp_member;
 
 typedef struct usp_family {

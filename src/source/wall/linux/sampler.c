@@ -6,13 +6,14 @@
  * busy machine, but it runs none of its own code meanwhile, so the sample counts for them all.
  *
  * Each stack is walked here first, while it stands still, to learn which memory to copy. */
-#include "source/wall/sampler.h"
-
 #include "machine/arch.h"
 #include "module/context.h"
 #include "source/process/linux/registers.h"
+#include "source/source.h"
 #include "source/wall/linux/family.h"
+#include "source/wall/linux/stack_copy.h"
 #include "source/wall/linux/stopper.h"
+#include "stack/builder.h"
 
 #include <unspool/walk.h>
 
@@ -33,16 +34,20 @@ enum {
     CPSR_THUMB = 1 << 5,
 };
 
-struct usp_wall_sampler {
+typedef struct usp_wall_sampler {
+    usp_source source;
     const usp_allocator *allocator;
-    usp_perf_session *session;
+    usp_processes processes;
+    usp_measure measure;
+    usp_stack_copy memory;
+    usp_stack_builder builder;
     uint64_t interval_ns;
     uint64_t next_round, next_update;
     usp_walker *walker;
     usp_frame *frames;
     usp_family family;
     usp_stopper stopper;
-};
+} usp_wall_sampler;
 
 typedef struct proc_line {
     size_t size;
@@ -65,25 +70,23 @@ static uint64_t read_schedule(const usp_member *member) {
     return usp_hash_bytes(line.text, line.size) | 1;
 }
 
-/* One for each round that the member is owed. */
 static usp_status deliver(usp_wall_sampler *sampler, usp_member *member, usp_error *err) {
-    usp_perf_session *session = sampler->session;
+    usp_process *process = NULL;
+    USP_TRY(usp_processes_get(&sampler->processes, member->process->pid, &process, err));
+    uint64_t count = member->owed_samples;
     usp_sample sample = {
+        .measure = &sampler->measure,
+        .pid = process->pid,
         .tid = member->tid,
-        .thread_name = usp_processes_thread_name(&session->processes, member->tid),
+        .process_name = process->name,
+        .thread_name = usp_processes_thread_name(&sampler->processes, member->tid),
         .time = member->owed_since,
-        .pc = member->registers.values[usp_arch_of(member->registers.cpu)->pc],
-        .has_registers = true,
-        .memory = member->memory,
-        .registers = member->registers,
-    };
-    USP_TRY(usp_processes_get(&session->processes, member->process->pid, &sample.process, err));
-    for (; member->owed_samples > 0; member->owed_samples--) {
-        session->sample_count++;
-        USP_TRY(session->sink.consume(session->sink.state, &sample, 1, err));
-        sample.time += sampler->interval_ns;
-    }
-    return USP_OK;
+        .count = count,
+        .values = {count, count * sampler->interval_ns},
+        .is_walked = true,
+        .stack = {member->entries.items, member->entries.count, .end = member->end}};
+    member->owed_samples = 0;
+    return usp_sample_sink_take(&sampler->source.options.sink, &sample, err);
 }
 
 static bool stays_in_known_code(const usp_walk *walk) {
@@ -100,14 +103,14 @@ static bool stays_in_known_code(const usp_walk *walk) {
 static usp_status copy_stack(usp_wall_sampler *sampler, usp_member *member, usp_end *end,
                              usp_error *err) {
     uint64_t sp = member->registers.values[usp_arch_of(member->registers.cpu)->sp];
-    member->memory = usp_stack_copy_start(&member->stack, member->tid, sp);
-    const usp_process *process = NULL;
-    USP_TRY(usp_processes_get(&sampler->session->processes, member->process->pid, &process, err));
+    usp_memory memory = usp_stack_copy_start(&sampler->memory, member->tid, sp);
+    usp_process *process = NULL;
+    USP_TRY(usp_processes_get(&sampler->processes, member->process->pid, &process, err));
     usp_walk walk = {.size = sizeof walk,
                      .frame_stride = sizeof(usp_frame),
                      .space = process->space,
                      .registers = &member->registers,
-                     .memory = &member->memory,
+                     .memory = &memory,
                      .frames = sampler->frames,
                      .frame_capacity = MAX_FRAMES};
     USP_TRY(usp_walker_walk(sampler->walker, &walk, err));
@@ -117,8 +120,16 @@ static usp_status copy_stack(usp_wall_sampler *sampler, usp_member *member, usp_
     walk.space = process->space;
     if (has_new_maps)
         USP_TRY(usp_walker_walk(sampler->walker, &walk, err));
-    usp_stack_copy_seal(&member->stack);
-    *end = walk.end;
+    member->end = *end = walk.end;
+    usp_stack_builder *builder = &sampler->builder;
+    if (!usp_stack_builder_start(builder, process->space, process->jit, walk.frames,
+                                 walk.frame_count) ||
+        !usp_vector_reserve(sampler->allocator, &member->entries, walk.frame_count))
+        return usp_fail_memory(err);
+    usp_entries_retain(builder->entries.items, walk.frame_count);
+    usp_entries_release(member->entries.items, member->entries.count);
+    member->entries.count = walk.frame_count;
+    memcpy(member->entries.items, builder->entries.items, walk.frame_count * sizeof(usp_entry));
     return USP_OK;
 }
 
@@ -154,7 +165,7 @@ static void forgive_old_rounds(usp_wall_sampler *sampler, usp_member *member) {
     uint64_t lost = member->owed_samples - usp_min(member->owed_samples, most);
     member->owed_samples -= lost;
     member->owed_since += lost * sampler->interval_ns;
-    sampler->session->lost_samples += member->has_ended ? 0 : lost;
+    sampler->source.account.lost_samples += member->has_ended ? 0 : lost;
 }
 
 static usp_status sample(usp_wall_sampler *sampler, usp_member *member, usp_error *err) {
@@ -273,7 +284,8 @@ static usp_status collect_until(usp_wall_sampler *sampler, uint64_t deadline, us
     return status;
 }
 
-usp_status usp_wall_sampler_poll(usp_wall_sampler *sampler, bool *has_ended, usp_error *err) {
+static usp_status poll_threads(usp_source *source, bool *has_ended, usp_error *err) {
+    usp_wall_sampler *sampler = (usp_wall_sampler *)source;
     usp_family *family = &sampler->family;
     if (!sampler->next_round)
         USP_TRY(usp_family_update(family, err));
@@ -296,59 +308,55 @@ usp_status usp_wall_sampler_poll(usp_wall_sampler *sampler, bool *has_ended, usp
     return USP_OK;
 }
 
-usp_status usp_wall_sampler_stop(usp_wall_sampler *sampler, usp_error *err) {
-    return collect_until(sampler, usp_monotonic_ns() + STOP_PATIENCE_NS, err);
+static usp_status stop(usp_source *source, usp_error *err) {
+    return collect_until((usp_wall_sampler *)source, usp_monotonic_ns() + STOP_PATIENCE_NS, err);
 }
 
-static usp_status start(usp_wall_sampler *sampler, const usp_recorder_options *options,
-                        usp_error *err) {
-    usp_perf_session *session = sampler->session;
-    usp_status status =
-        usp_stopper_init(&sampler->stopper, options->pid, options->waits_for_exec, err);
-    if (status != USP_OK) {
-        usp_error_add_subject(err, "process %u", options->pid);
-        return status;
-    }
-    USP_TRY(usp_family_init(&sampler->family, &session->processes, options->pid,
-                            options->waits_for_exec, err));
-    USP_TRY(usp_walker_create(session->processes.mapper.context, NULL, &sampler->walker, err));
-    sampler->frames = usp_resize(sampler->allocator, NULL, MAX_FRAMES, sizeof *sampler->frames);
-    if (!sampler->frames)
-        return usp_fail_memory(err);
-    usp_perf_description *description = &session->description;
-    usp_perf_attributes attributes = {.interval_ns = sampler->interval_ns};
-    description->machine = sampler->family.kernel_cpu;
-    USP_TRY(usp_perf_add_event(description, &attributes, (usp_bytes){0}, err));
-    description->events.items[0].name = "wall-clock";
-    return USP_OK;
-}
-
-usp_status usp_wall_sampler_create(usp_perf_session *session, const usp_recorder_options *options,
-                                   usp_wall_sampler **sampler, usp_error *err) {
-    *sampler = NULL;
+static usp_status start(usp_source *source, usp_error *err) {
+    usp_wall_sampler *sampler = (usp_wall_sampler *)source;
+    const usp_source_options *options = &source->options;
+    sampler->allocator = sampler->memory.allocator = sampler->builder.allocator =
+        usp_source_allocator(source);
+    usp_processes_init(&sampler->processes, options->context, true);
+    source->processes = &sampler->processes;
     if (options->frequency == 0 || options->frequency > HIGHEST_FREQUENCY)
         return usp_fail(err, USP_E_ARG, "sampling by the clock goes up to 100,000 Hz");
-    const usp_allocator *allocator = session->processes.mapper.context->allocator;
-    usp_wall_sampler *created = usp_alloc(allocator, 1, sizeof *created);
-    if (!created)
-        return usp_fail_memory(err);
-    created->allocator = allocator;
-    created->session = session;
-    created->interval_ns = NS_IN_A_SECOND / options->frequency;
-    usp_status status = start(created, options, err);
-    if (status == USP_OK)
-        *sampler = created;
-    else
-        usp_wall_sampler_destroy(created);
-    return status;
+    sampler->interval_ns = NS_IN_A_SECOND / options->frequency;
+    sampler->measure = (usp_measure){.event = "wall-clock",
+                                     .noun = "sample",
+                                     .columns = {USP_SAMPLES_COLUMN, {"cpu", "nanoseconds", false}},
+                                     .column_count = 2,
+                                     .main_column = 1,
+                                     .interval_ns = sampler->interval_ns,
+                                     .has_times = true};
+    source->account.measure = &sampler->measure;
+    usp_account_start_now(&source->account);
+    usp_status status =
+        usp_stopper_init(&sampler->stopper, options->pids[0], options->waits_for_exec, err);
+    if (status != USP_OK) {
+        usp_error_add_subject(err, "process %u", options->pids[0]);
+        return status;
+    }
+    USP_TRY(usp_family_init(&sampler->family, &sampler->processes, options->pids[0],
+                            options->waits_for_exec, err));
+    USP_TRY(usp_walker_create(options->context, NULL, &sampler->walker, err));
+    sampler->frames = usp_resize(sampler->allocator, NULL, MAX_FRAMES, sizeof *sampler->frames);
+    return sampler->frames ? USP_OK : usp_fail_memory(err);
 }
 
-void usp_wall_sampler_destroy(usp_wall_sampler *sampler) {
-    if (!sampler)
-        return;
+static void deinit(usp_source *source) {
+    usp_wall_sampler *sampler = (usp_wall_sampler *)source;
     usp_stopper_deinit(&sampler->stopper);
     usp_family_deinit(&sampler->family);
     usp_walker_destroy(sampler->walker);
     usp_free(sampler->allocator, sampler->frames);
-    usp_free(sampler->allocator, sampler);
+    usp_stack_copy_deinit(&sampler->memory);
+    usp_stack_builder_deinit(&sampler->builder);
+    usp_processes_deinit(&sampler->processes);
 }
+
+const usp_source_kind usp_source_wall_clock = {.size = sizeof(usp_wall_sampler),
+                                               .start = start,
+                                               .poll = poll_threads,
+                                               .stop = stop,
+                                               .deinit = deinit};

@@ -169,7 +169,7 @@ static void skip_stop(usp_guest_instance *instance, uint64_t stopped_at) {
 
 static bool add_owed_samples(usp_guest_instance *instance, uint32_t stack) {
     const usp_guest_listener *listener = &instance->options->listener;
-    usp_guest_values change = {.of[USP_GUEST_SAMPLES] = (double)instance->schedule.owed};
+    usp_guest_values change = {.of[USP_GUEST_SAMPLES] = (int64_t)instance->schedule.owed};
     instance->schedule.owed = 0;
     return change.of[USP_GUEST_SAMPLES] == 0 || listener->add(listener->context, stack, &change);
 }

@@ -1,0 +1,31 @@
+/* The fields of a module, for the files that make, share and renew modules. */
+#ifndef USP_MODULE_MODULE_FIELDS_H
+#define USP_MODULE_MODULE_FIELDS_H
+
+#include "module/search.h"
+#include "module/spec.h"
+
+struct usp_module {
+    usp_context *context;
+    usp_module_spec spec; /* its `file_offset` is the archive offset */
+    usp_binary *given;    /* the file that the module was opened from, or NULL */
+    usp_lazy searches[USP_ROLE_COUNT];
+    usp_lazy indexes; /* newest first */
+
+    /* The registry's lock guards the rest. */
+    size_t references;
+    uint64_t key;              /* in the registry, or 0 if the module is not listed there */
+    usp_module *older, *newer; /* among the unused modules */
+    uint64_t unused_cost;      /* what the module was charged when it fell out of use */
+};
+
+/* The module has one reference, and is not listed. NULL when memory runs out. */
+usp_module *usp_module_create(usp_context *context, const usp_module_spec *spec);
+void usp_module_destroy(usp_module *module);
+
+usp_file_request usp_module_spec_request(const usp_module_spec *spec, usp_role role);
+
+/* Searches for the module's binary, with the hints of `spec`, unless that has been done. */
+const usp_search *usp_module_search_for_code(usp_module *module, const usp_module_spec *spec);
+
+#endif

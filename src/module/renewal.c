@@ -1,0 +1,51 @@
+#include "module/renewal.h"
+
+#include "module/module_fields.h"
+#include "module/staleness.h"
+
+/* The binary may have been reached through a process that has ended, so its mapping is reused. */
+static usp_status share_binary(const usp_search *old, usp_search *search, usp_error *err) {
+    const usp_binary *binary = old->found;
+    search->is_verified = old->is_verified;
+    USP_TRY(
+        usp_binary_open_part(binary->file, binary->bytes, binary->path, NULL, &search->found, err));
+    search->found->image_offset = binary->image_offset;
+    return USP_OK;
+}
+
+/* Decides what becomes of the binary that `old` found. A binary that has changed can be searched
+ * for again only by its identity. */
+static usp_status carry_binary_over(const usp_search *old, usp_module *fresh, usp_error *err) {
+    const usp_identity *identity = &old->found->identity;
+    bool has_changed = usp_mapped_file_has_changed(old->found->file);
+    if (has_changed && (identity->has_guid || identity->image_size)) {
+        fresh->spec.identity = *identity;
+        return USP_OK;
+    }
+    usp_search *search = usp_alloc(usp_module_allocator(fresh), 1, sizeof *search);
+    if (!search)
+        return usp_fail_memory(err);
+    usp_lazy_publish(&fresh->searches[USP_ROLE_CODE], search);
+    if (!has_changed)
+        return share_binary(old, search, err);
+    usp_fail_changed_file(old->found->file, &search->problem);
+    return USP_OK;
+}
+
+usp_status usp_module_renew(usp_module *module, usp_module **fresh, usp_error *err) {
+    if (module->given || !(usp_module_has_expired_search(module) ||
+                           usp_module_check_unchanged(module, NULL) != USP_OK)) {
+        *fresh = usp_module_retain(module);
+        return USP_OK;
+    }
+    *fresh = usp_module_create(module->context, &module->spec);
+    if (!*fresh)
+        return usp_fail_memory(err);
+    const usp_search *code = usp_module_finished_search(module, USP_ROLE_CODE);
+    usp_status status = code && code->found ? carry_binary_over(code, *fresh, err) : USP_OK;
+    if (status != USP_OK) {
+        usp_module_release(*fresh);
+        *fresh = NULL;
+    }
+    return status;
+}

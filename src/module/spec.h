@@ -1,0 +1,23 @@
+/* What an input says about a module, from which the module's files can be found. */
+#ifndef USP_MODULE_SPEC_H
+#define USP_MODULE_SPEC_H
+
+#include "module/search.h"
+
+typedef struct usp_module_spec {
+    const char *path;
+    const char *debug_name; /* may be NULL */
+    usp_cpu cpu;
+    usp_identity identity;
+    usp_file_origin origin;
+    /* Of the mapping that shows it, if known. In an archive such as an APK, it picks the library.
+     */
+    uint64_t file_offset;
+    /* It is placed by file offsets, so without its binary a debug file would give wrong names. */
+    bool needs_code;
+    /* Paths to its binary that may soon stop working, as under /proc. They are tried at once. */
+    const char *const *hints;
+    size_t hint_count;
+} usp_module_spec;
+
+#endif

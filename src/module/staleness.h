@@ -1,0 +1,12 @@
+/* Whether what a module has found out about its files still holds. */
+#ifndef USP_MODULE_STALENESS_H
+#define USP_MODULE_STALENESS_H
+
+#include "module/module.h"
+
+/* Whether a search for one of the module's files has failed, and is worth making again. */
+bool usp_module_has_expired_search(usp_module *module);
+/* Fails, and names the file, if one that the module reads has been written to since it was opened. */
+usp_status usp_module_check_unchanged(usp_module *module, usp_error *err);
+
+#endif

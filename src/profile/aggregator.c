@@ -1,0 +1,216 @@
+#include "profile/aggregator.h"
+
+#include "base/sorted.h"
+#include "module/context.h"
+#include "profile/merger.h"
+
+enum { EARLY_NODES = 20000, LATE_NODES = 2 << 20 };
+
+/* What the samples since the last fresh start have in common. */
+typedef struct overview {
+    const usp_measure *measure; /* NULL before the first sample */
+    bool has_samples;           /* other than corrections */
+    uint64_t first_time, last_time;
+    uint64_t first_weight; /* of one sample */
+    bool has_uneven_weights;
+} overview;
+
+struct usp_aggregator {
+    usp_context *context;
+    usp_profile_options options;
+    overview seen;
+    usp_tally *tally;
+
+    /* While the task runs, the fields from here on are its alone. */
+    usp_task naming;
+    usp_tally *full_tally;
+    usp_status naming_status;
+    usp_error naming_error;
+    usp_merger merger;
+};
+
+usp_status usp_aggregator_create(usp_context *context, const usp_profile_options *options,
+                                 usp_aggregator **aggregator, usp_error *err) {
+    usp_aggregator *created = usp_alloc(context->allocator, 1, sizeof *created);
+    *aggregator = NULL;
+    if (!created)
+        return usp_fail_memory(err);
+    created->context = context;
+    created->options = *options;
+    created->tally = usp_tally_create(context->allocator, options->detail);
+    usp_status status = created->tally ? usp_aggregator_reset(created, err) : usp_fail_memory(err);
+    if (status == USP_OK)
+        *aggregator = created;
+    else
+        usp_aggregator_destroy(created);
+    return status;
+}
+
+void usp_aggregator_destroy(usp_aggregator *aggregator) {
+    if (!aggregator)
+        return;
+    usp_task_await(&aggregator->naming);
+    usp_tally_destroy(aggregator->tally);
+    usp_merger_deinit(&aggregator->merger);
+    usp_free(aggregator->context->allocator, aggregator);
+}
+
+usp_status usp_aggregator_reset(usp_aggregator *aggregator, usp_error *err) {
+    usp_task_await(&aggregator->naming);
+    aggregator->naming_status = USP_OK;
+    aggregator->seen = (overview){0};
+    usp_tally_clear(aggregator->tally);
+    usp_merger_deinit(&aggregator->merger);
+    return usp_merger_init(&aggregator->merger, aggregator->context, aggregator->options.detail,
+                           aggregator->options.with_inlines, err);
+}
+
+static usp_status await_naming(usp_aggregator *aggregator, usp_error *err) {
+    usp_task_await(&aggregator->naming);
+    if (aggregator->naming_status != USP_OK && err)
+        *err = aggregator->naming_error;
+    return aggregator->naming_status;
+}
+
+static void name_full_tally(void *argument) {
+    usp_aggregator *aggregator = argument;
+    aggregator->naming_status =
+        usp_merger_add(&aggregator->merger, aggregator->full_tally, &aggregator->naming_error);
+    usp_tally_destroy(aggregator->full_tally);
+    aggregator->full_tally = NULL;
+}
+
+/* The wait for the previous tally bounds the memory, should naming be slower than sampling. */
+static usp_status name_tally_apart(usp_aggregator *aggregator, usp_error *err) {
+    USP_TRY(await_naming(aggregator, err));
+    usp_tally *empty = usp_tally_create(aggregator->context->allocator, aggregator->options.detail);
+    if (!empty)
+        return usp_fail_memory(err);
+    aggregator->full_tally = aggregator->tally;
+    aggregator->tally = empty;
+    usp_task_start(&aggregator->naming, name_full_tally, aggregator);
+    return USP_OK;
+}
+
+static usp_status name_tally(usp_aggregator *aggregator, usp_error *err) {
+    USP_TRY(await_naming(aggregator, err));
+    usp_status status = usp_merger_add(&aggregator->merger, aggregator->tally, err);
+    usp_tally_clear(aggregator->tally);
+    return status;
+}
+
+static bool adopt_measure(usp_aggregator *aggregator, const usp_measure *measure) {
+    aggregator->seen.measure = measure;
+    for (size_t i = 0; i < measure->column_count; i++) {
+        const usp_column *column = &measure->columns[i];
+        if (!usp_profile_add_column(
+                &aggregator->merger.profile,
+                (usp_profile_column){column->type, column->unit, column->counts_calls}))
+            return false;
+    }
+    return true;
+}
+
+static void note_sample(overview *seen, const usp_sample *sample) {
+    if (sample->count == 0)
+        return;
+    uint64_t weight = sample->values[sample->measure->main_column];
+    uint64_t last_time = sample->time + (sample->count - 1) * sample->measure->interval_ns;
+    if (!seen->has_samples) {
+        seen->has_samples = true;
+        seen->first_time = sample->time;
+        seen->first_weight = weight / sample->count;
+    }
+    seen->first_time = usp_min(seen->first_time, sample->time);
+    seen->last_time = usp_max(seen->last_time, last_time);
+    seen->has_uneven_weights |= weight != seen->first_weight * sample->count;
+}
+
+usp_status usp_aggregator_add(usp_aggregator *aggregator, const usp_sample *sample,
+                              const usp_stack *stack, usp_error *err) {
+    if ((!aggregator->seen.measure && !adopt_measure(aggregator, sample->measure)) ||
+        !usp_tally_add(aggregator->tally, sample, stack))
+        return usp_fail_memory(err);
+    note_sample(&aggregator->seen, sample);
+    usp_naming_time time = aggregator->options.naming_time;
+    if (!usp_tally_is_full(aggregator->tally, time == USP_NAME_EARLY ? EARLY_NODES : LATE_NODES))
+        return USP_OK;
+    return time == USP_NAME_LATE_AND_APART ? name_tally_apart(aggregator, err)
+                                           : name_tally(aggregator, err);
+}
+
+/* Where all samples weigh the same, their number says as much and is easier to read. */
+static bool describe_measure(usp_profile *profile, const overview *seen) {
+    const usp_measure *measure = seen->measure;
+    bool goes_by_number = usp_profile_counts_samples(profile) && !seen->has_uneven_weights;
+    profile->main_column = goes_by_number ? 0 : measure->main_column;
+    profile->interval_ns = measure->interval_ns;
+    profile->quality.excludes_kernel = measure->excludes_kernel;
+    profile->event = measure->event;
+    profile->noun = measure->noun;
+    for (size_t i = 0; i < measure->column_count; i++) {
+        profile->columns.items[i].type = measure->columns[i].type;
+        if (!usp_profile_keep_words(profile, &profile->columns.items[i].type))
+            return false;
+    }
+    return usp_profile_keep_words(profile, &profile->event) &&
+           usp_profile_keep_words(profile, &profile->noun);
+}
+
+static void describe_time(usp_profile *profile, const overview *seen, const usp_account *account) {
+    bool knows_span = account->end_time > account->start_time;
+    profile->start_time = knows_span ? account->start_time : seen->first_time;
+    if (seen->has_samples && seen->measure->has_times)
+        profile->start_time = usp_min(profile->start_time, seen->first_time);
+    profile->duration_ns = (knows_span ? account->end_time : seen->last_time) - profile->start_time;
+    if (account->clock_to_calendar_ns)
+        profile->start_calendar_ns = profile->start_time + account->clock_to_calendar_ns;
+}
+
+static usp_status describe_quality(usp_merger *merger, const usp_account *account, usp_error *err) {
+    usp_profile_quality *quality = &merger->profile.quality;
+    quality->lost_samples = account->lost_samples;
+    quality->cpu_ns = account->cpu_ns;
+    quality->sampled_cpu_ns = account->sampled_cpu_ns;
+    quality->is_recorded_by_perf = account->is_recorded_by_perf;
+    quality->may_copy_more_stack = account->stack_supply == USP_STACK_COPY_IS_SHORT;
+    quality->has_largest_stack_copy = account->stack_supply == USP_STACK_COPY_IS_LARGEST;
+    quality->lacks_kernel_names = merger->maker.namer.lacks_kernel_names;
+    for (size_t i = 0; i < account->remarks.count; i++)
+        if (!usp_profile_add_line(&merger->profile, &quality->remarks, account->remarks.items[i]))
+            return usp_fail_memory(err);
+    for (size_t i = 0; i < account->troubled_modules.count; i++) {
+        usp_module *consulted = NULL;
+        USP_TRY(usp_namer_consult(&merger->maker.namer, account->troubled_modules.items[i],
+                                  &consulted, err));
+    }
+    return usp_frame_maker_list_problems(&merger->maker) ? USP_OK : usp_fail_memory(err);
+}
+
+usp_status usp_aggregator_view(usp_aggregator *aggregator, const usp_account *account,
+                               usp_profile **profile, usp_error *err) {
+    usp_profile *ours = &aggregator->merger.profile;
+    *profile = NULL;
+    if (!aggregator->seen.measure && !adopt_measure(aggregator, account->measure))
+        return usp_fail_memory(err);
+    USP_TRY(name_tally(aggregator, err));
+    if (!describe_measure(ours, &aggregator->seen) ||
+        !usp_vector_sort(ours->tree.allocator, &ours->timeline))
+        return usp_fail_memory(err);
+    describe_time(ours, &aggregator->seen, account);
+    USP_TRY(describe_quality(&aggregator->merger, account, err));
+    *profile = ours;
+    return USP_OK;
+}
+
+usp_status usp_aggregator_take(usp_aggregator *aggregator, const usp_account *account,
+                               usp_profile *profile, usp_error *err) {
+    usp_profile *ours = NULL;
+    USP_TRY(usp_aggregator_view(aggregator, account, &ours, err));
+    *profile = *ours;
+    *ours = (usp_profile){0};
+    usp_status status = usp_aggregator_reset(aggregator, err);
+    if (status != USP_OK)
+        usp_profile_deinit(profile);
+    return status;
+}

@@ -1,0 +1,209 @@
+#include "profile/frame_maker.h"
+
+#include "base/text.h"
+#include "module/staleness.h"
+#include "stack/problems.h"
+
+enum { MESSAGE_SIZE = 2048 };
+
+static const usp_allocator *allocator_of(const usp_frame_maker *maker) {
+    return maker->scratch.allocator;
+}
+
+usp_status usp_frame_maker_init(usp_frame_maker *maker, usp_context *context, usp_profile *profile,
+                                bool with_inlines, usp_error *err) {
+    *maker = (usp_frame_maker){.profile = profile, .scratch.allocator = profile->tree.allocator};
+    usp_interner_init(&maker->module_keys, allocator_of(maker));
+    uint32_t flags = (profile->detail == USP_DETAIL_NAMES ? USP_SYMBOLIZER_NO_LINES : 0) |
+                     (with_inlines ? 0 : USP_SYMBOLIZER_NO_INLINES);
+    return usp_namer_init(&maker->namer, context, flags, err);
+}
+
+void usp_frame_maker_deinit(usp_frame_maker *maker) {
+    usp_namer_deinit(&maker->namer);
+    usp_interner_deinit(&maker->module_keys);
+    usp_vector_deinit(allocator_of(maker), &maker->function_by_named);
+    usp_vector_deinit(allocator_of(maker), &maker->origins);
+    usp_arena_deinit(&maker->scratch);
+}
+
+static void describe_binary(const usp_binary *binary, usp_profile_module *module) {
+    module->has_binary = true;
+    module->identity = binary->identity;
+    module->is_program = binary->entry != 0;
+    module->fixed_address = binary->entry ? binary->link_base : 0;
+    for (size_t i = 0; i < binary->segments.count; i++) {
+        const usp_segment *segment = &binary->segments.items[i];
+        if (!segment->is_executable)
+            continue;
+        if (module->code_end == 0) {
+            module->code_start = segment->address - binary->link_base;
+            module->code_file_offset = segment->file_offset;
+        }
+        module->code_end = segment->address - binary->link_base + segment->size;
+    }
+}
+
+/* Modules of one path and identity are one, though the namer may have met several of them. */
+static bool add_module(usp_frame_maker *maker, const usp_entry *entry, const usp_naming *naming) {
+    usp_profile *profile = maker->profile;
+    usp_profile_module module = {.is_kernel = entry->kind == USP_OWNER_KERNEL};
+    if (naming->module) {
+        const usp_binary *binary = usp_module_file(naming->module, USP_ROLE_CODE);
+        module.path = usp_module_path(naming->module);
+        module.identity = usp_module_spec_of(naming->module)->identity;
+        if (binary)
+            describe_binary(binary, &module);
+    }
+    char id[USP_IDENTITY_TEXT_SIZE];
+    char key[USP_IDENTITY_TEXT_SIZE + USP_PATH_SIZE];
+    usp_format(key, sizeof key, "%s %s", usp_identity_code_id(&module.identity, id),
+               module.path ? module.path : naming->owner_name);
+    if (!usp_vector_reserve(allocator_of(maker), &profile->modules, profile->modules.count + 1) ||
+        !usp_profile_add_text(profile, naming->owner_name, &module.name) ||
+        (module.path && !usp_profile_keep_words(profile, &module.path)) ||
+        !usp_interner_add_string(&maker->module_keys, key, &maker->last_module))
+        return false;
+    if (maker->last_module == profile->modules.count)
+        profile->modules.items[profile->modules.count++] = module;
+    return true;
+}
+
+static bool find_module(usp_frame_maker *maker, const usp_entry *entry, const usp_naming *naming,
+                        uint32_t *module) {
+    *module = USP_NO_OWNER;
+    if (!naming->owner_name)
+        return true;
+    const void *owner = naming->module ? (const void *)naming->module : naming->owner_name;
+    if (owner != maker->last_owner && !add_module(maker, entry, naming))
+        return false;
+    maker->last_owner = owner;
+    *module = maker->last_module;
+    return true;
+}
+
+/* NULL if the name gives no parameters, or memory runs out. */
+static const char *copy_signature(usp_frame_maker *maker, uint32_t named) {
+    const char *signature = usp_function_signature(&maker->namer.functions, named);
+    return signature ? usp_arena_copy(&maker->scratch, signature, strlen(signature)) : NULL;
+}
+
+/* `*function` has the short name of `named`, but was made for another of the namer's functions. Two
+ * copies of one function stay one. Overloads are told apart, and then both show their parameters.
+ */
+static bool tell_overloads_apart(usp_frame_maker *maker, uint32_t named, uint32_t *function) {
+    usp_profile *profile = maker->profile;
+    usp_function_origin *origin = &maker->origins.items[*function];
+    usp_arena_clear(&maker->scratch);
+    const char *ours = copy_signature(maker, named);
+    const char *theirs = ours ? copy_signature(maker, origin->named) : NULL;
+    if (ours && !theirs)
+        origin->named = named;
+    if (!theirs || strcmp(ours, theirs) == 0)
+        return true;
+    if (!origin->has_signature && !usp_profile_rename_function(profile, *function, theirs))
+        return false;
+    origin->has_signature = true;
+    return usp_profile_add_function(profile, ours, profile->functions.items[*function].module_name,
+                                    function);
+}
+
+static bool add_named_function(usp_frame_maker *maker, uint32_t named, uint32_t module_name,
+                               uint32_t *function) {
+    const char *name = usp_function_short_name(&maker->namer.functions, named);
+    if (!usp_profile_add_function(maker->profile, name, module_name, function))
+        return false;
+    while (maker->origins.count <= *function)
+        if (!usp_vector_push(allocator_of(maker), &maker->origins,
+                             (usp_function_origin){USP_NO_FUNCTION, false}))
+            return false;
+    usp_function_origin *origin = &maker->origins.items[*function];
+    if (origin->named == USP_NO_FUNCTION)
+        origin->named = named;
+    return origin->named == named || tell_overloads_apart(maker, named, function);
+}
+
+static bool find_named_function(usp_frame_maker *maker, uint32_t named, uint32_t module_name,
+                                uint32_t *function) {
+    while (maker->function_by_named.count <= named)
+        if (!usp_vector_push(allocator_of(maker), &maker->function_by_named, 0))
+            return false;
+    uint32_t *known = &maker->function_by_named.items[named];
+    if (*known && maker->profile->functions.items[*known - 1].module_name == module_name) {
+        *function = *known - 1;
+        return true;
+    }
+    if (!add_named_function(maker, named, module_name, function))
+        return false;
+    *known = *function + 1;
+    return true;
+}
+
+/* Code with no name goes by where its function starts, so that the function is still one row. */
+static bool find_unnamed_function(usp_frame_maker *maker, const usp_naming *naming,
+                                  uint32_t module_name, uint32_t *function) {
+    char name[USP_FALLBACK_NAME_SIZE];
+    uint64_t start = naming->module ? usp_unnamed_function_start(naming->module, naming->offset)
+                                    : naming->offset;
+    usp_fallback_name(naming->owner_name ? naming->owner_name : "[unknown]", start, name);
+    return usp_profile_add_function(maker->profile, name, module_name, function);
+}
+
+static bool add_frame(usp_frame_maker *maker, const usp_naming *naming, const usp_call *call,
+                      usp_profile_frame frame, usp_numbers *frames) {
+    usp_profile *profile = maker->profile;
+    uint32_t module_name =
+        frame.owner == USP_NO_OWNER ? 0 : profile->modules.items[frame.owner].name;
+    bool has_memory =
+        call->function == USP_NO_FUNCTION
+            ? find_unnamed_function(maker, naming, module_name, &frame.function)
+            : find_named_function(maker, call->function, module_name, &frame.function);
+    if (has_memory && profile->detail != USP_DETAIL_NAMES) {
+        frame.line = call->symbol.line;
+        has_memory = usp_profile_add_text(profile, call->symbol.file, &frame.file);
+    }
+    uint32_t number = 0;
+    return has_memory && usp_profile_add_frame(profile, frame, &number) &&
+           usp_vector_push(allocator_of(maker), frames, number);
+}
+
+usp_status usp_frame_maker_add(usp_frame_maker *maker, const usp_entry *entry, usp_numbers *frames,
+                               usp_entry_facts *facts, usp_error *err) {
+    static const usp_call unknown_call = {.function = USP_NO_FUNCTION};
+    usp_naming naming;
+    USP_TRY(usp_namer_name(&maker->namer, entry, &naming, err));
+    usp_profile_frame frame = {.offset = naming.offset, .kind = USP_FRAME_IS_FUNCTION};
+    if (!find_module(maker, entry, &naming, &frame.owner))
+        return usp_fail_memory(err);
+    *facts = (usp_entry_facts){
+        .module_name = naming.owner_name ? maker->profile->modules.items[frame.owner].name : 0,
+        .is_unnamed_jit_code = entry->kind == USP_OWNER_JIT && naming.call_count == 0,
+    };
+    const usp_call *calls = naming.call_count ? naming.calls : &unknown_call;
+    for (size_t i = (size_t)usp_max(naming.call_count, 1); i-- > 0;) {
+        if (!add_frame(maker, &naming, &calls[i], frame, frames))
+            return usp_fail_memory(err);
+        frame.kind = USP_FRAME_IS_INLINED;
+    }
+    return USP_OK;
+}
+
+static bool add_problem(usp_profile *profile, const usp_error *problem) {
+    char message[MESSAGE_SIZE];
+    return usp_profile_add_line(profile, &profile->quality.problems,
+                                usp_error_format(problem, message, sizeof message));
+}
+
+bool usp_frame_maker_list_problems(usp_frame_maker *maker) {
+    for (size_t i = 0; i < maker->namer.modules.count; i++) {
+        usp_problems problems = usp_module_list_problems(maker->namer.modules.items[i].fresh);
+        for (size_t j = 0; j < problems.count; j++)
+            if (!add_problem(maker->profile, problems.items[j].error))
+                return false;
+        usp_error change;
+        if (usp_module_check_unchanged(maker->namer.modules.items[i].fresh, &change) != USP_OK &&
+            !add_problem(maker->profile, &change))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,49 @@
+/* Makes a profile's frames, functions and modules out of what the namer says about entries.
+ * Not thread-safe. */
+#ifndef USP_PROFILE_FRAME_MAKER_H
+#define USP_PROFILE_FRAME_MAKER_H
+
+#include "profile/profile.h"
+#include "stack/namer.h"
+
+typedef USP_VECTOR(uint32_t) usp_numbers;
+
+/* What is known of one of the profile's functions. */
+typedef struct usp_function_origin {
+    uint32_t named;     /* the namer's function that it was made for, or USP_NO_FUNCTION */
+    bool has_signature; /* as its name, since it has met an overload */
+} usp_function_origin;
+
+typedef struct usp_frame_maker {
+    usp_profile *profile;
+    usp_namer namer;
+
+    usp_interner module_keys; /* one for each of the profile's modules */
+    const void *last_owner;   /* a module or a name, whose module in the profile is the next */
+    uint32_t last_module;
+
+    usp_numbers function_by_named; /* 1 + the profile's function, for each of the namer's */
+    USP_VECTOR(usp_function_origin) origins;
+    usp_arena scratch;
+} usp_frame_maker;
+
+/* What else became known about an entry. */
+typedef struct usp_entry_facts {
+    uint32_t module_name; /* in the profile's text; 0 if the entry is in no module */
+    bool is_unnamed_jit_code;
+} usp_entry_facts;
+
+/* Deinitialise it after a failure too. */
+usp_status usp_frame_maker_init(usp_frame_maker *maker, usp_context *context, usp_profile *profile,
+                                bool with_inlines, usp_error *err);
+void usp_frame_maker_deinit(usp_frame_maker *maker);
+
+/* Appends the numbers of the entry's frames, outermost first. There is at least one. */
+usp_status usp_frame_maker_add(usp_frame_maker *maker, const usp_entry *entry, usp_numbers *frames,
+                               usp_entry_facts *facts, usp_error *err);
+
+/* Copies into the profile the problems of every module that the namer has consulted. False when
+ * memory runs out. */
+bool usp_frame_maker_list_problems(usp_frame_maker *maker);
+
+#endif

@@ -1,0 +1,204 @@
+#include "profile/merger.h"
+
+#include "base/sorted.h"
+#include "module/context.h"
+
+enum { MAX_LABELS = 16 };
+
+/* What the stack that ends at a node of the tally has been found to hold. */
+typedef struct stack_facts {
+    uint32_t node;        /* in the profile */
+    uint32_t module_name; /* of its outermost entry, unless that is the kernel's */
+    usp_stack_end end;
+    bool has_entry, has_unnamed_jit_code;
+} stack_facts;
+
+static const usp_allocator *allocator_of(const usp_merger *merger) {
+    return merger->ending_numbers.allocator;
+}
+
+usp_status usp_merger_init(usp_merger *merger, usp_context *context, usp_profile_detail detail,
+                           bool with_inlines, usp_error *err) {
+    *merger = (usp_merger){.ending_numbers.allocator = context->allocator};
+    if (!usp_profile_init(&merger->profile, context->allocator, detail))
+        return usp_fail_memory(err);
+    return usp_frame_maker_init(&merger->maker, context, &merger->profile, with_inlines, err);
+}
+
+void usp_merger_deinit(usp_merger *merger) {
+    usp_vector_deinit(allocator_of(merger), &merger->frames);
+    usp_vector_deinit(allocator_of(merger), &merger->named_keys);
+    usp_map_deinit(&merger->ending_numbers);
+    usp_frame_maker_deinit(&merger->maker);
+    usp_profile_deinit(&merger->profile);
+}
+
+static bool add_labels(usp_profile *profile, const usp_tally_root *root, uint32_t *number) {
+    usp_profile_label labels[MAX_LABELS];
+    size_t count = (size_t)usp_min(root->label_count, MAX_LABELS);
+    for (size_t i = 0; i < count; i++)
+        if (!usp_profile_add_text(profile, root->labels[i].key, &labels[i].key) ||
+            !usp_profile_add_text(profile, root->labels[i].value, &labels[i].value))
+            return false;
+    return usp_interner_add(&profile->label_sets, labels, count * sizeof *labels, number);
+}
+
+static bool add_mark(usp_merger *merger, usp_stack_end end) {
+    uint32_t frame = 0;
+    return usp_profile_add_mark(&merger->profile, end, &frame) &&
+           usp_vector_push(allocator_of(merger), &merger->frames, frame);
+}
+
+static bool add_frames_of_root(usp_merger *merger, const usp_tally_root *root) {
+    usp_profile *profile = &merger->profile;
+    uint32_t labels = 0;
+    uint32_t frame = 0;
+    if (!add_labels(profile, root, &labels) ||
+        !usp_profile_add_thread(profile, root->pid, root->tid, root->process_name,
+                                root->thread_name, labels, &frame) ||
+        !usp_vector_push(allocator_of(merger), &merger->frames, frame))
+        return false;
+    return root->end == USP_END_ROOT || add_mark(merger, root->end);
+}
+
+static usp_status add_frames_of_entry(usp_merger *merger, const usp_entry *entry,
+                                      usp_named_key *named, usp_error *err) {
+    named->is_in_kernel = entry->kind == USP_OWNER_KERNEL;
+    if (entry->kind != USP_OWNER_GAP)
+        return usp_frame_maker_add(&merger->maker, entry, &merger->frames, &named->facts, err);
+    named->end = (usp_stack_end)entry->place;
+    return add_mark(merger, named->end) ? USP_OK : usp_fail_memory(err);
+}
+
+static usp_status name_key(usp_merger *merger, const usp_tally *tally, uint32_t key,
+                           usp_error *err) {
+    usp_named_key named = {.first_frame = (uint32_t)merger->frames.count, .end = USP_END_ROOT};
+    if (key >= USP_FIRST_FREE_KEY) {
+        const usp_tally_root *root = usp_interner_get(&tally->roots, key - USP_FIRST_FREE_KEY);
+        named.end = root->end;
+        if (!add_frames_of_root(merger, root))
+            return usp_fail_memory(err);
+    } else {
+        usp_entry entry = usp_entry_keys_resolve(&tally->keys, key);
+        USP_TRY(add_frames_of_entry(merger, &entry, &named, err));
+    }
+    named.frame_count = (uint32_t)merger->frames.count - named.first_frame;
+    bool has_memory = merger->frames.count < UINT32_MAX &&
+                      usp_vector_push(allocator_of(merger), &merger->named_keys, named);
+    return has_memory ? USP_OK : usp_fail_memory(err);
+}
+
+/* Replaces each node's key with an index of `named_keys`. `order` has room for all nodes. */
+static usp_status name_keys_using(usp_merger *merger, usp_tally *tally, uint64_t *order,
+                                  usp_error *err) {
+    usp_call_node *nodes = tally->tree.nodes.items;
+    size_t count = tally->tree.nodes.count;
+    for (size_t i = 0; i < count; i++)
+        order[i] = (uint64_t)nodes[i].frame << 32 | i;
+    if (!usp_sort_by_high_half(allocator_of(merger), order, count))
+        return usp_fail_memory(err);
+    merger->named_keys.count = merger->frames.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t key = (uint32_t)(order[i] >> 32);
+        if (i == 0 || key != order[i - 1] >> 32)
+            USP_TRY(name_key(merger, tally, key, err));
+        nodes[(uint32_t)order[i]].frame = (uint32_t)merger->named_keys.count - 1;
+    }
+    return USP_OK;
+}
+
+static usp_status name_keys(usp_merger *merger, usp_tally *tally, usp_error *err) {
+    uint64_t *order =
+        usp_resize(allocator_of(merger), NULL, tally->tree.nodes.count, sizeof *order);
+    usp_status status = order ? name_keys_using(merger, tally, order, err) : usp_fail_memory(err);
+    usp_free(allocator_of(merger), order);
+    return status;
+}
+
+static bool count_ending(usp_merger *merger, const stack_facts *stack, uint64_t samples) {
+    usp_profile_quality *quality = &merger->profile.quality;
+    usp_map_value *number =
+        usp_map_insert(&merger->ending_numbers, (uint64_t)stack->module_name << 32 | stack->end);
+    if (!number)
+        return false;
+    if (number->number == 0) {
+        usp_profile_ending ending = {stack->end, stack->module_name, 0};
+        if (!usp_vector_push(allocator_of(merger), &quality->endings, ending))
+            return false;
+        number->number = quality->endings.count;
+    }
+    quality->endings.items[number->number - 1].samples += samples;
+    return true;
+}
+
+/* Calls go to the entry's own function, which is `called`, and the rest to the innermost frame. */
+static bool add_values(usp_profile *profile, const uint64_t *values, uint32_t called,
+                       uint32_t innermost) {
+    uint64_t calls[USP_MAX_COLUMNS] = {0};
+    uint64_t others[USP_MAX_COLUMNS] = {0};
+    uint64_t any_calls = 0;
+    for (size_t i = 0; i < profile->columns.count; i++) {
+        (profile->columns.items[i].counts_calls ? calls : others)[i] = values[i];
+        any_calls |= calls[i];
+    }
+    return usp_call_tree_add(&profile->tree, innermost, others) &&
+           (!any_calls || usp_call_tree_add(&profile->tree, called, calls));
+}
+
+/* `stack` holds the facts of the node's parent, and receives the node's own. */
+static bool merge_node(usp_merger *merger, const usp_tally *tally, uint32_t node,
+                       stack_facts *stack) {
+    usp_profile *profile = &merger->profile;
+    const usp_call_node *ours = &tally->tree.nodes.items[node];
+    const usp_named_key *named = &merger->named_keys.items[ours->frame];
+    if (ours->parent == USP_NO_NODE || stack->end == USP_END_ROOT)
+        stack->end = named->end;
+    if (ours->parent != USP_NO_NODE && !stack->has_entry) {
+        stack->has_entry = true;
+        stack->module_name = named->is_in_kernel ? 0 : named->facts.module_name;
+    }
+    stack->has_unnamed_jit_code |= named->facts.is_unnamed_jit_code;
+    uint32_t called = USP_NO_NODE;
+    for (uint32_t i = 0; i < named->frame_count; i++) {
+        if (!usp_call_tree_descend(&profile->tree, &stack->node,
+                                   merger->frames.items[named->first_frame + i]))
+            return false;
+        called = i == 0 ? stack->node : called;
+    }
+
+    const uint64_t *values = usp_call_tree_values(&tally->tree, node);
+    if (!values)
+        return true;
+    uint64_t samples = values[profile->columns.count];
+    profile->sample_count += samples;
+    profile->quality.samples_in_unnamed_jit_code += stack->has_unnamed_jit_code ? samples : 0;
+    return add_values(profile, values, called, stack->node) &&
+           (stack->end == USP_END_ROOT || samples == 0 || count_ending(merger, stack, samples));
+}
+
+/* A node's parent comes before it, so the parent's facts are known by then. */
+static bool merge_tree(usp_merger *merger, const usp_tally *tally, stack_facts *stacks) {
+    for (uint32_t node = 0; node < tally->tree.nodes.count; node++) {
+        uint32_t parent = tally->tree.nodes.items[node].parent;
+        stacks[node] = parent == USP_NO_NODE ? (stack_facts){.node = USP_NO_NODE} : stacks[parent];
+        if (!merge_node(merger, tally, node, &stacks[node]))
+            return false;
+    }
+    for (size_t i = 0; i < tally->timeline.count; i++) {
+        usp_timed_sample timed = tally->timeline.items[i];
+        timed.node = stacks[timed.node].node;
+        if (!usp_vector_push(allocator_of(merger), &merger->profile.timeline, timed))
+            return false;
+    }
+    return true;
+}
+
+usp_status usp_merger_add(usp_merger *merger, usp_tally *tally, usp_error *err) {
+    USP_TRY(name_keys(merger, tally, err));
+    merger->profile.quality.samples_by_frame_pointer += tally->samples_by_frame_pointer;
+    stack_facts *stacks =
+        usp_resize(allocator_of(merger), NULL, tally->tree.nodes.count, sizeof *stacks);
+    bool has_memory = stacks && merge_tree(merger, tally, stacks);
+    usp_free(allocator_of(merger), stacks);
+    return has_memory ? USP_OK : usp_fail_memory(err);
+}

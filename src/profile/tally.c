@@ -1,0 +1,120 @@
+#include "profile/tally.h"
+
+_Static_assert(sizeof(usp_tally_root) == 3 * sizeof(void *) + 4 * 4, "padding would be compared");
+
+usp_tally *usp_tally_create(const usp_allocator *allocator, usp_profile_detail detail) {
+    usp_tally *tally = usp_alloc(allocator, 1, sizeof *tally);
+    if (!tally)
+        return NULL;
+    tally->detail = detail;
+    tally->tree.allocator = tally->keys.owner_numbers.allocator = allocator;
+    tally->last_root_node = USP_NO_NODE;
+    usp_interner_init(&tally->roots, allocator);
+    return tally;
+}
+
+void usp_tally_destroy(usp_tally *tally) {
+    if (!tally)
+        return;
+    const usp_allocator *allocator = tally->tree.allocator;
+    usp_call_tree_deinit(&tally->tree);
+    usp_interner_deinit(&tally->roots);
+    usp_vector_deinit(allocator, &tally->timeline);
+    usp_vector_deinit(allocator, &tally->trail);
+    usp_entry_keys_clear(&tally->keys);
+    usp_free(allocator, tally);
+}
+
+void usp_tally_clear(usp_tally *tally) {
+    usp_call_tree_clear(&tally->tree);
+    usp_interner_deinit(&tally->roots);
+    usp_interner_init(&tally->roots, tally->tree.allocator);
+    usp_entry_keys_clear(&tally->keys);
+    tally->timeline.count = tally->trail.count = 0;
+    tally->samples_by_frame_pointer = 0;
+    tally->last_root_node = USP_NO_NODE;
+}
+
+static usp_tally_root root_of(const usp_tally *tally, const usp_sample *sample, usp_stack_end end) {
+    if (tally->detail == USP_DETAIL_NAMES)
+        return (usp_tally_root){.process_name = sample->process_name, .end = end};
+    return (usp_tally_root){sample->process_name,
+                            sample->thread_name,
+                            sample->labels,
+                            (uint32_t)sample->label_count,
+                            sample->pid,
+                            sample->tid,
+                            end};
+}
+
+static bool enter_root(usp_tally *tally, const usp_tally_root *root) {
+    uint32_t number = 0;
+    tally->last_root = *root;
+    tally->last_root_node = USP_NO_NODE;
+    return usp_interner_add(&tally->roots, root, sizeof *root, &number) &&
+           number <= UINT32_MAX - USP_FIRST_FREE_KEY &&
+           usp_call_tree_descend(&tally->tree, &tally->last_root_node, USP_FIRST_FREE_KEY + number);
+}
+
+/* Makes the trail lead to the stack's node. The first `known_keys` steps have the right keys, and
+ * the first `known_nodes` the right nodes too. */
+static bool extend_trail(usp_tally *tally, const usp_stack *stack, size_t known_keys,
+                         size_t known_nodes) {
+    usp_trail_step *steps = tally->trail.items;
+    usp_trail_step step = {.node = tally->last_root_node};
+    if (known_nodes > 0)
+        step = steps[known_nodes - 1];
+    for (size_t depth = known_nodes; depth < stack->count; depth++) {
+        const usp_entry *entry = &stack->entries[depth];
+        if (depth < known_keys)
+            step.key = steps[depth].key;
+        else if (!usp_entry_keys_add(&tally->keys, entry, &step.key))
+            return false;
+        if (!usp_call_tree_descend(&tally->tree, &step.node, step.key))
+            return false;
+        step.needs_frame_pointer |= entry->method == USP_METHOD_FRAME_POINTER;
+        steps[depth] = step;
+    }
+    tally->trail.count = stack->count;
+    return true;
+}
+
+/* A sample that stands for several is spread out, one interval apart. */
+static bool add_to_timeline(usp_tally *tally, const usp_sample *sample, uint32_t node) {
+    const usp_measure *measure = sample->measure;
+    for (uint64_t i = 0; i < sample->count; i++) {
+        usp_timed_sample timed = {
+            .time = sample->time + i * measure->interval_ns,
+            .weight = sample->values[measure->main_column] / sample->count,
+            .node = node,
+            .cpu_us = (uint32_t)usp_min(sample->cpu_ns / sample->count / 1000, UINT32_MAX),
+        };
+        if (!usp_vector_push(tally->tree.allocator, &tally->timeline, timed))
+            return false;
+    }
+    return true;
+}
+
+bool usp_tally_add(usp_tally *tally, const usp_sample *sample, const usp_stack *stack) {
+    size_t known_count = (size_t)usp_min(stack->unchanged_count, tally->trail.count);
+    usp_tally_root root = root_of(tally, sample, stack->end);
+    bool is_same_root =
+        tally->last_root_node != USP_NO_NODE && memcmp(&root, &tally->last_root, sizeof root) == 0;
+    tally->trail.count = 0;
+    if (!usp_vector_reserve(tally->tree.allocator, &tally->trail, stack->count) ||
+        (!is_same_root && !enter_root(tally, &root)) ||
+        !extend_trail(tally, stack, known_count, is_same_root ? known_count : 0))
+        return false;
+
+    usp_trail_step leaf = {.node = tally->last_root_node};
+    if (stack->count > 0)
+        leaf = tally->trail.items[stack->count - 1];
+    tally->samples_by_frame_pointer += leaf.needs_frame_pointer ? sample->count : 0;
+    uint64_t values[USP_MAX_COLUMNS + 1];
+    memcpy(values, sample->values, sizeof sample->values);
+    values[sample->measure->column_count] = sample->count;
+    tally->tree.column_count = sample->measure->column_count + 1;
+    bool is_timed = tally->detail == USP_DETAIL_TIMELINE && sample->measure->has_times;
+    return usp_call_tree_add(&tally->tree, leaf.node, values) &&
+           (!is_timed || add_to_timeline(tally, sample, leaf.node));
+}

@@ -1,0 +1,261 @@
+#include "source/process/processes.h"
+
+#include "module/context.h"
+#include "runtime/table.h"
+#include "source/process/live.h"
+
+void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live) {
+    *processes = (usp_processes){.are_live = are_live,
+                                 .by_pid.allocator = context->allocator,
+                                 .threads.allocator = context->allocator};
+    usp_mapper_init(&processes->mapper, context);
+    usp_interner_init(&processes->text, context->allocator);
+}
+
+static void destroy(const usp_processes *processes, usp_process *process) {
+    if (!process)
+        return;
+    usp_address_space_destroy(process->space);
+    usp_jit_release(process->jit);
+    usp_free(processes->by_pid.allocator, process);
+}
+
+void usp_processes_deinit(usp_processes *processes) {
+    size_t position = 0;
+    for (const usp_map_value *value; (value = usp_map_next(&processes->by_pid, &position));)
+        destroy(processes, value->pointer);
+    usp_map_deinit(&processes->by_pid);
+    usp_map_deinit(&processes->threads);
+    usp_interner_deinit(&processes->text);
+    usp_mapper_deinit(&processes->mapper);
+}
+
+static usp_process *find(usp_processes *processes, uint32_t pid) {
+    const usp_map_value *value = usp_map_find(&processes->by_pid, pid);
+    return value ? value->pointer : NULL;
+}
+
+static usp_status keep_text(usp_processes *processes, usp_bytes text, const char **kept,
+                            usp_error *err) {
+    uint32_t id = 0;
+    if (!usp_interner_add(&processes->text, text.data, text.size, &id))
+        return usp_fail_memory(err);
+    *kept = usp_interner_get(&processes->text, id);
+    return USP_OK;
+}
+
+/* Gives the process a copy of `inherited`, or else nothing mapped. */
+static usp_status replace_space(usp_processes *processes, usp_process *process,
+                                const usp_address_space *inherited, usp_error *err) {
+    usp_address_space *space = NULL;
+    USP_TRY(inherited
+                ? usp_address_space_clone(inherited, &space, err)
+                : usp_address_space_create(processes->mapper.context, USP_OS_LINUX, &space, err));
+    usp_address_space_destroy(process->space);
+    process->space = space;
+    process->loader = NULL;
+    process->is_name_settled = process->is_between_programs = false;
+    return USP_OK;
+}
+
+/* The same, and the names of earlier generated code no longer apply. */
+static usp_status start_program(usp_processes *processes, usp_process *process,
+                                const usp_address_space *inherited, usp_error *err) {
+    usp_jit *jit = usp_jit_create(processes->mapper.context, process->pid);
+    if (!jit)
+        return usp_fail_memory(err);
+    usp_jit_release(process->jit);
+    process->jit = jit;
+    return replace_space(processes, process, inherited, err);
+}
+
+usp_status usp_processes_get(usp_processes *processes, uint32_t pid, usp_process **process,
+                             usp_error *err) {
+    *process = find(processes, pid);
+    if (*process)
+        return USP_OK;
+    char name[16] = "swapper"; /* the idle task */
+    if (pid != 0)
+        usp_format(name, sizeof name, ":%d", (int)pid);
+    usp_process *created = usp_alloc(processes->by_pid.allocator, 1, sizeof *created);
+    usp_map_value *value = NULL;
+    if (created)
+        created->pid = pid;
+    if (created && start_program(processes, created, NULL, err) == USP_OK &&
+        keep_text(processes, usp_bytes_of_string(name), &created->name, err) == USP_OK)
+        value = usp_map_insert(&processes->by_pid, pid);
+    if (!value) {
+        destroy(processes, created);
+        usp_fail_memory(err);
+        return USP_E_MEMORY;
+    }
+    *process = value->pointer = created;
+    return USP_OK;
+}
+
+const char *usp_processes_thread_name(usp_processes *processes, uint32_t tid) {
+    const usp_map_value *thread = usp_map_find(&processes->threads, tid);
+    uint32_t number = thread ? (uint32_t)(thread->number >> 32) : 0;
+    return number ? usp_interner_get(&processes->text, number - 1) : NULL;
+}
+
+/* Returns the process that has lost its last thread, if one has. */
+static const usp_process *remove_thread(usp_processes *processes, uint32_t tid) {
+    const usp_map_value *owner = usp_map_find(&processes->threads, tid);
+    usp_process *process = owner ? find(processes, (uint32_t)owner->number) : NULL;
+    usp_map_remove(&processes->threads, tid);
+    return process && --process->thread_count == 0 ? process : NULL;
+}
+
+/* An id that returns belongs to a new thread, even if the old one's end was not reported. */
+static usp_status add_thread(usp_processes *processes, usp_process *process, uint32_t tid,
+                             const char *name, usp_error *err) {
+    uint32_t number = 0;
+    if (name && !usp_interner_add_string(&processes->text, name, &number))
+        return usp_fail_memory(err);
+    remove_thread(processes, tid);
+    usp_map_value *thread = usp_map_insert(&processes->threads, tid);
+    if (!thread)
+        return usp_fail_memory(err);
+    thread->number = (uint64_t)(name ? number + 1 : 0) << 32 | process->pid;
+    process->thread_count++;
+    return USP_OK;
+}
+
+usp_status usp_processes_fork(usp_processes *processes, usp_thread_key child, usp_thread_key parent,
+                              bool was_running, usp_error *err) {
+    usp_process *process = NULL;
+    USP_TRY(usp_processes_get(processes, child.pid, &process, err));
+    USP_TRY(add_thread(processes, process, child.tid,
+                       usp_processes_thread_name(processes, parent.tid), err));
+    if (child.pid == parent.pid || child.pid != child.tid || was_running)
+        return USP_OK;
+    const usp_process *origin = find(processes, parent.pid);
+    if (origin)
+        process->name = origin->name;
+    return start_program(processes, process, origin ? origin->space : NULL, err);
+}
+
+usp_status usp_processes_exec(usp_processes *processes, uint32_t pid, usp_error *err) {
+    usp_process *process = NULL;
+    USP_TRY(usp_processes_get(processes, pid, &process, err));
+    USP_TRY(start_program(processes, process, NULL, err));
+    process->is_between_programs = true;
+    return USP_OK;
+}
+
+usp_status usp_processes_rename(usp_processes *processes, usp_thread_key thread, const char *name,
+                                usp_error *err) {
+    usp_process *process = NULL;
+    USP_TRY(usp_processes_get(processes, thread.pid, &process, err));
+    if (process->loader && process->loader->is_named_after(name, process->name)) {
+        name = process->name;
+        process->is_name_settled = true;
+    }
+    USP_TRY(add_thread(processes, process, thread.tid, name, err));
+    /* A process goes by its main thread's name, or by any thread's if it has no name yet. */
+    bool is_nameless = process->name[0] == ':';
+    if (process->loader || (thread.tid != thread.pid && !is_nameless))
+        return USP_OK;
+    return keep_text(processes, usp_bytes_of_string(name), &process->name, err);
+}
+
+void usp_processes_exit(usp_processes *processes, uint32_t tid) {
+    const usp_process *ended = remove_thread(processes, tid);
+    if (!ended)
+        return;
+    uint32_t pid = ended->pid;
+    uint32_t *slot = &processes->ended[processes->ended_count % USP_LINGERING_PROCESSES];
+    usp_process *oldest = find(processes, *slot);
+    if (processes->ended_count >= USP_LINGERING_PROCESSES && oldest && oldest->thread_count == 0) {
+        usp_map_remove(&processes->by_pid, *slot);
+        destroy(processes, oldest);
+    }
+    *slot = pid;
+    processes->ended_count++;
+}
+
+static usp_status name_after_program(usp_processes *processes, usp_process *process,
+                                     uint64_t address, usp_error *err) {
+    usp_module *program =
+        process->is_name_settled ? NULL : usp_mapper_image_at(process->space, address);
+    const usp_loader *loader = program ? usp_find_loader_of_program(program) : NULL;
+    if (!loader)
+        return USP_OK;
+    const char *name = usp_module_name(program);
+    const char *main_thread = usp_processes_thread_name(processes, process->pid);
+    process->loader = loader;
+    process->is_name_settled = main_thread && loader->is_named_after(main_thread, name);
+    return keep_text(processes, usp_bytes_of_string(name), &process->name, err);
+}
+
+usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
+                             const usp_process_mapping *mapping, usp_error *err) {
+    usp_process *process = NULL;
+    USP_TRY(usp_processes_get(processes, pid, &process, err));
+    USP_TRY(usp_mapper_add(&processes->mapper, process->space, process->jit,
+                           processes->are_live ? pid : 0, mapping, err));
+    return name_after_program(processes, process, mapping->start, err);
+}
+
+bool usp_processes_has_loaded_program(usp_processes *processes) {
+    size_t position = 0;
+    for (const usp_map_value *value; (value = usp_map_next(&processes->by_pid, &position));) {
+        const usp_process *process = value->pointer;
+        if (process->thread_count > 0 && process->loader &&
+            !process->loader->is_service(process->name))
+            return true;
+    }
+    return false;
+}
+
+bool usp_processes_has_finished_loaded_program(usp_processes *processes, uint32_t pid) {
+    const usp_process *process = find(processes, pid);
+    return process && process->loader && process->thread_count == 0;
+}
+
+usp_status usp_processes_adopt_thread(usp_processes *processes, usp_thread_key thread,
+                                      usp_error *err) {
+    const usp_allocator *allocator = processes->by_pid.allocator;
+    usp_buffer line = {0};
+    usp_status status = USP_OK;
+    if (usp_live_read_file(allocator, thread.tid, "comm", &line, NULL) == USP_OK &&
+        line.count > 1) {
+        line.items[line.count - 1] = '\0'; /* in place of its newline */
+        status = usp_processes_rename(processes, thread, (const char *)line.items, err);
+    }
+    usp_vector_deinit(allocator, &line);
+    return status;
+}
+
+usp_status usp_processes_adopt_maps(usp_processes *processes, uint32_t pid, usp_bytes maps,
+                                    usp_error *err) {
+    usp_process *process = NULL;
+    USP_TRY(usp_processes_get(processes, pid, &process, err));
+    USP_TRY(replace_space(processes, process, NULL, err));
+    USP_TRY(usp_processes_adopt_thread(processes, (usp_thread_key){pid, pid}, err));
+    for (usp_process_mapping mapping; usp_maps_next(&maps, &mapping);)
+        USP_TRY(usp_processes_map(processes, pid, &mapping, err));
+    return USP_OK;
+}
+
+static usp_status adopt_using(usp_processes *processes, uint32_t pid, usp_buffer *buffer,
+                              usp_thread_ids *threads, usp_error *err) {
+    const usp_allocator *allocator = processes->by_pid.allocator;
+    USP_TRY(usp_live_list_threads(allocator, pid, threads, err));
+    USP_TRY(usp_live_read_file(allocator, pid, "maps", buffer, err));
+    USP_TRY(usp_processes_adopt_maps(processes, pid, usp_buffer_bytes(buffer), err));
+    for (size_t i = 0; i < threads->count; i++)
+        USP_TRY(
+            usp_processes_adopt_thread(processes, (usp_thread_key){pid, threads->items[i]}, err));
+    return USP_OK;
+}
+
+usp_status usp_processes_adopt(usp_processes *processes, uint32_t pid, usp_error *err) {
+    usp_buffer buffer = {0};
+    usp_thread_ids threads = {0};
+    usp_status status = adopt_using(processes, pid, &buffer, &threads, err);
+    usp_vector_deinit(processes->by_pid.allocator, &buffer);
+    usp_vector_deinit(processes->by_pid.allocator, &threads);
+    return status;
+}

@@ -1,0 +1,81 @@
+/* The processes that a source follows, with their names and mappings. The source reports each
+ * change in time order, so a sample always meets the mappings of its own moment. Not thread-safe.
+ */
+#ifndef USP_SOURCE_PROCESS_PROCESSES_H
+#define USP_SOURCE_PROCESS_PROCESSES_H
+
+#include "base/interner.h"
+#include "source/process/mapper.h"
+#include "stack/jit.h"
+
+/* A thread is sampled on its way out even after its end was reported, so this many of the processes
+ * that ended last are kept. */
+enum { USP_LINGERING_PROCESSES = 256 };
+
+typedef struct usp_process {
+    uint32_t pid;
+    const char *name; /* lasts as long as the table */
+    usp_address_space *space;
+    usp_jit *jit;
+    size_t thread_count;
+    /* The process is in execve: the new program is being mapped, but the saved registers are still
+     * those of the old one. The source clears this when it sees the new program run. */
+    bool is_between_programs;
+
+    /* Not NULL if the process runs a program of this loader's, and goes by that program's name. It
+     * may load other programs as data, but only its own gives the main thread a name. */
+    const usp_loader *loader;
+    bool is_name_settled;
+} usp_process;
+
+typedef struct usp_thread_key {
+    uint32_t pid, tid;
+} usp_thread_key;
+
+typedef struct usp_processes {
+    usp_mapper mapper;
+    bool are_live;
+    usp_map by_pid;
+    usp_map threads; /* by tid: 1 + the number of the thread's name in `text`, above its pid */
+    usp_interner text;
+    uint32_t ended[USP_LINGERING_PROCESSES]; /* a ring of pids */
+    size_t ended_count;
+} usp_processes;
+
+void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live);
+void usp_processes_deinit(usp_processes *processes);
+
+/* A process that was never announced starts with no mappings, and with its pid for a name. */
+usp_status usp_processes_get(usp_processes *processes, uint32_t pid, usp_process **process,
+                             usp_error *err);
+
+/* NULL if the name is not known. It lasts as long as the table. */
+const char *usp_processes_thread_name(usp_processes *processes, uint32_t tid);
+
+/* A new process gets a copy of its parent's mappings, unless it `was_running` before the recording.
+ */
+usp_status usp_processes_fork(usp_processes *processes, usp_thread_key child, usp_thread_key parent,
+                              bool was_running, usp_error *err);
+/* The process starts another program, so nothing is mapped any more. */
+usp_status usp_processes_exec(usp_processes *processes, uint32_t pid, usp_error *err);
+usp_status usp_processes_rename(usp_processes *processes, usp_thread_key thread, const char *name,
+                                usp_error *err);
+void usp_processes_exit(usp_processes *processes, uint32_t tid);
+usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
+                             const usp_process_mapping *mapping, usp_error *err);
+
+/* A loader such as Wine may run the user's program in a process that outlives the command. The
+ * first says whether such a program still runs, not counting the loader's own services. The second
+ * says whether this process ran one, and has ended. */
+bool usp_processes_has_loaded_program(usp_processes *processes);
+bool usp_processes_has_finished_loaded_program(usp_processes *processes, uint32_t pid);
+
+/* Each of the rest learns from /proc about what is already running. */
+usp_status usp_processes_adopt_thread(usp_processes *processes, usp_thread_key thread,
+                                      usp_error *err);
+/* `maps` is the text of /proc/PID/maps, and replaces all that was mapped. */
+usp_status usp_processes_adopt_maps(usp_processes *processes, uint32_t pid, usp_bytes maps,
+                                    usp_error *err);
+usp_status usp_processes_adopt(usp_processes *processes, uint32_t pid, usp_error *err);
+
+#endif

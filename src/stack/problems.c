@@ -1,0 +1,33 @@
+#include "stack/problems.h"
+
+#include "symbol/problem.h"
+
+static void add(usp_problems *problems, const usp_error *error, bool was_announced) {
+    if (error && error->status != USP_OK)
+        problems->items[problems->count++] = (usp_problem){error, was_announced};
+}
+
+static bool has_found_debug_file(usp_module *module) {
+    for (usp_role role = USP_ROLE_DWARF; role < USP_ROLE_COUNT; role++) {
+        const usp_search *search = usp_module_finished_search(module, role);
+        if (search && search->found)
+            return true;
+    }
+    return false;
+}
+
+usp_problems usp_module_list_problems(usp_module *module) {
+    usp_problems problems = {0};
+    const usp_error *of_binary = usp_module_problem(module);
+    if (of_binary && (of_binary->status != USP_E_MISSING || !has_found_debug_file(module)))
+        add(&problems, of_binary, false);
+    for (usp_role role = USP_ROLE_DWARF; role < USP_ROLE_COUNT; role++) {
+        const usp_search *search = usp_module_finished_search(module, role);
+        if (search && search->found)
+            add(&problems, &search->found->damage, false);
+        else if (search && search->problem.status != USP_E_MISSING)
+            add(&problems, &search->problem, search->has_warned);
+    }
+    add(&problems, usp_symbol_problem(module), false);
+    return problems;
+}

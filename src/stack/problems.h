@@ -1,0 +1,23 @@
+/* What has cost a module's frames their names, lines or callers. Every command that warns about a
+ * module takes the warnings from here. */
+#ifndef USP_STACK_PROBLEMS_H
+#define USP_STACK_PROBLEMS_H
+
+#include "module/module.h"
+
+typedef struct usp_problem {
+    const usp_error *error; /* borrowed from the module */
+    bool was_announced;     /* the context's listener has heard of it */
+} usp_problem;
+
+typedef struct usp_problems {
+    size_t count;
+    usp_problem items[USP_ROLE_COUNT + 1];
+} usp_problems;
+
+/* Lists what the module's look-ups so far have met, the binary's problem first. A debug file that
+ * is merely absent is no problem, and neither is a missing binary for which a debug file stands in.
+ */
+usp_problems usp_module_list_problems(usp_module *module);
+
+#endif
