@@ -44,6 +44,13 @@ usp_status cli_profiling_open_source(cli_profiling *profiling, const usp_source_
     return usp_source_create(kind, &profiling->source_options, &profiling->source, err);
 }
 
+bool cli_profiling_uses_standard_output(const cli_profiling *profiling) {
+    for (size_t i = 0; i < profiling->outputs.count; i++)
+        if (is_standard_output(profiling->outputs.items[i]))
+            return true;
+    return false;
+}
+
 static void announce(const char *path) {
     fputs("Wrote ", stderr);
     usp_write_plain(stderr, path, "");
@@ -76,10 +83,10 @@ static int write_output(const cli_profiling *profiling, const char *path,
 
 static int write_results(const cli_profiling *profiling, const usp_profile *profile) {
     const cli_words *outputs = &profiling->outputs;
-    FILE *summary = profiling->is_live ? stderr : stdout;
+    FILE *summary =
+        profiling->is_live || cli_profiling_uses_standard_output(profiling) ? stderr : stdout;
     int status = CLI_EXIT_OK;
     for (size_t i = 0; i < outputs->count; i++) {
-        summary = is_standard_output(outputs->items[i]) ? stderr : summary;
         if (write_output(profiling, outputs->items[i], profile) != CLI_EXIT_OK)
             status = CLI_EXIT_FAILURE;
     }

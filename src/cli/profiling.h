@@ -36,6 +36,8 @@ int cli_profiling_prepare(cli_profiling *profiling, const cli_call *call);
 usp_status cli_profiling_open_source(cli_profiling *profiling, const usp_source_kind *kind,
                                      usp_error *err);
 
+bool cli_profiling_uses_standard_output(const cli_profiling *profiling);
+
 /* Prints the source's warnings, and writes the outputs and the summary. Returns an exit status. */
 int cli_profiling_finish(cli_profiling *profiling);
 

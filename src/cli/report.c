@@ -29,6 +29,7 @@ static int report(cli_call *call, cli_profiling *profiling) {
     if (call->operands.count != 1)
         return cli_fail_usage(call, "name one recording, such as perf.data");
     source->path = call->operands.items[0];
+    cli_outlive_cut_files();
     int status = cli_profiling_prepare(profiling, call);
     if (status != CLI_EXIT_OK)
         return status;

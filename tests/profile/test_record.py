@@ -6,7 +6,6 @@ import signal
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -16,6 +15,7 @@ from support.profiles import (
     own_part,
     read_folded,
     samples_in,
+    started,
     summarised_count,
     through,
 )
@@ -29,21 +29,6 @@ def record(tmp_path, *arguments, **options):
     stacks = read_folded(tmp_path / "out.folded")
     assert sum(stacks.values()) == summarised_count(done.stderr)
     return stacks, done
-
-
-@contextmanager
-def started(*command, **options):
-    """A process of `profiled forever`, or one that runs it, once it is under way."""
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
-        start_new_session=True, **options
-    ) as process:
-        try:
-            assert process.stdout.readline() == "ready\n"
-            yield process
-        finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
 
 
 def test_stacks_are_whole_named_and_in_proportion(tmp_path, profiled):
@@ -172,11 +157,14 @@ def test_an_ordinary_user_with_a_copy_of_the_tool(profiled, by_clock):
         (["--", "no-such-program"], 1, "no-such-program: cannot be run: No such file"),
         (["--pid", "2147483647"], 1, "process 2147483647: no such process"),
         (["-o", "absent/x.folded", "--", "touch", "ran"], 1, "absent/x.folded: cannot be written"),
-        (["-F", "2000000000", "--", "touch", "ran"], 1, "perf_event_max_sample_rate"),
+        (["-e", "cycle", "--", "touch", "ran"], 2, "cycle: no such event"),
+        (["-e", "no:such", "--", "touch", "ran"], 1, "no such tracepoint"),
+        (["-e", "cs:u", "--", "touch", "ran"], 1, "sampled in the kernel"),
+        (["-e", "faults", "--wall", "--", "true"], 2, "either -e or --wall"),
         (["-o", "x.txt", "--", "true"], 2, "must end in"),
         (["-F", "fast", "--", "true"], 2, "-F takes"),
         (["--pid", "1", "--", "true"], 2, "either"),
-        (["--duration", "1", "--", "true"], 2, "--duration goes with --pid"),
+        (["--duration", "0", "--", "true"], 2, "--duration takes"),
         ([], 2, "either"),
     ],
 )

@@ -2,8 +2,11 @@
 
 import os
 import re
+import signal
 import struct
+import subprocess
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -79,3 +82,18 @@ def split_records(piped):
 
 def join_records(records):
     return b"PERFILE2" + struct.pack("<Q", 16) + b"".join(data for _, data in records)
+
+
+@contextmanager
+def started(*command, **options):
+    """A process that has printed 'ready'. Its whole group is killed afterwards."""
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+        start_new_session=True, **options
+    ) as process:
+        try:
+            assert process.stdout.readline() == "ready\n"
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)

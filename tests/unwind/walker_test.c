@@ -114,6 +114,7 @@ static void a_rule_does_not_outlive_its_mapping(void **state) {
     (void)state;
     uint64_t pc = (uintptr_t)make_walk;
     usp_mapping mapping = *usp_address_space_mapping_at(space, pc);
+    usp_module_retain(mapping.module);
     static thread t;
     uint64_t seed = 5;
     usp_walk walk = make_walk(&t, &seed);
@@ -131,6 +132,7 @@ static void a_rule_does_not_outlive_its_mapping(void **state) {
         require(usp_walker_walk(walker, &walk, NULL) == USP_OK);
         assert_int_equal(walk.end, is_there ? USP_END_ROOT : USP_END_NO_MODULE);
     }
+    usp_module_release(mapping.module);
 }
 
 static void *resize_unless_short(void *is_short, void *block, size_t size) {

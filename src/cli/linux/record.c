@@ -1,29 +1,31 @@
 #include "base/text.h"
-#include "cli/linux/child.h"
-#include "cli/profiling.h"
+#include "cli/linux/following.h"
+#include "module/search.h"
 #include "os/thread.h"
-#include "source/process/processes.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
 
 static const char help[] =
     "Usage: unspool record [OPTION]... -- COMMAND [ARGUMENT]...\n"
-    "       unspool record [OPTION]... --pid PID [--duration SECONDS]\n\n"
+    "       unspool record [OPTION]... --pid PID...\n\n"
     "Samples a program, with all its threads and the processes that it starts, and unwinds each\n"
-    "sample at once. Ctrl-C ends the recording and still writes the profile. The exit status is\n"
-    "the command's.\n\n"
+    "sample at once. The profile is written when the command ends, after Ctrl-C too. The exit\n"
+    "status is the command's.\n\n"
     "Examples:\n"
     "  unspool record -- python3 script.py\n"
     "  unspool record -F 4000 -o build.folded -- make -j8\n"
+    "  unspool record -e page-faults -o - -- ./server > faults.folded\n"
     "  unspool record --pid 4242 --duration 10\n"
     "  unspool record --wall -- wine game.exe\n\n"
     "Options:\n"
     "  -o, --output FILE    write the profile; may be repeated (default: profile.html)\n"
     "  -F, --frequency HZ   samples for each second of CPU time (default: 1000)\n"
+    "  -e, --event NAME     sample this event, such as page-faults, cache-misses or\n"
+    "                       sched:sched_switch, and weigh each sample by its count\n"
     "  --wall               sample by the clock instead, waiting threads too, with ptrace\n"
-    "  -p, --pid PID        sample a running process\n"
-    "  --duration SECONDS   with --pid: stop after this long\n"
+    "  -p, --pid PID        sample a running process and its descendants; may be repeated\n"
+    "  --duration SECONDS   stop sampling after this long; a command goes on\n"
     "  --stack-size BYTES   how much of the stack a sample sees, up to 65528\n"
     "                       (default: as much as the buffers allow)\n"
     "  --no-inline          leave inlined calls out\n" CLI_OUTPUT_FORMATS_HELP;
@@ -32,10 +34,10 @@ enum { DEFAULT_FREQUENCY = 1000, LONGEST_DURATION = 1000000000 };
 
 typedef struct recording {
     cli_profiling profiling;
-    uint32_t pid;
+    cli_words pid_texts;
+    USP_VECTOR(uint32_t) pids;
     uint64_t duration_ns; /* 0 for no limit */
     bool is_by_clock;
-    int command_status;
 } recording;
 
 /* Leaves `value` alone if the option was not given. */
@@ -60,39 +62,59 @@ static bool parse_duration(const char *text, uint64_t *duration_ns) {
     return true;
 }
 
-/* On false, `call->exit_status` is set. */
-static bool parse_arguments(cli_call *call, recording *r) {
+static bool parse_pids(recording *r) {
+    for (; r->pids.count < r->pid_texts.count; r->pids.count++)
+        if (!parse_number(r->pid_texts.items[r->pids.count], INT32_MAX,
+                          &r->pids.items[r->pids.count]))
+            return false;
+    return true;
+}
+
+/* Makes room for the processes, and names the default output. */
+static bool complete_lists(recording *r) {
+    cli_words *outputs = &r->profiling.outputs;
+    return usp_vector_reserve(NULL, &r->pids, r->pid_texts.count + 1) &&
+           (outputs->count > 0 || usp_vector_push(NULL, outputs, "profile.html"));
+}
+
+/* Returns an exit status. `*is_done` says that there is nothing more to do, as after --help. */
+static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
+    usp_source_options *source = &r->profiling.source_options;
     const char *frequency = NULL;
-    const char *pid = NULL;
     const char *duration = NULL;
     const char *stack_size = NULL;
     const cli_option options[] = {
         {"--output", 'o', .values = &r->profiling.outputs},
         {"--frequency", 'F', .value = &frequency},
-        {"--pid", 'p', .value = &pid},
+        {"--event", 'e', .value = &source->event},
+        {"--pid", 'p', .values = &r->pid_texts},
         {"--duration", .value = &duration},
         {"--stack-size", .value = &stack_size},
         {"--wall", .flag = &r->is_by_clock},
         {"--no-inline", .flag = &r->profiling.no_inline},
     };
-    if (!cli_start(call, options, USP_COUNT_OF(options)))
-        return false;
+    *is_done = !cli_start(call, options, USP_COUNT_OF(options));
+    if (*is_done)
+        return call->exit_status;
+    if (!complete_lists(r)) {
+        usp_error err;
+        usp_fail_memory(&err);
+        return cli_fail(&err);
+    }
     const char *mistake = NULL;
-    if (!call->trailing == !pid)
+    if (!call->trailing == (r->pid_texts.count == 0))
         mistake = "give either a command after --, or --pid";
-    else if (duration && !pid)
-        mistake = "--duration goes with --pid";
-    else if (!parse_number(frequency, INT32_MAX, &r->profiling.source_options.frequency))
+    else if (source->event && r->is_by_clock)
+        mistake = "give either -e or --wall";
+    else if (!parse_number(frequency, INT32_MAX, &source->frequency))
         mistake = "-F takes a whole number of samples a second, such as 1000";
-    else if (!parse_number(pid, INT32_MAX, &r->pid))
+    else if (!parse_pids(r))
         mistake = "--pid takes a process id";
-    else if (!parse_number(stack_size, UINT16_MAX + 1, &r->profiling.source_options.stack_size))
+    else if (!parse_number(stack_size, UINT16_MAX + 1, &source->stack_size))
         mistake = "--stack-size takes a number of bytes up to 65528";
     else if (!parse_duration(duration, &r->duration_ns))
         mistake = "--duration takes a number of seconds, such as 10 or 0.5";
-    if (mistake)
-        call->exit_status = cli_fail_usage(call, "%s", mistake);
-    return !mistake;
+    return mistake ? cli_fail_usage(call, "%s", mistake) : CLI_EXIT_OK;
 }
 
 /* Each thread takes a descriptor for each CPU, or two when sampling by the clock. */
@@ -104,82 +126,88 @@ static void allow_more_descriptors(void) {
     }
 }
 
-static usp_status start_sampling(recording *r, usp_error *err) {
+static const usp_source_kind *choose_source(const recording *r) {
+    if (r->is_by_clock)
+        return &usp_source_wall_clock;
+    if (r->profiling.source_options.event || !usp_source_perf_events.is_forbidden())
+        return &usp_source_perf_events;
+    fputs("unspool: perf events are forbidden here (by kernel.perf_event_paranoid, or a "
+          "container), so sampling\nas --wall does: waiting threads count too.\n",
+          stderr);
+    return &usp_source_wall_clock;
+}
+
+/* Returns an exit status. */
+static int start_sampling(const cli_call *call, recording *r) {
     cli_catch_interruptions();
+    cli_outlive_cut_files();
     allow_more_descriptors();
-    if (!r->is_by_clock && usp_source_perf_events.is_forbidden()) {
-        fputs("unspool: perf events are forbidden here (by kernel.perf_event_paranoid, or a "
-              "container), so sampling\nas --wall does: waiting threads count too.\n",
-              stderr);
-        r->is_by_clock = true;
-    }
-    r->profiling.source_options.pids = &r->pid;
-    r->profiling.source_options.pid_count = 1;
-    return cli_profiling_open_source(
-        &r->profiling, r->is_by_clock ? &usp_source_wall_clock : &usp_source_perf_events, err);
+    usp_search_skip_servers(true);
+    r->profiling.source_options.pids = r->pids.items;
+    r->profiling.source_options.pid_count = r->pids.count;
+    usp_error err;
+    if (cli_profiling_open_source(&r->profiling, choose_source(r), &err) == USP_OK)
+        return CLI_EXIT_OK;
+    if (err.status == USP_E_ARG && r->profiling.source_options.event)
+        return cli_fail_usage(call, "%s: %s", err.subject, err.why);
+    return cli_fail(&err);
 }
 
-/* A Windows program may outlive the command that started it, as do Wine's services. */
-static usp_status follow_windows_programs(recording *r, usp_error *err) {
-    bool has_ended = false;
-    do
-        USP_TRY(usp_source_poll(r->profiling.source, &has_ended, err));
-    while (!has_ended && !cli_is_interrupted() &&
-           usp_processes_has_loaded_program(r->profiling.source->processes));
-    return USP_OK;
+static uint64_t deadline_of(const recording *r) {
+    return r->duration_ns ? usp_monotonic_ns() + r->duration_ns : UINT64_MAX;
 }
 
-static usp_status record_command(recording *r, char **command, usp_error *err) {
+/* What was sampled before a failure is still written. Returns an exit status. */
+static int finish(recording *r, bool has_sampled_all) {
+    usp_search_skip_servers(false);
+    int status = cli_profiling_finish(&r->profiling);
+    return has_sampled_all ? status : CLI_EXIT_FAILURE;
+}
+
+static int record_command(const cli_call *call, recording *r) {
+    usp_error err;
     cli_child child;
-    /* First, so that the child keeps the signal actions and limits that we inherited. */
-    USP_TRY(cli_child_prepare(&child, command, err));
-    r->pid = (uint32_t)child.pid;
+    if (cli_child_prepare(&child, call->trailing, &err) != USP_OK)
+        return cli_fail(&err);
+    r->pids.items[r->pids.count++] = (uint32_t)child.pid;
     r->profiling.source_options.waits_for_exec = true;
-    usp_status status = start_sampling(r, err);
-    if (status != USP_OK) {
+    int status = start_sampling(call, r);
+    if (status != CLI_EXIT_OK) {
         cli_child_abandon(&child);
         return status;
     }
-    USP_TRY(cli_child_release(&child, err));
-    for (bool has_ended = false; !cli_child_has_ended(&child, &r->command_status);)
-        USP_TRY(usp_source_poll(r->profiling.source, &has_ended, err));
-    USP_TRY(follow_windows_programs(r, err));
-    return usp_source_stop(r->profiling.source, err);
+    if (cli_child_release(&child, &err) != USP_OK)
+        return cli_fail(&err);
+    bool has_sampled_all = cli_follow_command(&r->profiling, &child, deadline_of(r));
+    has_sampled_all &= cli_stop_following(&r->profiling);
+    if (cli_profiling_uses_standard_output(&r->profiling))
+        cli_child_await(&child);
+    status = finish(r, has_sampled_all);
+    if (!cli_child_has_ended(&child) && cli_is_terminal(stderr))
+        fputs("The recording is over, and the command goes on.\n", stderr);
+    cli_child_await(&child);
+    return status == CLI_EXIT_OK ? child.exit_status : status;
 }
 
-static usp_status record_process(recording *r, usp_error *err) {
-    USP_TRY(start_sampling(r, err));
+static int record_processes(const cli_call *call, recording *r) {
+    int status = start_sampling(call, r);
+    if (status != CLI_EXIT_OK)
+        return status;
     if (cli_is_terminal(stderr))
-        fprintf(stderr, "Recording process %u; Ctrl-C stops.\n", r->pid);
-    usp_processes *processes = r->profiling.source->processes;
-    uint64_t deadline = r->duration_ns ? usp_monotonic_ns() + r->duration_ns : UINT64_MAX;
-    bool has_ended = false;
-    while (!has_ended && !cli_is_interrupted() && usp_monotonic_ns() < deadline) {
-        USP_TRY(usp_source_poll(r->profiling.source, &has_ended, err));
-        has_ended |= usp_processes_has_finished_loaded_program(processes, r->pid) &&
-                     !usp_processes_has_loaded_program(processes);
-    }
-    return usp_source_stop(r->profiling.source, err);
+        fputs("Recording; Ctrl-C stops.\n", stderr);
+    bool has_sampled_all = cli_follow_processes(&r->profiling, deadline_of(r));
+    has_sampled_all &= cli_stop_following(&r->profiling);
+    return finish(r, has_sampled_all);
 }
 
 static int record(cli_call *call, recording *r) {
-    if (!parse_arguments(call, r))
-        return call->exit_status;
-    usp_error err;
-    cli_words *outputs = &r->profiling.outputs;
-    if (outputs->count == 0 && !usp_vector_push(NULL, outputs, "profile.html")) {
-        usp_fail_memory(&err);
-        return cli_fail(&err);
-    }
-    int status = cli_profiling_prepare(&r->profiling, call);
-    if (status != CLI_EXIT_OK)
+    bool is_done = false;
+    int status = parse_arguments(call, r, &is_done);
+    if (status == CLI_EXIT_OK && !is_done)
+        status = cli_profiling_prepare(&r->profiling, call);
+    if (status != CLI_EXIT_OK || is_done)
         return status;
-    if ((call->trailing ? record_command(r, call->trailing, &err) : record_process(r, &err)) !=
-        USP_OK)
-        return cli_fail(&err);
-
-    status = cli_profiling_finish(&r->profiling);
-    return status == CLI_EXIT_OK ? r->command_status : status;
+    return call->trailing ? record_command(call, r) : record_processes(call, r);
 }
 
 static int run(cli_call *call) {
@@ -188,6 +216,8 @@ static int run(cli_call *call) {
                                  .source_options.frequency = DEFAULT_FREQUENCY}};
     int status = record(call, &r);
     cli_profiling_deinit(&r.profiling);
+    usp_vector_deinit(NULL, &r.pid_texts);
+    usp_vector_deinit(NULL, &r.pids);
     return status;
 }
 

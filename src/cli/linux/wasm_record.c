@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "cli/linux/child.h"
+#include "cli/linux/following.h"
 #include "cli/linux/pprof_server.h"
 #include "cli/profiling.h"
 #include "cli/wasm.h"
@@ -40,6 +40,7 @@ typedef struct recording {
     usp_sample_sink profiler_sink;
     cli_pprof_server *server;
     uint32_t pid;
+    bool has_failed; /* after it had begun to sample */
     int command_status;
 } recording;
 
@@ -228,9 +229,11 @@ static usp_status run_command(recording *r, usp_error *err) {
     }
     USP_TRY(cli_child_release(&child, err));
     ask_to_wake_promptly();
-    for (bool has_ended = false; !cli_child_has_ended(&child, &r->command_status);)
-        USP_TRY(usp_source_poll(r->profiling.source, &has_ended, err));
-    return usp_source_stop(r->profiling.source, err);
+    r->has_failed = !cli_follow_command(&r->profiling, &child, UINT64_MAX);
+    r->has_failed |= !cli_stop_following(&r->profiling);
+    cli_child_await(&child);
+    r->command_status = child.exit_status;
+    return USP_OK;
 }
 
 static int report(recording *r) {
@@ -244,7 +247,7 @@ static int report(recording *r) {
         return r->command_status ? r->command_status : status;
     }
     int status = cli_profiling_finish(&r->profiling);
-    return status == CLI_EXIT_OK ? r->command_status : status;
+    return status == CLI_EXIT_OK && !r->has_failed ? r->command_status : CLI_EXIT_FAILURE;
 }
 
 static int record(cli_call *call, recording *r) {

@@ -2,7 +2,6 @@
 
 #include "module/context.h"
 #include "runtime/table.h"
-#include "source/process/live.h"
 
 void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live) {
     *processes = (usp_processes){.are_live = are_live,
@@ -161,6 +160,7 @@ usp_status usp_processes_rename(usp_processes *processes, usp_thread_key thread,
 }
 
 void usp_processes_exit(usp_processes *processes, uint32_t tid) {
+    processes->thread_exits++;
     const usp_process *ended = remove_thread(processes, tid);
     if (!ended)
         return;
@@ -196,6 +196,17 @@ usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
     USP_TRY(usp_mapper_add(&processes->mapper, process->space, process->jit,
                            processes->are_live ? pid : 0, mapping, err));
     return name_after_program(processes, process, mapping->start, err);
+}
+
+bool usp_processes_list_living(usp_processes *processes, usp_thread_ids *pids) {
+    size_t position = 0;
+    for (const usp_map_value *value; (value = usp_map_next(&processes->by_pid, &position));) {
+        const usp_process *process = value->pointer;
+        if (process->thread_count > 0 &&
+            !usp_vector_push(processes->by_pid.allocator, pids, process->pid))
+            return false;
+    }
+    return true;
 }
 
 bool usp_processes_has_loaded_program(usp_processes *processes) {
@@ -244,6 +255,8 @@ static usp_status adopt_using(usp_processes *processes, uint32_t pid, usp_buffer
     const usp_allocator *allocator = processes->by_pid.allocator;
     USP_TRY(usp_live_list_threads(allocator, pid, threads, err));
     USP_TRY(usp_live_read_file(allocator, pid, "maps", buffer, err));
+    if (buffer->count == 0) /* the process has ended, or its main thread has */
+        return USP_OK;
     USP_TRY(usp_processes_adopt_maps(processes, pid, usp_buffer_bytes(buffer), err));
     for (size_t i = 0; i < threads->count; i++)
         USP_TRY(

@@ -5,6 +5,7 @@
 #define USP_SOURCE_PROCESS_PROCESSES_H
 
 #include "base/interner.h"
+#include "source/process/live.h"
 #include "source/process/mapper.h"
 #include "stack/jit.h"
 
@@ -40,6 +41,7 @@ typedef struct usp_processes {
     usp_interner text;
     uint32_t ended[USP_LINGERING_PROCESSES]; /* a ring of pids */
     size_t ended_count;
+    uint64_t thread_exits; /* so far */
 } usp_processes;
 
 void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live);
@@ -63,6 +65,9 @@ usp_status usp_processes_rename(usp_processes *processes, usp_thread_key thread,
 void usp_processes_exit(usp_processes *processes, uint32_t tid);
 usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
                              const usp_process_mapping *mapping, usp_error *err);
+
+/* Appends the ids of the processes that have not ended. False when memory runs out. */
+bool usp_processes_list_living(usp_processes *processes, usp_thread_ids *pids);
 
 /* A loader such as Wine may run the user's program in a process that outlives the command. The
  * first says whether such a program still runs, not counting the loader's own services. The second

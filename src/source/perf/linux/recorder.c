@@ -1,233 +1,199 @@
-/* An inherited event must be bound to a CPU, so there is one for each thread that we attach to and
- * each CPU; those of a CPU share its ring.
+/* The source that samples running processes through perf_event_open, with all their threads and the
+ * processes that they start. Stacks are walked where they lie in the ring buffers.
  *
  * A record that another depends on, as a sample does on its mapping, was complete before the other
  * began. So all that is dated before the rings are looked at can be delivered at once. */
-#include "module/context.h"
-#include "source/perf/linux/event.h"
-#include "source/perf/linux/ring.h"
-#include "source/process/live.h"
+#include "os/thread.h"
+#include "source/perf/linux/attachment.h"
+#include "source/perf/linux/pace.h"
+#include "source/process/descendants.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
+enum { RECOVERY_SHARE = 10 }; /* reading lost mappings again takes at most a tenth of the time */
 
-enum {
-    /* An ordinary user may lock about 8 MiB, and half a MiB more for each CPU. */
-    ALL_RINGS_SIZE = 8 << 20,
-    RING_ALLOWANCE = 512 << 10,
-    SMALLEST_RING = 128 << 10,
-
-    SAMPLES_IN_A_RING = 32, /* at least, unless the user chose the stack size */
-    SMALLEST_STACK_COPY = 16 << 10,
-    POLL_TIMEOUT_MS = 50,
-    ATTACH_ATTEMPTS = 4,
-};
-
-typedef struct cpu_events {
-    USP_VECTOR(int) descriptors;
-    size_t ended_count; /* the threads of this many, from the first, have gone */
-    usp_ring ring;
-} cpu_events;
-
-typedef struct usp_recorder {
+typedef struct recorder {
     usp_source source;
-    const usp_allocator *allocator;
     usp_perf_session session;
-    struct perf_event_attr event;
-    size_t cpu_count;
-    cpu_events *cpus;
-    struct pollfd *watched; /* one for each CPU */
-} usp_recorder;
+    usp_attachment attachment;
+    usp_pace pace;
+    uint64_t clock_offset; /* from the kernel's clock to ours */
+    /* When a ring was last found full, if the mappings have not been read from /proc since; else 0.
+     */
+    uint64_t overflow_time;
+    uint64_t next_recovery_time;
+} recorder;
 
-static void close_events(usp_recorder *recorder) {
-    for (size_t cpu = 0; recorder->cpus && cpu < recorder->cpu_count; cpu++) {
-        cpu_events *events = &recorder->cpus[cpu];
-        usp_ring_unmap(&events->ring);
-        for (size_t i = 0; i < events->descriptors.count; i++)
-            close(events->descriptors.items[i]);
-        usp_vector_deinit(recorder->allocator, &events->descriptors);
+/* The session's sink: it thins out samples of the fine rate, and dates the rest by our clock. */
+static usp_status pass_on(void *state, usp_sample *samples, size_t count, usp_error *err) {
+    recorder *r = state;
+    bool has_periods = r->attachment.event.sample_type & PERF_SAMPLE_PERIOD;
+    size_t kept = 0;
+    for (usp_sample *sample = samples; sample < samples + count; sample++) {
+        sample->time += r->clock_offset;
+        uint32_t weight = usp_pace_weigh(&r->pace, sample->time);
+        if (weight == 0)
+            continue;
+        if (has_periods)
+            sample->values[sample->measure->main_column] *= weight;
+        r->source.account.sampled_cpu_ns += sample->cpu_ns;
+        if (sample != &samples[kept++])
+            samples[kept - 1] = *sample;
     }
+    const usp_sample_sink *sink = &r->source.options.sink;
+    return kept ? sink->consume(sink->state, samples, kept, err) : USP_OK;
 }
 
-static void control_events(const usp_recorder *recorder, uint16_t request) {
-    for (size_t cpu = 0; cpu < recorder->cpu_count; cpu++)
-        for (size_t i = 0; i < recorder->cpus[cpu].descriptors.count; i++)
-            ioctl(recorder->cpus[cpu].descriptors.items[i], request, 0);
-}
-
-/* USP_E_LIMIT if a ring of this size is more than we may lock. */
-static usp_status open_event(usp_recorder *recorder, uint32_t thread, size_t cpu, size_t ring_size,
-                             usp_error *err) {
-    cpu_events *events = &recorder->cpus[cpu];
-    int descriptor = usp_event_open(&recorder->event, thread, (int)cpu);
-    if (descriptor < 0) {
-        bool is_gone = errno == ESRCH || errno == ENODEV; /* the thread, or an offline CPU */
-        return is_gone ? USP_OK : usp_event_fail(errno, err);
-    }
-    if (!usp_vector_push(recorder->allocator, &events->descriptors, descriptor)) {
-        close(descriptor);
-        return usp_fail_memory(err);
-    }
-    if (events->descriptors.count > 1)
-        return ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, events->descriptors.items[0]) == 0
-                   ? USP_OK
-                   : usp_fail_system(err, errno, "threads cannot share a sample buffer");
-    if (usp_ring_map(&events->ring, descriptor, ring_size))
-        return USP_OK;
-    return usp_fail(err, USP_E_LIMIT,
-                    "no memory may be locked for sample buffers; raise 'ulimit -l'");
-}
-
-static usp_status open_events(usp_recorder *recorder, const usp_source_options *options,
-                              const usp_thread_ids *threads, size_t ring_size, usp_error *err) {
-    uint64_t stack_size = options->stack_size;
-    if (stack_size == 0)
-        stack_size = usp_max(ring_size / SAMPLES_IN_A_RING, SMALLEST_STACK_COPY);
-    recorder->event.sample_stack_user = (uint32_t)usp_min(stack_size, USP_LARGEST_STACK_COPY) & ~7U;
-    recorder->event.wakeup_watermark = (uint32_t)(ring_size / 4);
-    size_t opened = 0;
-    for (size_t cpu = 0; cpu < recorder->cpu_count; cpu++) {
-        for (size_t i = 0; i < threads->count; i++)
-            USP_TRY(open_event(recorder, threads->items[i], cpu, ring_size, err));
-        opened += recorder->cpus[cpu].descriptors.count;
-    }
-    return opened ? USP_OK : usp_event_fail(ESRCH, err);
-}
-
-static usp_status open_with_largest_rings(usp_recorder *recorder, const usp_source_options *options,
-                                          const usp_thread_ids *threads, usp_error *err) {
-    size_t ring_size = ALL_RINGS_SIZE / 2;
-    while (ring_size > ALL_RINGS_SIZE / recorder->cpu_count + RING_ALLOWANCE)
-        ring_size /= 2;
-    for (;; ring_size /= 2) {
-        close_events(recorder);
-        usp_status status = open_events(recorder, options, threads, ring_size, err);
-        if (status != USP_E_LIMIT || ring_size == SMALLEST_RING)
+/* A process that has gone meanwhile, or is another user's, is passed over. */
+static usp_status adopt(recorder *r, const usp_thread_ids *pids, usp_error *err) {
+    for (size_t i = 0; i < pids->count; i++) {
+        usp_status status = usp_processes_adopt(&r->session.processes, pids->items[i], err);
+        if (status == USP_E_MEMORY || status == USP_E_LIMIT)
             return status;
     }
-}
-
-/* Threads are listed oldest first, so a new one changes the list's end. */
-static bool has_new_threads(const usp_thread_ids *before, const usp_thread_ids *after) {
-    if (after->count == 0)
-        return false;
-    for (size_t i = 0; i < before->count; i++)
-        if (before->items[i] == after->items[after->count - 1])
-            return false;
-    return true;
-}
-
-/* A thread that starts meanwhile may or may not have inherited the events, so we start over. */
-static usp_status attach(usp_recorder *recorder, const usp_source_options *options,
-                         usp_thread_ids *threads, usp_thread_ids *later, usp_error *err) {
-    for (int attempt = 0; attempt < ATTACH_ATTEMPTS; attempt++) {
-        USP_TRY(usp_live_list_threads(recorder->allocator, options->pids[0], threads, err));
-        usp_status status = open_with_largest_rings(recorder, options, threads, err);
-        if (status != USP_OK) {
-            usp_error_add_subject(err, "process %u", options->pids[0]);
-            return status;
-        }
-        USP_TRY(usp_live_list_threads(recorder->allocator, options->pids[0], later, err));
-        if (!has_new_threads(threads, later))
-            break;
-    }
-    if (options->waits_for_exec)
-        return USP_OK;
-    /* In this order, so that no mapping falls between the list and the records. */
-    control_events(recorder, PERF_EVENT_IOC_ENABLE);
-    return usp_processes_adopt(&recorder->session.processes, options->pids[0], err);
-}
-
-static usp_status describe_event(usp_recorder *recorder, usp_error *err) {
-    usp_bytes bytes = {(const uint8_t *)&recorder->event, sizeof recorder->event};
-    usp_cursor c = usp_cursor_over("event", bytes);
-    usp_perf_attributes attributes;
-    usp_perf_read_attributes(&c, &attributes);
-    return usp_perf_add_event(&recorder->session.description, &attributes, (usp_bytes){0}, err);
-}
-
-static usp_status start(usp_source *source, usp_error *err) {
-    usp_recorder *recorder = (usp_recorder *)source;
-    const usp_source_options *options = &source->options;
-    recorder->allocator = usp_source_allocator(source);
-    source->processes = &recorder->session.processes;
-    USP_TRY(usp_perf_session_init(&recorder->session, options, true, err));
-    usp_account_start_now(&source->account);
-    recorder->cpu_count = (size_t)usp_max((uint64_t)sysconf(_SC_NPROCESSORS_CONF), 1);
-    recorder->cpus = usp_alloc(recorder->allocator, recorder->cpu_count, sizeof *recorder->cpus);
-    recorder->watched =
-        usp_alloc(recorder->allocator, recorder->cpu_count, sizeof *recorder->watched);
-    if (!recorder->cpus || !recorder->watched)
-        return usp_fail_memory(err);
-    usp_kernel kernel;
-    usp_live_describe_kernel(recorder->allocator, &kernel);
-    recorder->session.description.machine = kernel.cpu;
-    USP_TRY(usp_event_choose(options, kernel.cpu, &recorder->event, err));
-    USP_TRY(describe_event(recorder, err));
-
-    usp_thread_ids threads = {0};
-    usp_thread_ids later = {0};
-    usp_status status = attach(recorder, options, &threads, &later, err);
-    usp_vector_deinit(recorder->allocator, &threads);
-    usp_vector_deinit(recorder->allocator, &later);
-    return status;
-}
-
-static void deinit(usp_source *source) {
-    usp_recorder *recorder = (usp_recorder *)source;
-    close_events(recorder);
-    usp_free(recorder->allocator, recorder->cpus);
-    usp_free(recorder->allocator, recorder->watched);
-    usp_perf_session_deinit(&recorder->session);
-}
-
-static usp_status drain(usp_recorder *recorder, uint64_t time, usp_error *err) {
-    for (size_t cpu = 0; cpu < recorder->cpu_count; cpu++)
-        USP_TRY(usp_ring_queue(&recorder->cpus[cpu].ring, &recorder->session, time, err));
-    size_t count = 0;
-    USP_TRY(usp_perf_session_sort(&recorder->session, UINT64_MAX, &count, err));
-    USP_TRY(usp_perf_session_deliver(&recorder->session, 0, count, err));
-    usp_perf_session_dequeue(&recorder->session, count);
-    for (size_t cpu = 0; cpu < recorder->cpu_count; cpu++)
-        usp_ring_release(&recorder->cpus[cpu].ring);
     return USP_OK;
 }
 
-/* Any event of a ring is woken when it fills, as long as the event's threads live. */
-static usp_status poll_rings(usp_source *source, bool *has_ended, usp_error *err) {
-    usp_recorder *recorder = (usp_recorder *)source;
-    *has_ended = true;
-    for (size_t cpu = 0; cpu < recorder->cpu_count; cpu++) {
-        const cpu_events *events = &recorder->cpus[cpu];
-        bool is_alive = events->ended_count < events->descriptors.count;
-        recorder->watched[cpu] = (struct pollfd){
-            .fd = is_alive ? events->descriptors.items[events->ended_count] : -1, .events = POLLIN};
-        *has_ended &= !is_alive;
+/* Learns from /proc what the records that were dropped would have told. */
+static usp_status recover_mappings(recorder *r, usp_error *err) {
+    const usp_allocator *allocator = usp_source_allocator(&r->source);
+    uint64_t started = usp_monotonic_ns();
+    usp_thread_ids known = {0};
+    usp_thread_ids pids = {0};
+    bool has_memory = usp_processes_list_living(&r->session.processes, &known);
+    for (size_t i = 0; has_memory && i < r->source.options.pid_count; i++)
+        has_memory = usp_vector_push(allocator, &known, r->source.options.pids[i]);
+    has_memory = has_memory && usp_list_descendants(allocator, known.items, known.count, &pids);
+    usp_status status = has_memory ? adopt(r, &pids, err) : usp_fail_memory(err);
+    usp_vector_deinit(allocator, &known);
+    usp_vector_deinit(allocator, &pids);
+    r->overflow_time = 0;
+    r->next_recovery_time = started + RECOVERY_SHARE * (usp_monotonic_ns() - started);
+    return status;
+}
+
+/* Delivers the records up to `time`, which is on our clock. */
+static usp_status drain_up_to(recorder *r, uint64_t time, usp_error *err) {
+    usp_attachment *attachment = &r->attachment;
+    for (size_t cpu = 0; cpu < attachment->cpus.count; cpu++)
+        USP_TRY(usp_ring_queue(&attachment->by_cpu[cpu].ring, &r->session, time - r->clock_offset,
+                               err));
+    size_t count = 0;
+    usp_status status = usp_perf_session_sort(&r->session, UINT64_MAX, &count, err);
+    if (status == USP_OK)
+        status = usp_perf_session_deliver(&r->session, 0, count, err);
+    usp_perf_session_dequeue(&r->session, r->session.queue.count);
+    for (size_t cpu = 0; cpu < attachment->cpus.count; cpu++)
+        if (usp_ring_release(&attachment->by_cpu[cpu].ring))
+            r->overflow_time = usp_monotonic_ns();
+    return status;
+}
+
+/* Records from before an overflow meet the mappings of their time, and later ones those of /proc.
+ */
+static usp_status drain(recorder *r, usp_error *err) {
+    if (r->overflow_time && usp_monotonic_ns() >= r->next_recovery_time) {
+        USP_TRY(drain_up_to(r, r->overflow_time, err));
+        USP_TRY(recover_mappings(r, err));
     }
-    if (poll(recorder->watched, recorder->cpu_count, *has_ended ? 1 : POLL_TIMEOUT_MS) > 0)
-        for (size_t cpu = 0; cpu < recorder->cpu_count; cpu++)
-            recorder->cpus[cpu].ended_count += (recorder->watched[cpu].revents & POLLHUP) != 0;
-    return drain(recorder, usp_monotonic_ns(), err);
+    return drain_up_to(r, usp_monotonic_ns(), err);
+}
+
+/* The rates overlap for a moment, so that no record of a mapping or a thread is missed. */
+static void keep_pace(recorder *r) {
+    if (!usp_pace_decide(&r->pace, usp_monotonic_ns(), r->session.processes.thread_exits))
+        return;
+    usp_attachment_enable(&r->attachment, r->pace.is_fine ? USP_RATE_FINE : USP_RATE_ASKED);
+    usp_attachment_disable(&r->attachment, r->pace.is_fine ? USP_RATE_ASKED : USP_RATE_FINE);
+}
+
+static usp_status poll_rings(usp_source *source, bool *has_ended, usp_error *err) {
+    recorder *r = (recorder *)source;
+    *has_ended = usp_attachment_wait(&r->attachment);
+    USP_TRY(drain(r, err));
+    keep_pace(r);
+    return USP_OK;
 }
 
 static usp_status stop(usp_source *source, usp_error *err) {
-    usp_recorder *recorder = (usp_recorder *)source;
-    control_events(recorder, PERF_EVENT_IOC_DISABLE);
-    USP_TRY(drain(recorder, UINT64_MAX, err));
+    recorder *r = (recorder *)source;
+    usp_account *account = &source->account;
+    for (usp_rate rate = 0; rate < USP_RATE_COUNT; rate++)
+        usp_attachment_disable(&r->attachment, rate);
+    usp_status status = drain(r, err);
     /* A loss is recorded only with the next record that fits, so the last may be missing. */
-    for (size_t cpu = 0; cpu < recorder->cpu_count; cpu++)
-        for (size_t i = 0; i < recorder->cpus[cpu].descriptors.count; i++)
-            recorder->session.lost_samples +=
-                usp_event_lost(recorder->cpus[cpu].descriptors.items[i]);
-    source->account.stack_supply = recorder->event.sample_stack_user < USP_LARGEST_STACK_COPY
-                                       ? USP_STACK_COPY_IS_SHORT
-                                       : USP_STACK_COPY_IS_LARGEST;
-    return usp_perf_session_give_account(&recorder->session, &source->account, err);
+    usp_event_totals totals = usp_attachment_read_totals(&r->attachment);
+    r->session.lost_samples += totals.lost_samples;
+    USP_TRY(usp_perf_session_give_account(&r->session, account, err));
+    account->cpu_ns = account->measure->interval_ns ? totals.running_ns : 0;
+    account->stack_supply = r->attachment.event.sample_stack_user < USP_LARGEST_STACK_COPY
+                                ? USP_STACK_COPY_IS_SHORT
+                                : USP_STACK_COPY_IS_LARGEST;
+    usp_account_remark_on_count(account, r->attachment.refused_count,
+                                "descendants were not sampled: they belong to another user");
+    return status;
 }
 
-const usp_source_kind usp_source_perf_events = {.size = sizeof(usp_recorder),
+static usp_status describe_event(recorder *r, usp_error *err) {
+    usp_perf_description *description = &r->session.description;
+    usp_bytes bytes = {(const uint8_t *)&r->attachment.event, sizeof r->attachment.event};
+    usp_cursor c = usp_cursor_over("event", bytes);
+    usp_perf_attributes attributes;
+    usp_perf_read_attributes(&c, &attributes);
+    USP_TRY(usp_perf_add_event(description, &attributes, (usp_bytes){0}, err));
+    if (r->source.options.event)
+        description->events.items[0].name = r->source.options.event;
+    return usp_perf_measures_settle(&r->session.measures, &r->source.account.measure, err);
+}
+
+static usp_status choose_event(recorder *r, usp_error *err) {
+    usp_source_options *options = &r->source.options;
+    usp_attachment *attachment = &r->attachment;
+    uint32_t highest = usp_host_highest_rate(attachment->allocator);
+    if (options->frequency > highest) {
+        options->frequency = highest;
+        usp_account_remark(&r->source.account,
+                           "The rate was lowered to %u Hz, the most that "
+                           "kernel.perf_event_max_sample_rate allows",
+                           highest);
+    }
+    usp_kernel kernel;
+    usp_live_describe_kernel(attachment->allocator, &kernel);
+    r->session.description.machine = kernel.cpu;
+    USP_TRY(usp_host_list_cpus(attachment->allocator, &attachment->cpus, err));
+    USP_TRY(
+        usp_event_choose(options, kernel.cpu, attachment->cpus.items[0], &attachment->event, err));
+    USP_TRY(describe_event(r, err));
+    if (r->source.account.measure->interval_ns)
+        r->pace = usp_pace_for(options->frequency, highest);
+    attachment->fine_frequency = r->pace.ratio * options->frequency;
+    return USP_OK;
+}
+
+static usp_status start(usp_source *source, usp_error *err) {
+    recorder *r = (recorder *)source;
+    r->attachment.allocator = usp_source_allocator(source);
+    r->clock_offset = usp_host_clock_offset(r->attachment.allocator);
+    source->processes = &r->session.processes;
+    USP_TRY(usp_perf_session_init(&r->session, &source->options, true, err));
+    r->session.sink = (usp_sample_sink){pass_on, r};
+    USP_TRY(choose_event(r, err));
+    USP_TRY(usp_attachment_open(&r->attachment, &source->options, err));
+    if (r->attachment.fine_frequency == 0)
+        r->pace.ratio = 0;
+    usp_account_start_now(&source->account);
+    if (source->options.waits_for_exec)
+        return USP_OK;
+    /* In this order, no mapping falls between the list in /proc and the records. */
+    usp_attachment_enable(&r->attachment, USP_RATE_ASKED);
+    return adopt(r, &r->attachment.pids, err);
+}
+
+static void deinit(usp_source *source) {
+    recorder *r = (recorder *)source;
+    usp_attachment_deinit(&r->attachment);
+    usp_perf_session_deinit(&r->session);
+}
+
+const usp_source_kind usp_source_perf_events = {.size = sizeof(recorder),
                                                 .start = start,
                                                 .poll = poll_rings,
                                                 .stop = stop,

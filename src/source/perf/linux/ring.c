@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum { LARGEST_MAPPING_RECORD = 2 * USP_PATH_SIZE };
+
 static size_t page_size(void) {
     return (size_t)sysconf(_SC_PAGESIZE);
 }
@@ -57,7 +59,11 @@ usp_status usp_ring_queue(usp_ring *ring, usp_perf_session *session, uint64_t ti
     return USP_OK;
 }
 
-void usp_ring_release(usp_ring *ring) {
-    if (ring->control)
-        __atomic_store_n(&ring->control->data_tail, ring->read_up_to, __ATOMIC_RELEASE);
+bool usp_ring_release(usp_ring *ring) {
+    if (!ring->control)
+        return false;
+    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    bool was_full = head - ring->control->data_tail > ring->size - LARGEST_MAPPING_RECORD;
+    __atomic_store_n(&ring->control->data_tail, ring->read_up_to, __ATOMIC_RELEASE);
+    return was_full;
 }

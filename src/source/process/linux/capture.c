@@ -253,7 +253,8 @@ usp_status usp_process_capture(usp_snapshot *snapshot, uint32_t pid,
     snapshot->pid = pid;
     usp_status status = read_layout(&c, pid, err);
     if (status == USP_OK)
-        status = usp_process_pause(snapshot->allocator, pid, copy_threads, &c, err);
+        status = usp_process_pause(snapshot->allocator, pid, snapshot->system.cpu, copy_threads, &c,
+                                   err);
     if (status == USP_OK && !c.is_whole && !snapshot->is_out_of_memory)
         status =
             usp_fail(err, USP_E_MISMATCH, "ended or started another program while it was read");

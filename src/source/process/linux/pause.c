@@ -6,11 +6,12 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "os/thread.h"
+#include "source/process/linux/release.h"
 #include "source/process/live.h"
+#include "source/process/proc_text.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -21,12 +22,15 @@ enum {
     /* How long the others are kept waiting for a thread that is in the kernel, or short of CPU. */
     BLOCKED_PATIENCE_NS = 20 * 1000 * 1000,
     RUNNABLE_PATIENCE_NS = 2000 * 1000 * 1000,
-    EVENT_SHIFT = 8, /* in the status of a stop that is not for a signal */
+    /* A thread that waits within a transfer for this long is taken to stay there. */
+    LONG_WAIT_NS = 20 * 1000 * 1000,
+    TRANSFER_PATIENCE_NS = 2000 * 1000 * 1000,
 };
 
 typedef struct pauser {
     const usp_allocator *allocator;
     uint32_t pid;
+    usp_cpu cpu;
     usp_paused_fn *while_paused;
     void *context;
     usp_error *err;
@@ -34,25 +38,52 @@ typedef struct pauser {
     usp_status status;
     USP_VECTOR(usp_held_thread) threads;
     usp_thread_ids listed;
-    usp_map seen; /* by id */
-    size_t seized_count;
+    usp_map seen;  /* by id */
+    usp_map waits; /* the schedule stamps of threads that wait within transfers, by id */
+    usp_buffer text;
+    size_t held_count;
     int refusal; /* errno */
 } pauser;
 
-/* The letter that ps shows, or 0 if the thread is gone. */
-static char state_of(const usp_allocator *allocator, uint32_t id) {
+/* Empty if the file cannot be read. Lasts until the next call. */
+static usp_bytes read_file(pauser *p, uint32_t id, const char *file) {
     char name[USP_PATH_SIZE];
-    usp_format(name, sizeof name, "task/%u/stat", id);
-    usp_buffer line = {0};
-    char state = 0;
-    if (usp_live_read_file(allocator, id, name, &line, NULL) == USP_OK && line.count) {
-        /* It follows the name, which may itself hold anything. */
-        const uint8_t *bracket = memrchr(line.items, ')', line.count);
-        if (bracket && line.items + line.count - bracket > 2)
-            state = (char)bracket[2];
+    usp_format(name, sizeof name, "task/%u/%s", id, file);
+    bool is_read = usp_live_read_file(p->allocator, id, name, &p->text, NULL) == USP_OK;
+    return is_read ? usp_buffer_bytes(&p->text) : (usp_bytes){0};
+}
+
+/* The letter that ps shows, or 0 if the thread is gone. */
+static char state_of(pauser *p, uint32_t id) {
+    usp_bytes state = usp_stat_field(read_file(p, id, "stat"), USP_STAT_STATE);
+    return (char)(state.size ? state.data[0] : 0);
+}
+
+static void sleep_for(long duration_ns) {
+    nanosleep(&(struct timespec){.tv_nsec = duration_ns}, NULL);
+}
+
+/* If a stop cut such a transfer short, we would have to stay until it was finished. */
+static usp_status note_waits_within_transfers(pauser *p) {
+    USP_TRY(usp_live_list_threads(p->allocator, p->pid, &p->listed, p->err));
+    for (size_t i = 0; i < p->listed.count; i++) {
+        uint32_t id = p->listed.items[i];
+        if (!usp_waits_within_transfer(id, p->cpu, read_file(p, id, "syscall")))
+            continue;
+        usp_map_value *stamp = usp_map_insert(&p->waits, id);
+        if (!stamp)
+            return usp_fail_memory(p->err);
+        stamp->number = usp_schedule_stamp(read_file(p, id, "schedstat"));
     }
-    usp_vector_deinit(allocator, &line);
-    return state;
+    if (p->waits.count > 0)
+        sleep_for(LONG_WAIT_NS);
+    return USP_OK;
+}
+
+static bool still_waits_within_transfer(pauser *p, uint32_t id) {
+    const usp_map_value *stamp = usp_map_find(&p->waits, id);
+    return stamp && stamp->number == usp_schedule_stamp(read_file(p, id, "schedstat")) &&
+           usp_waits_within_transfer(id, p->cpu, read_file(p, id, "syscall"));
 }
 
 static bool has_ended(char state) {
@@ -60,13 +91,13 @@ static bool has_ended(char state) {
 }
 
 static usp_hold seize(pauser *p, uint32_t id) {
-    if (ptrace(PTRACE_SEIZE, (pid_t)id, NULL, NULL) == 0) {
-        ptrace(PTRACE_INTERRUPT, (pid_t)id, NULL, NULL);
-        p->seized_count++;
-        return USP_HOLD_AWAITED;
+    bool stays = still_waits_within_transfer(p, id);
+    if (stays || usp_seize_and_stop(id)) {
+        p->held_count++;
+        return stays ? USP_HOLD_BLOCKED : USP_HOLD_AWAITED;
     }
     int refusal = errno;
-    if (refusal == ESRCH || has_ended(state_of(p->allocator, id)))
+    if (refusal == ESRCH || has_ended(state_of(p, id)))
         return USP_HOLD_GONE;
     p->refusal = refusal;
     return USP_HOLD_REFUSED;
@@ -88,7 +119,7 @@ static usp_status seize_new_threads(pauser *p) {
     return USP_OK;
 }
 
-static void poll_thread(const pauser *p, usp_held_thread *thread, uint64_t waited_ns) {
+static void check_for_stop(usp_held_thread *thread) {
     siginfo_t event = {0};
     int failure =
         waitid(P_PID, thread->id, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL);
@@ -96,9 +127,14 @@ static void poll_thread(const pauser *p, usp_held_thread *thread, uint64_t waite
         thread->hold = USP_HOLD_GONE;
     } else if (event.si_pid != 0) {
         thread->hold = USP_HOLD_STOPPED;
-        thread->signal = event.si_status >> EVENT_SHIFT ? 0 : event.si_status;
-    } else if (waited_ns > BLOCKED_PATIENCE_NS) {
-        char state = state_of(p->allocator, thread->id);
+        thread->stop = event.si_status;
+    }
+}
+
+static void poll_thread(pauser *p, usp_held_thread *thread, uint64_t waited_ns) {
+    check_for_stop(thread);
+    if (thread->hold == USP_HOLD_AWAITED && waited_ns > BLOCKED_PATIENCE_NS) {
+        char state = state_of(p, thread->id);
         if (has_ended(state))
             thread->hold = USP_HOLD_GONE;
         else if (state == 'D')
@@ -114,13 +150,14 @@ static void await_stops(pauser *p) {
         usp_held_thread *thread = &p->threads.items[i];
         for (bool is_first = true; thread->hold == USP_HOLD_AWAITED; is_first = false) {
             if (!is_first)
-                nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
+                sleep_for(POLL_NS);
             poll_thread(p, thread, usp_monotonic_ns() - started);
         }
     }
 }
 
 static usp_status stop_all(pauser *p) {
+    USP_TRY(note_waits_within_transfers(p));
     for (size_t listing = 0; listing < MAX_LISTINGS; listing++) {
         size_t known_count = p->threads.count;
         USP_TRY(seize_new_threads(p));
@@ -128,7 +165,7 @@ static usp_status stop_all(pauser *p) {
             break;
         await_stops(p);
     }
-    if (p->seized_count > 0)
+    if (p->held_count > 0)
         return USP_OK;
     if (!p->refusal)
         return usp_fail(p->err, USP_E_MISSING, "has ended");
@@ -136,22 +173,58 @@ static usp_status stop_all(pauser *p) {
                            "cannot be traced; detach any debugger from it, or run as root");
 }
 
+/* Returns whether the thread is still finishing a transfer. */
+static bool release_thread(usp_held_thread *thread, usp_release *release, bool is_late) {
+    if (release->is_finishing_transfer)
+        check_for_stop(thread);
+    if (thread->hold == USP_HOLD_STOPPED) {
+        usp_release_thread(release, thread->id, thread->stop);
+        thread->hold = USP_HOLD_AWAITED;
+    }
+    bool is_finishing = thread->hold == USP_HOLD_AWAITED && release->is_finishing_transfer;
+    if (is_finishing && is_late && !release->is_hurried)
+        usp_release_hurry(release, thread->id);
+    return is_finishing;
+}
+
+/* All threads go on at once, since one may be at the other end of another's transfer. */
+static void release_all(pauser *p, usp_release *releases) {
+    uint64_t started = usp_monotonic_ns();
+    for (;;) {
+        uint64_t waited_ns = usp_monotonic_ns() - started;
+        bool is_any_finishing = false;
+        for (size_t i = 0; i < p->threads.count; i++)
+            is_any_finishing |= release_thread(&p->threads.items[i], &releases[i],
+                                               waited_ns > TRANSFER_PATIENCE_NS);
+        if (!is_any_finishing || waited_ns > 2 * (uint64_t)TRANSFER_PATIENCE_NS)
+            return;
+        sleep_for(POLL_NS);
+    }
+}
+
 static void *trace(void *argument) {
     pauser *p = argument;
     p->status = stop_all(p);
     if (p->status == USP_OK)
         p->while_paused(p->context, p->threads.items, p->threads.count);
-    for (size_t i = 0; i < p->threads.count; i++) {
-        const usp_held_thread *thread = &p->threads.items[i];
-        if (thread->hold == USP_HOLD_STOPPED)
-            ptrace(PTRACE_DETACH, (pid_t)thread->id, NULL, (void *)(intptr_t)thread->signal);
-    }
+    /* Without the memory, the kernel lets the threads go when this one ends. */
+    usp_release *releases = usp_alloc(p->allocator, p->threads.count, sizeof *releases);
+    if (releases)
+        release_all(p, releases);
+    usp_free(p->allocator, releases);
     return NULL;
 }
 
-usp_status usp_process_pause(const usp_allocator *allocator, uint32_t pid,
+usp_status usp_process_pause(const usp_allocator *allocator, uint32_t pid, usp_cpu cpu,
                              usp_paused_fn *while_paused, void *context, usp_error *err) {
-    pauser p = {allocator, pid, while_paused, context, err, .seen.allocator = allocator};
+    pauser p = {allocator,
+                pid,
+                cpu,
+                while_paused,
+                context,
+                err,
+                .seen.allocator = allocator,
+                .waits.allocator = allocator};
     pthread_t tracer;
     int failure = pthread_create(&tracer, NULL, trace, &p);
     if (failure)
@@ -159,6 +232,8 @@ usp_status usp_process_pause(const usp_allocator *allocator, uint32_t pid,
     pthread_join(tracer, NULL);
     usp_vector_deinit(allocator, &p.threads);
     usp_vector_deinit(allocator, &p.listed);
+    usp_vector_deinit(allocator, &p.text);
     usp_map_deinit(&p.seen);
+    usp_map_deinit(&p.waits);
     return p.status;
 }

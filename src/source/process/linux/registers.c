@@ -3,35 +3,22 @@
 #include "base/text.h"
 #include "format/elf/core.h"
 
-#include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
-enum {
-    REGISTER_BLOCK_SIZE = 512,
-    SYSTEM_CALL_ARGUMENTS = 6,
-    KERNEL_ERESTARTNOHAND = 514,
-};
+enum { SYSTEM_CALL_ARGUMENTS = 6 };
 
 /* ptrace gives a thread's registers in the layout of the mode that it runs in. */
 static const struct {
     size_t block_size;
     uint8_t arguments[SYSTEM_CALL_ARGUMENTS];
-    /* The block's words with a call's result and its number; 0 where the number is not kept. */
-    uint8_t result_slot, number_slot;
-    uint8_t close_number;
 } conventions[] = {
-    [USP_CPU_X86_64] = {216,
-                        {USP_X86_64_RDI, USP_X86_64_RSI, USP_X86_64_RDX, USP_X86_64_R8 + 2,
-                         USP_X86_64_R8, USP_X86_64_R8 + 1},
-                        .result_slot = 10,
-                        .number_slot = 15,
-                        .close_number = 3},
-    [USP_CPU_X86] = {68,
-                     {USP_X86_EBX, USP_X86_ECX, USP_X86_EDX, USP_X86_ESI, USP_X86_EDI, USP_X86_EBP},
-                     .result_slot = 6,
-                     .number_slot = 11,
-                     .close_number = 6},
+    [USP_CPU_X86_64] = {.block_size = 216,
+                        .arguments = {USP_X86_64_RDI, USP_X86_64_RSI, USP_X86_64_RDX,
+                                      USP_X86_64_R8 + 2, USP_X86_64_R8, USP_X86_64_R8 + 1}},
+    [USP_CPU_X86] = {.block_size = 68,
+                     .arguments = {USP_X86_EBX, USP_X86_ECX, USP_X86_EDX, USP_X86_ESI, USP_X86_EDI,
+                                   USP_X86_EBP}},
     [USP_CPU_AARCH64] = {.block_size = 272, .arguments = {0, 1, 2, 3, 4, 5}},
     [USP_CPU_ARM] = {.block_size = 72, .arguments = {0, 1, 2, 3, 4, 5}},
 };
@@ -57,7 +44,7 @@ bool usp_parse_blocked_registers(usp_bytes text, usp_cpu cpu, usp_registers *reg
 }
 
 static usp_bytes read_register_set(uint32_t tid, uintptr_t type, void *block) {
-    struct iovec space = {block, REGISTER_BLOCK_SIZE};
+    struct iovec space = {block, USP_REGISTER_BLOCK_SIZE};
     bool is_read = ptrace(PTRACE_GETREGSET, (pid_t)tid, (void *)type, &space) == 0;
     return (usp_bytes){block, is_read ? space.iov_len : 0};
 }
@@ -69,35 +56,27 @@ static const usp_arch *arch_of_set(usp_bytes set) {
     return NULL;
 }
 
+bool usp_read_register_block(uint32_t tid, usp_register_block *block) {
+    usp_bytes set = read_register_set(tid, USP_NT_PRSTATUS, block->bytes);
+    block->size = set.size;
+    block->arch = arch_of_set(set);
+    return block->arch != NULL;
+}
+
+bool usp_write_register_block(uint32_t tid, usp_register_block *block) {
+    struct iovec space = {block->bytes, block->size};
+    return ptrace(PTRACE_SETREGSET, (pid_t)tid, (void *)(uintptr_t)USP_NT_PRSTATUS, &space) == 0;
+}
+
 bool usp_read_stopped_registers(uint32_t tid, usp_registers *registers, uint32_t *flags) {
-    uint8_t block[REGISTER_BLOCK_SIZE];
-    usp_bytes set = read_register_set(tid, USP_NT_PRSTATUS, block);
-    const usp_arch *arch = arch_of_set(set);
-    return arch && usp_core_read_registers(set, arch, registers, flags);
+    usp_register_block block;
+    return usp_read_register_block(tid, &block) &&
+           usp_core_read_registers((usp_bytes){block.bytes, block.size}, block.arch, registers,
+                                   flags);
 }
 
 bool usp_read_pointer_auth_mask(uint32_t tid, uint64_t *mask) {
-    uint8_t block[REGISTER_BLOCK_SIZE];
+    uint8_t block[USP_REGISTER_BLOCK_SIZE];
     return usp_core_read_pointer_auth_mask(read_register_set(tid, USP_NT_ARM_PAC_MASK, block),
                                            mask);
-}
-
-void usp_restart_interrupted_call(uint32_t tid) {
-    uint8_t block[REGISTER_BLOCK_SIZE];
-    const usp_arch *arch = arch_of_set(read_register_set(tid, USP_NT_PRSTATUS, block));
-    if (!arch || !conventions[arch->cpu].number_slot)
-        return;
-    size_t word = arch->word_size;
-    size_t result_offset = conventions[arch->cpu].result_slot * word;
-    int32_t number = (int32_t)usp_load_le32(block + conventions[arch->cpu].number_slot * word);
-    uint64_t result = 0;
-    memcpy(&result, block + result_offset, word);
-    /* An interrupted close has closed all the same. */
-    if (number < 0 || number == conventions[arch->cpu].close_number ||
-        result != ((uint64_t)-EINTR & usp_arch_word_mask(arch)))
-        return;
-    result = (uint64_t)-KERNEL_ERESTARTNOHAND;
-    memcpy(block + result_offset, &result, word);
-    struct iovec changed = {block, result_offset + word};
-    ptrace(PTRACE_SETREGSET, (pid_t)tid, (void *)(uintptr_t)USP_NT_PRSTATUS, &changed);
 }

@@ -21,7 +21,7 @@ static size_t size_for(const usp_stack_copy *copy, uint64_t address) {
 
 /* The read stops short where the mapping ends. */
 static bool fetch(usp_stack_copy *copy, uint64_t address) {
-    if (!copy->tid || copy->count == USP_MAX_STACK_PIECES || address > UINTPTR_MAX)
+    if (copy->count == USP_MAX_STACK_PIECES || address > UINTPTR_MAX)
         return false;
     usp_stack_piece *piece = &copy->pieces[copy->count];
     size_t size = size_for(copy, address);

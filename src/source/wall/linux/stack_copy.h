@@ -1,5 +1,5 @@
-/* The parts of a process's memory that one walk read, so that the walk can be repeated after the
- * thread has moved on. All zero but the allocator is empty. */
+/* A stopped thread's stack, fetched in pieces as a walk asks for it. All zero but the allocator is
+ * empty. */
 #ifndef USP_SOURCE_WALL_LINUX_STACK_COPY_H
 #define USP_SOURCE_WALL_LINUX_STACK_COPY_H
 
@@ -16,17 +16,13 @@ typedef struct usp_stack_piece {
 
 typedef struct usp_stack_copy {
     const usp_allocator *allocator;
-    uint32_t tid; /* through which more is read; 0 once it is sealed */
+    uint32_t tid; /* through which more is read */
     size_t count;
     usp_stack_piece pieces[USP_MAX_STACK_PIECES];
 } usp_stack_copy;
 
-/* Starts afresh at `sp`. The result fetches what it is asked for, until the copy is sealed. */
+/* Starts afresh at `sp`. The result fetches what it is asked for. */
 usp_memory usp_stack_copy_start(usp_stack_copy *copy, uint32_t tid, uint64_t sp);
-
-static inline void usp_stack_copy_seal(usp_stack_copy *copy) {
-    copy->tid = 0;
-}
 
 void usp_stack_copy_deinit(usp_stack_copy *copy);
 

@@ -12,11 +12,10 @@
 
 enum {
     REAPER_PERIOD_NS = 20 * 1000 * 1000,
-    EVENT_SHIFT = 8, /* in the status of a stop that is not for a signal */
     PROC_PATH_SIZE = 32,
 };
 
-/* False if it is not ours to wait for. */
+/* False if the thread is not ours to wait for. */
 static bool peek(uint32_t tid, siginfo_t *event) {
     *event = (siginfo_t){0};
     return waitid(P_PID, tid, event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
@@ -26,7 +25,7 @@ static bool is_death(const siginfo_t *event) {
     return event->si_pid != 0 && event->si_code != CLD_TRAPPED && event->si_code != CLD_STOPPED;
 }
 
-/* Its real parent hears of its end only after this. */
+/* A thread's real parent hears of its end only after this. */
 static void reap(const usp_stopper *stopper, uint32_t tid) {
     siginfo_t event;
     if (tid != stopper->own_child)
@@ -62,7 +61,7 @@ static int refusal_to_trace(uint32_t pid) {
     return refusal;
 }
 
-usp_status usp_stopper_init(usp_stopper *stopper, uint32_t pid, bool is_own_child, usp_error *err) {
+usp_status usp_check_right_to_trace(uint32_t pid, usp_error *err) {
     int refusal = refusal_to_trace(pid);
     if (refusal == ENOENT || refusal == ESRCH)
         return usp_fail(err, USP_E_MISSING, "no such process");
@@ -71,9 +70,13 @@ usp_status usp_stopper_init(usp_stopper *stopper, uint32_t pid, bool is_own_chil
                                "cannot be traced; that needs the process to be yours, "
                                "kernel.yama.ptrace_scope to allow it, and in a container the "
                                "ptrace call allowed");
-    stopper->own_child = is_own_child ? pid : 0;
+    return USP_OK;
+}
 
-    /* It inherits the mask, and so takes none of the signals that the caller waits for. */
+usp_status usp_stopper_init(usp_stopper *stopper, uint32_t own_child, usp_error *err) {
+    stopper->own_child = own_child;
+
+    /* The reaper inherits the mask, and so takes none of the signals that the caller waits for. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
@@ -102,9 +105,8 @@ static void replace_held(usp_stopper *stopper, uint32_t old_tid, uint32_t tid) {
 }
 
 bool usp_stopper_hold(usp_stopper *stopper, uint32_t tid) {
-    if (stopper->count == USP_MAX_HELD_THREADS || ptrace(PTRACE_SEIZE, (pid_t)tid, NULL, NULL) != 0)
+    if (stopper->count == USP_MAX_HELD_THREADS || !usp_seize_and_stop(tid))
         return false;
-    ptrace(PTRACE_INTERRUPT, (pid_t)tid, NULL, NULL);
     replace_held(stopper, 0, tid);
     return true;
 }
@@ -116,11 +118,11 @@ bool usp_stopper_reclaim(usp_stopper *stopper, uint32_t tid) {
     return true;
 }
 
-usp_stop usp_stopper_check(usp_stopper *stopper, uint32_t tid, int *signal) {
+usp_stop usp_stopper_check(usp_stopper *stopper, uint32_t tid, int *stop) {
     siginfo_t event;
     bool is_ours = peek(tid, &event);
     if (is_ours && event.si_pid != 0 && event.si_code == CLD_TRAPPED) {
-        *signal = event.si_status >> EVENT_SHIFT ? 0 : event.si_status;
+        *stop = event.si_status;
         return USP_STOP_REACHED;
     }
     /* Our own child can be waited for even when an exec has put another thread in its place. */
@@ -133,8 +135,8 @@ usp_stop usp_stopper_check(usp_stopper *stopper, uint32_t tid, int *signal) {
     return USP_STOP_GONE;
 }
 
-bool usp_stopper_release(usp_stopper *stopper, uint32_t tid, int signal) {
-    if (ptrace(PTRACE_DETACH, (pid_t)tid, NULL, (void *)(intptr_t)signal) != 0)
+bool usp_stopper_release(usp_stopper *stopper, uint32_t tid, int stop, usp_release *release) {
+    if (!usp_release_thread(release, tid, stop))
         return false;
     replace_held(stopper, tid, 0);
     return true;

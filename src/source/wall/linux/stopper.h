@@ -5,6 +5,7 @@
 #define USP_SOURCE_WALL_LINUX_STOPPER_H
 
 #include "base/error.h"
+#include "source/process/linux/release.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -29,8 +30,11 @@ typedef enum usp_stop {
     USP_STOP_GONE, /* it has ended, or taken its process's id by an exec, and is no longer held */
 } usp_stop;
 
-/* `stopper` is all zero. Fails if the process `pid` could not be traced. */
-usp_status usp_stopper_init(usp_stopper *stopper, uint32_t pid, bool is_own_child, usp_error *err);
+/* Fails, with advice, unless we have the right to trace the process. Does not touch it. */
+usp_status usp_check_right_to_trace(uint32_t pid, usp_error *err);
+
+/* `stopper` is all zero. `own_child` may be 0. */
+usp_status usp_stopper_init(usp_stopper *stopper, uint32_t own_child, usp_error *err);
 void usp_stopper_deinit(usp_stopper *stopper);
 
 /* From its return on, the thread runs none of its own code. False if it cannot be traced now. */
@@ -38,9 +42,10 @@ bool usp_stopper_hold(usp_stopper *stopper, uint32_t tid);
 /* True, and it is then held, if a held thread has come to have this id. */
 bool usp_stopper_reclaim(usp_stopper *stopper, uint32_t tid);
 
-/* Does not wait: SIGCHLD tells of a change. `signal` receives one that it was about to take. */
-usp_stop usp_stopper_check(usp_stopper *stopper, uint32_t tid, int *signal);
-/* For a thread that has stopped. False if it was killed meanwhile, and is still held. */
-bool usp_stopper_release(usp_stopper *stopper, uint32_t tid, int signal);
+/* Does not wait: SIGCHLD tells of a change. `stop` receives the status of a stop. */
+usp_stop usp_stopper_check(usp_stopper *stopper, uint32_t tid, int *stop);
+/* For a thread that has stopped. False if it is still held: it has a transfer to finish, or was
+ * killed meanwhile. */
+bool usp_stopper_release(usp_stopper *stopper, uint32_t tid, int stop, usp_release *release);
 
 #endif

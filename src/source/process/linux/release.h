@@ -1,0 +1,31 @@
+/* Lets a thread go on after a ptrace stop, as if it had never been stopped. If the stop has cut a
+ * transfer short, the thread stays traced while it moves the rest of the bytes, and its call then
+ * returns the whole count. It runs none of its own code meanwhile.
+ *
+ * A stop is described by its `si_status` from waitid. All is called on the thread that traces. */
+#ifndef USP_SOURCE_PROCESS_LINUX_RELEASE_H
+#define USP_SOURCE_PROCESS_LINUX_RELEASE_H
+
+#include "source/process/linux/transfer.h"
+
+/* All zero before a thread's first stop. */
+typedef struct usp_release {
+    bool is_finishing_transfer;
+    bool is_in_call; /* the thread has entered the latest call that we gave it */
+    bool is_hurried;
+    usp_system_call first_call; /* its result is the count so far */
+    usp_transfer transfer;
+} usp_release;
+
+/* Starts to trace the thread, and asks it to stop. On false, errno says why. */
+bool usp_seize_and_stop(uint32_t tid);
+
+/* Takes the thread's next stop. True once the thread is no longer traced. On false, it will stop
+ * again or has been killed. */
+bool usp_release_thread(usp_release *release, uint32_t tid, int stop);
+
+/* Asks a thread that is finishing a transfer to stop, so that it can be let go. Its call then
+ * returns a short count, which is true. */
+void usp_release_hurry(usp_release *release, uint32_t tid);
+
+#endif

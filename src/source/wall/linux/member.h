@@ -1,0 +1,50 @@
+/* What the sampler by the clock knows of each thread and process that it follows. */
+#ifndef USP_SOURCE_WALL_LINUX_MEMBER_H
+#define USP_SOURCE_WALL_LINUX_MEMBER_H
+
+#include "source/process/linux/release.h"
+#include "source/wall/linux/layout.h"
+#include "source/wall/linux/thread_file.h"
+#include "stack/entry.h"
+
+enum { USP_THREAD_NAME_SIZE = 16 };
+
+typedef struct usp_member_process {
+    uint32_t pid;
+    size_t thread_count;
+    usp_layout layout;
+    bool has_run; /* since the last search */
+    /* The latest child that may have been started to trace this process, and when it was found. */
+    uint32_t inspector;
+    uint64_t inspector_time;
+} usp_member_process;
+
+/* A thread's latest stack, and the rounds that have found it there but are not yet delivered. */
+typedef struct usp_standing_stack {
+    USP_VECTOR(usp_entry) entries; /* holds references to their owners */
+    usp_stack_end end;
+    const char *process_name, *thread_name;
+    bool is_waiting;
+    uint64_t rounds, since;
+} usp_standing_stack;
+
+typedef struct usp_member {
+    usp_member_process *process;
+    uint32_t tid;
+    usp_thread_file call_file, schedule_file; /* "syscall" and "schedstat" */
+    char name[USP_THREAD_NAME_SIZE];
+    bool has_run; /* since the last search */
+    bool has_ended;
+
+    /* The rest is the sampler's. */
+    bool is_held;
+    bool was_waiting; /* when it was asked to stop */
+    usp_release release;
+    uint64_t owed_rounds, owed_since; /* that its next stack will stand for */
+    uint64_t schedule; /* its stamp when it was seen waiting with the standing stack; else 0 */
+    bool was_stopped;  /* the registers are all there, and it has not been seen elsewhere since */
+    usp_registers registers;
+    usp_standing_stack standing;
+} usp_member;
+
+#endif

@@ -1,0 +1,146 @@
+#include "source/wall/linux/stacks.h"
+
+#include "machine/arch.h"
+#include "module/context.h"
+
+enum {
+    NS_IN_A_SECOND = 1000 * 1000 * 1000,
+    LONGEST_DELIVERY_DELAY_NS = NS_IN_A_SECOND,
+    MAX_FRAMES = 1 << 19,
+};
+
+static const usp_label running = {"state", "running"};
+static const usp_label waiting = {"state", "waiting"};
+
+usp_status usp_wall_stacks_init(usp_wall_stacks *stacks, usp_processes *processes,
+                                const usp_source_options *options, usp_error *err) {
+    const usp_allocator *allocator = options->context->allocator;
+    stacks->processes = processes;
+    stacks->sink = options->sink;
+    stacks->measure = (usp_measure){.event = "wall-clock",
+                                    .noun = "sample",
+                                    .columns = {USP_SAMPLES_COLUMN, {"wall", "nanoseconds", false}},
+                                    .column_count = 2,
+                                    .main_column = 1,
+                                    .interval_ns = NS_IN_A_SECOND / options->frequency,
+                                    .has_times = true};
+    stacks->memory.allocator = stacks->builder.allocator = allocator;
+    USP_TRY(usp_walker_create(options->context, NULL, &stacks->walker, err));
+    stacks->frames = usp_resize(allocator, NULL, MAX_FRAMES, sizeof *stacks->frames);
+    return stacks->frames ? USP_OK : usp_fail_memory(err);
+}
+
+void usp_wall_stacks_deinit(usp_wall_stacks *stacks) {
+    usp_walker_destroy(stacks->walker);
+    usp_free(stacks->builder.allocator, stacks->frames);
+    usp_stack_copy_deinit(&stacks->memory);
+    usp_stack_builder_deinit(&stacks->builder);
+}
+
+usp_status usp_wall_stacks_deliver(usp_wall_stacks *stacks, usp_member *member, usp_error *err) {
+    usp_standing_stack *standing = &member->standing;
+    if (standing->rounds == 0)
+        return USP_OK;
+    uint64_t duration_ns = standing->rounds * stacks->measure.interval_ns;
+    usp_sample sample = {
+        .measure = &stacks->measure,
+        .pid = member->process->pid,
+        .tid = member->tid,
+        .process_name = standing->process_name,
+        .thread_name = standing->thread_name,
+        .labels = standing->is_waiting ? &waiting : &running,
+        .label_count = 1,
+        .time = standing->since,
+        .count = standing->rounds,
+        .cpu_ns = standing->is_waiting ? 0 : duration_ns,
+        .values = {standing->rounds, duration_ns},
+        .is_walked = true,
+        .stack = {standing->entries.items, standing->entries.count, .end = standing->end},
+    };
+    standing->rounds = 0;
+    return usp_sample_sink_take(&stacks->sink, &sample, err);
+}
+
+usp_status usp_wall_stacks_settle(usp_wall_stacks *stacks, usp_member *member, bool is_waiting,
+                                  usp_error *err) {
+    usp_standing_stack *standing = &member->standing;
+    if (standing->is_waiting != is_waiting)
+        USP_TRY(usp_wall_stacks_deliver(stacks, member, err));
+    if (standing->rounds == 0)
+        standing->since = member->owed_since;
+    standing->is_waiting = is_waiting;
+    standing->rounds += member->owed_rounds;
+    member->owed_rounds = 0;
+    bool may_grow =
+        is_waiting && standing->rounds * stacks->measure.interval_ns < LONGEST_DELIVERY_DELAY_NS;
+    return may_grow ? USP_OK : usp_wall_stacks_deliver(stacks, member, err);
+}
+
+static bool stays_in_known_code(const usp_walk *walk) {
+    for (size_t i = 0; i < walk->frame_count; i++) {
+        bool had_table =
+            i + 1 < walk->frame_count && walk->frames[i + 1].method == USP_METHOD_TABLE;
+        if (!had_table && !usp_address_space_find(walk->space, walk->frames[i].pc, NULL))
+            return false;
+    }
+    return true;
+}
+
+/* If the mappings are out of date and cannot be renewed now, the walk is cut where it meets that.
+ */
+static usp_status walk_with_true_mappings(usp_wall_stacks *stacks, usp_member *member,
+                                          const usp_process *process, usp_walk *walk,
+                                          usp_error *err) {
+    usp_layout *layout = &member->process->layout;
+    walk->space = process->space;
+    USP_TRY(usp_walker_walk(stacks->walker, walk, err));
+    size_t true_count = usp_layout_count_true_frames(layout, member->tid, walk);
+    if (true_count == walk->frame_count && stays_in_known_code(walk))
+        return USP_OK;
+    bool has_changed = false;
+    USP_TRY(usp_layout_retry(layout, member->tid, &has_changed, err));
+    walk->space = process->space;
+    if (has_changed)
+        return usp_walker_walk(stacks->walker, walk, err);
+    if (true_count < walk->frame_count)
+        true_count = usp_layout_count_true_frames(layout, member->tid, walk);
+    if (true_count < walk->frame_count) {
+        walk->frame_count = (uint32_t)true_count;
+        walk->end = USP_END_NO_MODULE;
+    }
+    return USP_OK;
+}
+
+static bool keep_stack(usp_wall_stacks *stacks, usp_standing_stack *standing,
+                       const usp_process *process, const usp_walk *walk) {
+    usp_stack_builder *builder = &stacks->builder;
+    size_t count = walk->frame_count;
+    if (!usp_stack_builder_start(builder, process->space, process->jit, walk->frames, count) ||
+        !usp_vector_reserve(builder->allocator, &standing->entries, count))
+        return false;
+    usp_entries_retain(builder->entries.items, count);
+    usp_entries_release(standing->entries.items, standing->entries.count);
+    for (size_t i = 0; i < count; i++)
+        standing->entries.items[i] = builder->entries.items[i];
+    standing->entries.count = count;
+    standing->end = walk->end;
+    return true;
+}
+
+usp_status usp_wall_stacks_walk(usp_wall_stacks *stacks, usp_member *member, usp_error *err) {
+    usp_process *process = NULL;
+    USP_TRY(usp_wall_stacks_deliver(stacks, member, err));
+    USP_TRY(usp_processes_get(stacks->processes, member->process->pid, &process, err));
+    uint64_t sp = member->registers.values[usp_arch_of(member->registers.cpu)->sp];
+    usp_memory memory = usp_stack_copy_start(&stacks->memory, member->tid, sp);
+    usp_walk walk = {.size = sizeof walk,
+                     .frame_stride = sizeof(usp_frame),
+                     .registers = &member->registers,
+                     .memory = &memory,
+                     .frames = stacks->frames,
+                     .frame_capacity = MAX_FRAMES};
+    USP_TRY(walk_with_true_mappings(stacks, member, process, &walk, err));
+    member->standing.process_name = process->name;
+    member->standing.thread_name = usp_processes_thread_name(stacks->processes, member->tid);
+    return keep_stack(stacks, &member->standing, process, &walk) ? USP_OK : usp_fail_memory(err);
+}
