@@ -1,4 +1,4 @@
-/* Perf maps, jitdump files and kallsyms. Each input is read as all three. */
+/* The kernel's kallsyms list. */
 #include "harness.h"
 #include "symbol/name_list.h"
 
@@ -14,10 +14,6 @@ static void use_and_empty(usp_name_list *list) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     usp_bytes file = {data, size};
     usp_name_list list = {0};
-    FUZZ_REQUIRE(usp_name_list_add_perf_map(&list, file));
-    use_and_empty(&list);
-    FUZZ_REQUIRE(usp_name_list_add_jit_dump(&list, file));
-    use_and_empty(&list);
     FUZZ_REQUIRE(usp_name_list_add_kallsyms(&list, file, "_text", 0xffffffff81000000));
     use_and_empty(&list);
     return 0;

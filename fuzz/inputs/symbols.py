@@ -12,7 +12,7 @@ from typing import Any
 
 from catalogue import Input
 from support import golang, images, pdb
-from support.run import PROGRAMS, run, unspool
+from support.run import PROGRAMS, compile_program, run, unspool
 from support.symbols import INLINED_SOURCES, build_inlined, code_addresses
 
 SMALL_ELF = ["-nostdlib", "-Wl,-e,main,--build-id,-z,max-page-size=16,-z,norelro"]
@@ -236,7 +236,12 @@ def name_lists(folder: Path) -> Iterator[Input]:
         "jit.dump": jitdump,
     }.items():
         (folder / name).write_bytes(data)
-        yield Input(folder / name, "name-list", ["name_list"])
+        yield Input(folder / name, "name-list", ["name_list" if name == "kallsyms" else "jit_log"])
+    jit = compile_program("small_jit.c", folder / "small_jit")
+    for scene in ("reuse", "unwind"):
+        run(jit, "dump", scene, cwd=folder)
+    for path in sorted(folder.glob("jit-*.dump")):
+        yield Input(path, "name-list", ["jit_log"])
 
 
 def build(folder: Path) -> Iterator[Input]:

@@ -50,6 +50,9 @@ bool usp_file_generation(usp_file file, uint32_t *generation);
 usp_status usp_file_read(usp_file file, void *buffer, size_t capacity, size_t *count,
                          usp_error *err);
 
+/* Sets where the next read starts. */
+bool usp_file_seek(usp_file file, uint64_t offset);
+
 usp_status usp_file_write(usp_file file, usp_bytes bytes, usp_error *err);
 
 /* Read-only. The mapping outlives the handle. */

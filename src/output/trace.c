@@ -4,6 +4,8 @@
 #include "module/context.h"
 #include "module/module.h"
 #include "output/text.h"
+#include "source/process/live.h"
+#include "source/process/maps.h"
 #include "stack/namer.h"
 #include "stack/problems.h"
 
@@ -20,6 +22,7 @@ typedef struct writer {
     usp_trace_head head;
     usp_context *context;
     usp_namer namer;
+    usp_jit *jit;    /* NULL until a frame is in no module */
     usp_arena calls; /* of the current frame */
     usp_placed_frame placed;
     size_t next_index;
@@ -82,12 +85,12 @@ static void put_inlined_call(const writer *w, const usp_symbol *symbol) {
 static void put_frame(const writer *w, const usp_module *module, const usp_symbol *symbol) {
     const usp_placed_frame *placed = &w->placed;
     fprintf(w->out, "%4zu  0x%0*" PRIx64 "  ", placed->index, address_digits(w), placed->frame.pc);
-    if (!module) {
-        fputs("in no module", w->out);
-    } else if (symbol->function) {
+    if (symbol->function) {
         put(w, "", symbol->function);
         put_location(w, symbol);
-        put(w, " in ", usp_module_name(module));
+        put(w, " in ", module ? usp_module_name(module) : "generated code");
+    } else if (!module) {
+        fputs("in no module", w->out);
     } else {
         put(w, "", usp_module_name(module));
         fprintf(w->out, "+0x%" PRIx64, placed->frame.pc - placed->load_address);
@@ -117,13 +120,49 @@ static usp_status declare_module(writer *w, usp_module **module, usp_error *err)
     return usp_module_declare(w->context, &spec, module, err);
 }
 
+static bool note_jit_dumps(usp_jit *jit, usp_bytes maps) {
+    for (usp_process_mapping mapping; usp_maps_next(&maps, &mapping);) {
+        char path[USP_PATH_SIZE];
+        usp_mapping_path(mapping.path, path);
+        if (usp_jit_is_dump_path(path) &&
+            !usp_jit_note_dump(jit, path, mapping.origin.inode, mapping.start, mapping.size))
+            return false;
+    }
+    return true;
+}
+
+/* The process waits while its trace is written. If it is gone, its generated code has no names. */
+static usp_status open_jit(writer *w, usp_error *err) {
+    const usp_allocator *allocator = w->context->allocator;
+    usp_jit_options options = {
+        .pid = (uint32_t)w->head.pid, .is_live = true, .has_monotonic_times = true};
+    w->jit = usp_jit_create(w->context, &options);
+    usp_buffer maps = {0};
+    bool has_memory = w->jit != NULL;
+    if (has_memory && usp_live_read_file(allocator, options.pid, "maps", &maps, NULL) == USP_OK)
+        has_memory = usp_jit_note_code(w->jit) && note_jit_dumps(w->jit, usp_buffer_bytes(&maps)) &&
+                     usp_jit_read(w->jit);
+    usp_vector_deinit(allocator, &maps);
+    return has_memory ? USP_OK : usp_fail_memory(err);
+}
+
+static usp_status name_generated_frame(writer *w, usp_naming *naming, usp_error *err) {
+    if (!w->jit)
+        USP_TRY(open_jit(w, err));
+    usp_entry entry = {.owner.jit = w->jit,
+                       .place = usp_frame_lookup_address(&w->placed.frame),
+                       .kind = USP_OWNER_JIT};
+    usp_entry_find_jit_function(&entry, USP_LATEST_TIME);
+    return usp_namer_name(&w->namer, &entry, naming, err);
+}
+
 static usp_status name_frame(writer *w, usp_naming *naming, usp_error *err) {
     const usp_placed_frame *placed = &w->placed;
-    usp_entry entry = {.place = usp_frame_lookup_address(&placed->frame) - placed->load_address};
-    if (placed->load_address) {
-        entry.kind = USP_OWNER_MODULE;
-        USP_TRY(declare_module(w, &entry.owner.module, err));
-    }
+    if (!placed->load_address)
+        return name_generated_frame(w, naming, err);
+    usp_entry entry = {.place = usp_frame_lookup_address(&placed->frame) - placed->load_address,
+                       .kind = USP_OWNER_MODULE};
+    USP_TRY(declare_module(w, &entry.owner.module, err));
     usp_status status = usp_namer_name(&w->namer, &entry, naming, err);
     usp_module_release(entry.owner.module);
     return status;
@@ -148,15 +187,18 @@ static usp_status write_frame(writer *w, usp_error *err) {
     return USP_OK;
 }
 
+static void put_problem(const writer *w, const usp_error *problem) {
+    char message[MESSAGE_SIZE];
+    put(w, "      [", usp_error_format(problem, message, sizeof message));
+    fputs("]\n", w->out);
+}
+
 static void put_problems(const writer *w, usp_module *module) {
     if (usp_module_path(module)[0] == '[') /* as in "[vdso]", which has no file to miss */
         return;
     usp_problems problems = usp_module_list_problems(module);
-    for (size_t i = 0; i < problems.count; i++) {
-        char message[MESSAGE_SIZE];
-        put(w, "      [", usp_error_format(problems.items[i].error, message, sizeof message));
-        fputs("]\n", w->out);
-    }
+    for (size_t i = 0; i < problems.count; i++)
+        put_problem(w, problems.items[i].error);
 }
 
 static usp_status write_frames(writer *w, usp_bytes record, usp_error *err) {
@@ -169,6 +211,9 @@ static usp_status write_frames(writer *w, usp_bytes record, usp_error *err) {
         fprintf(w->out, "      [incomplete: %s]\n", usp_end_name(w->head.end));
     for (size_t i = 0; i < w->namer.modules.count; i++)
         put_problems(w, w->namer.modules.items[i].fresh);
+    usp_error problem;
+    for (size_t position = 0; w->jit && usp_jit_next_problem(w->jit, &position, &problem);)
+        put_problem(w, &problem);
     return USP_OK;
 }
 
@@ -183,6 +228,7 @@ usp_status usp_write_trace(FILE *out, usp_bytes record, const usp_allocator *all
     if (status == USP_OK)
         status = write_frames(&w, record, err);
     usp_namer_deinit(&w.namer);
+    usp_jit_release(w.jit);
     usp_arena_deinit(&w.calls);
     usp_context_destroy(w.context);
     return status;

@@ -177,7 +177,8 @@ usp_status usp_frame_maker_add(usp_frame_maker *maker, const usp_entry *entry, u
         return usp_fail_memory(err);
     *facts = (usp_entry_facts){
         .module_name = naming.owner_name ? maker->profile->modules.items[frame.owner].name : 0,
-        .is_unnamed_jit_code = entry->kind == USP_OWNER_JIT && naming.call_count == 0,
+        .is_unnamed_jit_code = naming.call_count == 0 && (entry->kind == USP_OWNER_JIT ||
+                                                          entry->kind == USP_OWNER_JIT_FUNCTION),
     };
     const usp_call *calls = naming.call_count ? naming.calls : &unknown_call;
     for (size_t i = (size_t)usp_max(naming.call_count, 1); i-- > 0;) {
@@ -192,6 +193,14 @@ static bool add_problem(usp_profile *profile, const usp_error *problem) {
     char message[MESSAGE_SIZE];
     return usp_profile_add_line(profile, &profile->quality.problems,
                                 usp_error_format(problem, message, sizeof message));
+}
+
+bool usp_frame_maker_list_jit_problems(usp_frame_maker *maker, usp_jit *jit) {
+    usp_error problem;
+    for (size_t position = 0; usp_jit_next_problem(jit, &position, &problem);)
+        if (!add_problem(maker->profile, &problem))
+            return false;
+    return true;
 }
 
 bool usp_frame_maker_list_problems(usp_frame_maker *maker) {

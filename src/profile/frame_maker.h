@@ -45,5 +45,7 @@ usp_status usp_frame_maker_add(usp_frame_maker *maker, const usp_entry *entry, u
 /* Copies into the profile the problems of every module that the namer has consulted. False when
  * memory runs out. */
 bool usp_frame_maker_list_problems(usp_frame_maker *maker);
+/* The same for the files of a JIT. */
+bool usp_frame_maker_list_jit_problems(usp_frame_maker *maker, usp_jit *jit);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/sorted.h"
 #include "module/context.h"
+#include "profile/jit_functions.h"
 
 enum { MAX_LABELS = 16 };
 
@@ -193,9 +194,22 @@ static bool merge_tree(usp_merger *merger, const usp_tally *tally, stack_facts *
     return true;
 }
 
+static bool list_jit_problems(usp_merger *merger, const usp_tally *tally) {
+    for (size_t i = 0; i < tally->keys.owners.count; i++) {
+        const usp_entry *entry = &tally->keys.owners.items[i].entry;
+        if (entry->kind == USP_OWNER_JIT &&
+            !usp_frame_maker_list_jit_problems(&merger->maker, entry->owner.jit))
+            return false;
+    }
+    return true;
+}
+
 usp_status usp_merger_add(usp_merger *merger, usp_tally *tally, usp_error *err) {
+    if (!usp_tally_find_jit_functions(tally) || !list_jit_problems(merger, tally))
+        return usp_fail_memory(err);
     USP_TRY(name_keys(merger, tally, err));
     merger->profile.quality.samples_by_frame_pointer += tally->samples_by_frame_pointer;
+    merger->profile.quality.samples_with_doubtful_names += tally->samples_with_doubtful_names;
     stack_facts *stacks =
         usp_resize(allocator_of(merger), NULL, tally->tree.nodes.count, sizeof *stacks);
     bool has_memory = stacks && merge_tree(merger, tally, stacks);

@@ -94,13 +94,14 @@ typedef struct usp_profile_quality {
     USP_VECTOR(usp_profile_ending) endings; /* of the incomplete stacks */
     uint64_t samples_by_frame_pointer;      /* those that needed it for some step */
     uint64_t samples_in_unnamed_jit_code;
+    uint64_t samples_with_doubtful_names; /* at addresses that a JIT has used more than once */
     uint64_t lost_samples;
     uint64_t other_event_samples;    /* left out, since they measure something else */
     uint64_t cpu_ns, sampled_cpu_ns; /* both 0 if the CPU time that was used is not known */
     bool excludes_kernel, lacks_kernel_names;
     bool is_recorded_by_perf, may_copy_more_stack, has_largest_stack_copy;
     usp_profile_lines remarks;  /* the source's own */
-    usp_profile_lines problems; /* with the files of modules */
+    usp_profile_lines problems; /* with the files of modules and JITs */
 } usp_profile_quality;
 
 typedef struct usp_profile {

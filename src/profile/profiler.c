@@ -66,8 +66,8 @@ static usp_status consume(void *state, usp_sample *samples, size_t count, usp_er
     for (usp_sample *sample = samples; sample < samples + count; sample++) {
         if (sample->measure != profiler->measure)
             continue;
-        if (!sample->is_walked &&
-            !usp_sample_walker_next(&profiler->walker, &sample->state, &sample->stack))
+        if (!sample->is_walked && !usp_sample_walker_next(&profiler->walker, &sample->state,
+                                                          sample->time, &sample->stack))
             return usp_fail_memory(err);
         profiler->kept_samples += sample->count;
         USP_TRY(usp_aggregator_add(profiler->aggregator, sample, &sample->stack, err));

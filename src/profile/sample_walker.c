@@ -3,6 +3,7 @@
 #include "module/context.h"
 #include "module/module_symbols.h"
 #include "runtime/table.h"
+#include "stack/jit_walk.h"
 #include "unwind/space_rules.h"
 
 enum {
@@ -210,11 +211,13 @@ usp_status usp_sample_walker_start(usp_sample_walker *walker, usp_thread_state *
     return usp_walker_walk_batch(walker->walker, walker->walks, walk_count, err);
 }
 
-bool usp_sample_walker_next(usp_sample_walker *walker, const usp_thread_state *state,
+bool usp_sample_walker_next(usp_sample_walker *walker, const usp_thread_state *state, uint64_t time,
                             usp_stack *stack) {
     size_t index = walker->next_state++;
     usp_walk walk = state->has_registers ? walker->walks[walker->next_walk++]
                                          : empty_walk(walker, state, index);
+    if (state->has_registers)
+        usp_jit_improve_walk(state->jit, time, walker->walker, &walk);
     usp_stack_end end = settle_user_frames(state, &walk);
     usp_stack_builder *builder = &walker->builder;
     if (!usp_stack_builder_start(builder, state->space, state->jit, walk.frames,

@@ -24,7 +24,7 @@ usp_status usp_sample_walker_start(usp_sample_walker *walker, usp_thread_state *
 
 /* Gives the stack of each of those states in turn. A stack is valid until the next call. False when
  * memory runs out. */
-bool usp_sample_walker_next(usp_sample_walker *walker, const usp_thread_state *state,
+bool usp_sample_walker_next(usp_sample_walker *walker, const usp_thread_state *state, uint64_t time,
                             usp_stack *stack);
 
 #endif

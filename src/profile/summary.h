@@ -5,7 +5,7 @@
 
 #include "profile/hottest.h"
 
-enum { USP_MODULES_FOR_A_REASON = 3, USP_MAX_FINDINGS = 8, USP_FINDING_SIZE = 320 };
+enum { USP_MODULES_FOR_A_REASON = 3, USP_MAX_FINDINGS = 12, USP_FINDING_SIZE = 320 };
 
 /* The stacks that are incomplete for one reason. */
 typedef struct usp_summary_reason {

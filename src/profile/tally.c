@@ -20,6 +20,7 @@ void usp_tally_destroy(usp_tally *tally) {
     usp_call_tree_deinit(&tally->tree);
     usp_interner_deinit(&tally->roots);
     usp_vector_deinit(allocator, &tally->timeline);
+    usp_vector_deinit(allocator, &tally->times);
     usp_vector_deinit(allocator, &tally->trail);
     usp_entry_keys_clear(&tally->keys);
     usp_free(allocator, tally);
@@ -30,8 +31,8 @@ void usp_tally_clear(usp_tally *tally) {
     usp_interner_deinit(&tally->roots);
     usp_interner_init(&tally->roots, tally->tree.allocator);
     usp_entry_keys_clear(&tally->keys);
-    tally->timeline.count = tally->trail.count = 0;
-    tally->samples_by_frame_pointer = 0;
+    tally->timeline.count = tally->times.count = tally->trail.count = 0;
+    tally->samples_by_frame_pointer = tally->samples_with_doubtful_names = 0;
     tally->last_root_node = USP_NO_NODE;
 }
 
@@ -73,6 +74,7 @@ static bool extend_trail(usp_tally *tally, const usp_stack *stack, size_t known_
         if (!usp_call_tree_descend(&tally->tree, &step.node, step.key))
             return false;
         step.needs_frame_pointer |= entry->method == USP_METHOD_FRAME_POINTER;
+        step.is_in_jit |= entry->kind == USP_OWNER_JIT;
         steps[depth] = step;
     }
     tally->trail.count = stack->count;
@@ -95,6 +97,25 @@ static bool add_to_timeline(usp_tally *tally, const usp_sample *sample, uint32_t
     return true;
 }
 
+/* Moves `*node`, where a stack with generated code ends, to the sample's time if that matters. */
+static bool enter_time(usp_tally *tally, const usp_sample *sample, const usp_stack *stack,
+                       uint32_t *node) {
+    const usp_entry *entry = stack->entries;
+    while (entry->kind != USP_OWNER_JIT)
+        entry++;
+    /* A stack that stands for several samples was seen at the last of them. */
+    uint64_t time = sample->time + (usp_max(sample->count, 1) - 1) * sample->measure->interval_ns;
+    if (!usp_jit_note_sample(entry->owner.jit, time))
+        return false;
+    if (!usp_jit_is_dated(entry->owner.jit))
+        return true;
+    uint32_t key = USP_FIRST_FREE_KEY + (uint32_t)tally->times.count;
+    return key < UINT32_MAX &&
+           usp_vector_push(tally->tree.allocator, &tally->times,
+                           sample->measure->has_times ? time : USP_LATEST_TIME) &&
+           usp_call_tree_descend(&tally->tree, node, key);
+}
+
 bool usp_tally_add(usp_tally *tally, const usp_sample *sample, const usp_stack *stack) {
     size_t known_count = (size_t)usp_min(stack->unchanged_count, tally->trail.count);
     usp_tally_root root = root_of(tally, sample, stack->end);
@@ -109,6 +130,8 @@ bool usp_tally_add(usp_tally *tally, const usp_sample *sample, const usp_stack *
     usp_trail_step leaf = {.node = tally->last_root_node};
     if (stack->count > 0)
         leaf = tally->trail.items[stack->count - 1];
+    if (leaf.is_in_jit && !enter_time(tally, sample, stack, &leaf.node))
+        return false;
     tally->samples_by_frame_pointer += leaf.needs_frame_pointer ? sample->count : 0;
     uint64_t values[USP_MAX_COLUMNS + 1];
     memcpy(values, sample->values, sizeof sample->values);

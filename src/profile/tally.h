@@ -1,7 +1,9 @@
 /* Samples that have been counted but not named. Counting reads no file, so it can keep up with the
  * kernel. A tally shares nothing with a profile, so another thread can name it. Not thread-safe.
  *
- * The tally's tree has a root for each thread, set of labels and end, and entry keys below that. */
+ * The tally's tree has a root for each thread, set of labels and end, and entry keys below that.
+ * Where the time decides which generated code a stack was in, the stack has one more node for each
+ * sample, which stands for that sample's time. */
 #ifndef USP_PROFILE_TALLY_H
 #define USP_PROFILE_TALLY_H
 
@@ -22,7 +24,8 @@ typedef struct usp_tally_root {
 /* Where the last stack went through the tree, for one of its entries. */
 typedef struct usp_trail_step {
     uint32_t key, node;
-    bool needs_frame_pointer; /* this entry or one of its callers does */
+    /* Each holds for this entry or for one of its callers. */
+    bool needs_frame_pointer, is_in_jit;
 } usp_trail_step;
 
 typedef struct usp_tally {
@@ -31,7 +34,8 @@ typedef struct usp_tally {
     usp_call_tree tree;
     usp_interner roots;                    /* a root's frame is USP_FIRST_FREE_KEY + its number */
     USP_VECTOR(usp_timed_sample) timeline; /* at USP_DETAIL_TIMELINE */
-    uint64_t samples_by_frame_pointer;
+    USP_VECTOR(uint64_t) times;            /* a time's frame is USP_FIRST_FREE_KEY + its index */
+    uint64_t samples_by_frame_pointer, samples_with_doubtful_names;
 
     usp_tally_root last_root;
     uint32_t last_root_node; /* USP_NO_NODE before the first sample */

@@ -41,6 +41,7 @@ static usp_named_place *name_place(builder *b, const usp_frame *frame) {
     usp_stacks *stacks = b->stacks;
     const usp_snapshot *snapshot = stacks->snapshot;
     usp_entry entry = usp_entry_of_frame(snapshot->space, snapshot->jit, frame);
+    usp_entry_find_jit_function(&entry, snapshot->jit_time);
     usp_naming naming;
     usp_named_place *place = usp_arena_alloc(&stacks->arena, 1, sizeof *place);
     if (!place || usp_namer_name(&b->maker->namer, &entry, &naming, NULL) != USP_OK)

@@ -1,5 +1,6 @@
 /* Walks one thread of a snapshot: from its registers, or along the frames that the input lists. */
 #include "source/snapshot.h"
+#include "stack/jit_walk.h"
 #include "unwind/walker.h"
 
 static void copy_listed_frames(const usp_saved_thread *thread, usp_walk *walk) {
@@ -19,8 +20,11 @@ usp_status usp_snapshot_walk(const usp_snapshot *snapshot, size_t index, usp_wal
     walk->space = snapshot->space;
     walk->registers = thread->view.registers;
     walk->memory = thread->view.memory;
-    if (!thread->absence)
-        return usp_walker_walk(walker, walk, err);
+    if (!thread->absence) {
+        USP_TRY(usp_walker_walk(walker, walk, err));
+        usp_jit_improve_walk(snapshot->jit, snapshot->jit_time, walker, walk);
+        return USP_OK;
+    }
     if (thread->listed_count == 0)
         return usp_fail(err, USP_E_MISSING, thread->absence);
     copy_listed_frames(thread, walk);

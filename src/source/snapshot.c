@@ -233,6 +233,13 @@ void usp_snapshot_mark_data(usp_snapshot *snapshot, uint64_t address, uint64_t s
     note_success(snapshot, status != USP_E_MEMORY);
 }
 
+void usp_snapshot_read_jit(usp_snapshot *snapshot) {
+    snapshot->is_out_of_memory |= !usp_jit_read(snapshot->jit);
+    usp_error problem;
+    for (size_t position = 0; usp_jit_next_problem(snapshot->jit, &position, &problem);)
+        usp_snapshot_warn_of(snapshot, &problem);
+}
+
 void usp_snapshot_add_region(usp_snapshot *snapshot, uint64_t address, usp_bytes bytes) {
     usp_saved_region region = {address, usp_bytes_clip(bytes, 0, UINT64_MAX - address)};
     if (region.bytes.size)

@@ -81,7 +81,8 @@ struct usp_snapshot {
     const char *assertion;
 
     usp_address_space *space;
-    usp_jit *jit; /* owns the process's generated code; NULL if nothing can name that */
+    usp_jit *jit;      /* owns the process's generated code; NULL if nothing can name that */
+    uint64_t jit_time; /* when the stacks were copied, for telling which code was there */
     uint64_t end_of_marked_data;
     USP_VECTOR(usp_saved_thread) threads;
     usp_loaded_modules modules; /* the executable first */
@@ -130,6 +131,9 @@ void usp_snapshot_mark_code(usp_snapshot *snapshot, uint64_t address, uint64_t s
 /* Takes a range that cannot hold code out of its module, so that scanning passes over pointers
  * into it; unless the crashed thread has jumped there. Ranges come in ascending order. */
 void usp_snapshot_mark_data(usp_snapshot *snapshot, uint64_t address, uint64_t size);
+
+/* Reads the files of the snapshot's JIT, and warns of those that cannot be used. */
+void usp_snapshot_read_jit(usp_snapshot *snapshot);
 
 /* The bytes are borrowed. Regions may overlap, and come in any order. */
 void usp_snapshot_add_region(usp_snapshot *snapshot, uint64_t address, usp_bytes bytes);

@@ -14,6 +14,17 @@ usp_entry usp_entry_of_frame(const usp_address_space *space, usp_jit *jit, const
     return entry;
 }
 
+usp_jit_match usp_entry_find_jit_function(usp_entry *entry, uint64_t time) {
+    if (entry->kind != USP_OWNER_JIT)
+        return (usp_jit_match){.until = USP_NEVER};
+    usp_jit_match match = usp_jit_find(entry->owner.jit, entry->place, time);
+    if (match.code) {
+        entry->kind = USP_OWNER_JIT_FUNCTION;
+        entry->owner.jit_function = match.code;
+    }
+    return match;
+}
+
 /* One reference serves a run of entries with the same owner. */
 static bool starts_run(const usp_entry *entries, size_t index) {
     return index == 0 || entries[index].owner.any != entries[index - 1].owner.any;

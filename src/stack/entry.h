@@ -11,19 +11,22 @@
 #include "stack/kernel.h"
 
 typedef enum usp_owner_kind {
-    USP_OWNER_UNKNOWN, /* nothing is known to be mapped there; the place is an address */
-    USP_OWNER_MODULE,  /* the place is an offset into the module */
-    USP_OWNER_KERNEL,  /* the place is an address */
-    USP_OWNER_JIT,     /* the place is an address */
-    USP_OWNER_GUEST,   /* the place is one of the guest unwinder's sites */
-    USP_OWNER_GAP,     /* frames are missing here; the place is the usp_stack_end that says why */
+    USP_OWNER_UNKNOWN,      /* nothing is known to be mapped there; the place is an address */
+    USP_OWNER_MODULE,       /* the place is an offset into the module */
+    USP_OWNER_KERNEL,       /* the place is an address */
+    USP_OWNER_JIT,          /* generated code of no known function; the place is an address */
+    USP_OWNER_JIT_FUNCTION, /* the place is an address */
+    USP_OWNER_GUEST,        /* the place is one of the guest unwinder's sites */
+    USP_OWNER_GAP, /* frames are missing here; the place is the usp_stack_end that says why */
 } usp_owner_kind;
 
-/* Borrowed. A kernel or a guest lasts as long as the source that made the entry. */
+/* Borrowed. A kernel or a guest lasts as long as the source that made the entry, and a JIT's
+ * function as long as that JIT. */
 typedef union usp_owner {
     usp_module *module;
     usp_kernel_code *kernel;
     usp_jit *jit;
+    const usp_jit_code *jit_function;
     struct usp_guest_unwinder *guest;
     void *any; /* NULL if the owner is unknown */
 } usp_owner;
@@ -46,6 +49,10 @@ typedef struct usp_stack {
 
 /* The entry for a frame of a process. `jit` owns the process's anonymous code, and may be NULL. */
 usp_entry usp_entry_of_frame(const usp_address_space *space, usp_jit *jit, const usp_frame *frame);
+
+/* If the entry is a JIT's, makes it the entry of the function that was at its address at `time`,
+ * as far as the JIT's files have been read. Returns what was found, which may be nothing. */
+usp_jit_match usp_entry_find_jit_function(usp_entry *entry, uint64_t time);
 
 usp_entry usp_entry_of_gap(usp_stack_end reason);
 

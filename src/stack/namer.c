@@ -10,12 +10,12 @@
 
 enum { LONGEST_OWNER_NAME = 255 };
 
+static const char generated_code_name[] = "[anon]";
 static const usp_symbol no_symbol = {.function_offset = USP_NO_OFFSET};
 
 usp_status usp_namer_init(usp_namer *namer, usp_context *context, uint32_t flags, usp_error *err) {
     const usp_allocator *allocator = context->allocator;
-    *namer = (usp_namer){
-        .allocator = allocator, .module_numbers.allocator = allocator, .text.allocator = allocator};
+    *namer = (usp_namer){.allocator = allocator, .module_numbers.allocator = allocator};
     usp_function_names_init(&namer->functions, allocator);
     usp_symbolizer_options options = {.size = sizeof options,
                                       .flags = usp_namer_symbolizer_flags(flags)};
@@ -32,7 +32,6 @@ void usp_namer_deinit(usp_namer *namer) {
     usp_vector_deinit(namer->allocator, &namer->modules);
     usp_map_deinit(&namer->module_numbers);
     usp_vector_deinit(namer->allocator, &namer->calls);
-    usp_arena_deinit(&namer->text);
     *namer = (usp_namer){0};
 }
 
@@ -114,12 +113,23 @@ static usp_status name_in_kernel(usp_namer *namer, const usp_entry *entry, usp_n
 
 static usp_status name_in_jit(usp_namer *namer, const usp_entry *entry, usp_naming *naming,
                               usp_error *err) {
-    naming->owner_name = "[anon]";
+    (void)namer, (void)entry, (void)err;
+    naming->owner_name = generated_code_name;
+    return USP_OK;
+}
+
+static usp_status name_in_jit_function(usp_namer *namer, const usp_entry *entry, usp_naming *naming,
+                                       usp_error *err) {
+    const usp_jit_code *code = entry->owner.jit_function;
+    const usp_jit_line *line = usp_jit_code_line_at(code, entry->place);
     usp_symbol symbol = no_symbol;
-    usp_arena_clear(&namer->text);
-    if (!usp_jit_find(entry->owner.jit, entry->place, &namer->text, &symbol))
-        return usp_fail_memory(err);
-    return symbol.function ? add_call(namer, NULL, &symbol, err) : USP_OK;
+    symbol.function = code->name;
+    if (line && line->file[0]) {
+        symbol.file = line->file;
+        symbol.line = line->line;
+    }
+    naming->owner_name = generated_code_name;
+    return code->name[0] ? add_call(namer, NULL, &symbol, err) : USP_OK;
 }
 
 static usp_status name_in_guest(usp_namer *namer, const usp_entry *entry, usp_naming *naming,
@@ -148,9 +158,13 @@ usp_status usp_namer_name(usp_namer *namer, const usp_entry *entry, usp_naming *
                           usp_error *err) {
     static usp_status (*const name_by_kind[])(usp_namer *, const usp_entry *, usp_naming *,
                                               usp_error *) = {
-        [USP_OWNER_UNKNOWN] = name_nothing,  [USP_OWNER_MODULE] = name_in_module,
-        [USP_OWNER_KERNEL] = name_in_kernel, [USP_OWNER_JIT] = name_in_jit,
-        [USP_OWNER_GUEST] = name_in_guest,   [USP_OWNER_GAP] = name_nothing,
+        [USP_OWNER_UNKNOWN] = name_nothing,
+        [USP_OWNER_MODULE] = name_in_module,
+        [USP_OWNER_KERNEL] = name_in_kernel,
+        [USP_OWNER_JIT] = name_in_jit,
+        [USP_OWNER_JIT_FUNCTION] = name_in_jit_function,
+        [USP_OWNER_GUEST] = name_in_guest,
+        [USP_OWNER_GAP] = name_nothing,
     };
     *naming = (usp_naming){.offset = entry->place};
     namer->calls.count = 0;

@@ -41,7 +41,6 @@ typedef struct usp_namer {
     bool lacks_kernel_names;
 
     USP_VECTOR(usp_call) calls;
-    usp_arena text;
     /* Entries mostly come in order, so the next one is often in the same function. */
     const usp_module *last_module;
     uint64_t last_function_offset;

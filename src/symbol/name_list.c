@@ -1,55 +1,16 @@
-/* Specifications: jit-interface.txt and jitdump-specification.txt in the kernel's tree. */
 #include "symbol/name_list.h"
 
-#include "base/cursor.h"
 #include "base/sorted.h"
 #include "base/text.h"
 
 enum {
-    MAX_OVERLAPPING = 64,
+    MAX_ALIASES = 64,
     LARGEST_KERNEL_FUNCTION = 1 << 20, /* kallsyms has no sizes */
 };
-enum { JIT_DUMP_MAGIC = 0x4a695444, JIT_CODE_LOAD = 0, JIT_RECORD_HEADER_SIZE = 16 };
 
-static bool add(usp_name_list *list, uint64_t start, uint64_t size, usp_bytes name) {
-    usp_listed_name entry = {start, usp_arena_copy(&list->text, name.data, name.size),
-                             (uint32_t)usp_min(size, UINT32_MAX), (uint32_t)list->entries.count};
+static bool add(usp_name_list *list, uint64_t start, uint32_t size, usp_bytes name) {
+    usp_listed_name entry = {start, usp_arena_copy(&list->text, name.data, name.size), size};
     return entry.name && usp_vector_push(list->text.allocator, &list->entries, entry);
-}
-
-bool usp_name_list_add_perf_map(usp_name_list *list, usp_bytes text) {
-    for (usp_bytes line; usp_take_line(&text, &line);) {
-        uint64_t start = 0;
-        uint64_t size = 0;
-        if (usp_parse_hex(usp_take_word(&line), &start) &&
-            usp_parse_hex(usp_take_word(&line), &size) && line.size &&
-            !add(list, start, size, line))
-            return false;
-    }
-    return usp_vector_sort(list->text.allocator, &list->entries);
-}
-
-bool usp_name_list_add_jit_dump(usp_name_list *list, usp_bytes file) {
-    usp_cursor c = usp_cursor_over("jitdump", file);
-    if (usp_cursor_u32(&c) != JIT_DUMP_MAGIC)
-        return true;
-    usp_cursor_skip(&c, 4); /* version */
-    usp_cursor_seek(&c, usp_cursor_u32(&c));
-    while (usp_cursor_remaining(&c)) {
-        uint32_t kind = usp_cursor_u32(&c);
-        uint64_t size = usp_cursor_u32(&c);
-        usp_cursor_skip(&c, 8); /* time */
-        usp_cursor record = usp_cursor_split(&c, size - JIT_RECORD_HEADER_SIZE);
-        usp_cursor_skip(&record, 4 + 4 + 8); /* process, thread, and the address once more */
-        uint64_t start = usp_cursor_u64(&record);
-        uint64_t code_size = usp_cursor_u64(&record);
-        usp_cursor_skip(&record, 8); /* serial number */
-        const char *name = usp_cursor_string(&record);
-        if (kind == JIT_CODE_LOAD && name[0] &&
-            !add(list, start, code_size, usp_bytes_of_string(name)))
-            return false;
-    }
-    return usp_vector_sort(list->text.allocator, &list->entries);
 }
 
 typedef struct kernel_symbol {
@@ -102,15 +63,15 @@ bool usp_name_list_add_kallsyms(usp_name_list *list, usp_bytes text, const char 
     return true;
 }
 
+/* Of several names at one address the last counts, unless it is that of data. */
 const char *usp_name_list_find(const usp_name_list *list, uint64_t address) {
     size_t count = usp_vector_count_up_to(&list->entries, address);
-    const usp_listed_name *best = NULL;
-    for (size_t i = count; i-- > 0 && count - i <= MAX_OVERLAPPING;) {
+    for (size_t i = count; i-- > 0 && count - i <= MAX_ALIASES;) {
         const usp_listed_name *entry = &list->entries.items[i];
-        if (address - entry->start < entry->size && (!best || entry->order > best->order))
-            best = entry;
+        if (address - entry->start < entry->size)
+            return entry->name;
     }
-    return best ? best->name : NULL;
+    return NULL;
 }
 
 void usp_name_list_deinit(usp_name_list *list) {

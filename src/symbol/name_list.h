@@ -1,5 +1,5 @@
-/* Names for code that has no module, by absolute address: a JIT's perf map or jitdump file, and the
- * kernel's kallsyms. What cannot be read in them is passed over. Not thread-safe. */
+/* The names of the kernel's functions, by absolute address, from its kallsyms list. What cannot be
+ * read in the list is passed over. Not thread-safe. */
 #ifndef USP_SYMBOL_NAME_LIST_H
 #define USP_SYMBOL_NAME_LIST_H
 
@@ -11,7 +11,6 @@ typedef struct usp_listed_name {
     uint64_t start;
     const char *name;
     uint32_t size;
-    uint32_t order; /* a JIT reuses addresses, so the later of two entries wins */
 } usp_listed_name;
 
 /* Start one as `(usp_name_list){.text.allocator = allocator}`. */
@@ -20,11 +19,9 @@ typedef struct usp_name_list {
     USP_VECTOR(usp_listed_name) entries;
 } usp_name_list;
 
-/* Each of these copies what it needs, and is false when memory runs out. */
-bool usp_name_list_add_perf_map(usp_name_list *list, usp_bytes text);
-bool usp_name_list_add_jit_dump(usp_name_list *list, usp_bytes file);
-/* Adds nothing where the kernel hides its addresses. If `anchor_name` is given, moves all by the
- * same distance, so that it lies at `anchor_address`: each boot puts the kernel elsewhere. */
+/* Copies what it needs, and is false when memory runs out. Adds nothing where the kernel hides its
+ * addresses. If `anchor_name` is given, moves all by the same distance, so that it lies at
+ * `anchor_address`: each boot puts the kernel elsewhere. */
 bool usp_name_list_add_kallsyms(usp_name_list *list, usp_bytes text, const char *anchor_name,
                                 uint64_t anchor_address);
 

@@ -75,7 +75,13 @@ void usp_walk_first_state(const usp_walk_target *target, const usp_walk *walk,
 }
 
 void usp_walker_run_fully(const usp_walker *walker, usp_walk *walk) {
+    usp_walker_run_in(walker, &usp_space_environment, walk);
+}
+
+void usp_walker_run_in(const usp_walker *walker, const usp_step_environment *environment,
+                       usp_walk *walk) {
     usp_walk_target target = usp_walk_target_of(walker, walk);
+    target.environment = environment;
     const usp_arch *arch = target.arch;
     usp_frame_state state;
     usp_walk_first_state(&target, walk, &state);

@@ -42,6 +42,9 @@ usp_status usp_walk_check_shape(const usp_walk *walk, uint32_t size, usp_error *
 
 /* Runs a valid walk by general steps alone, with all registers. */
 void usp_walker_run_fully(const usp_walker *walker, usp_walk *walk);
+/* The same, in an environment that knows more than the walk's address space does. */
+void usp_walker_run_in(const usp_walker *walker, const usp_step_environment *environment,
+                       usp_walk *walk);
 
 /* For the full walk and the fast path. */
 

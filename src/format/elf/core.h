@@ -18,6 +18,7 @@ enum {
     USP_AT_PHDR = 3,
     USP_AT_PHNUM = 5,
     USP_AT_ENTRY = 9,
+    USP_AT_EUID = 12,
     USP_AT_EXECFN = 31,
     USP_AT_SYSINFO_EHDR = 33,
 };

@@ -100,6 +100,10 @@ usp_status usp_file_read(usp_file file, void *buffer, size_t capacity, size_t *c
     return result < 0 ? usp_fail_system(err, errno, "cannot be read") : USP_OK;
 }
 
+bool usp_file_seek(usp_file file, uint64_t offset) {
+    return lseek((int)file.handle, (off_t)offset, SEEK_SET) >= 0;
+}
+
 usp_status usp_file_write(usp_file file, usp_bytes bytes, usp_error *err) {
     while (bytes.size > 0) {
         ssize_t written = write((int)file.handle, bytes.data, bytes.size);

@@ -159,6 +159,11 @@ usp_status usp_file_read(usp_file file, void *buffer, size_t capacity, size_t *c
     return usp_fail_system(err, usp_last_errno(), "cannot be read");
 }
 
+bool usp_file_seek(usp_file file, uint64_t offset) {
+    LARGE_INTEGER distance = {.QuadPart = (LONGLONG)offset};
+    return SetFilePointerEx(handle_of(file), distance, NULL, FILE_BEGIN);
+}
+
 usp_status usp_file_write(usp_file file, usp_bytes bytes, usp_error *err) {
     for (DWORD done = 0; bytes.size > 0; bytes = usp_bytes_clip(bytes, done, UINT64_MAX))
         if (!WriteFile(handle_of(file), bytes.data, (DWORD)usp_min(bytes.size, LARGEST_TRANSFER),

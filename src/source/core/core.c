@@ -199,6 +199,7 @@ static usp_status load(usp_core *core, usp_bytes bytes, usp_error *err) {
     USP_TRY(read_threads(core, &elf, err));
     USP_TRY(read_memory(core, &elf, err));
     add_modules(core);
+    usp_core_add_jit(core);
     return USP_OK;
 }
 

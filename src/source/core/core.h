@@ -23,6 +23,10 @@ void usp_core_add_mapped_files(const usp_core *core);
 /* From the executable, and the list that its loader keeps. */
 void usp_core_add_loaded_files(const usp_core *core);
 
+bool usp_core_is_jit_dump(const usp_core_file *file);
+/* Finds the names of generated code, once the modules are known. */
+void usp_core_add_jit(const usp_core *core);
+
 /* The named file that fits what the auxiliary vector says of the executable, or NULL. */
 const char *usp_core_named_executable(const usp_core *core);
 

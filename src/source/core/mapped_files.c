@@ -93,6 +93,7 @@ static void add_image(const usp_core *core, const image *found) {
 static bool is_module(const usp_core *core, const image *found) {
     usp_bytes saved = usp_snapshot_bytes_at(core->snapshot, found->first.start);
     return found->may_have_code && found->end > found->first.start &&
+           !usp_core_is_jit_dump(&found->first) &&
            (saved.size ? usp_elf_recognise(saved) : found->first.file_offset == 0);
 }
 

@@ -140,6 +140,12 @@ static bool is_anonymous(const char *path) {
     return path[0] != '/';
 }
 
+/* Every process on some CPUs has one of these, and no JIT writes there. */
+static bool is_kernels_page(const char *path) {
+    return strcmp(path, "[vsyscall]") == 0 || strcmp(path, "[vectors]") == 0 ||
+           strcmp(path, "[sigpage]") == 0;
+}
+
 /* A memfd holds either generated code or a whole library; only opening it tells which. */
 static bool may_be_file(const char *path, uint32_t live_pid) {
     return !is_anonymous(path) || (live_pid && usp_starts_with(path, "/memfd:"));
@@ -211,8 +217,9 @@ static usp_status drop_replaced_image(usp_address_space *space, const usp_proces
     return usp_address_space_remove(space, image->start, image->end - image->start, err);
 }
 
-static usp_status add_plain(usp_mapper *mapper, usp_address_space *space, uint32_t live_pid,
-                            const usp_process_mapping *mapping, const char *path, usp_error *err) {
+static usp_status add_plain(usp_mapper *mapper, usp_address_space *space, usp_jit *jit,
+                            uint32_t live_pid, const usp_process_mapping *mapping, const char *path,
+                            usp_error *err) {
     USP_TRY(drop_replaced_image(space, mapping, err));
     if (!mapping->is_executable)
         return usp_address_space_remove(space, mapping->start, mapping->size, err);
@@ -225,6 +232,8 @@ static usp_status add_plain(usp_mapper *mapper, usp_address_space *space, uint32
         USP_TRY(declare_file(mapper, live_pid, path, mapping, &module, err));
     if (module && is_anonymous(path) && !usp_module_file(module, USP_ROLE_CODE))
         module = NULL;
+    if (!module && jit && !is_kernels_page(path) && !usp_jit_note_code(jit))
+        return usp_fail_memory(err);
     return usp_address_space_add_mapping(space, module, mapping->start, mapping->size,
                                          mapping->file_offset, err);
 }
@@ -236,7 +245,10 @@ usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, usp_jit 
     char path[USP_PATH_SIZE];
     usp_mapping_path(mapping->path, path);
     if (usp_jit_is_dump_path(path))
-        return !jit || usp_jit_set_dump_path(jit, path) ? USP_OK : usp_fail_memory(err);
+        return !jit || usp_jit_note_dump(jit, path, mapping->origin.inode, mapping->start,
+                                         mapping->size)
+                   ? USP_OK
+                   : usp_fail_memory(err);
 
     bool is_image = false;
     if (!is_anonymous(path))
@@ -245,7 +257,7 @@ usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, usp_jit 
         return USP_OK;
     usp_process_mapping rest = *mapping;
     leave_out_sections(space, path, &rest);
-    return rest.size ? add_plain(mapper, space, live_pid, &rest, path, err) : USP_OK;
+    return rest.size ? add_plain(mapper, space, jit, live_pid, &rest, path, err) : USP_OK;
 }
 
 usp_module *usp_mapper_image_at(const usp_address_space *space, uint64_t address) {

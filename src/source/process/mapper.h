@@ -20,7 +20,7 @@ typedef struct usp_mapper {
 void usp_mapper_init(usp_mapper *mapper, usp_context *context);
 void usp_mapper_deinit(usp_mapper *mapper);
 
-/* `jit`, unless it is NULL, hears of the file that the process's JIT announces. `live_pid` is 0
+/* `jit`, unless it is NULL, hears of generated code and of jitdump files. `live_pid` is 0
  * unless the process may still be running. Its files are then opened at once, through /proc where
  * the path is of no use: deleted, replaced or in a container. */
 usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, usp_jit *jit,

@@ -5,6 +5,7 @@
 
 void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live) {
     *processes = (usp_processes){.are_live = are_live,
+                                 .has_monotonic_times = are_live,
                                  .by_pid.allocator = context->allocator,
                                  .threads.allocator = context->allocator};
     usp_mapper_init(&processes->mapper, context);
@@ -60,7 +61,10 @@ static usp_status replace_space(usp_processes *processes, usp_process *process,
 /* The same, and the names of earlier generated code no longer apply. */
 static usp_status start_program(usp_processes *processes, usp_process *process,
                                 const usp_address_space *inherited, usp_error *err) {
-    usp_jit *jit = usp_jit_create(processes->mapper.context, process->pid);
+    usp_jit_options options = {.pid = process->pid,
+                               .is_live = processes->are_live,
+                               .has_monotonic_times = processes->has_monotonic_times};
+    usp_jit *jit = usp_jit_create(processes->mapper.context, &options);
     if (!jit)
         return usp_fail_memory(err);
     usp_jit_release(process->jit);
@@ -132,7 +136,10 @@ usp_status usp_processes_fork(usp_processes *processes, usp_thread_key child, us
     const usp_process *origin = find(processes, parent.pid);
     if (origin)
         process->name = origin->name;
-    return start_program(processes, process, origin ? origin->space : NULL, err);
+    USP_TRY(start_program(processes, process, origin ? origin->space : NULL, err));
+    if (origin)
+        usp_jit_inherit(process->jit, origin->jit, processes->time);
+    return USP_OK;
 }
 
 usp_status usp_processes_exec(usp_processes *processes, uint32_t pid, usp_error *err) {

@@ -36,6 +36,10 @@ typedef struct usp_thread_key {
 typedef struct usp_processes {
     usp_mapper mapper;
     bool are_live;
+    /* For generated code. A source that knows says whether its times are on CLOCK_MONOTONIC, as
+     * those of live processes are, and keeps `time` at that of the change that it reports. */
+    bool has_monotonic_times;
+    uint64_t time;
     usp_map by_pid;
     usp_map threads; /* by tid: 1 + the number of the thread's name in `text`, above its pid */
     usp_interner text;

@@ -116,7 +116,8 @@ static usp_status read_layout(capture *c, uint32_t pid, usp_error *err) {
             return usp_fail_memory(err);
     USP_TRY(set_system(snapshot, mapping.start > UINT32_MAX, err));
 
-    snapshot->jit = usp_jit_create(snapshot->context, pid);
+    usp_jit_options options = {.pid = pid, .is_live = true, .has_monotonic_times = true};
+    snapshot->jit = usp_jit_create(snapshot->context, &options);
     if (!snapshot->jit)
         return usp_fail_memory(err);
     usp_mapper mapper;
@@ -194,6 +195,7 @@ static bool runs_same_program(capture *c) {
 
 static void copy_threads(void *context, const usp_held_thread *threads, size_t count) {
     capture *c = context;
+    c->snapshot->jit_time = usp_monotonic_ns();
     for (const usp_held_thread *held = threads; held < threads + count; held++) {
         if (held->hold == USP_HOLD_GONE)
             continue;
@@ -258,8 +260,10 @@ usp_status usp_process_capture(usp_snapshot *snapshot, uint32_t pid,
     if (status == USP_OK && !c.is_whole && !snapshot->is_out_of_memory)
         status =
             usp_fail(err, USP_E_MISMATCH, "ended or started another program while it was read");
-    if (status == USP_OK)
+    if (status == USP_OK) {
         name_threads(&c);
+        usp_snapshot_read_jit(snapshot);
+    }
     usp_vector_deinit(snapshot->allocator, &c.auxv);
     usp_vector_deinit(snapshot->allocator, &c.text);
     usp_vector_deinit(snapshot->allocator, &c.mappings);
