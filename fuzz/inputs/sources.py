@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from catalogue import Input
-from support import cores, made_dump, stacks
+from support import cores, made_dump, perf_records, stacks
 from support import minidump as md
 from support.arm_recording import recording_of_core
 from support.made_recording import PIPE_START, record, write_recording
@@ -103,6 +103,8 @@ def recordings(folder: Path) -> Iterator[Input]:
     samples = [(7, 7, [0, 1]), (7, 8, [0, 1, 1])]
     path = write_recording(folder, [b"outer", b"inner"], {(7, 7): b"a", (7, 8): b"b"}, samples)[-1]
     yield recording_input(path, "perf.data", "perf")
+    for name, contents in perf_records.specimens().items():
+        yield recording_input(write(folder / f"{name}.data", contents), "perf.data", "perf")
     if not MAY_SAMPLE:
         print("perf events are forbidden, so no input is one that perf wrote", file=sys.stderr)
         return
@@ -153,6 +155,7 @@ def traces(folder: Path) -> Iterator[Input]:
     for path in (
         per_cpu.write(folder / "per-cpu.data", per_cpu.chunks(101)),
         per_cpu.write(folder / "snapshots.data", per_cpu.chunks(201), is_snapshot=True),
+        record_run(events, psb_period=64, traces_kernel=True).write(folder / "with-kernel.data"),
         write(folder / "per-thread.data", per_thread.piped()),
     ):
         yield recording_input(path, "processor-trace", "processor_trace")

@@ -11,6 +11,7 @@ enum {
      * arrays compete for the same cache lines. */
     MAX_FRAMES = 8200,
     CHAIN_ENTRY_SIZE = 8,
+    OPEN_CALL_SIZE = 24,
     FRAMES_THAT_MUST_AGREE = 2,
 };
 
@@ -31,6 +32,14 @@ static void complete_registers(usp_thread_state *state) {
     if (table && usp_symbol_table_find(table, offset, &function))
         is_thumb = function.is_thumb;
     *pc |= is_thumb || *pc % 4 != 0;
+}
+
+static bool has_stack_copy(const usp_thread_state *state) {
+    return state->has_registers && (state->memory.window_size > 0 || state->memory.read);
+}
+
+static bool needs_realignment(const usp_thread_state *state) {
+    return state->is_precise && has_stack_copy(state);
 }
 
 static size_t chain_length(const usp_thread_state *state) {
@@ -60,6 +69,27 @@ static void append_chain(const usp_thread_state *state, const usp_arch *arch, si
             !usp_address_space_mapping_at(space, usp_frame_lookup_address(&frame)))
             break;
         walk->frames[walk->frame_count++] = frame;
+    }
+}
+
+/* The open calls do not include the place that the thread has reached since the last of them. */
+static void append_open_calls(const usp_thread_state *state, usp_walk *walk) {
+    if (!state->is_in_kernel || chain_length(state) > 0) {
+        uint64_t pc = state->is_in_kernel ? usp_load_le64(state->user_chain.data) : state->pc;
+        walk->frames[walk->frame_count++] = (usp_frame){.pc = pc, .flags = USP_FRAME_EXACT};
+    }
+    for (size_t at = 0; at < state->open_calls.size && walk->frame_count < walk->frame_capacity;
+         at += OPEN_CALL_SIZE) {
+        uint64_t call = usp_load_le64(state->open_calls.data + at);
+        bool is_kernels = call > INT64_MAX;
+        bool is_sampled_call = at == 0 && state->is_precise && call == state->pc;
+        if (is_kernels || is_sampled_call)
+            continue;
+        if (!usp_address_space_is_empty(state->space) &&
+            !usp_address_space_mapping_at(state->space, call))
+            break;
+        walk->frames[walk->frame_count++] =
+            (usp_frame){.pc = call, .method = USP_METHOD_TABLE, .flags = USP_FRAME_EXACT};
     }
 }
 
@@ -131,6 +161,13 @@ static bool ends_at_served_system_call(const usp_thread_state *state, const usp_
 static usp_stack_end settle_user_frames(const usp_thread_state *state, usp_walk *walk) {
     if (state->has_no_user_stack)
         return state->kernel_chain.size ? USP_END_ROOT : USP_END_NOT_RECORDED;
+    if (state->open_calls.size && !has_stack_copy(state)) {
+        const usp_arch *arch = usp_arch_of(state->machine);
+        walk->frame_count = 0;
+        append_open_calls(state, walk);
+        bool is_whole = arch && walk->frame_count > 0 && ends_at_root(state, arch, walk);
+        return is_whole ? USP_END_ROOT : USP_END_OF_BRANCHES;
+    }
     bool has_only_a_chain = state->has_registers
                                 ? state->memory.window_size == 0 && chain_length(state) > 1
                                 : chain_length(state) > 0;
@@ -204,6 +241,8 @@ usp_status usp_sample_walker_start(usp_sample_walker *walker, usp_thread_state *
     for (size_t i = 0; i < count; i++) {
         if (states[i]->has_registers) {
             complete_registers(states[i]);
+            if (needs_realignment(states[i]))
+                walker->realignments[i] = usp_realign_registers(states[i]);
             walker->walks[walk_count++] = empty_walk(walker, states[i], i);
         }
     }
@@ -218,6 +257,8 @@ bool usp_sample_walker_next(usp_sample_walker *walker, const usp_thread_state *s
                                          : empty_walk(walker, state, index);
     if (state->has_registers)
         usp_jit_improve_walk(state->jit, time, walker->walker, &walk);
+    if (needs_realignment(state))
+        usp_realign_walk(&walker->realignments[index], state, &walk);
     usp_stack_end end = settle_user_frames(state, &walk);
     usp_stack_builder *builder = &walker->builder;
     if (!usp_stack_builder_start(builder, state->space, state->jit, walk.frames,

@@ -1,15 +1,17 @@
 /* Makes stacks of the thread states in a batch of samples, from whatever each has: a copy of its
- * stack, the chain of frame pointers that the kernel followed, or only its pc. Not thread-safe. */
+ * stack, the calls that the CPU remembers, the chain of frame pointers that the kernel followed, or
+ * only its pc. Not thread-safe. */
 #ifndef USP_PROFILE_SAMPLE_WALKER_H
 #define USP_PROFILE_SAMPLE_WALKER_H
 
-#include "source/sample.h"
+#include "profile/precise_sample.h"
 #include "stack/builder.h"
 
 typedef struct usp_sample_walker {
     usp_walker *walker;
     usp_frame *frames; /* room for the frames of each state */
     usp_walk walks[USP_SAMPLE_BATCH];
+    usp_realignment realignments[USP_SAMPLE_BATCH]; /* for the walks of precise samples */
     size_t next_state, next_walk;
     usp_stack_builder builder;
 } usp_sample_walker;

@@ -12,7 +12,7 @@ typedef struct recording {
     usp_perf_session session;
     usp_pt_recording trace;
     usp_pt_counter *counter; /* NULL unless a trace is being reported */
-    usp_error cut;
+    usp_perf_shortfall shortfall;
 } recording;
 
 static usp_status start(usp_source *source, usp_error *err) {
@@ -31,7 +31,7 @@ static usp_status name_input(const recording *r, usp_status status, usp_error *e
 static usp_status read_all(recording *r, usp_error *err) {
     usp_source *source = &r->source;
     usp_perf_trace_taker taker = usp_pt_recording_taker(&r->trace);
-    USP_TRY(usp_perf_read(&r->session, source->options.path, &taker, &r->cut, err));
+    USP_TRY(usp_perf_read(&r->session, source->options.path, &taker, &r->shortfall, err));
     if (!r->trace.file)
         return USP_OK;
     r->counter = usp_pt_counter_create(source->options.sink, &source->account);
@@ -56,8 +56,12 @@ static void tell_of_damage(recording *r) {
         usp_account_remark_on_count(account, session->damaged_count,
                                     "damaged records were left out");
     }
-    if (name_input(r, r->cut.status, &r->cut) != USP_OK) {
-        usp_account_warn(account, "%s", usp_error_format(&r->cut, message, sizeof message));
+    usp_account_remark_on_count(
+        account, r->shortfall.skipped_bytes,
+        "bytes of the recording are unreadable, so their samples are missing");
+    usp_error *cut = &r->shortfall.cut;
+    if (name_input(r, cut->status, cut) != USP_OK) {
+        usp_account_warn(account, "%s", usp_error_format(cut, message, sizeof message));
         usp_account_remark(account, "The recording is cut short, so its end is missing");
     }
 }

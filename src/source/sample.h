@@ -48,10 +48,15 @@ typedef struct usp_thread_state {
     bool is_foreign; /* in a virtual machine or a hypervisor, whose code we do not know */
     /* As in a thread of the kernel's own, or a process that is between two programs. */
     bool has_no_user_stack;
+    /* `pc` is in user space and has just run, so the other registers are from after it. */
+    bool is_precise;
 
     /* The kernel's own walks: 64-bit little-endian addresses, innermost first. */
     bool chains_point_at_calls; /* rather than hold return addresses */
     usp_bytes kernel_chain, user_chain;
+    /* The calls that the CPU remembers as not yet returned from, innermost first. Each is three
+     * such words: the address of the call, its target, and flags. */
+    usp_bytes open_calls;
 
     bool has_registers; /* those of user space */
     usp_memory memory;

@@ -118,6 +118,32 @@ def test_perf_and_unspool_both_decode_what_was_stepped(traced, tmp_path, per_cpu
     assert decoded == [[str(step.tid), f"{step.pc:x}"] for step in expected]
 
 
+@pytest.mark.parametrize("per_cpu", [True, False])
+def test_a_trace_of_the_kernel_too_gives_its_user_part(traced, tmp_path, per_cpu):
+    recording = record_run(traced.events, per_cpu=per_cpu, traces_kernel=True)
+    counts, summary = report(recording.write(tmp_path / "perf.data"))
+    assert counts == traced.stacks and "gap" not in summary
+
+
+def test_a_return_from_the_kernel_ends_a_gap(traced, tmp_path):
+    """There is no second PSB at which decoding could go on."""
+    path = record_run(traced.events, traces_kernel=True, psb_period=2**30).write(tmp_path / "gap")
+    path.write_bytes(path.read_bytes().replace(b"/first.so\0", b"/other.so\0"))
+    counts, summary = report(path)
+    assert re.search(r"\d gaps?: binary missing", summary)
+    assert any(place[0] == "second.so" for stack in counts for place in stack[1:])
+    assert_nothing_is_wrong(counts, traced)
+
+
+def test_a_chunk_whose_record_is_damaged_costs_only_itself(traced, tmp_path):
+    chunks = traced.recording.chunks()
+    chunks[12] = bytes(8) + chunks[12][8:]
+    counts, summary = report(traced.recording.write(tmp_path / "damaged.data", chunks))
+    assert f"{len(chunks[12]):,} bytes of the recording are unreadable" in summary
+    assert 0.8 < counts.total() / len(traced.steps) < 1
+    assert_nothing_is_wrong(counts, traced)
+
+
 def test_names_and_call_counts(traced, tmp_path):
     outputs = [tmp_path / f"profile.{kind}" for kind in ("folded", "html", "pb.gz")]
     summary = unspool("report", *(f"--output={path}" for path in outputs), traced.path).stdout
@@ -261,7 +287,7 @@ def test_a_missing_binary_is_a_counted_gap(traced, tmp_path):
 def test_what_cannot_be_decoded_is_refused(traced, tmp_path):
     recording = record_run(traced.events[:1000], has_times=False)
     assert "--per-thread" in unspool("report", recording.write(tmp_path / "a"), status=1).stderr
-    recording.excludes_kernel = False
+    recording.traces_kernel, recording.traces_user = True, False
     assert "intel_pt//u" in unspool("report", recording.write(tmp_path / "b"), status=1).stderr
 
 

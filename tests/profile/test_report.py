@@ -1,6 +1,5 @@
 """`unspool report` on what perf itself records."""
 
-import os
 import random
 import re
 import shutil
@@ -21,11 +20,15 @@ from support.profiles import (
     report,
     samples_in,
     split_records,
+    summarised_count,
     through,
+    weights,
 )
 from support.run import compile_program, run, unspool
 
 pytestmark = needs_perf_events
+
+COMPRESSED, COMPRESSED2 = 81, 83
 
 
 @pytest.fixture(scope="module")
@@ -127,6 +130,45 @@ def test_several_events_with_different_fields(tmp_path, profiled):
     assert "page-faults" in unspool("report", "--event", "cycles", path, status=1).stderr
 
 
+def perf_report(path):
+    """For each event, in the order of recording: its samples and their weight, by function."""
+    text = run("perf", "report", "--stdio", "--no-children", "--no-group", "-g", "none", "-t", ";",
+               "-F", "sample,period,sym", "-i", path).stdout
+    return [[(name, int(samples), int(period))
+             for samples, period, name in re.findall(r"^ *(\d+) *; *(\d+) *;\[.\] (\S+)", part, re.M)]
+            for part in text.split("# Samples:")[1:]]
+
+
+def assert_weighed_as_by_perf(path, rows, *options):
+    stacks, done = weights(path, "--no-inline", *options)
+    assert summarised_count(done.stdout) == sum(samples for _, samples, _ in rows)
+    assert stacks.total() == sum(period for _, _, period in rows)
+    theirs = {name: period for name, _, period in rows}
+    for name in ("burst", "trickle"):
+        assert sum(weight for stack, weight in stacks.items() if stack[-1] == name) == theirs[name]
+    return theirs
+
+
+@pytest.fixture(scope="module")
+def faulting(tmp_path_factory):
+    return compile_program("faults_pages.c", tmp_path_factory.mktemp("faulting") / "faulting")
+
+
+def test_samples_are_weighed_by_their_periods(tmp_path, faulting):
+    perf_record(tmp_path / "perf.data", faulting, event="page-faults:u", options=["-g"])
+    (rows,) = perf_report(tmp_path / "perf.data")
+    theirs = assert_weighed_as_by_perf(tmp_path / "perf.data", rows)
+    assert theirs["burst"] > 5 * theirs["trickle"]
+
+
+def test_each_event_of_a_group_is_weighed_by_its_own_counter(tmp_path, faulting):
+    path = tmp_path / "perf.data"
+    perf_record(path, faulting, event="{cpu-clock,page-faults}:Su", options=["-g"])
+    clock, faults = perf_report(path)
+    assert_weighed_as_by_perf(path, clock)
+    assert_weighed_as_by_perf(path, faults, "-e", "page-faults")
+
+
 def test_chains_of_frame_pointers(tmp_path):
     program = compile_program("profiled.c", tmp_path / "profiled", "-fno-omit-frame-pointer")
     perf_record(tmp_path / "perf.data", program, "split", options=["-g"])
@@ -134,23 +176,6 @@ def test_chains_of_frame_pointers(tmp_path):
     hottest = stacks.most_common(1)[0][0]
     assert hottest[1] == "[incomplete: frame pointers ran out]"
     assert hottest[-4:] == ("main", "split", "heavy", "spin")
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root may sample the kernel and name it")
-def test_kernel_frames_follow_the_users(tmp_path):
-    path = tmp_path / "perf.data"
-    copy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=4000"]
-    perf_record(path, *copy, event="cpu-clock")
-    stacks, _ = report(path)
-    assert {stack[1][:11] for stack in through(stacks, "read_zero")} != {"[incomplete"}
-    assert all("__libc_start_main" in stack for stack in through(stacks, "read_zero"))
-
-    # The list of another boot, in which the kernel lay elsewhere.
-    lines = (line.split(" ", 1) for line in Path("/proc/kallsyms").read_text().splitlines())
-    moved = "".join(f"{int(address, 16) - 0x200000:x} {rest}\n" for address, rest in lines)
-    (tmp_path / "kallsyms").write_text(moved)
-    moved_stacks, _ = report(path, "--kallsyms", tmp_path / "kallsyms")
-    assert samples_in(moved_stacks, "read_zero") == samples_in(stacks, "read_zero")
 
 
 def build_library(path, name, frame_size, *flags):
@@ -249,6 +274,40 @@ def test_a_damaged_sample_costs_only_itself(tmp_path, piped):
     assert f"record at offset {len(join_records(records[:at])):#x}" in done.stderr
 
 
+def with_size(record, size):
+    return record[:6] + struct.pack("<H", size) + record[8:]
+
+
+@pytest.mark.parametrize("size", [0, 7, 1001])
+def test_reading_goes_on_after_records_of_a_wrong_size(tmp_path, piped, size):
+    records = split_records(piped)
+    samples = [i for i, (kind, _) in enumerate(records) if kind == SAMPLE]
+    damaged = samples[5::20]
+    without = [record for i, record in enumerate(records) if i not in damaged]
+    expected, _ = report_bytes(tmp_path, join_records(without))
+    for i in damaged:
+        records[i] = (SAMPLE, with_size(records[i][1], size))
+    stacks, done = report_bytes(tmp_path, join_records(records))
+    assert stacks == expected
+    assert re.search(r"[\d,]+ bytes of the recording are unreadable", done.stdout)
+    unspool("report", "-o", tmp_path / "pipe.folded", "-", input=join_records(records), text=False)
+    assert read_folded(tmp_path / "pipe.folded") == expected
+
+
+def test_a_damaged_compressed_record_leaves_what_came_before(tmp_path, profiled):
+    piped = perf_record("-", profiled, "split", options=["-z", "-m64", "--call-graph=dwarf"]).stdout
+    records = split_records(piped)
+    compressed = [i for i, (kind, _) in enumerate(records) if kind in (COMPRESSED, COMPRESSED2)]
+    at = compressed[len(compressed) // 2]
+    expected, _ = report_bytes(tmp_path, join_records(records[:at]))
+    kind, data = records[at]
+    records[at] = (kind, data[:8] + b"\xff" * (len(data) - 8))
+    stacks, done = report_bytes(tmp_path, join_records(records))
+    assert stacks == expected and stacks.total() > 0
+    unreadable = sum(len(records[i][1]) for i in compressed if i >= at)
+    assert f"{unreadable:,} bytes of the recording are unreadable" in done.stdout
+
+
 def test_what_cannot_be_read_is_an_error_with_file_offset_and_cause(tmp_path, recording, piped):
     whole = recording.read_bytes()
     start = struct.unpack_from("<Q", whole, 40)[0]
@@ -257,7 +316,7 @@ def test_what_cannot_be_read_is_an_error_with_file_offset_and_cause(tmp_path, re
         (b"some text, but no recording", "offset 0x0: this is not a perf recording"),
         (b"2ELIFREP" + whole[8:200], "big-endian"),
         (whole[:60], "header at offset 0x"),
-        (whole[:start] + bytes(8) + whole[start + 8:], f"offset {start:#x}: its size"),
+        (whole[:start] + bytes(len(whole) - start), f"offset {start:#x}: its size"),
         (piped[:20], "cut short before its first sample"),
     ]
     for data, message in cases:

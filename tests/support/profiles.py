@@ -70,6 +70,14 @@ def report(recording, *options, **run_options):
     return stacks, done
 
 
+def weights(recording, *options):
+    """The same for samples that differ in weight, so that their stacks do not sum to their number.
+    """
+    folded = Path(recording).with_suffix(".folded")
+    done = unspool("report", *options, "-o", folded, recording)
+    return read_folded(folded), done
+
+
 def split_records(piped):
     """The records of a piped recording, as (type, bytes)."""
     records, at = [], 16

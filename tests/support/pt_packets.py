@@ -100,6 +100,18 @@ class TraceUnit:
             self._address(FUP, interrupted_pc)
         self.bytes += packet(TIP_PGD, SUPPRESSED)
 
+    def interrupt(self, pc, handler):
+        """While the handler is traced too."""
+        self.flush()
+        self._address(FUP, pc)
+        self._address(TIP, handler)
+
+    def return_from_kernel(self, time, pc):
+        self.flush()
+        if self.has_times:
+            self._time(time)
+        self._address(TIP, pc)
+
     def overflow(self, pc):
         self.flush()
         self.bytes += packet(OVF)

@@ -15,9 +15,9 @@ NONE = 2**32 - 1
 PT_TYPE, PT_ID, DUMMY_ID = 8, 100, 200
 TSC_BIT, MTC_BIT, MTC_PERIOD_SHIFT, BRANCH_BITS = 1 << 10, 1 << 9, 14, 1 << 13 | 1
 SAMPLE_TYPE, SAMPLE_TIME, SAMPLE_CPU = 0x10003, 4, 0x80
-EXCLUDE_KERNEL, SAMPLE_ID_ALL, CONTEXT_SWITCH = 1 << 5, 1 << 18, 1 << 26
+EXCLUDE_USER, EXCLUDE_KERNEL, SAMPLE_ID_ALL, CONTEXT_SWITCH = 1 << 4, 1 << 5, 1 << 18, 1 << 26
 CLOCK = SHIFT, MULTIPLIER, ZERO = 10, 642, 2**64 - 10**9
-CPUS, KERNEL_TICKS = 4, 1000
+CPUS, KERNEL_TICKS, KERNEL_CODE = 4, 1000, 0xFFFFFFFF81000000
 
 
 def record(kind, body, misc=0):
@@ -36,10 +36,11 @@ def text(string):
 class Recording:
     """A thread loses its CPU at each system call and after each `quantum` of steps."""
 
-    def __init__(self, per_cpu=True, has_times=True, psb_period=2048, quantum=997):
+    def __init__(self, per_cpu=True, has_times=True, psb_period=2048, quantum=997,
+                 traces_kernel=False):
         self.per_cpu, self.has_times = per_cpu, has_times
         self.psb_period, self.quantum = psb_period, quantum
-        self.excludes_kernel = True
+        self.traces_kernel, self.traces_user = traces_kernel, True
         self.time = 3 << 56  # beyond what a packet holds
         self.units = {}  # by CPU or thread
         self.records = []
@@ -84,10 +85,39 @@ class Recording:
             self._add(ITRACE_START, self._ids(tid), tid)
         if self.per_cpu:
             self._add(SWITCH, b"", tid)
-        self.unit_of(tid).enter(self.time, step.pc)
+        unit = self.unit_of(tid)
+        if not self.traces_kernel:
+            return unit.enter(self.time, step.pc)
+        unit.enter(self.time, KERNEL_CODE)
+        self._run_kernel(unit)
+        unit.return_from_kernel(self.time, step.pc)
+
+    def _run_kernel(self, unit):
+        """Branches, an indirect call and its return, and an interrupt within the kernel."""
+        for index in range(self.time % 11):
+            unit.condition(index % 3 == 0)
+        unit.returns.append(KERNEL_CODE + 0x10)
+        unit.target(KERNEL_CODE + 0x2000)
+        if unit.wants_psb():
+            unit.synchronise(self.time, KERNEL_CODE + 0x2000)
+        unit.interrupt(KERNEL_CODE + 0x2004, KERNEL_CODE + 0x30000)
+        unit.target(KERNEL_CODE + 0x2004)
+        unit.return_to(KERNEL_CODE + 0x10)
+
+    def _enter_kernel(self, unit, interrupted_pc):
+        if interrupted_pc:
+            unit.interrupt(interrupted_pc, KERNEL_CODE)
+        else:
+            unit.target(KERNEL_CODE)
+        self._run_kernel(unit)
 
     def switch_out(self, tid, interrupted_pc=None):
-        self.unit_of(tid).leave(interrupted_pc)
+        unit = self.unit_of(tid)
+        if self.traces_kernel:
+            self._enter_kernel(unit, interrupted_pc)
+            unit.leave(KERNEL_CODE + 0x20)
+        else:
+            unit.leave(interrupted_pc)
         if self.per_cpu:
             self._add(SWITCH, b"", tid, SWITCH_OUT)
         self.free_cpus.append(self.cpu_of.pop(tid))
@@ -110,6 +140,9 @@ class Recording:
             self.switch_out(tid, step.pc)
         if tid not in self.cpu_of:
             self._switch_in(step)
+        elif self.traces_kernel and self.steps_left[tid] % 100 == 50:
+            self._enter_kernel(self.unit_of(tid), step.pc)  # and the thread keeps its CPU
+            self.unit_of(tid).return_from_kernel(self.time, step.pc)
         self.steps_left[tid] -= 1
         self.time += 1
         unit = self.unit_of(tid)
@@ -172,7 +205,8 @@ class Recording:
         """Each as its name, attributes and id."""
         sample_type = SAMPLE_TYPE | SAMPLE_TIME * self.has_times | SAMPLE_CPU * self.per_cpu
         config = BRANCH_BITS | (TSC_BIT | MTC_BIT | MTC_PERIOD << MTC_PERIOD_SHIFT) * self.has_times
-        flags = SAMPLE_ID_ALL | EXCLUDE_KERNEL * self.excludes_kernel
+        flags = SAMPLE_ID_ALL | EXCLUDE_KERNEL * (not self.traces_kernel)
+        flags |= EXCLUDE_USER * (not self.traces_user)
 
         def attributes(kind, config, flags):
             return struct.pack("<II5Q80x", kind, 128, config, 1, sample_type, 0, flags)

@@ -112,6 +112,8 @@ static usp_status add_build_ids(usp_perf_description *description, usp_cursor *c
 static usp_status name_events(usp_perf_description *description, usp_cursor *c, usp_error *err) {
     uint32_t count = usp_cursor_u32(c);
     uint32_t attributes_size = usp_cursor_u32(c);
+    if (description->may_lack_events && count != description->events.count)
+        return USP_OK; /* the names go by position, so they would be those of other events */
     for (size_t i = 0; i < count && i < description->events.count; i++) {
         usp_cursor_skip(c, attributes_size);
         uint32_t id_count = usp_cursor_u32(c);
@@ -253,6 +255,7 @@ usp_status usp_perf_describe_record(usp_perf_description *description,
     case USP_PERF_HEADER_ATTR: {
         usp_perf_attributes attributes;
         usp_perf_read_attributes(&c, &attributes);
+        description->may_lack_events |= c.failure != NULL;
         USP_TRY(usp_cursor_check(&c, err));
         return usp_perf_add_event(description, &attributes,
                                   usp_cursor_bytes(&c, usp_cursor_remaining(&c)), err);
@@ -274,21 +277,23 @@ usp_status usp_perf_describe_record(usp_perf_description *description,
     }
 }
 
+bool usp_perf_event_with_id(usp_perf_description *description, uint64_t id, size_t *index) {
+    const usp_map_value *found = usp_map_find(&description->event_by_id, id);
+    *index = found ? (size_t)found->number : 0;
+    return found != NULL;
+}
+
 bool usp_perf_event_of(usp_perf_description *description, const usp_perf_record *record,
                        size_t *index) {
     *index = 0;
+    if (description->events.count == 0)
+        return false;
     uint64_t id = 0;
-    if (description->events.count <= 1 ||
+    if ((description->events.count == 1 && !description->may_lack_events) ||
         !usp_perf_record_id(record, &description->events.items[0].attributes, &id))
-        return description->events.count > 0;
-    const usp_map_value *found = usp_map_find(&description->event_by_id, id);
-    if (found)
-        *index = (size_t)found->number;
-    return found || id == 0; /* the records that perf makes up have no id */
-}
-
-bool usp_perf_event_is_named(const usp_perf_event *event, const char *name) {
-    return usp_starts_with(event->name, name) && strchr(":/", event->name[strlen(name)]);
+        return true;
+    /* The records that perf makes up have no id. */
+    return usp_perf_event_with_id(description, id, index) || id == 0;
 }
 
 usp_bytes usp_perf_build_id_of(usp_perf_description *description, const char *path) {

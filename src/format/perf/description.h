@@ -5,14 +5,10 @@
 #define USP_FORMAT_PERF_DESCRIPTION_H
 
 #include "base/interner.h"
+#include "format/perf/event.h"
 #include "format/perf/trace_records.h"
 
 #include <unspool/machine.h>
-
-typedef struct usp_perf_event {
-    usp_perf_attributes attributes;
-    const char *name;
-} usp_perf_event;
 
 typedef struct usp_perf_description {
     USP_VECTOR(usp_perf_event) events;
@@ -21,6 +17,7 @@ typedef struct usp_perf_description {
     const char *cpu_model;      /* the same; as "GenuineIntel,6,61,4" */
     usp_perf_clock clock;
     bool is_from_simpleperf;
+    bool may_lack_events; /* the records that describe a piped recording's events are damaged */
 
     usp_map event_by_id;
     usp_interner text;
@@ -57,8 +54,8 @@ usp_status usp_perf_describe_record(usp_perf_description *description,
 bool usp_perf_event_of(usp_perf_description *description, const usp_perf_record *record,
                        size_t *index);
 
-/* "cycles" also names "cycles:u" and "cycles/period=1000/". */
-bool usp_perf_event_is_named(const usp_perf_event *event, const char *name);
+/* The same for the event that has this id. */
+bool usp_perf_event_with_id(usp_perf_description *description, uint64_t id, size_t *index);
 
 /* Empty if none was recorded. */
 usp_bytes usp_perf_build_id_of(usp_perf_description *description, const char *path);

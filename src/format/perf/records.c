@@ -25,16 +25,26 @@ enum {
     FORMAT_GROUP = 1 << 3,
     FORMAT_LOST = 1 << 4,
 };
-enum { BRANCH_HW_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19 };
-enum { FLAG_EXCLUDE_KERNEL = 1 << 5, FLAG_FREQUENCY = 1 << 10, FLAG_SAMPLE_ID_ALL = 1 << 18 };
+enum { BRANCH_CALL_STACK = 1 << 11, BRANCH_HW_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19 };
+enum {
+    FLAG_INHERIT = 1 << 1,
+    FLAG_EXCLUDE_USER = 1 << 4,
+    FLAG_EXCLUDE_KERNEL = 1 << 5,
+    FLAG_FREQUENCY = 1 << 10,
+    FLAG_SAMPLE_ID_ALL = 1 << 18,
+};
 enum { MISC_MMAP_DATA = 1 << 13, MISC_EXEC = 1 << 13, MISC_MMAP_BUILD_ID = 1 << 14 };
-enum { MISC_DROPPED_BY_FILTER = 1 << 15 };
-enum { TYPE_HARDWARE, TYPE_SOFTWARE };
+enum { MISC_EXACT_IP = 1 << 14, MISC_DROPPED_BY_FILTER = 1 << 15 };
 enum { SOFTWARE_TASK_CLOCK = 1 }; /* after the CPU clock */
-enum { WORD = 8, FIRST_ATTRIBUTES_SIZE = 64, BUILD_ID_SIZE = 20 };
+enum { WORD = 8, FIRST_ATTRIBUTES_SIZE = 64, BUILD_ID_SIZE = 20, BRANCH_SIZE = 3 * WORD };
 
 /* In a call chain, these negative numbers say whose addresses follow. */
-enum { CONTEXT_KERNEL = -128, CONTEXT_USER = -512, CONTEXT_LOWEST = -4095 };
+enum {
+    CONTEXT_KERNEL = -128,
+    CONTEXT_USER = -512,
+    CONTEXT_USER_DEFERRED = -640,
+    CONTEXT_LOWEST = -4095
+};
 
 void usp_perf_read_attributes(usp_cursor *c, usp_perf_attributes *attributes) {
     *attributes = (usp_perf_attributes){.type = usp_cursor_u32(c)};
@@ -53,8 +63,13 @@ void usp_perf_read_attributes(usp_cursor *c, usp_perf_attributes *attributes) {
     attributes->branch_sample_type = usp_cursor_u64(&fields);
     attributes->user_registers = usp_cursor_u64(&fields);
     attributes->stack_copy_size = usp_cursor_u32(&fields);
-    bool is_clock = attributes->type == TYPE_SOFTWARE && attributes->config <= SOFTWARE_TASK_CLOCK;
-    bool is_cycles = attributes->type == TYPE_HARDWARE && (uint32_t)attributes->config == 0;
+    if (attributes->type == USP_PERF_TYPE_HARDWARE || attributes->type == USP_PERF_TYPE_CACHE) {
+        attributes->core_kind = (uint32_t)(attributes->config >> 32);
+        attributes->config = (uint32_t)attributes->config;
+    }
+    bool is_clock =
+        attributes->type == USP_PERF_TYPE_SOFTWARE && attributes->config <= SOFTWARE_TASK_CLOCK;
+    bool is_cycles = attributes->type == USP_PERF_TYPE_HARDWARE && attributes->config == 0;
     if (!(flags & FLAG_FREQUENCY))
         attributes->interval_ns = is_clock ? period_or_frequency : 0;
     else if ((is_clock || is_cycles) && period_or_frequency)
@@ -65,21 +80,11 @@ void usp_perf_read_attributes(usp_cursor *c, usp_perf_attributes *attributes) {
     else if (!(flags & FLAG_FREQUENCY))
         attributes->period = period_or_frequency;
     attributes->excludes_kernel = flags & FLAG_EXCLUDE_KERNEL;
+    attributes->excludes_user = flags & FLAG_EXCLUDE_USER;
+    attributes->counts_each_thread =
+        (flags & FLAG_INHERIT) && (attributes->sample_type & SAMPLE_TID);
     attributes->has_sample_id = flags & FLAG_SAMPLE_ID_ALL;
     attributes->samples_trace = attributes->sample_type & SAMPLE_AUX;
-}
-
-const char *usp_perf_usual_name(const usp_perf_attributes *attributes) {
-    static const char *const hardware[] = {"cycles",       "instructions", "cache-references",
-                                           "cache-misses", "branches",     "branch-misses"};
-    static const char *const software[] = {
-        "cpu-clock",    "task-clock",   "page-faults",      "context-switches", "cpu-migrations",
-        "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy"};
-    if (attributes->type == TYPE_HARDWARE && attributes->config < USP_COUNT_OF(hardware))
-        return hardware[attributes->config];
-    if (attributes->type == TYPE_SOFTWARE && attributes->config < USP_COUNT_OF(software))
-        return software[attributes->config];
-    return NULL;
 }
 
 static size_t count_bits(uint64_t bits) {
@@ -147,17 +152,42 @@ usp_perf_origin usp_perf_record_origin(const usp_perf_record *record,
     return origin;
 }
 
-static void skip_counts(usp_cursor *c, uint64_t format) {
-    uint64_t count = format & FORMAT_GROUP ? usp_cursor_u64(c) : 1;
-    usp_cursor_skip(c, WORD * count_bits(format & (FORMAT_TIME_ENABLED | FORMAT_TIME_RUNNING)));
-    usp_cursor_array(c, count, WORD * (1 + count_bits(format & (FORMAT_ID | FORMAT_LOST))));
+/* A group's times come before its counts, and a lone event's between its count and its id. */
+static size_t size_before_id(uint64_t format) {
+    uint64_t times = format & (FORMAT_TIME_ENABLED | FORMAT_TIME_RUNNING);
+    return WORD * (1 + (format & FORMAT_GROUP ? 0 : count_bits(times)));
 }
 
-static void skip_branches(usp_cursor *c, uint64_t branch_type) {
+static usp_bytes read_counts(usp_cursor *c, uint64_t format) {
+    uint64_t count = 1;
+    if (format & FORMAT_GROUP) {
+        count = usp_cursor_u64(c);
+        usp_cursor_skip(c, WORD * count_bits(format & (FORMAT_TIME_ENABLED | FORMAT_TIME_RUNNING)));
+    }
+    size_t size = size_before_id(format) + WORD * count_bits(format & (FORMAT_ID | FORMAT_LOST));
+    usp_bytes counts = usp_cursor_array(c, count, size);
+    return format & FORMAT_ID ? counts : (usp_bytes){0};
+}
+
+bool usp_perf_next_count(usp_cursor *c, const usp_perf_attributes *attributes,
+                         usp_perf_count *count) {
+    count->total = usp_cursor_u64(c);
+    usp_cursor_skip(c, size_before_id(attributes->read_format) - WORD);
+    count->id = usp_cursor_u64(c);
+    if (attributes->read_format & FORMAT_LOST)
+        usp_cursor_skip(c, WORD);
+    return !c->failure;
+}
+
+/* Returns the branches if they are a call stack, rather than merely the latest that were taken. */
+static usp_bytes read_branches(usp_cursor *c, uint64_t branch_type) {
     uint64_t count = usp_cursor_u64(c);
     if (branch_type & BRANCH_HW_INDEX)
         usp_cursor_skip(c, WORD);
-    usp_cursor_array(c, count, (branch_type & BRANCH_COUNTERS ? 4 : 3) * WORD);
+    usp_bytes branches = usp_cursor_array(c, count, BRANCH_SIZE);
+    if (branch_type & BRANCH_COUNTERS)
+        usp_cursor_array(c, count, WORD);
+    return branch_type & BRANCH_CALL_STACK ? branches : (usp_bytes){0};
 }
 
 /* The parts of guests and hypervisors are dropped: they are in no address space that we know. */
@@ -170,6 +200,10 @@ static void split_chain(usp_bytes chain, usp_perf_mode mode, usp_perf_sample *sa
         if (entry >= 0 || entry < CONTEXT_LOWEST) {
             part->size += WORD;
             continue;
+        }
+        if (entry == CONTEXT_USER_DEFERRED && chain.size - at == 2 * (size_t)WORD) {
+            sample->chain_cookie = usp_load_le64(chain.data + at + WORD);
+            return;
         }
         if (entry == CONTEXT_KERNEL)
             part = &sample->kernel_chain;
@@ -185,6 +219,7 @@ static void read_user_state(usp_cursor *c, const usp_perf_attributes *attributes
                             usp_perf_sample *sample) {
     if (attributes->sample_type & SAMPLE_REGS_USER) {
         sample->abi = usp_cursor_u64(c);
+        sample->register_mask = attributes->user_registers;
         if (sample->abi != USP_PERF_ABI_NONE)
             sample->registers = usp_cursor_array(c, count_bits(attributes->user_registers), WORD);
     }
@@ -200,7 +235,8 @@ usp_status usp_perf_read_sample(const usp_perf_record *record,
                                 usp_error *err) {
     uint64_t type = attributes->sample_type;
     usp_cursor c = usp_perf_record_body(record);
-    *sample = (usp_perf_sample){.period = usp_max(attributes->period, 1)};
+    *sample = (usp_perf_sample){.period = usp_max(attributes->period, 1),
+                                .is_precise = record->misc & MISC_EXACT_IP};
     if (type & SAMPLE_IDENTIFIER)
         usp_cursor_skip(&c, WORD);
     if (type & SAMPLE_IP)
@@ -214,15 +250,23 @@ usp_status usp_perf_read_sample(const usp_perf_record *record,
     if (type & SAMPLE_PERIOD)
         sample->period = usp_cursor_u64(&c);
     if (type & SAMPLE_READ)
-        skip_counts(&c, attributes->read_format);
+        sample->counts = read_counts(&c, attributes->read_format);
     if (type & SAMPLE_CALLCHAIN)
         split_chain(usp_cursor_array(&c, usp_cursor_u64(&c), WORD), usp_perf_record_mode(record),
                     sample);
     if (type & SAMPLE_RAW)
         usp_cursor_skip(&c, usp_cursor_u32(&c));
     if (type & SAMPLE_BRANCH_STACK)
-        skip_branches(&c, attributes->branch_sample_type);
+        sample->open_calls = read_branches(&c, attributes->branch_sample_type);
     read_user_state(&c, attributes, sample);
+    return usp_cursor_check(&c, err);
+}
+
+usp_status usp_perf_read_deferred_chain(const usp_perf_record *record,
+                                        usp_perf_deferred_chain *chain, usp_error *err) {
+    usp_cursor c = usp_perf_record_body(record);
+    chain->cookie = usp_cursor_u64(&c);
+    chain->addresses = usp_cursor_array(&c, usp_cursor_u64(&c), WORD);
     return usp_cursor_check(&c, err);
 }
 

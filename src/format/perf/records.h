@@ -20,6 +20,7 @@ enum {
     USP_PERF_LOST_SAMPLES,
     USP_PERF_SWITCH,
     USP_PERF_SWITCH_CPU_WIDE,
+    USP_PERF_CALLCHAIN_DEFERRED = 22,
 
     /* These are the perf tool's own. */
     USP_PERF_HEADER_ATTR = 64,
@@ -62,29 +63,49 @@ static inline usp_cursor usp_perf_record_body(const usp_perf_record *record) {
     return usp_cursor_at("record", record->bytes, USP_PERF_RECORD_HEADER_SIZE);
 }
 
+/* False for a header that neither the kernel nor perf nor simpleperf can have written. Each of them
+ * has room for types that are yet to come. */
+static inline bool usp_perf_record_is_possible(const usp_perf_record *record) {
+    enum { TYPES_WITH_ROOM = 128, FIRST_TYPE_OF_SIMPLEPERF = 32768 };
+    bool is_known_range = (record->type > 0 && record->type < TYPES_WITH_ROOM) ||
+                          record->type - FIRST_TYPE_OF_SIMPLEPERF < TYPES_WITH_ROOM;
+    return is_known_range && record->bytes.size >= USP_PERF_RECORD_HEADER_SIZE;
+}
+
+/* How many bytes follow a record without being counted in its size. */
+static inline uint64_t usp_perf_trailing_size(const usp_perf_record *record) {
+    usp_cursor c = usp_perf_record_body(record);
+    if (record->type == USP_PERF_AUXTRACE)
+        return usp_cursor_u64(&c);
+    return record->type == USP_PERF_HEADER_TRACING_DATA ? usp_cursor_u32(&c) : 0;
+}
+
 static inline usp_perf_mode usp_perf_record_mode(const usp_perf_record *record) {
     return (usp_perf_mode)(record->misc & 7);
 }
 
+enum { USP_PERF_TYPE_HARDWARE, USP_PERF_TYPE_SOFTWARE, USP_PERF_TYPE_CACHE = 3 };
+
 /* What matters to us of a perf_event_attr. */
 typedef struct usp_perf_attributes {
     uint32_t type;
+    /* On a CPU with several kinds of core, a hardware or cache event is opened once for each kind.
+     * This is the kind's PMU type, taken out of the upper half of `config`; else it is 0. */
+    uint32_t core_kind;
     uint64_t config;
     uint64_t sample_type, read_format, branch_sample_type, user_registers;
     uint32_t stack_copy_size;
     uint64_t period;      /* how many events a sample stands for; 0 if that varies */
     uint64_t interval_ns; /* between samples; 0 if they do not come by time */
     bool counts_nanoseconds;
-    bool excludes_kernel;
-    bool has_sample_id; /* on records that are no samples */
-    bool samples_trace; /* each sample carries a piece of a hardware trace */
+    bool excludes_kernel, excludes_user;
+    bool counts_each_thread; /* the counts in samples are their thread's own */
+    bool has_sample_id;      /* on records that are no samples */
+    bool samples_trace;      /* each sample carries a piece of a hardware trace */
 } usp_perf_attributes;
 
 /* Passes over the whole struct, of whichever version. */
 void usp_perf_read_attributes(usp_cursor *c, usp_perf_attributes *attributes);
-
-/* perf's name for the common events; NULL for others. */
-const char *usp_perf_usual_name(const usp_perf_attributes *attributes);
 
 /* The id of a record's event. Its place is the same for all events of a recording. */
 bool usp_perf_record_id(const usp_perf_record *record, const usp_perf_attributes *any_event,
@@ -110,10 +131,27 @@ typedef struct usp_perf_sample {
     uint32_t pid, tid;
     uint64_t period;                    /* how many events it stands for */
     usp_bytes kernel_chain, user_chain; /* 64-bit addresses, innermost first */
+    /* If this is not 0, the user chain comes later, in the thread's record with this cookie. */
+    uint64_t chain_cookie;
+    usp_bytes open_calls; /* the CPU's call stack (LBR): perf_branch_entry structs, latest first */
+    usp_bytes counts;     /* for usp_perf_next_count; empty unless they say whose they are */
+    bool is_precise;      /* `ip` is that of the instruction that caused the event */
     uint64_t abi;
-    usp_bytes registers; /* 64 bits for each bit of the attributes' mask */
+    uint64_t register_mask;
+    usp_bytes registers; /* 64 bits for each bit of the mask */
     usp_bytes stack;     /* from sp upwards; only the part that the kernel could copy */
 } usp_perf_sample;
+
+/* What one event of a group had counted in all, when a sample was taken. */
+typedef struct usp_perf_count {
+    uint64_t id, total;
+} usp_perf_count;
+
+/* The user part of the chains of all samples that a thread took in one stay in the kernel. */
+typedef struct usp_perf_deferred_chain {
+    uint64_t cookie;
+    usp_bytes addresses;
+} usp_perf_deferred_chain;
 
 typedef struct usp_perf_mapping {
     uint32_t pid;
@@ -136,6 +174,11 @@ typedef struct usp_perf_task {
 usp_status usp_perf_read_sample(const usp_perf_record *record,
                                 const usp_perf_attributes *attributes, usp_perf_sample *sample,
                                 usp_error *err);
+/* `c` is over a sample's `counts`. False after the last. */
+bool usp_perf_next_count(usp_cursor *c, const usp_perf_attributes *attributes,
+                         usp_perf_count *count);
+usp_status usp_perf_read_deferred_chain(const usp_perf_record *record,
+                                        usp_perf_deferred_chain *chain, usp_error *err);
 usp_status usp_perf_read_mapping(const usp_perf_record *record, usp_perf_mapping *mapping,
                                  usp_error *err);
 usp_status usp_perf_read_task(const usp_perf_record *record, usp_perf_task *task, usp_error *err);

@@ -53,13 +53,14 @@ static unsigned our_number(usp_cpu cpu, unsigned index) {
     }
 }
 
-bool usp_perf_convert_registers(usp_cpu machine, uint64_t mask, const usp_perf_sample *sample,
+bool usp_perf_convert_registers(usp_cpu machine, const usp_perf_sample *sample,
                                 usp_registers *registers) {
     registers->cpu = usp_process_cpu(machine, sample->abi != USP_PERF_ABI_32);
     registers->reserved = 0;
     registers->valid = 0;
     usp_cursor c = usp_cursor_over("registers", sample->registers);
-    for (; mask && usp_cursor_remaining(&c); mask &= mask - 1) {
+    for (uint64_t mask = sample->register_mask; mask && usp_cursor_remaining(&c);
+         mask &= mask - 1) {
         unsigned number = our_number(registers->cpu, usp_lowest_bit(mask));
         uint64_t value = usp_cursor_u64(&c);
         if (number != NONE)

@@ -7,7 +7,7 @@
 
 /* `machine` is the kernel's CPU; a 32-bit process gets its own. False unless the pc and sp are
  * there. On arm the pc lacks its Thumb bit, which perf does not record. */
-bool usp_perf_convert_registers(usp_cpu machine, uint64_t mask, const usp_perf_sample *sample,
+bool usp_perf_convert_registers(usp_cpu machine, const usp_perf_sample *sample,
                                 usp_registers *registers);
 
 /* The mask that asks for every register that unwinding can use. */

@@ -1,6 +1,6 @@
 #include "source/perf/feed.h"
 
-enum { CHUNK_SIZE = 1 << 20 };
+enum { CHUNK_SIZE = 2 * USP_FEED_LARGEST_WANT };
 
 typedef struct usp_feed_chunk {
     struct usp_feed_chunk *newer;

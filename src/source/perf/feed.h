@@ -23,8 +23,10 @@ typedef struct usp_feed {
     size_t held_bytes;
 } usp_feed;
 
-/* Tries to have `size` bytes unread, at most those of the largest record. If fewer are unread
- * afterwards, there are no more. */
+enum { USP_FEED_LARGEST_WANT = 1 << 19 };
+
+/* Tries to have `size` bytes unread, at most USP_FEED_LARGEST_WANT. If fewer are unread afterwards,
+ * there are no more. */
 usp_status usp_feed_want(usp_feed *feed, size_t size, usp_error *err);
 
 /* `size` bytes are unread. */

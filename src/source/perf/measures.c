@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+enum { FURTHEST_TWIN = 256 }; /* in events */
+
 static const usp_column cpu_column = {"cpu", "nanoseconds", false};
 
 void usp_perf_measures_init(usp_perf_measures *measures, const usp_perf_description *description,
@@ -35,17 +37,52 @@ static usp_measure describe(const usp_perf_event *event, size_t index) {
     return measure;
 }
 
+/* Whether the measure is of this event's twins, and has none yet for the event's kind of core. */
+static bool can_join(const usp_perf_measures *measures, const usp_measure *measure,
+                     const usp_perf_event *event) {
+    for (size_t i = measure->rank; i < measures->by_event.count; i++)
+        if (measures->by_event.items[i] == measure &&
+            !usp_perf_events_are_twins(&measures->description->events.items[i], event))
+            return false;
+    return true;
+}
+
+/* Twins come close together, so only the latest events are searched. */
+static usp_measure *find_twins_measure(const usp_perf_measures *measures,
+                                       const usp_perf_event *event) {
+    size_t count = measures->by_event.count;
+    for (size_t i = count - (size_t)usp_min(count, FURTHEST_TWIN); i < count; i++) {
+        usp_measure *measure = measures->by_event.items[i];
+        if (measure && measure->rank == i && can_join(measures, measure, event))
+            return measure;
+    }
+    return NULL;
+}
+
+/* A measure that several events share goes by their name without the kind of core. */
+static bool name_as_shared(usp_perf_measures *measures, usp_measure *measure) {
+    char plain[USP_PERF_PLAIN_NAME_SIZE];
+    usp_perf_event event = measures->description->events.items[measure->rank];
+    usp_perf_plain_name(&event, plain);
+    event.name = usp_arena_copy(&measures->arena, plain, strlen(plain) + 1);
+    if (event.name)
+        *measure = describe(&event, measure->rank);
+    return event.name != NULL;
+}
+
 static bool add_next_event(usp_perf_measures *measures) {
     size_t index = measures->by_event.count;
     const usp_perf_event *event = &measures->description->events.items[index];
-    usp_measure *measure = NULL;
-    if (!measures->wanted_event || usp_perf_event_is_named(event, measures->wanted_event)) {
-        measure = usp_arena_alloc(&measures->arena, 1, sizeof *measure);
-        if (!measure)
-            return false;
-        *measure = describe(event, index);
+    if (measures->wanted_event && !usp_perf_event_is_named(event, measures->wanted_event))
+        return usp_vector_push(measures->arena.allocator, &measures->by_event, NULL);
+    usp_measure *measure = find_twins_measure(measures, event);
+    if (measure && !name_as_shared(measures, measure))
+        return false;
+    if (!measure) {
+        usp_measure own = describe(event, index);
+        measure = usp_arena_copy(&measures->arena, &own, sizeof own);
     }
-    return usp_vector_push(measures->arena.allocator, &measures->by_event, measure);
+    return measure && usp_vector_push(measures->arena.allocator, &measures->by_event, measure);
 }
 
 usp_status usp_perf_measures_find(usp_perf_measures *measures, size_t event,
@@ -75,8 +112,10 @@ usp_status usp_perf_measures_settle(usp_perf_measures *measures, const usp_measu
     for (size_t i = 0; i < measures->description->events.count; i++) {
         const usp_measure *measure = NULL;
         USP_TRY(usp_perf_measures_find(measures, i, &measure, err));
-        if (measure)
+        if (measure && measure->rank == i)
             *measures->by_event.items[i] = describe(&measures->description->events.items[i], i);
+        else if (measure && !name_as_shared(measures, measures->by_event.items[i]))
+            return usp_fail_memory(err);
         *first = *first ? *first : measure;
     }
     return *first ? USP_OK : fail_for_want_of_event(measures, err);

@@ -1,6 +1,7 @@
 /* What the samples of each perf event measure, and what one of them weighs. A sample stands for its
  * period: the number of events since the sample before, which the kernel changes all the time when
- * it is asked for a rate. Not thread-safe. */
+ * it is asked for a rate. Events that count the same on different kinds of core share one measure.
+ * Not thread-safe. */
 #ifndef USP_SOURCE_PERF_MEASURES_H
 #define USP_SOURCE_PERF_MEASURES_H
 
@@ -9,8 +10,9 @@
 
 typedef struct usp_perf_measures {
     const usp_perf_description *description;
-    const char *wanted_event;           /* NULL for any */
-    USP_VECTOR(usp_measure *) by_event; /* NULL for an event that is not wanted */
+    const char *wanted_event; /* NULL for any */
+    /* NULL for an event that is not wanted. A measure's rank is the index of its first event. */
+    USP_VECTOR(usp_measure *) by_event;
     usp_arena arena;
 } usp_perf_measures;
 

@@ -5,7 +5,7 @@
 
 #include "base/decompress.h"
 #include "module/context.h"
-#include "source/perf/feed.h"
+#include "source/perf/seeker.h"
 
 enum {
     MAX_QUEUED_RECORDS = 1 << 18,
@@ -37,12 +37,16 @@ typedef struct reader {
     usp_file file;
     usp_mapped_file *mapped; /* NULL for a pipe */
     usp_feed input;
-    bool is_cut_short;
+    bool is_piped, is_cut_short;
+    uint64_t end_position; /* of the last whole record */
+    usp_perf_seeker seeker;
+    usp_perf_shortfall *shortfall;
 
     usp_zstd_stream *zstd;
     usp_bytes compressed; /* what is left of the current record's payload */
     usp_feed expanded;
     uint64_t expansion_left;
+    bool awaits_frame;
 
     const usp_perf_trace_taker *taker;
     bool is_taking_trace, has_trace_bytes;
@@ -98,6 +102,8 @@ static usp_status deliver(reader *r, uint64_t time, size_t most, usp_error *err)
             drop_pages(r, oldest / DROP_STEP * DROP_STEP,
                        usp_min(newest + DROP_STEP, r->dropped_up_to));
     }
+    if (count > 0)
+        r->seeker.delivered_time = r->session->queue.items[count - 1].time;
     usp_perf_session_dequeue(r->session, count);
 
     find_extent(r, 0, r->session->queue.count, &oldest, &newest);
@@ -125,18 +131,27 @@ static usp_status keep_memory_bounded(reader *r, usp_error *err) {
     return USP_OK;
 }
 
-/* `record->bytes` is empty if the feed has no whole record. */
+/* `record->bytes` is empty if the feed has no whole record. USP_E_MALFORMED says that the feed is
+ * not at a record at all. */
 static usp_status peek_record(usp_feed *feed, usp_perf_record *record, usp_error *err) {
     *record = (usp_perf_record){0};
     USP_TRY(usp_feed_want(feed, USP_PERF_RECORD_HEADER_SIZE, err));
     if (feed->unread.size < USP_PERF_RECORD_HEADER_SIZE)
         return USP_OK;
-    size_t size = usp_perf_record_at(feed->unread.data).bytes.size;
-    if (size < USP_PERF_RECORD_HEADER_SIZE)
-        return usp_fail(err, USP_E_MALFORMED, "its size is impossible");
-    USP_TRY(usp_feed_want(feed, size, err));
-    if (feed->unread.size >= size)
+    usp_perf_record header = usp_perf_record_at(feed->unread.data);
+    if (!usp_perf_record_is_possible(&header))
+        return usp_fail(err, USP_E_MALFORMED, "its size or its type is impossible");
+    USP_TRY(usp_feed_want(feed, header.bytes.size, err));
+    if (feed->unread.size >= header.bytes.size)
         *record = usp_perf_record_at(feed->unread.data);
+    return USP_OK;
+}
+
+/* A record that is damaged within costs only itself. Other failures are passed on. */
+static usp_status forgive_damage(reader *r, usp_status status, const usp_error *err) {
+    if (status != USP_E_MALFORMED)
+        return status;
+    usp_perf_session_note_damage(r->session, r->input.position, err->why);
     return USP_OK;
 }
 
@@ -152,7 +167,8 @@ static usp_status take_plain(reader *r, usp_feed *feed, const usp_perf_record *r
                                                          : USP_OK;
     }
     if (record->type >= USP_PERF_HEADER_ATTR)
-        return usp_perf_describe_record(&r->session->description, record, err);
+        return forgive_damage(r, usp_perf_describe_record(&r->session->description, record, err),
+                              err);
     if (r->is_taking_trace) {
         USP_TRY(r->taker->add_record(r->taker->state, record, r->input.position, err));
         return keep_memory_bounded(r, err);
@@ -162,12 +178,7 @@ static usp_status take_plain(reader *r, usp_feed *feed, const usp_perf_record *r
     return keep_memory_bounded(r, err);
 }
 
-/* All compressed records make one stream, and a record may begin in one and end in the next. */
-static usp_status take_compressed(reader *r, const usp_perf_record *record, usp_error *err) {
-    usp_cursor c = usp_perf_record_body(record);
-    bool is_padded = record->type == USP_PERF_COMPRESSED2;
-    r->compressed = usp_cursor_bytes(&c, is_padded ? usp_cursor_u64(&c) : usp_cursor_remaining(&c));
-    USP_TRY(usp_cursor_check(&c, err));
+static usp_status expand(reader *r, usp_error *err) {
     if (!r->zstd)
         USP_TRY(usp_zstd_stream_create(&r->zstd, err));
     r->expansion_left += (uint64_t)r->compressed.size * MAX_EXPANSION_RATIO;
@@ -186,12 +197,31 @@ static usp_status take_compressed(reader *r, const usp_perf_record *record, usp_
     }
 }
 
-/* The bytes that follow a record without being counted in its size. */
-static uint64_t trailing_size(const usp_perf_record *record) {
+/* Compressed data copies from all that came before it in its frame, so after damage nothing can be
+ * believed until a new frame starts. */
+static void abandon_frame(reader *r) {
+    usp_zstd_stream_destroy(r->zstd);
+    r->zstd = NULL;
+    r->awaits_frame = true;
+    usp_feed_advance(&r->expanded, r->expanded.unread.size);
+}
+
+/* All compressed records make one stream, and a record may begin in one and end in the next. */
+static usp_status take_compressed(reader *r, const usp_perf_record *record, usp_error *err) {
+    static const char frame_start[] = {0x28, (char)0xb5, 0x2f, (char)0xfd};
     usp_cursor c = usp_perf_record_body(record);
-    if (record->type == USP_PERF_AUXTRACE)
-        return usp_cursor_u64(&c);
-    return record->type == USP_PERF_HEADER_TRACING_DATA ? usp_cursor_u32(&c) : 0;
+    bool is_padded = record->type == USP_PERF_COMPRESSED2;
+    r->compressed = usp_cursor_bytes(&c, is_padded ? usp_cursor_u64(&c) : usp_cursor_remaining(&c));
+    if (usp_bytes_start_with(r->compressed, frame_start, sizeof frame_start))
+        r->awaits_frame = false;
+    usp_status status = usp_cursor_check(&c, err);
+    if (status == USP_OK && !r->awaits_frame)
+        status = expand(r, err);
+    if (status == USP_E_MALFORMED)
+        abandon_frame(r);
+    if (r->awaits_frame)
+        r->shortfall->skipped_bytes += record->bytes.size;
+    return forgive_damage(r, status, err);
 }
 
 /* Fetches the next record's fields while this one is read, and the word before them, which says how
@@ -239,8 +269,9 @@ static usp_status start_trace(reader *r, const usp_perf_trace_info *info, usp_er
 static usp_status take_trace(reader *r, const usp_perf_record *record, usp_error *err) {
     usp_perf_trace_info info;
     if (r->is_taking_trace && record->type == USP_PERF_AUXTRACE) {
-        r->has_trace_bytes |= trailing_size(record) > 0 && r->input.unread.size > 0;
-        USP_TRY(r->taker->add_chunk(r->taker->state, record, r->input.unread, err));
+        r->has_trace_bytes |= usp_perf_trailing_size(record) > 0 && r->input.unread.size > 0;
+        usp_status status = r->taker->add_chunk(r->taker->state, record, r->input.unread, err);
+        USP_TRY(forgive_damage(r, status, err));
         return keep_memory_bounded(r, err);
     }
     bool starts = !r->is_taking_trace && record->type == USP_PERF_AUXTRACE_INFO &&
@@ -249,46 +280,83 @@ static usp_status take_trace(reader *r, const usp_perf_record *record, usp_error
     return starts ? start_trace(r, &info, err) : USP_OK;
 }
 
+/* Moves the input on to the next record that can be believed, or else to its end. */
+static usp_status seek_record(reader *r, usp_error *err) {
+    bool has_samples = r->session->queue.count > 0 || r->session->samples.record_count > 0;
+    r->session->description.may_lack_events |= r->is_piped && !has_samples;
+    for (bool is_done = false; !is_done;) {
+        USP_TRY(usp_perf_seek_record(&r->seeker, &r->input, &is_done, err));
+        USP_TRY(keep_memory_bounded(r, err));
+    }
+    return USP_OK;
+}
+
+/* The input has been moved on from `start`, where there was no record. */
+static void note_skipped(reader *r, uint64_t start, const char *why) {
+    uint64_t size = r->input.position - start;
+    usp_perf_session_note_damage(r->session, start, why);
+    r->shortfall->skipped_bytes += size;
+    if (size > USP_PERF_RECORD_HEADER_SIZE) /* or else no compressed data was there */
+        abandon_frame(r);
+}
+
+static usp_status skip_damage(reader *r, const char *why, usp_error *err) {
+    uint64_t start = r->input.position;
+    USP_TRY(seek_record(r, err));
+    note_skipped(r, start, why);
+    return USP_OK;
+}
+
+/* A record that reaches beyond the end has been cut, unless other records start within it. */
+static usp_status take_end(reader *r, bool *has_more, usp_error *err) {
+    r->end_position = r->input.position;
+    bool has_part_of_record = r->input.unread.size > 0;
+    if (has_part_of_record)
+        USP_TRY(seek_record(r, err));
+    *has_more = r->input.unread.size > 0;
+    if (*has_more)
+        note_skipped(r, r->end_position, "its size is impossible");
+    else
+        r->is_cut_short |= has_part_of_record || r->expanded.unread.size > 0;
+    return USP_OK;
+}
+
 static usp_status take_next(reader *r, bool *has_more, usp_error *err) {
     usp_perf_record record;
-    USP_TRY(peek_record(&r->input, &record, err));
-    *has_more = record.bytes.size > 0;
-    if (!*has_more) {
-        r->is_cut_short |= r->input.unread.size > 0 || r->expanded.unread.size > 0;
-        return USP_OK;
-    }
+    usp_status status = peek_record(&r->input, &record, err);
+    if (status != USP_OK)
+        return status == USP_E_MALFORMED ? skip_damage(r, err->why, err) : status;
+    if (record.bytes.size == 0)
+        return take_end(r, has_more, err);
     prefetch_next(&r->input, record.bytes.size);
     if (record.type == USP_PERF_COMPRESSED || record.type == USP_PERF_COMPRESSED2)
         USP_TRY(take_compressed(r, &record, err));
     else
         USP_TRY(take_plain(r, &r->input, &record, err));
-    uint64_t trailing = trailing_size(&record);
+    uint64_t trailing = usp_perf_trailing_size(&record);
     usp_feed_advance(&r->input, record.bytes.size);
     if (record.type == USP_PERF_AUXTRACE_INFO || record.type == USP_PERF_AUXTRACE)
         USP_TRY(take_trace(r, &record, err));
-    USP_TRY(usp_feed_skip(&r->input, trailing, has_more, err));
-    r->is_cut_short |= !*has_more;
+    bool is_whole = false;
+    USP_TRY(usp_feed_skip(&r->input, trailing, &is_whole, err));
+    r->is_cut_short |= !is_whole;
     return USP_OK;
 }
 
 static usp_status take_all(reader *r, usp_error *err) {
-    for (bool has_more = true; has_more;) {
-        usp_status status = take_next(r, &has_more, err);
-        if (status == USP_E_MALFORMED && err)
-            return usp_fail_at(err, status, "record", r->input.position, err->why);
-        USP_TRY(status);
-    }
-    return deliver(r, UINT64_MAX, SIZE_MAX, err);
+    for (bool has_more = true; has_more;)
+        USP_TRY(take_next(r, &has_more, err));
+    USP_TRY(deliver(r, UINT64_MAX, SIZE_MAX, err));
+    return usp_perf_samples_finish(&r->session->samples, err);
 }
 
 static usp_status find_records(reader *r, usp_error *err) {
     usp_file_stamp stamp;
     if (usp_file_describe(r->file, &stamp) == USP_FILE_REGULAR)
         USP_TRY(map_input(r, err));
-    bool is_piped = false;
     USP_TRY(usp_feed_want(&r->input, USP_PERF_PIPE_HEADER_SIZE, err));
-    USP_TRY(usp_perf_recognise(r->input.unread, &is_piped, err));
-    if (is_piped) {
+    USP_TRY(usp_perf_recognise(r->input.unread, &r->is_piped, err));
+    if (r->is_piped) {
         usp_feed_advance(&r->input, USP_PERF_PIPE_HEADER_SIZE);
         return USP_OK;
     }
@@ -301,13 +369,14 @@ static usp_status find_records(reader *r, usp_error *err) {
     return USP_OK;
 }
 
-static usp_status read_recording(reader *r, usp_error *cut, usp_error *err) {
+static usp_status read_recording(reader *r, usp_error *err) {
+    usp_error *cut = &r->shortfall->cut;
     usp_perf_session *session = r->session;
     USP_TRY(find_records(r, err));
     USP_TRY(take_all(r, err));
-    bool has_content = session->sample_count > 0 || r->has_trace_bytes;
+    bool has_content = session->samples.record_count > 0 || r->has_trace_bytes;
     if (r->is_cut_short || session->description.events.count == 0)
-        usp_fail_at(cut, USP_E_MALFORMED, "record", r->input.position,
+        usp_fail_at(cut, USP_E_MALFORMED, "record", r->end_position,
                     has_content ? "the recording is cut short; all before this is used"
                                 : "the recording is cut short before its first sample");
 
@@ -323,22 +392,29 @@ const char *usp_perf_input_name(const char *path) {
 }
 
 usp_status usp_perf_read(usp_perf_session *session, const char *path,
-                         const usp_perf_trace_taker *taker, usp_error *cut, usp_error *err) {
+                         const usp_perf_trace_taker *taker, usp_perf_shortfall *shortfall,
+                         usp_error *err) {
     usp_context *context = session->processes.mapper.context;
-    reader r = {
-        .session = session, .context = context, .expansion_left = FREE_EXPANSION, .taker = taker};
+    reader r = {.session = session,
+                .seeker.session = session,
+                .shortfall = shortfall,
+                .context = context,
+                .expansion_left = FREE_EXPANSION,
+                .taker = taker};
     r.input = (usp_feed){.allocator = context->allocator, .fill = fill_from_file, .state = &r};
     r.expanded = (usp_feed){.allocator = context->allocator, .fill = fill_from_zstd, .state = &r};
-    cut->status = USP_OK;
+    *shortfall = (usp_perf_shortfall){0};
+    usp_error unwanted;
+    err = err ? err : &unwanted; /* the reasons for damage are kept even if the caller wants none */
 
     r.name = usp_perf_input_name(path);
     usp_status status = strcmp(path, "-") == 0 ? usp_file_open_standard_input(&r.file, err)
                                                : usp_file_open(path, &r.file, err);
     if (status == USP_OK) {
-        status = read_recording(&r, cut, err);
+        status = read_recording(&r, err);
         usp_file_close(r.file);
     }
-    session->queue.count = session->batch_count = 0; /* they point into what goes now */
+    session->queue.count = session->samples.batch_count = 0; /* they point into what goes now */
     usp_feed_deinit(&r.input);
     usp_feed_deinit(&r.expanded);
     usp_zstd_stream_destroy(r.zstd);

@@ -24,9 +24,15 @@ typedef struct usp_perf_trace_taker {
 /* What errors call the input: its path, or "standard input" for a path of "-". */
 const char *usp_perf_input_name(const char *path);
 
-/* If the recording is cut short, the samples before the cut are delivered and `cut` says where it
- * is; else its status is USP_OK. */
+/* What of a recording could not be read. The session counts its damaged records. */
+typedef struct usp_perf_shortfall {
+    usp_error cut;          /* where the recording is cut short; USP_OK if it is not */
+    uint64_t skipped_bytes; /* in which damage has left no records that can be told apart */
+} usp_perf_shortfall;
+
+/* Delivers all samples that can be read. Damage is an error only if it leaves none. */
 usp_status usp_perf_read(usp_perf_session *session, const char *path,
-                         const usp_perf_trace_taker *taker, usp_error *cut, usp_error *err);
+                         const usp_perf_trace_taker *taker, usp_perf_shortfall *shortfall,
+                         usp_error *err);
 
 #endif

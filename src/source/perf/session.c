@@ -12,11 +12,12 @@ static const usp_allocator *allocator_of(const usp_perf_session *session) {
 usp_status usp_perf_session_init(usp_perf_session *session, const usp_source_options *options,
                                  bool is_live, usp_error *err) {
     usp_context *context = options->context;
-    session->sink = options->sink;
     usp_perf_description_init(&session->description, context->allocator);
     usp_perf_measures_init(&session->measures, &session->description, context->allocator,
                            is_live ? NULL : options->event);
     usp_processes_init(&session->processes, context, is_live);
+    usp_perf_samples_init(&session->samples, options->sink, &session->description,
+                          &session->measures, &session->processes, &session->kernel);
     USP_TRY(usp_kernel_code_init(&session->kernel, context, err));
     session->kernel.list_path = options->kallsyms;
     session->kernel.is_list_users_choice = options->kallsyms != NULL;
@@ -25,6 +26,7 @@ usp_status usp_perf_session_init(usp_perf_session *session, const usp_source_opt
 
 void usp_perf_session_deinit(usp_perf_session *session) {
     usp_vector_deinit(allocator_of(session), &session->queue);
+    usp_perf_samples_deinit(&session->samples);
     usp_kernel_code_deinit(&session->kernel);
     usp_processes_deinit(&session->processes);
     usp_perf_measures_deinit(&session->measures);
@@ -63,7 +65,7 @@ static bool matters(uint32_t type) {
     const uint32_t kinds = 1U << USP_PERF_MMAP | 1U << USP_PERF_LOST | 1U << USP_PERF_COMM |
                            1U << USP_PERF_EXIT | 1U << USP_PERF_THROTTLE | 1U << USP_PERF_FORK |
                            1U << USP_PERF_SAMPLE | 1U << USP_PERF_MMAP2 |
-                           1U << USP_PERF_LOST_SAMPLES;
+                           1U << USP_PERF_LOST_SAMPLES | 1U << USP_PERF_CALLCHAIN_DEFERRED;
     return type < 32 && (kinds >> type & 1);
 }
 
@@ -82,93 +84,6 @@ usp_status usp_perf_session_add(usp_perf_session *session, const usp_perf_record
     usp_queued_record queued = {session->last_time, record->bytes.data, position};
     return usp_vector_push(allocator_of(session), &session->queue, queued) ? USP_OK
                                                                            : usp_fail_memory(err);
-}
-
-static usp_status flush_batch(usp_perf_session *session, usp_error *err) {
-    size_t count = session->batch_count;
-    session->batch_count = 0;
-    return count ? session->sink.consume(session->sink.state, session->batch, count, err) : USP_OK;
-}
-
-static void set_user_state(usp_thread_state *state, const usp_perf_attributes *attributes,
-                           const usp_perf_sample *read) {
-    state->user_chain = read->user_chain;
-    state->has_registers =
-        !state->is_foreign && usp_perf_convert_registers(state->machine, attributes->user_registers,
-                                                         read, &state->registers);
-    if (!state->has_registers)
-        return;
-    const usp_arch *arch = usp_arch_of(state->registers.cpu);
-    uint64_t sp = state->registers.values[arch->sp] & usp_arch_word_mask(arch);
-    state->memory = (usp_memory){
-        .window_address = sp, .window = read->stack.data, .window_size = read->stack.size};
-}
-
-/* Whether the sample shows that its thread has been in the code that is mapped now. */
-static bool has_entered_program(const usp_thread_state *state) {
-    if (!state->is_in_kernel)
-        return true;
-    uint64_t pc = 0;
-    if (state->has_registers)
-        pc = state->registers.values[usp_arch_of(state->registers.cpu)->pc];
-    else if (state->user_chain.size)
-        pc = usp_load_le64(state->user_chain.data);
-    return usp_address_space_mapping_at(state->space, pc) != NULL;
-}
-
-/* A thread of the kernel's own has no user space, and in execve the saved registers are those of a
- * program that is gone. */
-static void settle_user_stack(usp_thread_state *state, usp_process *process) {
-    if (process->is_between_programs && has_entered_program(state))
-        process->is_between_programs = false;
-    bool is_kernel_thread = state->is_in_kernel && !state->has_registers &&
-                            !state->user_chain.size && usp_address_space_is_empty(state->space);
-    state->has_no_user_stack = is_kernel_thread || process->is_between_programs;
-    state->has_registers &= !state->has_no_user_stack;
-}
-
-/* The fields are set one by one, because clearing the registers would cost as much as a short walk.
- */
-static void set_state(usp_perf_session *session, usp_thread_state *state, usp_process *process,
-                      usp_perf_mode mode, const usp_perf_sample *read) {
-    state->space = process->space;
-    state->jit = process->jit;
-    state->kernel = &session->kernel;
-    state->machine = session->description.machine;
-    state->pc = read->ip;
-    state->is_in_kernel = mode == USP_PERF_MODE_KERNEL;
-    state->is_foreign = mode > USP_PERF_MODE_USER;
-    state->chains_point_at_calls = session->description.is_from_simpleperf;
-    state->kernel_chain = read->kernel_chain;
-}
-
-static usp_status take_sample(usp_perf_session *session, const usp_perf_record *record,
-                              uint64_t time, usp_error *err) {
-    size_t event = 0;
-    if (!usp_perf_event_of(&session->description, record, &event))
-        return usp_fail(err, USP_E_MALFORMED, "a sample belongs to no event");
-    const usp_perf_attributes *attributes = &session->description.events.items[event].attributes;
-    usp_perf_sample read;
-    USP_TRY(usp_perf_read_sample(record, attributes, &read, err));
-    usp_sample *sample = &session->batch[session->batch_count];
-    USP_TRY(usp_perf_measures_find(&session->measures, event, &sample->measure, err));
-    session->sample_count++;
-    if (!sample->measure) {
-        session->unwanted_count++;
-        return USP_OK;
-    }
-    usp_process *process = NULL;
-    USP_TRY(usp_processes_get(&session->processes, read.pid, &process, err));
-    sample->pid = read.pid;
-    sample->tid = read.tid;
-    sample->process_name = process->name;
-    sample->thread_name = usp_processes_thread_name(&session->processes, read.tid);
-    sample->time = time;
-    usp_perf_weigh_sample(sample, attributes, read.period);
-    set_state(session, &sample->state, process, usp_perf_record_mode(record), &read);
-    set_user_state(&sample->state, attributes, &read);
-    settle_user_stack(&sample->state, process);
-    return ++session->batch_count == USP_SAMPLE_BATCH ? flush_batch(session, err) : USP_OK;
 }
 
 /* The kernel itself is named as "[kernel.kallsyms]_text", with that symbol's address in place of a
@@ -224,6 +139,7 @@ static usp_status take_task(usp_perf_session *session, const usp_perf_record *re
     USP_TRY(usp_perf_read_task(record, &task, err));
     usp_processes *processes = &session->processes;
     usp_thread_key thread = {task.pid, task.tid};
+    USP_TRY(usp_perf_samples_note_task(&session->samples, record->type, &task, err));
     if (record->type == USP_PERF_FORK)
         return usp_processes_fork(processes, thread,
                                   (usp_thread_key){task.parent_pid, task.parent_tid}, task.is_exec,
@@ -248,7 +164,9 @@ static usp_status take(usp_perf_session *session, const usp_perf_record *record,
                        usp_error *err) {
     switch (record->type) {
     case USP_PERF_SAMPLE:
-        return take_sample(session, record, time, err);
+        return usp_perf_samples_take(&session->samples, record, time, err);
+    case USP_PERF_CALLCHAIN_DEFERRED:
+        return usp_perf_samples_take_chain(&session->samples, record, err);
     case USP_PERF_LOST:
     case USP_PERF_LOST_SAMPLES:
         return take_lost(session, record, err);
@@ -257,10 +175,15 @@ static usp_status take(usp_perf_session *session, const usp_perf_record *record,
         return USP_OK;
     default:
         /* The samples that wait were taken before this change. */
-        USP_TRY(flush_batch(session, err));
+        USP_TRY(usp_perf_samples_flush(&session->samples, err));
         bool is_mapping = record->type == USP_PERF_MMAP || record->type == USP_PERF_MMAP2;
         return is_mapping ? take_mapping(session, record, err) : take_task(session, record, err);
     }
+}
+
+void usp_perf_session_note_damage(usp_perf_session *session, uint64_t position, const char *why) {
+    if (session->damaged_count++ == 0)
+        usp_fail_at(&session->first_damage, USP_E_MALFORMED, "record", position, why);
 }
 
 /* A damaged record costs only itself. */
@@ -270,8 +193,7 @@ static usp_status take_queued(usp_perf_session *session, const usp_queued_record
     usp_error failure;
     usp_status status = take(session, &record, queued->time, &failure);
     if (status == USP_E_MALFORMED) {
-        if (session->damaged_count++ == 0)
-            usp_fail_at(&session->first_damage, status, "record", queued->position, failure.why);
+        usp_perf_session_note_damage(session, queued->position, failure.why);
         return USP_OK;
     }
     if (status != USP_OK && err)
@@ -292,7 +214,7 @@ usp_status usp_perf_session_deliver(usp_perf_session *session, size_t first, siz
     settle_machine(session);
     for (size_t i = first; i < first + count; i++)
         USP_TRY(take_queued(session, &session->queue.items[i], err));
-    return flush_batch(session, err);
+    return usp_perf_samples_flush(&session->samples, err);
 }
 
 void usp_perf_session_dequeue(usp_perf_session *session, size_t count) {
@@ -305,7 +227,9 @@ void usp_perf_session_dequeue(usp_perf_session *session, size_t count) {
 usp_status usp_perf_session_give_account(usp_perf_session *session, usp_account *account,
                                          usp_error *err) {
     account->lost_samples = usp_perf_session_lost(session);
-    account->other_event_samples = session->unwanted_count;
+    account->other_event_samples = session->samples.unwanted_count;
+    usp_account_remark_on_count(account, session->samples.chainless_count,
+                                "lack their user stack: the kernel deferred it, and it never came");
     usp_account_remark_on_count(account, session->throttlings,
                                 "times the kernel paused sampling: the rate is too high");
     return usp_perf_measures_settle(&session->measures, &account->measure, err);

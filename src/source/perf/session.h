@@ -5,8 +5,7 @@
 #define USP_SOURCE_PERF_SESSION_H
 
 #include "format/perf/description.h"
-#include "source/perf/measures.h"
-#include "source/process/processes.h"
+#include "source/perf/samples.h"
 #include "source/source.h"
 
 typedef struct usp_queued_record {
@@ -23,9 +22,7 @@ typedef struct usp_perf_session {
     /* The two kinds of record that count losses can both count the same ones. */
     uint64_t lost_records, lost_samples;
     uint64_t throttlings;
-    uint64_t sample_count;   /* of all events */
-    uint64_t unwanted_count; /* the samples of events that the user did not ask for */
-    uint64_t damaged_count;  /* records that were passed over */
+    uint64_t damaged_count; /* records that were passed over */
     usp_error first_damage;
 
     USP_VECTOR(usp_queued_record) queue;
@@ -33,9 +30,7 @@ typedef struct usp_perf_session {
 
     usp_processes processes;
     bool knows_machine;
-    usp_sample_sink sink;
-    size_t batch_count;
-    usp_sample batch[USP_SAMPLE_BATCH];
+    usp_perf_samples samples;
 } usp_perf_session;
 
 /* `session` is zeroed. Deinitialise it after a failure too. */
@@ -56,6 +51,9 @@ usp_status usp_perf_session_deliver(usp_perf_session *session, size_t first, siz
                                     usp_error *err);
 /* Takes the first `count` records off the queue. */
 void usp_perf_session_dequeue(usp_perf_session *session, size_t count);
+
+/* Counts a record that had to be left out. `why` is static. */
+void usp_perf_session_note_damage(usp_perf_session *session, uint64_t position, const char *why);
 
 /* Says in the account what the samples measure, and how many are missing. Fails if no event has the
  * name that the user asked for. */

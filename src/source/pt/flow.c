@@ -22,9 +22,14 @@ static usp_pt_stop report_gap(usp_pt_flow *flow, usp_pt_gap gap) {
     return USP_PT_HAS_GAP;
 }
 
+static bool is_traced_kernel(const usp_pt_flow *flow, uint64_t address) {
+    return address > INT64_MAX &&
+           !usp_pt_recording_event(flow->packets.window.recording)->attributes.excludes_kernel;
+}
+
 static void resume_at(usp_pt_flow *flow, uint64_t address) {
     if (address) {
-        flow->state = USP_PT_IS_RESUMING;
+        flow->state = is_traced_kernel(flow, address) ? USP_PT_IS_IN_KERNEL : USP_PT_IS_RESUMING;
         flow->address = address;
     }
 }
@@ -44,6 +49,8 @@ static usp_pt_stop take_event(usp_pt_flow *flow) {
     case USP_PT_INTERRUPT:
         if (is_running)
             flow->awaited = event;
+        else if (is_traced_kernel(flow, event.to))
+            resume_at(flow, event.to);
         break;
     case USP_PT_STATUS:
         flow->is_32_bit = flow->will_be_32_bit = !event.is_64_bit;
@@ -68,15 +75,20 @@ static usp_pt_stop take_event(usp_pt_flow *flow) {
     return USP_PT_NOT_STOPPED;
 }
 
-/* Not even a branch's target is a place to go on from: the CPU may have held it back behind the
- * conditions of later branches. */
+/* In user code, not even a branch's target is a place to go on from: the CPU may have held it back
+ * behind the conditions of later branches. */
 static usp_pt_stop pass_over_outcome(usp_pt_flow *flow) {
     bool is_taken = false;
     uint64_t target = 0;
-    bool is_passed =
-        flow->state == USP_PT_IS_LOST && (usp_pt_packets_condition(&flow->packets, &is_taken) ||
-                                          usp_pt_packets_target(&flow->packets, &target));
-    return is_passed ? USP_PT_NOT_STOPPED : reject(flow);
+    if (flow->state == USP_PT_IS_OUTSIDE)
+        return reject(flow);
+    if (usp_pt_packets_condition(&flow->packets, &is_taken))
+        return USP_PT_NOT_STOPPED;
+    if (!usp_pt_packets_target(&flow->packets, &target))
+        return reject(flow);
+    if (flow->state == USP_PT_IS_IN_KERNEL || is_traced_kernel(flow, target))
+        resume_at(flow, target);
+    return USP_PT_NOT_STOPPED;
 }
 
 static void push_return(usp_pt_flow *flow, uint64_t address) {
@@ -96,6 +108,13 @@ static usp_pt_stop follow_target(usp_pt_flow *flow) {
     flow->is_32_bit = flow->will_be_32_bit;
     return usp_pt_packets_target(&flow->packets, &flow->address) ? USP_PT_NOT_STOPPED
                                                                  : reject(flow);
+}
+
+static usp_pt_stop follow_far_target(usp_pt_flow *flow) {
+    usp_pt_stop stop = follow_target(flow);
+    if (flow->state == USP_PT_IS_RUNNING && is_traced_kernel(flow, flow->address))
+        flow->state = USP_PT_IS_IN_KERNEL;
+    return stop;
 }
 
 static usp_pt_stop follow_return(usp_pt_flow *flow) {
@@ -136,8 +155,9 @@ static usp_pt_stop follow_exit(usp_pt_flow *flow, const usp_pt_block *block) {
         push_return(flow, end);
         return follow_target(flow);
     case USP_PT_JUMPS_INDIRECTLY:
-    case USP_PT_GOES_FAR:
         return follow_target(flow);
+    case USP_PT_GOES_FAR:
+        return follow_far_target(flow);
     case USP_PT_CALLS:
         push_return(flow, end);
         flow->address = direct_target(block, end);
@@ -176,6 +196,8 @@ static usp_pt_stop interrupt(usp_pt_flow *flow, usp_pt_code *code, const usp_pt_
     flow->awaited.kind = USP_PT_NOTHING;
     flow->address = flow->awaited.to;
     flow->state = flow->address ? USP_PT_IS_RUNNING : USP_PT_IS_OUTSIDE;
+    if (is_traced_kernel(flow, flow->address))
+        flow->state = USP_PT_IS_IN_KERNEL;
     return USP_PT_NOT_STOPPED;
 }
 

@@ -1,5 +1,7 @@
 /* Follows one stream through the code: the trace gives only what the code leaves open. It stops
- * whenever its caller may have to change the thread or the mappings. */
+ * whenever its caller may have to change the thread or the mappings. Only user code is followed.
+ * The kernel's branches are passed over, up to the first whose target is in user space: the kernel
+ * gets there only by a far return, whose target is always traced. */
 #ifndef USP_SOURCE_PT_FLOW_H
 #define USP_SOURCE_PT_FLOW_H
 
@@ -34,7 +36,8 @@ typedef enum usp_pt_stop {
 
 typedef enum usp_pt_flow_state {
     USP_PT_IS_LOST,
-    USP_PT_IS_OUTSIDE, /* of the code that is traced */
+    USP_PT_IS_OUTSIDE,   /* of the code that is traced */
+    USP_PT_IS_IN_KERNEL, /* which is traced, but not followed */
     USP_PT_IS_RESUMING,
     USP_PT_IS_RUNNING,
 } usp_pt_flow_state;

@@ -54,9 +54,14 @@ static bool wants(void *state, const usp_perf_trace_info *info) {
 static usp_status start(void *state, const usp_perf_trace_info *info, usp_mapped_file *file,
                         usp_error *err) {
     usp_pt_recording *recording = state;
-    if (!usp_pt_recording_event(recording)->attributes.excludes_kernel)
+    const usp_perf_attributes *attributes = &usp_pt_recording_event(recording)->attributes;
+    if (attributes->excludes_user)
         return usp_fail(err, USP_E_UNSUPPORTED,
-                        "it traces the kernel too; record with 'perf record -e intel_pt//u'");
+                        "it traces only the kernel; record with 'perf record -e intel_pt//u'");
+    /* The kernel is told by its addresses, and where a 32-bit kernel starts is not recorded. */
+    if (!attributes->excludes_kernel && recording->session->description.machine == USP_CPU_X86)
+        return usp_fail(err, USP_E_UNSUPPORTED,
+                        "it traces a 32-bit kernel too; record with 'perf record -e intel_pt//u'");
     recording->info = *info;
     recording->file = usp_mapped_file_retain(file);
     return USP_OK;
