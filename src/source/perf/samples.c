@@ -5,7 +5,7 @@
 
 enum { MAX_WAITING_BYTES = 16 << 20, CHAIN_ENTRY_SIZE = 8 };
 
-void usp_perf_samples_init(usp_perf_samples *samples, usp_sample_sink sink,
+void usp_perf_samples_init(usp_perf_samples *samples, const usp_sample_sink *sink,
                            usp_perf_description *description, usp_perf_measures *measures,
                            usp_processes *processes, usp_kernel_code *kernel) {
     samples->sink = sink;
@@ -25,7 +25,7 @@ void usp_perf_samples_deinit(usp_perf_samples *samples) {
 usp_status usp_perf_samples_flush(usp_perf_samples *samples, usp_error *err) {
     size_t count = samples->batch_count;
     samples->batch_count = 0;
-    return count ? samples->sink.consume(samples->sink.state, samples->batch, count, err) : USP_OK;
+    return count ? samples->sink->consume(samples->sink->state, samples->batch, count, err) : USP_OK;
 }
 
 static const usp_perf_attributes *attributes_of(const usp_perf_samples *samples, size_t event) {

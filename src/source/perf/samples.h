@@ -11,7 +11,7 @@
 #include "source/process/processes.h"
 
 typedef struct usp_perf_samples {
-    usp_sample_sink sink;
+    const usp_sample_sink *sink;
     usp_perf_description *description;
     usp_perf_measures *measures;
     usp_processes *processes;
@@ -28,7 +28,7 @@ typedef struct usp_perf_samples {
 } usp_perf_samples;
 
 /* `samples` is zeroed. All else is borrowed. */
-void usp_perf_samples_init(usp_perf_samples *samples, usp_sample_sink sink,
+void usp_perf_samples_init(usp_perf_samples *samples, const usp_sample_sink *sink,
                            usp_perf_description *description, usp_perf_measures *measures,
                            usp_processes *processes, usp_kernel_code *kernel);
 void usp_perf_samples_deinit(usp_perf_samples *samples);

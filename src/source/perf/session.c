@@ -16,7 +16,8 @@ usp_status usp_perf_session_init(usp_perf_session *session, const usp_source_opt
     usp_perf_measures_init(&session->measures, &session->description, context->allocator,
                            is_live ? NULL : options->event);
     usp_processes_init(&session->processes, context, is_live);
-    usp_perf_samples_init(&session->samples, options->sink, &session->description,
+    session->sink = options->sink;
+    usp_perf_samples_init(&session->samples, &session->sink, &session->description,
                           &session->measures, &session->processes, &session->kernel);
     USP_TRY(usp_kernel_code_init(&session->kernel, context, err));
     session->kernel.list_path = options->kallsyms;

@@ -30,6 +30,7 @@ typedef struct usp_perf_session {
 
     usp_processes processes;
     bool knows_machine;
+    usp_sample_sink sink;
     usp_perf_samples samples;
 } usp_perf_session;
 
