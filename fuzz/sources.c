@@ -1,5 +1,6 @@
 #include "sources.h"
 
+#include "base/text.h"
 #include "output/profile_formats.h"
 #include "output/stacks.h"
 #include "profile/profiler.h"

@@ -27,7 +27,8 @@ def build_release() -> Path:
     return source / "build"
 
 
-def least_of_each(builds: list[Path], cost: Callable[[Path], tuple[float, ...]]) -> list[list[float]]:
+def least_of_each(builds: list[Path],
+                  cost: Callable[[Path], tuple[float, ...]]) -> list[list[float]]:
     """The builds run in turn, so that a machine's slow spells fall on both."""
     rounds = [[cost(build) for build in builds] for _ in range(ROUNDS)]
     return [[min(values) for values in zip(*costs)] for costs in zip(*rounds)]

@@ -56,7 +56,8 @@ def test_stacks_of_a_busy_writer_cut_nothing_short():
     captures = 0
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         while process.poll() is None:
-            done = subprocess.run([UNSPOOL, "stack", "--pid", str(process.pid)], capture_output=True)
+            done = subprocess.run([UNSPOOL, "stack", "--pid", str(process.pid)],
+                                  capture_output=True)
             captures += done.returncode == 0
         assert process.stdout.read() == alone and captures > 0
 

@@ -103,7 +103,8 @@ def test_a_library_that_takes_anothers_place(tmp_path, program):
     for name, room in ("first", 1), ("second", 200):
         source = (f"volatile int z; void in_{name}(void (*f)(void)) "
                   f"{{ volatile char room[{room}]; room[0] = 1; f(); z += room[0]; }}")
-        run("gcc", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / f"{name}.so", input=source)
+        run("gcc", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / f"{name}.so",
+            input=source)
     stacks, _ = record(tmp_path, "--wall", program, "plugins", cwd=tmp_path)
     whole = [stack for stack in stacks.elements()
              if "called_back" in stack and "incomplete" not in stack[1]]

@@ -1,6 +1,5 @@
-/* Makes the system calls that a sampler could cut short, and prints what they did. The output is the
- * same in every run. The argument picks a group of calls. */
-#define _GNU_SOURCE
+/* Makes the system calls that a sampler could cut short, and prints what they did. The output is
+ * the same in every run. The argument picks a group of calls. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -28,10 +27,10 @@ static volatile sig_atomic_t signals_seen;
 
 typedef ssize_t transfer_fn(int descriptor);
 
-static void split(struct iovec parts[PART_COUNT], uint8_t *bytes) {
+static void split(struct iovec parts[PART_COUNT], void *bytes) {
     static const size_t starts[PART_COUNT + 1] = {0, 100001, 100001, SIZE / 2, SIZE - 3, SIZE};
     for (int i = 0; i < PART_COUNT; i++)
-        parts[i] = (struct iovec){bytes + starts[i], starts[i + 1] - starts[i]};
+        parts[i] = (struct iovec){(char *)bytes + starts[i], starts[i + 1] - starts[i]};
 }
 
 static ssize_t by_write(int descriptor) {
@@ -64,7 +63,7 @@ static ssize_t by_sendfile(int descriptor) {
 
 static ssize_t by_reads(int descriptor) {
     ssize_t done = 0;
-    for (ssize_t count = 1; count > 0 && done < SIZE; done += count > 0 ? count : 0)
+    for (ssize_t count = 1; count > 0 && done<SIZE; done += count> 0 ? count : 0)
         count = read(descriptor, received + done, (size_t)(SIZE - done));
     return done;
 }
@@ -225,8 +224,9 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } groups[] = {{"pipes", pipes},   {"sockets", sockets}, {"terminals", terminals}, {"devices", devices},
-                  {"sleeps", sleeps}, {"signals", signals}, {"blocks", blocks}};
+    } groups[] = {{"pipes", pipes},     {"sockets", sockets}, {"terminals", terminals},
+                  {"devices", devices}, {"sleeps", sleeps},   {"signals", signals},
+                  {"blocks", blocks}};
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (uint32_t i = 0; i < SIZE; i++)
         data[i] = (uint8_t)(i * 2654435761U >> 24);

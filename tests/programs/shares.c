@@ -42,7 +42,8 @@ static SEPARATE void housekeeping(void) {
     sink++;
 }
 
-/* The requests take three quarters of the time, and each is shorter than the time between samples. */
+/* The requests take three quarters of the time, and each is shorter than the time between samples.
+ */
 static void short_threads(void) {
     housekeeping();
     for (int i = 0; i < 1500; i++) {

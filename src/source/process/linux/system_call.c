@@ -100,8 +100,9 @@ bool usp_write_stopped_call(uint32_t tid, const usp_system_call *call) {
 /* A call through sysenter returns to just after an int 0x80, so that the kernel can restart it. */
 bool usp_follows_call_instruction(uint32_t tid, const usp_system_call *call) {
     uint8_t code[INSTRUCTION_SIZE];
-    return usp_live_read_memory(tid, call->pc - sizeof code, code, sizeof code) &&
-           memcmp(code, convention_of(call->cpu)->instruction, sizeof code) == 0;
+    const convention *usual = convention_of(call->cpu);
+    return usual && usp_live_read_memory(tid, call->pc - sizeof code, code, sizeof code) &&
+           memcmp(code, usual->instruction, sizeof code) == 0;
 }
 
 /* The number goes into the register that will hold the result. */
