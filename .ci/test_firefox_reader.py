@@ -6,6 +6,7 @@ import time
 from collections import Counter
 
 import pytest
+from support.made_recording import CPU_CLOCK, PAGE_FAULTS, write_recording
 from support.profiles import read_folded
 from support.run import CACHE, compile_program, run, unspool
 
@@ -29,6 +30,34 @@ def reader(tmp_path_factory):
     run(program, "stop", "--all", env=environment)
 
 
+def load(reader, path):
+    """Returns the threads. `load` waits only half a second for its daemon, which then starts all
+    the same."""
+    reader("load", path, status=None)
+    for _ in range(60):
+        if (listing := reader("thread", "list", "--json", status=None)).returncode == 0:
+            break
+        time.sleep(0.5)
+    return json.loads(listing.stdout)["threads"]
+
+
+@pytest.mark.parametrize("event, periods, weights, cpu_ms", [
+    (PAGE_FAULTS, [100, 100, 200, 3600], {"often": 400, "seldom": 3600}, 0),
+    (CPU_CLOCK, [250_000] * 3 + [1_000_000], {"often": 0.75, "seldom": 1}, 1.5),
+])
+def test_uneven_weights_and_cpu_time(tmp_path, reader, event, periods, weights, cpu_ms):
+    """The reader leaves out the CPU time before a thread's first sample."""
+    samples = [(7, 7, (0,))] * 3 + [(7, 7, (1,))]
+    arguments = write_recording(tmp_path, [b"often", b"seldom"], {(7, 7): b"game"}, samples,
+                                event, periods)
+    unspool("report", "-o", tmp_path / "out.json", *arguments)
+    (thread,) = load(reader, tmp_path / "out.json")
+    query = ["thread", "functions", "--thread", thread["threadHandle"], "--json"]
+    functions = json.loads(reader(*query).stdout)["functions"]
+    assert {row["name"]: row["selfSamples"] for row in functions if row["selfSamples"]} == weights
+    assert thread["cpuMs"] == pytest.approx(cpu_ms), thread
+
+
 def test_counts_and_hottest_function_of_each_thread(tmp_path, reader):
     program = compile_program("profiled.c", tmp_path / "profiled", "-g")
     outputs = ["-o", tmp_path / "out.folded", "-o", tmp_path / "out.json.gz"]
@@ -37,13 +66,7 @@ def test_counts_and_hottest_function_of_each_thread(tmp_path, reader):
     for stack, count in read_folded(tmp_path / "out.folded").items():
         folded[stack[-1]] += count
 
-    # `load` waits only half a second for its daemon, which then starts all the same.
-    reader("load", tmp_path / "out.json.gz", status=None)
-    for _ in range(60):
-        if (listing := reader("thread", "list", "--json", status=None)).returncode == 0:
-            break
-        time.sleep(0.5)
-    threads = json.loads(listing.stdout)["threads"]
+    threads = load(reader, tmp_path / "out.json.gz")
     assert {thread["name"] for thread in threads} == {"profiled", "worker"}
     theirs = Counter()
     for thread in threads:

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 enum { CATEGORY_OTHER, CATEGORY_USER, CATEGORY_KERNEL, CATEGORY_INCOMPLETE };
+enum { NS_PER_MS = 1000000 };
 
 /* As a cell: JSON's null. */
 #define NONE INT64_MIN
@@ -18,6 +19,7 @@ typedef struct writer {
     FILE *out;
     const usp_profile *profile;
     bool has_memory;
+    bool has_cpu_times;
 
     /* Pairs of a thread and an index, sorted by thread. */
     uint64_t *nodes_by_thread, *samples_by_thread;
@@ -164,23 +166,38 @@ static int64_t sample_weight(writer *w, size_t row) {
     return (int64_t)usp_min(weight, INT64_MAX);
 }
 
+static int64_t sample_cpu_time(writer *w, size_t row) {
+    return w->profile->timeline.items[(uint32_t)w->samples[row]].cpu_us;
+}
+
+static int64_t sample_time(writer *w, size_t row) {
+    const usp_profile *profile = w->profile;
+    if (profile->timeline.count == 0)
+        return (int64_t)row * NS_PER_MS;
+    uint64_t time = profile->timeline.items[(uint32_t)w->samples[row]].time - profile->start_time;
+    return (int64_t)usp_min(time, INT64_MAX);
+}
+
+static void write_column(writer *w, const column *written, size_t rows) {
+    fprintf(w->out, ",\"%s\":[", written->name);
+    for (size_t row = 0; row < rows && w->has_memory; row++) {
+        int64_t cell = written->cell ? written->cell(w, row) : NONE;
+        if (row > 0)
+            putc(',', w->out);
+        if (cell != NONE)
+            usp_write_integer(w->out, cell);
+        else
+            fputs(written->constant ? written->constant : "null", w->out);
+    }
+    putc(']', w->out);
+}
+
 /* Leaves the table open, for more columns. */
 static void write_table(writer *w, const char *name, size_t rows, const column *columns,
                         size_t count) {
     fprintf(w->out, ",\"%s\":{\"length\":%zu", name, rows);
-    for (size_t i = 0; i < count; i++) {
-        fprintf(w->out, ",\"%s\":[", columns[i].name);
-        for (size_t row = 0; row < rows && w->has_memory; row++) {
-            int64_t cell = columns[i].cell ? columns[i].cell(w, row) : NONE;
-            if (row > 0)
-                putc(',', w->out);
-            if (cell != NONE)
-                usp_write_integer(w->out, cell);
-            else
-                fputs(columns[i].constant ? columns[i].constant : "null", w->out);
-        }
-        putc(']', w->out);
-    }
+    for (size_t i = 0; i < count; i++)
+        write_column(w, &columns[i], rows);
 }
 
 static void write_closed_table(writer *w, const char *name, size_t rows, const column *columns,
@@ -190,24 +207,43 @@ static void write_closed_table(writer *w, const char *name, size_t rows, const c
 }
 
 static void write_milliseconds(FILE *out, uint64_t nanoseconds) {
-    fprintf(out, "%" PRIu64 ".%06" PRIu64, nanoseconds / 1000000, nanoseconds % 1000000);
+    fprintf(out, "%" PRIu64 ".%06" PRIu64, nanoseconds / NS_PER_MS, nanoseconds % NS_PER_MS);
+}
+
+/* The column's cells are nanoseconds. */
+static void write_column_in_milliseconds(writer *w, const column *written, size_t rows) {
+    fprintf(w->out, ",\"%s\":[", written->name);
+    for (size_t row = 0; row < rows; row++) {
+        fputs(row ? "," : "", w->out);
+        write_milliseconds(w->out, (uint64_t)written->cell(w, row));
+    }
+    putc(']', w->out);
+}
+
+static bool weighs_time(const usp_profile *profile) {
+    return strcmp(usp_profile_weight_unit(profile), "nanoseconds") == 0;
+}
+
+static const char *weight_type_of(const usp_profile *profile) {
+    if (weighs_time(profile))
+        return "tracing-ms";
+    return strcmp(usp_profile_weight_unit(profile), "bytes") == 0 ? "bytes" : "samples";
 }
 
 static void write_samples(writer *w, size_t count) {
-    static const column columns[] = {{"stack", sample_stack, NULL},
-                                     {"weight", sample_weight, NULL}};
-    const usp_profile *profile = w->profile;
-    write_table(w, "samples", count, columns, USP_COUNT_OF(columns));
-    bool is_bytes = strcmp(usp_profile_weight_unit(profile), "bytes") == 0;
-    fprintf(w->out, ",\"weightType\":\"%s\",\"time\":[", is_bytes ? "bytes" : "samples");
-    const usp_timed_sample *timeline = profile->timeline.items;
-    for (size_t row = 0; row < count; row++) {
-        fputs(row ? "," : "", w->out);
-        write_milliseconds(w->out, profile->timeline.count
-                                       ? timeline[(uint32_t)w->samples[row]].time - timeline[0].time
-                                       : row * 1000000);
-    }
-    fputs("]}", w->out);
+    static const column stack = {"stack", sample_stack, NULL};
+    static const column weight = {"weight", sample_weight, NULL};
+    static const column time = {"time", sample_time, NULL};
+    static const column cpu_time = {"threadCPUDelta", sample_cpu_time, NULL};
+    write_table(w, "samples", count, &stack, 1);
+    write_column_in_milliseconds(w, &time, count);
+    if (weighs_time(w->profile))
+        write_column_in_milliseconds(w, &weight, count);
+    else
+        write_column(w, &weight, count);
+    if (w->has_cpu_times)
+        write_column(w, &cpu_time, count);
+    fprintf(w->out, ",\"weightType\":\"%s\"}", weight_type_of(w->profile));
 }
 
 /* In this order, since each table numbers the rows of the next. */
@@ -351,9 +387,28 @@ static void write_library(FILE *out, const usp_profile *profile, const usp_profi
     putc('}', out);
 }
 
-static void write_head(FILE *out, const usp_profile *profile) {
+/* The reader knows no other weights than samples, milliseconds and bytes, and calls all counts
+ * samples. Its panel of information can still say what they are. */
+static void write_measure(FILE *out, const usp_profile *profile) {
+    fputs(",\"extra\":[{\"label\":\"Measure\",\"entries\":[", out);
+    write_member(out, "{\"label\":\"Event\",\"format\":\"string\",", "value", profile->event);
+    write_member(out, "},{\"label\":\"Weights\",\"format\":\"string\",", "value",
+                 weighs_time(profile) ? "milliseconds" : usp_profile_weight_unit(profile));
+    fputs("}]}]", out);
+}
+
+static bool has_cpu_times(const usp_profile *profile) {
+    for (size_t i = 0; i < profile->timeline.count; i++)
+        if (profile->timeline.items[i].cpu_us)
+            return true;
+    return false;
+}
+
+static void write_head(const writer *w) {
+    FILE *out = w->out;
+    const usp_profile *profile = w->profile;
     fputs("{\"meta\":{\"version\":24,\"preprocessedProfileVersion\":49,\"symbolicated\":true,"
-          "\"processType\":0,\"startTime\":0,\"stackwalk\":1,\"debug\":false,\"markerSchema\":[],"
+          "\"processType\":0,\"stackwalk\":1,\"debug\":false,\"markerSchema\":[],"
           "\"usesOnlyOneStackType\":true,\"doesNotUseFrameImplementation\":true,"
           "\"sourceCodeIsNotOnSearchfox\":true,\"categories\":["
           "{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":[\"Other\"]},"
@@ -362,8 +417,15 @@ static void write_head(FILE *out, const usp_profile *profile) {
           "{\"name\":\"Incomplete\",\"color\":\"red\",\"subcategories\":[\"Other\"]}]",
           out);
     write_member(out, ",", "product", usp_profile_title(profile));
+    write_measure(out, profile);
+    if (w->has_cpu_times)
+        fputs(",\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\","
+              "\"threadCPUDelta\":\"\\u00b5s\"}",
+              out);
+    fputs(",\"startTime\":", out);
+    write_milliseconds(out, profile->start_calendar_ns);
     fputs(",\"interval\":", out);
-    write_milliseconds(out, profile->interval_ns ? profile->interval_ns : 1000000);
+    write_milliseconds(out, profile->interval_ns ? profile->interval_ns : NS_PER_MS);
     fputs("},\"pages\":[],\"counters\":[],\"libs\":[", out);
     for (size_t i = 0; i < profile->modules.count; i++) {
         fputs(i ? ",\n" : "\n", out);
@@ -378,6 +440,7 @@ usp_status usp_write_firefox(FILE *out, const usp_profile *profile, usp_error *e
     writer w = {
         .out = out,
         .profile = profile,
+        .has_cpu_times = has_cpu_times(profile),
         .nodes_by_thread = usp_alloc(allocator, node_count, sizeof(uint64_t)),
         .samples_by_thread = usp_alloc(
             allocator, (size_t)usp_max(node_count, profile->timeline.count), sizeof(uint64_t)),
@@ -390,7 +453,7 @@ usp_status usp_write_firefox(FILE *out, const usp_profile *profile, usp_error *e
     };
     w.has_memory = w.nodes_by_thread && w.samples_by_thread && w.row_of_node && group_by_thread(&w);
     if (w.has_memory) {
-        write_head(out, profile);
+        write_head(&w);
         write_threads(&w);
         fputs("]}\n", out);
     }

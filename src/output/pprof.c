@@ -11,7 +11,8 @@ enum {
     PROFILE_LOCATION,
     PROFILE_FUNCTION,
     PROFILE_STRING,
-    PROFILE_DURATION = 10,
+    PROFILE_TIME = 9,
+    PROFILE_DURATION,
     PROFILE_PERIOD_TYPE,
     PROFILE_PERIOD,
     PROFILE_DEFAULT_SAMPLE_TYPE = 14,
@@ -26,12 +27,14 @@ enum {
     MAPPING_FILE_OFFSET,
     MAPPING_PATH,
     MAPPING_BUILD_ID,
-    MAPPING_HAS_FUNCTIONS, /* then file names, lines and inlined frames */
-    MAPPING_HAS_INLINES = 10,
+    MAPPING_HAS_FUNCTIONS,
+    MAPPING_HAS_FILES,
+    MAPPING_HAS_LINES,
+    MAPPING_HAS_INLINES,
 };
 enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
-enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4, FUNCTION_START_LINE };
 
 enum { MODULE_SPACING_BITS = 36, SMALLEST_PAGE = 4096 };
 
@@ -45,7 +48,8 @@ typedef struct writer {
     uint32_t *mapping_ids;    /* likewise */
     uint32_t *location_ids;   /* for each frame that is innermost at its address; 0 until written */
     uint32_t location_count;
-    usp_map function_ids; /* by name and file */
+    usp_map function_ids;  /* by name and file */
+    uint32_t *start_lines; /* for each of the profile's functions */
 } writer;
 
 static void finish_entry(writer *w, unsigned field) {
@@ -67,6 +71,30 @@ static uint64_t write_value_type(writer *w, unsigned field, const char *type, co
     return name;
 }
 
+static void write_period_of(writer *w, const usp_profile_column *column, uint64_t period) {
+    write_value_type(w, PROFILE_PERIOD_TYPE, column->type, column->unit);
+    usp_message_add_number(&w->top, PROFILE_PERIOD, period);
+}
+
+/* The last column of sampled values is the sampled event. Where the kernel adapts the period to
+ * keep a rate, the format has room only for the mean. */
+static void write_period(writer *w) {
+    const usp_profile *profile = w->profile;
+    size_t last = profile->columns.count - 1;
+    const usp_profile_column *event = &profile->columns.items[last];
+    if (last == 0 || !usp_profile_counts_samples(profile))
+        return;
+    if (profile->interval_ns && strcmp(event->unit, "nanoseconds") == 0) {
+        write_period_of(w, event, profile->interval_ns);
+        return;
+    }
+    uint64_t total = 0;
+    for (size_t i = last; i < profile->tree.values.count; i += profile->columns.count)
+        total += profile->tree.values.items[i];
+    if (profile->sample_count)
+        write_period_of(w, event, (total + profile->sample_count / 2) / profile->sample_count);
+}
+
 static void write_description(writer *w) {
     const usp_profile *profile = w->profile;
     for (size_t i = 0; i < profile->tree.column_count; i++) {
@@ -75,14 +103,8 @@ static void write_description(writer *w) {
         if (i == profile->main_column)
             usp_message_add_number(&w->top, PROFILE_DEFAULT_SAMPLE_TYPE, type);
     }
-    for (size_t i = 0; profile->interval_ns && i < profile->columns.count; i++) {
-        const usp_profile_column *column = &profile->columns.items[i];
-        if (strcmp(column->unit, "nanoseconds") == 0) {
-            write_value_type(w, PROFILE_PERIOD_TYPE, column->type, column->unit);
-            usp_message_add_number(&w->top, PROFILE_PERIOD, profile->interval_ns);
-            break;
-        }
-    }
+    write_period(w);
+    usp_message_add_number(&w->top, PROFILE_TIME, profile->start_calendar_ns);
     usp_message_add_number(&w->top, PROFILE_DURATION, profile->duration_ns);
     w->process_key = add_string(w, "process");
     w->thread_key = add_string(w, "thread");
@@ -90,20 +112,29 @@ static void write_description(writer *w) {
     w->tid_key = add_string(w, "tid");
 }
 
-/* The range is the module's executable code, as the loader would map it. */
+/* The offsets of generated code are addresses already. */
+static uint64_t choose_load_address(const usp_profile_module *module, uint32_t id) {
+    if (module->fixed_address || (!module->path && !module->is_kernel))
+        return module->fixed_address;
+    bool has_addresses = module->highest_offset >= usp_bit(MODULE_SPACING_BITS);
+    return has_addresses ? 0 : (uint64_t)id << MODULE_SPACING_BITS;
+}
+
+/* The range is the module's executable code, as the loader would map it. Without a binary, it spans
+ * the module's frames, whose offsets count from the start of its file if it has one. */
 static void add_code_range(writer *w, const usp_profile_module *module, uint64_t load_address) {
     uint64_t into_page = module->code_file_offset % SMALLEST_PAGE;
-    uint64_t end = module->code_end ? module->code_end : usp_bit(MODULE_SPACING_BITS - 1);
+    uint64_t start = module->path ? module->code_start - into_page : module->lowest_offset;
+    uint64_t end = usp_max(module->code_end, module->highest_offset + 1);
     usp_message_add_number(&w->entry, MAPPING_FILE_OFFSET, module->code_file_offset - into_page);
-    usp_message_add_number(&w->entry, MAPPING_START, load_address + module->code_start - into_page);
+    usp_message_add_number(&w->entry, MAPPING_START, load_address + start);
     usp_message_add_number(&w->entry, MAPPING_LIMIT, load_address + end);
 }
 
 static void write_mapping(writer *w, size_t index, uint32_t id) {
     const usp_profile_module *module = &w->profile->modules.items[index];
     w->mapping_ids[index] = id;
-    w->load_addresses[index] =
-        module->fixed_address ? module->fixed_address : (uint64_t)id << MODULE_SPACING_BITS;
+    w->load_addresses[index] = choose_load_address(module, id);
     usp_message_add_number(&w->entry, MAPPING_ID, id);
     add_code_range(w, module, w->load_addresses[index]);
     uint64_t path = module->name;
@@ -114,26 +145,48 @@ static void write_mapping(writer *w, size_t index, uint32_t id) {
         path = add_string(w, module->path);
     }
     usp_message_add_number(&w->entry, MAPPING_PATH, path);
-    for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
-        usp_message_add_number(&w->entry, field, true);
+    /* pprof looks for the symbols of a mapping that has none of these. */
+    usp_message_add_number(&w->entry, MAPPING_HAS_FUNCTIONS, module->has_names);
+    usp_message_add_number(&w->entry, MAPPING_HAS_FILES, module->has_lines);
+    usp_message_add_number(&w->entry, MAPPING_HAS_LINES, module->has_lines);
+    usp_message_add_number(&w->entry, MAPPING_HAS_INLINES, module->has_inlines);
     finish_entry(w, PROFILE_MAPPING);
 }
 
-/* The first is taken for the program: the module in which the heaviest stack starts. */
+/* Stands for a program that no stack reaches, so that no library is taken for it. */
+static void write_absent_program(writer *w, uint32_t id) {
+    usp_message_add_number(&w->entry, MAPPING_ID, id);
+    usp_message_add_number(&w->entry, MAPPING_PATH, add_string(w, usp_profile_title(w->profile)));
+    finish_entry(w, PROFILE_MAPPING);
+}
+
+/* The format says that the first mapping is the main binary. */
 static void write_mappings(writer *w) {
     const usp_profile *profile = w->profile;
     uint32_t program = USP_NO_OWNER;
-    for (uint32_t node = usp_profile_heaviest_stack(profile); node != USP_NO_NODE;
-         node = profile->tree.nodes.items[node].parent)
-        if (usp_frame_is_code(usp_profile_frame_of(profile, node)))
-            program = usp_profile_frame_of(profile, node)->owner;
-
+    w->top.has_failed |= !usp_profile_find_main_module(profile, &program);
     uint32_t count = 0;
     if (program != USP_NO_OWNER)
         write_mapping(w, program, ++count);
+    else if (profile->modules.count)
+        write_absent_program(w, ++count);
     for (size_t i = 0; i < profile->modules.count; i++)
         if (i != program)
             write_mapping(w, i, ++count);
+}
+
+/* pprof's listing hides the lines before the start line, and an optimised function's first
+ * instruction need not be from its first line. */
+static void find_start_lines(writer *w) {
+    const usp_profile *profile = w->profile;
+    for (size_t i = 0; i < profile->functions.count; i++)
+        w->start_lines[i] = profile->functions.items[i].first_line;
+    for (size_t i = 0; i < profile->frames.count; i++) {
+        const usp_profile_frame *frame = &profile->frames.items[i];
+        uint32_t *start_line = &w->start_lines[frame->function];
+        if (frame->line && frame->file == profile->functions.items[frame->function].file)
+            *start_line = (uint32_t)usp_min(*start_line, frame->line);
+    }
 }
 
 static uint64_t function_id(writer *w, const usp_profile_frame *frame) {
@@ -145,6 +198,8 @@ static uint64_t function_id(writer *w, const usp_profile_frame *frame) {
         usp_message_add_number(&w->part, FUNCTION_ID, id->number);
         usp_message_add_number(&w->part, FUNCTION_NAME, usp_profile_name_of(w->profile, frame));
         usp_message_add_number(&w->part, FUNCTION_FILE, frame->file);
+        if (frame->file == w->profile->functions.items[frame->function].file)
+            usp_message_add_number(&w->part, FUNCTION_START_LINE, w->start_lines[frame->function]);
         usp_message_add_inner(&w->top, PROFILE_FUNCTION, &w->part);
     }
     return id ? id->number : 0;
@@ -226,6 +281,7 @@ static void write_profile(writer *w) {
     }
     write_description(w);
     write_mappings(w);
+    find_start_lines(w);
     for (uint32_t node = 0; node < profile->tree.nodes.count; node++) {
         const uint64_t *values = usp_call_tree_values(&profile->tree, node);
         if (values)
@@ -246,8 +302,9 @@ usp_status usp_write_pprof(FILE *out, const usp_profile *profile, usp_error *err
         .mapping_ids = usp_alloc(allocator, profile->modules.count, sizeof *w.mapping_ids),
         .location_ids = usp_alloc(allocator, profile->frames.count, sizeof *w.location_ids),
         .function_ids.allocator = allocator,
+        .start_lines = usp_alloc(allocator, profile->functions.count, sizeof *w.start_lines),
     };
-    w.top.has_failed = !w.load_addresses || !w.mapping_ids || !w.location_ids;
+    w.top.has_failed = !w.load_addresses || !w.mapping_ids || !w.location_ids || !w.start_lines;
     if (!w.top.has_failed)
         write_profile(&w);
     usp_message_deinit(&w.top);
@@ -256,6 +313,7 @@ usp_status usp_write_pprof(FILE *out, const usp_profile *profile, usp_error *err
     usp_free(allocator, w.load_addresses);
     usp_free(allocator, w.mapping_ids);
     usp_free(allocator, w.location_ids);
+    usp_free(allocator, w.start_lines);
     usp_map_deinit(&w.function_ids);
     return w.top.has_failed ? usp_fail_memory(err) : USP_OK;
 }

@@ -12,7 +12,9 @@ static const usp_allocator *allocator_of(const usp_frame_maker *maker) {
 
 usp_status usp_frame_maker_init(usp_frame_maker *maker, usp_context *context, usp_profile *profile,
                                 bool with_inlines, usp_error *err) {
-    *maker = (usp_frame_maker){.profile = profile, .scratch.allocator = profile->tree.allocator};
+    *maker = (usp_frame_maker){.profile = profile,
+                               .with_inlines = with_inlines,
+                               .scratch.allocator = profile->tree.allocator};
     usp_interner_init(&maker->module_keys, allocator_of(maker));
     uint32_t flags = (profile->detail == USP_DETAIL_NAMES ? USP_SYMBOLIZER_NO_LINES : 0) |
                      (with_inlines ? 0 : USP_SYMBOLIZER_NO_INLINES);
@@ -30,7 +32,6 @@ void usp_frame_maker_deinit(usp_frame_maker *maker) {
 static void describe_binary(const usp_binary *binary, usp_profile_module *module) {
     module->has_binary = true;
     module->identity = binary->identity;
-    module->is_program = binary->entry != 0;
     module->fixed_address = binary->entry ? binary->link_base : 0;
     for (size_t i = 0; i < binary->segments.count; i++) {
         const usp_segment *segment = &binary->segments.items[i];
@@ -44,16 +45,26 @@ static void describe_binary(const usp_binary *binary, usp_profile_module *module
     }
 }
 
+/* The C library and the loader can be run too, and only their names tell them from programs. Nor is
+ * there anything else to go by where the binary is missing. */
+static bool is_program(const char *name, const usp_binary *binary) {
+    bool has_library_name = strstr(name, ".so") || usp_ends_with(name, ".dll") || name[0] == '[';
+    return !has_library_name && (!binary || binary->entry != 0);
+}
+
 /* Modules of one path and identity are one, though the namer may have met several of them. */
 static bool add_module(usp_frame_maker *maker, const usp_entry *entry, const usp_naming *naming) {
     usp_profile *profile = maker->profile;
-    usp_profile_module module = {.is_kernel = entry->kind == USP_OWNER_KERNEL};
+    usp_profile_module module = {.is_kernel = entry->kind == USP_OWNER_KERNEL,
+                                 .lowest_offset = UINT64_MAX};
     if (naming->module) {
         const usp_binary *binary = usp_module_file(naming->module, USP_ROLE_CODE);
         module.path = usp_module_path(naming->module);
         module.identity = usp_module_spec_of(naming->module)->identity;
         if (binary)
             describe_binary(binary, &module);
+        module.is_program =
+            entry->kind == USP_OWNER_GUEST || is_program(naming->owner_name, binary);
     }
     char id[USP_IDENTITY_TEXT_SIZE];
     char key[USP_IDENTITY_TEXT_SIZE + USP_PATH_SIZE];
@@ -115,7 +126,7 @@ static bool add_named_function(usp_frame_maker *maker, uint32_t named, uint32_t 
         return false;
     while (maker->origins.count <= *function)
         if (!usp_vector_push(allocator_of(maker), &maker->origins,
-                             (usp_function_origin){USP_NO_FUNCTION, false}))
+                             (usp_function_origin){.named = USP_NO_FUNCTION}))
             return false;
     usp_function_origin *origin = &maker->origins.items[*function];
     if (origin->named == USP_NO_FUNCTION)
@@ -167,6 +178,39 @@ static bool add_frame(usp_frame_maker *maker, const usp_naming *naming, const us
            usp_vector_push(allocator_of(maker), frames, number);
 }
 
+static void note_naming(const usp_frame_maker *maker, const usp_naming *naming,
+                        usp_profile_module *module) {
+    module->lowest_offset = usp_min(module->lowest_offset, naming->offset);
+    module->highest_offset = usp_max(module->highest_offset, naming->offset);
+    for (size_t i = 0; i < naming->call_count; i++) {
+        module->has_names |= naming->calls[i].function != USP_NO_FUNCTION;
+        module->has_lines |= naming->calls[i].symbol.line != 0;
+    }
+    module->has_inlines = module->has_lines && maker->with_inlines;
+}
+
+/* `function` is that of the naming's outermost call. This spoils the naming. */
+static usp_status seek_first_line(usp_frame_maker *maker, const usp_entry *entry,
+                                  const usp_naming *naming, uint32_t function, usp_error *err) {
+    const usp_symbol *symbol = &naming->calls[naming->call_count - 1].symbol;
+    if (entry->kind != USP_OWNER_MODULE || !symbol->function || !symbol->line ||
+        function >= maker->origins.count || maker->origins.items[function].has_sought_start ||
+        !usp_is_function_entry(naming->module, symbol->function_offset))
+        return USP_OK;
+    maker->origins.items[function].has_sought_start = true;
+    usp_entry start = *entry;
+    start.place = symbol->function_offset;
+    usp_naming at_start;
+    USP_TRY(usp_namer_name(&maker->namer, &start, &at_start, err));
+    if (at_start.call_count == 0)
+        return USP_OK;
+    symbol = &at_start.calls[at_start.call_count - 1].symbol;
+    usp_profile_function *row = &maker->profile->functions.items[function];
+    row->first_line = symbol->line;
+    return usp_profile_add_text(maker->profile, symbol->file, &row->file) ? USP_OK
+                                                                          : usp_fail_memory(err);
+}
+
 usp_status usp_frame_maker_add(usp_frame_maker *maker, const usp_entry *entry, usp_numbers *frames,
                                usp_entry_facts *facts, usp_error *err) {
     static const usp_call unknown_call = {.function = USP_NO_FUNCTION};
@@ -180,13 +224,19 @@ usp_status usp_frame_maker_add(usp_frame_maker *maker, const usp_entry *entry, u
         .is_unnamed_jit_code = naming.call_count == 0 && (entry->kind == USP_OWNER_JIT ||
                                                           entry->kind == USP_OWNER_JIT_FUNCTION),
     };
+    if (frame.owner != USP_NO_OWNER)
+        note_naming(maker, &naming, &maker->profile->modules.items[frame.owner]);
+    size_t outermost = frames->count;
     const usp_call *calls = naming.call_count ? naming.calls : &unknown_call;
     for (size_t i = (size_t)usp_max(naming.call_count, 1); i-- > 0;) {
         if (!add_frame(maker, &naming, &calls[i], frame, frames))
             return usp_fail_memory(err);
         frame.kind = USP_FRAME_IS_INLINED;
     }
-    return USP_OK;
+    if (maker->profile->detail == USP_DETAIL_NAMES || naming.call_count == 0)
+        return USP_OK;
+    uint32_t function = maker->profile->frames.items[frames->items[outermost]].function;
+    return seek_first_line(maker, entry, &naming, function, err);
 }
 
 static bool add_problem(usp_profile *profile, const usp_error *problem) {

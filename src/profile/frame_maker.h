@@ -10,13 +10,15 @@ typedef USP_VECTOR(uint32_t) usp_numbers;
 
 /* What is known of one of the profile's functions. */
 typedef struct usp_function_origin {
-    uint32_t named;     /* the namer's function that it was made for, or USP_NO_FUNCTION */
-    bool has_signature; /* as its name, since it has met an overload */
+    uint32_t named;        /* the namer's function that it was made for, or USP_NO_FUNCTION */
+    bool has_signature;    /* as its name, since it has met an overload */
+    bool has_sought_start; /* its first line has been looked for */
 } usp_function_origin;
 
 typedef struct usp_frame_maker {
     usp_profile *profile;
     usp_namer namer;
+    bool with_inlines;
 
     usp_interner module_keys; /* one for each of the profile's modules */
     const void *last_owner;   /* a module or a name, whose module in the profile is the next */

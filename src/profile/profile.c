@@ -181,6 +181,36 @@ const char *usp_profile_title(const usp_profile *profile) {
                             usp_profile_name_of(profile, usp_profile_frame_of(profile, node)));
 }
 
+/* `programs` receives, for each node, the outermost program in its stack. */
+static void weigh_programs(const usp_profile *profile, uint32_t *programs, uint64_t *weights) {
+    for (uint32_t node = 0; node < profile->tree.nodes.count; node++) {
+        uint32_t parent = profile->tree.nodes.items[node].parent;
+        const usp_profile_frame *frame = usp_profile_frame_of(profile, node);
+        programs[node] = parent == USP_NO_NODE ? USP_NO_OWNER : programs[parent];
+        if (programs[node] == USP_NO_OWNER && usp_frame_is_code(frame) &&
+            frame->owner != USP_NO_OWNER && profile->modules.items[frame->owner].is_program)
+            programs[node] = frame->owner;
+        if (programs[node] != USP_NO_OWNER)
+            weights[programs[node]] += usp_profile_weight(profile, node);
+    }
+}
+
+bool usp_profile_find_main_module(const usp_profile *profile, uint32_t *module) {
+    const usp_allocator *allocator = profile->tree.allocator;
+    uint32_t *programs = usp_alloc(allocator, profile->tree.nodes.count, sizeof *programs);
+    uint64_t *weights = usp_alloc(allocator, profile->modules.count, sizeof *weights);
+    bool has_memory = programs && weights;
+    *module = USP_NO_OWNER;
+    if (has_memory)
+        weigh_programs(profile, programs, weights);
+    for (uint32_t i = 0; has_memory && i < profile->modules.count; i++)
+        if (weights[i] > (*module == USP_NO_OWNER ? 0 : weights[*module]))
+            *module = i;
+    usp_free(allocator, programs);
+    usp_free(allocator, weights);
+    return has_memory;
+}
+
 bool usp_profile_merge_frames(const usp_profile *profile, const uint32_t *replacements,
                               usp_call_tree *merged) {
     const usp_call_tree *tree = &profile->tree;

@@ -32,7 +32,8 @@ typedef enum usp_frame_kind {
 /* One row of the table of functions. Threads and marks have one too, for their names. */
 typedef struct usp_profile_function {
     uint32_t name;
-    uint32_t module_name; /* 0 if the function is in no module */
+    uint32_t module_name;      /* 0 if the function is in no module */
+    uint32_t file, first_line; /* of its first instruction; 0 if they are not known */
 } usp_profile_function;
 
 /* Frames are compared as bytes, so this struct has no padding. */
@@ -52,10 +53,12 @@ typedef struct usp_profile_module {
     bool is_kernel;
     bool is_program; /* rather than a library */
     bool has_binary;
+    bool has_names, has_lines, has_inlines; /* were at hand for any of its frames */
     /* From the binary: the address that it must be loaded at, or 0 if any will do; the offsets that
      * its executable code spans, and where that code starts in the file. */
     uint64_t fixed_address;
     uint64_t code_start, code_end, code_file_offset;
+    uint64_t lowest_offset, highest_offset; /* among its frames */
 } usp_profile_module;
 
 typedef struct usp_profile_thread {
@@ -212,6 +215,10 @@ static inline uint64_t usp_profile_timed_weight(const usp_profile *profile, size
 uint32_t usp_profile_heaviest_stack(const usp_profile *profile);
 /* The name of that stack's process. */
 const char *usp_profile_title(const usp_profile *profile);
+
+/* Gives the program through which the most weight passes, as an index into `modules`; USP_NO_OWNER
+ * if no stack reaches a program. False when memory runs out. */
+bool usp_profile_find_main_module(const usp_profile *profile, uint32_t *module);
 
 /* Fills `merged`, which is empty and has the profile's columns, with the same stacks and values,
  * each frame replaced by `replacements[frame]`. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "module/context.h"
+#include "module/module_symbols.h"
 #include "module/renewal.h"
 #include "stack/guest_unwinder.h"
 #include "unwind/table.h"
@@ -197,6 +198,15 @@ const char *usp_fallback_name(const char *owner_name, uint64_t offset,
     usp_format(text, USP_FALLBACK_NAME_SIZE, "%.*s+0x%" PRIx64, LONGEST_OWNER_NAME, owner_name,
                offset);
     return text;
+}
+
+bool usp_is_function_entry(usp_module *module, uint64_t function_offset) {
+    if (function_offset == USP_NO_OFFSET)
+        return false;
+    const usp_symbol_table *table = usp_module_symbol_table(module);
+    usp_function_symbol symbol;
+    bool has_symbol = table && usp_symbol_table_find(table, function_offset, &symbol);
+    return !has_symbol || !symbol.name || !strstr(symbol.name, ".cold");
 }
 
 uint64_t usp_unnamed_function_start(usp_module *module, uint64_t offset) {

@@ -73,6 +73,10 @@ enum { USP_FALLBACK_NAME_SIZE = 320 };
 const char *usp_fallback_name(const char *owner_name, uint64_t offset,
                               char text[USP_FALLBACK_NAME_SIZE]);
 
+/* Whether a symbol's `function_offset` is where the function is entered. A compiler may move a
+ * function's rare paths to a part of their own. */
+bool usp_is_function_entry(usp_module *module, uint64_t function_offset);
+
 /* Where the module's unwind tables say that the function at `offset` starts; else `offset`. */
 uint64_t usp_unnamed_function_start(usp_module *module, uint64_t offset);
 

@@ -1,5 +1,5 @@
 import pytest
-from support.made_recording import write_recording
+from support.made_recording import CPU_CLOCK, PAGE_FAULTS, write_recording
 from support.run import compile_program, unspool
 
 EXTENSIONS = (".folded", ".html", ".pb.gz", ".json", ".json.gz")
@@ -35,3 +35,30 @@ def made(tmp_path_factory):
     samples = [(pid, tid, stack) for pid, tid, stack, count in stacks for _ in range(count)]
     arguments = write_recording(folder, names, threads, samples)
     return folder / "out", unspool("report", *outputs(folder / "out"), *arguments).stdout
+
+
+def weigh(folder, event, periods):
+    """Three light samples in `often`, and a heavy one in `seldom`."""
+    samples = [(7, 7, (0,))] * 3 + [(7, 7, (1,))]
+    names, threads = [b"often", b"seldom"], {(7, 7): b"game"}
+    arguments = write_recording(folder, names, threads, samples, event, periods)
+    unspool("report", *outputs(folder / "out"), *arguments)
+    return folder / "out"
+
+
+@pytest.fixture(scope="session")
+def weighed_by_faults(tmp_path_factory):
+    return weigh(tmp_path_factory.mktemp("faults"), PAGE_FAULTS, [100, 100, 200, 3600])
+
+
+@pytest.fixture(scope="session")
+def weighed_by_time(tmp_path_factory):
+    return weigh(tmp_path_factory.mktemp("time"), CPU_CLOCK, [500_000] * 3 + [4_500_000])
+
+
+@pytest.fixture(scope="session")
+def waited(tmp_path_factory, recorded):
+    """The stem of a wall profile of a shell that waits for the real program."""
+    stem = tmp_path_factory.mktemp("waited") / "out"
+    unspool("record", "--wall", *outputs(stem), "--", "sh", "-c", '"$0"; sleep 0.1', recorded[1])
+    return stem

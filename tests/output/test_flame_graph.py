@@ -6,7 +6,7 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from support.browser import chromium
-from support.profiles import needs_perf_events
+from support.profiles import needs_perf_events, read_folded
 
 
 class Page:
@@ -117,6 +117,30 @@ def test_the_keyboard_alone(page):
     assert page.row(1)[0] == ["copy", 65]
     page.type("3")
     assert page.one("#table").is_displayed()
+
+
+def test_weights_have_their_unit_beside_the_number_of_samples(driver, weighed_by_faults):
+    page = Page(driver, weighed_by_faults)
+    assert page.one("#totals").text.startswith("4,000 page-faults · 4 samples · ")
+    assert page.row(3) == [["seldom", 90], ["often", 10]]
+    page.box("seldom").click()
+    assert "3,600 page-faults, 90.0%" in page.one("#details").text
+
+
+def test_time_is_in_milliseconds(driver, weighed_by_time):
+    page = Page(driver, weighed_by_time)
+    assert page.one("#totals").text.startswith("6 ms · 4 samples · ")
+    page.type("3")
+    assert page.one("tbody td").text == "4.5 ms 75.0%"
+
+
+def test_a_thread_that_runs_and_waits_is_listed_once(driver, waited):
+    page = Page(driver, waited)
+    count = sum(read_folded(f"{waited}.folded").values())
+    assert page.one("#totals").text.startswith(f"{count:,} samples · ")
+    names = [option.text.rsplit(":", 1)[0] for option in page.all("#threads option")]
+    assert len(names) == len(set(names)) >= 4
+    assert driver.get_log("browser") == []
 
 
 def test_light_and_dark(page):

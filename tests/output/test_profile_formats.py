@@ -5,10 +5,11 @@ import json
 import os
 import re
 from collections import Counter
+from datetime import datetime
 from pathlib import Path
 
 from support.profiles import needs_perf_events, own_part, read_folded
-from support.run import run, unspool
+from support.run import compile_program, run, unspool
 
 
 def pprof(stem, *options):
@@ -54,6 +55,92 @@ def test_pprof_has_the_counts_lines_inlines_and_build_id(recorded):
     start, _, file_offset = re.search(r"^1: (0x\w+)/(0x\w+)/(0x\w+)", raw, re.MULTILINE).groups()
     offset = int(location[1], 16) - int(start, 16) + int(file_offset, 16)
     assert run("addr2line", "-f", "-e", program, hex(offset)).stdout.startswith("inner\n")
+
+
+def pprof_mappings(stem):
+    """Each is its range, its file's name and its flags, before pprof looks for any symbols."""
+    raw = pprof(stem, "-raw", "-symbolize=none")
+    rows = re.findall(r"^\d+: (\w+)/(\w+)/\w+ (\S+) \w* (\S*)$", raw.split("Mappings")[1], re.M)
+    mappings = [(range(int(start, 16), int(end, 16)), Path(path).name, flags)
+                for start, end, path, flags in rows]
+    for address, number in re.findall(r"(0x\w+) M=(\d+)", raw):
+        assert int(address, 16) in mappings[int(number) - 1][0]
+    return [mapping[1:] for mapping in mappings]
+
+
+def seconds_before_writing(stem, start):
+    return Path(f"{stem}.folded").stat().st_mtime - start
+
+
+@needs_perf_events
+def test_pprof_has_the_start_of_the_recording_and_of_functions(recorded):
+    stem, _ = recorded
+    raw = pprof(stem, "-raw")
+    start = "".join(re.search(r"^Time: (\S+ [\d:]+)\S* (\S+)", raw, re.MULTILINE).groups())
+    start = datetime.strptime(start, "%Y-%m-%d %H:%M:%S%z").timestamp()
+    assert 0.2 < seconds_before_writing(stem, start) < 30
+    assert "PeriodType: cpu nanoseconds\nPeriod: 1000000\n" in raw or "cycles" in raw
+    assert set(re.findall(r" outer [^\n]*\n[^\n]* s=(\d+)", raw)) == {"106"}
+    assert pprof_mappings(stem)[0] == ("program", "[FN][FL][LN][IN]")
+
+
+@needs_perf_events
+def test_pprof_starts_with_a_stripped_program_that_works_in_a_thread(tmp_path):
+    source = """#include <pthread.h>
+        static void *work(void *none) { for (volatile int i = 0; i < 1e8; i++); return none; }
+        int main(void) { pthread_t t; pthread_create(&t, 0, work, 0); pthread_join(t, 0); }"""
+    run("gcc", "-s", "-xc", "-", "-o", tmp_path / "stripped", input=source)
+    unspool("record", "-o", tmp_path / "out.pb.gz", "--", tmp_path / "stripped")
+    mappings = pprof_mappings(tmp_path / "out")
+    assert mappings[0] == ("stripped", "") and "[FN]" in dict(mappings)["libc.so.6"]
+
+
+@needs_perf_events
+def test_pprof_has_the_lines_and_addresses_of_generated_code(tmp_path):
+    jit = compile_program("small_jit.c", tmp_path / "jit")
+    unspool("record", "-o", "out.pb.gz", "--", jit, "dump", "once", cwd=tmp_path)
+    assert "[FN][FL][LN]" in dict(pprof_mappings(tmp_path / "out"))["[anon]"]
+    assert "only script.toy:12" in pprof(tmp_path / "out", "-raw")
+
+
+def test_pprof_weighs_by_period(weighed_by_faults):
+    raw = pprof(weighed_by_faults, "-raw")
+    assert "PeriodType: page-faults count\nPeriod: 1000\n" in raw
+    assert "samples/count page-faults/count[dflt]" in raw
+    assert re.search(r"cum%\n +3600 90.00% .* seldom\n", pprof(weighed_by_faults, "-top"))
+    assert re.search(r"cum%\n +3 75.00% .* often\n",
+                     pprof(weighed_by_faults, "-top", "-sample_index=samples"))
+    assert pprof_mappings(weighed_by_faults) == [("game", ""), ("[anon]", "[FN]")]
+
+
+def test_pprof_filters_by_the_labels_of_samples(waited):
+    assert " inner" in pprof(waited, "-top", "-tagfocus=state=running")
+    waiting = pprof(waited, "-top", "-tagfocus=state=waiting")
+    assert "nanosleep" in waiting and " inner" not in waiting
+
+
+def read_firefox(stem):
+    profile = json.loads(Path(f"{stem}.json").read_bytes())
+    return profile["meta"], {thread["name"]: thread["samples"] for thread in profile["threads"]}
+
+
+def test_firefox_weighs_by_period(weighed_by_faults, weighed_by_time):
+    meta, threads = read_firefox(weighed_by_faults)
+    assert threads["game"]["weight"] == [100, 100, 200, 3600]
+    assert "sampleUnits" not in meta and "threadCPUDelta" not in threads["game"]
+    meta, threads = read_firefox(weighed_by_time)
+    assert threads["game"]["weight"] == [0.5, 0.5, 0.5, 4.5]
+    assert threads["game"]["weightType"] == "tracing-ms"
+    assert threads["game"]["threadCPUDelta"] == [500, 500, 500, 4500]
+    assert meta["sampleUnits"] == {"time": "ms", "eventDelay": "ms", "threadCPUDelta": "\u00b5s"}
+
+
+def test_firefox_has_the_start_and_tells_running_from_waiting(waited):
+    meta, threads = read_firefox(waited)
+    assert 0.3 < seconds_before_writing(waited, meta["startTime"] / 1000) < 30
+    for name, is_busy in (("program", True), ("sleep", False)):
+        times, cpu = threads[name]["time"], threads[name]["threadCPUDelta"]
+        assert (sum(cpu) / 1000 > (times[-1] - times[0]) / 2) == is_busy
 
 
 @needs_perf_events

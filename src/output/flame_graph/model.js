@@ -32,6 +32,7 @@ function intern(items, indexes, key, create) {
 class Profile {
   constructor(data) {
     this.data = data;
+    this.weighsTime = data.unit === 'nanoseconds';
     this.readFrames();
     this.readNodes();
     this.filter(() => true);
@@ -84,6 +85,16 @@ class Profile {
     }
   }
 
+  /** A weight without its unit, which for time is the millisecond. */
+  amountOf(weight) {
+    if (!this.weighsTime) return amount(weight);
+    return (weight / 1e6).toLocaleString('en-US', {maximumFractionDigits: 1});
+  }
+
+  amountWithUnit(weight) {
+    return `${this.amountOf(weight)} ${this.weighsTime ? 'ms' : this.data.unit}`;
+  }
+
   frameOf(node) {
     return this.frames[this.data.nodes[3 * node + 1]];
   }
@@ -93,9 +104,11 @@ class Profile {
     const {count, parent} = this;
     const isKept = new Uint8Array(count);
     this.self = new Float64Array(count);
+    this.sampleCount = 0; // stays 0 if the weights are samples
     for (let node = 0; node < count; node++) {
       isKept[node] = parent[node] < 0 ? keeps(this.frameOf(node).thread) : isKept[parent[node]];
       this.self[node] = isKept[node] * this.data.nodes[3 * node + 2];
+      this.sampleCount += isKept[node] * (this.data.samples?.[node] ?? 0);
     }
     this.total = this.self.slice();
     this.whole = 0;

@@ -124,14 +124,15 @@ class Page {
   }
 
   showTotals() {
-    const {whole, data} = this.profile;
+    const {whole, sampleCount, data} = this.profile;
     const incomplete = this.profile.weightHolding((label) => label.kind === Kind.mark);
     const complete = Math.floor(1000 * (whole - incomplete) / whole) / 10;
     byId('totals').textContent = [
-      `${amount(whole)} ${data.unit}`,
+      this.profile.amountWithUnit(whole),
+      sampleCount && `${amount(sampleCount)} samples`,
       whole && `${complete.toFixed(1)}% complete`,
       data.durationMs && `${(data.durationMs / 1000).toFixed(1)} s`,
-      data.event,
+      data.event !== data.unit && data.event,
       data.lost && `${amount(data.lost)} lost`,
     ].filter(Boolean).join(' · ');
   }
@@ -196,7 +197,7 @@ class Page {
     const {profile} = this;
     const func = box.label?.func;
     const facts = [
-      `${amount(box.weight)} ${profile.data.unit}, ${percent(box.weight, profile.whole)}`,
+      `${profile.amountWithUnit(box.weight)}, ${percent(box.weight, profile.whole)}`,
       func?.module,
       box.label?.kind === Kind.inlined && 'inlined',
     ];

@@ -1,5 +1,5 @@
 // The table of functions.
-/* global element, swatch, percent, amount */
+/* global element, swatch, percent */
 /* exported Table, shortPlace */
 'use strict';
 
@@ -52,8 +52,10 @@ class Table {
   }
 
   weightCell(weight) {
-    return element('td', 'number', element('span', 'faint', `${amount(weight)} `),
-        percent(weight, this.profile.whole));
+    const {profile} = this;
+    const text = profile.weighsTime ? profile.amountWithUnit(weight) : profile.amountOf(weight);
+    return element('td', 'number', element('span', 'faint', `${text} `),
+        percent(weight, profile.whole));
   }
 
   row(func) {
