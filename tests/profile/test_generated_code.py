@@ -121,8 +121,7 @@ def test_unwind_records_serve_snapshots(tmp_path, jit, log, is_complete):
 def test_a_forked_child_keeps_its_parents_code(tmp_path, jit, log, sampler):
     stacks, _ = record(tmp_path, *sampler, "--", jit, log, "fork", "delete")
     assert caller(stacks, "in_first") == "inherited"
-    if not (sampler and log == "dump"):  # --wall reads mappings only when it meets unknown code
-        assert caller(stacks, "in_second") == "the child's own"
+    assert caller(stacks, "in_second") == "the child's own"
 
 
 @both_formats

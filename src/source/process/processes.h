@@ -37,7 +37,8 @@ typedef struct usp_processes {
     usp_mapper mapper;
     bool are_live;
     /* For generated code. A source that knows says whether its times are on CLOCK_MONOTONIC, as
-     * those of live processes are, and keeps `time` at that of the change that it reports. */
+     * those of live processes are, and keeps `time` at that of the change that it reports, on
+     * the clock of its samples. */
     bool has_monotonic_times;
     uint64_t time;
     usp_map by_pid;
