@@ -57,6 +57,13 @@ static bool frame_ends_at(const usp_walk_target *target, const usp_registers *re
                slot + target->arch->word_size;
 }
 
+/* The size of the code if there is none. */
+static size_t find_call_opcode(usp_bytes code, size_t from) {
+    const uint8_t *found =
+        from < code.size ? memchr(code.data + from, CALL_OPCODE, code.size - from) : NULL;
+    return found ? (size_t)(found - code.data) : code.size;
+}
+
 /* Takes the word in `slot` for the return address of the function that is sought. The call before
  * that address names the function, which must call `callee` with a frame of just that size. */
 static call_site find_site(const usp_walk_target *target, const usp_registers *registers,
@@ -67,9 +74,8 @@ static call_site find_site(const usp_walk_target *target, const usp_registers *r
         !outer_call.is_direct || !find_function(target, outer_call.target, &caller))
         return (call_site){0};
     call_site site = {.function_start = caller.start};
-    for (size_t at = 0; at + CALL_SIZE <= caller.code.size; at++) {
-        if (caller.code.data[at] != CALL_OPCODE)
-            continue;
+    for (size_t at = find_call_opcode(caller.code, 0); at + CALL_SIZE <= caller.code.size;
+         at = find_call_opcode(caller.code, at + 1)) {
         uint64_t call = caller.start + at;
         int64_t distance = (int32_t)usp_load_le32(caller.code.data + at + 1);
         if (call + CALL_SIZE + (uint64_t)distance == callee &&

@@ -95,17 +95,18 @@ def test_kernel_frames_follow_the_users(program, tmp_path):
 def test_a_sample_in_execve_has_no_frame_of_the_program_that_is_gone(program, tmp_path, fields):
     recording = start(program, Event(fields=fields))
 
-    def sample(kernel_pc, user_pc):
-        chain = [CONTEXT_KERNEL, kernel_pc, SYSTEM_CALL + 5, CONTEXT_USER, user_pc]
-        recording.sample(kernel_pc, chain, registers=[0, 0x7000, user_pc])
+    def sample(kernel_pc, *user):
+        chain = [CONTEXT_KERNEL, kernel_pc, SYSTEM_CALL + 5, CONTEXT_USER, *user]
+        recording.sample(kernel_pc, chain, registers=[0, 0x7000, user[0]], stack=words(*user[1:]))
 
     recording.name("next", is_exec=True)
     sample(EXECVE, 0x7F0000001234)
     map_program(recording, program)
     sample(EXECVE, 0x7F0000001234)
-    sample(COPY, program.starts["_start"])
+    sample(EXECVE, program.starts["leaf"])  # the old program lay at the same addresses
+    sample(COPY, program.starts["_start"], 1)
     stacks, summary = named(recording, tmp_path)
-    assert stacks == {"system_call;execve": 2, "_start;system_call;copy": 1}
+    assert stacks == {"system_call;execve": 3, "_start;system_call;copy": 1}
     assert "100.0% complete" in summary
 
 
@@ -168,8 +169,8 @@ def hybrid(program, *events):
 @pytest.mark.parametrize("options", [[], ["-e", "cycles"]])
 @pytest.mark.parametrize("events, name", [
     ([Event(1, config=4 << 32), Event(2, config=10 << 32)], "cycles"),
-    ([Event(1, "cpu_atom/cycles/P", config=10 << 32), Event(2, "cpu_core/cycles/P", config=4 << 32)],
-     "cycles:P"),
+    ([Event(1, "cpu_atom/cycles/P", config=10 << 32),
+      Event(2, "cpu_core/cycles/P", config=4 << 32)], "cycles:P"),
     ([Event(1, "cpu_atom/cycles/", 10, 0x3C), Event(2, "cpu_core/cycles/", 4, 0x3C)], "cycles"),
     ([Event(1, "armv8_cortex_a53/cycles/", 8, 17), Event(2, "armv8_cortex_a72/cycles/", 9, 17)],
      "cycles"),
@@ -313,4 +314,5 @@ def test_much_damage_takes_time_in_proportion(program, tmp_path):
 @pytest.mark.parametrize("kind", perf.specimens())
 def test_any_allocation_may_fail(tmp_path, kind):
     (tmp_path / "made.data").write_bytes(perf.specimens()[kind])
-    assert int(run(tool("starve"), "report", tmp_path / "made.data", tmp_path, tmp_path).stdout) > 20
+    done = run(tool("starve"), "report", tmp_path / "made.data", tmp_path, tmp_path)
+    assert int(done.stdout) > 20

@@ -134,8 +134,8 @@ def perf_report(path):
     """For each event, in the order of recording: its samples and their weight, by function."""
     text = run("perf", "report", "--stdio", "--no-children", "--no-group", "-g", "none", "-t", ";",
                "-F", "sample,period,sym", "-i", path).stdout
-    return [[(name, int(samples), int(period))
-             for samples, period, name in re.findall(r"^ *(\d+) *; *(\d+) *;\[.\] (\S+)", part, re.M)]
+    row = re.compile(r"^ *(\d+) *; *(\d+) *;\[.\] (\S+)", re.MULTILINE)
+    return [[(name, int(samples), int(period)) for samples, period, name in row.findall(part)]
             for part in text.split("# Samples:")[1:]]
 
 

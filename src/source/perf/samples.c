@@ -25,7 +25,8 @@ void usp_perf_samples_deinit(usp_perf_samples *samples) {
 usp_status usp_perf_samples_flush(usp_perf_samples *samples, usp_error *err) {
     size_t count = samples->batch_count;
     samples->batch_count = 0;
-    return count ? samples->sink->consume(samples->sink->state, samples->batch, count, err) : USP_OK;
+    return count ? samples->sink->consume(samples->sink->state, samples->batch, count, err)
+                 : USP_OK;
 }
 
 static const usp_perf_attributes *attributes_of(const usp_perf_samples *samples, size_t event) {
@@ -47,7 +48,9 @@ static void set_user_state(usp_thread_state *state, const usp_perf_sample *read)
     state->is_precise &= state->registers.values[arch->pc] == state->pc;
 }
 
-/* Whether the sample shows that its thread has been in the code that is mapped now. */
+/* Whether the sample shows that its thread has been in the code that is mapped now. Programs with
+ * fixed addresses all lie in the same low place, so there the old program's pc may fall into the
+ * new one. The old stack is gone, though, so a stack that could be read is the new program's. */
 static bool has_entered_program(const usp_thread_state *state) {
     if (!state->is_in_kernel)
         return true;
@@ -56,7 +59,9 @@ static bool has_entered_program(const usp_thread_state *state) {
         pc = state->registers.values[usp_arch_of(state->registers.cpu)->pc];
     else if (state->user_chain.size)
         pc = usp_load_le64(state->user_chain.data);
-    return usp_address_space_mapping_at(state->space, pc) != NULL;
+    bool has_read_stack = (state->has_registers && state->memory.window_size > 0) ||
+                          state->user_chain.size > CHAIN_ENTRY_SIZE;
+    return usp_address_space_mapping_at(state->space, pc) && (pc > UINT32_MAX || has_read_stack);
 }
 
 /* A thread of the kernel's own has no user space, and in execve the saved registers are those of a
