@@ -5,7 +5,7 @@
 
 enum {
     /* The search for a caller covers frames and functions up to these sizes. */
-    LARGEST_FRAME = 4096,
+    LARGEST_FRAME = 1024,
     LARGEST_FUNCTION = 1 << 16,
 
     /* x86's direct call: an opcode, and a 32-bit distance from the end of the instruction. */
