@@ -123,8 +123,7 @@ static void list_findings(const usp_profile *profile, usp_summary *summary) {
                   "-XX:+DumpPerfMapAtExit, python -X perf)");
     add_count(summary, quality->samples_with_doubtful_names,
               "pass through addresses that a JIT used for several functions, and got the last "
-              "name; a jitdump file (node --perf-prof) with times on CLOCK_MONOTONIC (perf record "
-              "-k mono) tells them apart");
+              "name; 'unspool record' tells them apart by a jitdump file (node --perf-prof)");
     add_count(summary, quality->lost_samples, "more were lost: they could not be taken in time");
     find_unsampled_time(profile, summary);
     add_count(summary, quality->other_event_samples, "more belong to other events; see --event");

@@ -92,7 +92,7 @@ def test_times_on_perfs_own_clock_are_not_compared(tmp_path, jit):
     perf_record(tmp_path / "perf.data", "env", "-C", tmp_path, jit, "dump", "reuse")
     stacks, done = report(tmp_path / "perf.data")
     assert caller(stacks, "in_first") == caller(stacks, "in_second") == "second"
-    assert "perf record -k mono" in done.stdout
+    assert "used for several functions" in done.stdout
 
 
 def test_a_function_that_moves_takes_its_name_along(tmp_path, jit):

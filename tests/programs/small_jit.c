@@ -1,7 +1,6 @@
 /* A JIT compiler for x86_64: small_jit map|dump|silent SCENE [delete]
  * Each generated function calls a C function, whose name shows which of them should be its caller.
  * The jitdump file is written to the current folder. */
-#define _GNU_SOURCE
 #include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -12,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define SEPARATE __attribute__((noinline, noclone))
+#define SEPARATE __attribute__((noinline))
 
 enum { PAGE = 4096, SLOT = 256, LOAD = 0, MOVE = 1, LINES = 2, UNWINDING = 4, UNKNOWN_KIND = 77 };
 
