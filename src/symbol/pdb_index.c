@@ -103,8 +103,7 @@ static bool load_piece(body_reader *r, const usp_pdb_piece *piece, usp_bytes *by
     return usp_msf_load(&part, &r->scratch, bytes);
 }
 
-/* Of lines that start together, all but the last are empty. One that starts before the piece may
- * still reach into it. */
+/* Of the lines that start before the piece, the latest reaches into it. */
 static bool add_line_table(body_reader *r, const usp_pdb_piece *table) {
     usp_bytes bytes;
     if (!load_piece(r, table, &bytes))
@@ -112,20 +111,33 @@ static bool add_line_table(body_reader *r, const usp_pdb_piece *table) {
     const usp_pdb_piece *piece = r->piece;
     uint64_t end = usp_min(table->start + table->size - piece->start, piece->size);
     usp_pdb_line_reader reader = usp_pdb_line_reader_over(bytes);
+    uint32_t opening = 0; /* where the line starts that holds the piece's first byte */
     for (usp_pdb_line line; usp_pdb_next_line(&reader, &line);) {
         uint64_t start = usp_max(table->start + line.start, piece->start) - piece->start;
-        if (start >= end)
+        if (start >= end || line.start < opening)
             continue;
+        if (start == 0)
+            opening = line.start;
         usp_listed_span span = {
             usp_span_key(USP_PDB_OWN_LINES, (uint32_t)start),
             {.end = (uint32_t)end, .file = line.file, .line = line.line, .column = line.column}};
-        if (r->spans.count && line.start == 0 && table->start == piece->start)
-            span.key++; /* the entry point belongs to the opening line, even with no prologue */
-        if (r->spans.count && r->spans.items[r->spans.count - 1].key == span.key)
-            r->spans.count--;
         if (!usp_vector_push(r->scratch.allocator, &r->spans, span))
             return false;
     }
+    return true;
+}
+
+/* Of lines that start together, all but the last are empty. They need not be neighbours in their
+ * table, since each file has a block of its own. */
+static bool drop_empty_lines(body_reader *r) {
+    if (!usp_vector_sort(r->scratch.allocator, &r->spans))
+        return false;
+    usp_listed_span *lines = r->spans.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < r->spans.count; i++)
+        if (i + 1 == r->spans.count || lines[i + 1].key != lines[i].key)
+            lines[kept++] = lines[i];
+    r->spans.count = kept;
     return true;
 }
 
@@ -142,7 +154,7 @@ static bool add_lines(body_reader *r, bool is_first) {
     for (; i < tables->count && tables->items[i].start < start + r->piece->size; i++)
         if (!add_line_table(r, &tables->items[i]))
             return false;
-    return true;
+    return drop_empty_lines(r);
 }
 
 /* A site whose inlinee has no record keeps its name, and has no position. */

@@ -9,6 +9,7 @@ FPO, OMAP_TO_SOURCE, OMAP_FROM_SOURCE, SECTIONS, FRAME_DATA, ORIGINAL_SECTIONS =
 S_END, S_PUB32, S_LPROC32, S_GPROC32 = 0x6, 0x110E, 0x110F, 0x1110
 S_SEPCODE, S_INLINESITE = 0x1132, 0x114D
 LINES, INLINEES, IMPORTS, EXPORTS = 0xF2, 0xF6, 0xF7, 0xF8
+IGNORED = 0x8000_0000
 
 
 def get(data, offset, layout="I"):
@@ -82,6 +83,11 @@ class Pdb:
         put(self.streams[DBI], self._extra_slot(index), len(self.streams), "H")
         self.streams.append(bytearray(data))
 
+    @property
+    def section_map(self):
+        """Its position in the DBI stream."""
+        return 64 + get(self.streams[DBI], 24) + get(self.streams[DBI], 28)
+
     # All the rest is about the first compile unit.
 
     @property
@@ -113,6 +119,19 @@ class Pdb:
         self.unit[4:self.symbols_size] = symbols
         put(self.streams[DBI], 64 + 36, 4 + len(symbols))
 
+    def replace_lines(self, start, size, blocks):
+        """Leaves one line table. Each block is a list of (offset, line) in the first file."""
+        for at, _ in list(self.subsections(LINES)):
+            put(self.unit, at - 8, LINES | IGNORED)
+        table = words([start, 1, size])
+        for block in blocks:
+            table += words([0, len(block), 12 + 8 * len(block)]) + b"".join(map(words, block))
+        self.add_subsections(words([LINES, len(table)]) + table)
+
+    def add_subsections(self, added):
+        self.unit[self.symbols_size:self.symbols_size] = added
+        put(self.streams[DBI], 64 + 44, get(self.streams[DBI], 64 + 44) + len(added))
+
     def import_inlinees(self):
         """As link-time code generation does, but the unit imports them from itself."""
         unit, dbi = self.unit, self.streams[DBI]
@@ -129,5 +148,4 @@ class Pdb:
         put(strings, 8, name_at + len(name))
         added = words([IMPORTS, 8 + 4 * len(ids), name_at, len(ids), *range(len(ids)),
                        EXPORTS, 8 * len(ids), *(word for pair in enumerate(ids) for word in pair)])
-        unit[self.symbols_size:self.symbols_size] = added
-        put(dbi, 64 + 44, get(dbi, 64 + 44) + len(added))
+        self.add_subsections(added)

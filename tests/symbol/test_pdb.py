@@ -1,58 +1,17 @@
 """PDBs from clang and lld: as they are, and altered to have the traits of Microsoft's."""
 
-import json
 import random
 import re
 import shutil
 import struct
-from types import SimpleNamespace
 
 import pytest
 
 from support import pdb
 from support.limits import unspool_bounded
 from support.pdb import Pdb, get, put, words
+from support.pdb_sample import RENDER, TEXT, build, llvm, outer_names, parse, symbolize
 from support.run import PROGRAMS, run, tool, unspool
-
-TEXT = 0x1000
-RENDER = "shapes::render(int, char)"
-
-
-def build(folder, cpu, *link_flags):
-    folder.mkdir(exist_ok=True)
-    run("clang-19", f"--target={cpu}-pc-windows-msvc", "-O2", "-g", "-gcodeview", "-gdwarf",
-        "-gcolumn-info", "-ffunction-sections", "-fno-unroll-loops", "-c",
-        PROGRAMS / "pdb_sample.cpp", "-o", folder / "sample.obj")
-    link = ["lld-link-19", "/entry:start", "/subsystem:console", "/opt:icf", "/opt:noref"]
-    run(*link, *link_flags, "/debug:dwarf", "/out:dwarf.exe", "sample.obj", cwd=folder)
-    run(*link, *link_flags, "/debug:full,nodwarf", "/out:sample.exe", "sample.obj", cwd=folder)
-    headers = run("llvm-objdump-19", "-h", folder / "sample.exe").stdout
-    size = int(re.findall(r"\.text +(\w+)", headers)[0], 16)
-    return SimpleNamespace(exe=folder / "sample.exe", pdb=folder / "sample.pdb",
-                           dwarf=folder / "dwarf.exe", offsets=range(TEXT, TEXT + size))
-
-
-def parse(output):
-    """For each address, its calls as (function, file, line, column)."""
-    return [
-        [(c["FunctionName"], c["FileName"].split("/")[-1], c["Line"], c["Column"])
-         for c in json.loads(line)["Symbol"] if c["FunctionName"] or c["FileName"]]
-        for line in output.splitlines()
-    ]
-
-
-def symbolize(file, offsets, *flags):
-    return parse(unspool("symbolize", "--json", "--relative", "-e", file, *flags,
-                         *map(hex, offsets)).stdout)
-
-
-def llvm(file, offsets):
-    return parse(run("llvm-symbolizer-19", "--output-style=JSON", "--relative-address", "-e", file,
-                     input="".join(f"{offset:#x}\n" for offset in offsets)).stdout)
-
-
-def outer_names(answers):
-    return {calls[-1][0] for calls in answers if calls}
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +31,11 @@ def altered(sample, tmp_path):
     return parts
 
 
+def offsets_with_two_lines(file):
+    listing = run("llvm-pdbutil-19", "dump", "-l", file).stdout
+    return [int(offset, 16) for offset in re.findall(r" ([0-9A-F]{8})[ !\n]+[\d:-]+ +\1", listing)]
+
+
 @pytest.mark.parametrize("cpu", ["x86_64", "i686", "aarch64"])
 def test_agrees_with_llvm_and_with_the_dwarf_of_the_same_code(cpu, tmp_path):
     built = build(tmp_path, cpu)
@@ -79,8 +43,11 @@ def test_agrees_with_llvm_and_with_the_dwarf_of_the_same_code(cpu, tmp_path):
     source = (PROGRAMS / "pdb_sample.cpp").read_text()
     twin_b_line = source[:source.index("twin_b")].count("\n") + 1
     compared = 0
-    for our, by_pdb, by_dwarf in zip(ours, llvm(built.exe, built.offsets),
-                                     llvm(built.dwarf, built.offsets), strict=True):
+    theirs = llvm(built.exe, built.offsets)
+    # Of two lines at one address LLVM takes the first, but only for that very byte.
+    for offset in offsets_with_two_lines(built.pdb):
+        theirs[offset] = theirs[offset + 1]
+    for our, by_pdb, by_dwarf in zip(ours, theirs, llvm(built.dwarf, built.offsets), strict=True):
         if not by_pdb or not by_pdb[-1][1]:
             assert not our or not our[-1][1]
             continue
@@ -158,7 +125,7 @@ def test_guid_and_age_must_match(sample, altered, tmp_path, stream, offset, is_u
     assert symbolize(exe, sample.offsets) == [a if is_used else [] for a in sample.answers]
 
 
-def test_a_rearranged_image_is_translated_by_omap(sample, altered, tmp_path):
+def test_omap_may_cut_a_function_in_two(sample, altered, tmp_path):
     """The halves of the code trade places, with new code between them."""
     cut, gap = len(sample.offsets) // 2, 64
     rest = len(sample.offsets) - cut
@@ -271,6 +238,25 @@ def test_lines_that_are_empty_or_outside_their_function_are_dropped(sample, alte
     for first, after in ((starts[2], starts[3]), (starts[-1], end)):
         expected[first:after] = [expected[first - 1]] * (after - first)
     assert [calls[-1:] for calls in altered.answers()] == expected
+
+
+@pytest.mark.parametrize("blocks, expected", [
+    ([[(0, 10), (0, 11), (4, 12)]], [11, 12]),
+    ([[(0, 10), (4, 11), (4, 12)]], [10, 12]),
+    ([[(0, 10), (4, 11)], [(0, 20)]], [20, 11]),
+    ([[(0, 10), (4, 11), (8, 12)], [(4, 20)]], [10, 20]),
+], ids=["at the entry", "in the body", "at the entry, in two blocks", "in the body, in two blocks"])
+def test_the_last_line_at_an_address_counts(sample, altered, blocks, expected):
+    start = get(altered.unit, altered.procedure("shapes::render") + 32)
+    altered.replace_lines(start, 8, blocks)
+    lines = [calls[-1][2] for calls in altered.answers()[start:start + 8]]
+    assert lines == [expected[0]] * 4 + [expected[1]] * 4
+
+
+def test_the_latest_line_before_a_function_reaches_into_it(sample, altered):
+    start = get(altered.unit, altered.procedure("hidden") + 32)
+    altered.replace_lines(start - 8, 12, [[(0, 10), (4, 11)], [(2, 20)]])
+    assert [calls[-1][2] for calls in altered.answers()[start:start + 4]] == [11] * 4
 
 
 def test_fastlink_is_explained(sample, altered, tmp_path):
