@@ -114,11 +114,12 @@ def sym_of(path: Path, addresses: list[int]) -> Input:
     return Input(sym, "sym", ["breakpad"], commands_for(addresses))
 
 
-def rearranged(source: Path) -> Path:
+def rearranged(source: Path, keeps_headers: bool) -> Path:
     """With what only Microsoft's tools write: OMAP tables, imports, and separated code."""
     parts = pdb.Pdb(source)
     parts.import_inlinees()
-    parts.set_extra(pdb.ORIGINAL_SECTIONS, parts.extra(pdb.SECTIONS))
+    if keeps_headers:
+        parts.set_extra(pdb.ORIGINAL_SECTIONS, parts.extra(pdb.SECTIONS))
     for table in (pdb.OMAP_TO_SOURCE, pdb.OMAP_FROM_SOURCE):
         parts.set_extra(table, pdb.words([0x1000, 0x1080, 0x1080, 0x1000, 0x1100, 0x1100]))
     unit, at = parts.unit, parts.procedure("shapes::render")
@@ -149,7 +150,8 @@ def windows_files(folder: Path) -> Iterator[Input]:
         dense = pdb.Pdb(exe.with_suffix(".pdb")).write(folder / f"dense-{cpu}.pdb", page_size=512)
         yield Input(exe.with_suffix(".pdb"), "pdb", [], commands_for(offsets))
         yield Input(dense, "pdb", ["pdb"], commands_for(offsets))
-        yield Input(rearranged(dense), "pdb", ["pdb"], commands_for(offsets))
+        yield Input(rearranged(dense, keeps_headers=cpu == "x86"), "pdb", ["pdb"],
+                    commands_for(offsets))
         yield pair(exe, dense, "pe")
         yield sym_of(exe if cpu == "x86_64" else dense, offsets)
 

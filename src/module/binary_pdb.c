@@ -1,7 +1,6 @@
 /* PDB files. Their addresses are offsets; their segments are the image's, without bytes. */
 #include "module/binary_pdb.h"
 
-#include "format/pdb/layout.h"
 #include "machine/arch.h"
 
 typedef struct details {
@@ -16,7 +15,7 @@ const usp_pdb *usp_binary_pdb(const usp_binary *binary) {
 static void note_damage(const usp_pdb *pdb, usp_error *damage) {
     if (pdb->msf.is_cut_short)
         usp_fail_at(damage, USP_E_MALFORMED, "PDB", pdb->msf.file.size, "the file is cut short");
-    else if (pdb->linked_sections.size == 0)
+    else if (pdb->linked_sections.count == 0)
         usp_fail(damage, USP_E_MALFORMED, "has no section headers, so its symbols have no place");
     else if (pdb->is_fastlink)
         usp_fail(damage, USP_E_UNSUPPORTED,
@@ -33,8 +32,8 @@ static usp_status open_pdb(usp_binary *binary, const usp_image_choice *choice, u
     const usp_pdb *pdb = &self->pdb;
     USP_TRY(usp_pdb_init(&self->pdb, binary->bytes, &self->arena, err));
 
-    usp_pe_section section;
-    for (size_t i = 0; usp_pdb_section_at(pdb->image_sections, i, &section); i++) {
+    for (size_t i = 0; i < pdb->image_sections.count; i++) {
+        usp_pdb_section section = pdb->image_sections.items[i];
         usp_segment segment = {
             .address = section.rva, .size = section.size, .is_executable = section.is_executable};
         if (!usp_vector_push(binary->allocator, &binary->segments, segment))

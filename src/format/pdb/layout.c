@@ -1,18 +1,12 @@
 #include "format/pdb/layout.h"
 
+#include "format/pe/pe.h"
+
 enum {
-    OMAP_ENTRY_SIZE = 8,
     CONTRIBUTION_HEAD_SIZE = 18,
     PUBLIC_ADDRESS_OFFSET = 8,
     PUBLIC_NAME_OFFSET = 14,
 };
-
-bool usp_pdb_section_at(usp_bytes headers, size_t index, usp_pe_section *section) {
-    if (index >= headers.size / USP_PE_SECTION_HEADER_SIZE)
-        return false;
-    *section = usp_pe_section_header_at(headers, index);
-    return true;
-}
 
 typedef uint64_t key_fn(const void *table, size_t index);
 
@@ -34,16 +28,16 @@ static inline size_t count_up_to(const void *table, size_t count, key_fn *key_at
 }
 
 static uint64_t omap_key(const void *table, size_t index) {
-    return usp_msf_u32(table, index * OMAP_ENTRY_SIZE, UINT32_MAX);
+    return usp_msf_u32(table, index * USP_PDB_OMAP_ENTRY_SIZE, UINT32_MAX);
 }
 
 /* Each entry moves the bytes up to the next entry. A target of 0 means that they have none. */
 static bool translate(const usp_msf_stream *omap, uint64_t offset, uint32_t *result,
                       uint64_t *reach) {
-    size_t count = count_up_to(omap, omap->size / OMAP_ENTRY_SIZE, omap_key, offset, reach);
+    size_t count = count_up_to(omap, omap->size / USP_PDB_OMAP_ENTRY_SIZE, omap_key, offset, reach);
     if (count == 0)
         return false;
-    uint64_t target = usp_msf_u32(omap, (count - 1) * OMAP_ENTRY_SIZE + 4, 0);
+    uint64_t target = usp_msf_u32(omap, (count - 1) * USP_PDB_OMAP_ENTRY_SIZE + 4, 0);
     uint64_t moved = target + (offset - omap_key(omap, count - 1));
     *result = (uint32_t)moved;
     return target != 0 && moved <= UINT32_MAX;
@@ -60,8 +54,8 @@ bool usp_pdb_code_address(const usp_pdb *pdb, uint64_t offset, usp_pdb_address *
     uint32_t linked = 0;
     if (!usp_pdb_linked_offset(pdb, offset, &linked, reach))
         return false;
-    usp_pe_section section;
-    for (size_t i = 0; usp_pdb_section_at(pdb->linked_sections, i, &section); i++) {
+    for (size_t i = 0; i < pdb->linked_sections.count; i++) {
+        usp_pdb_section section = pdb->linked_sections.items[i];
         if (linked < section.rva) {
             usp_pdb_limit(reach, section.rva - linked);
         } else if (linked - section.rva < section.size) {
@@ -74,10 +68,10 @@ bool usp_pdb_code_address(const usp_pdb *pdb, uint64_t offset, usp_pdb_address *
 }
 
 uint64_t usp_pdb_image_offset(const usp_pdb *pdb, usp_pdb_address address) {
-    usp_pe_section section;
-    if (!usp_pdb_section_at(pdb->linked_sections, (size_t)(address >> 32) - 1, &section))
+    uint64_t index = (address >> 32) - 1;
+    if (index >= pdb->linked_sections.count)
         return USP_NO_OFFSET;
-    uint64_t linked = (uint64_t)section.rva + (uint32_t)address;
+    uint64_t linked = (uint64_t)pdb->linked_sections.items[index].rva + (uint32_t)address;
     if (pdb->image_to_linked.size == 0)
         return linked;
     uint32_t offset = 0;

@@ -5,7 +5,6 @@
 #define USP_FORMAT_PDB_LAYOUT_H
 
 #include "format/pdb/pdb.h"
-#include "format/pe/pe.h"
 
 /* Records name a place by a section, counted from 1, and an offset into it. */
 typedef uint64_t usp_pdb_address;
@@ -19,9 +18,6 @@ static inline usp_pdb_address usp_pdb_take_address(usp_cursor *c) {
     uint32_t offset = usp_cursor_u32(c);
     return usp_pdb_address_of(usp_cursor_u16(c), offset);
 }
-
-/* False past the last of `headers`. */
-bool usp_pdb_section_at(usp_bytes headers, size_t index, usp_pe_section *section);
 
 /* A `reach` is how many bytes the same answer holds for, whether or not anything was found. These
  * functions only ever lower it. */

@@ -1,5 +1,6 @@
 #include "format/pdb/pdb.h"
 
+#include "format/pdb/sections.h"
 #include "format/pe/pe.h"
 
 enum {
@@ -108,20 +109,18 @@ static usp_msf_stream extra_stream(const usp_pdb *pdb, const usp_msf_stream *lis
     return stream_numbered(pdb, &c);
 }
 
-static usp_status read_extra_streams(usp_pdb *pdb, const usp_msf_stream *list, usp_arena *arena,
+static usp_status read_extra_streams(usp_pdb *pdb, const usp_msf_stream *parts, usp_arena *arena,
                                      usp_error *err) {
+    const usp_msf_stream *list = &parts[PART_EXTRA_STREAMS];
     pdb->fpo = extra_stream(pdb, list, EXTRA_FPO);
     pdb->frame_data = extra_stream(pdb, list, EXTRA_FRAME_DATA);
     pdb->image_to_linked = extra_stream(pdb, list, EXTRA_OMAP_TO_SOURCE);
     pdb->linked_to_image = extra_stream(pdb, list, EXTRA_OMAP_FROM_SOURCE);
-    usp_msf_stream image = extra_stream(pdb, list, EXTRA_SECTIONS);
-    usp_msf_stream linked = extra_stream(pdb, list, EXTRA_ORIGINAL_SECTIONS);
-    bool is_rearranged = pdb->image_to_linked.size != 0;
-    if (usp_max(image.size, linked.size) / USP_PE_SECTION_HEADER_SIZE > USP_PE_MAX_SECTIONS)
-        return usp_fail(err, USP_E_LIMIT, "has more than 1024 sections");
-    bool has_memory = usp_msf_load(&image, arena, &pdb->image_sections) &&
-                      usp_msf_load(is_rearranged ? &linked : &image, arena, &pdb->linked_sections);
-    return has_memory ? USP_OK : usp_fail_memory(err);
+    usp_pdb_section_streams streams = {.headers = extra_stream(pdb, list, EXTRA_SECTIONS),
+                                       .original_headers =
+                                           extra_stream(pdb, list, EXTRA_ORIGINAL_SECTIONS),
+                                       .map = parts[PART_SECTION_MAP]};
+    return usp_pdb_read_sections(pdb, &streams, arena, err);
 }
 
 static void find_parts(const usp_msf_stream *dbi, usp_cursor *c, usp_msf_stream *parts) {
@@ -165,7 +164,7 @@ static usp_status read_dbi(usp_pdb *pdb, usp_arena *arena, usp_error *err) {
     uint32_t version = usp_msf_u32(&parts[PART_CONTRIBUTIONS], 0, 0);
     pdb->contributions = usp_msf_part(&parts[PART_CONTRIBUTIONS], sizeof version, UINT64_MAX);
     pdb->contribution_size = CONTRIBUTION_SIZE + (version == CONTRIBUTIONS_WITH_COFF_SECTION) * 4;
-    return read_extra_streams(pdb, &parts[PART_EXTRA_STREAMS], arena, err);
+    return read_extra_streams(pdb, parts, arena, err);
 }
 
 usp_status usp_pdb_init(usp_pdb *pdb, usp_bytes file, usp_arena *arena, usp_error *err) {
