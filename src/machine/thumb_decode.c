@@ -247,6 +247,8 @@ static void decode_modified_immediate(usp_arm_decoder *d, uint32_t word) {
         usp_arm_set(d, rd_of(word), USP_NO_REGISTER, (int32_t)(operation == ORR ? value : ~value));
     else if (operation == ADD || operation == SUB)
         usp_arm_set(d, rd_of(word), rn_of(word), (int32_t)(operation == ADD ? value : 0 - value));
+    else if (operation == ORR && value == 1) /* a computed goto gives its label the Thumb bit */
+        usp_emit_sum(d->out, false, rd_of(word), rn_of(word), USP_NO_REGISTER, 0);
     else
         usp_arm_clobber(d, rd_of(word));
 }

@@ -45,6 +45,11 @@ typedef enum start_kind {
     START_KNOWN,
 } start_kind;
 
+/* A path that passes a call and loses the caller's registers has probably left its function. */
+static bool has_strayed(const usp_finding *ahead) {
+    return ahead->trust == USP_TRUST_LIKELY && ahead->loses_registers;
+}
+
 /* Whether the way from an address to a return shows that there is a frame already. */
 static bool is_within_function(const usp_analysis *analysis, uint64_t address) {
     const usp_arch *arch = analysis->arch;
@@ -55,7 +60,7 @@ static bool is_within_function(const usp_analysis *analysis, uint64_t address) {
     inner.request = &request;
     usp_finding ahead;
     usp_analyse_forward(&inner, (usp_pushes){.unsaved = request.convention->preserved}, &ahead);
-    if (ahead.trust < USP_TRUST_LIKELY)
+    if (ahead.trust < USP_TRUST_LIKELY || has_strayed(&ahead))
         return false;
     usp_rule leaf;
     usp_rule_init_leaf(&leaf, arch);
@@ -70,6 +75,15 @@ static bool has_built_frame(const usp_analysis *analysis, const usp_finding *beh
             behind->frame_size > arch->word_size);
 }
 
+/* Whether the way ahead returns through a frame pointer that this function has saved but never set,
+ * which makes that return another function's. */
+static bool refutes_frame_pointer(const usp_finding *behind, const usp_finding *ahead) {
+    if (ahead->trust != USP_TRUST_LIKELY || behind->trust < USP_TRUST_LIKELY)
+        return false;
+    unsigned base = ahead->rule.cfa.base;
+    return base < USP_RULE_REGISTERS && (behind->saved & ~behind->pointers_into_frame) >> base & 1;
+}
+
 /* Whether to believe a start that what lies ahead does not bear out. */
 static bool outweighs(const usp_analysis *analysis, uint64_t start, start_kind kind,
                       const usp_finding *behind, const usp_finding *ahead) {
@@ -80,11 +94,14 @@ static bool outweighs(const usp_analysis *analysis, uint64_t start, start_kind k
     if (!(behind->saved >> analysis->arch->pc & 1) ||
         (kind == START_POSSIBLE && !has_built_frame(analysis, behind)))
         return false;
+    if (kind == START_LIKELY && refutes_frame_pointer(behind, ahead))
+        return true;
     bool is_stronger = behind->trust > ahead->trust;
     if (kind == START_POSSIBLE)
         is_stronger = is_ahead_unfounded;
     else if (behind->trust == ahead->trust)
         is_stronger = ahead->trust == USP_TRUST_WEAK ||
+                      (has_strayed(ahead) && !behind->loses_registers) ||
                       (ahead->rests_on_guesses && !(ahead->saved & ~behind->saved) &&
                        is_better(behind, ahead));
     return is_stronger && !is_within_function(analysis, start);

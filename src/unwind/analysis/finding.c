@@ -11,9 +11,13 @@ void usp_finding_weigh(usp_finding *finding, const usp_simulation *sim) {
     finding->pushes = sim->pushes;
     finding->saved = 0;
     const usp_rule *rule = &finding->rule;
-    for (uint64_t left = rule->described; left; left &= left - 1)
-        if (rule->registers[usp_lowest_bit(left)].kind == USP_LOCATION_SAVED)
+    finding->loses_registers = false;
+    for (uint64_t left = rule->described; left; left &= left - 1) {
+        usp_location_kind kind = rule->registers[usp_lowest_bit(left)].kind;
+        if (kind == USP_LOCATION_SAVED)
             finding->saved |= usp_bit(usp_lowest_bit(left));
+        finding->loses_registers |= kind == USP_LOCATION_UNDEFINED && sim->guesses.count == 0;
+    }
     finding->guesses = sim->guesses;
     finding->rests_on_guesses = sim->guesses.count && usp_analysis_is_sp_based(sim->analysis, rule);
 }

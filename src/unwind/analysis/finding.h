@@ -6,14 +6,16 @@
 
 typedef struct usp_finding {
     usp_trust trust;
-    bool returns;      /* its path ended in a return instruction */
-    bool crosses_cut;  /* its path may have run from one function into the next */
-    unsigned risk;     /* among findings of one trust, less is better */
-    usp_pushes pushes; /* at the end of its path */
-    uint64_t saved;    /* registers that must be on the stack at the pc */
+    bool returns;         /* its path ended in a return instruction */
+    bool crosses_cut;     /* its path may have run from one function into the next */
+    unsigned risk;        /* among findings of one trust, less is better */
+    usp_pushes pushes;    /* at the end of its path */
+    uint64_t saved;       /* registers that must be on the stack at the pc */
+    bool loses_registers; /* some that a function must preserve are nowhere to be found */
     usp_guesses guesses;
     bool rests_on_guesses;
     int64_t frame_size; /* from a start: how far sp is below the CFA; negative if unknown */
+    uint64_t pointers_into_frame; /* from a start: the registers that hold addresses on the stack */
     usp_rule rule;
 } usp_finding;
 

@@ -166,6 +166,17 @@ static bool finish_call(usp_simulation *sim, const usp_instruction *call) {
     return true;
 }
 
+static uint64_t pointers_into_frame(const usp_state *state) {
+    uint64_t pointers = 0;
+    for (unsigned reg = 0; reg < state->arch->register_count; reg++) {
+        usp_value value = state->registers[reg];
+        bool is_from_renamed_sp = value.base >= USP_VALUE_FIRST_NAMED && usp_value_is_known(value);
+        if (value.base == state->arch->sp || is_from_renamed_sp)
+            pointers |= usp_bit(reg);
+    }
+    return pointers;
+}
+
 void usp_analyse_from_start(usp_analysis *analysis, uint64_t start, uint64_t end,
                             usp_finding *finding) {
     usp_paths paths;
@@ -187,6 +198,7 @@ void usp_analyse_from_start(usp_analysis *analysis, uint64_t start, uint64_t end
     if (!usp_value_distance(first_cfa(analysis->arch), usp_state_sp(&sim.state),
                             &finding->frame_size))
         finding->frame_size = -1;
+    finding->pointers_into_frame = pointers_into_frame(&sim.state);
     if (make_rule(&sim, &finding->rule))
         usp_finding_weigh(finding, &sim);
 }
