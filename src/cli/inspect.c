@@ -1,19 +1,13 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/destination.h"
-#include "module/module_symbols.h"
+#include "module/code_mode.h"
 #include "output/inspection.h"
 
 typedef struct request {
     bool has_address, is_relative, is_return_address;
     uint64_t address;
 } request;
-
-static bool is_in_thumb_function(usp_module *module, uint64_t offset) {
-    const usp_symbol_table *table = usp_module_symbol_table(module);
-    usp_function_symbol function;
-    return table && usp_symbol_table_find(table, offset, &function) && function.is_thumb;
-}
 
 static usp_status make_query(usp_module *module, const request *asked, uint64_t base,
                              usp_rule_query *query, usp_error *err) {
@@ -31,7 +25,10 @@ static usp_status make_query(usp_module *module, const request *asked, uint64_t 
         return usp_fail(err, USP_E_ARG,
                         "the address lies outside it; give --relative for an offset from its "
                         "load address");
-    query->is_thumb = thumb_bit || (arch->thumb_bit && is_in_thumb_function(module, offset));
+    /* A return address may lie past its function's end, and a call takes at most 4 bytes. */
+    uint64_t instruction = query->is_exact ? query->pc : query->pc - 4;
+    query->is_thumb = thumb_bit || (arch->thumb_bit && usp_module_code_mode(module, instruction) ==
+                                                           USP_ARM_MODE_THUMB);
     return USP_OK;
 }
 

@@ -147,6 +147,18 @@ static usp_symbol_rank rank_of(const usp_elf_symbol *symbol) {
     return symbol->binding == USP_STB_LOCAL ? USP_RANK_LOCAL : USP_RANK_GLOBAL;
 }
 
+/* A mapping symbol is named $a, $t or $d, and may have a suffix that starts with a dot. */
+static bool add_if_mapping_symbol(const usp_binary *binary, const usp_elf_symbol *symbol,
+                                  usp_symbol_table *table) {
+    const char *name = symbol->name;
+    if (!name || name[0] != '$' || !name[1] || (name[2] && name[2] != '.'))
+        return true;
+    usp_mode_change change = {symbol->value - binary->link_base, USP_ARM_MODE_UNKNOWN};
+    if (name[1] == 'a' || name[1] == 't')
+        change.mode = name[1] == 'a' ? USP_ARM_MODE_ARM : USP_ARM_MODE_THUMB;
+    return usp_vector_push(table->names.allocator, &table->mode_changes, change);
+}
+
 static bool add_table(const usp_binary *binary, const usp_elf_symbols *symbols, bool is_stripped,
                       usp_symbol_table *table) {
     const usp_arch *arch = usp_arch_of(binary->cpu);
@@ -155,6 +167,8 @@ static bool add_table(const usp_binary *binary, const usp_elf_symbols *symbols, 
         return false;
     for (size_t i = 0; i < symbols->count; i++) {
         usp_elf_symbol symbol = usp_elf_symbol_at(symbols, i);
+        if (thumb_bit && !add_if_mapping_symbol(binary, &symbol, table))
+            return false;
         if (!is_function(symbols->elf, &symbol))
             continue;
         uint64_t address = symbol.value & ~thumb_bit;

@@ -18,12 +18,14 @@ static bool init_table(void *index, usp_module *module) {
         return false;
     for (size_t i = own_count; code && i < table->symbols.count; i++)
         table->symbols.items[i].is_only_in_debug_file = true;
-    return usp_vector_sort(table->names.allocator, &table->symbols);
+    return usp_vector_sort(table->names.allocator, &table->symbols) &&
+           usp_vector_sort(table->names.allocator, &table->mode_changes);
 }
 
 static void deinit_table(void *index, const usp_allocator *allocator) {
     usp_symbol_table *table = index;
     usp_vector_deinit(allocator, &table->symbols);
+    usp_vector_deinit(allocator, &table->mode_changes);
     usp_arena_deinit(&table->names);
 }
 

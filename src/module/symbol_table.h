@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "base/vector.h"
+#include "machine/arm_mode.h"
 
 #include <unspool/module.h>
 
@@ -25,9 +26,16 @@ typedef struct usp_function_symbol {
     bool is_only_in_debug_file;
 } usp_function_symbol;
 
+/* One of ARM's mapping symbols, which holds up to the next. The mode of data is unknown. */
+typedef struct usp_mode_change {
+    uint64_t start;
+    usp_arm_mode mode;
+} usp_mode_change;
+
 typedef struct usp_symbol_table {
     usp_arena names; /* for those that cannot be borrowed from a file */
     USP_VECTOR(usp_function_symbol) symbols;
+    USP_VECTOR(usp_mode_change) mode_changes;
 } usp_symbol_table;
 
 /* For a format's add_symbols. Each is false when memory runs out. */

@@ -4,6 +4,7 @@
  */
 #include "base/sorted.h"
 #include "machine/instruction.h"
+#include "module/code_mode.h"
 #include "module/module_symbols.h"
 #include "output/sym.h"
 #include "output/sym_rule.h"
@@ -17,7 +18,6 @@ enum {
     SHORTEST_FILL = 16,
     ARM_WORD_SIZE = 4,
     ARM_CONDITION_SHIFT = 28,
-    ARM_SAMPLE_WORDS = 12,
     /* A debug file can claim code of any size. This much is believed: a base, and a multiple of
      * the file's own size. */
     BASE_SIZE_WITHOUT_CODE = 4 << 20,
@@ -124,21 +124,8 @@ static bool is_unconditional_arm(const sweep *s, uint64_t at) {
     return usp_code_peek(&s->code, at, ARM_WORD_SIZE) >> ARM_CONDITION_SHIFT == USP_ALWAYS;
 }
 
-/* Most ARM instructions are unconditional, which few pairs of Thumb instructions look like. */
-static bool looks_like_thumb(const sweep *s, uint64_t at) {
-    unsigned unconditional = 0;
-    for (uint64_t i = 0; i < ARM_SAMPLE_WORDS; i++)
-        unconditional += is_unconditional_arm(s, at + i * ARM_WORD_SIZE);
-    return at % ARM_WORD_SIZE != 0 || unconditional <= ARM_SAMPLE_WORDS / 2;
-}
-
 static bool is_thumb_at(const sweep *s, uint64_t at) {
-    usp_function_symbol symbol;
-    if (!s->arch->thumb_bit)
-        return false;
-    bool is_known = usp_symbol_table_find(s->symbols, at, &symbol) &&
-                    symbol.rank != USP_RANK_LABEL && !symbol.size_is_limit;
-    return is_known ? symbol.is_thumb : looks_like_thumb(s, at);
+    return s->arch->thumb_bit && usp_module_code_mode(s->subject->module, at) == USP_ARM_MODE_THUMB;
 }
 
 /* Constants between functions decode as Thumb code that seems to fall through. */

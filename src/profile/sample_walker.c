@@ -1,7 +1,7 @@
 #include "profile/sample_walker.h"
 
+#include "module/code_mode.h"
 #include "module/context.h"
-#include "module/module_symbols.h"
 #include "runtime/table.h"
 #include "stack/jit_walk.h"
 #include "unwind/space_rules.h"
@@ -15,9 +15,8 @@ enum {
     FRAMES_THAT_MUST_AGREE = 2,
 };
 
-/* perf does not record the Thumb state. A pc that is not aligned to 4 bytes is in Thumb code. For
- * another pc the function's symbol tells, and without a symbol the caller's state is the best
- * guess. */
+/* perf does not record the Thumb state, so the module's file must tell. Without a file, the
+ * caller's state is the best guess for a pc that is aligned to 4 bytes. */
 static void complete_registers(usp_thread_state *state) {
     const usp_arch *arch = usp_arch_of(state->registers.cpu);
     if (!arch->thumb_bit)
@@ -27,10 +26,9 @@ static void complete_registers(usp_thread_state *state) {
                     (state->registers.values[arch->link] & 1);
     uint64_t offset = 0;
     usp_module *module = usp_address_space_find(state->space, *pc, &offset);
-    const usp_symbol_table *table = module ? usp_module_symbol_table(module) : NULL;
-    usp_function_symbol function;
-    if (table && usp_symbol_table_find(table, offset, &function))
-        is_thumb = function.is_thumb;
+    usp_arm_mode mode = module ? usp_module_code_mode(module, offset) : USP_ARM_MODE_UNKNOWN;
+    if (mode != USP_ARM_MODE_UNKNOWN)
+        is_thumb = mode == USP_ARM_MODE_THUMB;
     *pc |= is_thumb || *pc % 4 != 0;
 }
 

@@ -30,31 +30,44 @@ def crashed_state(core, cpu):
             return registers, data[offset + registers[sp] - address: offset + size][:16384]
 
 
+def code_mappings(path, bias):
+    for offset, address, size, flags in segments(path, "LOAD"):
+        if "E" in flags:
+            yield record(1, struct.pack("<IIQQQ", 1, 1, bias + address, size, offset)
+                         + f"{path}\0".encode())
+
+
 def mappings(core, program, sysroot):
     for module in stack_report("--symbols", program, "--sysroot", sysroot, core)["modules"]:
         name = module["filename"]
         path = program if name == program.name else f"{sysroot}/lib/{name}"
-        for offset, address, size, flags in segments(path, "LOAD"):
-            if "E" in flags:
-                start = int(module["base_addr"], 16) + address
-                yield record(1, struct.pack("<IIQQQ", 1, 1, start, size, offset)
-                             + f"{path}\0".encode())
+        yield from code_mappings(path, int(module["base_addr"], 16))
 
 
-def recording_of_core(core, program, cpu, kernel):
-    """Piped, with one sample. `kernel` is the machine's name, as bytes."""
-    registers, stack = crashed_state(core, cpu)
-    if (cpu, kernel) == ("arm", b"aarch64"):
-        registers += [0] * 14 + [registers[14], registers[13], registers[15]]
+def recording_of_states(states, mapping_records, cpu, kernel):
+    """Piped, with a sample for each pair of registers and stack. `kernel` is the machine's name, as
+    bytes."""
+    samples = []
+    for registers, stack in states:
+        if (cpu, kernel) == ("arm", b"aarch64"):
+            registers = registers + [0] * 14 + [registers[14], registers[13], registers[15]]
+        abi = ABI_64 if cpu == "aarch64" else ABI_32
+        padded = stack + bytes(-len(stack) % 8)
+        fields = (registers[-1], 1, 1, 1, abi, *registers, len(padded))
+        sample = struct.pack(f"<QIIQQ{len(registers)}QQ", *fields)
+        samples.append(record(9, sample + padded + struct.pack("<Q", len(stack))))
     mask = (1 << len(registers)) - 1
     attributes = struct.pack("<IIQQQ48xQI4x", 1, 96, 0, 1_000_000, SAMPLE_TYPE, mask, 16384)
-    abi = ABI_64 if cpu == "aarch64" else ABI_32
-    fields = (registers[-1], 1, 1, 1, abi, *registers, 16384)
-    sample = struct.pack(f"<QIIQQ{len(registers)}QQ", *fields)
     return b"".join([
         b"PERFILE2" + struct.pack("<Q", 16),
         record(64, attributes),
         record(80, struct.pack("<QI", 6, 12) + kernel.ljust(12, b"\0")),
-        *mappings(core, program, TARGETS[cpu].sysroot),
-        record(9, sample + stack.ljust(16384, b"\0") + struct.pack("<Q", len(stack))),
+        *mapping_records,
+        *samples,
     ])
+
+
+def recording_of_core(core, program, cpu, kernel):
+    """With one sample."""
+    mapped = mappings(core, program, TARGETS[cpu].sysroot)
+    return recording_of_states([crashed_state(core, cpu)], mapped, cpu, kernel)
