@@ -97,14 +97,20 @@ static bool add_to_timeline(usp_tally *tally, const usp_sample *sample, uint32_t
     return true;
 }
 
+/* A stack that stands for several samples was there at the last of them. */
+static uint64_t time_of_stack(const usp_sample *sample) {
+    if (sample->stack_time)
+        return sample->stack_time;
+    return sample->time + (usp_max(sample->count, 1) - 1) * sample->measure->interval_ns;
+}
+
 /* Moves `*node`, where a stack with generated code ends, to the sample's time if that matters. */
 static bool enter_time(usp_tally *tally, const usp_sample *sample, const usp_stack *stack,
                        uint32_t *node) {
     const usp_entry *entry = stack->entries;
     while (entry->kind != USP_OWNER_JIT)
         entry++;
-    /* A stack that stands for several samples was seen at the last of them. */
-    uint64_t time = sample->time + (usp_max(sample->count, 1) - 1) * sample->measure->interval_ns;
+    uint64_t time = time_of_stack(sample);
     if (!usp_jit_note_sample(entry->owner.jit, time))
         return false;
     if (!usp_jit_is_dated(entry->owner.jit))

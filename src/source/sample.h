@@ -72,7 +72,8 @@ typedef struct usp_sample {
     const usp_label *labels;
     size_t label_count;
 
-    uint64_t time; /* in nanoseconds, on the source's own clock */
+    uint64_t time;       /* in nanoseconds, on the source's own clock */
+    uint64_t stack_time; /* when the stack was read, if `time` is only when that was due; else 0 */
     /* How many samples this one stands for, one interval apart from `time` on. It is 0 for a mere
      * correction of earlier values, as when a block of memory is freed. */
     uint64_t count;
