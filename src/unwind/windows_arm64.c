@@ -18,8 +18,8 @@ static void undo_saves(usp_undo *undo, const usp_arm64_code *code, unsigned more
         usp_undo_load(undo, code->first, code->offset);
     if (code->second == USP_ARM64_NO_REGISTER)
         return;
-    /* After x28, save_next goes on with the floating-point registers. */
-    for (unsigned i = 0; i <= 2 * more_pairs && (i == 0 || code->second + i < USP_AARCH64_FP); i++)
+    /* After x28, Windows' own unwinder goes on with fp and lr, and not with d8 and d9. */
+    for (unsigned i = 0; i <= 2 * more_pairs && code->second + i <= USP_AARCH64_LR; i++)
         usp_undo_load(undo, code->second + i, code->offset + (i + 1) * WORD_SIZE);
 }
 

@@ -66,6 +66,8 @@ function start
     bl lr_alone
     bl floats_first
     bl homes_arguments
+    bl homes_among_locals
+    bl has_spare_codes
     bl chained_and_large
     bl uses_save_next
     bl saves_any_register
@@ -134,6 +136,28 @@ function homes_arguments
     ret
 packed homes_arguments, 112, cr=1, regi=2, h=1
 
+function homes_among_locals
+    stp x29, x30, [sp, #-96]!
+    mov x29, sp
+    home_arguments 32
+    bl leaf
+    ldp x29, x30, [sp], #96
+    ret
+packed homes_among_locals, 96, cr=3, h=1
+
+// The operands of the spare codes would free stack if they were read as codes.
+function has_spare_codes
+    nop
+    str x30, [sp, #-16]!
+    nop
+    nop
+    bl leaf
+    ldr x30, [sp], #16
+    nop
+    ret
+full has_spare_codes, 3, epilogues=7, e=1
+    .byte 0xf8, 1, 0xfb, 1, 1, 1, 1, 0xd5, 0x61, 0xff, END, NOP
+
 function chained_and_large
     pacibsp
     str x19, [sp, #-16]!
@@ -155,24 +179,24 @@ packed chained_and_large, 4128, cr=2, regi=1
 function uses_save_next
     stp x25, x26, [sp, #-48]!
     stp x27, x28, [sp, #16]
-    stp d8, d9, [sp, #32]
+    stp x29, x30, [sp, #32]
     stp x19, x20, [sp, #-48]!
     stp x21, x22, [sp, #16]
-    stp x29, x30, [sp, #32]
+    stp d8, d9, [sp, #32]
     add x29, sp, #32
     sub sp, sp, #64
     overwrite x19, x20, x21, x22, x25, x26, x27, x28
     bl leaf
     sub sp, x29, #32
-    ldp x29, x30, [sp, #32]
+    ldp d8, d9, [sp, #32]
     ldp x21, x22, [sp, #16]
     ldp x19, x20, [sp], #48
-    ldp d8, d9, [sp, #32]
+    ldp x29, x30, [sp, #32]
     ldp x27, x28, [sp, #16]
     ldp x25, x26, [sp], #48
     ret
 full uses_save_next, 3, e=1
-    .byte ADD_FP, 4, 0x44, SAVE_NEXT, 0x26, SAVE_NEXT, SAVE_NEXT, 0xcd, 0x85, END, NOP, NOP
+    .byte ADD_FP, 4, 0xd8, 4, SAVE_NEXT, 0x26, SAVE_NEXT, SAVE_NEXT, 0xcd, 0x85, END, NOP
 
 function saves_any_register
     stp q6, q7, [sp, #-32]!
@@ -300,6 +324,11 @@ function scalable_below_fp
     brk #1
 full scalable_below_fp, 2
     .byte END_C, 0xdf, 2, SET_FP, 0x81, END, NOP, NOP
+
+function reserved_save
+    brk #1
+full reserved_save, 2
+    .byte END_C, SAVE_ANY_REG, 0x93, 0, END, NOP, NOP, NOP
 
 function unknown_code
     brk #1

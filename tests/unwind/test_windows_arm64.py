@@ -38,7 +38,8 @@ def test_special_frames(program, name, expected):
 
 @pytest.mark.parametrize(
     "name, reason",
-    [("trap_frame", "trap frames"), ("scalable_frame", "SVE"), ("unknown_code", "is unknown")],
+    [("trap_frame", "trap frames"), ("scalable_frame", "SVE"), ("unknown_code", "is unknown"),
+     ("reserved_save", "is unknown")],
 )
 def test_refusals_give_their_reason(program, name, reason):
     assert reason in inspect(program, hex(addresses(program)[name]))["Table entry"]

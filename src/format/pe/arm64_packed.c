@@ -109,11 +109,12 @@ static bool build_prologue(uint32_t packed, standard_prologue *prologue) {
     uint32_t floats = usp_bit_field(packed, 13, 3);
     floats += floats != 0;
     uint32_t integers = usp_bit_field(packed, 16, 4);
-    uint32_t homed_pairs = usp_bit_field(packed, 20, 1) * HOMED_PAIRS;
     uint32_t lr_use = usp_bit_field(packed, 21, 2);
     uint32_t frame_size = usp_bit_field(packed, 23, 9) * PAIR_SIZE;
     bool is_chained = lr_use >= LR_IS_SIGNED_AND_CHAINED;
     uint32_t saved_words = integers + (lr_use == LR_IS_SAVED) + floats;
+    /* Where no register is saved, Windows counts the homed arguments among the locals. */
+    uint32_t homed_pairs = saved_words && usp_bit_field(packed, 20, 1) ? HOMED_PAIRS : 0;
     uint32_t save_area_size = ((saved_words + 1) / 2 + homed_pairs) * PAIR_SIZE;
     if (integers > MAX_SAVED_INTEGERS || frame_size < save_area_size + (is_chained ? PAIR_SIZE : 0))
         return false;

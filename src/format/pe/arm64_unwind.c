@@ -89,7 +89,10 @@ static usp_arm64_code decode_two_bytes(uint32_t operation, uint32_t bits) {
     return pushed(NONE, NONE, operation == USP_ARM64_SAVE_FREG_X ? low_five + 1 : 0);
 }
 
-static usp_arm64_code decode_any_register(uint32_t bits) {
+static usp_arm64_code decode_any_register(usp_cursor *c) {
+    uint32_t bits = usp_cursor_u16(c);
+    if (usp_bit_field(bits, 15, 1)) /* reserved */
+        usp_cursor_fail(c, "an unwind code is unknown");
     uint32_t kind = usp_bit_field(bits, 6, 2);
     uint32_t count = usp_bit_field(bits, 0, 6);
     bool is_pair = usp_bit_field(bits, 14, 1);
@@ -112,8 +115,10 @@ static usp_arm64_code decode(usp_cursor *c, uint32_t operation) {
     if (operation == USP_ARM64_ADD_FP)
         return stored(NONE, NONE, usp_cursor_u8(c));
     if (operation == USP_ARM64_SAVE_ANY_REG)
-        return decode_any_register(usp_cursor_u16(c));
-    if (operation > USP_ARM64_CLEAR_UNWOUND_TO_CALL && operation != USP_ARM64_PAC_SIGN_LR)
+        return decode_any_register(c);
+    if (operation >= USP_ARM64_SPARE && operation < USP_ARM64_PAC_SIGN_LR)
+        usp_cursor_skip(c, 1 + operation - USP_ARM64_SPARE); /* operands of one to four bytes */
+    if (operation > USP_ARM64_CLEAR_UNWOUND_TO_CALL && operation < USP_ARM64_SPARE)
         usp_cursor_fail(c, "an unwind code is unknown");
     return allocated(0);
 }

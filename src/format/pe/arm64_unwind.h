@@ -42,6 +42,7 @@ enum {
     USP_ARM64_CONTEXT,
     USP_ARM64_EC_CONTEXT,
     USP_ARM64_CLEAR_UNWOUND_TO_CALL,
+    USP_ARM64_SPARE = 0xf8, /* From here on, each code is one instruction that moves nothing. */
     USP_ARM64_PAC_SIGN_LR = 0xfc,
 };
 
