@@ -15,7 +15,7 @@ const usp_pdb *usp_binary_pdb(const usp_binary *binary) {
 static void note_damage(const usp_pdb *pdb, usp_error *damage) {
     if (pdb->msf.is_cut_short)
         usp_fail_at(damage, USP_E_MALFORMED, "PDB", pdb->msf.file.size, "the file is cut short");
-    else if (pdb->linked_sections.count == 0)
+    else if (pdb->placement.linked_sections.count == 0)
         usp_fail(damage, USP_E_MALFORMED, "has no section headers, so its symbols have no place");
     else if (pdb->is_fastlink)
         usp_fail(damage, USP_E_UNSUPPORTED,
@@ -32,8 +32,8 @@ static usp_status open_pdb(usp_binary *binary, const usp_image_choice *choice, u
     const usp_pdb *pdb = &self->pdb;
     USP_TRY(usp_pdb_init(&self->pdb, binary->bytes, &self->arena, err));
 
-    for (size_t i = 0; i < pdb->image_sections.count; i++) {
-        usp_pdb_section section = pdb->image_sections.items[i];
+    for (size_t i = 0; i < pdb->placement.image_sections.count; i++) {
+        usp_pdb_section section = pdb->placement.image_sections.items[i];
         usp_segment segment = {
             .address = section.rva, .size = section.size, .is_executable = section.is_executable};
         if (!usp_vector_push(binary->allocator, &binary->segments, segment))

@@ -6,17 +6,15 @@ static usp_status read_segments(usp_binary *binary, const usp_pe *pe, usp_error 
     if (!usp_vector_reserve(binary->allocator, &binary->segments, pe->section_count + 1))
         return usp_fail_memory(err);
     usp_segment *segments = binary->segments.items;
-    usp_bytes headers = pe->bytes;
     for (size_t i = 0; i < pe->section_count; i++) {
         usp_pe_section section = usp_pe_section_at(pe, i);
         if (section.is_cut_short)
             usp_fail_at(&binary->damage, USP_E_MALFORMED, "PE", pe->bytes.size,
                         "the file is cut short");
-        if (section.bytes.size)
-            headers.size = (size_t)usp_min(headers.size, usp_min(section.file_offset, section.rva));
         segments[i + 1] = (usp_segment){pe->image_base + section.rva, section.size,
                                         section.file_offset, section.bytes, section.is_executable};
     }
+    usp_bytes headers = usp_pe_headers(pe);
     segments[0] = (usp_segment){pe->image_base, headers.size, 0, headers, false};
     binary->segments.count = pe->section_count + 1;
     return USP_OK;

@@ -2,6 +2,7 @@
  */
 #include "base/allowance.h"
 #include "base/text.h"
+#include "format/pe/decoration.h"
 #include "format/pe/symbols.h"
 #include "format/pe/x64_unwind.h"
 #include "machine/instruction.h"
@@ -19,21 +20,6 @@ static usp_function_symbol start_in(const usp_pe_section *section, uint32_t rva,
                                  .size = section->size - (rva - section->rva),
                                  .rank = (uint8_t)rank,
                                  .size_is_limit = true};
-}
-
-/* x86 spells a C function _name, _name@8 or @name@8, by its calling convention. */
-static usp_bytes without_x86_decoration(usp_bytes name, bool has_prefix) {
-    if (name.size < 2 || name.data[0] == '?')
-        return name;
-    size_t end = name.size;
-    while (end > 1 && name.data[end - 1] >= '0' && name.data[end - 1] <= '9')
-        end--;
-    bool has_suffix = end > 2 && end < name.size && name.data[end - 1] == '@';
-    if (has_suffix)
-        name.size = end - 1;
-    if ((has_prefix || has_suffix) && (name.data[0] == '_' || name.data[0] == '@'))
-        return usp_bytes_clip(name, 1, UINT64_MAX);
-    return name;
 }
 
 /* Borrows a name that the file terminates, and copies any other. A byte always follows it. */
@@ -73,9 +59,8 @@ static bool add_coff_symbols(const usp_pe *pe, usp_symbol_table *table) {
         usp_pe_section section = usp_pe_section_at(pe, symbol.section - 1U);
         if (!section.is_executable || symbol.value >= section.size)
             continue;
-        const char *name =
-            as_string(table, pe->cpu == USP_CPU_X86 ? without_x86_decoration(symbol.name, true)
-                                                    : symbol.name);
+        const char *name = as_string(
+            table, pe->cpu == USP_CPU_X86 ? usp_pe_undecorate_x86(symbol.name, true) : symbol.name);
         if (!name || !usp_symbol_table_add(table, start_in(&section, section.rva + symbol.value,
                                                            name, rank_of(&symbol))))
             return false;
@@ -97,9 +82,9 @@ static uint32_t measure_code(export_reader *reader, const usp_arch *arch, usp_by
     uint64_t end = 0;
     uint64_t furthest_target = 0;
     bool falls_through = true;
-    usp_instruction next;
+    usp_instruction next = {0};
     while ((falls_through || end <= furthest_target) && end < reader->decoding_budget &&
-           usp_decode(arch, &code, end, 0, &next)) {
+           usp_decode(arch, &code, end | arch->thumb_bit, next.it_state, &next)) {
         if (!falls_through && next.flow == USP_FLOW_STOP) /* the padding between functions */
             break;
         end += next.size;
@@ -117,15 +102,16 @@ static uint32_t measure_code(export_reader *reader, const usp_arch *arch, usp_by
 /* Functions that are not exported may follow, of which x86 code and leaves show no other sign. */
 static bool add_named_export(export_reader *reader, uint32_t rva, const char *name) {
     const usp_pe *pe = reader->pe;
+    const usp_arch *arch = usp_arch_of(pe->cpu);
+    if (arch) /* All code on Windows for arm is Thumb, and its exports say so in the lowest bit. */
+        rva &= ~(uint32_t)arch->thumb_bit;
     usp_pe_section section;
     if (!usp_pe_section_around(pe, rva, &section) || !section.is_executable)
         return true;
     if (pe->cpu == USP_CPU_X86 &&
-        !(name =
-              as_string(reader->table, without_x86_decoration(usp_bytes_of_string(name), false))))
+        !(name = as_string(reader->table, usp_pe_undecorate_x86(usp_bytes_of_string(name), false))))
         return false;
     usp_function_symbol symbol = start_in(&section, rva, name, USP_RANK_GLOBAL);
-    const usp_arch *arch = usp_arch_of(pe->cpu);
     usp_pe_function function;
     if (arch && !usp_pe_function_around(reader->functions, rva, &function))
         symbol.size = measure_code(reader, arch, usp_pe_bytes_at(pe, rva));

@@ -4,6 +4,7 @@
 #include "base/sorted.h"
 #include "base/text.h"
 #include "format/pdb/names.h"
+#include "format/pe/decoration.h"
 #include "module/module_symbols.h"
 #include "symbol/pdb_index.h"
 #include "symbol/source.h"
@@ -19,16 +20,12 @@ typedef struct lookup {
     usp_symbol outer;
 } lookup;
 
-/* x86 adds the calling convention to C names: "_cdecl", "_stdcall@8", "@fastcall@8". */
+/* Copies the name only if its end is cut off. */
 static bool undecorate(usp_arena *arena, const char **name) {
-    const char *start = *name + (**name == '_' || **name == '@');
-    const char *end = strrchr(start, '@');
-    if (**name == '?' || *start == '\0')
-        return true;
-    if (end && end > start && end[1] && strspn(end + 1, "0123456789") == strlen(end + 1))
-        start = usp_arena_copy(arena, start, (size_t)(end - start) - (end[-1] == '@'));
-    *name = start;
-    return start != NULL;
+    usp_bytes bare = usp_pe_undecorate_x86(usp_bytes_of_string(*name), true);
+    *name = bare.data[bare.size] == '\0' ? (const char *)bare.data
+                                         : usp_arena_copy(arena, bare.data, bare.size);
+    return *name != NULL;
 }
 
 /* Constants and tables that linkers may merge into code sections. */
@@ -139,7 +136,7 @@ static bool name_by_public(lookup *l, usp_pdb_address contribution_start) {
     uint64_t offset = usp_pdb_image_offset(l->pdb, symbol.start);
     if (offset == USP_NO_OFFSET)
         return true;
-    if (l->pdb->image_to_linked.size == 0) {
+    if (l->pdb->placement.image_to_linked.size == 0) {
         const usp_symbol_table *table = usp_module_symbol_table(l->query->module);
         if (!table)
             return false;

@@ -120,7 +120,7 @@ static usp_status find_in(const usp_pdb *pdb, const frame_index *index, const us
     usp_rule_query linked = *query;
     linked.pc = (uint64_t)offset + !query->is_exact;
     USP_TRY(usp_x86_frame_translate(&linked, &frame, match.function, entry, err));
-    if (pdb->image_to_linked.size) /* the function may now be in many pieces */
+    if (pdb->placement.image_to_linked.size) /* the function may now be in many pieces */
         entry->start = entry->end = 0;
     return USP_OK;
 }

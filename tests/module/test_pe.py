@@ -81,6 +81,46 @@ def test_an_export_does_not_name_what_follows_it(tmp_path, cpu, prefix):
     assert names_at(stripped, last_return) == ["exported_leaf"]
 
 
+def test_an_export_on_arm_starts_below_its_thumb_bit(tmp_path):
+    symbols = addresses(
+        images.build("windows-arm", "exports.c", tmp_path / "a.exe", "-Wl,/debug:symtab")
+    )
+    stripped = images.build("windows-arm", "exports.c", tmp_path / "b.exe")
+    starts = [symbols[name] for name in FUNCTIONS]
+    assert names_at(stripped, *starts) == ["exported_leaf", "", "exported_caller", ""]
+    assert names_at(stripped, starts[1] - 2) == ["exported_leaf"]
+
+
+@pytest.mark.parametrize("names_from", ["/debug:symtab", "/debug:full", "/debug:none"],
+                         ids=["COFF symbols", "public symbols", "exports"])
+def test_each_x86_calling_convention_loses_its_decoration(tmp_path, names_from):
+    def build(name, debug):
+        return images.build("windows-x86", "calling_conventions.c", tmp_path / name, "-msse2",
+                            f"-Wl,{debug}")
+
+    symbols = addresses(build("a.exe", "/debug:symtab"))
+    expected = {"_by_cdecl": "by_cdecl", "_by_stdcall@4": "by_stdcall",
+                "@by_fastcall@4": "by_fastcall", "by_vectorcall@@4": "by_vectorcall",
+                "_underscored@@4": "_underscored"}
+    found = names_at(build("b.exe", names_from), *(symbols[stored] for stored in expected))
+    assert found == list(expected.values())
+
+
+def test_the_debug_directory_may_lie_in_the_headers(tmp_path):
+    path = images.build("windows-x86_64", "exports.c", tmp_path / "a.exe", "-g", "-gcodeview")
+    debug_id, image, data = inspect(path)["Debug id"], images.load(path), path.read_bytes()
+    slot = struct.unpack_from("<I", data, 0x3C)[0] + 24 + 112 + 6 * 8
+    (rva,) = struct.unpack_from("<I", data, slot)
+    entry = next(stored[rva - start:][:28] for start, size, stored in image.segments
+                 if start <= rva < start + size)
+    moved, place = bytearray(data), 0x3E0
+    assert not any(moved[place:place + len(entry)])
+    moved[place:place + len(entry)] = entry
+    struct.pack_into("<II", moved, slot, place, len(entry))
+    path.write_bytes(moved)
+    assert inspect(path)["Debug id"] == debug_id
+
+
 def test_an_export_names_the_fragments_that_continue_it(tmp_path):
     source = "windows_x64_codes.s"
     symbols = addresses(

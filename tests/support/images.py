@@ -22,6 +22,7 @@ CLANG_TARGETS = {
     "windows-x86_64": "x86_64-pc-windows-msvc",
     "windows-x86": "i686-pc-windows-msvc",
     "windows-aarch64": "aarch64-pc-windows-msvc",
+    "windows-arm": "thumbv7-pc-windows-msvc",
 }
 LINK_FLAGS = {
     "linux": ["-shared", "-fPIC", "-fvisibility=hidden", "-Wl,--build-id,-e,start"],

@@ -4,11 +4,13 @@ import random
 import struct
 
 MAGIC = b"Microsoft C/C++ MSF 7.00\r\n\x1aDS\0\0\0"
-INFO, DBI, IDS = 1, 3, 4
+INFO, TYPES, DBI, IDS = 1, 2, 3, 4
 FPO, OMAP_TO_SOURCE, OMAP_FROM_SOURCE, SECTIONS, FRAME_DATA, ORIGINAL_SECTIONS = 0, 3, 4, 5, 9, 10
 S_END, S_PUB32, S_LPROC32, S_GPROC32 = 0x6, 0x110E, 0x110F, 0x1110
 S_SEPCODE, S_INLINESITE = 0x1132, 0x114D
 LINES, INLINEES, IMPORTS, EXPORTS = 0xF2, 0xF6, 0xF7, 0xF8
+LF_MODIFIER, LF_POINTER, LF_PROCEDURE, LF_ARGLIST = 0x1001, 0x1002, 0x1008, 0x1201
+LF_FUNC_ID, LF_MFUNC_ID = 0x1601, 0x1602
 IGNORED = 0x8000_0000
 
 
@@ -82,6 +84,21 @@ class Pdb:
     def set_extra(self, index, data):
         put(self.streams[DBI], self._extra_slot(index), len(self.streams), "H")
         self.streams.append(bytearray(data))
+
+    def add_types(self, added):
+        """Each is a kind and its fields. Returns the number of the last."""
+        types = self.streams[TYPES]
+        for kind, fields in added:
+            types += struct.pack("<HH", 2 + len(fields), kind) + fields
+        put(types, 12, get(types, 12) + len(added))
+        put(types, 16, len(types) - get(types, 4))
+        return get(types, 12) - 1
+
+    def set_type_of_inlinees(self, number):
+        ids = self.streams[IDS]
+        for at, kind in records(ids, get(ids, 4)):
+            if kind in (LF_FUNC_ID, LF_MFUNC_ID):
+                put(ids, at + 8, number)
 
     @property
     def section_map(self):

@@ -8,6 +8,7 @@ import struct
 import pytest
 
 from support import pdb
+from support.inspection import inspect
 from support.limits import unspool_bounded
 from support.pdb import Pdb, get, put, words
 from support.pdb_sample import RENDER, TEXT, build, llvm, outer_names, parse, symbolize
@@ -68,6 +69,73 @@ def test_parameter_lists_are_spelled_as_mangled_names_spell_them(sample):
     inlined = {call[0] for calls in sample.answers for call in calls[:-1]}
     assert len(inlined) == 3
     assert inlined <= outer_names(sample.answers)
+
+
+QUALIFIED = """
+#define INLINED inline __attribute__((always_inline))
+volatile int sink;
+struct S {
+    INLINED void get() & { sink = 1; }
+    INLINED void get() const && { sink = 2; }
+    INLINED void set(int *__restrict) { sink = 3; }
+};
+void (S::*lvalue_copy)() & = &S::get;
+void (S::*rvalue_copy)() const && = &S::get;
+auto set_copy = &S::set;
+extern "C" void start() { S s; s.get(); S().get(); s.set(nullptr); }
+"""
+
+
+def test_methods_keep_their_reference_and_restrict_qualifiers(tmp_path):
+    (tmp_path / "qualified.cpp").write_text(QUALIFIED)
+    built = build(tmp_path, "x86_64", source=tmp_path / "qualified.cpp")
+    answers = symbolize(built.pdb, built.offsets)
+    inlined = {call[0] for calls in answers for call in calls[:-1]}
+    assert len(inlined) == 3
+    assert inlined == outer_names(answers) - {"start"}
+
+
+def with_parameter(altered, records):
+    """Gives each inlined function one parameter, of the last of these types; returns the names."""
+    types = altered.streams[pdb.TYPES]
+    after = get(types, 12) + len(records)
+    records = [*records, (pdb.LF_ARGLIST, words([1, after - 1])),
+               (pdb.LF_PROCEDURE, words([3, 0, after]))]
+    altered.set_type_of_inlinees(altered.add_types(records))
+    return {call[0] for calls in altered.answers() for call in calls[:-1]}
+
+
+@pytest.mark.parametrize("kind, fixed_size, keyword", [
+    (0x1608, 16, "class"), (0x1609, 16, "struct"), (0x160A, 8, "union"), (0x160B, 16, "struct"),
+])
+def test_tags_with_32_bits_of_properties(altered, kind, fixed_size, keyword):
+    count_and_size = struct.pack("<HHI", 3, 0x8004, 70_000)
+    names = with_parameter(altered, [(kind, bytes(fixed_size) + count_and_size + b"Wide\0")])
+    assert f"shapes::paint({keyword} Wide)" in names
+
+
+@pytest.mark.parametrize("number, convention", [(0x02, "__pascal"), (0x16, "__clrcall")])
+def test_rare_calling_conventions(altered, number, convention):
+    first = get(altered.streams[pdb.TYPES], 12)
+    names = with_parameter(altered, [(pdb.LF_ARGLIST, words([0])),
+                                     (pdb.LF_PROCEDURE, words([3, number, first])),
+                                     (pdb.LF_POINTER, words([first + 1, 0xC]))])
+    assert f"shapes::paint(void ({convention} *)(void))" in names
+
+
+@pytest.mark.parametrize("kind", [0x1155, 0x1156], ids=["S_LPROC32_DPC", "S_LPROC32_DPC_ID"])
+def test_the_other_kinds_of_static_procedure(sample, altered, kind):
+    put(altered.unit, altered.procedure("hidden") + 2, kind, "H")
+    assert altered.answers() == sample.answers
+
+
+@pytest.mark.parametrize("machine", ["arm64ec", "arm64x"])
+def test_a_hybrid_images_pdb_has_the_cpu_of_the_image(tmp_path, machine):
+    (tmp_path / "data.c").write_text("int data = 1;")
+    run("clang-19", "--target=arm64ec-pc-windows-msvc", "-c", "data.c", "-o", "a.obj", cwd=tmp_path)
+    run("lld-link-19", f"/machine:{machine}", "/dll", "/noentry", "/debug", "a.obj", cwd=tmp_path)
+    assert get(Pdb(tmp_path / "a.pdb").streams[pdb.DBI], 58, "H") in (0xA641, 0xA64E)
+    assert inspect(tmp_path / "a.pdb")["CPU"] == inspect(tmp_path / "a.dll")["CPU"]
 
 
 def test_a_static_function_has_parameters_outside_symbolize(sample):
@@ -244,7 +312,7 @@ def test_lines_that_are_empty_or_outside_their_function_are_dropped(sample, alte
     ([[(0, 10), (0, 11), (4, 12)]], [11, 12]),
     ([[(0, 10), (4, 11), (4, 12)]], [10, 12]),
     ([[(0, 10), (4, 11)], [(0, 20)]], [20, 11]),
-    ([[(0, 10), (4, 11), (8, 12)], [(4, 20)]], [10, 20]),
+    ([[(0, 10), (4, 11)], [(2, 10), (4, 20)]], [10, 20]),
 ], ids=["at the entry", "in the body", "at the entry, in two blocks", "in the body, in two blocks"])
 def test_the_last_line_at_an_address_counts(sample, altered, blocks, expected):
     start = get(altered.unit, altered.procedure("shapes::render") + 32)
@@ -323,21 +391,12 @@ def test_functions_that_share_a_line_table_meet_a_limit(sample, altered, tmp_pat
 
 def test_a_type_of_very_large_records_leaves_the_bare_name(sample, altered):
     """Each of a function's 1,000 parameters is an int behind 30 modifiers of 60 KB."""
-    def record(kind, fields):
-        return struct.pack("<HH", 2 + len(fields), kind) + fields
-
-    types = altered.streams[2]
-    first = get(types, 12)
-    for number in range(30):
-        types += record(0x1001, words([first + number - 1 if number else 0x74]) + bytes(60_000))
-    types += record(0x1201, words([1000, *[first + 29] * 1000]))
-    types += record(0x1008, words([3, 0, first + 30]))
-    put(types, 12, first + 32)
-    put(types, 16, len(types) - get(types, 4))
-    ids = altered.streams[pdb.IDS]
-    for at, kind in pdb.records(ids, get(ids, 4)):
-        if kind in (0x1601, 0x1602):
-            put(ids, at + 8, first + 31)
+    first = get(altered.streams[pdb.TYPES], 12)
+    modifiers = [(pdb.LF_MODIFIER, words([inner]) + bytes(60_000))
+                 for inner in (0x74, *range(first, first + 29))]
+    altered.set_type_of_inlinees(altered.add_types([
+        *modifiers, (pdb.LF_ARGLIST, words([1000, *[first + 29] * 1000])),
+        (pdb.LF_PROCEDURE, words([3, 0, first + 30]))]))
     inlined = {call[0] for calls in altered.answers() for call in calls[:-1]}
     assert inlined == {"shapes::Circle::draw", "shapes::visit", "shapes::paint"}
 

@@ -45,8 +45,9 @@ static bool translate(const usp_msf_stream *omap, uint64_t offset, uint32_t *res
 
 bool usp_pdb_linked_offset(const usp_pdb *pdb, uint64_t offset, uint32_t *linked, uint64_t *reach) {
     *linked = (uint32_t)offset;
-    return offset <= UINT32_MAX && (pdb->image_to_linked.size == 0 ||
-                                    translate(&pdb->image_to_linked, offset, linked, reach));
+    return offset <= UINT32_MAX &&
+           (pdb->placement.image_to_linked.size == 0 ||
+            translate(&pdb->placement.image_to_linked, offset, linked, reach));
 }
 
 bool usp_pdb_code_address(const usp_pdb *pdb, uint64_t offset, usp_pdb_address *address,
@@ -54,8 +55,8 @@ bool usp_pdb_code_address(const usp_pdb *pdb, uint64_t offset, usp_pdb_address *
     uint32_t linked = 0;
     if (!usp_pdb_linked_offset(pdb, offset, &linked, reach))
         return false;
-    for (size_t i = 0; i < pdb->linked_sections.count; i++) {
-        usp_pdb_section section = pdb->linked_sections.items[i];
+    for (size_t i = 0; i < pdb->placement.linked_sections.count; i++) {
+        usp_pdb_section section = pdb->placement.linked_sections.items[i];
         if (linked < section.rva) {
             usp_pdb_limit(reach, section.rva - linked);
         } else if (linked - section.rva < section.size) {
@@ -69,14 +70,15 @@ bool usp_pdb_code_address(const usp_pdb *pdb, uint64_t offset, usp_pdb_address *
 
 uint64_t usp_pdb_image_offset(const usp_pdb *pdb, usp_pdb_address address) {
     uint64_t index = (address >> 32) - 1;
-    if (index >= pdb->linked_sections.count)
+    if (index >= pdb->placement.linked_sections.count)
         return USP_NO_OFFSET;
-    uint64_t linked = (uint64_t)pdb->linked_sections.items[index].rva + (uint32_t)address;
-    if (pdb->image_to_linked.size == 0)
+    uint64_t linked = (uint64_t)pdb->placement.linked_sections.items[index].rva + (uint32_t)address;
+    if (pdb->placement.image_to_linked.size == 0)
         return linked;
     uint32_t offset = 0;
     uint64_t reach = 0;
-    return translate(&pdb->linked_to_image, linked, &offset, &reach) ? offset : USP_NO_OFFSET;
+    return translate(&pdb->placement.linked_to_image, linked, &offset, &reach) ? offset
+                                                                               : USP_NO_OFFSET;
 }
 
 static inline usp_pdb_contribution contribution_at(const usp_pdb *pdb, size_t index) {

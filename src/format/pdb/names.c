@@ -18,6 +18,8 @@ enum {
     LF_STRING_ID = 0x1605,
     LF_CLASS2 = 0x1608,
     LF_STRUCTURE2 = 0x1609,
+    LF_UNION2 = 0x160a,
+    LF_INTERFACE2 = 0x160b,
     LF_NUMERIC = 0x8000,
 
     FIRST_RECORD = 0x1000, /* lower numbers are built-in types */
@@ -28,6 +30,9 @@ enum {
     MODIFIER_VOLATILE = 2,
     POINTER_VOLATILE = 1 << 9,
     POINTER_CONST = 1 << 10,
+    POINTER_RESTRICT = 1 << 12,
+    THIS_IS_LVALUE = 1 << 20,
+    THIS_IS_RVALUE = 1 << 21,
 
     MAX_NAME_SIZE = 4096,
     MAX_DEPTH = 32,
@@ -117,7 +122,8 @@ static void put_tag(writer *w, uint32_t type, bool with_keyword) {
         {LF_CLASS, 16, 1, "class "},       {LF_STRUCTURE, 16, 1, "struct "},
         {LF_INTERFACE, 16, 1, "struct "},  {LF_CLASS2, 16, 2, "class "},
         {LF_STRUCTURE2, 16, 2, "struct "}, {LF_UNION, 8, 1, "union "},
-        {LF_ENUM, 12, 0, "enum "},
+        {LF_ENUM, 12, 0, "enum "},         {LF_UNION2, 8, 2, "union "},
+        {LF_INTERFACE2, 16, 2, "struct "},
     };
     usp_cursor c;
     uint16_t kind = open_record(w, w->namer->types, type, &c);
@@ -220,12 +226,16 @@ static bool read_function(writer *w, uint32_t type, function_type *function) {
 
 static const char *convention_name(uint8_t convention) {
     switch (convention) {
+    case 0x02:
+        return "__pascal";
     case 0x04:
         return "__fastcall";
     case 0x07:
         return "__stdcall";
     case 0x0b:
         return "__thiscall";
+    case 0x16:
+        return "__clrcall";
     case 0x18:
         return "__vectorcall";
     default:
@@ -233,15 +243,20 @@ static const char *convention_name(uint8_t convention) {
     }
 }
 
-/* A method is const if what `this` points to is. */
+/* A method is const if what `this` points to is. The pointer itself has its & or &&. */
 static void put_method_qualifiers(writer *w, uint32_t this_pointer) {
     usp_cursor c;
-    if (open_record(w, w->namer->types, this_pointer, &c) == LF_POINTER &&
-        open_record(w, w->namer->types, usp_cursor_u32(&c), &c) == LF_MODIFIER) {
+    if (open_record(w, w->namer->types, this_pointer, &c) != LF_POINTER)
+        return;
+    uint32_t object = usp_cursor_u32(&c);
+    uint32_t attributes = usp_cursor_u32(&c);
+    if (open_record(w, w->namer->types, object, &c) == LF_MODIFIER) {
         usp_cursor_skip(&c, 4);
         uint16_t modifiers = usp_cursor_u16(&c);
         put_qualifiers(w, modifiers & MODIFIER_CONST, modifiers & MODIFIER_VOLATILE);
     }
+    if (attributes & (THIS_IS_LVALUE | THIS_IS_RVALUE))
+        put_word(w, attributes & THIS_IS_LVALUE ? "&" : "&&");
 }
 
 static bool is_array(writer *w, uint32_t type) {
@@ -275,6 +290,8 @@ static void put_pointer_left(writer *w, usp_cursor *c, unsigned depth) {
         put_word(w, mode == MODE_POINTER ? "*" : mode == MODE_REFERENCE ? "&" : "&&");
     }
     put_qualifiers(w, attributes & POINTER_CONST, attributes & POINTER_VOLATILE);
+    if (attributes & POINTER_RESTRICT)
+        put_word(w, "__restrict");
 }
 
 static void put_left(writer *w, uint32_t type, unsigned depth) {

@@ -1,6 +1,5 @@
 #include "format/pdb/pdb.h"
 
-#include "format/pdb/sections.h"
 #include "format/pe/pe.h"
 
 enum {
@@ -114,13 +113,13 @@ static usp_status read_extra_streams(usp_pdb *pdb, const usp_msf_stream *parts, 
     const usp_msf_stream *list = &parts[PART_EXTRA_STREAMS];
     pdb->fpo = extra_stream(pdb, list, EXTRA_FPO);
     pdb->frame_data = extra_stream(pdb, list, EXTRA_FRAME_DATA);
-    pdb->image_to_linked = extra_stream(pdb, list, EXTRA_OMAP_TO_SOURCE);
-    pdb->linked_to_image = extra_stream(pdb, list, EXTRA_OMAP_FROM_SOURCE);
+    pdb->placement.image_to_linked = extra_stream(pdb, list, EXTRA_OMAP_TO_SOURCE);
+    pdb->placement.linked_to_image = extra_stream(pdb, list, EXTRA_OMAP_FROM_SOURCE);
     usp_pdb_section_streams streams = {.headers = extra_stream(pdb, list, EXTRA_SECTIONS),
                                        .original_headers =
                                            extra_stream(pdb, list, EXTRA_ORIGINAL_SECTIONS),
                                        .map = parts[PART_SECTION_MAP]};
-    return usp_pdb_read_sections(pdb, &streams, arena, err);
+    return usp_pdb_read_sections(&pdb->placement, &streams, arena, err);
 }
 
 static void find_parts(const usp_msf_stream *dbi, usp_cursor *c, usp_msf_stream *parts) {

@@ -5,24 +5,14 @@
 #define USP_FORMAT_PDB_PDB_H
 
 #include "format/pdb/msf.h"
+#include "format/pdb/sections.h"
 
 #include <unspool/machine.h>
 
 enum {
     USP_PDB_TYPE_STREAM = 2,
     USP_PDB_ID_STREAM = 4,
-    USP_PDB_OMAP_ENTRY_SIZE = 8,
 };
-
-typedef struct usp_pdb_section {
-    uint32_t rva, size;
-    bool is_executable;
-} usp_pdb_section;
-
-typedef struct usp_pdb_sections {
-    const usp_pdb_section *items;
-    size_t count;
-} usp_pdb_sections;
 
 typedef struct usp_pdb {
     usp_msf msf;
@@ -39,10 +29,7 @@ typedef struct usp_pdb {
     usp_msf_stream public_order; /* offsets into `global_symbols`, sorted by address */
     usp_msf_stream fpo, frame_data;
 
-    /* These lists differ if a tool rearranged the image after linking; the OMAP
-     * tables then translate between the two layouts. All records speak of the linked one. */
-    usp_pdb_sections image_sections, linked_sections;
-    usp_msf_stream image_to_linked, linked_to_image;
+    usp_pdb_placement placement;
 } usp_pdb;
 
 /* Also true for the kinds of PDB that usp_pdb_init refuses by name. */

@@ -48,43 +48,43 @@ static segment segment_at(const usp_msf_stream *map, size_t index) {
 }
 
 /* The lowest of the linker's addresses, past the image's headers, that OMAP mentions. */
-static uint32_t first_linked_address(const usp_pdb *pdb) {
-    uint32_t first = usp_msf_u32(&pdb->linked_to_image, 0, 0);
-    return first ? first : usp_msf_u32(&pdb->linked_to_image, USP_PDB_OMAP_ENTRY_SIZE, 0);
+static uint32_t first_linked_address(const usp_pdb_placement *placement) {
+    uint32_t first = usp_msf_u32(&placement->linked_to_image, 0, 0);
+    return first ? first : usp_msf_u32(&placement->linked_to_image, USP_PDB_OMAP_ENTRY_SIZE, 0);
 }
 
 /* Tools that rearrange an image keep its alignment, which therefore shows in its addresses. */
-static uint32_t find_alignment(const usp_pdb *pdb) {
+static uint32_t find_alignment(const usp_pdb_placement *placement) {
     uint32_t bits = 0;
-    for (size_t i = 0; i < pdb->image_sections.count; i++)
-        bits |= pdb->image_sections.items[i].rva;
+    for (size_t i = 0; i < placement->image_sections.count; i++)
+        bits |= placement->image_sections.items[i].rva;
     uint32_t alignment = bits ? (uint32_t)usp_bit(usp_lowest_bit(bits)) : USUAL_ALIGNMENT;
-    bool is_chance = alignment > USUAL_ALIGNMENT && first_linked_address(pdb) < alignment;
+    bool is_chance = alignment > USUAL_ALIGNMENT && first_linked_address(placement) < alignment;
     return is_chance ? USUAL_ALIGNMENT : alignment;
 }
 
 /* The first section follows the image's headers, which fit in a page. With a smaller alignment,
  * or one that is only assumed, OMAP must confirm the place. Returns 0 if it does not. */
-static uint32_t find_first_section(const usp_pdb *pdb, uint32_t alignment) {
-    const usp_pdb_sections *image = &pdb->image_sections;
+static uint32_t find_first_section(const usp_pdb_placement *placement, uint32_t alignment) {
+    const usp_pdb_sections *image = &placement->image_sections;
     if (image->count && alignment >= USUAL_ALIGNMENT)
         return alignment;
     uint32_t start = image->count ? image->items[0].rva : alignment;
-    return start == first_linked_address(pdb) ? start : 0;
+    return start == first_linked_address(placement) ? start : 0;
 }
 
 /* The format requires sections to be adjacent and in order, so their sizes give their places.
  * The map lists them in that order. It is read up to the first entry that breaks the order. */
-static bool lay_out_map(usp_pdb *pdb, const usp_msf_stream *map, usp_arena *arena) {
-    uint64_t alignment = find_alignment(pdb);
-    uint64_t end = find_first_section(pdb, (uint32_t)alignment);
+static bool lay_out_map(usp_pdb_placement *placement, const usp_msf_stream *map, usp_arena *arena) {
+    uint64_t alignment = find_alignment(placement);
+    uint64_t end = find_first_section(placement, (uint32_t)alignment);
     if (end == 0)
         return true;
     size_t count = usp_min(usp_msf_u32(map, 0, 0) & UINT16_MAX, USP_PE_MAX_SECTIONS);
     usp_pdb_section *items = usp_arena_alloc(arena, count, sizeof *items);
     if (!items)
         return false;
-    pdb->linked_sections = (usp_pdb_sections){items, 0};
+    placement->linked_sections = (usp_pdb_sections){items, 0};
     uint64_t section_start = 0;
     for (size_t i = 0, section = 0; i < count; i++) {
         segment next = segment_at(map, i);
@@ -96,7 +96,7 @@ static bool lay_out_map(usp_pdb *pdb, const usp_msf_stream *map, usp_arena *aren
         end = usp_max(end, start + next.size);
         if (next.section == 0 || next.section != section || end > UINT32_MAX)
             break;
-        items[pdb->linked_sections.count++] =
+        items[placement->linked_sections.count++] =
             (usp_pdb_section){(uint32_t)start, next.size, next.is_executable};
     }
     return true;
@@ -120,9 +120,9 @@ static range range_of_code(const usp_pdb_sections *sections) {
 }
 
 /* The part of the image to which OMAP moves the linker's code. */
-static range range_of_moved_code(const usp_pdb *pdb) {
-    const usp_msf_stream *omap = &pdb->image_to_linked;
-    range linked = range_of_code(&pdb->linked_sections);
+static range range_of_moved_code(const usp_pdb_placement *placement) {
+    const usp_msf_stream *omap = &placement->image_to_linked;
+    range linked = range_of_code(&placement->linked_sections);
     range moved = {UINT64_MAX, 0};
     for (uint64_t at = 0; at < omap->size; at += USP_PDB_OMAP_ENTRY_SIZE) {
         uint32_t start = usp_msf_u32(omap, at, 0);
@@ -134,9 +134,9 @@ static range range_of_moved_code(const usp_pdb *pdb) {
     return moved;
 }
 
-static bool has_linkers_headers(const usp_pdb *pdb) {
-    const usp_pdb_sections *image = &pdb->image_sections;
-    const usp_pdb_sections *linked = &pdb->linked_sections;
+static bool has_linkers_headers(const usp_pdb_placement *placement) {
+    const usp_pdb_sections *image = &placement->image_sections;
+    const usp_pdb_sections *linked = &placement->linked_sections;
     for (size_t i = 0; i < image->count; i++)
         if (i == linked->count || image->items[i].size != linked->items[i].size)
             return false;
@@ -145,37 +145,38 @@ static bool has_linkers_headers(const usp_pdb *pdb) {
 
 /* Syzygy leaves the linker's headers in place of the image's. Where those or none are all that
  * the PDB has, the image gets one section that holds all the moved code. */
-static bool replace_stale_headers(usp_pdb *pdb, usp_arena *arena) {
-    if (!has_linkers_headers(pdb))
+static bool replace_stale_headers(usp_pdb_placement *placement, usp_arena *arena) {
+    if (!has_linkers_headers(placement))
         return true;
-    range moved = range_of_moved_code(pdb);
+    range moved = range_of_moved_code(placement);
     if (moved.start >= moved.end)
         return true;
     usp_pdb_section *code = usp_arena_alloc(arena, 1, sizeof *code);
     if (!code)
         return false;
     *code = (usp_pdb_section){(uint32_t)moved.start, (uint32_t)(moved.end - moved.start), true};
-    pdb->image_sections = (usp_pdb_sections){code, 1};
+    placement->image_sections = (usp_pdb_sections){code, 1};
     return true;
 }
 
-static bool read_both_layouts(usp_pdb *pdb, const usp_pdb_section_streams *streams,
+static bool read_both_layouts(usp_pdb_placement *placement, const usp_pdb_section_streams *streams,
                               usp_arena *arena) {
-    if (!read_headers(&streams->headers, arena, &pdb->image_sections))
+    if (!read_headers(&streams->headers, arena, &placement->image_sections))
         return false;
-    if (pdb->image_to_linked.size == 0) {
-        pdb->linked_sections = pdb->image_sections;
+    if (placement->image_to_linked.size == 0) {
+        placement->linked_sections = placement->image_sections;
         return true;
     }
     if (streams->original_headers.size)
-        return read_headers(&streams->original_headers, arena, &pdb->linked_sections);
-    return lay_out_map(pdb, &streams->map, arena) && replace_stale_headers(pdb, arena);
+        return read_headers(&streams->original_headers, arena, &placement->linked_sections);
+    return lay_out_map(placement, &streams->map, arena) && replace_stale_headers(placement, arena);
 }
 
-usp_status usp_pdb_read_sections(usp_pdb *pdb, const usp_pdb_section_streams *streams,
-                                 usp_arena *arena, usp_error *err) {
+usp_status usp_pdb_read_sections(usp_pdb_placement *placement,
+                                 const usp_pdb_section_streams *streams, usp_arena *arena,
+                                 usp_error *err) {
     uint64_t largest = usp_max(streams->headers.size, streams->original_headers.size);
     if (largest / USP_PE_SECTION_HEADER_SIZE > USP_PE_MAX_SECTIONS)
         return usp_fail(err, USP_E_LIMIT, "has more than 1024 sections");
-    return read_both_layouts(pdb, streams, arena) ? USP_OK : usp_fail_memory(err);
+    return read_both_layouts(placement, streams, arena) ? USP_OK : usp_fail_memory(err);
 }

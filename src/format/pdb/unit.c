@@ -48,6 +48,14 @@ typedef struct symbol {
     uint8_t language;
 } symbol;
 
+static bool is_procedure_with_type(uint16_t kind) {
+    return kind == USP_S_LPROC32 || kind == USP_S_GPROC32 || kind == USP_S_LPROC32_DPC;
+}
+
+static bool is_procedure_with_id(uint16_t kind) {
+    return kind == USP_S_LPROC32_ID || kind == USP_S_GPROC32_ID || kind == USP_S_LPROC32_DPC_ID;
+}
+
 static void read_fields(usp_cursor *c, symbol *s) {
     if (s->kind == USP_S_COMPILE2 || s->kind == USP_S_COMPILE3) {
         s->language = usp_cursor_u8(c);
@@ -67,13 +75,12 @@ static void read_fields(usp_cursor *c, symbol *s) {
         s->start = usp_pdb_take_address(c);
         s->size = usp_cursor_u16(c);
         s->name_offset = THUNK_NAME_OFFSET;
-    } else if (s->kind == USP_S_LPROC32 || s->kind == USP_S_GPROC32 ||
-               s->kind == USP_S_LPROC32_ID || s->kind == USP_S_GPROC32_ID) {
+    } else if (is_procedure_with_type(s->kind) || is_procedure_with_id(s->kind)) {
         usp_cursor_skip(c, 4);
         s->size = usp_cursor_u32(c);
         usp_cursor_skip(c, 8); /* the ends of its prologue and body */
         uint32_t type = usp_cursor_u32(c);
-        s->type = s->kind == USP_S_LPROC32 || s->kind == USP_S_GPROC32 ? type : 0; /* else an id */
+        s->type = is_procedure_with_type(s->kind) ? type : 0;
         s->start = usp_pdb_take_address(c);
         s->name_offset = PROCEDURE_NAME_OFFSET;
     }

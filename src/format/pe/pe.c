@@ -25,6 +25,9 @@ enum {
     MACHINE_ARMNT = 0x1c4,
     MACHINE_AMD64 = 0x8664,
     MACHINE_ARM64 = 0xaa64,
+    /* A hybrid image's PDB has one of these, where the image's own header has AMD64 or ARM64. */
+    MACHINE_ARM64EC = 0xa641,
+    MACHINE_ARM64X = 0xa64e,
 };
 
 usp_cpu usp_pe_cpu_of(uint16_t machine) {
@@ -32,8 +35,10 @@ usp_cpu usp_pe_cpu_of(uint16_t machine) {
     case MACHINE_I386:
         return USP_CPU_X86;
     case MACHINE_AMD64:
+    case MACHINE_ARM64EC:
         return USP_CPU_X86_64;
     case MACHINE_ARM64:
+    case MACHINE_ARM64X:
         return USP_CPU_AARCH64;
     case MACHINE_ARMNT:
         return USP_CPU_ARM;
@@ -139,11 +144,22 @@ bool usp_pe_section_around(const usp_pe *pe, uint32_t rva, usp_pe_section *secti
     return false;
 }
 
+usp_bytes usp_pe_headers(const usp_pe *pe) {
+    usp_bytes headers = pe->bytes;
+    for (size_t i = 0; i < pe->section_count; i++) {
+        usp_pe_section section = usp_pe_section_at(pe, i);
+        if (section.bytes.size)
+            headers.size = (size_t)usp_min(headers.size, usp_min(section.file_offset, section.rva));
+    }
+    return headers;
+}
+
 usp_bytes usp_pe_bytes_at(const usp_pe *pe, uint32_t rva) {
     usp_pe_section section;
-    if (!usp_pe_section_around(pe, rva, &section))
-        return (usp_bytes){0};
-    return usp_bytes_clip(section.bytes, rva - section.rva, UINT64_MAX);
+    if (usp_pe_section_around(pe, rva, &section))
+        return usp_bytes_clip(section.bytes, rva - section.rva, UINT64_MAX);
+    /* The headers are loaded too, and tools put small tables there. An RVA of 0 stands for none. */
+    return rva ? usp_bytes_clip(usp_pe_headers(pe), rva, UINT64_MAX) : (usp_bytes){0};
 }
 
 usp_pe_directory usp_pe_directory_of(const usp_pe *pe, usp_pe_directory_kind kind) {

@@ -87,7 +87,9 @@ usp_pe_section usp_pe_section_at(const usp_pe *pe, size_t index);
 bool usp_pe_find_section(const usp_pe *pe, const char *name, usp_pe_section *section);
 bool usp_pe_section_around(const usp_pe *pe, uint32_t rva, usp_pe_section *section);
 
-/* The file's bytes from an RVA to the end of its section. */
+/* The start of the file, which is loaded before the first section. */
+usp_bytes usp_pe_headers(const usp_pe *pe);
+/* The file's bytes from an RVA to the end of its section, or of the headers. */
 usp_bytes usp_pe_bytes_at(const usp_pe *pe, uint32_t rva);
 
 /* All zero if the image has none. */
