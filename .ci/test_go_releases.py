@@ -32,3 +32,8 @@ def test_against_dwarf(tmp_path, version, target, flags):
     go = release(version)
     builds = golang.build(go, tmp_path, target, *flags)
     golang.check_against_dwarf(go, *builds, has_inlines=version != "1.15")
+
+
+def test_pdata_is_not_believed_where_a_function_calls_morestack(tmp_path):
+    go = release(CURRENT)
+    golang.check_calls_to_morestack(go, *golang.build(go, tmp_path, "windows/amd64"))

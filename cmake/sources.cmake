@@ -39,7 +39,7 @@ endforeach()
 set(handler_patterns
   "base/(cursor|text)" "machine/.*" "module/identity"
   "format/dwarf/(cfi|cfi_program|expression)" "format/elf/(elf|exidx)"
-  "unwind/(apply|step|without_rule|trampoline|undo|walker)" "unwind/analysis/.*"
+  "unwind/(apply|descent|step|without_rule|trampoline|undo|walker)" "unwind/analysis/.*"
   "unwind/(cfi|code|ehabi|packed)_rule"
   "source/reason" "source/process/maps" "self/.*"
   "crash/report" "crash/linux/(handler|namer|switch_stack|thread_stack)")

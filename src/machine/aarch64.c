@@ -16,6 +16,8 @@ static const usp_trampoline trampolines[] = {
     /* nop or bti c; mov x0, x19 */
     {{0x1f, 0x20, 0x03, 0xd5, 0xe0, 0x03, 0x13, 0xaa}, 8, 0, USP_NO_SIGNAL_CONTEXT},
     {{0x5f, 0x24, 0x03, 0xd5, 0xe0, 0x03, 0x13, 0xaa}, 8, 0, USP_NO_SIGNAL_CONTEXT},
+    /* Boost: ret; mov x0, #0 */
+    {{0xc0, 0x03, 0x5f, 0xd6, 0, 0, 0x80, 0xd2}, 8, 4, USP_NO_SIGNAL_CONTEXT},
 };
 
 static const uint8_t signal_context[] = {
@@ -49,6 +51,7 @@ const usp_arch usp_arch_aarch64 = {
     .windows_convention = {.preserved = PRESERVED, .call_alignment = 16},
     .probe_register = USP_AARCH64_X0 + 15,
     .system_call_register = USP_AARCH64_X0 + 8,
+    .result_register = USP_AARCH64_X0,
     .exit_call = 93,
     .trampolines = trampolines,
     .trampoline_count = USP_COUNT_OF(trampolines),

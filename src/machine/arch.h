@@ -22,7 +22,7 @@ typedef enum usp_frame_record {
 enum { USP_NO_SIGNAL_CONTEXT = UINT16_MAX };
 
 /* Code that Linux makes a signal handler return to; or, with USP_NO_SIGNAL_CONTEXT, that glibc's
- * makecontext makes a coroutine return to. */
+ * makecontext or Boost's make_fcontext makes a coroutine return to. */
 typedef struct usp_trampoline {
     uint8_t code[12];
     uint8_t size;
@@ -76,6 +76,7 @@ typedef struct usp_arch {
     usp_convention convention, windows_convention;
     uint8_t probe_register;       /* tells a stack probe the frame's size */
     uint8_t system_call_register; /* tells Linux which call to make */
+    uint8_t result_register;      /* holds what a system call gave */
     uint8_t exit_call;            /* the one that ends a thread */
 
     const usp_trampoline *trampolines;

@@ -31,6 +31,8 @@ static const usp_trampoline trampolines[] = {
     {{0x4f, 0xf0, 0xad, 0x07, 0x00, 0xdf}, 6, 4, RT_CONTEXT},
     /* movs r0, r4; bne setcontext */
     {{0x04, 0x00, 0xb0, 0xe1, 0xe1, 0xff, 0xff, 0x1a}, 8, 0, USP_NO_SIGNAL_CONTEXT},
+    /* Boost: bx lr; mov r0, #0 */
+    {{0x1e, 0xff, 0x2f, 0xe1, 0, 0, 0xa0, 0xe3}, 8, 4, USP_NO_SIGNAL_CONTEXT},
 };
 
 static const uint8_t signal_context[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -60,6 +62,7 @@ const usp_arch usp_arch_arm = {
     .windows_convention = {.preserved = PRESERVED},
     .probe_register = USP_NO_REGISTER,
     .system_call_register = USP_ARM_R0 + 7,
+    .result_register = USP_ARM_R0,
     .exit_call = 1,
     .trampolines = trampolines,
     .trampoline_count = USP_COUNT_OF(trampolines),

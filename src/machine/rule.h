@@ -4,7 +4,7 @@
  * A rule first finds the canonical frame address (CFA), then each of the caller's registers, all
  * from the callee's values. Unless the rule describes them, the caller's sp is the CFA and the
  * other registers keep their values. Every rule describes the pc; an undefined pc marks the root.
- * The link register survives only a signal frame, since any call overwrites it. */
+ * The link register survives only an interruption, since any call overwrites it. */
 #ifndef USP_MACHINE_RULE_H
 #define USP_MACHINE_RULE_H
 
@@ -46,6 +46,11 @@ enum {
     USP_RULE_DOUBTFUL = 1 << 5,
     /* The caller is on another stack, which may lie anywhere. */
     USP_RULE_SWITCHES_STACKS = 1 << 6,
+    /* A runtime has interrupted the caller and faked this call, so the caller's pc is exact. */
+    USP_RULE_INJECTED_CALL = 1 << 8,
+    /* A thread and the one that it has just made both run this code. The rule holds only for the
+     * parent; the child, for which the system call gave 0, has no caller. */
+    USP_RULE_FOLLOWS_CLONE = 1 << 9,
 };
 
 typedef struct usp_rule {

@@ -21,6 +21,8 @@ static const usp_trampoline trampolines[] = {
     {{0xb8, 0xad, 0, 0, 0, 0xcd, 0x80}, 7, 5, RT_CONTEXT},
     /* lea (%esp,%ebx,4), %esp */
     {{0x8d, 0x24, 0x9c}, 3, 0, USP_NO_SIGNAL_CONTEXT},
+    /* Boost: push %ebp; jmp *%ebx */
+    {{0x55, 0xff, 0xe3}, 3, 3, USP_NO_SIGNAL_CONTEXT},
 };
 
 static const uint8_t signal_context[] = {
@@ -51,6 +53,7 @@ const usp_arch usp_arch_x86 = {
     .windows_convention = {.preserved = PRESERVED, .pushes_arguments = true, .callees_pop = true},
     .probe_register = USP_X86_EAX,
     .system_call_register = USP_X86_EAX,
+    .result_register = USP_X86_EAX,
     .exit_call = 1,
     .trampolines = trampolines,
     .trampoline_count = USP_COUNT_OF(trampolines),

@@ -21,6 +21,10 @@ static const usp_trampoline trampolines[] = {
      11,
      0,
      USP_NO_SIGNAL_CONTEXT},
+    /* Boost: push %rbp; jmp *%rbx */
+    {{0x55, 0xff, 0xe3}, 3, 3, USP_NO_SIGNAL_CONTEXT},
+    /* Boost with a shadow stack: call 1f; jmp *%rbp; 1: jmp *%rbx */
+    {{0xe8, 0x02, 0, 0, 0, 0xff, 0xe5, 0xff, 0xe3}, 9, 5, USP_NO_SIGNAL_CONTEXT},
 };
 
 static const uint8_t signal_context[] = {
@@ -55,6 +59,7 @@ const usp_arch usp_arch_x86_64 = {
                            .call_alignment = 16},
     .probe_register = USP_X86_64_RAX,
     .system_call_register = USP_X86_64_RAX,
+    .result_register = USP_X86_64_RAX,
     .exit_call = 60,
     .trampolines = trampolines,
     .trampoline_count = USP_COUNT_OF(trampolines),

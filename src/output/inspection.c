@@ -238,7 +238,9 @@ static void write_rule(FILE *out, const usp_arch *arch, const usp_rule *rule) {
     write_location(out, arch, rule, USP_BASE_CFA);
     for (uint64_t left = rule->described; left; left &= left - 1)
         write_location(out, arch, rule, usp_lowest_bit(left));
-    if (rule->flags & USP_RULE_SIGNAL_FRAME)
+    if (rule->flags & USP_RULE_FOLLOWS_CLONE)
+        fputs("  A thread that clone has just made has no caller here.\n", out);
+    if (rule->flags & (USP_RULE_SIGNAL_FRAME | USP_RULE_INJECTED_CALL))
         fputs("  The caller was interrupted, so its pc is exact.\n", out);
     if (rule->flags & USP_RULE_AFTER_PARAMETERS)
         fputs("  The callee's arguments are first taken off the stack.\n", out);

@@ -16,6 +16,13 @@ enum { USP_RUNTIME_VERSION_SIZE = 64 };
 
 typedef struct usp_runtime_kind usp_runtime_kind;
 
+/* Where the rule for an instruction is sought, before a runtime corrects it. */
+typedef enum usp_rule_sources {
+    USP_FROM_TABLES_AND_CODE,
+    USP_FROM_CODE, /* the module's unwind tables are not to be trusted there */
+    USP_FROM_RUNTIME_ALONE,
+} usp_rule_sources;
+
 /* A runtime as found in one module. It does not change once it is open, so threads share it. */
 typedef struct usp_runtime {
     const usp_runtime_kind *kind;
@@ -37,6 +44,8 @@ struct usp_runtime_kind {
     /* Frees what the details point to. Runs after a failed open too. */
     void (*close)(usp_runtime *runtime, const usp_allocator *allocator);
 
+    /* For a runtime that knows its own code better than the module's unwind tables do. */
+    usp_rule_sources (*rule_sources)(const usp_runtime *runtime, const usp_rule_query *query);
     /* Corrects the rule that the module's tables and code gave, as where the runtime starts a stack
      * or switches to another. The result is cached, so walks pay nothing for this. */
     bool (*amend_rule)(const usp_runtime *runtime, const usp_rule_query *query,

@@ -49,6 +49,14 @@ const usp_runtime *usp_runtimes_find_guest(const usp_runtimes *runtimes) {
     return NULL;
 }
 
+usp_rule_sources usp_runtime_rule_sources(const usp_rule_query *query) {
+    const usp_runtimes *runtimes = usp_module_runtimes(query->module);
+    for (size_t i = 0; runtimes && i < runtimes->count; i++)
+        if (runtimes->items[i].kind->rule_sources)
+            return runtimes->items[i].kind->rule_sources(&runtimes->items[i], query);
+    return USP_FROM_TABLES_AND_CODE;
+}
+
 bool usp_runtime_amend_rule(const usp_rule_query *query, usp_found_rule *found) {
     const usp_runtimes *runtimes = usp_module_runtimes(query->module);
     for (size_t i = 0; runtimes && i < runtimes->count; i++) {

@@ -221,6 +221,8 @@ static USP_ALWAYS_INLINE usp_step_outcome run(walker *w, void **addresses, bool 
     w->state.method = USP_METHOD_REGISTERS;
     w->state.is_exact = walk->start != USP_START_IN_LIBRARY;
     w->state.sp_is_uncertain = false;
+    w->state.descent_count = 0;
+    w->state.run_start = 0;
     w->state.callee_parameter_size = 0;
     if (walk->capacity == 0)
         return USP_STEP_ENDED;

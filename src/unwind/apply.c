@@ -145,11 +145,12 @@ bool usp_rule_apply(const usp_walk_target *target, const usp_rule *rule, uint64_
 
     caller->registers = callee->registers;
     restore_others(&inputs, rule, &caller->registers);
-    if (!is_signal_frame)
+    bool is_interrupted = is_signal_frame || (rule->flags & USP_RULE_INJECTED_CALL);
+    if (!is_interrupted)
         caller->registers.valid &= ~usp_bit(arch->link);
     usp_registers_set(&caller->registers, arch->pc, pc);
     usp_registers_set(&caller->registers, arch->sp, sp);
-    caller->is_exact = is_signal_frame;
+    caller->is_exact = is_interrupted;
     caller->sp_is_uncertain = rule->flags & USP_RULE_SP_UNCERTAIN;
     caller->callee_parameter_size = rule->parameter_size;
     return true;

@@ -11,10 +11,17 @@ void usp_request_set_entry(usp_analysis_request *request, const usp_table_entry 
     request->seeks_only_epilogue = entry->coverage == USP_COVERS_ALL_BUT_EPILOGUES;
 }
 
+/* No call is made from a function that has no frame, so such a return address was put in place. */
+static bool returns_to_leaf(const usp_rule_query *query, const usp_rule *rule) {
+    return !query->is_exact && usp_location_is(rule->cfa, USP_LOCATION_VALUE, query->arch->sp) &&
+           rule->cfa.offset == (query->arch->link == USP_NO_REGISTER ? query->arch->word_size : 0);
+}
+
 /* Reading code costs a page fault, so look only where a trampoline can be. */
 static bool may_be_trampoline(const usp_rule_query *query, const usp_table_entry *entry) {
     return !entry || entry->coverage == USP_COVERS_NOTHING || entry->may_span_functions ||
-           query->pc >= entry->end || (entry->rule.flags & USP_RULE_SIGNAL_FRAME);
+           query->pc >= entry->end || (entry->rule.flags & USP_RULE_SIGNAL_FRAME) ||
+           returns_to_leaf(query, &entry->rule);
 }
 
 /* Whether the entry's rule holds without a look at the code. */

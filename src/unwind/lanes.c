@@ -118,6 +118,8 @@ static void store_lane(const lane *l, usp_frame_state *state) {
     state->method = last_frame(l)->method;
     state->is_exact = is_exact(l);
     state->sp_is_uncertain = false;
+    state->descent_count = 0;
+    state->run_start = 0;
     state->callee_parameter_size = (uint32_t)l->parameter_size;
     state->registers = (usp_registers){.cpu = arch->cpu};
     usp_registers_set(&state->registers, arch->pc, pc_of(l));
@@ -225,6 +227,17 @@ static bool returns_to_code(usp_walker *walker, const lane *l, uint64_t pc) {
            usp_address_space_mapping_at(l->target.space, pc - 1);
 }
 
+/* A general step would not have left the first frame of a new thread for an address outside all
+ * code. Only mapped addresses are cached. */
+static bool may_have_passed_root(const lane *l) {
+    if (l->entry->key == l->key || last_frame(l) == l->walk->frames)
+        return false;
+    const usp_frame *callee = (usp_frame *)(void *)(l->next_frame - 2 * l->frame_stride);
+    uint64_t pc = callee->pc | ((callee->flags & USP_FRAME_THUMB) != 0);
+    return l->target.environment->find_thread_start(
+               &l->target, pc, callee->flags & USP_FRAME_EXACT) != USP_NO_THREAD_START;
+}
+
 /* At a return address with no rule, and whose code is not in the memory that we have, a general
  * step comes straight to the frame pointer. On CPUs where a frame record gives sp, the frame
  * pointer is the first hot register. */
@@ -234,6 +247,10 @@ static __attribute__((noinline)) bool step_without_rule(usp_walker *walker, lane
     uint64_t fp = l->bases[1];
     uint64_t record = fp - l->window_address;
     uint64_t sp = (fp + 2 * word_size) & l->word_mask;
+    if (may_have_passed_root(l)) {
+        usp_walker_run_fully(walker, l->walk);
+        return false;
+    }
     if (is_exact(l) || memory->read || pc_of(l) - l->window_address < memory->window_size ||
         fp == 0 || fp < l->bases[0] || sp < fp || (fp & (word_size - 1)) ||
         record >= l->window_limit || record + word_size >= l->window_limit ||

@@ -35,25 +35,44 @@ static bool may_return_to(const usp_walk_target *target, uint64_t return_address
     return usp_address_space_mapping_at(target->space, last_byte_of_call(target, return_address));
 }
 
-/* Reads the module's file if there is one, and else the target's memory. */
+typedef enum code_place { NOT_IN_CODE, IN_FILE, IN_MEMORY } code_place;
+
+/* Gives the module's file if there is one, and else the target's memory, which may lack it. */
+static code_place find_code(const usp_walk_target *target, uint64_t address, usp_memory *code) {
+    uint64_t offset = 0;
+    usp_module *module = usp_address_space_find(target->space, address, &offset);
+    const usp_binary *binary = module ? usp_module_file(module, USP_ROLE_CODE) : NULL;
+    *code = *target->code;
+    if (!binary)
+        return IN_MEMORY;
+    const usp_segment *segment = usp_binary_segment_at(binary, binary->link_base + offset);
+    if (!segment || !segment->is_executable)
+        return NOT_IN_CODE;
+    uint64_t start = address - (binary->link_base + offset - segment->address);
+    *code = (usp_memory){start, segment->bytes.data, segment->bytes.size, NULL, NULL};
+    return IN_FILE;
+}
+
 static usp_call_evidence find_call(const usp_walk_target *target, uint64_t return_address,
                                    usp_instruction *call) {
     uint64_t last_byte = last_byte_of_call(target, return_address);
-    uint64_t offset = 0;
-    usp_module *module = usp_address_space_find(target->space, last_byte, &offset);
-    const usp_binary *binary = module ? usp_module_file(module, USP_ROLE_CODE) : NULL;
-    usp_memory code = *target->code;
-    if (binary) {
-        const usp_segment *segment = usp_binary_segment_at(binary, binary->link_base + offset);
-        if (!segment || !segment->is_executable)
-            return USP_CALL_ABSENT;
-        uint64_t start = last_byte - (binary->link_base + offset - segment->address);
-        code = (usp_memory){start, segment->bytes.data, segment->bytes.size, NULL, NULL};
-    } else if (!usp_memory_holds(&code, last_byte)) {
+    usp_memory code;
+    code_place place = find_code(target, last_byte, &code);
+    if (place == NOT_IN_CODE)
+        return USP_CALL_ABSENT;
+    if (place == IN_MEMORY && !usp_memory_holds(&code, last_byte))
         return may_return_to(target, return_address) ? USP_CALL_UNSEEN : USP_CALL_ABSENT;
-    }
     return usp_decode_call_before(target->arch, &code, return_address, call) ? USP_CALL_FOUND
                                                                              : USP_CALL_ABSENT;
+}
+
+static usp_thread_start find_thread_start(const usp_walk_target *target, uint64_t pc,
+                                          bool is_exact) {
+    usp_memory code;
+    if (target->os == USP_OS_WINDOWS || target->os == USP_OS_MACOS ||
+        find_code(target, last_byte_of_call(target, pc), &code) != IN_FILE)
+        return USP_NO_THREAD_START;
+    return usp_find_thread_start(target->arch, &code, pc, is_exact);
 }
 
 static usp_trust analyse_around_pc(const usp_walk_target *target, const usp_frame_state *callee,
@@ -91,6 +110,7 @@ const usp_step_environment usp_space_environment = {
     .look_up_rule = usp_space_look_up_rule,
     .find_call = find_call,
     .may_return_to = may_return_to,
+    .find_thread_start = find_thread_start,
     .analyse_memory = analyse_memory,
     .scan = usp_scan_for_caller,
 };

@@ -1,6 +1,7 @@
 #include "unwind/step.h"
 
 #include "unwind/apply.h"
+#include "unwind/descent.h"
 #include "unwind/without_rule.h"
 
 static uint64_t sp_of(const usp_walk_target *target, const usp_frame_state *state) {
@@ -173,30 +174,84 @@ static usp_step_outcome fall_back(const usp_walk_target *target, const usp_rule_
                                                                                : USP_STEP_ENDED;
 }
 
+/* Tests a frame that may be in the code with which clone starts a thread. */
+static usp_step_outcome step_unless_new_thread(const usp_walk_target *target,
+                                               usp_thread_start start,
+                                               const usp_frame_state *callee, bool is_partial,
+                                               usp_step *step) {
+    unsigned result = target->arch->result_register;
+    if (start == USP_NO_THREAD_START)
+        return USP_STEP_TAKEN;
+    if (start == USP_THREAD_START_IF_CHILD) {
+        if (!usp_registers_has(&callee->registers, result))
+            return is_partial ? USP_STEP_NEEDS_ALL_REGISTERS : USP_STEP_TAKEN;
+        if (callee->registers.values[result] != 0)
+            return USP_STEP_TAKEN;
+    }
+    step->end = USP_END_ROOT;
+    return USP_STEP_ENDED;
+}
+
+/* A table may describe a new thread's first frame as if it were the parent's. Reading code for
+ * every frame would be slow, so it is read only once a rule has led out of all code. */
+static usp_thread_start check_for_thread_start(const usp_walk_target *target, const usp_rule *rule,
+                                               const usp_frame_state *callee, bool is_taken,
+                                               const usp_step *step) {
+    if (rule->flags & USP_RULE_FOLLOWS_CLONE)
+        return USP_THREAD_START_IF_CHILD;
+    if (!target->environment->find_thread_start || !is_taken ||
+        returns_to_code(target, &step->caller))
+        return USP_NO_THREAD_START;
+    return target->environment->find_thread_start(
+        target, callee->registers.values[target->arch->pc], callee->is_exact);
+}
+
+/* `scan_from` is raised if the rule showed where the frame ends at the earliest. */
+static usp_step_outcome try_rule(const usp_walk_target *target, const usp_rule_lookup *lookup,
+                                 const usp_frame_state *callee, bool is_partial,
+                                 uint64_t *scan_from, usp_step *step) {
+    const usp_rule *rule = &lookup->found.rule;
+    bool is_taken = step_by_rule(target, lookup, callee, step);
+    usp_thread_start start = check_for_thread_start(target, rule, callee, is_taken, step);
+    usp_step_outcome outcome = step_unless_new_thread(target, start, callee, is_partial, step);
+    if (outcome != USP_STEP_TAKEN)
+        return outcome;
+    if (!is_taken && step->end == USP_END_BAD_RULE &&
+        usp_descend(target, lookup, callee, &step->caller)) {
+        if (is_partial) /* a shortcut does not know which frames it has passed */
+            return USP_STEP_NEEDS_ALL_REGISTERS;
+        is_taken = usp_descent_is_to_new_stack(target->arch, callee, &step->caller);
+    }
+    if (survives_doubt(target, rule, callee, is_taken, step))
+        return USP_STEP_TAKEN;
+    if (is_taken && step->end == USP_END_BAD_RULE)
+        *scan_from = sp_of(target, &step->caller);
+    return USP_STEP_ENDED;
+}
+
+static usp_step_outcome try_memory(const usp_walk_target *target, const usp_rule_lookup *lookup,
+                                   const usp_frame_state *callee, bool is_partial, usp_step *step) {
+    usp_rule rule;
+    if (!usp_rule_from_memory(target, callee, &rule))
+        return usp_step_without_rule(target, lookup, callee, is_partial, &step->caller);
+    return apply(target, &rule, 0, USP_METHOD_ANALYSIS, callee, step) ? USP_STEP_TAKEN
+                                                                      : USP_STEP_ENDED;
+}
+
 usp_step_outcome usp_step_take(const usp_walk_target *target, const usp_rule_lookup *lookup,
                                const usp_frame_state *callee, bool is_partial, usp_step *step) {
     step->callee_is_signal_frame = false;
     step->end = lookup->found.failure;
     uint64_t scan_from = sp_of(target, callee);
-    usp_rule rule;
-    if (lookup->found.source) {
-        bool is_taken = step_by_rule(target, lookup, callee, step);
-        if (survives_doubt(target, &lookup->found.rule, callee, is_taken, step))
-            return USP_STEP_TAKEN;
-        if (is_taken && step->end == USP_END_BAD_RULE)
-            scan_from = sp_of(target, &step->caller);
-    } else if (usp_rule_from_memory(target, callee, &rule)) {
-        if (apply(target, &rule, 0, USP_METHOD_ANALYSIS, callee, step))
-            return USP_STEP_TAKEN;
-    } else {
-        usp_step_outcome outcome =
-            usp_step_without_rule(target, lookup, callee, is_partial, &step->caller);
-        if (outcome != USP_STEP_ENDED)
-            return outcome;
+    usp_step_outcome outcome = lookup->found.source
+                                   ? try_rule(target, lookup, callee, is_partial, &scan_from, step)
+                                   : try_memory(target, lookup, callee, is_partial, step);
+    if (outcome == USP_STEP_ENDED && step->end != USP_END_ROOT) {
+        if (is_partial && step->end == USP_END_LOST_REGISTER)
+            return USP_STEP_NEEDS_ALL_REGISTERS;
+        outcome = fall_back(target, lookup, callee, is_partial, scan_from, step);
     }
-    if (step->end == USP_END_ROOT)
-        return USP_STEP_ENDED;
-    if (is_partial && step->end == USP_END_LOST_REGISTER)
-        return USP_STEP_NEEDS_ALL_REGISTERS;
-    return fall_back(target, lookup, callee, is_partial, scan_from, step);
+    if (outcome == USP_STEP_TAKEN)
+        usp_note_run_of_frames(target->arch, callee, &step->caller);
+    return outcome;
 }

@@ -7,6 +7,7 @@
 #include "machine/instruction.h"
 #include "machine/memory.h"
 #include "module/rule_query.h"
+#include "unwind/thread_start.h"
 
 /* How far above sp, or above another frame record, a frame pointer may be and be believed. */
 enum { USP_LARGEST_LIKELY_FRAME = 1 << 20 };
@@ -15,8 +16,10 @@ enum { USP_LARGEST_LIKELY_FRAME = 1 << 20 };
 typedef struct usp_frame_state {
     usp_method method;
     bool is_exact;
-    bool sp_is_uncertain; /* sp is only a lower bound */
+    bool sp_is_uncertain;  /* sp is only a lower bound */
+    uint8_t descent_count; /* how often the walk has gone on in a stack that lies lower */
     uint32_t callee_parameter_size;
+    uint64_t run_start; /* sp where the latest run of adjoining frames began; 0 if it begins here */
     usp_registers registers;
 } usp_frame_state;
 
@@ -67,8 +70,11 @@ struct usp_step_environment {
     /* The best test of a return address that is cheap enough for every frame. */
     bool (*may_return_to)(const usp_walk_target *target, uint64_t return_address);
 
-    /* These two may be NULL. */
+    /* These three may be NULL. */
 
+    /* Whether a frame stands in the code with which clone starts a thread. */
+    usp_thread_start (*find_thread_start)(const usp_walk_target *target, uint64_t pc,
+                                          bool is_exact);
     /* Makes a rule by analysing the target's memory, where `lookup` has none. */
     bool (*analyse_memory)(const usp_walk_target *target, const usp_rule_lookup *lookup,
                            const usp_frame_state *callee, usp_rule *rule);

@@ -8,11 +8,11 @@ static bool stands_at(const usp_trampoline *trampoline, const usp_memory *code, 
            memcmp(found, trampoline->code, trampoline->size) == 0;
 }
 
-/* Ordinary code can look the same, but is returned to from a call. The flag says that the pc is no
- * return address, so that it is not named after the function before. */
-static bool start_coroutine(const usp_arch *arch, const usp_memory *code, uint64_t pc,
-                            usp_rule *rule) {
-    if (usp_follows_call(arch, code, pc))
+/* Ordinary code can look the same from the pc on, but is returned to from a call. The flag says
+ * that the pc is no return address, so that it is not named after the function before. */
+static bool start_coroutine(const usp_arch *arch, const usp_trampoline *trampoline,
+                            const usp_memory *code, uint64_t pc, usp_rule *rule) {
+    if (trampoline->pc_offset == 0 && usp_follows_call(arch, code, pc))
         return false;
     usp_rule_init_root(rule, arch);
     rule->flags |= USP_RULE_SIGNAL_FRAME;
@@ -23,10 +23,12 @@ bool usp_trampoline_rule(const usp_arch *arch, const usp_memory *code, uint64_t 
                          usp_rule *rule) {
     for (size_t i = 0; i < arch->trampoline_count; i++) {
         const usp_trampoline *trampoline = &arch->trampolines[i];
-        if ((trampoline->pc_offset && !is_exact) || !stands_at(trampoline, code, pc))
+        bool is_coroutine = trampoline->context_offset == USP_NO_SIGNAL_CONTEXT;
+        bool may_stand_here = is_coroutine ? !is_exact : is_exact || trampoline->pc_offset == 0;
+        if (!may_stand_here || !stands_at(trampoline, code, pc))
             continue;
-        if (trampoline->context_offset == USP_NO_SIGNAL_CONTEXT)
-            return !is_exact && start_coroutine(arch, code, pc, rule);
+        if (is_coroutine)
+            return start_coroutine(arch, trampoline, code, pc, rule);
         usp_rule_init(rule, usp_location_value(arch->sp, trampoline->context_offset));
         rule->flags = USP_RULE_SIGNAL_FRAME;
         for (size_t slot = 0; slot < arch->signal_context_count; slot++)

@@ -3,15 +3,17 @@
 import json
 import os
 import random
+import re
 
+from support.inspection import inspect
 from support.run import CACHE, PROGRAMS, run, unspool
 
 
-def go(program, *arguments, target="linux/amd64", **options):
+def go(program, *arguments, target="linux/amd64", uses_c=False, **options):
     system, cpu = target.split("/")
     variables = {key: value for key, value in os.environ.items() if not key.startswith("GO")}
     variables.update(GOOS=system, GOARCH=cpu, GOCACHE=str(CACHE / "go"), GOTOOLCHAIN="local",
-                     GOPROXY="off", CGO_ENABLED="0")
+                     GOPROXY="off", CGO_ENABLED=str(int(uses_c)), CC="gcc")
     return run(program, *arguments, env=variables, timeout=600, **options).stdout
 
 
@@ -81,3 +83,15 @@ def check_against_runtime(stripped):
     assert len(rows) > 3000
     assert [plain(chain)[0] for chain in found] == plain(
         [(name, file, int(line)) for _, name, file, line in rows])
+
+
+def check_calls_to_morestack(program, whole, stripped):
+    """A function asks for more stack before it has a frame, in code that lies after its body."""
+    code = go(program, "tool", "objdump", "-s", r"^main\.", whole)
+    calls = re.findall(r"\t(0x\w+)\t.*CALL runtime\.morestack", code)
+    shift = text_start(whole) - text_start(stripped)
+    assert calls
+    for address in calls:
+        rule = inspect(stripped, hex(int(address, 16) - shift))
+        assert (rule["cfa"], rule.get("rip", rule.get("pc"))) in [
+            ("rsp + 8", "[cfa - 8]"), ("sp", "lr")], rule

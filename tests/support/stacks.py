@@ -50,7 +50,7 @@ def _allow_cores():
     resource.setrlimit(resource.RLIMIT_STACK, (STACK_SIZE, STACK_SIZE))
 
 
-def _allow_only_the_guests_core():
+def allow_only_the_guests_core():
     _allow_cores()
     Path("/proc/self/coredump_filter").write_text("0")
 
@@ -76,7 +76,7 @@ def crash(program, how, folder, cpu="x86_64"):
     target = TARGETS[cpu]
     if target.emulator:
         command = [target.emulator, "-L", target.sysroot, "-s", STACK_SIZE, program, how]
-        run(*command, status=None, cwd=folder, preexec_fn=_allow_only_the_guests_core)
+        run(*command, status=None, cwd=folder, preexec_fn=allow_only_the_guests_core)
         return next(folder.glob("qemu_*.core"))
     if not kernel_writes_cores():
         return gdb_core(program, how, folder)

@@ -13,6 +13,11 @@ static bool open_go(usp_runtime *runtime, usp_module *module) {
     return true;
 }
 
+static usp_rule_sources rule_sources(const usp_runtime *runtime, const usp_rule_query *query) {
+    const usp_go_binary *go = runtime->details;
+    return go->binary ? usp_go_rule_sources(go, query) : USP_FROM_TABLES_AND_CODE;
+}
+
 static bool amend_rule(const usp_runtime *runtime, const usp_rule_query *query,
                        usp_found_rule *found) {
     const usp_go_binary *go = runtime->details;
@@ -52,6 +57,7 @@ const usp_runtime_kind usp_runtime_go = {
     .recognise = recognise,
     .details_size = sizeof(usp_go_binary),
     .open = open_go,
+    .rule_sources = rule_sources,
     .amend_rule = amend_rule,
     .name_offset = name_offset,
 };

@@ -1,13 +1,16 @@
-/* What Go's unwind tables leave out. Its runtime moves between a goroutine's stack and its thread's
- * in functions that are described as if they stayed, and nothing marks where either stack starts.
- */
+/* The rules for Go code. Its linker derives unwind tables from pclntab's frame sizes, and loses
+ * some of the truth on the way, so we take the sizes themselves. They are all that compiled code
+ * needs. Assembly is analysed as well: it may save registers anywhere, or move to another stack. */
 #ifndef USP_RUNTIME_GO_RULES_H
 #define USP_RUNTIME_GO_RULES_H
 
-#include "module/rule_query.h"
 #include "runtime/go/native_table.h"
+#include "runtime/runtime.h"
 
-/* Corrects `found` if the query is for Go code. `go` has a table. */
+/* In both calls, `go` has a table. */
+
+usp_rule_sources usp_go_rule_sources(const usp_go_binary *go, const usp_rule_query *query);
+/* Corrects `found`, which holds what those sources gave, if the query is for Go code. */
 void usp_go_amend_rule(const usp_go_binary *go, const usp_rule_query *query, usp_found_rule *found);
 
 #endif

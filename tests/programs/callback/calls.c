@@ -1,0 +1,16 @@
+#include <unistd.h>
+
+void back(void);
+
+static volatile int count;
+
+void wait_in_c(void) {
+    char byte;
+    count += write(STDOUT_FILENO, "ready\n", 6);
+    count += read(STDIN_FILENO, &byte, 1);
+}
+
+void through_c(void) {
+    back();
+    count++;
+}
