@@ -46,6 +46,16 @@ static bool analysis_knows_more(const usp_go_place *place, const usp_found_rule 
            rule->cfa.offset >= by_size->cfa.offset;
 }
 
+/* On aarch64, Go saves the frame pointer below sp, where a dump or sample may lack it. The frame's
+ * size can stand in for it once the table marks the functions whose sizes are wrong. */
+static void avoid_frame_pointer(const usp_go_place *place, const usp_rule *by_size,
+                                usp_rule *rule) {
+    const usp_arch *arch = place->query->arch;
+    if (arch == &usp_arch_aarch64 && place->go->table.version >= USP_GO_1_18 &&
+        usp_location_is(rule->cfa, USP_LOCATION_VALUE, arch->fp))
+        rule->cfa = by_size->cfa;
+}
+
 usp_rule_sources usp_go_rule_sources(const usp_go_binary *go, const usp_rule_query *query) {
     usp_go_place place;
     if (!usp_go_find_place(go, query, &place))
@@ -70,8 +80,10 @@ void usp_go_amend_rule(const usp_go_binary *go, const usp_rule_query *query,
     }
     usp_rule by_size;
     usp_go_frame_rule(&place, usp_location_value(query->arch->sp, 0), &by_size);
-    if (analysis_knows_more(&place, found, &by_size))
+    if (analysis_knows_more(&place, found, &by_size)) {
+        avoid_frame_pointer(&place, &by_size, &found->rule);
         return;
+    }
     if (is_injected(&place))
         undo_injection(query->arch, &by_size);
     found->rule = by_size;
