@@ -45,23 +45,34 @@ class LineRecords:
     """The line tables of the first section, as llvm-pdbutil lists them."""
 
     def __init__(self, pdb):
-        self.tables = {}
+        self.tables = []
         for text in run("llvm-pdbutil-19", "dump", "-l", pdb).stdout.splitlines():
             if named := re.match(r"(\S.*) \((?:no checksum|\S+: \w+)\)", text):
                 file = named[1]
             elif block := re.match(r"  (\w{4}):(\w{8})-(\w{8})", text):
                 section, start, end = (int(word, 16) for word in block.groups())
-                lines = self.tables.setdefault(range(start, end), []) if section == 1 else []
+                extent, starts_block = range(start, end) if section == 1 else range(0), True
             elif text.startswith(" "):
                 for line, offset in re.findall(r"(\d+|[AN]SI) ([0-9A-F]{8})", text):
-                    lines.append((int(offset, 16), file, int(line) if line.isdigit() else 0))
+                    self.add(extent, (int(offset, 16), file, int(line) if line.isdigit() else 0),
+                             starts_block)
+                    starts_block = False
+
+    def add(self, extent, record, starts_block):
+        """The listing does not mark tables. A folded function's starts again at the first byte."""
+        is_new_extent = not self.tables or extent != self.tables[-1][0]
+        if is_new_extent or (starts_block and record[0] == extent.start):
+            self.tables.append((extent, []))
+        self.tables[-1][1].append(record)
 
     def positions(self, offset):
-        """Those of the last records at or before the offset. Folded functions have several."""
-        before = [record for extent, lines in self.tables.items() if offset in extent
-                  for record in lines if record[0] <= offset]
-        last = max((record[0] for record in before), default=0)
-        return [record[1:] for record in before if record[0] == last] or [("", 0)]
+        """That of the last record at or before the offset. Folded functions have one each."""
+        found = []
+        for extent, lines in self.tables:
+            before = [record for record in lines if record[0] <= offset] if offset in extent else []
+            if before:
+                found.append(max(reversed(before), key=lambda record: record[0])[1:])
+        return found or [("", 0)]
 
 
 @pytest.mark.parametrize("package, path", [

@@ -94,6 +94,7 @@ typedef struct body_reader {
     const usp_pdb_piece *piece;
     usp_arena scratch;
     usp_span_list spans;
+    bool has_unordered_lines;
     uint64_t bytes_read;
 } body_reader;
 
@@ -101,6 +102,17 @@ static bool load_piece(body_reader *r, const usp_pdb_piece *piece, usp_bytes *by
     usp_msf_stream part = usp_msf_part(&r->unit->stream, piece->position, piece->length);
     r->bytes_read += part.size;
     return usp_msf_load(&part, &r->scratch, bytes);
+}
+
+/* Of lines that start together, all but the last are empty. */
+static bool add_line(body_reader *r, usp_listed_span line) {
+    if (r->spans.count) {
+        uint64_t previous = r->spans.items[r->spans.count - 1].key;
+        r->has_unordered_lines |= previous > line.key;
+        if (previous == line.key)
+            r->spans.count--;
+    }
+    return usp_vector_push(r->scratch.allocator, &r->spans, line);
 }
 
 /* Of the lines that start before the piece, the latest reaches into it. */
@@ -121,15 +133,15 @@ static bool add_line_table(body_reader *r, const usp_pdb_piece *table) {
         usp_listed_span span = {
             usp_span_key(USP_PDB_OWN_LINES, (uint32_t)start),
             {.end = (uint32_t)end, .file = line.file, .line = line.line, .column = line.column}};
-        if (!usp_vector_push(r->scratch.allocator, &r->spans, span))
+        if (!add_line(r, span))
             return false;
     }
     return true;
 }
 
-/* Of lines that start together, all but the last are empty. They need not be neighbours in their
- * table, since each file has a block of its own. */
-static bool drop_empty_lines(body_reader *r) {
+/* A table's blocks, one for each file, may interleave. Lines that start together then become
+ * neighbours only by sorting. */
+static bool order_lines(body_reader *r) {
     if (!usp_vector_sort(r->scratch.allocator, &r->spans))
         return false;
     usp_listed_span *lines = r->spans.items;
@@ -154,7 +166,7 @@ static bool add_lines(body_reader *r, bool is_first) {
     for (; i < tables->count && tables->items[i].start < start + r->piece->size; i++)
         if (!add_line_table(r, &tables->items[i]))
             return false;
-    return drop_empty_lines(r);
+    return !r->has_unordered_lines || order_lines(r);
 }
 
 /* A site whose inlinee has no record keeps its name, and has no position. */
