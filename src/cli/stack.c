@@ -4,12 +4,13 @@
 #include "output/stacks.h"
 
 static const char help[] =
-    "Usage: unspool stack [--json] FILE...\n"
-    "       unspool stack [--json] --pid PID\n\n"
+    "Usage: unspool stack [--json] [--explain] FILE...\n"
+    "       unspool stack [--json] [--explain] --pid PID\n\n"
     "Prints the stack of every thread in a minidump, a Breakpad microdump, an ELF core, a\n"
     "WebAssembly trap or coredump, or a running process.\n\n"
     "Options:\n"
     "  --json             one line for each input, in rust-minidump's schema\n"
+    "  --explain          say how each frame's caller was sought, and why methods were refused\n"
     "  -p, --pid PID      stop this process for a moment, and print its stacks\n"
     "  -o, --output FILE  write there instead of to standard output\n\n"
     "Examples:\n"
@@ -23,7 +24,7 @@ static const char help[] =
 typedef struct printer {
     usp_stack_maker maker;
     cli_destination to;
-    bool wants_json;
+    bool wants_json, wants_explanations;
     size_t printed_count;
 } printer;
 
@@ -63,6 +64,7 @@ static int print_input(printer *p, const cli_call *call, const char *path, uint3
 }
 
 static int print_inputs(printer *p, const cli_call *call, uint32_t pid) {
+    p->maker.explains = p->wants_explanations;
     int status = pid ? print_input(p, call, NULL, pid) : CLI_EXIT_OK;
     for (size_t i = 0; i < call->operands.count; i++)
         if (print_input(p, call, call->operands.items[i], 0) != CLI_EXIT_OK)
@@ -75,6 +77,7 @@ static int run(cli_call *call) {
     const char *pid_text = NULL;
     const cli_option options[] = {
         {"--json", .flag = &p.wants_json},
+        {"--explain", .flag = &p.wants_explanations},
         {"--pid", 'p', .value = &pid_text},
         {"--output", 'o', .value = &p.to.path},
     };

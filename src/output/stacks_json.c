@@ -166,6 +166,19 @@ static void put_registers(writer *w, const usp_named_stack *stack) {
     close_group(w, '}');
 }
 
+static void put_explanation(writer *w, const usp_explanation *explanation) {
+    open_group(w, "explanation", '[');
+    for (size_t i = 0; i < explanation->count; i++) {
+        const usp_step_attempt *attempt = &explanation->attempts[i];
+        open_group(w, NULL, '{');
+        put_string(w, "method", usp_method_name(attempt->method));
+        put_string(w, "source", attempt->source);
+        put_string(w, "refusal", attempt->refusal);
+        close_group(w, '}');
+    }
+    close_group(w, ']');
+}
+
 static void put_frame(writer *w, const usp_named_stack *stack, size_t index, bool wants_registers) {
     static const usp_symbol unknown = {.function_offset = USP_NO_OFFSET};
     const usp_frame *frame = &stack->frames[index].frame;
@@ -192,6 +205,8 @@ static void put_frame(writer *w, const usp_named_stack *stack, size_t index, boo
     put_inlines(w, place);
     put_flag(w, "missing_symbols", !symbol->function);
     put_former_modules(w, place, address);
+    if (stack->explanations)
+        put_explanation(w, &stack->explanations[index]);
     if (wants_registers && !stack->thread->absence)
         put_registers(w, stack);
     close_group(w, '}');

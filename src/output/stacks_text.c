@@ -114,6 +114,20 @@ static void put_frame(const writer *w, const usp_named_frame *named, size_t inde
     putc('\n', w->out);
 }
 
+static void put_explanation(const writer *w, const usp_named_stack *stack, size_t index) {
+    const usp_explanation *explanation = &stack->explanations[index];
+    bool is_root = index + 1 == stack->frame_count && stack->end == USP_END_ROOT;
+    const char *success = is_root ? "shows that the stack starts here" : "found the caller";
+    for (size_t i = 0; i < explanation->count; i++) {
+        const usp_step_attempt *attempt = &explanation->attempts[i];
+        put(w, "        ", FAINT, usp_method_name(attempt->method));
+        put(w, ", ", FAINT, attempt->source);
+        put(w, attempt->refusal ? ": refused: " : ": ", FAINT,
+            attempt->refusal ? attempt->refusal : success);
+        putc('\n', w->out);
+    }
+}
+
 static void put_stack(const writer *w, const usp_named_stack *stack, bool has_crashed) {
     fprintf(w->out, "\nThread %" PRIu64, stack->thread->view.id);
     put(w, " ", STRONG, stack->thread->view.name);
@@ -128,6 +142,8 @@ static void put_stack(const writer *w, const usp_named_stack *stack, bool has_cr
             i = last_part;
         }
         put_frame(w, &stack->frames[i], i);
+        if (stack->explanations)
+            put_explanation(w, stack, i);
     }
     if (stack->frame_count == 0 || stack->end != USP_END_ROOT) {
         put(w, stack->frame_count ? "      [incomplete: " : "      [not walked: ", DOUBTFUL,

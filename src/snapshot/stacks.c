@@ -86,6 +86,23 @@ static usp_status walk_thread(builder *b, size_t index, usp_walk *walk, usp_erro
     return USP_OK;
 }
 
+static usp_status walk_and_explain(builder *b, size_t index, usp_walk *walk, usp_error *err) {
+    usp_stacks *stacks = b->stacks;
+    usp_explainer explainer;
+    usp_explainer_init(&explainer, b->maker->walker, &stacks->arena);
+    usp_status status = walk_thread(b, index, walk, err);
+    if (status == USP_OK && explainer.steps.count) {
+        const usp_explanation *copy = usp_arena_copy(&stacks->arena, explainer.steps.items,
+                                                     explainer.steps.count * sizeof *copy);
+        stacks->stacks[index].explanations = copy;
+        explainer.is_out_of_memory |= !copy;
+    }
+    if (status == USP_OK && explainer.is_out_of_memory)
+        status = usp_fail_memory(err);
+    usp_explainer_deinit(&explainer, b->maker->walker);
+    return status;
+}
+
 /* Dumps do not list generated code, but may hold it. */
 static bool returns_to_code(const usp_walk *walk, const usp_frame *frame) {
     uint64_t address = usp_frame_lookup_address(frame);
@@ -120,7 +137,7 @@ static usp_status add_stack(builder *b, size_t index, usp_error *err) {
     if (thread->absence && thread->listed_count == 0)
         return USP_OK;
     usp_walk walk;
-    USP_TRY(walk_thread(b, index, &walk, err));
+    USP_TRY((b->maker->explains ? walk_and_explain : walk_thread)(b, index, &walk, err));
     stack->end = walk.end;
     stack->frame_count = walk.frame_count;
     stack->frames = usp_arena_alloc(&b->stacks->arena, walk.frame_count, sizeof *stack->frames);

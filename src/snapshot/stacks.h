@@ -2,6 +2,7 @@
 #ifndef USP_SNAPSHOT_STACKS_H
 #define USP_SNAPSHOT_STACKS_H
 
+#include "snapshot/explanation.h"
 #include "source/snapshot.h"
 #include "stack/namer.h"
 #include "stack/problems.h"
@@ -50,6 +51,8 @@ typedef struct usp_named_stack {
     usp_named_frame *frames;
     size_t frame_count; /* 0 if the thread has no registers */
     usp_end end;
+    /* For each frame, the search for its caller. NULL unless that was asked for, and walked. */
+    const usp_explanation *explanations;
 } usp_named_stack;
 
 typedef struct usp_stacks {
@@ -65,6 +68,7 @@ typedef struct usp_stack_maker {
     usp_walker *walker;
     usp_namer namer; /* holds the modules that it has met, so their files and indexes stay */
     USP_VECTOR(usp_frame) frames;
+    bool explains; /* the caller may set this */
 } usp_stack_maker;
 
 /* Deinitialise each after a failure too. */

@@ -74,18 +74,20 @@ bool usp_frame_pointer_gives_sp(const usp_walk_target *target) {
            (target->arch->frame_record == USP_FRAME_RECORD_AT_TOP || target->os == USP_OS_MACOS);
 }
 
-/* The frame pointer may hold anything, so the result must look right. A failure leaves `step->end`
- * alone, unless the chain ends as a thread's does. */
-static bool step_by_frame_pointer(const usp_walk_target *target, const usp_rule_lookup *lookup,
-                                  const usp_frame_state *callee, usp_step *step) {
+/* The frame pointer may hold anything, so the result must look right. Returns why it is refused, or
+ * NULL. A refusal leaves `step->end` alone, unless the chain ends as a thread's does. */
+static const char *step_by_frame_pointer(const usp_walk_target *target,
+                                         const usp_rule_lookup *lookup,
+                                         const usp_frame_state *callee, usp_step *step) {
     const usp_arch *arch = target->arch;
     uint64_t fp = callee->registers.values[arch->fp];
-    if (!usp_registers_has(&callee->registers, arch->fp) || fp < sp_of(target, callee) ||
-        fp % arch->word_size != 0)
-        return false;
+    if (!usp_registers_has(&callee->registers, arch->fp))
+        return "its value was lost in a callee";
+    if (fp < sp_of(target, callee) || fp % arch->word_size != 0)
+        return "it does not point at a word above sp";
     if (target->environment->distrusts_frame_pointers &&
         fp - sp_of(target, callee) > USP_LARGEST_LIKELY_FRAME)
-        return false;
+        return "it points too far above sp";
 
     usp_rule rule;
     usp_rule_init_frame_pointer(&rule, arch);
@@ -94,11 +96,11 @@ static bool step_by_frame_pointer(const usp_walk_target *target, const usp_rule_
     usp_end end = USP_END_NO_RULE;
     uint64_t next_fp = 0;
     if (!usp_memory_read_uint(target->memory, fp, arch->word_size, &next_fp))
-        return false;
+        return "it points at memory that is not at hand";
     if (!usp_rule_apply(target, &rule, 0, callee, &step->caller, &end)) {
         if (end == USP_END_ROOT && next_fp == 0 && callee->method == USP_METHOD_FRAME_POINTER)
             step->end = USP_END_ROOT;
-        return false;
+        return "its frame record holds no return address";
     }
 
     /* Where the function saved the other registers is not known. */
@@ -106,7 +108,9 @@ static bool step_by_frame_pointer(const usp_walk_target *target, const usp_rule_
     step->caller.method = USP_METHOD_FRAME_POINTER;
     /* Dumps do not list generated code, so there a plausible chain is all the evidence. */
     bool chain_goes_on = next_fp > fp && next_fp - fp < USP_LARGEST_LIKELY_FRAME;
-    return returns_to_code(target, &step->caller) || (lookup->may_be_unlisted && chain_goes_on);
+    bool is_believed =
+        returns_to_code(target, &step->caller) || (lookup->may_be_unlisted && chain_goes_on);
+    return is_believed ? NULL : "its frame record does not lead to code";
 }
 
 /* Whether the frame pointer is worth trying after a step failed in this way. */
@@ -159,19 +163,41 @@ static bool survives_doubt(const usp_walk_target *target, const usp_rule *rule,
 static usp_step_outcome fall_back(const usp_walk_target *target, const usp_rule_lookup *lookup,
                                   const usp_frame_state *callee, bool is_partial,
                                   uint64_t scan_from, usp_step *step) {
-    if (chains_frame_pointers(target) &&
-        may_follow_frame_pointer(target, lookup, callee, step->end)) {
-        if (is_partial && !usp_registers_has(&callee->registers, target->arch->fp))
-            return USP_STEP_NEEDS_ALL_REGISTERS;
-        if (step_by_frame_pointer(target, lookup, callee, step))
-            return USP_STEP_TAKEN;
-    }
-    if (!target->may_scan || step->end == USP_END_ROOT)
+    const char *refusal = NULL;
+    if (!chains_frame_pointers(target))
+        refusal = "frame pointers form no chain on this platform";
+    else if (!may_follow_frame_pointer(target, lookup, callee, step->end))
+        refusal = "the function has a rule, so it need not keep a frame pointer";
+    else if (is_partial && !usp_registers_has(&callee->registers, target->arch->fp))
+        return USP_STEP_NEEDS_ALL_REGISTERS;
+    else
+        refusal = step_by_frame_pointer(target, lookup, callee, step);
+    bool is_root = step->end == USP_END_ROOT;
+    usp_note_attempt(target->attempts, USP_METHOD_FRAME_POINTER, NULL, is_root ? NULL : refusal);
+    if (!refusal)
+        return USP_STEP_TAKEN;
+    if (!target->may_scan || is_root)
         return USP_STEP_ENDED;
     if (is_partial)
         return USP_STEP_NEEDS_ALL_REGISTERS;
-    return target->environment->scan(target, callee, scan_from, &step->caller) ? USP_STEP_TAKEN
-                                                                               : USP_STEP_ENDED;
+    bool is_found = target->environment->scan(target, callee, scan_from, &step->caller);
+    usp_note_attempt(target->attempts, USP_METHOD_SCAN, NULL,
+                     is_found ? NULL : "no word within reach looks like a return address");
+    return is_found ? USP_STEP_TAKEN : USP_STEP_ENDED;
+}
+
+/* Notes the outcome of applying a rule. One that shows the root is not refused. */
+static void note_rule(const usp_walk_target *target, usp_method method, const char *source,
+                      bool is_taken, usp_end end) {
+    static const char *const refusals[] = {
+        [USP_END_STACK_EXHAUSTED] = "its rule reads memory that is not at hand",
+        [USP_END_NO_RULE] = "its rule is in doubt, and does not lead to just after a call",
+        [USP_END_BAD_RULE] = "its rule leads to an impossible frame",
+        [USP_END_LOST_REGISTER] = "its rule needs a register whose value was lost in a callee",
+    };
+    if (target->attempts)
+        usp_note_attempt(target->attempts, method, source,
+                         is_taken || end >= USP_COUNT_OF(refusals) ? NULL : refusals[end]);
 }
 
 /* Tests a frame that may be in the code with which clone starts a thread. */
@@ -188,6 +214,7 @@ static usp_step_outcome step_unless_new_thread(const usp_walk_target *target,
         if (callee->registers.values[result] != 0)
             return USP_STEP_TAKEN;
     }
+    usp_note_attempt(target->attempts, USP_METHOD_ANALYSIS, "start of a thread", NULL);
     step->end = USP_END_ROOT;
     return USP_STEP_ENDED;
 }
@@ -222,7 +249,9 @@ static usp_step_outcome try_rule(const usp_walk_target *target, const usp_rule_l
             return USP_STEP_NEEDS_ALL_REGISTERS;
         is_taken = usp_descent_is_to_new_stack(target->arch, callee, &step->caller);
     }
-    if (survives_doubt(target, rule, callee, is_taken, step))
+    bool is_believed = survives_doubt(target, rule, callee, is_taken, step);
+    note_rule(target, lookup->found.method, lookup->found.source, is_believed, step->end);
+    if (is_believed)
         return USP_STEP_TAKEN;
     if (is_taken && step->end == USP_END_BAD_RULE)
         *scan_from = sp_of(target, &step->caller);
@@ -234,8 +263,11 @@ static usp_step_outcome try_memory(const usp_walk_target *target, const usp_rule
     usp_rule rule;
     if (!usp_rule_from_memory(target, callee, &rule))
         return usp_step_without_rule(target, lookup, callee, is_partial, &step->caller);
-    return apply(target, &rule, 0, USP_METHOD_ANALYSIS, callee, step) ? USP_STEP_TAKEN
-                                                                      : USP_STEP_ENDED;
+    bool is_taken = apply(target, &rule, 0, USP_METHOD_ANALYSIS, callee, step);
+    const char *source =
+        step->callee_is_signal_frame ? "trampoline" : "call through a null pointer";
+    note_rule(target, USP_METHOD_ANALYSIS, source, is_taken, step->end);
+    return is_taken ? USP_STEP_TAKEN : USP_STEP_ENDED;
 }
 
 usp_step_outcome usp_step_take(const usp_walk_target *target, const usp_rule_lookup *lookup,

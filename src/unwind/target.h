@@ -7,6 +7,7 @@
 #include "machine/instruction.h"
 #include "machine/memory.h"
 #include "module/rule_query.h"
+#include "unwind/attempts.h"
 #include "unwind/thread_start.h"
 
 /* How far above sp, or above another frame record, a frame pointer may be and be believed. */
@@ -57,7 +58,8 @@ typedef struct usp_walk_target {
     const usp_address_space *space; /* for an environment that has one */
     const usp_memory *code;         /* for reads outside the stack, as of code that is in no file */
     usp_os os;
-    bool may_scan; /* needs an environment that can */
+    bool may_scan;               /* needs an environment that can */
+    usp_step_attempts *attempts; /* NULL, unless each step is to list what it tries */
 } usp_walk_target;
 
 /* Addresses of code have their Thumb bit. */

@@ -2,6 +2,10 @@
 #include "base/error.h"
 #include "unwind/lanes.h"
 
+static usp_walk *walk_at(usp_walk *walks, size_t index, uint32_t size) {
+    return (usp_walk *)(void *)((uint8_t *)walks + index * size);
+}
+
 static usp_status check_walk(const usp_walk *walk, uint32_t size, usp_error *err) {
     USP_TRY(usp_walk_check_shape(walk, size, err));
     if (!walk->space || !walk->registers || !walk->memory)
@@ -21,8 +25,13 @@ usp_status usp_walker_walk_batch(usp_walker *walker, usp_walk *walks, size_t cou
                                  usp_error *err) {
     uint32_t size = count ? walks->size : 0;
     for (size_t i = 0; i < count; i++)
-        USP_TRY(check_walk((usp_walk *)(void *)((uint8_t *)walks + i * size), size, err));
-    usp_walker_run_lanes(walker, walks, count, size);
+        USP_TRY(check_walk(walk_at(walks, i, size), size, err));
+    if (!walker->observer.see) {
+        usp_walker_run_lanes(walker, walks, count, size);
+        return USP_OK;
+    }
+    for (size_t i = 0; i < count; i++)
+        usp_walker_run_fully(walker, walk_at(walks, i, size));
     return USP_OK;
 }
 

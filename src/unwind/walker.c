@@ -82,6 +82,8 @@ void usp_walker_run_in(const usp_walker *walker, const usp_step_environment *env
                        usp_walk *walk) {
     usp_walk_target target = usp_walk_target_of(walker, walk);
     target.environment = environment;
+    usp_step_attempts attempts;
+    target.attempts = walker->observer.see ? &attempts : NULL;
     const usp_arch *arch = target.arch;
     usp_frame_state state;
     usp_walk_first_state(&target, walk, &state);
@@ -91,7 +93,11 @@ void usp_walker_run_in(const usp_walker *walker, const usp_step_environment *env
         usp_rule_lookup lookup;
         usp_step step;
         usp_look_up_rule(&target, &state, &lookup);
+        attempts.count = 0;
         usp_step_outcome outcome = usp_step_take(&target, &lookup, &state, false, &step);
+        if (walker->observer.see)
+            walker->observer.see(walker->observer.context, walk->frame_count, &target, &state,
+                                 &lookup);
         usp_walk_store_frame(walk, walk->frame_count++,
                              usp_frame_of(pc, arch->thumb_bit, state.registers.values[arch->sp],
                                           state.method,

@@ -26,8 +26,17 @@ typedef struct usp_cache_entry {
     usp_packed_rule rule;
 } usp_cache_entry;
 
+/* Is shown each step of a walk: the look-up for frame `index`, and in the target what was tried. A
+ * walk may start again from frame 0. */
+typedef struct usp_step_observer {
+    void (*see)(void *context, size_t index, const usp_walk_target *target,
+                const usp_frame_state *frame, const usp_rule_lookup *lookup);
+    void *context;
+} usp_step_observer;
+
 struct usp_walker {
     const usp_allocator *allocator;
+    usp_step_observer observer; /* with one, walks take no shortcuts */
     bool may_scan;
     uint32_t last_tag;
     struct {

@@ -51,21 +51,42 @@ static usp_step_outcome undo_call(const usp_walk_target *target, const usp_frame
     return (pointer & target->pc_mask) == pc_of(target, callee) ? USP_STEP_TAKEN : USP_STEP_ENDED;
 }
 
-usp_step_outcome usp_step_without_rule(const usp_walk_target *target, const usp_rule_lookup *lookup,
+static usp_step_outcome note(const usp_walk_target *target, const char *source,
+                             usp_step_outcome outcome, const char *refusal) {
+    usp_note_attempt(target->attempts, USP_METHOD_ANALYSIS, source,
+                     outcome == USP_STEP_TAKEN ? NULL : refusal);
+    return outcome;
+}
+
+static usp_step_outcome analyse_memory(const usp_walk_target *target, const usp_rule_lookup *lookup,
                                        const usp_frame_state *callee, bool is_partial,
                                        usp_frame_state *caller) {
-    const usp_step_environment *environment = target->environment;
-    usp_step_outcome outcome =
-        callee->is_exact ? undo_call(target, callee, is_partial, caller) : USP_STEP_ENDED;
+    static const char source[] = "the target's memory";
     usp_rule rule;
-    if (outcome != USP_STEP_ENDED || callee->sp_is_uncertain || !environment->analyse_memory ||
-        !environment->analyse_memory(target, lookup, callee, &rule))
-        return outcome;
+    if (callee->sp_is_uncertain)
+        return note(target, source, USP_STEP_ENDED, "sp is not known after a frame pointer");
+    if (!target->environment->analyse_memory(target, lookup, callee, &rule))
+        return note(target, source, USP_STEP_ENDED,
+                    "it lacks the code, or the code gives no sure rule");
     if (is_partial)
         return USP_STEP_NEEDS_ALL_REGISTERS;
     usp_instruction call;
-    return apply(target, &rule, callee, caller) &&
-                   usp_find_call(target, caller, &call) != USP_CALL_ABSENT
-               ? USP_STEP_TAKEN
-               : USP_STEP_ENDED;
+    bool is_taken = apply(target, &rule, callee, caller) &&
+                    usp_find_call(target, caller, &call) != USP_CALL_ABSENT;
+    return note(target, source, is_taken ? USP_STEP_TAKEN : USP_STEP_ENDED,
+                "its rule does not lead to just after a call");
+}
+
+usp_step_outcome usp_step_without_rule(const usp_walk_target *target, const usp_rule_lookup *lookup,
+                                       const usp_frame_state *callee, bool is_partial,
+                                       usp_frame_state *caller) {
+    usp_step_outcome outcome = USP_STEP_ENDED;
+    if (callee->is_exact)
+        outcome = note(target, "undoing a call", undo_call(target, callee, is_partial, caller),
+                       "the pc is not where a call through a pointer has just led");
+    usp_end failure = lookup->found.failure;
+    bool lacks_file = failure == USP_END_NO_BINARY || failure == USP_END_NO_MODULE;
+    if (outcome != USP_STEP_ENDED || !lacks_file || !target->environment->analyse_memory)
+        return outcome;
+    return analyse_memory(target, lookup, callee, is_partial, caller);
 }
