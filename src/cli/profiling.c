@@ -108,6 +108,9 @@ int cli_profiling_finish(cli_profiling *profiling) {
     usp_profile profile;
     if (usp_profiler_take(profiling->profiler, account, &profile, &err) != USP_OK)
         return cli_fail(&err);
+    /* The writers can then use the memory that the profiler had. */
+    usp_profiler_destroy(profiling->profiler);
+    profiling->profiler = NULL;
     int status = write_results(profiling, &profile);
     usp_profile_deinit(&profile);
     return status;

@@ -190,6 +190,8 @@ static bool add_table(const usp_binary *binary, const usp_elf_symbols *symbols, 
         if (!usp_symbol_table_add(table, function))
             return false;
     }
+    if (binary->file) /* only the names are read again */
+        usp_mapped_file_drop_pages(binary->file, symbols->entries);
     return true;
 }
 

@@ -53,6 +53,7 @@ usp_module *usp_module_create(usp_context *context, const usp_module_spec *spec)
         usp_module_destroy(module);
         return NULL;
     }
+    module->name = usp_base_name(module->spec.path);
     return module;
 }
 
@@ -225,5 +226,5 @@ const char *usp_module_path(const usp_module *module) {
 }
 
 const char *usp_module_name(const usp_module *module) {
-    return usp_base_name(module->spec.path);
+    return module->name;
 }

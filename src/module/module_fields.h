@@ -8,6 +8,7 @@
 struct usp_module {
     usp_context *context;
     usp_module_spec spec; /* its `file_offset` is the archive offset */
+    const char *name;     /* the end of its path */
     usp_binary *given;    /* the file that the module was opened from, or NULL */
     usp_lazy searches[USP_ROLE_COUNT];
     usp_lazy indexes; /* newest first */

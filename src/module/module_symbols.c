@@ -1,7 +1,5 @@
 #include "module/module_symbols.h"
 
-#include "base/sorted.h"
-
 static bool add_symbols_of(const usp_binary *binary, usp_symbol_table *table) {
     return !binary || !binary->format->add_symbols || binary->format->add_symbols(binary, table);
 }
@@ -18,8 +16,7 @@ static bool init_table(void *index, usp_module *module) {
         return false;
     for (size_t i = own_count; code && i < table->symbols.count; i++)
         table->symbols.items[i].is_only_in_debug_file = true;
-    return usp_vector_sort(table->names.allocator, &table->symbols) &&
-           usp_vector_sort(table->names.allocator, &table->mode_changes);
+    return usp_symbol_table_finish(table);
 }
 
 static void deinit_table(void *index, const usp_allocator *allocator) {

@@ -9,6 +9,20 @@ bool usp_symbol_table_reserve(usp_symbol_table *table, size_t more) {
     return usp_vector_reserve(table->names.allocator, &table->symbols, table->symbols.count + more);
 }
 
+bool usp_symbol_table_finish(usp_symbol_table *table) {
+    if (!usp_vector_sort(table->names.allocator, &table->symbols) ||
+        !usp_vector_sort(table->names.allocator, &table->mode_changes))
+        return false;
+    uint64_t reach = 0;
+    for (size_t i = 0; i < table->symbols.count; i++) {
+        usp_function_symbol *symbol = &table->symbols.items[i];
+        uint64_t size = symbol->size_is_limit ? 1 : usp_max(symbol->size, 1);
+        symbol->stands_apart = reach <= symbol->start;
+        reach = usp_max(reach, symbol->start + usp_min(size, UINT64_MAX - symbol->start));
+    }
+    return true;
+}
+
 /* Of aliases, people know the exported one with the fewest underscores in front. */
 static bool is_better_name(const usp_function_symbol *a, const usp_function_symbol *b) {
     if (!a->name || !b->name)
@@ -42,7 +56,7 @@ static inline bool find(const usp_symbol_table *table, uint64_t offset,
     for (size_t i = count; i-- > 0 && count - i <= MAX_NESTED_SYMBOLS;) {
         const usp_function_symbol *symbol = &symbols[i];
         bool is_nearest = symbol->start == symbols[count - 1].start;
-        if (sized && symbol->start != sized->start)
+        if ((sized && symbol->start != sized->start) || (i + 1 < count && symbol[1].stands_apart))
             break;
         nearest_has_size |= is_nearest && !symbol->size_is_limit;
         if (offset - symbol->start >= symbol->size)

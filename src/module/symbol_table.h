@@ -21,9 +21,10 @@ typedef struct usp_function_symbol {
     const char *name; /* as the linker has it; NULL where only the bounds are known */
     uint32_t size;
     uint8_t rank;
-    bool size_is_limit; /* it has no size of its own, so the next symbol also ends it */
-    bool is_thumb;
-    bool is_only_in_debug_file;
+    bool size_is_limit : 1; /* it has no size of its own, so the next symbol also ends it */
+    bool is_thumb : 1;
+    bool is_only_in_debug_file : 1;
+    bool stands_apart : 1; /* no earlier symbol reaches its start, so a search can stop here */
 } usp_function_symbol;
 
 /* One of ARM's mapping symbols, which holds up to the next. The mode of data is unknown. */
@@ -44,6 +45,9 @@ bool usp_symbol_table_reserve(usp_symbol_table *table, size_t more);
 static inline bool usp_symbol_table_add(usp_symbol_table *table, usp_function_symbol symbol) {
     return usp_vector_push(table->names.allocator, &table->symbols, symbol);
 }
+
+/* Comes after the last symbol is added. False when memory runs out. */
+bool usp_symbol_table_finish(usp_symbol_table *table);
 
 /* The function that holds `offset`, with its size settled. */
 bool usp_symbol_table_find(const usp_symbol_table *table, uint64_t offset,

@@ -64,10 +64,12 @@ bool usp_call_tree_descend(usp_call_tree *tree, uint32_t *node, uint32_t frame) 
     return true;
 }
 
-bool usp_call_tree_has_child(const usp_call_tree *tree, uint32_t parent, uint32_t frame) {
+uint32_t usp_call_tree_find_child(const usp_call_tree *tree, uint32_t parent, uint32_t frame) {
     uint32_t first = parent == USP_NO_NODE ? 0 : tree->nodes.items[parent].first_child;
-    return (first && tree->nodes.items[first].frame == frame) ||
-           (tree->slot_count && *probe(tree, parent, frame));
+    if (first && tree->nodes.items[first].frame == frame)
+        return first;
+    uint32_t slot = tree->slot_count ? *probe(tree, parent, frame) : 0;
+    return slot ? slot - 1 : USP_NO_NODE;
 }
 
 bool usp_call_tree_add(usp_call_tree *tree, uint32_t node, const uint64_t *values) {

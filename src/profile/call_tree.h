@@ -27,7 +27,8 @@ typedef struct usp_call_tree {
 /* Moves `*node` to its child for `frame`, which is added if need be. False when memory runs out. */
 bool usp_call_tree_descend(usp_call_tree *tree, uint32_t *node, uint32_t frame);
 
-bool usp_call_tree_has_child(const usp_call_tree *tree, uint32_t parent, uint32_t frame);
+/* USP_NO_NODE if the parent has no child for that frame. */
+uint32_t usp_call_tree_find_child(const usp_call_tree *tree, uint32_t parent, uint32_t frame);
 
 /* Adds to the values of the stack that ends at `node`. False when memory runs out. */
 bool usp_call_tree_add(usp_call_tree *tree, uint32_t node, const uint64_t *values);

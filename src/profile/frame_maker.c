@@ -18,6 +18,9 @@ usp_status usp_frame_maker_init(usp_frame_maker *maker, usp_context *context, us
     usp_interner_init(&maker->module_keys, allocator_of(maker));
     uint32_t flags = (profile->detail == USP_DETAIL_NAMES ? USP_SYMBOLIZER_NO_LINES : 0) |
                      (with_inlines ? 0 : USP_SYMBOLIZER_NO_INLINES);
+    maker->recent = usp_alloc(allocator_of(maker), USP_RECENT_FRAMES, sizeof *maker->recent);
+    if (!maker->recent)
+        return usp_fail_memory(err);
     return usp_namer_init(&maker->namer, context, flags, err);
 }
 
@@ -26,6 +29,7 @@ void usp_frame_maker_deinit(usp_frame_maker *maker) {
     usp_interner_deinit(&maker->module_keys);
     usp_vector_deinit(allocator_of(maker), &maker->function_by_named);
     usp_vector_deinit(allocator_of(maker), &maker->origins);
+    usp_free(allocator_of(maker), maker->recent);
     usp_arena_deinit(&maker->scratch);
 }
 
@@ -153,11 +157,20 @@ static bool find_named_function(usp_frame_maker *maker, uint32_t named, uint32_t
 /* Code with no name goes by where its function starts, so that the function is still one row. */
 static bool find_unnamed_function(usp_frame_maker *maker, const usp_naming *naming,
                                   uint32_t module_name, uint32_t *function) {
-    char name[USP_FALLBACK_NAME_SIZE];
-    uint64_t start = naming->module ? usp_unnamed_function_start(naming->module, naming->offset)
-                                    : naming->offset;
-    usp_fallback_name(naming->owner_name ? naming->owner_name : "[unknown]", start, name);
-    return usp_profile_add_function(maker->profile, name, module_name, function);
+    usp_function_bounds *bounds = &maker->unnamed_bounds;
+    bool is_same = naming->module && naming->module == maker->unnamed_module &&
+                   naming->offset >= bounds->start && naming->offset < bounds->end;
+    if (!is_same) {
+        char name[USP_FALLBACK_NAME_SIZE];
+        maker->unnamed_module = naming->module;
+        *bounds = usp_unnamed_function_bounds(naming->module, naming->offset);
+        usp_fallback_name(naming->owner_name ? naming->owner_name : "[unknown]", bounds->start,
+                          name);
+        if (!usp_profile_add_function(maker->profile, name, module_name, &maker->unnamed_function))
+            return false;
+    }
+    *function = maker->unnamed_function;
+    return true;
 }
 
 static bool add_frame(usp_frame_maker *maker, const usp_naming *naming, const usp_call *call,
@@ -211,8 +224,8 @@ static usp_status seek_first_line(usp_frame_maker *maker, const usp_entry *entry
                                                                           : usp_fail_memory(err);
 }
 
-usp_status usp_frame_maker_add(usp_frame_maker *maker, const usp_entry *entry, usp_numbers *frames,
-                               usp_entry_facts *facts, usp_error *err) {
+static usp_status make_frames(usp_frame_maker *maker, const usp_entry *entry, usp_numbers *frames,
+                              usp_entry_facts *facts, usp_error *err) {
     static const usp_call unknown_call = {.function = USP_NO_FUNCTION};
     usp_naming naming;
     USP_TRY(usp_namer_name(&maker->namer, entry, &naming, err));
@@ -237,6 +250,28 @@ usp_status usp_frame_maker_add(usp_frame_maker *maker, const usp_entry *entry, u
         return USP_OK;
     uint32_t function = maker->profile->frames.items[frames->items[outermost]].function;
     return seek_first_line(maker, entry, &naming, function, err);
+}
+
+usp_status usp_frame_maker_add(usp_frame_maker *maker, const usp_entry *entry, usp_numbers *frames,
+                               usp_entry_facts *facts, usp_error *err) {
+    if (entry->kind != USP_OWNER_MODULE || entry->place > UINT32_MAX)
+        return make_frames(maker, entry, frames, facts, err);
+    /* Neighbours in the code get neighbouring slots, since entries come in order. */
+    uint64_t slot = entry->place / 4 + usp_hash_u64((uintptr_t)entry->owner.module);
+    usp_recent_frame *recent = &maker->recent[slot % USP_RECENT_FRAMES];
+    if (recent->module == entry->owner.module && recent->place == entry->place) {
+        const usp_profile *profile = maker->profile;
+        uint32_t function = profile->frames.items[recent->frame].function;
+        *facts = (usp_entry_facts){.module_name = profile->functions.items[function].module_name};
+        return usp_vector_push(allocator_of(maker), frames, recent->frame) ? USP_OK
+                                                                           : usp_fail_memory(err);
+    }
+    size_t first = frames->count;
+    USP_TRY(make_frames(maker, entry, frames, facts, err));
+    if (frames->count == first + 1)
+        *recent =
+            (usp_recent_frame){entry->owner.module, (uint32_t)entry->place, frames->items[first]};
+    return USP_OK;
 }
 
 static bool add_problem(usp_profile *profile, const usp_error *problem) {

@@ -15,6 +15,14 @@ typedef struct usp_function_origin {
     bool has_sought_start; /* its first line has been looked for */
 } usp_function_origin;
 
+enum { USP_RECENT_FRAMES = 1 << 14 };
+
+/* A place in a module that is a single frame. */
+typedef struct usp_recent_frame {
+    const usp_module *module; /* the namer keeps it alive */
+    uint32_t place, frame;
+} usp_recent_frame;
+
 typedef struct usp_frame_maker {
     usp_profile *profile;
     usp_namer namer;
@@ -24,9 +32,15 @@ typedef struct usp_frame_maker {
     const void *last_owner;   /* a module or a name, whose module in the profile is the next */
     uint32_t last_module;
 
+    /* Entries mostly come in order, so the next one is often in the same unnamed function. */
+    const usp_module *unnamed_module;
+    usp_function_bounds unnamed_bounds;
+    uint32_t unnamed_function;
+
     usp_numbers function_by_named; /* 1 + the profile's function, for each of the namer's */
     USP_VECTOR(usp_function_origin) origins;
     usp_arena scratch;
+    usp_recent_frame *recent; /* spares naming again what earlier tallies held too */
 } usp_frame_maker;
 
 /* What else became known about an entry. */

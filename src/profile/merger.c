@@ -93,12 +93,19 @@ static usp_status name_key(usp_merger *merger, const usp_tally *tally, uint32_t 
 static usp_status name_keys_using(usp_merger *merger, usp_tally *tally, uint64_t *order,
                                   usp_error *err) {
     usp_call_node *nodes = tally->tree.nodes.items;
-    size_t count = tally->tree.nodes.count;
-    for (size_t i = 0; i < count; i++)
-        order[i] = (uint64_t)nodes[i].frame << 32 | i;
+    /* The roots are named first. Their large keys would otherwise cost the sort another pass. */
+    merger->named_keys.count = merger->frames.count = 0;
+    size_t count = 0;
+    for (uint32_t node = 0; node < tally->tree.nodes.count; node++) {
+        if (nodes[node].frame < USP_FIRST_FREE_KEY) {
+            order[count++] = (uint64_t)nodes[node].frame << 32 | node;
+            continue;
+        }
+        USP_TRY(name_key(merger, tally, nodes[node].frame, err));
+        nodes[node].frame = (uint32_t)merger->named_keys.count - 1;
+    }
     if (!usp_sort_by_high_half(allocator_of(merger), order, count))
         return usp_fail_memory(err);
-    merger->named_keys.count = merger->frames.count = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t key = (uint32_t)(order[i] >> 32);
         if (i == 0 || key != order[i - 1] >> 32)

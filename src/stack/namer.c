@@ -7,8 +7,6 @@
 #include "stack/guest_unwinder.h"
 #include "unwind/table.h"
 
-#include <inttypes.h>
-
 enum { LONGEST_OWNER_NAME = 255 };
 
 static const char generated_code_name[] = "[anon]";
@@ -195,8 +193,17 @@ usp_symbol *usp_namer_copy_calls(usp_namer *namer, const usp_naming *naming, usp
 
 const char *usp_fallback_name(const char *owner_name, uint64_t offset,
                               char text[USP_FALLBACK_NAME_SIZE]) {
-    usp_format(text, USP_FALLBACK_NAME_SIZE, "%.*s+0x%" PRIx64, LONGEST_OWNER_NAME, owner_name,
-               offset);
+    /* A stripped binary needs thousands of these, and printf would take most of their time. */
+    size_t length = (size_t)usp_min(strlen(owner_name), LONGEST_OWNER_NAME);
+    memcpy(text, owner_name, length);
+    memcpy(text + length, "+0x", strlen("+0x"));
+    length += strlen("+0x");
+    unsigned digit_count = 1;
+    while (digit_count < 2 * sizeof offset && offset >> 4 * digit_count)
+        digit_count++;
+    while (digit_count-- > 0)
+        text[length++] = "0123456789abcdef"[offset >> 4 * digit_count & 0xf];
+    text[length] = '\0';
     return text;
 }
 
@@ -209,13 +216,11 @@ bool usp_is_function_entry(usp_module *module, uint64_t function_offset) {
     return !has_symbol || !symbol.name || !strstr(symbol.name, ".cold");
 }
 
-uint64_t usp_unnamed_function_start(usp_module *module, uint64_t offset) {
-    const usp_binary *binary = usp_module_file(module, USP_ROLE_CODE);
+usp_function_bounds usp_unnamed_function_bounds(usp_module *module, uint64_t offset) {
+    const usp_binary *binary = module ? usp_module_file(module, USP_ROLE_CODE) : NULL;
     const usp_arch *arch = binary ? usp_arch_of(binary->cpu) : NULL;
     usp_rule_query query = {.module = module, .arch = arch, .pc = offset, .is_exact = true};
-    usp_table_entry entry;
-    const char *source = NULL;
-    bool is_known = arch && usp_find_table_entry(&query, &entry, &source, NULL) == USP_OK &&
-                    entry.end && !entry.may_span_functions;
-    return is_known ? entry.start : offset;
+    usp_function_bounds bounds;
+    bool is_known = arch && usp_find_function_bounds(&query, &bounds.start, &bounds.end);
+    return is_known ? bounds : (usp_function_bounds){offset, offset + 1};
 }

@@ -77,7 +77,12 @@ const char *usp_fallback_name(const char *owner_name, uint64_t offset,
  * function's rare paths to a part of their own. */
 bool usp_is_function_entry(usp_module *module, uint64_t function_offset);
 
-/* Where the module's unwind tables say that the function at `offset` starts; else `offset`. */
-uint64_t usp_unnamed_function_start(usp_module *module, uint64_t offset);
+typedef struct usp_function_bounds {
+    uint64_t start, end;
+} usp_function_bounds;
+
+/* The function at `offset` as the module's unwind tables bound it; else just that one byte. The
+ * module may be NULL. */
+usp_function_bounds usp_unnamed_function_bounds(usp_module *module, uint64_t offset);
 
 #endif

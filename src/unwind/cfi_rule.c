@@ -22,6 +22,8 @@ usp_status usp_cfi_translate(const usp_cfi_section *section, const usp_fde *fde,
         return fail_no_entry(err);
     entry->start = start - base;
     entry->end = entry->start + size;
+    if (entry->needs_only_bounds)
+        return USP_OK;
     bool is_for_calls_only = false;
     USP_TRY(usp_cfi_make_rule(section, fde, query->arch, address, &entry->rule,
                               query->is_exact ? &is_for_calls_only : NULL, err));

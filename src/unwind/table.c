@@ -46,3 +46,17 @@ usp_status usp_find_table_entry(const usp_rule_query *query, usp_table_entry *en
     }
     return first_failure;
 }
+
+bool usp_find_function_bounds(const usp_rule_query *query, uint64_t *start, uint64_t *end) {
+    for (size_t i = 0; i < USP_COUNT_OF(tables); i++) {
+        usp_table_entry entry;
+        memset(&entry, 0, offsetof(usp_table_entry, rule));
+        entry.needs_only_bounds = true;
+        if (tables[i].find(query, &entry, NULL) != USP_OK)
+            continue;
+        *start = entry.start;
+        *end = entry.end;
+        return entry.end && !entry.may_span_functions;
+    }
+    return false;
+}

@@ -20,11 +20,12 @@ typedef struct usp_table_entry {
     uint64_t start, end;
     bool may_span_functions; /* its end is only where the next entry starts */
     bool cannot_unwind;      /* with USP_COVERS_NOTHING: the table says so itself */
+    bool needs_only_bounds;  /* set by the caller: the table may leave the rule unread */
     usp_rule rule;
 } usp_table_entry;
 
 /* USP_E_MISSING if the module has no such table, or the table no entry for the address. On entry,
- * all of `entry` but its rule is zero. Thread-safe. */
+ * all of `entry` but its rule and `needs_only_bounds` is zero. Thread-safe. */
 typedef usp_status usp_table_find_fn(const usp_rule_query *query, usp_table_entry *entry,
                                      usp_error *err);
 
@@ -35,6 +36,9 @@ usp_table_find_fn usp_windows_x64_find, usp_windows_arm64_find, usp_compact_unwi
  * the error is that of the first damaged table, or else USP_E_MISSING. */
 usp_status usp_find_table_entry(const usp_rule_query *query, usp_table_entry *entry,
                                 const char **source, usp_error *err);
+
+/* The bounds of the function, or of the part of one, that the tables put at the address. */
+bool usp_find_function_bounds(const usp_rule_query *query, uint64_t *start, uint64_t *end);
 
 /* For compact unwind, which names an FDE by its offset in the binary's .eh_frame. */
 usp_status usp_dwarf_cfi_find_at(const usp_rule_query *query, uint64_t fde_offset,

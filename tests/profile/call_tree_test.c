@@ -28,7 +28,8 @@ static void fill_and_compare(usp_call_tree *tree, uint64_t seed) {
         for (uint64_t left = 1 + next_random(&seed) % DEPTH; left > 0; left--) {
             uint32_t frame = 1 + (uint32_t)(next_random(&seed) % FRAMES);
             number = number << 3 | frame;
-            assert_int_equal(usp_call_tree_has_child(tree, node, frame), is_reached[number]);
+            assert_int_equal(usp_call_tree_find_child(tree, node, frame) != USP_NO_NODE,
+                             is_reached[number]);
             require(usp_call_tree_descend(tree, &node, frame));
             reached_count += !is_reached[number];
             is_reached[number] = true;

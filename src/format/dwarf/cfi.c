@@ -243,8 +243,12 @@ bool usp_cfi_header_search(const usp_cfi_header *header, uint64_t address, uint6
         size_t half = count / 2;
         /* A large table is not in the cache, so fetch the four entries that the step after next may
          * need. For an unusual encoding these are the wrong bytes, which does no harm. */
-        for (size_t eighths = 1; eighths < 8; eighths += 2)
-            __builtin_prefetch(table + USUAL_ENTRY_SIZE * (low + count * eighths / 8));
+        const uint8_t *first = table + USUAL_ENTRY_SIZE * low;
+        size_t eighth = USUAL_ENTRY_SIZE * (count / 8);
+        __builtin_prefetch(first + eighth);
+        __builtin_prefetch(first + 3 * eighth);
+        __builtin_prefetch(first + 5 * eighth);
+        __builtin_prefetch(first + 7 * eighth);
         low = table_field(header, 2 * (low + half)) <= address ? low + half : low;
         count -= half;
     }

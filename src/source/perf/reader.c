@@ -24,7 +24,7 @@ enum {
     LEAST_RECORD_COST = 128,
 
     /* In records. */
-    LEAST_DELIVERY = 2 * USP_SAMPLE_BATCH,
+    LEAST_DELIVERY = 3 * USP_SAMPLE_BATCH / 2,
     DELIVERY_STEP = 2 * USP_SAMPLE_BATCH,
 };
 
@@ -225,8 +225,9 @@ static usp_status take_compressed(reader *r, const usp_perf_record *record, usp_
 }
 
 /* Fetches the next record's fields while this one is read, and the word before them, which says how
- * much of a sample's stack is used. */
-static void prefetch_next(const usp_feed *feed, size_t record_size) {
+ * much of a sample's stack is used. GCC drops a call that only prefetches, unless it is inlined. */
+static inline __attribute__((always_inline)) void prefetch_next(const usp_feed *feed,
+                                                                size_t record_size) {
     usp_bytes ahead = usp_bytes_clip(feed->unread, record_size - 8, SAMPLE_HEAD_SIZE);
     for (size_t at = 0; at < ahead.size; at += CACHE_LINE_SIZE)
         __builtin_prefetch(ahead.data + at);

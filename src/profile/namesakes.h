@@ -1,0 +1,28 @@
+/* Finds the stacks of a profile that read the same when only names are shown: their frames differ
+ * in no more than an address, a thread or a module. The tree is not copied, since few stacks do. */
+#ifndef USP_PROFILE_NAMESAKES_H
+#define USP_PROFILE_NAMESAKES_H
+
+#include "profile/profile.h"
+
+typedef struct usp_namesakes {
+    const usp_profile *profile;
+    uint32_t *leaders;     /* for each node, the one that stands for all its namesakes */
+    bool *leads_others;    /* for each node */
+    usp_map added_weights; /* by leader: the weight of the others */
+} usp_namesakes;
+
+/* False when memory runs out. Deinitialise it after a failure too. */
+bool usp_namesakes_init(usp_namesakes *namesakes, const usp_profile *profile);
+void usp_namesakes_deinit(usp_namesakes *namesakes);
+
+/* The weight of all namesakes for their leader, and 0 for the others. */
+static inline uint64_t usp_namesakes_weight(usp_namesakes *namesakes, uint32_t node) {
+    uint64_t weight =
+        namesakes->leaders[node] == node ? usp_profile_weight(namesakes->profile, node) : 0;
+    if (namesakes->leads_others[node])
+        weight += usp_map_find(&namesakes->added_weights, node)->number;
+    return weight;
+}
+
+#endif
