@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "os/file.h"
 
+#define USP_ANY_USER UINT32_MAX
+
 typedef struct usp_jit_process {
     uint32_t own_pid; /* as the process knows it, inside its container */
     uint32_t user;    /* who owns the files that it creates */
@@ -27,7 +29,7 @@ bool usp_jit_open_tmp(uint32_t pid, usp_file *folder);
  */
 usp_status usp_jit_open_in(usp_file folder, const char *name, usp_file *file, usp_error *err);
 
-/* Whether the file belongs to `user`, to us or to root. */
+/* Whether the file belongs to `user`, to us or to root. Any owner will do for USP_ANY_USER. */
 bool usp_jit_has_trusted_owner(usp_file file, uint32_t user);
 
 #endif

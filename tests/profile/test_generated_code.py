@@ -71,8 +71,9 @@ def save_core(folder, pid):
     return folder / "core"
 
 
-def test_an_address_that_is_used_again_goes_by_the_time_of_the_sample(tmp_path, jit):
-    stacks, summary = record(tmp_path, "--", jit, "dump", "reuse")
+@both_samplers
+def test_an_address_that_is_used_again_goes_by_the_time_of_the_sample(tmp_path, jit, sampler):
+    stacks, summary = record(tmp_path, *sampler, "--", jit, "dump", "reuse")
     assert (caller(stacks, "in_first"), caller(stacks, "in_second")) == ("first", "second")
     assert "several functions" not in summary
 
@@ -88,6 +89,23 @@ def test_without_times_the_last_name_counts_and_the_summary_says_so(tmp_path, ji
     assert f"{samples_in(stacks, 'second'):,} pass through addresses that a JIT used" in summary
 
 
+def test_a_recording_on_the_monotonic_clock_goes_by_time_too(tmp_path, jit):
+    perf_record(tmp_path / "perf.data", "env", "-C", tmp_path, jit, "dump", "reuse",
+                options=("--call-graph=dwarf,16384", "-kmono"))
+    stacks, _ = report(tmp_path / "perf.data")
+    assert (caller(stacks, "in_first"), caller(stacks, "in_second")) == ("first", "second")
+
+
+@needs_root
+def test_a_recording_takes_the_map_of_any_user(tmp_path, jit):
+    done = perf_record(tmp_path / "perf.data", "sh", "-c", f"echo $$; exec {jit} map once")
+    path = map_of(int(done.stdout.split()[0]))
+    os.chown(path, NOBODY, NOBODY)
+    stacks, _ = report(tmp_path / "perf.data")
+    path.unlink()
+    assert caller(stacks, "in_first") != "[anon]"
+
+
 def test_times_on_perfs_own_clock_are_not_compared(tmp_path, jit):
     perf_record(tmp_path / "perf.data", "env", "-C", tmp_path, jit, "dump", "reuse")
     stacks, done = report(tmp_path / "perf.data")
@@ -101,8 +119,9 @@ def test_a_function_that_moves_takes_its_name_along(tmp_path, jit):
     assert callers == ["mover", "mover", "[anon]"]
 
 
-def test_unwind_records_lead_through_code_without_a_frame_pointer(tmp_path, jit):
-    stacks, _ = record(tmp_path, "--", jit, "dump", "unwind")
+@both_samplers
+def test_unwind_records_lead_through_code_without_a_frame_pointer(tmp_path, jit, sampler):
+    stacks, _ = record(tmp_path, *sampler, "--", jit, "dump", "unwind")
     for callee in ("in_first", "in_second"):
         assert own_part(stacks, callee)[-3:] == ["enter", "frameless", callee]
 

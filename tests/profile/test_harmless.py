@@ -26,7 +26,7 @@ def recorder(tmp_path, *options):
 @pytest.mark.parametrize("cpu", ["x86_64", "x86"])
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_system_calls_do_the_same(tmp_path, sampler, cpu, group):
-    command = [build("everyday_calls.c", cpu), group]
+    command = [build("everyday_calls.c", cpu, "-D_GNU_SOURCE"), group]
     alone = run(*command, status=7).stdout
     watched = run(*recorder(tmp_path, *sampler, "-F5000", "--"), *command, status=7, timeout=120)
     assert alone and watched.stdout == alone
@@ -42,8 +42,8 @@ def test_output_is_whole_where_perf_events_are_forbidden(tmp_path):
 @pytest.mark.parametrize("watcher", [["stack"], ["record", "--wall", "--duration=0.2", "-o-"]],
                          ids=["stack", "record"])
 def test_a_write_that_waits_is_seen_and_not_cut_short(watcher):
-    with subprocess.Popen([build("everyday_calls.c"), "blocks"], stdout=subprocess.PIPE,
-                          stderr=subprocess.PIPE, bufsize=0) as process:
+    with subprocess.Popen([build("everyday_calls.c", "x86_64", "-D_GNU_SOURCE"), "blocks"],
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as process:
         first = process.stdout.read(1)
         seen = unspool(*watcher, "--pid", process.pid).stdout
         output, count = process.communicate(timeout=30)
@@ -51,7 +51,7 @@ def test_a_write_that_waits_is_seen_and_not_cut_short(watcher):
 
 
 def test_stacks_of_a_busy_writer_cut_nothing_short():
-    command = [build("everyday_calls.c"), "sockets"]
+    command = [build("everyday_calls.c", "x86_64", "-D_GNU_SOURCE"), "sockets"]
     alone = run(*command, status=7).stdout
     captures = 0
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:

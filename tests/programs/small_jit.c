@@ -157,12 +157,6 @@ static SEPARATE void crash(void) {
     __builtin_trap();
 }
 
-/* For scenes that are not about time: a sampler that stops threads sees them a little late. */
-static void enter_after_a_while(uint8_t *code, void (*callback)(void)) {
-    usleep(100000);
-    enter(code, callback);
-}
-
 static void reuse(void) {
     enter(compile(0, "first", framed, sizeof framed), in_first);
     enter(compile(0, "second", framed, sizeof framed), in_second);
@@ -190,9 +184,9 @@ static void fork_child(void (*callback)(void)) {
     uint8_t *code = compile(0, "inherited", framed, sizeof framed);
     fflush(NULL);
     if (fork() == 0) {
-        enter_after_a_while(code, callback);
+        enter(code, callback);
         open_log();
-        enter_after_a_while(compile(1, "the child's own", framed, sizeof framed), in_second);
+        enter(compile(1, "the child's own", framed, sizeof framed), in_second);
         return;
     }
     usleep(50000);
@@ -220,7 +214,7 @@ static void play(const char *scene) {
     else if (strcmp(scene, "crash") == 0)
         enter(compile(0, "lasting", framed, sizeof framed), crash);
     else
-        enter_after_a_while(compile(0, "only", framed, sizeof framed), in_first);
+        enter(compile(0, "only", framed, sizeof framed), in_first);
 }
 
 int main(int count, char **arguments) {

@@ -66,7 +66,8 @@ def report(recording, *options, **run_options):
     folded = Path(recording).with_suffix(".folded")
     done = unspool("report", *options, "-o", folded, recording, **run_options)
     stacks = read_folded(folded)
-    assert sum(stacks.values()) == summarised_count(done.stdout)
+    if "differ in weight" not in done.stdout:
+        assert sum(stacks.values()) == summarised_count(done.stdout)
     return stacks, done
 
 

@@ -32,9 +32,11 @@ enum {
     FLAG_EXCLUDE_KERNEL = 1 << 5,
     FLAG_FREQUENCY = 1 << 10,
     FLAG_SAMPLE_ID_ALL = 1 << 18,
+    FLAG_USE_CLOCK = 1 << 25,
 };
 enum { MISC_MMAP_DATA = 1 << 13, MISC_EXEC = 1 << 13, MISC_MMAP_BUILD_ID = 1 << 14 };
 enum { MISC_EXACT_IP = 1 << 14, MISC_DROPPED_BY_FILTER = 1 << 15 };
+enum { LINUX_MONOTONIC_CLOCK = 1 };
 enum { SOFTWARE_TASK_CLOCK = 1 }; /* after the CPU clock */
 enum { WORD = 8, FIRST_ATTRIBUTES_SIZE = 64, BUILD_ID_SIZE = 20, BRANCH_SIZE = 3 * WORD };
 
@@ -63,6 +65,8 @@ void usp_perf_read_attributes(usp_cursor *c, usp_perf_attributes *attributes) {
     attributes->branch_sample_type = usp_cursor_u64(&fields);
     attributes->user_registers = usp_cursor_u64(&fields);
     attributes->stack_copy_size = usp_cursor_u32(&fields);
+    attributes->has_monotonic_times =
+        (flags & FLAG_USE_CLOCK) && usp_cursor_u32(&fields) == LINUX_MONOTONIC_CLOCK;
     if (attributes->type == USP_PERF_TYPE_HARDWARE || attributes->type == USP_PERF_TYPE_CACHE) {
         attributes->core_kind = (uint32_t)(attributes->config >> 32);
         attributes->config = (uint32_t)attributes->config;

@@ -99,9 +99,10 @@ typedef struct usp_perf_attributes {
     uint64_t interval_ns; /* between samples; 0 if they do not come by time */
     bool counts_nanoseconds;
     bool excludes_kernel, excludes_user;
-    bool counts_each_thread; /* the counts in samples are their thread's own */
-    bool has_sample_id;      /* on records that are no samples */
-    bool samples_trace;      /* each sample carries a piece of a hardware trace */
+    bool counts_each_thread;  /* the counts in samples are their thread's own */
+    bool has_monotonic_times; /* rather than those of perf's own clock */
+    bool has_sample_id;       /* on records that are no samples */
+    bool samples_trace;       /* each sample carries a piece of a hardware trace */
 } usp_perf_attributes;
 
 /* Passes over the whole struct, of whichever version. */

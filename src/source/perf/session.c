@@ -55,6 +55,9 @@ static void settle_machine(usp_perf_session *session) {
         session->processes.are_live || is_described_by(description, &ours);
     if (session->processes.mapper.is_this_kernel && !session->kernel.list_path)
         session->kernel.list_path = "/proc/kallsyms";
+    if (description->events.count > 0)
+        session->processes.has_monotonic_times =
+            description->events.items[0].attributes.has_monotonic_times;
     uint64_t mask = 0;
     for (size_t i = 0; i < description->events.count; i++)
         mask |= description->events.items[i].attributes.user_registers;
@@ -177,6 +180,7 @@ static usp_status take(usp_perf_session *session, const usp_perf_record *record,
     default:
         /* The samples that wait were taken before this change. */
         USP_TRY(usp_perf_samples_flush(&session->samples, err));
+        session->processes.time = time;
         bool is_mapping = record->type == USP_PERF_MMAP || record->type == USP_PERF_MMAP2;
         return is_mapping ? take_mapping(session, record, err) : take_task(session, record, err);
     }
@@ -192,7 +196,7 @@ static usp_status take_queued(usp_perf_session *session, const usp_queued_record
                               usp_error *err) {
     usp_perf_record record = usp_perf_record_at(queued->header);
     usp_error failure;
-    usp_status status = take(session, &record, queued->time, &failure);
+    usp_status status = take(session, &record, queued->time + session->clock_offset, &failure);
     if (status == USP_E_MALFORMED) {
         usp_perf_session_note_damage(session, queued->position, failure.why);
         return USP_OK;

@@ -27,6 +27,7 @@ typedef struct usp_perf_session {
 
     USP_VECTOR(usp_queued_record) queue;
     uint64_t last_time, latest_time;
+    uint64_t clock_offset; /* is added to the times of records, to give those of samples */
 
     usp_processes processes;
     bool knows_machine;

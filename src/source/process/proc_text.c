@@ -15,14 +15,12 @@ usp_bytes usp_stat_field(usp_bytes stat, unsigned number) {
     return field;
 }
 
-usp_bytes usp_status_field(usp_bytes status, const char *key) {
-    for (usp_bytes line; usp_take_line(&status, &line);) {
-        if (usp_bytes_start_with(line, key, strlen(key))) {
-            usp_take_word(&line);
-            return usp_take_word(&line);
-        }
-    }
-    return (usp_bytes){0};
+bool usp_status_has_signal(usp_bytes status, const char *key, int signal) {
+    uint64_t set = 0;
+    for (usp_bytes line; usp_take_line(&status, &line);)
+        if (usp_bytes_start_with(usp_take_word(&line), key, strlen(key)))
+            return usp_parse_hex(usp_take_word(&line), &set) && (set >> (signal - 1) & 1);
+    return false;
 }
 
 uint64_t usp_schedule_stamp(usp_bytes schedstat) {

@@ -1,4 +1,4 @@
-/* Fields of the text files under /proc/PID. Each result is empty if the text lacks the field. */
+/* Fields of the text files under /proc/PID. */
 #ifndef USP_SOURCE_PROCESS_PROC_TEXT_H
 #define USP_SOURCE_PROCESS_PROC_TEXT_H
 
@@ -7,10 +7,11 @@
 /* The fields of "stat", numbered as in proc(5). */
 enum { USP_STAT_STATE = 3, USP_STAT_EXIT_SIGNAL = 38 };
 
+/* Empty if the text lacks the field. */
 usp_bytes usp_stat_field(usp_bytes stat, unsigned number);
 
-/* The first word after a key, such as "SigIgn:", in "status". */
-usp_bytes usp_status_field(usp_bytes status, const char *key);
+/* Whether a set of signals in "status", such as that after "SigIgn:", holds this one. */
+bool usp_status_has_signal(usp_bytes status, const char *key, int signal);
 
 /* A number that changes whenever the thread is given a CPU, from the text of "schedstat". It is 0
  * where the kernel keeps no such counts. */

@@ -2,6 +2,7 @@
 
 #include "module/context.h"
 #include "runtime/table.h"
+#include "stack/jit_host.h"
 
 void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live) {
     *processes = (usp_processes){.are_live = are_live,
@@ -63,7 +64,9 @@ static usp_status start_program(usp_processes *processes, usp_process *process,
                                 const usp_address_space *inherited, usp_error *err) {
     usp_jit_options options = {.pid = process->pid,
                                .is_live = processes->are_live,
-                               .has_monotonic_times = processes->has_monotonic_times};
+                               .has_monotonic_times = processes->has_monotonic_times,
+                               .user =
+                                   USP_ANY_USER /* a recording does not say whose a process was */};
     usp_jit *jit = usp_jit_create(processes->mapper.context, &options);
     if (!jit)
         return usp_fail_memory(err);

@@ -2,6 +2,7 @@
 #include "stack/jit_host.h"
 
 #include "base/text.h"
+#include "os/linux/time_namespace.h"
 #include "os/read_all.h"
 #include "os/thread.h"
 
@@ -57,18 +58,6 @@ static uint64_t stat_field(usp_bytes stat, unsigned index) {
     return usp_parse_decimal(usp_take_word(&fields), &value) ? value : 0;
 }
 
-static uint64_t monotonic_offset(const usp_allocator *allocator, uint32_t pid, usp_buffer *buffer) {
-    usp_bytes line = find_line(read_proc(allocator, pid, "timens_offsets", buffer), "monotonic");
-    usp_bytes word = usp_take_word(&line);
-    bool is_negative = usp_bytes_start_with(word, "-", 1);
-    uint64_t seconds = 0;
-    uint64_t nanoseconds = 0;
-    if (!usp_parse_decimal(usp_bytes_clip(word, is_negative, UINT64_MAX), &seconds) ||
-        !usp_parse_decimal(usp_take_word(&line), &nanoseconds))
-        return 0;
-    return (is_negative ? 0 - seconds : seconds) * NS_PER_SECOND + nanoseconds;
-}
-
 /* The kernel rounds the start down to a tick, and stamps files by a clock that lags by one. */
 static void set_start(usp_jit_process *process, usp_bytes stat) {
     uint64_t tick_ns = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
@@ -118,8 +107,8 @@ static void describe_running(const usp_allocator *allocator, uint32_t pid, usp_b
     process->own_pid = last_number(find_line(status, "NStgid:"), pid);
     process->user = last_number(find_line(status, "Uid:"), 0);
     process->has_own_tmp = has_own_tmp(pid);
-    process->clock_offset_ns = (int64_t)(monotonic_offset(allocator, pid, buffer) -
-                                         monotonic_offset(allocator, usp_process_id(), buffer));
+    process->clock_offset_ns = (int64_t)(usp_monotonic_offset(allocator, pid) -
+                                         usp_monotonic_offset(allocator, usp_process_id()));
 }
 
 usp_jit_process usp_jit_describe_process(const usp_allocator *allocator, uint32_t pid) {
@@ -158,5 +147,6 @@ usp_status usp_jit_open_in(usp_file folder, const char *name, usp_file *file, us
 bool usp_jit_has_trusted_owner(usp_file file, uint32_t user) {
     struct stat status;
     return fstat((int)file.handle, &status) == 0 &&
-           (status.st_uid == user || status.st_uid == geteuid() || status.st_uid == 0);
+           (user == USP_ANY_USER || status.st_uid == user || status.st_uid == geteuid() ||
+            status.st_uid == 0);
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MAX_CPUS = 1 << 16, USUAL_HIGHEST_RATE = 100000, NS_IN_A_SECOND = 1000 * 1000 * 1000 };
+enum { MAX_CPUS = 1 << 16, USUAL_HIGHEST_RATE = 100000 };
 
 static const char event_sources[] = "/sys/bus/event_source/devices";
 
@@ -106,23 +106,6 @@ uint32_t usp_host_highest_rate(const usp_allocator *allocator) {
     if (!read_number(allocator, "/proc/sys/kernel/perf_event_max_sample_rate", &rate) || rate == 0)
         return USUAL_HIGHEST_RATE;
     return (uint32_t)usp_min(rate, USUAL_HIGHEST_RATE);
-}
-
-/* The line is "monotonic SECONDS NANOSECONDS", and the seconds may be negative. */
-uint64_t usp_host_clock_offset(const usp_allocator *allocator) {
-    static const char key[] = "monotonic";
-    usp_buffer text = {0};
-    uint64_t offset = 0;
-    char *line = read_text(allocator, "/proc/self/timens_offsets", &text)
-                     ? strstr((char *)text.items, key)
-                     : NULL;
-    if (line) {
-        char *nanoseconds = NULL;
-        offset = (uint64_t)strtoll(line + strlen(key), &nanoseconds, 10) * NS_IN_A_SECOND;
-        offset += strtoull(nanoseconds, NULL, 10);
-    }
-    usp_vector_deinit(allocator, &text);
-    return offset;
 }
 
 bool usp_host_find_tracepoint(const usp_allocator *allocator, const char *system, const char *name,

@@ -20,10 +20,6 @@ usp_status usp_host_list_cpus(const usp_allocator *allocator, usp_host_cpus *cpu
 /* The value of kernel.perf_event_max_sample_rate, which the kernel lowers when sampling is slow. */
 uint32_t usp_host_highest_rate(const usp_allocator *allocator);
 
-/* In a time namespace, our monotonic clock is ahead of the one that dates records by this much,
- * modulo 2^64. */
-uint64_t usp_host_clock_offset(const usp_allocator *allocator);
-
 /* False if the kernel has no such tracepoint, or does not let us see it. */
 bool usp_host_find_tracepoint(const usp_allocator *allocator, const char *system, const char *name,
                               uint64_t *id);

@@ -3,6 +3,7 @@
  *
  * A record that another depends on, as a sample does on its mapping, was complete before the other
  * began. So all that is dated before the rings are looked at can be delivered at once. */
+#include "os/linux/time_namespace.h"
 #include "os/thread.h"
 #include "source/perf/linux/attachment.h"
 #include "source/perf/linux/pace.h"
@@ -15,20 +16,18 @@ typedef struct recorder {
     usp_perf_session session;
     usp_attachment attachment;
     usp_pace pace;
-    uint64_t clock_offset; /* from the kernel's clock to ours */
     /* When a ring was last found full, if the mappings have not been read from /proc since; else 0.
      */
     uint64_t overflow_time;
     uint64_t next_recovery_time;
 } recorder;
 
-/* The session's sink: it thins out samples of the fine rate, and dates the rest by our clock. */
+/* The session's sink, which thins out the samples of the fine rate. */
 static usp_status pass_on(void *state, usp_sample *samples, size_t count, usp_error *err) {
     recorder *r = state;
     bool has_periods = r->attachment.event.sample_type & PERF_SAMPLE_PERIOD;
     size_t kept = 0;
     for (usp_sample *sample = samples; sample < samples + count; sample++) {
-        sample->time += r->clock_offset;
         uint32_t weight = usp_pace_weigh(&r->pace, sample->time);
         if (weight == 0)
             continue;
@@ -74,8 +73,8 @@ static usp_status recover_mappings(recorder *r, usp_error *err) {
 static usp_status drain_up_to(recorder *r, uint64_t time, usp_error *err) {
     usp_attachment *attachment = &r->attachment;
     for (size_t cpu = 0; cpu < attachment->cpus.count; cpu++)
-        USP_TRY(usp_ring_queue(&attachment->by_cpu[cpu].ring, &r->session, time - r->clock_offset,
-                               err));
+        USP_TRY(usp_ring_queue(&attachment->by_cpu[cpu].ring, &r->session,
+                               time - r->session.clock_offset, err));
     size_t count = 0;
     usp_status status = usp_perf_session_sort(&r->session, UINT64_MAX, &count, err);
     if (status == USP_OK)
@@ -171,7 +170,7 @@ static usp_status choose_event(recorder *r, usp_error *err) {
 static usp_status start(usp_source *source, usp_error *err) {
     recorder *r = (recorder *)source;
     r->attachment.allocator = usp_source_allocator(source);
-    r->clock_offset = usp_host_clock_offset(r->attachment.allocator);
+    r->session.clock_offset = usp_monotonic_offset(r->attachment.allocator, 0);
     source->processes = &r->session.processes;
     USP_TRY(usp_perf_session_init(&r->session, &source->options, true, err));
     r->session.sink = (usp_sample_sink){pass_on, r};

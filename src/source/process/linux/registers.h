@@ -20,6 +20,11 @@ typedef struct usp_register_block {
     uint8_t bytes[USP_REGISTER_BLOCK_SIZE];
 } usp_register_block;
 
+static inline uint64_t usp_register_slot(const usp_register_block *block, size_t slot) {
+    const uint8_t *word = block->bytes + slot * block->arch->word_size;
+    return block->arch->word_size == 8 ? usp_load_le64(word) : usp_load_le32(word);
+}
+
 bool usp_read_register_block(uint32_t tid, usp_register_block *block);
 bool usp_write_register_block(uint32_t tid, usp_register_block *block);
 

@@ -25,11 +25,6 @@ static int signal_of(int stop) {
     return stop >> EVENT_SHIFT || stop == CALL_STOP ? 0 : stop;
 }
 
-static bool is_in_set(usp_bytes status, const char *key, int signal) {
-    uint64_t set = 0;
-    return usp_parse_hex(usp_status_field(status, key), &set) && (set >> (signal - 1) & 1);
-}
-
 /* The kernel drops an ignored signal when it is sent, unless the thread is traced. */
 static bool is_ignored(uint32_t tid, int signal) {
     bool is_ignored_by_default =
@@ -37,8 +32,9 @@ static bool is_ignored(uint32_t tid, int signal) {
     usp_buffer text = {0};
     bool is_read = usp_live_read_file(NULL, tid, "status", &text, NULL) == USP_OK;
     usp_bytes status = usp_buffer_bytes(&text);
-    bool ignores = is_read && (is_in_set(status, "SigIgn:", signal) ||
-                               (is_ignored_by_default && !is_in_set(status, "SigCgt:", signal)));
+    bool ignores =
+        is_read && (usp_status_has_signal(status, "SigIgn:", signal) ||
+                    (is_ignored_by_default && !usp_status_has_signal(status, "SigCgt:", signal)));
     usp_vector_deinit(NULL, &text);
     return ignores;
 }
@@ -58,14 +54,13 @@ static bool issue_next_call(const usp_release *release, uint32_t tid) {
     return !release->is_hurried &&
            usp_transfer_next_call(&release->transfer, (uint64_t)release->first_call.result,
                                   &next) &&
-           usp_reissue_call(tid, next) && run_to_next_stop(release, tid);
+           usp_reissue_call(tid, &next) && run_to_next_stop(release, tid);
 }
 
-static bool start_finishing(usp_release *release, uint32_t tid, int stop) {
+static bool start_finishing(usp_release *release, uint32_t tid) {
     usp_system_call *call = &release->first_call;
-    return usp_read_stopped_call(tid, call) && call->result > 0 &&
-           usp_transfer_recognise(tid, call, &release->transfer) && is_our_doing(tid, stop) &&
-           usp_follows_call_instruction(tid, call) && issue_next_call(release, tid);
+    return usp_read_stopped_call(tid, call) && call->result > 0 && usp_confirm_call(tid, call) &&
+           usp_transfer_recognise(tid, call, &release->transfer) && issue_next_call(release, tid);
 }
 
 /* A call that was interrupted is issued again. If a real signal was the cause, the thread stops for
@@ -88,8 +83,8 @@ bool usp_release_thread(usp_release *release, uint32_t tid, int stop) {
         if (go_on_finishing(release, tid, stop))
             return false;
         usp_write_stopped_call(tid, &release->first_call);
-    } else {
-        release->is_finishing_transfer = start_finishing(release, tid, stop);
+    } else if (is_our_doing(tid, stop)) {
+        release->is_finishing_transfer = start_finishing(release, tid);
         if (release->is_finishing_transfer)
             return false;
         usp_restart_interrupted_call(tid);

@@ -25,6 +25,7 @@ typedef struct usp_standing_stack {
     usp_stack_end end;
     const char *process_name, *thread_name;
     bool is_waiting;
+    uint64_t read_time;
     uint64_t rounds, since;
 } usp_standing_stack;
 

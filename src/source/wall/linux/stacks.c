@@ -2,6 +2,8 @@
 
 #include "machine/arch.h"
 #include "module/context.h"
+#include "os/thread.h"
+#include "stack/jit_walk.h"
 
 enum {
     NS_IN_A_SECOND = 1000 * 1000 * 1000,
@@ -51,6 +53,7 @@ usp_status usp_wall_stacks_deliver(usp_wall_stacks *stacks, usp_member *member, 
         .labels = standing->is_waiting ? &waiting : &running,
         .label_count = 1,
         .time = standing->since,
+        .stack_time = standing->read_time,
         .count = standing->rounds,
         .cpu_ns = standing->is_waiting ? 0 : duration_ns,
         .values = {standing->rounds, duration_ns},
@@ -140,6 +143,8 @@ usp_status usp_wall_stacks_walk(usp_wall_stacks *stacks, usp_member *member, usp
                      .frames = stacks->frames,
                      .frame_capacity = MAX_FRAMES};
     USP_TRY(walk_with_true_mappings(stacks, member, process, &walk, err));
+    member->standing.read_time = usp_monotonic_ns();
+    usp_jit_improve_walk(process->jit, member->standing.read_time, stacks->walker, &walk);
     member->standing.process_name = process->name;
     member->standing.thread_name = usp_processes_thread_name(stacks->processes, member->tid);
     return keep_stack(stacks, &member->standing, process, &walk) ? USP_OK : usp_fail_memory(err);
