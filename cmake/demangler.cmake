@@ -70,7 +70,7 @@ else()
     use_cxx_runtime(have_cxa_demangle)
   endif()
   if(UNSPOOL_WITH_LLVM_DEMANGLE AND have_cxa_demangle)
-    message(NOTICE "Building without demangling of MSVC, Rust v0 and D names: "
+    message(NOTICE "Building without demangling of MSVC and Rust v0 names: "
                    "install llvm-19-dev and g++ for that")
   elseif(UNSPOOL_WITH_LLVM_DEMANGLE)
     message(NOTICE "Building without demangling: install llvm-19-dev and g++ for that")

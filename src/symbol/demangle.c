@@ -27,7 +27,8 @@ static usp_mangling scheme_of(const char *name) {
         return USP_MANGLING_ITANIUM;
     if (rest[0] == 'R' && underscores <= 2 && is_upper_case(rest[1]))
         return USP_MANGLING_RUST;
-    if (rest[0] == 'D' && underscores <= 2 && (is_digit(rest[1]) || strcmp(rest, "Dmain") == 0))
+    if (rest[0] == 'D' && underscores <= 2 &&
+        (is_digit(rest[1]) || rest[1] == 'T' || strcmp(rest, "Dmain") == 0))
         return USP_MANGLING_D;
     return USP_MANGLING_NONE;
 }
@@ -49,7 +50,8 @@ static const char *demangle_stem(const char *text, size_t size, bool with_parame
         name.text += text[1] == '_';
         name.size = strcspn(name.text, ".@"); /* as for legacy Rust, a suffix says nothing */
     }
-    return usp_demangle_by_library(&name, arena);
+    return name.scheme == USP_MANGLING_D ? usp_demangle_d(&name, arena)
+                                         : usp_demangle_by_library(&name, arena);
 }
 
 /* What follows the @ of a calling convention: the size of the arguments. */

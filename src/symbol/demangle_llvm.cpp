@@ -203,8 +203,6 @@ const char *usp_llvm_demangle(const usp_mangled_name *name) {
         return demangle_msvc(text, name->with_parameters);
     case USP_MANGLING_RUST:
         return llvm::rustDemangle(text);
-    case USP_MANGLING_D:
-        return llvm::dlangDemangle(text);
     default:
         return nullptr;
     }

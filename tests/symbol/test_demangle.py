@@ -68,6 +68,13 @@ def compile_names(folder, target):
     (f"__ZN30_$LT$$RF$T$u20$as$u20$a..B$GT$6$u3b1${HASH}", "<&T as a::B>::α", "<&T as a::B>::α"),
     ("_RNvCs123_5crate4main.llvm.7", "crate::main", "crate::main"),
     ("_D3foo3bari", "foo.bar", "foo.bar"),
+    ("_Dmain", "D main", "D main"),
+    ("_DTOR_LIST", None, None),
+    ("_D1m1C1fMxFAyaZv.part.0", "m.C.f(immutable(char)[]) const", "m.C.f"),
+    ("_D1m1fFiZ1gMFlZv", "m.f(int).g(long)", "m.f(int).g"),
+    ("_D1m1fFDFiZvZ1gMQi", "m.f(void(int) delegate).g(int)", "m.f(void(int) delegate).g"),
+    ("_DTi16_D1m1C1fMFZv", "non-virtual thunk to m.C.f()", "non-virtual thunk to m.C.f"),
+    ("_DThn16_1m1C1fMFZv", "non-virtual thunk to m.C.f()", "non-virtual thunk to m.C.f"),
 ])
 def test_name(name, full, plain):
     assert demangle([name]) == [full or name]
@@ -107,6 +114,27 @@ def test_rust(tmp_path, flags):
     assert any(re.fullmatch(r"<demo::S<.*> as core::ops::drop::Drop>::drop", n) for n in readable)
 
 
+@pytest.fixture(scope="module")
+def d_names():
+    """The functions of D's standard library."""
+    library = run("gdc", "-print-file-name=libgphobos.a").stdout.strip()
+    return sorted(set(re.findall(r" [TtW] (_D\w+)$", run("llvm-nm-19", library).stdout, re.M)))
+
+
+def test_d(d_names):
+    expected = run("c++filt", "-s", "dlang", input="\n".join(d_names)).stdout.splitlines()
+    ours = demangle(d_names)
+    known = [i for i, name in enumerate(d_names) if expected[i] != name]
+    assert len(known) > 10000 and [ours[i] for i in known] == [expected[i] for i in known]
+    assert len([name for name in ours if name.startswith("_D")]) < 10
+    assert all(map(str.startswith, ours, demangle(d_names, "plain")))
+
+
+def d_doubling():
+    """Each parameter is a map from the one before it to the same."""
+    return "_D1fFHiiHQeQg" + "HQgQi" * 60 + "Zv"
+
+
 def base36(number):
     return (base36(number // 36) if number >= 36 else "") + chr(
         number % 36 + (48 if number % 36 < 10 else 55))
@@ -144,6 +172,9 @@ HARMFUL = {
     "doubling msvc": msvc_doubling(),
     "deep rust": "_RINvC1a1f" + "R" * 50000 + "uE",
     "doubling rust": rust_doubling(),
+    "deep d": "_D1fF" + "P" * 4000 + "iZv",
+    "d cycle": "_D1fFPQbZv",
+    "doubling d": d_doubling(),
 }
 
 
@@ -153,10 +184,11 @@ def test_harmful_name_comes_back_raw(kind):
     assert len(demangle([HARMFUL[kind]], "plain")) == 1
 
 
-def test_damaged_names(clang_names, tmp_path):
+def test_damaged_names(clang_names, d_names, tmp_path):
     chance = random.Random(1)
     seeds = chance.sample(clang_names, 300) + [f"_ZN9$LT$a$GT${HASH}", rust_doubling()[:60]] * 20
     seeds += compile_names(tmp_path, "x86_64-pc-windows-msvc") * 10
+    seeds += chance.sample(d_names, 300)
     names = []
     for name in seeds * 40:
         at, start = chance.randrange(len(name)), chance.randrange(len(name))
