@@ -94,9 +94,13 @@ static void take_line(void *context, usp_bytes line) {
     job *j = context;
     usp_bytes word = usp_take_word(&line);
     uint64_t address = 0;
-    if (usp_parse_hex(word, &address) ||
-        cli_find_named_address(&j->answers, &j->target, word, &address)) {
+    uint64_t offset = 0;
+    if (cli_parse_address(word, &address)) {
         cli_answers_add(&j->answers, &j->target, address);
+        return;
+    }
+    if (cli_find_named_offset(&j->target, word, &offset)) {
+        cli_answers_add_offset(&j->answers, &j->target, offset);
         return;
     }
     cli_answers_flush(&j->answers);
@@ -106,14 +110,7 @@ static void take_line(void *context, usp_bytes line) {
 
 static usp_status open_target(job *j, usp_context *context, usp_error *err) {
     USP_TRY(cli_target_open(&j->target, &j->answers, context, j->path, USP_CPU_UNKNOWN, err));
-    const usp_binary *code = usp_module_file(j->target.module, USP_ROLE_CODE);
-    usp_section section = {0};
-    if (j->section && !code)
-        return usp_fail(err, USP_E_MISSING, "--section needs the binary, not its debug file");
-    if (j->section)
-        USP_TRY(usp_binary_section(code, j->section, &section, err));
-    j->answers.adjustment = 0 - section.address;
-    return USP_OK;
+    return j->section ? cli_target_choose_section(&j->target, j->section, err) : USP_OK;
 }
 
 int cli_run_addr2line(int argument_count, char **arguments) {

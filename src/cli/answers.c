@@ -1,6 +1,7 @@
 #include "cli/answers.h"
 
 #include "base/text.h"
+#include "module/binary_elf.h"
 #include "module/binary_wasm.h"
 
 enum {
@@ -36,6 +37,7 @@ usp_status cli_target_init(cli_target *target, const cli_answers *answers, usp_m
         .link_base = file ? file->link_base : 0,
         .relative_base = usp_binary_wasm(file) ? usp_binary_wasm(file)->code_offset : 0,
         .word_size = file ? file->word_size : 0,
+        .file = file,
     };
     if (target->batch)
         return USP_OK;
@@ -60,7 +62,31 @@ void cli_target_close(cli_target *target) {
     *target = (cli_target){0};
 }
 
+usp_status cli_target_choose_section(cli_target *target, const char *name, usp_error *err) {
+    if (!target->file)
+        return usp_fail(err, USP_E_MISSING, "--section needs a file that has sections");
+    /* An ELF debug file knows where its sections are, though it has none of their bytes. */
+    const usp_elf *elf = usp_binary_elf(target->file);
+    usp_elf_section found;
+    if (!elf || !usp_elf_find_section(elf, name, &found)) {
+        usp_section section;
+        USP_TRY(usp_binary_section(target->file, name, &section, err));
+        found = (usp_elf_section){.address = section.address, .size = section.bytes.size};
+    }
+    target->has_section = true;
+    target->section_offset = found.address - target->link_base;
+    target->section_size = found.size;
+    return USP_OK;
+}
+
+bool cli_parse_address(usp_bytes word, uint64_t *address) {
+    size_t sign_size = usp_bytes_start_with(word, "+", 1) ? 1 : 0;
+    return usp_parse_hex(usp_bytes_clip(word, sign_size, UINT64_MAX), address);
+}
+
 uint64_t cli_answers_base(const cli_answers *answers, const cli_target *target) {
+    if (target->has_section)
+        return answers->adjustment - target->section_offset;
     return (answers->is_relative ? target->relative_base : target->link_base) + answers->adjustment;
 }
 
@@ -70,12 +96,40 @@ static void fail_for_memory(cli_answers *answers) {
     answers->exit_status = cli_fail(&err);
 }
 
-void cli_answers_add(cli_answers *answers, const cli_target *target, uint64_t address) {
-    if (target != answers->target || answers->offsets.count == MAX_WAITING)
+static void add_request(cli_answers *answers, const cli_target *target, uint64_t address,
+                        uint64_t offset) {
+    uint64_t base = address - offset;
+    if (target != answers->target || base != answers->base || answers->offsets.count == MAX_WAITING)
         cli_answers_flush(answers);
     answers->target = target;
-    if (!usp_vector_push(NULL, &answers->offsets, address - cli_answers_base(answers, target)))
+    answers->base = base;
+    if (!usp_vector_push(NULL, &answers->offsets, offset))
         fail_for_memory(answers);
+}
+
+/* Each section of an object file counts from 0. As in GNU's and LLVM's tools, an address is in the
+ * first section of code that is large enough. */
+static uint64_t offset_in_object(const usp_elf *object, uint64_t address) {
+    for (size_t i = 0; i < object->sections.count; i++) {
+        usp_elf_section section = usp_elf_section_at(object, i);
+        if ((section.flags & USP_SHF_EXECINSTR) && address < section.size)
+            return section.address + address;
+    }
+    return USP_NO_OFFSET;
+}
+
+void cli_answers_add(cli_answers *answers, const cli_target *target, uint64_t address) {
+    const usp_elf *elf = target->file ? usp_binary_elf(target->file) : NULL;
+    uint64_t offset = address - cli_answers_base(answers, target);
+    if (target->has_section && offset - target->section_offset >= target->section_size)
+        offset = USP_NO_OFFSET;
+    else if (!target->has_section && elf && elf->type == USP_ET_REL)
+        offset = offset_in_object(elf, offset);
+    add_request(answers, target, address, offset);
+}
+
+void cli_answers_add_offset(cli_answers *answers, const cli_target *target, uint64_t offset) {
+    add_request(answers, target, cli_answers_base(answers, target) + offset, offset);
 }
 
 static void write_answer(const cli_answers *answers, usp_named_address named) {
@@ -102,7 +156,7 @@ void cli_answers_flush(cli_answers *answers) {
     if (!has_results)
         fail_for_memory(answers);
     usp_named_address named = {.module_name = usp_module_path(target->module),
-                               .base = cli_answers_base(answers, target),
+                               .base = answers->base,
                                .word_size = target->word_size};
     for (size_t i = 0; i < count; i++) {
         if (has_results)

@@ -15,6 +15,9 @@ typedef struct cli_target {
     uint64_t link_base;     /* 0 for a file that has only offsets */
     uint64_t relative_base; /* in WebAssembly, --relative offsets count from the file's start */
     uint8_t word_size;
+    const usp_binary *file; /* the binary, or else its debug file; may be NULL */
+    bool has_section;       /* addresses then count from the start of that section */
+    uint64_t section_offset, section_size;
 } cli_target;
 
 typedef enum cli_inlines {
@@ -33,6 +36,7 @@ typedef struct cli_answers {
 
     FILE *out;
     const cli_target *target; /* of those that wait */
+    uint64_t base;            /* what turns their offsets back into the addresses that were asked */
     USP_VECTOR(uint64_t) offsets;
 } cli_answers;
 
@@ -44,10 +48,18 @@ usp_status cli_target_init(cli_target *target, const cli_answers *answers, usp_m
                            usp_error *err);
 void cli_target_close(cli_target *target);
 
+/* Makes addresses count from the start of a section. */
+usp_status cli_target_choose_section(cli_target *target, const char *name, usp_error *err);
+
+/* Reads a hexadecimal address. It may start with a plus sign, as backtrace_symbols prints one. */
+bool cli_parse_address(usp_bytes word, uint64_t *address);
+
 /* What turns an offset into the target into an address as they are asked for. */
 uint64_t cli_answers_base(const cli_answers *answers, const cli_target *target);
 
 void cli_answers_add(cli_answers *answers, const cli_target *target, uint64_t address);
+/* The same for a place whose offset into the module is already known. */
+void cli_answers_add_offset(cli_answers *answers, const cli_target *target, uint64_t offset);
 /* Writes all that wait. Call it before writing anything else. */
 void cli_answers_flush(cli_answers *answers);
 

@@ -176,10 +176,17 @@ static void take_request(void *context, usp_bytes line) {
     const cli_target *target = known && known->target.module ? &known->target : NULL;
     usp_bytes word = usp_take_word(&line);
     uint64_t address = 0;
-    bool has_address = (j->is_addr2line ? usp_parse_hex : cli_parse_c_number)(word, &address) ||
-                       (target && cli_find_named_address(answers, target, word, &address));
+    uint64_t offset = 0;
+    bool is_number = (j->is_addr2line ? cli_parse_address : cli_parse_c_number)(word, &address);
+    bool is_name = !is_number && target && cli_find_named_offset(target, word, &offset);
+    bool has_address = is_number || is_name;
+    if (is_name)
+        address = cli_answers_base(answers, target) + offset;
     if (target && has_address && kind == CODE) {
-        cli_answers_add(answers, target, address);
+        if (is_name)
+            cli_answers_add_offset(answers, target, offset);
+        else
+            cli_answers_add(answers, target, address);
         return;
     }
     cli_answers_flush(answers);

@@ -39,8 +39,7 @@ bool cli_parse_c_number(usp_bytes word, uint64_t *value) {
     return true;
 }
 
-bool cli_find_named_address(const cli_answers *answers, const cli_target *target, usp_bytes word,
-                            uint64_t *address) {
+bool cli_find_named_offset(const cli_target *target, usp_bytes word, uint64_t *found) {
     /* perf follows each address with a comma, which must not cost a search. */
     if (word.size == 0 || word.data[0] == ',' || memchr(word.data, '\0', word.size))
         return false;
@@ -54,7 +53,7 @@ bool cli_find_named_address(const cli_answers *answers, const cli_target *target
         const usp_function_symbol *symbol = &table->symbols.items[i];
         if (symbol->name && strncmp(symbol->name, (const char *)word.data, length) == 0 &&
             symbol->name[length] == '\0') {
-            *address = cli_answers_base(answers, target) + symbol->start + offset;
+            *found = symbol->start + offset;
             return true;
         }
     }

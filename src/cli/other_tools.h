@@ -9,9 +9,8 @@ int cli_run_addr2line(int argument_count, char **arguments);
 /* `is_addr2line` is for LLVM's own addr2line, which is the same tool with other defaults. */
 int cli_run_llvm_symbolizer(int argument_count, char **arguments, bool is_addr2line);
 
-/* The address that "NAME" or "NAME+OFFSET" stands for. */
-bool cli_find_named_address(const cli_answers *answers, const cli_target *target, usp_bytes word,
-                            uint64_t *address);
+/* The offset into the module that "NAME" or "NAME+OFFSET" stands for. */
+bool cli_find_named_offset(const cli_target *target, usp_bytes word, uint64_t *found);
 
 /* A number as C writes it: decimal, octal after 0, or hexadecimal after 0x. */
 bool cli_parse_c_number(usp_bytes word, uint64_t *value);

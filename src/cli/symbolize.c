@@ -32,7 +32,7 @@ static void take_line(void *context, usp_bytes line) {
     j->line_number++;
     for (usp_bytes word; (word = usp_take_word(&line)).size;) {
         uint64_t address = 0;
-        if (usp_parse_hex(word, &address))
+        if (cli_parse_address(word, &address))
             cli_answers_add(&j->answers, &j->target, address);
         else
             complain(j, line, word);
@@ -42,13 +42,14 @@ static void take_line(void *context, usp_bytes line) {
 static int run(cli_call *call) {
     const char *path = NULL;
     const char *cpu_name = NULL;
+    const char *section = NULL;
     bool wants_json = false;
     cli_destination to = {0};
     job j = {0};
     const cli_option options[] = {
         {"--exe", 'e', .value = &path},       {"--relative", .flag = &j.answers.is_relative},
         {"--arch", .value = &cpu_name},       {"--json", .flag = &wants_json},
-        {"--output", 'o', .value = &to.path},
+        {"--output", 'o', .value = &to.path}, {"--section", 'j', .value = &section},
     };
     if (!cli_start(call, options, USP_COUNT_OF(options)))
         return call->exit_status;
@@ -59,7 +60,7 @@ static int run(cli_call *call) {
         return cli_fail_usage(call, "unknown CPU '%s': use x86_64, x86, aarch64 or arm", cpu_name);
     for (size_t i = 0; i < call->operands.count; i++) {
         uint64_t address = 0;
-        if (!usp_parse_hex(usp_bytes_of_string(call->operands.items[i]), &address))
+        if (!cli_parse_address(usp_bytes_of_string(call->operands.items[i]), &address))
             return cli_fail_usage(call, "'%s' is not a hexadecimal address",
                                   call->operands.items[i]);
     }
@@ -68,8 +69,11 @@ static int run(cli_call *call) {
     usp_error err;
     if (cli_destination_open(&to, &err) != USP_OK)
         return cli_fail(&err);
-    if (cli_target_open(&j.target, &j.answers, call->context, path, cpu, &err) != USP_OK)
+    if (cli_target_open(&j.target, &j.answers, call->context, path, cpu, &err) != USP_OK ||
+        (section && cli_target_choose_section(&j.target, section, &err) != USP_OK)) {
+        cli_target_close(&j.target);
         return cli_destination_close(&to, false, cli_fail(&err));
+    }
     int status = cli_answers_run(&j.answers, to.stream, &call->operands, take_line, &j);
     if (j.complaints > MAX_COMPLAINTS)
         cli_warn("%zu more words are not addresses", j.complaints - MAX_COMPLAINTS);
@@ -89,6 +93,8 @@ const cli_command cli_symbolize = {
         "  --relative       addresses are offsets from the load address, as they always are\n"
         "                   for a PDB or .sym file; otherwise they are the file's own. In wasm\n"
         "                   they are offsets in the file, as engines print them\n"
+        "  -j, --section NAME\n"
+        "                   addresses are offsets into that section, as of a kernel module\n"
         "  --arch CPU       the image to take from a file that holds several\n"
         "  --json           a line of JSON for each address, in llvm-symbolizer's shape\n"
         "  -o, --output FILE\n"

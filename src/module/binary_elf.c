@@ -57,12 +57,29 @@ static bool starts_processes(const usp_elf *elf) {
            !usp_elf_find_dynamic(elf, USP_DT_NEEDED, &needed);
 }
 
+typedef struct elf_details {
+    usp_elf elf;
+    uint64_t section_addresses[]; /* only for an object file */
+} elf_details;
+
+static usp_status read_details(usp_binary *binary, usp_error *err) {
+    usp_elf elf;
+    USP_TRY(usp_elf_init(&elf, binary->bytes, err));
+    size_t placed_count = elf.type == USP_ET_REL ? elf.sections.count : 0;
+    elf_details *details = binary->details =
+        usp_alloc(binary->allocator, 1, sizeof *details + placed_count * sizeof(uint64_t));
+    if (!details)
+        return usp_fail_memory(err);
+    details->elf = elf;
+    if (placed_count)
+        usp_elf_place_sections(&details->elf, details->section_addresses);
+    return USP_OK;
+}
+
 static usp_status open_elf(usp_binary *binary, const usp_image_choice *choice, usp_error *err) {
     (void)choice;
-    usp_elf *elf = binary->details = usp_alloc(binary->allocator, 1, sizeof *elf);
-    if (!elf)
-        return usp_fail_memory(err);
-    USP_TRY(usp_elf_init(elf, binary->bytes, err));
+    USP_TRY(read_details(binary, err));
+    const usp_elf *elf = binary->details;
     if (elf->type == USP_ET_CORE)
         return usp_fail(err, USP_E_UNSUPPORTED, "is a core, not a binary");
     if (elf->damage)
@@ -85,6 +102,25 @@ static usp_status open_elf(usp_binary *binary, const usp_image_choice *choice, u
         usp_binary_has_section(binary, ".debug_line"))
         binary->roles |= 1U << USP_ROLE_DWARF;
     return USP_OK;
+}
+
+/* Where `code` starts, in the addresses of a file that was split off from it. Tools may have
+ * changed the binary since: prelink moves a whole library, and both it and patchelf add room below
+ * a program. None of them moves code within .text, so that section ties the two files together. */
+static uint64_t link_base_in(const usp_elf *split_off, const usp_binary *code, uint64_t otherwise) {
+    const usp_elf *elf = code->details;
+    usp_elf_section before;
+    usp_elf_section after;
+    if (!usp_elf_find_section(split_off, ".text", &before) ||
+        !usp_elf_find_section(elf, ".text", &after))
+        return elf->type == USP_ET_EXEC ? code->link_base : otherwise;
+    uint64_t text_offset = after.address - code->link_base;
+    return text_offset <= before.address ? before.address - text_offset : otherwise;
+}
+
+void usp_binary_elf_align(usp_binary *debug, const usp_binary *code) {
+    if (usp_binary_elf(debug) && usp_binary_elf(code))
+        debug->link_base = link_base_in(debug->details, code, debug->link_base);
 }
 
 static bool find_as_segment(const usp_elf *elf, const char *name, usp_section *section) {
@@ -136,7 +172,7 @@ static bool is_function(const usp_elf *elf, const usp_elf_symbol *symbol) {
         return false;
     if (symbol->type == USP_STT_FUNC || symbol->type == USP_STT_GNU_IFUNC)
         return true;
-    return symbol->type == USP_STT_NOTYPE && symbol->section < USP_SHN_LORESERVE &&
+    return symbol->type == USP_STT_NOTYPE &&
            (usp_elf_section_at(elf, symbol->section).flags & USP_SHF_EXECINSTR) &&
            symbol->name[0] != '$' && !usp_starts_with(symbol->name, ".L");
 }
@@ -148,26 +184,26 @@ static usp_symbol_rank rank_of(const usp_elf_symbol *symbol) {
 }
 
 /* A mapping symbol is named $a, $t or $d, and may have a suffix that starts with a dot. */
-static bool add_if_mapping_symbol(const usp_binary *binary, const usp_elf_symbol *symbol,
+static bool add_if_mapping_symbol(const usp_elf_symbol *symbol, uint64_t link_base,
                                   usp_symbol_table *table) {
     const char *name = symbol->name;
     if (!name || name[0] != '$' || !name[1] || (name[2] && name[2] != '.'))
         return true;
-    usp_mode_change change = {symbol->value - binary->link_base, USP_ARM_MODE_UNKNOWN};
+    usp_mode_change change = {symbol->value - link_base, USP_ARM_MODE_UNKNOWN};
     if (name[1] == 'a' || name[1] == 't')
         change.mode = name[1] == 'a' ? USP_ARM_MODE_ARM : USP_ARM_MODE_THUMB;
     return usp_vector_push(table->names.allocator, &table->mode_changes, change);
 }
 
-static bool add_table(const usp_binary *binary, const usp_elf_symbols *symbols, bool is_stripped,
-                      usp_symbol_table *table) {
+static bool add_table(const usp_binary *binary, const usp_elf_symbols *symbols, uint64_t link_base,
+                      bool is_stripped, usp_symbol_table *table) {
     const usp_arch *arch = usp_arch_of(binary->cpu);
     uint64_t thumb_bit = arch ? arch->thumb_bit : 0;
     if (!usp_symbol_table_reserve(table, symbols->count))
         return false;
     for (size_t i = 0; i < symbols->count; i++) {
         usp_elf_symbol symbol = usp_elf_symbol_at(symbols, i);
-        if (thumb_bit && !add_if_mapping_symbol(binary, &symbol, table))
+        if (thumb_bit && !add_if_mapping_symbol(&symbol, link_base, table))
             return false;
         if (!is_function(symbols->elf, &symbol))
             continue;
@@ -181,7 +217,7 @@ static bool add_table(const usp_binary *binary, const usp_elf_symbols *symbols, 
             if (is_stripped)
                 size = usp_code_extent(binary, symbol.value, size);
         }
-        usp_function_symbol function = {.start = address - binary->link_base,
+        usp_function_symbol function = {.start = address - link_base,
                                         .name = symbol.name,
                                         .size = (uint32_t)usp_min(size, UINT32_MAX),
                                         .rank = (uint8_t)rank_of(&symbol),
@@ -203,7 +239,8 @@ static bool add_embedded_table(const usp_binary *binary, usp_symbol_table *table
     if (status != USP_OK || usp_elf_init(&embedded, section.bytes, NULL) != USP_OK)
         return status != USP_E_MEMORY;
     usp_elf_symbols symbols = usp_elf_find_symbols(&embedded, USP_SHT_SYMTAB);
-    return add_table(binary, &symbols, false, table);
+    uint64_t link_base = link_base_in(&embedded, binary, binary->link_base);
+    return add_table(binary, &symbols, link_base, false, table);
 }
 
 typedef struct stub_namer {
@@ -236,8 +273,8 @@ static bool add_symbols(const usp_binary *binary, usp_symbol_table *table) {
     usp_elf_symbols exported = usp_elf_find_symbols(binary->details, USP_SHT_DYNSYM);
     usp_elf_symbols all = usp_elf_find_symbols(binary->details, USP_SHT_SYMTAB);
     stub_namer namer = {binary, table, usp_allowance_for(binary->bytes.size)};
-    return add_table(binary, &exported, all.count == 0, table) &&
-           (all.count ? add_table(binary, &all, false, table)
+    return add_table(binary, &exported, binary->link_base, all.count == 0, table) &&
+           (all.count ? add_table(binary, &all, binary->link_base, false, table)
                       : add_embedded_table(binary, table)) &&
            usp_elf_visit_stubs(&exported, binary->allocator, add_stub, &namer);
 }

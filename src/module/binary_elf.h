@@ -11,4 +11,8 @@ static inline const usp_elf *usp_binary_elf(const usp_binary *binary) {
     return binary->format == &usp_format_elf ? binary->details : NULL;
 }
 
+/* Sets a debug file's link base so that its offsets are those of `code`, even if that binary was
+ * changed after the debug file was split off. Does nothing unless both are ELF files. */
+void usp_binary_elf_align(usp_binary *debug, const usp_binary *code);
+
 #endif

@@ -1,6 +1,7 @@
 #include "module/module.h"
 
 #include "base/text.h"
+#include "module/binary_elf.h"
 #include "module/context.h"
 #include "module/module_fields.h"
 
@@ -63,6 +64,8 @@ static const usp_search *search_once(usp_module *module, const usp_file_request 
     if (!search)
         return NULL;
     usp_search_run(search, module->context, request);
+    if (search->found && request->code)
+        usp_binary_elf_align(search->found, request->code);
     usp_search *published = usp_lazy_publish(&module->searches[request->role], search);
     if (published != search)
         destroy_search(allocator, search);

@@ -135,9 +135,24 @@ usp_elf_section usp_elf_section_at(const usp_elf *elf, size_t index) {
     section.link = usp_cursor_u32(&c);
     section.info = usp_cursor_u32(&c);
     section.alignment = usp_cursor_uint(&c, word);
+    if (elf->section_addresses && index < elf->sections.count)
+        section.address = elf->section_addresses[index];
     if (section.type != USP_SHT_NOBITS && section.type != 0)
         section.bytes = usp_bytes_clip(elf->bytes, section.file_offset, section.size);
     return section;
+}
+
+void usp_elf_place_sections(usp_elf *elf, uint64_t *addresses) {
+    enum { CODE_ALIGNMENT = 16 };
+    uint64_t next = 0;
+    for (size_t i = 0; i < elf->sections.count; i++) {
+        usp_elf_section section = usp_elf_section_at(elf, i);
+        bool is_code = section.flags & USP_SHF_EXECINSTR;
+        addresses[i] = is_code ? next : 0;
+        if (is_code)
+            next += (section.size + CODE_ALIGNMENT - 1) / CODE_ALIGNMENT * CODE_ALIGNMENT;
+    }
+    elf->section_addresses = addresses;
 }
 
 bool usp_elf_find_segment(const usp_elf *elf, uint32_t type, usp_elf_segment *segment) {
@@ -149,15 +164,30 @@ bool usp_elf_find_segment(const usp_elf *elf, uint32_t type, usp_elf_segment *se
     return false;
 }
 
-bool usp_elf_find_section(const usp_elf *elf, const char *name, usp_elf_section *section) {
-    for (size_t i = 0; i < elf->sections.count; i++) {
+/* Compilers put each type unit in a group. A .dwo file may have lost its groups, but there the
+ * compile unit comes last. */
+size_t usp_elf_section_index(const usp_elf *elf, const char *name) {
+    size_t last_in_group = 0;
+    size_t last_in_no_group = 0;
+    for (size_t i = 1; i < elf->sections.count; i++) {
         usp_cursor c = entry_cursor(elf, &elf->sections, i);
-        if (strcmp(read_section_name(elf, &c), name) == 0) {
-            *section = usp_elf_section_at(elf, i);
-            return true;
-        }
+        if (strcmp(read_section_name(elf, &c), name) != 0)
+            continue;
+        if (elf->type != USP_ET_REL)
+            return i;
+        if (usp_elf_section_at(elf, i).flags & USP_SHF_GROUP)
+            last_in_group = i;
+        else
+            last_in_no_group = i;
     }
-    return false;
+    return last_in_no_group ? last_in_no_group : last_in_group;
+}
+
+bool usp_elf_find_section(const usp_elf *elf, const char *name, usp_elf_section *section) {
+    size_t index = usp_elf_section_index(elf, name);
+    if (index)
+        *section = usp_elf_section_at(elf, index);
+    return index != 0;
 }
 
 bool usp_elf_find_dynamic(const usp_elf *elf, uint64_t tag, uint64_t *value) {

@@ -27,8 +27,14 @@ enum {
     USP_SHT_NOBITS = 8,
     USP_SHT_REL = 9,
     USP_SHT_DYNSYM = 11,
+    USP_SHT_SYMTAB_SHNDX = 18,
 };
-enum { USP_SHF_ALLOC = 2, USP_SHF_EXECINSTR = 4, USP_SHF_COMPRESSED = 0x800 };
+enum {
+    USP_SHF_ALLOC = 2,
+    USP_SHF_EXECINSTR = 4,
+    USP_SHF_GROUP = 0x200,
+    USP_SHF_COMPRESSED = 0x800
+};
 enum {
     USP_DT_NEEDED = 1,
     USP_DT_HASH = 4,
@@ -55,6 +61,7 @@ typedef struct usp_elf {
     usp_bytes section_names; /* ends in a terminator */
     const char *damage;      /* static; what was passed over, or NULL */
     uint64_t damage_offset;
+    const uint64_t *section_addresses; /* borrowed; NULL until usp_elf_place_sections is called */
 } usp_elf;
 
 typedef struct usp_elf_segment {
@@ -79,6 +86,11 @@ typedef struct usp_elf_note {
 bool usp_elf_recognise(usp_bytes bytes);
 usp_status usp_elf_init(usp_elf *elf, usp_bytes bytes, usp_error *err);
 
+/* In an object file every section counts from 0. This puts the sections of code one after another,
+ * as a linker would, so that each instruction has an address of its own. Sections, symbols and
+ * relocations then have those addresses. `addresses` has room for one number for each section. */
+void usp_elf_place_sections(usp_elf *elf, uint64_t *addresses);
+
 /* A cursor in the file's byte order. */
 static inline usp_cursor usp_elf_cursor(const usp_elf *elf, const char *name, usp_bytes bytes) {
     usp_cursor c = usp_cursor_over(name, bytes);
@@ -90,9 +102,13 @@ static inline usp_cursor usp_elf_cursor(const usp_elf *elf, const char *name, us
 usp_elf_segment usp_elf_segment_at(const usp_elf *elf, size_t index);
 usp_elf_section usp_elf_section_at(const usp_elf *elf, size_t index);
 
+/* Returns 0 if no section has the name. An object or .dwo file can have many sections of one name,
+ * one for each type unit. The result is then the section that holds the compile unit. */
+size_t usp_elf_section_index(const usp_elf *elf, const char *name);
+bool usp_elf_find_section(const usp_elf *elf, const char *name, usp_elf_section *section);
+
 /* Each finds the first. */
 bool usp_elf_find_segment(const usp_elf *elf, uint32_t type, usp_elf_segment *segment);
-bool usp_elf_find_section(const usp_elf *elf, const char *name, usp_elf_section *section);
 bool usp_elf_find_dynamic(const usp_elf *elf, uint64_t tag, uint64_t *value);
 
 /* The file's bytes from a link address to the end of its segment. */

@@ -55,14 +55,12 @@ static void apply_table(const usp_elf *elf, const usp_elf_section *table, uint8_
 
 bool usp_elf_relocate(const usp_elf *elf, const char *section_name, uint8_t *contents,
                       size_t size) {
-    usp_elf_section target;
-    if (!usp_elf_find_section(elf, section_name, &target))
+    size_t target = usp_elf_section_index(elf, section_name);
+    if (target == 0)
         return false;
     for (size_t i = 0; i < elf->sections.count; i++) {
         usp_elf_section table = usp_elf_section_at(elf, i);
-        if ((table.type != USP_SHT_REL && table.type != USP_SHT_RELA) ||
-            usp_elf_section_at(elf, table.info).name != target.name ||
-            usp_elf_section_at(elf, table.info).file_offset != target.file_offset)
+        if ((table.type != USP_SHT_REL && table.type != USP_SHT_RELA) || table.info != target)
             continue;
         apply_table(elf, &table, contents, size);
         return elf->cpu != USP_CPU_UNKNOWN;

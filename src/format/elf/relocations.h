@@ -14,8 +14,8 @@ typedef struct usp_elf_relocation {
 bool usp_elf_next_relocation(const usp_elf *elf, uint32_t section_type, usp_cursor *table,
                              usp_elf_relocation *relocation);
 
-/* Applies the absolute relocations of an object file's section to a copy of its contents, as if
- * each section were at address 0. False for a CPU whose relocations are not known. */
+/* Applies the absolute relocations of an object file's section to a copy of its contents.
+ * False for a CPU whose relocations are not known. */
 bool usp_elf_relocate(const usp_elf *elf, const char *section_name, uint8_t *contents, size_t size);
 
 #endif

@@ -1,12 +1,14 @@
 #include "format/elf/symbols.h"
 
+enum { SHN_LORESERVE = 0xff00, SHN_XINDEX = 0xffff };
+
 static size_t entry_size(const usp_elf *elf) {
     return elf->word_size == 8 ? 24 : 16;
 }
 
 static usp_elf_symbols make_table(const usp_elf *elf, usp_bytes entries, usp_bytes names) {
     return (usp_elf_symbols){elf, entries, usp_bytes_whole_strings(names),
-                             entries.size / entry_size(elf)};
+                             .count = entries.size / entry_size(elf)};
 }
 
 static usp_bytes dynamic_bytes(const usp_elf *elf, uint64_t tag) {
@@ -47,15 +49,37 @@ static usp_elf_symbols find_through_dynamic_segment(const usp_elf *elf) {
                       usp_bytes_clip(dynamic_bytes(elf, USP_DT_STRTAB), 0, names_size));
 }
 
+static usp_bytes find_large_indexes(const usp_elf *elf, size_t table_index) {
+    for (size_t i = 0; elf->sections.count >= SHN_LORESERVE && i < elf->sections.count; i++) {
+        usp_elf_section section = usp_elf_section_at(elf, i);
+        if (section.type == USP_SHT_SYMTAB_SHNDX && section.link == table_index)
+            return section.bytes;
+    }
+    return (usp_bytes){0};
+}
+
 usp_elf_symbols usp_elf_find_symbols(const usp_elf *elf, uint32_t type) {
     for (size_t i = 0; i < elf->sections.count; i++) {
         usp_elf_section section = usp_elf_section_at(elf, i);
-        if (section.type == type)
-            return make_table(elf, section.bytes, usp_elf_section_at(elf, section.link).bytes);
+        if (section.type != type)
+            continue;
+        usp_elf_symbols symbols =
+            make_table(elf, section.bytes, usp_elf_section_at(elf, section.link).bytes);
+        symbols.large_indexes = find_large_indexes(elf, i);
+        return symbols;
     }
     if (type == USP_SHT_DYNSYM && elf->sections.count == 0)
         return find_through_dynamic_segment(elf);
     return (usp_elf_symbols){.elf = elf};
+}
+
+static uint32_t section_of(const usp_elf_symbols *symbols, size_t index, uint16_t stored) {
+    if (stored < SHN_LORESERVE)
+        return stored;
+    usp_cursor c = usp_elf_cursor(symbols->elf, "section indexes", symbols->large_indexes);
+    usp_cursor_array(&c, index, sizeof(uint32_t));
+    uint32_t large = usp_cursor_u32(&c);
+    return stored == SHN_XINDEX && !c.failure ? large : USP_SHN_NO_SECTION;
 }
 
 usp_elf_symbol usp_elf_symbol_at(const usp_elf_symbols *symbols, size_t index) {
@@ -70,11 +94,13 @@ usp_elf_symbol usp_elf_symbol_at(const usp_elf_symbols *symbols, size_t index) {
     }
     uint8_t info = usp_cursor_u8(&c);
     usp_cursor_skip(&c, 1); /* visibility */
-    symbol.section = usp_cursor_u16(&c);
+    symbol.section = section_of(symbols, index, usp_cursor_u16(&c));
     if (elf->word_size == 8) {
         symbol.value = usp_cursor_u64(&c);
         symbol.size = usp_cursor_u64(&c);
     }
+    if (elf->section_addresses && symbol.section < elf->sections.count)
+        symbol.value += elf->section_addresses[symbol.section];
     symbol.type = info & 15;
     symbol.binding = info >> 4;
     if (name != 0 && name < symbols->names.size)

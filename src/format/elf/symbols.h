@@ -7,20 +7,21 @@
 
 enum { USP_STT_NOTYPE, USP_STT_OBJECT, USP_STT_FUNC, USP_STT_FILE = 4, USP_STT_GNU_IFUNC = 10 };
 enum { USP_STB_LOCAL, USP_STB_GLOBAL, USP_STB_WEAK };
-enum { USP_SHN_UNDEF = 0, USP_SHN_LORESERVE = 0xff00, USP_SHN_XINDEX = 0xffff };
+enum { USP_SHN_UNDEF = 0, USP_SHN_NO_SECTION = INT32_MAX };
 
 typedef struct usp_elf_symbols {
     const usp_elf *elf;
     usp_bytes entries;
     usp_bytes names; /* ends in a terminator */
     size_t count;
+    usp_bytes large_indexes; /* of the sections whose index does not fit in a symbol */
 } usp_elf_symbols;
 
 typedef struct usp_elf_symbol {
     const char *name; /* NULL if it has none */
     uint64_t value, size;
     uint8_t type, binding;
-    uint16_t section;
+    uint32_t section; /* USP_SHN_NO_SECTION for an absolute or common symbol */
 } usp_elf_symbol;
 
 /* `type` is USP_SHT_SYMTAB or USP_SHT_DYNSYM; the latter is found without section headers too.
