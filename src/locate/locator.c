@@ -111,6 +111,11 @@ void usp_places_find(void *state, const usp_searcher *searcher) {
     usp_proposer p = {.places = state, .searcher = searcher, .request = searcher->request};
     if (p.places->ignored_roles >> p.request->role & 1 || !usp_file_names_init(&p.names, p.request))
         return;
+    if (p.request->is_only_in_sysroot) {
+        if (p.places->sysroot[0])
+            usp_propose_in_system(&p);
+        return;
+    }
     for (size_t i = 0; i < p.places->list.count; i++) {
         const usp_place *place = &p.places->list.items[i];
         if ((place->kind == USP_PLACE_FILE && usp_propose_named_file(&p, place)) ||

@@ -24,7 +24,9 @@ typedef struct usp_file_request {
 
     const char *const *hints; /* paths of this machine to try first */
     size_t hint_count;
-    bool is_local_only; /* no server is asked */
+    bool is_local_only;      /* no server is asked */
+    bool is_only_in_sysroot; /* `path` is tried under the sysroot, if there is one, and that is all
+                              */
 } usp_file_request;
 
 /* Returns true once it has taken the file, which ends the search. */

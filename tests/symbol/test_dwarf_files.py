@@ -56,6 +56,46 @@ def test_split_dwarf(tmp_path, compiler, version):
         assert_agreement(addresses, symbolize(program, addresses), expected)
 
 
+@pytest.mark.parametrize("command", ["gcc", "gcc -gz", "clang-19 -xc++"])
+@pytest.mark.parametrize("split", [[], ["-gsplit-dwarf"]])
+def test_type_units_in_sections_of_their_own(tmp_path, command, split):
+    (tmp_path / "a.c").write_text("""
+        struct point { int x, y; }; struct size { long x; };
+        volatile struct point sink; volatile struct size other;
+        static inline void inner(int n) { sink.x = n * 7; }
+        int main(int argc, char **argv) { inner(argc); other.x = 1; }
+    """)
+    flags = ["-O2", "-gdwarf-5", "-fdebug-types-section", *split]
+    run(*command.split(), *flags, "-c", "a.c", cwd=tmp_path)
+    run("gcc", "a.o", "-o", "program", cwd=tmp_path)
+    for path in (tmp_path / "a.o", tmp_path / "program"):
+        [calls] = symbolize(path, functions_of(path)["main"][:1])
+        assert [(call.function[:5], call.line) for call in calls] == [("inner", 4), ("main", 5)]
+
+
+@pytest.mark.parametrize("kind", ["split units", "supplement"])
+def test_recorded_paths_are_tried_under_the_sysroot_first(tmp_path, kind):
+    built = moved(tmp_path / "built")
+    program = build_inlined(built, *["-gsplit-dwarf"] * (kind == "split units"))
+    addresses = code_addresses(program)
+    expected = symbolize(program, addresses)
+    if kind == "supplement":
+        shutil.copy(program, built / "twin")
+        run("dwz", "-m", built / "common.dwz", program, built / "twin")
+    program = moved(tmp_path / "installed", program) / program.name
+    parts = list(built.glob("*.dw?"))
+    root = tmp_path / "root"
+    moved(root / built.relative_to("/"), *parts)
+    assert symbolize(program, addresses, "--sysroot", root) == expected
+
+    # This machine's own copy has the right identity, and other names.
+    for part in parts:
+        contents = (root / part.relative_to("/")).read_bytes()
+        part.write_bytes(contents.replace(b"middle", b"muddle"))
+    assert symbolize(program, addresses) != expected
+    assert symbolize(program, addresses, "--sysroot", root) == expected
+
+
 def test_split_unit_of_another_build_is_refused(tmp_path):
     program = build_inlined(tmp_path, "-gsplit-dwarf")
     program = program.rename(tmp_path / "earlier")

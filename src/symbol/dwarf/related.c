@@ -10,6 +10,7 @@ typedef struct finder {
     usp_context *context;
     const usp_dwarf_reference *reference;
     usp_error problem;
+    bool is_over;
 } finder;
 
 /* True if the search is over. */
@@ -29,13 +30,27 @@ static bool offer(void *state, const char *path) {
     else if (status == USP_E_MEMORY ||
              (status != USP_E_MISSING && f->problem.status == USP_E_MISSING))
         f->problem = err;
-    return status == USP_OK || status == USP_E_MEMORY;
+    f->is_over = status == USP_OK || status == USP_E_MEMORY;
+    return f->is_over;
 }
 
 static bool try_path(finder *f, const char *folder, const char *name) {
     char path[USP_PATH_SIZE];
     return usp_format(path, sizeof path, "%s%s%s", folder, folder[0] ? "/" : "", name) &&
            offer(f, path);
+}
+
+/* The path is one of the machine that built the file, which the sysroot stands for. */
+static bool try_recorded(finder *f) {
+    const usp_dwarf_reference *reference = f->reference;
+    const char *folder = reference->path[0] == '/' ? "" : reference->directory;
+    char path[USP_PATH_SIZE];
+    if (!folder ||
+        !usp_format(path, sizeof path, "%s%s%s", folder, folder[0] ? "/" : "", reference->path))
+        return false;
+    usp_file_request request = {.role = USP_ROLE_CODE, .path = path, .is_only_in_sysroot = true};
+    f->context->locator.propose(f->context->locator.state, &request, offer, f);
+    return f->is_over || offer(f, path);
 }
 
 static bool try_beside(finder *f) {
@@ -71,8 +86,7 @@ usp_status usp_dwarf_find_file(usp_dwarf_owner *owner, const usp_dwarf_reference
     usp_fail(&f.problem, USP_E_MISSING, "was not found; name its folder with --symbols");
     usp_error_add_subject(&f.problem, "%s: its debug file %s", reference->from->path,
                           reference->path);
-    const char *start = reference->path[0] == '/' ? "" : reference->directory;
-    if (!(start && try_path(&f, start, reference->path)) && !try_beside(&f))
+    if (!try_recorded(&f) && !try_beside(&f))
         try_places(&f);
     if (f.problem.status != USP_OK)
         *err = f.problem;

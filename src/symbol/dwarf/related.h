@@ -24,8 +24,8 @@ typedef struct usp_dwarf_reference {
     void *context;
 } usp_dwarf_reference;
 
-/* Offers the file at that path, beside the file that refers to it, and in the symbol places. The
- * error is the most telling one. */
+/* Offers the file at that path under the sysroot, at the path itself, beside the file that refers
+ * to it, and in the symbol places. The error is the most telling one. */
 usp_status usp_dwarf_find_file(usp_dwarf_owner *owner, const usp_dwarf_reference *reference,
                                usp_error *err);
 
