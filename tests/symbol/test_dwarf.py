@@ -27,6 +27,7 @@ BARE = "-nostdlib -fuse-ld=lld -Wl,-e,main"
     "clang-19 -gdwarf-4 -ffunction-sections",
     "clang-19 -gdwarf-5 -ffunction-sections",
     "clang-19 -gdwarf-5 -gdwarf64",
+    "clang-19 -gdwarf-5 -mllvm -minimize-addr-in-v5=Form",
     "clang-19 -gline-tables-only",
     "clang-19 -flto -fuse-ld=lld",
     "clang-19 -fbasic-block-sections=all",

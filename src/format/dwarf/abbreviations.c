@@ -3,8 +3,7 @@
 #include "base/sorted.h"
 #include "base/trim.h"
 
-/* No producer comes near this. It bounds the work that one byte of an entry can cause. */
-enum { MAX_ATTRIBUTES = 256 };
+enum { DW_TAG_NAMESPACE = 0x39 };
 
 static usp_dwarf_slot slot_of(uint64_t attribute) {
     static const uint8_t standard[] = {
@@ -45,8 +44,11 @@ static usp_dwarf_slot slot_of(uint64_t attribute) {
 
 static usp_dwarf_kind kind_of(uint64_t tag) {
     static const uint8_t kinds[] = {
+        [0x02] = USP_DWARF_CLASS,        /* class_type */
         [0x0b] = USP_DWARF_BLOCK,        /* lexical_block */
         [0x11] = USP_DWARF_NAMESPACE,    /* compile_unit */
+        [0x13] = USP_DWARF_CLASS,        /* structure_type */
+        [0x17] = USP_DWARF_CLASS,        /* union_type */
         [0x1d] = USP_DWARF_INLINED_CALL, /* inlined_subroutine */
         [0x1e] = USP_DWARF_NAMESPACE,    /* module */
         [0x22] = USP_DWARF_BLOCK,        /* with_stmt */
@@ -60,10 +62,10 @@ static usp_dwarf_kind kind_of(uint64_t tag) {
     return tag < USP_COUNT_OF(kinds) ? kinds[tag] : USP_DWARF_OTHER;
 }
 
-/* Writes at most MAX_ATTRIBUTES steps. */
+/* Writes at most USP_DWARF_MAX_ATTRIBUTES steps. */
 static void compile(usp_cursor *c, usp_dwarf_encoding encoding,
                     usp_dwarf_abbreviation *abbreviation, usp_dwarf_step *steps) {
-    for (size_t i = 0; i < MAX_ATTRIBUTES; i++) {
+    for (size_t i = 0; i < USP_DWARF_MAX_ATTRIBUTES; i++) {
         uint64_t attribute = usp_cursor_uleb128(c);
         uint64_t form_code = usp_cursor_uleb128(c);
         if (attribute == 0 && form_code == 0)
@@ -97,11 +99,15 @@ bool usp_dwarf_abbreviations_read(usp_dwarf_abbreviations *table, const usp_allo
                                   usp_cursor c, usp_dwarf_encoding encoding, uint64_t only_code) {
     size_t start = c.pos;
     for (uint64_t code; (code = usp_cursor_uleb128(&c)) != 0;) {
-        if (!usp_vector_reserve(allocator, &table->steps, table->steps.count + MAX_ATTRIBUTES))
+        if (!usp_vector_reserve(allocator, &table->steps,
+                                table->steps.count + USP_DWARF_MAX_ATTRIBUTES))
             return false;
         usp_dwarf_abbreviation abbreviation = {code, .first_step = (uint32_t)table->steps.count};
-        abbreviation.kind = (uint8_t)kind_of(usp_cursor_uleb128(&c));
+        uint64_t tag = usp_cursor_uleb128(&c);
+        abbreviation.kind = (uint8_t)kind_of(tag);
+        table->has_named_scopes |= tag == DW_TAG_NAMESPACE || abbreviation.kind == USP_DWARF_CLASS;
         abbreviation.has_children = usp_cursor_u8(&c);
+        abbreviation.attributes_offset = (uint32_t)(c.pos - start);
         compile(&c, encoding, &abbreviation, table->steps.items + table->steps.count);
         if (c.failure || table->steps.count > UINT32_MAX)
             break;

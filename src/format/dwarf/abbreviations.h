@@ -35,6 +35,7 @@ typedef enum usp_dwarf_slot {
 typedef enum usp_dwarf_kind {
     USP_DWARF_OTHER,
     USP_DWARF_NAMESPACE, /* a unit, module or namespace: functions are its usual children */
+    USP_DWARF_CLASS,     /* or another type that can have functions as members */
     USP_DWARF_FUNCTION,
     USP_DWARF_INLINED_CALL,
     USP_DWARF_BLOCK,
@@ -49,22 +50,26 @@ typedef struct usp_dwarf_step {
 
 enum {
     USP_DWARF_SIZE_VARIES = UINT16_MAX,
+    /* No producer comes near this. It bounds the work that one byte of an entry can cause. */
+    USP_DWARF_MAX_ATTRIBUTES = 256,
 };
 
 typedef struct usp_dwarf_abbreviation {
     uint64_t code;
     uint32_t first_step;
+    uint32_t attributes_offset; /* where the table lists its attributes, from the table's start */
     uint16_t step_count;
     uint16_t size; /* of all its attributes */
     uint8_t tail;  /* bytes after the last step */
     uint8_t kind;
-    bool has_children, has_sibling, has_code;
+    bool has_children : 1, has_sibling : 1, has_code : 1;
 } usp_dwarf_abbreviation;
 
 typedef struct usp_dwarf_abbreviations {
     USP_VECTOR(usp_dwarf_abbreviation) by_code;
     USP_VECTOR(usp_dwarf_step) steps;
     size_t bytes_read;
+    bool has_named_scopes; /* whether it describes a C++ namespace or class */
 } usp_dwarf_abbreviations;
 
 /* Fills a zeroed table from `c`, as far as that is sound; with `only_code` alone unless that is 0.

@@ -57,3 +57,30 @@ bool usp_dwarf_read_entry_at(const usp_dwarf_unit *unit, const usp_dwarf_abbrevi
     const usp_dwarf_abbreviation *abbreviation = usp_dwarf_start_entry(&reader);
     return abbreviation && usp_dwarf_read_attributes(&reader, abbreviation, entry);
 }
+
+usp_dwarf_meaning usp_dwarf_read_rare(const usp_dwarf_unit *unit,
+                                      const usp_dwarf_abbreviations *table, uint64_t offset,
+                                      usp_dwarf_rare_attribute wanted, uint64_t *value) {
+    usp_dwarf_reader reader = usp_dwarf_reader_at(unit, table, offset);
+    const usp_dwarf_abbreviation *abbreviation = usp_dwarf_start_entry(&reader);
+    if (!abbreviation)
+        return USP_DWARF_ABSENT;
+    usp_cursor list =
+        usp_dwarf_cursor(unit->sections, USP_DEBUG_ABBREV,
+                         unit->abbreviations_offset + abbreviation->attributes_offset);
+    for (size_t i = 0; i < USP_DWARF_MAX_ATTRIBUTES; i++) {
+        uint64_t attribute = usp_cursor_uleb128(&list);
+        uint64_t form_code = usp_cursor_uleb128(&list);
+        usp_dwarf_form form = usp_dwarf_form_of(form_code, unit->encoding);
+        uint64_t found = form_code == USP_DW_FORM_IMPLICIT_CONST
+                             ? (uint64_t)usp_cursor_sleb128(&list)
+                             : usp_dwarf_read_form(&reader.cursor, &form, unit->encoding);
+        if (reader.cursor.failure) /* which the form of zero at the end of the list causes too */
+            break;
+        if (attribute == wanted) {
+            *value = found;
+            return form.meaning;
+        }
+    }
+    return USP_DWARF_ABSENT;
+}

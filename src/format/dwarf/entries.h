@@ -67,4 +67,19 @@ void usp_dwarf_skip_tree(usp_dwarf_reader *reader, const usp_dwarf_abbreviation 
 bool usp_dwarf_read_entry_at(const usp_dwarf_unit *unit, const usp_dwarf_abbreviations *table,
                              uint64_t offset, usp_dwarf_entry *entry);
 
+/* Attributes that are seldom needed. They have no slot, so that passing over them costs nothing. */
+typedef enum usp_dwarf_rare_attribute {
+    USP_DW_AT_LANGUAGE = 0x13,
+    USP_DW_AT_DECL_COLUMN = 0x39,
+    USP_DW_AT_DECL_FILE = 0x3a,
+    USP_DW_AT_DECL_LINE = 0x3b,
+    USP_DW_AT_ENTRY_PC = 0x52,
+} usp_dwarf_rare_attribute;
+
+/* Reads one attribute of the entry at `offset`. The meaning is USP_DWARF_ABSENT if there is none.
+ */
+usp_dwarf_meaning usp_dwarf_read_rare(const usp_dwarf_unit *unit,
+                                      const usp_dwarf_abbreviations *table, uint64_t offset,
+                                      usp_dwarf_rare_attribute wanted, uint64_t *value);
+
 #endif

@@ -6,7 +6,11 @@ enum {
     DW_FORM_GNU_STR_INDEX = 0x1f02,
     DW_FORM_GNU_REF_ALT = 0x1f20,
     DW_FORM_GNU_STRP_ALT = 0x1f21,
+    DW_FORM_LLVM_ADDRX_OFFSET = 0x2001,
 };
+
+/* An indirect form may name the indirect form again, though no producer has a reason to. */
+enum { MAX_INDIRECTIONS = 8 };
 
 /* Stand-ins for the sizes that the unit decides. */
 enum {
@@ -72,6 +76,9 @@ static usp_dwarf_form extended_form(uint64_t code) {
         return (usp_dwarf_form){AS_OFFSET, USP_DWARF_REFERENCE_IN_SUPPLEMENT};
     case DW_FORM_GNU_STRP_ALT:
         return (usp_dwarf_form){AS_OFFSET, USP_DWARF_STRING_IN_SUPPLEMENT};
+    case DW_FORM_LLVM_ADDRX_OFFSET:
+        return (usp_dwarf_form){USP_DWARF_STORED_INDEX_AND_OFFSET,
+                                USP_DWARF_ADDRESS_INDEX_AND_OFFSET};
     default:
         return (usp_dwarf_form){USP_DWARF_STORED_UNKNOWN, USP_DWARF_ABSENT};
     }
@@ -92,8 +99,13 @@ static uint64_t skip_block(usp_cursor *c, uint64_t size) {
     return 0;
 }
 
+static uint64_t read_index_and_offset(usp_cursor *c) {
+    uint64_t index = usp_min(usp_cursor_uleb128(c), UINT32_MAX);
+    return index << 32 | usp_cursor_u32(c);
+}
+
 uint64_t usp_dwarf_read_form(usp_cursor *c, usp_dwarf_form *form, usp_dwarf_encoding encoding) {
-    if (form->storage == USP_DWARF_STORED_INDIRECTLY)
+    for (size_t i = 0; form->storage == USP_DWARF_STORED_INDIRECTLY && i < MAX_INDIRECTIONS; i++)
         *form = usp_dwarf_form_of(usp_cursor_uleb128(c), encoding);
     uint64_t position = c->pos;
     switch (form->storage) {
@@ -115,6 +127,8 @@ uint64_t usp_dwarf_read_form(usp_cursor *c, usp_dwarf_form *form, usp_dwarf_enco
         return skip_block(c, usp_cursor_u16(c));
     case USP_DWARF_STORED_BLOCK4:
         return skip_block(c, usp_cursor_u32(c));
+    case USP_DWARF_STORED_INDEX_AND_OFFSET:
+        return read_index_and_offset(c);
     case USP_DWARF_STORED_INDIRECTLY:
     case USP_DWARF_STORED_UNKNOWN:
         usp_cursor_fail(c, "an attribute has an unknown form");

@@ -1,5 +1,6 @@
 /* DWARF's attribute forms, each reduced to how it is stored and what its number means.
- * Specification: DWARF 5, section 7.5.6, and the GNU extensions for split DWARF and dwz. */
+ * Specification: DWARF 5, section 7.5.6, the GNU extensions for split DWARF and dwz, and
+ * LLVM's DW_FORM_LLVM_addrx_offset. */
 #ifndef USP_FORMAT_DWARF_FORM_H
 #define USP_FORMAT_DWARF_FORM_H
 
@@ -21,6 +22,7 @@ typedef enum usp_dwarf_storage {
     USP_DWARF_STORED_BLOCK1,
     USP_DWARF_STORED_BLOCK2,
     USP_DWARF_STORED_BLOCK4,
+    USP_DWARF_STORED_INDEX_AND_OFFSET,
     USP_DWARF_STORED_INDIRECTLY,
     USP_DWARF_STORED_UNKNOWN,
 } usp_dwarf_storage;
@@ -30,6 +32,7 @@ typedef enum usp_dwarf_meaning {
     USP_DWARF_NUMBER, /* a constant, or an offset into a section that the attribute implies */
     USP_DWARF_ADDRESS,
     USP_DWARF_ADDRESS_INDEX,
+    USP_DWARF_ADDRESS_INDEX_AND_OFFSET, /* the index is the high half of the number */
     USP_DWARF_LIST_INDEX,
     USP_DWARF_REFERENCE_IN_UNIT,
     USP_DWARF_REFERENCE_IN_SECTION,

@@ -81,7 +81,8 @@ bool usp_dwarf_line_header_read(usp_dwarf_line_header *header, const usp_dwarf_u
     usp_cursor *c = &p.cursor;
     header->address_size = p.encoding.address_size;
     header->instruction_size = usp_cursor_u8(c);
-    usp_cursor_skip(c, version >= 4 ? 2 : 1); /* operations per instruction; is_stmt */
+    header->operations_per_instruction = version >= 4 ? usp_cursor_u8(c) : 1;
+    usp_cursor_skip(c, 1); /* whether rows start as statements */
     header->line_base = (int8_t)usp_cursor_u8(c);
     header->line_range = usp_cursor_u8(c);
     header->opcode_base = usp_cursor_u8(c);
@@ -96,8 +97,23 @@ bool usp_dwarf_line_header_read(usp_dwarf_line_header *header, const usp_dwarf_u
     usp_bytes program = usp_cursor_bytes(&table, usp_min(usp_cursor_remaining(&table), UINT32_MAX));
     header->program = usp_cursor_over(".debug_line", program);
     header->program.big_endian = table.big_endian;
-    return version >= 5 ? read_list(&p, true) && read_list(&p, false)
-                        : read_old_list(&p, true) && read_old_list(&p, false);
+    if (version < 5)
+        return read_old_list(&p, true) && read_old_list(&p, false);
+    if (!read_list(&p, true))
+        return false;
+    /* From version 5 on the table names the directory of the compilation, so the unit need not. */
+    if (!header->unit_directory && header->directories.count)
+        header->unit_directory = header->directories.items[0].name;
+    return read_list(&p, false);
+}
+
+bool usp_dwarf_line_header_define_file(usp_dwarf_line_header *header, usp_cursor operands,
+                                       const usp_allocator *allocator) {
+    usp_dwarf_source_file file = {.name = usp_cursor_string(&operands)};
+    file.directory = usp_cursor_uleb128(&operands);
+    if (operands.failure)
+        file.name = NULL;
+    return usp_vector_push(allocator, &header->files, file);
 }
 
 void usp_dwarf_line_header_deinit(usp_dwarf_line_header *header, const usp_allocator *allocator) {

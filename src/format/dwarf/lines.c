@@ -18,16 +18,30 @@ enum {
 enum {
     DW_LNE_END_SEQUENCE = 1,
     DW_LNE_SET_ADDRESS,
+    DW_LNE_DEFINE_FILE,
 };
 
 /* Fewer make look-ups faster, and the table larger. */
 enum { ROWS_PER_NOTE = 16 };
+
+/* Only so many of the sequences at one address are compared. */
+enum { MAX_FOLDED_SEQUENCES = 1024 };
+
+/* Where the first run of a program puts the files that the program defines. */
+typedef struct file_sink {
+    usp_dwarf_line_header *header;
+    const usp_allocator *allocator;
+    bool is_out_of_memory;
+} file_sink;
 
 typedef struct machine {
     const usp_dwarf_line_header *header;
     usp_cursor program;
     uint64_t address;
     usp_dwarf_position position;
+    uint32_t operation; /* within a VLIW instruction */
+    uint64_t origin;    /* the address that was last set, which the linker filled in */
+    file_sink *files;   /* NULL in later runs */
 } machine;
 
 typedef enum event {
@@ -40,12 +54,23 @@ typedef enum event {
 static inline bool run_extended(machine *m) {
     usp_cursor operands = usp_cursor_split(&m->program, usp_cursor_uleb128(&m->program));
     uint8_t opcode = usp_cursor_u8(&operands);
-    if (opcode == DW_LNE_SET_ADDRESS)
-        m->address = usp_cursor_uint(&operands, usp_cursor_remaining(&operands));
+    if (opcode == DW_LNE_SET_ADDRESS) {
+        m->address = m->origin = usp_cursor_uint(&operands, usp_cursor_remaining(&operands));
+        m->operation = 0;
+    } else if (opcode == DW_LNE_DEFINE_FILE && m->files) {
+        m->files->is_out_of_memory |=
+            !usp_dwarf_line_header_define_file(m->files->header, operands, m->files->allocator);
+    }
     return opcode == DW_LNE_END_SEQUENCE;
 }
 
-static inline void advance(machine *m, uint64_t instructions) {
+static inline void advance(machine *m, uint64_t operations) {
+    uint64_t instructions = operations;
+    uint8_t per_instruction = m->header->operations_per_instruction;
+    if (__builtin_expect(per_instruction > 1, false)) {
+        instructions = (m->operation + operations) / per_instruction;
+        m->operation = (uint32_t)((m->operation + operations) % per_instruction);
+    }
     m->address += instructions * m->header->instruction_size;
 }
 
@@ -89,6 +114,7 @@ static inline __attribute__((always_inline)) event run_to_next_row(machine *m) {
             break;
         case DW_LNS_FIXED_ADVANCE_PC:
             m->address += usp_cursor_u16(c);
+            m->operation = 0;
             break;
         default:
             for (size_t i = header->operand_counts.data[opcode - 1]; i > 0; i--)
@@ -106,27 +132,53 @@ static bool add_note(usp_dwarf_lines *lines, const machine *m, const usp_allocat
            usp_vector_push(allocator, &lines->notes, note);
 }
 
+static void start_sequence(machine *m) {
+    m->address = m->origin = m->operation = 0;
+    m->position = (usp_dwarf_position){.file = 1, .line = 1};
+}
+
+/* Some linkers mark discarded code with one of the two highest addresses. */
+static bool is_marked_discarded(const machine *m, uint64_t origin) {
+    return origin >= usp_dwarf_largest_address(m->header->address_size) - 1;
+}
+
+static bool is_in_live_code(const machine *m, const usp_dwarf_sections *sections) {
+    return !is_marked_discarded(m, m->origin) &&
+           usp_dwarf_is_live(sections, m->header->address_size, m->address);
+}
+
+/* Whether the program has just set an address that leads into or out of discarded code. */
+static bool has_left_its_code(const machine *m, uint64_t earlier_origin, bool was_live) {
+    if (m->origin == earlier_origin)
+        return false;
+    return was_live ? is_marked_discarded(m, m->origin)
+                    : earlier_origin == 0 || is_marked_discarded(m, earlier_origin);
+}
+
 /* False when memory runs out. */
 static bool read_sequence(usp_dwarf_lines *lines, machine *m, const usp_dwarf_sections *sections,
                           const usp_allocator *allocator) {
-    m->address = 0;
-    m->position = (usp_dwarf_position){.file = 1, .line = 1};
+    start_sequence(m);
     bool is_first = true;
     bool is_live = false;
     size_t rows_since_note = 0;
     usp_indexed_range *open = NULL;
     for (event next = ROW; next == ROW; rows_since_note++) {
+        uint64_t earlier_origin = m->origin;
         next = run_to_next_row(m);
         /* Rows only go forward, so a step back is a jump to other code, which may be discarded. */
-        bool starts_anew = is_first || (open && m->address < open->end);
+        bool starts_anew = is_first || (open && m->address < open->end) ||
+                           has_left_its_code(m, earlier_origin, is_live);
         if (starts_anew)
-            is_live = usp_dwarf_is_live(sections, m->header->address_size, m->address);
+            is_live = is_in_live_code(m, sections);
         is_first = false;
         if (starts_anew || next == END_OF_PROGRAM)
             open = NULL;
         if (open)
             open->end = m->address;
-        if (is_live && next == ROW && (!open || rows_since_note >= ROWS_PER_NOTE)) {
+        /* A note does not keep the operation, so it is made where an instruction starts. */
+        if (is_live && next == ROW &&
+            (!open || (rows_since_note >= ROWS_PER_NOTE && m->operation == 0))) {
             if (!add_note(lines, m, allocator))
                 return false;
             open = &lines->ranges.items[lines->ranges.count - 1];
@@ -140,9 +192,10 @@ bool usp_dwarf_lines_read(usp_dwarf_lines *lines, const usp_dwarf_unit *unit,
                           const usp_allocator *allocator) {
     if (!usp_dwarf_line_header_read(&lines->header, unit, allocator))
         return false;
-    machine m = {.header = &lines->header, .program = lines->header.program};
+    file_sink files = {&lines->header, allocator, false};
+    machine m = {.header = &lines->header, .program = lines->header.program, .files = &files};
     while (usp_cursor_remaining(&m.program))
-        if (!read_sequence(lines, &m, unit->sections, allocator))
+        if (!read_sequence(lines, &m, unit->sections, allocator) || files.is_out_of_memory)
             return false;
     usp_vector_trim(allocator, &lines->header.files);
     usp_vector_trim(allocator, &lines->ranges);
@@ -156,19 +209,109 @@ void usp_dwarf_lines_deinit(usp_dwarf_lines *lines, const usp_allocator *allocat
     usp_vector_deinit(allocator, &lines->notes);
 }
 
-bool usp_dwarf_lines_find(const usp_dwarf_lines *lines, uint64_t address,
-                          usp_dwarf_position *position, uint64_t *valid_until) {
-    usp_range_search search = usp_range_search_start(&lines->ranges, address, valid_until);
-    const usp_indexed_range *range = usp_range_search_next(&search);
-    if (!range)
-        return false;
+static usp_dwarf_position find_in_range(const usp_dwarf_lines *lines,
+                                        const usp_indexed_range *range, uint64_t address,
+                                        uint64_t *valid_until) {
     const usp_dwarf_line_note *note = &lines->notes.items[range->value];
-    machine m = {&lines->header, lines->header.program, range->start, note->position};
+    machine m = {&lines->header, lines->header.program, range->start, .position = note->position};
     usp_cursor_seek(&m.program, note->resume_at);
+    usp_dwarf_position position;
     do
-        *position = m.position;
+        position = m.position;
     while (run_to_next_row(&m) == ROW && m.address <= address);
     if (m.address > address)
         *valid_until = usp_min(*valid_until, m.address);
+    return position;
+}
+
+usp_dwarf_coverage usp_dwarf_lines_find(const usp_dwarf_lines *lines, uint64_t address,
+                                        usp_dwarf_position *position, uint64_t *valid_until) {
+    usp_range_search search = usp_range_search_start(&lines->ranges, address, valid_until);
+    const usp_indexed_range *range = usp_range_search_next(&search);
+    if (!range)
+        return USP_DWARF_IN_NO_SEQUENCE;
+    *position = find_in_range(lines, range, address, valid_until);
+    return usp_range_search_next(&search) ? USP_DWARF_IN_SEVERAL_SEQUENCES
+                                          : USP_DWARF_IN_ONE_SEQUENCE;
+}
+
+/* How far a row is from following a declaration at once. A line before it counts as very far. */
+static uint64_t distance_after(usp_dwarf_position declared, usp_dwarf_position row) {
+    uint32_t lines = row.line - declared.line;
+    uint16_t columns = (uint16_t)(row.column - (lines == 0 ? declared.column : 0));
+    return (uint64_t)(row.file != declared.file) << 48 | (uint64_t)lines << 16 | columns;
+}
+
+/* The first note of the sequence that fits the declaration best. False unless there is a choice. */
+static bool choose_sequence(const usp_dwarf_lines *lines, uint64_t start,
+                            usp_dwarf_position declared, uint32_t *first_note) {
+    uint64_t unused = UINT64_MAX;
+    usp_range_search search = usp_range_search_start(&lines->ranges, start, &unused);
+    uint64_t least_distance = UINT64_MAX;
+    size_t count = 0;
+    for (; count < MAX_FOLDED_SEQUENCES; count++) {
+        const usp_indexed_range *range = usp_range_search_next(&search);
+        if (!range || range->start != start)
+            break;
+        uint64_t distance = distance_after(declared, lines->notes.items[range->value].position);
+        if (distance <= least_distance) {
+            least_distance = distance;
+            *first_note = range->value;
+        }
+    }
+    return count > 1;
+}
+
+bool usp_dwarf_lines_find_folded(const usp_dwarf_lines *lines, uint64_t start,
+                                 usp_dwarf_position declared, uint64_t address,
+                                 usp_dwarf_position *position, uint64_t *valid_until) {
+    uint32_t first_note = 0;
+    if (!choose_sequence(lines, start, declared, &first_note))
+        return false;
+    /* Notes are numbered in the order of the program, so a sequence's own come first. */
+    usp_range_search search = usp_range_search_start(&lines->ranges, address, valid_until);
+    const usp_indexed_range *own = NULL;
+    for (size_t i = 0; i < MAX_FOLDED_SEQUENCES; i++) {
+        const usp_indexed_range *range = usp_range_search_next(&search);
+        if (!range)
+            break;
+        if (range->value >= first_note && (!own || range->value < own->value))
+            own = range;
+    }
+    if (own)
+        *position = find_in_range(lines, own, address, valid_until);
     return true;
+}
+
+static bool list_sequences_of(const usp_dwarf_line_header *header,
+                              const usp_dwarf_sections *sections, const usp_allocator *allocator,
+                              usp_dwarf_addresses *starts) {
+    machine m = {.header = header, .program = header->program};
+    while (usp_cursor_remaining(&m.program)) {
+        start_sequence(&m);
+        event next = run_to_next_row(&m);
+        uint64_t start = m.address;
+        bool is_live = is_in_live_code(&m, sections);
+        while (next == ROW)
+            next = run_to_next_row(&m);
+        if (is_live && m.address > start && !usp_vector_push(allocator, starts, start))
+            return false;
+    }
+    return true;
+}
+
+bool usp_dwarf_list_sequences(const usp_dwarf_sections *sections, uint8_t address_size,
+                              const usp_allocator *allocator, usp_dwarf_addresses *starts) {
+    usp_dwarf_unit unit = {.sections = sections, .encoding.address_size = address_size};
+    usp_cursor tables = usp_dwarf_cursor(sections, USP_DEBUG_LINE, 0);
+    bool has_memory = true;
+    while (has_memory && usp_cursor_remaining(&tables)) {
+        unit.lines_offset = tables.pos;
+        usp_dwarf_take_unit(&tables, &unit.encoding.offset_size);
+        usp_dwarf_line_header header = {0};
+        has_memory = usp_dwarf_line_header_read(&header, &unit, allocator) &&
+                     list_sequences_of(&header, sections, allocator, starts);
+        usp_dwarf_line_header_deinit(&header, allocator);
+    }
+    return has_memory;
 }

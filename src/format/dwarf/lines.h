@@ -16,6 +16,7 @@ typedef struct usp_dwarf_line_header {
     size_t table_size; /* with its program */
     usp_cursor program;
     uint8_t address_size, instruction_size;
+    uint8_t operations_per_instruction; /* more than 1 only on a VLIW machine */
     int8_t line_base;
     uint8_t line_range, opcode_base;
     uint32_t line_range_inverse; /* multiplying a byte by this divides it, in 16.16 fixed point */
@@ -31,6 +32,10 @@ typedef struct usp_dwarf_line_header {
 bool usp_dwarf_line_header_read(usp_dwarf_line_header *header, const usp_dwarf_unit *unit,
                                 const usp_allocator *allocator);
 void usp_dwarf_line_header_deinit(usp_dwarf_line_header *header, const usp_allocator *allocator);
+
+/* Adds the file that a DW_LNE_define_file instruction describes. False when memory runs out. */
+bool usp_dwarf_line_header_define_file(usp_dwarf_line_header *header, usp_cursor operands,
+                                       const usp_allocator *allocator);
 
 /* The whole path of a file that has a name, for the caller to free. NULL when memory runs out. */
 char *usp_dwarf_join_path(const usp_dwarf_line_header *header, const usp_dwarf_source_file *file,
@@ -56,8 +61,28 @@ bool usp_dwarf_lines_read(usp_dwarf_lines *lines, const usp_dwarf_unit *unit,
                           const usp_allocator *allocator);
 void usp_dwarf_lines_deinit(usp_dwarf_lines *lines, const usp_allocator *allocator);
 
+typedef enum usp_dwarf_coverage {
+    USP_DWARF_IN_NO_SEQUENCE,
+    USP_DWARF_IN_ONE_SEQUENCE,
+    USP_DWARF_IN_SEVERAL_SEQUENCES,
+} usp_dwarf_coverage;
+
 /* Lowers `*valid_until` to where the answer may change, also when there is none. */
-bool usp_dwarf_lines_find(const usp_dwarf_lines *lines, uint64_t address,
-                          usp_dwarf_position *position, uint64_t *valid_until);
+usp_dwarf_coverage usp_dwarf_lines_find(const usp_dwarf_lines *lines, uint64_t address,
+                                        usp_dwarf_position *position, uint64_t *valid_until);
+
+/* Where a linker has folded functions into one, each of them still has its sequence there. This
+ * finds `address` in the sequence that starts at `start`, and soonest after the line `declared`.
+ * False, with `position` unchanged, unless several sequences start there. */
+bool usp_dwarf_lines_find_folded(const usp_dwarf_lines *lines, uint64_t start,
+                                 usp_dwarf_position declared, uint64_t address,
+                                 usp_dwarf_position *position, uint64_t *valid_until);
+
+typedef USP_VECTOR(uint64_t) usp_dwarf_addresses;
+
+/* Adds the start of each live sequence of every table in .debug_line. False when memory runs out.
+ */
+bool usp_dwarf_list_sequences(const usp_dwarf_sections *sections, uint8_t address_size,
+                              const usp_allocator *allocator, usp_dwarf_addresses *starts);
 
 #endif

@@ -39,6 +39,11 @@ static void collect_from_base(collector *to, uint64_t base, uint64_t start, uint
         collect(to, base + start, base + end);
 }
 
+/* Offsets from the address of discarded code could otherwise reach into live code. */
+static uint64_t live_base(const collector *to, uint64_t base) {
+    return usp_dwarf_is_live(to->sections, to->address_size, base) ? base : discarded;
+}
+
 static void read_old_list(collector *to, const usp_dwarf_unit *unit, uint64_t offset) {
     usp_cursor c = usp_dwarf_cursor(unit->sections, USP_DEBUG_RANGES, offset);
     uint64_t base = unit->base_address;
@@ -48,7 +53,7 @@ static void read_old_list(collector *to, const usp_dwarf_unit *unit, uint64_t of
         if (c.failure || (start == 0 && end == 0))
             return;
         if (start == usp_dwarf_largest_address(to->address_size))
-            base = end;
+            base = end == 0 ? 0 : live_base(to, end); /* after a base of 0, pairs are addresses */
         else
             collect_from_base(to, base, start, end);
     }
@@ -70,9 +75,7 @@ static void read_list(collector *to, const usp_dwarf_unit *unit, uint64_t offset
         switch (kind) {
         case DW_RLE_BASE_ADDRESSX:
         case DW_RLE_BASE_ADDRESS:
-            base = read_address(&c, unit, kind == DW_RLE_BASE_ADDRESSX);
-            if (!usp_dwarf_is_live(to->sections, to->address_size, base))
-                base = discarded;
+            base = live_base(to, read_address(&c, unit, kind == DW_RLE_BASE_ADDRESSX));
             continue;
         case DW_RLE_OFFSET_PAIR:
             start = usp_cursor_uleb128(&c);

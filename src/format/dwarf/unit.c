@@ -66,14 +66,29 @@ bool usp_dwarf_table_item(const usp_dwarf_sections *sections, usp_dwarf_section 
     return !c.failure;
 }
 
+static uint64_t indexed_address(const usp_dwarf_unit *unit, uint64_t index, uint32_t offset,
+                                uint64_t otherwise) {
+    uint8_t size = unit->encoding.address_size;
+    uint64_t address = 0;
+    if (!usp_dwarf_table_item(unit->sections, USP_DEBUG_ADDR, unit->addr_base, index, size,
+                              &address))
+        return otherwise;
+    /* The offset must not carry the address of discarded code into live code. */
+    return usp_dwarf_is_live(unit->sections, size, address) ? address + offset : address;
+}
+
 uint64_t usp_dwarf_address(const usp_dwarf_unit *unit, usp_dwarf_meaning meaning, uint64_t value,
                            uint64_t otherwise) {
-    if (meaning == USP_DWARF_ADDRESS ||
-        (meaning == USP_DWARF_ADDRESS_INDEX &&
-         usp_dwarf_table_item(unit->sections, USP_DEBUG_ADDR, unit->addr_base, value,
-                              unit->encoding.address_size, &value)))
+    switch (meaning) {
+    case USP_DWARF_ADDRESS:
         return value;
-    return otherwise;
+    case USP_DWARF_ADDRESS_INDEX:
+        return indexed_address(unit, value, 0, otherwise);
+    case USP_DWARF_ADDRESS_INDEX_AND_OFFSET:
+        return indexed_address(unit, value >> 32, (uint32_t)value, otherwise);
+    default:
+        return otherwise;
+    }
 }
 
 static const char *string_at(const usp_dwarf_unit *unit, usp_dwarf_section section,

@@ -58,6 +58,7 @@ typedef struct usp_dwarf_unit {
     uint64_t abbreviations_offset;
     usp_dwarf_encoding encoding;
     bool holds_types;
+    uint16_t language; /* from the root entry; 0 if it gives none */
     uint64_t split_id; /* what ties a skeleton to its split unit */
 
     /* From the root entry. A string that is absent is NULL. */
