@@ -48,12 +48,19 @@ def elf_files(folder: Path) -> Iterator[Input]:
         "gcc -gdwarf-2", "gcc -gdwarf-5 -gdwarf64", "gcc -gdwarf-4 -flto", "gcc -gz=zlib",
         "gcc -gz=zlib-gnu", "gcc -Wl,--compress-debug-sections=zstd",
         "clang-19 -gdwarf-5 -ffunction-sections",
+        "clang-19 -gdwarf-5 -mllvm -minimize-addr-in-v5=Form",
         "clang-19 --target=powerpc64-linux-gnu -fuse-ld=lld",
         "i686-linux-gnu-gcc -shared -fPIC", "aarch64-linux-gnu-gcc -shared -fPIC",
         "arm-linux-gnueabihf-gcc -shared -fPIC",
     ]):
         yield binary(build_elf(folder, f"program{number}", command), "elf", "elf")
-    run("gcc", "-O2", "-g", "-c", INLINED_SOURCES[1], "-o", folder / "object.o")
+    for source in ("local_scopes.cpp", "folded.cpp"):
+        program = folder / Path(source).stem
+        run("g++", "-O1", "-g", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all", "-shared",
+            "-fPIC", "-nostdlib", PROGRAMS / source, "-o", program)
+        yield binary(program, "elf", "elf")
+    run("gcc", "-O2", "-g", "-ffunction-sections", "-c", INLINED_SOURCES[1],
+        "-o", folder / "object.o")
     yield Input(folder / "object.o", "elf", ["elf"], [["symbolize", "-e", "{}", "0", "20", "40"]])
 
     library = build_elf(folder, "library", "gcc -shared -fPIC -fno-asynchronous-unwind-tables")
@@ -214,6 +221,8 @@ def mangled_names(folder: Path) -> Iterator[Input]:
         "_ZN30_$LT$$RF$T$u20$as$u20$a..B$GT$6$u3b1$17h0123456789abcdefE.llvm.1", "_f@8", "@f@8",
         "_RINvNtCs123_4core3ptr13drop_in_placeRDNtB4_4ShowEL_EB4_", "_D3foo3barQiFiZv",
         "_Z1fi@@LIB_1.0", "_Z1fi@plt", "___Z1fi_block_invoke",
+        "_DTi16_D1m1C1fMxFNaKAyaHiG4lDFiZvPUYiB2ilZQe",
+        "_D1m__T1tTS1m1SVAyaa2_410aVde18P1VHiiA1i1N2VQBjS2ai65nS_D1m1gFZvX1cZQCm4__S16__ctorMFZv",
     ]
     for target in ("x86_64-linux-gnu", "x86_64-pc-windows-msvc"):
         run("clang++-19", "-std=c++20", f"--target={target}", "-c", PROGRAMS / "mangled.cpp",

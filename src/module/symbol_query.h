@@ -17,7 +17,8 @@ typedef struct usp_symbol_query {
      * llvm-symbolizer does, and give a local symbol's file where there is no line. Otherwise a
      * function has the name that the source code gave it. */
     bool wants_linker_names;
-    bool keeps_text; /* `text` keeps the strings of earlier look-ups until the caller clears it */
+    bool wants_scopes; /* a C++ name that is not mangled gets its namespaces and classes */
+    bool keeps_text;   /* `text` keeps the strings of earlier look-ups until the caller clears it */
 
     /* For sweeps over a whole module. With `wants_extent`, a source lowers `valid_until` from
      * UINT64_MAX to the next offset at which its answer may differ, even if it has no answer. */

@@ -1,4 +1,6 @@
-/* DWARF as a source of names: from the module's debug file, or else through its debug map. */
+#include "symbol/dwarf.h"
+
+#include "base/trim.h"
 #include "symbol/dwarf/debug_map.h"
 #include "symbol/dwarf/lookup.h"
 
@@ -29,9 +31,13 @@ static void deinit_index(void *index, const usp_allocator *allocator) {
     usp_debug_map_deinit(&dwarf->map, allocator);
 }
 
-bool usp_dwarf_symbols(usp_symbol_query *query) {
+static dwarf_index *index_of(usp_module *module) {
     static const usp_index_type type = {sizeof(dwarf_index), init_index, deinit_index};
-    dwarf_index *dwarf = usp_module_index(query->module, &type);
+    return usp_module_index(module, &type);
+}
+
+bool usp_dwarf_symbols(usp_symbol_query *query) {
+    dwarf_index *dwarf = index_of(query->module);
     if (!dwarf)
         return false;
     uint64_t address = query->offset + dwarf->link_base;
@@ -47,4 +53,37 @@ bool usp_dwarf_symbols(usp_symbol_query *query) {
     if (outermost && outermost->function_offset != USP_NO_OFFSET)
         outermost->function_offset -= dwarf->link_base;
     return true;
+}
+
+/* The index is the sorted offsets at which more than one sequence of lines starts. */
+static bool init_shared_starts(void *index, usp_module *module) {
+    usp_dwarf_addresses *starts = index;
+    const usp_allocator *allocator = usp_module_allocator(module);
+    const dwarf_index *dwarf = index_of(module);
+    if (!dwarf || !dwarf->file)
+        return dwarf != NULL;
+    if (!usp_dwarf_list_sequences(&dwarf->file->sections, dwarf->file->binary->word_size, allocator,
+                                  starts) ||
+        !usp_vector_sort(allocator, starts))
+        return false;
+    size_t count = 0;
+    for (size_t i = 0; i + 1 < starts->count; i++)
+        if (starts->items[i] == starts->items[i + 1])
+            starts->items[count++] = starts->items[i] - dwarf->link_base;
+    starts->count = count;
+    usp_vector_trim(allocator, starts);
+    return true;
+}
+
+static void deinit_shared_starts(void *index, const usp_allocator *allocator) {
+    usp_vector_deinit(allocator, (usp_dwarf_addresses *)index);
+}
+
+bool usp_dwarf_find_shared_start(usp_module *module, uint64_t offset, bool *is_shared) {
+    static const usp_index_type type = {sizeof(usp_dwarf_addresses), init_shared_starts,
+                                        deinit_shared_starts};
+    const usp_dwarf_addresses *starts = usp_module_index(module, &type);
+    size_t count = starts ? usp_vector_count_up_to(starts, offset) : 0;
+    *is_shared = count && starts->items[count - 1] == offset;
+    return starts != NULL;
 }

@@ -7,6 +7,7 @@
 #include "runtime/table.h"
 #include "symbol/demangle.h"
 #include "symbol/elf_symbols.h"
+#include "symbol/folded.h"
 #include "symbol/source.h"
 
 struct usp_symbolizer {
@@ -35,6 +36,7 @@ usp_status usp_symbolizer_create(usp_context *context, const usp_symbolizer_opti
         return usp_fail_memory(err);
     (*symbolizer)->flags = chosen.flags;
     (*symbolizer)->query = usp_symbol_query_with_flags(chosen.flags, context->allocator);
+    (*symbolizer)->query.wants_scopes = true;
     return USP_OK;
 }
 
@@ -122,8 +124,11 @@ bool usp_symbol_query_run(usp_symbol_query *query) {
         return true;
     if (!wants_only_name && !find_in_symbol_table(query, &symbol))
         return false;
-    return !symbol.name || (is_named && !is_better_than_dwarf(query, &symbol, outermost)) ||
-           name_outermost(query, &symbol);
+    if (!symbol.name || (is_named && !is_better_than_dwarf(query, &symbol, outermost)))
+        return true;
+    if (is_named && !usp_folded_choose_symbol(query, &symbol))
+        return false;
+    return !symbol.name || name_outermost(query, &symbol);
 }
 
 usp_status usp_symbolizer_lookup(usp_symbolizer *symbolizer, usp_module *module, uint64_t offset,

@@ -25,6 +25,7 @@ static void destroy_unit(usp_dwarf_open_unit *unit, const usp_allocator *allocat
         return;
     usp_dwarf_functions_destroy(usp_lazy_peek(&unit->outer_functions), allocator);
     usp_dwarf_functions_destroy(usp_lazy_peek(&unit->all_functions), allocator);
+    usp_dwarf_scopes_destroy(usp_lazy_peek(&unit->scopes), allocator);
     usp_dwarf_open_unit *split = usp_lazy_peek(&unit->split);
     if (split && split != unit)
         usp_dwarf_file_destroy(split->file);

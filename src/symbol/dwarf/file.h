@@ -54,7 +54,7 @@ typedef struct usp_dwarf_open_unit {
     usp_dwarf_file *file;
     const usp_dwarf_abbreviations *table;
     usp_lazy lines; /* borrowed from the file */
-    usp_lazy outer_functions, all_functions, split;
+    usp_lazy outer_functions, all_functions, scopes, split;
 } usp_dwarf_open_unit;
 
 /* A file with no sections yet. */

@@ -3,10 +3,7 @@
 #include "base/trim.h"
 #include "format/dwarf/entries.h"
 
-enum {
-    MAX_SCOPE_DEPTH = 1024, /* deeper scopes of a function are passed over */
-    MAX_LINKS = 16,         /* to the entry that has the name; more mean a cycle */
-};
+enum { MAX_SCOPE_DEPTH = 1024 }; /* deeper scopes of a function are passed over */
 
 /* One pass over some of a unit's entries. */
 typedef struct pass {
@@ -239,47 +236,4 @@ const usp_dwarf_calls *usp_dwarf_calls_of(usp_dwarf_open_unit *unit, usp_dwarf_f
     else if (calls)
         account_for(&finder.pass);
     return published;
-}
-
-/* Moves `*unit` to the one that a reference leads into, or to NULL if there is none. */
-static bool follow(usp_dwarf_open_unit **unit, usp_dwarf_meaning meaning, uint64_t *offset) {
-    if (meaning == USP_DWARF_REFERENCE_IN_UNIT) {
-        *offset += (*unit)->unit.offset;
-        return true;
-    }
-    usp_dwarf_file *file = NULL;
-    if (meaning == USP_DWARF_REFERENCE_IN_SECTION)
-        file = (*unit)->file;
-    else if (meaning == USP_DWARF_REFERENCE_IN_SUPPLEMENT)
-        file = (*unit)->file->supplement;
-    size_t count = file ? usp_vector_count_up_to(&file->units, *offset) : 0;
-    *unit = count ? usp_dwarf_file_unit(file, count - 1) : NULL;
-    return count == 0 || *unit;
-}
-
-bool usp_dwarf_function_name(usp_dwarf_open_unit *unit, const usp_dwarf_entry *entry,
-                             const char **name) {
-    usp_dwarf_entry linked;
-    *name = NULL;
-    for (size_t i = 0; i < MAX_LINKS; i++, entry = &linked) {
-        const char *linkage_name =
-            usp_dwarf_entry_string(&unit->unit, entry, USP_DWARF_AT_LINKAGE_NAME);
-        if (linkage_name) {
-            *name = linkage_name;
-            break;
-        }
-        if (!*name)
-            *name = usp_dwarf_entry_string(&unit->unit, entry, USP_DWARF_AT_NAME);
-        usp_dwarf_slot link = entry->meanings[USP_DWARF_AT_ABSTRACT_ORIGIN]
-                                  ? USP_DWARF_AT_ABSTRACT_ORIGIN
-                                  : USP_DWARF_AT_SPECIFICATION;
-        if (!entry->meanings[link])
-            break;
-        uint64_t offset = entry->values[link];
-        if (!follow(&unit, entry->meanings[link], &offset))
-            return false;
-        if (!unit || !usp_dwarf_read_entry_at(&unit->unit, unit->table, offset, &linked))
-            break;
-    }
-    return true;
 }

@@ -31,8 +31,4 @@ uint32_t usp_dwarf_call_at(const usp_dwarf_calls *calls, uint64_t address, uint6
 
 const usp_dwarf_calls *usp_dwarf_calls_of(usp_dwarf_open_unit *unit, usp_dwarf_function *function);
 
-/* Follows an entry's links to its linkage name, or failing that its plain name, or NULL. */
-bool usp_dwarf_function_name(usp_dwarf_open_unit *unit, const usp_dwarf_entry *entry,
-                             const char **name);
-
 #endif

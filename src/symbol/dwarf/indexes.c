@@ -25,3 +25,13 @@ void usp_dwarf_range_index_destroy(usp_range_index *ranges, const usp_allocator 
         usp_vector_deinit(allocator, ranges);
     usp_free(allocator, ranges);
 }
+
+/* NOLINTNEXTLINE(misc-no-recursion): scopes are indexed only to a fixed depth */
+void usp_dwarf_scopes_destroy(usp_dwarf_scopes *scopes, const usp_allocator *allocator) {
+    if (!scopes)
+        return;
+    for (size_t i = 0; i < scopes->count; i++)
+        usp_dwarf_scopes_destroy(usp_lazy_peek(&scopes->items[i].inner_scopes), allocator);
+    usp_vector_deinit(allocator, scopes);
+    usp_free(allocator, scopes);
+}

@@ -22,7 +22,16 @@ typedef struct usp_dwarf_unit_lines {
     usp_lazy *paths; /* one for each file */
 } usp_dwarf_unit_lines;
 
+/* A namespace, class, function or block that has entries within it. */
+typedef struct usp_dwarf_scope {
+    uint64_t start, end; /* offsets in .debug_info */
+    usp_lazy inner_scopes;
+} usp_dwarf_scope;
+
+typedef USP_VECTOR(usp_dwarf_scope) usp_dwarf_scopes;
+
 /* Each takes NULL too. */
+void usp_dwarf_scopes_destroy(usp_dwarf_scopes *scopes, const usp_allocator *allocator);
 void usp_dwarf_functions_destroy(usp_dwarf_functions *functions, const usp_allocator *allocator);
 void usp_dwarf_unit_lines_destroy(usp_dwarf_unit_lines *lines, const usp_allocator *allocator);
 void usp_dwarf_range_index_destroy(usp_range_index *ranges, const usp_allocator *allocator);

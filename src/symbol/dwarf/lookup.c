@@ -5,6 +5,7 @@
 #include "module/module_symbols.h"
 #include "symbol/dwarf/functions.h"
 #include "symbol/dwarf/related.h"
+#include "symbol/dwarf/scopes.h"
 #include "symbol/dwarf/unit_lines.h"
 #include "symbol/dwarf/unit_ranges.h"
 
@@ -25,6 +26,7 @@ typedef struct match {
     uint64_t function_start;
     const usp_dwarf_unit_lines *lines;
     bool has_position;
+    bool is_folded; /* other functions of the unit have the same code */
     usp_dwarf_position position;
 } match;
 
@@ -71,6 +73,20 @@ static void find_function(lookup *l, match *found) {
         search_functions(l, functions, found);
 }
 
+static void find_position(lookup *l, match *found) {
+    const usp_dwarf_lines *table = &found->lines->table;
+    usp_dwarf_coverage coverage =
+        usp_dwarf_lines_find(table, l->address, &found->position, &l->valid_until);
+    found->has_position = coverage != USP_DWARF_IN_NO_SEQUENCE;
+    if (coverage != USP_DWARF_IN_SEVERAL_SEQUENCES || !found->function)
+        return;
+    usp_dwarf_entry_place function = {found->unit, found->function->entry};
+    usp_dwarf_position declared;
+    l->is_out_of_memory |= !usp_dwarf_find_declared_position(function, &declared);
+    found->is_folded = usp_dwarf_lines_find_folded(table, found->function_start, declared,
+                                                   l->address, &found->position, &l->valid_until);
+}
+
 static match ask_unit(lookup *l, usp_dwarf_file *file, size_t slot) {
     usp_dwarf_open_unit *skeleton = usp_dwarf_file_unit(file, slot);
     match found = {.unit = has(l, skeleton) ? usp_dwarf_split_unit(skeleton) : NULL};
@@ -79,9 +95,8 @@ static match ask_unit(lookup *l, usp_dwarf_file *file, size_t slot) {
     find_function(l, &found);
     if (l->query->wants_lines) {
         found.lines = usp_dwarf_unit_lines_of(skeleton);
-        found.has_position =
-            has(l, found.lines) &&
-            usp_dwarf_lines_find(&found.lines->table, l->address, &found.position, &l->valid_until);
+        if (has(l, found.lines))
+            find_position(l, &found);
     }
     return found;
 }
@@ -99,13 +114,38 @@ static void ask_units(lookup *l, usp_dwarf_file *file, const usp_range_index *un
     }
 }
 
-static bool add_symbol(lookup *l, const match *at, const usp_dwarf_entry *entry, bool is_inlined) {
-    usp_symbol symbol = {
-        .compile_unit = at->unit->unit.name,
-        .function_offset = entry && !is_inlined ? at->function_start : USP_NO_OFFSET,
-        .flags = is_inlined ? USP_SYMBOL_INLINED : 0,
-    };
-    return (!entry || usp_dwarf_function_name(at->unit, entry, &symbol.function)) &&
+/* A function that is not inlined usually has a symbol, whose mangled name has its scopes. */
+static bool has_own_symbol(lookup *l, const match *at) {
+    const usp_symbol_table *table = usp_module_symbol_table(l->query->module);
+    usp_function_symbol symbol;
+    return !at->is_folded && table && usp_symbol_table_find(table, l->query->offset, &symbol) &&
+           symbol.name && !symbol.size_is_limit;
+}
+
+static bool name_function(lookup *l, const match *at, const usp_dwarf_entry *entry,
+                          uint64_t entry_offset, usp_symbol *symbol) {
+    usp_dwarf_name name;
+    if (!usp_dwarf_find_name((usp_dwarf_entry_place){at->unit, entry_offset}, entry, &name))
+        return false;
+    bool needs_scopes = l->query->wants_scopes && usp_dwarf_name_may_lack_scopes(at->unit, &name) &&
+                        ((symbol->flags & USP_SYMBOL_INLINED) || !has_own_symbol(l, at));
+    if (needs_scopes && !usp_dwarf_qualify_name(&name, &l->query->text))
+        return false;
+    symbol->function = name.text;
+    return true;
+}
+
+/* `entry` is that of the function or of a call within it, or NULL where there is only a line. */
+static bool add_symbol(lookup *l, const match *at, const usp_dwarf_entry *entry,
+                       uint64_t entry_offset) {
+    usp_symbol symbol = {.compile_unit = at->unit->unit.name, .function_offset = USP_NO_OFFSET};
+    if (entry && entry_offset != at->function->entry) {
+        symbol.flags = USP_SYMBOL_INLINED;
+    } else if (entry) {
+        symbol.function_offset = at->function_start;
+        symbol.flags = at->is_folded ? USP_SYMBOL_AMBIGUOUS : 0;
+    }
+    return (!entry || name_function(l, at, entry, entry_offset, &symbol)) &&
            (!at->has_position ||
             usp_dwarf_place_symbol(at->lines, at->position, l->query->text.allocator, &symbol)) &&
            usp_symbol_query_add(l->query, symbol);
@@ -119,10 +159,10 @@ static bool add_inlined_calls(lookup *l, match *at) {
     uint32_t innermost = usp_dwarf_call_at(calls, l->address, &l->valid_until);
     for (uint32_t i = innermost; i != 0; i = calls->list[i].caller) {
         usp_dwarf_entry entry;
-        if (!usp_dwarf_read_entry_at(&at->unit->unit, at->unit->table,
-                                     at->function->entry + calls->list[i].entry, &entry))
+        uint64_t offset = at->function->entry + calls->list[i].entry;
+        if (!usp_dwarf_read_entry_at(&at->unit->unit, at->unit->table, offset, &entry))
             break;
-        if (l->query->wants_inlines && !add_symbol(l, at, &entry, true))
+        if (l->query->wants_inlines && !add_symbol(l, at, &entry, offset))
             return false;
         at->has_position = at->lines != NULL;
         at->position = (usp_dwarf_position){
@@ -136,13 +176,13 @@ static bool add_inlined_calls(lookup *l, match *at) {
 
 static bool add_symbols(lookup *l, match *at) {
     if (!at->function)
-        return !at->has_position || add_symbol(l, at, NULL, false);
+        return !at->has_position || add_symbol(l, at, NULL, 0);
     if ((l->query->wants_inlines || l->query->wants_lines) && !add_inlined_calls(l, at))
         return false;
     usp_dwarf_entry entry;
     bool is_sound =
         usp_dwarf_read_entry_at(&at->unit->unit, at->unit->table, at->function->entry, &entry);
-    return add_symbol(l, at, is_sound ? &entry : NULL, false);
+    return add_symbol(l, at, is_sound ? &entry : NULL, at->function->entry);
 }
 
 usp_dwarf_file *usp_dwarf_file_open(usp_dwarf_owner *owner, const usp_binary *binary) {
