@@ -94,8 +94,10 @@ static void without_inlines_the_line_is_that_of_the_outermost_call(void **state)
     usp_symbol_query outer = usp_symbol_query_with_flags(USP_SYMBOLIZER_NO_INLINES, NULL);
     all.module = outer.module = open_self(context);
     uint64_t start = offset_of(all.module, "usp_dwarf_lines_find");
+    usp_function_symbol function;
+    assert_true(usp_symbol_table_find(usp_module_symbol_table(all.module), start, &function));
     size_t deepest = 0;
-    for (all.offset = start; all.offset < start + 500; all.offset++) {
+    for (all.offset = start; all.offset < start + function.size; all.offset++) {
         outer.offset = all.offset;
         assert_true(usp_symbol_query_run(&all) && usp_symbol_query_run(&outer));
         assert_int_equal(outer.symbols.count, 1);
