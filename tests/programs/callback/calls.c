@@ -1,8 +1,10 @@
 #include <unistd.h>
 
 void back(void);
+void wait_in_c(void);
+void through_c(void);
 
-static volatile int count;
+static volatile ssize_t count;
 
 void wait_in_c(void) {
     char byte;
