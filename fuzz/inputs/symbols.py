@@ -221,8 +221,8 @@ def mangled_names(folder: Path) -> Iterator[Input]:
         "_ZN30_$LT$$RF$T$u20$as$u20$a..B$GT$6$u3b1$17h0123456789abcdefE.llvm.1", "_f@8", "@f@8",
         "_RINvNtCs123_4core3ptr13drop_in_placeRDNtB4_4ShowEL_EB4_", "_D3foo3barQiFiZv",
         "_Z1fi@@LIB_1.0", "_Z1fi@plt", "___Z1fi_block_invoke",
-        "_DTi16_D1m1C1fMxFNaKAyaHiG4lDFiZvPUYiB2ilZQe",
-        "_D1m__T1tTS1m1SVAyaa2_410aVde18P1VHiiA1i1N2VQBjS2ai65nS_D1m1gFZvX1cZQCm4__S16__ctorMFZv",
+        "_DTi16_D1m1C1fMxFNaKAyaHiG4lDFiZvPUYiB2ilNhG4fZv",
+        "_D1m__T1tTS1m1SVAyaa2_410aVde18P1VHiiA1i1N2VS1m1SS2i7nVai65S_D1m1gFZvX1cZ4__S16__ctorMFZv",
     ]
     for target in ("x86_64-linux-gnu", "x86_64-pc-windows-msvc"):
         run("clang++-19", "-std=c++20", f"--target={target}", "-c", PROGRAMS / "mangled.cpp",

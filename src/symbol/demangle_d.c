@@ -89,7 +89,7 @@ static void fail(demangler *d) {
 }
 
 static usp_bytes rest_of(usp_cursor in) {
-    return usp_cursor_bytes(&in, usp_cursor_remaining(&in));
+    return (usp_bytes){in.data + in.pos, usp_cursor_remaining(&in)};
 }
 
 static bool is_next(usp_cursor in, const char *code) {

@@ -96,22 +96,26 @@ static const usp_function_symbol *find_own_symbol(symbols_at_start symbols, cons
 
 bool usp_folded_choose_symbol(usp_symbol_query *query, usp_function_symbol *symbol) {
     static const usp_index_type type = {sizeof(bool), init_may_be_folded, NULL};
+    const bool *may_be_folded = usp_module_index(query->module, &type);
+    const usp_symbol_table *table = usp_module_symbol_table(query->module);
+    if (!may_be_folded || !table)
+        return false;
     usp_symbol *outermost = usp_symbol_query_outermost(query);
     bool is_folded = outermost->flags & USP_SYMBOL_AMBIGUOUS;
-    const bool *may_be_folded = usp_module_index(query->module, &type);
-    if (!may_be_folded || !(is_folded || *may_be_folded))
-        return may_be_folded != NULL;
-    const usp_symbol_table *table = usp_module_symbol_table(query->module);
-    if (!table)
-        return false;
+    if (query->wants_linker_names && !is_folded && !*may_be_folded)
+        return true;
     symbols_at_start symbols = find_symbols_at(table, symbol->start);
     if (!is_folded && !has_other_function(symbols, symbol->name))
         return true;
 
-    /* Stacks do not show the mark, so for them a name that is right is not worth the search. */
+    /* A stack wants the source's name, and shows no mark, so a C++ function's own symbol settles
+     * it. That also serves for functions that GCC has merged, of which the lines say nothing. */
     const usp_function_symbol *own = find_own_symbol(symbols, outermost->function);
-    bool is_right = own && are_one_function(own->name, symbol->name);
-    if (!is_folded && (query->wants_linker_names || !is_right) &&
+    if (!query->wants_linker_names && own && usp_starts_with(own->name, "_Z")) {
+        *symbol = *own;
+        return true;
+    }
+    if (!is_folded && *may_be_folded &&
         !usp_dwarf_find_shared_start(query->module, symbol->start, &is_folded))
         return false;
     if (is_folded) {

@@ -130,6 +130,14 @@ def test_d(d_names):
     assert all(map(str.startswith, ours, demangle(d_names, "plain")))
 
 
+@pytest.mark.parametrize("name", [
+    "_D1m1C1fMxFNaKAyaHiG4lDFiZvPUYiB2ilNhG4fZv",
+    "_D1m__T1tTS1m1SVAyaa2_410aVde18P1VHiiA1i1N2VS1m1SS2i7nVai65S_D1m1gFZvX1cZ4__S16__ctorMFZv",
+], ids=["types", "values"])
+def test_d_names_that_its_library_lacks(name):
+    assert [name] != demangle([name]) == run("c++filt", "-s", "dlang", name).stdout.splitlines()
+
+
 def d_doubling():
     """Each parameter is a map from the one before it to the same."""
     return "_D1fFHiiHQeQg" + "HQgQi" * 60 + "Zv"

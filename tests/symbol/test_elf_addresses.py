@@ -13,7 +13,8 @@ ADDR2LINE = BUILD / "drop-in" / "addr2line"
 
 
 def by_addr2line(program, *arguments, **options):
-    return re.sub(r" \(discriminator \d+\)", "", run(program, "-afise", *arguments, **options).stdout)
+    output = run(program, "-afise", *arguments, **options).stdout
+    return re.sub(r" \(discriminator \d+\)", "", output)
 
 
 def code_sections(path):

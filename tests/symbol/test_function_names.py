@@ -75,3 +75,15 @@ def test_folded_function_has_its_own_lines(tmp_path, compiler, linker, parts):
     assert [name for name, _ in answers] == [function_around(int(line)) for _, line in answers]
 
     assert "folded)" not in unspool("symbolize", "-e", program, hex(code["alias"][0])).stdout
+
+
+@pytest.mark.parametrize("names", [("a", "longer"), ("longer", "a")])
+def test_function_that_gcc_has_merged_keeps_its_source_name(tmp_path, names):
+    lines = [f'[[gnu::noinline]] static void {name}() {{ asm volatile("nop"); }}' for name in names]
+    (tmp_path / "a.cpp").write_text("\n".join([*lines, "int main() { a(); longer(); }"]))
+    run("g++", "-O2", "-g", "a.cpp", "-o", "program", cwd=tmp_path)
+    code = functions_of(tmp_path / "program")
+    assert code["_ZL1av"] == code["_ZL6longerv"]
+    name, place = run(BUILD / "drop-in" / "addr2line", "-Cfe", tmp_path / "program",
+                      hex(code["_ZL1av"][0])).stdout.split()
+    assert name == names[int(place.split(":")[-1]) - 1] + "()"

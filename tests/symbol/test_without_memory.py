@@ -3,7 +3,7 @@
 import pytest
 
 from support import images, wasm
-from support.run import run, tool, unspool
+from support.run import PROGRAMS, run, tool, unspool
 from support.symbols import build_inlined
 
 BARE = ["-nostdlib", "-Wl,-e,main,--build-id"]
@@ -17,6 +17,13 @@ def starve(command, path, *places):
 @pytest.mark.parametrize("flags", ["-gdwarf-5", "-gdwarf-4 -gz", "-gsplit-dwarf"])
 def test_dwarf(tmp_path, flags):
     assert starve("symbols", build_inlined(tmp_path, *BARE, *flags.split()), tmp_path) > 20
+
+
+@pytest.mark.parametrize("source", ["local_scopes.cpp", "folded.cpp"])
+def test_scopes_and_folded_functions(tmp_path, source):
+    run("g++", "-O1", "-g", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all", *BARE,
+        PROGRAMS / source, "-o", tmp_path / "program")
+    assert starve("symbols", tmp_path / "program", tmp_path) > 20
 
 
 def test_debug_file_in_a_folder(tmp_path):
