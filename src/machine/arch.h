@@ -73,6 +73,9 @@ typedef struct usp_arch {
     usp_entry_test_fn *test_entry;
     uint8_t smallest_instruction;
     uint8_t call_sizes[8]; /* likeliest first, then 0 */
+    /* The first byte of a direct call, on a CPU whose code often has no unwind tables to bound its
+     * functions, so that the targets of calls must; else 0. */
+    uint8_t call_opcode;
     usp_convention convention, windows_convention;
     uint8_t probe_register;       /* tells a stack probe the frame's size */
     uint8_t system_call_register; /* tells Linux which call to make */

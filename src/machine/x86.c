@@ -48,6 +48,7 @@ const usp_arch usp_arch_x86 = {
     .decode = usp_x86_decode,
     .test_entry = usp_x86_test_entry,
     .smallest_instruction = 1,
+    .call_opcode = 0xe8,
     .call_sizes = {5, 6, 2, 3, 7, 4},
     .convention = {.preserved = PRESERVED, .pushes_arguments = true},
     .windows_convention = {.preserved = PRESERVED, .pushes_arguments = true, .callees_pop = true},

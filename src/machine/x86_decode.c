@@ -227,6 +227,7 @@ static void jump_indirectly(decoder *d) {
     if (d->f.index != USP_NO_REGISTER && d->f.base == USP_NO_REGISTER) {
         d->out->flow = USP_FLOW_SWITCH;
         d->out->target = (uint32_t)d->f.displacement;
+        emit(d, USP_EFFECT_LOAD_ENTRY, d->arch->pc, USP_NO_REGISTER, 0);
         return;
     }
     d->out->flow = USP_FLOW_JUMP;
@@ -322,6 +323,21 @@ static bool decode_stack_operation(decoder *d) {
     }
 }
 
+/* A call to the next instruction is a way to read the pc, if that instruction takes it off the
+ * stack or works on it there. Otherwise the callee never returns and happens to come next. */
+static bool only_reads_pc(const decoder *d) {
+    if (d->f.immediate != 0)
+        return false;
+    uint32_t next = usp_code_peek(d->code, d->address + d->f.size, 4);
+    if (next == 0) /* no function follows */
+        return true;
+    if (d->word == 8 && (next & 0xf0) == 0x40)
+        next >>= 8;
+    bool pops = (next & 0xf8) == 0x58;
+    bool addresses_top_of_stack = (next & 0xffc700) == 0x240400;
+    return pops || addresses_top_of_stack;
+}
+
 static bool decode_control(decoder *d) {
     const usp_x86_fields *f = &d->f;
     switch (f->opcode >> 4 == 7 ? 0x70 : f->opcode) {
@@ -338,7 +354,7 @@ static bool decode_control(decoder *d) {
         branch(d, USP_FLOW_JUMP, USP_SOMETIMES);
         return true;
     case 0xe8:
-        if (f->immediate == 0) /* only a way to read the pc */
+        if (only_reads_pc(d))
             push(d, USP_NO_REGISTER);
         else
             branch(d, USP_FLOW_CALL, USP_ALWAYS);

@@ -1,6 +1,7 @@
 #include "unwind/module_code.h"
 
 #include "module/module_symbols.h"
+#include "unwind/call_targets.h"
 #include "unwind/code_rule.h"
 
 static bool read_binary(void *context, uint64_t address, void *buffer, size_t size) {
@@ -30,6 +31,11 @@ static bool find_function(void *context, uint64_t address, usp_function_bounds *
         .may_hold_others = symbol.size_is_limit,
         .is_fragment = is_cold_part(code, symbol.name)};
     return symbol.rank != USP_RANK_LABEL || !symbol.name || !symbol.size_is_limit;
+}
+
+static uint64_t find_called(void *context, uint64_t lowest, uint64_t address) {
+    const usp_module_code *code = context;
+    return usp_last_call_target(code->query->module, lowest, address);
 }
 
 static bool describe_call(void *context, uint64_t return_address, usp_rule *rule) {
@@ -70,6 +76,7 @@ void usp_module_code_init(usp_module_code *code, const usp_rule_query *query,
         .is_exact = query->is_exact,
         .context = code,
         .find_function = find_function,
+        .find_called = arch->call_opcode ? find_called : NULL,
         .describe_call = describe_call,
     };
     usp_request_set_entry(&code->request, entry, link_base);

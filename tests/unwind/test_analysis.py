@@ -1,6 +1,7 @@
 """Without unwind tables, or with wrong ones, the instructions still give the exact stack."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import takewhile
 
 import pytest
@@ -77,6 +78,39 @@ def test_helpers_and_faulty_cfi_at_every_instruction(tmp_path, monkeypatch, plat
     flags = ["-Wl,/safeseh:no"] if platform == "windows-x86" else []
     path = images.build(platform, source, tmp_path / "program.exe", *flags)
     assert len(emulator.check_every_instruction(platform, images.load(path))) > 30
+
+
+class AdjacentCallTracer(emulator.Tracer):
+    """Knows that a call to the very next instruction is a call."""
+
+    def before_instruction(self, machine, address, size, data):
+        if self.last_instruction == bytes.fromhex("e800000000"):
+            self.follow_jump(address, [machine.reg_read(r) for r in self.cpu.registers])
+        super().before_instruction(machine, address, size, data)
+
+
+def test_functions_that_never_return_start_where_they_are_called(tmp_path, monkeypatch):
+    monkeypatch.setattr(emulator, "Tracer", AdjacentCallTracer)
+    path = images.build("windows-x86", "dead_ends_x86.s", tmp_path / "program.exe",
+                        "-Wl,/safeseh:no")
+    pairs = emulator.check_every_instruction("windows-x86", images.load(path))
+    assert max(len(state.calls) for state, _ in pairs) == 8
+
+
+def test_an_indexed_jump_after_an_epilogue_is_a_tail_call(tmp_path):
+    path = tmp_path / "program"
+    run("gcc", "-nostdlib", "-static", "-s", "-Wl,-e,start", PROGRAMS / "indexed_jumps.S", "-o",
+        path)
+    linked = images.load(path)
+    base = linked.segments[0][0]
+    image = replace(linked, address=base, entry=linked.entry - base,
+                    segments=[(at - base, size, data) for at, size, data in linked.segments])
+    states = emulator.trace("x86_64", image)
+    assert len(states) > 30
+    for state, result in zip(states, emulator.walk("linux-x86_64", [image], states), strict=True):
+        if len(state.calls) > 1:  # the entry point of a program is taken for its root
+            assert [f["pc"] for f in result["frames"][1:len(state.calls)]] == [
+                call.return_address for call in state.calls[:-1]], hex(state.registers[-1])
 
 
 @pytest.mark.parametrize("cpu", disassembly.COMPILERS)

@@ -5,6 +5,7 @@
 
 enum {
     LONGEST_SEARCH_BACK = 16384, /* bytes in which to look for a start that nothing names */
+    MAX_CALLED_STARTS = 3,
     MAX_LIKELY_STARTS = 3,
     MAX_POSSIBLE_STARTS = 16,
     LONGEST_HELPER = 96,
@@ -88,6 +89,10 @@ static bool refutes_frame_pointer(const usp_finding *behind, const usp_finding *
 static bool outweighs(const usp_analysis *analysis, uint64_t start, start_kind kind,
                       const usp_finding *behind, const usp_finding *ahead) {
     bool is_ahead_unfounded = !ahead->trust || (ahead->trust == USP_TRUST_WEAK && !ahead->returns);
+    /* A guess that pops too much takes saved registers off the stack with the arguments. */
+    if (behind->rests_on_guesses && ahead->trust >= USP_TRUST_LIKELY &&
+        (ahead->saved & ~behind->saved))
+        return false;
     if (kind == START_KNOWN)
         return is_ahead_unfounded || is_better(behind, ahead);
     /* Code in the middle of a function looks like the start of one that saves nothing. */
@@ -105,6 +110,16 @@ static bool outweighs(const usp_analysis *analysis, uint64_t start, start_kind k
                       (ahead->rests_on_guesses && !(ahead->saved & ~behind->saved) &&
                        is_better(behind, ahead));
     return is_stronger && !is_within_function(analysis, start);
+}
+
+/* A prologue that realigns may leave the old sp in a register, which other paths overwrite. The way
+ * ahead shows where the function itself looks for it. */
+static bool rests_on_scratch_register(const usp_analysis *analysis, const usp_finding *behind,
+                                      const usp_finding *ahead) {
+    unsigned base = behind->rule.cfa.base;
+    uint64_t lasting = analysis->request->convention->preserved | usp_bit(analysis->arch->sp);
+    return ahead->trust == USP_TRUST_CERTAIN && ahead->rule.cfa.base != base &&
+           base < USP_RULE_REGISTERS && !(lasting >> base & 1);
 }
 
 typedef struct choice {
@@ -125,6 +140,8 @@ static bool try_start(choice *c, usp_code_range function, start_kind kind) {
     if (behind.trust == USP_TRUST_NONE || (behind.crosses_cut && function.end == 0) ||
         (c->has_start && behind.trust < USP_TRUST_LIKELY))
         return c->has_start;
+    if (rests_on_scratch_register(analysis, &behind, &c->ahead))
+        return true;
     if (kind != START_KNOWN)
         behind.trust = usp_trust_at_most(behind.trust, USP_TRUST_LIKELY);
     usp_finding ahead = c->ahead;
@@ -168,6 +185,24 @@ static bool try_starts_like(choice *c, usp_likeness likeness, uint64_t *lowest) 
     return c->has_start;
 }
 
+/* The nearest may not be the pc's function: MSVC calls a `finally` block, and places it within. */
+static bool try_called_starts(choice *c, uint64_t lowest, uint64_t address) {
+    lowest = usp_max(lowest, address - usp_min(address, LONGEST_SEARCH_BACK));
+    for (size_t tried = 0; tried < MAX_CALLED_STARTS; tried++) {
+        uint64_t start = usp_analysis_find_called(c->analysis, lowest, address);
+        if (start == 0)
+            return false;
+        /* In a helper that removes its caller's frame, only the way ahead gives the rule. */
+        if (c->ahead.trust == USP_TRUST_CERTAIN &&
+            usp_callee_shows_result(usp_analysis_survey(c->analysis, start)))
+            return true;
+        if (try_start(c, (usp_code_range){start, 0}, START_KNOWN))
+            return true;
+        address = start - 1;
+    }
+    return false;
+}
+
 static void try_starts(choice *c) {
     const usp_analysis_request *request = c->analysis->request;
     uint64_t address = (request->pc & ~(uint64_t)request->arch->thumb_bit) - !request->is_exact;
@@ -183,6 +218,8 @@ static void try_starts(choice *c) {
         try_start(c, (usp_code_range){lowest, 0}, START_KNOWN))
         return;
     lowest += is_start;
+    if (try_called_starts(c, lowest, address))
+        return;
     if (!try_starts_like(c, USP_LIKE_ENTRY, &lowest) &&
         (c->ahead.trust < USP_TRUST_LIKELY || request->convention->pushes_arguments))
         try_starts_like(c, USP_MAYBE_ENTRY, &lowest);
@@ -215,7 +252,8 @@ static bool look_back_in_helper(usp_analysis *analysis, usp_finding *ahead) {
             return false;
     }
     for (uint64_t start = request->pc; request->pc - start < LONGEST_HELPER; start--) {
-        if (arch->test_entry(request->code, start) == USP_UNLIKE_ENTRY)
+        if (start != request->entry.start && !usp_analysis_is_called(analysis, start) &&
+            arch->test_entry(request->code, start) == USP_UNLIKE_ENTRY)
             continue;
         usp_callee helper = usp_analysis_survey(analysis, start);
         if (!helper.sets_frame_pointer && !helper.is_probe)
@@ -227,6 +265,8 @@ static bool look_back_in_helper(usp_analysis *analysis, usp_finding *ahead) {
         ahead->rule = behind.rule;
         if (!helper.is_probe)
             usp_rule_set(&ahead->rule, arch->pc, pc);
+        else if (!usp_analysis_is_sp_based(analysis, &ahead->rule))
+            ahead->rule.flags |= USP_RULE_BUILDS_CALLERS_FRAME;
         return true;
     }
     return false;

@@ -1,6 +1,7 @@
 /* Analysis from the pc onwards. A path ends at a return, at a tail call, or at a call for which a
  * table has the rule. The registers are then the caller's, in terms of those at the pc. */
 #include "unwind/analysis/finding.h"
+#include "unwind/analysis/lead_in.h"
 
 enum {
     MAX_PATHS_TRIED = 12,
@@ -155,7 +156,7 @@ static bool follows_epilogue(usp_analysis *analysis) {
     return request->entry.end && !request->convention->pushes_arguments &&
            usp_analysis_read_lead_in(
                analysis, request->entry.start | (request->pc & request->arch->thumb_bit),
-               &lead_in) &&
+               request->pc, &lead_in) &&
            lead_in.removes_frame;
 }
 
@@ -185,7 +186,10 @@ static usp_trust leave_by_jump(forward *f) {
     if (has_epilogue)
         return jump->is_direct || target.base == USP_VALUE_ENTRY ? USP_TRUST_LIKELY
                                                                  : USP_TRUST_CERTAIN;
-    return goes_through_stub || follows_epilogue(f->analysis) ? USP_TRUST_LIKELY : USP_TRUST_WEAK;
+    bool is_tail_call =
+        goes_through_stub || follows_epilogue(f->analysis) ||
+        (!jump->is_direct && usp_analysis_follows_restores(f->analysis, f->paths.last_address));
+    return is_tail_call ? USP_TRUST_LIKELY : USP_TRUST_WEAK;
 }
 
 static usp_value value_at(const usp_state *state, usp_location location, usp_value cfa) {
@@ -282,6 +286,12 @@ static void suppose_case_follows(usp_paths *paths) {
     usp_paths_suppose(paths, paths->last, paths->last_address + paths->last_instruction.size);
 }
 
+/* Such an array is filled at run time or leads far away, and the frame is gone before the jump. */
+static bool jumps_through_array_of_functions(forward *f) {
+    return f->paths.last_instruction.target && !f->paths.has_found_cases &&
+           usp_analysis_follows_restores(f->analysis, f->paths.last_address);
+}
+
 static void find_root(const usp_analysis *analysis, usp_finding *finding) {
     *finding = (usp_finding){.trust = USP_TRUST_CERTAIN};
     usp_rule_init_root(&finding->rule, analysis->arch);
@@ -300,6 +310,8 @@ void usp_analyse_forward(usp_analysis *analysis, usp_pushes pushes, usp_finding 
         usp_path_end end = usp_paths_next(&f.paths);
         if (end == USP_PATH_NONE)
             return;
+        if (end == USP_PATH_SWITCH && jumps_through_array_of_functions(&f))
+            end = USP_PATH_INDIRECT_JUMP;
         if (end == USP_PATH_SWITCH && !f.paths.last_instruction.target)
             suppose_case_follows(&f.paths);
         /* What calls a function through a pointer, and then ends the thread, is its root. */

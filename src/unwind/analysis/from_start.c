@@ -1,6 +1,7 @@
 /* Analysis from a function's start to the pc. It yields the registers and the stack in terms of
  * those at the start; the rule says the opposite, so it must find where each first value went. */
 #include "unwind/analysis/finding.h"
+#include "unwind/analysis/lead_in.h"
 
 enum {
     BLOCKS_IN_RESERVE = 64, /* for going on from a supposed block */
@@ -152,7 +153,8 @@ static bool find_path(usp_paths *paths, uint64_t start, uint64_t end) {
         if (paths->blocks[i].start < analysis->request->pc)
             nearest = usp_max(nearest, paths->blocks[i].start);
     usp_lead_in lead_in;
-    if (best.block == NO_BLOCK || !usp_analysis_read_lead_in(analysis, nearest, &lead_in))
+    if (best.block == NO_BLOCK ||
+        !usp_analysis_read_lead_in(analysis, nearest, analysis->request->pc, &lead_in))
         return false;
     usp_paths_suppose(paths, best.block, lead_in.start);
     return search(paths, function, &best);

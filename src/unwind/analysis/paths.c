@@ -4,7 +4,6 @@ enum {
     MAX_STEPS = 60000,  /* instructions decoded in each direction */
     MAX_LOOK_UPS = 128, /* of calls in tables, in each direction */
     LONGEST_PADDING = 16,
-    LONGEST_LEAD_IN = 1 << 16,
     FEWEST_CASES = 3,
     MAX_CASES = 256,
     FARTHEST_CASE = 1 << 17,
@@ -40,6 +39,14 @@ bool usp_analysis_describe_call(usp_analysis *analysis, uint64_t return_address,
     return request->describe_call(request->context, return_address, rule);
 }
 
+uint64_t usp_analysis_find_called(const usp_analysis *analysis, uint64_t lowest, uint64_t address) {
+    const usp_analysis_request *request = analysis->request;
+    /* A table's entry bounds the function already, which saves reading all of the module. */
+    if (!request->find_called || request->entry.end)
+        return 0;
+    return request->find_called(request->context, lowest, address);
+}
+
 bool usp_analysis_looks_cut_off(usp_analysis *analysis, uint64_t return_address) {
     const usp_memory *code = analysis->request->code;
     uint64_t address = return_address;
@@ -50,6 +57,8 @@ bool usp_analysis_looks_cut_off(usp_analysis *analysis, uint64_t return_address)
         is_decoded = usp_analysis_decode(analysis, address, 0, &next);
     }
     bool is_padded = address != return_address;
+    if (usp_analysis_is_called(analysis, address))
+        return true;
     /* Where arguments are pushed, aligned code after any call may look like a prologue. */
     if (!is_padded && address % LONGEST_PADDING == 0 &&
         analysis->request->convention->pushes_arguments)
@@ -167,6 +176,7 @@ static usp_path_end pass_jump(usp_paths *paths) {
 static void pass_switch(usp_paths *paths) {
     const usp_analysis_request *request = paths->analysis->request;
     paths->is_incomplete = true;
+    paths->has_found_cases = false;
     usp_case_reader cases = {0};
     while (cases.count < (paths->seeks_pc ? MAX_CASES : FEWEST_CASES)) {
         uint64_t target =
@@ -174,6 +184,7 @@ static void pass_switch(usp_paths *paths) {
         if (target == 0 ||
             target - paths->last_address + FARTHEST_CASE > 2 * (uint64_t)FARTHEST_CASE)
             return;
+        paths->has_found_cases = true;
         add_block(paths, paths->last, target, USP_EDGE_TAKEN, COST_OF_CALL);
     }
 }
@@ -269,33 +280,4 @@ size_t usp_paths_list(const usp_paths *paths, uint16_t blocks[USP_MAX_BLOCKS]) {
     for (size_t i = count; i-- > 0; at = paths->blocks[at].parent)
         blocks[i] = at;
     return count;
-}
-
-bool usp_analysis_read_lead_in(usp_analysis *analysis, uint64_t from, usp_lead_in *lead_in) {
-    const usp_analysis_request *request = analysis->request;
-    if (request->pc - from > LONGEST_LEAD_IN)
-        return false;
-    *lead_in = (usp_lead_in){.start = from};
-    usp_instruction instruction = {0};
-    uint64_t address = from;
-    while (address < request->pc && analysis->steps_left) {
-        if (!usp_analysis_decode(analysis, address, instruction.it_state, &instruction)) {
-            /* Data among the code: hope to fall into step again. */
-            instruction.size = analysis->arch->smallest_instruction;
-            instruction.flow = USP_FLOW_STOP;
-        }
-        address += instruction.size;
-        bool falls_through =
-            instruction.flow == USP_FLOW_NEXT || instruction.flow == USP_FLOW_CALL ||
-            instruction.flow == USP_FLOW_SYSTEM_CALL || instruction.condition != USP_ALWAYS;
-        if (!falls_through)
-            lead_in->start = address;
-        int32_t change = usp_sp_change(analysis->arch, &instruction);
-        if (!falls_through || instruction.flow == USP_FLOW_CALL ||
-            instruction.flow == USP_FLOW_RETURN)
-            lead_in->removes_frame = false;
-        else if (change)
-            lead_in->removes_frame = change > 0;
-    }
-    return address == request->pc;
 }

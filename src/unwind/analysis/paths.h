@@ -56,6 +56,13 @@ static inline bool usp_analysis_decode(usp_analysis *analysis, uint64_t address,
 /* Asks the request's tables, as long as it has not asked too often: an entry may be long. */
 bool usp_analysis_describe_call(usp_analysis *analysis, uint64_t return_address, usp_rule *rule);
 
+/* The nearest address from `lowest` to `address` that is known to be called, or 0. */
+uint64_t usp_analysis_find_called(const usp_analysis *analysis, uint64_t lowest, uint64_t address);
+
+static inline bool usp_analysis_is_called(const usp_analysis *analysis, uint64_t address) {
+    return usp_analysis_find_called(analysis, address, address) != 0;
+}
+
 /* Whether what follows a call looks like another function. */
 bool usp_analysis_looks_cut_off(usp_analysis *analysis, uint64_t return_address);
 
@@ -89,8 +96,9 @@ typedef enum usp_path_end {
 
 typedef struct usp_paths {
     usp_analysis *analysis;
-    bool seeks_pc;      /* the request's pc is its goal */
-    bool is_incomplete; /* there is code that it could not follow */
+    bool seeks_pc;        /* the request's pc is its goal */
+    bool is_incomplete;   /* there is code that it could not follow */
+    bool has_found_cases; /* of the latest switch */
     uint16_t block_limit, block_count, queue_size;
     uint16_t last;         /* the block that ends the latest path */
     uint64_t last_address; /* of that block's last instruction */
@@ -107,13 +115,5 @@ usp_path_end usp_paths_next(usp_paths *paths);
 void usp_paths_suppose(usp_paths *paths, uint16_t parent, uint64_t start);
 /* The latest path's blocks, in order. Returns how many. */
 size_t usp_paths_list(const usp_paths *paths, uint16_t blocks[USP_MAX_BLOCKS]);
-
-/* What reading straight on from some instruction shows of the code just before the request's pc. */
-typedef struct usp_lead_in {
-    uint64_t start;     /* from here control falls through to the pc */
-    bool removes_frame; /* since the last call, the stack has shrunk */
-} usp_lead_in;
-
-bool usp_analysis_read_lead_in(usp_analysis *analysis, uint64_t from, usp_lead_in *lead_in);
 
 #endif

@@ -32,6 +32,8 @@ typedef struct usp_analysis_request {
 
     void *context;
     bool (*find_function)(void *context, uint64_t address, usp_function_bounds *function);
+    /* The highest address from `lowest` to `address` that is the target of a direct call, or 0. */
+    uint64_t (*find_called)(void *context, uint64_t lowest, uint64_t address);
     /* The rule that a table gives for a return address. */
     bool (*describe_call)(void *context, uint64_t return_address, usp_rule *rule);
 } usp_analysis_request;

@@ -77,6 +77,13 @@ static bool ends_function(const usp_analysis *analysis, uint64_t return_address)
            function.range.end == address;
 }
 
+/* Assembly may run on from a call into a function, but only after a callee that plainly returns. */
+static bool runs_into_function(const usp_analysis *analysis, usp_callee callee,
+                               uint64_t return_address) {
+    return callee.returning != USP_RETURNS_SURELY &&
+           usp_analysis_is_called(analysis, return_address);
+}
+
 static usp_path_end find_way_out(usp_paths *paths) {
     for (;;) {
         usp_path_end end = usp_paths_next(paths);
@@ -221,6 +228,7 @@ bool usp_simulation_call(usp_simulation *sim, const usp_instruction *call,
     bool is_cut_off = usp_analysis_looks_cut_off(analysis, return_address);
     bool is_proven = callee.returning == USP_RETURNS_SURELY && !is_cut_off;
     if (callee.returning == USP_RETURNS_NEVER ||
+        runs_into_function(analysis, callee, return_address) ||
         (!is_proven && ends_function(analysis, return_address))) {
         sim->dead_end = return_address;
         return false;
