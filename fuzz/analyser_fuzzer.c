@@ -77,7 +77,8 @@ static void analyse(const subject *s, usp_code_view *view) {
     usp_request_set_entry(&view->request, known, 0);
 
     uint64_t thumb = view->request.pc & s->arch->thumb_bit;
-    usp_rule_query query = {NULL, s->arch, view->request.pc - thumb, view->request.is_exact, thumb};
+    usp_rule_query query = {NULL,  s->arch, view->request.pc - thumb, view->request.is_exact,
+                            thumb, NULL};
     usp_found_rule found = {
         .source = known ? "a table" : NULL, .failure = USP_END_NO_RULE, .rule = entry.rule};
     usp_consult_code(&query, known, view, &found);

@@ -33,8 +33,9 @@ static void ask_tables(usp_module *module, const scene *s, uint8_t choice) {
     scene_thread_init(&any, s, s->states[choice % s->state_count], NULL);
     uint64_t pc = (any.registers.values[s->arch->pc] & ~(uint64_t)s->arch->thumb_bit) - s->address;
     for (uint64_t i = 0; i < ADDRESSES_ASKED; i++) {
-        usp_rule_query query = {module, s->arch, pc + i * i * s->arch->smallest_instruction, i % 2,
-                                s->arch->thumb_bit};
+        usp_rule_query query = {
+            module, s->arch, pc + i * i * s->arch->smallest_instruction, i % 2, s->arch->thumb_bit,
+            NULL};
         usp_table_entry entry;
         const char *source = NULL;
         usp_error err;

@@ -37,6 +37,9 @@ USP_API const char *usp_end_name(usp_end end);
 enum {
     USP_FRAME_EXACT = 1 << 0, /* the pc is the next instruction to run, not a return address */
     USP_FRAME_THUMB = 1 << 1,
+    /* The rule that found this frame rests on an assumption that the code does not prove, such as
+     * that a call returns. Frame pointers and scanning always assume, and say so by the method. */
+    USP_FRAME_ASSUMED = 1 << 2,
 };
 
 typedef struct usp_frame {

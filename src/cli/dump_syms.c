@@ -46,6 +46,10 @@ static void warn_of_gaps(const usp_sym_subject *subject, const usp_sym_counts *c
         cli_warn("%s: claims more code than a file of its size describes, so the stack rules stop "
                  "early",
                  path);
+    if (counts->is_analysis_cut_short)
+        cli_warn("%s: needs more instruction analysis than code of its size may have, so some of "
+                 "it has only the rules of its tables",
+                 path);
     if (counts->stack_records == 0)
         cli_warn("%s: there are no stack rules%s", path,
                  subject->has_code ? "" : ", since they are in the binary; name that instead");

@@ -33,6 +33,10 @@ static usp_status print(printer *p, const usp_snapshot *snapshot, usp_error *err
         cli_warn("%s: %s", snapshot->name, snapshot->warnings.items[i]);
     usp_stacks stacks;
     usp_status status = usp_stacks_init(&stacks, &p->maker, snapshot, err);
+    if (status == USP_OK && stacks.is_analysis_cut_short)
+        cli_warn("%s: needs more instruction analysis than one input may have, so later stacks do "
+                 "without",
+                 snapshot->name);
     FILE *out = p->to.stream;
     if (status == USP_OK && p->wants_json) {
         usp_write_stacks_json(out, &stacks);

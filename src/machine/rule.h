@@ -51,6 +51,8 @@ enum {
     /* A thread and the one that it has just made both run this code. The rule holds only for the
      * parent; the child, for which the system call gave 0, has no caller. */
     USP_RULE_FOLLOWS_CLONE = 1 << 9,
+    /* The rule rests on something that the code does not prove, such as that a call returns. */
+    USP_RULE_ASSUMED = 1 << 7,
 };
 
 typedef struct usp_rule {

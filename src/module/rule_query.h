@@ -3,6 +3,7 @@
 #ifndef USP_MODULE_RULE_QUERY_H
 #define USP_MODULE_RULE_QUERY_H
 
+#include "base/allowance.h"
 #include "machine/rule.h"
 #include "module/module.h"
 
@@ -14,6 +15,7 @@ typedef struct usp_rule_query {
     uint64_t pc;   /* without the Thumb bit */
     bool is_exact; /* else the pc is a return address */
     bool is_thumb;
+    usp_allowance *analysis_allowance; /* for the whole input; NULL if only each query is bounded */
 } usp_rule_query;
 
 /* A return address may lie past its function's end, so tables are asked about the call. */

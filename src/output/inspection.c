@@ -252,6 +252,8 @@ static void write_rule(FILE *out, const usp_arch *arch, const usp_rule *rule) {
         fputs("  The caller is on another stack.\n", out);
     if (rule->flags & USP_RULE_DOUBTFUL)
         fputs("  The code leaves this in doubt, so the caller must follow a call.\n", out);
+    else if (rule->flags & USP_RULE_ASSUMED)
+        fputs("  This rests on an assumption that the code does not prove.\n", out);
     if (rule->flags & USP_RULE_SP_UNCERTAIN)
         fputs("  The caller's stack pointer is uncertain.\n", out);
 }

@@ -196,6 +196,8 @@ static void put_frame(writer *w, const usp_named_stack *stack, size_t index, boo
         put_flag(w, "exact", true);
     if (stack->frames[index].doubt != USP_DOUBT_NONE)
         put_flag(w, "doubtful", true);
+    if (frame->flags & USP_FRAME_ASSUMED)
+        put_flag(w, "assumed", true);
     put_address(w, "offset", address);
     put_string(w, "module", place->loaded ? usp_module_name(place->loaded->module) : NULL);
     put_address_if(w, place->loaded, "module_offset", offset);

@@ -111,6 +111,8 @@ static void put_frame(const writer *w, const usp_named_frame *named, size_t inde
         put(w, "  ", DOUBTFUL, "(not known to be code)");
     else if (named->doubt == USP_DOUBT_GUESS)
         put(w, "  ", DOUBTFUL, "(follows from a guess)");
+    else if (named->frame.flags & USP_FRAME_ASSUMED)
+        put(w, "  ", FAINT, "(rests on an assumption)");
     putc('\n', w->out);
 }
 

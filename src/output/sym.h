@@ -21,7 +21,8 @@ typedef struct usp_sym_subject {
 
 typedef struct usp_sym_counts {
     size_t functions, lines, stack_records;
-    bool is_code_too_large; /* for its file, so the stack rules stop early */
+    bool is_code_too_large;     /* for its file, so the stack rules stop early */
+    bool is_analysis_cut_short; /* so later code has only the rules of its tables */
 } usp_sym_counts;
 
 /* Borrows the module. */

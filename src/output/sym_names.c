@@ -140,7 +140,7 @@ static void write_name(FILE *out, sweep *s, const char *name) {
 static uint32_t parameter_size(const usp_sym_subject *subject, uint64_t offset) {
     if (!subject->is_windows || subject->file->cpu != USP_CPU_X86)
         return 0;
-    usp_rule_query query = {subject->module, &usp_arch_x86, offset, true, false};
+    usp_rule_query query = {subject->module, &usp_arch_x86, offset, true, false, NULL};
     usp_found_rule found;
     return usp_find_rule(&query, &found) && found.source ? found.rule.parameter_size : 0;
 }

@@ -16,12 +16,16 @@ enum {
     MAX_ROWS = 256, /* readers replay a record from its start */
     DATA_STEP = 4,
     SHORTEST_FILL = 16,
+    LONGEST_RUN_OF_NOPS = 64, /* that is taken for part of a function */
     ARM_WORD_SIZE = 4,
     ARM_CONDITION_SHIFT = 28,
     /* A debug file can claim code of any size. This much is believed: a base, and a multiple of
      * the file's own size. */
     BASE_SIZE_WITHOUT_CODE = 4 << 20,
     CODE_PER_DEBUG_BYTE = 16,
+    /* Instructions that analysis may read: a base, and a multiple of the size of the code. */
+    BASE_ANALYSIS = 1 << 26,
+    ANALYSIS_PER_BYTE = 1 << 10,
 };
 
 /* Executable segments of ELF and Mach-O files may hold constants too. */
@@ -41,6 +45,8 @@ typedef struct sweep {
     usp_section sections[USP_COUNT_OF(code_sections)];
     usp_memory code;    /* by offsets into the module */
     uint64_t allowance; /* bytes of code that may still be swept */
+    usp_allowance *analysis_allowance;
+    uint64_t padding_size; /* of the run of padding that the sweep is in */
     usp_sym_counts *counts;
 
     /* The record that is not yet written, and room for one more row. */
@@ -94,10 +100,22 @@ static bool is_fill(const sweep *s, uint64_t at) {
            memcmp(run.data, run.data + 1, SHORTEST_FILL - 1) == 0;
 }
 
+/* Whether an instruction that no table describes lies between functions. A function may start with
+ * a few nops, and a lone int3 may be a trap that it jumps to. */
+static bool is_between_functions(sweep *s, uint64_t at, const usp_instruction *instruction) {
+    bool is_trap = instruction->flow == USP_FLOW_STOP && instruction->size == 1;
+    s->padding_size = is_trap || instruction->is_padding ? s->padding_size + instruction->size : 0;
+    uint32_t byte = usp_code_peek(&s->code, at, 1);
+    bool repeats =
+        byte == usp_code_peek(&s->code, at - 1, 1) || byte == usp_code_peek(&s->code, at + 1, 1);
+    return is_fill(s, at) || (is_trap && repeats) || s->padding_size > LONGEST_RUN_OF_NOPS;
+}
+
 /* Readers look a return address up within its call, so a call gets the rule for that. */
 static bool find_rule(const sweep *s, uint64_t start, uint64_t end, bool is_call, bool is_thumb,
                       usp_found_rule *found) {
-    usp_rule_query query = {s->subject->module, s->arch, is_call ? end : start, !is_call, is_thumb};
+    usp_rule_query query = {s->subject->module, s->arch,  is_call ? end : start,
+                            !is_call,           is_thumb, s->analysis_allowance};
     return usp_find_rule(&query, found);
 }
 
@@ -173,7 +191,7 @@ static bool may_change_rule(const usp_arch *arch, const usp_instruction *instruc
 }
 
 /* Sweeps up to the first instruction that does not fall through, and the traps that pad it. */
-static bool sweep_block(sweep *s, uint64_t *at, uint64_t limit) {
+static bool sweep_block(sweep *s, uint64_t *at, uint64_t limit, bool has_entry) {
     bool is_thumb = is_thumb_at(s, *at);
     bool is_stale = true;
     bool has_left = false;
@@ -189,11 +207,15 @@ static bool sweep_block(sweep *s, uint64_t *at, uint64_t limit) {
         if (has_left && !(instruction.is_padding && instruction.flow == USP_FLOW_STOP))
             break;
         uint64_t end = usp_min(*at + instruction.size, limit);
+        /* A trap that code runs into needs a rule, even if padding follows it. */
+        bool is_run_into = *at != first && instruction.flow == USP_FLOW_STOP;
+        bool needs_no_rule = has_entry ? is_fill(s, *at)
+                                       : is_between_functions(s, *at, &instruction) && !is_run_into;
         if (instruction.flow == USP_FLOW_CALL) {
             if (!add_call(s, *at, end, is_thumb, &found))
                 return false;
         } else if (is_stale && !has_left) {
-            if (is_fill(s, *at))
+            if (needs_no_rule)
                 found.source = NULL;
             else if (!find_rule(s, *at, end, false, is_thumb, &found))
                 return false;
@@ -236,7 +258,7 @@ static uint64_t next_symbol_start(const sweep *s, uint64_t at) {
 }
 
 static bool find_entry(const sweep *s, uint64_t at, usp_table_entry *entry) {
-    usp_rule_query query = {s->subject->module, s->arch, at, true, false};
+    usp_rule_query query = {s->subject->module, s->arch, at, true, false, NULL};
     const char *source = NULL;
     return usp_find_table_entry(&query, entry, &source, NULL) == USP_OK;
 }
@@ -270,11 +292,14 @@ static bool sweep_range(sweep *s, uint64_t at, uint64_t limit) {
         if (!has_entry && !may_be_code(s, at)) {
             finish_record(s);
             at = usp_min(at + DATA_STEP - at % DATA_STEP, boundary);
-        } else if (!(s->subject->has_code ? sweep_block : sweep_tables)(s, &at, boundary)) {
+        } else if (s->subject->has_code ? !sweep_block(s, &at, boundary, has_entry)
+                                        : !sweep_tables(s, &at, boundary)) {
             return false;
         }
-        if (at == next_symbol)
+        if (at == next_symbol) {
             finish_record(s);
+            s->padding_size = 0;
+        }
     }
     finish_record(s);
     return true;
@@ -289,12 +314,18 @@ static bool sweep_segment(sweep *s, const usp_segment *segment) {
     s->counts->is_code_too_large |= size > s->allowance;
     size = usp_min(size, s->allowance);
     s->allowance -= size;
+    s->analysis_allowance->total += size * ANALYSIS_PER_BYTE;
     return sweep_range(s, start, start + size);
 }
 
 bool usp_write_sym_stack(FILE *out, const usp_sym_subject *subject, usp_sym_counts *counts) {
     const usp_binary *file = subject->file;
-    sweep s = {.out = out, .subject = subject, .arch = usp_arch_of(file->cpu), .counts = counts};
+    usp_allowance analysis_allowance = {.total = BASE_ANALYSIS};
+    sweep s = {.out = out,
+               .analysis_allowance = &analysis_allowance,
+               .subject = subject,
+               .arch = usp_arch_of(file->cpu),
+               .counts = counts};
     if (!s.arch)
         return true;
     for (size_t i = 0; i < USP_COUNT_OF(code_sections); i++)
@@ -308,6 +339,7 @@ bool usp_write_sym_stack(FILE *out, const usp_sym_subject *subject, usp_sym_coun
     for (size_t i = 0; i < file->segments.count && has_memory; i++)
         has_memory =
             !usp_sym_sweeps_segment(file, i) || sweep_segment(&s, &file->segments.items[i]);
+    counts->is_analysis_cut_short = usp_allowance_is_spent(&analysis_allowance);
     usp_free(file->allocator, s.rows);
     return has_memory;
 }

@@ -32,7 +32,7 @@ usp_memory usp_own_stack_memory(usp_own_stack *stack) {
 
 usp_rule_query usp_own_query(uintptr_t pc, bool is_exact) {
     bool is_thumb = pc & arch->thumb_bit;
-    return (usp_rule_query){NULL, arch, pc - is_thumb, is_exact, is_thumb};
+    return (usp_rule_query){NULL, arch, pc - is_thumb, is_exact, is_thumb, NULL};
 }
 
 void usp_own_look_up_wild_jump(usp_rule_lookup *lookup) {

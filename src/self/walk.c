@@ -35,18 +35,19 @@ static inline uintptr_t thumb_bit(void) {
 
 static USP_ALWAYS_INLINE void store_frame(const usp_own_walk *walk, void **addresses, size_t index,
                                           uintptr_t pc, uintptr_t sp, usp_method method,
-                                          bool is_exact) {
+                                          bool is_exact, bool is_assumed) {
     if (addresses)
         addresses[index] = (void *)(pc & ~thumb_bit());
     else
         usp_frame_store(frame_at(walk, index), walk->frame_stride,
-                        usp_frame_of(pc, thumb_bit(), sp, method, is_exact));
+                        usp_frame_of(pc, thumb_bit(), sp, method, is_exact, is_assumed));
 }
 
 static void emit(walker *w) {
     const uint64_t *values = w->state.registers.values;
     store_frame(w->walk, w->addresses, w->walk->count++, (uintptr_t)values[arch->pc],
-                (uintptr_t)values[arch->sp], w->state.method, w->state.is_exact);
+                (uintptr_t)values[arch->sp], w->state.method, w->state.is_exact,
+                w->state.is_assumed);
 }
 
 /* An image cannot go while one of its frames is on the stack, so the answer lasts for the walk. */
@@ -172,7 +173,8 @@ static USP_ALWAYS_INLINE bool run_packed(walker *w, void **addresses) {
         pc = caller;
         sp = cfa;
         store_frame(walk, addresses, count++, pc, sp,
-                    rule.is_by_analysis ? USP_METHOD_ANALYSIS : USP_METHOD_TABLE, false);
+                    rule.is_by_analysis ? USP_METHOD_ANALYSIS : USP_METHOD_TABLE, false,
+                    rule.is_assumed);
     }
     if (count > walk->count)
         set_hot_registers(w, pc, sp, first, second);

@@ -43,7 +43,7 @@ static void explain_look_up(usp_explainer *explainer, const usp_walk_target *tar
                             usp_step_attempts *attempts) {
     uint64_t pc = frame->registers.values[target->arch->pc];
     uint64_t thumb = pc & target->arch->thumb_bit;
-    usp_rule_query query = {NULL, target->arch, pc - thumb, frame->is_exact, thumb != 0};
+    usp_rule_query query = {NULL, target->arch, pc - thumb, frame->is_exact, thumb != 0, NULL};
     uint64_t offset = 0;
     query.module = usp_address_space_find(target->space, usp_query_address(&query), &offset);
     if (!query.module) {

@@ -2,6 +2,7 @@
 
 #include "machine/instruction.h"
 #include "module/context.h"
+#include "unwind/walker.h"
 
 enum {
     USUAL_DEPTH = 256,
@@ -138,6 +139,8 @@ static usp_status add_stack(builder *b, size_t index, usp_error *err) {
         return USP_OK;
     usp_walk walk;
     USP_TRY((b->maker->explains ? walk_and_explain : walk_thread)(b, index, &walk, err));
+    b->stacks->is_analysis_cut_short |=
+        usp_allowance_is_spent(&b->maker->walker->analysis_allowance);
     stack->end = walk.end;
     stack->frame_count = walk.frame_count;
     stack->frames = usp_arena_alloc(&b->stacks->arena, walk.frame_count, sizeof *stack->frames);
@@ -221,6 +224,7 @@ usp_status usp_stacks_init(usp_stacks *stacks, usp_stack_maker *maker, const usp
         usp_namer_deinit(&maker->namer);
         USP_TRY(usp_namer_init(&maker->namer, maker->context, 0, err));
     }
+    usp_walker_start_input(maker->walker);
     uint64_t input_size = snapshot->file ? snapshot->file->bytes.size : UINT64_MAX;
     builder b = {.maker = maker,
                  .stacks = stacks,

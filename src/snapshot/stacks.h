@@ -59,6 +59,7 @@ typedef struct usp_stacks {
     const usp_snapshot *snapshot; /* borrowed */
     usp_named_stack *stacks;      /* one for each of its threads */
     usp_module_report *modules;   /* one for each of its modules */
+    bool is_analysis_cut_short;   /* by the limit for one input */
     usp_arena arena;
 } usp_stacks;
 

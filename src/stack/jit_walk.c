@@ -27,7 +27,7 @@ static void look_up_rule(const usp_walk_target *target, uint64_t pc, bool is_exa
     const jit_environment *environment = (const jit_environment *)target->environment;
     usp_space_look_up_rule(target, pc, is_exact, lookup);
     uint64_t thumb = pc & target->arch->thumb_bit;
-    usp_rule_query query = {NULL, target->arch, pc - thumb, is_exact, thumb != 0};
+    usp_rule_query query = {NULL, target->arch, pc - thumb, is_exact, thumb != 0, NULL};
     const usp_jit_code *code =
         find_described_code(environment, target->space, usp_query_address(&query));
     if (!code)
@@ -48,7 +48,7 @@ static void look_up_rule(const usp_walk_target *target, uint64_t pc, bool is_exa
     lookup->is_lasting = false;
 }
 
-void usp_jit_improve_walk(usp_jit *jit, uint64_t time, const usp_walker *walker, usp_walk *walk) {
+void usp_jit_improve_walk(usp_jit *jit, uint64_t time, usp_walker *walker, usp_walk *walk) {
     if (!jit || !usp_jit_has_eh_frames(jit, time))
         return;
     jit_environment environment = {usp_space_environment, jit, time};

@@ -9,6 +9,6 @@
 #include <unspool/walk.h>
 
 /* `walk` has been run by `walker`, on a stack from `time`. `jit` may be NULL. */
-void usp_jit_improve_walk(usp_jit *jit, uint64_t time, const usp_walker *walker, usp_walk *walk);
+void usp_jit_improve_walk(usp_jit *jit, uint64_t time, usp_walker *walker, usp_walk *walk);
 
 #endif

@@ -151,6 +151,7 @@ bool usp_rule_apply(const usp_walk_target *target, const usp_rule *rule, uint64_
     usp_registers_set(&caller->registers, arch->pc, pc);
     usp_registers_set(&caller->registers, arch->sp, sp);
     caller->is_exact = is_interrupted;
+    caller->is_assumed = rule->flags & (USP_RULE_ASSUMED | USP_RULE_DOUBTFUL);
     caller->sp_is_uncertain = rule->flags & USP_RULE_SP_UNCERTAIN;
     caller->callee_parameter_size = rule->parameter_size;
     return true;

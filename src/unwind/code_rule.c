@@ -60,7 +60,8 @@ static bool confirms(const usp_rule *analysed, const usp_rule *table,
     /* Another base than the table's may mean that the prologue has yet to set that one. */
     bool has_base = analysed->cfa.base == table->cfa.base || table->cfa.base == arch->sp ||
                     request->seeks_only_epilogue;
-    return restores_as_much && has_base && analysed->flags == table->flags;
+    return restores_as_much && has_base &&
+           (analysed->flags & ~(uint32_t)USP_RULE_ASSUMED) == table->flags;
 }
 
 static void use_analysis(usp_found_rule *found, const char *source) {
@@ -70,6 +71,10 @@ static void use_analysis(usp_found_rule *found, const char *source) {
 
 /* `found` holds the table's rule. */
 static void check_against_code(const usp_code_view *code, usp_found_rule *found) {
+    if (usp_analysis_is_refused(&code->request)) {
+        found->rule.flags |= USP_RULE_ASSUMED;
+        return;
+    }
     usp_rule rule;
     if (usp_analyse(&code->request, &rule) < USP_TRUST_LIKELY ||
         confirms(&rule, &found->rule, &code->request))
@@ -94,6 +99,7 @@ static void find_in_code(const usp_code_view *code, bool is_damaged, usp_found_r
     if (trust < USP_TRUST_LIKELY && !is_damaged && code->request.is_exact &&
         code->has_entry_for_every_frame) {
         usp_rule_init_leaf(&found->rule, code->request.arch);
+        found->rule.flags |= USP_RULE_ASSUMED;
         use_analysis(found, "leaf function");
     } else if (trust != USP_TRUST_NONE) {
         found->rule.flags |= trust == USP_TRUST_WEAK ? USP_RULE_DOUBTFUL : 0;

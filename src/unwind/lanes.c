@@ -86,11 +86,12 @@ static bool finish(const lane *l, usp_end end) {
     return false;
 }
 
-static inline bool emit(lane *l, uint64_t pc, uint64_t sp, usp_method method, bool pc_is_exact) {
+static inline bool emit(lane *l, uint64_t pc, uint64_t sp, usp_method method, bool pc_is_exact,
+                        bool is_assumed) {
     if (l->next_frame == l->frames_end)
         return finish(l, USP_END_DEPTH_LIMIT);
     usp_frame_store(l->next_frame, l->frame_stride,
-                    usp_frame_of(pc, l->thumb_bit, sp, method, pc_is_exact));
+                    usp_frame_of(pc, l->thumb_bit, sp, method, pc_is_exact, is_assumed));
     l->next_frame += l->frame_stride;
     return true;
 }
@@ -117,6 +118,7 @@ static void store_lane(const lane *l, usp_frame_state *state) {
     const usp_arch *arch = l->target.arch;
     state->method = last_frame(l)->method;
     state->is_exact = is_exact(l);
+    state->is_assumed = last_frame(l)->flags & USP_FRAME_ASSUMED;
     state->sp_is_uncertain = false;
     state->descent_count = 0;
     state->run_start = 0;
@@ -160,7 +162,7 @@ static __attribute__((noinline)) bool step_generally(usp_walker *walker, lane *l
             return finish(l, step.end);
         state = step.caller;
         if (!emit(l, state.registers.values[arch->pc], state.registers.values[arch->sp],
-                  state.method, state.is_exact))
+                  state.method, state.is_exact, state.is_assumed))
             return false;
     } while (!fits_lane(&state, arch));
     load_lane(walker, l, &state.registers, state.is_exact);
@@ -217,7 +219,7 @@ static inline bool enter_caller(usp_walker *walker, lane *l, uint64_t pc) {
     l->bases[0] = l->cfa;
     l->parameter_size = (uint64_t)l->rule.parameter_size * USP_PACKED_UNIT;
     aim(walker, l, pc, false);
-    return emit(l, pc, l->cfa, method, false);
+    return emit(l, pc, l->cfa, method, false, l->rule.is_assumed);
 }
 
 /* Only mapped addresses are cached, so a hit saves searching the address space. */
@@ -265,7 +267,7 @@ static __attribute__((noinline)) bool step_without_rule(usp_walker *walker, lane
     l->bases[2] = 0;
     l->parameter_size = 0;
     aim(walker, l, pc, false);
-    return emit(l, pc, sp, USP_METHOD_FRAME_POINTER, false);
+    return emit(l, pc, sp, USP_METHOD_FRAME_POINTER, false, false);
 }
 
 static bool step_without_loading(usp_walker *walker, lane *l) {
@@ -314,7 +316,7 @@ static bool start(usp_walker *walker, lane *l, usp_walk *walk, uint32_t tag) {
     l->parameter_size = 0;
     load_lane(walker, l, walk->registers, true);
     uint64_t pc = walk->registers->values[l->target.arch->pc] & l->target.pc_mask;
-    emit(l, pc, l->bases[0], USP_METHOD_REGISTERS, true);
+    emit(l, pc, l->bases[0], USP_METHOD_REGISTERS, true, false);
     return pc == pc_of(l) || step_generally(walker, l);
 }
 

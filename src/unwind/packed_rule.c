@@ -45,7 +45,7 @@ static bool pack_slots(const usp_rule *rule, const usp_arch *arch, usp_packed_ru
     usp_location first = packed->keeps_first_hot ? pc : rule->registers[arch->hot[0]];
     usp_location second = packed->keeps_second_hot ? pc : rule->registers[arch->hot[1]];
     int slots[3];
-    if (!to_slot(rule, pc, 12, &slots[0]) || !to_slot(rule, first, 12, &slots[1]) ||
+    if (!to_slot(rule, pc, 12, &slots[0]) || !to_slot(rule, first, 11, &slots[1]) ||
         !to_slot(rule, second, 10, &slots[2]))
         return false;
 #pragma GCC diagnostic push
@@ -61,13 +61,14 @@ usp_packed_rule usp_rule_pack(const usp_found_rule *found, const usp_arch *arch)
     const usp_rule *rule = &found->rule;
     usp_packed_rule packed = {.action = USP_PACKED_GENERAL, .is_absent = !found->source};
     if (!found->source || !usp_rule_describes(rule, arch->pc) ||
-        (rule->flags & ~(uint32_t)USP_RULE_AFTER_PARAMETERS))
+        (rule->flags & ~(uint32_t)(USP_RULE_AFTER_PARAMETERS | USP_RULE_ASSUMED)))
         return packed;
     if (usp_rule_is_root(rule, arch))
         return (usp_packed_rule){.action = USP_PACKED_ROOT};
     if (usp_rule_describes(rule, arch->sp) || !pack_frame(rule, arch, &packed))
         return packed;
 
+    packed.is_assumed = (rule->flags & USP_RULE_ASSUMED) != 0;
     packed.is_by_analysis = found->method == USP_METHOD_ANALYSIS;
     usp_location pc = rule->registers[arch->pc];
     if (usp_location_is(pc, USP_LOCATION_VALUE, arch->link) && pc.offset == 0) {

@@ -21,13 +21,14 @@ typedef struct usp_packed_rule {
     signed return_slot : 12;
 
     /* A register that keeps its value gets the return slot, so that loading needs no branch. */
-    signed first_hot_slot : 12;
+    signed first_hot_slot : 11;
     signed second_hot_slot : 10;
     unsigned keeps_first_hot : 1;
     unsigned keeps_second_hot : 1;
     unsigned parameter_size : 5;
     unsigned is_after_parameters : 1;
     unsigned is_by_analysis : 1;
+    unsigned is_assumed : 1;
     unsigned is_absent : 1; /* with USP_PACKED_GENERAL: there is no rule of any shape */
 } usp_packed_rule;
 

@@ -109,7 +109,10 @@ bool usp_rule_cache_find(const usp_rule_query *query, usp_found_rule *found) {
         expand(stored, found);
         return true;
     }
-    bool is_lasting = usp_find_rule(query, found);
+    /* An answer that had to do without analysis must not outlast the input that used it up. */
+    bool may_analyse =
+        !query->analysis_allowance || !usp_allowance_is_spent(query->analysis_allowance);
+    bool is_lasting = usp_find_rule(query, found) && may_analyse;
     if (is_lasting && cache)
         remember(cache, key, found);
     return is_lasting;

@@ -21,7 +21,8 @@ void usp_space_look_up_rule(const usp_walk_target *target, uint64_t pc, bool is_
     if (!mapping || !mapping->module)
         return;
     uint64_t load_address = usp_address_space_load_address(target->space, mapping);
-    usp_rule_query query = {mapping->module, target->arch, pc - load_address, is_exact, thumb != 0};
+    usp_rule_query query = {mapping->module, target->arch, pc - load_address,
+                            is_exact,        thumb != 0,   target->analysis_allowance};
     lookup->is_lasting = usp_rule_cache_find(&query, &lookup->found);
     const usp_binary *binary = usp_module_file(mapping->module, USP_ROLE_CODE);
     lookup->bias = load_address - (binary ? binary->link_base : 0);
@@ -92,6 +93,7 @@ static usp_trust analyse_around_pc(const usp_walk_target *target, const usp_fram
         .code = &code,
         .pc = pc,
         .is_exact = callee->is_exact,
+        .allowance = target->analysis_allowance,
     };
     return usp_analyse(&request, rule);
 }

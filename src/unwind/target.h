@@ -17,6 +17,7 @@ enum { USP_LARGEST_LIKELY_FRAME = 1 << 20 };
 typedef struct usp_frame_state {
     usp_method method;
     bool is_exact;
+    bool is_assumed;       /* see USP_FRAME_ASSUMED */
     bool sp_is_uncertain;  /* sp is only a lower bound */
     uint8_t descent_count; /* how often the walk has gone on in a stack that lies lower */
     uint32_t callee_parameter_size;
@@ -57,6 +58,7 @@ typedef struct usp_walk_target {
     const usp_step_environment *environment;
     const usp_address_space *space; /* for an environment that has one */
     const usp_memory *code;         /* for reads outside the stack, as of code that is in no file */
+    usp_allowance *analysis_allowance; /* may be NULL */
     usp_os os;
     bool may_scan;               /* needs an environment that can */
     usp_step_attempts *attempts; /* NULL, unless each step is to list what it tries */

@@ -26,6 +26,7 @@ usp_status usp_walker_walk_batch(usp_walker *walker, usp_walk *walks, size_t cou
     uint32_t size = count ? walks->size : 0;
     for (size_t i = 0; i < count; i++)
         USP_TRY(check_walk(walk_at(walks, i, size), size, err));
+    usp_walker_allow_analysis(walker, (uint64_t)count * USP_ANALYSIS_FOR_A_WALK);
     if (!walker->observer.see) {
         usp_walker_run_lanes(walker, walks, count, size);
         return USP_OK;

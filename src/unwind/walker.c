@@ -39,6 +39,7 @@ usp_status usp_walker_create(usp_context *context, const usp_walker_options *opt
     if (!*walker)
         return usp_fail_memory(err);
     (*walker)->allocator = context->allocator;
+    usp_walker_start_input(*walker);
     (*walker)->may_scan = chosen.flags & USP_WALKER_SCAN;
     return USP_OK;
 }
@@ -48,7 +49,7 @@ void usp_walker_destroy(usp_walker *walker) {
         usp_free(walker->allocator, walker);
 }
 
-usp_walk_target usp_walk_target_of(const usp_walker *walker, const usp_walk *walk) {
+usp_walk_target usp_walk_target_of(usp_walker *walker, const usp_walk *walk) {
     const usp_arch *arch = usp_arch_of(walk->registers->cpu);
     uint64_t pc_mask = usp_arch_word_mask(arch);
     if (arch->has_pointer_auth)
@@ -59,6 +60,7 @@ usp_walk_target usp_walk_target_of(const usp_walker *walker, const usp_walk *wal
                              .environment = &usp_space_environment,
                              .space = walk->space,
                              .code = walk->memory,
+                             .analysis_allowance = &walker->analysis_allowance,
                              .os = walk->space->os,
                              .may_scan = walker->may_scan};
 }
@@ -74,11 +76,11 @@ void usp_walk_first_state(const usp_walk_target *target, const usp_walk *walk,
     state->registers.values[arch->pc] &= target->pc_mask;
 }
 
-void usp_walker_run_fully(const usp_walker *walker, usp_walk *walk) {
+void usp_walker_run_fully(usp_walker *walker, usp_walk *walk) {
     usp_walker_run_in(walker, &usp_space_environment, walk);
 }
 
-void usp_walker_run_in(const usp_walker *walker, const usp_step_environment *environment,
+void usp_walker_run_in(usp_walker *walker, const usp_step_environment *environment,
                        usp_walk *walk) {
     usp_walk_target target = usp_walk_target_of(walker, walk);
     target.environment = environment;
@@ -98,10 +100,10 @@ void usp_walker_run_in(const usp_walker *walker, const usp_step_environment *env
         if (walker->observer.see)
             walker->observer.see(walker->observer.context, walk->frame_count, &target, &state,
                                  &lookup);
-        usp_walk_store_frame(walk, walk->frame_count++,
-                             usp_frame_of(pc, arch->thumb_bit, state.registers.values[arch->sp],
-                                          state.method,
-                                          state.is_exact || step.callee_is_signal_frame));
+        usp_walk_store_frame(
+            walk, walk->frame_count++,
+            usp_frame_of(pc, arch->thumb_bit, state.registers.values[arch->sp], state.method,
+                         state.is_exact || step.callee_is_signal_frame, state.is_assumed));
         if (outcome != USP_STEP_TAKEN) {
             walk->end = step.end;
             return;

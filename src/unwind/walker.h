@@ -19,6 +19,11 @@ enum {
 
     USP_TAG_SLOTS = 512,
     USP_LANES = 32,
+
+    /* Instructions that analysis may read. Each walk earns some back, so that a walker can serve
+     * a recording of any length. */
+    USP_ANALYSIS_FOR_AN_INPUT = 1 << 26,
+    USP_ANALYSIS_FOR_A_WALK = 1 << 10,
 };
 
 typedef struct usp_cache_entry {
@@ -38,6 +43,7 @@ struct usp_walker {
     const usp_allocator *allocator;
     usp_step_observer observer; /* with one, walks take no shortcuts */
     bool may_scan;
+    usp_allowance analysis_allowance;
     uint32_t last_tag;
     struct {
         uint64_t owner; /* a generation and a CPU */
@@ -46,18 +52,27 @@ struct usp_walker {
     usp_cache_entry cache[1 << USP_CACHE_INDEX_BITS];
 };
 
+static inline void usp_walker_start_input(usp_walker *walker) {
+    walker->analysis_allowance = (usp_allowance){.total = USP_ANALYSIS_FOR_AN_INPUT};
+}
+
+/* Adds to the allowance for analysis, up to what a new walker has. */
+static inline void usp_walker_allow_analysis(usp_walker *walker, uint64_t more) {
+    usp_allowance *allowance = &walker->analysis_allowance;
+    allowance->total += usp_min(more, USP_ANALYSIS_FOR_AN_INPUT - usp_allowance_left(allowance));
+}
+
 /* Checks all of a caller's walk but its target. `walk->size` must equal `size`. */
 usp_status usp_walk_check_shape(const usp_walk *walk, uint32_t size, usp_error *err);
 
 /* Runs a valid walk by general steps alone, with all registers. */
-void usp_walker_run_fully(const usp_walker *walker, usp_walk *walk);
+void usp_walker_run_fully(usp_walker *walker, usp_walk *walk);
 /* The same, in an environment that knows more than the walk's address space does. */
-void usp_walker_run_in(const usp_walker *walker, const usp_step_environment *environment,
-                       usp_walk *walk);
+void usp_walker_run_in(usp_walker *walker, const usp_step_environment *environment, usp_walk *walk);
 
 /* For the full walk and the fast path. */
 
-usp_walk_target usp_walk_target_of(const usp_walker *walker, const usp_walk *walk);
+usp_walk_target usp_walk_target_of(usp_walker *walker, const usp_walk *walk);
 void usp_walk_first_state(const usp_walk_target *target, const usp_walk *walk,
                           usp_frame_state *state);
 
@@ -71,12 +86,13 @@ static inline void usp_walk_store_frame(const usp_walk *walk, size_t index, usp_
 
 /* `pc` has its Thumb bit, if the CPU has one. */
 static inline usp_frame usp_frame_of(uint64_t pc, uint64_t thumb_bit, uint64_t sp,
-                                     usp_method method, bool is_exact) {
+                                     usp_method method, bool is_exact, bool is_assumed) {
     uint32_t thumb = (uint32_t)(pc & thumb_bit);
     return (usp_frame){.pc = pc - thumb,
                        .sp = sp,
                        .method = method,
-                       .flags = thumb * USP_FRAME_THUMB | (is_exact ? USP_FRAME_EXACT : 0)};
+                       .flags = thumb * USP_FRAME_THUMB | (is_exact ? USP_FRAME_EXACT : 0) |
+                                (is_assumed ? USP_FRAME_ASSUMED : 0)};
 }
 
 #endif

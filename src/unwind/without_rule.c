@@ -15,6 +15,7 @@ bool usp_rule_from_memory(const usp_walk_target *target, const usp_frame_state *
     uint64_t pc = pc_of(target, callee) & ~(uint64_t)target->arch->thumb_bit;
     if (callee->is_exact && pc < NULL_PAGE_SIZE) {
         usp_rule_init_leaf(rule, target->arch);
+        rule->flags |= USP_RULE_ASSUMED; /* a jump or a return may have led here, not a call */
         return true;
     }
     return !callee->sp_is_uncertain &&

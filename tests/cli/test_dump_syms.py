@@ -147,3 +147,21 @@ def test_damaged_input(tmp_path, platform):
             damaged[chance.randrange(len(damaged))] = chance.randrange(256)
         (tmp_path / "damaged").write_bytes(damaged)
         assert unspool("dump-syms", tmp_path / "damaged", status=None).returncode in (0, 1)
+
+
+@pytest.mark.parametrize("padding", ["1, 0xcc", "1, 0x90", "4, 0x00401f0f"])
+def test_padding_gets_no_rules_and_needs_no_analysis(tmp_path, padding):
+    (tmp_path / "padded.s").write_text(f".text\nret\n.fill 500000, {padding}\n"
+                                       ".globl last\nlast: push %rbx\npop %rbx\nret\n")
+    run("gcc", "-shared", "-nostdlib", tmp_path / "padded.s", "-o", tmp_path / "padded.so")
+    done = unspool("dump-syms", tmp_path / "padded.so")
+    assert "instruction analysis" not in done.stderr
+    sizes = [int(size, 16) for size in re.findall(r"STACK CFI INIT \w+ (\w+)", done.stdout)]
+    assert sizes[-1] == 3 and sum(sizes) < 100
+
+
+def test_analysis_is_bounded_for_the_whole_file(tmp_path):
+    """From each of these instructions, the analyser searches far and finds nothing."""
+    (tmp_path / "slow.s").write_text(".text\n.fill 20000, 2, 0x0b0f\n")  # ud2
+    run("gcc", "-shared", "-nostdlib", tmp_path / "slow.s", "-o", tmp_path / "slow.so")
+    assert "needs more instruction analysis" in unspool("dump-syms", tmp_path / "slow.so").stderr

@@ -44,7 +44,16 @@ finally_block:
     call jumps_with_frame
     int3
 
+# As `operator new` does when it throws.
 jumps_with_frame:
+    push ebp
+    mov ebp, esp
+    {disp32} jmp only_jumped_to
+    int3
+only_jumped_to:
+    push ebp
+    mov ebp, esp
+    sub esp, 12
     call stop
     int3
 

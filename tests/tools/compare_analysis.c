@@ -64,8 +64,9 @@ int main(int count, char **arguments) {
     while (arch && fgets(line, sizeof line, stdin)) {
         uint64_t address = strtoull(line, NULL, 16);
         bool is_thumb = address & arch->thumb_bit;
-        usp_rule_query query = {module, arch, address - is_thumb - binary->link_base,
-                                strstr(line, "exact") != NULL, is_thumb};
+        usp_rule_query query = {
+            module,   arch, address - is_thumb - binary->link_base, strstr(line, "exact") != NULL,
+            is_thumb, NULL};
         check(&query, binary, count == 2);
     }
     usp_module_release(module);

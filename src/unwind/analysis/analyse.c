@@ -43,6 +43,7 @@ static bool is_better(const usp_finding *a, const usp_finding *b) {
 typedef enum start_kind {
     START_POSSIBLE,
     START_LIKELY,
+    START_CALLED, /* surely a start, but perhaps that of an earlier function */
     START_KNOWN,
 } start_kind;
 
@@ -52,7 +53,7 @@ static bool has_strayed(const usp_finding *ahead) {
 }
 
 /* Whether the way from an address to a return shows that there is a frame already. */
-static bool is_within_function(const usp_analysis *analysis, uint64_t address) {
+static bool is_within_function(usp_analysis *analysis, uint64_t address) {
     const usp_arch *arch = analysis->arch;
     usp_analysis_request request = *analysis->request;
     request.pc = address;
@@ -61,6 +62,7 @@ static bool is_within_function(const usp_analysis *analysis, uint64_t address) {
     inner.request = &request;
     usp_finding ahead;
     usp_analyse_forward(&inner, (usp_pushes){.unsaved = request.convention->preserved}, &ahead);
+    analysis->work = inner.work;
     if (ahead.trust < USP_TRUST_LIKELY || has_strayed(&ahead))
         return false;
     usp_rule leaf;
@@ -86,7 +88,7 @@ static bool refutes_frame_pointer(const usp_finding *behind, const usp_finding *
 }
 
 /* Whether to believe a start that what lies ahead does not bear out. */
-static bool outweighs(const usp_analysis *analysis, uint64_t start, start_kind kind,
+static bool outweighs(usp_analysis *analysis, uint64_t start, start_kind kind,
                       const usp_finding *behind, const usp_finding *ahead) {
     bool is_ahead_unfounded = !ahead->trust || (ahead->trust == USP_TRUST_WEAK && !ahead->returns);
     /* A guess that pops too much takes saved registers off the stack with the arguments. */
@@ -95,6 +97,11 @@ static bool outweighs(const usp_analysis *analysis, uint64_t start, start_kind k
         return false;
     if (kind == START_KNOWN)
         return is_ahead_unfounded || is_better(behind, ahead);
+    /* The path may have passed a call that never returns, into a function that is never called
+     * directly. */
+    if (kind == START_CALLED)
+        return is_ahead_unfounded ||
+               (is_better(behind, ahead) && (behind->trust > ahead->trust || !ahead->returns));
     /* Code in the middle of a function looks like the start of one that saves nothing. */
     if (!(behind->saved >> analysis->arch->pc & 1) ||
         (kind == START_POSSIBLE && !has_built_frame(analysis, behind)))
@@ -112,21 +119,23 @@ static bool outweighs(const usp_analysis *analysis, uint64_t start, start_kind k
     return is_stronger && !is_within_function(analysis, start);
 }
 
-/* A prologue that realigns may leave the old sp in a register, which other paths overwrite. The way
- * ahead shows where the function itself looks for it. */
+/* A prologue that realigns stores the old sp, and may leave it in a register, which other paths
+ * overwrite. The way ahead shows where the function itself looks for it. */
 static bool rests_on_scratch_register(const usp_analysis *analysis, const usp_finding *behind,
                                       const usp_finding *ahead) {
     unsigned base = behind->rule.cfa.base;
     uint64_t lasting = analysis->request->convention->preserved | usp_bit(analysis->arch->sp);
-    return ahead->trust == USP_TRUST_CERTAIN && ahead->rule.cfa.base != base &&
-           base < USP_RULE_REGISTERS && !(lasting >> base & 1);
+    return behind->has_stored_sp && ahead->trust == USP_TRUST_CERTAIN &&
+           ahead->rule.cfa.base != base && base < USP_RULE_REGISTERS && !(lasting >> base & 1);
 }
 
 typedef struct choice {
     usp_analysis *analysis;
     usp_finding ahead;
     usp_finding best;
-    bool has_start; /* `best` came from one */
+    bool has_start;    /* `best` came from one */
+    bool is_borne_out; /* by both directions, or by a sure start and no guess */
+    uint64_t start;
 } choice;
 
 /* True if no other start need be tried. One that nothing confirms may be the head of a loop, and
@@ -142,7 +151,7 @@ static bool try_start(choice *c, usp_code_range function, start_kind kind) {
         return c->has_start;
     if (rests_on_scratch_register(analysis, &behind, &c->ahead))
         return true;
-    if (kind != START_KNOWN)
+    if (kind < START_CALLED)
         behind.trust = usp_trust_at_most(behind.trust, USP_TRUST_LIKELY);
     usp_finding ahead = c->ahead;
     if (ahead.trust && ahead.rests_on_guesses)
@@ -159,6 +168,9 @@ static bool try_start(choice *c, usp_code_range function, start_kind kind) {
     behind.rule.parameter_size = ahead.trust ? ahead.rule.parameter_size : 0;
     c->best = behind;
     c->has_start = true;
+    c->start = start;
+    c->is_borne_out = behind.trust >= USP_TRUST_LIKELY &&
+                      (is_confirmed || (kind >= START_CALLED && !behind.rests_on_guesses));
     return is_confirmed || kind != START_LIKELY;
 }
 
@@ -175,6 +187,7 @@ static bool try_starts_like(choice *c, usp_likeness likeness, uint64_t *lowest) 
     for (uint64_t start = pc + (request->is_exact ? arch->smallest_instruction : 0);
          start > limit && start - limit >= arch->smallest_instruction && left;) {
         start -= arch->smallest_instruction;
+        c->analysis->work++;
         if (arch->test_entry(request->code, start | thumb) != likeness)
             continue;
         if (try_start(c, (usp_code_range){start, 0}, is_likely ? START_LIKELY : START_POSSIBLE))
@@ -196,11 +209,33 @@ static bool try_called_starts(choice *c, uint64_t lowest, uint64_t address) {
         if (c->ahead.trust == USP_TRUST_CERTAIN &&
             usp_callee_shows_result(usp_analysis_survey(c->analysis, start)))
             return true;
-        if (try_start(c, (usp_code_range){start, 0}, START_KNOWN))
+        if (try_start(c, (usp_code_range){start, 0}, START_CALLED))
             return true;
         address = start - 1;
     }
     return false;
+}
+
+/* MSVC jumps to a function that never returns without first removing its own frame, as `operator
+ * new` does. Code that nothing calls is then the rest of the function that jumps to it. */
+static void try_start_of_jumper(choice *c) {
+    usp_analysis *analysis = c->analysis;
+    uint64_t target = c->start;
+    if (!analysis->request->find_called || analysis->request->entry.end ||
+        usp_analysis_is_called(analysis, target))
+        return;
+    uint64_t lowest = target - usp_min(target, LONGEST_SEARCH_BACK);
+    for (uint64_t at = target; at-- > lowest;) {
+        usp_instruction jump;
+        /* A short jump is too easily spelled by chance. */
+        if (usp_analysis_decode(analysis, at, 0, &jump) && jump.flow == USP_FLOW_JUMP &&
+            jump.is_direct && jump.target == target && jump.size > analysis->arch->word_size) {
+            uint64_t start = usp_analysis_find_called(analysis, lowest, at);
+            if (start)
+                try_start(c, (usp_code_range){start, 0}, START_CALLED);
+            return;
+        }
+    }
 }
 
 static void try_starts(choice *c) {
@@ -280,35 +315,45 @@ static bool needs_start(const usp_analysis *analysis, const usp_finding *ahead) 
     return !usp_rule_is_root(&ahead->rule, analysis->arch) && mixes_bases(analysis, &ahead->rule);
 }
 
-usp_trust usp_analyse(const usp_analysis_request *request, usp_rule *rule) {
-    usp_analysis analysis;
-    usp_analysis_init(&analysis, request);
-    choice c = {.analysis = &analysis};
-    usp_analyse_forward(&analysis, (usp_pushes){0}, &c.ahead);
+static usp_trust choose_rule(usp_analysis *analysis, usp_rule *rule) {
+    const usp_analysis_request *request = analysis->request;
+    choice c = {.analysis = analysis};
+    usp_analyse_forward(analysis, (usp_pushes){0}, &c.ahead);
     c.best = c.ahead;
-    if (!look_back_in_helper(&analysis, &c.best) && needs_start(&analysis, &c.ahead)) {
-        usp_analysis_refresh(&analysis);
+    if (!look_back_in_helper(analysis, &c.best) && needs_start(analysis, &c.ahead)) {
+        usp_analysis_refresh(analysis);
         try_starts(&c);
+        if (c.has_start && c.ahead.trust == USP_TRUST_NONE)
+            try_start_of_jumper(&c);
     }
     if (c.best.trust == USP_TRUST_NONE) {
         bool is_at_start = request->is_exact &&
                            request->arch->test_entry(request->code, request->pc) == USP_LIKE_ENTRY;
         usp_rule_init_leaf(rule, request->arch);
+        rule->flags |= USP_RULE_ASSUMED;
         return is_at_start ? USP_TRUST_WEAK : USP_TRUST_NONE;
     }
     *rule = c.best.rule;
-    bool is_below_sp = usp_analysis_is_sp_based(&analysis, rule) && rule->cfa.offset < 0;
+    if (c.best.trust != USP_TRUST_CERTAIN && !c.is_borne_out)
+        rule->flags |= USP_RULE_ASSUMED;
+    bool is_below_sp = usp_analysis_is_sp_based(analysis, rule) && rule->cfa.offset < 0;
     return is_below_sp && !(rule->flags & USP_RULE_BUILDS_CALLERS_FRAME) ? USP_TRUST_NONE
                                                                          : c.best.trust;
 }
 
-bool usp_analysis_is_in_entry_stub(const usp_analysis_request *request, uint64_t entry) {
-    if (request->pc - entry >= ENTRY_STUB_SIZE)
-        return false;
+usp_trust usp_analyse(const usp_analysis_request *request, usp_rule *rule) {
+    if (usp_analysis_is_refused(request))
+        return USP_TRUST_NONE;
     usp_analysis analysis;
     usp_analysis_init(&analysis, request);
+    usp_trust trust = choose_rule(&analysis, rule);
+    usp_analysis_charge(&analysis);
+    return trust;
+}
+
+static bool is_reached_from_entry(usp_analysis *analysis, uint64_t entry) {
     usp_paths paths;
-    usp_paths_init(&paths, &analysis, entry, true, ENTRY_STUB_BLOCKS);
+    usp_paths_init(&paths, analysis, entry, true, ENTRY_STUB_BLOCKS);
     usp_path_end end = USP_PATH_CALL;
     while (end != USP_PATH_NONE && end != USP_PATH_GOAL)
         end = usp_paths_next(&paths);
@@ -320,6 +365,16 @@ bool usp_analysis_is_in_entry_stub(const usp_analysis_request *request, uint64_t
     /* The stub ends in a call that never returns, so the path may have left it for code that does.
      */
     usp_finding ahead;
-    usp_analyse_forward(&analysis, (usp_pushes){0}, &ahead);
+    usp_analyse_forward(analysis, (usp_pushes){0}, &ahead);
     return ahead.trust < USP_TRUST_LIKELY || !ahead.returns;
+}
+
+bool usp_analysis_is_in_entry_stub(const usp_analysis_request *request, uint64_t entry) {
+    if (request->pc - entry >= ENTRY_STUB_SIZE || usp_analysis_is_refused(request))
+        return false;
+    usp_analysis analysis;
+    usp_analysis_init(&analysis, request);
+    bool is_in_stub = is_reached_from_entry(&analysis, entry);
+    usp_analysis_charge(&analysis);
+    return is_in_stub;
 }

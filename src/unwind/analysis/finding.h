@@ -16,6 +16,7 @@ typedef struct usp_finding {
     bool rests_on_guesses;
     int64_t frame_size; /* from a start: how far sp is below the CFA; negative if unknown */
     uint64_t pointers_into_frame; /* from a start: the registers that hold addresses on the stack */
+    bool has_stored_sp;           /* from a start: the stack holds an address on the stack */
     usp_rule rule;
 } usp_finding;
 

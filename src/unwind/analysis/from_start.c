@@ -179,6 +179,13 @@ static uint64_t pointers_into_frame(const usp_state *state) {
     return pointers;
 }
 
+static bool has_stored_sp(const usp_state *state) {
+    for (size_t i = 0; i < state->slot_count; i++)
+        if (state->slots[i].contents.base == state->arch->sp && !state->slots[i].contents.loads)
+            return true;
+    return false;
+}
+
 void usp_analyse_from_start(usp_analysis *analysis, uint64_t start, uint64_t end,
                             usp_finding *finding) {
     usp_paths paths;
@@ -201,6 +208,7 @@ void usp_analyse_from_start(usp_analysis *analysis, uint64_t start, uint64_t end
                             &finding->frame_size))
         finding->frame_size = -1;
     finding->pointers_into_frame = pointers_into_frame(&sim.state);
+    finding->has_stored_sp = has_stored_sp(&sim.state);
     if (make_rule(&sim, &finding->rule))
         usp_finding_weigh(finding, &sim);
 }

@@ -3,6 +3,7 @@
 enum {
     MAX_STEPS = 60000,  /* instructions decoded in each direction */
     MAX_LOOK_UPS = 128, /* of calls in tables, in each direction */
+    WORK_OF_LOOK_UP = 32,
     LONGEST_PADDING = 16,
     FEWEST_CASES = 3,
     MAX_CASES = 256,
@@ -22,7 +23,13 @@ void usp_analysis_init(usp_analysis *analysis, const usp_analysis_request *reque
     analysis->request = request;
     analysis->arch = request->arch;
     analysis->callee_count = 0;
+    analysis->work = 0;
     usp_analysis_refresh(analysis);
+}
+
+void usp_analysis_charge(const usp_analysis *analysis) {
+    if (analysis->request->allowance)
+        usp_allowance_spend(analysis->request->allowance, analysis->work);
 }
 
 void usp_analysis_refresh(usp_analysis *analysis) {
@@ -36,6 +43,7 @@ bool usp_analysis_describe_call(usp_analysis *analysis, uint64_t return_address,
     if (!request->describe_call || analysis->look_ups_left == 0)
         return false;
     analysis->look_ups_left--;
+    analysis->work += WORK_OF_LOOK_UP;
     return request->describe_call(request->context, return_address, rule);
 }
 

@@ -34,6 +34,7 @@ typedef struct usp_analysis {
     const usp_analysis_request *request;
     const usp_arch *arch;
     uint32_t steps_left, look_ups_left;
+    uint64_t work; /* in instructions, or what takes as long */
     uint32_t dead_end_count;
     uint64_t dead_ends[USP_MAX_DEAD_ENDS]; /* return addresses that are never returned to */
     uint32_t callee_count;
@@ -41,6 +42,8 @@ typedef struct usp_analysis {
 } usp_analysis;
 
 void usp_analysis_init(usp_analysis *analysis, const usp_analysis_request *request);
+/* Takes the work done from the request's allowance. */
+void usp_analysis_charge(const usp_analysis *analysis);
 /* Allows as much work again. */
 void usp_analysis_refresh(usp_analysis *analysis);
 
@@ -50,6 +53,7 @@ static inline bool usp_analysis_decode(usp_analysis *analysis, uint64_t address,
     if (analysis->steps_left == 0)
         return false;
     analysis->steps_left--;
+    analysis->work++;
     return usp_decode(analysis->arch, analysis->request->code, address, it_state, instruction);
 }
 

@@ -2,6 +2,7 @@
 #ifndef USP_UNWIND_ANALYSIS_REQUEST_H
 #define USP_UNWIND_ANALYSIS_REQUEST_H
 
+#include "base/allowance.h"
 #include "machine/instruction.h"
 #include "machine/rule.h"
 
@@ -30,6 +31,10 @@ typedef struct usp_analysis_request {
     /* A table has the rule unless the pc is in an epilogue, so nothing else need be found. */
     bool seeks_only_epilogue;
 
+    /* Of instructions, for all requests about one input. A request that finds any left runs to its
+     * own limit, so an answer never depends on how much was left. */
+    usp_allowance *allowance;
+
     void *context;
     bool (*find_function)(void *context, uint64_t address, usp_function_bounds *function);
     /* The highest address from `lowest` to `address` that is the target of a direct call, or 0. */
@@ -37,6 +42,10 @@ typedef struct usp_analysis_request {
     /* The rule that a table gives for a return address. */
     bool (*describe_call)(void *context, uint64_t return_address, usp_rule *rule);
 } usp_analysis_request;
+
+static inline bool usp_analysis_is_refused(const usp_analysis_request *request) {
+    return request->allowance && usp_allowance_is_spent(request->allowance);
+}
 
 typedef enum usp_trust {
     USP_TRUST_NONE,    /* there is no rule */
