@@ -20,7 +20,11 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SIZE = 3 << 20, ROUNDS = 12, PART_COUNT = 5, STATUS = 7 };
+#ifndef ROUNDS
+#define ROUNDS 12
+#endif
+
+enum { SIZE = 3 << 20, PART_COUNT = 5, STATUS = 7 };
 
 static uint8_t data[SIZE], received[SIZE];
 static volatile sig_atomic_t signals_seen;
@@ -91,6 +95,7 @@ static void exchange(const char *name, const int ends[2], transfer_fn *out, tran
         }
         _exit(whole);
     }
+    close(ends[0]);
     int whole = 0;
     for (int i = 0; i < ROUNDS; i++)
         whole += out(ends[1]) == SIZE;
@@ -98,7 +103,6 @@ static void exchange(const char *name, const int ends[2], transfer_fn *out, tran
         kill(reader, SIGKILL);
     int status = 0;
     waitpid(reader, &status, 0);
-    close(ends[0]);
     close(ends[1]);
     printf("%s: %d sent whole, %d arrived whole\n", name, whole, WEXITSTATUS(status));
 }
@@ -128,7 +132,7 @@ static void sockets(void) {
     int single = 0;
     socketpair(AF_UNIX, SOCK_DGRAM, 0, ends);
     send(ends[1], data, 9000, 0);
-    for (int i = 0; i < 20000; i++)
+    for (int i = 0; i < 1500 * ROUNDS; i++)
         single += send(ends[1], data, 9000, 0) > 0 && by_recv(ends[0]) == 9000;
     printf("datagrams: %d\n", single);
 }
@@ -183,7 +187,7 @@ static void sleeps(void) {
     int poller = epoll_create1(0);
     int failed = 0;
     int early = 0;
-    for (int i = 0; i < 400; i++) {
+    for (int i = 0; i < 35 * ROUNDS; i++) {
         long started = microseconds();
         failed += sleep_briefly(i % 5, poller) != 0;
         early += labs(microseconds() - started) < 1000;
@@ -210,7 +214,7 @@ static void signals(void) {
     ualarm(100000, 0);
     if (pipe(ends) == 0)
         printf("under a handled signal: %d\n", by_write(ends[1]) == fcntl(ends[1], F_GETPIPE_SZ));
-    for (int i = 0; i < 5000; i++)
+    for (int i = 0; i < 400 * ROUNDS; i++)
         raise(SIGALRM);
     printf("%d signals\n", signals_seen);
 }
@@ -220,13 +224,22 @@ static void blocks(void) {
     fprintf(stderr, "%zd\n", by_write(STDOUT_FILENO));
 }
 
+/* Ends when standard input does. */
+static void waits(void) {
+    int poller = epoll_create1(0);
+    struct epoll_event event = {.events = EPOLLIN};
+    epoll_ctl(poller, EPOLL_CTL_ADD, STDIN_FILENO, &event);
+    printf("%d\n", epoll_wait(poller, &event, 1, -1));
+}
+
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*run)(void);
     } groups[] = {{"pipes", pipes},     {"sockets", sockets}, {"terminals", terminals},
                   {"devices", devices}, {"sleeps", sleeps},   {"signals", signals},
-                  {"blocks", blocks}};
+                  {"blocks", blocks},   {"waits", waits}};
+    signal(SIGPIPE, SIG_IGN);
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (uint32_t i = 0; i < SIZE; i++)
         data[i] = (uint8_t)(i * 2654435761U >> 24);

@@ -6,7 +6,6 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "os/thread.h"
-#include "source/process/linux/release.h"
 #include "source/process/live.h"
 #include "source/process/proc_text.h"
 
@@ -90,7 +89,9 @@ static bool has_ended(char state) {
     return state == 0 || state == 'Z' || state == 'X';
 }
 
-static usp_hold seize(pauser *p, uint32_t id) {
+static usp_hold seize(pauser *p, uint32_t id, usp_release *release) {
+    if (p->cpu == USP_CPU_AARCH64) /* the only CPU whose calls cannot be read after the stop */
+        usp_parse_waiting_call(read_file(p, id, "syscall"), p->cpu, &release->seen_waiting);
     bool stays = still_waits_within_transfer(p, id);
     if (stays || usp_seize_and_stop(id)) {
         p->held_count++;
@@ -112,9 +113,12 @@ static usp_status seize_new_threads(pauser *p) {
         usp_map_value *is_seen = usp_map_insert(&p->seen, id);
         if (!is_seen)
             return usp_fail_memory(p->err);
-        if (!is_seen->number)
-            p->threads.items[p->threads.count++] = (usp_held_thread){id, seize(p, id), 0};
+        if (is_seen->number)
+            continue;
         is_seen->number = true;
+        usp_held_thread *thread = &p->threads.items[p->threads.count++];
+        *thread = (usp_held_thread){.id = id};
+        thread->hold = seize(p, id, &thread->release);
     }
     return USP_OK;
 }
@@ -174,7 +178,8 @@ static usp_status stop_all(pauser *p) {
 }
 
 /* Returns whether the thread is still finishing a transfer. */
-static bool release_thread(usp_held_thread *thread, usp_release *release, bool is_late) {
+static bool release_thread(usp_held_thread *thread, bool is_late) {
+    usp_release *release = &thread->release;
     if (release->is_finishing_transfer)
         check_for_stop(thread);
     if (thread->hold == USP_HOLD_STOPPED) {
@@ -188,14 +193,14 @@ static bool release_thread(usp_held_thread *thread, usp_release *release, bool i
 }
 
 /* All threads go on at once, since one may be at the other end of another's transfer. */
-static void release_all(pauser *p, usp_release *releases) {
+static void release_all(pauser *p) {
     uint64_t started = usp_monotonic_ns();
     for (;;) {
         uint64_t waited_ns = usp_monotonic_ns() - started;
         bool is_any_finishing = false;
         for (size_t i = 0; i < p->threads.count; i++)
-            is_any_finishing |= release_thread(&p->threads.items[i], &releases[i],
-                                               waited_ns > TRANSFER_PATIENCE_NS);
+            is_any_finishing |=
+                release_thread(&p->threads.items[i], waited_ns > TRANSFER_PATIENCE_NS);
         if (!is_any_finishing || waited_ns > 2 * (uint64_t)TRANSFER_PATIENCE_NS)
             return;
         sleep_for(POLL_NS);
@@ -207,11 +212,7 @@ static void *trace(void *argument) {
     p->status = stop_all(p);
     if (p->status == USP_OK)
         p->while_paused(p->context, p->threads.items, p->threads.count);
-    /* Without the memory, the kernel lets the threads go when this one ends. */
-    usp_release *releases = usp_alloc(p->allocator, p->threads.count, sizeof *releases);
-    if (releases)
-        release_all(p, releases);
-    usp_free(p->allocator, releases);
+    release_all(p);
     return NULL;
 }
 

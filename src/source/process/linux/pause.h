@@ -5,8 +5,7 @@
 
 #include "base/error.h"
 #include "base/vector.h"
-
-#include <unspool/machine.h>
+#include "source/process/linux/release.h"
 
 typedef enum usp_hold {
     USP_HOLD_AWAITED,
@@ -20,6 +19,7 @@ typedef struct usp_held_thread {
     uint32_t id;
     usp_hold hold;
     int stop; /* as waitid describes it */
+    usp_release release;
 } usp_held_thread;
 
 typedef void usp_paused_fn(void *context, const usp_held_thread *threads, size_t count);

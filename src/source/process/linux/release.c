@@ -87,7 +87,7 @@ bool usp_release_thread(usp_release *release, uint32_t tid, int stop) {
         release->is_finishing_transfer = start_finishing(release, tid);
         if (release->is_finishing_transfer)
             return false;
-        usp_restart_interrupted_call(tid);
+        usp_restart_interrupted_call(tid, &release->seen_waiting);
     }
     *release = (usp_release){0};
     return ptrace(PTRACE_DETACH, (pid_t)tid, NULL, (void *)(intptr_t)signal_of(stop)) == 0;

@@ -10,6 +10,7 @@
 
 /* All zero before a thread's first stop. */
 typedef struct usp_release {
+    usp_system_call seen_waiting; /* the caller may set this, from /proc, just before the stop */
     bool is_finishing_transfer;
     bool is_in_call; /* the thread has entered the latest call that we gave it */
     bool is_hurried;

@@ -85,7 +85,8 @@ bool usp_confirm_call(uint32_t tid, usp_system_call *call) {
                                 usual->instruction_size) &&
            memcmp(code, usual->instruction, usual->instruction_size) == 0 &&
            (usual->kernel_keeps_number ||
-            usp_recover_first_argument(tid, &block, call->number, &call->arguments[0]));
+            (call->cpu == USP_CPU_ARM &&
+             usp_recover_first_argument(tid, &block, &call->arguments[0])));
 }
 
 static void store_call(usp_register_block *block, const convention *slots,
@@ -125,9 +126,15 @@ bool usp_call_was_interrupted(const usp_system_call *call) {
            (call->result <= -KERNEL_ERESTARTSYS && call->result >= -KERNEL_ERESTART_RESTARTBLOCK);
 }
 
+static bool is_same_wait(const usp_system_call *call, const usp_system_call *seen) {
+    return call->pc == seen->pc && call->number == seen->number &&
+           memcmp(call->arguments + 1, seen->arguments + 1,
+                  sizeof call->arguments - sizeof *call->arguments) == 0;
+}
+
 /* An x86 kernel decides about a restart after the stop, so it can still let a handler that runs by
  * then end the call. An ARM kernel has decided already. */
-void usp_restart_interrupted_call(uint32_t tid) {
+void usp_restart_interrupted_call(uint32_t tid, const usp_system_call *seen_waiting) {
     usp_system_call call;
     /* An interrupted close has closed all the same. */
     if (!usp_read_stopped_call(tid, &call) || call.number < 0 || call.result != -EINTR ||
@@ -136,6 +143,8 @@ void usp_restart_interrupted_call(uint32_t tid) {
     call.result = -KERNEL_ERESTARTNOHAND;
     if (conventions[call.cpu].kernel_keeps_number)
         usp_write_stopped_call(tid, &call);
+    else if (is_same_wait(&call, seen_waiting))
+        usp_reissue_call(tid, seen_waiting);
     else if (usp_confirm_call(tid, &call))
         usp_reissue_call(tid, &call);
 }

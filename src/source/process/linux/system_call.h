@@ -25,7 +25,8 @@ bool usp_parse_waiting_call(usp_bytes text, usp_cpu cpu, usp_system_call *call);
  * and its result has overwritten the first argument, so the call has to be confirmed before it is
  * used. */
 bool usp_read_stopped_call(uint32_t tid, usp_system_call *call);
-/* Whether the thread has just left this call, by the usual instruction. Completes the arguments. */
+/* Whether the thread has just left this call, by the usual instruction. Completes the arguments.
+ * Always false for a 64-bit ARM thread. */
 bool usp_confirm_call(uint32_t tid, usp_system_call *call);
 
 /* Gives the thread the registers with which this call returns. */
@@ -39,7 +40,7 @@ bool usp_call_was_interrupted(const usp_system_call *call);
 
 /* The kernel restarts most calls that a stop interrupts, but fails some with EINTR, such as
  * epoll_wait. This has those restarted too. It is for stops that no signal with a handler caused.
- */
-void usp_restart_interrupted_call(uint32_t tid);
+ * `seen_waiting` is the call that /proc showed just before the stop, or is all zero. */
+void usp_restart_interrupted_call(uint32_t tid, const usp_system_call *seen_waiting);
 
 #endif

@@ -79,6 +79,8 @@ static bool has_stayed(const usp_member *member, uint64_t schedule, const usp_th
 /* `schedule` was read before `line`, which gave the registers. */
 static usp_status sample_waiting(wall_sampler *sampler, usp_member *member, uint64_t schedule,
                                  const usp_thread_line *line, usp_error *err) {
+    usp_parse_waiting_call(usp_thread_line_bytes(line), member->registers.cpu,
+                           &member->release.seen_waiting);
     USP_TRY(usp_wall_stacks_walk(&sampler->stacks, member, err));
     if (!has_stayed(member, schedule, line))
         return hold(sampler, member, true, err);
@@ -108,6 +110,7 @@ static usp_status sample(wall_sampler *sampler, usp_member *member, usp_error *e
     if (schedule && schedule == member->schedule)
         return usp_wall_stacks_settle(&sampler->stacks, member, true, err);
     USP_TRY(usp_wall_stacks_deliver(&sampler->stacks, member, err));
+    member->release = (usp_release){0};
     member->schedule = 0;
     member->has_run = true;
     forgive_old_rounds(sampler, member);
