@@ -90,8 +90,12 @@ static call_site find_site(const usp_walk_target *target, const usp_registers *r
 /* A return has taken its address off the stack, and the copy starts above it. The caller can still
  * be told from its own return address. The stack also holds stale ones, so a caller is believed
  * only if no other fits. */
-static call_site find_only_site(const usp_thread_state *state, const usp_arch *arch) {
-    usp_walk_target target = {.arch = arch, .space = state->space, .code = &state->memory};
+static call_site find_only_site(const usp_thread_state *state, const usp_arch *arch,
+                                usp_allowance *analysis) {
+    usp_walk_target target = {.arch = arch,
+                              .space = state->space,
+                              .code = &state->memory,
+                              .analysis_allowance = analysis};
     call_site only = {0};
     function callee;
     if (!find_function(&target, state->pc, &callee))
@@ -112,8 +116,8 @@ static call_site find_only_site(const usp_thread_state *state, const usp_arch *a
 
 /* The registers after a return are those before its call, so the walk starts at the call. */
 static usp_realignment start_in_caller(usp_thread_state *state, const usp_arch *arch,
-                                       const usp_instruction *ret) {
-    call_site site = ret->popped ? (call_site){0} : find_only_site(state, arch);
+                                       const usp_instruction *ret, usp_allowance *analysis) {
+    call_site site = ret->popped ? (call_site){0} : find_only_site(state, arch, analysis);
     if (site.count == 0)
         return (usp_realignment){.has_returned = true};
     state->registers.values[arch->pc] = site.address;
@@ -121,7 +125,7 @@ static usp_realignment start_in_caller(usp_thread_state *state, const usp_arch *
     return (usp_realignment){true, site.count == 1 ? site.address : site.function_start};
 }
 
-usp_realignment usp_realign_registers(usp_thread_state *state) {
+usp_realignment usp_realign_registers(usp_thread_state *state, usp_allowance *analysis) {
     const usp_arch *arch = usp_arch_of(state->registers.cpu);
     uint64_t *values = state->registers.values;
     uint64_t offset = 0;
@@ -138,7 +142,7 @@ usp_realignment usp_realign_registers(usp_thread_state *state) {
     uint64_t top = 0;
     usp_memory_read_uint(&state->memory, state->memory.window_address, arch->word_size, &top);
     if (instruction.flow == USP_FLOW_RETURN)
-        return start_in_caller(state, arch, &instruction);
+        return start_in_caller(state, arch, &instruction, analysis);
     if (instruction.flow == USP_FLOW_CALL && top == next)
         values[arch->sp] += arch->word_size;
     else if (instruction.flow == USP_FLOW_NEXT)

@@ -5,6 +5,7 @@
 #ifndef USP_PROFILE_PRECISE_SAMPLE_H
 #define USP_PROFILE_PRECISE_SAMPLE_H
 
+#include "base/allowance.h"
 #include "source/sample.h"
 
 typedef struct usp_realignment {
@@ -13,7 +14,7 @@ typedef struct usp_realignment {
 } usp_realignment;
 
 /* For a precise sample with a copy of its stack, before the walk and after it. */
-usp_realignment usp_realign_registers(usp_thread_state *state);
+usp_realignment usp_realign_registers(usp_thread_state *state, usp_allowance *analysis);
 void usp_realign_walk(const usp_realignment *realignment, const usp_thread_state *state,
                       usp_walk *walk);
 

@@ -5,6 +5,7 @@
 #include "runtime/table.h"
 #include "stack/jit_walk.h"
 #include "unwind/space_rules.h"
+#include "unwind/walker.h"
 
 enum {
     /* More than a 64 KiB stack copy can hold. It is not a power of two, which would make the walks'
@@ -92,32 +93,34 @@ static void append_open_calls(const usp_thread_state *state, usp_walk *walk) {
 }
 
 /* The rule of the walk's last frame; false if it has none. */
-static bool find_last_rule(const usp_thread_state *state, const usp_arch *arch,
-                           const usp_walk *walk, usp_rule_lookup *lookup) {
+static bool find_last_rule(usp_allowance *analysis, const usp_thread_state *state,
+                           const usp_arch *arch, const usp_walk *walk, usp_rule_lookup *lookup) {
     const usp_frame *last = &walk->frames[walk->frame_count - 1];
-    usp_walk_target target = {.arch = arch, .space = state->space};
+    usp_walk_target target = {.arch = arch, .space = state->space, .analysis_allowance = analysis};
     usp_space_look_up_rule(&target, last->pc, last->flags & USP_FRAME_EXACT, lookup);
     return lookup->found.source;
 }
 
-static bool ends_at_root(const usp_thread_state *state, const usp_arch *arch,
-                         const usp_walk *walk) {
+static bool ends_at_root(usp_allowance *analysis, const usp_thread_state *state,
+                         const usp_arch *arch, const usp_walk *walk) {
     usp_rule_lookup lookup;
-    return find_last_rule(state, arch, walk, &lookup) && usp_rule_is_root(&lookup.found.rule, arch);
+    return find_last_rule(analysis, state, arch, walk, &lookup) &&
+           usp_rule_is_root(&lookup.found.rule, arch);
 }
 
 /* Where Go changes stacks, the rule is to follow the frame pointer, as the kernel did. */
-static bool ends_at_switch(const usp_thread_state *state, const usp_arch *arch,
-                           const usp_walk *walk) {
+static bool ends_at_switch(usp_allowance *analysis, const usp_thread_state *state,
+                           const usp_arch *arch, const usp_walk *walk) {
     usp_rule_lookup lookup;
-    return find_last_rule(state, arch, walk, &lookup) &&
+    return find_last_rule(analysis, state, arch, walk, &lookup) &&
            (lookup.found.rule.flags & USP_RULE_SWITCHES_STACKS);
 }
 
 /* The chain's first return address lies at the frame pointer, which places it among the walked
  * frames even in a recursion. It is trusted only if it agrees with all of them from there on.
  * Returns whether it led to a root. */
-static bool extend_by_chain(const usp_thread_state *state, usp_walk *walk) {
+static bool extend_by_chain(usp_allowance *analysis, const usp_thread_state *state,
+                            usp_walk *walk) {
     const usp_arch *arch = usp_arch_of(state->registers.cpu);
     if (!usp_registers_has(&state->registers, arch->fp))
         return false;
@@ -130,17 +133,20 @@ static bool extend_by_chain(const usp_thread_state *state, usp_walk *walk) {
     for (size_t i = 0; i < shared; i++)
         if (chain_frame(state, arch, 1 + i).pc != walk->frames[first + i].pc)
             return false;
-    if (shared < FRAMES_THAT_MUST_AGREE && !ends_at_switch(state, arch, walk))
+    if (shared < FRAMES_THAT_MUST_AGREE && !ends_at_switch(analysis, state, arch, walk))
         return false;
     append_chain(state, arch, 1 + shared, walk);
-    return ends_at_root(state, arch, walk);
+    return ends_at_root(analysis, state, arch, walk);
 }
 
-static bool is_at_system_call_gate(const usp_thread_state *state, const usp_frame *frame) {
+static bool is_at_system_call_gate(usp_allowance *analysis, const usp_thread_state *state,
+                                   const usp_frame *frame) {
     usp_module *module = usp_address_space_find(state->space, frame->pc, NULL);
     if (!module || !usp_runtime_serves_system_calls(module))
         return false;
-    usp_walk_target target = {.arch = usp_arch_of(state->registers.cpu), .space = state->space};
+    usp_walk_target target = {.arch = usp_arch_of(state->registers.cpu),
+                              .space = state->space,
+                              .analysis_allowance = analysis};
     usp_rule_lookup lookup;
     usp_space_look_up_rule(&target, frame->pc, frame->flags & USP_FRAME_EXACT, &lookup);
     return lookup.found.source && (lookup.found.rule.flags & USP_RULE_SIGNAL_FRAME);
@@ -148,22 +154,24 @@ static bool is_at_system_call_gate(const usp_thread_state *state, const usp_fram
 
 /* The walk ends at the call that the runtime serves; or, while the stacks are being switched, in
  * the gate itself; or where the runtime has called back into the program. */
-static bool ends_at_served_system_call(const usp_thread_state *state, const usp_walk *walk) {
+static bool ends_at_served_system_call(usp_allowance *analysis, const usp_thread_state *state,
+                                       const usp_walk *walk) {
     const usp_frame *last = &walk->frames[walk->frame_count - 1];
-    return is_at_system_call_gate(state, last) ||
-           (walk->frame_count > 1 && is_at_system_call_gate(state, last - 1));
+    return is_at_system_call_gate(analysis, state, last) ||
+           (walk->frame_count > 1 && is_at_system_call_gate(analysis, state, last - 1));
 }
 
 /* `walk` has been run if the state has registers, and is empty if not. Completes its frames from
  * the kernel's chain, and returns why they end. */
-static usp_stack_end settle_user_frames(const usp_thread_state *state, usp_walk *walk) {
+static usp_stack_end settle_user_frames(usp_allowance *analysis, const usp_thread_state *state,
+                                        usp_walk *walk) {
     if (state->has_no_user_stack)
         return state->kernel_chain.size ? USP_END_ROOT : USP_END_NOT_RECORDED;
     if (state->open_calls.size && !has_stack_copy(state)) {
         const usp_arch *arch = usp_arch_of(state->machine);
         walk->frame_count = 0;
         append_open_calls(state, walk);
-        bool is_whole = arch && walk->frame_count > 0 && ends_at_root(state, arch, walk);
+        bool is_whole = arch && walk->frame_count > 0 && ends_at_root(analysis, state, arch, walk);
         return is_whole ? USP_END_ROOT : USP_END_OF_BRANCHES;
     }
     bool has_only_a_chain = state->has_registers
@@ -173,12 +181,13 @@ static usp_stack_end settle_user_frames(const usp_thread_state *state, usp_walk 
         const usp_arch *arch = usp_arch_of(state->machine);
         walk->frame_count = 0;
         append_chain(state, arch, 0, walk);
-        return arch && ends_at_root(state, arch, walk) ? USP_END_ROOT : USP_END_OF_CHAIN;
+        return arch && ends_at_root(analysis, state, arch, walk) ? USP_END_ROOT : USP_END_OF_CHAIN;
     }
     if (state->has_registers) {
-        if (walk->end == USP_END_STACK_EXHAUSTED && ends_at_served_system_call(state, walk))
+        if (walk->end == USP_END_STACK_EXHAUSTED &&
+            ends_at_served_system_call(analysis, state, walk))
             return USP_END_WINE_SYSTEM_CALL;
-        if (walk->end == USP_END_STACK_EXHAUSTED && extend_by_chain(state, walk))
+        if (walk->end == USP_END_STACK_EXHAUSTED && extend_by_chain(analysis, state, walk))
             return USP_END_ROOT;
         return walk->end;
     }
@@ -240,7 +249,8 @@ usp_status usp_sample_walker_start(usp_sample_walker *walker, usp_thread_state *
         if (states[i]->has_registers) {
             complete_registers(states[i]);
             if (needs_realignment(states[i]))
-                walker->realignments[i] = usp_realign_registers(states[i]);
+                walker->realignments[i] =
+                    usp_realign_registers(states[i], &walker->walker->analysis_allowance);
             walker->walks[walk_count++] = empty_walk(walker, states[i], i);
         }
     }
@@ -257,7 +267,7 @@ bool usp_sample_walker_next(usp_sample_walker *walker, const usp_thread_state *s
         usp_jit_improve_walk(state->jit, time, walker->walker, &walk);
     if (needs_realignment(state))
         usp_realign_walk(&walker->realignments[index], state, &walk);
-    usp_stack_end end = settle_user_frames(state, &walk);
+    usp_stack_end end = settle_user_frames(&walker->walker->analysis_allowance, state, &walk);
     usp_stack_builder *builder = &walker->builder;
     if (!usp_stack_builder_start(builder, state->space, state->jit, walk.frames,
                                  walk.frame_count) ||

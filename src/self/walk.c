@@ -222,6 +222,7 @@ static USP_ALWAYS_INLINE usp_step_outcome run(walker *w, void **addresses, bool 
     w->image.start = w->image.end = 0;
     w->state.method = USP_METHOD_REGISTERS;
     w->state.is_exact = walk->start != USP_START_IN_LIBRARY;
+    w->state.is_assumed = false;
     w->state.sp_is_uncertain = false;
     w->state.descent_count = 0;
     w->state.run_start = 0;
