@@ -50,7 +50,7 @@ def write_scripts():
         program = f"/{kind}/library_calls"
         for name, option in SAMPLERS.items():
             scripts[f"{name}-{kind}"] = (f"unspool record {option} -F400 -o {name}-{kind}.folded "
-                                         f"-- {program} 2")
+                                         f"-- {program} 3")
         scripts[f"stack-{kind}"] = (f"{program} 60 | (read pid; unspool stack --json --pid $pid; "
                                     "kill $pid)")
     for cpu in CPUS:

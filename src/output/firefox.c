@@ -423,7 +423,7 @@ static void write_head(const writer *w) {
               "\"threadCPUDelta\":\"\\u00b5s\"}",
               out);
     fputs(",\"startTime\":", out);
-    write_milliseconds(out, profile->start_calendar_ns);
+    usp_write_integer(out, (int64_t)(profile->start_calendar_ns / NS_PER_MS));
     fputs(",\"interval\":", out);
     write_milliseconds(out, profile->interval_ns ? profile->interval_ns : NS_PER_MS);
     fputs("},\"pages\":[],\"counters\":[],\"libs\":[", out);

@@ -13,6 +13,16 @@ static bool saves_pc_outside_frame(const usp_rule *rule, const usp_arch *arch) {
            rule->registers[arch->pc].base != USP_BASE_CFA;
 }
 
+/* A PLT pushes the return address before it jumps to the loader, whose CFI in glibc for aarch64 leaves
+ * that push out of the frame. The caller's sp is then above the slot. */
+static void take_in_pushed_return(usp_rule *rule, const usp_arch *arch) {
+    usp_location slot = rule->registers[arch->pc];
+    if (arch->link != USP_NO_REGISTER && !(rule->flags & USP_RULE_SIGNAL_FRAME) &&
+        usp_rule_describes(rule, arch->pc) && !usp_rule_describes(rule, arch->sp) &&
+        usp_location_is(slot, USP_LOCATION_SAVED, USP_BASE_CFA) && slot.offset == arch->word_size)
+        usp_rule_set(rule, arch->sp, usp_location_value(USP_BASE_CFA, 2 * arch->word_size));
+}
+
 usp_status usp_cfi_translate(const usp_cfi_section *section, const usp_fde *fde, uint64_t base,
                              const usp_rule_query *query, usp_table_entry *entry, usp_error *err) {
     uint64_t address = base + usp_query_address(query);
@@ -29,6 +39,7 @@ usp_status usp_cfi_translate(const usp_cfi_section *section, const usp_fde *fde,
                               query->is_exact ? &is_for_calls_only : NULL, err));
     if (saves_pc_outside_frame(&entry->rule, query->arch))
         entry->rule.flags |= USP_RULE_SIGNAL_FRAME;
+    take_in_pushed_return(&entry->rule, query->arch);
     entry->coverage = is_for_calls_only            ? USP_COVERS_BODY
                       : query->arch->has_loose_cfi ? USP_COVERS_ALL_BUT_EPILOGUES
                                                    : USP_COVERS_INSTRUCTION;

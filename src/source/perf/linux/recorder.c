@@ -179,8 +179,9 @@ static usp_status start(usp_source *source, usp_error *err) {
     if (r->attachment.fine_frequency == 0)
         r->pace.ratio = 0;
     usp_account_start_now(&source->account);
+    /* The events start within execve, a moment before the kernel reports the new program. */
     if (source->options.waits_for_exec)
-        return USP_OK;
+        return usp_processes_exec(&r->session.processes, source->options.pids[0], err);
     /* In this order, no mapping falls between the list in /proc and the records. */
     usp_attachment_enable(&r->attachment, USP_RATE_ASKED);
     return adopt(r, &r->attachment.pids, err);
