@@ -1,7 +1,7 @@
 /* The command that the crash handler starts. It is not listed, and its protocol may change. */
 #include "cli/cli.h"
 #include "os/read_all.h"
-#include "output/trace.h"
+#include "output/backtrace.h"
 
 static const char help[] = "Usage: unspool name-trace\n\n"
                            "Names the frames that the crash handler writes to standard input.\n";
@@ -10,7 +10,7 @@ static usp_status name_input(usp_buffer *record, usp_error *err) {
     for (int byte; (byte = getchar()) != EOF;)
         if (!usp_vector_push(NULL, record, (uint8_t)byte))
             return usp_fail_memory(err);
-    return usp_write_trace(stdout, usp_buffer_bytes(record), NULL, err);
+    return usp_write_backtrace(stdout, usp_buffer_bytes(record), NULL, err);
 }
 
 static int run(cli_call *call) {

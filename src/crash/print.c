@@ -2,7 +2,7 @@
 #include "base/alloc.h"
 #include "crash/report.h"
 #include "os/thread.h"
-#include "output/trace.h"
+#include "output/backtrace.h"
 #include "self/cpu.h"
 
 #include <unspool/self.h>
@@ -12,7 +12,7 @@ static usp_status print_walk(FILE *out, const usp_own_walk *walk, usp_error *err
     if (!record.data)
         return usp_fail_memory(err);
     usp_report_add_record(&record, walk, usp_process_id());
-    usp_status status = usp_write_trace(out, usp_safe_text_bytes(&record), NULL, err);
+    usp_status status = usp_write_backtrace(out, usp_safe_text_bytes(&record), NULL, err);
     usp_free(NULL, record.data);
     return status;
 }
@@ -22,8 +22,8 @@ __attribute__((noinline)) usp_status usp_print_trace(FILE *out, usp_error *err) 
     usp_own_registers(&registers);
     usp_own_walk walk = {&registers, USP_START_IN_LIBRARY, .frame_stride = sizeof(usp_frame),
                          .end = USP_END_DEPTH_LIMIT};
-    for (walk.capacity = USP_TRACE_MAX_SHOWN;
-         walk.end == USP_END_DEPTH_LIMIT && walk.capacity <= USP_TRACE_MAX_DEPTH;
+    for (walk.capacity = USP_BACKTRACE_MAX_SHOWN;
+         walk.end == USP_END_DEPTH_LIMIT && walk.capacity <= USP_BACKTRACE_MAX_DEPTH;
          walk.capacity *= 16) {
         usp_free(NULL, walk.frames);
         walk.frames = usp_alloc(NULL, walk.capacity, sizeof *walk.frames);

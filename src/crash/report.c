@@ -25,18 +25,20 @@ void usp_report_add_thread(usp_safe_text *text, const usp_registers *registers, 
 }
 
 void usp_report_add_record(usp_safe_text *text, const usp_own_walk *walk, uint64_t pid) {
-    usp_trace_record_add_head(text, &(usp_trace_head){USP_OWN_ARCH.cpu, walk->end, pid});
+    usp_backtrace_record_add_head(text, &(usp_backtrace_head){USP_OWN_ARCH.cpu, walk->end, pid});
     usp_placed_frame placed = {0};
-    for (size_t position = 0; usp_trace_next_frame(walk->frames, walk->count, &position, &placed);)
-        usp_trace_record_add_frame(text, &placed);
+    for (size_t position = 0;
+         usp_backtrace_next_frame(walk->frames, walk->count, &position, &placed);)
+        usp_backtrace_record_add_frame(text, &placed);
 }
 
 void usp_report_add_unnamed(usp_safe_text *text, usp_bytes record) {
-    usp_trace_head head;
+    usp_backtrace_head head;
     usp_placed_frame placed;
-    if (!usp_trace_record_take_head(&record, &head))
+    if (!usp_backtrace_record_take_head(&record, &head))
         return;
-    for (size_t next = 0; usp_trace_record_take_frame(&record, &placed); next = placed.index + 1) {
+    for (size_t next = 0; usp_backtrace_record_take_frame(&record, &placed);
+         next = placed.index + 1) {
         if (placed.index > next) {
             usp_safe_add_decimal(text, "      [", placed.index - next, 0);
             usp_safe_add(text, " frames are left out]\n");

@@ -13,8 +13,8 @@ static bool saves_pc_outside_frame(const usp_rule *rule, const usp_arch *arch) {
            rule->registers[arch->pc].base != USP_BASE_CFA;
 }
 
-/* A PLT pushes the return address before it jumps to the loader, whose CFI in glibc for aarch64 leaves
- * that push out of the frame. The caller's sp is then above the slot. */
+/* A PLT pushes the return address before it jumps to the loader, whose CFI in glibc for aarch64
+ * leaves that push out of the frame. The caller's sp is then above the slot. */
 static void take_in_pushed_return(usp_rule *rule, const usp_arch *arch) {
     usp_location slot = rule->registers[arch->pc];
     if (arch->link != USP_NO_REGISTER && !(rule->flags & USP_RULE_SIGNAL_FRAME) &&

@@ -39,7 +39,7 @@ static struct {
     _Alignas(16) uint8_t stack[REPORT_STACK_SIZE];
     char record[USP_REPORT_SIZE];
     char text[USP_REPORT_SIZE];
-    usp_frame few_frames[USP_TRACE_MAX_SHOWN];
+    usp_frame few_frames[USP_BACKTRACE_MAX_SHOWN];
 } scratch;
 
 typedef struct crash {
@@ -93,12 +93,12 @@ static void record_stack(const siginfo_t *info, const usp_registers *registers,
     usp_own_walk walk = {registers, is_wild ? USP_START_WILD_JUMP : USP_START_INTERRUPTED,
                          scratch.few_frames, sizeof(usp_frame),
                          .capacity = USP_COUNT_OF(scratch.few_frames)};
-    size_t size = USP_TRACE_MAX_DEPTH * sizeof(usp_frame);
+    size_t size = USP_BACKTRACE_MAX_DEPTH * sizeof(usp_frame);
     void *many_frames = mmap(NULL, size, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (many_frames != MAP_FAILED) {
         walk.frames = many_frames;
-        walk.capacity = USP_TRACE_MAX_DEPTH;
+        walk.capacity = USP_BACKTRACE_MAX_DEPTH;
     }
     usp_own_walk_run(&walk);
     usp_report_add_record(record, &walk, (uint64_t)getpid());

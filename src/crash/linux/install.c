@@ -1,7 +1,7 @@
 /* The crash handler of a program that links the library, and can so name its frames by itself. */
 #include "crash/linux/handler.h"
 #include "os/thread.h"
-#include "output/trace.h"
+#include "output/backtrace.h"
 
 #include <sys/mman.h>
 #include <unspool/self.h>
@@ -49,7 +49,7 @@ static void name_here(usp_bytes record) {
 #if USP_HAVE_LIBDEFLATE
     libdeflate_set_memory_allocator(allocate_mapping, free_mapping);
 #endif
-    if (usp_write_trace(stderr, record, &(usp_allocator){resize_mapping, NULL}, NULL) == USP_OK)
+    if (usp_write_backtrace(stderr, record, &(usp_allocator){resize_mapping, NULL}, NULL) == USP_OK)
         putc('\0', stderr);
     fflush(stderr);
 }

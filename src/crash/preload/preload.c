@@ -22,7 +22,7 @@ __attribute__((constructor)) static void install(void) {
     errno = saved_errno;
 }
 
-/* Apart, so that the caller can end in a tail call and stay out of the thread's traces. */
+/* Apart, so that the caller can end in a tail call and stay out of the thread's backtraces. */
 static __attribute__((noinline)) void prepare_thread(thread_start *start) {
     free(start);
     usp_crash_handler_prepare_thread(NULL);

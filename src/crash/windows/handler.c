@@ -5,7 +5,7 @@
 #include "crash/report.h"
 #include "os/thread.h"
 #include "os/windows/wide.h"
-#include "output/trace.h"
+#include "output/backtrace.h"
 #include "self/host.h"
 #include "self/windows/region.h"
 #include "source/reason.h"
@@ -44,7 +44,7 @@ static struct {
     char record[USP_REPORT_SIZE];
     char text[USP_REPORT_SIZE];
     _Atomic size_t unnamed_size; /* of the frames in `text`, once they are there */
-    usp_frame few_frames[USP_TRACE_MAX_SHOWN];
+    usp_frame few_frames[USP_BACKTRACE_MAX_SHOWN];
 } crash;
 
 static void say(const char *text, size_t size) {
@@ -77,10 +77,11 @@ static void record_stack(const usp_registers *registers, usp_safe_text *record) 
     bool is_wild =
         is_bad_access(&crash.exception) && crash.exception.ExceptionInformation[1] ==
                                                registers->values[usp_arch_of(registers->cpu)->pc];
-    usp_frame *many_frames = HeapAlloc(heap, 0, USP_TRACE_MAX_DEPTH * sizeof(usp_frame));
+    usp_frame *many_frames = HeapAlloc(heap, 0, USP_BACKTRACE_MAX_DEPTH * sizeof(usp_frame));
     usp_own_walk walk = {registers, is_wild ? USP_START_WILD_JUMP : USP_START_INTERRUPTED,
                          many_frames ? many_frames : crash.few_frames, sizeof(usp_frame),
-                         .capacity = many_frames ? USP_TRACE_MAX_DEPTH : USP_TRACE_MAX_SHOWN};
+                         .capacity =
+                             many_frames ? USP_BACKTRACE_MAX_DEPTH : USP_BACKTRACE_MAX_SHOWN};
     if (!crash.exception.ExceptionCode)
         walk.start = USP_START_IN_LIBRARY;
     usp_own_walk_run(&walk);
@@ -108,8 +109,8 @@ static void report(void) {
     crash.unnamed_size = unnamed.size;
 
     usp_forgo_threads(); /* a new one would wait for the loader's lock */
-    if (usp_write_trace(stderr, usp_safe_text_bytes(&record), &(usp_allocator){resize, NULL},
-                        NULL) == USP_OK &&
+    if (usp_write_backtrace(stderr, usp_safe_text_bytes(&record), &(usp_allocator){resize, NULL},
+                            NULL) == USP_OK &&
         fflush(stderr) == 0)
         crash.unnamed_size = 0;
 }

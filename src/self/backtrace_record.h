@@ -5,8 +5,8 @@
  *     unspool-trace-1 CPU END PID
  *     INDEX PC FLAGS METHOD LOAD_ADDRESS TIMESTAMP IMAGE_SIZE xBUILD_ID PATH      (for each frame)
  */
-#ifndef USP_SELF_TRACE_H
-#define USP_SELF_TRACE_H
+#ifndef USP_SELF_BACKTRACE_RECORD_H
+#define USP_SELF_BACKTRACE_RECORD_H
 
 #include "base/text.h"
 #include "module/identity.h"
@@ -15,16 +15,16 @@
 #include <unspool/walk.h>
 
 enum {
-    USP_TRACE_MAX_DEPTH = 1 << 20,
+    USP_BACKTRACE_MAX_DEPTH = 1 << 20,
     /* Of a stack that is deeper than this, only the two ends are shown. */
-    USP_TRACE_MAX_SHOWN = 256,
+    USP_BACKTRACE_MAX_SHOWN = 256,
 };
 
-typedef struct usp_trace_head {
+typedef struct usp_backtrace_head {
     usp_cpu cpu;
     usp_end end;
     uint64_t pid;
-} usp_trace_head;
+} usp_backtrace_head;
 
 typedef struct usp_placed_frame {
     size_t index;
@@ -35,14 +35,14 @@ typedef struct usp_placed_frame {
 } usp_placed_frame;
 
 /* Goes through the frames to show. `placed` starts out zeroed, and `position` at 0. */
-bool usp_trace_next_frame(const usp_frame *frames, size_t count, size_t *position,
-                          usp_placed_frame *placed);
+bool usp_backtrace_next_frame(const usp_frame *frames, size_t count, size_t *position,
+                              usp_placed_frame *placed);
 
-void usp_trace_record_add_head(usp_safe_text *record, const usp_trace_head *head);
-void usp_trace_record_add_frame(usp_safe_text *record, const usp_placed_frame *placed);
+void usp_backtrace_record_add_head(usp_safe_text *record, const usp_backtrace_head *head);
+void usp_backtrace_record_add_frame(usp_safe_text *record, const usp_placed_frame *placed);
 
 /* Each takes one line off `record`. False at its end, or if the line is malformed. */
-bool usp_trace_record_take_head(usp_bytes *record, usp_trace_head *head);
-bool usp_trace_record_take_frame(usp_bytes *record, usp_placed_frame *placed);
+bool usp_backtrace_record_take_head(usp_bytes *record, usp_backtrace_head *head);
+bool usp_backtrace_record_take_frame(usp_bytes *record, usp_placed_frame *placed);
 
 #endif

@@ -1,4 +1,4 @@
-#include "self/trace.h"
+#include "self/backtrace_record.h"
 
 #include "self/host.h"
 
@@ -9,9 +9,9 @@ enum {
 
 static const char signature[] = "unspool-trace-1";
 
-bool usp_trace_next_frame(const usp_frame *frames, size_t count, size_t *position,
-                          usp_placed_frame *placed) {
-    if (*position == SHOWN_AT_TOP && count > USP_TRACE_MAX_SHOWN)
+bool usp_backtrace_next_frame(const usp_frame *frames, size_t count, size_t *position,
+                              usp_placed_frame *placed) {
+    if (*position == SHOWN_AT_TOP && count > USP_BACKTRACE_MAX_SHOWN)
         *position = count - SHOWN_AT_ROOT;
     if (*position >= count)
         return false;
@@ -29,7 +29,7 @@ bool usp_trace_next_frame(const usp_frame *frames, size_t count, size_t *positio
     return true;
 }
 
-void usp_trace_record_add_head(usp_safe_text *record, const usp_trace_head *head) {
+void usp_backtrace_record_add_head(usp_safe_text *record, const usp_backtrace_head *head) {
     usp_safe_add(record, signature);
     usp_safe_add_hex(record, " ", head->cpu, 0);
     usp_safe_add_hex(record, " ", head->end, 0);
@@ -37,7 +37,7 @@ void usp_trace_record_add_head(usp_safe_text *record, const usp_trace_head *head
     usp_safe_add(record, "\n");
 }
 
-void usp_trace_record_add_frame(usp_safe_text *record, const usp_placed_frame *placed) {
+void usp_backtrace_record_add_frame(usp_safe_text *record, const usp_placed_frame *placed) {
     const usp_identity *identity = &placed->identity;
     const uint64_t numbers[] = {placed->index,        placed->frame.pc,     placed->frame.flags,
                                 placed->frame.method, placed->load_address, identity->timestamp,
@@ -59,7 +59,7 @@ static bool take_numbers(usp_bytes *line, uint64_t *numbers, size_t count) {
     return true;
 }
 
-bool usp_trace_record_take_head(usp_bytes *record, usp_trace_head *head) {
+bool usp_backtrace_record_take_head(usp_bytes *record, usp_backtrace_head *head) {
     usp_bytes line;
     uint64_t numbers[3];
     if (!usp_take_line(record, &line))
@@ -68,8 +68,8 @@ bool usp_trace_record_take_head(usp_bytes *record, usp_trace_head *head) {
     if (first.size != strlen(signature) || !usp_bytes_start_with(first, signature, first.size) ||
         !take_numbers(&line, numbers, USP_COUNT_OF(numbers)))
         return false;
-    *head =
-        (usp_trace_head){(usp_cpu)(uint8_t)numbers[0], (usp_end)(uint8_t)numbers[1], numbers[2]};
+    *head = (usp_backtrace_head){(usp_cpu)(uint8_t)numbers[0], (usp_end)(uint8_t)numbers[1],
+                                 numbers[2]};
     return usp_arch_of(head->cpu) != NULL;
 }
 
@@ -84,7 +84,7 @@ static bool take_build_id(usp_bytes *line, usp_identity *identity) {
     return true;
 }
 
-bool usp_trace_record_take_frame(usp_bytes *record, usp_placed_frame *placed) {
+bool usp_backtrace_record_take_frame(usp_bytes *record, usp_placed_frame *placed) {
     usp_bytes line;
     uint64_t numbers[7];
     if (!usp_take_line(record, &line) || !take_numbers(&line, numbers, USP_COUNT_OF(numbers)))

@@ -1,4 +1,4 @@
-#include "output/trace.h"
+#include "output/backtrace.h"
 
 #include "machine/arch.h"
 #include "module/context.h"
@@ -19,7 +19,7 @@ enum {
 
 typedef struct writer {
     FILE *out;
-    usp_trace_head head;
+    usp_backtrace_head head;
     usp_context *context;
     usp_namer namer;
     usp_jit *jit;    /* NULL until a frame is in no module */
@@ -131,7 +131,8 @@ static bool note_jit_dumps(usp_jit *jit, usp_bytes maps) {
     return true;
 }
 
-/* The process waits while its trace is written. If it is gone, its generated code has no names. */
+/* The process waits while its backtrace is written. If it is gone, its generated code has no names.
+ */
 static usp_status open_jit(writer *w, usp_error *err) {
     const usp_allocator *allocator = w->context->allocator;
     usp_jit_options options = {
@@ -203,8 +204,8 @@ static void put_problems(const writer *w, usp_module *module) {
 
 static usp_status write_frames(writer *w, usp_bytes record, usp_error *err) {
     while (record.size) {
-        if (!usp_trace_record_take_frame(&record, &w->placed))
-            return usp_fail(err, USP_E_MALFORMED, "a frame of the trace is malformed");
+        if (!usp_backtrace_record_take_frame(&record, &w->placed))
+            return usp_fail(err, USP_E_MALFORMED, "a frame of the backtrace is malformed");
         USP_TRY(write_frame(w, err));
     }
     if (w->head.end != USP_END_ROOT)
@@ -217,11 +218,12 @@ static usp_status write_frames(writer *w, usp_bytes record, usp_error *err) {
     return USP_OK;
 }
 
-usp_status usp_write_trace(FILE *out, usp_bytes record, const usp_allocator *allocator,
-                           usp_error *err) {
+usp_status usp_write_backtrace(FILE *out, usp_bytes record, const usp_allocator *allocator,
+                               usp_error *err) {
     writer w = {.out = out, .calls.allocator = allocator};
-    if (!usp_trace_record_take_head(&record, &w.head))
-        return usp_fail(err, USP_E_MALFORMED, "this is no trace from this version's crash handler");
+    if (!usp_backtrace_record_take_head(&record, &w.head))
+        return usp_fail(err, USP_E_MALFORMED,
+                        "this is no backtrace from this version's crash handler");
     usp_context_options options = {.size = sizeof options, .allocator = allocator};
     USP_TRY(usp_context_create(&options, &w.context, err));
     usp_status status = usp_namer_init(&w.namer, w.context, 0, err);
