@@ -3,15 +3,19 @@
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
+from typing import TypeVar
 
-from harness import CACHE, ROOT, Bench, Command, measure
+from harness import CACHE, ROOT, Bench, Command, Cost, measure
 
 from suites.profiling import SAMPLES, clang, gcc, python, record
 
 RELEASE = "0d0f31a"
-ROUNDS = 15
+ROUNDS = 31
 ALLOWANCE = 1.05  # for time, which no two runs agree on
 OUTPUTS = [["--no-inline", "-o", "x.folded"], ["-o", "x.folded"], ["-o", "x.html"]]
+
+T = TypeVar("T")
 
 
 def build_release() -> Path:
@@ -27,36 +31,33 @@ def build_release() -> Path:
     return source / "build"
 
 
-def least_of_each(builds: list[Path],
-                  cost: Callable[[Path], tuple[float, ...]]) -> list[list[float]]:
-    """The builds run in turn, so that a machine's slow spells fall on both."""
-    rounds = [[cost(build) for build in builds] for _ in range(ROUNDS)]
-    return [[min(values) for values in zip(*costs)] for costs in zip(*rounds)]
+def in_turn(builds: list[Path], cost: Callable[[Path], T]) -> list[list[T]]:
+    """The builds run in turn, so that a machine's slow spells fall on both of a round."""
+    return [[cost(build) for build in builds] for _ in range(ROUNDS)]
 
 
 def compare_unwinding(bench: Bench, name: str, builds: list[Path], recording: Path) -> None:
-    def seconds(build: Path) -> tuple[float]:
+    def seconds(build: Path) -> float:
         command: Command = [build / "bench" / "bench_unwind", "unspool", recording,
                             bench.scratch / "stacks"]
-        return (float(subprocess.check_output(command).split()[1]),)
+        return float(subprocess.check_output(command).split()[1])
 
-    (ours,), (theirs,) = least_of_each(builds, seconds)
-    bench.at_most(f"{name}: time of unwinding, over the release's", ours / theirs, ALLOWANCE)
+    ratio = median(ours / theirs for ours, theirs in in_turn(builds, seconds))
+    bench.at_most(f"{name}: time of unwinding, over the release's", ratio, ALLOWANCE)
 
 
 def compare_report(bench: Bench, name: str, builds: list[Path], recording: Path,
                    options: list[str]) -> None:
-    def cpu_and_memory(build: Path) -> tuple[float, float]:
-        cost = measure([build / "unspool", "report", *options[:-1], bench.scratch / options[-1],
+    def cost(build: Path) -> Cost:
+        return measure([build / "unspool", "report", *options[:-1], bench.scratch / options[-1],
                         recording], runs=1)
-        return cost.cpu, cost.peak_mb
 
-    ours, theirs = least_of_each(builds, cpu_and_memory)
+    rounds = in_turn(builds, cost)
     what = f"{name}: report {' '.join(options)}"
-    bench.note(f"{what}: {ours[0]:.3f} s and {ours[1]:.1f} MB; the release {theirs[0]:.3f} s and "
-               f"{theirs[1]:.1f} MB")
-    bench.at_most(f"{what}: time, over the release's", ours[0] / theirs[0], ALLOWANCE)
-    bench.at_most(f"{what}: memory, over the release's", ours[1] / theirs[1], 1)
+    bench.at_most(f"{what}: time, over the release's",
+                  median(ours.cpu / theirs.cpu for ours, theirs in rounds), ALLOWANCE)
+    bench.at_most(f"{what}: memory, over the release's",
+                  median(ours.peak_mb / theirs.peak_mb for ours, theirs in rounds), 1)
 
 
 def run(bench: Bench) -> None:

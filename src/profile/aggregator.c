@@ -4,7 +4,7 @@
 #include "module/context.h"
 #include "profile/merger.h"
 
-enum { EARLY_NODES = 20000, LATE_NODES = 2 << 20 };
+enum { EARLY_NODES = 32000, LATE_NODES = 2 << 20 };
 
 /* What the samples since the last fresh start have in common. */
 typedef struct overview {
