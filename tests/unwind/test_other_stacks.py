@@ -41,6 +41,18 @@ def test_a_fiber_ends_where_boost_started_it(tmp_path):
     assert (names[0], names[-1]) == ("fault", "make_fcontext") and is_exact(thread), outline(thread)
 
 
+@pytest.mark.parametrize("cpu", TARGETS)
+def test_a_walk_passes_through_lazy_binding(tmp_path, cpu):
+    target = TARGETS[cpu]
+    library = compile_program("binds_lazily.c", tmp_path / "late.so", "-DLIBRARY", "-shared",
+                              "-fPIC", *target.flags, compiler=target.compiler)
+    program = build("binds_lazily.c", cpu, library, "-Wl,-z,lazy")
+    options = ["--symbols", program, "--symbols", library, "--sysroot", target.sysroot or "/"]
+    thread = report(*options, crash(program, "", tmp_path, cpu))["crashing_thread"]
+    callers = functions(thread, "binds_lazily")
+    assert callers == ["first_call", "main", "_start"] and is_exact(thread), outline(thread)
+
+
 def after_system_call(program, function):
     """The addresses of the two instructions that follow it."""
     code = run("llvm-objdump-19", f"--disassemble-symbols={function}", "--no-show-raw-insn",
