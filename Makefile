@@ -3,11 +3,12 @@ BUILD ?= build
 PYTHON ?= /usr/bin/python3
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
+RUNTIMES ?= all
 GENERATOR = $(if $(shell command -v ninja),-G Ninja)
 CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(GENERATOR)) \
 	--log-level=NOTICE $(CMAKE_FLAGS)
 
-.PHONY: all demo test check quick test-sanitized fuzz fuzzers damage lint format bench install dist abi clean
+.PHONY: all demo test check quick test-runtimes test-sanitized fuzz fuzzers damage lint format bench install dist abi clean
 
 all:
 	@$(CONFIGURE)
@@ -32,6 +33,11 @@ check:
 # The unit tests, and the files of tests/quick.txt: under a minute, for everyday work.
 quick:
 	@$(MAKE) --no-print-directory check PYTEST_FLAGS="$(PYTEST_FLAGS) $$(xargs <tests/quick.txt)"
+
+# The tests of Python, Java and node on every version. RUNTIMES=ends takes the oldest and newest.
+test-runtimes:
+	@UNSPOOL_RUNTIMES=$(RUNTIMES) $(MAKE) --no-print-directory test \
+		PYTEST_FLAGS="$(PYTEST_FLAGS) tests/languages"
 
 test-sanitized:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitized \

@@ -40,6 +40,7 @@
     <elf-symbol name="usp_snapshot_open" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_snapshot_thread_at" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_snapshot_walk" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
+    <elf-symbol name="usp_snapshot_walk_mixed" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_snapshot_warning" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_symbolizer_create" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_symbolizer_destroy" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
@@ -51,7 +52,7 @@
     <elf-symbol name="usp_walker_walk" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_walker_walk_batch" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
   </elf-function-symbols>
-  <abi-instr address-size="64" path="error.c" language="LANG_C11">
+  <abi-instr address-size="64" path="0-error.c" language="LANG_C11">
     <type-decl name="char" size-in-bits="8" id="a84c031d" />
     <array-type-def dimensions="1" type-id="a84c031d" size-in-bits="4096" id="9b924fd5">
       <subrange length="512" type-id="f0981eeb" id="c11630dd" />
@@ -111,20 +112,20 @@
       <return type-id="80f4b756" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="install.c" language="LANG_C11">
+  <abi-instr address-size="64" path="1-install.c" language="LANG_C11">
     <pointer-type-def type-id="4a523a71" size-in-bits="64" id="92220520" />
     <function-decl name="usp_crash_handler_install" mangled-name="usp_crash_handler_install" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_crash_handler_install@@UNSPOOL_0.1">
       <parameter type-id="92220520" name="err" />
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="thread_stack.c" language="LANG_C11">
+  <abi-instr address-size="64" path="2-thread_stack.c" language="LANG_C11">
     <function-decl name="usp_crash_handler_prepare_thread" mangled-name="usp_crash_handler_prepare_thread" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_crash_handler_prepare_thread@@UNSPOOL_0.1">
       <parameter type-id="92220520" name="err" />
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="print.c" language="LANG_C11">
+  <abi-instr address-size="64" path="3-print.c" language="LANG_C11">
     <class-decl name="_IO_FILE" is-struct="yes" is-declaration-only="yes" id="ec1ed955" />
     <typedef-decl name="FILE" type-id="ec1ed955" id="aa12d1ba" />
     <pointer-type-def type-id="aa12d1ba" size-in-bits="64" id="822cd80b" />
@@ -145,7 +146,7 @@
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="context.c" language="LANG_C11">
+  <abi-instr address-size="64" path="4-context.c" language="LANG_C11">
     <type-decl name="bool" size-in-bits="8" id="c894953d" />
     <enum-decl name="usp_cpu" id="12792c6d">
       <underlying-type type-id="9cac1fee" />
@@ -197,6 +198,7 @@
     <typedef-decl name="usp_context" type-id="2dc841f7" id="41e5189c" />
     <typedef-decl name="usp_context_options" type-id="83880486" id="08afc2c1" />
     <typedef-decl name="usp_cpu" type-id="12792c6d" id="f2da92a9" />
+    <typedef-decl name="usp_module" type-id="b1fcebdc" id="dc80513d" />
     <type-decl name="unsigned int" size-in-bits="32" id="f0981eed" />
     <qualified-type-def type-id="8a88ec32" const="yes" id="c2f91262" />
     <pointer-type-def type-id="c2f91262" size-in-bits="64" id="3617c758" />
@@ -204,9 +206,11 @@
     <pointer-type-def type-id="15e50551" size-in-bits="64" id="f287a0a1" />
     <pointer-type-def type-id="41e5189c" size-in-bits="64" id="a6891caf" />
     <pointer-type-def type-id="a6891caf" size-in-bits="64" id="aed7e55f" />
+    <pointer-type-def type-id="dc80513d" size-in-bits="64" id="638b4f3a" />
     <pointer-type-def type-id="c50c6191" size-in-bits="64" id="88a972dd" />
     <pointer-type-def type-id="372830dc" size-in-bits="64" id="7e72b4e6" />
     <pointer-type-def type-id="696fd3b0" size-in-bits="64" id="b3d6475a" />
+    <class-decl name="usp_module" is-struct="yes" is-declaration-only="yes" id="b1fcebdc" />
     <function-decl name="usp_context_create" mangled-name="usp_context_create" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_context_create@@UNSPOOL_0.1">
       <parameter type-id="f287a0a1" name="options" />
       <parameter type-id="aed7e55f" name="context" />
@@ -247,467 +251,7 @@
       <return type-id="eaa32e2f" />
     </function-type>
   </abi-instr>
-  <abi-instr address-size="64" path="module.c" language="LANG_C11">
-    <class-decl name="usp_module" is-struct="yes" is-declaration-only="yes" id="b1fcebdc" />
-    <qualified-type-def type-id="dc80513d" const="yes" id="178319ad" />
-    <pointer-type-def type-id="178319ad" size-in-bits="64" id="8a612f85" />
-    <pointer-type-def type-id="638b4f3a" size-in-bits="64" id="c44d7630" />
-    <function-decl name="usp_module_open" mangled-name="usp_module_open" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_open@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <parameter type-id="80f4b756" name="path" />
-      <parameter type-id="f2da92a9" name="cpu" />
-      <parameter type-id="c44d7630" name="module" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_module_open_memory" mangled-name="usp_module_open_memory" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_open_memory@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <parameter type-id="80f4b756" name="name" />
-      <parameter type-id="eaa32e2f" name="data" />
-      <parameter type-id="b59d7dce" name="size" />
-      <parameter type-id="c44d7630" name="module" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_module_retain" mangled-name="usp_module_retain" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_retain@@UNSPOOL_0.1">
-      <parameter type-id="638b4f3a" name="module" />
-      <return type-id="638b4f3a" />
-    </function-decl>
-    <function-decl name="usp_module_release" mangled-name="usp_module_release" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_release@@UNSPOOL_0.1">
-      <parameter type-id="638b4f3a" name="module" />
-      <return type-id="48b5725f" />
-    </function-decl>
-    <function-decl name="usp_module_path" mangled-name="usp_module_path" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_path@@UNSPOOL_0.1">
-      <parameter type-id="8a612f85" name="module" />
-      <return type-id="80f4b756" />
-    </function-decl>
-    <function-decl name="usp_module_name" mangled-name="usp_module_name" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_name@@UNSPOOL_0.1">
-      <parameter type-id="8a612f85" name="module" />
-      <return type-id="80f4b756" />
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size="64" path="walk.c" language="LANG_C11">
-    <pointer-type-def type-id="eaa32e2f" size-in-bits="64" id="63e171df" />
-    <function-decl name="usp_backtrace" mangled-name="usp_backtrace" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_backtrace@@UNSPOOL_0.1">
-      <parameter type-id="63e171df" name="frames" />
-      <parameter type-id="95e97e5e" name="capacity" />
-      <return type-id="95e97e5e" />
-    </function-decl>
-    <function-decl name="usp_capture" mangled-name="usp_capture" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_capture@@UNSPOOL_0.1">
-      <parameter type-id="eaa32e2f" name="context" />
-      <parameter type-id="20a8dba9" name="frames" />
-      <parameter type-id="b59d7dce" name="frame_stride" />
-      <parameter type-id="b59d7dce" name="capacity" />
-      <parameter type-id="448a93e1" name="end" />
-      <return type-id="b59d7dce" />
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size="64" path="capture.c" language="LANG_C11">
-    <enum-decl name="usp_end" id="fcb8f6ee">
-      <underlying-type type-id="9cac1fee" />
-      <enumerator name="USP_END_ROOT" value="0" />
-      <enumerator name="USP_END_STACK_EXHAUSTED" value="1" />
-      <enumerator name="USP_END_NO_MODULE" value="2" />
-      <enumerator name="USP_END_NO_BINARY" value="3" />
-      <enumerator name="USP_END_NO_RULE" value="4" />
-      <enumerator name="USP_END_BAD_RULE" value="5" />
-      <enumerator name="USP_END_LOST_REGISTER" value="6" />
-      <enumerator name="USP_END_CANNOT_UNWIND" value="7" />
-      <enumerator name="USP_END_DEPTH_LIMIT" value="8" />
-    </enum-decl>
-    <class-decl name="usp_crash" size-in-bits="192" is-struct="yes" visibility="default" id="aa14f9ff">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="reason" type-id="80f4b756" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="address" type-id="9c313c2d" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="128">
-        <var-decl name="thread" type-id="246c2bf8" visibility="default" />
-      </data-member>
-    </class-decl>
-    <class-decl name="usp_memory" size-in-bits="320" is-struct="yes" visibility="default" id="e5706777">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="window_address" type-id="9c313c2d" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="window" type-id="eaa32e2f" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="128">
-        <var-decl name="window_size" type-id="b59d7dce" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="192">
-        <var-decl name="read" type-id="4d623d46" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="256">
-        <var-decl name="context" type-id="eaa32e2f" visibility="default" />
-      </data-member>
-    </class-decl>
-    <class-decl name="usp_registers" size-in-bits="2688" is-struct="yes" visibility="default" id="9132f7aa">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="cpu" type-id="f2da92a9" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="32">
-        <var-decl name="reserved" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="valid" type-id="9c313c2d" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="128">
-        <var-decl name="values" type-id="0f39c8a0" visibility="default" />
-      </data-member>
-    </class-decl>
-    <class-decl name="usp_snapshot" is-struct="yes" is-declaration-only="yes" id="5f4445a0" />
-    <class-decl name="usp_snapshot_thread" size-in-bits="256" is-struct="yes" visibility="default" id="29e31049">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="id" type-id="9c313c2d" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="name" type-id="80f4b756" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="128">
-        <var-decl name="registers" type-id="cfd93929" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="192">
-        <var-decl name="memory" type-id="93b5c41c" visibility="default" />
-      </data-member>
-    </class-decl>
-    <typedef-decl name="usp_crash" type-id="aa14f9ff" id="fd80aff8" />
-    <typedef-decl name="usp_end" type-id="fcb8f6ee" id="669877ca" />
-    <typedef-decl name="usp_memory" type-id="e5706777" id="707c6a4e" />
-    <typedef-decl name="usp_registers" type-id="9132f7aa" id="8ac947e9" />
-    <typedef-decl name="usp_snapshot" type-id="5f4445a0" id="34f1b42d" />
-    <typedef-decl name="usp_snapshot_thread" type-id="29e31049" id="3d6579f2" />
-    <array-type-def dimensions="1" type-id="9c313c2d" size-in-bits="2560" id="0f39c8a0">
-      <subrange length="40" type-id="f0981eeb" id="8f80b239" />
-    </array-type-def>
-    <pointer-type-def type-id="92e65754" size-in-bits="64" id="4d623d46" />
-    <qualified-type-def type-id="707c6a4e" const="yes" id="04352cde" />
-    <pointer-type-def type-id="04352cde" size-in-bits="64" id="93b5c41c" />
-    <qualified-type-def type-id="8ac947e9" const="yes" id="ddb07ff9" />
-    <pointer-type-def type-id="ddb07ff9" size-in-bits="64" id="cfd93929" />
-    <qualified-type-def type-id="3d6579f2" const="yes" id="ec4c7f02" />
-    <pointer-type-def type-id="ec4c7f02" size-in-bits="64" id="246c2bf8" />
-    <pointer-type-def type-id="34f1b42d" size-in-bits="64" id="d09e4e16" />
-    <pointer-type-def type-id="d09e4e16" size-in-bits="64" id="a5352874" />
-    <function-decl name="usp_snapshot_capture" mangled-name="usp_snapshot_capture" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_capture@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <parameter type-id="8f92235e" name="pid" />
-      <parameter type-id="a5352874" name="snapshot" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-type size-in-bits="64" id="92e65754">
-      <parameter type-id="eaa32e2f" />
-      <parameter type-id="9c313c2d" />
-      <parameter type-id="eaa32e2f" />
-      <parameter type-id="b59d7dce" />
-      <return type-id="c894953d" />
-    </function-type>
-  </abi-instr>
-  <abi-instr address-size="64" path="open.c" language="LANG_C11">
-    <function-decl name="usp_snapshot_open" mangled-name="usp_snapshot_open" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_open@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <parameter type-id="80f4b756" name="path" />
-      <parameter type-id="a5352874" name="snapshot" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size="64" path="walk.c" language="LANG_C11">
-    <enum-decl name="usp_method" id="878c78dc">
-      <underlying-type type-id="9cac1fee" />
-      <enumerator name="USP_METHOD_REGISTERS" value="0" />
-      <enumerator name="USP_METHOD_TABLE" value="1" />
-      <enumerator name="USP_METHOD_ANALYSIS" value="2" />
-      <enumerator name="USP_METHOD_FRAME_POINTER" value="3" />
-      <enumerator name="USP_METHOD_SCAN" value="4" />
-    </enum-decl>
-    <class-decl name="usp_frame" size-in-bits="192" is-struct="yes" visibility="default" id="99620891">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="pc" type-id="9c313c2d" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="sp" type-id="9c313c2d" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="128">
-        <var-decl name="method" type-id="b026b7d0" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="160">
-        <var-decl name="flags" type-id="8f92235e" visibility="default" />
-      </data-member>
-    </class-decl>
-    <class-decl name="usp_walk" size-in-bits="448" is-struct="yes" visibility="default" id="94f61c85">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="size" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="32">
-        <var-decl name="frame_stride" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="space" type-id="a9c45d20" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="128">
-        <var-decl name="registers" type-id="cfd93929" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="192">
-        <var-decl name="memory" type-id="93b5c41c" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="256">
-        <var-decl name="frames" type-id="20a8dba9" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="320">
-        <var-decl name="frame_capacity" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="352">
-        <var-decl name="frame_count" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="384">
-        <var-decl name="end" type-id="669877ca" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="416">
-        <var-decl name="reserved" type-id="8f92235e" visibility="default" />
-      </data-member>
-    </class-decl>
-    <class-decl name="usp_walker" is-struct="yes" is-declaration-only="yes" id="0e74e696" />
-    <typedef-decl name="usp_frame" type-id="99620891" id="b53f5ec6" />
-    <typedef-decl name="usp_method" type-id="878c78dc" id="b026b7d0" />
-    <typedef-decl name="usp_walk" type-id="94f61c85" id="5fae33b0" />
-    <typedef-decl name="usp_walker" type-id="0e74e696" id="36d0a807" />
-    <qualified-type-def type-id="34f1b42d" const="yes" id="049d6dbd" />
-    <pointer-type-def type-id="049d6dbd" size-in-bits="64" id="dad384b5" />
-    <pointer-type-def type-id="b53f5ec6" size-in-bits="64" id="20a8dba9" />
-    <pointer-type-def type-id="5fae33b0" size-in-bits="64" id="ee61eaa5" />
-    <pointer-type-def type-id="36d0a807" size-in-bits="64" id="c96ee4fc" />
-    <function-decl name="usp_snapshot_walk" mangled-name="usp_snapshot_walk" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_walk@@UNSPOOL_0.1">
-      <parameter type-id="dad384b5" name="snapshot" />
-      <parameter type-id="b59d7dce" name="index" />
-      <parameter type-id="c96ee4fc" name="walker" />
-      <parameter type-id="ee61eaa5" name="walk" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size="64" path="snapshot.c" language="LANG_C11">
-    <qualified-type-def type-id="fd80aff8" const="yes" id="c77c1ae8" />
-    <pointer-type-def type-id="c77c1ae8" size-in-bits="64" id="ca5e1f66" />
-    <function-decl name="usp_snapshot_destroy" mangled-name="usp_snapshot_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_destroy@@UNSPOOL_0.1">
-      <parameter type-id="d09e4e16" name="snapshot" />
-      <return type-id="48b5725f" />
-    </function-decl>
-    <function-decl name="usp_snapshot_address_space" mangled-name="usp_snapshot_address_space" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_address_space@@UNSPOOL_0.1">
-      <parameter type-id="dad384b5" name="snapshot" />
-      <return type-id="a9c45d20" />
-    </function-decl>
-    <function-decl name="usp_snapshot_thread_at" mangled-name="usp_snapshot_thread_at" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_thread_at@@UNSPOOL_0.1">
-      <parameter type-id="dad384b5" name="snapshot" />
-      <parameter type-id="b59d7dce" name="index" />
-      <return type-id="246c2bf8" />
-    </function-decl>
-    <function-decl name="usp_snapshot_crash" mangled-name="usp_snapshot_crash" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_crash@@UNSPOOL_0.1">
-      <parameter type-id="dad384b5" name="snapshot" />
-      <return type-id="ca5e1f66" />
-    </function-decl>
-    <function-decl name="usp_snapshot_warning" mangled-name="usp_snapshot_warning" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_warning@@UNSPOOL_0.1">
-      <parameter type-id="dad384b5" name="snapshot" />
-      <parameter type-id="b59d7dce" name="index" />
-      <return type-id="80f4b756" />
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size="64" path="symbolizer.c" language="LANG_C11">
-    <class-decl name="usp_symbol" size-in-bits="384" is-struct="yes" visibility="default" id="8da4bab0">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="function" type-id="80f4b756" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="file" type-id="80f4b756" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="128">
-        <var-decl name="compile_unit" type-id="80f4b756" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="192">
-        <var-decl name="function_offset" type-id="9c313c2d" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="256">
-        <var-decl name="line" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="288">
-        <var-decl name="column" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="320">
-        <var-decl name="flags" type-id="8f92235e" visibility="default" />
-      </data-member>
-    </class-decl>
-    <class-decl name="usp_symbolizer" is-struct="yes" is-declaration-only="yes" id="f2a31130" />
-    <class-decl name="usp_symbolizer_options" size-in-bits="64" is-struct="yes" visibility="default" id="8ca3a18d">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="size" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="32">
-        <var-decl name="flags" type-id="8f92235e" visibility="default" />
-      </data-member>
-    </class-decl>
-    <typedef-decl name="usp_symbol" type-id="8da4bab0" id="51944f71" />
-    <typedef-decl name="usp_symbolizer" type-id="f2a31130" id="1ae4ecc1" />
-    <typedef-decl name="usp_symbolizer_options" type-id="8ca3a18d" id="cb6c6514" />
-    <qualified-type-def type-id="51944f71" const="yes" id="e03ed8c1" />
-    <pointer-type-def type-id="e03ed8c1" size-in-bits="64" id="edef79f1" />
-    <qualified-type-def type-id="1ae4ecc1" const="yes" id="fa4e4751" />
-    <pointer-type-def type-id="fa4e4751" size-in-bits="64" id="843a86a1" />
-    <qualified-type-def type-id="cb6c6514" const="yes" id="65eb5e24" />
-    <pointer-type-def type-id="65eb5e24" size-in-bits="64" id="7f85100a" />
-    <pointer-type-def type-id="b59d7dce" size-in-bits="64" id="78c01427" />
-    <pointer-type-def type-id="1ae4ecc1" size-in-bits="64" id="184ecf96" />
-    <pointer-type-def type-id="184ecf96" size-in-bits="64" id="001104f4" />
-    <function-decl name="usp_symbolizer_create" mangled-name="usp_symbolizer_create" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_symbolizer_create@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <parameter type-id="7f85100a" name="options" />
-      <parameter type-id="001104f4" name="symbolizer" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_symbolizer_destroy" mangled-name="usp_symbolizer_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_symbolizer_destroy@@UNSPOOL_0.1">
-      <parameter type-id="184ecf96" name="symbolizer" />
-      <return type-id="48b5725f" />
-    </function-decl>
-    <function-decl name="usp_symbolizer_lookup" mangled-name="usp_symbolizer_lookup" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_symbolizer_lookup@@UNSPOOL_0.1">
-      <parameter type-id="184ecf96" name="symbolizer" />
-      <parameter type-id="638b4f3a" name="module" />
-      <parameter type-id="9c313c2d" name="offset" />
-      <parameter type-id="78c01427" name="count" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_symbolizer_result" mangled-name="usp_symbolizer_result" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_symbolizer_result@@UNSPOOL_0.1">
-      <parameter type-id="843a86a1" name="symbolizer" />
-      <parameter type-id="b59d7dce" name="index" />
-      <return type-id="edef79f1" />
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size="64" path="unwinder.c" language="LANG_C11">
-    <class-decl name="usp_guest_state" size-in-bits="448" is-struct="yes" visibility="default" id="e60264aa">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="size" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="32">
-        <var-decl name="flags" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="memory" type-id="93b5c41c" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="128">
-        <var-decl name="calls" type-id="a6798dcc" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="192">
-        <var-decl name="call_count" type-id="b59d7dce" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="256">
-        <var-decl name="go_sp" type-id="9c313c2d" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="320">
-        <var-decl name="go_g" type-id="9c313c2d" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="384">
-        <var-decl name="memory_base" type-id="9c313c2d" visibility="default" />
-      </data-member>
-    </class-decl>
-    <class-decl name="usp_guest_unwinder" is-struct="yes" is-declaration-only="yes" id="4013db33" />
-    <typedef-decl name="usp_guest_state" type-id="e60264aa" id="d2e727f9" />
-    <typedef-decl name="usp_guest_unwinder" type-id="4013db33" id="bd57e09a" />
-    <qualified-type-def type-id="8f92235e" const="yes" id="b9930aae" />
-    <pointer-type-def type-id="b9930aae" size-in-bits="64" id="a6798dcc" />
-    <pointer-type-def type-id="a6798dcc" size-in-bits="64" id="f75a6112" />
-    <qualified-type-def type-id="d2e727f9" const="yes" id="61b648c9" />
-    <pointer-type-def type-id="61b648c9" size-in-bits="64" id="b4f4bd59" />
-    <qualified-type-def type-id="bd57e09a" const="yes" id="dc1559ca" />
-    <pointer-type-def type-id="dc1559ca" size-in-bits="64" id="559c7ba0" />
-    <pointer-type-def type-id="669877ca" size-in-bits="64" id="448a93e1" />
-    <pointer-type-def type-id="bd57e09a" size-in-bits="64" id="258c98c3" />
-    <pointer-type-def type-id="258c98c3" size-in-bits="64" id="0554b6cb" />
-    <function-decl name="usp_guest_unwinder_create" mangled-name="usp_guest_unwinder_create" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_guest_unwinder_create@@UNSPOOL_0.1">
-      <parameter type-id="638b4f3a" name="module" />
-      <parameter type-id="7f85100a" name="options" />
-      <parameter type-id="0554b6cb" name="unwinder" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_guest_unwinder_destroy" mangled-name="usp_guest_unwinder_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_guest_unwinder_destroy@@UNSPOOL_0.1">
-      <parameter type-id="258c98c3" name="unwinder" />
-      <return type-id="48b5725f" />
-    </function-decl>
-    <function-decl name="usp_guest_unwinder_unknown_runtime" mangled-name="usp_guest_unwinder_unknown_runtime" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_guest_unwinder_unknown_runtime@@UNSPOOL_0.1">
-      <parameter type-id="559c7ba0" name="unwinder" />
-      <return type-id="80f4b756" />
-    </function-decl>
-    <function-decl name="usp_guest_unwinder_walk" mangled-name="usp_guest_unwinder_walk" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_guest_unwinder_walk@@UNSPOOL_0.1">
-      <parameter type-id="258c98c3" name="unwinder" />
-      <parameter type-id="b4f4bd59" name="state" />
-      <parameter type-id="f75a6112" name="sites" />
-      <parameter type-id="78c01427" name="count" />
-      <parameter type-id="448a93e1" name="end" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_guest_unwinder_lookup" mangled-name="usp_guest_unwinder_lookup" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_guest_unwinder_lookup@@UNSPOOL_0.1">
-      <parameter type-id="258c98c3" name="unwinder" />
-      <parameter type-id="8f92235e" name="site" />
-      <parameter type-id="78c01427" name="count" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_guest_unwinder_result" mangled-name="usp_guest_unwinder_result" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_guest_unwinder_result@@UNSPOOL_0.1">
-      <parameter type-id="559c7ba0" name="unwinder" />
-      <parameter type-id="b59d7dce" name="index" />
-      <return type-id="edef79f1" />
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size="64" path="walker.c" language="LANG_C11">
-    <class-decl name="usp_walker_options" size-in-bits="64" is-struct="yes" visibility="default" id="1e917d0f">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="size" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="32">
-        <var-decl name="flags" type-id="8f92235e" visibility="default" />
-      </data-member>
-    </class-decl>
-    <typedef-decl name="usp_walker_options" type-id="1e917d0f" id="c46a70d6" />
-    <qualified-type-def type-id="c46a70d6" const="yes" id="378417e6" />
-    <pointer-type-def type-id="378417e6" size-in-bits="64" id="30f17624" />
-    <pointer-type-def type-id="c96ee4fc" size-in-bits="64" id="ef923ce2" />
-    <function-decl name="usp_method_name" mangled-name="usp_method_name" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_method_name@@UNSPOOL_0.1">
-      <parameter type-id="b026b7d0" name="method" />
-      <return type-id="80f4b756" />
-    </function-decl>
-    <function-decl name="usp_end_name" mangled-name="usp_end_name" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_end_name@@UNSPOOL_0.1">
-      <parameter type-id="669877ca" name="end" />
-      <return type-id="80f4b756" />
-    </function-decl>
-    <function-decl name="usp_walker_create" mangled-name="usp_walker_create" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_create@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <parameter type-id="30f17624" name="options" />
-      <parameter type-id="ef923ce2" name="walker" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_walker_destroy" mangled-name="usp_walker_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_destroy@@UNSPOOL_0.1">
-      <parameter type-id="c96ee4fc" name="walker" />
-      <return type-id="48b5725f" />
-    </function-decl>
-    <function-decl name="usp_walker_walk_batch" mangled-name="usp_walker_walk_batch" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_walk_batch@@UNSPOOL_0.1">
-      <parameter type-id="c96ee4fc" name="walker" />
-      <parameter type-id="ee61eaa5" name="walks" />
-      <parameter type-id="b59d7dce" name="count" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_walker_walk" mangled-name="usp_walker_walk" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_walk@@UNSPOOL_0.1">
-      <parameter type-id="c96ee4fc" name="walker" />
-      <parameter type-id="ee61eaa5" name="walk" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size="64" path="address_space.c" language="LANG_C11">
+  <abi-instr address-size="64" path="5-address_space.c" language="LANG_C11">
     <enum-decl name="usp_os" id="e98db7d3">
       <underlying-type type-id="9cac1fee" />
       <enumerator name="USP_OS_UNKNOWN" value="0" />
@@ -718,14 +262,12 @@
     </enum-decl>
     <class-decl name="usp_address_space" is-struct="yes" is-declaration-only="yes" id="c2df9971" />
     <typedef-decl name="usp_address_space" type-id="c2df9971" id="8120585a" />
-    <typedef-decl name="usp_module" type-id="b1fcebdc" id="dc80513d" />
     <typedef-decl name="usp_os" type-id="e98db7d3" id="8c5261b7" />
     <qualified-type-def type-id="8120585a" const="yes" id="5220e24a" />
     <pointer-type-def type-id="5220e24a" size-in-bits="64" id="a9c45d20" />
     <pointer-type-def type-id="9c313c2d" size-in-bits="64" id="5d6479ae" />
     <pointer-type-def type-id="8120585a" size-in-bits="64" id="a3cc5f29" />
     <pointer-type-def type-id="a3cc5f29" size-in-bits="64" id="ddb991b9" />
-    <pointer-type-def type-id="dc80513d" size-in-bits="64" id="638b4f3a" />
     <function-decl name="usp_address_space_create" mangled-name="usp_address_space_create" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_create@@UNSPOOL_0.1">
       <parameter type-id="a6891caf" name="context" />
       <parameter type-id="8c5261b7" name="os" />
@@ -776,6 +318,511 @@
     <function-decl name="usp_address_space_set_pointer_auth_mask" mangled-name="usp_address_space_set_pointer_auth_mask" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_set_pointer_auth_mask@@UNSPOOL_0.1">
       <parameter type-id="a3cc5f29" name="space" />
       <parameter type-id="9c313c2d" name="mask" />
+      <return type-id="48b5725f" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="6-module.c" language="LANG_C11">
+    <class-decl name="usp_module" is-struct="yes" is-declaration-only="yes" id="b1fcebdc" />
+    <qualified-type-def type-id="dc80513d" const="yes" id="178319ad" />
+    <pointer-type-def type-id="178319ad" size-in-bits="64" id="8a612f85" />
+    <pointer-type-def type-id="638b4f3a" size-in-bits="64" id="c44d7630" />
+    <function-decl name="usp_module_open" mangled-name="usp_module_open" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_open@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <parameter type-id="80f4b756" name="path" />
+      <parameter type-id="f2da92a9" name="cpu" />
+      <parameter type-id="c44d7630" name="module" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_module_open_memory" mangled-name="usp_module_open_memory" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_open_memory@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <parameter type-id="80f4b756" name="name" />
+      <parameter type-id="eaa32e2f" name="data" />
+      <parameter type-id="b59d7dce" name="size" />
+      <parameter type-id="c44d7630" name="module" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_module_path" mangled-name="usp_module_path" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_path@@UNSPOOL_0.1">
+      <parameter type-id="8a612f85" name="module" />
+      <return type-id="80f4b756" />
+    </function-decl>
+    <function-decl name="usp_module_name" mangled-name="usp_module_name" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_name@@UNSPOOL_0.1">
+      <parameter type-id="8a612f85" name="module" />
+      <return type-id="80f4b756" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="7-sharing.c" language="LANG_C11">
+    <function-decl name="usp_module_retain" mangled-name="usp_module_retain" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_retain@@UNSPOOL_0.1">
+      <parameter type-id="638b4f3a" name="module" />
+      <return type-id="638b4f3a" />
+    </function-decl>
+    <function-decl name="usp_module_release" mangled-name="usp_module_release" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_release@@UNSPOOL_0.1">
+      <parameter type-id="638b4f3a" name="module" />
+      <return type-id="48b5725f" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="8-walk.c" language="LANG_C11">
+    <pointer-type-def type-id="eaa32e2f" size-in-bits="64" id="63e171df" />
+    <function-decl name="usp_backtrace" mangled-name="usp_backtrace" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_backtrace@@UNSPOOL_0.1">
+      <parameter type-id="63e171df" name="frames" />
+      <parameter type-id="95e97e5e" name="capacity" />
+      <return type-id="95e97e5e" />
+    </function-decl>
+    <function-decl name="usp_capture" mangled-name="usp_capture" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_capture@@UNSPOOL_0.1">
+      <parameter type-id="eaa32e2f" name="context" />
+      <parameter type-id="20a8dba9" name="frames" />
+      <parameter type-id="b59d7dce" name="frame_stride" />
+      <parameter type-id="b59d7dce" name="capacity" />
+      <parameter type-id="448a93e1" name="end" />
+      <return type-id="b59d7dce" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="9-capture.c" language="LANG_C11">
+    <enum-decl name="usp_end" id="fcb8f6ee">
+      <underlying-type type-id="9cac1fee" />
+      <enumerator name="USP_END_ROOT" value="0" />
+      <enumerator name="USP_END_STACK_EXHAUSTED" value="1" />
+      <enumerator name="USP_END_NO_MODULE" value="2" />
+      <enumerator name="USP_END_NO_BINARY" value="3" />
+      <enumerator name="USP_END_NO_RULE" value="4" />
+      <enumerator name="USP_END_BAD_RULE" value="5" />
+      <enumerator name="USP_END_LOST_REGISTER" value="6" />
+      <enumerator name="USP_END_CANNOT_UNWIND" value="7" />
+      <enumerator name="USP_END_DEPTH_LIMIT" value="8" />
+    </enum-decl>
+    <enum-decl name="usp_method" id="878c78dc">
+      <underlying-type type-id="9cac1fee" />
+      <enumerator name="USP_METHOD_REGISTERS" value="0" />
+      <enumerator name="USP_METHOD_TABLE" value="1" />
+      <enumerator name="USP_METHOD_ANALYSIS" value="2" />
+      <enumerator name="USP_METHOD_FRAME_POINTER" value="3" />
+      <enumerator name="USP_METHOD_SCAN" value="4" />
+    </enum-decl>
+    <class-decl name="usp_crash" size-in-bits="192" is-struct="yes" visibility="default" id="aa14f9ff">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="reason" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="address" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="thread" type-id="246c2bf8" visibility="default" />
+      </data-member>
+    </class-decl>
+    <class-decl name="usp_frame" size-in-bits="192" is-struct="yes" visibility="default" id="99620891">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="pc" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="sp" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="method" type-id="b026b7d0" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="160">
+        <var-decl name="flags" type-id="8f92235e" visibility="default" />
+      </data-member>
+    </class-decl>
+    <class-decl name="usp_guest_state" size-in-bits="448" is-struct="yes" visibility="default" id="e60264aa">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="size" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="32">
+        <var-decl name="flags" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="memory" type-id="93b5c41c" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="calls" type-id="a6798dcc" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="192">
+        <var-decl name="call_count" type-id="b59d7dce" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="256">
+        <var-decl name="go_sp" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="320">
+        <var-decl name="go_g" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="384">
+        <var-decl name="memory_base" type-id="9c313c2d" visibility="default" />
+      </data-member>
+    </class-decl>
+    <class-decl name="usp_memory" size-in-bits="320" is-struct="yes" visibility="default" id="e5706777">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="window_address" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="window" type-id="eaa32e2f" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="window_size" type-id="b59d7dce" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="192">
+        <var-decl name="read" type-id="4d623d46" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="256">
+        <var-decl name="context" type-id="eaa32e2f" visibility="default" />
+      </data-member>
+    </class-decl>
+    <class-decl name="usp_registers" size-in-bits="2688" is-struct="yes" visibility="default" id="9132f7aa">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="cpu" type-id="f2da92a9" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="32">
+        <var-decl name="reserved" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="valid" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="values" type-id="0f39c8a0" visibility="default" />
+      </data-member>
+    </class-decl>
+    <class-decl name="usp_snapshot" is-struct="yes" is-declaration-only="yes" id="5f4445a0" />
+    <class-decl name="usp_snapshot_thread" size-in-bits="256" is-struct="yes" visibility="default" id="29e31049">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="id" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="name" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="registers" type-id="cfd93929" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="192">
+        <var-decl name="memory" type-id="93b5c41c" visibility="default" />
+      </data-member>
+    </class-decl>
+    <class-decl name="usp_symbol" size-in-bits="384" is-struct="yes" visibility="default" id="8da4bab0">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="function" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="file" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="compile_unit" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="192">
+        <var-decl name="function_offset" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="256">
+        <var-decl name="line" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="288">
+        <var-decl name="column" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="320">
+        <var-decl name="flags" type-id="8f92235e" visibility="default" />
+      </data-member>
+    </class-decl>
+    <class-decl name="usp_walk" size-in-bits="448" is-struct="yes" visibility="default" id="94f61c85">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="size" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="32">
+        <var-decl name="frame_stride" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="space" type-id="a9c45d20" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="registers" type-id="cfd93929" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="192">
+        <var-decl name="memory" type-id="93b5c41c" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="256">
+        <var-decl name="frames" type-id="20a8dba9" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="320">
+        <var-decl name="frame_capacity" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="352">
+        <var-decl name="frame_count" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="384">
+        <var-decl name="end" type-id="669877ca" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="416">
+        <var-decl name="reserved" type-id="8f92235e" visibility="default" />
+      </data-member>
+    </class-decl>
+    <typedef-decl name="usp_crash" type-id="aa14f9ff" id="fd80aff8" />
+    <typedef-decl name="usp_end" type-id="fcb8f6ee" id="669877ca" />
+    <typedef-decl name="usp_frame" type-id="99620891" id="b53f5ec6" />
+    <typedef-decl name="usp_guest_state" type-id="e60264aa" id="d2e727f9" />
+    <typedef-decl name="usp_memory" type-id="e5706777" id="707c6a4e" />
+    <typedef-decl name="usp_method" type-id="878c78dc" id="b026b7d0" />
+    <typedef-decl name="usp_registers" type-id="9132f7aa" id="8ac947e9" />
+    <typedef-decl name="usp_snapshot" type-id="5f4445a0" id="34f1b42d" />
+    <typedef-decl name="usp_snapshot_thread" type-id="29e31049" id="3d6579f2" />
+    <typedef-decl name="usp_symbol" type-id="8da4bab0" id="51944f71" />
+    <typedef-decl name="usp_walk" type-id="94f61c85" id="5fae33b0" />
+    <array-type-def dimensions="1" type-id="9c313c2d" size-in-bits="2560" id="0f39c8a0">
+      <subrange length="40" type-id="f0981eeb" id="8f80b239" />
+    </array-type-def>
+    <pointer-type-def type-id="92e65754" size-in-bits="64" id="4d623d46" />
+    <qualified-type-def type-id="8f92235e" const="yes" id="b9930aae" />
+    <pointer-type-def type-id="b9930aae" size-in-bits="64" id="a6798dcc" />
+    <qualified-type-def type-id="d2e727f9" const="yes" id="61b648c9" />
+    <pointer-type-def type-id="61b648c9" size-in-bits="64" id="b4f4bd59" />
+    <qualified-type-def type-id="707c6a4e" const="yes" id="04352cde" />
+    <pointer-type-def type-id="04352cde" size-in-bits="64" id="93b5c41c" />
+    <qualified-type-def type-id="8ac947e9" const="yes" id="ddb07ff9" />
+    <pointer-type-def type-id="ddb07ff9" size-in-bits="64" id="cfd93929" />
+    <qualified-type-def type-id="3d6579f2" const="yes" id="ec4c7f02" />
+    <pointer-type-def type-id="ec4c7f02" size-in-bits="64" id="246c2bf8" />
+    <pointer-type-def type-id="b53f5ec6" size-in-bits="64" id="20a8dba9" />
+    <pointer-type-def type-id="34f1b42d" size-in-bits="64" id="d09e4e16" />
+    <pointer-type-def type-id="d09e4e16" size-in-bits="64" id="a5352874" />
+    <function-decl name="usp_snapshot_capture" mangled-name="usp_snapshot_capture" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_capture@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <parameter type-id="8f92235e" name="pid" />
+      <parameter type-id="a5352874" name="snapshot" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-type size-in-bits="64" id="92e65754">
+      <parameter type-id="eaa32e2f" />
+      <parameter type-id="9c313c2d" />
+      <parameter type-id="eaa32e2f" />
+      <parameter type-id="b59d7dce" />
+      <return type-id="c894953d" />
+    </function-type>
+  </abi-instr>
+  <abi-instr address-size="64" path="10-open.c" language="LANG_C11">
+    <function-decl name="usp_snapshot_open" mangled-name="usp_snapshot_open" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_open@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <parameter type-id="80f4b756" name="path" />
+      <parameter type-id="a5352874" name="snapshot" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="11-walk.c" language="LANG_C11">
+    <class-decl name="usp_language_call" size-in-bits="320" is-struct="yes" visibility="default" id="8fa2b403">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="language" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="function" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="file" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="192">
+        <var-decl name="line" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="224">
+        <var-decl name="flags" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="256">
+        <var-decl name="frame_index" type-id="9c313c2d" visibility="default" />
+      </data-member>
+    </class-decl>
+    <class-decl name="usp_walker" is-struct="yes" is-declaration-only="yes" id="0e74e696" />
+    <typedef-decl name="usp_language_call" type-id="8fa2b403" id="a321720c" />
+    <typedef-decl name="usp_language_visitor" type-id="b8138dad" id="7c6adea6" />
+    <typedef-decl name="usp_walker" type-id="0e74e696" id="36d0a807" />
+    <qualified-type-def type-id="a321720c" const="yes" id="17d04e7c" />
+    <pointer-type-def type-id="17d04e7c" size-in-bits="64" id="d2eb5162" />
+    <qualified-type-def type-id="34f1b42d" const="yes" id="049d6dbd" />
+    <pointer-type-def type-id="049d6dbd" size-in-bits="64" id="dad384b5" />
+    <pointer-type-def type-id="7c6adea6" size-in-bits="64" id="f6e1bf93" />
+    <pointer-type-def type-id="5fae33b0" size-in-bits="64" id="ee61eaa5" />
+    <pointer-type-def type-id="36d0a807" size-in-bits="64" id="c96ee4fc" />
+    <function-decl name="usp_snapshot_walk" mangled-name="usp_snapshot_walk" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_walk@@UNSPOOL_0.1">
+      <parameter type-id="dad384b5" name="snapshot" />
+      <parameter type-id="b59d7dce" name="index" />
+      <parameter type-id="c96ee4fc" name="walker" />
+      <parameter type-id="ee61eaa5" name="walk" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_snapshot_walk_mixed" mangled-name="usp_snapshot_walk_mixed" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_walk_mixed@@UNSPOOL_0.1">
+      <parameter type-id="dad384b5" name="snapshot" />
+      <parameter type-id="b59d7dce" name="index" />
+      <parameter type-id="c96ee4fc" name="walker" />
+      <parameter type-id="ee61eaa5" name="walk" />
+      <parameter type-id="f6e1bf93" name="visit" />
+      <parameter type-id="eaa32e2f" name="context" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-type size-in-bits="64" id="b8138dad">
+      <parameter type-id="eaa32e2f" />
+      <parameter type-id="d2eb5162" />
+      <return type-id="48b5725f" />
+    </function-type>
+  </abi-instr>
+  <abi-instr address-size="64" path="12-snapshot.c" language="LANG_C11">
+    <qualified-type-def type-id="fd80aff8" const="yes" id="c77c1ae8" />
+    <pointer-type-def type-id="c77c1ae8" size-in-bits="64" id="ca5e1f66" />
+    <function-decl name="usp_snapshot_destroy" mangled-name="usp_snapshot_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_destroy@@UNSPOOL_0.1">
+      <parameter type-id="d09e4e16" name="snapshot" />
+      <return type-id="48b5725f" />
+    </function-decl>
+    <function-decl name="usp_snapshot_address_space" mangled-name="usp_snapshot_address_space" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_address_space@@UNSPOOL_0.1">
+      <parameter type-id="dad384b5" name="snapshot" />
+      <return type-id="a9c45d20" />
+    </function-decl>
+    <function-decl name="usp_snapshot_thread_at" mangled-name="usp_snapshot_thread_at" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_thread_at@@UNSPOOL_0.1">
+      <parameter type-id="dad384b5" name="snapshot" />
+      <parameter type-id="b59d7dce" name="index" />
+      <return type-id="246c2bf8" />
+    </function-decl>
+    <function-decl name="usp_snapshot_crash" mangled-name="usp_snapshot_crash" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_crash@@UNSPOOL_0.1">
+      <parameter type-id="dad384b5" name="snapshot" />
+      <return type-id="ca5e1f66" />
+    </function-decl>
+    <function-decl name="usp_snapshot_warning" mangled-name="usp_snapshot_warning" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_warning@@UNSPOOL_0.1">
+      <parameter type-id="dad384b5" name="snapshot" />
+      <parameter type-id="b59d7dce" name="index" />
+      <return type-id="80f4b756" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="13-guest_unwinder.c" language="LANG_C11">
+    <class-decl name="usp_guest_unwinder" is-struct="yes" is-declaration-only="yes" id="4013db33" />
+    <class-decl name="usp_symbolizer_options" size-in-bits="64" is-struct="yes" visibility="default" id="8ca3a18d">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="size" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="32">
+        <var-decl name="flags" type-id="8f92235e" visibility="default" />
+      </data-member>
+    </class-decl>
+    <typedef-decl name="usp_guest_unwinder" type-id="4013db33" id="bd57e09a" />
+    <typedef-decl name="usp_symbolizer" type-id="f2a31130" id="1ae4ecc1" />
+    <typedef-decl name="usp_symbolizer_options" type-id="8ca3a18d" id="cb6c6514" />
+    <pointer-type-def type-id="a6798dcc" size-in-bits="64" id="f75a6112" />
+    <qualified-type-def type-id="bd57e09a" const="yes" id="dc1559ca" />
+    <pointer-type-def type-id="dc1559ca" size-in-bits="64" id="559c7ba0" />
+    <qualified-type-def type-id="51944f71" const="yes" id="e03ed8c1" />
+    <pointer-type-def type-id="e03ed8c1" size-in-bits="64" id="edef79f1" />
+    <qualified-type-def type-id="cb6c6514" const="yes" id="65eb5e24" />
+    <pointer-type-def type-id="65eb5e24" size-in-bits="64" id="7f85100a" />
+    <pointer-type-def type-id="b59d7dce" size-in-bits="64" id="78c01427" />
+    <pointer-type-def type-id="669877ca" size-in-bits="64" id="448a93e1" />
+    <pointer-type-def type-id="bd57e09a" size-in-bits="64" id="258c98c3" />
+    <pointer-type-def type-id="258c98c3" size-in-bits="64" id="0554b6cb" />
+    <pointer-type-def type-id="1ae4ecc1" size-in-bits="64" id="184ecf96" />
+    <class-decl name="usp_symbolizer" is-struct="yes" is-declaration-only="yes" id="f2a31130" />
+    <function-decl name="usp_guest_unwinder_create" mangled-name="usp_guest_unwinder_create" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_guest_unwinder_create@@UNSPOOL_0.1">
+      <parameter type-id="638b4f3a" name="module" />
+      <parameter type-id="7f85100a" name="options" />
+      <parameter type-id="0554b6cb" name="unwinder" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_guest_unwinder_destroy" mangled-name="usp_guest_unwinder_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_guest_unwinder_destroy@@UNSPOOL_0.1">
+      <parameter type-id="258c98c3" name="unwinder" />
+      <return type-id="48b5725f" />
+    </function-decl>
+    <function-decl name="usp_guest_unwinder_unknown_runtime" mangled-name="usp_guest_unwinder_unknown_runtime" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_guest_unwinder_unknown_runtime@@UNSPOOL_0.1">
+      <parameter type-id="559c7ba0" name="unwinder" />
+      <return type-id="80f4b756" />
+    </function-decl>
+    <function-decl name="usp_guest_unwinder_walk" mangled-name="usp_guest_unwinder_walk" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_guest_unwinder_walk@@UNSPOOL_0.1">
+      <parameter type-id="258c98c3" name="unwinder" />
+      <parameter type-id="b4f4bd59" name="state" />
+      <parameter type-id="f75a6112" name="sites" />
+      <parameter type-id="78c01427" name="count" />
+      <parameter type-id="448a93e1" name="end" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_guest_unwinder_lookup" mangled-name="usp_guest_unwinder_lookup" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_guest_unwinder_lookup@@UNSPOOL_0.1">
+      <parameter type-id="258c98c3" name="unwinder" />
+      <parameter type-id="8f92235e" name="site" />
+      <parameter type-id="78c01427" name="count" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_guest_unwinder_result" mangled-name="usp_guest_unwinder_result" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_guest_unwinder_result@@UNSPOOL_0.1">
+      <parameter type-id="559c7ba0" name="unwinder" />
+      <parameter type-id="b59d7dce" name="index" />
+      <return type-id="edef79f1" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="14-symbolizer.c" language="LANG_C11">
+    <class-decl name="usp_symbolizer" is-struct="yes" is-declaration-only="yes" id="f2a31130" />
+    <qualified-type-def type-id="1ae4ecc1" const="yes" id="fa4e4751" />
+    <pointer-type-def type-id="fa4e4751" size-in-bits="64" id="843a86a1" />
+    <pointer-type-def type-id="184ecf96" size-in-bits="64" id="001104f4" />
+    <function-decl name="usp_symbolizer_create" mangled-name="usp_symbolizer_create" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_symbolizer_create@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <parameter type-id="7f85100a" name="options" />
+      <parameter type-id="001104f4" name="symbolizer" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_symbolizer_destroy" mangled-name="usp_symbolizer_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_symbolizer_destroy@@UNSPOOL_0.1">
+      <parameter type-id="184ecf96" name="symbolizer" />
+      <return type-id="48b5725f" />
+    </function-decl>
+    <function-decl name="usp_symbolizer_lookup" mangled-name="usp_symbolizer_lookup" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_symbolizer_lookup@@UNSPOOL_0.1">
+      <parameter type-id="184ecf96" name="symbolizer" />
+      <parameter type-id="638b4f3a" name="module" />
+      <parameter type-id="9c313c2d" name="offset" />
+      <parameter type-id="78c01427" name="count" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_symbolizer_result" mangled-name="usp_symbolizer_result" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_symbolizer_result@@UNSPOOL_0.1">
+      <parameter type-id="843a86a1" name="symbolizer" />
+      <parameter type-id="b59d7dce" name="index" />
+      <return type-id="edef79f1" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="15-walk.c" language="LANG_C11">
+    <function-decl name="usp_walker_walk_batch" mangled-name="usp_walker_walk_batch" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_walk_batch@@UNSPOOL_0.1">
+      <parameter type-id="c96ee4fc" name="walker" />
+      <parameter type-id="ee61eaa5" name="walks" />
+      <parameter type-id="b59d7dce" name="count" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_walker_walk" mangled-name="usp_walker_walk" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_walk@@UNSPOOL_0.1">
+      <parameter type-id="c96ee4fc" name="walker" />
+      <parameter type-id="ee61eaa5" name="walk" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="16-walker.c" language="LANG_C11">
+    <class-decl name="usp_walker_options" size-in-bits="64" is-struct="yes" visibility="default" id="1e917d0f">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="size" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="32">
+        <var-decl name="flags" type-id="8f92235e" visibility="default" />
+      </data-member>
+    </class-decl>
+    <typedef-decl name="usp_walker_options" type-id="1e917d0f" id="c46a70d6" />
+    <qualified-type-def type-id="c46a70d6" const="yes" id="378417e6" />
+    <pointer-type-def type-id="378417e6" size-in-bits="64" id="30f17624" />
+    <pointer-type-def type-id="c96ee4fc" size-in-bits="64" id="ef923ce2" />
+    <function-decl name="usp_method_name" mangled-name="usp_method_name" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_method_name@@UNSPOOL_0.1">
+      <parameter type-id="b026b7d0" name="method" />
+      <return type-id="80f4b756" />
+    </function-decl>
+    <function-decl name="usp_end_name" mangled-name="usp_end_name" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_end_name@@UNSPOOL_0.1">
+      <parameter type-id="669877ca" name="end" />
+      <return type-id="80f4b756" />
+    </function-decl>
+    <function-decl name="usp_walker_create" mangled-name="usp_walker_create" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_create@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <parameter type-id="30f17624" name="options" />
+      <parameter type-id="ef923ce2" name="walker" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_walker_destroy" mangled-name="usp_walker_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_destroy@@UNSPOOL_0.1">
+      <parameter type-id="c96ee4fc" name="walker" />
       <return type-id="48b5725f" />
     </function-decl>
   </abi-instr>

@@ -40,6 +40,33 @@ USP_API const usp_snapshot_thread *usp_snapshot_thread_at(const usp_snapshot *sn
 USP_API usp_status usp_snapshot_walk(const usp_snapshot *snapshot, size_t index, usp_walker *walker,
                                      usp_walk *walk, usp_error *err);
 
+enum {
+    USP_LANGUAGE_CALL_INLINED = 1 << 0, /* into the next call */
+    USP_LANGUAGE_CALL_MISSING =
+        1 << 1, /* stands for calls that could not be read, and has no text */
+};
+
+/* A call in Python, Java or JavaScript. The text lasts as long as the snapshot. */
+typedef struct usp_language_call {
+    const char *language; /* such as "Python"; NULL for a stub that the runtime has generated */
+    const char *function;
+    const char *file; /* NULL if it is not known */
+    uint32_t line;    /* 0 if it is not known */
+    uint32_t flags;
+    /* The frame of the walk that runs this call. It equals the walk's `frame_count` for callers
+     * beyond the end of an incomplete walk. */
+    uint64_t frame_index;
+} usp_language_call;
+
+typedef void usp_language_visitor(void *context, const usp_language_call *call);
+
+/* Does what usp_snapshot_walk does, and then shows `visit` each call of a language that the thread
+ * runs, innermost first. Only cores and captured processes hold such calls. */
+USP_API usp_status usp_snapshot_walk_mixed(const usp_snapshot *snapshot, size_t index,
+                                           usp_walker *walker, usp_walk *walk,
+                                           usp_language_visitor *visit, void *context,
+                                           usp_error *err);
+
 typedef struct usp_crash {
     const char *reason;                /* such as "SIGSEGV / SEGV_MAPERR"; NULL if not recorded */
     uint64_t address;                  /* that could not be accessed, or else of the instruction */

@@ -28,6 +28,7 @@ typedef struct usp_segment {
     uint64_t file_offset;
     usp_bytes bytes; /* as much as the file holds */
     bool is_executable;
+    bool is_constant; /* the process is known to hold just what the file does */
 } usp_segment;
 
 typedef struct usp_section {

@@ -26,8 +26,9 @@ static usp_status read_segments(usp_binary *binary, const usp_elf *elf, bool is_
             usp_fail_at(&binary->damage, USP_E_MALFORMED, "ELF", elf->bytes.size,
                         "the file is cut short");
         lowest = usp_min(lowest, load.address);
-        usp_segment segment = {load.address, load.size, load.file_offset, load.bytes,
-                               load.flags & USP_PF_X};
+        usp_segment segment = {load.address,          load.size,
+                               load.file_offset,      load.bytes,
+                               load.flags & USP_PF_X, !(load.flags & USP_PF_W)};
         if (!usp_vector_push(binary->allocator, &binary->segments, segment))
             return usp_fail_memory(err);
     }

@@ -45,9 +45,10 @@ static usp_status read_segments(usp_binary *binary, const usp_macho *macho, usp_
         if (binary->segments.count == MAX_SEGMENTS)
             return usp_fail(err, USP_E_LIMIT, "has more than 256 segments");
         /* A dSYM's segments hold only some of their sections, and not at their places. */
-        usp_segment segment = {load.address, load.size, load.file_offset,
-                               macho->type == USP_MH_DSYM ? (usp_bytes){0} : load.bytes,
-                               load.is_executable};
+        usp_segment segment = {
+            load.address,       load.size,
+            load.file_offset,   macho->type == USP_MH_DSYM ? (usp_bytes){0} : load.bytes,
+            load.is_executable, false};
         if (!usp_vector_push(binary->allocator, &binary->segments, segment))
             return usp_fail_memory(err);
     }

@@ -12,10 +12,11 @@ static usp_status read_segments(usp_binary *binary, const usp_pe *pe, usp_error 
             usp_fail_at(&binary->damage, USP_E_MALFORMED, "PE", pe->bytes.size,
                         "the file is cut short");
         segments[i + 1] = (usp_segment){pe->image_base + section.rva, section.size,
-                                        section.file_offset, section.bytes, section.is_executable};
+                                        section.file_offset,          section.bytes,
+                                        section.is_executable,        false};
     }
     usp_bytes headers = usp_pe_headers(pe);
-    segments[0] = (usp_segment){pe->image_base, headers.size, 0, headers, false};
+    segments[0] = (usp_segment){pe->image_base, headers.size, 0, headers, false, false};
     binary->segments.count = pe->section_count + 1;
     return USP_OK;
 }

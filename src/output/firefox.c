@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-enum { CATEGORY_OTHER, CATEGORY_USER, CATEGORY_KERNEL, CATEGORY_INCOMPLETE };
+enum { CATEGORY_OTHER, CATEGORY_USER, CATEGORY_KERNEL, CATEGORY_INCOMPLETE, CATEGORY_LANGUAGE };
 enum { NS_PER_MS = 1000000 };
 
 /* As a cell: JSON's null. */
@@ -51,6 +51,8 @@ static int64_t number_in(writer *w, usp_numbering *numbering, uint64_t key) {
 static int64_t category_of(const writer *w, const usp_profile_frame *frame) {
     if (frame->kind == USP_FRAME_IS_MARK)
         return CATEGORY_INCOMPLETE;
+    if (usp_frame_is_in_language(w->profile, frame))
+        return CATEGORY_LANGUAGE;
     bool is_kernel =
         frame->owner != USP_NO_OWNER && w->profile->modules.items[frame->owner].is_kernel;
     return is_kernel ? CATEGORY_KERNEL : CATEGORY_USER;
@@ -414,7 +416,8 @@ static void write_head(const writer *w) {
           "{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":[\"Other\"]},"
           "{\"name\":\"User\",\"color\":\"yellow\",\"subcategories\":[\"Other\"]},"
           "{\"name\":\"Kernel\",\"color\":\"orange\",\"subcategories\":[\"Other\"]},"
-          "{\"name\":\"Incomplete\",\"color\":\"red\",\"subcategories\":[\"Other\"]}]",
+          "{\"name\":\"Incomplete\",\"color\":\"red\",\"subcategories\":[\"Other\"]},"
+          "{\"name\":\"Language\",\"color\":\"green\",\"subcategories\":[\"Other\"]}]",
           out);
     write_member(out, ",", "product", usp_profile_title(profile));
     write_measure(out, profile);

@@ -54,6 +54,10 @@ static void write_description(FILE *out, const usp_profile *profile) {
     fputs("],\n\"modules\":[", out);
     for (size_t i = 0; i < profile->modules.count; i++)
         write_row(out, i, (const int64_t[]){profile->modules.items[i].name}, 1);
+    fputs("],\n\"languages\":[", out);
+    for (size_t i = 0, count = 0; i < profile->modules.count; i++)
+        if (profile->modules.items[i].is_language)
+            write_row(out, count++, (const int64_t[]){profile->modules.items[i].name}, 1);
     fputs("],\n\"threads\":[", out);
     for (size_t i = 0; i < profile->threads.count; i++) {
         const usp_profile_thread *thread = &profile->threads.items[i];

@@ -205,6 +205,11 @@ static uint64_t function_id(writer *w, const usp_profile_frame *frame) {
     return id ? id->number : 0;
 }
 
+/* A language's frames have no addresses, so each is a location of its own. */
+static bool shares_callers_location(const usp_profile *profile, const usp_profile_frame *frame) {
+    return frame->kind == USP_FRAME_IS_INLINED && !usp_frame_is_in_language(profile, frame);
+}
+
 /* A location is a function with the calls that are inlined into it at one address. `node` is the
  * innermost of them. */
 static void write_location(writer *w, uint32_t node, uint32_t id) {
@@ -223,13 +228,13 @@ static void write_location(writer *w, uint32_t node, uint32_t id) {
         usp_message_add_number(&w->part, LINE_NUMBER, frame->line);
         usp_message_add_inner(&w->entry, LOCATION_LINE, &w->part);
         node = profile->tree.nodes.items[node].parent;
-    } while (frame->kind == USP_FRAME_IS_INLINED);
+    } while (shares_callers_location(profile, frame));
     finish_entry(w, PROFILE_LOCATION);
 }
 
 /* The innermost node of the location that called this one. */
 static uint32_t caller_of(const usp_profile *profile, uint32_t node) {
-    while (usp_profile_frame_of(profile, node)->kind == USP_FRAME_IS_INLINED)
+    while (shares_callers_location(profile, usp_profile_frame_of(profile, node)))
         node = profile->tree.nodes.items[node].parent;
     return profile->tree.nodes.items[node].parent;
 }

@@ -122,6 +122,21 @@ static void put_inlines(writer *w, const usp_named_place *place) {
     close_group(w, ']');
 }
 
+static void put_interpreted_calls(writer *w, const char *key, const usp_interpreted_calls *calls) {
+    if (calls && calls->count) {
+        put_string(w, "language", calls->language);
+        open_group(w, key, '[');
+        for (size_t i = 0; i < calls->count; i++) {
+            open_group(w, NULL, '{');
+            put_symbol(w, &calls->symbols[i]);
+            close_group(w, '}');
+        }
+        close_group(w, ']');
+    }
+    if (calls && calls->has_gap)
+        put_flag(w, "missing_language_frames", true);
+}
+
 /* Those that were once at an address that is now in no module. */
 static void put_former_modules(writer *w, const usp_named_place *place, uint64_t address) {
     size_t position = 0;
@@ -205,6 +220,9 @@ static void put_frame(writer *w, const usp_named_stack *stack, size_t index, boo
     put_address_if(w, symbol->function_offset <= offset, "function_offset",
                    offset - symbol->function_offset);
     put_inlines(w, place);
+    if (place->language)
+        put_string(w, "language", place->language);
+    put_interpreted_calls(w, "language_frames", stack->frames[index].interpreted);
     put_flag(w, "missing_symbols", !symbol->function);
     put_former_modules(w, place, address);
     if (stack->explanations)
@@ -224,6 +242,7 @@ static void put_thread_members(writer *w, const usp_named_stack *stack, bool wan
     for (size_t i = 0; i < stack->frame_count; i++)
         put_frame(w, stack, i, wants_registers && i == 0);
     close_group(w, ']');
+    put_interpreted_calls(w, "outer_language_frames", stack->outer_calls);
 }
 
 static void put_threads(writer *w) {

@@ -76,15 +76,30 @@ static void put_former_module(const writer *w, uint64_t pc) {
         fputs("in no module", w->out);
 }
 
+/* A call that has no address of its own shows `kind` in that column. */
+static void put_call(const writer *w, size_t index, const char *kind, const usp_symbol *symbol) {
+    fprintf(w->out, "%4zu  %*s", index, w->address_digits + 2, kind);
+    put(w, "  ", STRONG, symbol->function ? symbol->function : "?");
+    put_source(w, symbol);
+    putc('\n', w->out);
+}
+
+static void put_interpreted_calls(const writer *w, const usp_interpreted_calls *calls,
+                                  size_t index) {
+    for (size_t i = 0; calls && i < calls->count; i++)
+        put_call(w, index, calls->language, &calls->symbols[i]);
+    if (calls && calls->has_gap) {
+        put(w, "      [incomplete: ", DOUBTFUL, usp_stack_end_name(USP_END_LANGUAGE_FRAME));
+        fputs("]\n", w->out);
+    }
+}
+
 static void put_frame(const writer *w, const usp_named_frame *named, size_t index) {
     const usp_named_place *place = named->place;
     uint64_t pc = named->frame.pc;
-    for (size_t i = 0; i + 1 < place->symbol_count; i++) {
-        fprintf(w->out, "%4zu  %*s", index, w->address_digits + 2, "inlined");
-        put(w, "  ", STRONG, place->symbols[i].function ? place->symbols[i].function : "?");
-        put_source(w, &place->symbols[i]);
-        putc('\n', w->out);
-    }
+    put_interpreted_calls(w, named->interpreted, index);
+    for (size_t i = 0; i + 1 < place->symbol_count; i++)
+        put_call(w, index, "inlined", &place->symbols[i]);
 
     const usp_symbol *symbol =
         place->symbol_count ? &place->symbols[place->symbol_count - 1] : NULL;
@@ -92,8 +107,10 @@ static void put_frame(const writer *w, const usp_named_frame *named, size_t inde
     if (symbol && symbol->function) {
         put(w, "", STRONG, symbol->function);
         put_source(w, symbol);
-        put(w, " in ", FAINT,
-            place->loaded ? usp_module_name(place->loaded->module) : "generated code");
+        const char *maker = place->language ? place->language : "generated code";
+        put(w, " in ", FAINT, place->loaded ? usp_module_name(place->loaded->module) : maker);
+    } else if (!place->loaded && named->interpreted && named->interpreted->count) {
+        fputs("the interpreter", w->out);
     } else if (!place->loaded) {
         put_former_module(w, pc);
     } else {
@@ -152,6 +169,7 @@ static void put_stack(const writer *w, const usp_named_stack *stack, bool has_cr
             usp_named_stack_end_text(stack));
         fputs("]\n", w->out);
     }
+    put_interpreted_calls(w, stack->outer_calls, stack->frame_count);
 }
 
 /* NULL if all is well. */

@@ -167,6 +167,17 @@ static void describe_time(usp_profile *profile, const overview *seen, const usp_
         profile->start_calendar_ns = profile->start_time + account->clock_to_calendar_ns;
 }
 
+static bool remark_on_languages(usp_merger *merger, usp_language_access access) {
+    const usp_namer *namer = &merger->maker.namer;
+    for (size_t i = 0; i < namer->modules.count; i++) {
+        char text[USP_LANGUAGE_REMARK_SIZE];
+        if (usp_explain_unread_language(namer->modules.items[i].fresh, access, text) &&
+            !usp_profile_add_line(&merger->profile, &merger->profile.quality.remarks, text))
+            return false;
+    }
+    return true;
+}
+
 static usp_status describe_quality(usp_merger *merger, const usp_account *account, usp_error *err) {
     usp_profile_quality *quality = &merger->profile.quality;
     quality->lost_samples = account->lost_samples;
@@ -184,7 +195,9 @@ static usp_status describe_quality(usp_merger *merger, const usp_account *accoun
         USP_TRY(usp_namer_consult(&merger->maker.namer, account->troubled_modules.items[i],
                                   &consulted, err));
     }
-    return usp_frame_maker_list_problems(&merger->maker) ? USP_OK : usp_fail_memory(err);
+    bool has_memory = remark_on_languages(merger, account->language_access) &&
+                      usp_frame_maker_list_problems(&merger->maker);
+    return has_memory ? USP_OK : usp_fail_memory(err);
 }
 
 usp_status usp_aggregator_view(usp_aggregator *aggregator, const usp_account *account,

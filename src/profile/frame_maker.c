@@ -60,6 +60,7 @@ static bool is_program(const char *name, const usp_binary *binary) {
 static bool add_module(usp_frame_maker *maker, const usp_entry *entry, const usp_naming *naming) {
     usp_profile *profile = maker->profile;
     usp_profile_module module = {.is_kernel = entry->kind == USP_OWNER_KERNEL,
+                                 .is_language = naming->language != NULL,
                                  .lowest_offset = UINT64_MAX};
     if (naming->module) {
         const usp_binary *binary = usp_module_file(naming->module, USP_ROLE_CODE);
@@ -173,15 +174,29 @@ static bool find_unnamed_function(usp_frame_maker *maker, const usp_naming *nami
     return true;
 }
 
+/* A script's functions often share a name, so the file's base name tells them apart. */
+static bool find_function_in_file(usp_frame_maker *maker, const usp_symbol *symbol,
+                                  uint32_t module_name, uint32_t *function) {
+    char name[MESSAGE_SIZE];
+    usp_format(name, sizeof name, "%s (%s)", symbol->function, usp_base_name(symbol->file));
+    return usp_profile_add_function(maker->profile, name, module_name, function);
+}
+
+static bool find_function(usp_frame_maker *maker, const usp_naming *naming, const usp_call *call,
+                          uint32_t module_name, uint32_t *function) {
+    if (call->function == USP_NO_FUNCTION)
+        return find_unnamed_function(maker, naming, module_name, function);
+    if (naming->language && naming->language->names_show_file && call->symbol.file)
+        return find_function_in_file(maker, &call->symbol, module_name, function);
+    return find_named_function(maker, call->function, module_name, function);
+}
+
 static bool add_frame(usp_frame_maker *maker, const usp_naming *naming, const usp_call *call,
                       usp_profile_frame frame, usp_numbers *frames) {
     usp_profile *profile = maker->profile;
     uint32_t module_name =
         frame.owner == USP_NO_OWNER ? 0 : profile->modules.items[frame.owner].name;
-    bool has_memory =
-        call->function == USP_NO_FUNCTION
-            ? find_unnamed_function(maker, naming, module_name, &frame.function)
-            : find_named_function(maker, call->function, module_name, &frame.function);
+    bool has_memory = find_function(maker, naming, call, module_name, &frame.function);
     if (has_memory && profile->detail != USP_DETAIL_NAMES) {
         frame.line = call->symbol.line;
         has_memory = usp_profile_add_text(profile, call->symbol.file, &frame.file);
@@ -237,6 +252,12 @@ static usp_status make_frames(usp_frame_maker *maker, const usp_entry *entry, us
         .is_unnamed_jit_code = naming.call_count == 0 && (entry->kind == USP_OWNER_JIT ||
                                                           entry->kind == USP_OWNER_JIT_FUNCTION),
     };
+    /* A language's inlined call is an entry of its own. */
+    if (entry->kind == USP_OWNER_LANGUAGE && (naming.calls[0].symbol.flags & USP_SYMBOL_INLINED)) {
+        if (!maker->with_inlines)
+            return USP_OK;
+        frame.kind = USP_FRAME_IS_INLINED;
+    }
     if (frame.owner != USP_NO_OWNER)
         note_naming(maker, &naming, &maker->profile->modules.items[frame.owner]);
     size_t outermost = frames->count;

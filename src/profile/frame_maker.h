@@ -54,7 +54,8 @@ usp_status usp_frame_maker_init(usp_frame_maker *maker, usp_context *context, us
                                 bool with_inlines, usp_error *err);
 void usp_frame_maker_deinit(usp_frame_maker *maker);
 
-/* Appends the numbers of the entry's frames, outermost first. There is at least one. */
+/* Appends the numbers of the entry's frames, outermost first. There is at least one,
+ * unless the entry is an inlined call, and those are not wanted. */
 usp_status usp_frame_maker_add(usp_frame_maker *maker, const usp_entry *entry, usp_numbers *frames,
                                usp_entry_facts *facts, usp_error *err);
 

@@ -51,7 +51,8 @@ typedef struct usp_profile_module {
     const char *path; /* NULL for code that has no file */
     usp_identity identity;
     bool is_kernel;
-    bool is_program; /* rather than a library */
+    bool is_language; /* it stands for all code in one language, such as "[Python]" */
+    bool is_program;  /* rather than a library */
     bool has_binary;
     bool has_names, has_lines, has_inlines; /* were at hand for any of its frames */
     /* From the binary: the address that it must be loaded at, or 0 if any will do; the offsets that
@@ -180,6 +181,12 @@ static inline uint32_t usp_profile_name_of(const usp_profile *profile,
 
 static inline bool usp_frame_is_code(const usp_profile_frame *frame) {
     return frame->kind == USP_FRAME_IS_FUNCTION || frame->kind == USP_FRAME_IS_INLINED;
+}
+
+static inline bool usp_frame_is_in_language(const usp_profile *profile,
+                                            const usp_profile_frame *frame) {
+    return usp_frame_is_code(frame) && frame->owner != USP_NO_OWNER &&
+           profile->modules.items[frame->owner].is_language;
 }
 
 static inline const usp_profile_label *

@@ -218,7 +218,7 @@ static bool push_kernel_entries(usp_stack_builder *builder, const usp_thread_sta
 }
 
 usp_status usp_sample_walker_init(usp_sample_walker *walker, usp_context *context, usp_error *err) {
-    walker->builder.allocator = context->allocator;
+    walker->builder.allocator = walker->mixer.allocator = context->allocator;
     USP_TRY(usp_walker_create(context, NULL, &walker->walker, err));
     walker->frames = usp_resize(context->allocator, NULL, (size_t)USP_SAMPLE_BATCH * MAX_FRAMES,
                                 sizeof *walker->frames);
@@ -229,6 +229,7 @@ void usp_sample_walker_deinit(usp_sample_walker *walker) {
     usp_walker_destroy(walker->walker);
     usp_free(walker->builder.allocator, walker->frames);
     usp_stack_builder_deinit(&walker->builder);
+    usp_mixer_deinit(&walker->mixer);
 }
 
 static usp_walk empty_walk(const usp_sample_walker *walker, const usp_thread_state *state,
@@ -265,12 +266,17 @@ bool usp_sample_walker_next(usp_sample_walker *walker, const usp_thread_state *s
                                          : empty_walk(walker, state, index);
     if (state->has_registers)
         usp_jit_improve_walk(state->jit, time, walker->walker, &walk);
+    bool may_mix = state->mixed.languages && has_stack_copy(state) && !needs_realignment(state);
+    if (may_mix && !usp_mixer_walk(&walker->mixer, &state->mixed, walker->walker, &walk))
+        return false;
     if (needs_realignment(state))
         usp_realign_walk(&walker->realignments[index], state, &walk);
     usp_stack_end end = settle_user_frames(&walker->walker->analysis_allowance, state, &walk);
     usp_stack_builder *builder = &walker->builder;
     if (!usp_stack_builder_start(builder, state->space, state->jit, walk.frames,
                                  walk.frame_count) ||
+        (may_mix &&
+         !(usp_mixer_place(&walker->mixer, &walk) && usp_mixer_rebuild(&walker->mixer, builder))) ||
         (state->is_foreign && !usp_stack_builder_push(builder, (usp_entry){.place = state->pc})) ||
         !push_kernel_entries(builder, state))
         return false;

@@ -13,6 +13,7 @@ typedef struct usp_sample_walker {
     usp_walk walks[USP_SAMPLE_BATCH];
     usp_realignment realignments[USP_SAMPLE_BATCH]; /* for the walks of precise samples */
     size_t next_state, next_walk;
+    usp_mixer mixer;
     usp_stack_builder builder;
 } usp_sample_walker;
 

@@ -14,12 +14,19 @@ typedef enum usp_language_place {
     USP_AT_SOURCE_LINE,     /* the walk has read `function`, `file` and `line` */
 } usp_language_place;
 
+enum {
+    USP_FRAME_IS_INLINED_CALL = 1 << 0, /* a compiler has inlined it into the next frame */
+    USP_FRAME_NAMES_STUB = 1 << 1,      /* it has only a `function`, which is not the language's */
+};
+
 /* Frames are compared as bytes, so there is no padding, and unused fields are 0. */
 typedef struct usp_language_frame {
     uint64_t address;
-    uint32_t place;          /* a usp_language_place */
+    uint16_t place; /* a usp_language_place; in a process, always USP_AT_SOURCE_LINE */
+    uint8_t traits;
+    uint8_t instance;        /* of a process's runtimes; pushing the frame sets it */
     uint32_t function, file; /* numbers in the stack's `text` */
-    uint32_t line;
+    uint32_t line;           /* 0 if it is not known */
 } usp_language_frame;
 
 typedef struct usp_language_stack {
@@ -29,6 +36,7 @@ typedef struct usp_language_stack {
     /* The result of the latest walk. */
     USP_VECTOR(uint32_t) numbers; /* in `frames`, innermost first */
     bool is_out_of_memory;
+    uint8_t instance; /* whose frames are being pushed */
 
     /* For the runtime's own use from one walk to the next. */
     usp_map memo;
@@ -42,6 +50,9 @@ void usp_language_stack_deinit(usp_language_stack *stack);
 void usp_language_stack_clear(usp_language_stack *stack);
 /* Adds the next caller. False when the stack is at its greatest depth, or memory has run out. */
 bool usp_language_stack_push(usp_language_stack *stack, usp_language_frame frame);
+/* Gives the number of a function's or a file's name. Running out of memory is noted in the stack.
+ */
+uint32_t usp_language_stack_add_text(usp_language_stack *stack, usp_bytes text);
 
 static inline const usp_language_frame *usp_language_frame_at(const usp_language_stack *stack,
                                                               uint32_t number) {

@@ -7,7 +7,7 @@
 
 #include "module/rule_query.h"
 #include "module/symbol_query.h"
-#include "runtime/language_stack.h"
+#include "runtime/language.h"
 #include "runtime/loader.h"
 
 #include <unspool/guest.h>
@@ -59,6 +59,10 @@ struct usp_runtime_kind {
                           usp_language_stack *stack);
     /* Appends to the query the calls at the address of a USP_AT_RUNTIME_ADDRESS frame. */
     bool (*name_address)(const usp_runtime *runtime, uint64_t address, usp_symbol_query *query);
+
+    /* For a runtime whose language's frames can be read from a process. It is used only with
+     * `has_readable_stacks`. */
+    const usp_language *language;
 
     /* For a runtime that loads programs itself. Its images may be mapped before the runtime's own
      * module is, so a loader is asked whether or not that module has been recognised. */

@@ -1,5 +1,7 @@
 #include "runtime/table.h"
 
+#include "base/text.h"
+
 /* A module may hold several runtimes, which are then asked in this order. */
 static const usp_runtime_kind *const kinds[] = {
     &usp_runtime_wine,         /* wine/ */
@@ -47,6 +49,13 @@ const usp_runtime *usp_runtimes_find_guest(const usp_runtimes *runtimes) {
         if (runtimes->items[i].kind->walk_guest)
             return &runtimes->items[i];
     return NULL;
+}
+
+bool usp_is_named_like_language_library(const char *name) {
+    for (size_t i = 0; i < USP_COUNT_OF(kinds); i++)
+        if (kinds[i]->language && usp_starts_with(name, kinds[i]->language->library_prefix))
+            return true;
+    return false;
 }
 
 usp_rule_sources usp_runtime_rule_sources(const usp_rule_query *query) {

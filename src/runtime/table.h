@@ -13,6 +13,9 @@ const usp_runtimes *usp_module_runtimes(usp_module *module);
  * for C, C++, Rust and all else whose calls are the engine's. */
 const usp_runtime *usp_runtimes_find_guest(const usp_runtimes *runtimes);
 
+/* Whether a module of this name is worth opening to look for a language's runtime. */
+bool usp_is_named_like_language_library(const char *name);
+
 usp_rule_sources usp_runtime_rule_sources(const usp_rule_query *query);
 /* Lets the runtimes of the query's module correct `found`. False when memory runs out. */
 bool usp_runtime_amend_rule(const usp_rule_query *query, usp_found_rule *found);

@@ -1,12 +1,18 @@
 /* A snapshot of a running process. Walking while it is stopped could hold it for as long as tables
  * take to parse, or to download. So its stacks are copied, and walked afterwards; if a walk leads
- * to another stack, as from a signal handler's, the process is captured again with that one too. */
+ * to another stack, as from a signal handler's, the process is captured again with that one too.
+ *
+ * A runtime's frames need memory that only a walk can point out. So a process that has a runtime is
+ * captured again, and walked while it stands, once the first walks have parsed the tables. The
+ * pages that were read are saved, and later walks read those. */
 #include "source/process/capture.h"
 
 #include "base/text.h"
 #include "machine/memory.h"
 #include "module/context.h"
+#include "snapshot/walk.h"
 #include "source/process/live.h"
+#include "source/process/page_copies.h"
 
 #include <unspool/walk.h>
 
@@ -65,13 +71,53 @@ static usp_status add_other_stacks(const usp_snapshot *snapshot, usp_addresses *
     return has_memory ? USP_OK : usp_fail_memory(err);
 }
 
+static bool walk_all_threads(const usp_snapshot *snapshot, const usp_memory *process_memory) {
+    usp_walker *walker = NULL;
+    usp_mixer mixer = {.allocator = snapshot->allocator};
+    usp_walk walk = {.size = sizeof walk,
+                     .frame_stride = sizeof(usp_frame),
+                     .frames = usp_resize(mixer.allocator, NULL, MAX_DEPTH, sizeof(usp_frame)),
+                     .frame_capacity = MAX_DEPTH};
+    bool has_memory =
+        walk.frames && usp_walker_create(snapshot->context, NULL, &walker, NULL) == USP_OK;
+    for (size_t i = 0; i < snapshot->threads.count && has_memory; i++)
+        has_memory = usp_snapshot_walk_and_mix(snapshot, i, process_memory, walker, &walk, &mixer,
+                                               NULL) != USP_E_MEMORY;
+    usp_walker_destroy(walker);
+    usp_free(mixer.allocator, walk.frames);
+    usp_mixer_deinit(&mixer);
+    return has_memory;
+}
+
+static void save_runtime_memory(usp_snapshot *snapshot, uint32_t reader) {
+    usp_page_copies pages = {.by_place.allocator = snapshot->allocator,
+                             .arena.allocator = snapshot->allocator};
+    usp_live_memory live = {&pages, reader};
+    usp_memory memory = usp_live_memory_view(&live);
+    if (usp_snapshot_finish(snapshot, NULL) != USP_OK || !walk_all_threads(snapshot, &memory))
+        snapshot->is_out_of_memory = true;
+    size_t position = 0;
+    for (const usp_map_value *value; (value = usp_map_next(&pages.by_place, &position));) {
+        const usp_page_copy *page = value->pointer;
+        uint8_t *saved = usp_snapshot_alloc(snapshot, sizeof page->bytes);
+        if (saved)
+            usp_snapshot_add_region(
+                snapshot, page->address,
+                (usp_bytes){memcpy(saved, page->bytes, sizeof page->bytes), sizeof page->bytes});
+    }
+    usp_page_copies_deinit(&pages);
+}
+
 /* On success the new snapshot takes the place of the old, whose modules it has come to share. */
 static usp_status capture_once(usp_context *context, uint32_t pid, const char *name,
-                               const usp_addresses *other_stacks, usp_snapshot **snapshot,
+                               const usp_capture_wishes *wishes, usp_snapshot **snapshot,
                                usp_error *err) {
     usp_snapshot *fresh = usp_snapshot_create(context, name);
-    usp_status status =
-        fresh ? usp_process_capture(fresh, pid, other_stacks, err) : usp_fail_memory(err);
+    if (fresh && wishes->while_stopped)
+        fresh->languages = usp_languages_create(context, USP_FRAMES_MIXED);
+    usp_status status = fresh && (fresh->languages || !wishes->while_stopped)
+                            ? usp_process_capture(fresh, pid, wishes, err)
+                            : usp_fail_memory(err);
     if (status == USP_OK)
         status = usp_snapshot_finish(fresh, err);
     usp_snapshot_destroy(status == USP_OK ? *snapshot : fresh);
@@ -80,28 +126,55 @@ static usp_status capture_once(usp_context *context, uint32_t pid, const char *n
     return status;
 }
 
+/* Says whether the process has a runtime. It has run on since the snapshot, so what the runtime
+ * reads now is not kept. The walks only serve to parse the tables that they need. */
+static bool rehearse_languages(usp_snapshot *snapshot) {
+    snapshot->languages = usp_languages_create(snapshot->context, USP_FRAMES_MIXED);
+    bool has_runtime = snapshot->languages &&
+                       usp_languages_survey(snapshot->languages, snapshot->space).is_any_loaded;
+    if (has_runtime) {
+        usp_page_copies pages = {.by_place.allocator = snapshot->allocator,
+                                 .arena.allocator = snapshot->allocator};
+        usp_live_memory live = {&pages, (uint32_t)snapshot->threads.items[0].view.id};
+        usp_memory memory = usp_live_memory_view(&live);
+        walk_all_threads(snapshot, &memory);
+        usp_page_copies_deinit(&pages);
+    }
+    usp_languages_release(snapshot->languages);
+    snapshot->languages = NULL;
+    return has_runtime;
+}
+
+/* Says whether another capture would give more than this one. */
+static bool add_wishes(usp_snapshot *snapshot, usp_capture_wishes *wishes) {
+    size_t known_count = wishes->other_stacks.count;
+    if (add_other_stacks(snapshot, &wishes->other_stacks, NULL) != USP_OK)
+        return false;
+    bool has_new_runtime = !wishes->while_stopped && rehearse_languages(snapshot);
+    if (has_new_runtime)
+        wishes->while_stopped = save_runtime_memory;
+    return has_new_runtime || wishes->other_stacks.count > known_count;
+}
+
 usp_status usp_snapshot_capture(usp_context *context, uint32_t pid, usp_snapshot **snapshot,
                                 usp_error *err) {
     char name[NAME_SIZE];
     usp_format(name, sizeof name, "process %u", pid);
-    usp_addresses other_stacks = {0};
+    usp_capture_wishes wishes = {0};
     *snapshot = NULL;
     usp_status status = USP_E_MISMATCH;
     for (size_t count = 0; count < MAX_CAPTURES && status == USP_E_MISMATCH; count++)
-        status = capture_once(context, pid, name, &other_stacks, snapshot, err);
+        status = capture_once(context, pid, name, &wishes, snapshot, err);
     if (status != USP_OK) {
         if (err && !err->subject[0])
             usp_error_add_subject(err, "%s", name);
         return status;
     }
     /* If a later capture fails, the earlier one is still true. */
-    for (size_t count = 1; count < MAX_CAPTURES; count++) {
-        size_t known_count = other_stacks.count;
-        if (add_other_stacks(*snapshot, &other_stacks, NULL) != USP_OK ||
-            other_stacks.count == known_count ||
-            capture_once(context, pid, name, &other_stacks, snapshot, NULL) != USP_OK)
+    for (size_t count = 1; count < MAX_CAPTURES; count++)
+        if (!add_wishes(*snapshot, &wishes) ||
+            capture_once(context, pid, name, &wishes, snapshot, NULL) != USP_OK)
             break;
-    }
-    usp_vector_deinit(context->allocator, &other_stacks);
+    usp_vector_deinit(context->allocator, &wishes.other_stacks);
     return USP_OK;
 }

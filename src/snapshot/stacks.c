@@ -2,6 +2,7 @@
 
 #include "machine/instruction.h"
 #include "module/context.h"
+#include "snapshot/language_calls.h"
 #include "unwind/walker.h"
 
 enum {
@@ -25,7 +26,7 @@ typedef struct builder {
 } builder;
 
 usp_status usp_stack_maker_init(usp_stack_maker *maker, usp_context *context, usp_error *err) {
-    *maker = (usp_stack_maker){.context = context};
+    *maker = (usp_stack_maker){.context = context, .mixer.allocator = context->allocator};
     usp_walker_options options = {.size = sizeof options, .flags = USP_WALKER_SCAN};
     USP_TRY(usp_walker_create(context, &options, &maker->walker, err));
     return usp_namer_init(&maker->namer, context, 0, err);
@@ -34,6 +35,7 @@ usp_status usp_stack_maker_init(usp_stack_maker *maker, usp_context *context, us
 void usp_stack_maker_deinit(usp_stack_maker *maker) {
     usp_walker_destroy(maker->walker);
     usp_namer_deinit(&maker->namer);
+    usp_mixer_deinit(&maker->mixer);
     usp_vector_deinit(maker->context->allocator, &maker->frames);
 }
 
@@ -79,7 +81,8 @@ static usp_status walk_thread(builder *b, size_t index, usp_walk *walk, usp_erro
                            .frame_stride = sizeof(usp_frame),
                            .frames = maker->frames.items,
                            .frame_capacity = (uint32_t)capacity};
-        USP_TRY(usp_snapshot_walk(b->stacks->snapshot, index, maker->walker, walk, err));
+        USP_TRY(usp_snapshot_walk_and_mix(b->stacks->snapshot, index, NULL, maker->walker, walk,
+                                          &maker->mixer, err));
         if (walk->end != USP_END_DEPTH_LIMIT || capacity == limit)
             break;
     }
@@ -153,7 +156,9 @@ static usp_status add_stack(builder *b, size_t index, usp_error *err) {
         stack->frames[i] = (usp_named_frame){.frame = walk.frames[i], .place = place};
     }
     add_doubts(&walk, stack);
-    return USP_OK;
+    return usp_add_language_calls(stack, &b->maker->mixer, &b->maker->namer, &b->stacks->arena)
+               ? USP_OK
+               : usp_fail_memory(err);
 }
 
 static usp_status report_on(usp_namer *namer, const usp_loaded_module *loaded,

@@ -2,8 +2,8 @@
 #ifndef USP_SNAPSHOT_STACKS_H
 #define USP_SNAPSHOT_STACKS_H
 
-#include "snapshot/explanation.h"
-#include "source/snapshot.h"
+#include "snapshot/named_stack.h"
+#include "snapshot/walk.h"
 #include "stack/namer.h"
 #include "stack/problems.h"
 
@@ -25,36 +25,6 @@ typedef struct usp_module_report {
 const usp_identity *usp_module_report_identity(const usp_loaded_module *loaded,
                                                const usp_module_report *report);
 
-/* An address in the target's code. */
-typedef struct usp_named_place {
-    const usp_loaded_module *loaded; /* NULL if it is in no module */
-    uint64_t load_address;
-    size_t symbol_count;
-    const usp_symbol *symbols; /* the inlined calls, innermost first, then the function */
-} usp_named_place;
-
-/* Why a frame may be false. */
-typedef enum usp_doubt {
-    USP_DOUBT_NONE,
-    USP_DOUBT_GUESS,   /* it was found by scanning, or one before it was */
-    USP_DOUBT_NO_CODE, /* nothing shows that its return address is in code */
-} usp_doubt;
-
-typedef struct usp_named_frame {
-    usp_frame frame;
-    usp_doubt doubt;
-    const usp_named_place *place;
-} usp_named_frame;
-
-typedef struct usp_named_stack {
-    const usp_saved_thread *thread;
-    usp_named_frame *frames;
-    size_t frame_count; /* 0 if the thread has no registers */
-    usp_end end;
-    /* For each frame, the search for its caller. NULL unless that was asked for, and walked. */
-    const usp_explanation *explanations;
-} usp_named_stack;
-
 typedef struct usp_stacks {
     const usp_snapshot *snapshot; /* borrowed */
     usp_named_stack *stacks;      /* one for each of its threads */
@@ -68,6 +38,7 @@ typedef struct usp_stack_maker {
     usp_context *context;
     usp_walker *walker;
     usp_namer namer; /* holds the modules that it has met, so their files and indexes stay */
+    usp_mixer mixer;
     USP_VECTOR(usp_frame) frames;
     bool explains; /* the caller may set this */
 } usp_stack_maker;

@@ -4,6 +4,7 @@
 #define USP_SOURCE_ACCOUNT_H
 
 #include "source/sample.h"
+#include "stack/problems.h"
 
 /* What can be done about samples that lack the outer part of their stack. */
 typedef enum usp_stack_supply {
@@ -18,6 +19,7 @@ typedef struct usp_account {
     const usp_measure *measure;
     usp_stack_supply stack_supply;
     bool is_recorded_by_perf;
+    usp_language_access language_access;
 
     uint64_t lost_samples;
     uint64_t other_event_samples; /* left out, since they measure something else */

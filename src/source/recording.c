@@ -79,6 +79,7 @@ static usp_status stop(usp_source *source, usp_error *err) {
     if (r->counter)
         return USP_OK;
     source->account.is_recorded_by_perf = true;
+    source->account.language_access = USP_LANGUAGES_ARE_OUT_OF_REACH;
     source->account.stack_supply = stack_supply_of(&r->session.description);
     return name_input(r, usp_perf_session_give_account(&r->session, &source->account, err), err);
 }

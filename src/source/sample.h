@@ -2,7 +2,7 @@
 #ifndef USP_SOURCE_SAMPLE_H
 #define USP_SOURCE_SAMPLE_H
 
-#include "stack/entry.h"
+#include "stack/mixer.h"
 
 enum { USP_SAMPLE_BATCH = 64, USP_MAX_COLUMNS = 4 };
 
@@ -40,6 +40,7 @@ typedef struct usp_label {
 typedef struct usp_thread_state {
     const usp_address_space *space;
     usp_jit *jit;
+    usp_mixed_thread mixed;
     usp_kernel_code *kernel;
     usp_cpu machine; /* the kernel's CPU; USP_CPU_UNKNOWN if it is not known */
 

@@ -43,6 +43,7 @@ void usp_snapshot_destroy(usp_snapshot *snapshot) {
         usp_module_release(snapshot->unloaded_modules.items[i].module);
     usp_address_space_destroy(snapshot->space);
     usp_jit_release(snapshot->jit);
+    usp_languages_release(snapshot->languages);
     usp_vector_deinit(allocator, &snapshot->threads);
     usp_vector_deinit(allocator, &snapshot->modules);
     usp_vector_deinit(allocator, &snapshot->unloaded_modules);
@@ -274,24 +275,37 @@ usp_bytes usp_snapshot_bytes_at(const usp_snapshot *snapshot, uint64_t address) 
     return usp_bytes_clip(region.bytes, address - region.address, UINT64_MAX);
 }
 
-/* Only code: the process may have changed the rest. */
-static usp_bytes code_at(const usp_snapshot *snapshot, uint64_t address) {
+/* The address space has only code, and the list has whole images. */
+static usp_module *find_listed_module(const usp_snapshot *snapshot, uint64_t address,
+                                      uint64_t *offset) {
+    for (size_t i = 0; i < snapshot->modules.count; i++) {
+        *offset = address - snapshot->modules.items[i].address;
+        if (*offset < snapshot->modules.items[i].size)
+            return snapshot->modules.items[i].module;
+    }
+    return NULL;
+}
+
+/* Only code, and constants if those are wanted: the process may have changed the rest. */
+static usp_bytes file_bytes_at(const usp_snapshot *snapshot, uint64_t address,
+                               bool with_constants) {
     uint64_t offset = 0;
-    usp_module *module = usp_address_space_find(snapshot->space, address, &offset);
+    usp_module *module = with_constants ? find_listed_module(snapshot, address, &offset)
+                                        : usp_address_space_find(snapshot->space, address, &offset);
     const usp_binary *binary = module ? usp_module_file(module, USP_ROLE_CODE) : NULL;
     const usp_segment *segment =
         binary ? usp_binary_segment_at(binary, binary->link_base + offset) : NULL;
-    if (!segment || !segment->is_executable)
+    if (!segment || !(segment->is_executable || (with_constants && segment->is_constant)))
         return (usp_bytes){0};
     return usp_binary_bytes_at(binary, binary->link_base + offset);
 }
 
-static bool read_memory(void *context, uint64_t address, void *buffer, size_t size) {
-    const usp_snapshot *snapshot = context;
+static bool read_saved(const usp_snapshot *snapshot, uint64_t address, void *buffer, size_t size,
+                       bool with_constants) {
     for (size_t done = 0; done < size;) {
         usp_bytes part = usp_snapshot_bytes_at(snapshot, address + done);
         if (part.size == 0)
-            part = code_at(snapshot, address + done);
+            part = file_bytes_at(snapshot, address + done, with_constants);
         if (part.size == 0)
             return false;
         part = usp_bytes_clip(part, 0, size - done);
@@ -301,8 +315,20 @@ static bool read_memory(void *context, uint64_t address, void *buffer, size_t si
     return true;
 }
 
+static bool read_memory(void *context, uint64_t address, void *buffer, size_t size) {
+    return read_saved(context, address, buffer, size, false);
+}
+
+static bool read_with_constants(void *context, uint64_t address, void *buffer, size_t size) {
+    return read_saved(context, address, buffer, size, true);
+}
+
 usp_memory usp_snapshot_memory(usp_snapshot *snapshot) {
     return (usp_memory){.read = read_memory, .context = snapshot};
+}
+
+usp_memory usp_snapshot_memory_with_constants(const usp_snapshot *snapshot) {
+    return (usp_memory){.read = read_with_constants, .context = (void *)(uintptr_t)snapshot};
 }
 
 static void finish_thread(usp_snapshot *snapshot, usp_saved_thread *thread) {

@@ -7,6 +7,7 @@
 #include "machine/arch.h"
 #include "module/address_space.h"
 #include "stack/jit.h"
+#include "stack/languages.h"
 
 #include <unspool/snapshot.h>
 #include <unspool/walk.h>
@@ -81,8 +82,9 @@ struct usp_snapshot {
     const char *assertion;
 
     usp_address_space *space;
-    usp_jit *jit;      /* owns the process's generated code; NULL if nothing can name that */
-    uint64_t jit_time; /* when the stacks were copied, for telling which code was there */
+    usp_jit *jit;             /* owns the process's generated code; NULL if nothing can name that */
+    uint64_t jit_time;        /* when the stacks were copied, for telling which code was there */
+    usp_languages *languages; /* NULL unless the input may hold the memory that runtimes need */
     uint64_t end_of_marked_data;
     USP_VECTOR(usp_saved_thread) threads;
     usp_loaded_modules modules; /* the executable first */
@@ -143,6 +145,10 @@ void usp_snapshot_index_regions(usp_snapshot *snapshot);
 usp_bytes usp_snapshot_bytes_at(const usp_snapshot *snapshot, uint64_t address);
 /* All that was saved; and the modules' code, from their files, where it was not. */
 usp_memory usp_snapshot_memory(usp_snapshot *snapshot);
+
+/* The same, but with all that the modules' files show to be constant. A core leaves that out, and
+ * runtimes describe themselves there. */
+usp_memory usp_snapshot_memory_with_constants(const usp_snapshot *snapshot);
 
 usp_status usp_snapshot_finish(usp_snapshot *snapshot, usp_error *err);
 

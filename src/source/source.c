@@ -1,6 +1,7 @@
 #include "source/source.h"
 
 #include "module/context.h"
+#include "source/process/processes.h"
 
 usp_status usp_source_create(const usp_source_kind *kind, const usp_source_options *options,
                              usp_source **source, usp_error *err) {
@@ -11,6 +12,8 @@ usp_status usp_source_create(const usp_source_kind *kind, const usp_source_optio
         return usp_fail_memory(err);
     *created = (usp_source){.kind = kind, .options = *options, .account.text.allocator = allocator};
     usp_status status = kind->start(created, err);
+    if (created->processes && created->processes->frames != USP_FRAMES_NATIVE)
+        created->account.language_access = USP_LANGUAGES_ARE_READ;
     if (status == USP_OK)
         *source = created;
     else

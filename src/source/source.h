@@ -20,6 +20,7 @@ typedef struct usp_source_options {
     bool waits_for_exec; /* the one process is a child of ours that has yet to start its program */
     uint32_t frequency;  /* in Hz */
     uint32_t stack_size; /* bytes to copy with each sample; 0 suits it to the buffers */
+    usp_frame_choice frames;
 
     /* For a recording. */
     const char *path;     /* "-" is standard input */

@@ -59,3 +59,11 @@ bool usp_stack_builder_start(usp_stack_builder *builder, const usp_address_space
     builder->entries.count = builder->addresses.count = count;
     return true;
 }
+
+bool usp_stack_builder_replace(usp_stack_builder *builder, const usp_entry *entries, size_t count) {
+    builder->entries.count = builder->addresses.count = builder->unchanged_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!usp_stack_builder_push(builder, entries[i]))
+            return false;
+    return true;
+}

@@ -33,6 +33,9 @@ void usp_stack_builder_deinit(usp_stack_builder *builder);
 bool usp_stack_builder_start(usp_stack_builder *builder, const usp_address_space *space,
                              usp_jit *jit, const usp_frame *frames, size_t count);
 
+/* Puts other entries in the place of the stack's. False when memory runs out. */
+bool usp_stack_builder_replace(usp_stack_builder *builder, const usp_entry *entries, size_t count);
+
 /* Adds an entry that the innermost entry so far has called. False when memory runs out. */
 static inline bool usp_stack_builder_push(usp_stack_builder *builder, usp_entry entry) {
     return usp_vector_push(builder->allocator, &builder->entries, entry);

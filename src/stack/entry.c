@@ -41,6 +41,8 @@ void usp_entries_retain(const usp_entry *entries, size_t count) {
             usp_module_retain(entries[i].owner.module);
         if (entries[i].kind == USP_OWNER_JIT && starts_run(entries, i))
             usp_jit_retain(entries[i].owner.jit);
+        if (entries[i].kind == USP_OWNER_LANGUAGE && starts_run(entries, i))
+            usp_languages_retain(entries[i].owner.languages);
     }
 }
 
@@ -50,5 +52,7 @@ void usp_entries_release(const usp_entry *entries, size_t count) {
             usp_module_release(entries[i].owner.module);
         if (entries[i].kind == USP_OWNER_JIT && starts_run(entries, i))
             usp_jit_release(entries[i].owner.jit);
+        if (entries[i].kind == USP_OWNER_LANGUAGE && starts_run(entries, i))
+            usp_languages_release(entries[i].owner.languages);
     }
 }

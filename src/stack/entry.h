@@ -9,6 +9,7 @@
 #include "stack/end.h"
 #include "stack/jit.h"
 #include "stack/kernel.h"
+#include "stack/languages.h"
 
 typedef enum usp_owner_kind {
     USP_OWNER_UNKNOWN,      /* nothing is known to be mapped there; the place is an address */
@@ -17,6 +18,7 @@ typedef enum usp_owner_kind {
     USP_OWNER_JIT,          /* generated code of no known function; the place is an address */
     USP_OWNER_JIT_FUNCTION, /* the place is an address */
     USP_OWNER_GUEST,        /* the place is one of the guest unwinder's sites */
+    USP_OWNER_LANGUAGE,     /* the place is the number of one of a process's language frames */
     USP_OWNER_GAP, /* frames are missing here; the place is the usp_stack_end that says why */
 } usp_owner_kind;
 
@@ -28,6 +30,7 @@ typedef union usp_owner {
     usp_jit *jit;
     const usp_jit_code *jit_function;
     struct usp_guest_unwinder *guest;
+    usp_languages *languages;
     void *any; /* NULL if the owner is unknown */
 } usp_owner;
 
@@ -56,7 +59,7 @@ usp_jit_match usp_entry_find_jit_function(usp_entry *entry, uint64_t time);
 
 usp_entry usp_entry_of_gap(usp_stack_end reason);
 
-/* These keep the entries' modules and JITs alive, and let them go again. */
+/* These keep the entries' modules, JITs and languages alive, and let them go again. */
 void usp_entries_retain(const usp_entry *entries, size_t count);
 void usp_entries_release(const usp_entry *entries, size_t count);
 

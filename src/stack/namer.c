@@ -146,6 +146,21 @@ static usp_status name_in_guest(usp_namer *namer, const usp_entry *entry, usp_na
     return USP_OK;
 }
 
+static usp_status name_in_language(usp_namer *namer, const usp_entry *entry, usp_naming *naming,
+                                   usp_error *err) {
+    usp_language_call_text text =
+        usp_languages_describe(entry->owner.languages, (uint32_t)entry->place);
+    usp_symbol symbol = no_symbol;
+    symbol.function = text.function;
+    symbol.file = text.file;
+    symbol.line = text.line;
+    symbol.flags = text.is_inlined ? USP_SYMBOL_INLINED : 0;
+    naming->language = text.language;
+    naming->owner_name = text.language ? text.language->owner_name : generated_code_name;
+    naming->offset = 0;
+    return add_call(namer, NULL, &symbol, err);
+}
+
 static usp_status name_nothing(usp_namer *namer, const usp_entry *entry, usp_naming *naming,
                                usp_error *err) {
     (void)namer, (void)entry, (void)err;
@@ -163,6 +178,7 @@ usp_status usp_namer_name(usp_namer *namer, const usp_entry *entry, usp_naming *
         [USP_OWNER_JIT] = name_in_jit,
         [USP_OWNER_JIT_FUNCTION] = name_in_jit_function,
         [USP_OWNER_GUEST] = name_in_guest,
+        [USP_OWNER_LANGUAGE] = name_in_language,
         [USP_OWNER_GAP] = name_nothing,
     };
     *naming = (usp_naming){.offset = entry->place};

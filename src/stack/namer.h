@@ -18,12 +18,14 @@ typedef struct usp_call {
 
 /* What an entry is. The calls are valid until the namer's next answer. */
 typedef struct usp_naming {
-    /* Such as "libc.so.6", "[anon]" or "[unknown]"; NULL for a frame of an interpreted language. */
+    /* Such as "libc.so.6", "[anon]", "[Python]" or "[unknown]"; NULL for a guest's interpreted
+     * frame. */
     const char *owner_name;
-    usp_module *module;    /* whose files were consulted, or NULL; the namer holds a reference */
-    uint64_t offset;       /* into the owner */
-    const usp_call *calls; /* the inlined calls, innermost first, then the function */
-    size_t call_count;     /* 0 if nothing is known */
+    usp_module *module; /* whose files were consulted, or NULL; the namer holds a reference */
+    const usp_language *language; /* NULL for native code */
+    uint64_t offset;              /* into the owner */
+    const usp_call *calls;        /* the inlined calls, innermost first, then the function */
+    size_t call_count;            /* 0 if nothing is known */
 } usp_naming;
 
 typedef struct usp_consulted_module {

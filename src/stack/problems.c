@@ -1,5 +1,7 @@
 #include "stack/problems.h"
 
+#include "base/text.h"
+#include "runtime/table.h"
 #include "symbol/problem.h"
 
 static void add(usp_problems *problems, const usp_error *error, bool was_announced) {
@@ -30,4 +32,28 @@ usp_problems usp_module_list_problems(usp_module *module) {
     }
     add(&problems, usp_symbol_problem(module), false);
     return problems;
+}
+
+const char *usp_explain_unread_language(usp_module *module, usp_language_access access,
+                                        char text[USP_LANGUAGE_REMARK_SIZE]) {
+    const usp_runtimes *runtimes =
+        access == USP_LANGUAGES_ARE_UNWANTED ? NULL : usp_module_runtimes(module);
+    for (size_t i = 0; runtimes && i < runtimes->count; i++) {
+        const usp_runtime *runtime = &runtimes->items[i];
+        const usp_language *language = runtime->kind->language;
+        if (!language || (runtime->has_readable_stacks && access == USP_LANGUAGES_ARE_READ))
+            continue;
+        if (runtime->has_readable_stacks)
+            usp_format(text, USP_LANGUAGE_REMARK_SIZE,
+                       "%s frames are missing: they need the process's memory, which a recording "
+                       "lacks; 'unspool record' shows them",
+                       language->name);
+        else
+            usp_format(text, USP_LANGUAGE_REMARK_SIZE,
+                       "%s frames are missing: those of %s cannot be read, so only native frames "
+                       "are shown",
+                       language->name, runtime->version);
+        return text;
+    }
+    return NULL;
 }

@@ -20,4 +20,18 @@ typedef struct usp_problems {
  */
 usp_problems usp_module_list_problems(usp_module *module);
 
+typedef enum usp_language_access {
+    USP_LANGUAGES_ARE_UNWANTED,
+    USP_LANGUAGES_ARE_OUT_OF_REACH, /* the input holds stacks, but not the processes' other memory
+                                     */
+    USP_LANGUAGES_ARE_READ,
+} usp_language_access;
+
+enum { USP_LANGUAGE_REMARK_SIZE = 256 };
+
+/* If the module holds a runtime whose language's frames are wanted but cannot be shown, says why in
+ * `text` and returns that. Otherwise returns NULL. */
+const char *usp_explain_unread_language(usp_module *module, usp_language_access access,
+                                        char text[USP_LANGUAGE_REMARK_SIZE]);
+
 #endif

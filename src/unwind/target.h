@@ -47,6 +47,7 @@ typedef enum usp_step_outcome {
 } usp_step_outcome;
 
 typedef struct usp_step_environment usp_step_environment;
+struct usp_step;
 
 /* What stays the same throughout a walk. */
 typedef struct usp_walk_target {
@@ -74,8 +75,13 @@ struct usp_step_environment {
     /* The best test of a return address that is cheap enough for every frame. */
     bool (*may_return_to)(const usp_walk_target *target, uint64_t return_address);
 
-    /* These three may be NULL. */
+    /* These four may be NULL. */
 
+    /* Takes the place of usp_step_take for frame `index`, and may call it. For an environment that
+     * knows frames which no rule describes. */
+    usp_step_outcome (*take_step)(const usp_walk_target *target, const usp_rule_lookup *lookup,
+                                  const usp_frame_state *callee, size_t index,
+                                  struct usp_step *step);
     /* Whether a frame stands in the code with which clone starts a thread. */
     usp_thread_start (*find_thread_start)(const usp_walk_target *target, uint64_t pc,
                                           bool is_exact);

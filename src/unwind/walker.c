@@ -96,7 +96,10 @@ void usp_walker_run_in(usp_walker *walker, const usp_step_environment *environme
         usp_step step;
         usp_look_up_rule(&target, &state, &lookup);
         attempts.count = 0;
-        usp_step_outcome outcome = usp_step_take(&target, &lookup, &state, false, &step);
+        usp_step_outcome outcome =
+            environment->take_step
+                ? environment->take_step(&target, &lookup, &state, walk->frame_count, &step)
+                : usp_step_take(&target, &lookup, &state, false, &step);
         if (walker->observer.see)
             walker->observer.see(walker->observer.context, walk->frame_count, &target, &state,
                                  &lookup);

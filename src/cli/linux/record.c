@@ -28,6 +28,8 @@ static const char help[] =
     "  --duration SECONDS   stop sampling after this long; a command goes on\n"
     "  --stack-size BYTES   how much of the stack a sample sees, up to 65528\n"
     "                       (default: as much as the buffers allow)\n"
+    "  --frames WHICH       mixed (the default) shows Python, Java and JavaScript among the\n"
+    "                       native frames; native and language show one kind alone\n"
     "  --no-inline          leave inlined calls out\n" CLI_OUTPUT_FORMATS_HELP;
 
 enum { DEFAULT_FREQUENCY = 1000, LONGEST_DURATION = 1000000000 };
@@ -62,6 +64,21 @@ static bool parse_duration(const char *text, uint64_t *duration_ns) {
     return true;
 }
 
+static bool parse_frames(const char *text, usp_frame_choice *choice) {
+    static const char *const names[] = {
+        [USP_FRAMES_MIXED] = "mixed",
+        [USP_FRAMES_NATIVE] = "native",
+        [USP_FRAMES_LANGUAGE] = "language",
+    };
+    for (size_t i = 0; text && i < USP_COUNT_OF(names); i++) {
+        if (strcmp(text, names[i]) == 0) {
+            *choice = (usp_frame_choice)i;
+            return true;
+        }
+    }
+    return !text;
+}
+
 static bool parse_pids(recording *r) {
     for (; r->pids.count < r->pid_texts.count; r->pids.count++)
         if (!parse_number(r->pid_texts.items[r->pids.count], INT32_MAX,
@@ -83,6 +100,7 @@ static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
     const char *frequency = NULL;
     const char *duration = NULL;
     const char *stack_size = NULL;
+    const char *frames = NULL;
     const cli_option options[] = {
         {"--output", 'o', .values = &r->profiling.outputs},
         {"--frequency", 'F', .value = &frequency},
@@ -90,6 +108,7 @@ static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
         {"--pid", 'p', .values = &r->pid_texts},
         {"--duration", .value = &duration},
         {"--stack-size", .value = &stack_size},
+        {"--frames", .value = &frames},
         {"--wall", .flag = &r->is_by_clock},
         {"--no-inline", .flag = &r->profiling.no_inline},
     };
@@ -112,6 +131,8 @@ static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
         mistake = "--pid takes a process id";
     else if (!parse_number(stack_size, UINT16_MAX + 1, &source->stack_size))
         mistake = "--stack-size takes a number of bytes up to 65528";
+    else if (!parse_frames(frames, &source->frames))
+        mistake = "--frames takes mixed, native or language";
     else if (!parse_duration(duration, &r->duration_ns))
         mistake = "--duration takes a number of seconds, such as 10 or 0.5";
     return mistake ? cli_fail_usage(call, "%s", mistake) : CLI_EXIT_OK;

@@ -17,19 +17,31 @@ static usp_bytes dynamic_bytes(const usp_elf *elf, uint64_t tag) {
                                                     : (usp_bytes){0};
 }
 
+typedef struct gnu_hash {
+    usp_cursor buckets; /* the chains follow them */
+    uint32_t bucket_count, first_hashed;
+} gnu_hash;
+
+static gnu_hash open_gnu_hash(const usp_elf *elf) {
+    gnu_hash table = {.buckets =
+                          usp_elf_cursor(elf, ".gnu.hash", dynamic_bytes(elf, USP_DT_GNU_HASH))};
+    table.bucket_count = usp_cursor_u32(&table.buckets);
+    table.first_hashed = usp_cursor_u32(&table.buckets);
+    uint32_t filter_words = usp_cursor_u32(&table.buckets);
+    usp_cursor_skip(&table.buckets, 4 + (uint64_t)filter_words * elf->word_size);
+    return table;
+}
+
 /* The GNU table has no count: the last symbol ends the chain that starts last. */
 static uint64_t count_from_gnu_hash(const usp_elf *elf) {
-    usp_cursor c = usp_elf_cursor(elf, ".gnu.hash", dynamic_bytes(elf, USP_DT_GNU_HASH));
-    uint32_t bucket_count = usp_cursor_u32(&c);
-    uint32_t first_hashed = usp_cursor_u32(&c);
-    uint32_t filter_words = usp_cursor_u32(&c);
-    usp_cursor_skip(&c, 4 + (uint64_t)filter_words * elf->word_size);
+    gnu_hash table = open_gnu_hash(elf);
+    usp_cursor c = table.buckets;
     uint64_t last = 0;
-    for (uint32_t i = 0; i < bucket_count && !c.failure; i++)
+    for (uint32_t i = 0; i < table.bucket_count && !c.failure; i++)
         last = usp_max(last, usp_cursor_u32(&c));
-    if (last < first_hashed)
-        return first_hashed;
-    usp_cursor_skip(&c, (last - first_hashed) * 4);
+    if (last < table.first_hashed)
+        return table.first_hashed;
+    usp_cursor_skip(&c, (last - table.first_hashed) * 4);
     while (!(usp_cursor_u32(&c) & 1) && !c.failure)
         last++;
     return c.failure ? 0 : last + 1;
@@ -106,4 +118,41 @@ usp_elf_symbol usp_elf_symbol_at(const usp_elf_symbols *symbols, size_t index) {
     if (name != 0 && name < symbols->names.size)
         symbol.name = (const char *)symbols->names.data + name;
     return symbol;
+}
+
+static bool defines(const usp_elf_symbols *symbols, uint64_t index, const char *name,
+                    usp_elf_symbol *symbol) {
+    *symbol = usp_elf_symbol_at(symbols, (size_t)index);
+    return symbol->section != USP_SHN_UNDEF && symbol->name && strcmp(symbol->name, name) == 0;
+}
+
+bool usp_elf_search_symbols(const usp_elf_symbols *symbols, const char *name,
+                            usp_elf_symbol *symbol) {
+    for (size_t i = 0; i < symbols->count; i++)
+        if (defines(symbols, i, name, symbol))
+            return true;
+    return false;
+}
+
+bool usp_elf_find_export(const usp_elf *elf, const char *name, usp_elf_symbol *symbol) {
+    usp_elf_symbols symbols = usp_elf_find_symbols(elf, USP_SHT_DYNSYM);
+    gnu_hash table = open_gnu_hash(elf);
+    if (table.buckets.failure || table.bucket_count == 0)
+        return usp_elf_search_symbols(&symbols, name, symbol);
+    uint32_t hash = 5381;
+    for (const char *at = name; *at; at++)
+        hash = hash * 33 + (uint8_t)*at;
+    usp_cursor bucket = table.buckets;
+    usp_cursor_skip(&bucket, (uint64_t)(hash % table.bucket_count) * 4);
+    uint64_t index = usp_cursor_u32(&bucket);
+    if (index == 0 || index < table.first_hashed)
+        return false;
+    usp_cursor chain = table.buckets;
+    usp_cursor_skip(&chain, (table.bucket_count + index - table.first_hashed) * 4);
+    for (uint32_t link = 0; !(link & 1) && index < symbols.count; index++) {
+        link = usp_cursor_u32(&chain); /* the symbol's hash, with its lowest bit set for the last */
+        if ((link | 1) == (hash | 1) && defines(&symbols, index, name, symbol))
+            return true;
+    }
+    return false;
 }

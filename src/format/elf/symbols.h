@@ -30,4 +30,10 @@ usp_elf_symbols usp_elf_find_symbols(const usp_elf *elf, uint32_t type);
 
 usp_elf_symbol usp_elf_symbol_at(const usp_elf_symbols *symbols, size_t index);
 
+/* These find a symbol that the file defines. The first reads through a whole table. The second
+ * looks among the dynamic symbols, by their hash table if there is one. */
+bool usp_elf_search_symbols(const usp_elf_symbols *symbols, const char *name,
+                            usp_elf_symbol *symbol);
+bool usp_elf_find_export(const usp_elf *elf, const char *name, usp_elf_symbol *symbol);
+
 #endif

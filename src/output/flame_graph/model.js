@@ -2,6 +2,7 @@
 //
 // The data's arrays are flat tables, and refer to text by its index in `text`:
 //   modules  name
+//   languages  name of a module that stands for a language; absent in version 1
 //   threads  pid, tid, name
 //   frames   kind, name, thread or module (or -1), file, line
 //   nodes    distance back to the parent (0 for a thread), frame, weight of the stack ending here
@@ -33,6 +34,7 @@ class Profile {
   constructor(data) {
     this.data = data;
     this.weighsTime = data.unit === 'nanoseconds';
+    this.languages = new Set((data.languages || []).map((name) => data.text[name]));
     this.readFrames();
     this.readNodes();
     this.filter(() => true);

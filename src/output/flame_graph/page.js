@@ -87,7 +87,9 @@ class Page {
     for (const {index, func} of profile.labels.filter((label) => label.func.module)) {
       weights.set(func.module, (weights.get(func.module) || 0) + byLabel[index]);
     }
-    const modules = [...weights.keys()].sort((a, b) => weights.get(b) - weights.get(a));
+    // Languages come first, so that the legend always names them.
+    const modules = [...weights.keys()].sort((a, b) =>
+      profile.languages.has(b) - profile.languages.has(a) || weights.get(b) - weights.get(a));
     this.hues = new Map(modules.map((module, rank) => [module, HUES[rank % HUES.length]]));
     byId('legend').append(
         ...modules.slice(0, MODULES_IN_LEGEND).map(

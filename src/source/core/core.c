@@ -200,7 +200,8 @@ static usp_status load(usp_core *core, usp_bytes bytes, usp_error *err) {
     USP_TRY(read_memory(core, &elf, err));
     add_modules(core);
     usp_core_add_jit(core);
-    return USP_OK;
+    core->snapshot->languages = usp_languages_create(core->snapshot->context, USP_FRAMES_MIXED);
+    return core->snapshot->languages ? USP_OK : usp_fail_memory(err);
 }
 
 static usp_status load_core(usp_snapshot *snapshot, const usp_snapshot_input *input,

@@ -15,7 +15,7 @@ usp_status usp_perf_session_init(usp_perf_session *session, const usp_source_opt
     usp_perf_description_init(&session->description, context->allocator);
     usp_perf_measures_init(&session->measures, &session->description, context->allocator,
                            is_live ? NULL : options->event);
-    usp_processes_init(&session->processes, context, is_live);
+    usp_processes_init(&session->processes, context, is_live, options->frames);
     session->sink = options->sink;
     usp_perf_samples_init(&session->samples, &session->sink, &session->description,
                           &session->measures, &session->processes, &session->kernel);

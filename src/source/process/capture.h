@@ -7,9 +7,16 @@
 
 typedef USP_VECTOR(uint64_t) usp_addresses;
 
-/* `other_stacks` are addresses in stacks that no thread's sp points into, to be copied as well.
- * USP_E_MISMATCH if the process ended or started another program meanwhile. */
+typedef struct usp_capture_wishes {
+    /* Addresses in stacks that no thread's sp points into, to be copied as well. */
+    usp_addresses other_stacks;
+    /* Runs once the stacks are copied, while the process still stands. `reader` is a thread through
+     * which its memory can be read. May be NULL. */
+    void (*while_stopped)(usp_snapshot *snapshot, uint32_t reader);
+} usp_capture_wishes;
+
+/* USP_E_MISMATCH if the process ended or started another program meanwhile. */
 usp_status usp_process_capture(usp_snapshot *snapshot, uint32_t pid,
-                               const usp_addresses *other_stacks, usp_error *err);
+                               const usp_capture_wishes *wishes, usp_error *err);
 
 #endif

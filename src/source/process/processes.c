@@ -4,11 +4,15 @@
 #include "runtime/table.h"
 #include "stack/jit_host.h"
 
-void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live) {
-    *processes = (usp_processes){.are_live = are_live,
-                                 .has_monotonic_times = are_live,
-                                 .by_pid.allocator = context->allocator,
-                                 .threads.allocator = context->allocator};
+void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live,
+                        usp_frame_choice frames) {
+    *processes = (usp_processes){
+        .are_live = are_live,
+        .frames = are_live ? frames : USP_FRAMES_NATIVE,
+        .pages = {.by_place.allocator = context->allocator, .arena.allocator = context->allocator},
+        .has_monotonic_times = are_live,
+        .by_pid.allocator = context->allocator,
+        .threads.allocator = context->allocator};
     usp_mapper_init(&processes->mapper, context);
     usp_interner_init(&processes->text, context->allocator);
 }
@@ -18,6 +22,7 @@ static void destroy(const usp_processes *processes, usp_process *process) {
         return;
     usp_address_space_destroy(process->space);
     usp_jit_release(process->jit);
+    usp_languages_release(process->languages);
     usp_free(processes->by_pid.allocator, process);
 }
 
@@ -28,6 +33,7 @@ void usp_processes_deinit(usp_processes *processes) {
     usp_map_deinit(&processes->by_pid);
     usp_map_deinit(&processes->threads);
     usp_interner_deinit(&processes->text);
+    usp_page_copies_deinit(&processes->pages);
     usp_mapper_deinit(&processes->mapper);
 }
 
@@ -59,7 +65,17 @@ static usp_status replace_space(usp_processes *processes, usp_process *process,
     return USP_OK;
 }
 
-/* The same, and the names of earlier generated code no longer apply. */
+static bool renew_languages(usp_processes *processes, usp_process *process) {
+    if (processes->frames == USP_FRAMES_NATIVE)
+        return true;
+    usp_languages_release(process->languages);
+    process->languages = usp_languages_create(processes->mapper.context, processes->frames);
+    process->live = (usp_live_memory){&processes->pages, process->pid};
+    process->memory = usp_live_memory_view(&process->live);
+    return process->languages != NULL;
+}
+
+/* Replaces the process's mappings. The names of earlier generated code no longer apply. */
 static usp_status start_program(usp_processes *processes, usp_process *process,
                                 const usp_address_space *inherited, usp_error *err) {
     usp_jit_options options = {.pid = process->pid,
@@ -72,6 +88,8 @@ static usp_status start_program(usp_processes *processes, usp_process *process,
         return usp_fail_memory(err);
     usp_jit_release(process->jit);
     process->jit = jit;
+    if (!renew_languages(processes, process))
+        return usp_fail_memory(err);
     return replace_space(processes, process, inherited, err);
 }
 
@@ -205,6 +223,8 @@ usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
     USP_TRY(usp_processes_get(processes, pid, &process, err));
     USP_TRY(usp_mapper_add(&processes->mapper, process->space, process->jit,
                            processes->are_live ? pid : 0, mapping, err));
+    if (process->languages && usp_address_space_find(process->space, mapping->start, NULL))
+        usp_languages_note_mapping(process->languages);
     return name_after_program(processes, process, mapping->start, err);
 }
 

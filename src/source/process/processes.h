@@ -7,7 +7,9 @@
 #include "base/interner.h"
 #include "source/process/live.h"
 #include "source/process/mapper.h"
+#include "source/process/page_copies.h"
 #include "stack/jit.h"
+#include "stack/languages.h"
 
 /* A thread is sampled on its way out even after its end was reported, so this many of the processes
  * that ended last are kept. */
@@ -18,6 +20,9 @@ typedef struct usp_process {
     const char *name; /* lasts as long as the table */
     usp_address_space *space;
     usp_jit *jit;
+    usp_languages *languages; /* NULL if its frames are to stay native */
+    usp_memory memory;        /* for the languages' runtimes, through `live` */
+    usp_live_memory live;
     size_t thread_count;
     /* The process is in execve: the new program is being mapped, but the saved registers are still
      * those of the old one. The source clears this when it sees the new program run. */
@@ -36,6 +41,9 @@ typedef struct usp_thread_key {
 typedef struct usp_processes {
     usp_mapper mapper;
     bool are_live;
+    usp_frame_choice frames;
+    /* A source forgets these whenever it has samples that are younger than the copies. */
+    usp_page_copies pages;
     /* For generated code. A source that knows says whether its times are on CLOCK_MONOTONIC, as
      * those of live processes are, and keeps `time` at that of the change that it reports, on
      * the clock of its samples. */
@@ -49,7 +57,9 @@ typedef struct usp_processes {
     uint64_t thread_exits; /* so far */
 } usp_processes;
 
-void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live);
+/* Only live processes show the frames of their languages, whatever `frames` says. */
+void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live,
+                        usp_frame_choice frames);
 void usp_processes_deinit(usp_processes *processes);
 
 /* A process that was never announced starts with no mappings, and with its pid for a name. */

@@ -75,6 +75,7 @@ static usp_status drain_up_to(recorder *r, uint64_t time, usp_error *err) {
     for (size_t cpu = 0; cpu < attachment->cpus.count; cpu++)
         USP_TRY(usp_ring_queue(&attachment->by_cpu[cpu].ring, &r->session,
                                time - r->session.clock_offset, err));
+    usp_page_copies_forget(&r->session.processes.pages);
     size_t count = 0;
     usp_status status = usp_perf_session_sort(&r->session, UINT64_MAX, &count, err);
     if (status == USP_OK)

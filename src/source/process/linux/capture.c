@@ -28,7 +28,7 @@ typedef struct range {
 
 typedef struct capture {
     usp_snapshot *snapshot;
-    const usp_addresses *other_stacks;
+    const usp_capture_wishes *wishes;
     uint32_t reader; /* a thread through which the process can be read; the first may have ended */
     usp_buffer text;
     usp_buffer auxv; /* from before the mappings were read; an exec changes it */
@@ -212,9 +212,11 @@ static void copy_threads(void *context, const usp_held_thread *threads, size_t c
         }
         usp_snapshot_add_thread(c->snapshot, &thread);
     }
-    for (size_t i = 0; i < c->other_stacks->count; i++)
-        want_stack(c, c->other_stacks->items[i], STACK_SLACK, LARGEST_STACK);
+    for (size_t i = 0; i < c->wishes->other_stacks.count; i++)
+        want_stack(c, c->wishes->other_stacks.items[i], STACK_SLACK, LARGEST_STACK);
     copy_stacks(c);
+    if (c->wishes->while_stopped)
+        c->wishes->while_stopped(c->snapshot, c->reader);
     c->is_whole &= c->snapshot->threads.count > 0 && runs_same_program(c);
 }
 
@@ -250,8 +252,8 @@ static void name_threads(capture *c) {
 }
 
 usp_status usp_process_capture(usp_snapshot *snapshot, uint32_t pid,
-                               const usp_addresses *other_stacks, usp_error *err) {
-    capture c = {.snapshot = snapshot, .other_stacks = other_stacks, .is_whole = true};
+                               const usp_capture_wishes *wishes, usp_error *err) {
+    capture c = {.snapshot = snapshot, .wishes = wishes, .is_whole = true};
     snapshot->pid = pid;
     usp_status status = read_layout(&c, pid, err);
     if (status == USP_OK)

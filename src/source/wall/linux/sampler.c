@@ -284,7 +284,7 @@ static usp_status stop(usp_source *source, usp_error *err) {
 static usp_status start(usp_source *source, usp_error *err) {
     wall_sampler *sampler = (wall_sampler *)source;
     const usp_source_options *options = &source->options;
-    usp_processes_init(&sampler->processes, options->context, true);
+    usp_processes_init(&sampler->processes, options->context, true, options->frames);
     source->processes = &sampler->processes;
     source->account.measure = &sampler->stacks.measure;
     if (options->frequency == 0 || options->frequency > HIGHEST_FREQUENCY)

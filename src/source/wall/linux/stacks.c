@@ -26,7 +26,7 @@ usp_status usp_wall_stacks_init(usp_wall_stacks *stacks, usp_processes *processe
                                     .main_column = 1,
                                     .interval_ns = NS_IN_A_SECOND / options->frequency,
                                     .has_times = true};
-    stacks->memory.allocator = stacks->builder.allocator = allocator;
+    stacks->memory.allocator = stacks->builder.allocator = stacks->mixer.allocator = allocator;
     USP_TRY(usp_walker_create(options->context, NULL, &stacks->walker, err));
     stacks->frames = usp_resize(allocator, NULL, MAX_FRAMES, sizeof *stacks->frames);
     return stacks->frames ? USP_OK : usp_fail_memory(err);
@@ -37,6 +37,7 @@ void usp_wall_stacks_deinit(usp_wall_stacks *stacks) {
     usp_free(stacks->builder.allocator, stacks->frames);
     usp_stack_copy_deinit(&stacks->memory);
     usp_stack_builder_deinit(&stacks->builder);
+    usp_mixer_deinit(&stacks->mixer);
 }
 
 usp_status usp_wall_stacks_deliver(usp_wall_stacks *stacks, usp_member *member, usp_error *err) {
@@ -117,9 +118,13 @@ static usp_status walk_with_true_mappings(usp_wall_stacks *stacks, usp_member *m
 static bool keep_stack(usp_wall_stacks *stacks, usp_standing_stack *standing,
                        const usp_process *process, const usp_walk *walk) {
     usp_stack_builder *builder = &stacks->builder;
-    size_t count = walk->frame_count;
-    if (!usp_stack_builder_start(builder, process->space, process->jit, walk->frames, count) ||
-        !usp_vector_reserve(builder->allocator, &standing->entries, count))
+    if (!usp_mixer_place(&stacks->mixer, walk) ||
+        !usp_stack_builder_start(builder, process->space, process->jit, walk->frames,
+                                 walk->frame_count) ||
+        !usp_mixer_rebuild(&stacks->mixer, builder))
+        return false;
+    size_t count = builder->entries.count;
+    if (!usp_vector_reserve(builder->allocator, &standing->entries, count))
         return false;
     usp_entries_retain(builder->entries.items, count);
     usp_entries_release(standing->entries.items, standing->entries.count);
@@ -145,6 +150,11 @@ usp_status usp_wall_stacks_walk(usp_wall_stacks *stacks, usp_member *member, usp
     USP_TRY(walk_with_true_mappings(stacks, member, process, &walk, err));
     member->standing.read_time = usp_monotonic_ns();
     usp_jit_improve_walk(process->jit, member->standing.read_time, stacks->walker, &walk);
+    usp_page_copies_forget(&stacks->processes->pages);
+    process->live.pid = member->tid; /* the process's first thread may have ended */
+    usp_mixed_thread mixed = {process->languages, &process->memory, member->tid, true};
+    if (!usp_mixer_walk(&stacks->mixer, &mixed, stacks->walker, &walk))
+        return usp_fail_memory(err);
     member->standing.process_name = process->name;
     member->standing.thread_name = usp_processes_thread_name(stacks->processes, member->tid);
     return keep_stack(stacks, &member->standing, process, &walk) ? USP_OK : usp_fail_memory(err);

@@ -15,6 +15,7 @@ typedef struct usp_wall_stacks {
     usp_walker *walker;
     usp_frame *frames;
     usp_stack_copy memory;
+    usp_mixer mixer;
     usp_stack_builder builder;
 } usp_wall_stacks;
 

@@ -1,0 +1,50 @@
+/* Mixes a language's frames into a thread's native ones. For each thread, after its native walk,
+ * call usp_mixer_walk and then usp_mixer_place; the result lasts until the next walk. Not
+ * thread-safe. Start one as `(usp_mixer){.allocator = allocator}`. */
+#ifndef USP_STACK_MIXER_H
+#define USP_STACK_MIXER_H
+
+#include "stack/builder.h"
+#include "stack/languages.h"
+
+/* All is borrowed. */
+typedef struct usp_mixed_thread {
+    usp_languages *languages; /* NULL if the thread is to keep its native frames */
+    const usp_memory *process_memory;
+    uint64_t id;
+    bool is_at_rest; /* see usp_runtime_thread */
+} usp_mixed_thread;
+
+typedef struct usp_mixer {
+    const usp_allocator *allocator;
+    usp_mixed_thread thread;
+    bool is_mixing; /* a runtime is loaded in the thread's process; if not, the rest is stale */
+
+    /* One for each frame of the walk, and one for the callers beyond. Their ranges are of
+     * `numbers`, which are frames of the thread's languages. */
+    USP_VECTOR(usp_frame_meaning) meanings;
+    USP_VECTOR(uint32_t) numbers;
+
+    USP_VECTOR(usp_entry) entries;
+} usp_mixer;
+
+void usp_mixer_deinit(usp_mixer *mixer);
+
+/* Each of these is false when memory runs out. */
+
+/* `walk` has been run by `walker`, and is run again if a runtime steps through its own frames. */
+bool usp_mixer_walk(usp_mixer *mixer, const usp_mixed_thread *thread, usp_walker *walker,
+                    usp_walk *walk);
+
+/* Adds the frames that runtimes keep on their heaps. The walk may have gained frames meanwhile, and
+ * its stride is that of this library's usp_frame. */
+bool usp_mixer_place(usp_mixer *mixer, const usp_walk *walk);
+
+/* `builder` has just been started with the walk's frames. Makes its entries those that a profile
+ * shows. */
+bool usp_mixer_rebuild(usp_mixer *mixer, usp_stack_builder *builder);
+
+/* The entry of a meaning's frame. `index` 0 is the innermost. */
+usp_entry usp_mixer_entry(const usp_mixer *mixer, const usp_frame_meaning *meaning, size_t index);
+
+#endif
