@@ -27,6 +27,7 @@ _unspool() {
     wasm) _unspool_offer "$word" -W "record instrument" ;;
     --arch) _unspool_offer "$word" -W "x86_64 x86 aarch64 arm64 arm" ;;
     --event | -e) _unspool_offer "$word" -W "cpu-clock page-faults context-switches cycles instructions cache-misses branch-misses" ;;
+    --frames) _unspool_offer "$word" -W "mixed native language" ;;
     --pid | -p) _unspool_offer "$word" -W "$(cd /proc 2>/dev/null && compgen -G '[0-9]*')" ;;
     esac
     if [[ $word == -* ]]; then
