@@ -107,6 +107,8 @@ usp_language_needs usp_languages_survey(usp_languages *languages, const usp_addr
     for (unsigned left = languages->loaded; left; left &= left - 1) {
         const usp_language *language =
             usp_instance_language(&languages->instances[usp_lowest_bit(left)]);
+        if (!needs.needs_thread_at_rest)
+            needs.language_name = language->name;
         needs.needs_steps |= language->step != NULL;
         needs.needs_thread_at_rest |= language->needs_thread_at_rest;
     }

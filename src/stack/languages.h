@@ -46,6 +46,7 @@ typedef struct usp_language_needs {
     bool is_any_loaded;
     bool needs_steps;
     bool needs_thread_at_rest;
+    const char *language_name; /* of one that is loaded: one that needs rest, if any does */
 } usp_language_needs;
 
 /* Seeks the runtimes whose frames can be read, if that is due. It opens the process's program, and

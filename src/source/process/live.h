@@ -23,6 +23,11 @@ usp_status usp_live_list_threads(const usp_allocator *allocator, uint32_t pid, u
 /* False unless it read all. The process need not be stopped. */
 bool usp_live_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size);
 
+typedef enum usp_live_access { USP_LIVE_READABLE, USP_LIVE_DENIED, USP_LIVE_GONE } usp_live_access;
+
+/* Whether a process's memory can be read through this thread of it. */
+usp_live_access usp_live_check_access(uint32_t tid);
+
 /* Empty if there is none. */
 usp_bytes usp_live_own_vdso(void);
 

@@ -66,11 +66,12 @@ static usp_status replace_space(usp_processes *processes, usp_process *process,
 }
 
 static bool renew_languages(usp_processes *processes, usp_process *process) {
+    process->watch = (usp_process_watch){0};
+    process->live = (usp_live_memory){&processes->pages, process->pid};
     if (processes->frames == USP_FRAMES_NATIVE)
         return true;
     usp_languages_release(process->languages);
     process->languages = usp_languages_create(processes->mapper.context, processes->frames);
-    process->live = (usp_live_memory){&processes->pages, process->pid};
     process->memory = usp_live_memory_view(&process->live);
     return process->languages != NULL;
 }
@@ -217,15 +218,37 @@ static usp_status name_after_program(usp_processes *processes, usp_process *proc
     return keep_text(processes, usp_bytes_of_string(name), &process->name, err);
 }
 
+static bool note_new_code(usp_processes *processes, const usp_process *process) {
+    usp_thread_ids *pids = processes->remapped;
+    usp_languages_note_mapping(process->languages);
+    return !pids || (pids->count > 0 && pids->items[pids->count - 1] == process->pid) ||
+           usp_vector_push(processes->by_pid.allocator, pids, process->pid);
+}
+
 usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
                              const usp_process_mapping *mapping, usp_error *err) {
     usp_process *process = NULL;
     USP_TRY(usp_processes_get(processes, pid, &process, err));
     USP_TRY(usp_mapper_add(&processes->mapper, process->space, process->jit,
-                           processes->are_live ? pid : 0, mapping, err));
-    if (process->languages && usp_address_space_find(process->space, mapping->start, NULL))
-        usp_languages_note_mapping(process->languages);
+                           processes->are_live ? process->live.pid : 0, mapping, err));
+    if (process->languages && usp_address_space_find(process->space, mapping->start, NULL) &&
+        !note_new_code(processes, process))
+        return usp_fail_memory(err);
     return name_after_program(processes, process, mapping->start, err);
+}
+
+usp_live_access usp_processes_reach_memory(const usp_processes *processes, usp_process *process) {
+    const usp_allocator *allocator = processes->by_pid.allocator;
+    usp_live_access access = usp_live_check_access(process->live.pid);
+    usp_thread_ids threads = {0};
+    if (access == USP_LIVE_GONE)
+        usp_live_list_threads(allocator, process->pid, &threads, NULL);
+    for (size_t i = 0; i < threads.count && access == USP_LIVE_GONE; i++) {
+        process->live.pid = threads.items[i];
+        access = usp_live_check_access(process->live.pid);
+    }
+    usp_vector_deinit(allocator, &threads);
+    return access;
 }
 
 bool usp_processes_list_living(usp_processes *processes, usp_thread_ids *pids) {
@@ -284,8 +307,11 @@ static usp_status adopt_using(usp_processes *processes, uint32_t pid, usp_buffer
                               usp_thread_ids *threads, usp_error *err) {
     const usp_allocator *allocator = processes->by_pid.allocator;
     USP_TRY(usp_live_list_threads(allocator, pid, threads, err));
-    USP_TRY(usp_live_read_file(allocator, pid, "maps", buffer, err));
-    if (buffer->count == 0) /* the process has ended, or its main thread has */
+    usp_process *process = NULL;
+    USP_TRY(usp_processes_get(processes, pid, &process, err));
+    usp_processes_reach_memory(processes, process);
+    USP_TRY(usp_live_read_file(allocator, process->live.pid, "maps", buffer, err));
+    if (buffer->count == 0) /* the process has ended */
         return USP_OK;
     USP_TRY(usp_processes_adopt_maps(processes, pid, usp_buffer_bytes(buffer), err));
     for (size_t i = 0; i < threads->count; i++)

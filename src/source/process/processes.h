@@ -15,6 +15,14 @@
  * that ended last are kept. */
 enum { USP_LINGERING_PROCESSES = 256 };
 
+/* What a source has found out about the program that a process runs. It starts as all zero. */
+typedef struct usp_process_watch {
+    uint64_t round; /* in which this was last brought up to date */
+    usp_language_needs needs;
+    bool is_unreadable;
+    unsigned noted_fallbacks; /* a bit for each reason that the source has counted it under */
+} usp_process_watch;
+
 typedef struct usp_process {
     uint32_t pid;
     const char *name; /* lasts as long as the table */
@@ -23,6 +31,7 @@ typedef struct usp_process {
     usp_languages *languages; /* NULL if its frames are to stay native */
     usp_memory memory;        /* for the languages' runtimes, through `live` */
     usp_live_memory live;
+    usp_process_watch watch;
     size_t thread_count;
     /* The process is in execve: the new program is being mapped, but the saved registers are still
      * those of the old one. The source clears this when it sees the new program run. */
@@ -44,6 +53,8 @@ typedef struct usp_processes {
     usp_frame_choice frames;
     /* A source forgets these whenever it has samples that are younger than the copies. */
     usp_page_copies pages;
+    /* If a source sets this, it receives the pid of each process that maps code from a file. */
+    usp_thread_ids *remapped;
     /* For generated code. A source that knows says whether its times are on CLOCK_MONOTONIC, as
      * those of live processes are, and keeps `time` at that of the change that it reports, on
      * the clock of its samples. */
@@ -80,6 +91,10 @@ usp_status usp_processes_rename(usp_processes *processes, usp_thread_key thread,
 void usp_processes_exit(usp_processes *processes, uint32_t tid);
 usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
                              const usp_process_mapping *mapping, usp_error *err);
+
+/* Whether a running process's memory can be read. If the thread that it was read through has ended,
+ * another takes its place. */
+usp_live_access usp_processes_reach_memory(const usp_processes *processes, usp_process *process);
 
 /* Appends the ids of the processes that have not ended. False when memory runs out. */
 bool usp_processes_list_living(usp_processes *processes, usp_thread_ids *pids);

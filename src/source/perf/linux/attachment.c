@@ -15,7 +15,6 @@ enum {
 
     SAMPLES_IN_A_RING = 32, /* at least, unless the user chose the stack size */
     SMALLEST_STACK_COPY = 16 << 10,
-    POLL_TIMEOUT_MS = 20,
     ATTACH_ATTEMPTS = 4,
     RESERVED_DESCRIPTORS = 128, /* for binaries and outputs */
 };
@@ -223,7 +222,7 @@ usp_event_totals usp_attachment_read_totals(const usp_attachment *attachment) {
 }
 
 /* Any event of a ring is woken when the ring fills, as long as the event's threads live. */
-bool usp_attachment_wait(usp_attachment *attachment) {
+bool usp_attachment_wait(usp_attachment *attachment, int timeout_ms) {
     bool has_ended = true;
     for (size_t cpu = 0; cpu < attachment->cpus.count; cpu++) {
         const usp_cpu_events *events = &attachment->by_cpu[cpu];
@@ -233,7 +232,7 @@ bool usp_attachment_wait(usp_attachment *attachment) {
             .events = POLLIN};
         has_ended &= !is_alive;
     }
-    if (poll(attachment->watched, attachment->cpus.count, has_ended ? 1 : POLL_TIMEOUT_MS) > 0)
+    if (poll(attachment->watched, attachment->cpus.count, has_ended ? 1 : timeout_ms) > 0)
         for (size_t cpu = 0; cpu < attachment->cpus.count; cpu++)
             attachment->by_cpu[cpu].ended_count +=
                 (attachment->watched[cpu].revents & POLLHUP) != 0;

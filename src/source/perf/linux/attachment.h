@@ -41,7 +41,7 @@ void usp_attachment_enable(const usp_attachment *attachment, usp_rate rate);
 void usp_attachment_disable(const usp_attachment *attachment, usp_rate rate);
 usp_event_totals usp_attachment_read_totals(const usp_attachment *attachment);
 
-/* Waits a short while for a ring to fill. Returns whether all threads have gone. */
-bool usp_attachment_wait(usp_attachment *attachment);
+/* Waits for a ring to fill. Returns whether all threads have gone. */
+bool usp_attachment_wait(usp_attachment *attachment, int timeout_ms);
 
 #endif

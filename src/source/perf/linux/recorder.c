@@ -6,6 +6,7 @@
 #include "os/linux/time_namespace.h"
 #include "os/thread.h"
 #include "source/perf/linux/attachment.h"
+#include "source/perf/linux/lookout.h"
 #include "source/perf/linux/pace.h"
 #include "source/process/descendants.h"
 
@@ -16,11 +17,21 @@ typedef struct recorder {
     usp_perf_session session;
     usp_attachment attachment;
     usp_pace pace;
+    usp_lookout lookout;
     /* When a ring was last found full, if the mappings have not been read from /proc since; else 0.
      */
     uint64_t overflow_time;
     uint64_t next_recovery_time;
 } recorder;
+
+static usp_status prepare_for_languages(recorder *r, usp_sample *sample, usp_error *err) {
+    usp_process *process = NULL;
+    USP_TRY(usp_processes_get(&r->session.processes, sample->pid, &process, err));
+    usp_lookout_examine(&r->lookout, process);
+    if (process->watch.is_unreadable)
+        sample->state.mixed.languages = NULL;
+    return USP_OK;
+}
 
 /* The session's sink, which thins out the samples of the fine rate. */
 static usp_status pass_on(void *state, usp_sample *samples, size_t count, usp_error *err) {
@@ -33,6 +44,8 @@ static usp_status pass_on(void *state, usp_sample *samples, size_t count, usp_er
             continue;
         if (has_periods)
             sample->values[sample->measure->main_column] *= weight;
+        if (sample->state.mixed.languages)
+            USP_TRY(prepare_for_languages(r, sample, err));
         r->source.account.sampled_cpu_ns += sample->cpu_ns;
         if (sample != &samples[kept++])
             samples[kept - 1] = *sample;
@@ -75,7 +88,7 @@ static usp_status drain_up_to(recorder *r, uint64_t time, usp_error *err) {
     for (size_t cpu = 0; cpu < attachment->cpus.count; cpu++)
         USP_TRY(usp_ring_queue(&attachment->by_cpu[cpu].ring, &r->session,
                                time - r->session.clock_offset, err));
-    usp_page_copies_forget(&r->session.processes.pages);
+    usp_lookout_start_round(&r->lookout);
     size_t count = 0;
     usp_status status = usp_perf_session_sort(&r->session, UINT64_MAX, &count, err);
     if (status == USP_OK)
@@ -107,8 +120,11 @@ static void keep_pace(recorder *r) {
 
 static usp_status poll_rings(usp_source *source, bool *has_ended, usp_error *err) {
     recorder *r = (recorder *)source;
-    *has_ended = usp_attachment_wait(&r->attachment);
+    *has_ended = usp_attachment_wait(&r->attachment, usp_lookout_patience_ms(&r->lookout));
     USP_TRY(drain(r, err));
+    if (r->lookout.remapped.count > 0)
+        r->lookout.starting_time = usp_monotonic_ns();
+    r->lookout.remapped.count = 0;
     keep_pace(r);
     return USP_OK;
 }
@@ -129,6 +145,7 @@ static usp_status stop(usp_source *source, usp_error *err) {
                                 : USP_STACK_COPY_IS_LARGEST;
     usp_account_remark_on_count(account, r->attachment.refused_count,
                                 "descendants were not sampled: they belong to another user");
+    usp_lookout_give_account(&r->lookout, account);
     return status;
 }
 
@@ -175,6 +192,7 @@ static usp_status start(usp_source *source, usp_error *err) {
     source->processes = &r->session.processes;
     USP_TRY(usp_perf_session_init(&r->session, &source->options, true, err));
     r->session.sink = (usp_sample_sink){pass_on, r};
+    usp_lookout_init(&r->lookout, &r->session.processes);
     USP_TRY(choose_event(r, err));
     USP_TRY(usp_attachment_open(&r->attachment, &source->options, err));
     if (r->attachment.fine_frequency == 0)
@@ -191,6 +209,7 @@ static usp_status start(usp_source *source, usp_error *err) {
 static void deinit(usp_source *source) {
     recorder *r = (recorder *)source;
     usp_attachment_deinit(&r->attachment);
+    usp_lookout_deinit(&r->lookout);
     usp_perf_session_deinit(&r->session);
 }
 

@@ -22,6 +22,11 @@ bool usp_live_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t s
     return false;
 }
 
+usp_live_access usp_live_check_access(uint32_t tid) {
+    (void)tid;
+    return USP_LIVE_GONE;
+}
+
 usp_bytes usp_live_own_vdso(void) {
     return (usp_bytes){0};
 }

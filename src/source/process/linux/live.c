@@ -4,6 +4,7 @@
 #include "format/elf/elf.h"
 #include "machine/arch.h"
 
+#include <errno.h>
 #include <sys/auxv.h>
 #include <sys/uio.h>
 #include <sys/utsname.h>
@@ -55,6 +56,14 @@ bool usp_live_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t s
     struct iovec remote = {(void *)(uintptr_t)address, size};
     return address <= UINTPTR_MAX &&
            process_vm_readv((pid_t)pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+/* The kernel checks the right to read before it looks at the address. */
+usp_live_access usp_live_check_access(uint32_t tid) {
+    char byte = 0;
+    if (usp_live_read_memory(tid, 0, &byte, 1) || errno == EFAULT)
+        return USP_LIVE_READABLE;
+    return errno == ESRCH ? USP_LIVE_GONE : USP_LIVE_DENIED;
 }
 
 /* Nothing gives its size but its own headers; the section table comes last. */
