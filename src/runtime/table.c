@@ -8,6 +8,7 @@ static const usp_runtime_kind *const kinds[] = {
     &usp_runtime_ntdll,        /* ntdll.c */
     &usp_runtime_go,           /* go/native.c */
     &usp_runtime_go_guest,     /* go/guest.c */
+    &usp_runtime_python,       /* python/native.c */
     &usp_runtime_python_guest, /* python/guest.c */
 };
 

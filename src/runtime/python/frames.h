@@ -1,21 +1,31 @@
-/* Walks CPython's chain of interpreter frames in any target's memory. Code objects are freed and
- * their addresses reused, so names and lines are read during the walk, and nothing is remembered by
- * address. */
+/* Walks the chain of a CPython thread state's frames, in any target's memory, one run at a time. A
+ * run is one native call of the interpreter's loop. From 3.11 on it serves many frames, and has an
+ * anchor: an address within its own frame on the native stack. */
 #ifndef USP_RUNTIME_PYTHON_FRAMES_H
 #define USP_RUNTIME_PYTHON_FRAMES_H
 
-#include "runtime/language_stack.h"
-#include "runtime/python/layout.h"
+#include "runtime/python/target.h"
 
 #include <unspool/walk.h>
 
-/* Sets `*thread` to the address of the first interpreter's newest PyThreadState, or to 0 if there
- * is none. `runtime` is the address of _PyRuntime. False if memory could not be read. */
-bool usp_python_find_newest_thread(const usp_python_layout *layout, const usp_memory *memory,
-                                   uint64_t runtime, uint64_t *thread);
+typedef struct usp_python_run {
+    uint64_t anchor;       /* 0 if there is none, or it was not reached */
+    uint32_t first, count; /* its frames, as a range of the language stack's `numbers` */
+    usp_end end;           /* USP_END_ROOT if those are all of its frames */
+} usp_python_run;
 
-/* Pushes the frames of the PyThreadState at `thread`, which may be 0, and says why they end. */
-usp_end usp_python_walk_thread(const usp_python_layout *layout, const usp_memory *memory,
-                               uint64_t thread, usp_language_stack *stack);
+typedef struct usp_python_chain {
+    uint64_t next; /* where the next run starts: at a frame, or at a _PyCFrame */
+    usp_python_list runs;
+} usp_python_chain;
+
+/* `thread_state` may be 0. */
+usp_python_chain usp_python_start_chain(usp_python_target *target, uint64_t thread_state);
+
+/* Pushes the frames of the next run outwards. False if there is none. */
+bool usp_python_push_run(usp_python_target *target, usp_python_chain *chain, usp_python_run *run);
+
+/* The anchor of a thread state's innermost run; 0 if none can be found. Pushes nothing. */
+uint64_t usp_python_find_anchor(usp_python_target *target, uint64_t thread_state);
 
 #endif

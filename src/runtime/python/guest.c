@@ -3,6 +3,7 @@
 #include "format/wasm/image.h"
 #include "module/binary_wasm.h"
 #include "runtime/python/frames.h"
+#include "runtime/python/threads.h"
 #include "runtime/runtime.h"
 
 enum { WORD_SIZE = 4, COOKIE_SIZE = 8 };
@@ -70,11 +71,15 @@ static bool open_guest(usp_runtime *runtime, usp_module *module) {
 static usp_end walk_guest(const usp_runtime *runtime, const usp_guest_state *state,
                           usp_language_stack *stack) {
     const details *python = runtime->details;
-    uint64_t thread = 0;
-    if (!usp_python_find_newest_thread(&python->layout, state->memory,
-                                       state->memory_base + python->runtime_address, &thread))
-        return USP_END_BAD_RULE;
-    return usp_python_walk_thread(&python->layout, state->memory, thread, stack);
+    usp_python_target target = {.reader = {state->memory, WORD_SIZE, false},
+                                .layout = &python->layout,
+                                .runtime = state->memory_base + python->runtime_address,
+                                .stack = stack};
+    usp_python_chain chain = usp_python_start_chain(&target, usp_python_find_newest_state(&target));
+    usp_python_run run = {.end = target.reader.has_failed ? USP_END_BAD_RULE : USP_END_ROOT};
+    while (run.end == USP_END_ROOT && usp_python_push_run(&target, &chain, &run))
+        continue;
+    return run.end;
 }
 
 const usp_runtime_kind usp_runtime_python_guest = {

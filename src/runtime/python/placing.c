@@ -1,0 +1,221 @@
+#include "runtime/python/placing.h"
+
+#include "runtime/runtime.h"
+
+/* The work on one thread. */
+typedef struct placing {
+    usp_python_target target;
+    usp_python_native_stack native;
+    const usp_python_native_code *code;
+    usp_python_placer *placer;
+    size_t first_number; /* in the language stack, of the frames that are pushed here */
+} placing;
+
+static uint64_t offset_of_frame(const placing *p, size_t index) {
+    return usp_frame_lookup_address(&p->native.walk->frames[index]) -
+           p->native.instance->load_address;
+}
+
+static void list_loops(placing *p) {
+    usp_language_stack *stack = p->target.stack;
+    p->placer->loops.count = 0;
+    for (uint32_t i = 0; i < p->native.walk->frame_count; i++)
+        if (usp_python_is_in_loop(p->code, offset_of_frame(p, i)))
+            stack->is_out_of_memory |= !usp_vector_push(stack->allocator, &p->placer->loops, i);
+    p->native.loops = p->placer->loops.items;
+    p->native.loop_count = p->placer->loops.count;
+}
+
+static bool is_walk_whole(const placing *p) {
+    return p->native.walk->end == USP_END_ROOT;
+}
+
+static bool has_anchors(const placing *p) {
+    return p->target.layout->run_form != USP_PY_FRAME_FOR_EACH_RUN;
+}
+
+static bool may_run_python(const placing *p) {
+    if (p->native.loop_count > 0 || !is_walk_whole(p))
+        return true;
+    for (size_t i = 0; has_anchors(p) && i < p->native.walk->frame_count; i++)
+        if (usp_python_is_in_runtime(&p->native, i))
+            return true;
+    return false;
+}
+
+/* A run whose frames do not lead where they should was caught while it changed, so none of them is
+ * trusted. */
+static void push_runs(placing *p, uint64_t thread_state) {
+    usp_language_stack *stack = p->target.stack;
+    usp_python_chain chain = usp_python_start_chain(&p->target, thread_state);
+    for (usp_python_placed_run placed = {0};
+         usp_python_push_run(&p->target, &chain, &placed.run);) {
+        if (placed.run.end == USP_END_BAD_RULE) {
+            stack->numbers.count = placed.run.first;
+            placed.run.count = 0;
+        }
+        if (placed.run.count > 0 || placed.run.end != USP_END_ROOT)
+            stack->is_out_of_memory |= !usp_vector_push(stack->allocator, &p->placer->runs, placed);
+    }
+}
+
+/* A run that has lost its anchor leaves only a gap, which goes with the run before it. */
+static void place_by_anchors(placing *p) {
+    size_t index = 0;
+    for (size_t i = 0; i < p->placer->runs.count; i++) {
+        usp_python_placed_run *placed = &p->placer->runs.items[i];
+        if (placed->run.anchor)
+            index = usp_python_find_holder(&p->native, placed->run.anchor, index);
+        else if (i == 0)
+            index = p->native.loop_count ? p->native.loops[0] : p->native.walk->frame_count;
+        placed->index = index;
+    }
+}
+
+/* Without anchors, loops and frames are paired in order. Those at the root pair up surely, while
+ * the innermost loop may have yet to link its frame, and throwing into a generator links frames
+ * that no loop runs. Pairing starts from the other end if either root is missing, as a greenlet's
+ * is. */
+static void place_by_counting(placing *p) {
+    size_t loop_count = p->native.loop_count;
+    size_t run_count = p->placer->runs.count;
+    usp_python_placed_run *runs = p->placer->runs.items;
+    bool has_both_roots =
+        is_walk_whole(p) && run_count > 0 && runs[run_count - 1].run.end == USP_END_ROOT;
+    bool has_unstarted_loop = loop_count == run_count + 1 && p->native.loops[0] <= 1;
+    size_t skipped_loops = has_both_roots && has_unstarted_loop;
+    size_t surplus_runs = has_both_roots && run_count > loop_count ? run_count - loop_count : 0;
+    for (size_t i = 0; i < run_count; i++) {
+        size_t loop = skipped_loops + (i > surplus_runs ? i - surplus_runs : 0);
+        runs[i].index = loop < loop_count ? p->native.loops[loop] : p->native.walk->frame_count;
+    }
+}
+
+/* Replaces the runs that have been read so far. */
+static void read_runs(placing *p, const usp_python_state *states, size_t count) {
+    p->target.stack->numbers.count = p->first_number;
+    p->placer->runs.count = 0;
+    for (size_t i = 0; i < count; i++)
+        push_runs(p, states[i].address);
+    if (has_anchors(p))
+        place_by_anchors(p);
+    else
+        place_by_counting(p);
+}
+
+static bool serve_all_loops(const placing *p) {
+    return p->placer->runs.count > 0 && p->placer->runs.count >= p->native.loop_count;
+}
+
+/* False if some thread state could not be read. */
+static bool find_runs(placing *p) {
+    uint64_t id = p->native.thread->id;
+    usp_python_known_thread *known = &p->placer->threads[id % USP_PYTHON_KNOWN_THREADS];
+    if (known->id == id && known->state.address &&
+        usp_python_confirm_state(&p->target, &p->native, &known->state)) {
+        read_runs(p, &known->state, 1);
+        if (serve_all_loops(p) && !p->target.reader.has_failed)
+            return true;
+    }
+    p->target.reader.has_failed = false;
+    usp_python_states states = usp_python_find_states(&p->target, &p->native);
+    bool has_read_all = !p->target.reader.has_failed;
+    read_runs(p, states.items, states.count);
+    if (states.count == 0)
+        return has_read_all;
+
+    /* Up to 3.10 a subinterpreter's state names the thread that made it, whichever runs it. */
+    const usp_python_state *outermost = &states.items[states.count - 1];
+    if (!has_anchors(p) && states.count > 1 && is_walk_whole(p) &&
+        p->placer->runs.count > p->native.loop_count)
+        read_runs(p, outermost, 1);
+    *known = (usp_python_known_thread){id, *outermost};
+    return has_read_all;
+}
+
+/* Several runs come to one meaning beyond the end of a walk. */
+static void add_run(usp_frame_meaning *meaning, const usp_python_run *run) {
+    if (meaning->count == 0)
+        meaning->first = run->first;
+    if (!meaning->has_gap && meaning->first + meaning->count == run->first)
+        meaning->count += run->count;
+    else
+        meaning->has_gap = true;
+    meaning->has_gap |= run->end != USP_END_ROOT;
+    meaning->code = USP_CODE_INTERPRETER;
+}
+
+static bool is_interpreters(const placing *p, size_t index) {
+    return usp_python_is_in_runtime(&p->native, index) &&
+           usp_python_is_interpreters_code(p->code, offset_of_frame(p, index));
+}
+
+static bool is_extensions(const placing *p, size_t index) {
+    const usp_mapping *mapping = usp_address_space_mapping_at(
+        p->native.instance->space, usp_frame_lookup_address(&p->native.walk->frames[index]));
+    return mapping && mapping->module && usp_python_is_extension(mapping->module);
+}
+
+/* What the interpreter does for the innermost Python frame is that frame's work, and is shown. The
+ * way into an extension is not, so that an extension's function has one caller in a profile,
+ * whether or not it is calling back. */
+static size_t find_innermost_hidden(const placing *p, size_t innermost_run) {
+    size_t index = innermost_run;
+    while (index > 0 && is_interpreters(p, index - 1))
+        index--;
+    return index > 0 && is_extensions(p, index - 1) ? index : innermost_run;
+}
+
+static void hide_plumbing(const placing *p, usp_frame_meaning *meanings) {
+    const usp_python_placed_run *runs = p->placer->runs.items;
+    size_t end = runs[p->placer->runs.count - 1].index;
+    for (size_t i = 0; i < p->native.loop_count; i++) {
+        meanings[p->native.loops[i]].code = USP_CODE_INTERPRETER;
+        end = (size_t)usp_max(end, p->native.loops[i]);
+    }
+    for (size_t i = find_innermost_hidden(p, runs[0].index); i < end; i++)
+        if (is_interpreters(p, i))
+            meanings[i].code = USP_CODE_INTERPRETER;
+}
+
+/* A loop has no frames while it starts or ends, and then it calls nothing. */
+static void explain_idle_loops(const placing *p, bool has_read_all, usp_frame_meaning *meanings) {
+    if (p->native.loop_count == 0)
+        return;
+    size_t outermost = p->native.loops[p->native.loop_count - 1];
+    if (outermost == 0 && has_read_all)
+        meanings[outermost].code = USP_CODE_INTERPRETER;
+    else
+        meanings[outermost].has_gap = true;
+}
+
+void usp_python_place_frames(usp_runtime_instance *instance, const usp_runtime_thread *thread,
+                             const usp_walk *walk, usp_frame_meaning *meanings) {
+    const usp_python_build *build = instance->runtime->details;
+    usp_python_placer *placer = instance->state;
+    placing p = {.target = {.reader = {instance->memory, build->layout.word_size, false},
+                            .layout = &build->layout,
+                            .runtime = instance->load_address + build->runtime_offset,
+                            .stack = instance->stack,
+                            .cache = &placer->cache},
+                 .native = {.instance = instance, .thread = thread, .walk = walk},
+                 .code = &build->code,
+                 .placer = placer,
+                 .first_number = instance->stack->numbers.count};
+    list_loops(&p);
+    if (walk->frame_count == 0 || !may_run_python(&p))
+        return;
+    bool has_read_all = find_runs(&p);
+    for (size_t i = 0; i < placer->runs.count; i++)
+        add_run(&meanings[placer->runs.items[i].index], &placer->runs.items[i].run);
+    if (placer->runs.count > 0)
+        hide_plumbing(&p, meanings);
+    else
+        explain_idle_loops(&p, has_read_all, meanings);
+}
+
+void usp_python_forget(usp_runtime_instance *instance) {
+    usp_python_placer *placer = instance->state;
+    usp_vector_deinit(instance->stack->allocator, &placer->loops);
+    usp_vector_deinit(instance->stack->allocator, &placer->runs);
+}

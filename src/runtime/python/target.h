@@ -1,0 +1,48 @@
+/* Reads CPython's structures by the names of their fields, for one walk. */
+#ifndef USP_RUNTIME_PYTHON_TARGET_H
+#define USP_RUNTIME_PYTHON_TARGET_H
+
+#include "runtime/language_stack.h"
+#include "runtime/python/layout.h"
+#include "runtime/reader.h"
+
+enum { USP_PYTHON_MAX_LINKS = 1 << 21 };
+
+typedef struct usp_python_target {
+    usp_reader reader;
+    const usp_python_layout *layout;
+    uint64_t runtime; /* the address of _PyRuntime */
+    usp_language_stack *stack;
+    struct usp_python_code_cache *cache; /* may be NULL */
+    size_t link_count;                   /* followed so far, in all lists together */
+} usp_python_target;
+
+static inline uint64_t usp_python_word(usp_python_target *t, uint64_t object,
+                                       usp_python_field field) {
+    return usp_read_word(&t->reader, object, t->layout->offsets[field]);
+}
+
+static inline uint32_t usp_python_u32(usp_python_target *t, uint64_t object,
+                                      usp_python_field field) {
+    return usp_read_u32(&t->reader, object, t->layout->offsets[field]);
+}
+
+/* Notices a list that leads in a circle. It starts as all zero. */
+typedef struct usp_python_list {
+    uint64_t landmark; /* moves on at each power of two, so a list that loops meets it again */
+    size_t length;
+} usp_python_list;
+
+/* Whether the list goes on with `item`. One that loops or is too long fails the reader. */
+static inline bool usp_python_list_has(usp_python_target *t, usp_python_list *list, uint64_t item) {
+    if (!item)
+        return false;
+    bool is_sound = item != list->landmark && ++t->link_count <= USP_PYTHON_MAX_LINKS;
+    t->reader.has_failed |= !is_sound;
+    list->length++;
+    if ((list->length & (list->length - 1)) == 0)
+        list->landmark = item;
+    return is_sound;
+}
+
+#endif
