@@ -5,6 +5,7 @@
 /* A module may hold several runtimes, which are then asked in this order. */
 static const usp_runtime_kind *const kinds[] = {
     &usp_runtime_wine,         /* wine/ */
+    &usp_runtime_hotspot,      /* hotspot/ */
     &usp_runtime_ntdll,        /* ntdll.c */
     &usp_runtime_go,           /* go/native.c */
     &usp_runtime_go_guest,     /* go/guest.c */
