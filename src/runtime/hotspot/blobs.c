@@ -229,6 +229,7 @@ const usp_jvm_blob *usp_jvm_find_blob(usp_jvm_blobs *blobs, const usp_jvm *jvm, 
 }
 
 const usp_jvm_point *usp_jvm_point_at(const usp_jvm_blob *blob, uint64_t pc) {
-    size_t count = usp_sorted_count_up_to(blob->points, blob->point_count, sizeof *blob->points, pc);
+    size_t count =
+        usp_sorted_count_up_to(blob->points, blob->point_count, sizeof *blob->points, pc);
     return count > 0 && blob->points[count - 1].pc == pc ? &blob->points[count - 1] : NULL;
 }

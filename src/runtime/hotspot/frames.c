@@ -30,7 +30,7 @@ enum {
     LONGEST_CALM = 64,
     LONGEST_PREVIEW = 256,
     /* An unrolled cipher is long, and may have put the frame pointer to other use. */
-    PREVIEWS_OF_A_STUB = 24,
+    LONGEST_STUB = 4096,
 };
 
 enum { CONTINUATION_ENTRY_REACH = 256 * WORD };
@@ -67,6 +67,7 @@ typedef enum callers {
     HELPER_CALLERS = 1 << USP_JVM_CALLS_HELPER,
     NATIVE_CALLERS = HELPER_CALLERS << 2,
     GENERATED_CALLERS = JAVA_CALLERS | HELPER_CALLERS,
+    OTHER_CALLERS = HELPER_CALLERS | NATIVE_CALLERS,
     ALL_CALLERS = GENERATED_CALLERS | NATIVE_CALLERS,
 } callers;
 
@@ -206,25 +207,32 @@ static bool step_from_compiled(stepper *s) {
     return find_caller_of_compiled(s);
 }
 
-static bool find_caller_of_stub(stepper *s) {
-    if (s->site->pc == s->code->call_stub_return && !s->step->is_exact)
-        return offer_frame_pointer(s, NATIVE_CALLERS);
-    if (!s->step->is_exact && offer_complete_frame(s, JAVA_CALLERS))
-        return true;
-    /* Methods call only those stubs as they call each other that have a fixed frame. So for the
-     * others, a frame pointer that leads to such a call is still their caller's. */
-    unsigned allowed = s->site->blob->frame_size ? ALL_CALLERS : HELPER_CALLERS | NATIVE_CALLERS;
+static bool offer_exit_of_stub(stepper *s) {
     usp_jvm_event event = USP_JVM_WENT_ON;
-    for (size_t i = 1; usp_jvm_preview_goes_on(event); i++) {
-        event = i < (size_t)LONGEST_PREVIEW * PREVIEWS_OF_A_STUB ? usp_jvm_preview_step(&s->preview)
-                                                                 : USP_JVM_STOPPED;
-        if (i == LONGEST_PREVIEW && offer_frame_pointer(s, allowed & ~(unsigned)JAVA_CALLERS))
+    for (size_t i = 0; i < LONGEST_STUB && usp_jvm_preview_goes_on(event); i++) {
+        event = usp_jvm_preview_step(&s->preview);
+        if (i == LONGEST_PREVIEW && offer_frame_pointer(s, OTHER_CALLERS))
             return true;
     }
-    if (offer_exit(s, event, ALL_CALLERS) || offer_throwing_frame(s, event))
+    return offer_exit(s, event, ALL_CALLERS) || offer_throwing_frame(s, event);
+}
+
+static bool find_caller_of_stub(stepper *s) {
+    if (s->site->pc == s->code->call_stub_return && !s->step->is_exact)
+        return offer_record(s, value_of(s, FP), value_of(s, FP) + RECORD_SIZE, NATIVE_CALLERS);
+    if (!s->step->is_exact && offer_complete_frame(s, JAVA_CALLERS))
+        return true;
+    if (offer_exit_of_stub(s))
         return true;
     rewind_preview(s);
-    return offer_complete_frame(s, JAVA_CALLERS) || offer_frame_pointer(s, allowed);
+    s->preview.avoids_branches = true;
+    if (offer_exit_of_stub(s))
+        return true;
+    rewind_preview(s);
+    /* A stub with no fixed frame is called as a helper. So if the frame pointer leads to a call of
+     * a method, the stub has not set it. */
+    return offer_complete_frame(s, JAVA_CALLERS) ||
+           offer_frame_pointer(s, s->site->blob->frame_size ? ALL_CALLERS : OTHER_CALLERS);
 }
 
 static bool step_from_stub(stepper *s) {

@@ -12,7 +12,7 @@ enum { OLDEST_RELEASE = 11, NEWEST_RELEASE = 25 };
 typedef struct state {
     usp_jvm_code code;
     bool is_ready;
-    uint64_t attempts;      /* to read the tables */
+    uint64_t attempts; /* to read the tables */
 } state;
 
 static bool recognise(usp_module *module) {
@@ -76,11 +76,10 @@ static bool get_ready(usp_runtime_instance *instance, uint64_t pc) {
         return false;
     uint64_t attempt = hotspot->attempts++;
     bool is_power_of_two = (attempt & (attempt - 1)) == 0;
-    hotspot->is_ready =
-        is_power_of_two &&
-        usp_jvm_read_tables(&hotspot->code.jvm, instance->runtime->details,
-                            instance->load_address) &&
-        usp_jvm_code_init(&hotspot->code);
+    hotspot->is_ready = is_power_of_two &&
+                        usp_jvm_read_tables(&hotspot->code.jvm, instance->runtime->details,
+                                            instance->load_address) &&
+                        usp_jvm_code_init(&hotspot->code);
     usp_definition list;
     if (hotspot->is_ready &&
         usp_module_find_definition(instance->module, "_ZN12StubCodeDesc5_listE", &list))

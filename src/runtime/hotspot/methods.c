@@ -33,9 +33,10 @@ void usp_jvm_methods_deinit(usp_jvm_methods *methods) {
 static void read_symbol(const usp_jvm *jvm, usp_reader *r, uint64_t address, symbol *found) {
     size_t size =
         (size_t)usp_min(usp_jvm_field(jvm, r, address, USP_JVM_SYMBOL_LENGTH), MAX_SYMBOL_SIZE);
-    bool is_text = size > 0 &&
-                   usp_read_bytes(r, address + jvm->facts[USP_JVM_SYMBOL_TEXT], found->text, size) &&
-                   !memchr(found->text, 0, size);
+    bool is_text =
+        size > 0 &&
+        usp_read_bytes(r, address + jvm->facts[USP_JVM_SYMBOL_TEXT], found->text, size) &&
+        !memchr(found->text, 0, size);
     found->size = is_text ? size : 0;
 }
 

@@ -9,6 +9,7 @@ void usp_jvm_preview_start(usp_jvm_preview *preview, const usp_registers *regist
     preview->stack = stack;
     preview->code_start = start;
     preview->code_end = end;
+    preview->avoids_branches = false;
     preview->first_sp = registers->values[SP];
     memcpy(preview->values, registers->values, (PC + 1) * sizeof *preview->values);
     preview->known = registers->valid & (usp_bit(PC + 1) - 1);
@@ -55,8 +56,8 @@ static void store(usp_jvm_preview *preview, uint64_t address, unsigned number) {
     size_t index = find_store(preview, address);
     if (index == USP_JVM_MAX_STORES)
         return;
-    preview->stores[index] = (usp_jvm_store){address, usp_jvm_preview_register(preview, number),
-                                             knows(preview, number)};
+    preview->stores[index] =
+        (usp_jvm_store){address, usp_jvm_preview_register(preview, number), knows(preview, number)};
     preview->store_count += index == preview->store_count;
 }
 
@@ -96,7 +97,8 @@ static uint64_t alignment_mask(const usp_jvm_preview *preview, uint64_t pc) {
     if (opcode != WITH_BYTE && opcode != WITH_FOUR_BYTES)
         return 0;
     unsigned size = opcode == WITH_BYTE ? 1 : 4;
-    return (uint64_t)usp_sign_extend(usp_code_peek(preview->code, pc + OPCODE_SIZE, size), 8 * size);
+    return (uint64_t)usp_sign_extend(usp_code_peek(preview->code, pc + OPCODE_SIZE, size),
+                                     8 * size);
 }
 
 /* Returns whether the instruction loads the frame pointer from the top of the stack. */
@@ -115,19 +117,19 @@ static bool execute(usp_jvm_preview *preview, const usp_instruction *instruction
     return pops_fp;
 }
 
-/* HotSpot's routines branch forwards over their rare cases, and backwards to loop. A branch that is
- * met again goes the other way, so that every loop ends. */
+/* Most of HotSpot's routines branch forwards over their rare cases, and backwards to loop. A branch
+ * that is met again goes the other way, so that every loop ends. */
 static bool takes_branch(usp_jvm_preview *preview, uint64_t pc, uint64_t target) {
-    bool is_forward = target > pc && target < preview->code_end;
+    bool is_usual = target > pc && target < preview->code_end && !preview->avoids_branches;
     for (size_t i = 0; i < preview->branch_count; i++) {
         if (preview->branches[i] == pc) {
             preview->branches[i] = preview->branches[--preview->branch_count];
-            return !is_forward;
+            return !is_usual;
         }
     }
     if (preview->branch_count < USP_JVM_MAX_BRANCHES)
         preview->branches[preview->branch_count++] = pc;
-    return is_forward;
+    return is_usual;
 }
 
 static bool is_in_code(const usp_jvm_preview *preview, uint64_t pc) {

@@ -28,6 +28,7 @@ typedef struct usp_jvm_preview {
     const usp_memory *code, *stack;
     uint64_t code_start, code_end;
     uint64_t first_sp;
+    bool avoids_branches; /* for a routine whose branches forwards lead to its rare cases */
 
     uint64_t values[USP_NO_REGISTER + 1];
     uint64_t known; /* a bit for each register */

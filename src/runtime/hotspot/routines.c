@@ -24,8 +24,9 @@ static bool add_routine(usp_jvm_routines *routines, const usp_jvm *jvm, usp_read
         return false;
     usp_jvm_routine routine = {start, end, kind_named(name),
                                usp_language_stack_add_text(jvm->stack, usp_bytes_of_string(name))};
-    jvm->stack->is_out_of_memory = jvm->stack->is_out_of_memory ||
-                                   !usp_vector_push(jvm->stack->allocator, &routines->known, routine);
+    jvm->stack->is_out_of_memory =
+        jvm->stack->is_out_of_memory ||
+        !usp_vector_push(jvm->stack->allocator, &routines->known, routine);
     return !jvm->stack->is_out_of_memory;
 }
 

@@ -83,7 +83,8 @@ static size_t read_chain(const usp_jvm *jvm, usp_jvm_methods *methods, const usp
         uint64_t index = usp_jvm_read_number(jvm, &r, &at);
         uint32_t bytecode = usp_jvm_read_number(jvm, &r, &at);
         bytecode -= bytecode > 0;
-        uint64_t address = index ? usp_read_word(&r, blob->metadata, (index - 1) * USP_JVM_WORD) : 0;
+        uint64_t address =
+            index ? usp_read_word(&r, blob->metadata, (index - 1) * USP_JVM_WORD) : 0;
         const usp_jvm_method *method =
             r.has_failed ? NULL : usp_jvm_find_method(methods, jvm, address);
         if (!method || bytecode > method->code_size)

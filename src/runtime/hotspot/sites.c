@@ -67,9 +67,8 @@ static size_t read_frames(usp_jvm_code *code, const usp_jvm_blob *blob,
 }
 
 static const usp_jvm_site *add_site(usp_jvm_code *code, const usp_jvm_blob *blob, uint64_t pc) {
-    const usp_jvm_routine *routine = usp_jvm_blob_is_method(blob)
-                                         ? NULL
-                                         : usp_jvm_find_routine(&code->routines, &code->jvm, pc);
+    const usp_jvm_routine *routine =
+        usp_jvm_blob_is_method(blob) ? NULL : usp_jvm_find_routine(&code->routines, &code->jvm, pc);
     usp_language_frame frames[USP_JVM_MAX_SCOPES];
     size_t count = read_frames(code, blob, routine, pc, frames);
     size_t size = sizeof(usp_jvm_site) + count * sizeof *frames;
