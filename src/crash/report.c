@@ -25,7 +25,8 @@ void usp_report_add_thread(usp_safe_text *text, const usp_registers *registers, 
 }
 
 void usp_report_add_record(usp_safe_text *text, const usp_own_walk *walk, uint64_t pid) {
-    usp_backtrace_record_add_head(text, &(usp_backtrace_head){USP_OWN_ARCH.cpu, walk->end, pid});
+    usp_backtrace_head head = {.cpu = USP_OWN_ARCH.cpu, .end = walk->end, .pid = pid};
+    usp_backtrace_record_add_head(text, &head, walk->frames, walk->count);
     usp_placed_frame placed = {0};
     for (size_t position = 0;
          usp_backtrace_next_frame(walk->frames, walk->count, &position, &placed);)

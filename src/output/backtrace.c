@@ -3,9 +3,11 @@
 #include "machine/arch.h"
 #include "module/context.h"
 #include "module/module.h"
+#include "output/backtrace_languages.h"
 #include "output/text.h"
 #include "source/process/live.h"
 #include "source/process/maps.h"
+#include "stack/end.h"
 #include "stack/namer.h"
 #include "stack/problems.h"
 
@@ -15,6 +17,8 @@ enum {
     SOURCE_LINE_SIZE = 161,
     MESSAGE_SIZE = 2048,
     HINT_SIZE = 40,
+    /* Of a language's calls, only this many at each end are shown. */
+    CALLS_AT_EACH_END = 64,
 };
 
 typedef struct writer {
@@ -27,6 +31,8 @@ typedef struct writer {
     usp_placed_frame placed;
     size_t next_index;
     uint64_t previous_pc;
+    usp_backtrace_languages languages;
+    size_t next_meaning;
 } writer;
 
 static void put(const writer *w, const char *before, const char *text) {
@@ -53,9 +59,9 @@ static void find_source_line(usp_bytes source, uint32_t number, usp_safe_text *t
         *tab = ' ';
 }
 
-static void put_source_line(const writer *w, const usp_symbol *symbol) {
+static void put_source_line(const writer *w, const usp_symbol *symbol, bool is_repeated) {
     usp_mapped_file *file = NULL;
-    if (!symbol->file || !symbol->line || w->placed.frame.pc == w->previous_pc ||
+    if (!symbol->file || !symbol->line || is_repeated ||
         usp_mapped_file_open(&w->context->files, symbol->file, &file, NULL) != USP_OK)
         return;
     char line[SOURCE_LINE_SIZE] = "";
@@ -74,12 +80,44 @@ static void put_location(const writer *w, const usp_symbol *symbol) {
         fprintf(w->out, ":%" PRIu32, symbol->line);
 }
 
-static void put_inlined_call(const writer *w, const usp_symbol *symbol) {
-    fprintf(w->out, "%4zu  %*s", w->placed.index, address_digits(w) + 2, "inlined");
+/* A call that has no address of its own shows `kind` in that column. */
+static void put_call(const writer *w, size_t index, const char *kind, const usp_symbol *symbol) {
+    fprintf(w->out, "%4zu  %*s", index, address_digits(w) + 2, kind);
     put(w, "  ", symbol->function ? symbol->function : "?");
     put_location(w, symbol);
     putc('\n', w->out);
-    put_source_line(w, symbol);
+}
+
+static void put_inlined_call(const writer *w, const usp_symbol *symbol) {
+    put_call(w, w->placed.index, "inlined", symbol);
+    put_source_line(w, symbol, w->placed.frame.pc == w->previous_pc);
+}
+
+/* `position` counts all of the thread's calls, from the innermost. */
+static void put_language_call(const writer *w, size_t index, size_t position) {
+    const uint32_t *numbers = w->languages.mixer.numbers.items;
+    size_t count = w->languages.mixer.numbers.count;
+    usp_language_call_text call = usp_languages_describe(w->languages.languages, numbers[position]);
+    usp_symbol symbol = {.function = call.function, .file = call.file, .line = call.line};
+    if (position < CALLS_AT_EACH_END || count - position <= CALLS_AT_EACH_END) {
+        put_call(w, index, call.language->name, &symbol);
+        put_source_line(w, &symbol, position > 0 && numbers[position - 1] == numbers[position]);
+    } else if (position == CALLS_AT_EACH_END) {
+        fprintf(w->out, "      [%zu calls in %s are left out]\n",
+                count - CALLS_AT_EACH_END - position, call.language->name);
+    }
+}
+
+/* Writes the calls of the frames before index `end` that are not yet written. */
+static void put_language_calls(writer *w, size_t end) {
+    const usp_mixer *mixer = &w->languages.mixer;
+    for (; w->next_meaning < usp_min(end, mixer->meanings.count); w->next_meaning++) {
+        const usp_frame_meaning *meaning = &mixer->meanings.items[w->next_meaning];
+        for (size_t i = 0; i < meaning->count; i++)
+            put_language_call(w, w->next_meaning, meaning->first + i);
+        if (meaning->has_gap)
+            fprintf(w->out, "      [incomplete: %s]\n", usp_stack_end_name(USP_END_LANGUAGE_FRAME));
+    }
 }
 
 static void put_frame(const writer *w, const usp_module *module, const usp_symbol *symbol) {
@@ -99,7 +137,7 @@ static void put_frame(const writer *w, const usp_module *module, const usp_symbo
     if (placed->frame.method == USP_METHOD_FRAME_POINTER)
         fputs("  (by frame pointer)", w->out);
     putc('\n', w->out);
-    put_source_line(w, symbol);
+    put_source_line(w, symbol, w->placed.frame.pc == w->previous_pc);
 }
 
 /* Linux marks the path of a file that has been removed or replaced. With a build ID it is safe to
@@ -180,6 +218,7 @@ static usp_status write_frame(writer *w, usp_error *err) {
         return usp_fail_memory(err);
     if (placed->index > w->next_index)
         fprintf(w->out, "      [%zu frames are left out]\n", placed->index - w->next_index);
+    put_language_calls(w, placed->index + 1);
     for (size_t i = 0; i + 1 < count; i++)
         put_inlined_call(w, &calls[i]);
     put_frame(w, naming.module, count ? &calls[count - 1] : &(usp_symbol){0});
@@ -200,9 +239,14 @@ static void put_problems(const writer *w, usp_module *module) {
     usp_problems problems = usp_module_list_problems(module);
     for (size_t i = 0; i < problems.count; i++)
         put_problem(w, problems.items[i].error);
+    char remark[USP_LANGUAGE_REMARK_SIZE];
+    if (usp_explain_unread_language(module, USP_LANGUAGES_ARE_READ, remark))
+        fprintf(w->out, "      [%s]\n", remark);
 }
 
 static usp_status write_frames(writer *w, usp_bytes record, usp_error *err) {
+    if (!usp_backtrace_languages_read(&w->languages, w->context, &w->head, record))
+        return usp_fail_memory(err);
     while (record.size) {
         if (!usp_backtrace_record_take_frame(&record, &w->placed))
             return usp_fail(err, USP_E_MALFORMED, "a frame of the backtrace is malformed");
@@ -210,6 +254,9 @@ static usp_status write_frames(writer *w, usp_bytes record, usp_error *err) {
     }
     if (w->head.end != USP_END_ROOT)
         fprintf(w->out, "      [incomplete: %s]\n", usp_end_name(w->head.end));
+    put_language_calls(w, SIZE_MAX);
+    if (w->languages.is_refused)
+        fputs(USP_BACKTRACE_REFUSAL, w->out);
     for (size_t i = 0; i < w->namer.modules.count; i++)
         put_problems(w, w->namer.modules.items[i].fresh);
     usp_error problem;
@@ -230,6 +277,7 @@ usp_status usp_write_backtrace(FILE *out, usp_bytes record, const usp_allocator 
     if (status == USP_OK)
         status = write_frames(&w, record, err);
     usp_namer_deinit(&w.namer);
+    usp_backtrace_languages_deinit(&w.languages);
     usp_jit_release(w.jit);
     usp_arena_deinit(&w.calls);
     usp_context_destroy(w.context);

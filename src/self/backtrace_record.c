@@ -29,11 +29,15 @@ bool usp_backtrace_next_frame(const usp_frame *frames, size_t count, size_t *pos
     return true;
 }
 
-void usp_backtrace_record_add_head(usp_safe_text *record, const usp_backtrace_head *head) {
+void usp_backtrace_record_add_head(usp_safe_text *record, const usp_backtrace_head *head,
+                                   const usp_frame *frames, size_t count) {
     usp_safe_add(record, signature);
     usp_safe_add_hex(record, " ", head->cpu, 0);
     usp_safe_add_hex(record, " ", head->end, 0);
     usp_safe_add_hex(record, " ", head->pid, 0);
+    size_t first_count = count > USP_BACKTRACE_MAX_SHOWN ? SHOWN_AT_TOP : count;
+    for (size_t i = 0; i < first_count && frames[i].sp; i++)
+        usp_safe_add_hex(record, " ", frames[i].sp, 0);
     usp_safe_add(record, "\n");
 }
 
@@ -69,7 +73,7 @@ bool usp_backtrace_record_take_head(usp_bytes *record, usp_backtrace_head *head)
         !take_numbers(&line, numbers, USP_COUNT_OF(numbers)))
         return false;
     *head = (usp_backtrace_head){(usp_cpu)(uint8_t)numbers[0], (usp_end)(uint8_t)numbers[1],
-                                 numbers[2]};
+                                 numbers[2], line};
     return usp_arch_of(head->cpu) != NULL;
 }
 

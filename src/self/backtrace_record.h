@@ -2,8 +2,11 @@
  * process hands that to another for naming. Async-signal-safe.
  *
  * The record is text, with hexadecimal numbers:
- *     unspool-trace-1 CPU END PID
+ *     unspool-trace-1 CPU END PID [SP]...
  *     INDEX PC FLAGS METHOD LOAD_ADDRESS TIMESTAMP IMAGE_SIZE xBUILD_ID PATH      (for each frame)
+ *
+ * The stack pointers are those of the first frames. They are in the head because the handler and
+ * the naming program may be of different releases, and older readers ignore the rest of that line.
  */
 #ifndef USP_SELF_BACKTRACE_RECORD_H
 #define USP_SELF_BACKTRACE_RECORD_H
@@ -20,10 +23,15 @@ enum {
     USP_BACKTRACE_MAX_SHOWN = 256,
 };
 
+/* The namer writes this line if the process runs a language, but may not be read. */
+#define USP_BACKTRACE_REFUSAL                                                                      \
+    "      [the language's frames are missing: the process's memory may not be read]\n"
+
 typedef struct usp_backtrace_head {
     usp_cpu cpu;
     usp_end end;
     uint64_t pid;
+    usp_bytes stack_pointers; /* of a head that has been read, as text; may be empty */
 } usp_backtrace_head;
 
 typedef struct usp_placed_frame {
@@ -38,7 +46,8 @@ typedef struct usp_placed_frame {
 bool usp_backtrace_next_frame(const usp_frame *frames, size_t count, size_t *position,
                               usp_placed_frame *placed);
 
-void usp_backtrace_record_add_head(usp_safe_text *record, const usp_backtrace_head *head);
+void usp_backtrace_record_add_head(usp_safe_text *record, const usp_backtrace_head *head,
+                                   const usp_frame *frames, size_t count);
 void usp_backtrace_record_add_frame(usp_safe_text *record, const usp_placed_frame *placed);
 
 /* Each takes one line off `record`. False at its end, or if the line is malformed. */

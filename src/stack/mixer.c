@@ -133,7 +133,7 @@ bool usp_mixer_walk(usp_mixer *mixer, const usp_mixed_thread *thread, usp_walker
     mixer->is_mixing = needs.is_any_loaded;
     mixer->thread = *thread;
     mixer->meanings.count = mixer->numbers.count = 0;
-    if (!needs.needs_steps)
+    if (!needs.needs_steps || !walker)
         return true;
     mixed_environment environment = {usp_space_environment, mixer, enter(mixer, walk)};
     environment.base.take_step = take_step;

@@ -32,7 +32,8 @@ void usp_mixer_deinit(usp_mixer *mixer);
 
 /* Each of these is false when memory runs out. */
 
-/* `walk` has been run by `walker`, and is run again if a runtime steps through its own frames. */
+/* `walk` has been run by `walker`, and is run again if a runtime steps through its own frames.
+ * Without a walker, such runtimes give no frames. */
 bool usp_mixer_walk(usp_mixer *mixer, const usp_mixed_thread *thread, usp_walker *walker,
                     usp_walk *walk);
 

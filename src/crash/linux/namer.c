@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -84,10 +85,12 @@ static pid_t start_program(char *path, int channel) {
     return child;
 }
 
-/* The C library's fork would take the locks of malloc. */
+/* The C library's fork would take the locks of malloc. The copy has the record already, but waits
+ * until its parent has finished sending, as the program does. */
 static pid_t start_copy(usp_namer_fn *namer, usp_bytes record, int channel) {
     pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     if (child == 0) {
+        poll(&(struct pollfd){channel, POLLIN, 0}, 1, USP_OWN_NAMING_TIMEOUT_MS);
         if (dup2(channel, STDERR_FILENO) >= 0)
             namer(record);
         _exit(0);
@@ -123,14 +126,17 @@ static bool receive_answer(int channel, int timeout_ms, usp_safe_text *named) {
 }
 
 /* Asks the program at `path`, or else `namer`. */
-static bool ask(char *path, usp_namer_fn *namer, usp_bytes record, usp_safe_text *named) {
+static bool ask_once(char *path, usp_namer_fn *namer, usp_bytes record, bool permits_reading,
+                     usp_safe_text *named) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
     pid_t child = path ? start_program(path, ends[1]) : start_copy(namer, record, ends[1]);
     close(ends[1]);
-    if (child > 0 && path)
-        send_record(ends[0], record);
+    if (child > 0 && permits_reading)
+        prctl(PR_SET_PTRACER, (unsigned long)child, 0, 0, 0);
+    if (child > 0)
+        send_record(ends[0], path ? record : (usp_bytes){0});
     int timeout_ms = path ? USP_NAMING_TIMEOUT_MS : USP_OWN_NAMING_TIMEOUT_MS;
     bool is_named = child > 0 && receive_answer(ends[0], timeout_ms, named);
     close(ends[0]);
@@ -139,6 +145,14 @@ static bool ask(char *path, usp_namer_fn *namer, usp_bytes record, usp_safe_text
         waitpid(child, NULL, 0);
     }
     return is_named;
+}
+
+/* Under Yama a child may read its parent only with permission. Giving that replaces any that the
+ * program has given to another process, so it is given only to a namer that has missed it. */
+static bool ask(char *path, usp_namer_fn *namer, usp_bytes record, usp_safe_text *named) {
+    return ask_once(path, namer, record, false, named) &&
+           (!strstr(named->data, USP_BACKTRACE_REFUSAL) ||
+            ask_once(path, namer, record, true, named));
 }
 
 bool usp_name_in_child(usp_bytes record, usp_namer_fn *own_namer, usp_safe_text *named) {

@@ -2,6 +2,8 @@
 
 #include "runtime/runtime.h"
 
+enum { LONGEST_PROLOGUE = 1024 };
+
 /* The work on one thread. */
 typedef struct placing {
     usp_python_target target;
@@ -43,6 +45,12 @@ static bool may_run_python(const placing *p) {
     return false;
 }
 
+/* A starting loop links its _PyCFrame before it fills that in. */
+static bool is_starting(const placing *p, const usp_python_run *run) {
+    return offset_of_frame(p, 0) - p->code->loop.start < LONGEST_PROLOGUE &&
+           usp_python_find_holder(&p->native, run->anchor, 0) == 0;
+}
+
 /* A run whose frames do not lead where they should was caught while it changed, so none of them is
  * trusted. */
 static void push_runs(placing *p, uint64_t thread_state) {
@@ -53,6 +61,7 @@ static void push_runs(placing *p, uint64_t thread_state) {
         if (placed.run.end == USP_END_BAD_RULE) {
             stack->numbers.count = placed.run.first;
             placed.run.count = 0;
+            placed.run.end = is_starting(p, &placed.run) ? USP_END_ROOT : USP_END_BAD_RULE;
         }
         if (placed.run.count > 0 || placed.run.end != USP_END_ROOT)
             stack->is_out_of_memory |= !usp_vector_push(stack->allocator, &p->placer->runs, placed);
