@@ -36,3 +36,17 @@ bool usp_module_find_definition(usp_module *module, const char *name, usp_defini
            find_in_full_table(module, USP_ROLE_CODE, name, found) ||
            find_in_full_table(module, USP_ROLE_DWARF, name, found);
 }
+
+bool usp_module_imports(usp_module *module, const char *name) {
+    const usp_binary *code = usp_module_file(module, USP_ROLE_CODE);
+    const usp_elf *elf = code ? usp_binary_elf(code) : NULL;
+    if (!elf)
+        return false;
+    usp_elf_symbols symbols = usp_elf_find_symbols(elf, USP_SHT_DYNSYM);
+    for (size_t i = 0; i < symbols.count; i++) {
+        usp_elf_symbol symbol = usp_elf_symbol_at(&symbols, i);
+        if (symbol.section == USP_SHN_UNDEF && symbol.name && strcmp(symbol.name, name) == 0)
+            return true;
+    }
+    return false;
+}

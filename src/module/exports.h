@@ -16,4 +16,7 @@ bool usp_module_find_export(usp_module *module, const char *name, usp_definition
 /* The same, but then reads through the full symbol tables of the binary and of its debug file. */
 bool usp_module_find_definition(usp_module *module, const char *name, usp_definition *found);
 
+/* Whether the module takes a function or data of this name from another. It reads a whole table. */
+bool usp_module_imports(usp_module *module, const char *name);
+
 #endif

@@ -20,7 +20,8 @@ static const char help[] =
     "  unspool record --wall -- wine game.exe\n\n"
     "Options:\n"
     "  -o, --output FILE    write the profile; may be repeated (default: profile.html)\n"
-    "  -F, --frequency HZ   samples for each second of CPU time (default: 1000)\n"
+    "  -F, --frequency HZ   samples for each second of CPU time (default: 1000, and 200 for\n"
+    "                       Python, whose threads are stopped for each sample)\n"
     "  -e, --event NAME     sample this event, such as page-faults, cache-misses or\n"
     "                       sched:sched_switch, and weigh each sample by its count\n"
     "  --wall               sample by the clock instead, waiting threads too, with ptrace\n"
@@ -120,6 +121,7 @@ static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
         usp_fail_memory(&err);
         return cli_fail(&err);
     }
+    source->is_frequency_chosen = frequency != NULL;
     const char *mistake = NULL;
     if (!call->trailing == (r->pid_texts.count == 0))
         mistake = "give either a command after --, or --pid";

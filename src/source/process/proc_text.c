@@ -15,12 +15,22 @@ usp_bytes usp_stat_field(usp_bytes stat, unsigned number) {
     return field;
 }
 
-bool usp_status_has_signal(usp_bytes status, const char *key, int signal) {
-    uint64_t set = 0;
+/* Empty if the text lacks the key. */
+static usp_bytes status_value(usp_bytes status, const char *key) {
     for (usp_bytes line; usp_take_line(&status, &line);)
         if (usp_bytes_start_with(usp_take_word(&line), key, strlen(key)))
-            return usp_parse_hex(usp_take_word(&line), &set) && (set >> (signal - 1) & 1);
-    return false;
+            return usp_take_word(&line);
+    return (usp_bytes){0};
+}
+
+bool usp_status_has_signal(usp_bytes status, const char *key, int signal) {
+    uint64_t set = 0;
+    return usp_parse_hex(status_value(status, key), &set) && (set >> (signal - 1) & 1);
+}
+
+uint64_t usp_status_number(usp_bytes status, const char *key) {
+    uint64_t number = 0;
+    return usp_parse_decimal(status_value(status, key), &number) ? number : 0;
 }
 
 uint64_t usp_schedule_stamp(usp_bytes schedstat) {

@@ -13,6 +13,9 @@ usp_bytes usp_stat_field(usp_bytes stat, unsigned number);
 /* Whether a set of signals in "status", such as that after "SigIgn:", holds this one. */
 bool usp_status_has_signal(usp_bytes status, const char *key, int signal);
 
+/* The number in "status" after a key such as "PPid:", or 0. */
+uint64_t usp_status_number(usp_bytes status, const char *key);
+
 /* A number that changes whenever the thread is given a CPU, from the text of "schedstat". It is 0
  * where the kernel keeps no such counts. */
 uint64_t usp_schedule_stamp(usp_bytes schedstat);

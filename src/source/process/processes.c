@@ -37,7 +37,7 @@ void usp_processes_deinit(usp_processes *processes) {
     usp_mapper_deinit(&processes->mapper);
 }
 
-static usp_process *find(usp_processes *processes, uint32_t pid) {
+usp_process *usp_processes_find(usp_processes *processes, uint32_t pid) {
     const usp_map_value *value = usp_map_find(&processes->by_pid, pid);
     return value ? value->pointer : NULL;
 }
@@ -96,7 +96,7 @@ static usp_status start_program(usp_processes *processes, usp_process *process,
 
 usp_status usp_processes_get(usp_processes *processes, uint32_t pid, usp_process **process,
                              usp_error *err) {
-    *process = find(processes, pid);
+    *process = usp_processes_find(processes, pid);
     if (*process)
         return USP_OK;
     char name[16] = "swapper"; /* the idle task */
@@ -127,7 +127,7 @@ const char *usp_processes_thread_name(usp_processes *processes, uint32_t tid) {
 /* Returns the process that has lost its last thread, if one has. */
 static const usp_process *remove_thread(usp_processes *processes, uint32_t tid) {
     const usp_map_value *owner = usp_map_find(&processes->threads, tid);
-    usp_process *process = owner ? find(processes, (uint32_t)owner->number) : NULL;
+    usp_process *process = owner ? usp_processes_find(processes, (uint32_t)owner->number) : NULL;
     usp_map_remove(&processes->threads, tid);
     return process && --process->thread_count == 0 ? process : NULL;
 }
@@ -155,7 +155,7 @@ usp_status usp_processes_fork(usp_processes *processes, usp_thread_key child, us
                        usp_processes_thread_name(processes, parent.tid), err));
     if (child.pid == parent.pid || child.pid != child.tid || was_running)
         return USP_OK;
-    const usp_process *origin = find(processes, parent.pid);
+    const usp_process *origin = usp_processes_find(processes, parent.pid);
     if (origin)
         process->name = origin->name;
     USP_TRY(start_program(processes, process, origin ? origin->space : NULL, err));
@@ -195,7 +195,7 @@ void usp_processes_exit(usp_processes *processes, uint32_t tid) {
         return;
     uint32_t pid = ended->pid;
     uint32_t *slot = &processes->ended[processes->ended_count % USP_LINGERING_PROCESSES];
-    usp_process *oldest = find(processes, *slot);
+    usp_process *oldest = usp_processes_find(processes, *slot);
     if (processes->ended_count >= USP_LINGERING_PROCESSES && oldest && oldest->thread_count == 0) {
         usp_map_remove(&processes->by_pid, *slot);
         destroy(processes, oldest);
@@ -274,7 +274,7 @@ bool usp_processes_has_loaded_program(usp_processes *processes) {
 }
 
 bool usp_processes_has_finished_loaded_program(usp_processes *processes, uint32_t pid) {
-    const usp_process *process = find(processes, pid);
+    const usp_process *process = usp_processes_find(processes, pid);
     return process && process->loader && process->thread_count == 0;
 }
 

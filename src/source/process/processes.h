@@ -20,6 +20,9 @@ typedef struct usp_process_watch {
     uint64_t round; /* in which this was last brought up to date */
     usp_language_needs needs;
     bool is_unreadable;
+    bool is_program_reviewed;
+    uint64_t seize_time;      /* it is not to be traced before this, */
+    uint32_t debugger;        /* nor while this process lives */
     unsigned noted_fallbacks; /* a bit for each reason that the source has counted it under */
 } usp_process_watch;
 
@@ -72,6 +75,9 @@ typedef struct usp_processes {
 void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live,
                         usp_frame_choice frames);
 void usp_processes_deinit(usp_processes *processes);
+
+/* NULL if the process is not known. */
+usp_process *usp_processes_find(usp_processes *processes, uint32_t pid);
 
 /* A process that was never announced starts with no mappings, and with its pid for a name. */
 usp_status usp_processes_get(usp_processes *processes, uint32_t pid, usp_process **process,

@@ -173,7 +173,8 @@ usp_status usp_attachment_open(usp_attachment *attachment, const usp_source_opti
                                usp_error *err) {
     const usp_allocator *allocator = attachment->allocator;
     attachment->by_cpu = usp_alloc(allocator, attachment->cpus.count, sizeof *attachment->by_cpu);
-    attachment->watched = usp_alloc(allocator, attachment->cpus.count, sizeof *attachment->watched);
+    attachment->watched =
+        usp_alloc(allocator, attachment->cpus.count + 1, sizeof *attachment->watched);
     if (!attachment->by_cpu || !attachment->watched)
         return usp_fail_memory(err);
     attacher a = {attachment, options, .attached_threads.allocator = allocator};
@@ -222,7 +223,7 @@ usp_event_totals usp_attachment_read_totals(const usp_attachment *attachment) {
 }
 
 /* Any event of a ring is woken when the ring fills, as long as the event's threads live. */
-bool usp_attachment_wait(usp_attachment *attachment, int timeout_ms) {
+bool usp_attachment_wait(usp_attachment *attachment, int other, int timeout_ms) {
     bool has_ended = true;
     for (size_t cpu = 0; cpu < attachment->cpus.count; cpu++) {
         const usp_cpu_events *events = &attachment->by_cpu[cpu];
@@ -232,7 +233,8 @@ bool usp_attachment_wait(usp_attachment *attachment, int timeout_ms) {
             .events = POLLIN};
         has_ended &= !is_alive;
     }
-    if (poll(attachment->watched, attachment->cpus.count, has_ended ? 1 : timeout_ms) > 0)
+    attachment->watched[attachment->cpus.count] = (struct pollfd){.fd = other, .events = POLLIN};
+    if (poll(attachment->watched, attachment->cpus.count + 1, has_ended ? 1 : timeout_ms) > 0)
         for (size_t cpu = 0; cpu < attachment->cpus.count; cpu++)
             attachment->by_cpu[cpu].ended_count +=
                 (attachment->watched[cpu].revents & POLLHUP) != 0;

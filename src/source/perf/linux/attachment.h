@@ -27,7 +27,7 @@ typedef struct usp_attachment {
     usp_thread_ids pids;  /* the processes that were attached to */
     size_t refused_count; /* of the descendants, those that we may not sample */
     usp_cpu_events *by_cpu;
-    struct pollfd *watched; /* one for each CPU */
+    struct pollfd *watched; /* one for each CPU, and one more */
 } usp_attachment;
 
 /* Opens disabled events on the options' processes and on all their descendants. Deinitialise the
@@ -41,7 +41,8 @@ void usp_attachment_enable(const usp_attachment *attachment, usp_rate rate);
 void usp_attachment_disable(const usp_attachment *attachment, usp_rate rate);
 usp_event_totals usp_attachment_read_totals(const usp_attachment *attachment);
 
-/* Waits for a ring to fill. Returns whether all threads have gone. */
-bool usp_attachment_wait(usp_attachment *attachment, int timeout_ms);
+/* Waits for a ring to fill, or for the `other` descriptor unless that is -1. Returns whether all
+ * threads have gone. */
+bool usp_attachment_wait(usp_attachment *attachment, int other, int timeout_ms);
 
 #endif

@@ -16,6 +16,9 @@ usp_status usp_event_choose(const usp_source_options *options, usp_cpu machine, 
 /* Whether perf events are denied to us altogether, as in most containers. */
 bool usp_events_are_forbidden(void);
 
+/* For an event that follows one thread, and is not inherited. */
+#define USP_ANY_CPU ((usp_host_cpu){.number = -1})
+
 /* A descriptor, or -1 with errno set. */
 int usp_event_open(struct perf_event_attr event, uint32_t thread, usp_host_cpu cpu);
 

@@ -8,9 +8,16 @@
 #include "source/perf/linux/attachment.h"
 #include "source/perf/linux/lookout.h"
 #include "source/perf/linux/pace.h"
+#include "source/perf/linux/tracer.h"
 #include "source/process/descendants.h"
 
-enum { RECOVERY_SHARE = 10 }; /* reading lost mappings again takes at most a tenth of the time */
+enum {
+    NS_IN_A_MS = 1000 * 1000,
+    RECOVERY_SHARE = 10, /* reading lost mappings again takes at most a tenth of the time */
+    LONGEST_TRACING_TURN_NS = 50 * NS_IN_A_MS,
+    MAX_STOPS_IN_A_ROW = 64,
+    TRANSFER_PATIENCE_NS = 2000 * NS_IN_A_MS,
+};
 
 typedef struct recorder {
     usp_source source;
@@ -18,22 +25,26 @@ typedef struct recorder {
     usp_attachment attachment;
     usp_pace pace;
     usp_lookout lookout;
+    usp_tracer tracer;
     /* When a ring was last found full, if the mappings have not been read from /proc since; else 0.
      */
     uint64_t overflow_time;
     uint64_t next_recovery_time;
+    bool has_ended, has_stops_left;
 } recorder;
 
-static usp_status prepare_for_languages(recorder *r, usp_sample *sample, usp_error *err) {
+static usp_status prepare_for_languages(recorder *r, usp_sample *sample, bool *is_kept,
+                                        usp_error *err) {
     usp_process *process = NULL;
     USP_TRY(usp_processes_get(&r->session.processes, sample->pid, &process, err));
     usp_lookout_examine(&r->lookout, process);
     if (process->watch.is_unreadable)
         sample->state.mixed.languages = NULL;
-    return USP_OK;
+    return usp_tracer_judge(&r->tracer, process, sample, is_kept, err);
 }
 
-/* The session's sink, which thins out the samples of the fine rate. */
+/* The session's sink, which thins out the samples of the fine rate, and drops those that stops
+ * have replaced. */
 static usp_status pass_on(void *state, usp_sample *samples, size_t count, usp_error *err) {
     recorder *r = state;
     bool has_periods = r->attachment.event.sample_type & PERF_SAMPLE_PERIOD;
@@ -44,8 +55,11 @@ static usp_status pass_on(void *state, usp_sample *samples, size_t count, usp_er
             continue;
         if (has_periods)
             sample->values[sample->measure->main_column] *= weight;
+        bool is_kept = true;
         if (sample->state.mixed.languages)
-            USP_TRY(prepare_for_languages(r, sample, err));
+            USP_TRY(prepare_for_languages(r, sample, &is_kept, err));
+        if (!is_kept)
+            continue;
         r->source.account.sampled_cpu_ns += sample->cpu_ns;
         if (sample != &samples[kept++])
             samples[kept - 1] = *sample;
@@ -118,14 +132,108 @@ static void keep_pace(recorder *r) {
     usp_attachment_disable(&r->attachment, r->pace.is_fine ? USP_RATE_ASKED : USP_RATE_FINE);
 }
 
+static usp_status take_stops(recorder *r, usp_error *err) {
+    usp_tracer *tracer = &r->tracer;
+    usp_thread_stop stop;
+    size_t count = 0;
+    usp_tracing_thread_clear_changes(&tracer->tracees.thread);
+    for (; count < MAX_STOPS_IN_A_ROW && usp_tracer_peek(tracer, &stop); count++) {
+        USP_TRY(drain(r, err));
+        USP_TRY(usp_tracer_take(tracer, &stop, err));
+        usp_stops_attend(&tracer->stops);
+    }
+    r->has_stops_left = count == MAX_STOPS_IN_A_ROW;
+    usp_stops_attend(&tracer->stops);
+    return USP_OK;
+}
+
+static int patience_ms(const recorder *r) {
+    const usp_tracees *tracees = &r->tracer.tracees;
+    uint64_t patience = (uint64_t)usp_lookout_patience_ms(&r->lookout);
+    if (!tracees->thread.is_running)
+        return (int)patience;
+    uint64_t left = tracees->attention_time - usp_min(tracees->attention_time, usp_monotonic_ns());
+    return r->has_stops_left ? 0 : (int)usp_min(patience, left / NS_IN_A_MS + 1);
+}
+
+static usp_status wait_and_deliver(recorder *r, usp_error *err) {
+    const usp_tracing_thread *thread = &r->tracer.tracees.thread;
+    r->has_ended = usp_attachment_wait(&r->attachment, thread->is_running ? thread->changes : -1,
+                                       patience_ms(r));
+    if (thread->is_running)
+        USP_TRY(take_stops(r, err));
+    USP_TRY(drain(r, err));
+    if (!r->tracer.is_closing)
+        keep_pace(r);
+    return usp_tracer_review(&r->tracer, err);
+}
+
+typedef struct turn {
+    recorder *recorder;
+    usp_status status;
+    usp_error *err;
+} turn;
+
+/* Stops go unanswered between two turns, so a turn is longer than an ordinary poll. */
+static void trace_for_a_turn(void *argument) {
+    turn *t = argument;
+    recorder *r = t->recorder;
+    usp_tracer *tracer = &r->tracer;
+    uint64_t deadline = usp_monotonic_ns() + LONGEST_TRACING_TURN_NS;
+    tracer->stops.has_own_child_ended = false;
+    t->status = usp_tracer_review(tracer, t->err);
+    while (t->status == USP_OK) {
+        t->status = wait_and_deliver(r, t->err);
+        if (r->has_ended || tracer->stops.has_own_child_ended || usp_monotonic_ns() >= deadline ||
+            atomic_load(&tracer->tracees.thread.is_wanted_back))
+            break;
+    }
+}
+
+static void finish_tracing(void *argument) {
+    turn *t = argument;
+    recorder *r = t->recorder;
+    uint64_t deadline = usp_monotonic_ns() + TRANSFER_PATIENCE_NS;
+    t->status = drain(r, t->err);
+    for (uint64_t now = 0; t->status == USP_OK && now < deadline + TRANSFER_PATIENCE_NS;
+         now = usp_monotonic_ns()) {
+        usp_tracer_close(&r->tracer, now > deadline);
+        t->status = take_stops(r, t->err);
+        if (t->status != USP_OK || usp_tracer_close(&r->tracer, false))
+            break;
+        t->status = wait_and_deliver(r, t->err);
+    }
+}
+
+static usp_status run_on_tracing_thread(recorder *r, void (*work)(void *), usp_error *err) {
+    turn t = {r, USP_OK, err};
+    usp_tracing_thread_run(&r->tracer.tracees.thread, work, &t);
+    return t.status;
+}
+
+static usp_status let_go_of_all(recorder *r, usp_error *err) {
+    usp_status status = USP_OK;
+    if (r->tracer.tracees.thread.is_running)
+        status = run_on_tracing_thread(r, finish_tracing, err);
+    usp_tracees_clear(&r->tracer.tracees);
+    return status;
+}
+
+/* Until a process has to be traced, there is no tracing thread. After a suspension, the processes
+ * are found again by their samples. */
 static usp_status poll_rings(usp_source *source, bool *has_ended, usp_error *err) {
     recorder *r = (recorder *)source;
-    *has_ended = usp_attachment_wait(&r->attachment, usp_lookout_patience_ms(&r->lookout));
-    USP_TRY(drain(r, err));
-    if (r->lookout.remapped.count > 0)
-        r->lookout.starting_time = usp_monotonic_ns();
-    r->lookout.remapped.count = 0;
-    keep_pace(r);
+    usp_tracer *tracer = &r->tracer;
+    usp_tracing_thread *thread = &tracer->tracees.thread;
+    if (thread->is_running && usp_tracing_thread_delays_suspension()) {
+        USP_TRY(let_go_of_all(r, err));
+        tracer->is_closing = false;
+    }
+    if (!thread->is_running && tracer->candidates.count > 0 && !usp_tracing_thread_start(thread))
+        return usp_fail(err, USP_E_LIMIT, "a thread to trace the program cannot be started");
+    USP_TRY(thread->is_running ? run_on_tracing_thread(r, trace_for_a_turn, err)
+                               : wait_and_deliver(r, err));
+    *has_ended = r->has_ended;
     return USP_OK;
 }
 
@@ -134,7 +242,9 @@ static usp_status stop(usp_source *source, usp_error *err) {
     usp_account *account = &source->account;
     for (usp_rate rate = 0; rate < USP_RATE_COUNT; rate++)
         usp_attachment_disable(&r->attachment, rate);
-    usp_status status = drain(r, err);
+    usp_status status = let_go_of_all(r, err);
+    if (status == USP_OK)
+        status = drain(r, err);
     /* A loss is recorded only with the next record that fits, so the last may be missing. */
     usp_event_totals totals = usp_attachment_read_totals(&r->attachment);
     r->session.lost_samples += totals.lost_samples;
@@ -145,6 +255,7 @@ static usp_status stop(usp_source *source, usp_error *err) {
                                 : USP_STACK_COPY_IS_LARGEST;
     usp_account_remark_on_count(account, r->attachment.refused_count,
                                 "descendants were not sampled: they belong to another user");
+    usp_tracer_give_account(&r->tracer);
     usp_lookout_give_account(&r->lookout, account);
     return status;
 }
@@ -195,6 +306,7 @@ static usp_status start(usp_source *source, usp_error *err) {
     usp_lookout_init(&r->lookout, &r->session.processes);
     USP_TRY(choose_event(r, err));
     USP_TRY(usp_attachment_open(&r->attachment, &source->options, err));
+    usp_tracer_init(&r->tracer, source, &r->session, &r->attachment, &r->lookout);
     if (r->attachment.fine_frequency == 0)
         r->pace.ratio = 0;
     usp_account_start_now(&source->account);
@@ -208,6 +320,7 @@ static usp_status start(usp_source *source, usp_error *err) {
 
 static void deinit(usp_source *source) {
     recorder *r = (recorder *)source;
+    usp_tracer_deinit(&r->tracer);
     usp_attachment_deinit(&r->attachment);
     usp_lookout_deinit(&r->lookout);
     usp_perf_session_deinit(&r->session);

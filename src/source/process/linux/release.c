@@ -4,25 +4,11 @@
 #include "source/process/live.h"
 #include "source/process/proc_text.h"
 
-#include <signal.h>
-#include <sys/ptrace.h>
-
-enum {
-    EVENT_SHIFT = 8, /* in the status of a stop that is not for a signal */
-    CALL_STOP = SIGTRAP | 0x80,
-    INTERRUPT_STOP = SIGTRAP | PTRACE_EVENT_STOP << EVENT_SHIFT,
-};
-
 bool usp_seize_and_stop(uint32_t tid) {
     if (ptrace(PTRACE_SEIZE, (pid_t)tid, NULL, (void *)(uintptr_t)PTRACE_O_TRACESYSGOOD) != 0)
         return false;
     ptrace(PTRACE_INTERRUPT, (pid_t)tid, NULL, NULL);
     return true;
-}
-
-/* The signal that the thread was about to take, or 0. */
-static int signal_of(int stop) {
-    return stop >> EVENT_SHIFT || stop == CALL_STOP ? 0 : stop;
 }
 
 /* The kernel drops an ignored signal when it is sent, unless the thread is traced. */
@@ -39,9 +25,9 @@ static bool is_ignored(uint32_t tid, int signal) {
     return ignores;
 }
 
-/* Whether the thread would have gone on undisturbed, had we not been tracing it. */
-static bool is_our_doing(uint32_t tid, int stop) {
-    return stop == INTERRUPT_STOP || (signal_of(stop) && is_ignored(tid, signal_of(stop)));
+bool usp_stop_is_our_doing(uint32_t tid, int stop) {
+    return stop == USP_INTERRUPT_STOP ||
+           (usp_stop_signal(stop) && is_ignored(tid, usp_stop_signal(stop)));
 }
 
 static bool run_to_next_stop(const usp_release *release, uint32_t tid) {
@@ -66,8 +52,9 @@ static bool start_finishing(usp_release *release, uint32_t tid) {
 /* A call that was interrupted is issued again. If a real signal was the cause, the thread stops for
  * that before it gets there, and the transfer ends as it would have without us. */
 static bool go_on_finishing(usp_release *release, uint32_t tid, int stop) {
-    if (stop != CALL_STOP)
-        return !release->is_hurried && is_our_doing(tid, stop) && run_to_next_stop(release, tid);
+    if (stop != USP_CALL_STOP)
+        return !release->is_hurried && usp_stop_is_our_doing(tid, stop) &&
+               run_to_next_stop(release, tid);
     release->is_in_call = !release->is_in_call;
     if (release->is_in_call)
         return run_to_next_stop(release, tid);
@@ -78,19 +65,24 @@ static bool go_on_finishing(usp_release *release, uint32_t tid, int stop) {
     return (call.result > 0 || usp_call_was_interrupted(&call)) && issue_next_call(release, tid);
 }
 
-bool usp_release_thread(usp_release *release, uint32_t tid, int stop) {
+bool usp_release_mend(usp_release *release, uint32_t tid, int stop) {
     if (release->is_finishing_transfer) {
         if (go_on_finishing(release, tid, stop))
             return false;
         usp_write_stopped_call(tid, &release->first_call);
-    } else if (is_our_doing(tid, stop)) {
+    } else if (usp_stop_is_our_doing(tid, stop)) {
         release->is_finishing_transfer = start_finishing(release, tid);
         if (release->is_finishing_transfer)
             return false;
         usp_restart_interrupted_call(tid, &release->seen_waiting);
     }
     *release = (usp_release){0};
-    return ptrace(PTRACE_DETACH, (pid_t)tid, NULL, (void *)(intptr_t)signal_of(stop)) == 0;
+    return true;
+}
+
+bool usp_release_thread(usp_release *release, uint32_t tid, int stop) {
+    return usp_release_mend(release, tid, stop) &&
+           ptrace(PTRACE_DETACH, (pid_t)tid, NULL, (void *)(intptr_t)usp_stop_signal(stop)) == 0;
 }
 
 void usp_release_hurry(usp_release *release, uint32_t tid) {

@@ -8,6 +8,28 @@
 
 #include "source/process/linux/transfer.h"
 
+#include <signal.h>
+#include <sys/ptrace.h>
+
+enum {
+    USP_STOP_EVENT_SHIFT = 8,
+    USP_CALL_STOP = SIGTRAP | 0x80,
+    USP_INTERRUPT_STOP = SIGTRAP | PTRACE_EVENT_STOP << USP_STOP_EVENT_SHIFT,
+};
+
+/* The PTRACE_EVENT that the thread has stopped for, or 0. */
+static inline int usp_stop_event(int stop) {
+    return stop >> USP_STOP_EVENT_SHIFT;
+}
+
+/* The signal that the thread was about to take, or 0. */
+static inline int usp_stop_signal(int stop) {
+    return usp_stop_event(stop) || stop == USP_CALL_STOP ? 0 : stop;
+}
+
+/* Whether the thread would have gone on undisturbed, had we not been tracing it. */
+bool usp_stop_is_our_doing(uint32_t tid, int stop);
+
 /* All zero before a thread's first stop. */
 typedef struct usp_release {
     usp_system_call seen_waiting; /* the caller may set this, from /proc, just before the stop */
@@ -24,6 +46,9 @@ bool usp_seize_and_stop(uint32_t tid);
 /* Takes the thread's next stop. True once the thread is no longer traced. On false, it will stop
  * again or has been killed. */
 bool usp_release_thread(usp_release *release, uint32_t tid, int stop);
+
+/* The same for a thread that is to stay traced. On true, it is for the caller to resume it. */
+bool usp_release_mend(usp_release *release, uint32_t tid, int stop);
 
 /* Asks a thread that is finishing a transfer to stop, so that it can be let go. Its call then
  * returns a short count, which is true. */

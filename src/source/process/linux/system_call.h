@@ -16,6 +16,13 @@ typedef struct usp_system_call {
     uint64_t pc;
 } usp_system_call;
 
+/* A call's number on each CPU, or USP_NO_CALL. */
+typedef struct usp_call_numbers {
+    int32_t x86_64, x86, aarch64, arm;
+} usp_call_numbers;
+
+int32_t usp_call_number(const usp_call_numbers *numbers, usp_cpu cpu);
+
 /* From the text of /proc/TID/syscall. False if the thread is running, or waits in no call. */
 bool usp_parse_waiting_call(usp_bytes text, usp_cpu cpu, usp_system_call *call);
 

@@ -50,37 +50,24 @@ typedef enum call_name {
 typedef struct usp_transfer_kind {
     shape shape;
     call_name for_the_rest; /* the call that moves one buffer in the same way */
-    int32_t x86_64, x86, aarch64, arm;
+    usp_call_numbers numbers;
 } kind;
 
 static const kind kinds[CALL_COUNT] = {
-    [READ] = {BUFFER, READ, 0, 3, 63, 3},
-    [WRITE] = {BUFFER, WRITE, 1, 4, 64, 4},
-    [READV] = {VECTOR, READ, 19, 145, 65, 145},
-    [WRITEV] = {VECTOR, WRITE, 20, 146, 66, 146},
-    [SENDTO] = {BUFFER, SENDTO, 44, 369, 206, 290},
-    [RECVFROM] = {BUFFER, RECVFROM, 45, 371, 207, 292},
-    [SEND] = {BUFFER, SENDTO, USP_NO_CALL, USP_NO_CALL, USP_NO_CALL, 289},
-    [RECV] = {BUFFER, RECVFROM, USP_NO_CALL, USP_NO_CALL, USP_NO_CALL, 291},
-    [SENDMSG] = {MESSAGE, SENDTO, 46, 370, 211, 296},
-    [RECVMSG] = {MESSAGE, RECVFROM, 47, 372, 212, 297},
-    [GETRANDOM] = {ONLY_A_BUFFER, GETRANDOM, 318, 355, 278, 384},
-    [SENDFILE] = {BETWEEN_FILES, SENDFILE, 40, 187, 71, 187},
-    [SENDFILE64] = {BETWEEN_FILES, SENDFILE64, USP_NO_CALL, 239, USP_NO_CALL, 239},
+    [READ] = {BUFFER, READ, {0, 3, 63, 3}},
+    [WRITE] = {BUFFER, WRITE, {1, 4, 64, 4}},
+    [READV] = {VECTOR, READ, {19, 145, 65, 145}},
+    [WRITEV] = {VECTOR, WRITE, {20, 146, 66, 146}},
+    [SENDTO] = {BUFFER, SENDTO, {44, 369, 206, 290}},
+    [RECVFROM] = {BUFFER, RECVFROM, {45, 371, 207, 292}},
+    [SEND] = {BUFFER, SENDTO, {USP_NO_CALL, USP_NO_CALL, USP_NO_CALL, 289}},
+    [RECV] = {BUFFER, RECVFROM, {USP_NO_CALL, USP_NO_CALL, USP_NO_CALL, 291}},
+    [SENDMSG] = {MESSAGE, SENDTO, {46, 370, 211, 296}},
+    [RECVMSG] = {MESSAGE, RECVFROM, {47, 372, 212, 297}},
+    [GETRANDOM] = {ONLY_A_BUFFER, GETRANDOM, {318, 355, 278, 384}},
+    [SENDFILE] = {BETWEEN_FILES, SENDFILE, {40, 187, 71, 187}},
+    [SENDFILE64] = {BETWEEN_FILES, SENDFILE64, {USP_NO_CALL, 239, USP_NO_CALL, 239}},
 };
-
-static int32_t number_of(const kind *row, usp_cpu cpu) {
-    switch (cpu) {
-    case USP_CPU_X86_64:
-        return row->x86_64;
-    case USP_CPU_X86:
-        return row->x86;
-    case USP_CPU_AARCH64:
-        return row->aarch64;
-    default:
-        return row->arm;
-    }
-}
 
 /* Reads `count` of the thread's words, at most two for each iovec that a call can have. */
 static bool read_words(const usp_transfer *transfer, uint64_t address, uint64_t *words,
@@ -105,7 +92,7 @@ static bool unpack_socket_call(usp_transfer *transfer) {
     usp_system_call *call = &transfer->call;
     for (size_t i = 0; i < USP_COUNT_OF(rows); i++) {
         if (rows[i].selector == call->arguments[0]) {
-            call->number = kinds[rows[i].name].x86;
+            call->number = kinds[rows[i].name].numbers.x86;
             return read_words(transfer, call->arguments[1], call->arguments,
                               rows[i].argument_count);
         }
@@ -213,7 +200,7 @@ bool usp_transfer_recognise(uint32_t tid, const usp_system_call *call, usp_trans
                              !unpack_socket_call(transfer)))
         return false;
     for (size_t i = 0; i < CALL_COUNT; i++)
-        if (number_of(&kinds[i], call->cpu) == transfer->call.number)
+        if (usp_call_number(&kinds[i].numbers, call->cpu) == transfer->call.number)
             transfer->kind = &kinds[i];
     if (!transfer->kind)
         return false;
@@ -231,7 +218,7 @@ bool usp_transfer_next_call(const usp_transfer *transfer, uint64_t done, usp_sys
         return false;
     const kind *rest = &kinds[transfer->kind->for_the_rest];
     *next = transfer->call;
-    next->number = number_of(rest, next->cpu);
+    next->number = usp_call_number(&rest->numbers, next->cpu);
     uint64_t *arguments = next->arguments;
     if (rest->shape == BETWEEN_FILES) {
         arguments[3] = size;

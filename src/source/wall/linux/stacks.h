@@ -3,9 +3,9 @@
 #ifndef USP_SOURCE_WALL_LINUX_STACKS_H
 #define USP_SOURCE_WALL_LINUX_STACKS_H
 
+#include "source/process/linux/stack_copy.h"
 #include "source/source.h"
 #include "source/wall/linux/member.h"
-#include "source/wall/linux/stack_copy.h"
 #include "stack/builder.h"
 
 typedef struct usp_wall_stacks {

@@ -1,7 +1,7 @@
 /* A stopped thread's stack, fetched in pieces as a walk asks for it. All zero but the allocator is
  * empty. */
-#ifndef USP_SOURCE_WALL_LINUX_STACK_COPY_H
-#define USP_SOURCE_WALL_LINUX_STACK_COPY_H
+#ifndef USP_SOURCE_PROCESS_LINUX_STACK_COPY_H
+#define USP_SOURCE_PROCESS_LINUX_STACK_COPY_H
 
 #include "os/read_all.h"
 

@@ -1,4 +1,4 @@
-#include "source/wall/linux/stack_copy.h"
+#include "source/process/linux/stack_copy.h"
 
 #include <sys/uio.h>
 

@@ -1,0 +1,129 @@
+#include "source/perf/linux/trigger.h"
+
+#include "base/map.h"
+#include "os/thread.h"
+#include "source/process/proc_text.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    NS_IN_A_SECOND = 1000 * 1000 * 1000,
+    SHORTEST_PERIOD_NS = 20 * 1000,
+    TIMER_SKID_NS = 100 * 1000,
+};
+
+static const int signals[] = {SIGURG, SIGWINCH};
+
+static bool occurs_in_user_code(const struct perf_event_attr *event) {
+    bool is_of_scheduler =
+        event->type == PERF_TYPE_SOFTWARE && (event->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+                                              event->config == PERF_COUNT_SW_CPU_MIGRATIONS);
+    return !event->exclude_user && !is_of_scheduler && event->type != PERF_TYPE_TRACEPOINT;
+}
+
+/* Where cores are of several kinds, an event of the hardware counts on one kind only. */
+bool usp_trigger_plan_for(const struct perf_event_attr *sampled, usp_host_cpu any_cpu,
+                          uint32_t frequency, usp_trigger_plan *plan) {
+    bool is_software = sampled->type == PERF_TYPE_SOFTWARE;
+    *plan = (usp_trigger_plan){
+        .event = {.size = sizeof plan->event,
+                  .type = sampled->type,
+                  .config = sampled->config,
+                  .sample_freq = frequency,
+                  .disabled = 1,
+                  .exclude_kernel = 1,
+                  .exclude_hv = 1,
+                  .exclude_guest = 1},
+        .is_clock = is_software && sampled->config <= PERF_COUNT_SW_TASK_CLOCK,
+        .interval_ns = NS_IN_A_SECOND / frequency,
+        .draws = usp_monotonic_ns(),
+    };
+    plan->event.freq = !plan->is_clock;
+    return occurs_in_user_code(sampled) && (is_software || any_cpu.counters_type == 0);
+}
+
+/* Two of one signal that are pending together become one, so a signal that the program handles is
+ * the second choice. */
+int usp_trigger_choose_signal(usp_bytes status) {
+    int choice = 0;
+    for (size_t i = 0; i < USP_COUNT_OF(signals); i++) {
+        if (usp_status_has_signal(status, "SigBlk:", signals[i]))
+            continue;
+        if (!usp_status_has_signal(status, "SigCgt:", signals[i]))
+            return signals[i];
+        choice = choice ? choice : signals[i];
+    }
+    return choice;
+}
+
+bool usp_event_signal_thread(int descriptor, uint32_t tid, int signal) {
+    struct f_owner_ex owner = {F_OWNER_TID, (pid_t)tid};
+    return fcntl(descriptor, F_SETOWN_EX, &owner) == 0 &&
+           fcntl(descriptor, F_SETSIG, signal) == 0 && fcntl(descriptor, F_SETFL, O_ASYNC) == 0;
+}
+
+bool usp_event_has_sent(int descriptor, const siginfo_t *info) {
+    return (info->si_signo == SIGURG || info->si_signo == SIGWINCH) && info->si_code == POLL_IN &&
+           info->si_fd == descriptor;
+}
+
+static uint64_t read_count(const usp_trigger *trigger) {
+    uint64_t count = 0;
+    return read(trigger->descriptor, &count, sizeof count) == sizeof count ? count : trigger->count;
+}
+
+/* The first sample comes after a random part of an interval, so that a thread which lives for less
+ * than an interval has its fair chance of one. */
+static uint64_t draw_first_period(usp_trigger_plan *plan) {
+    uint64_t random = usp_hash_u64(usp_hash_u64(++plan->draws));
+    return usp_max(random % plan->interval_ns, SHORTEST_PERIOD_NS);
+}
+
+bool usp_trigger_arm(usp_trigger *trigger, usp_trigger_plan *plan, uint32_t tid, int signal) {
+    if (trigger->descriptor < 0) {
+        struct perf_event_attr event = plan->event;
+        if (plan->is_clock)
+            event.sample_period = trigger->first_period = draw_first_period(plan);
+        trigger->descriptor = usp_event_open(event, tid, USP_ANY_CPU);
+    }
+    if (trigger->descriptor < 0 || !usp_event_signal_thread(trigger->descriptor, tid, signal))
+        return false;
+    if (!trigger->signal) {
+        trigger->count = read_count(trigger);
+        if (ioctl(trigger->descriptor, PERF_EVENT_IOC_ENABLE, 0) != 0)
+            return false;
+        trigger->armed_time = usp_monotonic_ns();
+    }
+    trigger->signal = signal;
+    return true;
+}
+
+void usp_trigger_disarm(usp_trigger *trigger) {
+    if (trigger->signal)
+        ioctl(trigger->descriptor, PERF_EVENT_IOC_DISABLE, 0);
+    trigger->signal = 0;
+}
+
+void usp_trigger_close(usp_trigger *trigger) {
+    if (trigger->descriptor >= 0)
+        close(trigger->descriptor);
+    *trigger = USP_NO_TRIGGER;
+}
+
+/* A first period that ends in the kernel is repeated. Such a stop has come too soon to be a sample,
+ * so the draw is made again. */
+uint64_t usp_trigger_weigh(usp_trigger *trigger, usp_trigger_plan *plan) {
+    if (plan->is_clock && !trigger->first_period)
+        return plan->interval_ns;
+    uint64_t gained = read_count(trigger) - trigger->count;
+    trigger->count += gained;
+    if (!plan->is_clock)
+        return gained;
+    bool is_due = gained < trigger->first_period + usp_max(trigger->first_period, TIMER_SKID_NS);
+    trigger->first_period = is_due ? 0 : draw_first_period(plan);
+    uint64_t period = is_due ? plan->interval_ns : trigger->first_period;
+    ioctl(trigger->descriptor, PERF_EVENT_IOC_PERIOD, &period);
+    return is_due ? plan->interval_ns : 0;
+}
