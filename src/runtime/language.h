@@ -98,6 +98,9 @@ typedef struct usp_language {
 
     /* The frames are gone by the time that a sample is read, unless its thread is at rest. */
     bool needs_thread_at_rest;
+    /* The runtime maps parts of its own file again. All the mappings are one instance, whose load
+     * address is that of any of them. */
+    bool is_mapped_many_times;
 } usp_language;
 
 #endif

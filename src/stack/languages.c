@@ -49,7 +49,8 @@ static unsigned add_instance(usp_languages *languages, const usp_runtime *runtim
                              usp_module *module, uint64_t load_address) {
     for (size_t i = 0; i < languages->instance_count; i++)
         if (languages->instances[i].runtime == runtime &&
-            languages->instances[i].load_address == load_address)
+            (languages->instances[i].load_address == load_address ||
+             runtime->kind->language->is_mapped_many_times))
             return 1U << i;
     const usp_allocator *allocator = languages->context->allocator;
     if (!languages->instances)
