@@ -72,7 +72,7 @@ struct usp_runtime_kind {
     bool serves_system_calls;
 };
 
-extern const usp_runtime_kind usp_runtime_hotspot;
+extern const usp_runtime_kind usp_runtime_hotspot, usp_runtime_v8;
 extern const usp_runtime_kind usp_runtime_ntdll, usp_runtime_wine, usp_runtime_go,
     usp_runtime_go_guest, usp_runtime_python, usp_runtime_python_guest;
 

@@ -11,6 +11,7 @@ static const usp_runtime_kind *const kinds[] = {
     &usp_runtime_go_guest,     /* go/guest.c */
     &usp_runtime_python,       /* python/native.c */
     &usp_runtime_python_guest, /* python/guest.c */
+    &usp_runtime_v8,           /* v8/ */
 };
 
 static bool add_runtime(usp_runtimes *runtimes, const usp_runtime_kind *kind, usp_module *module) {

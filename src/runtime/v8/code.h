@@ -1,0 +1,38 @@
+/* Finds the code object that an address of generated code belongs to. Its instructions follow a
+ * header that points at the object, which points back at them. Not thread-safe.
+ * Start a finder with the allocator of `start_by_page` set. */
+#ifndef USP_RUNTIME_V8_CODE_H
+#define USP_RUNTIME_V8_CODE_H
+
+#include "base/map.h"
+#include "runtime/v8/heap.h"
+
+typedef enum usp_v8_tier {
+    USP_V8_NO_CODE,
+    USP_V8_OTHER_CODE, /* such as a wrapper around WebAssembly */
+    USP_V8_REGEXP,
+    USP_V8_BASELINE,
+    USP_V8_MAGLEV,
+    USP_V8_TURBOFAN,
+} usp_v8_tier;
+
+typedef struct usp_v8_code {
+    usp_v8_tier tier;
+    usp_v8_object object;
+    uint64_t start, size; /* of the instructions */
+    uint64_t identity;    /* differs for other code that takes its place later */
+} usp_v8_code;
+
+typedef struct usp_v8_code_finder {
+    usp_map start_by_page; /* of the code that reached into that page, when it was last sought */
+} usp_v8_code_finder;
+
+/* Code of several hundred KiB is found only if it `may_be_large`, since that takes long to rule
+ * out. */
+usp_v8_code usp_v8_find_code(usp_v8_code_finder *finder, const usp_v8_heap *heap, uint64_t address,
+                             bool may_be_large);
+
+/* Baseline code has its frame built by its first call. Whether that is yet to be made at `pc`. */
+bool usp_v8_is_before_first_call(const usp_v8_heap *heap, const usp_v8_code *code, uint64_t pc);
+
+#endif

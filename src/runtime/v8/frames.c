@@ -1,0 +1,164 @@
+#include "runtime/v8/frames.h"
+
+#include "runtime/v8/tables.h"
+
+enum { FEEDBACK_SHARED = 24, MAX_PROOFS = 1 << 16 };
+
+void usp_v8_frame_reader_init(usp_v8_frame_reader *reader, usp_language_stack *text,
+                              usp_bytes bytecode_sizes) {
+    *reader = (usp_v8_frame_reader){.bytecode_sizes = bytecode_sizes,
+                                    .shared_by_bytecode.allocator = text->allocator,
+                                    .proved_code.allocator = text->allocator};
+    usp_v8_functions_init(&reader->functions, text);
+}
+
+void usp_v8_frame_reader_deinit(usp_v8_frame_reader *reader) {
+    const usp_allocator *allocator = reader->proved_code.allocator;
+    usp_v8_functions_deinit(&reader->functions);
+    usp_v8_memo_deinit(&reader->memo, allocator);
+    usp_v8_scratch_deinit(&reader->scratch, allocator);
+    usp_map_deinit(&reader->shared_by_bytecode);
+    usp_map_deinit(&reader->proved_code);
+}
+
+/* A proof that there is no room or memory for must be made again. */
+static void keep_proof(usp_map *proofs, uint64_t key, uint64_t value) {
+    if (proofs->count == MAX_PROOFS)
+        usp_map_deinit(proofs);
+    usp_map_value *kept = usp_map_insert(proofs, key);
+    if (kept)
+        kept->number = value;
+}
+
+static usp_v8_object shared_of_frame(const usp_v8_heap *heap, const usp_v8_frame *frame) {
+    return usp_v8_shared_of_closure(heap, usp_v8_follow(heap, frame->closure));
+}
+
+static usp_v8_object shared_of_feedback(const usp_v8_heap *heap, uint64_t word) {
+    usp_v8_object vector =
+        usp_v8_as(usp_v8_follow(heap, word), heap->layout->types.feedback_vector);
+    return usp_v8_field(heap, vector, FEEDBACK_SHARED);
+}
+
+static bool owns(const usp_v8_heap *heap, usp_v8_object shared, usp_v8_object bytecode) {
+    return shared.type == heap->layout->types.shared &&
+           usp_v8_bytecode_of(heap, shared).address == bytecode.address;
+}
+
+/* Bytecode does not point at its function. A closure does, but is often young and soon moved. */
+static usp_v8_object find_owner(usp_v8_frame_reader *reader, const usp_v8_heap *heap,
+                                const usp_v8_frame *frame, usp_v8_object bytecode) {
+    if (!bytecode.address)
+        return (usp_v8_object){0};
+    const usp_map_value *known = usp_map_find(&reader->shared_by_bytecode, bytecode.address);
+    usp_v8_object shared = usp_v8_follow(heap, known ? known->number : 0);
+    if (owns(heap, shared, bytecode))
+        return shared;
+    shared = shared_of_frame(heap, frame);
+    if (!owns(heap, shared, bytecode))
+        shared = shared_of_feedback(heap, frame->feedback);
+    if (!owns(heap, shared, bytecode))
+        shared = shared_of_feedback(heap, frame->bytecode_offset);
+    if (owns(heap, shared, bytecode)) {
+        keep_proof(&reader->shared_by_bytecode, bytecode.address, shared.address + 1);
+        return shared;
+    }
+    /* A debugger runs a copy of the bytecode, which holds its breakpoints. */
+    return frame->is_at_rest ? shared_of_frame(heap, frame) : (usp_v8_object){0};
+}
+
+static usp_v8_object bytecode_of_frame(const usp_v8_heap *heap, const usp_v8_frame *frame) {
+    return usp_v8_as(usp_v8_follow(heap, frame->bytecode), heap->layout->types.bytecode);
+}
+
+bool usp_v8_read_interpreted_frame(usp_v8_frame_reader *reader, const usp_v8_heap *heap,
+                                   const usp_v8_frame *frame, usp_v8_calls *calls) {
+    usp_v8_object bytecode = bytecode_of_frame(heap, frame);
+    usp_v8_object shared = find_owner(reader, heap, frame, bytecode);
+    /* The frame's offset counts from the tagged address of the bytecode's array. */
+    int64_t offset =
+        (int64_t)usp_v8_integer(frame->bytecode_offset) + 1 - heap->layout->bytecode_header_size;
+    int32_t position = USP_V8_NO_POSITION;
+    if (usp_v8_is_integer(frame->bytecode_offset) && offset < usp_v8_length(heap, bytecode))
+        position = usp_v8_position_of_bytecode(heap, bytecode, offset, &reader->scratch);
+    calls->count = 0;
+    return usp_v8_add_call(&reader->functions, heap, shared, position, calls);
+}
+
+static int32_t position_in_baseline_code(usp_v8_frame_reader *reader, const usp_v8_heap *heap,
+                                         const usp_v8_frame *frame, const usp_v8_code *code,
+                                         usp_v8_object bytecode) {
+    const usp_v8_layout *layout = heap->layout;
+    usp_v8_scratch *scratch = &reader->scratch;
+    usp_v8_object array = usp_v8_field(heap, code->object, layout->release->code_positions);
+    usp_bytes table = usp_v8_copy_bytes(heap, array, &scratch->table);
+    usp_bytes bytes = usp_v8_copy(heap, bytecode.address + layout->bytecode_header_size,
+                                  usp_v8_length(heap, bytecode), &scratch->other_table);
+    int64_t offset = 0;
+    return usp_v8_find_baseline_bytecode(table, bytes, reader->bytecode_sizes,
+                                         frame->pc - !frame->is_exact - code->start, &offset)
+               ? usp_v8_position_of_bytecode(heap, bytecode, offset, scratch)
+               : USP_V8_NO_POSITION;
+}
+
+/* Notes a proof if the frame has one, and says whether there is or was any. */
+static bool is_proved(usp_v8_frame_reader *reader, const usp_v8_code *code, bool frame_agrees) {
+    if (frame_agrees)
+        keep_proof(&reader->proved_code, code->identity, 0);
+    return frame_agrees || usp_map_find(&reader->proved_code, code->identity);
+}
+
+static bool read_baseline_frame(usp_v8_frame_reader *reader, const usp_v8_heap *heap,
+                                const usp_v8_frame *frame, const usp_v8_code *code,
+                                usp_v8_calls *calls) {
+    usp_v8_object bytecode = usp_v8_bytecode_in(heap, code->object);
+    usp_v8_object shared = find_owner(reader, heap, frame, bytecode);
+    bool agrees = shared.address && (bytecode_of_frame(heap, frame).address == bytecode.address ||
+                                     shared_of_frame(heap, frame).address == shared.address);
+    return is_proved(reader, code, agrees) &&
+           usp_v8_add_call(&reader->functions, heap, shared,
+                           position_in_baseline_code(reader, heap, frame, code, bytecode), calls);
+}
+
+static bool read_optimised_frame(usp_v8_frame_reader *reader, const usp_v8_heap *heap,
+                                 const usp_v8_frame *frame, const usp_v8_code *code,
+                                 usp_v8_calls *calls) {
+    bool is_call_site = false;
+    return usp_v8_read_optimised_calls(&reader->functions, heap, code, frame->pc, frame->is_exact,
+                                       &reader->scratch, calls, &is_call_site) &&
+           is_proved(reader, code,
+                     frame->is_at_rest || is_call_site ||
+                         shared_of_frame(heap, frame).address ==
+                             usp_v8_shared_of_code(heap, code).address);
+}
+
+bool usp_v8_read_compiled_frame(usp_v8_frame_reader *reader, const usp_v8_heap *heap,
+                                const usp_v8_frame *frame, const usp_v8_code *code,
+                                usp_v8_calls *calls) {
+    /* A new closure of a known function is the usual reason to get here. */
+    usp_v8_memo_key key = {{frame->pc, code->identity, frame->is_exact}};
+    if (usp_v8_memo_recall(&reader->memo, key, calls) == USP_V8_FRESH)
+        return true;
+    calls->count = 0;
+    bool is_read = code->tier == USP_V8_BASELINE
+                       ? read_baseline_frame(reader, heap, frame, code, calls)
+                       : read_optimised_frame(reader, heap, frame, code, calls);
+    if (is_read)
+        usp_v8_memo_keep(&reader->memo, heap->allocator, key, calls);
+    return is_read;
+}
+
+bool usp_v8_read_frame_without_code(usp_v8_frame_reader *reader, const usp_v8_heap *heap,
+                                    const usp_v8_frame *frame, usp_v8_calls *calls) {
+    usp_v8_object closure = usp_v8_follow(heap, frame->closure);
+    usp_v8_object shared = usp_v8_shared_of_closure(heap, closure);
+    uint64_t context = usp_v8_field(heap, closure, heap->layout->function_context).address;
+    bool agrees =
+        frame->is_at_rest || (context && context == usp_v8_follow(heap, frame->context).address);
+    if (!agrees)
+        shared = find_owner(reader, heap, frame, bytecode_of_frame(heap, frame));
+    calls->count = 0;
+    return shared.address &&
+           (!usp_v8_script_of(heap, shared).address ||
+            usp_v8_add_call(&reader->functions, heap, shared, USP_V8_NO_POSITION, calls));
+}
