@@ -58,8 +58,9 @@ def write_scripts():
         scripts[f"crash-{cpu}"] = (f"LD_PRELOAD={folder}/libunspool-crash.so "
                                    f"{folder}/own_crashes fault")
         scripts[f"waits-{cpu}"] = WATCH_A_WAIT.format(program=f"{folder}/everyday_calls")
+    everyday_calls = "/arm-dynamic/everyday_calls"
     for group in GROUPS:
-        scripts[group] = f"unspool record --wall -o /tmp/x.folded /arm-dynamic/everyday_calls {group}"
+        scripts[group] = f"unspool record --wall -o /tmp/x.folded {everyday_calls} {group}"
     return scripts
 
 

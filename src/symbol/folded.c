@@ -52,7 +52,7 @@ static bool may_name(const char *symbol, const char *function) {
     if (usp_starts_with(symbol, function) && strchr(".@", symbol[length]))
         return true;
     char identifier[MAX_IDENTIFIER_SIZE];
-    length = usp_min(strcspn(function, "<"), sizeof identifier);
+    length = (size_t)usp_min(strcspn(function, "<"), sizeof identifier);
     return usp_starts_with(symbol, "_Z") && !usp_starts_with(function, "_Z") &&
            usp_format(identifier, sizeof identifier, "%zu%.*s", length, (int)length, function) &&
            strstr(symbol, identifier);

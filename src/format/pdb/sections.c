@@ -80,7 +80,7 @@ static bool lay_out_map(usp_pdb_placement *placement, const usp_msf_stream *map,
     uint64_t end = find_first_section(placement, (uint32_t)alignment);
     if (end == 0)
         return true;
-    size_t count = usp_min(usp_msf_u32(map, 0, 0) & UINT16_MAX, USP_PE_MAX_SECTIONS);
+    size_t count = (size_t)usp_min(usp_msf_u32(map, 0, 0) & UINT16_MAX, USP_PE_MAX_SECTIONS);
     usp_pdb_section *items = usp_arena_alloc(arena, count, sizeof *items);
     if (!items)
         return false;
