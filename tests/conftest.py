@@ -1,8 +1,9 @@
 import os
 
 # A place that the developer's shell names must not reach into the tests.
-for variable in ("DEBUGINFOD_URLS", "_NT_SYMBOL_PATH"):
-    os.environ.pop(variable, None)
+for variable in list(os.environ):
+    if variable.startswith("DEBUGINFOD_") or variable == "_NT_SYMBOL_PATH":
+        del os.environ[variable]
 
 # Status 1 means "bad input", so a sanitizer's finding gets another.
 os.environ["ASAN_OPTIONS"] = "exitcode=99"

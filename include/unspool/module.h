@@ -32,6 +32,13 @@ typedef struct usp_context_options {
     /* A symbol place has a fault, and the search goes on without it. */
     void (*on_warning)(void *listener, const usp_error *problem);
     void *listener;
+
+    /* Polled at least once a second while a server is waited for. As long as it returns true,
+     * downloads are given up and none is started. A module then does without those files. */
+    bool (*cancels_downloads)(void *listener);
+    /* How many bytes of files and indexes are kept for modules that nothing refers to, in case a
+     * later input has the same builds. With 0, a module goes with its last reference. */
+    size_t module_budget;
 } usp_context_options;
 
 /* `options` may be NULL. */
@@ -39,10 +46,12 @@ USP_API usp_status usp_context_create(const usp_context_options *options, usp_co
                                       usp_error *err);
 USP_API void usp_context_destroy(usp_context *context);
 
-/* Adds a place to look for binaries and debug files: a file, a folder, a store, or a server's http
- * or https URL. Any call that needs a module's files may then wait for that server. */
+/* Adds a place to look for binaries and debug files: a file, a folder with its subfolders, a
+ * store, or an http, https or file URL. Any call that needs a module's files may then wait for that
+ * server. */
 USP_API usp_status usp_context_add_symbols(usp_context *context, const char *place, usp_error *err);
-/* Adds the places in DEBUGINFOD_URLS and _NT_SYMBOL_PATH, which are ignored otherwise. */
+/* Adds the places in DEBUGINFOD_URLS and _NT_SYMBOL_PATH, and applies the other DEBUGINFOD_
+ * variables to all servers. The environment is ignored otherwise. Call it after adding others. */
 USP_API usp_status usp_context_add_symbols_from_environment(usp_context *context, usp_error *err);
 
 /* One build of one executable or library, with its debug files. Reference counted and thread-safe.

@@ -53,6 +53,12 @@ const char *usp_format_grouped(uint64_t number, char text[USP_GROUPED_NUMBER_SIZ
     return text;
 }
 
+usp_bytes usp_without_byte_order_mark(usp_bytes text) {
+    static const char mark[] = "\xef\xbb\xbf";
+    size_t size = usp_bytes_start_with(text, mark, strlen(mark)) ? strlen(mark) : 0;
+    return usp_bytes_clip(text, size, UINT64_MAX);
+}
+
 bool usp_take_line(usp_bytes *text, usp_bytes *line) {
     if (text->size == 0)
         return false;

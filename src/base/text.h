@@ -25,6 +25,9 @@ void usp_format_hex(const uint8_t *data, size_t size, char *text);
 /* As in 4,812. Returns `text`. */
 const char *usp_format_grouped(uint64_t number, char text[USP_GROUPED_NUMBER_SIZE]);
 
+/* Editors on Windows put that mark before UTF-8 text. */
+usp_bytes usp_without_byte_order_mark(usp_bytes text);
+
 /* Takes the next line off `text`, without its end of line. False when none is left. */
 bool usp_take_line(usp_bytes *text, usp_bytes *line);
 /* Takes the next word off `line`, and the blanks on both sides of it. */

@@ -129,8 +129,9 @@ int cli_run_addr2line(int argument_count, char **arguments) {
     cli_words operands = {(const char **)arguments + optind, (size_t)(argument_count - optind), 0};
     usp_context *context = NULL;
     usp_error err;
-    bool is_ready = cli_create_context(NULL, &(cli_words){0}, &context, &err) == USP_OK &&
-                    open_target(&j, context, &err) == USP_OK;
+    bool is_ready =
+        cli_create_context(NULL, &(cli_words){0}, CLI_MODULE_BUDGET, &context, &err) == USP_OK &&
+        open_target(&j, context, &err) == USP_OK;
     int status =
         is_ready ? cli_answers_run(&j.answers, stdout, &operands, take_line, &j) : cli_fail(&err);
     cli_target_close(&j.target);

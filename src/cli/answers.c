@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "module/binary_elf.h"
 #include "module/binary_wasm.h"
+#include "module/context.h"
 
 enum {
     READ_SIZE = 256 << 10,
@@ -12,16 +13,36 @@ enum {
 };
 
 typedef struct bundle_search {
+    usp_context *context;
     char folder[USP_PATH_SIZE];
-    char file[USP_PATH_SIZE];
+    char file[USP_PATH_SIZE]; /* the best so far, or "" */
+    unsigned rank;
 } bundle_search;
 
-static bool consider_bundle_entry(void *context, const char *name) {
-    bundle_search *search = context;
-    if (name[0] == '.' ||
-        !usp_format(search->file, sizeof search->file, "%s/%s", search->folder, name))
-        search->file[0] = '\0';
-    return search->file[0] == '\0';
+/* A bundle may also hold what the Finder, an archiver or a person has left in it. A file that
+ * cannot be opened is chosen only if none can, so that the error is about that file. */
+static unsigned rank_in_bundle(usp_context *context, const char *path) {
+    enum { HIDDEN, UNREADABLE, WITHOUT_DWARF, WITH_DWARF };
+    usp_binary *binary = NULL;
+    if (usp_binary_open(&context->files, path, NULL, &binary, NULL) != USP_OK)
+        return usp_base_name(path)[0] == '.' ? HIDDEN : UNREADABLE;
+    bool has_dwarf = usp_binary_has_role(binary, USP_ROLE_DWARF);
+    usp_binary_destroy(binary);
+    return has_dwarf ? WITH_DWARF : WITHOUT_DWARF;
+}
+
+/* Among equals the first name wins, since a copy's name is the original's and more. */
+static bool consider_bundle_entry(void *state, const char *name) {
+    bundle_search *search = state;
+    char path[USP_PATH_SIZE];
+    if (!usp_format(path, sizeof path, "%s/%s", search->folder, name))
+        return true;
+    unsigned rank = rank_in_bundle(search->context, path);
+    if (rank > search->rank || (rank == search->rank && strcmp(path, search->file) < 0)) {
+        search->rank = rank;
+        usp_format(search->file, sizeof search->file, "%s", path);
+    }
+    return true;
 }
 
 usp_status cli_target_init(cli_target *target, const cli_answers *answers, usp_module *module,
@@ -47,8 +68,7 @@ usp_status cli_target_init(cli_target *target, const cli_answers *answers, usp_m
 
 usp_status cli_target_open(cli_target *target, const cli_answers *answers, usp_context *context,
                            const char *path, usp_cpu cpu, usp_error *err) {
-    bundle_search bundle;
-    bundle.file[0] = '\0';
+    bundle_search bundle = {.context = context};
     if (usp_format(bundle.folder, sizeof bundle.folder, "%s/Contents/Resources/DWARF", path))
         usp_folder_list(bundle.folder, consider_bundle_entry, &bundle);
     usp_module *module = NULL;
@@ -190,13 +210,11 @@ static size_t size_of_whole_lines(const uint8_t *text, size_t size) {
 /* Returns the size of the unfinished line, which it moves to the start of the buffer. */
 static size_t take_lines(uint8_t *buffer, size_t size, bool is_last,
                          void (*take)(void *context, usp_bytes line), void *context) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     end_lines_at_lone_returns(buffer, size);
     size_t finished = is_last ? size : size_of_whole_lines(buffer, size);
     usp_bytes lines = {buffer, finished};
     for (usp_bytes line; usp_take_line(&lines, &line);) {
-        if (usp_bytes_start_with(line, byte_order_mark, sizeof byte_order_mark - 1))
-            line = usp_bytes_clip(line, sizeof byte_order_mark - 1, UINT64_MAX);
+        line = usp_without_byte_order_mark(line);
         take(context, line);
     }
     memmove(buffer, buffer + finished, size - finished);

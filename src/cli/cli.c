@@ -1,26 +1,25 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
-#include "module/context.h"
+#include "cli/downloads.h"
 #include "module/module.h"
 #include "output/text.h"
 #include "stack/problems.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
-enum {
-    MESSAGE_SIZE = 2048,
-    SHOWN_URL_SIZE = 44, /* so that a progress line fits in 80 columns */
-    MEGABYTE = 1000000,
-    UNUSED_MODULE_BUDGET = 128 << 20,
-};
+enum { MESSAGE_SIZE = 2048 };
 
 static const char common_help[] =
     "\nOptions of every command:\n"
     "  --symbols PLACE  where binaries and debug files are: a file, a folder, a store or a\n"
     "                   server's URL; may be repeated\n"
     "  --sysroot DIR    prefix the paths that the input records\n"
+    "  --module-budget BYTES\n"
+    "                   memory for the symbols of builds that are no longer in use, in case\n"
+    "                   they return; K, M or G may follow (default: 128M)\n"
     "  -h, --help       show this text\n";
 
 static USP_PRINTF(2, 0) void say(const char *kind, const char *format, va_list arguments) {
@@ -158,52 +157,57 @@ static void show_warning(void *listener, const usp_error *problem) {
     warn_of(problem);
 }
 
-/* One line that is rewritten in place, and erased when the download ends. */
-static void show_progress(void *listener, const char *url, uint64_t received, uint64_t total) {
-    (void)listener;
-    fputs("\r\033[K", stderr);
-    if (!url)
-        return;
-    size_t excess = strlen(url) - (size_t)usp_min(strlen(url), SHOWN_URL_SIZE);
-    fputs(excess ? "Fetching ..." : "Fetching ", stderr);
-    usp_write_plain(stderr, url + excess, "");
-    if (received)
-        fprintf(stderr, ": %.1f", (double)received / (double)MEGABYTE);
-    if (received && total)
-        fprintf(stderr, " of %.1f", (double)total / (double)MEGABYTE);
-    if (received)
-        fputs(" MB", stderr);
-}
-
-usp_status cli_create_context(const char *sysroot, const cli_words *symbols, usp_context **context,
-                              usp_error *err) {
+usp_status cli_create_context(const char *sysroot, const cli_words *symbols, size_t module_budget,
+                              usp_context **context, usp_error *err) {
     usp_context_options options = {.size = sizeof options,
                                    .sysroot = sysroot,
-                                   .on_progress = can_redraw(stderr) ? show_progress : NULL,
-                                   .on_warning = show_warning};
+                                   .on_warning = show_warning,
+                                   .module_budget = module_budget};
+    cli_watch_downloads(&options, can_redraw(stderr));
     USP_TRY(usp_context_create(&options, context, err));
-    (*context)->registry.budget = UNUSED_MODULE_BUDGET;
+    cli_log_requests(*context);
     cli_guard_files(*context);
     for (size_t i = 0; i < symbols->count; i++)
         USP_TRY(usp_context_add_symbols(*context, symbols->items[i], err));
     return usp_context_add_symbols_from_environment(*context, err);
 }
 
+/* A number, perhaps with K, M or G after it for a power of 1,024. */
+static bool parse_bytes(const char *text, size_t *bytes) {
+    enum { BITS_OF_A_STEP = 10 };
+    static const char units[] = "KMG";
+    usp_bytes digits = {(const uint8_t *)text, strspn(text, "0123456789")};
+    const char *suffix = text + digits.size;
+    const char *unit = suffix[0] ? strchr(units, toupper((unsigned char)suffix[0])) : NULL;
+    uint64_t number = 0;
+    if (!usp_parse_decimal(digits, &number) || (suffix[0] && (!unit || suffix[1])))
+        return false;
+    size_t shift = unit ? BITS_OF_A_STEP * (size_t)(unit - units + 1) : 0;
+    *bytes = number > SIZE_MAX >> shift ? SIZE_MAX : (size_t)number << shift;
+    return true;
+}
+
 bool cli_start(cli_call *call, const cli_option *options, size_t option_count) {
     bool wants_help = false;
     const char *sysroot = NULL;
+    const char *budget_text = NULL;
+    size_t budget = CLI_MODULE_BUDGET;
     cli_words symbols = {0};
     const cli_option common[] = {
         {"--help", 'h', .flag = &wants_help},
         {"--symbols", .values = &symbols},
         {"--sysroot", .value = &sysroot},
+        {"--module-budget", .value = &budget_text},
     };
     call->exit_status = parse(call, options, option_count, common, USP_COUNT_OF(common));
+    if (call->exit_status == CLI_EXIT_OK && budget_text && !parse_bytes(budget_text, &budget))
+        call->exit_status =
+            cli_fail_usage(call, "--module-budget takes a number of bytes, such as 512M");
     usp_error err;
     if (call->exit_status == CLI_EXIT_OK && wants_help)
         printf("%s%s", call->command->help, common_help);
     else if (call->exit_status == CLI_EXIT_OK &&
-             cli_create_context(sysroot, &symbols, &call->context, &err) != USP_OK)
+             cli_create_context(sysroot, &symbols, budget, &call->context, &err) != USP_OK)
         call->exit_status = cli_fail(&err);
     usp_vector_deinit(NULL, &symbols);
     return call->exit_status == CLI_EXIT_OK && !wants_help;

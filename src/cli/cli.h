@@ -10,6 +10,8 @@
 
 enum { CLI_EXIT_OK, CLI_EXIT_FAILURE, CLI_EXIT_USAGE };
 
+enum { CLI_MODULE_BUDGET = 128 << 20 }; /* unless the user sets another */
+
 typedef USP_VECTOR(const char *) cli_words;
 
 /* Exactly one of `flag`, `value` and `values` is set. */
@@ -50,14 +52,14 @@ extern const cli_command cli_record, cli_report, cli_stack, cli_symbolize, cli_i
 /* If the program was started under another tool's name, acts as that tool and returns true. */
 bool cli_run_as_other_tool(int argument_count, char **arguments, int *exit_status);
 
-/* Parses the arguments, --help, --symbols and --sysroot among them, and creates the context. On
+/* Parses the arguments, the options of every command among them, and creates the context. On
  * false, all has been said and the command returns `call->exit_status`. */
 bool cli_start(cli_call *call, const cli_option *options, size_t option_count);
 
 /* A context with the places that the environment names, and `symbols` before them. Files that it
  * maps are named if they are cut short while in use. */
-usp_status cli_create_context(const char *sysroot, const cli_words *symbols, usp_context **context,
-                              usp_error *err);
+usp_status cli_create_context(const char *sysroot, const cli_words *symbols, size_t module_budget,
+                              usp_context **context, usp_error *err);
 
 /* Each prints a line to standard error; the first two return the exit status. */
 int cli_fail(const usp_error *err);

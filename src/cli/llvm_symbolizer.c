@@ -215,7 +215,7 @@ static void take_listed_request(void *context, usp_bytes line) {
 static int serve(job *j) {
     cli_llvm_options *options = &j->options;
     usp_error err;
-    if (cli_create_context(NULL, &options->places, &j->context, &err) != USP_OK)
+    if (cli_create_context(NULL, &options->places, CLI_MODULE_BUDGET, &j->context, &err) != USP_OK)
         return cli_fail(&err);
     const char *name = options->build_id ? options->build_id : options->path;
     if (name) {

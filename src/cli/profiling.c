@@ -1,6 +1,7 @@
 #include "cli/profiling.h"
 
 #include "base/text.h"
+#include "cli/downloads.h"
 #include "os/output_file.h"
 #include "os/thread.h"
 #include "output/profile_formats.h"
@@ -101,6 +102,7 @@ static int write_results(const cli_profiling *profiling, const usp_profile *prof
 }
 
 int cli_profiling_finish(cli_profiling *profiling) {
+    cli_let_interruptions_cancel_downloads();
     const usp_account *account = &profiling->source->account;
     for (size_t i = 0; i < account->warnings.count; i++)
         cli_warn("%s", account->warnings.items[i]);

@@ -6,20 +6,29 @@
 #include "locate/places.h"
 #include "os/output_file.h"
 
-/* Those that return a bool say whether the search took a file. In errors, a file is called by its
- * `origin`. */
+/* A file that is not in the cache yet. */
+typedef struct usp_incoming_file {
+    usp_output_file output;
+    char origin[USP_PATH_SIZE]; /* its URL or its cabinet, fit to be shown */
+    bool is_end_marked;         /* its source said how long it is */
+} usp_incoming_file;
+
+/* Those that return a bool say whether the search took a file. */
 
 bool usp_cache_propose(const usp_proposer *proposer);
+/* The same for a file that may be cut short, as earlier versions kept them: a last resort. */
+bool usp_cache_propose_doubtful(const usp_proposer *proposer);
 
 /* Opens a temporary file in the cache. Discard it, or pass it to usp_cache_keep. */
 usp_status usp_cache_start(const usp_places *places, usp_output_file *file, usp_error *err);
-bool usp_cache_keep(const usp_proposer *proposer, usp_output_file *file, const char *origin);
+/* A file that cannot be proved whole serves this search, and is not kept. */
+bool usp_cache_keep(const usp_proposer *proposer, usp_incoming_file *file);
 
 /* Keeps the file that is in a cabinet. */
 bool usp_cache_unpack(const usp_proposer *proposer, const char *path, const char *origin);
 
-/* That a server lacks a file is remembered for an hour. */
-void usp_cache_note_miss(const usp_places *places, const char *url);
-bool usp_cache_has_miss(const usp_places *places, const char *url);
+/* That a server lacks a file is remembered for an hour. With other headers it may have the file. */
+void usp_cache_note_miss(const usp_places *places, const char *url, const usp_header_line *headers);
+bool usp_cache_has_miss(const usp_places *places, const char *url, const usp_header_line *headers);
 
 #endif

@@ -27,6 +27,7 @@ usp_status usp_context_create(const usp_context_options *options, usp_context **
     }
     usp_file_cache_init(&created->files, created->allocator, chosen.flags & USP_CONTEXT_READ_FILES);
     usp_module_registry_init(&created->registry, created->allocator);
+    created->registry.budget = chosen.module_budget;
     created->locator = (usp_locator){usp_places_find, usp_places_propose, &whole->places};
     usp_status status = usp_places_init(&whole->places, created, &chosen, err);
     if (status == USP_OK)

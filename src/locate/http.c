@@ -1,30 +1,16 @@
 #include "locate/http.h"
 
 #include "base/alloc.h"
+#include "locate/urls.h"
 #include "os/library.h"
 #include "os/thread.h"
 
 #include <strings.h>
 
 enum {
-    DEFAULT_PATIENCE_SECONDS = 60, /* debuginfod may first have to unpack a large package */
+    DEFAULT_PATIENCE_SECONDS = 90, /* debuginfod may first have to unpack a large package */
     MAX_GIGABYTES = 16,
 };
-
-bool usp_is_http_url(const char *text) {
-    return strncasecmp(text, "http://", strlen("http://")) == 0 ||
-           strncasecmp(text, "https://", strlen("https://")) == 0;
-}
-
-const char *usp_show_url(const char *url, char shown[USP_PATH_SIZE]) {
-    const char *slashes = strstr(url, "//");
-    const char *start = slashes ? slashes + 2 : url;
-    const char *host = start + strcspn(start, "/");
-    while (host > start && host[-1] != '@')
-        host--;
-    usp_format(shown, USP_PATH_SIZE, "%.*s%s", (int)(start - url), url, host);
-    return shown;
-}
 
 void usp_http_init(usp_http *http, const usp_context_options *options) {
     *http = (usp_http){.options = options,
@@ -42,10 +28,23 @@ enum {
     CONNECT_SECONDS = 10,
     MAX_REDIRECTS = 8,
     MIN_BYTES = 100 << 10, /* within the patience, as for elfutils' client */
+    MAX_ERROR_PAGE_SIZE = 64 << 10,
     PROGRESS_INTERVAL_NS = 100000000,
+    NS_PER_SECOND = 1000000000,
+};
+
+enum {
     HTTP_OK = 200,
+    HTTP_FIRST_ERROR = 400,
+    HTTP_FORBIDDEN = 403,
     HTTP_NOT_FOUND = 404,
+    HTTP_REQUEST_TIMEOUT = 408,
     HTTP_GONE = 410,
+    HTTP_TOO_MANY_REQUESTS = 429,
+    HTTP_INTERNAL_ERROR = 500,
+    HTTP_BAD_GATEWAY = 502,
+    HTTP_UNAVAILABLE = 503,
+    HTTP_GATEWAY_TIMEOUT = 504,
 };
 
 /* One handle serves all requests, so that connections are reused. */
@@ -57,33 +56,62 @@ typedef struct usp_curl {
     CURLcode (*get)(CURL *, CURLINFO, ...);
     CURLcode (*perform)(CURL *);
     const char *(*explain)(CURLcode);
+    struct curl_slist *(*append)(struct curl_slist *, const char *);
+    void (*free_list)(struct curl_slist *);
 } usp_curl;
 
 typedef struct transfer {
     const usp_http *http;
     FILE *out;
+    struct curl_slist *headers;
     uint64_t size;
-    uint64_t last_report_ns;
+    uint64_t start_ns, last_report_ns;
+    bool is_chunked;
     char shown_url[USP_PATH_SIZE];
 } transfer;
 
+/* Of the latest reply; 0 before the first. */
+static long status_of(const usp_curl *curl) {
+    long status = 0;
+    curl->get(curl->handle, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+static bool starts_in_any_case(const char *line, size_t size, const char *prefix) {
+    return size >= strlen(prefix) && strncasecmp(line, prefix, strlen(prefix)) == 0;
+}
+
+/* A status line starts the headers of each reply, and a redirect is followed by another reply. */
+static size_t on_header(char *line, size_t item_size, size_t count, void *context) {
+    transfer *t = context;
+    if (starts_in_any_case(line, item_size * count, "HTTP/"))
+        t->is_chunked = false;
+    if (starts_in_any_case(line, item_size * count, "Transfer-Encoding: chunked"))
+        t->is_chunked = true;
+    return count;
+}
+
+/* A short error page is read to its end, so that the connection can be used again. */
 static size_t on_data(char *data, size_t item_size, size_t count, void *context) {
     transfer *t = context;
     t->size += item_size * count;
+    if (status_of(t->http->curl) != HTTP_OK)
+        return t->size <= MAX_ERROR_PAGE_SIZE ? count : 0;
     return t->size <= t->http->max_size ? fwrite(data, item_size, count, t->out) : 0;
 }
 
+/* libcurl calls this at least once a second, and gives up if it returns true. */
 static int on_progress(void *context, curl_off_t total, curl_off_t received, curl_off_t to_send,
                        curl_off_t sent) {
     (void)to_send, (void)sent;
     transfer *t = context;
     const usp_context_options *options = t->http->options;
     uint64_t now = usp_monotonic_ns();
-    if (now - t->last_report_ns >= PROGRESS_INTERVAL_NS) {
+    if (options->on_progress && now - t->last_report_ns >= PROGRESS_INTERVAL_NS) {
         t->last_report_ns = now;
         options->on_progress(options->listener, t->shown_url, (uint64_t)received, (uint64_t)total);
     }
-    return 0;
+    return usp_http_is_cancelled(t->http);
 }
 
 static bool load(usp_curl *curl) {
@@ -94,6 +122,8 @@ static bool load(usp_curl *curl) {
         {"curl_easy_getinfo", (void *)&curl->get},
         {"curl_easy_perform", (void *)&curl->perform},
         {"curl_easy_strerror", (void *)&curl->explain},
+        {"curl_slist_append", (void *)&curl->append},
+        {"curl_slist_free_all", (void *)&curl->free_list},
     };
     return usp_library_load("libcurl.so.4", imports, USP_COUNT_OF(imports)) ||
            usp_library_load("libcurl-gnutls.so.4", imports, USP_COUNT_OF(imports));
@@ -111,10 +141,11 @@ static usp_status start(usp_http *http, usp_error *err) {
     return curl->handle ? USP_OK : usp_fail_memory(err);
 }
 
-static CURLcode configure(const usp_http *http, const char *url, transfer *t) {
+static CURLcode set_limits(const usp_http *http, const char *url) {
     const usp_curl *curl = http->curl;
     bool is_secure = strncasecmp(url, "https", strlen("https")) == 0;
     long protocols = CURLPROTO_HTTPS | (is_secure ? 0 : CURLPROTO_HTTP);
+    long patience = http->patience_seconds;
     const struct {
         CURLoption option;
         long value;
@@ -124,67 +155,174 @@ static CURLcode configure(const usp_http *http, const char *url, transfer *t) {
         {CURLOPT_FOLLOWLOCATION, 1},
         {CURLOPT_MAXREDIRS, MAX_REDIRECTS},
         {CURLOPT_NOSIGNAL, 1},
-        {CURLOPT_CONNECTTIMEOUT, (long)usp_min(CONNECT_SECONDS, (uint64_t)http->patience_seconds)},
-        {CURLOPT_LOW_SPEED_LIMIT, MIN_BYTES / http->patience_seconds},
-        {CURLOPT_LOW_SPEED_TIME, http->patience_seconds},
+        {CURLOPT_CONNECTTIMEOUT,
+         patience && patience < CONNECT_SECONDS ? patience : CONNECT_SECONDS},
+        {CURLOPT_LOW_SPEED_LIMIT, patience ? MIN_BYTES / patience : 0},
+        {CURLOPT_LOW_SPEED_TIME, patience},
         {CURLOPT_TIMEOUT, http->max_seconds},
-        {CURLOPT_NOPROGRESS, !http->options->on_progress},
+        {CURLOPT_NOPROGRESS, 0},
     };
     for (size_t i = 0; i < USP_COUNT_OF(numbers); i++) {
         CURLcode code = curl->set(curl->handle, numbers[i].option, numbers[i].value);
         if (code != CURLE_OK)
             return code;
     }
+    curl_off_t max_size = (curl_off_t)usp_min(http->max_size, INT64_MAX);
+    return curl->set(curl->handle, CURLOPT_MAXFILESIZE_LARGE, max_size);
+}
+
+static CURLcode configure(transfer *t, const char *url, const usp_header_line *headers) {
+    const usp_curl *curl = t->http->curl;
+    for (const usp_header_line *line = headers; line; line = line->next) {
+        struct curl_slist *longer = curl->append(t->headers, line->text);
+        if (!longer)
+            return CURLE_OUT_OF_MEMORY;
+        t->headers = longer;
+    }
+    curl->set(curl->handle, CURLOPT_HTTPHEADER, t->headers);
     curl->set(curl->handle, CURLOPT_USERAGENT, "unspool/" USP_VERSION);
     curl->set(curl->handle, CURLOPT_ACCEPT_ENCODING, "");
+    curl->set(curl->handle, CURLOPT_HEADERFUNCTION, on_header);
+    curl->set(curl->handle, CURLOPT_HEADERDATA, t);
     curl->set(curl->handle, CURLOPT_WRITEFUNCTION, on_data);
     curl->set(curl->handle, CURLOPT_WRITEDATA, t);
     curl->set(curl->handle, CURLOPT_XFERINFOFUNCTION, on_progress);
     curl->set(curl->handle, CURLOPT_XFERINFODATA, t);
-    return curl->set(curl->handle, CURLOPT_URL, url);
+    CURLcode code = set_limits(t->http, url);
+    return code == CURLE_OK ? curl->set(curl->handle, CURLOPT_URL, url) : code;
 }
 
-static bool is_unreachable(CURLcode code) {
-    return code == CURLE_COULDNT_RESOLVE_PROXY || code == CURLE_COULDNT_RESOLVE_HOST ||
-           code == CURLE_COULDNT_CONNECT || code == CURLE_OPERATION_TIMEDOUT ||
-           code == CURLE_SSL_CONNECT_ERROR || code == CURLE_PEER_FAILED_VERIFICATION;
-}
-
-static usp_reply classify(const transfer *t, CURLcode code, usp_error *err) {
+/* Takes from the handle all that refers to the transfer. */
+static void finish(transfer *t) {
     const usp_curl *curl = t->http->curl;
-    if (t->size > t->http->max_size) {
-        usp_fail(err, USP_E_LIMIT, "the file is too large; DEBUGINFOD_MAXSIZE sets the limit");
+    const usp_context_options *options = t->http->options;
+    if (t->last_report_ns)
+        options->on_progress(options->listener, NULL, 0, 0);
+    curl->set(curl->handle, CURLOPT_NOPROGRESS, 1L);
+    curl->set(curl->handle, CURLOPT_HTTPHEADER, NULL);
+    curl->free_list(t->headers);
+}
+
+static usp_reply_kind kind_of_status(long status) {
+    switch (status) {
+    case HTTP_NOT_FOUND:
+    case HTTP_GONE:
+        return USP_REPLY_NOT_FOUND;
+    case HTTP_FORBIDDEN:
+        return USP_REPLY_FORBIDDEN;
+    case HTTP_TOO_MANY_REQUESTS:
+    case HTTP_UNAVAILABLE:
+        return USP_REPLY_BUSY;
+    case HTTP_REQUEST_TIMEOUT:
+    case HTTP_INTERNAL_ERROR:
+    case HTTP_BAD_GATEWAY:
+    case HTTP_GATEWAY_TIMEOUT:
+        return USP_REPLY_BROKEN;
+    default:
         return USP_REPLY_ERROR;
     }
-    if (code != CURLE_OK) {
-        usp_fail(err, USP_E_SYSTEM, curl->explain(code));
-        return is_unreachable(code) ? USP_REPLY_UNREACHABLE : USP_REPLY_ERROR;
-    }
-    long status = 0;
-    curl->get(curl->handle, CURLINFO_RESPONSE_CODE, &status);
-    if (status == HTTP_OK)
-        return USP_REPLY_FILE;
-    if (status == HTTP_NOT_FOUND || status == HTTP_GONE) {
-        usp_fail(err, USP_E_MISSING, "the server does not have it");
-        return USP_REPLY_NOT_FOUND;
-    }
-    usp_fail(err, USP_E_SYSTEM, "the server refused");
-    usp_error_add_subject(err, "HTTP status %ld", status);
-    return USP_REPLY_ERROR;
 }
 
-usp_reply usp_http_get(usp_http *http, const char *url, FILE *out, usp_error *err) {
+static usp_reply describe_refusal(const usp_curl *curl, long status, usp_error *err) {
+    usp_reply reply = {.kind = kind_of_status(status)};
+    if (reply.kind == USP_REPLY_NOT_FOUND) {
+        usp_fail(err, USP_E_MISSING, "the server does not have it");
+        return reply;
+    }
+    curl_off_t seconds = 0;
+    if (reply.kind == USP_REPLY_FORBIDDEN) {
+        usp_fail(err, USP_E_MISSING, "the server does not have it, or will not give it");
+    } else if (reply.kind == USP_REPLY_BUSY) {
+        usp_fail(err, USP_E_SYSTEM, "the server is busy or out of service");
+        curl->get(curl->handle, CURLINFO_RETRY_AFTER, &seconds);
+    } else {
+        usp_fail(err, USP_E_SYSTEM, "the server refused");
+    }
+    usp_error_add_subject(err, "HTTP status %ld", status);
+    reply.retry_after_seconds = seconds > 0 ? (uint64_t)seconds : 0;
+    return reply;
+}
+
+static usp_reply_kind kind_of_code(CURLcode code, bool has_answered) {
+    switch (code) {
+    case CURLE_ABORTED_BY_CALLBACK:
+        return USP_REPLY_CANCELLED;
+    case CURLE_COULDNT_RESOLVE_PROXY:
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_OPERATION_TIMEDOUT:
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_PEER_FAILED_VERIFICATION:
+        return has_answered ? USP_REPLY_ERROR : USP_REPLY_UNREACHABLE;
+    case CURLE_PARTIAL_FILE:
+    case CURLE_GOT_NOTHING:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_HTTP2:
+    case CURLE_HTTP2_STREAM:
+        return USP_REPLY_BROKEN;
+    default:
+        return USP_REPLY_ERROR;
+    }
+}
+
+static usp_reply_kind describe_failure(const transfer *t, CURLcode code, long status,
+                                       usp_error *err) {
+    const usp_http *http = t->http;
+    if (code == CURLE_FILESIZE_EXCEEDED || t->size > http->max_size) {
+        usp_fail(err, USP_E_LIMIT, "the file is too large; DEBUGINFOD_MAXSIZE sets the limit");
+        return USP_REPLY_OVER_LIMIT;
+    }
+    /* The time is rounded, because libcurl's clock may end a transfer a little before ours would.
+     */
+    uint64_t seconds = (usp_monotonic_ns() - t->start_ns + NS_PER_SECOND / 2) / NS_PER_SECOND;
+    if (code == CURLE_OPERATION_TIMEDOUT && status == HTTP_OK && http->max_seconds &&
+        seconds >= (uint64_t)http->max_seconds) {
+        usp_fail(err, USP_E_LIMIT, "Timeout was reached; DEBUGINFOD_MAXTIME sets the limit");
+        return USP_REPLY_OVER_LIMIT;
+    }
+    usp_fail(err, USP_E_SYSTEM, http->curl->explain(code));
+    return kind_of_code(code, status != 0);
+}
+
+/* From HTTP/2 on, every reply ends with a mark. */
+static bool is_end_marked(const transfer *t) {
+    const usp_curl *curl = t->http->curl;
+    curl_off_t length = -1;
+    long version = 0;
+    curl->get(curl->handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+    curl->get(curl->handle, CURLINFO_HTTP_VERSION, &version);
+    return length >= 0 || t->is_chunked || version >= CURL_HTTP_VERSION_2_0;
+}
+
+static usp_reply perform(const transfer *t, usp_error *err) {
+    const usp_curl *curl = t->http->curl;
+    CURLcode code = curl->perform(curl->handle);
+    long status = status_of(curl);
+    /* What became of an error page does not matter. */
+    if (status >= HTTP_FIRST_ERROR || (code == CURLE_OK && status != HTTP_OK))
+        return describe_refusal(curl, status, err);
+    if (code != CURLE_OK)
+        return (usp_reply){.kind = describe_failure(t, code, status, err)};
+    return (usp_reply){.kind = USP_REPLY_FILE, .is_end_marked = is_end_marked(t)};
+}
+
+usp_reply usp_http_get(usp_http *http, const char *url, const usp_header_line *headers, FILE *out,
+                       usp_error *err) {
     if (start(http, err) != USP_OK)
-        return USP_REPLY_UNREACHABLE;
-    transfer t = {.http = http, .out = out};
+        return (usp_reply){.kind = USP_REPLY_UNREACHABLE};
+    transfer t = {.http = http, .out = out, .start_ns = usp_monotonic_ns()};
     usp_show_url(url, t.shown_url);
-    CURLcode code = configure(http, url, &t);
+    usp_reply reply = {.kind = USP_REPLY_ERROR};
+    CURLcode code = configure(&t, url, headers);
     if (code == CURLE_OK)
-        code = http->curl->perform(http->curl->handle);
-    if (t.last_report_ns)
-        http->options->on_progress(http->options->listener, NULL, 0, 0);
-    http->curl->set(http->curl->handle, CURLOPT_NOPROGRESS, 1L); /* `t` is about to go */
-    return classify(&t, code, err);
+        reply = perform(&t, err);
+    else
+        usp_fail(err, USP_E_SYSTEM, http->curl->explain(code));
+    finish(&t);
+    if (http->on_reply)
+        http->on_reply(t.shown_url, reply.kind == USP_REPLY_FILE ? NULL : err);
+    return reply;
 }
 
 void usp_http_deinit(usp_http *http) {
@@ -195,10 +333,11 @@ void usp_http_deinit(usp_http *http) {
 
 #else
 
-usp_reply usp_http_get(usp_http *http, const char *url, FILE *out, usp_error *err) {
-    (void)http, (void)url, (void)out;
+usp_reply usp_http_get(usp_http *http, const char *url, const usp_header_line *headers, FILE *out,
+                       usp_error *err) {
+    (void)http, (void)url, (void)headers, (void)out;
     usp_fail(err, USP_E_UNSUPPORTED, "this build has no libcurl, which symbol servers need");
-    return USP_REPLY_UNREACHABLE;
+    return (usp_reply){.kind = USP_REPLY_UNREACHABLE};
 }
 
 void usp_http_deinit(usp_http *http) {

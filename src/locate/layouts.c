@@ -3,6 +3,7 @@
 #include "locate/cache.h"
 #include "locate/servers.h"
 #include "locate/stand_ins.h"
+#include "locate/store_keys.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -33,7 +34,7 @@ static USP_PRINTF(3, 4) bool propose(const usp_proposer *p, const char *folder, 
     int length = vsnprintf(relative, sizeof relative, format, arguments);
     va_end(arguments);
     return length > 0 && (size_t)length < sizeof relative && join(p, folder, relative, path) &&
-           usp_searcher_offer(p->searcher, path, USP_EVIDENCE_NAME);
+           usp_searcher_offer(p->searcher, path, p->needed);
 }
 
 /* Offers folder/ENTRY`ending` for each entry; only its identity can speak for such a file. */
@@ -162,12 +163,46 @@ static bool propose_any_build(const usp_proposer *p, const char *store) {
            propose_each(p, shelf, ending);
 }
 
+/* A library has several names, such as libgame.so.1 and libgame.so.1.2.3. An input records one of
+ * them, and a folder or a store may use another. */
+static bool propose_under_other_names(const usp_proposer *p, const char *folder) {
+    const usp_file_names *names = &p->names;
+    size_t stem_size = usp_library_stem_size(names->binary);
+    if (stem_size == 0 || !p->request->identity.has_guid)
+        return false;
+    usp_proposer guessing = *p;
+    guessing.needed = USP_EVIDENCE_IDENTITY;
+    const usp_listing *listing = usp_listings_get(&p->places->listings, folder);
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *name = listing->items[i].name;
+        if (strncmp(name, names->binary, stem_size) != 0 ||
+            usp_library_stem_size(name) != stem_size)
+            continue;
+        if (propose(&guessing, folder, "%s", name) ||
+            (p->request->role == USP_ROLE_BREAKPAD &&
+             propose(&guessing, folder, "%s/%s/%s.sym", name, names->store_id, name)))
+            return true;
+    }
+    return false;
+}
+
+/* What a file URL in DEBUGINFOD_URLS leads to. */
+static bool propose_as_debuginfod(const usp_proposer *p, const char *folder) {
+    char key[USP_KEY_SIZE];
+    usp_debuginfod_key(&p->names, p->request->role, key);
+    return p->names.build_id[0] && propose(p, folder, "%s", key);
+}
+
 static bool propose_in_store(const usp_proposer *p, const char *store) {
     bool is_breakpad = p->request->role == USP_ROLE_BREAKPAD;
     if (!p->names.store_key[0])
         return is_breakpad && p->request->identity.image_size && propose_any_build(p, store);
-    return propose(p, store, "%s", p->names.store_key) ||
-           (p->names.ignores_case && !is_breakpad && propose_stand_ins(p, store));
+    usp_store_keys keys;
+    usp_store_keys_init(&keys, &p->names, p->request);
+    for (size_t i = 0; i < keys.count; i++)
+        if (propose(p, store, "%s", keys.items[i]))
+            return true;
+    return p->names.ignores_case && !is_breakpad && propose_stand_ins(p, store);
 }
 
 static bool propose_in_second_tier(const usp_proposer *p, const char *store) {
@@ -182,13 +217,71 @@ bool usp_propose_in_folder(const usp_proposer *p, const usp_place *place) {
     const char *folder = place->location;
     if ((place->has_two_tiers && propose_in_second_tier(p, folder)) ||
         propose_in_store(p, folder) || propose_in_build_id_store(p, folder, ".build-id/") ||
-        propose_in_build_id_store(p, folder, "") || propose_flat(p, folder))
+        propose_in_build_id_store(p, folder, "") || propose_as_debuginfod(p, folder) ||
+        propose_flat(p, folder))
         return true;
     /* The binary before it was stripped. */
     if (p->request->role == USP_ROLE_DWARF && p->names.binary[0] &&
         propose(p, folder, "%s", p->names.binary))
         return true;
-    return wants_bundles(p) && propose_in_any_bundle(p, folder);
+    return (wants_bundles(p) && propose_in_any_bundle(p, folder)) ||
+           propose_under_other_names(p, folder);
+}
+
+static bool propose_namesakes(const usp_proposer *p, usp_subfolders *tree, const char *name,
+                              const char *extension) {
+    char wanted[USP_NAME_SIZE];
+    if (!name[0] || !usp_format(wanted, sizeof wanted, "%s%s", name, extension))
+        return false;
+    for (const usp_tree_entry *e = usp_subfolders_find(tree, wanted); e; e = e->next_namesake)
+        if (propose(p, e->folder, "%s", e->name))
+            return true;
+    return false;
+}
+
+static bool propose_in_nested_stores(const usp_proposer *p, usp_subfolders *tree) {
+    const char *shelves[] = {p->names.shelf, p->names.soname};
+    for (size_t i = 0; i < USP_COUNT_OF(shelves); i++)
+        for (const usp_tree_entry *e = usp_subfolders_find(tree, shelves[i]); e;
+             e = e->next_namesake)
+            if (propose_in_store(p, e->folder))
+                return true;
+    for (const usp_tree_entry *e = usp_subfolders_find(tree, ".build-id"); e; e = e->next_namesake)
+        if (propose_in_build_id_store(p, e->folder, ".build-id/"))
+            return true;
+    return false;
+}
+
+static bool read_subfolders(const usp_proposer *p, usp_subfolders *tree) {
+    if (!tree->is_read && !usp_searcher_may_wait(p->searcher))
+        return false;
+    if (!usp_subfolders_read(tree)) {
+        usp_error err;
+        usp_fail(&err, USP_E_LIMIT,
+                 "holds too many files for all its subfolders to be searched; name those that "
+                 "have the binaries");
+        usp_error_add_subject(&err, "%s", tree->root);
+        usp_places_warn(p->places, &err);
+    }
+    return true;
+}
+
+bool usp_propose_in_subfolders(const usp_proposer *proposer, const usp_place *place) {
+    const usp_file_request *request = proposer->request;
+    usp_subfolders *tree = place->subfolders;
+    if (!tree || !(request->identity.has_guid || request->identity.image_size) ||
+        !read_subfolders(proposer, tree))
+        return false;
+    usp_proposer p = *proposer;
+    p.needed = USP_EVIDENCE_IDENTITY;
+    const char *binary = p.names.binary;
+    if (propose_namesakes(&p, tree, p.names.file, "") || propose_in_nested_stores(&p, tree))
+        return true;
+    if (request->role == USP_ROLE_BREAKPAD)
+        return propose_namesakes(&p, tree, binary, ".sym");
+    /* The binary before it was stripped and the file in a dSYM both have the binary's name. */
+    return request->role == USP_ROLE_DWARF && (propose_namesakes(&p, tree, binary, ".debug") ||
+                                               propose_namesakes(&p, tree, binary, ""));
 }
 
 /* Wine's Z: is this machine's root. Other drives mean something only below a sysroot, and a
@@ -223,11 +316,11 @@ static bool propose_beside(const usp_proposer *p, char *path) {
     return false;
 }
 
-static bool propose_in_debug_tree(const usp_proposer *p, const char *binary_path) {
+static bool propose_in_debug_tree(const usp_proposer *p, const char *root,
+                                  const char *binary_path) {
     char folder[USP_PATH_SIZE];
     return p->names.file[0] && binary_path[0] == '/' && usp_confine_path(binary_path, folder) &&
-           go_up(folder) &&
-           propose(p, p->places->sysroot, "usr/lib/debug/%s/%s", folder, p->names.file);
+           go_up(folder) && propose(p, root, "usr/lib/debug/%s/%s", folder, p->names.file);
 }
 
 bool usp_propose_in_system(const usp_proposer *p) {
@@ -240,9 +333,29 @@ bool usp_propose_in_system(const usp_proposer *p) {
     char real_path[USP_PATH_SIZE];
     bool has_binary =
         request->code && usp_path_resolve(request->code->path, real_path, sizeof real_path);
-    if (request->role == USP_ROLE_DWARF && (propose_in_debug_tree(p, request->path) ||
-                                            (has_binary && propose_in_debug_tree(p, real_path))))
+    if (request->role == USP_ROLE_DWARF &&
+        (propose_in_debug_tree(p, p->places->sysroot, request->path) ||
+         (has_binary && propose_in_debug_tree(p, p->places->sysroot, real_path))))
         return true;
     return (has_binary && propose_beside(p, real_path)) ||
            (request->role == USP_ROLE_PDB && propose_recorded(p, request->debug_name));
+}
+
+/* The root's process may have ended and left its id to another, so only an identity counts here.
+ * Paths are not resolved, since that would lead out of the root. */
+bool usp_propose_in_own_root(const usp_proposer *proposer) {
+    const usp_file_request *request = proposer->request;
+    const char *root = request->own_root;
+    char confined[USP_PATH_SIZE];
+    char path[USP_PATH_SIZE];
+    if (!root || request->path[0] != '/' || !usp_confine_path(request->path, confined) ||
+        !usp_format(path, sizeof path, "%s/%s", root, confined))
+        return false;
+    usp_proposer p = *proposer;
+    p.needed = USP_EVIDENCE_IDENTITY;
+    if (request->role == USP_ROLE_CODE)
+        return usp_searcher_offer(p.searcher, path, p.needed);
+    return propose_by_build_id(&p, root, "usr/lib/debug/.build-id/") ||
+           (request->role == USP_ROLE_DWARF && propose_in_debug_tree(&p, root, request->path)) ||
+           propose_beside(&p, path);
 }

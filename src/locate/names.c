@@ -1,5 +1,7 @@
 #include "locate/names.h"
 
+#include "module/binary_elf.h"
+
 #include <strings.h>
 
 static void copy_name(char name[USP_NAME_SIZE], const char *path) {
@@ -49,6 +51,8 @@ static void spell_breakpad(usp_file_names *names, const usp_file_request *reques
     if (!names->shelf[0])
         copy_name(names->shelf, names->binary);
     add_extension(names->file, names->shelf, has_extension(names->shelf, ".pdb"), ".sym");
+    const usp_elf *elf = request->code ? usp_binary_elf(request->code) : NULL;
+    copy_name(names->soname, elf ? usp_elf_soname(elf) : NULL);
 }
 
 bool usp_file_names_init(usp_file_names *names, const usp_file_request *request) {
@@ -58,7 +62,7 @@ bool usp_file_names_init(usp_file_names *names, const usp_file_request *request)
         identity->build_id_size ? identity->build_id_size == USP_GUID_SIZE : !names->ignores_case;
     names->may_be_macho = request->code ? request->code->format == &usp_format_macho : has_uuid;
     copy_name(names->binary, request->path);
-    char id[USP_IDENTITY_TEXT_SIZE] = "";
+    char *id = names->store_id;
 
     switch (request->role) {
     case USP_ROLE_CODE:

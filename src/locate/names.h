@@ -14,9 +14,11 @@ enum {
 /* Each string is "" if it is not known. */
 typedef struct usp_file_names {
     char binary[USP_NAME_SIZE];
-    char file[USP_NAME_SIZE];     /* of the file that the request is for */
-    char shelf[USP_NAME_SIZE];    /* of the folder in which a store keeps that file's builds */
-    char store_key[USP_KEY_SIZE]; /* shelf/ID/file, in a Microsoft or Breakpad store */
+    char file[USP_NAME_SIZE];   /* of the file that the request is for */
+    char shelf[USP_NAME_SIZE];  /* of the folder in which a store keeps that file's builds */
+    char soname[USP_NAME_SIZE]; /* only for a Breakpad file */
+    char store_id[USP_IDENTITY_TEXT_SIZE];
+    char store_key[USP_KEY_SIZE];          /* shelf/ID/file, in a Microsoft or Breakpad store */
     char build_id[USP_IDENTITY_TEXT_SIZE]; /* only for the roles that are kept by it */
     bool ignores_case;                     /* it is a Windows module */
     bool may_be_macho;

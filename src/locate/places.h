@@ -5,6 +5,7 @@
 #include "locate/http.h"
 #include "locate/listings.h"
 #include "locate/names.h"
+#include "locate/subfolders.h"
 
 typedef enum usp_place_kind {
     USP_PLACE_FILE,
@@ -31,17 +32,21 @@ typedef struct usp_named_file {
 
 typedef struct usp_server {
     unsigned layouts;
-    bool knows_build_ids; /* it has answered as debuginfod does */
+    const usp_header_line *headers; /* for each request */
+    bool knows_build_ids;           /* it has answered as debuginfod does */
+    bool has_answered;              /* with a file, or by saying that it lacks one */
+    bool has_forbidden;
     uint64_t resting_until_ns[USP_ROLE_COUNT];
     uint8_t errors_in_a_row[USP_ROLE_COUNT];
 } usp_server;
 
 typedef struct usp_place {
     usp_place_kind kind;
-    const char *location; /* a folder's or server's has no slash at its end */
-    usp_named_file *file; /* of a file; under the places' lock */
-    usp_server server;    /* of a server; under the download lock */
-    bool has_two_tiers;   /* of a folder */
+    const char *location;       /* a folder's or server's has no slash at its end */
+    usp_named_file *file;       /* of a file; under the places' lock */
+    usp_server server;          /* of a server; under the download lock */
+    bool has_two_tiers;         /* of a folder */
+    usp_subfolders *subfolders; /* of a folder; NULL if only its layouts are searched */
 } usp_place;
 
 typedef struct usp_places {
@@ -57,6 +62,9 @@ typedef struct usp_places {
 
     usp_mutex download_lock;
     usp_http http;
+    unsigned retry_limit;           /* how often a request that has failed is made again */
+    const char *moved_cache_folder; /* where the environment wants downloads, or NULL */
+    bool has_announced_cancellation;
 } usp_places;
 
 /* One search among the places. */
@@ -65,6 +73,7 @@ typedef struct usp_proposer {
     const usp_searcher *searcher;
     const usp_file_request *request;
     usp_file_names names;
+    usp_evidence needed; /* for a file that has the right name in the right place */
 } usp_proposer;
 
 /* No file is then looked for in that role. Call it before any search. */

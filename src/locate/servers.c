@@ -1,88 +1,15 @@
 #include "locate/servers.h"
 
-#include "locate/cache.h"
+#include "locate/download.h"
 #include "locate/stand_ins.h"
+#include "locate/store_keys.h"
+#include "locate/urls.h"
 
-enum {
-    MAX_ERRORS_IN_A_ROW = 3,
-    REST_SECONDS = 300,
-    NS_PER_SECOND = 1000000000,
-};
-
-typedef struct download {
-    usp_output_file file;
-    char origin[USP_PATH_SIZE]; /* the URL, fit to be shown */
-} download;
-
-static bool is_resting(const usp_server *server, usp_role role) {
-    return usp_monotonic_ns() < server->resting_until_ns[role];
-}
-
-static void rest(usp_server *server, usp_role role) {
-    server->resting_until_ns[role] = usp_monotonic_ns() + (uint64_t)REST_SECONDS * NS_PER_SECOND;
-    server->errors_in_a_row[role] = 0;
-}
-
-/* Errors count for each role by itself: a server may answer a layout that it lacks with an error,
- * as debuginfod does, and still serve the others. Such an error is no news to the user either. */
-static void note_failure(const usp_proposer *p, usp_server *server, usp_reply reply,
-                         const usp_error *failure) {
-    usp_role role = p->request->role;
-    if (reply == USP_REPLY_UNREACHABLE) {
-        for (usp_role each = 0; each < USP_ROLE_COUNT; each++)
-            rest(server, each);
-    } else if (++server->errors_in_a_row[role] == MAX_ERRORS_IN_A_ROW) {
-        rest(server, role);
-    }
-    bool is_foreign = reply == USP_REPLY_ERROR && server->knows_build_ids && !p->names.build_id[0];
-    if (!is_foreign)
-        usp_proposer_warn(p, failure);
-}
-
-/* After USP_REPLY_FILE, the caller keeps or discards the file. */
-static usp_reply fetch(const usp_proposer *p, usp_server *server, const char *url, download *d) {
-    usp_role role = p->request->role;
-    usp_error err;
-    usp_reply reply = USP_REPLY_UNREACHABLE;
-    usp_show_url(url, d->origin);
-    if (is_resting(server, role))
-        return reply;
-    if (usp_cache_has_miss(p->places, url)) {
-        usp_fail(&err, USP_E_MISSING, "the server did not have it a while ago");
-        reply = USP_REPLY_NOT_FOUND;
-    } else if (usp_cache_start(p->places, &d->file, &err) == USP_OK) {
-        reply = usp_http_get(&p->places->http, url, d->file.stream, &err);
-        bool is_written = reply == USP_REPLY_FILE || ferror(d->file.stream);
-        if (is_written && usp_output_file_flush(&d->file, &err) != USP_OK)
-            reply = USP_REPLY_ERROR;
-        if (reply == USP_REPLY_FILE || reply == USP_REPLY_NOT_FOUND)
-            server->errors_in_a_row[role] = 0;
-        if (reply == USP_REPLY_FILE)
-            return reply;
-        usp_output_file_discard(&d->file);
-        if (reply == USP_REPLY_NOT_FOUND)
-            usp_cache_note_miss(p->places, url);
-    }
-    usp_error_add_subject(&err, "%s", d->origin);
-    usp_searcher_note(p->searcher, d->origin, &err);
-    if (reply != USP_REPLY_NOT_FOUND)
-        note_failure(p, server, reply, &err);
-    return reply;
-}
-
-static bool is_unreserved(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
-           strchr("-._~/", c);
-}
-
-static usp_reply fetch_key(const usp_proposer *p, usp_place *place, const char *key, download *d) {
+static usp_outcome fetch_key(const usp_proposer *p, usp_place *place, const char *key,
+                             usp_incoming_file *file) {
     char url[USP_PATH_SIZE];
-    bool fits = usp_format(url, sizeof url, "%s/", place->location);
-    for (size_t used = strlen(url); fits && *key; used += strlen(url + used), key++)
-        fits = is_unreserved(*key)
-                   ? usp_format(url + used, sizeof url - used, "%c", *key)
-                   : usp_format(url + used, sizeof url - used, "%%%02X", (uint8_t)*key);
-    return fits ? fetch(p, &place->server, url, d) : USP_REPLY_ERROR;
+    return usp_join_url(place->location, key, url) ? usp_download(p, &place->server, url, file)
+                                                   : USP_OUTCOME_FAILED;
 }
 
 /* Dots, however they are spelled, could lead above the part of the server that was named. */
@@ -108,11 +35,11 @@ static bool follow_pointer(const usp_proposer *p, const char *origin, const char
         usp_proposer_warn(p, &err);
         return false;
     }
-    download d;
+    usp_incoming_file file;
     return usp_cache_propose(p) ||
-           (!p->request->is_local_only && usp_searcher_may_download(p->searcher) &&
-            fetch(p, &place->server, target, &d) == USP_REPLY_FILE &&
-            usp_cache_keep(p, &d.file, d.origin));
+           (!p->request->is_local_only && usp_searcher_may_wait(p->searcher) &&
+            usp_download(p, &place->server, target, &file) == USP_OUTCOME_FILE &&
+            usp_cache_keep(p, &file));
 }
 
 bool usp_propose_pointed_url(const usp_proposer *p, const char *origin, const char *target) {
@@ -122,23 +49,23 @@ bool usp_propose_pointed_url(const usp_proposer *p, const char *origin, const ch
     return is_taken;
 }
 
-static bool ask_for_stand_ins(const usp_proposer *p, usp_place *place) {
+static bool ask_for_stand_ins(const usp_proposer *p, usp_place *place, const char *store_key) {
     char key[USP_KEY_SIZE];
-    download d;
-    usp_cabinet_key(p->names.store_key, key);
-    usp_reply reply = fetch_key(p, place, key, &d);
-    if (reply == USP_REPLY_FILE) {
-        bool is_taken = usp_cache_unpack(p, d.file.temporary, d.origin);
-        usp_output_file_discard(&d.file);
+    usp_incoming_file file;
+    usp_cabinet_key(store_key, key);
+    usp_outcome outcome = fetch_key(p, place, key, &file);
+    if (outcome == USP_OUTCOME_FILE) {
+        bool is_taken = usp_cache_unpack(p, file.output.temporary, file.origin);
+        usp_output_file_discard(&file.output);
         return is_taken;
     }
-    usp_pointer_key(p->names.store_key, key);
-    if (reply != USP_REPLY_NOT_FOUND || fetch_key(p, place, key, &d) != USP_REPLY_FILE)
+    usp_pointer_key(store_key, key);
+    if (outcome != USP_OUTCOME_ABSENT || fetch_key(p, place, key, &file) != USP_OUTCOME_FILE)
         return false;
     char target[USP_PATH_SIZE];
-    bool has_target = usp_read_store_pointer(p, d.file.temporary, d.origin, target);
-    usp_output_file_discard(&d.file);
-    return has_target && follow_pointer(p, d.origin, target);
+    bool has_target = usp_read_store_pointer(p, file.output.temporary, file.origin, target);
+    usp_output_file_discard(&file.output);
+    return has_target && follow_pointer(p, file.origin, target);
 }
 
 /* The layout that would have the file, or 0 if there is nothing to ask for it by. */
@@ -150,22 +77,31 @@ static unsigned layout_for(const usp_proposer *p) {
     return p->request->role == USP_ROLE_BREAKPAD ? USP_SERVES_BREAKPAD : USP_SERVES_MICROSOFT;
 }
 
-static bool ask(const usp_proposer *p, usp_place *place) {
-    unsigned layout = layout_for(p);
+static bool ask_by_build_id(const usp_proposer *p, usp_place *place) {
     char key[USP_KEY_SIZE];
-    if (layout == USP_SERVES_BUILD_IDS)
-        usp_format(key, sizeof key, "buildid/%s/%s", p->names.build_id,
-                   p->request->role == USP_ROLE_CODE ? "executable" : "debuginfo");
-    else
-        usp_format(key, sizeof key, "%s", p->names.store_key);
-    download d;
-    usp_reply reply = fetch_key(p, place, key, &d);
-    if (layout == USP_SERVES_BUILD_IDS && (reply == USP_REPLY_FILE || reply == USP_REPLY_NOT_FOUND))
-        place->server.knows_build_ids = true;
-    if (reply == USP_REPLY_FILE)
-        return usp_cache_keep(p, &d.file, d.origin);
-    return reply == USP_REPLY_NOT_FOUND && layout == USP_SERVES_MICROSOFT &&
-           ask_for_stand_ins(p, place);
+    usp_debuginfod_key(&p->names, p->request->role, key);
+    usp_incoming_file file;
+    usp_outcome outcome = fetch_key(p, place, key, &file);
+    place->server.knows_build_ids |= outcome != USP_OUTCOME_FAILED;
+    return outcome == USP_OUTCOME_FILE && usp_cache_keep(p, &file);
+}
+
+static bool ask_store(const usp_proposer *p, usp_place *place) {
+    usp_store_keys keys;
+    usp_store_keys_init(&keys, &p->names, p->request);
+    for (size_t i = 0; i < keys.count; i++) {
+        usp_incoming_file file;
+        usp_outcome outcome = fetch_key(p, place, keys.items[i], &file);
+        if (outcome != USP_OUTCOME_ABSENT)
+            return outcome == USP_OUTCOME_FILE && usp_cache_keep(p, &file);
+        if (layout_for(p) == USP_SERVES_MICROSOFT && ask_for_stand_ins(p, place, keys.items[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool ask(const usp_proposer *p, usp_place *place) {
+    return layout_for(p) == USP_SERVES_BUILD_IDS ? ask_by_build_id(p, place) : ask_store(p, place);
 }
 
 static bool can_find(const usp_proposer *p, usp_role role, bool is_local_only) {
@@ -215,12 +151,14 @@ bool usp_propose_from_servers(const usp_proposer *p) {
         return false;
     if (usp_cache_propose(p))
         return true;
-    if (would_add_nothing(p) || !usp_searcher_may_download(p->searcher))
+    if (would_add_nothing(p))
+        return usp_cache_propose_doubtful(p);
+    if (!usp_searcher_may_wait(p->searcher))
         return false;
     usp_mutex_lock(&places->download_lock);
     bool is_taken = usp_cache_propose(p); /* another thread may have fetched it meanwhile */
     for (size_t i = 0; i < places->list.count && !is_taken; i++)
         is_taken = serves(&places->list.items[i], layout) && ask(p, &places->list.items[i]);
     usp_mutex_unlock(&places->download_lock);
-    return is_taken;
+    return is_taken || usp_cache_propose_doubtful(p);
 }

@@ -15,7 +15,8 @@ typedef struct details {
 
 /* Skips a byte-order mark and blank lines. */
 static usp_bytes from_first_record(usp_bytes file) {
-    size_t at = usp_bytes_start_with(file, "\xef\xbb\xbf", 3) ? 3 : 0;
+    file = usp_without_byte_order_mark(file);
+    size_t at = 0;
     while (at < file.size && file.data[at] && strchr(" \t\r\n", file.data[at]))
         at++;
     return usp_bytes_clip(file, at, UINT64_MAX);

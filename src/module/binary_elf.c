@@ -36,6 +36,18 @@ static usp_status read_segments(usp_binary *binary, const usp_elf *elf, bool is_
     return USP_OK;
 }
 
+/* Go's linker puts the section table first, so a file that is cut short may still have all of it.
+ */
+static void check_sections(usp_binary *binary, const usp_elf *elf) {
+    for (size_t i = 0; i < elf->sections.count && binary->damage.status == USP_OK; i++) {
+        usp_elf_section section = usp_elf_section_at(elf, i);
+        if (section.type != 0 && section.type != USP_SHT_NOBITS &&
+            section.bytes.size < section.size)
+            usp_fail_at(&binary->damage, USP_E_MALFORMED, "ELF", elf->bytes.size,
+                        "the file is cut short");
+    }
+}
+
 /* Breakpad's id for a file with no build ID: the first page of .text, folded by XOR. */
 static void identify_by_text(usp_binary *binary, usp_bytes text) {
     uint8_t guid[USP_GUID_SIZE] = {0};
@@ -88,6 +100,7 @@ static usp_status open_elf(usp_binary *binary, const usp_image_choice *choice, u
     usp_elf_section text = {0};
     bool is_debug_only = usp_elf_find_section(elf, ".text", &text) && text.type == USP_SHT_NOBITS;
     USP_TRY(read_segments(binary, elf, is_debug_only, err));
+    check_sections(binary, elf);
     binary->cpu = elf->cpu;
     binary->word_size = elf->word_size;
     binary->entry = starts_processes(elf) ? elf->entry : 0;

@@ -8,7 +8,7 @@ static usp_status read_segments(usp_binary *binary, const usp_pe *pe, usp_error 
     usp_segment *segments = binary->segments.items;
     for (size_t i = 0; i < pe->section_count; i++) {
         usp_pe_section section = usp_pe_section_at(pe, i);
-        if (section.is_cut_short)
+        if (section.is_cut_short || pe->are_coff_tables_cut_short)
             usp_fail_at(&binary->damage, USP_E_MALFORMED, "PE", pe->bytes.size,
                         "the file is cut short");
         segments[i + 1] = (usp_segment){pe->image_base + section.rva, section.size,

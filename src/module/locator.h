@@ -22,11 +22,14 @@ typedef struct usp_file_request {
     const usp_binary *code; /* the module's binary, if it has been found */
     usp_file_origin origin; /* applies to the file at `path` */
 
+    const char *own_root; /* as in the module's spec */
+
     const char *const *hints; /* paths of this machine to try first */
     size_t hint_count;
-    bool is_local_only;      /* no server is asked */
-    bool is_only_in_sysroot; /* `path` is tried under the sysroot, if there is one, and that is all
-                              */
+    bool is_only_in_own_root; /* nothing else is tried */
+    bool is_local_only;       /* no server is asked */
+    bool is_only_in_sysroot;  /* `path` is tried under the sysroot, if there is one, and that is all
+                               */
 } usp_file_request;
 
 /* Returns true once it has taken the file, which ends the search. */

@@ -35,6 +35,7 @@ void usp_module_destroy(usp_module *module) {
     usp_binary_destroy(module->given);
     usp_free(allocator, (void *)module->spec.path);
     usp_free(allocator, (void *)module->spec.debug_name);
+    usp_free(allocator, (void *)module->spec.own_root);
     usp_free(allocator, module);
 }
 
@@ -50,7 +51,10 @@ usp_module *usp_module_create(usp_context *context, const usp_module_spec *spec)
     module->spec.path = usp_copy_string(context->allocator, spec->path);
     if (spec->debug_name)
         module->spec.debug_name = usp_copy_string(context->allocator, spec->debug_name);
-    if (!module->spec.path || (spec->debug_name && !module->spec.debug_name)) {
+    if (spec->own_root)
+        module->spec.own_root = usp_copy_string(context->allocator, spec->own_root);
+    if (!module->spec.path || (spec->debug_name && !module->spec.debug_name) ||
+        (spec->own_root && !module->spec.own_root)) {
         usp_module_destroy(module);
         return NULL;
     }
@@ -64,6 +68,11 @@ static const usp_search *search_once(usp_module *module, const usp_file_request 
     if (!search)
         return NULL;
     usp_search_run(search, module->context, request);
+    if (!search->found &&
+        request->is_only_in_own_root) { /* the other places are still to be tried */
+        destroy_search(allocator, search);
+        return NULL;
+    }
     if (search->found && request->code)
         usp_binary_elf_align(search->found, request->code);
     usp_search *published = usp_lazy_publish(&module->searches[request->role], search);
@@ -79,6 +88,7 @@ usp_file_request usp_module_spec_request(const usp_module_spec *spec, usp_role r
                               .path = spec->path,
                               .debug_name = spec->debug_name,
                               .origin = spec->origin,
+                              .own_root = spec->own_root,
                               .hints = spec->hints,
                               .hint_count = spec->hint_count};
 }
@@ -97,27 +107,42 @@ static const usp_binary *primary_file(usp_module *module) {
     return search ? search->found : module->given;
 }
 
-const usp_search *usp_module_search(usp_module *module, usp_role role) {
-    if (role == USP_ROLE_CODE)
-        return usp_module_search_for_code(module, &module->spec);
-    const usp_search *search = usp_lazy_peek(&module->searches[role]);
-    if (search)
-        return search;
-
+/* False if the module needs no debug file in that role, or could not use one. */
+static bool request_debug_file(usp_module *module, usp_role role, usp_file_request *request) {
     const usp_binary *primary = primary_file(module);
     bool is_bare_debug_file = primary && !usp_binary_has_role(primary, USP_ROLE_CODE);
     if (primary ? is_bare_debug_file || usp_binary_has_role(primary, role)
                 : module->spec.needs_code)
-        return NULL;
-    usp_file_request request = usp_module_spec_request(&module->spec, role);
+        return false;
+    *request = usp_module_spec_request(&module->spec, role);
     if (primary) {
-        request.code = primary;
-        request.cpu = primary->cpu;
-        request.identity = primary->identity;
+        request->code = primary;
+        request->cpu = primary->cpu;
+        request->identity = primary->identity;
         if (primary->debug_name)
-            request.debug_name = primary->debug_name;
+            request->debug_name = primary->debug_name;
     }
+    return true;
+}
+
+const usp_search *usp_module_search(usp_module *module, usp_role role) {
+    if (role == USP_ROLE_CODE)
+        return usp_module_search_for_code(module, &module->spec);
+    const usp_search *search = usp_lazy_peek(&module->searches[role]);
+    usp_file_request request;
+    if (search || !request_debug_file(module, role, &request))
+        return search;
     return search_once(module, &request);
+}
+
+void usp_module_search_own_root(usp_module *module, const usp_module_spec *spec) {
+    usp_file_request request;
+    if (usp_lazy_peek(&module->searches[USP_ROLE_DWARF]) ||
+        !request_debug_file(module, USP_ROLE_DWARF, &request))
+        return;
+    request.own_root = spec->own_root;
+    request.is_only_in_own_root = true;
+    search_once(module, &request);
 }
 
 const usp_search *usp_module_finished_search(usp_module *module, usp_role role) {
@@ -138,6 +163,10 @@ const usp_error *usp_module_problem(usp_module *module) {
         return primary->damage.status == USP_OK ? NULL : &primary->damage;
     const usp_search *search = usp_module_search_for_code(module, &module->spec);
     return search ? &search->problem : NULL;
+}
+
+void usp_module_charge_for_file(usp_module *module, uint64_t size) {
+    atomic_fetch_add(&module->size_of_other_files, (size_t)size);
 }
 
 static void *find_index(index_node *node, const usp_index_type *type) {

@@ -30,6 +30,9 @@ const usp_search *usp_module_finished_search(usp_module *module, usp_role role);
 /* Why its binary is absent, or what is damaged in it. NULL if all is well. */
 const usp_error *usp_module_problem(usp_module *module);
 
+/* Counts a file that one of the module's indexes keeps open towards the context's budget. */
+void usp_module_charge_for_file(usp_module *module, uint64_t size);
+
 /* Something that a higher layer derives from a module and keeps with it. */
 typedef struct usp_index_type {
     size_t size;

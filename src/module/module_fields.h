@@ -11,7 +11,8 @@ struct usp_module {
     const char *name;     /* the end of its path */
     usp_binary *given;    /* the file that the module was opened from, or NULL */
     usp_lazy searches[USP_ROLE_COUNT];
-    usp_lazy indexes; /* newest first */
+    usp_lazy indexes;                  /* newest first */
+    atomic_size_t size_of_other_files; /* those that its indexes have opened */
 
     /* The registry's lock guards the rest. */
     size_t references;
@@ -28,5 +29,7 @@ usp_file_request usp_module_spec_request(const usp_module_spec *spec, usp_role r
 
 /* Searches for the module's binary, with the hints of `spec`, unless that has been done. */
 const usp_search *usp_module_search_for_code(usp_module *module, const usp_module_spec *spec);
+/* Takes the module's DWARF file from the own root of `spec`, if it is there, while that lasts. */
+void usp_module_search_own_root(usp_module *module, const usp_module_spec *spec);
 
 #endif

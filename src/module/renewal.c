@@ -3,13 +3,14 @@
 #include "module/module_fields.h"
 #include "module/staleness.h"
 
-/* The binary may have been reached through a process that has ended, so its mapping is reused. */
+/* The file may have been reached through a process that has ended, so its mapping is reused. */
 static usp_status share_binary(const usp_search *old, usp_search *search, usp_error *err) {
     const usp_binary *binary = old->found;
     search->is_verified = old->is_verified;
     USP_TRY(
         usp_binary_open_part(binary->file, binary->bytes, binary->path, NULL, &search->found, err));
     search->found->image_offset = binary->image_offset;
+    search->found->link_base = binary->link_base;
     return USP_OK;
 }
 
@@ -32,6 +33,18 @@ static usp_status carry_binary_over(const usp_search *old, usp_module *fresh, us
     return USP_OK;
 }
 
+/* A debug file from a container cannot be found again once that container has ended. */
+static usp_status carry_debug_file_over(usp_module *module, usp_module *fresh, usp_error *err) {
+    const usp_search *old = usp_module_finished_search(module, USP_ROLE_DWARF);
+    if (!old || !old->found || usp_module_check_unchanged(module, NULL) != USP_OK)
+        return USP_OK;
+    usp_search *search = usp_alloc(usp_module_allocator(fresh), 1, sizeof *search);
+    if (!search)
+        return usp_fail_memory(err);
+    usp_lazy_publish(&fresh->searches[USP_ROLE_DWARF], search);
+    return share_binary(old, search, err);
+}
+
 usp_status usp_module_renew(usp_module *module, usp_module **fresh, usp_error *err) {
     if (module->given || !(usp_module_has_expired_search(module) ||
                            usp_module_check_unchanged(module, NULL) != USP_OK)) {
@@ -43,6 +56,8 @@ usp_status usp_module_renew(usp_module *module, usp_module **fresh, usp_error *e
         return usp_fail_memory(err);
     const usp_search *code = usp_module_finished_search(module, USP_ROLE_CODE);
     usp_status status = code && code->found ? carry_binary_over(code, *fresh, err) : USP_OK;
+    if (status == USP_OK)
+        status = carry_debug_file_over(module, *fresh, err);
     if (status != USP_OK) {
         usp_module_release(*fresh);
         *fresh = NULL;

@@ -3,6 +3,7 @@
 #include "base/crc32.h"
 #include "base/text.h"
 #include "module/context.h"
+#include "os/read_all.h"
 
 /* A failed search is made again after ten minutes: often enough for a program that runs for weeks
  * to see a newly installed debug file, and seldom enough to cost nothing. */
@@ -14,7 +15,7 @@ void usp_search_skip_servers(bool skips) {
     skips_servers = skips;
 }
 
-bool usp_searcher_may_download(const usp_searcher *s) {
+bool usp_searcher_may_wait(const usp_searcher *s) {
     if (s->search)
         s->search->has_skipped_servers |= skips_servers;
     return !skips_servers;
@@ -129,6 +130,24 @@ static usp_image_choice choice_for(const usp_file_request *request) {
     return (usp_image_choice){.cpu = request->cpu, .identity = &request->identity};
 }
 
+/* Takes or refuses the file at `path`, given how opening it as the search's `found` went. */
+static bool conclude(const usp_searcher *s, const char *path, usp_evidence needed,
+                     usp_status opening, usp_error *err) {
+    usp_search *search = s->search;
+    if (opening != USP_OK ||
+        check_opened(s, needed, &search->found, &search->is_verified, err) != USP_OK) {
+        /* Neither a wrong guess nor a store's folder of the same name is a fault. */
+        if (err->status == USP_E_UNSUPPORTED &&
+            (needed == USP_EVIDENCE_IDENTITY || usp_path_kind(path) == USP_FILE_FOLDER))
+            err->status = USP_E_MISSING;
+        usp_searcher_note(s, path, err);
+        return false;
+    }
+    note_attempt(search, path, USP_OK);
+    search->problem.status = USP_OK;
+    return true;
+}
+
 bool usp_searcher_offer(const usp_searcher *s, const char *path, usp_evidence needed) {
     if (s->offer)
         return s->offer(s->offer_state, path);
@@ -137,18 +156,32 @@ bool usp_searcher_offer(const usp_searcher *s, const char *path, usp_evidence ne
         return search->found != NULL;
     usp_error err;
     usp_image_choice choice = choice_for(s->request);
-    if (usp_binary_open(&s->context->files, path, &choice, &search->found, &err) != USP_OK ||
-        check_opened(s, needed, &search->found, &search->is_verified, &err) != USP_OK) {
-        /* Neither a wrong guess nor a store's folder of the same name is a fault. */
-        if (err.status == USP_E_UNSUPPORTED &&
-            (needed == USP_EVIDENCE_IDENTITY || usp_path_kind(path) == USP_FILE_FOLDER))
-            err.status = USP_E_MISSING;
-        usp_searcher_note(s, path, &err);
-        return false;
+    usp_status status = usp_binary_open(&s->context->files, path, &choice, &search->found, &err);
+    return conclude(s, path, needed, status, &err);
+}
+
+static usp_status open_copy(const usp_searcher *s, const char *path, const char *origin,
+                            usp_binary **binary, usp_error *err) {
+    usp_buffer copy = {0};
+    usp_status status = usp_read_all(s->context->allocator, path, &copy, err);
+    if (status != USP_OK) {
+        usp_vector_deinit(s->context->allocator, &copy);
+        return status;
     }
-    note_attempt(search, path, USP_OK);
-    search->problem.status = USP_OK;
-    return true;
+    usp_mapped_file *file = NULL;
+    USP_TRY(usp_mapped_file_adopt(&s->context->files, origin, copy.items, copy.count, &file, err));
+    usp_image_choice choice = choice_for(s->request);
+    status = usp_binary_open_part(file, file->bytes, origin, &choice, binary, err);
+    usp_mapped_file_release(file);
+    return status;
+}
+
+bool usp_searcher_offer_copy(const usp_searcher *s, const char *path, const char *origin) {
+    if (s->offer)
+        return s->offer(s->offer_state, path);
+    usp_error err;
+    usp_status status = open_copy(s, path, origin, &s->search->found, &err);
+    return conclude(s, origin, USP_EVIDENCE_IDENTITY, status, &err);
 }
 
 usp_status usp_searcher_judge(const usp_searcher *s, const char *path, const char *origin,

@@ -29,8 +29,8 @@ void usp_search_deinit(usp_search *search);
  * calling thread may ask the servers that the search skipped. */
 bool usp_search_has_expired(const usp_search *search);
 
-/* While this is on, the calling thread's searches ask no server. A thread that drains samples
- * turns it on, since it would lose samples while it waited for a download. */
+/* While this is on, the calling thread's searches ask no server, and read no tree of folders. A
+ * thread that drains samples turns it on, since it would lose samples while it waited. */
 void usp_search_skip_servers(bool skips);
 
 /* For locators. */
@@ -45,8 +45,10 @@ bool usp_searcher_offer(const usp_searcher *searcher, const char *path, usp_evid
 /* Whether a file is whole and proves to be the one. Errors name `origin`; `err` is not NULL. */
 usp_status usp_searcher_judge(const usp_searcher *searcher, const char *path, const char *origin,
                               usp_error *err);
-/* Whether a locator that has a server to ask may do so. Notes a refusal in the search. */
-bool usp_searcher_may_download(const usp_searcher *searcher);
+/* Offers a copy of a file that is about to be removed. The copy is called `origin`. */
+bool usp_searcher_offer_copy(const usp_searcher *searcher, const char *path, const char *origin);
+/* Whether a locator may take long, as a download does. Notes a refusal in the search. */
+bool usp_searcher_may_wait(const usp_searcher *searcher);
 /* Records a failure at a place that is not a file to offer. */
 void usp_searcher_note(const usp_searcher *searcher, const char *place, const usp_error *failure);
 

@@ -24,7 +24,8 @@ size_t usp_module_registry_count(usp_module_registry *registry) {
 }
 
 static uint64_t cost_of(usp_module *module) {
-    uint64_t cost = LEAST_COST;
+    uint64_t cost =
+        LEAST_COST + COST_PER_BYTE * (uint64_t)atomic_load(&module->size_of_other_files);
     for (usp_role role = 0; role < USP_ROLE_COUNT; role++) {
         const usp_search *search = usp_module_finished_search(module, role);
         if (search && search->found)
@@ -175,6 +176,8 @@ static usp_status declare(usp_context *context, const usp_module_spec *spec, usp
         return usp_fail_memory(err);
     if (spec->hint_count)
         usp_module_search_for_code(*module, spec);
+    if (spec->own_root)
+        usp_module_search_own_root(*module, spec);
     return USP_OK;
 }
 

@@ -15,6 +15,8 @@ typedef struct usp_module_spec {
     uint64_t file_offset;
     /* It is placed by file offsets, so without its binary a debug file would give wrong names. */
     bool needs_code;
+    /* Where the files of its process's container can be reached while that runs; else NULL. */
+    const char *own_root;
     /* Paths to its binary that may soon stop working, as under /proc. They are tried at once. */
     const char *const *hints;
     size_t hint_count;

@@ -39,6 +39,9 @@ static inline void usp_run_in_parallel(void (*task)(void *argument), void *first
 /* From now on no task gets a thread: a copy of a crashed process may find malloc locked. */
 void usp_forgo_threads(void);
 
+/* A signal may end the sleep early. */
+void usp_sleep_ms(uint32_t ms);
+
 uint64_t usp_monotonic_ns(void);
 
 /* Since 1970. */

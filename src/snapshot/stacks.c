@@ -13,7 +13,6 @@ enum {
     /* Frames that need no stack: the innermost, and a caller in the link register. */
     FREE_FRAMES = 2,
     SMALLEST_FRAME_SIZE = 4,
-    MAX_KEPT_MODULES = 1024,
 };
 
 typedef struct builder {
@@ -28,8 +27,7 @@ typedef struct builder {
 usp_status usp_stack_maker_init(usp_stack_maker *maker, usp_context *context, usp_error *err) {
     *maker = (usp_stack_maker){.context = context, .mixer.allocator = context->allocator};
     usp_walker_options options = {.size = sizeof options, .flags = USP_WALKER_SCAN};
-    USP_TRY(usp_walker_create(context, &options, &maker->walker, err));
-    return usp_namer_init(&maker->namer, context, 0, err);
+    return usp_walker_create(context, &options, &maker->walker, err);
 }
 
 void usp_stack_maker_deinit(usp_stack_maker *maker) {
@@ -225,10 +223,10 @@ static usp_status build(builder *b, usp_error *err) {
 usp_status usp_stacks_init(usp_stacks *stacks, usp_stack_maker *maker, const usp_snapshot *snapshot,
                            usp_error *err) {
     *stacks = (usp_stacks){.snapshot = snapshot, .arena.allocator = maker->context->allocator};
-    if (maker->namer.modules.count > MAX_KEPT_MODULES) {
-        usp_namer_deinit(&maker->namer);
-        USP_TRY(usp_namer_init(&maker->namer, maker->context, 0, err));
-    }
+    /* The last snapshot's modules are let go only now, so those that this one shares stay open
+     * however large they are. The context keeps the others within its budget. */
+    usp_namer_deinit(&maker->namer);
+    USP_TRY(usp_namer_init(&maker->namer, maker->context, 0, err));
     usp_walker_start_input(maker->walker);
     uint64_t input_size = snapshot->file ? snapshot->file->bytes.size : UINT64_MAX;
     builder b = {.maker = maker,

@@ -37,7 +37,7 @@ typedef struct usp_stacks {
 typedef struct usp_stack_maker {
     usp_context *context;
     usp_walker *walker;
-    usp_namer namer; /* holds the modules that it has met, so their files and indexes stay */
+    usp_namer namer; /* holds the modules of the latest snapshot */
     usp_mixer mixer;
     USP_VECTOR(usp_frame) frames;
     bool explains; /* the caller may set this */

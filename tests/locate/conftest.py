@@ -1,6 +1,7 @@
 import pytest
 
 from support import findable
+from support.symbol_server import serving
 
 
 def two_builds(build, factory):
@@ -36,3 +37,26 @@ def pe(pe_builds):
 @pytest.fixture
 def cache(tmp_path):
     return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def old_pe(pe_builds, tmp_path_factory):
+    """A build that has been linked 26 times, so that its age is spelled with a letter."""
+    return findable.with_age(pe_builds[0], 0x1A, tmp_path_factory.mktemp("aged"))
+
+
+@pytest.fixture(scope="session")
+def libraries(tmp_path_factory):
+    return two_builds(findable.build_library, tmp_path_factory)
+
+
+@pytest.fixture
+def server():
+    with serving() as server:
+        yield server
+
+
+@pytest.fixture
+def other_server():
+    with serving() as server:
+        yield server

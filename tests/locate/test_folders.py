@@ -132,6 +132,94 @@ def test_dsym_bundles(macho_builds, tmp_path, cache, binary, bundle, place):
     assert search(cache, places, Request("dwarf", path, path)) == (str(found), "")
 
 
+@pytest.mark.parametrize("strays", [[".DS_Store", "._App"], ["A note.txt", "App copy", "zz"]])
+def test_dsym_with_stray_files(macho_builds, tmp_path, cache, strays):
+    wanted, other = macho_builds
+    folder = put(wanted.bundle, tmp_path / "My.dSYM") / "Contents/Resources/DWARF"
+    for name in strays:
+        put("not a binary", folder / name)
+    put(other.binary, folder / "Another")
+    (folder / "A folder").mkdir()
+    address = run("llvm-nm-19", wanted.binary).stdout.split(" T _add_build")[0].split()[-1]
+    done = unspool("symbolize", "-e", tmp_path / "My.dSYM", address)
+    assert "add_build" in done.stdout and "findable.c" in done.stdout and done.stderr == ""
+    binary = put(wanted.binary, tmp_path / "bin/Renamed")
+    assert search(cache, [tmp_path / "My.dSYM"], Request("dwarf", binary, binary)) == (
+        str(folder / "App"), "")
+
+
+@pytest.mark.parametrize("age", ["1a", "1A"])
+def test_age_in_either_case(old_pe, tmp_path, cache, age):
+    shelf, guid = tmp_path / "App.pdb", old_pe.debug_id[:32]
+    sym = put(sym_text(old_pe), shelf / (guid + age) / "App.sym")
+    pdb = put(old_pe.pdb, shelf / (guid + age.swapcase()) / "App.pdb")
+    requests = pdb_of(old_pe)._replace(role="sym"), pdb_of(old_pe)
+    assert search(cache, [tmp_path], *requests) == (str(sym), str(pdb), "")
+
+
+@pytest.mark.parametrize("recorded, filed", [
+    ("libgame.so.1.2.3", "libgame.so.1"), ("libgame.so.1", "libgame.so.1.2.3"),
+    ("libgame-1.2.so", "libgame.so.1"),
+])
+@pytest.mark.parametrize("role, layout", [
+    ("sym", "{name}/{id}/{name}.sym"), ("sym", "{name}.sym"), ("code", "{name}"),
+])
+def test_library_under_another_of_its_names(libraries, tmp_path, cache, recorded, filed, role,
+                                            layout):
+    wanted, other = libraries
+    path = tmp_path / layout.format(name=filed, id=wanted.debug_id)
+    request = Request(role, wanted.binary, f"/gone/{recorded}")
+    put(other.sym if role == "sym" else other.binary, path)
+    assert search(cache, [tmp_path], request)[0].startswith("none:")
+    put(wanted.sym if role == "sym" else wanted.binary, path)
+    assert search(cache, [tmp_path], request) == (str(path), "")
+
+
+def test_binary_gives_its_soname(libraries, tmp_path, cache):
+    library = libraries[0]
+    binary = put(library.binary, tmp_path / "bin/plugin")
+    path = put(library.sym, tmp_path / f"store/libgame.so.1/{library.debug_id}/libgame.so.1.sym")
+    assert search(cache, [tmp_path / "store"], Request("sym", binary, binary)) == (str(path), "")
+
+
+@pytest.mark.parametrize("role, layout", [
+    ("code", "bin/app"),
+    ("code", "src/.libs/deep/er/app"),
+    ("dwarf", "debug/app.debug"),
+    ("dwarf", "unstripped/app"),
+    ("dwarf", "usr/lib/debug/.build-id/{head}/{tail}.debug"),
+])
+def test_subfolders_are_searched_by_identity(elf_builds, tmp_path, cache, role, layout):
+    wanted, other = elf_builds
+    build = tmp_path / "build"
+    relative = layout.format(head=wanted.build_id[:2], tail=wanted.build_id[2:])
+    for decoy in ("a", "z"):
+        put(other.binary if role == "code" else other.debug, build / decoy / relative)
+    (build / "a/loop").symlink_to(build)
+    request = Request(role, wanted.binary, "/gone/app")
+    assert "another build" in search(cache, [build], request)[0]
+    path = put(wanted.binary if role == "code" else wanted.debug, build / "m" / relative)
+    assert search(cache, [build], request) == (str(path), "")
+
+
+def test_windows_and_apple_files_in_subfolders(pe, macho_builds, tmp_path, cache):
+    macho = macho_builds[0]
+    pdb = put(pe.pdb, tmp_path / "x64/Release/APP.PDB")
+    sym = put(sym_text(pe), tmp_path / f"out/symbols/App.pdb/{pe.debug_id}/App.sym")
+    dwarf = put(macho.bundle, tmp_path / "Products/My.app.dSYM") / "Contents/Resources/DWARF/App"
+    requests = (pdb_of(pe), pdb_of(pe)._replace(role="sym"),
+                Request("dwarf", macho.binary, "/gone/App"))
+    assert search(cache, [tmp_path], *requests) == (str(pdb), str(sym), str(dwarf), "")
+
+
+def test_name_alone_is_not_enough_in_a_subfolder(elf, tmp_path, cache):
+    """A PE file's timestamp and size say nothing of an ELF file."""
+    pe = build_pe(tmp_path / "pe", 1)
+    put(elf.binary, tmp_path / "build/bin/App.exe")
+    request = Request("code", pe.binary, WINDOWS_PATH, known="code_id")
+    assert search(cache, [tmp_path / "build"], request)[0].startswith("none:")
+
+
 @pytest.mark.parametrize("name", ["../App.pdb", "..\\App.pdb", "x/../../App.pdb", "..", "a/.."])
 def test_names_stay_inside_their_folder(pe, tmp_path, cache, name):
     put(pe.pdb, tmp_path / "App.pdb")
@@ -162,6 +250,8 @@ def test_useless_places_are_explained(elf, tmp_path):
 
     assert "no such file or folder" in said(tmp_path / "absent", 1)
     assert "must be http or https" in said("ftp://127.0.0.1/symbols", 1)
+    assert "no such file or folder" in said((tmp_path / "absent").as_uri(), 1)
+    assert "or file:///PATH" in said("file://another-host/symbols", 1)
     run("mkfifo", tmp_path / "pipe")
     assert "not a regular file" in said(tmp_path / "pipe", 1)
     assert "notes: is not a binary or debug file" in said(put("text", tmp_path / "notes"), 0)

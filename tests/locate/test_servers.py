@@ -6,55 +6,13 @@ import os
 import pty
 import socket
 import subprocess
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from support.findable import Request, cabinet_of, environment, put, search, sym_text
 from support.run import UNSPOOL, run, unspool
-
-
-class Stuck(bytes):
-    """A reply that stalls half way."""
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        path = self.requestline.split()[1]  # self.path would hide a doubled slash
-        self.server.asked.append(path)
-        reply = self.server.replies.get(path, self.server.otherwise)
-        if reply == "stall":
-            self.server.ending.wait()
-            return
-        is_stuck = isinstance(reply, Stuck)
-        if is_stuck:
-            reply = 200, reply[:len(reply) // 2], {"Content-Length": len(reply)}
-        status, body, headers = (200, reply, {}) if isinstance(reply, bytes) else reply
-        self.send_response(status)
-        for name, value in {"Content-Length": len(body), **headers}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
-        if is_stuck:
-            self.server.is_stuck.set()
-            self.server.ending.wait()
-
-    def log_message(self, *arguments):
-        pass
-
-
-@pytest.fixture
-def server():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.replies, server.otherwise, server.asked = {}, (404, b"not here", {}), []
-        server.ending, server.is_stuck = threading.Event(), threading.Event()
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield server
-        server.ending.set()
-        server.shutdown()
+from support.symbol_server import Stuck, cached_files
 
 
 @pytest.fixture
@@ -86,10 +44,6 @@ def is_served(port, path):
             return False
         connection.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
         return b" 200 " in connection.makefile("rb").readline()
-
-
-def cached_files(cache):
-    return [path for path in cache.rglob("*") if path.is_file()]
 
 
 def pdb_of(pe, name="App"):
@@ -185,7 +139,8 @@ def test_bad_reply_is_neither_kept_nor_remembered(server, pe_builds, cache, faul
         "redirect loop": (302, b"", {"Location": pdb_key(pe)}),
         "redirect to a file": (302, b"", {"Location": pe.pdb.as_uri()}),
     }[fault]
-    answer, warnings = search(cache, [server.url], pdb_of(pe))
+    answer, warnings = search(cache, [server.url, "environment"], pdb_of(pe),
+                              DEBUGINFOD_RETRY_LIMIT=0)
     assert answer.startswith(f"none: {server.url}") and words in answer and words in warnings
     assert cached_files(cache) == []
     server.replies[pdb_key(pe)] = pdb
@@ -193,7 +148,7 @@ def test_bad_reply_is_neither_kept_nor_remembered(server, pe_builds, cache, faul
 
 
 def test_pointer_from_a_server_stays_on_it(server, pe, tmp_path, cache):
-    local = put(pe.pdb, tmp_path / "named/builds/App.pdb")
+    local = put(pe.pdb, tmp_path / "named/builds/Build 7.pdb")
     server.replies["/private"] = pe.pdb.read_bytes()
     for target in (local, local.as_uri(), f"{server.url}/private", f"{server.url}/s/../private"):
         server.replies["/s" + pdb_key(pe, "file.ptr")] = f"PATH:{target}".encode()
@@ -207,7 +162,7 @@ def test_miss_is_remembered_for_a_while(server, elf, cache):
     for _ in range(2):
         assert search(cache, [server.url], request)[1] == ""
         assert len(server.asked) == 1
-    for path in cached_files(cache):
+    for path in cache.glob("unspool/.misses/*"):
         os.utime(path, (0, time.time() - 7200))
     search(cache, [server.url], request)
     assert len(server.asked) == 2
@@ -218,7 +173,8 @@ def test_failing_server_is_left_alone(server, pe, cache, reply, requests):
     server.otherwise = reply
     modules = [Request("code", pe.binary, f"C:\\{number}.dll") for number in range(10)]
     url = server.url.replace("//", "//user:secret@")
-    *answers, warnings = search(cache, [url, "environment"], *modules, DEBUGINFOD_TIMEOUT=1)
+    *answers, warnings = search(cache, [url, "environment"], *modules, DEBUGINFOD_TIMEOUT=1,
+                                DEBUGINFOD_RETRY_LIMIT=0)
     assert len(server.asked) == len(warnings.splitlines()) == requests
     assert "secret" not in warnings + "".join(answers)
     assert cached_files(cache) == []

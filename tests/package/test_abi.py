@@ -53,6 +53,6 @@ def test_a_break_is_noticed(record, name, pattern, replacement, words):
 
 
 def test_options_may_grow(record):
-    edit(record / "libunspool.xml", *without_member("listener"))
-    edit(record / "libunspool.xml", r'(name="usp_context_options" size-in-bits=")448', r"\g<1>384")
+    edit(record / "libunspool.xml", *without_member("module_budget"))
+    edit(record / "libunspool.xml", r'(name="usp_context_options" size-in-bits=")576', r"\g<1>512")
     check(record, status=0)

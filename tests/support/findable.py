@@ -3,13 +3,16 @@
 import os
 import re
 import shutil
+import struct
+import uuid
 from collections import namedtuple
 
-from support.run import PROGRAMS, run, tool
+from support.run import PROGRAMS, run, tool, unspool
 
 SOURCE = PROGRAMS / "findable.c"
 Elf = namedtuple("Elf", "binary debug build_id")
 Pe = namedtuple("Pe", "binary pdb code_id debug_id")
+Library = namedtuple("Library", "binary sym debug_id")
 MachO = namedtuple("MachO", "binary bundle")
 Request = namedtuple("Request", "role model path debug_name known", defaults=("", "all"))
 
@@ -22,6 +25,17 @@ def build_elf(folder, build, *flags):
     run("eu-strip", "-f", debug, binary)
     found = re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)
     return Elf(binary, debug, found and found[1])
+
+
+def build_library(folder, build):
+    """A stripped libgame.so.1.2.3 whose SONAME is libgame.so.1, and its Breakpad file."""
+    folder.mkdir(parents=True)
+    binary, sym = folder / "libgame.so.1.2.3", folder / "symbols.txt"
+    run("gcc", "-g", f"-DBUILD={build}", "-shared", "-fPIC", "-Wl,--build-id,-soname,libgame.so.1",
+        SOURCE, "-o", binary)
+    unspool("dump-syms", binary, "-o", sym)
+    run("strip", binary)
+    return Library(binary, sym, sym.read_text().split()[3])
 
 
 def build_pe(folder, build, pdb_path="C:\\build\\App.pdb"):
@@ -37,6 +51,19 @@ def build_pe(folder, build, pdb_path="C:\\build\\App.pdb"):
     guid = re.search(r"GUID: \{(.*)\}", text)[1].replace("-", "")
     age = re.search(r"Age: (\d+)", text)[1]
     return Pe(binary, folder / "App.pdb", f"{stamp:08X}{size:x}", guid + age)
+
+
+def with_age(pe, age, folder):
+    """lld always writes an age of 1. This changes it in the image and both streams of the PDB."""
+    guid = uuid.UUID(pe.debug_id[:32]).bytes_le
+    old, new = struct.pack("<I", 1), struct.pack("<I", age)
+    dbi_header = struct.pack("<iI", -1, 19990903)
+    binary, pdb = folder / pe.binary.name, folder / pe.pdb.name
+    binary.write_bytes(pe.binary.read_bytes().replace(guid + old, guid + new))
+    pdb.write_bytes(pe.pdb.read_bytes().replace(old + guid, new + guid)
+                    .replace(dbi_header + old, dbi_header + new))
+    assert f"Age: {age}" in run("llvm-pdbutil-19", "dump", "--summary", pdb).stdout
+    return Pe(binary, pdb, pe.code_id, f"{pe.debug_id[:32]}{age:X}")
 
 
 def build_macho(folder, build):

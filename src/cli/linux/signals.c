@@ -1,6 +1,7 @@
 #include "cli/linux/signals.h"
 
 #include "base/bytes.h"
+#include "cli/downloads.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -19,6 +20,8 @@ static atomic_uint untaken_signals; /* a bit for each number */
 static void on_interruption(int number) {
     atomic_store(&is_interrupted, true);
     atomic_fetch_or(&untaken_signals, 1U << number);
+    if (number != SIGUSR1 && number != SIGUSR2)
+        cli_interrupt_downloads();
 }
 
 static void on_child_change(int number) {

@@ -212,6 +212,17 @@ usp_bytes usp_elf_bytes_at(const usp_elf *elf, uint64_t address) {
     return (usp_bytes){0};
 }
 
+const char *usp_elf_soname(const usp_elf *elf) {
+    uint64_t names = 0;
+    uint64_t offset = 0;
+    if (!usp_elf_find_dynamic(elf, USP_DT_STRTAB, &names) ||
+        !usp_elf_find_dynamic(elf, USP_DT_SONAME, &offset))
+        return NULL;
+    usp_cursor c = usp_cursor_at("dynamic names", usp_elf_bytes_at(elf, names), offset);
+    const char *name = usp_cursor_string(&c);
+    return c.failure ? NULL : name;
+}
+
 usp_status usp_elf_read_compression(const usp_elf *elf, const usp_elf_section *section,
                                     usp_compression *compression, usp_bytes *payload,
                                     uint64_t *size, usp_error *err) {

@@ -41,6 +41,7 @@ enum {
     USP_DT_STRTAB,
     USP_DT_SYMTAB,
     USP_DT_STRSZ = 10,
+    USP_DT_SONAME = 14,
     USP_DT_DEBUG = 21,
     USP_DT_GNU_HASH = 0x6ffffef5,
 };
@@ -113,6 +114,9 @@ bool usp_elf_find_dynamic(const usp_elf *elf, uint64_t tag, uint64_t *value);
 
 /* The file's bytes from a link address to the end of its segment. */
 usp_bytes usp_elf_bytes_at(const usp_elf *elf, uint64_t address);
+
+/* The name that programs link a library by, or NULL. */
+const char *usp_elf_soname(const usp_elf *elf);
 
 /* Reads the header of a section that has SHF_COMPRESSED. */
 usp_status usp_elf_read_compression(const usp_elf *elf, const usp_elf_section *section,

@@ -57,8 +57,12 @@ static void find_coff_tables(usp_pe *pe, uint32_t offset, uint32_t symbol_count)
     usp_cursor c = usp_cursor_at("COFF symbols", pe->bytes, offset);
     pe->symbols = usp_cursor_array(&c, symbol_count, USP_PE_SYMBOL_SIZE);
     size_t strings_at = c.pos; /* their size counts itself, and so do offsets into them */
-    pe->strings =
-        usp_bytes_whole_strings(usp_bytes_clip(pe->bytes, strings_at, usp_cursor_u32(&c)));
+    uint32_t strings_size = usp_cursor_u32(&c);
+    usp_bytes strings = usp_bytes_clip(pe->bytes, strings_at, strings_size);
+    pe->strings = usp_bytes_whole_strings(strings);
+    /* An offset beyond the file's end is what some tools leave when they strip the tables. */
+    pe->are_coff_tables_cut_short =
+        offset < pe->bytes.size && (c.failure || strings.size < strings_size);
 }
 
 static usp_status read_optional_header(usp_pe *pe, usp_cursor c, usp_error *err) {

@@ -38,6 +38,7 @@ typedef struct usp_pe {
     usp_bytes section_headers;
     size_t section_count;
     usp_bytes symbols, strings; /* the COFF tables, which are not loaded into memory */
+    bool are_coff_tables_cut_short;
 } usp_pe;
 
 typedef struct usp_pe_section {

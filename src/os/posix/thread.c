@@ -60,6 +60,13 @@ static uint64_t read_clock(clockid_t clock) {
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+void usp_sleep_ms(uint32_t ms) {
+    enum { MS_PER_SECOND = 1000, NS_PER_MS = 1000000 };
+    struct timespec time = {.tv_sec = (time_t)(ms / MS_PER_SECOND),
+                            .tv_nsec = (long)(ms % MS_PER_SECOND) * NS_PER_MS};
+    nanosleep(&time, NULL);
+}
+
 uint64_t usp_monotonic_ns(void) {
     return read_clock(CLOCK_MONOTONIC);
 }

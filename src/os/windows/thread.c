@@ -60,6 +60,10 @@ void usp_task_await(usp_task *task) {
     task->has_thread = false;
 }
 
+void usp_sleep_ms(uint32_t ms) {
+    Sleep(ms);
+}
+
 uint64_t usp_monotonic_ns(void) {
     LARGE_INTEGER now;
     LARGE_INTEGER rate;

@@ -8,6 +8,8 @@
 
 typedef struct finder {
     usp_context *context;
+    usp_module *module;
+    const char *own_root; /* of the module's process, or NULL */
     const usp_dwarf_reference *reference;
     usp_error problem;
     bool is_over;
@@ -21,6 +23,8 @@ static bool offer(void *state, const char *path) {
     usp_status status = usp_mapped_file_open(&f->context->files, path, &file, &err);
     if (status == USP_OK) {
         status = f->reference->take(f->reference->context, file, &err);
+        if (status == USP_OK)
+            usp_module_charge_for_file(f->module, file->bytes.size);
         usp_mapped_file_release(file);
     } else {
         usp_error_add_subject(&err, "%s", path);
@@ -50,13 +54,26 @@ static bool try_recorded(finder *f) {
         return false;
     usp_file_request request = {.role = USP_ROLE_CODE, .path = path, .is_only_in_sysroot = true};
     f->context->locator.propose(f->context->locator.state, &request, offer, f);
-    return f->is_over || offer(f, path);
+    if (f->is_over || offer(f, path))
+        return true;
+    request = (usp_file_request){
+        .role = USP_ROLE_CODE, .path = path, .own_root = f->own_root, .is_only_in_own_root = true};
+    f->context->locator.propose(f->context->locator.state, &request, offer, f);
+    return f->is_over;
+}
+
+/* Resolving a path in a process's own root would lead out of that root. */
+static bool find_real_path(const finder *f, char real_path[USP_PATH_SIZE]) {
+    const char *path = f->reference->from->path;
+    if (f->own_root && usp_starts_with(path, f->own_root))
+        return usp_format(real_path, USP_PATH_SIZE, "%s", path);
+    return usp_path_resolve(path, real_path, USP_PATH_SIZE);
 }
 
 static bool try_beside(finder *f) {
     const char *path = f->reference->path;
     char folder[USP_PATH_SIZE];
-    if (!usp_path_resolve(f->reference->from->path, folder, sizeof folder))
+    if (!find_real_path(f, folder))
         return false;
     folder[usp_base_name(folder) - folder - 1] = '\0';
     if ((path[0] != '/' && try_path(f, folder, path)) || try_path(f, folder, usp_base_name(path)))
@@ -75,14 +92,18 @@ static bool try_beside(finder *f) {
 static void try_places(finder *f) {
     const usp_dwarf_reference *reference = f->reference;
     usp_file_request request = {.role = reference->build_id.size ? USP_ROLE_DWARF : USP_ROLE_CODE,
-                                .path = reference->path};
+                                .path = reference->path,
+                                .own_root = f->own_root};
     usp_identity_set_build_id(&request.identity, reference->build_id);
     f->context->locator.propose(f->context->locator.state, &request, offer, f);
 }
 
 usp_status usp_dwarf_find_file(usp_dwarf_owner *owner, const usp_dwarf_reference *reference,
                                usp_error *err) {
-    finder f = {.context = usp_module_context(owner->module), .reference = reference};
+    finder f = {.context = usp_module_context(owner->module),
+                .module = owner->module,
+                .own_root = usp_module_spec_of(owner->module)->own_root,
+                .reference = reference};
     usp_fail(&f.problem, USP_E_MISSING, "was not found; name its folder with --symbols");
     usp_error_add_subject(&f.problem, "%s: its debug file %s", reference->from->path,
                           reference->path);

@@ -1,0 +1,19 @@
+/* How the commands show downloads, and let the user give up waiting for them. */
+#ifndef USP_CLI_DOWNLOADS_H
+#define USP_CLI_DOWNLOADS_H
+
+#include <stdbool.h>
+#include <unspool/module.h>
+
+/* Sets the callbacks for progress and cancelling. `can_redraw` is said of standard error. */
+void cli_watch_downloads(usp_context_options *options, bool can_redraw);
+/* Prints how each request to a server ends, if DEBUGINFOD_VERBOSE is set. */
+void cli_log_requests(usp_context *context);
+
+/* A command that catches signals takes the first Ctrl-C to end its recording, and then still needs
+ * its downloads. So the second function cancels them only after the first has been called. It is
+ * safe in a signal handler. */
+void cli_let_interruptions_cancel_downloads(void);
+void cli_interrupt_downloads(void);
+
+#endif
