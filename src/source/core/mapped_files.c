@@ -2,6 +2,7 @@
  * which mappings belong to one image. */
 #include "source/core/core.h"
 
+#include "base/sorted.h"
 #include "runtime/table.h"
 #include "source/process/maps.h"
 
@@ -46,11 +47,39 @@ static bool may_be_gap(const usp_core *core, const usp_core_file *file) {
     return !segment || (!segment->is_readable && !segment->is_executable);
 }
 
-/* Without headers, an image goes on for as long as its segments' file offsets do not go back. */
+/* A program may move its code onto anonymous huge pages, and the list of files then has a gap. */
+static bool has_code_in_gap(const usp_core *core, uint64_t start, uint64_t end) {
+    for (size_t i = usp_vector_count_up_to(&core->segments, end - 1), seen = 0;
+         i > 0 && core->segments.items[i - 1].address >= start && seen < MAX_HEADERS; i--, seen++)
+        if (core->segments.items[i - 1].is_executable)
+            return true;
+    return false;
+}
+
+/* Where a file's headers share a segment with its code, they are moved along with it. The image
+ * then starts with an anonymous segment, which lies after the files before `first`. */
+static void start_at_moved_headers(const usp_core *core, uint64_t previous_end,
+                                   usp_core_file *first) {
+    size_t count = usp_vector_count_up_to(&core->segments, first->start - 1);
+    const usp_core_segment *below = count ? &core->segments.items[count - 1] : NULL;
+    usp_elf elf;
+    if (first->file_offset == 0 || !below || !below->is_executable ||
+        below->address < previous_end || !usp_core_headers_at(core, below->address, &elf))
+        return;
+    usp_core_file headers = *first;
+    headers.start = below->address;
+    headers.file_offset = 0;
+    if (fits_headers(&elf, &headers, first))
+        *first = headers;
+}
+
+/* `found` holds the previous image, if there was one.
+ * Without headers, an image goes on for as long as its segments' file offsets do not go back. */
 static bool next_image(const usp_core *core, usp_core_files *files, image *found) {
     const usp_core_file *first = &found->first;
     if (!usp_core_next_file(files, &found->first))
         return false;
+    start_at_moved_headers(core, found->end, &found->first);
     usp_elf elf;
     bool has_headers = usp_core_headers_at(core, first->start, &elf);
     uint64_t last_offset = first->file_offset;
@@ -62,8 +91,9 @@ static bool next_image(const usp_core *core, usp_core_files *files, image *found
             !(has_headers ? fits_headers(&elf, first, &next) : next.file_offset >= last_offset))
             break;
         last_offset = may_be_gap(core, &next) ? last_offset : next.file_offset;
+        found->may_have_code |= may_be_code(core, &next) ||
+                                (has_headers && has_code_in_gap(core, found->end, next.start));
         found->end = next.end;
-        found->may_have_code |= may_be_code(core, &next);
     }
     return true;
 }
@@ -133,7 +163,7 @@ void usp_core_add_mapped_files(const usp_core *core) {
         return;
     usp_core_files files = usp_core_files_of(core->files, core->arch);
     uint64_t foreign_image_end = 0;
-    for (image found; next_image(core, &files, &found);) {
+    for (image found = {0}; next_image(core, &files, &found);) {
         if (found.first.start < foreign_image_end)
             continue;
         uint64_t foreign_image_size = add_foreign_image(core, &found.first);

@@ -20,6 +20,13 @@ usp_status usp_live_read_file(const usp_allocator *allocator, uint32_t pid, cons
 usp_status usp_live_list_threads(const usp_allocator *allocator, uint32_t pid, usp_thread_ids *ids,
                                  usp_error *err);
 
+/* The id under which /proc shows the process's mappings and files: its own, or another thread's if
+ * the main thread has ended. */
+uint32_t usp_live_find_reader(uint32_t pid);
+
+/* Whether the process sees other files than we do, as in a container or after chroot. */
+bool usp_live_has_own_root(uint32_t pid);
+
 /* False unless it read all. The process need not be stopped. */
 bool usp_live_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size);
 

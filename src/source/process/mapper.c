@@ -3,11 +3,17 @@
 #include "module/context.h"
 #include "runtime/table.h"
 #include "source/process/live.h"
+#include "source/process/moved_code.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { LARGEST_VDSO = 1 << 20, MAX_MODULES = 1 << 18 };
+enum {
+    LARGEST_VDSO = 1 << 20,
+    MAX_MODULES = 1 << 18,
+    LARGEST_GAP = 4 << 20, /* between the segments of a file that is aligned for huge pages */
+    ROOT_PATH_SIZE = 32,
+};
 
 static const char vdso_name[] = "[vdso]";
 
@@ -47,12 +53,15 @@ static usp_status declare_file(usp_mapper *mapper, uint32_t live_pid, const char
     char handle[USP_PATH_SIZE];
     char program[USP_PATH_SIZE];
     char in_root[USP_PATH_SIZE];
+    char root[ROOT_PATH_SIZE];
     const char *hints[4];
     if (live_pid) {
         usp_format(handle, sizeof handle, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, live_pid,
                    mapping->start, mapping->start + mapping->size);
         usp_format(program, sizeof program, "/proc/%u/exe", live_pid);
-        usp_format(in_root, sizeof in_root, "/proc/%u/root%s", live_pid, path);
+        usp_format(root, sizeof root, "/proc/%u/root", live_pid);
+        usp_format(in_root, sizeof in_root, "%s%s", root, path);
+        spec.own_root = usp_live_has_own_root(live_pid) ? root : NULL;
         /* Its own path is best, since its debug files may lie beside it. */
         usp_file_stamp own;
         usp_file_stamp mapped;
@@ -238,6 +247,78 @@ static usp_status add_plain(usp_mapper *mapper, usp_address_space *space, usp_ji
                                          mapping->file_offset, err);
 }
 
+/* Gives the module whatever part of `anonymous` is its code. `known` is a mapping of its file. */
+static usp_status add_if_moved(usp_address_space *space, uint32_t live_pid, usp_module *module,
+                               const usp_process_mapping *known,
+                               const usp_process_mapping *anonymous, usp_error *err) {
+    const usp_binary *binary = usp_module_file(module, USP_ROLE_CODE);
+    usp_moved_code moved;
+    if (!binary || usp_module_archive_offset(module) ||
+        !usp_find_moved_code(binary, known, anonymous, live_pid, &moved))
+        return USP_OK;
+    return usp_address_space_add_mapping(space, module, moved.start, moved.size, moved.file_offset,
+                                         err);
+}
+
+static bool is_anonymous_code(const usp_process_mapping *mapping, const char *path) {
+    return mapping->is_executable && is_anonymous(path) && strcmp(path, vdso_name) != 0 &&
+           !is_kernels_page(path);
+}
+
+/* Code that is moved while we watch replaces the mapping of its file. */
+static usp_status add_anonymous_code(usp_mapper *mapper, usp_address_space *space, usp_jit *jit,
+                                     uint32_t live_pid, const usp_process_mapping *mapping,
+                                     const char *path, usp_error *err) {
+    const usp_mapping *there = usp_mapping_list_from(&space->table->mappings, mapping->start);
+    if (!there || !there->module || !there->is_by_file_offset ||
+        there->start >= mapping->start + mapping->size)
+        return add_plain(mapper, space, jit, live_pid, mapping, path, err);
+    usp_process_mapping replaced = {.start = there->start,
+                                    .size = there->end - there->start,
+                                    .file_offset = there->start - there->origin,
+                                    .is_executable = true};
+    usp_module *module = usp_module_retain(there->module);
+    usp_status status = add_plain(mapper, space, jit, live_pid, mapping, path, err);
+    if (status == USP_OK)
+        status = add_if_moved(space, live_pid, module, &replaced, mapping, err);
+    usp_module_release(module);
+    return status;
+}
+
+/* Code that was moved before we came is listed next to another mapping of its file. */
+static usp_status join_with_previous(usp_mapper *mapper, usp_address_space *space,
+                                     uint32_t live_pid, const usp_process_mapping *mapping,
+                                     const char *path, usp_error *err) {
+    const usp_kept_mapping *kept = &mapper->previous;
+    const usp_process_mapping *previous = &kept->mapping;
+    if (kept->space != space || mapping->start - (previous->start + previous->size) > LARGEST_GAP)
+        return USP_OK;
+    bool follows_file = is_anonymous_code(mapping, path) && !is_anonymous(kept->path);
+    /* A mapping from the file's start would have nothing of the file below it. */
+    bool precedes_file =
+        is_anonymous_code(previous, kept->path) && !is_anonymous(path) && mapping->file_offset > 0;
+    const usp_process_mapping *anonymous = follows_file ? mapping : previous;
+    const usp_process_mapping *known = follows_file ? previous : mapping;
+    const usp_mapping *there = usp_address_space_mapping_at(space, anonymous->start);
+    if (!(follows_file || precedes_file) || !there || there->module)
+        return USP_OK;
+    usp_module *module = NULL;
+    USP_TRY(declare_file(mapper, live_pid, follows_file ? kept->path : path, known, &module, err));
+    return add_if_moved(space, live_pid, module, known, anonymous, err);
+}
+
+static void keep(usp_kept_mapping *kept, const usp_address_space *space,
+                 const usp_process_mapping *mapping, const char *path) {
+    usp_bytes build_id = usp_bytes_clip(mapping->build_id, 0, sizeof kept->build_id);
+    if (build_id.size)
+        memcpy(kept->build_id, build_id.data, build_id.size);
+    memcpy(kept->path, path, strlen(path) + 1);
+    kept->space = space;
+    kept->mapping = *mapping;
+    kept->mapping.path = (usp_bytes){0};
+    kept->mapping.build_id = (usp_bytes){kept->build_id, build_id.size};
+}
+
 usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, usp_jit *jit,
                           uint32_t live_pid, const usp_process_mapping *mapping, usp_error *err) {
     if (mapping->start + mapping->size <= mapping->start)
@@ -257,7 +338,14 @@ usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, usp_jit 
         return USP_OK;
     usp_process_mapping rest = *mapping;
     leave_out_sections(space, path, &rest);
-    return rest.size ? add_plain(mapper, space, jit, live_pid, &rest, path, err) : USP_OK;
+    if (rest.size == 0)
+        return USP_OK;
+    USP_TRY(is_anonymous_code(&rest, path)
+                ? add_anonymous_code(mapper, space, jit, live_pid, &rest, path, err)
+                : add_plain(mapper, space, jit, live_pid, &rest, path, err));
+    USP_TRY(join_with_previous(mapper, space, live_pid, &rest, path, err));
+    keep(&mapper->previous, space, &rest, path);
+    return USP_OK;
 }
 
 usp_module *usp_mapper_image_at(const usp_address_space *space, uint64_t address) {
@@ -275,9 +363,10 @@ usp_status usp_mapper_add_listed(usp_mapper *mapper, usp_address_space *space, u
 usp_status usp_mapper_add_live_process(usp_mapper *mapper, usp_address_space *space, uint32_t pid,
                                        usp_error *err) {
     usp_buffer maps = {0};
-    usp_status status = usp_live_read_file(mapper->context->allocator, pid, "maps", &maps, err);
+    uint32_t reader = usp_live_find_reader(pid);
+    usp_status status = usp_live_read_file(mapper->context->allocator, reader, "maps", &maps, err);
     if (status == USP_OK)
-        status = usp_mapper_add_listed(mapper, space, NULL, pid, usp_buffer_bytes(&maps), err);
+        status = usp_mapper_add_listed(mapper, space, NULL, reader, usp_buffer_bytes(&maps), err);
     usp_vector_deinit(mapper->context->allocator, &maps);
     return status;
 }

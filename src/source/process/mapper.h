@@ -1,6 +1,6 @@
 /* Puts a Linux process's mappings into its address space: files as modules, the vDSO from memory,
- * a loader's images whole, and other executable memory as generated code. One mapper serves many
- * processes. Not thread-safe. */
+ * a loader's images whole, and other executable memory as generated code, unless a file's code has
+ * been moved there. One mapper serves many processes. Not thread-safe. */
 #ifndef USP_SOURCE_PROCESS_MAPPER_H
 #define USP_SOURCE_PROCESS_MAPPER_H
 
@@ -9,20 +9,30 @@
 #include "source/process/maps.h"
 #include "stack/jit.h"
 
+/* A mapping that owns its text. */
+typedef struct usp_kept_mapping {
+    const usp_address_space *space; /* only compared; NULL if there is no mapping */
+    usp_process_mapping mapping;    /* without its `path` */
+    char path[USP_PATH_SIZE];
+    uint8_t build_id[USP_MAX_BUILD_ID_SIZE];
+} usp_kept_mapping;
+
 typedef struct usp_mapper {
     usp_context *context;
     /* The processes ran on this machine's kernel, so our own vDSO can stand in for theirs. */
     bool is_this_kernel;
-    usp_module *latest;   /* a reference to the module that was declared last */
-    usp_module *vdsos[2]; /* those read from memory, of 32-bit and 64-bit processes */
+    usp_module *latest;        /* a reference to the module that was declared last */
+    usp_module *vdsos[2];      /* those read from memory, of 32-bit and 64-bit processes */
+    usp_kept_mapping previous; /* the one that was added last */
 } usp_mapper;
 
 void usp_mapper_init(usp_mapper *mapper, usp_context *context);
 void usp_mapper_deinit(usp_mapper *mapper);
 
 /* `jit`, unless it is NULL, hears of generated code and of jitdump files. `live_pid` is 0
- * unless the process may still be running. Its files are then opened at once, through /proc where
- * the path is of no use: deleted, replaced or in a container. */
+ * unless the process may still be running, and then the id of one of its threads. Its files are
+ * then opened at once, through /proc where the path is of no use: deleted, replaced or in a
+ * container. */
 usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, usp_jit *jit,
                           uint32_t live_pid, const usp_process_mapping *mapping, usp_error *err);
 

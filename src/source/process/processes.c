@@ -225,16 +225,21 @@ static bool note_new_code(usp_processes *processes, const usp_process *process) 
            usp_vector_push(processes->by_pid.allocator, pids, process->pid);
 }
 
-usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
-                             const usp_process_mapping *mapping, usp_error *err) {
-    usp_process *process = NULL;
-    USP_TRY(usp_processes_get(processes, pid, &process, err));
-    USP_TRY(usp_mapper_add(&processes->mapper, process->space, process->jit,
-                           processes->are_live ? process->live.pid : 0, mapping, err));
+static usp_status map(usp_processes *processes, usp_process *process, uint32_t reader,
+                      const usp_process_mapping *mapping, usp_error *err) {
+    USP_TRY(usp_mapper_add(&processes->mapper, process->space, process->jit, reader, mapping, err));
     if (process->languages && usp_address_space_find(process->space, mapping->start, NULL) &&
         !note_new_code(processes, process))
         return usp_fail_memory(err);
     return name_after_program(processes, process, mapping->start, err);
+}
+
+usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
+                             const usp_process_mapping *mapping, usp_error *err) {
+    usp_process *process = NULL;
+    USP_TRY(usp_processes_get(processes, pid, &process, err));
+    uint32_t reader = processes->are_live ? usp_live_find_reader(pid) : 0;
+    return map(processes, process, reader, mapping, err);
 }
 
 usp_live_access usp_processes_reach_memory(const usp_processes *processes, usp_process *process) {
@@ -298,8 +303,9 @@ usp_status usp_processes_adopt_maps(usp_processes *processes, uint32_t pid, usp_
     USP_TRY(usp_processes_get(processes, pid, &process, err));
     USP_TRY(replace_space(processes, process, NULL, err));
     USP_TRY(usp_processes_adopt_thread(processes, (usp_thread_key){pid, pid}, err));
+    uint32_t reader = processes->are_live ? usp_live_find_reader(pid) : 0;
     for (usp_process_mapping mapping; usp_maps_next(&maps, &mapping);)
-        USP_TRY(usp_processes_map(processes, pid, &mapping, err));
+        USP_TRY(map(processes, process, reader, &mapping, err));
     return USP_OK;
 }
 
@@ -307,10 +313,7 @@ static usp_status adopt_using(usp_processes *processes, uint32_t pid, usp_buffer
                               usp_thread_ids *threads, usp_error *err) {
     const usp_allocator *allocator = processes->by_pid.allocator;
     USP_TRY(usp_live_list_threads(allocator, pid, threads, err));
-    usp_process *process = NULL;
-    USP_TRY(usp_processes_get(processes, pid, &process, err));
-    usp_processes_reach_memory(processes, process);
-    USP_TRY(usp_live_read_file(allocator, process->live.pid, "maps", buffer, err));
+    USP_TRY(usp_live_read_file(allocator, usp_live_find_reader(pid), "maps", buffer, err));
     if (buffer->count == 0) /* the process has ended */
         return USP_OK;
     USP_TRY(usp_processes_adopt_maps(processes, pid, usp_buffer_bytes(buffer), err));

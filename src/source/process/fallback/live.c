@@ -17,6 +17,15 @@ usp_status usp_live_list_threads(const usp_allocator *allocator, uint32_t pid, u
     return fail(err);
 }
 
+uint32_t usp_live_find_reader(uint32_t pid) {
+    return pid;
+}
+
+bool usp_live_has_own_root(uint32_t pid) {
+    (void)pid;
+    return false;
+}
+
 bool usp_live_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size) {
     (void)pid, (void)address, (void)buffer, (void)size;
     return false;

@@ -51,6 +51,45 @@ usp_status usp_live_list_threads(const usp_allocator *allocator, uint32_t pid, u
     return listing.has_memory ? USP_OK : usp_fail_memory(err);
 }
 
+/* A thread that has ended has no root any more. */
+static bool is_running(uint32_t tid) {
+    char path[PROC_PATH_SIZE];
+    usp_format(path, sizeof path, "/proc/%u/root", tid);
+    return usp_path_kind(path) != USP_FILE_ABSENT;
+}
+
+static bool take_if_running(void *reader, const char *name) {
+    uint64_t tid = 0;
+    if (!usp_parse_decimal(usp_bytes_of_string(name), &tid) || !is_running((uint32_t)tid))
+        return true;
+    *(uint32_t *)reader = (uint32_t)tid;
+    return false;
+}
+
+uint32_t usp_live_find_reader(uint32_t pid) {
+    char path[PROC_PATH_SIZE];
+    usp_format(path, sizeof path, "/proc/%u/task", pid);
+    uint32_t reader = pid;
+    if (!is_running(pid))
+        usp_folder_list(path, take_if_running, &reader);
+    return reader;
+}
+
+static bool differs_from_ours(uint32_t pid, const char *link) {
+    char path[PROC_PATH_SIZE];
+    usp_file_stamp theirs;
+    usp_file_stamp ours;
+    return usp_format(path, sizeof path, "/proc/%u/%s", pid, link) &&
+           usp_path_stamp(path, &theirs) &&
+           usp_format(path, sizeof path, "/proc/thread-self/%s", link) &&
+           usp_path_stamp(path, &ours) &&
+           (theirs.device != ours.device || theirs.inode != ours.inode);
+}
+
+bool usp_live_has_own_root(uint32_t pid) {
+    return differs_from_ours(pid, "ns/mnt") || differs_from_ours(pid, "root");
+}
+
 bool usp_live_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size) {
     struct iovec local = {buffer, size};
     struct iovec remote = {(void *)(uintptr_t)address, size};
