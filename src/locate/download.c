@@ -28,7 +28,7 @@ static void rest_in_all_roles(usp_server *server, uint64_t seconds) {
 
 /* debuginfod answers a request in another layout with 503, and still serves its own. */
 static bool may_lack_layout(const usp_proposer *p, const usp_server *server) {
-    return server->knows_build_ids && !p->names.build_id[0];
+    return server->knows_build_ids && !server->knows_stores && !p->names.build_id[0];
 }
 
 /* How long one file's pauses may take in all. */
@@ -67,11 +67,13 @@ static usp_reply request_once(const usp_proposer *p, const usp_server *server, c
     return reply;
 }
 
-static bool is_worth_repeating(const usp_proposer *p, const usp_server *server, usp_reply reply) {
-    if (reply.kind != USP_REPLY_BUSY)
-        return reply.kind == USP_REPLY_BROKEN;
-    bool has_waited_in_vain = server->errors_in_a_row[p->request->role] > 0;
-    return reply.retry_after_seconds || !(has_waited_in_vain && may_lack_layout(p, server));
+/* `own_pause_ms` applies if the server names no time. */
+static uint64_t pause_after(const usp_proposer *p, const usp_server *server, usp_reply reply,
+                            uint64_t own_pause_ms) {
+    if (reply.retry_after_seconds)
+        return asked_pause_ms(reply);
+    bool is_in_vain = reply.is_unavailable && may_lack_layout(p, server);
+    return reply.kind == USP_REPLY_BUSY && !is_in_vain ? own_pause_ms : 0;
 }
 
 static usp_reply request_until_answered(const usp_proposer *p, const usp_server *server,
@@ -80,12 +82,9 @@ static usp_reply request_until_answered(const usp_proposer *p, const usp_server 
     uint64_t own_pause_ms = FIRST_PAUSE_MS;
     for (unsigned retries = 0;; retries++) {
         usp_reply reply = request_once(p, server, url, file, err);
-        if (retries == p->places->retry_limit || !is_worth_repeating(p, server, reply))
-            return reply;
-        uint64_t pause_ms = 0;
-        if (reply.kind == USP_REPLY_BUSY)
-            pause_ms = reply.retry_after_seconds ? asked_pause_ms(reply) : own_pause_ms;
-        if (pause_ms > left_ms)
+        bool may_pass = reply.kind == USP_REPLY_BUSY || reply.kind == USP_REPLY_BROKEN;
+        uint64_t pause_ms = pause_after(p, server, reply, own_pause_ms);
+        if (!may_pass || retries == p->places->retry_limit || pause_ms > left_ms)
             return reply;
         if (!pause_for(&p->places->http, pause_ms))
             return (usp_reply){.kind = USP_REPLY_CANCELLED};
@@ -128,8 +127,7 @@ static usp_outcome report(const usp_proposer *p, const usp_server *server, usp_r
     usp_searcher_note(p->searcher, origin, failure);
     if (is_absence(reply))
         return USP_OUTCOME_ABSENT;
-    bool is_refusal = reply.kind == USP_REPLY_BUSY || reply.kind == USP_REPLY_ERROR;
-    if (!(is_refusal && may_lack_layout(p, server)))
+    if (!(reply.is_unavailable && may_lack_layout(p, server)))
         usp_proposer_warn(p, failure);
     return USP_OUTCOME_FAILED;
 }

@@ -224,7 +224,8 @@ static usp_reply_kind kind_of_status(long status) {
 }
 
 static usp_reply describe_refusal(const usp_curl *curl, long status, usp_error *err) {
-    usp_reply reply = {.kind = kind_of_status(status)};
+    usp_reply reply = {.kind = kind_of_status(status),
+                       .is_unavailable = status == HTTP_UNAVAILABLE};
     if (reply.kind == USP_REPLY_NOT_FOUND) {
         usp_fail(err, USP_E_MISSING, "the server does not have it");
         return reply;

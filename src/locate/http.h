@@ -34,6 +34,7 @@ typedef struct usp_reply {
     usp_reply_kind kind;
     /* The reply said where its file ends. Otherwise a lost connection looks like that end. */
     bool is_end_marked;
+    bool is_unavailable;          /* the status was 503 */
     uint64_t retry_after_seconds; /* the pause that a busy server asks for, or 0 */
 } usp_reply;
 

@@ -34,6 +34,7 @@ typedef struct usp_server {
     unsigned layouts;
     const usp_header_line *headers; /* for each request */
     bool knows_build_ids;           /* it has answered as debuginfod does */
+    bool knows_stores;              /* it has answered as a store does */
     bool has_answered;              /* with a file, or by saying that it lacks one */
     bool has_forbidden;
     uint64_t resting_until_ns[USP_ROLE_COUNT];

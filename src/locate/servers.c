@@ -92,6 +92,7 @@ static bool ask_store(const usp_proposer *p, usp_place *place) {
     for (size_t i = 0; i < keys.count; i++) {
         usp_incoming_file file;
         usp_outcome outcome = fetch_key(p, place, keys.items[i], &file);
+        place->server.knows_stores |= outcome != USP_OUTCOME_FAILED;
         if (outcome != USP_OUTCOME_ABSENT)
             return outcome == USP_OUTCOME_FILE && usp_cache_keep(p, &file);
         if (layout_for(p) == USP_SERVES_MICROSOFT && ask_for_stand_ins(p, place, keys.items[i]))

@@ -54,6 +54,16 @@ def test_passing_failure_is_retried(server, pe, cache, failure):
     assert server.asked == [key] * 2
 
 
+@pytest.mark.parametrize("status", [429, 503])
+def test_busy_store_that_was_first_asked_by_build_id(server, libraries, cache, status):
+    library = libraries[0]
+    key = f"/{library.binary.name}/{library.debug_id}/{library.binary.name}.sym"
+    server.replies[key] = [(status, b"", {}), library.sym.read_bytes()]
+    request = Request("sym", library.binary, library.binary)
+    assert search(cache, [server.url], request) == (f"{cache}/unspool{key}", "")
+    assert server.asked[0].startswith("/buildid/")
+
+
 @pytest.mark.parametrize("status, limit, count", [(500, "", 3), (500, 0, 1), (500, 4, 5),
                                                   (401, 4, 1)])
 def test_retry_limit(server, pe, cache, status, limit, count):
