@@ -6,6 +6,7 @@
 #include "output/backtrace_languages.h"
 #include "output/text.h"
 #include "source/process/live.h"
+#include "source/process/mapper.h"
 #include "source/process/maps.h"
 #include "stack/end.h"
 #include "stack/namer.h"
@@ -140,20 +141,27 @@ static void put_frame(const writer *w, const usp_module *module, const usp_symbo
     put_source_line(w, symbol, w->placed.frame.pc == w->previous_pc);
 }
 
-/* Linux marks the path of a file that has been removed or replaced. With a build ID it is safe to
- * look for that file elsewhere, and a program's own is still open. */
+/* Linux marks the path of a file that has been removed or replaced. The process still has that file
+ * open. With a build ID it is also safe to look for the file elsewhere, or to try the program's. */
 static usp_status declare_module(writer *w, usp_module **module, usp_error *err) {
     static const char mark[] = " (deleted)";
+    char handle[USP_PATH_SIZE];
     char program[HINT_SIZE];
-    const char *hints[] = {program};
+    const char *hints[2];
     char *path = w->placed.path;
-    usp_module_spec spec = {
-        .path = path[0] ? path : "?", .cpu = w->head.cpu, .identity = w->placed.identity};
-    if (spec.identity.build_id_size && usp_ends_with(path, mark)) {
+    usp_module_spec spec = {.path = path[0] ? path : "?",
+                            .cpu = w->head.cpu,
+                            .identity = w->placed.identity,
+                            .hints = hints};
+    if (!usp_ends_with(path, mark))
+        return usp_module_declare(w->context, &spec, module, err);
+    uint32_t reader = usp_live_find_reader((uint32_t)w->head.pid);
+    if (usp_find_mapped_file(w->context->allocator, reader, w->placed.load_address, handle))
+        hints[spec.hint_count++] = handle;
+    if (spec.identity.build_id_size) {
         path[strlen(path) - strlen(mark)] = '\0';
-        usp_format(program, sizeof program, "/proc/%" PRIu64 "/exe", w->head.pid);
-        spec.hints = hints;
-        spec.hint_count = USP_COUNT_OF(hints);
+        usp_format(program, sizeof program, "/proc/%u/exe", reader);
+        hints[spec.hint_count++] = program;
     }
     return usp_module_declare(w->context, &spec, module, err);
 }
@@ -178,7 +186,8 @@ static usp_status open_jit(writer *w, usp_error *err) {
     w->jit = usp_jit_create(w->context, &options);
     usp_buffer maps = {0};
     bool has_memory = w->jit != NULL;
-    if (has_memory && usp_live_read_file(allocator, options.pid, "maps", &maps, NULL) == USP_OK)
+    if (has_memory && usp_live_read_file(allocator, usp_live_find_reader(options.pid), "maps",
+                                         &maps, NULL) == USP_OK)
         has_memory = usp_jit_note_code(w->jit) && note_jit_dumps(w->jit, usp_buffer_bytes(&maps)) &&
                      usp_jit_read(w->jit);
     usp_vector_deinit(allocator, &maps);

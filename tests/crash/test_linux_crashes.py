@@ -140,6 +140,20 @@ def test_program_that_has_been_removed(crash, build, tmp_path):
     assert frames_of(crash("glibc", "removed", program, program=program))[1].module == "a name"
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root may open /proc/PID/map_files")
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_library_that_has_been_removed(crash, build, tmp_path, build_id):
+    built = build("glibc", "-shared", "-fPIC", f"-Wl,--build-id={build_id}", source="calls_back.c")
+    frames = frames_of(crash("glibc", "removed_library", shutil.copy(built, tmp_path / "lib.so")))
+    assert [frame.function for frame in frames[:3]] == [*FAULT, "call_back"]
+
+
+@pytest.mark.parametrize("setting", ["glibc", "static"])
+def test_main_thread_has_ended(crash, setting):
+    frames = frames_of(crash(setting, "orphan"))
+    assert [frame.function for frame in frames[:3]] == [*FAULT, "outlive_main"]
+
+
 def test_own_signal_survives_a_closed_pipe(build):
     reader, writer = os.pipe()
     os.close(reader)

@@ -129,6 +129,31 @@ APART void in_library(void) {
     steps++;
 }
 
+APART void in_removed_library(void) {
+#ifndef STATIC
+    void *library = dlopen(argument, RTLD_NOW);
+    void (*call_back)(void (*)(void)) = (void (*)(void (*)(void)))dlsym(library, "call_back");
+    if (unlink(argument) == 0)
+        call_back(fault);
+#endif
+    steps++;
+}
+
+/* The link to the program goes a little after the main thread has ended. */
+APART void *outlive_main(void *unused) {
+    while (access("/proc/self/exe", F_OK) == 0)
+        usleep(1000);
+    fault();
+    steps++;
+    return unused;
+}
+
+static void end_main_thread(void) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, outlive_main, NULL) == 0)
+        pthread_exit(NULL);
+}
+
 APART void smash(void) {
     volatile uintptr_t words[2];
     volatile uintptr_t *volatile at = words;
@@ -195,6 +220,8 @@ static const struct {
     {"malloc", spoil_heap},
     {"handler", in_handler},
     {"library", in_library},
+    {"removed_library", in_removed_library},
+    {"orphan", end_main_thread},
     {"smash", smash},
     {"small_stack", on_small_stack},
     {"no_descriptors", without_descriptors},

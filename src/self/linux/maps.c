@@ -61,9 +61,20 @@ static uintptr_t search(line_reader *r, uintptr_t address, char *path) {
     return 0;
 }
 
+/* The process's own list is empty once its main thread has ended. It is still tried first, because
+ * qemu-user shows its guest's mappings only there. */
+static int open_maps(void) {
+    int descriptor = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    char first = 0;
+    if (descriptor < 0 || pread(descriptor, &first, 1, 0) != 0)
+        return descriptor;
+    close(descriptor);
+    return open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+}
+
 uintptr_t usp_own_maps_find(uintptr_t address, char path[USP_PATH_SIZE]) {
     int saved_errno = errno;
-    line_reader reader = {.descriptor = open("/proc/self/maps", O_RDONLY | O_CLOEXEC)};
+    line_reader reader = {.descriptor = open_maps()};
     uintptr_t start = 0;
     if (reader.descriptor >= 0) {
         start = search(&reader, address, path);

@@ -59,6 +59,8 @@ static usp_bytes find_programs_eh_frame(const usp_image *image) {
     if (!is_known) {
         int saved_errno = errno;
         int file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+        if (file < 0) /* the main thread may have ended */
+            file = open("/proc/thread-self/exe", O_RDONLY | O_CLOEXEC);
         section_header section;
         if (file >= 0 && find_eh_frame_section(file, &section)) {
             address = image->bias + section.sh_addr;

@@ -39,6 +39,26 @@ static usp_status declare(usp_mapper *mapper, const usp_module_spec *spec, usp_m
     return USP_OK;
 }
 
+static void format_handle(uint32_t live_pid, const usp_process_mapping *mapping,
+                          char handle[USP_PATH_SIZE]) {
+    usp_format(handle, USP_PATH_SIZE, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, live_pid,
+               mapping->start, mapping->start + mapping->size);
+}
+
+bool usp_find_mapped_file(const usp_allocator *allocator, uint32_t live_pid, uint64_t address,
+                          char handle[USP_PATH_SIZE]) {
+    usp_buffer maps = {0};
+    usp_process_mapping mapping = {0};
+    bool is_found = false;
+    if (usp_live_read_file(allocator, live_pid, "maps", &maps, NULL) == USP_OK)
+        for (usp_bytes text = usp_buffer_bytes(&maps); !is_found && usp_maps_next(&text, &mapping);)
+            is_found = address - mapping.start < mapping.size && mapping.origin.inode;
+    usp_vector_deinit(allocator, &maps);
+    if (is_found)
+        format_handle(live_pid, &mapping, handle);
+    return is_found;
+}
+
 static usp_status declare_file(usp_mapper *mapper, uint32_t live_pid, const char *path,
                                const usp_process_mapping *mapping, usp_module **module,
                                usp_error *err) {
@@ -56,8 +76,7 @@ static usp_status declare_file(usp_mapper *mapper, uint32_t live_pid, const char
     char root[ROOT_PATH_SIZE];
     const char *hints[4];
     if (live_pid) {
-        usp_format(handle, sizeof handle, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, live_pid,
-                   mapping->start, mapping->start + mapping->size);
+        format_handle(live_pid, mapping, handle);
         usp_format(program, sizeof program, "/proc/%u/exe", live_pid);
         usp_format(root, sizeof root, "/proc/%u/root", live_pid);
         usp_format(in_root, sizeof in_root, "%s%s", root, path);

@@ -36,6 +36,11 @@ void usp_mapper_deinit(usp_mapper *mapper);
 usp_status usp_mapper_add(usp_mapper *mapper, usp_address_space *space, usp_jit *jit,
                           uint32_t live_pid, const usp_process_mapping *mapping, usp_error *err);
 
+/* The path under /proc that leads to the file which a running process has mapped at `address`, even
+ * if that file has been deleted. Only root may open it. False if no file is mapped there. */
+bool usp_find_mapped_file(const usp_allocator *allocator, uint32_t live_pid, uint64_t address,
+                          char handle[USP_PATH_SIZE]);
+
 /* The module whose image a loader has laid out from `address` on; else NULL. */
 usp_module *usp_mapper_image_at(const usp_address_space *space, uint64_t address);
 

@@ -243,17 +243,12 @@ usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
 }
 
 usp_live_access usp_processes_reach_memory(const usp_processes *processes, usp_process *process) {
-    const usp_allocator *allocator = processes->by_pid.allocator;
+    (void)processes;
     usp_live_access access = usp_live_check_access(process->live.pid);
-    usp_thread_ids threads = {0};
-    if (access == USP_LIVE_GONE)
-        usp_live_list_threads(allocator, process->pid, &threads, NULL);
-    for (size_t i = 0; i < threads.count && access == USP_LIVE_GONE; i++) {
-        process->live.pid = threads.items[i];
-        access = usp_live_check_access(process->live.pid);
-    }
-    usp_vector_deinit(allocator, &threads);
-    return access;
+    if (access != USP_LIVE_GONE)
+        return access;
+    process->live.pid = usp_live_find_reader(process->pid);
+    return usp_live_check_access(process->live.pid);
 }
 
 bool usp_processes_list_living(usp_processes *processes, usp_thread_ids *pids) {
