@@ -40,6 +40,7 @@
     <elf-symbol name="usp_snapshot_open" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_snapshot_thread_at" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_snapshot_walk" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
+    <elf-symbol name="usp_snapshot_walk_mixed" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_snapshot_warning" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_symbolizer_create" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_symbolizer_destroy" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
@@ -401,6 +402,14 @@
       <enumerator name="USP_END_CANNOT_UNWIND" value="7" />
       <enumerator name="USP_END_DEPTH_LIMIT" value="8" />
     </enum-decl>
+    <enum-decl name="usp_method" id="878c78dc">
+      <underlying-type type-id="9cac1fee" />
+      <enumerator name="USP_METHOD_REGISTERS" value="0" />
+      <enumerator name="USP_METHOD_TABLE" value="1" />
+      <enumerator name="USP_METHOD_ANALYSIS" value="2" />
+      <enumerator name="USP_METHOD_FRAME_POINTER" value="3" />
+      <enumerator name="USP_METHOD_SCAN" value="4" />
+    </enum-decl>
     <class-decl name="usp_crash" size-in-bits="192" is-struct="yes" visibility="default" id="aa14f9ff">
       <data-member access="public" layout-offset-in-bits="0">
         <var-decl name="reason" type-id="80f4b756" visibility="default" />
@@ -410,6 +419,46 @@
       </data-member>
       <data-member access="public" layout-offset-in-bits="128">
         <var-decl name="thread" type-id="246c2bf8" visibility="default" />
+      </data-member>
+    </class-decl>
+    <class-decl name="usp_frame" size-in-bits="192" is-struct="yes" visibility="default" id="99620891">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="pc" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="sp" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="method" type-id="b026b7d0" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="160">
+        <var-decl name="flags" type-id="8f92235e" visibility="default" />
+      </data-member>
+    </class-decl>
+    <class-decl name="usp_guest_state" size-in-bits="448" is-struct="yes" visibility="default" id="e60264aa">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="size" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="32">
+        <var-decl name="flags" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="memory" type-id="93b5c41c" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="calls" type-id="a6798dcc" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="192">
+        <var-decl name="call_count" type-id="b59d7dce" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="256">
+        <var-decl name="go_sp" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="320">
+        <var-decl name="go_g" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="384">
+        <var-decl name="memory_base" type-id="9c313c2d" visibility="default" />
       </data-member>
     </class-decl>
     <class-decl name="usp_memory" size-in-bits="320" is-struct="yes" visibility="default" id="e5706777">
@@ -458,68 +507,26 @@
         <var-decl name="memory" type-id="93b5c41c" visibility="default" />
       </data-member>
     </class-decl>
-    <typedef-decl name="usp_crash" type-id="aa14f9ff" id="fd80aff8" />
-    <typedef-decl name="usp_end" type-id="fcb8f6ee" id="669877ca" />
-    <typedef-decl name="usp_memory" type-id="e5706777" id="707c6a4e" />
-    <typedef-decl name="usp_registers" type-id="9132f7aa" id="8ac947e9" />
-    <typedef-decl name="usp_snapshot" type-id="5f4445a0" id="34f1b42d" />
-    <typedef-decl name="usp_snapshot_thread" type-id="29e31049" id="3d6579f2" />
-    <array-type-def dimensions="1" type-id="9c313c2d" size-in-bits="2560" id="0f39c8a0">
-      <subrange length="40" type-id="f0981eeb" id="8f80b239" />
-    </array-type-def>
-    <pointer-type-def type-id="92e65754" size-in-bits="64" id="4d623d46" />
-    <qualified-type-def type-id="707c6a4e" const="yes" id="04352cde" />
-    <pointer-type-def type-id="04352cde" size-in-bits="64" id="93b5c41c" />
-    <qualified-type-def type-id="8ac947e9" const="yes" id="ddb07ff9" />
-    <pointer-type-def type-id="ddb07ff9" size-in-bits="64" id="cfd93929" />
-    <qualified-type-def type-id="3d6579f2" const="yes" id="ec4c7f02" />
-    <pointer-type-def type-id="ec4c7f02" size-in-bits="64" id="246c2bf8" />
-    <pointer-type-def type-id="34f1b42d" size-in-bits="64" id="d09e4e16" />
-    <pointer-type-def type-id="d09e4e16" size-in-bits="64" id="a5352874" />
-    <function-decl name="usp_snapshot_capture" mangled-name="usp_snapshot_capture" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_capture@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <parameter type-id="8f92235e" name="pid" />
-      <parameter type-id="a5352874" name="snapshot" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-type size-in-bits="64" id="92e65754">
-      <parameter type-id="eaa32e2f" />
-      <parameter type-id="9c313c2d" />
-      <parameter type-id="eaa32e2f" />
-      <parameter type-id="b59d7dce" />
-      <return type-id="c894953d" />
-    </function-type>
-  </abi-instr>
-  <abi-instr address-size="64" path="10-open.c" language="LANG_C11">
-    <function-decl name="usp_snapshot_open" mangled-name="usp_snapshot_open" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_open@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <parameter type-id="80f4b756" name="path" />
-      <parameter type-id="a5352874" name="snapshot" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size="64" path="11-walk.c" language="LANG_C11">
-    <enum-decl name="usp_method" id="878c78dc">
-      <underlying-type type-id="9cac1fee" />
-      <enumerator name="USP_METHOD_REGISTERS" value="0" />
-      <enumerator name="USP_METHOD_TABLE" value="1" />
-      <enumerator name="USP_METHOD_ANALYSIS" value="2" />
-      <enumerator name="USP_METHOD_FRAME_POINTER" value="3" />
-      <enumerator name="USP_METHOD_SCAN" value="4" />
-    </enum-decl>
-    <class-decl name="usp_frame" size-in-bits="192" is-struct="yes" visibility="default" id="99620891">
+    <class-decl name="usp_symbol" size-in-bits="384" is-struct="yes" visibility="default" id="8da4bab0">
       <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="pc" type-id="9c313c2d" visibility="default" />
+        <var-decl name="function" type-id="80f4b756" visibility="default" />
       </data-member>
       <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="sp" type-id="9c313c2d" visibility="default" />
+        <var-decl name="file" type-id="80f4b756" visibility="default" />
       </data-member>
       <data-member access="public" layout-offset-in-bits="128">
-        <var-decl name="method" type-id="b026b7d0" visibility="default" />
+        <var-decl name="compile_unit" type-id="80f4b756" visibility="default" />
       </data-member>
-      <data-member access="public" layout-offset-in-bits="160">
+      <data-member access="public" layout-offset-in-bits="192">
+        <var-decl name="function_offset" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="256">
+        <var-decl name="line" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="288">
+        <var-decl name="column" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="320">
         <var-decl name="flags" type-id="8f92235e" visibility="default" />
       </data-member>
     </class-decl>
@@ -555,14 +562,88 @@
         <var-decl name="reserved" type-id="8f92235e" visibility="default" />
       </data-member>
     </class-decl>
-    <class-decl name="usp_walker" is-struct="yes" is-declaration-only="yes" id="0e74e696" />
+    <typedef-decl name="usp_crash" type-id="aa14f9ff" id="fd80aff8" />
+    <typedef-decl name="usp_end" type-id="fcb8f6ee" id="669877ca" />
     <typedef-decl name="usp_frame" type-id="99620891" id="b53f5ec6" />
+    <typedef-decl name="usp_guest_state" type-id="e60264aa" id="d2e727f9" />
+    <typedef-decl name="usp_memory" type-id="e5706777" id="707c6a4e" />
     <typedef-decl name="usp_method" type-id="878c78dc" id="b026b7d0" />
+    <typedef-decl name="usp_registers" type-id="9132f7aa" id="8ac947e9" />
+    <typedef-decl name="usp_snapshot" type-id="5f4445a0" id="34f1b42d" />
+    <typedef-decl name="usp_snapshot_thread" type-id="29e31049" id="3d6579f2" />
+    <typedef-decl name="usp_symbol" type-id="8da4bab0" id="51944f71" />
     <typedef-decl name="usp_walk" type-id="94f61c85" id="5fae33b0" />
+    <array-type-def dimensions="1" type-id="9c313c2d" size-in-bits="2560" id="0f39c8a0">
+      <subrange length="40" type-id="f0981eeb" id="8f80b239" />
+    </array-type-def>
+    <pointer-type-def type-id="92e65754" size-in-bits="64" id="4d623d46" />
+    <qualified-type-def type-id="8f92235e" const="yes" id="b9930aae" />
+    <pointer-type-def type-id="b9930aae" size-in-bits="64" id="a6798dcc" />
+    <qualified-type-def type-id="d2e727f9" const="yes" id="61b648c9" />
+    <pointer-type-def type-id="61b648c9" size-in-bits="64" id="b4f4bd59" />
+    <qualified-type-def type-id="707c6a4e" const="yes" id="04352cde" />
+    <pointer-type-def type-id="04352cde" size-in-bits="64" id="93b5c41c" />
+    <qualified-type-def type-id="8ac947e9" const="yes" id="ddb07ff9" />
+    <pointer-type-def type-id="ddb07ff9" size-in-bits="64" id="cfd93929" />
+    <qualified-type-def type-id="3d6579f2" const="yes" id="ec4c7f02" />
+    <pointer-type-def type-id="ec4c7f02" size-in-bits="64" id="246c2bf8" />
+    <pointer-type-def type-id="b53f5ec6" size-in-bits="64" id="20a8dba9" />
+    <pointer-type-def type-id="34f1b42d" size-in-bits="64" id="d09e4e16" />
+    <pointer-type-def type-id="d09e4e16" size-in-bits="64" id="a5352874" />
+    <function-decl name="usp_snapshot_capture" mangled-name="usp_snapshot_capture" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_capture@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <parameter type-id="8f92235e" name="pid" />
+      <parameter type-id="a5352874" name="snapshot" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-type size-in-bits="64" id="92e65754">
+      <parameter type-id="eaa32e2f" />
+      <parameter type-id="9c313c2d" />
+      <parameter type-id="eaa32e2f" />
+      <parameter type-id="b59d7dce" />
+      <return type-id="c894953d" />
+    </function-type>
+  </abi-instr>
+  <abi-instr address-size="64" path="10-open.c" language="LANG_C11">
+    <function-decl name="usp_snapshot_open" mangled-name="usp_snapshot_open" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_open@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <parameter type-id="80f4b756" name="path" />
+      <parameter type-id="a5352874" name="snapshot" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="11-walk.c" language="LANG_C11">
+    <class-decl name="usp_language_call" size-in-bits="320" is-struct="yes" visibility="default" id="8fa2b403">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="language" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="function" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="file" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="192">
+        <var-decl name="line" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="224">
+        <var-decl name="flags" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="256">
+        <var-decl name="frame_index" type-id="9c313c2d" visibility="default" />
+      </data-member>
+    </class-decl>
+    <class-decl name="usp_walker" is-struct="yes" is-declaration-only="yes" id="0e74e696" />
+    <typedef-decl name="usp_language_call" type-id="8fa2b403" id="a321720c" />
+    <typedef-decl name="usp_language_visitor" type-id="b8138dad" id="7c6adea6" />
     <typedef-decl name="usp_walker" type-id="0e74e696" id="36d0a807" />
+    <qualified-type-def type-id="a321720c" const="yes" id="17d04e7c" />
+    <pointer-type-def type-id="17d04e7c" size-in-bits="64" id="d2eb5162" />
     <qualified-type-def type-id="34f1b42d" const="yes" id="049d6dbd" />
     <pointer-type-def type-id="049d6dbd" size-in-bits="64" id="dad384b5" />
-    <pointer-type-def type-id="b53f5ec6" size-in-bits="64" id="20a8dba9" />
+    <pointer-type-def type-id="7c6adea6" size-in-bits="64" id="f6e1bf93" />
     <pointer-type-def type-id="5fae33b0" size-in-bits="64" id="ee61eaa5" />
     <pointer-type-def type-id="36d0a807" size-in-bits="64" id="c96ee4fc" />
     <function-decl name="usp_snapshot_walk" mangled-name="usp_snapshot_walk" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_walk@@UNSPOOL_0.1">
@@ -573,6 +654,21 @@
       <parameter type-id="92220520" name="err" />
       <return type-id="17e2e28f" />
     </function-decl>
+    <function-decl name="usp_snapshot_walk_mixed" mangled-name="usp_snapshot_walk_mixed" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_walk_mixed@@UNSPOOL_0.1">
+      <parameter type-id="dad384b5" name="snapshot" />
+      <parameter type-id="b59d7dce" name="index" />
+      <parameter type-id="c96ee4fc" name="walker" />
+      <parameter type-id="ee61eaa5" name="walk" />
+      <parameter type-id="f6e1bf93" name="visit" />
+      <parameter type-id="eaa32e2f" name="context" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-type size-in-bits="64" id="b8138dad">
+      <parameter type-id="eaa32e2f" />
+      <parameter type-id="d2eb5162" />
+      <return type-id="48b5725f" />
+    </function-type>
   </abi-instr>
   <abi-instr address-size="64" path="12-snapshot.c" language="LANG_C11">
     <qualified-type-def type-id="fd80aff8" const="yes" id="c77c1ae8" />
@@ -601,56 +697,7 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size="64" path="13-guest_unwinder.c" language="LANG_C11">
-    <class-decl name="usp_guest_state" size-in-bits="448" is-struct="yes" visibility="default" id="e60264aa">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="size" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="32">
-        <var-decl name="flags" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="memory" type-id="93b5c41c" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="128">
-        <var-decl name="calls" type-id="a6798dcc" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="192">
-        <var-decl name="call_count" type-id="b59d7dce" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="256">
-        <var-decl name="go_sp" type-id="9c313c2d" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="320">
-        <var-decl name="go_g" type-id="9c313c2d" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="384">
-        <var-decl name="memory_base" type-id="9c313c2d" visibility="default" />
-      </data-member>
-    </class-decl>
     <class-decl name="usp_guest_unwinder" is-struct="yes" is-declaration-only="yes" id="4013db33" />
-    <class-decl name="usp_symbol" size-in-bits="384" is-struct="yes" visibility="default" id="8da4bab0">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="function" type-id="80f4b756" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="file" type-id="80f4b756" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="128">
-        <var-decl name="compile_unit" type-id="80f4b756" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="192">
-        <var-decl name="function_offset" type-id="9c313c2d" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="256">
-        <var-decl name="line" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="288">
-        <var-decl name="column" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="320">
-        <var-decl name="flags" type-id="8f92235e" visibility="default" />
-      </data-member>
-    </class-decl>
     <class-decl name="usp_symbolizer_options" size-in-bits="64" is-struct="yes" visibility="default" id="8ca3a18d">
       <data-member access="public" layout-offset-in-bits="0">
         <var-decl name="size" type-id="8f92235e" visibility="default" />
@@ -659,16 +706,10 @@
         <var-decl name="flags" type-id="8f92235e" visibility="default" />
       </data-member>
     </class-decl>
-    <typedef-decl name="usp_guest_state" type-id="e60264aa" id="d2e727f9" />
     <typedef-decl name="usp_guest_unwinder" type-id="4013db33" id="bd57e09a" />
-    <typedef-decl name="usp_symbol" type-id="8da4bab0" id="51944f71" />
     <typedef-decl name="usp_symbolizer" type-id="f2a31130" id="1ae4ecc1" />
     <typedef-decl name="usp_symbolizer_options" type-id="8ca3a18d" id="cb6c6514" />
-    <qualified-type-def type-id="8f92235e" const="yes" id="b9930aae" />
-    <pointer-type-def type-id="b9930aae" size-in-bits="64" id="a6798dcc" />
     <pointer-type-def type-id="a6798dcc" size-in-bits="64" id="f75a6112" />
-    <qualified-type-def type-id="d2e727f9" const="yes" id="61b648c9" />
-    <pointer-type-def type-id="61b648c9" size-in-bits="64" id="b4f4bd59" />
     <qualified-type-def type-id="bd57e09a" const="yes" id="dc1559ca" />
     <pointer-type-def type-id="dc1559ca" size-in-bits="64" id="559c7ba0" />
     <qualified-type-def type-id="51944f71" const="yes" id="e03ed8c1" />
