@@ -189,6 +189,7 @@ static const usp_jvm_blob *read_blob(usp_jvm_blobs *blobs, const usp_jvm *jvm, u
     uint64_t frame_words = usp_jvm_field(jvm, &r, start, USP_JVM_BLOB_FRAME_WORDS);
     usp_jvm_blob blob = {
         .start = start,
+        .epoch = jvm->epoch,
         .code = read_place(jvm, &r, start, USP_JVM_BLOB_CODE, USP_JVM_BLOB_CODE_OFFSET),
         .code_end = start + usp_jvm_field(jvm, &r, start, USP_JVM_BLOB_DATA_OFFSET),
         .kind = kind_named(name),
@@ -219,13 +220,17 @@ const usp_jvm_blob *usp_jvm_find_blob(usp_jvm_blobs *blobs, const usp_jvm *jvm, 
     usp_reader r = usp_jvm_reader(jvm);
     uint64_t start = find_start(jvm, &r, heap, address);
     const usp_map_value *slot = usp_map_find(&blobs->by_start, start);
-    const usp_jvm_blob *known = slot ? slot->pointer : NULL;
+    usp_jvm_blob *known = slot ? slot->pointer : NULL;
     bool is_unchanged = known && known->fingerprint == read_fingerprint(jvm, &r, known);
     if (r.has_failed)
         return recall_blob(blobs, address);
-    if (is_unchanged)
-        return usp_jvm_blob_holds(known, address) ? known : NULL;
-    return start ? read_blob(blobs, jvm, start, address) : NULL;
+    if (!is_unchanged) {
+        if (known)
+            known->epoch = 0;
+        return start ? read_blob(blobs, jvm, start, address) : NULL;
+    }
+    known->epoch = jvm->epoch;
+    return usp_jvm_blob_holds(known, address) ? known : NULL;
 }
 
 const usp_jvm_point *usp_jvm_point_at(const usp_jvm_blob *blob, uint64_t pc) {

@@ -26,7 +26,7 @@ typedef struct usp_jvm_point {
 
 typedef struct usp_jvm_blob {
     uint64_t start, code, code_end;
-    uint64_t fingerprint;
+    uint64_t fingerprint, epoch; /* when it was last checked */
     usp_jvm_blob_kind kind;
     uint32_t name;       /* a number in the language stack's text */
     uint32_t frame_size; /* in bytes, with the return address; 0 if it has no fixed frame */

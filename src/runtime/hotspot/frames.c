@@ -33,7 +33,10 @@ enum {
     LONGEST_STUB = 4096,
 };
 
-enum { CONTINUATION_ENTRY_REACH = 256 * WORD };
+enum {
+    MOST_ARGUMENTS_SIZE = 256 * WORD,
+    CONTINUATION_ENTRY_REACH = MOST_ARGUMENTS_SIZE + 64 * WORD,
+};
 
 typedef struct stepper {
     usp_jvm_code *code;
@@ -107,6 +110,13 @@ static bool offer_frame_pointer(stepper *s, unsigned allowed) {
     return offer_record(s, value_of(s, FP), value_of(s, FP) + RECORD_SIZE, allowed);
 }
 
+/* An adapter from the interpreter may use up the sender's sp. That sender needs none, since its frame
+ * pointer finds its frame. */
+static uint64_t sp_before_adapter(const stepper *s) {
+    uint64_t lowest = usp_max(value_of(s, SP) + WORD, s->preview.first_sp);
+    return value_of(s, SENDER_SP) - lowest <= MOST_ARGUMENTS_SIZE ? value_of(s, SENDER_SP) : lowest;
+}
+
 /* For a preview that has left its code, if it has left no frame behind. */
 static bool offer_exit(stepper *s, usp_jvm_event event, unsigned allowed) {
     uint64_t sp = value_of(s, SP);
@@ -119,9 +129,8 @@ static bool offer_exit(stepper *s, usp_jvm_event event, unsigned allowed) {
     bool is_indirect = event == USP_JVM_JUMPED_INDIRECTLY;
     if (is_indirect && offer_caller(s, value_of(s, PC), sp, fp, JAVA_CALLERS))
         return true;
-    bool enters_method = is_indirect && s->site->blob->kind == USP_JVM_BLOB_OF_ADAPTERS;
-    uint64_t caller_sp =
-        enters_method && value_of(s, SENDER_SP) >= sp ? value_of(s, SENDER_SP) : sp + WORD;
+    bool has_adapted = is_indirect && s->site->blob->kind == USP_JVM_BLOB_OF_ADAPTERS;
+    uint64_t caller_sp = has_adapted ? sp_before_adapter(s) : sp + WORD;
     return sp && offer_caller(s, word_at(s, sp), caller_sp, fp, allowed & GENERATED_CALLERS);
 }
 
@@ -207,14 +216,19 @@ static bool step_from_compiled(stepper *s) {
     return find_caller_of_compiled(s);
 }
 
+/* A stub that has a fixed frame has completed it by the time that it calls the JVM. */
 static bool offer_exit_of_stub(stepper *s) {
+    uint64_t throwing_pc = value_of(s, THROWING_PC);
     usp_jvm_event event = USP_JVM_WENT_ON;
     for (size_t i = 0; i < LONGEST_STUB && usp_jvm_preview_goes_on(event); i++) {
         event = usp_jvm_preview_step(&s->preview);
-        if (i == LONGEST_PREVIEW && offer_frame_pointer(s, OTHER_CALLERS))
+        if ((event == USP_JVM_CALLED && offer_complete_frame(s, JAVA_CALLERS)) ||
+            (i == LONGEST_PREVIEW && offer_frame_pointer(s, OTHER_CALLERS)))
             return true;
     }
-    return offer_exit(s, event, ALL_CALLERS) || offer_throwing_frame(s, event);
+    bool has_set_throwing_pc = value_of(s, THROWING_PC) != throwing_pc;
+    return (has_set_throwing_pc && offer_throwing_frame(s, event)) ||
+           offer_exit(s, event, ALL_CALLERS) || offer_throwing_frame(s, event);
 }
 
 static bool find_caller_of_stub(stepper *s) {
@@ -231,8 +245,7 @@ static bool find_caller_of_stub(stepper *s) {
     rewind_preview(s);
     /* A stub with no fixed frame is called as a helper. So if the frame pointer leads to a call of
      * a method, the stub has not set it. */
-    return offer_complete_frame(s, JAVA_CALLERS) ||
-           offer_frame_pointer(s, s->site->blob->frame_size ? ALL_CALLERS : OTHER_CALLERS);
+    return offer_frame_pointer(s, s->site->blob->frame_size ? ALL_CALLERS : OTHER_CALLERS);
 }
 
 static bool step_from_stub(stepper *s) {
@@ -284,8 +297,8 @@ static bool step_from_interpreter(stepper *s) {
     uint64_t fp = value_of(s, FP);
     if (s->step->is_exact || s->site->callee != USP_JVM_CALLS_JAVA) {
         usp_jvm_event event = preview_interpreter(s, &fp);
-        if (offer_exit(s, event, JAVA_CALLERS) ||
-            (s->site->throws && offer_throwing_frame(s, event)))
+        if ((s->site->throws && offer_throwing_frame(s, event)) ||
+            offer_exit(s, event, JAVA_CALLERS))
             return true;
     }
     s->step->method = USP_METHOD_TABLE;

@@ -12,6 +12,7 @@ enum { OLDEST_RELEASE = 11, NEWEST_RELEASE = 25 };
 typedef struct state {
     usp_jvm_code code;
     bool is_ready;
+    bool is_walking; /* the present walk has needed the code cache */
     uint64_t attempts; /* to read the tables */
 } state;
 
@@ -91,7 +92,7 @@ static bool get_ready(usp_runtime_instance *instance, uint64_t pc) {
 static usp_language_outcome step_to_anchor(state *hotspot, usp_language_step *step) {
     uint64_t sp = step->registers->values[USP_X86_64_RSP];
     usp_jvm_anchor anchor;
-    if (!step->thread->is_at_rest || !usp_jvm_read_anchor(&hotspot->code.jvm, sp, &anchor) ||
+    if (!usp_jvm_read_anchor(&hotspot->code.jvm, sp, &anchor) ||
         anchor.sp <= sp || !usp_jvm_find_site(&hotspot->code, anchor.pc))
         return USP_LANGUAGE_PASSES;
     usp_registers_set(&step->caller, USP_X86_64_RIP, anchor.pc);
@@ -107,16 +108,19 @@ static usp_language_outcome take_step(usp_runtime_instance *instance, usp_langua
     usp_jvm_code *code = &hotspot->code;
     code->jvm.memory = instance->memory;
     code->jvm.stack = instance->stack;
+    hotspot->is_walking &= step->index > 0;
     uint64_t pc = step->registers->values[USP_X86_64_RIP];
     if (instance->arch != &usp_arch_x86_64 ||
         !(hotspot->is_ready || get_ready(instance, step->is_last_resort ? 0 : pc)))
         return USP_LANGUAGE_PASSES;
-    if (step->is_last_resort)
-        return step_to_anchor(hotspot, step);
-    if (step->index == 0)
+    bool may_use_anchor = step->is_last_resort && step->thread->is_at_rest;
+    if (!may_use_anchor && !usp_jvm_code_heap_at(&code->blobs, pc))
+        return USP_LANGUAGE_PASSES;
+    if (!hotspot->is_walking)
         usp_jvm_code_start_walk(code);
-    return usp_jvm_code_heap_at(&code->blobs, pc) ? usp_jvm_step(code, instance->space, step)
-                                                  : USP_LANGUAGE_PASSES;
+    hotspot->is_walking = true;
+    return may_use_anchor ? step_to_anchor(hotspot, step)
+                          : usp_jvm_step(code, instance->space, step);
 }
 
 static void forget(usp_runtime_instance *instance) {

@@ -30,6 +30,8 @@ static const struct {
     {USP_JVM_CODE_HEAPS, "CodeCache", "_heaps"},
     {USP_JVM_CALL_STUB_RETURN, "StubRoutines", "_call_stub_return_address"},
     {USP_JVM_INTERPRETER_CODE, "AbstractInterpreter", "_code"},
+    {USP_JVM_JAVA_HEAP, "Universe", "_collectedHeap"},
+    {USP_JVM_COLLECTION_COUNT, "CollectedHeap", "_total_collections"},
     {USP_JVM_ARRAY_LENGTH, "GenericGrowableArray", "_len"},
     {USP_JVM_ARRAY_LENGTH, "GrowableArrayBase", "_len"},
     {USP_JVM_ARRAY_ITEMS, "GrowableArray<int>", "_data"},
@@ -80,6 +82,7 @@ static const struct {
     {USP_JVM_BODY_CODE_SIZE, "ConstMethod", "_code_size"},
     {USP_JVM_BODY_NAME_INDEX, "ConstMethod", "_name_index"},
     {USP_JVM_SIZE_OF_POOL, "ConstantPool", ""},
+    {USP_JVM_POOL_LENGTH, "ConstantPool", "_length"},
     {USP_JVM_POOL_CLASS, "ConstantPool", "_pool_holder"},
     {USP_JVM_POOL_FILE_INDEX, "ConstantPool", "_source_file_name_index"},
     {USP_JVM_CLASS_FILE_INDEX, "InstanceKlass", "_source_file_name_index"},
@@ -130,7 +133,7 @@ static uint8_t width_of_type(const char *type) {
         uint8_t width;
     } narrow_types[] = {
         {"u2", 2},  {"uint16_t", 2}, {"int16_t", 2},  {"unsigned short", 2}, {"u4", 4},
-        {"int", 4}, {"uint", 4},     {"uint32_t", 4}, {"const uint", 4},
+        {"int", 4}, {"uint", 4},     {"uint32_t", 4}, {"const uint", 4}, {"unsigned int", 4},
     };
     for (size_t i = 0; i < USP_COUNT_OF(narrow_types); i++)
         if (strcmp(type, narrow_types[i].type) == 0)

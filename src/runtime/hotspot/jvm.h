@@ -37,6 +37,8 @@ typedef enum usp_jvm_fact {
     USP_JVM_CODE_HEAPS,
     USP_JVM_CALL_STUB_RETURN,
     USP_JVM_INTERPRETER_CODE,
+    USP_JVM_JAVA_HEAP,
+    USP_JVM_COLLECTION_COUNT,
     USP_JVM_ARRAY_LENGTH,
     USP_JVM_ARRAY_ITEMS,
     USP_JVM_HEAP_MEMORY,
@@ -70,6 +72,7 @@ typedef enum usp_jvm_fact {
     USP_JVM_BODY_CODE_SIZE,
     USP_JVM_BODY_NAME_INDEX,
     USP_JVM_SIZE_OF_POOL,
+    USP_JVM_POOL_LENGTH,
     USP_JVM_POOL_CLASS,
     USP_JVM_CLASS_NAME,
     USP_JVM_SYMBOL_LENGTH,
@@ -116,6 +119,8 @@ typedef struct usp_jvm {
     uint64_t facts[USP_JVM_FACT_COUNT];
     uint8_t widths[USP_JVM_FACT_COUNT]; /* of a field's value; 0 for a fact that is missing */
     uint8_t lowest_number_byte;         /* see usp_jvm_read_number */
+    /* Whatever was found to be alive during this epoch still is, and need not be read again. */
+    uint64_t epoch;
 } usp_jvm;
 
 extern const char *const usp_jvm_export_names[USP_JVM_EXPORT_COUNT];

@@ -44,7 +44,8 @@ static void read_symbol(const usp_jvm *jvm, usp_reader *r, uint64_t address, sym
 static void read_pool_symbol(const usp_jvm *jvm, usp_reader *r, uint64_t pool, uint64_t index,
                              symbol *found) {
     uint64_t offset = jvm->facts[USP_JVM_SIZE_OF_POOL] + index * USP_JVM_WORD;
-    read_symbol(jvm, r, index ? usp_read_word(r, pool, offset) : 0, found);
+    bool is_in_pool = index > 0 && index < usp_jvm_field(jvm, r, pool, USP_JVM_POOL_LENGTH);
+    read_symbol(jvm, r, is_in_pool ? usp_read_word(r, pool, offset) : 0, found);
 }
 
 static bool read_identity(const usp_jvm *jvm, usp_reader *r, uint64_t address, identity *found) {
@@ -146,6 +147,7 @@ static const usp_jvm_method *add_method(usp_jvm_methods *methods, const usp_jvm 
     if (method) {
         memset(method, 0, size);
         method->fingerprint = fingerprint_of(found);
+        method->epoch = jvm->epoch;
         method->code = found->body + jvm->facts[USP_JVM_SIZE_OF_BODY];
         method->code_size = found->code_size;
         method->function = add_function_name(jvm, found);
@@ -163,14 +165,17 @@ static const usp_jvm_method *add_method(usp_jvm_methods *methods, const usp_jvm 
 const usp_jvm_method *usp_jvm_find_method(usp_jvm_methods *methods, const usp_jvm *jvm,
                                           uint64_t address) {
     const usp_map_value *slot = usp_map_find(&methods->by_address, address);
-    const usp_jvm_method *known = slot ? slot->pointer : NULL;
+    usp_jvm_method *known = slot ? slot->pointer : NULL;
+    if (known && known->epoch == jvm->epoch)
+        return known;
     usp_reader r = usp_jvm_reader(jvm);
     identity found;
     if (!read_identity(jvm, &r, address, &found))
         return r.has_failed && !usp_memory_holds(jvm->memory, address) ? known : NULL;
-    return known && known->fingerprint == fingerprint_of(&found)
-               ? known
-               : add_method(methods, jvm, address, &found);
+    if (!known || known->fingerprint != fingerprint_of(&found))
+        return add_method(methods, jvm, address, &found);
+    known->epoch = jvm->epoch;
+    return known;
 }
 
 /* The entries are in no order. Among those that start at one offset, HotSpot takes the first for

@@ -2,9 +2,14 @@
 
 #include "base/text.h"
 #include "machine/instruction.h"
+#include "os/thread.h"
 #include "runtime/hotspot/scopes.h"
 
-enum { MAX_KEPT_BYTES = 32 << 20 };
+enum {
+    MAX_KEPT_BYTES = 32 << 20,
+    BRIEF_EPOCH_NS = 2 * 1000 * 1000,
+    LONG_EPOCH_NS = 500 * 1000 * 1000,
+};
 
 bool usp_jvm_code_init(usp_jvm_code *code) {
     const usp_allocator *allocator = code->jvm.stack->allocator;
@@ -32,8 +37,26 @@ void usp_jvm_code_deinit(usp_jvm_code *code) {
     forget_sites(code);
 }
 
+/* Checking every frame of every sample would cost many times as much as the walk. A class, and from
+ * JDK 20 on any code, is freed only by a collection that starts after its last use. Samples from
+ * just before a collection are read just after its start, so the epoch that starts then is brief.
+ * Older versions free code after two sweeps, which the length of the other epochs allows for. */
+static void keep_epoch(usp_jvm_code *code) {
+    usp_jvm *jvm = &code->jvm;
+    usp_reader r = usp_jvm_reader(jvm);
+    uint64_t count = usp_jvm_field(jvm, &r, usp_jvm_static(jvm, &r, USP_JVM_JAVA_HEAP),
+                                   USP_JVM_COLLECTION_COUNT);
+    uint64_t now = usp_monotonic_ns();
+    bool has_collected = count != code->collection_count;
+    if (jvm->epoch > 0 && (r.has_failed || (!has_collected && now < code->epoch_end)))
+        return;
+    jvm->epoch++;
+    code->collection_count = count;
+    code->epoch_end = now + (has_collected ? BRIEF_EPOCH_NS : LONG_EPOCH_NS);
+}
+
 void usp_jvm_code_start_walk(usp_jvm_code *code) {
-    code->latest = NULL;
+    keep_epoch(code);
     if (code->size + code->methods.size + code->blobs.size > MAX_KEPT_BYTES)
         forget_sites(code);
 }
@@ -91,13 +114,12 @@ static const usp_jvm_site *add_site(usp_jvm_code *code, const usp_jvm_blob *blob
 }
 
 const usp_jvm_site *usp_jvm_find_site(usp_jvm_code *code, uint64_t pc) {
-    if (code->latest && code->latest->pc == pc)
-        return code->latest;
+    const usp_map_value *slot = usp_map_find(&code->sites, pc);
+    const usp_jvm_site *known = slot ? slot->pointer : NULL;
+    if (known && known->blob->epoch == code->jvm.epoch)
+        return known;
     const usp_jvm_blob *blob = usp_jvm_find_blob(&code->blobs, &code->jvm, pc);
     if (!blob)
         return NULL;
-    const usp_map_value *slot = usp_map_find(&code->sites, pc);
-    const usp_jvm_site *known = slot ? slot->pointer : NULL;
-    code->latest = known && known->blob == blob ? known : add_site(code, blob, pc);
-    return code->latest;
+    return known && known->blob == blob ? known : add_site(code, blob, pc);
 }

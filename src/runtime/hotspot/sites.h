@@ -34,8 +34,10 @@ typedef struct usp_jvm_code {
 
     usp_map sites; /* by pc */
     usp_arena arena;
-    size_t size;                /* of all that has been put into the arena */
-    const usp_jvm_site *latest; /* has been checked during this walk */
+    size_t size; /* of all that has been put into the arena */
+
+    uint64_t collection_count; /* as the epoch started */
+    uint64_t epoch_end;        /* on the monotonic clock */
 } usp_jvm_code;
 
 /* The JVM's tables have been read. False if it has not come far enough to run Java; `code` then
@@ -43,7 +45,7 @@ typedef struct usp_jvm_code {
 bool usp_jvm_code_init(usp_jvm_code *code);
 void usp_jvm_code_deinit(usp_jvm_code *code);
 
-/* Forgets all sites and methods if they have grown too many. */
+/* Starts a new epoch if one is due, and forgets all sites and methods if they have grown too many. */
 void usp_jvm_code_start_walk(usp_jvm_code *code);
 
 /* NULL unless the pc is in a blob. The result lasts for this walk. */
