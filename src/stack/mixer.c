@@ -166,6 +166,13 @@ bool usp_mixer_place(usp_mixer *mixer, const usp_walk *walk) {
     return leave(mixer);
 }
 
+bool usp_mixer_has_gap(const usp_mixer *mixer) {
+    for (size_t i = 0; mixer->is_mixing && i < mixer->meanings.count; i++)
+        if (mixer->meanings.items[i].has_gap)
+            return true;
+    return false;
+}
+
 usp_entry usp_mixer_entry(const usp_mixer *mixer, const usp_frame_meaning *meaning, size_t index) {
     return (usp_entry){.owner.languages = mixer->thread.languages,
                        .place = mixer->numbers.items[meaning->first + index],

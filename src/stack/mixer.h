@@ -45,6 +45,9 @@ bool usp_mixer_place(usp_mixer *mixer, const usp_walk *walk);
  * shows. */
 bool usp_mixer_rebuild(usp_mixer *mixer, usp_stack_builder *builder);
 
+/* Whether a runtime has left frames out of the latest walk. */
+bool usp_mixer_has_gap(const usp_mixer *mixer);
+
 /* The entry of a meaning's frame. `index` 0 is the innermost. */
 usp_entry usp_mixer_entry(const usp_mixer *mixer, const usp_frame_meaning *meaning, size_t index);
 

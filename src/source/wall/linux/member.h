@@ -23,6 +23,7 @@ typedef struct usp_member_process {
 typedef struct usp_standing_stack {
     USP_VECTOR(usp_entry) entries; /* holds references to their owners */
     usp_stack_end end;
+    bool is_whole; /* it reaches its root, and no runtime has had to leave frames out */
     const char *process_name, *thread_name;
     bool is_waiting;
     uint64_t read_time;

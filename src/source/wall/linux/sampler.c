@@ -84,7 +84,7 @@ static usp_status sample_waiting(wall_sampler *sampler, usp_member *member, uint
     USP_TRY(usp_wall_stacks_walk(&sampler->stacks, member, err));
     if (!has_stayed(member, schedule, line))
         return hold(sampler, member, true, err);
-    if (member->standing.end != USP_END_ROOT && !member->was_stopped &&
+    if (!member->standing.is_whole && !member->was_stopped &&
         !usp_waits_within_transfer(member->tid, member->registers.cpu, usp_thread_line_bytes(line)))
         USP_TRY(hold(sampler, member, true, err));
     if (member->is_held)

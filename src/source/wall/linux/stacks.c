@@ -132,6 +132,7 @@ static bool keep_stack(usp_wall_stacks *stacks, usp_standing_stack *standing,
         standing->entries.items[i] = builder->entries.items[i];
     standing->entries.count = count;
     standing->end = walk->end;
+    standing->is_whole = walk->end == USP_END_ROOT && !usp_mixer_has_gap(&stacks->mixer);
     return true;
 }
 
