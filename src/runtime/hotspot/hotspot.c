@@ -103,6 +103,23 @@ static usp_language_outcome step_to_anchor(state *hotspot, usp_language_step *st
     return USP_LANGUAGE_STEPS;
 }
 
+/* Of a thread that waits in the kernel, only the pc and sp may be known. If no native function has
+ * saved the frame pointer, only the anchor has that of the interpreted frame that called them. */
+static usp_language_outcome step_with_anchor(usp_runtime_instance *instance,
+                                             usp_language_step *step) {
+    state *hotspot = instance->state;
+    const usp_registers *known = step->registers;
+    usp_registers completed = *known;
+    usp_jvm_anchor anchor;
+    if (usp_jvm_read_anchor(&hotspot->code.jvm, known->values[USP_X86_64_RSP], &anchor) &&
+        anchor.fp)
+        usp_registers_set(&completed, USP_X86_64_RBP, anchor.fp);
+    step->registers = &completed;
+    usp_language_outcome outcome = usp_jvm_step(&hotspot->code, instance->space, step);
+    step->registers = known;
+    return outcome;
+}
+
 static usp_language_outcome take_step(usp_runtime_instance *instance, usp_language_step *step) {
     state *hotspot = instance->state;
     usp_jvm_code *code = &hotspot->code;
@@ -116,11 +133,15 @@ static usp_language_outcome take_step(usp_runtime_instance *instance, usp_langua
     bool may_use_anchor = step->is_last_resort && step->thread->is_at_rest;
     if (!may_use_anchor && !usp_jvm_code_heap_at(&code->blobs, pc))
         return USP_LANGUAGE_PASSES;
-    if (!hotspot->is_walking)
+    bool is_first = !hotspot->is_walking;
+    if (is_first)
         usp_jvm_code_start_walk(code);
     hotspot->is_walking = true;
-    return may_use_anchor ? step_to_anchor(hotspot, step)
-                          : usp_jvm_step(code, instance->space, step);
+    if (may_use_anchor)
+        return step_to_anchor(hotspot, step);
+    if (is_first && step->thread->is_at_rest && !usp_registers_has(step->registers, USP_X86_64_RBP))
+        return step_with_anchor(instance, step);
+    return usp_jvm_step(code, instance->space, step);
 }
 
 static void forget(usp_runtime_instance *instance) {
