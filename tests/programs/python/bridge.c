@@ -1,0 +1,135 @@
+/* An extension module that takes Python's calls through native code, in each way that matters to a
+ * walk. With EMBEDDING it is a program instead, which has the module built in and runs a script. */
+#include <Python.h>
+#include <pthread.h>
+#include <time.h>
+#include <unistd.h>
+
+#define KEPT __attribute__((noipa))
+#define AFTER_CALL() __asm__ volatile("" ::: "memory") /* so that it is no tail call */
+
+KEPT static PyObject *bridge_call(PyObject *module, PyObject *function) {
+    PyObject *result = PyObject_CallNoArgs(function);
+    AFTER_CALL();
+    return result;
+}
+
+/* No unwinder finds this function's caller: it has no tables, and keeps its sp in a global. */
+PyObject *call_opaquely(PyObject *module, PyObject *function,
+                        PyObject *(*callee)(PyObject *, PyObject *));
+__asm__(".lcomm saved_sp, 8\n"
+        ".text\n"
+        ".type call_opaquely, @function\n"
+        "call_opaquely:\n"
+        "    push %rbp\n"
+        "    mov %rsp, saved_sp(%rip)\n"
+        "    mov $1, %ebp\n"
+        "    sub $16384, %rsp\n"
+        "    and $-64, %rsp\n"
+        "    call *%rdx\n"
+        "    mov saved_sp(%rip), %rsp\n"
+        "    pop %rbp\n"
+        "    ret\n"
+        ".size call_opaquely, . - call_opaquely\n");
+
+static PyObject *bridge_call_opaquely(PyObject *module, PyObject *function) {
+    return call_opaquely(module, function, bridge_call);
+}
+
+static double cpu_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec + now.tv_nsec / 1e9;
+}
+
+/* Works for so many seconds of CPU time, without the GIL. */
+KEPT static PyObject *bridge_spin(PyObject *module, PyObject *seconds) {
+    double end = cpu_seconds() + PyFloat_AsDouble(seconds);
+    PyThreadState *state = PyEval_SaveThread();
+    while (cpu_seconds() < end)
+        for (volatile int i = 0; i < 100000; i++)
+            continue;
+    PyEval_RestoreThread(state);
+    Py_RETURN_NONE;
+}
+
+static PyObject *bridge_spin_opaquely(PyObject *module, PyObject *seconds) {
+    return call_opaquely(module, seconds, bridge_spin);
+}
+
+/* Prints a line and never returns, so whoever reads that line finds the callers at rest. */
+KEPT static PyObject *bridge_rest(PyObject *module, PyObject *line) {
+    static pthread_mutex_t output = PTHREAD_MUTEX_INITIALIZER;
+    const char *text = PyUnicode_AsUTF8(line);
+    PyEval_SaveThread();
+    pthread_mutex_lock(&output);
+    dprintf(STDOUT_FILENO, "%s\n", text);
+    pthread_mutex_unlock(&output);
+    for (;;)
+        pause();
+}
+
+KEPT static PyObject *bridge_crash(PyObject *module, PyObject *line) {
+    dprintf(STDOUT_FILENO, "%s\n", PyUnicode_AsUTF8(line));
+    *(volatile int *)NULL = 0;
+    Py_RETURN_NONE;
+}
+
+KEPT static void *run_own_thread(void *function) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    bridge_call(NULL, function);
+    PyGILState_Release(state);
+    return NULL;
+}
+
+static PyObject *bridge_start_thread(PyObject *module, PyObject *function) {
+    pthread_t thread;
+    Py_INCREF(function);
+    pthread_create(&thread, NULL, run_own_thread, function);
+    Py_RETURN_NONE;
+}
+
+KEPT static PyObject *bridge_enter_subinterpreter(PyObject *module, PyObject *source) {
+    const char *text = PyUnicode_AsUTF8(source);
+    PyThreadState *outer = PyThreadState_Get();
+    Py_NewInterpreter();
+    PyRun_SimpleString(text);
+    PyThreadState_Swap(outer);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef methods[] = {
+    {"call", bridge_call, METH_O},
+    {"call_opaquely", bridge_call_opaquely, METH_O},
+    {"spin", bridge_spin, METH_O},
+    {"spin_opaquely", bridge_spin_opaquely, METH_O},
+    {"rest", bridge_rest, METH_O},
+    {"crash", bridge_crash, METH_O},
+    {"start_thread", bridge_start_thread, METH_O},
+    {"enter_subinterpreter", bridge_enter_subinterpreter, METH_O},
+    {NULL},
+};
+
+static PyModuleDef_Slot slots[] = {
+#ifdef Py_GIL_DISABLED
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+#ifdef Py_MOD_PER_INTERPRETER_GIL_SUPPORTED
+    {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED},
+#endif
+    {0},
+};
+
+PyMODINIT_FUNC PyInit_bridge(void) {
+    static PyModuleDef module = {PyModuleDef_HEAD_INIT, "bridge", NULL, 0, methods, slots};
+    return PyModuleDef_Init(&module);
+}
+
+#ifdef EMBEDDING
+int main(int argc, char **argv) {
+    PyImport_AppendInittab("bridge", PyInit_bridge);
+    int status = Py_BytesMain(argc, argv);
+    AFTER_CALL();
+    return status;
+}
+#endif
