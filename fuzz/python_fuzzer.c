@@ -67,10 +67,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         frames[i].sp = usp_cursor_u16(&c);
     }
     usp_runtime runtime = {.details = &build};
-    place_twice(&(usp_runtime_instance){.runtime = &runtime,
-                                        .module = module,
-                                        .space = space,
-                                        .memory = &memory},
-                &walk);
+    place_twice(
+        &(usp_runtime_instance){
+            .runtime = &runtime, .module = module, .space = space, .memory = &memory},
+        &walk);
     return 0;
 }

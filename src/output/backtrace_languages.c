@@ -69,7 +69,8 @@ bool usp_backtrace_languages_read(usp_backtrace_languages *read, usp_context *co
     if (has_memory)
         restore_walk(head, frames, &walk);
     if (walk.frame_count > 0)
-        has_memory = read_from_process(read, context, (uint32_t)head->pid, walk);
+        has_memory =
+            read_from_process(read, context, usp_live_find_reader((uint32_t)head->pid), walk);
     usp_free(context->allocator, walk.frames);
     return has_memory;
 }

@@ -3,13 +3,14 @@
 #include "base/sorted.h"
 #include "module/context.h"
 #include "profile/jit_functions.h"
+#include "stack/languages.h"
 
 enum { MAX_LABELS = 16 };
 
 /* What the stack that ends at a node of the tally has been found to hold. */
 typedef struct stack_facts {
     uint32_t node;        /* in the profile */
-    uint32_t module_name; /* of its outermost entry, unless that is the kernel's */
+    uint32_t module_name; /* of its outermost walked entry, unless that is the kernel's */
     usp_stack_end end;
     bool has_entry, has_unnamed_jit_code;
 } stack_facts;
@@ -62,9 +63,18 @@ static bool add_frames_of_root(usp_merger *merger, const usp_tally_root *root) {
     return root->end == USP_END_ROOT || add_mark(merger, root->end);
 }
 
+static bool is_placed(const usp_entry *entry) {
+    if (entry->kind != USP_OWNER_LANGUAGE)
+        return false;
+    const usp_language *language =
+        usp_languages_describe(entry->owner.languages, (uint32_t)entry->place).language;
+    return language && language->place_frames;
+}
+
 static usp_status add_frames_of_entry(usp_merger *merger, const usp_entry *entry,
                                       usp_named_key *named, usp_error *err) {
     named->is_in_kernel = entry->kind == USP_OWNER_KERNEL;
+    named->is_placed = is_placed(entry);
     if (entry->kind != USP_OWNER_GAP)
         return usp_frame_maker_add(&merger->maker, entry, &merger->frames, &named->facts, err);
     named->end = (usp_stack_end)entry->place;
@@ -161,7 +171,7 @@ static bool merge_node(usp_merger *merger, const usp_tally *tally, uint32_t node
     const usp_named_key *named = &merger->named_keys.items[ours->frame];
     if (ours->parent == USP_NO_NODE || stack->end == USP_END_ROOT)
         stack->end = named->end;
-    if (ours->parent != USP_NO_NODE && !stack->has_entry) {
+    if (ours->parent != USP_NO_NODE && !stack->has_entry && !named->is_placed) {
         stack->has_entry = true;
         stack->module_name = named->is_in_kernel ? 0 : named->facts.module_name;
     }

@@ -13,6 +13,7 @@ typedef struct usp_named_key {
     usp_entry_facts facts;
     usp_stack_end end; /* of a root */
     bool is_in_kernel;
+    bool is_placed; /* a language's frame that no walk has stepped through, so none ends there */
 } usp_named_key;
 
 typedef struct usp_merger {

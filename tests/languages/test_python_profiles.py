@@ -5,8 +5,6 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from selenium.webdriver.common.by import By
-from support.browser import chromium
 from support.cpython import SCRIPTS, installed
 from support.profiles import (needs_perf_events, perf_record, read_folded, report, samples_in,
                               started, through)
@@ -51,9 +49,15 @@ def holding(stacks, frame):
     return found
 
 
+def in_python(stacks):
+    """Leaves out the samples in the kernel whose thread had moved on before it could be stopped."""
+    return Counter({stack: count for stack, count in stacks.items() if any(map(is_python, stack))})
+
+
 def ways(stacks, first, last):
     """The distinct runs of frames from one frame to another, in the stacks that are whole."""
-    return {stack[stack.index(first):] for stack in through(stacks, last) if is_whole(stack)}
+    return {stack[stack.index(first):] for stack in through(in_python(stacks), last)
+            if is_whole(stack)}
 
 
 def pprof(stem, *options):
@@ -69,7 +73,7 @@ def python(runtime):
 def known(python, tmp_path_factory):
     """The stacks, the stem of the outputs, and the summary, for a stripped interpreter."""
     stem = tmp_path_factory.mktemp("known") / "profile"
-    options = ["-F", "1000", "-o", f"{stem}.pb.gz", "-o", f"{stem}.html"]
+    options = ["-F", "1000", "-o", f"{stem}.pb.gz"]
     stacks, done = record(stem.parent, python.stripped, KNOWN_CALLS, "2", options=options,
                           env=python.environment)
     return stacks, stem, done.stderr
@@ -77,8 +81,10 @@ def known(python, tmp_path_factory):
 
 @pytest.fixture(scope="module", params=[("-F", "500"), ("--wall",)], ids=["cpu", "wall"])
 def family(python, request, tmp_path_factory):
-    return record(tmp_path_factory.mktemp("family"), python.stripped, SCRIPTS / "family.py",
-                  options=request.param, env=python.environment)[0]
+    stacks, done = record(tmp_path_factory.mktemp("family"), python.stripped, SCRIPTS / "family.py",
+                          options=request.param, env=python.environment)
+    assert re.search(r"\d incomplete: .*, in bridge.so", done.stderr), done.stderr
+    return stacks
 
 
 @for_each_version("python")
@@ -150,7 +156,7 @@ class TestFamily:
     def test_an_incomplete_native_walk_keeps_all_python_frames(self, family):
         outer = ("<module> (family.py)", "main (family.py)", *["deep (family.py)"] * 301)
         for inner in (("bridge_spin",), ("bridge_call", "in_callback (family.py)")):
-            for stack in through(holding(family, "call_opaquely"), inner[-1]):
+            for stack in through(holding(in_python(family), "call_opaquely"), inner[-1]):
                 assert stack[1].startswith("[incomplete")
                 assert stack[2:] == (*outer, "call_opaquely", *inner)
 
@@ -197,20 +203,6 @@ def test_the_choice_of_frames(tmp_path):
     stacks, done = record_briefly(tmp_path, program, "--frames", "native")
     assert not [frame for stack in stacks for frame in stack if is_python(frame)]
     assert samples_in(stacks, "_PyEval_EvalFrameDefault") > 0 and "Python" not in done.stderr
-
-
-def test_the_page_gives_python_its_own_colour(tmp_path):
-    record_briefly(tmp_path, installed(SYSTEM).stripped, "-o", tmp_path / "page.html")
-    with chromium() as driver:
-        driver.get((tmp_path / "page.html").as_uri())
-
-        def colour(name):
-            box = driver.find_element(By.XPATH, f"//div[contains(@class,'box')][.='{name}']")
-            return box.value_of_css_property("background-color")
-
-        assert "[Python]" in driver.find_element(By.ID, "legend").text
-        assert colour(own("main")) == colour(own("heavy"))
-        assert colour(own("main")) not in (colour("bridge_call"), colour("Py_RunMain"))
 
 
 def test_an_unknown_version_is_named_once_and_keeps_its_native_frames(tmp_path):

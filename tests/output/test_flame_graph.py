@@ -7,6 +7,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from support.browser import chromium
 from support.profiles import needs_perf_events, read_folded
+from support.run import unspool
 
 
 class Page:
@@ -162,3 +163,13 @@ def test_inlined_calls_modules_and_lines_of_a_real_program(driver, recorded):
     cells = [cell.text for cell in page.all("tbody tr:first-child td")]
     assert cells[2:4] == ["inner", "program"] and ".c:102 " in cells[4]
     assert driver.get_log("browser") == []
+
+
+@needs_perf_events
+def test_python_has_a_colour_of_its_own(driver, tmp_path):
+    script = "def spin():\n    for _ in range(10_000_000): pass\nspin()"
+    unspool("record", "-o", tmp_path / "out.html", "--", "/usr/bin/python3", "-c", script)
+    page = Page(driver, tmp_path / "out")
+    module, spin, native = (page.box(name).value_of_css_property("background-color")
+                            for name in ("<module> (<string>)", "spin (<string>)", "Py_RunMain"))
+    assert module == spin != native and "[Python]" in page.one("#legend").text

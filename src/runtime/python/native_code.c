@@ -53,6 +53,12 @@ static usp_python_span find_cold_part(const usp_binary *binary, const usp_defini
     return (usp_python_span){0};
 }
 
+/* An embedding program's own modules have functions called PyInit_NAME too. */
+static bool is_pythons_name(const char *name) {
+    return (usp_starts_with(name, "Py") || usp_starts_with(name, "_Py")) &&
+           !usp_starts_with(name, "PyInit_");
+}
+
 static bool list_global_functions(usp_python_native_code *code, const usp_binary *binary,
                                   const usp_allocator *allocator) {
     const usp_elf *elf = usp_binary_elf(binary);
@@ -65,8 +71,7 @@ static bool list_global_functions(usp_python_native_code *code, const usp_binary
             symbol.section == USP_SHN_UNDEF || !symbol.name)
             continue;
         usp_python_global_function function = {{symbol.value - binary->link_base, symbol.size},
-                                               usp_starts_with(symbol.name, "Py") ||
-                                                   usp_starts_with(symbol.name, "_Py")};
+                                               is_pythons_name(symbol.name)};
         if (!usp_vector_push(allocator, &code->functions, function))
             return false;
     }

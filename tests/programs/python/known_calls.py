@@ -62,7 +62,10 @@ def churn():
             coroutine = task()
             for _ in range(15):
                 coroutine.send(None)
-            coroutine.close()
+            try:
+                coroutine.throw(KeyError)
+            except KeyError:
+                pass
     gc.collect()
 
 
