@@ -110,8 +110,8 @@ static bool offer_frame_pointer(stepper *s, unsigned allowed) {
     return offer_record(s, value_of(s, FP), value_of(s, FP) + RECORD_SIZE, allowed);
 }
 
-/* An adapter from the interpreter may use up the sender's sp. That sender needs none, since its frame
- * pointer finds its frame. */
+/* An adapter from the interpreter may use up the sender's sp. That sender needs none, since its
+ * frame pointer finds its frame. */
 static uint64_t sp_before_adapter(const stepper *s) {
     uint64_t lowest = usp_max(value_of(s, SP) + WORD, s->preview.first_sp);
     return value_of(s, SENDER_SP) - lowest <= MOST_ARGUMENTS_SIZE ? value_of(s, SENDER_SP) : lowest;
@@ -147,25 +147,42 @@ static bool push_frames(stepper *s, const usp_jvm_site *site) {
     return site->frame_count > 0;
 }
 
-static bool is_in_method(const stepper *s, const usp_jvm_site *site, const char *name) {
-    return site && site->frame_count > 0 &&
-           strcmp(usp_interner_get(&s->code->jvm.stack->text, site->frames[0].function), name) == 0;
+static bool is_text(const stepper *s, uint32_t number, const char *text) {
+    return strcmp(usp_interner_get(&s->code->jvm.stack->text, number), text) == 0;
+}
+
+static const usp_jvm_method *interpreted_method(stepper *s, uint64_t fp) {
+    return usp_jvm_find_method(&s->code->methods, &s->code->jvm, word_at(s, fp - METHOD_BELOW));
+}
+
+/* A frame that is to be deoptimised has lost its return address, and keeps it within. */
+static const usp_jvm_site *original_site(stepper *s, const usp_jvm_site *site, uint64_t sp) {
+    const usp_jvm_blob *blob = site->blob;
+    if (!usp_jvm_is_deopt_handler(blob, site->pc))
+        return site;
+    site = usp_jvm_find_site(s->code, word_at(s, sp + blob->original_pc_offset));
+    return site && site->blob == blob && site->pc < blob->stubs ? site : NULL;
+}
+
+static bool returns_to_method(stepper *s, uint64_t record, const char *name) {
+    const usp_jvm_site *site = usp_jvm_find_site(s->code, word_at(s, record + WORD));
+    if (!site || site->callee != USP_JVM_CALLS_JAVA)
+        return false;
+    if (site->blob->kind == USP_JVM_BLOB_OF_INTERPRETER) {
+        const usp_jvm_method *method = interpreted_method(s, word_at(s, record));
+        return method && is_text(s, method->function, name);
+    }
+    site = original_site(s, site, record + RECORD_SIZE);
+    return site && site->frame_count > 0 && is_text(s, site->frames[0].function, name);
 }
 
 /* The frame through which a carrier enters a virtual thread grows by the arguments of the frames
- * that are brought back above it. Only Continuation.run calls it, so its record is sought. */
+ * that are brought back above it. Only one method calls it, so its record is sought. */
 static bool offer_carrier(stepper *s, uint64_t from) {
-    static const char runner[] = "jdk.internal.vm.Continuation.run";
     s->step->method = USP_METHOD_ANALYSIS;
-    for (uint64_t offset = 0; offset < CONTINUATION_ENTRY_REACH; offset += WORD) {
-        uint64_t record = from + offset;
-        const usp_jvm_site *site = usp_jvm_find_site(s->code, word_at(s, record + WORD));
-        if (!site || site->callee != USP_JVM_CALLS_JAVA)
-            continue;
-        if (site->blob->kind == USP_JVM_BLOB_OF_INTERPRETER || is_in_method(s, site, runner) ||
-            usp_jvm_is_deopt_handler(site->blob, site->pc))
-            return offer_record(s, record, record + RECORD_SIZE, JAVA_CALLERS);
-    }
+    for (uint64_t offset = 0; offset < CONTINUATION_ENTRY_REACH; offset += WORD)
+        if (returns_to_method(s, from + offset, "jdk.internal.vm.Continuation.run"))
+            return offer_record(s, from + offset, from + offset + RECORD_SIZE, JAVA_CALLERS);
     return false;
 }
 
@@ -187,8 +204,8 @@ static usp_jvm_event preview_compiled(stepper *s) {
 static bool find_caller_of_compiled(stepper *s) {
     const usp_jvm_blob *blob = s->site->blob;
     bool is_native = blob->kind == USP_JVM_BLOB_OF_NATIVE_METHOD;
-    if (!s->step->is_exact && is_native &&
-        is_in_method(s, s->site, "jdk.internal.vm.Continuation.enterSpecial"))
+    if (!s->step->is_exact && is_native && s->site->frame_count > 0 &&
+        is_text(s, s->site->frames[0].function, "jdk.internal.vm.Continuation.enterSpecial"))
         return offer_carrier(s, value_of(s, SP) + blob->frame_size - RECORD_SIZE);
     if (!s->step->is_exact && s->site->callee == USP_JVM_CALLS_JAVA)
         return offer_complete_frame(s, GENERATED_CALLERS);
@@ -206,11 +223,8 @@ static bool find_caller_of_compiled(stepper *s) {
 
 static bool step_from_compiled(stepper *s) {
     const usp_jvm_blob *blob = s->site->blob;
-    const usp_jvm_site *site = s->site;
-    if (!s->step->is_exact && usp_jvm_is_deopt_handler(blob, site->pc)) {
-        site = usp_jvm_find_site(s->code, word_at(s, value_of(s, SP) + blob->original_pc_offset));
-        site = site && site->blob == blob && site->pc < blob->stubs ? site : NULL;
-    }
+    const usp_jvm_site *site =
+        s->step->is_exact ? s->site : original_site(s, s->site, value_of(s, SP));
     s->step->code = site && site->pc >= blob->stubs ? USP_CODE_STUB : USP_CODE_COMPILED;
     s->step->has_gap = !site || !push_frames(s, site);
     return find_caller_of_compiled(s);
@@ -275,8 +289,7 @@ static usp_jvm_event preview_interpreter(stepper *s, uint64_t *fp) {
 /* The frame's own copy of the place in the bytecodes is brought up to date only for calls. A frame
  * that has no copy yet is at its start. */
 static bool push_interpreted_frame(stepper *s, uint64_t fp) {
-    const usp_jvm_method *method =
-        usp_jvm_find_method(&s->code->methods, &s->code->jvm, word_at(s, fp - METHOD_BELOW));
+    const usp_jvm_method *method = interpreted_method(s, fp);
     if (!method)
         return false;
     const usp_registers *registers = s->step->registers;

@@ -11,8 +11,8 @@ enum { OLDEST_RELEASE = 11, NEWEST_RELEASE = 25 };
 
 typedef struct state {
     usp_jvm_code code;
-    bool is_ready;
-    bool is_walking; /* the present walk has needed the code cache */
+    bool has_tables, is_ready;
+    bool is_walking;   /* the present walk has needed the code cache */
     uint64_t attempts; /* to read the tables */
 } state;
 
@@ -69,18 +69,16 @@ static bool open_hotspot(usp_runtime *runtime, usp_module *module) {
     return true;
 }
 
-/* The tables are complete by the time that the JVM runs code of its own making, so they are read
- * once a walk meets code of no module. They may never be readable, so attempts grow rarer. */
-static bool get_ready(usp_runtime_instance *instance, uint64_t pc) {
+/* The tables are filled in as libjvm is loaded, so they are read only once a walk needs them. They
+ * may never be readable, so attempts grow rarer. */
+static bool get_ready(usp_runtime_instance *instance) {
     state *hotspot = instance->state;
-    if (usp_address_space_find(instance->space, pc, NULL))
-        return false;
     uint64_t attempt = hotspot->attempts++;
     bool is_power_of_two = (attempt & (attempt - 1)) == 0;
-    hotspot->is_ready = is_power_of_two &&
-                        usp_jvm_read_tables(&hotspot->code.jvm, instance->runtime->details,
-                                            instance->load_address) &&
-                        usp_jvm_code_init(&hotspot->code);
+    if (!hotspot->has_tables && is_power_of_two)
+        hotspot->has_tables = usp_jvm_read_tables(&hotspot->code.jvm, instance->runtime->details,
+                                                  instance->load_address);
+    hotspot->is_ready = hotspot->has_tables && usp_jvm_code_init(&hotspot->code);
     usp_definition list;
     if (hotspot->is_ready &&
         usp_module_find_definition(instance->module, "_ZN12StubCodeDesc5_listE", &list))
@@ -92,8 +90,8 @@ static bool get_ready(usp_runtime_instance *instance, uint64_t pc) {
 static usp_language_outcome step_to_anchor(state *hotspot, usp_language_step *step) {
     uint64_t sp = step->registers->values[USP_X86_64_RSP];
     usp_jvm_anchor anchor;
-    if (!usp_jvm_read_anchor(&hotspot->code.jvm, sp, &anchor) ||
-        anchor.sp <= sp || !usp_jvm_find_site(&hotspot->code, anchor.pc))
+    if (!usp_jvm_read_anchor(&hotspot->code.jvm, sp, &anchor) || anchor.sp <= sp ||
+        !usp_jvm_find_site(&hotspot->code, anchor.pc))
         return USP_LANGUAGE_PASSES;
     usp_registers_set(&step->caller, USP_X86_64_RIP, anchor.pc);
     usp_registers_set(&step->caller, USP_X86_64_RSP, anchor.sp);
@@ -127,10 +125,12 @@ static usp_language_outcome take_step(usp_runtime_instance *instance, usp_langua
     code->jvm.stack = instance->stack;
     hotspot->is_walking &= step->index > 0;
     uint64_t pc = step->registers->values[USP_X86_64_RIP];
-    if (instance->arch != &usp_arch_x86_64 ||
-        !(hotspot->is_ready || get_ready(instance, step->is_last_resort ? 0 : pc)))
-        return USP_LANGUAGE_PASSES;
     bool may_use_anchor = step->is_last_resort && step->thread->is_at_rest;
+    if (!hotspot->is_ready) {
+        bool has_use = may_use_anchor || !usp_address_space_find(instance->space, pc, NULL);
+        if (!has_use || instance->arch != &usp_arch_x86_64 || !get_ready(instance))
+            return USP_LANGUAGE_PASSES;
+    }
     if (!may_use_anchor && !usp_jvm_code_heap_at(&code->blobs, pc))
         return USP_LANGUAGE_PASSES;
     bool is_first = !hotspot->is_walking;

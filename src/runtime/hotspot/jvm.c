@@ -133,7 +133,7 @@ static uint8_t width_of_type(const char *type) {
         uint8_t width;
     } narrow_types[] = {
         {"u2", 2},  {"uint16_t", 2}, {"int16_t", 2},  {"unsigned short", 2}, {"u4", 4},
-        {"int", 4}, {"uint", 4},     {"uint32_t", 4}, {"const uint", 4}, {"unsigned int", 4},
+        {"int", 4}, {"uint", 4},     {"uint32_t", 4}, {"const uint", 4},     {"unsigned int", 4},
     };
     for (size_t i = 0; i < USP_COUNT_OF(narrow_types); i++)
         if (strcmp(type, narrow_types[i].type) == 0)

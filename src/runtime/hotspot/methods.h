@@ -11,7 +11,7 @@ typedef struct usp_jvm_line {
 
 typedef struct usp_jvm_method {
     uint64_t fingerprint, epoch; /* when it was last checked */
-    uint64_t code; /* the address of its bytecodes */
+    uint64_t code;               /* the address of its bytecodes */
     uint32_t code_size;
     uint32_t function, file; /* numbers in the language stack's text */
     uint32_t line_count;

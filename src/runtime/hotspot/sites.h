@@ -45,7 +45,8 @@ typedef struct usp_jvm_code {
 bool usp_jvm_code_init(usp_jvm_code *code);
 void usp_jvm_code_deinit(usp_jvm_code *code);
 
-/* Starts a new epoch if one is due, and forgets all sites and methods if they have grown too many. */
+/* Starts a new epoch if one is due, and forgets all sites and methods if they have grown too many.
+ */
 void usp_jvm_code_start_walk(usp_jvm_code *code);
 
 /* NULL unless the pc is in a blob. The result lasts for this walk. */
