@@ -4,7 +4,6 @@ interpreter's own account."""
 import json
 import os
 import re
-import resource
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from support.cpython import SCRIPTS, installed
 from support.hosts import frames_of, handler_folder, library_flags
 from support.run import UNSPOOL, compile_program, run, unspool
 from support.runtimes import for_each_version
-from support.stacks import kernel_writes_cores, report
+from support.stacks import dump_core, limit_cores, report
 
 pytestmark = for_each_version("python")
 
@@ -31,11 +30,6 @@ class Rest(NamedTuple):
     core: Path
 
 
-def limit_cores(is_allowed):
-    most = resource.getrlimit(resource.RLIMIT_CORE)[1]
-    return lambda: resource.setrlimit(resource.RLIMIT_CORE, (most if is_allowed else 0, most))
-
-
 @contextmanager
 def at_rest(python, *command, **options):
     """Yields the process, and the account of each of its threads."""
@@ -47,15 +41,6 @@ def at_rest(python, *command, **options):
             yield process, {account["name"]: account for account in accounts}
         finally:
             process.kill()
-
-
-def dump_core(process, folder):
-    if kernel_writes_cores():
-        process.send_signal(signal.SIGABRT)
-        process.wait()
-    else:
-        run("gcore", "-o", folder / "core", process.pid)
-    return next(folder.glob("core*"))
 
 
 def calls_of(thread):

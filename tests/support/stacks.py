@@ -3,6 +3,7 @@
 import functools
 import json
 import resource
+import signal
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -60,6 +61,20 @@ def kernel_writes_cores():
     pattern = Path("/proc/sys/kernel/core_pattern").read_text()
     is_unlimited = resource.getrlimit(resource.RLIMIT_CORE)[1] == resource.RLIM_INFINITY
     return is_unlimited and pattern.startswith("core") and "/" not in pattern
+
+
+def limit_cores(is_allowed):
+    most = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    return lambda: resource.setrlimit(resource.RLIMIT_CORE, (most if is_allowed else 0, most))
+
+
+def dump_core(process, folder):
+    if kernel_writes_cores():
+        process.send_signal(signal.SIGABRT)
+        process.wait()
+    else:
+        run("gcore", "-o", folder / "core", process.pid)
+    return next(folder.glob("core*"))
 
 
 def gdb_core(program, how, folder):
