@@ -1,5 +1,5 @@
-/* `forbids_call perf|both COMMAND...` runs a command as containers do: with perf_event_open
- * refused by a seccomp filter, and for "both" ptrace too. */
+/* `forbids_call perf|ptrace|both COMMAND...` runs a command as containers do: with
+ * perf_event_open, ptrace or both refused by a seccomp filter. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -12,10 +12,11 @@
 int main(int argc, char **argv) {
     if (argc < 3)
         return 2;
-    unsigned other = strcmp(argv[1], "both") == 0 ? SYS_ptrace : SYS_perf_event_open;
+    unsigned first = strcmp(argv[1], "ptrace") == 0 ? SYS_ptrace : SYS_perf_event_open;
+    unsigned other = strcmp(argv[1], "both") == 0 ? SYS_ptrace : first;
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, first, 2, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, other, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),

@@ -218,8 +218,9 @@ static usp_status name_after_program(usp_processes *processes, usp_process *proc
     return keep_text(processes, usp_bytes_of_string(name), &process->name, err);
 }
 
-static bool note_new_code(usp_processes *processes, const usp_process *process) {
+static bool note_new_code(usp_processes *processes, usp_process *process) {
     usp_thread_ids *pids = processes->remapped;
+    process->watch.round = 0;
     usp_languages_note_mapping(process->languages);
     return !pids || (pids->count > 0 && pids->items[pids->count - 1] == process->pid) ||
            usp_vector_push(processes->by_pid.allocator, pids, process->pid);

@@ -21,9 +21,10 @@ typedef struct usp_process_watch {
     usp_language_needs needs;
     bool is_unreadable;
     bool is_program_reviewed;
-    uint64_t seize_time;      /* it is not to be traced before this, */
-    uint32_t debugger;        /* nor while this process lives */
-    unsigned noted_fallbacks; /* a bit for each reason that the source has counted it under */
+    uint64_t first_sample_time; /* of those that found it without a tracer */
+    uint64_t seize_time;        /* it is not to be traced before this, */
+    uint32_t debugger;          /* nor while this process lives */
+    unsigned noted_fallbacks;   /* a bit for each reason that the source has counted it under */
 } usp_process_watch;
 
 typedef struct usp_process {

@@ -96,10 +96,14 @@ static void go_on(usp_stops *stops, usp_tracee *tracee, int status, int signal) 
     ptrace(tracee->is_watched ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, (void *)(intptr_t)signal);
 }
 
-/* Only stops without a signal are held, so these can be consumed. */
-static void hold(usp_stops *stops, usp_tracee *tracee, int status, usp_awaited awaited) {
+/* The stop is not reported again. This is only for stops that have no signal to lose. */
+static void consume_stop(uint32_t tid) {
     siginfo_t event;
-    waitid(P_PID, tracee->tid, &event, WSTOPPED | WNOHANG | OUR_TRACEES);
+    waitid(P_PID, tid, &event, WSTOPPED | WNOHANG | OUR_TRACEES);
+}
+
+static void hold(usp_stops *stops, usp_tracee *tracee, int status, usp_awaited awaited) {
+    consume_stop(tracee->tid);
     tracee->awaited = awaited;
     tracee->held_stop = status;
     tracee->hold_deadline = usp_monotonic_ns() + LONGEST_HOLD_NS;
@@ -180,6 +184,7 @@ static void take_exec(usp_stops *stops, uint32_t pid) {
                          "program, which therefore ran without its privileges; --frames native "
                          "traces nothing",
                          pid);
+    consume_stop(pid); /* until then, the kernel does not know the thread by its new id */
     ptrace(PTRACE_DETACH, (pid_t)pid, NULL, NULL);
 }
 

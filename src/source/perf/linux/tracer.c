@@ -60,8 +60,10 @@ static bool nominate(usp_tracer *tracer, usp_process *process) {
 static bool nominate_in_time(usp_tracer *tracer, usp_process *process) {
     usp_process_watch *watch = &process->watch;
     uint64_t now = usp_monotonic_ns();
-    if (watch->seize_time == 0)
-        watch->seize_time = now + SEIZE_DELAY_NS;
+    if (watch->first_sample_time == 0)
+        watch->first_sample_time = now;
+    if (now < watch->first_sample_time + SEIZE_DELAY_NS)
+        return true;
     const usp_thread_ids *candidates = &tracer->candidates;
     bool is_nominated =
         candidates->count > 0 && candidates->items[candidates->count - 1] == process->pid;

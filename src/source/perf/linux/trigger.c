@@ -12,6 +12,10 @@ enum {
     NS_IN_A_SECOND = 1000 * 1000 * 1000,
     SHORTEST_PERIOD_NS = 20 * 1000,
     TIMER_SKID_NS = 100 * 1000,
+    /* A signal can make a page fault start afresh, so with a period of 1 it would never end. */
+    FEWEST_EVENTS = 2,
+    /* A burst of events must not leave a period so long that no further sample comes. */
+    LARGEST_GROWTH = 8,
 };
 
 static const int signals[] = {SIGURG, SIGWINCH};
@@ -31,7 +35,8 @@ bool usp_trigger_plan_for(const struct perf_event_attr *sampled, usp_host_cpu an
         .event = {.size = sizeof plan->event,
                   .type = sampled->type,
                   .config = sampled->config,
-                  .sample_freq = frequency,
+                  .sample_period = FEWEST_EVENTS,
+                  .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
                   .disabled = 1,
                   .exclude_kernel = 1,
                   .exclude_hv = 1,
@@ -40,7 +45,6 @@ bool usp_trigger_plan_for(const struct perf_event_attr *sampled, usp_host_cpu an
         .interval_ns = NS_IN_A_SECOND / frequency,
         .draws = usp_monotonic_ns(),
     };
-    plan->event.freq = !plan->is_clock;
     return occurs_in_user_code(sampled) && (is_software || any_cpu.counters_type == 0);
 }
 
@@ -69,9 +73,13 @@ bool usp_event_has_sent(int descriptor, const siginfo_t *info) {
            info->si_fd == descriptor;
 }
 
-static uint64_t read_count(const usp_trigger *trigger) {
-    uint64_t count = 0;
-    return read(trigger->descriptor, &count, sizeof count) == sizeof count ? count : trigger->count;
+/* Returns what the event has gained since it was last read. */
+static usp_trigger_reading read_gain(usp_trigger *trigger) {
+    usp_trigger_reading before = trigger->reading;
+    if (read(trigger->descriptor, &trigger->reading, sizeof before) != sizeof before)
+        return (usp_trigger_reading){0};
+    return (usp_trigger_reading){trigger->reading.count - before.count,
+                                 trigger->reading.running_ns - before.running_ns};
 }
 
 /* The first sample comes after a random part of an interval, so that a thread which lives for less
@@ -91,7 +99,7 @@ bool usp_trigger_arm(usp_trigger *trigger, usp_trigger_plan *plan, uint32_t tid,
     if (trigger->descriptor < 0 || !usp_event_signal_thread(trigger->descriptor, tid, signal))
         return false;
     if (!trigger->signal) {
-        trigger->count = read_count(trigger);
+        read_gain(trigger);
         if (ioctl(trigger->descriptor, PERF_EVENT_IOC_ENABLE, 0) != 0)
             return false;
         trigger->armed_time = usp_monotonic_ns();
@@ -112,18 +120,28 @@ void usp_trigger_close(usp_trigger *trigger) {
     *trigger = USP_NO_TRIGGER;
 }
 
+static void set_period(const usp_trigger *trigger, uint64_t period) {
+    ioctl(trigger->descriptor, PERF_EVENT_IOC_PERIOD, &period);
+}
+
+/* The next period is as many events as would take an interval, at the pace of the last. */
+static uint64_t weigh_events(usp_trigger *trigger, const usp_trigger_plan *plan) {
+    usp_trigger_reading gain = read_gain(trigger);
+    uint64_t elapsed_ns = usp_max(gain.running_ns, plan->interval_ns / LARGEST_GROWTH);
+    set_period(trigger, usp_max(gain.count * plan->interval_ns / elapsed_ns, FEWEST_EVENTS));
+    return gain.count;
+}
+
 /* A first period that ends in the kernel is repeated. Such a stop has come too soon to be a sample,
  * so the draw is made again. */
 uint64_t usp_trigger_weigh(usp_trigger *trigger, usp_trigger_plan *plan) {
-    if (plan->is_clock && !trigger->first_period)
-        return plan->interval_ns;
-    uint64_t gained = read_count(trigger) - trigger->count;
-    trigger->count += gained;
     if (!plan->is_clock)
-        return gained;
-    bool is_due = gained < trigger->first_period + usp_max(trigger->first_period, TIMER_SKID_NS);
+        return weigh_events(trigger, plan);
+    uint64_t first = trigger->first_period;
+    if (!first)
+        return plan->interval_ns;
+    bool is_due = read_gain(trigger).count < first + usp_max(first, TIMER_SKID_NS);
     trigger->first_period = is_due ? 0 : draw_first_period(plan);
-    uint64_t period = is_due ? plan->interval_ns : trigger->first_period;
-    ioctl(trigger->descriptor, PERF_EVENT_IOC_PERIOD, &period);
+    set_period(trigger, is_due ? plan->interval_ns : trigger->first_period);
     return is_due ? plan->interval_ns : 0;
 }

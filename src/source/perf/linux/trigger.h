@@ -22,12 +22,16 @@ typedef struct usp_trigger_plan {
 bool usp_trigger_plan_for(const struct perf_event_attr *sampled, usp_host_cpu any_cpu,
                           uint32_t frequency, usp_trigger_plan *plan);
 
+typedef struct usp_trigger_reading {
+    uint64_t count, running_ns;
+} usp_trigger_reading;
+
 typedef struct usp_trigger {
     int descriptor; /* -1 if it has none */
     int signal;     /* 0 while it is disarmed */
     uint64_t armed_time;
-    uint64_t count;        /* the event's, at the last stop */
-    uint64_t first_period; /* of a clock that has yet to reach its first sample; else 0 */
+    usp_trigger_reading reading; /* at the last stop */
+    uint64_t first_period;       /* of a clock that has yet to reach its first sample; else 0 */
 } usp_trigger;
 
 #define USP_NO_TRIGGER ((usp_trigger){.descriptor = -1})
