@@ -10,6 +10,7 @@ enum {
     CHUNK_SIZE = 256 << 10, /* only large code crosses a multiple of this */
     LARGEST_CODE = 4 << 20,
     MAX_PAGES = 1 << 16,
+    SEARCHES_SPARED_FOR_EACH_PAGE = 4, /* that a fruitless search has read */
     LONGEST_BASELINE_ENTRY = 64,
 };
 
@@ -54,12 +55,17 @@ static bool holds(const usp_v8_code *code, uint64_t address) {
     return address - code->start < code->size;
 }
 
-static void remember_start(usp_v8_code_finder *finder, uint64_t page, uint64_t start) {
-    if (finder->start_by_page.count == MAX_PAGES)
-        usp_map_deinit(&finder->start_by_page);
-    usp_map_value *value = usp_map_insert(&finder->start_by_page, page);
+void usp_v8_code_finder_deinit(usp_v8_code_finder *finder) {
+    usp_map_deinit(&finder->start_by_page);
+    usp_map_deinit(&finder->barren_pages);
+}
+
+static void remember(usp_map *by_page, uint64_t page, uint64_t number) {
+    if (by_page->count == MAX_PAGES)
+        usp_map_deinit(by_page);
+    usp_map_value *value = usp_map_insert(by_page, page);
     if (value)
-        value->number = start;
+        value->number = number;
 }
 
 usp_v8_code usp_v8_find_code(usp_v8_code_finder *finder, const usp_v8_heap *heap, uint64_t address,
@@ -69,14 +75,21 @@ usp_v8_code usp_v8_find_code(usp_v8_code_finder *finder, const usp_v8_heap *heap
     const usp_map_value *hint = usp_map_find(&finder->start_by_page, page);
     if (hint && read_code_at(heap, hint->number, &code) && holds(&code, address))
         return code;
+    usp_map_value *spared = usp_map_find(&finder->barren_pages, page);
+    if (spared && spared->number > 0) {
+        spared->number--;
+        return (usp_v8_code){0};
+    }
     uint64_t reach = may_be_large ? LARGEST_CODE : address % CHUNK_SIZE;
-    for (uint64_t back = address % CODE_ALIGNMENT; back < reach; back += CODE_ALIGNMENT)
-        if (!read_code_at(heap, address - back, &code) || code.tier != USP_V8_NO_CODE)
-            break;
+    uint64_t back = address % CODE_ALIGNMENT;
+    while (back < reach && read_code_at(heap, address - back, &code) && code.tier == USP_V8_NO_CODE)
+        back += CODE_ALIGNMENT;
+    if (code.tier == USP_V8_NO_CODE)
+        remember(&finder->barren_pages, page, back / PAGE_SIZE * SEARCHES_SPARED_FOR_EACH_PAGE);
     if (!holds(&code, address))
         return (usp_v8_code){0};
     if (code.start < page)
-        remember_start(finder, page, code.start);
+        remember(&finder->start_by_page, page, code.start);
     return code;
 }
 

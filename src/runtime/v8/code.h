@@ -1,6 +1,6 @@
 /* Finds the code object that an address of generated code belongs to. Its instructions follow a
  * header that points at the object, which points back at them. Not thread-safe.
- * Start a finder with the allocator of `start_by_page` set. */
+ * Start a finder with the allocators of its maps set. */
 #ifndef USP_RUNTIME_V8_CODE_H
 #define USP_RUNTIME_V8_CODE_H
 
@@ -25,7 +25,10 @@ typedef struct usp_v8_code {
 
 typedef struct usp_v8_code_finder {
     usp_map start_by_page; /* of the code that reached into that page, when it was last sought */
+    usp_map barren_pages;  /* how many more searches are spared there, since no code was near */
 } usp_v8_code_finder;
+
+void usp_v8_code_finder_deinit(usp_v8_code_finder *finder);
 
 /* Code of several hundred KiB is found only if it `may_be_large`, since that takes long to rule
  * out. */

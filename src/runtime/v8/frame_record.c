@@ -28,7 +28,6 @@ typedef struct path {
     usp_v8_term registers[REGISTER_COUNT];
     store stores[MAX_STORES]; /* the latest ones, as a ring */
     size_t store_count;
-    bool has_called;
 } path;
 
 typedef struct search {
@@ -147,7 +146,7 @@ static bool is_new_target(search *s, uint64_t target) {
 static bool take_jump(search *s, path *p, const usp_instruction *jump) {
     if (!jump->is_direct) {
         /* This is a tail call or the dispatch of the next bytecode, unless it is a switch. */
-        if (!s->is_generated && !p->has_called && usp_v8_record_is_at_fp(&s->best))
+        if (!s->is_generated && usp_v8_record_is_at_fp(&s->best))
             settle(s, load(p, p->registers[SP]), p->registers[FP], false);
         return false;
     }
@@ -180,7 +179,6 @@ static bool take_instruction(search *s, path *p) {
     case USP_FLOW_CALL:
         if (s->is_generated)
             s->best = usp_v8_record_at_fp(true);
-        p->has_called = true;
         clobber(p, (usp_bit(PC) - 1) & ~(usp_bit(SP) | usp_bit(FP)));
         return !s->is_generated;
     case USP_FLOW_RETURN:

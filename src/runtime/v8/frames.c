@@ -127,7 +127,7 @@ static bool read_optimised_frame(usp_v8_frame_reader *reader, const usp_v8_heap 
     return usp_v8_read_optimised_calls(&reader->functions, heap, code, frame->pc, frame->is_exact,
                                        &reader->scratch, calls, &is_call_site) &&
            is_proved(reader, code,
-                     frame->is_at_rest || is_call_site ||
+                     frame->is_at_rest || frame->is_between_frames || is_call_site ||
                          shared_of_frame(heap, frame).address ==
                              usp_v8_shared_of_code(heap, code).address);
 }

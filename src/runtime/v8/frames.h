@@ -12,6 +12,9 @@ typedef struct usp_v8_frame {
     uint64_t pc;
     bool is_exact;
     bool is_at_rest; /* the words are as young as the heap */
+    /* The code at the pc builds or leaves a frame, and the stack has a return address just where
+     * that code says. Other code in its place would hardly fit so well. */
+    bool is_between_frames;
     uint64_t context, closure;
     /* These mean something only if the function is not optimised. */
     uint64_t bytecode;

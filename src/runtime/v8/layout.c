@@ -83,6 +83,7 @@ static const constant constants[] = {
     {FIELD(inlinings_index), {"DeoptimizationDataInliningPositionsIndex"}},
     {FIELD(entry_frame), {"frametype_EntryFrame"}},
     {FIELD(construct_entry_frame), {"frametype_ConstructEntryFrame"}},
+    {FIELD(regexp_frame), {"frametype_IrregexpFrame"}},
     {FIELD(wasm_frame), {"frametype_WasmFrame"}, .is_optional_type = true},
 };
 

@@ -49,7 +49,7 @@ typedef struct usp_v8_layout {
     uint32_t bytecode_header_size, stream_header_size;
     uint32_t baseline_kind, kind_mask;
     uint32_t literals_index, inlinings_index; /* in deoptimisation data */
-    uint32_t entry_frame, construct_entry_frame, wasm_frame;
+    uint32_t entry_frame, construct_entry_frame, regexp_frame, wasm_frame;
 } usp_v8_layout;
 
 /* Gives the value of the constant "v8dbg_NAME". False if there is none. */

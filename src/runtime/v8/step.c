@@ -14,6 +14,7 @@ enum {
     OFFSET_SLOT = 5,
     FEEDBACK_SLOT = 6,
     FIRST_SAVED_SLOT = 3, /* of a frame that C++ has called */
+    SAVED_REGISTERS_SIZE = 256,
     MARKER_LIMIT = 128,   /* a marker is twice the number of the frame's type */
 };
 
@@ -75,6 +76,7 @@ static bool has_closure(const stepper *s) {
 static usp_v8_frame read_frame(const stepper *s, bool has_record) {
     usp_v8_frame frame = {
         .pc = s->pc, .is_exact = s->step->is_exact, .is_at_rest = s->step->thread->is_at_rest};
+    frame.is_between_frames = !has_record;
     if (has_record) {
         frame.context = read_slot(s, CONTEXT_SLOT);
         frame.closure = read_slot(s, CLOSURE_SLOT);
@@ -125,10 +127,11 @@ static bool follow_record(const stepper *s, const usp_v8_frame_record *record) {
     usp_registers_set(&step->caller, PC, pc);
     usp_registers_set(&step->caller, SP, sp);
     usp_registers_set(&step->caller, FP, fp);
-    if (!usp_v8_record_is_at_fp(record))
-        step->method = USP_METHOD_ANALYSIS;
-    else
-        step->method = record->is_certain ? USP_METHOD_TABLE : USP_METHOD_FRAME_POINTER;
+    /* At a call, V8 itself relies on rbp. */
+    bool is_sure = record->is_certain || !step->is_exact;
+    step->method = !usp_v8_record_is_at_fp(record) ? USP_METHOD_ANALYSIS
+                   : is_sure                       ? USP_METHOD_TABLE
+                                                   : USP_METHOD_FRAME_POINTER;
     return true;
 }
 
@@ -150,6 +153,11 @@ static bool leads_to_code(const stepper *s) {
 
 /* Fills in the caller, and falls back to the record at rbp if `record` leads nowhere. */
 static usp_language_outcome find_caller(const stepper *s, usp_v8_frame_record *record) {
+    /* Code may leave its frame by counting from sp. */
+    usp_v8_term saved_fp = record->caller_fp;
+    if (saved_fp.kind == USP_V8_STORED && saved_fp.base == SP &&
+        s->sp + (uint64_t)(int64_t)saved_fp.offset == s->fp)
+        *record = usp_v8_record_at_fp(true);
     if (!usp_v8_record_is_at_fp(record)) {
         if (follow_record(s, record) && leads_to_code(s))
             return USP_LANGUAGE_STEPS;
@@ -237,6 +245,10 @@ static usp_language_outcome step_builtin(const stepper *s, usp_v8_place place) {
     usp_language_step *step = s->step;
     usp_v8_builtin builtin =
         usp_v8_builtin_at(&s->details->builtins, place.offset - !step->is_exact);
+    /* The deoptimiser saves all registers below the frame, and later takes the frame off the stack
+     * while it works out the new ones. */
+    if (builtin.role == USP_V8_DEOPTIMISER && s->fp < s->sp + SAVED_REGISTERS_SIZE)
+        return USP_LANGUAGE_ENDS;
     usp_v8_frame_record record = builtin.role == USP_V8_DEOPTIMISER
                                      ? usp_v8_record_at_fp(false)
                                      : usp_v8_record_of_builtin(&s->state->places, place.offset);
@@ -261,12 +273,15 @@ static usp_language_outcome step_builtin(const stepper *s, usp_v8_place place) {
     return outcome;
 }
 
-/* False if the code is none of V8's. */
+/* False if the code may be a copy of a builtin, or none of V8's. */
 static bool describe_generated_code(const stepper *s, usp_v8_frame_record *record) {
     usp_language_step *step = s->step;
     bool has_record = usp_v8_record_is_at_fp(record);
-    if (has_record && type_of_frame(s) == s->details->layout.wasm_frame)
+    uint64_t type = has_record ? type_of_frame(s) : 0;
+    if (type == s->details->layout.wasm_frame)
         return true;
+    if (type != 0 && type != s->details->layout.regexp_frame && !step->is_exact)
+        return false;
     usp_v8_frame frame = read_frame(s, has_record);
     usp_v8_memo_key key = {{frame.pc, frame.closure, frame.is_exact}};
     if (!step->is_exact && push_fresh_calls(s, key, USP_CODE_COMPILED))
@@ -283,6 +298,9 @@ static bool describe_generated_code(const stepper *s, usp_v8_frame_record *recor
     }
     if (code.tier == USP_V8_REGEXP)
         push_stub(s, "[regular expression]");
+    /* With --interpreted-frames-native-stack, each function has its own copy of the interpreter. */
+    if (code.tier == USP_V8_OTHER_CODE && has_function_frame)
+        step->has_gap = !push_interpreted_frame(s);
     if (code.tier == USP_V8_REGEXP || code.tier == USP_V8_OTHER_CODE)
         return true;
     usp_v8_calls calls;
@@ -299,17 +317,19 @@ static usp_language_outcome step_generated_code(const stepper *s) {
     usp_v8_frame_record record = step->is_exact
                                      ? usp_v8_find_record_in_generated_code(s->heap.memory, s->pc)
                                      : usp_v8_record_at_fp(true);
-    usp_v8_frame_record first_guess = record;
-    if (!usp_v8_record_is_at_fp(&first_guess))
-        find_caller(s, &record);
+    /* What the frame holds is known only once its record has been checked. */
+    find_caller(s, &record);
     if (describe_generated_code(s, &record))
         return find_caller(s, &record);
     if (usp_v8_discover_copy(&s->state->places, s->heap.memory, s->pc)) {
         step->has_gap = false;
         return step_builtin(s, locate(s, s->pc));
     }
+    /* The builtin that changes a frame's tier makes a call with no return address below it. */
+    if (step->has_gap && !usp_address_space_mapping_at(s->instance->space, s->pc))
+        step->has_gap = !push_interpreted_frame(s);
     /* The process may have another JIT, whose frames look different. */
-    bool is_v8s = step->has_gap || type_of_frame(s) != 0 || !usp_v8_record_is_at_fp(&record);
+    bool is_v8s = has_closure(s) || type_of_frame(s) != 0 || !usp_v8_record_is_at_fp(&record);
     return is_v8s ? find_caller(s, &record) : USP_LANGUAGE_PASSES;
 }
 
@@ -321,7 +341,7 @@ static void start(usp_runtime_instance *instance) {
     state->places = (usp_v8_places){.module = instance->module,
                                     .builtins = &details->builtins,
                                     .record_indexes.allocator = allocator};
-    state->finder.start_by_page.allocator = allocator;
+    state->finder.start_by_page.allocator = state->finder.barren_pages.allocator = allocator;
     usp_v8_frame_reader_init(&state->reader, instance->stack, details->builtins.bytecode_sizes);
 }
 
@@ -330,7 +350,7 @@ static void forget(usp_runtime_instance *instance) {
     if (!state->is_started)
         return;
     usp_v8_places_deinit(&state->places);
-    usp_map_deinit(&state->finder.start_by_page);
+    usp_v8_code_finder_deinit(&state->finder);
     usp_v8_frame_reader_deinit(&state->reader);
 }
 

@@ -43,8 +43,12 @@ function turbofan(x) {
   return first + second;
 }
 
+function interpreted(callee, x) {
+  return callee(x);
+}
+
 function inlinedByMaglev(x) {
-  return turbofan(x) + 1;
+  return interpreted(turbofan, x) + 1;
 }
 
 function maglev(x) {
@@ -53,7 +57,7 @@ function maglev(x) {
 }
 
 function inlinedAndDiscarded(x) {
-  return maglev(x) + 1;
+  return interpreted(maglev, x) + 1;
 }
 
 function discarded(x) {
@@ -86,7 +90,7 @@ async function start() {
 }
 
 const optimised = [turbofan, maglev, discarded];
-[rest, baseline].forEach(neverOptimise);
+[rest, interpreted, baseline].forEach(neverOptimise);
 [größe, inlinedTwice, inlinedOnce, inlinedByMaglev, inlinedAndDiscarded, ...optimised].forEach(prepare);
 for (let i = 0; i < 3; i++) baseline(i);
 intrinsic("CompileBaseline")(baseline);
