@@ -1,6 +1,7 @@
 // A program whose call graph is known. It keeps V8 collecting, compiling and deoptimising.
 // Usage: node calls.js ADDON SECONDS, where the seconds are of CPU time.
 "use strict";
+const fs = require("node:fs");
 const { Worker, isMainThread, workerData } = require("node:worker_threads");
 
 const [addonPath, seconds] = isMainThread ? process.argv.slice(2) : workerData;
@@ -18,11 +19,11 @@ function spin(count) {
 }
 
 function heavy() {
-  sink ^= spin(300000);
+  sink ^= spin(2400000);
 }
 
 function light() {
-  sink ^= spin(100000);
+  sink ^= spin(800000);
 }
 
 function calledBack() {
@@ -38,7 +39,8 @@ const survivors = new Array(20000).fill(null);
 function allocate(round) {
   for (let i = 0; i < 40; i++) {
     const fill = (count) => {
-      for (let j = 0; j < count; j++) survivors[(round * 4000 + i * count + j) % 20000] = { j, list: [i, j] };
+      const first = (round * 4000 + i * count) % survivors.length;
+      for (let j = 0; j < count; j++) survivors[first + j] = { j, list: [i, j] };
     };
     fill(100);
   }
@@ -85,9 +87,18 @@ function recover() {
 // Each new pair of functions goes through the tiers, and is deoptimised when its types change.
 // Pairs differ only in their names, and take the places of earlier ones.
 let fresh = null;
+function runRed(object) {
+  fresh(object);
+}
+
+function runBlue(object) {
+  fresh(object);
+}
+
 function compileAnew(round) {
+  const isRed = round % 48 < 16;
   if (round % 16 === 0) {
-    const kind = round % 48 === 0 ? "Red" : "Blue";
+    const kind = isRed ? "Red" : "Blue";
     fresh = new Function(`
       function inner${kind}(o) { return o.x + 1; }
       return function outer${kind}(o) {
@@ -96,10 +107,10 @@ function compileAnew(round) {
         return sum;
       }; // ${round}\n//# sourceURL=calls.js`)();
   }
-  fresh(round % 16 < 12 ? { x: round } : { y: 0, x: 0.5 });
+  (isRed ? runRed : runBlue)(round % 16 < 12 ? { x: round } : { y: 0, x: 0.5 });
 }
 
-// (func (export "run") (param i32) (loop (call $work) (br_if 0 (local.tee 0 (i32.sub ...)))))
+// Its function "run" calls its import as many times as its argument says.
 const wasm = new WebAssembly.Instance(
   new WebAssembly.Module(
     Buffer.from(
@@ -120,8 +131,10 @@ function throughWasm() {
 }
 
 function oneRound(round) {
-  heavy();
-  light();
+  if (round % 8 === 7) {
+    heavy();
+    light();
+  }
   throughAddon();
   allocate(round);
   sortNumbers();
@@ -135,12 +148,13 @@ function oneRound(round) {
 async function main() {
   for (let round = 0; process.cpuUsage().user < seconds * 1e6; round++) {
     oneRound(round);
+    if (round === 0) fs.writeSync(1, "ready\n");
     await null;
   }
 }
 
 function inWorker() {
-  for (let i = 0; i < 1000; i++) throughAddon();
+  for (let i = 0; i < 500; i++) throughAddon();
 }
 
 if (isMainThread) {

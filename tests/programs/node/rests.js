@@ -12,8 +12,10 @@ let isTimeToRest = false;
 function account() {
   Error.stackTraceLimit = Infinity;
   Error.prepareStackTrace = (error, sites) => sites;
-  const sites = new Error().stack.slice(1).filter((site) => site.getLineNumber() && !site.isAsync());
-  const calls = sites.map((site) => [site.getFunctionName(), site.getFileName(), site.getLineNumber()]);
+  const calls = new Error().stack
+    .slice(1)
+    .filter((site) => site.getLineNumber() && !site.isAsync())
+    .map((site) => [site.getFunctionName() ?? "<anonymous>", site.getFileName(), site.getLineNumber()]);
   fs.writeSync(1, JSON.stringify(calls) + "\n");
 }
 
@@ -91,11 +93,13 @@ async function start() {
 
 const optimised = [turbofan, maglev, discarded];
 [rest, interpreted, baseline].forEach(neverOptimise);
-[größe, inlinedTwice, inlinedOnce, inlinedByMaglev, inlinedAndDiscarded, ...optimised].forEach(prepare);
+const inlined = [größe, inlinedTwice, inlinedOnce, inlinedByMaglev, inlinedAndDiscarded];
+[...inlined, ...optimised].forEach(prepare);
 for (let i = 0; i < 3; i++) baseline(i);
 intrinsic("CompileBaseline")(baseline);
 intrinsic("OptimizeFunctionOnNextCall")(discarded);
 intrinsic("OptimizeFunctionOnNextCall")(turbofan);
-if (parseInt(process.versions.node) >= 24) intrinsic("OptimizeMaglevOnNextCall")(maglev);
+const hasMaglev = parseInt(process.versions.node) >= 24;
+intrinsic(hasMaglev ? "OptimizeMaglevOnNextCall" : "OptimizeFunctionOnNextCall")(maglev);
 baseline(1);
 start();
