@@ -103,9 +103,9 @@ def test_native_programs_keep_their_rate_and_get_no_tracer(family):
     stacks, done = family
     native = Counter({stack: weight for stack, weight in stacks.items() if stack[0] == "burner"})
     assert native.total() / 1e9 == pytest.approx(0.3, rel=0.2)
-    assert summarised_count(done.stderr) > native.total() / 1e6 + seconds_in(stacks, "family") * 180
+    assert summarised_count(done.stderr) > native.total() / 1e6 + seconds_in(stacks, "family") * 90
     assert done.stdout.split() == ["0", "TracerPid:", "0", "TracerPid:", "0"]
-    assert "Python threads were sampled at 200 Hz" in done.stderr
+    assert "Python threads were sampled at 100 Hz" in done.stderr
     assert "fell back" not in done.stderr
 
 

@@ -20,7 +20,7 @@ static const char help[] =
     "  unspool record --wall -- wine game.exe\n\n"
     "Options:\n"
     "  -o, --output FILE    write the profile; may be repeated (default: profile.html)\n"
-    "  -F, --frequency HZ   samples for each second of CPU time (default: 1000, and 200 for\n"
+    "  -F, --frequency HZ   samples for each second of CPU time (default: 1000, and 100 for\n"
     "                       Python, whose threads are stopped for each sample)\n"
     "  -e, --event NAME     sample this event, such as page-faults, cache-misses or\n"
     "                       sched:sched_switch, and weigh each sample by its count\n"

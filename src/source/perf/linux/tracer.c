@@ -6,7 +6,7 @@
 #include "source/process/linux/registers.h"
 
 enum {
-    DEFAULT_FREQUENCY = 200,
+    DEFAULT_FREQUENCY = 100,
     /* A process that did not come to be traced when it was forked is probably about to start a
      * program, which a tracer would rob of its privileges. One that refused us is tried as often.
      */
