@@ -1,5 +1,4 @@
-"""fixed_python.py ROUNDS: does a fixed amount of ordinary work, and prints how many seconds it took.
-"""
+"""fixed_python.py ROUNDS: does a fixed amount of ordinary work, and prints the seconds taken."""
 
 import difflib
 import inspect

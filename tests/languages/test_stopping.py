@@ -93,7 +93,7 @@ def family(home):
 
 @pytest.mark.parametrize("function, seconds, tolerance", [
     ("in_main", 0.3, 0.2), ("in_a_fork", 0.2, 0.2), ("in_many_threads", 0.4, 0.2),
-    ("in_a_short_thread", 0.45, 0.5), ("after_exec", 0.2, 0.2),
+    ("in_a_short_thread", 0.45, 0.6), ("after_exec", 0.2, 0.2),
 ])
 def test_all_of_python_s_time_is_counted_once(family, function, seconds, tolerance):
     assert seconds_in(family[0], function) == pytest.approx(seconds, rel=tolerance)

@@ -7,7 +7,6 @@
 #include "os/thread.h"
 #include "source/process/proc_text.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
@@ -89,7 +88,7 @@ static void step_back_from_thread(usp_tracees *tracees, uint64_t tid, uint32_t d
 static void step_back_from_named(usp_tracees *tracees, usp_bytes words, uint32_t debugger) {
     for (size_t at = 0; at < words.size; at++) {
         size_t start = at;
-        while (at < words.size && isdigit(words.data[at]))
+        while (at < words.size && words.data[at] >= '0' && words.data[at] <= '9')
             at++;
         uint64_t number = 0;
         if (at > start && usp_parse_decimal(usp_bytes_clip(words, start, at - start), &number))
