@@ -35,14 +35,12 @@ public class Calls {
     static native long descend(long x);
 
     static long heavy(long x) {
-        for (long i = 0; i < 300_000; i++)
-            x = (x ^ x >>> 7) * 31 + x / (i | 1); // the hot line
+        for (long i = 0; i < 300_000; i++) x = x * 31 + x / (i | 1); // the hot line
         return x;
     }
 
     static long light(long x) {
-        for (long i = 0; i < 100_000; i++)
-            x = (x ^ x >>> 7) * 31 + x / (i | 1);
+        for (long i = 0; i < 100_000; i++) x = x * 31 + x / (i | 1);
         return x;
     }
 
