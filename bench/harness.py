@@ -58,18 +58,22 @@ def least_walls(*commands: Command, runs: int) -> list[float]:
     return [min(walls) for walls in zip(*rounds)]
 
 
-def conda_program(package: str, program: str) -> Path:
-    """A peer that Debian lacks: from the PATH, or else installed from conda-forge."""
-    if found := shutil.which(program):
-        return Path(found)
+def conda_file(package: str, path: str) -> Path:
+    """A file of a package of conda-forge, which is installed if need be."""
     prefix = CACHE / "tools" / package
-    if not (prefix / "bin" / program).exists():
+    if not (prefix / path).exists():
         if not shutil.which("micromamba"):
-            sys.exit(f"Put {program} on the PATH, or install micromamba so that it can be fetched.")
+            sys.exit(f"Install micromamba, so that {path} can be fetched from {package}.")
         print(f"Installing {package} from conda-forge into {prefix}", flush=True)
         command: Command = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge"]
         subprocess.run([*command, package], check=True)
-    return prefix / "bin" / program
+    return prefix / path
+
+
+def conda_program(package: str, program: str) -> Path:
+    """A peer that Debian lacks: from the PATH, or else installed from conda-forge."""
+    found = shutil.which(program)
+    return Path(found) if found else conda_file(package, f"bin/{program}")
 
 
 @dataclass

@@ -60,10 +60,9 @@ static void walk_thrice(usp_jvm_code *code, const usp_address_space *space) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static usp_address_space *space;
-    if (!space)
-        FUZZ_REQUIRE(usp_address_space_create(fuzz_context_create(), USP_OS_LINUX, &space, NULL) ==
-                     USP_OK);
+    usp_context *context = fuzz_context_create();
+    usp_address_space *space = NULL;
+    FUZZ_REQUIRE(usp_address_space_create(context, USP_OS_LINUX, &space, NULL) == USP_OK);
     usp_memory memory = {.window = data, .window_size = size};
     usp_language_stack stack;
     usp_language_stack_init(&stack, NULL);
@@ -78,5 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         usp_jvm_code_deinit(&code);
     }
     usp_language_stack_deinit(&stack);
+    usp_address_space_destroy(space);
+    usp_context_destroy(context);
     return 0;
 }

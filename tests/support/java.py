@@ -1,6 +1,7 @@
 """Builds and starts the programs of tests/programs/java/."""
 
 import functools
+import re
 import tempfile
 from pathlib import Path
 
@@ -29,8 +30,7 @@ class Jdk:
 
     def __init__(self, runtime):
         self.home = runtime.program("javac").resolve().parents[1]
-        version = (self.home / "release").read_text().split('JAVA_VERSION="')[1]
-        self.release = int(version.replace('"', ".").split(".")[0])
+        self.release = int(re.search(r"\d+", run(self.tool("java"), "--full-version").stdout)[0])
         self.classes = Path(tempfile.mkdtemp(dir=_built.name))
         self.unloaded = self.classes / "unloaded"
         self.library = compile_program("java/calls.c", self.classes / "libcalls.so", "-shared",
