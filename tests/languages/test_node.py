@@ -120,7 +120,9 @@ def test_builtins_keep_their_names_but_the_interpreter_gives_way(known):
     assert samples_in(holding(stacks, own("match")), "[regular expression]") > (
         0.8 * samples_in(stacks, own("match")))
     glue = re.compile(r"Builtins_(Interpreter|CEntry|JSEntry|Call_|(Star|Ldar|Return)\w*Handler)")
-    assert not {frame for stack in stacks for frame in stack if glue.match(frame)}
+    # A sample that is taken while its stack grows has no copy of it, and stays as it is.
+    with_glue = sum(count for stack, count in stacks.items() if any(map(glue.match, stack)))
+    assert with_glue < 0.005 * stacks.total()
 
 
 def test_the_compiler_and_the_collector_are_seen_at_work(known):

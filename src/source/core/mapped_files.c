@@ -6,7 +6,7 @@
 #include "runtime/table.h"
 #include "source/process/maps.h"
 
-enum { MAX_HEADERS = 64 };
+enum { MAX_HEADERS = 64, MAX_SECOND_MAPPINGS = 1024 };
 
 /* Consecutive mappings of one file. */
 typedef struct image {
@@ -158,6 +158,33 @@ static uint64_t add_foreign_image(const usp_core *core, const usp_core_file *hea
     return size;
 }
 
+static usp_module *find_listed_module(const usp_snapshot *snapshot, const usp_core_file *file) {
+    char path[USP_PATH_SIZE];
+    usp_mapping_path(usp_bytes_of_string(file->path), path);
+    for (size_t i = 0; i < snapshot->modules.count; i++)
+        if (strcmp(usp_module_path(snapshot->modules.items[i].module), path) == 0)
+            return snapshot->modules.items[i].module;
+    return NULL;
+}
+
+/* A program may map some of a module's code a second time, as V8 does with its builtins. */
+static void add_second_mappings(const usp_core *core) {
+    usp_snapshot *snapshot = core->snapshot;
+    usp_core_files files = usp_core_files_of(core->files, core->arch);
+    size_t count = 0;
+    for (usp_core_file file; count < MAX_SECOND_MAPPINGS && usp_core_next_file(&files, &file);) {
+        if (file.file_offset == 0 || !may_be_code(core, &file) ||
+            usp_address_space_find(snapshot->space, file.start, NULL))
+            continue;
+        count++;
+        usp_module *module = find_listed_module(snapshot, &file);
+        if (module && usp_address_space_add_mapping(snapshot->space, module, file.start,
+                                                    file.end - file.start, file.file_offset,
+                                                    NULL) == USP_E_MEMORY)
+            snapshot->is_out_of_memory = true;
+    }
+}
+
 void usp_core_add_mapped_files(const usp_core *core) {
     if (core->files.size == 0)
         return;
@@ -172,6 +199,7 @@ void usp_core_add_mapped_files(const usp_core *core) {
         else if (is_module(core, &found))
             add_image(core, &found);
     }
+    add_second_mappings(core);
     usp_error err;
     if (usp_cursor_check(&files.paths, &err) != USP_OK)
         usp_snapshot_warn_of(core->snapshot, &err);
