@@ -2,7 +2,7 @@
 
 #include "runtime/v8/tables.h"
 
-enum { FEEDBACK_SHARED = 24, MAX_PROOFS = 1 << 16 };
+enum { FEEDBACK_SHARED = 24, MAX_PROOFS = 1 << 16, WALKS_TO_TRUST_CODE = 4096 };
 
 void usp_v8_frame_reader_init(usp_v8_frame_reader *reader, usp_language_stack *text,
                               usp_bytes bytecode_sizes) {
@@ -137,7 +137,7 @@ bool usp_v8_read_compiled_frame(usp_v8_frame_reader *reader, const usp_v8_heap *
                                 usp_v8_calls *calls) {
     /* A new closure of a known function is the usual reason to get here. */
     usp_v8_memo_key key = {{frame->pc, code->identity, frame->is_exact}};
-    if (usp_v8_memo_recall(&reader->memo, key, calls) == USP_V8_FRESH)
+    if (usp_v8_memo_recall(&reader->memo, key, WALKS_TO_TRUST_CODE, calls))
         return true;
     calls->count = 0;
     bool is_read = code->tier == USP_V8_BASELINE

@@ -1,6 +1,6 @@
 #include "runtime/v8/memo.h"
 
-enum { ENTRY_COUNT = 1 << 14, MAX_KEPT_CALLS = 8, WALKS_WHILE_FRESH = 128 };
+enum { ENTRY_COUNT = 1 << 14, MAX_KEPT_CALLS = 8 };
 
 typedef struct usp_v8_memo_entry {
     usp_v8_memo_key key;
@@ -20,14 +20,15 @@ static entry *entry_for(const usp_v8_memo *memo, usp_v8_memo_key key) {
     return &memo->entries[hash % ENTRY_COUNT];
 }
 
-usp_v8_recall usp_v8_memo_recall(const usp_v8_memo *memo, usp_v8_memo_key key,
-                                 usp_v8_calls *calls) {
+bool usp_v8_memo_recall(const usp_v8_memo *memo, usp_v8_memo_key key, uint32_t greatest_age,
+                        usp_v8_calls *calls) {
     const entry *found = memo->entries ? entry_for(memo, key) : NULL;
-    if (!found || found->count == 0 || memcmp(&found->key, &key, sizeof key) != 0)
-        return USP_V8_FORGOTTEN;
+    if (!found || found->count == 0 || memcmp(&found->key, &key, sizeof key) != 0 ||
+        memo->walk_count - found->walk_count > greatest_age)
+        return false;
     calls->count = found->count;
     memcpy(calls->items, found->calls, found->count * sizeof *found->calls);
-    return memo->walk_count - found->walk_count < WALKS_WHILE_FRESH ? USP_V8_FRESH : USP_V8_OLD;
+    return true;
 }
 
 void usp_v8_memo_keep(usp_v8_memo *memo, const usp_allocator *allocator, usp_v8_memo_key key,

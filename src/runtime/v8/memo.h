@@ -15,15 +15,12 @@ typedef struct usp_v8_memo {
     uint32_t walk_count; /* the clock by which entries age */
 } usp_v8_memo;
 
-typedef enum usp_v8_recall {
-    USP_V8_FORGOTTEN,
-    USP_V8_OLD, /* the calls serve only if they cannot be read anew */
-    USP_V8_FRESH,
-} usp_v8_recall;
-
 void usp_v8_memo_deinit(usp_v8_memo *memo, const usp_allocator *allocator);
 
-usp_v8_recall usp_v8_memo_recall(const usp_v8_memo *memo, usp_v8_memo_key key, usp_v8_calls *calls);
+/* False unless the calls were kept at most `greatest_age` walks ago. V8 may use all of a key's
+ * addresses again, though hardly soon. */
+bool usp_v8_memo_recall(const usp_v8_memo *memo, usp_v8_memo_key key, uint32_t greatest_age,
+                        usp_v8_calls *calls);
 
 /* Keeps nothing if memory runs out, or the calls are unusually many. */
 void usp_v8_memo_keep(usp_v8_memo *memo, const usp_allocator *allocator, usp_v8_memo_key key,

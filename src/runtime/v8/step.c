@@ -15,7 +15,7 @@ enum {
     FEEDBACK_SLOT = 6,
     FIRST_SAVED_SLOT = 3, /* of a frame that C++ has called */
     SAVED_REGISTERS_SIZE = 256,
-    MARKER_LIMIT = 128,   /* a marker is twice the number of the frame's type */
+    MARKER_LIMIT = 128, /* a marker is twice the number of the frame's type */
 };
 
 enum {
@@ -27,6 +27,10 @@ enum {
     R12 = USP_X86_64_R8 + 4,
     BYTECODE_REGISTER = R12,
 };
+
+/* For how long a frame's words are taken to mean the same calls: without a look at the heap, and
+ * when the heap no longer tells. */
+enum { WALKS_TO_TRUST_FRAME = 256, WALKS_TO_FALL_BACK = 4096 };
 
 typedef struct v8_state {
     bool is_started;
@@ -187,7 +191,7 @@ static bool push_read_or_recalled(const stepper *s, usp_v8_memo_key key, const u
     usp_v8_calls recalled;
     if (read)
         usp_v8_memo_keep(memo, s->heap.allocator, key, read);
-    else if (usp_v8_memo_recall(memo, key, &recalled) == USP_V8_FORGOTTEN)
+    else if (!usp_v8_memo_recall(memo, key, WALKS_TO_FALL_BACK, &recalled))
         return false;
     push_calls(s, read ? read : &recalled, kind);
     return true;
@@ -195,7 +199,7 @@ static bool push_read_or_recalled(const stepper *s, usp_v8_memo_key key, const u
 
 static bool push_fresh_calls(const stepper *s, usp_v8_memo_key key, usp_code_kind kind) {
     usp_v8_calls calls;
-    if (usp_v8_memo_recall(&s->state->reader.memo, key, &calls) != USP_V8_FRESH)
+    if (!usp_v8_memo_recall(&s->state->reader.memo, key, WALKS_TO_TRUST_FRAME, &calls))
         return false;
     push_calls(s, &calls, kind);
     return true;
