@@ -43,11 +43,8 @@ static bool read_code_at(const usp_v8_heap *heap, uint64_t start, usp_v8_code *c
     if (!object.address || (claimed_start != start && claimed_start != present_start))
         return true;
     uint64_t size = usp_v8_read(heap, object, release->code_size, sizeof(uint32_t));
-    uint64_t traits[] = {start, size, object.address, usp_v8_word(heap, object, release->code_data),
-                         usp_v8_word(heap, object, release->code_positions)};
-    *code =
-        (usp_v8_code){tier_of(layout, usp_v8_read(heap, object, release->code_flags, 1)), object,
-                      start, usp_min(size, LARGEST_CODE), usp_hash_bytes(traits, sizeof traits)};
+    *code = (usp_v8_code){tier_of(layout, usp_v8_read(heap, object, release->code_flags, 1)),
+                          object, start, usp_min(size, LARGEST_CODE)};
     return true;
 }
 

@@ -20,7 +20,6 @@ typedef struct usp_v8_code {
     usp_v8_tier tier;
     usp_v8_object object;
     uint64_t start, size; /* of the instructions */
-    uint64_t identity;    /* differs for other code that takes its place later */
 } usp_v8_code;
 
 typedef struct usp_v8_code_finder {

@@ -2,7 +2,7 @@
 
 #include "runtime/v8/tables.h"
 
-enum { FEEDBACK_SHARED = 24, MAX_PROOFS = 1 << 16, WALKS_TO_TRUST_CODE = 4096 };
+enum { FEEDBACK_SHARED = 24, MAX_PROOFS = 1 << 16 };
 
 void usp_v8_frame_reader_init(usp_v8_frame_reader *reader, usp_language_stack *text,
                               usp_bytes bytecode_sizes) {
@@ -41,7 +41,7 @@ static usp_v8_object shared_of_feedback(const usp_v8_heap *heap, uint64_t word) 
 }
 
 static bool owns(const usp_v8_heap *heap, usp_v8_object shared, usp_v8_object bytecode) {
-    return shared.type == heap->layout->types.shared &&
+    return bytecode.address && shared.type == heap->layout->types.shared &&
            usp_v8_bytecode_of(heap, shared).address == bytecode.address;
 }
 
@@ -101,51 +101,53 @@ static int32_t position_in_baseline_code(usp_v8_frame_reader *reader, const usp_
                : USP_V8_NO_POSITION;
 }
 
-/* Notes a proof if the frame has one, and says whether there is or was any. */
-static bool is_proved(usp_v8_frame_reader *reader, const usp_v8_code *code, bool frame_agrees) {
-    if (frame_agrees)
-        keep_proof(&reader->proved_code, code->identity, 0);
-    return frame_agrees || usp_map_find(&reader->proved_code, code->identity);
+/* Differs for any code that takes the same place later, since a script's id is never used again. */
+static uint64_t identity_of(const usp_v8_heap *heap, const usp_v8_code *code,
+                            usp_v8_object shared) {
+    uint64_t traits[] = {code->start, code->size, code->object.address, shared.address,
+                         usp_v8_id_of_script(heap, usp_v8_script_of(heap, shared))};
+    return usp_hash_bytes(traits, sizeof traits);
 }
 
-static bool read_baseline_frame(usp_v8_frame_reader *reader, const usp_v8_heap *heap,
-                                const usp_v8_frame *frame, const usp_v8_code *code,
-                                usp_v8_calls *calls) {
-    usp_v8_object bytecode = usp_v8_bytecode_in(heap, code->object);
-    usp_v8_object shared = find_owner(reader, heap, frame, bytecode);
-    bool agrees = shared.address && (bytecode_of_frame(heap, frame).address == bytecode.address ||
-                                     shared_of_frame(heap, frame).address == shared.address);
-    return is_proved(reader, code, agrees) &&
-           usp_v8_add_call(&reader->functions, heap, shared,
-                           position_in_baseline_code(reader, heap, frame, code, bytecode), calls);
-}
-
-static bool read_optimised_frame(usp_v8_frame_reader *reader, const usp_v8_heap *heap,
-                                 const usp_v8_frame *frame, const usp_v8_code *code,
-                                 usp_v8_calls *calls) {
-    bool is_call_site = false;
-    return usp_v8_read_optimised_calls(&reader->functions, heap, code, frame->pc, frame->is_exact,
-                                       &reader->scratch, calls, &is_call_site) &&
-           is_proved(reader, code,
-                     frame->is_at_rest || frame->is_between_frames || is_call_site ||
-                         shared_of_frame(heap, frame).address ==
-                             usp_v8_shared_of_code(heap, code).address);
+/* Whether the frame's words lead to the function whose code is at the pc now. */
+static bool frame_agrees(const usp_v8_heap *heap, const usp_v8_frame *frame,
+                         const usp_v8_code *code, usp_v8_object shared) {
+    return frame->is_at_rest || frame->is_between_frames ||
+           shared_of_frame(heap, frame).address == shared.address ||
+           (code->tier == USP_V8_BASELINE && owns(heap, shared, bytecode_of_frame(heap, frame)));
 }
 
 bool usp_v8_read_compiled_frame(usp_v8_frame_reader *reader, const usp_v8_heap *heap,
                                 const usp_v8_frame *frame, const usp_v8_code *code,
                                 usp_v8_calls *calls) {
-    /* A new closure of a known function is the usual reason to get here. */
-    usp_v8_memo_key key = {{frame->pc, code->identity, frame->is_exact}};
-    if (usp_v8_memo_recall(&reader->memo, key, WALKS_TO_TRUST_CODE, calls))
+    bool is_baseline = code->tier == USP_V8_BASELINE;
+    usp_v8_object bytecode =
+        is_baseline ? usp_v8_bytecode_in(heap, code->object) : (usp_v8_object){0};
+    usp_v8_object shared =
+        is_baseline ? find_owner(reader, heap, frame, bytecode) : usp_v8_shared_of_code(heap, code);
+    if (!shared.address)
+        return false;
+    uint64_t identity = identity_of(heap, code, shared);
+    usp_v8_memo_key key = {{frame->pc, identity, frame->is_exact}};
+    if (usp_v8_memo_recall(&reader->memo, key, USP_V8_TRUST_ALWAYS, calls))
         return true;
+
+    bool is_call_site = false;
     calls->count = 0;
-    bool is_read = code->tier == USP_V8_BASELINE
-                       ? read_baseline_frame(reader, heap, frame, code, calls)
-                       : read_optimised_frame(reader, heap, frame, code, calls);
-    if (is_read)
+    bool is_read =
+        is_baseline
+            ? usp_v8_add_call(&reader->functions, heap, shared,
+                              position_in_baseline_code(reader, heap, frame, code, bytecode), calls)
+            : usp_v8_read_optimised_calls(&reader->functions, heap, code, frame->pc,
+                                          frame->is_exact, &reader->scratch, calls, &is_call_site);
+    if (!is_read || !(is_call_site || usp_map_find(&reader->proved_code, identity) ||
+                      frame_agrees(heap, frame, code, shared)))
+        return false;
+    keep_proof(&reader->proved_code, identity, 0);
+    /* V8 may yet collect the positions of a function that has none. */
+    if (calls->items[0].line != 0)
         usp_v8_memo_keep(&reader->memo, heap->allocator, key, calls);
-    return is_read;
+    return true;
 }
 
 bool usp_v8_read_frame_without_code(usp_v8_frame_reader *reader, const usp_v8_heap *heap,

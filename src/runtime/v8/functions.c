@@ -46,6 +46,10 @@ usp_v8_object usp_v8_script_of(const usp_v8_heap *heap, usp_v8_object shared) {
     return usp_v8_as(script, heap->layout->types.script);
 }
 
+uint64_t usp_v8_id_of_script(const usp_v8_heap *heap, usp_v8_object script) {
+    return usp_v8_word(heap, script, SCRIPT_ID);
+}
+
 usp_v8_object usp_v8_bytecode_in(const usp_v8_heap *heap, usp_v8_object holder) {
     const usp_v8_layout *layout = heap->layout;
     if (holder.type == layout->types.code)
@@ -187,7 +191,7 @@ static bool find_function(usp_v8_functions *functions, const usp_v8_heap *heap,
                           usp_v8_known_function *function) {
     *function =
         (usp_v8_known_function){.name_word = usp_v8_word(heap, shared, heap->layout->shared_name),
-                                .script_id = usp_v8_word(heap, script, SCRIPT_ID)};
+                                .script_id = usp_v8_id_of_script(heap, script)};
     const usp_map_value *index = usp_map_find(&functions->by_address, shared.address);
     const usp_v8_known_function *known = index ? &functions->known.items[index->number] : NULL;
     if (known && known->name_word == function->name_word &&

@@ -1,11 +1,16 @@
 #include "runtime/v8/memo.h"
 
-enum { ENTRY_COUNT = 1 << 14, MAX_KEPT_CALLS = 8 };
+enum {
+    ENTRY_COUNT = 1 << 14,
+    MAX_KEPT_CALLS = 8,
+    BRIEF_SHARE = 32,
+    LONGEST_BRIEF_TRUST = 512, /* walks */
+};
 
 typedef struct usp_v8_memo_entry {
     usp_v8_memo_key key;
-    uint32_t walk_count;
-    uint32_t count; /* 0 in an unused entry */
+    uint32_t first_walk, last_walk; /* in which these calls were read */
+    uint32_t count;                 /* 0 in an unused entry */
     usp_v8_call calls[MAX_KEPT_CALLS];
 } entry;
 
@@ -20,11 +25,22 @@ static entry *entry_for(const usp_v8_memo *memo, usp_v8_memo_key key) {
     return &memo->entries[hash % ENTRY_COUNT];
 }
 
-bool usp_v8_memo_recall(const usp_v8_memo *memo, usp_v8_memo_key key, uint32_t greatest_age,
+static bool has_key(const entry *candidate, usp_v8_memo_key key) {
+    return candidate->count > 0 && memcmp(&candidate->key, &key, sizeof key) == 0;
+}
+
+static bool is_trusted(const usp_v8_memo *memo, const entry *found, usp_v8_trust trust) {
+    uint32_t age = memo->walk_count - found->last_walk;
+    uint32_t held_for = found->last_walk - found->first_walk;
+    if (trust == USP_V8_TRUST_BRIEFLY)
+        return age <= usp_min(held_for / BRIEF_SHARE, LONGEST_BRIEF_TRUST);
+    return trust == USP_V8_TRUST_ALWAYS || age <= held_for;
+}
+
+bool usp_v8_memo_recall(const usp_v8_memo *memo, usp_v8_memo_key key, usp_v8_trust trust,
                         usp_v8_calls *calls) {
     const entry *found = memo->entries ? entry_for(memo, key) : NULL;
-    if (!found || found->count == 0 || memcmp(&found->key, &key, sizeof key) != 0 ||
-        memo->walk_count - found->walk_count > greatest_age)
+    if (!found || !has_key(found, key) || !is_trusted(memo, found, trust))
         return false;
     calls->count = found->count;
     memcpy(calls->items, found->calls, found->count * sizeof *found->calls);
@@ -38,8 +54,11 @@ void usp_v8_memo_keep(usp_v8_memo *memo, const usp_allocator *allocator, usp_v8_
     if (!memo->entries || calls->count > MAX_KEPT_CALLS)
         return;
     entry *kept = entry_for(memo, key);
-    kept->key = key;
-    kept->walk_count = memo->walk_count;
-    kept->count = (uint32_t)calls->count;
-    memcpy(kept->calls, calls->items, calls->count * sizeof *calls->items);
+    size_t size = calls->count * sizeof *calls->items;
+    if (!has_key(kept, key) || kept->count != calls->count ||
+        memcmp(kept->calls, calls->items, size) != 0) {
+        *kept = (entry){key, memo->walk_count, .count = (uint32_t)calls->count};
+        memcpy(kept->calls, calls->items, size);
+    }
+    kept->last_walk = memo->walk_count;
 }

@@ -28,10 +28,6 @@ enum {
     BYTECODE_REGISTER = R12,
 };
 
-/* For how long a frame's words are taken to mean the same calls: without a look at the heap, and
- * when the heap no longer tells. */
-enum { WALKS_TO_TRUST_FRAME = 256, WALKS_TO_FALL_BACK = 4096 };
-
 typedef struct v8_state {
     bool is_started;
     usp_v8_places places;
@@ -191,7 +187,7 @@ static bool push_read_or_recalled(const stepper *s, usp_v8_memo_key key, const u
     usp_v8_calls recalled;
     if (read)
         usp_v8_memo_keep(memo, s->heap.allocator, key, read);
-    else if (!usp_v8_memo_recall(memo, key, WALKS_TO_FALL_BACK, &recalled))
+    else if (!usp_v8_memo_recall(memo, key, USP_V8_TRUST_LONGER, &recalled))
         return false;
     push_calls(s, read ? read : &recalled, kind);
     return true;
@@ -199,7 +195,7 @@ static bool push_read_or_recalled(const stepper *s, usp_v8_memo_key key, const u
 
 static bool push_fresh_calls(const stepper *s, usp_v8_memo_key key, usp_code_kind kind) {
     usp_v8_calls calls;
-    if (!usp_v8_memo_recall(&s->state->reader.memo, key, WALKS_TO_TRUST_FRAME, &calls))
+    if (!usp_v8_memo_recall(&s->state->reader.memo, key, USP_V8_TRUST_BRIEFLY, &calls))
         return false;
     push_calls(s, &calls, kind);
     return true;
