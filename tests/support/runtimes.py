@@ -42,7 +42,7 @@ def _python(version):
 # Each list starts with the oldest and ends with the newest.
 FROM_CONDA = {
     "python": [_python(v) for v in "3.9 3.10 3.11 3.12 3.13 3.13t 3.14t 3.14".split()],
-    "java": [Runtime(f"java-{v}", (f"openjdk={v}",)) for v in (11, 17, 21, 25)],
+    "java": [Runtime(f"java-{v}", (f"openjdk={v}",)) for v in (11, 17, *range(20, 26))],
     "node": [Runtime(f"node-{v}", (f"nodejs={v}",)) for v in (20, 22, 24, 25, 26)],
 }
 
