@@ -7,6 +7,8 @@
 #include "runtime/hotspot/threads.h"
 #include "runtime/runtime.h"
 
+#include <ctype.h>
+
 enum { OLDEST_RELEASE = 11, NEWEST_RELEASE = 25 };
 
 typedef struct state {
@@ -34,7 +36,8 @@ static const char *find_text_after(usp_bytes bytes, const char *mark) {
 }
 
 /* The JVM introduces itself as in "OpenJDK 64-Bit Server VM (...) for linux-amd64 JRE (17.0.15+6),
- * built on ...". Old linkers put such text into the segment of the code, so that is searched last.
+ * built on ...", where a vendor may put its own name in brackets before the version. Old linkers
+ * put such text into the segment of the code, so that is searched last.
  */
 static const char *find_version(const usp_binary *binary) {
     const char *version = NULL;
@@ -42,6 +45,8 @@ static const char *find_version(const usp_binary *binary) {
         for (size_t i = binary->segments.count; !version && i-- > 0;)
             if (binary->segments.items[i].is_executable == is_code)
                 version = find_text_after(binary->segments.items[i].bytes, "JRE (");
+    if (version && !isdigit((unsigned char)version[0]))
+        version = find_text_after((usp_bytes){(const uint8_t *)version, strlen(version) + 1}, "(");
     return version ? version : "";
 }
 
@@ -125,19 +130,19 @@ static usp_language_outcome take_step(usp_runtime_instance *instance, usp_langua
     code->jvm.stack = instance->stack;
     hotspot->is_walking &= step->index > 0;
     uint64_t pc = step->registers->values[USP_X86_64_RIP];
-    bool may_use_anchor = step->is_last_resort && step->thread->is_at_rest;
     if (!hotspot->is_ready) {
-        bool has_use = may_use_anchor || !usp_address_space_find(instance->space, pc, NULL);
+        bool has_use = step->is_last_resort || !usp_address_space_find(instance->space, pc, NULL);
         if (!has_use || instance->arch != &usp_arch_x86_64 || !get_ready(instance))
             return USP_LANGUAGE_PASSES;
     }
-    if (!may_use_anchor && !usp_jvm_code_heap_at(&code->blobs, pc))
+    bool is_native = !usp_jvm_code_heap_at(&code->blobs, pc);
+    if (is_native && !(step->is_last_resort && step->thread->is_at_rest))
         return USP_LANGUAGE_PASSES;
     bool is_first = !hotspot->is_walking;
     if (is_first)
         usp_jvm_code_start_walk(code);
     hotspot->is_walking = true;
-    if (may_use_anchor)
+    if (is_native)
         return step_to_anchor(hotspot, step);
     if (is_first && step->thread->is_at_rest && !usp_registers_has(step->registers, USP_X86_64_RBP))
         return step_with_anchor(instance, step);

@@ -50,6 +50,11 @@ static size_t count_shared(const usp_language_frame *a, size_t a_count, const us
     return shared;
 }
 
+static bool has_one_line(const usp_jvm *jvm, usp_jvm_methods *methods, const usp_jvm_blob *blob) {
+    const usp_jvm_method *method = usp_jvm_find_method(methods, jvm, blob->method);
+    return method && method->line_count == 1;
+}
+
 size_t usp_jvm_read_scopes(const usp_jvm *jvm, usp_jvm_methods *methods, const usp_jvm_blob *blob,
                            uint64_t pc, usp_language_frame frames[USP_JVM_MAX_SCOPES]) {
     if (pc < blob->body || blob->kind == USP_JVM_BLOB_OF_NATIVE_METHOD)
@@ -65,7 +70,8 @@ size_t usp_jvm_read_scopes(const usp_jvm *jvm, usp_jvm_methods *methods, const u
     if (shared == 0)
         return 0;
     memmove(frames, frames + count - shared, shared * sizeof *frames);
-    bool is_on_one_line = bounds.after && frames[0].line == later[later_count - shared].line;
+    bool is_on_one_line = bounds.after ? frames[0].line == later[later_count - shared].line
+                                       : has_one_line(jvm, methods, blob);
     if (!is_on_one_line && !(bounds.follows_check && shared == count))
         frames[0].line = 0;
     return shared;
