@@ -27,14 +27,15 @@ class Rest(NamedTuple):
     accounts: dict  # by the name of the place
     live: dict  # what `stack --json` says
     listed: str  # what the public interface says
-    core: Path
+    cores: list
 
 
 @contextmanager
 def at_rest(python, *command, **options):
     """Yields the process, and the account of each of its threads."""
     with subprocess.Popen([*command, SCRIPTS / "at_rest.py"], stdout=subprocess.PIPE,
-                          env=python.environment, **options) as process:
+                          env={**python.environment, "MALLOC_ARENA_MAX": "1"},  # for a small core
+                          **options) as process:
         try:
             accounts = [json.loads(process.stdout.readline())
                         for _ in range(int(process.stdout.readline()))]
@@ -71,13 +72,17 @@ def rest(python, client, tmp_path_factory):
     with at_rest(python, python.stripped, cwd=folder,
                  preexec_fn=limit_cores(True)) as (process, accounts):
         live, listed = report("--pid", process.pid), run(client, process.pid).stdout
-        core = dump_core(process, folder)
-    yield Rest(accounts, live, listed, core)
-    core.unlink()
+        # Unlike the kernel, gdb saves zeros for the pages that cannot be read.
+        run("gdb", "-nx", "-batch", "--readnever", "-ex=gcore by-gdb", "-p", process.pid,
+            cwd=folder)
+        cores = [dump_core(process, folder), folder / "by-gdb"]
+    yield Rest(accounts, live, listed, cores)
+    for core in cores:
+        core.unlink()
 
 
-def test_a_process_and_its_core(rest):
-    for stacks in (rest.live, report(rest.core)):
+def test_a_process_and_its_cores(rest):
+    for stacks in (rest.live, *map(report, rest.cores)):
         found = {thread["thread_id"]: calls_of(thread) for thread in stacks["threads"]}
         assert found == by_thread(rest.accounts)
 
@@ -103,15 +108,15 @@ def test_the_text_has_each_call_above_the_frame_that_runs_it(rest):
     (function, file, line), _ = rest.accounts["main"]["frames"]
     assert re.search(rf"^ +(\d+) +Python  {function} at {re.escape(file)}:{line}\n"
                      r"( +\1 +Python .*\n)? +\d+ +0x\w+  _PyEval_EvalFrameDefault",
-                     unspool("stack", rest.core).stdout, re.M)
+                     unspool("stack", rest.cores[0]).stdout, re.M)
 
 
 def test_the_public_interface(rest, client):
-    for listed in (rest.listed, run(client, rest.core).stdout):
-        found = {}
+    for listed in (rest.listed, run(client, rest.cores[0]).stdout):
+        found = {thread: [] for thread in by_thread(rest.accounts)}
         for row in listed.splitlines():
             thread, language, function, file, line, pc = row.split("|")
-            found.setdefault(int(thread), []).append([function, file, int(line)])
+            found[int(thread)].append([function, file, int(line)])
             is_beyond_walk = int(thread) == rest.accounts["opaque"]["thread"] and pc == "0"
             assert language == "Python" and (is_beyond_walk or pc != "0")
         assert found == by_thread(rest.accounts)

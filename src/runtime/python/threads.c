@@ -8,6 +8,7 @@ enum {
 
     SMALLEST_GUARD_SIZE = 4 << 10,
     MAX_UNWALKED_SIZE = 64 << 20,
+    MAX_BLANK_SIZE = 512 << 10,
     MAX_SEARCHED_SIZE = 256 << 10,
     SEARCHED_PIECE_SIZE = 256,
 };
@@ -57,14 +58,22 @@ static uint64_t last_sp(const usp_walk *walk) {
 }
 
 /* Whether an address is in the part of the thread's stack that an incomplete walk has not reached.
- * A guard page, which cannot be read, lies between this stack and any other. */
+ * The way to another thread's frames leads over a guard page, which cannot be read. Some cores hold
+ * zeros for that page, but then the unused part of the other stack is a long run of zeros too. */
 static bool is_beyond_walk(const usp_python_native_stack *native, uint64_t address) {
+    static const uint8_t zeros[SMALLEST_GUARD_SIZE];
     uint64_t start = last_sp(native->walk);
     if (native->walk->end == USP_END_ROOT || address < start || address - start > MAX_UNWALKED_SIZE)
         return false;
-    for (uint64_t done = 0; done < address - start; done += SMALLEST_GUARD_SIZE)
-        if (!usp_memory_holds(native->instance->memory, start + done))
+    uint8_t page[SMALLEST_GUARD_SIZE];
+    size_t blank_size = 0;
+    for (uint64_t number = start / sizeof page + 1; number < address / sizeof page; number++) {
+        if (!usp_memory_read(native->instance->memory, number * sizeof page, page, sizeof page))
             return false;
+        blank_size = memcmp(page, zeros, sizeof page) == 0 ? blank_size + sizeof page : 0;
+        if (blank_size > MAX_BLANK_SIZE)
+            return false;
+    }
     return true;
 }
 

@@ -86,8 +86,10 @@ def in_subinterpreter():
 PLACES = [in_callback, in_generator, in_coroutine, in_constructor, in_long_function, in_recursion,
           beyond_the_walk, in_subinterpreter]
 
-print(len(PLACES) + 2, flush=True)
+print(len(PLACES) + 3, flush=True)
+threading.stack_size(1 << 20)  # for a small core
 for place in PLACES:
     threading.Thread(target=place).start()
 bridge.start_thread(lambda: rest("native thread"))
+bridge.start_stranger()
 rest("main")

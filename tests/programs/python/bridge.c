@@ -57,16 +57,38 @@ static PyObject *bridge_spin_opaquely(PyObject *module, PyObject *seconds) {
     return call_opaquely(module, seconds, bridge_spin);
 }
 
-/* Prints a line and never returns, so whoever reads that line finds the callers at rest. */
-KEPT static PyObject *bridge_rest(PyObject *module, PyObject *line) {
+/* It never returns, so whoever reads the line finds its callers at rest. */
+__attribute__((always_inline, noreturn)) static inline void print_and_rest(const char *line) {
     static pthread_mutex_t output = PTHREAD_MUTEX_INITIALIZER;
-    const char *text = PyUnicode_AsUTF8(line);
-    PyEval_SaveThread();
     pthread_mutex_lock(&output);
-    dprintf(STDOUT_FILENO, "%s\n", text);
+    dprintf(STDOUT_FILENO, "%s\n", line);
     pthread_mutex_unlock(&output);
     for (;;)
         pause();
+}
+
+KEPT static PyObject *bridge_rest(PyObject *module, PyObject *line) {
+    const char *text = PyUnicode_AsUTF8(line);
+    PyEval_SaveThread();
+    print_and_rest(text);
+}
+
+static PyObject *rest_as_stranger(PyObject *module, PyObject *unused) {
+    char line[100];
+    sprintf(line, "{\"name\": \"stranger\", \"thread\": %d, \"frames\": []}", gettid());
+    print_and_rest(line);
+}
+
+static void *run_stranger(void *unused) {
+    return call_opaquely(NULL, NULL, rest_as_stranger);
+}
+
+/* Starts a thread that runs no Python, and whose walk is incomplete. Its stack lies just below that
+ * of the thread before it, whose frames it must not be given. */
+static PyObject *bridge_start_stranger(PyObject *module, PyObject *unused) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, run_stranger, NULL);
+    Py_RETURN_NONE;
 }
 
 KEPT static PyObject *bridge_crash(PyObject *module, PyObject *line) {
@@ -106,6 +128,7 @@ static PyMethodDef methods[] = {
     {"rest", bridge_rest, METH_O},
     {"crash", bridge_crash, METH_O},
     {"start_thread", bridge_start_thread, METH_O},
+    {"start_stranger", bridge_start_stranger, METH_NOARGS},
     {"enter_subinterpreter", bridge_enter_subinterpreter, METH_O},
     {NULL},
 };
