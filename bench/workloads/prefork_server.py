@@ -40,7 +40,7 @@ if __name__ == "__main__":
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind("socket")
         listener.listen()
-        command = [sys.executable, "-m", "gunicorn", "--workers=4", "--max-requests=100",
+        command = [sys.executable, "-m", "gunicorn", "--workers=4", "--max-requests=500",
                    "--log-level=error", f"--bind=fd://{listener.fileno()}", "prefork_server:app"]
         with subprocess.Popen(command, pass_fds=[listener.fileno()]) as server:
             try:
