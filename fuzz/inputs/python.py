@@ -25,7 +25,8 @@ def with_frame_objects(minor: int) -> Words:
 
 
 def with_c_frames(minor: int) -> Words:
-    thread, current, outer, previous, code = (16, 8, 16, 48, 32) if minor == 11 else (72, 0, 8, 8, 0)
+    offsets = {11: (16, 8, 16, 48, 32), 12: (72, 0, 8, 8, 0)}
+    thread, current, outer, previous, code = offsets[minor]
     return {
         RUNTIME + 40: INTERPRETER, INTERPRETER + thread: THREAD, THREAD + 56: INNER_ANCHOR,
         INNER_ANCHOR + current: INNER, INNER_ANCHOR + outer: OUTER_ANCHOR,

@@ -5,6 +5,7 @@
 #include "module/module.h"
 #include "output/backtrace_languages.h"
 #include "output/text.h"
+#include "runtime/table.h"
 #include "source/process/live.h"
 #include "source/process/mapper.h"
 #include "source/process/maps.h"
@@ -253,9 +254,37 @@ static void put_problems(const writer *w, usp_module *module) {
         fprintf(w->out, "      [%s]\n", remark);
 }
 
+static bool runs_placed_language(usp_module *module) {
+    const usp_runtimes *runtimes = usp_module_runtimes(module);
+    for (size_t i = 0; runtimes && i < runtimes->count; i++) {
+        const usp_language *language = runtimes->items[i].kind->language;
+        if (language && language->place_frames)
+            return true;
+    }
+    return false;
+}
+
+/* A whole stack that passes through no interpreter is written without looking into the process. */
+static usp_status read_languages(writer *w, usp_bytes frames, usp_error *err) {
+    bool is_needed = w->head.end != USP_END_ROOT;
+    uint64_t examined = 0;
+    for (usp_bytes rest = frames;
+         !is_needed && usp_backtrace_record_take_frame(&rest, &w->placed);) {
+        if (!w->placed.load_address || w->placed.load_address == examined)
+            continue;
+        usp_module *module = NULL;
+        USP_TRY(declare_module(w, &module, err));
+        is_needed = runs_placed_language(module);
+        usp_module_release(module);
+        examined = w->placed.load_address;
+    }
+    return !is_needed || usp_backtrace_languages_read(&w->languages, w->context, &w->head, frames)
+               ? USP_OK
+               : usp_fail_memory(err);
+}
+
 static usp_status write_frames(writer *w, usp_bytes record, usp_error *err) {
-    if (!usp_backtrace_languages_read(&w->languages, w->context, &w->head, record))
-        return usp_fail_memory(err);
+    USP_TRY(read_languages(w, record, err));
     while (record.size) {
         if (!usp_backtrace_record_take_frame(&record, &w->placed))
             return usp_fail(err, USP_E_MALFORMED, "a frame of the backtrace is malformed");

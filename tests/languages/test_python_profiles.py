@@ -163,8 +163,8 @@ class TestFamily:
 
 @for_each_version("python")
 def test_code_that_takes_the_address_of_freed_code(python, tmp_path):
-    stacks, _ = record(tmp_path, python.stripped, SCRIPTS / "reuses_code.py", options=["-F", "1000"],
-                       env=python.environment)
+    stacks, _ = record(tmp_path, python.stripped, SCRIPTS / "reuses_code.py",
+                       options=["-F", "1000"], env=python.environment)
     for number in (0, 1):
         runs, burn = f"runs_{number} (reuses_code.py)", "burn (reuses_code.py)"
         made = f"made_{number} (made_{number}.py)"

@@ -15,7 +15,7 @@ from support.cpython import SCRIPTS, installed
 from support.hosts import frames_of, handler_folder, library_flags
 from support.run import UNSPOOL, compile_program, run, unspool
 from support.runtimes import for_each_version
-from support.stacks import dump_core, limit_cores, report
+from support.stacks import build, dump_core, limit_cores, report
 
 pytestmark = for_each_version("python")
 
@@ -132,11 +132,11 @@ def test_libpython_in_a_container(python):
     assert accounts["main"]["thread"] == 1 and found == by_thread(accounts)
 
 
-def crash(python, depth):
+def crash(python, depth, *launcher):
     """Returns the interpreter's account, and the report with the calls that it shows."""
     variables = {"LD_PRELOAD": str(handler_folder("glibc") / "libunspool-crash.so"),
                  "UNSPOOL_PROGRAM": str(UNSPOOL)}
-    done = run(python.stripped, SCRIPTS / "crashes.py", depth, status=-signal.SIGSEGV,
+    done = run(*launcher, python.stripped, SCRIPTS / "crashes.py", depth, status=-signal.SIGSEGV,
                env={**python.environment, **variables}, preexec_fn=limit_cores(False))
     shown = re.findall(r"^ *\d+ +Python  (\S+) at (.+):(\d+)$", done.stderr, re.M)
     calls = [[function, file, int(line)] for function, file, line in shown]
@@ -154,3 +154,9 @@ def test_a_crash_report_shows_both_ends_of_a_deep_stack(python):
     account, text, calls = crash(python, 100)
     assert calls == account[:64] + account[-64:]
     assert f"[{len(account) - 128} calls in Python are left out]" in text
+
+
+def test_a_crash_report_says_when_the_process_may_not_be_read(python):
+    _, text, calls = crash(python, 1, build("forbids_call.c"), "memory")
+    assert calls == [] and text.count("the process's memory may not be read") == 1
+    assert [frame.function for frame in frames_of(text)].count("bridge_crash") == 1

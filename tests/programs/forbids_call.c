@@ -1,5 +1,5 @@
-/* `forbids_call perf|ptrace|both COMMAND...` runs a command as containers do: with
- * perf_event_open, ptrace or both refused by a seccomp filter. */
+/* `forbids_call perf|ptrace|both|memory COMMAND...` runs a command as containers do: with
+ * perf_event_open, ptrace, both, or process_vm_readv refused by a seccomp filter. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -13,6 +13,8 @@ int main(int argc, char **argv) {
     if (argc < 3)
         return 2;
     unsigned first = strcmp(argv[1], "ptrace") == 0 ? SYS_ptrace : SYS_perf_event_open;
+    if (strcmp(argv[1], "memory") == 0)
+        first = SYS_process_vm_readv;
     unsigned other = strcmp(argv[1], "both") == 0 ? SYS_ptrace : first;
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),

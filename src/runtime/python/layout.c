@@ -10,10 +10,10 @@ enum {
 };
 
 typedef struct version_row {
-    uint8_t minor;
-    uint8_t word_size; /* 0 if the row suits any */
     usp_python_run_form run_form;
     usp_python_line_form line_form;
+    uint8_t minor;
+    uint8_t word_size; /* 0 if the row suits any */
     bool interpreter_pointer_varies;
     bool strings_keep_wide_copy;     /* which takes a word in ASCII strings, and two in others */
     uint8_t serial_after_first_line; /* in bytes; 0 if code objects have no serial number */
