@@ -132,7 +132,8 @@ def add_threads(jvm: Jvm) -> None:
     stub, compiled, interpreter, continuation = (blob + CODE_OFFSET for blob in blobs)
     codelet = jvm.fill("InterpreterCodelet", interpreter + 32, size=32,
                        description=jvm.text("return entry points"))
-    jvm.fill("AbstractInterpreter", 0, code=jvm.make("StubQueue", stub_buffer=codelet, queue_end=32))
+    queue = jvm.make("StubQueue", stub_buffer=codelet, queue_end=32)
+    jvm.fill("AbstractInterpreter", 0, code=queue)
     jvm.fill("StubRoutines", 0, call_stub_return_address=stub + AFTER_CALL)
 
     sp = len(jvm.memory)

@@ -110,7 +110,7 @@ def test_the_compilers_and_the_collector_are_whole(known):
 def test_names_do_not_differ_between_runs(known):
     names = {frame for stack in known[0] for frame in stack}
     assert any(name.startswith("java.lang.invoke.LambdaForm$") for name in names)
-    assert not [name for name in names if re.search(r"Lambda.*(0x|\$\$Lambda\$\d)|Lambda\$\d", name)]
+    assert not [name for name in names if re.search(r"Lambda.*0x|Lambda\$\d", name)]
 
 
 def test_the_summary_tells_java_from_native_code(known):
@@ -137,7 +137,8 @@ def test_a_running_process_in_each_way(jdk, tmp_path):
         language, native = sample("--frames", "language"), sample("--frames", "native")
     assert whole_share(holding(mixed, "Calls.round")) >= 0.97
     assert whole_share(wall) >= 0.97
-    assert samples_in(wall, "Calls.heavy") and samples_in(wall, "java.lang.ref.Finalizer$FinalizerThread.run")
+    assert samples_in(wall, "Calls.heavy")
+    assert samples_in(wall, "java.lang.ref.Finalizer$FinalizerThread.run")
     way = ("Calls.main", "Calls.round", "Calls.descend", "Calls.calledBack", "Calls.heavy")
     assert {stack[1:] for stack in through(language, "Calls.heavy") if is_whole(stack)} == {way}
     assert native and not [frame for stack in native for frame in stack if frame in CALLEES]
@@ -158,5 +159,6 @@ def test_a_virtual_thread_stands_on_its_carrier(jdk, tmp_path):
     stacks, _ = record(tmp_path, *jdk.command("Virtual"), options=OFTEN)
     assert whole_share(holding(stacks, "Virtual.beforeYield")) >= 0.97
     resumed = holding(stacks, "Virtual.afterYield")
-    assert samples_in(resumed, "java.util.concurrent.ForkJoinWorkerThread.run") > 0.97 * resumed.total()
+    carried = samples_in(resumed, "java.util.concurrent.ForkJoinWorkerThread.run")
+    assert carried > 0.97 * resumed.total()
     assert not [stack for stack in resumed if is_whole(stack) and "Virtual.work" not in stack]
