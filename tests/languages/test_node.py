@@ -142,6 +142,17 @@ def test_the_lower_tiers(node, addon, flags, tmp_path):
     assert_known_calls(record(tmp_path, node, *flags, CALLS, addon, 0.7, options=["-F", "2000"])[0])
 
 
+def test_functions_that_take_the_addresses_of_dead_ones(node, tmp_path):
+    stacks, _ = record(tmp_path, node, "--expose-gc", PROGRAMS / "node" / "replaces.js",
+                       options=["-F", "2000"])
+    callees = {}
+    for kind in "012":
+        runner, outer, inner = f"run{kind} (replaces.js)", f"outer{kind}", f"inner{kind}"
+        callees.update({runner: [outer], outer: [inner], inner: []})
+        assert samples_in(holding(stacks, runner), inner)
+    assert impossible_calls(stacks, callees).total() < 0.005 * stacks.total()
+
+
 def test_builtins_that_are_copied_beside_the_code(node, addon, tmp_path):
     library = compile_program("node/forbids_remap.c", tmp_path / "library.so", "-shared", "-fPIC")
     stacks, _ = record(tmp_path, "env", f"LD_PRELOAD={library}", node, CALLS, addon, 0.7)

@@ -50,11 +50,7 @@ static usp_v8_object find_owner(usp_v8_frame_reader *reader, const usp_v8_heap *
                                 const usp_v8_frame *frame, usp_v8_object bytecode) {
     if (!bytecode.address)
         return (usp_v8_object){0};
-    const usp_map_value *known = usp_map_find(&reader->shared_by_bytecode, bytecode.address);
-    usp_v8_object shared = usp_v8_follow(heap, known ? known->number : 0);
-    if (owns(heap, shared, bytecode))
-        return shared;
-    shared = shared_of_frame(heap, frame);
+    usp_v8_object shared = shared_of_frame(heap, frame);
     if (!owns(heap, shared, bytecode))
         shared = shared_of_feedback(heap, frame->feedback);
     if (!owns(heap, shared, bytecode))
@@ -63,6 +59,12 @@ static usp_v8_object find_owner(usp_v8_frame_reader *reader, const usp_v8_heap *
         keep_proof(&reader->shared_by_bytecode, bytecode.address, shared.address + 1);
         return shared;
     }
+    /* An earlier frame's proof comes last, since a function that has died since then may still
+     * point at the address of its bytecode. */
+    const usp_map_value *known = usp_map_find(&reader->shared_by_bytecode, bytecode.address);
+    shared = usp_v8_follow(heap, known ? known->number : 0);
+    if (owns(heap, shared, bytecode))
+        return shared;
     /* A debugger runs a copy of the bytecode, which holds its breakpoints. */
     return frame->is_at_rest ? shared_of_frame(heap, frame) : (usp_v8_object){0};
 }

@@ -46,8 +46,8 @@ usp_v8_object usp_v8_script_of(const usp_v8_heap *heap, usp_v8_object shared) {
     return usp_v8_as(script, heap->layout->types.script);
 }
 
-uint64_t usp_v8_id_of_script(const usp_v8_heap *heap, usp_v8_object script) {
-    return usp_v8_word(heap, script, SCRIPT_ID);
+uint32_t usp_v8_id_of_script(const usp_v8_heap *heap, usp_v8_object script) {
+    return (uint32_t)usp_v8_integer(usp_v8_word(heap, script, SCRIPT_ID));
 }
 
 usp_v8_object usp_v8_bytecode_in(const usp_v8_heap *heap, usp_v8_object holder) {

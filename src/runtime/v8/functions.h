@@ -43,7 +43,7 @@ usp_v8_object usp_v8_bytecode_of(const usp_v8_heap *heap, usp_v8_object shared);
 /* `holder` is bytecode itself, or the baseline code or the interpreter's data that has some. */
 usp_v8_object usp_v8_bytecode_in(const usp_v8_heap *heap, usp_v8_object holder);
 
-uint64_t usp_v8_id_of_script(const usp_v8_heap *heap, usp_v8_object script);
+uint32_t usp_v8_id_of_script(const usp_v8_heap *heap, usp_v8_object script);
 
 /* Appends a call of the function, at a position in its script's text. False if the function cannot
  * be read, or there is no room. */

@@ -3,7 +3,7 @@
 enum {
     ENTRY_COUNT = 1 << 14,
     MAX_KEPT_CALLS = 8,
-    BRIEF_SHARE = 32,
+    BRIEF_SHARE = 64,
     LONGEST_BRIEF_TRUST = 512, /* walks */
 };
 
