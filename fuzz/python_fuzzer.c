@@ -64,6 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     walk.frame_count = usp_cursor_u8(&c) % (MAX_FRAMES + 1);
     for (size_t i = 0; i < walk.frame_count; i++) {
         frames[i].pc = usp_cursor_u8(&c);
+        frames[i].method = frames[i].pc % 2 ? USP_METHOD_FRAME_POINTER : USP_METHOD_TABLE;
         frames[i].sp = usp_cursor_u16(&c);
     }
     usp_runtime runtime = {.details = &build};

@@ -160,6 +160,13 @@ class TestFamily:
                 assert stack[1].startswith("[incomplete")
                 assert stack[2:] == (*outer, "call_opaquely", *inner)
 
+    def test_a_walk_that_leaps_over_the_interpreter_keeps_all_python_frames(self, family):
+        way = [f"{function} (family.py)"
+               for function in ("<module>", "main", "leapt_over", "in_generated_code")]
+        for stack in through(holding(family, way[-1]), "bridge_spin"):
+            assert stack[1] == "_start" and stack[-2].startswith("[anon]")
+            assert list(stack[stack.index(way[0]):-2]) == way
+
 
 @for_each_version("python")
 def test_code_that_takes_the_address_of_freed_code(python, tmp_path):

@@ -28,8 +28,17 @@ static void list_loops(placing *p) {
     p->native.loop_count = p->placer->loops.count;
 }
 
+static size_t find_first_leap(const usp_walk *walk) {
+    size_t index = 1;
+    while (index < walk->frame_count && !usp_python_is_leap(&walk->frames[index]))
+        index++;
+    return index;
+}
+
+/* Whether the walk has every frame of the thread's. */
 static bool is_walk_whole(const placing *p) {
-    return p->native.walk->end == USP_END_ROOT;
+    return p->native.walk->end == USP_END_ROOT &&
+           p->native.first_leap == p->native.walk->frame_count;
 }
 
 static bool has_anchors(const placing *p) {
@@ -81,22 +90,25 @@ static void place_by_anchors(placing *p) {
     }
 }
 
-/* Without anchors, loops and frames are paired in order. Those at the root pair up surely, while
- * the innermost loop may have yet to link its frame, and throwing into a generator links frames
- * that no loop runs. Pairing starts from the other end if either root is missing, as a greenlet's
- * is. */
+/* Without anchors, loops and frames are paired in order. The innermost loop may have yet to link
+ * its frame. Frames are left over where the walk has missed their loops, or else because throwing
+ * into a generator links frames that no loop runs. Loops are left over at the root of a greenlet.
+ */
 static void place_by_counting(placing *p) {
+    const uint32_t *loops = p->native.loops;
     size_t loop_count = p->native.loop_count;
     size_t run_count = p->placer->runs.count;
     usp_python_placed_run *runs = p->placer->runs.items;
-    bool has_both_roots =
-        is_walk_whole(p) && run_count > 0 && runs[run_count - 1].run.end == USP_END_ROOT;
-    bool has_unstarted_loop = loop_count == run_count + 1 && p->native.loops[0] <= 1;
-    size_t skipped_loops = has_both_roots && has_unstarted_loop;
-    size_t surplus_runs = has_both_roots && run_count > loop_count ? run_count - loop_count : 0;
-    for (size_t i = 0; i < run_count; i++) {
-        size_t loop = skipped_loops + (i > surplus_runs ? i - surplus_runs : 0);
-        runs[i].index = loop < loop_count ? p->native.loops[loop] : p->native.walk->frame_count;
+    if (is_walk_whole(p) && loop_count == run_count + 1 && loops[0] <= 1) {
+        loops++;
+        loop_count--;
+    }
+    size_t surplus = run_count > loop_count ? run_count - loop_count : 0;
+    size_t surplus_index = is_walk_whole(p) && loop_count ? loops[0] : p->native.first_leap;
+    for (size_t i = 0, loop = 0; i < run_count; i++) {
+        bool is_surplus = surplus > 0 && (loop == loop_count || loops[loop] >= surplus_index);
+        runs[i].index = is_surplus ? surplus_index : loops[loop++];
+        surplus -= is_surplus;
     }
 }
 
@@ -142,7 +154,7 @@ static bool find_runs(placing *p) {
     return has_read_all;
 }
 
-/* Several runs come to one meaning beyond the end of a walk. */
+/* Several runs come to one meaning where the walk has missed their loops. */
 static void add_run(usp_frame_meaning *meaning, const usp_python_run *run) {
     if (meaning->count == 0)
         meaning->first = run->first;
@@ -207,7 +219,10 @@ void usp_python_place_frames(usp_runtime_instance *instance, const usp_runtime_t
                             .runtime = instance->load_address + build->runtime_offset,
                             .stack = instance->stack,
                             .cache = &placer->cache},
-                 .native = {.instance = instance, .thread = thread, .walk = walk},
+                 .native = {.instance = instance,
+                            .thread = thread,
+                            .walk = walk,
+                            .first_leap = find_first_leap(walk)},
                  .code = &build->code,
                  .placer = placer,
                  .first_number = instance->stack->numbers.count};

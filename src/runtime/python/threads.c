@@ -8,6 +8,7 @@ enum {
 
     SMALLEST_GUARD_SIZE = 4 << 10,
     MAX_UNWALKED_SIZE = 64 << 20,
+    LONGEST_LEAP = 4 << 20,
     MAX_BLANK_SIZE = 512 << 10,
     MAX_SEARCHED_SIZE = 256 << 10,
     SEARCHED_PIECE_SIZE = 256,
@@ -42,14 +43,19 @@ bool usp_python_is_in_runtime(const usp_python_native_stack *native, size_t inde
 }
 
 /* A frame that switches stacks seems to span all that lies between them, so the holder must be the
- * interpreter's. */
+ * interpreter's, and a leap must be short. */
 size_t usp_python_find_holder(const usp_python_native_stack *native, uint64_t anchor,
                               size_t first) {
     const usp_walk *walk = native->walk;
-    for (size_t i = first; i + 1 < walk->frame_count; i++)
-        if (walk->frames[i].sp <= anchor && anchor < walk->frames[i + 1].sp &&
-            usp_python_is_in_runtime(native, i))
+    for (size_t i = first ? first - 1 : 0; i + 1 < walk->frame_count; i++) {
+        if (anchor < walk->frames[i].sp || anchor >= walk->frames[i + 1].sp)
+            continue;
+        if (i >= first && usp_python_is_in_runtime(native, i))
             return i;
+        if (usp_python_is_leap(&walk->frames[i + 1]) &&
+            walk->frames[i + 1].sp - walk->frames[i].sp <= LONGEST_LEAP)
+            return i + 1;
+    }
     return walk->frame_count;
 }
 
@@ -117,7 +123,8 @@ static void match_by_anchors(usp_python_target *t, const usp_python_native_stack
 }
 
 static uint64_t innermost_loop_sp(const usp_python_native_stack *native) {
-    return native->loop_count ? native->walk->frames[native->loops[0]].sp : last_sp(native->walk);
+    size_t index = native->loop_count ? native->loops[0] : native->first_leap - 1;
+    return native->walk->frames[index].sp;
 }
 
 /* Copies the stack, from the innermost run outwards, into the language stack's scratch space. */
@@ -160,7 +167,8 @@ static void match_by_pthread(usp_python_target *t, const usp_python_native_stack
             has_word(stack_copy, state.address))
             best = state;
     }
-    bool is_proved = native->loop_count > 0 || best.mark < sp || is_beyond_walk(native, best.mark);
+    bool is_proved = native->loop_count > 0 || native->first_leap < native->walk->frame_count ||
+                     best.mark < sp || is_beyond_walk(native, best.mark);
     if (best.address && is_proved && found->count < USP_PYTHON_MAX_STATES)
         found->items[found->count++] = best;
 }

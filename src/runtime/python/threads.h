@@ -16,6 +16,9 @@ typedef struct usp_python_native_stack {
     /* The indexes of the frames that are in the interpreter's loop, innermost first. */
     const uint32_t *loops;
     size_t loop_count;
+    /* The first frame whose callees the walk may have passed over, as it does when it follows a
+     * frame pointer out of a JIT's code. The walk's `frame_count` if there is none. */
+    size_t first_leap;
 } usp_python_native_stack;
 
 typedef struct usp_python_state {
@@ -31,6 +34,10 @@ typedef struct usp_python_states {
     size_t count;
 } usp_python_states;
 
+static inline bool usp_python_is_leap(const usp_frame *frame) {
+    return frame->method == USP_METHOD_FRAME_POINTER || frame->method == USP_METHOD_SCAN;
+}
+
 /* The address of the first interpreter's newest PyThreadState, or 0 if there is none. */
 uint64_t usp_python_find_newest_state(usp_python_target *target);
 
@@ -42,8 +49,8 @@ usp_python_states usp_python_find_states(usp_python_target *target,
 bool usp_python_confirm_state(usp_python_target *target, const usp_python_native_stack *native,
                               const usp_python_state *state);
 
-/* The index of the interpreter's frame that holds an anchor, searched from index `first` outwards;
- * the walk's `frame_count` if none does. */
+/* The index of the interpreter's frame that holds an anchor, or of the frame that the walk has
+ * leapt to over it; else the walk's `frame_count`. The search goes from index `first` outwards. */
 size_t usp_python_find_holder(const usp_python_native_stack *native, uint64_t anchor, size_t first);
 
 /* Whether a frame of the walk is in the module that holds the interpreter. */

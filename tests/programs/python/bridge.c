@@ -2,6 +2,7 @@
  * walk. With EMBEDDING it is a program instead, which has the module built in and runs a script. */
 #include <Python.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -55,6 +56,27 @@ KEPT static PyObject *bridge_spin(PyObject *module, PyObject *seconds) {
 
 static PyObject *bridge_spin_opaquely(PyObject *module, PyObject *seconds) {
     return call_opaquely(module, seconds, bridge_spin);
+}
+
+static void *outer_frame_record;
+
+KEPT static PyObject *bridge_call_with_frame_pointer(PyObject *module, PyObject *function) {
+    outer_frame_record = __builtin_frame_address(0);
+    PyObject *result = bridge_call(module, function);
+    AFTER_CALL();
+    return result;
+}
+
+/* Spins below generated code that keeps no frame pointer, as a JIT's may. The register still points
+ * at the frame of the function above, so a walk leaps over all the frames in between. */
+static PyObject *bridge_spin_generated(PyObject *module, PyObject *seconds) {
+    /* push %rbp; mov %rcx, %rbp; call *%rdx; pop %rbp; ret */
+    static const unsigned char code[] = {0x55, 0x48, 0x89, 0xcd, 0xff, 0xd2, 0x5d, 0xc3};
+    void *page = mmap(NULL, sizeof code, PROT_READ | PROT_WRITE | PROT_EXEC,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    PyObject *(*generated)(PyObject *, PyObject *, PyCFunction, void *) =
+        memcpy(page, code, sizeof code);
+    return generated(module, seconds, bridge_spin, outer_frame_record);
 }
 
 /* It never returns, so whoever reads the line finds its callers at rest. */
@@ -125,6 +147,8 @@ static PyMethodDef methods[] = {
     {"call_opaquely", bridge_call_opaquely, METH_O},
     {"spin", bridge_spin, METH_O},
     {"spin_opaquely", bridge_spin_opaquely, METH_O},
+    {"call_with_frame_pointer", bridge_call_with_frame_pointer, METH_O},
+    {"spin_generated", bridge_spin_generated, METH_O},
     {"rest", bridge_rest, METH_O},
     {"crash", bridge_crash, METH_O},
     {"start_thread", bridge_start_thread, METH_O},

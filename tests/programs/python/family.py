@@ -48,6 +48,14 @@ def in_callback():
     burn(0.1)
 
 
+def leapt_over():
+    bridge.call(in_generated_code)
+
+
+def in_generated_code():
+    bridge.spin_generated(0.1)
+
+
 def main():
     if os.fork() == 0:
         in_fork()
@@ -59,6 +67,7 @@ def main():
     for thread in threads:
         thread.join()
     deep(300)
+    bridge.call_with_frame_pointer(leapt_over)
 
 
 if sys.argv[1:]:
