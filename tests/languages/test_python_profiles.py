@@ -18,7 +18,8 @@ SYSTEM = Runtime("python-system")
 KNOWN_CALLS = SCRIPTS / "known_calls.py"
 CALLEES = {
     "<module>": ["main"],
-    "main": ["bridge_call", "light", "churn", "bridge_spin"],
+    "main": ["bridge_call", "light", "churn", "count", "bridge_spin"],
+    "count": [],
     "bridge_call": ["called_back"],
     "bridge_spin": [],
     "called_back": ["heavy"],
@@ -129,7 +130,7 @@ class TestKnownCalls:
 
     def test_the_summary_and_pprof_tell_python_from_native_code(self, known):
         _, stem, summary = known
-        assert re.search(r"% +\w+ \(known_calls.py\) +\(\[Python\]\)\n", summary)
+        assert re.search(r"% +count \(known_calls.py\) +\(\[Python\]\)\n", summary)
         assert re.search(r"% +bridge_spin +\(bridge.so\)\n", summary)
         raw = pprof(stem, "-raw")
         mappings = dict(re.findall(r"^(\d+): \w+/\w+/\w+ (\S+)", raw.split("Mappings")[1], re.M))

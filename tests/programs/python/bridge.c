@@ -6,10 +6,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define KEPT __attribute__((noinline))
+#else
 #define KEPT __attribute__((noipa))
+#endif
 #define AFTER_CALL() __asm__ volatile("" ::: "memory") /* so that it is no tail call */
 
-KEPT static PyObject *bridge_call(PyObject *module, PyObject *function) {
+KEPT static PyObject *bridge_call(PyObject *Py_UNUSED(module), PyObject *function) {
     PyObject *result = PyObject_CallNoArgs(function);
     AFTER_CALL();
     return result;
@@ -40,11 +44,11 @@ static PyObject *bridge_call_opaquely(PyObject *module, PyObject *function) {
 static double cpu_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec + now.tv_nsec / 1e9;
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 /* Works for so many seconds of CPU time, without the GIL. */
-KEPT static PyObject *bridge_spin(PyObject *module, PyObject *seconds) {
+KEPT static PyObject *bridge_spin(PyObject *Py_UNUSED(module), PyObject *seconds) {
     double end = cpu_seconds() + PyFloat_AsDouble(seconds);
     PyThreadState *state = PyEval_SaveThread();
     while (cpu_seconds() < end)
@@ -69,14 +73,14 @@ KEPT static PyObject *bridge_call_with_frame_pointer(PyObject *module, PyObject 
 
 /* Spins below generated code that keeps no frame pointer, as a JIT's may. The register still points
  * at the frame of the function above, so a walk leaps over all the frames in between. */
-static PyObject *bridge_spin_generated(PyObject *module, PyObject *seconds) {
+static PyObject *bridge_spin_generated(PyObject *Py_UNUSED(module), PyObject *seconds) {
     /* push %rbp; mov %rcx, %rbp; call *%rdx; pop %rbp; ret */
     static const unsigned char code[] = {0x55, 0x48, 0x89, 0xcd, 0xff, 0xd2, 0x5d, 0xc3};
     void *page = mmap(NULL, sizeof code, PROT_READ | PROT_WRITE | PROT_EXEC,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     PyObject *(*generated)(PyObject *, PyObject *, PyCFunction, void *) =
         memcpy(page, code, sizeof code);
-    return generated(module, seconds, bridge_spin, outer_frame_record);
+    return generated(NULL, seconds, bridge_spin, outer_frame_record);
 }
 
 /* It never returns, so whoever reads the line finds its callers at rest. */
@@ -89,33 +93,35 @@ __attribute__((always_inline, noreturn)) static inline void print_and_rest(const
         pause();
 }
 
-KEPT static PyObject *bridge_rest(PyObject *module, PyObject *line) {
+KEPT static PyObject *bridge_rest(PyObject *Py_UNUSED(module), PyObject *line) {
     const char *text = PyUnicode_AsUTF8(line);
     PyEval_SaveThread();
     print_and_rest(text);
 }
 
-static PyObject *rest_as_stranger(PyObject *module, PyObject *unused) {
+static PyObject *rest_as_stranger(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(argument)) {
     char line[100];
     sprintf(line, "{\"name\": \"stranger\", \"thread\": %d, \"frames\": []}", gettid());
     print_and_rest(line);
 }
 
-static void *run_stranger(void *unused) {
+static void *run_stranger(void *Py_UNUSED(argument)) {
     return call_opaquely(NULL, NULL, rest_as_stranger);
 }
 
 /* Starts a thread that runs no Python, and whose walk is incomplete. Its stack lies just below that
  * of the thread before it, whose frames it must not be given. */
-static PyObject *bridge_start_stranger(PyObject *module, PyObject *unused) {
+static PyObject *bridge_start_stranger(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(argument)) {
     pthread_t thread;
     pthread_create(&thread, NULL, run_stranger, NULL);
     Py_RETURN_NONE;
 }
 
-KEPT static PyObject *bridge_crash(PyObject *module, PyObject *line) {
+static int *volatile nowhere;
+
+KEPT static PyObject *bridge_crash(PyObject *Py_UNUSED(module), PyObject *line) {
     dprintf(STDOUT_FILENO, "%s\n", PyUnicode_AsUTF8(line));
-    *(volatile int *)NULL = 0;
+    *nowhere = 0;
     Py_RETURN_NONE;
 }
 
@@ -126,14 +132,14 @@ KEPT static void *run_own_thread(void *function) {
     return NULL;
 }
 
-static PyObject *bridge_start_thread(PyObject *module, PyObject *function) {
+static PyObject *bridge_start_thread(PyObject *Py_UNUSED(module), PyObject *function) {
     pthread_t thread;
     Py_INCREF(function);
     pthread_create(&thread, NULL, run_own_thread, function);
     Py_RETURN_NONE;
 }
 
-KEPT static PyObject *bridge_enter_subinterpreter(PyObject *module, PyObject *source) {
+KEPT static PyObject *bridge_enter_subinterpreter(PyObject *Py_UNUSED(module), PyObject *source) {
     const char *text = PyUnicode_AsUTF8(source);
     PyThreadState *outer = PyThreadState_Get();
     Py_NewInterpreter();

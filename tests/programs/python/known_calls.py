@@ -69,12 +69,18 @@ def churn():
     gc.collect()
 
 
+def count():
+    for _ in range(200_000):
+        pass
+
+
 def main(seconds):
     end = thread_time() + seconds
     while thread_time() < end:
         bridge.call(called_back)
         light()
         churn()
+        count()
         bridge.spin(0.005)
 
 
