@@ -123,7 +123,7 @@ static void look_at_arguments(usp_tracees *tracees, uint32_t tid, const usp_syst
         if (!usp_live_read_memory(tid, call->arguments[1] + i * word_size, &address, word_size) ||
             address == 0)
             return;
-        char word[USP_PATH_SIZE];
+        char word[USP_PATH_SIZE] = "";
         read_string(tid, address, word);
         step_back_from_named(tracees, usp_bytes_of_string(word), 0);
     }
