@@ -60,12 +60,13 @@ def make_memory(innermost_tier: int, flags: int) -> bytes:
     heap = Heap()
     heap.memory[WORKER:WORKER + 7] = bytes.fromhex("7402ffe15951c3")
     heap.memory[INTERPRETER:INTERPRETER + 13] = DISPATCH + b"\xc9\xc3"
-    name, text = heap.sized(ONE_BYTE_STRING, b"file://%41"), heap.sized(ONE_BYTE_STRING, b"a\r\nb\n")
+    name = heap.sized(ONE_BYTE_STRING, b"file://%41")
+    text = heap.sized(ONE_BYTE_STRING, b"a\r\nb\n")
     source = heap.new(PAIR_OF_STRINGS, integer(10), text, text)
     script = heap.new(SCRIPT, source, name, *[0] * 12)
     scope = heap.new(SCOPE, 1 << 12 | 1 << 14, 0, 0, 0, 0, name, 0, name)
     positions = heap.sized(BYTES, bytes([0, 8, 4, 24]))
-    bytecode = heap.new(BYTECODE, integer(6), 0, positions, 0, 0, 0, 0, tail=bytes([0, 4, 0, 0, 4, 0]))
+    bytecode = heap.new(BYTECODE, integer(6), 0, positions, 0, 0, 0, 0, tail=b"\0\4\0\0\4\0")
     shared = heap.new(SHARED, bytecode, 0, scope, 0, script)
     closure = heap.new(CLOSURE, 0, 0, 0, shared, scope)
 

@@ -255,7 +255,7 @@ def test_node(tmp_path, flag):
     script.write_text(SCRIPT)
     command = ["node", flag, "--interpreted-frames-native-stack", script]
     with staying(tmp_path, *command) as (pid, _):
-        stacks, _ = record_running(tmp_path, pid, "--wall")
+        stacks, _ = record_running(tmp_path, pid, "--wall", "--frames", "native")
         thread = snapshots.report("--pid", pid)["threads"][0]
     shown = [frame["function"] for frame in thread["frames"]][::-1]
     ours = [name for name in shown if name and str(script) in name]
@@ -271,7 +271,8 @@ def test_node_under_perf_events_agrees_with_its_own_map(tmp_path):
                       "fib(37); console.log(process.pid);")
     out = tmp_path / "out.folded"
     flags = ["--perf-basic-prof", "--perf-prof", "--perf-prof-unwinding-info"]
-    done = unspool("record", "-o", out, "--", "node", *flags, script, cwd=tmp_path)
+    done = unspool("record", "--frames", "native", "-o", out, "--", "node", *flags, script,
+                   cwd=tmp_path)
     listed = {line.split(" ", 2)[2] for line in map_of(int(done.stdout)).read_text().splitlines()}
     map_of(int(done.stdout)).unlink()
     stacks = read_folded(out)
