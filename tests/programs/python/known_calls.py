@@ -3,6 +3,7 @@ specialises its instructions. `heavy` takes three times the CPU time of `light`.
 
 import gc
 import sys
+from itertools import repeat
 from time import thread_time
 
 import bridge
@@ -70,7 +71,7 @@ def churn():
 
 
 def count():
-    for _ in range(200_000):
+    for _ in repeat(None, 2_000_000):  # which allocates nothing, so the time is its own
         pass
 
 
