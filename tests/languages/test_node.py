@@ -125,13 +125,14 @@ def test_builtins_keep_their_names_but_the_interpreter_gives_way(known):
     assert with_glue < 0.005 * stacks.total()
 
 
-def test_the_compiler_and_the_collector_are_seen_at_work(known):
+def test_the_compiler_the_collector_and_webassembly(known):
     def share_of_whole(pattern):
         return whole_share(Counter({stack: count for stack, count in known[0].items()
                                     if re.search(pattern, ";".join(stack))}))
 
     assert share_of_whole(r"WorkerThread;.*::compiler::") > 0.9
     assert share_of_whole(r"fill \(calls.js\);.*Scaveng") > 0.8
+    assert share_of_whole(r"throughWasm") > 0.8
 
 
 @pytest.mark.parametrize("flags", [

@@ -18,6 +18,9 @@ static usp_v8_tier tier_of(const usp_v8_layout *layout, uint64_t flags) {
     uint64_t kind = flags & layout->kind_mask;
     if (kind == layout->release->regexp_kind)
         return USP_V8_REGEXP;
+    /* The kind before that of regular expressions is a builtin's. */
+    if (kind + 1 == layout->release->regexp_kind || kind + 1 == layout->baseline_kind)
+        return USP_V8_INTERPRETER_COPY;
     uint64_t above_baseline = kind - layout->baseline_kind;
     return above_baseline <= USP_V8_TURBOFAN - USP_V8_BASELINE
                ? (usp_v8_tier)(USP_V8_BASELINE + above_baseline)

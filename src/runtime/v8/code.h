@@ -11,6 +11,8 @@ typedef enum usp_v8_tier {
     USP_V8_NO_CODE,
     USP_V8_OTHER_CODE, /* such as a wrapper around WebAssembly */
     USP_V8_REGEXP,
+    USP_V8_INTERPRETER_COPY, /* a function's own, with --interpreted-frames-native-stack */
+    /* The rest are compiled from JavaScript. */
     USP_V8_BASELINE,
     USP_V8_MAGLEV,
     USP_V8_TURBOFAN,

@@ -177,7 +177,7 @@ static void remember(usp_v8_functions *functions, uint64_t address,
                      const usp_v8_known_function *function) {
     if (functions->known.count == MAX_KNOWN_FUNCTIONS) {
         usp_map_deinit(&functions->by_address);
-        functions->known.count = 0;
+        usp_vector_deinit(functions->by_address.allocator, &functions->known);
     }
     if (!usp_vector_push(functions->by_address.allocator, &functions->known, *function))
         return;

@@ -298,10 +298,9 @@ static bool describe_generated_code(const stepper *s, usp_v8_frame_record *recor
     }
     if (code.tier == USP_V8_REGEXP)
         push_stub(s, "[regular expression]");
-    /* With --interpreted-frames-native-stack, each function has its own copy of the interpreter. */
-    if (code.tier == USP_V8_OTHER_CODE && has_function_frame)
+    if (code.tier == USP_V8_INTERPRETER_COPY && has_function_frame)
         step->has_gap = !push_interpreted_frame(s);
-    if (code.tier == USP_V8_REGEXP || code.tier == USP_V8_OTHER_CODE)
+    if (code.tier != USP_V8_NO_CODE && code.tier < USP_V8_BASELINE)
         return true;
     usp_v8_calls calls;
     bool is_read = code.tier != USP_V8_NO_CODE &&
