@@ -62,7 +62,7 @@ def assert_known_calls(stacks):
     """Short recordings are mostly of node's start, whose functions are hardest to prove."""
     rounds = holding(stacks, own("oneRound"))
     assert whole_share(rounds) >= 0.95
-    assert impossible_calls(rounds, KNOWN).total() <= 0.002 * rounds.total()
+    assert impossible_calls(rounds, KNOWN).total() <= 1 + 0.001 * rounds.total()
     assert (own("main"), own("oneRound"), *THROUGH_ADDON) in ways(rounds, "addon_compute")
 
 

@@ -51,6 +51,8 @@ static usp_v8_object find_owner(usp_v8_frame_reader *reader, const usp_v8_heap *
     if (!bytecode.address)
         return (usp_v8_object){0};
     usp_v8_object shared = shared_of_frame(heap, frame);
+    if (frame->may_be_builtins)
+        return owns(heap, shared, bytecode) ? shared : (usp_v8_object){0};
     if (!owns(heap, shared, bytecode))
         shared = shared_of_feedback(heap, frame->feedback);
     if (!owns(heap, shared, bytecode))
@@ -156,13 +158,11 @@ bool usp_v8_read_frame_without_code(usp_v8_frame_reader *reader, const usp_v8_he
                                     const usp_v8_frame *frame, usp_v8_calls *calls) {
     usp_v8_object closure = usp_v8_follow(heap, frame->closure);
     usp_v8_object shared = usp_v8_shared_of_closure(heap, closure);
-    uint64_t context = usp_v8_field(heap, closure, heap->layout->function_context).address;
-    bool agrees =
-        frame->is_at_rest || (context && context == usp_v8_follow(heap, frame->context).address);
-    if (!agrees)
-        shared = find_owner(reader, heap, frame, bytecode_of_frame(heap, frame));
     calls->count = 0;
-    return shared.address &&
-           (!usp_v8_script_of(heap, shared).address ||
-            usp_v8_add_call(&reader->functions, heap, shared, USP_V8_NO_POSITION, calls));
+    if (!usp_v8_script_of(heap, shared).address)
+        return shared.address != 0;
+    uint64_t context = usp_v8_field(heap, closure, heap->layout->function_context).address;
+    bool agrees = frame->is_at_rest || owns(heap, shared, bytecode_of_frame(heap, frame)) ||
+                  (context && context == usp_v8_follow(heap, frame->context).address);
+    return agrees && usp_v8_add_call(&reader->functions, heap, shared, USP_V8_NO_POSITION, calls);
 }

@@ -20,6 +20,7 @@ typedef struct usp_v8_frame {
     uint64_t bytecode;
     uint64_t bytecode_offset; /* baseline code keeps other things here */
     uint64_t feedback;
+    bool may_be_builtins; /* then those three may be left over from an earlier frame */
 } usp_v8_frame;
 
 typedef struct usp_v8_frame_reader {

@@ -201,9 +201,10 @@ static bool push_fresh_calls(const stepper *s, usp_v8_memo_key key, usp_code_kin
     return true;
 }
 
-static bool push_interpreted_frame(const stepper *s) {
+static bool push_interpreted_frame(const stepper *s, usp_v8_role role) {
     enum { LONGEST_BYTECODE = 1 << 24 };
     usp_v8_frame frame = read_frame(s, true);
+    frame.may_be_builtins = role != USP_V8_INTERPRETER;
     /* A handler stores its offset in the frame only when it calls something. */
     uint64_t offset = thread_register(s, OFFSET_REGISTER);
     if (s->state->follows_frameless_leaf &&
@@ -263,8 +264,8 @@ static usp_language_outcome step_builtin(const stepper *s, usp_v8_place place) {
         step->code = USP_CODE_INTERPRETER;
 
     if (role == USP_V8_INTERPRETER && has_record && type_of_frame(s) == 0)
-        step->has_gap = !push_interpreted_frame(s) && has_function_frame;
-    else if (role == USP_V8_UNNAMED && push_interpreted_frame(s))
+        step->has_gap = !push_interpreted_frame(s, role) && has_function_frame;
+    else if (role == USP_V8_UNNAMED && push_interpreted_frame(s, role))
         return outcome;
     else if (has_function_frame && !record.is_certain)
         push_borrowed_frame(s);
@@ -299,7 +300,7 @@ static bool describe_generated_code(const stepper *s, usp_v8_frame_record *recor
     if (code.tier == USP_V8_REGEXP)
         push_stub(s, "[regular expression]");
     if (code.tier == USP_V8_INTERPRETER_COPY && has_function_frame)
-        step->has_gap = !push_interpreted_frame(s);
+        step->has_gap = !push_interpreted_frame(s, USP_V8_INTERPRETER);
     if (code.tier != USP_V8_NO_CODE && code.tier < USP_V8_BASELINE)
         return true;
     usp_v8_calls calls;
@@ -326,7 +327,7 @@ static usp_language_outcome step_generated_code(const stepper *s) {
     }
     /* The builtin that changes a frame's tier makes a call with no return address below it. */
     if (step->has_gap && !usp_address_space_mapping_at(s->instance->space, s->pc))
-        step->has_gap = !push_interpreted_frame(s);
+        step->has_gap = !push_interpreted_frame(s, USP_V8_UNNAMED);
     /* The process may have another JIT, whose frames look different. */
     bool is_v8s = has_closure(s) || type_of_frame(s) != 0 || !usp_v8_record_is_at_fp(&record);
     return is_v8s ? find_caller(s, &record) : USP_LANGUAGE_PASSES;
