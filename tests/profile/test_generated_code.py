@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import stacks as snapshots
+from support.hosts import handler_folder
 from support.profiles import needs_perf_events, own_part, perf_record, read_folded, report
 from support.profiles import samples_in, through
 from support.run import BUILD, run, unspool
@@ -184,7 +185,7 @@ def test_every_command_gives_the_same_name(tmp_path, jit, log):
                                        ("dump", "lasting at script.toy:12 in generated code"),
                                        ("silent", "in no module")])
 def test_the_crash_report(tmp_path, jit, log, text):
-    environment = {"LD_PRELOAD": BUILD / "libunspool-crash.so", "PATH": BUILD}
+    environment = {"LD_PRELOAD": handler_folder("glibc") / "libunspool-crash.so", "PATH": BUILD}
     done = run(jit, log, "crash", status=-4, cwd=tmp_path, env=environment)
     map_of(int(done.stdout)).unlink(missing_ok=True)
     assert re.search(rf"^ +1  0x\w+  {text}$", done.stderr, re.MULTILINE), done.stderr

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from support import perf_records as perf
 from support.arm_recording import segments
+from support.hosts import IS_SANITIZED
 from support.perf_records import (
     CONTEXT_DEFERRED,
     CONTEXT_KERNEL,
@@ -261,12 +262,14 @@ def test_the_chain_after_an_execve_is_not_that_of_its_samples(program, tmp_path)
         f"{NO_STACK};system_call": 1, "execve": 2, "_start;copy": 4}
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="AddressSanitizer holds on to freed memory")
 def test_samples_whose_chains_never_come_take_bounded_memory(program, tmp_path):
     recording = start(program)
     recording.sample(COPY, [CONTEXT_KERNEL, *[COPY] * 1000, CONTEXT_DEFERRED, 5])
     recording.records += [recording.records[-1], perf.record(perf.FINISHED_ROUND, b"")] * 12_000
     memory, done = peak_mb("report", recording.write(tmp_path))
-    assert "12,001 lack their user stack" in done.stdout and memory < 60  # of 96
+    assert "12,001 lack their user stack" in done.stdout
+    assert memory < 60  # of 96
 
 
 def test_records_that_are_left_over_in_a_stack_copy_are_not_read_again(program, tmp_path):

@@ -4,6 +4,7 @@ Those builds are unoptimised and hold only the targets that a test asks for. The
 folder, whichever build is under test.
 """
 
+import fcntl
 import functools
 import os
 import re
@@ -42,13 +43,15 @@ def build_for(name, *targets, host=None):
     """Returns the build folder."""
     host = host or HOSTS[name]
     folder = FOLDER / name
-    if not (folder / "build.ninja").exists():
-        run("cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Plain",
-            f"-DCMAKE_SYSTEM_NAME={host.system}", f"-DCMAKE_C_COMPILER={host.compiler}",
-            f"-DCMAKE_C_FLAGS={host.flags}", "-DUNSPOOL_WERROR=ON",
-            "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY",
-            timeout=600)
-    run("ninja", "-C", folder, *targets, timeout=900)
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # two runs of the tests may want the same build
+        if not (folder / "build.ninja").exists():
+            run("cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Plain",
+                f"-DCMAKE_SYSTEM_NAME={host.system}", f"-DCMAKE_C_COMPILER={host.compiler}",
+                f"-DCMAKE_C_FLAGS={host.flags}", "-DUNSPOOL_WERROR=ON",
+                "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY", timeout=600)
+        run("ninja", "-C", folder, *targets, timeout=900)
     return folder
 
 
