@@ -31,6 +31,8 @@ usp_status usp_feed_want(usp_feed *feed, size_t size, usp_error *err);
 
 /* `size` bytes are unread. */
 static inline void usp_feed_advance(usp_feed *feed, size_t size) {
+    if (size == 0) /* an empty feed has no pointer to move */
+        return;
     feed->unread.data += size;
     feed->unread.size -= size;
     feed->position += size;
