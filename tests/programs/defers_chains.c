@@ -1,5 +1,7 @@
 /* Preloaded into a perf that is too old to ask for deferred call chains, this asks for them. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdint.h>

@@ -1,12 +1,18 @@
 /* Single-steps some of its own calls with x86_64's trap flag. Before each instruction it writes
  * rbp, rsp and rip to standard output, and then the top of its stack. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <signal.h>
 #include <stdint.h>
 #include <ucontext.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define OPAQUE __attribute__((noinline))
+#else
 #define OPAQUE __attribute__((noipa))
+#endif
 
 enum { STACK_COPY_SIZE = 1024, TRAP_FLAG = 0x100 };
 
@@ -21,6 +27,7 @@ OPAQUE long saves_registers(long a, long b) {
     return leaf(a) * b + a;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): the stack is to hold one function several times */
 OPAQUE long recurses(long depth) {
     volatile long locals[5] = {depth};
     return depth < 2 ? saves_registers(depth, 3)

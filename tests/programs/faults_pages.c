@@ -1,5 +1,7 @@
 /* Causes 30,000 page faults quickly and 1,000 slowly, so that perf's period changes widely. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <sys/mman.h>
 
 enum { PAGE = 4096 };
