@@ -120,7 +120,7 @@ static void list_findings(const usp_profile *profile, usp_summary *summary) {
         add_count(summary, quality->samples_in_unnamed_jit_code,
                   "pass through generated code that has no names; have the JIT write a perf map "
                   "(node --perf-basic-prof, java -XX:+UnlockDiagnosticVMOptions "
-                  "-XX:+DumpPerfMapAtExit, python -X perf)");
+                  "-XX:+DumpPerfMapAtExit)");
     add_count(summary, quality->samples_with_doubtful_names,
               "pass through addresses that a JIT used for several functions, and got the last "
               "name; 'unspool record' tells them apart by a jitdump file (node --perf-prof)");

@@ -36,7 +36,8 @@ class Runtime(NamedTuple):
 def _python(version):
     has_two_builds = int(version.split(".")[1].rstrip("t")) >= 13
     build = "python-freethreading" if version.endswith("t") else "python-gil"
-    return Runtime(f"python-{version}", (f"python={version.rstrip('t')}", *[build] * has_two_builds))
+    packages = (f"python={version.rstrip('t')}", *[build] * has_two_builds)
+    return Runtime(f"python-{version}", packages)
 
 
 # Each list starts with the oldest and ends with the newest.

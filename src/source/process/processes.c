@@ -243,8 +243,7 @@ usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
     return map(processes, process, reader, mapping, err);
 }
 
-usp_live_access usp_processes_reach_memory(const usp_processes *processes, usp_process *process) {
-    (void)processes;
+usp_live_access usp_process_reach_memory(usp_process *process) {
     usp_live_access access = usp_live_check_access(process->live.pid);
     if (access != USP_LIVE_GONE)
         return access;

@@ -101,7 +101,7 @@ usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
 
 /* Whether a running process's memory can be read. If the thread that it was read through has ended,
  * another takes its place. */
-usp_live_access usp_processes_reach_memory(const usp_processes *processes, usp_process *process);
+usp_live_access usp_process_reach_memory(usp_process *process);
 
 /* Appends the ids of the processes that have not ended. False when memory runs out. */
 bool usp_processes_list_living(usp_processes *processes, usp_thread_ids *pids);

@@ -58,7 +58,7 @@ void usp_lookout_examine(usp_lookout *lookout, usp_process *process) {
     if (watch->needs.needs_steps)
         lookout->stepping_time = usp_monotonic_ns();
     /* A process that has ended keeps its languages, whose caches may still know its frames. */
-    usp_live_access access = usp_processes_reach_memory(lookout->processes, process);
+    usp_live_access access = usp_process_reach_memory(process);
     if (access != USP_LIVE_GONE)
         watch->is_unreadable = access == USP_LIVE_DENIED;
     if (watch->is_unreadable)
