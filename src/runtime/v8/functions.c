@@ -193,11 +193,12 @@ static bool find_function(usp_v8_functions *functions, const usp_v8_heap *heap,
         (usp_v8_known_function){.name_word = usp_v8_word(heap, shared, heap->layout->shared_name),
                                 .script_id = usp_v8_id_of_script(heap, script)};
     const usp_map_value *index = usp_map_find(&functions->by_address, shared.address);
-    const usp_v8_known_function *known = index ? &functions->known.items[index->number] : NULL;
-    if (known && known->name_word == function->name_word &&
-        known->script_id == function->script_id) {
-        *function = *known;
-        return true;
+    if (index) {
+        const usp_v8_known_function *known = &functions->known.items[index->number];
+        if (known->name_word == function->name_word && known->script_id == function->script_id) {
+            *function = *known;
+            return true;
+        }
     }
     if (!read_name(functions, heap, function->name_word, &function->name) ||
         !read_script(functions, heap, script, function))

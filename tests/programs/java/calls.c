@@ -3,7 +3,7 @@
 
 static volatile jlong sink;
 
-__attribute__((noipa)) static jlong relay(JNIEnv *env, jclass owner, jlong x) {
+__attribute__((noinline)) static jlong relay(JNIEnv *env, jclass owner, jlong x) {
     for (int i = 0; i < 20000; i++)
         sink += i;
     jmethodID method = (*env)->GetStaticMethodID(env, owner, "calledBack", "(J)J");

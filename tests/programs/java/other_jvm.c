@@ -1,6 +1,10 @@
 /* Looks like a JVM of the version in INTRODUCTION, has no tables, and works for a moment. */
 #include <time.h>
 
+#ifndef INTRODUCTION
+#define INTRODUCTION ""
+#endif
+
 const void *gHotSpotVMStructs;
 const char introduction[] = INTRODUCTION;
 

@@ -23,6 +23,7 @@ static value addon_call_back(env e, call_info info) {
 }
 
 static value addon_compute(env e, call_info info) {
+    (void)e, (void)info;
     for (int i = 0; i < 100000; i++)
         sink = sink * 31 + 1;
     return NULL;
@@ -30,6 +31,7 @@ static value addon_compute(env e, call_info info) {
 
 /* Says that it is there, and waits for its input to end. */
 static value addon_wait(env e, call_info info) {
+    (void)e, (void)info;
     char byte;
     sink += write(1, "waiting\n", 8);
     sink += read(0, &byte, 1);

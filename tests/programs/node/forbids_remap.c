@@ -1,6 +1,8 @@
 /* When preloaded, keeps V8 from finding the file of its builtins, as some file systems do. V8 then
  * copies them beside its generated code, instead of mapping them there. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
