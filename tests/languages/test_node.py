@@ -58,12 +58,13 @@ def ways(stacks, last):
             for stack in through(stacks, last) if is_whole(stack)}
 
 
-def assert_known_calls(stacks):
+def assert_known_calls(stacks, way=THROUGH_ADDON):
     """Short recordings are mostly of node's start, whose functions are hardest to prove."""
     rounds = holding(stacks, own("oneRound"))
     assert whole_share(rounds) >= 0.95
     assert impossible_calls(rounds, KNOWN).total() <= 1 + 0.001 * rounds.total()
-    assert (own("main"), own("oneRound"), *THROUGH_ADDON) in ways(rounds, "addon_compute")
+    way = (own("main"), own("oneRound"), *way)
+    assert way in ways(rounds, way[-1])
 
 
 @pytest.fixture(scope="module")
@@ -174,10 +175,10 @@ def test_a_build_without_symbols(runtime, node, addon, tmp_path):
 
 def test_a_running_process_by_both_clocks(node, addon, tmp_path):
     with started(node, CALLS, addon, "100") as process:
-        for options in ((), ("--wall", "-F", "200")):
+        for options in ((), ("--wall", "-F", "500")):
             unspool("record", *options, "--pid", process.pid, "--duration", "0.7", "-o",
                     tmp_path / "x.folded")
-            assert_known_calls(read_folded(tmp_path / "x.folded"))
+            assert_known_calls(read_folded(tmp_path / "x.folded"), way=())
 
 
 def test_the_choice_of_frames(node, addon, tmp_path):

@@ -8,7 +8,7 @@
 #include "module/binary_elf.h"
 #include "module/exports.h"
 
-enum { SMALLEST_BLOCK = 1 << 20, PAGE_SIZE = 4096, COMPARED_SIZE = 256 };
+enum { SMALLEST_BLOCK = 1 << 20, PAGE_BYTES = 4096, COMPARED_SIZE = 256 };
 
 static const char symbol_prefix[] = "Builtins_";
 
@@ -161,8 +161,8 @@ bool usp_v8_find_copy_of_builtins(const usp_v8_builtins *builtins, const usp_mem
         return false;
     /* A copy keeps each byte's place within its page. */
     size_t match_count = 0;
-    for (uint64_t offset = builtins->offset + (address - builtins->offset) % PAGE_SIZE;
-         usp_v8_builtins_hold(builtins, offset + COMPARED_SIZE); offset += PAGE_SIZE) {
+    for (uint64_t offset = builtins->offset + (address - builtins->offset) % PAGE_BYTES;
+         usp_v8_builtins_hold(builtins, offset + COMPARED_SIZE); offset += PAGE_BYTES) {
         if (has_bytes_at(builtins, offset, bytes)) {
             *bias = address - offset;
             match_count++;

@@ -6,7 +6,7 @@ enum {
     STREAM_CODE = 8,
     CODE_START = 40,
     CODE_ALIGNMENT = 64,
-    PAGE_SIZE = 4096,
+    PAGE_BYTES = 4096,
     CHUNK_SIZE = 256 << 10, /* only large code crosses a multiple of this */
     LARGEST_CODE = 4 << 20,
     MAX_PAGES = 1 << 16,
@@ -70,7 +70,7 @@ static void remember(usp_map *by_page, uint64_t page, uint64_t number) {
 
 usp_v8_code usp_v8_find_code(usp_v8_code_finder *finder, const usp_v8_heap *heap, uint64_t address,
                              bool may_be_large) {
-    uint64_t page = address - address % PAGE_SIZE;
+    uint64_t page = address - address % PAGE_BYTES;
     usp_v8_code code = {0};
     const usp_map_value *hint = usp_map_find(&finder->start_by_page, page);
     if (hint && read_code_at(heap, hint->number, &code) && holds(&code, address))
@@ -85,7 +85,7 @@ usp_v8_code usp_v8_find_code(usp_v8_code_finder *finder, const usp_v8_heap *heap
     while (back < reach && read_code_at(heap, address - back, &code) && code.tier == USP_V8_NO_CODE)
         back += CODE_ALIGNMENT;
     if (code.tier == USP_V8_NO_CODE)
-        remember(&finder->barren_pages, page, back / PAGE_SIZE * SEARCHES_SPARED_FOR_EACH_PAGE);
+        remember(&finder->barren_pages, page, back / PAGE_BYTES * SEARCHES_SPARED_FOR_EACH_PAGE);
     if (!holds(&code, address))
         return (usp_v8_code){0};
     if (code.start < page)
