@@ -23,12 +23,14 @@ enum { MAX_KNOWN_FUNCTIONS = 1 << 16, LONGEST_TEXT = 1024, LONGEST_CHARACTER = 4
 void usp_v8_functions_init(usp_v8_functions *functions, usp_language_stack *text) {
     *functions = (usp_v8_functions){.text = text,
                                     .by_address.allocator = text->allocator,
+                                    .first_walk_by_script.allocator = text->allocator,
                                     .lines.by_key.allocator = text->allocator};
 }
 
 void usp_v8_functions_deinit(usp_v8_functions *functions) {
     usp_vector_deinit(functions->by_address.allocator, &functions->known);
     usp_map_deinit(&functions->by_address);
+    usp_map_deinit(&functions->first_walk_by_script);
     usp_v8_lines_clear(&functions->lines);
 }
 
@@ -169,6 +171,10 @@ static bool read_script(usp_v8_functions *functions, const usp_v8_heap *heap, us
     usp_v8_object source = usp_v8_field(heap, script, heap->layout->script_source);
     uint64_t traits[] = {function->script_id, function->file, usp_v8_string_length(heap, source)};
     function->script_key = usp_hash_bytes(traits, sizeof traits);
+    usp_map_value *first = usp_map_insert(&functions->first_walk_by_script, function->script_key);
+    if (first && first->number == 0)
+        first->number = functions->walk;
+    function->first_walk = first ? (uint32_t)first->number : functions->walk;
     return true;
 }
 
@@ -177,13 +183,17 @@ static void remember(usp_v8_functions *functions, uint64_t address,
                      const usp_v8_known_function *function) {
     if (functions->known.count == MAX_KNOWN_FUNCTIONS) {
         usp_map_deinit(&functions->by_address);
-        usp_vector_deinit(functions->by_address.allocator, &functions->known);
+        usp_map_deinit(&functions->first_walk_by_script);
+        functions->known.count = 0;
     }
-    if (!usp_vector_push(functions->by_address.allocator, &functions->known, *function))
+    size_t count = functions->known.count;
+    if (!usp_vector_reserve(functions->by_address.allocator, &functions->known, count + 1) ||
+        !functions->known.items)
         return;
+    functions->known.items[functions->known.count++] = *function;
     usp_map_value *index = usp_map_insert(&functions->by_address, address);
     if (index)
-        index->number = functions->known.count - 1;
+        index->number = count;
 }
 
 static bool find_function(usp_v8_functions *functions, const usp_v8_heap *heap,
@@ -218,6 +228,8 @@ bool usp_v8_add_call(usp_v8_functions *functions, const usp_v8_heap *heap, usp_v
     uint32_t line = position < 0 ? 0
                                  : usp_v8_line_at(&functions->lines, heap, script,
                                                   function.script_key, (uint32_t)position);
+    if (calls->count == 0 || function.first_walk > calls->first_walk)
+        calls->first_walk = function.first_walk;
     calls->items[calls->count++] = (usp_v8_call){function.name, function.file, line};
     return true;
 }

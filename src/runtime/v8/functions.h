@@ -18,12 +18,14 @@ typedef struct usp_v8_call {
 typedef struct usp_v8_calls {
     usp_v8_call items[USP_V8_MAX_CALLS];
     size_t count;
+    uint32_t first_walk; /* by which all their scripts had been seen */
 } usp_v8_calls;
 
 typedef struct usp_v8_known_function {
     uint64_t name_word, script_id; /* tell it from a later function at the same address */
     uint32_t name, file;
     uint64_t script_key;
+    uint32_t first_walk; /* in which its script was seen */
 } usp_v8_known_function;
 
 typedef struct usp_v8_functions {
@@ -31,6 +33,8 @@ typedef struct usp_v8_functions {
     usp_map by_address; /* indexes of `known` */
     USP_VECTOR(usp_v8_known_function) known;
     usp_v8_lines lines;
+    uint32_t walk; /* counts the walks */
+    usp_map first_walk_by_script;
 } usp_v8_functions;
 
 void usp_v8_functions_init(usp_v8_functions *functions, usp_language_stack *text);

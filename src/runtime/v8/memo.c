@@ -3,14 +3,15 @@
 enum {
     ENTRY_COUNT = 1 << 14,
     MAX_KEPT_CALLS = 8,
-    BRIEF_SHARE = 64,
-    LONGEST_BRIEF_TRUST = 512, /* walks */
+    BRIEF_SHARE = 16,
+    LONGEST_BRIEF_TRUST = 1024, /* walks */
 };
 
 typedef struct usp_v8_memo_entry {
     usp_v8_memo_key key;
-    uint32_t first_walk, last_walk; /* in which these calls were read */
-    uint32_t count;                 /* 0 in an unused entry */
+    uint32_t first_walk; /* see usp_v8_calls */
+    uint32_t last_walk;  /* in which the calls were read */
+    uint32_t count;      /* 0 in an unused entry */
     usp_v8_call calls[MAX_KEPT_CALLS];
 } entry;
 
@@ -31,10 +32,10 @@ static bool has_key(const entry *candidate, usp_v8_memo_key key) {
 
 static bool is_trusted(const usp_v8_memo *memo, const entry *found, usp_v8_trust trust) {
     uint32_t age = memo->walk_count - found->last_walk;
-    uint32_t held_for = found->last_walk - found->first_walk;
+    uint32_t lifetime = found->last_walk - found->first_walk;
     if (trust == USP_V8_TRUST_BRIEFLY)
-        return age <= usp_min(held_for / BRIEF_SHARE, LONGEST_BRIEF_TRUST);
-    return trust == USP_V8_TRUST_ALWAYS || age <= held_for;
+        return age <= usp_min(lifetime / BRIEF_SHARE, LONGEST_BRIEF_TRUST);
+    return trust == USP_V8_TRUST_ALWAYS || age <= lifetime;
 }
 
 bool usp_v8_memo_recall(const usp_v8_memo *memo, usp_v8_memo_key key, usp_v8_trust trust,
@@ -43,6 +44,7 @@ bool usp_v8_memo_recall(const usp_v8_memo *memo, usp_v8_memo_key key, usp_v8_tru
     if (!found || !has_key(found, key) || !is_trusted(memo, found, trust))
         return false;
     calls->count = found->count;
+    calls->first_walk = found->first_walk;
     memcpy(calls->items, found->calls, found->count * sizeof *found->calls);
     return true;
 }
@@ -54,11 +56,6 @@ void usp_v8_memo_keep(usp_v8_memo *memo, const usp_allocator *allocator, usp_v8_
     if (!memo->entries || calls->count > MAX_KEPT_CALLS)
         return;
     entry *kept = entry_for(memo, key);
-    size_t size = calls->count * sizeof *calls->items;
-    if (!has_key(kept, key) || kept->count != calls->count ||
-        memcmp(kept->calls, calls->items, size) != 0) {
-        *kept = (entry){key, memo->walk_count, .count = (uint32_t)calls->count};
-        memcpy(kept->calls, calls->items, size);
-    }
-    kept->last_walk = memo->walk_count;
+    *kept = (entry){key, calls->first_walk, memo->walk_count, .count = (uint32_t)calls->count};
+    memcpy(kept->calls, calls->items, calls->count * sizeof *calls->items);
 }

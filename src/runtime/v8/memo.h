@@ -16,7 +16,7 @@ typedef struct usp_v8_memo {
 } usp_v8_memo;
 
 /* A program that makes and drops functions gets the same addresses again and again. So an entry
- * whose key is only addresses is trusted in proportion to how long it has been seen to hold. */
+ * whose key is only addresses is trusted in proportion to how long its scripts have lived. */
 typedef enum usp_v8_trust {
     USP_V8_TRUST_BRIEFLY, /* in place of reading the heap */
     USP_V8_TRUST_LONGER,  /* when the heap no longer tells */

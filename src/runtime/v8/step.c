@@ -362,7 +362,8 @@ static usp_language_outcome take_step(usp_runtime_instance *instance, usp_langua
         return USP_LANGUAGE_PASSES;
     if (!state->is_started)
         start(instance);
-    state->reader.memo.walk_count += step->index == 0;
+    state->reader.functions.walk += step->index == 0;
+    state->reader.memo.walk_count = state->reader.functions.walk;
     state->follows_frameless_leaf &= step->index == 1;
 
     stepper s = {instance,
