@@ -1,4 +1,9 @@
 import os
+import signal
+
+# A shell starts a background job with these ignored, which the tested programs would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 # A place that the developer's shell names must not reach into the tests.
 for variable in list(os.environ):
