@@ -145,8 +145,11 @@ function oneRound(round) {
   throughWasm();
 }
 
+// On a slow machine the seconds alone would leave a round's short parts without a sample.
+const LEAST_ROUNDS = 96;
+
 async function main() {
-  for (let round = 0; process.cpuUsage().user < seconds * 1e6; round++) {
+  for (let round = 0; round < LEAST_ROUNDS || process.cpuUsage().user < seconds * 1e6; round++) {
     oneRound(round);
     if (round === 0) fs.writeSync(1, "ready\n");
     await null;
