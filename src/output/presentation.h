@@ -1,0 +1,16 @@
+/* What the outputs for people show: a profile, and all that was computed from it beforehand. */
+#ifndef USP_OUTPUT_PRESENTATION_H
+#define USP_OUTPUT_PRESENTATION_H
+
+#include "profile/comparison.h"
+#include "profile/table.h"
+
+/* All is borrowed. Exactly one of `table` and `comparison` is set. */
+typedef struct usp_presentation {
+    const usp_profile *profile; /* with the view applied; for a comparison, its profile */
+    const usp_view *view;
+    const usp_table *table; /* of the profile's main column */
+    const usp_comparison *comparison;
+} usp_presentation;
+
+#endif
