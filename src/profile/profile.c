@@ -226,3 +226,25 @@ bool usp_profile_merge_frames(const usp_profile *profile, const uint32_t *replac
     usp_free(tree->allocator, merged_nodes);
     return has_memory;
 }
+
+static uint64_t count_samples_before(const usp_profile *profile, const usp_timed_sample *run,
+                                     uint64_t time) {
+    if (time <= run->time)
+        return 0;
+    uint64_t repeats =
+        profile->interval_ns ? (time - run->time - 1) / profile->interval_ns : run->repeats;
+    return 1 + usp_min(repeats, run->repeats);
+}
+
+bool usp_profile_clip_run(const usp_profile *profile, usp_timed_sample *run, uint64_t since,
+                          uint64_t until) {
+    uint64_t first = count_samples_before(profile, run, since);
+    uint64_t end = count_samples_before(profile, run, until);
+    if (end <= first)
+        return false;
+    if (end - first <= run->repeats)
+        run->weight = run->weight / (1 + run->repeats) * (end - first);
+    run->time += first * profile->interval_ns;
+    run->repeats = end - first - 1;
+    return true;
+}

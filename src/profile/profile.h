@@ -77,11 +77,14 @@ typedef struct usp_profile_column {
     bool counts_calls;
 } usp_profile_column;
 
+/* A sample, or a run of equal samples. A thread that waits for an hour is one such run, so code
+ * that looks at a range of time has to cut runs with usp_profile_clip_run. */
 typedef struct usp_timed_sample {
-    uint64_t time;   /* in nanoseconds, on the same clock as the profile's `start_time` */
-    uint64_t weight; /* in the main column, unless that is the number of samples */
+    uint64_t time;    /* in nanoseconds, on the same clock as the profile's `start_time` */
+    uint64_t repeats; /* how many more samples follow the first, `interval_ns` apart */
+    uint64_t weight;  /* of the whole run in the main column, unless that counts samples */
     uint32_t node;
-    uint32_t cpu_us; /* the thread's CPU time that the sample stands for; 0 if it is not known */
+    uint32_t cpu_us; /* the thread's CPU time that each sample stands for; 0 if it is not known */
 } usp_timed_sample;
 
 /* How many samples had stacks that ended for one reason in one module. */
@@ -213,10 +216,20 @@ static inline const char *usp_profile_weight_unit(const usp_profile *profile) {
     return strcmp(column->unit, "count") == 0 ? column->type : column->unit;
 }
 
-static inline uint64_t usp_profile_timed_weight(const usp_profile *profile, size_t index) {
+static inline uint64_t usp_profile_run_weight(const usp_profile *profile,
+                                              const usp_timed_sample *run) {
     bool is_number = profile->main_column == 0 && usp_profile_counts_samples(profile);
-    return is_number ? 1 : profile->timeline.items[index].weight;
+    return is_number ? 1 + run->repeats : run->weight;
 }
+
+static inline uint64_t usp_profile_timed_weight(const usp_profile *profile, size_t index) {
+    return usp_profile_run_weight(profile, &profile->timeline.items[index]);
+}
+
+/* Keeps those of the run's samples whose times are at least `since` and below `until`. False if
+ * there are none. */
+bool usp_profile_clip_run(const usp_profile *profile, usp_timed_sample *run, uint64_t since,
+                          uint64_t until);
 
 /* The node with the most weight of its own; USP_NO_NODE if there is none. */
 uint32_t usp_profile_heaviest_stack(const usp_profile *profile);
