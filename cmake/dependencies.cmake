@@ -35,6 +35,7 @@ use_if_found(LZMA lzma.h lzma liblzma-dev "MiniDebugInfo")
 use_if_found(CURL curl/curl.h "" libcurl4-openssl-dev "symbol servers")
 use_if_found(MSPACK mspack.h "" libmspack-dev "cabinets in symbol stores")
 use_if_found(LIBIPT intel-pt.h "" libipt-dev "Intel Processor Trace")
+use_if_found(PCRE2 pcre2.h "" libpcre2-dev "regular expressions")
 list(APPEND dependency_libraries ${CMAKE_DL_LIBS})
 list(APPEND dependency_archives ${CMAKE_DL_LIBS})
 

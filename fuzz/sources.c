@@ -54,11 +54,18 @@ void fuzz_print_stacks(usp_bytes input, const char *named_file) {
 
 static void write_profile(const usp_profile *profile) {
     static const char *const extensions[] = {".folded", ".html", ".pb.gz", ".json"};
+    usp_view view = {0};
+    usp_table table;
+    usp_presentation shown = {profile, &view, .table = &table};
+    FUZZ_REQUIRE(usp_table_init(&table, profile, profile->main_column, &view.rows));
     for (size_t i = 0; i < USP_COUNT_OF(extensions); i++) {
-        const usp_profile_format *format = usp_profile_format_of(extensions[i]);
-        if (format->detail <= profile->detail)
-            FUZZ_REQUIRE(format->write(fuzz_sink(), profile, NULL) == USP_OK);
+        usp_profile_format format = *usp_profile_format_of(extensions[i]);
+        format.is_compressed = false;
+        if (format.detail <= profile->detail)
+            FUZZ_REQUIRE(usp_write_profile(fuzz_sink(), &format, &shown, NULL) == USP_OK);
     }
+    FUZZ_REQUIRE(usp_write_profile_summary(fuzz_sink(), &shown, true, NULL) == USP_OK);
+    usp_table_deinit(&table);
 }
 
 /* The first column counts samples or instructions. */
@@ -77,7 +84,6 @@ static usp_status report(usp_profiler *profiler, usp_source *source, usp_error *
     USP_TRY(usp_profiler_take(profiler, &source->account, &profile, err));
     FUZZ_REQUIRE(whole_count(&profile) == profile.sample_count);
     write_profile(&profile);
-    FUZZ_REQUIRE(usp_write_profile_summary(fuzz_sink(), &profile, true, NULL) == USP_OK);
     usp_profile_deinit(&profile);
     return USP_OK;
 }

@@ -28,6 +28,9 @@ _unspool() {
     --arch) _unspool_offer "$word" -W "x86_64 x86 aarch64 arm64 arm" ;;
     --event | -e) _unspool_offer "$word" -W "cpu-clock page-faults context-switches cycles instructions cache-misses branch-misses" ;;
     --frames) _unspool_offer "$word" -W "mixed native language" ;;
+    --sort) _unspool_offer "$word" -W "self total" ;;
+    --state) _unspool_offer "$word" -W "running waiting" ;;
+    --value) _unspool_offer "$word" -W "allocated in-use peak samples" ;;
     --pid | -p) _unspool_offer "$word" -W "$(cd /proc 2>/dev/null && compgen -G '[0-9]*')" ;;
     esac
     if [[ $word == -* ]]; then

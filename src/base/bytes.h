@@ -22,6 +22,18 @@ static inline uint64_t usp_max(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
+/* `value` * `part` / `whole`, rounded down, for a part of at most the whole. It is exact while the
+ * whole fits 32 bits or equals the value, and 0 if the whole is. */
+static inline uint64_t usp_scale(uint64_t value, uint64_t part, uint64_t whole) {
+    if (part >= whole)
+        return whole ? value : 0;
+    uint64_t rest = value % whole;
+    if (whole <= UINT32_MAX)
+        return value / whole * part + rest * part / whole;
+    double of_rest = (double)rest / (double)whole * (double)part;
+    return value / whole * part + (of_rest < (double)part ? (uint64_t)of_rest : part);
+}
+
 static inline uint64_t usp_bit(unsigned number) {
     return (uint64_t)1 << number;
 }

@@ -53,6 +53,22 @@ const char *usp_format_grouped(uint64_t number, char text[USP_GROUPED_NUMBER_SIZ
     return text;
 }
 
+const char *usp_format_amount(uint64_t value, const char *unit,
+                              char text[USP_GROUPED_NUMBER_SIZE]) {
+    static const char *const times[] = {"ns", "us", "ms", "s", NULL};
+    static const char *const sizes[] = {"B", "KiB", "MiB", "GiB", "TiB", NULL};
+    bool is_time = strcmp(unit, "nanoseconds") == 0;
+    if (!is_time && strcmp(unit, "bytes") != 0)
+        return usp_format_grouped(value, text);
+    const char *const *name = is_time ? times : sizes;
+    double amount = (double)value;
+    for (; amount >= 999.5 && name[1]; name++)
+        amount /= is_time ? 1000 : 1024;
+    int decimals = value < 1000 ? 0 : (amount < 99.95) + (amount < 9.995);
+    usp_format(text, USP_GROUPED_NUMBER_SIZE, "%.*f %s", decimals, amount, *name);
+    return text;
+}
+
 usp_bytes usp_without_byte_order_mark(usp_bytes text) {
     static const char mark[] = "\xef\xbb\xbf";
     size_t size = usp_bytes_start_with(text, mark, strlen(mark)) ? strlen(mark) : 0;

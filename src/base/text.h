@@ -25,6 +25,10 @@ void usp_format_hex(const uint8_t *data, size_t size, char *text);
 /* As in 4,812. Returns `text`. */
 const char *usp_format_grouped(uint64_t number, char text[USP_GROUPED_NUMBER_SIZE]);
 
+/* A value in one of pprof's units: 4.88 s for nanoseconds, 1.50 MiB for bytes, and else the grouped
+ * number. Returns `text`. */
+const char *usp_format_amount(uint64_t value, const char *unit, char text[USP_GROUPED_NUMBER_SIZE]);
+
 /* Editors on Windows put that mark before UTF-8 text. */
 usp_bytes usp_without_byte_order_mark(usp_bytes text);
 

@@ -18,8 +18,12 @@ static const usp_profile_format *format_of(const char *path) {
     return usp_profile_format_of(is_standard_output(path) ? ".folded" : path);
 }
 
-int cli_profiling_prepare(cli_profiling *profiling, const cli_call *call) {
-    usp_profile_options options = {USP_DETAIL_NAMES, !profiling->no_inline, profiling->naming_time};
+int cli_profiling_check(cli_profiling *profiling, const cli_call *call) {
+    profiling->call = call;
+    int status = cli_view_parse(&profiling->view, call);
+    if (status != CLI_EXIT_OK)
+        return status;
+    profiling->detail = usp_view_detail(&profiling->view.chosen);
     usp_error err;
     for (size_t i = 0; i < profiling->outputs.count; i++) {
         const char *path = profiling->outputs.items[i];
@@ -30,19 +34,43 @@ int cli_profiling_prepare(cli_profiling *profiling, const cli_call *call) {
                 path);
         if (!is_standard_output(path) && usp_output_file_check(path, &err) != USP_OK)
             return cli_fail(&err);
-        if (format->detail > options.detail)
-            options.detail = format->detail;
+        if (format->detail > profiling->detail)
+            profiling->detail = format->detail;
     }
-    if (usp_profiler_create(call->context, &options, &profiling->profiler, &err) != USP_OK)
-        return cli_fail(&err);
-    profiling->source_options.context = call->context;
-    profiling->source_options.sink = usp_profiler_sink(profiling->profiler);
     return CLI_EXIT_OK;
+}
+
+usp_status cli_profiling_create_profiler(cli_profiling *profiling, usp_error *err) {
+    usp_context *context = profiling->call->context;
+    usp_profile_options options = {profiling->detail, !profiling->no_inline,
+                                   profiling->naming_time};
+    USP_TRY(usp_profiler_create(context, &options, &profiling->profiler, err));
+    profiling->source_options.context = context;
+    profiling->source_options.sink = usp_profiler_sink(profiling->profiler);
+    return USP_OK;
+}
+
+int cli_profiling_prepare(cli_profiling *profiling, const cli_call *call) {
+    usp_error err;
+    int status = cli_profiling_check(profiling, call);
+    if (status == CLI_EXIT_OK && cli_profiling_create_profiler(profiling, &err) != USP_OK)
+        return cli_fail(&err);
+    return status;
 }
 
 usp_status cli_profiling_open_source(cli_profiling *profiling, const usp_source_kind *kind,
                                      usp_error *err) {
-    return usp_source_create(kind, &profiling->source_options, &profiling->source, err);
+    USP_TRY(usp_source_create(kind, &profiling->source_options, &profiling->source, err));
+    const usp_measure *measure = profiling->source->account.measure;
+    return profiling->is_live && measure ? usp_view_check(&profiling->view.chosen, measure, err)
+                                         : USP_OK;
+}
+
+int cli_profiling_fail(const cli_profiling *profiling, const usp_error *err) {
+    if (err->status != USP_E_ARG)
+        return cli_fail(err);
+    return cli_fail_usage(profiling->call, "%s%s%s", err->subject, err->subject[0] ? ": " : "",
+                          err->why);
 }
 
 bool cli_profiling_uses_standard_output(const cli_profiling *profiling) {
@@ -59,41 +87,42 @@ static void announce(const char *path) {
 }
 
 /* The command may have removed the output's folder, or filled its disk. */
-static void save_elsewhere(const char *wanted, const usp_profile *profile) {
+static void save_elsewhere(const char *wanted, const usp_presentation *shown) {
     const char *folder = getenv("TMPDIR");
     char path[USP_PATH_SIZE];
     if (usp_format(path, sizeof path, "%s/unspool-%" PRIu64 "-%s",
                    folder && folder[0] ? folder : "/tmp", usp_calendar_ns(),
                    usp_base_name(wanted)) &&
-        usp_write_profile_file(path, profile, NULL) == USP_OK)
+        usp_write_profile_file(path, shown, NULL) == USP_OK)
         cli_warn("the profile is saved as %s instead", path);
 }
 
 static int write_output(const cli_profiling *profiling, const char *path,
-                        const usp_profile *profile) {
+                        const usp_presentation *shown) {
     usp_error err;
     if (is_standard_output(path))
-        return usp_write_folded(stdout, profile, &err) == USP_OK ? CLI_EXIT_OK : cli_fail(&err);
-    if (usp_write_profile_file(path, profile, &err) == USP_OK)
+        return usp_write_profile(stdout, format_of(path), shown, &err) == USP_OK ? CLI_EXIT_OK
+                                                                                 : cli_fail(&err);
+    if (usp_write_profile_file(path, shown, &err) == USP_OK)
         return CLI_EXIT_OK;
     int status = cli_fail(&err);
     if (profiling->is_live)
-        save_elsewhere(path, profile);
+        save_elsewhere(path, shown);
     return status;
 }
 
-static int write_results(const cli_profiling *profiling, const usp_profile *profile) {
+int cli_profiling_write(const cli_profiling *profiling, const usp_presentation *shown) {
     const cli_words *outputs = &profiling->outputs;
     FILE *summary =
         profiling->is_live || cli_profiling_uses_standard_output(profiling) ? stderr : stdout;
     int status = CLI_EXIT_OK;
     for (size_t i = 0; i < outputs->count; i++) {
-        if (write_output(profiling, outputs->items[i], profile) != CLI_EXIT_OK)
+        if (write_output(profiling, outputs->items[i], shown) != CLI_EXIT_OK)
             status = CLI_EXIT_FAILURE;
     }
     fflush(stdout);
     usp_error err;
-    if (usp_write_profile_summary(summary, profile, cli_wants_colour(summary), &err) != USP_OK)
+    if (usp_write_profile_summary(summary, shown, cli_wants_colour(summary), &err) != USP_OK)
         return cli_fail(&err);
     for (size_t i = 0; profiling->is_live && status == CLI_EXIT_OK && i < outputs->count; i++)
         if (!is_standard_output(outputs->items[i]))
@@ -101,19 +130,48 @@ static int write_results(const cli_profiling *profiling, const usp_profile *prof
     return status;
 }
 
-int cli_profiling_finish(cli_profiling *profiling) {
+usp_status cli_profiling_take(cli_profiling *profiling, usp_profile *profile, usp_error *err) {
     cli_let_interruptions_cancel_downloads();
     const usp_account *account = &profiling->source->account;
     for (size_t i = 0; i < account->warnings.count; i++)
         cli_warn("%s", account->warnings.items[i]);
-    usp_error err;
-    usp_profile profile;
-    if (usp_profiler_take(profiling->profiler, account, &profile, &err) != USP_OK)
-        return cli_fail(&err);
+    USP_TRY(usp_profiler_take(profiling->profiler, account, profile, err));
     /* The writers can then use the memory that the profiler had. */
     usp_profiler_destroy(profiling->profiler);
     profiling->profiler = NULL;
-    int status = write_results(profiling, &profile);
+    return USP_OK;
+}
+
+static int tabulate_and_write(const cli_profiling *profiling, const usp_profile *profile) {
+    usp_table table;
+    usp_presentation shown = {profile, &profiling->view.chosen, .table = &table};
+    usp_error err;
+    usp_fail_memory(&err);
+    int status = usp_table_init(&table, profile, profile->main_column, &shown.view->rows)
+                     ? cli_profiling_write(profiling, &shown)
+                     : cli_fail(&err);
+    usp_table_deinit(&table);
+    return status;
+}
+
+int cli_profiling_present(const cli_profiling *profiling, usp_profile *profile) {
+    usp_error err;
+    if (usp_view_apply(&profiling->view.chosen, profile, &err) == USP_OK)
+        return tabulate_and_write(profiling, profile);
+    int status = cli_profiling_fail(profiling, &err);
+    if (profiling->is_live) {
+        cli_warn("the profile is written without its filters");
+        tabulate_and_write(profiling, profile);
+    }
+    return status;
+}
+
+int cli_profiling_finish(cli_profiling *profiling) {
+    usp_error err;
+    usp_profile profile;
+    if (cli_profiling_take(profiling, &profile, &err) != USP_OK)
+        return cli_fail(&err);
+    int status = cli_profiling_present(profiling, &profile);
     usp_profile_deinit(&profile);
     return status;
 }
@@ -121,5 +179,6 @@ int cli_profiling_finish(cli_profiling *profiling) {
 void cli_profiling_deinit(cli_profiling *profiling) {
     usp_profiler_destroy(profiling->profiler);
     usp_source_destroy(profiling->source);
+    cli_view_deinit(&profiling->view);
     usp_vector_deinit(NULL, &profiling->outputs);
 }

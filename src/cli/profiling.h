@@ -1,10 +1,13 @@
 /* What the commands that make a profile share: a source, the profiler that it feeds, and the
- * outputs. The order of calls is: prepare, open the source, poll and stop that, finish, deinit. */
+ * view and the outputs. The order of calls is: prepare, open the source, poll and stop that,
+ * finish, deinit. For a profile that comes from no source it is: check, present, deinit. */
 #ifndef USP_CLI_PROFILING_H
 #define USP_CLI_PROFILING_H
 
-#include "cli/cli.h"
+#include "cli/view.h"
+#include "output/presentation.h"
 #include "profile/profiler.h"
+#include "profile/viewing.h"
 #include "source/source.h"
 
 #define CLI_OUTPUT_FORMATS_HELP                                                                    \
@@ -17,6 +20,7 @@
 typedef struct cli_profiling {
     /* The command sets these. */
     cli_words outputs;
+    cli_view view;
     bool no_inline;
     /* The samples come from running processes, so they cannot be had again. The summary then goes
      * to standard error, and a profile that cannot be written where it should be is saved
@@ -25,21 +29,41 @@ typedef struct cli_profiling {
     usp_naming_time naming_time;
     usp_source_options source_options; /* cli_profiling_prepare adds the context and the sink */
 
+    /* cli_profiling_check sets these. */
+    const cli_call *call;
+    usp_profile_detail detail; /* that the view and the outputs need */
+
     usp_profiler *profiler;
     usp_source *source;
 } cli_profiling;
 
-/* Checks the outputs, so that a wrong one is found before the work is done, and creates the
- * profiler. Returns an exit status. */
+/* Each function here that returns int returns an exit status. */
+
+/* Checks the view and the outputs, so that a wrong one is found before the work is done. */
+int cli_profiling_check(cli_profiling *profiling, const cli_call *call);
+usp_status cli_profiling_create_profiler(cli_profiling *profiling, usp_error *err);
+/* Does both. */
 int cli_profiling_prepare(cli_profiling *profiling, const cli_call *call);
 
+/* For running processes, this also fails if the view asks for what the source does not measure. */
 usp_status cli_profiling_open_source(cli_profiling *profiling, const usp_source_kind *kind,
                                      usp_error *err);
 
+/* As cli_fail, but USP_E_ARG is wrong usage. */
+int cli_profiling_fail(const cli_profiling *profiling, const usp_error *err);
+
 bool cli_profiling_uses_standard_output(const cli_profiling *profiling);
 
-/* Prints the source's warnings, and writes the outputs and the summary. Returns an exit status. */
+/* Prints the source's warnings, takes the profile and destroys the profiler. On success the caller
+ * deinitialises the profile. */
+usp_status cli_profiling_take(cli_profiling *profiling, usp_profile *profile, usp_error *err);
+/* Applies the view to the profile, and writes the outputs and the summary. */
+int cli_profiling_present(const cli_profiling *profiling, usp_profile *profile);
+/* Does both. */
 int cli_profiling_finish(cli_profiling *profiling);
+
+/* Writes the outputs and the summary of what has been computed already. */
+int cli_profiling_write(const cli_profiling *profiling, const usp_presentation *shown);
 
 void cli_profiling_deinit(cli_profiling *profiling);
 

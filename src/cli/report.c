@@ -14,7 +14,8 @@ static const char help[] =
     "  -o, --output FILE  write the profile; may be repeated\n"
     "  --no-inline        leave inlined calls out\n"
     "  -e, --event NAME   the event to count; by default the first that has samples\n"
-    "  --kallsyms FILE    the recorded machine's /proc/kallsyms\n" CLI_OUTPUT_FORMATS_HELP;
+    "  --kallsyms FILE    the recorded machine's /proc/kallsyms\n" CLI_VIEW_HELP
+        CLI_OUTPUT_FORMATS_HELP;
 
 static int report(cli_call *call, cli_profiling *profiling) {
     usp_source_options *source = &profiling->source_options;
@@ -23,6 +24,7 @@ static int report(cli_call *call, cli_profiling *profiling) {
         {"--no-inline", .flag = &profiling->no_inline},
         {"--event", 'e', .value = &source->event},
         {"--kallsyms", .value = &source->kallsyms},
+        CLI_VIEW_OPTIONS(&profiling->view),
     };
     if (!cli_start(call, options, USP_COUNT_OF(options)))
         return call->exit_status;

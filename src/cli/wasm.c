@@ -22,7 +22,7 @@ static const char help[] =
     "  --alloc-interval BYTES   bytes for each sample; 1 sees every allocation (default: 65536)\n"
     "  --http [HOST]:PORT       serve /debug/pprof/profile, allocs and heap; on loopback unless\n"
     "                           a HOST is given\n"
-    "  --no-inline              leave inlined calls out\n" CLI_OUTPUT_FORMATS_HELP;
+    "  --no-inline              leave inlined calls out\n" CLI_VIEW_HELP CLI_OUTPUT_FORMATS_HELP;
 
 usp_status cli_wasm_open(const cli_call *call, const char *path, usp_module **module,
                          usp_wasm_plan *plan, usp_error *err) {

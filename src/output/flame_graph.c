@@ -116,7 +116,8 @@ static void write_page(FILE *out, const usp_profile *profile, const lines *merge
     fputs(page, out);
 }
 
-usp_status usp_write_flame_graph(FILE *out, const usp_profile *profile, usp_error *err) {
+usp_status usp_write_flame_graph(FILE *out, const usp_presentation *shown, usp_error *err) {
+    const usp_profile *profile = shown->profile;
     lines merged = {
         .tree = {.allocator = profile->tree.allocator, .column_count = profile->tree.column_count}};
     usp_interner_init(&merged.frames, profile->tree.allocator);

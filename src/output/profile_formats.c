@@ -7,11 +7,12 @@
 
 const usp_profile_format *usp_profile_format_of(const char *path) {
     static const usp_profile_format formats[] = {
-        {".html", usp_write_flame_graph, USP_DETAIL_LINES, false},
-        {".folded", usp_write_folded, USP_DETAIL_NAMES, false},
-        {".pb.gz", usp_write_pprof, USP_DETAIL_LINES, true},
-        {".json", usp_write_firefox, USP_DETAIL_TIMELINE, false},
-        {".json.gz", usp_write_firefox, USP_DETAIL_TIMELINE, true},
+        {".html", USP_DETAIL_LINES, .present = usp_write_flame_graph,
+         .compare = usp_write_flame_graph},
+        {".folded", USP_DETAIL_NAMES, .write = usp_write_folded},
+        {".pb.gz", USP_DETAIL_LINES, .is_compressed = true, .write = usp_write_pprof},
+        {".json", USP_DETAIL_TIMELINE, .write = usp_write_firefox},
+        {".json.gz", USP_DETAIL_TIMELINE, .is_compressed = true, .write = usp_write_firefox},
     };
     for (size_t i = 0; i < USP_COUNT_OF(formats); i++)
         if (usp_ends_with(path, formats[i].extension))
@@ -44,24 +45,32 @@ static usp_status compress_stream(const usp_allocator *allocator, FILE *plain, F
     return status;
 }
 
+static usp_status write_plain(FILE *out, const usp_profile_format *format,
+                              const usp_presentation *shown, usp_error *err) {
+    if (shown->comparison)
+        return format->compare(out, shown, err);
+    return format->write ? format->write(out, shown->profile, err)
+                         : format->present(out, shown, err);
+}
+
 usp_status usp_write_profile(FILE *out, const usp_profile_format *format,
-                             const usp_profile *profile, usp_error *err) {
+                             const usp_presentation *shown, usp_error *err) {
     if (!format->is_compressed)
-        return format->write(out, profile, err);
+        return write_plain(out, format, shown, err);
     FILE *plain = tmpfile();
     if (!plain)
         return fail_temporary_file(err);
-    usp_status status = format->write(plain, profile, err);
+    usp_status status = write_plain(plain, format, shown, err);
     if (status == USP_OK)
-        status = compress_stream(profile->tree.allocator, plain, out, err);
+        status = compress_stream(shown->profile->tree.allocator, plain, out, err);
     fclose(plain);
     return status;
 }
 
-usp_status usp_write_profile_file(const char *path, const usp_profile *profile, usp_error *err) {
+usp_status usp_write_profile_file(const char *path, const usp_presentation *shown, usp_error *err) {
     usp_output_file file;
     USP_TRY(usp_output_file_open(&file, path, err));
-    usp_status status = usp_write_profile(file.stream, usp_profile_format_of(path), profile, err);
+    usp_status status = usp_write_profile(file.stream, usp_profile_format_of(path), shown, err);
     if (status == USP_OK)
         return usp_output_file_commit(&file, err);
     usp_output_file_discard(&file);

@@ -39,6 +39,8 @@ void usp_profile_deinit(usp_profile *profile) {
     usp_map_deinit(&profile->function_numbers);
     usp_interner_deinit(&profile->frame_numbers);
     usp_interner_deinit(&profile->thread_numbers);
+    usp_vector_deinit(allocator, &profile->code_frames);
+    usp_vector_deinit(allocator, &profile->other_frames);
 }
 
 bool usp_profile_keep_words(usp_profile *profile, const char **text) {
@@ -101,27 +103,32 @@ bool usp_profile_rename_function(usp_profile *profile, uint32_t function, const 
     return number != NULL;
 }
 
-/* Where each function is one frame, the two have the same number, and no look-up is needed. */
-static bool add_frame_of_function(usp_profile *profile, usp_profile_frame frame) {
-    while (profile->frames.count <= frame.function) {
-        usp_profile_frame unused = {.function = (uint32_t)profile->frames.count,
-                                    .owner = USP_NO_OWNER,
-                                    .kind = USP_FRAME_IS_MARK};
-        if (!usp_vector_push(profile->tree.allocator, &profile->frames, unused))
+/* Without addresses, a function's frames are found by its number, and need no hashing. */
+static bool add_frame_by_name(usp_profile *profile, usp_profile_frame frame, uint32_t *number) {
+    const usp_allocator *allocator = profile->tree.allocator;
+    frame.offset = frame.file = frame.line = 0;
+    usp_frame_index *index = &profile->code_frames;
+    uint32_t at = 2 * frame.function + (frame.kind == USP_FRAME_IS_INLINED);
+    if (!usp_frame_is_code(&frame)) {
+        index = &profile->other_frames;
+        if (!usp_interner_add(&profile->frame_numbers, &frame, sizeof frame, &at))
             return false;
     }
-    usp_profile_frame *known = &profile->frames.items[frame.function];
-    if (!usp_frame_is_code(known))
-        *known = (usp_profile_frame){
-            .function = frame.function, .owner = frame.owner, .kind = frame.kind};
+    while (index->count <= at)
+        if (!usp_vector_push(allocator, index, 0))
+            return false;
+    if (index->items[at] == 0) {
+        if (!usp_vector_push(allocator, &profile->frames, frame))
+            return false;
+        index->items[at] = (uint32_t)profile->frames.count;
+    }
+    *number = index->items[at] - 1;
     return true;
 }
 
 bool usp_profile_add_frame(usp_profile *profile, usp_profile_frame frame, uint32_t *number) {
-    if (profile->detail == USP_DETAIL_NAMES) {
-        *number = frame.function;
-        return add_frame_of_function(profile, frame);
-    }
+    if (profile->detail == USP_DETAIL_NAMES)
+        return add_frame_by_name(profile, frame, number);
     if (!usp_vector_reserve(profile->tree.allocator, &profile->frames, profile->frames.count + 1) ||
         !usp_interner_add(&profile->frame_numbers, &frame, sizeof frame, number))
         return false;
@@ -150,14 +157,19 @@ bool usp_profile_add_thread(usp_profile *profile, uint32_t pid, uint32_t tid,
     if (!usp_profile_add_function(profile, process_name, 0, &added.function))
         return false;
     usp_profile_thread thread = {pid, tid, usp_profile_name_of(profile, &added), 0};
-    return (profile->detail == USP_DETAIL_NAMES ||
+    return ((profile->detail == USP_DETAIL_NAMES && labels == 0) ||
             find_thread(profile, thread, name && name[0] ? name : process_name, &added.owner)) &&
            usp_profile_add_frame(profile, added, frame);
 }
 
+const char *usp_format_mark(usp_stack_end end, char name[USP_MARK_NAME_SIZE]) {
+    usp_format(name, USP_MARK_NAME_SIZE, "[incomplete: %s]", usp_stack_end_name(end));
+    return name;
+}
+
 bool usp_profile_add_mark(usp_profile *profile, usp_stack_end end, uint32_t *frame) {
-    char name[128];
-    usp_format(name, sizeof name, "[incomplete: %s]", usp_stack_end_name(end));
+    char name[USP_MARK_NAME_SIZE];
+    usp_format_mark(end, name);
     usp_profile_frame added = {.owner = USP_NO_OWNER, .kind = USP_FRAME_IS_MARK};
     return usp_profile_add_function(profile, name, 0, &added.function) &&
            usp_profile_add_frame(profile, added, frame);

@@ -12,7 +12,7 @@
 /* How much a profile records. Each level includes the one above it, and needs more time and memory.
  */
 typedef enum usp_profile_detail {
-    USP_DETAIL_NAMES,    /* each function is one frame, and threads merge into their process */
+    USP_DETAIL_NAMES,    /* frames have no addresses, and unlabelled threads are their process */
     USP_DETAIL_LINES,    /* each address, thread and set of labels has frames of its own */
     USP_DETAIL_TIMELINE, /* each sample is kept too, with its time */
 } usp_profile_detail;
@@ -105,11 +105,17 @@ typedef struct usp_profile_quality {
     uint64_t lost_samples;
     uint64_t other_event_samples;    /* left out, since they measure something else */
     uint64_t cpu_ns, sampled_cpu_ns; /* both 0 if the CPU time that was used is not known */
+    /* Filters have dropped stacks. The endings are of those that are left, the counts above of all.
+     */
+    bool is_filtered;
+    uint64_t unfiltered_samples, unfiltered_weight;
     bool excludes_kernel, lacks_kernel_names;
     bool is_recorded_by_perf, may_copy_more_stack, has_largest_stack_copy;
     usp_profile_lines remarks;  /* the source's own */
     usp_profile_lines problems; /* with the files of modules and JITs */
 } usp_profile_quality;
+
+typedef USP_VECTOR(uint32_t) usp_frame_index;
 
 typedef struct usp_profile {
     usp_profile_detail detail;
@@ -135,6 +141,9 @@ typedef struct usp_profile {
     usp_interner words; /* the text of the `const char *` fields above */
     usp_map function_numbers;
     usp_interner frame_numbers, thread_numbers;
+    /* At USP_DETAIL_NAMES, 1 + the number of a frame. Code has two entries for each function, as it
+     * is called and as it is inlined; other frames go by their number in `frame_numbers`. */
+    usp_frame_index code_frames, other_frames;
 } usp_profile;
 
 /* Each function here that returns bool is false when memory runs out. */
@@ -163,6 +172,11 @@ bool usp_profile_add_thread(usp_profile *profile, uint32_t pid, uint32_t tid,
                             uint32_t *frame);
 /* Gives the frame "[incomplete: REASON]". */
 bool usp_profile_add_mark(usp_profile *profile, usp_stack_end end, uint32_t *frame);
+
+enum { USP_MARK_NAME_SIZE = 128 };
+
+/* The name of that frame. Returns `name`. */
+const char *usp_format_mark(usp_stack_end end, char name[USP_MARK_NAME_SIZE]);
 
 /* The function is then found under both its names. */
 bool usp_profile_rename_function(usp_profile *profile, uint32_t function, const char *name);

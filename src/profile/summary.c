@@ -106,17 +106,33 @@ static void find_unsampled_time(const usp_profile *profile, usp_summary *summary
                 quality->lost_samples ? "in lost samples, or " : "");
 }
 
+static void tell_of_filters(const usp_profile *profile, usp_summary *summary) {
+    const usp_profile_quality *quality = &profile->quality;
+    uint64_t kept = usp_profile_whole(profile, profile->main_column);
+    char number[USP_WEIGHT_TEXT_SIZE];
+    if (!quality->is_filtered || quality->unfiltered_weight == 0)
+        return;
+    if (profile->tree.nodes.count == 0)
+        add_finding(summary, "The filters keep no stack");
+    else
+        add_finding(summary, "The filters keep %.1f%% of %s; shares are of what they keep",
+                    100 * (double)kept / (double)quality->unfiltered_weight,
+                    usp_format_weight(profile, quality->unfiltered_weight, number));
+}
+
 static void list_findings(const usp_profile *profile, usp_summary *summary) {
     const usp_profile_quality *quality = &profile->quality;
-    if (profile->sample_count == 0 && quality->lost_samples == 0 && profile->interval_ns)
+    uint64_t all_samples =
+        quality->is_filtered ? quality->unfiltered_samples : profile->sample_count;
+    tell_of_filters(profile, summary);
+    if (all_samples == 0 && quality->lost_samples == 0 && profile->interval_ns)
         add_finding(summary, "Nothing ran for long enough to be sampled. Raise the rate with -F, "
                              "or see where threads wait with 'unspool record --wall'");
-    else if (profile->sample_count == 0 && quality->lost_samples == 0)
+    else if (all_samples == 0 && quality->lost_samples == 0)
         add_finding(summary, "The event did not occur often enough to be sampled");
     add_count(summary, quality->samples_by_frame_pointer,
               "relied on frame pointers, which can hide a caller");
-    if (exceeds_percent(quality->samples_in_unnamed_jit_code, profile->sample_count,
-                        MUCH_UNNAMED_CODE))
+    if (exceeds_percent(quality->samples_in_unnamed_jit_code, all_samples, MUCH_UNNAMED_CODE))
         add_count(summary, quality->samples_in_unnamed_jit_code,
                   "pass through generated code that has no names; have the JIT write a perf map "
                   "(node --perf-basic-prof, java -XX:+UnlockDiagnosticVMOptions "
@@ -131,12 +147,17 @@ static void list_findings(const usp_profile *profile, usp_summary *summary) {
         add_finding(summary, "The kernel's frames have no names: its kallsyms is not at hand");
 }
 
-bool usp_profile_summarise(const usp_profile *profile, usp_summary *summary) {
+bool usp_summary_init(usp_summary *summary, const usp_profile *profile,
+                      const usp_row_choice *choice) {
     summary->reason_count = summary->finding_count = 0;
     summary->weight_unit = profile->main_column > 0 && usp_profile_counts_samples(profile)
                                ? usp_profile_weight_unit(profile)
                                : NULL;
     list_reasons(profile, summary);
     list_findings(profile, summary);
-    return usp_profile_find_hottest(profile, &summary->hottest);
+    return usp_longest_waits_init(&summary->waits, profile, choice);
+}
+
+void usp_summary_deinit(usp_summary *summary) {
+    usp_longest_waits_deinit(&summary->waits);
 }

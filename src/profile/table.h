@@ -5,10 +5,10 @@
 
 #include "profile/view.h"
 
-enum { USP_DEFAULT_ROWS = 15, USP_MAX_AMOUNTS = 3 };
+enum { USP_MAX_AMOUNTS = 3 };
 
 typedef struct usp_row {
-    uint64_t rank;     /* lower for the rows that come first */
+    const char *name;  /* borrowed from the profile */
     uint32_t function; /* one name in one module */
     uint64_t self;     /* the weight of the stacks whose innermost row it is */
     uint64_t total;    /* the weight of the stacks that hold it, each counted once */
@@ -32,16 +32,6 @@ typedef struct usp_table {
     USP_VECTOR(usp_row) rows; /* in order; every function that has any weight in or under it */
     size_t printed_count;     /* how many of the rows the summary prints */
 } usp_table;
-
-/* Whether a frame counts for its own function. Any other inlined frame's weight goes to the nearest
- * frame above it that does. What a language's JIT inlines changes from moment to moment, so those
- * frames always count. */
-static inline bool usp_frame_has_row(const usp_profile *profile, const usp_profile_frame *frame,
-                                     const usp_row_choice *choice) {
-    return frame->kind == USP_FRAME_IS_FUNCTION ||
-           (frame->kind == USP_FRAME_IS_INLINED &&
-            (choice->has_inline_rows || usp_frame_is_in_language(profile, frame)));
-}
 
 /* Weighs the functions by `column`. False when memory runs out. Deinitialise the table after a
  * failure too. */

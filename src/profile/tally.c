@@ -37,7 +37,7 @@ void usp_tally_clear(usp_tally *tally) {
 }
 
 static usp_tally_root root_of(const usp_tally *tally, const usp_sample *sample, usp_stack_end end) {
-    if (tally->detail == USP_DETAIL_NAMES)
+    if (tally->detail == USP_DETAIL_NAMES && sample->label_count == 0)
         return (usp_tally_root){.process_name = sample->process_name, .end = end};
     return (usp_tally_root){sample->process_name,
                             sample->thread_name,

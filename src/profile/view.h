@@ -3,13 +3,8 @@
 #ifndef USP_PROFILE_VIEW_H
 #define USP_PROFILE_VIEW_H
 
+#include "profile/columns.h"
 #include "profile/pattern.h"
-#include "profile/profile.h"
-
-/* The label that says what a thread was doing, and its values. */
-#define USP_STATE_LABEL "state"
-#define USP_STATE_RUNNING "running"
-#define USP_STATE_WAITING "waiting"
 
 typedef enum usp_time_origin {
     USP_TIME_IS_OPEN, /* the range has no such limit */
@@ -23,6 +18,8 @@ typedef struct usp_time_limit {
 } usp_time_limit;
 
 typedef USP_VECTOR(usp_pattern *) usp_patterns;
+
+enum { USP_DEFAULT_ROWS = 15 };
 
 typedef struct usp_row_choice {
     size_t top; /* how many rows are printed; 0 for the default */
@@ -45,15 +42,18 @@ typedef struct usp_view {
     const char *source_folder; /* where the page finds the text of hot lines, or NULL */
 } usp_view;
 
-/* The detail that a profile must have for the view's filters. */
-usp_profile_detail usp_view_detail(const usp_view *view);
+static inline size_t usp_printed_rows(const usp_row_choice *choice) {
+    return choice->top ? choice->top : USP_DEFAULT_ROWS;
+}
 
-/* Fails if the view asks for a column or for times that such samples do not have. */
-usp_status usp_view_check(const usp_view *view, const usp_profile_column *columns,
-                          size_t column_count, bool has_times, usp_error *err);
-
-/* Makes the chosen column the main one, and takes out the stacks that the filters drop. A remark
- * says how much was kept. After a failure the profile has all its stacks still. */
-usp_status usp_view_apply(const usp_view *view, usp_profile *profile, usp_error *err);
+/* Whether a frame counts for its own function. Any other inlined frame's weight goes to the nearest
+ * frame above it that does. What a language's JIT inlines changes from moment to moment, so those
+ * frames always count. */
+static inline bool usp_frame_has_row(const usp_profile *profile, const usp_profile_frame *frame,
+                                     const usp_row_choice *choice) {
+    return frame->kind == USP_FRAME_IS_FUNCTION ||
+           (frame->kind == USP_FRAME_IS_INLINED &&
+            (choice->has_inline_rows || usp_frame_is_in_language(profile, frame)));
+}
 
 #endif

@@ -53,11 +53,11 @@ static usp_status stack(usp_context *context, const char *path, FILE *out) {
     return status;
 }
 
-static usp_status write_formats(const usp_profile *profile, FILE *out) {
+static usp_status write_formats(const usp_presentation *shown, FILE *out) {
     static const char *const extensions[] = {".folded", ".html", ".pb.gz", ".json"};
     for (size_t i = 0; i < USP_COUNT_OF(extensions); i++)
-        USP_TRY(usp_write_profile(out, usp_profile_format_of(extensions[i]), profile, NULL));
-    return USP_OK;
+        USP_TRY(usp_write_profile(out, usp_profile_format_of(extensions[i]), shown, NULL));
+    return usp_write_profile_summary(out, shown, false, NULL);
 }
 
 static const usp_profile_options profile_options = {.detail = USP_DETAIL_TIMELINE,
@@ -66,9 +66,13 @@ static const usp_profile_options profile_options = {.detail = USP_DETAIL_TIMELIN
 static usp_status write_results(usp_profiler *profiler, const usp_account *account, FILE *out) {
     usp_profile profile;
     USP_TRY(usp_profiler_take(profiler, account, &profile, NULL));
-    usp_status status = usp_write_profile_summary(out, &profile, false, NULL);
-    if (status == USP_OK)
-        status = write_formats(&profile, out);
+    usp_view view = {0};
+    usp_table table;
+    usp_status status =
+        usp_table_init(&table, &profile, profile.main_column, &view.rows)
+            ? write_formats(&(usp_presentation){&profile, &view, .table = &table}, out)
+            : USP_E_MEMORY;
+    usp_table_deinit(&table);
     usp_profile_deinit(&profile);
     return status;
 }

@@ -182,7 +182,8 @@ static void answer_profile(client *c, const usp_profile *profile) {
     char *body = NULL;
     size_t size = 0;
     FILE *out = profile ? open_memstream(&body, &size) : NULL;
-    bool is_written = out && usp_write_profile(out, pprof_format(), profile, NULL) == USP_OK;
+    usp_presentation shown = {.profile = profile};
+    bool is_written = out && usp_write_profile(out, pprof_format(), &shown, NULL) == USP_OK;
     if (out)
         fclose(out);
     if (body && is_written)

@@ -31,7 +31,7 @@ static const char help[] =
     "                       (default: as much as the buffers allow)\n"
     "  --frames WHICH       mixed (the default) shows Python, Java and JavaScript among the\n"
     "                       native frames; native and language show one kind alone\n"
-    "  --no-inline          leave inlined calls out\n" CLI_OUTPUT_FORMATS_HELP;
+    "  --no-inline          leave inlined calls out\n" CLI_VIEW_HELP CLI_OUTPUT_FORMATS_HELP;
 
 enum { DEFAULT_FREQUENCY = 1000, LONGEST_DURATION = 1000000000 };
 
@@ -112,6 +112,7 @@ static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
         {"--frames", .value = &frames},
         {"--wall", .flag = &r->is_by_clock},
         {"--no-inline", .flag = &r->profiling.no_inline},
+        CLI_VIEW_OPTIONS(&r->profiling.view),
     };
     *is_done = !cli_start(call, options, USP_COUNT_OF(options));
     if (*is_done)
@@ -161,7 +162,7 @@ static const usp_source_kind *choose_source(const recording *r) {
 }
 
 /* Returns an exit status. */
-static int start_sampling(const cli_call *call, recording *r) {
+static int start_sampling(recording *r) {
     cli_catch_interruptions();
     cli_outlive_cut_files();
     allow_more_descriptors();
@@ -171,9 +172,7 @@ static int start_sampling(const cli_call *call, recording *r) {
     usp_error err;
     if (cli_profiling_open_source(&r->profiling, choose_source(r), &err) == USP_OK)
         return CLI_EXIT_OK;
-    if (err.status == USP_E_ARG && r->profiling.source_options.event)
-        return cli_fail_usage(call, "%s: %s", err.subject, err.why);
-    return cli_fail(&err);
+    return cli_profiling_fail(&r->profiling, &err);
 }
 
 static uint64_t deadline_of(const recording *r) {
@@ -194,7 +193,7 @@ static int record_command(const cli_call *call, recording *r) {
         return cli_fail(&err);
     r->pids.items[r->pids.count++] = (uint32_t)child.pid;
     r->profiling.source_options.waits_for_exec = true;
-    int status = start_sampling(call, r);
+    int status = start_sampling(r);
     if (status != CLI_EXIT_OK) {
         cli_child_abandon(&child);
         return status;
@@ -212,8 +211,8 @@ static int record_command(const cli_call *call, recording *r) {
     return status == CLI_EXIT_OK ? child.exit_status : status;
 }
 
-static int record_processes(const cli_call *call, recording *r) {
-    int status = start_sampling(call, r);
+static int record_processes(recording *r) {
+    int status = start_sampling(r);
     if (status != CLI_EXIT_OK)
         return status;
     if (cli_is_terminal(stderr))
@@ -230,7 +229,7 @@ static int record(cli_call *call, recording *r) {
         status = cli_profiling_prepare(&r->profiling, call);
     if (status != CLI_EXIT_OK || is_done)
         return status;
-    return call->trailing ? record_command(call, r) : record_processes(call, r);
+    return call->trailing ? record_command(call, r) : record_processes(r);
 }
 
 static int run(cli_call *call) {

@@ -74,6 +74,7 @@ static bool parse_arguments(cli_call *call, recording *r) {
         {"--alloc-interval", .value = &interval},
         {"--http", .value = &r->http},
         {"--no-inline", .flag = &r->profiling.no_inline},
+        CLI_VIEW_OPTIONS(&r->profiling.view),
     };
     take_command(call, r);
     if (!cli_start(call, options, USP_COUNT_OF(options)))
@@ -262,8 +263,10 @@ static int record(cli_call *call, recording *r) {
     int status = cli_profiling_prepare(&r->profiling, call);
     if (status != CLI_EXIT_OK)
         return status;
-    if (prepare(call, r, &err) != USP_OK || run_command(r, &err) != USP_OK)
+    if (prepare(call, r, &err) != USP_OK)
         return cli_fail(&err);
+    if (run_command(r, &err) != USP_OK)
+        return cli_profiling_fail(&r->profiling, &err);
     return report(r);
 }
 
