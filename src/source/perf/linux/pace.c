@@ -42,8 +42,10 @@ bool usp_pace_decide(usp_pace *pace, uint64_t now, uint64_t exits) {
     pace->window_exits = exits;
     pace->window_samples = 0;
     bool wants_fine = is_needed || (pace->is_fine && now - pace->needed_time < LINGER_NS);
+    bool was_unconfirmed = pace->is_change_unconfirmed;
+    pace->is_change_unconfirmed = wants_fine != pace->is_fine;
     if (wants_fine == pace->is_fine)
-        return false;
+        return was_unconfirmed;
     pace->is_fine = wants_fine;
     pace->change_time = now;
     return true;

@@ -11,6 +11,7 @@
 typedef struct usp_pace {
     uint32_t ratio; /* of the fine rate to the asked one; 0 if there is no fine rate */
     bool is_fine;
+    bool is_change_unconfirmed;
     uint64_t change_time; /* samples from before this are of the other rate */
     uint64_t needed_time; /* when the fine rate was last found to be needed */
 
@@ -25,8 +26,9 @@ usp_pace usp_pace_for(uint32_t frequency, uint32_t highest_frequency);
  * be dropped. */
 uint32_t usp_pace_weigh(usp_pace *pace, uint64_t time);
 
-/* `exits` is the number of threads that have ended so far. Returns whether `is_fine` has changed,
- * and the caller then changes the rate at once. */
+/* `exits` is the number of threads that have ended so far. Returns whether the caller is
+ * to set the rate by `is_fine` at once. That is asked twice for each change, since a thread that is
+ * being created meanwhile can miss the first and inherit the old rate, or none. */
 bool usp_pace_decide(usp_pace *pace, uint64_t now, uint64_t exits);
 
 #endif
