@@ -71,7 +71,8 @@ def check_work(stacks, program):
 @pytest.mark.parametrize("build", BUILDS)
 def test_samples_reach_the_root_and_have_names(tmp_path, programs, build):
     program = programs[build]
-    stacks = wine.record(tmp_path, "-F4000", "wine", program, 700, status=EXIT_STATUS)
+    # The program outlasts the recorder's first reading of Wine's libraries, even from a busy disk.
+    stacks = wine.record(tmp_path, "-F2000", "wine", program, 2500, status=EXIT_STATUS)
     check_work(stacks, program)
     assert min(wine.windows_side_figures(stacks, program.name)) >= 0.99
     served = {stack[2] for stack in stacks if stack[1] == "[incomplete: Wine system call]"}
