@@ -4,15 +4,15 @@ how much longer the compiler takes. NODE names another node than the one on the 
 import os
 import shutil
 import subprocess
-import tempfile
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from harness import CACHE, Bench, Command
+from overheads import is_whole, percent_of, read_folded, run_as_user, slowdowns, user_folder
 
 TYPESCRIPT = "5.9.3"
-NOBODY = 65534
-ROUNDS = 7
+ROUNDS = 11
+RECORD = ["./unspool", "record", "-F1000", "-o"]
 # The compiler checks its own JavaScript, in which it finds errors.
 COMPILE = ["typescript/lib/tsc.js", "--noEmit", "--allowJs", "--checkJs", "--lib", "es2022",
            "typescript/lib/_tsc.js"]
@@ -28,32 +28,23 @@ def typescript() -> Path:
     return package
 
 
-def compile_under(profiler: Command, folder: Path) -> float:
+def compile_under(folder: Path, profiler: Command) -> float:
     """The compiler's own seconds, which leave out the writing of the profile."""
-    user: dict[str, Any] = {}
-    if os.geteuid() == 0:
-        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
     timer = ["/usr/bin/time", "-q", "-f", "%e", "-o", "seconds"]
-    done = subprocess.run([*profiler, *timer, os.environ.get("NODE", "node"), *COMPILE], cwd=folder,
-                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **user)
-    if done.returncode != FOUND_ERRORS:
-        raise SystemExit(f"{done.args} failed:\n{done.stderr}")
+    run_as_user([*profiler, *timer, os.environ.get("NODE", "node"), *COMPILE], folder, FOUND_ERRORS)
     return float((folder / "seconds").read_text())
 
 
 def run(bench: Bench) -> None:
-    with tempfile.TemporaryDirectory() as name:  # the user may be unable to reach this checkout
-        folder = Path(name)
-        folder.chmod(0o777)
+    profilers = [[], [*RECORD, "mixed.folded"], [*RECORD, "native.folded", "--frames=native"]]
+    with user_folder(bench.unspool) as folder:
         shutil.copytree(typescript(), folder / "typescript")
-        record = [shutil.copy(bench.unspool, folder), "record", "-F1000", "-o", "out.folded", "--"]
-        rounds = [(compile_under([], folder), compile_under(record, folder)) for _ in range(ROUNDS)]
-        rows = [line.rsplit(" ", 1) for line in (folder / "out.folded").read_text().splitlines()]
-    total = sum(int(count) for _, count in rows)
-    whole = sum(int(count) for stack, count in rows if ";[incomplete" not in stack)
-    mixed = sum(int(count) for stack, count in rows if "(_tsc.js)" in stack)
-    alone, profiled = map(min, zip(*rounds))
-    bench.note(f"TypeScript compiler: {total:,} samples; {alone:.2f} s, profiled {profiled:.2f} s")
-    bench.at_least("TypeScript compiler: % of stacks that are whole", 100 * whole / total, 95)
-    bench.at_least("TypeScript compiler: % of stacks with its frames", 100 * mixed / total, 30)
-    bench.at_most("TypeScript compiler: % slower at 1 kHz", 100 * (profiled / alone - 1), 5)
+        mixed, native = slowdowns(partial(compile_under, folder), profilers, ROUNDS)
+        stacks = read_folded(folder / "mixed.folded")
+    bench.note(f"The TypeScript compiler ({sum(stacks.values()):,} samples) is slower by {mixed}, "
+               f"and with native frames alone by {native}")
+    bench.at_least("TypeScript compiler: % of stacks that are whole",
+                   percent_of(stacks, is_whole), 95)
+    bench.at_least("TypeScript compiler: % of stacks with its frames",
+                   percent_of(stacks, lambda stack: "(_tsc.js)" in stack), 30)
+    bench.at_most("TypeScript compiler: % slower at 1 kHz", mixed.usual, 5)

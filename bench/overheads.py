@@ -1,0 +1,72 @@
+"""What the suites share that measure how much a profiler slows an ordinary user's program."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median, quantiles
+from typing import Any, NamedTuple
+
+from harness import Command
+
+NOBODY = 65534
+
+
+@contextmanager
+def user_folder(*files: Path) -> Iterator[Path]:
+    """A folder with copies of the files, since the user may be unable to reach this checkout."""
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o777)
+        for path in files:
+            shutil.copy(path, name)
+        yield Path(name)
+
+
+def run_as_user(command: Command, folder: Path, status: int | None = 0) -> tuple[str, str]:
+    """Returns the command's output and its errors. Root runs it as nobody."""
+    user: dict[str, Any] = {}
+    if os.geteuid() == 0:
+        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, **user)
+    if status not in (None, done.returncode):
+        raise SystemExit(f"{command} failed:\n{done.stderr}")
+    return done.stdout, done.stderr
+
+
+def read_folded(path: Path) -> dict[str, int]:
+    rows = (line.rsplit(" ", 1) for line in path.read_text().splitlines())
+    return {stack: int(count) for stack, count in rows}
+
+
+def percent_of(stacks: dict[str, int], holds: Callable[[str], bool]) -> float:
+    return 100 * sum(n for stack, n in stacks.items() if holds(stack)) / sum(stacks.values())
+
+
+def is_whole(stack: str) -> bool:
+    return ";[incomplete" not in stack
+
+
+class Slowdown(NamedTuple):
+    """In per cent: the median of the rounds, and their quartiles."""
+
+    usual: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.usual:.1f}% (half of the rounds: {self.low:.1f} to {self.high:.1f})"
+
+
+def slowdowns(time_under: Callable[[Command], float], profilers: Sequence[Command],
+              rounds: int) -> list[Slowdown]:
+    """For each profiler but the first, against the first. A host's speed drifts, so each round is
+    judged by itself, and every other one runs backwards. OVERHEAD_ROUNDS overrides `rounds`."""
+    percents = []
+    for index in range(int(os.environ.get("OVERHEAD_ROUNDS", rounds))):
+        direction = -1 if index % 2 else 1
+        first, *others = [time_under(profiler) for profiler in profilers[::direction]][::direction]
+        percents.append([100 * (time / first - 1) for time in others])
+    return [Slowdown(median(each), *quantiles(each)[::2]) for each in zip(*percents)]
