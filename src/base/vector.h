@@ -5,6 +5,8 @@
 
 #include "base/alloc.h"
 
+#include <string.h>
+
 /* NOLINTBEGIN(bugprone-macro-parentheses, bugprone-sizeof-expression): takes types, pointers too */
 #define USP_VECTOR(type)                                                                           \
     struct {                                                                                       \
@@ -16,6 +18,13 @@
     ((total) <= (vector)->capacity ||                                                              \
      usp_vector_grow(allocator, &(vector)->items, &(vector)->capacity, total,                      \
                      sizeof *(vector)->items))
+
+/* Copies `added` items to the end. */
+#define usp_vector_append(allocator, vector, source, added)                                        \
+    ((added) == 0 ||                                                                               \
+     (usp_vector_reserve(allocator, vector, (vector)->count + (added)) &&                          \
+      (memcpy((vector)->items + (vector)->count, source, (added) * sizeof *(vector)->items),       \
+       (vector)->count += (added), true)))
 /* NOLINTEND(bugprone-macro-parentheses, bugprone-sizeof-expression) */
 
 #define usp_vector_push(allocator, vector, ...)                                                    \

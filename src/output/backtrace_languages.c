@@ -27,7 +27,7 @@ static bool place_calls(usp_backtrace_languages *read, uint32_t pid, usp_walk wa
     if (access != USP_LIVE_READABLE)
         return true;
     const usp_allocator *allocator = read->mixer.allocator;
-    usp_page_copies pages = {.by_place.allocator = allocator, .arena.allocator = allocator};
+    usp_page_copies pages = usp_no_page_copies(allocator);
     usp_live_memory live = {.copies = &pages, .pid = pid};
     usp_memory memory = usp_live_memory_view(&live);
     walk.memory = &memory;

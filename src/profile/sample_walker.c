@@ -41,6 +41,14 @@ static bool needs_realignment(const usp_thread_state *state) {
     return state->is_precise && has_stack_copy(state);
 }
 
+static bool may_mix(const usp_thread_state *state) {
+    return state->mixed.languages && has_stack_copy(state) && !needs_realignment(state);
+}
+
+static bool is_walked_in_batch(const usp_thread_state *state) {
+    return state->has_registers && !(may_mix(state) && state->mixed.is_stepped);
+}
+
 static size_t chain_length(const usp_thread_state *state) {
     return state->user_chain.size / CHAIN_ENTRY_SIZE;
 }
@@ -247,8 +255,9 @@ usp_status usp_sample_walker_start(usp_sample_walker *walker, usp_thread_state *
                                    size_t count, usp_error *err) {
     size_t walk_count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (states[i]->has_registers) {
+        if (states[i]->has_registers)
             complete_registers(states[i]);
+        if (is_walked_in_batch(states[i])) {
             if (needs_realignment(states[i]))
                 walker->realignments[i] =
                     usp_realign_registers(states[i], &walker->walker->analysis_allowance);
@@ -262,21 +271,21 @@ usp_status usp_sample_walker_start(usp_sample_walker *walker, usp_thread_state *
 bool usp_sample_walker_next(usp_sample_walker *walker, const usp_thread_state *state, uint64_t time,
                             usp_stack *stack) {
     size_t index = walker->next_state++;
-    usp_walk walk = state->has_registers ? walker->walks[walker->next_walk++]
-                                         : empty_walk(walker, state, index);
-    if (state->has_registers)
+    usp_walk walk = is_walked_in_batch(state) ? walker->walks[walker->next_walk++]
+                                              : empty_walk(walker, state, index);
+    if (is_walked_in_batch(state))
         usp_jit_improve_walk(state->jit, time, walker->walker, &walk);
-    bool may_mix = state->mixed.languages && has_stack_copy(state) && !needs_realignment(state);
-    if (may_mix && !usp_mixer_walk(&walker->mixer, &state->mixed, walker->walker, &walk))
+    if (may_mix(state) && !usp_mixer_walk(&walker->mixer, &state->mixed, walker->walker, &walk))
         return false;
     if (needs_realignment(state))
         usp_realign_walk(&walker->realignments[index], state, &walk);
     usp_stack_end end = settle_user_frames(&walker->walker->analysis_allowance, state, &walk);
     usp_stack_builder *builder = &walker->builder;
-    if (!usp_stack_builder_start(builder, state->space, state->jit, walk.frames,
-                                 walk.frame_count) ||
-        (may_mix &&
-         !(usp_mixer_place(&walker->mixer, &walk) && usp_mixer_rebuild(&walker->mixer, builder))) ||
+    bool is_started = may_mix(state)
+                          ? usp_mixer_start_stack(&walker->mixer, builder, state->jit, &walk)
+                          : usp_stack_builder_start(builder, state->space, state->jit, walk.frames,
+                                                    walk.frame_count);
+    if (!is_started ||
         (state->is_foreign && !usp_stack_builder_push(builder, (usp_entry){.place = state->pc})) ||
         !push_kernel_entries(builder, state))
         return false;

@@ -51,47 +51,53 @@ static uint64_t find_other_stack(usp_walker *walker, usp_walk walk,
     return is_wanted ? watched.last_missed : 0;
 }
 
-static usp_status add_other_stacks(const usp_snapshot *snapshot, usp_addresses *other_stacks,
-                                   usp_error *err) {
-    const usp_allocator *allocator = snapshot->allocator;
-    usp_walker *walker = NULL;
-    USP_TRY(usp_walker_create(snapshot->context, NULL, &walker, err));
-    usp_walk walk = {.size = sizeof walk,
-                     .frame_stride = sizeof(usp_frame),
-                     .space = snapshot->space,
-                     .frames = usp_resize(allocator, NULL, MAX_DEPTH, sizeof(usp_frame)),
-                     .frame_capacity = MAX_DEPTH};
-    bool has_memory = walk.frames != NULL;
+/* Walks a snapshot's threads, one after another. */
+typedef struct thread_walker {
+    usp_walker *walker;
+    usp_walk walk;
+} thread_walker;
+
+/* False when memory runs out. Deinitialise it then too. */
+static bool init_thread_walker(thread_walker *w, const usp_snapshot *snapshot) {
+    w->walk =
+        (usp_walk){.size = sizeof(usp_walk),
+                   .frame_stride = sizeof(usp_frame),
+                   .space = snapshot->space,
+                   .frames = usp_resize(snapshot->allocator, NULL, MAX_DEPTH, sizeof(usp_frame)),
+                   .frame_capacity = MAX_DEPTH};
+    return usp_walker_create(snapshot->context, NULL, &w->walker, NULL) == USP_OK && w->walk.frames;
+}
+
+static void deinit_thread_walker(thread_walker *w, const usp_snapshot *snapshot) {
+    usp_free(snapshot->allocator, w->walk.frames);
+    usp_walker_destroy(w->walker);
+}
+
+static bool add_other_stacks(const usp_snapshot *snapshot, usp_addresses *other_stacks) {
+    thread_walker w;
+    bool has_memory = init_thread_walker(&w, snapshot);
     for (size_t i = 0; i < snapshot->threads.count && has_memory; i++) {
-        uint64_t address = find_other_stack(walker, walk, &snapshot->threads.items[i].view);
-        has_memory = address == 0 || usp_vector_push(allocator, other_stacks, address);
+        uint64_t address = find_other_stack(w.walker, w.walk, &snapshot->threads.items[i].view);
+        has_memory = address == 0 || usp_vector_push(snapshot->allocator, other_stacks, address);
     }
-    usp_free(allocator, walk.frames);
-    usp_walker_destroy(walker);
-    return has_memory ? USP_OK : usp_fail_memory(err);
+    deinit_thread_walker(&w, snapshot);
+    return has_memory;
 }
 
 static bool walk_all_threads(const usp_snapshot *snapshot, const usp_memory *process_memory) {
-    usp_walker *walker = NULL;
+    thread_walker w;
     usp_mixer mixer = {.allocator = snapshot->allocator};
-    usp_walk walk = {.size = sizeof walk,
-                     .frame_stride = sizeof(usp_frame),
-                     .frames = usp_resize(mixer.allocator, NULL, MAX_DEPTH, sizeof(usp_frame)),
-                     .frame_capacity = MAX_DEPTH};
-    bool has_memory =
-        walk.frames && usp_walker_create(snapshot->context, NULL, &walker, NULL) == USP_OK;
+    bool has_memory = init_thread_walker(&w, snapshot);
     for (size_t i = 0; i < snapshot->threads.count && has_memory; i++)
-        has_memory = usp_snapshot_walk_and_mix(snapshot, i, process_memory, walker, &walk, &mixer,
-                                               NULL) != USP_E_MEMORY;
-    usp_walker_destroy(walker);
-    usp_free(mixer.allocator, walk.frames);
+        has_memory = usp_snapshot_walk_and_mix(snapshot, i, process_memory, w.walker, &w.walk,
+                                               &mixer, NULL) != USP_E_MEMORY;
+    deinit_thread_walker(&w, snapshot);
     usp_mixer_deinit(&mixer);
     return has_memory;
 }
 
 static void save_runtime_memory(usp_snapshot *snapshot, uint32_t reader) {
-    usp_page_copies pages = {.by_place.allocator = snapshot->allocator,
-                             .arena.allocator = snapshot->allocator};
+    usp_page_copies pages = usp_no_page_copies(snapshot->allocator);
     usp_live_memory live = {&pages, reader};
     usp_memory memory = usp_live_memory_view(&live);
     if (usp_snapshot_finish(snapshot, NULL) != USP_OK || !walk_all_threads(snapshot, &memory))
@@ -133,8 +139,7 @@ static bool rehearse_languages(usp_snapshot *snapshot) {
     bool has_runtime = snapshot->languages &&
                        usp_languages_survey(snapshot->languages, snapshot->space).is_any_loaded;
     if (has_runtime) {
-        usp_page_copies pages = {.by_place.allocator = snapshot->allocator,
-                                 .arena.allocator = snapshot->allocator};
+        usp_page_copies pages = usp_no_page_copies(snapshot->allocator);
         usp_live_memory live = {&pages, (uint32_t)snapshot->threads.items[0].view.id};
         usp_memory memory = usp_live_memory_view(&live);
         walk_all_threads(snapshot, &memory);
@@ -148,7 +153,7 @@ static bool rehearse_languages(usp_snapshot *snapshot) {
 /* Says whether another capture would give more than this one. */
 static bool add_wishes(usp_snapshot *snapshot, usp_capture_wishes *wishes) {
     size_t known_count = wishes->other_stacks.count;
-    if (add_other_stacks(snapshot, &wishes->other_stacks, NULL) != USP_OK)
+    if (!add_other_stacks(snapshot, &wishes->other_stacks))
         return false;
     bool has_new_runtime = !wishes->while_stopped && rehearse_languages(snapshot);
     if (has_new_runtime)

@@ -26,7 +26,8 @@ static usp_status walk_thread(const usp_snapshot *snapshot, size_t index,
     if (!thread->absence) {
         USP_TRY(usp_walker_walk(walker, walk, err));
         usp_jit_improve_walk(snapshot->jit, snapshot->jit_time, walker, walk);
-        usp_mixed_thread mixed = {snapshot->languages, process_memory, thread->view.id, true};
+        usp_mixed_thread mixed = {snapshot->languages, process_memory, thread->view.id,
+                                  .is_at_rest = true};
         return usp_mixer_walk(mixer, &mixed, walker, walk) ? USP_OK : usp_fail_memory(err);
     }
     if (thread->listed_count == 0)

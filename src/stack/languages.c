@@ -3,6 +3,8 @@
 #include "module/context.h"
 #include "runtime/table.h"
 
+enum { LAST_WALK_COUNT = 64 };
+
 usp_languages *usp_languages_create(usp_context *context, usp_frame_choice choice) {
     usp_languages *languages = usp_alloc(context->allocator, 1, sizeof *languages);
     if (!languages)
@@ -32,6 +34,9 @@ void usp_languages_release(usp_languages *languages) {
         usp_module_release(instance->module);
     }
     usp_free(allocator, languages->instances);
+    for (size_t i = 0; languages->last_walks && i < LAST_WALK_COUNT; i++)
+        usp_last_walk_deinit(&languages->last_walks[i], allocator);
+    usp_free(allocator, languages->last_walks);
     usp_language_stack_deinit(&languages->stack);
     usp_mutex_deinit(&languages->lock);
     usp_free(allocator, languages);
@@ -115,6 +120,13 @@ usp_language_needs usp_languages_survey(usp_languages *languages, const usp_addr
     }
     usp_mutex_unlock(&languages->lock);
     return needs;
+}
+
+usp_last_walk *usp_languages_last_walk(usp_languages *languages, uint64_t thread) {
+    if (!languages->last_walks)
+        languages->last_walks = usp_alloc(languages->context->allocator, LAST_WALK_COUNT,
+                                          sizeof *languages->last_walks);
+    return languages->last_walks ? &languages->last_walks[thread % LAST_WALK_COUNT] : NULL;
 }
 
 usp_language_call_text usp_languages_describe(usp_languages *languages, uint32_t frame_number) {

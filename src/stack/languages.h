@@ -6,6 +6,7 @@
 
 #include "os/thread.h"
 #include "runtime/runtime.h"
+#include "stack/last_walk.h"
 
 #include <stdatomic.h>
 
@@ -29,6 +30,7 @@ typedef struct usp_languages {
     size_t instance_count;
     unsigned loaded; /* a bit for each instance whose runtime is still mapped */
     usp_language_stack stack;
+    usp_last_walk *last_walks; /* a table by thread; NULL until one is asked for */
     /* Runtimes are sought anew after a module is mapped, and then ever more rarely. */
     uint64_t calls_since_mapping;
 } usp_languages;
@@ -52,6 +54,10 @@ typedef struct usp_language_needs {
 /* Seeks the runtimes whose frames can be read, if that is due. It opens the process's program, and
  * the libraries that are named like a runtime's. */
 usp_language_needs usp_languages_survey(usp_languages *languages, const usp_address_space *space);
+
+/* The place for a thread's last walk, which it may share with other threads. The lock is held. NULL
+ * when memory runs out. */
+usp_last_walk *usp_languages_last_walk(usp_languages *languages, uint64_t thread);
 
 static inline const usp_language *usp_instance_language(const usp_runtime_instance *instance) {
     return instance->runtime->kind->language;

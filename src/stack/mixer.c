@@ -3,15 +3,22 @@
 #include "unwind/space_rules.h"
 #include "unwind/walker.h"
 
+/* For its two innermost frames, a runtime may read the thread's registers, and not only the
+ * frame's. */
+enum { FRAMES_THAT_DEPEND_ON_THE_THREAD = 2 };
+
 typedef struct mixed_environment {
     usp_step_environment base; /* first, so that a pointer to it leads to the rest */
     usp_mixer *mixer;
     usp_runtime_thread thread;
+    usp_walk_comparison comparison;
+    bool has_met_last_walk;
 } mixed_environment;
 
 void usp_mixer_deinit(usp_mixer *mixer) {
     usp_vector_deinit(mixer->allocator, &mixer->meanings);
     usp_vector_deinit(mixer->allocator, &mixer->numbers);
+    usp_vector_deinit(mixer->allocator, &mixer->state_hashes);
     usp_vector_deinit(mixer->allocator, &mixer->entries);
 }
 
@@ -32,11 +39,10 @@ static usp_runtime_thread enter(usp_mixer *mixer, const usp_walk *walk) {
 /* Keeps the frames that were pushed, and lets go of the lock. */
 static bool leave(usp_mixer *mixer) {
     usp_language_stack *stack = &mixer->thread.languages->stack;
-    bool has_memory = !stack->is_out_of_memory &&
-                      usp_vector_reserve(mixer->allocator, &mixer->numbers, stack->numbers.count);
-    for (mixer->numbers.count = 0; has_memory && mixer->numbers.count < stack->numbers.count;
-         mixer->numbers.count++)
-        mixer->numbers.items[mixer->numbers.count] = stack->numbers.items[mixer->numbers.count];
+    mixer->numbers.count = 0;
+    bool has_memory =
+        !stack->is_out_of_memory && usp_vector_append(mixer->allocator, &mixer->numbers,
+                                                      stack->numbers.items, stack->numbers.count);
     usp_mutex_unlock(&mixer->thread.languages->lock);
     return has_memory;
 }
@@ -105,10 +111,24 @@ static usp_step_outcome step_by_any_means(const usp_walk_target *target,
     return taken;
 }
 
+static void note_frame(usp_mixer *mixer, uint64_t state_hash, usp_frame_meaning meaning) {
+    mixer->thread.languages->stack.is_out_of_memory |=
+        !usp_vector_push(mixer->allocator, &mixer->meanings, meaning) ||
+        !usp_vector_push(mixer->allocator, &mixer->state_hashes, state_hash);
+}
+
 static usp_step_outcome take_step(const usp_walk_target *target, const usp_rule_lookup *lookup,
                                   const usp_frame_state *callee, size_t index, usp_step *step) {
-    const mixed_environment *environment = (const mixed_environment *)target->environment;
+    mixed_environment *environment = (mixed_environment *)target->environment;
     usp_mixer *mixer = environment->mixer;
+    uint64_t state_hash = usp_hash_frame_state(callee);
+    if (index >= FRAMES_THAT_DEPEND_ON_THE_THREAD &&
+        usp_walk_comparison_meets(&environment->comparison,
+                                  callee->registers.values[target->arch->sp], state_hash)) {
+        environment->has_met_last_walk = true;
+        *step = (usp_step){.end = USP_END_ROOT};
+        return USP_STEP_ENDED;
+    }
     usp_language_stack *stack = &mixer->thread.languages->stack;
     usp_language_step answer = {.thread = &environment->thread,
                                 .index = index,
@@ -119,10 +139,52 @@ static usp_step_outcome take_step(const usp_walk_target *target, const usp_rule_
                                 .end = USP_END_NO_RULE};
     uint32_t first = (uint32_t)stack->numbers.count;
     usp_step_outcome outcome = step_by_any_means(target, lookup, callee, &answer, step);
-    usp_frame_meaning meaning = {answer.code, first, (uint32_t)stack->numbers.count - first,
-                                 answer.has_gap};
-    stack->is_out_of_memory |= !usp_vector_push(mixer->allocator, &mixer->meanings, meaning);
+    note_frame(mixer, state_hash,
+               (usp_frame_meaning){answer.code, first, (uint32_t)stack->numbers.count - first,
+                                   answer.has_gap});
     return outcome;
+}
+
+/* The walk has ended at a frame that the last walk had too. Adds that frame's meaning, and its
+ * callers. */
+static void go_on_as_last_walk(usp_mixer *mixer, const usp_walk_comparison *comparison,
+                               usp_walk *walk) {
+    const usp_last_walk *last = comparison->last;
+    usp_language_stack *stack = &mixer->thread.languages->stack;
+    size_t index = comparison->index;
+    for (walk->frame_count--; index < last->frames.count; index++) {
+        usp_stepped_frame stepped = last->frames.items[index];
+        usp_frame_meaning *meaning = &stepped.meaning;
+        if (walk->frame_count == walk->frame_capacity ||
+            stack->numbers.count + meaning->count > USP_MAX_LANGUAGE_DEPTH) {
+            walk->end = USP_END_DEPTH_LIMIT;
+            return;
+        }
+        uint32_t first = (uint32_t)stack->numbers.count;
+        stack->is_out_of_memory |=
+            !usp_vector_append(stack->allocator, &stack->numbers,
+                               last->numbers.items + meaning->first, meaning->count);
+        meaning->first = first;
+        note_frame(mixer, stepped.state_hash, *meaning);
+        usp_walk_store_frame(walk, walk->frame_count++, stepped.frame);
+    }
+}
+
+static bool walk_with_steps(usp_mixer *mixer, usp_walker *walker, usp_walk *walk) {
+    const usp_mixed_thread *thread = &mixer->thread;
+    mixed_environment environment = {usp_space_environment, mixer, .thread = enter(mixer, walk)};
+    environment.base.take_step = take_step;
+    usp_last_walk *last =
+        thread->is_at_rest ? NULL : usp_languages_last_walk(thread->languages, thread->id);
+    environment.comparison = usp_last_walk_compare(last, thread->id, thread->time, walk);
+    usp_walker_run_in(walker, &environment.base, walk);
+    if (environment.has_met_last_walk)
+        go_on_as_last_walk(mixer, &environment.comparison, walk);
+    const usp_language_stack *stack = &thread->languages->stack;
+    if (last && !stack->is_out_of_memory)
+        usp_last_walk_keep(last, thread->id, thread->time, walk, mixer->state_hashes.items,
+                           mixer->meanings.items, stack);
+    return leave(mixer);
 }
 
 bool usp_mixer_walk(usp_mixer *mixer, const usp_mixed_thread *thread, usp_walker *walker,
@@ -132,13 +194,9 @@ bool usp_mixer_walk(usp_mixer *mixer, const usp_mixed_thread *thread, usp_walker
         needs = usp_languages_survey(thread->languages, walk->space);
     mixer->is_mixing = needs.is_any_loaded;
     mixer->thread = *thread;
-    mixer->meanings.count = mixer->numbers.count = 0;
-    if (!needs.needs_steps || !walker)
-        return true;
-    mixed_environment environment = {usp_space_environment, mixer, enter(mixer, walk)};
-    environment.base.take_step = take_step;
-    usp_walker_run_in(walker, &environment.base, walk);
-    return leave(mixer);
+    mixer->meanings.count = mixer->numbers.count = mixer->state_hashes.count = 0;
+    bool takes_steps = walker && (needs.needs_steps || thread->is_stepped);
+    return !takes_steps || walk_with_steps(mixer, walker, walk);
 }
 
 bool usp_mixer_place(usp_mixer *mixer, const usp_walk *walk) {
@@ -153,9 +211,8 @@ bool usp_mixer_place(usp_mixer *mixer, const usp_walk *walk) {
     usp_language_stack *stack = &languages->stack;
     usp_runtime_thread thread = enter(mixer, walk);
     /* Another thread may have used the stack since the walk, whose ranges must stay valid. */
-    for (size_t i = 0; i < mixer->numbers.count; i++)
-        stack->is_out_of_memory |=
-            !usp_vector_push(stack->allocator, &stack->numbers, mixer->numbers.items[i]);
+    stack->is_out_of_memory |= !usp_vector_append(stack->allocator, &stack->numbers,
+                                                  mixer->numbers.items, mixer->numbers.count);
     for (size_t i = 0; i < languages->instance_count; i++) {
         usp_runtime_instance *instance = turn_to(languages, i);
         const usp_language *language = instance ? usp_instance_language(instance) : NULL;
@@ -213,7 +270,11 @@ static bool add_entries(usp_mixer *mixer, const usp_frame_meaning *meaning, cons
     return true;
 }
 
-bool usp_mixer_rebuild(usp_mixer *mixer, usp_stack_builder *builder) {
+bool usp_mixer_start_stack(usp_mixer *mixer, usp_stack_builder *builder, usp_jit *jit,
+                           const usp_walk *walk) {
+    if (!usp_mixer_place(mixer, walk) ||
+        !usp_stack_builder_start(builder, walk->space, jit, walk->frames, walk->frame_count))
+        return false;
     if (!mixer->is_mixing)
         return true;
     size_t frame_count = builder->entries.count;

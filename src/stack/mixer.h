@@ -1,6 +1,6 @@
 /* Mixes a language's frames into a thread's native ones. For each thread, after its native walk,
- * call usp_mixer_walk and then usp_mixer_place; the result lasts until the next walk. Not
- * thread-safe. Start one as `(usp_mixer){.allocator = allocator}`. */
+ * call usp_mixer_walk and then usp_mixer_place or usp_mixer_start_stack; the result lasts until the
+ * next walk. Not thread-safe. Start one as `(usp_mixer){.allocator = allocator}`. */
 #ifndef USP_STACK_MIXER_H
 #define USP_STACK_MIXER_H
 
@@ -13,6 +13,10 @@ typedef struct usp_mixed_thread {
     const usp_memory *process_memory;
     uint64_t id;
     bool is_at_rest; /* see usp_runtime_thread */
+    /* A runtime is known to step through its own frames. The mixer then runs the walk in any case,
+     * so the native one may be left out. */
+    bool is_stepped;
+    uint64_t time; /* of a thread that has run on: when its stack was copied */
 } usp_mixed_thread;
 
 typedef struct usp_mixer {
@@ -24,6 +28,7 @@ typedef struct usp_mixer {
      * `numbers`, which are frames of the thread's languages. */
     USP_VECTOR(usp_frame_meaning) meanings;
     USP_VECTOR(uint32_t) numbers;
+    USP_VECTOR(uint64_t) state_hashes; /* one for each frame of a walk with steps */
 
     USP_VECTOR(usp_entry) entries;
 } usp_mixer;
@@ -41,9 +46,9 @@ bool usp_mixer_walk(usp_mixer *mixer, const usp_mixed_thread *thread, usp_walker
  * its stride is that of this library's usp_frame. */
 bool usp_mixer_place(usp_mixer *mixer, const usp_walk *walk);
 
-/* `builder` has just been started with the walk's frames. Makes its entries those that a profile
- * shows. */
-bool usp_mixer_rebuild(usp_mixer *mixer, usp_stack_builder *builder);
+/* Places the frames, and starts `builder` with the entries that a profile shows. */
+bool usp_mixer_start_stack(usp_mixer *mixer, usp_stack_builder *builder, usp_jit *jit,
+                           const usp_walk *walk);
 
 /* Whether a runtime has left frames out of the latest walk. */
 bool usp_mixer_has_gap(const usp_mixer *mixer);

@@ -2,7 +2,6 @@
 
 import json
 import re
-import resource
 import signal
 import subprocess
 from collections import Counter
@@ -12,7 +11,7 @@ import pytest
 from support.profiles import needs_perf_events, read_folded, samples_in, started, through
 from support.run import PROGRAMS, compile_program, run, unspool
 from support.runtimes import for_each_version, impossible_calls, is_whole, record, whole_share
-from support.stacks import kernel_writes_cores, report
+from support.stacks import kernel_writes_cores, limit_cores, report
 
 pytestmark = [needs_perf_events, for_each_version("node")]
 
@@ -191,11 +190,6 @@ def test_the_choice_of_frames(node, addon, tmp_path):
     assert not [frame for stack in stacks for frame in stack if frame.endswith(".js)")]
 
 
-def allow_cores():
-    most = resource.getrlimit(resource.RLIMIT_CORE)[1]
-    resource.setrlimit(resource.RLIMIT_CORE, (most, most))
-
-
 @contextmanager
 def at_rest(node, script, addon, **options):
     """Yields the process, and V8's account of its calls."""
@@ -224,7 +218,8 @@ def calls_in(stacks):
 
 
 def test_a_process_at_rest_and_its_core(node, addon, tmp_path):
-    with at_rest(node, RESTS, addon, cwd=tmp_path, preexec_fn=allow_cores) as (process, account):
+    options = {"cwd": tmp_path, "preexec_fn": limit_cores(True)}
+    with at_rest(node, RESTS, addon, **options) as (process, account):
         live = report("--pid", process.pid)
         unspool("record", "--wall", "--pid", process.pid, "--duration", "0.1", "--frames",
                 "language", "-o", tmp_path / "x.folded")

@@ -81,7 +81,7 @@ static void set_state(usp_perf_samples *samples, usp_thread_state *state, usp_pr
                       usp_perf_mode mode, const usp_perf_sample *read) {
     state->space = process->space;
     state->jit = process->jit;
-    state->mixed = (usp_mixed_thread){process->languages, &process->memory, read->tid, false};
+    state->mixed = (usp_mixed_thread){process->languages, &process->memory, .id = read->tid};
     state->kernel = samples->kernel;
     state->machine = samples->description->machine;
     state->pc = read->ip;

@@ -7,6 +7,8 @@ enum { MAX_PAGES = 16384 };
 /* NULL if the page cannot be read, or cannot be kept. */
 static const usp_page_copy *copy_page(const usp_live_memory *live, uint64_t address) {
     usp_page_copies *copies = live->copies;
+    if (copies->latest && copies->latest->address == address && copies->latest->pid == live->pid)
+        return copies->latest;
     uint64_t place = address ^ usp_hash_u64(live->pid);
     const usp_map_value *known = usp_map_find(&copies->by_place, place);
     if (known) {
@@ -35,6 +37,7 @@ static bool read_pages(void *context, uint64_t address, void *buffer, size_t siz
         const usp_page_copy *page = copy_page(live, address + done - skipped);
         if (!page)
             return usp_live_read_memory(live->pid, address, buffer, size);
+        live->copies->latest = page;
         memcpy((uint8_t *)buffer + done, page->bytes + skipped, part);
         done += part;
     }
@@ -51,6 +54,7 @@ void usp_page_copies_forget(usp_page_copies *copies) {
     usp_map_deinit(&copies->by_place);
     usp_arena_clear(&copies->arena);
     copies->count = 0;
+    copies->latest = NULL;
 }
 
 void usp_page_copies_deinit(usp_page_copies *copies) {

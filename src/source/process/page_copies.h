@@ -1,6 +1,5 @@
 /* The memory of running processes, copied a page at a time as it is read. A runtime's structures
- * take many small reads, and each would otherwise be a system call. Not thread-safe.
- * Start one with the allocator of `by_place` and `arena` set. */
+ * take many small reads, and each would otherwise be a system call. Not thread-safe. */
 #ifndef USP_SOURCE_PROCESS_PAGE_COPIES_H
 #define USP_SOURCE_PROCESS_PAGE_COPIES_H
 
@@ -21,7 +20,12 @@ typedef struct usp_page_copies {
     usp_map by_place; /* usp_page_copy, by a hash of its process and address */
     usp_arena arena;
     size_t count;
+    const usp_page_copy *latest; /* that was read from, as the next read is likely to be */
 } usp_page_copies;
+
+static inline usp_page_copies usp_no_page_copies(const usp_allocator *allocator) {
+    return (usp_page_copies){.by_place.allocator = allocator, .arena.allocator = allocator};
+}
 
 /* The context of a usp_memory. `pid` may be any thread of the process. */
 typedef struct usp_live_memory {

@@ -6,13 +6,12 @@
 
 void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live,
                         usp_frame_choice frames) {
-    *processes = (usp_processes){
-        .are_live = are_live,
-        .frames = are_live ? frames : USP_FRAMES_NATIVE,
-        .pages = {.by_place.allocator = context->allocator, .arena.allocator = context->allocator},
-        .has_monotonic_times = are_live,
-        .by_pid.allocator = context->allocator,
-        .threads.allocator = context->allocator};
+    *processes = (usp_processes){.are_live = are_live,
+                                 .frames = are_live ? frames : USP_FRAMES_NATIVE,
+                                 .pages = usp_no_page_copies(context->allocator),
+                                 .has_monotonic_times = are_live,
+                                 .by_pid.allocator = context->allocator,
+                                 .threads.allocator = context->allocator};
     usp_mapper_init(&processes->mapper, context);
     usp_interner_init(&processes->text, context->allocator);
 }

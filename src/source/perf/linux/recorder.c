@@ -40,6 +40,8 @@ static usp_status prepare_for_languages(recorder *r, usp_sample *sample, bool *i
     usp_lookout_examine(&r->lookout, process);
     if (process->watch.is_unreadable)
         sample->state.mixed.languages = NULL;
+    sample->state.mixed.is_stepped = process->watch.needs.needs_steps;
+    sample->state.mixed.time = sample->time;
     return usp_tracer_judge(&r->tracer, process, sample, is_kept, err);
 }
 

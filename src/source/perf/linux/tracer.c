@@ -245,7 +245,8 @@ static void describe(usp_tracer *tracer, const usp_tracee *tracee, usp_process *
     usp_thread_state *state = &sample->state;
     state->space = process->space;
     state->jit = process->jit;
-    state->mixed = (usp_mixed_thread){process->languages, &process->memory, tracee->tid, true};
+    state->mixed =
+        (usp_mixed_thread){process->languages, &process->memory, tracee->tid, .is_at_rest = true};
     state->kernel = &session->kernel;
     state->machine = session->description.machine;
     state->memory = usp_stack_copy_start(&tracer->stack, tracee->tid, tracee->stop_sp);

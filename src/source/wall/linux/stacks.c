@@ -118,10 +118,7 @@ static usp_status walk_with_true_mappings(usp_wall_stacks *stacks, usp_member *m
 static bool keep_stack(usp_wall_stacks *stacks, usp_standing_stack *standing,
                        const usp_process *process, const usp_walk *walk) {
     usp_stack_builder *builder = &stacks->builder;
-    if (!usp_mixer_place(&stacks->mixer, walk) ||
-        !usp_stack_builder_start(builder, process->space, process->jit, walk->frames,
-                                 walk->frame_count) ||
-        !usp_mixer_rebuild(&stacks->mixer, builder))
+    if (!usp_mixer_start_stack(&stacks->mixer, builder, process->jit, walk))
         return false;
     size_t count = builder->entries.count;
     if (!usp_vector_reserve(builder->allocator, &standing->entries, count))
@@ -153,7 +150,8 @@ usp_status usp_wall_stacks_walk(usp_wall_stacks *stacks, usp_member *member, usp
     usp_jit_improve_walk(process->jit, member->standing.read_time, stacks->walker, &walk);
     usp_page_copies_forget(&stacks->processes->pages);
     process->live.pid = member->tid; /* the process's first thread may have ended */
-    usp_mixed_thread mixed = {process->languages, &process->memory, member->tid, true};
+    usp_mixed_thread mixed = {process->languages, &process->memory, member->tid,
+                              .is_at_rest = true};
     if (!usp_mixer_walk(&stacks->mixer, &mixed, stacks->walker, &walk))
         return usp_fail_memory(err);
     member->standing.process_name = process->name;
