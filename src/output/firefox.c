@@ -1,16 +1,29 @@
 /* The Firefox Profiler's processed format, version 49, which it upgrades as it loads. Each thread
  * has its own tables, and each table is a set of columns.
- * Specification: src/types/profile.ts in firefox-devtools/profiler. */
+ * Where threads have a state, the frames of waiting stacks have a category of their own, and
+ * markers say when each thread was running or waiting. The viewer can keep only the samples under a
+ * marker. Specification: src/types/profile.ts in firefox-devtools/profiler. */
 #include "base/sorted.h"
 #include "base/text.h"
+#include "output/firefox_timeline.h"
 #include "output/numbering.h"
 #include "output/profile_formats.h"
 #include "output/text.h"
 
 #include <inttypes.h>
 
-enum { CATEGORY_OTHER, CATEGORY_USER, CATEGORY_KERNEL, CATEGORY_INCOMPLETE, CATEGORY_LANGUAGE };
+enum {
+    CATEGORY_OTHER,
+    CATEGORY_USER,
+    CATEGORY_KERNEL,
+    CATEGORY_INCOMPLETE,
+    CATEGORY_LANGUAGE,
+    CATEGORY_WAITING
+};
 enum { NS_PER_MS = 1000000 };
+
+/* Set in the key of a frame that is part of a waiting stack. */
+#define WAITING_FRAME (UINT64_C(1) << 32)
 
 /* As a cell: JSON's null. */
 #define NONE INT64_MIN
@@ -26,6 +39,7 @@ typedef struct writer {
     size_t node_count, sample_count;
     uint32_t *row_of_node; /* in its thread's stack table */
     usp_map uses_of_tid;
+    usp_firefox_timeline timeline; /* holds one thread's samples and markers at a time */
 
     /* Of the thread being written. */
     const uint64_t *nodes, *samples;
@@ -71,15 +85,23 @@ static int64_t stack_prefix(writer *w, size_t row) {
     return row_or_none(w, stack_at(w, row)->parent);
 }
 
+static bool is_waiting(const writer *w, uint32_t node) {
+    return usp_firefox_timeline_is_waiting(&w->timeline, node);
+}
+
+static int64_t frame_of_node(writer *w, uint32_t node) {
+    uint64_t frame = w->profile->tree.nodes.items[node].frame;
+    return number_in(w, &w->frames, is_waiting(w, node) ? frame | WAITING_FRAME : frame);
+}
+
 /* Frames are numbered here, so a frame's parent has been met before it. */
 static int64_t stack_frame(writer *w, size_t row) {
     const usp_call_node *node = stack_at(w, row);
-    int64_t number = number_in(w, &w->frames, node->frame);
+    int64_t number = frame_of_node(w, (uint32_t)w->nodes[row]);
     if (w->has_memory && (size_t)number == w->inline_depth_of_frame.count) {
         uint32_t depth = 0;
         if (w->profile->frames.items[node->frame].kind == USP_FRAME_IS_INLINED)
-            depth = 1 + w->inline_depth_of_frame.items[number_in(
-                            w, &w->frames, w->profile->tree.nodes.items[node->parent].frame)];
+            depth = 1 + w->inline_depth_of_frame.items[frame_of_node(w, node->parent)];
         w->has_memory &=
             usp_vector_push(w->profile->tree.allocator, &w->inline_depth_of_frame, depth);
     }
@@ -87,11 +109,13 @@ static int64_t stack_frame(writer *w, size_t row) {
 }
 
 static int64_t stack_category(writer *w, size_t row) {
+    if (is_waiting(w, (uint32_t)w->nodes[row]))
+        return CATEGORY_WAITING;
     return category_of(w, &w->profile->frames.items[stack_at(w, row)->frame]);
 }
 
 static const usp_profile_frame *frame_at(const writer *w, size_t row) {
-    return &w->profile->frames.items[w->frames.keys.items[row]];
+    return &w->profile->frames.items[(uint32_t)w->frames.keys.items[row]];
 }
 
 static int64_t frame_function(writer *w, size_t row) {
@@ -126,7 +150,8 @@ static int64_t frame_inline_depth(writer *w, size_t row) {
 }
 
 static int64_t frame_category(writer *w, size_t row) {
-    return category_of(w, frame_at(w, row));
+    return w->frames.keys.items[row] & WAITING_FRAME ? CATEGORY_WAITING
+                                                     : category_of(w, frame_at(w, row));
 }
 
 static int64_t function_name(writer *w, size_t row) {
@@ -151,33 +176,37 @@ static int64_t resource_name(writer *w, size_t row) {
     return number_in(w, &w->strings, w->profile->modules.items[w->modules.keys.items[row]].name);
 }
 
-/* With no timeline, each stack is one sample that carries its weight. */
-static uint32_t node_of_sample(const usp_profile *profile, size_t index) {
-    return profile->timeline.count ? profile->timeline.items[index].node : (uint32_t)index;
-}
-
 static int64_t sample_stack(writer *w, size_t row) {
-    return row_or_none(w, node_of_sample(w->profile, (uint32_t)w->samples[row]));
+    return row_or_none(w, w->timeline.samples.items[row].node);
 }
 
 static int64_t sample_weight(writer *w, size_t row) {
-    const usp_profile *profile = w->profile;
-    uint32_t index = (uint32_t)w->samples[row];
-    uint64_t weight = profile->timeline.count ? usp_profile_timed_weight(profile, index)
-                                              : usp_profile_weight(profile, index);
-    return (int64_t)usp_min(weight, INT64_MAX);
+    return (int64_t)usp_min(w->timeline.samples.items[row].weight, INT64_MAX);
 }
 
 static int64_t sample_cpu_time(writer *w, size_t row) {
-    return w->profile->timeline.items[(uint32_t)w->samples[row]].cpu_us;
+    return (int64_t)usp_min(w->timeline.samples.items[row].cpu_us, INT64_MAX);
 }
 
 static int64_t sample_time(writer *w, size_t row) {
-    const usp_profile *profile = w->profile;
-    if (profile->timeline.count == 0)
-        return (int64_t)row * NS_PER_MS;
-    uint64_t time = profile->timeline.items[(uint32_t)w->samples[row]].time - profile->start_time;
-    return (int64_t)usp_min(time, INT64_MAX);
+    return (int64_t)usp_min(w->timeline.samples.items[row].time, INT64_MAX);
+}
+
+static int64_t marker_name(writer *w, size_t row) {
+    return number_in(w, &w->strings, w->timeline.markers.items[row].state);
+}
+
+static int64_t marker_category(writer *w, size_t row) {
+    return w->timeline.markers.items[row].state == w->timeline.waiting ? CATEGORY_WAITING
+                                                                       : CATEGORY_USER;
+}
+
+static int64_t marker_start(writer *w, size_t row) {
+    return (int64_t)usp_min(w->timeline.markers.items[row].start, INT64_MAX);
+}
+
+static int64_t marker_end(writer *w, size_t row) {
+    return (int64_t)usp_min(w->timeline.markers.items[row].end, INT64_MAX);
 }
 
 static void write_column(writer *w, const column *written, size_t rows) {
@@ -232,11 +261,12 @@ static const char *weight_type_of(const usp_profile *profile) {
     return strcmp(usp_profile_weight_unit(profile), "bytes") == 0 ? "bytes" : "samples";
 }
 
-static void write_samples(writer *w, size_t count) {
+static void write_samples(writer *w) {
     static const column stack = {"stack", sample_stack, NULL};
     static const column weight = {"weight", sample_weight, NULL};
     static const column time = {"time", sample_time, NULL};
     static const column cpu_time = {"threadCPUDelta", sample_cpu_time, NULL};
+    size_t count = w->timeline.samples.count;
     write_table(w, "samples", count, &stack, 1);
     write_column_in_milliseconds(w, &time, count);
     if (weighs_time(w->profile))
@@ -246,6 +276,22 @@ static void write_samples(writer *w, size_t count) {
     if (w->has_cpu_times)
         write_column(w, &cpu_time, count);
     fprintf(w->out, ",\"weightType\":\"%s\"}", weight_type_of(w->profile));
+}
+
+static void write_markers(writer *w) {
+    static const column columns[] = {
+        {"name", marker_name, NULL},
+        {"category", marker_category, NULL},
+        {"phase", NULL, "1"}, /* an interval */
+        {"data", NULL, NULL},
+    };
+    static const column start = {"startTime", marker_start, NULL};
+    static const column end = {"endTime", marker_end, NULL};
+    size_t count = w->timeline.markers.count;
+    write_table(w, "markers", count, columns, USP_COUNT_OF(columns));
+    write_column_in_milliseconds(w, &start, count);
+    write_column_in_milliseconds(w, &end, count);
+    putc('}', w->out);
 }
 
 /* In this order, since each table numbers the rows of the next. */
@@ -304,8 +350,6 @@ static void write_thread_head(writer *w, const usp_profile_thread *thread) {
             ",\"pid\":\"%" PRIu32 "\",\"tid\":\"%" PRIu32 "%s\",\"isMainThread\":%s,"
             "\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
             "\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[],"
-            "\"markers\":{\"length\":0,\"category\":[],\"data\":[],\"name\":[],\"phase\":[],"
-            "\"startTime\":[],\"endTime\":[]},"
             "\"nativeSymbols\":{\"length\":0,\"address\":[],\"functionSize\":[],\"libIndex\":[],"
             "\"name\":[]}",
             thread->pid, thread->tid, suffix, thread->pid == thread->tid ? "true" : "false");
@@ -339,7 +383,9 @@ static void write_threads(writer *w) {
             w->row_of_node[(uint32_t)w->nodes[row]] = row;
         fputs(thread == 0 ? "\n" : ",\n", w->out);
         write_thread_head(w, &w->profile->threads.items[thread]);
-        write_samples(w, sample_count);
+        w->has_memory &= usp_firefox_timeline_fill(&w->timeline, w->samples, sample_count);
+        write_samples(w);
+        write_markers(w);
         write_tables(w, stack_count);
         putc('}', w->out);
         forget_thread(w);
@@ -363,7 +409,7 @@ static bool group_by_thread(writer *w) {
     }
     size_t candidates = profile->timeline.count ? profile->timeline.count : tree->nodes.count;
     for (size_t i = 0; i < candidates; i++) {
-        uint32_t node = node_of_sample(profile, i);
+        uint32_t node = profile->timeline.count ? profile->timeline.items[i].node : (uint32_t)i;
         if (usp_profile_weight(profile, node))
             w->samples_by_thread[w->sample_count++] = (uint64_t)thread_of_node[node] << 32 | i;
     }
@@ -417,7 +463,8 @@ static void write_head(const writer *w) {
           "{\"name\":\"User\",\"color\":\"yellow\",\"subcategories\":[\"Other\"]},"
           "{\"name\":\"Kernel\",\"color\":\"orange\",\"subcategories\":[\"Other\"]},"
           "{\"name\":\"Incomplete\",\"color\":\"red\",\"subcategories\":[\"Other\"]},"
-          "{\"name\":\"Language\",\"color\":\"green\",\"subcategories\":[\"Other\"]}]",
+          "{\"name\":\"Language\",\"color\":\"green\",\"subcategories\":[\"Other\"]},"
+          "{\"name\":\"Waiting\",\"color\":\"blue\",\"subcategories\":[\"Other\"]}]",
           out);
     write_member(out, ",", "product", usp_profile_title(profile));
     write_measure(out, profile);
@@ -448,13 +495,15 @@ usp_status usp_write_firefox(FILE *out, const usp_profile *profile, usp_error *e
         .samples_by_thread = usp_alloc(
             allocator, (size_t)usp_max(node_count, profile->timeline.count), sizeof(uint64_t)),
         .row_of_node = usp_alloc(allocator, node_count, sizeof(uint32_t)),
+        .timeline.profile = profile,
         .uses_of_tid.allocator = allocator,
         .frames.numbers.allocator = allocator,
         .functions.numbers.allocator = allocator,
         .modules.numbers.allocator = allocator,
         .strings.numbers.allocator = allocator,
     };
-    w.has_memory = w.nodes_by_thread && w.samples_by_thread && w.row_of_node && group_by_thread(&w);
+    w.has_memory = w.nodes_by_thread && w.samples_by_thread && w.row_of_node &&
+                   usp_firefox_timeline_prepare(&w.timeline) && group_by_thread(&w);
     if (w.has_memory) {
         write_head(&w);
         write_threads(&w);
@@ -464,5 +513,6 @@ usp_status usp_write_firefox(FILE *out, const usp_profile *profile, usp_error *e
     usp_free(allocator, w.samples_by_thread);
     usp_free(allocator, w.row_of_node);
     usp_map_deinit(&w.uses_of_tid);
+    usp_firefox_timeline_deinit(&w.timeline);
     return w.has_memory ? USP_OK : usp_fail_memory(err);
 }

@@ -20,6 +20,7 @@ void usp_tally_destroy(usp_tally *tally) {
     usp_call_tree_deinit(&tally->tree);
     usp_interner_deinit(&tally->roots);
     usp_vector_deinit(allocator, &tally->timeline);
+    usp_vector_deinit(allocator, &tally->latest_runs);
     usp_vector_deinit(allocator, &tally->times);
     usp_vector_deinit(allocator, &tally->trail);
     usp_entry_keys_clear(&tally->keys);
@@ -31,7 +32,7 @@ void usp_tally_clear(usp_tally *tally) {
     usp_interner_deinit(&tally->roots);
     usp_interner_init(&tally->roots, tally->tree.allocator);
     usp_entry_keys_clear(&tally->keys);
-    tally->timeline.count = tally->times.count = tally->trail.count = 0;
+    tally->timeline.count = tally->latest_runs.count = tally->times.count = tally->trail.count = 0;
     tally->samples_by_frame_pointer = tally->samples_with_doubtful_names = 0;
     tally->last_root_node = USP_NO_NODE;
 }
@@ -81,19 +82,40 @@ static bool extend_trail(usp_tally *tally, const usp_stack *stack, size_t known_
     return true;
 }
 
-/* A sample that stands for several is spread out, one interval apart. */
+static bool continues_run(const usp_timed_sample *run, const usp_timed_sample *next,
+                          uint64_t interval_ns) {
+    uint64_t count = 1 + run->repeats;
+    return run->node == next->node && interval_ns &&
+           run->time + count * interval_ns == next->time && run->cpu_us == next->cpu_us &&
+           run->weight / count * (1 + next->repeats) == next->weight;
+}
+
+/* A thread that wakes now and then, and is always found in the same stack, has one run. */
 static bool add_to_timeline(usp_tally *tally, const usp_sample *sample, uint32_t node) {
-    const usp_measure *measure = sample->measure;
-    for (uint64_t i = 0; i < sample->count; i++) {
-        usp_timed_sample timed = {
-            .time = sample->time + i * measure->interval_ns,
-            .weight = sample->values[measure->main_column] / sample->count,
-            .node = node,
-            .cpu_us = (uint32_t)usp_min(sample->cpu_ns / sample->count / 1000, UINT32_MAX),
-        };
-        if (!usp_vector_push(tally->tree.allocator, &tally->timeline, timed))
+    const usp_allocator *allocator = tally->tree.allocator;
+    if (sample->count == 0)
+        return true;
+    usp_timed_sample timed = {
+        .time = sample->time,
+        .repeats = sample->count - 1,
+        .weight = sample->values[sample->measure->main_column],
+        .node = node,
+        .cpu_us = (uint32_t)usp_min(sample->cpu_ns / sample->count / 1000, UINT32_MAX),
+    };
+    while (tally->latest_runs.count < tally->roots.entries.count)
+        if (!usp_vector_push(allocator, &tally->latest_runs, 0))
             return false;
+    uint32_t root = tally->tree.nodes.items[tally->last_root_node].frame - USP_FIRST_FREE_KEY;
+    size_t *latest = &tally->latest_runs.items[root];
+    usp_timed_sample *run = *latest ? &tally->timeline.items[*latest - 1] : NULL;
+    if (run && continues_run(run, &timed, sample->measure->interval_ns)) {
+        run->repeats += sample->count;
+        run->weight += timed.weight;
+        return true;
     }
+    if (!usp_vector_push(allocator, &tally->timeline, timed))
+        return false;
+    *latest = tally->timeline.count;
     return true;
 }
 

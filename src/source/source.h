@@ -60,8 +60,8 @@ struct usp_source {
 
 /* The table of sources. A perf recording gives either samples or a processor trace's counts. The
  * other kinds are built for Linux only. */
-extern const usp_source_kind usp_source_perf_events, usp_source_wall_clock, usp_source_recording,
-    usp_source_guest;
+extern const usp_source_kind usp_source_perf_events, usp_source_wall_clock, usp_source_off_cpu,
+    usp_source_recording, usp_source_guest;
 
 usp_status usp_source_create(const usp_source_kind *kind, const usp_source_options *options,
                              usp_source **source, usp_error *err);

@@ -7,6 +7,7 @@ const char *usp_stack_end_name(usp_stack_end end) {
         [USP_END_OF_BRANCHES] = "branch records ran out",
         [USP_END_NOT_RECORDED] = "no stack recorded",
         [USP_END_LANGUAGE_FRAME] = "language frame unreadable",
+        [USP_END_WAIT_ENDED] = "wait ended too soon",
         [USP_END_TRACE_OVERFLOWED] = "trace overflowed",
         [USP_END_TRACE_LOST] = "trace lost",
         [USP_END_TRACE_DAMAGED] = "trace does not fit the code",

@@ -17,6 +17,7 @@ enum {
     USP_END_OF_BRANCHES, /* the CPU remembers only its latest calls */
     USP_END_NOT_RECORDED,
     USP_END_LANGUAGE_FRAME, /* a runtime's memory did not prove what the frame was */
+    USP_END_WAIT_ENDED,     /* the thread had gone on by the time that its stack was read */
 
     /* A processor trace knows only the calls that it has seen, so a gap hides the outer frames. */
     USP_END_TRACE_OVERFLOWED, /* within the CPU */

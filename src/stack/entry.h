@@ -19,11 +19,12 @@ typedef enum usp_owner_kind {
     USP_OWNER_JIT_FUNCTION, /* the place is an address */
     USP_OWNER_GUEST,        /* the place is one of the guest unwinder's sites */
     USP_OWNER_LANGUAGE,     /* the place is the number of one of a process's language frames */
+    USP_OWNER_NAME,         /* no code, but a name that a source gives, such as "[futex]" */
     USP_OWNER_GAP, /* frames are missing here; the place is the usp_stack_end that says why */
 } usp_owner_kind;
 
-/* Borrowed. A kernel or a guest lasts as long as the source that made the entry, and a JIT's
- * function as long as that JIT. */
+/* Borrowed. A kernel, a guest or a name lasts as long as the source that made the entry, and a
+ * JIT's function as long as that JIT. */
 typedef union usp_owner {
     usp_module *module;
     usp_kernel_code *kernel;
@@ -31,6 +32,7 @@ typedef union usp_owner {
     const usp_jit_code *jit_function;
     struct usp_guest_unwinder *guest;
     usp_languages *languages;
+    const char *name;
     void *any; /* NULL if the owner is unknown */
 } usp_owner;
 
@@ -58,6 +60,10 @@ usp_entry usp_entry_of_frame(const usp_address_space *space, usp_jit *jit, const
 usp_jit_match usp_entry_find_jit_function(usp_entry *entry, uint64_t time);
 
 usp_entry usp_entry_of_gap(usp_stack_end reason);
+
+static inline usp_entry usp_entry_of_name(const char *name) {
+    return (usp_entry){.owner.name = name, .kind = USP_OWNER_NAME};
+}
 
 /* These keep the entries' modules, JITs and languages alive, and let them go again. */
 void usp_entries_retain(const usp_entry *entries, size_t count);

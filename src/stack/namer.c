@@ -161,6 +161,14 @@ static usp_status name_in_language(usp_namer *namer, const usp_entry *entry, usp
     return add_call(namer, NULL, &symbol, err);
 }
 
+static usp_status name_as_given(usp_namer *namer, const usp_entry *entry, usp_naming *naming,
+                                usp_error *err) {
+    (void)naming;
+    usp_symbol symbol = no_symbol;
+    symbol.function = entry->owner.name;
+    return add_call(namer, NULL, &symbol, err);
+}
+
 static usp_status name_nothing(usp_namer *namer, const usp_entry *entry, usp_naming *naming,
                                usp_error *err) {
     (void)namer, (void)entry, (void)err;
@@ -179,6 +187,7 @@ usp_status usp_namer_name(usp_namer *namer, const usp_entry *entry, usp_naming *
         [USP_OWNER_JIT_FUNCTION] = name_in_jit_function,
         [USP_OWNER_GUEST] = name_in_guest,
         [USP_OWNER_LANGUAGE] = name_in_language,
+        [USP_OWNER_NAME] = name_as_given,
         [USP_OWNER_GAP] = name_nothing,
     };
     *naming = (usp_naming){.offset = entry->place};

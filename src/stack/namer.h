@@ -19,7 +19,7 @@ typedef struct usp_call {
 /* What an entry is. The calls are valid until the namer's next answer. */
 typedef struct usp_naming {
     /* Such as "libc.so.6", "[anon]", "[Python]" or "[unknown]"; NULL for a guest's interpreted
-     * frame. */
+     * frame, and for a mere name. */
     const char *owner_name;
     usp_module *module; /* whose files were consulted, or NULL; the namer holds a reference */
     const usp_language *language; /* NULL for native code */

@@ -190,7 +190,8 @@ static void samples_of_one_weight_go_by_their_number(void **state) {
     const usp_profile *profile = view(w);
     assert_string_equal(usp_profile_weight_unit(profile), "samples");
     assert_int_equal(weight_of(profile, "2"), 3);
-    assert_int_equal(profile->timeline.items[3].time, 3 * INTERVAL);
+    assert_int_equal(profile->timeline.count, 2);
+    assert_int_equal(usp_profile_timed_weight(profile, 1), 3);
     add(w, "2", 30);
     profile = view(w);
     assert_string_equal(usp_profile_weight_unit(profile), "faults");

@@ -17,6 +17,7 @@ static const char help[] =
     "  unspool record -F 4000 -o build.folded -- make -j8\n"
     "  unspool record -e page-faults -o - -- ./server > faults.folded\n"
     "  unspool record --pid 4242 --duration 10\n"
+    "  unspool record --off-cpu --pid 4242 --duration 10\n"
     "  unspool record --wall -- wine game.exe\n\n"
     "Options:\n"
     "  -o, --output FILE    write the profile; may be repeated (default: profile.html)\n"
@@ -25,6 +26,8 @@ static const char help[] =
     "  -e, --event NAME     sample this event, such as page-faults, cache-misses or\n"
     "                       sched:sched_switch, and weigh each sample by its count\n"
     "  --wall               sample by the clock instead, waiting threads too, with ptrace\n"
+    "  --off-cpu            count only the time that threads wait, and end each stack with\n"
+    "                       the system call, such as [futex]\n"
     "  -p, --pid PID        sample a running process and its descendants; may be repeated\n"
     "  --duration SECONDS   stop sampling after this long; a command goes on\n"
     "  --stack-size BYTES   how much of the stack a sample sees, up to 65528\n"
@@ -40,7 +43,7 @@ typedef struct recording {
     cli_words pid_texts;
     USP_VECTOR(uint32_t) pids;
     uint64_t duration_ns; /* 0 for no limit */
-    bool is_by_clock;
+    bool is_by_clock, is_off_cpu;
 } recording;
 
 /* Leaves `value` alone if the option was not given. */
@@ -111,6 +114,7 @@ static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
         {"--stack-size", .value = &stack_size},
         {"--frames", .value = &frames},
         {"--wall", .flag = &r->is_by_clock},
+        {"--off-cpu", .flag = &r->is_off_cpu},
         {"--no-inline", .flag = &r->profiling.no_inline},
         CLI_VIEW_OPTIONS(&r->profiling.view),
     };
@@ -128,6 +132,8 @@ static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
         mistake = "give either a command after --, or --pid";
     else if (source->event && r->is_by_clock)
         mistake = "give either -e or --wall";
+    else if (r->is_off_cpu && (source->event || r->is_by_clock))
+        mistake = "--off-cpu goes with neither -e nor --wall";
     else if (!parse_number(frequency, INT32_MAX, &source->frequency))
         mistake = "-F takes a whole number of samples a second, such as 1000";
     else if (!parse_pids(r))
@@ -151,6 +157,8 @@ static void allow_more_descriptors(void) {
 }
 
 static const usp_source_kind *choose_source(const recording *r) {
+    if (r->is_off_cpu)
+        return &usp_source_off_cpu;
     if (r->is_by_clock)
         return &usp_source_wall_clock;
     if (r->profiling.source_options.event || !usp_source_perf_events.is_forbidden())

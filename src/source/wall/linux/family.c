@@ -5,6 +5,7 @@
 #include "source/process/proc_text.h"
 
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@ enum {
     /* An inspector attaches as soon as it runs. One that lives longer is something else. */
     LONGEST_INSPECTION_NS = 1000 * 1000 * 1000,
     PROC_PATH_SIZE = 64,
+    LINKS_OF_A_FOLDER = 2, /* that has no folders in it */
 };
 
 /* Empty if the file cannot be read. Lasts until the next call. */
@@ -39,6 +41,7 @@ static void destroy_process_if_empty(usp_family *family, usp_member_process *pro
 static void destroy_member(usp_family *family, usp_member *member) {
     usp_thread_file_deinit(&member->call_file, &family->spare_descriptors);
     usp_thread_file_deinit(&member->schedule_file, &family->spare_descriptors);
+    usp_switch_watch_end(&member->watch, family->allocator, &family->spare_descriptors);
     member->process->thread_count--;
     destroy_process_if_empty(family, member->process);
     usp_entries_release(member->standing.entries.items, member->standing.entries.count);
@@ -55,8 +58,9 @@ static usp_status add_thread(usp_family *family, usp_member_process *process, ui
         return USP_OK;
     usp_member *member = usp_alloc(family->allocator, 1, sizeof *member);
     usp_map_value *value = NULL;
-    if (member &&
-        usp_vector_reserve(family->allocator, &family->members, family->members.count + 1))
+    size_t count = family->members.count + family->dormant.count + 1;
+    if (member && usp_vector_reserve(family->allocator, &family->members, count) &&
+        usp_vector_reserve(family->allocator, &family->dormant, count))
         value = usp_map_insert(&family->by_tid, tid);
     if (!value) {
         usp_thread_file_deinit(&call_file, &family->spare_descriptors);
@@ -70,7 +74,21 @@ static usp_status add_thread(usp_family *family, usp_member_process *process, ui
     return usp_processes_adopt_thread(family->processes, thread, err);
 }
 
-static usp_status add_new_threads(usp_family *family, usp_member_process *process, usp_error *err) {
+/* Listing takes time for each thread, but the folder's count of links gives their number at once.
+ */
+static bool has_known_thread_count(const usp_member_process *process) {
+    char path[PROC_PATH_SIZE];
+    usp_format(path, sizeof path, "/proc/%u/task", process->pid);
+    struct stat folder;
+    return stat(path, &folder) == 0 && folder.st_nlink == LINKS_OF_A_FOLDER + process->thread_count;
+}
+
+/* A thread that has ended may hide a new one in the count. */
+static usp_status add_new_threads(usp_family *family, const usp_member *member, usp_error *err) {
+    usp_member_process *process = member->process;
+    if (process->is_listed || (!member->has_ended && has_known_thread_count(process)))
+        return USP_OK;
+    process->is_listed = true;
     if (usp_live_list_threads(family->allocator, process->pid, &family->threads, NULL) != USP_OK)
         return USP_OK;
     for (size_t i = 0; i < family->threads.count; i++)
@@ -167,7 +185,10 @@ usp_status usp_family_init(usp_family *family, usp_processes *processes,
 void usp_family_deinit(usp_family *family) {
     for (size_t i = 0; i < family->members.count; i++)
         destroy_member(family, family->members.items[i]);
+    for (size_t i = 0; i < family->dormant.count; i++)
+        destroy_member(family, family->dormant.items[i]);
     usp_vector_deinit(family->allocator, &family->members);
+    usp_vector_deinit(family->allocator, &family->dormant);
     usp_vector_deinit(family->allocator, &family->text);
     usp_vector_deinit(family->allocator, &family->threads);
     usp_vector_deinit(family->allocator, &family->children);
@@ -221,23 +242,21 @@ static usp_status update_name_and_maps(usp_family *family, usp_member *member, u
 
 /* Members that are added meanwhile are visited too, so the first update finds all descendants. */
 usp_status usp_family_update(usp_family *family, usp_error *err) {
-    drop_ended(family);
     if (family->own_child)
         USP_TRY(add_children(family, (uint32_t)getpid(), NULL, err));
     for (size_t i = 0; i < family->members.count; i++)
-        family->members.items[i]->process->has_run = false;
+        family->members.items[i]->process->is_listed = false;
     for (size_t i = 0; i < family->members.count; i++) {
         usp_member *member = family->members.items[i];
         if (!member->has_run)
             continue;
         member->has_run = false;
-        if (!member->process->has_run)
-            USP_TRY(add_new_threads(family, member->process, err));
-        member->process->has_run = true;
+        USP_TRY(add_new_threads(family, member, err));
         if (member->has_ended)
             continue;
         USP_TRY(update_name_and_maps(family, member, err));
         USP_TRY(add_children(family, member->tid, member->process, err));
     }
+    drop_ended(family);
     return USP_OK;
 }

@@ -12,7 +12,8 @@ typedef struct usp_family {
     usp_processes *processes;
     usp_cpu kernel_cpu;
     uint32_t own_child; /* if not 0, our other children are its orphans */
-    USP_VECTOR(usp_member *) members;
+    /* The members that the rounds visit, and the others. Each list has room for all of them. */
+    USP_VECTOR(usp_member *) members, dormant;
     usp_map by_tid; /* NULL for a process that is not to be followed */
     size_t spare_descriptors;
     usp_buffer text; /* for any file */

@@ -3,7 +3,9 @@
 #define USP_SOURCE_WALL_LINUX_MEMBER_H
 
 #include "source/process/linux/release.h"
+#include "source/process/proc_text.h"
 #include "source/wall/linux/layout.h"
+#include "source/wall/linux/switch_log.h"
 #include "source/wall/linux/thread_file.h"
 #include "stack/entry.h"
 
@@ -13,7 +15,7 @@ typedef struct usp_member_process {
     uint32_t pid;
     size_t thread_count;
     usp_layout layout;
-    bool has_run; /* since the last search */
+    bool is_listed; /* its threads have been listed in the present search */
     /* The latest child that may have been started to trace this process, and when it was found. */
     uint32_t inspector;
     uint64_t inspector_time;
@@ -26,6 +28,8 @@ typedef struct usp_standing_stack {
     bool is_whole; /* it reaches its root, and no runtime has had to leave frames out */
     const char *process_name, *thread_name;
     bool is_waiting;
+    const char
+        *wait_name; /* its innermost frame, such as "[futex]"; NULL if it has no such frame */
     uint64_t read_time;
     uint64_t rounds, since;
 } usp_standing_stack;
@@ -47,6 +51,21 @@ typedef struct usp_member {
     bool was_stopped;  /* the registers are all there, and it has not been seen elsewhere since */
     usp_registers registers;
     usp_standing_stack standing;
+    const char *wait_name;     /* of the latest wait that it was seen in */
+    uint64_t unchanged_rounds; /* in a row, that have found the same stamp */
+
+    /* These are for dormancy.c. */
+    usp_switch_watch watch;
+    size_t switch_count;    /* in the present round */
+    uint64_t dormant_since; /* the time of the first round that it missed; 0 if it is awake */
+    size_t dormant_index;
 } usp_member;
+
+/* A stamp that changes whenever the thread is given a CPU; 0 if there is none. */
+static inline uint64_t usp_member_read_schedule(const usp_member *member) {
+    usp_thread_line line;
+    usp_thread_file_read(&member->schedule_file, &line);
+    return usp_schedule_stamp(usp_thread_line_bytes(&line));
+}
 
 #endif

@@ -1,6 +1,6 @@
-/* The source that samples every thread by the clock, whether it runs or waits. It needs no perf
- * events, and reads stacks of any depth. Use it from one thread only, which then traces the others
- * for moments at a time. When it runs a command, the calling process adopts that command's orphans.
+/* The sources that sample by the clock: one takes every thread, and the other only those that wait.
+ * They need no perf events, and read stacks of any depth. Use them from one thread only, which then
+ * traces the others for moments at a time. With a command, the calling process adopts its orphans.
  *
  * A waiting thread is left alone: /proc gives its pc and sp, and only if those do not lead to the
  * root is it stopped, once for that wait. While it does not run, its stack stands.
@@ -9,8 +9,8 @@
  * busy machine, but it runs none of its own code meanwhile, so the sample counts for them all. */
 #include "os/thread.h"
 #include "source/process/linux/registers.h"
-#include "source/process/proc_text.h"
-#include "source/wall/linux/family.h"
+#include "source/wall/linux/call_names.h"
+#include "source/wall/linux/dormancy.h"
 #include "source/wall/linux/stacks.h"
 #include "source/wall/linux/stopper.h"
 
@@ -27,23 +27,19 @@ enum {
     UPDATE_PERIOD_NS = 2 * 1000 * 1000,
     STOP_PATIENCE_NS = 2 * NS_IN_A_SECOND,
     CPSR_THUMB = 1 << 5,
+    LONGEST_CALL_INSTRUCTION = 4,
 };
 
 typedef struct wall_sampler {
     usp_source source;
     usp_processes processes;
     usp_family family;
+    usp_dormancy dormancy;
     usp_stopper stopper;
     usp_wall_stacks stacks;
     uint64_t next_round, next_update;
     uint64_t untraced_rounds; /* in which a running thread could not be stopped */
 } wall_sampler;
-
-static uint64_t read_schedule(const usp_member *member) {
-    usp_thread_line line;
-    usp_thread_file_read(&member->schedule_file, &line);
-    return usp_schedule_stamp(usp_thread_line_bytes(&line));
-}
 
 /* `member->is_held` says whether the thread is going to stop. */
 static usp_status hold(wall_sampler *sampler, usp_member *member, bool is_waiting, usp_error *err) {
@@ -54,36 +50,59 @@ static usp_status hold(wall_sampler *sampler, usp_member *member, bool is_waitin
     return USP_OK;
 }
 
+static bool is_running(const usp_member *member) {
+    usp_thread_line line;
+    return usp_thread_file_read(&member->call_file, &line) &&
+           usp_bytes_start_with(usp_thread_line_bytes(&line), "running", strlen("running"));
+}
+
+/* A thread that is ready to run, and only lacks a CPU, counts as running too. */
 static usp_status sample_running(wall_sampler *sampler, usp_member *member, usp_error *err) {
     member->has_ended = false;
+    if (sampler->stacks.counts_only_waits)
+        return USP_OK;
     USP_TRY(hold(sampler, member, false, err));
-    usp_thread_line line;
-    if (!member->is_held && usp_thread_file_read(&member->call_file, &line) &&
-        usp_bytes_start_with(usp_thread_line_bytes(&line), "running", strlen("running")))
+    if (!member->is_held && is_running(member))
         sampler->untraced_rounds += member->owed_rounds;
     return USP_OK;
 }
 
+/* When an ARM kernel stops a thread in a call, it moves the pc back to the call's instruction. */
 static bool is_at_same_place(const usp_registers *a, const usp_registers *b) {
+    if (a->cpu != b->cpu)
+        return false;
     const usp_arch *arch = usp_arch_of(a->cpu);
+    uint64_t a_pc = a->values[arch->pc] | arch->thumb_bit;
+    uint64_t b_pc = b->values[arch->pc] | arch->thumb_bit;
     return a->values[arch->sp] == b->values[arch->sp] &&
-           (a->values[arch->pc] ^ b->values[arch->pc]) <= arch->thumb_bit;
+           usp_max(a_pc, b_pc) - usp_min(a_pc, b_pc) <= LONGEST_CALL_INSTRUCTION;
 }
 
 static bool has_stayed(const usp_member *member, uint64_t schedule, const usp_thread_line *line) {
     usp_thread_line later;
     return usp_thread_file_read(&member->call_file, &later) && later.size == line->size &&
-           memcmp(later.text, line->text, line->size) == 0 && read_schedule(member) == schedule;
+           memcmp(later.text, line->text, line->size) == 0 &&
+           usp_member_read_schedule(member) == schedule;
+}
+
+/* For a thread that was seen waiting, but had gone on by the time that its stack was read. The
+ * standing stack is that of the later moment. */
+static usp_status settle_missed_wait(wall_sampler *sampler, usp_member *member, usp_error *err) {
+    bool keeps_wait = sampler->stacks.counts_only_waits;
+    if (keeps_wait)
+        usp_wall_stacks_disown(member);
+    return usp_wall_stacks_settle(&sampler->stacks, member, keeps_wait, err);
 }
 
 /* `schedule` was read before `line`, which gave the registers. */
 static usp_status sample_waiting(wall_sampler *sampler, usp_member *member, uint64_t schedule,
                                  const usp_thread_line *line, usp_error *err) {
-    usp_parse_waiting_call(usp_thread_line_bytes(line), member->registers.cpu,
-                           &member->release.seen_waiting);
     USP_TRY(usp_wall_stacks_walk(&sampler->stacks, member, err));
-    if (!has_stayed(member, schedule, line))
-        return hold(sampler, member, true, err);
+    if (!has_stayed(member, schedule, line)) {
+        USP_TRY(hold(sampler, member, true, err));
+        bool is_lost = !member->is_held && sampler->stacks.counts_only_waits;
+        return is_lost ? settle_missed_wait(sampler, member, err) : USP_OK;
+    }
     if (!member->standing.is_whole && !member->was_stopped &&
         !usp_waits_within_transfer(member->tid, member->registers.cpu, usp_thread_line_bytes(line)))
         USP_TRY(hold(sampler, member, true, err));
@@ -105,9 +124,26 @@ static void forgive_old_rounds(wall_sampler *sampler, usp_member *member) {
     sampler->source.account.lost_samples += member->has_ended ? 0 : lost;
 }
 
+/* A wait that goes on after a stop keeps its name, though the kernel shows another call. */
+static usp_status note_wait(wall_sampler *sampler, usp_member *member, const usp_registers *seen,
+                            const usp_thread_line *line, usp_error *err) {
+    usp_system_call *call = &member->release.seen_waiting;
+    if (!usp_parse_waiting_call(usp_thread_line_bytes(line), seen->cpu, call))
+        *call = (usp_system_call){.cpu = seen->cpu, .number = USP_NO_CALL};
+    bool is_same_place = is_at_same_place(&member->registers, seen);
+    member->was_stopped &= is_same_place;
+    if (!member->was_stopped)
+        member->registers = *seen;
+    if (is_same_place && usp_call_resumes_another(call))
+        return USP_OK;
+    return usp_wall_stacks_name_wait(&sampler->stacks, member, call, err);
+}
+
 static usp_status sample(wall_sampler *sampler, usp_member *member, usp_error *err) {
-    uint64_t schedule = read_schedule(member);
-    if (schedule && schedule == member->schedule)
+    uint64_t schedule = usp_member_read_schedule(member);
+    bool is_unchanged = schedule && schedule == member->schedule;
+    member->unchanged_rounds = is_unchanged ? member->unchanged_rounds + 1 : 0;
+    if (is_unchanged)
         return usp_wall_stacks_settle(&sampler->stacks, member, true, err);
     USP_TRY(usp_wall_stacks_deliver(&sampler->stacks, member, err));
     member->release = (usp_release){0};
@@ -128,9 +164,7 @@ static usp_status sample(wall_sampler *sampler, usp_member *member, usp_error *e
     member->has_ended = seen.values[usp_arch_of(seen.cpu)->sp] == 0;
     if (member->has_ended)
         return USP_OK;
-    member->was_stopped = member->was_stopped && is_at_same_place(&member->registers, &seen);
-    if (!member->was_stopped)
-        member->registers = seen;
+    USP_TRY(note_wait(sampler, member, &seen, &line, err));
     return sample_waiting(sampler, member, schedule, &line, err);
 }
 
@@ -140,6 +174,7 @@ static usp_status take_round(wall_sampler *sampler, uint64_t now, usp_error *err
     uint64_t time = sampler->next_round ? sampler->next_round : now;
     uint64_t rounds = 1 + (now - time) / interval_ns;
     sampler->next_round = time + rounds * interval_ns;
+    usp_dormancy_rouse_changed(&sampler->dormancy);
     for (size_t i = 0, count = sampler->family.members.count; i < count; i++) {
         usp_member *member = sampler->family.members.items[i];
         if (member->is_held && !member->release.is_finishing_transfer) {
@@ -148,9 +183,11 @@ static usp_status take_round(wall_sampler *sampler, uint64_t now, usp_error *err
         }
         member->owed_rounds = rounds;
         member->owed_since = time;
-        USP_TRY(member->is_held ? usp_wall_stacks_settle(&sampler->stacks, member, true, err)
-                                : sample(sampler, member, err));
+        USP_TRY(member->is_held
+                    ? usp_wall_stacks_settle(&sampler->stacks, member, !is_running(member), err)
+                    : sample(sampler, member, err));
     }
+    usp_dormancy_retire_unchanged(&sampler->dormancy, sampler->next_round);
     return USP_OK;
 }
 
@@ -164,13 +201,36 @@ static usp_status walk_stopped(wall_sampler *sampler, usp_member *member, usp_er
     return usp_wall_stacks_walk(&sampler->stacks, member, err);
 }
 
+/* Whether a thread that was seen waiting with these registers has stopped in a wait: in that same
+ * one, or in a later one that the stop has interrupted. */
+static usp_status find_wait(wall_sampler *sampler, usp_member *member, const usp_registers *seen,
+                            bool *is_waiting, usp_error *err) {
+    int32_t seen_number = member->release.seen_waiting.number;
+    usp_system_call call;
+    if (!usp_read_stopped_call(member->tid, &call))
+        return USP_OK;
+    *is_waiting = is_at_same_place(seen, &member->registers) &&
+                  (seen_number == USP_NO_CALL || seen_number == call.number);
+    if (*is_waiting || call.number < 0 || !usp_call_was_interrupted(&call))
+        return USP_OK;
+    *is_waiting = true;
+    return usp_wall_stacks_name_wait(&sampler->stacks, member, &call, err);
+}
+
 static usp_status take_stop(wall_sampler *sampler, usp_member *member, int stop, usp_error *err) {
     bool is_first_stop = !member->release.is_finishing_transfer;
+    usp_registers seen = member->registers;
+    bool is_waiting = false;
     usp_status status = is_first_stop ? walk_stopped(sampler, member, err) : USP_OK;
+    bool is_walked = status == USP_OK && is_first_stop && member->was_stopped;
+    if (is_walked && member->was_waiting)
+        status = find_wait(sampler, member, &seen, &is_waiting, err);
     member->is_held = !usp_stopper_release(&sampler->stopper, member->tid, stop, &member->release);
-    if (status != USP_OK || !is_first_stop || !member->was_stopped)
+    if (status != USP_OK || !is_walked)
         return status;
-    return usp_wall_stacks_settle(&sampler->stacks, member, member->was_waiting, err);
+    if (member->was_waiting && !is_waiting)
+        return settle_missed_wait(sampler, member, err);
+    return usp_wall_stacks_settle(&sampler->stacks, member, is_waiting, err);
 }
 
 /* A thread that execs takes its process's id, and is still ours to release. */
@@ -178,7 +238,9 @@ static void lose(wall_sampler *sampler, usp_member *member) {
     usp_member *leader = usp_family_find(&sampler->family, member->process->pid);
     if (leader && leader != member && !leader->is_held &&
         usp_stopper_reclaim(&sampler->stopper, leader->tid)) {
+        usp_dormancy_rouse_all(&sampler->dormancy);
         leader->is_held = true;
+        leader->was_waiting = false;
         leader->owed_rounds = member->owed_rounds;
         leader->owed_since = member->owed_since;
         leader->schedule = 0;
@@ -244,7 +306,7 @@ static usp_status poll_threads(usp_source *source, bool *has_ended, usp_error *e
     if (now >= sampler->next_update) {
         sampler->next_update = now + UPDATE_PERIOD_NS;
         USP_TRY(usp_family_update(family, err));
-        *has_ended = true;
+        *has_ended = family->dormant.count == 0;
         for (size_t i = 0; i < family->members.count; i++)
             *has_ended &= family->members.items[i]->has_ended;
     }
@@ -273,6 +335,7 @@ static usp_status release_all(wall_sampler *sampler, usp_error *err) {
 static usp_status stop(usp_source *source, usp_error *err) {
     wall_sampler *sampler = (wall_sampler *)source;
     prctl(PR_SET_CHILD_SUBREAPER, 0UL, 0UL, 0UL, 0UL);
+    usp_dormancy_rouse_all(&sampler->dormancy);
     USP_TRY(release_all(sampler, err));
     for (size_t i = 0; i < sampler->family.members.count; i++)
         USP_TRY(usp_wall_stacks_deliver(&sampler->stacks, sampler->family.members.items[i], err));
@@ -298,14 +361,18 @@ static usp_status start(usp_source *source, usp_error *err) {
     }
     USP_TRY(usp_family_init(&sampler->family, &sampler->processes, options, err));
     USP_TRY(usp_stopper_init(&sampler->stopper, sampler->family.own_child, err));
+    USP_TRY(usp_wall_stacks_init(&sampler->stacks, &sampler->processes, options,
+                                 source->kind == &usp_source_off_cpu, err));
+    usp_dormancy_init(&sampler->dormancy, &sampler->family, sampler->stacks.measure.interval_ns);
     usp_account_start_now(&source->account);
-    return usp_wall_stacks_init(&sampler->stacks, &sampler->processes, options, err);
+    return USP_OK;
 }
 
 static void deinit(usp_source *source) {
     wall_sampler *sampler = (wall_sampler *)source;
     usp_stopper_deinit(&sampler->stopper);
     usp_family_deinit(&sampler->family);
+    usp_dormancy_deinit(&sampler->dormancy);
     usp_wall_stacks_deinit(&sampler->stacks);
     usp_processes_deinit(&sampler->processes);
 }
@@ -315,3 +382,9 @@ const usp_source_kind usp_source_wall_clock = {.size = sizeof(wall_sampler),
                                                .poll = poll_threads,
                                                .stop = stop,
                                                .deinit = deinit};
+
+const usp_source_kind usp_source_off_cpu = {.size = sizeof(wall_sampler),
+                                            .start = start,
+                                            .poll = poll_threads,
+                                            .stop = stop,
+                                            .deinit = deinit};

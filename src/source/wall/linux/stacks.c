@@ -1,13 +1,15 @@
 #include "source/wall/linux/stacks.h"
 
+#include "base/text.h"
 #include "machine/arch.h"
 #include "module/context.h"
 #include "os/thread.h"
+#include "source/wall/linux/call_names.h"
 #include "stack/jit_walk.h"
 
 enum {
     NS_IN_A_SECOND = 1000 * 1000 * 1000,
-    LONGEST_DELIVERY_DELAY_NS = NS_IN_A_SECOND,
+    WAIT_NAME_SIZE = 32,
     MAX_FRAMES = 1 << 19,
 };
 
@@ -15,13 +17,17 @@ static const usp_label running = {"state", "running"};
 static const usp_label waiting = {"state", "waiting"};
 
 usp_status usp_wall_stacks_init(usp_wall_stacks *stacks, usp_processes *processes,
-                                const usp_source_options *options, usp_error *err) {
+                                const usp_source_options *options, bool counts_only_waits,
+                                usp_error *err) {
     const usp_allocator *allocator = options->context->allocator;
     stacks->processes = processes;
     stacks->sink = options->sink;
-    stacks->measure = (usp_measure){.event = "wall-clock",
+    stacks->counts_only_waits = counts_only_waits;
+    usp_interner_init(&stacks->wait_names, allocator);
+    usp_column time = {counts_only_waits ? "off-cpu" : "wall", "nanoseconds", false};
+    stacks->measure = (usp_measure){.event = counts_only_waits ? "off-cpu" : "wall-clock",
                                     .noun = "sample",
-                                    .columns = {USP_SAMPLES_COLUMN, {"wall", "nanoseconds", false}},
+                                    .columns = {USP_SAMPLES_COLUMN, time},
                                     .column_count = 2,
                                     .main_column = 1,
                                     .interval_ns = NS_IN_A_SECOND / options->frequency,
@@ -38,12 +44,16 @@ void usp_wall_stacks_deinit(usp_wall_stacks *stacks) {
     usp_stack_copy_deinit(&stacks->memory);
     usp_stack_builder_deinit(&stacks->builder);
     usp_mixer_deinit(&stacks->mixer);
+    usp_interner_deinit(&stacks->wait_names);
 }
 
 usp_status usp_wall_stacks_deliver(usp_wall_stacks *stacks, usp_member *member, usp_error *err) {
     usp_standing_stack *standing = &member->standing;
     if (standing->rounds == 0)
         return USP_OK;
+    size_t entry_count = standing->entries.count;
+    if (standing->wait_name)
+        standing->entries.items[entry_count++] = usp_entry_of_name(standing->wait_name);
     uint64_t duration_ns = standing->rounds * stacks->measure.interval_ns;
     usp_sample sample = {
         .measure = &stacks->measure,
@@ -59,7 +69,7 @@ usp_status usp_wall_stacks_deliver(usp_wall_stacks *stacks, usp_member *member, 
         .cpu_ns = standing->is_waiting ? 0 : duration_ns,
         .values = {standing->rounds, duration_ns},
         .is_walked = true,
-        .stack = {standing->entries.items, standing->entries.count, .end = standing->end},
+        .stack = {standing->entries.items, entry_count, .end = standing->end},
     };
     standing->rounds = 0;
     return usp_sample_sink_take(&stacks->sink, &sample, err);
@@ -73,11 +83,47 @@ usp_status usp_wall_stacks_settle(usp_wall_stacks *stacks, usp_member *member, b
     if (standing->rounds == 0)
         standing->since = member->owed_since;
     standing->is_waiting = is_waiting;
-    standing->rounds += member->owed_rounds;
+    standing->wait_name = member->wait_name;
+    standing->rounds += is_waiting || !stacks->counts_only_waits ? member->owed_rounds : 0;
     member->owed_rounds = 0;
-    bool may_grow =
-        is_waiting && standing->rounds * stacks->measure.interval_ns < LONGEST_DELIVERY_DELAY_NS;
-    return may_grow ? USP_OK : usp_wall_stacks_deliver(stacks, member, err);
+    return is_waiting ? USP_OK : usp_wall_stacks_deliver(stacks, member, err);
+}
+
+void usp_wall_stacks_disown(usp_member *member) {
+    usp_standing_stack *standing = &member->standing;
+    usp_entries_release(standing->entries.items, standing->entries.count);
+    standing->entries.count = 0;
+    standing->end = USP_END_WAIT_ENDED;
+}
+
+/* Outside system calls, a thread waits for a page of memory or for a signal that lets it go on. */
+static const char *name_wait_outside_calls(const usp_wall_stacks *stacks, uint32_t tid) {
+    char path[WAIT_NAME_SIZE];
+    usp_format(path, sizeof path, "task/%u/stat", tid);
+    usp_buffer text = {0};
+    usp_live_read_file(stacks->builder.allocator, tid, path, &text, NULL);
+    usp_bytes state = usp_stat_field(usp_buffer_bytes(&text), USP_STAT_STATE);
+    bool is_stopped = state.size > 0 && (state.data[0] == 'T' || state.data[0] == 't');
+    usp_vector_deinit(stacks->builder.allocator, &text);
+    return is_stopped ? "stopped" : "page fault";
+}
+
+usp_status usp_wall_stacks_name_wait(usp_wall_stacks *stacks, usp_member *member,
+                                     const usp_system_call *call, usp_error *err) {
+    if (!stacks->counts_only_waits)
+        return USP_OK;
+    const char *known = call->number == USP_NO_CALL ? name_wait_outside_calls(stacks, member->tid)
+                                                    : usp_call_name(call);
+    char name[WAIT_NAME_SIZE];
+    if (known)
+        usp_format(name, sizeof name, "[%s]", known);
+    else
+        usp_format(name, sizeof name, "[system call %d]", call->number);
+    uint32_t number = 0;
+    if (!usp_interner_add_string(&stacks->wait_names, name, &number))
+        return usp_fail_memory(err);
+    member->wait_name = usp_interner_get(&stacks->wait_names, number);
+    return USP_OK;
 }
 
 static bool stays_in_known_code(const usp_walk *walk) {
@@ -121,7 +167,7 @@ static bool keep_stack(usp_wall_stacks *stacks, usp_standing_stack *standing,
     if (!usp_mixer_start_stack(&stacks->mixer, builder, process->jit, walk))
         return false;
     size_t count = builder->entries.count;
-    if (!usp_vector_reserve(builder->allocator, &standing->entries, count))
+    if (!usp_vector_reserve(builder->allocator, &standing->entries, count + 1)) /* for the wait */
         return false;
     usp_entries_retain(builder->entries.items, count);
     usp_entries_release(standing->entries.items, standing->entries.count);

@@ -3,6 +3,7 @@
 #ifndef USP_SOURCE_WALL_LINUX_STACKS_H
 #define USP_SOURCE_WALL_LINUX_STACKS_H
 
+#include "base/interner.h"
 #include "source/process/linux/stack_copy.h"
 #include "source/source.h"
 #include "source/wall/linux/member.h"
@@ -12,6 +13,8 @@ typedef struct usp_wall_stacks {
     usp_processes *processes;
     usp_sample_sink sink;
     usp_measure measure;
+    bool counts_only_waits; /* and ends each stack with the name of its wait */
+    usp_interner wait_names;
     usp_walker *walker;
     usp_frame *frames;
     usp_stack_copy memory;
@@ -21,12 +24,21 @@ typedef struct usp_wall_stacks {
 
 /* `stacks` is zeroed. Deinitialise it after a failure too. */
 usp_status usp_wall_stacks_init(usp_wall_stacks *stacks, usp_processes *processes,
-                                const usp_source_options *options, usp_error *err);
+                                const usp_source_options *options, bool counts_only_waits,
+                                usp_error *err);
 void usp_wall_stacks_deinit(usp_wall_stacks *stacks);
 
 /* Walks from the member's registers. The result becomes its standing stack, which has no rounds
  * yet. */
 usp_status usp_wall_stacks_walk(usp_wall_stacks *stacks, usp_member *member, usp_error *err);
+
+/* Empties the standing stack, which was read only after the wait that it stands for had ended. */
+void usp_wall_stacks_disown(usp_member *member);
+
+/* Sets the member's `wait_name`. The call's number is USP_NO_CALL if it waits for something else.
+ */
+usp_status usp_wall_stacks_name_wait(usp_wall_stacks *stacks, usp_member *member,
+                                     const usp_system_call *call, usp_error *err);
 
 /* Gives the standing stack the rounds that the member is owed. */
 usp_status usp_wall_stacks_settle(usp_wall_stacks *stacks, usp_member *member, bool is_waiting,
