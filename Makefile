@@ -34,10 +34,11 @@ check:
 quick:
 	@$(MAKE) --no-print-directory check PYTEST_FLAGS="$(PYTEST_FLAGS) $$(xargs <tests/quick.txt)"
 
-# The tests of Python, Java and node on every version. RUNTIMES=ends takes the oldest and newest.
+# The tests that take a version of Python, Java or node, on each. RUNTIMES=ends takes the oldest and
+# newest.
 test-runtimes:
 	@UNSPOOL_RUNTIMES=$(RUNTIMES) $(MAKE) --no-print-directory test \
-		PYTEST_FLAGS="$(PYTEST_FLAGS) tests/languages"
+		PYTEST_FLAGS="$(PYTEST_FLAGS) tests/languages -k 'python- or java- or node-'"
 
 test-sanitized:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitized \
