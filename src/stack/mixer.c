@@ -199,9 +199,20 @@ bool usp_mixer_walk(usp_mixer *mixer, const usp_mixed_thread *thread, usp_walker
     return !takes_steps || walk_with_steps(mixer, walker, walk);
 }
 
+/* Frames that a walk has gained after its steps are bare addresses, of which no runtime can make
+ * anything. They are likely to be a language's if their callees are, or if they are in no file. */
+static void mark_gained_frames(usp_mixer *mixer, const usp_walk *walk) {
+    size_t stepped = mixer->meanings.count;
+    for (size_t i = stepped; stepped > 0 && i < walk->frame_count; i++)
+        if (mixer->numbers.count > 0 ||
+            !usp_address_space_find(walk->space, usp_walk_frame_at(walk, i)->pc, NULL))
+            mixer->meanings.items[stepped - 1].has_gap = true;
+}
+
 bool usp_mixer_place(usp_mixer *mixer, const usp_walk *walk) {
     if (!mixer->is_mixing)
         return true;
+    mark_gained_frames(mixer, walk);
     mixer->meanings.count = (size_t)usp_min(mixer->meanings.count, walk->frame_count);
     while (mixer->meanings.count <= walk->frame_count)
         if (!usp_vector_push(mixer->allocator, &mixer->meanings, (usp_frame_meaning){0}))

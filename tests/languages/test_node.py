@@ -244,3 +244,17 @@ def test_a_module_with_other_line_ends_and_wide_text(node, addon, tmp_path):
     with at_rest(node, script, addon) as (process, account):
         calls = calls_in(report("--pid", process.pid))[0]
     assert calls[:len(account)] == [[function, str(script), line] for function, _, line in account]
+
+
+def test_frames_beyond_the_copy_of_the_stack_are_marked_as_unread(node, tmp_path):
+    (tmp_path / "deep.js").write_text("""
+        function spin() { let x = 0; for (let i = 0; i < 3e8; i++) x = (x + i) | 0; return x; }
+        function down(n) { return n ? down(n - 1) + 1 : spin(); }
+        down(60);
+    """)
+    stacks, _ = record(tmp_path, node, tmp_path / "deep.js", options=["--stack-size=2048"])
+    deep = holding(stacks, "spin (deep.js)")
+    stack = max(deep, key=deep.get)
+    outermost = stack.index("down (deep.js)")
+    assert stack.count("down (deep.js)") < 60 < len(stack)
+    assert stack[outermost - 1] == "[incomplete: language frame unreadable]"
