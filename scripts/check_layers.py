@@ -22,7 +22,7 @@ LAYERS = [
     ["stack"],
     ["source"],
     ["profile", "snapshot", "self"],
-    ["output"],
+    ["output", "saved"],
     ["crash"],
     ["cli"],
 ]

@@ -1,16 +1,23 @@
 #include "os/read_all.h"
 
-enum { LEAST_READ = 4096, LARGEST_FILE = 1 << 30 };
+enum { LEAST_READ = 4096, LARGEST_READ = 1 << 24, LARGEST_FILE = 1 << 30 };
 
-static usp_status read_to_end(const usp_allocator *allocator, usp_file file, usp_buffer *buffer,
-                              usp_error *err) {
+static usp_status fail_too_large(usp_error *err) {
+    return usp_fail(err, USP_E_LIMIT, "is larger than 1 GiB");
+}
+
+usp_status usp_read_rest(const usp_allocator *allocator, usp_file file, usp_buffer *buffer,
+                         usp_error *err) {
+    usp_file_stamp stamp;
+    if (usp_file_describe(file, &stamp) == USP_FILE_REGULAR && stamp.size > LARGEST_FILE)
+        return fail_too_large(err);
     for (size_t count = 1; count > 0; buffer->count += count) {
         if (buffer->count > LARGEST_FILE)
-            return usp_fail(err, USP_E_LIMIT, "is larger than 1 GiB");
+            return fail_too_large(err);
         if (!usp_vector_reserve(allocator, buffer, buffer->count + LEAST_READ))
             return usp_fail_memory(err);
-        USP_TRY(usp_file_read(file, buffer->items + buffer->count, buffer->capacity - buffer->count,
-                              &count, err));
+        USP_TRY(usp_file_read(file, buffer->items + buffer->count, 
+                              (size_t)usp_min(buffer->capacity - buffer->count, LARGEST_READ), &count, err));
     }
     return USP_OK;
 }
@@ -20,7 +27,7 @@ usp_status usp_read_all(const usp_allocator *allocator, const char *path, usp_bu
     buffer->count = 0;
     usp_file file;
     USP_TRY(usp_file_open_regular(path, &file, err));
-    usp_status status = read_to_end(allocator, file, buffer, err);
+    usp_status status = usp_read_rest(allocator, file, buffer, err);
     usp_file_close(file);
     return status;
 }

@@ -16,4 +16,8 @@ static inline usp_bytes usp_buffer_bytes(const usp_buffer *buffer) {
 usp_status usp_read_all(const usp_allocator *allocator, const char *path, usp_buffer *buffer,
                         usp_error *err);
 
+/* Appends what is left of an open file of any kind. */
+usp_status usp_read_rest(const usp_allocator *allocator, usp_file file, usp_buffer *buffer,
+                         usp_error *err);
+
 #endif

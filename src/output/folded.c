@@ -11,6 +11,7 @@ typedef struct frame_name {
     const char *text;
     uint32_t size;
     bool is_plain; /* it needs no cleaning */
+    bool is_no_process;
 } frame_name;
 
 /* One frame of the current line. */
@@ -88,20 +89,24 @@ static void put(writer *w, const char *text, size_t size) {
     }
 }
 
-static void put_cleaned_names(writer *w) {
+static void put_cleaned_names(writer *w, size_t first) {
     flush(w);
-    for (size_t i = 0; i < w->steps.count; i++) {
-        fputs(i ? ";" : "", w->out);
+    for (size_t i = first; i < w->steps.count; i++) {
+        fputs(i > first ? ";" : "", w->out);
         usp_write_plain(w->out, name_at(w, w->steps.items[i].node)->text, ";");
     }
 }
 
+/* Stacks that were read without a process are written without one. */
 static void put_line(writer *w, uint64_t weight) {
+    const step *root = &w->steps.items[0];
     const step *last = &w->steps.items[w->steps.count - 1];
-    if (last->is_plain)
-        put(w, w->line.items, last->end - 1);
-    else
-        put_cleaned_names(w);
+    bool skips_root = name_at(w, root->node)->is_no_process;
+    size_t skipped = skips_root ? root->end : 0;
+    if (!last->is_plain)
+        put_cleaned_names(w, skips_root);
+    else if (last->end > skipped)
+        put(w, w->line.items + skipped, last->end - skipped - 1);
     char text[WEIGHT_SIZE];
     size_t start = sizeof text;
     text[--start] = '\n';
@@ -116,7 +121,7 @@ static bool write_stacks(writer *w, usp_namesakes *namesakes) {
         uint32_t number = usp_profile_name_of(w->profile, &w->profile->frames.items[i]);
         const char *text = usp_profile_text(w->profile, number);
         w->names[i] = (frame_name){text, (uint32_t)w->profile->text.entries.items[number].size,
-                                   usp_is_plain(text, ";")};
+                                   usp_is_plain(text, ";"), strcmp(text, USP_NO_PROCESS) == 0};
     }
     for (uint32_t node = 0; node < w->profile->tree.nodes.count; node++) {
         uint64_t weight = usp_namesakes_weight(namesakes, node);

@@ -1,42 +1,14 @@
 /* pprof's profile.proto, before compression. Processes and threads become labels.
  * A profile joins many processes, so each module is given a load address of its own. */
+#include "format/pprof.h"
+
 #include "base/map.h"
+#include "base/text.h"
 #include "output/profile_formats.h"
 #include "output/protobuf.h"
+#include "profile/notes.h"
 
-enum {
-    PROFILE_SAMPLE_TYPE = 1,
-    PROFILE_SAMPLE,
-    PROFILE_MAPPING,
-    PROFILE_LOCATION,
-    PROFILE_FUNCTION,
-    PROFILE_STRING,
-    PROFILE_TIME = 9,
-    PROFILE_DURATION,
-    PROFILE_PERIOD_TYPE,
-    PROFILE_PERIOD,
-    PROFILE_DEFAULT_SAMPLE_TYPE = 14,
-};
-enum { TYPE_NAME = 1, TYPE_UNIT };
-enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
-enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
-enum {
-    MAPPING_ID = 1,
-    MAPPING_START,
-    MAPPING_LIMIT,
-    MAPPING_FILE_OFFSET,
-    MAPPING_PATH,
-    MAPPING_BUILD_ID,
-    MAPPING_HAS_FUNCTIONS,
-    MAPPING_HAS_FILES,
-    MAPPING_HAS_LINES,
-    MAPPING_HAS_INLINES,
-};
-enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
-enum { LINE_FUNCTION = 1, LINE_NUMBER };
-enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4, FUNCTION_START_LINE };
-
-enum { MODULE_SPACING_BITS = 36, SMALLEST_PAGE = 4096 };
+enum { SMALLEST_PAGE = 4096 };
 
 typedef struct writer {
     FILE *out;
@@ -46,8 +18,11 @@ typedef struct writer {
     uint64_t process_key, thread_key, pid_key, tid_key;
     uint64_t *load_addresses; /* for each module */
     uint32_t *mapping_ids;    /* likewise */
-    uint32_t *location_ids;   /* for each frame that is innermost at its address; 0 until written */
-    uint32_t location_count;
+    /* Locations are numbered from 1. One with no inlined calls has the id of its frame plus 1. */
+    uint32_t *location_of_node;
+    usp_map inlined_locations; /* by the location that holds the call, and the call's frame */
+    bool *is_written;          /* for each location */
+    USP_VECTOR(char) note;
     usp_map function_ids;  /* by name and file */
     uint32_t *start_lines; /* for each of the profile's functions */
 } writer;
@@ -76,23 +51,44 @@ static void write_period_of(writer *w, const usp_profile_column *column, uint64_
     usp_message_add_number(&w->top, PROFILE_PERIOD, period);
 }
 
-/* The last column of sampled values is the sampled event. Where the kernel adapts the period to
- * keep a rate, the format has room only for the mean. */
+/* Where the kernel adapts the period to keep a rate, the format has room only for the mean. */
 static void write_period(writer *w) {
     const usp_profile *profile = w->profile;
-    size_t last = profile->columns.count - 1;
-    const usp_profile_column *event = &profile->columns.items[last];
-    if (last == 0 || !usp_profile_counts_samples(profile))
+    size_t column = usp_profile_measured_column(profile);
+    const usp_profile_column *event = &profile->columns.items[column];
+    if (column == 0 || !usp_profile_counts_samples(profile))
         return;
     if (profile->interval_ns && strcmp(event->unit, "nanoseconds") == 0) {
         write_period_of(w, event, profile->interval_ns);
         return;
     }
     uint64_t total = 0;
-    for (size_t i = last; i < profile->tree.values.count; i += profile->columns.count)
+    for (size_t i = column; i < profile->tree.values.count; i += profile->columns.count)
         total += profile->tree.values.items[i];
     if (profile->sample_count)
         write_period_of(w, event, (total + profile->sample_count / 2) / profile->sample_count);
+}
+
+static void write_note(void *state, const char *key, const char *value) {
+    writer *w = state;
+    size_t size = sizeof USP_PPROF_NOTE_PREFIX + strlen(key) + 1 + strlen(value);
+    if (!usp_vector_reserve(w->top.allocator, &w->note, size)) {
+        w->top.has_failed = true;
+        return;
+    }
+    usp_format(w->note.items, size, USP_PPROF_NOTE_PREFIX "%s %s", key, value);
+    usp_message_add_number(&w->top, PROFILE_COMMENT, add_string(w, w->note.items));
+}
+
+static void write_notes(writer *w) {
+    const usp_profile *profile = w->profile;
+    usp_profile_give_notes(profile, write_note, w);
+    for (size_t i = 0; i < profile->modules.count; i++) {
+        const usp_profile_module *module = &profile->modules.items[i];
+        if (module->is_language || module->is_kernel)
+            write_note(w, module->is_language ? "language" : "kernel",
+                       usp_profile_text(profile, module->name));
+    }
 }
 
 static void write_description(writer *w) {
@@ -104,6 +100,7 @@ static void write_description(writer *w) {
             usp_message_add_number(&w->top, PROFILE_DEFAULT_SAMPLE_TYPE, type);
     }
     write_period(w);
+    write_notes(w);
     usp_message_add_number(&w->top, PROFILE_TIME, profile->start_calendar_ns);
     usp_message_add_number(&w->top, PROFILE_DURATION, profile->duration_ns);
     w->process_key = add_string(w, "process");
@@ -116,8 +113,8 @@ static void write_description(writer *w) {
 static uint64_t choose_load_address(const usp_profile_module *module, uint32_t id) {
     if (module->fixed_address || (!module->path && !module->is_kernel))
         return module->fixed_address;
-    bool has_addresses = module->highest_offset >= usp_bit(MODULE_SPACING_BITS);
-    return has_addresses ? 0 : (uint64_t)id << MODULE_SPACING_BITS;
+    bool has_addresses = module->highest_offset >= usp_bit(USP_PPROF_MODULE_SPACING_BITS);
+    return has_addresses ? 0 : (uint64_t)id << USP_PPROF_MODULE_SPACING_BITS;
 }
 
 /* The range is the module's executable code, as the loader would map it. Without a binary, it spans
@@ -126,6 +123,8 @@ static void add_code_range(writer *w, const usp_profile_module *module, uint64_t
     uint64_t into_page = module->code_file_offset % SMALLEST_PAGE;
     uint64_t start = module->path ? module->code_start - into_page : module->lowest_offset;
     uint64_t end = usp_max(module->code_end, module->highest_offset + 1);
+    if (module->is_language)
+        end = USP_PPROF_INLINED_LANGUAGE_ADDRESS + 1;
     usp_message_add_number(&w->entry, MAPPING_FILE_OFFSET, module->code_file_offset - into_page);
     usp_message_add_number(&w->entry, MAPPING_START, load_address + start);
     usp_message_add_number(&w->entry, MAPPING_LIMIT, load_address + end);
@@ -205,9 +204,38 @@ static uint64_t function_id(writer *w, const usp_profile_frame *frame) {
     return id ? id->number : 0;
 }
 
-/* A language's frames have no addresses, so each is a location of its own. */
-static bool shares_callers_location(const usp_profile *profile, const usp_profile_frame *frame) {
-    return frame->kind == USP_FRAME_IS_INLINED && !usp_frame_is_in_language(profile, frame);
+static bool shares_callers_location(const usp_profile *profile, uint32_t node) {
+    const usp_profile_frame *frame = usp_profile_frame_of(profile, node);
+    return frame->kind == USP_FRAME_IS_INLINED && !usp_frame_is_in_language(profile, frame) &&
+           usp_frame_is_code(usp_profile_frame_of(profile, profile->tree.nodes.items[node].parent));
+}
+
+/* A profile that has no addresses can have one inlined frame in several functions, so the frame
+ * alone does not tell the location. */
+static bool number_locations(writer *w) {
+    const usp_profile *profile = w->profile;
+    for (uint32_t node = 0; node < profile->tree.nodes.count; node++) {
+        const usp_call_node *ours = &profile->tree.nodes.items[node];
+        w->location_of_node[node] = ours->frame + 1;
+        if (!shares_callers_location(profile, node))
+            continue;
+        usp_map_value *id = usp_map_insert(
+            &w->inlined_locations, (uint64_t)w->location_of_node[ours->parent] << 32 | ours->frame);
+        if (!id)
+            return false;
+        if (id->number == 0)
+            id->number = profile->frames.count + w->inlined_locations.count;
+        w->location_of_node[node] = (uint32_t)id->number;
+    }
+    w->is_written = usp_alloc(profile->tree.allocator,
+                              1 + profile->frames.count + w->inlined_locations.count, sizeof(bool));
+    return w->is_written != NULL;
+}
+
+static uint64_t address_of(const writer *w, const usp_profile_frame *frame) {
+    if (usp_frame_is_in_language(w->profile, frame))
+        return frame->kind == USP_FRAME_IS_INLINED ? USP_PPROF_INLINED_LANGUAGE_ADDRESS : 0;
+    return frame->offset + (frame->owner == USP_NO_OWNER ? 0 : w->load_addresses[frame->owner]);
 }
 
 /* A location is a function with the calls that are inlined into it at one address. `node` is the
@@ -216,25 +244,23 @@ static void write_location(writer *w, uint32_t node, uint32_t id) {
     const usp_profile *profile = w->profile;
     const usp_profile_frame *frame = usp_profile_frame_of(profile, node);
     usp_message_add_number(&w->entry, LOCATION_ID, id);
-    if (frame->owner != USP_NO_OWNER) {
+    if (frame->owner != USP_NO_OWNER)
         usp_message_add_number(&w->entry, LOCATION_MAPPING, w->mapping_ids[frame->owner]);
-        usp_message_add_number(&w->entry, LOCATION_ADDRESS,
-                               w->load_addresses[frame->owner] + frame->offset);
-    }
-    do {
+    usp_message_add_number(&w->entry, LOCATION_ADDRESS, address_of(w, frame));
+    for (bool has_more = true; has_more; node = profile->tree.nodes.items[node].parent) {
         frame = usp_profile_frame_of(profile, node);
         uint64_t function = function_id(w, frame);
         usp_message_add_number(&w->part, LINE_FUNCTION, function);
         usp_message_add_number(&w->part, LINE_NUMBER, frame->line);
         usp_message_add_inner(&w->entry, LOCATION_LINE, &w->part);
-        node = profile->tree.nodes.items[node].parent;
-    } while (shares_callers_location(profile, frame));
+        has_more = shares_callers_location(profile, node);
+    }
     finish_entry(w, PROFILE_LOCATION);
 }
 
 /* The innermost node of the location that called this one. */
 static uint32_t caller_of(const usp_profile *profile, uint32_t node) {
-    while (shares_callers_location(profile, usp_profile_frame_of(profile, node)))
+    while (shares_callers_location(profile, node))
         node = profile->tree.nodes.items[node].parent;
     return profile->tree.nodes.items[node].parent;
 }
@@ -252,13 +278,14 @@ static void add_label(writer *w, uint64_t key, unsigned field, uint64_t value) {
 static void write_sample(writer *w, uint32_t leaf, const uint64_t *values) {
     const usp_profile *profile = w->profile;
     for (uint32_t node = leaf; !is_thread(profile, node); node = caller_of(profile, node)) {
-        uint32_t *id = &w->location_ids[profile->tree.nodes.items[node].frame];
-        if (*id == 0)
-            write_location(w, node, *id = ++w->location_count);
+        uint32_t id = w->location_of_node[node];
+        if (!w->is_written[id])
+            write_location(w, node, id);
+        w->is_written[id] = true;
     }
     uint32_t node = leaf;
     for (; !is_thread(profile, node); node = caller_of(profile, node))
-        usp_message_add_varint(&w->part, w->location_ids[profile->tree.nodes.items[node].frame]);
+        usp_message_add_varint(&w->part, w->location_of_node[node]);
     usp_message_add_inner(&w->entry, SAMPLE_LOCATIONS, &w->part);
 
     for (size_t i = 0; i < profile->tree.column_count; i++)
@@ -305,11 +332,12 @@ usp_status usp_write_pprof(FILE *out, const usp_profile *profile, usp_error *err
         .part.allocator = allocator,
         .load_addresses = usp_alloc(allocator, profile->modules.count, sizeof *w.load_addresses),
         .mapping_ids = usp_alloc(allocator, profile->modules.count, sizeof *w.mapping_ids),
-        .location_ids = usp_alloc(allocator, profile->frames.count, sizeof *w.location_ids),
+        .location_of_node = usp_alloc(allocator, profile->tree.nodes.count, sizeof(uint32_t)),
+.inlined_locations.allocator = allocator,
         .function_ids.allocator = allocator,
         .start_lines = usp_alloc(allocator, profile->functions.count, sizeof *w.start_lines),
     };
-    w.top.has_failed = !w.load_addresses || !w.mapping_ids || !w.location_ids || !w.start_lines;
+    w.top.has_failed = !w.load_addresses || !w.mapping_ids || !w.location_of_node || !w.start_lines || !number_locations(&w);
     if (!w.top.has_failed)
         write_profile(&w);
     usp_message_deinit(&w.top);
@@ -317,7 +345,10 @@ usp_status usp_write_pprof(FILE *out, const usp_profile *profile, usp_error *err
     usp_message_deinit(&w.part);
     usp_free(allocator, w.load_addresses);
     usp_free(allocator, w.mapping_ids);
-    usp_free(allocator, w.location_ids);
+    usp_free(allocator, w.location_of_node);
+    usp_map_deinit(&w.inlined_locations);
+    usp_free(allocator, w.is_written);
+    usp_vector_deinit(allocator, &w.note);
     usp_free(allocator, w.start_lines);
     usp_map_deinit(&w.function_ids);
     return w.top.has_failed ? usp_fail_memory(err) : USP_OK;

@@ -134,19 +134,8 @@ static usp_status name_keys(usp_merger *merger, usp_tally *tally, usp_error *err
 }
 
 static bool count_ending(usp_merger *merger, const stack_facts *stack, uint64_t samples) {
-    usp_profile_quality *quality = &merger->profile.quality;
-    usp_map_value *number =
-        usp_map_insert(&merger->ending_numbers, (uint64_t)stack->module_name << 32 | stack->end);
-    if (!number)
-        return false;
-    if (number->number == 0) {
-        usp_profile_ending ending = {stack->end, stack->module_name, 0};
-        if (!usp_vector_push(allocator_of(merger), &quality->endings, ending))
-            return false;
-        number->number = quality->endings.count;
-    }
-    quality->endings.items[number->number - 1].samples += samples;
-    return true;
+    return usp_profile_count_ending(&merger->profile, &merger->ending_numbers,
+                                    (usp_profile_ending){stack->end, stack->module_name, samples});
 }
 
 /* Calls go to the entry's own function, which is `called`, and the rest to the innermost frame. */

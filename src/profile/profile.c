@@ -73,18 +73,16 @@ bool usp_profile_add_text(usp_profile *profile, const char *text, uint32_t *numb
 }
 
 /* The value is 1 + the function's number, or 0 if the name is new. NULL when memory runs out. */
-static usp_map_value *find_function(usp_profile *profile, const char *name,
-                                    usp_profile_function *function) {
-    if (!usp_profile_add_text(profile, name, &function->name))
-        return NULL;
+static usp_map_value *number_of_function(usp_profile *profile,
+                                         const usp_profile_function *function) {
     return usp_map_insert(&profile->function_numbers,
                           (uint64_t)function->name << 32 | function->module_name);
 }
 
-bool usp_profile_add_function(usp_profile *profile, const char *name, uint32_t module_name,
-                              uint32_t *function) {
-    usp_profile_function added = {.module_name = module_name};
-    usp_map_value *number = find_function(profile, name, &added);
+bool usp_profile_find_function(usp_profile *profile, uint32_t name, uint32_t module_name,
+                               uint32_t *function) {
+    usp_profile_function added = {.name = name, .module_name = module_name};
+    usp_map_value *number = number_of_function(profile, &added);
     if (!number)
         return false;
     if (number->number == 0) {
@@ -96,8 +94,18 @@ bool usp_profile_add_function(usp_profile *profile, const char *name, uint32_t m
     return true;
 }
 
+bool usp_profile_add_function(usp_profile *profile, const char *name, uint32_t module_name,
+                              uint32_t *function) {
+    uint32_t number = 0;
+    return usp_profile_add_text(profile, name, &number) &&
+           usp_profile_find_function(profile, number, module_name, function);
+}
+
 bool usp_profile_rename_function(usp_profile *profile, uint32_t function, const char *name) {
-    usp_map_value *number = find_function(profile, name, &profile->functions.items[function]);
+    usp_profile_function *renamed = &profile->functions.items[function];
+    usp_map_value *number = usp_profile_add_text(profile, name, &renamed->name)
+                                ? number_of_function(profile, renamed)
+                                : NULL;
     if (number)
         number->number = function + 1;
     return number != NULL;
@@ -137,29 +145,38 @@ bool usp_profile_add_frame(usp_profile *profile, usp_profile_frame frame, uint32
     return true;
 }
 
-static bool find_thread(usp_profile *profile, usp_profile_thread thread, const char *name,
-                        uint32_t *index) {
+static bool number_thread(usp_profile *profile, usp_profile_thread thread, uint32_t *index) {
+    usp_profile_thread key = thread;
+    key.name = thread.tid ? 0 : thread.name;
     if (!usp_vector_reserve(profile->tree.allocator, &profile->threads,
                             profile->threads.count + 1) ||
-        !usp_interner_add(&profile->thread_numbers, &thread, sizeof thread, index))
+        !usp_interner_add(&profile->thread_numbers, &key, sizeof key, index))
         return false;
-    if (*index == profile->threads.count)
-        profile->threads.items[profile->threads.count++] = thread;
-    return usp_profile_add_text(profile, name, &profile->threads.items[*index].name);
+    profile->threads.count += *index == profile->threads.count;
+    profile->threads.items[*index] = thread;
+    return true;
+}
+
+bool usp_profile_find_thread(usp_profile *profile, usp_profile_thread thread, uint32_t labels,
+                             uint32_t *frame) {
+    usp_profile_frame added = {
+        .owner = USP_NO_OWNER, .labels = labels, .kind = USP_FRAME_IS_THREAD};
+    if (thread.process_name == 0 &&
+        !usp_profile_add_text(profile, "[unknown]", &thread.process_name))
+        return false;
+    thread.name = thread.name ? thread.name : thread.process_name;
+    return usp_profile_find_function(profile, thread.process_name, 0, &added.function) &&
+           ((profile->detail == USP_DETAIL_NAMES && labels == 0) || number_thread(profile, thread, &added.owner)) &&
+           usp_profile_add_frame(profile, added, frame);
 }
 
 bool usp_profile_add_thread(usp_profile *profile, uint32_t pid, uint32_t tid,
                             const char *process_name, const char *name, uint32_t labels,
                             uint32_t *frame) {
-    usp_profile_frame added = {
-        .owner = USP_NO_OWNER, .labels = labels, .kind = USP_FRAME_IS_THREAD};
-    process_name = process_name[0] ? process_name : "[unknown]";
-    if (!usp_profile_add_function(profile, process_name, 0, &added.function))
-        return false;
-    usp_profile_thread thread = {pid, tid, usp_profile_name_of(profile, &added), 0};
-    return ((profile->detail == USP_DETAIL_NAMES && labels == 0) ||
-            find_thread(profile, thread, name && name[0] ? name : process_name, &added.owner)) &&
-           usp_profile_add_frame(profile, added, frame);
+    usp_profile_thread thread = {.pid = pid, .tid = tid};
+    return usp_profile_add_text(profile, process_name, &thread.process_name) &&
+           usp_profile_add_text(profile, name, &thread.name) &&
+           usp_profile_find_thread(profile, thread, labels, frame);
 }
 
 const char *usp_format_mark(usp_stack_end end, char name[USP_MARK_NAME_SIZE]) {
@@ -173,6 +190,21 @@ bool usp_profile_add_mark(usp_profile *profile, usp_stack_end end, uint32_t *fra
     usp_profile_frame added = {.owner = USP_NO_OWNER, .kind = USP_FRAME_IS_MARK};
     return usp_profile_add_function(profile, name, 0, &added.function) &&
            usp_profile_add_frame(profile, added, frame);
+}
+
+bool usp_profile_count_ending(usp_profile *profile, usp_map *numbers, usp_profile_ending ending) {
+    usp_profile_quality *quality = &profile->quality;
+    usp_map_value *number = usp_map_insert(numbers, (uint64_t)ending.module_name << 32 | ending.end);
+    if (!number)
+        return false;
+    if (number->number) {
+        quality->endings.items[number->number - 1].samples += ending.samples;
+        return true;
+    }
+    if (!usp_vector_push(profile->tree.allocator, &quality->endings, ending))
+        return false;
+    number->number = quality->endings.count;
+    return true;
 }
 
 uint32_t usp_profile_heaviest_stack(const usp_profile *profile) {

@@ -26,6 +26,11 @@ typedef enum usp_frame_kind {
 
 #define USP_NO_OWNER UINT32_MAX
 
+/* These stand in for what a saved profile does not tell: the process of stacks that name none, and
+ * the event. */
+#define USP_NO_PROCESS "[all]"
+#define USP_UNKNOWN_EVENT "event unknown"
+
 /* In the structs below, a uint32_t that stands for text is a number in the profile's `text`, where
  * 0 is the empty string. */
 
@@ -111,6 +116,7 @@ typedef struct usp_profile_quality {
     uint64_t unfiltered_samples, unfiltered_weight;
     bool excludes_kernel, lacks_kernel_names;
     bool is_recorded_by_perf, may_copy_more_stack, has_largest_stack_copy;
+    bool has_unmarked_stacks; /* from another tool, so it is not known which are incomplete */
     usp_profile_lines remarks;  /* the source's own */
     usp_profile_lines problems; /* with the files of modules and JITs */
 } usp_profile_quality;
@@ -159,17 +165,23 @@ bool usp_profile_add_column(usp_profile *profile, usp_profile_column column);
 /* Adds a copy of the line, unless the list has it already. */
 bool usp_profile_add_line(usp_profile *profile, usp_profile_lines *lines, const char *line);
 
-/* Each of the next five gives the number of an item, which is added if it is new. */
+/* Each of the next seven gives the number of an item, which is added if it is new. */
 
 /* `text` may be NULL. */
 bool usp_profile_add_text(usp_profile *profile, const char *text, uint32_t *number);
 bool usp_profile_add_function(usp_profile *profile, const char *name, uint32_t module_name,
                               uint32_t *function);
+/* The same, for a name that is in `text` already. */
+bool usp_profile_find_function(usp_profile *profile, uint32_t name, uint32_t module_name,
+                               uint32_t *function);
 bool usp_profile_add_frame(usp_profile *profile, usp_profile_frame frame, uint32_t *number);
 /* Gives the frame of a thread, which goes by the last name that it was given. */
 bool usp_profile_add_thread(usp_profile *profile, uint32_t pid, uint32_t tid,
                             const char *process_name, const char *name, uint32_t labels,
                             uint32_t *frame);
+/* The same, for names that are in `text` already. Threads with no id are told apart by name. */
+bool usp_profile_find_thread(usp_profile *profile, usp_profile_thread thread, uint32_t labels,
+                             uint32_t *frame);
 /* Gives the frame "[incomplete: REASON]". */
 bool usp_profile_add_mark(usp_profile *profile, usp_stack_end end, uint32_t *frame);
 
@@ -180,6 +192,10 @@ const char *usp_format_mark(usp_stack_end end, char name[USP_MARK_NAME_SIZE]);
 
 /* The function is then found under both its names. */
 bool usp_profile_rename_function(usp_profile *profile, uint32_t function, const char *name);
+
+/* Adds to the samples that ended so. `numbers` is an index of the endings, which the caller keeps.
+ */
+bool usp_profile_count_ending(usp_profile *profile, usp_map *numbers, usp_profile_ending ending);
 
 static inline const char *usp_profile_text(const usp_profile *profile, uint32_t number) {
     return usp_interner_get(&profile->text, number);
@@ -222,6 +238,12 @@ static inline uint64_t usp_profile_weight(const usp_profile *profile, uint32_t n
  */
 static inline bool usp_profile_counts_samples(const usp_profile *profile) {
     return strcmp(profile->columns.items[0].type, "samples") == 0;
+}
+
+/* The column of what was measured: the main one, unless that only counts samples of the last. */
+static inline size_t usp_profile_measured_column(const usp_profile *profile) {
+    bool is_number = profile->main_column == 0 && usp_profile_counts_samples(profile);
+    return is_number ? profile->columns.count - 1 : profile->main_column;
 }
 
 /* What a weight is a number of, such as "samples", "bytes" or "page-faults". */

@@ -24,14 +24,26 @@ static usp_status start(usp_source *source, usp_error *err) {
 
 static usp_status name_input(const recording *r, usp_status status, usp_error *err) {
     if (status != USP_OK)
-        usp_error_add_subject(err, "%s", usp_perf_input_name(r->source.options.path));
+        usp_error_add_subject(err, "%s", usp_input_name(r->source.options.path));
+    return status;
+}
+
+static usp_status read_records(recording *r, usp_error *err) {
+    const usp_source_options *options = &r->source.options;
+    usp_perf_trace_taker taker = usp_pt_recording_taker(&r->trace);
+    const char *name = usp_input_name(options->path);
+    if (options->input)
+        return usp_perf_read(&r->session, name, options->input, &taker, &r->shortfall, err);
+    usp_input input;
+    USP_TRY(usp_input_open(options->path, &input, err));
+    usp_status status = usp_perf_read(&r->session, name, &input, &taker, &r->shortfall, err);
+    usp_input_close(&input);
     return status;
 }
 
 static usp_status read_all(recording *r, usp_error *err) {
     usp_source *source = &r->source;
-    usp_perf_trace_taker taker = usp_pt_recording_taker(&r->trace);
-    USP_TRY(usp_perf_read(&r->session, source->options.path, &taker, &r->shortfall, err));
+    USP_TRY(read_records(r, err));
     if (!r->trace.file)
         return USP_OK;
     r->counter = usp_pt_counter_create(source->options.sink, &source->account);

@@ -1,5 +1,7 @@
 #include "format/minidump/minidump.h"
 
+#include "base/utf16.h"
+
 #include "base/text.h"
 
 enum {
@@ -300,28 +302,7 @@ bool usp_minidump_assertion(const usp_minidump *dump, usp_bytes *expression) {
     return !c.failure;
 }
 
-static uint32_t read_code_point(usp_cursor *c) {
-    enum { HIGH = 0xd800, LOW = 0xdc00, PAYLOAD = 0x3ff, REPLACEMENT = 0xfffd };
-    uint32_t first = usp_cursor_u16(c);
-    if (first < HIGH || first > (LOW | PAYLOAD))
-        return first;
-    usp_cursor ahead = *c;
-    uint32_t second = usp_cursor_u16(&ahead);
-    if (first >= LOW || (second | PAYLOAD) != (LOW | PAYLOAD))
-        return REPLACEMENT;
-    *c = ahead;
-    return 0x10000 + ((first & PAYLOAD) << 10 | (second & PAYLOAD));
-}
-
 void usp_minidump_decode_string(usp_bytes string, char *text, size_t size) {
-    static const uint8_t lead_marks[] = {0x00, 0xc0, 0xe0, 0xf0};
     usp_cursor c = usp_cursor_over("a string", string);
-    size_t length = 0;
-    for (uint32_t point; length + 4 < size && (point = read_code_point(&c));) {
-        unsigned trailing = (unsigned)(point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-        text[length++] = (char)(lead_marks[trailing] | point >> 6 * trailing);
-        while (trailing--)
-            text[length++] = (char)(0x80 | (point >> 6 * trailing & 0x3f));
-    }
-    text[length] = '\0';
+    usp_utf16_decode(&c, text, size);
 }

@@ -158,12 +158,17 @@ static usp_status add_feature(usp_perf_description *description, uint64_t featur
     }
 }
 
+bool usp_perf_has_magic(usp_bytes start) {
+    return usp_bytes_start_with(start, "PERFILE2", 8) || usp_bytes_start_with(start, "PERFFILE", 8) ||
+           usp_bytes_start_with(start, "2ELIFREP", 8);
+}
+
 usp_status usp_perf_recognise(usp_bytes start, bool *is_piped, usp_error *err) {
     if (start.size == 0)
         return usp_fail(err, USP_E_MALFORMED, "is empty");
     if (usp_bytes_start_with(start, "2ELIFREP", 8))
         return usp_fail(err, USP_E_UNSUPPORTED, "big-endian recordings are not supported");
-    if (!usp_bytes_start_with(start, "PERFILE2", 8) && !usp_bytes_start_with(start, "PERFFILE", 8))
+    if (!usp_perf_has_magic(start))
         return usp_fail_at(err, USP_E_MALFORMED, "header", 0,
                            "this is not a perf recording; make one with 'perf record'");
     usp_cursor c = usp_cursor_at("header", start, 8);

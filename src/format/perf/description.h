@@ -33,6 +33,8 @@ usp_status usp_perf_add_event(usp_perf_description *description,
 
 enum { USP_PERF_PIPE_HEADER_SIZE = 16 };
 
+/* Whether a file that starts so is a recording, though perhaps of a kind that we refuse. */
+bool usp_perf_has_magic(usp_bytes start);
 /* Looks at the start of a recording, of which a pipe's header is enough. */
 usp_status usp_perf_recognise(usp_bytes start, bool *is_piped, usp_error *err);
 

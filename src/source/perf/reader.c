@@ -34,7 +34,7 @@ typedef struct reader {
     usp_perf_session *session;
     usp_context *context;
     const char *name;
-    usp_file file;
+    usp_input *opened;
     usp_mapped_file *mapped; /* NULL for a pipe */
     usp_feed input;
     bool is_piped, is_cut_short;
@@ -58,7 +58,7 @@ typedef struct reader {
 
 static usp_status fill_from_file(void *state, void *buffer, size_t capacity, size_t *count,
                                  usp_error *err) {
-    return usp_file_read(((const reader *)state)->file, buffer, capacity, count, err);
+    return usp_input_read(((const reader *)state)->opened, buffer, capacity, count, err);
 }
 
 static usp_status fill_from_zstd(void *state, void *buffer, size_t capacity, size_t *count,
@@ -233,8 +233,8 @@ static inline __attribute__((always_inline)) void prefetch_next(const usp_feed *
         __builtin_prefetch(ahead.data + at);
 }
 
-static usp_status map_input(reader *r, usp_error *err) {
-    USP_TRY(usp_mapped_file_open_handle(&r->context->files, r->name, r->file, &r->mapped, err));
+static usp_status map_input(reader *r, usp_file file, usp_error *err) {
+    USP_TRY(usp_mapped_file_open_handle(&r->context->files, r->name, file, &r->mapped, err));
     usp_feed_deinit(&r->input);
     r->input = (usp_feed){.unread = r->mapped->bytes};
     return USP_OK;
@@ -251,9 +251,10 @@ static usp_status store_input(reader *r, usp_error *err) {
         if (status == USP_OK)
             status = usp_feed_want(&r->input, 1, err);
     }
-    usp_file_close(r->file);
-    r->file = stored;
-    return status == USP_OK ? map_input(r, err) : status;
+    if (status == USP_OK)
+        status = map_input(r, stored, err);
+    usp_file_close(stored);
+    return status;
 }
 
 static usp_status start_trace(reader *r, const usp_perf_trace_info *info, usp_error *err) {
@@ -353,8 +354,8 @@ static usp_status take_all(reader *r, usp_error *err) {
 
 static usp_status find_records(reader *r, usp_error *err) {
     usp_file_stamp stamp;
-    if (usp_file_describe(r->file, &stamp) == USP_FILE_REGULAR)
-        USP_TRY(map_input(r, err));
+    if (usp_file_describe(r->opened->file, &stamp) == USP_FILE_REGULAR)
+        USP_TRY(map_input(r, r->opened->file, err));
     USP_TRY(usp_feed_want(&r->input, USP_PERF_PIPE_HEADER_SIZE, err));
     USP_TRY(usp_perf_recognise(r->input.unread, &r->is_piped, err));
     if (r->is_piped) {
@@ -388,16 +389,14 @@ static usp_status read_recording(reader *r, usp_error *err) {
     return usp_fail_at(err, problem->status, problem->where, problem->offset, problem->why);
 }
 
-const char *usp_perf_input_name(const char *path) {
-    return strcmp(path, "-") == 0 ? "standard input" : path;
-}
-
-usp_status usp_perf_read(usp_perf_session *session, const char *path,
+usp_status usp_perf_read(usp_perf_session *session, const char *name, usp_input *input,
                          const usp_perf_trace_taker *taker, usp_perf_shortfall *shortfall,
                          usp_error *err) {
     usp_context *context = session->processes.mapper.context;
     reader r = {.session = session,
-                .seeker.session = session,
+                .name = name,
+.opened = input,
+.seeker.session = session,
                 .shortfall = shortfall,
                 .context = context,
                 .expansion_left = FREE_EXPANSION,
@@ -408,13 +407,7 @@ usp_status usp_perf_read(usp_perf_session *session, const char *path,
     usp_error unwanted;
     err = err ? err : &unwanted; /* the reasons for damage are kept even if the caller wants none */
 
-    r.name = usp_perf_input_name(path);
-    usp_status status = strcmp(path, "-") == 0 ? usp_file_open_standard_input(&r.file, err)
-                                               : usp_file_open(path, &r.file, err);
-    if (status == USP_OK) {
-        status = read_recording(&r, err);
-        usp_file_close(r.file);
-    }
+    usp_status status = read_recording(&r, err);
     session->queue.count = session->samples.batch_count = 0; /* they point into what goes now */
     usp_feed_deinit(&r.input);
     usp_feed_deinit(&r.expanded);

@@ -2,6 +2,7 @@
 #ifndef USP_SOURCE_PERF_READER_H
 #define USP_SOURCE_PERF_READER_H
 
+#include "os/input.h"
 #include "source/perf/session.h"
 
 /* Takes over the records of a recording that holds a hardware trace. A CPU's trace may come long
@@ -21,9 +22,6 @@ typedef struct usp_perf_trace_taker {
     void *state;
 } usp_perf_trace_taker;
 
-/* What errors call the input: its path, or "standard input" for a path of "-". */
-const char *usp_perf_input_name(const char *path);
-
 /* What of a recording could not be read. The session counts its damaged records. */
 typedef struct usp_perf_shortfall {
     usp_error cut;          /* where the recording is cut short; USP_OK if it is not */
@@ -31,7 +29,7 @@ typedef struct usp_perf_shortfall {
 } usp_perf_shortfall;
 
 /* Delivers all samples that can be read. Damage is an error only if it leaves none. */
-usp_status usp_perf_read(usp_perf_session *session, const char *path,
+usp_status usp_perf_read(usp_perf_session *session, const char *name, usp_input *input,
                          const usp_perf_trace_taker *taker, usp_perf_shortfall *shortfall,
                          usp_error *err);
 

@@ -1,0 +1,374 @@
+#include "profile/combiner.h"
+
+#include "base/sorted.h"
+#include "base/text.h"
+#include "profile/notes.h"
+
+#define NO_COLUMN SIZE_MAX
+#define NO_FRAME UINT32_MAX
+
+enum { MEASURE_TEXT_SIZE = 80 };
+
+/* One part on its way into the sum. Each array gives the sum's number for one of the part's. */
+typedef struct addition {
+    usp_combiner *combiner;
+    usp_profile *sum;
+    const usp_profile *part;
+    uint32_t *texts, *modules, *label_sets, *frames, *nodes;
+    size_t *columns;  /* the other way round: the part's column for each of the sum's */
+    uint64_t *values; /* of one stack */
+} addition;
+
+static const usp_allocator *allocator_of(const usp_profile *profile) {
+    return profile->tree.allocator;
+}
+
+void usp_combiner_init(usp_combiner *combiner, usp_profile *sum, bool with_inlines) {
+    *combiner = (usp_combiner){
+        .sum = sum, .with_inlines = with_inlines, .ending_numbers.allocator = allocator_of(sum)};
+    usp_interner_init(&combiner->module_keys, allocator_of(sum));
+}
+
+void usp_combiner_deinit(usp_combiner *combiner) {
+    usp_interner_deinit(&combiner->module_keys);
+    usp_map_deinit(&combiner->ending_numbers);
+}
+
+static size_t find_column(const usp_profile *profile, const usp_profile_column *wanted) {
+    for (size_t i = 0; i < profile->columns.count; i++)
+        if (strcmp(profile->columns.items[i].type, wanted->type) == 0 &&
+            strcmp(profile->columns.items[i].unit, wanted->unit) == 0)
+            return i;
+    return NO_COLUMN;
+}
+
+static const usp_profile_column *measure_of(const usp_profile *profile) {
+    return &profile->columns.items[usp_profile_measured_column(profile)];
+}
+
+static bool goes_by_number(const usp_profile *profile) {
+    return profile->main_column == 0 && usp_profile_counts_samples(profile);
+}
+
+static bool knows_event(const usp_profile *profile) {
+    return strcmp(profile->event, USP_UNKNOWN_EVENT) != 0;
+}
+
+/* Folded stacks and early pages have only numbers of samples. Those go with other samples that all
+ * weigh the same, unless the events are known to differ. */
+static bool can_be_added(const usp_profile *a, const usp_profile *b) {
+    if (goes_by_number(a) && goes_by_number(b) && (a->columns.count == 1 || b->columns.count == 1))
+        return !knows_event(a) || !knows_event(b) || strcmp(a->event, b->event) == 0;
+    return find_column(a, measure_of(b)) != NO_COLUMN && find_column(b, measure_of(a)) != NO_COLUMN;
+}
+
+static const char *describe_measure(const usp_profile *profile, char text[MEASURE_TEXT_SIZE]) {
+    const usp_profile_column *column = measure_of(profile);
+    if (goes_by_number(profile) && profile->columns.count == 1)
+        usp_format(text, MEASURE_TEXT_SIZE, "samples (%s)", profile->event);
+    else if (strcmp(column->unit, "count") == 0)
+        usp_format(text, MEASURE_TEXT_SIZE, "%s", column->type);
+    else
+        usp_format(text, MEASURE_TEXT_SIZE, "%s (%s)", column->unit, column->type);
+    return text;
+}
+
+static usp_status refuse(const usp_profile *sum, const usp_profile *part, usp_error *err) {
+    char ours[MEASURE_TEXT_SIZE];
+    char theirs[MEASURE_TEXT_SIZE];
+    usp_fail(err, USP_E_UNSUPPORTED, "profiles of different units cannot be merged");
+    usp_error_add_subject(err, "it counts %s, and what came before counts %s",
+                          describe_measure(part, theirs), describe_measure(sum, ours));
+    return USP_E_UNSUPPORTED;
+}
+
+static uint64_t total_of(const usp_profile *profile, size_t column) {
+    uint64_t total = 0;
+    for (size_t at = column; at < profile->tree.values.count; at += profile->tree.column_count)
+        total += profile->tree.values.items[at];
+    return total;
+}
+
+static bool adopt_measure(usp_profile *sum, const usp_profile *part) {
+    for (size_t i = 0; i < part->columns.count; i++)
+        if (!usp_profile_add_column(sum, part->columns.items[i]))
+            return false;
+    sum->main_column = part->main_column;
+    sum->event = part->event;
+    sum->noun = part->noun;
+    sum->interval_ns = part->interval_ns;
+    sum->start_time = part->start_time;
+    sum->start_calendar_ns = part->start_calendar_ns;
+    return usp_profile_keep_words(sum, &sum->event) && usp_profile_keep_words(sum, &sum->noun);
+}
+
+/* Samples that were taken at different rates must count by their weight. */
+static void settle_main_column(usp_combiner *combiner, const usp_profile *part) {
+    usp_profile *sum = combiner->sum;
+    if (!goes_by_number(sum) || part->columns.count == 1 || part->sample_count == 0)
+        return;
+    double weight =
+        (double)total_of(part, usp_profile_measured_column(part)) / (double)part->sample_count;
+    if (combiner->weight_of_a_sample == 0)
+        combiner->weight_of_a_sample = weight;
+    if (!goes_by_number(part) || weight != combiner->weight_of_a_sample)
+        sum->main_column = usp_profile_measured_column(sum);
+}
+
+static void drop_column(usp_profile *profile, size_t column) {
+    usp_call_tree *tree = &profile->tree;
+    size_t kept = 0;
+    for (size_t at = 0; at < tree->values.count; at++)
+        if (at % tree->column_count != column)
+            tree->values.items[kept++] = tree->values.items[at];
+    tree->values.count = kept;
+    tree->column_count = --profile->columns.count;
+    memmove(&profile->columns.items[column], &profile->columns.items[column + 1],
+            (profile->columns.count - column) * sizeof *profile->columns.items);
+    profile->main_column -= profile->main_column > column;
+}
+
+static usp_status match_columns(addition *a, usp_error *err) {
+    usp_profile *sum = a->sum;
+    for (size_t i = sum->columns.count; i-- > 0;) {
+        if (find_column(a->part, &sum->columns.items[i]) != NO_COLUMN)
+            continue;
+        if (i == sum->main_column)
+            sum->main_column = usp_profile_measured_column(sum);
+        drop_column(sum, i);
+    }
+    for (size_t i = 0; i < sum->columns.count; i++) {
+        a->columns[i] = find_column(a->part, &sum->columns.items[i]);
+        if (total_of(sum, i) + total_of(a->part, a->columns[i]) > INT64_MAX)
+            return usp_fail(err, USP_E_LIMIT, "has values that bring the sum to 2^63 or more");
+    }
+    return USP_OK;
+}
+
+static bool add_texts(addition *a) {
+    for (size_t i = 0; i < a->part->text.entries.count; i++) {
+        usp_bytes text = a->part->text.entries.items[i];
+        if (!usp_interner_add(&a->sum->text, text.data, text.size, &a->texts[i]))
+            return false;
+    }
+    return true;
+}
+
+/* Modules of one path and identity are one. */
+static bool add_module(addition *a, usp_profile_module module, uint32_t *number) {
+    usp_profile *sum = a->sum;
+    char id[USP_IDENTITY_TEXT_SIZE];
+    char key[USP_IDENTITY_TEXT_SIZE + USP_PATH_SIZE];
+    module.name = a->texts[module.name];
+    usp_format(key, sizeof key, "%d %s %s", module.is_language,
+               usp_identity_code_id(&module.identity, id),
+               module.path ? module.path : usp_profile_text(sum, module.name));
+    if (!usp_interner_add_string(&a->combiner->module_keys, key, number))
+        return false;
+    if (*number == sum->modules.count)
+        return (!module.path || usp_profile_keep_words(sum, &module.path)) &&
+               usp_vector_push(allocator_of(sum), &sum->modules, module);
+    usp_profile_module *known = &sum->modules.items[*number];
+    known->is_program |= module.is_program;
+    known->has_names |= module.has_names;
+    known->has_lines |= module.has_lines;
+    known->has_inlines |= module.has_inlines;
+    known->lowest_offset = usp_min(known->lowest_offset, module.lowest_offset);
+    known->highest_offset = usp_max(known->highest_offset, module.highest_offset);
+    return true;
+}
+
+static bool add_label_set(addition *a, uint32_t number) {
+    size_t count = 0;
+    const usp_profile_label *theirs =
+        usp_profile_labels_of(a->part, &(usp_profile_frame){.labels = number}, &count);
+    usp_profile_label *ours = usp_alloc(allocator_of(a->sum), count, sizeof *ours);
+    for (size_t i = 0; ours && i < count; i++)
+        ours[i] = (usp_profile_label){a->texts[theirs[i].key], a->texts[theirs[i].value]};
+    bool has_memory = ours && usp_interner_add(&a->sum->label_sets, ours, count * sizeof *ours,
+                                               &a->label_sets[number]);
+    usp_free(allocator_of(a->sum), ours);
+    return has_memory;
+}
+
+static bool add_frame(addition *a, usp_profile_frame frame, uint32_t *number) {
+    usp_profile *sum = a->sum;
+    if (frame.kind == USP_FRAME_IS_THREAD) {
+        usp_profile_thread thread = a->part->threads.items[frame.owner];
+        thread.process_name = a->texts[thread.process_name];
+        thread.name = a->texts[thread.name];
+        return usp_profile_find_thread(sum, thread, a->label_sets[frame.labels], number);
+    }
+    if (frame.kind == USP_FRAME_IS_INLINED && !a->combiner->with_inlines) {
+        *number = NO_FRAME;
+        return true;
+    }
+    const usp_profile_function *theirs = &a->part->functions.items[frame.function];
+    if (!usp_profile_find_function(sum, a->texts[theirs->name], a->texts[theirs->module_name],
+                                   &frame.function))
+        return false;
+    usp_profile_function *ours = &sum->functions.items[frame.function];
+    if (ours->first_line == 0) {
+        ours->first_line = theirs->first_line;
+        ours->file = a->texts[theirs->file];
+    }
+    frame.file = a->texts[frame.file];
+    if (frame.owner != USP_NO_OWNER)
+        frame.owner = a->modules[frame.owner];
+    return usp_profile_add_frame(sum, frame, number);
+}
+
+static bool add_tables(addition *a) {
+    const usp_profile *part = a->part;
+    bool has_memory = add_texts(a);
+    for (size_t i = 0; has_memory && i < part->modules.count; i++)
+        has_memory = add_module(a, part->modules.items[i], &a->modules[i]);
+    for (uint32_t i = 0; has_memory && i < part->label_sets.entries.count; i++)
+        has_memory = add_label_set(a, i);
+    for (size_t i = 0; has_memory && i < part->frames.count; i++)
+        has_memory = add_frame(a, part->frames.items[i], &a->frames[i]);
+    return has_memory;
+}
+
+static bool add_stacks(addition *a) {
+    const usp_call_tree *theirs = &a->part->tree;
+    usp_call_tree *ours = &a->sum->tree;
+    for (uint32_t i = 0; i < theirs->nodes.count; i++) {
+        const usp_call_node *node = &theirs->nodes.items[i];
+        uint32_t frame = a->frames[node->frame];
+        a->nodes[i] = node->parent == USP_NO_NODE ? USP_NO_NODE : a->nodes[node->parent];
+        if (frame != NO_FRAME && !usp_call_tree_descend(ours, &a->nodes[i], frame))
+            return false;
+        const uint64_t *values = usp_call_tree_values(theirs, i);
+        for (size_t column = 0; values && column < ours->column_count; column++)
+            a->values[column] = values[a->columns[column]];
+        if (values && !usp_call_tree_add(ours, a->nodes[i], a->values))
+            return false;
+    }
+    return true;
+}
+
+static bool lacks_times(const usp_profile *profile) {
+    return profile->timeline.count == 0 && profile->tree.values.count > 0;
+}
+
+static bool has_runs(const usp_profile *profile) {
+    for (size_t i = 0; i < profile->timeline.count; i++)
+        if (profile->timeline.items[i].repeats)
+            return true;
+    return false;
+}
+
+/* The times within a run of samples follow from the interval, and the sum has only one. */
+static bool can_share_timeline(const usp_profile *a, const usp_profile *b) {
+    return !lacks_times(a) && !lacks_times(b) &&
+           (a->interval_ns == b->interval_ns || (!has_runs(a) && !has_runs(b)));
+}
+
+/* Parts are placed by the calendar where they all know it, and else one after the other. Without
+ * times, the duration is how long was recorded in all, as pprof has it. */
+static bool add_times(addition *a, bool has_times) {
+    usp_profile *sum = a->sum;
+    const usp_profile *part = a->part;
+    bool has_calendar = sum->start_calendar_ns && part->start_calendar_ns;
+    uint64_t start_calendar_ns =
+        has_calendar ? usp_min(sum->start_calendar_ns, part->start_calendar_ns) : 0;
+    uint64_t our_delay = 0;
+    uint64_t their_delay = sum->duration_ns;
+    if (has_calendar && has_times) {
+        our_delay = sum->start_calendar_ns - start_calendar_ns;
+        their_delay = part->start_calendar_ns - start_calendar_ns;
+    }
+    sum->start_calendar_ns = start_calendar_ns;
+    sum->duration_ns = usp_max(our_delay + sum->duration_ns, their_delay + part->duration_ns);
+    if (!has_times) {
+        usp_vector_deinit(allocator_of(sum), &sum->timeline);
+        return true;
+    }
+    for (size_t i = 0; our_delay && i < sum->timeline.count; i++)
+        sum->timeline.items[i].time += our_delay;
+    for (size_t i = 0; i < part->timeline.count; i++) {
+        usp_timed_sample timed = part->timeline.items[i];
+        timed.time += sum->start_time + their_delay - part->start_time;
+        timed.node = a->nodes[timed.node];
+        if (!usp_vector_push(allocator_of(sum), &sum->timeline, timed))
+            return false;
+    }
+    return true;
+}
+
+static bool add_lines(usp_profile *sum, usp_profile_lines *ours, const usp_profile_lines *theirs) {
+    for (size_t i = 0; i < theirs->count; i++)
+        if (!usp_profile_add_line(sum, ours, theirs->items[i]))
+            return false;
+    return true;
+}
+
+static bool add_quality(addition *a) {
+    usp_profile *sum = a->sum;
+    const usp_profile_quality *theirs = &a->part->quality;
+    sum->sample_count += a->part->sample_count;
+    usp_quality_add(&sum->quality, theirs);
+    for (size_t i = 0; i < theirs->endings.count; i++) {
+        usp_profile_ending ending = theirs->endings.items[i];
+        ending.module_name = a->texts[ending.module_name];
+        if (!usp_profile_count_ending(sum, &a->combiner->ending_numbers, ending))
+            return false;
+    }
+    return add_lines(sum, &sum->quality.remarks, &theirs->remarks) &&
+           add_lines(sum, &sum->quality.problems, &theirs->problems);
+}
+
+static bool settle_event(usp_profile *sum, const usp_profile *part) {
+    if (sum->interval_ns != part->interval_ns)
+        sum->interval_ns = 0;
+    if (strcmp(sum->noun, part->noun) != 0)
+        sum->noun = "event";
+    if (knows_event(part) && strcmp(sum->event, part->event) != 0)
+        sum->event = knows_event(sum) ? measure_of(sum)->type : part->event;
+    return usp_profile_keep_words(sum, &sum->event);
+}
+
+static usp_status add_part(addition *a, usp_error *err) {
+    bool has_times = can_share_timeline(a->sum, a->part);
+    settle_main_column(a->combiner, a->part);
+    USP_TRY(match_columns(a, err));
+    bool has_memory = settle_event(a->sum, a->part) && add_tables(a) && add_stacks(a) &&
+                      add_times(a, has_times) && add_quality(a);
+    return has_memory ? USP_OK : usp_fail_memory(err);
+}
+
+usp_status usp_combiner_add(usp_combiner *combiner, const usp_profile *part, usp_error *err) {
+    usp_profile *sum = combiner->sum;
+    const usp_allocator *allocator = allocator_of(sum);
+    if (combiner->part_count++ == 0 && !adopt_measure(sum, part))
+        return usp_fail_memory(err);
+    if (!can_be_added(sum, part))
+        return refuse(sum, part, err);
+    addition a = {
+        .combiner = combiner,
+        .sum = sum,
+        .part = part,
+        .texts = usp_alloc(allocator, part->text.entries.count, sizeof *a.texts),
+        .modules = usp_alloc(allocator, part->modules.count, sizeof *a.modules),
+        .label_sets = usp_alloc(allocator, part->label_sets.entries.count, sizeof *a.label_sets),
+        .frames = usp_alloc(allocator, part->frames.count, sizeof *a.frames),
+        .nodes = usp_alloc(allocator, part->tree.nodes.count, sizeof *a.nodes),
+        .columns = usp_alloc(allocator, sum->columns.count, sizeof *a.columns),
+        .values = usp_alloc(allocator, sum->columns.count, sizeof *a.values),
+    };
+    void *blocks[] = {a.texts, a.modules, a.label_sets, a.frames, a.nodes, a.columns, a.values};
+    bool has_memory = true;
+    for (size_t i = 0; i < USP_COUNT_OF(blocks); i++)
+        has_memory &= blocks[i] != NULL;
+    usp_status status = has_memory ? add_part(&a, err) : usp_fail_memory(err);
+    for (size_t i = 0; i < USP_COUNT_OF(blocks); i++)
+        usp_free(allocator, blocks[i]);
+    return status;
+}
+
+usp_status usp_combiner_finish(usp_combiner *combiner, usp_error *err) {
+    usp_profile *sum = combiner->sum;
+    sum->detail = sum->timeline.count ? USP_DETAIL_TIMELINE : USP_DETAIL_LINES;
+    return usp_vector_sort(allocator_of(sum), &sum->timeline) ? USP_OK : usp_fail_memory(err);
+}

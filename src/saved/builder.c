@@ -1,0 +1,194 @@
+#include "saved/builder.h"
+
+#include "base/text.h"
+
+enum {
+    MAX_NODES = 1 << 25,
+    MAX_FRAMES = 1 << 23,
+    MAX_FRAMES_IN_STACKS = 1 << 30,
+    MAX_TEXT_SIZE = 1 << 20,
+    MAX_COLUMN_NAME_SIZE = 256,
+};
+
+static const char mark_prefix[] = "[incomplete: ";
+
+usp_status usp_builder_add_text(usp_profile_builder *builder, usp_bytes text, uint32_t *number,
+                                usp_error *err) {
+    *number = 0;
+    if (text.size == 0)
+        return USP_OK;
+    if (text.size > MAX_TEXT_SIZE)
+        return usp_fail(err, USP_E_LIMIT, "has a name of more than 1 MiB");
+    size_t size = strnlen((const char *)text.data, text.size);
+    return usp_check_memory(usp_interner_add(&builder->profile->text, text.data, size, number), err);
+}
+
+usp_status usp_builder_add_column(usp_profile_builder *builder, const char *type, const char *unit,
+                                  usp_error *err) {
+    if (builder->profile->columns.count == USP_MAX_SAVED_COLUMNS)
+        return usp_fail(err, USP_E_LIMIT, "has more than 32 kinds of value");
+    if (strlen(type) > MAX_COLUMN_NAME_SIZE || strlen(unit) > MAX_COLUMN_NAME_SIZE)
+        return usp_fail(err, USP_E_LIMIT, "has a kind of value whose name is over 256 bytes");
+    usp_profile_column column = {.type = type, .unit = unit};
+    return usp_check_memory(usp_profile_add_column(builder->profile, column), err);
+}
+
+bool usp_is_mark_name(usp_bytes name) {
+    return usp_bytes_start_with(name, mark_prefix, strlen(mark_prefix)) &&
+           name.data[name.size - 1] == ']';
+}
+
+static usp_status check_frame_count(const usp_profile *profile, usp_error *err) {
+    return profile->frames.count < MAX_FRAMES
+               ? USP_OK
+               : usp_fail(err, USP_E_LIMIT, "has more than 8,388,608 different frames");
+}
+
+usp_status usp_builder_add_frame(usp_profile_builder *builder, uint32_t name,
+                                 usp_profile_frame frame, uint32_t *number, usp_error *err) {
+    usp_profile *profile = builder->profile;
+    USP_TRY(check_frame_count(profile, err));
+    uint32_t module_name = 0;
+    if (frame.owner != USP_NO_OWNER) {
+        usp_profile_module *module = &profile->modules.items[frame.owner];
+        module_name = module->name;
+        module->lowest_offset = usp_min(module->lowest_offset, frame.offset);
+        module->highest_offset = usp_max(module->highest_offset, frame.offset);
+    } else if (usp_is_mark_name(profile->text.entries.items[name])) {
+        frame = (usp_profile_frame){.owner = USP_NO_OWNER, .kind = USP_FRAME_IS_MARK};
+    }
+    return usp_check_memory(usp_profile_find_function(profile, name, module_name, &frame.function) &&
+                                usp_profile_add_frame(profile, frame, number),
+                            err);
+}
+
+usp_status usp_builder_add_thread(usp_profile_builder *builder, usp_profile_thread thread,
+                                  const usp_profile_label *labels, size_t label_count,
+                                  uint32_t *frame, usp_error *err) {
+    usp_profile *profile = builder->profile;
+    USP_TRY(check_frame_count(profile, err));
+    uint32_t set = 0;
+    if (label_count &&
+        !usp_interner_add(&profile->label_sets, labels, label_count * sizeof *labels, &set))
+        return usp_fail_memory(err);
+    return usp_check_memory(usp_profile_find_thread(profile, thread, set, frame), err);
+}
+
+usp_status usp_builder_descend(usp_profile_builder *builder, usp_stack_tip *tip, uint32_t frame,
+                               usp_error *err) {
+    usp_call_tree *tree = &builder->profile->tree;
+    if (tip->depth++ > USP_MAX_SAVED_DEPTH)
+        return usp_fail(err, USP_E_LIMIT, "has a stack of more than 262,144 frames");
+    if (tree->nodes.count >= MAX_NODES)
+        return usp_fail(err, USP_E_LIMIT, "has more than 33,554,432 nodes in its tree of calls");
+    return usp_check_memory(usp_call_tree_descend(tree, &tip->node, frame), err);
+}
+
+usp_status usp_builder_add_values(usp_profile_builder *builder, usp_stack_tip tip,
+                                  const uint64_t *values, usp_error *err) {
+    usp_call_tree *tree = &builder->profile->tree;
+    builder->frames_in_stacks += tip.depth;
+    if (builder->frames_in_stacks > MAX_FRAMES_IN_STACKS)
+        return usp_fail(err, USP_E_LIMIT, "has more than 1,073,741,824 frames in all its stacks");
+    uint64_t any_value = 0;
+    for (size_t i = 0; i < tree->column_count; i++) {
+        if (values[i] > INT64_MAX - builder->totals[i])
+            return usp_fail(err, USP_E_LIMIT, "has values that add up to 2^63 or more");
+        builder->totals[i] += values[i];
+        any_value |= values[i];
+    }
+    return usp_check_memory(!any_value || usp_call_tree_add(tree, tip.node, values), err);
+}
+
+/* USP_END_ROOT if the frame is no mark, or its reason is unknown to us. */
+static usp_stack_end end_marked_by(const usp_profile *profile, const usp_profile_frame *frame) {
+    if (frame->kind != USP_FRAME_IS_MARK)
+        return USP_END_ROOT;
+    usp_bytes name = profile->text.entries.items[usp_profile_name_of(profile, frame)];
+    usp_bytes reason = usp_bytes_clip(name, strlen(mark_prefix), name.size - sizeof mark_prefix);
+    for (usp_stack_end end = 0; end < USP_STACK_END_LIMIT; end++) {
+        const char *known = usp_stack_end_name(end);
+        if (reason.size == strlen(known) && usp_bytes_start_with(reason, known, reason.size))
+            return end;
+    }
+    return USP_END_ROOT;
+}
+
+/* What is known of a stack from its outer frames. */
+typedef struct stack_facts {
+    uint32_t module_name; /* of its outermost native frame */
+    uint8_t end;
+    bool has_native_frame;
+} stack_facts;
+
+_Static_assert(USP_STACK_END_LIMIT <= UINT8_MAX, "an end must fit in a byte");
+
+static stack_facts extend_facts(const usp_profile *profile, stack_facts facts,
+                                const usp_profile_frame *frame) {
+    if (facts.end == USP_END_ROOT)
+        facts.end = (uint8_t)end_marked_by(profile, frame);
+    if (!facts.has_native_frame && usp_frame_is_code(frame) &&
+        !usp_frame_is_in_language(profile, frame)) {
+        facts.has_native_frame = true;
+        if (frame->owner != USP_NO_OWNER && !profile->modules.items[frame->owner].is_kernel)
+            facts.module_name = profile->modules.items[frame->owner].name;
+    }
+    return facts;
+}
+
+/* By pprof's convention, a first column that is a count says how many events a stack stands for.
+ * Without one, only the stacks themselves can be counted. */
+static bool has_count_column(const usp_profile *profile) {
+    return strcmp(profile->columns.items[0].unit, "count") == 0;
+}
+
+static const char *noun_of(const usp_profile *profile) {
+    static const struct {
+        const char *type, *noun;
+    } nouns[] = {
+        {"samples", "sample"},         {"instructions", "instruction"},
+        {"alloc_objects", "allocation"}, {"objects", "object"},
+        {"contentions", "contention"}, {"goroutine", "goroutine"},
+    };
+    if (!has_count_column(profile))
+        return "stack";
+    for (size_t i = 0; i < USP_COUNT_OF(nouns); i++)
+        if (strcmp(profile->columns.items[0].type, nouns[i].type) == 0)
+            return nouns[i].noun;
+    return "event";
+}
+
+static bool count_samples(usp_profile *profile, stack_facts *facts, usp_map *ending_numbers) {
+    bool has_counts = has_count_column(profile);
+    for (uint32_t node = 0; node < profile->tree.nodes.count; node++) {
+        uint32_t parent = profile->tree.nodes.items[node].parent;
+        facts[node] = parent == USP_NO_NODE
+                          ? (stack_facts){.end = USP_END_ROOT}
+                          : extend_facts(profile, facts[parent], usp_profile_frame_of(profile, node));
+        const uint64_t *values = usp_call_tree_values(&profile->tree, node);
+        if (!values)
+            continue;
+        usp_profile_ending ending = {facts[node].end, facts[node].module_name,
+                                     has_counts ? values[0] : 1};
+        profile->sample_count += ending.samples;
+        if (ending.end != USP_END_ROOT && ending.samples &&
+            !usp_profile_count_ending(profile, ending_numbers, ending))
+            return false;
+    }
+    return true;
+}
+
+usp_status usp_builder_finish(usp_profile_builder *builder, usp_error *err) {
+    usp_profile *profile = builder->profile;
+    profile->noun = noun_of(profile);
+    for (size_t i = 0; i < profile->modules.count; i++) {
+        usp_profile_module *module = &profile->modules.items[i];
+        module->lowest_offset = usp_min(module->lowest_offset, module->highest_offset);
+    }
+    stack_facts *facts = usp_alloc(builder->allocator, profile->tree.nodes.count, sizeof *facts);
+    usp_map ending_numbers = {.allocator = builder->allocator};
+    bool has_memory = facts && count_samples(profile, facts, &ending_numbers);
+    usp_map_deinit(&ending_numbers);
+    usp_free(builder->allocator, facts);
+    return usp_check_memory(has_memory, err);
+}
