@@ -2,9 +2,9 @@
 
 #include "base/sorted.h"
 #include "base/text.h"
+#include "profile/columns.h"
 #include "profile/notes.h"
 
-#define NO_COLUMN SIZE_MAX
 #define NO_FRAME UINT32_MAX
 
 enum { MEASURE_TEXT_SIZE = 80 };
@@ -39,7 +39,7 @@ static size_t find_column(const usp_profile *profile, const usp_profile_column *
         if (strcmp(profile->columns.items[i].type, wanted->type) == 0 &&
             strcmp(profile->columns.items[i].unit, wanted->unit) == 0)
             return i;
-    return NO_COLUMN;
+    return USP_NO_COLUMN;
 }
 
 static const usp_profile_column *measure_of(const usp_profile *profile) {
@@ -59,7 +59,7 @@ static bool knows_event(const usp_profile *profile) {
 static bool can_be_added(const usp_profile *a, const usp_profile *b) {
     if (goes_by_number(a) && goes_by_number(b) && (a->columns.count == 1 || b->columns.count == 1))
         return !knows_event(a) || !knows_event(b) || strcmp(a->event, b->event) == 0;
-    return find_column(a, measure_of(b)) != NO_COLUMN && find_column(b, measure_of(a)) != NO_COLUMN;
+    return find_column(a, measure_of(b)) != USP_NO_COLUMN && find_column(b, measure_of(a)) != USP_NO_COLUMN;
 }
 
 static const char *describe_measure(const usp_profile *profile, char text[MEASURE_TEXT_SIZE]) {
@@ -82,13 +82,6 @@ static usp_status refuse(const usp_profile *sum, const usp_profile *part, usp_er
     return USP_E_UNSUPPORTED;
 }
 
-static uint64_t total_of(const usp_profile *profile, size_t column) {
-    uint64_t total = 0;
-    for (size_t at = column; at < profile->tree.values.count; at += profile->tree.column_count)
-        total += profile->tree.values.items[at];
-    return total;
-}
-
 static bool adopt_measure(usp_profile *sum, const usp_profile *part) {
     for (size_t i = 0; i < part->columns.count; i++)
         if (!usp_profile_add_column(sum, part->columns.items[i]))
@@ -108,7 +101,7 @@ static void settle_main_column(usp_combiner *combiner, const usp_profile *part) 
     if (!goes_by_number(sum) || part->columns.count == 1 || part->sample_count == 0)
         return;
     double weight =
-        (double)total_of(part, usp_profile_measured_column(part)) / (double)part->sample_count;
+        (double)usp_profile_whole(part, usp_profile_measured_column(part)) / (double)part->sample_count;
     if (combiner->weight_of_a_sample == 0)
         combiner->weight_of_a_sample = weight;
     if (!goes_by_number(part) || weight != combiner->weight_of_a_sample)
@@ -131,7 +124,7 @@ static void drop_column(usp_profile *profile, size_t column) {
 static usp_status match_columns(addition *a, usp_error *err) {
     usp_profile *sum = a->sum;
     for (size_t i = sum->columns.count; i-- > 0;) {
-        if (find_column(a->part, &sum->columns.items[i]) != NO_COLUMN)
+        if (find_column(a->part, &sum->columns.items[i]) != USP_NO_COLUMN)
             continue;
         if (i == sum->main_column)
             sum->main_column = usp_profile_measured_column(sum);
@@ -139,7 +132,7 @@ static usp_status match_columns(addition *a, usp_error *err) {
     }
     for (size_t i = 0; i < sum->columns.count; i++) {
         a->columns[i] = find_column(a->part, &sum->columns.items[i]);
-        if (total_of(sum, i) + total_of(a->part, a->columns[i]) > INT64_MAX)
+        if (usp_profile_whole(sum, i) + usp_profile_whole(a->part, a->columns[i]) > INT64_MAX)
             return usp_fail(err, USP_E_LIMIT, "has values that bring the sum to 2^63 or more");
     }
     return USP_OK;

@@ -31,21 +31,6 @@ static void learn(const usp_profile *profile, const usp_profile_frame *frame, st
     }
 }
 
-static bool count(usp_profile *profile, usp_map *numbers, stack_facts stack, uint64_t samples) {
-    usp_profile_quality *quality = &profile->quality;
-    usp_map_value *number = usp_map_insert(numbers, (uint64_t)stack.module_name << 32 | stack.end);
-    if (!number)
-        return false;
-    if (number->number == 0) {
-        usp_profile_ending ending = {stack.end, stack.module_name, 0};
-        if (!usp_vector_push(numbers->allocator, &quality->endings, ending))
-            return false;
-        number->number = quality->endings.count;
-    }
-    quality->endings.items[number->number - 1].samples += samples;
-    return true;
-}
-
 bool usp_profile_count_endings(usp_profile *profile) {
     const usp_call_tree *tree = &profile->tree;
     stack_facts *stacks = usp_alloc(tree->allocator, tree->nodes.count, sizeof *stacks);
@@ -58,7 +43,7 @@ bool usp_profile_count_endings(usp_profile *profile) {
         learn(profile, usp_profile_frame_of(profile, node), &stacks[node]);
         const uint64_t *values = usp_call_tree_values(tree, node);
         if (values && stacks[node].end != USP_END_ROOT)
-            has_memory = count(profile, &numbers, stacks[node], values[0]);
+            has_memory = usp_profile_count_ending(profile, &numbers, (usp_profile_ending){stacks[node].end, stacks[node].module_name, values[0]});
     }
     /* The first column counts the samples. Where it does not, they are taken to go with it. */
     uint64_t whole = usp_profile_whole(profile, 0);

@@ -1,9 +1,11 @@
 #include "saved/builder.h"
 
 #include "base/text.h"
+#include "profile/endings.h"
 
 enum {
     MAX_NODES = 1 << 25,
+    MAX_MODULES = 1 << 18,
     MAX_FRAMES = 1 << 23,
     MAX_FRAMES_IN_STACKS = 1 << 30,
     MAX_TEXT_SIZE = 1 << 20,
@@ -33,6 +35,17 @@ usp_status usp_builder_add_column(usp_profile_builder *builder, const char *type
     return usp_check_memory(usp_profile_add_column(builder->profile, column), err);
 }
 
+usp_status usp_builder_add_module(usp_profile_builder *builder, usp_profile_module module,
+                                  usp_error *err) {
+    usp_profile *profile = builder->profile;
+    if (profile->modules.count == MAX_MODULES)
+        return usp_fail(err, USP_E_LIMIT, "has more than 262,144 modules");
+    if (profile->text.entries.items[module.name].size >= USP_PATH_SIZE)
+        return usp_fail(err, USP_E_LIMIT, "has a module whose name is over 4,095 bytes");
+    module.lowest_offset = UINT64_MAX;
+    return usp_check_memory(usp_vector_push(builder->allocator, &profile->modules, module), err);
+}
+
 bool usp_is_mark_name(usp_bytes name) {
     return usp_bytes_start_with(name, mark_prefix, strlen(mark_prefix)) &&
            name.data[name.size - 1] == ']';
@@ -49,13 +62,14 @@ usp_status usp_builder_add_frame(usp_profile_builder *builder, uint32_t name,
     usp_profile *profile = builder->profile;
     USP_TRY(check_frame_count(profile, err));
     uint32_t module_name = 0;
-    if (frame.owner != USP_NO_OWNER) {
+    if (frame.kind == USP_FRAME_IS_MARK ||
+        (frame.owner == USP_NO_OWNER && usp_is_mark_name(profile->text.entries.items[name]))) {
+        frame = (usp_profile_frame){.owner = USP_NO_OWNER, .kind = USP_FRAME_IS_MARK};
+    } else if (frame.owner != USP_NO_OWNER) {
         usp_profile_module *module = &profile->modules.items[frame.owner];
         module_name = module->name;
         module->lowest_offset = usp_min(module->lowest_offset, frame.offset);
         module->highest_offset = usp_max(module->highest_offset, frame.offset);
-    } else if (usp_is_mark_name(profile->text.entries.items[name])) {
-        frame = (usp_profile_frame){.owner = USP_NO_OWNER, .kind = USP_FRAME_IS_MARK};
     }
     return usp_check_memory(usp_profile_find_function(profile, name, module_name, &frame.function) &&
                                 usp_profile_add_frame(profile, frame, number),
@@ -100,42 +114,6 @@ usp_status usp_builder_add_values(usp_profile_builder *builder, usp_stack_tip ti
     return usp_check_memory(!any_value || usp_call_tree_add(tree, tip.node, values), err);
 }
 
-/* USP_END_ROOT if the frame is no mark, or its reason is unknown to us. */
-static usp_stack_end end_marked_by(const usp_profile *profile, const usp_profile_frame *frame) {
-    if (frame->kind != USP_FRAME_IS_MARK)
-        return USP_END_ROOT;
-    usp_bytes name = profile->text.entries.items[usp_profile_name_of(profile, frame)];
-    usp_bytes reason = usp_bytes_clip(name, strlen(mark_prefix), name.size - sizeof mark_prefix);
-    for (usp_stack_end end = 0; end < USP_STACK_END_LIMIT; end++) {
-        const char *known = usp_stack_end_name(end);
-        if (reason.size == strlen(known) && usp_bytes_start_with(reason, known, reason.size))
-            return end;
-    }
-    return USP_END_ROOT;
-}
-
-/* What is known of a stack from its outer frames. */
-typedef struct stack_facts {
-    uint32_t module_name; /* of its outermost native frame */
-    uint8_t end;
-    bool has_native_frame;
-} stack_facts;
-
-_Static_assert(USP_STACK_END_LIMIT <= UINT8_MAX, "an end must fit in a byte");
-
-static stack_facts extend_facts(const usp_profile *profile, stack_facts facts,
-                                const usp_profile_frame *frame) {
-    if (facts.end == USP_END_ROOT)
-        facts.end = (uint8_t)end_marked_by(profile, frame);
-    if (!facts.has_native_frame && usp_frame_is_code(frame) &&
-        !usp_frame_is_in_language(profile, frame)) {
-        facts.has_native_frame = true;
-        if (frame->owner != USP_NO_OWNER && !profile->modules.items[frame->owner].is_kernel)
-            facts.module_name = profile->modules.items[frame->owner].name;
-    }
-    return facts;
-}
-
 /* By pprof's convention, a first column that is a count says how many events a stack stands for.
  * Without one, only the stacks themselves can be counted. */
 static bool has_count_column(const usp_profile *profile) {
@@ -158,26 +136,6 @@ static const char *noun_of(const usp_profile *profile) {
     return "event";
 }
 
-static bool count_samples(usp_profile *profile, stack_facts *facts, usp_map *ending_numbers) {
-    bool has_counts = has_count_column(profile);
-    for (uint32_t node = 0; node < profile->tree.nodes.count; node++) {
-        uint32_t parent = profile->tree.nodes.items[node].parent;
-        facts[node] = parent == USP_NO_NODE
-                          ? (stack_facts){.end = USP_END_ROOT}
-                          : extend_facts(profile, facts[parent], usp_profile_frame_of(profile, node));
-        const uint64_t *values = usp_call_tree_values(&profile->tree, node);
-        if (!values)
-            continue;
-        usp_profile_ending ending = {facts[node].end, facts[node].module_name,
-                                     has_counts ? values[0] : 1};
-        profile->sample_count += ending.samples;
-        if (ending.end != USP_END_ROOT && ending.samples &&
-            !usp_profile_count_ending(profile, ending_numbers, ending))
-            return false;
-    }
-    return true;
-}
-
 usp_status usp_builder_finish(usp_profile_builder *builder, usp_error *err) {
     usp_profile *profile = builder->profile;
     profile->noun = noun_of(profile);
@@ -185,10 +143,8 @@ usp_status usp_builder_finish(usp_profile_builder *builder, usp_error *err) {
         usp_profile_module *module = &profile->modules.items[i];
         module->lowest_offset = usp_min(module->lowest_offset, module->highest_offset);
     }
-    stack_facts *facts = usp_alloc(builder->allocator, profile->tree.nodes.count, sizeof *facts);
-    usp_map ending_numbers = {.allocator = builder->allocator};
-    bool has_memory = facts && count_samples(profile, facts, &ending_numbers);
-    usp_map_deinit(&ending_numbers);
-    usp_free(builder->allocator, facts);
-    return usp_check_memory(has_memory, err);
+    profile->sample_count = has_count_column(profile)
+                                ? builder->totals[0]
+                                : profile->tree.values.count / profile->tree.column_count;
+    return usp_check_memory(usp_profile_count_endings(profile), err);
 }

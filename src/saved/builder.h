@@ -36,6 +36,10 @@ usp_status usp_builder_add_text(usp_profile_builder *builder, usp_bytes text, ui
 usp_status usp_builder_add_column(usp_profile_builder *builder, const char *type, const char *unit,
                                   usp_error *err);
 
+/* The module's range of offsets is found from its frames. */
+usp_status usp_builder_add_module(usp_profile_builder *builder, usp_profile_module module,
+                                  usp_error *err);
+
 /* Gives the number of a frame that is no thread, after setting its function by `name`, a number in
  * the profile's text. A frame in no module that is named like a mark becomes one. */
 usp_status usp_builder_add_frame(usp_profile_builder *builder, uint32_t name,

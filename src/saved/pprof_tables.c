@@ -108,7 +108,7 @@ static usp_status add_module(usp_pprof_tables *tables, uint32_t path, uint32_t b
     if (profile->text.entries.items[path].size >= USP_PATH_SIZE)
         return usp_fail(err, USP_E_LIMIT, "has a binary whose path is over 4,095 bytes");
     bool is_file = text[0] != '[' || build_id;
-    usp_profile_module module = {.path = is_file ? text : NULL, .lowest_offset = UINT64_MAX};
+    usp_profile_module module = {.path = is_file ? text : NULL};
     if (!usp_profile_add_text(profile, is_file ? usp_base_name(text) : text, &module.name))
         return usp_fail_memory(err);
     const usp_map_value *kind = usp_map_find(&tables->kinds_of_module, module.name);
@@ -116,7 +116,7 @@ static usp_status add_module(usp_pprof_tables *tables, uint32_t path, uint32_t b
     module.is_kernel = (kind && kind->number == USP_PPROF_KERNEL) || usp_starts_with(text, "[kernel");
     module.is_program = tables->mappings.count == 0;
     parse_identity(profile->text.entries.items[build_id], &module.identity);
-    return usp_check_memory(usp_vector_push(allocator_of(tables), &profile->modules, module), err);
+    return usp_builder_add_module(tables->builder, module, err);
 }
 
 /* Each segment of a file may have a mapping of its own, and they make one module. */

@@ -12,6 +12,7 @@ enum { FREE_EXPANSION = 64 << 20, MAX_EXPANSION_RATIO = 256, MAX_EXPANDED_SIZE =
 /* The formats that are surest to recognise come first. */
 static const usp_profile_reader *const readers[] = {
     &usp_pprof_reader,
+    &usp_page_reader,
     &usp_folded_reader,
 };
 
