@@ -1,19 +1,22 @@
-#include "cli/profiling.h"
+#include "cli/inputs.h"
 
 static const char help[] =
-    "Usage: unspool report [OPTION]... PERF_DATA\n\n"
-    "Unwinds and names the samples of a perf recording, and prints the hottest functions.\n"
-    "From an Intel Processor Trace it counts every instruction and call instead.\n"
-    "A PERF_DATA of \"-\" is standard input.\n\n"
+    "Usage: unspool report [OPTION]... INPUT...\n\n"
+    "Prints the hottest functions of a perf recording or a saved profile, and writes it in other\n"
+    "formats. It reads pprof, folded stacks and unspool's own pages, and merges several inputs.\n"
+    "From an Intel Processor Trace it counts every instruction and call.\n"
+    "An INPUT of \"-\" is standard input.\n\n"
     "Examples:\n"
     "  perf record --call-graph dwarf,32768 -- ./server\n"
     "  unspool report -o server.html perf.data\n"
+    "  unspool report --focus parse server.html\n"
+    "  unspool report -o week.html monday.pb.gz tuesday.pb.gz\n"
     "  perf record --call-graph dwarf -o - -- ./server | unspool report -\n"
     "  perf record -e intel_pt//u -- ./server && unspool report perf.data\n\n"
     "Options:\n"
     "  -o, --output FILE  write the profile; may be repeated\n"
     "  --no-inline        leave inlined calls out\n"
-    "  -e, --event NAME   the event to count; by default the first that has samples\n"
+    "  -e, --event NAME   the recorded event to count; by default the first that has samples\n"
     "  --kallsyms FILE    the recorded machine's /proc/kallsyms\n" CLI_VIEW_HELP
         CLI_OUTPUT_FORMATS_HELP;
 
@@ -28,18 +31,18 @@ static int report(cli_call *call, cli_profiling *profiling) {
     };
     if (!cli_start(call, options, USP_COUNT_OF(options)))
         return call->exit_status;
-    if (call->operands.count != 1)
-        return cli_fail_usage(call, "name one recording, such as perf.data");
-    source->path = call->operands.items[0];
-    cli_outlive_cut_files();
-    int status = cli_profiling_prepare(profiling, call);
+    if (call->operands.count == 0)
+        return cli_fail_usage(call, "name a recording or a saved profile, such as perf.data");
+    int status = cli_profiling_check(profiling, call);
     if (status != CLI_EXIT_OK)
         return status;
-    usp_error err;
-    if (cli_profiling_open_source(profiling, &usp_source_recording, &err) != USP_OK ||
-        usp_source_drain(profiling->source, &err) != USP_OK)
-        return cli_fail(&err);
-    return cli_profiling_finish(profiling);
+    usp_profile profile;
+    status = cli_read_inputs(profiling, call->operands.items, call->operands.count, &profile);
+    if (status != CLI_EXIT_OK)
+        return status;
+    status = cli_profiling_present(profiling, &profile);
+    usp_profile_deinit(&profile);
+    return status;
 }
 
 static int run(cli_call *call) {
@@ -49,5 +52,8 @@ static int run(cli_call *call) {
     return status;
 }
 
-const cli_command cli_report = {
-    .name = "report", .summary = "turn a perf recording into a profile", .help = help, .run = run};
+const cli_command cli_report = {.name = "report",
+                                .summary =
+                                    "show, filter, merge or convert recordings and saved profiles",
+                                .help = help,
+                                .run = run};

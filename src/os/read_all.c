@@ -16,8 +16,9 @@ usp_status usp_read_rest(const usp_allocator *allocator, usp_file file, usp_buff
             return fail_too_large(err);
         if (!usp_vector_reserve(allocator, buffer, buffer->count + LEAST_READ))
             return usp_fail_memory(err);
-        USP_TRY(usp_file_read(file, buffer->items + buffer->count, 
-                              (size_t)usp_min(buffer->capacity - buffer->count, LARGEST_READ), &count, err));
+        USP_TRY(usp_file_read(file, buffer->items + buffer->count,
+                              (size_t)usp_min(buffer->capacity - buffer->count, LARGEST_READ),
+                              &count, err));
     }
     return USP_OK;
 }

@@ -333,11 +333,12 @@ usp_status usp_write_pprof(FILE *out, const usp_profile *profile, usp_error *err
         .load_addresses = usp_alloc(allocator, profile->modules.count, sizeof *w.load_addresses),
         .mapping_ids = usp_alloc(allocator, profile->modules.count, sizeof *w.mapping_ids),
         .location_of_node = usp_alloc(allocator, profile->tree.nodes.count, sizeof(uint32_t)),
-.inlined_locations.allocator = allocator,
+        .inlined_locations.allocator = allocator,
         .function_ids.allocator = allocator,
         .start_lines = usp_alloc(allocator, profile->functions.count, sizeof *w.start_lines),
     };
-    w.top.has_failed = !w.load_addresses || !w.mapping_ids || !w.location_of_node || !w.start_lines || !number_locations(&w);
+    w.top.has_failed = !w.load_addresses || !w.mapping_ids || !w.location_of_node ||
+                       !w.start_lines || !number_locations(&w);
     if (!w.top.has_failed)
         write_profile(&w);
     usp_message_deinit(&w.top);

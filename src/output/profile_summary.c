@@ -116,7 +116,7 @@ static void write_totals(const writer *w) {
             profile->noun, profile->sample_count == 1 ? "" : "s");
     if (w->calls)
         fprintf(w->out, ", %s calls", usp_format_grouped(w->calls->whole, number));
-    if (profile->sample_count) {
+    if (profile->sample_count && !profile->quality.has_unmarked_stacks) {
         /* The share is rounded down, so that 100% means all. */
         unsigned tenths =
             (unsigned)usp_scale(1000, w->summary.complete_samples, profile->sample_count);

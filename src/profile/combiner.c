@@ -59,7 +59,8 @@ static bool knows_event(const usp_profile *profile) {
 static bool can_be_added(const usp_profile *a, const usp_profile *b) {
     if (goes_by_number(a) && goes_by_number(b) && (a->columns.count == 1 || b->columns.count == 1))
         return !knows_event(a) || !knows_event(b) || strcmp(a->event, b->event) == 0;
-    return find_column(a, measure_of(b)) != USP_NO_COLUMN && find_column(b, measure_of(a)) != USP_NO_COLUMN;
+    return find_column(a, measure_of(b)) != USP_NO_COLUMN &&
+           find_column(b, measure_of(a)) != USP_NO_COLUMN;
 }
 
 static const char *describe_measure(const usp_profile *profile, char text[MEASURE_TEXT_SIZE]) {
@@ -100,8 +101,8 @@ static void settle_main_column(usp_combiner *combiner, const usp_profile *part) 
     usp_profile *sum = combiner->sum;
     if (!goes_by_number(sum) || part->columns.count == 1 || part->sample_count == 0)
         return;
-    double weight =
-        (double)usp_profile_whole(part, usp_profile_measured_column(part)) / (double)part->sample_count;
+    double weight = (double)usp_profile_whole(part, usp_profile_measured_column(part)) /
+                    (double)part->sample_count;
     if (combiner->weight_of_a_sample == 0)
         combiner->weight_of_a_sample = weight;
     if (!goes_by_number(part) || weight != combiner->weight_of_a_sample)

@@ -43,7 +43,9 @@ bool usp_profile_count_endings(usp_profile *profile) {
         learn(profile, usp_profile_frame_of(profile, node), &stacks[node]);
         const uint64_t *values = usp_call_tree_values(tree, node);
         if (values && stacks[node].end != USP_END_ROOT)
-            has_memory = usp_profile_count_ending(profile, &numbers, (usp_profile_ending){stacks[node].end, stacks[node].module_name, values[0]});
+            has_memory = usp_profile_count_ending(
+                profile, &numbers,
+                (usp_profile_ending){stacks[node].end, stacks[node].module_name, values[0]});
     }
     /* The first column counts the samples. Where it does not, they are taken to go with it. */
     uint64_t whole = usp_profile_whole(profile, 0);

@@ -98,7 +98,8 @@ bool usp_profile_add_note(usp_profile *profile, const char *note) {
 
     const char *value = value_of(note, "calls");
     for (size_t i = 0; value && i < profile->columns.count; i++)
-        profile->columns.items[i].counts_calls |= strcmp(profile->columns.items[i].type, value) == 0;
+        profile->columns.items[i].counts_calls |=
+            strcmp(profile->columns.items[i].type, value) == 0;
     if ((value = value_of(note, "remark")))
         return usp_profile_add_line(profile, &quality->remarks, value);
     if ((value = value_of(note, "problem")))

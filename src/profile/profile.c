@@ -166,7 +166,8 @@ bool usp_profile_find_thread(usp_profile *profile, usp_profile_thread thread, ui
         return false;
     thread.name = thread.name ? thread.name : thread.process_name;
     return usp_profile_find_function(profile, thread.process_name, 0, &added.function) &&
-           ((profile->detail == USP_DETAIL_NAMES && labels == 0) || number_thread(profile, thread, &added.owner)) &&
+           ((profile->detail == USP_DETAIL_NAMES && labels == 0) ||
+            number_thread(profile, thread, &added.owner)) &&
            usp_profile_add_frame(profile, added, frame);
 }
 
@@ -194,7 +195,8 @@ bool usp_profile_add_mark(usp_profile *profile, usp_stack_end end, uint32_t *fra
 
 bool usp_profile_count_ending(usp_profile *profile, usp_map *numbers, usp_profile_ending ending) {
     usp_profile_quality *quality = &profile->quality;
-    usp_map_value *number = usp_map_insert(numbers, (uint64_t)ending.module_name << 32 | ending.end);
+    usp_map_value *number =
+        usp_map_insert(numbers, (uint64_t)ending.module_name << 32 | ending.end);
     if (!number)
         return false;
     if (number->number) {

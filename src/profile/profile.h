@@ -116,7 +116,7 @@ typedef struct usp_profile_quality {
     uint64_t unfiltered_samples, unfiltered_weight;
     bool excludes_kernel, lacks_kernel_names;
     bool is_recorded_by_perf, may_copy_more_stack, has_largest_stack_copy;
-    bool has_unmarked_stacks; /* from another tool, so it is not known which are incomplete */
+    bool has_unmarked_stacks;   /* from another tool, so it is not known which are incomplete */
     usp_profile_lines remarks;  /* the source's own */
     usp_profile_lines problems; /* with the files of modules and JITs */
 } usp_profile_quality;

@@ -22,7 +22,8 @@ usp_status usp_builder_add_text(usp_profile_builder *builder, usp_bytes text, ui
     if (text.size > MAX_TEXT_SIZE)
         return usp_fail(err, USP_E_LIMIT, "has a name of more than 1 MiB");
     size_t size = strnlen((const char *)text.data, text.size);
-    return usp_check_memory(usp_interner_add(&builder->profile->text, text.data, size, number), err);
+    return usp_check_memory(usp_interner_add(&builder->profile->text, text.data, size, number),
+                            err);
 }
 
 usp_status usp_builder_add_column(usp_profile_builder *builder, const char *type, const char *unit,
@@ -71,9 +72,10 @@ usp_status usp_builder_add_frame(usp_profile_builder *builder, uint32_t name,
         module->lowest_offset = usp_min(module->lowest_offset, frame.offset);
         module->highest_offset = usp_max(module->highest_offset, frame.offset);
     }
-    return usp_check_memory(usp_profile_find_function(profile, name, module_name, &frame.function) &&
-                                usp_profile_add_frame(profile, frame, number),
-                            err);
+    return usp_check_memory(
+        usp_profile_find_function(profile, name, module_name, &frame.function) &&
+            usp_profile_add_frame(profile, frame, number),
+        err);
 }
 
 usp_status usp_builder_add_thread(usp_profile_builder *builder, usp_profile_thread thread,
@@ -124,9 +126,8 @@ static const char *noun_of(const usp_profile *profile) {
     static const struct {
         const char *type, *noun;
     } nouns[] = {
-        {"samples", "sample"},         {"instructions", "instruction"},
-        {"alloc_objects", "allocation"}, {"objects", "object"},
-        {"contentions", "contention"}, {"goroutine", "goroutine"},
+        {"samples", "sample"}, {"instructions", "instruction"}, {"alloc_objects", "allocation"},
+        {"objects", "object"}, {"contentions", "contention"},   {"goroutine", "goroutine"},
     };
     if (!has_count_column(profile))
         return "stack";

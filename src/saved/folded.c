@@ -123,8 +123,8 @@ static bool is_named(usp_bytes name, const char *text) {
 
 /* Whether nothing but a process can come before a frame of this name. */
 static bool starts_stacks(usp_bytes name) {
-    static const char *const outermost[] = {"_start",   "clone",          "clone3",       "__clone",
-                                            "__clone3", "runtime.goexit", "RtlUserThreadStart"};
+    static const char *const outermost[] = {
+        "_start", "clone", "clone3", "__clone", "__clone3", "runtime.goexit", "RtlUserThreadStart"};
     for (size_t i = 0; i < USP_COUNT_OF(outermost); i++)
         if (is_named(name, outermost[i]))
             return true;

@@ -60,9 +60,9 @@ static json_int_t peek(const cells *c) {
 
 /* The next cell, which must be a number below `limit`; else 0. */
 static uint64_t take(reader *r, cells *c, uint64_t limit) {
-    json_int_t value = peek(c);
-    if (json_is_integer(json_array_get(c->array, c->next++)) && value >= 0 &&
-        (uint64_t)value < limit)
+    const json_t *cell = json_array_get(c->array, c->next++);
+    json_int_t value = json_integer_value(cell);
+    if (json_is_integer(cell) && value >= 0 && (uint64_t)value < limit)
         return (uint64_t)value;
     note_damage(r, c->name);
     return 0;
@@ -210,21 +210,23 @@ static usp_status add_early_columns(reader *r, bool has_samples, usp_error *err)
     if (strcmp(unit, "bytes") == 0)
         return usp_builder_add_column(r->builder, "alloc_space", unit, err);
     if (strcmp(unit, "nanoseconds") == 0)
-        return usp_builder_add_column(r->builder, strstr(r->profile->event, "wall") ? "wall" : "cpu",
-                                      unit, err);
+        return usp_builder_add_column(
+            r->builder, strstr(r->profile->event, "wall") ? "wall" : "cpu", unit, err);
     return usp_builder_add_column(r->builder, unit, "count", err);
 }
 
 static usp_status read_early_stacks(reader *r, usp_error *err) {
     cells samples = cells_of(r->data, "samples");
     USP_TRY(add_early_columns(r, samples.array != NULL, err));
-    r->profile->duration_ns = number_in(r, r->data, "durationMs", MAX_TIME_NS / NS_PER_MS) * NS_PER_MS;
+    r->profile->duration_ns =
+        number_in(r, r->data, "durationMs", MAX_TIME_NS / NS_PER_MS) * NS_PER_MS;
     for (cells c = required_cells(r, "nodes"); has_more(r, &c);) {
         USP_TRY(add_node(r, &c, take(r, &c, UINT64_MAX), err));
         uint64_t values[2] = {samples.array ? take(r, &samples, UINT64_MAX) : 0};
         values[r->profile->main_column] = take(r, &c, UINT64_MAX);
         if (values[0] || values[1])
-            USP_TRY(usp_builder_add_values(r->builder, r->nodes.items[r->nodes.count - 1], values, err));
+            USP_TRY(usp_builder_add_values(r->builder, r->nodes.items[r->nodes.count - 1], values,
+                                           err));
     }
     return check(r, err);
 }
@@ -293,7 +295,8 @@ static usp_status read_times(reader *r, usp_error *err) {
         if (!values || count == 0)
             continue;
         if (profile->interval_ns)
-            timed.repeats = usp_min(count - 1, (span + profile->interval_ns / 2) / profile->interval_ns);
+            timed.repeats =
+                usp_min(count - 1, (span + profile->interval_ns / 2) / profile->interval_ns);
         if (!weights.array && values[0])
             timed.weight = values[usp_profile_measured_column(profile)] / values[0] * count;
         if (!usp_vector_push(r->builder->allocator, &profile->timeline, timed))

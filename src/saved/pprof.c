@@ -115,13 +115,15 @@ static usp_status take_label(reader *r, usp_cursor message, usp_error *err) {
     USP_TRY(usp_pprof_find_text(&r->tables, &message, fields[LABEL_TEXT], &label.value, err));
     bool is_id = label.value == 0 && fields[LABEL_NUMBER] <= UINT32_MAX;
     if (is_id && (label.key == r->pid_key || label.key == r->tid_key)) {
-        *(label.key == r->pid_key ? &r->thread.pid : &r->thread.tid) = (uint32_t)fields[LABEL_NUMBER];
+        *(label.key == r->pid_key ? &r->thread.pid : &r->thread.tid) =
+            (uint32_t)fields[LABEL_NUMBER];
         return USP_OK;
     }
     if (fields[LABEL_TEXT] == 0) {
         char digits[USP_GROUPED_NUMBER_SIZE];
         usp_format(digits, sizeof digits, "%" PRId64, (int64_t)fields[LABEL_NUMBER]);
-        USP_TRY(usp_builder_add_text(r->tables.builder, usp_bytes_of_string(digits), &label.value, err));
+        USP_TRY(usp_builder_add_text(r->tables.builder, usp_bytes_of_string(digits), &label.value,
+                                     err));
     }
     if (label.key == r->process_key) {
         r->thread.process_name = label.value;
@@ -172,7 +174,8 @@ static usp_status add_sample(reader *r, usp_cursor message, usp_error *err) {
     usp_profile_builder *builder = r->tables.builder;
     USP_TRY(take_sample_fields(r, message, err));
     if (r->value_count != r->profile->columns.count)
-        return usp_pprof_fail(&message, "a sample does not have one value for each sample type", err);
+        return usp_pprof_fail(&message, "a sample does not have one value for each sample type",
+                              err);
     uint32_t root = 0;
     usp_stack_tip tip = USP_EMPTY_STACK;
     USP_TRY(usp_builder_add_thread(builder, r->thread, r->labels, r->label_count, &root, err));

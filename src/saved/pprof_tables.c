@@ -113,7 +113,8 @@ static usp_status add_module(usp_pprof_tables *tables, uint32_t path, uint32_t b
         return usp_fail_memory(err);
     const usp_map_value *kind = usp_map_find(&tables->kinds_of_module, module.name);
     module.is_language = kind && kind->number == USP_PPROF_LANGUAGE;
-    module.is_kernel = (kind && kind->number == USP_PPROF_KERNEL) || usp_starts_with(text, "[kernel");
+    module.is_kernel =
+        (kind && kind->number == USP_PPROF_KERNEL) || usp_starts_with(text, "[kernel");
     module.is_program = tables->mappings.count == 0;
     parse_identity(profile->text.entries.items[build_id], &module.identity);
     return usp_builder_add_module(tables->builder, module, err);
@@ -122,7 +123,8 @@ static usp_status add_module(usp_pprof_tables *tables, uint32_t path, uint32_t b
 /* Each segment of a file may have a mapping of its own, and they make one module. */
 static usp_status find_module(usp_pprof_tables *tables, uint32_t path, uint32_t build_id,
                               uint32_t *module, usp_error *err) {
-    usp_map_value *number = usp_map_insert(&tables->module_numbers, (uint64_t)path << 32 | build_id);
+    usp_map_value *number =
+        usp_map_insert(&tables->module_numbers, (uint64_t)path << 32 | build_id);
     if (!number)
         return usp_fail_memory(err);
     if (number->number == 0) {
@@ -210,7 +212,8 @@ static usp_status add_frame(usp_pprof_tables *tables, usp_pprof_function functio
         char name[USP_FALLBACK_NAME_SIZE];
         usp_fallback_name(module ? usp_profile_text(profile, module->name) : "[unknown]",
                           frame.offset, name);
-        USP_TRY(usp_builder_add_text(tables->builder, usp_bytes_of_string(name), &function.name, err));
+        USP_TRY(
+            usp_builder_add_text(tables->builder, usp_bytes_of_string(name), &function.name, err));
     } else if (module && !tables->is_ours) {
         module->has_names = true;
     }

@@ -52,7 +52,8 @@ usp_status usp_pprof_find_text(usp_pprof_tables *tables, const usp_cursor *messa
 usp_status usp_pprof_descend(usp_pprof_tables *tables, const usp_cursor *message, uint64_t location,
                              usp_stack_tip *tip, usp_error *err);
 
-static inline usp_status usp_pprof_fail(const usp_cursor *message, const char *why, usp_error *err) {
+static inline usp_status usp_pprof_fail(const usp_cursor *message, const char *why,
+                                        usp_error *err) {
     return usp_fail_at(err, USP_E_MALFORMED, message->name, message->pos, why);
 }
 

@@ -33,8 +33,8 @@ static usp_status decompress(contents *c, usp_error *err) {
     uint64_t limit = FREE_EXPANSION + (uint64_t)c->bytes.size * MAX_EXPANSION_RATIO;
     uint8_t *block = NULL;
     size_t size = 0;
-    usp_status status = usp_gunzip(c->allocator, c->bytes, (size_t)usp_min(limit, MAX_EXPANDED_SIZE),
-                                   &block, &size, err);
+    usp_status status = usp_gunzip(c->allocator, c->bytes,
+                                   (size_t)usp_min(limit, MAX_EXPANDED_SIZE), &block, &size, err);
     replace(c, block, size);
     if (status == USP_E_LIMIT)
         usp_fail(err, status,

@@ -25,9 +25,9 @@ typedef struct usp_source_options {
     usp_frame_choice frames;
 
     /* For a recording. */
-    const char *path;     /* "-" is standard input */
+    const char *path;        /* "-" is standard input */
     struct usp_input *input; /* that path, if the caller has opened it; else NULL */
-    const char *kallsyms; /* the recorded kernel's names, or NULL */
+    const char *kallsyms;    /* the recorded kernel's names, or NULL */
 
     const struct usp_guest_options *guest; /* for a WebAssembly guest */
 } usp_source_options;

@@ -313,7 +313,7 @@ def test_what_cannot_be_read_is_an_error_with_file_offset_and_cause(tmp_path, re
     start = struct.unpack_from("<Q", whole, 40)[0]
     cases = [
         (b"", "is empty"),
-        (b"some text, but no recording", "offset 0x0: this is not a perf recording"),
+        (b"some text, but no recording", "this is not a perf recording"),
         (b"2ELIFREP" + whole[8:200], "big-endian"),
         (whole[:60], "header at offset 0x"),
         (whole[:start] + bytes(len(whole) - start), f"offset {start:#x}: its size"),

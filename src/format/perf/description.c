@@ -159,8 +159,8 @@ static usp_status add_feature(usp_perf_description *description, uint64_t featur
 }
 
 bool usp_perf_has_magic(usp_bytes start) {
-    return usp_bytes_start_with(start, "PERFILE2", 8) || usp_bytes_start_with(start, "PERFFILE", 8) ||
-           usp_bytes_start_with(start, "2ELIFREP", 8);
+    return usp_bytes_start_with(start, "PERFILE2", 8) ||
+           usp_bytes_start_with(start, "PERFFILE", 8) || usp_bytes_start_with(start, "2ELIFREP", 8);
 }
 
 usp_status usp_perf_recognise(usp_bytes start, bool *is_piped, usp_error *err) {

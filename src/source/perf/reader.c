@@ -395,8 +395,8 @@ usp_status usp_perf_read(usp_perf_session *session, const char *name, usp_input 
     usp_context *context = session->processes.mapper.context;
     reader r = {.session = session,
                 .name = name,
-.opened = input,
-.seeker.session = session,
+                .opened = input,
+                .seeker.session = session,
                 .shortfall = shortfall,
                 .context = context,
                 .expansion_left = FREE_EXPANSION,
