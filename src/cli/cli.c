@@ -31,7 +31,7 @@ static USP_PRINTF(2, 0) void say(const char *kind, const char *format, va_list a
     fputc('\n', stderr);
 }
 
-static USP_PRINTF(1, 2) void say_error(const char *format, ...) {
+void cli_say(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     say("", format, arguments);
@@ -47,7 +47,7 @@ void cli_warn(const char *format, ...) {
 
 int cli_fail(const usp_error *err) {
     char message[MESSAGE_SIZE];
-    say_error("%s", usp_error_format(err, message, sizeof message));
+    cli_say("%s", usp_error_format(err, message, sizeof message));
     return CLI_EXIT_FAILURE;
 }
 

@@ -46,7 +46,7 @@ struct cli_command {
     int (*run)(cli_call *call);
 };
 
-extern const cli_command cli_record, cli_report, cli_stack, cli_symbolize, cli_inspect,
+extern const cli_command cli_record, cli_report, cli_diff, cli_stack, cli_symbolize, cli_inspect,
     cli_dump_syms, cli_wasm;
 
 /* If the program was started under another tool's name, acts as that tool and returns true. */
@@ -64,6 +64,7 @@ usp_status cli_create_context(const char *sysroot, const cli_words *symbols, siz
 /* Each prints a line to standard error; the first two return the exit status. */
 int cli_fail(const usp_error *err);
 int cli_fail_usage(const cli_call *call, const char *format, ...) USP_PRINTF(2, 3);
+void cli_say(const char *format, ...) USP_PRINTF(1, 2);
 void cli_warn(const char *format, ...) USP_PRINTF(1, 2);
 
 /* Says why a module's names or lines may be missing. A debug file that is absent is no news. */

@@ -28,13 +28,17 @@ int cli_profiling_check(cli_profiling *profiling, const cli_call *call) {
     for (size_t i = 0; i < profiling->outputs.count; i++) {
         const char *path = profiling->outputs.items[i];
         const usp_profile_format *format = format_of(path);
+        if (profiling->compares && !(format && format->compare))
+            return cli_fail_usage(
+                call, "%s: a comparison's name must end in .html, .svg, .folded or .pb.gz", path);
         if (!format)
             return cli_fail_usage(
-                call, "%s: an output's name must end in .html, .folded, .pb.gz, .json or .json.gz",
+                call,
+                "%s: an output's name must end in .html, .svg, .folded, .pb.gz, .json or .json.gz",
                 path);
         if (!is_standard_output(path) && usp_output_file_check(path, &err) != USP_OK)
             return cli_fail(&err);
-        if (format->detail > profiling->detail)
+        if (format->detail > profiling->detail && !profiling->compares)
             profiling->detail = format->detail;
     }
     return CLI_EXIT_OK;
@@ -122,7 +126,9 @@ int cli_profiling_write(const cli_profiling *profiling, const usp_presentation *
     }
     fflush(stdout);
     usp_error err;
-    if (usp_write_profile_summary(summary, shown, cli_wants_colour(summary), &err) != USP_OK)
+    if (shown->comparison)
+        usp_write_comparison_summary(summary, shown, cli_wants_colour(summary));
+    else if (usp_write_profile_summary(summary, shown, cli_wants_colour(summary), &err) != USP_OK)
         return cli_fail(&err);
     for (size_t i = 0; profiling->is_live && status == CLI_EXIT_OK && i < outputs->count; i++)
         if (!is_standard_output(outputs->items[i]))

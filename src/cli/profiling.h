@@ -13,6 +13,7 @@
 #define CLI_OUTPUT_FORMATS_HELP                                                                    \
     "\nThe name of an output picks its format:\n"                                                  \
     "  .html            a flame graph to open in a browser\n"                                      \
+    "  .svg             a flame graph as a picture\n"                                              \
     "  .folded          a line for each stack; \"-\" writes these to standard output\n"            \
     "  .pb.gz           pprof\n"                                                                   \
     "  .json, .json.gz  Firefox Profiler\n"
@@ -22,6 +23,7 @@ typedef struct cli_profiling {
     cli_words outputs;
     cli_view view;
     bool no_inline;
+    bool compares; /* two profiles, so the outputs need no more than their names */
     /* The samples come from running processes, so they cannot be had again. The summary then goes
      * to standard error, and a profile that cannot be written where it should be is saved
      * elsewhere. */

@@ -13,6 +13,10 @@ enum { SMALLEST_PAGE = 4096 };
 typedef struct writer {
     FILE *out;
     const usp_profile *profile;
+    /* The profile is a comparison's. It then has one value, and its first side is pprof's base. */
+    bool is_comparison;
+    size_t column_count;
+    uint64_t base_key, base_value;
     usp_message top, entry, part;
     uint64_t string_count;
     uint64_t process_key, thread_key, pid_key, tid_key;
@@ -93,7 +97,7 @@ static void write_notes(writer *w) {
 
 static void write_description(writer *w) {
     const usp_profile *profile = w->profile;
-    for (size_t i = 0; i < profile->tree.column_count; i++) {
+    for (size_t i = 0; i < w->column_count; i++) {
         const usp_profile_column *column = &profile->columns.items[i];
         uint64_t type = write_value_type(w, PROFILE_SAMPLE_TYPE, column->type, column->unit);
         if (i == profile->main_column)
@@ -107,6 +111,10 @@ static void write_description(writer *w) {
     w->thread_key = add_string(w, "thread");
     w->pid_key = add_string(w, "pid");
     w->tid_key = add_string(w, "tid");
+    if (w->is_comparison) {
+        w->base_key = add_string(w, "pprof::base");
+        w->base_value = add_string(w, "true");
+    }
 }
 
 /* The offsets of generated code are addresses already. */
@@ -275,7 +283,7 @@ static void add_label(writer *w, uint64_t key, unsigned field, uint64_t value) {
     usp_message_add_inner(&w->entry, SAMPLE_LABEL, &w->part);
 }
 
-static void write_sample(writer *w, uint32_t leaf, const uint64_t *values) {
+static void write_sample(writer *w, uint32_t leaf, const uint64_t *values, bool is_base) {
     const usp_profile *profile = w->profile;
     for (uint32_t node = leaf; !is_thread(profile, node); node = caller_of(profile, node)) {
         uint32_t id = w->location_of_node[node];
@@ -288,8 +296,8 @@ static void write_sample(writer *w, uint32_t leaf, const uint64_t *values) {
         usp_message_add_varint(&w->part, w->location_of_node[node]);
     usp_message_add_inner(&w->entry, SAMPLE_LOCATIONS, &w->part);
 
-    for (size_t i = 0; i < profile->tree.column_count; i++)
-        usp_message_add_varint(&w->part, values[i]);
+    for (size_t i = 0; i < w->column_count; i++)
+        usp_message_add_varint(&w->part, is_base ? 0 - values[i] : values[i]);
     usp_message_add_inner(&w->entry, SAMPLE_VALUES, &w->part);
 
     const usp_profile_frame *root = usp_profile_frame_of(profile, node);
@@ -302,6 +310,8 @@ static void write_sample(writer *w, uint32_t leaf, const uint64_t *values) {
     const usp_profile_label *labels = usp_profile_labels_of(profile, root, &label_count);
     for (size_t i = 0; i < label_count; i++)
         add_label(w, labels[i].key, LABEL_TEXT, labels[i].value);
+    if (is_base)
+        add_label(w, w->base_key, LABEL_TEXT, w->base_value);
     finish_entry(w, PROFILE_SAMPLE);
 }
 
@@ -316,17 +326,23 @@ static void write_profile(writer *w) {
     find_start_lines(w);
     for (uint32_t node = 0; node < profile->tree.nodes.count; node++) {
         const uint64_t *values = usp_call_tree_values(&profile->tree, node);
-        if (values)
-            write_sample(w, node, values);
+        if (values && !w->is_comparison)
+            write_sample(w, node, values, false);
+        for (usp_side side = 0; values && w->is_comparison && side < USP_SIDE_COUNT; side++)
+            if (values[side])
+                write_sample(w, node, &values[side], side == USP_BEFORE);
     }
     usp_message_flush(&w->top, w->out);
 }
 
-usp_status usp_write_pprof(FILE *out, const usp_profile *profile, usp_error *err) {
+static usp_status write_file(FILE *out, const usp_profile *profile, bool is_comparison,
+                             usp_error *err) {
     const usp_allocator *allocator = profile->tree.allocator;
     writer w = {
         .out = out,
         .profile = profile,
+        .is_comparison = is_comparison,
+        .column_count = is_comparison ? 1 : profile->tree.column_count,
         .top.allocator = allocator,
         .entry.allocator = allocator,
         .part.allocator = allocator,
@@ -353,4 +369,12 @@ usp_status usp_write_pprof(FILE *out, const usp_profile *profile, usp_error *err
     usp_free(allocator, w.start_lines);
     usp_map_deinit(&w.function_ids);
     return w.top.has_failed ? usp_fail_memory(err) : USP_OK;
+}
+
+usp_status usp_write_pprof(FILE *out, const usp_profile *profile, usp_error *err) {
+    return write_file(out, profile, false, err);
+}
+
+usp_status usp_write_pprof_comparison(FILE *out, const usp_presentation *shown, usp_error *err) {
+    return write_file(out, shown->profile, true, err);
 }

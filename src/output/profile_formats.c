@@ -9,8 +9,11 @@ const usp_profile_format *usp_profile_format_of(const char *path) {
     static const usp_profile_format formats[] = {
         {".html", USP_DETAIL_LINES, .present = usp_write_flame_graph,
          .compare = usp_write_flame_graph},
-        {".folded", USP_DETAIL_NAMES, .write = usp_write_folded},
-        {".pb.gz", USP_DETAIL_LINES, .is_compressed = true, .write = usp_write_pprof},
+        {".svg", USP_DETAIL_NAMES, .present = usp_write_svg, .compare = usp_write_svg},
+        {".folded", USP_DETAIL_NAMES, .write = usp_write_folded,
+         .compare = usp_write_folded_comparison},
+        {".pb.gz", USP_DETAIL_LINES, .is_compressed = true, .write = usp_write_pprof,
+         .compare = usp_write_pprof_comparison},
         {".json", USP_DETAIL_TIMELINE, .write = usp_write_firefox},
         {".json.gz", USP_DETAIL_TIMELINE, .is_compressed = true, .write = usp_write_firefox},
     };

@@ -13,7 +13,8 @@ typedef usp_status usp_presentation_writer(FILE *out, const usp_presentation *sh
                                            usp_error *err);
 
 usp_profile_writer usp_write_folded, usp_write_pprof, usp_write_firefox;
-usp_presentation_writer usp_write_flame_graph;
+usp_presentation_writer usp_write_flame_graph, usp_write_svg, usp_write_folded_comparison,
+    usp_write_pprof_comparison;
 
 /* A format is for other tools, and has `write`, or is for people, and has `present`. */
 typedef struct usp_profile_format {
@@ -37,5 +38,8 @@ usp_status usp_write_profile_file(const char *path, const usp_presentation *show
 /* The hottest functions, how many stacks are complete, and why the others are not. */
 usp_status usp_write_profile_summary(FILE *out, const usp_presentation *shown, bool with_colour,
                                      usp_error *err);
+
+/* The functions that changed, and what was compared. */
+void usp_write_comparison_summary(FILE *out, const usp_presentation *shown, bool with_colour);
 
 #endif

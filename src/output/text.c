@@ -71,6 +71,17 @@ void usp_write_json_string(FILE *out, const char *text, bool is_in_html) {
     putc('"', out);
 }
 
+void usp_write_xml_text(FILE *out, const char *text) {
+    usp_bytes rest = usp_bytes_of_string(text);
+    /* XML forbids U+FFFE and U+FFFF, which start with the last of these bytes. */
+    for (uint32_t special; (special = write_up_to_special(out, &rest, "<>&\xef"));) {
+        if (is_control(special) || (special >= 0xfffd && special <= 0xffff))
+            fputs(replacement, out);
+        else
+            fprintf(out, "&#%" PRIu32 ";", special);
+    }
+}
+
 void usp_write_integer(FILE *out, int64_t number) {
     char text[20];
     size_t start = sizeof text;

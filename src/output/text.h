@@ -17,6 +17,9 @@ void usp_write_plain(FILE *out, const char *text, const char *separators);
  * element when `is_in_html`. */
 void usp_write_json_string(FILE *out, const char *text, bool is_in_html);
 
+/* As usp_write_plain, for the content of an XML element. */
+void usp_write_xml_text(FILE *out, const char *text);
+
 /* In decimal, several times as fast as fprintf. */
 void usp_write_integer(FILE *out, int64_t number);
 

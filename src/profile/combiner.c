@@ -2,12 +2,10 @@
 
 #include "base/sorted.h"
 #include "base/text.h"
-#include "profile/columns.h"
+#include "profile/measures.h"
 #include "profile/notes.h"
 
 #define NO_FRAME UINT32_MAX
-
-enum { MEASURE_TEXT_SIZE = 80 };
 
 /* One part on its way into the sum. Each array gives the sum's number for one of the part's. */
 typedef struct addition {
@@ -34,52 +32,12 @@ void usp_combiner_deinit(usp_combiner *combiner) {
     usp_map_deinit(&combiner->ending_numbers);
 }
 
-static size_t find_column(const usp_profile *profile, const usp_profile_column *wanted) {
-    for (size_t i = 0; i < profile->columns.count; i++)
-        if (strcmp(profile->columns.items[i].type, wanted->type) == 0 &&
-            strcmp(profile->columns.items[i].unit, wanted->unit) == 0)
-            return i;
-    return USP_NO_COLUMN;
-}
-
-static const usp_profile_column *measure_of(const usp_profile *profile) {
-    return &profile->columns.items[usp_profile_measured_column(profile)];
-}
-
-static bool goes_by_number(const usp_profile *profile) {
-    return profile->main_column == 0 && usp_profile_counts_samples(profile);
-}
-
-static bool knows_event(const usp_profile *profile) {
-    return strcmp(profile->event, USP_UNKNOWN_EVENT) != 0;
-}
-
-/* Folded stacks and early pages have only numbers of samples. Those go with other samples that all
- * weigh the same, unless the events are known to differ. */
-static bool can_be_added(const usp_profile *a, const usp_profile *b) {
-    if (goes_by_number(a) && goes_by_number(b) && (a->columns.count == 1 || b->columns.count == 1))
-        return !knows_event(a) || !knows_event(b) || strcmp(a->event, b->event) == 0;
-    return find_column(a, measure_of(b)) != USP_NO_COLUMN &&
-           find_column(b, measure_of(a)) != USP_NO_COLUMN;
-}
-
-static const char *describe_measure(const usp_profile *profile, char text[MEASURE_TEXT_SIZE]) {
-    const usp_profile_column *column = measure_of(profile);
-    if (goes_by_number(profile) && profile->columns.count == 1)
-        usp_format(text, MEASURE_TEXT_SIZE, "samples (%s)", profile->event);
-    else if (strcmp(column->unit, "count") == 0)
-        usp_format(text, MEASURE_TEXT_SIZE, "%s", column->type);
-    else
-        usp_format(text, MEASURE_TEXT_SIZE, "%s (%s)", column->unit, column->type);
-    return text;
-}
-
 static usp_status refuse(const usp_profile *sum, const usp_profile *part, usp_error *err) {
-    char ours[MEASURE_TEXT_SIZE];
-    char theirs[MEASURE_TEXT_SIZE];
+    char ours[USP_MEASURE_TEXT_SIZE];
+    char theirs[USP_MEASURE_TEXT_SIZE];
     usp_fail(err, USP_E_UNSUPPORTED, "profiles of different units cannot be merged");
     usp_error_add_subject(err, "it counts %s, and what came before counts %s",
-                          describe_measure(part, theirs), describe_measure(sum, ours));
+                          usp_describe_measure(part, theirs), usp_describe_measure(sum, ours));
     return USP_E_UNSUPPORTED;
 }
 
@@ -99,13 +57,13 @@ static bool adopt_measure(usp_profile *sum, const usp_profile *part) {
 /* Samples that were taken at different rates must count by their weight. */
 static void settle_main_column(usp_combiner *combiner, const usp_profile *part) {
     usp_profile *sum = combiner->sum;
-    if (!goes_by_number(sum) || part->columns.count == 1 || part->sample_count == 0)
+    if (!usp_profile_goes_by_number(sum) || part->columns.count == 1 || part->sample_count == 0)
         return;
     double weight = (double)usp_profile_whole(part, usp_profile_measured_column(part)) /
                     (double)part->sample_count;
     if (combiner->weight_of_a_sample == 0)
         combiner->weight_of_a_sample = weight;
-    if (!goes_by_number(part) || weight != combiner->weight_of_a_sample)
+    if (!usp_profile_goes_by_number(part) || weight != combiner->weight_of_a_sample)
         sum->main_column = usp_profile_measured_column(sum);
 }
 
@@ -125,14 +83,14 @@ static void drop_column(usp_profile *profile, size_t column) {
 static usp_status match_columns(addition *a, usp_error *err) {
     usp_profile *sum = a->sum;
     for (size_t i = sum->columns.count; i-- > 0;) {
-        if (find_column(a->part, &sum->columns.items[i]) != USP_NO_COLUMN)
+        if (usp_find_same_column(a->part, &sum->columns.items[i]) != USP_NO_COLUMN)
             continue;
         if (i == sum->main_column)
             sum->main_column = usp_profile_measured_column(sum);
         drop_column(sum, i);
     }
     for (size_t i = 0; i < sum->columns.count; i++) {
-        a->columns[i] = find_column(a->part, &sum->columns.items[i]);
+        a->columns[i] = usp_find_same_column(a->part, &sum->columns.items[i]);
         if (usp_profile_whole(sum, i) + usp_profile_whole(a->part, a->columns[i]) > INT64_MAX)
             return usp_fail(err, USP_E_LIMIT, "has values that bring the sum to 2^63 or more");
     }
@@ -318,8 +276,8 @@ static bool settle_event(usp_profile *sum, const usp_profile *part) {
         sum->interval_ns = 0;
     if (strcmp(sum->noun, part->noun) != 0)
         sum->noun = "event";
-    if (knows_event(part) && strcmp(sum->event, part->event) != 0)
-        sum->event = knows_event(sum) ? measure_of(sum)->type : part->event;
+    if (usp_profile_knows_event(part) && strcmp(sum->event, part->event) != 0)
+        sum->event = usp_profile_knows_event(sum) ? usp_profile_measure(sum)->type : part->event;
     return usp_profile_keep_words(sum, &sum->event);
 }
 
@@ -337,7 +295,7 @@ usp_status usp_combiner_add(usp_combiner *combiner, const usp_profile *part, usp
     const usp_allocator *allocator = allocator_of(sum);
     if (combiner->part_count++ == 0 && !adopt_measure(sum, part))
         return usp_fail_memory(err);
-    if (!can_be_added(sum, part))
+    if (!usp_profiles_measure_alike(sum, part))
         return refuse(sum, part, err);
     addition a = {
         .combiner = combiner,

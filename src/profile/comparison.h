@@ -3,9 +3,8 @@
 #ifndef USP_PROFILE_COMPARISON_H
 #define USP_PROFILE_COMPARISON_H
 
+#include "profile/module_pairs.h"
 #include "profile/view.h"
-
-typedef enum usp_side { USP_BEFORE, USP_AFTER, USP_SIDE_COUNT } usp_side;
 
 /* How one function differs. Its weights are its own, or with its callees' if the rows are sorted by
  * total. */
@@ -25,6 +24,9 @@ typedef struct usp_comparison {
     uint64_t wholes[USP_SIDE_COUNT];
     uint64_t sample_counts[USP_SIDE_COUNT]; /* 0 where the input does not tell */
     const char *names[USP_SIDE_COUNT];      /* of the inputs; borrowed */
+    /* Where a profile does not count its samples, what one is taken to weigh; else 0. */
+    uint64_t guessed_sample_weights[USP_SIDE_COUNT];
+    double variances[USP_SIDE_COUNT]; /* of the wholes */
 
     /* Every function that has weight on either side. Those that changed beyond chance come first,
      * and within both groups the largest change does. */
@@ -41,5 +43,16 @@ usp_status usp_comparison_init(usp_comparison *comparison,
                                const char *const names[USP_SIDE_COUNT],
                                const usp_row_choice *choice, usp_error *err);
 void usp_comparison_deinit(usp_comparison *comparison);
+
+/* Judges any set of stacks, by the sums of their values in all columns. */
+bool usp_comparison_is_beyond_chance(const usp_comparison *comparison, const uint64_t *values);
+
+/* Among the changes that are beyond chance, or among the others. NULL if none of those grew. */
+const usp_change *usp_comparison_largest_growth(const usp_comparison *comparison,
+                                                bool is_beyond_chance);
+
+static inline double usp_change_in_points(const usp_change *change) {
+    return 100 * (change->shares[USP_AFTER] - change->shares[USP_BEFORE]);
+}
 
 #endif

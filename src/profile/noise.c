@@ -1,0 +1,126 @@
+/* This is the test of two proportions, with Yates's correction and Bonferroni's. Samples that
+ * differ in weight count as the smaller number of equal ones that would vary as much. */
+#include "profile/noise.h"
+
+#include "base/sorted.h"
+
+enum {
+    FEWEST_SAMPLES = 5,
+    /* No recording has this many samples, so larger counts in folded stacks are weights. */
+    MOST_SAMPLES = 100 * 1000 * 1000,
+    MANY_STACKS = 20,
+};
+
+/* A count that is exact varies as little as this many samples would. */
+#define EXACT_SAMPLES 1e15
+
+static uint64_t common_divisor(uint64_t a, uint64_t b) {
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* In a profile of many stacks, more than a quarter of them were sampled just once. */
+static bool guess_sample_weight(const usp_profile *profile, usp_sampling *sampling) {
+    const usp_call_tree *tree = &profile->tree;
+    USP_VECTOR(uint64_t) weights = {0};
+    uint64_t divisor = 0;
+    bool has_memory = true;
+    for (size_t i = sampling->column; has_memory && i < tree->values.count;
+         i += tree->column_count) {
+        divisor = common_divisor(divisor, tree->values.items[i]);
+        has_memory = !tree->values.items[i] ||
+                     usp_vector_push(tree->allocator, &weights, tree->values.items[i]);
+    }
+    has_memory = has_memory && usp_vector_sort(tree->allocator, &weights);
+    sampling->sample_weight =
+        (double)(weights.count >= MANY_STACKS ? weights.items[weights.count / 4] : divisor);
+    usp_vector_deinit(tree->allocator, &weights);
+    return has_memory;
+}
+
+/* A sample of memory is taken when it is allocated, and only some of it stays in use. */
+static void find_memory_columns(const usp_profile *profile, usp_sampling *sampling) {
+    const usp_memory_measure *allocated = &usp_memory_measures[USP_ALLOCATED];
+    bool is_in_bytes = strcmp(profile->columns.items[sampling->column].unit, "bytes") == 0;
+    size_t sampled = usp_profile_find_column(profile, is_in_bytes ? allocated->bytes_column
+                                                                  : allocated->objects_column);
+    sampling->objects_column = usp_profile_find_column(profile, allocated->objects_column);
+    if (sampled != USP_NO_COLUMN && sampling->column != sampling->samples_column)
+        sampling->sampled_column = sampled;
+}
+
+bool usp_find_sampling(const usp_profile *profile, size_t column, usp_sampling *sampling) {
+    *sampling = (usp_sampling){column, USP_NO_COLUMN, column, USP_NO_COLUMN, 0};
+    /* A processor trace counts every instruction. */
+    if (strcmp(profile->noun, "instruction") == 0)
+        return true;
+    bool is_too_many = profile->columns.count == 1 && usp_profile_whole(profile, 0) >= MOST_SAMPLES;
+    if (!usp_profile_counts_samples(profile) || is_too_many)
+        return guess_sample_weight(profile, sampling);
+    sampling->samples_column = 0;
+    find_memory_columns(profile, sampling);
+    return true;
+}
+
+double usp_sampling_variance(const usp_sampling *sampling, const uint64_t *values) {
+    double weight = (double)values[sampling->column];
+    if (sampling->samples_column == USP_NO_COLUMN)
+        return weight * sampling->sample_weight;
+    double samples = (double)usp_max(values[sampling->samples_column], 1);
+    double variance = weight * (double)values[sampling->sampled_column] / samples;
+    if (sampling->objects_column == USP_NO_COLUMN)
+        return variance;
+    /* Allocations that were sure to be sampled, being large, do not vary. */
+    double objects = (double)values[sampling->objects_column];
+    return objects > samples ? variance * (1 - samples / objects) : 0;
+}
+
+/* How many equal samples would give a share near `value` the variance that it has here. */
+static double count_equal_samples(const usp_share *share, double value) {
+    double usual = share->whole_variance / share->whole;
+    double rest = share->whole - share->part;
+    double inside = share->part > 0 ? share->part_variance / share->part : usual;
+    double outside = rest > 0 ? (share->whole_variance - share->part_variance) / rest : usual;
+    double sample_weight = (1 - value) * inside + value * outside;
+    return sample_weight * EXACT_SAMPLES > share->whole ? share->whole / sample_weight
+                                                        : EXACT_SAMPLES;
+}
+
+static double mean_of(const usp_share *before, const usp_share *after) {
+    return (usp_share_value(before) + usp_share_value(after)) / 2;
+}
+
+bool usp_shares_can_be_judged(const usp_share *before, const usp_share *after) {
+    double mean = mean_of(before, after);
+    return usp_share_value(before) * count_equal_samples(before, mean) +
+               usp_share_value(after) * count_equal_samples(after, mean) >=
+           FEWEST_SAMPLES;
+}
+
+/* The square of the normal distribution's quantile for 1% is 5.4, and it grows by very nearly 1.3
+ * each time that the probability is halved. */
+double usp_chance_threshold(size_t judgement_count) {
+    double threshold = 5.4;
+    for (uint64_t covered = 1; covered < judgement_count; covered *= 2)
+        threshold += 1.3;
+    return threshold;
+}
+
+bool usp_shares_differ(const usp_share *before, const usp_share *after, double threshold) {
+    double first = usp_share_value(before);
+    double second = usp_share_value(after);
+    double first_count = count_equal_samples(before, mean_of(before, after));
+    double second_count = count_equal_samples(after, mean_of(before, after));
+    double step = 1 / first_count + 1 / second_count;
+    double difference = (second > first ? second - first : first - second) - step / 2;
+    /* Where the counts are far apart, either estimate of the variance alone can be much too low. */
+    double pooled = (first * first_count + second * second_count) / (first_count + second_count);
+    double together = pooled * (1 - pooled) * step;
+    double apart = first * (1 - first) / first_count + second * (1 - second) / second_count;
+    return usp_shares_can_be_judged(before, after) && difference > 0 &&
+           difference * difference > threshold * (together > apart ? together : apart);
+}

@@ -1,0 +1,41 @@
+/* How much a share varies by the chance of sampling, and whether two shares differ by more. */
+#ifndef USP_PROFILE_NOISE_H
+#define USP_PROFILE_NOISE_H
+
+#include "profile/columns.h"
+
+/* How one column of a profile was sampled. */
+typedef struct usp_sampling {
+    size_t column;
+    size_t samples_column; /* USP_NO_COLUMN if the profile does not count its samples */
+    size_t sampled_column; /* what the samples stood for when they were taken */
+    size_t objects_column; /* what they were chosen from; USP_NO_COLUMN unless it is counted */
+    /* Without a column of samples: a guess at what one weighs, or 0 if nothing was left out. */
+    double sample_weight;
+} usp_sampling;
+
+/* False when memory runs out. */
+bool usp_find_sampling(const usp_profile *profile, size_t column, usp_sampling *sampling);
+
+/* The variance of one stack's weight. Variances of stacks add up. */
+double usp_sampling_variance(const usp_sampling *sampling, const uint64_t *values);
+
+/* The weight of some of a profile's stacks and of all, each with its variance. */
+typedef struct usp_share {
+    double part, part_variance;
+    double whole, whole_variance;
+} usp_share;
+
+static inline double usp_share_value(const usp_share *share) {
+    return share->part / share->whole;
+}
+
+/* Whether there are enough samples in the two parts to judge them at all. */
+bool usp_shares_can_be_judged(const usp_share *before, const usp_share *after);
+
+/* The bar for each of so many judgements, such that chance passes any of them once in 50 times. */
+double usp_chance_threshold(size_t judgement_count);
+
+bool usp_shares_differ(const usp_share *before, const usp_share *after, double threshold);
+
+#endif
