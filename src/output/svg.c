@@ -122,7 +122,7 @@ static void write_title(const writer *w, const usp_box *box) {
 static void write_box(const writer *w, const usp_box *box) {
     double left = MARGIN + box->left * GRAPH_WIDTH;
     double width = box->width * GRAPH_WIDTH;
-    unsigned top = HEADING_HEIGHT + (w->boxes.row_count - 1 - box->depth) * ROW_HEIGHT;
+    unsigned top = HEADING_HEIGHT + box->depth * ROW_HEIGHT;
     colour fill = w->comparison ? colour_by_change(w, box) : colour_by_owner(w, box);
     fputs("<g>", w->out);
     write_title(w, box);
