@@ -7,6 +7,8 @@
 
 #define NO_FRAME UINT32_MAX
 
+enum { IS_USED = 1 }; /* in an addition's arrays, until they get the sum's numbers */
+
 /* One part on its way into the sum. Each array gives the sum's number for one of the part's. */
 typedef struct addition {
     usp_combiner *combiner;
@@ -97,10 +99,38 @@ static usp_status match_columns(addition *a, usp_error *err) {
     return USP_OK;
 }
 
+static void mark_frame(addition *a, const usp_profile_frame *frame) {
+    const usp_profile_function *function = &a->part->functions.items[frame->function];
+    a->texts[function->name] = a->texts[function->module_name] = IS_USED;
+    a->texts[function->file] = a->texts[frame->file] = IS_USED;
+    if (frame->kind == USP_FRAME_IS_THREAD)
+        a->texts[a->part->threads.items[frame->owner].name] = IS_USED;
+    else if (frame->owner != USP_NO_OWNER)
+        a->texts[a->part->modules.items[frame->owner].name] = a->modules[frame->owner] = IS_USED;
+    size_t count = 0;
+    const usp_profile_label *labels = usp_profile_labels_of(a->part, frame, &count);
+    for (size_t i = 0; !a->label_sets[frame->labels] && i < count; i++)
+        a->texts[labels[i].key] = a->texts[labels[i].value] = IS_USED;
+    a->label_sets[frame->labels] = IS_USED;
+}
+
+/* Only what the part's stacks refer to is added, so nothing stays of stacks that were filtered out.
+ */
+static void mark_what_is_used(addition *a) {
+    const usp_profile *part = a->part;
+    for (size_t i = 0; i < part->tree.nodes.count; i++)
+        a->frames[part->tree.nodes.items[i].frame] = IS_USED;
+    for (size_t i = 0; i < part->frames.count; i++)
+        if (a->frames[i])
+            mark_frame(a, &part->frames.items[i]);
+    for (size_t i = 0; i < part->quality.endings.count; i++)
+        a->texts[part->quality.endings.items[i].module_name] = IS_USED;
+}
+
 static bool add_texts(addition *a) {
     for (size_t i = 0; i < a->part->text.entries.count; i++) {
         usp_bytes text = a->part->text.entries.items[i];
-        if (!usp_interner_add(&a->sum->text, text.data, text.size, &a->texts[i]))
+        if (a->texts[i] && !usp_interner_add(&a->sum->text, text.data, text.size, &a->texts[i]))
             return false;
     }
     return true;
@@ -172,13 +202,14 @@ static bool add_frame(addition *a, usp_profile_frame frame, uint32_t *number) {
 
 static bool add_tables(addition *a) {
     const usp_profile *part = a->part;
+    mark_what_is_used(a);
     bool has_memory = add_texts(a);
     for (size_t i = 0; has_memory && i < part->modules.count; i++)
-        has_memory = add_module(a, part->modules.items[i], &a->modules[i]);
+        has_memory = !a->modules[i] || add_module(a, part->modules.items[i], &a->modules[i]);
     for (uint32_t i = 0; has_memory && i < part->label_sets.entries.count; i++)
-        has_memory = add_label_set(a, i);
+        has_memory = !a->label_sets[i] || add_label_set(a, i);
     for (size_t i = 0; has_memory && i < part->frames.count; i++)
-        has_memory = add_frame(a, part->frames.items[i], &a->frames[i]);
+        has_memory = !a->frames[i] || add_frame(a, part->frames.items[i], &a->frames[i]);
     return has_memory;
 }
 

@@ -11,8 +11,9 @@
 #include <pcre2.h>
 
 enum {
-    FIRST_STEPS = 20 * 1000 * 1000,
+    FIRST_STEPS = 10 * 1000 * 1000,
     STEPS_FOR_A_BYTE = 200,
+    LONGEST_USUAL_NAME = 4096, /* bytes beyond it add no steps */
     WORKSPACE_SIZE = 4000,
     MESSAGE_SIZE = 256,
 };
@@ -146,7 +147,7 @@ usp_status usp_pattern_search(usp_pattern *pattern, const char *text, bool *matc
     usp_bytes bytes = usp_bytes_of_string(text);
     if (!copy_as_valid_text(pattern, bytes))
         return usp_fail_memory(err);
-    pattern->steps_left += (uint64_t)bytes.size * STEPS_FOR_A_BYTE;
+    pattern->steps_left += usp_min(bytes.size, LONGEST_USUAL_NAME) * STEPS_FOR_A_BYTE;
     int code =
         pattern->calls.match(pattern->code, pattern->text.items, bytes.size, 0, PCRE2_DFA_SHORTEST,
                              pattern->result, pattern->context, pattern->workspace, WORKSPACE_SIZE);

@@ -9,7 +9,8 @@
 
 typedef struct usp_pattern usp_pattern;
 
-/* A wrong expression gives USP_E_ARG, with the cause and its place as the error's subject. */
+/* `expression` is borrowed. A wrong one gives USP_E_ARG, with the cause and its place as the
+ * error's subject. */
 usp_status usp_pattern_create(const usp_allocator *allocator, const char *expression,
                               usp_pattern **pattern, usp_error *err);
 void usp_pattern_destroy(usp_pattern *pattern);

@@ -1,7 +1,7 @@
 #include "profile/viewing.h"
 
-#include "base/sorted.h"
 #include "base/text.h"
+#include "profile/combiner.h"
 #include "profile/endings.h"
 #include "profile/filter.h"
 
@@ -95,20 +95,39 @@ static bool choose_column(usp_profile *profile, size_t column) {
     return true;
 }
 
-/* The first column counts the samples. Where it does not, they are taken to go with it. */
+/* The frames, threads and names of dropped stacks would otherwise still be written. */
+static usp_status drop_what_is_unused(usp_profile *profile, usp_error *err) {
+    usp_profile copy;
+    bool has_memory = usp_profile_init(&copy, profile->tree.allocator, USP_DETAIL_LINES);
+    usp_combiner combiner;
+    usp_combiner_init(&combiner, &copy, true);
+    usp_status status =
+        has_memory ? usp_combiner_add(&combiner, profile, err) : usp_fail_memory(err);
+    if (status == USP_OK)
+        status = usp_combiner_finish(&combiner, err);
+    usp_combiner_deinit(&combiner);
+    usp_profile_deinit(status == USP_OK ? profile : &copy);
+    if (status == USP_OK)
+        *profile = copy;
+    return status;
+}
+
 static usp_status filter_and_count(const usp_view *view, usp_profile *profile, usp_error *err) {
+    uint64_t samples = profile->sample_count;
     uint64_t first_column = usp_profile_whole(profile, 0);
     uint64_t weight = usp_profile_whole(profile, profile->main_column);
     USP_TRY(usp_filter_stacks(view, profile, err));
+    /* The first column counts the samples. Where it does not, they are taken to go with it. */
+    profile->sample_count = usp_scale(samples, usp_profile_whole(profile, 0), first_column);
+    if (!usp_profile_count_endings(profile))
+        return usp_fail_memory(err);
+    /* The copy also sorts the timeline, in which a run that was cut now starts later. */
+    if (profile->detail != USP_DETAIL_NAMES)
+        USP_TRY(drop_what_is_unused(profile, err));
     profile->quality.is_filtered = true;
-    profile->quality.unfiltered_samples = profile->sample_count;
+    profile->quality.unfiltered_samples = samples;
     profile->quality.unfiltered_weight = weight;
-    profile->sample_count =
-        usp_scale(profile->sample_count, usp_profile_whole(profile, 0), first_column);
-    /* A run of samples that the range has cut starts later than it did. */
-    bool has_memory = usp_vector_sort(profile->tree.allocator, &profile->timeline) &&
-                      usp_profile_count_endings(profile);
-    return has_memory ? USP_OK : usp_fail_memory(err);
+    return USP_OK;
 }
 
 usp_status usp_view_apply(const usp_view *view, usp_profile *profile, usp_error *err) {

@@ -93,6 +93,7 @@ def test_every_output_has_the_filtered_stacks(recording, tmp_path):
         assert functions_of(tmp_path / "x.folded") == wanted
     (thread,) = json.loads(outputs[2].read_text())["threads"]
     assert thread["samples"]["length"] == wanted.total()
+    assert "audio" not in outputs[1].read_text()
 
 
 def test_a_range_and_a_column_of_weighted_samples(tmp_path):
