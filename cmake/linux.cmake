@@ -1,4 +1,4 @@
-# What is particular to Linux: symbol versions, and libunspool-crash.so.
+# What is particular to Linux: symbol versions, and the libraries that are preloaded.
 
 add_library(unspool_crash MODULE src/crash/preload/preload.c
             $<TARGET_OBJECTS:unspool_handler_objects>)
@@ -31,3 +31,27 @@ link_shared(unspool_shared unspool.map)
 link_shared(unspool_crash unspool-crash.map)
 
 target_link_options(unspool PRIVATE LINKER:--gc-sections -static-libgcc)
+
+# The library that `record --alloc` preloads. A program that has no sanitizer must be able to load
+# it, so a build with sanitizers compiles the unwinder for it once more.
+file(GLOB alloc_sources CONFIGURE_DEPENDS src/heap/preload/*.c)
+list(APPEND alloc_sources src/source/alloc/linux/meeting.c src/base/alloc.c src/base/map.c)
+if(UNSPOOL_SANITIZE OR UNSPOOL_FUZZERS)
+  list(APPEND alloc_sources ${handler_sources})
+else()
+  list(APPEND alloc_sources $<TARGET_OBJECTS:unspool_handler_objects>)
+endif()
+add_library(unspool_alloc MODULE ${alloc_sources})
+target_include_directories(unspool_alloc PRIVATE include src)
+target_compile_options(unspool_alloc PRIVATE ${strict_warnings} -fno-sanitize=all -fno-plt)
+target_link_libraries(unspool_alloc PRIVATE pthread ${CMAKE_DL_LIBS})
+target_link_options(unspool_alloc PRIVATE
+  -fno-sanitize=all -static-libgcc LINKER:--no-undefined,--strip-debug)
+link_shared(unspool_alloc unspool-alloc.map)
+set_target_properties(unspool_alloc PROPERTIES OUTPUT_NAME unspool-alloc)
+
+# The tool holds a copy of that library.
+set(alloc_library ${PROJECT_BINARY_DIR}/libunspool-alloc.so)
+add_dependencies(unspool unspool_alloc)
+set_source_files_properties(src/cli/linux/alloc_library.c PROPERTIES
+  COMPILE_DEFINITIONS USP_ALLOC_LIBRARY_PATH="${alloc_library}" OBJECT_DEPENDS ${alloc_library})

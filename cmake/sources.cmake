@@ -45,7 +45,7 @@ set(handler_patterns
   "unwind/(apply|descent|step|without_rule|trampoline|undo|walker)" "unwind/analysis/.*"
   "unwind/(cfi|code|ehabi|packed)_rule"
   "source/reason" "source/process/maps" "self/.*"
-  "crash/report" "crash/linux/(handler|namer|switch_stack|thread_stack)")
+  "crash/report" "crash/linux/(handler|namer|thread_stack)")
 list(JOIN handler_patterns "|" handler_patterns)
 set(handler_sources ${sources})
 list(FILTER handler_sources INCLUDE REGEX "^src/(${handler_patterns})\\.c$")

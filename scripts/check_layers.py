@@ -23,7 +23,7 @@ LAYERS = [
     ["source"],
     ["profile", "snapshot", "self"],
     ["output", "saved"],
-    ["crash"],
+    ["crash", "heap"],
     ["cli"],
 ]
 LAYER_OF = {folder: number for number, folders in enumerate(LAYERS) for folder in folders}

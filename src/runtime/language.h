@@ -7,6 +7,7 @@
 
 #include "machine/arch.h"
 #include "module/address_space.h"
+#include "runtime/frame_chain.h"
 #include "runtime/language_stack.h"
 
 #include <unspool/walk.h>
@@ -95,6 +96,10 @@ typedef struct usp_language {
      * There is one more meaning than frames, for callers beyond the end of an incomplete walk. */
     void (*place_frames)(usp_runtime_instance *instance, const usp_runtime_thread *thread,
                          const usp_walk *walk, usp_frame_meaning *meanings);
+
+    /* Follows place_frames for the same thread. May be NULL. */
+    void (*describe_chain)(const usp_runtime_instance *instance, uint64_t thread_id,
+                           usp_frame_chain *chain);
 
     /* The frames are gone by the time that a sample is read, unless its thread is at rest. */
     bool needs_thread_at_rest;

@@ -10,7 +10,7 @@
 
 #include <unspool/self.h>
 
-enum { WORD_UNITS = sizeof(void *) / USP_PACKED_UNIT };
+enum { WORD_UNITS = sizeof(void *) / USP_PACKED_UNIT, HASHED_AT_ONCE = 64 };
 
 static const usp_arch *const arch = &USP_OWN_ARCH;
 
@@ -18,6 +18,7 @@ typedef struct walker {
     usp_own_walk *walk;
     void **addresses; /* if not NULL, it is filled in place of the walk's frames */
     bool is_partial;  /* packed rules have been used, so registers are missing */
+    bool uses_cache_only;
     usp_own_stack stack;
     usp_image image; /* the latest image that was looked up */
     uint64_t stamp;  /* of that image */
@@ -93,7 +94,7 @@ static __attribute__((noinline)) usp_packed_rule find_packed(walker *w, uintptr_
     usp_packed_rule packed = {.action = USP_PACKED_GENERAL};
     usp_rule_query query = usp_own_query(pc, is_exact);
     if (!enter_image(w, &query) ||
-        usp_own_cache_find(pc, usp_own_cache_key(pc, is_exact, w->stamp), &packed))
+        usp_own_cache_find(pc, usp_own_cache_key(pc, is_exact, w->stamp), &packed) || w->uses_cache_only)
         return packed;
     usp_found_rule found;
     bool is_final = usp_own_rule_find(&w->image, &query, &found);
@@ -211,13 +212,12 @@ static __attribute__((noinline)) usp_step_outcome step_generally(walker *w, bool
     return USP_STEP_TAKEN;
 }
 
-/* Walks from the registers in `w->state`. */
-static USP_ALWAYS_INLINE usp_step_outcome run(walker *w, void **addresses, bool may_pack) {
+static USP_ALWAYS_INLINE void prepare(walker *w, void **addresses) {
     usp_own_walk *walk = w->walk;
     walk->count = 0;
     walk->end = USP_END_DEPTH_LIMIT;
     w->addresses = addresses;
-    w->is_partial = false;
+    w->is_partial = w->uses_cache_only = false;
     w->stack = usp_own_stack_around((uintptr_t)w->state.registers.values[arch->sp]);
     w->image.start = w->image.end = 0;
     w->state.method = USP_METHOD_REGISTERS;
@@ -227,6 +227,12 @@ static USP_ALWAYS_INLINE usp_step_outcome run(walker *w, void **addresses, bool 
     w->state.descent_count = 0;
     w->state.run_start = 0;
     w->state.callee_parameter_size = 0;
+}
+
+/* Walks from the registers in `w->state`. */
+static USP_ALWAYS_INLINE usp_step_outcome run(walker *w, void **addresses, bool may_pack) {
+    usp_own_walk *walk = w->walk;
+    prepare(w, addresses);
     if (walk->capacity == 0)
         return USP_STEP_ENDED;
     if (w->state.is_exact)
@@ -260,6 +266,29 @@ void usp_own_walk_run(usp_own_walk *walk) {
         return;
     w.state.registers = *walk->registers;
     run_fully(&w, NULL);
+}
+
+bool usp_own_walk_hash(const usp_registers *registers, uint64_t *hash) {
+    void *addresses[HASHED_AT_ONCE];
+    usp_own_walk walk = {.start = USP_START_IN_LIBRARY, .capacity = HASHED_AT_ONCE};
+    walker w;
+    w.walk = &walk;
+    w.state.registers.values[arch->pc] = registers->values[arch->pc];
+    w.state.registers.values[arch->sp] = registers->values[arch->sp];
+    for (size_t i = 0; i < USP_COUNT_OF(arch->hot) && arch->hot[i] != USP_NO_REGISTER; i++)
+        w.state.registers.values[arch->hot[i]] = registers->values[arch->hot[i]];
+    prepare(&w, addresses);
+    w.uses_cache_only = true;
+    uint64_t sum = 0;
+    bool is_whole = false;
+    do {
+        walk.count = 0;
+        is_whole = run_packed(&w, addresses);
+        for (size_t i = 0; i < walk.count; i++)
+            sum = usp_own_hash_add(sum, (uintptr_t)addresses[i]);
+    } while (!is_whole && walk.count == walk.capacity);
+    *hash = sum;
+    return is_whole;
 }
 
 /* A second attempt reads the registers anew, since keeping a copy would cost a tenth of the time.

@@ -25,4 +25,13 @@ typedef struct usp_own_walk {
 
 void usp_own_walk_run(usp_own_walk *walk);
 
+static inline uint64_t usp_own_hash_add(uint64_t hash, uint64_t value) {
+    return ((hash << 29 | hash >> 35) ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+/* Adds up, from 0, the pcs of the frames that a walk from USP_START_IN_LIBRARY would give. It takes
+ * about 2 KiB of stack, since it follows only rules that earlier walks have cached. False unless
+ * those lead to the root. */
+bool usp_own_walk_hash(const usp_registers *registers, uint64_t *hash);
+
 #endif

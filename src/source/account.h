@@ -19,6 +19,7 @@ typedef struct usp_account {
     const usp_measure *measure;
     usp_stack_supply stack_supply;
     bool is_recorded_by_perf;
+    bool has_seen_nothing; /* it could not watch its target at all, so a profile would mislead */
     usp_language_access language_access;
 
     uint64_t lost_samples;

@@ -4,7 +4,7 @@
 
 #include "stack/mixer.h"
 
-enum { USP_SAMPLE_BATCH = 64, USP_MAX_COLUMNS = 4 };
+enum { USP_SAMPLE_BATCH = 64, USP_MAX_COLUMNS = 7 };
 
 /* One kind of value, in pprof's words, such as "cpu" and "nanoseconds". */
 typedef struct usp_column {
@@ -27,6 +27,8 @@ typedef struct usp_measure {
     size_t column_count;
     size_t main_column;   /* a stack's weight, for the outputs that show only one value */
     uint64_t interval_ns; /* between samples, as planned; 0 if they do not come by time */
+    /* The main column stays the weight even if all samples weigh the same. */
+    bool is_always_weighed;
     bool has_times;
     bool excludes_kernel;
 } usp_measure;

@@ -6,7 +6,7 @@
 
 #include "source/account.h"
 
-enum { USP_LARGEST_STACK_COPY = 65528 };
+enum { USP_LARGEST_STACK_COPY = 65528, USP_LONGEST_ALLOC_INTERVAL = 1 << 30 };
 
 /* A kind reads the fields that apply to it. All is borrowed, for as long as the source lives. */
 typedef struct usp_source_options {
@@ -23,6 +23,11 @@ typedef struct usp_source_options {
         is_frequency_chosen; /* by the user; if not, threads that must be stopped get a lower one */
     uint32_t stack_size;     /* bytes to copy with each sample; 0 suits it to the buffers */
     usp_frame_choice frames;
+
+    /* For the allocations of a command. */
+    const char *command;     /* its name */
+    uint32_t alloc_interval; /* in bytes, at most USP_LONGEST_ALLOC_INTERVAL */
+    usp_bytes alloc_library; /* the contents of the library that it is to preload */
 
     /* For a recording. */
     const char *path;        /* "-" is standard input */
@@ -57,12 +62,14 @@ struct usp_source {
     usp_account account;
     /* The running processes that the source follows, or NULL if it keeps no such list. */
     struct usp_processes *processes;
+    /* What a command's environment needs, each as NAME=VALUE, up to a NULL. May itself be NULL. */
+    const char *const *settings;
 };
 
 /* The table of sources. A perf recording gives either samples or a processor trace's counts. The
  * other kinds are built for Linux only. */
 extern const usp_source_kind usp_source_perf_events, usp_source_wall_clock, usp_source_off_cpu,
-    usp_source_recording, usp_source_guest;
+    usp_source_allocations, usp_source_recording, usp_source_guest;
 
 usp_status usp_source_create(const usp_source_kind *kind, const usp_source_options *options,
                              usp_source **source, usp_error *err);

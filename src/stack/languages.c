@@ -129,6 +129,18 @@ usp_last_walk *usp_languages_last_walk(usp_languages *languages, uint64_t thread
     return languages->last_walks ? &languages->last_walks[thread % LAST_WALK_COUNT] : NULL;
 }
 
+usp_frame_chain usp_languages_describe_chain(usp_languages *languages, uint64_t thread_id) {
+    usp_frame_chain chain = {0};
+    usp_mutex_lock(&languages->lock);
+    for (unsigned left = languages->loaded; left && !chain.root; left &= left - 1) {
+        const usp_runtime_instance *instance = &languages->instances[usp_lowest_bit(left)];
+        if (usp_instance_language(instance)->describe_chain)
+            usp_instance_language(instance)->describe_chain(instance, thread_id, &chain);
+    }
+    usp_mutex_unlock(&languages->lock);
+    return chain;
+}
+
 usp_language_call_text usp_languages_describe(usp_languages *languages, uint32_t frame_number) {
     usp_mutex_lock(&languages->lock);
     const usp_language_frame *frame = usp_language_frame_at(&languages->stack, frame_number);

@@ -63,6 +63,9 @@ static inline const usp_language *usp_instance_language(const usp_runtime_instan
     return instance->runtime->kind->language;
 }
 
+/* Where a thread whose frames have just been read keeps them. The root is 0 if no runtime tells. */
+usp_frame_chain usp_languages_describe_chain(usp_languages *languages, uint64_t thread_id);
+
 /* A frame in words. The text lasts as long as the languages. */
 typedef struct usp_language_call_text {
     const usp_language *language; /* NULL for the name of a stub */

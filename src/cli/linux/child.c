@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -16,9 +18,28 @@ enum {
     AWAIT_PERIOD_NS = 50 * 1000 * 1000,
 };
 
+/* Each setting comes as its size and then its text, and a size of 0 ends them. */
+static bool receive_settings(int channel) {
+    for (size_t size = 0; recv(channel, &size, sizeof size, MSG_WAITALL) == sizeof size;) {
+        if (size == 0)
+            return true;
+        char *setting =
+            calloc(1, size + 1); /* NOLINT(clang-analyzer-unix.Malloc): putenv keeps it */
+        if (!setting || recv(channel, setting, size, MSG_WAITALL) != (ssize_t)size ||
+            putenv(setting) != 0)
+            return false;
+    }
+    return false;
+}
+
+static bool send_setting(int channel, const char *setting) {
+    size_t size = strlen(setting);
+    return send(channel, &size, sizeof size, MSG_NOSIGNAL) == sizeof size &&
+           (size == 0 || send(channel, setting, size, MSG_NOSIGNAL) == (ssize_t)size);
+}
+
 static _Noreturn void run_when_released(int channel, char **command) {
-    char go = 0;
-    if (read(channel, &go, 1) == 1) {
+    if (receive_settings(channel)) {
         execvp(command[0], command);
         int failure = errno;
         send(channel, &failure, sizeof failure, MSG_NOSIGNAL);
@@ -54,9 +75,12 @@ usp_status cli_child_prepare(cli_child *child, char **command, usp_error *err) {
 }
 
 /* A successful exec closes the channel without a word. */
-usp_status cli_child_release(cli_child *child, usp_error *err) {
+usp_status cli_child_release(cli_child *child, const char *const *settings, usp_error *err) {
     int failure = 0;
-    if (send(child->channel, "", 1, MSG_NOSIGNAL) == 1 &&
+    bool is_sent = true;
+    for (; is_sent && settings && *settings; settings++)
+        is_sent = send_setting(child->channel, *settings);
+    if (is_sent && send_setting(child->channel, "") &&
         read(child->channel, &failure, sizeof failure) > 0) {
         cli_child_abandon(child);
         return fail_to_run(child, failure, err);

@@ -18,8 +18,9 @@ typedef struct cli_child {
 /* Call this before any signal is caught, so that the command inherits what we did.
  * It forks a process that waits, so that sampling can be set up before the program's first step. */
 usp_status cli_child_prepare(cli_child *child, char **command, usp_error *err);
-/* One of these two follows. The first returns once the program has started. */
-usp_status cli_child_release(cli_child *child, usp_error *err);
+/* One of these two follows. The first returns once the program has started. `settings`, which may
+ * be NULL, are added to its environment: each is NAME=VALUE, and a NULL ends them. */
+usp_status cli_child_release(cli_child *child, const char *const *settings, usp_error *err);
 void cli_child_abandon(cli_child *child);
 
 /* Does not wait. Passes on the interruptions that have not reached the command by themselves. */

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "cli/linux/alloc_library.h"
 #include "cli/linux/following.h"
 #include "module/search.h"
 #include "os/thread.h"
@@ -18,6 +19,7 @@ static const char help[] =
     "  unspool record -e page-faults -o - -- ./server > faults.folded\n"
     "  unspool record --pid 4242 --duration 10\n"
     "  unspool record --off-cpu --pid 4242 --duration 10\n"
+    "  unspool record --alloc --value in-use -- ./server\n"
     "  unspool record --wall -- wine game.exe\n\n"
     "Options:\n"
     "  -o, --output FILE    write the profile; may be repeated (default: profile.html)\n"
@@ -28,6 +30,10 @@ static const char help[] =
     "  --wall               sample by the clock instead, waiting threads too, with ptrace\n"
     "  --off-cpu            count only the time that threads wait, and end each stack with\n"
     "                       the system call, such as [futex]\n"
+    "  --alloc              count a command's memory instead: what it allocates, what is in\n"
+    "                       use at its end, and what was at its peak; --value picks one\n"
+    "  --alloc-interval BYTES\n"
+    "                       one sample for so many bytes (default: 65536); 1 is exact\n"
     "  -p, --pid PID        sample a running process and its descendants; may be repeated\n"
     "  --duration SECONDS   stop sampling after this long; a command goes on\n"
     "  --stack-size BYTES   how much of the stack a sample sees, up to 65528\n"
@@ -36,14 +42,14 @@ static const char help[] =
     "                       native frames; native and language show one kind alone\n"
     "  --no-inline          leave inlined calls out\n" CLI_VIEW_HELP CLI_OUTPUT_FORMATS_HELP;
 
-enum { DEFAULT_FREQUENCY = 1000, LONGEST_DURATION = 1000000000 };
+enum { DEFAULT_FREQUENCY = 1000, DEFAULT_ALLOC_INTERVAL = 65536, LONGEST_DURATION = 1000000000 };
 
 typedef struct recording {
     cli_profiling profiling;
     cli_words pid_texts;
     USP_VECTOR(uint32_t) pids;
     uint64_t duration_ns; /* 0 for no limit */
-    bool is_by_clock, is_off_cpu;
+    bool is_by_clock, is_off_cpu, is_of_allocations;
 } recording;
 
 /* Leaves `value` alone if the option was not given. */
@@ -105,6 +111,7 @@ static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
     const char *duration = NULL;
     const char *stack_size = NULL;
     const char *frames = NULL;
+    const char *alloc_interval = NULL;
     const cli_option options[] = {
         {"--output", 'o', .values = &r->profiling.outputs},
         {"--frequency", 'F', .value = &frequency},
@@ -115,6 +122,8 @@ static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
         {"--frames", .value = &frames},
         {"--wall", .flag = &r->is_by_clock},
         {"--off-cpu", .flag = &r->is_off_cpu},
+        {"--alloc", .flag = &r->is_of_allocations},
+        {"--alloc-interval", .value = &alloc_interval},
         {"--no-inline", .flag = &r->profiling.no_inline},
         CLI_VIEW_OPTIONS(&r->profiling.view),
     };
@@ -134,6 +143,15 @@ static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
         mistake = "give either -e or --wall";
     else if (r->is_off_cpu && (source->event || r->is_by_clock))
         mistake = "--off-cpu goes with neither -e nor --wall";
+    else if (r->is_of_allocations && !call->trailing)
+        mistake = "--alloc needs a command after --: a running process cannot be joined";
+    else if (r->is_of_allocations &&
+             (source->event || r->is_by_clock || r->is_off_cpu || frequency || stack_size))
+        mistake = "--alloc goes with none of -e, -F, --wall, --off-cpu and --stack-size";
+    else if (alloc_interval && !r->is_of_allocations)
+        mistake = "--alloc-interval needs --alloc";
+    else if (!parse_number(alloc_interval, USP_LONGEST_ALLOC_INTERVAL, &source->alloc_interval))
+        mistake = "--alloc-interval takes a number of bytes from 1 to 1073741824";
     else if (!parse_number(frequency, INT32_MAX, &source->frequency))
         mistake = "-F takes a whole number of samples a second, such as 1000";
     else if (!parse_pids(r))
@@ -157,6 +175,8 @@ static void allow_more_descriptors(void) {
 }
 
 static const usp_source_kind *choose_source(const recording *r) {
+    if (r->is_of_allocations)
+        return &usp_source_allocations;
     if (r->is_off_cpu)
         return &usp_source_off_cpu;
     if (r->is_by_clock)
@@ -190,6 +210,8 @@ static uint64_t deadline_of(const recording *r) {
 /* What was sampled before a failure is still written. Returns an exit status. */
 static int finish(recording *r, bool has_sampled_all) {
     usp_search_skip_servers(false);
+    if (r->profiling.source->account.has_seen_nothing)
+        return CLI_EXIT_FAILURE;
     int status = cli_profiling_finish(&r->profiling);
     return has_sampled_all ? status : CLI_EXIT_FAILURE;
 }
@@ -201,12 +223,13 @@ static int record_command(const cli_call *call, recording *r) {
         return cli_fail(&err);
     r->pids.items[r->pids.count++] = (uint32_t)child.pid;
     r->profiling.source_options.waits_for_exec = true;
+    r->profiling.source_options.command = child.name;
     int status = start_sampling(r);
     if (status != CLI_EXIT_OK) {
         cli_child_abandon(&child);
         return status;
     }
-    if (cli_child_release(&child, &err) != USP_OK)
+    if (cli_child_release(&child, r->profiling.source->settings, &err) != USP_OK)
         return cli_fail(&err);
     bool has_sampled_all = cli_follow_command(&r->profiling, &child, deadline_of(r));
     has_sampled_all &= cli_stop_following(&r->profiling);
@@ -243,7 +266,9 @@ static int record(cli_call *call, recording *r) {
 static int run(cli_call *call) {
     recording r = {.profiling = {.is_live = true,
                                  .naming_time = USP_NAME_LATE_AND_APART,
-                                 .source_options.frequency = DEFAULT_FREQUENCY}};
+                                 .source_options = {.frequency = DEFAULT_FREQUENCY,
+                                                    .alloc_interval = DEFAULT_ALLOC_INTERVAL,
+                                                    .alloc_library = cli_alloc_library()}}};
     int status = record(call, &r);
     cli_profiling_deinit(&r.profiling);
     usp_vector_deinit(NULL, &r.pid_texts);

@@ -228,7 +228,7 @@ static usp_status run_command(recording *r, usp_error *err) {
         cli_child_abandon(&child);
         return status;
     }
-    USP_TRY(cli_child_release(&child, err));
+    USP_TRY(cli_child_release(&child, NULL, err));
     ask_to_wake_promptly();
     r->has_failed = !cli_follow_command(&r->profiling, &child, UINT64_MAX);
     r->has_failed |= !cli_stop_following(&r->profiling);

@@ -2,7 +2,7 @@
  * one that the program chose, and tiny. It calls nothing that allocates or takes a lock. */
 #include "crash/linux/handler.h"
 
-#include "crash/linux/switch_stack.h"
+#include "self/linux/switch_stack.h"
 #include "crash/report.h"
 #include "self/host.h"
 #include "source/reason.h"

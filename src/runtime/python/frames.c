@@ -2,12 +2,10 @@
 
 #include "runtime/python/code.h"
 
-enum { FIRST_SHIM_OWNER = 3 };
-
 /* From 3.12 on, a shim stands for the native code that has started a run. */
 static bool is_shim(usp_python_target *t, uint64_t frame) {
     return usp_read_u8(&t->reader, frame, t->layout->offsets[USP_PY_FRAME_OWNER]) >=
-           FIRST_SHIM_OWNER;
+           USP_PYTHON_FIRST_SHIM_OWNER;
 }
 
 /* Pushes one frame, unless the run has ended early, and returns the frame's caller. */

@@ -8,6 +8,8 @@
 
 #include <unspool/walk.h>
 
+enum { USP_PYTHON_FIRST_SHIM_OWNER = 3 }; /* among the values of USP_PY_FRAME_OWNER */
+
 typedef struct usp_python_run {
     uint64_t anchor;       /* 0 if there is none, or it was not reached */
     uint32_t first, count; /* its frames, as a range of the language stack's `numbers` */

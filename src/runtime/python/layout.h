@@ -13,7 +13,7 @@ typedef enum usp_python_field {
     USP_PY_INTERPRETER_THREAD,
     USP_PY_THREAD_NEXT,
     USP_PY_THREAD_FRAME,
-    USP_PY_THREAD_PTHREAD, /* only with USP_PY_FRAME_FOR_EACH_RUN */
+    USP_PY_THREAD_PTHREAD, /* only for 64-bit builds */
 
     USP_PY_C_FRAME_CURRENT,
     USP_PY_C_FRAME_PREVIOUS,

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "module/binary_elf.h"
 #include "module/exports.h"
+#include "runtime/python/chain.h"
 #include "runtime/python/placing.h"
 #include "runtime/runtime.h"
 
@@ -109,6 +110,7 @@ static const usp_language python = {
     .state_size = sizeof(usp_python_placer),
     .forget = usp_python_forget,
     .place_frames = usp_python_place_frames,
+    .describe_chain = usp_python_describe_chain,
     .needs_thread_at_rest = true,
 };
 

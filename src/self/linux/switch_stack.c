@@ -1,4 +1,4 @@
-#include "crash/linux/switch_stack.h"
+#include "self/linux/switch_stack.h"
 
 #if defined(__x86_64__)
 #define BODY                                                                                       \

@@ -1,0 +1,68 @@
+/* Samples what the program does with memory, and reports it. Each function keeps errno.
+ *
+ * Memory is reported as freed before it is, and as allocated after it is. The records of one
+ * address are therefore in order, whichever threads use it. */
+#ifndef USP_HEAP_PRELOAD_EVENTS_H
+#define USP_HEAP_PRELOAD_EVENTS_H
+
+#include "heap/preload/state.h"
+
+/* The hot path. True if the allocation is not sampled, and nothing more need be done. */
+static inline bool usp_lets_pass(size_t size) {
+    size_t left = usp_thread.bytes_left;
+    if (__builtin_expect(size >= left, false))
+        return false;
+    usp_thread.bytes_left = left - size;
+    return true;
+}
+
+static inline bool usp_may_be_sampled(const void *block) {
+    return __builtin_expect(atomic_load_explicit(usp_filter_place(block), memory_order_relaxed), 0);
+}
+
+/* For an allocation that was not let pass. `block` is NULL if it has failed. */
+void usp_note_allocation(void *block, size_t size);
+
+/* `kind` is USP_RECORD_FREE or USP_RECORD_MOVE. Returns whether a record was written. */
+bool usp_note_release(void *block, usp_record_kind kind);
+/* Follows a move that was reported, and has failed. */
+void usp_note_stay(void *block);
+
+static inline void usp_note_free(void *block) {
+    if (usp_may_be_sampled(block))
+        usp_note_release(block, USP_RECORD_FREE);
+}
+
+/* One of an allocator's functions may call another through us, and must then not count again. Take
+ * a mark before such a call, and give it to usp_note_outer_allocation afterwards. */
+typedef struct usp_count_mark {
+    size_t bytes_left;
+    uint32_t slow_count;
+} usp_count_mark;
+
+static inline usp_count_mark usp_mark_count(void) {
+    return (usp_count_mark){usp_thread.bytes_left, usp_thread.slow_count};
+}
+
+/* Returns `block`. */
+static inline void *usp_note_outer_allocation(usp_count_mark mark, void *block, size_t size) {
+    if (mark.bytes_left == usp_thread.bytes_left && mark.slow_count == usp_thread.slow_count &&
+        !usp_lets_pass(size))
+        usp_note_allocation(block, size);
+    return block;
+}
+
+/* The scope within which records are written. */
+typedef struct usp_visit {
+    usp_watched_process *process;
+    int saved_errno;
+} usp_visit;
+
+/* False if nothing is to be recorded now. Otherwise usp_visit_end must follow. */
+bool usp_visit_begin(usp_visit *visit);
+void usp_visit_end(const usp_visit *visit);
+
+/* The key of the stack of a new sample. Call it without the lock. */
+uint64_t usp_visit_take_sample(const usp_visit *visit);
+
+#endif

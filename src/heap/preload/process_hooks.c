@@ -1,0 +1,95 @@
+/* The library's start, and the calls that change what a process is or what it has loaded. */
+#include "heap/preload/allocator_hooks.h"
+#include "heap/preload/events.h"
+#include "source/alloc/linux/meeting.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved */
+
+/* The process joins at once, so that unspool knows of it even if it allocates nothing. */
+__attribute__((constructor)) static void start(void) {
+    usp_visit visit;
+    if (usp_start() && usp_visit_begin(&visit)) {
+        usp_hook_allocator();
+        usp_visit_end(&visit);
+    }
+}
+
+/* AddressSanitizer would otherwise end a program in which another library comes before it. */
+USP_API const char *sanitizer_options(void) __asm__("__asan_default_options");
+
+const char *sanitizer_options(void) {
+    return "verify_asan_link_order=0";
+}
+
+/* Other code may come to lie at the library's addresses, so all stacks get new keys. */
+USP_API int dlclose(void *library) {
+    usp_start();
+    int result = usp_next.dlclose(library);
+    if (usp_program.process) {
+        usp_program.process->unload_count++;
+        usp_program.process->shrink_count++;
+    }
+    return result;
+}
+
+/* Children that went on with their parent's window would all sample the same bytes. */
+USP_API pid_t fork(void) {
+    usp_start();
+    pid_t pid = usp_next.fork();
+    if (pid == 0)
+        usp_thread.random = usp_thread.bytes_left = 0;
+    return pid;
+}
+
+static void expect(const char *path) {
+    if (usp_start() && usp_program.lobby)
+        usp_lobby_expect(usp_program.lobby, path);
+}
+
+/* Returns `failure`, which is 0 if the program has started. */
+static int settle(const char *path, int failure) {
+    if (failure && usp_program.lobby)
+        usp_lobby_stop_expecting(usp_program.lobby, path);
+    return failure;
+}
+
+USP_API int execve(const char *path, char *const arguments[], char *const environment[]) {
+    expect(path);
+    return settle(path, usp_next.execve(path, arguments, environment));
+}
+
+USP_API int execv(const char *path, char *const arguments[]) {
+    expect(path);
+    return settle(path, usp_next.execv(path, arguments));
+}
+
+USP_API int execvp(const char *name, char *const arguments[]) {
+    expect(name);
+    return settle(name, usp_next.execvp(name, arguments));
+}
+
+USP_API int execvpe(const char *name, char *const arguments[], char *const environment[]) {
+    expect(name);
+    return settle(name, usp_next.execvpe(name, arguments, environment));
+}
+
+USP_API int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
+                        const posix_spawnattr_t *attributes, char *const arguments[],
+                        char *const environment[]) {
+    expect(path);
+    return settle(path,
+                  usp_next.posix_spawn(pid, path, actions, attributes, arguments, environment));
+}
+
+USP_API int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_actions_t *actions,
+                         const posix_spawnattr_t *attributes, char *const arguments[],
+                         char *const environment[]) {
+    expect(name);
+    return settle(name,
+                  usp_next.posix_spawnp(pid, name, actions, attributes, arguments, environment));
+}
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

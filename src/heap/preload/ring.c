@@ -1,0 +1,172 @@
+#include "heap/preload/ring.h"
+
+#include "source/alloc/linux/meeting.h"
+
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    BELL_PERIOD_WORDS = USP_RING_WORDS / 4,
+    HEARTBEAT_PERIOD_MS = 100,
+    SPINS = 200,
+    YIELDS = 20,
+    LOCK_PATIENCE_MS = 10000,
+};
+
+static void pause_briefly(void) {
+    _Atomic uint32_t never_woken = 0;
+    usp_futex_wait(&never_woken, 0, 1);
+}
+
+static void give_up(usp_watched_process *process) {
+    if (atomic_exchange(&process->stage, USP_PROCESS_LEFT_ALONE) != USP_PROCESS_LEFT_ALONE)
+        usp_program.lobby->failed_count++;
+}
+
+static bool try_lock(usp_watched_process *process) {
+    return !atomic_load_explicit(&process->is_locked, memory_order_relaxed) &&
+           !atomic_exchange_explicit(&process->is_locked, true, memory_order_acquire);
+}
+
+/* A signal handler may suspend the holder or jump out of it. The recording then ends, so that the
+ * program can go on. */
+static __attribute__((noinline)) bool lock_slowly(usp_watched_process *process) {
+    for (unsigned i = 0; i < SPINS + YIELDS; i++) {
+        if (try_lock(process))
+            return true;
+        if (i >= SPINS)
+            sched_yield();
+    }
+    for (unsigned waited_ms = 0; process->stage != USP_PROCESS_LEFT_ALONE; pause_briefly()) {
+        if (try_lock(process))
+            return true;
+        waited_ms = process->is_waiting ? 0 : waited_ms + 1;
+        if (waited_ms > LOCK_PATIENCE_MS)
+            give_up(process);
+    }
+    return false;
+}
+
+bool usp_ring_lock(usp_watched_process *process) {
+    return process->stage != USP_PROCESS_LEFT_ALONE && (try_lock(process) || lock_slowly(process));
+}
+
+static void ring_bell(void) {
+    usp_program.lobby->bell++;
+    usp_futex_wake(&usp_program.lobby->bell);
+}
+
+static bool is_anyone_reading(const usp_watched_process *process) {
+    const usp_lobby *lobby = usp_program.lobby;
+    return !lobby->is_closed && !process->ring->is_closed &&
+           usp_segment_count_users(lobby->heartbeat) > 0;
+}
+
+/* Waits until no more than so many words are unread. */
+static __attribute__((noinline)) bool await_reading(usp_watched_process *process,
+                                                    uint32_t most_unread) {
+    usp_alloc_ring *ring = process->ring;
+    process->is_waiting = true;
+    ring->has_waiter = true;
+    for (bool is_first = true; process->stage != USP_PROCESS_LEFT_ALONE; is_first = false) {
+        process->read_count = ring->read_count;
+        if (process->written_count - process->read_count <= most_unread)
+            break;
+        if (is_first)
+            ring_bell();
+        if (is_first || is_anyone_reading(process))
+            usp_futex_wait(&ring->read_count, process->read_count, HEARTBEAT_PERIOD_MS);
+        else
+            process->stage = USP_PROCESS_LEFT_ALONE;
+    }
+    ring->has_waiter = false;
+    process->is_waiting = false;
+    return process->stage != USP_PROCESS_LEFT_ALONE;
+}
+
+static void put_word(usp_alloc_ring *ring, uint32_t position, const void *word) {
+    __builtin_memcpy(&ring->words[position % USP_RING_WORDS], word, sizeof(uint64_t));
+}
+
+void usp_ring_write(usp_watched_process *process, usp_record_header header, const void *words) {
+    uint32_t start = process->written_count;
+    uint32_t size = 1 + (uint32_t)header.word_count;
+    if (start - process->read_count > USP_RING_WORDS - size &&
+        !await_reading(process, USP_RING_WORDS - size))
+        return;
+    usp_alloc_ring *ring = process->ring;
+    header.tid = usp_thread.tid;
+    put_word(ring, start, &header);
+    for (uint32_t i = 1; i < size; i++)
+        put_word(ring, start + i, (const uint8_t *)words + (i - 1) * sizeof(uint64_t));
+    process->written_count = start + size;
+    atomic_store_explicit(&ring->written_count, start + size, memory_order_release);
+    if (start % BELL_PERIOD_WORDS + size >= BELL_PERIOD_WORDS)
+        ring_bell();
+}
+
+const usp_answer *usp_ring_await_answer(usp_watched_process *process) {
+    if (!await_reading(process, 0))
+        return NULL;
+    process->has_language = process->ring->answer.has_language;
+    return &process->ring->answer;
+}
+
+static void write_new_code(usp_watched_process *process) {
+    uint64_t own_code = (uintptr_t)write_new_code;
+    usp_ring_write(process, (usp_record_header){USP_RECORD_NEW_CODE, .word_count = 1}, &own_code);
+}
+
+void usp_ring_announce_code(usp_watched_process *process) {
+    write_new_code(process);
+    usp_ring_await_answer(process);
+}
+
+static bool enter_lobby(usp_watched_process *process, int ring_id) {
+    for (; is_anyone_reading(process); pause_briefly()) {
+        for (size_t i = 0; i < USP_LOBBY_ARRIVALS; i++) {
+            uint32_t empty = 0;
+            if (atomic_compare_exchange_strong(&usp_program.lobby->arrivals[i], &empty,
+                                               (uint32_t)ring_id + 1))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void open_ring(usp_watched_process *process) {
+    int id = 0;
+    process->pid = (uint32_t)getpid();
+    process->ring = usp_segment_create(sizeof *process->ring, S_IRUSR | S_IWUSR, &id);
+    if (!process->ring) {
+        give_up(process);
+        return;
+    }
+    /* unspool knows that the program has ended when it is the ring's only user. */
+    madvise(process->ring, sizeof *process->ring, MADV_DONTFORK);
+    process->ring->token = usp_program.lobby->token;
+    write_new_code(process);
+    bool is_seen = enter_lobby(process, id) && usp_ring_await_answer(process);
+    process->stage = is_seen ? USP_PROCESS_RECORDED : USP_PROCESS_LEFT_ALONE;
+}
+
+bool usp_ring_join(usp_watched_process *process) {
+    if (usp_program.lobby->is_closed)
+        process->stage = USP_PROCESS_LEFT_ALONE;
+    if (process->stage == USP_PROCESS_NEW && usp_ring_lock(process)) {
+        if (process->stage == USP_PROCESS_NEW)
+            open_ring(process);
+        usp_ring_unlock(process);
+    }
+    if (process->stage != USP_PROCESS_RECORDED)
+        return false;
+    if (usp_thread.pid != process->pid) {
+        usp_thread.pid = process->pid;
+        usp_thread.tid = (uint32_t)syscall(SYS_gettid);
+        usp_thread.sample_count = 0;
+    }
+    return true;
+}

@@ -1,0 +1,132 @@
+/* The state of the library that `record --alloc` preloads: for the program, for each process, and
+ * for each thread. None of it comes from malloc. */
+#ifndef USP_HEAP_PRELOAD_STATE_H
+#define USP_HEAP_PRELOAD_STATE_H
+
+#include "base/map.h"
+#include "source/alloc/linux/protocol.h"
+
+#include <spawn.h>
+#include <unspool/walk.h>
+
+#define USP_INTERNAL __attribute__((visibility("hidden")))
+
+enum {
+    USP_FILTER_SIZE = 1 << 20,
+    USP_KNOWN_STACK_ROWS = 1 << 14,
+    USP_KNOWN_STACK_WAYS = 4,
+    USP_KNOWN_CODE_SIZE = 1024,
+    USP_READABLE_PAGES_SIZE = 1024,
+    USP_SIDE_STACK_SIZE = 256 << 10,
+};
+
+typedef int usp_spawn_fn(pid_t *, const char *, const posix_spawn_file_actions_t *,
+                         const posix_spawnattr_t *, char *const *, char *const *);
+
+/* The functions that the program would have called without us. */
+typedef struct usp_next_functions {
+    void *(*malloc)(size_t);
+    void (*free)(void *);
+    void *(*calloc)(size_t, size_t);
+    void *(*realloc)(void *, size_t);
+    int (*posix_memalign)(void **, size_t, size_t);
+    void *(*aligned_alloc)(size_t, size_t);
+    void *(*memalign)(size_t, size_t);
+    void *(*valloc)(size_t);
+    void *(*pvalloc)(size_t);
+    void *(*mmap)(void *, size_t, int, int, int, long);
+    void *(*mmap64)(void *, size_t, int, int, int, int64_t);
+    int (*munmap)(void *, size_t);
+    void *(*mremap)(void *, size_t, size_t, int, ...);
+    int (*dlclose)(void *);
+    pid_t (*fork)(void);
+    int (*execve)(const char *, char *const *, char *const *);
+    int (*execv)(const char *, char *const *);
+    int (*execvp)(const char *, char *const *);
+    int (*execvpe)(const char *, char *const *, char *const *);
+    usp_spawn_fn *posix_spawn, *posix_spawnp;
+} usp_next_functions;
+
+typedef enum usp_process_stage {
+    USP_PROCESS_NEW,
+    USP_PROCESS_RECORDED,
+    USP_PROCESS_LEFT_ALONE,
+} usp_process_stage;
+
+/* The kernel zeroes this in the child of any fork, which so starts as a new process. */
+typedef struct usp_watched_process {
+    /* The side stack comes first, so that an overflow of it damages none of the rest. */
+    _Alignas(16) uint8_t side_stack[USP_SIDE_STACK_SIZE];
+
+    /* These are read without the lock. */
+    _Atomic usp_process_stage stage;
+    uint32_t pid;
+    atomic_bool has_language;
+    _Atomic uint32_t unload_count;  /* of libraries */
+    _Atomic uint32_t shrink_count;  /* of the times that memory may have been unmapped */
+    _Atomic uintptr_t latest_break; /* as sbrk gives it */
+    _Alignas(64) _Atomic uint64_t known_stacks[USP_KNOWN_STACK_ROWS][USP_KNOWN_STACK_WAYS];
+    _Atomic uint64_t readable_pages[USP_READABLE_PAGES_SIZE];
+
+    /* The lock guards the rest. */
+    _Alignas(64) atomic_bool is_locked;
+    atomic_bool is_waiting; /* the lock's holder waits for unspool */
+    usp_alloc_ring *ring;
+    uint32_t written_count, read_count; /* the latter as it was last seen */
+    usp_map sampled_blocks;             /* by address */
+    uint64_t known_code[USP_KNOWN_CODE_SIZE];
+    usp_frame frames[USP_MAX_SENT_FRAMES];
+} usp_watched_process;
+
+typedef struct usp_watched_program {
+    atomic_bool has_started;
+    usp_lobby *lobby;
+    usp_watched_process *process; /* NULL if nothing is recorded */
+    uint64_t interval;
+    uintptr_t allocator_start, allocator_end; /* of the library that has the next malloc */
+} usp_watched_program;
+
+typedef struct usp_watched_thread {
+    /* So many bytes may be allocated before the next sample. It stays 0 until the next functions
+     * are known. */
+    size_t bytes_left;
+    size_t window_rest;  /* from that sample to the end of its window */
+    uint64_t random;     /* 0 until the thread has its first window */
+    uint32_t slow_count; /* of the allocations that `bytes_left` has not let pass */
+    uint32_t sample_count;
+    uint32_t pid, tid;
+    volatile bool is_inside; /* our own code runs, or a signal has interrupted that */
+    usp_frame_chain chain;
+} usp_watched_thread;
+
+extern USP_INTERNAL usp_next_functions usp_next;
+extern USP_INTERNAL usp_watched_program usp_program;
+extern USP_INTERNAL _Thread_local usp_watched_thread usp_thread
+    __attribute__((tls_model("initial-exec")));
+
+/* How many sampled blocks have addresses that lead to each place. UINT8_MAX stays for good. */
+extern USP_INTERNAL _Atomic uint8_t usp_block_filter[USP_FILTER_SIZE];
+
+/* Neighbouring blocks have neighbouring places, so the filter takes little of the CPU's cache. */
+static inline _Atomic uint8_t *usp_filter_place(const void *block) {
+    return &usp_block_filter[(uintptr_t)block / 16 % USP_FILTER_SIZE];
+}
+
+/* At so short an interval most blocks are sampled, and it is cheaper to report every free. */
+static inline bool usp_reports_all_frees(void) {
+    return usp_program.interval <= 256;
+}
+
+bool usp_start_slowly(void);
+
+/* Finds the next functions and the lobby, since other libraries allocate before our constructor has
+ * run. False only for a call that dlsym makes while it finds the first of those. Keeps errno. */
+static inline bool usp_start(void) {
+    return atomic_load_explicit(&usp_program.has_started, memory_order_acquire) ||
+           usp_start_slowly();
+}
+
+/* Zeroed memory that is not recorded. NULL if there is none. */
+void *usp_map_own_memory(size_t size);
+
+#endif

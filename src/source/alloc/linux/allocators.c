@@ -1,0 +1,42 @@
+#include "source/alloc/linux/allocators.h"
+
+#include "format/elf/symbols.h"
+#include "module/binary_elf.h"
+#include "module/exports.h"
+
+bool usp_has_own_allocator(usp_module *program) {
+    /* The C library's name, and those of jemalloc (in Rust too), mimalloc and tcmalloc. */
+    static const char *const names[] = {"malloc",        "je_malloc", "_rjem_malloc",
+                                        "_rjem_mallocx", "mi_free",   "tc_malloc"};
+    const usp_binary *binary = usp_module_file(program, USP_ROLE_CODE);
+    const usp_elf *elf = binary ? usp_binary_elf(binary) : NULL;
+    if (!elf)
+        return false;
+    usp_elf_symbols symbols = usp_elf_find_symbols(elf, USP_SHT_SYMTAB);
+    usp_elf_symbol symbol;
+    for (size_t i = 0; i < USP_COUNT_OF(names); i++)
+        if (usp_elf_find_export(elf, names[i], &symbol) ||
+            usp_elf_search_symbols(&symbols, names[i], &symbol))
+            return true;
+    return usp_binary_has_section(binary, ".go.buildinfo");
+}
+
+bool usp_is_in_operator_new(const usp_entry *entry) {
+    /* Plain, for arrays, without exceptions and aligned; the last two are for 32-bit programs. */
+    static const char *const names[] = {"_Znwm",
+                                        "_Znam",
+                                        "_ZnwmRKSt9nothrow_t",
+                                        "_ZnamRKSt9nothrow_t",
+                                        "_ZnwmSt11align_val_t",
+                                        "_ZnamSt11align_val_t",
+                                        "_ZnwmSt11align_val_tRKSt9nothrow_t",
+                                        "_ZnamSt11align_val_tRKSt9nothrow_t",
+                                        "_Znwj",
+                                        "_Znaj"};
+    usp_definition found;
+    for (size_t i = 0; entry->kind == USP_OWNER_MODULE && i < USP_COUNT_OF(names); i++)
+        if (usp_module_find_export(entry->owner.module, names[i], &found) &&
+            entry->place - found.offset < found.size)
+            return true;
+    return false;
+}

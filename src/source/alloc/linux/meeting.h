@@ -1,0 +1,22 @@
+/* The steps that both sides of the protocol take. They allocate nothing, and may change errno. */
+#ifndef USP_SOURCE_ALLOC_LINUX_MEETING_H
+#define USP_SOURCE_ALLOC_LINUX_MEETING_H
+
+#include "source/alloc/linux/protocol.h"
+
+/* A zeroed segment that goes when the last process lets go of it. NULL if none can be had. */
+void *usp_segment_create(size_t size, int mode, int *id);
+/* NULL unless the segment has that size and starts with the token. `creator` receives a pid. */
+void *usp_segment_attach(int id, size_t size, uint64_t token, uint32_t *creator);
+/* How many mappings of the segment there are; 0 if it has gone. */
+size_t usp_segment_count_users(int id);
+
+/* Returns early if the word is not `value`, or if a signal arrives. */
+void usp_futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_ms);
+void usp_futex_wake(_Atomic uint32_t *word);
+
+/* Each goes by the base name of a program's path. */
+void usp_lobby_expect(usp_lobby *lobby, const char *path);
+void usp_lobby_stop_expecting(usp_lobby *lobby, const char *path);
+
+#endif
