@@ -10,16 +10,16 @@ static const usp_measure measure = {
     .noun = "sample",
     .columns =
         {
-            [USP_COLUMN_SAMPLES] = {"samples", "count", false},
-            [USP_COLUMN_ALLOCATED_OBJECTS] = {"alloc_objects", "count", false},
-            [USP_COLUMN_ALLOCATED_BYTES] = {"alloc_space", "bytes", false},
-            [USP_COLUMN_OBJECTS_IN_USE] = {"inuse_objects", "count", false},
-            [USP_COLUMN_BYTES_IN_USE] = {"inuse_space", "bytes", false},
-            [USP_COLUMN_PEAK_OBJECTS] = {"peak_objects", "count", false},
-            [USP_COLUMN_PEAK_BYTES] = {"peak_space", "bytes", false},
+            {"samples", "count", false},
+            {"alloc_objects", "count", false},
+            {"alloc_space", "bytes", false},
+            {"inuse_objects", "count", false},
+            {"inuse_space", "bytes", false},
+            {"peak_objects", "count", false},
+            {"peak_space", "bytes", false},
         },
-    .column_count = USP_ALLOC_COLUMN_COUNT,
-    .main_column = USP_COLUMN_ALLOCATED_BYTES,
+    .column_count = 7,
+    .main_column = 2,
     .is_always_weighed = true,
 };
 
@@ -316,8 +316,6 @@ static usp_status deliver(usp_alloc_program *program, const usp_alloc_site *site
     };
     if (!usp_stack_store_fetch(&program->stacks, site->stack, &sample.stack, &sample.time))
         return usp_fail_memory(err);
-    for (size_t i = 0; i < USP_ALLOC_COLUMN_COUNT; i++)
-        recording->totals[i] += sample.values[i];
     return usp_sample_sink_take(&recording->sink, &sample, err);
 }
 
@@ -327,7 +325,7 @@ usp_status usp_alloc_program_finish(usp_alloc_program *program, usp_error *err) 
     usp_process *process = NULL;
     USP_TRY(usp_processes_get(processes, pid, &process, err));
     const char *name = name_of_thread(program, pid);
-    program->recording->sampled_program_count += program->ledger.peak_bytes > 0;
+    program->recording->sampled_program_count += program->ledger.sites.count > 0;
     for (uint32_t i = 0; i < program->ledger.sites.count; i++) {
         const usp_alloc_site *site = usp_ledger_settle(&program->ledger, i);
         if (site->sample_count > 0)

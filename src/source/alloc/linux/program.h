@@ -16,21 +16,8 @@ typedef struct usp_alloc_recording {
     usp_alloc_stacks stacks;
     usp_interner names;             /* of threads */
     usp_interner reviewed_programs; /* their paths */
-    uint64_t totals[USP_MAX_COLUMNS];
     uint64_t sampled_program_count, unreadable_program_count;
 } usp_alloc_recording;
-
-/* The columns of the measure. */
-enum {
-    USP_COLUMN_SAMPLES,
-    USP_COLUMN_ALLOCATED_OBJECTS,
-    USP_COLUMN_ALLOCATED_BYTES,
-    USP_COLUMN_OBJECTS_IN_USE,
-    USP_COLUMN_BYTES_IN_USE,
-    USP_COLUMN_PEAK_OBJECTS,
-    USP_COLUMN_PEAK_BYTES,
-    USP_ALLOC_COLUMN_COUNT,
-};
 
 /* `recording` is zeroed but for its first three fields. Deinitialise it after a failure too. */
 usp_status usp_alloc_recording_init(usp_alloc_recording *recording, usp_context *context,

@@ -242,27 +242,22 @@ static void warn_of_unseen_programs(alloc_source *s) {
                          failed_count);
 }
 
-static void sum_up(alloc_source *s) {
+static void remark_on_results(alloc_source *s) {
     usp_account *account = &s->base.account;
     const usp_alloc_recording *recording = &s->recording;
-    char texts[3][USP_GROUPED_NUMBER_SIZE];
-    if (recording->totals[USP_COLUMN_SAMPLES] == 0)
+    char number[USP_GROUPED_NUMBER_SIZE];
+    if (recording->sampled_program_count == 0)
         usp_account_warn(account,
-                         "no allocation was seen: the program allocates %s, or has its "
-                         "own allocator",
+                         "no allocation was seen: the program has its own allocator, or allocates %s",
                          recording->interval == 1 ? "nothing" : "less than --alloc-interval");
-    else
-        usp_account_remark(
-            account, "%s bytes were allocated; %s were in use at the end, and %s at %s",
-            usp_format_grouped(recording->totals[USP_COLUMN_ALLOCATED_BYTES], texts[0]),
-            usp_format_grouped(recording->totals[USP_COLUMN_BYTES_IN_USE], texts[1]),
-            usp_format_grouped(recording->totals[USP_COLUMN_PEAK_BYTES], texts[2]),
-            recording->sampled_program_count > 1 ? "each process's own peak" : "the peak");
     if (recording->interval > 1)
         usp_account_remark(account,
                            "These are estimates, from a sample for every %s bytes; "
                            "--alloc-interval 1 is exact",
-                           usp_format_grouped(recording->interval, texts[0]));
+                           usp_format_grouped(recording->interval, number));
+    if (recording->sampled_program_count > 1)
+        usp_account_remark(account, "Each of the %s programs counts at its own peak and its own end",
+                           usp_format_grouped(recording->sampled_program_count, number));
     usp_account_remark_on_count(account, recording->unreadable_program_count,
                                 "of the processes came to have native frames only, since their "
                                 "memory may not be read");
@@ -286,7 +281,7 @@ static usp_status stop(usp_source *source, usp_error *err) {
         return USP_E_UNSUPPORTED;
     }
     warn_of_unseen_programs(s);
-    sum_up(s);
+    remark_on_results(s);
     return status;
 }
 

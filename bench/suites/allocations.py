@@ -1,0 +1,41 @@
+"""What `record --alloc` costs an ordinary user's programs, alone and against heaptrack.
+
+The times are those of the whole commands, so they include writing the profile."""
+
+import subprocess
+import time
+from pathlib import Path
+
+from harness import ROOT, Bench, Command
+from overheads import run_as_user, slowdowns, user_folder
+
+WORKLOADS = ROOT / "bench" / "workloads"
+RECORD = ["./unspool", "record", "--alloc", "-o", "out.pb.gz"]
+EXACT = [*RECORD, "--alloc-interval", "1", "--frames", "native"]
+
+
+def compare(bench: Bench, name: str, program: list[str], rounds: int, folder: Path) -> None:
+    def time_of(profiler: Command, work: int) -> float:
+        started = time.perf_counter()
+        run_as_user(["env", "PYTHONMALLOC=malloc", *profiler, *program, str(work)], folder)
+        return time.perf_counter() - started
+
+    time_of([*RECORD, "--"], 1)  # fills the caches
+    (sampled,) = slowdowns(lambda profiler: time_of(profiler, rounds), [[], [*RECORD, "--"]], 7)
+    bench.note(f"{name}: slowdown at the default interval: {sampled}")
+    bench.at_most(f"{name}: slowdown in per cent", sampled.usual, 5)
+
+    exact, peer = slowdowns(lambda profiler: time_of(profiler, rounds // 4),
+                            [[], [*EXACT, "--"], ["heaptrack", "-o", "peer"]], 3)
+    bench.note(f"{name}: slowdown at an interval of 1: {exact}")
+    bench.note(f"{name}: slowdown under heaptrack: {peer}")
+    bench.at_most(f"{name}: added time, as a share of heaptrack's", exact.usual / peer.usual, 1 / 3)
+
+
+def run(bench: Bench) -> None:
+    index = bench.scratch / "word_index"
+    subprocess.run(["g++", "-O2", "-pthread", WORKLOADS / "word_index.cpp", "-o", index],
+                   check=True)
+    with user_folder(bench.unspool, index, WORKLOADS / "encode_json.py") as folder:
+        compare(bench, "Python's JSON encoder", ["/usr/bin/python3", "encode_json.py"], 300, folder)
+        compare(bench, "C++ with two threads", ["./word_index"], 400, folder)

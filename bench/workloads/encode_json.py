@@ -1,0 +1,18 @@
+"""encode_json.py ROUNDS: encodes the same records as JSON so many times."""
+
+import json
+import sys
+
+records = [
+    {
+        "id": number,
+        "name": f"user {number}",
+        "score": number / 7,
+        "tags": ["red", "green", str(number)],
+        "address": {"street": f"{number} High Street", "floor": None, "is_main": True},
+    }
+    for number in range(2000)
+]
+for _ in range(int(sys.argv[1])):
+    json.dumps(records)
+    json.dumps(records[:200], indent=1)  # with an indent, the encoder is the one in Python

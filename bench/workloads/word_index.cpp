@@ -1,0 +1,47 @@
+// word_index ROUNDS: each of two threads makes up lines of words, indexes them and drops the index.
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <random>
+#include <sstream>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace {
+
+using Index = std::map<std::string, std::vector<int>>;
+
+std::string make_line(std::minstd_rand &random) {
+    std::string line;
+    for (int word = 0; word < 12; word++)
+        line += "a_rather_long_word_" + std::to_string(random() % 3000) + " ";
+    return line;
+}
+
+void add_line(Index &index, const std::string &line, int number) {
+    std::istringstream words(line);
+    for (std::string word; words >> word;)
+        index[word].push_back(number);
+}
+
+void work(long rounds, unsigned seed) {
+    std::minstd_rand random(seed);
+    size_t words = 0;
+    for (long round = 0; round < rounds; round++) {
+        Index index;
+        for (int number = 0; number < 1000; number++)
+            add_line(index, make_line(random), number);
+        words += index.size();
+    }
+    std::printf("%zu\n", words);
+}
+
+} // namespace
+
+int main(int count, char **arguments) {
+    long rounds = count > 1 ? std::strtol(arguments[1], nullptr, 10) : 1;
+    std::thread other(work, rounds, 1);
+    work(rounds, 2);
+    other.join();
+}
