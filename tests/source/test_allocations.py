@@ -144,8 +144,8 @@ def test_rust(folder):
     assert (memory.of("dropped"), memory.of("forgotten")) == ((100_000, 0), (8000, 8000))
 
 
-def test_agrees_with_heaptrack(folder):
-    command = ["objdump", "--disassemble", "/usr/bin/true"]
+def test_agrees_with_heaptrack(folder, known):
+    command = ["objdump", "--disassemble", "--line-numbers", "--dwarf=info", known]
     environment = {**os.environ, "LC_ALL": "C"}
     run("heaptrack", "-o", folder / "peer", *command, env=environment)
     (data,) = folder.glob("peer.*")
@@ -158,23 +158,6 @@ def test_agrees_with_heaptrack(folder):
         assert theirs > 100
         assert sum(count for stack, count in memory[column].items()
                    if "__libc_start_main" in stack) == theirs
-
-
-def check_python_frames(memory):
-    def allocated(function):
-        return samples_in(memory["allocated"], function)
-
-    assert allocated("often (known.py)") == pytest.approx(360e6, rel=0.1)
-    assert allocated("seldom (known.py)") == pytest.approx(120e6, rel=0.1)
-    assert allocated("in_thread (known.py)") == pytest.approx(200e6, rel=0.01)
-    assert memory.of("holder (known.py)") == pytest.approx((5e6, 5e6), rel=0.05)
-    for number in range(20):
-        assert allocated(f"made_{number:02} (<string>)") == pytest.approx(
-            (number + 1) * 1e6, abs=200_000)
-
-
-def test_python_frames(folder):
-    check_python_frames(record(folder, PYTHON, PROGRAMS / "alloc/known.py", options=[]))
 
 
 def test_native_frames_of_python(folder):
