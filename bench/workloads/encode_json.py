@@ -1,7 +1,9 @@
-"""encode_json.py ROUNDS: encodes the same records as JSON so many times."""
+"""encode_json.py ROUNDS: encodes the same records as JSON so many times, and prints the seconds
+that this took."""
 
 import json
 import sys
+import time
 
 records = [
     {
@@ -13,6 +15,8 @@ records = [
     }
     for number in range(2000)
 ]
+started = time.perf_counter()
 for _ in range(int(sys.argv[1])):
     json.dumps(records)
     json.dumps(records[:200], indent=1)  # with an indent, the encoder is the one in Python
+print("seconds", time.perf_counter() - started)

@@ -1,4 +1,6 @@
 // word_index ROUNDS: each of two threads makes up lines of words, indexes them and drops the index.
+// It prints the seconds that this took.
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -41,7 +43,10 @@ void work(long rounds, unsigned seed) {
 
 int main(int count, char **arguments) {
     long rounds = count > 1 ? std::strtol(arguments[1], nullptr, 10) : 1;
+    auto started = std::chrono::steady_clock::now();
     std::thread other(work, rounds, 1);
     work(rounds, 2);
     other.join();
+    std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
+    std::printf("seconds %f\n", taken.count());
 }

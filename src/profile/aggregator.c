@@ -142,7 +142,8 @@ usp_status usp_aggregator_add(usp_aggregator *aggregator, const usp_sample *samp
 /* Where all samples weigh the same, their number says as much and is easier to read. */
 static bool describe_measure(usp_profile *profile, const overview *seen) {
     const usp_measure *measure = seen->measure;
-    bool goes_by_number = usp_profile_counts_samples(profile) && !seen->has_uneven_weights && !measure->is_always_weighed;
+    bool goes_by_number = usp_profile_counts_samples(profile) && !seen->has_uneven_weights &&
+                          !measure->is_always_weighed;
     profile->main_column = goes_by_number ? 0 : measure->main_column;
     profile->interval_ns = measure->interval_ns;
     profile->quality.excludes_kernel = measure->excludes_kernel;

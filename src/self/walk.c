@@ -94,7 +94,8 @@ static __attribute__((noinline)) usp_packed_rule find_packed(walker *w, uintptr_
     usp_packed_rule packed = {.action = USP_PACKED_GENERAL};
     usp_rule_query query = usp_own_query(pc, is_exact);
     if (!enter_image(w, &query) ||
-        usp_own_cache_find(pc, usp_own_cache_key(pc, is_exact, w->stamp), &packed) || w->uses_cache_only)
+        usp_own_cache_find(pc, usp_own_cache_key(pc, is_exact, w->stamp), &packed) ||
+        w->uses_cache_only)
         return packed;
     usp_found_rule found;
     bool is_final = usp_own_rule_find(&w->image, &query, &found);
@@ -131,8 +132,35 @@ static void set_hot_registers(walker *w, uintptr_t pc, uintptr_t sp, uintptr_t f
     w->is_partial = true;
 }
 
-/* The hot path: follows packed rules for as long as they serve. True if it reached the root. */
-static USP_ALWAYS_INLINE bool run_packed(walker *w, void **addresses) {
+/* Collects the evidence of a walk. A hot register matters only once a rule uses it. */
+typedef struct witness {
+    usp_own_evidence *evidence;
+    uintptr_t hot_slots[2]; /* where the hot registers' values have come from */
+} witness;
+
+static inline void add_evidence(usp_own_evidence *evidence, uintptr_t slot) {
+    uintptr_t place = (slot - evidence->sp) / sizeof slot;
+    if (evidence->count >= USP_MAX_EVIDENCE || place > UINT16_MAX || slot % sizeof slot != 0) {
+        evidence->count = USP_MAX_EVIDENCE + 1;
+        return;
+    }
+    evidence->places[evidence->count] = (uint16_t)place;
+    evidence->words[evidence->count++] = load_word(slot);
+}
+
+static inline void witness_step(witness *seen, usp_packed_rule rule, uintptr_t cfa) {
+    if (rule.base != 0)
+        add_evidence(seen->evidence, seen->hot_slots[rule.base != 1]);
+    add_evidence(seen->evidence, slot_at(cfa, return_slot_of(rule)));
+    if (!rule.keeps_first_hot)
+        seen->hot_slots[0] = slot_at(cfa, rule.first_hot_slot);
+    if (!rule.keeps_second_hot)
+        seen->hot_slots[1] = slot_at(cfa, rule.second_hot_slot);
+}
+
+/* The hot path: follows packed rules for as long as they serve. True if it reached the root.
+ * `seen` may be NULL. */
+static USP_ALWAYS_INLINE bool run_packed(walker *w, void **addresses, witness *seen) {
     usp_own_walk *walk = w->walk;
     const uint64_t *values = w->state.registers.values;
     uintptr_t pc = (uintptr_t)values[arch->pc];
@@ -167,6 +195,8 @@ static USP_ALWAYS_INLINE bool run_packed(walker *w, void **addresses) {
         uintptr_t caller = load_word(slot_at(cfa, return_slot_of(rule))) & pc_mask;
         if (caller == 0)
             break;
+        if (seen)
+            witness_step(seen, rule, cfa);
         uintptr_t saved_first = load_word(slot_at(cfa, rule.first_hot_slot));
         uintptr_t saved_second = load_word(slot_at(cfa, rule.second_hot_slot));
         first = rule.keeps_first_hot ? first : saved_first;
@@ -242,7 +272,7 @@ static USP_ALWAYS_INLINE usp_step_outcome run(walker *w, void **addresses, bool 
         walk->start == USP_START_WILD_JUMP ? step_generally(w, true) : USP_STEP_TAKEN;
     while (outcome == USP_STEP_TAKEN) {
         if (may_pack && !w->state.sp_is_uncertain && has_hot_registers(&w->state) &&
-            run_packed(w, addresses)) {
+            run_packed(w, addresses, NULL)) {
             walk->end = USP_END_ROOT;
             return USP_STEP_ENDED;
         }
@@ -268,22 +298,27 @@ void usp_own_walk_run(usp_own_walk *walk) {
     run_fully(&w, NULL);
 }
 
-bool usp_own_walk_hash(const usp_registers *registers, uint64_t *hash) {
+bool usp_own_walk_hash(const usp_registers *registers, uint64_t *hash, usp_own_evidence *evidence) {
     void *addresses[HASHED_AT_ONCE];
     usp_own_walk walk = {.start = USP_START_IN_LIBRARY, .capacity = HASHED_AT_ONCE};
     walker w;
     w.walk = &walk;
     w.state.registers.values[arch->pc] = registers->values[arch->pc];
     w.state.registers.values[arch->sp] = registers->values[arch->sp];
-    for (size_t i = 0; i < USP_COUNT_OF(arch->hot) && arch->hot[i] != USP_NO_REGISTER; i++)
+    evidence->sp = (uintptr_t)registers->values[arch->sp];
+    evidence->count = 0;
+    witness seen = {.evidence = evidence};
+    for (size_t i = 0; i < USP_COUNT_OF(arch->hot) && arch->hot[i] != USP_NO_REGISTER; i++) {
         w.state.registers.values[arch->hot[i]] = registers->values[arch->hot[i]];
+        seen.hot_slots[i] = (uintptr_t)&registers->values[arch->hot[i]];
+    }
     prepare(&w, addresses);
     w.uses_cache_only = true;
     uint64_t sum = 0;
     bool is_whole = false;
     do {
         walk.count = 0;
-        is_whole = run_packed(&w, addresses);
+        is_whole = run_packed(&w, addresses, &seen);
         for (size_t i = 0; i < walk.count; i++)
             sum = usp_own_hash_add(sum, (uintptr_t)addresses[i]);
     } while (!is_whole && walk.count == walk.capacity);

@@ -2,9 +2,9 @@
  * one that the program chose, and tiny. It calls nothing that allocates or takes a lock. */
 #include "crash/linux/handler.h"
 
-#include "self/linux/switch_stack.h"
 #include "crash/report.h"
 #include "self/host.h"
+#include "self/linux/switch_stack.h"
 #include "source/reason.h"
 
 #include <errno.h>

@@ -66,8 +66,6 @@ static void add_frame(const page_checker *checker, const usp_frame_chain *chain,
 usp_chain_hash usp_hash_own_chain(usp_watched_process *process) {
     const usp_frame_chain *chain = &usp_thread.chain;
     usp_chain_hash sum = {0};
-    if (!chain->root)
-        return sum;
     page_checker checker = start_checking(process);
     if (load(&checker, chain->root, chain->owner_offset, sizeof(void *)) !=
         (uintptr_t)pthread_self())

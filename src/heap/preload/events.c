@@ -7,28 +7,10 @@
 #include "heap/preload/ring.h"
 #include "heap/preload/stack_key.h"
 
-#include <errno.h>
 #include <sys/prctl.h>
 #include <time.h>
 
 enum { EARLY_SAMPLES = 64, SAMPLES_BETWEEN_NAMES = 1024, MAP_HEADER_SIZE = 16 };
-
-bool usp_visit_begin(usp_visit *visit) {
-    visit->process = usp_program.process;
-    if (!visit->process || usp_thread.is_inside)
-        return false;
-    usp_thread.is_inside = true;
-    visit->saved_errno = errno;
-    if (usp_ring_join(visit->process))
-        return true;
-    usp_visit_end(visit);
-    return false;
-}
-
-void usp_visit_end(const usp_visit *visit) {
-    errno = visit->saved_errno;
-    usp_thread.is_inside = false;
-}
 
 static __attribute__((noinline)) void send_thread_name(usp_watched_process *process) {
     uint64_t name[USP_THREAD_NAME_SIZE / sizeof(uint64_t)] = {0};
@@ -40,11 +22,15 @@ static __attribute__((noinline)) void send_thread_name(usp_watched_process *proc
 }
 
 /* A thread mostly gets its name soon after it has started. */
-uint64_t usp_visit_take_sample(const usp_visit *visit) {
+static inline uint64_t take_sample(const usp_visit *visit, const void *caller) {
     uint32_t count = usp_thread.sample_count++;
     if (count < EARLY_SAMPLES || count % SAMPLES_BETWEEN_NAMES == 0)
         send_thread_name(visit->process);
-    return usp_find_stack_key(visit->process);
+    return usp_find_stack_key(visit->process, caller);
+}
+
+uint64_t usp_visit_take_sample(const usp_visit *visit) {
+    return take_sample(visit, NULL);
 }
 
 /* Returns how far the next window's point lies from the latest point. */
@@ -135,7 +121,7 @@ static bool is_recording_over(void) {
     return usp_program.has_started && (!process || process->stage == USP_PROCESS_LEFT_ALONE);
 }
 
-void usp_note_allocation(void *block, size_t size) {
+void usp_note_allocation(void *block, size_t size, const void *caller) {
     usp_thread.slow_count++;
     if (is_recording_over()) {
         usp_thread.bytes_left = SIZE_MAX;
@@ -146,7 +132,7 @@ void usp_note_allocation(void *block, size_t size) {
     if (!usp_program.process || !weigh(size, &header.intervals) || !block ||
         !usp_visit_begin(&visit))
         return;
-    const uint64_t words[] = {usp_visit_take_sample(&visit), (uintptr_t)block, size};
+    const uint64_t words[] = {take_sample(&visit, caller), (uintptr_t)block, size};
     if (usp_ring_lock(visit.process)) {
         if (add_block(visit.process, block))
             usp_ring_write(visit.process, header, words);
@@ -155,7 +141,7 @@ void usp_note_allocation(void *block, size_t size) {
     usp_visit_end(&visit);
 }
 
-static bool report_block(void *block, usp_record_kind kind) {
+static USP_ALWAYS_INLINE bool report_block(void *block, usp_record_kind kind) {
     usp_visit visit;
     if (!usp_visit_begin(&visit))
         return false;

@@ -5,7 +5,9 @@
 #ifndef USP_HEAP_PRELOAD_EVENTS_H
 #define USP_HEAP_PRELOAD_EVENTS_H
 
-#include "heap/preload/state.h"
+#include "heap/preload/ring.h"
+
+#include <errno.h>
 
 /* The hot path. True if the allocation is not sampled, and nothing more need be done. */
 static inline bool usp_lets_pass(size_t size) {
@@ -20,8 +22,9 @@ static inline bool usp_may_be_sampled(const void *block) {
     return __builtin_expect(atomic_load_explicit(usp_filter_place(block), memory_order_relaxed), 0);
 }
 
-/* For an allocation that was not let pass. `block` is NULL if it has failed. */
-void usp_note_allocation(void *block, size_t size);
+/* For an allocation that was not let pass. `block` is NULL if it has failed. `caller` is the
+ * return address of the function that the program has called. */
+void usp_note_allocation(void *block, size_t size, const void *caller);
 
 /* `kind` is USP_RECORD_FREE or USP_RECORD_MOVE. Returns whether a record was written. */
 bool usp_note_release(void *block, usp_record_kind kind);
@@ -45,10 +48,11 @@ static inline usp_count_mark usp_mark_count(void) {
 }
 
 /* Returns `block`. */
-static inline void *usp_note_outer_allocation(usp_count_mark mark, void *block, size_t size) {
+static USP_ALWAYS_INLINE void *usp_note_outer_allocation(usp_count_mark mark, void *block,
+                                                         size_t size) {
     if (mark.bytes_left == usp_thread.bytes_left && mark.slow_count == usp_thread.slow_count &&
         !usp_lets_pass(size))
-        usp_note_allocation(block, size);
+        usp_note_allocation(block, size, __builtin_return_address(0));
     return block;
 }
 
@@ -58,9 +62,23 @@ typedef struct usp_visit {
     int saved_errno;
 } usp_visit;
 
+static inline void usp_visit_end(const usp_visit *visit) {
+    errno = visit->saved_errno;
+    usp_thread.is_inside = false;
+}
+
 /* False if nothing is to be recorded now. Otherwise usp_visit_end must follow. */
-bool usp_visit_begin(usp_visit *visit);
-void usp_visit_end(const usp_visit *visit);
+static inline bool usp_visit_begin(usp_visit *visit) {
+    visit->process = usp_program.process;
+    if (!visit->process || usp_thread.is_inside)
+        return false;
+    usp_thread.is_inside = true;
+    visit->saved_errno = errno;
+    if (usp_ring_join(visit->process))
+        return true;
+    usp_visit_end(visit);
+    return false;
+}
 
 /* The key of the stack of a new sample. Call it without the lock. */
 uint64_t usp_visit_take_sample(const usp_visit *visit);

@@ -15,7 +15,7 @@ static __attribute__((noinline)) void *malloc_slowly(size_t size) {
     if (!usp_start())
         return NULL;
     void *block = usp_next.malloc(size);
-    usp_note_allocation(block, size);
+    usp_note_allocation(block, size, __builtin_return_address(0));
     return block;
 }
 

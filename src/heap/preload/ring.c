@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 enum {
-    BELL_PERIOD_WORDS = USP_RING_WORDS / 4,
     HEARTBEAT_PERIOD_MS = 100,
     SPINS = 200,
     YIELDS = 20,
@@ -33,7 +32,7 @@ static bool try_lock(usp_watched_process *process) {
 
 /* A signal handler may suspend the holder or jump out of it. The recording then ends, so that the
  * program can go on. */
-static __attribute__((noinline)) bool lock_slowly(usp_watched_process *process) {
+bool usp_ring_lock_slowly(usp_watched_process *process) {
     for (unsigned i = 0; i < SPINS + YIELDS; i++) {
         if (try_lock(process))
             return true;
@@ -50,11 +49,7 @@ static __attribute__((noinline)) bool lock_slowly(usp_watched_process *process) 
     return false;
 }
 
-bool usp_ring_lock(usp_watched_process *process) {
-    return process->stage != USP_PROCESS_LEFT_ALONE && (try_lock(process) || lock_slowly(process));
-}
-
-static void ring_bell(void) {
+void usp_ring_bell(void) {
     usp_program.lobby->bell++;
     usp_futex_wake(&usp_program.lobby->bell);
 }
@@ -66,8 +61,7 @@ static bool is_anyone_reading(const usp_watched_process *process) {
 }
 
 /* Waits until no more than so many words are unread. */
-static __attribute__((noinline)) bool await_reading(usp_watched_process *process,
-                                                    uint32_t most_unread) {
+bool usp_ring_await_reading(usp_watched_process *process, uint32_t most_unread) {
     usp_alloc_ring *ring = process->ring;
     process->is_waiting = true;
     ring->has_waiter = true;
@@ -76,7 +70,7 @@ static __attribute__((noinline)) bool await_reading(usp_watched_process *process
         if (process->written_count - process->read_count <= most_unread)
             break;
         if (is_first)
-            ring_bell();
+            usp_ring_bell();
         if (is_first || is_anyone_reading(process))
             usp_futex_wait(&ring->read_count, process->read_count, HEARTBEAT_PERIOD_MS);
         else
@@ -87,29 +81,8 @@ static __attribute__((noinline)) bool await_reading(usp_watched_process *process
     return process->stage != USP_PROCESS_LEFT_ALONE;
 }
 
-static void put_word(usp_alloc_ring *ring, uint32_t position, const void *word) {
-    __builtin_memcpy(&ring->words[position % USP_RING_WORDS], word, sizeof(uint64_t));
-}
-
-void usp_ring_write(usp_watched_process *process, usp_record_header header, const void *words) {
-    uint32_t start = process->written_count;
-    uint32_t size = 1 + (uint32_t)header.word_count;
-    if (start - process->read_count > USP_RING_WORDS - size &&
-        !await_reading(process, USP_RING_WORDS - size))
-        return;
-    usp_alloc_ring *ring = process->ring;
-    header.tid = usp_thread.tid;
-    put_word(ring, start, &header);
-    for (uint32_t i = 1; i < size; i++)
-        put_word(ring, start + i, (const uint8_t *)words + (i - 1) * sizeof(uint64_t));
-    process->written_count = start + size;
-    atomic_store_explicit(&ring->written_count, start + size, memory_order_release);
-    if (start % BELL_PERIOD_WORDS + size >= BELL_PERIOD_WORDS)
-        ring_bell();
-}
-
 const usp_answer *usp_ring_await_answer(usp_watched_process *process) {
-    if (!await_reading(process, 0))
+    if (!usp_ring_await_reading(process, 0))
         return NULL;
     process->has_language = process->ring->answer.has_language;
     return &process->ring->answer;
@@ -153,7 +126,7 @@ static void open_ring(usp_watched_process *process) {
     process->stage = is_seen ? USP_PROCESS_RECORDED : USP_PROCESS_LEFT_ALONE;
 }
 
-bool usp_ring_join(usp_watched_process *process) {
+bool usp_ring_join_slowly(usp_watched_process *process) {
     if (usp_program.lobby->is_closed)
         process->stage = USP_PROCESS_LEFT_ALONE;
     if (process->stage == USP_PROCESS_NEW && usp_ring_lock(process)) {

@@ -137,12 +137,15 @@ static __attribute__((noinline)) uint64_t introduce(usp_watched_process *process
     return answered_key;
 }
 
-uint64_t usp_find_stack_key(usp_watched_process *process) {
+uint64_t usp_find_stack_key(usp_watched_process *process, const void *caller) {
     usp_registers registers;
     usp_own_registers(&registers);
-    usp_chain_hash chain = usp_hash_own_chain(process);
+    usp_chain_hash chain =
+        usp_thread.chain.root ? usp_hash_own_chain(process) : (usp_chain_hash){0};
     uint64_t hash = 0;
-    uint64_t key = usp_own_walk_hash(&registers, &hash) ? key_of(process, hash, &chain) : 0;
+    bool is_hashed = usp_memo_walk_hash(&process->memo, &registers, (uintptr_t)caller,
+                                        process->unload_count, &hash);
+    uint64_t key = is_hashed ? key_of(process, hash, &chain) : 0;
     if ((key && is_known(process, key)) || !usp_ring_lock(process))
         return key;
     key = introduce(process, &registers, &chain, key);

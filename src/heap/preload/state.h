@@ -4,6 +4,7 @@
 #define USP_HEAP_PRELOAD_STATE_H
 
 #include "base/map.h"
+#include "heap/preload/walk_memo.h"
 #include "source/alloc/linux/protocol.h"
 
 #include <spawn.h>
@@ -67,6 +68,7 @@ typedef struct usp_watched_process {
     _Atomic uintptr_t latest_break; /* as sbrk gives it */
     _Alignas(64) _Atomic uint64_t known_stacks[USP_KNOWN_STACK_ROWS][USP_KNOWN_STACK_WAYS];
     _Atomic uint64_t readable_pages[USP_READABLE_PAGES_SIZE];
+    usp_walk_memo memo;
 
     /* The lock guards the rest. */
     _Alignas(64) atomic_bool is_locked;

@@ -38,11 +38,12 @@ typedef struct version_row {
 #define LISTED(thread, frame, code)                                                                \
     [USP_PY_RUNTIME_INTERPRETER] = 5, [USP_PY_INTERPRETER_NEXT] = 8,                               \
     [USP_PY_INTERPRETER_THREAD] = 9, [USP_PY_THREAD_NEXT] = (thread) + 2,                          \
-    [USP_PY_THREAD_FRAME] = (thread) + 4, [USP_PY_THREAD_PTHREAD] = (thread) + 5, [USP_PY_FRAME_PREVIOUS] = (frame) + 1,                   \
-    [USP_PY_FRAME_CODE] = (frame) + 2, [USP_PY_FRAME_INSTRUCTION] = (frame) + 3,                   \
-    [USP_PY_FRAME_OWNER] = (frame) + 5, [USP_PY_CODE_FILE] = (code) + 1,                           \
-    [USP_PY_CODE_NAME] = (code) + 3, [USP_PY_CODE_LINE_TABLE] = (code) + 4,                        \
-    [USP_PY_CODE_FIRST_LINE] = (code) + 5, [USP_PY_CODE_BYTECODE] = (code) + 9
+    [USP_PY_THREAD_FRAME] = (thread) + 4, [USP_PY_THREAD_PTHREAD] = (thread) + 5,                  \
+    [USP_PY_FRAME_PREVIOUS] = (frame) + 1, [USP_PY_FRAME_CODE] = (frame) + 2,                      \
+    [USP_PY_FRAME_INSTRUCTION] = (frame) + 3, [USP_PY_FRAME_OWNER] = (frame) + 5,                  \
+    [USP_PY_CODE_FILE] = (code) + 1, [USP_PY_CODE_NAME] = (code) + 3,                              \
+    [USP_PY_CODE_LINE_TABLE] = (code) + 4, [USP_PY_CODE_FIRST_LINE] = (code) + 5,                  \
+    [USP_PY_CODE_BYTECODE] = (code) + 9
 
 static const version_row rows[] = {
     {

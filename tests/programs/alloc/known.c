@@ -17,7 +17,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-/* NOLINTBEGIN(clang-analyzer-unix.Malloc, bugprone-suspicious-realloc-usage): it leaks on purpose */
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc, bugprone-suspicious-realloc-usage): it leaks on purpose
+ */
 
 #define SITE static __attribute__((noinline))
 #define MB ((size_t)1 << 20)

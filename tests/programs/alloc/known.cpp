@@ -57,7 +57,8 @@ SITE void leaked() {
 SITE void by_mallocx() {
     auto mallocx = reinterpret_cast<void *(*)(size_t, int)>(dlsym(RTLD_DEFAULT, "mallocx"));
     auto rallocx = reinterpret_cast<void *(*)(void *, size_t, int)>(dlsym(RTLD_DEFAULT, "rallocx"));
-    auto sdallocx = reinterpret_cast<void (*)(void *, size_t, int)>(dlsym(RTLD_DEFAULT, "sdallocx"));
+    auto sdallocx =
+        reinterpret_cast<void (*)(void *, size_t, int)>(dlsym(RTLD_DEFAULT, "sdallocx"));
     if (mallocx && rallocx && sdallocx) {
         sdallocx(mallocx(700, 0), 700, 0);
         keep(rallocx(mallocx(50, 0), 9000000, 0));

@@ -4,6 +4,8 @@
 
 #include <search.h>
 
+enum { FIRST_BUCKET_COUNT = 4096, BLOCK_ALIGNMENT = 16, NEIGHBOURHOOD_BITS = 16 };
+
 typedef struct mapping {
     uint64_t start, end;
     uint32_t site;
@@ -22,9 +24,7 @@ static void remove_mapping(usp_ledger *ledger, mapping *gone) {
 }
 
 void usp_ledger_init(usp_ledger *ledger, const usp_allocator *allocator) {
-    *ledger = (usp_ledger){.allocator = allocator,
-                           .block_numbers.allocator = allocator,
-                           .moving_numbers.allocator = allocator};
+    *ledger = (usp_ledger){.allocator = allocator, .moving_numbers.allocator = allocator};
 }
 
 void usp_ledger_deinit(usp_ledger *ledger) {
@@ -32,7 +32,7 @@ void usp_ledger_deinit(usp_ledger *ledger) {
         remove_mapping(ledger, *(mapping **)ledger->mappings);
     usp_vector_deinit(ledger->allocator, &ledger->sites);
     usp_vector_deinit(ledger->allocator, &ledger->blocks);
-    usp_map_deinit(&ledger->block_numbers);
+    usp_free(ledger->allocator, ledger->buckets);
     usp_map_deinit(&ledger->moving_numbers);
 }
 
@@ -79,81 +79,109 @@ static void count_sample(usp_ledger *ledger, uint32_t site, usp_amount amount) {
     take(ledger, site, amount);
 }
 
-/* In the rest, a block's `number` is 1 + its index, and 0 stands for none. */
-
-static void recycle(usp_ledger *ledger, uint64_t number) {
-    if (!number)
-        return;
-    ledger->blocks.items[number - 1].site = ledger->first_unused;
-    ledger->first_unused = (uint32_t)number;
+static usp_ledger_block *block_of(const usp_ledger *ledger, uint32_t number) {
+    return &ledger->blocks.items[number - 1];
 }
 
-static void give_block_back(usp_ledger *ledger, uint64_t number) {
-    if (number)
-        give_back(ledger, ledger->blocks.items[number - 1].site,
-                  ledger->blocks.items[number - 1].amount);
+/* Programs mostly allocate and free neighbours in turn. Those get neighbouring buckets, which is
+ * why this is no usp_map: there, each block would cost a miss of the CPU's cache. */
+static uint32_t *bucket_of(const usp_ledger *ledger, uint64_t address) {
+    uint64_t hash = usp_hash_u64(address >> NEIGHBOURHOOD_BITS) + address / BLOCK_ALIGNMENT;
+    return &ledger->buckets[hash & (ledger->bucket_count - 1)];
 }
 
-static uint64_t take_out(usp_map *numbers, uint64_t key) {
-    const usp_map_value *found = usp_map_find(numbers, key);
-    if (!found)
-        return 0;
-    uint64_t number = found->number;
-    usp_map_remove(numbers, key);
-    return number;
+static void link_block(usp_ledger *ledger, uint32_t number) {
+    uint32_t *bucket = bucket_of(ledger, block_of(ledger, number)->address);
+    block_of(ledger, number)->next = *bucket;
+    *bucket = number;
 }
 
-static bool put_at(usp_ledger *ledger, uint64_t address, uint64_t number) {
-    usp_map_value *place = usp_map_insert(&ledger->block_numbers, address);
-    if (!place)
+static bool add_buckets(usp_ledger *ledger) {
+    uint32_t *old = ledger->buckets;
+    size_t old_count = ledger->bucket_count;
+    size_t count = old_count ? 2 * old_count : FIRST_BUCKET_COUNT;
+    uint32_t *buckets = usp_alloc(ledger->allocator, count, sizeof *buckets);
+    if (!buckets)
         return false;
-    give_block_back(ledger, place->number);
-    recycle(ledger, place->number);
-    place->number = number;
+    ledger->buckets = buckets;
+    ledger->bucket_count = count;
+    for (size_t i = 0; i < old_count; i++) {
+        for (uint32_t number = old[i], next = 0; number; number = next) {
+            next = block_of(ledger, number)->next;
+            link_block(ledger, number);
+        }
+    }
+    usp_free(ledger->allocator, old);
     return true;
 }
 
-bool usp_ledger_allocate(usp_ledger *ledger, uint32_t site, uint64_t address, usp_amount amount) {
-    if (!ledger->first_unused) {
-        if (ledger->blocks.count == UINT32_MAX ||
-            !usp_vector_push(ledger->allocator, &ledger->blocks, (usp_ledger_block){0}))
-            return false;
-        ledger->first_unused = (uint32_t)ledger->blocks.count;
+/* The block at the address, if there is one, is no longer in use. Returns its number. */
+static inline uint32_t release(usp_ledger *ledger, uint64_t address) {
+    if (!ledger->buckets)
+        return 0;
+    uint32_t *link = bucket_of(ledger, address);
+    while (*link && block_of(ledger, *link)->address != address)
+        link = &block_of(ledger, *link)->next;
+    uint32_t number = *link;
+    if (number) {
+        const usp_ledger_block *block = block_of(ledger, number);
+        *link = block->next;
+        give_back(ledger, block->site, block->amount);
     }
-    uint32_t number = ledger->first_unused;
-    usp_ledger_block *block = &ledger->blocks.items[number - 1];
-    ledger->first_unused = block->site;
-    *block = (usp_ledger_block){amount, site};
-    if (!put_at(ledger, address, number))
+    return number;
+}
+
+static void recycle(usp_ledger *ledger, uint32_t number) {
+    if (!number)
+        return;
+    block_of(ledger, number)->next = ledger->first_unused;
+    ledger->first_unused = number;
+}
+
+static bool add_unused_block(usp_ledger *ledger) {
+    if (ledger->blocks.count == UINT32_MAX ||
+        (ledger->blocks.count >= ledger->bucket_count / 2 && !add_buckets(ledger)) ||
+        !usp_vector_push(ledger->allocator, &ledger->blocks, (usp_ledger_block){0}))
         return false;
-    count_sample(ledger, site, amount);
+    recycle(ledger, (uint32_t)ledger->blocks.count);
     return true;
 }
 
 void usp_ledger_free(usp_ledger *ledger, uint64_t address) {
-    uint64_t number = take_out(&ledger->block_numbers, address);
-    give_block_back(ledger, number);
-    recycle(ledger, number);
+    recycle(ledger, release(ledger, address));
+}
+
+bool usp_ledger_allocate(usp_ledger *ledger, uint32_t site, uint64_t address, usp_amount amount) {
+    usp_ledger_free(ledger, address);
+    if (!ledger->first_unused && !add_unused_block(ledger))
+        return false;
+    uint32_t number = ledger->first_unused;
+    ledger->first_unused = block_of(ledger, number)->next;
+    *block_of(ledger, number) = (usp_ledger_block){address, amount, site, 0};
+    link_block(ledger, number);
+    count_sample(ledger, site, amount);
+    return true;
 }
 
 bool usp_ledger_move(usp_ledger *ledger, uint32_t tid, uint64_t address) {
     usp_map_value *moving = usp_map_insert(&ledger->moving_numbers, tid);
     if (!moving)
         return false;
-    recycle(ledger, moving->number);
-    moving->number = take_out(&ledger->block_numbers, address);
-    give_block_back(ledger, moving->number);
+    recycle(ledger, (uint32_t)moving->number);
+    moving->number = release(ledger, address);
     return true;
 }
 
-bool usp_ledger_stay(usp_ledger *ledger, uint32_t tid, uint64_t address) {
-    uint64_t number = take_out(&ledger->moving_numbers, tid);
-    if (!number)
-        return true;
-    if (!put_at(ledger, address, number))
-        return false;
-    take(ledger, ledger->blocks.items[number - 1].site, ledger->blocks.items[number - 1].amount);
-    return true;
+void usp_ledger_stay(usp_ledger *ledger, uint32_t tid) {
+    usp_map_value *moving = usp_map_find(&ledger->moving_numbers, tid);
+    if (!moving || !moving->number)
+        return;
+    uint32_t number = (uint32_t)moving->number;
+    const usp_ledger_block *block = block_of(ledger, number);
+    moving->number = 0;
+    usp_ledger_free(ledger, block->address);
+    link_block(ledger, number);
+    take(ledger, block->site, block->amount);
 }
 
 static mapping *find_mapping(const usp_ledger *ledger, uint64_t start, uint64_t end) {

@@ -22,9 +22,12 @@ typedef struct usp_alloc_site {
     uint64_t peak_number; /* of the peak that `at_peak` is for */
 } usp_alloc_site;
 
+/* A block's number is 1 + its index, and 0 stands for none. */
 typedef struct usp_ledger_block {
+    uint64_t address;
     usp_amount amount;
-    uint32_t site; /* of an unused block: 1 + the number of the next such, or 0 */
+    uint32_t site;
+    uint32_t next; /* in its bucket, or among the unused blocks */
 } usp_ledger_block;
 
 typedef struct usp_ledger {
@@ -33,9 +36,10 @@ typedef struct usp_ledger {
     uint64_t bytes_in_use, peak_bytes, peak_number;
 
     USP_VECTOR(usp_ledger_block) blocks;
-    uint32_t first_unused;  /* 1 + a block's number, or 0 */
-    usp_map block_numbers;  /* each plus 1, by address */
-    usp_map moving_numbers; /* the same by thread, for the block that each has last moved */
+    uint32_t first_unused;
+    uint32_t *buckets; /* the number of the first block in each */
+    size_t bucket_count;
+    usp_map moving_numbers; /* by thread: the block that it has last moved */
     void *mappings;         /* a tree of tsearch */
 } usp_ledger;
 
@@ -49,7 +53,7 @@ bool usp_ledger_allocate(usp_ledger *ledger, uint32_t site, uint64_t address, us
 /* These three ignore a block that they do not know. A move is a free that a stay takes back. */
 void usp_ledger_free(usp_ledger *ledger, uint64_t address);
 bool usp_ledger_move(usp_ledger *ledger, uint32_t tid, uint64_t address);
-bool usp_ledger_stay(usp_ledger *ledger, uint32_t tid, uint64_t address);
+void usp_ledger_stay(usp_ledger *ledger, uint32_t tid);
 
 /* A mapping replaces whatever it overlaps. Each piece that is left of one counts as an object. */
 bool usp_ledger_map(usp_ledger *ledger, uint32_t site, uint64_t start, uint64_t size);

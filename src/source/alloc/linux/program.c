@@ -79,7 +79,7 @@ static usp_status check_memory(const record *r, bool has_memory) {
 }
 
 /* Takes a key off the record. */
-static usp_status read_site(record *r, uint32_t *site) {
+static inline usp_status read_site(record *r, uint32_t *site) {
     usp_alloc_program *program = r->program;
     uint64_t key = usp_cursor_u64(&r->words);
     uint64_t site_key = key ^ usp_hash_u64(r->header.tid);
@@ -122,8 +122,8 @@ static usp_status read_move(record *r) {
 }
 
 static usp_status read_stay(record *r) {
-    uint64_t address = usp_cursor_u64(&r->words);
-    return check_memory(r, usp_ledger_stay(&r->program->ledger, r->header.tid, address));
+    usp_ledger_stay(&r->program->ledger, r->header.tid);
+    return USP_OK;
 }
 
 static usp_status read_map(record *r) {

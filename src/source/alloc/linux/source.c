@@ -247,16 +247,17 @@ static void remark_on_results(alloc_source *s) {
     const usp_alloc_recording *recording = &s->recording;
     char number[USP_GROUPED_NUMBER_SIZE];
     if (recording->sampled_program_count == 0)
-        usp_account_warn(account,
-                         "no allocation was seen: the program has its own allocator, or allocates %s",
-                         recording->interval == 1 ? "nothing" : "less than --alloc-interval");
+        usp_account_warn(
+            account, "no allocation was seen: the program has its own allocator, or allocates %s",
+            recording->interval == 1 ? "nothing" : "less than --alloc-interval");
     if (recording->interval > 1)
         usp_account_remark(account,
                            "These are estimates, from a sample for every %s bytes; "
                            "--alloc-interval 1 is exact",
                            usp_format_grouped(recording->interval, number));
     if (recording->sampled_program_count > 1)
-        usp_account_remark(account, "Each of the %s programs counts at its own peak and its own end",
+        usp_account_remark(account,
+                           "Each of the %s programs counts at its own peak and its own end",
                            usp_format_grouped(recording->sampled_program_count, number));
     usp_account_remark_on_count(account, recording->unreadable_program_count,
                                 "of the processes came to have native frames only, since their "

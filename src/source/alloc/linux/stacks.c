@@ -19,6 +19,7 @@ usp_status usp_alloc_stacks_init(usp_alloc_stacks *stacks, usp_context *context,
                                  usp_frame_choice frames, usp_error *err) {
     const usp_allocator *allocator = context->allocator;
     usp_processes_init(&stacks->processes, context, true, frames);
+    stacks->operator_new_answers.allocator = allocator;
     stacks->memory.allocator = stacks->builder.allocator = stacks->mixer.allocator = allocator;
     USP_TRY(usp_walker_create(context, NULL, &stacks->walker, err));
     stacks->frames = usp_resize(allocator, NULL, MAX_FRAMES, sizeof *stacks->frames);
@@ -29,6 +30,7 @@ void usp_alloc_stacks_deinit(usp_alloc_stacks *stacks) {
     usp_walker_destroy(stacks->walker);
     usp_free(allocator_of(stacks), stacks->frames);
     usp_vector_deinit(allocator_of(stacks), &stacks->entries);
+    usp_map_deinit(&stacks->operator_new_answers);
     usp_stack_copy_deinit(&stacks->memory);
     usp_stack_builder_deinit(&stacks->builder);
     usp_mixer_deinit(&stacks->mixer);
@@ -71,6 +73,15 @@ usp_status usp_alloc_stacks_read_code(usp_alloc_stacks *stacks, usp_program_code
     return status;
 }
 
+/* Many stacks end at the same place, and looking symbols up takes longer than all else. */
+static bool is_in_operator_new(usp_alloc_stacks *stacks, const usp_entry *entry) {
+    uint64_t hash = usp_hash_u64((uintptr_t)entry->owner.any) + entry->place;
+    usp_map_value *answer = usp_map_insert(&stacks->operator_new_answers, hash);
+    if (answer && !answer->number)
+        answer->number = 1U + usp_is_in_operator_new(entry);
+    return answer && answer->number > 1;
+}
+
 /* Takes the builder's entries. */
 static usp_status finish(usp_alloc_stacks *stacks, const usp_program_code *code,
                          const usp_process *process, usp_end end, usp_stack *stack,
@@ -85,7 +96,7 @@ static usp_status finish(usp_alloc_stacks *stacks, const usp_program_code *code,
     for (const usp_entry *entry = whole.entries; entry < whole.entries + whole.count; entry++)
         if (!library || entry->kind != USP_OWNER_MODULE || entry->owner.module != library->module)
             kept[count++] = *entry;
-    while (count > 1 && usp_is_in_operator_new(&kept[count - 1]))
+    while (count > 1 && is_in_operator_new(stacks, &kept[count - 1]))
         count--;
     *stack = (usp_stack){kept, count, .end = end};
     return USP_OK;

@@ -17,6 +17,7 @@ typedef struct usp_alloc_stacks {
     usp_stack_builder builder;
     usp_mixer mixer;
     USP_VECTOR(usp_entry) entries;
+    usp_map operator_new_answers; /* 1 + whether an entry is in it, by a hash of the entry */
 } usp_alloc_stacks;
 
 /* What is known of one program's code. Start one zeroed, with `pid` and the map's allocator set. */
