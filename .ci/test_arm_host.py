@@ -1,5 +1,5 @@
-"""aarch64 as a host: `record`, `--wall`, `stack --pid` and the crash handler, in a whole machine,
-for 64-bit and 32-bit programs, static and dynamic."""
+"""aarch64 as a host: `record`, `--wall`, `--off-cpu`, `stack --pid` and the crash handler, in a
+whole machine, for 64-bit and 32-bit programs, static and dynamic."""
 
 import json
 import shutil
@@ -10,6 +10,7 @@ from support.hosts import HOSTS, build_for, handler_folder
 from support.profiles import own_part, read_folded, samples_in
 from support.run import compile_program, run
 from support.stacks import TARGETS, build
+from support.waits import CALLS_OF_WAYS, assert_measured, waits_of
 
 CPUS = ["aarch64", "arm"]
 KINDS = [f"{cpu}-{linking}" for cpu in CPUS for linking in ("dynamic", "static")]
@@ -40,6 +41,7 @@ def install_programs(root):
     for cpu in CPUS:
         folder = root / f"{cpu}-dynamic"
         shutil.copy(handler_folder(cpu) / "libunspool-crash.so", folder)
+        shutil.copy(build("waits.c", cpu), folder)
         compile_program("everyday_calls.c", folder / "everyday_calls", *FEWER_CALLS,
                         compiler=TARGETS[cpu].compiler)
 
@@ -58,6 +60,8 @@ def write_scripts():
         scripts[f"crash-{cpu}"] = (f"LD_PRELOAD={folder}/libunspool-crash.so "
                                    f"{folder}/own_crashes fault")
         scripts[f"waits-{cpu}"] = WATCH_A_WAIT.format(program=f"{folder}/everyday_calls")
+        scripts[f"off-cpu-{cpu}"] = (f"unspool record --off-cpu -F200 -o off-cpu-{cpu}.folded "
+                                     f"{folder}/waits split 5 200000")
     everyday_calls = "/arm-dynamic/everyday_calls"
     for group in GROUPS:
         scripts[group] = f"unspool record --wall -o /tmp/x.folded {everyday_calls} {group}"
@@ -109,6 +113,18 @@ def test_crash_handler(results, cpu):
 def test_a_wait_goes_on_after_its_thread_was_stopped(results, cpu):
     printed, seen = outcome(results, f"waits-{cpu}", status=7)
     assert printed == "1\n" and ";main;waits;" in seen
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+def test_waits_are_measured_and_named(results, cpu):
+    printed, summary = outcome(results, f"off-cpu-{cpu}")
+    stacks = read_folded(results / f"off-cpu-{cpu}.folded")
+    truths = [line.split() for line in printed.splitlines()]
+    assert len(truths) == 3
+    for way, long_us, short_us in truths:
+        for caller, truth_us in (("long_caller", long_us), ("short_caller", short_us)):
+            measured = waits_of(stacks, caller, way)[CALLS_OF_WAYS[way]]
+            assert_measured(measured, int(truth_us) / 5000, summary)
 
 
 @pytest.mark.parametrize("group", GROUPS)

@@ -75,3 +75,17 @@ def test_counts_and_hottest_function_of_each_thread(tmp_path, reader):
             theirs[function["name"]] += function["selfSamples"]
     assert +theirs == folded
     assert theirs.most_common(1)[0][0] == "spin"
+
+
+def test_samples_can_be_kept_by_their_state(tmp_path, reader):
+    program = compile_program("sensitive.c", tmp_path / "sensitive", "-g", "-pthread")
+    unspool("record", "--wall", "-o", tmp_path / "out.json", "--", program)
+    (thread,) = load(reader, tmp_path / "out.json")
+
+    def samples_during(state):
+        query = ["thread", "functions", "--thread", thread["threadHandle"], "--json"]
+        functions = json.loads(reader(*query, "--during-marker", "--search", state).stdout)
+        return Counter({row["name"]: row["totalSamples"] for row in functions["functions"]})
+
+    running, waiting = samples_during("running"), samples_during("waiting")
+    assert running["compute"] > 10 * waiting["compute"] and waiting["rest"] > 10 * running["rest"]

@@ -181,6 +181,25 @@ static void viewing_keeps_the_samples_and_taking_and_resetting_drop_them(void **
     finish(w);
 }
 
+static void a_stack_that_stays_is_one_run_which_can_be_cut(void **state) {
+    (void)state;
+    world *w = start(USP_DETAIL_TIMELINE, USP_NAME_LATE);
+    for (uint64_t round = 0; round < 100; round++) {
+        for (w->sample.tid = 1; w->sample.tid <= 2; w->sample.tid++) {
+            w->sample.time = round * INTERVAL;
+            add(w, round == 50 && w->sample.tid == 2 ? "2" : "1", 7);
+        }
+    }
+    const usp_profile *profile = view(w);
+    assert_int_equal(profile->timeline.count, 4);
+    usp_timed_sample run = profile->timeline.items[0];
+    assert_int_equal(usp_profile_run_weight(profile, &run), 100);
+    assert_true(usp_profile_clip_run(profile, &run, INTERVAL + 1, (uint64_t)5 * INTERVAL));
+    assert_true(run.time == (uint64_t)2 * INTERVAL && run.repeats == 2 && run.weight == 21);
+    assert_false(usp_profile_clip_run(profile, &run, (uint64_t)4 * INTERVAL + 1, UINT64_MAX));
+    finish(w);
+}
+
 static void samples_of_one_weight_go_by_their_number(void **state) {
     (void)state;
     world *w = start(USP_DETAIL_TIMELINE, USP_NAME_LATE);
@@ -335,6 +354,7 @@ int main(void) {
         cmocka_unit_test(a_tally_trusts_unchanged_entries_only_under_the_same_root),
         cmocka_unit_test(every_naming_time_gives_the_same_profile),
         cmocka_unit_test(viewing_keeps_the_samples_and_taking_and_resetting_drop_them),
+        cmocka_unit_test(a_stack_that_stays_is_one_run_which_can_be_cut),
         cmocka_unit_test(samples_of_one_weight_go_by_their_number),
         cmocka_unit_test(a_taken_profile_outlives_its_source),
         cmocka_unit_test(the_hottest_go_by_own_weight_and_recursion_counts_once),
