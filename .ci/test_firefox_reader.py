@@ -83,8 +83,10 @@ def test_samples_can_be_kept_by_their_state(tmp_path, reader):
     (thread,) = load(reader, tmp_path / "out.json")
 
     def samples_during(state):
-        query = ["thread", "functions", "--thread", thread["threadHandle"], "--json"]
-        functions = json.loads(reader(*query, "--during-marker", "--search", state).stdout)
+        chosen = ["--thread", thread["threadHandle"]]
+        reader("filter", "push", *chosen, "--during-marker", "--search", state)
+        functions = json.loads(reader("thread", "functions", *chosen, "--json").stdout)
+        reader("filter", "clear", *chosen)
         return Counter({row["name"]: row["totalSamples"] for row in functions["functions"]})
 
     running, waiting = samples_during("running"), samples_during("waiting")

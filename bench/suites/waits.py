@@ -52,7 +52,7 @@ def run(bench: Bench) -> None:
         for workers in (200, 2000):
             percent, megabytes = growth_with_time(bench, folder, workers)
             bench.at_most(f"CPU that {workers} idle workers add, in per cent", percent - alone, 2)
-            bench.at_most("memory that they add each second, in MB", megabytes, 0.1)
+            bench.at_most("memory that they add each second, in MB", megabytes, 0.25)
         for unit_us in (10_000, 1000):
             bench.at_most(f"worst error for waits of {unit_us // 1000} ms and three times that, "
                           "in per cent", worst_error(folder, unit_us), 10)

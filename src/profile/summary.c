@@ -125,7 +125,10 @@ static void list_findings(const usp_profile *profile, usp_summary *summary) {
     uint64_t all_samples =
         quality->is_filtered ? quality->unfiltered_samples : profile->sample_count;
     tell_of_filters(profile, summary);
-    if (all_samples == 0 && quality->lost_samples == 0 && profile->interval_ns)
+    if (all_samples == 0 && quality->lost_samples == 0 && strcmp(profile->event, "off-cpu") == 0)
+        add_finding(summary,
+                    "No thread was found waiting. See where the time goes without --off-cpu");
+    else if (all_samples == 0 && quality->lost_samples == 0 && profile->interval_ns)
         add_finding(summary, "Nothing ran for long enough to be sampled. Raise the rate with -F, "
                              "or see where threads wait with 'unspool record --wall'");
     else if (all_samples == 0 && quality->lost_samples == 0)

@@ -87,6 +87,12 @@ def test_a_process_that_is_stopped_outside_any_call(tmp_path):
     assert {stack[-1] for stack in read_folded(tmp_path / "out.folded")} == {"[stopped]"}
 
 
+def test_a_process_that_never_waits_is_told_so():
+    with started("sh", "-c", "echo ready; while :; do :; done") as process:
+        done = unspool("record", "--off-cpu", "-o-", "--duration=0.1", "--pid", process.pid)
+    assert done.stdout == "" and "No thread was found waiting" in done.stderr
+
+
 @pytest.mark.parametrize("other", [["--wall"], ["-e", "page-faults"]])
 def test_it_goes_with_no_other_measure(tmp_path, other):
     done = unspool("record", "--off-cpu", *other, "--", "true", status=2, cwd=tmp_path)
