@@ -10,7 +10,7 @@ from support.hosts import HOSTS, build_for, handler_folder
 from support.profiles import own_part, read_folded, samples_in
 from support.run import compile_program, run
 from support.stacks import TARGETS, build
-from support.waits import CALLS_OF_WAYS, assert_measured, waits_of
+from support.waits import CALLS_OF_WAYS, assert_measured, build_waits, waits_of
 
 CPUS = ["aarch64", "arm"]
 KINDS = [f"{cpu}-{linking}" for cpu in CPUS for linking in ("dynamic", "static")]
@@ -41,7 +41,7 @@ def install_programs(root):
     for cpu in CPUS:
         folder = root / f"{cpu}-dynamic"
         shutil.copy(handler_folder(cpu) / "libunspool-crash.so", folder)
-        shutil.copy(build("waits.c", cpu), folder)
+        shutil.copy(build_waits(cpu), folder)
         compile_program("everyday_calls.c", folder / "everyday_calls", *FEWER_CALLS,
                         compiler=TARGETS[cpu].compiler)
 

@@ -47,7 +47,8 @@ def worst_error(folder: Path, unit_us: int) -> float:
 def run(bench: Bench) -> None:
     with user_folder(bench.unspool) as folder:
         source = ROOT / "tests" / "programs" / "waits.c"
-        subprocess.run(["gcc", "-O2", "-g", "-pthread", source, "-o", folder / "waits"], check=True)
+        flags = ["-O2", "-g", "-pthread", "-D_GNU_SOURCE"]
+        subprocess.run(["gcc", *flags, source, "-o", folder / "waits"], check=True)
         alone, _ = growth_with_time(bench, folder, 0)
         for workers in (200, 2000):
             percent, megabytes = growth_with_time(bench, folder, workers)

@@ -73,11 +73,13 @@ static bool add_marker(usp_firefox_timeline *timeline, const usp_timed_sample *r
     uint64_t start = run->time - profile->start_time;
     usp_firefox_marker marker = {start, start + (1 + run->repeats) * profile->interval_ns,
                                  timeline->state_of_node[run->node]};
-    usp_firefox_marker *last =
-        timeline->markers.count ? &timeline->markers.items[timeline->markers.count - 1] : NULL;
-    if (last && last->state == marker.state && last->end == marker.start) {
-        last->end = marker.end;
-        return true;
+    size_t count = timeline->markers.count;
+    if (count > 0) {
+        usp_firefox_marker *last = &timeline->markers.items[count - 1];
+        if (last->state == marker.state && last->end == marker.start) {
+            last->end = marker.end;
+            return true;
+        }
     }
     return !marker.state || usp_vector_push(profile->tree.allocator, &timeline->markers, marker);
 }

@@ -18,7 +18,7 @@ from support.profiles import needs_perf_events, own_part, read_folded, samples_i
 from support.run import ROOT, UNSPOOL, run, unspool
 from support.runtimes import for_each_version, record
 from support.stacks import TARGETS, build
-from support.waits import CALLS_OF_WAYS, assert_measured, lost_samples, waits_of
+from support.waits import CALLS_OF_WAYS, assert_measured, build_waits, lost_samples, waits_of
 
 OFF_CPU = ["--off-cpu"]
 USER = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
@@ -29,7 +29,7 @@ def test_an_ordinary_user_measures_callers_that_wait_three_to_one(cpu):
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)
         command = [shutil.copy(UNSPOOL, folder), "record", "--off-cpu", "-o", "out.folded"]
-        program = shutil.copy(build("waits.c", cpu), folder)
+        program = shutil.copy(build_waits(cpu), folder)
         done = run(*command, program, "split", 25, 25_000, cwd=folder, **USER)
         stacks = read_folded(Path(folder) / "out.folded")
     truths = [line.split() for line in done.stdout.splitlines()]
@@ -41,14 +41,14 @@ def test_an_ordinary_user_measures_callers_that_wait_three_to_one(cpu):
 
 
 def test_a_thread_that_is_preempted_does_not_wait(tmp_path):
-    stacks, _ = record(tmp_path, build("waits.c"), "crowd", 100_000, options=OFF_CPU)
+    stacks, _ = record(tmp_path, build_waits(), "crowd", 100_000, options=OFF_CPU)
     assert waits_of(stacks, "crowd")["[futex]"] > 100
     assert samples_in(stacks, "compute") == 0
 
 
 @pytest.mark.parametrize("cpu", ["x86_64", "x86"])
 def test_each_stack_ends_with_its_call_even_after_a_stop(tmp_path, cpu):
-    stacks, _ = record(tmp_path, build("waits.c", cpu), "calls", 400_000, options=OFF_CPU)
+    stacks, _ = record(tmp_path, build_waits(cpu), "calls", 400_000, options=OFF_CPU)
     assert all(re.fullmatch(r"\[[a-z0-9_ ]+\]", stack[-1]) for stack in stacks)
     assert own_part(stacks, "sleep_with_frame_pointer")[:2] == ["main", "wait_in_many_calls"]
     expected = {"sleep_with_frame_pointer": "[clock_nanosleep]", "on_child": "[wait4]",
@@ -143,7 +143,7 @@ def order_job(pool, order="j"):
 
 @needs_perf_events
 def test_idle_workers_are_not_asked_again_and_the_stuck_one_is_seen(tmp_path):
-    with started(build("waits.c"), "pool", "200", stdin=subprocess.PIPE) as pool:
+    with started(build_waits(), "pool", "200", stdin=subprocess.PIPE) as pool:
         with recording(tmp_path, pool.pid, *OFF_CPU) as recorder:
             await_watches(recorder, 200)
             time.sleep(0.1)
@@ -162,7 +162,7 @@ def test_idle_workers_are_not_asked_again_and_the_stuck_one_is_seen(tmp_path):
 
 
 def test_waits_are_found_where_perf_events_are_forbidden(tmp_path):
-    with started(build("waits.c"), "pool", "20", stdin=subprocess.PIPE) as pool:
+    with started(build_waits(), "pool", "20", stdin=subprocess.PIPE) as pool:
         launcher = [build("forbids_call.c"), "perf"]
         with recording(tmp_path, pool.pid, *OFF_CPU, launcher=launcher) as recorder:
             truth = order_job(pool) + order_job(pool)
@@ -172,7 +172,7 @@ def test_waits_are_found_where_perf_events_are_forbidden(tmp_path):
 
 @needs_perf_events
 def test_a_recording_ends_with_a_process_whose_threads_were_all_dormant(tmp_path):
-    with started(build("waits.c"), "pool", "20", stdin=subprocess.PIPE) as pool:
+    with started(build_waits(), "pool", "20", stdin=subprocess.PIPE) as pool:
         with recording(tmp_path, pool.pid, *OFF_CPU) as recorder:
             await_watches(recorder, 21)
             pool.stdin.close()
@@ -197,7 +197,7 @@ def states_of_samples(profile, thread):
 
 
 def test_the_timeline_shows_when_a_thread_ran_and_waited(tmp_path):
-    with started(build("waits.c"), "pool", "1", stdin=subprocess.PIPE) as pool:
+    with started(build_waits(), "pool", "1", stdin=subprocess.PIPE) as pool:
         with recording(tmp_path, pool.pid, "--wall") as recorder:
             truth = order_job(pool, "cj") + order_job(pool)
     profile = json.loads((tmp_path / "out.json").read_bytes())

@@ -1,5 +1,4 @@
 /* Waits in known ways, and prints how long each caller has waited by its own clock. */
-#define _GNU_SOURCE
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -12,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noipa))
+#define KEPT __attribute__((noinline))
 
 enum { US_IN_A_SECOND = 1000 * 1000, WORKER_STACK_SIZE = 128 << 10 };
 

@@ -3,7 +3,13 @@
 import re
 from collections import Counter
 
+from support.stacks import build
+
 CALLS_OF_WAYS = {"on_mutex": "[futex]", "on_pipe": "[read]", "on_sleep": "[clock_nanosleep]"}
+
+
+def build_waits(cpu="x86_64"):
+    return build("waits.c", cpu, "-D_GNU_SOURCE")
 
 
 def waits_of(stacks, *functions):
