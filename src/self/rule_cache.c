@@ -3,6 +3,7 @@
 _Static_assert(ATOMIC_LLONG_LOCK_FREE > 0, "a handler cannot take the lock of an emulated atomic");
 
 usp_own_cache_words usp_own_cache;
+_Atomic uint32_t usp_own_unload_epoch;
 
 static void push(_Atomic uint64_t *words, uintptr_t pc, uint64_t word) {
     uint64_t displaced =

@@ -24,9 +24,14 @@ typedef struct usp_own_cache_words {
 
 extern usp_own_cache_words usp_own_cache;
 
-/* Way 0 has the latest entry, and way 1 the one that it displaced. */
+/* Code that sees every library being unloaded may set this, and change it each time. It then stands
+ * in for the stamp of an image that has none, whose rules could otherwise not be kept. */
+extern _Atomic uint32_t usp_own_unload_epoch;
+
+/* Way 0 has the latest entry, and way 1 the one that it displaced. Two pcs that share a slot
+ * must agree on which way it is, or each would keep displacing the other. */
 static inline size_t usp_own_cache_index(uintptr_t pc, size_t way) {
-    return (pc ^ way) % USP_OWN_CACHE_SIZE;
+    return (pc & (USP_OWN_CACHE_SIZE - USP_OWN_CACHE_WAYS)) + way;
 }
 
 /* `stamp` is 0 for code that stays. */

@@ -61,6 +61,8 @@ static bool enter_image(walker *w, const usp_rule_query *query) {
         return false;
     }
     w->stamp = usp_image_stamp(&w->image);
+    if (!w->stamp)
+        w->stamp = usp_own_hash_add(0, usp_own_unload_epoch);
     return true;
 }
 

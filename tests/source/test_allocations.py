@@ -116,9 +116,10 @@ def test_fork_and_exec(folder, known):
     assert "warning" not in memory.done.stderr
 
 
-def test_a_library_that_takes_anothers_place(folder, known):
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_library_that_takes_anothers_place(folder, known, build_id):
     libraries = [compile_program("alloc/plugin.c", folder / f"lib{name}.so", "-shared", "-fPIC",
-                                 f"-DNAME={name}", f"-DSIZE={size}")
+                                 f"-DNAME={name}", f"-DSIZE={size}", f"-Wl,--build-id={build_id}")
                  for name, size in [("in_one", 1001), ("in_two", 2002)]]
     memory = record(folder, known, "libraries", *libraries, *libraries)
     assert (memory.of("in_one"), memory.of("in_two")) == ((2002, 2002), (4004, 4004))

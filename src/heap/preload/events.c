@@ -85,11 +85,14 @@ static void *resize_own_block(void *context, void *block, size_t size) {
 
 /* The next three need the lock. */
 
-static void change_filter(const void *block, int change) {
-    _Atomic uint8_t *place = usp_filter_place(block);
-    uint8_t count = atomic_load_explicit(place, memory_order_relaxed);
-    if (count != UINT8_MAX)
-        atomic_store_explicit(place, (uint8_t)(count + change), memory_order_relaxed);
+static void change_filter(usp_watched_process *process, const void *block, int change) {
+    size_t place = usp_filter_place(block);
+    uint8_t *count = &process->filter_counts[place];
+    if (*count != UINT8_MAX)
+        *count = (uint8_t)(*count + change);
+    _Atomic uint32_t *word = &usp_block_filter[place / 32];
+    uint32_t bit = 1U << place % 32;
+    atomic_store_explicit(word, *count ? *word | bit : *word & ~bit, memory_order_relaxed);
 }
 
 static bool add_block(usp_watched_process *process, const void *block) {
@@ -100,7 +103,7 @@ static bool add_block(usp_watched_process *process, const void *block) {
     usp_map_value *is_counted = usp_map_insert(&process->sampled_blocks, (uintptr_t)block);
     if (is_counted && !is_counted->number) {
         is_counted->number = true;
-        change_filter(block, 1);
+        change_filter(process, block, 1);
     }
     return is_counted != NULL;
 }
@@ -112,7 +115,7 @@ static bool remove_block(usp_watched_process *process, const void *block) {
     if (!usp_map_find(&process->sampled_blocks, (uintptr_t)block))
         return false;
     usp_map_remove(&process->sampled_blocks, (uintptr_t)block);
-    change_filter(block, -1);
+    change_filter(process, block, -1);
     return true;
 }
 

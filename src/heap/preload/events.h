@@ -19,7 +19,9 @@ static inline bool usp_lets_pass(size_t size) {
 }
 
 static inline bool usp_may_be_sampled(const void *block) {
-    return __builtin_expect(atomic_load_explicit(usp_filter_place(block), memory_order_relaxed), 0);
+    size_t place = usp_filter_place(block);
+    uint32_t bits = atomic_load_explicit(&usp_block_filter[place / 32], memory_order_relaxed);
+    return __builtin_expect(bits >> place % 32 & 1, 0);
 }
 
 /* For an allocation that was not let pass. `block` is NULL if it has failed. `caller` is the

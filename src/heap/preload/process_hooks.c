@@ -29,7 +29,7 @@ USP_API int dlclose(void *library) {
     usp_start();
     int result = usp_next.dlclose(library);
     if (usp_program.process) {
-        usp_program.process->unload_count++;
+        usp_own_unload_epoch++;
         usp_program.process->shrink_count++;
     }
     return result;

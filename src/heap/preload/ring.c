@@ -21,8 +21,8 @@ static void pause_briefly(void) {
 }
 
 static void give_up(usp_watched_process *process) {
-    if (atomic_exchange(&process->stage, USP_PROCESS_LEFT_ALONE) != USP_PROCESS_LEFT_ALONE)
-        usp_program.lobby->failed_count++;
+    process->stage = USP_PROCESS_LEFT_ALONE;
+    usp_program.lobby->has_failures = true;
 }
 
 static bool try_lock(usp_watched_process *process) {
@@ -54,10 +54,16 @@ void usp_ring_bell(void) {
     usp_futex_wake(&usp_program.lobby->bell);
 }
 
-static bool is_anyone_reading(const usp_watched_process *process) {
+static bool is_lobby_open(void) {
     const usp_lobby *lobby = usp_program.lobby;
-    return !lobby->is_closed && !process->ring->is_closed &&
-           usp_segment_count_users(lobby->heartbeat) > 0;
+    return !lobby->is_closed && usp_segment_count_users(lobby->heartbeat, USP_HEARTBEAT_SIZE) > 0;
+}
+
+static bool is_anyone_reading(const usp_watched_process *process) {
+    if (process->arrival && *process->arrival == (uint32_t)process->ring_id + 1)
+        return is_lobby_open();
+    return !process->ring->is_closed &&
+           usp_segment_count_users(process->ring_id, sizeof *process->ring) > 1;
 }
 
 /* Waits until no more than so many words are unread. */
@@ -98,12 +104,13 @@ void usp_ring_announce_code(usp_watched_process *process) {
     usp_ring_await_answer(process);
 }
 
-static bool enter_lobby(usp_watched_process *process, int ring_id) {
-    for (; is_anyone_reading(process); pause_briefly()) {
+static bool enter_lobby(usp_watched_process *process) {
+    for (; is_lobby_open(); pause_briefly()) {
         for (size_t i = 0; i < USP_LOBBY_ARRIVALS; i++) {
             uint32_t empty = 0;
-            if (atomic_compare_exchange_strong(&usp_program.lobby->arrivals[i], &empty,
-                                               (uint32_t)ring_id + 1))
+            process->arrival = &usp_program.lobby->arrivals[i];
+            if (atomic_compare_exchange_strong(process->arrival, &empty,
+                                               (uint32_t)process->ring_id + 1))
                 return true;
         }
     }
@@ -111,9 +118,8 @@ static bool enter_lobby(usp_watched_process *process, int ring_id) {
 }
 
 static void open_ring(usp_watched_process *process) {
-    int id = 0;
     process->pid = (uint32_t)getpid();
-    process->ring = usp_segment_create(sizeof *process->ring, S_IRUSR | S_IWUSR, &id);
+    process->ring = usp_segment_create(sizeof *process->ring, S_IRUSR | S_IWUSR, &process->ring_id);
     if (!process->ring) {
         give_up(process);
         return;
@@ -122,8 +128,11 @@ static void open_ring(usp_watched_process *process) {
     madvise(process->ring, sizeof *process->ring, MADV_DONTFORK);
     process->ring->token = usp_program.lobby->token;
     write_new_code(process);
-    bool is_seen = enter_lobby(process, id) && usp_ring_await_answer(process);
-    process->stage = is_seen ? USP_PROCESS_RECORDED : USP_PROCESS_LEFT_ALONE;
+    if (enter_lobby(process) && usp_ring_await_answer(process))
+        process->stage = USP_PROCESS_RECORDED;
+    else
+        give_up(process);
+    process->arrival = NULL;
 }
 
 bool usp_ring_join_slowly(usp_watched_process *process) {

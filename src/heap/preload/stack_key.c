@@ -13,9 +13,9 @@
 
 enum { GENERATED_CODE_GRAIN = 1 << 16, STACK_RECORD_HEAD_WORDS = 2 };
 
-static uint64_t key_of(const usp_watched_process *process, uint64_t native_hash,
+static uint64_t key_of(uint64_t native_hash,
                        const usp_chain_hash *chain) {
-    uint64_t hash = usp_own_hash_add(native_hash, process->unload_count);
+    uint64_t hash = usp_own_hash_add(native_hash, usp_own_unload_epoch);
     return usp_hash_u64(usp_own_hash_add(hash, chain->hash)) | usp_bit(63);
 }
 
@@ -54,7 +54,7 @@ static void look_for_new_code(full_walk *full) {
             continue;
         uint64_t stamp = image.end ? usp_image_stamp(&image) : 0;
         uint64_t mark =
-            usp_hash_u64(usp_hash_u64(image.start) + stamp + full->process->unload_count);
+            usp_hash_u64(usp_hash_u64(image.start) + stamp + usp_own_unload_epoch);
         uint64_t *known = &full->process->known_code[mark % USP_KNOWN_CODE_SIZE];
         full->has_new_code |= *known != mark;
         *known = mark;
@@ -122,7 +122,7 @@ static __attribute__((noinline)) uint64_t introduce(usp_watched_process *process
     if (full.has_new_code)
         usp_ring_announce_code(process);
     if (!key)
-        key = key_of(process, hash_frames(&full.walk), chain);
+        key = key_of(hash_frames(&full.walk), chain);
     if (is_known(process, key))
         return key;
     uint64_t answered_key = key;
@@ -144,8 +144,8 @@ uint64_t usp_find_stack_key(usp_watched_process *process, const void *caller) {
         usp_thread.chain.root ? usp_hash_own_chain(process) : (usp_chain_hash){0};
     uint64_t hash = 0;
     bool is_hashed = usp_memo_walk_hash(&process->memo, &registers, (uintptr_t)caller,
-                                        process->unload_count, &hash);
-    uint64_t key = is_hashed ? key_of(process, hash, &chain) : 0;
+                                        usp_own_unload_epoch, &hash);
+    uint64_t key = is_hashed ? key_of(hash, &chain) : 0;
     if ((key && is_known(process, key)) || !usp_ring_lock(process))
         return key;
     key = introduce(process, &registers, &chain, key);

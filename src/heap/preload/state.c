@@ -19,7 +19,7 @@ static void free_after_starting(void *block) {
 usp_next_functions usp_next = {.free = free_after_starting};
 usp_watched_program usp_program;
 _Thread_local usp_watched_thread usp_thread __attribute__((tls_model("initial-exec")));
-_Atomic uint8_t usp_block_filter[USP_FILTER_SIZE];
+_Atomic uint32_t usp_block_filter[USP_FILTER_SIZE / 32];
 
 #define FIND(name) (usp_next.name = (__typeof__(usp_next.name))(uintptr_t)dlsym(RTLD_NEXT, #name))
 
@@ -81,7 +81,7 @@ static void prepare_recording(usp_lobby *lobby) {
     usp_lobby_stop_expecting(lobby, path ? path : "");
     usp_watched_process *process = usp_map_own_memory(sizeof *process);
     if (!process || madvise(process, sizeof *process, MADV_WIPEONFORK) != 0) {
-        lobby->failed_count++;
+        lobby->has_failures = true;
         return;
     }
     usp_image allocator;
@@ -91,6 +91,7 @@ static void prepare_recording(usp_lobby *lobby) {
     }
     if (usp_reports_all_frees())
         memset((void *)usp_block_filter, UINT8_MAX, sizeof usp_block_filter);
+    usp_own_unload_epoch = 1;
     usp_program.process = process;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "heap/preload/walk_memo.h"
+#include "self/rule_cache.h"
 #include "source/alloc/linux/protocol.h"
 
 #include <spawn.h>
@@ -63,7 +64,6 @@ typedef struct usp_watched_process {
     _Atomic usp_process_stage stage;
     uint32_t pid;
     atomic_bool has_language;
-    _Atomic uint32_t unload_count;  /* of libraries */
     _Atomic uint32_t shrink_count;  /* of the times that memory may have been unmapped */
     _Atomic uintptr_t latest_break; /* as sbrk gives it */
     _Alignas(64) _Atomic uint64_t known_stacks[USP_KNOWN_STACK_ROWS][USP_KNOWN_STACK_WAYS];
@@ -74,8 +74,11 @@ typedef struct usp_watched_process {
     _Alignas(64) atomic_bool is_locked;
     atomic_bool is_waiting; /* the lock's holder waits for unspool */
     usp_alloc_ring *ring;
+    int ring_id;
+    _Atomic uint32_t *arrival; /* the ring's place in the lobby, until unspool has taken it */
     uint32_t written_count, read_count; /* the latter as it was last seen */
     usp_map sampled_blocks;             /* by address */
+    uint8_t filter_counts[USP_FILTER_SIZE]; /* of those blocks; UINT8_MAX stays for good */
     uint64_t known_code[USP_KNOWN_CODE_SIZE];
     usp_frame frames[USP_MAX_SENT_FRAMES];
 } usp_watched_process;
@@ -106,12 +109,12 @@ extern USP_INTERNAL usp_watched_program usp_program;
 extern USP_INTERNAL _Thread_local usp_watched_thread usp_thread
     __attribute__((tls_model("initial-exec")));
 
-/* How many sampled blocks have addresses that lead to each place. UINT8_MAX stays for good. */
-extern USP_INTERNAL _Atomic uint8_t usp_block_filter[USP_FILTER_SIZE];
+/* A bit for each place, which is set while a sampled block's address leads there. */
+extern USP_INTERNAL _Atomic uint32_t usp_block_filter[USP_FILTER_SIZE / 32];
 
 /* Neighbouring blocks have neighbouring places, so the filter takes little of the CPU's cache. */
-static inline _Atomic uint8_t *usp_filter_place(const void *block) {
-    return &usp_block_filter[(uintptr_t)block / 16 % USP_FILTER_SIZE];
+static inline size_t usp_filter_place(const void *block) {
+    return (uintptr_t)block / 16 % USP_FILTER_SIZE;
 }
 
 /* At so short an interval most blocks are sampled, and it is cheaper to report every free. */

@@ -36,9 +36,9 @@ void *usp_segment_attach(int id, size_t size, uint64_t token, uint32_t *creator)
     return NULL;
 }
 
-size_t usp_segment_count_users(int id) {
+size_t usp_segment_count_users(int id, size_t size) {
     struct shmid_ds facts;
-    return shmctl(id, IPC_STAT, &facts) == 0 ? facts.shm_nattch : 0;
+    return shmctl(id, IPC_STAT, &facts) == 0 && facts.shm_segsz == size ? facts.shm_nattch : 0;
 }
 
 void usp_futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_ms) {

@@ -8,8 +8,9 @@
 void *usp_segment_create(size_t size, int mode, int *id);
 /* NULL unless the segment has that size and starts with the token. `creator` receives a pid. */
 void *usp_segment_attach(int id, size_t size, uint64_t token, uint32_t *creator);
-/* How many mappings of the segment there are; 0 if it has gone. */
-size_t usp_segment_count_users(int id);
+/* How many mappings of the segment there are; 0 if it has gone. The size tells it from one that
+ * has its id in another namespace. */
+size_t usp_segment_count_users(int id, size_t size);
 
 /* Returns early if the word is not `value`, or if a signal arrives. */
 void usp_futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_ms);

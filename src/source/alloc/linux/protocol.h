@@ -25,6 +25,7 @@ enum {
     USP_RING_WORDS = 1 << 17,
     USP_MAX_SENT_FRAMES = 8192,
     USP_THREAD_NAME_SIZE = 16,
+    USP_HEARTBEAT_SIZE = 1,
 };
 
 /* A program that is being started. It takes itself off the list if it loads the library. */
@@ -36,12 +37,13 @@ typedef struct usp_expected_program {
 typedef struct usp_lobby {
     uint64_t token;
     uint64_t interval;
-    int32_t
-        heartbeat; /* the id of a segment that only unspool holds, so that it goes with unspool */
+    /* The id of a segment that only unspool holds, so that it goes when unspool does. */
+    int32_t heartbeat;
     _Atomic uint32_t is_closed;
     _Atomic uint32_t bell;         /* a futex, which a process changes to wake unspool */
-    _Atomic uint32_t failed_count; /* of processes that could not be recorded to their end */
-    _Atomic uint32_t arrivals[USP_LOBBY_ARRIVALS]; /* 1 + the id of a new ring, or 0 */
+    _Atomic uint32_t has_failures; /* some process could not be recorded to its end */
+    /* Each is 0, or 1 + the id of a new ring until unspool has tried to attach that. */
+    _Atomic uint32_t arrivals[USP_LOBBY_ARRIVALS]; 
     usp_expected_program expected[USP_LOBBY_EXPECTED];
 } usp_lobby;
 

@@ -13,7 +13,7 @@
 #include <sys/shm.h>
 #include <sys/stat.h>
 
-enum { POLL_MS = 5, END_CHECK_PERIOD_NS = 50 * 1000 * 1000, SETTING_ROOM = 64 };
+enum { SHORTEST_POLL_MS = 2, LONGEST_POLL_MS = 50, END_CHECK_PERIOD_NS = 50 * 1000 * 1000, SETTING_ROOM = 64 };
 
 static const char why_unseen[] = "it is statically linked, set-uid or for another CPU";
 
@@ -42,7 +42,7 @@ typedef struct alloc_source {
 
 static usp_status open_lobby(alloc_source *s, int *id, usp_error *err) {
     int heartbeat_id = 0;
-    s->heartbeat = usp_segment_create(1, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH, &heartbeat_id);
+    s->heartbeat = usp_segment_create(USP_HEARTBEAT_SIZE, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH, &heartbeat_id);
     if (s->heartbeat)
         s->lobby = usp_segment_create(sizeof *s->lobby, S_IRUSR | S_IWUSR, id);
     if (!s->lobby)
@@ -183,9 +183,11 @@ static usp_status admit(alloc_source *s, int ring_id, usp_error *err) {
 
 static usp_status admit_arrivals(alloc_source *s, usp_error *err) {
     for (size_t i = 0; i < USP_LOBBY_ARRIVALS; i++) {
-        _Atomic uint32_t *arrival = &s->lobby->arrivals[i];
-        if (*arrival)
-            USP_TRY(admit(s, (int)(atomic_exchange(arrival, 0) - 1), err));
+        uint32_t arrival = s->lobby->arrivals[i];
+        if (!arrival)
+            continue;
+        USP_TRY(admit(s, (int)(arrival - 1), err));
+        s->lobby->arrivals[i] = 0;
     }
     return USP_OK;
 }
@@ -196,14 +198,21 @@ static usp_status finish_ended_programs(alloc_source *s, usp_error *err) {
         return USP_OK;
     s->next_check_time = now + END_CHECK_PERIOD_NS;
     for (size_t i = s->writers.count; i-- > 0;)
-        if (usp_segment_count_users(s->writers.items[i]->ring_id) < 2)
+        if (usp_segment_count_users(s->writers.items[i]->ring_id, sizeof(usp_alloc_ring)) < 2)
             USP_TRY(finish_writer(s, i, err));
     return USP_OK;
 }
 
+/* Only waking shows that the command has ended, but it takes CPU time. So a wait is 2% of the time
+ * so far, within limits. */
+static uint32_t choose_wait_ms(const usp_account *account) {
+    uint64_t elapsed_ms = (usp_monotonic_ns() - account->start_time) / 1000000;
+    return (uint32_t)usp_min(usp_max(elapsed_ms / 50, SHORTEST_POLL_MS), LONGEST_POLL_MS);
+}
+
 static usp_status poll(usp_source *source, bool *has_ended, usp_error *err) {
     alloc_source *s = (alloc_source *)source;
-    usp_futex_wait(&s->lobby->bell, s->heard_bell, POLL_MS);
+    usp_futex_wait(&s->lobby->bell, s->heard_bell, choose_wait_ms(&source->account));
     s->heard_bell = s->lobby->bell;
     USP_TRY(admit_arrivals(s, err));
     for (size_t i = 0; i < s->writers.count; i++)
@@ -220,7 +229,7 @@ static bool is_listed_before(const usp_lobby *lobby, size_t index) {
     return false;
 }
 
-static void warn_of_unseen_programs(alloc_source *s) {
+static void warn_of_unseen_programs(alloc_source *s, bool has_failures) {
     usp_account *account = &s->base.account;
     if (!s->has_seen_command)
         usp_account_warn(account, "the allocations of %s cannot be seen: %s",
@@ -234,12 +243,9 @@ static void warn_of_unseen_programs(alloc_source *s) {
                              "user or without its environment",
                              name, why_unseen);
     }
-    uint32_t failed_count = s->lobby->failed_count;
-    if (failed_count)
-        usp_account_warn(account,
-                         "allocations are missing from %" PRIu32 " of the processes, which got no "
-                         "shared memory or suspended a thread for long while it allocated",
-                         failed_count);
+    if (has_failures)
+        usp_account_warn(account, "some process's allocations are missing: it could not share "
+                                  "memory with unspool, or suspended a thread for long within malloc");
 }
 
 static void remark_on_results(alloc_source *s) {
@@ -266,6 +272,7 @@ static void remark_on_results(alloc_source *s) {
 
 static usp_status stop(usp_source *source, usp_error *err) {
     alloc_source *s = (alloc_source *)source;
+    bool has_failures = s->lobby->has_failures; /* closing the lobby may add one */
     s->lobby->is_closed = true;
     usp_status status = USP_OK;
     while (s->writers.count > 0) {
@@ -281,7 +288,7 @@ static usp_status stop(usp_source *source, usp_error *err) {
         usp_error_add_subject(err, "%s", source->options.command);
         return USP_E_UNSUPPORTED;
     }
-    warn_of_unseen_programs(s);
+    warn_of_unseen_programs(s, has_failures);
     remark_on_results(s);
     return status;
 }
