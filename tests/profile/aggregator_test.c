@@ -6,6 +6,7 @@
 #include "module/context.h"
 #include "module/spec.h"
 #include "profile/summary.h"
+#include "profile/table.h"
 #include "profile/tally.h"
 #include "support/unit.h"
 
@@ -263,21 +264,22 @@ static void the_hottest_go_by_own_weight_and_recursion_counts_once(void **state)
     add(w, "1", 2);
     add(w, "43", 5);
     const usp_profile *profile = view(w);
-    usp_hottest hottest;
-    require(usp_profile_find_hottest(profile, &hottest));
+    usp_table table;
+    require(usp_table_init(&table, profile, profile->main_column, &(usp_row_choice){0}));
     static const struct {
         const char *name;
         uint64_t self, total;
     } rows[] = {{"toy+0x3", 35, 35}, {"toy+0x2", 10, 40}, {"toy+0x1", 2, 42}};
-    assert_int_equal(hottest.whole, 47);
-    assert_int_equal(hottest.count, USP_COUNT_OF(rows));
+    assert_int_equal(table.whole, 47);
+    assert_int_equal(table.printed_count, USP_COUNT_OF(rows));
     for (size_t i = 0; i < USP_COUNT_OF(rows); i++) {
-        const usp_hot_function *hot = &hottest.functions[i];
+        const usp_row *hot = &table.rows.items[i];
         assert_string_equal(usp_profile_text(profile, profile->functions.items[hot->function].name),
                             rows[i].name);
         assert_int_equal(hot->self, rows[i].self);
         assert_int_equal(hot->total, rows[i].total);
     }
+    usp_table_deinit(&table);
     finish(w);
 }
 
@@ -305,7 +307,7 @@ static void advice_on_a_cut_stack_fits_the_source(void **state) {
         add(w, "1", 1);
         add(w, "2", 1);
         usp_summary summary;
-        require(usp_profile_summarise(view(w), &summary));
+        require(usp_summary_init(&summary, view(w), &(usp_row_choice){0}));
         const usp_summary_reason *reason = &summary.reasons[0];
         assert_true(summary.complete_samples == 1 && summary.reason_count == 1);
         assert_true(reason->end == rows[i].end && reason->samples == 2);
@@ -313,6 +315,7 @@ static void advice_on_a_cut_stack_fits_the_source(void **state) {
         if (rows[i].advice ? !reason->advice || !strstr(reason->advice, rows[i].advice)
                            : reason->advice != NULL)
             fail_msg("row %zu has the advice: %s", i, reason->advice ? reason->advice : "none");
+        usp_summary_deinit(&summary);
         finish(w);
     }
 }
@@ -341,10 +344,11 @@ static void findings_come_only_where_much_is_at_stake(void **state) {
         profile.sample_count = rows[i].samples;
         profile.quality = rows[i].quality;
         usp_summary summary;
-        require(usp_profile_summarise(&profile, &summary));
+        require(usp_summary_init(&summary, &profile, &(usp_row_choice){0}));
         if (summary.finding_count != (rows[i].finding != NULL) ||
             (rows[i].finding && !usp_starts_with(summary.findings[0], rows[i].finding)))
             fail_msg("row %zu has %zu findings, or another one", i, summary.finding_count);
+        usp_summary_deinit(&summary);
         usp_profile_deinit(&profile);
     }
 }
