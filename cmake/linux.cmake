@@ -32,6 +32,10 @@ link_shared(unspool_crash unspool-crash.map)
 
 target_link_options(unspool PRIVATE LINKER:--gc-sections -static-libgcc)
 
+if(NOT HAVE_PERF_EVENT_H)
+  return()
+endif()
+
 # The library that `record --alloc` preloads. A program that has no sanitizer must be able to load
 # it, so a build with sanitizers compiles the unwinder for it once more.
 file(GLOB alloc_sources CONFIGURE_DEPENDS src/heap/preload/*.c)

@@ -142,7 +142,8 @@ typedef struct witness {
 
 static inline void add_evidence(usp_own_evidence *evidence, uintptr_t slot) {
     uintptr_t place = (slot - evidence->sp) / sizeof slot;
-    if (evidence->count >= USP_MAX_EVIDENCE || place > UINT16_MAX || slot % sizeof slot != 0) {
+    if (!slot || evidence->count >= USP_MAX_EVIDENCE || place > UINT16_MAX ||
+        slot % sizeof slot != 0) {
         evidence->count = USP_MAX_EVIDENCE + 1;
         return;
     }

@@ -10,13 +10,13 @@ ALLOC = PROGRAMS / "alloc"
 
 @for_each_version("python")
 def test_python_functions_with_one_native_stack_are_told_apart(runtime, tmp_path):
-    stacks, _ = record(tmp_path, runtime.program("python3"), ALLOC / "known.py",
-                       options=["--alloc"])
+    stacks, done = record(tmp_path, runtime.program("python3"), ALLOC / "known.py",
+                          options=["--alloc"])
     assert whole_share(stacks) > 0.99
     if runtime.name.endswith("t"):
-        # A free-threaded build takes its objects from an allocator of its own.
-        assert samples_in(stacks, "<module> (known.py)")
+        assert "has its own allocator" in done.stderr
         return
+    assert "PYTHONMALLOC=malloc" in done.stderr and "warning" not in done.stderr
     assert samples_in(stacks, "often (known.py)") == pytest.approx(360e6, rel=0.1)
     assert samples_in(stacks, "seldom (known.py)") == pytest.approx(120e6, rel=0.1)
     assert samples_in(stacks, "in_thread (known.py)") == pytest.approx(200e6, rel=0.01)

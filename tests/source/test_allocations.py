@@ -26,7 +26,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def known(folder):
-    return compile_program("alloc/known.c", folder / "known", "-g")
+    return compile_program("alloc/known.c", folder / "known", "-g", "-D_GNU_SOURCE")
 
 
 class Memory:
@@ -215,8 +215,9 @@ def test_a_copied_unspool_serves_a_user_without_a_home(known):
 
 
 def test_a_program_of_another_c_library(folder):
-    program = compile_program("alloc/known.c", folder / "musl", "-Wl,--unresolved-symbols=ignore-all",
-                              compiler="musl-gcc")
+    # musl lacks the functions for coroutines, which this run does not call.
+    program = compile_program("alloc/known.c", folder / "musl", "-D_GNU_SOURCE",
+                              "-Wl,--unresolved-symbols=ignore-all", compiler="musl-gcc")
     assert record(folder, program, "blocks").of("grow") == (75_000, 70_000)
 
 
@@ -224,7 +225,7 @@ def test_a_static_program_is_told_so(folder):
     static = compile_program("alloc/own_allocator.c", folder / "lonely", "-static",
                              compiler="musl-gcc")
     memory = record(folder, static, status=1)
-    assert re.search(r"lonely: its allocations cannot be seen: it is statically", memory.done.stderr)
+    assert "lonely: its allocations cannot be seen: it is statically" in memory.done.stderr
     assert not memory.path.exists()
     said = record(folder, "sh", "-c", f"{static}; /bin/true; {static}").done.stderr
     assert re.findall(r"allocations of (\S+) cannot be seen: it is statically", said) == ["lonely"]

@@ -63,7 +63,7 @@ static void redirect_slots(const library *in, const redirection_list *list, long
     uintptr_t table = dynamic_address(in, table_tag);
     uintptr_t end = table + dynamic_value(in, size_tag);
     size_t stride = has_addends ? sizeof(ElfW(Rela)) : sizeof(ElfW(Rel));
-    for (uintptr_t at = table; table && at < end; at += stride) {
+    for (uintptr_t at = table; table && symbols && names && at < end; at += stride) {
         const ElfW(Rel) *relocation = (const ElfW(Rel) *)at;
         size_t symbol = relocation->r_info >> symbol_shift;
         uintptr_t *slot = (uintptr_t *)(in->dlpi_addr + relocation->r_offset);
@@ -81,7 +81,7 @@ static void redirect_symbol(const library *in, const usp_redirection *r) {
     ElfW(Sym) *symbol = (ElfW(Sym) *)dynamic_address(in, DT_SYMTAB);
     const char *names = (const char *)dynamic_address(in, DT_STRTAB);
     size_t names_size = dynamic_value(in, DT_STRSZ);
-    for (; segment_at(in, PT_LOAD, (uintptr_t)(symbol + 1) - 1); symbol++) {
+    for (; symbol && names && segment_at(in, PT_LOAD, (uintptr_t)(symbol + 1) - 1); symbol++) {
         if (in->dlpi_addr + symbol->st_value == r->original && symbol->st_name < names_size &&
             strcmp(names + symbol->st_name, r->name) == 0) {
             overwrite(in, (uintptr_t *)&symbol->st_value, r->replacement - in->dlpi_addr);

@@ -13,8 +13,7 @@
 
 enum { GENERATED_CODE_GRAIN = 1 << 16, STACK_RECORD_HEAD_WORDS = 2 };
 
-static uint64_t key_of(uint64_t native_hash,
-                       const usp_chain_hash *chain) {
+static uint64_t key_of(uint64_t native_hash, const usp_chain_hash *chain) {
     uint64_t hash = usp_own_hash_add(native_hash, usp_own_unload_epoch);
     return usp_hash_u64(usp_own_hash_add(hash, chain->hash)) | usp_bit(63);
 }
@@ -53,8 +52,7 @@ static void look_for_new_code(full_walk *full) {
         else if (usp_image_is_permanent(&image))
             continue;
         uint64_t stamp = image.end ? usp_image_stamp(&image) : 0;
-        uint64_t mark =
-            usp_hash_u64(usp_hash_u64(image.start) + stamp + usp_own_unload_epoch);
+        uint64_t mark = usp_hash_u64(usp_hash_u64(image.start) + stamp + usp_own_unload_epoch);
         uint64_t *known = &full->process->known_code[mark % USP_KNOWN_CODE_SIZE];
         full->has_new_code |= *known != mark;
         *known = mark;
@@ -116,8 +114,11 @@ static uint64_t ask(usp_watched_process *process, const usp_stack_question *ques
 static __attribute__((noinline)) uint64_t introduce(usp_watched_process *process,
                                                     const usp_registers *registers,
                                                     const usp_chain_hash *chain, uint64_t key) {
-    full_walk full = {process, .walk = {registers, USP_START_IN_LIBRARY, process->frames,
-                                        sizeof(usp_frame), USP_MAX_SENT_FRAMES}};
+    full_walk full = {process, .walk = {.registers = registers,
+                                        .start = USP_START_IN_LIBRARY,
+                                        .frames = process->frames,
+                                        .frame_stride = sizeof(usp_frame),
+                                        .capacity = USP_MAX_SENT_FRAMES}};
     walk_on_side_stack(&full);
     if (full.has_new_code)
         usp_ring_announce_code(process);

@@ -56,6 +56,7 @@ typedef enum usp_process_stage {
 } usp_process_stage;
 
 /* The kernel zeroes this in the child of any fork, which so starts as a new process. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart */
 typedef struct usp_watched_process {
     /* The side stack comes first, so that an overflow of it damages none of the rest. */
     _Alignas(16) uint8_t side_stack[USP_SIDE_STACK_SIZE];
@@ -76,8 +77,8 @@ typedef struct usp_watched_process {
     usp_alloc_ring *ring;
     int ring_id;
     _Atomic uint32_t *arrival; /* the ring's place in the lobby, until unspool has taken it */
-    uint32_t written_count, read_count; /* the latter as it was last seen */
-    usp_map sampled_blocks;             /* by address */
+    uint32_t written_count, read_count;     /* the latter as it was last seen */
+    usp_map sampled_blocks;                 /* by address */
     uint8_t filter_counts[USP_FILTER_SIZE]; /* of those blocks; UINT8_MAX stays for good */
     uint64_t known_code[USP_KNOWN_CODE_SIZE];
     usp_frame frames[USP_MAX_SENT_FRAMES];

@@ -1,5 +1,4 @@
 /* known MODE [ARGUMENT]: allocates known amounts, each in a function of its own. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>

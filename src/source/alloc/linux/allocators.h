@@ -2,11 +2,11 @@
 #ifndef USP_SOURCE_ALLOC_LINUX_ALLOCATORS_H
 #define USP_SOURCE_ALLOC_LINUX_ALLOCATORS_H
 
-#include "stack/entry.h"
+#include "source/account.h"
 
-/* Whether the program has an allocator linked in, which no preloaded library can displace. It reads
- * through the program's symbol table. */
-bool usp_has_own_allocator(usp_module *program);
+/* Says so in the account if a running program has an allocator linked in, which no preloaded
+ * library can displace. It reads through the program's symbol table. */
+void usp_review_allocator(usp_module *program, uint32_t pid, usp_account *account);
 
 bool usp_is_in_operator_new(const usp_entry *entry);
 

@@ -61,7 +61,7 @@ void usp_alloc_program_deinit(usp_alloc_program *program) {
     usp_map_deinit(&program->thread_names);
 }
 
-/* One record, and where its results go. */
+/* One record, which has at least the words that its kind needs, and where its results go. */
 typedef struct record {
     usp_alloc_program *program;
     usp_record_header header;
@@ -157,7 +157,7 @@ static usp_status read_remap(record *r) {
 
 static usp_status read_thread(record *r) {
     usp_interner *names = &r->program->recording->names;
-    const char *name = (const char *)usp_cursor_bytes(&r->words, USP_THREAD_NAME_SIZE).data;
+    const char *name = (const char *)r->words.data;
     uint32_t number = 0;
     usp_map_value *known = NULL;
     if (!usp_interner_add(names, name, strnlen(name, USP_THREAD_NAME_SIZE), &number) ||
@@ -203,11 +203,8 @@ static bool review_program(usp_alloc_recording *recording, const usp_process *pr
     if (!usp_interner_add_string(&recording->reviewed_programs, usp_module_path(first->module),
                                  &number))
         return false;
-    if (number == reviewed_count && usp_has_own_allocator(first->module))
-        usp_account_warn(recording->account,
-                         "%s has its own allocator, whose blocks cannot be seen: the profile has "
-                         "only what that takes from mmap or from the C library",
-                         usp_module_name(first->module));
+    if (number == reviewed_count)
+        usp_review_allocator(first->module, process->pid, recording->account);
     return true;
 }
 
@@ -226,7 +223,7 @@ static usp_status read_new_code(record *r) {
 static usp_status read_question(record *r) {
     usp_alloc_program *program = r->program;
     usp_stack_question question;
-    memcpy(&question, usp_cursor_bytes(&r->words, sizeof question).data, sizeof question);
+    memcpy(&question, r->words.data, sizeof question);
     const usp_arch *arch = usp_arch_of(question.registers.cpu);
     if (!arch || question.registers.reserved || !usp_registers_has(&question.registers, arch->pc) ||
         !usp_registers_has(&question.registers, arch->sp))

@@ -43,7 +43,7 @@ typedef struct usp_lobby {
     _Atomic uint32_t bell;         /* a futex, which a process changes to wake unspool */
     _Atomic uint32_t has_failures; /* some process could not be recorded to its end */
     /* Each is 0, or 1 + the id of a new ring until unspool has tried to attach that. */
-    _Atomic uint32_t arrivals[USP_LOBBY_ARRIVALS]; 
+    _Atomic uint32_t arrivals[USP_LOBBY_ARRIVALS];
     usp_expected_program expected[USP_LOBBY_EXPECTED];
 } usp_lobby;
 
@@ -89,6 +89,7 @@ typedef struct usp_answer {
     usp_frame_chain chain;
 } usp_answer;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart */
 typedef struct usp_alloc_ring {
     uint64_t token;
     usp_answer answer;

@@ -13,7 +13,12 @@
 #include <sys/shm.h>
 #include <sys/stat.h>
 
-enum { SHORTEST_POLL_MS = 2, LONGEST_POLL_MS = 50, END_CHECK_PERIOD_NS = 50 * 1000 * 1000, SETTING_ROOM = 64 };
+enum {
+    SHORTEST_POLL_MS = 2,
+    LONGEST_POLL_MS = 50,
+    END_CHECK_PERIOD_NS = 50 * 1000 * 1000,
+    SETTING_ROOM = 64
+};
 
 static const char why_unseen[] = "it is statically linked, set-uid or for another CPU";
 
@@ -42,7 +47,8 @@ typedef struct alloc_source {
 
 static usp_status open_lobby(alloc_source *s, int *id, usp_error *err) {
     int heartbeat_id = 0;
-    s->heartbeat = usp_segment_create(USP_HEARTBEAT_SIZE, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH, &heartbeat_id);
+    s->heartbeat = usp_segment_create(USP_HEARTBEAT_SIZE, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH,
+                                      &heartbeat_id);
     if (s->heartbeat)
         s->lobby = usp_segment_create(sizeof *s->lobby, S_IRUSR | S_IWUSR, id);
     if (!s->lobby)
@@ -244,8 +250,9 @@ static void warn_of_unseen_programs(alloc_source *s, bool has_failures) {
                              name, why_unseen);
     }
     if (has_failures)
-        usp_account_warn(account, "some process's allocations are missing: it could not share "
-                                  "memory with unspool, or suspended a thread for long within malloc");
+        usp_account_warn(account,
+                         "some process's allocations are missing: it could not share "
+                         "memory with unspool, or suspended a thread for long within malloc");
 }
 
 static void remark_on_results(alloc_source *s) {
