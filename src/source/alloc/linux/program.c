@@ -157,7 +157,7 @@ static usp_status read_remap(record *r) {
 
 static usp_status read_thread(record *r) {
     usp_interner *names = &r->program->recording->names;
-    const char *name = (const char *)r->words.data;
+    const char *name = (const char *)(r->words.data + r->words.pos);
     uint32_t number = 0;
     usp_map_value *known = NULL;
     if (!usp_interner_add(names, name, strnlen(name, USP_THREAD_NAME_SIZE), &number) ||
@@ -223,7 +223,7 @@ static usp_status read_new_code(record *r) {
 static usp_status read_question(record *r) {
     usp_alloc_program *program = r->program;
     usp_stack_question question;
-    memcpy(&question, r->words.data, sizeof question);
+    memcpy(&question, r->words.data + r->words.pos, sizeof question);
     const usp_arch *arch = usp_arch_of(question.registers.cpu);
     if (!arch || question.registers.reserved || !usp_registers_has(&question.registers, arch->pc) ||
         !usp_registers_has(&question.registers, arch->sp))
