@@ -153,6 +153,12 @@ def test_a_command_is_let_go_after_the_duration(home):
         assert process.communicate("\n", timeout=30)[0] == "0\n" and process.returncode == 5
 
 
+def test_no_call_is_cut_short_while_unspool_ends(home):
+    with started(*PYTHON, "write_until_let_go", stdin=subprocess.PIPE, cwd=home, **USER) as process:
+        with subprocess.Popen(recorder(home, f"--pid={process.pid}"), cwd=home, **USER) as profiler:
+            assert process.communicate(f"{profiler.pid}\n", timeout=60)[0] == "True\n"
+
+
 def test_the_program_runs_on_when_unspool_is_killed(home):
     with started(*PYTHON, "serve", stdin=subprocess.PIPE, cwd=home, **USER) as process:
         for delay in range(8):

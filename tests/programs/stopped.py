@@ -202,6 +202,30 @@ def child_ends_late_in_a_wait():
     print(time.monotonic() - started)
 
 
+def write_until_let_go():
+    """Waits in one long write while unspool ends, and is sent an ignored signal as soon as unspool
+    has closed one of the many idle threads' events. Prints whether the write was whole."""
+    def pester_and_read():
+        descriptors = sorted(os.listdir(f"/proc/{profiler}/fd"), key=int)
+        time.sleep(0.05)
+        os.kill(profiler, signal.SIGINT)
+        while os.path.lexists(f"/proc/{profiler}/fd/{descriptors[-10]}"):
+            pass
+        os.kill(os.getppid(), signal.SIGWINCH)
+        time.sleep(0.05)
+        os.close(writer)
+        while os.read(reader, size):
+            pass
+
+    print("ready", flush=True)
+    profiler, size, (reader, writer) = int(input()), 1 << 20, os.pipe()
+    await_tracer()
+    for _ in range(900):
+        threading.Thread(target=signal.pause, daemon=True).start()
+    in_child(pester_and_read)
+    print(os.write(writer, bytes(size)) == size)
+
+
 def job_control():
     await_tracer()
     child = in_child(lambda: burn(60))

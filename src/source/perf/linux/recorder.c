@@ -201,7 +201,7 @@ static void finish_tracing(void *argument) {
          now = usp_monotonic_ns()) {
         usp_tracer_close(&r->tracer, now > deadline);
         t->status = take_stops(r, t->err);
-        if (t->status != USP_OK || usp_tracer_close(&r->tracer, false))
+        if (t->status != USP_OK || (usp_tracer_close(&r->tracer, false) && !r->has_stops_left))
             break;
         t->status = wait_and_deliver(r, t->err);
     }
@@ -213,12 +213,13 @@ static usp_status run_on_tracing_thread(recorder *r, void (*work)(void *), usp_e
     return t.status;
 }
 
+/* Closing the threads' events is slow. They are let go first, since an ignored signal would cut a
+ * traced thread's call short meanwhile, and nobody would complete it. */
 static usp_status let_go_of_all(recorder *r, usp_error *err) {
-    usp_status status = USP_OK;
-    if (r->tracer.tracees.thread.is_running)
-        status = run_on_tracing_thread(r, finish_tracing, err);
+    turn t = {r, USP_OK, err};
+    usp_tracing_thread_end(&r->tracer.tracees.thread, finish_tracing, &t);
     usp_tracees_clear(&r->tracer.tracees);
-    return status;
+    return t.status;
 }
 
 /* Until a process has to be traced, there is no tracing thread. After a suspension, the processes

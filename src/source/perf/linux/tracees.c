@@ -53,7 +53,7 @@ void usp_tracees_remove(usp_tracees *tracees, usp_tracee *tracee) {
 void usp_tracees_clear(usp_tracees *tracees) {
     while (tracees->list.count > 0)
         usp_tracees_remove(tracees, tracees->list.items[0]);
-    usp_tracing_thread_end(&tracees->thread);
+    usp_tracing_thread_end(&tracees->thread, NULL, NULL);
 }
 
 void usp_tracees_deinit(usp_tracees *tracees) {

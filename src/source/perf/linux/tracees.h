@@ -74,7 +74,7 @@ usp_tracee *usp_tracees_add(usp_tracees *tracees, usp_thread_key thread);
 /* For a thread that is no longer traced. The last of the list takes its place. */
 void usp_tracees_remove(usp_tracees *tracees, usp_tracee *tracee);
 
-/* Ends the tracing thread, which lets go of all. */
+/* Forgets all threads. Ends the tracing thread if it still runs, which lets go of them. */
 void usp_tracees_clear(usp_tracees *tracees);
 void usp_tracees_deinit(usp_tracees *tracees);
 

@@ -11,7 +11,12 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { NS_IN_A_SECOND = 1000 * 1000 * 1000, REAPER_PERIOD_NS = 100 * 1000 * 1000 };
+enum {
+    NS_IN_A_SECOND = 1000 * 1000 * 1000,
+    REAPER_PERIOD_NS = 100 * 1000 * 1000,
+    PAUSE_NS = 100 * 1000,
+    MOST_PAUSES = 10000,
+};
 
 static void *serve(void *argument) {
     usp_tracing_thread *thread = argument;
@@ -19,9 +24,10 @@ static void *serve(void *argument) {
     for (;;) {
         if (sem_wait(&thread->has_work) != 0)
             continue;
-        if (!thread->work)
+        if (thread->work)
+            thread->work(thread->argument);
+        if (thread->is_last_work)
             return NULL;
-        thread->work(thread->argument);
         sem_post(&thread->is_done);
     }
 }
@@ -58,15 +64,24 @@ bool usp_tracing_thread_start(usp_tracing_thread *thread) {
     return thread->is_running;
 }
 
-/* A thread can be joined a moment before the kernel has released its tracees, and a suspension
- * cannot stop it by then. */
-void usp_tracing_thread_end(usp_tracing_thread *thread) {
+/* A thread can be joined a moment before the kernel has released its tracees. It is gone only after
+ * that. */
+static void await_release(const usp_tracing_thread *thread) {
+    for (int i = 0; i < MOST_PAUSES && syscall(SYS_tgkill, getpid(), thread->tid, 0) == 0; i++)
+        nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+}
+
+void usp_tracing_thread_end(usp_tracing_thread *thread, void (*last_work)(void *argument),
+                            void *argument) {
     if (!thread->is_running)
         return;
-    thread->work = NULL;
+    thread->work = last_work;
+    thread->argument = argument;
+    thread->is_last_work = true;
     sem_post(&thread->has_work);
     pthread_join(thread->handle, NULL);
-    thread->is_running = false;
+    await_release(thread);
+    thread->is_running = thread->is_last_work = false;
     release_resources(thread);
 }
 

@@ -21,7 +21,8 @@ typedef struct usp_tracing_thread {
     sigset_t callers_mask;
 
     sem_t has_work, is_done;
-    void (*work)(void *argument); /* NULL ends the thread */
+    void (*work)(void *argument);
+    bool is_last_work;
     void *argument;
     atomic_bool is_wanted_back; /* the caller has had a signal, so the work should end soon */
     atomic_uint seized_pid;     /* the process that is being seized at this moment, or 0 */
@@ -29,8 +30,11 @@ typedef struct usp_tracing_thread {
 
 /* False if no thread can be had. */
 bool usp_tracing_thread_start(usp_tracing_thread *thread);
-/* Does nothing unless the thread is running. */
-void usp_tracing_thread_end(usp_tracing_thread *thread);
+/* The thread does `last_work`, unless that is NULL, and ends straight after it: a stop that comes
+ * in between goes unanswered. That work must seize nothing. Does nothing unless the thread is
+ * running. */
+void usp_tracing_thread_end(usp_tracing_thread *thread, void (*last_work)(void *argument),
+                            void *argument);
 
 /* Returns when the thread has done the work. */
 void usp_tracing_thread_run(usp_tracing_thread *thread, void (*work)(void *argument),
