@@ -209,6 +209,14 @@ def test_an_ignored_signal_does_not_renew_a_timeout(home):
     assert 1 <= float(done.stdout) < 1.85
 
 
+def test_more_threads_than_descriptors_change_nothing(home):
+    limit = 100 + 4 * os.cpu_count()
+    command = [*PYTHON, "have_many_threads", limit]
+    done = run("prlimit", f"--nofile={limit}", *recorder(home), *command, cwd=home, **USER)
+    assert done.stdout == "0\nTrue\n"
+    assert re.search(FELL_BACK + "each thread takes a file descriptor", done.stderr)
+
+
 @pytest.mark.parametrize("which", ["one", "all"])
 def test_blocked_signals_stay_as_they_are_and_cost_no_time(home, which):
     stacks, done = record(home, *PYTHON, "blocked_signals", which)

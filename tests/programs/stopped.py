@@ -226,6 +226,14 @@ def write_until_let_go():
     print(os.write(writer, bytes(size)) == size)
 
 
+def have_many_threads(count):
+    await_tracer()
+    for _ in range(int(count)):
+        threading.Thread(target=signal.pause, daemon=True).start()
+    in_threads(lambda: burn(0.2), 1)
+    ignored_signals()
+
+
 def job_control():
     await_tracer()
     child = in_child(lambda: burn(60))

@@ -27,6 +27,8 @@ static const char *const explanations[USP_FALLBACK_COUNT] = {
     [USP_FALLBACK_SIGNALS_BLOCKED] = "a thread that blocks both SIGURG and SIGWINCH cannot be "
                                      "stopped to read them",
     [USP_FALLBACK_EVENT] = "this event cannot be made to stop a thread in its own code",
+    [USP_FALLBACK_DESCRIPTORS] =
+        "each thread takes a file descriptor, and they ran out; 'ulimit -Hn' shows the limit",
 };
 
 void usp_lookout_init(usp_lookout *lookout, usp_processes *processes) {

@@ -13,6 +13,7 @@ typedef enum usp_fallback {
     USP_FALLBACK_DEBUGGER,
     USP_FALLBACK_SIGNALS_BLOCKED,
     USP_FALLBACK_EVENT,
+    USP_FALLBACK_DESCRIPTORS,
     USP_FALLBACK_COUNT
 } usp_fallback;
 

@@ -140,9 +140,12 @@ static bool judge_user_sample(usp_tracer *tracer, usp_process *process, usp_trac
         return true;
     int signal = usp_trigger_choose_signal(usp_tracees_read_file(tracees, tracee->tid, "status"));
     usp_tracee_arm(tracees, tracee, signal);
-    if (!tracee->trigger.signal && !usp_tracees_has_ended(tracees, tracee->tid))
-        usp_lookout_note_fallback(tracees->lookout, process,
-                                  signal ? USP_FALLBACK_EVENT : USP_FALLBACK_SIGNALS_BLOCKED);
+    if (tracee->trigger.signal || usp_tracees_has_ended(tracees, tracee->tid))
+        return true;
+    usp_fallback refusal =
+        tracee->trigger.lacks_descriptor ? USP_FALLBACK_DESCRIPTORS : USP_FALLBACK_EVENT;
+    usp_lookout_note_fallback(tracees->lookout, process,
+                              signal ? refusal : USP_FALLBACK_SIGNALS_BLOCKED);
     return true;
 }
 

@@ -4,8 +4,10 @@
 #include "os/thread.h"
 #include "source/process/proc_text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -16,6 +18,7 @@ enum {
     FEWEST_EVENTS = 2,
     /* A burst of events must not leave a period so long that no further sample comes. */
     LARGEST_GROWTH = 8,
+    RESERVED_DESCRIPTORS = 32,
 };
 
 static const int signals[] = {SIGURG, SIGWINCH};
@@ -62,6 +65,18 @@ int usp_trigger_choose_signal(usp_bytes status) {
     return choice;
 }
 
+/* The kernel hands out the lowest free number, so a high one means that few are left. */
+int usp_event_open_sparingly(struct perf_event_attr event, uint32_t tid) {
+    struct rlimit limit;
+    int descriptor = usp_event_open(event, tid, USP_ANY_CPU);
+    if (descriptor < 0 || getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
+        (rlim_t)descriptor + RESERVED_DESCRIPTORS < limit.rlim_cur)
+        return descriptor;
+    close(descriptor);
+    errno = EMFILE;
+    return -1;
+}
+
 bool usp_event_signal_thread(int descriptor, uint32_t tid, int signal) {
     struct f_owner_ex owner = {F_OWNER_TID, (pid_t)tid};
     return fcntl(descriptor, F_SETOWN_EX, &owner) == 0 &&
@@ -94,7 +109,8 @@ bool usp_trigger_arm(usp_trigger *trigger, usp_trigger_plan *plan, uint32_t tid,
         struct perf_event_attr event = plan->event;
         if (plan->is_clock)
             event.sample_period = trigger->first_period = draw_first_period(plan);
-        trigger->descriptor = usp_event_open(event, tid, USP_ANY_CPU);
+        trigger->descriptor = usp_event_open_sparingly(event, tid);
+        trigger->lacks_descriptor = trigger->descriptor < 0 && errno == EMFILE;
     }
     if (trigger->descriptor < 0 || !usp_event_signal_thread(trigger->descriptor, tid, signal))
         return false;

@@ -27,8 +27,9 @@ typedef struct usp_trigger_reading {
 } usp_trigger_reading;
 
 typedef struct usp_trigger {
-    int descriptor; /* -1 if it has none */
-    int signal;     /* 0 while it is disarmed */
+    int descriptor;        /* -1 if it has none */
+    int signal;            /* 0 while it is disarmed */
+    bool lacks_descriptor; /* that is why it could not be armed */
     uint64_t armed_time;
     usp_trigger_reading reading; /* at the last stop */
     uint64_t first_period;       /* of a clock that has yet to reach its first sample; else 0 */
@@ -43,6 +44,10 @@ int usp_trigger_choose_signal(usp_bytes status);
 bool usp_trigger_arm(usp_trigger *trigger, usp_trigger_plan *plan, uint32_t tid, int signal);
 void usp_trigger_disarm(usp_trigger *trigger);
 void usp_trigger_close(usp_trigger *trigger);
+
+/* Opens an event on one thread. A program with very many threads must leave us the descriptors for
+ * reading /proc, without which its stops cannot be answered rightly. On -1, errno says why. */
+int usp_event_open_sparingly(struct perf_event_attr event, uint32_t tid);
 
 /* Has any event send its signal to the thread. False if the kernel refuses. */
 bool usp_event_signal_thread(int descriptor, uint32_t tid, int signal);

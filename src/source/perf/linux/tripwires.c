@@ -37,7 +37,7 @@ static int open_breakpoint(uint32_t tid, uint64_t address) {
                                     .sample_period = 1,
                                     .exclude_kernel = 1,
                                     .exclude_hv = 1};
-    return usp_event_open(event, tid, USP_ANY_CPU);
+    return usp_event_open_sparingly(event, tid);
 }
 
 bool usp_tripwires_lay(usp_tripwires *wires, const usp_tripwire_places *places, uint32_t tid,
