@@ -226,6 +226,11 @@ def test_blocked_signals_stay_as_they_are_and_cost_no_time(home, which):
     assert seconds_in(stacks, "in_main") > 0.2 and stacks.total() / 1e9 > 0.47
 
 
+def test_a_thread_that_polls_for_blocked_signals_is_soon_left_alone(home):
+    _, done = record(home, *PYTHON, "poll_for_signals")
+    assert int(done.stdout) < 15 and re.search(FELL_BACK + "a thread that blocks", done.stderr)
+
+
 @pytest.mark.parametrize("way", ["child asks to be traced", "child attaches", "attaches to child",
                                  "starts a debugger", "has a shell start a debugger"])
 def test_a_program_can_use_a_debugger(home, way):

@@ -178,6 +178,20 @@ def blocked_signals(which):
     in_main()
 
 
+def poll_for_signals():
+    """Prints how many it got. The pauses let a profiler that is short of CPU catch up."""
+    await_tracer()
+    signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED)
+    count, end = 0, time.thread_time() + 0.4
+    while time.thread_time() < end:
+        for _ in range(100):
+            sum(range(100))
+            if signal.sigtimedwait(HANDLED, 0):
+                count += 1
+                time.sleep(0.15)
+    print(count)
+
+
 def ignored_signals():
     """Waits that began anew with each signal would never end."""
     def pester():

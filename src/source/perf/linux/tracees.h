@@ -52,6 +52,7 @@ typedef struct usp_tracee {
     uint64_t stop_pc, stop_sp;    /* where its trigger last stopped it */
     uint64_t passed_over_samples; /* ordinary ones, since then */
     uint64_t unchecked_ns;        /* its CPU time since then, or since its signals were checked */
+    bool was_blocking;            /* that check found the trigger's signal blocked */
 } usp_tracee;
 
 typedef struct usp_tracees {

@@ -4,6 +4,7 @@
 #include "os/thread.h"
 #include "source/perf/linux/debuggers.h"
 #include "source/process/linux/registers.h"
+#include "source/process/proc_text.h"
 
 enum {
     DEFAULT_FREQUENCY = 100,
@@ -110,16 +111,29 @@ static void scale(usp_sample *sample, uint64_t factor) {
         sample->values[i] *= factor;
 }
 
-/* If the thread has blocked its trigger's signal, the sample stands for those that were dropped
- * in vain. */
+/* For a thread whose trigger is overdue. The signal need not be pending, since the thread may have
+ * taken it with sigwait. But threads also block all signals for a moment, as when they start a
+ * process, so a signal that is not pending has to be found blocked twice. */
+static bool keeps_signal_blocked(usp_tracees *tracees, usp_tracee *tracee) {
+    usp_bytes status = usp_tracees_read_file(tracees, tracee->tid, "status");
+    bool was_blocking = tracee->was_blocking;
+    tracee->was_blocking = usp_status_has_signal(status, "SigBlk:", tracee->trigger.signal);
+    return tracee->was_blocking &&
+           (was_blocking || usp_status_has_signal(status, "SigPnd:", tracee->trigger.signal));
+}
+
+/* The trigger's stops replace a thread's ordinary samples, so those are dropped. If the thread
+ * turns out to block the trigger's signal, this sample is kept, and stands for the dropped ones
+ * too. */
 static bool judge_triggered_sample(usp_tracer *tracer, usp_tracee *tracee, usp_sample *sample) {
     usp_tracees *tracees = &tracer->tracees;
     tracee->passed_over_samples++;
     if (tracee->unchecked_ns <= tracees->plan.interval_ns + sample->cpu_ns)
         return false;
     tracee->unchecked_ns = 0;
-    if (!usp_tracee_has_stuck_signal(tracees, tracee, tracee->trigger.signal))
+    if (!keeps_signal_blocked(tracees, tracee))
         return false;
+    tracee->was_blocking = false;
     tracee->stuck_signal = tracee->trigger.signal;
     usp_trigger_disarm(&tracee->trigger);
     usp_tracee_rearm(tracees, tracee);
@@ -260,6 +274,7 @@ static usp_status sample_stopped(usp_tracer *tracer, usp_tracee *tracee, usp_err
     usp_tracees *tracees = &tracer->tracees;
     uint64_t period = usp_trigger_weigh(&tracee->trigger, &tracees->plan);
     tracee->passed_over_samples = tracee->unchecked_ns = 0;
+    tracee->was_blocking = false;
     usp_process *process = usp_processes_find(tracees->lookout->processes, tracee->pid);
     if (period == 0 || !process || tracee->stuck_signal)
         return USP_OK;
