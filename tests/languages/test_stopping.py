@@ -238,6 +238,11 @@ def test_a_program_can_use_a_debugger(home, way):
     assert done.stdout == "0\n" and re.search(FELL_BACK + "it has a debugger", done.stderr)
 
 
+def test_a_program_can_debug_its_workers_in_turn(home):
+    _, done = record(home, *PYTHON, "debug_workers", "./debugger")
+    assert done.stdout == "0\n" * 4 and "and 3 more, which fell back" in done.stderr
+
+
 def test_a_program_that_has_a_debugger_keeps_it(home):
     script = "import stopped; stopped.trace_me(); stopped.in_main()"
     parent = f"import os, sys; os.spawnv(os.P_WAIT, sys.executable, ['python3', '-Bc', {script!r}])"

@@ -269,8 +269,12 @@ def attach_to(pid):
     print(result)
 
 
+def let_anyone_attach():
+    libc.prctl(int.from_bytes(b"Yama", "big"), ctypes.c_long(-1), 0, 0, 0)
+
+
 def debug(way, *arguments):
-    libc.prctl(int.from_bytes(b"Yama", "big"), ctypes.c_long(-1), 0, 0, 0)  # anyone may attach
+    let_anyone_attach()
     await_tracer()
     pid = os.getpid()
     if way == "child asks to be traced":
@@ -285,6 +289,23 @@ def debug(way, *arguments):
         subprocess.run(arguments)
     else:
         os.system(f"{arguments[0]} {pid}")
+
+
+def debug_workers(debugger):
+    """Starts one debugger straight after another, each for another child."""
+    def be_worker():
+        let_anyone_attach()
+        os.write(writer, b"+")
+        signal.pause()
+
+    await_tracer()
+    reader, writer = os.pipe()
+    workers = [in_child(be_worker) for _ in range(4)]
+    for _ in workers:
+        os.read(reader, 1)
+    for worker in workers:
+        subprocess.run([debugger, str(worker)])
+        os.kill(worker, signal.SIGKILL)
 
 
 def hide_memory():

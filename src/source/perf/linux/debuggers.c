@@ -72,36 +72,49 @@ static void step_back(usp_tracees *tracees, uint32_t pid, uint32_t debugger) {
 
 static void step_back_from_ancestors(usp_tracees *tracees, uint32_t debugger) {
     uint64_t pid = debugger;
-    for (size_t i = 0; i < MAX_ANCESTORS && pid != 0 && pid != usp_process_id(); i++) {
-        step_back(tracees, (uint32_t)pid, debugger);
+    for (size_t i = 0; i < MAX_ANCESTORS; i++) {
         pid = usp_status_number(usp_tracees_read_file(tracees, (uint32_t)pid, "status"), "PPid:");
+        if (pid == 0 || pid == usp_process_id())
+            return;
+        step_back(tracees, (uint32_t)pid, debugger);
     }
 }
 
-static void step_back_from_thread(usp_tracees *tracees, uint64_t tid, uint32_t debugger) {
-    const usp_tracee *tracee = tid <= UINT32_MAX ? usp_tracees_find(tracees, (uint32_t)tid) : NULL;
-    if (tracee && tracee->pid)
-        step_back(tracees, tracee->pid, debugger);
+/* Returns whether the id is that of a traced thread, or of any running process in the recording. */
+static bool step_back_from_id(usp_tracees *tracees, uint64_t id, uint32_t debugger) {
+    if (id > UINT32_MAX)
+        return false;
+    const usp_tracee *tracee = usp_tracees_find(tracees, (uint32_t)id);
+    const usp_process *process =
+        usp_processes_find(tracees->lookout->processes, tracee ? tracee->pid : (uint32_t)id);
+    if (!process || process->thread_count == 0)
+        return false;
+    step_back(tracees, process->pid, debugger);
+    return true;
 }
 
-/* Any number in a command's words may be the id of the process that it is to attach to. */
-static void step_back_from_named(usp_tracees *tracees, usp_bytes words, uint32_t debugger) {
+/* Any number in a command's words may be the id of the process that it is to attach to. Returns
+ * whether the words name such a process. */
+static bool step_back_from_named(usp_tracees *tracees, usp_bytes words, uint32_t debugger) {
+    bool names_any = false;
     for (size_t at = 0; at < words.size; at++) {
         size_t start = at;
         while (at < words.size && words.data[at] >= '0' && words.data[at] <= '9')
             at++;
         uint64_t number = 0;
         if (at > start && usp_parse_decimal(usp_bytes_clip(words, start, at - start), &number))
-            step_back_from_thread(tracees, number, debugger);
+            names_any |= step_back_from_id(tracees, number, debugger);
     }
+    return names_any;
 }
 
+/* A debugger that names no target is taken to be meant for a process that started it. Otherwise
+ * those processes stay traced, which lets us foresee the next debugger that they start. */
 void usp_make_way_for_program(usp_tracees *tracees, const usp_process *process) {
-    if (!is_debugger(program_of(process)))
-        return;
-    step_back_from_ancestors(tracees, process->pid);
-    step_back_from_named(tracees, usp_tracees_read_file(tracees, process->pid, "cmdline"),
-                         process->pid);
+    if (is_debugger(program_of(process)) &&
+        !step_back_from_named(tracees, usp_tracees_read_file(tracees, process->pid, "cmdline"),
+                              process->pid))
+        step_back_from_ancestors(tracees, process->pid);
 }
 
 /* A string that is too long is cut, and one that cannot be read is empty. */
@@ -116,17 +129,21 @@ static void read_string(uint32_t tid, uint64_t address, char text[USP_PATH_SIZE]
     text[size] = '\0';
 }
 
-static void look_at_arguments(usp_tracees *tracees, uint32_t tid, const usp_system_call *call) {
+/* The same as step_back_from_named, for the words that a call of execve is about to pass. */
+static bool step_back_from_arguments(usp_tracees *tracees, uint32_t tid,
+                                     const usp_system_call *call, uint32_t debugger) {
     size_t word_size = usp_arch_of(call->cpu)->word_size;
+    bool names_any = false;
     for (size_t i = 1; i < MAX_ARGUMENTS; i++) {
         uint64_t address = 0;
         if (!usp_live_read_memory(tid, call->arguments[1] + i * word_size, &address, word_size) ||
             address == 0)
-            return;
+            break;
         char word[USP_PATH_SIZE] = "";
         read_string(tid, address, word);
-        step_back_from_named(tracees, usp_bytes_of_string(word), 0);
+        names_any |= step_back_from_named(tracees, usp_bytes_of_string(word), debugger);
     }
+    return names_any;
 }
 
 /* False if there is no such program, as in a search of the PATH. */
@@ -143,10 +160,10 @@ static bool make_way_for_execve(usp_tracees *tracees, const usp_tracee *tracee,
     usp_module *program = NULL;
     usp_module_declare(tracees->lookout->processes->mapper.context,
                        &(usp_module_spec){.path = name[0] == '/' ? name : path}, &program, NULL);
-    if (is_debugger(program))
-        step_back_from_ancestors(tracees, tracee->pid);
+    uint32_t debugger = is_debugger(program) ? tracee->pid : 0;
     usp_module_release(program);
-    look_at_arguments(tracees, tracee->tid, call);
+    if (!step_back_from_arguments(tracees, tracee->tid, call, debugger) && debugger)
+        step_back_from_ancestors(tracees, debugger);
     return true;
 }
 
@@ -156,8 +173,9 @@ static bool make_way_for_ptrace(usp_tracees *tracees, const usp_tracee *tracee,
     if (request == PTRACE_TRACEME) {
         step_back(tracees, tracee->pid, 0);
     } else if (request == PTRACE_ATTACH || request == PTRACE_SEIZE) {
+        step_back(tracees, tracee->pid, tracee->pid);
         step_back_from_ancestors(tracees, tracee->pid);
-        step_back_from_thread(tracees, (uint32_t)call->arguments[1], tracee->pid);
+        step_back_from_id(tracees, (uint32_t)call->arguments[1], tracee->pid);
     }
     return tracee->is_leaving;
 }
