@@ -53,8 +53,8 @@ bool usp_process_may_trace(const usp_process *process) {
     return is_debugger(program_of(process));
 }
 
-/* The process is left alone for as long as `debugger` lives. If that is 0, there is only a
- * suspicion of one. */
+/* Lets go of a process for as long as the process `debugger` lives. If that is 0, a debugger is
+ * only suspected, and the process is let go for a short while. */
 static void step_back(usp_tracees *tracees, uint32_t pid, uint32_t debugger) {
     usp_process *process = usp_processes_find(tracees->lookout->processes, pid);
     if (!process)
@@ -191,7 +191,8 @@ bool usp_make_way_for_call(usp_tracees *tracees, const usp_tracee *tracee) {
     return call.number == usp_call_number(&execveat_call, call.cpu);
 }
 
-/* A runtime that steps, such as the JVM, takes faults in its everyday work. */
+/* A process that also holds a runtime such as the JVM handles faults in its everyday work, so there
+ * they are no sign of a crash. */
 void usp_make_way_for_signal(usp_tracees *tracees, const usp_tracee *tracee, int signal) {
     if (signal != SIGSEGV && signal != SIGBUS && signal != SIGILL && signal != SIGFPE &&
         signal != SIGABRT)

@@ -5,8 +5,8 @@
 
 #include "source/perf/linux/tracees.h"
 
-/* Whether the process is a debugger, or has LeakSanitizer. That traces its own process through a
- * child whose start is hidden from tracers. */
+/* Whether the process is a debugger, or has LeakSanitizer. LeakSanitizer traces its own process
+ * through a child whose start is hidden from tracers. */
 bool usp_process_may_trace(const usp_process *process);
 
 /* For a process that has started a program: if that is a debugger, lets go of its likely targets.

@@ -8,7 +8,7 @@ enum {
     NATIVE_PATIENCE_MS = 20,
     /* Any process may load a runtime, and its samples lack that language until it is noticed. */
     USUAL_PATIENCE_MS = 10,
-    /* What the frames of a runtime that steps point to may soon be moved or freed. */
+    /* The frames of HotSpot and V8 point to data that may soon be moved or freed. */
     STEPPING_PATIENCE_MS = 5,
     /* Programs start in bursts, and the next may be an interpreter or a debugger. */
     STARTING_PATIENCE_MS = 2,

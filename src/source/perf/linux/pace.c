@@ -18,7 +18,8 @@ usp_pace usp_pace_for(uint32_t frequency, uint32_t highest_frequency) {
     return (usp_pace){.ratio = ratio >= 2 ? ratio : 0};
 }
 
-/* Keeping a fixed one of each group would fall into step with threads that all run equally long. */
+/* The sample that is kept of each group is chosen at random. A fixed choice would fall into step
+ * with threads that all run equally long. */
 uint32_t usp_pace_weigh(usp_pace *pace, uint64_t time) {
     bool is_fine = time >= pace->change_time ? pace->is_fine : !pace->is_fine;
     uint32_t weight = 1;

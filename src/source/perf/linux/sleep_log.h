@@ -15,8 +15,8 @@ void usp_sleep_log_open(usp_sleep_log *log, uint32_t tid);
 void usp_sleep_log_close(usp_sleep_log *log);
 
 /* For a thread that is in a ptrace stop: when its last sleep began, by the kernel's
- * CLOCK_MONOTONIC. Each stop is a sleep too, so the caller says how many there were since, with the
- * present one. 0 if it is not known. */
+ * CLOCK_MONOTONIC. Each ptrace stop is logged as a sleep too, so `stop_count` says how many of
+ * those to skip, the present one included. 0 if it is not known. */
 uint64_t usp_sleep_log_last_sleep(const usp_sleep_log *log, unsigned stop_count);
 
 #endif

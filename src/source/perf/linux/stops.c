@@ -17,7 +17,7 @@ enum {
     OUR_TRACEES = __WALL | __WNOTHREAD,
     LONGEST_HOLD_NS = 1000 * 1000 * 1000,
     SWEEP_PERIOD_NS = 1000 * 1000 * 1000,
-    /* A thread that was let go to start a program is not seized again while it is about that. */
+    /* A thread that was let go before execve is not seized again until the call is surely over. */
     EXEC_PATIENCE_NS = 50 * 1000 * 1000,
     /* A new process is watched for long enough to reset all its signals and start a program. */
     CALL_STOPS_BEFORE_EXEC = 512,
@@ -53,7 +53,7 @@ bool usp_stops_peek(usp_stops *stops, usp_thread_stop *stop) {
     return true;
 }
 
-/* A thread's real parent hears of its end only after this. */
+/* Reaps a thread that has ended. Its real parent hears of the end only after its tracer has. */
 static void bury(usp_stops *stops, uint32_t tid) {
     siginfo_t event;
     if (tid == stops->own_child)
@@ -65,7 +65,7 @@ static void bury(usp_stops *stops, uint32_t tid) {
         usp_tracees_remove(stops->tracees, tracee);
 }
 
-/* Its events go first, since their signals would reach the program. */
+/* The thread's events are silenced first, since their signals would reach the program. */
 static void detach(usp_stops *stops, usp_tracee *tracee, int signal) {
     uint32_t tid = tracee->tid;
     usp_tracee_silence(tracee);
@@ -77,8 +77,9 @@ static bool is_group_stop(int status) {
     return usp_stop_event(status) == PTRACE_EVENT_STOP && status != USP_INTERRUPT_STOP;
 }
 
-/* Any stop uses up our request for one. But a call that the request has disturbed can be mended
- * only on the way out of the kernel, so a thread that stops elsewhere is asked again. */
+/* Resumes a thread, or detaches it if it is leaving. Any stop uses up our PTRACE_INTERRUPT, but a
+ * call that the interrupt has disturbed can be completed only at a stop on the way out of the
+ * kernel. So a thread that has stopped elsewhere is interrupted again. */
 static void go_on(usp_stops *stops, usp_tracee *tracee, int status, int signal) {
     pid_t tid = (pid_t)tracee->tid;
     tracee->awaited = USP_AWAITS_NOTHING;
@@ -96,7 +97,8 @@ static void go_on(usp_stops *stops, usp_tracee *tracee, int status, int signal) 
     ptrace(tracee->is_watched ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, (void *)(intptr_t)signal);
 }
 
-/* The stop is not reported again. This is only for stops that have no signal to lose. */
+/* Keeps waitid from reporting the stop again. A signal in that stop would be lost if we were
+ * killed, so this is only for stops that have none. */
 static void consume_stop(uint32_t tid) {
     siginfo_t event;
     waitid(P_PID, tid, &event, WSTOPPED | WNOHANG | OUR_TRACEES);
@@ -171,8 +173,8 @@ static bool has_lost_privileges(uint32_t pid) {
            getxattr(path, "security.capability", NULL, 0) > 0;
 }
 
-/* This is an execve that we did not see coming. The thread has taken its process's id, and all the
- * others have ended. */
+/* Lets go of a process after an execve that we did not foresee. The thread has taken its process's
+ * id, and all the others have ended. */
 static void take_exec(usp_stops *stops, uint32_t pid) {
     usp_tracees *tracees = stops->tracees;
     for (size_t i = tracees->list.count; i-- > 0;)
@@ -217,13 +219,15 @@ static void take_call_stop(usp_stops *stops, usp_tracee *tracee) {
         process->watch.seize_time =
             usp_max(process->watch.seize_time, usp_monotonic_ns() + EXEC_PATIENCE_NS);
     hold(stops, tracee, USP_CALL_STOP, USP_AWAITS_DEPARTURES);
-    /* A thread that never stops, such as a first thread that has ended, is waited for once. */
+    /* A first thread that has ended never stops to be let go. The deadline counts from the
+     * dismissal, so that such a thread delays only one call. */
     tracee->hold_deadline = tracees->dismissal_time + LONGEST_HOLD_NS;
     tracees->leaving_count -= tracee->is_leaving;
     tracee->is_leaving = false;
 }
 
-/* The restarted call gets its whole timeout again, so we end it when the first would have. */
+/* A wait such as epoll_wait gets its whole timeout again when we restart it, so we end it ourselves
+ * when its first timeout is up. */
 static void keep_timeout(usp_stops *stops, usp_tracee *tracee) {
     usp_timed_wait wait;
     if (!usp_timed_wait_recognise(tracee->tid, &wait))
@@ -246,7 +250,8 @@ static void set_mask(uint32_t tid, uint64_t mask) {
     ptrace(PTRACE_SETSIGMASK, (pid_t)tid, (void *)sizeof mask, &mask);
 }
 
-/* The thread takes the signal before it can leave the kernel, and gets its own mask back then. */
+/* Takes away a trigger's signal that is pending but blocked, by unblocking it. The thread stops for
+ * the signal before it can leave the kernel, and gets its own mask back then. */
 static bool unblock_stuck_signal(usp_stops *stops, usp_tracee *tracee) {
     uint64_t *mask = &tracee->own_mask;
     if (!usp_tracee_has_stuck_signal(stops->tracees, tracee, tracee->stuck_signal) ||

@@ -45,7 +45,7 @@ void usp_tracees_remove(usp_tracees *tracees, usp_tracee *tracee) {
     tracees->list.items[tracee->index] = last;
     last->index = tracee->index;
     tracees->leaving_count -= tracee->is_leaving;
-    if (tracee->is_leaving || tracee->tid == tracee->pid) /* another thread may be held for it */
+    if (tracee->is_leaving || tracee->tid == tracee->pid) /* a held thread may await this */
         tracees->attention_time = 0;
     usp_free(tracees->allocator, tracee);
 }
@@ -109,8 +109,8 @@ bool usp_tracee_has_stuck_signal(usp_tracees *tracees, const usp_tracee *tracee,
            usp_status_has_signal(status, "SigBlk:", signal);
 }
 
-/* A thread that one of ours has just started is ours already, and will be reported. False if the
- * thread is one that we should have had. */
+/* Whether a failure to seize the thread is harmless: it has ended, or a traced thread has just
+ * started it, so that it is traced already. If not, notes why its process falls back. */
 static bool excuse_refusal(usp_tracees *tracees, usp_process *process, uint32_t tid) {
     uint64_t tracer =
         usp_status_number(usp_tracees_read_file(tracees, tid, "status"), "TracerPid:");

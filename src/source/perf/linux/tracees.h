@@ -34,10 +34,10 @@ typedef struct usp_tracee {
     int held_stop;
     uint64_t hold_deadline;
 
-    /* A thread stops at the start and the end of its system calls until these are used up. */
-    uint32_t call_stops;
-    bool is_watched;           /* it was last resumed to do so */
-    uint32_t saved_call_stops; /* are added to those once there are enough */
+    /* A watched thread stops at the start and the end of its system calls. */
+    uint32_t call_stops;       /* how many more such stops it is to make */
+    bool is_watched;           /* it was last resumed with PTRACE_SYSCALL */
+    uint32_t saved_call_stops; /* earned while unwatched, and spent in one run */
     usp_tripwires call_wire;   /* brings about the stop from which its calls are watched */
     uint64_t call_time;        /* since when it has been in a call that we saw start; else 0 */
 
@@ -50,8 +50,8 @@ typedef struct usp_tracee {
     uint64_t own_mask; /* while we have unblocked that signal to take it away; else 0 */
 
     uint64_t stop_pc, stop_sp;    /* where its trigger last stopped it */
-    uint64_t passed_over_samples; /* ordinary ones, since then */
-    uint64_t unchecked_ns;        /* its CPU time since then, or since its signals were checked */
+    uint64_t passed_over_samples; /* ordinary samples dropped since that stop */
+    uint64_t unchecked_ns;        /* CPU time since that stop or a check of its signals */
     bool was_blocking;            /* that check found the trigger's signal blocked */
 } usp_tracee;
 

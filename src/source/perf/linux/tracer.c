@@ -8,14 +8,15 @@
 
 enum {
     DEFAULT_FREQUENCY = 100,
-    /* A process that did not come to be traced when it was forked is probably about to start a
-     * program, which a tracer would rob of its privileges. One that refused us is tried as often.
+    /* How long an untraced process runs before it is seized. A fork that we missed is probably
+     * about to start a program, which a tracer would rob of its privileges. It is also the time
+     * between attempts on a process that could not be seized.
      */
     SEIZE_DELAY_NS = 50 * 1000 * 1000,
     REARM_PERIOD_NS = 10 * 1000 * 1000,
-    /* A sample in the kernel has its language's frames if its call is watched, which takes two
-     * stops. Such samples earn their thread those stops, so long calls come to be watched all the
-     * time, and short ones cost little. */
+    /* A sample in the kernel can have language frames only if its system call is watched: the
+       thread stops at the call's start and end. Each sample in a watched call earns its thread two
+       more such stops, so long calls come to be watched all the time, and short ones seldom. */
     CALL_STOPS_FOR_A_PROVED_SAMPLE = 2,
     SHORTEST_RUN_OF_CALL_STOPS = 8,
     LONGEST_RUN_OF_CALL_STOPS = 64,
@@ -45,7 +46,7 @@ void usp_tracer_deinit(usp_tracer *tracer) {
     usp_tracees_deinit(&tracer->tracees);
 }
 
-/* False when memory runs out. */
+/* Makes the process a candidate for being seized, if it needs that. False when memory runs out. */
 static bool nominate(usp_tracer *tracer, usp_process *process) {
     usp_process_watch *watch = &process->watch;
     if (!watch->needs.needs_thread_at_rest || watch->is_unreadable || tracer->is_closing ||
@@ -57,7 +58,7 @@ static bool nominate(usp_tracer *tracer, usp_process *process) {
     return true;
 }
 
-/* For a process of which a thread runs without being traced. */
+/* For a sample of an untraced thread: nominates its process once that has run for long enough. */
 static bool nominate_in_time(usp_tracer *tracer, usp_process *process) {
     usp_process_watch *watch = &process->watch;
     uint64_t now = usp_monotonic_ns();
@@ -84,8 +85,9 @@ static void save_for_watching_calls(usp_tracee *tracee, uint64_t return_address)
                       tracee->trigger.signal);
 }
 
-/* The time that the kernel spends on a stop for a sample is not the program's. A thread whose call
- * we saw start cannot leave it before we have drained the rings. */
+/* Returns whether a sample in the kernel is kept. A thread in a watched call is at rest, since it
+ * stops at the call's end until the rings are drained. A sample at the very place of the trigger's
+ * last stop is dropped, since the kernel was then working for us. */
 static bool judge_kernel_sample(usp_tracer *tracer, usp_tracee *tracee, usp_sample *sample) {
     usp_thread_state *state = &sample->state;
     if (!state->has_registers)
@@ -269,7 +271,7 @@ static void describe(usp_tracer *tracer, const usp_tracee *tracee, usp_process *
     state->memory = usp_stack_copy_start(&tracer->stack, tracee->tid, tracee->stop_sp);
 }
 
-/* A process can make its memory unreadable at any time. */
+/* The process is examined again, since it can make its memory unreadable at any time. */
 static usp_status sample_stopped(usp_tracer *tracer, usp_tracee *tracee, usp_error *err) {
     usp_tracees *tracees = &tracer->tracees;
     uint64_t period = usp_trigger_weigh(&tracee->trigger, &tracees->plan);

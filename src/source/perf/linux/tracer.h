@@ -40,13 +40,14 @@ usp_status usp_tracer_judge(usp_tracer *tracer, usp_process *process, usp_sample
  * runs, it alone may call this, and the candidates are then seized. */
 usp_status usp_tracer_review(usp_tracer *tracer, usp_error *err);
 
-/* The rest but the last are for the tracing thread. The rings have to be drained between the first
- * two, so that the sample meets the mappings of its moment. */
+/* For the tracing thread: finds a thread that has stopped, and then samples it and lets it go on.
+ * The rings have to be drained between the two calls, so that the sample meets the mappings of its
+ * moment. */
 bool usp_tracer_peek(usp_tracer *tracer, usp_thread_stop *stop);
 usp_status usp_tracer_take(usp_tracer *tracer, const usp_thread_stop *stop, usp_error *err);
 
-/* Stops sampling. Returns whether the tracing thread can end without harm to any thread; if not,
- * take more stops and ask again. */
+/* For the tracing thread: stops sampling. Returns whether the tracing thread can end without harm
+ * to any thread; if not, take more stops and ask again. */
 bool usp_tracer_close(usp_tracer *tracer, bool is_late);
 
 void usp_tracer_give_account(const usp_tracer *tracer);

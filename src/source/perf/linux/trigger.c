@@ -51,8 +51,8 @@ bool usp_trigger_plan_for(const struct perf_event_attr *sampled, usp_host_cpu an
     return occurs_in_user_code(sampled) && (is_software || any_cpu.counters_type == 0);
 }
 
-/* Two of one signal that are pending together become one, so a signal that the program handles is
- * the second choice. */
+/* The kernel merges two pending signals of one number, so ours could swallow one that is meant for
+ * the program. A signal that the program handles is therefore the second choice. */
 int usp_trigger_choose_signal(usp_bytes status) {
     int choice = 0;
     for (size_t i = 0; i < USP_COUNT_OF(signals); i++) {
@@ -148,8 +148,9 @@ static uint64_t weigh_events(usp_trigger *trigger, const usp_trigger_plan *plan)
     return gain.count;
 }
 
-/* A first period that ends in the kernel is repeated. Such a stop has come too soon to be a sample,
- * so the draw is made again. */
+/* If a clock's short first period ends in the kernel, no signal is sent, and the clock repeats that
+ * period. A stop after such a repeat would give the thread too many samples, so it counts for
+ * nothing, and a new first period is drawn. */
 uint64_t usp_trigger_weigh(usp_trigger *trigger, usp_trigger_plan *plan) {
     if (!plan->is_clock)
         return weigh_events(trigger, plan);

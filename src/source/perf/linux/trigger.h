@@ -49,9 +49,9 @@ void usp_trigger_close(usp_trigger *trigger);
  * reading /proc, without which its stops cannot be answered rightly. On -1, errno says why. */
 int usp_event_open_sparingly(struct perf_event_attr event, uint32_t tid);
 
-/* Has any event send its signal to the thread. False if the kernel refuses. */
+/* Makes a perf event send this signal to the thread. False if the kernel refuses. */
 bool usp_event_signal_thread(int descriptor, uint32_t tid, int signal);
-/* Whether that is where a signal came from. */
+/* Whether a signal came from the event with this descriptor. */
 bool usp_event_has_sent(int descriptor, const siginfo_t *info);
 
 /* For a thread that has stopped for the trigger: how many events its sample stands for. With 0, no

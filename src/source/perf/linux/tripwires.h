@@ -11,7 +11,7 @@
 enum { USP_TRIPWIRE_COUNT = 2 };
 
 typedef struct usp_tripwire_places {
-    uint64_t addresses[USP_TRIPWIRE_COUNT]; /* the first that is 0 ends them */
+    uint64_t addresses[USP_TRIPWIRE_COUNT]; /* those that are unused are 0, and come last */
 } usp_tripwire_places;
 
 /* Finds ptrace and execve, unless there are places already or no C library is mapped yet. */
