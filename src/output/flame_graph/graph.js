@@ -1,140 +1,262 @@
-// Draws boxes and moves among them. Only the rows in sight are in the document.
-/* global Kind */
-/* exported Graph, element, swatch */
+// Draws a tree of boxes and moves among them. Only the rows in sight are in the document, and the
+// boxes that are too narrow for text share one SVG path for each colour.
+/* global element, FAR */
+/* exported Graph, drawPaths, addRectangle */
 'use strict';
 
 const ROW_HEIGHT = 18;
 const SPARE_ROWS = 3;
 const NARROWEST_BOX = 3;
 const NARROWEST_TEXT = 24;
-const KIND_CLASSES = {
-  [Kind.thread]: 'process',
-  [Kind.mark]: 'incomplete',
-  [Kind.inlined]: 'inlined',
-};
+const PIN_WIDTH = 4;
 
-/** Text never passes through the HTML parser. */
-function element(tag, className, ...contents) {
-  const made = document.createElement(tag);
-  made.className = className;
-  made.append(...contents);
-  return made;
+/** Fills an SVG element with a path for each class in `outlines`. */
+function drawPaths(svg, outlines) {
+  svg.replaceChildren(...[...outlines].map(([className, outline]) => {
+    const path = document.createElementNS(svg.namespaceURI, 'path');
+    path.setAttribute('class', className);
+    path.setAttribute('d', outline);
+    return path;
+  }));
 }
 
-function swatch(hue, className = '') {
-  const made = element('span', `swatch ${className}`);
-  made.style.setProperty('--hue', hue);
-  return made;
+function addRectangle(outlines, className, left, top, width, height) {
+  const outline = `M${left} ${top}h${width}v${height}h${-width}z`;
+  outlines.set(className, (outlines.get(className) || '') + outline);
 }
 
 class Graph {
-  /** `host` has hueOf(module), matches(func), describe(box) and onZoom(). */
-  constructor(viewport, canvas, host) {
-    Object.assign(this, {viewport, canvas, host});
-    this.boxOf = new WeakMap();
-    canvas.addEventListener('click', (event) => this.zoom(this.boxOf.get(event.target)));
-    canvas.addEventListener('mouseover',
-        (event) => host.describe(this.boxOf.get(event.target) || this.selected));
-    canvas.addEventListener('mouseleave', () => host.describe(this.selected));
-    viewport.addEventListener('scroll', () => this.draw());
-    viewport.addEventListener('keydown', (event) => this.onKey(event));
-    window.addEventListener('resize', () => this.layOut());
+  /**
+   * `host` has `matches`, colourOf(box), onZoom(graph, box), onSelect(graph), onPoint(box, event) and
+   * showFunction(func). The zoom is part of the page's address, so it comes back through `show`.
+   */
+  constructor(viewport, host) {
+    Object.assign(this, {viewport, host, top: null, rows: []});
+    this.canvas = viewport.querySelector('.boxes');
+    this.svg = viewport.querySelector('svg');
+    this.labels = element('div');
+    this.pointed = element('div', 'outline pointed');
+    this.canvas.append(this.labels, this.pointed);
+    this.point(null);
+    this.canvas.addEventListener('click', (event) => this.onClick(event));
+    this.canvas.addEventListener('pointermove', (event) => {
+      if (event.pointerType === 'mouse') this.point(this.placeAt(event), event);
+    });
+    this.canvas.addEventListener('pointerleave', () => this.point(null));
+    viewport.addEventListener('scroll', () => this.rowsInSight() !== this.drawnRows && this.draw());
+    new ResizeObserver(() => this.onResize()).observe(viewport);
   }
 
-  show(top) {
+  /** The selection stays where it can, and is kept in sight. */
+  show(top, zoomPath) {
+    const selectedPath = this.top ? this.selected.pathFrom(this.top) : '';
     this.top = top;
-    this.zoom(top);
-    this.viewport.scrollTop = 0;
+    this.zoomed = top.follow(zoomPath);
+    const selected = top.follow(selectedPath);
+    this.point(null);
+    this.select(selected.isWithin(this.zoomed) ? selected : this.zoomed);
+  }
+
+  /** For when the next tree has nothing to do with this one. */
+  forget() {
+    this.top = null;
+    this.rows = [];
+    this.canvas.style.height = '0';
   }
 
   zoom(box) {
-    if (!box) return;
-    this.zoomed = this.selected = box;
-    this.layOut();
-    this.host.describe(box);
-    this.host.onZoom();
-  }
-
-  layOut() {
-    const width = this.canvas.clientWidth;
-    const scale = width / (this.zoomed.weight || 1);
-    this.rows = [];
-    for (let box = this.zoomed; box; box = box.parent) {
-      this.rows[box.depth] = [{box, left: 0, width}];
-    }
-    for (let row = this.rows[this.zoomed.depth]; row.length;) {
-      const next = [];
-      for (const place of row) {
-        let {left} = place;
-        for (const box of place.box.children) {
-          if (box.weight * scale < NARROWEST_BOX) break;
-          next.push({box, left, width: box.weight * scale});
-          left += box.weight * scale;
-        }
-      }
-      this.rows.push(row = next);
-    }
-    this.canvas.style.height = `${(this.rows.length - 1) * ROW_HEIGHT}px`;
-    this.draw();
-  }
-
-  draw() {
-    const {scrollTop, clientHeight} = this.viewport;
-    const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS);
-    const end = Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + SPARE_ROWS;
-    const drawn = document.createDocumentFragment();
-    for (const row of this.rows.slice(first, end)) {
-      for (const place of row) drawn.append(this.drawBox(place));
-    }
-    this.canvas.replaceChildren(drawn);
-  }
-
-  drawBox({box, left, width}) {
-    const {kind, func} = box.label || {kind: Kind.thread, func: {name: 'all', module: ''}};
-    const classes = [
-      'box',
-      KIND_CLASSES[kind],
-      box.depth < this.zoomed.depth && 'above',
-      box.label && this.host.matches(func) && 'match',
-      box === this.selected && box !== this.top && 'selected',
-    ];
-    const drawn = element('div', classes.filter(Boolean).join(' '));
-    if (width >= NARROWEST_TEXT) drawn.textContent = func.name;
-    drawn.style.cssText = `left:${left}px;width:${width}px;top:${box.depth * ROW_HEIGHT}px;` +
-        `--hue:${this.host.hueOf(func.module)}`;
-    this.boxOf.set(drawn, box);
-    return drawn;
-  }
-
-  neighbour(step) {
-    const row = this.rows[this.selected.depth];
-    return row[row.findIndex(({box}) => box === this.selected) + step]?.box;
-  }
-
-  onKey(event) {
-    const {selected} = this;
-    const actions = {
-      ArrowUp: () => this.select(selected.parent),
-      ArrowDown: () =>
-        this.select(this.rows[selected.depth + 1]?.find(({box}) => box.parent === selected)?.box),
-      ArrowLeft: () => this.select(this.neighbour(-1)),
-      ArrowRight: () => this.select(this.neighbour(1)),
-      Enter: () => this.zoom(selected),
-      Backspace: () => this.zoom(this.zoomed.parent),
-    };
-    if (actions[event.key] && !event.altKey && !event.metaKey) {
-      event.preventDefault();
-      actions[event.key]();
-    }
+    if (box && box.depth >= this.top.depth) this.host.onZoom(this, box);
   }
 
   select(box) {
-    if (!box) return;
+    if (!box || box.depth < this.top.depth) return;
+    const {viewport} = this;
+    const {scrollTop, clientHeight} = viewport;
+    const top = this.rowOf(box) * ROW_HEIGHT;
+    const highest = Math.max(0, top + 3 * ROW_HEIGHT - clientHeight);
+    const isInSight = top >= scrollTop && top + 2 * ROW_HEIGHT <= scrollTop + clientHeight;
+    const wanted = isInSight ? scrollTop : Math.min(top, Math.max(highest, scrollTop));
     this.selected = box;
-    const top = box.depth * ROW_HEIGHT;
-    const least = top + 2 * ROW_HEIGHT - this.viewport.clientHeight;
-    this.viewport.scrollTop = Math.min(top, Math.max(least, this.viewport.scrollTop));
-    this.draw();
-    this.host.describe(box);
+    this.layOut(wanted, clientHeight);
+    if (wanted !== scrollTop) viewport.scrollTop = wanted;
+    this.host.onSelect(this);
+  }
+
+  onResize() {
+    if (!this.top || !this.canvas.clientWidth) return;
+    if (this.canvas.clientWidth !== this.width) this.layOut();
+    else if (this.rowsInSight() !== this.drawnRows) this.draw();
+  }
+
+  rowOf(box) {
+    return box.depth - this.top.depth;
+  }
+
+  layOut(scrollTop = this.viewport.scrollTop, clientHeight = this.viewport.clientHeight) {
+    const width = this.width = this.canvas.clientWidth;
+    this.scale = width / (this.zoomed.weight || 1);
+    this.rows = [];
+    this.pins = [];
+    this.wayToSelected = new Set();
+    for (let box = this.selected; box; box = box.parent) this.wayToSelected.add(box);
+    for (let box = this.zoomed; box !== this.top.parent; box = box.parent) {
+      this.rows[this.rowOf(box)] = [{box, left: 0, width}];
+    }
+    for (let row = this.rows.at(-1); row.length;) {
+      const next = [];
+      for (const place of row) this.placeChildren(place, next);
+      this.rows.push(row = next);
+    }
+    const rowCount = this.pins.reduce((most, pin) => Math.max(most, pin.row + 2), this.rows.length);
+    // A graph that became shorter than what is in sight would move the box from under the pointer.
+    const height = Math.max(rowCount * ROW_HEIGHT, scrollTop && scrollTop + clientHeight);
+    this.canvas.style.height = `${height}px`;
+    this.draw(scrollTop, clientHeight);
+  }
+
+  /** The children that are too narrow to draw become the place's `rest`. */
+  placeChildren(place, row) {
+    const {box: parent} = place;
+    const isEachWanted = this.host.matches || this.wayToSelected.has(parent);
+    let {left} = place;
+    for (const box of parent.children) {
+      const width = box.weight * this.scale;
+      if (width >= NARROWEST_BOX) {
+        row.push({box, left, width});
+      } else {
+        place.rest ??= {left, width: 0};
+        place.rest.width += width;
+        if (isEachWanted) this.placeNarrow(box, left, row);
+      }
+      left += width;
+    }
+  }
+
+  /** A narrow box is drawn if it leads to the selection. If it leads to a match, it gets a pin. */
+  placeNarrow(box, exactLeft, row) {
+    const left = Math.min(exactLeft, this.width - PIN_WIDTH);
+    if (this.wayToSelected.has(box)) {
+      row.push({box, left, width: PIN_WIDTH});
+      return;
+    }
+    const rowsBelow = this.host.matches?.rowsBelow(box) ?? FAR;
+    if (rowsBelow >= FAR) return;
+    const pin = {box, left: Math.round(left), width: PIN_WIDTH, row: this.rowOf(box) + rowsBelow};
+    const last = this.pins.at(-1);
+    if (last?.left !== pin.left || last.row !== pin.row) this.pins.push(pin);
+  }
+
+  rowsInSight(scrollTop = this.viewport.scrollTop, clientHeight = this.viewport.clientHeight) {
+    return `${Math.floor(scrollTop / ROW_HEIGHT)} ${Math.ceil(clientHeight / ROW_HEIGHT)}`;
+  }
+
+  draw(scrollTop = this.viewport.scrollTop, clientHeight = this.viewport.clientHeight) {
+    if (!this.top) return;
+    this.drawnRows = this.rowsInSight(scrollTop, clientHeight);
+    const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS);
+    const end = Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + SPARE_ROWS;
+    const labels = [];
+    const outlines = new Map([['rest', '']]);
+    const add = (className, {left, width}, row) => addRectangle(outlines, className,
+        Math.round(left), row * ROW_HEIGHT, Math.max(1, Math.round(left + width) - Math.round(left) - 1),
+        ROW_HEIGHT - 1);
+    for (let row = first; row < Math.min(end, this.rows.length); row++) {
+      for (const place of this.rows[row]) {
+        if (place.rest?.width >= 1) add('rest', place.rest, row + 1);
+        if (place.width >= NARROWEST_TEXT || place.box === this.selected) {
+          labels.push(this.drawLabel(place));
+        } else {
+          add(this.classOf(place.box), place, row);
+        }
+      }
+    }
+    for (const pin of this.pins) this.drawPin(outlines, pin);
+    drawPaths(this.svg, outlines);
+    this.labels.replaceChildren(...labels);
+  }
+
+  /** A line leads from the last box that is drawn down to the match. */
+  drawPin(outlines, {box, left, width, row}) {
+    const top = this.rowOf(box) * ROW_HEIGHT;
+    addRectangle(outlines, 'stem', left, top, 1, row * ROW_HEIGHT - top);
+    addRectangle(outlines, 'pin', left, row * ROW_HEIGHT, width, ROW_HEIGHT - 1);
+  }
+
+  classOf(box) {
+    const isMatch = box.func && this.host.matches?.has(box.func);
+    return `${isMatch ? 'match' : this.host.colourOf(box)}${box.isInlined ? ' inlined' : ''}`;
+  }
+
+  drawLabel({box, left, width}) {
+    const label = element('div', `box ${this.classOf(box)}`,
+        width >= NARROWEST_TEXT && (box.func ? box.func.name : 'all'));
+    if (box.depth < this.zoomed.depth) label.classList.add('above');
+    if (box === this.selected && box !== this.top) label.classList.add('selected');
+    this.position(label, {left, width}, this.rowOf(box));
+    return label;
+  }
+
+  position({style}, {left, width}, row) {
+    style.left = `${Math.round(left)}px`;
+    style.width = `${Math.max(PIN_WIDTH, Math.round(left + width) - Math.round(left) - 1)}px`;
+    style.top = `${row * ROW_HEIGHT}px`;
+  }
+
+  placeAt({clientX, clientY}) {
+    const corner = this.canvas.getBoundingClientRect();
+    const x = clientX - corner.left;
+    const row = Math.floor((clientY - corner.top) / ROW_HEIGHT);
+    const holds = (place) => place && x >= place.left && x < place.left + place.width;
+    const pin = this.pins.find((each) => each.row === row && holds(each));
+    if (pin) return {...pin, box: this.host.matches.nearestBelow(pin.box)};
+    const place = this.rows[row]?.findLast(holds);
+    if (place) return place;
+    const above = this.rows[row - 1]?.find(({rest}) => holds(rest));
+    if (!above) return null;
+    let {left} = above;
+    const box = above.box.children.find(({weight}) => (left += weight * this.scale) > x);
+    return box && {box, left: x - 1, width: 0};
+  }
+
+  point(place, event) {
+    this.pointed.hidden = !place;
+    if (place) this.position(this.pointed, place, this.rowOf(place.box));
+    this.host.onPoint(place?.box, event);
+  }
+
+  /** The first click of a double click has zoomed, which leaves its box selected. */
+  onClick(event) {
+    if (!this.top) return;
+    const box = this.placeAt(event)?.box;
+    if (event.detail === 2 && box === this.selected && box.func?.isCode) {
+      this.host.showFunction(box.func);
+    } else if (box) {
+      this.selected = box;
+      this.zoom(box);
+    }
+  }
+
+  neighbour(step) {
+    const row = this.rows[this.rowOf(this.selected)];
+    return row[row.findIndex(({box}) => box === this.selected) + step]?.box;
+  }
+
+  /** What each key does. Going above the box that is zoomed to zooms out. */
+  get actions() {
+    const {selected, zoomed} = this;
+    const zoomOut = () => this.zoom(zoomed.parent);
+    return {
+      ArrowUp: () => {
+        if (selected !== zoomed) return this.select(selected.parent);
+        if (selected !== this.top) this.selected = selected.parent;
+        return zoomOut();
+      },
+      ArrowDown: () => this.select(selected.children[0]),
+      ArrowLeft: () => this.select(this.neighbour(-1)),
+      ArrowRight: () => this.select(this.neighbour(1)),
+      Enter: () => this.zoom(selected),
+      Backspace: zoomOut,
+      Escape: () => this.zoom(this.top),
+    };
   }
 }

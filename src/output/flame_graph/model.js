@@ -1,229 +1,200 @@
-// The profile, and what is computed from it. Nothing here touches the page.
+// The profile, as docs/page-data.md describes it. Nothing here touches the page.
 //
-// The data's arrays are flat tables, and refer to text by its index in `text`:
-//   modules  name
-//   languages  name of a module that stands for a language; absent in version 1
-//   threads  pid, tid, name
-//   frames   kind, name, thread or module (or -1), file, line
-//   nodes    distance back to the parent (0 for a thread), frame, weight of the stack ending here
-//   samples  for each node, the number of samples behind its weight; absent if the two are equal
-// `version` is 2. Data with no version is of version 1, which has no `samples`.
-/* exported Kind, Profile, Box, percent, amount */
+// A profile can have millions of nodes, so what is known of each is kept in typed arrays. A parent
+// always comes before its children.
+/* exported Kind, NONE, Profile */
 'use strict';
 
 const Kind = {thread: 0, mark: 1, called: 2, inlined: 3};
+const NONE = -1;
 
-function percent(part, whole) {
-  return `${(whole ? 100 * part / whole : 0).toFixed(1)}%`;
+/** Gives the item that `key` has in `known`, which `create` makes from its index if it is new. */
+function intern(known, key, create) {
+  let item = known.get(key);
+  if (!item) known.set(key, item = create(known.size));
+  return item;
 }
 
-function amount(weight) {
-  return weight.toLocaleString('en-US');
+function runningSums(steps) {
+  let sum = 0;
+  return Float64Array.from(steps, (step) => sum += step);
 }
 
-/** Gives the item that `key` has in `items`, which `create` makes from its index if it is new. */
-function intern(items, indexes, key, create) {
-  if (!indexes.has(key)) {
-    indexes.set(key, items.length);
-    items.push(create(items.length));
+/** What a box stands for: one name in one module, whether called or inlined; a process; a mark. */
+class Func {
+  constructor(index, name, module, kind) {
+    this.index = index;
+    this.name = name;
+    this.module = module;
+    this.kind = kind;
+    this.isCode = kind === Kind.called;
+    this.knownHash = null;
   }
-  return items[indexes.get(key)];
+
+  /** FNV-1a of the name. Addresses hold it, so that they still fit when a page is written anew. */
+  get hash() {
+    if (this.knownHash === null) {
+      const text = `${this.kind} ${this.name} ${this.module}`;
+      let hash = 0x811c9dc5;
+      for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+      this.knownHash = hash >>> 0;
+    }
+    return this.knownHash;
+  }
+
+  get key() {
+    return this.hash.toString(36);
+  }
 }
 
 class Profile {
   constructor(data) {
     this.data = data;
-    this.weighsTime = data.unit === 'nanoseconds';
-    this.languages = new Set((data.languages || []).map((name) => data.text[name]));
+    this.columns = data.columns;
+    this.languages = new Set(data.languages.map((name) => data.text[name]));
     this.readFrames();
+    this.readLabels();
     this.readNodes();
-    this.filter(() => true);
+    this.readStacks();
+    this.readTimes();
   }
 
-  // A label is what a box shows: a function as called or as inlined, a process, or a mark.
   readFrames() {
     const {text, modules, threads, frames} = this.data;
-    const functionIndexes = new Map();
-    const labelIndexes = new Map();
-    this.functions = [];
-    this.labels = [];
+    const functions = new Map();
+    const places = new Map();
     this.frames = [];
     for (let at = 0; at < frames.length; at += 5) {
       const [kind, name, owner, file, line] = frames.slice(at, at + 5);
-      const isCode = kind >= Kind.called;
-      const module = isCode && owner >= 0 ? text[modules[owner]] : '';
-      const key = `${isCode} ${name} ${module}`;
-      const func = intern(this.functions, functionIndexes, key,
-          (index) => ({index, name: text[name], module, isCode, frames: []}));
-      const label = intern(this.labels, labelIndexes, `${kind} ${key}`,
-          (index) => ({index, kind, func}));
-      const frame = {label, file: text[file], line, self: 0, total: 0};
+      const module = kind >= Kind.called && owner !== NONE ? modules[owner] : 0;
+      const funcKind = Math.min(kind, Kind.called);
+      const func = intern(functions, `${funcKind} ${name} ${module}`,
+          (index) => new Func(index, text[name], text[module], funcKind));
+      const place = line ? intern(places, `${func.index} ${file} ${line}`,
+          (index) => ({index, func, file: text[file], line})) : null;
+      const frame = {func, place, isInlined: kind === Kind.inlined, thread: null, state: ''};
       if (kind === Kind.thread) {
-        const [pid, tid, threadName] = threads.slice(3 * owner, 3 * owner + 3);
-        frame.thread = {pid, tid, name: text[threadName], process: text[name]};
+        const [pid, tid, own] = owner === NONE ? [0, 0, name] : threads.slice(3 * owner, 3 * owner + 3);
+        frame.thread = {pid, tid, name: text[own]};
       }
-      func.frames.push(frame);
       this.frames.push(frame);
+    }
+    this.functions = [...functions.values()];
+    this.places = [...places.values()];
+  }
+
+  readLabels() {
+    const {text, labels} = this.data;
+    this.states = new Set();
+    for (let at = 0; at < labels.length; at += 3) {
+      if (text[labels[at + 1]] !== 'state') continue;
+      this.frames[labels[at]].state = text[labels[at + 2]];
+      this.states.add(text[labels[at + 2]]);
     }
   }
 
   readNodes() {
-    const {nodes} = this.data;
-    const count = this.count = nodes.length / 3;
-    this.parent = new Int32Array(count);
-    this.labelOf = new Int32Array(count);
-    this.firstChild = new Int32Array(count).fill(-1);
-    this.nextSibling = new Int32Array(count);
+    const {nodes, branches} = this.data;
+    const count = this.count = nodes.length;
+    const parent = this.parent = new Int32Array(count);
+    const funcOf = this.funcOf = new Int32Array(count);
+    const firstChild = this.firstChild = new Int32Array(count).fill(NONE);
+    const nextSibling = this.nextSibling = new Int32Array(count).fill(NONE);
+    const rootOf = this.rootOf = new Int32Array(count);
+    const isIncomplete = this.isIncomplete = new Uint8Array(count);
+    const funcOfFrame = Int32Array.from(this.frames, (frame) => frame.func.index);
+    const isMark = Uint8Array.from(this.frames, (frame) => frame.func.kind === Kind.mark);
     this.roots = [];
-    for (let node = 0; node < count; node++) {
-      const parent = this.parent[node] = nodes[3 * node] ? node - nodes[3 * node] : -1;
-      this.labelOf[node] = this.frameOf(node).label.index;
-      if (parent < 0) {
-        this.roots.push(node);
+    for (let node = 0, at = 0, nextBranch = 0; node < count; node++) {
+      let back = 1;
+      if (node === nextBranch) {
+        back = branches[at + 1];
+        at += 2;
+        nextBranch = at < branches.length ? node + branches[at] : count;
+      }
+      const above = parent[node] = back ? node - back : NONE;
+      funcOf[node] = funcOfFrame[nodes[node]];
+      if (above === NONE) {
+        this.roots.push(rootOf[node] = node);
       } else {
-        this.nextSibling[node] = this.firstChild[parent];
-        this.firstChild[parent] = node;
+        rootOf[node] = rootOf[above];
+        isIncomplete[node] = isIncomplete[above] | isMark[nodes[node]];
+        nextSibling[node] = firstChild[above];
+        firstChild[above] = node;
       }
     }
   }
 
-  /** A weight without its unit, which for time is the millisecond. */
-  amountOf(weight) {
-    if (!this.weighsTime) return amount(weight);
-    return (weight / 1e6).toLocaleString('en-US', {maximumFractionDigits: 1});
+  readStacks() {
+    const {stacks} = this.data;
+    const width = this.columns.length + 1;
+    this.stackEnds = new Int32Array(stacks.length / width);
+    for (let i = 0, node = 0; i < this.stackEnds.length; i++) {
+      this.stackEnds[i] = node += stacks[i * width];
+    }
+    this.countsSamples = this.columns[0].type === 'samples' && !this.data.comparison;
   }
 
-  amountWithUnit(weight) {
-    return `${this.amountOf(weight)} ${this.weighsTime ? 'ms' : this.data.unit}`;
+  /** All times in the page are microseconds since the start. */
+  readTimes() {
+    const {times, durationNs, intervalNs} = this.data;
+    this.times = null;
+    if (!times) return;
+    const starts = runningSums(times.starts);
+    // The samples of a run are spread evenly over a length of time, which a lone one does not have.
+    const lengths = starts.map((_, i) => (times.spans?.[i] ? times.spans[i] + intervalNs / 1000 : 0));
+    const last = starts.reduce((latest, start, i) => Math.max(latest, start + lengths[i]), 0);
+    this.times = {...times, starts, lengths, end: Math.ceil(Math.max(last + 1, durationNs / 1000))};
   }
 
   frameOf(node) {
-    return this.frames[this.data.nodes[3 * node + 1]];
+    return this.frames[this.data.nodes[node]];
   }
 
-  /** Counts only the threads that `keeps` accepts. A parent always comes before its children. */
-  filter(keeps) {
-    const {count, parent} = this;
-    const isKept = new Uint8Array(count);
-    this.self = new Float64Array(count);
-    this.sampleCount = 0; // stays 0 if the weights are samples
-    for (let node = 0; node < count; node++) {
-      isKept[node] = parent[node] < 0 ? keeps(this.frameOf(node).thread) : isKept[parent[node]];
-      this.self[node] = isKept[node] * this.data.nodes[3 * node + 2];
-      this.sampleCount += isKept[node] * (this.data.samples?.[node] ?? 0);
-    }
-    this.total = this.self.slice();
-    this.whole = 0;
-    for (let node = count - 1; node >= 0; node--) {
-      if (parent[node] < 0) this.whole += this.total[node];
-      else this.total[parent[node]] += this.total[node];
-    }
-    this.hasFunctionWeights = false;
+  threadFrameOf(node) {
+    return this.frameOf(this.rootOf[node]);
   }
 
-  /** The weight of the stacks that hold a label which `accepts` takes; each counts once. */
-  weightHolding(accepts) {
-    const isAccepted = Uint8Array.from(this.labels, accepts);
-    const holds = new Uint8Array(this.count);
-    let weight = 0;
-    for (let node = 0; node < this.count; node++) {
-      const parent = this.parent[node];
-      holds[node] = isAccepted[this.labelOf[node]] | (parent < 0 ? 0 : holds[parent]);
-      weight += holds[node] * this.self[node];
-    }
-    return weight;
+  findFunction(key) {
+    const hash = parseInt(key, 36);
+    return this.functions.find((func) => func.hash === hash);
   }
 
-  /** Gives each function and frame its `self` and `total`. Recursion counts once in a total. */
-  weighFunctions() {
-    if (this.hasFunctionWeights) return;
-    this.hasFunctionWeights = true;
-    for (const item of [...this.functions, ...this.frames]) item.self = item.total = item.depth = 0;
-    const pending = [...this.roots]; // a complement stands for leaving that node
-    while (pending.length) {
-      const entry = pending.pop();
-      const frame = this.frameOf(entry < 0 ? ~entry : entry);
-      for (const item of [frame, frame.label.func]) {
-        if (entry < 0) {
-          item.depth--;
-        } else {
-          item.self += this.self[entry];
-          item.total += item.depth++ ? 0 : this.total[entry];
-        }
-      }
-      if (entry < 0) continue;
-      pending.push(~entry);
-      for (let child = this.firstChild[entry]; child >= 0; child = this.nextSibling[child]) {
-        pending.push(child);
-      }
-    }
+  valueOf(stack, column) {
+    return this.data.stacks[stack * (this.columns.length + 1) + 1 + column];
   }
 
-  /** A function's lines by their own weight, or by that of their calls where it has none. */
-  hottestLines(func) {
-    const key = func.self ? 'self' : 'total';
-    const lines = [];
-    const indexes = new Map();
-    for (const frame of func.frames.filter((each) => each.line && each[key])) {
-      const {file, line} = frame;
-      intern(lines, indexes, `${line} ${file}`, () => ({file, line, weight: 0})).weight +=
-          frame[key];
-    }
-    return lines.sort((a, b) => b.weight - a.weight);
-  }
-}
-
-// One box of a graph: the nodes that show the same labels from the top down to it. Its children
-// are worked out only when they are wide enough to be drawn.
-class Box {
-  constructor(profile, isInverted, parent, label) {
-    Object.assign(this, {profile, isInverted, parent, label, weight: 0, nodes: [], weights: []});
-    this.depth = parent ? parent.depth + 1 : 0;
-    this.knownChildren = null;
+  /** A function from an entry of `times` to its value in the column; null if that is not known. */
+  timedValues(column) {
+    const {times, columns, data} = this;
+    if (!times) return null;
+    if (times.weights && column === times.column) return (i) => times.weights[i];
+    const count = (i) => times.counts?.[i] ?? 1;
+    if (column === 0 && this.countsSamples) return count;
+    if (times.weights || column !== 1 || columns.length !== 2 || !data.sampleCount) return null;
+    // Without weights, all samples weigh the same.
+    const each = this.stackEnds.reduce((sum, _, i) => sum + this.valueOf(i, 1), 0) / data.sampleCount;
+    return (i) => count(i) * each;
   }
 
-  static top(profile, isInverted) {
-    const box = new Box(profile, isInverted, null, null);
-    box.weight = profile.whole;
-    return box;
-  }
-
-  /** The heaviest first, then by name. */
-  get children() {
-    if (!this.knownChildren) {
-      const byLabel = new Map();
-      this.visitNext((node, weight) => {
-        const label = this.profile.labelOf[node];
-        let child = byLabel.get(label);
-        if (!child) {
-          child = new Box(this.profile, this.isInverted, this, this.profile.labels[label]);
-          byLabel.set(label, child);
-        }
-        child.nodes.push(node);
-        if (this.isInverted) child.weights.push(weight);
-        child.weight += weight;
+  /**
+   * Calls `visit(node, value)` for all that the filter keeps. A filter has `keeps(threadFrame)`, and
+   * may have a `range` of time, which needs a column that has timed values.
+   */
+  visitValues(column, {keeps, range}, visit) {
+    if (!range) {
+      this.stackEnds.forEach((node, i) => {
+        if (keeps(this.threadFrameOf(node))) visit(node, this.valueOf(i, column));
       });
-      this.knownChildren = [...byLabel.values()].sort(
-          (a, b) => b.weight - a.weight || (a.label.func.name < b.label.func.name ? -1 : 1));
+      return;
     }
-    return this.knownChildren;
-  }
-
-  visitNext(visit) {
-    const {parent, firstChild, nextSibling, self, total, roots} = this.profile;
-    const visitWhole = (node) => total[node] && visit(node, total[node]);
-    if (this.isInverted && !this.parent) {
-      self.forEach((weight, node) => weight && visit(node, weight));
-    } else if (this.isInverted) {
-      this.nodes.forEach((node, i) => parent[node] >= 0 && visit(parent[node], this.weights[i]));
-    } else if (!this.parent) {
-      roots.forEach(visitWhole);
-    } else {
-      for (const node of this.nodes) {
-        for (let child = firstChild[node]; child >= 0; child = nextSibling[child]) {
-          visitWhole(child);
-        }
-      }
+    const {starts, lengths, nodes} = this.times;
+    const valueOf = this.timedValues(column);
+    for (let i = 0; i < starts.length && starts[i] < range.to; i++) {
+      const overlap = Math.min(range.to, starts[i] + lengths[i]) - Math.max(range.from, starts[i]);
+      const share = lengths[i] ? overlap / lengths[i] : Number(starts[i] >= range.from);
+      const value = Math.round(share * valueOf(i));
+      if (value > 0 && keeps(this.threadFrameOf(nodes[i]))) visit(nodes[i], value);
     }
   }
 }

@@ -1,217 +1,313 @@
-// Ties the controls to the graph and the table.
-/* global Kind, Profile, Box, Graph, Table, element, swatch, percent, amount, shortPlace */
+// Ties the controls to the views. A control only changes the state in the page's address, and
+// `render` makes the page show that state, so the two always agree.
+/* global Profile, Weights, Tree, Search, Matches, Graph, Table, FunctionView, Strip, Address, Filters,
+   ModuleColours, ChangeColours, Tooltip, functionRows, changeRows, describeTotals, describeBox,
+   byId, element, percent, amountWithUnit */
 'use strict';
 
-const VIEWS = ['callers', 'callees', 'functions'];
-const MODULES_IN_LEGEND = 7;
-// The heaviest modules get these, in order. Red and magenta are left to marks and matches.
-const HUES = [32, 205, 130, 262, 55, 175, 90, 230, 15, 152];
+const VIEWS = ['callers', 'callees', 'functions', 'function'];
+const EVERYTHING = {keeps: () => true, range: null};
 
-const byId = (id) => document.getElementById(id);
-
-/** Text, in any case; or a regular expression between slashes, once it is a valid one. */
-function matcherFor(query) {
-  try {
-    if (/^\/.+\/$/.test(query)) {
-      const pattern = new RegExp(query.slice(1, -1));
-      return (name) => pattern.test(name);
-    }
-  } catch {
-    // It is searched for as text.
-  }
-  const text = query.toLowerCase();
-  return (name) => text !== '' && name.toLowerCase().includes(text);
+function defaultState({comparison, inlineRows, sortsByTotal}) {
+  return {
+    view: VIEWS[0],
+    function: '', // the key of the one that has the view of that name
+    zoom: '', up: '', down: '', // paths in the main graph, and in that function's callers and callees
+    own: '', // set if a zoom in callees first keeps to the stacks that end in its function
+    search: '',
+    value: '', thread: '', state: '', range: '',
+    sort: comparison ? 'printed' : ['self', 'total'][Number(sortsByTotal)],
+    inlined: inlineRows ? 'rows' : '',
+  };
 }
 
 class Page {
   constructor(profile) {
-    this.profile = profile;
-    this.matching = new Uint8Array(profile.functions.length);
-    this.graph = new Graph(byId('graph'), byId('boxes'), this);
-    this.table = new Table(byId('table'), profile, this);
-    document.title = `${profile.data.title} - unspool`;
-    byId('title').textContent = profile.data.title;
-    this.setDark(window.matchMedia('(prefers-color-scheme: dark)').matches);
-    this.listModules();
-    this.listThreads();
-    this.listen();
-    this.showTotals();
-    this.setView(VIEWS[0]);
+    const {data} = this.profile = profile;
+    const change = (changes) => this.address.change(changes);
+    this.inputs = new Map();
+    this.matches = null;
+    this.tooltip = new Tooltip();
+    this.address = new Address(defaultState(data), () => this.render());
+    this.filters = new Filters(profile, change);
+    this.search = new Search(profile.functions);
+    this.unfiltered = new Weights(profile, data.mainColumn, EVERYTHING);
+    this.colours = data.comparison ? new ChangeColours(data.comparison) : new ModuleColours(this.unfiltered);
+    this.graphs = {
+      zoom: new Graph(byId('graph'), this),
+      up: new Graph(byId('caller-graph'), this),
+      down: new Graph(byId('callee-graph'), this),
+    };
+    this.table = new Table((sort) => change({sort}));
+    this.functionView = new FunctionView(this);
+    this.strip = profile.times && new Strip(profile, (range) => change({range: range ? `${range.from}-${range.to}` : ''}));
+    document.title = `${data.title} - unspool`;
+    byId('title').textContent = data.title;
+    byId('notes').append(...data.notes.map((note) => element('li', '', note)));
+    byId('notes-part').hidden = !data.notes.length;
+    byId('inlined-choice').hidden = Boolean(data.comparison) || !profile.frames.some((frame) => frame.isInlined);
+    byId('change-hint').hidden = !data.comparison;
+    this.listen(change);
+    this.render();
   }
 
-  listen() {
-    for (const view of VIEWS) byId(view).addEventListener('click', () => this.setView(view));
-    byId('theme').addEventListener('click', () => this.setDark(!this.isDark));
-    byId('reset').addEventListener('click', () => this.graph.zoom(this.graph.top));
-    byId('search').addEventListener('input', () => this.search());
-    byId('threads').addEventListener('change', (event) => {
-      this.profile.filter(this.filters[event.target.selectedIndex]);
-      this.showTotals();
-      this.setView(this.view, false);
-      this.search();
-    });
-    document.addEventListener('keydown', (event) => this.onKey(event));
+  get state() {
+    return this.address.state;
   }
+
+  listen(change) {
+    const on = (id, type, listener) => byId(id).addEventListener(type, listener);
+    for (const view of VIEWS) on(view, 'click', () => this.setView(view));
+    on('inspect', 'click', () => this.setView('function'));
+    on('theme', 'click', () => this.switchTheme());
+    on('help-button', 'click', () => byId('help').showModal());
+    on('help', 'click', ({target}) => target.matches('dialog, button') && byId('help').close());
+    on('reset', 'click', () => change({zoom: '', up: '', down: '', own: ''}));
+    on('own', 'change', ({target}) => change({own: target.checked ? 'yes' : ''}));
+    on('inlined', 'change', ({target}) => change({inlined: target.checked ? 'rows' : ''}));
+    on('search', 'input', ({target}) =>
+      this.address.change({search: target.value}, Boolean(target.value && this.state.search)));
+    document.addEventListener('keydown', (event) => this.onKey(event));
+    document.addEventListener('pointerdown', () => this.isTabbing = false);
+  }
+
+  // Keys
 
   onKey(event) {
-    const search = byId('search');
-    if (event.target === search) {
-      if (event.key === 'Escape') this.setQuery('');
-      if (event.key === 'Escape' || event.key === 'Enter') byId('graph').focus();
+    const {key, target} = event;
+    if (key === 'Tab') this.isTabbing = true;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || byId('help').open) return;
+    const action = (target === byId('search') ? this.actionsInSearch() : this.actionsOn(target))[key];
+    if (action) {
+      event.preventDefault();
+      action();
+    }
+  }
+
+  actionsInSearch() {
+    const leave = () => {
+      this.isTabbing = false;
+      byId('search').blur();
+    };
+    const clear = () => {
+      this.address.change({search: ''});
+      leave();
+    };
+    return {Enter: leave, ArrowDown: leave, Escape: clear};
+  }
+
+  /** A control keeps the arrows and Enter only if it was reached with Tab, and not if it was clicked. */
+  actionsOn(target) {
+    const everywhere = {
+      '/': () => {
+        byId('search').focus();
+        byId('search').select();
+      },
+      '?': () => byId('help').showModal(),
+      't': () => this.switchTheme(),
+      ...Object.fromEntries(VIEWS.map((view, i) => [i + 1, () => this.setView(view)])),
+    };
+    if (this.isTabbing && target === byId('track')) return {...everywhere, ...this.strip.actions};
+    const graph = Object.values(this.graphs).find(({viewport}) => viewport === target) || this.activeGraph;
+    const actions = {...everywhere, ...(this.view === 'functions' ? this.table : graph?.top && graph)?.actions};
+    if (this.isTabbing && target.matches('button, select, input')) {
+      delete actions.Enter;
+      if (target.matches('select')) return everywhere;
+    }
+    return actions;
+  }
+
+  switchTheme() {
+    const {dataset} = document.documentElement;
+    const isDark = dataset.theme ? dataset.theme === 'dark' : window.matchMedia('(prefers-color-scheme: dark)').matches;
+    dataset.theme = isDark ? 'light' : 'dark';
+  }
+
+  // Changes of state
+
+  setView(view) {
+    const func = this.view === 'functions' ? this.table.focusedFunction : this.activeGraph?.selected?.func;
+    this.isTabbing &&= VIEWS.includes(document.activeElement.id);
+    if (view === 'function' && func?.isCode) this.showFunction(func);
+    else if (view !== this.view) this.address.change({view, zoom: '', own: ''});
+  }
+
+  showFunction(func) {
+    this.address.change({view: 'function', function: func.key, zoom: '', own: '', up: '', down: ''});
+  }
+
+  // Rendering
+
+  /** Runs `update` unless `name` was last updated for these very inputs. */
+  when(name, inputs, update) {
+    if (this.inputs.get(name)?.every((input, i) => input === inputs[i])) return;
+    this.inputs.set(name, inputs);
+    update();
+  }
+
+  render() {
+    const {view, value, thread, state, range, inlined, search} = this.state;
+    this.view = VIEWS.includes(view) ? view : VIEWS[0];
+    this.when('filter', [value, thread, state, range], () => this.applyFilter());
+    this.when('rows', [inlined], () => {
+      this.hasRow = ({func, isInlined}) =>
+        func.isCode && (!isInlined || inlined !== '' || this.profile.languages.has(func.module));
+    });
+    this.when('search', [search], () => this.startSearch());
+    this.when('matches', [this.found, this.weights], () => this.showMatches());
+    this.when('strip', [this.filter, this.matches], () => this.strip?.show(this.filter.column, this.filter, this.matches));
+    this.when('view', [this.view], () => this.switchView());
+    byId('own-choice').hidden = byId('reset').disabled = true;
+    if (this.view === 'functions') this.showTable();
+    else if (this.view === 'function') this.showOneFunction();
+    else this.showMainGraph();
+  }
+
+  applyFilter() {
+    const {profile} = this;
+    const filter = this.filter = this.filters.resolve(this.state);
+    const weigh = (column) => (filter.isAll && column === profile.data.mainColumn ?
+      this.unfiltered : new Weights(profile, column, filter));
+    this.weighing = profile.data.comparison ?
+      {sides: [weigh(0), weigh(1)], shown: filter.column} : {sides: [weigh(filter.column)], shown: 0};
+    this.weights = this.weighing.sides[this.weighing.shown];
+    this.filters.show(filter);
+    byId('totals').textContent = describeTotals(this.weights, filter);
+    byId('legend').replaceChildren(...this.colours.legend(this.weights));
+    byId('empty').hidden = this.weights.whole > 0;
+  }
+
+  startSearch() {
+    const {search} = this.state;
+    if (byId('search').value !== search) byId('search').value = search;
+    this.found = {};
+    if (!search) {
+      this.search.stop();
       return;
     }
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target === byId('threads')) return;
-    const actions = {
-      '/': () => search.select(),
-      'Escape': () => this.graph.zoom(this.graph.top),
-      't': () => this.setDark(!this.isDark),
-    };
-    VIEWS.forEach((view, i) => actions[i + 1] = () => this.setView(view));
-    if (actions[event.key]) {
-      event.preventDefault();
-      if (event.key === '/') search.focus();
-      actions[event.key]();
+    this.search.run(search, (found) => {
+      const isLate = this.found.isPending;
+      this.found = found;
+      if (isLate) this.render();
+    });
+  }
+
+  showMatches() {
+    const {flags, error, isPending} = this.found;
+    this.matches = flags ? new Matches(flags, this.weights) : null;
+    let text = error || (isPending ? 'Searching…' : '');
+    if (this.matches) {
+      const {weight} = this.matches;
+      const share = percent(weight, this.weights.whole);
+      text = weight ? `${share === '0.0%' ? '<0.1%' : share} matched` : 'No match';
     }
+    byId('matched').textContent = text;
+    byId('matched').className = error ? 'error' : '';
+    byId('search').setAttribute('aria-invalid', Boolean(error));
   }
 
-  setDark(isDark) {
-    this.isDark = isDark;
-    document.documentElement.dataset.theme = isDark ? 'dark' : 'light';
-  }
-
-  listModules() {
-    const {profile} = this;
-    const byLabel = new Float64Array(profile.labels.length);
-    profile.self.forEach((weight, node) => byLabel[profile.labelOf[node]] += weight);
-    const weights = new Map();
-    for (const {index, func} of profile.labels.filter((label) => label.func.module)) {
-      weights.set(func.module, (weights.get(func.module) || 0) + byLabel[index]);
-    }
-    // Languages come first, so that the legend always names them.
-    const modules = [...weights.keys()].sort((a, b) =>
-      profile.languages.has(b) - profile.languages.has(a) || weights.get(b) - weights.get(a));
-    this.hues = new Map(modules.map((module, rank) => [module, HUES[rank % HUES.length]]));
-    byId('legend').append(
-        ...modules.slice(0, MODULES_IN_LEGEND).map(
-            (module) => element('span', '', swatch(this.hueOf(module)), module)),
-        element('span', 'gap'),
-        element('i', '', swatch(HUES[0], 'inlined'), 'inlined'),
-        element('span', '', swatch(0, 'incomplete'), 'incomplete'));
-  }
-
-  listThreads() {
-    const {profile} = this;
-    const processes = new Map();
-    for (const root of profile.roots) {
-      const {thread} = profile.frameOf(root);
-      const name = `${thread.process} (${thread.pid})`;
-      if (!processes.has(name)) processes.set(name, {name, weight: 0, threads: []});
-      processes.get(name).weight += thread.weight = profile.total[root];
-      processes.get(name).threads.push(thread);
-    }
-    this.filters = [];
-    const add = (text, weight, keeps) => {
-      byId('threads').append(element('option', '', `${text}: ${percent(weight, profile.whole)}`));
-      this.filters.push(keeps);
-    };
-    const heaviestFirst = (a, b) => b.weight - a.weight;
-    add('All processes and threads', profile.whole, () => true);
-    for (const {name, weight, threads} of [...processes.values()].sort(heaviestFirst)) {
-      const members = new Set(threads);
-      add(name, weight, (thread) => members.has(thread));
-      for (const one of threads.length > 1 ? threads.sort(heaviestFirst) : []) {
-        add(`\u2003${one.name} (${one.tid})`, one.weight, (thread) => thread === one);
-      }
-    }
-  }
-
-  showTotals() {
-    const {whole, sampleCount, data} = this.profile;
-    const incomplete = this.profile.weightHolding((label) => label.kind === Kind.mark);
-    const complete = Math.floor(1000 * (whole - incomplete) / whole) / 10;
-    byId('totals').textContent = [
-      this.profile.amountWithUnit(whole),
-      sampleCount && `${amount(sampleCount)} samples`,
-      whole && `${complete.toFixed(1)}% complete`,
-      data.durationMs && `${(data.durationMs / 1000).toFixed(1)} s`,
-      data.event !== data.unit && data.event,
-      data.lost && `${amount(data.lost)} lost`,
-    ].filter(Boolean).join(' · ');
-  }
-
-  setView(view, takesFocus = true) {
-    this.view = view;
-    const isTable = view === 'functions';
+  switchView() {
+    const {view} = this;
     for (const each of VIEWS) byId(each).setAttribute('aria-pressed', each === view);
-    byId('graph').hidden = byId('reset').hidden = isTable;
-    byId('table').hidden = !isTable;
-    if (isTable) {
-      this.table.show();
-      byId('details').replaceChildren('Click a function to see who calls it.');
-    } else {
-      this.graph.show(Box.top(this.profile, view === 'callees'));
-      if (takesFocus) byId('graph').focus();
-    }
+    byId('graph').hidden = view !== 'callers' && view !== 'callees';
+    byId('table').hidden = view !== 'functions';
+    byId('one-function').hidden = view !== 'function';
+    byId('reset').hidden = byId('selection').hidden = view === 'functions';
+    for (const graph of Object.values(this.graphs)) graph.forget();
+    this.activeGraph = null;
+    this.tooltip.show(null);
   }
 
-  setQuery(query) {
-    byId('search').value = query;
-    this.search();
+  showGraph(name, top) {
+    const graph = this.graphs[name];
+    graph.show(top, this.state[name]);
+    if (graph.zoomed !== top) byId('reset').disabled = false;
   }
 
-  search() {
-    const {profile} = this;
-    const matches = matcherFor(byId('search').value);
-    this.matching = Uint8Array.from(profile.functions, (func) => matches(func.name));
-    const weight = profile.weightHolding((label) => this.matches(label.func));
-    byId('matched').textContent =
-        this.isSearching() ? `${percent(weight, profile.whole)} matched` : '';
-    if (this.view === 'functions') this.table.show();
-    else this.graph.draw();
-  }
-
-  // The rest is what the graph and the table ask of their host.
-
-  isSearching() {
-    return byId('search').value !== '';
-  }
-
-  matches(func) {
-    return this.matching[func.index];
-  }
-
-  hueOf(module) {
-    return this.hues.get(module) || 0;
-  }
-
-  onZoom() {
-    byId('reset').disabled = this.graph.zoomed === this.graph.top;
-  }
-
-  // One that is never innermost has no box at the top of that view, so it is searched for.
-  showCallersOf(func) {
-    this.setView(func.self ? 'callees' : 'callers');
-    if (func.self) this.graph.zoom(this.graph.top.children.find((box) => box.label.func === func));
-    else this.setQuery(func.name);
-  }
-
-  describe(box) {
-    const {profile} = this;
-    const func = box.label?.func;
-    const facts = [
-      `${profile.amountWithUnit(box.weight)}, ${percent(box.weight, profile.whole)}`,
-      func?.module,
-      box.label?.kind === Kind.inlined && 'inlined',
-    ];
+  /** Zooming to a function at the top of callees first brings in the stacks that go on from it. */
+  showMainGraph() {
+    const {weighing, view, state: {zoom, own}} = this;
+    const func = view === 'callees' && zoom ? this.profile.findFunction(zoom.split('.')[0]) : null;
+    const isWidened = Boolean(func?.isCode && !own);
+    this.when('tree', [weighing, view], () => {
+      this.tree = view === 'callers' ? Tree.callersFirst(weighing) : Tree.calleesFirst(weighing);
+    });
+    if (isWidened) this.when('widened', [weighing, func], () => this.widened = Tree.callersOf(weighing, func));
     if (func?.isCode) {
-      const weightAt = (i) => (box.isInverted ? box.weights[i] : profile.total[box.nodes[i]]);
-      const heaviest = box.nodes.reduce((best, _, i) => weightAt(i) > weightAt(best) ? i : best, 0);
-      const frame = profile.frameOf(box.nodes[heaviest]);
-      facts.push(frame.line && shortPlace(frame));
+      const ending = this.tree.top.children.find((box) => box.func === func)?.weight ?? 0;
+      byId('own-choice').hidden = false;
+      byId('own').checked = !isWidened;
+      byId('own-text').textContent =
+          `Leave out its callees, and keep its own ${amountWithUnit(this.weights.column, ending)}`;
     }
-    byId('details').replaceChildren(
-        element('div', '', element('b', '', func ? func.name : 'all')),
-        element('div', 'faint', facts.filter(Boolean).join(' · ')));
+    this.showGraph('zoom', (isWidened ? this.widened : this.tree).top);
+  }
+
+  showTable() {
+    const {sort, inlined} = this.state;
+    const {comparison, amounts, sortsByTotal} = this.profile.data;
+    const isByTotal = sort.endsWith('total') || (sortsByTotal && !sort.endsWith('self'));
+    const side = isByTotal && amounts.length ? 'total' : 'self';
+    byId('inlined').checked = inlined !== '';
+    this.when('table rows', [this.weighing, this.hasRow, side], () => {
+      this.tableRows = comparison ? changeRows(this) : functionRows(this, side);
+    });
+    this.when('table', [this.tableRows, sort, this.matches], () => this.table.show(this.tableRows, sort, this.matches));
+  }
+
+  hottestFunction() {
+    const {self} = this.weights.functionSums(this.hasRow);
+    return this.profile.functions.filter(({isCode}) => isCode)
+        .reduce((best, func) => (best && self[best.index] >= self[func.index] ? best : func), null);
+  }
+
+  showOneFunction() {
+    const {weighing} = this;
+    const func = this.profile.findFunction(this.state.function) || this.hottestFunction();
+    byId('one-function').hidden = !func;
+    if (!func) return;
+    this.when('function graphs', [func], () => {
+      this.graphs.up.forget();
+      this.graphs.down.forget();
+      byId('one-function').scrollTop = 0;
+    });
+    this.when('function', [func, weighing, this.hasRow], () => {
+      this.functionView.show(func);
+      this.neighbourTrees = {up: Tree.callersOf(weighing, func), down: Tree.calleesOf(weighing, func)};
+    });
+    const active = this.activeGraph || this.graphs.up;
+    for (const [name, {top}] of Object.entries(this.neighbourTrees)) {
+      this.graphs[name].canvas.hidden = !top.children.length;
+      this.showGraph(name, top.children[0] || top);
+    }
+    this.onSelect(active);
+  }
+
+  // The rest is what a graph asks of its host.
+
+  colourOf(box) {
+    return this.colours.ofBox(box);
+  }
+
+  onZoom(graph, box) {
+    const name = Object.keys(this.graphs).find((each) => this.graphs[each] === graph);
+    const changes = {[name]: box.pathFrom(graph.top)};
+    // A caller that is picked in the whole graph keeps the weight that it has there.
+    if (this.view === 'callees' && (graph.zoomed === graph.top || box === graph.top)) {
+      changes.own = box.depth > 1 ? 'yes' : '';
+    }
+    this.activeGraph = graph;
+    this.address.change(changes);
+  }
+
+  onSelect(graph) {
+    const {selected} = this.activeGraph = graph;
+    byId('details').replaceChildren(...describeBox(selected));
+    byId('inspect').hidden = !selected.func?.isCode || selected === graph.top;
+  }
+
+  onPoint(box, event) {
+    this.tooltip.show(box, event);
   }
 }
 

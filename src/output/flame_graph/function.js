@@ -1,0 +1,96 @@
+// One function, wherever it is in the stacks and whether called or inlined: who calls it, what it
+// calls, and its lines.
+/* global NONE, byId, element, button, shareCell, percent, signedPoints, amountWithUnit, counted, joined */
+/* exported FunctionView, describeWeight */
+'use strict';
+
+const MOST_NEIGHBOURS = 500;
+const MOST_LINES = 500;
+const LINES_OF_CONTEXT = 2;
+
+/** `weights` has one for each of `sides`. */
+function describeWeight(weights, sides) {
+  const [first, second] = sides.map(({column, whole}, side) =>
+    `${amountWithUnit(column, weights[side])}, ${percent(weights[side], whole)}`);
+  if (!second) return first;
+  const change = weights[1] / sides[1].whole - weights[0] / sides[0].whole;
+  return `${signedPoints(change)} points: from ${first} to ${second}`;
+}
+
+class FunctionView {
+  /** `page` has `profile`, `weighing`, `hasRow` and showFunction(func). */
+  constructor(page) {
+    this.page = page;
+    const {text, sources = []} = page.profile.data;
+    this.sources = new Map(sources.map(({file, lines, texts}) =>
+      [text[file], new Map(lines.map((line, i) => [line, texts[i]]))]));
+  }
+
+  show(func) {
+    const {profile: {parent, funcOf}, weighing: {sides}} = this.page;
+    const hasRow = (frame) => frame.func === func || this.page.hasRow(frame);
+    const sums = sides.map((side) => side.functionSums(hasRow));
+    const weightsOf = (key) => sums.map((each) => each[key][func.index]);
+    byId('function-name').textContent = func.name;
+    byId('function-facts').textContent = joined([func.module,
+      `Total ${describeWeight(weightsOf('total'), sides)}`, `Self ${describeWeight(weightsOf('self'), sides)}`]);
+    this.listNeighbours('caller', (node) =>
+      (funcOf[node] === func.index && parent[node] !== NONE ? funcOf[parent[node]] : NONE));
+    this.listNeighbours('callee', (node) =>
+      (parent[node] !== NONE && funcOf[parent[node]] === func.index ? funcOf[node] : NONE));
+    this.listLines(func, hasRow);
+  }
+
+  /** The lists are exact where the graphs beside them leave out what is too narrow. */
+  listNeighbours(role, neighbourAt) {
+    const {profile: {functions}, weighing: {sides, shown}} = this.page;
+    const totals = sides.map((side) => side.totalsBy(functions.length, neighbourAt));
+    const found = functions.filter(({index}) => totals.some((side) => side[index]))
+        .sort((a, b) => totals[shown][b.index] - totals[shown][a.index]);
+    const heading = counted(found.length, `${role}s`);
+    byId(`${role}-count`).textContent =
+        found.length > MOST_NEIGHBOURS ? `The ${MOST_NEIGHBOURS} heaviest of ${heading}` : heading;
+    byId(`${role}-rows`).replaceChildren(...found.slice(0, MOST_NEIGHBOURS).map((func) => {
+      const name = element('td', 'name',
+          func.isCode ? button('link', func.name, () => this.page.showFunction(func)) : func.name);
+      name.title = joined([func.name, func.module]);
+      return element('tr', '', ...sides.map((side, i) => shareCell(totals[i][func.index], side)), name);
+    }));
+  }
+
+  listLines(func, hasRow) {
+    const {profile, weights} = this.page;
+    const sums = weights.placeSums(hasRow);
+    const places = profile.places.filter((place) => place.func === func && sums.total[place.index])
+        .sort((a, b) => sums.total[b.index] - sums.total[a.index]).slice(0, MOST_LINES);
+    const files = [...new Set(places.map(({file}) => file))];
+    byId('line-rows').replaceChildren(...files.flatMap((file) =>
+      this.rowsOfFile(file, places.filter((place) => place.file === file), sums)));
+    byId('lines').hidden = !places.length;
+    byId('source-hint').hidden = files.some((file) => this.sources.has(file));
+    byId('source-hint').textContent = profile.data.sources ?
+      'The page has no text for these lines: they are not hot, or not in the folder that --source named.' :
+      'To see the text of hot lines here, write the page with --source DIR.';
+  }
+
+  rowsOfFile(file, places, sums) {
+    const {weights} = this.page;
+    const source = this.sources.get(file);
+    const placeAt = new Map(places.map((place) => [place.line, place]));
+    const numbers = new Set(placeAt.keys());
+    for (const {line} of places) {
+      for (let near = line - LINES_OF_CONTEXT; near <= line + LINES_OF_CONTEXT; near++) {
+        if (source?.has(near)) numbers.add(near);
+      }
+    }
+    const heading = element('th', 'file', file);
+    heading.colSpan = 4;
+    return [element('tr', '', heading), ...[...numbers].sort((a, b) => a - b).map((line, i) => {
+      const index = placeAt.get(line)?.index;
+      const cells = [sums.self[index], sums.total[index]].map(
+          (weight) => (weight ? shareCell(weight, weights) : element('td')));
+      return element('tr', source && i > 0 && !numbers.has(line - 1) ? 'after-gap' : '', ...cells,
+          element('td', 'line', String(line)), element('td', 'code', source?.get(line)));
+    })];
+  }
+}
