@@ -1,0 +1,12 @@
+/* The profile that a page holds, as the JSON that docs/page-data.md describes. */
+#ifndef USP_OUTPUT_PAGE_DATA_H
+#define USP_OUTPUT_PAGE_DATA_H
+
+#include "output/presentation.h"
+
+#include <stdio.h>
+
+/* False when memory runs out. A write that fails is left for the stream's owner to find. */
+bool usp_write_page_data(FILE *out, const usp_presentation *shown);
+
+#endif
