@@ -119,7 +119,7 @@ static bool add_line(reader *r, uint64_t place, usp_bytes text) {
     while (length > 0 && length < text.size && (text.data[length] & 0xc0) == 0x80)
         length--; /* to the start of a UTF-8 character */
     usp_excerpt excerpt = {(uint32_t)(place >> 32), (uint32_t)place,
-                           usp_arena_copy(&r->excerpts->arena, (const char *)text.data, length)};
+                           usp_arena_copy(&r->excerpts->arena, text.data, length)};
     return excerpt.text && usp_vector_push(r->allocator, &r->excerpts->lines, excerpt);
 }
 

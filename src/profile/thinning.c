@@ -19,7 +19,8 @@ static void settle(usp_timed_sample *entry, uint64_t samples) {
         entry->node = USP_NO_NODE;
         return;
     }
-    entry->weight = usp_scale(entry->weight, samples, usp_timed_count(entry));
+    uint64_t own = usp_timed_count(entry);
+    entry->weight = entry->weight / own * samples + usp_scale(samples, entry->weight % own, own);
     /* What is left over at the end can be less than the entry's own run. */
     entry->repeats = usp_min(entry->repeats, samples - 1);
     entry->left_out = samples - 1 - entry->repeats;

@@ -27,6 +27,7 @@ function describeTotals({profile, column, whole}, filter) {
     counts.all && `${(Math.floor(1000 * counts.complete / counts.all) / 10).toFixed(1)}% complete`,
     data.durationNs && duration(filter.range ? 1000 * (filter.range.to - filter.range.from) : data.durationNs),
     data.event !== column.type && data.event,
+    data.isFiltered && 'filtered when it was written',
     data.lost && `${counted(data.lost, 'samples')} lost`,
   ]);
 }

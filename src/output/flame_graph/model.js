@@ -61,7 +61,7 @@ class Profile {
 
   readFrames() {
     const {text, modules, threads, frames} = this.data;
-    const functions = new Map();
+    const functions = this.functionsByName = new Map();
     const places = new Map();
     this.frames = [];
     for (let at = 0; at < frames.length; at += 5) {
@@ -155,6 +155,11 @@ class Profile {
     return this.frameOf(this.rootOf[node]);
   }
 
+  /** Both arguments are indexes into the data's text. */
+  codeNamed(name, module) {
+    return this.functionsByName.get(`${Kind.called} ${name} ${module}`);
+  }
+
   findFunction(key) {
     const hash = parseInt(key, 36);
     return this.functions.find((func) => func.hash === hash);
@@ -166,15 +171,16 @@ class Profile {
 
   /** A function from an entry of `times` to its value in the column; null if that is not known. */
   timedValues(column) {
-    const {times, columns, data} = this;
+    const {times, columns} = this;
     if (!times) return null;
     if (times.weights && column === times.column) return (i) => times.weights[i];
     const count = (i) => times.counts?.[i] ?? 1;
     if (column === 0 && this.countsSamples) return count;
-    if (times.weights || column !== 1 || columns.length !== 2 || !data.sampleCount) return null;
-    // Without weights, all samples weigh the same.
-    const each = this.stackEnds.reduce((sum, _, i) => sum + this.valueOf(i, 1), 0) / data.sampleCount;
-    return (i) => count(i) * each;
+    if (times.weights || column !== 1 || columns.length !== 2) return null;
+    // Without weights, each sample has the mean of its stack's.
+    this.means ??= new Map(Array.from(this.stackEnds,
+        (node, i) => [node, this.valueOf(i, 1) / (this.valueOf(i, 0) || 1)]));
+    return (i) => count(i) * (this.means.get(times.nodes[i]) ?? 0);
   }
 
   /**

@@ -1,7 +1,7 @@
 // Ties the controls to the views. A control only changes the state in the page's address, and
 // `render` makes the page show that state, so the two always agree.
 /* global Profile, Weights, Tree, Search, Matches, Graph, Table, FunctionView, Strip, Address, Filters,
-   ModuleColours, ChangeColours, Tooltip, functionRows, changeRows, describeTotals, describeBox,
+   ModuleColours, ChangeColours, Tooltip, Keys, functionRows, changeRows, describeTotals, describeBox,
    byId, element, percent, amountWithUnit */
 'use strict';
 
@@ -47,6 +47,7 @@ class Page {
     byId('notes-part').hidden = !data.notes.length;
     byId('inlined-choice').hidden = Boolean(data.comparison) || !profile.frames.some((frame) => frame.isInlined);
     byId('change-hint').hidden = !data.comparison;
+    this.keys = new Keys(this, VIEWS);
     this.listen(change);
     this.render();
   }
@@ -67,54 +68,6 @@ class Page {
     on('inlined', 'change', ({target}) => change({inlined: target.checked ? 'rows' : ''}));
     on('search', 'input', ({target}) =>
       this.address.change({search: target.value}, Boolean(target.value && this.state.search)));
-    document.addEventListener('keydown', (event) => this.onKey(event));
-    document.addEventListener('pointerdown', () => this.isTabbing = false);
-  }
-
-  // Keys
-
-  onKey(event) {
-    const {key, target} = event;
-    if (key === 'Tab') this.isTabbing = true;
-    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || byId('help').open) return;
-    const action = (target === byId('search') ? this.actionsInSearch() : this.actionsOn(target))[key];
-    if (action) {
-      event.preventDefault();
-      action();
-    }
-  }
-
-  actionsInSearch() {
-    const leave = () => {
-      this.isTabbing = false;
-      byId('search').blur();
-    };
-    const clear = () => {
-      this.address.change({search: ''});
-      leave();
-    };
-    return {Enter: leave, ArrowDown: leave, Escape: clear};
-  }
-
-  /** A control keeps the arrows and Enter only if it was reached with Tab, and not if it was clicked. */
-  actionsOn(target) {
-    const everywhere = {
-      '/': () => {
-        byId('search').focus();
-        byId('search').select();
-      },
-      '?': () => byId('help').showModal(),
-      't': () => this.switchTheme(),
-      ...Object.fromEntries(VIEWS.map((view, i) => [i + 1, () => this.setView(view)])),
-    };
-    if (this.isTabbing && target === byId('track')) return {...everywhere, ...this.strip.actions};
-    const graph = Object.values(this.graphs).find(({viewport}) => viewport === target) || this.activeGraph;
-    const actions = {...everywhere, ...(this.view === 'functions' ? this.table : graph?.top && graph)?.actions};
-    if (this.isTabbing && target.matches('button, select, input')) {
-      delete actions.Enter;
-      if (target.matches('select')) return everywhere;
-    }
-    return actions;
   }
 
   switchTheme() {
@@ -127,7 +80,6 @@ class Page {
 
   setView(view) {
     const func = this.view === 'functions' ? this.table.focusedFunction : this.activeGraph?.selected?.func;
-    this.isTabbing &&= VIEWS.includes(document.activeElement.id);
     if (view === 'function' && func?.isCode) this.showFunction(func);
     else if (view !== this.view) this.address.change({view, zoom: '', own: ''});
   }

@@ -79,9 +79,9 @@ function changeRows(page) {
   const {profile, weighing: {sides}} = page;
   const {changes, changedCount} = profile.data.comparison;
   const rows = [];
-  for (let at = 0; at < changes.length; at += 3) {
-    const {func} = profile.frames[changes[at]];
-    const [before, after] = changes.slice(at + 1, at + 3);
+  for (let at = 0; at < changes.length; at += 4) {
+    const [name, module, before, after] = changes.slice(at, at + 4);
+    const func = profile.codeNamed(name, module);
     rows.push({func, name: func.name, module: func.module, before, after,
       change: after / sides[1].whole - before / sides[0].whole, isClear: rows.length < changedCount,
       printed: -rows.length});
