@@ -148,13 +148,32 @@ usp_status cli_profiling_take(cli_profiling *profiling, usp_profile *profile, us
     return USP_OK;
 }
 
+/* A profile is worth writing without its sources, so what goes wrong here is only a warning. */
+static int quote_and_write(const cli_profiling *profiling, usp_presentation shown) {
+    const char *folder = shown.view->source_folder;
+    if (!folder)
+        return cli_profiling_write(profiling, &shown);
+    usp_excerpts excerpts;
+    usp_error err;
+    if (usp_excerpts_init(&excerpts, shown.profile, folder, &err) != USP_OK)
+        cli_warn("%s: %s, so the page has no sources", folder, err.why);
+    else if (excerpts.hot_file_count == 0)
+        cli_warn("the profile has no lines, so the page has no sources; build with -g");
+    else if (excerpts.lines.count == 0)
+        cli_warn("%s holds none of the hot lines' files, so the page has no sources", folder);
+    shown.excerpts = &excerpts;
+    int status = cli_profiling_write(profiling, &shown);
+    usp_excerpts_deinit(&excerpts);
+    return status;
+}
+
 static int tabulate_and_write(const cli_profiling *profiling, const usp_profile *profile) {
     usp_table table;
     usp_presentation shown = {profile, &profiling->view.chosen, .table = &table};
     usp_error err;
     usp_fail_memory(&err);
     int status = usp_table_init(&table, profile, profile->main_column, &shown.view->rows)
-                     ? cli_profiling_write(profiling, &shown)
+                     ? quote_and_write(profiling, shown)
                      : cli_fail(&err);
     usp_table_deinit(&table);
     return status;

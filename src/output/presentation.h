@@ -3,6 +3,7 @@
 #define USP_OUTPUT_PRESENTATION_H
 
 #include "profile/comparison.h"
+#include "profile/excerpts.h"
 #include "profile/table.h"
 
 /* All is borrowed. Exactly one of `table` and `comparison` is set. */
@@ -11,6 +12,7 @@ typedef struct usp_presentation {
     const usp_view *view;
     const usp_table *table; /* of the profile's main column */
     const usp_comparison *comparison;
+    const usp_excerpts *excerpts; /* NULL unless the view names a folder of sources */
 } usp_presentation;
 
 #endif

@@ -7,7 +7,7 @@
 
 const usp_profile_format *usp_profile_format_of(const char *path) {
     static const usp_profile_format formats[] = {
-        {".html", USP_DETAIL_LINES, .present = usp_write_flame_graph,
+        {".html", USP_DETAIL_TIMES, .present = usp_write_flame_graph,
          .compare = usp_write_flame_graph},
         {".svg", USP_DETAIL_NAMES, .present = usp_write_svg, .compare = usp_write_svg},
         {".folded", USP_DETAIL_NAMES, .write = usp_write_folded,

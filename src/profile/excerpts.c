@@ -163,11 +163,8 @@ usp_status usp_excerpts_init(usp_excerpts *excerpts, const usp_profile *profile,
     *excerpts = (usp_excerpts){.arena.allocator = profile->tree.allocator};
     reader r = {excerpts, .allocator = profile->tree.allocator};
     if (usp_path_kind(folder) != USP_FILE_FOLDER ||
-        !usp_path_resolve(folder, r.folder, sizeof r.folder - 1)) {
-        usp_fail(err, USP_E_MISSING, "is no folder that can be read, so the page has no sources");
-        usp_error_add_subject(err, "%s", folder);
-        return USP_E_MISSING;
-    }
+        !usp_path_resolve(folder, r.folder, sizeof r.folder - 1))
+        return usp_fail(err, USP_E_MISSING, "the folder cannot be read");
     if (!usp_ends_with(r.folder, "/"))
         memcpy(r.folder + strlen(r.folder), "/", sizeof "/");
     usp_hot_lines lines = {0};

@@ -3,6 +3,7 @@
 #include "base/sorted.h"
 #include "module/context.h"
 #include "profile/jit_functions.h"
+#include "profile/thinning.h"
 #include "stack/languages.h"
 
 enum { MAX_LABELS = 16 };
@@ -194,7 +195,7 @@ static bool merge_tree(usp_merger *merger, const usp_tally *tally, stack_facts *
     for (size_t i = 0; i < tally->timeline.count; i++) {
         usp_timed_sample timed = tally->timeline.items[i];
         timed.node = stacks[timed.node].node;
-        if (!usp_vector_push(allocator_of(merger), &merger->profile.timeline, timed))
+        if (!usp_profile_add_timed(&merger->profile, timed))
             return false;
     }
     return true;

@@ -258,10 +258,9 @@ bool usp_profile_find_main_module(const usp_profile *profile, uint32_t *module) 
 }
 
 bool usp_profile_merge_frames(const usp_profile *profile, const uint32_t *replacements,
-                              usp_call_tree *merged) {
+                              usp_call_tree *merged, uint32_t *merged_nodes) {
     const usp_call_tree *tree = &profile->tree;
-    uint32_t *merged_nodes = usp_alloc(tree->allocator, tree->nodes.count, sizeof *merged_nodes);
-    bool has_memory = merged_nodes != NULL;
+    bool has_memory = true;
     for (uint32_t i = 0; has_memory && i < tree->nodes.count; i++) {
         const usp_call_node *node = &tree->nodes.items[i];
         const uint64_t *values = usp_call_tree_values(tree, i);
@@ -269,7 +268,6 @@ bool usp_profile_merge_frames(const usp_profile *profile, const uint32_t *replac
         has_memory = usp_call_tree_descend(merged, &merged_nodes[i], replacements[node->frame]) &&
                      (!values || usp_call_tree_add(merged, merged_nodes[i], values));
     }
-    usp_free(tree->allocator, merged_nodes);
     return has_memory;
 }
 
@@ -288,8 +286,10 @@ bool usp_profile_clip_run(const usp_profile *profile, usp_timed_sample *run, uin
     uint64_t end = count_samples_before(profile, run, until);
     if (end <= first)
         return false;
-    if (end - first <= run->repeats)
+    if (end - first <= run->repeats) {
         run->weight = run->weight / (1 + run->repeats) * (end - first);
+        run->left_out = usp_scale(run->left_out, end - first, 1 + run->repeats);
+    }
     run->time += first * profile->interval_ns;
     run->repeats = end - first - 1;
     return true;

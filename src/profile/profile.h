@@ -14,6 +14,7 @@
 typedef enum usp_profile_detail {
     USP_DETAIL_NAMES,    /* frames have no addresses, and unlabelled threads are their process */
     USP_DETAIL_LINES,    /* each address, thread and set of labels has frames of its own */
+    USP_DETAIL_TIMES,    /* samples are kept with their times, but thinned once there are many */
     USP_DETAIL_TIMELINE, /* each sample is kept too, with its time */
 } usp_profile_detail;
 
@@ -88,6 +89,7 @@ typedef struct usp_timed_sample {
     uint64_t time;    /* in nanoseconds, on the same clock as the profile's `start_time` */
     uint64_t repeats; /* how many more samples follow the first, `interval_ns` apart */
     uint64_t weight;  /* of the whole run in the main column, unless that counts samples */
+    uint64_t left_out; /* how many nearby samples thinning has dropped; `weight` includes them */
     uint32_t node;
     uint32_t cpu_us; /* the thread's CPU time that each sample stands for; 0 if it is not known */
 } usp_timed_sample;
@@ -252,10 +254,15 @@ static inline const char *usp_profile_weight_unit(const usp_profile *profile) {
     return strcmp(column->unit, "count") == 0 ? column->type : column->unit;
 }
 
+/* How many samples an entry of the timeline stands for. */
+static inline uint64_t usp_timed_count(const usp_timed_sample *run) {
+    return 1 + run->repeats + run->left_out;
+}
+
 static inline uint64_t usp_profile_run_weight(const usp_profile *profile,
                                               const usp_timed_sample *run) {
     bool is_number = profile->main_column == 0 && usp_profile_counts_samples(profile);
-    return is_number ? 1 + run->repeats : run->weight;
+    return is_number ? usp_timed_count(run) : run->weight;
 }
 
 static inline uint64_t usp_profile_timed_weight(const usp_profile *profile, size_t index) {
@@ -277,8 +284,8 @@ const char *usp_profile_title(const usp_profile *profile);
 bool usp_profile_find_main_module(const usp_profile *profile, uint32_t *module);
 
 /* Fills `merged`, which is empty and has the profile's columns, with the same stacks and values,
- * each frame replaced by `replacements[frame]`. */
+ * each frame replaced by `replacements[frame]`. `merged_nodes` receives each node's new number. */
 bool usp_profile_merge_frames(const usp_profile *profile, const uint32_t *replacements,
-                              usp_call_tree *merged);
+                              usp_call_tree *merged, uint32_t *merged_nodes);
 
 #endif

@@ -1,5 +1,7 @@
 #include "profile/tally.h"
 
+#include "profile/thinning.h"
+
 _Static_assert(sizeof(usp_tally_root) == 3 * sizeof(void *) + 4 * 4, "padding would be compared");
 
 usp_tally *usp_tally_create(const usp_allocator *allocator, usp_profile_detail detail) {
@@ -102,6 +104,10 @@ static bool add_to_timeline(usp_tally *tally, const usp_sample *sample, uint32_t
         .node = node,
         .cpu_us = (uint32_t)usp_min(sample->cpu_ns / sample->count / 1000, UINT32_MAX),
     };
+    if (tally->detail == USP_DETAIL_TIMES && tally->timeline.count == USP_THIN_TIMELINE_SIZE) {
+        tally->timeline.count = usp_thin_timeline(tally->timeline.items, tally->timeline.count);
+        tally->latest_runs.count = 0;
+    }
     while (tally->latest_runs.count < tally->roots.entries.count)
         if (!usp_vector_push(allocator, &tally->latest_runs, 0))
             return false;
@@ -165,7 +171,7 @@ bool usp_tally_add(usp_tally *tally, const usp_sample *sample, const usp_stack *
     memcpy(values, sample->values, sizeof sample->values);
     values[sample->measure->column_count] = sample->count;
     tally->tree.column_count = sample->measure->column_count + 1;
-    bool is_timed = tally->detail == USP_DETAIL_TIMELINE && sample->measure->has_times;
+    bool is_timed = tally->detail >= USP_DETAIL_TIMES && sample->measure->has_times;
     return usp_call_tree_add(&tally->tree, leaf.node, values) &&
            (!is_timed || add_to_timeline(tally, sample, leaf.node));
 }

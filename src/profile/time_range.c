@@ -20,17 +20,18 @@ static uint64_t time_of(const usp_profile *profile, usp_time_limit limit, uint64
 bool usp_time_range_init(usp_time_range *range, const usp_profile *profile, usp_time_limit since,
                          usp_time_limit until) {
     *range = (usp_time_range){profile->tree.allocator, time_of(profile, since, 0),
-                              time_of(profile, until, UINT64_MAX), NULL};
+                              time_of(profile, until, UINT64_MAX), NULL, false};
     if (since.origin == USP_TIME_IS_OPEN && until.origin == USP_TIME_IS_OPEN)
         return true;
     range->stacks = usp_alloc(range->allocator, profile->tree.nodes.count, sizeof *range->stacks);
     for (size_t i = 0; range->stacks && i < profile->timeline.count; i++) {
         usp_timed_sample timed = profile->timeline.items[i];
         usp_timed_part *part = &range->stacks[timed.node];
-        part->samples += 1 + timed.repeats;
+        range->is_estimate |= timed.left_out > 0 && usp_profile_counts_samples(profile);
+        part->samples += usp_timed_count(&timed);
         part->weight += timed.weight;
         if (usp_profile_clip_run(profile, &timed, range->start, range->end)) {
-            part->samples_in_range += 1 + timed.repeats;
+            part->samples_in_range += usp_timed_count(&timed);
             part->weight_in_range += timed.weight;
         }
     }
@@ -39,6 +40,14 @@ bool usp_time_range_init(usp_time_range *range, const usp_profile *profile, usp_
 
 void usp_time_range_deinit(usp_time_range *range) {
     usp_free(range->allocator, range->stacks);
+}
+
+/* In a thinned timeline a stack also stands for others, so it may get more than it had. */
+static void estimate(const usp_timed_part *part, uint64_t *values, size_t count) {
+    uint64_t samples = usp_max(values[0], 1);
+    for (size_t i = 0; i < count; i++)
+        values[i] = values[i] / samples * part->samples_in_range +
+                    usp_scale(part->samples_in_range, values[i] % samples, samples);
 }
 
 /* The timeline gives the number of samples and one column of weights exactly. Any other column is
@@ -50,6 +59,10 @@ bool usp_time_range_cut(const usp_time_range *range, uint32_t node, uint64_t *va
     const usp_timed_part *part = &range->stacks[node];
     if (part->samples_in_range == 0)
         return false;
+    if (range->is_estimate) {
+        estimate(part, values, count);
+        return true;
+    }
     for (size_t i = 0; i < count; i++) {
         bool is_weight = values[i] == part->weight && values[i] != part->samples;
         values[i] = is_weight ? part->weight_in_range

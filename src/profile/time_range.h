@@ -8,6 +8,7 @@ typedef struct usp_time_range {
     const usp_allocator *allocator;
     uint64_t start, end;           /* on the timeline's clock; the end is not in the range */
     struct usp_timed_part *stacks; /* for each node; NULL if the range has no limits */
+    bool is_estimate;              /* the timeline has been thinned */
 } usp_time_range;
 
 /* False when memory runs out. */

@@ -53,8 +53,8 @@ class Profile {
     this.columns = data.columns;
     this.languages = new Set(data.languages.map((name) => data.text[name]));
     this.readFrames();
-    this.readLabels();
     this.readNodes();
+    this.readLabels();
     this.readStacks();
     this.readTimes();
   }
@@ -85,12 +85,10 @@ class Profile {
 
   readLabels() {
     const {text, labels} = this.data;
-    this.states = new Set();
     for (let at = 0; at < labels.length; at += 3) {
-      if (text[labels[at + 1]] !== 'state') continue;
-      this.frames[labels[at]].state = text[labels[at + 2]];
-      this.states.add(text[labels[at + 2]]);
+      if (text[labels[at + 1]] === 'state') this.frames[labels[at]].state = text[labels[at + 2]];
     }
+    this.states = new Set(this.roots.map((root) => this.frameOf(root).state).filter(Boolean));
   }
 
   readNodes() {

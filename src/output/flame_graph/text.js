@@ -20,17 +20,19 @@ function button(className, text, onClick) {
 }
 
 /** Rounds as the printed table does: C takes an exact half to the even digit. */
-function tenths(number) {
-  return (number % 1 === 0.25 ? number - 0.05 : number).toFixed(1);
+function fixed(number, decimals) {
+  const isHalf = number * 2 ** (decimals + 1) % 2 === 1;
+  const below = Math.floor(number * 10 ** decimals);
+  return (isHalf && below % 2 === 0 ? below / 10 ** decimals : number).toFixed(decimals);
 }
 
 function percent(part, whole) {
-  return `${tenths(whole ? part * (100 / whole) : 0)}%`;
+  return `${fixed(whole ? part * (100 / whole) : 0, 1)}%`;
 }
 
 /** A difference of two shares, in percentage points. */
 function signedPoints(difference) {
-  const size = tenths(Math.abs(100 * difference));
+  const size = fixed(Math.abs(100 * difference), 1);
   return size === '0.0' ? size : `${difference < 0 ? '−' : '+'}${size}`;
 }
 
@@ -45,17 +47,19 @@ function counted(number, plural) {
 
 const SCALES = new Map([
   ['nanoseconds', {step: 1000, names: ['ns', 'µs', 'ms', 's']}],
-  ['bytes', {step: 1024, names: ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB']}],
+  ['bytes', {step: 1024, names: ['B', 'KiB', 'MiB', 'GiB', 'TiB']}],
 ]);
 
-function scaled(number, {step, names}) {
+/** With three digits, as `usp_format_amount` gives it to the printed table. */
+function scaled(value, {step, names}) {
+  let number = value;
   let index = 0;
   for (; number >= 999.5 && index < names.length - 1; index++) number /= step;
-  return `${number >= 100 ? grouped(number) : Number(number.toPrecision(3))} ${names[index]}`;
+  return `${fixed(number, index ? (number < 99.95) + (number < 9.995) : 0)} ${names[index]}`;
 }
 
 function duration(nanoseconds) {
-  return scaled(nanoseconds, SCALES.get('nanoseconds'));
+  return scaled(nanoseconds, SCALES.get('nanoseconds')).replace(/\.0+ |(\.\d)0 /, '$1 ');
 }
 
 function hasScaledUnit(column) {
