@@ -1,25 +1,46 @@
-"""The flame graph of a profile with 100,000 distinct stacks, in headless Chromium."""
+"""The flame graph of a profile with 100,000 distinct stacks, in headless Chromium, against the
+last release's."""
 
 import random
 import subprocess
 import sys
 import time
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
 from harness import ROOT, Bench
+from selenium.webdriver import Chrome
+
+from suites.release import build_release
 
 sys.path.append(str(ROOT / "tests"))
 from support.browser import chromium  # noqa: E402
 from support.made_recording import write_recording  # noqa: E402
 
-STACKS, FUNCTIONS, RUNS = 100_000, 20_000, 3
+STACKS, FUNCTIONS, ROUNDS = 100_000, 20_000, 7
+# Each zoom is a click in a row, at a share of the width: three times in, and all the way out.
+ZOOMS = [(4, 0.1), (6, 0.7), (8, 0.1), (0, 0.5)]
 
 # Clicks, and gives the milliseconds until the frame after next, by when the result is painted.
 CLICK = """
-    const [selector, index, done] = arguments;
+    const [id, row, share, done] = arguments;
+    const {left, top, width} = document.getElementById(id).getBoundingClientRect();
+    const [clientX, clientY] = [left + share * width, top + 18 * row + 9];
+    const target = document.elementFromPoint(clientX, clientY);
     const started = performance.now();
-    document.querySelectorAll(selector)[index].click();
+    target.dispatchEvent(new MouseEvent('click', {clientX, clientY, bubbles: true}));
     requestAnimationFrame(() => setTimeout(() => done(performance.now() - started)));
 """
+
+
+class Visit(NamedTuple):
+    """All in milliseconds."""
+
+    opening: float
+    zooms: list[float]
+    callees_first: float
+    table: float
 
 
 def distinct_stacks() -> set[tuple[int, ...]]:
@@ -34,26 +55,46 @@ def distinct_stacks() -> set[tuple[int, ...]]:
     return stacks
 
 
+def visit(driver: Chrome, page: Path) -> Visit:
+    def click(name: str, row: int = 0, share: float = 0.5) -> float:
+        return float(driver.execute_async_script(CLICK, name, row, share))
+
+    def zoom(row: int, share: float) -> float:
+        time.sleep(0.2)  # lets the previous frame be drawn, as a person would
+        selection = driver.find_element("id", "details").text
+        milliseconds = click("boxes", row, share)
+        if driver.find_element("id", "details").text == selection:
+            raise RuntimeError(f"{page}: a click in row {row} did not zoom")
+        return milliseconds
+
+    driver.get("about:blank")
+    started = time.perf_counter()
+    driver.get(page.as_uri())
+    click("title")
+    opening = 1000 * (time.perf_counter() - started)
+    return Visit(opening, [zoom(*place) for place in ZOOMS], click("callees"), click("functions"))
+
+
 def run(bench: Bench) -> None:
     names = [b"engine::component_%d::function_%d" % (i % 97, i) for i in range(FUNCTIONS)]
     samples = [(1, 1, stack) for stack in distinct_stacks()]
     arguments = write_recording(bench.scratch, names, {(1, 1): b"program"}, samples)
-    page = bench.scratch / "page.html"
-    subprocess.run([bench.unspool, "report", "-o", page, *arguments], check=True,
-                   stdout=subprocess.DEVNULL)
-    bench.note(f"{page.stat().st_size / 1e6:.1f} MB of HTML")
+    pages = [bench.scratch / "ours.html", bench.scratch / "release.html"]
+    for unspool, page in zip((bench.unspool, build_release() / "unspool"), pages):
+        subprocess.run([unspool, "report", "-o", page, *arguments], check=True,
+                       stdout=subprocess.DEVNULL)
 
-    opening, zooming, inverting = [], [], []
     with chromium() as driver:
-        for _ in range(RUNS):
-            driver.get("about:blank")
-            started = time.perf_counter()
-            driver.get(page.as_uri())
-            driver.execute_async_script(CLICK, "#title", 0)
-            opening.append(time.perf_counter() - started)
-            zooms = [driver.execute_async_script(CLICK, ".box", i) for i in (5, 12, 20, 0)]
-            zooming.append(max(zooms))
-            inverting.append(driver.execute_async_script(CLICK, "#callees", 0))
-    bench.at_most("seconds to open", min(opening), 2)
-    bench.at_most("milliseconds for the slowest of four zooms", min(zooming), 100)
-    bench.note(f"{min(inverting):.0f} ms to switch to callees first")
+        rounds = [[visit(driver, page) for page in pages] for _ in range(ROUNDS)]
+    for page, visits in zip(pages, zip(*rounds)):
+        bench.note(f"{page.stem}: {page.stat().st_size / 1e6:.1f} MB; "
+                   f"{median(each.opening for each in visits):.0f} ms to open, "
+                   f"{median(sum(each.zooms) for each in visits) / len(ZOOMS):.0f} ms to zoom, "
+                   f"{median(each.callees_first for each in visits):.0f} ms for callees first, "
+                   f"{median(each.table for each in visits):.0f} ms for the table")
+    bench.at_most("time to open, over the release's",
+                  median(ours.opening / theirs.opening for ours, theirs in rounds), 1)
+    bench.at_most("time for four zooms, over the release's",
+                  median(sum(ours.zooms) / sum(theirs.zooms) for ours, theirs in rounds), 0.5)
+    bench.at_most("time for the slowest of them, over the release's",
+                  median(max(ours.zooms) / max(theirs.zooms) for ours, theirs in rounds), 0.5)

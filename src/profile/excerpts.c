@@ -16,7 +16,7 @@ enum {
 };
 
 typedef struct hot_file {
-    const char *path;       /* as the profile has it */
+    const char *path;       /* the profile's, in its plain form */
     const uint64_t *places; /* its part of the hot lines */
     size_t place_count;
     const char *found;     /* in the folder, with no links in it; NULL if there is none */
@@ -38,24 +38,37 @@ static bool is_inside(const reader *r, const char *path, char resolved[USP_PATH_
            usp_path_stamp(resolved, &stamp) && stamp.size <= LARGEST_FILE;
 }
 
-static bool is_separator(char character) {
-    return character == '/' || character == '\\';
-}
-
-static bool has_end_inside(const reader *r, const char *end, char resolved[USP_PATH_SIZE]) {
-    char path[USP_PATH_SIZE];
-    if (!usp_format(path, sizeof path, "%s%s", r->folder, end))
-        return false;
-    for (char *at = path + strlen(r->folder); (at = strchr(at, '\\'));)
-        *at = '/';
-    return is_inside(r, path, resolved);
+/* Gives a path forward slashes, and takes out ".", ".." and what each ".." undoes, so that the
+ * files of one tree have one start. NULL when memory runs out. */
+static const char *make_plain(usp_arena *arena, const char *path) {
+    char *plain = usp_arena_copy(arena, path, strlen(path));
+    if (!plain)
+        return NULL;
+    size_t root = path[0] == '/' || path[0] == '\\';
+    size_t length = root;
+    plain[0] = '/';
+    for (const char *name = path; *name; name += *name != '\0') {
+        size_t size = strcspn(name, "/\\");
+        bool is_dots = size <= 2 && strspn(name, ".") >= size;
+        if (!is_dots) {
+            memcpy(plain + length, name, size);
+            length += size;
+            plain[length++] = '/';
+        } else if (size == 2 && length > root) {
+            for (length--; length > root && plain[length - 1] != '/';)
+                length--;
+        }
+        name += size;
+    }
+    plain[length > root ? length - 1 : length] = '\0';
+    return plain;
 }
 
 /* Where the longest end of the path starts that is worth trying. */
 static size_t first_end(const char *path) {
     size_t start = strlen(path);
     for (unsigned components = 0; start > 0; start--)
-        if (is_separator(path[start - 1]) && ++components == MOST_COMPONENTS)
+        if (path[start - 1] == '/' && ++components == MOST_COMPONENTS)
             break;
     return start;
 }
@@ -65,8 +78,10 @@ static bool locate(const reader *r, hot_file *file, char resolved[USP_PATH_SIZE]
     if (usp_path_is_absolute(path) && is_inside(r, path, resolved))
         return true;
     for (size_t start = first_end(path); path[start]; start++) {
-        bool starts_name = !is_separator(path[start]) && (!start || is_separator(path[start - 1]));
-        if (starts_name && has_end_inside(r, path + start, resolved)) {
+        char joined[USP_PATH_SIZE];
+        bool starts_name = start ? path[start - 1] == '/' : path[0] != '/';
+        if (starts_name && usp_format(joined, sizeof joined, "%s%s", r->folder, path + start) &&
+            is_inside(r, joined, resolved)) {
             file->dropped_length = start;
             return true;
         }
@@ -79,7 +94,10 @@ static bool list_files(reader *r, const usp_profile *profile, const usp_hot_line
         uint32_t number = (uint32_t)(lines->items[first] >> 32);
         while (end < lines->count && lines->items[end] >> 32 == number)
             end++;
-        hot_file file = {usp_profile_text(profile, number), &lines->items[first], end - first, NULL, 0};
+        hot_file file = {make_plain(&r->excerpts->arena, usp_profile_text(profile, number)),
+                         &lines->items[first], end - first, NULL, 0};
+        if (!file.path)
+            return false;
         char resolved[USP_PATH_SIZE];
         r->excerpts->hot_file_count++;
         if (!locate(r, &file, resolved))

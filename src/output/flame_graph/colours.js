@@ -67,9 +67,11 @@ class ModuleColours {
   legend(weights) {
     const {modules, hasInlined, hasMarks} =
         weights === this.unfiltered.weights ? this.unfiltered.present : weighModules(weights);
+    const ownShare = (weight) => weight * 2000 >= weights.whole &&
+        element('small', '', ` ${percent(weight, weights.whole)}`);
     return [
       ...this.rank(modules).slice(0, MODULES_IN_LEGEND).map((module) => legendEntry(
-          this.ofModule(module), module, element('small', '', ` ${percent(modules.get(module), weights.whole)}`))),
+          this.ofModule(module), module, ownShare(modules.get(module)))),
       element('span', 'gap'),
       hasInlined && legendEntry('module0 inlined', element('i', '', 'inlined')),
       hasMarks && legendEntry('incomplete', 'incomplete'),

@@ -44,7 +44,7 @@ function describeBox(box) {
     func?.module,
     inlined && (box.isInlined ? 'inlined' : `${share(inlined[1])} inlined`),
     ...states.map(([state, weight]) => (states.length > 1 ? `${share(weight)} ${state}` : state)),
-    hottest && `hottest line ${shortPlace(hottest[0])} (${share(hottest[1])} of this box)`,
+    hottest && `hottest line ${shortPlace(hottest[0])} (${share(hottest[1])})`,
   ]);
   return [element('div', 'title', func ? func.name : 'all'), element('div', 'faint', facts)];
 }

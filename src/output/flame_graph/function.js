@@ -31,9 +31,10 @@ class FunctionView {
     const hasRow = (frame) => frame.func === func || this.page.hasRow(frame);
     const sums = sides.map((side) => side.functionSums(hasRow));
     const weightsOf = (key) => sums.map((each) => each[key][func.index]);
+    this.totals = weightsOf('total');
     byId('function-name').textContent = func.name;
     byId('function-facts').textContent = joined([func.module,
-      `Total ${describeWeight(weightsOf('total'), sides)}`, `Self ${describeWeight(weightsOf('self'), sides)}`]);
+      `Total ${describeWeight(this.totals, sides)}`, `Self ${describeWeight(weightsOf('self'), sides)}`]);
     this.listNeighbours('caller', (node) =>
       (funcOf[node] === func.index && parent[node] !== NONE ? funcOf[parent[node]] : NONE));
     this.listNeighbours('callee', (node) =>
@@ -54,7 +55,7 @@ class FunctionView {
       const name = element('td', 'name',
           func.isCode ? button('link', func.name, () => this.page.showFunction(func)) : func.name);
       name.title = joined([func.name, func.module]);
-      return element('tr', '', ...sides.map((side, i) => shareCell(totals[i][func.index], side)), name);
+      return element('tr', '', ...sides.map((side, i) => shareCell(totals[i][func.index], side, this.totals[i])), name);
     }));
   }
 
@@ -63,17 +64,21 @@ class FunctionView {
     const sums = weights.placeSums(hasRow);
     const places = profile.places.filter((place) => place.func === func && sums.total[place.index])
         .sort((a, b) => sums.total[b.index] - sums.total[a.index]).slice(0, MOST_LINES);
+    const [hottest] = places;
     const files = [...new Set(places.map(({file}) => file))];
     byId('line-rows').replaceChildren(...files.flatMap((file) =>
-      this.rowsOfFile(file, places.filter((place) => place.file === file), sums)));
+      this.rowsOfFile(file, places.filter((place) => place.file === file), sums, hottest)));
     byId('lines').hidden = !places.length;
+    const {offsetTop = 0} = byId('line-rows').querySelector('.hottest') || {};
+    byId('line-list').scrollTop = offsetTop - byId('line-list').clientHeight / 2;
     byId('source-hint').hidden = files.some((file) => this.sources.has(file));
     byId('source-hint').textContent = profile.data.sources ?
       'The page has no text for these lines: they are not hot, or not in the folder that --source named.' :
       'To see the text of hot lines here, write the page with --source DIR.';
   }
 
-  rowsOfFile(file, places, sums) {
+  /** Lines that have text come in their order, and others with the hottest first. */
+  rowsOfFile(file, places, sums, hottest) {
     const {weights} = this.page;
     const source = this.sources.get(file);
     const placeAt = new Map(places.map((place) => [place.line, place]));
@@ -85,12 +90,16 @@ class FunctionView {
     }
     const heading = element('th', 'file', file);
     heading.colSpan = 4;
-    return [element('tr', '', heading), ...[...numbers].sort((a, b) => a - b).map((line, i) => {
-      const index = placeAt.get(line)?.index;
-      const cells = [sums.self[index], sums.total[index]].map(
-          (weight) => (weight ? shareCell(weight, weights) : element('td')));
-      return element('tr', source && i > 0 && !numbers.has(line - 1) ? 'after-gap' : '', ...cells,
-          element('td', 'line', String(line)), element('td', 'code', source?.get(line)));
+    const ordered = source ? [...numbers].sort((a, b) => a - b) : [...numbers];
+    return [element('tr', '', heading), ...ordered.map((line, i) => {
+      const place = placeAt.get(line);
+      const cells = [sums.self[place?.index], sums.total[place?.index]].map((weight) =>
+        (weight ? shareCell(weight, weights, sums.total[hottest.index]) : element('td')));
+      const row = element('tr', '', ...cells, element('td', 'line', String(line)),
+          element('td', 'code', source?.get(line)));
+      row.classList.toggle('after-gap', Boolean(source) && i > 0 && !numbers.has(line - 1));
+      row.classList.toggle('hottest', place === hottest);
+      return row;
     })];
   }
 }

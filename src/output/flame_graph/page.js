@@ -187,7 +187,7 @@ class Page {
     if (isWidened) this.when('widened', [weighing, func], () => this.widened = Tree.callersOf(weighing, func));
     if (func?.isCode) {
       const ending = this.tree.top.children.find((box) => box.func === func)?.weight ?? 0;
-      byId('own-choice').hidden = false;
+      byId('own-choice').hidden = isWidened && ending === this.widened.top.children[0]?.weight;
       byId('own').checked = !isWidened;
       byId('own-text').textContent =
           `Leave out its callees, and keep its own ${amountWithUnit(this.weights.column, ending)}`;

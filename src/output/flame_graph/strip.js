@@ -19,6 +19,7 @@ class Strip {
     this.track.addEventListener('pointermove', (event) => this.drag && this.mark(this.dragged(event)));
     this.track.addEventListener('pointerup', (event) => this.drag && this.endDrag(this.dragged(event)));
     this.track.addEventListener('pointercancel', () => this.endDrag(this.range));
+    if (profile.states.size > 1) this.track.title = 'Running is blue, and waiting is grey';
     byId('all-time').addEventListener('click', () => onChoice(null));
     new ResizeObserver(() => this.track.clientWidth !== this.width && this.draw()).observe(this.track);
   }
@@ -94,7 +95,7 @@ class Strip {
     const {from, to} = range;
     marked.style.left = `${100 * from / this.end}%`;
     marked.style.width = `${100 * (to - from) / this.end}%`;
-    const digits = Math.min(6, Math.max(0, 8 - Math.ceil(Math.log10(to - from))));
+    const digits = Math.min(6, Math.max(0, 9 - Math.ceil(Math.log10(to - from))));
     const [first, last] = [from, to].map((time) => (time / 1e6).toFixed(digits));
     byId('range-text').textContent = `${first} to ${last} s${this.profile.times.isEstimate ? ', estimated' : ''}`;
   }

@@ -6,11 +6,11 @@
 const ROWS_AT_A_TIME = 200;
 const LINES_IN_A_ROW = 3;
 
-/** The share is also a bar behind the numbers. */
-function shareCell(weight, {whole, column}) {
+/** Behind the numbers is a bar, which fills the cell at the weight `full`. */
+function shareCell(weight, {whole, column}, full = whole) {
   const cell = element('td', 'number share', element('span', 'faint', `${amountIn(column, weight)} `),
       element('span', 'percent', percent(weight, whole)));
-  cell.style.setProperty('--share', percent(weight, whole));
+  cell.style.setProperty('--share', percent(weight, full));
   return cell;
 }
 
@@ -53,7 +53,9 @@ function amountColumns({profile, filter, hasRow}, rows, side) {
     const sums = new Weights(profile, column, {keeps, range: filter.range}).functionSums(hasRow)[side];
     for (const row of rows) row[heading] = sums[row.func.index];
     return {key: heading, heading, className: 'number amount', cell: (row) => {
-      const cell = element('td', 'number amount', amountIn(profile.columns[column], row[heading]));
+      const cell = row[heading] ?
+        element('td', 'number amount', amountIn(profile.columns[column], row[heading])) :
+        element('td', 'number amount zero faint', '-');
       cell.dataset.heading = heading;
       return cell;
     }};
