@@ -5,6 +5,7 @@
 #include "profile/excerpts.h"
 
 #include "base/text.h"
+#include "locate/names.h"
 #include "os/read_all.h"
 #include "profile/hot_lines.h"
 
@@ -16,7 +17,7 @@ enum {
 };
 
 typedef struct hot_file {
-    const char *path;       /* the profile's, in its plain form */
+    const char *path;       /* the profile's, with no ".." in it and no slash at its start */
     const uint64_t *places; /* its part of the hot lines */
     size_t place_count;
     const char *found;     /* in the folder, with no links in it; NULL if there is none */
@@ -38,32 +39,6 @@ static bool is_inside(const reader *r, const char *path, char resolved[USP_PATH_
            usp_path_stamp(resolved, &stamp) && stamp.size <= LARGEST_FILE;
 }
 
-/* Gives a path forward slashes, and takes out ".", ".." and what each ".." undoes, so that the
- * files of one tree have one start. NULL when memory runs out. */
-static const char *make_plain(usp_arena *arena, const char *path) {
-    char *plain = usp_arena_copy(arena, path, strlen(path));
-    if (!plain)
-        return NULL;
-    size_t root = path[0] == '/' || path[0] == '\\';
-    size_t length = root;
-    plain[0] = '/';
-    for (const char *name = path; *name; name += *name != '\0') {
-        size_t size = strcspn(name, "/\\");
-        bool is_dots = size <= 2 && strspn(name, ".") >= size;
-        if (!is_dots) {
-            memcpy(plain + length, name, size);
-            length += size;
-            plain[length++] = '/';
-        } else if (size == 2 && length > root) {
-            for (length--; length > root && plain[length - 1] != '/';)
-                length--;
-        }
-        name += size;
-    }
-    plain[length > root ? length - 1 : length] = '\0';
-    return plain;
-}
-
 /* Where the longest end of the path starts that is worth trying. */
 static size_t first_end(const char *path) {
     size_t start = strlen(path);
@@ -73,14 +48,14 @@ static size_t first_end(const char *path) {
     return start;
 }
 
-static bool locate(const reader *r, hot_file *file, char resolved[USP_PATH_SIZE]) {
-    const char *path = file->path;
-    if (usp_path_is_absolute(path) && is_inside(r, path, resolved))
+static bool locate(const reader *r, const char *recorded, hot_file *file,
+                   char resolved[USP_PATH_SIZE]) {
+    if (usp_path_is_absolute(recorded) && is_inside(r, recorded, resolved))
         return true;
-    for (size_t start = first_end(path); path[start]; start++) {
+    for (size_t start = first_end(file->path); file->path[start]; start++) {
         char joined[USP_PATH_SIZE];
-        bool starts_name = start ? path[start - 1] == '/' : path[0] != '/';
-        if (starts_name && usp_format(joined, sizeof joined, "%s%s", r->folder, path + start) &&
+        if ((start == 0 || file->path[start - 1] == '/') &&
+            usp_format(joined, sizeof joined, "%s%s", r->folder, file->path + start) &&
             is_inside(r, joined, resolved)) {
             file->dropped_length = start;
             return true;
@@ -89,21 +64,25 @@ static bool locate(const reader *r, hot_file *file, char resolved[USP_PATH_SIZE]
     return false;
 }
 
+/* False when memory runs out. */
+static bool add_file(reader *r, const char *recorded, const uint64_t *places, size_t count) {
+    char confined[USP_PATH_SIZE];
+    char resolved[USP_PATH_SIZE];
+    hot_file file = {confined, places, count, NULL, 0};
+    if (!usp_confine_path(recorded, confined) || !locate(r, recorded, &file, resolved))
+        return true;
+    file.path = usp_arena_copy(&r->excerpts->arena, confined, strlen(confined));
+    file.found = usp_arena_copy(&r->excerpts->arena, resolved, strlen(resolved));
+    return file.path && file.found && usp_vector_push(r->allocator, &r->files, file);
+}
+
 static bool list_files(reader *r, const usp_profile *profile, const usp_hot_lines *lines) {
     for (size_t first = 0, end = 0; first < lines->count; first = end) {
         uint32_t number = (uint32_t)(lines->items[first] >> 32);
         while (end < lines->count && lines->items[end] >> 32 == number)
             end++;
-        hot_file file = {make_plain(&r->excerpts->arena, usp_profile_text(profile, number)),
-                         &lines->items[first], end - first, NULL, 0};
-        if (!file.path)
-            return false;
-        char resolved[USP_PATH_SIZE];
         r->excerpts->hot_file_count++;
-        if (!locate(r, &file, resolved))
-            continue;
-        file.found = usp_arena_copy(&r->excerpts->arena, resolved, strlen(resolved));
-        if (!file.found || !usp_vector_push(r->allocator, &r->files, file))
+        if (!add_file(r, usp_profile_text(profile, number), &lines->items[first], end - first))
             return false;
     }
     return true;

@@ -60,7 +60,7 @@ class Filters {
 
   groupThreads() {
     this.processes = new Map();
-    for (const frame of this.profile.roots.map((root) => this.profile.frameOf(root))) {
+    for (const frame of this.profile.threadFrames) {
       const {func, thread: {pid, tid, name}} = frame;
       const key = processKey(frame);
       if (!this.processes.has(key)) {
@@ -86,23 +86,22 @@ class Filters {
   }
 
   filterOf(thread, state, range) {
-    const {profile} = this;
-    const kept = new Set(profile.roots.map((root) => profile.frameOf(root)).filter((frame) =>
+    const kept = new Set(this.profile.threadFrames.filter((frame) =>
       (!state || frame.state === state) && ['', processKey(frame), threadKey(frame)].includes(thread)));
     return {thread, state, range, keeps: (frame) => kept.has(frame), isAll: !thread && !state && !range};
   }
 
   /** The weight under each of the keys that `keysOf` gives for a thread's frame, and under ''. */
   weighChoices(column, filter, keysOf) {
-    const byFrame = new Map();
-    this.profile.visitValues(column, filter, (node, value) => {
-      const frame = this.profile.threadFrameOf(node);
-      byFrame.set(frame, (byFrame.get(frame) || 0) + value);
-    });
+    const {threadFrames, rootOf} = this.profile;
+    const byRoot = new Float64Array(threadFrames.length);
+    this.profile.visitValues(column, filter, (node, value) => byRoot[rootOf[node]] += value);
     const weights = new Map();
-    for (const [frame, weight] of byFrame) {
-      for (const key of new Set(['', ...keysOf(frame)])) weights.set(key, (weights.get(key) || 0) + weight);
-    }
+    threadFrames.forEach((frame, root) => {
+      for (const key of new Set(['', ...keysOf(frame)])) {
+        weights.set(key, (weights.get(key) || 0) + byRoot[root]);
+      }
+    });
     return (key) => weights.get(key) || 0;
   }
 

@@ -8,7 +8,9 @@ const ROW_HEIGHT = 18;
 const SPARE_ROWS = 3;
 const NARROWEST_BOX = 3;
 const NARROWEST_TEXT = 24;
+const TEXT_MARGINS = 6;
 const PIN_WIDTH = 4;
+const BOX_FONT = '12px system-ui, sans-serif'; // as in style.css
 
 /** Fills an SVG element with a path for each class in `outlines`. */
 function drawPaths(svg, outlines) {
@@ -25,6 +27,36 @@ function addRectangle(outlines, className, left, top, width, height) {
   outlines.set(className, (outlines.get(className) || '') + outline);
 }
 
+// Shortens names to the width of their boxes. Leaving that to CSS makes a zoom twice as slow, since
+// each box then needs a clip, and its text is laid out twice.
+class Fitter {
+  constructor() {
+    this.widths = [new Map(), new Map()]; // by character, upright and italic
+  }
+
+  widthOf(character, isItalic) {
+    const widths = this.widths[Number(isItalic)];
+    if (!widths.has(character)) {
+      this.context ??= document.createElement('canvas').getContext('2d');
+      this.context.font = `${isItalic ? 'italic' : ''} ${BOX_FONT}`;
+      widths.set(character, this.context.measureText(character).width);
+    }
+    return widths.get(character);
+  }
+
+  fit(name, isItalic, width) {
+    const widthBeforeDots = width - this.widthOf('…', isItalic);
+    let used = 0;
+    let start = '';
+    for (const character of name) {
+      used += this.widthOf(character, isItalic);
+      if (used > width) return start && `${start}…`;
+      if (used <= widthBeforeDots) start += character;
+    }
+    return name;
+  }
+}
+
 class Graph {
   /**
    * `host` has `matches`, colourOf(box), onZoom(graph, box), onSelect(graph), onPoint(box, event) and
@@ -35,6 +67,8 @@ class Graph {
     this.canvas = viewport.querySelector('.boxes');
     this.svg = viewport.querySelector('svg');
     this.labels = element('div');
+    this.labelOf = new Map();
+    this.fitter = new Fitter();
     this.pointed = element('div', 'outline pointed');
     this.canvas.append(this.labels, this.pointed);
     this.point(null);
@@ -155,7 +189,7 @@ class Graph {
     this.drawnRows = this.rowsInSight(scrollTop, clientHeight);
     const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS);
     const end = Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + SPARE_ROWS;
-    const labels = [];
+    const labels = new Map();
     const outlines = new Map([['rest', '']]);
     const add = (className, {left, width}, row) => addRectangle(outlines, className,
         Math.round(left), row * ROW_HEIGHT, Math.max(1, Math.round(left + width) - Math.round(left) - 1),
@@ -164,7 +198,7 @@ class Graph {
       for (const place of this.rows[row]) {
         if (place.rest?.width >= 1) add('rest', place.rest, row + 1);
         if (place.width >= NARROWEST_TEXT || place.box === this.selected) {
-          labels.push(this.drawLabel(place));
+          labels.set(place.box, this.drawLabel(place));
         } else {
           add(this.classOf(place.box), place, row);
         }
@@ -172,7 +206,7 @@ class Graph {
     }
     for (const pin of this.pins) this.drawPin(outlines, pin);
     drawPaths(this.svg, outlines);
-    this.labels.replaceChildren(...labels);
+    this.showLabels(labels);
   }
 
   /** A line leads from the last box that is drawn down to the match. */
@@ -187,13 +221,30 @@ class Graph {
     return `${isMatch ? 'match' : this.host.colourOf(box)}${box.isInlined ? ' inlined' : ''}`;
   }
 
+  /** A label that stays in sight is kept, so that the browser need not shape its text again. */
   drawLabel({box, left, width}) {
-    const label = element('div', `box ${this.classOf(box)}`,
-        width >= NARROWEST_TEXT && (box.func ? box.func.name : 'all'));
-    if (box.depth < this.zoomed.depth) label.classList.add('above');
-    if (box === this.selected && box !== this.top) label.classList.add('selected');
+    const label = this.labelOf.get(box) || element('div');
+    const name = box.func ? box.func.name : 'all';
+    const text = width < NARROWEST_TEXT ? '' : this.fitter.fit(name, box.isInlined, width - TEXT_MARGINS);
+    const className = ['box', this.classOf(box), box.depth < this.zoomed.depth && 'above',
+      box === this.selected && box !== this.top && 'selected'].filter(Boolean).join(' ');
+    if (label.textContent !== text) label.textContent = text;
+    if (label.className !== className) label.className = className;
     this.position(label, {left, width}, this.rowOf(box));
     return label;
+  }
+
+  /** `labels` maps boxes to their elements. */
+  showLabels(labels) {
+    for (const [box, label] of this.labelOf) {
+      if (!labels.has(box)) label.remove();
+    }
+    let next = this.labels.firstChild;
+    for (const label of labels.values()) {
+      if (label === next) next = next.nextSibling;
+      else this.labels.insertBefore(label, next);
+    }
+    this.labelOf = labels;
   }
 
   position({style}, {left, width}, row) {

@@ -88,39 +88,59 @@ class Profile {
     for (let at = 0; at < labels.length; at += 3) {
       if (text[labels[at + 1]] === 'state') this.frames[labels[at]].state = text[labels[at + 2]];
     }
-    this.states = new Set(this.roots.map((root) => this.frameOf(root).state).filter(Boolean));
+    this.states = new Set(this.threadFrames.map(({state}) => state).filter(Boolean));
   }
 
   readNodes() {
     const {nodes, branches} = this.data;
     const count = this.count = nodes.length;
     const parent = this.parent = new Int32Array(count);
-    const funcOf = this.funcOf = new Int32Array(count);
-    const firstChild = this.firstChild = new Int32Array(count).fill(NONE);
-    const nextSibling = this.nextSibling = new Int32Array(count).fill(NONE);
-    const rootOf = this.rootOf = new Int32Array(count);
-    const isIncomplete = this.isIncomplete = new Uint8Array(count);
-    const funcOfFrame = Int32Array.from(this.frames, (frame) => frame.func.index);
-    const isMark = Uint8Array.from(this.frames, (frame) => frame.func.kind === Kind.mark);
+    const firstChild = this.firstChild = new Int32Array(count);
+    const nextSibling = this.nextSibling = new Int32Array(count);
     this.roots = [];
-    for (let node = 0, at = 0, nextBranch = 0; node < count; node++) {
-      let back = 1;
-      if (node === nextBranch) {
-        back = branches[at + 1];
-        at += 2;
-        nextBranch = at < branches.length ? node + branches[at] : count;
-      }
-      const above = parent[node] = back ? node - back : NONE;
-      funcOf[node] = funcOfFrame[nodes[node]];
+    for (let at = 0, node = 0; at < branches.length; at += 2) {
+      const above = parent[node] = branches[at + 1] ? node - branches[at + 1] : NONE;
       if (above === NONE) {
-        this.roots.push(rootOf[node] = node);
+        this.roots.push(node);
+        nextSibling[node] = NONE;
       } else {
-        rootOf[node] = rootOf[above];
-        isIncomplete[node] = isIncomplete[above] | isMark[nodes[node]];
         nextSibling[node] = firstChild[above];
         firstChild[above] = node;
       }
+      // Up to the next branch, each node is the child of the one before.
+      const end = at + 2 < branches.length ? node + branches[at + 2] : count;
+      for (node++; node < end; node++) {
+        parent[node] = node - 1;
+        firstChild[node - 1] = node;
+        nextSibling[node] = NONE;
+      }
+      firstChild[end - 1] = NONE;
     }
+    this.inheritFacts();
+  }
+
+  /** What a node knows of the stack above it: its index in `roots`, and whether it has a mark. */
+  inheritFacts() {
+    const {count, parent, roots, data: {nodes}} = this;
+    const rootOf = this.rootOf = new (roots.length > 256 ? Int32Array : Uint8Array)(count);
+    const isIncomplete = this.isIncomplete = new Uint8Array(count);
+    const isMark = Uint8Array.from(this.frames, (frame) => frame.func.kind === Kind.mark);
+    for (let node = 0, root = 0; node < count; node++) {
+      const above = parent[node];
+      rootOf[node] = above === NONE ? root++ : rootOf[above];
+      if (above !== NONE) isIncomplete[node] = isIncomplete[above] | isMark[nodes[node]];
+    }
+    this.threadFrames = roots.map((root) => this.frameOf(root));
+  }
+
+  /** For each node, the index of its function. The first graph does not need it. */
+  get funcOf() {
+    if (!this.knownFuncOf) {
+      const indexes = Int32Array.from(this.frames, (frame) => frame.func.index);
+      const funcOf = this.knownFuncOf = new Int32Array(this.data.nodes);
+      for (let node = 0; node < funcOf.length; node++) funcOf[node] = indexes[funcOf[node]];
+    }
+    return this.knownFuncOf;
   }
 
   readStacks() {
@@ -150,7 +170,7 @@ class Profile {
   }
 
   threadFrameOf(node) {
-    return this.frameOf(this.rootOf[node]);
+    return this.threadFrames[this.rootOf[node]];
   }
 
   /** Both arguments are indexes into the data's text. */

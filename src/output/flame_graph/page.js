@@ -109,10 +109,10 @@ class Page {
     this.when('matches', [this.found, this.weights], () => this.showMatches());
     this.when('strip', [this.filter, this.matches], () => this.strip?.show(this.filter.column, this.filter, this.matches));
     this.when('view', [this.view], () => this.switchView());
-    byId('own-choice').hidden = byId('reset').disabled = true;
     if (this.view === 'functions') this.showTable();
     else if (this.view === 'function') this.showOneFunction();
     else this.showMainGraph();
+    byId('reset').disabled = Object.values(this.graphs).every(({top, zoomed}) => !top || zoomed === top);
   }
 
   applyFilter() {
@@ -166,14 +166,9 @@ class Page {
     byId('one-function').hidden = view !== 'function';
     byId('reset').hidden = byId('selection').hidden = view === 'functions';
     for (const graph of Object.values(this.graphs)) graph.forget();
+    byId('own-choice').hidden = true;
     this.activeGraph = null;
     this.tooltip.show(null);
-  }
-
-  showGraph(name, top) {
-    const graph = this.graphs[name];
-    graph.show(top, this.state[name]);
-    if (graph.zoomed !== top) byId('reset').disabled = false;
   }
 
   /** Zooming to a function at the top of callees first brings in the stacks that go on from it. */
@@ -185,14 +180,16 @@ class Page {
       this.tree = view === 'callers' ? Tree.callersFirst(weighing) : Tree.calleesFirst(weighing);
     });
     if (isWidened) this.when('widened', [weighing, func], () => this.widened = Tree.callersOf(weighing, func));
-    if (func?.isCode) {
+    if (!func?.isCode) {
+      byId('own-choice').hidden = true;
+    } else {
       const ending = this.tree.top.children.find((box) => box.func === func)?.weight ?? 0;
       byId('own-choice').hidden = isWidened && ending === this.widened.top.children[0]?.weight;
       byId('own').checked = !isWidened;
       byId('own-text').textContent =
           `Leave out its callees, and keep its own ${amountWithUnit(this.weights.column, ending)}`;
     }
-    this.showGraph('zoom', (isWidened ? this.widened : this.tree).top);
+    this.graphs.zoom.show((isWidened ? this.widened : this.tree).top, zoom);
   }
 
   showTable() {
@@ -230,7 +227,7 @@ class Page {
     const active = this.activeGraph || this.graphs.up;
     for (const [name, {top}] of Object.entries(this.neighbourTrees)) {
       this.graphs[name].canvas.hidden = !top.children.length;
-      this.showGraph(name, top.children[0] || top);
+      this.graphs[name].show(top.children[0] || top, this.state[name]);
     }
     this.onSelect(active);
   }
