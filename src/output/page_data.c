@@ -24,7 +24,7 @@ static bool merge_by_line(writer *w) {
         if (!usp_interner_add(&w->frames, &frame, sizeof frame, &w->new_frames[i]))
             return false;
     }
-    return usp_profile_merge_frames(profile, w->new_frames, &w->tree, w->new_nodes);
+    return usp_profile_merge_nodes(profile, w->new_frames, &w->tree, w->new_nodes);
 }
 
 /* Writes what comes before a value. `name` is NULL within an array. */
@@ -285,6 +285,14 @@ static void write_comparison(writer *w, const usp_comparison *comparison) {
     for (size_t side = 0; side < USP_SIDE_COUNT; side++)
         write_cell(w, comparison->sample_counts[side]);
     end(w, ']');
+    /* A variance can exceed every integer, and printf's decimal point depends on the locale. */
+    begin(w, "variances", '[');
+    for (size_t side = 0; side < USP_SIDE_COUNT; side++) {
+        start_value(w, NULL);
+        fprintf(w->out, "%.0fe0", comparison->variances[side]);
+    }
+    end(w, ']');
+    write_number(w, "thresholdTenths", (uint64_t)(10 * comparison->threshold + 0.5));
     write_number(w, "changedCount", comparison->changed_count);
     begin(w, "changes", '[');
     for (size_t i = 0; i < comparison->changes.count; i++) {

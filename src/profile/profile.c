@@ -257,7 +257,7 @@ bool usp_profile_find_main_module(const usp_profile *profile, uint32_t *module) 
     return has_memory;
 }
 
-bool usp_profile_merge_frames(const usp_profile *profile, const uint32_t *replacements,
+bool usp_profile_merge_nodes(const usp_profile *profile, const uint32_t *replacements,
                               usp_call_tree *merged, uint32_t *merged_nodes) {
     const usp_call_tree *tree = &profile->tree;
     bool has_memory = true;
@@ -268,6 +268,14 @@ bool usp_profile_merge_frames(const usp_profile *profile, const uint32_t *replac
         has_memory = usp_call_tree_descend(merged, &merged_nodes[i], replacements[node->frame]) &&
                      (!values || usp_call_tree_add(merged, merged_nodes[i], values));
     }
+    return has_memory;
+}
+
+bool usp_profile_merge_frames(const usp_profile *profile, const uint32_t *replacements,
+                              usp_call_tree *merged) {
+    uint32_t *nodes = usp_alloc(profile->tree.allocator, profile->tree.nodes.count, sizeof *nodes);
+    bool has_memory = nodes && usp_profile_merge_nodes(profile, replacements, merged, nodes);
+    usp_free(profile->tree.allocator, nodes);
     return has_memory;
 }
 

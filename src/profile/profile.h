@@ -284,8 +284,11 @@ const char *usp_profile_title(const usp_profile *profile);
 bool usp_profile_find_main_module(const usp_profile *profile, uint32_t *module);
 
 /* Fills `merged`, which is empty and has the profile's columns, with the same stacks and values,
- * each frame replaced by `replacements[frame]`. `merged_nodes` receives each node's new number. */
+ * each frame replaced by `replacements[frame]`. */
 bool usp_profile_merge_frames(const usp_profile *profile, const uint32_t *replacements,
-                              usp_call_tree *merged, uint32_t *merged_nodes);
+                              usp_call_tree *merged);
+/* The same, and gives each node's number in `merged`. */
+bool usp_profile_merge_nodes(const usp_profile *profile, const uint32_t *replacements,
+                             usp_call_tree *merged, uint32_t *merged_nodes);
 
 #endif

@@ -297,6 +297,7 @@ static usp_status read_times(reader *r, usp_error *err) {
         if (profile->interval_ns)
             timed.repeats =
                 usp_min(count - 1, (span + profile->interval_ns / 2) / profile->interval_ns);
+        timed.left_out = count - 1 - timed.repeats;
         if (!weights.array && values[0])
             timed.weight = values[usp_profile_measured_column(profile)] / values[0] * count;
         if (!usp_vector_push(r->builder->allocator, &profile->timeline, timed))

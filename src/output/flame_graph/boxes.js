@@ -55,10 +55,10 @@ class Box {
     }
   }
 
-  weightOn(side) {
-    const {amounts, sides} = this.tree;
-    if (!this.parent) return sides[side].whole;
-    return this.origins.reduce((sum, origin) => sum + amounts[side][origin], 0);
+  weightIn(measure) {
+    const {amounts, measures} = this.tree;
+    if (!this.parent) return measures[measure].whole;
+    return this.origins.reduce((sum, origin) => sum + amounts[measure][origin], 0);
   }
 
   /** Pairs of what `groupOf(node)` gives and its weight, the heaviest first. */
@@ -98,41 +98,42 @@ class Box {
   }
 }
 
-// A tree has `sides`, the Weights of one profile or of the two that are compared. The side `shown`
-// gives the widths. `amounts` has, for each side, what a node adds to the box that it is in.
+// A tree is made from a weighing, whose `sides` are the Weights of one profile or of the two that are
+// compared. Its `measures` are those, and for a comparison then their mean and their variances. The
+// measure `shown` gives the widths. `amounts` has, for each measure, what a node adds to its box.
 class Tree {
-  constructor({sides, shown}, goesUp, amounts, starts) {
-    Object.assign(this, {profile: sides[0].profile, sides, shown, goesUp, amounts, starts});
+  constructor({sides, measures, shown}, goesUp, amounts, starts) {
+    Object.assign(this, {profile: sides[0].profile, sides, measures, shown, goesUp, amounts, starts});
     this.top = new Box(this, null, null);
-    this.top.weight = sides[shown].whole;
+    this.top.weight = measures[shown].whole;
   }
 
   hasAmount(node) {
-    return this.amounts[0][node] > 0 || this.amounts.at(-1)[node] > 0;
+    return this.amounts[0][node] > 0 || this.amounts[this.sides.length - 1][node] > 0;
   }
 
   static callersFirst(weighing) {
-    const {sides} = weighing;
-    return new Tree(weighing, false, sides.map((side) => side.total), sides[0].profile.roots);
+    const {measures} = weighing;
+    return new Tree(weighing, false, measures.map((each) => each.total), measures[0].profile.roots);
   }
 
   static calleesFirst(weighing) {
-    const {sides} = weighing;
-    return new Tree(weighing, true, sides.map((side) => side.self), sides[0].profile.stackEnds);
+    const {measures} = weighing;
+    return new Tree(weighing, true, measures.map((each) => each.self), measures[0].profile.stackEnds);
   }
 
   /** Starts at the innermost call of `func` in each stack, so that all its callers are on the way. */
   static callersOf(weighing, func) {
-    const {sides} = weighing;
+    const {measures} = weighing;
     const starts = [];
-    sides[0].profile.funcOf.forEach((index, node) => index === func.index && starts.push(node));
-    return new Tree(weighing, true, sides.map((side) => side.innermostOf(func)), starts);
+    measures[0].profile.funcOf.forEach((index, node) => index === func.index && starts.push(node));
+    return new Tree(weighing, true, measures.map((each) => each.innermostOf(func)), starts);
   }
 
   /** Starts at the outermost call of `func` in each stack, so that all its callees are below. */
   static calleesOf(weighing, func) {
-    const {sides} = weighing;
-    const {count, parent, funcOf} = sides[0].profile;
+    const {measures} = weighing;
+    const {count, parent, funcOf} = measures[0].profile;
     const isInside = new Uint8Array(count);
     const starts = [];
     for (let node = 0; node < count; node++) {
@@ -140,6 +141,6 @@ class Tree {
       isInside[node] = wasInside || funcOf[node] === func.index;
       if (isInside[node] && !wasInside) starts.push(node);
     }
-    return new Tree(weighing, false, sides.map((side) => side.total), starts);
+    return new Tree(weighing, false, measures.map((each) => each.total), starts);
   }
 }

@@ -7,6 +7,9 @@ const MODULES_IN_LEGEND = 7;
 const MODULE_COLOURS = 10;
 const NAME_COLOURS = 4;
 const CHANGE_LEVELS = 4;
+const FIRST_VARIANCE = 3; // among the measures of a comparison
+const FEWEST_SAMPLES = 5;
+const EXACT_SAMPLES = 1e15;
 
 function swatch(colour) {
   return element('span', `swatch ${colour}`);
@@ -80,27 +83,42 @@ class ModuleColours {
 }
 
 class ChangeColours {
-  constructor({sampleCounts}) {
-    this.sampleCounts = sampleCounts;
+  constructor(comparison) {
+    this.comparison = comparison;
   }
 
-  /** Whether two shares are less than three standard errors apart. Without counts, none are. */
-  isWithinChance(before, after) {
-    const [first, second] = this.sampleCounts;
-    if (!first || !second) return false;
-    const pooled = (before * first + after * second) / (first + second);
-    return (after - before) ** 2 < 9 * pooled * (1 - pooled) * (1 / first + 1 / second);
+  /** How many equal samples would give a share near `mean` the variance that the box has. */
+  equalSamples(box, side, mean) {
+    const {sides, measures} = box.tree;
+    const {whole} = sides[side];
+    const wholeVariance = this.comparison.variances[side];
+    const part = box.weightIn(side);
+    const variance = wholeVariance &&
+        wholeVariance * box.weightIn(FIRST_VARIANCE + side) / measures[FIRST_VARIANCE + side].whole;
+    const inside = part > 0 ? variance / part : wholeVariance / whole;
+    const outside = part < whole ? (wholeVariance - variance) / (whole - part) : wholeVariance / whole;
+    return Math.min(EXACT_SAMPLES, whole / Math.max(0, (1 - mean) * inside + mean * outside));
+  }
+
+  /** The test of profile/noise.c. Which boxes there are is only known here, after each zoom. */
+  isBeyondChance(box, before, after) {
+    const [first, second] = [0, 1].map((side) => this.equalSamples(box, side, (before + after) / 2));
+    const samples = before * first + after * second;
+    const pooled = samples / (first + second);
+    const step = 1 / first + 1 / second;
+    const difference = Math.abs(after - before) - step / 2;
+    const variance = Math.max(pooled * (1 - pooled) * step,
+        before * (1 - before) / first + after * (1 - after) / second);
+    return samples >= FEWEST_SAMPLES && difference > 0 &&
+        difference ** 2 > this.comparison.thresholdTenths / 10 * variance;
   }
 
   /** The strength says which part of the larger share the difference is. */
-  ofShares(before, after) {
-    const strength = Math.abs(after - before) / Math.max(before, after);
-    if (!(strength > 0.01) || this.isWithinChance(before, after)) return 'same';
-    return `${after > before ? 'more' : 'less'}${Math.ceil(Math.sqrt(strength) * CHANGE_LEVELS)}`;
-  }
-
   ofBox(box) {
-    return this.ofShares(...box.tree.sides.map(({whole}, side) => box.weightOn(side) / whole));
+    const [before, after] = box.tree.sides.map(({whole}, side) => box.weightIn(side) / whole);
+    if (!this.isBeyondChance(box, before, after)) return 'same';
+    const strength = Math.abs(after - before) / Math.max(before, after);
+    return `${after > before ? 'more' : 'less'}${Math.ceil(Math.sqrt(strength) * CHANGE_LEVELS)}`;
   }
 
   legend() {

@@ -40,7 +40,7 @@ function describeBox(box) {
   const [hottest] = box.weightsBy((node) => profile.frameOf(node).place);
   const states = profile.states.size > 1 ? box.weightsBy((node) => profile.threadFrameOf(node).state) : [];
   const facts = joined([
-    describeWeight(sides.map((_, side) => box.weightOn(side)), sides),
+    describeWeight(sides.map((_, side) => box.weightIn(side)), sides),
     func?.module,
     inlined && (box.isInlined ? 'inlined' : `${share(inlined[1])} inlined`),
     ...states.map(([state, weight]) => (states.length > 1 ? `${share(weight)} ${state}` : state)),

@@ -47,10 +47,13 @@ class Filters {
   listColumns() {
     const {columns, data} = this.profile;
     if (data.comparison) {
-      this.columnKeys = ['before', 'after'];
-      byId('column').append(...this.columnKeys.map((key) => option(key, `Widths as ${key}`)));
+      this.columnKeys = ['before', 'after', 'mean'];
+      this.mainColumn = 2;
+      byId('column').append(option('mean', 'Widths: mean of both'), option('before', 'Widths: before'),
+          option('after', 'Widths: after'));
       return;
     }
+    this.mainColumn = data.mainColumn;
     this.columnKeys = columns.map(({type}) => type);
     const offered = this.columnKeys.filter((_, column) => this.isWorthChoosing(column));
     const ordered = new Set([...[...COLUMN_NAMES.keys()].filter((key) => offered.includes(key)), ...offered]);
@@ -74,7 +77,7 @@ class Filters {
   resolve(wanted) {
     const {profile} = this;
     const index = this.columnKeys.indexOf(wanted.value);
-    const column = index < 0 ? profile.data.mainColumn : index;
+    const column = index < 0 ? this.mainColumn : index;
     const isKnown = this.processes.has(wanted.thread) ||
         [...this.processes.values()].some(({threads}) => threads.has(wanted.thread));
     const thread = isKnown && !profile.data.comparison ? wanted.thread : '';

@@ -44,10 +44,10 @@ class FunctionView {
 
   /** The lists are exact where the graphs beside them leave out what is too narrow. */
   listNeighbours(role, neighbourAt) {
-    const {profile: {functions}, weighing: {sides, shown}} = this.page;
+    const {profile: {functions}, weighing: {sides}} = this.page;
     const totals = sides.map((side) => side.totalsBy(functions.length, neighbourAt));
-    const found = functions.filter(({index}) => totals.some((side) => side[index]))
-        .sort((a, b) => totals[shown][b.index] - totals[shown][a.index]);
+    const rank = ({index}) => sides.reduce((sum, {whole}, side) => sum + totals[side][index] / whole, 0);
+    const found = functions.filter(rank).sort((a, b) => rank(b) - rank(a));
     const heading = counted(found.length, `${role}s`);
     byId(`${role}-count`).textContent =
         found.length > MOST_NEIGHBOURS ? `The ${MOST_NEIGHBOURS} heaviest of ${heading}` : heading;

@@ -204,7 +204,9 @@ class Graph {
         }
       }
     }
-    for (const pin of this.pins) this.drawPin(outlines, pin);
+    for (const pin of this.pins) {
+      if (pin.row >= first && this.rowOf(pin.box) < end) this.drawPin(outlines, pin);
+    }
     drawPaths(this.svg, outlines);
     this.showLabels(labels);
   }

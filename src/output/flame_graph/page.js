@@ -31,7 +31,7 @@ class Page {
     this.address = new Address(defaultState(data), () => this.render());
     this.filters = new Filters(profile, change);
     this.search = new Search(profile.functions);
-    this.unfiltered = new Weights(profile, data.mainColumn, EVERYTHING);
+    this.unfiltered = Weights.of(profile, data.mainColumn, EVERYTHING);
     this.colours = data.comparison ? new ChangeColours(data.comparison) : new ModuleColours(this.unfiltered);
     this.graphs = {
       zoom: new Graph(byId('graph'), this),
@@ -119,10 +119,16 @@ class Page {
     const {profile} = this;
     const filter = this.filter = this.filters.resolve(this.state);
     const weigh = (column) => (filter.isAll && column === profile.data.mainColumn ?
-      this.unfiltered : new Weights(profile, column, filter));
-    this.weighing = profile.data.comparison ?
-      {sides: [weigh(0), weigh(1)], shown: filter.column} : {sides: [weigh(filter.column)], shown: 0};
-    this.weights = this.weighing.sides[this.weighing.shown];
+      this.unfiltered : Weights.of(profile, column, filter));
+    if (profile.data.comparison) {
+      const sides = [weigh(0), weigh(1)];
+      const measures = [...sides, Weights.meanOf(...sides), weigh(2), weigh(3)];
+      this.weighing = {sides, measures, shown: filter.column};
+    } else {
+      const sides = [weigh(filter.column)];
+      this.weighing = {sides, measures: sides, shown: 0};
+    }
+    this.weights = this.weighing.measures[this.weighing.shown];
     this.filters.show(filter);
     byId('totals').textContent = describeTotals(this.weights, filter);
     byId('legend').replaceChildren(...this.colours.legend(this.weights));
@@ -186,7 +192,7 @@ class Page {
       const ending = this.tree.top.children.find((box) => box.func === func)?.weight ?? 0;
       byId('own-choice').hidden = isWidened && ending === this.widened.top.children[0]?.weight;
       byId('own').checked = !isWidened;
-      byId('own-text').textContent =
+      byId('own-text').textContent = this.profile.data.comparison ? 'Leave out its callees' :
           `Leave out its callees, and keep its own ${amountWithUnit(this.weights.column, ending)}`;
     }
     this.graphs.zoom.show((isWidened ? this.widened : this.tree).top, zoom);

@@ -50,7 +50,7 @@ function amountColumns({profile, filter, hasRow}, rows, side) {
   const known = profile.data.amounts.filter(({column}) => !filter.range || profile.timedValues(column));
   return known.map(({heading, column, state}) => {
     const keeps = (frame) => filter.keeps(frame) && (!state || frame.state === state);
-    const sums = new Weights(profile, column, {keeps, range: filter.range}).functionSums(hasRow)[side];
+    const sums = Weights.of(profile, column, {keeps, range: filter.range}).functionSums(hasRow)[side];
     for (const row of rows) row[heading] = sums[row.func.index];
     return {key: heading, heading, className: 'number amount', cell: (row) => {
       const cell = row[heading] ?

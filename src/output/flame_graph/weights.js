@@ -4,21 +4,33 @@
 'use strict';
 
 class Weights {
-  constructor(profile, column, filter) {
+  /** `visitValues(visit)` calls `visit(node, value)` for each stack. */
+  constructor(profile, column, visitValues) {
     const {count, parent} = profile;
     this.profile = profile;
-    this.column = profile.columns[column];
+    this.column = column;
     this.whole = 0;
     // For each node: the weight of the stack that ends there, and of all that pass through it.
     const self = this.self = new Float64Array(count);
     const total = this.total = new Float64Array(count);
-    profile.visitValues(column, filter, (node, value) => {
+    visitValues((node, value) => {
       total[node] = self[node] += value;
       this.whole += value;
     });
     for (let node = count - 1; node > 0; node--) {
       if (parent[node] !== NONE) total[parent[node]] += total[node];
     }
+  }
+
+  static of(profile, column, filter) {
+    return new Weights(profile, profile.columns[column], (visit) => profile.visitValues(column, filter, visit));
+  }
+
+  /** Each stack gets the mean of its two shares, so that neither new nor vanished code is hidden. */
+  static meanOf(before, after) {
+    const {profile, column} = after;
+    return new Weights(profile, column, (visit) => profile.stackEnds.forEach((node) =>
+      visit(node, (before.self[node] * after.whole / before.whole + after.self[node]) / 2)));
   }
 
   /**
