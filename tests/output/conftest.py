@@ -1,4 +1,5 @@
 import pytest
+from support.browser import chromium
 from support.made_recording import CPU_CLOCK, PAGE_FAULTS, write_recording
 from support.run import compile_program, unspool
 
@@ -8,6 +9,18 @@ AWKWARD = b"</script><img src=x onerror=alert(1)>\"'; \\ \x1b[2J\xff\xe2\x80\xa8
 
 def outputs(stem):
     return [word for extension in EXTENSIONS for word in ("-o", f"{stem}{extension}")]
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def driver(browser):
+    yield browser
+    assert browser.get_log("browser") == []
 
 
 @pytest.fixture(scope="session")

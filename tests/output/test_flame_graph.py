@@ -1,56 +1,15 @@
 """The page in Chromium, by clicking and typing."""
 
-from pathlib import Path
-
 import pytest
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.common.by import By
-from support.browser import chromium
+from selenium.webdriver import Keys
+from support.page import Page
 from support.profiles import needs_perf_events, read_folded
 from support.run import unspool
 
 
-class Page:
-    def __init__(self, driver, stem):
-        self.driver = driver
-        driver.get(Path(f"{stem}.html").as_uri())
-
-    def all(self, selector):
-        return self.driver.find_elements(By.CSS_SELECTOR, selector)
-
-    def one(self, selector):
-        return self.driver.find_element(By.CSS_SELECTOR, selector)
-
-    def box(self, name):
-        return self.driver.find_element(By.XPATH, f"//div[contains(@class,'box')][.='{name}']")
-
-    def type(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
-
-    def row(self, depth):
-        """Each box's name and its share of the width, in percent."""
-        return self.driver.execute_script("""
-            const whole = document.getElementById('boxes').clientWidth;
-            return [...document.querySelectorAll('.box')]
-                .filter((box) => box.offsetTop === 18 * arguments[0])
-                .map((box) => [
-                    box.textContent.slice(0, 9), Math.round(100 * box.offsetWidth / whole)]);
-        """, depth)
-
-    def column(self, number):
-        return [cell.text[:9] for cell in self.all(f"td:nth-child({number})")]
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with chromium() as started:
-        yield started
-
-
 @pytest.fixture
 def page(driver, made):
-    yield Page(driver, made[0])
-    assert driver.get_log("browser") == []
+    return Page(driver, made[0])
 
 
 def test_widths_follow_the_counts_and_clicks_zoom(page):
@@ -75,7 +34,7 @@ def test_search_counts_each_sample_once(page):
     assert page.one("#matched").text == "40.0% matched"
     assert [box.text for box in page.all(".match")] == ["render", "render"]
     page.type(Keys.ESCAPE, "/", "/^(parse|copy)$/")
-    assert page.one("#matched").text == "73.0% matched"
+    page.await_text("#matched", "73.0% matched")
     page.type(Keys.ESCAPE)
     assert page.one("#matched").text == "" and page.all(".match") == []
 
@@ -87,11 +46,11 @@ def test_callees_first(page):
 
 
 def test_the_filter_picks_a_process_or_a_thread(page):
-    options = page.all("option")
+    options = page.all("#threads option")
     assert [option.text.strip()[:8] for option in options[1:3]] == ["game (7)", "game (7)"]
     options[1].click()
     assert page.one("#totals").text.startswith("92 samples") and page.row(1) == [["game", 100]]
-    options[3].click()
+    page.all("#threads option")[3].click()
     assert page.row(4) == [["</script>", 100]]
 
 
@@ -103,8 +62,8 @@ def test_the_table_sorts_and_leads_to_callers(page):
     assert page.column(2)[3] == "40 40.0%"
     page.one("[data-key=total]").click()
     assert page.column(3)[-1] == "start"
-    page.all("td button")[3].click()
-    assert page.row(1) == [["copy", 100]]
+    page.link("copy").click()
+    assert page.row(1, "caller-graph") == [["parse", 62], ["render", 38]]
 
 
 def test_the_keyboard_alone(page):
@@ -130,9 +89,9 @@ def test_weights_have_their_unit_beside_the_number_of_samples(driver, weighed_by
 
 def test_time_is_in_milliseconds(driver, weighed_by_time):
     page = Page(driver, weighed_by_time)
-    assert page.one("#totals").text.startswith("6 ms · 4 samples · ")
+    assert page.one("#totals").text.startswith("6.00 ms · 4 samples · ")
     page.type("3")
-    assert page.one("tbody td").text == "4.5 ms 75.0%"
+    assert page.one("tbody td").text == "4.50 ms 75.0%"
 
 
 def test_a_thread_that_runs_and_waits_is_listed_once(driver, waited):
@@ -141,7 +100,6 @@ def test_a_thread_that_runs_and_waits_is_listed_once(driver, waited):
     assert page.one("#totals").text.startswith(f"{count:,} samples · ")
     names = [option.text.rsplit(":", 1)[0] for option in page.all("#threads option")]
     assert len(names) == len(set(names)) >= 4
-    assert driver.get_log("browser") == []
 
 
 def test_light_and_dark(page):
@@ -160,9 +118,11 @@ def test_inlined_calls_modules_and_lines_of_a_real_program(driver, recorded):
                          for name in ("main", "outer", "__libc_start_call_main"))
     assert main == outer != libc
     page.type("3")
-    cells = [cell.text for cell in page.all("tbody tr:first-child td")]
+    cells = page.cells()[0]
+    assert cells[2:4] == ["outer", "program"] and ".c:108 " in cells[4]
+    page.one("#inlined").click()
+    cells = page.cells()[0]
     assert cells[2:4] == ["inner", "program"] and ".c:102 " in cells[4]
-    assert driver.get_log("browser") == []
 
 
 @needs_perf_events

@@ -8,6 +8,7 @@
 #include "profile/summary.h"
 #include "profile/table.h"
 #include "profile/tally.h"
+#include "profile/thinning.h"
 #include "support/unit.h"
 
 enum { MAX_DEPTH = 32, TEXT_SIZE = 512, INTERVAL = 1000 };
@@ -131,6 +132,40 @@ static void a_tally_trusts_unchanged_entries_only_under_the_same_root(void **sta
     assert_int_equal(usp_entry_keys_resolve(&tally->keys, tally->tree.nodes.items[2].frame).place,
                      2);
     usp_tally_destroy(tally);
+    finish(w);
+}
+
+/* Two stacks take turns, so a choice at a fixed stride would see only one. The third comes late. */
+static void a_thinned_timeline_is_bounded_and_keeps_its_shares(void **state) {
+    (void)state;
+    enum { SAMPLES = 1000000, IDLE_SAMPLES = 5000000 };
+    static const char *const stacks[] = {"1", "2", "3"};
+    static const uint64_t weights[] = {SAMPLES / 2 * 3, SAMPLES / 4, SAMPLES / 4};
+    world *w = start(USP_DETAIL_TIMES, USP_NAME_LATE);
+    w->sample.count = IDLE_SAMPLES;
+    add(w, "4", IDLE_SAMPLES);
+    w->sample.count = 1;
+    for (unsigned i = 0; i < SAMPLES; i++) {
+        add(w, stacks[i % 2 == 0 ? 0 : 1 + (i >= SAMPLES / 2)], i % 2 == 0 ? 3 : 1);
+        if (i % 300000 == 0)
+            view(w); /* which moves the tally's entries into the profile */
+    }
+    const usp_profile *profile = view(w);
+    const usp_timed_sample *entries = profile->timeline.items;
+    assert_in_range(profile->timeline.count, USP_THIN_TIMELINE_SIZE / 4, USP_THIN_TIMELINE_SIZE);
+    assert_true(entries[0].repeats == IDLE_SAMPLES - 1 && entries[0].left_out == 0);
+    uint64_t count = 0;
+    uint64_t sums[USP_COUNT_OF(stacks)] = {0};
+    for (size_t i = 1; i < profile->timeline.count; i++) {
+        count += usp_timed_count(&entries[i]);
+        for (size_t j = 0; j < USP_COUNT_OF(stacks); j++)
+            sums[j] += is_stack(profile, entries[i].node, stacks[j]) ? entries[i].weight : 0;
+    }
+    assert_int_equal(count, SAMPLES);
+    for (size_t j = 0; j < USP_COUNT_OF(stacks); j++) {
+        assert_int_equal(weight_of(profile, stacks[j]), weights[j]);
+        assert_in_range(sums[j], weights[j] * 96 / 100, weights[j] * 104 / 100);
+    }
     finish(w);
 }
 
@@ -356,6 +391,7 @@ static void findings_come_only_where_much_is_at_stake(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_tally_trusts_unchanged_entries_only_under_the_same_root),
+        cmocka_unit_test(a_thinned_timeline_is_bounded_and_keeps_its_shares),
         cmocka_unit_test(every_naming_time_gives_the_same_profile),
         cmocka_unit_test(viewing_keeps_the_samples_and_taking_and_resetting_drop_them),
         cmocka_unit_test(a_stack_that_stays_is_one_run_which_can_be_cut),

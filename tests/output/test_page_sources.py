@@ -1,0 +1,82 @@
+"""The text of hot lines, which comes from the folder of --source and from nowhere else."""
+
+import os
+
+import pytest
+from support.page import Page, data_in, write_pprof
+from support.profiles import needs_perf_events
+from support.run import unspool
+
+
+def quote(tmp_path, *files, line=1):
+    """The lines that a page gets of each file, and the warnings."""
+    profile = write_pprof(tmp_path / "in.pb", [([f"f {file}:{line}"], 1) for file in files])
+    done = unspool("report", "--source", tmp_path / "src", "-o", tmp_path / "out.html", profile)
+    data = data_in(tmp_path / "out.html")
+    return {data["text"][each["file"]]: each["texts"] for each in data["sources"]}, done.stderr
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "src" / "lib").mkdir(parents=True)
+    (tmp_path / "src" / "main.c").write_text("main\n")
+    (tmp_path / "src" / "lib" / "util.c").write_text("util\n")
+    return tmp_path / "src"
+
+
+@needs_perf_events
+def test_a_real_program_has_its_hot_lines_only_with_the_option(driver, tmp_path):
+    source = tmp_path / "src" / "job.py"
+    source.parent.mkdir()
+    hot = "for _ in range(9_000_000): pass  # </script><img src=x>"
+    source.write_text(f"password = 1\n\n\n\ndef spin():\n    {hot}\nspin()\n")
+    unspool("record", "--source", source.parent, "-o", tmp_path / "out.html", "--",
+            "/usr/bin/python3", source)
+    page = Page(driver, tmp_path / "out", "#view=functions")
+    page.link("spin (job.py)").click()
+    assert page.text(".hottest .line") == "6" and page.text(".hottest .code").strip() == hot
+    assert page.all("img") == [] and "password" not in (tmp_path / "out.html").read_text()
+    unspool("report", "-o", tmp_path / "again.html", tmp_path / "out.html")
+    assert "9_000_000" not in (tmp_path / "again.html").read_text()
+
+
+def test_no_path_or_link_leads_out_of_the_folder(folder, tmp_path):
+    for outside in (tmp_path / "secret.c", tmp_path / "src2" / "secret.c"):
+        outside.parent.mkdir(exist_ok=True)
+        outside.write_text("confidential\n")
+    (folder / "link.c").symlink_to("../secret.c")
+    (folder / "up").symlink_to(tmp_path)
+    os.mkfifo(folder / "pipe.c")
+    for path in ("../secret.c", "lib/../../secret.c", "..\\secret.c", tmp_path / "secret.c",
+                 folder / ".." / "secret.c", tmp_path / "src2" / "secret.c", "link.c",
+                 folder / "link.c", "up/secret.c", "up/src2/secret.c", "pipe.c", "lib"):
+        quoted, warning = quote(tmp_path, path)
+        assert quoted == {} and "holds none of the hot lines' files" in warning, path
+
+
+@pytest.mark.parametrize("main, util", [
+    ("main.c", "./lib/util.c"),
+    ("/build/game/out/../main.c", "/build/game/lib/util.c"),
+    ("C:\\game\\main.c", "C:\\game\\lib\\util.c"),
+])
+def test_files_are_found_wherever_they_were_built(folder, tmp_path, main, util):
+    assert quote(tmp_path, main, util, "/usr/src/other/main.c") == (
+        {main: ["main"], util: ["util"]}, "")
+
+
+def test_links_within_the_folder_are_followed(folder, tmp_path):
+    folder.rename(tmp_path / "real")
+    folder.symlink_to("real")
+    (folder / "alias.c").symlink_to("main.c")
+    assert quote(tmp_path, folder / "alias.c")[0] == {str(folder / "alias.c"): ["main"]}
+
+
+@pytest.mark.parametrize("contents, expected", [
+    (b"\xef\xbb\xbfone\r\ntwo\r\n\r\nfour\r\nfive", ["one", "two", "", "four"]),
+    (b"caf\xe9\nx" + "é".encode() * 999, ["caf\ufffd", "x" + "é" * 149]),
+    (b"too short\n", None),
+    (b"one\n\0two\n", None),
+])
+def test_files_as_editors_save_them(folder, tmp_path, contents, expected):
+    (folder / "main.c").write_bytes(contents)
+    assert quote(tmp_path, "main.c", line=2)[0].get("main.c") == expected
