@@ -11,7 +11,7 @@ def outputs(stem):
     return [word for extension in EXTENSIONS for word in ("-o", f"{stem}{extension}")]
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     with chromium() as started:
         yield started
