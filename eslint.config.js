@@ -3,10 +3,16 @@ const rules = [
   'eqeqeq', 'no-dupe-keys', 'no-eval', 'no-implied-eval', 'no-shadow', 'no-undef',
   'no-unreachable', 'no-unused-vars', 'no-var', 'prefer-const',
 ];
+const browserNames = [
+  'Blob', 'ResizeObserver', 'URL', 'URLSearchParams', 'Worker', 'document', 'window',
+];
 
 module.exports = [{
   files: ['src/**/*.js'],
-  languageOptions: {sourceType: 'script', globals: {document: 'readonly', window: 'readonly'}},
+  languageOptions: {
+    sourceType: 'script',
+    globals: Object.fromEntries(browserNames.map((name) => [name, 'readonly'])),
+  },
   rules: {
     ...Object.fromEntries(rules.map((rule) => [rule, 'error'])),
     'curly': ['error', 'multi-line'],

@@ -1,4 +1,5 @@
-/* The page: one HTML file that holds the profile as JSON, and the style and scripts in flame_graph/.
+/* The page: one HTML file that holds the profile as JSON, and the style and scripts in
+ * flame_graph/.
  */
 #include "output/page_data.h"
 #include "output/profile_formats.h"
@@ -6,18 +7,20 @@
 /* The page's files, which the build turns into arrays. */
 extern const unsigned char usp_embedded_page_html[], usp_embedded_style_css[],
     usp_embedded_text_js[], usp_embedded_model_js[], usp_embedded_weights_js[],
-    usp_embedded_boxes_js[], usp_embedded_search_js[], usp_embedded_graph_js[],
-    usp_embedded_colours_js[], usp_embedded_strip_js[], usp_embedded_address_js[],
-    usp_embedded_filters_js[], usp_embedded_table_js[], usp_embedded_function_js[],
-    usp_embedded_details_js[], usp_embedded_keys_js[], usp_embedded_page_js[];
+    usp_embedded_boxes_js[], usp_embedded_search_js[], usp_embedded_drawing_js[],
+    usp_embedded_graph_js[], usp_embedded_colours_js[], usp_embedded_strip_js[],
+    usp_embedded_address_js[], usp_embedded_filters_js[], usp_embedded_table_js[],
+    usp_embedded_function_js[], usp_embedded_details_js[], usp_embedded_keys_js[],
+    usp_embedded_page_js[];
 
 /* The last one starts the page. */
 static const unsigned char *const scripts[] = {
-    usp_embedded_text_js, usp_embedded_model_js, usp_embedded_weights_js,
-    usp_embedded_boxes_js, usp_embedded_search_js, usp_embedded_graph_js,
-    usp_embedded_colours_js, usp_embedded_strip_js, usp_embedded_address_js,
-    usp_embedded_filters_js, usp_embedded_table_js, usp_embedded_function_js,
-    usp_embedded_details_js, usp_embedded_keys_js, usp_embedded_page_js,
+    usp_embedded_text_js,     usp_embedded_model_js,   usp_embedded_weights_js,
+    usp_embedded_boxes_js,    usp_embedded_search_js,  usp_embedded_drawing_js,
+    usp_embedded_graph_js,    usp_embedded_colours_js, usp_embedded_strip_js,
+    usp_embedded_address_js,  usp_embedded_filters_js, usp_embedded_table_js,
+    usp_embedded_function_js, usp_embedded_details_js, usp_embedded_keys_js,
+    usp_embedded_page_js,
 };
 
 /* Writes the page up to its next placeholder, and returns what follows that. */

@@ -225,7 +225,8 @@ static void write_entries(writer *w, const usp_timed_sample *entries, size_t cou
     begin(w, "starts", '[');
     uint64_t previous = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t start = (entries[i].time - usp_min(entries[i].time, w->profile->start_time)) / 1000;
+        uint64_t start =
+            (entries[i].time - usp_min(entries[i].time, w->profile->start_time)) / 1000;
         write_cell(w, start - previous);
         previous = start;
     }
@@ -301,7 +302,8 @@ static void write_comparison(writer *w, const usp_comparison *comparison) {
         write_cell(w, function->name);
         write_cell(w, function->module_name);
         for (size_t side = 0; side < USP_SIDE_COUNT; side++)
-            write_cell(w, (w->shown->view->rows.sorts_by_total ? change->total : change->self)[side]);
+            write_cell(w,
+                       (w->shown->view->rows.sorts_by_total ? change->total : change->self)[side]);
     }
     end(w, ']');
     end(w, '}');
@@ -327,7 +329,9 @@ static bool write_object(writer *w) {
 bool usp_write_page_data(FILE *out, const usp_presentation *shown) {
     const usp_profile *profile = shown->profile;
     const usp_allocator *allocator = profile->tree.allocator;
-    writer w = {out, shown, profile,
+    writer w = {out,
+                shown,
+                profile,
                 .new_frames = usp_alloc(allocator, profile->frames.count, sizeof(uint32_t)),
                 .tree = {.allocator = allocator, .column_count = profile->tree.column_count},
                 .new_nodes = usp_alloc(allocator, profile->tree.nodes.count, sizeof(uint32_t))};

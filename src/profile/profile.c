@@ -258,7 +258,7 @@ bool usp_profile_find_main_module(const usp_profile *profile, uint32_t *module) 
 }
 
 bool usp_profile_merge_nodes(const usp_profile *profile, const uint32_t *replacements,
-                              usp_call_tree *merged, uint32_t *merged_nodes) {
+                             usp_call_tree *merged, uint32_t *merged_nodes) {
     const usp_call_tree *tree = &profile->tree;
     bool has_memory = true;
     for (uint32_t i = 0; has_memory && i < tree->nodes.count; i++) {

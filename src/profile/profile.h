@@ -86,9 +86,9 @@ typedef struct usp_profile_column {
 /* A sample, or a run of equal samples. A thread that waits for an hour is one such run, so code
  * that looks at a range of time has to cut runs with usp_profile_clip_run. */
 typedef struct usp_timed_sample {
-    uint64_t time;    /* in nanoseconds, on the same clock as the profile's `start_time` */
-    uint64_t repeats; /* how many more samples follow the first, `interval_ns` apart */
-    uint64_t weight;  /* of the whole run in the main column, unless that counts samples */
+    uint64_t time;     /* in nanoseconds, on the same clock as the profile's `start_time` */
+    uint64_t repeats;  /* how many more samples follow the first, `interval_ns` apart */
+    uint64_t weight;   /* of the whole run in the main column, unless that counts samples */
     uint64_t left_out; /* how many nearby samples thinning has dropped; `weight` includes them */
     uint32_t node;
     uint32_t cpu_us; /* the thread's CPU time that each sample stands for; 0 if it is not known */

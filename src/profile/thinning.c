@@ -69,6 +69,7 @@ size_t usp_thin_timeline(usp_timed_sample *entries, size_t count) {
 
 bool usp_profile_add_timed(usp_profile *profile, usp_timed_sample entry) {
     if (profile->detail == USP_DETAIL_TIMES && profile->timeline.count >= USP_THIN_TIMELINE_SIZE)
-        profile->timeline.count = usp_thin_timeline(profile->timeline.items, profile->timeline.count);
+        profile->timeline.count =
+            usp_thin_timeline(profile->timeline.items, profile->timeline.count);
     return usp_vector_push(profile->tree.allocator, &profile->timeline, entry);
 }

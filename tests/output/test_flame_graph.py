@@ -63,7 +63,7 @@ def test_the_table_sorts_and_leads_to_callers(page):
     page.one("[data-key=total]").click()
     assert page.column(3)[-1] == "start"
     page.link("copy").click()
-    assert page.row(1, "caller-graph") == [["parse", 62], ["render", 38]]
+    assert page.cells("caller-rows") == [["40 40.0%", "parse"], ["25 25.0%", "render"]]
 
 
 def test_the_keyboard_alone(page):

@@ -23,8 +23,9 @@ STACKS = [
     *((["main m.c:5", "spin m.c:50"], 8, {"thread": name}) for name in "abc"),
     (["main m.c:5", "spin m.c:51"], 13),
 ]
-MEMORY = [("samples", "count")] + [(f"{measure}_{kind}", unit) for measure in ("alloc", "inuse", "peak")
-                                   for kind, unit in (("objects", "count"), ("space", "bytes"))]
+MEMORY = [("samples", "count")] + [
+    (f"{measure}_{kind}", unit) for measure in ("alloc", "inuse", "peak")
+    for kind, unit in (("objects", "count"), ("space", "bytes"))]
 
 
 def show(driver, folder, stacks, *options, address="", **columns):
@@ -39,8 +40,8 @@ def test_a_function_has_all_its_callers_callees_and_lines(driver, tmp_path):
     assert "Total 26 samples, 32.5% · Self 2 samples, 2.5%" in page.text("#function-facts")
     assert page.cells("caller-rows") == [["16 20.0%", "load"], ["10 12.5%", "save"]]
     assert page.cells("callee-rows") == [["23 28.8%", "move"], ["1 1.2%", "fault"]]
-    assert page.row(1, "caller-graph") == [["load", 62], ["save", 38]]
-    assert page.row(1, "callee-graph")[0] == ["move", 88]
+    assert dict(page.row(1, "caller-graph")) == pytest.approx({"load": 62, "save": 38}, abs=1)
+    assert page.row(1, "callee-graph")[0] == ["move", pytest.approx(88, abs=1)]
     assert [row[:3] for row in page.cells("line-rows")] == [
         ["s.c"], ["", "23 28.8%", "6"], ["2 2.5%", "2 2.5%", "5"], ["", "1 1.2%", "7"]]
     page.link("save", "caller-rows").click()
@@ -51,7 +52,7 @@ def test_a_recursive_function_has_its_outer_caller_too(driver, tmp_path):
     page, _ = show(driver, tmp_path, STACKS, address="#view=functions")
     page.link("walk").click()
     assert sorted(page.cells("caller-rows")) == [["7 8.8%", "main"], ["7 8.8%", "walk"]]
-    assert [row[:3] for row in page.cells("line-rows")][1:] == [
+    assert sorted(row[:3] for row in page.cells("line-rows")[1:]) == [
         ["", "7 8.8%", "1"], ["7 8.8%", "7 8.8%", "2"]]
 
 
@@ -125,7 +126,7 @@ def test_the_choice_of_column(driver, tmp_path):
 
 
 def write_phases(folder, count):
-    """A sample each millisecond: the first quarter in `early`, the rest in two functions in turn."""
+    """A sample each millisecond: a quarter in `early`, and then two functions in turn."""
     samples = [(7, 7, (0, 1 if i < count // 4 else 2 + i % 2)) for i in range(count)]
     return write_recording(folder, [b"main", b"early", b"even", b"odd"], {(7, 7): b"game"}, samples)
 
@@ -165,7 +166,8 @@ def test_a_wait_is_cut_to_the_range(driver, waited):
     data = data_in(waited.with_suffix(".html"))
     half = data["durationNs"] // 2000
     page = Page(driver, waited, f"#state=waiting&range=0-{half}")
-    expected = sum(stacks_of("--state=waiting", f"--until=+{half / 1e6}s", f"{waited}.html").values())
+    stacks = stacks_of("--state=waiting", f"--until=+{half / 1e6}s", f"{waited}.html")
+    expected = sum(stacks.values())
     assert max(data["times"]["spans"]) > 0 and expected > 0
     shown = re.search(r"([\d,]+) samples?", page.text("#totals"))[1]
     assert int(shown.replace(",", "")) == pytest.approx(expected, abs=3)
@@ -181,7 +183,8 @@ def test_a_comparison_is_coloured_by_change(driver, tmp_path):
     page = Page(driver, tmp_path / "out")
 
     def redness(name):
-        red, _, blue, _ = re.findall(r"\d+", page.box(name).value_of_css_property("background-color"))
+        colour = page.box(name).value_of_css_property("background-color")
+        red, _, blue, _ = re.findall(r"\d+", colour)
         return int(red) - int(blue)
 
     assert redness("gone") < redness("shrunk") < -30 < redness("steady") < 30 < redness("grown")

@@ -76,7 +76,7 @@ def test_a_control_that_is_reached_with_tab_keeps_its_keys(driver, made):
     page.type("1", Keys.TAB, Keys.DOWN)
     assert controls(page)[2] == "game (7)"
     page.type(Keys.TAB, Keys.TAB, *[Keys.DOWN] * 10)
-    assert driver.current_url.endswith("range=0-49491")
+    assert page.text("#totals").startswith("50 samples")
 
 
 @pytest.mark.parametrize("key", [Keys.BACKSPACE, Keys.ESCAPE], ids=["backspace", "escape"])

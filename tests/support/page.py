@@ -1,5 +1,6 @@
 """Uses a page in a browser, and makes profiles with modules, lines and labels to put in one."""
 
+import itertools
 import json
 import re
 from pathlib import Path
@@ -12,6 +13,7 @@ from support.saved_profiles import (FUNCTION, LOCATION, MAPPING, SAMPLE, SAMPLE_
                                     message)
 
 PATIENCE = 60  # seconds; only a test that fails waits so long
+VISITS = itertools.count()
 FRAME = re.compile(r"(\+?)([^@ ]+)(?:@(\S+))?(?: (.+):(\d+))?")
 
 
@@ -54,8 +56,8 @@ def data_in(path):
 class Page:
     def __init__(self, driver, stem, address=""):
         self.driver = driver
-        driver.get("about:blank")
-        driver.get(Path(f"{stem}.html").as_uri() + address)
+        # A new query makes the browser load the page afresh, and in the process that it has.
+        driver.get(f"{Path(f'{stem}.html').as_uri()}?{next(VISITS)}{address}")
 
     def all(self, selector):
         return self.driver.find_elements(By.CSS_SELECTOR, selector)

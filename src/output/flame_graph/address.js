@@ -16,16 +16,23 @@ class Address {
   read() {
     const given = new URLSearchParams(window.location.hash.slice(1));
     this.state = Object.fromEntries(
-        Object.entries(this.defaults).map(([key, value]) => [key, given.get(key) ?? value]));
+      Object.entries(this.defaults).map(([key, value]) => [key, given.get(key) ?? value]),
+    );
   }
 
   /** With `amends`, the change is no step of its own for Back. */
   change(changes, amends = false) {
     if (Object.entries(changes).some(([key, value]) => value !== this.state[key])) {
       this.state = {...this.state, ...changes};
-      const given = Object.entries(this.state).filter(([key, value]) => value !== this.defaults[key]);
+      const given = Object.entries(this.state).filter(
+        ([key, value]) => value !== this.defaults[key],
+      );
       try {
-        window.history[amends ? 'replaceState' : 'pushState'](null, '', `#${new URLSearchParams(given)}`);
+        window.history[amends ? 'replaceState' : 'pushState'](
+          null,
+          '',
+          `#${new URLSearchParams(given)}`,
+        );
       } catch {
         // A sandboxed frame has no history of its own. The page works without one.
       }

@@ -28,14 +28,15 @@ class Box {
         if (!this.tree.hasAmount(origin)) return;
         const {func, isInlined} = profile.frameOf(node);
         let child = byFunc.get(func);
-        if (!child) byFunc.set(func, child = new Box(this.tree, this, func));
+        if (!child) byFunc.set(func, (child = new Box(this.tree, this, func)));
         child.nodes.push(node);
         if (goesUp) child.origins.push(origin);
         child.weight += amounts[shown][origin];
         child.isInlined &&= isInlined;
       });
-      this.knownChildren = [...byFunc.values()].filter((child) => child.weight).sort(
-          (a, b) => b.weight - a.weight || (a.func.name < b.func.name ? -1 : 1));
+      this.knownChildren = [...byFunc.values()]
+        .filter((child) => child.weight)
+        .sort((a, b) => b.weight - a.weight || (a.func.name < b.func.name ? -1 : 1));
     }
     return this.knownChildren;
   }
@@ -45,7 +46,9 @@ class Box {
     if (!this.parent) {
       for (const node of this.tree.starts) visit(node, node);
     } else if (this.tree.goesUp) {
-      this.nodes.forEach((node, i) => parent[node] !== NONE && visit(parent[node], this.origins[i]));
+      this.nodes.forEach(
+        (node, i) => parent[node] !== NONE && visit(parent[node], this.origins[i]),
+      );
     } else {
       for (const node of this.nodes) {
         for (let child = firstChild[node]; child !== NONE; child = nextSibling[child]) {
@@ -98,12 +101,21 @@ class Box {
   }
 }
 
-// A tree is made from a weighing, whose `sides` are the Weights of one profile or of the two that are
-// compared. Its `measures` are those, and for a comparison then their mean and their variances. The
-// measure `shown` gives the widths. `amounts` has, for each measure, what a node adds to its box.
+// A tree is made from a weighing, whose `sides` are the Weights of one profile or of the two that
+// are compared. Its `measures` are those, and for a comparison then their mean and their variances.
+// The measure `shown` gives the widths. `amounts` has, for each measure, what a node adds to its
+// box.
 class Tree {
   constructor({sides, measures, shown}, goesUp, amounts, starts) {
-    Object.assign(this, {profile: sides[0].profile, sides, measures, shown, goesUp, amounts, starts});
+    Object.assign(this, {
+      profile: sides[0].profile,
+      sides,
+      measures,
+      shown,
+      goesUp,
+      amounts,
+      starts,
+    });
     this.top = new Box(this, null, null);
     this.top.weight = measures[shown].whole;
   }
@@ -114,20 +126,37 @@ class Tree {
 
   static callersFirst(weighing) {
     const {measures} = weighing;
-    return new Tree(weighing, false, measures.map((each) => each.total), measures[0].profile.roots);
+    return new Tree(
+      weighing,
+      false,
+      measures.map((each) => each.total),
+      measures[0].profile.roots,
+    );
   }
 
   static calleesFirst(weighing) {
     const {measures} = weighing;
-    return new Tree(weighing, true, measures.map((each) => each.self), measures[0].profile.stackEnds);
+    return new Tree(
+      weighing,
+      true,
+      measures.map((each) => each.self),
+      measures[0].profile.stackEnds,
+    );
   }
 
-  /** Starts at the innermost call of `func` in each stack, so that all its callers are on the way. */
+  /**
+   * Starts at the innermost call of `func` in each stack, so that all its callers are on the way.
+   */
   static callersOf(weighing, func) {
     const {measures} = weighing;
     const starts = [];
     measures[0].profile.funcOf.forEach((index, node) => index === func.index && starts.push(node));
-    return new Tree(weighing, true, measures.map((each) => each.innermostOf(func)), starts);
+    return new Tree(
+      weighing,
+      true,
+      measures.map((each) => each.innermostOf(func)),
+      starts,
+    );
   }
 
   /** Starts at the outermost call of `func` in each stack, so that all its callees are below. */
@@ -141,6 +170,11 @@ class Tree {
       isInside[node] = wasInside || funcOf[node] === func.index;
       if (isInside[node] && !wasInside) starts.push(node);
     }
-    return new Tree(weighing, false, measures.map((each) => each.total), starts);
+    return new Tree(
+      weighing,
+      false,
+      measures.map((each) => each.total),
+      starts,
+    );
   }
 }

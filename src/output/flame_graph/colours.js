@@ -21,7 +21,12 @@ function legendEntry(colour, ...contents) {
 
 /** Each module that has weight anywhere in the stacks, with the weight that ends in it. */
 function weighModules({profile, self, total}) {
-  const {count, frames, stackEnds, data: {nodes}} = profile;
+  const {
+    count,
+    frames,
+    stackEnds,
+    data: {nodes},
+  } = profile;
   const isPresent = new Uint8Array(frames.length);
   for (let node = 0; node < count; node++) {
     if (total[node]) isPresent[nodes[node]] = 1;
@@ -49,12 +54,15 @@ class ModuleColours {
 
   /** Languages come first, so that the legend always names them. */
   rank(modules) {
-    return [...modules.keys()].sort((a, b) =>
-      this.languages.has(b) - this.languages.has(a) || modules.get(b) - modules.get(a));
+    return [...modules.keys()].sort(
+      (a, b) => this.languages.has(b) - this.languages.has(a) || modules.get(b) - modules.get(a),
+    );
   }
 
   ofModule(module) {
-    if (!this.colours.has(module)) this.colours.set(module, `module${this.colours.size % MODULE_COLOURS}`);
+    if (!this.colours.has(module)) {
+      this.colours.set(module, `module${this.colours.size % MODULE_COLOURS}`);
+    }
     return this.colours.get(module);
   }
 
@@ -69,12 +77,13 @@ class ModuleColours {
 
   legend(weights) {
     const {modules, hasInlined, hasMarks} =
-        weights === this.unfiltered.weights ? this.unfiltered.present : weighModules(weights);
-    const ownShare = (weight) => weight * 2000 >= weights.whole &&
-        element('small', '', ` ${percent(weight, weights.whole)}`);
+      weights === this.unfiltered.weights ? this.unfiltered.present : weighModules(weights);
+    const ownShare = (weight) =>
+      weight * 2000 >= weights.whole && element('small', '', ` ${percent(weight, weights.whole)}`);
     return [
-      ...this.rank(modules).slice(0, MODULES_IN_LEGEND).map((module) => legendEntry(
-          this.ofModule(module), module, ownShare(modules.get(module)))),
+      ...this.rank(modules)
+        .slice(0, MODULES_IN_LEGEND)
+        .map((module) => legendEntry(this.ofModule(module), module, ownShare(modules.get(module)))),
       element('span', 'gap'),
       hasInlined && legendEntry('module0 inlined', element('i', '', 'inlined')),
       hasMarks && legendEntry('incomplete', 'incomplete'),
@@ -93,24 +102,33 @@ class ChangeColours {
     const {whole} = sides[side];
     const wholeVariance = this.comparison.variances[side];
     const part = box.weightIn(side);
-    const variance = wholeVariance &&
-        wholeVariance * box.weightIn(FIRST_VARIANCE + side) / measures[FIRST_VARIANCE + side].whole;
+    const variance =
+      wholeVariance &&
+      (wholeVariance * box.weightIn(FIRST_VARIANCE + side)) / measures[FIRST_VARIANCE + side].whole;
     const inside = part > 0 ? variance / part : wholeVariance / whole;
-    const outside = part < whole ? (wholeVariance - variance) / (whole - part) : wholeVariance / whole;
+    const outside =
+      part < whole ? (wholeVariance - variance) / (whole - part) : wholeVariance / whole;
     return Math.min(EXACT_SAMPLES, whole / Math.max(0, (1 - mean) * inside + mean * outside));
   }
 
   /** The test of profile/noise.c. Which boxes there are is only known here, after each zoom. */
   isBeyondChance(box, before, after) {
-    const [first, second] = [0, 1].map((side) => this.equalSamples(box, side, (before + after) / 2));
+    const [first, second] = [0, 1].map((side) =>
+      this.equalSamples(box, side, (before + after) / 2),
+    );
     const samples = before * first + after * second;
     const pooled = samples / (first + second);
     const step = 1 / first + 1 / second;
     const difference = Math.abs(after - before) - step / 2;
-    const variance = Math.max(pooled * (1 - pooled) * step,
-        before * (1 - before) / first + after * (1 - after) / second);
-    return samples >= FEWEST_SAMPLES && difference > 0 &&
-        difference ** 2 > this.comparison.thresholdTenths / 10 * variance;
+    const variance = Math.max(
+      pooled * (1 - pooled) * step,
+      (before * (1 - before)) / first + (after * (1 - after)) / second,
+    );
+    return (
+      samples >= FEWEST_SAMPLES &&
+      difference > 0 &&
+      difference ** 2 > (this.comparison.thresholdTenths / 10) * variance
+    );
   }
 
   /** The strength says which part of the larger share the difference is. */

@@ -28,7 +28,9 @@ class Filters {
     this.listColumns();
     this.groupThreads();
     const states = profile.states.size > 1 ? ['', ...[...profile.states].sort()] : [];
-    this.stateButtons = new Map(states.map((state) => [state, button('', '', () => change({state}))]));
+    this.stateButtons = new Map(
+      states.map((state) => [state, button('', '', () => change({state}))]),
+    );
     byId('states').append(...this.stateButtons.values());
     byId('states').hidden = !states.length;
     byId('column').addEventListener('change', ({target}) => change({value: target.value}));
@@ -40,8 +42,11 @@ class Filters {
     const {profile} = this;
     const main = profile.data.mainColumn;
     if (column === main || profile.columns.length > 2) return true;
-    return profile.stackEnds.some((_, i) => profile.valueOf(i, column) * profile.valueOf(0, main) !==
-        profile.valueOf(i, main) * profile.valueOf(0, column));
+    return profile.stackEnds.some(
+      (_, i) =>
+        profile.valueOf(i, column) * profile.valueOf(0, main) !==
+        profile.valueOf(i, main) * profile.valueOf(0, column),
+    );
   }
 
   listColumns() {
@@ -49,14 +54,20 @@ class Filters {
     if (data.comparison) {
       this.columnKeys = ['before', 'after', 'mean'];
       this.mainColumn = 2;
-      byId('column').append(option('mean', 'Widths: mean of both'), option('before', 'Widths: before'),
-          option('after', 'Widths: after'));
+      byId('column').append(
+        option('mean', 'Widths: mean of both'),
+        option('before', 'Widths: before'),
+        option('after', 'Widths: after'),
+      );
       return;
     }
     this.mainColumn = data.mainColumn;
     this.columnKeys = columns.map(({type}) => type);
     const offered = this.columnKeys.filter((_, column) => this.isWorthChoosing(column));
-    const ordered = new Set([...[...COLUMN_NAMES.keys()].filter((key) => offered.includes(key)), ...offered]);
+    const ordered = new Set([
+      ...[...COLUMN_NAMES.keys()].filter((key) => offered.includes(key)),
+      ...offered,
+    ]);
     byId('column').append(...[...ordered].map((key) => option(key, COLUMN_NAMES.get(key) || key)));
     byId('column').hidden = offered.length < 2;
   }
@@ -64,10 +75,16 @@ class Filters {
   groupThreads() {
     this.processes = new Map();
     for (const frame of this.profile.threadFrames) {
-      const {func, thread: {pid, tid, name}} = frame;
+      const {
+        func,
+        thread: {pid, tid, name},
+      } = frame;
       const key = processKey(frame);
       if (!this.processes.has(key)) {
-        this.processes.set(key, {text: pid ? `${func.name} (${pid})` : func.name, threads: new Map()});
+        this.processes.set(key, {
+          text: pid ? `${func.name} (${pid})` : func.name,
+          threads: new Map(),
+        });
       }
       this.processes.get(key).threads.set(threadKey(frame), `\u2003${name} (${tid})`);
     }
@@ -78,8 +95,9 @@ class Filters {
     const {profile} = this;
     const index = this.columnKeys.indexOf(wanted.value);
     const column = index < 0 ? this.mainColumn : index;
-    const isKnown = this.processes.has(wanted.thread) ||
-        [...this.processes.values()].some(({threads}) => threads.has(wanted.thread));
+    const isKnown =
+      this.processes.has(wanted.thread) ||
+      [...this.processes.values()].some(({threads}) => threads.has(wanted.thread));
     const thread = isKnown && !profile.data.comparison ? wanted.thread : '';
     const state = this.stateButtons.has(wanted.state) ? wanted.state : '';
     const [from, to] = wanted.range.split('-').map(Number);
@@ -89,16 +107,27 @@ class Filters {
   }
 
   filterOf(thread, state, range) {
-    const kept = new Set(this.profile.threadFrames.filter((frame) =>
-      (!state || frame.state === state) && ['', processKey(frame), threadKey(frame)].includes(thread)));
-    return {thread, state, range, keeps: (frame) => kept.has(frame), isAll: !thread && !state && !range};
+    const kept = new Set(
+      this.profile.threadFrames.filter(
+        (frame) =>
+          (!state || frame.state === state) &&
+          ['', processKey(frame), threadKey(frame)].includes(thread),
+      ),
+    );
+    return {
+      thread,
+      state,
+      range,
+      keeps: (frame) => kept.has(frame),
+      isAll: !thread && !state && !range,
+    };
   }
 
   /** The weight under each of the keys that `keysOf` gives for a thread's frame, and under ''. */
   weighChoices(column, filter, keysOf) {
     const {threadFrames, rootOf} = this.profile;
     const byRoot = new Float64Array(threadFrames.length);
-    this.profile.visitValues(column, filter, (node, value) => byRoot[rootOf[node]] += value);
+    this.profile.visitValues(column, filter, (node, value) => (byRoot[rootOf[node]] += value));
     const weights = new Map();
     threadFrames.forEach((frame, root) => {
       for (const key of new Set(['', ...keysOf(frame)])) {
@@ -111,11 +140,17 @@ class Filters {
   /** Each choice shows the share that it would keep, given the other controls. */
   show({column, thread, state, range}) {
     byId('column').value = this.columnKeys[column];
-    this.showThreads(this.weighChoices(column, this.filterOf('', state, range),
-        (frame) => [processKey(frame), threadKey(frame)]));
+    this.showThreads(
+      this.weighChoices(column, this.filterOf('', state, range), (frame) => [
+        processKey(frame),
+        threadKey(frame),
+      ]),
+    );
     byId('threads').value = thread;
     if (!this.stateButtons.size) return;
-    const weightOf = this.weighChoices(column, this.filterOf(thread, '', range), (frame) => [frame.state]);
+    const weightOf = this.weighChoices(column, this.filterOf(thread, '', range), (frame) => [
+      frame.state,
+    ]);
     for (const [key, control] of this.stateButtons) {
       control.textContent = key ? `${key} ${percent(weightOf(key), weightOf(''))}` : 'all';
       control.setAttribute('aria-pressed', key === state);
@@ -129,7 +164,9 @@ class Filters {
     options.append(option('', 'All processes and threads'));
     for (const [key, {text, threads}] of heaviestFirst(this.processes)) {
       options.append(choice(key, text));
-      for (const each of threads.size > 1 ? heaviestFirst(threads) : []) options.append(choice(...each));
+      for (const each of threads.size > 1 ? heaviestFirst(threads) : []) {
+        options.append(choice(...each));
+      }
     }
     byId('threads').replaceChildren(options);
     byId('threads').hidden = Boolean(this.profile.data.comparison) || byId('threads').length <= 2;

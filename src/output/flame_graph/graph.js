@@ -1,7 +1,7 @@
 // Draws a tree of boxes and moves among them. Only the rows in sight are in the document, and the
 // boxes that are too narrow for text share one SVG path for each colour.
-/* global element, FAR */
-/* exported Graph, drawPaths, addRectangle */
+/* global element, FAR, drawPaths, addRectangle, inWholePixels, Fitter */
+/* exported Graph */
 'use strict';
 
 const ROW_HEIGHT = 18;
@@ -10,57 +10,12 @@ const NARROWEST_BOX = 3;
 const NARROWEST_TEXT = 24;
 const TEXT_MARGINS = 6;
 const PIN_WIDTH = 4;
-const BOX_FONT = '12px system-ui, sans-serif'; // as in style.css
-
-/** Fills an SVG element with a path for each class in `outlines`. */
-function drawPaths(svg, outlines) {
-  svg.replaceChildren(...[...outlines].map(([className, outline]) => {
-    const path = document.createElementNS(svg.namespaceURI, 'path');
-    path.setAttribute('class', className);
-    path.setAttribute('d', outline);
-    return path;
-  }));
-}
-
-function addRectangle(outlines, className, left, top, width, height) {
-  const outline = `M${left} ${top}h${width}v${height}h${-width}z`;
-  outlines.set(className, (outlines.get(className) || '') + outline);
-}
-
-// Shortens names to the width of their boxes. Leaving that to CSS makes a zoom twice as slow, since
-// each box then needs a clip, and its text is laid out twice.
-class Fitter {
-  constructor() {
-    this.widths = [new Map(), new Map()]; // by character, upright and italic
-  }
-
-  widthOf(character, isItalic) {
-    const widths = this.widths[Number(isItalic)];
-    if (!widths.has(character)) {
-      this.context ??= document.createElement('canvas').getContext('2d');
-      this.context.font = `${isItalic ? 'italic' : ''} ${BOX_FONT}`;
-      widths.set(character, this.context.measureText(character).width);
-    }
-    return widths.get(character);
-  }
-
-  fit(name, isItalic, width) {
-    const widthBeforeDots = width - this.widthOf('…', isItalic);
-    let used = 0;
-    let start = '';
-    for (const character of name) {
-      used += this.widthOf(character, isItalic);
-      if (used > width) return start && `${start}…`;
-      if (used <= widthBeforeDots) start += character;
-    }
-    return name;
-  }
-}
 
 class Graph {
   /**
-   * `host` has `matches`, colourOf(box), onZoom(graph, box), onSelect(graph), onPoint(box, event) and
-   * showFunction(func). The zoom is part of the page's address, so it comes back through `show`.
+   * `host` has `matches`, colourOf(box), onZoom(graph, box), onSelect(graph), onPoint(box, event)
+   * and showFunction(func). The zoom is part of the page's address, so it comes back through
+   * `show`.
    */
   constructor(viewport, host) {
     Object.assign(this, {viewport, host, top: null, rows: []});
@@ -127,7 +82,7 @@ class Graph {
   }
 
   layOut(scrollTop = this.viewport.scrollTop, clientHeight = this.viewport.clientHeight) {
-    const width = this.width = this.canvas.clientWidth;
+    const width = (this.width = this.canvas.clientWidth);
     this.scale = width / (this.zoomed.weight || 1);
     this.rows = [];
     this.pins = [];
@@ -139,7 +94,7 @@ class Graph {
     for (let row = this.rows.at(-1); row.length;) {
       const next = [];
       for (const place of row) this.placeChildren(place, next);
-      this.rows.push(row = next);
+      this.rows.push((row = next));
     }
     const rowCount = this.pins.reduce((most, pin) => Math.max(most, pin.row + 2), this.rows.length);
     // A graph that became shorter than what is in sight would move the box from under the pointer.
@@ -191,9 +146,10 @@ class Graph {
     const end = Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + SPARE_ROWS;
     const labels = new Map();
     const outlines = new Map([['rest', '']]);
-    const add = (className, {left, width}, row) => addRectangle(outlines, className,
-        Math.round(left), row * ROW_HEIGHT, Math.max(1, Math.round(left + width) - Math.round(left) - 1),
-        ROW_HEIGHT - 1);
+    const add = (className, place, row) => {
+      const {left, width} = inWholePixels(place, 1);
+      addRectangle(outlines, className, left, row * ROW_HEIGHT, width, ROW_HEIGHT - 1);
+    };
     for (let row = first; row < Math.min(end, this.rows.length); row++) {
       for (const place of this.rows[row]) {
         if (place.rest?.width >= 1) add('rest', place.rest, row + 1);
@@ -227,9 +183,16 @@ class Graph {
   drawLabel({box, left, width}) {
     const label = this.labelOf.get(box) || element('div');
     const name = box.func ? box.func.name : 'all';
-    const text = width < NARROWEST_TEXT ? '' : this.fitter.fit(name, box.isInlined, width - TEXT_MARGINS);
-    const className = ['box', this.classOf(box), box.depth < this.zoomed.depth && 'above',
-      box === this.selected && box !== this.top && 'selected'].filter(Boolean).join(' ');
+    const text =
+      width < NARROWEST_TEXT ? '' : this.fitter.fit(name, box.isInlined, width - TEXT_MARGINS);
+    const className = [
+      'box',
+      this.classOf(box),
+      box.depth < this.zoomed.depth && 'above',
+      box === this.selected && box !== this.top && 'selected',
+    ]
+      .filter(Boolean)
+      .join(' ');
     if (label.textContent !== text) label.textContent = text;
     if (label.className !== className) label.className = className;
     this.position(label, {left, width}, this.rowOf(box));
@@ -249,9 +212,10 @@ class Graph {
     this.labelOf = labels;
   }
 
-  position({style}, {left, width}, row) {
-    style.left = `${Math.round(left)}px`;
-    style.width = `${Math.max(PIN_WIDTH, Math.round(left + width) - Math.round(left) - 1)}px`;
+  position({style}, place, row) {
+    const {left, width} = inWholePixels(place, PIN_WIDTH);
+    style.left = `${left}px`;
+    style.width = `${width}px`;
     style.top = `${row * ROW_HEIGHT}px`;
   }
 

@@ -16,11 +16,16 @@ class Keys {
         search.select();
       },
       '?': () => byId('help').showModal(),
-      't': () => page.switchTheme(),
-      ...Object.fromEntries(views.map((view, i) => [i + 1, () => {
-        this.leaveControl();
-        page.setView(view);
-      }])),
+      t: () => page.switchTheme(),
+      ...Object.fromEntries(
+        views.map((view, i) => [
+          i + 1,
+          () => {
+            this.leaveControl();
+            page.setView(view);
+          },
+        ]),
+      ),
     };
     this.inSearch = {
       Enter: () => this.leaveControl(),
@@ -31,7 +36,7 @@ class Keys {
       },
     };
     document.addEventListener('keydown', (event) => this.onKey(event));
-    document.addEventListener('pointerdown', () => this.isTabbing = false);
+    document.addEventListener('pointerdown', () => (this.isTabbing = false));
   }
 
   leaveControl() {
@@ -54,7 +59,8 @@ class Keys {
     const {page, everywhere} = this;
     if (target === byId('search')) return this.inSearch;
     const graph = Object.values(page.graphs).find(({viewport}) => viewport === target);
-    const part = page.view === 'functions' ? page.table : (this.isTabbing && graph) || page.activeGraph;
+    const part =
+      page.view === 'functions' ? page.table : (this.isTabbing && graph) || page.activeGraph;
     const actions = {...everywhere, ...part?.actions};
     if (!this.isTabbing) return actions;
     if (target === byId('track')) return {...everywhere, ...page.strip.actions};

@@ -11,13 +11,13 @@ const NONE = -1;
 /** Gives the item that `key` has in `known`, which `create` makes from its index if it is new. */
 function intern(known, key, create) {
   let item = known.get(key);
-  if (!item) known.set(key, item = create(known.size));
+  if (!item) known.set(key, (item = create(known.size)));
   return item;
 }
 
 function runningSums(steps) {
   let sum = 0;
-  return Float64Array.from(steps, (step) => sum += step);
+  return Float64Array.from(steps, (step) => (sum += step));
 }
 
 /** What a box stands for: one name in one module, whether called or inlined; a process; a mark. */
@@ -61,20 +61,30 @@ class Profile {
 
   readFrames() {
     const {text, modules, threads, frames} = this.data;
-    const functions = this.functionsByName = new Map();
+    const functions = (this.functionsByName = new Map());
     const places = new Map();
     this.frames = [];
     for (let at = 0; at < frames.length; at += 5) {
       const [kind, name, owner, file, line] = frames.slice(at, at + 5);
       const module = kind >= Kind.called && owner !== NONE ? modules[owner] : 0;
       const funcKind = Math.min(kind, Kind.called);
-      const func = intern(functions, `${funcKind} ${name} ${module}`,
-          (index) => new Func(index, text[name], text[module], funcKind));
-      const place = line ? intern(places, `${func.index} ${file} ${line}`,
-          (index) => ({index, func, file: text[file], line})) : null;
+      const func = intern(
+        functions,
+        `${funcKind} ${name} ${module}`,
+        (index) => new Func(index, text[name], text[module], funcKind),
+      );
+      const place = line
+        ? intern(places, `${func.index} ${file} ${line}`, (index) => ({
+            index,
+            func,
+            file: text[file],
+            line,
+          }))
+        : null;
       const frame = {func, place, isInlined: kind === Kind.inlined, thread: null, state: ''};
       if (kind === Kind.thread) {
-        const [pid, tid, own] = owner === NONE ? [0, 0, name] : threads.slice(3 * owner, 3 * owner + 3);
+        const [pid, tid, own] =
+          owner === NONE ? [0, 0, name] : threads.slice(3 * owner, 3 * owner + 3);
         frame.thread = {pid, tid, name: text[own]};
       }
       this.frames.push(frame);
@@ -93,13 +103,13 @@ class Profile {
 
   readNodes() {
     const {nodes, branches} = this.data;
-    const count = this.count = nodes.length;
-    const parent = this.parent = new Int32Array(count);
-    const firstChild = this.firstChild = new Int32Array(count);
-    const nextSibling = this.nextSibling = new Int32Array(count);
+    const count = (this.count = nodes.length);
+    const parent = (this.parent = new Int32Array(count));
+    const firstChild = (this.firstChild = new Int32Array(count));
+    const nextSibling = (this.nextSibling = new Int32Array(count));
     this.roots = [];
     for (let at = 0, node = 0; at < branches.length; at += 2) {
-      const above = parent[node] = branches[at + 1] ? node - branches[at + 1] : NONE;
+      const above = (parent[node] = branches[at + 1] ? node - branches[at + 1] : NONE);
       if (above === NONE) {
         this.roots.push(node);
         nextSibling[node] = NONE;
@@ -121,9 +131,14 @@ class Profile {
 
   /** What a node knows of the stack above it: its index in `roots`, and whether it has a mark. */
   inheritFacts() {
-    const {count, parent, roots, data: {nodes}} = this;
-    const rootOf = this.rootOf = new (roots.length > 256 ? Int32Array : Uint8Array)(count);
-    const isIncomplete = this.isIncomplete = new Uint8Array(count);
+    const {
+      count,
+      parent,
+      roots,
+      data: {nodes},
+    } = this;
+    const rootOf = (this.rootOf = new (roots.length > 256 ? Int32Array : Uint8Array)(count));
+    const isIncomplete = (this.isIncomplete = new Uint8Array(count));
     const isMark = Uint8Array.from(this.frames, (frame) => frame.func.kind === Kind.mark);
     for (let node = 0, root = 0; node < count; node++) {
       const above = parent[node];
@@ -137,7 +152,7 @@ class Profile {
   get funcOf() {
     if (!this.knownFuncOf) {
       const indexes = Int32Array.from(this.frames, (frame) => frame.func.index);
-      const funcOf = this.knownFuncOf = new Int32Array(this.data.nodes);
+      const funcOf = (this.knownFuncOf = new Int32Array(this.data.nodes));
       for (let node = 0; node < funcOf.length; node++) funcOf[node] = indexes[funcOf[node]];
     }
     return this.knownFuncOf;
@@ -160,7 +175,9 @@ class Profile {
     if (!times) return;
     const starts = runningSums(times.starts);
     // The samples of a run are spread evenly over a length of time, which a lone one does not have.
-    const lengths = starts.map((_, i) => (times.spans?.[i] ? times.spans[i] + intervalNs / 1000 : 0));
+    const lengths = starts.map((_, i) =>
+      times.spans?.[i] ? times.spans[i] + intervalNs / 1000 : 0,
+    );
     const last = starts.reduce((latest, start, i) => Math.max(latest, start + lengths[i]), 0);
     this.times = {...times, starts, lengths, end: Math.ceil(Math.max(last + 1, durationNs / 1000))};
   }
@@ -196,14 +213,18 @@ class Profile {
     if (column === 0 && this.countsSamples) return count;
     if (times.weights || column !== 1 || columns.length !== 2) return null;
     // Without weights, each sample has the mean of its stack's.
-    this.means ??= new Map(Array.from(this.stackEnds,
-        (node, i) => [node, this.valueOf(i, 1) / (this.valueOf(i, 0) || 1)]));
+    this.means ??= new Map(
+      Array.from(this.stackEnds, (node, i) => [
+        node,
+        this.valueOf(i, 1) / (this.valueOf(i, 0) || 1),
+      ]),
+    );
     return (i) => count(i) * (this.means.get(times.nodes[i]) ?? 0);
   }
 
   /**
-   * Calls `visit(node, value)` for all that the filter keeps. A filter has `keeps(threadFrame)`, and
-   * may have a `range` of time, which needs a column that has timed values.
+   * Calls `visit(node, value)` for all that the filter keeps. A filter has `keeps(threadFrame)`,
+   * and may have a `range` of time, which needs a column that has timed values.
    */
   visitValues(column, {keeps, range}, visit) {
     if (!range) {

@@ -1,29 +1,35 @@
 // Ties the controls to the views. A control only changes the state in the page's address, and
 // `render` makes the page show that state, so the two always agree.
-/* global Profile, Weights, Tree, Search, Matches, Graph, Table, FunctionView, Strip, Address, Filters,
-   ModuleColours, ChangeColours, Tooltip, Keys, functionRows, changeRows, describeTotals, describeBox,
-   byId, element, percent, amountWithUnit */
+/* global Profile, Weights, Tree, Search, Matches, Graph, Table, FunctionView, Strip, Address,
+   Filters, ModuleColours, ChangeColours, Tooltip, Keys, functionRows, changeRows, describeTotals,
+   describeBox, byId, element, percent, amountWithUnit */
 'use strict';
 
 const VIEWS = ['callers', 'callees', 'functions', 'function'];
 const EVERYTHING = {keeps: () => true, range: null};
 
 function defaultState({comparison, inlineRows, sortsByTotal}) {
+  const usualSort = sortsByTotal ? 'total' : 'self';
   return {
     view: VIEWS[0],
-    function: '', // the key of the one that has the view of that name
-    zoom: '', up: '', down: '', // paths in the main graph, and in that function's callers and callees
+    function: '', // the key of the function that "One function" shows
+    zoom: '', // a path in the main graph
+    up: '', // a path among that function's callers
+    down: '', // a path among its callees
     own: '', // set if a zoom in callees first keeps to the stacks that end in its function
     search: '',
-    value: '', thread: '', state: '', range: '',
-    sort: comparison ? 'printed' : ['self', 'total'][Number(sortsByTotal)],
+    value: '',
+    thread: '',
+    state: '',
+    range: '',
+    sort: comparison ? 'printed' : usualSort,
     inlined: inlineRows ? 'rows' : '',
   };
 }
 
 class Page {
   constructor(profile) {
-    const {data} = this.profile = profile;
+    const {data} = (this.profile = profile);
     const change = (changes) => this.address.change(changes);
     this.inputs = new Map();
     this.matches = null;
@@ -32,7 +38,9 @@ class Page {
     this.filters = new Filters(profile, change);
     this.search = new Search(profile.functions);
     this.unfiltered = Weights.of(profile, data.mainColumn, EVERYTHING);
-    this.colours = data.comparison ? new ChangeColours(data.comparison) : new ModuleColours(this.unfiltered);
+    this.colours = data.comparison
+      ? new ChangeColours(data.comparison)
+      : new ModuleColours(this.unfiltered);
     this.graphs = {
       zoom: new Graph(byId('graph'), this),
       up: new Graph(byId('caller-graph'), this),
@@ -40,12 +48,15 @@ class Page {
     };
     this.table = new Table((sort) => change({sort}));
     this.functionView = new FunctionView(this);
-    this.strip = profile.times && new Strip(profile, (range) => change({range: range ? `${range.from}-${range.to}` : ''}));
+    this.strip =
+      profile.times &&
+      new Strip(profile, (range) => change({range: range ? `${range.from}-${range.to}` : ''}));
     document.title = `${data.title} - unspool`;
     byId('title').textContent = data.title;
     byId('notes').append(...data.notes.map((note) => element('li', '', note)));
     byId('notes-part').hidden = !data.notes.length;
-    byId('inlined-choice').hidden = Boolean(data.comparison) || !profile.frames.some((frame) => frame.isInlined);
+    byId('inlined-choice').hidden =
+      Boolean(data.comparison) || !profile.frames.some((frame) => frame.isInlined);
     byId('change-hint').hidden = !data.comparison;
     this.keys = new Keys(this, VIEWS);
     this.listen(change);
@@ -67,25 +78,36 @@ class Page {
     on('own', 'change', ({target}) => change({own: target.checked ? 'yes' : ''}));
     on('inlined', 'change', ({target}) => change({inlined: target.checked ? 'rows' : ''}));
     on('search', 'input', ({target}) =>
-      this.address.change({search: target.value}, Boolean(target.value && this.state.search)));
+      this.address.change({search: target.value}, Boolean(target.value && this.state.search)),
+    );
   }
 
   switchTheme() {
     const {dataset} = document.documentElement;
-    const isDark = dataset.theme ? dataset.theme === 'dark' : window.matchMedia('(prefers-color-scheme: dark)').matches;
+    const isDark = dataset.theme
+      ? dataset.theme === 'dark'
+      : window.matchMedia('(prefers-color-scheme: dark)').matches;
     dataset.theme = isDark ? 'light' : 'dark';
   }
 
   // Changes of state
 
   setView(view) {
-    const func = this.view === 'functions' ? this.table.focusedFunction : this.activeGraph?.selected?.func;
+    const func =
+      this.view === 'functions' ? this.table.focusedFunction : this.activeGraph?.selected?.func;
     if (view === 'function' && func?.isCode) this.showFunction(func);
     else if (view !== this.view) this.address.change({view, zoom: '', own: ''});
   }
 
   showFunction(func) {
-    this.address.change({view: 'function', function: func.key, zoom: '', own: '', up: '', down: ''});
+    this.address.change({
+      view: 'function',
+      function: func.key,
+      zoom: '',
+      own: '',
+      up: '',
+      down: '',
+    });
   }
 
   // Rendering
@@ -107,19 +129,25 @@ class Page {
     });
     this.when('search', [search], () => this.startSearch());
     this.when('matches', [this.found, this.weights], () => this.showMatches());
-    this.when('strip', [this.filter, this.matches], () => this.strip?.show(this.filter.column, this.filter, this.matches));
+    this.when('strip', [this.filter, this.matches], () =>
+      this.strip?.show(this.filter.column, this.filter, this.matches),
+    );
     this.when('view', [this.view], () => this.switchView());
     if (this.view === 'functions') this.showTable();
     else if (this.view === 'function') this.showOneFunction();
     else this.showMainGraph();
-    byId('reset').disabled = Object.values(this.graphs).every(({top, zoomed}) => !top || zoomed === top);
+    byId('reset').disabled = Object.values(this.graphs).every(
+      ({top, zoomed}) => !top || zoomed === top,
+    );
   }
 
   applyFilter() {
     const {profile} = this;
-    const filter = this.filter = this.filters.resolve(this.state);
-    const weigh = (column) => (filter.isAll && column === profile.data.mainColumn ?
-      this.unfiltered : Weights.of(profile, column, filter));
+    const filter = (this.filter = this.filters.resolve(this.state));
+    const weigh = (column) =>
+      filter.isAll && column === profile.data.mainColumn
+        ? this.unfiltered
+        : Weights.of(profile, column, filter);
     if (profile.data.comparison) {
       const sides = [weigh(0), weigh(1)];
       const measures = [...sides, Weights.meanOf(...sides), weigh(2), weigh(3)];
@@ -179,21 +207,28 @@ class Page {
 
   /** Zooming to a function at the top of callees first brings in the stacks that go on from it. */
   showMainGraph() {
-    const {weighing, view, state: {zoom, own}} = this;
+    const {
+      weighing,
+      view,
+      state: {zoom, own},
+    } = this;
     const func = view === 'callees' && zoom ? this.profile.findFunction(zoom.split('.')[0]) : null;
     const isWidened = Boolean(func?.isCode && !own);
     this.when('tree', [weighing, view], () => {
       this.tree = view === 'callers' ? Tree.callersFirst(weighing) : Tree.calleesFirst(weighing);
     });
-    if (isWidened) this.when('widened', [weighing, func], () => this.widened = Tree.callersOf(weighing, func));
+    if (isWidened) {
+      this.when('widened', [weighing, func], () => (this.widened = Tree.callersOf(weighing, func)));
+    }
     if (!func?.isCode) {
       byId('own-choice').hidden = true;
     } else {
       const ending = this.tree.top.children.find((box) => box.func === func)?.weight ?? 0;
       byId('own-choice').hidden = isWidened && ending === this.widened.top.children[0]?.weight;
       byId('own').checked = !isWidened;
-      byId('own-text').textContent = this.profile.data.comparison ? 'Leave out its callees' :
-          `Leave out its callees, and keep its own ${amountWithUnit(this.weights.column, ending)}`;
+      byId('own-text').textContent = this.profile.data.comparison
+        ? 'Leave out its callees'
+        : `Leave out its callees, and keep its own ${amountWithUnit(this.weights.column, ending)}`;
     }
     this.graphs.zoom.show((isWidened ? this.widened : this.tree).top, zoom);
   }
@@ -207,13 +242,16 @@ class Page {
     this.when('table rows', [this.weighing, this.hasRow, side], () => {
       this.tableRows = comparison ? changeRows(this) : functionRows(this, side);
     });
-    this.when('table', [this.tableRows, sort, this.matches], () => this.table.show(this.tableRows, sort, this.matches));
+    this.when('table', [this.tableRows, sort, this.matches], () =>
+      this.table.show(this.tableRows, sort, this.matches),
+    );
   }
 
   hottestFunction() {
     const {self} = this.weights.functionSums(this.hasRow);
-    return this.profile.functions.filter(({isCode}) => isCode)
-        .reduce((best, func) => (best && self[best.index] >= self[func.index] ? best : func), null);
+    return this.profile.functions
+      .filter(({isCode}) => isCode)
+      .reduce((best, func) => (best && self[best.index] >= self[func.index] ? best : func), null);
   }
 
   showOneFunction() {
@@ -228,7 +266,10 @@ class Page {
     });
     this.when('function', [func, weighing, this.hasRow], () => {
       this.functionView.show(func);
-      this.neighbourTrees = {up: Tree.callersOf(weighing, func), down: Tree.calleesOf(weighing, func)};
+      this.neighbourTrees = {
+        up: Tree.callersOf(weighing, func),
+        down: Tree.calleesOf(weighing, func),
+      };
     });
     const active = this.activeGraph || this.graphs.up;
     for (const [name, {top}] of Object.entries(this.neighbourTrees)) {
@@ -256,7 +297,7 @@ class Page {
   }
 
   onSelect(graph) {
-    const {selected} = this.activeGraph = graph;
+    const {selected} = (this.activeGraph = graph);
     byId('details').replaceChildren(...describeBox(selected));
     byId('inspect').hidden = !selected.func?.isCode || selected === graph.top;
   }

@@ -3,14 +3,14 @@
 /* exported Search, Matches, FAR */
 'use strict';
 
-const PATIENCE_MS = 3000;
+const PATIENCE_MS = 2000;
 const FAR = 0x3fffffff;
 
 /** The whole program of the worker. It says when it starts to search, and then what matches. */
 function matchInWorker() {
-  self.onmessage = ({data: {pattern, names}}) => {
-    self.postMessage(null);
-    self.postMessage(Uint8Array.from(names, (name) => pattern.test(name)));
+  globalThis.onmessage = ({data: {pattern, names}}) => {
+    globalThis.postMessage(null);
+    globalThis.postMessage(Uint8Array.from(names, (name) => pattern.test(name)));
   };
 }
 
@@ -41,16 +41,20 @@ class Search {
   }
 
   startWorker(pattern, report) {
-    this.program ??= URL.createObjectURL(new Blob([`(${matchInWorker})()`], {type: 'text/javascript'}));
+    this.program ??= URL.createObjectURL(
+      new Blob([`(${matchInWorker})()`], {type: 'text/javascript'}),
+    );
     const finish = (result) => {
       this.stop();
       report(result);
     };
-    const giveUp = () => finish({error: 'This regular expression takes too long. Avoid nested repeats.'});
+    const giveUp = () =>
+      finish({error: 'This regular expression takes too long. Avoid nested repeats.'});
     this.worker = new Worker(this.program);
     this.worker.onerror = (event) => {
       event.preventDefault();
-      finish({error: `The regular expression cannot be run: ${event.message || 'workers are forbidden here'}`});
+      const cause = event.message || 'workers are forbidden here';
+      finish({error: `The regular expression cannot be run: ${cause}`});
     };
     this.worker.onmessage = ({data: flags}) => {
       if (flags) finish({flags});
@@ -70,10 +74,13 @@ class Matches {
   constructor(flags, weights) {
     const {count, parent, funcOf, stackEnds} = weights.profile;
     Object.assign(this, {flags, weights});
-    // For each node, how many steps up its stack the nearest match is; FAR or more if there is none.
-    const stepsUp = this.stepsUp = new Int32Array(count);
+    // For each node, how many steps up its stack the nearest match is; FAR or more if there is
+    // none.
+    const stepsUp = (this.stepsUp = new Int32Array(count));
     for (let node = 0; node < count; node++) {
-      if (!flags[funcOf[node]]) stepsUp[node] = parent[node] === NONE ? FAR : stepsUp[parent[node]] + 1;
+      if (!flags[funcOf[node]]) {
+        stepsUp[node] = parent[node] === NONE ? FAR : stepsUp[parent[node]] + 1;
+      }
     }
     this.weight = stackEnds.reduce((sum, end) => sum + this.isInStack(end) * weights.self[end], 0);
   }
@@ -88,12 +95,17 @@ class Matches {
 
   get stepsDown() {
     if (!this.knownStepsDown) {
-      const {total, profile: {count, parent, funcOf}} = this.weights;
-      const steps = this.knownStepsDown = new Int32Array(count).fill(FAR);
+      const {
+        total,
+        profile: {count, parent, funcOf},
+      } = this.weights;
+      const steps = (this.knownStepsDown = new Int32Array(count).fill(FAR));
       for (let node = count - 1; node >= 0; node--) {
         if (!total[node]) continue;
         if (this.flags[funcOf[node]]) steps[node] = 0;
-        if (parent[node] !== NONE) steps[parent[node]] = Math.min(steps[parent[node]], steps[node] + 1);
+        if (parent[node] !== NONE) {
+          steps[parent[node]] = Math.min(steps[parent[node]], steps[node] + 1);
+        }
       }
     }
     return this.knownStepsDown;
@@ -104,7 +116,9 @@ class Matches {
     const {goesUp, amounts, shown} = box.tree;
     const steps = goesUp ? this.stepsUp : this.stepsDown;
     return box.nodes.reduce(
-        (least, node, i) => (amounts[shown][box.origins[i]] ? Math.min(least, steps[node]) : least), FAR);
+      (least, node, i) => (amounts[shown][box.origins[i]] ? Math.min(least, steps[node]) : least),
+      FAR,
+    );
   }
 
   nearestBelow(start) {

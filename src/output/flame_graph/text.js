@@ -21,7 +21,7 @@ function button(className, text, onClick) {
 
 /** Rounds as the printed table does: C takes an exact half to the even digit. */
 function fixed(number, decimals) {
-  const isHalf = number * 2 ** (decimals + 1) % 2 === 1;
+  const isHalf = (number * 2 ** (decimals + 1)) % 2 === 1;
   const below = Math.floor(number * 10 ** decimals);
   return (isHalf && below % 2 === 0 ? below / 10 ** decimals : number).toFixed(decimals);
 }
@@ -38,7 +38,9 @@ function signedPoints(difference) {
 
 // `toLocaleString` loads locale data on first use, which delays the opening of the page.
 function grouped(number) {
-  return Math.round(number).toString().replace(/\B(?=(\d{3})+$)/g, ',');
+  return Math.round(number)
+    .toString()
+    .replace(/\B(?=(\d{3})+$)/g, ',');
 }
 
 function counted(number, plural) {

@@ -11,8 +11,8 @@ class Weights {
     this.column = column;
     this.whole = 0;
     // For each node: the weight of the stack that ends there, and of all that pass through it.
-    const self = this.self = new Float64Array(count);
-    const total = this.total = new Float64Array(count);
+    const self = (this.self = new Float64Array(count));
+    const total = (this.total = new Float64Array(count));
     visitValues((node, value) => {
       total[node] = self[node] += value;
       this.whole += value;
@@ -23,14 +23,21 @@ class Weights {
   }
 
   static of(profile, column, filter) {
-    return new Weights(profile, profile.columns[column], (visit) => profile.visitValues(column, filter, visit));
+    return new Weights(profile, profile.columns[column], (visit) =>
+      profile.visitValues(column, filter, visit),
+    );
   }
 
-  /** Each stack gets the mean of its two shares, so that neither new nor vanished code is hidden. */
+  /**
+   * Each stack gets the mean of its two shares, so that neither new nor vanished code is hidden.
+   */
   static meanOf(before, after) {
     const {profile, column} = after;
-    return new Weights(profile, column, (visit) => profile.stackEnds.forEach((node) =>
-      visit(node, (before.self[node] * after.whole / before.whole + after.self[node]) / 2)));
+    return new Weights(profile, column, (visit) =>
+      profile.stackEnds.forEach((node) =>
+        visit(node, ((before.self[node] * after.whole) / before.whole + after.self[node]) / 2),
+      ),
+    );
   }
 
   /**
@@ -77,9 +84,13 @@ class Weights {
 
   /** `self` and `total` for each of `items`, to which `itemOf(frame)` leads where it has a row. */
   sumsBy(items, hasRow, itemOf) {
-    const {frames, data: {nodes}} = this.profile;
-    const keys = Int32Array.from(frames, (frame) => (hasRow(frame) && itemOf(frame) ?
-      itemOf(frame).index : NONE));
+    const {
+      frames,
+      data: {nodes},
+    } = this.profile;
+    const keys = Int32Array.from(frames, (frame) =>
+      hasRow(frame) && itemOf(frame) ? itemOf(frame).index : NONE,
+    );
     const self = new Float64Array(items.length);
     this.visitHolders(hasRow, (frame, weight) => {
       if (itemOf(frame)) self[itemOf(frame).index] += weight;
