@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 from harness import ROOT, Bench
@@ -75,6 +74,12 @@ def visit(driver: Chrome, page: Path) -> Visit:
     return Visit(opening, [zoom(*place) for place in ZOOMS], click("callees"), click("functions"))
 
 
+def best_of(visits: tuple[Visit, ...]) -> Visit:
+    """Each step's least time, since the wait for the next frame adds up to 17 ms at random."""
+    openings, zooms, callees_first, tables = zip(*visits)
+    return Visit(min(openings), [min(same) for same in zip(*zooms)], min(callees_first), min(tables))
+
+
 def run(bench: Bench) -> None:
     names = [b"engine::component_%d::function_%d" % (i % 97, i) for i in range(FUNCTIONS)]
     samples = [(1, 1, stack) for stack in distinct_stacks()]
@@ -86,15 +91,12 @@ def run(bench: Bench) -> None:
 
     with chromium() as driver:
         rounds = [[visit(driver, page) for page in pages] for _ in range(ROUNDS)]
-    for page, visits in zip(pages, zip(*rounds)):
-        bench.note(f"{page.stem}: {page.stat().st_size / 1e6:.1f} MB; "
-                   f"{median(each.opening for each in visits):.0f} ms to open, "
-                   f"{median(sum(each.zooms) for each in visits) / len(ZOOMS):.0f} ms to zoom, "
-                   f"{median(each.callees_first for each in visits):.0f} ms for callees first, "
-                   f"{median(each.table for each in visits):.0f} ms for the table")
-    bench.at_most("time to open, over the release's",
-                  median(ours.opening / theirs.opening for ours, theirs in rounds), 1)
-    bench.at_most("time for four zooms, over the release's",
-                  median(sum(ours.zooms) / sum(theirs.zooms) for ours, theirs in rounds), 0.5)
+    ours, theirs = (best_of(visits) for visits in zip(*rounds))
+    for page, best in zip(pages, (ours, theirs)):
+        bench.note(f"{page.stem}: {page.stat().st_size / 1e6:.1f} MB; {best.opening:.0f} ms to open, "
+                   f"{min(best.zooms):.0f} to {max(best.zooms):.0f} ms to zoom, "
+                   f"{best.callees_first:.0f} ms for callees first, {best.table:.0f} ms for the table")
+    bench.at_most("time to open, over the release's", ours.opening / theirs.opening, 1)
+    bench.at_most("time for four zooms, over the release's", sum(ours.zooms) / sum(theirs.zooms), 0.5)
     bench.at_most("time for the slowest of them, over the release's",
-                  median(max(ours.zooms) / max(theirs.zooms) for ours, theirs in rounds), 0.5)
+                  max(ours.zooms) / max(theirs.zooms), 0.5)

@@ -192,12 +192,21 @@ static bool merge_tree(usp_merger *merger, const usp_tally *tally, stack_facts *
         if (!merge_node(merger, tally, node, &stacks[node]))
             return false;
     }
-    for (size_t i = 0; i < tally->timeline.count; i++) {
-        usp_timed_sample timed = tally->timeline.items[i];
-        timed.node = stacks[timed.node].node;
-        if (!usp_profile_add_timed(&merger->profile, timed))
-            return false;
+    return true;
+}
+
+/* Most recordings have only one tally, whose timeline then needs no copy. */
+static bool merge_timeline(usp_profile *profile, usp_tally *tally, const stack_facts *stacks) {
+    for (size_t i = 0; i < tally->timeline.count; i++)
+        tally->timeline.items[i].node = stacks[tally->timeline.items[i].node].node;
+    if (profile->timeline.count == 0) {
+        usp_timeline empty = profile->timeline;
+        profile->timeline = tally->timeline;
+        tally->timeline = empty;
     }
+    for (size_t i = 0; i < tally->timeline.count; i++)
+        if (!usp_profile_add_timed(profile, tally->timeline.items[i]))
+            return false;
     return true;
 }
 
@@ -219,7 +228,8 @@ usp_status usp_merger_add(usp_merger *merger, usp_tally *tally, usp_error *err) 
     merger->profile.quality.samples_with_doubtful_names += tally->samples_with_doubtful_names;
     stack_facts *stacks =
         usp_resize(allocator_of(merger), NULL, tally->tree.nodes.count, sizeof *stacks);
-    bool has_memory = stacks && merge_tree(merger, tally, stacks);
+    bool has_memory = stacks && merge_tree(merger, tally, stacks) &&
+                      merge_timeline(&merger->profile, tally, stacks);
     usp_free(allocator_of(merger), stacks);
     return has_memory ? USP_OK : usp_fail_memory(err);
 }

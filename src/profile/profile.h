@@ -94,6 +94,8 @@ typedef struct usp_timed_sample {
     uint32_t cpu_us; /* the thread's CPU time that each sample stands for; 0 if it is not known */
 } usp_timed_sample;
 
+typedef USP_VECTOR(usp_timed_sample) usp_timeline;
+
 /* How many samples had stacks that ended for one reason in one module. */
 typedef struct usp_profile_ending {
     usp_stack_end end;
@@ -133,8 +135,8 @@ typedef struct usp_profile {
     USP_VECTOR(usp_profile_frame) frames;
     USP_VECTOR(usp_profile_module) modules;
     USP_VECTOR(usp_profile_thread) threads;
-    usp_interner label_sets;               /* arrays of usp_profile_label; number 0 is empty */
-    USP_VECTOR(usp_timed_sample) timeline; /* in time order; empty if times are not known */
+    usp_interner label_sets; /* arrays of usp_profile_label; number 0 is empty */
+    usp_timeline timeline;   /* in time order; empty if times are not known */
 
     const char *event;
     const char *noun;                       /* for what `sample_count` counts */

@@ -32,8 +32,8 @@ typedef struct usp_tally {
     usp_profile_detail detail;
     /* Its columns are the measure's, and then the samples' count. */
     usp_call_tree tree;
-    usp_interner roots;                    /* a root's frame is USP_FIRST_FREE_KEY + its number */
-    USP_VECTOR(usp_timed_sample) timeline; /* from USP_DETAIL_TIMES on */
+    usp_interner roots;    /* a root's frame is USP_FIRST_FREE_KEY + its number */
+    usp_timeline timeline; /* from USP_DETAIL_TIMES on */
     USP_VECTOR(size_t)
     latest_runs;                /* for each root, 1 + an index of `timeline`; 0 if it has none */
     USP_VECTOR(uint64_t) times; /* a time's frame is USP_FIRST_FREE_KEY + its index */
