@@ -77,7 +77,8 @@ def visit(driver: Chrome, page: Path) -> Visit:
 def best_of(visits: tuple[Visit, ...]) -> Visit:
     """Each step's least time, since the wait for the next frame adds up to 17 ms at random."""
     openings, zooms, callees_first, tables = zip(*visits)
-    return Visit(min(openings), [min(same) for same in zip(*zooms)], min(callees_first), min(tables))
+    each_zoom = [min(same) for same in zip(*zooms)]
+    return Visit(min(openings), each_zoom, min(callees_first), min(tables))
 
 
 def run(bench: Bench) -> None:
@@ -93,10 +94,13 @@ def run(bench: Bench) -> None:
         rounds = [[visit(driver, page) for page in pages] for _ in range(ROUNDS)]
     ours, theirs = (best_of(visits) for visits in zip(*rounds))
     for page, best in zip(pages, (ours, theirs)):
-        bench.note(f"{page.stem}: {page.stat().st_size / 1e6:.1f} MB; {best.opening:.0f} ms to open, "
+        bench.note(f"{page.stem}: {page.stat().st_size / 1e6:.1f} MB; "
+                   f"{best.opening:.0f} ms to open, "
                    f"{min(best.zooms):.0f} to {max(best.zooms):.0f} ms to zoom, "
-                   f"{best.callees_first:.0f} ms for callees first, {best.table:.0f} ms for the table")
+                   f"{best.callees_first:.0f} ms for callees first, "
+                   f"{best.table:.0f} ms for the table")
     bench.at_most("time to open, over the release's", ours.opening / theirs.opening, 1)
-    bench.at_most("time for four zooms, over the release's", sum(ours.zooms) / sum(theirs.zooms), 0.5)
+    bench.at_most("time for four zooms, over the release's",
+                  sum(ours.zooms) / sum(theirs.zooms), 0.5)
     bench.at_most("time for the slowest of them, over the release's",
                   max(ours.zooms) / max(theirs.zooms), 0.5)

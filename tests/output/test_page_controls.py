@@ -38,7 +38,7 @@ def test_the_address_keeps_the_view_the_zoom_the_search_and_the_filter(driver, m
         step()
         history.append((controls(page), page.row(1), page.row(2)))
     assert history[-1][:2] == (["callees", "pars", "game (7)", False], [["copy", 100]])
-    shared = driver.current_url
+    shared = page.address()
     driver.refresh()
     assert (controls(page), page.row(1), page.row(2)) == history[-1]
     for move, expected in [*((driver.back, each) for each in history[-2::-1]),
@@ -48,7 +48,7 @@ def test_the_address_keeps_the_view_the_zoom_the_search_and_the_filter(driver, m
     driver.get("about:blank")
     driver.back()
     assert (controls(page), page.row(1), page.row(2)) == history[-1]
-    page = Page(driver, made[0], shared[shared.index("#"):])
+    page = Page(driver, made[0], shared)
     assert (controls(page), page.row(1), page.row(2)) == history[-1] and page.all(".match")
 
 
@@ -64,7 +64,7 @@ def test_keys_work_after_any_control_was_clicked(driver, made):
         page.type(Keys.DOWN, Keys.ENTER)
         page.one(control).click()
         page.type(Keys.DOWN, Keys.DOWN, Keys.ENTER)
-        assert page.text(".selected") == "start" and "zoom=" in driver.current_url, control
+        assert page.text(".selected") == "start" and "zoom=" in page.address(), control
         page.type("2", "1")
     page.type("3", Keys.DOWN, Keys.DOWN, Keys.ENTER)
     assert page.text("#function-name") == "render"
@@ -85,6 +85,7 @@ def test_zooming_out_keeps_the_frame_in_sight(driver, large, key):
     driver.execute_script("graph.scrollTop = 9999")
     page.await_text("#graph", "right")
     page.box("right").click()
+    assert "zoom=" in page.address()
     driver.refresh()
     assert page.text(".selected") == "right"
     driver.execute_script("graph.scrollTop = 0")

@@ -84,6 +84,11 @@ class Page:
     def type(self, *keys):
         self.actions().send_keys(*keys).perform()
 
+    def address(self):
+        """Waits for two frames, by when a zoom is in the address."""
+        return self.driver.execute_async_script(
+            "requestAnimationFrame(() => requestAnimationFrame(() => arguments[0](location.hash)))")
+
     def await_text(self, selector, text):
         WebDriverWait(self.driver, PATIENCE, 0.02).until(lambda _: text in self.text(selector))
 

@@ -14,6 +14,7 @@ class Address {
   }
 
   read() {
+    this.isAhead = false; // of the address that the browser has
     const given = new URLSearchParams(window.location.hash.slice(1));
     this.state = Object.fromEntries(
       Object.entries(this.defaults).map(([key, value]) => [key, given.get(key) ?? value]),
@@ -22,21 +23,34 @@ class Address {
 
   /** With `amends`, the change is no step of its own for Back. */
   change(changes, amends = false) {
-    if (Object.entries(changes).some(([key, value]) => value !== this.state[key])) {
-      this.state = {...this.state, ...changes};
-      const given = Object.entries(this.state).filter(
-        ([key, value]) => value !== this.defaults[key],
-      );
-      try {
-        window.history[amends ? 'replaceState' : 'pushState'](
-          null,
-          '',
-          `#${new URLSearchParams(given)}`,
-        );
-      } catch {
-        // A sandboxed frame has no history of its own. The page works without one.
-      }
-    }
+    this.take(changes);
+    this.write(amends);
     this.onChange();
+  }
+
+  /** Writing an address keeps the browser busy for as long as a zoom does, so this draws first. */
+  changeQuickly(changes) {
+    this.take(changes);
+    this.onChange();
+    window.requestAnimationFrame(() => window.requestAnimationFrame(() => this.write()));
+  }
+
+  take(changes) {
+    this.write();
+    this.isAhead = Object.entries(changes).some(([key, value]) => value !== this.state[key]);
+    this.state = {...this.state, ...changes};
+  }
+
+  write(amends = false) {
+    if (!this.isAhead) return;
+    this.isAhead = false;
+    const given = Object.entries(this.state).filter(([key, value]) => value !== this.defaults[key]);
+    const address = `#${new URLSearchParams(given)}`;
+    try {
+      if (amends) window.history.replaceState(null, '', address);
+      else window.history.pushState(null, '', address);
+    } catch {
+      // A sandboxed frame has no history of its own. The page works without one.
+    }
   }
 }

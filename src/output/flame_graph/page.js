@@ -293,7 +293,7 @@ class Page {
       changes.own = box.depth > 1 ? 'yes' : '';
     }
     this.activeGraph = graph;
-    this.address.change(changes);
+    this.address.changeQuickly(changes);
   }
 
   onSelect(graph) {
