@@ -3,6 +3,7 @@
 #include "format/perf/description.h"
 #include "os/input.h"
 #include "profile/combiner.h"
+#include "profile/late_naming.h"
 #include "saved/read.h"
 
 enum { MESSAGE_SIZE = 1024 };
@@ -49,7 +50,10 @@ static usp_status read_saved(const cli_profiling *profiling, const char *path, u
     if (event && strcmp(event, profile->event) != 0)
         cli_warn("%s: --event is for perf recordings; --value picks a saved profile's column",
                  usp_input_name(path));
-    return USP_OK;
+    status = usp_profile_name_addresses(profiling->call->context, profile, err);
+    if (status != USP_OK)
+        usp_profile_deinit(profile);
+    return name_input(path, status, err);
 }
 
 static usp_status read_input(cli_profiling *profiling, const char *path, usp_profile *profile,

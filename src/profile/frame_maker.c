@@ -14,6 +14,7 @@ usp_status usp_frame_maker_init(usp_frame_maker *maker, usp_context *context, us
                                 bool with_inlines, usp_error *err) {
     *maker = (usp_frame_maker){.profile = profile,
                                .with_inlines = with_inlines,
+                               .first_module = (uint32_t)profile->modules.count,
                                .scratch.allocator = profile->tree.allocator};
     usp_interner_init(&maker->module_keys, allocator_of(maker));
     uint32_t flags = (profile->detail == USP_DETAIL_NAMES ? USP_SYMBOLIZER_NO_LINES : 0) |
@@ -80,6 +81,7 @@ static bool add_module(usp_frame_maker *maker, const usp_entry *entry, const usp
         (module.path && !usp_profile_keep_words(profile, &module.path)) ||
         !usp_interner_add_string(&maker->module_keys, key, &maker->last_module))
         return false;
+    maker->last_module += maker->first_module;
     if (maker->last_module == profile->modules.count)
         profile->modules.items[profile->modules.count++] = module;
     return true;

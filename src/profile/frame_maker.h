@@ -28,7 +28,8 @@ typedef struct usp_frame_maker {
     usp_namer namer;
     bool with_inlines;
 
-    usp_interner module_keys; /* one for each of the profile's modules */
+    uint32_t first_module;    /* those before it were in the profile already */
+    usp_interner module_keys; /* one for each of the profile's modules from that on */
     const void *last_owner;   /* a module or a name, whose module in the profile is the next */
     uint32_t last_module;
 

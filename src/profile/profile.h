@@ -60,6 +60,7 @@ typedef struct usp_profile_module {
     bool is_language; /* it stands for all code in one language, such as "[Python]" */
     bool is_program;  /* rather than a library */
     bool has_binary;
+    bool awaits_names; /* a saved profile gave only its frames' offsets, which are in its file */
     bool has_names, has_lines, has_inlines; /* were at hand for any of its frames */
     /* From the binary: the address that it must be loaded at, or 0 if any will do; the offsets that
      * its executable code spans, and where that code starts in the file. */

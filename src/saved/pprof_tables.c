@@ -153,6 +153,7 @@ static uint64_t place_module(const usp_pprof_tables *tables, const uint64_t *fie
     }
     module->code_end = usp_max(module->code_end, fields[MAPPING_LIMIT] - load_address);
     module->has_names |= fields[MAPPING_HAS_FUNCTIONS] != 0;
+    module->awaits_names = module->path && !module->has_names && !tables->is_ours;
     module->has_lines |= fields[MAPPING_HAS_LINES] != 0;
     module->has_inlines |= fields[MAPPING_HAS_INLINES] != 0;
     return load_address;
@@ -216,6 +217,7 @@ static usp_status add_frame(usp_pprof_tables *tables, usp_pprof_function functio
             usp_builder_add_text(tables->builder, usp_bytes_of_string(name), &function.name, err));
     } else if (module && !tables->is_ours) {
         module->has_names = true;
+        module->awaits_names = false;
     }
     frame.file = function.file;
     uint32_t number = 0;

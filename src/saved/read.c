@@ -11,6 +11,7 @@ enum { FREE_EXPANSION = 64 << 20, MAX_EXPANSION_RATIO = 256, MAX_EXPANDED_SIZE =
 
 /* The formats that are surest to recognise come first. */
 static const usp_profile_reader *const readers[] = {
+    &usp_gperftools_reader,
     &usp_pprof_reader,
     &usp_page_reader,
     &usp_folded_reader,
@@ -69,9 +70,17 @@ static usp_status fail_unrecognised(usp_bytes bytes, usp_error *err) {
     if (usp_perf_has_magic(bytes))
         return usp_fail(err, USP_E_UNSUPPORTED,
                         "is a perf recording in gzip; try 'zcat FILE | unspool report -'");
-    if (usp_bytes_start_with(bytes, "{", 1))
-        return usp_fail(err, USP_E_UNSUPPORTED,
-                        "is JSON, which cannot be read as a profile; pprof (.pb.gz) can");
+    static const struct {
+        const char *start, *why;
+    } others[] = {
+        {"{", "is JSON, which cannot be read as a profile; pprof (.pb.gz) can"},
+        {"<?xml", "is a picture or other XML, which holds no profile; a page (.html) does"},
+        {"<svg", "is a picture, which holds no profile; a page (.html) does"},
+        {"From: <Saved by", "is a page that was saved as one MHTML file, which drops its profile"},
+    };
+    for (size_t i = 0; i < USP_COUNT_OF(others); i++)
+        if (usp_bytes_start_with(bytes, others[i].start, strlen(others[i].start)))
+            return usp_fail(err, USP_E_UNSUPPORTED, others[i].why);
     return usp_fail(err, USP_E_MALFORMED,
                     "this is not a perf recording, a pprof profile, folded stacks or a page that "
                     "unspool wrote");

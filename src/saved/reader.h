@@ -10,6 +10,7 @@ typedef struct usp_profile_reader {
     usp_status (*read)(usp_profile_builder *builder, usp_bytes contents, usp_error *err);
 } usp_profile_reader;
 
-extern const usp_profile_reader usp_pprof_reader, usp_page_reader, usp_folded_reader;
+extern const usp_profile_reader usp_gperftools_reader, usp_pprof_reader, usp_page_reader,
+    usp_folded_reader;
 
 #endif
