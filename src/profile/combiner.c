@@ -57,16 +57,23 @@ static bool adopt_measure(usp_profile *sum, const usp_profile *part) {
 }
 
 /* Samples that were taken at different rates must count by their weight. */
-static void settle_main_column(usp_combiner *combiner, const usp_profile *part) {
+static usp_status settle_main_column(usp_combiner *combiner, const usp_profile *part,
+                                     usp_error *err) {
     usp_profile *sum = combiner->sum;
     if (!usp_profile_goes_by_number(sum) || part->columns.count == 1 || part->sample_count == 0)
-        return;
+        return USP_OK;
     double weight = (double)usp_profile_whole(part, usp_profile_measured_column(part)) /
                     (double)part->sample_count;
     if (combiner->weight_of_a_sample == 0)
         combiner->weight_of_a_sample = weight;
-    if (!usp_profile_goes_by_number(part) || weight != combiner->weight_of_a_sample)
-        sum->main_column = usp_profile_measured_column(sum);
+    if (usp_profile_goes_by_number(part) && weight == combiner->weight_of_a_sample)
+        return USP_OK;
+    if (sum->columns.count == 1)
+        return usp_fail(err, USP_E_UNSUPPORTED,
+                        "was sampled at another rate than an earlier input, and cannot be weighed "
+                        "against it, since one of the inputs has only numbers of samples");
+    sum->main_column = usp_profile_measured_column(sum);
+    return USP_OK;
 }
 
 static void drop_column(usp_profile *profile, size_t column) {
@@ -314,7 +321,7 @@ static bool settle_event(usp_profile *sum, const usp_profile *part) {
 
 static usp_status add_part(addition *a, usp_error *err) {
     bool has_times = can_share_timeline(a->sum, a->part);
-    settle_main_column(a->combiner, a->part);
+    USP_TRY(settle_main_column(a->combiner, a->part, err));
     USP_TRY(match_columns(a, err));
     bool has_memory = settle_event(a->sum, a->part) && add_tables(a) && add_stacks(a) &&
                       add_times(a, has_times) && add_quality(a);

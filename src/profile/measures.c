@@ -22,13 +22,18 @@ bool usp_profile_knows_event(const usp_profile *profile) {
     return strcmp(profile->event, USP_UNKNOWN_EVENT) != 0;
 }
 
+/* One event goes by several names, such as "cpu", "cpu-clock" and "cpu-clock:u". */
+static bool may_be_of_one_event(const usp_profile *a, const usp_profile *b) {
+    return !usp_profile_knows_event(a) || !usp_profile_knows_event(b) ||
+           usp_starts_with(a->event, b->event) || usp_starts_with(b->event, a->event);
+}
+
 /* Folded stacks and early pages have only numbers of samples. Those go with other samples that all
  * weigh the same, unless the events are known to differ. */
 bool usp_profiles_measure_alike(const usp_profile *a, const usp_profile *b) {
     if (usp_profile_goes_by_number(a) && usp_profile_goes_by_number(b) &&
         (a->columns.count == 1 || b->columns.count == 1))
-        return !usp_profile_knows_event(a) || !usp_profile_knows_event(b) ||
-               strcmp(a->event, b->event) == 0;
+        return may_be_of_one_event(a, b);
     return usp_find_same_column(a, usp_profile_measure(b)) != USP_NO_COLUMN &&
            usp_find_same_column(b, usp_profile_measure(a)) != USP_NO_COLUMN;
 }

@@ -126,8 +126,10 @@ static const char *noun_of(const usp_profile *profile) {
     static const struct {
         const char *type, *noun;
     } nouns[] = {
-        {"samples", "sample"}, {"instructions", "instruction"}, {"alloc_objects", "allocation"},
-        {"objects", "object"}, {"contentions", "contention"},   {"goroutine", "goroutine"},
+        {"samples", "sample"},           {"instructions", "instruction"},
+        {"alloc_objects", "allocation"}, {"objects", "object"},
+        {"inuse_objects", "object"},     {"contentions", "contention"},
+        {"goroutine", "goroutine"},
     };
     if (!has_count_column(profile))
         return "stack";

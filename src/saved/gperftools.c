@@ -167,7 +167,7 @@ static bool take_heap_values(usp_bytes *line, uint64_t values[HEAP_COLUMNS]) {
 }
 
 static usp_status add_heap_columns(usp_profile_builder *builder, usp_error *err) {
-    builder->profile->event = "allocations";
+    builder->profile->event = "heap";
     builder->profile->main_column = HEAP_COLUMNS - 1;
     USP_TRY(usp_builder_add_column(builder, "alloc_objects", "count", err));
     USP_TRY(usp_builder_add_column(builder, "alloc_space", "bytes", err));
