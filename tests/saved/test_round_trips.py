@@ -79,7 +79,7 @@ def test_labels_lines_inlined_calls_and_the_summary_survive(recorded, extension,
                                    tmp_path / "again.pb.gz").stdout
     traces = pprof_traces(f"{stem}.pb.gz")
     assert any("state:  waiting" in trace for trace in traces)
-    assert any(re.search(r"inner \S+:102 \(inline\)", trace) for trace in traces)
+    assert any(re.search(r"inner .*\.c:102 \(inline\)", trace, re.S) for trace in traces)
     assert pprof_traces(tmp_path / "again.pb.gz") == traces
 
 

@@ -83,7 +83,7 @@ def stacks_of(*arguments, **options):
 def our_shares(*arguments):
     """The self and total percentages in our table, by function."""
     table = unspool("report", "--top", "1000", "--sort", "total", *arguments).stdout
-    rows = re.findall(r"^ *([\d.]+)% +([\d.]+)%  (?:.*\d \w+  )?(.*?)(?:  \(.*\))?$", table, re.M)
+    rows = re.findall(r"^ *([\d.]+)% +([\d.]+)%  (?: *(?:[\d.,]+ \w+|-)  )*(.*?)(?:  \(.*\))?$", table, re.M)
     return {name: (float(own), float(total)) for own, total, name in rows}
 
 

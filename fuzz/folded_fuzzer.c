@@ -1,0 +1,7 @@
+/* Folded stacks, in UTF-8 and UTF-16. */
+#include "saved.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    fuzz_read_saved((usp_bytes){data, size});
+    return 0;
+}

@@ -1,0 +1,7 @@
+/* Our own pages, of every version. */
+#include "saved.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    fuzz_read_saved((usp_bytes){data, size});
+    return 0;
+}
