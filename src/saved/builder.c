@@ -97,6 +97,12 @@ usp_status usp_builder_descend(usp_profile_builder *builder, usp_stack_tip *tip,
         return usp_fail(err, USP_E_LIMIT, "has a stack of more than 262,144 frames");
     if (tree->nodes.count >= MAX_NODES)
         return usp_fail(err, USP_E_LIMIT, "has more than 33,554,432 nodes in its tree of calls");
+    /* The writers rely on an inlined call having a frame that holds it. */
+    if (tip->depth == 2 && builder->profile->frames.items[frame].kind == USP_FRAME_IS_INLINED) {
+        usp_profile_frame called = builder->profile->frames.items[frame];
+        called.kind = USP_FRAME_IS_FUNCTION;
+        USP_TRY(usp_check_memory(usp_profile_add_frame(builder->profile, called, &frame), err));
+    }
     return usp_check_memory(usp_call_tree_descend(tree, &tip->node, frame), err);
 }
 

@@ -27,8 +27,9 @@ typedef struct line_source {
 /* What holds for the whole file, and must be known before its first stack is added. */
 typedef struct survey {
     bool has_marks, has_fractions;
-    bool shows_processes, shows_functions; /* as its first names */
-    uint64_t stack_count, paired_count;    /* how many lines have a count, and how many have two */
+    /* What the first names seem to be. */
+    bool proves_processes, suggests_processes, suggests_functions;
+    uint64_t stack_count, paired_count; /* how many lines have a count, and how many have two */
     uint64_t bad_count, first_bad_line;
 } survey;
 
@@ -103,6 +104,8 @@ static bool parse_line(usp_bytes line, stack_line *parsed) {
     if (start == 0)
         return false;
     parsed->names = without_end_blanks((usp_bytes){line.data, start});
+    while (parsed->names.size && is_blank(parsed->names.data[0]))
+        parsed->names = usp_bytes_clip(parsed->names, 1, UINT64_MAX);
     return parse_count(usp_bytes_clip(line, start, UINT64_MAX), parsed) &&
            !memchr(line.data, 0, line.size);
 }
@@ -131,9 +134,17 @@ static bool starts_stacks(usp_bytes name) {
     return usp_is_mark_name(name);
 }
 
+/* Whether a frame of this name often follows the process, where the outermost ones are missing. */
+static bool is_near_start(usp_bytes name) {
+    static const char *const outer[] = {"main", "__libc_start_main", "start_thread", "[unknown]"};
+    for (size_t i = 0; i < USP_COUNT_OF(outer); i++)
+        if (is_named(name, outer[i]))
+            return true;
+    return usp_bytes_start_with(name, "<module>", strlen("<module>"));
+}
+
 static bool looks_like_function(usp_bytes name) {
-    if (name.size == 0 || starts_stacks(name) || is_named(name, "main") ||
-        is_named(name, "runtime.main"))
+    if (name.size == 0 || starts_stacks(name) || is_near_start(name))
         return true;
     if (name.size > LONGEST_PROCESS_NAME) {
         usp_bytes end = usp_bytes_clip(name, name.size - 4, 4);
@@ -151,8 +162,9 @@ static void survey_stack(survey *found, const stack_line *line) {
     found->paired_count += parse_line(line->names, &without_count);
     found->has_fractions |= line->thousandths != 0;
     found->has_marks |= usp_is_mark_name(second);
-    found->shows_processes |= starts_stacks(second);
-    found->shows_functions |= second.size == 0 || looks_like_function(first);
+    found->proves_processes |= starts_stacks(second);
+    found->suggests_processes |= is_near_start(second);
+    found->suggests_functions |= looks_like_function(first);
 }
 
 static survey survey_lines(usp_bytes text) {
@@ -168,10 +180,15 @@ static survey survey_lines(usp_bytes text) {
     return found;
 }
 
-static usp_status start_stack(reader *r, usp_bytes process, usp_stack_tip *tip, usp_error *err) {
+/* A first name that is taken for a function may still be a process, so it also names the thread,
+ * where --thread finds it. */
+static usp_status start_stack(reader *r, usp_bytes first, usp_stack_tip *tip, usp_error *err) {
     usp_profile_thread thread = {0};
     uint32_t frame = 0;
+    usp_bytes process =
+        r->has_processes && first.size ? first : usp_bytes_of_string(USP_NO_PROCESS);
     USP_TRY(usp_builder_add_text(r->builder, process, &thread.process_name, err));
+    USP_TRY(usp_builder_add_text(r->builder, first, &thread.name, err));
     USP_TRY(usp_builder_add_thread(r->builder, thread, NULL, 0, &frame, err));
     return usp_builder_descend(r->builder, tip, frame, err);
 }
@@ -212,14 +229,15 @@ static usp_status add_stack(reader *r, usp_bytes names, uint64_t weight, usp_err
         const step *last = &r->steps.items[r->steps.count - 1];
         tip = last->tip;
         rest = usp_bytes_clip(names, last->end + 1, UINT64_MAX);
-    } else if (!r->has_processes || names.size == 0) {
-        USP_TRY(start_stack(r, usp_bytes_of_string(USP_NO_PROCESS), &tip, err));
+    } else if (names.size == 0) {
+        USP_TRY(start_stack(r, names, &tip, err));
     }
     while (rest.size) {
         usp_bytes name = take_until(&rest, ';');
+        bool is_process = tip.depth == 0 && r->has_processes;
         if (tip.depth == 0)
             USP_TRY(start_stack(r, name, &tip, err));
-        else if (name.size)
+        if (name.size && !is_process)
             USP_TRY(add_function(r, name, &tip, err));
         step taken = {(size_t)(name.data - names.data) + name.size, tip};
         if (name.size && !usp_vector_push(r->builder->allocator, &r->steps, taken))
@@ -268,7 +286,8 @@ static usp_status read_folded(usp_profile_builder *builder, usp_bytes text, usp_
     USP_TRY(found.has_fractions ? usp_builder_add_column(builder, "weight", "thousandths", err)
                                 : usp_builder_add_column(builder, "samples", "count", err));
     reader r = {.builder = builder,
-                .has_processes = found.shows_processes || !found.shows_functions};
+                .has_processes = found.proves_processes ||
+                                 (found.suggests_processes && !found.suggests_functions)};
     usp_status status = add_stacks(&r, text, &found, err);
     usp_vector_deinit(builder->allocator, &r.steps);
     usp_vector_deinit(builder->allocator, &r.frame_of_name);

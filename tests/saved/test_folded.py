@@ -22,6 +22,7 @@ SAVED = {
     "big-endian UTF-16": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "blank lines": ("\n \n" + CLEAN.replace("\n", "\n\n\t\n")).encode(),
     "blanks at the ends": CLEAN.replace("\n", " \t\n").encode(),
+    "indented": ("    " + FIRST + "\t" + SECOND).encode(),
     "no last line end": CLEAN.strip().encode(),
     "tabs and runs of spaces": CLEAN.replace(" 12", "\t12").replace(" 5", "    5").encode(),
     "comments": ("# austin: 3.6\n# interval: 100\n" + CLEAN).encode(),
@@ -55,7 +56,15 @@ def test_the_first_name_is_a_row_only_where_it_is_a_function(text, rows, tmp_pat
 
 
 def test_processes_can_be_filtered():
-    assert stacks_of("--thread", "db", "-", input="web;main 3\ndb;main 4\n") == {("db", "main"): 4}
+    for name in ("main", "serve"):
+        text = f"web;{name} 3\ndb;{name} 4\n"
+        assert stacks_of("--thread", "db", "-", input=text) == {("db", name): 4}
+
+
+def test_files_of_one_program_are_taken_alike(tmp_path):
+    (tmp_path / "first").write_text("run;step 3\nrun 1\n")
+    written = unspool("report", "-o", "-", tmp_path / "first", "-", input="run;step 2\n").stdout
+    assert sorted(written.splitlines()) == ["run 1", "run;step 5"]
 
 
 def test_fractions_keep_their_shares():
