@@ -79,7 +79,7 @@ def test_a_file_of_more_than_a_gigabyte_is_not_read(tmp_path):
 
 
 def test_the_deepest_stack_goes_through_every_format(tmp_path):
-    line = "p" + ";f" * 262_144 + " 1\n"
+    line = "f" + ";f" * 262_143 + " 1\n"
     names = [tmp_path / f"out.{extension}" for extension in ("pb.gz", "html", "json", "svg")]
     unspool_bounded("report", *(f"--output={name}" for name in names), "-", input=line)
     assert [unspool_bounded("report", "-o", "-", name).stdout for name in names[:2]] == [line] * 2
