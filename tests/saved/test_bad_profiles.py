@@ -27,7 +27,7 @@ def location_of(lines):
 
 CASES = {
     "empty": (lambda: b"", "is empty"),
-    "prose": (lambda: b"Dear reader,\nthis is no profile.\n", "this is not a perf recording, a pprof"),
+    "prose": (lambda: b"Dear reader,\nthis is no profile.\n", "not a perf recording, a pprof"),
     "JSON": (lambda: b'{"meta": {"version": 24}}', "is JSON"),
     "picture": (lambda: b'<?xml version="1.0"?>\n<svg></svg>', "holds no profile"),
     "perf in gzip": (lambda: gzip.compress(b"PERFILE2" + bytes(99)), "zcat"),
@@ -36,15 +36,16 @@ CASES = {
     "through PowerShell": (lambda: GOOD.decode("latin-1").encode("utf-16"), "PowerShell"),
     "pprof cut short": (lambda: GOOD[:-3], "pprof data at offset"),
     "two pprof files": (lambda: GOOD * 2, "an id is used twice"),
-    "missing location": (lambda: GOOD + field(SAMPLE, message(77, b"\1\1")), "a location is missing"),
+    "missing location": (lambda: GOOD + field(SAMPLE, message(77, b"\1\1")), "location is missing"),
     "missing string": (lambda: GOOD + field(FUNCTION, message(77, 500)), "a string is missing"),
     "too few values": (lambda: GOOD + field(SAMPLE, message(5, 1)), "one value for each"),
     "no columns": (lambda: made_pprof({("a",): []}, []), "no sample types"),
     "many columns": (lambda: made_pprof({}, [("a", "count")] * 33), "more than 32 kinds"),
     "many labels": (lambda: GOOD + field(SAMPLE, field(3, message(1, 1)) * 257), "256 labels"),
     "many inlined calls": (lambda: GOOD + location_of(2049), "2,048 functions at one address"),
-    "deep by inlining": (lambda: GOOD + location_of(2048) + field(SAMPLE, message(b"c" * 999, b"\1\1")),
-                         "more than 262,144 frames"),
+    "deep by inlining": (
+        lambda: GOOD + location_of(2048) + field(SAMPLE, message(bytes([99] * 999), b"\1\1")),
+        "more than 262,144 frames"),
     "deep line": (lambda: b"p" + b";f" * 262_145 + b" 1\n", "more than 262,144 frames"),
     "long name": (lambda: b"p;" + b"f" * (1 << 20) + b"f 1\n", "more than 1 MiB"),
     "huge counts": (lambda: b"p;f 9223372036854775807\np;g 1\n", "2^63"),
@@ -86,7 +87,7 @@ def test_the_deepest_stack_goes_through_every_format(tmp_path):
 
 
 def test_a_long_name_costs_no_more_for_being_used_often(tmp_path):
-    locations = b"".join(field(LOCATION, message(100 + i, 0, i, message(5))) for i in range(100_000))
+    locations = b"".join(field(LOCATION, message(i, 0, i, message(5))) for i in range(9, 100_000))
     (tmp_path / "input").write_bytes(made_pprof({("f" * (1 << 20),): [1, 1]}) + locations)
     assert "1 sample" in unspool_bounded("report", tmp_path / "input").stdout
 

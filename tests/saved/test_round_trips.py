@@ -61,7 +61,8 @@ def times(factor, stacks):
 def test_every_format_gives_the_stacks_and_can_be_written_as_any(recorded, extension, tmp_path):
     stem, _ = recorded
     expected = read_folded(f"{stem}.folded")
-    unspool("report", *outputs(tmp_path / "again", (*READABLE, ".json", ".svg")), f"{stem}{extension}")
+    every_format = outputs(tmp_path / "again", (*READABLE, ".json", ".svg"))
+    unspool("report", *every_format, f"{stem}{extension}")
     for again in READABLE:
         assert stacks_of(tmp_path / f"again{again}") == expected
     threads = json.loads((tmp_path / "again.json").read_bytes())["threads"]

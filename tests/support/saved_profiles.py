@@ -83,7 +83,8 @@ def stacks_of(*arguments, **options):
 def our_shares(*arguments):
     """The self and total percentages in our table, by function."""
     table = unspool("report", "--top", "1000", "--sort", "total", *arguments).stdout
-    rows = re.findall(r"^ *([\d.]+)% +([\d.]+)%  (?: *(?:[\d.,]+ \w+|-)  )*(.*?)(?:  \(.*\))?$", table, re.M)
+    amounts = r"(?: *(?:[\d.,]+ \w+|-)  )*"
+    rows = re.findall(rf"^ *([\d.]+)% +([\d.]+)%  {amounts}(.*?)(?:  \(.*\))?$", table, re.M)
     return {name: (float(own), float(total)) for own, total, name in rows}
 
 
@@ -106,7 +107,7 @@ def assert_same_shares(ours, theirs):
 
 
 def pprof_traces(path):
-    """Each stack's value, by its labels, functions, files and lines, as `go tool pprof` reads it."""
+    """Each stack's value, by its labels, functions, files and lines, as pprof reads it."""
     stacks = Counter()
     for text in re.split(r"^-+\+-+\n", pprof_tool("-traces", "-lines", "-sample_index=0", path),
                          flags=re.M)[1:-1]:
