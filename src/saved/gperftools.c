@@ -99,8 +99,10 @@ static usp_status add_stack(reader *r, const uint64_t *values, usp_error *err) {
 static size_t word_size_of(usp_bytes contents) {
     for (size_t size = 4; size <= 8; size *= 2) {
         usp_cursor c = usp_cursor_over("", contents);
-        if (usp_cursor_uint(&c, size) == 0 && usp_cursor_uint(&c, size) == HEADER_WORDS &&
-            usp_cursor_uint(&c, size) == 0 && !c.failure)
+        uint64_t count = usp_cursor_uint(&c, size);
+        uint64_t length = usp_cursor_uint(&c, size);
+        uint64_t version = usp_cursor_uint(&c, size);
+        if (count == 0 && length == HEADER_WORDS && version == 0 && !c.failure)
             return size;
     }
     return 0;
