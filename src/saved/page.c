@@ -11,7 +11,7 @@
 #endif
 
 /* Jansson keeps each value in a block of its own, and an array or object in several. */
-enum { MAX_VALUES = 1 << 24, COST_OF_A_BRACKET = 4 };
+enum { MAX_VALUES = 1 << 25, COST_OF_A_BRACKET = 4 };
 
 static bool starts_with_in_any_case(usp_bytes text, const char *lower_case) {
     size_t size = strlen(lower_case);
@@ -66,7 +66,7 @@ static usp_status check_size(usp_bytes data, usp_error *err) {
     }
     return values <= MAX_VALUES
                ? USP_OK
-               : usp_fail(err, USP_E_LIMIT, "the page holds more than 16,777,216 values");
+               : usp_fail(err, USP_E_LIMIT, "the page holds more than 33,554,432 values");
 }
 
 #if USP_HAVE_JANSSON

@@ -57,7 +57,7 @@ CASES = {
     "parent before the start": (lambda: page_with(nodes=[0, 0, 0, 2, 1, 1]), "nodes: this part"),
     "function as a root": (lambda: page_with(nodes=[0, 1, 1]), "nodes: this part"),
     "missing text": (lambda: page_with(modules=[7]), "modules: this part"),
-    "many values": (lambda: page_with(x=0).replace(b'"x": 0', b"[]," * 3_400_000), "16,777,216"),
+    "many values": (lambda: page_with(x=0).replace(b'"x": 0', b"[]," * 6_800_000), "33,554,432"),
     "frames by the square": (lambda: chain_of_weighed_nodes(50_000), "frames in all its stacks"),
     "gperftools cut short": (lambda: GPERFTOOLS_HEAD + struct.pack("<3Q", 1, 9, 64), "ends early"),
     "sampled heap": (lambda: b"heap profile: 1: 2 [3: 4] @ heap/1048576\n", "go tool pprof -proto"),
