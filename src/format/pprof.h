@@ -44,8 +44,8 @@ enum { USP_PPROF_MODULE_SPACING_BITS = 36 };
  * keeps it as our table does, and this address says that it was inlined. */
 enum { USP_PPROF_INLINED_LANGUAGE_ADDRESS = 1 };
 
-/* Starts each comment that holds one of the profile's notes. pprof does not print comments that
- * start with '#'. */
+/* Starts each comment that holds one of the profile's notes: its key, a space and its value. pprof
+ * does not print comments that start with '#'. */
 #define USP_PPROF_NOTE_PREFIX "#unspool "
 
 #endif

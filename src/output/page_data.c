@@ -1,6 +1,7 @@
 #include "output/page_data.h"
 
 #include "output/text.h"
+#include "profile/notes.h"
 #include "profile/thinning.h"
 
 typedef struct writer {
@@ -66,6 +67,11 @@ static void write_flag(writer *w, const char *name, bool flag) {
     fputs(flag ? "true" : "false", w->out);
 }
 
+static void write_fact(void *state, const char *key, const char *value) {
+    write_string(state, NULL, key);
+    write_string(state, NULL, value);
+}
+
 static void write_description(writer *w) {
     const usp_profile *profile = w->profile;
     write_number(w, "version", 3);
@@ -81,6 +87,9 @@ static void write_description(writer *w) {
     begin(w, "notes", '[');
     for (size_t i = 0; i < profile->quality.remarks.count; i++)
         write_string(w, NULL, profile->quality.remarks.items[i]);
+    end(w, ']');
+    begin(w, "facts", '[');
+    usp_profile_give_notes(profile, write_fact, w);
     end(w, ']');
     begin(w, "columns", '[');
     for (size_t i = 0; i < profile->columns.count; i++) {

@@ -71,42 +71,32 @@ void usp_profile_give_notes(const usp_profile *profile, usp_note_taker *take, vo
         give_number(take, state, flags[i].key, flag_in(quality, &flags[i]));
     for (size_t i = 0; i < quality->remarks.count; i++)
         take(state, "remark", quality->remarks.items[i]);
-    for (size_t i = 0; i < quality->problems.count; i++)
+    /* A problem may name a binary whose stacks the user has filtered out. */
+    for (size_t i = 0; !quality->is_filtered && i < quality->problems.count; i++)
         take(state, "problem", quality->problems.items[i]);
 }
 
-/* NULL if the note has another key. */
-static const char *value_of(const char *note, const char *key) {
-    return usp_starts_with(note, key) && note[strlen(key)] == ' ' ? note + strlen(key) + 1 : NULL;
-}
-
-/* 0 if the note has another key, or no number. */
-static uint64_t number_of(const char *note, const char *key) {
-    const char *value = value_of(note, key);
-    uint64_t number = 0;
-    return value && usp_parse_decimal(usp_bytes_of_string(value), &number) ? number : 0;
-}
-
-bool usp_profile_add_note(usp_profile *profile, const char *note) {
+bool usp_profile_add_note(usp_profile *profile, const char *key, const char *value) {
     usp_profile_quality *quality = &profile->quality;
+    uint64_t number = 0;
+    usp_parse_decimal(usp_bytes_of_string(value), &number);
     for (size_t i = 0; i < USP_COUNT_OF(counts); i++)
-        add_to_count(quality, &counts[i], number_of(note, counts[i].key));
+        if (strcmp(key, counts[i].key) == 0)
+            add_to_count(quality, &counts[i], number);
     for (size_t i = 0; i < USP_COUNT_OF(flags); i++)
-        if (number_of(note, flags[i].key))
+        if (strcmp(key, flags[i].key) == 0)
             set_flag(quality, &flags[i]);
-    profile->interval_ns = usp_max(profile->interval_ns, number_of(note, "interval-ns"));
-
-    const char *value = value_of(note, "calls");
-    for (size_t i = 0; value && i < profile->columns.count; i++)
-        profile->columns.items[i].counts_calls |=
-            strcmp(profile->columns.items[i].type, value) == 0;
-    if ((value = value_of(note, "remark")))
+    for (size_t i = 0; i < profile->columns.count; i++)
+        if (strcmp(key, "calls") == 0 && strcmp(value, profile->columns.items[i].type) == 0)
+            profile->columns.items[i].counts_calls = true;
+    if (strcmp(key, "interval-ns") == 0)
+        profile->interval_ns = usp_min(number, INT64_MAX);
+    if (strcmp(key, "remark") == 0)
         return usp_profile_add_line(profile, &quality->remarks, value);
-    if ((value = value_of(note, "problem")))
+    if (strcmp(key, "problem") == 0)
         return usp_profile_add_line(profile, &quality->problems, value);
-    if ((value = value_of(note, "event"))) {
-        profile->event = value;
-        return usp_profile_keep_words(profile, &profile->event);
-    }
-    return true;
+    if (strcmp(key, "event") != 0)
+        return true;
+    profile->event = value;
+    return usp_profile_keep_words(profile, &profile->event);
 }

@@ -6,8 +6,7 @@
 
 enum { LATEST_VERSION = 3, NS_PER_US = 1000, NS_PER_MS = 1000000 };
 
-/* About 146 years, so that sums of times cannot overflow. */
-#define MAX_TIME_NS ((uint64_t)1 << 62)
+#define MAX_TIME_NS ((uint64_t)1 << 63)
 
 /* A cursor over one of the flat arrays of numbers. Its failure is the reader's, and is sticky. */
 typedef struct cells {
@@ -220,6 +219,7 @@ static usp_status read_early_stacks(reader *r, usp_error *err) {
     USP_TRY(add_early_columns(r, samples.array != NULL, err));
     r->profile->duration_ns =
         number_in(r, r->data, "durationMs", MAX_TIME_NS / NS_PER_MS) * NS_PER_MS;
+    r->profile->quality.lost_samples = number_in(r, r->data, "lost", UINT64_MAX);
     for (cells c = required_cells(r, "nodes"); has_more(r, &c);) {
         USP_TRY(add_node(r, &c, take(r, &c, UINT64_MAX), err));
         uint64_t values[2] = {samples.array ? take(r, &samples, UINT64_MAX) : 0};
@@ -309,14 +309,15 @@ static usp_status read_times(reader *r, usp_error *err) {
 
 static usp_status read_description(reader *r, usp_error *err) {
     usp_profile *profile = r->profile;
+    for (cells c = cells_of(r->data, "facts"); has_more(r, &c); c.next += 2) {
+        const char *key = json_string_value(json_array_get(c.array, c.next));
+        const char *value = json_string_value(json_array_get(c.array, c.next + 1));
+        if (key && value && !usp_profile_add_note(profile, key, value))
+            return usp_fail_memory(err);
+    }
     profile->interval_ns = number_in(r, r->data, "intervalNs", MAX_TIME_NS);
     profile->duration_ns = number_in(r, r->data, "durationNs", MAX_TIME_NS);
     profile->start_calendar_ns = number_in(r, r->data, "startCalendarNs", MAX_TIME_NS);
-    for (cells c = cells_of(r->data, "notes"); has_more(r, &c); c.next++) {
-        const char *remark = json_string_value(json_array_get(c.array, c.next));
-        if (remark && !usp_profile_add_line(profile, &profile->quality.remarks, remark))
-            return usp_fail_memory(err);
-    }
     return check(r, err);
 }
 
@@ -328,7 +329,6 @@ static usp_status read_data(reader *r, usp_error *err) {
         return usp_fail(err, USP_E_UNSUPPORTED,
                         "is a comparison that 'unspool diff' wrote; name one of its two inputs");
     r->profile->event = string_in(r, r->data, "event");
-    r->profile->quality.lost_samples = number_in(r, r->data, "lost", UINT64_MAX);
     if (!usp_profile_keep_words(r->profile, &r->profile->event))
         return usp_fail_memory(err);
     USP_TRY(read_texts(r, err));

@@ -10,7 +10,7 @@
 
 #include <inttypes.h>
 
-enum { FIELDS_TO_RECOGNISE = 4, LAST_KNOWN_FIELD = 15 };
+enum { FIELDS_TO_RECOGNISE = 4, LAST_KNOWN_FIELD = 15, NOTE_KEY_SIZE = 32 };
 
 typedef struct reader {
     usp_pprof_tables tables;
@@ -84,12 +84,16 @@ static usp_status note_module(reader *r, const char *name, usp_pprof_module_kind
 }
 
 static usp_status take_note(reader *r, const char *note, usp_error *err) {
+    char key[NOTE_KEY_SIZE];
+    const char *space = strchr(note, ' ');
     r->tables.is_ours = true;
-    if (usp_starts_with(note, "language "))
-        return note_module(r, strchr(note, ' ') + 1, USP_PPROF_LANGUAGE, err);
-    if (usp_starts_with(note, "kernel "))
-        return note_module(r, strchr(note, ' ') + 1, USP_PPROF_KERNEL, err);
-    return usp_check_memory(usp_profile_add_note(r->profile, note), err);
+    if (!space || !usp_format(key, sizeof key, "%.*s", (int)(space - note), note))
+        return USP_OK;
+    if (strcmp(key, "language") == 0)
+        return note_module(r, space + 1, USP_PPROF_LANGUAGE, err);
+    if (strcmp(key, "kernel") == 0)
+        return note_module(r, space + 1, USP_PPROF_KERNEL, err);
+    return usp_check_memory(usp_profile_add_note(r->profile, key, space + 1), err);
 }
 
 static usp_status take_comments(reader *r, usp_cursor indexes, usp_error *err) {
