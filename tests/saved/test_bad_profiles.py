@@ -32,7 +32,7 @@ CASES = {
     "picture": (lambda: b'<?xml version="1.0"?>\n<svg></svg>', "holds no profile"),
     "perf in gzip": (lambda: gzip.compress(b"PERFILE2" + bytes(99)), "zcat"),
     "gzip cut short": (lambda: gzip.compress(GOOD)[:-20], "damaged or cut short"),
-    "gzip bomb": (lambda: gzip.compress(bytes(1 << 20)) * 2000, "expands to more than 64 MiB"),
+    "gzip bomb": (lambda: gzip.compress(bytes(1 << 20)) * 300, "expands to more than 64 MiB"),
     "through PowerShell": (lambda: GOOD.decode("latin-1").encode("utf-16"), "PowerShell"),
     "pprof cut short": (lambda: GOOD[:-3], "pprof data at offset"),
     "two pprof files": (lambda: GOOD * 2, "an id is used twice"),

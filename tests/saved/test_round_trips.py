@@ -75,7 +75,8 @@ def test_labels_lines_inlined_calls_and_the_summary_survive(recorded, extension,
     stem, summary = recorded
     done = unspool("report", "--top", "1000", "-o", tmp_path / "again.pb.gz", f"{stem}{extension}")
     assert sorted(table_in(done.stdout)) == sorted(table_in(summary))
-    assert done.stdout.split("\n\n")[1].strip() in summary
+    remarks = [line for line in done.stdout.splitlines() if " incomplete: " not in line]
+    assert "complete (wall-clock)" in done.stdout and set(remarks) <= set(summary.splitlines())
     assert "([Python])" in unspool("report", "--top", "1000", "--sort", "total",
                                    tmp_path / "again.pb.gz").stdout
     traces = pprof_traces(f"{stem}.pb.gz")

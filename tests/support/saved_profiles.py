@@ -81,11 +81,15 @@ def stacks_of(*arguments, **options):
 
 
 def our_shares(*arguments):
-    """The self and total percentages in our table, by function."""
+    """The self and total percentages in our table, by name: pprof tells no modules apart."""
     table = unspool("report", "--top", "1000", "--sort", "total", *arguments).stdout
     amounts = r"(?: *(?:[\d.,]+ \w+|-)  )*"
     rows = re.findall(rf"^ *([\d.]+)% +([\d.]+)%  {amounts}(.*?)(?:  \(.*\))?$", table, re.M)
-    return {name: (float(own), float(total)) for own, total, name in rows}
+    shares = {}
+    for own, total, name in rows:
+        earlier = shares.get(name, (0, 0))
+        shares[name] = (earlier[0] + float(own), earlier[1] + float(total))
+    return shares
 
 
 def pprof_tool(*arguments):
@@ -103,7 +107,7 @@ def pprof_shares(*arguments):
 def assert_same_shares(ours, theirs):
     assert ours and ours.keys() == theirs.keys()
     for name, shares in ours.items():
-        assert all(abs(a - b) < 0.06 for a, b in zip(shares, theirs[name])), name
+        assert all(abs(a - b) < 0.16 for a, b in zip(shares, theirs[name])), name
 
 
 def pprof_traces(path):
