@@ -9,6 +9,7 @@ from statistics import median
 from harness import ROOT, Bench, Command
 
 PAIRS = 20
+FREQUENCY = 3000  # for about 1,500 samples in a run
 GROWTH = 10  # in points
 HAS_GROWN = 3  # diff's exit status
 
@@ -17,7 +18,7 @@ Workload = Callable[[int], Command]  # by how much work the function that grows 
 
 def record(bench: Bench, name: str, command: Command) -> Path:
     profile = bench.scratch / f"{name}.pb.gz"
-    subprocess.run([bench.unspool, "record", "-F", "1000", "-o", profile, "--", *command],
+    subprocess.run([bench.unspool, "record", "-F", str(FREQUENCY), "-o", profile, "--", *command],
                    check=True, capture_output=True)
     return profile
 
@@ -33,17 +34,18 @@ def diff(bench: Bench, before: Path, after: Path) -> tuple[bool, list[str]]:
     return done.returncode == HAS_GROWN, first_row
 
 
-def share_of(bench: Bench, function: str, command: Command) -> float:
-    """Its own share, from 0 to 1, over several runs."""
+def shares_of(bench: Bench, function: str, command: Command) -> list[float]:
+    """Its own share and that with its callees, from 0 to 1, over several runs."""
     profiles = [record(bench, f"trial{number}", command) for number in range(3)]
     table = subprocess.check_output([bench.unspool, "report", *profiles], text=True)
-    return next(float(row.split("%")[0]) for row in table.splitlines() if function in row) / 100
+    row = next(row for row in table.splitlines() if f"  {function}  " in row)
+    return [float(cell) / 100 for cell in row.split("%")[:2]]
 
 
 def judge(bench: Bench, name: str, function: str, workload: Workload, usual: int) -> None:
-    share = share_of(bench, function, workload(usual))
+    share, total = shares_of(bench, function, workload(usual))
     wanted = share + GROWTH / 100
-    grown = round(usual * wanted / (1 - wanted) * (1 - share) / share)
+    grown = round(usual * wanted * (1 - total) / (share - wanted * total))
     false_alarms, growths = 0, []
     for _ in range(PAIRS):
         before = record(bench, "before", workload(usual))
@@ -64,6 +66,6 @@ def run(bench: Bench) -> None:
     subprocess.run(["gcc", "-O2", "-g", ROOT / "tests/programs/compared.c", "-o", program],
                    check=True)
     script = ROOT / "bench/workloads/steady_python.py"
-    judge(bench, "C", "parse", lambda steps: [program, "40000", str(steps)], 200)
+    judge(bench, "C", "parse", lambda steps: [program, "32000", str(steps)], 200)
     judge(bench, "Python", "checksum (steady_python.py)",
-          lambda steps: ["/usr/bin/python3", script, "3500", str(steps)], 500)
+          lambda steps: ["/usr/bin/python3", script, "1800", str(steps)], 500)

@@ -1,6 +1,7 @@
 #include "profile/comparison.h"
 
 #include "base/sorted.h"
+#include "base/text.h"
 #include "profile/frame_matching.h"
 #include "profile/function_sums.h"
 #include "profile/measures.h"
@@ -101,7 +102,7 @@ static usp_share share_of(const usp_comparison *comparison, usp_side side, const
 bool usp_comparison_is_beyond_chance(const usp_comparison *comparison, const uint64_t *values) {
     usp_share before = share_of(comparison, USP_BEFORE, values);
     usp_share after = share_of(comparison, USP_AFTER, values);
-    return usp_shares_differ(&before, &after, comparison->threshold);
+    return usp_shares_differ(&before, &after, comparison->sum_of_shares);
 }
 
 static void gather(const usp_function_sums sums[COLUMN_COUNT], uint32_t function,
@@ -110,17 +111,13 @@ static void gather(const usp_function_sums sums[COLUMN_COUNT], uint32_t function
         values[i] = usp_function_sum_of(&sums[i], function, choice);
 }
 
-static void set_threshold(usp_comparison *comparison, const usp_function_sums sums[COLUMN_COUNT],
+static void add_up_shares(usp_comparison *comparison, const usp_function_sums sums[COLUMN_COUNT],
                           const usp_row_choice *choice) {
-    size_t judgement_count = 0;
-    for (uint32_t function = 0; function < comparison->profile.functions.count; function++) {
-        uint64_t values[COLUMN_COUNT];
-        gather(sums, function, choice, values);
-        usp_share before = share_of(comparison, USP_BEFORE, values);
-        usp_share after = share_of(comparison, USP_AFTER, values);
-        judgement_count += usp_shares_can_be_judged(&before, &after);
-    }
-    comparison->threshold = usp_chance_threshold(judgement_count);
+    for (usp_side side = 0; side < USP_SIDE_COUNT; side++)
+        for (uint32_t function = 0; function < comparison->profile.functions.count; function++)
+            comparison->sum_of_shares +=
+                (double)usp_function_sum_of(&sums[side], function, choice) /
+                (double)comparison->wholes[side] / USP_SIDE_COUNT;
 }
 
 /* With callees counted, a function's callers change as much as it does, and so come after it. */
@@ -164,7 +161,7 @@ static bool judge(usp_comparison *comparison, const usp_row_choice *choice) {
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         has_memory &= usp_function_sums_init(&sums[i], &comparison->profile, i, NULL, choice);
     if (has_memory)
-        set_threshold(comparison, sums, choice);
+        add_up_shares(comparison, sums, choice);
     has_memory = has_memory && list_changes(comparison, sums, choice);
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         usp_function_sums_deinit(&sums[i]);
@@ -228,11 +225,24 @@ void usp_comparison_deinit(usp_comparison *comparison) {
     usp_profile_deinit(&comparison->profile);
 }
 
+/* Time in Linux's task switches and interrupts depends on what else the machine is doing, and varies
+ * by several points between two runs of one program. */
+static bool depends_on_other_programs(const usp_profile *profile, uint32_t function) {
+    static const char *const prefixes[] = {"finish_task_switch", "irqentry_",    "asm_sysvec_",
+                                           "sysvec_",            "__do_softirq", "handle_softirqs"};
+    const char *name = usp_profile_text(profile, profile->functions.items[function].name);
+    for (size_t i = 0; i < USP_COUNT_OF(prefixes); i++)
+        if (usp_starts_with(name, prefixes[i]))
+            return true;
+    return false;
+}
+
 const usp_change *usp_comparison_largest_growth(const usp_comparison *comparison,
                                                 bool is_beyond_chance) {
     for (size_t i = 0; i < comparison->changes.count; i++) {
         const usp_change *change = &comparison->changes.items[i];
-        if (change->is_beyond_chance == is_beyond_chance && usp_change_in_points(change) > 0)
+        if (change->is_beyond_chance == is_beyond_chance && usp_change_in_points(change) > 0 &&
+ !depends_on_other_programs(&comparison->profile, change->function))
             return change;
     }
     return NULL;

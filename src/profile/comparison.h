@@ -33,7 +33,7 @@ typedef struct usp_comparison {
     USP_VECTOR(usp_change) changes;
     size_t changed_count; /* how many are beyond chance */
     size_t printed_count; /* how many of those the table prints */
-    double threshold;     /* that the evidence for a change must pass */
+    double sum_of_shares; /* of all functions; above 1 where callees count too */
 } usp_comparison;
 
 /* Compares the main columns. Profiles of different units are refused, and so is an empty one.
@@ -47,7 +47,8 @@ void usp_comparison_deinit(usp_comparison *comparison);
 /* Judges any set of stacks, by the sums of their values in all columns. */
 bool usp_comparison_is_beyond_chance(const usp_comparison *comparison, const uint64_t *values);
 
-/* Among the changes that are beyond chance, or among the others. NULL if none of those grew. */
+/* Among the changes that are beyond chance, or among the others. NULL if none of those grew.
+ * The kernel's task switches and interrupts do not count. */
 const usp_change *usp_comparison_largest_growth(const usp_comparison *comparison,
                                                 bool is_beyond_chance);
 

@@ -1,11 +1,11 @@
-/* This is the test of two proportions, with Yates's correction and Bonferroni's. Samples that
- * differ in weight count as the smaller number of equal ones that would vary as much. */
+/* This is the test of two proportions, with Yates's correction and a weighted Bonferroni
+ * correction. Samples that differ in weight count as the smaller number of equal ones that would
+ * vary as much. */
 #include "profile/noise.h"
 
 #include "base/sorted.h"
 
 enum {
-    FEWEST_SAMPLES = 5,
     /* No recording has this many samples, so larger counts in folded stacks are weights. */
     MOST_SAMPLES = 100 * 1000 * 1000,
     MANY_STACKS = 20,
@@ -90,37 +90,32 @@ static double count_equal_samples(const usp_share *share, double value) {
                                                         : EXACT_SAMPLES;
 }
 
-static double mean_of(const usp_share *before, const usp_share *after) {
-    return (usp_share_value(before) + usp_share_value(after)) / 2;
+/* The risk of a false alarm is divided among the functions by their shares, so a thousand small
+ * ones do not hide the change of a large one. This gives the square of the normal distribution's
+ * quantile for `part` of a risk of 1%: 5.4 for all of it, and very nearly 1.3 more for each
+ * halving. */
+static double threshold_for(double part) {
+    double halvings = 0;
+    while (part < 0.5) {
+        part *= 2;
+        halvings++;
+    }
+    return 5.4 + 1.3 * (halvings + (part < 1 ? 2 * (1 - part) : 0));
 }
 
-bool usp_shares_can_be_judged(const usp_share *before, const usp_share *after) {
-    double mean = mean_of(before, after);
-    return usp_share_value(before) * count_equal_samples(before, mean) +
-               usp_share_value(after) * count_equal_samples(after, mean) >=
-           FEWEST_SAMPLES;
-}
-
-/* The square of the normal distribution's quantile for 1% is 5.4, and it grows by very nearly 1.3
- * each time that the probability is halved. */
-double usp_chance_threshold(size_t judgement_count) {
-    double threshold = 5.4;
-    for (uint64_t covered = 1; covered < judgement_count; covered *= 2)
-        threshold += 1.3;
-    return threshold;
-}
-
-bool usp_shares_differ(const usp_share *before, const usp_share *after, double threshold) {
-    double first = usp_share_value(before);
-    double second = usp_share_value(after);
-    double first_count = count_equal_samples(before, mean_of(before, after));
-    double second_count = count_equal_samples(after, mean_of(before, after));
+bool usp_shares_differ(const usp_share *before, const usp_share *after, double sum_of_shares) {
+    double first = before->part / before->whole;
+    double second = after->part / after->whole;
+    double mean = (first + second) / 2;
+    double first_count = count_equal_samples(before, mean);
+    double second_count = count_equal_samples(after, mean);
     double step = 1 / first_count + 1 / second_count;
     double difference = (second > first ? second - first : first - second) - step / 2;
     /* Where the counts are far apart, either estimate of the variance alone can be much too low. */
     double pooled = (first * first_count + second * second_count) / (first_count + second_count);
     double together = pooled * (1 - pooled) * step;
     double apart = first * (1 - first) / first_count + second * (1 - second) / second_count;
-    return usp_shares_can_be_judged(before, after) && difference > 0 &&
-           difference * difference > threshold * (together > apart ? together : apart);
+    double variance = together > apart ? together : apart;
+    return difference > 0 &&
+           difference * difference > threshold_for(mean / sum_of_shares) * variance;
 }

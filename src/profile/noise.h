@@ -26,16 +26,8 @@ typedef struct usp_share {
     double whole, whole_variance;
 } usp_share;
 
-static inline double usp_share_value(const usp_share *share) {
-    return share->part / share->whole;
-}
-
-/* Whether there are enough samples in the two parts to judge them at all. */
-bool usp_shares_can_be_judged(const usp_share *before, const usp_share *after);
-
-/* The bar for each of so many judgements, such that chance passes any of them once in 50 times. */
-double usp_chance_threshold(size_t judgement_count);
-
-bool usp_shares_differ(const usp_share *before, const usp_share *after, double threshold);
+/* Judges one of many pairs of shares, whose means add up to `sum_of_shares`. Where nothing has
+ * changed, some share of all those seems to have grown in 1 comparison of 100 at most. */
+bool usp_shares_differ(const usp_share *before, const usp_share *after, double sum_of_shares);
 
 #endif

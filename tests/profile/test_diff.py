@@ -39,6 +39,12 @@ def test_the_table_and_the_limit(tmp_path):
     unspool("diff", "--fail-above", 0, "--focus", "same", *inputs)
 
 
+def test_a_busier_machine_shows_but_does_not_fail(tmp_path):
+    inputs = pair(tmp_path, {"work": 9900, "work;finish_task_switch": 100},
+                  {"work": 9500, "work;finish_task_switch": 500})
+    assert changes("--fail-above", 2, *inputs)[0]["Function"] == "finish_task_switch"
+
+
 def test_few_samples_prove_nothing(tmp_path):
     for before, after in (({"a": 5, "b": 5}, {"a": 8, "b": 2}),
                           ({"a": 1, "b": 99_999}, {"a": 2, "b": 48})):
