@@ -15,9 +15,9 @@ typedef struct writer {
 static void write_row(const writer *w, const usp_change *change) {
     const usp_profile *profile = &w->comparison->profile;
     double points = usp_change_in_points(change);
-    fprintf(w->out, "%s%+6.1f%s  %5.1f%%  %5.1f%%  ", points > 0 ? w->style.red : w->style.blue,
-            points, w->style.plain, 100 * change->shares[USP_BEFORE],
-            100 * change->shares[USP_AFTER]);
+    fprintf(w->out, "%s%+6.*f%s  %5.1f%%  %5.1f%%  ", points > 0 ? w->style.red : w->style.blue,
+            points > -0.1 && points < 0.1 ? 3 : 1, points, w->style.plain,
+            100 * change->shares[USP_BEFORE], 100 * change->shares[USP_AFTER]);
     for (usp_side side = 0; side < USP_SIDE_COUNT; side++) {
         char text[USP_GROUPED_NUMBER_SIZE];
         uint64_t weight = w->choice->sorts_by_total ? change->total[side] : change->self[side];

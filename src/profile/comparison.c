@@ -225,11 +225,12 @@ void usp_comparison_deinit(usp_comparison *comparison) {
     usp_profile_deinit(&comparison->profile);
 }
 
-/* Time in Linux's task switches and interrupts depends on what else the machine is doing, and varies
- * by several points between two runs of one program. */
+/* Time in Linux's task switches and interrupts depends on what else the machine is doing, and
+ * varies by several points between two runs of one program. */
 static bool depends_on_other_programs(const usp_profile *profile, uint32_t function) {
-    static const char *const prefixes[] = {"finish_task_switch", "irqentry_",    "asm_sysvec_",
-                                           "sysvec_",            "__do_softirq", "handle_softirqs"};
+    static const char *const prefixes[] = {"finish_task_switch", "irqentry_",
+                                           "asm_sysvec_",        "sysvec_",
+                                           "__do_softirq",       "handle_softirqs"};
     const char *name = usp_profile_text(profile, profile->functions.items[function].name);
     for (size_t i = 0; i < USP_COUNT_OF(prefixes); i++)
         if (usp_starts_with(name, prefixes[i]))
@@ -242,7 +243,7 @@ const usp_change *usp_comparison_largest_growth(const usp_comparison *comparison
     for (size_t i = 0; i < comparison->changes.count; i++) {
         const usp_change *change = &comparison->changes.items[i];
         if (change->is_beyond_chance == is_beyond_chance && usp_change_in_points(change) > 0 &&
- !depends_on_other_programs(&comparison->profile, change->function))
+            !depends_on_other_programs(&comparison->profile, change->function))
             return change;
     }
     return NULL;

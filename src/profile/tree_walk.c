@@ -2,7 +2,7 @@
 
 bool usp_tree_walk_init(usp_tree_walk *walk, const usp_call_tree *tree) {
     uint32_t *next = usp_alloc(tree->allocator, tree->nodes.count, sizeof *next);
-    *walk = (usp_tree_walk){tree, next, USP_NO_NODE, false};
+    *walk = (usp_tree_walk){tree, tree->nodes.items, next, USP_NO_NODE, false};
     if (!next)
         return false;
     /* Going backwards, each node is put right after the first of its siblings. */

@@ -7,8 +7,9 @@
 
 typedef struct usp_tree_walk {
     const usp_call_tree *tree;
-    uint32_t *next_siblings; /* 0 after the last */
-    uint32_t node;           /* USP_NO_NODE outside the tree */
+    const usp_call_node *nodes; /* the tree's */
+    uint32_t *next_siblings;    /* 0 after the last */
+    uint32_t node;              /* USP_NO_NODE outside the tree */
     bool is_leaving;
 } usp_tree_walk;
 
@@ -16,20 +17,22 @@ typedef struct usp_tree_walk {
 bool usp_tree_walk_init(usp_tree_walk *walk, const usp_call_tree *tree);
 void usp_tree_walk_deinit(usp_tree_walk *walk);
 
-/* Enters or leaves the next node. False at the end, after which the walk can be made again. */
+/* Enters or leaves the next node. False at the end. */
 static inline bool usp_tree_walk_next(usp_tree_walk *walk) {
-    const usp_call_node *nodes = walk->tree->nodes.items;
-    if (walk->node == USP_NO_NODE) {
-        walk->node = walk->tree->nodes.count ? 0 : USP_NO_NODE;
-        walk->is_leaving = false;
-    } else if (!walk->is_leaving) {
-        uint32_t child = nodes[walk->node].first_child;
-        walk->is_leaving = child == 0;
-        walk->node = child ? child : walk->node;
-    } else {
+    if (walk->is_leaving) {
         uint32_t sibling = walk->next_siblings[walk->node];
-        walk->is_leaving = sibling == 0;
-        walk->node = sibling ? sibling : nodes[walk->node].parent;
+        if (sibling) {
+            walk->node = sibling;
+            walk->is_leaving = false;
+        } else {
+            walk->node = walk->nodes[walk->node].parent;
+        }
+    } else if (walk->node == USP_NO_NODE) {
+        walk->node = walk->tree->nodes.count ? 0 : USP_NO_NODE;
+    } else if (walk->nodes[walk->node].first_child) {
+        walk->node = walk->nodes[walk->node].first_child;
+    } else {
+        walk->is_leaving = true;
     }
     return walk->node != USP_NO_NODE;
 }
