@@ -33,7 +33,7 @@ static bool write_lines(FILE *out, const usp_profile *profile, const usp_call_tr
     bool has_memory = usp_tree_walk_init(&walk, stacks);
     while (has_memory && usp_tree_walk_next(&walk)) {
         if (walk.is_leaving) {
-            names.count--;
+            names.count -= names.count > 0;
             continue;
         }
         has_memory =

@@ -33,7 +33,8 @@ def test_names_stay_text(tmp_path):
     assert [box.title for box in drawn[2:]] == [f"{cleaned} (9 samples, 90.00%)",
                                                 f"{'é' * 298}.. (1 sample, 10.00%)"]
     elements = list(ElementTree.parse(tmp_path / "x.svg").iter())
-    assert {each.tag.removeprefix(SVG) for each in elements} == {"svg", "g", "title", "rect", "text"}
+    tags = {each.tag.removeprefix(SVG) for each in elements}
+    assert tags == {"svg", "g", "title", "rect", "text"}
     assert elements[-1].text == "é" * 14 + ".."
 
 

@@ -68,7 +68,8 @@ def test_noise_is_told_from_growth(tmp_path, function_count, unit):
         before, again, after = (
             save(tmp_path / name, {key: n * unit for key, n in draw(chance, *how).items()})
             for name, how in (("a", (usual, 2000)), ("b", (usual, 3000)), ("c", (grown, 3000))))
-        false_alarms += unspool("diff", "--fail-above", 0, before, again, status=None).returncode > 0
+        done = unspool("diff", "--fail-above", 0, before, again, status=None)
+        false_alarms += done.returncode != 0
         assert changes("--fail-above", 2, before, after, status=3)[0]["Function"] == "f1"
     assert false_alarms <= 1
 

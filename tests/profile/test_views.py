@@ -146,7 +146,7 @@ def test_inlined_helpers_have_rows_only_on_request_as_in_pprof(compared, tmp_pat
 
 
 def test_idle_workers_do_not_hide_the_one_that_is_stuck(tmp_path):
-    program = compile_program("stuck_worker.c", tmp_path / "pool", "-pthread")
+    program = compile_program("stuck_worker.c", tmp_path / "pool", "-pthread", "-D_GNU_SOURCE")
     saved, summaries = tmp_path / "x.pb.gz", []
     with started(program) as pool:
         for output in (saved, tmp_path / "x.folded"):

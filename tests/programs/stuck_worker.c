@@ -1,6 +1,5 @@
 /* Has 200 workers that wait for a job, one that is stuck on a lock, and a main thread that runs. It
  * prints "ready" once all have started, and goes on until it is killed. */
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
