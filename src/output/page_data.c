@@ -302,7 +302,7 @@ static void write_comparison(writer *w, const usp_comparison *comparison) {
         fprintf(w->out, "%.0fe0", comparison->variances[side]);
     }
     end(w, ']');
-    write_number(w, "thresholdTenths", (uint64_t)(10 * comparison->threshold + 0.5));
+    write_number(w, "sumOfSharesPpm", (uint64_t)(1e6 * comparison->sum_of_shares + 0.5));
     write_number(w, "changedCount", comparison->changed_count);
     begin(w, "changes", '[');
     for (size_t i = 0; i < comparison->changes.count; i++) {

@@ -8,7 +8,6 @@ const MODULE_COLOURS = 10;
 const NAME_COLOURS = 4;
 const CHANGE_LEVELS = 4;
 const FIRST_VARIANCE = 3; // among the measures of a comparison
-const FEWEST_SAMPLES = 5;
 const EXACT_SAMPLES = 1e15;
 
 function swatch(colour) {
@@ -116,19 +115,16 @@ class ChangeColours {
     const [first, second] = [0, 1].map((side) =>
       this.equalSamples(box, side, (before + after) / 2),
     );
-    const samples = before * first + after * second;
-    const pooled = samples / (first + second);
+    const pooled = (before * first + after * second) / (first + second);
     const step = 1 / first + 1 / second;
     const difference = Math.abs(after - before) - step / 2;
     const variance = Math.max(
       pooled * (1 - pooled) * step,
       (before * (1 - before)) / first + (after * (1 - after)) / second,
     );
-    return (
-      samples >= FEWEST_SAMPLES &&
-      difference > 0 &&
-      difference ** 2 > (this.comparison.thresholdTenths / 10) * variance
-    );
+    const partOfRisk = (before + after) / 2 / (this.comparison.sumOfSharesPpm / 1e6);
+    const threshold = 5.4 + 1.3 * Math.max(0, -Math.log2(partOfRisk));
+    return difference > 0 && difference ** 2 > threshold * variance;
   }
 
   /** The strength says which part of the larger share the difference is. */
