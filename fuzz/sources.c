@@ -53,7 +53,7 @@ void fuzz_print_stacks(usp_bytes input, const char *named_file) {
 }
 
 static void write_profile(const usp_profile *profile) {
-    static const char *const extensions[] = {".folded", ".html", ".pb.gz", ".json"};
+    static const char *const extensions[] = {".folded", ".html", ".svg", ".pb.gz", ".json"};
     usp_view view = {0};
     usp_table table;
     usp_presentation shown = {profile, &view, .table = &table};

@@ -121,6 +121,8 @@ static int parse_and_run(cli_call *call, diff *d) {
     if (d->limit_text && !parse_limit(d->limit_text, &d->limit))
         return cli_fail_usage(call,
                               "--fail-above takes percentage points from 0 to 100, such as 2");
+    if (d->profiling.view.chosen.source_folder)
+        cli_warn("lines differ between builds, so a comparison has none and --source adds nothing");
     int status = cli_profiling_check(&d->profiling, call);
     return status == CLI_EXIT_OK ? read_and_compare(d) : status;
 }

@@ -15,7 +15,7 @@
  * the growth is more likely the cause, and comes first. */
 #define WEIGHT_OF_A_FALL 0.9
 
-enum { COLUMN_COUNT = 2 * USP_SIDE_COUNT };
+enum { COLUMN_COUNT = 2 * USP_SIDE_COUNT, MOST_BYTES_OF_NAMES = 1 << 30 };
 
 static size_t variance_column(usp_side side) {
     return USP_SIDE_COUNT + side;
@@ -192,13 +192,28 @@ static bool choose_columns(const usp_profile *const profiles[USP_SIDE_COUNT],
            columns[USP_BEFORE] != USP_NO_COLUMN && columns[USP_AFTER] != USP_NO_COLUMN;
 }
 
-static usp_status refuse_empty(const usp_profile *profile, size_t column, const char *name,
-                               usp_error *err) {
+/* Matching reads the names of every frame, and a small file can give many frames one huge name. */
+static uint64_t count_bytes_of_names(const usp_profile *profile) {
+    const usp_bytes *texts = profile->text.entries.items;
+    uint64_t size = 0;
+    for (size_t i = 0; i < profile->frames.count; i++) {
+        const usp_profile_function *function =
+            &profile->functions.items[profile->frames.items[i].function];
+        size += texts[function->name].size + texts[function->module_name].size;
+    }
+    return size;
+}
+
+static usp_status check_side(const usp_profile *profile, size_t column, usp_error *err) {
+    if (count_bytes_of_names(profile) > MOST_BYTES_OF_NAMES)
+        return usp_fail(err, USP_E_LIMIT, "the names of its frames add up to more than 1 GiB");
+    if (usp_profile_whole(profile, column))
+        return USP_OK;
     usp_fail(err, USP_E_MISSING,
              profile->quality.is_filtered
                  ? "the filters keep none, so there are no shares to compare"
                  : "the profile has none, so there are no shares to compare");
-    usp_error_add_subject(err, "%s: %s", name, profile->columns.items[column].type);
+    usp_error_add_subject(err, "%s", profile->columns.items[column].type);
     return USP_E_MISSING;
 }
 
@@ -213,9 +228,13 @@ usp_status usp_comparison_init(usp_comparison *comparison,
     size_t columns[USP_SIDE_COUNT];
     if (!choose_columns(profiles, columns))
         return refuse_units(profiles, names, err);
-    for (usp_side side = 0; side < USP_SIDE_COUNT; side++)
-        if (usp_profile_whole(profiles[side], columns[side]) == 0)
-            return refuse_empty(profiles[side], columns[side], names[side], err);
+    for (usp_side side = 0; side < USP_SIDE_COUNT; side++) {
+        usp_status status = check_side(profiles[side], columns[side], err);
+        if (status != USP_OK) {
+            usp_error_add_subject(err, "%s", names[side]);
+            return status;
+        }
+    }
     return join(comparison, profiles, columns) && judge(comparison, choice) ? USP_OK
                                                                             : usp_fail_memory(err);
 }

@@ -101,7 +101,7 @@ static int by_self(const void *first, const void *second) {
         return a->self > b->self ? -1 : 1;
     if (a->total != b->total)
         return a->total > b->total ? -1 : 1;
-    int order = strcmp(a->name, b->name);
+    int order = a->name == b->name ? 0 : strcmp(a->name, b->name);
     return order ? order : (a->function > b->function) - (a->function < b->function);
 }
 

@@ -146,7 +146,8 @@ def test_a_chunk_whose_record_is_damaged_costs_only_itself(traced, tmp_path):
 
 def test_names_and_call_counts(traced, tmp_path):
     outputs = [tmp_path / f"profile.{kind}" for kind in ("folded", "html", "pb.gz")]
-    summary = unspool("report", *(f"--output={path}" for path in outputs), traced.path).stdout
+    options = ["--inline-rows", *(f"--output={path}" for path in outputs)]
+    summary = unspool("report", *options, traced.path).stdout
     stacks = read_folded(outputs[0])
     assert stacks.total() == len(traced.steps)
     own = {stack[stack.index("main") + 1:] for stack in stacks if "main" in stack}

@@ -54,7 +54,7 @@ static usp_status stack(usp_context *context, const char *path, FILE *out) {
 }
 
 static usp_status write_formats(const usp_presentation *shown, FILE *out) {
-    static const char *const extensions[] = {".folded", ".html", ".pb.gz", ".json"};
+    static const char *const extensions[] = {".folded", ".html", ".svg", ".pb.gz", ".json"};
     for (size_t i = 0; i < USP_COUNT_OF(extensions); i++)
         USP_TRY(usp_write_profile(out, usp_profile_format_of(extensions[i]), shown, NULL));
     return usp_write_profile_summary(out, shown, false, NULL);
@@ -62,6 +62,19 @@ static usp_status write_formats(const usp_presentation *shown, FILE *out) {
 
 static const usp_profile_options profile_options = {.detail = USP_DETAIL_TIMELINE,
                                                     .with_inlines = true};
+
+static usp_status compare_with_itself(const usp_profile *profile, FILE *out) {
+    const usp_profile *const profiles[] = {profile, profile};
+    const char *const names[] = {"before", "after"};
+    usp_view view = {0};
+    usp_comparison comparison;
+    usp_presentation shown = {&comparison.profile, &view, .comparison = &comparison};
+    usp_status status = usp_comparison_init(&comparison, profiles, names, &view.rows, NULL);
+    if (status == USP_OK)
+        status = usp_write_folded_comparison(out, &shown, NULL);
+    usp_comparison_deinit(&comparison);
+    return status;
+}
 
 static usp_status write_results(usp_profiler *profiler, const usp_account *account, FILE *out) {
     usp_profile profile;
@@ -72,6 +85,8 @@ static usp_status write_results(usp_profiler *profiler, const usp_account *accou
         usp_table_init(&table, &profile, profile.main_column, &view.rows)
             ? write_formats(&(usp_presentation){&profile, &view, .table = &table}, out)
             : USP_E_MEMORY;
+    if (status == USP_OK && table.whole)
+        status = compare_with_itself(&profile, out);
     usp_table_deinit(&table);
     usp_profile_deinit(&profile);
     return status;
