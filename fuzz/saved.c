@@ -55,6 +55,24 @@ static void write_all(const usp_profile *profile) {
     usp_table_deinit(&table);
 }
 
+static void compare(const usp_profile *before, const usp_profile *after, bool sorts_by_total) {
+    static const char *const extensions[] = {".html", ".svg", ".folded", ".pb.gz"};
+    const usp_profile *const profiles[] = {before, after};
+    const char *const names[] = {"before", "after"};
+    usp_view view = {.rows.sorts_by_total = sorts_by_total};
+    usp_comparison comparison;
+    usp_presentation shown = {&comparison.profile, &view, .comparison = &comparison};
+    usp_error err;
+    if (usp_comparison_init(&comparison, profiles, names, &view.rows, &err) == USP_OK) {
+        usp_write_comparison_summary(fuzz_sink(), &shown, true);
+        for (size_t i = 0; i < USP_COUNT_OF(extensions); i++)
+            write_as(&shown, extensions[i], false);
+    } else {
+        use_error(&err);
+    }
+    usp_comparison_deinit(&comparison);
+}
+
 static void double_and_filter(const usp_profile *profile, bool with_inlines) {
     usp_profile sum;
     usp_combiner combiner;
@@ -69,6 +87,7 @@ static void double_and_filter(const usp_profile *profile, bool with_inlines) {
         if (usp_view_apply(&later_part, &sum, &err) != USP_OK)
             use_error(&err);
         write_all(&sum);
+        compare(profile, &sum, !with_inlines);
     } else {
         FUZZ_REQUIRE(err.status == USP_E_LIMIT);
     }
@@ -91,6 +110,7 @@ void fuzz_read_saved(usp_bytes input) {
     usp_context_destroy(context);
     if (profile.tree.nodes.count <= LARGEST_WRITTEN_TREE) {
         write_all(&profile);
+        compare(&profile, &profile, input.size % 2);
         double_and_filter(&profile, input.size % 2);
     }
     usp_profile_deinit(&profile);

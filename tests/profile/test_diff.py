@@ -7,6 +7,7 @@ import pytest
 from support.made_recording import CPU_CLOCK, PAGE_FAULTS, write_recording
 from support.profiles import needs_perf_events
 from support.run import compile_program, run, unspool
+from support.saved_profiles import first_version_data, made_pprof, page_around
 from support.tables import boxes, number, pprof_top, table
 
 
@@ -91,6 +92,38 @@ def test_a_few_heavy_samples_are_noise_and_many_light_ones_are_not(tmp_path):
     before = weighted(tmp_path / "c", [(0, 100)] * 2000 + [(1, 100)] * 200)
     light = weighted(tmp_path / "d", [(0, 100)] * 2000 + [(1, 50)] * 1200)
     assert changes("--fail-above", 2, before, light, status=3)[0]["Change"] == "+14.0"
+
+
+def heap(path, leaked, samples):
+    """`cache` has leaked blocks of 1,000 bytes, of which some were sampled."""
+    columns = [("samples", "count"), ("alloc_objects", "count"), ("alloc_space", "bytes"),
+               ("inuse_objects", "count"), ("inuse_space", "bytes")]
+    stacks = {("main", "cache"): (samples, leaked, leaked * 1000, leaked, leaked * 1000),
+              ("main", "table"): (3, 3, 3 << 20, 1, 1 << 20)}
+    path.write_bytes(made_pprof(stacks, columns))
+    return path
+
+
+def test_exact_allocations_have_no_noise(tmp_path):
+    options = ["--value", "in-use", "--fail-above", 2]
+    sampled = heap(tmp_path / "a", 130, 2), heap(tmp_path / "b", 260, 4)
+    assert changes(*options, *sampled) == []
+    exact = heap(tmp_path / "a", 130, 130), heap(tmp_path / "b", 260, 260)
+    assert list(changes(*options, *exact, status=3)[0].values()) == [
+        "+8.8", "11.0%", "19.9%", "127 KiB", "254 KiB", "cache"]
+
+
+def test_a_name_in_two_modules_is_two_functions(tmp_path):
+    for name, version, weights in (("a", "1.2", (5000, 5000)), ("b", "1.3", (7000, 3000))):
+        data = first_version_data() | {
+            "text": ["", "game", "init", f"libx-{version}.so", f"liby.so.{version}"],
+            "modules": [3, 4], "threads": [7, 7, 1],
+            "frames": [0, 1, 0, 0, 0, 2, 2, 0, 0, 0, 2, 2, 1, 0, 0],
+            "nodes": [0, 0, 0, 1, 1, weights[0], 2, 2, weights[1]]}
+        (tmp_path / name).write_bytes(page_around(data))
+    rows = unspool("diff", tmp_path / "a", tmp_path / "b").stdout.splitlines()[1:3]
+    assert [(row.split()[0], row.split()[-1]) for row in rows] == [
+        ("+20.0", "(libx-1.3.so)"), ("-20.0", "(liby.so.1.3)")]
 
 
 @pytest.mark.parametrize("before, after", [

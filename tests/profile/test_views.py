@@ -10,6 +10,7 @@ from support.made_recording import PAGE_FAULTS, write_recording
 from support.profiles import (needs_perf_events, perf_record, read_folded, started,
                               summarised_count)
 from support.run import compile_program, unspool
+from support.saved_profiles import made_pprof
 from support.tables import number, pprof_top, table
 
 NAMES = ["start", "parse", "parse_header", "render", "größe", "copy"]
@@ -125,6 +126,17 @@ def test_rows_count_recursion_once(recording, order):
     for row in rows:
         for heading, count in shares[row["Function"]].items():
             assert row[heading] == f"{100 * count / 1001:.1f}%"
+
+
+def test_memory_is_shown_allocated_in_use_and_at_its_peak(tmp_path):
+    columns = [("alloc_space", "bytes"), ("inuse_space", "bytes"), ("peak_space", "bytes")]
+    stacks = {("main", "churn"): (3 << 30, 0, 999), ("main", "leak"): (1536, 1536, 1024)}
+    (tmp_path / "x").write_bytes(made_pprof(stacks, columns))
+    churn, leak = ["3.00 GiB", "-", "999 B", "churn"], ["1.50 KiB", "1.50 KiB", "1.00 KiB", "leak"]
+    for value, rows in (("allocated", [churn, leak]), ("in-use", [leak]), ("peak", [leak, churn])):
+        summary = unspool("report", "--value", value, tmp_path / "x").stdout
+        assert [list(row.values())[2:] for row in table(summary, "Self")] == rows
+        assert "Allocated 3.00 GiB, in use 1.50 KiB, peak 1.98 KiB" in summary
 
 
 @needs_perf_events
