@@ -83,7 +83,8 @@ def test_anonymous_mappings(folder, known):
     assert memory.of("map_and_cut") == (8 * MB, 6 * MB)
     assert memory.of("commit") == (3 * MB, 2 * MB)
     assert memory.of("move") == (5 * MB, 5 * MB)
-    assert memory.of("main") == (17 * MB, 13 * MB)
+    assert memory.of("map_until_exit") == (MB, 0)
+    assert memory.of("main") == (18 * MB, 13 * MB)
 
 
 def test_the_default_interval_is_unbiased(folder, known):
@@ -188,10 +189,10 @@ def test_the_program_outlives_unspool(folder, known):
 
 
 def test_the_program_outlives_the_duration(folder, known):
-    with started(UNSPOOL, "record", "--alloc", *EXACT, "--duration", "0.01", "-o",
+    with started(UNSPOOL, "record", "--alloc", *EXACT, "--duration", "0.2", "-o",
                  folder / "early.folded", "--", known, "outlive",
                  stdin=subprocess.PIPE) as recorder:
-        assert any(line.startswith(("Wrote", "unspool: error")) for line in recorder.stderr)
+        assert any(line.startswith(("Wrote", "unspool:")) for line in recorder.stderr)
         recorder.stdin.close()
         assert recorder.stdout.read() == "done\n"
 

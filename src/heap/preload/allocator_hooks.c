@@ -91,18 +91,14 @@ static size_t hook_xallocx(void *block, size_t size, size_t extra, int flags) {
     return result;
 }
 
-static bool is_in_allocator(uintptr_t address) {
-    return address >= usp_program.allocator_start && address < usp_program.allocator_end;
-}
-
 void usp_hook_allocator(void) {
-    if (is_in_allocator((uintptr_t)dlsym(RTLD_NEXT, "getpid")))
-        return; /* the allocator is the C library */
+    if (!usp_program.allocator_end)
+        return;
 #define ROW(id, name) {name, 0, (uintptr_t)hook_##id},
     usp_redirection rows[] = {ALL_FUNCTIONS(ROW)};
     for (size_t i = 0; i < USP_COUNT_OF(rows); i++) {
-        uintptr_t found = (uintptr_t)dlsym(RTLD_NEXT, rows[i].name);
-        originals[i] = rows[i].original = is_in_allocator(found) ? found : 0;
+        void *found = dlsym(RTLD_NEXT, rows[i].name);
+        originals[i] = rows[i].original = usp_is_in_allocator(found) ? (uintptr_t)found : 0;
     }
     /* The first call takes the message about a missing name, and the second frees it. */
     dlerror();

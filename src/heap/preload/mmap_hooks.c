@@ -1,5 +1,6 @@
 /* Stands in for mmap, munmap and mremap. Each call costs a system call anyway, so all are reported.
- * The allocator's own are left out, since its blocks count already. */
+ * The allocator's own are left out, since its blocks count already. The C library's do not pass
+ * through here. */
 #include "heap/preload/events.h"
 #include "heap/preload/ring.h"
 
@@ -16,11 +17,6 @@ USP_API void *hook_mmap64(void *hint, size_t size, int protection, int flags, in
 USP_API int hook_munmap(void *start, size_t size) __asm__("munmap");
 USP_API void *hook_mremap(void *start, size_t old_size, size_t size, int flags,
                           ...) __asm__("mremap");
-
-static bool is_allocators(const void *caller) {
-    return (uintptr_t)caller >= usp_program.allocator_start &&
-           (uintptr_t)caller < usp_program.allocator_end;
-}
 
 static uint64_t in_whole_pages(size_t size) {
     uint64_t page = (uint64_t)getpagesize();
@@ -53,7 +49,7 @@ static void note_unmapping(const void *start, size_t size) {
 static void *note_mapping(const void *caller, void *start, size_t size, int protection, int flags) {
     if (flags & MAP_FIXED)
         note_shrinking();
-    if (start == MAP_FAILED || is_allocators(caller))
+    if (start == MAP_FAILED || usp_is_in_allocator(caller))
         return start;
     usp_visit visit;
     if (!(flags & MAP_ANONYMOUS) || protection == PROT_NONE) {
@@ -83,7 +79,7 @@ void *hook_mmap64(void *hint, size_t size, int protection, int flags, int file, 
 int hook_munmap(void *start, size_t size) {
     usp_start();
     note_shrinking();
-    if (!is_allocators(__builtin_return_address(0)) &&
+    if (!usp_is_in_allocator(__builtin_return_address(0)) &&
         (uintptr_t)start % (uintptr_t)getpagesize() == 0)
         note_unmapping(start, size);
     return usp_next.munmap(start, size);
@@ -116,7 +112,7 @@ void *hook_mremap(void *start, size_t old_size, size_t size, int flags, ...) {
     usp_start();
     note_shrinking();
     usp_visit visit;
-    if (is_allocators(__builtin_return_address(0)) || !usp_visit_begin(&visit))
+    if (usp_is_in_allocator(__builtin_return_address(0)) || !usp_visit_begin(&visit))
         return usp_next.mremap(start, old_size, size, flags, wanted);
     void *moved = remap(&visit, start, old_size, size, flags, wanted);
     usp_visit_end(&visit);

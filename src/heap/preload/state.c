@@ -85,7 +85,8 @@ static void prepare_recording(usp_lobby *lobby) {
         return;
     }
     usp_image allocator;
-    if (usp_image_find((uintptr_t)usp_next.malloc, &allocator)) {
+    if (usp_image_find((uintptr_t)usp_next.malloc, &allocator) &&
+        (uintptr_t)usp_next.execv - allocator.start >= allocator.end - allocator.start) {
         usp_program.allocator_start = allocator.start;
         usp_program.allocator_end = allocator.end;
     }

@@ -89,7 +89,8 @@ typedef struct usp_watched_program {
     usp_lobby *lobby;
     usp_watched_process *process; /* NULL if nothing is recorded */
     uint64_t interval;
-    uintptr_t allocator_start, allocator_end; /* of the library that has the next malloc */
+    /* Of the library that has the next malloc. Both are 0 if that is the C library. */
+    uintptr_t allocator_start, allocator_end;
 } usp_watched_program;
 
 typedef struct usp_watched_thread {
@@ -116,6 +117,11 @@ extern USP_INTERNAL _Atomic uint32_t usp_block_filter[USP_FILTER_SIZE / 32];
 /* Neighbouring blocks have neighbouring places, so the filter takes little of the CPU's cache. */
 static inline size_t usp_filter_place(const void *block) {
     return (uintptr_t)block / 16 % USP_FILTER_SIZE;
+}
+
+static inline bool usp_is_in_allocator(const void *code) {
+    return (uintptr_t)code >= usp_program.allocator_start &&
+           (uintptr_t)code < usp_program.allocator_end;
 }
 
 /* At so short an interval most blocks are sampled, and it is cheaper to report every free. */

@@ -24,13 +24,6 @@ static inline bool recall(const usp_memo_entry *entry, const uintptr_t *sp, size
            atomic_load_explicit(&entry->version, memory_order_relaxed) == version;
 }
 
-static size_t choose_way(const _Atomic uint64_t *tags, uint64_t hash) {
-    for (size_t way = 0; way < USP_MEMO_WAYS; way++)
-        if (!atomic_load_explicit(&tags[way], memory_order_relaxed))
-            return way;
-    return usp_hash_u64(hash) % USP_MEMO_WAYS;
-}
-
 static __attribute__((noinline)) bool walk_and_keep(usp_walk_memo *memo,
                                                     const usp_registers *registers, uint64_t tag,
                                                     uint32_t generation, uint64_t *hash) {
@@ -38,7 +31,7 @@ static __attribute__((noinline)) bool walk_and_keep(usp_walk_memo *memo,
     if (!usp_own_walk_hash(registers, hash, &evidence))
         return false;
     size_t row = tag % USP_MEMO_ROWS;
-    size_t way = choose_way(memo->tags[row], *hash);
+    size_t way = memo->turns[row]++ % USP_MEMO_WAYS;
     usp_memo_entry *entry = &memo->entries[row][way];
     uint32_t version = entry->version & ~1U;
     if (evidence.count > USP_MAX_EVIDENCE ||

@@ -19,6 +19,7 @@ typedef struct usp_memo_entry {
 
 typedef struct usp_walk_memo {
     _Atomic uint64_t tags[USP_MEMO_ROWS][USP_MEMO_WAYS];
+    _Atomic uint32_t turns[USP_MEMO_ROWS]; /* the ways of a row are replaced in turn */
     usp_memo_entry entries[USP_MEMO_ROWS][USP_MEMO_WAYS];
 } usp_walk_memo;
 

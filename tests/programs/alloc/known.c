@@ -118,11 +118,22 @@ SITE void map_file(void) {
     keep(mremap(start, MB, 2 * MB, MREMAP_MAYMOVE));
 }
 
+/* Its call is a jump, and so seems to come from the C library. */
+static void unmap_at_exit(void) {
+    munmap(sink, MB);
+}
+
+SITE void map_until_exit(void) {
+    atexit(unmap_at_exit);
+    keep(map(NULL, MB, PROT_READ, 0));
+}
+
 static void map_known_ranges(void) {
     map_and_cut();
     commit(reserve());
     move(map_to_move());
     map_file();
+    map_until_exit();
 }
 
 /* Each gets 100 MB or more, in turn with the others, and all the turns are alike. */

@@ -290,8 +290,8 @@ static usp_status stop(usp_source *source, usp_error *err) {
     if (!s->has_seen_any) {
         usp_fail(err, USP_E_UNSUPPORTED,
                  "its allocations cannot be seen: it is statically linked, set-uid or for another "
-                 "CPU, so it loads no library of ours; -e page-faults shows where it first touches "
-                 "memory");
+                 "CPU, or never got as far as its own code; -e page-faults shows where a static "
+                 "program first touches memory");
         usp_error_add_subject(err, "%s", source->options.command);
         return USP_E_UNSUPPORTED;
     }
