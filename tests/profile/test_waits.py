@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support.profiles import needs_perf_events, own_part, read_folded, samples_in, started
+from support.profiles import needs_perf_events, own_part, read_folded, started
 from support.run import ROOT, UNSPOOL, run, unspool
 from support.runtimes import for_each_version, record
 from support.stacks import TARGETS, build
@@ -42,8 +42,8 @@ def test_an_ordinary_user_measures_callers_that_wait_three_to_one(cpu):
 
 def test_a_thread_that_is_preempted_does_not_wait(tmp_path):
     stacks, _ = record(tmp_path, build_waits(), "crowd", 100_000, options=OFF_CPU)
-    assert waits_of(stacks, "crowd")["[futex]"] > 100
-    assert samples_in(stacks, "compute") == 0
+    assert waits_of(stacks, "main")["[futex]"] > 100
+    assert not [stack for stack in stacks if "only_compute" in ";".join(stack)]
 
 
 @pytest.mark.parametrize("cpu", ["x86_64", "x86"])

@@ -142,11 +142,25 @@ static int three_to_one(long rounds, long unit_us) {
     return 0;
 }
 
-KEPT static void *compute(void *duration_us) {
+KEPT static void compute(void *duration_us) {
     long start = now_us(CLOCK_THREAD_CPUTIME_ID);
     while (us_since(CLOCK_THREAD_CPUTIME_ID, start) < *(long *)duration_us)
         for (int i = 0; i < 100000; i++)
             sink++;
+}
+
+static pthread_barrier_t all_started;
+
+KEPT static void only_compute(void *duration_us) {
+    compute(duration_us);
+    sink++;
+}
+
+/* A first page fault could have to wait while another thread is being given its stack. */
+static void *join_crowd(void *duration_us) {
+    compute(&(long){1});
+    pthread_barrier_wait(&all_started);
+    only_compute(duration_us);
     return NULL;
 }
 
@@ -156,10 +170,10 @@ static int crowd(long duration_us) {
     CPU_ZERO(&one);
     CPU_SET((size_t)sched_getcpu(), &one);
     sched_setaffinity(0, sizeof one, &one);
-    compute(&(long){1}); /* so that its pages are in memory */
+    pthread_barrier_init(&all_started, NULL, 4);
     pthread_t threads[4];
     for (size_t i = 0; i < 4; i++)
-        pthread_create(&threads[i], NULL, compute, &duration_us);
+        pthread_create(&threads[i], NULL, join_crowd, &duration_us);
     for (size_t i = 0; i < 4; i++)
         pthread_join(threads[i], NULL);
     return 0;
