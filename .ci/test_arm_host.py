@@ -61,7 +61,7 @@ def write_scripts():
                                    f"{folder}/own_crashes fault")
         scripts[f"waits-{cpu}"] = WATCH_A_WAIT.format(program=f"{folder}/everyday_calls")
         scripts[f"off-cpu-{cpu}"] = (f"unspool record --off-cpu -F200 -o off-cpu-{cpu}.folded "
-                                     f"{folder}/waits split 5 200000")
+                                     f"{folder}/waits split 8 200000")
     everyday_calls = "/arm-dynamic/everyday_calls"
     for group in GROUPS:
         scripts[group] = f"unspool record --wall -o /tmp/x.folded {everyday_calls} {group}"
