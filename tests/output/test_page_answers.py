@@ -5,8 +5,9 @@ import re
 import pytest
 from selenium.webdriver import Keys
 from support.made_recording import write_recording
-from support.page import Page, data_in, stacks_of, write_pprof
+from support.page import Page, data_in, write_pprof
 from support.run import unspool
+from support.saved_profiles import stacks_of
 from support.tables import table
 
 # `memcpy` is in 26 of 80 samples, but innermost in only 2, and is both called and inlined.

@@ -3,48 +3,18 @@
 import itertools
 import json
 import re
-from collections import Counter
 from pathlib import Path
 
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
-from support.run import unspool
+from support.saved_profiles import (FUNCTION, LOCATION, MAPPING, SAMPLE, SAMPLE_TYPE, STRING, field,
+                                    message)
 
-SAMPLE_TYPE, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING = range(1, 7)
 PATIENCE = 60  # seconds; only a test that fails waits so long
 VISITS = itertools.count()
 FRAME = re.compile(r"(\+?)([^@ ]+)(?:@(\S+))?(?: (.+):(\d+))?")
-
-
-def varint(number):
-    number %= 1 << 64
-    encoded = bytearray()
-    while number > 127:
-        encoded.append(number & 127 | 128)
-        number >>= 7
-    return bytes([*encoded, number])
-
-
-def field(number, value):
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    return varint(number << 3 | 2) + varint(len(value)) + value
-
-
-def message(*values):
-    """Its fields are numbered from 1."""
-    return b"".join(field(number, value) for number, value in enumerate(values, 1))
-
-
-def stacks_of(*arguments, **options):
-    """The weights by stack that `report` gives."""
-    stacks = Counter()
-    for line in unspool("report", "-o", "-", *arguments, **options).stdout.split("\n")[:-1]:
-        stack, weight = line.rsplit(" ", 1)
-        stacks[tuple(stack.split(";"))] += int(weight)
-    return stacks
 
 
 def write_pprof(path, stacks, columns=(("samples", "count"),)):

@@ -104,48 +104,41 @@ class Profile {
   readNodes() {
     const {nodes, branches} = this.data;
     const count = (this.count = nodes.length);
-    const parent = (this.parent = new Int32Array(count));
-    const firstChild = (this.firstChild = new Int32Array(count));
-    const nextSibling = (this.nextSibling = new Int32Array(count));
+    this.parent = new Int32Array(count);
+    this.firstChild = new Int32Array(count);
+    this.nextSibling = new Int32Array(count).fill(NONE);
     this.roots = [];
-    for (let at = 0, node = 0; at < branches.length; at += 2) {
-      const above = (parent[node] = branches[at + 1] ? node - branches[at + 1] : NONE);
-      if (above === NONE) {
-        this.roots.push(node);
-        nextSibling[node] = NONE;
-      } else {
-        nextSibling[node] = firstChild[above];
-        firstChild[above] = node;
-      }
-      // Up to the next branch, each node is the child of the one before.
-      const end = at + 2 < branches.length ? node + branches[at + 2] : count;
-      for (node++; node < end; node++) {
-        parent[node] = node - 1;
-        firstChild[node - 1] = node;
-        nextSibling[node] = NONE;
-      }
-      firstChild[end - 1] = NONE;
+    const rootCount = branches.reduce((sum, cell, at) => sum + (at % 2 === 1 && cell === 0), 0);
+    this.rootOf = new (rootCount > 256 ? Int32Array : Uint8Array)(count); // an index of `roots`
+    this.isIncomplete = new Uint8Array(count); // there is a mark at the node or above it
+    const isMark = Uint8Array.from(this.frames, (frame) => frame.func.kind === Kind.mark);
+    for (let at = 0, first = 0; at < branches.length; at += 2) {
+      const end = at + 2 < branches.length ? first + branches[at + 2] : count;
+      this.readBranch(branches[at + 1] ? first - branches[at + 1] : NONE, first, end, isMark);
+      first = end;
     }
-    this.inheritFacts();
+    this.threadFrames = this.roots.map((root) => this.frameOf(root));
   }
 
-  /** What a node knows of the stack above it: its index in `roots`, and whether it has a mark. */
-  inheritFacts() {
-    const {
-      count,
-      parent,
-      roots,
-      data: {nodes},
-    } = this;
-    const rootOf = (this.rootOf = new (roots.length > 256 ? Int32Array : Uint8Array)(count));
-    const isIncomplete = (this.isIncomplete = new Uint8Array(count));
-    const isMark = Uint8Array.from(this.frames, (frame) => frame.func.kind === Kind.mark);
-    for (let node = 0, root = 0; node < count; node++) {
-      const above = parent[node];
-      rootOf[node] = above === NONE ? root++ : rootOf[above];
-      if (above !== NONE) isIncomplete[node] = isIncomplete[above] | isMark[nodes[node]];
+  /** The node `first` is a child of `above`, and each further one is a child of the one before. */
+  readBranch(above, first, end, isMark) {
+    const {parent, firstChild, nextSibling, roots, rootOf, isIncomplete} = this;
+    const {nodes} = this.data;
+    const root = above === NONE ? roots.push(first) - 1 : rootOf[above];
+    let hasMark = above === NONE ? 0 : isIncomplete[above];
+    for (let node = first; node < end; node++) {
+      parent[node] = node - 1;
+      firstChild[node] = node + 1;
+      rootOf[node] = root;
+      hasMark |= isMark[nodes[node]];
+      isIncomplete[node] = hasMark;
     }
-    this.threadFrames = roots.map((root) => this.frameOf(root));
+    parent[first] = above;
+    firstChild[end - 1] = NONE;
+    if (above !== NONE) {
+      nextSibling[first] = firstChild[above];
+      firstChild[above] = first;
+    }
   }
 
   /** For each node, the index of its function. The first graph does not need it. */
