@@ -314,8 +314,11 @@ static bool settle_event(usp_profile *sum, const usp_profile *part) {
         sum->interval_ns = 0;
     if (strcmp(sum->noun, part->noun) != 0)
         sum->noun = "event";
-    if (usp_profile_knows_event(part) && strcmp(sum->event, part->event) != 0)
-        sum->event = usp_profile_knows_event(sum) ? usp_profile_measure(sum)->type : part->event;
+    if (!usp_profile_knows_event(sum))
+        sum->event = part->event;
+    else if (usp_profile_knows_event(part) && strcmp(sum->event, part->event) != 0 &&
+             sum->columns.count > 1)
+        sum->event = usp_profile_measure(sum)->type;
     return usp_profile_keep_words(sum, &sum->event);
 }
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 from support.golang import go
-from support.run import PROGRAMS, compile_program, run, unspool
+from support.run import PROGRAMS, compile_program, run, tool, unspool
 from support.saved_profiles import (assert_same_shares, made_pprof, our_shares, pprof_shares,
                                     pprof_tool, pprof_traces, stacks_of)
 
@@ -73,6 +73,11 @@ def test_without_the_binary_gperftools_frames_are_offsets(gperftools_profile, tm
     moved.write_bytes(gperftools_profile.read_bytes().replace(b"/program\n", b"/missing\n"))
     assert stacks_of(moved).most_common(1)[0][0][-1].startswith("missing+0x")
     assert "/missing: the file was not found" in unspool("report", moved).stdout
+
+
+def test_any_allocation_may_fail_while_addresses_are_named(gperftools_profile, tmp_path):
+    done = run(tool("starve"), "saved", gperftools_profile, tmp_path, gperftools_profile.parent)
+    assert int(done.stdout) > 100
 
 
 def test_a_gperftools_heap_profile_has_its_totals(tmp_path):

@@ -10,7 +10,7 @@ import pytest
 from support.browser import chromium
 from support.made_recording import CPU_CLOCK, PAGE_FAULTS, write_recording
 from support.profiles import needs_perf_events, read_folded
-from support.run import UNSPOOL, compile_program, run, unspool
+from support.run import UNSPOOL, compile_program, run, tool, unspool
 from support.saved_profiles import (assert_same_shares, first_version_data, made_pprof, our_shares,
                                     page_around, pprof_shares, pprof_traces, stacks_of)
 
@@ -124,6 +124,11 @@ def test_incomplete_stacks_are_counted_again(made, extension):
     summary = unspool("report", made[0].with_suffix(extension)).stdout
     assert "10 samples, 0.0% complete" in summary
     assert "10 incomplete: frame pointers ran out" in summary
+
+
+@pytest.mark.parametrize("extension", READABLE)
+def test_any_allocation_may_fail(made, extension, tmp_path):
+    assert int(run(tool("starve"), "saved", made[0].with_suffix(extension), tmp_path).stdout) > 100
 
 
 def test_a_page_keeps_its_times_and_threads(made):

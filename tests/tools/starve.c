@@ -1,12 +1,17 @@
 /* Does what a command does with a file again and again, failing each allocation in turn, and prints
  * how many of the runs reported that. Exits with 1 on any other error or a leak:
- * starve (stack | report | symbols | wasm) FILE SYSROOT [SYMBOLS] */
+ * starve (stack | report | saved | symbols | wasm) FILE SYSROOT [SYMBOLS] */
 #include "instrument/instrument.h"
+#include "module/context.h"
+#include "os/read_all.h"
 #include "output/inspection.h"
 #include "output/profile_formats.h"
 #include "output/stacks.h"
 #include "output/sym.h"
+#include "profile/combiner.h"
+#include "profile/late_naming.h"
 #include "profile/profiler.h"
+#include "saved/read.h"
 #include "source/wasm/guest_stacks.h"
 
 #include <stdio.h>
@@ -76,18 +81,57 @@ static usp_status compare_with_itself(const usp_profile *profile, FILE *out) {
     return status;
 }
 
-static usp_status write_results(usp_profiler *profiler, const usp_account *account, FILE *out) {
-    usp_profile profile;
-    USP_TRY(usp_profiler_take(profiler, account, &profile, NULL));
+static usp_status present(const usp_profile *profile, FILE *out) {
     usp_view view = {0};
     usp_table table;
     usp_status status =
-        usp_table_init(&table, &profile, profile.main_column, &view.rows)
-            ? write_formats(&(usp_presentation){&profile, &view, .table = &table}, out)
+        usp_table_init(&table, profile, profile->main_column, &view.rows)
+            ? write_formats(&(usp_presentation){profile, &view, .table = &table}, out)
             : USP_E_MEMORY;
     if (status == USP_OK && table.whole)
-        status = compare_with_itself(&profile, out);
+        status = compare_with_itself(profile, out);
     usp_table_deinit(&table);
+    return status;
+}
+
+static usp_status write_results(usp_profiler *profiler, const usp_account *account, FILE *out) {
+    usp_profile profile;
+    USP_TRY(usp_profiler_take(profiler, account, &profile, NULL));
+    usp_status status = present(&profile, out);
+    usp_profile_deinit(&profile);
+    return status;
+}
+
+static usp_status present_twice_over(const usp_profile *profile, FILE *out) {
+    usp_profile sum;
+    usp_combiner combiner;
+    usp_status status =
+        usp_profile_init(&sum, profile->tree.allocator, USP_DETAIL_LINES) ? USP_OK : USP_E_MEMORY;
+    usp_combiner_init(&combiner, &sum, true);
+    for (size_t i = 0; i < 2 && status == USP_OK; i++)
+        status = usp_combiner_add(&combiner, profile, NULL);
+    if (status == USP_OK)
+        status = usp_combiner_finish(&combiner, NULL);
+    if (status == USP_OK)
+        status = present(&sum, out);
+    usp_combiner_deinit(&combiner);
+    usp_profile_deinit(&sum);
+    return status;
+}
+
+static usp_status report_saved(usp_context *context, const char *path, FILE *out) {
+    usp_buffer contents = {0};
+    usp_profile profile;
+    usp_error warning;
+    usp_status status = usp_read_all(context->allocator, path, &contents, NULL);
+    if (status == USP_OK)
+        status = usp_read_profile(context->allocator, usp_buffer_bytes(&contents), &profile,
+                                  &warning, NULL);
+    usp_vector_deinit(context->allocator, &contents);
+    USP_TRY(status);
+    status = usp_profile_name_addresses(context, &profile, NULL);
+    if (status == USP_OK)
+        status = present_twice_over(&profile, out);
     usp_profile_deinit(&profile);
     return status;
 }
@@ -164,6 +208,8 @@ static usp_status run_command(usp_context *context, const char *name, const char
         return stack(context, path, out);
     if (strcmp(name, "report") == 0)
         return report(context, path, out);
+    if (strcmp(name, "saved") == 0)
+        return report_saved(context, path, out);
     usp_module *module = NULL;
     USP_TRY(usp_module_open(context, path, USP_CPU_UNKNOWN, &module, NULL));
     usp_status status = (strcmp(name, "wasm") == 0 ? record_guest : describe)(module, out);
