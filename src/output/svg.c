@@ -7,17 +7,17 @@
 enum {
     WIDTH = 1200,
     MARGIN = 10,
-    GRAPH_WIDTH = WIDTH - 2 * MARGIN,
     HEADING_HEIGHT = 56,
     ROW_HEIGHT = 16,
-    TEXT_INDENT = 3,
     MOST_ROWS = 1000,
-    LONGEST_TITLE = 300, /* in characters, like the next two */
+    LONGEST_TITLE = 300, /* in characters, like the next */
     LONGEST_HEADING = 60,
-    SHORTEST_LABEL = 3,
     FIRST_WIDE_CHARACTER = 0x1100,
 };
 
+#define GRAPH_WIDTH ((double)(WIDTH - 2 * MARGIN))
+#define TEXT_INDENT 3.0
+#define SHORTEST_LABEL 3.0  /* in characters */
 #define CHARACTER_WIDTH 6.7 /* of a monospaced font of 11 pixels */
 #define NARROWEST_BOX 0.2   /* in pixels */
 
@@ -120,7 +120,7 @@ static void write_title(const writer *w, const usp_box *box) {
 }
 
 static void write_box(const writer *w, const usp_box *box) {
-    double left = MARGIN + box->left * GRAPH_WIDTH;
+    double left = (double)MARGIN + box->left * GRAPH_WIDTH;
     double width = box->width * GRAPH_WIDTH;
     unsigned top = HEADING_HEIGHT + box->depth * ROW_HEIGHT;
     colour fill = w->comparison ? colour_by_change(w, box) : colour_by_owner(w, box);

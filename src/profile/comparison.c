@@ -117,7 +117,7 @@ static void add_up_shares(usp_comparison *comparison, const usp_function_sums su
         for (uint32_t function = 0; function < comparison->profile.functions.count; function++)
             comparison->sum_of_shares +=
                 (double)usp_function_sum_of(&sums[side], function, choice) /
-                (double)comparison->wholes[side] / USP_SIDE_COUNT;
+                (double)comparison->wholes[side] / 2;
 }
 
 /* With callees counted, a function's callers change as much as it does, and so come after it. */

@@ -84,6 +84,12 @@ def test_every_allocation(guest, tmp_path):
     assert sum(sample.values["alloc_objects"] for sample in before_main) == 2  # argv and its text
 
 
+def test_the_view_options_apply(guest, tmp_path):
+    samples, done = wasm.record(tmp_path, guest, [*wasm.NODE, *wasm.C_SPLIT], "--focus", "^heavy$")
+    assert samples and all("heavy" in sample.names for sample in samples)
+    assert "The filters keep" in done.stderr
+
+
 def test_sampled_allocations(guest, tmp_path):
     samples, _ = wasm.record(tmp_path, guest, [*wasm.NODE, "allocate", "30000"], "--alloc",
                              "--alloc-interval", "32768")
