@@ -6,6 +6,7 @@ import pytest
 from selenium.webdriver import Keys
 from support.made_recording import write_recording
 from support.page import Page, data_in, write_pprof
+from support.profiles import needs_perf_events
 from support.run import unspool
 from support.saved_profiles import stacks_of
 from support.tables import table
@@ -201,8 +202,23 @@ def test_a_comparison_is_coloured_by_change(driver, tmp_path):
     assert "unspool diff" in unspool("report", tmp_path / "out.html", status=1).stderr
 
 
-@pytest.mark.parametrize("view", ["callers", "callees", "functions", "function"])
-def test_an_empty_profile_says_so(driver, tmp_path, view):
-    page, _ = show(driver, tmp_path, STACKS, "--focus", "absent", address=f"#view={view}")
-    page.type(Keys.DOWN, Keys.ENTER, Keys.ESCAPE, "/", "a")
+@needs_perf_events
+def test_a_real_program_has_its_hot_lines_only_with_the_option(driver, tmp_path):
+    source = tmp_path / "src" / "job.py"
+    source.parent.mkdir()
+    hot = "for _ in range(9_000_000): pass  # </script><img src=x>"
+    source.write_text(f"password = 1\n\n\n\ndef spin():\n    {hot}\nspin()\n")
+    unspool("record", "--source", source.parent, "-o", tmp_path / "out.html", "--",
+            "/usr/bin/python3", source)
+    page = Page(driver, tmp_path / "out", "#view=functions")
+    page.link("spin (job.py)").click()
+    assert page.text(".hottest .line") == "6" and page.text(".hottest .code").strip() == hot
+    assert page.all("img") == [] and "password" not in (tmp_path / "out.html").read_text()
+    unspool("report", "-o", tmp_path / "again.html", tmp_path / "out.html")
+    assert "9_000_000" not in (tmp_path / "again.html").read_text()
+
+
+def test_an_empty_profile_says_so_in_every_view(driver, tmp_path):
+    page, _ = show(driver, tmp_path, STACKS, "--focus", "absent")
+    page.type(*(view + Keys.DOWN + Keys.ENTER + Keys.ESCAPE for view in "1234"), "/", "a")
     assert page.one("#empty").is_displayed()

@@ -3,8 +3,7 @@
 import os
 
 import pytest
-from support.page import Page, data_in, write_pprof
-from support.profiles import needs_perf_events
+from support.page import data_in, write_pprof
 from support.run import unspool
 
 
@@ -22,22 +21,6 @@ def folder(tmp_path):
     (tmp_path / "src" / "main.c").write_text("main\n")
     (tmp_path / "src" / "lib" / "util.c").write_text("util\n")
     return tmp_path / "src"
-
-
-@needs_perf_events
-def test_a_real_program_has_its_hot_lines_only_with_the_option(driver, tmp_path):
-    source = tmp_path / "src" / "job.py"
-    source.parent.mkdir()
-    hot = "for _ in range(9_000_000): pass  # </script><img src=x>"
-    source.write_text(f"password = 1\n\n\n\ndef spin():\n    {hot}\nspin()\n")
-    unspool("record", "--source", source.parent, "-o", tmp_path / "out.html", "--",
-            "/usr/bin/python3", source)
-    page = Page(driver, tmp_path / "out", "#view=functions")
-    page.link("spin (job.py)").click()
-    assert page.text(".hottest .line") == "6" and page.text(".hottest .code").strip() == hot
-    assert page.all("img") == [] and "password" not in (tmp_path / "out.html").read_text()
-    unspool("report", "-o", tmp_path / "again.html", tmp_path / "out.html")
-    assert "9_000_000" not in (tmp_path / "again.html").read_text()
 
 
 def test_no_path_or_link_leads_out_of_the_folder(folder, tmp_path):
