@@ -1,7 +1,7 @@
 """What `record --alloc` costs an ordinary user's programs, alone and against heaptrack.
 
 The programs time their own work. Naming and writing the profile takes a time that does not grow
-with the run, and is given apart."""
+with the run, and is given apart. A brief run also shows the cost of first meeting each stack."""
 
 import re
 import subprocess
@@ -25,8 +25,11 @@ def compare(bench: Bench, name: str, program: list[str], rounds: int, folder: Pa
     started = time.perf_counter()
     working = time_of([*RECORD, "--"], rounds // 10)
     bench.note(f"{name}: start and end: {time.perf_counter() - started - working:.2f} s")
-    (sampled,) = slowdowns(lambda profiler: time_of(profiler, rounds), [[], [*RECORD, "--"]], 9)
+    profilers = [[], [*RECORD, "--"]]
+    (brief,) = slowdowns(lambda profiler: time_of(profiler, rounds // 4), profilers, 21)
+    (sampled,) = slowdowns(lambda profiler: time_of(profiler, rounds * 4), profilers, 15)
     bench.note(f"{name}: slowdown at the default interval: {sampled}")
+    bench.note(f"{name}: the same in a run of a sixteenth of the length: {brief}")
     bench.at_most(f"{name}: slowdown in per cent", sampled.usual, 5)
 
     exact, peer = slowdowns(lambda profiler: time_of(profiler, rounds // 2),

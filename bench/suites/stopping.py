@@ -11,10 +11,11 @@ from harness import ROOT, Bench, Command, conda_program
 from overheads import run_as_user, slowdowns, user_folder
 
 ROUNDS = 15
+SHELL_ROUNDS = 101  # the time that a start takes varies much more than that of a computation
 RECORD = ["./unspool", "record", "-o", "out.folded"]
 PYTHON = ["/usr/bin/python3", "fixed_python.py", "6"]
 # The shell prints nanoseconds.
-STARTS = "t=$(date +%s%N); for i in $(seq 1000); do /bin/true; done; echo $(($(date +%s%N) - t))"
+STARTS = "t=$(date +%s%N); for i in $(seq 500); do /bin/true; done; echo $(($(date +%s%N) - t))"
 
 
 def own_time(folder: Path, program: Command, profiler: Command) -> float:
@@ -40,11 +41,11 @@ def run_python(bench: Bench, folder: Path) -> None:
 def run_native(bench: Bench, folder: Path) -> None:
     profilers = [[*RECORD, "--frames=native"], RECORD]
     (busy,) = slowdowns(partial(own_time, folder, ["./bench_fixed_work", "1"]), profilers, ROUNDS)
-    (starts,) = slowdowns(partial(own_time, folder, ["sh", "-c", STARTS]), profilers, ROUNDS)
+    (starts,) = slowdowns(partial(own_time, folder, ["sh", "-c", STARTS]), profilers, SHELL_ROUNDS)
     bench.note(f"Beyond --frames native, a program is slower by {busy}, and a shell by {starts}")
     bench.at_most("a native program's slowdown beyond --frames native, in per cent",
                   busy.usual, 0.5)
-    bench.at_most("the same for a shell that starts 1,000 programs", starts.usual, 3)
+    bench.at_most("the same for a shell that starts 500 programs", starts.usual, 3)
 
 
 def run(bench: Bench) -> None:
