@@ -54,6 +54,7 @@ static void write_side(const writer *w, usp_side side) {
     uint64_t samples = comparison->sample_counts[side];
     uint64_t guess = comparison->guessed_sample_weights[side];
     fputs(side == USP_BEFORE ? "  Before: " : "  After:  ", w->out);
+    fputs(comparison->is_estimate[side] ? "about " : "", w->out);
     usp_write_plain(w->out,
                     usp_format_weight(&comparison->profile, comparison->wholes[side], weight), "");
     if (samples && samples != comparison->wholes[side])

@@ -84,6 +84,7 @@ static void write_description(writer *w) {
     write_number(w, "durationNs", profile->duration_ns);
     write_number(w, "startCalendarNs", profile->start_calendar_ns);
     write_flag(w, "isFiltered", profile->quality.is_filtered);
+    write_flag(w, "isEstimate", profile->quality.estimated_samples > 0);
     begin(w, "notes", '[');
     for (size_t i = 0; i < profile->quality.remarks.count; i++)
         write_string(w, NULL, profile->quality.remarks.items[i]);

@@ -156,6 +156,7 @@ static void write_heading(const writer *w) {
     } else {
         char weight[USP_WEIGHT_TEXT_SIZE];
         const usp_profile_column *column = &w->profile->columns.items[w->profile->main_column];
+        fputs(w->profile->quality.estimated_samples ? "About " : "", w->out);
         usp_write_xml_text(w->out, usp_format_weight(w->profile, w->whole, weight));
         fputs(" (", w->out);
         write_text(w->out, strcmp(column->unit, "bytes") == 0 ? column->type : w->profile->event,

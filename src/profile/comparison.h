@@ -26,6 +26,7 @@ typedef struct usp_comparison {
     const char *names[USP_SIDE_COUNT];      /* of the inputs; borrowed */
     /* Where a profile does not count its samples, what one is taken to weigh; else 0. */
     uint64_t guessed_sample_weights[USP_SIDE_COUNT];
+    bool is_estimate[USP_SIDE_COUNT]; /* the side is a range of a thinned timeline */
     double variances[USP_SIDE_COUNT]; /* of the wholes */
 
     /* Every function that has weight on either side. Those that changed beyond chance come first,

@@ -54,7 +54,15 @@ static void find_memory_columns(const usp_profile *profile, usp_sampling *sampli
 }
 
 bool usp_find_sampling(const usp_profile *profile, size_t column, usp_sampling *sampling) {
-    *sampling = (usp_sampling){column, USP_NO_COLUMN, column, USP_NO_COLUMN, 0};
+    *sampling = (usp_sampling){.column = column,
+                               .samples_column = USP_NO_COLUMN,
+                               .sampled_column = column,
+                               .objects_column = USP_NO_COLUMN,
+                               .thinning = 1};
+    uint64_t estimated = profile->quality.estimated_samples;
+    if (estimated < profile->sample_count)
+        sampling->thinning =
+            (double)profile->sample_count / (double)(profile->sample_count - estimated);
     /* A processor trace counts every instruction. */
     if (strcmp(profile->noun, "instruction") == 0)
         return true;
@@ -71,7 +79,7 @@ double usp_sampling_variance(const usp_sampling *sampling, const uint64_t *value
     if (sampling->samples_column == USP_NO_COLUMN)
         return weight * sampling->sample_weight;
     double samples = (double)usp_max(values[sampling->samples_column], 1);
-    double variance = weight * (double)values[sampling->sampled_column] / samples;
+    double variance = weight * (double)values[sampling->sampled_column] / samples * sampling->thinning;
     if (sampling->objects_column == USP_NO_COLUMN)
         return variance;
     /* Allocations that were sure to be sampled, being large, do not vary. */

@@ -12,6 +12,7 @@ typedef struct usp_sampling {
     size_t objects_column; /* what they were chosen from; USP_NO_COLUMN unless it is counted */
     /* Without a column of samples: a guess at what one weighs, or 0 if nothing was left out. */
     double sample_weight;
+    double thinning; /* how many counted samples each one that was really seen stands for */
 } usp_sampling;
 
 /* False when memory runs out. */

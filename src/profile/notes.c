@@ -15,6 +15,7 @@ static const quality_field counts[] = {
     {"with-doubtful-names", offsetof(usp_profile_quality, samples_with_doubtful_names)},
     {"lost", offsetof(usp_profile_quality, lost_samples)},
     {"of-other-events", offsetof(usp_profile_quality, other_event_samples)},
+    {"estimated", offsetof(usp_profile_quality, estimated_samples)},
     {"cpu-ns", offsetof(usp_profile_quality, cpu_ns)},
     {"sampled-cpu-ns", offsetof(usp_profile_quality, sampled_cpu_ns)},
 };

@@ -115,10 +115,13 @@ typedef struct usp_profile_quality {
     uint64_t lost_samples;
     uint64_t other_event_samples;    /* left out, since they measure something else */
     uint64_t cpu_ns, sampled_cpu_ns; /* both 0 if the CPU time that was used is not known */
-    /* Filters have dropped stacks. The endings are of those that are left, the counts above of all.
-     */
+    /* Once filters have dropped stacks, `endings` is of the stacks that are left, while the counts
+     * above are still of all. */
     bool is_filtered;
     uint64_t unfiltered_samples, unfiltered_weight;
+    /* In a range that was cut from a thinned timeline, how many of the profile's samples add no
+     * evidence, being inferred from the others. */
+    uint64_t estimated_samples;
     bool excludes_kernel, lacks_kernel_names;
     bool is_recorded_by_perf, may_copy_more_stack, has_largest_stack_copy;
     bool has_unmarked_stacks;   /* from another tool, so it is not known which are incomplete */

@@ -125,6 +125,9 @@ static void list_findings(const usp_profile *profile, usp_summary *summary) {
     uint64_t all_samples =
         quality->is_filtered ? quality->unfiltered_samples : profile->sample_count;
     tell_of_filters(profile, summary);
+    if (quality->estimated_samples)
+        add_finding(summary, "The numbers are estimates: the range of time is from a page that "
+                             "kept the times of only some samples");
     if (all_samples == 0 && quality->lost_samples == 0 && strcmp(profile->event, "off-cpu") == 0)
         add_finding(summary,
                     "No thread was found waiting. See where the time goes without --off-cpu");

@@ -112,6 +112,23 @@ static usp_status drop_what_is_unused(usp_profile *profile, usp_error *err) {
     return status;
 }
 
+/* Entries that stand for different numbers of samples are as much evidence as a smaller number of
+ * equal samples: Kish's effective sample size. This gives how many the profile counts beyond it. */
+static uint64_t count_estimated_samples(const usp_profile *profile) {
+    double sum = 0;
+    double squares = 0;
+    bool is_thinned = false;
+    for (size_t i = 0; i < profile->timeline.count; i++) {
+        const usp_timed_sample *entry = &profile->timeline.items[i];
+        double count = (double)usp_timed_count(entry);
+        sum += count;
+        squares += count * count / (double)(1 + entry->repeats);
+        is_thinned |= entry->left_out > 0;
+    }
+    return is_thinned ? usp_max((uint64_t)((double)profile->sample_count * (1 - sum / squares)), 1)
+                      : 0;
+}
+
 static usp_status filter_and_count(const usp_view *view, usp_profile *profile, usp_error *err) {
     uint64_t samples = profile->sample_count;
     uint64_t first_column = usp_profile_whole(profile, 0);
@@ -119,6 +136,10 @@ static usp_status filter_and_count(const usp_view *view, usp_profile *profile, u
     USP_TRY(usp_filter_stacks(view, profile, err));
     /* The first column counts the samples. Where it does not, they are taken to go with it. */
     profile->sample_count = usp_scale(samples, usp_profile_whole(profile, 0), first_column);
+    profile->quality.estimated_samples =
+        has_range(view)
+            ? count_estimated_samples(profile)
+            : usp_scale(profile->quality.estimated_samples, profile->sample_count, samples);
     if (!usp_profile_count_endings(profile))
         return usp_fail_memory(err);
     /* The copy also sorts the timeline, in which a run that was cut now starts later. */

@@ -158,6 +158,13 @@ def test_a_long_recording_has_a_bounded_page_whose_ranges_are_estimates(driver, 
         assert stacks_of(tmp_path / name) == stacks_of(*recording)
     late = stacks_of("--since=+70s", tmp_path / "out.html")
     assert list(late.values()) == pytest.approx([35_000] * 2, rel=0.04)
+    assert "estimates" not in unspool("report", "--focus", "odd", tmp_path / "out.html").stdout
+    for arguments in (["--since=+70s", "-o", tmp_path / "late.html", tmp_path / "out.html"],
+                      ["--focus", "odd", tmp_path / "late.html"]):
+        assert "The numbers are estimates" in unspool("report", *arguments).stdout
+    assert Page(driver, tmp_path / "late").text("#totals").startswith("about ")
+    unspool("diff", "--since=+70s", "-o", tmp_path / "change.html", *[tmp_path / "out.html"] * 2)
+    assert data_in(tmp_path / "change.html")["comparison"]["variances"][0] >= 2 * 70_000
     page = Page(driver, tmp_path / "out", "#range=0-70000000")
     assert re.match(r"about (69,9|70,0)\d\d samples", page.text("#totals"))
     assert dict(page.row(4)) == pytest.approx({"early": 50, "even": 25, "odd": 25}, abs=1)

@@ -26,7 +26,7 @@ function describeTotals({profile, column, whole}, filter) {
     counts.all += value;
     if (!profile.isIncomplete[node]) counts.complete += value;
   });
-  const isEstimate = filter.range && profile.times.isEstimate;
+  const isEstimate = data.isEstimate || (filter.range && profile.times.isEstimate);
   return joined([
     `${isEstimate ? 'about ' : ''}${amountWithUnit(column, whole)}`,
     countsSamples && filter.column > 0 && counted(counts.all, 'samples'),
