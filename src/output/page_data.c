@@ -85,6 +85,7 @@ static void write_description(writer *w) {
     write_number(w, "startCalendarNs", profile->start_calendar_ns);
     write_flag(w, "isFiltered", profile->quality.is_filtered);
     write_flag(w, "isEstimate", profile->quality.estimated_samples > 0);
+    write_flag(w, "hasUnmarkedStacks", profile->quality.has_unmarked_stacks);
     begin(w, "notes", '[');
     for (size_t i = 0; i < profile->quality.remarks.count; i++)
         write_string(w, NULL, profile->quality.remarks.items[i]);

@@ -92,6 +92,11 @@ def test_one_sample_is_singular(driver, tmp_path):
     assert page.text("#totals").startswith("1 sample ·") and "1 sample," in page.text("#details")
 
 
+def test_the_stacks_of_another_tool_are_not_called_complete(driver, tmp_path):
+    unspool("report", "-o", tmp_path / "out.html", "-", input="main;work 3\n")
+    assert "complete" not in Page(driver, tmp_path / "out").text("#totals")
+
+
 def test_the_state_filters_the_graph_the_table_and_the_legend(driver, tmp_path):
     page, printed = show(driver, tmp_path, [
         (["main", "work@libwork.so"], [10, 10**7], {"state": "running"}),

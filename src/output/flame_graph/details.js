@@ -32,6 +32,7 @@ function describeTotals({profile, column, whole}, filter) {
     countsSamples && filter.column > 0 && counted(counts.all, 'samples'),
     // The share is rounded down, so that 100% means all.
     counts.all &&
+      !data.hasUnmarkedStacks &&
       `${(Math.floor((1000 * counts.complete) / counts.all) / 10).toFixed(1)}% complete`,
     data.durationNs &&
       duration(filter.range ? 1000 * (filter.range.to - filter.range.from) : data.durationNs),
