@@ -214,6 +214,21 @@ def test_a_comparison_is_coloured_by_change(driver, tmp_path):
     assert "unspool diff" in unspool("report", tmp_path / "out.html", status=1).stderr
 
 
+@pytest.mark.parametrize("heavy", [1, 50], ids=["even samples", "some heavy samples"])
+def test_boxes_and_rows_agree_at_the_edge_of_chance(driver, tmp_path, heavy):
+    """Each function grows by 0.3% more than the one before, and only the later ones are clear."""
+    for name, growths in (("before", [0] * 40), ("after", range(5_580, 6_220, 16))):
+        rest = 4_000_000 - sum(growths)
+        stacks = [(["main", f"f{i}"], [1_400_000 + growth] * 2) for i, growth in enumerate(growths)]
+        write_pprof(tmp_path / name, [*stacks, (["main", "rest"], [rest // heavy, rest])],
+                    [("samples", "count"), ("page-faults", "count")])
+    printed = unspool("diff", "-o", tmp_path / "out.html", tmp_path / "before",
+                      tmp_path / "after").stdout
+    grown = {row["Function"] for row in table(printed, "Change")} - {"rest"}
+    page = Page(driver, tmp_path / "out")
+    assert 0 < len(grown) < 40 and len(page.all(".box[class*=more]")) == len(grown)
+
+
 @needs_perf_events
 def test_a_real_program_has_its_hot_lines_only_with_the_option(driver, tmp_path):
     source = tmp_path / "src" / "job.py"

@@ -90,6 +90,12 @@ class ModuleColours {
   }
 }
 
+/** As `threshold_for` in profile/noise.c, which goes in a straight line between two halvings. */
+function thresholdFor(partOfRisk) {
+  const halvings = Math.max(0, Math.floor(-Math.log2(partOfRisk)));
+  return 5.4 + 1.3 * (halvings + Math.max(0, 2 * (1 - partOfRisk * 2 ** halvings)));
+}
+
 class ChangeColours {
   constructor(comparison) {
     this.comparison = comparison;
@@ -123,8 +129,7 @@ class ChangeColours {
       (before * (1 - before)) / first + (after * (1 - after)) / second,
     );
     const partOfRisk = (before + after) / 2 / (this.comparison.sumOfSharesPpm / 1e6);
-    const threshold = 5.4 + 1.3 * Math.max(0, -Math.log2(partOfRisk));
-    return difference > 0 && difference ** 2 > threshold * variance;
+    return difference > 0 && difference ** 2 > thresholdFor(partOfRisk) * variance;
   }
 
   /** The strength says which part of the larger share the difference is. */
