@@ -68,15 +68,18 @@ static void write_side(const writer *w, usp_side side) {
     fputc('\n', w->out);
 }
 
-/* It tells how small a change the recordings are too short to show. */
+/* The largest difference that chance explains tells how much the recordings are too short to show.
+ */
 static void write_largest_noise(const writer *w) {
     const usp_comparison *comparison = w->comparison;
-    if (comparison->changed_count == comparison->changes.count)
-        return;
-    double points = usp_change_in_points(&comparison->changes.items[comparison->changed_count]);
-    points = points < 0 ? -points : points;
-    if (points >= 0.05)
-        fprintf(w->out, "  Differences of up to %.1f points are left out as noise\n", points);
+    double largest = 0;
+    for (size_t i = comparison->changed_count; i < comparison->changes.count; i++) {
+        double points = usp_change_in_points(&comparison->changes.items[i]);
+        double size = points < 0 ? -points : points;
+        largest = size > largest ? size : largest;
+    }
+    if (largest >= 0.05)
+        fprintf(w->out, "  Differences of up to %.1f points are left out as noise\n", largest);
 }
 
 void usp_write_comparison_summary(FILE *out, const usp_presentation *shown, bool with_colour) {

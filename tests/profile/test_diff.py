@@ -53,6 +53,11 @@ def test_few_samples_prove_nothing(tmp_path):
         assert "No function changed" in done.stdout and "record for longer" in done.stderr
 
 
+def test_the_largest_noise_may_be_a_fall(tmp_path):
+    inputs = pair(tmp_path, {"a": 400, "b": 400, "c": 200}, {"a": 419, "b": 380, "c": 201})
+    assert "up to 2.0 points" in unspool("diff", *inputs).stdout
+
+
 def draw(chance, weights, count):
     return Counter(f"f{index}" for index in chance.choices(range(len(weights)), weights, k=count))
 
