@@ -15,6 +15,7 @@ typedef struct unstable_part {
     const char *closing;
     size_t kept;  /* how much of the opening stays */
     bool is_last; /* only another suffix may follow it */
+    bool keeps_closing;
 } unstable_part;
 
 static const char suffix_letters[] = "abcdefghijklmnopqrstuvwxyz0123456789._";
@@ -49,6 +50,8 @@ static const unstable_part function_parts[] = {
     {"JS:", "*~^+", 1, "", .kept = sizeof "JS:" - 1},
     {"LazyCompile:", "*~^+", 1, "", .kept = sizeof "LazyCompile:" - 1},
     {"_[", "ij01", 1, "]", .is_last = true},
+    /* The line in py-spy's names, as in "run (job.py:9)". */
+    {":", digits, 1, ")", .is_last = true, .keeps_closing = true},
 };
 
 /* 0 if the part does not start `text`. */
@@ -59,8 +62,10 @@ static size_t length_of_part(const unstable_part *part, const char *text) {
     size_t run = strspn(text + length, part->run);
     if (run < part->shortest_run || !usp_starts_with(text + length + run, part->closing))
         return 0;
-    length += run + strlen(part->closing);
-    return !part->is_last || strchr(".@ )", text[length]) ? length : 0;
+    size_t end = length + run + strlen(part->closing);
+    if (part->is_last && !strchr(".@ )", text[end]))
+        return 0;
+    return part->keeps_closing ? length + run : end;
 }
 
 static void take_out_parts(char *name) {

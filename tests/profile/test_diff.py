@@ -143,6 +143,7 @@ def test_a_name_in_two_modules_is_two_functions(tmp_path):
     ("App$$Lambda$14/0x0000000800c01234.run", "App$$Lambda/0x00007f3a10005678.run"),
     ("App$$Lambda$1/1175962212.run", "App$$Lambda$7/918221580.run"),
     ("JS:~scan app.js:3:9", "JS:*scan app.js:3:9"),
+    ("scan (app.py:9)", "scan (app.py:12)"),
     ("libz.so.1.2.13+0x5da0", "libz.so.1.3+0x6120"),
     ("0x7f3a10001234", "0x7f5b20004321"),
 ])
