@@ -98,11 +98,14 @@ static usp_status match_columns(addition *a, usp_error *err) {
             sum->main_column = usp_profile_measured_column(sum);
         drop_column(sum, i);
     }
+    uint64_t largest = 0;
     for (size_t i = 0; i < sum->columns.count; i++) {
         a->columns[i] = usp_find_same_column(a->part, &sum->columns.items[i]);
-        if (usp_profile_whole(sum, i) + usp_profile_whole(a->part, a->columns[i]) > INT64_MAX)
-            return usp_fail(err, USP_E_LIMIT, "has values that bring the sum to 2^63 or more");
+        largest = usp_max(largest, usp_profile_whole(a->part, a->columns[i]));
     }
+    if (largest > INT64_MAX - a->combiner->largest_wholes)
+        return usp_fail(err, USP_E_LIMIT, "has values that bring the sum to 2^63 or more");
+    a->combiner->largest_wholes += largest;
     return USP_OK;
 }
 

@@ -12,6 +12,7 @@ typedef struct usp_combiner {
     size_t part_count;
     usp_interner module_keys;
     usp_map ending_numbers;
+    uint64_t largest_wholes;   /* of each part, added up; no column of the sum has more */
     double weight_of_a_sample; /* while the sum's main column is the number of samples */
 } usp_combiner;
 

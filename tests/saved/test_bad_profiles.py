@@ -73,6 +73,11 @@ def test_the_error_names_the_file_and_the_cause(name, tmp_path):
     assert not (tmp_path / "out.html").exists()
 
 
+def test_values_that_overflow_only_together_are_refused(tmp_path):
+    (tmp_path / "half").write_text(f"main {1 << 62}\n")
+    assert "2^63" in unspool("report", tmp_path / "half", tmp_path / "half", status=1).stderr
+
+
 def test_a_file_of_more_than_a_gigabyte_is_not_read(tmp_path):
     with open(tmp_path / "large", "wb") as file:
         file.truncate((1 << 30) + 1)
