@@ -159,8 +159,12 @@ static int quote_and_write(const cli_profiling *profiling, usp_presentation show
         cli_warn("%s: %s, so the page has no sources", folder, err.why);
     else if (excerpts.hot_file_count == 0)
         cli_warn("the profile has no lines, so the page has no sources; build with -g");
-    else if (excerpts.lines.count == 0)
+    else if (excerpts.found_file_count == 0)
         cli_warn("%s holds none of the hot lines' files, so the page has no sources", folder);
+    else if (excerpts.lines.count == 0)
+        cli_warn("the hot lines' files in %s are too short to be the ones that were built, are no "
+                 "readable UTF-8 text, or are over 16 MiB, so the page has no sources",
+                 folder);
     shown.excerpts = &excerpts;
     int status = cli_profiling_write(profiling, &shown);
     usp_excerpts_deinit(&excerpts);

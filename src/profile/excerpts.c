@@ -33,10 +33,8 @@ typedef struct reader {
 } reader;
 
 static bool is_inside(const reader *r, const char *path, char resolved[USP_PATH_SIZE]) {
-    usp_file_stamp stamp;
     return usp_path_resolve(path, resolved, USP_PATH_SIZE) &&
-           usp_starts_with(resolved, r->folder) && usp_path_kind(resolved) == USP_FILE_REGULAR &&
-           usp_path_stamp(resolved, &stamp) && stamp.size <= LARGEST_FILE;
+           usp_starts_with(resolved, r->folder) && usp_path_kind(resolved) == USP_FILE_REGULAR;
 }
 
 /* Where the longest end of the path starts that is worth trying. */
@@ -139,6 +137,10 @@ static bool add_lines(reader *r, const hot_file *file, usp_bytes text) {
 }
 
 static bool read_file(reader *r, const hot_file *file) {
+    usp_file_stamp stamp;
+    r->excerpts->found_file_count++;
+    if (!usp_path_stamp(file->found, &stamp) || stamp.size > LARGEST_FILE)
+        return true;
     usp_status status = usp_read_all(r->allocator, file->found, &r->contents, NULL);
     if (status != USP_OK)
         return status != USP_E_MEMORY;

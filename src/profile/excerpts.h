@@ -16,6 +16,7 @@ typedef struct usp_excerpt {
 typedef struct usp_excerpts {
     USP_VECTOR(usp_excerpt) lines; /* by file, and then by line */
     size_t hot_file_count;         /* how many files were looked for */
+    size_t found_file_count;       /* how many of those the folder has, readable or not */
     usp_arena arena;
 } usp_excerpts;
 

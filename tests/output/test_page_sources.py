@@ -57,9 +57,35 @@ def test_links_within_the_folder_are_followed(folder, tmp_path):
 @pytest.mark.parametrize("contents, expected", [
     (b"\xef\xbb\xbfone\r\ntwo\r\n\r\nfour\r\nfive", ["one", "two", "", "four"]),
     (b"caf\xe9\nx" + "é".encode() * 999, ["caf\ufffd", "x" + "é" * 149]),
-    (b"too short\n", None),
-    (b"one\n\0two\n", None),
 ])
 def test_files_as_editors_save_them(folder, tmp_path, contents, expected):
     (folder / "main.c").write_bytes(contents)
     assert quote(tmp_path, "main.c", line=2)[0].get("main.c") == expected
+
+
+UNUSABLE = {
+    "empty": lambda: b"",
+    "too short": lambda: b"one\n",
+    "binary": lambda: b"one\n\0two\n",
+    "UTF-16": lambda: "one\ntwo\n".encode("utf-16"),
+    "too large": lambda: b"\n" * ((16 << 20) + 1),
+}
+
+
+@pytest.mark.parametrize("name", UNUSABLE)
+def test_an_unusable_file_costs_only_its_own_lines(folder, tmp_path, name):
+    (folder / "util.c").write_text("of another\nutil\n")
+    (folder / "lib" / "util.c").write_bytes(UNUSABLE[name]())
+    quoted, warning = quote(tmp_path, "lib/util.c", line=2)
+    assert quoted == {} and "are too short to be the ones that were built" in warning
+    (folder / "main.c").write_text("one\ntwo\n")
+    assert quote(tmp_path, "lib/util.c", "main.c", line=2) == ({"main.c": ["one", "two"]}, "")
+
+
+def test_the_largest_file_is_read_to_its_last_line_and_as_one_line(folder, tmp_path):
+    size = 16 << 20
+    (folder / "main.c").write_bytes(b"\n" * (size - 1) + b"}")
+    assert quote(tmp_path, "main.c", line=size)[0] == {"main.c": ["", "", "}"]}
+    assert quote(tmp_path, "main.c", line=2**31 - 1)[0] == {}
+    (folder / "main.c").write_bytes(b"x" * size)
+    assert quote(tmp_path, "main.c")[0] == {"main.c": ["x" * 300]}
