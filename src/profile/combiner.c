@@ -315,6 +315,7 @@ static bool add_quality(addition *a) {
 static bool settle_event(usp_profile *sum, const usp_profile *part) {
     if (sum->interval_ns != part->interval_ns)
         sum->interval_ns = 0;
+    sum->interval_bytes = usp_max(sum->interval_bytes, part->interval_bytes);
     if (strcmp(sum->noun, part->noun) != 0)
         sum->noun = "event";
     if (!usp_profile_knows_event(sum))

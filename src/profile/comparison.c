@@ -42,7 +42,8 @@ static void describe_side(usp_comparison *comparison, usp_side side, const usp_p
     if (sampling->samples_column != USP_NO_COLUMN)
         comparison->sample_counts[side] = usp_profile_whole(profile, sampling->samples_column);
     comparison->is_estimate[side] = profile->quality.estimated_samples > 0;
-    comparison->guessed_sample_weights[side] = (uint64_t)sampling->sample_weight;
+    if (sampling->bytes_column == USP_NO_COLUMN)
+        comparison->guessed_sample_weights[side] = (uint64_t)sampling->sample_weight;
     for (size_t i = 0; i < tree->values.count; i += tree->column_count)
         comparison->variances[side] += usp_sampling_variance(sampling, &tree->values.items[i]);
 }

@@ -53,11 +53,21 @@ static void find_memory_columns(const usp_profile *profile, usp_sampling *sampli
         sampling->sampled_column = sampled;
 }
 
+/* Go's heap profiles and node's sample by bytes, and put each column of objects before its bytes.
+ */
+static size_t find_sampled_bytes(const usp_profile *profile, size_t column) {
+    for (size_t i = column; i <= column + 1 && i < profile->columns.count; i++)
+        if (profile->interval_bytes && strcmp(profile->columns.items[i].unit, "bytes") == 0)
+            return i;
+    return USP_NO_COLUMN;
+}
+
 bool usp_find_sampling(const usp_profile *profile, size_t column, usp_sampling *sampling) {
     *sampling = (usp_sampling){.column = column,
                                .samples_column = USP_NO_COLUMN,
                                .sampled_column = column,
                                .objects_column = USP_NO_COLUMN,
+                               .bytes_column = USP_NO_COLUMN,
                                .thinning = 1};
     uint64_t estimated = profile->quality.estimated_samples;
     if (estimated < profile->sample_count)
@@ -66,8 +76,17 @@ bool usp_find_sampling(const usp_profile *profile, size_t column, usp_sampling *
     /* A processor trace counts every instruction. */
     if (strcmp(profile->noun, "instruction") == 0)
         return true;
+    if (!usp_profile_counts_samples(profile))
+        sampling->bytes_column = find_sampled_bytes(profile, column);
+    if (sampling->bytes_column != USP_NO_COLUMN) {
+        sampling->sample_weight = (double)profile->interval_bytes;
+        return true;
+    }
+    /* Go's profiles of locks and blocking count the waits whose lengths they add up. */
+    bool has_samples = usp_profile_counts_samples(profile) ||
+                       strcmp(profile->columns.items[0].type, "contentions") == 0;
     bool is_too_many = profile->columns.count == 1 && usp_profile_whole(profile, 0) >= MOST_SAMPLES;
-    if (!usp_profile_counts_samples(profile) || is_too_many)
+    if (!has_samples || is_too_many)
         return guess_sample_weight(profile, sampling);
     sampling->samples_column = 0;
     find_memory_columns(profile, sampling);
@@ -76,6 +95,9 @@ bool usp_find_sampling(const usp_profile *profile, size_t column, usp_sampling *
 
 double usp_sampling_variance(const usp_sampling *sampling, const uint64_t *values) {
     double weight = (double)values[sampling->column];
+    if (sampling->bytes_column != USP_NO_COLUMN)
+        return weight * weight * sampling->sample_weight /
+               (double)usp_max(values[sampling->bytes_column], 1);
     if (sampling->samples_column == USP_NO_COLUMN)
         return weight * sampling->sample_weight;
     double samples = (double)usp_max(values[sampling->samples_column], 1);

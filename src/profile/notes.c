@@ -63,6 +63,7 @@ void usp_profile_give_notes(const usp_profile *profile, usp_note_taker *take, vo
     const usp_profile_quality *quality = &profile->quality;
     take(state, "event", profile->event);
     give_number(take, state, "interval-ns", profile->interval_ns);
+    give_number(take, state, "interval-bytes", profile->interval_bytes);
     for (size_t i = 0; i < profile->columns.count; i++)
         if (profile->columns.items[i].counts_calls)
             take(state, "calls", profile->columns.items[i].type);
@@ -92,6 +93,8 @@ bool usp_profile_add_note(usp_profile *profile, const char *key, const char *val
             profile->columns.items[i].counts_calls = true;
     if (strcmp(key, "interval-ns") == 0)
         profile->interval_ns = usp_min(number, INT64_MAX);
+    if (strcmp(key, "interval-bytes") == 0)
+        profile->interval_bytes = usp_min(number, INT64_MAX);
     if (strcmp(key, "remark") == 0)
         return usp_profile_add_line(profile, &quality->remarks, value);
     if (strcmp(key, "problem") == 0)

@@ -148,6 +148,8 @@ typedef struct usp_profile {
     size_t main_column;                     /* a stack's weight */
     uint64_t sample_count;
     uint64_t interval_ns; /* between samples; 0 if they do not come by time */
+    /* The mean between samples of memory, where another tool's file states it; else 0. */
+    uint64_t interval_bytes;
     uint64_t start_time, duration_ns;
     uint64_t start_calendar_ns; /* the start, since 1970; 0 if it is not known */
     usp_profile_quality quality;

@@ -18,7 +18,8 @@ typedef struct reader {
     usp_cursor file;
     uint32_t process_key, thread_key, pid_key, tid_key; /* numbers in the profile's text */
     bool has_processes;                                 /* as labels, which our files have */
-    bool period_is_time, has_negative_values;
+    bool has_negative_values;
+    const char *period_unit;
     usp_map seen_comments;
 
     /* Of the sample that is being read. */
@@ -69,7 +70,7 @@ static usp_status add_column(reader *r, usp_cursor message, usp_error *err) {
 static usp_status take_period_type(reader *r, usp_cursor message, usp_error *err) {
     usp_profile_column column;
     USP_TRY(read_value_type(r, message, &column, err));
-    r->period_is_time = strcmp(column.unit, "nanoseconds") == 0;
+    r->period_unit = column.unit;
     return USP_OK;
 }
 
@@ -261,8 +262,9 @@ static usp_status describe(reader *r, usp_error *err) {
     if (!r->tables.is_ours) {
         profile->event = profile->columns.items[usp_profile_measured_column(profile)].type;
         profile->quality.has_unmarked_stacks = !r->has_processes;
-        if (r->period_is_time && fields[PROFILE_PERIOD] <= INT64_MAX)
-            profile->interval_ns = fields[PROFILE_PERIOD];
+        uint64_t period = fields[PROFILE_PERIOD] <= INT64_MAX ? fields[PROFILE_PERIOD] : 0;
+        profile->interval_ns = strcmp(r->period_unit, "nanoseconds") == 0 ? period : 0;
+        profile->interval_bytes = strcmp(r->period_unit, "bytes") == 0 ? period : 0;
     }
     if (r->has_negative_values)
         usp_fail(&r->tables.builder->warning, USP_E_UNSUPPORTED,
@@ -290,6 +292,7 @@ static usp_status read_messages(reader *r, usp_error *err) {
 static usp_status read_pprof(usp_profile_builder *builder, usp_bytes contents, usp_error *err) {
     reader r = {.profile = builder->profile,
                 .file = usp_cursor_over("pprof data", contents),
+                .period_unit = "",
                 .seen_comments.allocator = builder->allocator};
     usp_pprof_tables_init(&r.tables, builder);
     usp_status status = read_messages(&r, err);

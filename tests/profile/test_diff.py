@@ -118,6 +118,37 @@ def test_exact_allocations_have_no_noise(tmp_path):
         "+8.8", "11.0%", "19.9%", "127 KiB", "254 KiB", "cache"]
 
 
+def go_heap(path, cached, parsed):
+    """The arguments are numbers of samples, which Go scales up and does not save."""
+    interval = 1 << 19
+    stacks = {("main", name): (count * interval // size, count * (interval + size // 2))
+              for name, count, size in (("cache", cached, 48), ("parse", parsed, 96))}
+    path.write_bytes(made_pprof(stacks, [("inuse_objects", "count"), ("inuse_space", "bytes")],
+                                period=("space", "bytes", interval)))
+    return path
+
+
+@pytest.mark.parametrize("value", ["in-use", "inuse_objects"])
+def test_go_heap_profiles_are_as_noisy_as_their_interval_makes_them(tmp_path, value):
+    options = ["--value", value, "--fail-above", 2]
+    few = go_heap(tmp_path / "a", 9, 11), go_heap(tmp_path / "b", 12, 8)
+    assert changes(*options, *few) == []
+    unspool("report", "-o", tmp_path / "a.html", few[0], few[0])
+    unspool("report", "-o", tmp_path / "b.pb.gz", few[1])
+    assert changes(*options, tmp_path / "a.html", tmp_path / "b.pb.gz") == []
+    many = go_heap(tmp_path / "a", 900, 1100), go_heap(tmp_path / "b", 1200, 800)
+    assert changes(*options, *many, status=3)[0]["Function"] == "cache"
+
+
+def test_a_few_of_go_s_waits_prove_nothing(tmp_path):
+    for count, status in ((3, 0), (3000, 3)):
+        for name, delay in (("a", 10_000_001), ("b", 15_000_003)):
+            stacks = {("main", "save"): (count, delay), ("main", "load"): (count, 10_000_000)}
+            (tmp_path / name).write_bytes(
+                made_pprof(stacks, [("contentions", "count"), ("delay", "nanoseconds")]))
+        unspool("diff", "--fail-above", 2, tmp_path / "a", tmp_path / "b", status=status)
+
+
 def test_a_name_in_two_modules_is_two_functions(tmp_path):
     for name, version, weights in (("a", "1.2", (5000, 5000)), ("b", "1.3", (7000, 3000))):
         data = first_version_data() | {

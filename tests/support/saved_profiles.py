@@ -7,6 +7,7 @@ from collections import Counter
 from support.run import run, unspool
 
 SAMPLE_TYPE, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING = range(1, 7)
+PERIOD_TYPE, PERIOD = 11, 12
 CPU = (("samples", "count"), ("cpu", "nanoseconds"))
 
 
@@ -30,9 +31,9 @@ def message(*values):
     return b"".join(field(number, value) for number, value in enumerate(values, 1))
 
 
-def made_pprof(stacks, columns=CPU, is_packed=True):
+def made_pprof(stacks, columns=CPU, is_packed=True, period=None):
     """`stacks` maps names, outermost first, to a value for each column. Ids have gaps, and the
-    strings come last, as Go writes them."""
+    strings come last, as Go writes them. A period is a type, a unit and a number."""
     strings, ids, parts = {"": 0}, {}, []
 
     def string(text):
@@ -50,6 +51,8 @@ def made_pprof(stacks, columns=CPU, is_packed=True):
         parts.append(field(LOCATION, message(number, 0, 0, message(number, 7))))
         parts.append(field(FUNCTION, message(number, string(name), 0, string("made.c"))))
     parts += [field(SAMPLE_TYPE, message(string(kind), string(unit))) for kind, unit in columns]
+    if period:
+        parts += [field(PERIOD_TYPE, message(*map(string, period[:2]))), field(PERIOD, period[2])]
     return b"".join(parts + [field(STRING, text.encode()) for text in strings])
 
 
