@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 #include "os/input.h"
+#include "profile/first_names.h"
 
 #include <stdlib.h>
 
@@ -61,7 +62,13 @@ static int guard(const diff *d, const usp_comparison *comparison) {
     return CLI_EXIT_OK;
 }
 
-static int compare(const diff *d, const usp_profile *before, const usp_profile *after) {
+static int compare(const diff *d, usp_profile *before, usp_profile *after) {
+    usp_error err;
+    if (!usp_profile_recognise_processes(before, after) ||
+        !usp_profile_recognise_processes(after, before)) {
+        usp_fail_memory(&err);
+        return cli_fail(&err);
+    }
     const usp_view *view = &d->profiling.view.chosen;
     const char *const *paths = d->profiling.call->operands.items;
     const usp_profile *const profiles[] = {before, after};
@@ -69,7 +76,6 @@ static int compare(const diff *d, const usp_profile *before, const usp_profile *
                                  usp_input_name(paths[USP_AFTER])};
     usp_comparison comparison;
     usp_presentation shown = {&comparison.profile, view, .comparison = &comparison};
-    usp_error err;
     int status = usp_comparison_init(&comparison, profiles, names, &view->rows, &err) == USP_OK
                      ? cli_profiling_write(&d->profiling, &shown)
                      : cli_fail(&err);

@@ -2,6 +2,7 @@
 
 #include "base/sorted.h"
 #include "base/text.h"
+#include "profile/first_names.h"
 #include "profile/measures.h"
 #include "profile/notes.h"
 
@@ -367,5 +368,7 @@ usp_status usp_combiner_add(usp_combiner *combiner, const usp_profile *part, usp
 usp_status usp_combiner_finish(usp_combiner *combiner, usp_error *err) {
     usp_profile *sum = combiner->sum;
     sum->detail = sum->timeline.count ? USP_DETAIL_TIMELINE : USP_DETAIL_LINES;
-    return usp_vector_sort(allocator_of(sum), &sum->timeline) ? USP_OK : usp_fail_memory(err);
+    bool has_memory = usp_vector_sort(allocator_of(sum), &sum->timeline) &&
+                      (combiner->part_count == 1 || usp_profile_recognise_processes(sum, sum));
+    return has_memory ? USP_OK : usp_fail_memory(err);
 }

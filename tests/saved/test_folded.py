@@ -67,6 +67,16 @@ def test_files_of_one_program_are_taken_alike(tmp_path):
     assert sorted(written.splitlines()) == ["run 1", "run;step 5"]
 
 
+def test_a_process_that_one_file_proves_is_one_in_the_other_too(tmp_path):
+    (tmp_path / "unsure").write_text("app;serve;step 3000\napp;serve 1000\n")
+    (tmp_path / "sure").write_text("app;serve;step 3000\napp;serve 1000\napp;_start 1\n")
+    for inputs in ((tmp_path / "sure", tmp_path / "unsure"),
+                   (tmp_path / "unsure", tmp_path / "sure")):
+        assert our_shares(*inputs).keys() == {"serve", "step", "_start"}
+        done = unspool("diff", "--sort", "total", "--fail-above", 2, "-o", "-", *inputs)
+        assert "app;serve;step 3000 3000" in done.stdout.splitlines()
+
+
 def test_fractions_keep_their_shares():
     assert stacks_of("-", input="p;a 0.25\np;b 1\n") == {("p", "a"): 250, ("p", "b"): 1000}
 
