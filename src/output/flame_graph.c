@@ -1,6 +1,5 @@
 /* The page: one HTML file that holds the profile as JSON, and the style and scripts in
- * flame_graph/.
- */
+ * flame_graph/. */
 #include "output/page_data.h"
 #include "output/profile_formats.h"
 

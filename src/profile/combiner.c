@@ -125,8 +125,7 @@ static void mark_frame(addition *a, const usp_profile_frame *frame) {
     a->label_sets[frame->labels] = IS_USED;
 }
 
-/* Only what the part's stacks refer to is added, so nothing stays of stacks that were filtered out.
- */
+/* Only what the part's stacks refer to is added, so no name of a filtered-out stack is kept. */
 static void mark_what_is_used(addition *a) {
     const usp_profile *part = a->part;
     for (size_t i = 0; i < part->tree.nodes.count; i++)

@@ -7,8 +7,8 @@
 #include "profile/measures.h"
 #include "profile/noise.h"
 
-/* A variance can be too large for a column, so it is kept as a part of its side's, in these units.
- */
+/* A stack's variance can be too large for a column. The column therefore holds the stack's fraction
+ * of its side's whole variance, multiplied by this number. */
 #define WHOLE_VARIANCE 0x1p52
 
 /* Shares add up to 1, so what one function gains, others lose. Of two changes that are this close,
@@ -122,7 +122,9 @@ static void add_up_shares(usp_comparison *comparison, const usp_function_sums su
                 (double)comparison->wholes[side] / 2;
 }
 
-/* With callees counted, a function's callers change as much as it does, and so come after it. */
+/* A rank packs three keys, of which the first counts most: whether chance explains the change, its
+ * size, and the size of the change in the function's self time. With callees counted, a function's
+ * callers change as much as it does, and the third key puts them after it. */
 static uint64_t rank_of(const usp_comparison *comparison, const usp_change *change) {
     double difference = usp_change_in_points(change) / 100;
     double size = difference > 0 ? difference : -difference * WEIGHT_OF_A_FALL;

@@ -47,7 +47,7 @@ bool usp_profile_count_endings(usp_profile *profile) {
                 profile, &numbers,
                 (usp_profile_ending){stacks[node].end, stacks[node].module_name, values[0]});
     }
-    /* The first column counts the samples. Where it does not, they are taken to go with it. */
+    /* The first column may hold weights, so a number of samples is found in proportion to it. */
     uint64_t whole = usp_profile_whole(profile, 0);
     for (size_t i = 0; i < profile->quality.endings.count; i++) {
         uint64_t *samples = &profile->quality.endings.items[i].samples;

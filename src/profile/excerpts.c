@@ -37,7 +37,7 @@ static bool is_inside(const reader *r, const char *path, char resolved[USP_PATH_
            usp_starts_with(resolved, r->folder) && usp_path_kind(resolved) == USP_FILE_REGULAR;
 }
 
-/* Where the longest end of the path starts that is worth trying. */
+/* Gives the offset at which the path's last MOST_COMPONENTS components start. */
 static size_t first_end(const char *path) {
     size_t start = strlen(path);
     for (unsigned components = 0; start > 0; start--)

@@ -2,7 +2,7 @@
 
 #include "base/sorted.h"
 
-enum { MOST_LINES = 2000, PARTS_OF_WHOLE = 1000 /* a hot line has at least one of them */ };
+enum { MOST_LINES = 2000, PARTS_OF_WHOLE = 1000 /* a hot line has a thousandth or more */ };
 
 typedef struct weighed_line {
     uint64_t rank; /* lower for the hotter */

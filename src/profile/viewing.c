@@ -134,7 +134,7 @@ static usp_status filter_and_count(const usp_view *view, usp_profile *profile, u
     uint64_t first_column = usp_profile_whole(profile, 0);
     uint64_t weight = usp_profile_whole(profile, profile->main_column);
     USP_TRY(usp_filter_stacks(view, profile, err));
-    /* The first column counts the samples. Where it does not, they are taken to go with it. */
+    /* The first column may hold weights, so a number of samples is found in proportion to it. */
     profile->sample_count = usp_scale(samples, usp_profile_whole(profile, 0), first_column);
     profile->quality.estimated_samples =
         has_range(view)

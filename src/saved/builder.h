@@ -1,5 +1,5 @@
-/* What the readers of saved profiles share: it fills a profile within the limits, and derives from
- * the stacks what a file does not state. Start one with its allocator and an empty profile. */
+/* A builder fills a profile for a reader of saved profiles. It enforces the limits, and derives
+ * from the stacks what a file does not state. Start one with its allocator and an empty profile. */
 #ifndef USP_SAVED_BUILDER_H
 #define USP_SAVED_BUILDER_H
 

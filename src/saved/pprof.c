@@ -153,7 +153,7 @@ static usp_status take_values(reader *r, usp_cursor values, usp_error *err) {
     return usp_cursor_check(&values, err);
 }
 
-/* One more than the limit is kept, so that the builder refuses the stack. */
+/* Too deep a stack keeps one location more than the limit, so that the builder refuses it. */
 static usp_status take_locations(reader *r, usp_cursor ids, usp_error *err) {
     while (usp_cursor_remaining(&ids) && r->locations.count <= USP_MAX_SAVED_DEPTH)
         if (!usp_vector_push(r->tables.builder->allocator, &r->locations, usp_cursor_uleb128(&ids)))

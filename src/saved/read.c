@@ -6,7 +6,7 @@
 #include "format/perf/description.h"
 #include "saved/reader.h"
 
-/* Deep folded stacks that differ only at their ends shrink the most. */
+/* The limits on gzip leave room for deep folded stacks, which compress best of all profiles. */
 enum { FREE_EXPANSION = 64 << 20, MAX_EXPANSION_RATIO = 256, MAX_EXPANDED_SIZE = 1 << 30 };
 
 /* The formats that are surest to recognise come first. */
