@@ -19,6 +19,7 @@ typedef struct unstable_part {
 } unstable_part;
 
 static const char suffix_letters[] = "abcdefghijklmnopqrstuvwxyz0123456789._";
+static const char thread_id_letters[] = "0123456789ABCDEFx";
 static const char version_letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
 
 static const unstable_part function_parts[] = {
@@ -50,8 +51,12 @@ static const unstable_part function_parts[] = {
     {"JS:", "*~^+", 1, "", .kept = sizeof "JS:" - 1},
     {"LazyCompile:", "*~^+", 1, "", .kept = sizeof "LazyCompile:" - 1},
     {"_[", "ij01", 1, "]", .is_last = true},
-    /* The line in py-spy's names, as in "run (job.py:9)". */
+    /* py-spy's lines, addresses and ids, as in "run (job.py:9)", "0x7f287d51a915 (libc.so.6)",
+     * "process 25579:..." and "thread (25634): worker". */
     {":", digits, 1, ")", .is_last = true, .keeps_closing = true},
+    {"0x", hex_digits, SHORTEST_HASH, " (", .kept = sizeof "0x" - 1, .keeps_closing = true},
+    {"process ", digits, 1, ":", .kept = sizeof "process" - 1, .keeps_closing = true},
+    {"thread (", thread_id_letters, 1, ")", .kept = sizeof "thread" - 1},
 };
 
 /* 0 if the part does not start `text`. */

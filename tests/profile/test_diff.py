@@ -175,6 +175,9 @@ def test_a_name_in_two_modules_is_two_functions(tmp_path):
     ("App$$Lambda$1/1175962212.run", "App$$Lambda$7/918221580.run"),
     ("JS:~scan app.js:3:9", "JS:*scan app.js:3:9"),
     ("scan (app.py:9)", "scan (app.py:12)"),
+    ("0x7f287d51a915 (libc.so.6)", "0x7f9c0451a915 (libc.so.6)"),
+    ('process 25579:"python job.py"', 'process 31:"python job.py"'),
+    ("thread (25634): worker", "thread (0x7F287D51A740): worker"),
     ("libz.so.1.2.13+0x5da0", "libz.so.1.3+0x6120"),
     ("0x7f3a10001234", "0x7f5b20004321"),
 ])
