@@ -20,7 +20,7 @@ typedef struct stack_line {
 
 typedef struct line_source {
     usp_bytes rest;
-    uint8_t line_end;
+    usp_bytes part;  /* what is left before the next line feed; carriage returns may divide it */
     uint64_t number; /* of the line that was last taken */
 } line_source;
 
@@ -65,18 +65,13 @@ static usp_bytes take_until(usp_bytes *rest, uint8_t separator) {
     return taken;
 }
 
-static line_source lines_of(usp_bytes text) {
-    text = without_end_blanks(text);
-    bool has_line_feeds = text.size && memchr(text.data, '\n', text.size);
-    return (line_source){text, has_line_feeds ? '\n' : '\r', 0};
-}
-
 /* Passes over blank lines and comments. Files that were joined have byte-order marks within. */
 static bool take_line(line_source *source, usp_bytes *line) {
-    while (source->rest.size) {
+    while (source->part.size || source->rest.size) {
+        if (source->part.size == 0)
+            source->part = without_end_blanks(take_until(&source->rest, '\n'));
         source->number++;
-        *line = without_end_blanks(
-            usp_without_byte_order_mark(take_until(&source->rest, source->line_end)));
+        *line = without_end_blanks(usp_without_byte_order_mark(take_until(&source->part, '\r')));
         if (line->size && !usp_bytes_start_with(*line, "# ", 2))
             return true;
     }
@@ -111,7 +106,7 @@ static bool parse_line(usp_bytes line, stack_line *parsed) {
 }
 
 static bool recognises(usp_bytes text) {
-    line_source source = lines_of(text);
+    line_source source = {.rest = text};
     size_t good = 0;
     size_t seen = 0;
     stack_line parsed;
@@ -169,7 +164,7 @@ static void survey_stack(survey *found, const stack_line *line) {
 
 static survey survey_lines(usp_bytes text) {
     survey found = {0};
-    line_source source = lines_of(text);
+    line_source source = {.rest = text};
     stack_line parsed;
     for (usp_bytes line; take_line(&source, &line);) {
         if (parse_line(line, &parsed))
@@ -255,7 +250,7 @@ static uint64_t weight_of(const stack_line *line, const survey *found) {
 }
 
 static usp_status add_stacks(reader *r, usp_bytes text, const survey *found, usp_error *err) {
-    line_source source = lines_of(text);
+    line_source source = {.rest = text};
     stack_line parsed;
     for (usp_bytes line; take_line(&source, &line);)
         if (parse_line(line, &parsed))

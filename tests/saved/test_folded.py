@@ -15,6 +15,7 @@ SAVED = {
     "clean": CLEAN.encode(),
     "CRLF": CLEAN.replace("\n", "\r\n").encode(),
     "CR": CLEAN.replace("\n", "\r").encode(),
+    "mixed line ends": ("\n" + FIRST.replace("\n", "\r") + SECOND).encode(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "joined files with marks": FIRST.encode("utf-8-sig") + SECOND.encode("utf-8-sig"),
     "joined gzip files": gzip.compress(FIRST.encode()) + gzip.compress(SECOND.encode()),
