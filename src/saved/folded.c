@@ -11,11 +11,13 @@ enum {
     LONGEST_PROCESS_NAME = 15, /* that Linux keeps */
     FRACTION_DIGITS = 3,
     FRACTION_SCALE = 1000,
+    TINY_COUNT = 100, /* in thousandths; below it, dropping digits can cost more than 1% */
 };
 
 typedef struct stack_line {
     usp_bytes names;
     uint64_t whole, thousandths; /* of its count */
+    bool has_finer_digits;       /* which are dropped */
 } stack_line;
 
 typedef struct line_source {
@@ -26,7 +28,7 @@ typedef struct line_source {
 
 /* What holds for the whole file, and must be known before its first stack is added. */
 typedef struct survey {
-    bool has_marks, has_fractions;
+    bool has_marks, has_fractions, has_tiny_counts;
     /* What the first names seem to be. */
     bool proves_processes, suggests_processes, suggests_functions;
     uint64_t stack_count, paired_count; /* how many lines have a count, and how many have two */
@@ -82,12 +84,15 @@ static bool parse_count(usp_bytes word, stack_line *parsed) {
     if (!usp_parse_decimal(take_until(&word, '.'), &parsed->whole))
         return false;
     parsed->thousandths = 0;
+    parsed->has_finer_digits = false;
     for (size_t i = 0; i < usp_max(word.size, FRACTION_DIGITS); i++) {
         unsigned digit = i < word.size ? word.data[i] - (unsigned)'0' : 0;
         if (digit > 9)
             return false;
         if (i < FRACTION_DIGITS)
             parsed->thousandths = parsed->thousandths * 10 + digit;
+        else
+            parsed->has_finer_digits |= digit != 0;
     }
     return true;
 }
@@ -156,6 +161,8 @@ static void survey_stack(survey *found, const stack_line *line) {
     found->stack_count++;
     found->paired_count += parse_line(line->names, &without_count);
     found->has_fractions |= line->thousandths != 0;
+    found->has_tiny_counts |=
+        line->has_finer_digits && line->whole == 0 && line->thousandths < TINY_COUNT;
     found->has_marks |= usp_is_mark_name(second);
     found->proves_processes |= starts_stacks(second);
     found->suggests_processes |= is_near_start(second);
@@ -270,6 +277,10 @@ static void warn(usp_error *warning, const survey *found) {
         usp_fail(warning, USP_E_UNSUPPORTED,
                  "every line ends in two numbers, as in a comparison; the first is taken for part "
                  "of a name");
+    } else if (found->has_tiny_counts) {
+        usp_fail(warning, USP_E_UNSUPPORTED,
+                 "counts are cut after three decimals, which distorts the smallest; write them in "
+                 "a smaller unit");
     }
 }
 

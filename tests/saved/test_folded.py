@@ -80,6 +80,7 @@ def test_a_process_that_one_file_proves_is_one_in_the_other_too(tmp_path):
 
 def test_fractions_keep_their_shares():
     assert stacks_of("-", input="p;a 0.25\np;b 1\n") == {("p", "a"): 250, ("p", "b"): 1000}
+    assert "three decimals" in unspool("report", "-", input="p;a 0.0004\np;b 0.002\n").stderr
 
 
 def test_a_line_without_a_count_is_named_and_costs_nothing_else():
