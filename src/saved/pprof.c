@@ -30,8 +30,14 @@ typedef struct reader {
     uint64_t values[USP_MAX_SAVED_COLUMNS];
 } reader;
 
-/* The format has no magic number. Text may start like it by chance, but has no zero byte, and the
- * first string of a profile is empty, which takes one. */
+static bool is_binary(usp_bytes contents) {
+    for (size_t i = 0; i < contents.size; i++)
+        if (contents.data[i] < '\t')
+            return true;
+    return false;
+}
+
+/* The format has no magic number, and text may start like it by chance. */
 static bool recognises(usp_bytes contents) {
     usp_cursor file = usp_cursor_over("pprof data", contents);
     usp_field field;
@@ -39,7 +45,7 @@ static bool recognises(usp_bytes contents) {
     while (count < FIELDS_TO_RECOGNISE && usp_next_field(&file, &field) &&
            field.number <= LAST_KNOWN_FIELD)
         count++;
-    return count == FIELDS_TO_RECOGNISE && memchr(contents.data, 0, contents.size);
+    return count == FIELDS_TO_RECOGNISE && is_binary(contents);
 }
 
 static usp_status find_string(reader *r, const usp_cursor *message, uint64_t index,

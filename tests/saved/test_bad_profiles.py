@@ -35,6 +35,8 @@ CASES = {
     "gzip bomb": (lambda: gzip.compress(bytes(1 << 20)) * 300, "expands to more than 64 MiB"),
     "through PowerShell": (lambda: GOOD.decode("latin-1").encode("utf-16"), "PowerShell"),
     "pprof cut short": (lambda: GOOD[:-3], "pprof data at offset"),
+    "pprof cut before its strings": (
+        lambda: field(SAMPLE, message(5, 1)) * 9 + b"\x12\x04", "pprof data at offset"),
     "two pprof files": (lambda: GOOD * 2, "an id is used twice"),
     "missing location": (lambda: GOOD + field(SAMPLE, message(77, b"\1\1")), "location is missing"),
     "missing string": (lambda: GOOD + field(FUNCTION, message(77, 500)), "a string is missing"),
