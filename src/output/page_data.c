@@ -83,7 +83,7 @@ static void write_description(writer *w) {
     write_number(w, "intervalNs", profile->interval_ns);
     write_number(w, "durationNs", profile->duration_ns);
     write_number(w, "startCalendarNs", profile->start_calendar_ns);
-    write_flag(w, "isFiltered", profile->quality.is_filtered);
+    write_flag(w, "isFiltered", profile->quality.lacks_stacks);
     write_flag(w, "isEstimate", profile->quality.estimated_samples > 0);
     write_flag(w, "hasUnmarkedStacks", profile->quality.has_unmarked_stacks);
     begin(w, "notes", '[');

@@ -129,7 +129,7 @@ static void write_totals(const writer *w) {
                                                           : ")\n",
           w->out);
     write_amounts(w);
-    if (w->summary.weight_unit)
+    if (w->summary.weight_unit && w->table->whole)
         write_weight_unit(w);
 }
 

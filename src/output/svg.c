@@ -161,7 +161,7 @@ static void write_heading(const writer *w) {
         fputs(" (", w->out);
         write_text(w->out, strcmp(column->unit, "bytes") == 0 ? column->type : w->profile->event,
                    LONGEST_HEADING);
-        fputs(w->profile->quality.is_filtered ? "), after filters." : ").", w->out);
+        fputs(w->profile->quality.lacks_stacks ? "), after filters." : ").", w->out);
     }
     if (w->boxes.is_cut)
         fprintf(w->out, " Stacks are cut after %d frames.", MOST_ROWS);

@@ -21,6 +21,7 @@ static const quality_field counts[] = {
 };
 
 static const quality_field flags[] = {
+    {"filtered", offsetof(usp_profile_quality, lacks_stacks)},
     {"excludes-kernel", offsetof(usp_profile_quality, excludes_kernel)},
     {"lacks-kernel-names", offsetof(usp_profile_quality, lacks_kernel_names)},
     {"recorded-by-perf", offsetof(usp_profile_quality, is_recorded_by_perf)},

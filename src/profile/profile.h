@@ -119,6 +119,7 @@ typedef struct usp_profile_quality {
      * above are still of all. */
     bool is_filtered;
     uint64_t unfiltered_samples, unfiltered_weight;
+    bool lacks_stacks; /* through those filters, or through others before it was saved */
     /* In a range that was cut from a thinned timeline, how many of the profile's samples add no
      * evidence, being inferred from the others. */
     uint64_t estimated_samples;

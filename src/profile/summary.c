@@ -110,6 +110,8 @@ static void tell_of_filters(const usp_profile *profile, usp_summary *summary) {
     const usp_profile_quality *quality = &profile->quality;
     uint64_t kept = usp_profile_whole(profile, profile->main_column);
     char number[USP_WEIGHT_TEXT_SIZE];
+    if (quality->lacks_stacks && !quality->is_filtered)
+        add_finding(summary, "Filters dropped stacks before the profile was saved");
     if (!quality->is_filtered || quality->unfiltered_weight == 0)
         return;
     if (profile->tree.nodes.count == 0)
@@ -120,6 +122,17 @@ static void tell_of_filters(const usp_profile *profile, usp_summary *summary) {
                     usp_format_weight(profile, quality->unfiltered_weight, number));
 }
 
+static void tell_why_empty(const usp_profile *profile, usp_summary *summary) {
+    if (strcmp(profile->event, "off-cpu") == 0)
+        add_finding(summary,
+                    "No thread was found waiting. See where the time goes without --off-cpu");
+    else if (profile->interval_ns)
+        add_finding(summary, "Nothing ran for long enough to be sampled. Raise the rate with -F, "
+                             "or see where threads wait with 'unspool record --wall'");
+    else
+        add_finding(summary, "The event did not occur often enough to be sampled");
+}
+
 static void list_findings(const usp_profile *profile, usp_summary *summary) {
     const usp_profile_quality *quality = &profile->quality;
     uint64_t all_samples =
@@ -128,14 +141,9 @@ static void list_findings(const usp_profile *profile, usp_summary *summary) {
     if (quality->estimated_samples)
         add_finding(summary, "The numbers are estimates: the range of time is from a page that "
                              "kept the times of only some samples");
-    if (all_samples == 0 && quality->lost_samples == 0 && strcmp(profile->event, "off-cpu") == 0)
-        add_finding(summary,
-                    "No thread was found waiting. See where the time goes without --off-cpu");
-    else if (all_samples == 0 && quality->lost_samples == 0 && profile->interval_ns)
-        add_finding(summary, "Nothing ran for long enough to be sampled. Raise the rate with -F, "
-                             "or see where threads wait with 'unspool record --wall'");
-    else if (all_samples == 0 && quality->lost_samples == 0)
-        add_finding(summary, "The event did not occur often enough to be sampled");
+    if (all_samples == 0 && quality->lost_samples == 0 &&
+        (quality->is_filtered || !quality->lacks_stacks))
+        tell_why_empty(profile, summary);
     add_count(summary, quality->samples_by_frame_pointer,
               "relied on frame pointers, which can hide a caller");
     if (exceeds_percent(quality->samples_in_unnamed_jit_code, all_samples, MUCH_UNNAMED_CODE))

@@ -145,7 +145,7 @@ static usp_status filter_and_count(const usp_view *view, usp_profile *profile, u
     /* The copy also sorts the timeline, in which a run that was cut now starts later. */
     if (profile->detail != USP_DETAIL_NAMES)
         USP_TRY(drop_what_is_unused(profile, err));
-    profile->quality.is_filtered = true;
+    profile->quality.is_filtered = profile->quality.lacks_stacks = true;
     profile->quality.unfiltered_samples = samples;
     profile->quality.unfiltered_weight = weight;
     return USP_OK;

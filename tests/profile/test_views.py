@@ -111,6 +111,9 @@ def test_filters_that_keep_nothing_say_so(recording, tmp_path):
     summary = unspool("report", "--focus", "absent", *outputs, *recording).stdout
     assert "The filters keep no stack" in summary and "Nothing ran" not in summary
     assert (tmp_path / "x.folded").read_text() == ""
+    for saved in ("x.html", "x.pb.gz"):
+        summary = unspool("report", tmp_path / saved).stdout
+        assert "Filters dropped stacks before" in summary and "Nothing ran" not in summary
 
 
 @pytest.mark.parametrize("order", ["self", "total"])
