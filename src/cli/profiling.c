@@ -148,10 +148,19 @@ usp_status cli_profiling_take(cli_profiling *profiling, usp_profile *profile, us
     return USP_OK;
 }
 
+static bool writes_page(const cli_profiling *profiling) {
+    for (size_t i = 0; i < profiling->outputs.count; i++)
+        if (format_of(profiling->outputs.items[i])->present == usp_write_flame_graph)
+            return true;
+    return false;
+}
+
 /* A profile is worth writing without its sources, so what goes wrong here is only a warning. */
 static int quote_and_write(const cli_profiling *profiling, usp_presentation shown) {
     const char *folder = shown.view->source_folder;
-    if (!folder)
+    if (folder && !writes_page(profiling))
+        cli_warn("--source adds to a page only; write one with -o NAME.html");
+    if (!folder || !writes_page(profiling))
         return cli_profiling_write(profiling, &shown);
     usp_excerpts excerpts;
     usp_error err;

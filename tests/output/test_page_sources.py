@@ -47,6 +47,10 @@ def test_files_are_found_wherever_they_were_built(folder, tmp_path, main, util):
         {main: ["main"], util: ["util"]}, "")
 
 
+def test_without_a_page_the_option_gets_a_warning(folder):
+    assert "-o NAME.html" in unspool("report", "--source", folder, "-", input="main 1\n").stderr
+
+
 def test_links_within_the_folder_are_followed(folder, tmp_path):
     folder.rename(tmp_path / "real")
     folder.symlink_to("real")
