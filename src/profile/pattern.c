@@ -154,9 +154,12 @@ usp_status usp_pattern_search(usp_pattern *pattern, const char *text, bool *matc
     *matches = code >= 0;
     if (*matches || code == PCRE2_ERROR_NOMATCH)
         return USP_OK;
-    usp_fail(err, USP_E_ARG,
-             "the regular expression is too complex to search these names with; write it without "
-             "repeats inside repeats");
+    if (code == PCRE2_ERROR_DFA_UITEM || code == PCRE2_ERROR_DFA_UCOND)
+        usp_fail(err, USP_E_ARG, "\\K, conditions and verbs such as (*SKIP) are not supported");
+    else
+        usp_fail(err, USP_E_ARG,
+                 "the regular expression is too complex to search these names with; write it "
+                 "without repeats inside repeats");
     usp_error_add_subject(err, "'%s'", pattern->expression);
     return USP_E_ARG;
 }

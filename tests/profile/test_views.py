@@ -212,6 +212,11 @@ def test_a_filter_that_the_input_cannot_answer_is_refused(options, cause):
     assert cause in done.stderr and not done.stdout
 
 
+def test_what_the_matcher_lacks_is_named():
+    done = unspool("report", "--focus", "ma\\Kin", "-", input="main 1\n", status=2)
+    assert "\\K, conditions and verbs" in done.stderr
+
+
 def test_nested_repeats_do_not_hang():
     stacks = f"main;{'a' * 40}! 1\nmain;aaa 2\nmain;\udcff\udcfea 4\n"
     done = unspool("report", "--focus", "^(a+)+$", "--focus", "^..a$", "-", input=stacks)
