@@ -101,7 +101,8 @@ double usp_sampling_variance(const usp_sampling *sampling, const uint64_t *value
     if (sampling->samples_column == USP_NO_COLUMN)
         return weight * sampling->sample_weight;
     double samples = (double)usp_max(values[sampling->samples_column], 1);
-    double variance = weight * (double)values[sampling->sampled_column] / samples * sampling->thinning;
+    double variance =
+        weight * (double)values[sampling->sampled_column] / samples * sampling->thinning;
     if (sampling->objects_column == USP_NO_COLUMN)
         return variance;
     /* Allocations that were sure to be sampled, being large, do not vary. */

@@ -13,7 +13,7 @@ typedef struct usp_sampling {
     /* Without a column of samples, what one is taken to weigh; 0 if the profile is exact. */
     double sample_weight;
     size_t bytes_column; /* USP_NO_COLUMN unless `sample_weight` is in that column's bytes */
-    double thinning; /* how many counted samples each one that was really seen stands for */
+    double thinning;     /* how many counted samples each one that was really seen stands for */
 } usp_sampling;
 
 /* False when memory runs out. */
