@@ -225,9 +225,10 @@ def test_a_program_of_another_c_library(folder):
 def test_a_static_program_is_told_so(folder):
     static = compile_program("alloc/own_allocator.c", folder / "lonely", "-static",
                              compiler="musl-gcc")
-    memory = record(folder, static, status=1)
+    memory = record(folder, static)
     assert "lonely: its allocations cannot be seen: it is statically" in memory.done.stderr
-    assert not memory.path.exists()
+    assert "no profile is written" in memory.done.stderr and not memory.path.exists()
+    record(folder, static, "one", "two", status=2)
     said = record(folder, "sh", "-c", f"{static}; /bin/true; {static}").done.stderr
     assert re.findall(r"allocations of (\S+) cannot be seen: it is statically", said) == ["lonely"]
 

@@ -207,11 +207,14 @@ static uint64_t deadline_of(const recording *r) {
     return r->duration_ns ? usp_monotonic_ns() + r->duration_ns : UINT64_MAX;
 }
 
-/* What was sampled before a failure is still written. Returns an exit status. */
+/* What was sampled before a failure is still written. Returns an exit status. A command that could
+ * not be watched has run all the same, so it keeps its own status. */
 static int finish(recording *r, bool has_sampled_all) {
     usp_search_skip_servers(false);
-    if (r->profiling.source->account.has_seen_nothing)
-        return CLI_EXIT_FAILURE;
+    if (r->profiling.source->account.has_seen_nothing) {
+        cli_warn("no profile is written");
+        return CLI_EXIT_OK;
+    }
     int status = cli_profiling_finish(&r->profiling);
     return has_sampled_all ? status : CLI_EXIT_FAILURE;
 }

@@ -1,4 +1,5 @@
-/* A program that has a malloc of its own, which never frees. */
+/* A program that has a malloc of its own, which never frees. It exits with the number of its
+ * arguments. */
 #include <stddef.h>
 #include <string.h>
 
@@ -17,6 +18,6 @@ void free(void *block) {
     (void)block;
 }
 
-int main(void) {
-    return strdup("text") == NULL; /* NOLINT(clang-analyzer-unix.Malloc) */
+int main(int count, char **arguments) {
+    return strdup(arguments[0]) ? count - 1 : -1; /* NOLINT(clang-analyzer-unix.Malloc) */
 }
