@@ -96,6 +96,14 @@ static void write_amounts(const writer *w) {
     fputc('\n', w->out);
 }
 
+/* Whether the line of amounts has the whole weight already, as it has for memory. */
+static bool has_weight_among_amounts(const writer *w) {
+    for (size_t i = 0; !w->calls && i < w->table->amount_count; i++)
+        if (w->table->amounts[i].column == w->profile->main_column && !w->table->amounts[i].state)
+            return strcmp(w->summary.weight_unit, "nanoseconds") != 0;
+    return false;
+}
+
 static void write_weight_unit(const writer *w) {
     const char *unit = w->summary.weight_unit;
     char number[USP_GROUPED_NUMBER_SIZE];
@@ -129,7 +137,7 @@ static void write_totals(const writer *w) {
                                                           : ")\n",
           w->out);
     write_amounts(w);
-    if (w->summary.weight_unit && w->table->whole)
+    if (w->summary.weight_unit && w->table->whole && !has_weight_among_amounts(w))
         write_weight_unit(w);
 }
 

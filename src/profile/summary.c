@@ -126,6 +126,8 @@ static void tell_why_empty(const usp_profile *profile, usp_summary *summary) {
     if (strcmp(profile->event, "off-cpu") == 0)
         add_finding(summary,
                     "No thread was found waiting. See where the time goes without --off-cpu");
+    else if (strcmp(profile->event, "allocations") == 0)
+        add_finding(summary, "No allocation was sampled");
     else if (profile->interval_ns)
         add_finding(summary, "Nothing ran for long enough to be sampled. Raise the rate with -F, "
                              "or see where threads wait with 'unspool record --wall'");

@@ -72,7 +72,7 @@ def test_known_blocks_are_exact(folder, known, preload):
     assert {function: memory.of(function, columns) for function in expected} == expected
     assert memory.of("hold_at_peak", ["peak_objects", "inuse_objects", "samples"]) == (8, 0, 8)
     assert memory.of("main", ["allocated"]) == (sum(row[0] for row in expected.values()),)
-    assert "warning" not in memory.done.stderr
+    assert "warning" not in memory.done.stderr and "differ in weight" not in memory.done.stderr
     if not preload:
         assert "100.0% complete" in memory.done.stderr
         assert {stack[-1] for stack in memory["allocated"]} == {*expected, "strdup"}
@@ -235,7 +235,8 @@ def test_a_static_program_is_told_so(folder):
 
 def test_a_program_with_its_own_allocator_is_told_so(folder):
     program = compile_program("alloc/own_allocator.c", folder / "thrifty", "-s", "-fno-builtin")
-    assert "thrifty has its own allocator" in record(folder, program).done.stderr
+    said = record(folder, program).done.stderr
+    assert "thrifty has its own allocator" in said and "No allocation was sampled" in said
 
 
 @pytest.mark.parametrize("words, said", [
