@@ -197,6 +197,11 @@ def test_the_program_outlives_the_duration(folder, known):
         assert recorder.stdout.read() == "done\n"
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+def test_a_server_that_drops_its_privileges(folder, known):
+    assert record(folder, known, "setuid").of("churn") == (1_000_000, 0)
+
+
 def test_overwritten_records_cost_only_what_follows(folder, known):
     memory = record(folder, known, "overwrite")
     assert memory.done.stdout == "done\n"

@@ -54,16 +54,24 @@ void usp_ring_bell(void) {
     usp_futex_wake(&usp_program.lobby->bell);
 }
 
-static bool is_lobby_open(void) {
-    const usp_lobby *lobby = usp_program.lobby;
-    return !lobby->is_closed && usp_segment_count_users(lobby->heartbeat, USP_HEARTBEAT_SIZE) > 0;
+static bool is_unspool_alive(void) {
+    return usp_segment_count_users(usp_program.lobby->heartbeat, USP_HEARTBEAT_SIZE) > 0;
 }
 
+static bool is_lobby_open(void) {
+    return !usp_program.lobby->is_closed && is_unspool_alive();
+}
+
+/* Only a process that is joining counts its ring's users. Later it may have become another user,
+ * who may still ask about the heartbeat, but not about the ring. */
 static bool is_anyone_reading(const usp_watched_process *process) {
-    if (process->arrival && *process->arrival == (uint32_t)process->ring_id + 1)
+    if (process->ring->is_closed)
+        return false;
+    if (!process->arrival)
+        return is_unspool_alive();
+    if (*process->arrival == (uint32_t)process->ring_id + 1)
         return is_lobby_open();
-    return !process->ring->is_closed &&
-           usp_segment_count_users(process->ring_id, sizeof *process->ring) > 1;
+    return usp_segment_count_users(process->ring_id, sizeof *process->ring) > 1;
 }
 
 /* Waits until no more than so many words are unread. */
@@ -79,8 +87,10 @@ bool usp_ring_await_reading(usp_watched_process *process, uint32_t most_unread) 
             usp_ring_bell();
         if (is_first || is_anyone_reading(process))
             usp_futex_wait(&ring->read_count, process->read_count, HEARTBEAT_PERIOD_MS);
-        else
+        else if (ring->is_closed)
             process->stage = USP_PROCESS_LEFT_ALONE;
+        else
+            give_up(process);
     }
     ring->has_waiter = false;
     process->is_waiting = false;

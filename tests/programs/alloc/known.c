@@ -272,6 +272,19 @@ static void outlive(char *program) {
     puts("done");
 }
 
+/* Becomes another user, and then fills its ring while unspool is stopped. */
+static void drop_privileges(void) {
+    pid_t recorder = getppid();
+    kill(recorder, SIGSTOP);
+    if (fork() == 0) {
+        usleep(500000);
+        _exit(kill(recorder, SIGCONT));
+    }
+    if (setuid(65534) == 0)
+        churn(100000, 10);
+    wait(NULL);
+}
+
 /* Overwrites the memory that the process shares with unspool, from so many bytes on. */
 static void overwrite_shared_memory(size_t skipped) {
     FILE *maps = fopen("/proc/self/maps", "r");
@@ -321,6 +334,8 @@ int main(int count, char **arguments) {
         outlive(arguments[0]);
     else if (strcmp(mode, "overwrite") == 0)
         overwrite_records();
+    else if (strcmp(mode, "setuid") == 0)
+        drop_privileges();
     if (strcmp(mode, "signal") == 0) {
         leak(5, 1000);
         raise((int)strtol(arguments[2], NULL, 10));
