@@ -30,8 +30,8 @@ static bool try_lock(usp_watched_process *process) {
            !atomic_exchange_explicit(&process->is_locked, true, memory_order_acquire);
 }
 
-/* A signal handler may suspend the holder or jump out of it. The recording then ends, so that the
- * program can go on. */
+/* A signal handler may suspend the lock's holder or jump out of it. If the holder shows no sign of
+ * life for long, the recording ends, so that the program can go on. */
 bool usp_ring_lock_slowly(usp_watched_process *process) {
     for (unsigned i = 0; i < SPINS + YIELDS; i++) {
         if (try_lock(process))
@@ -39,10 +39,13 @@ bool usp_ring_lock_slowly(usp_watched_process *process) {
         if (i >= SPINS)
             sched_yield();
     }
+    uint32_t seen_count = process->wait_count;
     for (unsigned waited_ms = 0; process->stage != USP_PROCESS_LEFT_ALONE; pause_briefly()) {
         if (try_lock(process))
             return true;
-        waited_ms = process->is_waiting ? 0 : waited_ms + 1;
+        uint32_t wait_count = process->wait_count;
+        waited_ms = wait_count == seen_count ? waited_ms + 1 : 0;
+        seen_count = wait_count;
         if (waited_ms > LOCK_PATIENCE_MS)
             give_up(process);
     }
@@ -77,9 +80,9 @@ static bool is_anyone_reading(const usp_watched_process *process) {
 /* Waits until no more than so many words are unread. */
 bool usp_ring_await_reading(usp_watched_process *process, uint32_t most_unread) {
     usp_alloc_ring *ring = process->ring;
-    process->is_waiting = true;
     ring->has_waiter = true;
     for (bool is_first = true; process->stage != USP_PROCESS_LEFT_ALONE; is_first = false) {
+        process->wait_count++;
         process->read_count = ring->read_count;
         if (process->written_count - process->read_count <= most_unread)
             break;
@@ -93,7 +96,6 @@ bool usp_ring_await_reading(usp_watched_process *process, uint32_t most_unread) 
             give_up(process);
     }
     ring->has_waiter = false;
-    process->is_waiting = false;
     return process->stage != USP_PROCESS_LEFT_ALONE;
 }
 

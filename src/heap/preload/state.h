@@ -73,7 +73,7 @@ typedef struct usp_watched_process {
 
     /* The lock guards the rest. */
     _Alignas(64) atomic_bool is_locked;
-    atomic_bool is_waiting; /* the lock's holder waits for unspool */
+    _Atomic uint32_t wait_count; /* the lock's holder raises it while it waits for unspool */
     usp_alloc_ring *ring;
     int ring_id;
     _Atomic uint32_t *arrival; /* the ring's place in the lobby, until unspool has taken it */
