@@ -117,6 +117,11 @@ def test_fork_and_exec(folder, known):
     assert "warning" not in memory.done.stderr
 
 
+def test_a_child_whose_first_allocation_follows_a_vfork(folder, known):
+    memory = record(folder, known, "vfork")
+    assert (memory.of("in_child"), memory.of("after_exec")) == ((2222, 2222), (3333, 3333))
+
+
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_a_library_that_takes_anothers_place(folder, known, build_id):
     libraries = [compile_program("alloc/plugin.c", folder / f"lib{name}.so", "-shared", "-fPIC",

@@ -35,12 +35,15 @@ USP_API int dlclose(void *library) {
     return result;
 }
 
-/* Children that went on with their parent's window would all sample the same bytes. */
+/* A child starts sampling afresh, or all children would sample the same bytes. It notes its pid, so
+ * that it can be told from a child that it starts with vfork. */
 USP_API pid_t fork(void) {
     usp_start();
     pid_t pid = usp_next.fork();
-    if (pid == 0)
+    if (pid == 0 && usp_program.process) {
         usp_thread.random = usp_thread.bytes_left = 0;
+        usp_program.process->pid = (uint32_t)getpid();
+    }
     return pid;
 }
 

@@ -147,11 +147,17 @@ static void open_ring(usp_watched_process *process) {
     process->arrival = NULL;
 }
 
+/* The child of a vfork has its parent's memory. A ring that it opened there would go by the child's
+ * pid, and be closed for the parent too when the child starts a program. */
+static bool is_child_of_vfork(const usp_watched_process *process) {
+    return process->pid && process->pid != (uint32_t)getpid();
+}
+
 bool usp_ring_join_slowly(usp_watched_process *process) {
     if (usp_program.lobby->is_closed)
         process->stage = USP_PROCESS_LEFT_ALONE;
     if (process->stage == USP_PROCESS_NEW && usp_ring_lock(process)) {
-        if (process->stage == USP_PROCESS_NEW)
+        if (process->stage == USP_PROCESS_NEW && !is_child_of_vfork(process))
             open_ring(process);
         usp_ring_unlock(process);
     }

@@ -63,7 +63,7 @@ typedef struct usp_watched_process {
 
     /* These are read without the lock. */
     _Atomic usp_process_stage stage;
-    uint32_t pid;
+    uint32_t pid; /* 0 until the process has joined, unless our fork has made it */
     atomic_bool has_language;
     _Atomic uint32_t shrink_count;  /* of the times that memory may have been unmapped */
     _Atomic uintptr_t latest_break; /* as sbrk gives it */

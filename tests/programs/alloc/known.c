@@ -231,6 +231,23 @@ static void fork_and_exec(char *program) {
     wait(NULL);
 }
 
+/* As a subshell of dash does, which allocates between vfork and exec. */
+static void vfork_in_child(char *program) {
+    if (fork() == 0) {
+        /* NOLINTBEGIN(clang-analyzer-*fork, bugprone-unsafe-functions) */
+        if (vfork() == 0) {
+            churn(1, 10);
+            execv(program, (char *[]){program, "after-exec", NULL});
+            _exit(1);
+        }
+        /* NOLINTEND(clang-analyzer-*fork, bugprone-unsafe-functions) */
+        wait(NULL);
+        in_child();
+        _exit(0);
+    }
+    wait(NULL);
+}
+
 /* Both libraries come to lie at one address, with their calls at one offset. */
 static void swap_libraries(char **paths) {
     for (; *paths; paths++) {
@@ -324,6 +341,8 @@ int main(int count, char **arguments) {
         run_coroutine();
     else if (strcmp(mode, "fork") == 0)
         fork_and_exec(arguments[0]);
+    else if (strcmp(mode, "vfork") == 0)
+        vfork_in_child(arguments[0]);
     else if (strcmp(mode, "after-exec") == 0)
         after_exec();
     else if (strcmp(mode, "libraries") == 0)
