@@ -230,6 +230,7 @@ def test_a_program_of_another_c_library(folder):
     program = compile_program("alloc/known.c", folder / "musl", "-D_GNU_SOURCE",
                               "-Wl,--unresolved-symbols=ignore-all", compiler="musl-gcc")
     assert record(folder, program, "blocks").of("grow") == (75_000, 70_000)
+    assert record(folder, program, "cancel").of("leak") == (444, 444)
 
 
 def test_a_static_program_is_told_so(folder):

@@ -190,6 +190,23 @@ static void run_threads(void) {
     free(handed_on);
 }
 
+/* The thread may end only where it asks to. */
+static void *allocate_when_cancelled(void *has_allocated) {
+    pthread_cancel(pthread_self());
+    leak(1, 444);
+    *(int *)has_allocated = 1;
+    pthread_testcancel();
+    return NULL;
+}
+
+static void cancel_thread(void) {
+    pthread_t thread;
+    int has_allocated = 0;
+    pthread_create(&thread, NULL, allocate_when_cancelled, &has_allocated);
+    pthread_join(thread, NULL);
+    exit(!has_allocated);
+}
+
 SITE void on_coroutine(void) {
     leak(3, 500);
     keep(NULL);
@@ -337,6 +354,8 @@ int main(int count, char **arguments) {
         allocate_much();
     else if (strcmp(mode, "threads") == 0)
         run_threads();
+    else if (strcmp(mode, "cancel") == 0)
+        cancel_thread();
     else if (strcmp(mode, "coroutine") == 0)
         run_coroutine();
     else if (strcmp(mode, "fork") == 0)
