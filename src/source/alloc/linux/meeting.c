@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <linux/futex.h>
+#include <signal.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,12 +15,23 @@ static void *attach(int id) {
 }
 
 /* Linux lets others attach a segment that is already marked for removal. */
-void *usp_segment_create(size_t size, int mode, int *id) {
+static void *create_for_removal(size_t size, int mode, int *id) {
     *id = shmget(IPC_PRIVATE, size, mode);
     if (*id < 0)
         return NULL;
     void *segment = attach(*id);
     shmctl(*id, IPC_RMID, NULL);
+    return segment;
+}
+
+/* A signal that ended the process before the segment is marked would leave that behind for good. */
+void *usp_segment_create(size_t size, int mode, int *id) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    void *segment = create_for_removal(size, mode, id);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return segment;
 }
 
