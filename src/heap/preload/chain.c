@@ -17,8 +17,8 @@ typedef struct page_checker {
     uint64_t salt;
 } page_checker;
 
-/* The C library's own calls of munmap and brk do not pass through us. The break shows the latter,
- * and for the former the answers expire. */
+/* The C library unmaps memory without passing through us. So pages are probed anew when the break
+ * has gone down, and also after every so many samples. */
 static page_checker start_checking(usp_watched_process *process) {
     uintptr_t now = (uintptr_t)sbrk(0);
     uintptr_t before = process->latest_break;

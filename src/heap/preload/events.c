@@ -21,7 +21,7 @@ static __attribute__((noinline)) void send_thread_name(usp_watched_process *proc
     usp_ring_unlock(process);
 }
 
-/* A thread mostly gets its name soon after it has started. */
+/* A thread mostly gets its name soon after it has started, so later samples seldom ask for it. */
 static inline uint64_t take_sample(const usp_visit *visit, const void *caller) {
     uint32_t count = usp_thread.sample_count++;
     if (count < EARLY_SAMPLES || count % SAMPLES_BETWEEN_NAMES == 0)

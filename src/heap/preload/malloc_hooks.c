@@ -8,8 +8,8 @@
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved */
 
-/* Each of the four common functions has its rare part apart, so that the rest needs no frame and
- * ends in a jump. */
+/* The slow paths of malloc, calloc, realloc and free are functions of their own, so that the fast
+ * paths need no frame and end in a jump. */
 
 static __attribute__((noinline)) void *malloc_slowly(size_t size) {
     if (!usp_start())

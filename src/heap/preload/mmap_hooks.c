@@ -1,6 +1,6 @@
 /* Stands in for mmap, munmap and mremap. Each call costs a system call anyway, so all are reported.
- * The allocator's own are left out, since its blocks count already. The C library's do not pass
- * through here. */
+ * The calls that an allocator such as jemalloc makes are left out, since its blocks count already.
+ * The C library's own calls do not pass through here. */
 #include "heap/preload/events.h"
 #include "heap/preload/ring.h"
 

@@ -41,7 +41,8 @@ typedef struct full_walk {
     bool has_new_code;
 } full_walk;
 
-/* unspool has seen the libraries that the program started with. */
+/* Notes whether the stack has code whose mapping unspool may not know. It has read those of the
+ * libraries that the program started with. */
 static void look_for_new_code(full_walk *full) {
     usp_image image = {0};
     for (size_t i = 0; i < full->walk.count; i++) {

@@ -55,7 +55,7 @@ typedef enum usp_process_stage {
     USP_PROCESS_LEFT_ALONE,
 } usp_process_stage;
 
-/* The kernel zeroes this in the child of any fork, which so starts as a new process. */
+/* The kernel zeroes this in the child of any fork, so that the child starts as a new process. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart */
 typedef struct usp_watched_process {
     /* The side stack comes first, so that an overflow of it damages none of the rest. */
@@ -77,9 +77,9 @@ typedef struct usp_watched_process {
     usp_alloc_ring *ring;
     int ring_id;
     _Atomic uint32_t *arrival; /* the ring's place in the lobby, until unspool has taken it */
-    uint32_t written_count, read_count;     /* the latter as it was last seen */
+    uint32_t written_count, read_count; /* private copies; `read_count` may lag behind the ring's */
     usp_map sampled_blocks;                 /* by address */
-    uint8_t filter_counts[USP_FILTER_SIZE]; /* of those blocks; UINT8_MAX stays for good */
+    uint8_t filter_counts[USP_FILTER_SIZE]; /* blocks at each place; UINT8_MAX is never lowered */
     uint64_t known_code[USP_KNOWN_CODE_SIZE];
     usp_frame frames[USP_MAX_SENT_FRAMES];
 } usp_watched_process;
@@ -89,7 +89,7 @@ typedef struct usp_watched_program {
     usp_lobby *lobby;
     usp_watched_process *process; /* NULL if nothing is recorded */
     uint64_t interval;
-    /* Of the library that has the next malloc. Both are 0 if that is the C library. */
+    /* The addresses of the library that has the next malloc; 0 if that is the C library. */
     uintptr_t allocator_start, allocator_end;
 } usp_watched_program;
 
@@ -111,7 +111,8 @@ extern USP_INTERNAL usp_watched_program usp_program;
 extern USP_INTERNAL _Thread_local usp_watched_thread usp_thread
     __attribute__((tls_model("initial-exec")));
 
-/* A bit for each place, which is set while a sampled block's address leads there. */
+/* Lets free pass most blocks on without the lock. Each address has a place in this filter, and a
+ * place's bit is set while some sampled block has that place. */
 extern USP_INTERNAL _Atomic uint32_t usp_block_filter[USP_FILTER_SIZE / 32];
 
 /* Neighbouring blocks have neighbouring places, so the filter takes little of the CPU's cache. */
@@ -132,7 +133,7 @@ static inline bool usp_reports_all_frees(void) {
 bool usp_start_slowly(void);
 
 /* Finds the next functions and the lobby, since other libraries allocate before our constructor has
- * run. False only for a call that dlsym makes while it finds the first of those. Keeps errno. */
+ * run. False only if dlsym itself allocates before the next malloc is known. Keeps errno. */
 static inline bool usp_start(void) {
     return atomic_load_explicit(&usp_program.has_started, memory_order_acquire) ||
            usp_start_slowly();

@@ -42,8 +42,8 @@ bool usp_ledger_add_site(usp_ledger *ledger, uint32_t stack, uint32_t tid, uint3
                                                      (usp_alloc_site){.stack = stack, .tid = tid});
 }
 
-/* A new peak touches no site. One that has not changed since then still holds what it held at the
- * peak, so that is saved before its next change. */
+/* A new peak updates no site. A site that has not changed since the latest peak still holds what it
+ * held then, so that amount is saved just before the site's next change. */
 usp_alloc_site *usp_ledger_settle(usp_ledger *ledger, uint32_t site) {
     usp_alloc_site *settled = &ledger->sites.items[site];
     if (settled->peak_number != ledger->peak_number) {

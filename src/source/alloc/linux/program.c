@@ -193,7 +193,8 @@ static usp_status read_stack(record *r) {
     return keep_stack(r, &stack, &key);
 }
 
-/* The kernel maps a program below its libraries. False when memory runs out. */
+/* Looks once at each program for an allocator of its own. The program is the first mapping, since
+ * the kernel puts it below its libraries. False when memory runs out. */
 static bool review_program(usp_alloc_recording *recording, const usp_process *process) {
     const usp_mapping *first = usp_address_space_next_mapping(process->space, NULL);
     if (!first || !first->module)
@@ -276,7 +277,7 @@ usp_status usp_alloc_program_read(usp_alloc_program *program, usp_bytes records,
         if (c.failure || r.header.kind >= USP_COUNT_OF(kinds) || !kinds[r.header.kind].read ||
             r.header.word_count < kinds[r.header.kind].least_words)
             return refuse(&r, "a record is impossible");
-        /* Its thread waits after such a record, so a batch of records costs one walk at most. */
+        /* A thread waits for its answer, so only a batch's last record can ask for one. */
         bool is_answered = r.header.kind >= USP_RECORD_NEW_CODE;
         if (is_answered && usp_cursor_remaining(&c) > 0)
             return refuse(&r, "a thread has not waited for its answer");

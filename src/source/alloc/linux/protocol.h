@@ -73,8 +73,8 @@ typedef struct usp_record_header {
 /* A packed frame has its pc in the low bits. */
 enum { USP_PACKED_METHOD_SHIFT = 56, USP_PACKED_FLAGS_SHIFT = 60 };
 
-/* Asks unspool to walk the thread, with its language's frames. The rest says what the key covers.
- */
+/* Asks unspool to walk the thread, with its language's frames. The chain's root and the counts say
+ * which frames the thread has hashed into the key. */
 typedef struct usp_stack_question {
     uint64_t key;
     uint64_t chain_root;
@@ -83,7 +83,7 @@ typedef struct usp_stack_question {
 } usp_stack_question;
 
 typedef struct usp_answer {
-    /* The question's own key if that identifies the stack; else another, for use this once. */
+    /* The question's key if that covers the whole stack; else a key for this one sample. */
     uint64_t key;
     uint64_t has_language; /* so the process is to ask about its new stacks */
     usp_frame_chain chain;

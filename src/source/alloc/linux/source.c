@@ -141,7 +141,7 @@ static usp_status drain(alloc_source *s, writer *w, usp_error *err) {
     return USP_OK;
 }
 
-/* The last writer takes its place. */
+/* The last writer of the list moves to `index`. */
 static void remove_writer(alloc_source *s, size_t index) {
     writer *w = s->writers.items[index];
     s->writers.items[index] = s->writers.items[--s->writers.count];
@@ -209,8 +209,8 @@ static usp_status finish_ended_programs(alloc_source *s, usp_error *err) {
     return USP_OK;
 }
 
-/* Only waking shows that the command has ended, but it takes CPU time. So a wait is 2% of the time
- * so far, within limits. */
+/* Nothing wakes us when the command ends, and polling takes CPU time. So each wait lasts 2% of the
+ * recording so far, within limits. */
 static uint32_t choose_wait_ms(const usp_account *account) {
     uint64_t elapsed_ms = (usp_monotonic_ns() - account->start_time) / 1000000;
     return (uint32_t)usp_min(usp_max(elapsed_ms / 50, SHORTEST_POLL_MS), LONGEST_POLL_MS);

@@ -159,7 +159,7 @@ static bool key_covers(const usp_stack_question *question, const usp_walk *walk,
            (chain->root == question->chain_root && mixer->numbers.count <= question->chain_count);
 }
 
-/* The tid is only the process's own word, so its memory is not read through that. */
+/* The tid comes from the process and could name any thread, so memory is read by the pid. */
 usp_status usp_alloc_stacks_walk(usp_alloc_stacks *stacks, usp_program_code *code, uint32_t tid,
                                  const usp_stack_question *question, usp_stack *stack,
                                  usp_answer *answer, bool *is_identified, usp_error *err) {

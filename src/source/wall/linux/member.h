@@ -28,8 +28,7 @@ typedef struct usp_standing_stack {
     bool is_whole; /* it reaches its root, and no runtime has had to leave frames out */
     const char *process_name, *thread_name;
     bool is_waiting;
-    const char
-        *wait_name; /* its innermost frame, such as "[futex]"; NULL if it has no such frame */
+    const char *wait_name; /* a last frame, such as "[futex]"; NULL if there is none */
     uint64_t read_time;
     uint64_t rounds, since;
 } usp_standing_stack;
@@ -47,7 +46,7 @@ typedef struct usp_member {
     bool was_waiting; /* when it was asked to stop */
     usp_release release;
     uint64_t owed_rounds, owed_since; /* that its next stack will stand for */
-    uint64_t schedule; /* its stamp when it was seen waiting with the standing stack; else 0 */
+    uint64_t schedule; /* the thread's stamp while the standing stack is its wait; else 0 */
     bool was_stopped;  /* the registers are all there, and it has not been seen elsewhere since */
     usp_registers registers;
     usp_standing_stack standing;

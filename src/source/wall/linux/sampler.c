@@ -109,12 +109,13 @@ static usp_status sample_waiting(wall_sampler *sampler, usp_member *member, uint
     if (member->is_held)
         return USP_OK;
     member->schedule = schedule;
-    /* The stamp tells when this wait is over, and the next wait may have other registers. */
+    /* The stop's registers are dropped, since the next wait may have others. Without a stamp to
+     * tell one wait from the next they are kept, or the thread would be stopped in every round. */
     member->was_stopped &= schedule == 0;
     return usp_wall_stacks_settle(&sampler->stacks, member, true, err);
 }
 
-/* What a thread does now says little of what it did long ago. */
+/* Rounds that were missed long ago count as lost, since the present stack says little of them. */
 static void forgive_old_rounds(wall_sampler *sampler, usp_member *member) {
     uint64_t interval_ns = sampler->stacks.measure.interval_ns;
     uint64_t lost =
