@@ -207,6 +207,13 @@ def test_a_server_that_drops_its_privileges(folder, known):
     assert record(folder, known, "setuid").of("churn") == (1_000_000, 0)
 
 
+def test_a_process_that_is_killed_as_it_starts_leaves_no_shared_memory(folder):
+    program = compile_program("alloc/killed_joining.c", folder / "killed", "-D_GNU_SOURCE")
+    child = record(folder, program).done.stdout.strip()
+    creators = [line.split()[4] for line in Path("/proc/sysvipc/shm").read_text().splitlines()]
+    assert creators[0] == "cpid" and child not in creators
+
+
 def test_overwritten_records_cost_only_what_follows(folder, known):
     memory = record(folder, known, "overwrite")
     assert memory.done.stdout == "done\n"

@@ -3,20 +3,37 @@
 #include "base/map.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <linux/futex.h>
-#include <signal.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+enum { KEY_COUNT = 256 };
 
 static void *attach(int id) {
     void *segment = shmat(id, NULL, 0);
     return (intptr_t)segment == -1 ? NULL : segment;
 }
 
+/* A segment has one of the recording's keys until it is marked for removal. If its creator is killed
+ * before that, the segment stays, and unspool finds it by its key. */
+static key_t key_of(uint64_t token, unsigned number) {
+    return (key_t)(usp_hash_u64(token + number) % INT32_MAX + 1);
+}
+
+static int create_with_free_key(size_t size, int mode, uint64_t token) {
+    for (unsigned i = 0; i < KEY_COUNT; i++) {
+        int id = shmget(key_of(token, i), size, IPC_CREAT | IPC_EXCL | mode);
+        if (id >= 0 || errno != EEXIST)
+            return id;
+    }
+    return shmget(IPC_PRIVATE, size, mode);
+}
+
 /* Linux lets others attach a segment that is already marked for removal. */
-static void *create_for_removal(size_t size, int mode, int *id) {
-    *id = shmget(IPC_PRIVATE, size, mode);
+void *usp_segment_create(size_t size, int mode, uint64_t token, int *id) {
+    *id = create_with_free_key(size, mode, token);
     if (*id < 0)
         return NULL;
     void *segment = attach(*id);
@@ -24,15 +41,13 @@ static void *create_for_removal(size_t size, int mode, int *id) {
     return segment;
 }
 
-/* A signal that ended the process before the segment is marked would leave that behind for good. */
-void *usp_segment_create(size_t size, int mode, int *id) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    void *segment = create_for_removal(size, mode, id);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return segment;
+void usp_segment_remove_abandoned(size_t size, uint64_t token) {
+    for (unsigned i = 0; i < KEY_COUNT; i++) {
+        int id = shmget(key_of(token, i), 0, 0);
+        struct shmid_ds facts;
+        if (id >= 0 && shmctl(id, IPC_STAT, &facts) == 0 && facts.shm_segsz == size)
+            shmctl(id, IPC_RMID, NULL);
+    }
 }
 
 void *usp_segment_attach(int id, size_t size, uint64_t token, uint32_t *creator) {

@@ -5,7 +5,9 @@
 #include "source/alloc/linux/protocol.h"
 
 /* A zeroed segment that goes when the last process lets go of it. NULL if none can be had. */
-void *usp_segment_create(size_t size, int mode, int *id);
+void *usp_segment_create(size_t size, int mode, uint64_t token, int *id);
+/* Removes the segments of that size whose creators were killed within usp_segment_create. */
+void usp_segment_remove_abandoned(size_t size, uint64_t token);
 /* NULL unless the segment has that size and starts with the token. `creator` receives a pid. */
 void *usp_segment_attach(int id, size_t size, uint64_t token, uint32_t *creator);
 /* How many mappings of the segment there are; 0 if it has gone. The size tells it from one that

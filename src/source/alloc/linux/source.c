@@ -47,13 +47,14 @@ typedef struct alloc_source {
 
 static usp_status open_lobby(alloc_source *s, int *id, usp_error *err) {
     int heartbeat_id = 0;
+    s->token = usp_hash_u64(usp_calendar_ns()) ^ usp_process_id();
     s->heartbeat = usp_segment_create(USP_HEARTBEAT_SIZE, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH,
-                                      &heartbeat_id);
+s->token, &heartbeat_id);
     if (s->heartbeat)
-        s->lobby = usp_segment_create(sizeof *s->lobby, S_IRUSR | S_IWUSR, id);
+        s->lobby = usp_segment_create(sizeof *s->lobby, S_IRUSR | S_IWUSR, s->token, id);
     if (!s->lobby)
         return usp_fail_system(err, errno, "--alloc needs System V shared memory, and got none");
-    s->token = s->lobby->token = usp_hash_u64(usp_calendar_ns()) ^ usp_process_id();
+    s->lobby->token = s->token;
     s->lobby->interval = s->recording.interval;
     s->lobby->heartbeat = heartbeat_id;
     return USP_OK;
@@ -286,6 +287,7 @@ static usp_status stop(usp_source *source, usp_error *err) {
         usp_status finished = finish_writer(s, 0, status == USP_OK ? err : NULL);
         status = status == USP_OK ? finished : status;
     }
+    usp_segment_remove_abandoned(sizeof(usp_alloc_ring), s->token);
     source->account.has_seen_nothing = !s->has_seen_any;
     if (!s->has_seen_any) {
         usp_fail(err, USP_E_UNSUPPORTED,
