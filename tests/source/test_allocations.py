@@ -257,6 +257,15 @@ def test_a_program_with_its_own_allocator_is_told_so(folder):
     assert "thrifty has its own allocator" in said and "No allocation was sampled" in said
 
 
+@pytest.mark.parametrize("line", ["env ./script", "/lib64/ld-linux-x86-64.so.2 ./known blocks"],
+                         ids=["script that names no shell", "loader"])
+def test_no_false_warning_however_a_program_is_started(folder, known, line):
+    (folder / "script").write_text("./known blocks\n")
+    (folder / "script").chmod(0o755)
+    memory = record(folder, "sh", "-c", line, cwd=folder)
+    assert memory.of("leak") == (10_000, 10_000) and "warning" not in memory.done.stderr
+
+
 @pytest.mark.parametrize("words, said", [
     (["--alloc", "--pid", str(os.getpid())], "--alloc needs a command"),
     (["--alloc", "--wall", "true"], "--alloc goes with none of"),

@@ -47,51 +47,52 @@ USP_API pid_t fork(void) {
     return pid;
 }
 
-static void expect(const char *path) {
+/* `pid` is that of the new program, or 0 if it is not known. */
+static void expect(const char *path, pid_t pid) {
     if (usp_start() && usp_program.lobby)
-        usp_lobby_expect(usp_program.lobby, path);
+        usp_lobby_expect(usp_program.lobby, path, (uint32_t)pid);
 }
 
 /* Returns `failure`, which is 0 if the program has started. */
-static int settle(const char *path, int failure) {
+static int settle(const char *path, pid_t pid, int failure) {
     if (failure && usp_program.lobby)
-        usp_lobby_stop_expecting(usp_program.lobby, path);
+        usp_lobby_stop_expecting(usp_program.lobby, path, (uint32_t)pid);
     return failure;
 }
 
 USP_API int execve(const char *path, char *const arguments[], char *const environment[]) {
-    expect(path);
-    return settle(path, usp_next.execve(path, arguments, environment));
+    expect(path, getpid());
+    return settle(path, getpid(), usp_next.execve(path, arguments, environment));
 }
 
 USP_API int execv(const char *path, char *const arguments[]) {
-    expect(path);
-    return settle(path, usp_next.execv(path, arguments));
+    expect(path, getpid());
+    return settle(path, getpid(), usp_next.execv(path, arguments));
 }
 
 USP_API int execvp(const char *name, char *const arguments[]) {
-    expect(name);
-    return settle(name, usp_next.execvp(name, arguments));
+    expect(name, getpid());
+    return settle(name, getpid(), usp_next.execvp(name, arguments));
 }
 
 USP_API int execvpe(const char *name, char *const arguments[], char *const environment[]) {
-    expect(name);
-    return settle(name, usp_next.execvpe(name, arguments, environment));
+    expect(name, getpid());
+    return settle(name, getpid(), usp_next.execvpe(name, arguments, environment));
 }
 
 USP_API int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
                         const posix_spawnattr_t *attributes, char *const arguments[],
                         char *const environment[]) {
-    expect(path);
-    return settle(path,
+    expect(path, 0);
+    return settle(path, 0,
                   usp_next.posix_spawn(pid, path, actions, attributes, arguments, environment));
 }
 
 USP_API int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_actions_t *actions,
                          const posix_spawnattr_t *attributes, char *const arguments[],
                          char *const environment[]) {
-    expect(name);
-    return settle(name,
+    expect(name, 0);
+    return settle(name, 0,
                   usp_next.posix_spawnp(pid, name, actions, attributes, arguments, environment));
 }
 

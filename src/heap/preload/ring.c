@@ -3,6 +3,7 @@
 #include "source/alloc/linux/meeting.h"
 
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -107,8 +108,8 @@ const usp_answer *usp_ring_await_answer(usp_watched_process *process) {
 }
 
 static void write_new_code(usp_watched_process *process) {
-    uint64_t own_code = (uintptr_t)write_new_code;
-    usp_ring_write(process, (usp_record_header){USP_RECORD_NEW_CODE, .word_count = 1}, &own_code);
+    const uint64_t words[] = {(uintptr_t)write_new_code, getauxval(AT_ENTRY)};
+    usp_ring_write(process, (usp_record_header){USP_RECORD_NEW_CODE, .word_count = 2}, words);
 }
 
 void usp_ring_announce_code(usp_watched_process *process) {

@@ -78,7 +78,7 @@ static void prepare_recording(usp_lobby *lobby) {
     usp_program.lobby = lobby;
     usp_program.interval = lobby->interval;
     const char *path = (const char *)getauxval(AT_EXECFN);
-    usp_lobby_stop_expecting(lobby, path ? path : "");
+    usp_lobby_stop_expecting(lobby, path ? path : "", (uint32_t)getpid());
     usp_watched_process *process = usp_map_own_memory(sizeof *process);
     if (!process || madvise(process, sizeof *process, MADV_WIPEONFORK) != 0) {
         lobby->has_failures = true;

@@ -78,25 +78,30 @@ void usp_futex_wake(_Atomic uint32_t *word) {
     syscall(SYS_futex, word, FUTEX_WAKE, 1);
 }
 
-static uint64_t hash_name(const char *name) {
+/* The marks of pids are even, and those of names are odd. */
+static uint64_t pid_mark(uint32_t pid) {
+    return (uint64_t)pid * 2;
+}
+
+static uint64_t name_mark(const char *name) {
     return usp_hash_bytes(name, strlen(name)) | 1;
 }
 
-/* Changes one place in the list; NULL if none has the old hash. */
-static usp_expected_program *replace_hash(usp_lobby *lobby, uint64_t old_hash, uint64_t new_hash) {
+/* Changes one place in the list; NULL if none has the old mark. */
+static usp_expected_program *replace_mark(usp_lobby *lobby, uint64_t old_mark, uint64_t new_mark) {
     for (size_t i = 0; i < USP_LOBBY_EXPECTED; i++) {
         usp_expected_program *place = &lobby->expected[i];
-        uint64_t found = place->name_hash;
-        if (found == old_hash &&
-            atomic_compare_exchange_strong(&place->name_hash, &found, new_hash))
+        uint64_t found = place->mark;
+        if (found == old_mark &&
+            atomic_compare_exchange_strong(&place->mark, &found, new_mark))
             return place;
     }
     return NULL;
 }
 
-void usp_lobby_expect(usp_lobby *lobby, const char *path) {
+void usp_lobby_expect(usp_lobby *lobby, const char *path, uint32_t pid) {
     const char *name = usp_base_name(path);
-    usp_expected_program *place = replace_hash(lobby, 0, hash_name(name));
+    usp_expected_program *place = replace_mark(lobby, 0, pid ? pid_mark(pid) : name_mark(name));
     if (!place)
         return;
     size_t length = strnlen(name, sizeof place->name - 1);
@@ -104,6 +109,7 @@ void usp_lobby_expect(usp_lobby *lobby, const char *path) {
     place->name[length] = '\0';
 }
 
-void usp_lobby_stop_expecting(usp_lobby *lobby, const char *path) {
-    replace_hash(lobby, hash_name(usp_base_name(path)), 0);
+void usp_lobby_stop_expecting(usp_lobby *lobby, const char *path, uint32_t pid) {
+    if (!pid || !replace_mark(lobby, pid_mark(pid), 0))
+        replace_mark(lobby, name_mark(usp_base_name(path)), 0);
 }

@@ -18,8 +18,9 @@ size_t usp_segment_count_users(int id, size_t size);
 void usp_futex_wait(_Atomic uint32_t *word, uint32_t value, uint32_t timeout_ms);
 void usp_futex_wake(_Atomic uint32_t *word);
 
-/* Each goes by the base name of a program's path. */
-void usp_lobby_expect(usp_lobby *lobby, const char *path);
-void usp_lobby_stop_expecting(usp_lobby *lobby, const char *path);
+/* A program goes by its pid, since an exec may start one of another name, such as a shell for a
+ * script. Where the pid is not yet known it is 0, and the path's base name serves instead. */
+void usp_lobby_expect(usp_lobby *lobby, const char *path, uint32_t pid);
+void usp_lobby_stop_expecting(usp_lobby *lobby, const char *path, uint32_t pid);
 
 #endif

@@ -193,19 +193,18 @@ static usp_status read_stack(record *r) {
     return keep_stack(r, &stack, &key);
 }
 
-/* Looks once at each program for an allocator of its own. The program is the first mapping, since
- * the kernel puts it below its libraries. False when memory runs out. */
-static bool review_program(usp_alloc_recording *recording, const usp_process *process) {
-    const usp_mapping *first = usp_address_space_next_mapping(process->space, NULL);
-    if (!first || !first->module)
+/* Looks once at each program for an allocator of its own. False when memory runs out. */
+static bool review_program(usp_alloc_recording *recording, const usp_process *process, uint64_t entry_point) {
+    const usp_mapping *code = usp_address_space_mapping_at(process->space, entry_point);
+    if (!code || !code->module)
         return true;
     size_t reviewed_count = recording->reviewed_programs.entries.count;
     uint32_t number = 0;
-    if (!usp_interner_add_string(&recording->reviewed_programs, usp_module_path(first->module),
+    if (!usp_interner_add_string(&recording->reviewed_programs, usp_module_path(code->module),
                                  &number))
         return false;
     if (number == reviewed_count)
-        usp_review_allocator(first->module, process->pid, recording->account);
+        usp_review_allocator(code->module, process->pid, recording->account);
     return true;
 }
 
@@ -218,7 +217,7 @@ static usp_status read_new_code(record *r) {
     USP_TRY(usp_processes_get(&recording->stacks.processes, program->code.pid, &process, r->err));
     program->has_language = process->languages &&
                             usp_languages_survey(process->languages, process->space).is_any_loaded;
-    return check_memory(r, review_program(recording, process));
+    return check_memory(r, review_program(recording, process, usp_cursor_u64(&r->words)));
 }
 
 static usp_status read_question(record *r) {
@@ -250,7 +249,7 @@ static const struct {
     [USP_RECORD_REMAP] = {read_remap, 5},
     [USP_RECORD_THREAD] = {read_thread, USP_THREAD_NAME_SIZE / sizeof(uint64_t)},
     [USP_RECORD_STACK] = {read_stack, 2},
-    [USP_RECORD_NEW_CODE] = {read_new_code, 1},
+    [USP_RECORD_NEW_CODE] = {read_new_code, 2},
     [USP_RECORD_QUESTION] = {read_question, sizeof(usp_stack_question) / sizeof(uint64_t)},
 };
 

@@ -30,7 +30,7 @@ enum {
 
 /* A program that is being started. It takes itself off the list if it loads the library. */
 typedef struct usp_expected_program {
-    _Atomic uint64_t name_hash; /* 0 if the place is free */
+    _Atomic uint64_t mark; /* of its pid or its name; 0 if the place is free */
     char name[USP_EXPECTED_NAME_SIZE];
 } usp_expected_program;
 
@@ -59,7 +59,7 @@ typedef enum usp_record_kind {
     USP_RECORD_THREAD,       /* its name */
     USP_RECORD_STACK,        /* key, usp_end, and a packed frame each, innermost first */
     /* After these two the thread waits until the record has been read, and takes the answer. */
-    USP_RECORD_NEW_CODE, /* an address in the library itself */
+    USP_RECORD_NEW_CODE, /* an address in the library's code, and one in the program's */
     USP_RECORD_QUESTION, /* usp_stack_question */
 } usp_record_kind;
 

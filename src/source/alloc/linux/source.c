@@ -231,7 +231,7 @@ static usp_status poll(usp_source *source, bool *has_ended, usp_error *err) {
 
 static bool is_listed_before(const usp_lobby *lobby, size_t index) {
     for (size_t i = 0; i < index; i++)
-        if (lobby->expected[i].name_hash == lobby->expected[index].name_hash)
+        if (lobby->expected[i].mark && strncmp(lobby->expected[i].name, lobby->expected[index].name, USP_EXPECTED_NAME_SIZE) == 0)
             return true;
     return false;
 }
@@ -244,10 +244,10 @@ static void warn_of_unseen_programs(alloc_source *s, bool has_failures) {
     for (size_t i = 0; i < USP_LOBBY_EXPECTED; i++) {
         char name[USP_EXPECTED_NAME_SIZE] = "";
         memcpy(name, s->lobby->expected[i].name, sizeof name - 1);
-        if (s->lobby->expected[i].name_hash && !is_listed_before(s->lobby, i))
+        if (s->lobby->expected[i].mark && !is_listed_before(s->lobby, i))
             usp_account_warn(account,
-                             "the allocations of %s cannot be seen: %s, or was started as another "
-                             "user or without its environment",
+                             "the allocations of %s cannot be seen: %s, was started as another "
+                             "user or without its environment, or never got as far as its own code",
                              name, why_unseen);
     }
     if (has_failures)
