@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-enum { LEAST_PART_OF_LONGEST = 50 }; /* a wait that is this many times shorter is left out */
+/* A place is left out if all its waits together are this many times shorter than the longest. */
+enum { LEAST_PART_OF_LONGEST = 50 };
 
 /* In `places`, a frame is a function's number, or a thread's frame with this bit. */
 #define THREAD_BIT 0x80000000U
@@ -154,12 +155,15 @@ static int by_longest(const void *first, const void *second) {
 
 static void choose_rows(const finder *f, usp_longest_waits *waits) {
     usp_wait *rows = waits->rows.items;
-    size_t most = (size_t)usp_min(waits->rows.count, usp_printed_rows(f->choice));
-    if (most)
+    if (waits->rows.count)
         qsort(rows, waits->rows.count, sizeof *rows, by_longest);
     size_t count = 0;
-    for (; count < most && rows[count].longest >= rows[0].longest / LEAST_PART_OF_LONGEST; count++)
-        describe(f, &rows[count]);
+    for (size_t i = 0; i < waits->rows.count && count < usp_printed_rows(f->choice); i++) {
+        if (rows[i].total < rows[0].longest / LEAST_PART_OF_LONGEST)
+            continue;
+        rows[count] = rows[i];
+        describe(f, &rows[count++]);
+    }
     waits->rows.count = count;
 }
 

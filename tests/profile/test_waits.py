@@ -218,6 +218,19 @@ def test_python_frames(runtime, tmp_path):
     assert waits_of(stacks, "<module> (naps.py)", "nap (naps.py)")["[poll]"]
 
 
+def test_the_table_keeps_a_place_where_many_threads_wait_briefly(tmp_path):
+    (tmp_path / "requests.py").write_text("""import threading, time
+def serve(): time.sleep(0.01)
+for _ in range(100):
+    thread = threading.Thread(target=serve)
+    thread.start()
+    thread.join()
+""")
+    done = unspool("record", "--off-cpu", "--top=100", "-o-", "--", "/usr/bin/python3",
+                   tmp_path / "requests.py")
+    assert "< serve (requests.py) <" in done.stderr
+
+
 @for_each_version("java")
 def test_java_frames(runtime, tmp_path):
     (tmp_path / "Naps.java").write_text("""class Naps {
