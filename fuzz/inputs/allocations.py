@@ -21,7 +21,7 @@ def build(folder: Path) -> Iterator[Input]:
                    record(MOVE, 16), record(STAY, 16), record(MOVE, 32), record(FREE, 16)],
         "ranges": [record(MAP, KEY, PAGE, 8 * PAGE), record(UNMAP, 2 * PAGE, PAGE),
                    record(REMAP, KEY, 20 * PAGE, 4 * PAGE, PAGE, PAGE)],
-        "question": [record(NEW_CODE, 0x401000),
+        "question": [record(NEW_CODE, 0x401000, 0x402000),
                      record(QUESTION, KEY + 1, 0, 5, X86_64, 0x1ffff, *[PAGE] * REGISTER_COUNT),
                      record(ALLOCATE, KEY + 1, 16, 100)],
     }
