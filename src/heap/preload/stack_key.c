@@ -7,7 +7,6 @@
 #include "self/linux/switch_stack.h"
 #include "self/walk.h"
 
-#include <pthread.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -68,17 +67,13 @@ static void walk_fully(void *argument) {
 }
 
 /* Finding a rule takes more stack than a small thread or a coroutine has. Signals are held back
- * meanwhile, since a handler expects to run on its thread's own stack. So is cancellation: the walk
- * may read /proc, but no program expects a thread to be cancelled in malloc. */
+ * meanwhile, since a handler expects to run on its thread's own stack. */
 static void walk_on_side_stack(full_walk *full) {
     uint64_t all = UINT64_MAX;
     uint64_t before = 0;
-    int cancellation = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
     usp_call_on_stack(walk_fully, full, full->process->side_stack + USP_SIDE_STACK_SIZE);
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
-    pthread_setcancelstate(cancellation, NULL);
 }
 
 static uint64_t hash_frames(const usp_own_walk *walk) {

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
 typedef struct line_reader {
@@ -72,14 +73,18 @@ static int open_maps(void) {
     return open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
 }
 
+/* A thread could be cancelled in open or read, which no caller of a walk or of malloc expects. */
 uintptr_t usp_own_maps_find(uintptr_t address, char path[USP_PATH_SIZE]) {
     int saved_errno = errno;
+    int cancellation = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     line_reader reader = {.descriptor = open_maps()};
     uintptr_t start = 0;
     if (reader.descriptor >= 0) {
         start = search(&reader, address, path);
         close(reader.descriptor);
     }
+    pthread_setcancelstate(cancellation, NULL);
     errno = saved_errno;
     return start;
 }

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -58,6 +59,8 @@ static usp_bytes find_programs_eh_frame(const usp_image *image) {
     static atomic_bool is_known;
     if (!is_known) {
         int saved_errno = errno;
+        int cancellation = 0; /* no caller of a walk expects its thread to be cancelled */
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
         int file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
         if (file < 0) /* the main thread may have ended */
             file = open("/proc/thread-self/exe", O_RDONLY | O_CLOEXEC);
@@ -70,6 +73,7 @@ static usp_bytes find_programs_eh_frame(const usp_image *image) {
             is_known = true;
             close(file);
         }
+        pthread_setcancelstate(cancellation, NULL);
         errno = saved_errno;
     }
     return usp_bytes_clip(bytes_at(image, address), 0, size);
