@@ -122,6 +122,10 @@ def test_a_child_whose_first_allocation_follows_a_vfork(folder, known):
     assert (memory.of("in_child"), memory.of("after_exec")) == ((2222, 2222), (3333, 3333))
 
 
+def test_a_signal_handler_that_forks_within_malloc(folder, known):
+    assert record(folder, known, "handler").of("churn")[0] >= 1_000_000
+
+
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_a_library_that_takes_anothers_place(folder, known, build_id):
     libraries = [compile_program("alloc/plugin.c", folder / f"lib{name}.so", "-shared", "-fPIC",

@@ -4,6 +4,7 @@
 #include "source/alloc/linux/meeting.h"
 
 #include <dlfcn.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved */
@@ -35,16 +36,31 @@ USP_API int dlclose(void *library) {
     return result;
 }
 
+/* For the child of a signal handler that has interrupted our own code. That code goes on if the
+ * handler returns, so it gets private memory in place of the parent's ring. */
+static void leave_child_alone(usp_watched_process *process, usp_alloc_ring *ring) {
+    process->stage = USP_PROCESS_LEFT_ALONE;
+    process->ring = ring;
+    usp_program.lobby->has_failures = true;
+    if (ring)
+        usp_next.mmap(ring, sizeof *ring, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
 /* A child starts sampling afresh, or all children would sample the same bytes. It notes its pid, so
  * that it can be told from a child that it starts with vfork. */
 USP_API pid_t fork(void) {
     usp_start();
+    usp_watched_process *process = usp_program.process;
+    usp_alloc_ring *ring = process && usp_thread.is_inside ? process->ring : NULL;
     pid_t pid = usp_next.fork();
-    if (pid == 0 && usp_program.process) {
-        usp_thread.random = usp_thread.bytes_left = 0;
-        usp_program.process->pid = (uint32_t)getpid();
-    }
-    return pid;
+    if (pid != 0 || !process)
+        return pid;
+    usp_thread.random = usp_thread.bytes_left = 0;
+    process->pid = (uint32_t)getpid();
+    if (usp_thread.is_inside)
+        leave_child_alone(process, ring);
+    return 0;
 }
 
 /* `pid` is that of the new program, or 0 if it is not known. */

@@ -319,6 +319,27 @@ static void drop_privileges(void) {
     wait(NULL);
 }
 
+static volatile pid_t handlers_child = -1;
+
+static void fork_and_wake_unspool(int number) {
+    (void)number;
+    handlers_child = fork();
+    kill(getppid(), SIGCONT);
+}
+
+/* The signal comes while malloc waits for unspool, and both processes return from the handler. */
+static void fork_in_handler(void) {
+    int status = 1;
+    signal(SIGALRM, fork_and_wake_unspool);
+    kill(getppid(), SIGSTOP);
+    ualarm(300000, 0);
+    churn(100000, 10);
+    if (handlers_child == 0)
+        _exit(0);
+    wait(&status);
+    exit(status != 0);
+}
+
 /* Overwrites the memory that the process shares with unspool, from so many bytes on. */
 static void overwrite_shared_memory(size_t skipped) {
     FILE *maps = fopen("/proc/self/maps", "r");
@@ -372,6 +393,8 @@ int main(int count, char **arguments) {
         outlive(arguments[0]);
     else if (strcmp(mode, "overwrite") == 0)
         overwrite_records();
+    else if (strcmp(mode, "handler") == 0)
+        fork_in_handler();
     else if (strcmp(mode, "setuid") == 0)
         drop_privileges();
     if (strcmp(mode, "signal") == 0) {

@@ -253,7 +253,7 @@ static void warn_of_unseen_programs(alloc_source *s, bool has_failures) {
     if (has_failures)
         usp_account_warn(account,
                          "some process's allocations are missing: it could not share "
-                         "memory with unspool, or suspended a thread for long within malloc");
+                         "memory with unspool, or a signal handler forked or stayed for long within malloc");
 }
 
 static void remark_on_results(alloc_source *s) {
