@@ -132,7 +132,8 @@ static bool enter_lobby(usp_watched_process *process) {
 
 static void open_ring(usp_watched_process *process) {
     process->pid = (uint32_t)getpid();
-    process->ring = usp_segment_create(sizeof *process->ring, S_IRUSR | S_IWUSR, usp_program.lobby->token, &process->ring_id);
+    process->ring = usp_segment_create(sizeof *process->ring, S_IRUSR | S_IWUSR,
+                                       usp_program.lobby->token, &process->ring_id);
     if (!process->ring) {
         give_up(process);
         return;

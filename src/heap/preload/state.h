@@ -78,7 +78,7 @@ typedef struct usp_watched_process {
     int ring_id;
     _Atomic uint32_t *arrival; /* the ring's place in the lobby, until unspool has taken it */
     uint32_t written_count, read_count; /* private copies; `read_count` may lag behind the ring's */
-    usp_map sampled_blocks;                 /* by address */
+    usp_map sampled_blocks;             /* by address */
     uint8_t filter_counts[USP_FILTER_SIZE]; /* blocks at each place; UINT8_MAX is never lowered */
     uint64_t known_code[USP_KNOWN_CODE_SIZE];
     usp_frame frames[USP_MAX_SENT_FRAMES];

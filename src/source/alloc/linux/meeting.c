@@ -16,8 +16,8 @@ static void *attach(int id) {
     return (intptr_t)segment == -1 ? NULL : segment;
 }
 
-/* A segment has one of the recording's keys until it is marked for removal. If its creator is killed
- * before that, the segment stays, and unspool finds it by its key. */
+/* A segment has one of the recording's keys until it is marked for removal. If its creator is
+ * killed before that, the segment stays, and unspool finds it by its key. */
 static key_t key_of(uint64_t token, unsigned number) {
     return (key_t)(usp_hash_u64(token + number) % INT32_MAX + 1);
 }
@@ -92,8 +92,7 @@ static usp_expected_program *replace_mark(usp_lobby *lobby, uint64_t old_mark, u
     for (size_t i = 0; i < USP_LOBBY_EXPECTED; i++) {
         usp_expected_program *place = &lobby->expected[i];
         uint64_t found = place->mark;
-        if (found == old_mark &&
-            atomic_compare_exchange_strong(&place->mark, &found, new_mark))
+        if (found == old_mark && atomic_compare_exchange_strong(&place->mark, &found, new_mark))
             return place;
     }
     return NULL;

@@ -194,7 +194,8 @@ static usp_status read_stack(record *r) {
 }
 
 /* Looks once at each program for an allocator of its own. False when memory runs out. */
-static bool review_program(usp_alloc_recording *recording, const usp_process *process, uint64_t entry_point) {
+static bool review_program(usp_alloc_recording *recording, const usp_process *process,
+                           uint64_t entry_point) {
     const usp_mapping *code = usp_address_space_mapping_at(process->space, entry_point);
     if (!code || !code->module)
         return true;

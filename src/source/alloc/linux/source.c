@@ -49,7 +49,7 @@ static usp_status open_lobby(alloc_source *s, int *id, usp_error *err) {
     int heartbeat_id = 0;
     s->token = usp_hash_u64(usp_calendar_ns()) ^ usp_process_id();
     s->heartbeat = usp_segment_create(USP_HEARTBEAT_SIZE, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH,
-s->token, &heartbeat_id);
+                                      s->token, &heartbeat_id);
     if (s->heartbeat)
         s->lobby = usp_segment_create(sizeof *s->lobby, S_IRUSR | S_IWUSR, s->token, id);
     if (!s->lobby)
@@ -231,7 +231,8 @@ static usp_status poll(usp_source *source, bool *has_ended, usp_error *err) {
 
 static bool is_listed_before(const usp_lobby *lobby, size_t index) {
     for (size_t i = 0; i < index; i++)
-        if (lobby->expected[i].mark && strncmp(lobby->expected[i].name, lobby->expected[index].name, USP_EXPECTED_NAME_SIZE) == 0)
+        if (lobby->expected[i].mark && strncmp(lobby->expected[i].name, lobby->expected[index].name,
+                                               USP_EXPECTED_NAME_SIZE) == 0)
             return true;
     return false;
 }
@@ -251,9 +252,10 @@ static void warn_of_unseen_programs(alloc_source *s, bool has_failures) {
                              name, why_unseen);
     }
     if (has_failures)
-        usp_account_warn(account,
-                         "some process's allocations are missing: it could not share "
-                         "memory with unspool, or a signal handler forked or stayed for long within malloc");
+        usp_account_warn(
+            account,
+            "some process's allocations are missing: it could not share "
+            "memory with unspool, or a signal handler forked or stayed for long within malloc");
 }
 
 static void remark_on_results(alloc_source *s) {

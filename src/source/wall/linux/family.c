@@ -83,7 +83,8 @@ static bool has_known_thread_count(const usp_member_process *process) {
     return stat(path, &folder) == 0 && folder.st_nlink == LINKS_OF_A_FOLDER + process->thread_count;
 }
 
-/* The count of threads stays the same if one ends and another starts, so an end forces a listing. */
+/* The count of threads stays the same if one ends and another starts, so an end forces a listing.
+ */
 static usp_status add_new_threads(usp_family *family, const usp_member *member, usp_error *err) {
     usp_member_process *process = member->process;
     if (process->is_listed || (!member->has_ended && has_known_thread_count(process)))
