@@ -8,7 +8,7 @@ static uint64_t choose_stride(const usp_timed_sample *entries, size_t count) {
         double kept = 0;
         for (size_t i = 0; i < count; i++)
             kept += (double)usp_min(usp_timed_count(&entries[i]), stride) / (double)stride;
-        if (2 * kept <= USP_THIN_TIMELINE_SIZE || stride > UINT64_MAX / 4)
+        if (2 * kept <= (double)USP_THIN_TIMELINE_SIZE || stride > UINT64_MAX / 4)
             return stride;
     }
 }

@@ -68,7 +68,7 @@ static bool parse_duration(const char *text, uint64_t *duration_ns) {
         return true;
     char *end = NULL;
     double seconds = strtod(text, &end);
-    if (end == text || *end || !(seconds >= 1e-3 && seconds <= LONGEST_DURATION))
+    if (end == text || *end || !(seconds >= 1e-3 && seconds <= (double)LONGEST_DURATION))
         return false;
     *duration_ns = (uint64_t)(seconds * 1e9);
     return true;
