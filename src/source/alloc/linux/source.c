@@ -264,7 +264,7 @@ static void remark_on_results(alloc_source *s) {
     char number[USP_GROUPED_NUMBER_SIZE];
     if (recording->sampled_program_count == 0)
         usp_account_warn(
-            account, "no allocation was seen: the program has its own allocator, or allocates %s",
+            account, "no allocation was seen: the program allocates %s, or has its own allocator",
             recording->interval == 1 ? "nothing" : "less than --alloc-interval");
     if (recording->interval > 1)
         usp_account_remark(account,
