@@ -6,7 +6,7 @@ from itertools import takewhile
 
 import pytest
 
-from support import disassembly, emulator, images
+from support import disassembly, emulator, images, stacks
 from support.run import PROGRAMS, compile_program, run, tool
 
 NO_TABLES = ["-fno-unwind-tables", "-fno-asynchronous-unwind-tables", "-fomit-frame-pointer"]
@@ -52,6 +52,14 @@ def test_where_no_start_can_be_found_frames_are_missing_but_not_wrong(tmp_path, 
         assert found == [call.return_address for call in state.calls[:len(found)]]
         whole += len(found) == len(state.calls)
     assert whole > len(states) / 2
+
+
+def test_constants_after_an_entry_stub_are_not_taken_for_its_code(tmp_path):
+    program = stacks.build("constants_after_start.s", "arm", "-nostdlib", "-static", "-s",
+                           "-Wl,--defsym=__aeabi_unwind_cpp_pr0=0")
+    core = stacks.crash(program, "", tmp_path, "arm")
+    (thread,) = stacks.report("--symbols", program, core)["threads"]
+    assert len(thread["frames"]) == 2 and stacks.is_exact(thread), stacks.outline(thread)
 
 
 class HelperTracer(emulator.Tracer):

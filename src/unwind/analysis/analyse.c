@@ -351,6 +351,21 @@ usp_trust usp_analyse(const usp_analysis_request *request, usp_rule *rule) {
     return trust;
 }
 
+/* Whether the path overwrites the link register without saving it, as only a stack's root can. */
+static __attribute__((noinline)) bool discards_return_address(usp_analysis *analysis,
+                                                              const usp_paths *paths) {
+    unsigned link = analysis->arch->link;
+    usp_simulation sim;
+    usp_simulation_init(&sim, analysis);
+    if (link == USP_NO_REGISTER || !usp_simulation_follow(&sim, paths) || sim.call_count > 0 ||
+        (sim.state.stored >> link & 1))
+        return false;
+    for (unsigned reg = 0; reg < analysis->arch->register_count; reg++)
+        if (usp_value_is_first(sim.state.registers[reg], link))
+            return false;
+    return true;
+}
+
 static bool is_reached_from_entry(usp_analysis *analysis, uint64_t entry) {
     usp_paths paths;
     usp_paths_init(&paths, analysis, entry, true, ENTRY_STUB_BLOCKS);
@@ -362,6 +377,9 @@ static bool is_reached_from_entry(usp_analysis *analysis, uint64_t entry) {
     for (uint16_t at = paths.last; at; at = paths.blocks[at].parent)
         if (paths.blocks[at].edge == USP_EDGE_CUT_OFF)
             return false;
+    /* What lies ahead may mislead: on ARM, constants follow the stub, and can pass for code. */
+    if (discards_return_address(analysis, &paths))
+        return true;
     /* The stub ends in a call that never returns, so the path may have left it for code that does.
      */
     usp_finding ahead;
