@@ -62,7 +62,7 @@ static bool choose_lines(finder *f, usp_hot_lines *lines) {
     if (!usp_vector_sort(allocator, &f->lines))
         return false;
     for (size_t i = 0; i < f->lines.count && i < MOST_LINES; i++)
-        if (f->lines.items[i].share * PARTS_OF_WHOLE >= 1 &&
+        if (f->lines.items[i].share * (double)PARTS_OF_WHOLE >= 1 &&
             !usp_vector_push(allocator, lines, f->lines.items[i].place))
             return false;
     return usp_vector_sort(allocator, lines);
