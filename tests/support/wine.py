@@ -1,5 +1,6 @@
 """Runs Windows programs under Wine, in a prefix that is made once and then kept."""
 
+import ctypes
 import fcntl
 import os
 import re
@@ -19,6 +20,7 @@ ENVIRONMENT = {
     "WINEDEBUG": "-all",
     "WINEDLLOVERRIDES": "mscoree,mshtml=",
 }
+ADDR_NO_RANDOMIZE = 0x40000
 THREAD_ROOTS = {"RtlUserThreadStart", "LdrInitializeThunk"}
 THREAD_ROOTS |= {"call_thread_func", "signal_start_thread"}  # on x86
 
@@ -33,10 +35,22 @@ def end_server():
 
 
 @contextmanager
+def fixed_heap_address():
+    """Debian's Wine has no preloader, so it fails to start once in some thousand times: when the
+    kernel has put its heap at the address of Windows' shared user data."""
+    personality = ctypes.CDLL(None).personality
+    before = personality(ADDR_NO_RANDOMIZE)
+    try:
+        yield
+    finally:
+        personality(before)
+
+
+@contextmanager
 def own_prefix():
     """Keeps other runs out of the prefix, and afterwards ends all that runs in it."""
     (CACHE / "wine").mkdir(parents=True, exist_ok=True)
-    with open(CACHE / "wine.lock", "w") as lock:
+    with open(CACHE / "wine.lock", "w") as lock, fixed_heap_address():
         fcntl.flock(lock, fcntl.LOCK_EX)
         try:
             yield
@@ -52,7 +66,7 @@ def run_in_prefix(*command, status=0, cwd=None):
         done = subprocess.run(words, env=environment(), cwd=cwd, timeout=300, **streams)
         output.seek(0)
         errors.seek(0)
-        assert done.returncode == status, errors.read()
+        assert done.returncode == status, f"status {done.returncode}: {errors.read()}"
         return output.read()
 
 
