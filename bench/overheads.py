@@ -25,12 +25,14 @@ def user_folder(*files: Path) -> Iterator[Path]:
         yield Path(name)
 
 
+def as_user() -> dict[str, Any]:
+    """The arguments for `subprocess` with which root runs a command as nobody."""
+    return {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+
+
 def run_as_user(command: Command, folder: Path, status: int | None = 0) -> tuple[str, str]:
-    """Returns the command's output and its errors. Root runs it as nobody."""
-    user: dict[str, Any] = {}
-    if os.geteuid() == 0:
-        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, **user)
+    """Returns the command's output and its errors."""
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, **as_user())
     if status not in (None, done.returncode):
         raise SystemExit(f"{command} failed:\n{done.stderr}")
     return done.stdout, done.stderr
@@ -60,13 +62,19 @@ class Slowdown(NamedTuple):
         return f"{self.usual:.1f}% (half of the rounds: {self.low:.1f} to {self.high:.1f})"
 
 
+def slowdowns_of(rounds: Sequence[Sequence[float]]) -> list[Slowdown]:
+    """For each time of a round but the first, against the first. A host's speed drifts, so each
+    round is judged by itself."""
+    percents = [[100 * (time / first - 1) for time in others] for first, *others in rounds]
+    return [Slowdown(median(each), *quantiles(each)[::2]) for each in zip(*percents)]
+
+
 def slowdowns(time_under: Callable[[Command], float], profilers: Sequence[Command],
               rounds: int) -> list[Slowdown]:
-    """For each profiler but the first, against the first. A host's speed drifts, so each round is
-    judged by itself, and every other one runs backwards. OVERHEAD_ROUNDS overrides `rounds`."""
-    percents = []
+    """Runs the profilers one after another, backwards in every other round. OVERHEAD_ROUNDS
+    overrides `rounds`."""
+    times = []
     for index in range(int(os.environ.get("OVERHEAD_ROUNDS", rounds))):
         direction = -1 if index % 2 else 1
-        first, *others = [time_under(profiler) for profiler in profilers[::direction]][::direction]
-        percents.append([100 * (time / first - 1) for time in others])
-    return [Slowdown(median(each), *quantiles(each)[::2]) for each in zip(*percents)]
+        times.append([time_under(profiler) for profiler in profilers[::direction]][::direction])
+    return slowdowns_of(times)

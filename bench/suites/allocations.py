@@ -1,39 +1,67 @@
 """What `record --alloc` costs an ordinary user's programs, alone and against heaptrack.
 
-The programs time their own work. Naming and writing the profile takes a time that does not grow
-with the run, and is given apart. A brief run also shows the cost of first meeting each stack."""
+The host's speed changes within seconds, by far more than the cost that is sought. So a program runs
+with and without the profiler at once, and the two take turns at a few milliseconds of work, which
+they time themselves. Naming and writing the profile takes a time that does not grow with the run,
+and is given apart."""
 
-import re
 import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from harness import ROOT, Bench, Command
-from overheads import run_as_user, slowdowns, user_folder
+from overheads import Slowdown, as_user, slowdowns_of, user_folder
 
 WORKLOADS = ROOT / "bench" / "workloads"
 RECORD = ["./unspool", "record", "--alloc", "-o", "out.pb.gz"]
 EXACT = [*RECORD, "--alloc-interval", "1", "--frames", "native"]
+ROUNDS_A_TURN = 3
 
 
-def compare(bench: Bench, name: str, program: list[str], rounds: int, folder: Path) -> None:
-    def time_of(profiler: Command, work: int) -> float:
-        command = ["env", "PYTHONMALLOC=malloc", *profiler, *program, str(work)]
-        output, _ = run_as_user(command, folder)
-        return float(re.findall(r"^seconds (.*)", output, re.MULTILINE)[0])
+def start(command: Command, folder: Path) -> subprocess.Popen[str]:
+    return subprocess.Popen(["env", "PYTHONMALLOC=malloc", *command], cwd=folder, text=True,
+                            stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                            stderr=subprocess.DEVNULL, **as_user())
+
+
+def take_turn(process: subprocess.Popen[str]) -> float:
+    assert process.stdin and process.stdout
+    print(ROUNDS_A_TURN, file=process.stdin, flush=True)
+    for line in process.stdout:
+        if line.startswith("seconds "):
+            return float(line.split()[1])
+    raise SystemExit(f"{process.args!r} failed")
+
+
+def seconds_in_turn(commands: list[Command], turns: int, folder: Path) -> list[float]:
+    """The time that each command spent on its work, with the first meeting of each stack."""
+    seconds = [0.0] * len(commands)
+    with ExitStack() as running:
+        processes = [running.enter_context(start(command, folder)) for command in commands]
+        for turn in range(turns):
+            for index in range(len(commands))[::-1 if turn % 2 else 1]:
+                seconds[index] += take_turn(processes[index])
+        for process in processes:
+            process.communicate()
+    return seconds
+
+
+def compare(bench: Bench, name: str, program: list[str], folder: Path) -> None:
+    def measure(profilers: list[Command], turns: int, rounds: int) -> list[Slowdown]:
+        commands: list[Command] = [[*profiler, *program] for profiler in [[], *profilers]]
+        return slowdowns_of([seconds_in_turn(commands, turns, folder) for _ in range(rounds)])
 
     started = time.perf_counter()
-    working = time_of([*RECORD, "--"], rounds // 10)
+    (working,) = seconds_in_turn([[*RECORD, "--", *program]], 3, folder)
     bench.note(f"{name}: start and end: {time.perf_counter() - started - working:.2f} s")
-    profilers = [[], [*RECORD, "--"]]
-    (brief,) = slowdowns(lambda profiler: time_of(profiler, rounds // 4), profilers, 21)
-    (sampled,) = slowdowns(lambda profiler: time_of(profiler, rounds * 4), profilers, 15)
+    (brief,) = measure([[*RECORD, "--"]], turns=8, rounds=15)
+    (sampled,) = measure([[*RECORD, "--"]], turns=128, rounds=11)
     bench.note(f"{name}: slowdown at the default interval: {sampled}")
     bench.note(f"{name}: the same in a run of a sixteenth of the length: {brief}")
     bench.at_most(f"{name}: slowdown in per cent", sampled.usual, 5)
 
-    exact, peer = slowdowns(lambda profiler: time_of(profiler, rounds // 2),
-                            [[], [*EXACT, "--"], ["heaptrack", "-o", "peer"]], 3)
+    exact, peer = measure([[*EXACT, "--"], ["heaptrack", "-o", "peer"]], turns=16, rounds=3)
     bench.note(f"{name}: slowdown at an interval of 1: {exact}")
     bench.note(f"{name}: slowdown under heaptrack: {peer}")
     bench.at_most(f"{name}: added time, as a share of heaptrack's", exact.usual / peer.usual, 1 / 3)
@@ -44,5 +72,5 @@ def run(bench: Bench) -> None:
     subprocess.run(["g++", "-O2", "-pthread", WORKLOADS / "word_index.cpp", "-o", index],
                    check=True)
     with user_folder(bench.unspool, index, WORKLOADS / "encode_json.py") as folder:
-        compare(bench, "Python's JSON encoder", ["/usr/bin/python3", "encode_json.py"], 100, folder)
-        compare(bench, "C++ with two threads", ["./word_index"], 150, folder)
+        compare(bench, "Python's JSON encoder", ["/usr/bin/python3", "encode_json.py"], folder)
+        compare(bench, "C++ with two threads", ["./word_index"], folder)

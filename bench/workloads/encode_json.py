@@ -1,5 +1,5 @@
-"""encode_json.py ROUNDS: encodes the same records as JSON so many times, and prints the seconds
-that this took."""
+"""For each line of its input, which is a number, this encodes the same records as JSON so many
+times, and prints the seconds that this took."""
 
 import json
 import sys
@@ -15,8 +15,9 @@ records = [
     }
     for number in range(2000)
 ]
-started = time.perf_counter()
-for _ in range(int(sys.argv[1])):
-    json.dumps(records)
-    json.dumps(records[:200], indent=1)  # with an indent, the encoder is the one in Python
-print("seconds", time.perf_counter() - started)
+for line in sys.stdin:
+    started = time.perf_counter()
+    for _ in range(int(line)):
+        json.dumps(records)
+        json.dumps(records[:200], indent=1)  # with an indent, the encoder is the one in Python
+    print("seconds", time.perf_counter() - started, flush=True)

@@ -1,8 +1,8 @@
-// word_index ROUNDS: each of two threads makes up lines of words, indexes them and drops the index.
-// It prints the seconds that this took.
+// For each line of the input, which is a number of rounds, each of two threads makes up lines of
+// words, indexes them and drops the index so many times. It prints the seconds that this took.
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
+#include <iostream>
 #include <map>
 #include <random>
 #include <sstream>
@@ -41,12 +41,14 @@ void work(long rounds, unsigned seed) {
 
 } // namespace
 
-int main(int count, char **arguments) {
-    long rounds = count > 1 ? std::strtol(arguments[1], nullptr, 10) : 1;
-    auto started = std::chrono::steady_clock::now();
-    std::thread other(work, rounds, 1);
-    work(rounds, 2);
-    other.join();
-    std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
-    std::printf("seconds %f\n", taken.count());
+int main() {
+    for (long rounds; std::cin >> rounds;) {
+        auto started = std::chrono::steady_clock::now();
+        std::thread other(work, rounds, 1);
+        work(rounds, 2);
+        other.join();
+        std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
+        std::printf("seconds %f\n", taken.count());
+        std::fflush(stdout);
+    }
 }
