@@ -7,7 +7,8 @@ import pytest
 from support.java import SOURCES, installed
 from support.profiles import needs_perf_events, read_folded, samples_in, started, through
 from support.run import run, unspool
-from support.runtimes import for_each_version, impossible_calls, is_whole, record, whole_share
+from support.runtimes import (ALL_ROWS, for_each_version, impossible_calls, is_whole, record,
+                              whole_share)
 
 pytestmark = [needs_perf_events, for_each_version("java")]
 
@@ -66,7 +67,7 @@ def known(jdk, tmp_path_factory):
     """The stacks, the profile for pprof, and the summary."""
     folder = tmp_path_factory.mktemp("known")
     stacks, done = record(folder, *jdk.command("Calls", jdk.library, 2),
-                          options=[*OFTEN, "-o", folder / "profile.pb.gz"])
+                          options=[*OFTEN, *ALL_ROWS, "-o", folder / "profile.pb.gz"])
     return stacks, folder / "profile.pb.gz", done.stderr
 
 

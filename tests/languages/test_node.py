@@ -10,7 +10,8 @@ from contextlib import contextmanager
 import pytest
 from support.profiles import needs_perf_events, read_folded, samples_in, started, through
 from support.run import PROGRAMS, compile_program, run, unspool
-from support.runtimes import for_each_version, impossible_calls, is_whole, record, whole_share
+from support.runtimes import (ALL_ROWS, for_each_version, impossible_calls, is_whole, record,
+                              whole_share)
 from support.stacks import kernel_writes_cores, limit_cores, report
 
 pytestmark = [needs_perf_events, for_each_version("node")]
@@ -81,7 +82,8 @@ def addon(tmp_path_factory):
 def known(node, addon, tmp_path_factory):
     """The stacks, the same as a pprof file, and the summary."""
     pprof = tmp_path_factory.mktemp("known") / "profile.pb.gz"
-    stacks, done = record(pprof.parent, node, CALLS, addon, 3, options=["-F", "2000", "-o", pprof])
+    options = ["-F", "2000", *ALL_ROWS, "-o", pprof]
+    stacks, done = record(pprof.parent, node, CALLS, addon, 3, options=options)
     return stacks, pprof, done.stderr
 
 

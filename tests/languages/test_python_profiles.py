@@ -9,8 +9,8 @@ from support.cpython import SCRIPTS, installed
 from support.profiles import (needs_perf_events, perf_record, read_folded, report, samples_in,
                               started, through)
 from support.run import run, unspool
-from support.runtimes import (Runtime, for_each_version, impossible_calls, is_whole, record,
-                              whole_share)
+from support.runtimes import (ALL_ROWS, Runtime, for_each_version, impossible_calls, is_whole,
+                              record, whole_share)
 
 pytestmark = needs_perf_events
 
@@ -74,7 +74,7 @@ def python(runtime):
 def known(python, tmp_path_factory):
     """The stacks, the stem of the outputs, and the summary, for a stripped interpreter."""
     stem = tmp_path_factory.mktemp("known") / "profile"
-    options = ["-F", "1000", "-o", f"{stem}.pb.gz"]
+    options = ["-F", "1000", *ALL_ROWS, "-o", f"{stem}.pb.gz"]
     stacks, done = record(stem.parent, python.stripped, KNOWN_CALLS, "2", options=options,
                           env=python.environment)
     return stacks, stem, done.stderr

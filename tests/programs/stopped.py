@@ -241,10 +241,17 @@ def write_until_let_go():
 
 
 def have_many_threads(count):
+    """Each runs for a moment, since a thread that never runs may need no descriptor."""
+    def run_and_stay():
+        burn(0.015)
+        has_run.release()
+        signal.pause()
+
     await_tracer()
+    has_run = threading.Semaphore(0)
     for _ in range(int(count)):
-        threading.Thread(target=signal.pause, daemon=True).start()
-    in_threads(lambda: burn(0.2), 1)
+        threading.Thread(target=run_and_stay, daemon=True).start()
+        has_run.acquire()
     ignored_signals()
 
 

@@ -13,6 +13,9 @@ import pytest
 from support.profiles import read_folded
 from support.run import CACHE, run, unspool
 
+# Which functions make the summary's first rows depends on the CPU.
+ALL_ROWS = ("--top", "10000")
+
 
 class Runtime(NamedTuple):
     name: str
