@@ -68,7 +68,7 @@ def test_go_time(go_guest, tmp_path, name):
     samples, _ = wasm.record(tmp_path, go_guest, words)
     heavy = wasm.check_split(samples, "guest.go", "main.")
     assert heavy.names[0] == "runtime.goexit"
-    assert heavy.names[-3:] == ["main.split", "main.heavy", "main.churn"]
+    assert heavy.names[-4:] == ["main.split", "main.heavy", "main.work", "main.churn"]
 
 
 def test_trap_on_wasmer(c_guest, tmp_path):

@@ -20,14 +20,21 @@ func churn(count uint32) {
 	sink = x
 }
 
+// Both callers share this copy of the loop, since two copies can differ in speed by a tenth.
+//
+//go:noinline
+func work(count uint32) {
+	churn(count)
+}
+
 //go:noinline
 func heavy() {
-	churn(4500000) // line: heavy
+	work(4500000) // line: heavy
 }
 
 //go:noinline
 func light() {
-	churn(1500000) // line: light
+	work(1500000) // line: light
 }
 
 //go:noinline
