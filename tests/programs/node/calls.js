@@ -156,8 +156,13 @@ async function main() {
   }
 }
 
+// The worker's calls are spread over the whole run, since a busy recorder can lose any one moment.
 function inWorker() {
-  for (let i = 0; i < 500; i++) throughAddon();
+  const neverSet = new Int32Array(new SharedArrayBuffer(4));
+  do {
+    for (let i = 0; i < 20; i++) throughAddon();
+    Atomics.wait(neverSet, 0, 0, 50);
+  } while (process.cpuUsage().user < seconds * 1e6);
 }
 
 if (isMainThread) {
