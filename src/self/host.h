@@ -36,6 +36,10 @@ typedef struct usp_image {
     bool is_program;
 } usp_image;
 
+static inline bool usp_image_holds(const usp_image *image, uintptr_t address) {
+    return address >= image->start && address < image->end;
+}
+
 bool usp_image_find(uintptr_t address, usp_image *image);
 /* Whether the image can never be unloaded. */
 bool usp_image_is_permanent(const usp_image *image);

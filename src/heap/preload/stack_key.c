@@ -46,7 +46,7 @@ static void look_for_new_code(full_walk *full) {
     usp_image image = {0};
     for (size_t i = 0; i < full->walk.count; i++) {
         uintptr_t address = (uintptr_t)usp_frame_lookup_address(&full->walk.frames[i]);
-        if (address >= image.start && address < image.end)
+        if (usp_image_holds(&image, address))
             continue;
         if (!usp_image_find(address, &image))
             image = (usp_image){.start = address - address % GENERATED_CODE_GRAIN};

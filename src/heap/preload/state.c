@@ -86,7 +86,7 @@ static void prepare_recording(usp_lobby *lobby) {
     }
     usp_image allocator;
     if (usp_image_find((uintptr_t)usp_next.malloc, &allocator) &&
-        (uintptr_t)usp_next.execv - allocator.start >= allocator.end - allocator.start) {
+        !usp_image_holds(&allocator, (uintptr_t)usp_next.execv)) {
         usp_program.allocator_start = allocator.start;
         usp_program.allocator_end = allocator.end;
     }
