@@ -274,10 +274,6 @@ static inline uint64_t usp_profile_run_weight(const usp_profile *profile,
     return is_number ? usp_timed_count(run) : run->weight;
 }
 
-static inline uint64_t usp_profile_timed_weight(const usp_profile *profile, size_t index) {
-    return usp_profile_run_weight(profile, &profile->timeline.items[index]);
-}
-
 /* Keeps those of the run's samples whose times are at least `since` and below `until`. False if
  * there are none. */
 bool usp_profile_clip_run(const usp_profile *profile, usp_timed_sample *run, uint64_t since,

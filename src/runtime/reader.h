@@ -28,10 +28,6 @@ static inline uint32_t usp_read_u32(usp_reader *r, uint64_t object, uint64_t off
     return (uint32_t)usp_read_field(r, object, offset, sizeof(uint32_t));
 }
 
-static inline uint16_t usp_read_u16(usp_reader *r, uint64_t object, uint64_t offset) {
-    return (uint16_t)usp_read_field(r, object, offset, sizeof(uint16_t));
-}
-
 static inline uint8_t usp_read_u8(usp_reader *r, uint64_t object, uint64_t offset) {
     return (uint8_t)usp_read_field(r, object, offset, sizeof(uint8_t));
 }

@@ -246,7 +246,7 @@ static void samples_of_one_weight_go_by_their_number(void **state) {
     assert_string_equal(usp_profile_weight_unit(profile), "samples");
     assert_int_equal(weight_of(profile, "2"), 3);
     assert_int_equal(profile->timeline.count, 2);
-    assert_int_equal(usp_profile_timed_weight(profile, 1), 3);
+    assert_int_equal(usp_profile_run_weight(profile, &profile->timeline.items[1]), 3);
     add(w, "2", 30);
     profile = view(w);
     assert_string_equal(usp_profile_weight_unit(profile), "faults");
