@@ -109,11 +109,13 @@ static bool step_back_from_named(usp_tracees *tracees, usp_bytes words, uint32_t
 }
 
 /* A debugger that names no target is taken to be meant for a process that started it. Otherwise
- * those processes stay traced, which lets us foresee the next debugger that they start. */
+ * those processes stay traced, which lets us foresee the next debugger that they start. One that
+ * has ended has no words left to read, and needs no room. */
 void usp_make_way_for_program(usp_tracees *tracees, const usp_process *process) {
     if (is_debugger(program_of(process)) &&
         !step_back_from_named(tracees, usp_tracees_read_file(tracees, process->pid, "cmdline"),
-                              process->pid))
+                              process->pid) &&
+        !usp_tracees_has_ended(tracees, process->pid))
         step_back_from_ancestors(tracees, process->pid);
 }
 
