@@ -30,6 +30,8 @@ typedef struct usp_stacks {
     usp_named_stack *stacks;      /* one for each of its threads */
     usp_module_report *modules;   /* one for each of its modules */
     bool is_analysis_cut_short;   /* by the limit for one input */
+    /* One line each. The cause is NULL unless more is known than the crash's reason. */
+    const char *cause, *signature;
     usp_arena arena;
 } usp_stacks;
 

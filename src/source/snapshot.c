@@ -10,6 +10,7 @@
 
 enum {
     MAX_WARNINGS = 16,
+    MAX_ANNOTATIONS = 256,
     MAX_THREADS = 1 << 18,
     MAX_MODULES = 16384,
     MAX_VDSO_SIZE = 1 << 20,
@@ -49,6 +50,7 @@ void usp_snapshot_destroy(usp_snapshot *snapshot) {
     usp_vector_deinit(allocator, &snapshot->unloaded_modules);
     usp_vector_deinit(allocator, &snapshot->regions);
     usp_vector_deinit(allocator, &snapshot->warnings);
+    usp_vector_deinit(allocator, &snapshot->facts.annotations);
     usp_mapped_file_release(snapshot->file);
     usp_arena_deinit(&snapshot->arena);
     usp_free(allocator, snapshot);
@@ -110,6 +112,24 @@ void usp_snapshot_warn(usp_snapshot *snapshot, const char *format, ...) {
 void usp_snapshot_warn_of(usp_snapshot *snapshot, const usp_error *err) {
     char text[MAX_TEXT_SIZE];
     usp_snapshot_warn(snapshot, "%s", usp_error_format(err, text, sizeof text));
+}
+
+void usp_snapshot_annotate(usp_snapshot *snapshot, usp_bytes key, usp_bytes value) {
+    if (snapshot->facts.annotations.count == MAX_ANNOTATIONS) {
+        usp_snapshot_warn(snapshot, "only the first %d annotations are read", MAX_ANNOTATIONS);
+        return;
+    }
+    usp_annotation added = {usp_snapshot_copy_text(snapshot, key),
+                            usp_snapshot_copy_text(snapshot, value)};
+    note_success(snapshot,
+                 usp_vector_push(snapshot->allocator, &snapshot->facts.annotations, added));
+}
+
+const char *usp_snapshot_annotation(const usp_snapshot *snapshot, const char *key) {
+    for (size_t i = 0; i < snapshot->facts.annotations.count; i++)
+        if (strcmp(snapshot->facts.annotations.items[i].key, key) == 0)
+            return snapshot->facts.annotations.items[i].value;
+    return NULL;
 }
 
 void usp_snapshot_add_thread(usp_snapshot *snapshot, const usp_saved_thread *thread) {

@@ -6,6 +6,7 @@
 
 #include "machine/arch.h"
 #include "module/address_space.h"
+#include "source/crash_facts.h"
 #include "stack/jit.h"
 #include "stack/languages.h"
 
@@ -80,6 +81,7 @@ struct usp_snapshot {
     usp_crash crash; /* a source sets `crashed_thread` in place of its thread */
     size_t crashed_thread;
     const char *assertion;
+    usp_crash_facts facts;
 
     usp_address_space *space;
     usp_jit *jit;             /* owns the process's generated code; NULL if nothing can name that */
@@ -107,6 +109,11 @@ const char *usp_snapshot_format(usp_snapshot *snapshot, const char *format, ...)
 /* Only the first few are kept, each once. */
 void usp_snapshot_warn(usp_snapshot *snapshot, const char *format, ...) USP_PRINTF(2, 3);
 void usp_snapshot_warn_of(usp_snapshot *snapshot, const usp_error *err);
+
+/* Copies the key and the value. Past the limit on annotations, it adds nothing. */
+void usp_snapshot_annotate(usp_snapshot *snapshot, usp_bytes key, usp_bytes value);
+/* The first value of that key, or NULL. */
+const char *usp_snapshot_annotation(const usp_snapshot *snapshot, const char *key);
 
 /* Past the limit on threads, it adds only the one that `crashed_thread` already stands for. */
 void usp_snapshot_add_thread(usp_snapshot *snapshot, const usp_saved_thread *thread);

@@ -150,7 +150,8 @@ static void add_crash(usp_snapshot *snapshot, const usp_minidump *dump, bool has
             usp_snapshot_warn_of(snapshot, &err);
         return;
     }
-    snapshot->has_crashed = true;
+    snapshot->has_crashed = snapshot->facts.has_exception = true;
+    snapshot->facts.exception = exception;
     set_reason(snapshot, &exception);
 
     size_t index = index_of_thread(snapshot, exception.thread_id);

@@ -1,0 +1,30 @@
+/* What an input records about a crash and its program, beyond the threads and the modules. Loaders
+ * only fill these in; snapshot/ draws the conclusions. Text lasts as long as the snapshot. Text is
+ * NULL, and a number 0, where the input does not say. */
+#ifndef USP_SOURCE_CRASH_FACTS_H
+#define USP_SOURCE_CRASH_FACTS_H
+
+#include "base/vector.h"
+#include "format/minidump/minidump.h"
+
+/* The keys of annotations that unspool's own handler writes, and its readers know. */
+#define USP_ANNOTATION_VERSION "version"
+#define USP_ANNOTATION_MESSAGE "abort_message" /* Crashpad's key for a program's last words */
+
+typedef struct usp_annotation {
+    const char *key, *value;
+} usp_annotation;
+
+typedef struct usp_crash_facts {
+    /* The signal or exception in a minidump's terms, whatever the input: on Linux and Android its
+     * `code` is the signal and its `flags` are si_code. Its context is not used. */
+    bool has_exception;
+    usp_minidump_exception exception;
+    /* The program's last words, such as an abort message or a sanitizer's headline. */
+    const char *message;
+    uint64_t sender; /* the process that sent the signal */
+    uint64_t time;   /* of the crash, in seconds since 1970 */
+    USP_VECTOR(usp_annotation) annotations;
+} usp_crash_facts;
+
+#endif
