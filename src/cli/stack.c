@@ -4,13 +4,14 @@
 #include "output/stacks.h"
 
 static const char help[] =
-    "Usage: unspool stack [--json] [--explain] FILE...\n"
-    "       unspool stack [--json] [--explain] --pid PID\n\n"
+    "Usage: unspool stack [--json] [--explain] [--max-frames N] FILE...\n"
+    "       unspool stack [--json] [--explain] [--max-frames N] --pid PID\n\n"
     "Prints the stack of every thread in a minidump, a Breakpad microdump, an ELF core, a\n"
     "WebAssembly trap or coredump, or a running process.\n\n"
     "Options:\n"
     "  --json             one line for each input, in rust-minidump's schema\n"
     "  --explain          say how each frame's caller was sought, and why methods were refused\n"
+    "  --max-frames N     show at most N frames of a stack, half of them from each end\n"
     "  -p, --pid PID      stop this process for a moment, and print its stacks\n"
     "  -o, --output FILE  write there instead of to standard output\n\n"
     "Examples:\n"
@@ -25,7 +26,7 @@ typedef struct printer {
     usp_stack_maker maker;
     cli_destination to;
     bool wants_json, wants_explanations;
-    size_t printed_count;
+    size_t max_frames, printed_count;
 } printer;
 
 static void warn_of_languages(const usp_stacks *stacks) {
@@ -50,6 +51,7 @@ static usp_status print(printer *p, const usp_snapshot *snapshot, usp_error *err
                  snapshot->name);
     if (status == USP_OK)
         warn_of_languages(&stacks);
+    stacks.max_frames = p->max_frames;
     FILE *out = p->to.stream;
     if (status == USP_OK && p->wants_json) {
         usp_write_stacks_json(out, &stacks);
@@ -89,13 +91,18 @@ static int print_inputs(printer *p, const cli_call *call, uint32_t pid) {
     return status;
 }
 
+static bool parse_positive(const char *text, uint64_t *number) {
+    return usp_parse_decimal(usp_bytes_of_string(text), number) && *number > 0 &&
+           *number <= INT32_MAX;
+}
+
 static int run(cli_call *call) {
     printer p = {0};
     const char *pid_text = NULL;
+    const char *max_frames_text = NULL;
     const cli_option options[] = {
-        {"--json", .flag = &p.wants_json},
-        {"--explain", .flag = &p.wants_explanations},
-        {"--pid", 'p', .value = &pid_text},
+        {"--json", .flag = &p.wants_json},           {"--explain", .flag = &p.wants_explanations},
+        {"--max-frames", .value = &max_frames_text}, {"--pid", 'p', .value = &pid_text},
         {"--output", 'o', .value = &p.to.path},
     };
     if (!cli_start(call, options, USP_COUNT_OF(options)))
@@ -103,9 +110,13 @@ static int run(cli_call *call) {
     if ((call->operands.count > 0) == (pid_text != NULL))
         return cli_fail_usage(call, "give either files or --pid");
     uint64_t pid = 0;
-    if (pid_text &&
-        (!usp_parse_decimal(usp_bytes_of_string(pid_text), &pid) || pid == 0 || pid > INT32_MAX))
+    if (pid_text && !parse_positive(pid_text, &pid))
         return cli_fail_usage(call, "'%s' is not a process id", pid_text);
+    uint64_t max_frames = 0;
+    if (max_frames_text && !parse_positive(max_frames_text, &max_frames))
+        return cli_fail_usage(call, "--max-frames takes a number from 1 to %d, not '%s'", INT32_MAX,
+                              max_frames_text);
+    p.max_frames = (size_t)max_frames;
 
     usp_error err;
     if (cli_destination_open(&p.to, &err) != USP_OK)

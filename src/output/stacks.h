@@ -8,6 +8,9 @@
 
 /* For people: the crash, the crashed thread first, then the modules whose symbols are wanting. */
 void usp_write_stacks_text(FILE *out, const usp_stacks *stacks, bool is_coloured);
+/* The frames of one of its threads, and how they end. */
+void usp_write_stack_text(FILE *out, const usp_stacks *stacks, const usp_named_stack *stack,
+                          bool is_coloured);
 
 /* One line, in rust-minidump's schema. */
 void usp_write_stacks_json(FILE *out, const usp_stacks *stacks);

@@ -237,10 +237,15 @@ static void put_thread_members(writer *w, const usp_named_stack *stack, bool wan
     put_string(w, "thread_name", stack->thread->view.name);
     put_null(w, "last_error_value");
     put_string(w, "end", usp_named_stack_end_text(stack));
-    put_number(w, "frame_count", stack->frame_count);
+    usp_frame_gap gap = usp_named_stack_gap(stack, w->stacks->max_frames);
+    put_number(w, "frame_count", stack->frame_count - gap.count);
+    if (gap.count)
+        put_number(w, "omitted_frames", gap.count);
     open_group(w, "frames", '[');
-    for (size_t i = 0; i < stack->frame_count; i++)
+    for (size_t i = 0; i < gap.first; i++)
         put_frame(w, stack, i, wants_registers && i == 0);
+    for (size_t i = gap.first + gap.count; i < stack->frame_count; i++)
+        put_frame(w, stack, i, false);
     close_group(w, ']');
     put_interpreted_calls(w, "outer_language_frames", stack->outer_calls);
 }

@@ -1,175 +1,79 @@
-/* Stacks as text for people. */
+/* A snapshot's stacks as text for people: the crash, the threads, and the modules to look into. */
 #include "output/stacks.h"
 
 #include "base/text.h"
-#include "output/text.h"
+#include "output/styled_text.h"
+#include "snapshot/likeness.h"
 
 #include <inttypes.h>
 
-enum {
-    MESSAGE_SIZE = 2048,
-    /* Of a longer stack, only this many frames at each end are shown. */
-    FRAMES_AT_EACH_END = 128,
-};
-
-typedef enum style { PLAIN, STRONG, FAINT, ALARMING, DOUBTFUL } style;
+enum { MESSAGE_SIZE = 2048, TWINS_ON_A_LINE = 6 };
 
 typedef struct writer {
-    FILE *out;
+    usp_styled_stream to;
     const usp_stacks *stacks;
-    int address_digits;
-    bool is_coloured;
+    const usp_twin *twins; /* NULL if each thread is shown by itself */
 } writer;
 
-static void set_style(const writer *w, style wanted) {
-    static const char *const codes[] = {
-        [PLAIN] = "0", [STRONG] = "1", [FAINT] = "2", [ALARMING] = "1;31", [DOUBTFUL] = "33"};
-    if (w->is_coloured)
-        fprintf(w->out, "\033[%sm", codes[wanted]);
-}
-
-/* Writes nothing if there is no text. */
-static void put(const writer *w, const char *before, style wanted, const char *text) {
-    if (!text || !text[0])
+static void put_annotation(const writer *w, const usp_annotation *annotation) {
+    /* The cause already quotes the program's last words. */
+    if (w->stacks->cause && strcmp(annotation->key, USP_ANNOTATION_MESSAGE) == 0)
         return;
-    fputs(before, w->out);
-    set_style(w, wanted);
-    usp_write_plain(w->out, text, "");
-    set_style(w, PLAIN);
+    usp_write_styled(&w->to, "\n  ", USP_TEXT_FAINT, annotation->key);
+    usp_write_styled(&w->to, ": ", USP_TEXT_PLAIN, annotation->value);
 }
 
 static void put_heading(const writer *w) {
     const usp_snapshot *snapshot = w->stacks->snapshot;
-    put(w, "", STRONG, snapshot->name);
-    put(w, ": ", PLAIN, snapshot->system.os_name ? snapshot->system.os_name : "unknown system");
-    put(w, " ", PLAIN, snapshot->system.os_version);
-    put(w, ", ", PLAIN, usp_cpu_name(snapshot->system.cpu));
+    usp_write_styled(&w->to, "", USP_TEXT_STRONG, snapshot->name);
+    usp_write_styled(&w->to, ": ", USP_TEXT_PLAIN,
+                     snapshot->system.os_name ? snapshot->system.os_name : "unknown system");
+    usp_write_styled(&w->to, " ", USP_TEXT_PLAIN, snapshot->system.os_version);
+    usp_write_styled(&w->to, ", ", USP_TEXT_PLAIN, usp_cpu_name(snapshot->system.cpu));
     if (snapshot->pid && snapshot->file)
-        fprintf(w->out, ", process %" PRIu64, snapshot->pid);
+        fprintf(w->to.out, ", process %" PRIu64, snapshot->pid);
     if (snapshot->crash.reason) {
-        put(w, "\nCrash: ", ALARMING, snapshot->crash.reason);
-        fprintf(w->out, " at 0x%" PRIx64, snapshot->crash.address);
+        usp_write_styled(&w->to, "\nCrash: ", USP_TEXT_ALARMING, snapshot->crash.reason);
+        fprintf(w->to.out, " at 0x%" PRIx64, snapshot->crash.address);
     }
-    put(w, "\nAssertion: ", PLAIN, snapshot->assertion);
-    putc('\n', w->out);
+    usp_write_styled(&w->to, "\nCause: ", USP_TEXT_STRONG, w->stacks->cause);
+    usp_write_styled(&w->to, "\nAssertion: ", USP_TEXT_PLAIN, snapshot->assertion);
+    for (size_t i = 0; i < snapshot->facts.annotations.count; i++)
+        put_annotation(w, &snapshot->facts.annotations.items[i]);
+    putc('\n', w->to.out);
 }
 
-static void put_source(const writer *w, const usp_symbol *symbol) {
-    put(w, " at ", PLAIN, symbol->file);
-    if (symbol->file && symbol->line)
-        fprintf(w->out, ":%" PRIu32, symbol->line);
+static void put_thread_name(const writer *w, size_t index, usp_text_style style) {
+    const usp_snapshot_thread *thread = &w->stacks->stacks[index].thread->view;
+    fprintf(w->to.out, "%" PRIu64, thread->id);
+    usp_write_styled(&w->to, " ", style, thread->name);
 }
 
-static void put_place(const writer *w, const char *before, const usp_module *module,
-                      uint64_t offset) {
-    put(w, before, PLAIN, usp_module_name(module));
-    fprintf(w->out, "+0x%" PRIx64, offset);
-}
-
-static void put_former_module(const writer *w, uint64_t pc) {
-    size_t position = 0;
-    const usp_loaded_module *former =
-        usp_snapshot_next_unloaded(w->stacks->snapshot, pc, &position);
-    if (former)
-        put_place(w, "unloaded ", former->module, pc - former->address);
-    else
-        fputs("in no module", w->out);
-}
-
-/* A call that has no address of its own shows `kind` in that column. */
-static void put_call(const writer *w, size_t index, const char *kind, const usp_symbol *symbol) {
-    fprintf(w->out, "%4zu  %*s", index, w->address_digits + 2, kind);
-    put(w, "  ", STRONG, symbol->function ? symbol->function : "?");
-    put_source(w, symbol);
-    putc('\n', w->out);
-}
-
-static void put_interpreted_calls(const writer *w, const usp_interpreted_calls *calls,
-                                  size_t index) {
-    for (size_t i = 0; calls && i < calls->count; i++)
-        put_call(w, index, calls->language, &calls->symbols[i]);
-    if (calls && calls->has_gap) {
-        put(w, "      [incomplete: ", DOUBTFUL, usp_stack_end_name(USP_END_LANGUAGE_FRAME));
-        fputs("]\n", w->out);
+static void put_twins(const writer *w, size_t first) {
+    size_t count = 0;
+    for (size_t i = w->twins[first].next; i != USP_NO_THREAD; i = w->twins[i].next)
+        count++;
+    if (count == 0)
+        return;
+    char number[USP_GROUPED_NUMBER_SIZE];
+    fprintf(w->to.out, ", and %s more with the same stack", usp_format_grouped(count, number));
+    size_t listed = 0;
+    for (size_t i = w->twins[first].next; i != USP_NO_THREAD; i = w->twins[i].next) {
+        fputs(listed % TWINS_ON_A_LINE == 0 ? "\n  also " : " ", w->to.out);
+        put_thread_name(w, i, USP_TEXT_PLAIN);
+        if (++listed < count)
+            putc(',', w->to.out);
     }
 }
 
-static void put_frame(const writer *w, const usp_named_frame *named, size_t index) {
-    const usp_named_place *place = named->place;
-    uint64_t pc = named->frame.pc;
-    put_interpreted_calls(w, named->interpreted, index);
-    for (size_t i = 0; i + 1 < place->symbol_count; i++)
-        put_call(w, index, "inlined", &place->symbols[i]);
-
-    const usp_symbol *symbol =
-        place->symbol_count ? &place->symbols[place->symbol_count - 1] : NULL;
-    fprintf(w->out, "%4zu  0x%0*" PRIx64 "  ", index, w->address_digits, pc);
-    if (symbol && symbol->function) {
-        put(w, "", STRONG, symbol->function);
-        put_source(w, symbol);
-        const char *maker = place->language ? place->language : "generated code";
-        put(w, " in ", FAINT, place->loaded ? usp_module_name(place->loaded->module) : maker);
-    } else if (!place->loaded && named->interpreted && named->interpreted->count) {
-        fputs("the interpreter", w->out);
-    } else if (!place->loaded) {
-        put_former_module(w, pc);
-    } else {
-        put_place(w, "", place->loaded->module, pc - place->load_address);
-        if (symbol)
-            put_source(w, symbol);
-    }
-    if (symbol && (symbol->flags & USP_SYMBOL_AMBIGUOUS))
-        put(w, "  ", FAINT, "(or a function with the same code)");
-    if (named->frame.method == USP_METHOD_FRAME_POINTER)
-        put(w, "  ", FAINT, "(by frame pointer)");
-    if (named->frame.method == USP_METHOD_SCAN)
-        put(w, "  ", DOUBTFUL, "(a guess, by scanning)");
-    else if (named->doubt == USP_DOUBT_NO_CODE)
-        put(w, "  ", DOUBTFUL, "(not known to be code)");
-    else if (named->doubt == USP_DOUBT_GUESS)
-        put(w, "  ", DOUBTFUL, "(follows from a guess)");
-    else if (named->frame.flags & USP_FRAME_ASSUMED)
-        put(w, "  ", FAINT, "(rests on an assumption)");
-    putc('\n', w->out);
-}
-
-static void put_explanation(const writer *w, const usp_named_stack *stack, size_t index) {
-    const usp_explanation *explanation = &stack->explanations[index];
-    bool is_root = index + 1 == stack->frame_count && stack->end == USP_END_ROOT;
-    const char *success = is_root ? "shows that the stack starts here" : "found the caller";
-    for (size_t i = 0; i < explanation->count; i++) {
-        const usp_step_attempt *attempt = &explanation->attempts[i];
-        put(w, "        ", FAINT, usp_method_name(attempt->method));
-        put(w, ", ", FAINT, attempt->source);
-        put(w, attempt->refusal ? ": refused: " : ": ", FAINT,
-            attempt->refusal ? attempt->refusal : success);
-        putc('\n', w->out);
-    }
-}
-
-static void put_stack(const writer *w, const usp_named_stack *stack, bool has_crashed) {
-    fprintf(w->out, "\nThread %" PRIu64, stack->thread->view.id);
-    put(w, " ", STRONG, stack->thread->view.name);
-    put(w, " ", ALARMING, has_crashed ? "(crashed)" : NULL);
-    putc('\n', w->out);
-    for (size_t i = 0; i < stack->frame_count; i++) {
-        size_t last_part = stack->frame_count - FRAMES_AT_EACH_END;
-        if (i == FRAMES_AT_EACH_END && last_part > i + FRAMES_AT_EACH_END) {
-            char count[USP_GROUPED_NUMBER_SIZE];
-            fprintf(w->out, "      [%s frames are left out; --json has them]\n",
-                    usp_format_grouped(last_part - i, count));
-            i = last_part;
-        }
-        put_frame(w, &stack->frames[i], i);
-        if (stack->explanations)
-            put_explanation(w, stack, i);
-    }
-    if (stack->frame_count == 0 || stack->end != USP_END_ROOT) {
-        put(w, stack->frame_count ? "      [incomplete: " : "      [not walked: ", DOUBTFUL,
-            usp_named_stack_end_text(stack));
-        fputs("]\n", w->out);
-    }
-    put_interpreted_calls(w, stack->outer_calls, stack->frame_count);
+static void put_thread(const writer *w, size_t index, bool has_crashed) {
+    fputs("\nThread ", w->to.out);
+    put_thread_name(w, index, USP_TEXT_STRONG);
+    usp_write_styled(&w->to, " ", USP_TEXT_ALARMING, has_crashed ? "(crashed)" : NULL);
+    if (w->twins)
+        put_twins(w, index);
+    putc('\n', w->to.out);
+    usp_write_stack_text(w->to.out, w->stacks, &w->stacks->stacks[index], w->to.is_coloured);
 }
 
 /* NULL if all is well. */
@@ -187,16 +91,18 @@ static void put_module(const writer *w, const usp_loaded_module *loaded,
     const usp_identity *identity = usp_module_report_identity(loaded, report);
     char id[USP_IDENTITY_TEXT_SIZE];
     char message[MESSAGE_SIZE];
-    put(w, "  ", STRONG, usp_module_name(loaded->module));
-    put(w, " ", FAINT, usp_identity_describe(identity, identity, id));
-    put(w, "\n      ", PLAIN,
-        report->problem && !report->has_binary ? NULL : describe_lack(report));
+    usp_write_styled(&w->to, "  ", USP_TEXT_STRONG, usp_module_name(loaded->module));
+    usp_write_styled(&w->to, " ", USP_TEXT_FAINT, usp_identity_describe(identity, identity, id));
+    usp_write_styled(&w->to, "\n      ", USP_TEXT_PLAIN,
+                     report->problem && !report->has_binary ? NULL : describe_lack(report));
     for (size_t i = 0; i < report->problems.count; i++)
-        put(w, "\n      ", DOUBTFUL,
+        usp_write_styled(
+            &w->to, "\n      ", USP_TEXT_DOUBTFUL,
             usp_error_format(report->problems.items[i].error, message, sizeof message));
     if (report->is_unverified)
-        put(w, "\n      ", DOUBTFUL, "unverified: its file was chosen by name alone");
-    putc('\n', w->out);
+        usp_write_styled(&w->to, "\n      ", USP_TEXT_DOUBTFUL,
+                         "unverified: its file was chosen by name alone");
+    putc('\n', w->to.out);
 }
 
 static void put_modules(const writer *w) {
@@ -209,7 +115,7 @@ static void put_modules(const writer *w) {
         if (!report->is_used || is_vdso ||
             !(describe_lack(report) || report->problems.count || report->is_unverified))
             continue;
-        fputs(heading, w->out);
+        fputs(heading, w->to.out);
         heading = "";
         put_module(w, loaded, report);
     }
@@ -217,12 +123,14 @@ static void put_modules(const writer *w) {
 
 void usp_write_stacks_text(FILE *out, const usp_stacks *stacks, bool is_coloured) {
     const usp_snapshot *snapshot = stacks->snapshot;
-    writer w = {out, stacks, 2 * usp_cpu_word_size(snapshot->system.cpu), is_coloured};
+    usp_twin *twins = usp_find_twins(stacks, snapshot->allocator);
+    writer w = {{out, is_coloured}, stacks, twins};
     put_heading(&w);
     if (snapshot->crash.thread)
-        put_stack(&w, &stacks->stacks[snapshot->crashed_thread], true);
+        put_thread(&w, snapshot->crashed_thread, true);
     for (size_t i = 0; i < snapshot->threads.count; i++)
-        if (i != snapshot->crashed_thread)
-            put_stack(&w, &stacks->stacks[i], false);
+        if (i != snapshot->crashed_thread && (!twins || twins[i].is_first))
+            put_thread(&w, i, false);
     put_modules(&w);
+    usp_free(snapshot->allocator, twins);
 }

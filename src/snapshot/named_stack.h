@@ -48,4 +48,16 @@ typedef struct usp_named_stack {
     const usp_explanation *explanations;
 } usp_named_stack;
 
+/* The frames in the middle of a stack that are not shown. */
+typedef struct usp_frame_gap {
+    size_t first, count;
+} usp_frame_gap;
+
+/* Keeps `max_frames` frames, half of them at each end; or all, if that is 0. */
+static inline usp_frame_gap usp_named_stack_gap(const usp_named_stack *stack, size_t max_frames) {
+    if (max_frames == 0 || stack->frame_count <= max_frames)
+        return (usp_frame_gap){stack->frame_count, 0};
+    return (usp_frame_gap){max_frames - max_frames / 2, stack->frame_count - max_frames};
+}
+
 #endif

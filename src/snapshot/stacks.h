@@ -32,6 +32,9 @@ typedef struct usp_stacks {
     bool is_analysis_cut_short;   /* by the limit for one input */
     /* One line each. The cause is NULL unless more is known than the crash's reason. */
     const char *cause, *signature;
+    /* The most frames of one stack that writers show, or 0 for their own choice. The caller may set
+     * this. */
+    size_t max_frames;
     usp_arena arena;
 } usp_stacks;
 

@@ -108,7 +108,7 @@ def test_an_overflowed_stack_is_whole_and_its_text_is_short(tmp_path):
     assert len(names) > 1000 and set(names[:-3]) == {"recurse"} and names[-3:] == ROOT_FRAMES
     assert is_exact(thread)
     text = unspool("stack", core).stdout
-    assert "frames are left out" in text and " main " in text and text.count("\n") < 300
+    assert "the frame above repeats" in text and " main " in text and text.count("\n") < 30
 
 
 def test_a_static_program_under_qemu_needs_no_sysroot(tmp_path):

@@ -19,7 +19,7 @@ def test_past_the_most_threads_the_crashed_one_is_still_read(tmp_path):
     dump.set_exception(269_999, 11, context=dump.add(context("amd64", rip=CODE + 16, rsp=STACK)))
     done = unspool("stack", dump.write(tmp_path / "dump"))
     assert done.stderr.count("only the first 262,144 threads are read") == 1
-    assert done.stdout.count("\nThread ") == 262_145
+    assert "\nThread 0, and 262,143 more with the same stack\n" in done.stdout
     assert re.search(r"Thread 269999 \(crashed\)\n.* app\+0x10\n", done.stdout)
 
 

@@ -269,8 +269,8 @@ def test_a_hole_in_a_file_does_not_buy_frames(dump, expected, tmp_path):
     dump.set_entries(md.THREADS, md.THREAD, [(*thread[:3], *stack, *thread[5:])] * 80)
     with dump.write(tmp_path / "changed").open("ab") as file:
         file.truncate(2 << 30)
-    threads = unspool("stack", tmp_path / "changed").stdout.split("\nThread ")[1:]
-    counts = [int(re.findall(r"^ *(\d+)  0x", text, re.MULTILINE)[-1]) + 1 for text in threads]
+    threads = report("--max-frames", 1, tmp_path / "changed")["threads"]
+    counts = [thread["frame_count"] + thread.get("omitted_frames", 0) for thread in threads]
     assert counts[0] > 59_000 and 0 <= sum(counts) - 4_194_304 <= 2 * len(threads)
     assert "[incomplete: depth limit]" in threads[-1]
 
