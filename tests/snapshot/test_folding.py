@@ -1,4 +1,4 @@
-"""What `unspool stack` leaves out: repeated frames, threads with one stack, the middle of a stack."""
+"""What `unspool stack` leaves out: repeated frames and stacks, and the middle of a deep stack."""
 
 import re
 import sys
@@ -28,7 +28,7 @@ def unfolded(lines):
             assert int(frame[1]) == len(addresses), line
             addresses.append(int(frame[2], 16))
         elif repeat := REPEAT.match(line):
-            addresses += addresses[-int(repeat[1] or 1) :] * int(repeat[2].replace(",", ""))
+            addresses += addresses[-int(repeat[1] or 1):] * int(repeat[2].replace(",", ""))
         elif gap := GAP.match(line):
             addresses += [None] * int(gap[1].replace(",", ""))
     return addresses
@@ -63,14 +63,14 @@ def test_max_frames_keeps_both_ends_and_counts_the_rest(cores, limit, inner, out
     count = whole["frame_count"]
     result = report("--max-frames", limit, cores["mutual"])
     cut = result["crashing_thread"]
-    assert cut["frames"] == whole["frames"][:inner] + whole["frames"][count - outer :]
+    assert cut["frames"] == whole["frames"][:inner] + whole["frames"][count - outer:]
     assert (cut["frame_count"], cut["omitted_frames"]) == (limit, count - limit)
     assert all(len(thread["frames"]) <= limit for thread in result["threads"])
     assert "omitted_frames" not in whole
 
     shown = unfolded(paragraphs("--max-frames", limit, cores["mutual"])[0])
     addresses = addresses_of(whole)
-    assert shown == addresses[:inner] + [None] * (count - limit) + addresses[count - outer :]
+    assert shown == addresses[:inner] + [None] * (count - limit) + addresses[count - outer:]
 
 
 @pytest.mark.parametrize("limit", ["0", "-1", "many", "99999999999"])

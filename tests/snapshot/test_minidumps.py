@@ -272,7 +272,7 @@ def test_a_hole_in_a_file_does_not_buy_frames(dump, expected, tmp_path):
     threads = report("--max-frames", 1, tmp_path / "changed")["threads"]
     counts = [thread["frame_count"] + thread.get("omitted_frames", 0) for thread in threads]
     assert counts[0] > 59_000 and 0 <= sum(counts) - 4_194_304 <= 2 * len(threads)
-    assert "[incomplete: depth limit]" in threads[-1]
+    assert threads[-1]["end"] == "depth limit"
 
 
 @pytest.mark.parametrize(
