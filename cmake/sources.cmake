@@ -41,12 +41,12 @@ foreach(source ${sources})
 endforeach()
 
 set(handler_patterns
-  "base/(cursor|text)" "machine/.*" "module/identity"
+  "base/(cursor|options|text)" "machine/.*" "module/identity"
   "format/dwarf/(cfi|cfi_program|expression)" "format/elf/(elf|exidx)"
   "unwind/(apply|descent|step|without_rule|trampoline|undo|walker)" "unwind/analysis/.*"
   "unwind/(cfi|code|ehabi|packed)_rule"
   "source/reason" "source/process/maps" "self/.*"
-  "crash/report" "crash/linux/(handler|namer|thread_stack)")
+  "crash/(annotations|dump_folder|report|settings)" "crash/linux/(handler|namer|thread_stack)")
 list(JOIN handler_patterns "|" handler_patterns)
 set(handler_sources ${sources})
 list(FILTER handler_sources INCLUDE REGEX "^src/(${handler_patterns})\\.c$")

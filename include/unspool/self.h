@@ -34,6 +34,32 @@ USP_API usp_status usp_print_backtrace(FILE *out, void *const *frames, int count
  * then takes the course that it would have taken: the previous handler, or death. */
 USP_API usp_status usp_crash_handler_install(usp_error *err);
 
+enum {
+    /* The process's seccomp filters, if any, kill it for none of the handler's system calls. Without
+     * this, a filter of unknown rules leaves the report without names and without a dump. */
+    USP_CRASH_TRUST_SECCOMP = 1 << 0,
+};
+
+typedef struct usp_crash_options {
+    uint32_t size;
+    uint32_t flags;
+    /* The oldest dumps in the folder are removed to keep within these. 0 means 256 dumps, and
+     * 256 MiB. */
+    uint64_t max_dumps, max_dump_bytes;
+    /* A crash writes DUMP_FOLDER/PROGRAM-TIME-PID.dmp. NULL means $UNSPOOL_CRASH_DIR, and "" that
+     * no dump is written. */
+    const char *dump_folder;
+    const char *version; /* of the program: the annotation "version" */
+} usp_crash_options;
+
+/* As usp_crash_handler_install. `options` may be NULL, and its strings are copied. A later call
+ * replaces the options of an earlier one. */
+USP_API usp_status usp_crash_handler_install_with(const usp_crash_options *options, usp_error *err);
+
+/* Sets a note for later reports and dumps, or removes it if `value` is NULL. There is room for 64
+ * keys of up to 63 bytes, without "=". A value is cut after 511 bytes. Not for signal handlers. */
+USP_API usp_status usp_crash_annotate(const char *key, const char *value, usp_error *err);
+
 /* Sets aside stack for reporting an overflow of the calling thread's own, until that thread ends.
  * Installing the handler does so for the thread that installs it. */
 USP_API usp_status usp_crash_handler_prepare_thread(usp_error *err);

@@ -2,6 +2,7 @@
 #ifndef USP_CRASH_REPORT_H
 #define USP_CRASH_REPORT_H
 
+#include "crash/annotations.h"
 #include "self/backtrace_record.h"
 #include "self/walk.h"
 
@@ -13,9 +14,15 @@ enum {
     USP_OWN_NAMING_TIMEOUT_MS = 8000,
 };
 
-/* After the line with the cause: the registers, and the heading of the thread's stack. */
-void usp_report_add_thread(usp_safe_text *text, const usp_registers *registers, uint64_t pid,
-                           uint64_t thread);
+/* A report is the line with the cause, then these parts in this order, then the frames with or
+ * without names. docs/in-process.md gives the layout. */
+
+void usp_report_add_registers(usp_safe_text *text, const usp_registers *registers);
+/* All that a later naming needs: the report's version, the frames' addresses and their modules.
+ * `time` is in seconds since 1970, or 0. */
+void usp_report_add_addresses(usp_safe_text *text, const usp_own_walk *walk, uint64_t time);
+void usp_report_add_annotations(usp_safe_text *text, const usp_annotation_copy *annotations);
+void usp_report_add_heading(usp_safe_text *text, uint64_t pid, uint64_t thread);
 
 /* The record for usp_write_backtrace. */
 void usp_report_add_record(usp_safe_text *text, const usp_own_walk *walk, uint64_t pid);

@@ -9,13 +9,17 @@ enum {
 
 static const char signature[] = "unspool-trace-1";
 
+size_t usp_backtrace_next_shown(size_t index, size_t count) {
+    bool skips = index + 1 == SHOWN_AT_TOP && count > USP_BACKTRACE_MAX_SHOWN;
+    return skips ? count - SHOWN_AT_ROOT : index + 1;
+}
+
 bool usp_backtrace_next_frame(const usp_frame *frames, size_t count, size_t *position,
                               usp_placed_frame *placed) {
-    if (*position == SHOWN_AT_TOP && count > USP_BACKTRACE_MAX_SHOWN)
-        *position = count - SHOWN_AT_ROOT;
     if (*position >= count)
         return false;
-    placed->index = (*position)++;
+    placed->index = *position;
+    *position = usp_backtrace_next_shown(*position, count);
     placed->frame = frames[placed->index];
     usp_image image;
     if (!usp_image_find((uintptr_t)usp_frame_lookup_address(&placed->frame), &image)) {

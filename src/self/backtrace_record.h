@@ -42,6 +42,9 @@ typedef struct usp_placed_frame {
     char path[USP_PATH_SIZE];
 } usp_placed_frame;
 
+/* The index of the frame that is shown after the one at `index`, in a stack of `count`. */
+size_t usp_backtrace_next_shown(size_t index, size_t count);
+
 /* Goes through the frames to show. `placed` starts out zeroed, and `position` at 0. */
 bool usp_backtrace_next_frame(const usp_frame *frames, size_t count, size_t *position,
                               usp_placed_frame *placed);

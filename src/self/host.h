@@ -56,5 +56,10 @@ usp_status usp_image_find_entry(const usp_image *image, const usp_rule_query *qu
 
 /* The path is "" if it is not known. */
 void usp_image_identify(const usp_image *image, usp_identity *identity, char path[USP_PATH_SIZE]);
+/* The path of the debug file that the image itself names, such as a PDB's; or empty. */
+usp_bytes usp_image_debug_file(const usp_image *image);
+
+/* Puts the current folder before a relative path, which need not exist. Not for signal handlers. */
+bool usp_own_absolute_path(const char *path, char absolute[USP_PATH_SIZE]);
 
 #endif

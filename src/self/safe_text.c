@@ -19,12 +19,16 @@ void usp_safe_add(usp_safe_text *text, const char *string) {
     usp_safe_add_bytes(text, usp_bytes_of_string(string));
 }
 
-void usp_safe_add_name(usp_safe_text *text, const char *name) {
+void usp_safe_add_name_bytes(usp_safe_text *text, usp_bytes name) {
     size_t start = text->size;
-    usp_safe_add(text, name);
-    for (char *at = text->data + start; *at; at++)
+    usp_safe_add_bytes(text, name);
+    for (char *at = text->data + start; at < text->data + text->size; at++)
         if ((uint8_t)*at < ' ' || *at == DELETE_CHARACTER)
             *at = '?';
+}
+
+void usp_safe_add_name(usp_safe_text *text, const char *name) {
+    usp_safe_add_name_bytes(text, usp_bytes_of_string(name));
 }
 
 static void add_number(usp_safe_text *text, uint64_t number, unsigned base, size_t width,

@@ -13,6 +13,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 #include <unspool/self.h>
 
@@ -40,6 +41,7 @@ static struct {
     char record[USP_REPORT_SIZE];
     char text[USP_REPORT_SIZE];
     usp_frame few_frames[USP_BACKTRACE_MAX_SHOWN];
+    usp_annotation_copy annotations;
 } scratch;
 
 typedef struct crash {
@@ -81,7 +83,7 @@ static void say_cause(const siginfo_t *info, const usp_registers *registers) {
         usp_safe_add_hex(&text, " at 0x", (uintptr_t)info->si_addr, 0);
     if (info->si_code == SI_USER && info->si_pid != getpid())
         usp_safe_add_decimal(&text, ", sent by process ", (uint64_t)info->si_pid, 0);
-    usp_report_add_thread(&text, registers, (uint64_t)getpid(), (uint64_t)syscall(SYS_gettid));
+    usp_report_add_registers(&text, registers);
     say(&text);
 }
 
@@ -101,6 +103,12 @@ static void record_stack(const siginfo_t *info, const usp_registers *registers,
         walk.capacity = USP_BACKTRACE_MAX_DEPTH;
     }
     usp_own_walk_run(&walk);
+    usp_safe_text text = USP_SAFE_TEXT_IN(scratch.text);
+    usp_report_add_addresses(&text, &walk, (uint64_t)time(NULL));
+    usp_annotations_copy(&scratch.annotations);
+    usp_report_add_annotations(&text, &scratch.annotations);
+    usp_report_add_heading(&text, (uint64_t)getpid(), (uint64_t)syscall(SYS_gettid));
+    say(&text);
     usp_report_add_record(record, &walk, (uint64_t)getpid());
     if (many_frames != MAP_FAILED)
         munmap(many_frames, size);

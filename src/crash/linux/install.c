@@ -1,8 +1,10 @@
 /* The crash handler of a program that links the library, and can so name its frames by itself. */
 #include "crash/linux/handler.h"
+#include "crash/settings.h"
 #include "os/thread.h"
 #include "output/backtrace.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unspool/self.h>
 
@@ -54,6 +56,7 @@ static void name_here(usp_bytes record) {
     fflush(stderr);
 }
 
-usp_status usp_crash_handler_install(usp_error *err) {
+usp_status usp_crash_handler_install_with(const usp_crash_options *options, usp_error *err) {
+    USP_TRY(usp_crash_configure(options, secure_getenv, err));
     return usp_crash_install(name_here, err);
 }

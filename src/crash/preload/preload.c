@@ -1,6 +1,7 @@
 /* libunspool-crash.so: installs the crash handler in a program that knows nothing of it, and
  * prepares each thread that the program starts. Linux only. */
 #include "crash/linux/handler.h"
+#include "crash/settings.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -18,6 +19,7 @@ typedef struct thread_start {
 
 __attribute__((constructor)) static void install(void) {
     int saved_errno = errno;
+    usp_crash_configure(NULL, secure_getenv, NULL);
     usp_crash_install(NULL, NULL);
     errno = saved_errno;
 }

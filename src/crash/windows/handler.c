@@ -3,6 +3,7 @@
  * the process's heap to open files: if the crash has left that locked, only the crashed thread can.
  * If naming gets stuck all the same, the frames are printed as module and offset. */
 #include "crash/report.h"
+#include "crash/settings.h"
 #include "os/thread.h"
 #include "os/windows/wide.h"
 #include "output/backtrace.h"
@@ -12,6 +13,7 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <unspool/self.h>
 
 enum {
@@ -45,6 +47,7 @@ static struct {
     char text[USP_REPORT_SIZE];
     _Atomic size_t unnamed_size; /* of the frames in `text`, once they are there */
     usp_frame few_frames[USP_BACKTRACE_MAX_SHOWN];
+    usp_annotation_copy annotations;
 } crash;
 
 static void say(const char *text, size_t size) {
@@ -69,7 +72,7 @@ static void say_cause(const usp_registers *registers) {
         usp_safe_add_hex(&text, "exception 0x", exception->ExceptionCode, 0);
     if (is_bad_access(exception))
         usp_safe_add_hex(&text, " at 0x", exception->ExceptionInformation[1], 0);
-    usp_report_add_thread(&text, registers, usp_process_id(), crash.thread);
+    usp_report_add_registers(&text, registers);
     say(text.data, text.size);
 }
 
@@ -85,6 +88,12 @@ static void record_stack(const usp_registers *registers, usp_safe_text *record) 
     if (!crash.exception.ExceptionCode)
         walk.start = USP_START_IN_LIBRARY;
     usp_own_walk_run(&walk);
+    usp_safe_text text = USP_SAFE_TEXT_IN(crash.text);
+    usp_report_add_addresses(&text, &walk, usp_calendar_ns() / 1000000000);
+    usp_annotations_copy(&crash.annotations);
+    usp_report_add_annotations(&text, &crash.annotations);
+    usp_report_add_heading(&text, usp_process_id(), crash.thread);
+    say(text.data, text.size);
     usp_report_add_record(record, &walk, usp_process_id());
     if (many_frames)
         HeapFree(heap, 0, many_frames);
@@ -208,8 +217,9 @@ static BOOL CALLBACK install(INIT_ONCE *once, void *parameter, void **result) {
     return TRUE;
 }
 
-usp_status usp_crash_handler_install(usp_error *err) {
+usp_status usp_crash_handler_install_with(const usp_crash_options *options, usp_error *err) {
     static INIT_ONCE once = INIT_ONCE_STATIC_INIT;
+    USP_TRY(usp_crash_configure(options, getenv, err));
     if (!InitOnceExecuteOnce(&once, install, NULL, NULL))
         return usp_fail_system(err, usp_last_errno(),
                                "the crash handler's thread cannot be started");

@@ -37,3 +37,8 @@ void usp_image_identify(const usp_image *image, usp_identity *identity, char pat
     *identity = (usp_identity){0};
     path[0] = '\0';
 }
+
+usp_bytes usp_image_debug_file(const usp_image *image) {
+    (void)image;
+    return (usp_bytes){0};
+}

@@ -124,3 +124,8 @@ void usp_image_identify(const usp_image *image, usp_identity *identity, char pat
     memcpy(path, name ? name : "", size);
     path[size] = '\0';
 }
+
+usp_bytes usp_image_debug_file(const usp_image *image) {
+    (void)image;
+    return (usp_bytes){0};
+}

@@ -4,6 +4,8 @@
 #include "self/host.h"
 #include "self/windows/region.h"
 
+enum { PDB_GUID_AT = 4, PDB_AGE_AT = 20, PDB_PATH_AT = 24 };
+
 static const IMAGE_NT_HEADERS *headers_at(uintptr_t start) {
     return (const IMAGE_NT_HEADERS *)(start + (DWORD)((const IMAGE_DOS_HEADER *)start)->e_lfanew);
 }
@@ -76,10 +78,41 @@ uintptr_t usp_image_entry_point(const usp_image *image) {
     return 0;
 }
 
+static usp_bytes bytes_at(const usp_image *image, DWORD offset, DWORD size) {
+    uintptr_t address = image->start + offset;
+    usp_bytes section = usp_image_segment(image, address, &(bool){false});
+    return usp_bytes_clip(section, address - (uintptr_t)section.data, size);
+}
+
+/* The CodeView record: a signature, then the PDB's GUID, age and path. Empty if there is none. */
+static usp_bytes find_pdb_record(const usp_image *image) {
+    const IMAGE_DATA_DIRECTORY *directory =
+        &headers_at(image->start)->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_DEBUG];
+    usp_bytes entries = bytes_at(image, directory->VirtualAddress, directory->Size);
+    IMAGE_DEBUG_DIRECTORY entry;
+    for (size_t at = 0; at + sizeof entry <= entries.size; at += sizeof entry) {
+        memcpy(&entry, entries.data + at, sizeof entry);
+        usp_bytes record = bytes_at(image, entry.AddressOfRawData, entry.SizeOfData);
+        if (entry.Type == IMAGE_DEBUG_TYPE_CODEVIEW && record.size >= PDB_PATH_AT &&
+            usp_bytes_start_with(record, "RSDS", PDB_GUID_AT))
+            return record;
+    }
+    return (usp_bytes){0};
+}
+
+usp_bytes usp_image_debug_file(const usp_image *image) {
+    usp_bytes path = usp_bytes_clip(find_pdb_record(image), PDB_PATH_AT, UINT64_MAX);
+    return usp_bytes_clip(path, 0, path.size ? strnlen((const char *)path.data, path.size) : 0);
+}
+
 void usp_image_identify(const usp_image *image, usp_identity *identity, char path[USP_PATH_SIZE]) {
     const IMAGE_NT_HEADERS *headers = headers_at(image->start);
     *identity = (usp_identity){.timestamp = headers->FileHeader.TimeDateStamp,
                                .image_size = headers->OptionalHeader.SizeOfImage};
+    usp_bytes pdb = find_pdb_record(image);
+    if (pdb.size)
+        usp_identity_set_guid(identity, pdb.data + PDB_GUID_AT,
+                              usp_load_le32(pdb.data + PDB_AGE_AT));
     wchar_t wide[USP_PATH_SIZE];
     DWORD length = GetModuleFileNameW((HMODULE)image->start, wide, USP_PATH_SIZE);
     if (length == 0 || length == USP_PATH_SIZE || !usp_narrow_path(wide, path, USP_PATH_SIZE))

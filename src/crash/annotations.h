@@ -1,0 +1,27 @@
+/* The program's annotations, which usp_crash_annotate keeps in fixed storage. */
+#ifndef USP_CRASH_ANNOTATIONS_H
+#define USP_CRASH_ANNOTATIONS_H
+
+#include "source/crash_facts.h"
+
+enum {
+    USP_MAX_ANNOTATIONS = 64,
+    USP_ANNOTATION_KEY_SIZE = 64,
+    USP_ANNOTATION_VALUE_SIZE = 512,
+};
+
+typedef struct usp_annotation_text {
+    char key[USP_ANNOTATION_KEY_SIZE]; /* "" for none */
+    char value[USP_ANNOTATION_VALUE_SIZE];
+} usp_annotation_text;
+
+typedef struct usp_annotation_copy {
+    size_t count;
+    usp_annotation items[USP_MAX_ANNOTATIONS + 1]; /* one is spare, for the program's last words */
+    usp_annotation_text texts[USP_MAX_ANNOTATIONS];
+} usp_annotation_copy;
+
+/* Async-signal-safe. An annotation that another thread is changing has its old or its new value. */
+void usp_annotations_copy(usp_annotation_copy *copy);
+
+#endif
