@@ -37,6 +37,7 @@ use_if_found(CURL curl/curl.h "" libcurl4-openssl-dev "symbol servers")
 use_if_found(MSPACK mspack.h "" libmspack-dev "cabinets in symbol stores")
 use_if_found(LIBIPT intel-pt.h "" libipt-dev "Intel Processor Trace")
 use_if_found(PCRE2 pcre2.h "" libpcre2-dev "regular expressions")
+use_if_found(CAPSTONE capstone/capstone.h "" libcapstone-dev "showing the faulting instruction")
 list(APPEND dependency_libraries ${CMAKE_DL_LIBS})
 list(APPEND dependency_archives ${CMAKE_DL_LIBS})
 

@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 LAYERS = [
     ["base"],
     ["os", "machine"],
-    ["format"],
+    ["format", "disassembly"],
     ["module"],
     ["runtime"],
     ["unwind", "symbol", "locate", "instrument"],
