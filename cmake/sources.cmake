@@ -46,6 +46,7 @@ endforeach()
 set(handler_patterns
   "base/(cursor|options|text)" "machine/.*" "module/identity"
   "format/dwarf/(cfi|cfi_program|expression)" "format/elf/(elf|exidx)"
+  "format/minidump/(context|output|writer)"
   "unwind/(apply|descent|step|without_rule|trampoline|undo|walker)" "unwind/analysis/.*"
   "unwind/(cfi|code|ehabi|packed)_rule"
   "source/reason" "source/process/maps" "self/.*"

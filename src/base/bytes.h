@@ -96,4 +96,10 @@ static inline uint64_t usp_load_le64(const uint8_t *p) {
     return usp_load_le32(p) | (uint64_t)usp_load_le32(p + 4) << 32;
 }
 
+/* Stores the low `size` bytes of `value`, 8 at most. */
+static inline void usp_store_le(uint8_t *p, size_t size, uint64_t value) {
+    for (size_t i = 0; i < size; i++)
+        p[i] = (uint8_t)(value >> 8 * i);
+}
+
 #endif

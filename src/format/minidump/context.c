@@ -9,13 +9,14 @@ enum {
 
     X86_64_CS_OFFSET = 56,
     CS_OF_32_BIT_CODE = 0x23,
+    CPSR_THUMB = 0x20,
     SKIPPED = USP_NO_REGISTER,
 };
 
 typedef struct layout {
     usp_cpu cpu;
     uint32_t tag;
-    uint16_t tag_offset, flags_offset, registers_offset;
+    uint16_t size, tag_offset, flags_offset, registers_offset;
     uint8_t count;
     const uint8_t *order;
 } layout;
@@ -32,13 +33,14 @@ static const uint8_t x86_order[] = {
     USP_X86_EBP, USP_X86_EIP, SKIPPED,     SKIPPED,     USP_X86_ESP,
 };
 
-/* The first for each CPU serves when no tag fits. */
+/* The first for each CPU is the one that is written, and serves when no tag fits. */
 static const layout layouts[] = {
-    {USP_CPU_X86, 0x10000, 0, 192, 156, sizeof x86_order, x86_order},
-    {USP_CPU_AARCH64, 0x400000, 0, 4, 8, USP_AARCH64_PC + 1, NULL},
-    {USP_CPU_AARCH64, 0x80000000, 0, 272, 8, USP_AARCH64_PC + 1, NULL}, /* Breakpad's old one */
-    {USP_CPU_ARM, 0x40000000, 0, 68, 4, USP_ARM_PC + 1, NULL},
-    {USP_CPU_X86_64, 0x100000, 48, 68, 120, sizeof x86_64_order, x86_64_order},
+    {USP_CPU_X86, 0x10000, 716, 0, 192, 156, sizeof x86_order, x86_order},
+    {USP_CPU_AARCH64, 0x400000, 912, 0, 4, 8, USP_AARCH64_PC + 1, NULL},
+    {USP_CPU_AARCH64, 0x80000000, 796, 0, 272, 8, USP_AARCH64_PC + 1, NULL}, /* Breakpad's old */
+    {USP_CPU_ARM, 0x40000000, 368, 0, 68, 4, USP_ARM_PC + 1, NULL},
+    {USP_CPU_X86_64, 0x100000, USP_MINIDUMP_MAX_CONTEXT_SIZE, 48, 68, 120, sizeof x86_64_order,
+     x86_64_order},
 };
 
 static uint32_t u32_at(usp_bytes context, size_t offset) {
@@ -84,6 +86,30 @@ bool usp_minidump_read_context(usp_bytes context, usp_cpu cpu, usp_registers *re
         registers->valid &= control_registers(arch);
     *flags = u32_at(context, form->flags_offset);
     return !c.failure;
+}
+
+size_t usp_minidump_write_context(const usp_registers *registers, uint32_t flags,
+                                  uint8_t context[USP_MINIDUMP_MAX_CONTEXT_SIZE]) {
+    const usp_arch *arch = usp_arch_of(registers->cpu);
+    const layout *form = layout_of((usp_bytes){0}, registers->cpu);
+    if (!form)
+        return 0;
+    memset(context, 0, form->size);
+    uint32_t parts = HAS_CONTROL | HAS_INTEGERS;
+    for (size_t i = 0; i < form->count; i++) {
+        unsigned number = form->order ? form->order[i] : (unsigned)i;
+        uint64_t mode_bit = number == arch->pc ? arch->thumb_bit : 0;
+        if (usp_registers_has(registers, number))
+            usp_store_le(context + form->registers_offset + i * arch->word_size, arch->word_size,
+                         registers->values[number] & ~mode_bit);
+        else if (number != SKIPPED)
+            parts = HAS_CONTROL;
+    }
+    if (registers->values[arch->pc] & arch->thumb_bit)
+        flags |= CPSR_THUMB;
+    usp_store_le(context + form->tag_offset, sizeof form->tag, form->tag | parts);
+    usp_store_le(context + form->flags_offset, sizeof flags, flags);
+    return form->size;
 }
 
 bool usp_minidump_context_is_32_bit(usp_bytes context) {
