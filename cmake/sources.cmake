@@ -44,11 +44,12 @@ foreach(source ${sources})
 endforeach()
 
 set(handler_patterns
-  "base/(cursor|options|text)" "machine/.*" "module/identity"
+  "base/(cursor|safe_text|options|text)" "machine/.*" "module/identity"
   "format/dwarf/(cfi|cfi_program|expression)" "format/elf/(elf|exidx)"
   "format/minidump/(context|output|writer)"
   "unwind/(apply|descent|step|without_rule|trampoline|undo|walker)" "unwind/analysis/.*"
   "unwind/(cfi|code|ehabi|packed)_rule"
+  "runtime/last_words/.*"
   "source/reason" "source/process/maps" "self/.*"
   "crash/(annotations|dump_folder|report|settings)" "crash/linux/(handler|namer|thread_stack)")
 list(JOIN handler_patterns "|" handler_patterns)

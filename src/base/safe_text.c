@@ -1,4 +1,4 @@
-#include "self/safe_text.h"
+#include "base/safe_text.h"
 
 #include "base/text.h"
 
