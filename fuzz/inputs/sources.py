@@ -13,7 +13,7 @@ from support.arm_recording import recording_of_core
 from support.made_recording import PIPE_START, record, write_recording
 from support.profiles import MAY_SAMPLE, perf_record
 from support.pt_recording import record_run
-from support.run import compile_program
+from support.run import compile_program, run
 from support.stepping import step_through_brief_run
 
 MISCELLANY, BREAKPAD_THREADS, BREAKPAD_ASSERTION = 15, 0x47670001, 0x47670002
@@ -93,6 +93,10 @@ def crashes(folder: Path) -> Iterator[Input]:
         if cpu == "x86_64":
             path = write(folder / "without-files.core", core.replace(b"ELIFCORE", b"NONECORE"))
             yield dump_input(path, "ELF-core", "core")
+            for compressor in ("zstd", "lz4", "xz", "gzip"):
+                packed = run(compressor, "-c", input=core, text=False).stdout
+                path = write(folder / f"core.{compressor}", packed)
+                yield dump_input(path, "compressed-core", "spool")
             yield from dumps(folder, program)
         elif cpu != "x86":
             recording = recording_of_core(original, program, cpu, b"aarch64")

@@ -14,7 +14,8 @@ extern "C" {
 typedef struct usp_snapshot usp_snapshot;
 
 /* Opens a minidump, a Breakpad microdump, an ELF core, or a WebAssembly trap or coredump, which it
- * tells apart by content. */
+ * tells apart by content. A path of "-" is standard input. A pipe, or a file that is compressed
+ * with zstd, lz4, xz or gzip, is first copied to a temporary file. */
 USP_API usp_status usp_snapshot_open(usp_context *context, const char *path,
                                      usp_snapshot **snapshot, usp_error *err);
 /* Stops another Linux process with ptrace, copies its registers and stacks, and lets it go on. */

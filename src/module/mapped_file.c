@@ -52,6 +52,7 @@ static usp_status read_whole(usp_mapped_file *file, usp_file handle, usp_error *
     if (!block)
         return usp_fail_memory(err);
     file->bytes = (usp_bytes){block, size};
+    usp_file_seek(handle, 0); /* an input's first bytes have been read already */
     for (size_t done = 0, count = 0; done < size; done += count) {
         USP_TRY(usp_file_read(handle, block + done, size - done, &count, err));
         if (count == 0)

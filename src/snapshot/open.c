@@ -1,6 +1,8 @@
 /* Opens a file as a snapshot, whatever its format. */
+#include "base/expander.h"
 #include "locate/places.h"
 #include "module/context.h"
+#include "os/spool.h"
 #include "source/snapshot_loader.h"
 
 /* Formats with a magic number come first, since the others search the whole file for their text. */
@@ -19,8 +21,40 @@ static const usp_snapshot_loader *find_format(usp_bytes bytes) {
     return NULL;
 }
 
+/* A core may be as large as a process. What does not start as any snapshot does can only be a log
+ * with a report in it. */
+static uint64_t largest_copy(usp_bytes start) {
+    return find_format(start) ? (uint64_t)1 << 40 : (uint64_t)1 << 30;
+}
+
+static usp_status map_input(usp_snapshot *snapshot, usp_input *input, usp_error *err) {
+    usp_file_cache *files = &snapshot->context->files;
+    usp_file_stamp stamp;
+    if (usp_file_describe(input->file, &stamp) == USP_FILE_REGULAR &&
+        usp_compression_of_file(usp_input_head(input)) == USP_COMPRESSION_NONE)
+        return usp_mapped_file_open_handle(files, snapshot->name, input->file, &snapshot->file,
+                                           err);
+
+    usp_spool spool;
+    USP_TRY(usp_spool_input(snapshot->allocator, input, largest_copy, &spool, err));
+    if (spool.shortfall.status != USP_OK)
+        usp_snapshot_warn_of(snapshot, &spool.shortfall);
+    usp_status status =
+        usp_mapped_file_open_handle(files, snapshot->name, spool.file, &snapshot->file, err);
+    usp_file_close(spool.file);
+    return status;
+}
+
+static usp_status map_path(usp_snapshot *snapshot, const char *path, usp_error *err) {
+    usp_input input;
+    USP_TRY(usp_input_open(path, &input, err));
+    usp_status status = map_input(snapshot, &input, err);
+    usp_input_close(&input);
+    return status;
+}
+
 static usp_status load(usp_snapshot *snapshot, const char *path, usp_error *err) {
-    USP_TRY(usp_mapped_file_open(&snapshot->context->files, path, &snapshot->file, err));
+    USP_TRY(map_path(snapshot, path, err));
     const usp_snapshot_loader *format = find_format(snapshot->file->bytes);
     if (!format)
         return usp_fail(err, USP_E_UNSUPPORTED,
@@ -41,14 +75,14 @@ static usp_status load(usp_snapshot *snapshot, const char *path, usp_error *err)
 
 usp_status usp_snapshot_open(usp_context *context, const char *path, usp_snapshot **snapshot,
                              usp_error *err) {
-    *snapshot = usp_snapshot_create(context, path);
+    *snapshot = usp_snapshot_create(context, usp_input_name(path));
     usp_status status = *snapshot ? load(*snapshot, path, err) : usp_fail_memory(err);
     if (status == USP_OK)
         status = usp_snapshot_finish(*snapshot, err);
     if (status != USP_OK) {
         usp_snapshot_destroy(*snapshot);
         *snapshot = NULL;
-        usp_error_add_subject(err, "%s", path);
+        usp_error_add_subject(err, "%s", usp_input_name(path));
     }
     return status;
 }

@@ -70,8 +70,8 @@ static void add_single(const usp_operands *operands, usp_access_kind kind) {
     const cs_arm_op *operand = &arm->operands[position];
     uint64_t base = base_of(operands, (int)operand->mem.base);
     /* Capstone gives some negative offsets with their sign, and some with a flag instead. */
-    int32_t offset = operand->subtracted && operand->mem.disp > 0 ? -operand->mem.disp
-                                                                  : operand->mem.disp;
+    int32_t offset =
+        operand->subtracted && operand->mem.disp > 0 ? -operand->mem.disp : operand->mem.disp;
     /* NEON's loads and stores have no offset, and Capstone puts their alignment in its place. */
     if (usp_mnemonic_matches(operands, "vld1 vld2 vld3 vld4 vst1 vst2 vst3 vst4"))
         offset = 0;

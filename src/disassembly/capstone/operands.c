@@ -59,7 +59,8 @@ void usp_operands_branch_to_register(const usp_operands *operands, unsigned numb
 void usp_operands_branch_to_loaded(const usp_operands *operands, uint32_t offset) {
     usp_disassembly *result = operands->result;
     result->branch = USP_BRANCH_INDIRECT;
-    result->has_target = result->are_accesses_known && result->access_count > 0 &&
-                         usp_memory_read_uint(operands->memory, result->accesses[0].address + offset,
-                                              operands->arch->word_size, &result->target);
+    result->has_target =
+        result->are_accesses_known && result->access_count > 0 &&
+        usp_memory_read_uint(operands->memory, result->accesses[0].address + offset,
+                             operands->arch->word_size, &result->target);
 }

@@ -66,10 +66,17 @@ usp_status usp_file_open_standard_input(usp_file *file, usp_error *err) {
     return adopt(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), file, err);
 }
 
+/* Scratch files can be large, and many systems keep /tmp in memory. */
+static const char *scratch_folder(void) {
+    const char *chosen = getenv("TMPDIR");
+    if (chosen && chosen[0])
+        return chosen;
+    return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+}
+
 usp_status usp_file_create_scratch(usp_file *file, usp_error *err) {
-    const char *folder = getenv("TMPDIR");
     char path[USP_PATH_SIZE];
-    usp_format(path, sizeof path, "%s/unspool-XXXXXX", folder && folder[0] ? folder : "/tmp");
+    usp_format(path, sizeof path, "%s/unspool-XXXXXX", scratch_folder());
     file->handle = mkostemp(path, O_CLOEXEC);
     if (file->handle < 0)
         return usp_fail_system(err, errno, "a temporary file cannot be created; set TMPDIR");

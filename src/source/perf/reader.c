@@ -3,7 +3,7 @@
  * markers, as from simpleperf, the older half of the queue goes whenever it is full. */
 #include "source/perf/reader.h"
 
-#include "base/decompress.h"
+#include "base/expander.h"
 #include "module/context.h"
 #include "source/perf/seeker.h"
 
@@ -42,7 +42,7 @@ typedef struct reader {
     usp_perf_seeker seeker;
     usp_perf_shortfall *shortfall;
 
-    usp_zstd_stream *zstd;
+    usp_expander *zstd;
     usp_bytes compressed; /* what is left of the current record's payload */
     usp_feed expanded;
     uint64_t expansion_left;
@@ -65,7 +65,7 @@ static usp_status fill_from_zstd(void *state, void *buffer, size_t capacity, siz
                                  usp_error *err) {
     reader *r = state;
     do
-        USP_TRY(usp_zstd_stream_read(r->zstd, &r->compressed, buffer, capacity, count, err));
+        USP_TRY(usp_expander_read(r->zstd, &r->compressed, buffer, capacity, count, err));
     while (*count == 0 && r->compressed.size > 0);
     return USP_OK;
 }
@@ -180,7 +180,7 @@ static usp_status take_plain(reader *r, usp_feed *feed, const usp_perf_record *r
 
 static usp_status expand(reader *r, usp_error *err) {
     if (!r->zstd)
-        USP_TRY(usp_zstd_stream_create(&r->zstd, err));
+        USP_TRY(usp_expander_create(r->context->allocator, USP_COMPRESSION_ZSTD, &r->zstd, err));
     r->expansion_left += (uint64_t)r->compressed.size * MAX_EXPANSION_RATIO;
     for (;;) {
         usp_perf_record inner;
@@ -200,7 +200,7 @@ static usp_status expand(reader *r, usp_error *err) {
 /* Compressed data copies from all that came before it in its frame, so after damage nothing can be
  * believed until a new frame starts. */
 static void abandon_frame(reader *r) {
-    usp_zstd_stream_destroy(r->zstd);
+    usp_expander_destroy(r->zstd);
     r->zstd = NULL;
     r->awaits_frame = true;
     usp_feed_advance(&r->expanded, r->expanded.unread.size);
@@ -411,7 +411,7 @@ usp_status usp_perf_read(usp_perf_session *session, const char *name, usp_input 
     session->queue.count = session->samples.batch_count = 0; /* they point into what goes now */
     usp_feed_deinit(&r.input);
     usp_feed_deinit(&r.expanded);
-    usp_zstd_stream_destroy(r.zstd);
+    usp_expander_destroy(r.zstd);
     usp_mapped_file_release(r.mapped);
     return status;
 }
