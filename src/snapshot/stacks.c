@@ -189,6 +189,14 @@ const usp_identity *usp_module_report_identity(const usp_loaded_module *loaded,
     return binary ? &binary->identity : recorded;
 }
 
+static usp_status sign(usp_stacks *stacks, usp_error *err) {
+    const usp_snapshot *snapshot = stacks->snapshot;
+    const usp_named_stack *stack =
+        snapshot->threads.count ? &stacks->stacks[usp_signature_thread(snapshot)] : NULL;
+    stacks->signature = usp_make_signature(snapshot, stack, &stacks->arena, &stacks->blame);
+    return stacks->signature ? USP_OK : usp_fail_memory(err);
+}
+
 static usp_status build(builder *b, usp_error *err) {
     usp_stacks *stacks = b->stacks;
     const usp_snapshot *snapshot = stacks->snapshot;
@@ -217,7 +225,7 @@ static usp_status build(builder *b, usp_error *err) {
         if (stacks->modules[i].is_used)
             USP_TRY(
                 report_on(&b->maker->namer, &snapshot->modules.items[i], &stacks->modules[i], err));
-    return USP_OK;
+    return sign(stacks, err);
 }
 
 usp_status usp_stacks_init(usp_stacks *stacks, usp_stack_maker *maker, const usp_snapshot *snapshot,

@@ -3,6 +3,7 @@
 #define USP_SNAPSHOT_STACKS_H
 
 #include "snapshot/named_stack.h"
+#include "snapshot/signature/signature.h"
 #include "snapshot/walk.h"
 #include "stack/namer.h"
 #include "stack/problems.h"
@@ -32,6 +33,7 @@ typedef struct usp_stacks {
     bool is_analysis_cut_short;   /* by the limit for one input */
     /* One line each. The cause is NULL unless more is known than the crash's reason. */
     const char *cause, *signature;
+    usp_blame blame;
     /* The most frames of one stack that writers show, or 0 for their own choice. The caller may set
      * this. */
     size_t max_frames;

@@ -1,0 +1,30 @@
+/* The top of a stack as a list of calls, inlined ones included, each with its plain name and part.
+ */
+#ifndef USP_SNAPSHOT_SIGNATURE_CALLS_H
+#define USP_SNAPSHOT_SIGNATURE_CALLS_H
+
+#include "snapshot/named_stack.h"
+#include "snapshot/signature/parts.h"
+
+typedef struct usp_plain_call {
+    const char *name; /* MODULE+0xOFFSET if the function has none */
+    bool has_name;
+    usp_part part;
+    const usp_named_frame *frame;
+    size_t frame_index, symbol_index;
+} usp_plain_call;
+
+typedef USP_VECTOR(usp_plain_call) usp_plain_calls;
+
+/* Lists the calls of the first `depth` frames, innermost first. Frames that are not known to be
+ * code are left out. The names are in the arena, whose allocator the list uses. False when memory
+ * runs out. */
+bool usp_list_plain_calls(const usp_snapshot *snapshot, const usp_named_stack *stack, size_t depth,
+                          usp_arena *arena, usp_plain_calls *calls);
+
+static inline bool usp_is_own_call(const usp_plain_call *call) {
+    return call->part == USP_PART_OWN || call->part == USP_PART_HELPER ||
+           call->part == USP_PART_MAIN;
+}
+
+#endif

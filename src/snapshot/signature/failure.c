@@ -1,0 +1,136 @@
+#include "snapshot/signature/failure.h"
+
+#include "base/text.h"
+
+const usp_failure usp_stack_overflow = {"stack overflow", .is_overflow = true, .is_fault = true};
+
+static const usp_failure bad_access = {"bad access", .is_bad_access = true, .is_fault = true};
+static const usp_failure arithmetic = {"arithmetic error", .is_fault = true};
+/* One __builtin_trap() is an illegal instruction on x86, and a breakpoint on aarch64. */
+static const usp_failure trap = {"trap", .is_fault = true};
+static const usp_failure aborted = {.name = "abort"};
+static const usp_failure stopped = {.name = "stopped"};
+
+typedef struct spelling {
+    const char *words;
+    const usp_failure *failure;
+} spelling;
+
+/* The first row whose words are in the crash's reason decides. */
+static const spelling reasons[] = {
+    {"STACK_OVERFLOW", &usp_stack_overflow},
+    {"call stack", &usp_stack_overflow},
+    {"SIGSEGV", &bad_access},
+    {"SIGBUS", &bad_access},
+    {"EXC_BAD_ACCESS", &bad_access},
+    {"ACCESS_VIOLATION", &bad_access},
+    {"IN_PAGE_ERROR", &bad_access},
+    {"MISALIGNMENT", &bad_access},
+    {"GUARD_PAGE", &bad_access},
+    {"SIGFPE", &arithmetic},
+    {"EXC_ARITHMETIC", &arithmetic},
+    {"EXCEPTION_INT_", &arithmetic},
+    {"EXCEPTION_FLT_", &arithmetic},
+    {"STATUS_FLOAT_", &arithmetic},
+    {"SIGILL", &trap},
+    {"SIGTRAP", &trap},
+    {"_INSTRUCTION", &trap},
+    {"BREAKPOINT", &trap},
+    {"SIGABRT", &aborted},
+    {"EXC_CRASH", &aborted},
+    {"UNCAUGHT_NS_EXCEPTION", &aborted},
+    {"FATAL_APP_EXIT", &aborted},
+    {"ASSERTION_FAILURE", &aborted},
+    {"HEAP_CORRUPTION", &aborted},
+    {"STACK_BUFFER_OVERRUN", &aborted},
+    {"FAIL_FAST", &aborted},
+    {"C++ Exception", &aborted},
+    {"0x20474343", &aborted}, /* GCC's C++ exception on Windows */
+    {"DUMP_REQUESTED", &stopped},
+    {"Simulated Exception", &stopped},
+};
+
+/* The sanitizers' words for what also happens without them. */
+static const spelling findings[] = {
+    {"stack-overflow", &usp_stack_overflow},
+    {"SEGV", &bad_access},
+    {"BUS", &bad_access},
+    {"access-violation", &bad_access},
+    {"FPE", &arithmetic},
+    {"ILL", &trap},
+    {"TRAP", &trap},
+    {"ABRT", &aborted},
+    {"attempting", &aborted}, /* to free twice, or what was not allocated */
+    {"double-free", &aborted},
+    {"bad-free", &aborted},
+};
+
+static usp_failure named_by(const char *text, size_t length) {
+    usp_failure failure = {0};
+    memcpy(failure.name, text, (size_t)usp_min(length, sizeof failure.name - 1));
+    return failure;
+}
+
+/* A sanitizer's headline reads "AddressSanitizer: heap-use-after-free on address ...". */
+static bool find_finding(const char *message, usp_failure *failure) {
+    static const char mark[] = "Sanitizer: ";
+    const char *words = message ? strstr(message, mark) : NULL;
+    if (!words)
+        return false;
+    words += strlen(mark);
+    for (size_t i = 0; i < USP_COUNT_OF(findings); i++) {
+        if (usp_starts_with(words, findings[i].words)) {
+            *failure = *findings[i].failure;
+            return true;
+        }
+    }
+    /* What follows the finding holds addresses and sizes. */
+    size_t length = strcspn(words, "(:0123456789\n");
+    const char *place = strstr(words, " on ");
+    if (place && (size_t)(place - words) < length)
+        length = (size_t)(place - words);
+    while (length > 0 && words[length - 1] == ' ')
+        length--;
+    *failure = named_by(words, length);
+    return length > 0;
+}
+
+static usp_failure failure_of_reason(const char *reason) {
+    for (size_t i = 0; i < USP_COUNT_OF(reasons); i++)
+        if (strstr(reason, reasons[i].words))
+            return *reasons[i].failure;
+    const char *detail = strstr(reason, " / ");
+    return named_by(reason, detail ? (size_t)(detail - reason) : strlen(reason));
+}
+
+/* A handler that has done its work often raises the signal again. */
+static bool was_sent(const char *reason) {
+    const char *detail = strstr(reason, " / ");
+    return usp_starts_with(reason, "SIG") && (!detail || strstr(detail, "SI_TKILL"));
+}
+
+static bool is_beside_stack_pointer(const usp_snapshot *snapshot) {
+    enum { REACH = 1 << 16 };
+    if (!snapshot->crash.thread || !snapshot->crash.thread->registers)
+        return false;
+    const usp_saved_thread *thread = &snapshot->threads.items[snapshot->crashed_thread];
+    uint64_t address = snapshot->crash.address;
+    return address - usp_saved_thread_sp(thread) + REACH < 2 * REACH &&
+           address != usp_saved_thread_pc(thread);
+}
+
+usp_failure usp_failure_of(const usp_snapshot *snapshot) {
+    const char *reason = snapshot->crash.reason;
+    usp_failure failure;
+    if (find_finding(snapshot->facts.message, &failure))
+        return failure;
+    if (!snapshot->has_crashed)
+        return stopped;
+    if (!reason || !reason[0])
+        return (usp_failure){.name = "crash"};
+    failure = failure_of_reason(reason);
+    if (failure.is_bad_access && is_beside_stack_pointer(snapshot))
+        return usp_stack_overflow;
+    failure.is_fault &= !was_sent(reason);
+    return failure;
+}

@@ -1,0 +1,174 @@
+#include "snapshot/signature/signature.h"
+
+#include "base/text.h"
+#include "snapshot/signature/cycle.h"
+#include "snapshot/signature/failure.h"
+
+enum {
+    SIGNATURE_SIZE = 2048,
+    MAX_NAMED_FUNCTIONS = 4,
+    /* Code with no names that raises a failure may be a helper. If it also makes the system call,
+     * then the C library is linked in, and its frames come first. */
+    UNNAMED_RAISERS = 2,
+    UNNAMED_STATIC_RAISERS = 10,
+};
+
+typedef struct signer {
+    const usp_snapshot *snapshot;
+    const usp_named_stack *stack;
+    usp_arena *arena;
+    usp_failure failure;
+    usp_plain_calls calls;
+    usp_blame *blame;
+    char text[SIGNATURE_SIZE];
+} signer;
+
+static void append(signer *s, const char *before, const char *name) {
+    size_t length = strlen(s->text);
+    usp_format(s->text + length, sizeof s->text - length, "%s%s", before, name);
+}
+
+static bool is_exact(const usp_named_frame *frame) {
+    return frame->frame.flags & USP_FRAME_EXACT;
+}
+
+/* A trampoline with no name shows in the walk, which marks it and the frame that it interrupted as
+ * exact. A mere list of frames has only the handler's name to go by. */
+static bool calls_handler(const signer *s, size_t index) {
+    const usp_plain_call *call = &s->calls.items[index];
+    if (call->part == USP_PART_SIGNAL)
+        return true;
+    if (call->part != USP_PART_SYSTEM || index == 0 || call->frame_index == 0)
+        return false;
+    if (s->stack->thread->absence)
+        return !call->has_name && usp_is_own_call(call - 1) &&
+               usp_is_named_like_handler(call[-1].name);
+    return is_exact(call->frame) && call->frame_index + 1 < s->stack->frame_count &&
+           is_exact(call->frame + 1);
+}
+
+static bool has_own_call_from(const signer *s, size_t first) {
+    for (size_t i = first; i < s->calls.count; i++)
+        if (s->calls.items[i].frame_index < USP_SIGNATURE_USUAL_DEPTH &&
+            usp_is_own_call(&s->calls.items[i]))
+            return true;
+    return false;
+}
+
+/* Returns the first call that is not part of raising the failure or handling it. A fault within a
+ * signal's handler is the handler's own, and a guess may be what an earlier call left behind. */
+static size_t pass_over_handling(signer *s) {
+    size_t first = 0;
+    for (size_t i = 0; i < s->calls.count; i++) {
+        const usp_plain_call *call = &s->calls.items[i];
+        if (call->frame_index >= USP_SIGNATURE_USUAL_DEPTH)
+            break;
+        if (call->frame->frame.method == USP_METHOD_SCAN)
+            continue;
+        if (call->part == USP_PART_OVERFLOW && !s->failure.is_fault)
+            s->failure = usp_stack_overflow;
+        bool may_be_handled = !s->failure.is_fault || s->failure.is_overflow;
+        if ((call->part == USP_PART_DEAD_END || (may_be_handled && calls_handler(s, i))) &&
+            has_own_call_from(s, i + 1))
+            first = i + 1;
+    }
+    return first;
+}
+
+static const usp_plain_call *own_call_from(const signer *s, size_t first) {
+    for (size_t i = first; i < s->calls.count; i++)
+        if (usp_is_own_call(&s->calls.items[i]))
+            return &s->calls.items[i];
+    return NULL;
+}
+
+/* NULL at the end of the stack, or where a guess comes first. A lambda has its function's name, and
+ * a recursion may have any depth, so the caller is the next function of another name. */
+static const usp_plain_call *caller_of(const signer *s, const usp_plain_call *callee) {
+    for (const usp_plain_call *call = callee + 1; call < s->calls.items + s->calls.count; call++) {
+        if (call->frame != callee->frame && call->frame->frame.method == USP_METHOD_SCAN)
+            return NULL;
+        if (usp_is_own_call(call) && strcmp(call->name, callee->name) != 0)
+            return call;
+    }
+    return NULL;
+}
+
+static bool needs_caller(const signer *s, const usp_plain_call *call, size_t named_count) {
+    if (call->has_name)
+        return call->part == USP_PART_HELPER && named_count < MAX_NAMED_FUNCTIONS;
+    bool is_static = s->blame->frame == 0;
+    return !s->failure.is_fault &&
+           named_count < (is_static ? UNNAMED_STATIC_RAISERS : UNNAMED_RAISERS);
+}
+
+static void place_blame(signer *s, const usp_plain_call *call) {
+    s->blame->is_placed = true;
+    s->blame->frame = s->blame->last_frame = call->frame_index;
+    s->blame->call = call->symbol_index;
+}
+
+static void name_culprit(signer *s, const usp_plain_call *call) {
+    place_blame(s, call);
+    append(s, " in ", call->part == USP_PART_MAIN ? "main" : call->name);
+    const usp_plain_call *caller = caller_of(s, call);
+    /* What one thread runs from main(), another may run from its start. */
+    for (size_t count = 1; caller && caller->part != USP_PART_MAIN && needs_caller(s, call, count);
+         count++) {
+        append(s, " from ", caller->name);
+        s->blame->last_frame = caller->frame_index;
+        call = caller;
+        caller = caller_of(s, call);
+    }
+    s->blame->caller = caller ? caller->name : NULL;
+    s->blame->needs_depth |= !caller;
+}
+
+static void name_cycle(signer *s, const usp_cycle *cycle) {
+    place_blame(s, cycle->innermost);
+    for (size_t i = 0; i < cycle->name_count; i++)
+        append(s, i == 0 ? " in " : ", ", cycle->names[i]);
+}
+
+/* With no frame of the program's own, the innermost must do. */
+static void name_system_call(signer *s) {
+    s->blame->needs_depth = true;
+    for (size_t i = 0; i < s->calls.count; i++) {
+        if (s->calls.items[i].name[0]) {
+            append(s, " in ", s->calls.items[i].name);
+            return;
+        }
+    }
+}
+
+static bool list_calls(signer *s, size_t depth) {
+    return !s->stack || usp_list_plain_calls(s->snapshot, s->stack, depth, s->arena, &s->calls);
+}
+
+static bool sign(signer *s) {
+    if (!list_calls(s, USP_SIGNATURE_DEPTH))
+        return false;
+    size_t first = pass_over_handling(s);
+    usp_cycle cycle = {0};
+    s->blame->needs_depth = s->failure.is_overflow;
+    if (s->failure.is_overflow && !usp_find_cycle(&s->calls, first, s->arena, &cycle))
+        return false;
+    append(s, "", s->failure.name);
+    const usp_plain_call *culprit = own_call_from(s, first);
+    if (cycle.name_count > 0)
+        name_cycle(s, &cycle);
+    else if (culprit)
+        name_culprit(s, culprit);
+    else
+        name_system_call(s);
+    return true;
+}
+
+const char *usp_make_signature(const usp_snapshot *snapshot, const usp_named_stack *stack,
+                               usp_arena *arena, usp_blame *blame) {
+    *blame = (usp_blame){0};
+    signer s = {snapshot, stack, arena, usp_failure_of(snapshot), .blame = blame};
+    bool has_memory = sign(&s);
+    usp_vector_deinit(arena->allocator, &s.calls);
+    return has_memory ? usp_arena_copy(arena, s.text, strlen(s.text)) : NULL;
+}

@@ -1,0 +1,33 @@
+/* A crash's signature: what went wrong and in which of the program's own functions, as in "abort in
+ * parse_header". Crashes from one bug should share it, whatever the build, the system and the kind
+ * of symbols. It names as few functions as will do, because inlining, tail calls and guesses change
+ * the callers. */
+#ifndef USP_SNAPSHOT_SIGNATURE_SIGNATURE_H
+#define USP_SNAPSHOT_SIGNATURE_SIGNATURE_H
+
+#include "snapshot/named_stack.h"
+
+enum {
+    USP_SIGNATURE_USUAL_DEPTH = 48, /* frames that most signatures need at most */
+    USP_SIGNATURE_DEPTH = 256,      /* and that any does */
+};
+
+/* Where a signature puts the blame. */
+typedef struct usp_blame {
+    bool is_placed;     /* false if the stack has no frame of the program's own */
+    size_t frame, call; /* the first function in the signature, and its index among the symbols */
+    size_t last_frame;  /* of the last one */
+    const char *caller; /* the next of the program's functions, or NULL */
+    bool needs_depth;   /* frames beyond the usual depth may change the signature */
+} usp_blame;
+
+/* The thread that a signature describes: the crashed one, or else the first. */
+static inline size_t usp_signature_thread(const usp_snapshot *snapshot) {
+    return snapshot->crashed_thread < snapshot->threads.count ? snapshot->crashed_thread : 0;
+}
+
+/* `stack` is that thread's, or NULL. The text is in the arena. NULL when memory runs out. */
+const char *usp_make_signature(const usp_snapshot *snapshot, const usp_named_stack *stack,
+                               usp_arena *arena, usp_blame *blame);
+
+#endif
