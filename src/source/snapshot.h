@@ -7,6 +7,7 @@
 #include "machine/arch.h"
 #include "module/address_space.h"
 #include "source/crash_facts.h"
+#include "source/process_details.h"
 #include "stack/jit.h"
 #include "stack/languages.h"
 
@@ -49,6 +50,7 @@ typedef struct usp_loaded_module {
     uint64_t address, size;
     usp_module *module;  /* holds a reference */
     const char *version; /* may be NULL */
+    const char *signer;  /* the subject of its certificate; may be NULL */
     bool is_own_file;    /* read from the process itself, so it needs no identity to be trusted */
 } usp_loaded_module;
 
@@ -82,6 +84,7 @@ struct usp_snapshot {
     size_t crashed_thread;
     const char *assertion;
     usp_crash_facts facts;
+    usp_process_details details;
 
     usp_address_space *space;
     usp_jit *jit;             /* owns the process's generated code; NULL if nothing can name that */

@@ -11,6 +11,9 @@ enum {
     RANGE_SIZE = 16,
     THREAD_NAME_SIZE = 12,
     UNLOADED_MODULE_SIZE = 24,
+    HANDLE_SIZE = 32,
+    PAGES_SIZE = 48,
+    HEADER_TIME_OFFSET = 20,
     FIXED_FILE_INFO_SIZE = 52,
     CPU_VENDOR_SIZE = 12,
     ASSERTION_EXPRESSION_SIZE = 256,
@@ -29,6 +32,8 @@ static const struct {
     {USP_MINIDUMP_MEMORY_64, "the 64-bit memory list", RANGE_SIZE},
     {USP_MINIDUMP_UNLOADED_MODULES, "the list of unloaded modules", UNLOADED_MODULE_SIZE},
     {USP_MINIDUMP_THREAD_NAMES, "the list of thread names", THREAD_NAME_SIZE},
+    {USP_MINIDUMP_HANDLES, "the list of handles", HANDLE_SIZE},
+    {USP_MINIDUMP_MEMORY_MAP, "the memory map", PAGES_SIZE},
     {USP_MINIDUMP_EXCEPTION, "the exception stream", 0},
     {USP_MINIDUMP_SYSTEM, "the system information", 0},
     {0, "a stream", 0},
@@ -89,10 +94,11 @@ static void read_list_header(usp_minidump_list *list) {
     if (list->type == USP_MINIDUMP_MEMORY_64) {
         list->count_left = usp_cursor_u64(c);
         list->next_offset = usp_cursor_u64(c);
-    } else if (list->type == USP_MINIDUMP_UNLOADED_MODULES) {
+    } else if (list->type == USP_MINIDUMP_UNLOADED_MODULES || list->type == USP_MINIDUMP_HANDLES ||
+               list->type == USP_MINIDUMP_MEMORY_MAP) {
         uint32_t header_size = usp_cursor_u32(c);
         list->entry_size = usp_max(list->entry_size, usp_cursor_u32(c));
-        list->count_left = usp_cursor_u32(c);
+        list->count_left = usp_cursor_uint(c, list->type == USP_MINIDUMP_MEMORY_MAP ? 8 : 4);
         usp_cursor_seek(c, header_size);
     } else {
         list->count_left = usp_cursor_u32(c);
@@ -186,6 +192,28 @@ bool usp_minidump_next_module(usp_minidump_list *list, usp_minidump_module *modu
     for (size_t i = 0; i < 2; i++)
         module->product_version[i] = usp_cursor_u32(&version);
     module->codeview = read_location(list->dump, &c);
+    return true;
+}
+
+bool usp_minidump_next_handle(usp_minidump_list *list, usp_minidump_handle *handle) {
+    usp_cursor c;
+    if (!next_entry(list, &c))
+        return false;
+    handle->value = usp_cursor_u64(&c);
+    handle->type_name = string_at(list->dump, usp_cursor_u32(&c));
+    handle->object_name = string_at(list->dump, usp_cursor_u32(&c));
+    return true;
+}
+
+bool usp_minidump_next_pages(usp_minidump_list *list, usp_minidump_pages *pages) {
+    usp_cursor c;
+    if (!next_entry(list, &c))
+        return false;
+    pages->address = usp_cursor_u64(&c);
+    usp_cursor_skip(&c, 16); /* the base and the protection of the whole allocation */
+    pages->size = usp_cursor_u64(&c);
+    usp_cursor_skip(&c, 4); /* state */
+    pages->protection = usp_cursor_u32(&c);
     return true;
 }
 
@@ -293,6 +321,33 @@ bool usp_minidump_writing_thread(const usp_minidump *dump, uint32_t *id) {
     usp_cursor c;
     return usp_minidump_stream(dump, USP_MINIDUMP_BREAKPAD_THREADS, &c) &&
            read_optional_field(&c, 0, id);
+}
+
+bool usp_minidump_requesting_thread(const usp_minidump *dump, uint32_t *id) {
+    usp_cursor c;
+    return usp_minidump_stream(dump, USP_MINIDUMP_BREAKPAD_THREADS, &c) &&
+           read_optional_field(&c, 1, id);
+}
+
+bool usp_minidump_uptime(const usp_minidump *dump, uint64_t *seconds) {
+    usp_cursor header = usp_cursor_at("the minidump header", dump->bytes, HEADER_TIME_OFFSET);
+    uint32_t written = usp_cursor_u32(&header);
+    usp_cursor c;
+    usp_minidump_stream(dump, USP_MINIDUMP_MISCELLANY, &c);
+    usp_cursor_skip(&c, 4); /* size */
+    uint32_t started = 0;
+    bool is_known = read_optional_field(&c, 1, &started);
+    *seconds = written - usp_min(written, started);
+    return is_known;
+}
+
+bool usp_minidump_boot_arguments(const usp_minidump *dump, usp_bytes *string) {
+    usp_cursor c;
+    usp_minidump_stream(dump, USP_MINIDUMP_BOOT_ARGUMENTS, &c);
+    usp_cursor_skip(&c, 4); /* the stream's type */
+    uint64_t offset = usp_cursor_u64(&c);
+    *string = string_at(dump, offset);
+    return offset != 0;
 }
 
 bool usp_minidump_assertion(const usp_minidump *dump, usp_bytes *expression) {

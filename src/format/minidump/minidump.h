@@ -16,15 +16,22 @@ typedef enum usp_minidump_stream_type {
     USP_MINIDUMP_EXCEPTION,
     USP_MINIDUMP_SYSTEM,
     USP_MINIDUMP_MEMORY_64 = 9,
+    USP_MINIDUMP_HANDLES = 12,
     USP_MINIDUMP_UNLOADED_MODULES = 14,
     USP_MINIDUMP_MISCELLANY,
+    USP_MINIDUMP_MEMORY_MAP,
     USP_MINIDUMP_THREAD_NAMES = 24,
     USP_MINIDUMP_WINE_MODULES = 0xfff0,
     USP_MINIDUMP_CRASHPAD = 0x43500001,
     USP_MINIDUMP_BREAKPAD_THREADS = 0x47670001,
     USP_MINIDUMP_BREAKPAD_ASSERTION,
-    USP_MINIDUMP_LINUX_STATUS = 0x47670004,
+    USP_MINIDUMP_LINUX_CPUS,
+    USP_MINIDUMP_LINUX_STATUS,
+    USP_MINIDUMP_LINUX_RELEASE,
     USP_MINIDUMP_LINUX_MAPS = 0x47670009,
+    USP_MINIDUMP_BOOT_ARGUMENTS = 0x4d7a0002,
+    USP_MINIDUMP_LINUX_LIMITS,
+    USP_MINIDUMP_WRITER_ERRORS,
 } usp_minidump_stream_type;
 
 enum { USP_MINIDUMP_MAX_PARAMETERS = 15 };
@@ -78,6 +85,19 @@ typedef struct usp_minidump_module {
     usp_bytes codeview;
 } usp_minidump_module;
 
+typedef struct usp_minidump_handle {
+    uint64_t value;
+    usp_bytes type_name, object_name; /* `data` is NULL for one that is absent or empty */
+} usp_minidump_handle;
+
+/* A run of pages that have one protection, which is made of Windows' PAGE_ constants. */
+typedef struct usp_minidump_pages {
+    uint64_t address, size;
+    uint32_t protection;
+} usp_minidump_pages;
+
+bool usp_minidump_next_handle(usp_minidump_list *list, usp_minidump_handle *handle);
+bool usp_minidump_next_pages(usp_minidump_list *list, usp_minidump_pages *pages);
 bool usp_minidump_next_thread(usp_minidump_list *list, usp_minidump_thread *thread);
 bool usp_minidump_next_thread_name(usp_minidump_list *list, uint32_t *id, usp_bytes *name);
 /* Of either memory list. */
@@ -113,7 +133,10 @@ usp_status usp_minidump_read_exception(const usp_minidump *dump, usp_minidump_ex
 /* Each is false if the dump does not say. */
 bool usp_minidump_process_id(const usp_minidump *dump, uint32_t *id);
 bool usp_minidump_writing_thread(const usp_minidump *dump, uint32_t *id);
+bool usp_minidump_requesting_thread(const usp_minidump *dump, uint32_t *id);
+bool usp_minidump_uptime(const usp_minidump *dump, uint64_t *seconds);
 bool usp_minidump_assertion(const usp_minidump *dump, usp_bytes *expression);
+bool usp_minidump_boot_arguments(const usp_minidump *dump, usp_bytes *string);
 
 /* Writes UTF-8 and a terminator, as far as it fits. A lone surrogate becomes U+FFFD. */
 void usp_minidump_decode_string(usp_bytes string, char *text, size_t size);

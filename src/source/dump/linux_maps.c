@@ -11,9 +11,10 @@ static uint64_t end_of(const usp_process_mapping *mapping) {
 usp_dump_maps usp_dump_read_maps(usp_snapshot *snapshot, const usp_minidump *dump) {
     usp_dump_maps maps = {0};
     usp_cursor stream;
-    usp_minidump_stream(dump, USP_MINIDUMP_LINUX_MAPS, &stream);
+    snapshot->details.has_linux_maps = usp_minidump_stream(dump, USP_MINIDUMP_LINUX_MAPS, &stream);
     usp_bytes text = usp_cursor_bytes(&stream, stream.size);
     for (usp_process_mapping mapping; usp_maps_next(&text, &mapping);) {
+        snapshot->details.linux_map_count++;
         bool is_in_order = maps.count == 0 || mapping.start >= end_of(&maps.items[maps.count - 1]);
         if (is_in_order && !usp_vector_push(snapshot->allocator, &maps, mapping))
             snapshot->is_out_of_memory = true;

@@ -107,6 +107,7 @@ static usp_status load(usp_snapshot *snapshot, const usp_snapshot_input *input, 
     usp_dump_add_modules(snapshot, &dump, &maps);
     usp_dump_add_threads(snapshot, &dump);
     usp_dump_maps_mark_data(&maps, snapshot);
+    usp_dump_add_details(snapshot, &dump, &maps);
     usp_vector_deinit(snapshot->allocator, &maps);
 
     uint32_t pid = 0;

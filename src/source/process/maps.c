@@ -24,6 +24,7 @@ static bool parse_line(usp_bytes line, usp_process_mapping *mapping) {
         return false;
     mapping->size = end - mapping->start;
     mapping->is_readable = permissions.data[0] == 'r';
+    mapping->is_writable = permissions.data[1] == 'w';
     mapping->is_executable = permissions.data[2] == 'x';
     mapping->origin.device = major << 32 | minor;
     mapping->path = line;

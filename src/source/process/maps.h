@@ -7,7 +7,7 @@
 
 typedef struct usp_process_mapping {
     uint64_t start, size, file_offset;
-    bool is_readable, is_executable;
+    bool is_readable, is_writable, is_executable;
     usp_bytes path; /* as the kernel shows it: empty, a name in brackets, perhaps " (deleted)" */
     usp_file_origin origin;
     usp_bytes build_id; /* empty if it is not known */
