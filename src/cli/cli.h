@@ -47,7 +47,7 @@ struct cli_command {
 };
 
 extern const cli_command cli_record, cli_report, cli_diff, cli_stack, cli_symbolize, cli_inspect,
-    cli_dump_syms, cli_wasm;
+    cli_dump_syms, cli_store, cli_wasm;
 
 /* If the program was started under another tool's name, acts as that tool and returns true. */
 bool cli_run_as_other_tool(int argument_count, char **arguments, int *exit_status);

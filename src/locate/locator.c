@@ -4,6 +4,7 @@
 #include "locate/layouts.h"
 #include "locate/named_file.h"
 #include "locate/servers.h"
+#include "locate/store_keys.h"
 #include "locate/urls.h"
 #include "module/context.h"
 
@@ -90,11 +91,9 @@ usp_status usp_places_add_server(usp_places *places, const char *url, unsigned l
 }
 
 usp_status usp_places_add_store(usp_places *places, const char *folder, usp_error *err) {
-    char marker[USP_PATH_SIZE];
     usp_place added = {.kind = USP_PLACE_FOLDER,
                        .location = keep_without_end_slash(places, folder)};
-    added.has_two_tiers = usp_format(marker, sizeof marker, "%s/index2.txt", folder) &&
-                          usp_path_kind(marker) == USP_FILE_REGULAR;
+    added.has_two_tiers = usp_store_has_two_tiers(folder);
     return append(places, added, err);
 }
 

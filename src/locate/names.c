@@ -2,6 +2,7 @@
 
 #include "module/binary_elf.h"
 
+#include <inttypes.h>
 #include <strings.h>
 
 static void copy_name(char name[USP_NAME_SIZE], const char *path) {
@@ -55,6 +56,32 @@ static void spell_breakpad(usp_file_names *names, const usp_file_request *reques
     copy_name(names->soname, elf ? usp_elf_soname(elf) : NULL);
 }
 
+void usp_spell_checksum_id(uint32_t checksum, char *id) {
+    usp_format(id, USP_IDENTITY_TEXT_SIZE, "crc-%08" PRIx32, checksum);
+}
+
+static void spell_unstripped_id(usp_file_names *names, const usp_file_request *request) {
+    bool has_pdb = request->debug_name && has_extension(request->debug_name, ".pdb");
+    if (names->ignores_case && !has_pdb && !request->identity.build_id_size)
+        usp_identity_debug_id(&request->identity, names->unstripped_id);
+}
+
+static void spell_dwarf(usp_file_names *names, const usp_file_request *request) {
+    const usp_binary *code = request->code;
+    if (code ? has_debug_link(code) : !names->ignores_case)
+        copy_name(names->file, request->debug_name);
+    usp_format_hex(request->identity.build_id, request->identity.build_id_size, names->build_id);
+    spell_unstripped_id(names, request);
+    if (names->ignores_case && code && code->has_debug_crc) {
+        copy_name(names->shelf, names->file);
+        usp_spell_checksum_id(code->debug_crc, names->store_id);
+    } else if (names->unstripped_id[0]) {
+        copy_name(names->shelf, names->binary);
+        copy_name(names->file, names->binary);
+        usp_identity_debug_id(&request->identity, names->store_id);
+    }
+}
+
 bool usp_file_names_init(usp_file_names *names, const usp_file_request *request) {
     const usp_identity *identity = &request->identity;
     *names = (usp_file_names){.ignores_case = is_for_windows(request)};
@@ -71,6 +98,7 @@ bool usp_file_names_init(usp_file_names *names, const usp_file_request *request)
         usp_format_hex(identity->build_id, identity->build_id_size, names->build_id);
         if (!identity->build_id_size)
             usp_identity_code_id(identity, id);
+        spell_unstripped_id(names, request);
         break;
     case USP_ROLE_PDB:
         if (!identity->has_guid || identity->build_id_size || !names->ignores_case)
@@ -83,9 +111,7 @@ bool usp_file_names_init(usp_file_names *names, const usp_file_request *request)
         usp_identity_debug_id(identity, id);
         break;
     default:
-        if (request->code ? has_debug_link(request->code) : !names->ignores_case)
-            copy_name(names->file, request->debug_name);
-        usp_format_hex(identity->build_id, identity->build_id_size, names->build_id);
+        spell_dwarf(names, request);
     }
     if (identity->build_id_size < 2) /* its first byte names a folder, and the rest the file */
         names->build_id[0] = '\0';

@@ -1,5 +1,8 @@
 #include "locate/store_keys.h"
 
+#include "base/crc32.h"
+#include "module/binary_breakpad.h"
+
 #include <ctype.h>
 
 enum { GUID_DIGITS = 2 * USP_GUID_SIZE };
@@ -55,6 +58,64 @@ void usp_store_keys_init(usp_store_keys *keys, const usp_file_names *names,
         add_with_lower_case_age(keys, names);
     if (request->role == USP_ROLE_BREAKPAD)
         add_sonames(keys, names, request);
+    if (names->unstripped_id[0] && names->binary[0])
+        add(keys, names->binary, names->unstripped_id, names->binary, "");
+}
+
+/* The request that `binary` would answer in a role, from an input that knows all about it. */
+static usp_file_request request_for(const usp_binary *binary, usp_role role,
+                                    char name[USP_NAME_SIZE]) {
+    usp_file_request request = {.role = role, .identity = binary->identity, .path = binary->path};
+    if (role == USP_ROLE_CODE) {
+        request.code = binary;
+        request.debug_name = binary->debug_name;
+    } else if (role == USP_ROLE_PDB) {
+        request.path = ".exe"; /* a PDB is of a Windows module, whatever it is called */
+        request.debug_name = binary->path;
+    } else if (role == USP_ROLE_BREAKPAD) {
+        usp_bytes recorded = usp_binary_breakpad_module_name(binary);
+        if (recorded.size == 0 ||
+            !usp_format(name, USP_NAME_SIZE, "%.*s", (int)usp_min(recorded.size, USP_NAME_SIZE),
+                        (const char *)recorded.data))
+            name[0] = '\0';
+        request.path = name;
+    }
+    return request;
+}
+
+static void add_keys_of_role(usp_store_keys *keys, const usp_binary *binary, usp_role role) {
+    char name[USP_NAME_SIZE];
+    usp_file_request request = request_for(binary, role, name);
+    usp_file_names names;
+    if (!usp_file_names_init(&names, &request))
+        return;
+    if (names.build_id[0]) {
+        usp_debuginfod_key(&names, role, keys->items[keys->count++]);
+    } else if (role == USP_ROLE_DWARF) {
+        if (!binary->format->uses_windows_convention || !names.binary[0])
+            return;
+        usp_spell_checksum_id(usp_crc32(binary->bytes), names.store_id);
+        add(keys, names.binary, names.store_id, names.binary, "");
+    } else if (role == USP_ROLE_BREAKPAD && names.store_key[0]) {
+        add_with_lower_case_age(keys, &names);
+    } else if (names.store_key[0]) {
+        add(keys, names.shelf, names.store_id, names.file, "");
+        if (names.unstripped_id[0])
+            add(keys, names.binary, names.unstripped_id, names.binary, "");
+    }
+}
+
+void usp_store_keys_of_file(usp_store_keys *keys, const usp_binary *binary) {
+    keys->count = 0;
+    for (usp_role role = 0; role < USP_ROLE_COUNT; role++)
+        if (usp_binary_has_role(binary, role))
+            add_keys_of_role(keys, binary, role);
+}
+
+bool usp_store_has_two_tiers(const char *folder) {
+    char marker[USP_PATH_SIZE];
+    return usp_format(marker, sizeof marker, "%s/index2.txt", folder) &&
+           usp_path_kind(marker) == USP_FILE_REGULAR;
 }
 
 void usp_debuginfod_key(const usp_file_names *names, usp_role role, char key[USP_KEY_SIZE]) {

@@ -17,6 +17,13 @@ typedef struct usp_store_keys {
 void usp_store_keys_init(usp_store_keys *keys, const usp_file_names *names,
                          const usp_file_request *request);
 
+/* The keys under which a store keeps `binary`, for all of its roles. Empty if it has no identity.
+ */
+void usp_store_keys_of_file(usp_store_keys *keys, const usp_binary *binary);
+
+/* Whether a folder is a Microsoft store that has each name below its first two letters. */
+bool usp_store_has_two_tiers(const char *folder);
+
 /* The path of the file below a debuginfod server's URL. The names have a build ID. */
 void usp_debuginfod_key(const usp_file_names *names, usp_role role, char key[USP_KEY_SIZE]);
 

@@ -10,6 +10,7 @@ enum {
 
 typedef struct details {
     usp_os os;
+    usp_bytes module_name;
     usp_lazy index;
 } details;
 
@@ -114,6 +115,7 @@ static usp_status open_file(usp_binary *binary, const usp_image_choice *choice, 
     binary->cpu = cpu_from_name(usp_take_word(&line));
     if (!read_debug_id(usp_take_word(&line), &binary->identity))
         return usp_fail(err, USP_E_MALFORMED, "its MODULE record has no valid debug id");
+    self->module_name = line;
     if (self->os == USP_OS_WINDOWS)
         read_windows_code_id(text, &binary->identity);
     const usp_arch *arch = usp_arch_of(binary->cpu);
@@ -150,6 +152,10 @@ const usp_sym_index *usp_binary_breakpad_index(const usp_binary *binary) {
 
 usp_os usp_binary_breakpad_os(const usp_binary *binary) {
     return ((const details *)binary->details)->os;
+}
+
+usp_bytes usp_binary_breakpad_module_name(const usp_binary *binary) {
+    return ((const details *)binary->details)->module_name;
 }
 
 const usp_binary_format usp_format_breakpad = {

@@ -47,8 +47,10 @@ static usp_status open_pe(usp_binary *binary, const usp_image_choice *choice, us
         usp_identity_set_guid(&binary->identity, codeview.guid, codeview.age);
         binary->debug_name = codeview.pdb_path;
     }
+    /* GNU ld's --build-id writes a record that names no PDB. */
+    bool names_pdb = binary->debug_name && binary->debug_name[0];
     usp_pe_section link;
-    if (!binary->debug_name && usp_pe_find_section(pe, ".gnu_debuglink", &link))
+    if (!names_pdb && usp_pe_find_section(pe, ".gnu_debuglink", &link))
         usp_binary_read_debug_link(binary, usp_cursor_over(".gnu_debuglink", link.bytes));
 
     if (usp_binary_has_section(binary, ".debug_info") ||

@@ -55,7 +55,13 @@ usp_status usp_fail_other_build(const usp_identity *wanted, const usp_identity *
 
 static usp_status check_identity(const usp_file_request *request, const usp_binary *binary,
                                  bool *is_verified, usp_error *err) {
-    usp_match match = usp_identity_compare(&request->identity, &binary->identity);
+    const usp_binary *code = request->code;
+    bool has_checksum = request->role == USP_ROLE_DWARF && code && code->has_debug_crc;
+    /* Stripping a Windows binary changes its timestamp and size, so a debug link knows better. */
+    usp_identity found = binary->identity;
+    if (has_checksum)
+        found.image_size = 0;
+    usp_match match = usp_identity_compare(&request->identity, &found);
     bool lacks_build_id = request->identity.build_id_size && binary->format == &usp_format_elf;
     if (match == USP_MATCH_DIFFERENT || (match == USP_MATCH_UNKNOWN && lacks_build_id))
         return usp_fail_other_build(&request->identity, &binary->identity, err);
@@ -63,8 +69,7 @@ static usp_status check_identity(const usp_file_request *request, const usp_bina
     if (*is_verified)
         return USP_OK;
 
-    const usp_binary *code = request->code;
-    if (request->role == USP_ROLE_DWARF && code && code->has_debug_crc) {
+    if (has_checksum) {
         *is_verified = usp_crc32(binary->file->bytes) == code->debug_crc;
         if (!*is_verified)
             return usp_fail(err, USP_E_MISMATCH, "its checksum is not the one in the debug link");

@@ -10,6 +10,8 @@ int usp_host_open_for_writing(const char *path, bool is_new);
 bool usp_host_may_write(const char *path);
 /* Replaces what is at `to`. */
 bool usp_host_rename(const char *from, const char *to);
+/* Gives a file a second name, which must be free. */
+bool usp_host_link(const char *from, const char *to);
 void usp_host_remove(const char *path);
 bool usp_host_create_folder(const char *path, bool is_shared);
 

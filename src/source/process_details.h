@@ -1,6 +1,6 @@
-/* What some inputs record about a process beyond its stacks: its memory map, its handles, its limits
- * and its system. All of it lasts as long as the snapshot. Each pointer is NULL where the input does
- * not say, so a list that is known and empty still has one. */
+/* What some inputs record about a process beyond its stacks: its memory map, its handles, its
+ * limits and its system. All of it lasts as long as the snapshot. Each pointer is NULL where the
+ * input does not say, so a list that is known and empty still has one. */
 #ifndef USP_SOURCE_PROCESS_DETAILS_H
 #define USP_SOURCE_PROCESS_DETAILS_H
 

@@ -19,6 +19,10 @@ bool usp_host_rename(const char *from, const char *to) {
     return rename(from, to) == 0;
 }
 
+bool usp_host_link(const char *from, const char *to) {
+    return link(from, to) == 0;
+}
+
 void usp_host_remove(const char *path) {
     unlink(path);
 }

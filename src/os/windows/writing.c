@@ -40,6 +40,13 @@ bool usp_host_rename(const char *from, const char *to) {
                       MoveFileExW(wide_from, wide_to, MOVEFILE_REPLACE_EXISTING));
 }
 
+bool usp_host_link(const char *from, const char *to) {
+    wchar_t wide_from[USP_PATH_SIZE];
+    wchar_t wide_to[USP_PATH_SIZE];
+    return note_errno(usp_widen_path(from, wide_from) && usp_widen_path(to, wide_to) &&
+                      CreateHardLinkW(wide_to, wide_from, NULL));
+}
+
 void usp_host_remove(const char *path) {
     wchar_t wide[USP_PATH_SIZE];
     if (usp_widen_path(path, wide))

@@ -127,7 +127,8 @@ static void add_limits(usp_snapshot *snapshot, const usp_minidump *dump) {
 
 /* How many of a list's entries are read: those that the file holds, up to `most`. */
 static size_t usable_count(usp_snapshot *snapshot, const usp_minidump_list *list, size_t most) {
-    uint64_t held = usp_min(list->count_left, usp_cursor_remaining(&list->entries) / list->entry_size);
+    uint64_t held =
+        usp_min(list->count_left, usp_cursor_remaining(&list->entries) / list->entry_size);
     if (held > most)
         usp_snapshot_warn(snapshot, "only the first %zu entries of %s are read", most,
                           list->entries.name);

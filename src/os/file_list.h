@@ -1,0 +1,28 @@
+/* Lists the files that a user means by some paths: each file, and all that lies below each folder.
+ */
+#ifndef USP_OS_FILE_LIST_H
+#define USP_OS_FILE_LIST_H
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+typedef struct usp_listed_file {
+    const char *path;
+    bool was_named;           /* by the user, rather than found in a folder */
+    const usp_error *problem; /* set for a folder that cannot be read, and names it; else NULL */
+} usp_listed_file;
+
+/* Start one as `(usp_file_list){.memory.allocator = allocator}`. */
+typedef struct usp_file_list {
+    USP_VECTOR(usp_listed_file) files;
+    usp_arena memory;
+} usp_file_list;
+
+/* Adds `path` as it is, unless it is a folder. Of a folder it adds the regular files at any depth,
+ * in the order of their names. As `find` does, it enters no folder through a link that it meets, so
+ * links can form no circle. False when memory runs out. */
+bool usp_file_list_add(usp_file_list *list, const char *path);
+void usp_file_list_deinit(usp_file_list *list);
+
+#endif
