@@ -15,6 +15,7 @@ typedef enum usp_method {
     USP_METHOD_ANALYSIS,      /* from its callee's instructions */
     USP_METHOD_FRAME_POINTER, /* a callee that keeps no frame pointer hides its caller */
     USP_METHOD_SCAN,          /* a guess */
+    USP_METHOD_LISTED,        /* by whatever wrote the crash report that lists it */
 } usp_method;
 
 /* Why a walk ended. Only USP_END_ROOT means that the stack is whole. */
@@ -28,6 +29,7 @@ typedef enum usp_end {
     USP_END_LOST_REGISTER,   /* its rule needs a register whose value is not known */
     USP_END_CANNOT_UNWIND,   /* ARM's mark for both roots and code without tables */
     USP_END_DEPTH_LIMIT,
+    USP_END_OF_LIST, /* a crash report lists no more frames, and does not say why */
 } usp_end;
 
 /* Static text, such as "frame_pointer" and "stack bytes ran out". */

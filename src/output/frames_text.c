@@ -123,17 +123,26 @@ static void put_frame(const writer *w, const usp_named_frame *named, size_t inde
 
     const usp_symbol *symbol =
         place->symbol_count ? &place->symbols[place->symbol_count - 1] : NULL;
-    fprintf(w->to.out, "%4zu  0x%0*" PRIx64 "  ", index, w->address_digits, pc);
+    bool has_only_offset = place->loaded && place->loaded->placing == USP_PLACED_BY_OFFSETS;
+    fprintf(w->to.out, "%4zu  0x%0*" PRIx64 "  ", index, w->address_digits,
+            has_only_offset ? pc - place->load_address : pc);
     if (symbol && symbol->function) {
         usp_write_styled(&w->to, "", USP_TEXT_STRONG, symbol->function);
         put_source(w, symbol);
-        const char *maker = place->language ? place->language : "generated code";
+        const char *maker = place->language;
+        if (!maker && named->frame.method != USP_METHOD_LISTED)
+            maker = "generated code";
         usp_write_styled(&w->to, " in ", USP_TEXT_FAINT,
                          place->loaded ? usp_module_name(place->loaded->module) : maker);
     } else if (!place->loaded && named->interpreted && named->interpreted->count) {
         fputs("the interpreter", w->to.out);
+    } else if (!place->loaded && symbol) {
+        putc('?', w->to.out);
+        put_source(w, symbol);
     } else if (!place->loaded) {
         put_former_module(w, pc);
+    } else if (place->loaded->placing == USP_PLACED_NOWHERE) {
+        usp_write_styled(&w->to, "? in ", USP_TEXT_FAINT, usp_module_name(place->loaded->module));
     } else {
         put_place(w, "", place->loaded->module, pc - place->load_address);
         if (symbol)
@@ -214,7 +223,7 @@ void usp_write_stack_text(FILE *out, const usp_stacks *stacks, const usp_named_s
                 stacks->max_frames ? "" : "; --max-frames shows more");
     }
     put_folded(&w, &list, gap.first + gap.count, stack->frame_count);
-    if (stack->frame_count == 0 || stack->end != USP_END_ROOT) {
+    if (stack->frame_count == 0 || (stack->end != USP_END_ROOT && stack->end != USP_END_OF_LIST)) {
         usp_write_styled(&w.to, stack->frame_count ? "      [incomplete: " : "      [not walked: ",
                          USP_TEXT_DOUBTFUL, usp_named_stack_end_text(stack));
         fputs("]\n", out);

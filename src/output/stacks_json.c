@@ -25,7 +25,7 @@ static const struct {
 static const char *const trust_of_method[] = {
     [USP_METHOD_REGISTERS] = "context", [USP_METHOD_TABLE] = "cfi",
     [USP_METHOD_ANALYSIS] = "cfi",      [USP_METHOD_FRAME_POINTER] = "frame_pointer",
-    [USP_METHOD_SCAN] = "scan",
+    [USP_METHOD_SCAN] = "scan",         [USP_METHOD_LISTED] = "prewalked",
 };
 
 typedef struct writer {

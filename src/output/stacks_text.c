@@ -34,7 +34,8 @@ static void put_heading(const writer *w) {
         fprintf(w->to.out, ", process %" PRIu64, snapshot->pid);
     if (snapshot->crash.reason) {
         usp_write_styled(&w->to, "\nCrash: ", USP_TEXT_ALARMING, snapshot->crash.reason);
-        fprintf(w->to.out, " at 0x%" PRIx64, snapshot->crash.address);
+        if (!snapshot->lacks_crash_address)
+            fprintf(w->to.out, " at 0x%" PRIx64, snapshot->crash.address);
     }
     usp_write_styled(&w->to, "\nCause: ", USP_TEXT_STRONG, w->stacks->cause);
     usp_write_styled(&w->to, "\nAssertion: ", USP_TEXT_PLAIN, snapshot->assertion);
@@ -99,7 +100,7 @@ static void put_module(const writer *w, const usp_loaded_module *loaded,
         usp_write_styled(
             &w->to, "\n      ", USP_TEXT_DOUBTFUL,
             usp_error_format(report->problems.items[i].error, message, sizeof message));
-    if (report->is_unverified)
+    if (report->is_unverified && !loaded->misfit)
         usp_write_styled(&w->to, "\n      ", USP_TEXT_DOUBTFUL,
                          "unverified: its file was chosen by name alone");
     putc('\n', w->to.out);

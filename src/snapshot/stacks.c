@@ -67,6 +67,41 @@ static const usp_named_place *place_of(builder *b, const usp_frame *frame) {
     return known ? known->pointer : NULL;
 }
 
+/* The input's own names were made with the right files, so they yield only to better ones. */
+static bool prefers_listed_calls(const usp_listed_frame *listed, const usp_named_place *found) {
+    if (listed->call_count == 0)
+        return false;
+    if (found->symbol_count == 0 || !found->symbols[found->symbol_count - 1].function)
+        return true;
+    const usp_identity *identity =
+        found->loaded ? &usp_module_spec_of(found->loaded->module)->identity : NULL;
+    bool is_verified = identity && (identity->has_guid || identity->image_size);
+    return listed->calls[0].function && listed->calls[0].line &&
+           !(is_verified && found->symbols[0].line);
+}
+
+/* NULL when memory runs out. */
+static const usp_named_place *place_of_listed(builder *b, const usp_listed_frame *listed) {
+    usp_stacks *stacks = b->stacks;
+    const usp_map_value *number = usp_map_find(&b->module_numbers, (uintptr_t)listed->module);
+    const usp_loaded_module *loaded =
+        number ? &stacks->snapshot->modules.items[number->number] : NULL;
+    const usp_named_place *found = place_of(b, &listed->frame);
+    usp_named_place *place = usp_arena_alloc(&stacks->arena, 1, sizeof *place);
+    if (!found || !place)
+        return NULL;
+    *place = *found;
+    if (loaded && loaded != found->loaded) {
+        *place = (usp_named_place){.loaded = loaded, .load_address = loaded->address};
+        stacks->modules[number->number].is_used = true;
+    }
+    if (prefers_listed_calls(listed, place)) {
+        place->symbols = listed->calls;
+        place->symbol_count = listed->call_count;
+    }
+    return place;
+}
+
 /* Leaves the frames in the maker. */
 static usp_status walk_thread(builder *b, size_t index, usp_walk *walk, usp_error *err) {
     usp_stack_maker *maker = b->maker;
@@ -148,12 +183,14 @@ static usp_status add_stack(builder *b, size_t index, usp_error *err) {
     if (!stack->frames)
         return usp_fail_memory(err);
     for (size_t i = 0; i < walk.frame_count; i++) {
-        const usp_named_place *place = place_of(b, &walk.frames[i]);
+        const usp_named_place *place = thread->listed_count ? place_of_listed(b, &thread->listed[i])
+                                                            : place_of(b, &walk.frames[i]);
         if (!place)
             return usp_fail_memory(err);
         stack->frames[i] = (usp_named_frame){.frame = walk.frames[i], .place = place};
     }
-    add_doubts(&walk, stack);
+    if (thread->listed_count == 0)
+        add_doubts(&walk, stack);
     return usp_add_language_calls(stack, &b->maker->mixer, &b->maker->namer, &b->stacks->arena)
                ? USP_OK
                : usp_fail_memory(err);
@@ -161,6 +198,12 @@ static usp_status add_stack(builder *b, size_t index, usp_error *err) {
 
 static usp_status report_on(usp_namer *namer, const usp_loaded_module *loaded,
                             usp_module_report *report, usp_error *err) {
+    if (loaded->misfit) {
+        report->problem = loaded->misfit;
+        report->problems = (usp_problems){1, {{.error = loaded->misfit}}};
+        report->is_unverified = true;
+        return USP_OK;
+    }
     usp_module *module = NULL;
     USP_TRY(usp_namer_consult(namer, loaded->module, &module, err));
     for (usp_role role = 0; role < USP_ROLE_COUNT && !report->has_debug_file; role++) {

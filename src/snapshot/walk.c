@@ -7,8 +7,7 @@ static void copy_listed_frames(const usp_saved_thread *thread, usp_walk *walk) {
     walk->frame_count = (uint32_t)usp_min(thread->listed_count, walk->frame_capacity);
     walk->end = walk->frame_count < thread->listed_count ? USP_END_DEPTH_LIMIT : thread->listed_end;
     for (size_t i = 0; i < walk->frame_count; i++)
-        usp_walk_store_frame(walk, i,
-                             (usp_frame){.pc = thread->listed_pcs[i], .flags = USP_FRAME_EXACT});
+        usp_walk_store_frame(walk, i, thread->listed[i].frame);
 }
 
 /* Leaves the mixer ready for placing frames. */
@@ -23,17 +22,17 @@ static usp_status walk_thread(const usp_snapshot *snapshot, size_t index,
     walk->space = snapshot->space;
     walk->registers = thread->view.registers;
     walk->memory = thread->view.memory;
-    if (!thread->absence) {
-        USP_TRY(usp_walker_walk(walker, walk, err));
-        usp_jit_improve_walk(snapshot->jit, snapshot->jit_time, walker, walk);
-        usp_mixed_thread mixed = {snapshot->languages, process_memory, thread->view.id,
-                                  .is_at_rest = true};
-        return usp_mixer_walk(mixer, &mixed, walker, walk) ? USP_OK : usp_fail_memory(err);
+    if (thread->listed_count) {
+        copy_listed_frames(thread, walk);
+        return USP_OK;
     }
-    if (thread->listed_count == 0)
+    if (thread->absence)
         return usp_fail(err, USP_E_MISSING, thread->absence);
-    copy_listed_frames(thread, walk);
-    return USP_OK;
+    USP_TRY(usp_walker_walk(walker, walk, err));
+    usp_jit_improve_walk(snapshot->jit, snapshot->jit_time, walker, walk);
+    usp_mixed_thread mixed = {snapshot->languages, process_memory, thread->view.id,
+                              .is_at_rest = true};
+    return usp_mixer_walk(mixer, &mixed, walker, walk) ? USP_OK : usp_fail_memory(err);
 }
 
 usp_status usp_snapshot_walk(const usp_snapshot *snapshot, size_t index, usp_walker *walker,

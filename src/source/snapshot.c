@@ -56,19 +56,23 @@ void usp_snapshot_destroy(usp_snapshot *snapshot) {
     usp_free(allocator, snapshot);
 }
 
-usp_status usp_snapshot_set_target(usp_snapshot *snapshot, usp_os os, usp_cpu cpu, usp_error *err) {
+usp_status usp_snapshot_set_os(usp_snapshot *snapshot, usp_os os, usp_error *err) {
     static const char *const names[] = {
         [USP_OS_LINUX] = "Linux",
         [USP_OS_ANDROID] = "Android",
         [USP_OS_MACOS] = "Mac OS X",
         [USP_OS_WINDOWS] = "Windows NT",
     };
-    if (!usp_arch_of(cpu))
-        return usp_fail(err, USP_E_UNSUPPORTED, "its CPU is none of x86, x86_64, arm and aarch64");
     snapshot->system.os = os;
-    snapshot->system.cpu = cpu;
     snapshot->system.os_name = names[os];
     return usp_address_space_create(snapshot->context, os, &snapshot->space, err);
+}
+
+usp_status usp_snapshot_set_target(usp_snapshot *snapshot, usp_os os, usp_cpu cpu, usp_error *err) {
+    if (!usp_arch_of(cpu))
+        return usp_fail(err, USP_E_UNSUPPORTED, "its CPU is none of x86, x86_64, arm and aarch64");
+    snapshot->system.cpu = cpu;
+    return usp_snapshot_set_os(snapshot, os, err);
 }
 
 void *usp_snapshot_alloc(usp_snapshot *snapshot, size_t size) {
@@ -194,6 +198,8 @@ void usp_snapshot_list_unloaded(usp_snapshot *snapshot, usp_loaded_module loaded
 
 /* An impossible range is passed over. */
 static void map_image(usp_snapshot *snapshot, usp_loaded_module loaded) {
+    if (loaded.is_unmapped)
+        return;
     usp_status status = usp_address_space_add_image(snapshot->space, loaded.module, loaded.address,
                                                     loaded.size, NULL);
     note_success(snapshot, status != USP_E_MEMORY);
@@ -354,7 +360,7 @@ usp_memory usp_snapshot_memory_with_constants(const usp_snapshot *snapshot) {
 static void finish_thread(usp_snapshot *snapshot, usp_saved_thread *thread) {
     thread->memory = usp_snapshot_memory(snapshot);
     thread->view.memory = &thread->memory;
-    if (thread->absence)
+    if (thread->absence || thread->listed_count)
         return;
     thread->view.registers = &thread->registers;
     uint64_t sp = usp_saved_thread_sp(thread);

@@ -12,6 +12,7 @@
 #include "stack/languages.h"
 
 #include <unspool/snapshot.h>
+#include <unspool/symbol.h>
 #include <unspool/walk.h>
 
 #define USP_NO_THREAD SIZE_MAX
@@ -20,6 +21,16 @@ typedef struct usp_saved_region {
     uint64_t address;
     usp_bytes bytes;
 } usp_saved_region;
+
+/* A frame that the input lists, in place of the state to find it from. */
+typedef struct usp_listed_frame {
+    usp_frame frame;
+    /* One of the snapshot's modules, or NULL if only the frame's address can tell. */
+    usp_module *module;
+    /* What the input itself calls the frame: the inlined calls, and then the function. */
+    const usp_symbol *calls;
+    size_t call_count;
+} usp_listed_frame;
 
 typedef struct usp_saved_thread {
     usp_snapshot_thread view; /* a source sets its id and name only */
@@ -30,8 +41,8 @@ typedef struct usp_saved_thread {
     bool is_pc_odd; /* as it was recorded, before the Thumb bit was taken from cpsr */
     usp_memory memory;
 
-    /* In place of registers, some inputs list the instruction that each frame is at. */
-    const uint64_t *listed_pcs;
+    /* A thread that has listed frames is not walked, even if it has registers too. */
+    const usp_listed_frame *listed;
     size_t listed_count;
     usp_end listed_end;
 } usp_saved_thread;
@@ -46,12 +57,23 @@ static inline uint64_t usp_saved_thread_sp(const usp_saved_thread *thread) {
     return thread->registers.values[usp_arch_of(thread->registers.cpu)->sp];
 }
 
+/* How much an input says of where a module was. */
+typedef enum usp_placing {
+    USP_PLACED_AT_ADDRESS,
+    USP_PLACED_BY_OFFSETS, /* its frames' offsets are right, but its address may be made up */
+    USP_PLACED_NOWHERE,    /* its frames' addresses are right, but their offsets are made up */
+} usp_placing;
+
 typedef struct usp_loaded_module {
     uint64_t address, size;
     usp_module *module;  /* holds a reference */
     const char *version; /* may be NULL */
     const char *signer;  /* the subject of its certificate; may be NULL */
     bool is_own_file;    /* read from the process itself, so it needs no identity to be trusted */
+    usp_placing placing;
+    /* Its files would give wrong names, so it stays out of the address space. */
+    bool is_unmapped;
+    const usp_error *misfit; /* why a file that was found for it is not used, or NULL */
 } usp_loaded_module;
 
 typedef USP_VECTOR(usp_loaded_module) usp_loaded_modules;
@@ -81,6 +103,7 @@ struct usp_snapshot {
 
     bool has_crashed;
     usp_crash crash; /* a source sets `crashed_thread` in place of its thread */
+    bool lacks_crash_address;
     size_t crashed_thread;
     const char *assertion;
     usp_crash_facts facts;
@@ -103,6 +126,8 @@ usp_snapshot *usp_snapshot_create(usp_context *context, const char *name);
 
 /* Comes before any module is added. */
 usp_status usp_snapshot_set_target(usp_snapshot *snapshot, usp_os os, usp_cpu cpu, usp_error *err);
+/* The same for an input that is not walked, and so can do without a CPU. */
+usp_status usp_snapshot_set_os(usp_snapshot *snapshot, usp_os os, usp_error *err);
 
 /* Each lasts as long as the snapshot. When memory runs out the first gives NULL, the others "". */
 void *usp_snapshot_alloc(usp_snapshot *snapshot, size_t size);

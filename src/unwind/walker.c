@@ -9,7 +9,7 @@ const char *usp_method_name(usp_method method) {
     static const char *const names[] = {
         [USP_METHOD_REGISTERS] = "registers", [USP_METHOD_TABLE] = "table",
         [USP_METHOD_ANALYSIS] = "analysis",   [USP_METHOD_FRAME_POINTER] = "frame_pointer",
-        [USP_METHOD_SCAN] = "scan",
+        [USP_METHOD_SCAN] = "scan",           [USP_METHOD_LISTED] = "listed",
     };
     return (size_t)method < USP_COUNT_OF(names) ? names[method] : "unknown";
 }
@@ -25,6 +25,7 @@ const char *usp_end_name(usp_end end) {
         [USP_END_LOST_REGISTER] = "register lost",
         [USP_END_CANNOT_UNWIND] = "marked cannot unwind",
         [USP_END_DEPTH_LIMIT] = "depth limit",
+        [USP_END_OF_LIST] = "end of the list",
     };
     return (size_t)end < USP_COUNT_OF(names) ? names[end] : "unknown";
 }

@@ -181,13 +181,14 @@ static usp_status place_frames(const loader *l, const char *path, usp_error *err
     usp_snapshot *snapshot = l->snapshot;
     usp_module *module = usp_snapshot_declare(snapshot, &(usp_module_spec){.path = path});
     const usp_wasm *wasm = module ? usp_module_wasm(module) : NULL;
-    uint64_t *pcs = usp_snapshot_alloc(snapshot, l->frames.count * sizeof *pcs);
-    if (!wasm || !pcs) {
+    usp_listed_frame *listed = usp_snapshot_alloc(snapshot, l->frames.count * sizeof *listed);
+    if (!wasm || !listed) {
         usp_module_release(module);
         return usp_fail_memory(err);
     }
     for (size_t i = 0; i < l->frames.count; i++)
-        pcs[i] = place(l, wasm, l->frames.items[i]);
+        listed[i] = (usp_listed_frame){
+            .frame = {.pc = place(l, wasm, l->frames.items[i]), .flags = USP_FRAME_EXACT}};
     if (count_fitting(l, wasm) < l->frames.count)
         usp_snapshot_warn(snapshot,
                           "some frames do not fit %s: they are of another module, or it is "
@@ -198,10 +199,10 @@ static usp_status place_frames(const loader *l, const char *path, usp_error *err
                                                          .is_own_file = true});
     snapshot->has_crashed = true;
     snapshot->crashed_thread = 0;
-    snapshot->crash.address = pcs[0];
+    snapshot->crash.address = listed[0].frame.pc;
     for (size_t i = 0; i < snapshot->threads.count; i++) {
-        snapshot->threads.items[i].listed_pcs = pcs;
-        pcs += snapshot->threads.items[i].listed_count;
+        snapshot->threads.items[i].listed = listed;
+        listed += snapshot->threads.items[i].listed_count;
     }
     return USP_OK;
 }
