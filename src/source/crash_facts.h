@@ -5,7 +5,7 @@
 #define USP_SOURCE_CRASH_FACTS_H
 
 #include "base/vector.h"
-#include "format/minidump/minidump.h"
+#include "format/minidump/annotations.h"
 
 /* The keys of annotations that unspool's own handler writes, and its readers know. */
 #define USP_ANNOTATION_VERSION "version"
@@ -25,6 +25,18 @@ typedef struct usp_crash_facts {
     uint64_t sender; /* the process that sent the signal */
     uint64_t time;   /* of the crash, in seconds since 1970 */
     USP_VECTOR(usp_annotation) annotations;
+    const usp_apple_crash_record *apple_records; /* NULL if the input has no such stream */
+    size_t apple_record_count;
+
+    /* What is mapped at the exception's address. */
+    const char *file_at_address;
+    bool is_address_readable;
+    uint64_t thread_pointer; /* of the crashed thread */
+    uint64_t loader;         /* the address of the dynamic loader */
+
+    /* Of an input that is cut short: how many bytes it lacks at the least, and a sentence on it. */
+    uint64_t missing_size;
+    const char *truncation;
 } usp_crash_facts;
 
 #endif

@@ -13,6 +13,8 @@ enum {
     LINUX_SIGSYS = 31,
     ANY_SIGNAL = 0,
     SENT_BY_USER = 0,
+    SENT_BY_QUEUE = -1,
+    SENT_TO_THREAD = -6,
 };
 
 enum {
@@ -167,6 +169,11 @@ bool usp_linux_signal_has_address(uint32_t signal, uint32_t code) {
     bool is_from_kernel = (int32_t)code > 0;
     return is_from_kernel && (signal == LINUX_SIGILL || signal == LINUX_SIGBUS ||
                               signal == LINUX_SIGFPE || signal == LINUX_SIGSEGV);
+}
+
+bool usp_linux_signal_has_sender(uint32_t code) {
+    return code == SENT_BY_USER || (int32_t)code == SENT_BY_QUEUE ||
+           (int32_t)code == SENT_TO_THREAD;
 }
 
 const char *usp_macos_reason(usp_snapshot *snapshot, const usp_minidump_exception *exception) {

@@ -11,14 +11,20 @@ const char *usp_linux_reason(usp_snapshot *snapshot, uint32_t signal, uint32_t c
 const char *usp_macos_reason(usp_snapshot *snapshot, const usp_minidump_exception *exception);
 const char *usp_windows_reason(usp_snapshot *snapshot, const usp_minidump_exception *exception);
 const char *usp_unknown_reason(usp_snapshot *snapshot, uint32_t code, uint32_t flags);
+/* The name of a thread's last error, or else its number. */
+const char *usp_windows_error_text(usp_snapshot *snapshot, uint32_t code);
 
 /* The parts of those, for a crash handler. Static; NULL if there is no name. */
 const char *usp_linux_signal_name(uint32_t signal);
 const char *usp_linux_code_name(uint32_t signal, uint32_t code);
 const char *usp_windows_status_name(uint32_t code);
+/* Of an error of the Windows API. */
+const char *usp_windows_error_name(uint32_t code);
 
 /* Whether the signal comes with the address of a fault. */
 bool usp_linux_signal_has_address(uint32_t signal, uint32_t code);
+/* Whether a process sent the signal, so that it comes with that process's id. */
+bool usp_linux_signal_has_sender(uint32_t code);
 /* The address that could not be accessed, or else that of the instruction. */
 uint64_t usp_windows_crash_address(const usp_minidump_exception *exception);
 

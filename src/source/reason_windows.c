@@ -2,11 +2,9 @@
  * codes, only those that end processes or fail paging are named. */
 #include "source/reason.h"
 
-#include <inttypes.h>
+#include "format/minidump/windows_status.h"
 
-static const uint32_t access_violation = 0xc0000005;
-static const uint32_t in_page_error = 0xc0000006;
-static const uint32_t stack_buffer_overrun = 0xc0000409;
+#include <inttypes.h>
 
 static const struct {
     uint32_t code;
@@ -68,6 +66,7 @@ static const struct {
     {0xc0000235, "STATUS_HANDLE_NOT_CLOSABLE"},
     {0xc0000264, "STATUS_RESOURCE_NOT_OWNED"},
     {0xc000026e, "STATUS_VOLUME_DISMOUNTED"},
+    {0xc000027b, "STATUS_STOWED_EXCEPTION"},
     {0xc00002b4, "STATUS_FLOAT_MULTIPLE_FAULTS"},
     {0xc00002b5, "STATUS_FLOAT_MULTIPLE_TRAPS"},
     {0xc0000374, "STATUS_HEAP_CORRUPTION"},
@@ -177,19 +176,20 @@ const char *usp_windows_reason(usp_snapshot *snapshot, const usp_minidump_except
     uint32_t first = (uint32_t)exception->parameters[0];
     const char *access = count > 0 && first < USP_COUNT_OF(accesses) ? accesses[first] : NULL;
     const char *name = describe_status(snapshot, "unknown ", exception->code);
-    if (exception->code == access_violation && access)
+    if (exception->code == USP_STATUS_ACCESS_VIOLATION && access)
         return usp_snapshot_format(snapshot, "%s_%s", name, access);
-    if (exception->code == in_page_error && access && count > 2) {
+    if (exception->code == USP_STATUS_IN_PAGE_ERROR && access && count > 2) {
         const char *cause = describe_status(snapshot, "", (uint32_t)exception->parameters[2]);
         return usp_snapshot_format(snapshot, "%s_%s / %s", name, access, cause);
     }
-    if (exception->code == stack_buffer_overrun && count > 0)
+    if (exception->code == USP_STATUS_FAST_FAIL && count > 0)
         return describe_fast_failure(snapshot, first);
     return name;
 }
 
 uint64_t usp_windows_crash_address(const usp_minidump_exception *exception) {
-    bool is_access = exception->code == access_violation || exception->code == in_page_error;
+    bool is_access = exception->code == USP_STATUS_ACCESS_VIOLATION ||
+                     exception->code == USP_STATUS_IN_PAGE_ERROR;
     return is_access && exception->parameter_count > 1 ? exception->parameters[1]
                                                        : exception->address;
 }

@@ -118,6 +118,20 @@ void usp_snapshot_warn_of(usp_snapshot *snapshot, const usp_error *err) {
     usp_snapshot_warn(snapshot, "%s", usp_error_format(err, text, sizeof text));
 }
 
+void usp_snapshot_check_size(usp_snapshot *snapshot, const char *kind, uint64_t size,
+                             uint64_t needed_size, const char *likely_reason) {
+    if (size >= needed_size)
+        return;
+    char missing[USP_GROUPED_NUMBER_SIZE];
+    char whole[USP_GROUPED_NUMBER_SIZE];
+    snapshot->facts.missing_size = needed_size - size;
+    snapshot->facts.truncation =
+        usp_snapshot_format(snapshot, "the %s is cut short: %s of %s are missing; %s", kind,
+                            usp_format_amount(needed_size - size, "bytes", missing),
+                            usp_format_amount(needed_size, "bytes", whole), likely_reason);
+    usp_snapshot_warn(snapshot, "%s", snapshot->facts.truncation);
+}
+
 void usp_snapshot_annotate(usp_snapshot *snapshot, usp_bytes key, usp_bytes value) {
     if (snapshot->facts.annotations.count == MAX_ANNOTATIONS) {
         usp_snapshot_warn(snapshot, "only the first %d annotations are read", MAX_ANNOTATIONS);

@@ -40,6 +40,7 @@ typedef struct usp_saved_thread {
     uint32_t flags; /* eflags or cpsr */
     bool is_pc_odd; /* as it was recorded, before the Thumb bit was taken from cpsr */
     usp_memory memory;
+    const char *last_error; /* the name of what GetLastError would give, or NULL */
 
     /* A thread that has listed frames is not walked, even if it has registers too. */
     const usp_listed_frame *listed;
@@ -137,6 +138,10 @@ const char *usp_snapshot_format(usp_snapshot *snapshot, const char *format, ...)
 /* Only the first few are kept, each once. */
 void usp_snapshot_warn(usp_snapshot *snapshot, const char *format, ...) USP_PRINTF(2, 3);
 void usp_snapshot_warn_of(usp_snapshot *snapshot, const usp_error *err);
+
+/* Records and warns, if a file of `size` bytes should have had more. */
+void usp_snapshot_check_size(usp_snapshot *snapshot, const char *kind, uint64_t size,
+                             uint64_t needed_size, const char *likely_reason);
 
 /* Copies the key and the value. Past the limit on annotations, it adds nothing. */
 void usp_snapshot_annotate(usp_snapshot *snapshot, usp_bytes key, usp_bytes value);

@@ -59,8 +59,23 @@ bool usp_core_read_signal(usp_bytes note, const usp_arch *arch, usp_core_signal 
     usp_cursor_skip(&c, 4); /* errno */
     signal->code = usp_cursor_u32(&c);
     usp_cursor_align(&c, arch->word_size);
+    usp_cursor from_sender = c;
+    signal->sender = usp_cursor_u32(&from_sender);
+    signal->sender_user = usp_cursor_u32(&from_sender);
     signal->address = usp_cursor_uint(&c, arch->word_size);
+    signal->system_call = usp_cursor_u32(&c);
+    signal->call_convention = usp_cursor_u32(&c);
     return !c.failure;
+}
+
+uint64_t usp_core_thread_pointer(usp_bytes registers, usp_bytes tls_note, const usp_arch *arch) {
+    enum { FS_BASE_OFFSET = 21 * 8, DESCRIPTOR_BASE_OFFSET = 4 };
+    usp_cursor c = arch->cpu == USP_CPU_X86_64
+                       ? usp_cursor_at("registers", registers, FS_BASE_OFFSET)
+                       : usp_cursor_over("the thread pointer", tls_note);
+    if (arch->cpu == USP_CPU_X86)
+        usp_cursor_skip(&c, DESCRIPTOR_BASE_OFFSET);
+    return usp_cursor_uint(&c, arch->word_size);
 }
 
 bool usp_core_read_process(usp_bytes note, const usp_arch *arch, uint32_t *id, usp_bytes *name) {

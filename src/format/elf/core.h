@@ -10,6 +10,8 @@ enum {
     USP_NT_PRSTATUS = 1,
     USP_NT_PRPSINFO = 3,
     USP_NT_AUXV = 6,
+    USP_NT_386_TLS = 0x200,
+    USP_NT_ARM_TLS = 0x401,
     USP_NT_ARM_PAC_MASK = 0x406,
     USP_NT_SIGINFO = 0x53494749,
     USP_NT_FILE = 0x46494c45,
@@ -17,6 +19,7 @@ enum {
 enum {
     USP_AT_PHDR = 3,
     USP_AT_PHNUM = 5,
+    USP_AT_BASE = 7,
     USP_AT_ENTRY = 9,
     USP_AT_EUID = 12,
     USP_AT_EXECFN = 31,
@@ -34,7 +37,10 @@ typedef struct usp_core_status {
 
 typedef struct usp_core_signal {
     uint32_t number, code;
+    /* The signal and its code say which of these has a meaning. */
     uint64_t address;
+    uint32_t sender, sender_user;
+    uint32_t system_call, call_convention;
 } usp_core_signal;
 
 /* Each takes a note's contents, and is false if they are cut short. */
@@ -42,6 +48,8 @@ bool usp_core_read_status(usp_bytes note, const usp_arch *arch, usp_core_status 
 bool usp_core_read_signal(usp_bytes note, const usp_arch *arch, usp_core_signal *signal);
 bool usp_core_read_process(usp_bytes note, const usp_arch *arch, uint32_t *id, usp_bytes *name);
 bool usp_core_read_pointer_auth_mask(usp_bytes note, uint64_t *mask);
+/* From a thread's general registers, or its NT_386_TLS or NT_ARM_TLS. 0 if they do not give it. */
+uint64_t usp_core_thread_pointer(usp_bytes registers, usp_bytes tls_note, const usp_arch *arch);
 
 /* 0 if the auxiliary vector has no such entry. */
 uint64_t usp_core_auxv_value(usp_bytes auxv, const usp_arch *arch, uint64_t tag);

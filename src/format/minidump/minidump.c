@@ -36,6 +36,8 @@ static const struct {
     {USP_MINIDUMP_MEMORY_MAP, "the memory map", PAGES_SIZE},
     {USP_MINIDUMP_EXCEPTION, "the exception stream", 0},
     {USP_MINIDUMP_SYSTEM, "the system information", 0},
+    {USP_MINIDUMP_CRASHPAD, "Crashpad's annotations", 0},
+    {USP_MINIDUMP_APPLE_CRASH_INFO, "Apple's crash info", 0},
     {0, "a stream", 0},
 };
 
@@ -55,8 +57,10 @@ usp_status usp_minidump_init(usp_minidump *dump, usp_bytes bytes, usp_error *err
     usp_cursor_skip(&c, 8); /* signature, version */
     uint64_t count = usp_cursor_u32(&c);
     uint32_t offset = usp_cursor_u32(&c);
-    usp_cursor_seek(&c, offset);
-    *dump = (usp_minidump){bytes, usp_bytes_clip(bytes, offset, count * DIRECTORY_ENTRY_SIZE)};
+    usp_cursor_skip(&c, 4); /* checksum */
+    uint64_t size = count * DIRECTORY_ENTRY_SIZE;
+    *dump = (usp_minidump){bytes, usp_bytes_clip(bytes, offset, size), offset + size,
+                           usp_cursor_u32(&c)};
     return usp_cursor_check(&c, err);
 }
 
@@ -64,7 +68,7 @@ static usp_bytes bytes_at(const usp_minidump *dump, uint64_t offset, uint64_t si
     return usp_bytes_clip(dump->bytes, offset, offset ? size : 0);
 }
 
-static usp_bytes read_location(const usp_minidump *dump, usp_cursor *c) {
+usp_bytes usp_minidump_read_location(const usp_minidump *dump, usp_cursor *c) {
     uint32_t size = usp_cursor_u32(c);
     return bytes_at(dump, usp_cursor_u32(c), size);
 }
@@ -80,7 +84,7 @@ bool usp_minidump_stream(const usp_minidump *dump, usp_minidump_stream_type type
     usp_cursor c = usp_cursor_over("the stream directory", dump->directory);
     while (usp_cursor_remaining(&c) >= DIRECTORY_ENTRY_SIZE) {
         uint32_t found = usp_cursor_u32(&c);
-        usp_bytes bytes = read_location(dump, &c);
+        usp_bytes bytes = usp_minidump_read_location(dump, &c);
         if (found == (uint32_t)type) {
             *stream = usp_cursor_over(stream->name, bytes);
             return true;
@@ -126,8 +130,8 @@ static bool next_entry(usp_minidump_list *list, usp_cursor *entry) {
 
 static usp_minidump_range range_at(const usp_minidump *dump, uint64_t address, uint64_t offset,
                                    uint64_t size) {
-    usp_bytes bytes = bytes_at(dump, offset, size);
-    return (usp_minidump_range){address, bytes, offset != 0 && bytes.size < size};
+    uint64_t end = offset ? offset + usp_min(size, UINT64_MAX - offset) : 0;
+    return (usp_minidump_range){address, bytes_at(dump, offset, size), end};
 }
 
 static usp_minidump_range read_range(const usp_minidump *dump, usp_cursor *c) {
@@ -144,7 +148,7 @@ bool usp_minidump_next_thread(usp_minidump_list *list, usp_minidump_thread *thre
     usp_cursor_skip(&c, 12); /* suspend count, priority class, priority */
     thread->environment_block = usp_cursor_u64(&c);
     thread->stack = read_range(list->dump, &c);
-    thread->context = read_location(list->dump, &c);
+    thread->context = usp_minidump_read_location(list->dump, &c);
     return true;
 }
 
@@ -172,6 +176,31 @@ bool usp_minidump_next_range(usp_minidump_list *list, usp_minidump_range *range)
     return true;
 }
 
+static uint64_t end_of_ranges(const usp_minidump *dump, usp_minidump_stream_type type) {
+    uint64_t end = 0;
+    usp_minidump_list list = usp_minidump_list_of(dump, type);
+    for (usp_minidump_range range; usp_minidump_next_range(&list, &range);)
+        end = usp_max(end, range.file_end);
+    return end;
+}
+
+uint64_t usp_minidump_needed_size(const usp_minidump *dump) {
+    uint64_t end = usp_max(end_of_ranges(dump, USP_MINIDUMP_MEMORY),
+                           end_of_ranges(dump, USP_MINIDUMP_MEMORY_64));
+    usp_minidump_list threads = usp_minidump_list_of(dump, USP_MINIDUMP_THREADS);
+    for (usp_minidump_thread thread; usp_minidump_next_thread(&threads, &thread);)
+        end = usp_max(end, thread.stack.file_end);
+    usp_cursor c = usp_cursor_over("the stream directory", dump->directory);
+    while (usp_cursor_remaining(&c) >= DIRECTORY_ENTRY_SIZE) {
+        uint32_t type = usp_cursor_u32(&c);
+        uint64_t size = usp_cursor_u32(&c);
+        uint32_t offset = usp_cursor_u32(&c);
+        if (type && offset && size)
+            end = usp_max(end, offset + size);
+    }
+    return usp_max(end, dump->directory_end);
+}
+
 bool usp_minidump_next_module(usp_minidump_list *list, usp_minidump_module *module) {
     usp_cursor c;
     if (!next_entry(list, &c))
@@ -191,7 +220,7 @@ bool usp_minidump_next_module(usp_minidump_list *list, usp_minidump_module *modu
         module->file_version[i] = usp_cursor_u32(&version);
     for (size_t i = 0; i < 2; i++)
         module->product_version[i] = usp_cursor_u32(&version);
-    module->codeview = read_location(list->dump, &c);
+    module->codeview = usp_minidump_read_location(list->dump, &c);
     return true;
 }
 
@@ -284,7 +313,7 @@ usp_status usp_minidump_read_exception(const usp_minidump *dump, usp_minidump_ex
     usp_cursor_skip(&c, 4);
     for (size_t i = 0; i < USP_MINIDUMP_MAX_PARAMETERS; i++)
         exception->parameters[i] = usp_cursor_u64(&c);
-    exception->context = read_location(dump, &c);
+    exception->context = usp_minidump_read_location(dump, &c);
     return usp_cursor_check(&c, err);
 }
 

@@ -28,7 +28,9 @@ typedef enum usp_minidump_stream_type {
     USP_MINIDUMP_LINUX_CPUS,
     USP_MINIDUMP_LINUX_STATUS,
     USP_MINIDUMP_LINUX_RELEASE,
+    USP_MINIDUMP_LINUX_AUXV = 0x47670008,
     USP_MINIDUMP_LINUX_MAPS = 0x47670009,
+    USP_MINIDUMP_APPLE_CRASH_INFO = 0x4d7a0001,
     USP_MINIDUMP_BOOT_ARGUMENTS = 0x4d7a0002,
     USP_MINIDUMP_LINUX_LIMITS,
     USP_MINIDUMP_WRITER_ERRORS,
@@ -39,6 +41,8 @@ enum { USP_MINIDUMP_MAX_PARAMETERS = 15 };
 typedef struct usp_minidump {
     usp_bytes bytes;
     usp_bytes directory; /* as much as the file holds */
+    uint64_t directory_end;
+    uint32_t time; /* in seconds since 1970 */
 } usp_minidump;
 
 bool usp_minidump_recognise(usp_bytes bytes);
@@ -47,6 +51,12 @@ usp_status usp_minidump_init(usp_minidump *dump, usp_bytes bytes, usp_error *err
 /* A cursor over as much of the first stream of a type as the file holds. False if there is none. */
 bool usp_minidump_stream(const usp_minidump *dump, usp_minidump_stream_type type,
                          usp_cursor *stream);
+
+/* Reads a size and an offset, and gives as much of what they locate as the file holds. */
+usp_bytes usp_minidump_read_location(const usp_minidump *dump, usp_cursor *c);
+
+/* How large the file must be to hold its directory, streams, stacks and other memory. */
+uint64_t usp_minidump_needed_size(const usp_minidump *dump);
 
 /* A stream that is a list. Each `next` below is false after the last entry that is whole; `entries`
  * has then failed if the list claimed more. */
@@ -65,8 +75,8 @@ usp_minidump_list usp_minidump_list_of(const usp_minidump *dump, usp_minidump_st
 
 typedef struct usp_minidump_range {
     uint64_t address;
-    usp_bytes bytes; /* as much as the file holds */
-    bool is_cut;
+    usp_bytes bytes;   /* as much as the file holds */
+    uint64_t file_end; /* the offset at which it would end in a whole file */
 } usp_minidump_range;
 
 typedef struct usp_minidump_thread {

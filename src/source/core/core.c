@@ -3,14 +3,14 @@
 #include "source/core/core.h"
 
 #include "base/sorted.h"
-#include "source/reason.h"
 
 enum {
-    LINUX_SIGSTOP = 19, /* what a debugger's core of a healthy process shows */
+    SMALLEST_PAGE = 4096,
     LARGEST_PAGE = 65536,
+    NANOSECONDS_PER_SECOND = 1000000000,
 };
 
-static void add_thread(usp_core *core, usp_bytes note, uint32_t *first_signal) {
+static void add_thread(usp_core *core, usp_bytes note) {
     usp_core_status status;
     usp_saved_thread thread = {0};
     uint32_t flags = 0;
@@ -21,8 +21,10 @@ static void add_thread(usp_core *core, usp_bytes note, uint32_t *first_signal) {
     }
     thread.view.id = status.thread_id;
     usp_saved_thread_set_flags(&thread, flags);
-    if (core->snapshot->threads.count == 0)
-        *first_signal = status.signal;
+    if (core->snapshot->threads.count == 0) {
+        core->first_signal = status.signal;
+        core->first_registers = status.registers;
+    }
     usp_snapshot_add_thread(core->snapshot, &thread);
 }
 
@@ -41,40 +43,27 @@ static usp_bytes *place_for_note(usp_core *core, uint32_t type) {
     }
 }
 
-static void read_notes(usp_core *core, usp_bytes notes, uint32_t *first_signal) {
+static void read_notes(usp_core *core, usp_bytes notes) {
     usp_cursor c = usp_cursor_over("the notes", notes);
     for (usp_elf_note note; usp_elf_next_note(&c, 4, &note);) {
         uint64_t mask = 0;
         if (note.type == USP_NT_ARM_PAC_MASK && usp_bytes_start_with(note.owner, "LINUX", 5) &&
             usp_core_read_pointer_auth_mask(note.contents, &mask))
             usp_address_space_set_pointer_auth_mask(core->snapshot->space, mask);
+        if ((note.type == USP_NT_386_TLS || note.type == USP_NT_ARM_TLS) &&
+            core->snapshot->threads.count == 1)
+            core->first_tls = note.contents;
         if (!usp_bytes_start_with(note.owner, "CORE", 4))
             continue;
         usp_bytes *place = place_for_note(core, note.type);
         if (place && place->size == 0)
             *place = note.contents;
         if (note.type == USP_NT_PRSTATUS)
-            add_thread(core, note.contents, first_signal);
+            add_thread(core, note.contents);
     }
     usp_error err;
     if (usp_cursor_check(&c, &err) != USP_OK)
         usp_snapshot_warn_of(core->snapshot, &err);
-}
-
-/* The thread that took the signal comes first. */
-static void set_crash(usp_core *core, uint32_t number) {
-    usp_snapshot *snapshot = core->snapshot;
-    if (number == 0 || number == LINUX_SIGSTOP)
-        return;
-    usp_core_signal signal;
-    if (!usp_core_read_signal(core->signal, core->arch, &signal) || signal.number != number)
-        signal = (usp_core_signal){0};
-    snapshot->has_crashed = true;
-    snapshot->crashed_thread = 0;
-    snapshot->crash.reason = usp_linux_reason(snapshot, number, signal.code);
-    snapshot->crash.address = usp_linux_signal_has_address(number, signal.code)
-                                  ? signal.address
-                                  : usp_saved_thread_pc(&snapshot->threads.items[0]);
 }
 
 /* A core names only the process, which is to say its first thread. */
@@ -90,14 +79,28 @@ static void set_process(usp_core *core) {
             snapshot->threads.items[i].view.name = usp_snapshot_copy_text(snapshot, name);
 }
 
+/* The kernel writes whole pages, so a core that ends within one was cut later. */
+static void check_size(usp_snapshot *snapshot, const usp_elf *elf) {
+    uint64_t needed_size = 0;
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        usp_elf_segment segment = usp_elf_segment_at(elf, i);
+        if (segment.file_size && segment.file_size <= UINT64_MAX - segment.file_offset)
+            needed_size = usp_max(needed_size, segment.file_offset + segment.file_size);
+    }
+    usp_snapshot_check_size(
+        snapshot, "core", elf->bytes.size, needed_size,
+        elf->bytes.size % SMALLEST_PAGE == 0
+            ? "it probably met 'ulimit -c', a limit of systemd-coredump or a full disk"
+            : "a copy or a download was probably interrupted");
+}
+
 static usp_status read_threads(usp_core *core, const usp_elf *elf, usp_error *err) {
-    uint32_t first_signal = 0;
     uint64_t end_of_notes = 0;
     for (size_t i = 0; i < elf->segments.count; i++) {
         usp_elf_segment segment = usp_elf_segment_at(elf, i);
         if (segment.type != USP_PT_NOTE || segment.file_offset < end_of_notes)
             continue;
-        read_notes(core, segment.bytes, &first_signal);
+        read_notes(core, segment.bytes);
         end_of_notes = segment.file_offset + segment.bytes.size;
     }
     if (core->snapshot->is_out_of_memory)
@@ -105,30 +108,22 @@ static usp_status read_threads(usp_core *core, const usp_elf *elf, usp_error *er
     if (core->snapshot->threads.count == 0)
         return usp_fail(err, USP_E_MALFORMED,
                         "the core lists no threads; it is cut short, or not from Linux");
-    set_crash(core, first_signal);
     set_process(core);
     return USP_OK;
 }
 
 static usp_status read_memory(usp_core *core, const usp_elf *elf, usp_error *err) {
     usp_snapshot *snapshot = core->snapshot;
-    size_t cut_count = 0;
     for (size_t i = 0; i < elf->segments.count; i++) {
         usp_elf_segment load = usp_elf_segment_at(elf, i);
         if (load.type != USP_PT_LOAD)
             continue;
         usp_snapshot_add_region(snapshot, load.address, usp_bytes_clip(load.bytes, 0, load.size));
-        cut_count += load.bytes.size < load.file_size;
         usp_core_segment segment = {load.address, load.size, load.flags & USP_PF_R,
                                     load.flags & USP_PF_X};
         if (!usp_vector_push(snapshot->allocator, &core->segments, segment))
             return usp_fail_memory(err);
     }
-    if (cut_count)
-        usp_snapshot_warn(snapshot,
-                          "the file ends before %zu of its segments do; 'ulimit -c' or a full disk "
-                          "may have cut it short",
-                          cut_count);
     usp_snapshot_index_regions(snapshot);
     return usp_vector_sort(snapshot->allocator, &core->segments) ? USP_OK : usp_fail_memory(err);
 }
@@ -196,8 +191,10 @@ static usp_status load(usp_core *core, usp_bytes bytes, usp_error *err) {
     if (elf.word_size != core->arch->word_size)
         return usp_fail(err, USP_E_UNSUPPORTED,
                         "has 32-bit pointers on a 64-bit CPU, or the reverse");
+    check_size(core->snapshot, &elf);
     USP_TRY(read_threads(core, &elf, err));
     USP_TRY(read_memory(core, &elf, err));
+    usp_core_set_crash(core);
     add_modules(core);
     usp_core_add_jit(core);
     core->snapshot->languages = usp_languages_create(core->snapshot->context, USP_FRAMES_MIXED);
@@ -207,6 +204,9 @@ static usp_status load(usp_core *core, usp_bytes bytes, usp_error *err) {
 static usp_status load_core(usp_snapshot *snapshot, const usp_snapshot_input *input,
                             usp_error *err) {
     usp_core core = {.snapshot = snapshot, .input = input};
+    /* A core does not say when it was written, but its file does. */
+    if (snapshot->file && snapshot->file->stamp.modified_ns > 0)
+        snapshot->facts.time = (uint64_t)snapshot->file->stamp.modified_ns / NANOSECONDS_PER_SECOND;
     usp_status status = load(&core, input->bytes, err);
     usp_vector_deinit(snapshot->allocator, &core.segments);
     return status;

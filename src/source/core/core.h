@@ -16,7 +16,12 @@ typedef struct usp_core {
     const usp_snapshot_input *input;
     USP_VECTOR(usp_core_segment) segments;  /* sorted */
     usp_bytes auxv, files, signal, process; /* the first note of each type, or empty */
+    usp_bytes first_registers, first_tls;   /* of the first thread, which took the signal */
+    uint32_t first_signal;
 } usp_core;
+
+/* After the threads and the segments. */
+void usp_core_set_crash(const usp_core *core);
 
 /* From NT_FILE. */
 void usp_core_add_mapped_files(const usp_core *core);

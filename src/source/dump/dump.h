@@ -12,6 +12,9 @@ void usp_dump_add_threads(usp_snapshot *snapshot, const usp_minidump *dump);
 /* After the threads. */
 void usp_dump_add_details(usp_snapshot *snapshot, const usp_minidump *dump,
                           const usp_dump_maps *maps);
+/* After the threads. */
+void usp_dump_add_facts(usp_snapshot *snapshot, const usp_minidump *dump,
+                        const usp_dump_maps *maps);
 
 /* False, and the thread is unchanged, if the record is damaged. */
 bool usp_dump_set_context(usp_saved_thread *thread, usp_bytes context, usp_cpu cpu);

@@ -58,6 +58,9 @@ static usp_status set_system(usp_snapshot *snapshot, const usp_minidump *dump, u
     usp_error problem;
     if (usp_minidump_read_system(dump, &system, &problem) != USP_OK) {
         usp_cpu cpu = cpu_of_first_thread(dump);
+        if (cpu == USP_CPU_UNKNOWN && snapshot->facts.truncation)
+            return usp_fail(err, USP_E_MALFORMED,
+                            "the minidump is cut short before it says which CPU it is for");
         if (cpu == USP_CPU_UNKNOWN)
             return usp_fail_at(err, USP_E_MALFORMED, problem.where, problem.offset, problem.why);
         usp_snapshot_warn_of(snapshot, &problem);
@@ -72,17 +75,12 @@ static usp_status set_system(usp_snapshot *snapshot, const usp_minidump *dump, u
     return USP_OK;
 }
 
-/* Returns how many ranges the file cuts short. */
-static size_t add_memory_list(usp_snapshot *snapshot, const usp_minidump *dump,
-                              usp_minidump_stream_type type) {
-    size_t cut_count = 0;
+static void add_memory_list(usp_snapshot *snapshot, const usp_minidump *dump,
+                            usp_minidump_stream_type type) {
     usp_minidump_list list = usp_minidump_list_of(dump, type);
-    for (usp_minidump_range range; usp_minidump_next_range(&list, &range);) {
+    for (usp_minidump_range range; usp_minidump_next_range(&list, &range);)
         usp_snapshot_add_region(snapshot, range.address, range.bytes);
-        cut_count += range.is_cut;
-    }
     usp_dump_check_list(snapshot, &list);
-    return cut_count;
 }
 
 /* Stacks go in with the rest, since a thread's sp may be in a region other than its own. */
@@ -90,22 +88,24 @@ static void add_memory(usp_snapshot *snapshot, const usp_minidump *dump) {
     usp_minidump_list threads = usp_minidump_list_of(dump, USP_MINIDUMP_THREADS);
     for (usp_minidump_thread thread; usp_minidump_next_thread(&threads, &thread);)
         usp_snapshot_add_region(snapshot, thread.stack.address, thread.stack.bytes);
-    size_t cut_count = add_memory_list(snapshot, dump, USP_MINIDUMP_MEMORY);
-    cut_count += add_memory_list(snapshot, dump, USP_MINIDUMP_MEMORY_64);
-    if (cut_count)
-        usp_snapshot_warn(snapshot, "the file ends before %zu of its memory ranges do", cut_count);
+    add_memory_list(snapshot, dump, USP_MINIDUMP_MEMORY);
+    add_memory_list(snapshot, dump, USP_MINIDUMP_MEMORY_64);
     usp_snapshot_index_regions(snapshot);
 }
 
 static usp_status load(usp_snapshot *snapshot, const usp_snapshot_input *input, usp_error *err) {
     usp_minidump dump;
     USP_TRY(usp_minidump_init(&dump, input->bytes, err));
+    usp_snapshot_check_size(snapshot, "minidump", input->bytes.size,
+                            usp_minidump_needed_size(&dump),
+                            "its writing or its upload was probably interrupted");
     USP_TRY(set_system(snapshot, &dump, err));
     add_memory(snapshot, &dump);
     usp_dump_maps maps = usp_dump_read_maps(snapshot, &dump);
     usp_dump_maps_add_code(&maps, snapshot);
     usp_dump_add_modules(snapshot, &dump, &maps);
     usp_dump_add_threads(snapshot, &dump);
+    usp_dump_add_facts(snapshot, &dump, &maps);
     usp_dump_maps_mark_data(&maps, snapshot);
     usp_dump_add_details(snapshot, &dump, &maps);
     usp_vector_deinit(snapshot->allocator, &maps);

@@ -15,6 +15,11 @@ enum {
     X86_CONTEXT_SIZE = 204, /* up to its last register */
 };
 
+enum {
+    TEB_LAST_ERROR_WORD = 13,
+    TEB_WOW64_DISTANCE = 0x2000, /* from a thread's 64-bit block to its 32-bit one */
+};
+
 static const char no_registers[] = "no registers were saved";
 
 bool usp_dump_set_context(usp_saved_thread *thread, usp_bytes context, usp_cpu cpu) {
@@ -73,6 +78,17 @@ static bool set_suspended_context(usp_snapshot *snapshot, usp_saved_thread *thre
            set_32_bit_context(thread, (usp_bytes){context, sizeof context});
 }
 
+static const char *describe_last_error(usp_snapshot *snapshot, uint64_t block, bool has_wow64) {
+    if (snapshot->system.os != USP_OS_WINDOWS || !block)
+        return NULL;
+    uint64_t address =
+        has_wow64 ? block + TEB_WOW64_DISTANCE + TEB_LAST_ERROR_WORD * 4ULL
+                  : block + TEB_LAST_ERROR_WORD * (uint64_t)usp_cpu_word_size(snapshot->system.cpu);
+    usp_cursor c = usp_cursor_over("a thread's block", usp_snapshot_bytes_at(snapshot, address));
+    uint32_t code = usp_cursor_u32(&c);
+    return c.failure ? NULL : usp_windows_error_text(snapshot, code);
+}
+
 static void add_listed_threads(usp_snapshot *snapshot, const usp_minidump *dump, bool has_wow64) {
     size_t unrecovered_count = 0;
     usp_minidump_list list = usp_minidump_list_of(dump, USP_MINIDUMP_THREADS);
@@ -83,6 +99,7 @@ static void add_listed_threads(usp_snapshot *snapshot, const usp_minidump *dump,
             unrecovered_count++;
         if (thread.absence)
             usp_dump_set_context(&thread, entry.context, snapshot->system.cpu);
+        thread.last_error = describe_last_error(snapshot, entry.environment_block, has_wow64);
         usp_snapshot_add_thread(snapshot, &thread);
     }
     usp_dump_check_list(snapshot, &list);
