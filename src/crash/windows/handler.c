@@ -1,228 +1,182 @@
-/* The handler of unhandled exceptions and of abort. The crashed thread may have no stack left, so a
- * thread that was started beforehand writes the report, from a heap of its own. But Windows uses
- * the process's heap to open files: if the crash has left that locked, only the crashed thread can.
- * If naming gets stuck all the same, the frames are printed as module and offset. */
+/* The handler of unhandled exceptions and of abort. The crashed thread may have no stack left, so
+ * threads that were started beforehand write the report. One records the crash, and needs no lock.
+ * The other names the frames; if that fails, they are printed as module and offset. */
 #include "crash/report.h"
 #include "crash/settings.h"
-#include "os/thread.h"
+#include "crash/windows/dump.h"
+#include "crash/windows/helper.h"
+#include "crash/windows/reporter.h"
 #include "os/windows/wide.h"
-#include "output/backtrace.h"
 #include "self/host.h"
 #include "self/windows/region.h"
-#include "source/reason.h"
 
 #include <signal.h>
-#include <stdatomic.h>
-#include <stdlib.h>
 #include <unspool/self.h>
 
 enum {
-    REPORTER_STACK_SIZE = 8 << 20,
+    RECORDER_STACK_SIZE = 1 << 20,
+    NAMER_STACK_SIZE = 8 << 20,
     GUARANTEED_STACK_SIZE = 32 << 10,
-    NAMING_STACK_SIZE = 512 << 10,
-    HEAP_TIMEOUT_MS = 500,
-    START_TIMEOUT_MS = 100,
+    STAND_IN_STACK_SIZE = 512 << 10,
     PAUSE_MS = 2,
     MAX_REPORTS_AT_ONCE = 4,
 };
 
 typedef void signal_handler(int number);
 
-static HANDLE heap, has_crashed, is_reported;
+static void record_crash(void);
+static void on_abort(int number);
+
+/* On Windows, abort calls it like any function, so it need not be async-signal-safe. */
+static signal_handler *const abort_handler = on_abort;
+
+static usp_helper recorder = {.job = record_crash, .stack_size = RECORDER_STACK_SIZE};
+static usp_helper namer = {
+    .job = usp_reporter_name, .stack_size = NAMER_STACK_SIZE, .needs_heap = true};
 static LPTOP_LEVEL_EXCEPTION_FILTER previous_filter;
 static signal_handler *previous_abort_handler;
 
 static atomic_int unfinished_reports;
-static atomic_bool is_claimed; /* a thread has taken on the current report */
-static atomic_bool reporter_has_started, reporter_is_stuck;
-static _Atomic DWORD writing_thread; /* a crashed one that is writing its own report, or 0 */
+static _Atomic DWORD reporting_thread; /* the crashed one whose turn it is, or 0 */
+/* The process is about to end, and has its dump. Threads that crash meanwhile write no other. */
+static atomic_bool is_dumped;
+/* A thread whose uncaught exception has been reported, and which will now call abort; or 0. */
+static _Atomic DWORD terminating_thread;
+
 static SRWLOCK turn = SRWLOCK_INIT;
+static usp_windows_crash crash; /* guarded by `turn` */
 
-/* Guarded by `turn`. */
-static struct {
-    EXCEPTION_RECORD exception; /* its code is 0 for abort */
-    CONTEXT context;
-    DWORD thread;
-    char record[USP_REPORT_SIZE];
-    char text[USP_REPORT_SIZE];
-    _Atomic size_t unnamed_size; /* of the frames in `text`, once they are there */
-    usp_frame few_frames[USP_BACKTRACE_MAX_SHOWN];
-    usp_annotation_copy annotations;
-} crash;
-
-static void say(const char *text, size_t size) {
-    WriteFile(GetStdHandle(STD_ERROR_HANDLE), text, (DWORD)size, &(DWORD){0}, NULL);
+static bool is_programs_thread(DWORD thread) {
+    return thread != recorder.thread && thread != namer.thread;
 }
 
-static bool is_bad_access(const EXCEPTION_RECORD *exception) {
-    return exception->NumberParameters > 1 &&
-           (exception->ExceptionCode == (DWORD)EXCEPTION_ACCESS_VIOLATION ||
-            exception->ExceptionCode == (DWORD)EXCEPTION_IN_PAGE_ERROR);
+static void record_crash(void) {
+    usp_reporter_record(&crash, atomic_exchange(&is_dumped, true) ? NULL : is_programs_thread);
 }
 
-static void say_cause(const usp_registers *registers) {
-    const EXCEPTION_RECORD *exception = &crash.exception;
-    usp_safe_text text = USP_SAFE_TEXT_IN(crash.text);
-    const char *name =
-        exception->ExceptionCode ? usp_windows_status_name(exception->ExceptionCode) : "SIGABRT";
-    usp_safe_add(&text, "\nCrash: ");
-    if (name)
-        usp_safe_add(&text, name);
-    else
-        usp_safe_add_hex(&text, "exception 0x", exception->ExceptionCode, 0);
-    if (is_bad_access(exception))
-        usp_safe_add_hex(&text, " at 0x", exception->ExceptionInformation[1], 0);
-    usp_report_add_registers(&text, registers);
-    say(text.data, text.size);
-}
-
-static void record_stack(const usp_registers *registers, usp_safe_text *record) {
-    bool is_wild =
-        is_bad_access(&crash.exception) && crash.exception.ExceptionInformation[1] ==
-                                               registers->values[usp_arch_of(registers->cpu)->pc];
-    usp_frame *many_frames = HeapAlloc(heap, 0, USP_BACKTRACE_MAX_DEPTH * sizeof(usp_frame));
-    usp_own_walk walk = {registers, is_wild ? USP_START_WILD_JUMP : USP_START_INTERRUPTED,
-                         many_frames ? many_frames : crash.few_frames, sizeof(usp_frame),
-                         .capacity =
-                             many_frames ? USP_BACKTRACE_MAX_DEPTH : USP_BACKTRACE_MAX_SHOWN};
-    if (!crash.exception.ExceptionCode)
-        walk.start = USP_START_IN_LIBRARY;
-    usp_own_walk_run(&walk);
-    usp_safe_text text = USP_SAFE_TEXT_IN(crash.text);
-    usp_report_add_addresses(&text, &walk, usp_calendar_ns() / 1000000000);
-    usp_annotations_copy(&crash.annotations);
-    usp_report_add_annotations(&text, &crash.annotations);
-    usp_report_add_heading(&text, usp_process_id(), crash.thread);
-    say(text.data, text.size);
-    usp_report_add_record(record, &walk, usp_process_id());
-    if (many_frames)
-        HeapFree(heap, 0, many_frames);
-}
-
-static void *resize(void *context, void *block, size_t size) {
-    (void)context;
-    if (size)
-        return block ? HeapReAlloc(heap, 0, block, size) : HeapAlloc(heap, 0, size);
-    HeapFree(heap, 0, block);
-    return NULL;
-}
-
-static void report(void) {
-    usp_registers registers;
-    usp_own_context_read(&crash.context, &registers);
-    say_cause(&registers);
-    usp_safe_text record = USP_SAFE_TEXT_IN(crash.record);
-    usp_safe_text unnamed = USP_SAFE_TEXT_IN(crash.text);
-    record_stack(&registers, &record);
-    usp_report_add_unnamed(&unnamed, usp_safe_text_bytes(&record));
-    crash.unnamed_size = unnamed.size;
-
-    usp_forgo_threads(); /* a new one would wait for the loader's lock */
-    if (usp_write_backtrace(stderr, usp_safe_text_bytes(&record), &(usp_allocator){resize, NULL},
-                            NULL) == USP_OK &&
-        fflush(stderr) == 0)
-        crash.unnamed_size = 0;
-}
-
-static DWORD WINAPI run_reporter(void *unused) {
-    (void)unused;
-    reporter_has_started = true;
-    while (WaitForSingleObject(has_crashed, INFINITE) == WAIT_OBJECT_0) {
-        HeapLock(GetProcessHeap());
-        HeapUnlock(GetProcessHeap());
-        if (!atomic_exchange(&is_claimed, true)) {
-            report();
-            SetEvent(is_reported);
-        }
-    }
-    return 0;
-}
-
-static void have_reported(const EXCEPTION_RECORD *exception, const CONTEXT *context) {
-    crash.exception = *exception;
+static void note_crash(const EXCEPTION_RECORD *exception, const CONTEXT *context, DWORD last_error) {
+    usp_minidump_exception *noted = &crash.exception;
+    noted->thread_id = GetCurrentThreadId();
+    noted->code = exception->ExceptionCode;
+    noted->flags = exception->ExceptionFlags;
+    noted->address = (uintptr_t)exception->ExceptionAddress;
+    noted->parameter_count =
+        (uint32_t)usp_min(exception->NumberParameters, USP_MINIDUMP_MAX_PARAMETERS);
+    for (size_t i = 0; i < USP_MINIDUMP_MAX_PARAMETERS; i++)
+        noted->parameters[i] = i < noted->parameter_count ? exception->ExceptionInformation[i] : 0;
     crash.context = *context;
-    crash.thread = GetCurrentThreadId();
-    crash.unnamed_size = 0;
-    is_claimed = false;
-    SetEvent(has_crashed);
-    bool is_done = WaitForSingleObject(is_reported, HEAP_TIMEOUT_MS) == WAIT_OBJECT_0;
-    /* If another crashed thread holds the heap, this one would wait for ever. */
-    if (!is_done && unfinished_reports == 1 && usp_own_stack_has_room(NAMING_STACK_SIZE) &&
-        !atomic_exchange(&is_claimed, true)) {
-        writing_thread = crash.thread;
-        report();
-        writing_thread = 0;
-    } else if (!is_done) {
-        reporter_is_stuck =
-            WaitForSingleObject(is_reported, USP_NAMING_TIMEOUT_MS) != WAIT_OBJECT_0;
-    }
-    say(crash.text, crash.unnamed_size);
+    SetLastError(last_error);
+    memcpy(crash.environment_block, usp_own_environment_block(), sizeof crash.environment_block);
 }
 
-/* Threads that crash at once report in turn, and none ends the process before all have. A fault in
- * the reporter itself waits here too, until the first crash has timed out. */
+static void have_reported(void) {
+    bool has_room = usp_own_stack_has_room(STAND_IN_STACK_SIZE);
+    /* If another crashed thread holds the heap, this one would wait for it for ever. */
+    if (usp_helper_run(&recorder, has_room))
+        usp_helper_run(&namer, has_room && unfinished_reports == 1);
+    else
+        usp_dump_abandon();
+    usp_reporter_finish();
+}
+
+/* Threads that crash at once report in turn, and none ends the process before all have. */
 static void report_in_turn(const EXCEPTION_RECORD *exception, const CONTEXT *context) {
-    if (writing_thread == GetCurrentThreadId()) {
-        say(crash.text, crash.unnamed_size);
+    DWORD last_error = GetLastError();
+    DWORD thread = GetCurrentThreadId();
+    if (!is_programs_thread(thread))
+        usp_helper_give_up(thread == recorder.thread ? &recorder : &namer);
+    if (thread == reporting_thread) {
+        usp_dump_abandon();
+        usp_reporter_finish();
         return;
     }
     if (unfinished_reports++ < MAX_REPORTS_AT_ONCE) {
         AcquireSRWLockExclusive(&turn);
-        if (!reporter_is_stuck)
-            have_reported(exception, context);
+        reporting_thread = thread;
+        if (!recorder.is_lost) {
+            note_crash(exception, context, last_error);
+            have_reported();
+        }
+        reporting_thread = 0;
         ReleaseSRWLockExclusive(&turn);
     }
     unfinished_reports--;
     for (int waited = 0; unfinished_reports > 0 && waited < USP_NAMING_TIMEOUT_MS;
          waited += PAUSE_MS)
         Sleep(PAUSE_MS);
+    SetLastError(last_error);
 }
 
 static LONG WINAPI on_exception(EXCEPTION_POINTERS *pointers) {
     report_in_turn(pointers->ExceptionRecord, pointers->ContextRecord);
-    return previous_filter ? previous_filter(pointers) : EXCEPTION_CONTINUE_SEARCH;
+    LONG verdict = previous_filter ? previous_filter(pointers) : EXCEPTION_CONTINUE_SEARCH;
+    /* MinGW's filter resumes a throw that nothing catches, so that it can call std::terminate. */
+    if (pointers->ExceptionRecord->ExceptionCode == USP_STATUS_GCC_THROW)
+        terminating_thread = GetCurrentThreadId();
+    else if (verdict == EXCEPTION_CONTINUE_EXECUTION)
+        is_dumped = false;
+    return verdict;
 }
 
+/* The context is that of the caller, so that a stack does not start in the handler. */
 static void on_abort(int number) {
-    CONTEXT context;
+    /* The runtime has just reset the handler, and a second abort would cut the report short. */
+    signal(number, abort_handler);
+    CONTEXT context = {0};
     RtlCaptureContext(&context);
-    report_in_turn(&(EXCEPTION_RECORD){0}, &context);
+#ifdef __x86_64__
+    DWORD64 base = 0;
+    RUNTIME_FUNCTION *function = RtlLookupFunctionEntry(context.Rip, &base, NULL);
+    if (function)
+        RtlVirtualUnwind(UNW_FLAG_NHANDLER, base, context.Rip, function, &context, &(void *){NULL},
+                         &(DWORD64){0}, NULL);
+#elif defined __i386__
+    context.Eip = (uintptr_t)__builtin_return_address(0);
+    context.Esp = (uintptr_t)__builtin_dwarf_cfa();
+    context.Ebp = *(const DWORD *)__builtin_frame_address(0);
+#endif
+    EXCEPTION_RECORD exception = {.ExceptionCode = USP_STATUS_FATAL_APP_EXIT,
+                                  .ExceptionFlags = EXCEPTION_NONCONTINUABLE,
+                                  .ExceptionAddress = __builtin_return_address(0)};
+    if (terminating_thread != GetCurrentThreadId())
+        report_in_turn(&exception, &context);
+    /* The program's own handler may jump out, and the program go on. */
+    if (previous_abort_handler != SIG_DFL)
+        is_dumped = false;
     signal(number, previous_abort_handler);
     raise(number);
 }
 
-/* On Windows, abort calls it like any function, so it need not be async-signal-safe. */
-static signal_handler *const abort_handler = on_abort;
-
 static BOOL CALLBACK install(INIT_ONCE *once, void *parameter, void **result) {
     (void)once, (void)parameter, (void)result;
-    heap = HeapCreate(0, 0, 0);
-    has_crashed = CreateEventW(NULL, FALSE, FALSE, NULL);
-    is_reported = CreateEventW(NULL, FALSE, FALSE, NULL);
     HMODULE own_module = NULL;
     GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS,
                        (const wchar_t *)&usp_own_os, &own_module);
-    HANDLE reporter = heap && has_crashed && is_reported
-                          ? CreateThread(NULL, REPORTER_STACK_SIZE, run_reporter, NULL,
-                                         STACK_SIZE_PARAM_IS_A_RESERVATION, NULL)
-                          : NULL;
-    if (!reporter)
+    if (!usp_reporter_prepare() || !usp_helper_start(&recorder) || !usp_helper_start(&namer))
         return FALSE;
-    CloseHandle(reporter);
-    /* Starting needs locks that a crash may keep. Within DllMain it cannot start yet. */
-    for (int waited = 0; !reporter_has_started && waited < START_TIMEOUT_MS; waited += PAUSE_MS)
-        Sleep(PAUSE_MS);
     previous_filter = SetUnhandledExceptionFilter(on_exception);
     previous_abort_handler = signal(SIGABRT, abort_handler);
     return TRUE;
 }
 
+/* The C library's getenv gives the ANSI code page, in which a folder's name may have no spelling. */
+static char *read_variable(const char *name) {
+    static char value[USP_PATH_SIZE];
+    wchar_t wide_name[MAX_PATH];
+    wchar_t wide[USP_PATH_SIZE];
+    DWORD length = MultiByteToWideChar(CP_UTF8, 0, name, -1, wide_name, MAX_PATH)
+                       ? GetEnvironmentVariableW(wide_name, wide, USP_PATH_SIZE)
+                       : 0;
+    bool is_read = length > 0 && length < USP_PATH_SIZE && usp_narrow(wide, value, sizeof value);
+    return is_read ? value : NULL;
+}
+
 usp_status usp_crash_handler_install_with(const usp_crash_options *options, usp_error *err) {
     static INIT_ONCE once = INIT_ONCE_STATIC_INIT;
-    USP_TRY(usp_crash_configure(options, getenv, err));
+    USP_TRY(usp_crash_configure(options, read_variable, err));
     if (!InitOnceExecuteOnce(&once, install, NULL, NULL))
         return usp_fail_system(err, usp_last_errno(),
-                               "the crash handler's thread cannot be started");
+                               "the crash handler's threads cannot be started");
     return usp_crash_handler_prepare_thread(err);
 }
 

@@ -1,10 +1,12 @@
 /* PE images in this process. The loader has accepted their headers, so those are used as they lie.
  */
-#include "os/windows/wide.h"
-#include "self/host.h"
+#include "self/windows/image.h"
+
+#include "self/windows/loader.h"
 #include "self/windows/region.h"
 
 enum { PDB_GUID_AT = 4, PDB_AGE_AT = 20, PDB_PATH_AT = 24 };
+enum { ANY_RESOURCE = 0, VERSION_RESOURCE = 16, FIXED_INFO_AT = 40 };
 
 static const IMAGE_NT_HEADERS *headers_at(uintptr_t start) {
     return (const IMAGE_NT_HEADERS *)(start + (DWORD)((const IMAGE_DOS_HEADER *)start)->e_lfanew);
@@ -84,8 +86,39 @@ static usp_bytes bytes_at(const usp_image *image, DWORD offset, DWORD size) {
     return usp_bytes_clip(section, address - (uintptr_t)section.data, size);
 }
 
-/* The CodeView record: a signature, then the PDB's GUID, age and path. Empty if there is none. */
-static usp_bytes find_pdb_record(const usp_image *image) {
+const IMAGE_FILE_HEADER *usp_image_file_header(const usp_image *image) {
+    return &headers_at(image->start)->FileHeader;
+}
+
+/* The offset that a directory of resources gives for an id, or for its first entry; else 0. */
+static DWORD find_resource(usp_bytes resources, DWORD directory_at, DWORD id) {
+    usp_cursor c = usp_cursor_at("the resources", resources, directory_at);
+    usp_cursor_skip(&c, offsetof(IMAGE_RESOURCE_DIRECTORY, NumberOfNamedEntries));
+    unsigned count = usp_cursor_u16(&c);
+    for (count += usp_cursor_u16(&c); count > 0; count--) {
+        DWORD found = usp_cursor_u32(&c);
+        DWORD offset = usp_cursor_u32(&c) & ~(DWORD)IMAGE_RESOURCE_DATA_IS_DIRECTORY;
+        if (id == ANY_RESOURCE || found == id)
+            return offset;
+    }
+    return 0;
+}
+
+usp_bytes usp_image_version_info(const usp_image *image) {
+    const IMAGE_DATA_DIRECTORY *directory =
+        &headers_at(image->start)->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_RESOURCE];
+    usp_bytes resources = bytes_at(image, directory->VirtualAddress, directory->Size);
+    DWORD names = find_resource(resources, 0, VERSION_RESOURCE);
+    DWORD languages = names ? find_resource(resources, names, ANY_RESOURCE) : 0;
+    DWORD data = languages ? find_resource(resources, languages, ANY_RESOURCE) : 0;
+    usp_cursor c = usp_cursor_at("the resources", resources, data);
+    usp_bytes info = bytes_at(image, usp_cursor_u32(&c) + FIXED_INFO_AT, sizeof(VS_FIXEDFILEINFO));
+    bool is_found = data && info.size == sizeof(VS_FIXEDFILEINFO) &&
+                    usp_load_le32(info.data) == (DWORD)VS_FFI_SIGNATURE;
+    return is_found ? info : (usp_bytes){0};
+}
+
+usp_bytes usp_image_pdb_record(const usp_image *image) {
     const IMAGE_DATA_DIRECTORY *directory =
         &headers_at(image->start)->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_DEBUG];
     usp_bytes entries = bytes_at(image, directory->VirtualAddress, directory->Size);
@@ -101,7 +134,7 @@ static usp_bytes find_pdb_record(const usp_image *image) {
 }
 
 usp_bytes usp_image_debug_file(const usp_image *image) {
-    usp_bytes path = usp_bytes_clip(find_pdb_record(image), PDB_PATH_AT, UINT64_MAX);
+    usp_bytes path = usp_bytes_clip(usp_image_pdb_record(image), PDB_PATH_AT, UINT64_MAX);
     return usp_bytes_clip(path, 0, path.size ? strnlen((const char *)path.data, path.size) : 0);
 }
 
@@ -109,12 +142,12 @@ void usp_image_identify(const usp_image *image, usp_identity *identity, char pat
     const IMAGE_NT_HEADERS *headers = headers_at(image->start);
     *identity = (usp_identity){.timestamp = headers->FileHeader.TimeDateStamp,
                                .image_size = headers->OptionalHeader.SizeOfImage};
-    usp_bytes pdb = find_pdb_record(image);
+    usp_bytes pdb = usp_image_pdb_record(image);
     if (pdb.size)
         usp_identity_set_guid(identity, pdb.data + PDB_GUID_AT,
                               usp_load_le32(pdb.data + PDB_AGE_AT));
-    wchar_t wide[USP_PATH_SIZE];
-    DWORD length = GetModuleFileNameW((HMODULE)image->start, wide, USP_PATH_SIZE);
-    if (length == 0 || length == USP_PATH_SIZE || !usp_narrow_path(wide, path, USP_PATH_SIZE))
-        path[0] = '\0';
+    path[0] = '\0';
+    for (usp_loader_entry entry = {0}; !path[0] && usp_loader_next(&entry);)
+        if (entry.start == image->start)
+            usp_loader_read_path(&entry, path);
 }

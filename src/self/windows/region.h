@@ -19,4 +19,13 @@ static inline bool usp_region_is_readable(const MEMORY_BASIC_INFORMATION *region
            !(region->Protect & (PAGE_NOACCESS | PAGE_GUARD | PAGE_EXECUTE));
 }
 
+/* The calling thread's TEB. */
+static inline const NT_TIB *usp_own_environment_block(void) {
+    /* GCC takes the segment-relative load for one from a null pointer. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Warray-bounds"
+    return (const NT_TIB *)NtCurrentTeb();
+#pragma GCC diagnostic pop
+}
+
 #endif

@@ -19,11 +19,7 @@ bool usp_own_page_is_readable(uintptr_t page) {
 }
 
 usp_own_stack usp_own_stack_around(uintptr_t sp) {
-    /* GCC takes the segment-relative load for one from a null pointer. */
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Warray-bounds"
-    const NT_TIB *thread = (const NT_TIB *)NtCurrentTeb();
-#pragma GCC diagnostic pop
+    const NT_TIB *thread = usp_own_environment_block();
     usp_own_stack stack = {(uintptr_t)thread->StackLimit, (uintptr_t)thread->StackBase, true};
     if (sp >= stack.low && sp < stack.high)
         return stack;

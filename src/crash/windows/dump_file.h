@@ -1,0 +1,28 @@
+/* A new file in the folder for dumps. It is for its owner only, and gets its name once it is whole.
+ * Only `prepare` uses the process's heap. */
+#ifndef USP_CRASH_WINDOWS_DUMP_FILE_H
+#define USP_CRASH_WINDOWS_DUMP_FILE_H
+
+#include "crash/dump_folder.h"
+
+#include <windows.h>
+
+typedef struct usp_dump_file {
+    const usp_crash_settings *settings;
+    const char *program; /* its path */
+    uint64_t time;
+    HANDLE folder, file;
+    char name[USP_DUMP_NAME_SIZE];
+} usp_dump_file;
+
+/* Finds out whose process this is. */
+bool usp_dump_file_prepare(void);
+
+/* The caller sets the first three fields. Creates the folder too. Follow a success with a close. */
+bool usp_dump_file_create(usp_dump_file *dump);
+/* A usp_minidump_write_fn, whose context is the dump. */
+bool usp_dump_file_write(void *context, uint64_t offset, usp_bytes bytes);
+/* Names a whole file, and then trims the folder. Otherwise it removes the file, and gives false. */
+bool usp_dump_file_close(usp_dump_file *dump, bool is_whole);
+
+#endif

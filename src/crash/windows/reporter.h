@@ -1,0 +1,19 @@
+/* The two steps of a crash's report. One crash at a time. */
+#ifndef USP_CRASH_WINDOWS_REPORTER_H
+#define USP_CRASH_WINDOWS_REPORTER_H
+
+#include "crash/windows/crash.h"
+
+bool usp_reporter_prepare(void);
+
+/* Prints all that a later naming needs, and writes the dump if `is_dumped` is not NULL; that picks
+ * the dump's threads. Takes none of the locks that the program's threads may hold. */
+void usp_reporter_record(usp_windows_crash *crash, bool (*is_dumped)(DWORD thread));
+
+/* Prints the recorded frames with their names. Windows uses the process's heap to open files. */
+void usp_reporter_name(void);
+
+/* Prints the recorded frames as module and offset, unless they have been printed. */
+void usp_reporter_finish(void);
+
+#endif
