@@ -23,7 +23,7 @@ set(links_dir ${CMAKE_INSTALL_LIBEXECDIR}/unspool)
 file(RELATIVE_PATH links_to_tool ${CMAKE_INSTALL_FULL_LIBEXECDIR}/unspool
      ${CMAKE_INSTALL_FULL_BINDIR}/unspool)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/drop-in ${PROJECT_BINARY_DIR}/CMakeFiles/links)
-foreach(name addr2line llvm-symbolizer)
+foreach(name addr2line llvm-symbolizer minidump-stackwalk)
   file(CREATE_LINK ../unspool ${PROJECT_BINARY_DIR}/drop-in/${name} SYMBOLIC)
   file(CREATE_LINK ${links_to_tool} ${PROJECT_BINARY_DIR}/CMakeFiles/links/${name} SYMBOLIC)
 endforeach()

@@ -22,13 +22,22 @@ static const char common_help[] =
     "                   they return; K, M or G may follow (default: 128M)\n"
     "  -h, --help       show this text\n";
 
+static FILE *log_stream; /* NULL for standard error */
+static bool mutes_warnings;
+
+void cli_set_log(FILE *stream, bool shows_warnings) {
+    log_stream = stream;
+    mutes_warnings = !shows_warnings;
+}
+
 static USP_PRINTF(2, 0) void say(const char *kind, const char *format, va_list arguments) {
     char message[MESSAGE_SIZE];
     vsnprintf(message, sizeof message, format, arguments);
     fflush(stdout);
-    fprintf(stderr, "unspool: %s", kind);
-    usp_write_plain(stderr, message, "");
-    fputc('\n', stderr);
+    FILE *out = log_stream ? log_stream : stderr;
+    fprintf(out, "unspool: %s", kind);
+    usp_write_plain(out, message, "");
+    fputc('\n', out);
 }
 
 void cli_say(const char *format, ...) {
@@ -39,6 +48,8 @@ void cli_say(const char *format, ...) {
 }
 
 void cli_warn(const char *format, ...) {
+    if (mutes_warnings)
+        return;
     va_list arguments;
     va_start(arguments, format);
     say("warning: ", format, arguments);
@@ -56,8 +67,9 @@ int cli_fail_usage(const cli_call *call, const char *format, ...) {
     va_start(arguments, format);
     say("", format, arguments);
     va_end(arguments);
-    fprintf(stderr, "Try 'unspool %s%s--help'.\n", call ? call->command->name : "",
-            call ? " " : "");
+    bool is_own_program = call && call->command->is_own_program;
+    fprintf(stderr, "Try '%s%s%s--help'.\n", is_own_program ? "" : "unspool ",
+            call ? call->command->name : "", call ? " " : "");
     return CLI_EXIT_USAGE;
 }
 
@@ -139,6 +151,10 @@ static int parse(cli_call *call, const cli_option *own, size_t own_count, const 
     return status;
 }
 
+int cli_parse_options(cli_call *call, const cli_option *options, size_t option_count) {
+    return parse(call, options, option_count, NULL, 0);
+}
+
 static void warn_of(const usp_error *problem) {
     char message[MESSAGE_SIZE];
     if (problem && problem->status != USP_OK)
@@ -159,10 +175,14 @@ static void show_warning(void *listener, const usp_error *problem) {
 
 usp_status cli_create_context(const char *sysroot, const cli_words *symbols, size_t module_budget,
                               usp_context **context, usp_error *err) {
-    usp_context_options options = {.size = sizeof options,
-                                   .sysroot = sysroot,
-                                   .on_warning = show_warning,
-                                   .module_budget = module_budget};
+    usp_context_options options = {.sysroot = sysroot, .module_budget = module_budget};
+    return cli_create_context_with(options, symbols, context, err);
+}
+
+usp_status cli_create_context_with(usp_context_options options, const cli_words *symbols,
+                                   usp_context **context, usp_error *err) {
+    options.size = sizeof options;
+    options.on_warning = show_warning;
     cli_watch_downloads(&options, can_redraw(stderr));
     USP_TRY(usp_context_create(&options, context, err));
     cli_log_requests(*context);

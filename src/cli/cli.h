@@ -43,6 +43,7 @@ struct cli_command {
     const char *summary;
     const char *help;  /* usage, options and examples */
     bool runs_program; /* so its options end at the first operand */
+    bool is_own_program; /* it is started under its name, and not as "unspool NAME" */
     int (*run)(cli_call *call);
 };
 
@@ -55,12 +56,19 @@ bool cli_run_as_other_tool(int argument_count, char **arguments, int *exit_statu
 /* Parses the arguments, the options of every command among them, and creates the context. On
  * false, all has been said and the command returns `call->exit_status`. */
 bool cli_start(cli_call *call, const cli_option *options, size_t option_count);
+/* Only parses, and knows no other options than these. Returns the exit status. */
+int cli_parse_options(cli_call *call, const cli_option *options, size_t option_count);
 
 /* A context with the places that the environment names, and `symbols` before them. Files that it
  * maps are named if they are cut short while in use. */
 usp_status cli_create_context(const char *sysroot, const cli_words *symbols, size_t module_budget,
                               usp_context **context, usp_error *err);
+/* The same with any options. It sets their size and their callbacks. */
+usp_status cli_create_context_with(usp_context_options options, const cli_words *symbols,
+                                   usp_context **context, usp_error *err);
 
+/* Sends the lines of the next four to `stream`, or to standard error again if that is NULL. */
+void cli_set_log(FILE *stream, bool shows_warnings);
 /* Each prints a line to standard error; the first two return the exit status. */
 int cli_fail(const usp_error *err);
 int cli_fail_usage(const cli_call *call, const char *format, ...) USP_PRINTF(2, 3);

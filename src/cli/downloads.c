@@ -80,6 +80,12 @@ void cli_log_requests(usp_context *context) {
         places->http.on_reply = log_reply;
 }
 
+void cli_limit_downloads(usp_context *context, uint64_t seconds) {
+    enum { LONGEST_LIMIT = INT32_MAX / 1000 }; /* libcurl counts milliseconds in an int */
+    usp_places *places = context->locator.state;
+    places->http.max_seconds = (long)usp_min(seconds, LONGEST_LIMIT);
+}
+
 void cli_let_interruptions_cancel_downloads(void) {
     atomic_store(&may_be_cancelled, true);
 }

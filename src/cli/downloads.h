@@ -9,6 +9,8 @@
 void cli_watch_downloads(usp_context_options *options, bool can_redraw);
 /* Prints how each request to a server ends, if DEBUGINFOD_VERBOSE is set. */
 void cli_log_requests(usp_context *context);
+/* Sets the time for one download; 0 is no limit. */
+void cli_limit_downloads(usp_context *context, uint64_t seconds);
 
 /* A command that catches signals takes the first Ctrl-C to end its recording, and then still needs
  * its downloads. So the second function cancels them only after the first has been called. It is

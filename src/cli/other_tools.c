@@ -20,6 +20,8 @@ bool cli_run_as_other_tool(int argument_count, char **arguments, int *exit_statu
         *exit_status = cli_run_llvm_symbolizer(argument_count, arguments, true);
     else if (is_called(program, "addr2line"))
         *exit_status = cli_run_addr2line(argument_count, arguments);
+    else if (is_called(program, "minidump-stackwalk"))
+        *exit_status = cli_run_minidump_stackwalk(argument_count, arguments);
     else
         return false;
     return true;

@@ -79,7 +79,7 @@ static int print_input(printer *p, const cli_call *call, const char *path, uint3
         return CLI_EXIT_OK;
     /* Among several, the lines must stay in step with the files. */
     if (p->wants_json && call->operands.count > 1)
-        usp_write_stacks_failure_json(p->to.stream, &err);
+        usp_write_stacks_failure_json(p->to.stream, path, &err);
     return cli_fail(&err);
 }
 

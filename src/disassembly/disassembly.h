@@ -57,4 +57,8 @@ typedef struct usp_disassembly {
 usp_status usp_disassemble(const usp_registers *registers, const usp_memory *memory,
                            usp_disassembly *result, usp_error *err);
 
+/* Whether the mnemonic matches one of `patterns`, which blanks separate. A pattern that ends in an
+ * asterisk matches whatever starts with the rest. */
+bool usp_disassembly_matches(const usp_disassembly *instruction, const char *patterns);
+
 #endif

@@ -1,6 +1,7 @@
 #include "locate/cache.h"
 
 #include "locate/cabinet.h"
+#include "locate/urls.h"
 #include "module/context.h"
 #include "os/folder.h"
 
@@ -120,7 +121,7 @@ static bool report(const usp_proposer *p, const char *origin, const usp_error *f
     return false;
 }
 
-bool usp_cache_keep(const usp_proposer *p, usp_incoming_file *file) {
+static bool keep_and_offer(const usp_proposer *p, usp_incoming_file *file) {
     usp_error err;
     bool is_whole = false;
     usp_status status = examine(p, file, &is_whole, &err);
@@ -133,6 +134,13 @@ bool usp_cache_keep(const usp_proposer *p, usp_incoming_file *file) {
         return usp_searcher_offer(p->searcher, file->output.path, USP_EVIDENCE_IDENTITY);
     usp_output_file_discard(&file->output);
     return report(p, file->origin, &err);
+}
+
+bool usp_cache_keep(const usp_proposer *p, usp_incoming_file *file) {
+    bool is_taken = keep_and_offer(p, file);
+    if (is_taken && usp_is_http_url(file->origin))
+        usp_searcher_note_url(p->searcher, file->origin);
+    return is_taken;
 }
 
 bool usp_cache_unpack(const usp_proposer *p, const char *path, const char *origin) {

@@ -189,6 +189,11 @@ bool usp_searcher_offer_copy(const usp_searcher *s, const char *path, const char
     return conclude(s, origin, USP_EVIDENCE_IDENTITY, status, &err);
 }
 
+void usp_searcher_note_url(const usp_searcher *s, const char *url) {
+    if (s->search)
+        s->search->url = usp_arena_copy(&s->search->paths, url, strlen(url));
+}
+
 usp_status usp_searcher_judge(const usp_searcher *s, const char *path, const char *origin,
                               usp_error *err) {
     usp_mapped_file *file = NULL;

@@ -12,6 +12,7 @@ typedef struct usp_attempt {
 
 typedef struct usp_search {
     usp_binary *found; /* owned; NULL if none */
+    const char *url; /* that this search has downloaded it from, or NULL */
     bool is_verified;  /* else only its name speaks for it */
     usp_error problem; /* the most telling reason why none was taken */
     bool has_warned;   /* the context's listener hears of such reasons, so do not repeat it */
@@ -47,6 +48,8 @@ usp_status usp_searcher_judge(const usp_searcher *searcher, const char *path, co
                               usp_error *err);
 /* Offers a copy of a file that is about to be removed. The copy is called `origin`. */
 bool usp_searcher_offer_copy(const usp_searcher *searcher, const char *path, const char *origin);
+/* Records where the file that was just taken has been downloaded from. */
+void usp_searcher_note_url(const usp_searcher *searcher, const char *url);
 /* Whether a locator may take long, as a download does. Notes a refusal in the search. */
 bool usp_searcher_may_wait(const usp_searcher *searcher);
 /* Records a failure at a place that is not a file to offer. */

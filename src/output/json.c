@@ -81,6 +81,11 @@ void usp_json_number(usp_json *json, const char *key, uint64_t value) {
         fprintf(json->out, "%" PRIu64, value);
 }
 
+void usp_json_signed(usp_json *json, const char *key, int64_t value) {
+    start_value(json, key);
+    usp_write_integer(json->out, value);
+}
+
 void usp_json_number_if(usp_json *json, bool is_known, const char *key, uint64_t value) {
     if (is_known)
         usp_json_number(json, key, value);

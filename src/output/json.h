@@ -27,6 +27,7 @@ void usp_json_flag(usp_json *json, const char *key, bool value);
 /* Writes null if `text` is NULL. */
 void usp_json_string(usp_json *json, const char *key, const char *text);
 void usp_json_number(usp_json *json, const char *key, uint64_t value);
+void usp_json_signed(usp_json *json, const char *key, int64_t value);
 /* Writes null unless the value `is_known`. */
 void usp_json_number_if(usp_json *json, bool is_known, const char *key, uint64_t value);
 /* A finite number, with all the digits that are needed to read it back. */

@@ -8,13 +8,26 @@
 
 /* For people: the crash, the crashed thread first, then the modules whose symbols are wanting. */
 void usp_write_stacks_text(FILE *out, const usp_stacks *stacks, bool is_coloured);
+/* Only the crash and the crashed thread. */
+void usp_write_crash_text(FILE *out, const usp_stacks *stacks, bool is_coloured);
 /* The frames of one of its threads, and how they end. */
 void usp_write_stack_text(FILE *out, const usp_stacks *stacks, const usp_named_stack *stack,
                           bool is_coloured);
 
 /* One line, in rust-minidump's schema. */
 void usp_write_stacks_json(FILE *out, const usp_stacks *stacks);
+
+typedef struct usp_json_style {
+    bool is_pretty;
+    /* As minidump-stackwalk does, this names a main module where there are none, and gives the URLs
+     * of downloads, which differ between a first run and the next. */
+    bool is_stand_in;
+    bool has_no_symbol_places; /* so minidump-stackwalk would call no module's symbols missing */
+} usp_json_style;
+
+void usp_write_styled_stacks_json(FILE *out, const usp_stacks *stacks, const usp_json_style *style);
+
 /* The line that stands for an input that could not be used. */
-void usp_write_stacks_failure_json(FILE *out, const usp_error *err);
+void usp_write_stacks_failure_json(FILE *out, const char *path, const usp_error *err);
 
 #endif

@@ -122,6 +122,16 @@ static void put_modules(const writer *w) {
     }
 }
 
+void usp_write_crash_text(FILE *out, const usp_stacks *stacks, bool is_coloured) {
+    const usp_snapshot *snapshot = stacks->snapshot;
+    writer w = {.to = {out, is_coloured}, .stacks = stacks};
+    put_heading(&w);
+    if (snapshot->crash.thread)
+        put_thread(&w, snapshot->crashed_thread, true);
+    else if (snapshot->details.has_requesting_thread)
+        put_thread(&w, snapshot->details.requesting_thread, false);
+}
+
 void usp_write_stacks_text(FILE *out, const usp_stacks *stacks, bool is_coloured) {
     const usp_snapshot *snapshot = stacks->snapshot;
     usp_twin *twins = usp_find_twins(stacks, snapshot->allocator);

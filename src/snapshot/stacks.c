@@ -212,6 +212,8 @@ static usp_status report_on(usp_namer *namer, const usp_loaded_module *loaded,
         const usp_search *search = usp_module_search(module, role);
         if (!search)
             continue;
+        if (search->url)
+            report->url = search->url;
         if (search->found)
             report->is_unverified |= !search->is_verified && !(is_code && loaded->is_own_file);
         else if (!report->problem && search->problem.status != USP_E_MISSING)

@@ -14,7 +14,6 @@ enum {
     MAX_THREADS = 1 << 18,
     MAX_MODULES = 16384,
     MAX_VDSO_SIZE = 1 << 20,
-    MAX_UNLOADED_MODULES = 256, /* that are searched; Windows remembers only 64 */
     MAX_TEXT_SIZE = 1024,
     CPSR_THUMB = 1 << 5,
 };
@@ -401,7 +400,7 @@ usp_status usp_snapshot_finish(usp_snapshot *snapshot, usp_error *err) {
 
 const usp_loaded_module *usp_snapshot_next_unloaded(const usp_snapshot *snapshot, uint64_t address,
                                                     size_t *position) {
-    while (*position < usp_min(snapshot->unloaded_modules.count, MAX_UNLOADED_MODULES)) {
+    while (*position < usp_min(snapshot->unloaded_modules.count, USP_MAX_SEARCHED_UNLOADED)) {
         const usp_loaded_module *former = &snapshot->unloaded_modules.items[(*position)++];
         if (address - former->address < former->size)
             return former;

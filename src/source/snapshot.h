@@ -192,6 +192,8 @@ usp_memory usp_snapshot_memory_with_constants(const usp_snapshot *snapshot);
 
 usp_status usp_snapshot_finish(usp_snapshot *snapshot, usp_error *err);
 
+enum { USP_MAX_SEARCHED_UNLOADED = 256 }; /* Windows remembers only 64 unloaded modules */
+
 /* The unloaded modules that were once at an address: start `position` at 0. NULL after the last. */
 const usp_loaded_module *usp_snapshot_next_unloaded(const usp_snapshot *snapshot, uint64_t address,
                                                     size_t *position);

@@ -1,20 +1,6 @@
 #include "disassembly/capstone/operands.h"
 
-#include "base/text.h"
 #include "machine/memory.h"
-
-bool usp_mnemonic_matches(const usp_operands *operands, const char *patterns) {
-    usp_bytes mnemonic = usp_bytes_of_string(operands->result->mnemonic);
-    for (usp_bytes rest = usp_bytes_of_string(patterns); rest.size > 0;) {
-        usp_bytes pattern = usp_take_word(&rest);
-        bool is_prefix = pattern.data[pattern.size - 1] == '*';
-        size_t size = pattern.size - is_prefix;
-        if (usp_bytes_start_with(mnemonic, pattern.data, size) &&
-            (is_prefix || size == mnemonic.size))
-            return true;
-    }
-    return false;
-}
 
 uint64_t usp_operands_address_part(const usp_operands *operands, unsigned number) {
     if (!usp_registers_has(operands->registers, number)) {

@@ -20,9 +20,9 @@ typedef struct usp_operands {
 typedef void usp_operands_fn(const usp_operands *operands);
 usp_operands_fn usp_x86_read_operands, usp_aarch64_read_operands, usp_arm_read_operands;
 
-/* Whether the mnemonic matches one of `patterns`, which blanks separate. A pattern that ends in an
- * asterisk matches whatever starts with the rest. */
-bool usp_mnemonic_matches(const usp_operands *operands, const char *patterns);
+static inline bool usp_mnemonic_matches(const usp_operands *operands, const char *patterns) {
+    return usp_disassembly_matches(operands->result, patterns);
+}
 
 /* The value of a register that a memory operand names. If that is not known, as it never is for
  * USP_NO_REGISTER, the accesses become unknown. */
