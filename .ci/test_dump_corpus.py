@@ -6,7 +6,7 @@ from itertools import takewhile
 import pytest
 
 from support.run import ROOT, unspool
-from support.stacks import outline, report
+from support.stacks import outline, report, stackwalk
 
 CORPUS = ROOT.parent / "shared" / "corpus" / "dumps"
 CASES = sorted(path.parent for path in CORPUS.glob("*/expected.json"))
@@ -56,28 +56,38 @@ def test_recorded_facts_and_frames(case):
     assert "Thread" in unspool("stack", *arguments(case)).stdout
 
 
+def assert_has(found, recorded, where):
+    """Objects may have further members, at any depth."""
+    if isinstance(recorded, dict) and isinstance(found, dict):
+        for key, value in recorded.items():
+            assert key in found, f"{where}.{key}"
+            assert_has(found[key], value, f"{where}.{key}")
+    elif isinstance(recorded, list) and isinstance(found, list):
+        assert len(found) == len(recorded), where
+        for index, (ours, theirs) in enumerate(zip(found, recorded)):
+            assert_has(ours, theirs, f"{where}[{index}]")
+    else:
+        assert (type(found), found) == (type(recorded), recorded), where
+
+
+def drop_scanned_frames(found, recorded):
+    """A thread whose recorded stack has no scanned frame keeps all of its frames and their count."""
+    count = len(unguessed(recorded["frames"]))
+    if count < len(recorded["frames"]):
+        for thread in (found, recorded):
+            thread["frames"] = thread["frames"][:count]
+            thread["frame_count"] = len(thread["frames"])
+
+
 @pytest.mark.parametrize("case", REPORTED, ids=lambda case: case.name)
 def test_the_whole_report_is_rust_minidumps(case):
     recorded = json.loads((case / "recorded.json").read_text())
-    result = report(*arguments(case))
-    assert result.keys() >= recorded.keys()
-    same = ("pid", "main_module", "status", "system_info", "thread_count", "unloaded_modules")
-    assert part(result, same) == part(recorded, same)
-    assert result["crash_info"].keys() == recorded["crash_info"].keys()
-    same = ("type", "address", "crashing_thread", "assertion")
-    assert part(result["crash_info"], same) == part(recorded["crash_info"], same)
-    assert (
-        result["crashing_thread"]["frames"][0]["registers"]
-        == recorded["crashing_thread"]["frames"][0]["registers"]
-    )
-
-    for found, module in zip(result["modules"], recorded["modules"], strict=True):
-        same = module.keys() - {"missing_symbols"}
-        assert part(found, same) == part(module, same)
-    for found, thread in zip(result["threads"], recorded["threads"], strict=True):
-        same = ("thread_id", "thread_name")
-        assert part(found, same) == part(thread, same)
-        frames = unguessed(thread["frames"])
-        assert [part(a, b) for a, b in zip(found["frames"], frames)] == frames
-        if len(frames) == len(thread["frames"]):
-            assert found["frame_count"] == len(frames), outline(found)
+    symbols = [case / "symbols"] if (case / "symbols").exists() else []
+    found = json.loads(stackwalk("--json", "--pretty", case / "crash.dmp", *symbols).stdout)
+    drop_scanned_frames(found["crashing_thread"], recorded["crashing_thread"])
+    for ours, theirs in zip(found["threads"], recorded["threads"], strict=True):
+        drop_scanned_frames(ours, theirs)
+    # The disassemblers spell operands differently, so only the mnemonic is compared.
+    for crash in (found["crash_info"], recorded["crash_info"]):
+        crash["instruction"] = crash["instruction"] and crash["instruction"].split()[0]
+    assert_has(found, recorded, "report")

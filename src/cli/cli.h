@@ -41,8 +41,8 @@ typedef struct cli_call {
 struct cli_command {
     const char *name;
     const char *summary;
-    const char *help;  /* usage, options and examples */
-    bool runs_program; /* so its options end at the first operand */
+    const char *help;    /* usage, options and examples */
+    bool runs_program;   /* so its options end at the first operand */
     bool is_own_program; /* it is started under its name, and not as "unspool NAME" */
     int (*run)(cli_call *call);
 };

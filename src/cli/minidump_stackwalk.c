@@ -104,7 +104,8 @@ static const char *find_misuse(job *j) {
         return "--brief shortens the text, so it does not go with --json";
     if (j->is_pretty && prints_text(j) && !j->cyborg.path)
         return "--pretty indents the JSON, so it does not go with --human or --brief";
-    if (!is_among(j->features, (const char *[]){"stable-basic", "stable-all", "unstable-all", NULL}))
+    if (!is_among(j->features,
+                  (const char *[]){"stable-basic", "stable-all", "unstable-all", NULL}))
         return "--features takes stable-basic, stable-all or unstable-all";
     if (!shows_warnings(j) && !is_among(j->level, (const char *[]){"off", "error", NULL}))
         return "--verbose takes off, error, warn, info, debug or trace";
@@ -129,9 +130,8 @@ static usp_status create_context(job *j, usp_error *err) {
     bool is_listed = add_paths(&places, &j->paths, 0) && add_paths(&places, &j->call.operands, 1) &&
                      usp_vector_append(NULL, &places, j->urls.items, j->urls.count);
     usp_context_options options = {.cache_folder = j->cache_folder};
-    usp_status status = is_listed
-                            ? cli_create_context_with(options, &places, &j->call.context, err)
-                            : usp_fail_memory(err);
+    usp_status status = is_listed ? cli_create_context_with(options, &places, &j->call.context, err)
+                                  : usp_fail_memory(err);
     usp_vector_deinit(NULL, &places);
     if (status == USP_OK)
         cli_limit_downloads(j->call.context, j->timeout_seconds);

@@ -12,7 +12,7 @@ typedef struct usp_attempt {
 
 typedef struct usp_search {
     usp_binary *found; /* owned; NULL if none */
-    const char *url; /* that this search has downloaded it from, or NULL */
+    const char *url;   /* that this search has downloaded it from, or NULL */
     bool is_verified;  /* else only its name speaks for it */
     usp_error problem; /* the most telling reason why none was taken */
     bool has_warned;   /* the context's listener hears of such reasons, so do not repeat it */

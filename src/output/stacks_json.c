@@ -18,14 +18,16 @@ static void put_error(usp_json *json, const char *key, const usp_error *err) {
     usp_json_string(json, key, err ? usp_error_format(err, message, sizeof message) : NULL);
 }
 
-static void put_extent(const usp_stacks_json *w, const usp_loaded_module *loaded, const usp_identity *identity) {
+static void put_extent(const usp_stacks_json *w, const usp_loaded_module *loaded,
+                       const usp_identity *identity) {
     char id[USP_IDENTITY_TEXT_SIZE];
     usp_identity_code_id(identity, id);
     for (char *at = id; *at; at++)
         *at = (char)tolower(*at);
     usp_json_string(w->json, "filename", usp_module_name(loaded->module));
-    usp_stacks_json_address(w, "base_addr", loaded->address);
-    usp_stacks_json_address(w, "end_addr", loaded->address + loaded->size);
+    bool is_placed = loaded->placing == USP_PLACED_AT_ADDRESS;
+    usp_stacks_json_address_if(w, is_placed, "base_addr", loaded->address);
+    usp_stacks_json_address_if(w, is_placed, "end_addr", loaded->address + loaded->size);
     usp_json_string(w->json, "code_id", id);
     usp_json_string(w->json, "cert_subject", loaded->signer);
 }
@@ -38,14 +40,17 @@ static void put_module(const usp_stacks_json *w, const usp_loaded_module *loaded
     char id[USP_IDENTITY_TEXT_SIZE];
     usp_json_open_object(w->json, NULL);
     put_extent(w, loaded, identity);
-    usp_json_string(w->json, "debug_file", usp_base_name(spec->debug_name ? spec->debug_name : spec->path));
+    usp_json_string(w->json, "debug_file",
+                    usp_base_name(spec->debug_name ? spec->debug_name : spec->path));
     usp_json_string(w->json, "debug_id",
-               identity->has_guid ? usp_identity_debug_id(identity, id)
-                                  : "000000000000000000000000000000000");
+                    identity->has_guid ? usp_identity_debug_id(identity, id)
+                                       : "000000000000000000000000000000000");
     usp_json_string(w->json, "version", loaded->version);
     usp_json_flag(w->json, "loaded_symbols", has_symbols);
-    usp_json_flag(w->json, "missing_symbols", report->is_used && !has_symbols && !style->has_no_symbol_places);
-    usp_json_flag(w->json, "corrupt_symbols", report->problem && report->problem->status == USP_E_MALFORMED);
+    usp_json_flag(w->json, "missing_symbols",
+                  report->is_used && !has_symbols && !style->has_no_symbol_places);
+    usp_json_flag(w->json, "corrupt_symbols",
+                  report->problem && report->problem->status == USP_E_MALFORMED);
     usp_json_string(w->json, "symbol_url", style->is_stand_in ? report->url : NULL);
     usp_json_flag(w->json, "unverified", report->is_unverified);
     put_error(w->json, "problem", report->problem);
@@ -61,8 +66,10 @@ static bool has_signer(const usp_loaded_modules *modules) {
 
 static void put_modules(const usp_stacks_json *w, const usp_json_style *style) {
     const usp_snapshot *snapshot = w->snapshot;
-    usp_json_number_if(w->json, snapshot->modules.count > 0 || style->is_stand_in, "main_module", 0);
-    usp_json_flag(w->json, "modules_contains_cert_info", has_signer(&snapshot->modules) || has_signer(&snapshot->unloaded_modules));
+    usp_json_number_if(w->json, snapshot->modules.count > 0 || style->is_stand_in, "main_module",
+                       0);
+    usp_json_flag(w->json, "modules_contains_cert_info",
+                  has_signer(&snapshot->modules) || has_signer(&snapshot->unloaded_modules));
     usp_json_open_array(w->json, "modules");
     for (size_t i = 0; i < snapshot->modules.count; i++)
         put_module(w, &snapshot->modules.items[i], &w->stacks->modules[i], style);

@@ -111,7 +111,8 @@ void usp_stacks_json_put_crash(const usp_stacks_json *w) {
 
     usp_json_open_object(w->json, "crash_info");
     usp_json_string(w->json, "type", crash->reason);
-    usp_stacks_json_address_if(w, crash->reason, "address", crash->address);
+    usp_stacks_json_address_if(w, crash->reason && !w->snapshot->lacks_crash_address, "address",
+                               crash->address);
     usp_json_number_if(w->json, thread != USP_NO_THREAD, "crashing_thread", thread);
     usp_json_string(w->json, "assertion", w->snapshot->assertion);
     put_adjusted_address(w, &inquest);

@@ -14,7 +14,7 @@ static const struct {
 static const char *const trust_of_method[] = {
     [USP_METHOD_REGISTERS] = "context", [USP_METHOD_TABLE] = "cfi",
     [USP_METHOD_ANALYSIS] = "cfi",      [USP_METHOD_FRAME_POINTER] = "frame_pointer",
-    [USP_METHOD_SCAN] = "scan", [USP_METHOD_LISTED] = "prewalked",
+    [USP_METHOD_SCAN] = "scan",         [USP_METHOD_LISTED] = "prewalked",
 };
 
 static void put_symbol(const usp_stacks_json *w, const usp_symbol *symbol) {
@@ -37,7 +37,8 @@ static void put_inlines(const usp_stacks_json *w, const usp_named_place *place) 
     usp_json_close_array(w->json);
 }
 
-static void put_interpreted_calls(const usp_stacks_json *w, const char *key, const usp_interpreted_calls *calls) {
+static void put_interpreted_calls(const usp_stacks_json *w, const char *key,
+                                  const usp_interpreted_calls *calls) {
     if (calls && calls->count) {
         usp_json_string(w->json, "language", calls->language);
         usp_json_open_array(w->json, key);
@@ -113,7 +114,8 @@ static void put_registers(const usp_stacks_json *w, const usp_named_stack *stack
         bool is_arm_fp = arch->cpu == USP_CPU_ARM && i == USP_ARM_R0 + 11;
         if (usp_registers_has(&thread->registers, i))
             usp_stacks_json_address(w, is_arm_fp ? "fp" : arch->register_names[i],
-                        i == arch->pc ? schema_address(stack, 0) : thread->registers.values[i]);
+                                    i == arch->pc ? schema_address(stack, 0)
+                                                  : thread->registers.values[i]);
     }
     if (thread->has_flags && cpus[arch->cpu].flags_register)
         usp_stacks_json_address(w, cpus[arch->cpu].flags_register, thread->flags);
@@ -133,7 +135,8 @@ static void put_explanation(const usp_stacks_json *w, const usp_explanation *exp
     usp_json_close_array(w->json);
 }
 
-static void put_frame(const usp_stacks_json *w, const usp_named_stack *stack, size_t index, bool wants_registers) {
+static void put_frame(const usp_stacks_json *w, const usp_named_stack *stack, size_t index,
+                      bool wants_registers) {
     static const usp_symbol unknown = {.function_offset = USP_NO_OFFSET};
     const usp_frame *frame = &stack->frames[index].frame;
     const usp_named_place *place = stack->frames[index].place;
@@ -141,6 +144,7 @@ static void put_frame(const usp_stacks_json *w, const usp_named_stack *stack, si
         place->symbol_count ? &place->symbols[place->symbol_count - 1] : &unknown;
     uint64_t address = schema_address(stack, index);
     uint64_t offset = address - place->load_address;
+    usp_placing placing = place->loaded ? place->loaded->placing : USP_PLACED_AT_ADDRESS;
 
     usp_json_open_object(w->json, NULL);
     usp_json_number(w->json, "frame", index);
@@ -152,12 +156,14 @@ static void put_frame(const usp_stacks_json *w, const usp_named_stack *stack, si
         usp_json_flag(w->json, "doubtful", true);
     if (frame->flags & USP_FRAME_ASSUMED)
         usp_json_flag(w->json, "assumed", true);
-    usp_stacks_json_address(w, "offset", address);
-    usp_json_string(w->json, "module", place->loaded ? usp_module_name(place->loaded->module) : NULL);
-    usp_stacks_json_address_if(w, place->loaded, "module_offset", offset);
+    usp_stacks_json_address_if(w, placing != USP_PLACED_BY_OFFSETS, "offset", address);
+    usp_json_string(w->json, "module",
+                    place->loaded ? usp_module_name(place->loaded->module) : NULL);
+    usp_stacks_json_address_if(w, place->loaded && placing != USP_PLACED_NOWHERE, "module_offset",
+                               offset);
     put_symbol(w, symbol);
     usp_stacks_json_address_if(w, symbol->function_offset <= offset, "function_offset",
-                   offset - symbol->function_offset);
+                               offset - symbol->function_offset);
     put_inlines(w, place);
     if (place->language)
         usp_json_string(w->json, "language", place->language);
@@ -171,7 +177,8 @@ static void put_frame(const usp_stacks_json *w, const usp_named_stack *stack, si
     usp_json_close_object(w->json);
 }
 
-static void put_thread_members(const usp_stacks_json *w, const usp_named_stack *stack, bool wants_registers) {
+static void put_thread_members(const usp_stacks_json *w, const usp_named_stack *stack,
+                               bool wants_registers) {
     usp_json_number(w->json, "thread_id", stack->thread->view.id);
     usp_json_string(w->json, "thread_name", stack->thread->view.name);
     usp_json_null(w->json, "last_error_value");

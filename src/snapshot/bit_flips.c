@@ -27,7 +27,8 @@ static void weigh_registers(const usp_registers *registers, usp_bit_flip *flip) 
     for (uint64_t left = registers->valid; left; left &= left - 1) {
         uint64_t value = registers->values[usp_lowest_bit(left)];
         uint64_t distance = usp_max(value, flip->address) - usp_min(value, flip->address);
-        flip->nearby_registers += flip->address > HIGHEST_LOW_ADDRESS && distance <= NEARBY_DISTANCE;
+        flip->nearby_registers +=
+            flip->address > HIGHEST_LOW_ADDRESS && distance <= NEARBY_DISTANCE;
         flip->has_poisoned_register |= is_poison(value);
     }
 }
@@ -79,7 +80,8 @@ static void try_registers(const search *s, const usp_registers *registers, uint6
 
 void usp_visit_bit_flips(const usp_inquest *inquest, usp_bit_flip_fn *visit, void *context) {
     const usp_snapshot *snapshot = inquest->snapshot;
-    if (!snapshot->has_crashed || usp_cpu_word_size(snapshot->system.cpu) != sizeof(uint64_t) ||
+    if (!snapshot->has_crashed || snapshot->lacks_crash_address ||
+        usp_cpu_word_size(snapshot->system.cpu) != sizeof(uint64_t) ||
         inquest->adjustment == USP_ADJUSTMENT_NULL_POINTER)
         return;
     search s = {inquest, 0, WORD_BITS, visit, context};

@@ -14,9 +14,9 @@ typedef enum usp_adjustment {
 } usp_adjustment;
 
 typedef enum usp_inconsistency {
-    USP_INCONSISTENT_DIVISION,       /* a division by zero, at an instruction that divides nothing */
-    USP_INCONSISTENT_PRIVILEGE,      /* a lack of privilege, at an instruction that needs none */
-    USP_INCONSISTENT_NON_CANONICAL,  /* a non-canonical address, though all are canonical */
+    USP_INCONSISTENT_DIVISION,      /* a division by zero, at an instruction that divides nothing */
+    USP_INCONSISTENT_PRIVILEGE,     /* a lack of privilege, at an instruction that needs none */
+    USP_INCONSISTENT_NON_CANONICAL, /* a non-canonical address, though all are canonical */
     USP_INCONSISTENT_ALLOWED_ACCESS, /* a refused access, which the memory map allows */
     USP_INCONSISTENT_ABSENT_ACCESS,  /* a refused access, which the instruction does not make */
     USP_INCONSISTENCY_COUNT,

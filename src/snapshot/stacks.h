@@ -17,7 +17,7 @@ typedef struct usp_module_report {
     bool has_binary, has_debug_file;
     bool has_names;     /* for any frame */
     bool is_unverified; /* a file was taken on its name alone */
-    const char *url; /* that a file was downloaded from, or NULL; borrowed from the module */
+    const char *url;    /* that a file was downloaded from, or NULL; borrowed from the module */
     /* Why a file that was found could not be used, or NULL. Borrowed from the module. */
     const usp_error *problem;
     usp_problems problems; /* all that there is to warn of, a missing binary included */

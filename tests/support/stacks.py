@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from support.run import compile_program, run, unspool
+from support.run import BUILD, compile_program, run, unspool
 
 
 class Target(NamedTuple):
@@ -110,6 +110,10 @@ def lldb_minidump(program, how, folder):
 
 def report(*arguments):
     return json.loads(unspool("stack", "--json", *arguments).stdout)
+
+
+def stackwalk(*arguments, **options):
+    return run(BUILD / "drop-in" / "minidump-stackwalk", *arguments, **options)
 
 
 def functions(thread, module=None):
