@@ -2,6 +2,7 @@
 
 #include "machine/instruction.h"
 #include "module/context.h"
+#include "snapshot/cause.h"
 #include "snapshot/language_calls.h"
 #include "unwind/walker.h"
 
@@ -270,6 +271,12 @@ static usp_status build(builder *b, usp_error *err) {
         if (stacks->modules[i].is_used)
             USP_TRY(
                 report_on(&b->maker->namer, &snapshot->modules.items[i], &stacks->modules[i], err));
+    usp_cause cause;
+    if (!usp_find_cause(snapshot,
+                        crashed < snapshot->threads.count ? &stacks->stacks[crashed] : NULL,
+                        &stacks->arena, &cause))
+        return usp_fail_memory(err);
+    stacks->cause = cause.text;
     return sign(stacks, err);
 }
 

@@ -58,7 +58,7 @@ def test_each_stack_ends_with_its_call_even_after_a_stop(tmp_path, cpu):
 
 
 def test_the_numbers_of_calls_are_those_of_the_kernels_headers():
-    table = (ROOT / "src/source/wall/linux/call_names.c").read_text()
+    table = (ROOT / "src/source/call_names.c").read_text()
     rows = re.findall(r'\{"(\w+)", \{(.*?)\}\}', table)
     other_names = {"_newselect": "select", "mmap2": "mmap", "fstatat64": "newfstatat",
                    "_llseek": "lseek"}

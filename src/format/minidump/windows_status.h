@@ -1,12 +1,16 @@
-/* The codes of Windows exceptions whose parameters we read. Specification: ntstatus.h, and each
+/* The codes of Windows exceptions that we explain. Specification: ntstatus.h, and each
  * runtime's own headers. */
 #ifndef USP_FORMAT_MINIDUMP_WINDOWS_STATUS_H
 #define USP_FORMAT_MINIDUMP_WINDOWS_STATUS_H
 
 #define USP_STATUS_GCC_THROW 0x20474343U
 #define USP_STATUS_FATAL_APP_EXIT 0x40000015U
+#define USP_STATUS_BREAKPOINT 0x80000003U
 #define USP_STATUS_ACCESS_VIOLATION 0xc0000005U
 #define USP_STATUS_IN_PAGE_ERROR 0xc0000006U
+#define USP_STATUS_ILLEGAL_INSTRUCTION 0xc000001dU
+#define USP_STATUS_DIVISION_BY_ZERO 0xc0000094U
+#define USP_STATUS_PRIVILEGED_INSTRUCTION 0xc0000096U
 #define USP_STATUS_STACK_OVERFLOW 0xc00000fdU
 #define USP_STATUS_STOWED_EXCEPTION 0xc000027bU
 #define USP_STATUS_HEAP_CORRUPTION 0xc0000374U

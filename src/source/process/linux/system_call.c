@@ -32,19 +32,6 @@ static const convention conventions[] = {
 };
 static const convention thumb_convention = {{0, 1, 2, 3, 4, 5}, 0, 7, 15, {0, 0xdf}, 2, 6, false};
 
-int32_t usp_call_number(const usp_call_numbers *numbers, usp_cpu cpu) {
-    switch (cpu) {
-    case USP_CPU_X86_64:
-        return numbers->x86_64;
-    case USP_CPU_X86:
-        return numbers->x86;
-    case USP_CPU_AARCH64:
-        return numbers->aarch64;
-    default:
-        return numbers->arm;
-    }
-}
-
 /* The kernel shows the number in decimal, and then the arguments, sp and the pc. */
 bool usp_parse_waiting_call(usp_bytes text, usp_cpu cpu, usp_system_call *call) {
     usp_bytes line = {0};

@@ -2,26 +2,7 @@
 #ifndef USP_SOURCE_PROCESS_LINUX_SYSTEM_CALL_H
 #define USP_SOURCE_PROCESS_LINUX_SYSTEM_CALL_H
 
-#include "base/bytes.h"
-
-#include <unspool/machine.h>
-
-enum { USP_CALL_ARGUMENTS = 6, USP_NO_CALL = -1 };
-
-typedef struct usp_system_call {
-    usp_cpu cpu;
-    int32_t number; /* USP_NO_CALL if the thread entered the kernel in another way */
-    uint64_t arguments[USP_CALL_ARGUMENTS];
-    int64_t result; /* only for a thread that has stopped */
-    uint64_t pc;
-} usp_system_call;
-
-/* A call's number on each CPU, or USP_NO_CALL. */
-typedef struct usp_call_numbers {
-    int32_t x86_64, x86, aarch64, arm;
-} usp_call_numbers;
-
-int32_t usp_call_number(const usp_call_numbers *numbers, usp_cpu cpu);
+#include "source/call_names.h"
 
 /* From the text of /proc/TID/syscall. False if the thread is running, or waits in no call. */
 bool usp_parse_waiting_call(usp_bytes text, usp_cpu cpu, usp_system_call *call);

@@ -8,8 +8,8 @@
  * A running thread is asked to stop, and sampled when it has. That may take several rounds on a
  * busy machine, but it runs none of its own code meanwhile, so the sample counts for them all. */
 #include "os/thread.h"
+#include "source/call_names.h"
 #include "source/process/linux/registers.h"
-#include "source/wall/linux/call_names.h"
 #include "source/wall/linux/dormancy.h"
 #include "source/wall/linux/stacks.h"
 #include "source/wall/linux/stopper.h"

@@ -4,7 +4,7 @@
 #include "machine/arch.h"
 #include "module/context.h"
 #include "os/thread.h"
-#include "source/wall/linux/call_names.h"
+#include "source/call_names.h"
 #include "stack/jit_walk.h"
 
 enum {

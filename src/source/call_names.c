@@ -1,4 +1,4 @@
-#include "source/wall/linux/call_names.h"
+#include "source/call_names.h"
 
 enum { NONE = USP_NO_CALL, X86_SOCKETCALL = 102, X86_IPC = 117 };
 
@@ -183,6 +183,19 @@ static const struct {
     {"semtimedop", X86_IPC, 4},       {"msgsnd", X86_IPC, 11},
     {"msgrcv", X86_IPC, 12},
 };
+
+int32_t usp_call_number(const usp_call_numbers *numbers, usp_cpu cpu) {
+    switch (cpu) {
+    case USP_CPU_X86_64:
+        return numbers->x86_64;
+    case USP_CPU_X86:
+        return numbers->x86;
+    case USP_CPU_AARCH64:
+        return numbers->aarch64;
+    default:
+        return numbers->arm;
+    }
+}
 
 bool usp_call_resumes_another(const usp_system_call *call) {
     static const usp_call_numbers restart_syscall = {219, 0, 128, 0};
