@@ -59,7 +59,7 @@ set(cli_sources ${sources})
 list(FILTER cli_sources INCLUDE REGEX "^src/cli/")
 list(REMOVE_ITEM sources ${cli_sources})
 
-file(GLOB page_files CONFIGURE_DEPENDS src/output/flame_graph/*)
+file(GLOB page_files CONFIGURE_DEPENDS src/output/flame_graph/* src/output/triage_page/*)
 add_custom_command(OUTPUT embedded.c DEPENDS ${page_files} cmake/embed.cmake VERBATIM
   COMMAND ${CMAKE_COMMAND} "-DFILES=${page_files}" -DOUTPUT=embedded.c
           -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)

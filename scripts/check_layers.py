@@ -22,6 +22,7 @@ LAYERS = [
     ["stack"],
     ["source"],
     ["profile", "snapshot", "self"],
+    ["triage"],
     ["output", "saved"],
     ["crash", "heap"],
     ["cli"],

@@ -73,14 +73,14 @@ int cli_fail_usage(const cli_call *call, const char *format, ...) {
     return CLI_EXIT_USAGE;
 }
 
-static bool can_redraw(FILE *stream) {
+bool cli_can_redraw(FILE *stream) {
     const char *terminal = getenv("TERM");
     return cli_is_terminal(stream) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
 bool cli_wants_colour(FILE *stream) {
     const char *refusal = getenv("NO_COLOR");
-    return can_redraw(stream) && !(refusal && refusal[0]);
+    return cli_can_redraw(stream) && !(refusal && refusal[0]);
 }
 
 /* `attached` receives the value in "--name=value" or "-nvalue", or NULL. */
@@ -183,7 +183,7 @@ usp_status cli_create_context_with(usp_context_options options, const cli_words 
                                    usp_context **context, usp_error *err) {
     options.size = sizeof options;
     options.on_warning = show_warning;
-    cli_watch_downloads(&options, can_redraw(stderr));
+    cli_watch_downloads(&options, cli_can_redraw(stderr));
     USP_TRY(usp_context_create(&options, context, err));
     cli_log_requests(*context);
     cli_guard_files(*context);

@@ -47,8 +47,8 @@ struct cli_command {
     int (*run)(cli_call *call);
 };
 
-extern const cli_command cli_record, cli_report, cli_diff, cli_stack, cli_symbolize, cli_inspect,
-    cli_dump_syms, cli_store, cli_wasm;
+extern const cli_command cli_record, cli_report, cli_diff, cli_stack, cli_triage, cli_symbolize,
+    cli_inspect, cli_dump_syms, cli_store, cli_wasm;
 
 /* If the program was started under another tool's name, acts as that tool and returns true. */
 bool cli_run_as_other_tool(int argument_count, char **arguments, int *exit_status);
@@ -78,8 +78,9 @@ void cli_warn(const char *format, ...) USP_PRINTF(1, 2);
 /* Says why a module's names or lines may be missing. A debug file that is absent is no news. */
 void cli_warn_of_problems(usp_module *module);
 
-/* Whether `stream` is a terminal, and whether it may then be coloured. */
+/* Whether `stream` is a terminal, and whether a line may then be redrawn, or be coloured. */
 bool cli_is_terminal(FILE *stream);
+bool cli_can_redraw(FILE *stream);
 bool cli_wants_colour(FILE *stream);
 
 /* Turns the fault on a mapped file that has shrunk, and the signal for an output that outgrows

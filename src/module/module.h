@@ -11,6 +11,10 @@
 usp_status usp_module_declare(usp_context *context, const usp_module_spec *spec,
                               usp_module **module, usp_error *err);
 
+/* Releases a reference. Later declarations no longer find the module, so it goes with its last
+ * reference instead of being kept for reuse. */
+void usp_module_retire(usp_module *module);
+
 usp_context *usp_module_context(const usp_module *module);
 const usp_allocator *usp_module_allocator(const usp_module *module);
 const usp_module_spec *usp_module_spec_of(const usp_module *module);

@@ -154,7 +154,7 @@ static usp_module *find_or_create(usp_context *context, const usp_module_spec *s
     return module;
 }
 
-static void retire(usp_module *module) {
+void usp_module_retire(usp_module *module) {
     usp_module_registry *registry = &module->context->registry;
     usp_mutex_lock(&registry->lock);
     unlist(registry, module);
@@ -169,7 +169,7 @@ static usp_status declare(usp_context *context, const usp_module_spec *spec, usp
     *module = find_or_create(context, spec);
     if (*module && (usp_module_has_expired_search(*module) ||
                     (spec->hint_count && usp_module_check_unchanged(*module, NULL) != USP_OK))) {
-        retire(*module);
+        usp_module_retire(*module);
         *module = find_or_create(context, spec);
     }
     if (!*module)

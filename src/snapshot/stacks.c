@@ -106,7 +106,8 @@ static const usp_named_place *place_of_listed(builder *b, const usp_listed_frame
 /* Leaves the frames in the maker. */
 static usp_status walk_thread(builder *b, size_t index, usp_walk *walk, usp_error *err) {
     usp_stack_maker *maker = b->maker;
-    size_t limit = (size_t)usp_min(MAX_DEPTH, b->frames_left + FREE_FRAMES);
+    size_t limit = (size_t)usp_min(maker->signature_depth ? maker->signature_depth : MAX_DEPTH,
+                                   b->frames_left + FREE_FRAMES);
     for (size_t depth = USUAL_DEPTH;; depth *= DEPTH_GROWTH) {
         size_t capacity = (size_t)usp_min(depth, limit);
         if (!usp_vector_reserve(maker->context->allocator, &maker->frames, capacity))
@@ -172,7 +173,9 @@ static usp_status add_stack(builder *b, size_t index, usp_error *err) {
     const usp_saved_thread *thread = &b->stacks->snapshot->threads.items[index];
     usp_named_stack *stack = &b->stacks->stacks[index];
     *stack = (usp_named_stack){.thread = thread};
-    if (thread->absence && thread->listed_count == 0)
+    bool is_wanted =
+        !b->maker->signature_depth || index == usp_signature_thread(b->stacks->snapshot);
+    if (!is_wanted || (thread->absence && thread->listed_count == 0))
         return USP_OK;
     usp_walk walk;
     USP_TRY((b->maker->explains ? walk_and_explain : walk_thread)(b, index, &walk, err));

@@ -49,6 +49,9 @@ typedef struct usp_stack_maker {
     usp_mixer mixer;
     USP_VECTOR(usp_frame) frames;
     bool explains; /* the caller may set this */
+    /* If the caller sets this, only the thread that the signature describes is walked, and only to
+     * so many frames. */
+    size_t signature_depth;
 } usp_stack_maker;
 
 /* Deinitialise each after a failure too. */

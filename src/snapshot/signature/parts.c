@@ -53,7 +53,7 @@ static const char system_functions[] =
     "start_thread libc_start_main_stage2 clone3 mainCRTStartup wmainCRTStartup WinMainCRTStartup "
     "wWinMainCRTStartup invoke_main BaseThreadInitThunk RtlUserThreadStart "
     /* Crash handlers */
-    "google_breakpad::* crashpad::* usp_print_trace usp_backtrace backtrace ";
+    "google_breakpad::* crashpad::* backtrace ";
 
 /* A program may have functions of these names, but not with an underscore before them. */
 static const char underscored_functions[] =

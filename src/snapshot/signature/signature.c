@@ -40,7 +40,7 @@ static bool calls_handler(const signer *s, size_t index) {
         return true;
     if (call->part != USP_PART_SYSTEM || index == 0 || call->frame_index == 0)
         return false;
-    if (s->stack->thread->absence)
+    if (s->stack->thread->listed_count)
         return !call->has_name && usp_is_own_call(call - 1) &&
                usp_is_named_like_handler(call[-1].name);
     return is_exact(call->frame) && call->frame_index + 1 < s->stack->frame_count &&

@@ -1,0 +1,10 @@
+/* How many threads can run at once. */
+#ifndef USP_OS_PROCESSORS_H
+#define USP_OS_PROCESSORS_H
+
+#include <stddef.h>
+
+/* Those that this process may use; at least 1. */
+size_t usp_processor_count(void);
+
+#endif
