@@ -12,6 +12,13 @@ static const usp_snapshot_loader *const formats[] = {
     &usp_snapshot_wasm_coredump, /* source/wasm/crash.c */
     &usp_snapshot_microdump,     /* source/dump/microdump.c */
     &usp_snapshot_wasm_trap,     /* source/wasm/crash.c */
+    /* A report may quote one of a kind that comes later here. */
+    &usp_snapshot_apple_text,        /* source/report/apple_text.c */
+    &usp_snapshot_apple_json,        /* source/report/ips.c */
+    &usp_snapshot_tombstone,         /* source/report/tombstone.c */
+    &usp_snapshot_own_report,        /* source/report/own.c */
+    &usp_snapshot_sanitizer_report,  /* source/report/sanitizer.c */
+    &usp_snapshot_backtrace_symbols, /* source/report/backtrace_symbols.c */
 };
 
 static const usp_snapshot_loader *find_format(usp_bytes bytes) {
@@ -58,7 +65,7 @@ static usp_status load(usp_snapshot *snapshot, const char *path, usp_error *err)
     const usp_snapshot_loader *format = find_format(snapshot->file->bytes);
     if (!format)
         return usp_fail(err, USP_E_UNSUPPORTED,
-                        "is not a minidump, a microdump, a core or any other known snapshot");
+                        "is not a minidump, a core, a crash report or any other known snapshot");
 
     const usp_places *places = usp_locator_places(&snapshot->context->locator);
     const char **named = usp_alloc(snapshot->allocator, places->list.count, sizeof *named);

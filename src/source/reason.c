@@ -176,6 +176,26 @@ bool usp_linux_signal_has_sender(uint32_t code) {
            (int32_t)code == SENT_TO_THREAD;
 }
 
+uint32_t usp_macos_exception_kind(const char *name) {
+    for (uint32_t kind = 1; kind < USP_COUNT_OF(exceptions); kind++)
+        if (strcmp(exceptions[kind], name) == 0)
+            return kind;
+    return 0;
+}
+
+bool usp_macos_exception_code(uint32_t kind, const char *name, uint32_t *code) {
+    for (size_t i = 0; i < USP_COUNT_OF(exception_codes); i++) {
+        const code_names *run = &exception_codes[i];
+        for (uint32_t index = 0; run->kind == kind && index < USP_COUNT_OF(run->names); index++) {
+            if (run->names[index] && strcmp(run->names[index], name) == 0) {
+                *code = run->first + index;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 const char *usp_macos_reason(usp_snapshot *snapshot, const usp_minidump_exception *exception) {
     uint32_t kind = exception->code;
     uint32_t code = exception->flags;

@@ -21,6 +21,11 @@ const char *usp_windows_status_name(uint32_t code);
 /* Of an error of the Windows API. */
 const char *usp_windows_error_name(uint32_t code);
 
+/* Their inverses, for reports in text. The first two give 0 for a name that they do not know. */
+uint32_t usp_windows_status_code(usp_bytes name);
+uint32_t usp_macos_exception_kind(const char *name);
+bool usp_macos_exception_code(uint32_t kind, const char *name, uint32_t *code);
+
 /* Whether the signal comes with the address of a fault. */
 bool usp_linux_signal_has_address(uint32_t signal, uint32_t code);
 /* Whether a process sent the signal, so that it comes with that process's id. */

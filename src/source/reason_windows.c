@@ -159,6 +159,14 @@ const char *usp_windows_status_name(uint32_t code) {
     return NULL;
 }
 
+uint32_t usp_windows_status_code(usp_bytes name) {
+    for (size_t i = 0; i < USP_COUNT_OF(statuses); i++)
+        if (strlen(statuses[i].name) == name.size &&
+            usp_bytes_start_with(name, statuses[i].name, name.size))
+            return statuses[i].code;
+    return 0;
+}
+
 static const char *describe_status(usp_snapshot *snapshot, const char *prefix, uint32_t code) {
     const char *name = usp_windows_status_name(code);
     return name ? name : usp_snapshot_format(snapshot, "%s0x%08" PRIx32, prefix, code);

@@ -373,9 +373,11 @@ usp_memory usp_snapshot_memory_with_constants(const usp_snapshot *snapshot) {
 static void finish_thread(usp_snapshot *snapshot, usp_saved_thread *thread) {
     thread->memory = usp_snapshot_memory(snapshot);
     thread->view.memory = &thread->memory;
-    if (thread->absence || thread->listed_count)
+    if (thread->absence)
         return;
     thread->view.registers = &thread->registers;
+    if (thread->listed_count)
+        return;
     uint64_t sp = usp_saved_thread_sp(thread);
     usp_saved_region stack = region_near(snapshot, sp);
     thread->memory.window_address = stack.address;

@@ -19,6 +19,8 @@ typedef struct usp_snapshot_loader {
 } usp_snapshot_loader;
 
 extern const usp_snapshot_loader usp_snapshot_minidump, usp_snapshot_microdump,
-    usp_snapshot_elf_core, usp_snapshot_wasm_coredump, usp_snapshot_wasm_trap;
+    usp_snapshot_elf_core, usp_snapshot_wasm_coredump, usp_snapshot_wasm_trap,
+    usp_snapshot_apple_text, usp_snapshot_apple_json, usp_snapshot_tombstone,
+    usp_snapshot_own_report, usp_snapshot_sanitizer_report, usp_snapshot_backtrace_symbols;
 
 #endif
