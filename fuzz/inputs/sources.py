@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from catalogue import Input
-from support import cores, made_dump, perf_records, stacks
+from support import cores, lesser_streams, made_dump, perf_records, stacks
 from support import minidump as md
 from support.arm_recording import recording_of_core
 from support.made_recording import PIPE_START, record, write_recording
@@ -64,6 +64,9 @@ def made_minidump(system: str, cpu: str) -> md.Minidump:
         BREAKPAD_THREADS: struct.pack("<3I", 3, 2, 1),
         BREAKPAD_ASSERTION: "size > 0".encode("utf-16-le").ljust(776, b"\0"),
     }
+    lesser_streams.add_all(dump)
+    code_range = (code + 0x1000, *dump.add(bytes.fromhex("ff54c808 000040f9")))
+    dump.set_entries(md.MEMORY, md.RANGE, [code_range])
     return dump
 
 

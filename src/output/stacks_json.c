@@ -125,7 +125,10 @@ void usp_write_styled_stacks_json(FILE *out, const usp_stacks *stacks,
     usp_json json = {.out = out, .is_pretty = style->is_pretty};
     usp_stacks_json w = {&json, stacks, snapshot};
     usp_json_open_object(&json, NULL);
-    usp_json_string(&json, "status", "OK");
+    bool is_cut_short = snapshot->facts.missing_size > 0;
+    usp_json_string(&json, "status", is_cut_short && !style->is_stand_in ? "TRUNCATED" : "OK");
+    if (is_cut_short)
+        usp_json_number(&json, "missing_bytes", snapshot->facts.missing_size);
     usp_json_string(&json, "input", snapshot->file ? snapshot->name : NULL);
     usp_json_string(&json, "signature", stacks->signature);
     usp_json_string(&json, "cause", stacks->cause);

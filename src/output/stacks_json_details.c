@@ -66,6 +66,38 @@ static void put_limits(usp_json *json, const usp_process_details *details) {
     usp_json_close_object(json);
 }
 
+static void put_unless_empty(usp_json *json, const char *key, const char *text) {
+    usp_json_string(json, key, text[0] ? text : NULL);
+}
+
+static void put_apple_record(const usp_stacks_json *w, const usp_apple_crash_record *record) {
+    usp_json_open_object(w->json, NULL);
+    usp_stacks_json_address_if(w, record->thread != 0, "thread", record->thread);
+    usp_stacks_json_address_if(w, record->dialog_mode != 0, "dialog_mode", record->dialog_mode);
+    usp_stacks_json_address_if(w, record->abort_cause != 0, "abort_cause", record->abort_cause);
+    put_unless_empty(w->json, "module", record->module);
+    put_unless_empty(w->json, "message", record->message);
+    put_unless_empty(w->json, "signature_string", record->signature);
+    put_unless_empty(w->json, "backtrace", record->backtrace);
+    put_unless_empty(w->json, "message2", record->second_message);
+    usp_json_close_object(w->json);
+}
+
+static void put_apple_records(const usp_stacks_json *w) {
+    const usp_crash_facts *facts = &w->snapshot->facts;
+    if (!facts->apple_records) {
+        usp_json_null(w->json, "mac_crash_info");
+        return;
+    }
+    usp_json_open_object(w->json, "mac_crash_info");
+    usp_json_number(w->json, "num_records", facts->apple_record_count);
+    usp_json_open_array(w->json, "records");
+    for (size_t i = 0; i < facts->apple_record_count; i++)
+        put_apple_record(w, &facts->apple_records[i]);
+    usp_json_close_array(w->json);
+    usp_json_close_object(w->json);
+}
+
 void usp_stacks_json_put_details(const usp_stacks_json *w) {
     const usp_process_details *details = &w->snapshot->details;
     put_handles(w->json, details);
@@ -73,7 +105,7 @@ void usp_stacks_json_put_details(const usp_stacks_json *w) {
                        details->linux_map_count);
     put_distribution(w->json, details->distribution);
     usp_json_string(w->json, "mac_boot_args", details->boot_arguments);
-    usp_json_null(w->json, "mac_crash_info");
+    put_apple_records(w);
     put_limits(w->json, details);
     usp_json_number_if(w->json, details->has_uptime, "process_uptime", details->uptime);
     usp_json_copy(w->json, "soft_errors", details->writer_errors);

@@ -181,7 +181,7 @@ static void put_thread_members(const usp_stacks_json *w, const usp_named_stack *
                                bool wants_registers) {
     usp_json_number(w->json, "thread_id", stack->thread->view.id);
     usp_json_string(w->json, "thread_name", stack->thread->view.name);
-    usp_json_null(w->json, "last_error_value");
+    usp_json_string(w->json, "last_error_value", stack->thread->last_error);
     usp_json_string(w->json, "end", usp_named_stack_end_text(stack));
     usp_frame_gap gap = usp_named_stack_gap(stack, w->stacks->max_frames);
     usp_json_number(w->json, "frame_count", stack->frame_count - gap.count);

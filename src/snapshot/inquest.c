@@ -1,5 +1,7 @@
 #include "snapshot/inquest.h"
 
+#include "format/minidump/windows_status.h"
+
 enum { MAX_GUARD_SIZE = 32 << 10 };
 
 enum { LINUX_SIGILL = 4, LINUX_SIGBUS = 7, LINUX_SIGFPE = 8, LINUX_SIGSEGV = 11 };
@@ -7,11 +9,6 @@ enum { LINUX_FPE_INTDIV = 1, LINUX_ILL_PRVOPC = 5, LINUX_SI_KERNEL = 0x80 };
 enum { MACOS_BAD_ACCESS = 1, MACOS_ARITHMETIC = 3 };
 enum { MACOS_I386_DIV = 1, MACOS_I386_GPFLT = 13 };
 enum { WINDOWS_READ, WINDOWS_WRITE, WINDOWS_EXECUTION = 8 };
-
-static const uint32_t windows_access_violation = 0xc0000005;
-static const uint32_t windows_division_by_zero = 0xc0000094;
-static const uint32_t windows_privileged_instruction = 0xc0000096;
-static const uint32_t windows_stack_overflow = 0xc00000fd;
 
 /* The instructions of x86_64 that touch exactly the memory that their operands name. */
 static const char plain_instructions[] =
@@ -40,7 +37,7 @@ static bool is_signal(const usp_snapshot *snapshot, uint32_t signal, uint32_t co
 
 static usp_refused_access refused_access_of(const usp_snapshot *snapshot) {
     const usp_minidump_exception *exception = &snapshot->facts.exception;
-    if (!is_windows_exception(snapshot, windows_access_violation) ||
+    if (!is_windows_exception(snapshot, USP_STATUS_ACCESS_VIOLATION) ||
         exception->parameter_count == 0)
         return USP_REFUSED_UNKNOWN;
     switch (exception->parameters[0]) {
@@ -134,19 +131,19 @@ static void check_accesses(usp_inquest *inquest) {
         *is_absent = !makes_access(instruction, USP_ACCESS_READ, address);
     else if (inquest->refused == USP_REFUSED_WRITE)
         *is_absent = !makes_access(instruction, USP_ACCESS_WRITE, address);
-    else if (is_windows_exception(inquest->snapshot, windows_stack_overflow))
+    else if (is_windows_exception(inquest->snapshot, USP_STATUS_STACK_OVERFLOW))
         *is_absent = instruction->access_count == 0;
 }
 
 static void check_x86_64_instruction(usp_inquest *inquest) {
     const usp_snapshot *snapshot = inquest->snapshot;
     const usp_disassembly *instruction = &inquest->instruction;
-    if (is_windows_exception(snapshot, windows_division_by_zero) ||
+    if (is_windows_exception(snapshot, USP_STATUS_DIVISION_BY_ZERO) ||
         is_macos_exception(snapshot, MACOS_ARITHMETIC, MACOS_I386_DIV) ||
         is_signal(snapshot, LINUX_SIGFPE, LINUX_FPE_INTDIV))
         inquest->has_inconsistency[USP_INCONSISTENT_DIVISION] =
             !usp_disassembly_matches(instruction, "div idiv");
-    if (is_windows_exception(snapshot, windows_privileged_instruction) ||
+    if (is_windows_exception(snapshot, USP_STATUS_PRIVILEGED_INSTRUCTION) ||
         is_signal(snapshot, LINUX_SIGILL, LINUX_ILL_PRVOPC))
         inquest->has_inconsistency[USP_INCONSISTENT_PRIVILEGE] =
             !usp_disassembly_matches(instruction, privileged_instructions);

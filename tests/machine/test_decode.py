@@ -15,6 +15,8 @@ NO_REGISTER, ALWAYS = 63, 14
 CODE, DATA, DATA_SIZE = 0x10_0000, 0x40_0000, 0x4_0000
 PREFIXES = {"lock", "rep", "repne", "data16", "addr32", "notrack", "cs", "ds", "rex64"}
 SAMPLE_SIZE = 2500
+# These touch other bytes when they succeed than when they fault: they repeat, or have a condition.
+UNLIKE_ITS_FAULT = re.compile(r"it|stl?xr|strex|dc$|.*(eq|ne|hs|lo|mi|pl|hi|ls|ge|lt|gt|le)(\.w)?$")
 
 
 def decode(cpu, instructions):
@@ -108,6 +110,29 @@ class Bench:
             value in (None, self.read(place)) for place, value in stores.items()
         )
 
+    def watch(self, address, code):
+        """The code, the registers, the bytes that it touched and the next pc; or None."""
+        ids = self.cpu.registers
+        before = [16 * self.random.randrange(0x800, 0x900) for _ in ids[:-1]]
+        for register, value in zip(ids, before):
+            self.machine.reg_write(register, value)
+        self.machine.mem_write(address & ~1, code)
+        self.touched = {"read": set(), "write": set()}
+        try:
+            self.machine.emu_start(address, (address & ~1) + len(code), count=1)
+        except unicorn.UcError:
+            return None
+        return code, [*before, address], self.touched, self.machine.reg_read(ids[-1])
+
+    def watch_memory(self):
+        """Maps all that a base and a scaled index reach, if they are as small as in `watch`."""
+        def note(_machine, access, address, size, *_):
+            kind = "write" if access == unicorn.UC_MEM_WRITE else "read"
+            self.touched[kind].update(range(address, address + size))
+
+        self.machine.mem_map(0, CODE)
+        self.machine.hook_add(unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE, note)
+
 
 def sample_of_each_form(instructions):
     """Rare instructions are as likely to be chosen as common ones."""
@@ -140,9 +165,55 @@ def test_effects(cpu):
     assert sum(ok is True for *_, ok in results) > 500
 
 
+def disassemble(cpu, cases):
+    lines = "".join(f"{code.hex()} {' '.join(map(hex, values))}\n" for code, values in cases)
+    output = run(tool("disassemble"), cpu, input=lines).stdout
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def agrees_with_run(ours, touched, next_pc):
+    """`touched` has the bytes that were read, and those that were written."""
+    for kind, real in touched.items():
+        ranges = [(address, size) for kinds, address, size in ours["accesses"] if kind in kinds]
+        if any(size == 0 for _, size in ranges):
+            if not real or min(real) != min(ranges)[0]:
+                return False
+        elif real != {address + n for address, size in ranges for n in range(size)}:
+            return False
+    return ours["target"] is None or ours["target"] & ~1 == next_pc & ~1
+
+
+def is_comparable(cpu, instruction):
+    """Unicorn lacks x86's newer instructions, and keeps stale code from where a jump has led."""
+    is_avx = cpu.startswith("x86") and instruction.code[0] in (0xC4, 0xC5, 0x62)
+    is_new = is_avx or instruction.mnemonic.startswith(("movbe", "xsave", "xrstor"))
+    return not (is_new or expected_target(instruction)
+                or UNLIKE_ITS_FAULT.match(instruction.mnemonic))
+
+
+@pytest.mark.parametrize("cpu", disassembly.COMPILERS)
+def test_accesses_from_capstone(cpu):
+    bench, runs = Bench(cpu), []
+    bench.watch_memory()
+    for number, instruction in enumerate(sample_of_each_form(distinct_instructions(cpu))):
+        address = CODE + 32 * number + (instruction.address & 3 if cpu == "arm" else 0)
+        if is_comparable(cpu, instruction):
+            runs += filter(None, [bench.watch(address, instruction.code)])
+    results = zip(disassemble(cpu, [each[:2] for each in runs]), runs, strict=True)
+    known = [(ours, each) for ours, each in results if ours and ours["are_accesses_known"]]
+    wrong = [f"{ours}: {each[2]}" for ours, each in known if not agrees_with_run(ours, *each[2:])]
+    assert not wrong, "\n".join(wrong[:20])
+    assert len(known) > 0.9 * len(runs)
+    assert sum(bool(ours["accesses"]) for ours, _ in known) > 200
+
+
 @pytest.mark.parametrize("cpu", disassembly.COMPILERS)
 def test_random_and_cut_bytes(cpu):
     generator = random.Random(2)
     noise = [(CODE + n % 2, generator.randbytes(generator.randrange(1, 17))) for n in range(20_000)]
     for (_, code), decoded in zip(noise, decode(cpu, noise), strict=True):
+        assert decoded is None or 0 < decoded["size"] <= len(code)
+    others = [0] * emulator.CPUS[cpu].pc
+    cases = [(code, [*others, address]) for address, code in noise[:5000]]
+    for (code, _), decoded in zip(cases, disassemble(cpu, cases), strict=True):
         assert decoded is None or 0 < decoded["size"] <= len(code)

@@ -75,6 +75,8 @@ def test_a_dump_from_lldb(original, expected):
     top = crashed["frames"][0]
     source = open(top["file"]).read().splitlines()
     assert source[top["line"] - 1].strip() == "*nowhere = 1;"
+    assert re.fullmatch(r"mov dword ptr \[\w+\], 1", expected["crash_info"]["instruction"])
+    assert expected["linux_memory_map_count"] > 10
     text = unspool("stack", original).stdout
     assert re.search(rf"\(crashed\)\n +0  {top['offset']}  fault at \S+c:{top['line']} in cr", text)
 
@@ -88,6 +90,9 @@ def test_a_dump_from_wine(tmp_path):
     assert result["system_info"]["os"] == "Windows NT"
     assert result["crash_info"]["type"] == "EXCEPTION_ACCESS_VIOLATION_WRITE"
     assert int(result["crash_info"]["address"], 16) == 16
+    write = {"address": f"{16:#018x}", "size": 4, "access_type": "write"}
+    assert result["crash_info"]["memory_accesses"] == [write]
+    assert result["crash_info"]["crash_inconsistencies"] == []
 
     threads = {str(thread["thread_id"]): thread for thread in result["threads"]}
     crashed, idle = (threads[number] for number in ids)
