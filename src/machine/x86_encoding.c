@@ -158,10 +158,12 @@ static void read_modrm(reader *r, bool is_always_register) {
         r->at += mode == 0 && base == 6 ? 2 : mode;
         return;
     }
+    f->is_relative = r->is_64 && mode == 0 && base == 5;
     if (base == 4) {
         uint8_t sib = *r->at++;
         uint8_t index = extend(f, sib >> 3, USP_REX_X);
         f->index = index == 4 ? USP_NO_REGISTER : index;
+        f->index_shift = sib >> 6;
         base = sib & 7;
     }
     bool has_base = mode != 0 || base != 5;

@@ -41,8 +41,9 @@ typedef struct usp_x86_fields {
 
     uint8_t reg;
     uint8_t rm; /* if the operand is a register */
-    uint8_t base, index;
+    uint8_t base, index, index_shift;
     bool is_memory;
+    bool is_relative;     /* to the next instruction */
     bool has_odd_address; /* it is in fs or gs, or is narrower than a word */
 } usp_x86_fields;
 

@@ -164,6 +164,11 @@ static bool explain_non_canonical(usp_crash_site *site, const usp_disassembly *i
     return usp_site_say_instruction(site);
 }
 
+static bool has_left_deep_stack(const usp_crash_site *site, uint64_t address) {
+    return site->frame_count >= DEEP_STACK_FRAMES && is_stack_overflow(site, address) &&
+           !usp_snapshot_bytes_at(site->snapshot, address).size;
+}
+
 bool usp_explain_possible_fault(usp_crash_site *site, uint64_t address) {
     if (!site->registers)
         return false;
@@ -180,6 +185,9 @@ bool usp_explain_possible_fault(usp_crash_site *site, uint64_t address) {
             site->snapshot->facts.is_address_readable || usp_memory_holds(&site->memory, address);
         return usp_explain_fault(site, (usp_fault){.address = address, .is_mapped = is_mapped});
     }
+    if (instruction->are_accesses_known && instruction->access_count > 0 &&
+        has_left_deep_stack(site, instruction->accesses[0].address))
+        return usp_site_say_overflow(site);
     /* These accesses cannot have succeeded, whatever the system has said. */
     for (size_t i = 0; instruction->are_accesses_known && i < instruction->access_count; i++)
         if (instruction->accesses[i].address < FIRST_PAGE_SIZE)

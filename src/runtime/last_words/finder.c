@@ -12,9 +12,9 @@ enum {
     ESCAPE_CHARACTER = 0x1b,
 };
 
-static void add_range(usp_finder *finder, uint64_t start, uint64_t size) {
+static void add_range(usp_finder *finder, uint64_t start, uint64_t size, uint64_t first_zeroed) {
     if (size && finder->data_count < USP_FINDER_MAX_RANGES)
-        finder->data[finder->data_count++] = (usp_address_range){start, start + size};
+        finder->data[finder->data_count++] = (usp_data_range){start, start + size, first_zeroed};
 }
 
 static void add_data_of(usp_finder *finder, uint64_t image) {
@@ -34,8 +34,9 @@ static void add_data_of(usp_finder *finder, uint64_t image) {
             continue;
         uint64_t head = usp_min(segment.size, SEARCHED_END_SIZE);
         uint64_t tail = usp_min(segment.size - head, SEARCHED_END_SIZE);
-        add_range(finder, bias + segment.address, head);
-        add_range(finder, bias + segment.address + segment.size - tail, tail);
+        uint64_t start = bias + segment.address;
+        add_range(finder, start, head, start + segment.file_size);
+        add_range(finder, start + segment.size - tail, tail, start + segment.file_size);
     }
 }
 

@@ -15,9 +15,10 @@ enum {
     USP_FINDER_MAX_RANGES = 16,
 };
 
-typedef struct usp_address_range {
+typedef struct usp_data_range {
     uint64_t start, end;
-} usp_address_range;
+    uint64_t first_zeroed; /* from here on the file gives the data no initial value */
+} usp_data_range;
 
 typedef struct usp_finder {
     const usp_dying_process *process;
@@ -25,7 +26,7 @@ typedef struct usp_finder {
     uint64_t word; /* its size */
     uint64_t sp;
     /* The writable data of the modules that run the innermost calls, and of Android's loader. */
-    usp_address_range data[USP_FINDER_MAX_RANGES];
+    usp_data_range data[USP_FINDER_MAX_RANGES];
     size_t data_count;
     usp_safe_text *text;
 } usp_finder;

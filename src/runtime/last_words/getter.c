@@ -43,8 +43,11 @@ static value load(simulation *s, value address) {
     const value *slot = slot_at(s, address);
     if (slot)
         return *slot;
-    uint64_t word = address.is_known ? usp_finder_word(s->finder, address.number) : 0;
-    return word ? known(s, word) : (value){0};
+    value word = {0};
+    word.is_known =
+        address.is_known && usp_memory_read_uint(s->finder->process->memory, address.number,
+                                                 s->finder->arch->word_size, &word.number);
+    return word;
 }
 
 static void store(simulation *s, value address, value stored) {
@@ -52,6 +55,10 @@ static void store(simulation *s, value address, value stored) {
     if (slot)
         *slot = stored;
     s->has_failed |= !slot;
+}
+
+static value sum(const simulation *s, value first, value second) {
+    return first.is_known && second.is_known ? known(s, first.number + second.number) : (value){0};
 }
 
 static void apply(simulation *s, const usp_effect *effect) {
@@ -63,25 +70,66 @@ static void apply(simulation *s, const usp_effect *effect) {
         *target = load(s, address);
     else if (effect->kind == USP_EFFECT_STORE)
         store(s, address, effect->reg == USP_NO_REGISTER ? (value){0} : *target);
+    else if (effect->kind == USP_EFFECT_ADD && effect->amount == 0)
+        *target = sum(s, s->registers[effect->base], s->registers[effect->index]);
     else
         *target = (value){0};
 }
 
-/* The decoders leave out addresses that are relative to the pc, which unwinding never needs. */
-static void apply_x86_64_relative(simulation *s, uint64_t pc, const usp_instruction *instruction) {
-    enum { MOVE = 0x8b, LEA = 0x8d, GROUP_FF = 0xff, MODRM_MASK = 0xc7, MODRM_RIP = 5 };
+static void apply_effects(simulation *s, const usp_instruction *instruction) {
+    for (size_t i = 0; i < instruction->effect_count; i++)
+        apply(s, &instruction->effects[i]);
+    for (uint64_t left = instruction->clobbered; left; left &= left - 1)
+        s->registers[usp_lowest_bit(left)] = (value){0};
+}
+
+static unsigned x86_register(const simulation *s, unsigned number) {
+    return s->finder->word == 8 ? usp_x86_64_dwarf_number(number) : number;
+}
+
+static value x86_operand_address(const simulation *s, const usp_x86_fields *f, uint64_t pc) {
+    value base = offset_from(s, x86_register(s, f->base), f->displacement);
+    value index = offset_from(s, x86_register(s, f->index), 0);
+    index.number <<= f->index_shift;
+    if (f->is_relative)
+        index = known(s, pc + f->size);
+    return f->has_odd_address ? (value){0} : sum(s, base, index);
+}
+
+/* The decoder leaves out what unwinding never needs: addresses that are relative to the pc or have
+ * an index, and arithmetic on memory, with which a thunk adjusts its object. Returns whether it has
+ * applied the instruction. */
+static bool apply_x86_operand(simulation *s, uint64_t pc, const usp_instruction *instruction) {
+    enum { ADD_TO = 1, ADD_FROM = 3, WIDE_GROUP = 0x81, GROUP = 0x83, MOVE = 0x8b, LEA = 0x8d };
+    enum { GROUP_ADD = 0, GROUP_SUBTRACT = 5 };
     uint8_t bytes[USP_X86_LOOKAHEAD] = {0};
     usp_x86_fields f;
-    if (!usp_memory_read(s->finder->process->memory, pc, bytes, instruction->size) ||
-        !usp_x86_split(bytes, true, &f) || f.map != USP_X86_MAP_PLAIN || f.size < 6 ||
-        !f.is_memory || f.has_odd_address || (bytes[f.size - 5] & MODRM_MASK) != MODRM_RIP ||
-        f.base != USP_NO_REGISTER)
-        return;
-    value address = known(s, pc + f.size + (uint64_t)(int64_t)f.displacement);
-    if (f.opcode == GROUP_FF && instruction->flow != USP_FLOW_NEXT)
-        s->registers[USP_X86_64_RIP] = load(s, address);
-    else if ((f.opcode == LEA || f.opcode == MOVE) && (f.rex & USP_REX_W))
-        s->registers[usp_x86_64_dwarf_number(f.reg)] = f.opcode == LEA ? address : load(s, address);
+    bool has_effects =
+        instruction->effect_count > 0 && instruction->effects[0].kind != USP_EFFECT_LOAD_ENTRY;
+    if (has_effects || instruction->is_padding ||
+        !usp_memory_read(s->finder->process->memory, pc, bytes, instruction->size) ||
+        !usp_x86_split(bytes, s->finder->word == 8, &f) || !f.is_memory)
+        return false;
+    value address = x86_operand_address(s, &f, pc);
+    value *reg = &s->registers[x86_register(s, f.reg)];
+    bool is_word = s->finder->word == 8 ? f.rex & USP_REX_W : !f.is_16_bit;
+    unsigned opcode = is_word && f.map == USP_X86_MAP_PLAIN ? f.opcode : 0;
+    bool is_group = opcode == GROUP || opcode == WIDE_GROUP;
+    if (instruction->flow != USP_FLOW_NEXT)
+        s->registers[s->finder->arch->pc] = load(s, address);
+    else if (opcode == LEA || opcode == MOVE)
+        *reg = opcode == LEA ? address : load(s, address);
+    else if (opcode == ADD_FROM)
+        *reg = sum(s, *reg, load(s, address));
+    else if (opcode == ADD_TO)
+        store(s, address, sum(s, *reg, load(s, address)));
+    else if (is_group && (f.reg == GROUP_ADD || f.reg == GROUP_SUBTRACT))
+        store(s, address,
+              sum(s, load(s, address),
+                  known(s, f.reg == GROUP_ADD ? (uint64_t)f.immediate : -(uint64_t)f.immediate)));
+    else
+        s->has_failed = true;
+    return true;
 }
 
 static void apply_aarch64_relative(simulation *s, uint64_t pc) {
@@ -93,6 +141,21 @@ static void apply_aarch64_relative(simulation *s, uint64_t pc) {
     bool counts_pages = word >> 31; /* adrp, rather than adr */
     s->registers[usp_bit_field(word, 0, 5)] = known(
         s, counts_pages ? (pc / USP_SMALLEST_PAGE + distance) * USP_SMALLEST_PAGE : pc + distance);
+}
+
+/* Thumb code loads a distance from beside the function, and then adds the pc to it. */
+static bool apply_thumb_relative(simulation *s, uint64_t pc) {
+    enum { LOAD_LITERAL = 0x4800, ADD_PC = 0x4478, PC_AHEAD = 4 };
+    uint64_t address = pc & ~(uint64_t)1;
+    uint32_t half = usp_code_peek(s->finder->process->memory, address, 2);
+    if ((half & ~0x7ffU) == LOAD_LITERAL)
+        s->registers[usp_bit_field(half, 8, 3)] =
+            load(s, known(s, (address + PC_AHEAD) / 4 * 4 + 4ULL * usp_bit_field(half, 0, 8)));
+    else if ((half & ~7U) == ADD_PC)
+        s->registers[half & 7] = offset_from(s, half & 7, (int64_t)address + PC_AHEAD);
+    else
+        return false;
+    return true;
 }
 
 static void save_return_address(simulation *s, uint64_t address) {
@@ -113,12 +176,11 @@ static value step(simulation *s, uint64_t pc) {
         instruction.condition != USP_ALWAYS || instruction.it_state)
         return (value){0};
     s->registers[arch->pc] = (value){0};
-    for (size_t i = 0; i < instruction.effect_count; i++)
-        apply(s, &instruction.effects[i]);
-    for (uint64_t left = instruction.clobbered; left; left &= left - 1)
-        s->registers[usp_lowest_bit(left)] = (value){0};
-    if (arch->cpu == USP_CPU_X86_64)
-        apply_x86_64_relative(s, pc, &instruction);
+    bool is_x86 = arch->cpu == USP_CPU_X86 || arch->cpu == USP_CPU_X86_64;
+    bool is_applied = is_x86 ? apply_x86_operand(s, pc, &instruction)
+                             : (pc & arch->thumb_bit) && apply_thumb_relative(s, pc);
+    if (!is_applied)
+        apply_effects(s, &instruction);
     if (arch->cpu == USP_CPU_AARCH64)
         apply_aarch64_relative(s, pc);
 

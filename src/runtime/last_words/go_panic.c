@@ -30,10 +30,16 @@ static uint64_t thread_of(const usp_finder *finder, uint64_t goroutine) {
     return has_stack && own != thread && field(finder, own, THREAD_FIELD) == thread ? thread : 0;
 }
 
-/* The crashed thread is known by its stack: that of its own goroutine, or of one that it runs. */
+/* The crashed thread is known by its stack, which is that of one of the thread's goroutines. */
 static bool is_crashed_goroutine(const usp_finder *finder, uint64_t goroutine) {
-    return field(finder, goroutine, STACK_LOW_FIELD) <= finder->sp &&
-           finder->sp < field(finder, goroutine, STACK_HIGH_FIELD) && thread_of(finder, goroutine);
+    uint64_t thread = thread_of(finder, goroutine);
+    usp_word_scan fields = usp_scan_words(finder, thread, SEARCHED_THREAD_WORDS * finder->word);
+    while (thread && usp_scan_next(&fields))
+        if (field(finder, fields.value, STACK_LOW_FIELD) <= finder->sp &&
+            finder->sp < field(finder, fields.value, STACK_HIGH_FIELD) &&
+            thread_of(finder, fields.value) == thread)
+            return true;
+    return false;
 }
 
 static uint64_t find_thread(const usp_finder *finder) {
@@ -90,8 +96,10 @@ static bool add_line_at(const usp_finder *finder, uint64_t start) {
 
 static bool add_fatal_error(const usp_finder *finder) {
     for (size_t i = 0; i < finder->data_count; i++) {
-        usp_address_range data = finder->data[i];
-        usp_word_scan scan = usp_scan_words(finder, data.start, data.end - data.start);
+        usp_data_range data = finder->data[i];
+        /* The runtime's initial data has such a line too. */
+        uint64_t start = usp_min(usp_max(data.start, data.first_zeroed), data.end);
+        usp_word_scan scan = usp_scan_words(finder, start, data.end - start);
         while (usp_scan_next(&scan))
             for (unsigned byte = 0; scan.value && byte < finder->word; byte++)
                 if ((uint8_t)(scan.value >> 8 * byte) == 'f' &&

@@ -18,6 +18,7 @@ enum {
     SEARCHED_STACK_SIZE = 32768,
     TERMINATE_STACK_SIZE = 8192,
     SEARCHED_TLS_SIZE = 4096,
+    THREAD_RECORD_SIZE = 2048,
     MAX_TLS_VECTOR_WORDS = 256,
     TLS_BLOCK_START_SIZE = 128,
     MAX_BASES = 64,
@@ -105,6 +106,21 @@ static exception search_thread_locals(const usp_finder *finder) {
         if (i % 2 == 0 && blocks.value >= USP_SMALLEST_PAGE)
             found = search_variables(finder, blocks.value, TLS_BLOCK_START_SIZE);
     return found;
+}
+
+/* libc++ keeps it in a block that is one of the thread's specific values, which glibc has beside
+ * the thread pointer. */
+static exception search_specific_values(const usp_finder *finder) {
+    bool lies_above = finder->arch->link == USP_NO_REGISTER;
+    uint64_t start = finder->process->thread_pointer - (lies_above ? 0 : THREAD_RECORD_SIZE);
+    usp_word_scan values = usp_scan_words(finder, start, THREAD_RECORD_SIZE);
+    while (usp_scan_next(&values)) {
+        uint64_t header = usp_finder_probe(finder, values.value, finder->arch->word_size);
+        exception found = exception_with_header(finder, header);
+        if (!found.is_gnu && is_being_handled(finder, &found))
+            return found;
+    }
+    return (exception){0};
 }
 
 /* A handler can throw, so of two exceptions the one that links to the other is the later. */
@@ -224,8 +240,11 @@ bool usp_find_itanium_exception(const usp_finder *finder) {
         return describe(finder, &thrown, true);
     }
     bool has_thread_locals =
-        process->os == USP_OS_LINUX && usp_finder_probe(finder, process->thread_pointer, 4) != 0;
+        process->os == USP_OS_LINUX &&
+        usp_finder_probe(finder, process->thread_pointer, finder->arch->word_size) != 0;
     exception found = has_thread_locals ? search_thread_locals(finder) : (exception){0};
+    if (has_thread_locals && !found.header)
+        found = search_specific_values(finder);
     if (found.header)
         return describe(finder, &found, is_terminating(finder, &found));
     /* libstdc++ does not count down when the last handler ends, so one that an exception_ptr keeps

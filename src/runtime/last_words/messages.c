@@ -9,6 +9,8 @@ enum {
     SANITIZER_STACK_SIZE = 8192,
     SANITIZER_RULE_LENGTH = 65, /* of the line of equals signs that starts a report */
     MAX_HEADLINE_LENGTH = 512,
+    MUSL_STACK_SIZE = 384,
+    MAX_LINE_NUMBER = 1 << 24,
     WINDOWS_STACK_SIZE = 8192,
 };
 
@@ -39,7 +41,7 @@ bool usp_find_abort_message(const usp_finder *finder) {
     size_t size_before = finder->text->size;
     size_t candidate_count = 0;
     for (size_t i = 0; i < finder->data_count; i++) {
-        usp_address_range data = finder->data[i];
+        usp_data_range data = finder->data[i];
         usp_word_scan scan = usp_scan_words(finder, data.start, data.end - data.start);
         while (usp_scan_next(&scan) && candidate_count < MAX_CANDIDATES) {
             uint64_t offset = scan.value % USP_SMALLEST_PAGE;
@@ -68,6 +70,7 @@ static bool add_headline(const usp_finder *finder, uint64_t report) {
         if (!start && usp_finder_has_text(finder, end, label))
             start = end + strlen(label);
     }
+    end -= usp_finder_has_text(finder, end - 1, ":");
     return start && start < end && usp_finder_add_text(finder, start, end - start);
 }
 
@@ -105,6 +108,63 @@ static bool find_windows_assertion(const usp_finder *finder) {
     return false;
 }
 
+/* Whether the x86_64 code before a return address takes the address of musl's format. */
+static bool returns_to_musl_assert(const usp_finder *finder, uint64_t address) {
+    enum { FUNCTION_SIZE = 64, LEA = 0x8d48, LEA_SIZE = 7 };
+    for (uint64_t at = address - FUNCTION_SIZE; at < address - LEA_SIZE; at++) {
+        if (usp_finder_uint(finder, at, 2) != LEA)
+            continue;
+        uint64_t distance = (uint64_t)usp_sign_extend(usp_finder_uint(finder, at + 3, 4), 32);
+        if (usp_finder_has_text(finder, at + LEA_SIZE + distance,
+                                "Assertion failed: %s (%s: %s: %d)"))
+            return true;
+    }
+    return false;
+}
+
+static uint64_t image_around(const usp_finder *finder, uint64_t address) {
+    const usp_dying_process *process = finder->process;
+    return address < USP_SMALLEST_PAGE ? 0 : process->image_start(process->context, address);
+}
+
+/* `arguments` may hold the expression, the file, the function and the line. */
+static bool add_musl_arguments(const usp_finder *finder, uint64_t arguments) {
+    static const char *const before[] = {"Assertion failed: ", " (", ": "};
+    uint64_t line = usp_finder_probe(finder, arguments + 3 * finder->word, 8);
+    if (line == 0 || line > MAX_LINE_NUMBER)
+        return false;
+    for (size_t i = 0; i < USP_COUNT_OF(before); i++) {
+        uint64_t string = usp_finder_probe(finder, arguments + i * finder->word, 8);
+        usp_safe_add(finder->text, before[i]);
+        if (!image_around(finder, string) ||
+            !usp_finder_add_text(finder, string, USP_LAST_WORDS_SIZE))
+            return false;
+    }
+    usp_safe_add_decimal(finder->text, ": ", line, 0);
+    usp_safe_add(finder->text, ")");
+    return true;
+}
+
+/* musl keeps no message. But on x86_64, the place where fprintf saved its arguments becomes a part
+ * of the frame of raise() that nothing writes to. */
+static bool find_musl_assertion(const usp_finder *finder) {
+    uint64_t library = image_around(finder, finder->process->registers->values[finder->arch->pc]);
+    bool has_failed = false;
+    usp_word_scan stack = usp_scan_words(finder, finder->sp, MUSL_STACK_SIZE);
+    while (library && !has_failed && usp_scan_next(&stack))
+        has_failed = image_around(finder, stack.value) == library &&
+                     returns_to_musl_assert(finder, stack.value);
+    size_t size_before = finder->text->size;
+    for (uint64_t at = finder->sp; has_failed && at < stack.address; at += finder->word) {
+        if (add_musl_arguments(finder, at))
+            return true;
+        usp_safe_cut(finder->text, size_before);
+    }
+    return false;
+}
+
 bool usp_find_failed_assertion(const usp_finder *finder) {
-    return finder->process->os == USP_OS_WINDOWS && find_windows_assertion(finder);
+    if (finder->process->os == USP_OS_WINDOWS)
+        return find_windows_assertion(finder);
+    return finder->arch->cpu == USP_CPU_X86_64 && find_musl_assertion(finder);
 }
