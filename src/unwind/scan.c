@@ -5,6 +5,7 @@
 #include "module/address_space.h"
 #include "module/binary_breakpad.h"
 #include "unwind/apply.h"
+#include "unwind/table.h"
 
 enum {
     /* In words. The innermost frame gets more: a crash may leave sp anywhere. */
@@ -195,4 +196,27 @@ bool usp_scan_for_caller(const usp_walk_target *target, const usp_frame_state *c
         }
     }
     return false;
+}
+
+static bool is_in_function(const usp_walk_target *target, uint64_t address, uint64_t function) {
+    usp_rule_query query = {.arch = target->arch, .is_exact = true};
+    query.module = usp_address_space_find(target->space, function, &query.pc);
+    uint64_t start = 0;
+    uint64_t end = 0;
+    return query.module && usp_find_function_bounds(&query, &start, &end) && start == query.pc &&
+           address - function < end - start;
+}
+
+bool usp_scan_for_skipped_caller(const usp_walk_target *target, const usp_frame_state *callee,
+                                 usp_frame_state *caller) {
+    const usp_arch *arch = target->arch;
+    usp_instruction call;
+    usp_frame_state guess;
+    if (usp_find_call(target, caller, &call) != USP_CALL_FOUND || !call.is_direct ||
+        !usp_scan_for_caller(target, callee, callee->registers.values[arch->sp], &guess) ||
+        guess.registers.values[arch->sp] >= caller->registers.values[arch->sp] ||
+        !is_in_function(target, guess.registers.values[arch->pc] - 1, call.target))
+        return false;
+    *caller = guess;
+    return true;
 }

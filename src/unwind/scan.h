@@ -8,4 +8,10 @@
 bool usp_scan_for_caller(const usp_walk_target *target, const usp_frame_state *callee,
                          uint64_t from, usp_frame_state *caller);
 
+/* An environment's `scan_for_skipped`. A leaf such as memcpy keeps no frame pointer, so following
+ * that leads to its caller's caller. If this frame has called a function directly, and scanning
+ * finds a return address into that very function first, then that is the leaf's caller. */
+bool usp_scan_for_skipped_caller(const usp_walk_target *target, const usp_frame_state *callee,
+                                 usp_frame_state *caller);
+
 #endif

@@ -115,4 +115,5 @@ const usp_step_environment usp_space_environment = {
     .find_thread_start = find_thread_start,
     .analyse_memory = analyse_memory,
     .scan = usp_scan_for_caller,
+    .scan_for_skipped = usp_scan_for_skipped_caller,
 };

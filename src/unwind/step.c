@@ -159,6 +159,12 @@ static bool survives_doubt(const usp_walk_target *target, const usp_rule *rule,
     return false;
 }
 
+static bool may_be_leaf_without_file(const usp_walk_target *target, const usp_rule_lookup *lookup,
+                                     const usp_frame_state *callee) {
+    return target->may_scan && target->environment->scan_for_skipped && callee->is_exact &&
+           !lookup->found.source && lookup->found.failure == USP_END_NO_BINARY;
+}
+
 /* Tries the frame pointer and then scanning, when no rule leads to a caller. */
 static usp_step_outcome fall_back(const usp_walk_target *target, const usp_rule_lookup *lookup,
                                   const usp_frame_state *callee, bool is_partial,
@@ -172,6 +178,15 @@ static usp_step_outcome fall_back(const usp_walk_target *target, const usp_rule_
         return USP_STEP_NEEDS_ALL_REGISTERS;
     else
         refusal = step_by_frame_pointer(target, lookup, callee, step);
+    if (!refusal && may_be_leaf_without_file(target, lookup, callee)) {
+        if (is_partial)
+            return USP_STEP_NEEDS_ALL_REGISTERS;
+        if (target->environment->scan_for_skipped(target, callee, &step->caller)) {
+            usp_note_attempt(target->attempts, USP_METHOD_FRAME_POINTER, NULL, "it skips a frame");
+            usp_note_attempt(target->attempts, USP_METHOD_SCAN, NULL, NULL);
+            return USP_STEP_TAKEN;
+        }
+    }
     bool is_root = step->end == USP_END_ROOT;
     usp_note_attempt(target->attempts, USP_METHOD_FRAME_POINTER, NULL, is_root ? NULL : refusal);
     if (!refusal)

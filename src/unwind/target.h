@@ -75,7 +75,7 @@ struct usp_step_environment {
     /* The best test of a return address that is cheap enough for every frame. */
     bool (*may_return_to)(const usp_walk_target *target, uint64_t return_address);
 
-    /* These four may be NULL. */
+    /* These five may be NULL. */
 
     /* Takes the place of usp_step_take for frame `index`, and may call it. For an environment that
      * knows frames which no rule describes. */
@@ -91,6 +91,9 @@ struct usp_step_environment {
     /* Searches the stack upwards from the address `from`, and fills all of `caller`. */
     bool (*scan)(const usp_walk_target *target, const usp_frame_state *callee, uint64_t from,
                  usp_frame_state *caller);
+    /* Replaces a caller that the frame pointer gave, if a search shows a frame before it. */
+    bool (*scan_for_skipped)(const usp_walk_target *target, const usp_frame_state *callee,
+                             usp_frame_state *caller);
 
     /* For walks whose results may not say how each frame was found. In compiled code the frame
      * pointer may be an ancestor's, so following it could skip frames unnoticed. */
