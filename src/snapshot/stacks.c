@@ -238,11 +238,11 @@ const usp_identity *usp_module_report_identity(const usp_loaded_module *loaded,
     return binary ? &binary->identity : recorded;
 }
 
-static usp_status sign(usp_stacks *stacks, usp_error *err) {
+static usp_status sign(usp_stacks *stacks, const usp_cause *cause, usp_error *err) {
     const usp_snapshot *snapshot = stacks->snapshot;
     const usp_named_stack *stack =
         snapshot->threads.count ? &stacks->stacks[usp_signature_thread(snapshot)] : NULL;
-    stacks->signature = usp_make_signature(snapshot, stack, &stacks->arena, &stacks->blame);
+    stacks->signature = usp_make_signature(snapshot, stack, cause, &stacks->arena, &stacks->blame);
     return stacks->signature ? USP_OK : usp_fail_memory(err);
 }
 
@@ -280,7 +280,7 @@ static usp_status build(builder *b, usp_error *err) {
                         &stacks->arena, &cause))
         return usp_fail_memory(err);
     stacks->cause = cause.text;
-    return sign(stacks, err);
+    return sign(stacks, &cause, err);
 }
 
 usp_status usp_stacks_init(usp_stacks *stacks, usp_stack_maker *maker, const usp_snapshot *snapshot,

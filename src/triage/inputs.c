@@ -1,100 +1,38 @@
 #include "triage/inputs.h"
 
 #include "base/map.h"
-#include "base/text.h"
 #include "format/minidump/minidump.h"
 #include "module/context.h"
-#include "os/file.h"
+#include "os/file_list.h"
 
-#include <errno.h>
-#include <stdlib.h>
-
-typedef struct lister {
-    usp_overview *overview;
-    usp_triage_inputs *inputs;
-    USP_VECTOR(usp_triage_input) folders; /* those that have been read stay in the list */
-    usp_map seen_folders;
-    const char *folder; /* that is being read */
-    bool is_out_of_memory;
-} lister;
-
-static void refuse(lister *l, usp_triage_input input, usp_error *problem) {
-    usp_error_add_subject(problem, "%s", input.path);
-    l->is_out_of_memory |= !usp_overview_refuse(l->overview, input.path, input.was_named, problem);
-}
-
-static void add_path(lister *l, const char *path, bool was_named) {
-    const usp_allocator *allocator = l->overview->arena.allocator;
-    usp_triage_input input = {.path = usp_arena_copy(&l->overview->arena, path, strlen(path)),
-                              .was_named = was_named};
-    usp_file_kind kind = usp_path_kind(path);
-    usp_error problem;
-    if (!input.path) {
-        l->is_out_of_memory = true;
-    } else if (kind == USP_FILE_FOLDER) {
-        l->is_out_of_memory |= !usp_vector_push(allocator, &l->folders, input);
-    } else if (kind == USP_FILE_STREAM) {
+static bool add_input(const usp_listed_file *file, usp_overview *overview,
+                      usp_triage_inputs *inputs) {
+    if (file->problem)
+        return usp_overview_refuse(overview, file->path, file->was_named, file->problem);
+    if (file->was_named && usp_path_kind(file->path) == USP_FILE_STREAM) {
+        usp_error problem;
         usp_fail(&problem, USP_E_UNSUPPORTED, "is not a regular file");
-        refuse(l, input, &problem);
-    } else {
-        l->is_out_of_memory |= !usp_vector_push(allocator, l->inputs, input);
+        usp_error_add_subject(&problem, "%s", file->path);
+        return usp_overview_refuse(overview, file->path, true, &problem);
     }
-}
-
-static bool add_entry(void *context, const char *name) {
-    lister *l = context;
-    char path[USP_PATH_SIZE];
-    const char *slash = usp_ends_with(l->folder, "/") ? "" : "/";
-    if (usp_format(path, sizeof path, "%s%s%s", l->folder, slash, name)) {
-        add_path(l, path, false);
-    } else {
-        usp_error problem;
-        usp_fail(&problem, USP_E_LIMIT, "its path is too long");
-        refuse(l, (usp_triage_input){.path = path}, &problem);
-    }
-    return !l->is_out_of_memory;
-}
-
-static bool is_first_visit(lister *l, const char *folder) {
-    usp_file_stamp stamp;
-    if (!usp_path_stamp(folder, &stamp))
-        return true;
-    uint64_t identity[] = {stamp.device, stamp.inode};
-    usp_map_value *visits =
-        usp_map_insert(&l->seen_folders, usp_hash_bytes(identity, sizeof identity));
-    l->is_out_of_memory |= !visits;
-    return visits && visits->number++ == 0;
-}
-
-static int compare_paths(const void *first, const void *second) {
-    return strcmp(((const usp_triage_input *)first)->path,
-                  ((const usp_triage_input *)second)->path);
-}
-
-/* Subfolders are sorted, so that the same one of several ways to a folder is always taken. */
-static void read_folder(lister *l, usp_triage_input folder) {
-    size_t first_new = l->folders.count;
-    l->folder = folder.path;
-    if (!usp_folder_list(folder.path, add_entry, l)) {
-        usp_error problem;
-        usp_fail_system(&problem, errno, "the folder cannot be read");
-        refuse(l, folder, &problem);
-    }
-    qsort(l->folders.items + first_new, l->folders.count - first_new, sizeof folder, compare_paths);
+    inputs->items[inputs->count++] =
+        (usp_triage_input){.path = file->path, .was_named = file->was_named};
+    return true;
 }
 
 bool usp_list_triage_inputs(const char *const *paths, size_t count, usp_overview *overview,
                             usp_triage_inputs *inputs) {
     const usp_allocator *allocator = overview->arena.allocator;
-    lister l = {overview, inputs, .seen_folders.allocator = allocator};
-    for (size_t i = 0; i < count && !l.is_out_of_memory; i++)
-        add_path(&l, paths[i], true);
-    for (size_t i = 0; i < l.folders.count && !l.is_out_of_memory; i++)
-        if (is_first_visit(&l, l.folders.items[i].path))
-            read_folder(&l, l.folders.items[i]);
-    usp_vector_deinit(allocator, &l.folders);
-    usp_map_deinit(&l.seen_folders);
-    return !l.is_out_of_memory;
+    usp_file_list list = {.memory.allocator = allocator};
+    bool has_memory = true;
+    for (size_t i = 0; i < count && has_memory; i++)
+        has_memory = usp_file_list_add(&list, paths[i]);
+    has_memory = has_memory && usp_vector_reserve(allocator, inputs, list.files.count);
+    for (size_t i = 0; i < list.files.count && has_memory; i++)
+        has_memory = add_input(&list.files.items[i], overview, inputs);
+    overview->paths = list.memory;
+    usp_vector_deinit(allocator, &list.files);
+    return has_memory;
 }
 
 static uint32_t hash_identity(const usp_minidump_module *module) {

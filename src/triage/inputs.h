@@ -7,7 +7,7 @@
 #include <unspool/module.h>
 
 typedef struct usp_triage_input {
-    const char *path; /* in the overview's arena */
+    const char *path; /* owned by the overview */
     uint32_t time;    /* when the file was written, in seconds since 1970 */
     /* Hashes of the identities of the executable and of all modules, or 0. They only set the order
      * of the work. */
@@ -17,8 +17,8 @@ typedef struct usp_triage_input {
 
 typedef USP_VECTOR(usp_triage_input) usp_triage_inputs;
 
-/* A folder is read once, however many links lead to it. What is neither a file nor a folder is
- * refused without being opened. False when memory runs out. */
+/* A pipe or a device could keep a worker waiting, so it is never opened. False when memory runs
+ * out. */
 bool usp_list_triage_inputs(const char *const *paths, size_t count, usp_overview *overview,
                             usp_triage_inputs *inputs);
 

@@ -17,6 +17,7 @@ void usp_overview_deinit(usp_overview *overview) {
     usp_vector_deinit(allocator, &overview->groups);
     usp_vector_deinit(allocator, &overview->missing);
     usp_vector_deinit(allocator, &overview->refused);
+    usp_arena_deinit(&overview->paths);
     usp_arena_deinit(&overview->arena);
 }
 

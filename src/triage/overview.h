@@ -72,7 +72,8 @@ typedef struct usp_overview {
     USP_VECTOR(usp_group) groups;
     usp_missing_list missing; /* what would help most comes first */
     USP_VECTOR(usp_refused_input) refused;
-    usp_arena arena;
+    usp_arena paths; /* of the inputs */
+    usp_arena arena; /* for all other text */
 } usp_overview;
 
 void usp_overview_deinit(usp_overview *overview);

@@ -7,7 +7,7 @@
 
 // Windows has no preloading, so the program installs the handler itself.
 #ifdef WITH_HANDLER
-#include <unspool/crash.h>
+#include <unspool/self.h>
 #endif
 
 // Tests compare builds whose symbols do not tell of inlined calls, so each culprit keeps a frame.
@@ -124,15 +124,15 @@ static CULPRIT void visit_all() {
     work = 10;
 }
 
-static CULPRIT void write_report(int number) {
-    work = number;
+static CULPRIT void crash_handler(int number) {
+    work = -number;
     abort();
 }
 
 static void fail(const char *way) {
     auto is = [way](const char *name) { return strcmp(way, name) == 0; };
     if (is("handled"))
-        signal(SIGSEGV, write_report);
+        signal(SIGSEGV, crash_handler);
     if (is("null") || is("handled"))
         shop::basket<int>().add(zero, way);
     else if (is("assert"))
@@ -163,8 +163,15 @@ static void fail(const char *way) {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): that is one of the bugs
 int main(int argc, char **argv) {
-    if (argc != 2)
+    if (argc < 2)
         return 2;
+#ifdef WITH_HANDLER
+    usp_crash_options options = {};
+    options.size = sizeof options;
+    options.dump_folder = argv[2];
+    if (usp_crash_handler_install_with(&options, nullptr) != USP_OK)
+        return 2;
+#endif
     fail(argv[1]);
     return 0;
 }

@@ -109,27 +109,19 @@ static bool was_sent(const char *reason) {
     return usp_starts_with(reason, "SIG") && (!detail || strstr(detail, "SI_TKILL"));
 }
 
-static bool is_beside_stack_pointer(const usp_snapshot *snapshot) {
-    enum { REACH = 1 << 16 };
-    if (!snapshot->crash.thread || !snapshot->crash.thread->registers)
-        return false;
-    const usp_saved_thread *thread = &snapshot->threads.items[snapshot->crashed_thread];
-    uint64_t address = snapshot->crash.address;
-    return address - usp_saved_thread_sp(thread) + REACH < 2 * REACH &&
-           address != usp_saved_thread_pc(thread);
-}
-
-usp_failure usp_failure_of(const usp_snapshot *snapshot) {
+usp_failure usp_failure_of(const usp_snapshot *snapshot, const usp_cause *cause) {
     const char *reason = snapshot->crash.reason;
     usp_failure failure;
     if (find_finding(snapshot->facts.message, &failure))
         return failure;
+    if (cause->is_stack_overflow)
+        return usp_stack_overflow;
     if (!snapshot->has_crashed)
         return stopped;
     if (!reason || !reason[0])
         return (usp_failure){.name = "crash"};
     failure = failure_of_reason(reason);
-    if (failure.is_bad_access && is_beside_stack_pointer(snapshot))
+    if (failure.is_bad_access && cause->text && strstr(cause->text, usp_stack_overflow.name))
         return usp_stack_overflow;
     failure.is_fault &= !was_sent(reason);
     return failure;

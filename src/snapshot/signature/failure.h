@@ -4,7 +4,7 @@
 #ifndef USP_SNAPSHOT_SIGNATURE_FAILURE_H
 #define USP_SNAPSHOT_SIGNATURE_FAILURE_H
 
-#include "source/snapshot.h"
+#include "snapshot/cause.h"
 
 enum { USP_FAILURE_NAME_SIZE = 64 };
 
@@ -18,6 +18,6 @@ typedef struct usp_failure {
 
 extern const usp_failure usp_stack_overflow;
 
-usp_failure usp_failure_of(const usp_snapshot *snapshot);
+usp_failure usp_failure_of(const usp_snapshot *snapshot, const usp_cause *cause);
 
 #endif

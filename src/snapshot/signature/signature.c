@@ -7,10 +7,9 @@
 enum {
     SIGNATURE_SIZE = 2048,
     MAX_NAMED_FUNCTIONS = 4,
-    /* Code with no names that raises a failure may be a helper. If it also makes the system call,
-     * then the C library is linked in, and its frames come first. */
-    UNNAMED_RAISERS = 2,
-    UNNAMED_STATIC_RAISERS = 10,
+    NULL_AREA_SIZE = 1 << 16,
+    STACK_REACH = 1 << 21, /* of an access that overflows the stack, from sp */
+    FRAMES_OF_AN_OVERFLOW = 60,
 };
 
 typedef struct signer {
@@ -33,14 +32,14 @@ static bool is_exact(const usp_named_frame *frame) {
 }
 
 /* A trampoline with no name shows in the walk, which marks it and the frame that it interrupted as
- * exact. A mere list of frames has only the handler's name to go by. */
+ * exact. A mere list of frames, or a guess, has only the handler's name to go by. */
 static bool calls_handler(const signer *s, size_t index) {
     const usp_plain_call *call = &s->calls.items[index];
     if (call->part == USP_PART_SIGNAL)
         return true;
     if (call->part != USP_PART_SYSTEM || index == 0 || call->frame_index == 0)
         return false;
-    if (s->stack->thread->listed_count)
+    if (s->stack->thread->listed_count || call->frame->doubt != USP_DOUBT_NONE)
         return !call->has_name && usp_is_own_call(call - 1) &&
                usp_is_named_like_handler(call[-1].name);
     return is_exact(call->frame) && call->frame_index + 1 < s->stack->frame_count &&
@@ -94,12 +93,28 @@ static const usp_plain_call *caller_of(const signer *s, const usp_plain_call *ca
     return NULL;
 }
 
+static bool has_system_library(const usp_snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->modules.count; i++) {
+        const usp_module *module = snapshot->modules.items[i].module;
+        if (!usp_module_given_file(module) && usp_is_system_library(usp_module_name(module)))
+            return true;
+    }
+    return false;
+}
+
+/* Code with no name that raises a failure may be a helper. In a static program it may also be the
+ * C library: memcpy if it faults, and else a long way to the system call. */
+static size_t count_of_unnamed(const signer *s) {
+    enum { RAISERS = 2, STATIC_FAULTERS = 2, STATIC_RAISERS = 10 };
+    if (s->failure.is_fault)
+        return has_system_library(s->snapshot) ? 1 : STATIC_FAULTERS;
+    return s->blame->frame == 0 ? STATIC_RAISERS : RAISERS;
+}
+
 static bool needs_caller(const signer *s, const usp_plain_call *call, size_t named_count) {
-    if (call->has_name)
-        return call->part == USP_PART_HELPER && named_count < MAX_NAMED_FUNCTIONS;
-    bool is_static = s->blame->frame == 0;
-    return !s->failure.is_fault &&
-           named_count < (is_static ? UNNAMED_STATIC_RAISERS : UNNAMED_RAISERS);
+    if (!call->has_name)
+        return named_count < count_of_unnamed(s);
+    return call->part == USP_PART_HELPER && named_count < MAX_NAMED_FUNCTIONS;
 }
 
 static void place_blame(signer *s, const usp_plain_call *call) {
@@ -141,21 +156,40 @@ static void name_system_call(signer *s) {
     }
 }
 
-static bool list_calls(signer *s, size_t depth) {
-    return !s->stack || usp_list_plain_calls(s->snapshot, s->stack, depth, s->arena, &s->calls);
+/* Whether it takes the stack's depth to tell a bad access from an overflow. Linux gives no address
+ * when there is no room for a handler's frame. */
+static bool may_be_overflow(const signer *s) {
+    const usp_snapshot *snapshot = s->snapshot;
+    if (!s->failure.is_bad_access || !s->stack)
+        return false;
+    uint64_t address = snapshot->crash.address;
+    if (snapshot->lacks_crash_address || strstr(snapshot->crash.reason, "SI_KERNEL"))
+        return true;
+    if (s->stack->thread->absence)
+        return address >= NULL_AREA_SIZE;
+    return address - usp_saved_thread_sp(s->stack->thread) + STACK_REACH < 2 * STACK_REACH;
+}
+
+/* A report without registers shows an overflow only by a long recursion at the top of its stack. */
+static bool shows_overflow(const signer *s, const usp_cycle *cycle) {
+    return s->stack->thread->listed_count && s->stack->frame_count >= FRAMES_OF_AN_OVERFLOW &&
+           cycle->innermost && cycle->innermost->frame_index < USP_SIGNATURE_USUAL_DEPTH;
 }
 
 static bool sign(signer *s) {
-    if (!list_calls(s, USP_SIGNATURE_DEPTH))
+    if (s->stack &&
+        !usp_list_plain_calls(s->snapshot, s->stack, USP_SIGNATURE_DEPTH, s->arena, &s->calls))
         return false;
     size_t first = pass_over_handling(s);
     usp_cycle cycle = {0};
-    s->blame->needs_depth = s->failure.is_overflow;
-    if (s->failure.is_overflow && !usp_find_cycle(&s->calls, first, s->arena, &cycle))
+    s->blame->needs_depth = s->failure.is_overflow || may_be_overflow(s);
+    if (s->blame->needs_depth && !usp_find_cycle(&s->calls, first, s->arena, &cycle))
         return false;
+    if (cycle.name_count > 0 && shows_overflow(s, &cycle))
+        s->failure = usp_stack_overflow;
     append(s, "", s->failure.name);
     const usp_plain_call *culprit = own_call_from(s, first);
-    if (cycle.name_count > 0)
+    if (s->failure.is_overflow && cycle.name_count > 0)
         name_cycle(s, &cycle);
     else if (culprit)
         name_culprit(s, culprit);
@@ -165,9 +199,9 @@ static bool sign(signer *s) {
 }
 
 const char *usp_make_signature(const usp_snapshot *snapshot, const usp_named_stack *stack,
-                               usp_arena *arena, usp_blame *blame) {
+                               const usp_cause *cause, usp_arena *arena, usp_blame *blame) {
     *blame = (usp_blame){0};
-    signer s = {snapshot, stack, arena, usp_failure_of(snapshot), .blame = blame};
+    signer s = {snapshot, stack, arena, usp_failure_of(snapshot, cause), .blame = blame};
     bool has_memory = sign(&s);
     usp_vector_deinit(arena->allocator, &s.calls);
     return has_memory ? usp_arena_copy(arena, s.text, strlen(s.text)) : NULL;

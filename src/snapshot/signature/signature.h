@@ -5,7 +5,7 @@
 #ifndef USP_SNAPSHOT_SIGNATURE_SIGNATURE_H
 #define USP_SNAPSHOT_SIGNATURE_SIGNATURE_H
 
-#include "snapshot/named_stack.h"
+#include "snapshot/cause.h"
 
 enum {
     USP_SIGNATURE_USUAL_DEPTH = 48, /* frames that most signatures need at most */
@@ -28,6 +28,6 @@ static inline size_t usp_signature_thread(const usp_snapshot *snapshot) {
 
 /* `stack` is that thread's, or NULL. The text is in the arena. NULL when memory runs out. */
 const char *usp_make_signature(const usp_snapshot *snapshot, const usp_named_stack *stack,
-                               usp_arena *arena, usp_blame *blame);
+                               const usp_cause *cause, usp_arena *arena, usp_blame *blame);
 
 #endif
