@@ -54,67 +54,7 @@
     <elf-symbol name="usp_walker_walk" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_walker_walk_batch" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
   </elf-function-symbols>
-  <abi-instr address-size="64" path="0-error.c" language="LANG_C11">
-    <type-decl name="char" size-in-bits="8" id="a84c031d" />
-    <array-type-def dimensions="1" type-id="a84c031d" size-in-bits="4096" id="9b924fd5">
-      <subrange length="512" type-id="f0981eeb" id="c11630dd" />
-    </array-type-def>
-    <enum-decl name="usp_status" id="1389088b">
-      <underlying-type type-id="9cac1fee" />
-      <enumerator name="USP_OK" value="0" />
-      <enumerator name="USP_E_MISSING" value="1" />
-      <enumerator name="USP_E_MALFORMED" value="2" />
-      <enumerator name="USP_E_UNSUPPORTED" value="3" />
-      <enumerator name="USP_E_ARG" value="4" />
-      <enumerator name="USP_E_MEMORY" value="5" />
-      <enumerator name="USP_E_SYSTEM" value="6" />
-      <enumerator name="USP_E_MISMATCH" value="7" />
-      <enumerator name="USP_E_LIMIT" value="8" />
-    </enum-decl>
-    <type-decl name="int" size-in-bits="32" id="95e97e5e" />
-    <class-decl name="usp_error" size-in-bits="4352" is-struct="yes" visibility="default" id="43a7bc42">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="status" type-id="17e2e28f" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="32">
-        <var-decl name="system_error" type-id="95e97e5e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="where" type-id="80f4b756" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="128">
-        <var-decl name="why" type-id="80f4b756" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="192">
-        <var-decl name="offset" type-id="9c313c2d" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="256">
-        <var-decl name="subject" type-id="9b924fd5" visibility="default" />
-      </data-member>
-    </class-decl>
-    <typedef-decl name="__uint64_t" type-id="f0981eeb" id="8910171f" />
-    <typedef-decl name="size_t" type-id="f0981eeb" id="b59d7dce" />
-    <typedef-decl name="uint64_t" type-id="8910171f" id="9c313c2d" />
-    <typedef-decl name="usp_error" type-id="43a7bc42" id="4a523a71" />
-    <typedef-decl name="usp_status" type-id="1389088b" id="17e2e28f" />
-    <type-decl name="unnamed-enum-underlying-type-32" is-anonymous="yes" size-in-bits="32" alignment-in-bits="32" id="9cac1fee" />
-    <type-decl name="unsigned long int" size-in-bits="64" id="f0981eeb" />
-    <pointer-type-def type-id="a84c031d" size-in-bits="64" id="26a90f95" />
-    <qualified-type-def type-id="a84c031d" const="yes" id="9b45d938" />
-    <pointer-type-def type-id="9b45d938" size-in-bits="64" id="80f4b756" />
-    <qualified-type-def type-id="4a523a71" const="yes" id="119a6381" />
-    <pointer-type-def type-id="119a6381" size-in-bits="64" id="610ae631" />
-    <function-decl name="usp_version" mangled-name="usp_version" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_version@@UNSPOOL_0.1">
-      <return type-id="80f4b756" />
-    </function-decl>
-    <function-decl name="usp_error_format" mangled-name="usp_error_format" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_error_format@@UNSPOOL_0.1">
-      <parameter type-id="610ae631" name="err" />
-      <parameter type-id="26a90f95" name="buffer" />
-      <parameter type-id="b59d7dce" name="size" />
-      <return type-id="80f4b756" />
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size="64" path="1-annotations.c" language="LANG_C11">
+  <abi-instr address-size="64" path="0-annotations.c" language="LANG_C11">
     <function-decl name="usp_crash_annotate" mangled-name="usp_crash_annotate" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_crash_annotate@@UNSPOOL_0.1">
       <parameter type-id="80f4b756" name="key" />
       <parameter type-id="80f4b756" name="value" />
@@ -122,14 +62,14 @@
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="2-install.c" language="LANG_C11">
+  <abi-instr address-size="64" path="1-install.c" language="LANG_C11">
     <pointer-type-def type-id="4a523a71" size-in-bits="64" id="92220520" />
     <function-decl name="usp_crash_handler_install" mangled-name="usp_crash_handler_install" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_crash_handler_install@@UNSPOOL_0.1">
       <parameter type-id="92220520" name="err" />
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="3-install.c" language="LANG_C11">
+  <abi-instr address-size="64" path="2-install.c" language="LANG_C11">
     <class-decl name="usp_crash_options" size-in-bits="320" is-struct="yes" visibility="default" id="7365fcfe">
       <data-member access="public" layout-offset-in-bits="0">
         <var-decl name="size" type-id="8f92235e" visibility="default" />
@@ -150,10 +90,10 @@
         <var-decl name="version" type-id="80f4b756" visibility="default" />
       </data-member>
     </class-decl>
-    <typedef-decl name="__uint32_t" type-id="f0981eec" id="62f1140c" />
+    <typedef-decl name="__uint32_t" type-id="f0981eeb" id="62f1140c" />
     <typedef-decl name="uint32_t" type-id="62f1140c" id="8f92235e" />
     <typedef-decl name="usp_crash_options" type-id="7365fcfe" id="0c748f45" />
-    <type-decl name="unsigned int" size-in-bits="32" id="f0981eec" />
+    <type-decl name="unsigned int" size-in-bits="32" id="f0981eeb" />
     <qualified-type-def type-id="0c748f45" const="yes" id="12498835" />
     <pointer-type-def type-id="12498835" size-in-bits="64" id="e8c148cd" />
     <function-decl name="usp_crash_handler_install_with" mangled-name="usp_crash_handler_install_with" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_crash_handler_install_with@@UNSPOOL_0.1">
@@ -162,13 +102,13 @@
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="4-thread_stack.c" language="LANG_C11">
+  <abi-instr address-size="64" path="3-thread_stack.c" language="LANG_C11">
     <function-decl name="usp_crash_handler_prepare_thread" mangled-name="usp_crash_handler_prepare_thread" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_crash_handler_prepare_thread@@UNSPOOL_0.1">
       <parameter type-id="92220520" name="err" />
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="5-print.c" language="LANG_C11">
+  <abi-instr address-size="64" path="4-print.c" language="LANG_C11">
     <class-decl name="_IO_FILE" is-struct="yes" is-declaration-only="yes" id="ec1ed955" />
     <typedef-decl name="FILE" type-id="ec1ed955" id="aa12d1ba" />
     <pointer-type-def type-id="aa12d1ba" size-in-bits="64" id="822cd80b" />
@@ -184,17 +124,17 @@
     <function-decl name="usp_print_backtrace" mangled-name="usp_print_backtrace" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_print_backtrace@@UNSPOOL_0.1">
       <parameter type-id="822cd80b" name="out" />
       <parameter type-id="7acd98a2" name="frames" />
-      <parameter type-id="95e97e5e" name="count" />
+      <parameter type-id="95e97e5f" name="count" />
       <parameter type-id="92220520" name="err" />
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="6-walk.c" language="LANG_C11">
+  <abi-instr address-size="64" path="5-walk.c" language="LANG_C11">
     <pointer-type-def type-id="eaa32e2f" size-in-bits="64" id="63e171df" />
     <function-decl name="usp_backtrace" mangled-name="usp_backtrace" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_backtrace@@UNSPOOL_0.1">
       <parameter type-id="63e171df" name="frames" />
-      <parameter type-id="95e97e5e" name="capacity" />
-      <return type-id="95e97e5e" />
+      <parameter type-id="95e97e5f" name="capacity" />
+      <return type-id="95e97e5f" />
     </function-decl>
     <function-decl name="usp_capture" mangled-name="usp_capture" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_capture@@UNSPOOL_0.1">
       <parameter type-id="eaa32e2f" name="context" />
@@ -205,7 +145,7 @@
       <return type-id="b59d7dce" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="7-capture.c" language="LANG_C11">
+  <abi-instr address-size="64" path="6-capture.c" language="LANG_C11">
     <enum-decl name="usp_end" id="fcb8f6ee">
       <underlying-type type-id="9cac1fee" />
       <enumerator name="USP_END_ROOT" value="0" />
@@ -392,7 +332,7 @@
     <typedef-decl name="usp_symbol" type-id="8da4bab0" id="51944f71" />
     <typedef-decl name="usp_walk" type-id="94f61c85" id="5fae33b0" />
     <array-type-def dimensions="1" type-id="9c313c2d" size-in-bits="2560" id="0f39c8a0">
-      <subrange length="40" type-id="f0981eeb" id="8f80b239" />
+      <subrange length="40" type-id="f0981eec" id="8f80b239" />
     </array-type-def>
     <pointer-type-def type-id="92e65754" size-in-bits="64" id="4d623d46" />
     <qualified-type-def type-id="8f92235e" const="yes" id="b9930aae" />
@@ -426,7 +366,7 @@
       <return type-id="c894953d" />
     </function-type>
   </abi-instr>
-  <abi-instr address-size="64" path="8-open.c" language="LANG_C11">
+  <abi-instr address-size="64" path="7-open.c" language="LANG_C11">
     <function-decl name="usp_snapshot_open" mangled-name="usp_snapshot_open" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_open@@UNSPOOL_0.1">
       <parameter type-id="a6891caf" name="context" />
       <parameter type-id="80f4b756" name="path" />
@@ -435,7 +375,7 @@
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="9-walk.c" language="LANG_C11">
+  <abi-instr address-size="64" path="8-walk.c" language="LANG_C11">
     <class-decl name="usp_language_call" size-in-bits="320" is-struct="yes" visibility="default" id="8fa2b403">
       <data-member access="public" layout-offset-in-bits="0">
         <var-decl name="language" type-id="80f4b756" visibility="default" />
@@ -492,7 +432,7 @@
       <return type-id="48b5725f" />
     </function-type>
   </abi-instr>
-  <abi-instr address-size="64" path="10-snapshot.c" language="LANG_C11">
+  <abi-instr address-size="64" path="9-snapshot.c" language="LANG_C11">
     <qualified-type-def type-id="fd80aff8" const="yes" id="c77c1ae8" />
     <pointer-type-def type-id="c77c1ae8" size-in-bits="64" id="ca5e1f66" />
     <function-decl name="usp_snapshot_destroy" mangled-name="usp_snapshot_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_destroy@@UNSPOOL_0.1">
@@ -518,7 +458,7 @@
       <return type-id="80f4b756" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="11-guest_unwinder.c" language="LANG_C11">
+  <abi-instr address-size="64" path="10-guest_unwinder.c" language="LANG_C11">
     <class-decl name="usp_guest_unwinder" is-struct="yes" is-declaration-only="yes" id="4013db33" />
     <class-decl name="usp_symbolizer_options" size-in-bits="64" is-struct="yes" visibility="default" id="8ca3a18d">
       <data-member access="public" layout-offset-in-bits="0">
@@ -579,7 +519,7 @@
       <return type-id="edef79f1" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="12-symbolizer.c" language="LANG_C11">
+  <abi-instr address-size="64" path="11-symbolizer.c" language="LANG_C11">
     <class-decl name="usp_symbolizer" is-struct="yes" is-declaration-only="yes" id="f2a31130" />
     <qualified-type-def type-id="1ae4ecc1" const="yes" id="fa4e4751" />
     <pointer-type-def type-id="fa4e4751" size-in-bits="64" id="843a86a1" />
@@ -609,7 +549,7 @@
       <return type-id="edef79f1" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="13-walk.c" language="LANG_C11">
+  <abi-instr address-size="64" path="12-walk.c" language="LANG_C11">
     <function-decl name="usp_walker_walk_batch" mangled-name="usp_walker_walk_batch" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_walk_batch@@UNSPOOL_0.1">
       <parameter type-id="c96ee4fc" name="walker" />
       <parameter type-id="ee61eaa5" name="walks" />
@@ -624,40 +564,67 @@
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="14-walker.c" language="LANG_C11">
-    <class-decl name="usp_walker_options" size-in-bits="64" is-struct="yes" visibility="default" id="1e917d0f">
+  <abi-instr address-size="64" path="13-error.c" language="LANG_C11">
+    <type-decl name="char" size-in-bits="8" id="a84c031d" />
+    <array-type-def dimensions="1" type-id="a84c031d" size-in-bits="4096" id="9b924fd5">
+      <subrange length="512" type-id="f0981eec" id="c11630dd" />
+    </array-type-def>
+    <enum-decl name="usp_status" id="1389088b">
+      <underlying-type type-id="9cac1fee" />
+      <enumerator name="USP_OK" value="0" />
+      <enumerator name="USP_E_MISSING" value="1" />
+      <enumerator name="USP_E_MALFORMED" value="2" />
+      <enumerator name="USP_E_UNSUPPORTED" value="3" />
+      <enumerator name="USP_E_ARG" value="4" />
+      <enumerator name="USP_E_MEMORY" value="5" />
+      <enumerator name="USP_E_SYSTEM" value="6" />
+      <enumerator name="USP_E_MISMATCH" value="7" />
+      <enumerator name="USP_E_LIMIT" value="8" />
+    </enum-decl>
+    <type-decl name="int" size-in-bits="32" id="95e97e5f" />
+    <class-decl name="usp_error" size-in-bits="4352" is-struct="yes" visibility="default" id="43a7bc42">
       <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="size" type-id="8f92235e" visibility="default" />
+        <var-decl name="status" type-id="17e2e28f" visibility="default" />
       </data-member>
       <data-member access="public" layout-offset-in-bits="32">
-        <var-decl name="flags" type-id="8f92235e" visibility="default" />
+        <var-decl name="system_error" type-id="95e97e5f" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="where" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="why" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="192">
+        <var-decl name="offset" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="256">
+        <var-decl name="subject" type-id="9b924fd5" visibility="default" />
       </data-member>
     </class-decl>
-    <typedef-decl name="usp_walker_options" type-id="1e917d0f" id="c46a70d6" />
-    <qualified-type-def type-id="c46a70d6" const="yes" id="378417e6" />
-    <pointer-type-def type-id="378417e6" size-in-bits="64" id="30f17624" />
-    <pointer-type-def type-id="c96ee4fc" size-in-bits="64" id="ef923ce2" />
-    <function-decl name="usp_method_name" mangled-name="usp_method_name" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_method_name@@UNSPOOL_0.1">
-      <parameter type-id="b026b7d0" name="method" />
+    <typedef-decl name="__uint64_t" type-id="f0981eec" id="8910171f" />
+    <typedef-decl name="size_t" type-id="f0981eec" id="b59d7dce" />
+    <typedef-decl name="uint64_t" type-id="8910171f" id="9c313c2d" />
+    <typedef-decl name="usp_error" type-id="43a7bc42" id="4a523a71" />
+    <typedef-decl name="usp_status" type-id="1389088b" id="17e2e28f" />
+    <type-decl name="unnamed-enum-underlying-type-32" is-anonymous="yes" size-in-bits="32" alignment-in-bits="32" id="9cac1fee" />
+    <type-decl name="unsigned long int" size-in-bits="64" id="f0981eec" />
+    <pointer-type-def type-id="a84c031d" size-in-bits="64" id="26a90f95" />
+    <qualified-type-def type-id="a84c031d" const="yes" id="9b45d938" />
+    <pointer-type-def type-id="9b45d938" size-in-bits="64" id="80f4b756" />
+    <qualified-type-def type-id="4a523a71" const="yes" id="119a6381" />
+    <pointer-type-def type-id="119a6381" size-in-bits="64" id="610ae631" />
+    <function-decl name="usp_version" mangled-name="usp_version" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_version@@UNSPOOL_0.1">
       <return type-id="80f4b756" />
     </function-decl>
-    <function-decl name="usp_end_name" mangled-name="usp_end_name" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_end_name@@UNSPOOL_0.1">
-      <parameter type-id="669877ca" name="end" />
+    <function-decl name="usp_error_format" mangled-name="usp_error_format" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_error_format@@UNSPOOL_0.1">
+      <parameter type-id="610ae631" name="err" />
+      <parameter type-id="26a90f95" name="buffer" />
+      <parameter type-id="b59d7dce" name="size" />
       <return type-id="80f4b756" />
-    </function-decl>
-    <function-decl name="usp_walker_create" mangled-name="usp_walker_create" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_create@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <parameter type-id="30f17624" name="options" />
-      <parameter type-id="ef923ce2" name="walker" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_walker_destroy" mangled-name="usp_walker_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_destroy@@UNSPOOL_0.1">
-      <parameter type-id="c96ee4fc" name="walker" />
-      <return type-id="48b5725f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="15-context.c" language="LANG_C11">
+  <abi-instr address-size="64" path="14-context.c" language="LANG_C11">
     <type-decl name="bool" size-in-bits="8" id="c894953d" />
     <enum-decl name="usp_cpu" id="12792c6d">
       <underlying-type type-id="9cac1fee" />
@@ -769,7 +736,7 @@
       <return type-id="eaa32e2f" />
     </function-type>
   </abi-instr>
-  <abi-instr address-size="64" path="16-address_space.c" language="LANG_C11">
+  <abi-instr address-size="64" path="15-address_space.c" language="LANG_C11">
     <enum-decl name="usp_os" id="e98db7d3">
       <underlying-type type-id="9cac1fee" />
       <enumerator name="USP_OS_UNKNOWN" value="0" />
@@ -839,7 +806,7 @@
       <return type-id="48b5725f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="17-module.c" language="LANG_C11">
+  <abi-instr address-size="64" path="16-module.c" language="LANG_C11">
     <class-decl name="usp_module" is-struct="yes" is-declaration-only="yes" id="b1fcebdc" />
     <qualified-type-def type-id="dc80513d" const="yes" id="178319ad" />
     <pointer-type-def type-id="178319ad" size-in-bits="64" id="8a612f85" />
@@ -870,13 +837,46 @@
       <return type-id="80f4b756" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="18-sharing.c" language="LANG_C11">
+  <abi-instr address-size="64" path="17-sharing.c" language="LANG_C11">
     <function-decl name="usp_module_retain" mangled-name="usp_module_retain" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_retain@@UNSPOOL_0.1">
       <parameter type-id="638b4f3a" name="module" />
       <return type-id="638b4f3a" />
     </function-decl>
     <function-decl name="usp_module_release" mangled-name="usp_module_release" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_release@@UNSPOOL_0.1">
       <parameter type-id="638b4f3a" name="module" />
+      <return type-id="48b5725f" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="18-walker.c" language="LANG_C11">
+    <class-decl name="usp_walker_options" size-in-bits="64" is-struct="yes" visibility="default" id="1e917d0f">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="size" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="32">
+        <var-decl name="flags" type-id="8f92235e" visibility="default" />
+      </data-member>
+    </class-decl>
+    <typedef-decl name="usp_walker_options" type-id="1e917d0f" id="c46a70d6" />
+    <qualified-type-def type-id="c46a70d6" const="yes" id="378417e6" />
+    <pointer-type-def type-id="378417e6" size-in-bits="64" id="30f17624" />
+    <pointer-type-def type-id="c96ee4fc" size-in-bits="64" id="ef923ce2" />
+    <function-decl name="usp_method_name" mangled-name="usp_method_name" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_method_name@@UNSPOOL_0.1">
+      <parameter type-id="b026b7d0" name="method" />
+      <return type-id="80f4b756" />
+    </function-decl>
+    <function-decl name="usp_end_name" mangled-name="usp_end_name" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_end_name@@UNSPOOL_0.1">
+      <parameter type-id="669877ca" name="end" />
+      <return type-id="80f4b756" />
+    </function-decl>
+    <function-decl name="usp_walker_create" mangled-name="usp_walker_create" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_create@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <parameter type-id="30f17624" name="options" />
+      <parameter type-id="ef923ce2" name="walker" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_walker_destroy" mangled-name="usp_walker_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_destroy@@UNSPOOL_0.1">
+      <parameter type-id="c96ee4fc" name="walker" />
       <return type-id="48b5725f" />
     </function-decl>
   </abi-instr>

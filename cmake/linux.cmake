@@ -1,7 +1,7 @@
 # What is particular to Linux: symbol versions, and the libraries that are preloaded.
 
-add_library(unspool_crash MODULE src/crash/preload/preload.c
-            $<TARGET_OBJECTS:unspool_handler_objects>)
+file(GLOB crash_sources CONFIGURE_DEPENDS src/crash/preload/*.c)
+add_library(unspool_crash MODULE ${crash_sources} $<TARGET_OBJECTS:unspool_handler_objects>)
 target_include_directories(unspool_crash PRIVATE include src)
 target_compile_options(unspool_crash PRIVATE ${strict_warnings})
 target_link_libraries(unspool_crash PRIVATE pthread ${CMAKE_DL_LIBS})

@@ -51,7 +51,8 @@ set(handler_patterns
   "unwind/(cfi|code|ehabi|packed)_rule"
   "runtime/last_words/.*"
   "source/reason" "source/process/maps" "self/.*"
-  "crash/(annotations|dump_folder|report|settings)" "crash/linux/(handler|namer|thread_stack)")
+  "crash/(annotations|dump_folder|report|settings)"
+  "crash/linux/(dump.*|ending|handler|namer|output|reporter|sandbox|thread_stack|threads)")
 list(JOIN handler_patterns "|" handler_patterns)
 set(handler_sources ${sources})
 list(FILTER handler_sources INCLUDE REGEX "^src/(${handler_patterns})\\.c$")

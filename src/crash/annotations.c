@@ -3,7 +3,7 @@
 #include "crash/annotations.h"
 
 #include "base/text.h"
-#include "self/safe_text.h"
+#include "base/safe_text.h"
 
 #include <stdatomic.h>
 #include <unspool/self.h>

@@ -3,7 +3,7 @@
 #define USP_CRASH_DUMP_FOLDER_H
 
 #include "crash/settings.h"
-#include "self/safe_text.h"
+#include "base/safe_text.h"
 
 enum {
     USP_DUMP_NAME_SIZE = 256,

@@ -3,7 +3,7 @@
 #include "base/options.h"
 #include "crash/annotations.h"
 #include "self/host.h"
-#include "self/safe_text.h"
+#include "base/safe_text.h"
 
 #include <stdatomic.h>
 
@@ -48,6 +48,8 @@ static usp_status make_settings(const usp_crash_options *options, usp_variable_f
     settings->flags = options->flags;
     if (seccomp && strcmp(seccomp, "trust") == 0)
         settings->flags |= USP_CRASH_TRUST_SECCOMP;
+    if (seccomp && strcmp(seccomp, "distrust") == 0)
+        settings->flags |= USP_CRASH_DISTRUST_SECCOMP;
     settings->max_dumps =
         choose_limit(options->max_dumps, variable("UNSPOOL_CRASH_MAX_DUMPS"), DEFAULT_MAX_DUMPS);
     settings->max_dump_bytes = choose_limit(
@@ -67,7 +69,7 @@ usp_status usp_crash_configure(const usp_crash_options *options, usp_variable_fn
                                usp_error *err) {
     usp_crash_options loaded;
     USP_TRY(usp_options_load(&loaded, sizeof loaded, options, err));
-    USP_TRY(usp_options_check_flags(loaded.flags, USP_CRASH_TRUST_SECCOMP, err));
+    USP_TRY(usp_options_check_flags(loaded.flags, USP_CRASH_TRUST_SECCOMP | USP_CRASH_DISTRUST_SECCOMP, err));
     while (atomic_flag_test_and_set(&is_changing))
         continue;
     usp_status status = make_settings(&loaded, variable, &versions[(change_count + 1) % 2], err);

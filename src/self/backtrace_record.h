@@ -13,7 +13,7 @@
 
 #include "base/text.h"
 #include "module/identity.h"
-#include "self/safe_text.h"
+#include "base/safe_text.h"
 
 #include <unspool/walk.h>
 

@@ -1,5 +1,6 @@
 /* The crash handler of a program that links the library, and can so name its frames by itself. */
 #include "crash/linux/handler.h"
+#include "crash/linux/sandbox.h"
 #include "crash/settings.h"
 #include "os/thread.h"
 #include "output/backtrace.h"
@@ -58,5 +59,10 @@ static void name_here(usp_bytes record) {
 
 usp_status usp_crash_handler_install_with(const usp_crash_options *options, usp_error *err) {
     USP_TRY(usp_crash_configure(options, secure_getenv, err));
-    return usp_crash_install(name_here, err);
+    usp_sandbox_survey(false);
+    usp_crash_prepare_process(name_here);
+    /* A static program's tables are found through its file, which a sandbox may later hide. */
+    usp_backtrace(&(void *){NULL}, 1);
+    usp_crash_chain_actions();
+    return usp_crash_handler_prepare_thread(err);
 }

@@ -2,22 +2,31 @@
  * do: the program may ignore SIGCHLD, or reap children in another thread. */
 #include "crash/linux/namer.h"
 
+#include "crash/linux/sandbox.h"
 #include "crash/report.h"
 #include "self/host.h"
+#include "self/linux/switch_stack.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CANNOT_START = 127 };
+enum { CANNOT_START = 127, NAMING_STACK_SIZE = 8 << 20 };
+
+typedef struct request {
+    usp_bytes record;
+    usp_namer_fn *namer; /* NULL for the unspool program */
+    bool permits_reading;
+} request;
 
 /* Where a library lies may be open to others, as /tmp is. */
 static bool is_trusted(const char *program, const char *library) {
@@ -67,55 +76,75 @@ static bool find_program(usp_safe_text *path) {
     return chosen[0];
 }
 
-/* The program gets no environment: it is not to be preloaded too, nor to wait for servers. Unlike
- * fork, vfork runs no handlers and does not fail for a large process. */
-static pid_t start_program(char *path, int channel) {
+/* The program gets no environment: it is not to be preloaded too, nor to wait for servers. */
+static _Noreturn void become_program(int channel) {
     char *arguments[] = {(char[]){"unspool"}, (char[]){"name-trace"}, NULL};
+    char path[USP_PATH_SIZE];
+    int end = fcntl(channel, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    end = end < 0 ? channel : end;
+    if (find_program(&USP_SAFE_TEXT_IN(path)) && dup2(end, STDIN_FILENO) >= 0 &&
+        dup2(end, STDOUT_FILENO) >= 0)
+        execve(path, arguments, &arguments[2]);
+    _exit(CANNOT_START);
+}
+
+static void run_namer(void *argument) {
+    const request *r = argument;
+    r->namer(r->record);
+}
+
+/* The copy has the record already, but waits until its parent has finished sending, as the program
+ * does. */
+static _Noreturn void name_in_copy(request *r, int channel) {
+    usp_call_poll(channel, POLLIN, USP_OWN_NAMING_TIMEOUT_MS);
+    uint8_t *stack = usp_call_map(NAMING_STACK_SIZE, MAP_PRIVATE | MAP_STACK);
+    if (stack && dup2(channel, STDERR_FILENO) >= 0)
+        usp_call_on_stack(run_namer, r, stack + NAMING_STACK_SIZE);
+    _exit(0);
+}
+
+/* Unlike fork, vfork does not fail for a large process. */
+static long start_sharing_memory(int channel) {
     /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork): posix_spawn
      * allocates, and Linux lets the child change its own descriptors. */
     pid_t child = vfork();
-    if (child == 0) {
-        int end = fcntl(channel, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-        end = end < 0 ? channel : end;
-        if (dup2(end, STDIN_FILENO) >= 0 && dup2(end, STDOUT_FILENO) >= 0)
-            execve(path, arguments, &arguments[2]);
-        _exit(CANNOT_START);
-    }
+    if (child == 0)
+        become_program(channel);
     /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
     return child;
 }
 
-/* The C library's fork would take the locks of malloc. The copy has the record already, but waits
- * until its parent has finished sending, as the program does. */
-static pid_t start_copy(usp_namer_fn *namer, usp_bytes record, int channel) {
-    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
-    if (child == 0) {
-        poll(&(struct pollfd){channel, POLLIN, 0}, 1, USP_OWN_NAMING_TIMEOUT_MS);
-        if (dup2(channel, STDERR_FILENO) >= 0)
-            namer(record);
-        _exit(0);
-    }
-    return child;
+/* The C library's fork would take the locks of malloc. A child that a filter may kill shares no
+ * memory, since older kernels would kill its parent too; nor is it to leave a core. */
+static long start_child(request *r, int channel) {
+    if (!r->namer && !usp_sandbox_has_filter())
+        return start_sharing_memory(channel);
+    long child = USP_CALL(SYS_clone, SIGCHLD);
+    if (child != 0)
+        return child;
+    USP_CALL(SYS_prlimit64, 0, RLIMIT_CORE, (long)(uint64_t[2]){0});
+    usp_calls_confine(NULL);
+    if (r->namer)
+        name_in_copy(r, channel);
+    become_program(channel);
 }
 
-static bool wait_until(short event, int channel, int timeout_ms) {
-    return poll(&(struct pollfd){channel, event, 0}, 1, timeout_ms) > 0;
-}
-
-static void send_record(int channel, usp_bytes record) {
-    while (record.size && wait_until(POLLOUT, channel, USP_NAMING_TIMEOUT_MS)) {
-        ssize_t count = send(channel, record.data, record.size, MSG_NOSIGNAL | MSG_DONTWAIT);
+static bool send_record(int channel, usp_bytes record) {
+    while (record.size && usp_call_poll(channel, POLLOUT, USP_NAMING_TIMEOUT_MS) > 0) {
+        long count = USP_CALL(SYS_sendto, channel, (long)record.data, (long)record.size,
+                              MSG_NOSIGNAL | MSG_DONTWAIT);
         if (count <= 0)
-            break;
+            return false;
         record = usp_bytes_clip(record, (uint64_t)count, UINT64_MAX);
     }
-    shutdown(channel, SHUT_WR);
+    return USP_CALL(SYS_shutdown, channel, SHUT_WR) == 0;
 }
 
 static bool receive_answer(int channel, int timeout_ms, usp_safe_text *named) {
     named->size = 0;
-    while (named->size < named->capacity && wait_until(POLLIN, channel, timeout_ms)) {
-        ssize_t count = read(channel, named->data + named->size, named->capacity - named->size);
+    while (named->size < named->capacity && usp_call_poll(channel, POLLIN, timeout_ms) > 0) {
+        long count = USP_CALL(SYS_read, channel, (long)(named->data + named->size),
+                              (long)(named->capacity - named->size));
         if (count <= 0)
             break;
         named->size += (size_t)count;
@@ -125,38 +154,40 @@ static bool receive_answer(int channel, int timeout_ms, usp_safe_text *named) {
     return false;
 }
 
-/* Asks the program at `path`, or else `namer`. */
-static bool ask_once(char *path, usp_namer_fn *namer, usp_bytes record, bool permits_reading,
-                     usp_safe_text *named) {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+static void end_child(long child) {
+    if (USP_CALL(SYS_wait4, child, 0, WNOHANG) == 0 &&
+        USP_CALL(SYS_tgkill, child, child, SIGKILL) == 0)
+        USP_CALL(SYS_wait4, child);
+}
+
+static bool ask_once(request *r, usp_safe_text *named) {
+    int ends[2] = {-1, -1};
+    /* A child that could not be ended might wait for ever. */
+    if (!USP_MAY_CALL(SYS_close, 0) || !USP_MAY_CALL(SYS_shutdown, 0) ||
+        USP_CALL(SYS_socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, (long)ends) != 0)
         return false;
-    pid_t child = path ? start_program(path, ends[1]) : start_copy(namer, record, ends[1]);
-    close(ends[1]);
-    if (child > 0 && permits_reading)
-        prctl(PR_SET_PTRACER, (unsigned long)child, 0, 0, 0);
+    long child = start_child(r, ends[1]);
+    usp_call_close(ends[1]);
+    if (child > 0 && r->permits_reading)
+        USP_CALL(SYS_prctl, PR_SET_PTRACER, child);
+    int timeout_ms = r->namer ? USP_OWN_NAMING_TIMEOUT_MS : USP_NAMING_TIMEOUT_MS;
+    bool is_named = child > 0 && send_record(ends[0], r->namer ? (usp_bytes){0} : r->record) &&
+                    receive_answer(ends[0], timeout_ms, named);
+    USP_CALL(SYS_shutdown, ends[0], SHUT_RDWR);
+    usp_call_close(ends[0]);
     if (child > 0)
-        send_record(ends[0], path ? record : (usp_bytes){0});
-    int timeout_ms = path ? USP_NAMING_TIMEOUT_MS : USP_OWN_NAMING_TIMEOUT_MS;
-    bool is_named = child > 0 && receive_answer(ends[0], timeout_ms, named);
-    close(ends[0]);
-    if (child > 0 && waitpid(child, NULL, WNOHANG) == 0) {
-        kill(child, SIGKILL);
-        waitpid(child, NULL, 0);
-    }
+        end_child(child);
     return is_named;
 }
 
 /* Under Yama a child may read its parent only with permission. Giving that replaces any that the
  * program has given to another process, so it is given only to a namer that has missed it. */
-static bool ask(char *path, usp_namer_fn *namer, usp_bytes record, usp_safe_text *named) {
-    return ask_once(path, namer, record, false, named) &&
+static bool ask(usp_namer_fn *namer, usp_bytes record, usp_safe_text *named) {
+    return ask_once(&(request){record, namer, false}, named) &&
            (!strstr(named->data, USP_BACKTRACE_REFUSAL) ||
-            ask_once(path, namer, record, true, named));
+            ask_once(&(request){record, namer, true}, named));
 }
 
 bool usp_name_in_child(usp_bytes record, usp_namer_fn *own_namer, usp_safe_text *named) {
-    char path[USP_PATH_SIZE];
-    return (find_program(&USP_SAFE_TEXT_IN(path)) && ask(path, NULL, record, named)) ||
-           (own_namer && ask(NULL, own_namer, record, named));
+    return ask(NULL, record, named) || (own_namer && ask(own_namer, record, named));
 }

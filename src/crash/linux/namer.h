@@ -3,7 +3,7 @@
 #define USP_CRASH_LINUX_NAMER_H
 
 #include "base/error.h"
-#include "self/safe_text.h"
+#include "base/safe_text.h"
 
 /* Runs in a copy of the crashed process. Writes the named frames to standard error, then a zero. */
 typedef void usp_namer_fn(usp_bytes record);

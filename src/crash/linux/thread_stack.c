@@ -1,57 +1,146 @@
-/* Each thread's alternate stack, on which the handler starts when the thread's own has run out. */
+/* The stacks must not cost the program threads or memory that it would otherwise have had. So they
+ * lie in a few large mappings, each twice the size of the one before, and take only a small part of
+ * any limit on memory. There is no lock, since the process may fork at any time. */
+#include "crash/linux/thread_stack.h"
+
+#include "base/bytes.h"
 #include "base/error.h"
+#include "crash/linux/sandbox.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 #include <unspool/self.h>
 
 enum {
-    /* The program's own SA_ONSTACK handlers will run here too. Untouched pages cost nothing. */
+    /* The program's own SA_ONSTACK handlers will run here too. Untouched pages cost no memory. */
     STACK_SIZE = 256 << 10,
-    GUARD_SIZE = 64 << 10,
+    /* A process with 32-bit addresses has few to spare. */
+    SLAB_COUNT = sizeof(void *) == 8 ? 16 : 6,
+    MAX_STACKS = (1 << SLAB_COUNT) - 1,
+    WORD_BITS = 32,
+    PARTS_OF_A_LIMIT = 256,
+    INSTALL_GUARD = 102, /* MADV_GUARD_INSTALL: unlike mprotect, it splits no mapping */
 };
+
+static uint8_t *_Atomic slabs[SLAB_COUNT];
+static _Atomic uint32_t taken[MAX_STACKS / WORD_BITS + 1];
 
 static pthread_key_t owner_key;
 static int key_failure;
 
-static void release_stack(void *block) {
-    stack_t current;
-    bool is_in_use =
-        sigaltstack(NULL, &current) == 0 && current.ss_sp == (uint8_t *)block + GUARD_SIZE;
-    if (!is_in_use || sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0)
-        munmap(block, GUARD_SIZE + STACK_SIZE);
+static bool is_within_limit(int resource, uint64_t size) {
+    uint64_t limits[2] = {0};
+    USP_CALL(SYS_prlimit64, 0, resource, 0, (long)limits);
+    return size <= limits[0] / PARTS_OF_A_LIMIT;
+}
+
+/* The first stack is worth having under any limit. */
+static uint8_t *find_slab(unsigned number) {
+    size_t size = (size_t)STACK_SIZE << number;
+    uint64_t total = 2 * (uint64_t)size;
+    if (slabs[number] ||
+        (number > 0 && !(is_within_limit(RLIMIT_AS, total) && is_within_limit(RLIMIT_DATA, total))))
+        return slabs[number];
+    uint8_t *slab = usp_call_map(size, MAP_PRIVATE | MAP_STACK);
+    uint8_t *absent = NULL;
+    if (slab && !atomic_compare_exchange_strong(&slabs[number], &absent, slab))
+        usp_call_unmap(slab, size);
+    return slabs[number];
+}
+
+static uint8_t *find_bottom(unsigned index) {
+    unsigned number = WORD_BITS - 1 - (unsigned)__builtin_clz(index + 1);
+    uint8_t *slab = number < SLAB_COUNT ? find_slab(number) : NULL;
+    return slab ? slab + (size_t)(index + 1 - (1U << number)) * STACK_SIZE : NULL;
+}
+
+static bool take_index(unsigned *index) {
+    for (unsigned i = 0; i < USP_COUNT_OF(taken); i++) {
+        for (uint32_t word = taken[i]; word != UINT32_MAX;) {
+            unsigned bit = (unsigned)__builtin_ctz(~word);
+            *index = i * WORD_BITS + bit;
+            if (atomic_compare_exchange_weak(&taken[i], &word, word | 1U << bit))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void free_index(unsigned index) {
+    taken[index / WORD_BITS] &= ~(1U << index % WORD_BITS);
+}
+
+usp_thread_stack *usp_thread_stack_claim(void) {
+    unsigned index = 0;
+    if (usp_sandbox_is_tailored() || !take_index(&index))
+        return NULL;
+    uint8_t *bottom = find_bottom(index);
+    if (!bottom) {
+        free_index(index);
+        return NULL;
+    }
+    usp_thread_stack *stack = (usp_thread_stack *)(void *)(bottom + STACK_SIZE) - 1;
+    stack->index = index;
+    return stack;
+}
+
+void usp_thread_stack_give_back(usp_thread_stack *stack) {
+    free_index(stack->index);
+}
+
+/* A stack that cannot be taken out of use stays taken. */
+static void release_at_thread_end(void *index_plus_one) {
+    unsigned index = (unsigned)(uintptr_t)index_plus_one - 1;
+    stack_t current = {0};
+    if (USP_CALL(SYS_sigaltstack, 0, (long)&current) == 0 &&
+        (current.ss_sp != find_bottom(index) ||
+         USP_CALL(SYS_sigaltstack, (long)&(stack_t){.ss_flags = SS_DISABLE}) == 0))
+        free_index(index);
 }
 
 static void create_key(void) {
-    key_failure = pthread_key_create(&owner_key, release_stack);
+    key_failure = pthread_key_create(&owner_key, release_at_thread_end);
 }
 
-static usp_status fail_to_prepare(int system_error, usp_error *err) {
-    return usp_fail_system(err, system_error, "no stack can be set aside for the crash handler");
+static bool has_alternate_stack(void) {
+    stack_t current = {0};
+    return USP_CALL(SYS_sigaltstack, 0, (long)&current) == 0 && !(current.ss_flags & SS_DISABLE);
+}
+
+static int enable(unsigned index) {
+    stack_t stack = {.ss_sp = find_bottom(index), .ss_size = STACK_SIZE};
+    if (!usp_sandbox_had_filter())
+        USP_CALL(SYS_madvise, (long)stack.ss_sp, getpagesize(), INSTALL_GUARD);
+    return (int)-USP_CALL(SYS_sigaltstack, (long)&stack);
+}
+
+/* The thread may have had one of our stacks before, and have disabled it. */
+int usp_thread_stack_use(usp_thread_stack *stack) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_key);
+    unsigned index = stack->index;
+    if (key_failure || has_alternate_stack()) {
+        free_index(index);
+        return key_failure;
+    }
+    uintptr_t earlier = (uintptr_t)pthread_getspecific(owner_key);
+    int failure = earlier ? 0 : pthread_setspecific(owner_key, (void *)((uintptr_t)index + 1));
+    if (earlier || failure)
+        free_index(index);
+    return failure ? failure : enable(earlier ? (unsigned)earlier - 1 : index);
 }
 
 usp_status usp_crash_handler_prepare_thread(usp_error *err) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    stack_t current;
-    if (sigaltstack(NULL, &current) == 0 && !(current.ss_flags & SS_DISABLE))
+    if (!usp_sandbox_is_tailored() && has_alternate_stack())
         return USP_OK;
-    pthread_once(&once, create_key);
-    if (key_failure)
-        return fail_to_prepare(key_failure, err);
-
-    uint8_t *block = pthread_getspecific(owner_key);
-    if (!block)
-        block = mmap(NULL, GUARD_SIZE + STACK_SIZE, PROT_NONE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
-    if (block == MAP_FAILED)
-        return fail_to_prepare(errno, err);
-    stack_t stack = {.ss_sp = block + GUARD_SIZE, .ss_size = STACK_SIZE};
-    int failure = pthread_setspecific(owner_key, block);
+    usp_thread_stack *stack = usp_thread_stack_claim();
+    int failure = stack ? usp_thread_stack_use(stack) : ENOMEM;
     if (failure)
-        munmap(block, GUARD_SIZE + STACK_SIZE);
-    else if (mprotect(stack.ss_sp, STACK_SIZE, PROT_READ | PROT_WRITE) || sigaltstack(&stack, NULL))
-        failure = errno;
-    return failure ? fail_to_prepare(failure, err) : USP_OK;
+        return usp_fail_system(err, failure, "no stack can be set aside for the crash handler");
+    return USP_OK;
 }

@@ -4,13 +4,18 @@
 #include "self/host.h"
 #include "self/linux/loader.h"
 #include "self/linux/maps.h"
+#include "self/linux/program.h"
 
 #include <errno.h>
 #include <link.h>
+#include <stdatomic.h>
 #include <sys/auxv.h>
 
 typedef ElfW(Ehdr) file_header;
 typedef ElfW(Phdr) program_header;
+
+static char remembered_path[USP_PATH_SIZE];
+static atomic_bool has_remembered_path;
 
 static uintptr_t auxiliary_value(unsigned long type) {
     int saved_errno = errno;
@@ -38,7 +43,7 @@ static void place(usp_image *image, uintptr_t anchor, uintptr_t anchor_offset) {
 }
 
 /* Without PT_PHDR, as in a static program, the program headers follow the file's. */
-static void find_program(usp_image *image) {
+void usp_image_find_program(usp_image *image) {
     const program_header *headers = (const program_header *)auxiliary_value(AT_PHDR);
     *image = (usp_image){
         .headers = headers, .header_count = auxiliary_value(AT_PHNUM), .is_program = true};
@@ -51,7 +56,7 @@ static bool holds(const usp_image *image, uintptr_t address) {
 }
 
 bool usp_image_find(uintptr_t address, usp_image *image) {
-    find_program(image);
+    usp_image_find_program(image);
     if (holds(image, address))
         return true;
     const file_header *file = (const file_header *)usp_loader_find_header(address);
@@ -91,7 +96,7 @@ uintptr_t usp_image_entry_point(const usp_image *image) {
     return is_loader ? image->bias + ((const file_header *)image->start)->e_entry : 0;
 }
 
-static usp_bytes find_build_id(const usp_image *image) {
+usp_bytes usp_image_build_id(const usp_image *image) {
     const program_header *headers = image->headers;
     for (const program_header *h = headers; h < headers + image->header_count; h++) {
         uintptr_t start = image->bias + h->p_vaddr;
@@ -105,21 +110,35 @@ static usp_bytes find_build_id(const usp_image *image) {
     return (usp_bytes){0};
 }
 
+uint64_t usp_image_file_size(const usp_image *image) {
+    const file_header *file = (const file_header *)image->start;
+    return file->e_shoff + (uint64_t)file->e_shnum * file->e_shentsize;
+}
+
 uint64_t usp_image_stamp(const usp_image *image) {
-    usp_bytes id = find_build_id(image);
+    usp_bytes id = usp_image_build_id(image);
     /* The same build may come back at another address, where the same pc is other code. */
     uint64_t place_hash = image->start * UINT64_C(0xff51afd7ed558ccd);
     return id.size >= sizeof(uint64_t) ? usp_load_le64(id.data) ^ place_hash : 0;
 }
 
+void usp_image_remember_program(void) {
+    if (!has_remembered_path && usp_own_maps_find(auxiliary_value(AT_PHDR), remembered_path))
+        has_remembered_path = true;
+}
+
+/* The path that the program was started by may be relative, or that of a script. */
+static const char *program_path(void) {
+    return has_remembered_path ? remembered_path : (const char *)auxiliary_value(AT_EXECFN);
+}
+
 void usp_image_identify(const usp_image *image, usp_identity *identity, char path[USP_PATH_SIZE]) {
     *identity = (usp_identity){0};
-    usp_identity_set_build_id(identity, find_build_id(image));
+    usp_identity_set_build_id(identity, usp_image_build_id(image));
     /* The loader's name may be relative to a folder that the process has left. */
     if (usp_own_maps_find(image->start, path))
         return;
-    const char *name = image->is_program ? (const char *)auxiliary_value(AT_EXECFN)
-                                         : usp_loader_path(image->start);
+    const char *name = image->is_program ? program_path() : usp_loader_path(image->start);
     size_t size = name ? strnlen(name, USP_PATH_SIZE - 1) : 0;
     memcpy(path, name ? name : "", size);
     path[size] = '\0';

@@ -1,6 +1,7 @@
 #include "self/linux/loader.h"
 
 #include "self/linux/maps.h"
+#include "self/rules.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -58,7 +59,23 @@ bool usp_loader_keeps(uintptr_t bias) {
     return false;
 }
 
+static bool read_link(const struct link_map *address, struct link_map *map) {
+    return usp_own_memory.read(NULL, (uintptr_t)address, map, sizeof *map);
+}
+
+/* Another thread may be changing the list. */
+void usp_loader_list(void (*visit)(void *visitor, uintptr_t address), void *visitor) {
+    enum { MAX_IMAGES = 1 << 16 };
+    struct link_map map = {.l_next = &_r_debug ? _r_debug.r_map : NULL};
+    for (int i = 0; i < MAX_IMAGES && read_link(map.l_next, &map); i++)
+        visit(visitor, (uintptr_t)map.l_ld);
+}
+
 #else
+
+void usp_loader_list(void (*visit)(void *visitor, uintptr_t address), void *visitor) {
+    (void)visit, (void)visitor;
+}
 
 /* musl's dlclose does nothing. */
 bool usp_loader_keeps(uintptr_t bias) {

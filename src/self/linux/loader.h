@@ -11,5 +11,7 @@ uintptr_t usp_loader_find_header(uintptr_t address);
 const char *usp_loader_path(uintptr_t address);
 /* Whether the library with this bias can never be unloaded. */
 bool usp_loader_keeps(uintptr_t bias);
+/* Calls `visit` with an address in each image. It may know of none. */
+void usp_loader_list(void (*visit)(void *visitor, uintptr_t address), void *visitor);
 
 #endif

@@ -2,35 +2,7 @@
 
 #include "source/process/maps.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <pthread.h>
 #include <unistd.h>
-
-typedef struct line_reader {
-    int descriptor;
-    size_t start, end;
-    uint8_t buffer[USP_PATH_SIZE];
-} line_reader;
-
-/* A line that does not fit ends the reading. */
-static bool next_line(line_reader *r, usp_bytes *line) {
-    for (;;) {
-        const uint8_t *newline = memchr(r->buffer + r->start, '\n', r->end - r->start);
-        if (newline) {
-            *line = (usp_bytes){r->buffer + r->start, (size_t)(newline - r->buffer) - r->start};
-            r->start += line->size + 1;
-            return true;
-        }
-        memmove(r->buffer, r->buffer + r->start, r->end - r->start);
-        r->end -= r->start;
-        r->start = 0;
-        ssize_t count = read(r->descriptor, r->buffer + r->end, sizeof r->buffer - r->end);
-        if (count == 0 || (count < 0 && errno != EINTR))
-            return false;
-        r->end += count < 0 ? 0 : (size_t)count;
-    }
-}
 
 /* A small library may have several segments that all start in its first page. Of those, only the
  * first holds the headers where they belong, but a mapping of the same file may precede it. */
@@ -41,11 +13,11 @@ static bool starts_image(const usp_process_mapping *mapping, const usp_process_m
     return mapping->file_offset == 0 && mapping->is_readable && mapping->path.size && !continues;
 }
 
-static uintptr_t search(line_reader *r, uintptr_t address, char *path) {
+static uintptr_t search(usp_line_reader *r, uintptr_t address, char *path) {
     usp_process_mapping first = {0};
     usp_process_mapping previous = {0};
     usp_process_mapping mapping;
-    for (usp_bytes line; next_line(r, &line) && usp_maps_next(&line, &mapping);
+    for (usp_bytes line; usp_lines_next(r, &line) && usp_maps_next(&line, &mapping);
          previous = mapping) {
         if (starts_image(&mapping, &previous))
             first = mapping;
@@ -64,27 +36,16 @@ static uintptr_t search(line_reader *r, uintptr_t address, char *path) {
 
 /* The process's own list is empty once its main thread has ended. It is still tried first, because
  * qemu-user shows its guest's mappings only there. */
-static int open_maps(void) {
-    int descriptor = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
-    char first = 0;
-    if (descriptor < 0 || pread(descriptor, &first, 1, 0) != 0)
-        return descriptor;
-    close(descriptor);
-    return open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+bool usp_own_maps_open(usp_line_reader *reader) {
+    return usp_lines_open(reader, "/proc/self/maps") ||
+           usp_lines_open(reader, "/proc/thread-self/maps");
 }
 
-/* A thread could be cancelled in open or read, which no caller of a walk or of malloc expects. */
 uintptr_t usp_own_maps_find(uintptr_t address, char path[USP_PATH_SIZE]) {
-    int saved_errno = errno;
-    int cancellation = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    line_reader reader = {.descriptor = open_maps()};
-    uintptr_t start = 0;
-    if (reader.descriptor >= 0) {
-        start = search(&reader, address, path);
-        close(reader.descriptor);
-    }
-    pthread_setcancelstate(cancellation, NULL);
-    errno = saved_errno;
+    usp_line_reader reader;
+    if (!usp_own_maps_open(&reader))
+        return 0;
+    uintptr_t start = search(&reader, address, path);
+    usp_lines_close(&reader);
     return start;
 }

@@ -2,7 +2,9 @@
 #ifndef USP_SELF_LINUX_MAPS_H
 #define USP_SELF_LINUX_MAPS_H
 
-#include "base/text.h"
+#include "self/linux/reading.h"
+
+bool usp_own_maps_open(usp_line_reader *reader);
 
 /* Where the file that is mapped at `address` has its first byte mapped; 0 if there is none. `path`,
  * if not NULL, receives that file's path as the kernel shows it. */

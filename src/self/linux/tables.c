@@ -1,13 +1,12 @@
 /* The unwind tables of an ELF image in this process. */
 #include "format/elf/exidx.h"
 #include "self/host.h"
+#include "self/linux/calls.h"
 #include "unwind/cfi_rule.h"
 #include "unwind/ehabi_rule.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -32,14 +31,15 @@ static usp_cfi_section as_section(usp_bytes bytes) {
     return (usp_cfi_section){bytes, (uintptr_t)bytes.data, sizeof(void *), false};
 }
 
-static bool read_at(int file, uint64_t offset, void *buffer, size_t size) {
-    return pread(file, buffer, size, (off_t)offset) == (ssize_t)size;
+static bool read_at(long file, uint64_t offset, void *buffer, size_t size) {
+    return USP_CALL(SYS_lseek, file, (long)offset, SEEK_SET) >= 0 &&
+           USP_CALL(SYS_read, file, (long)buffer, (long)size) == (long)size;
 }
 
-static bool find_eh_frame_section(int file, section_header *section) {
+static bool find_eh_frame_section(long file, section_header *section) {
     static const char wanted[] = ".eh_frame";
-    ElfW(Ehdr) header;
-    section_header names;
+    ElfW(Ehdr) header = {0};
+    section_header names = {0};
     if (!read_at(file, 0, &header, sizeof header) ||
         !read_at(file, header.e_shoff + header.e_shstrndx * sizeof names, &names, sizeof names))
         return false;
@@ -58,23 +58,18 @@ static usp_bytes find_programs_eh_frame(const usp_image *image) {
     static _Atomic uintptr_t address, size; /* racing threads store the same values */
     static atomic_bool is_known;
     if (!is_known) {
-        int saved_errno = errno;
-        int cancellation = 0; /* no caller of a walk expects its thread to be cancelled */
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-        int file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+        long file = usp_call_open("/proc/self/exe", O_RDONLY);
         if (file < 0) /* the main thread may have ended */
-            file = open("/proc/thread-self/exe", O_RDONLY | O_CLOEXEC);
-        section_header section;
+            file = usp_call_open("/proc/thread-self/exe", O_RDONLY);
+        section_header section = {0};
         if (file >= 0 && find_eh_frame_section(file, &section)) {
             address = image->bias + section.sh_addr;
             size = section.sh_size;
         }
         if (file >= 0) {
             is_known = true;
-            close(file);
+            usp_call_close(file);
         }
-        pthread_setcancelstate(cancellation, NULL);
-        errno = saved_errno;
     }
     return usp_bytes_clip(bytes_at(image, address), 0, size);
 }

@@ -2,30 +2,21 @@
 #include "machine/register_block.h"
 #include "self/cpu.h"
 #include "self/host.h"
+#include "self/linux/calls.h"
+#include "self/linux/context.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/auxv.h>
-#include <sys/syscall.h>
 #include <ucontext.h>
-#include <unistd.h>
 
 enum {
-    KERNEL_SIGSET_SIZE = 8,
     NO_SUCH_OPERATION = -1,
     CPSR_THUMB = 1 << 5,
     LARGEST_REMEMBERED_STACK = 256 << 20,
 };
-
-/* glibc would allocate other kinds of thread-local storage on first use. musl never does, and
- * refuses this kind in a library that is opened later. */
-#ifdef __GLIBC__
-#define HANDLER_SAFE __attribute__((tls_model("initial-exec")))
-#else
-#define HANDLER_SAFE
-#endif
 
 const usp_os usp_own_os = USP_OS_LINUX;
 
@@ -44,37 +35,42 @@ bool usp_own_context_read(const void *context, usp_registers *registers) {
     return !c.failure;
 }
 
+uint32_t usp_own_context_flags(const void *context) {
+    static const uint8_t places[] = {
+        [USP_CPU_X86_64] = 17, [USP_CPU_X86] = 16, [USP_CPU_AARCH64] = 34, [USP_CPU_ARM] = 19};
+    const uint8_t *machine = (const uint8_t *)&((const ucontext_t *)context)->uc_mcontext;
+    return usp_load_le32(machine + places[USP_OWN_ARCH.cpu] * sizeof(void *));
+}
+
 /* The kernel copies the new mask before it looks at the operation. Unlike process_vm_readv or a
  * pipe, this call needs no descriptor and passes every sandbox. */
 bool usp_own_page_is_readable(uintptr_t page) {
-    int saved_errno = errno;
-    bool is_readable =
-        page != 0 &&
-        syscall(SYS_rt_sigprocmask, NO_SUCH_OPERATION, page, NULL, KERNEL_SIGSET_SIZE) != 0 &&
-        errno == EINVAL;
-    errno = saved_errno;
-    return is_readable;
+    return page != 0 && USP_CALL(SYS_rt_sigprocmask, NO_SUCH_OPERATION, (long)page, 0,
+                                 USP_KERNEL_SIGSET_SIZE) == -EINVAL;
 }
 
 /* Only the thread's own stack is remembered: a coroutine's may be unmapped at any time. Each field
  * is true by itself, so a handler may interrupt an update. */
-static _Thread_local HANDLER_SAFE struct {
+static _Thread_local USP_HANDLER_SAFE struct {
     _Atomic uintptr_t high;
     _Atomic uintptr_t low;     /* 0 until some of it is known */
     _Atomic uintptr_t barrier; /* a page below `low` that was not readable */
 } known;
 
 /* The kernel puts AT_RANDOM's bytes above the first thread's frames, and the C libraries put each
- * other thread's descriptor above its frames. */
+ * other thread's descriptor above its frames. 0 if the thread may not ask which it is. */
 static uintptr_t find_top(void) {
-    bool is_first = getpid() == syscall(SYS_gettid);
-    uintptr_t top = is_first ? getauxval(AT_RANDOM) : (uintptr_t)pthread_self();
+    long process = usp_call_process_id();
+    long thread = usp_call_thread_id();
+    if (!process || !thread)
+        return 0;
+    uintptr_t top = process == thread ? getauxval(AT_RANDOM) : (uintptr_t)pthread_self();
     return top - top % sizeof top;
 }
 
 /* If nothing but readable pages lies between `sp` and the known stack, they are part of it. */
 static bool extend_down_to(uintptr_t sp, uintptr_t low) {
-    if (low - sp > LARGEST_REMEMBERED_STACK || sp < known.barrier)
+    if (!low || low - sp > LARGEST_REMEMBERED_STACK || sp < known.barrier)
         return false;
     uintptr_t first = sp - sp % USP_PROBE_SIZE;
     for (uintptr_t page = first; page < low; page += USP_PROBE_SIZE) {
@@ -97,10 +93,8 @@ usp_own_stack usp_own_stack_around(uintptr_t sp) {
 }
 
 bool usp_own_stack_has_room(size_t size) {
-    int saved_errno = errno;
     stack_t alternate = {0};
-    sigaltstack(NULL, &alternate);
-    errno = saved_errno;
+    USP_CALL(SYS_sigaltstack, 0, (long)&alternate);
     return !(alternate.ss_flags & SS_ONSTACK) ||
            (uintptr_t)__builtin_frame_address(0) - (uintptr_t)alternate.ss_sp >= size;
 }

@@ -1,0 +1,34 @@
+/* Decides which system calls the crash handler may risk. A process cannot read its own seccomp
+ * filters, so this goes by when they came: docs/in-process.md gives the cases. */
+#ifndef USP_CRASH_LINUX_SANDBOX_H
+#define USP_CRASH_LINUX_SANDBOX_H
+
+#include "self/linux/calls.h"
+
+/* Counts the filters that are there before the handler is. `are_inherited` says that the program
+ * cannot have installed them itself. */
+void usp_sandbox_survey(bool are_inherited);
+
+/* The rest is async-signal-safe. */
+
+/* One more filter is installed, which the judge of calls knows. */
+void usp_sandbox_count_known_filter(void);
+/* A filter is installed that the judge of calls does not know. */
+void usp_sandbox_note_unknown_filter(void);
+
+/* Whether there was a filter before the handler. */
+bool usp_sandbox_had_filter(void);
+/* Whether a launcher has given the process a filter that may be made for just this program. */
+bool usp_sandbox_is_tailored(void);
+
+/* Confines the calling thread to what printing its frames needs. */
+void usp_sandbox_enter(void);
+/* Widens that as far as is safe. This takes a call that a filter may punish, so it comes after the
+ * frames. Only one thread at a time may call it. False if a filter's rules remain unknown. */
+bool usp_sandbox_explore(void);
+/* Confines the calling thread to what passing a signal on needs. */
+void usp_sandbox_permit_raising(void);
+/* After usp_sandbox_explore: whether the thread has any filter. */
+bool usp_sandbox_has_filter(void);
+
+#endif

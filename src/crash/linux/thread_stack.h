@@ -1,0 +1,20 @@
+/* Each thread's alternate stack, on which the handler starts when the thread's own has run out. */
+#ifndef USP_CRASH_LINUX_THREAD_STACK_H
+#define USP_CRASH_LINUX_THREAD_STACK_H
+
+/* Lies in the stack that it stands for, until that is put to use. */
+typedef struct usp_thread_stack {
+    unsigned index;
+    /* For the thread that claims the stack to tell the one that uses it how to start. */
+    void *(*routine)(void *);
+    void *argument;
+} usp_thread_stack;
+
+/* NULL if none can be spared. Calls no allocator. */
+usp_thread_stack *usp_thread_stack_claim(void);
+void usp_thread_stack_give_back(usp_thread_stack *stack);
+
+/* Makes it the calling thread's until that ends, or gives it back. Returns 0 or an error number. */
+int usp_thread_stack_use(usp_thread_stack *stack);
+
+#endif

@@ -1,0 +1,129 @@
+#include "crash/preload/signals.h"
+
+#include "crash/linux/handler.h"
+#include "crash/preload/next.h"
+
+#include <unspool/base.h>
+
+typedef int sigaction_fn(int, const struct sigaction *, struct sigaction *);
+typedef void plain_handler(int);
+typedef plain_handler *signal_fn(int, plain_handler *);
+
+/* Each grants the handler less than the one before. */
+typedef enum stance {
+    HANDLES,
+    HANDLES_ONCE, /* the kernel restores the default action, since the handler may not */
+    GIVES_UP,
+} stance;
+
+typedef enum setter { SIGNAL, BSD_SIGNAL, SYSV_SIGNAL, STRICT_C_SIGNAL, SIGSET } setter;
+
+static const char *const setter_names[] = {"signal", "bsd_signal", "sysv_signal", "__sysv_signal",
+                                           "sigset"};
+
+static atomic_bool is_installed;
+static _Atomic stance stances[USP_LAST_FATAL_SIGNAL + 1];
+
+static int next_sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
+    static _Atomic uintptr_t next;
+    return ((sigaction_fn *)usp_find_next("sigaction", &next))(number, action, previous);
+}
+
+static signal_fn *next_setter(setter which) {
+    static _Atomic uintptr_t next[USP_COUNT_OF(setter_names)];
+    return (signal_fn *)usp_find_next(setter_names[which], &next[which]);
+}
+
+static bool is_ours(plain_handler *handler) {
+    return handler == usp_crash_action().sa_handler;
+}
+
+static bool stands_in_for_default(int number) {
+    return is_installed && usp_is_fatal_signal(number) && stances[number] != GIVES_UP;
+}
+
+static struct sigaction action_for(int number) {
+    struct sigaction action = usp_crash_action();
+    if (stances[number] == HANDLES_ONCE)
+        action.sa_flags |= (int)SA_RESETHAND;
+    return stances[number] == GIVES_UP ? (struct sigaction){.sa_handler = SIG_DFL} : action;
+}
+
+static void renew_default(int number) {
+    struct sigaction current;
+    struct sigaction action = action_for(number);
+    if (USP_MAY_CALL(SYS_rt_sigaction, number) && next_sigaction(number, NULL, &current) == 0 &&
+        (current.sa_handler == SIG_DFL || is_ours(current.sa_handler)))
+        next_sigaction(number, &action, NULL);
+}
+
+void usp_signals_take_defaults(void) {
+    for (setter which = SIGNAL; which <= SIGSET; which++)
+        next_setter(which);
+    is_installed = true;
+    for (int number = 1; number <= USP_LAST_FATAL_SIGNAL; number++)
+        if (usp_is_fatal_signal(number))
+            renew_default(number);
+}
+
+#define PERMITS(filter, number, ...)                                                               \
+    usp_filter_permits(filter, &(usp_system_call){(number), {__VA_ARGS__}})
+
+static bool permits_sending(const usp_filter *filter, int number) {
+    long process = usp_call_process_id();
+    return PERMITS(filter, SYS_getpid, 0) && PERMITS(filter, SYS_gettid, 0) &&
+           (PERMITS(filter, SYS_tgkill, process, process, number) ||
+            PERMITS(filter, SYS_rt_tgsigqueueinfo, process, process, number));
+}
+
+/* A fault comes again by itself, and the handler can cause a SIGSEGV without even returning. */
+static stance stance_under(const usp_filter *filter, int number) {
+    bool is_fault = number == SIGBUS || number == SIGILL || number == SIGFPE;
+    if (number != SIGSEGV && !(PERMITS(filter, SYS_rt_sigreturn, 0) &&
+                               (is_fault || permits_sending(filter, number))))
+        return GIVES_UP;
+    return PERMITS(filter, SYS_rt_sigaction, number) ? HANDLES : HANDLES_ONCE;
+}
+
+void usp_signals_adapt(const usp_filter *filter) {
+    for (int number = 1; number <= USP_LAST_FATAL_SIGNAL; number++) {
+        stance needed = usp_is_fatal_signal(number) ? stance_under(filter, number) : HANDLES;
+        if (needed <= stances[number])
+            continue;
+        stances[number] = needed;
+        if (is_installed)
+            renew_default(number);
+    }
+}
+
+USP_API int sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
+    struct sigaction ours;
+    if (stands_in_for_default(number) && action && action->sa_handler == SIG_DFL) {
+        ours = action_for(number);
+        action = &ours;
+    }
+    int result = next_sigaction(number, action, previous);
+    if (result == 0 && previous && is_ours(previous->sa_handler))
+        *previous = (struct sigaction){.sa_handler = SIG_DFL};
+    return result;
+}
+
+static plain_handler *set_handler(setter which, int number, plain_handler *handler) {
+    plain_handler *previous = next_setter(which)(number, handler);
+    if (previous != SIG_ERR && handler == SIG_DFL && stands_in_for_default(number))
+        renew_default(number);
+    return is_ours(previous) ? SIG_DFL : previous;
+}
+
+/* The C library's headers rename or withhold some of these functions. */
+#define STAND_IN_FOR_SETTER(name, which)                                                           \
+    USP_API plain_handler *stand_in_##which(int number, plain_handler *handler) __asm__(name);     \
+    plain_handler *stand_in_##which(int number, plain_handler *handler) {                          \
+        return set_handler(which, number, handler);                                                \
+    }
+
+STAND_IN_FOR_SETTER("signal", SIGNAL)
+STAND_IN_FOR_SETTER("bsd_signal", BSD_SIGNAL)
+STAND_IN_FOR_SETTER("sysv_signal", SYSV_SIGNAL)
+STAND_IN_FOR_SETTER("__sysv_signal", STRICT_C_SIGNAL)
+STAND_IN_FOR_SETTER("sigset", SIGSET)
