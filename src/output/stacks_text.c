@@ -38,6 +38,7 @@ static void put_heading(const writer *w) {
             fprintf(w->to.out, " at 0x%" PRIx64, snapshot->crash.address);
     }
     usp_write_styled(&w->to, "\nCause: ", USP_TEXT_STRONG, w->stacks->cause);
+    usp_write_styled(&w->to, "\nIncomplete: ", USP_TEXT_DOUBTFUL, snapshot->facts.truncation);
     usp_write_styled(&w->to, "\nAssertion: ", USP_TEXT_PLAIN, snapshot->assertion);
     for (size_t i = 0; i < snapshot->facts.annotations.count; i++)
         put_annotation(w, &snapshot->facts.annotations.items[i]);
