@@ -6,9 +6,11 @@
 #include "profile/profiler.h"
 #include "source/source.h"
 
+#include <jansson.h>
 #include <unistd.h>
 
 enum { PIPE_CAPACITY = 64 << 10, MESSAGE_SIZE = 1024, DETAIL_COUNT = USP_DETAIL_TIMELINE + 1 };
+enum { MAX_PARSED_FRAMES = 1000 }; /* the parser takes kilobytes for each */
 
 static usp_context *create_context(const char *place) {
     usp_context *context = fuzz_context_create();
@@ -22,7 +24,28 @@ static void use_error(const usp_error *err) {
     fuzz_use_text(usp_error_format(err, message, sizeof message));
 }
 
-static void print_snapshot(usp_context *context, const usp_snapshot *snapshot) {
+static size_t count_frames(const usp_stacks *stacks) {
+    size_t count = 0;
+    for (size_t i = 0; i < stacks->snapshot->threads.count; i++)
+        count += stacks->stacks[i].frame_count;
+    return count;
+}
+
+/* Whatever the input has held, another parser must accept the result. */
+static void print_json(const usp_stacks *stacks, bool is_pretty) {
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    FUZZ_REQUIRE(out);
+    usp_write_styled_stacks_json(out, stacks, &(usp_json_style){.is_pretty = is_pretty});
+    fclose(out);
+    json_t *parsed = json_loadb(text, size, JSON_DECODE_INT_AS_REAL, NULL);
+    FUZZ_REQUIRE(json_is_object(parsed) && (is_pretty || strchr(text, '\n') == text + size - 1));
+    json_decref(parsed);
+    free(text);
+}
+
+void fuzz_print_snapshot(usp_context *context, const usp_snapshot *snapshot) {
     usp_stack_maker maker;
     usp_stacks stacks;
     FUZZ_REQUIRE(usp_stack_maker_init(&maker, context, NULL) == USP_OK);
@@ -30,7 +53,10 @@ static void print_snapshot(usp_context *context, const usp_snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->warnings.count; i++)
         fuzz_use_text(usp_snapshot_warning(snapshot, i));
     usp_write_stacks_text(fuzz_sink(), &stacks, true);
-    usp_write_stacks_json(fuzz_sink(), &stacks);
+    if (count_frames(&stacks) <= MAX_PARSED_FRAMES)
+        print_json(&stacks, snapshot->file->bytes.size % 2);
+    else
+        usp_write_stacks_json(fuzz_sink(), &stacks);
     usp_stacks_deinit(&stacks);
     usp_stack_maker_deinit(&maker);
 }
@@ -43,7 +69,7 @@ void fuzz_print_stacks(usp_bytes input, const char *named_file) {
     usp_snapshot *snapshot = NULL;
     usp_error err;
     if (usp_snapshot_open(context, path, &snapshot, &err) == USP_OK) {
-        print_snapshot(context, snapshot);
+        fuzz_print_snapshot(context, snapshot);
     } else {
         FUZZ_REQUIRE(strstr(err.subject, path));
         use_error(&err);

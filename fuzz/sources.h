@@ -10,6 +10,8 @@
 /* `named_file` is a companion, as a user would name the executable of a core or the module of a
  * trap; or NULL. */
 void fuzz_print_stacks(usp_bytes input, const char *named_file);
+/* The same for a snapshot of a file that is open already. */
+void fuzz_print_snapshot(usp_context *context, const usp_snapshot *snapshot);
 
 /* Reports on a perf recording, of samples or of a processor trace. */
 void fuzz_report(usp_bytes input);

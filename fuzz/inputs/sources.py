@@ -1,5 +1,6 @@
 """Dumps, cores, perf recordings and processor traces. Their programs are in bin/."""
 
+import json
 import shutil
 import struct
 import sys
@@ -77,6 +78,9 @@ def dumps(folder: Path, program: Path) -> Iterator[Input]:
                         ("linux", "arm"), ("linux", "old arm64")]:
         path = made_minidump(system, cpu).write(folder / f"{system}-{cpu.replace(' ', '-')}.dmp")
         yield dump_input(path, "minidump", "minidump")
+    extra = {"ModuleSignatureInfo": '{"Example": ["app", "x"]}', "CPUMicrocodeVersion": "0x2f",
+             "ThreadIdNameMapping": '1:"main",2:"worker",'}
+    yield Input(write(folder / "dump.extra", json.dumps(extra).encode()), "extra", ["extra_file"])
 
     dump = md.Minidump(original.read_bytes())
     dump.set_entries(md.THREADS, md.THREAD, sorted(dump.entries(md.THREADS, md.THREAD)))
