@@ -85,18 +85,18 @@ static void add_cause(const usp_own_crash *crash) {
                             2 * (uint64_t)CODE_AROUND_PC);
 }
 
-static void add_text_stream(uint32_t type, usp_line_reader *reader) {
-    for (usp_bytes line; usp_lines_next(reader, &line);)
+static void add_text_stream(uint32_t type, usp_own_lines *reader) {
+    for (usp_bytes line; usp_own_lines_next(reader, &line);)
         usp_minidump_add_stream(&writer, type, (usp_bytes){line.data, line.size + 1});
-    usp_lines_close(reader);
+    usp_own_lines_close(reader);
 }
 
 /* The environment and the command line are left out, since they often hold secrets. */
 static void add_process_files(void) {
-    usp_line_reader reader;
+    usp_own_lines reader;
     if (usp_own_maps_open(&reader))
         add_text_stream(USP_MINIDUMP_LINUX_MAPS, &reader);
-    if (usp_lines_open(&reader, "/proc/self/status"))
+    if (usp_own_lines_open(&reader, "/proc/self/status"))
         add_text_stream(USP_MINIDUMP_LINUX_STATUS, &reader);
 }
 

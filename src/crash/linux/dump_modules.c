@@ -64,16 +64,16 @@ static void list_modules(listing *l) {
     usp_image image;
     usp_image_find_program(&image);
     identify_and_add(l, &image);
-    usp_line_reader reader;
+    usp_own_lines reader;
     if (!usp_own_maps_open(&reader)) {
         usp_loader_list(add_library_at, l);
         return;
     }
     usp_process_mapping mapping;
-    for (usp_bytes line; usp_lines_next(&reader, &line);)
+    for (usp_bytes line; usp_own_lines_next(&reader, &line);)
         if (usp_maps_next(&line, &mapping) && starts_library(&mapping, &image))
             add_image(l, &image, mapping.path);
-    usp_lines_close(&reader);
+    usp_own_lines_close(&reader);
 }
 
 uint32_t usp_own_dump_count_modules(void) {

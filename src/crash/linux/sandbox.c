@@ -52,17 +52,17 @@ static void take_field(usp_bytes line, const char *name, uint64_t *value) {
 
 /* The loader has made the calls that this needs. Before Linux 5.9, any filters count as one. */
 static bool read_status(const char *path, filter_status *status) {
-    usp_line_reader reader;
+    usp_own_lines reader;
     *status = (filter_status){0};
-    if (!usp_lines_open(&reader, path))
+    if (!usp_own_lines_open(&reader, path))
         return false;
     uint64_t mode = 0;
-    for (usp_bytes line; usp_lines_next(&reader, &line);) {
+    for (usp_bytes line; usp_own_lines_next(&reader, &line);) {
         take_field(line, "PPid:", &status->parent);
         take_field(line, "Seccomp:", &mode);
         take_field(line, "Seccomp_filters:", &status->count);
     }
-    usp_lines_close(&reader);
+    usp_own_lines_close(&reader);
     status->count = usp_max(status->count, mode != 0);
     return true;
 }

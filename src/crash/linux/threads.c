@@ -157,15 +157,15 @@ size_t usp_threads_stop(const usp_own_crash *crash) {
 }
 
 /* The line lasts as long as `reader`. */
-static usp_bytes read_task_line(long id, const char *file, usp_line_reader *reader) {
+static usp_bytes read_task_line(long id, const char *file, usp_own_lines *reader) {
     char path[TASK_PATH_SIZE];
     usp_safe_text text = USP_SAFE_TEXT_IN(path);
     usp_safe_add_decimal(&text, "/proc/self/task/", (uint64_t)id, 0);
     usp_safe_add(&text, file);
     usp_bytes line = {0};
-    if (usp_lines_open(reader, path)) {
-        usp_lines_next(reader, &line);
-        usp_lines_close(reader);
+    if (usp_own_lines_open(reader, path)) {
+        usp_own_lines_next(reader, &line);
+        usp_own_lines_close(reader);
     }
     return line;
 }
@@ -189,7 +189,7 @@ static void take_waiting_place(usp_bytes line, usp_registers *registers) {
 void usp_threads_describe(size_t index, usp_own_thread *thread) {
     const slot *s = &slots[index];
     const ucontext_t *context = s->context;
-    usp_line_reader reader;
+    usp_own_lines reader;
     *thread = (usp_own_thread){.id = (uint32_t)s->id, .registers.cpu = USP_OWN_ARCH.cpu};
     usp_safe_add_bytes(&USP_SAFE_TEXT_IN(thread->name), read_task_line(s->id, "/comm", &reader));
     if (!context) {

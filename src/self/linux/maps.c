@@ -13,11 +13,11 @@ static bool starts_image(const usp_process_mapping *mapping, const usp_process_m
     return mapping->file_offset == 0 && mapping->is_readable && mapping->path.size && !continues;
 }
 
-static uintptr_t search(usp_line_reader *r, uintptr_t address, char *path) {
+static uintptr_t search(usp_own_lines *r, uintptr_t address, char *path) {
     usp_process_mapping first = {0};
     usp_process_mapping previous = {0};
     usp_process_mapping mapping;
-    for (usp_bytes line; usp_lines_next(r, &line) && usp_maps_next(&line, &mapping);
+    for (usp_bytes line; usp_own_lines_next(r, &line) && usp_maps_next(&line, &mapping);
          previous = mapping) {
         if (starts_image(&mapping, &previous))
             first = mapping;
@@ -36,16 +36,16 @@ static uintptr_t search(usp_line_reader *r, uintptr_t address, char *path) {
 
 /* The process's own list is empty once its main thread has ended. It is still tried first, because
  * qemu-user shows its guest's mappings only there. */
-bool usp_own_maps_open(usp_line_reader *reader) {
-    return usp_lines_open(reader, "/proc/self/maps") ||
-           usp_lines_open(reader, "/proc/thread-self/maps");
+bool usp_own_maps_open(usp_own_lines *reader) {
+    return usp_own_lines_open(reader, "/proc/self/maps") ||
+           usp_own_lines_open(reader, "/proc/thread-self/maps");
 }
 
 uintptr_t usp_own_maps_find(uintptr_t address, char path[USP_PATH_SIZE]) {
-    usp_line_reader reader;
+    usp_own_lines reader;
     if (!usp_own_maps_open(&reader))
         return 0;
     uintptr_t start = search(&reader, address, path);
-    usp_lines_close(&reader);
+    usp_own_lines_close(&reader);
     return start;
 }

@@ -4,7 +4,7 @@
 
 #include "self/linux/reading.h"
 
-bool usp_own_maps_open(usp_line_reader *reader);
+bool usp_own_maps_open(usp_own_lines *reader);
 
 /* Where the file that is mapped at `address` has its first byte mapped; 0 if there is none. `path`,
  * if not NULL, receives that file's path as the kernel shows it. */

@@ -11,7 +11,7 @@ enum {
     ENTRY_NAME_AT = 19,
 };
 
-static bool read_more(usp_line_reader *r) {
+static bool read_more(usp_own_lines *r) {
     long count = -EINTR;
     while (count == -EINTR)
         count = USP_CALL(SYS_read, r->descriptor, (long)(r->buffer + r->end),
@@ -20,18 +20,18 @@ static bool read_more(usp_line_reader *r) {
     return count > 0;
 }
 
-bool usp_lines_open(usp_line_reader *reader, const char *path) {
+bool usp_own_lines_open(usp_own_lines *reader, const char *path) {
     reader->start = reader->end = 0;
     reader->descriptor = usp_call_open(path, O_RDONLY);
     if (reader->descriptor < 0)
         return false;
     if (read_more(reader))
         return true;
-    usp_lines_close(reader);
+    usp_own_lines_close(reader);
     return false;
 }
 
-bool usp_lines_next(usp_line_reader *reader, usp_bytes *line) {
+bool usp_own_lines_next(usp_own_lines *reader, usp_bytes *line) {
     for (bool is_too_long = false;;) {
         const uint8_t *start = reader->buffer + reader->start;
         size_t size = reader->end - reader->start;
@@ -53,7 +53,7 @@ bool usp_lines_next(usp_line_reader *reader, usp_bytes *line) {
     }
 }
 
-void usp_lines_close(usp_line_reader *reader) {
+void usp_own_lines_close(usp_own_lines *reader) {
     usp_call_close(reader->descriptor);
 }
 

@@ -4,18 +4,18 @@
 
 #include "base/text.h"
 
-typedef struct usp_line_reader {
+typedef struct usp_own_lines {
     long descriptor;
     size_t start, end;
     uint8_t buffer[USP_PATH_SIZE];
-} usp_line_reader;
+} usp_own_lines;
 
 /* False, with nothing left to close, if the file cannot be read or is empty. */
-bool usp_lines_open(usp_line_reader *reader, const char *path);
+bool usp_own_lines_open(usp_own_lines *reader, const char *path);
 /* The line lasts until the next call, and is followed in memory by its newline. One that does not
  * fit the buffer is passed over. */
-bool usp_lines_next(usp_line_reader *reader, usp_bytes *line);
-void usp_lines_close(usp_line_reader *reader);
+bool usp_own_lines_next(usp_own_lines *reader, usp_bytes *line);
+void usp_own_lines_close(usp_own_lines *reader);
 
 /* Calls `visit` with the name of each entry. */
 void usp_own_list_folder(const char *path, void (*visit)(void *visitor, const char *name),
