@@ -71,7 +71,7 @@ def assert_has(found, recorded, where):
 
 
 def drop_scanned_frames(found, recorded):
-    """A thread whose recorded stack has no scanned frame keeps all of its frames and their count."""
+    """A thread whose recorded stack has no scanned frame keeps all its frames and their count."""
     count = len(unguessed(recorded["frames"]))
     if count < len(recorded["frames"]):
         for thread in (found, recorded):

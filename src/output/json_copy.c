@@ -6,6 +6,7 @@
 
 enum { MAX_DEPTH = 32 }; /* of the whole document; a deeper value becomes null */
 
+/* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
 static void copy_value(usp_json *json, const char *key, json_t *value) {
     if (json_is_object(value) && json->depth < MAX_DEPTH) {
         usp_json_open_object(json, key);

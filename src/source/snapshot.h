@@ -67,14 +67,14 @@ typedef enum usp_placing {
 
 typedef struct usp_loaded_module {
     uint64_t address, size;
-    usp_module *module;  /* holds a reference */
-    const char *version; /* may be NULL */
-    const char *signer;  /* the subject of its certificate; may be NULL */
-    bool is_own_file;    /* read from the process itself, so it needs no identity to be trusted */
+    usp_module *module;      /* holds a reference */
+    const char *version;     /* may be NULL */
+    const char *signer;      /* the subject of its certificate; may be NULL */
+    const usp_error *misfit; /* why a file that was found for it is not used, or NULL */
     usp_placing placing;
+    bool is_own_file; /* read from the process itself, so it needs no identity to be trusted */
     /* Its files would give wrong names, so it stays out of the address space. */
     bool is_unmapped;
-    const usp_error *misfit; /* why a file that was found for it is not used, or NULL */
 } usp_loaded_module;
 
 typedef USP_VECTOR(usp_loaded_module) usp_loaded_modules;
