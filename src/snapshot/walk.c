@@ -1,5 +1,6 @@
 #include "snapshot/walk.h"
 
+#include "snapshot/recorded_walk.h"
 #include "stack/jit_walk.h"
 #include "unwind/walker.h"
 
@@ -30,6 +31,7 @@ static usp_status walk_thread(const usp_snapshot *snapshot, size_t index,
         return usp_fail(err, USP_E_MISSING, thread->absence);
     USP_TRY(usp_walker_walk(walker, walk, err));
     usp_jit_improve_walk(snapshot->jit, snapshot->jit_time, walker, walk);
+    usp_improve_walk_by_record(&thread->recorded_walk, walker, walk);
     usp_mixed_thread mixed = {snapshot->languages, process_memory, thread->view.id,
                               .is_at_rest = true};
     return usp_mixer_walk(mixer, &mixed, walker, walk) ? USP_OK : usp_fail_memory(err);

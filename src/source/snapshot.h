@@ -42,6 +42,8 @@ typedef struct usp_saved_thread {
     usp_memory memory;
     const char *last_error; /* the name of what GetLastError would give, or NULL */
 
+    usp_minidump_walk recorded_walk; /* has no frames unless unspool wrote the dump */
+
     /* A thread that has listed frames is not walked, even if it has registers too. */
     const usp_listed_frame *listed;
     size_t listed_count;

@@ -70,20 +70,22 @@ static usp_minidump_cpu_state state_of(const CONTEXT *context) {
     return (usp_minidump_cpu_state){.context = {(const uint8_t *)context, sizeof *context}};
 }
 
-/* Returns the part of its stack that is saved. `context` may be NULL. */
+/* Returns the part of its stack that is saved. Without a context there is no walk either. */
 static range add_thread(const usp_listed_thread *listed, const CONTEXT *context,
-                        uint64_t stack_limit) {
+                        const usp_own_walk *walk, uint64_t stack_limit) {
     char name[USP_THREAD_NAME_SIZE];
     usp_thread_read_name(listed, name);
     usp_minidump_new_thread thread = {.id = listed->id,
                                       .name = usp_bytes_of_string(name),
                                       .environment_block = listed->environment_block};
-    usp_registers registers;
-    if (context && usp_own_context_read(context, &registers)) {
-        uintptr_t sp = (uintptr_t)registers.values[USP_OWN_ARCH.sp];
+    if (context) {
+        uintptr_t sp = (uintptr_t)walk->registers->values[USP_OWN_ARCH.sp];
         thread.state = state_of(context);
         thread.stack_address = sp;
         thread.stack_size = usp_min(usp_max(usp_own_stack_around(sp).high, sp) - sp, stack_limit);
+        thread.frames = walk->frames;
+        thread.frame_count = walk->count;
+        thread.reaches_root = walk->end == USP_END_ROOT;
     }
     usp_minidump_add_thread(&writer, &thread, &usp_own_memory);
     return (range){thread.stack_address, thread.stack_address + thread.stack_size};
@@ -95,7 +97,7 @@ static void add_crashed_thread(dumper *d) {
     for (size_t i = 0; i < threads.count; i++)
         if (threads.items[i].id == crash->exception.thread_id)
             thread = &threads.items[i];
-    d->crashed_stack = add_thread(thread, &crash->context, MAX_CRASHED_STACK_SIZE);
+    d->crashed_stack = add_thread(thread, &crash->context, &crash->walk, MAX_CRASHED_STACK_SIZE);
     usp_memory copy = {.window_address = thread->environment_block,
                        .window = crash->environment_block,
                        .window_size = sizeof crash->environment_block};
@@ -105,9 +107,17 @@ static void add_crashed_thread(dumper *d) {
 
 static void add_other_thread(dumper *d, const usp_listed_thread *thread) {
     CONTEXT context = {.ContextFlags = CONTEXT_FULL | CONTEXT_SEGMENTS};
-    bool has_context = thread->is_suspended && GetThreadContext(thread->handle, &context);
-    range stack = add_thread(thread, has_context ? &context : NULL,
-                             d->saved_stack_size < STACK_BUDGET ? MAX_STACK_SIZE : SMALL_STACK_SIZE);
+    usp_registers registers;
+    usp_frame frames[USP_MINIDUMP_MAX_FRAMES];
+    usp_own_walk walk = {&registers, USP_START_INTERRUPTED, frames, sizeof *frames,
+                         .capacity = USP_COUNT_OF(frames)};
+    bool has_context = thread->is_suspended && GetThreadContext(thread->handle, &context) &&
+                       usp_own_context_read(&context, &registers);
+    if (has_context)
+        usp_own_walk_run(&walk);
+    range stack =
+        add_thread(thread, has_context ? &context : NULL, &walk,
+                   d->saved_stack_size < STACK_BUDGET ? MAX_STACK_SIZE : SMALL_STACK_SIZE);
     d->saved_stack_size += stack.end - stack.start;
     usp_minidump_add_memory(&writer, &usp_own_memory, thread->environment_block,
                             USP_SAVED_ENVIRONMENT_SIZE);

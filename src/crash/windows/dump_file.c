@@ -168,10 +168,9 @@ static void list_entries(void *folder, void (*visit)(void *visitor, const char *
                          void *visitor) {
     uint64_t listing[LISTING_SIZE / sizeof(uint64_t)];
     IO_STATUS_BLOCK result;
-    for (BOOLEAN is_first = TRUE;
-         NT_SUCCESS(usp_native.list_folder(folder, NULL, NULL, NULL, &result, listing,
-                                           sizeof listing, FileNamesInformation, FALSE, NULL,
-                                           is_first));
+    for (BOOLEAN is_first = TRUE; NT_SUCCESS(
+             usp_native.list_folder(folder, NULL, NULL, NULL, &result, listing, sizeof listing,
+                                    FileNamesInformation, FALSE, NULL, is_first));
          is_first = FALSE) {
         const FILE_NAMES_INFORMATION *entry = NULL;
         for (size_t at = 0; !entry || entry->NextEntryOffset; at += entry->NextEntryOffset) {

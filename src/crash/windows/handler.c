@@ -54,7 +54,8 @@ static void record_crash(void) {
     usp_reporter_record(&crash, atomic_exchange(&is_dumped, true) ? NULL : is_programs_thread);
 }
 
-static void note_crash(const EXCEPTION_RECORD *exception, const CONTEXT *context, DWORD last_error) {
+static void note_crash(const EXCEPTION_RECORD *exception, const CONTEXT *context,
+                       DWORD last_error) {
     usp_minidump_exception *noted = &crash.exception;
     noted->thread_id = GetCurrentThreadId();
     noted->code = exception->ExceptionCode;
@@ -159,7 +160,8 @@ static BOOL CALLBACK install(INIT_ONCE *once, void *parameter, void **result) {
     return TRUE;
 }
 
-/* The C library's getenv gives the ANSI code page, in which a folder's name may have no spelling. */
+/* The C library's getenv gives the ANSI code page, in which a folder's name may have no spelling.
+ */
 static char *read_variable(const char *name) {
     static char value[USP_PATH_SIZE];
     wchar_t wide_name[MAX_PATH];

@@ -22,8 +22,8 @@ typedef struct usp_helper {
 /* The caller sets the first three fields. */
 bool usp_helper_start(usp_helper *helper);
 
-/* Has the job done, and says whether it ended. A helper cannot begin while the caller holds the heap
- * or is still in DllMain. The caller then does the job itself, if it `may_stand_in`. */
+/* Has the job done, and says whether it ended. A helper cannot begin while the caller holds the
+ * heap or is still in DllMain. The caller then does the job itself, if it `may_stand_in`. */
 bool usp_helper_run(usp_helper *helper, bool may_stand_in);
 
 /* For the helper's own thread, if it has crashed. */

@@ -34,9 +34,8 @@ static void say(const char *text, size_t size) {
 }
 
 static bool is_bad_access(const usp_minidump_exception *exception) {
-    return exception->parameter_count > 1 &&
-           (exception->code == USP_STATUS_ACCESS_VIOLATION ||
-            exception->code == USP_STATUS_IN_PAGE_ERROR);
+    return exception->parameter_count > 1 && (exception->code == USP_STATUS_ACCESS_VIOLATION ||
+                                              exception->code == USP_STATUS_IN_PAGE_ERROR);
 }
 
 static void say_cause(const usp_windows_crash *crash) {

@@ -64,8 +64,8 @@ void usp_thread_read_name(const usp_listed_thread *thread, char name[USP_THREAD_
         wchar_t room[USP_THREAD_NAME_SIZE];
     } found = {0};
     int length = 0;
-    if (NT_SUCCESS(usp_native.query_thread(thread->handle, NAME_INFORMATION, &found, sizeof found,
-                                           NULL)))
+    if (NT_SUCCESS(
+            usp_native.query_thread(thread->handle, NAME_INFORMATION, &found, sizeof found, NULL)))
         length = WideCharToMultiByte(CP_UTF8, 0, found.text.Buffer,
                                      (int)(found.text.Length / sizeof(wchar_t)), name,
                                      USP_THREAD_NAME_SIZE - 1, NULL, NULL);

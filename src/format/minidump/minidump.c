@@ -34,6 +34,7 @@ static const struct {
     {USP_MINIDUMP_THREAD_NAMES, "the list of thread names", THREAD_NAME_SIZE},
     {USP_MINIDUMP_HANDLES, "the list of handles", HANDLE_SIZE},
     {USP_MINIDUMP_MEMORY_MAP, "the memory map", PAGES_SIZE},
+    {USP_MINIDUMP_WALKS, "the list of walks", USP_MINIDUMP_WALK_SIZE},
     {USP_MINIDUMP_EXCEPTION, "the exception stream", 0},
     {USP_MINIDUMP_SYSTEM, "the system information", 0},
     {USP_MINIDUMP_CRASHPAD, "Crashpad's annotations", 0},
@@ -158,6 +159,19 @@ bool usp_minidump_next_thread_name(usp_minidump_list *list, uint32_t *id, usp_by
         return false;
     *id = usp_cursor_u32(&c);
     *name = string_at(list->dump, usp_cursor_u64(&c));
+    return true;
+}
+
+bool usp_minidump_next_walk(usp_minidump_list *list, usp_minidump_walk *walk) {
+    usp_cursor c;
+    if (!next_entry(list, &c))
+        return false;
+    walk->thread_id = usp_cursor_u32(&c);
+    walk->reaches_root = usp_cursor_u32(&c) == 1;
+    usp_cursor location = c;
+    walk->frames = usp_minidump_read_location(list->dump, &c);
+    /* The last frame of a file that is cut short is not the root. */
+    walk->reaches_root &= walk->frames.size == usp_cursor_u32(&location);
     return true;
 }
 

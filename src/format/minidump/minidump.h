@@ -6,6 +6,7 @@
 #define USP_FORMAT_MINIDUMP_MINIDUMP_H
 
 #include "base/cursor.h"
+#include "format/minidump/walk.h"
 
 #include <unspool/machine.h>
 
@@ -34,6 +35,9 @@ typedef enum usp_minidump_stream_type {
     USP_MINIDUMP_BOOT_ARGUMENTS = 0x4d7a0002,
     USP_MINIDUMP_LINUX_LIMITS,
     USP_MINIDUMP_WRITER_ERRORS,
+    USP_MINIDUMP_WALKS = 0x55530001, /* see walk.h; all of unspool's dumps have it */
+    /* Its presence says that the dump holds the memory in which languages keep their frames. */
+    USP_MINIDUMP_RUNTIME_MEMORY = 0x55540001,
 } usp_minidump_stream_type;
 
 enum { USP_MINIDUMP_MAX_PARAMETERS = 15 };
@@ -110,6 +114,7 @@ bool usp_minidump_next_handle(usp_minidump_list *list, usp_minidump_handle *hand
 bool usp_minidump_next_pages(usp_minidump_list *list, usp_minidump_pages *pages);
 bool usp_minidump_next_thread(usp_minidump_list *list, usp_minidump_thread *thread);
 bool usp_minidump_next_thread_name(usp_minidump_list *list, uint32_t *id, usp_bytes *name);
+bool usp_minidump_next_walk(usp_minidump_list *list, usp_minidump_walk *walk);
 /* Of either memory list. */
 bool usp_minidump_next_range(usp_minidump_list *list, usp_minidump_range *range);
 /* Of either module list. */

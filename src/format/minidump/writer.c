@@ -23,7 +23,7 @@ enum {
     FIXED_FILE_INFO_SIZE = 52,
     GUID_SIZE = 16,
 
-    STREAMS_ADDED_LAST = 5, /* by usp_minidump_finish */
+    STREAMS_ADDED_LAST = 6, /* by usp_minidump_finish */
 };
 
 /* A record that is being put together. It starts as zeros. */
@@ -168,6 +168,7 @@ void usp_minidump_begin(usp_minidump_writer *writer, const usp_minidump_process 
                                 HEADER_SIZE + USP_MINIDUMP_MAX_STREAMS * DIRECTORY_ENTRY_SIZE);
     writer->threads = reserve_table(writer, THREAD_SIZE, process->max_threads);
     writer->thread_names = reserve_table(writer, THREAD_NAME_SIZE, process->max_threads);
+    writer->walks = reserve_table(writer, USP_MINIDUMP_WALK_SIZE, process->max_threads);
     writer->modules = reserve_table(writer, MODULE_SIZE, process->max_modules);
     writer->ranges =
         reserve_table(writer, RANGE_SIZE, (uint64_t)process->max_threads + process->max_ranges);
@@ -213,6 +214,25 @@ static void add_thread_name(usp_minidump_writer *writer, const usp_minidump_new_
     add_entry(writer, &writer->thread_names, &r);
 }
 
+static void add_walk(usp_minidump_writer *writer, const usp_minidump_new_thread *thread) {
+    uint32_t offset = usp_minidump_output_align(&writer->out);
+    uint64_t limit = usp_min(thread->frame_count, USP_MINIDUMP_MAX_FRAMES);
+    size_t count = 0;
+    for (; count < limit && thread->frames[count].method != USP_METHOD_SCAN; count++) {
+        record frame = {0};
+        put(&frame, 8, thread->frames[count].pc);
+        put(&frame, 8, thread->frames[count].sp);
+        put(&frame, 2, thread->frames[count].method);
+        put(&frame, 2, thread->frames[count].flags);
+        usp_minidump_output_append(&writer->out, bytes_of(&frame));
+    }
+    record r = {0};
+    put(&r, 4, thread->id);
+    put(&r, 4, thread->reaches_root && count == thread->frame_count);
+    put_location(&r, (usp_minidump_location){writer->out.size - offset, offset});
+    add_entry(writer, &writer->walks, &r);
+}
+
 void usp_minidump_add_thread(usp_minidump_writer *writer, const usp_minidump_new_thread *thread,
                              const usp_memory *memory) {
     if (is_full(&writer->threads))
@@ -229,6 +249,8 @@ void usp_minidump_add_thread(usp_minidump_writer *writer, const usp_minidump_new
     add_entry(writer, &writer->threads, &r);
     if (thread->name.size)
         add_thread_name(writer, thread);
+    if (thread->frame_count)
+        add_walk(writer, thread);
 }
 
 static usp_minidump_location add_codeview(usp_minidump_output *out,
@@ -317,6 +339,7 @@ static void write_header(usp_minidump_writer *writer) {
 bool usp_minidump_finish(usp_minidump_writer *writer) {
     list_stream(writer, USP_MINIDUMP_THREADS, finish_table(writer, &writer->threads));
     list_stream(writer, USP_MINIDUMP_THREAD_NAMES, finish_table(writer, &writer->thread_names));
+    list_stream(writer, USP_MINIDUMP_WALKS, finish_table(writer, &writer->walks));
     list_stream(writer, USP_MINIDUMP_MODULES, finish_table(writer, &writer->modules));
     list_stream(writer, USP_MINIDUMP_MEMORY, finish_table(writer, &writer->ranges));
     list_stream(writer, USP_MINIDUMP_CRASHPAD, add_crashpad_info(writer));

@@ -42,6 +42,11 @@ typedef struct usp_minidump_new_thread {
     usp_minidump_cpu_state state;
     uint64_t stack_address, stack_size; /* saved as by usp_minidump_add_memory */
     uint64_t environment_block;         /* the address of Windows' TEB */
+
+    /* A walk from `state`, if one was made; see walk.h. It is kept up to its first guess. */
+    const usp_frame *frames;
+    size_t frame_count;
+    bool reaches_root;
 } usp_minidump_new_thread;
 
 typedef struct usp_minidump_new_module {
@@ -63,7 +68,7 @@ typedef struct usp_minidump_table {
 typedef struct usp_minidump_writer {
     usp_minidump_output out;
     uint32_t time;
-    usp_minidump_table threads, thread_names, modules, ranges, annotations;
+    usp_minidump_table threads, thread_names, walks, modules, ranges, annotations;
     struct {
         uint32_t type;
         usp_minidump_location location;

@@ -15,8 +15,8 @@ bool usp_loader_next(usp_loader_entry *entry) {
     uintptr_t link = entry->count++ ? entry->next_link : (uintptr_t)head->Flink;
     LDR_DATA_TABLE_ENTRY module;
     if (link == (uintptr_t)head || entry->count > MAX_MODULES ||
-        !usp_memory_read(&usp_own_memory, link - offsetof(LDR_DATA_TABLE_ENTRY, InMemoryOrderLinks), &module,
-                         sizeof module))
+        !usp_memory_read(&usp_own_memory, link - offsetof(LDR_DATA_TABLE_ENTRY, InMemoryOrderLinks),
+                         &module, sizeof module))
         return false;
     entry->start = (uintptr_t)module.DllBase;
     entry->path = (uintptr_t)module.FullDllName.Buffer;

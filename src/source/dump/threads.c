@@ -129,6 +129,19 @@ static void add_names(usp_snapshot *snapshot, const usp_minidump *dump) {
     usp_map_deinit(&names);
 }
 
+static void add_recorded_walks(usp_snapshot *snapshot, const usp_minidump *dump) {
+    usp_minidump_list list = usp_minidump_list_of(dump, USP_MINIDUMP_WALKS);
+    usp_minidump_walk walk;
+    bool has_walk = usp_minidump_next_walk(&list, &walk);
+    for (size_t i = 0; i < snapshot->threads.count && has_walk; i++) {
+        if (snapshot->threads.items[i].view.id == walk.thread_id) {
+            snapshot->threads.items[i].recorded_walk = walk;
+            has_walk = usp_minidump_next_walk(&list, &walk);
+        }
+    }
+    usp_dump_check_list(snapshot, &list);
+}
+
 static size_t index_of_thread(const usp_snapshot *snapshot, uint32_t id) {
     for (size_t i = 0; i < snapshot->threads.count; i++)
         if (snapshot->threads.items[i].view.id == id)
@@ -204,6 +217,7 @@ void usp_dump_add_threads(usp_snapshot *snapshot, const usp_minidump *dump) {
     add_crash(snapshot, dump, has_wow64);
     set_writer_aside(snapshot, dump);
     add_names(snapshot, dump);
+    add_recorded_walks(snapshot, dump);
     if (snapshot->threads.count == 0)
         usp_snapshot_warn(snapshot, "the dump lists no threads");
 }
