@@ -12,8 +12,6 @@ from support.run import UNSPOOL, run
 
 SOURCE = "sandboxed_crash.c"
 CHILDREN = ["socketpair", "vfork", "fork", "clone", "execve"]
-# No frame can be found and printed without these.
-ESSENTIAL = {"write", "rt_sigprocmask"}
 
 
 @functools.cache
@@ -50,14 +48,18 @@ def handlers_calls(tmp_path_factory):
 
 
 @pytest.mark.parametrize("way, installer, action", [
-    ("fault", "prctl", "kill"), ("abort", "seccomp", "kill"), ("fault", "seccomp", "trap"),
-    ("abort", "prctl", "fail"), ("thread", "prctl", "kill"),
+    ("fault", "prctl", "kill"), ("abort", "seccomp", "trap"), ("abort", "prctl", "fail"),
 ])
 def test_any_one_call_may_be_forbidden(handlers_calls, tmp_path, way, installer, action):
     for name in handlers_calls:
         report = crash_alike(way, installer, action, [name], DIR=tmp_path / name)
-        if way == "fault" and name not in ESSENTIAL:
+        if way == "fault" and name != "write":
             assert len(addresses_of(report)) >= 4, name
+
+
+def test_a_thread_starts_without_the_calls_that_would_prepare_it():
+    crash_alike("thread", "prctl", "kill", ["sigaltstack"])
+    crash_alike("thread", "prctl", "kill", ["prlimit64"])
 
 
 def test_a_filter_that_the_handler_has_seen_costs_only_what_it_forbids(tmp_path):

@@ -8,6 +8,7 @@ import sys
 import pytest
 from support.crash_handler import (addresses_of, crash, environment, limited, linked_program,
                                    program)
+from support.golang import go
 from support.run import compile_program, run
 from support.stacks import functions, report
 
@@ -55,6 +56,11 @@ def test_own_handlers(way, own_words, is_reported):
     assert ("Crash: " in run_alike(program(SOURCE), way, own_words=own_words)) == is_reported
 
 
+def test_own_handler_that_aborts_on_a_small_stack():
+    run_alike(program(SOURCE), "cramp", own_words="own report")
+    crash(linked_program(SOURCE), "cramp", is_preloaded=False, status=-signal.SIGABRT)
+
+
 def test_threads_go_on_after_an_earlier_handler_has_recovered(tmp_path):
     done = crash(linked_program(SOURCE), "recover", status=0, is_preloaded=False, DIR=tmp_path)
     assert done.stdout == "recovered\n" and "Dump: " in done.stderr
@@ -68,7 +74,7 @@ def test_linked_and_preloaded_handlers_report_once(tmp_path):
 
 def test_go(tmp_path):
     (tmp_path / "main.go").write_text(GO)
-    run("go", "build", "-o", "program", "main.go", cwd=tmp_path)
+    go("go", "build", "-o", "program", "main.go", uses_c=True, cwd=tmp_path)
     run_alike(tmp_path / "program", own_words="goroutine 1")
 
 
@@ -87,8 +93,8 @@ def test_python():
 
 def test_runtimes_that_recover(tmp_path):
     (tmp_path / "Recovers.java").write_text(JAVA)
-    java = ["java", "-Xshare:auto", "-XX:TieredStopAtLevel=1", tmp_path / "Recovers.java"]
-    assert crash(*java, status=0).stdout == "caught\n"
+    done = crash("java", "-XX:TieredStopAtLevel=1", tmp_path / "Recovers.java", status=0)
+    assert done.stdout == "caught\n" and "Crash: " not in done.stderr
     assert "Crash: " not in run_alike("node", "-e", NODE, own_words="out of bounds")
 
 

@@ -58,6 +58,37 @@ static void unprotect(int number) {
     mprotect((void *)page, PAGE, PROT_READ | PROT_WRITE);
 }
 
+static char small_stack[1 << 16];
+static volatile size_t used_by_a_signal;
+
+static void measure_signal(int number) {
+    (void)number;
+    used_by_a_signal =
+        (size_t)(small_stack + sizeof small_stack - (char *)__builtin_frame_address(0));
+}
+
+static void abort_after_report(int number) {
+    (void)number;
+    say("own report\n");
+    abort();
+}
+
+/* Its handler aborts on a stack that has room for one signal, but not for two. */
+static void cramp(void) {
+    sigaltstack(&(stack_t){.ss_sp = small_stack, .ss_size = sizeof small_stack}, NULL);
+    struct sigaction action = {.sa_handler = measure_signal, .sa_flags = SA_ONSTACK};
+    sigaction(SIGUSR1, &action, NULL);
+    raise(SIGUSR1);
+    size_t size = used_by_a_signal + 2048;
+    sigaltstack(&(stack_t){.ss_sp = small_stack + sizeof small_stack - size, .ss_size = size}, NULL);
+    action.sa_handler = abort_after_report;
+    sigaction(SIGSEGV, &action, NULL);
+#ifdef LINKED
+    usp_crash_handler_install(NULL);
+#endif
+    *nowhere = 1;
+}
+
 static sem_t gate;
 
 static void *wait_at_gate(void *unused) {
@@ -120,7 +151,7 @@ int main(int argc, char **argv) {
         const char *name;
         void (*run)(void);
     } ways[] = {{"ask", ask},     {"chain", chain},      {"recover", recover},
-                {"leave", leave}, {"multiply", multiply}};
+                {"cramp", cramp}, {"leave", leave}, {"multiply", multiply}};
     sem_init(&gate, 0, 0);
     for (size_t i = 0; i < sizeof ways / sizeof ways[0]; i++)
         if (strcmp(argv[argc - 1], ways[i].name) == 0)

@@ -5,6 +5,7 @@
 #include "crash/linux/ending.h"
 #include "crash/linux/reporter.h"
 #include "crash/linux/sandbox.h"
+#include "crash/linux/thread_stack.h"
 #include "crash/linux/threads.h"
 #include "crash/report.h"
 #include "self/linux/program.h"
@@ -76,6 +77,17 @@ static void report_in_turn(usp_own_crash *crash) {
     await_reports(crash, rank > 0);
 }
 
+static void on_fatal_signal(int number, siginfo_t *info, void *context);
+
+/* The earlier handler may abort, on a stack that has no room for a second signal. */
+static void restore_abort_action(void) {
+    usp_kernel_action current = {0};
+    usp_sandbox_permit_raising();
+    if (usp_kernel_action_swap(SIGABRT, NULL, &current) &&
+        current.handler == (uintptr_t)on_fatal_signal)
+        usp_kernel_action_swap(SIGABRT, &previous_actions[SIGABRT], NULL);
+}
+
 static void on_fatal_signal(int number, siginfo_t *info, void *context) {
     int saved_errno = errno;
     const usp_kernel_action *previous = &previous_actions[number];
@@ -85,6 +97,8 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
     usp_sandbox_enter();
     report_in_turn(&crash);
     usp_threads_release_soon();
+    if (!crash.is_fatal && usp_stack_is_cramped(&crash.context->uc_stack, (uintptr_t)context))
+        restore_abort_action();
     usp_crash_pass_on(&crash, previous);
     errno = saved_errno;
 }
@@ -101,16 +115,14 @@ static void forget_reports(void) {
     atomic_flag_clear(&is_reporting);
 }
 
-static void set_up_process(void) {
+void usp_crash_prepare_process(usp_namer_fn *own_namer) {
+    static atomic_flag is_prepared = ATOMIC_FLAG_INIT;
+    fallback_namer = own_namer;
+    if (atomic_flag_test_and_set(&is_prepared))
+        return;
     usp_image_remember_program();
     atexit(delay_exit);
     pthread_atfork(NULL, NULL, forget_reports);
-}
-
-void usp_crash_prepare_process(usp_namer_fn *own_namer) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    fallback_namer = own_namer;
-    pthread_once(&once, set_up_process);
 }
 
 struct sigaction usp_crash_action(void) {

@@ -123,6 +123,16 @@ static void add_last_words(const reporter *r, usp_annotation_copy *annotations) 
             (usp_annotation){USP_ANNOTATION_MESSAGE, scratch.last_words};
 }
 
+static const char *why_no_names(const reporter *r) {
+    if (!r->knows_sandbox)
+        return "      [no names and no dump: a seccomp filter may forbid them; see "
+               "UNSPOOL_CRASH_SECCOMP]\n";
+    if (usp_sandbox_has_filter())
+        return "      [no names: a seccomp filter forbids them, or the unspool program gave none; "
+               "see UNSPOOL_PROGRAM]\n";
+    return "      [no names: the unspool program gave none; see UNSPOOL_PROGRAM]\n";
+}
+
 static void say_frames(const reporter *r, usp_namer_fn *own_namer) {
     usp_safe_text record = USP_SAFE_TEXT_IN(scratch.record);
     usp_safe_text text = USP_SAFE_TEXT_IN(scratch.text);
@@ -135,11 +145,7 @@ static void say_frames(const reporter *r, usp_namer_fn *own_namer) {
     if (!usp_name_in_child(usp_safe_text_bytes(&record), own_namer, &text)) {
         text.size = 0;
         usp_report_add_unnamed(&text, usp_safe_text_bytes(&record));
-        usp_safe_add(&text, r->knows_sandbox
-                                ? "      [no names: the unspool program gave none; see "
-                                  "UNSPOOL_PROGRAM]\n"
-                                : "      [no names and no dump: a seccomp filter might punish "
-                                  "the attempt; see UNSPOOL_CRASH_SECCOMP]\n");
+        usp_safe_add(&text, why_no_names(r));
     }
     usp_crash_say(&text);
     if (room)

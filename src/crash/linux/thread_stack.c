@@ -22,6 +22,7 @@ enum {
     /* A process with 32-bit addresses has few to spare. */
     SLAB_COUNT = sizeof(void *) == 8 ? 16 : 6,
     MAX_STACKS = (1 << SLAB_COUNT) - 1,
+    ROOM_TO_START = 4 << 10,
     WORD_BITS = 32,
     PARTS_OF_A_LIMIT = 256,
     INSTALL_GUARD = 102, /* MADV_GUARD_INSTALL: unlike mprotect, it splits no mapping */
@@ -103,8 +104,17 @@ static void release_at_thread_end(void *index_plus_one) {
         free_index(index);
 }
 
+/* pthread_once would make a system call, which a filter may forbid. */
 static void create_key(void) {
-    key_failure = pthread_key_create(&owner_key, release_at_thread_end);
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static atomic_bool is_done;
+    if (is_done)
+        return;
+    pthread_mutex_lock(&lock);
+    if (!is_done)
+        key_failure = pthread_key_create(&owner_key, release_at_thread_end);
+    is_done = true;
+    pthread_mutex_unlock(&lock);
 }
 
 static bool has_alternate_stack(void) {
@@ -121,8 +131,7 @@ static int enable(unsigned index) {
 
 /* The thread may have had one of our stacks before, and have disabled it. */
 int usp_thread_stack_use(usp_thread_stack *stack) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_key);
+    create_key();
     unsigned index = stack->index;
     if (key_failure || has_alternate_stack()) {
         free_index(index);
@@ -133,6 +142,12 @@ int usp_thread_stack_use(usp_thread_stack *stack) {
     if (earlier || failure)
         free_index(index);
     return failure ? failure : enable(earlier ? (unsigned)earlier - 1 : index);
+}
+
+/* A second signal takes about as much as the first one has taken. */
+bool usp_stack_is_cramped(const stack_t *stack, uintptr_t sp) {
+    uintptr_t room = sp - (uintptr_t)stack->ss_sp;
+    return room < stack->ss_size && room < stack->ss_size - room + ROOM_TO_START;
 }
 
 usp_status usp_crash_handler_prepare_thread(usp_error *err) {

@@ -2,6 +2,10 @@
 #ifndef USP_CRASH_LINUX_THREAD_STACK_H
 #define USP_CRASH_LINUX_THREAD_STACK_H
 
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
 /* Lies in the stack that it stands for, until that is put to use. */
 typedef struct usp_thread_stack {
     unsigned index;
@@ -16,5 +20,9 @@ void usp_thread_stack_give_back(usp_thread_stack *stack);
 
 /* Makes it the calling thread's until that ends, or gives it back. Returns 0 or an error number. */
 int usp_thread_stack_use(usp_thread_stack *stack);
+
+/* Whether `sp` is in that alternate stack, with too little below it for the handler to start. The
+ * kernel would then turn any signal that the handler is to get into a SIGSEGV. Async-signal-safe. */
+bool usp_stack_is_cramped(const stack_t *stack, uintptr_t sp);
 
 #endif

@@ -1,11 +1,15 @@
 #include "crash/preload/signals.h"
 
+#include "crash/linux/action.h"
 #include "crash/linux/handler.h"
+#include "crash/linux/thread_stack.h"
 #include "crash/preload/next.h"
 
 #include <unspool/base.h>
 
 typedef int sigaction_fn(int, const struct sigaction *, struct sigaction *);
+typedef int sigaltstack_fn(const stack_t *, stack_t *);
+typedef void abort_fn(void);
 typedef void plain_handler(int);
 typedef plain_handler *signal_fn(int, plain_handler *);
 
@@ -23,10 +27,21 @@ static const char *const setter_names[] = {"signal", "bsd_signal", "sysv_signal"
 
 static atomic_bool is_installed;
 static _Atomic stance stances[USP_LAST_FATAL_SIGNAL + 1];
+static _Thread_local USP_HANDLER_SAFE stack_t programs_stack;
 
 static int next_sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
     static _Atomic uintptr_t next;
     return ((sigaction_fn *)usp_find_next("sigaction", &next))(number, action, previous);
+}
+
+static sigaltstack_fn *next_sigaltstack(void) {
+    static _Atomic uintptr_t next;
+    return (sigaltstack_fn *)usp_find_next("sigaltstack", &next);
+}
+
+static abort_fn *next_abort(void) {
+    static _Atomic uintptr_t next;
+    return (abort_fn *)usp_find_next("abort", &next);
 }
 
 static signal_fn *next_setter(setter which) {
@@ -60,6 +75,8 @@ static void renew_default(int number) {
 void usp_signals_take_defaults(void) {
     for (setter which = SIGNAL; which <= SIGSET; which++)
         next_setter(which);
+    next_sigaltstack();
+    next_abort();
     is_installed = true;
     for (int number = 1; number <= USP_LAST_FATAL_SIGNAL; number++)
         if (usp_is_fatal_signal(number))
@@ -127,3 +144,26 @@ STAND_IN_FOR_SETTER("bsd_signal", BSD_SIGNAL)
 STAND_IN_FOR_SETTER("sysv_signal", SYSV_SIGNAL)
 STAND_IN_FOR_SETTER("__sysv_signal", STRICT_C_SIGNAL)
 STAND_IN_FOR_SETTER("sigset", SIGSET)
+
+USP_API int sigaltstack(const stack_t *stack, stack_t *previous) {
+    int result = next_sigaltstack()(stack, previous);
+    if (result == 0 && stack)
+        programs_stack = stack->ss_flags & SS_DISABLE ? (stack_t){0} : *stack;
+    return result;
+}
+
+static __attribute__((noinline)) void give_up_abort(void) {
+    usp_kernel_action action = {0};
+    if (usp_kernel_action_swap(SIGABRT, NULL, &action) && is_ours((plain_handler *)action.handler))
+        usp_kernel_action_swap(SIGABRT, &(usp_kernel_action){0}, NULL);
+}
+
+/* A program's own handler may abort on a small alternate stack. This function is not declared as
+ * one that never returns, so that it can end in a tail call. */
+USP_API void stand_in_abort(void) __asm__("abort");
+
+void stand_in_abort(void) {
+    if (usp_stack_is_cramped(&programs_stack, (uintptr_t)__builtin_frame_address(0)))
+        give_up_abort();
+    next_abort()();
+}

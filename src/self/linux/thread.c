@@ -15,6 +15,7 @@
 enum {
     NO_SUCH_OPERATION = -1,
     CPSR_THUMB = 1 << 5,
+    LARGEST_PRESUMED_STACK = 9 << 20,
     LARGEST_REMEMBERED_STACK = 256 << 20,
 };
 
@@ -83,12 +84,21 @@ static bool extend_down_to(uintptr_t sp, uintptr_t low) {
     return true;
 }
 
+/* Where a filter forbids testing pages, a stack pointer close below one of the two tops is believed.
+ */
+static usp_own_stack presume_stack(uintptr_t sp) {
+    uintptr_t size = (uintptr_t)usp_min((uintptr_t)pthread_self() - sp, getauxval(AT_RANDOM) - sp);
+    if (size > LARGEST_PRESUMED_STACK || USP_MAY_CALL(SYS_rt_sigprocmask, NO_SUCH_OPERATION))
+        return (usp_own_stack){0};
+    return (usp_own_stack){sp - sp % USP_PROBE_SIZE, sp + size, true};
+}
+
 usp_own_stack usp_own_stack_around(uintptr_t sp) {
     uintptr_t low = known.low;
     if (low == 0 && known.high == 0)
         known.high = find_top();
     if ((low == 0 || sp < low) && !extend_down_to(sp, low ? low : known.high))
-        return (usp_own_stack){0};
+        return presume_stack(sp);
     return sp < known.high ? (usp_own_stack){known.low, known.high, false} : (usp_own_stack){0};
 }
 
