@@ -1,11 +1,13 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/destination.h"
+#include "cli/process_dump.h"
 #include "output/stacks.h"
 
 static const char help[] =
     "Usage: unspool stack [--json] [--explain] [--max-frames N] FILE...\n"
-    "       unspool stack [--json] [--explain] [--max-frames N] --pid PID\n\n"
+    "       unspool stack [--json] [--explain] [--max-frames N] --pid PID\n"
+    "       unspool stack --pid PID -o FILE.dmp\n\n"
     "Prints the stack of every thread in a minidump, a Breakpad microdump, an ELF core, a\n"
     "WebAssembly trap or coredump, or a running process. A FILE may be compressed with zstd, lz4,\n"
     "xz or gzip, and - is standard input.\n\n"
@@ -14,14 +16,16 @@ static const char help[] =
     "  --explain          say how each frame's caller was sought, and why methods were refused\n"
     "  --max-frames N     show at most N frames of a stack, half of them from each end\n"
     "  -p, --pid PID      stop this process for a moment, and print its stacks\n"
-    "  -o, --output FILE  write there instead of to standard output\n\n"
+    "  -o, --output FILE  write there instead of to standard output; with --pid, a FILE that\n"
+    "                     ends in .dmp becomes a minidump of the process\n\n"
     "Examples:\n"
     "  unspool stack core\n"
     "  unspool stack --symbols build/ crash.dmp\n"
     "  unspool stack --json --symbols symbols/ dumps/*.dmp > stacks.jsonl\n"
     "  unspool stack --symbols ./app --sysroot /usr/aarch64-linux-gnu qemu_app.core\n"
     "  unspool stack --symbols app.wasm trap.txt\n"
-    "  unspool stack --pid 1234\n";
+    "  unspool stack --pid 1234\n"
+    "  unspool stack --pid 1234 -o hung.dmp\n";
 
 typedef struct printer {
     usp_stack_maker maker;
@@ -118,6 +122,16 @@ static int run(cli_call *call) {
         return cli_fail_usage(call, "--max-frames takes a number from 1 to %d, not '%s'", INT32_MAX,
                               max_frames_text);
     p.max_frames = (size_t)max_frames;
+    if (p.to.path && usp_ends_with(p.to.path, ".dmp")) {
+        if (!pid)
+            return cli_fail_usage(call, "only a running process can be written as a minidump: give "
+                                        "--pid, or an output that does not end in .dmp");
+        if (p.wants_json || p.wants_explanations || max_frames)
+            return cli_fail_usage(call,
+                                  "--json, --explain and --max-frames are for printed stacks: "
+                                  "write the dump without them, and then read it");
+        return cli_dump_process(call, (uint32_t)pid, p.to.path);
+    }
 
     usp_error err;
     if (cli_destination_open(&p.to, &err) != USP_OK)

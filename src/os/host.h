@@ -4,9 +4,14 @@
 
 #include "base/text.h"
 
-/* A descriptor of the C library for writing bytes, or -1. With `is_new` the file is created and
- * must not exist; without, it must. */
-int usp_host_open_for_writing(const char *path, bool is_new);
+typedef enum usp_opening {
+    USP_OPEN_EXISTING,
+    USP_OPEN_NEW,         /* the file must not exist */
+    USP_OPEN_NEW_PRIVATE, /* and it is for its owner only, where the host has Unix permissions */
+} usp_opening;
+
+/* A descriptor of the C library for writing bytes, or -1. */
+int usp_host_open_for_writing(const char *path, usp_opening opening);
 bool usp_host_may_write(const char *path);
 /* Replaces what is at `to`. */
 bool usp_host_rename(const char *from, const char *to);

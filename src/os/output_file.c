@@ -23,13 +23,14 @@ static int folder_length(const usp_output_file *file) {
 /* Gives a free name to the file `unnamed`, or to a new one if that is -1. Returns its descriptor.
  */
 static int claim_temporary_name(usp_output_file *file, int unnamed) {
+    usp_opening opening = file->is_private ? USP_OPEN_NEW_PRIVATE : USP_OPEN_NEW;
     for (int attempt = 0; attempt < MAX_NAME_ATTEMPTS; attempt++) {
         errno = ENAMETOOLONG;
         if (!usp_format(file->temporary, sizeof file->temporary, "%.*s.unspool-%ld-%d.tmp",
                         folder_length(file), file->path, (long)usp_process_id(), attempt))
             break;
         int descriptor = unnamed;
-        if (unnamed < 0 ? (descriptor = usp_host_open_for_writing(file->temporary, true)) >= 0
+        if (unnamed < 0 ? (descriptor = usp_host_open_for_writing(file->temporary, opening)) >= 0
                         : usp_unnamed_file_link(unnamed, file->temporary))
             return descriptor;
         if (errno != EEXIST)
@@ -42,13 +43,13 @@ static int claim_temporary_name(usp_output_file *file, int unnamed) {
 static int create_temporary(usp_output_file *file) {
     char folder[USP_PATH_SIZE];
     int descriptor = usp_format(folder, sizeof folder, "%.*s.", folder_length(file), file->path)
-                         ? usp_unnamed_file_create(folder)
+                         ? usp_unnamed_file_create(folder, file->is_private)
                          : -1;
     file->is_unnamed = descriptor >= 0;
     return file->is_unnamed ? descriptor : claim_temporary_name(file, -1);
 }
 
-usp_status usp_output_file_open(usp_output_file *file, const char *path, usp_error *err) {
+static usp_status open_output(usp_output_file *file, const char *path, usp_error *err) {
     file->stream = NULL;
     file->is_unnamed = false;
     file->temporary[0] = '\0';
@@ -60,7 +61,8 @@ usp_status usp_output_file_open(usp_output_file *file, const char *path, usp_err
         return fail_to_write(path, ENAMETOOLONG, err);
 
     bool is_direct = kind == USP_FILE_STREAM || kind == USP_FILE_FOLDER;
-    int descriptor = is_direct ? usp_host_open_for_writing(path, false) : create_temporary(file);
+    int descriptor =
+        is_direct ? usp_host_open_for_writing(path, USP_OPEN_EXISTING) : create_temporary(file);
     if (descriptor < 0)
         return fail_to_write(path, errno, err);
     file->stream = fdopen(descriptor, "wb");
@@ -70,6 +72,16 @@ usp_status usp_output_file_open(usp_output_file *file, const char *path, usp_err
         return usp_fail_memory(err);
     }
     return USP_OK;
+}
+
+usp_status usp_output_file_open(usp_output_file *file, const char *path, usp_error *err) {
+    file->is_private = false;
+    return open_output(file, path, err);
+}
+
+usp_status usp_output_file_open_private(usp_output_file *file, const char *path, usp_error *err) {
+    file->is_private = true;
+    return open_output(file, path, err);
 }
 
 usp_status usp_output_file_flush(usp_output_file *file, usp_error *err) {

@@ -12,11 +12,13 @@ typedef struct usp_output_file {
     FILE *stream;
     char path[USP_PATH_SIZE];
     char temporary[USP_PATH_SIZE]; /* empty while it has no name, or if it is written directly */
-    bool is_unnamed;
+    bool is_unnamed, is_private;
 } usp_output_file;
 
 /* Errors name the path. Follow a success with a commit or a discard. */
 usp_status usp_output_file_open(usp_output_file *file, const char *path, usp_error *err);
+/* The same for a file that only its owner may read, on a host that has Unix permissions. */
+usp_status usp_output_file_open_private(usp_output_file *file, const char *path, usp_error *err);
 /* These two report any write that failed on the way, and then leave nothing behind. After a flush,
  * what has been written can be read at `temporary`. */
 usp_status usp_output_file_flush(usp_output_file *file, usp_error *err);

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 /* A descriptor for writing, or -1 where the host or the folder's file system has no such files. */
-int usp_unnamed_file_create(const char *folder);
+int usp_unnamed_file_create(const char *folder, bool is_private);
 /* `path` must not exist. A failure sets errno. */
 bool usp_unnamed_file_link(int descriptor, const char *path);
 

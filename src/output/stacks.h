@@ -19,8 +19,9 @@ void usp_write_stacks_json(FILE *out, const usp_stacks *stacks);
 
 typedef struct usp_json_style {
     bool is_pretty;
-    /* As minidump-stackwalk does, call a file that is cut short "OK", name a main module where there
-     * is none, and give the URLs of downloads, which differ between a first run and the next. */
+    /* As minidump-stackwalk does, call a file that is cut short "OK", name a main module where
+     * there is none, and give the URLs of downloads, which differ between a first run and the next.
+     */
     bool is_stand_in;
     bool has_no_symbol_places; /* so minidump-stackwalk would call no module's symbols missing */
 } usp_json_style;

@@ -30,6 +30,7 @@ typedef struct usp_process_details {
     size_t range_count;
     bool has_linux_maps;
     size_t linux_map_count;
+    usp_bytes linux_maps, linux_auxv; /* of a running process, as /proc gave them */
 
     const usp_minidump_handle *handles;
     size_t handle_count;

@@ -240,6 +240,20 @@ void usp_snapshot_map_listed(usp_snapshot *snapshot) {
     usp_free(snapshot->allocator, by_size);
 }
 
+void usp_snapshot_map_again(usp_snapshot *snapshot, const usp_process_mapping *mapping) {
+    char path[USP_PATH_SIZE];
+    usp_mapping_path(mapping->path, path);
+    for (size_t i = 0; i < snapshot->modules.count; i++) {
+        usp_module *module = snapshot->modules.items[i].module;
+        if (strcmp(usp_module_path(module), path) != 0)
+            continue;
+        usp_status status = usp_address_space_add_mapping(
+            snapshot->space, module, mapping->start, mapping->size, mapping->file_offset, NULL);
+        note_success(snapshot, status != USP_E_MEMORY);
+        return;
+    }
+}
+
 void usp_snapshot_set_executable(usp_snapshot *snapshot, uint64_t address) {
     usp_loaded_module *modules = snapshot->modules.items;
     for (size_t i = 0; i < snapshot->modules.count; i++) {

@@ -7,6 +7,7 @@
 #include "machine/arch.h"
 #include "module/address_space.h"
 #include "source/crash_facts.h"
+#include "source/process/maps.h"
 #include "source/process_details.h"
 #include "stack/jit.h"
 #include "stack/languages.h"
@@ -167,6 +168,9 @@ void usp_snapshot_add_image(usp_snapshot *snapshot, usp_loaded_module loaded);
 /* Maps each listed module as one image. Where two overlap the smaller wins, so that one with a
  * wrong size, or with others between its parts, hides nothing. */
 void usp_snapshot_map_listed(usp_snapshot *snapshot);
+
+/* Maps a part of the listed module that has the mapping's path, if there is one. */
+void usp_snapshot_map_again(usp_snapshot *snapshot, const usp_process_mapping *mapping);
 
 /* Makes the module at an address the first of the list. */
 void usp_snapshot_set_executable(usp_snapshot *snapshot, uint64_t address);

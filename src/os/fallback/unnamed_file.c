@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-int usp_unnamed_file_create(const char *folder) {
-    (void)folder;
+int usp_unnamed_file_create(const char *folder, bool is_private) {
+    (void)folder, (void)is_private;
     return -1;
 }
 

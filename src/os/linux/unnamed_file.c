@@ -13,9 +13,9 @@ static const char *link_to(int descriptor, char link[LINK_SIZE]) {
     return link;
 }
 
-int usp_unnamed_file_create(const char *folder) {
+int usp_unnamed_file_create(const char *folder, bool is_private) {
     char link[LINK_SIZE];
-    int descriptor = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    int descriptor = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, is_private ? 0600 : 0666);
     if (descriptor >= 0 && access(link_to(descriptor, link), F_OK) != 0) {
         close(descriptor);
         return -1;

@@ -7,8 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-int usp_host_open_for_writing(const char *path, bool is_new) {
-    return open(path, O_WRONLY | O_CLOEXEC | (is_new ? O_CREAT | O_EXCL : 0), 0666);
+int usp_host_open_for_writing(const char *path, usp_opening opening) {
+    return open(path, O_WRONLY | O_CLOEXEC | (opening == USP_OPEN_EXISTING ? 0 : O_CREAT | O_EXCL),
+                opening == USP_OPEN_NEW_PRIVATE ? 0600 : 0666);
 }
 
 bool usp_host_may_write(const char *path) {

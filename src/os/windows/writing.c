@@ -12,13 +12,13 @@ static bool note_errno(bool has_succeeded) {
     return has_succeeded;
 }
 
-int usp_host_open_for_writing(const char *path, bool is_new) {
+int usp_host_open_for_writing(const char *path, usp_opening opening) {
     wchar_t wide[USP_PATH_SIZE];
     HANDLE handle = INVALID_HANDLE_VALUE;
     if (usp_widen_path(path, wide))
-        handle =
-            CreateFileW(wide, GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
-                        NULL, is_new ? CREATE_NEW : OPEN_EXISTING, FILE_ATTRIBUTE_NORMAL, NULL);
+        handle = CreateFileW(
+            wide, GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL,
+            opening == USP_OPEN_EXISTING ? OPEN_EXISTING : CREATE_NEW, FILE_ATTRIBUTE_NORMAL, NULL);
     if (!note_errno(handle != INVALID_HANDLE_VALUE))
         return -1;
     int descriptor = _open_osfhandle((intptr_t)handle, _O_WRONLY | _O_BINARY);

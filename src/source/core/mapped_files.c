@@ -158,15 +158,6 @@ static uint64_t add_foreign_image(const usp_core *core, const usp_core_file *hea
     return size;
 }
 
-static usp_module *find_listed_module(const usp_snapshot *snapshot, const usp_core_file *file) {
-    char path[USP_PATH_SIZE];
-    usp_mapping_path(usp_bytes_of_string(file->path), path);
-    for (size_t i = 0; i < snapshot->modules.count; i++)
-        if (strcmp(usp_module_path(snapshot->modules.items[i].module), path) == 0)
-            return snapshot->modules.items[i].module;
-    return NULL;
-}
-
 /* A program may map some of a module's code a second time, as V8 does with its builtins. */
 static void add_second_mappings(const usp_core *core) {
     usp_snapshot *snapshot = core->snapshot;
@@ -177,11 +168,9 @@ static void add_second_mappings(const usp_core *core) {
             usp_address_space_find(snapshot->space, file.start, NULL))
             continue;
         count++;
-        usp_module *module = find_listed_module(snapshot, &file);
-        if (module && usp_address_space_add_mapping(snapshot->space, module, file.start,
-                                                    file.end - file.start, file.file_offset,
-                                                    NULL) == USP_E_MEMORY)
-            snapshot->is_out_of_memory = true;
+        usp_snapshot_map_again(
+            snapshot, &(usp_process_mapping){file.start, file.end - file.start, file.file_offset,
+                                             .path = usp_bytes_of_string(file.path)});
     }
 }
 

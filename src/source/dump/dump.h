@@ -16,6 +16,10 @@ void usp_dump_add_details(usp_snapshot *snapshot, const usp_minidump *dump,
 void usp_dump_add_facts(usp_snapshot *snapshot, const usp_minidump *dump,
                         const usp_dump_maps *maps);
 
+/* After the modules and the process's id. */
+void usp_dump_add_runtimes(usp_snapshot *snapshot, const usp_minidump *dump,
+                           const usp_dump_maps *maps);
+
 /* False, and the thread is unchanged, if the record is damaged. */
 bool usp_dump_set_context(usp_saved_thread *thread, usp_bytes context, usp_cpu cpu);
 

@@ -108,11 +108,12 @@ static usp_status load(usp_snapshot *snapshot, const usp_snapshot_input *input, 
     usp_dump_add_facts(snapshot, &dump, &maps);
     usp_dump_maps_mark_data(&maps, snapshot);
     usp_dump_add_details(snapshot, &dump, &maps);
-    usp_vector_deinit(snapshot->allocator, &maps);
 
     uint32_t pid = 0;
     if (usp_minidump_process_id(&dump, &pid))
         snapshot->pid = pid;
+    usp_dump_add_runtimes(snapshot, &dump, &maps);
+    usp_vector_deinit(snapshot->allocator, &maps);
     usp_bytes assertion;
     if (usp_minidump_assertion(&dump, &assertion))
         snapshot->assertion = usp_dump_keep_string(snapshot, assertion);

@@ -15,6 +15,10 @@ enum {
     SMALLEST_PAGE = 4096,
 };
 
+typedef struct dump_origin {
+    bool is_wine, is_unspool;
+} dump_origin;
+
 /* Mach-O UUIDs are stored as GUIDs are. Swapping the fields once more restores them. */
 static void set_uuid_from_guid(usp_identity *identity, const uint8_t *guid) {
     usp_identity swapped = {0};
@@ -67,7 +71,7 @@ static const char *describe_version(usp_snapshot *snapshot, const usp_minidump_m
 }
 
 /* False for an entry that is to be passed over. */
-static bool declare(usp_snapshot *snapshot, const usp_minidump_module *entry, bool is_from_wine,
+static bool declare(usp_snapshot *snapshot, const usp_minidump_module *entry, dump_origin origin,
                     usp_loaded_module *loaded) {
     char path[USP_PATH_SIZE];
     usp_minidump_decode_string(entry->path, path, sizeof path);
@@ -75,9 +79,10 @@ static bool declare(usp_snapshot *snapshot, const usp_minidump_module *entry, bo
         usp_snapshot_warn(snapshot, "the module '%s' has an impossible size", path);
         return false;
     }
-    usp_module_spec spec = {.path = is_from_wine ? as_unix_path(path) : path};
+    usp_module_spec spec = {.path = origin.is_wine ? as_unix_path(path) : path};
     read_codeview(snapshot->system.os, entry->codeview, &spec);
-    if (snapshot->system.os == USP_OS_WINDOWS) {
+    /* In a Linux process, unspool gives a timestamp only to the PE files that Wine has loaded. */
+    if (snapshot->system.os == USP_OS_WINDOWS || (origin.is_unspool && entry->timestamp)) {
         /* One process can hold images for several CPUs, and their identities tell them apart. */
         spec.identity.timestamp = entry->timestamp;
         spec.identity.image_size = entry->size;
@@ -95,7 +100,7 @@ static void add_unloaded(usp_snapshot *snapshot, const usp_minidump *dump) {
     usp_minidump_list list = usp_minidump_list_of(dump, USP_MINIDUMP_UNLOADED_MODULES);
     for (usp_minidump_module entry; usp_minidump_next_module(&list, &entry);) {
         usp_loaded_module loaded;
-        if (declare(snapshot, &entry, false, &loaded))
+        if (declare(snapshot, &entry, (dump_origin){0}, &loaded))
             usp_snapshot_list_unloaded(snapshot, loaded);
     }
     usp_dump_check_list(snapshot, &list);
@@ -153,11 +158,12 @@ static void correct_linux_sizes(usp_snapshot *snapshot, const usp_minidump *dump
 void usp_dump_add_modules(usp_snapshot *snapshot, const usp_minidump *dump,
                           const usp_dump_maps *maps) {
     usp_cursor stream;
-    bool is_from_wine = usp_minidump_stream(dump, USP_MINIDUMP_WINE_MODULES, &stream);
+    dump_origin origin = {.is_wine = usp_minidump_stream(dump, USP_MINIDUMP_WINE_MODULES, &stream)};
+    origin.is_unspool = usp_minidump_stream(dump, USP_MINIDUMP_WALKS, &stream);
     usp_minidump_list list = usp_minidump_list_of(dump, USP_MINIDUMP_MODULES);
     for (usp_minidump_module entry; usp_minidump_next_module(&list, &entry);) {
         usp_loaded_module loaded;
-        if (declare(snapshot, &entry, is_from_wine, &loaded))
+        if (declare(snapshot, &entry, origin, &loaded))
             usp_snapshot_list_module(snapshot, loaded);
     }
     usp_dump_check_list(snapshot, &list);

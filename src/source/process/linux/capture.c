@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 enum {
+    NS_PER_SECOND = 1000000000,
     RED_ZONE_SIZE = 128,
     /* A stack runs from sp to the end of its mapping. Where that is further than a thread's stack
      * would reach, as in a heap of coroutines, only a little is copied at first. */
@@ -106,9 +107,17 @@ static void list_modules(usp_snapshot *snapshot) {
     }
 }
 
+static usp_bytes keep_file(usp_snapshot *snapshot, const usp_buffer *contents) {
+    uint8_t *copy = contents->count ? usp_snapshot_alloc(snapshot, contents->count) : NULL;
+    return copy ? (usp_bytes){memcpy(copy, contents->items, contents->count), contents->count}
+                : (usp_bytes){0};
+}
+
 static usp_status read_layout(capture *c, uint32_t pid, usp_error *err) {
     usp_snapshot *snapshot = c->snapshot;
     USP_TRY(find_reader(c, pid, err));
+    snapshot->details.linux_maps = keep_file(snapshot, &c->text);
+    snapshot->details.linux_auxv = keep_file(snapshot, &c->auxv);
     usp_process_mapping mapping = {0};
     for (usp_bytes maps = usp_buffer_bytes(&c->text); usp_maps_next(&maps, &mapping);)
         if (!usp_vector_push(snapshot->allocator, &c->mappings,
@@ -196,6 +205,7 @@ static bool runs_same_program(capture *c) {
 static void copy_threads(void *context, const usp_held_thread *threads, size_t count) {
     capture *c = context;
     c->snapshot->jit_time = usp_monotonic_ns();
+    c->snapshot->facts.time = usp_calendar_ns() / NS_PER_SECOND;
     for (const usp_held_thread *held = threads; held < threads + count; held++) {
         if (held->hold == USP_HOLD_GONE)
             continue;

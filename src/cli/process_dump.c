@@ -1,0 +1,29 @@
+#include "cli/process_dump.h"
+
+#include "os/output_file.h"
+#include "output/snapshot_dump.h"
+
+static usp_status write_dump(const cli_call *call, uint32_t pid, usp_output_file *file,
+                             usp_error *err) {
+    usp_snapshot *snapshot = NULL;
+    USP_TRY(usp_snapshot_capture(call->context, pid, &snapshot, err));
+    for (size_t i = 0; i < snapshot->warnings.count; i++)
+        cli_warn("%s: %s", snapshot->name, snapshot->warnings.items[i]);
+    usp_status status = usp_write_snapshot_dump(file->stream, snapshot, err);
+    if (status != USP_OK)
+        usp_error_add_subject(err, "%s", file->path);
+    usp_snapshot_destroy(snapshot);
+    return status;
+}
+
+int cli_dump_process(const cli_call *call, uint32_t pid, const char *path) {
+    usp_error err;
+    usp_output_file file;
+    if (usp_output_file_open_private(&file, path, &err) != USP_OK)
+        return cli_fail(&err);
+    if (write_dump(call, pid, &file, &err) != USP_OK) {
+        usp_output_file_discard(&file);
+        return cli_fail(&err);
+    }
+    return usp_output_file_commit(&file, &err) == USP_OK ? CLI_EXIT_OK : cli_fail(&err);
+}

@@ -1,0 +1,22 @@
+/* The names of the generated code in a core or a dump. Such a file may be from another machine, or
+ * from a process whose id has been used again, so a JIT's file is believed only if it fits the
+ * process's memory. Addresses are drawn at random for each process, and another's functions fall
+ * between its mappings. */
+#ifndef USP_SOURCE_SAVED_JIT_H
+#define USP_SOURCE_SAVED_JIT_H
+
+#include "source/snapshot.h"
+
+/* After the modules. False if the process has no generated code, and so gets no JIT. */
+bool usp_saved_jit_create(usp_snapshot *snapshot, uint32_t user);
+
+/* Each file that the process had mapped, if it is a jitdump file. */
+void usp_saved_jit_note_file(usp_snapshot *snapshot, const char *path, uint64_t start,
+                             uint64_t size);
+
+typedef bool usp_is_mapped_fn(const void *context, uint64_t address);
+
+/* Reads the JIT's files, and keeps those that fit. */
+void usp_saved_jit_read(usp_snapshot *snapshot, usp_is_mapped_fn *is_mapped, const void *context);
+
+#endif
