@@ -4,6 +4,7 @@
 #include "locate/servers.h"
 #include "locate/stand_ins.h"
 #include "locate/store_keys.h"
+#include "module/archive.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -239,6 +240,15 @@ static bool propose_namesakes(const usp_proposer *p, usp_subfolders *tree, const
     return false;
 }
 
+/* An input may know a library only by the archive that holds it, and by its build ID. */
+static bool propose_any_library(const usp_proposer *p, usp_subfolders *tree) {
+    size_t position = 0;
+    for (const usp_tree_entry *e; (e = usp_subfolders_next(tree, &position));)
+        if (strstr(e->name, ".so") && propose_namesakes(p, tree, e->name, ""))
+            return true;
+    return false;
+}
+
 static bool propose_in_nested_stores(const usp_proposer *p, usp_subfolders *tree) {
     const char *shelves[] = {p->names.shelf, p->names.soname};
     for (size_t i = 0; i < USP_COUNT_OF(shelves); i++)
@@ -277,6 +287,8 @@ bool usp_propose_in_subfolders(const usp_proposer *proposer, const usp_place *pl
     const char *binary = p.names.binary;
     if (propose_namesakes(&p, tree, p.names.file, "") || propose_in_nested_stores(&p, tree))
         return true;
+    if (usp_may_be_archive(binary) && request->identity.build_id_size)
+        return propose_any_library(&p, tree);
     if (request->role == USP_ROLE_BREAKPAD)
         return propose_namesakes(&p, tree, binary, ".sym");
     /* The binary before it was stripped and the file in a dSYM both have the binary's name. */

@@ -49,9 +49,17 @@ static usp_match match_module(const usp_binary *file, const usp_file_request *re
     return match;
 }
 
+/* Where the input records no identity, nothing but its name can speak for NAME.debug. */
+static bool is_named_as_debug_file(const usp_proposer *p, const char *name) {
+    const usp_identity *identity = &p->request->identity;
+    return !identity->has_guid && !identity->image_size && usp_starts_with(name, p->names.binary) &&
+           strcmp(name + strlen(p->names.binary), ".debug") == 0;
+}
+
 static bool is_named(const usp_proposer *p, const char *name) {
     int (*compare)(const char *, const char *) = p->names.ignores_case ? strcasecmp : strcmp;
-    return compare(name, p->names.binary) == 0 || compare(name, p->names.file) == 0;
+    return compare(name, p->names.binary) == 0 || compare(name, p->names.file) == 0 ||
+           is_named_as_debug_file(p, name);
 }
 
 static bool has_same_stem(const char *a, const char *b) {

@@ -117,3 +117,8 @@ const usp_tree_entry *usp_subfolders_find(usp_subfolders *tree, const char *name
     const usp_map_value *first = usp_map_find(&tree->by_name, key_of(name));
     return first ? first->pointer : NULL;
 }
+
+const usp_tree_entry *usp_subfolders_next(usp_subfolders *tree, size_t *position) {
+    const usp_map_value *first = usp_map_next(&tree->by_name, position);
+    return first ? first->pointer : NULL;
+}

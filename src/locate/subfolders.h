@@ -32,5 +32,7 @@ bool usp_subfolders_read(usp_subfolders *tree);
 
 /* The first of the entries that have this name in any case, or NULL. The tree has been read. */
 const usp_tree_entry *usp_subfolders_find(usp_subfolders *tree, const char *name);
+/* The first entry of each name in turn: start `position` at 0. NULL after the last. */
+const usp_tree_entry *usp_subfolders_next(usp_subfolders *tree, size_t *position);
 
 #endif

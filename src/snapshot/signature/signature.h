@@ -23,6 +23,8 @@ typedef struct usp_blame {
 
 /* The thread that a signature describes: the crashed one, or else the first. */
 static inline size_t usp_signature_thread(const usp_snapshot *snapshot) {
+    if (snapshot->facts.throwing_thread)
+        return snapshot->facts.throwing_thread - 1;
     return snapshot->crashed_thread < snapshot->threads.count ? snapshot->crashed_thread : 0;
 }
 

@@ -160,6 +160,11 @@ void usp_apple_set_exception(usp_draft *draft, const usp_apple_exception *except
     }
 }
 
+void usp_apple_start_throw(usp_draft *draft, uint64_t thread_id, const char *label) {
+    usp_draft_start_stack(draft, thread_id, label);
+    draft->stack.is_history = draft->stack.has_thrown = true;
+}
+
 void usp_apple_add_information(usp_draft *draft, usp_bytes line) {
     line = usp_trim_blanks(line);
     bool is_routine = usp_text_is(line, "abort() called") || usp_text_is(line, "dyld2 mode") ||

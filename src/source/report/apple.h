@@ -6,6 +6,7 @@
 #include "source/report/draft.h"
 
 #define USP_APPLE_EXCEPTION_LABEL "Last Exception Backtrace"
+#define USP_APPLE_APPLICATION_LABEL "Application Specific Backtrace"
 
 /* "NUMBER IMAGE 0xADDRESS FUNCTION + DISTANCE (FILE:LINE)", which backtrace_symbols prints too. The
  * address is taken for a return address. An image's name may hold numbers, so the number that is
@@ -30,6 +31,9 @@ typedef struct usp_apple_exception {
 /* Reads "0xCODE, 0xSUBCODE" or "KERN_INVALID_ADDRESS at 0xADDRESS", after the type is known. */
 void usp_apple_read_codes(usp_draft *draft, usp_apple_exception *exception, usp_bytes text);
 void usp_apple_set_exception(usp_draft *draft, const usp_apple_exception *exception);
+
+/* Starts the stack at which a thread threw the exception that no code has caught. */
+void usp_apple_start_throw(usp_draft *draft, uint64_t thread_id, const char *label);
 
 /* Adds a line of "Application Specific Information" to the message, unless it says nothing. */
 void usp_apple_add_information(usp_draft *draft, usp_bytes line);

@@ -122,8 +122,7 @@ static bool read_address_list(usp_draft *draft, usp_bytes line) {
 }
 
 static void start_exception_frames(reader *r, const char *label) {
-    usp_draft_start_stack(r->draft, r->crashed_number, label);
-    r->draft->stack.is_history = true;
+    usp_apple_start_throw(r->draft, r->crashed_number, label);
     r->section = EXCEPTION_FRAMES;
 }
 
@@ -131,8 +130,8 @@ static bool read_heading(reader *r, usp_bytes line) {
     usp_bytes prefix;
     if (usp_text_has(line, USP_APPLE_EXCEPTION_LABEL ":")) {
         start_exception_frames(r, USP_APPLE_EXCEPTION_LABEL);
-    } else if (usp_text_has(line, "Application Specific Backtrace")) {
-        start_exception_frames(r, "Application Specific Backtrace");
+    } else if (usp_text_has(line, USP_APPLE_APPLICATION_LABEL)) {
+        start_exception_frames(r, USP_APPLE_APPLICATION_LABEL);
     } else if (usp_scan_through(&line, "Application Specific Information:", &prefix)) {
         r->section = INFORMATION;
         r->prefix_words = usp_count_words(prefix);

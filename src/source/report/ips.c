@@ -124,14 +124,12 @@ static void read_histories(usp_draft *draft, const json_t *body, const json_t *i
                            uint64_t thread) {
     const json_t *frames = json_object_get(body, "lastExceptionBacktrace");
     if (json_array_size(frames)) {
-        usp_draft_start_stack(draft, thread, USP_APPLE_EXCEPTION_LABEL);
-        draft->stack.is_history = true;
+        usp_apple_start_throw(draft, thread, USP_APPLE_EXCEPTION_LABEL);
         read_frames(draft, frames, images);
     }
     const json_t *texts = json_object_get(body, "asiBacktraces");
     for (size_t i = 0; i < json_array_size(texts); i++) {
-        usp_draft_start_stack(draft, thread, "Application Specific Backtrace");
-        draft->stack.is_history = true;
+        usp_apple_start_throw(draft, thread, USP_APPLE_APPLICATION_LABEL);
         usp_bytes text = text_of(json_array_get(texts, i));
         usp_reported_frame frame;
         for (usp_bytes line, prefix; usp_take_line(&text, &line);)

@@ -77,6 +77,8 @@ static void add_thread(const usp_draft *draft, const usp_draft_stack *stack,
         take_registers(draft, &thread);
     }
     usp_snapshot_add_thread(snapshot, &thread);
+    if (stack->has_thrown && stack->frame_count && !snapshot->facts.throwing_thread)
+        snapshot->facts.throwing_thread = snapshot->threads.count;
 }
 
 /* Threads come before histories, so that each keeps its position in the report. */

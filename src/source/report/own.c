@@ -13,6 +13,7 @@ enum {
     LEAST_SIGNAL_CODE = -60,
     SENT_BY_KERNEL = 0x80,
     STAMP_DIGITS = 8,
+    UNKNOWN_ACCESS = 2, /* none of Windows' numbers for reading, writing and running */
 };
 
 static const char version_words[] = " for \"unspool stack\":";
@@ -128,6 +129,12 @@ static void set_windows_exception(usp_draft *draft, usp_bytes name) {
     snapshot->facts.exception.code = (uint32_t)code;
     snapshot->crash.reason = code ? usp_windows_reason(snapshot, &snapshot->facts.exception)
                                   : usp_draft_keep(draft, name);
+    if (!snapshot->lacks_crash_address) {
+        usp_minidump_exception *exception = &snapshot->facts.exception;
+        exception->parameter_count = 2;
+        exception->parameters[0] = UNKNOWN_ACCESS;
+        exception->parameters[1] = snapshot->crash.address;
+    }
 }
 
 /* "NAME[ / CODE][ at ADDRESS][, sent by process PID]" */
@@ -327,6 +334,8 @@ static void read_line(reader *r, usp_bytes line) {
 static void correct_for_windows(usp_draft *draft, bool has_addresses) {
     usp_crash_facts *facts = &draft->snapshot->facts;
     const char *reason = draft->snapshot->crash.reason;
+    if (draft->frames.count)
+        facts->exception.address = draft->frames.items[0].place.address;
     if (!reason || !usp_starts_with(reason, "SIG"))
         return;
     facts->has_exception = false;
