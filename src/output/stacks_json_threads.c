@@ -8,7 +8,7 @@ static const struct {
     uint8_t call_size;          /* what the schema takes off a return address */
 } cpus[] = {
     [USP_CPU_X86_64] = {NULL, 1}, [USP_CPU_X86] = {"eflags", 1}, [USP_CPU_AARCH64] = {NULL, 4},
-    [USP_CPU_ARM] = {NULL, 2},    [USP_CPU_WASM32] = {NULL, 0},
+    [USP_CPU_ARM] = {NULL, 2},    [USP_CPU_WASM32] = {NULL, 0},  [USP_CPU_UNKNOWN] = {NULL, 1},
 };
 
 static const char *const trust_of_method[] = {

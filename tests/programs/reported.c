@@ -14,6 +14,7 @@
 enum { MAX_FRAMES = 32 };
 
 volatile int shared;
+_Alignas(64) int has_raced; /* apart, since ThreadSanitizer remembers few accesses to a word */
 int *volatile block;
 
 #ifdef OTHER_BUILD
@@ -59,6 +60,7 @@ KEPT void print_stack(int number) {
 
 KEPT void *race(void *unused) {
     add(1); /* race */
+    __atomic_store_n(&has_raced, 1, __ATOMIC_RELAXED);
     return unused;
 }
 
@@ -71,7 +73,7 @@ KEPT int fail(const char *way) {
     if (strstr(way, "allocate"))
         allocate(); /* fail */
     if (strstr(way, "free"))
-        release(); /* fail */
+        release();                             /* fail */
     if (strstr(way, "use") && use(block) == 2) /* fail */
         shared = getpid();
     if (strstr(way, "overflow")) {
@@ -81,7 +83,7 @@ KEPT int fail(const char *way) {
     if (strstr(way, "race")) {
         pthread_t thread;
         pthread_create(&thread, NULL, race, NULL); /* fail */
-        while (!__atomic_load_n(&shared, __ATOMIC_RELAXED))
+        while (!__atomic_load_n(&has_raced, __ATOMIC_RELAXED))
             continue;
         add(1); /* fail */
         pthread_join(thread, NULL);

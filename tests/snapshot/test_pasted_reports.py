@@ -6,10 +6,9 @@ import json
 import pytest
 
 from support import reports
-from support.hosts import handler_folder
 from support.limits import unspool_bounded
 from support.reports import build, calls_in, failure_of, phone, read, sanitizer_report
-from support.run import PROGRAMS, UNSPOOL, unspool
+from support.run import PROGRAMS, unspool
 
 KINDS = ["own", "sanitizer", "backtrace", "tombstone", "crash", "ips"]
 
@@ -19,10 +18,8 @@ def sample(kind):
     """A report, and the options that name its frames. The C library is slow to read."""
     if kind in ("own", "sanitizer", "backtrace"):
         program = build("-fsanitize=address") if kind == "sanitizer" else build()
-        library = handler_folder("glibc") / "libunspool-crash.so"
         text = {
-            "own": lambda: failure_of(program.shipped, "use", LD_PRELOAD=library,
-                                      UNSPOOL_PROGRAM="/none"),
+            "own": lambda: reports.handlers_report(program.shipped, "use"),
             "sanitizer": lambda: sanitizer_report(program.shipped, "allocate free use"),
             "backtrace": lambda: failure_of(program.shipped, "handled use"),
         }[kind]()
@@ -120,7 +117,7 @@ def test_other_text_is_refused(text, tmp_path):
 
 
 def test_a_binary_that_quotes_a_report_is_refused(tmp_path):
-    (tmp_path / "app").write_bytes(UNSPOOL.read_bytes()[:4096] + sample("tombstone")[0].encode())
+    (tmp_path / "app").write_bytes(b"OggS\0\2\n" + sample("tombstone")[0].encode())
     assert "known snapshot" in unspool("stack", tmp_path / "app", status=1).stderr
 
 

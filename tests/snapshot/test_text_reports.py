@@ -1,13 +1,11 @@
 """Real reports of this machine: the crash handler's, the sanitizers' and backtrace_symbols'."""
 
 import re
-import time
 
 import pytest
 
-from support.hosts import handler_folder
-from support.reports import (build, calls_in, failure_of, marks_in, module_named, new_folder, read,
-                             sanitizer_report)
+from support.reports import (build, calls_in, failure_of, frames_for_people, handlers_report,
+                             marks_in, module_named, new_folder, read, sanitizer_report)
 from support.run import UNSPOOL, run
 from support.symbols import symbolize_by_llvm
 
@@ -20,25 +18,13 @@ def symbols(program):
     return "--symbols", program.kept.parent
 
 
-def handlers_report(program, way, namer="/none"):
-    library = handler_folder("glibc") / "libunspool-crash.so"
-    return failure_of(program, way, LD_PRELOAD=library, UNSPOOL_PROGRAM=namer)
-
-
-def frames_for_people(text):
-    """The report without the part that lists addresses and modules."""
-    return re.sub(r"Report 2 .*?\n\n", "", text, flags=re.S)
-
-
 @pytest.mark.parametrize("way, reason, marks", [
     ("use", "SIGSEGV / SEGV_MAPERR", FAULT),
     ("abort", "SIGABRT / SI_TKILL", ABORT),
 ])
 def test_handlers_report(way, reason, marks):
     program = build()
-    before = int(time.time())
     text = handlers_report(program.shipped, way)
-    assert int(re.search(r", time (\d+)", text)[1]) >= before
     result = read(text, *symbols(program))
     thread = result["crashing_thread"]
     assert marks_in(thread) == marks
@@ -126,7 +112,7 @@ def test_address_sanitizer(compiler, flags):
     ("address", "allocate", "LeakSanitizer: detected memory leaks", [["allocate"]]),
     ("undefined", "overflow", "UndefinedBehaviorSanitizer: undefined-behavior",
      [["add", "fail", "main"]]),
-    ("thread", "race", "ThreadSanitizer: data race", [["fail"], ["add", "race"], ["fail"]]),
+    ("thread", "race", "ThreadSanitizer: data race", [["add", "fail"], ["add", "race"], ["fail"]]),
 ])
 def test_sanitizers(compiler, tool, way, reason, stacks):
     """A report that is named already gives the same without any symbols."""

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from support import images
+from support.hosts import handler_folder
 from support.run import PROGRAMS, compile_program, run, unspool
 from support.stacks import limit_cores
 from support.symbols import symbolize_by_llvm
 
 SOURCE_LINES = (PROGRAMS / "reported.c").read_text().splitlines()
-TIME = 1709251198  # 2024-02-29 23:59:58 UTC
+TIME = "2024-02-29T23:59:58Z"  # which the phones' reports give in other zones
 _built = tempfile.TemporaryDirectory()
 
 
@@ -43,6 +44,16 @@ def failure_of(program, way, **variables):
     environment = {name: value for name, value in os.environ.items() if "SAN_OPTIONS" not in name}
     return run("setarch", "-R", "env", *settings, program, way, status=None, env=environment,
                preexec_fn=limit_cores(False)).stderr
+
+
+def handlers_report(program, way, namer="/none"):
+    library = handler_folder("glibc") / "libunspool-crash.so"
+    return failure_of(program, way, LD_PRELOAD=library, UNSPOOL_PROGRAM=namer)
+
+
+def frames_for_people(text):
+    """The report without the part that lists addresses and modules."""
+    return re.sub(r"Report 2 .*?\n\n", "", text, flags=re.S)
 
 
 def sanitizer_report(program, way, options="symbolize=0"):

@@ -120,10 +120,11 @@ void usp_apple_set_system(usp_draft *draft, usp_bytes text) {
 void usp_apple_read_codes(usp_draft *draft, usp_apple_exception *exception, usp_bytes text) {
     uint32_t kind = exception->type ? usp_macos_exception_kind(exception->type) : 0;
     uint64_t subcode = 0;
-    bool has_subcode = false;
+    bool has_address = false;
     if (usp_scan_phrase(&text, "0x")) {
         exception->has_code = usp_scan_hex(&text, &exception->code);
-        has_subcode = usp_scan_phrase(&text, ",") && usp_scan_hex(&text, &subcode);
+        has_address =
+            kind == EXC_BAD_ACCESS && usp_scan_phrase(&text, ",") && usp_scan_hex(&text, &subcode);
     } else {
         uint32_t code = 0;
         const char *name = usp_draft_keep(draft, usp_take_word(&text));
@@ -131,9 +132,9 @@ void usp_apple_read_codes(usp_draft *draft, usp_apple_exception *exception, usp_
             exception->has_code = true;
             exception->code = code;
         }
-        has_subcode = usp_scan_phrase(&text, "at 0x") && usp_scan_hex(&text, &subcode);
+        has_address = usp_scan_phrase(&text, "at 0x") && usp_scan_hex(&text, &subcode);
     }
-    if (has_subcode && kind == EXC_BAD_ACCESS)
+    if (has_address)
         usp_draft_set_crash_address(draft, subcode);
 }
 

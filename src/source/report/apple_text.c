@@ -9,7 +9,7 @@ typedef enum section { OTHER, INFORMATION, EXCEPTION_FRAMES, THREAD_FRAMES, REGI
 typedef struct reader {
     usp_draft *draft;
     section section;
-    size_t prefix_words; /* of the section's heading */
+    usp_log_prefix prefix; /* of the section's heading */
     usp_apple_exception exception;
     bool has_crashed_number, has_images, is_finished;
     uint64_t crashed_number;
@@ -26,18 +26,16 @@ static bool read_image(reader *r, usp_bytes line) {
     if (!usp_scan_through(&line, "0x", NULL) || !usp_scan_hex(&line, &first) ||
         !usp_scan_phrase(&line, "- 0x") || !usp_scan_hex(&line, &last))
         return false;
-    usp_draft_end_stack(r->draft);
-    r->section = OTHER;
-    r->has_images = true;
+    usp_bytes rest = line;
     if (usp_scan_through(&line, "<", &words)) {
         if (!usp_apple_scan_uuid(&line, &module.identity) || !usp_scan_phrase(&line, ">"))
-            return true;
-    } else {
-        usp_bytes rest = line;
-        if (!usp_scan_through(&rest, " /", &words))
-            return true;
+            return false;
+    } else if (usp_scan_through(&rest, " /", &words)) {
         line = usp_bytes_clip(line, line.size - rest.size - 1, UINT64_MAX);
+    } else {
+        return false;
     }
+    r->has_images = true;
     usp_bytes version = {0};
     usp_bytes last_word = {0};
     usp_cut_group(&words, &version);
@@ -134,7 +132,7 @@ static bool read_heading(reader *r, usp_bytes line) {
         start_exception_frames(r, USP_APPLE_APPLICATION_LABEL);
     } else if (usp_scan_through(&line, "Application Specific Information:", &prefix)) {
         r->section = INFORMATION;
-        r->prefix_words = usp_count_words(prefix);
+        r->prefix = usp_log_prefix_of(prefix);
         usp_apple_add_information(r->draft, line);
     } else {
         return false;
@@ -226,9 +224,10 @@ static void read_line(reader *r, usp_bytes line) {
     } else if (r->section == REGISTERS) {
         usp_draft_read_registers(draft, line);
     } else if (r->section == INFORMATION) {
-        usp_bytes text = usp_without_words(line, r->prefix_words);
-        usp_apple_add_information(draft, text);
-        r->section = text.size ? INFORMATION : OTHER;
+        if (!usp_scan_log_prefix(&line, r->prefix))
+            return;
+        usp_apple_add_information(draft, line);
+        r->section = line.size ? INFORMATION : OTHER;
     } else if (!has_frames) {
         read_field(r, line);
     }

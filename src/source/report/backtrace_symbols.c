@@ -13,8 +13,7 @@ enum {
 
 typedef struct reader {
     usp_draft *draft;
-    uint64_t writer; /* as writer_of gives it */
-    size_t prefix_words;
+    usp_log_prefix prefix;
     size_t plain_count; /* of the stack's frames that have only an address */
     bool is_finished, is_in_other_stack;
 } reader;
@@ -74,15 +73,6 @@ static bool parse_frame(usp_bytes line, uint64_t number, usp_bytes *prefix,
     return usp_apple_parse_frame(line, number, prefix, frame) && frame->place.has_distance;
 }
 
-/* Tells a log's writers apart by the letters of their prefixes, since the numbers change. */
-static uint64_t writer_of(usp_bytes prefix) {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < prefix.size; i++)
-        if (isalpha(prefix.data[i]))
-            hash = usp_hash_u64(hash + prefix.data[i]);
-    return hash;
-}
-
 static bool is_stack(const reader *r) {
     size_t count = r->draft->stack.frame_count;
     return count > r->plain_count || count >= LEAST_PLAIN_FRAMES;
@@ -98,10 +88,8 @@ static void end_stack(reader *r) {
 
 static void read_frame(reader *r, usp_bytes prefix, usp_reported_frame *frame) {
     usp_draft *draft = r->draft;
-    if (draft->stack.frame_count == 0) {
-        r->writer = writer_of(prefix);
-        r->prefix_words = usp_count_words(prefix);
-    }
+    if (draft->stack.frame_count == 0)
+        r->prefix = usp_log_prefix_of(prefix);
     if (frame->module.path.size == 0 && !frame->place.has_distance && draft->only_named_file)
         frame->module.path = usp_bytes_of_string(draft->only_named_file);
     r->plain_count += !frame->place.has_distance;
@@ -112,8 +100,7 @@ static void read_frame(reader *r, usp_bytes prefix, usp_reported_frame *frame) {
 
 /* Any other words of the same writer end the stack. */
 static void read_other_line(reader *r, usp_bytes line) {
-    usp_bytes message = usp_without_words(line, r->prefix_words);
-    if (message.size && writer_of(usp_text_before(line, message)) == r->writer)
+    if (usp_scan_log_prefix(&line, r->prefix) && line.size)
         end_stack(r);
 }
 

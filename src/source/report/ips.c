@@ -21,9 +21,10 @@ static usp_bytes text_in(const json_t *object, const char *key) {
 
 static bool get_number(const json_t *object, const char *key, uint64_t *number) {
     const json_t *value = json_object_get(object, key);
+    usp_bytes digits = text_of(value);
     if (json_is_integer(value))
         *number = (uint64_t)json_integer_value(value);
-    return json_is_integer(value) || usp_parse_decimal(text_of(value), number);
+    return json_is_integer(value) || usp_scan_decimal(&digits, number);
 }
 
 static void read_images(usp_draft *draft, const json_t *images) {

@@ -120,7 +120,8 @@ static size_t add_token(usp_ips_body *body, usp_bytes text) {
 
 void usp_ips_body_add_line(usp_ips_body *body, usp_bytes line) {
     if (body->has_started) {
-        line = usp_without_words(line, body->prefix_words);
+        if (!usp_scan_log_prefix(&line, body->prefix))
+            return;
     } else {
         usp_bytes whole = line;
         usp_bytes prefix = {0};
@@ -129,7 +130,7 @@ void usp_ips_body_add_line(usp_ips_body *body, usp_bytes line) {
             return;
         usp_scan_through(&whole, "\"", &prefix);
         usp_cut_suffix(&prefix, "{");
-        body->prefix_words = usp_count_words(prefix);
+        body->prefix = usp_log_prefix_of(prefix);
         body->has_started = true;
         add_punctuation(body, '{');
     }

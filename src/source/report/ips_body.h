@@ -11,7 +11,7 @@ enum { USP_IPS_MAX_DEPTH = 32 };
 typedef struct usp_ips_body {
     const usp_allocator *allocator;
     USP_VECTOR(char) text;
-    size_t prefix_words;
+    usp_log_prefix prefix;
     bool has_started, has_ended;
     bool is_out_of_memory, is_too_large;
     size_t value_count;

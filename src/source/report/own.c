@@ -285,7 +285,7 @@ static bool read_frame(reader *r, usp_bytes line) {
     if (r->next_address < r->addresses.count &&
         r->addresses.items[r->next_address].number == frame.number)
         frame.place.kind = r->addresses.items[r->next_address++].place.kind;
-    else if (frame.number == 0 && draft->snapshot->crash.reason)
+    else if (frame.number == 0 && r->part != BEFORE_REPORT)
         frame.place.kind = USP_ADDRESS_OF_STOP;
     usp_draft_add_frame(draft, &frame);
     return true;

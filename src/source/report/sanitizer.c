@@ -15,6 +15,7 @@ typedef struct reader {
     bool has_headline, is_finished;
     uint64_t thread;           /* that the headline names */
     usp_reported_call source;  /* that the headline names; it lasts as long as the snapshot */
+    usp_log_prefix prefix;     /* of the headline, and then of the latest stack */
     char previous[LABEL_SIZE]; /* the last line that may be the label of a stack */
 } reader;
 
@@ -198,6 +199,7 @@ static void read_headline(reader *r, usp_bytes prefix, usp_bytes tool, usp_bytes
     uint64_t address = 0;
     if (usp_cut_suffix(&prefix, "=="))
         usp_cut_decimal(&prefix, "==", &draft->snapshot->pid);
+    r->prefix = usp_log_prefix_of(prefix);
     if (usp_scan_through(&rest, "(pid=", NULL))
         usp_scan_decimal(&rest, &draft->snapshot->pid);
     find_thread(finding, &r->thread);
@@ -260,7 +262,10 @@ static bool tells_history(usp_bytes label) {
 
 static void start_stack(reader *r, usp_bytes prefix) {
     usp_draft *draft = r->draft;
-    usp_bytes label = usp_without_words(usp_bytes_of_string(r->previous), usp_count_words(prefix));
+    usp_bytes label = usp_bytes_of_string(r->previous);
+    r->prefix = usp_log_prefix_of(prefix);
+    if (!usp_scan_log_prefix(&label, r->prefix))
+        label = (usp_bytes){0};
     bool is_history = draft->frames.count > 0 || tells_history(label);
     bool is_labelled = usp_cut_suffix(&label, ":") || is_history;
     uint64_t thread = is_history ? 0 : r->thread;
@@ -296,6 +301,7 @@ static void read_body(reader *r, usp_bytes line) {
     usp_reported_frame frame = {0};
     usp_bytes prefix;
     usp_bytes tool;
+    usp_bytes message = line;
     if (parse_frame(line, &prefix, &frame)) {
         if (frame.number == 0 || draft->frames.count == 0)
             start_stack(r, prefix);
@@ -303,7 +309,7 @@ static void read_body(reader *r, usp_bytes line) {
     } else if (scan_finding(&line, "SUMMARY:", &prefix, &tool)) {
         read_summary(r, tool, line);
         r->is_finished = draft->frames.count > 0;
-    } else if (line.size) {
+    } else if (usp_scan_log_prefix(&message, r->prefix) && message.size) {
         if (r->has_headline && draft->frames.count == 0)
             read_detail(r, line);
         else if (usp_text_has(line, " = 0x"))

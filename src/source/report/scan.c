@@ -1,5 +1,7 @@
 #include "source/report/scan.h"
 
+#include "base/map.h"
+
 #include <ctype.h>
 
 enum {
@@ -99,10 +101,21 @@ static usp_bytes take_digits(usp_bytes *text, int (*is_digit)(int)) {
     return digits;
 }
 
+typedef bool number_parser(usp_bytes digits, uint64_t *value);
+
+/* Leaves the value as it was if there is no number. */
+static bool parse_number(number_parser *parse, usp_bytes digits, uint64_t *value) {
+    uint64_t parsed = 0;
+    if (!parse(digits, &parsed))
+        return false;
+    *value = parsed;
+    return true;
+}
+
 bool usp_scan_hex(usp_bytes *text, uint64_t *value) {
     usp_bytes rest = from(*text, skip_blanks(*text, 0));
     usp_scan_phrase(&rest, "0x");
-    if (!usp_parse_hex(take_digits(&rest, isxdigit), value))
+    if (!parse_number(usp_parse_hex, take_digits(&rest, isxdigit), value))
         return false;
     *text = rest;
     return true;
@@ -110,7 +123,7 @@ bool usp_scan_hex(usp_bytes *text, uint64_t *value) {
 
 bool usp_scan_decimal(usp_bytes *text, uint64_t *value) {
     usp_bytes rest = from(*text, skip_blanks(*text, 0));
-    if (!usp_parse_decimal(take_digits(&rest, isdigit), value))
+    if (!parse_number(usp_parse_decimal, take_digits(&rest, isdigit), value))
         return false;
     *text = rest;
     return true;
@@ -238,11 +251,11 @@ bool usp_cut_group(usp_bytes *text, usp_bytes *inside) {
     return true;
 }
 
-static bool cut_number(usp_bytes *text, const char *separator, bool (*parse)(usp_bytes, uint64_t *),
+static bool cut_number(usp_bytes *text, const char *separator, number_parser *parse,
                        uint64_t *value) {
     usp_bytes rest = *text;
     usp_bytes digits;
-    if (!usp_cut_after_last(&rest, separator, &digits) || digits.size == 0 || !parse(digits, value))
+    if (!usp_cut_after_last(&rest, separator, &digits) || !parse_number(parse, digits, value))
         return false;
     *text = rest;
     return true;
@@ -256,15 +269,22 @@ bool usp_cut_decimal(usp_bytes *text, const char *separator, uint64_t *value) {
     return cut_number(text, separator, usp_parse_decimal, value);
 }
 
-size_t usp_count_words(usp_bytes prefix) {
-    size_t count = 0;
-    while (usp_take_word(&prefix).size)
-        count++;
-    return count;
+usp_log_prefix usp_log_prefix_of(usp_bytes text) {
+    usp_log_prefix prefix = {0};
+    for (size_t i = 0; i < text.size; i++)
+        if (isalpha(text.data[i]))
+            prefix.letters = usp_hash_u64(prefix.letters + text.data[i]);
+    while (usp_take_word(&text).size)
+        prefix.word_count++;
+    return prefix;
 }
 
-usp_bytes usp_without_words(usp_bytes line, size_t count) {
-    for (; count > 0 && line.size; count--)
-        usp_take_word(&line);
-    return line;
+bool usp_scan_log_prefix(usp_bytes *line, usp_log_prefix prefix) {
+    usp_bytes rest = *line;
+    for (size_t i = 0; i < prefix.word_count && rest.size; i++)
+        usp_take_word(&rest);
+    if (usp_log_prefix_of(usp_text_before(*line, rest)).letters != prefix.letters)
+        return false;
+    *line = rest;
+    return true;
 }

@@ -1,5 +1,5 @@
 /* Takes a line of a report apart, from its front ("scan") or from its back ("cut"). A call that
- * returns false leaves the text as it was. Each takes time linear in the text.
+ * returns false leaves the text and any number as they were. Each takes time linear in the text.
  *
  * Pasting changes the space between words. So blanks before an item are passed over, and a space in
  * a phrase matches any run of blanks. */
@@ -37,8 +37,14 @@ bool usp_cut_group(usp_bytes *text, usp_bytes *inside);
 bool usp_cut_hex(usp_bytes *text, const char *separator, uint64_t *value);
 bool usp_cut_decimal(usp_bytes *text, const char *separator, uint64_t *value);
 
-/* A log's prefix has the same number of words on each line of one writer. */
-size_t usp_count_words(usp_bytes prefix);
-usp_bytes usp_without_words(usp_bytes line, size_t count);
+/* What stays the same in the prefixes that a log gives to one writer's lines. All zero is none. */
+typedef struct usp_log_prefix {
+    size_t word_count;
+    uint64_t letters; /* their hash; the digits are times and counters */
+} usp_log_prefix;
+
+usp_log_prefix usp_log_prefix_of(usp_bytes text);
+/* False if the line is another writer's. */
+bool usp_scan_log_prefix(usp_bytes *line, usp_log_prefix prefix);
 
 #endif

@@ -13,12 +13,13 @@ enum { MAX_MESSAGE_LINES = 4 };
 
 typedef struct reader {
     usp_draft *draft;
-    bool has_start;  /* the lines are known to be a tombstone's */
-    bool has_thread; /* the crashed thread has had its heading */
-    bool is_in_log;  /* a tombstone quotes the log, which may hold earlier tombstones */
+    bool has_start;      /* the lines are known to be a tombstone's */
+    bool has_thread;     /* the crashed thread has had its heading */
+    bool is_in_log;      /* a tombstone quotes the log, which may hold earlier tombstones */
+    bool is_past_frames; /* any more frames before the next heading are of another stack */
     bool is_finished;
     uint64_t writer; /* as writer_of gives it */
-    size_t prefix_words;
+    usp_log_prefix prefix;
     unsigned message_lines_left;
 } reader;
 
@@ -99,19 +100,25 @@ static void settle_path(usp_reported_module *module, char path[USP_PATH_SIZE]) {
 static void start_report(reader *r, usp_bytes prefix) {
     usp_draft *draft = r->draft;
     usp_draft_restart(draft);
+    if (!r->has_start)
+        draft->other_report_count = 0;
     usp_draft_start_stack(draft, 0, NULL);
     draft->stack.has_crashed = true;
     *r = (reader){.draft = draft,
                   .has_start = true,
                   .writer = writer_of(prefix),
-                  .prefix_words = usp_count_words(prefix)};
+                  .prefix = usp_log_prefix_of(prefix)};
 }
 
 static void read_frame(reader *r, usp_bytes text, usp_reported_frame *frame) {
     usp_draft *draft = r->draft;
     char path[USP_PATH_SIZE];
-    if (frame->number == 0 && draft->stack.next_number > 1)
-        usp_draft_end_stack(draft);
+    if (frame->number == 0 && draft->stack.next_number > 1) {
+        r->is_past_frames = true;
+        draft->other_report_count += !r->has_start;
+    }
+    if (r->is_past_frames)
+        return;
     parse_place(text, frame);
     usp_reported_place *place = &frame->place;
     place->kind = frame->number == 0 ? USP_ADDRESS_OF_STOP : USP_ADDRESS_OF_CALL;
@@ -146,7 +153,7 @@ static void read_heading(reader *r, usp_bytes text, uint64_t pid, uint64_t threa
     if (usp_scan_through(&text, ">>>", &name))
         usp_scan_through(&text, "<<<", &process);
     const char *kept = usp_scan_phrase(&name, ", name:") ? usp_draft_keep(draft, name) : NULL;
-    r->is_in_log = false;
+    r->is_in_log = r->is_past_frames = false;
     if (r->has_thread || draft->frames.count) {
         usp_draft_start_stack(draft, thread, kept);
         return;
@@ -205,8 +212,9 @@ static bool scan_field(const reader *r, usp_bytes *line, const char *key) {
 static void read_preamble(reader *r, usp_bytes line) {
     usp_draft *draft = r->draft;
     usp_snapshot *snapshot = draft->snapshot;
-    usp_bytes message = usp_without_words(line, r->prefix_words);
-    bool is_from_writer = is_own(r, usp_text_before(line, message));
+    usp_bytes message = line;
+    bool is_from_writer =
+        usp_scan_log_prefix(&message, r->prefix) && is_own(r, usp_text_before(line, message));
     if (r->message_lines_left && is_from_writer) {
         read_message(r, message);
     } else if (scan_field(r, &line, "Abort message: '")) {
@@ -221,7 +229,7 @@ static void read_preamble(reader *r, usp_bytes line) {
         usp_scan_time(&line, &snapshot->facts.time);
     } else if (scan_field(r, &line, "Cause: ")) {
         usp_draft_annotate(draft, "cause", line);
-    } else if (is_from_writer || r->prefix_words == 0 || r->writer == 0) {
+    } else if (is_from_writer || r->writer == 0) {
         usp_draft_read_registers(draft, line);
     }
 }
@@ -237,6 +245,7 @@ static bool read_history(reader *r, usp_bytes line) {
     if (is_own(r, prefix)) {
         usp_draft_start_stack(r->draft, thread, is_release ? "deallocated here" : "allocated here");
         r->draft->stack.is_history = true;
+        r->is_past_frames = false;
     }
     return true;
 }
@@ -257,7 +266,7 @@ static void read_build_id(usp_draft *draft, usp_bytes line) {
 /* Frames before any start are another program's, such as the runtime's as it aborts. */
 static void read_start(reader *r, usp_bytes prefix) {
     usp_draft *draft = r->draft;
-    if (r->is_in_log && usp_count_words(prefix) != r->prefix_words)
+    if (r->is_in_log && usp_log_prefix_of(prefix).word_count != r->prefix.word_count)
         return;
     bool is_rival = r->has_start && !is_own(r, prefix);
     draft->other_report_count += r->has_thread || draft->snapshot->crash.reason || is_rival;
@@ -292,7 +301,7 @@ static void read_body(reader *r, usp_bytes line) {
         /* The abort message may have quoted frames. */
         if (r->has_start && is_own(r, line) && draft->stack.has_crashed) {
             r->message_lines_left = 0;
-            draft->is_in_stack = draft->is_in_stack || draft->stacks.count-- > 0;
+            r->is_past_frames = false;
             usp_draft_empty_stack(draft);
         }
     } else if (usp_text_has(line, "--------- log ") ||
@@ -318,7 +327,8 @@ static void read_line(reader *r, usp_bytes line) {
     } else if (r->is_finished) {
         return;
     } else if (scan_heading(&heading, &prefix, &pid, &thread)) {
-        bool is_quoted = r->is_in_log && usp_count_words(prefix) != r->prefix_words;
+        bool is_quoted =
+            r->is_in_log && usp_log_prefix_of(prefix).word_count != r->prefix.word_count;
         if (is_quoted || !takes_line(r, prefix))
             return;
         r->is_finished = r->has_thread && pid != r->draft->snapshot->pid;
