@@ -86,7 +86,7 @@ static bool extend_down_to(uintptr_t sp, uintptr_t low) {
 
 /* Where a filter forbids testing pages, a stack pointer close below one of the two tops is believed.
  */
-static usp_own_stack presume_stack(uintptr_t sp) {
+static __attribute__((noinline)) usp_own_stack presume_stack(uintptr_t sp) {
     uintptr_t size = (uintptr_t)usp_min((uintptr_t)pthread_self() - sp, getauxval(AT_RANDOM) - sp);
     if (size > LARGEST_PRESUMED_STACK || USP_MAY_CALL(SYS_rt_sigprocmask, NO_SUCH_OPERATION))
         return (usp_own_stack){0};
