@@ -9,6 +9,7 @@ from support.crash_handler import (addresses_of, crash, environment, limited, li
                                    program)
 from support.hosts import frames_of
 from support.run import UNSPOOL, run
+from support.stacks import functions, report
 
 SOURCE = "sandboxed_crash.c"
 CHILDREN = ["socketpair", "vfork", "fork", "clone", "execve"]
@@ -52,9 +53,9 @@ def handlers_calls(tmp_path_factory):
 ])
 def test_any_one_call_may_be_forbidden(handlers_calls, tmp_path, way, installer, action):
     for name in handlers_calls:
-        report = crash_alike(way, installer, action, [name], DIR=tmp_path / name)
+        printed = crash_alike(way, installer, action, [name], DIR=tmp_path / name)
         if way == "fault" and name != "write":
-            assert len(addresses_of(report)) >= 4, name
+            assert len(addresses_of(printed)) >= 4, name
 
 
 def test_a_thread_starts_without_the_calls_that_would_prepare_it():
@@ -63,8 +64,8 @@ def test_a_thread_starts_without_the_calls_that_would_prepare_it():
 
 
 def test_a_filter_that_the_handler_has_seen_costs_only_what_it_forbids(tmp_path):
-    report = crash_alike("fault", "prctl", "kill", CHILDREN, DIR=tmp_path)
-    assert f"Dump: {next(tmp_path.iterdir())}\n" in report and len(frames_of(report)) >= 4
+    printed = crash_alike("fault", "prctl", "kill", CHILDREN, DIR=tmp_path)
+    assert f"Dump: {next(tmp_path.iterdir())}\n" in printed and len(frames_of(printed)) >= 4
     assert " main at " in crash_alike("fault", "prctl", "kill", ["vfork"], namer=UNSPOOL)
 
 
@@ -76,8 +77,8 @@ def test_a_filter_that_the_handler_has_seen_costs_only_what_it_forbids(tmp_path)
     ("abort", "prctl", ["write", "rt_sigreturn", "rt_sigprocmask", "getpid", "gettid", "tgkill"]),
 ])
 def test_filters_that_permit_next_to_nothing(tmp_path, way, installer, calls):
-    report = crash_alike(way, installer, "only", calls, DIR=tmp_path)
-    assert len(addresses_of(report)) >= 4 and re.search(r"module .* build-id \w+ path /", report)
+    printed = crash_alike(way, installer, "only", calls, DIR=tmp_path)
+    assert len(addresses_of(printed)) >= 4 and re.search(r"module .* build-id \w+ path /", printed)
 
 
 @pytest.mark.parametrize("linked", [False, True])
@@ -85,8 +86,13 @@ def test_filters_that_permit_next_to_nothing(tmp_path, way, installer, calls):
 def test_a_filter_of_unknown_rules_is_not_put_to_the_test(tmp_path, linked, way):
     calls = ["write", "poll", "prctl", "rt_sigreturn", "rt_sigprocmask"]
     calls += ["rt_sigaction", "getpid", "gettid", "tgkill"] * (way == "abort")
-    report = crash_alike(way, "unseen", "only", calls, linked=linked, DIR=tmp_path)
-    assert len(frames_of(report)) >= 4 and "see UNSPOOL_CRASH_SECCOMP" in report
+    printed = crash_alike(way, "unseen", "only", calls, linked=linked, DIR=tmp_path)
+    assert len(frames_of(printed)) >= 4 and "see UNSPOOL_CRASH_SECCOMP" in printed
+
+
+def test_a_report_without_ids_is_named_later(tmp_path):
+    (tmp_path / "report").write_text(crash_alike("fault", "strict", "only", []))
+    assert functions(report(tmp_path / "report")["crashing_thread"])[:2] == ["crash", "main"]
 
 
 def test_the_frames_come_before_the_question_about_filters():
@@ -97,14 +103,14 @@ def test_the_frames_come_before_the_question_about_filters():
 def test_the_user_may_know_better(tmp_path):
     assert "Dump: " in crash_alike("fault", "unseen", "kill", ["ptrace"], DIR=tmp_path,
                                    SECCOMP="trust")
-    report = crash_alike("fault", "unseen", "only", ["write", "rt_sigreturn", "rt_sigprocmask"],
+    printed = crash_alike("fault", "unseen", "only", ["write", "rt_sigreturn", "rt_sigprocmask"],
                          SECCOMP="distrust")
-    assert len(frames_of(report)) >= 4
+    assert len(frames_of(printed)) >= 4
 
 
 @pytest.mark.parametrize("installer, calls", [
     ("parent", ["socketpair", "vfork", "uname", "renameat2", "rt_tgsigqueueinfo"]),
-    ("launcher", ["socketpair", "poll", "sigaltstack", "madvise", "futex"]),
+    ("launcher", ["socketpair", "poll", "sigaltstack", "madvise", "futex", "prctl"]),
 ])
 def test_an_inherited_filter_is_tried_out_in_a_child(tmp_path, installer, calls):
     for way in ("fault", "abort"):

@@ -125,8 +125,9 @@ void usp_sandbox_enter(void) {
 }
 
 /* Runs in a child. `next` is shared, and stays at the call that kills the child. */
-static _Noreturn void try_calls(volatile size_t *next) {
-    USP_CALL(SYS_prctl, PR_SET_DUMPABLE, 0);
+static _Noreturn void try_calls(volatile size_t *next, bool may_forgo_core) {
+    if (may_forgo_core)
+        USP_CALL(SYS_prctl, PR_SET_DUMPABLE, 0);
     for (; *next < all_calls.count; ++*next) {
         long number = all_calls.numbers[*next];
         USP_CALL(number, number == SYS_socketpair ? AF_UNIX : -1, -1, -1, -1, -1, -1);
@@ -146,7 +147,7 @@ static bool rehearse(usp_call_list *harmless) {
     for (size_t first = 0; first < all_calls.count; first = ++*next) {
         long child = USP_CALL(SYS_clone, CLONE_VFORK | SIGCHLD);
         if (child == 0)
-            try_calls(next);
+            try_calls(next, first == 0 || usp_call_is_listed(harmless, SYS_prctl));
         if (child < 0)
             return false;
         children[child_count++] = child;

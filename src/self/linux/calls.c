@@ -23,7 +23,7 @@ void usp_calls_set_judge(usp_call_judge_fn *judge) {
     current_judge = judge;
 }
 
-static bool is_listed(const usp_call_list *list, long number) {
+bool usp_call_is_listed(const usp_call_list *list, long number) {
     for (size_t i = 0; i < list->count; i++)
         if (list->numbers[i] == number)
             return true;
@@ -32,7 +32,7 @@ static bool is_listed(const usp_call_list *list, long number) {
 
 bool usp_call_is_permitted(const usp_system_call *call) {
     usp_call_judge_fn *judge = current_judge;
-    return (!confinement || is_listed(confinement, call->number)) && (!judge || judge(call));
+    return (!confinement || usp_call_is_listed(confinement, call->number)) && (!judge || judge(call));
 }
 
 long usp_call_make(const usp_system_call *call) {

@@ -45,6 +45,8 @@ typedef struct usp_call_list {
     long numbers[USP_MAX_LISTED_CALLS];
 } usp_call_list;
 
+bool usp_call_is_listed(const usp_call_list *list, long number);
+
 /* Limits the calling thread to the listed calls, or frees it if `list` is NULL. Returns the list
  * that held before. */
 const usp_call_list *usp_calls_confine(const usp_call_list *list);
