@@ -101,9 +101,11 @@ static usp_fault fault_of(const usp_crash_site *site) {
         fault.access = operation == READ ? USP_FAULT_READ : USP_FAULT_WRITE;
     else if (operation == EXECUTE)
         fault.access = USP_FAULT_EXECUTE;
-    /* A dump does not list what is mapped, but it has the modules, and some memory. */
-    fault.is_mapped = usp_address_space_find(site->snapshot->space, fault.address, NULL) ||
-                      usp_snapshot_bytes_at(site->snapshot, fault.address).size;
+    /* A dump does not list what is mapped, but it has the modules, and some memory. Wine claims to
+     * have saved that around the pc even where there is none. */
+    fault.is_mapped = usp_site_module_around(site, fault.address) ||
+                      (fault.access != USP_FAULT_EXECUTE &&
+                       usp_snapshot_bytes_at(site->snapshot, fault.address).size);
     return fault;
 }
 
@@ -125,17 +127,18 @@ static bool explain_in_page_error(usp_crash_site *site) {
     usp_fault fault = fault_of(site);
     uint32_t status = (uint32_t)parameter(site, 2);
     const char *name = usp_windows_status_name(status);
-    const usp_module *module = usp_address_space_find(site->snapshot->space, fault.address, NULL);
+    const usp_loaded_module *loaded = usp_site_module_around(site, fault.address);
     usp_site_say(site, "the page at 0x%" PRIx64 " could not be read from %s: ", fault.address,
-                 module ? usp_module_name(module) : "its file");
+                 loaded ? usp_module_name(loaded->module) : "its file");
     return name ? usp_site_say(site, "%s", name) : usp_site_say(site, "0x%08" PRIx32, status);
 }
 
 /* Leaves `name` as it is unless all of the string can be read. */
-static void read_name(const usp_crash_site *site, uint64_t address, char name[MAX_NAME_SIZE]) {
+static void read_name(usp_crash_site *site, uint64_t address, char name[MAX_NAME_SIZE]) {
+    usp_memory names = usp_site_descriptions(site);
     char text[MAX_NAME_SIZE];
     for (size_t i = 0; i < sizeof text; i++) {
-        if (!usp_memory_read(&site->memory, address + i, &text[i], 1))
+        if (!usp_memory_read(&names, address + i, &text[i], 1))
             return;
         if (text[i] == '\0' && i > 0)
             memcpy(name, text, i + 1);

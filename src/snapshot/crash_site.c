@@ -1,5 +1,7 @@
 #include "snapshot/crash_site.h"
 
+#include "machine/memory.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -9,6 +11,42 @@ uint64_t usp_site_pc(const usp_crash_site *site) {
 
 uint64_t usp_site_sp(const usp_crash_site *site) {
     return site->registers->values[site->arch->sp];
+}
+
+const usp_loaded_module *usp_site_module_around(const usp_crash_site *site, uint64_t address) {
+    for (size_t i = 0; i < site->snapshot->modules.count; i++) {
+        const usp_loaded_module *loaded = &site->snapshot->modules.items[i];
+        if (address - loaded->address < loaded->size)
+            return loaded;
+    }
+    return NULL;
+}
+
+static bool read_description(void *context, uint64_t address, void *buffer, size_t size) {
+    const usp_crash_site *site = context;
+    if (usp_memory_read(&site->memory, address, buffer, size))
+        return true;
+    const usp_loaded_module *loaded = usp_site_module_around(site, address);
+    const usp_binary *binary = loaded ? usp_module_file(loaded->module, USP_ROLE_CODE) : NULL;
+    if (!binary)
+        return false;
+    uint64_t bias = loaded->address - binary->link_base;
+    usp_bytes bytes = usp_binary_bytes_at(binary, address - bias);
+    usp_memory file = {.window = bytes.data, .window_size = bytes.size};
+    uint64_t word = 0;
+    if (size != site->arch->word_size || !usp_memory_read_uint(&file, 0, size, &word))
+        return usp_memory_read(&file, 0, buffer, size);
+    /* A word that points into the image is one that the loader has relocated. */
+    word += word - binary->link_base < loaded->size ? bias : 0;
+    for (size_t i = 0; i < size; i++)
+        ((uint8_t *)buffer)[i] = (uint8_t)(word >> 8 * i);
+    return true;
+}
+
+usp_memory usp_site_descriptions(usp_crash_site *site) {
+    return site->snapshot->system.os == USP_OS_WINDOWS
+               ? (usp_memory){.read = read_description, .context = site}
+               : site->memory;
 }
 
 const usp_disassembly *usp_site_instruction(usp_crash_site *site) {

@@ -184,8 +184,9 @@ WAY(raised) {
 WAY(sent) {
     pid_t sender = fork();
     if (sender == 0) {
-        printf("%d\n", getpid());
-        fflush(stdout);
+        FILE *file = fopen("sender", "w");
+        fprintf(file, "%d", getpid());
+        fclose(file);
         _exit(kill(getppid(), SIGSEGV));
     }
     for (;;)

@@ -198,19 +198,32 @@ static uint64_t end_of_ranges(const usp_minidump *dump, usp_minidump_stream_type
     return end;
 }
 
+static uint64_t read_end_of_location(usp_cursor *c) {
+    uint64_t size = usp_cursor_u32(c);
+    uint32_t offset = usp_cursor_u32(c);
+    return offset && size ? offset + size : 0;
+}
+
 uint64_t usp_minidump_needed_size(const usp_minidump *dump) {
+    enum { THREAD_STACK_OFFSET = 32, EXCEPTION_CONTEXT_OFFSET = 160 };
     uint64_t end = usp_max(end_of_ranges(dump, USP_MINIDUMP_MEMORY),
                            end_of_ranges(dump, USP_MINIDUMP_MEMORY_64));
+    usp_cursor c;
     usp_minidump_list threads = usp_minidump_list_of(dump, USP_MINIDUMP_THREADS);
-    for (usp_minidump_thread thread; usp_minidump_next_thread(&threads, &thread);)
-        end = usp_max(end, thread.stack.file_end);
-    usp_cursor c = usp_cursor_over("the stream directory", dump->directory);
+    while (next_entry(&threads, &c)) {
+        usp_cursor_skip(&c, THREAD_STACK_OFFSET);
+        end = usp_max(end, read_end_of_location(&c));
+        end = usp_max(end, read_end_of_location(&c)); /* of its context */
+    }
+    usp_minidump_stream(dump, USP_MINIDUMP_EXCEPTION, &c);
+    usp_cursor_skip(&c, EXCEPTION_CONTEXT_OFFSET);
+    end = usp_max(end, read_end_of_location(&c));
+
+    c = usp_cursor_over("the stream directory", dump->directory);
     while (usp_cursor_remaining(&c) >= DIRECTORY_ENTRY_SIZE) {
-        uint32_t type = usp_cursor_u32(&c);
-        uint64_t size = usp_cursor_u32(&c);
-        uint32_t offset = usp_cursor_u32(&c);
-        if (type && offset && size)
-            end = usp_max(end, offset + size);
+        bool is_used = usp_cursor_u32(&c) != 0;
+        uint64_t stream_end = read_end_of_location(&c);
+        end = is_used ? usp_max(end, stream_end) : end;
     }
     return usp_max(end, dump->directory_end);
 }

@@ -59,7 +59,7 @@ bool usp_minidump_stream(const usp_minidump *dump, usp_minidump_stream_type type
 /* Reads a size and an offset, and gives as much of what they locate as the file holds. */
 usp_bytes usp_minidump_read_location(const usp_minidump *dump, usp_cursor *c);
 
-/* How large the file must be to hold its directory, streams, stacks and other memory. */
+/* How large the file must be to hold its directory, streams, contexts and memory. */
 uint64_t usp_minidump_needed_size(const usp_minidump *dump);
 
 /* A stream that is a list. Each `next` below is false after the last entry that is whole; `entries`

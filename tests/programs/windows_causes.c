@@ -1,0 +1,102 @@
+/* Crashes in the way that its argument names, and has dbghelp write WAY.dmp. It is linked with
+ * msvc_throws.cpp, and loads two libraries late. */
+#include <stdio.h>
+#include <windows.h>
+
+#include <dbghelp.h>
+
+#define WAY(name) __attribute__((noinline)) static void name(void)
+
+void throw_standard(void), throw_overriding(void), throw_pointer(void);
+
+static volatile ULONG_PTR null = 0, wild = 0x12345670, non_canonical = 0xdeadbeefdeadbee0;
+static volatile int zero = 0, count;
+static const int constant = 1;
+
+static char path[MAX_PATH];
+static MINIDUMP_EXCEPTION_INFORMATION exception;
+static HANDLE has_crashed;
+
+/* This thread is started early, since an overflowed stack has no room to start one. */
+static DWORD WINAPI write_dump(void *unused) {
+    (void)unused;
+    WaitForSingleObject(has_crashed, INFINITE);
+    HANDLE file = CreateFileA(path, GENERIC_WRITE, 0, NULL, CREATE_ALWAYS, 0, NULL);
+    BOOL is_written = MiniDumpWriteDump(GetCurrentProcess(), GetCurrentProcessId(), file,
+                                        MiniDumpNormal, &exception, NULL, NULL);
+    CloseHandle(file);
+    return (DWORD)TerminateProcess(GetCurrentProcess(), !is_written);
+}
+
+static LONG WINAPI on_crash(EXCEPTION_POINTERS *pointers) {
+    exception = (MINIDUMP_EXCEPTION_INFORMATION){GetCurrentThreadId(), pointers, FALSE};
+    SetEvent(has_crashed);
+    Sleep(INFINITE);
+    return EXCEPTION_CONTINUE_SEARCH;
+}
+
+WAY(null_write) {
+    ((int *)null)[4] = 1;
+}
+
+WAY(wild_read) {
+    count = *(int *)wild;
+}
+
+WAY(non_canonical_read) {
+    count = *(int *)non_canonical;
+}
+
+WAY(constant_write) {
+    *(volatile int *)(ULONG_PTR)&constant = 2;
+}
+
+WAY(null_call) {
+    ((void (*)(void))null)();
+    count++;
+}
+
+WAY(overflow) {
+    volatile char local[100];
+    local[count] = 1;
+    if (count == 0)
+        overflow();
+    count = local[0];
+}
+
+WAY(division) {
+    count = 7 / zero;
+}
+
+WAY(missing_library) {
+    void absent_function(void);
+    absent_function();
+}
+
+WAY(missing_function) {
+    void NoSuchFunction(void);
+    NoSuchFunction();
+}
+
+#define ROW(name)                                                                                  \
+    { #name, name }
+
+static const struct {
+    const char *name;
+    void (*crash)(void);
+} ways[] = {
+    ROW(null_write),       ROW(wild_read),      ROW(non_canonical_read), ROW(constant_write),
+    ROW(null_call),        ROW(overflow),       ROW(division),           ROW(missing_library),
+    ROW(missing_function), ROW(throw_standard), ROW(throw_overriding),   ROW(throw_pointer),
+};
+
+int main(int argc, char **argv) {
+    snprintf(path, sizeof path, "%s.dmp", argv[argc - 1]);
+    has_crashed = CreateEventA(NULL, FALSE, FALSE, NULL);
+    CreateThread(NULL, 0, write_dump, NULL, 0, NULL);
+    AddVectoredExceptionHandler(1, on_crash);
+    for (size_t i = 0; i < sizeof ways / sizeof ways[0]; i++)
+        if (strcmp(argv[argc - 1], ways[i].name) == 0)
+            ways[i].crash();
+    return 2;
+}
