@@ -2,8 +2,8 @@
 #ifndef USP_CRASH_DUMP_FOLDER_H
 #define USP_CRASH_DUMP_FOLDER_H
 
-#include "crash/settings.h"
 #include "base/safe_text.h"
+#include "crash/settings.h"
 
 enum {
     USP_DUMP_NAME_SIZE = 256,
@@ -13,6 +13,8 @@ enum {
 
 /* A dump that is still being written may have this after its name. */
 #define USP_DUMP_PART_SUFFIX ".part"
+/* Ends each dump, beyond all that a reader looks at, and tells it from other programs' dumps. */
+#define USP_DUMP_OWN_MARK "unspool-crash-1"
 
 /* Adds PROGRAM-TIME-PID.dmp. `program` is a path, and `time` is in seconds since 1970. */
 void usp_dump_add_name(usp_safe_text *text, const char *program, uint64_t time, uint64_t pid);

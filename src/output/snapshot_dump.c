@@ -1,6 +1,7 @@
 #include "output/snapshot_dump.h"
 
 #include "base/sorted.h"
+#include "format/elf/core.h"
 #include "format/minidump/writer.h"
 #include "source/process/maps.h"
 
@@ -81,6 +82,23 @@ static bool find_pieces(dumper *d) {
     return has_memory;
 }
 
+/* NULL if nothing is saved there. */
+static piece *piece_at(const dumper *d, uint64_t address) {
+    size_t count = usp_vector_count_up_to(&d->pieces, address);
+    piece *found = count ? &d->pieces.items[count - 1] : NULL;
+    return found && address < found->end ? found : NULL;
+}
+
+/* The environment and the command line often hold secrets. They lie at the top of the first
+ * thread's stack, above AT_RANDOM's bytes. */
+static void leave_out_environment(dumper *d) {
+    uint64_t top = usp_core_auxv_value(d->snapshot->details.linux_auxv,
+                                       usp_arch_of(d->snapshot->system.cpu), USP_AT_RANDOM);
+    piece *stack = piece_at(d, top);
+    if (stack)
+        stack->end = top;
+}
+
 static void begin(dumper *d) {
     const usp_snapshot *snapshot = d->snapshot;
     const usp_system *system = &snapshot->system;
@@ -102,9 +120,8 @@ static void begin(dumper *d) {
 }
 
 static void take_stack(dumper *d, uint64_t sp, usp_minidump_new_thread *entry) {
-    size_t count = usp_vector_count_up_to(&d->pieces, sp);
-    piece *stack = count ? &d->pieces.items[count - 1] : NULL;
-    if (!stack || sp >= stack->end)
+    piece *stack = piece_at(d, sp);
+    if (!stack)
         return;
     entry->stack_address = stack->start;
     entry->stack_size = stack->end - stack->start;
@@ -202,6 +219,7 @@ static usp_status write_dump(dumper *d, usp_error *err) {
     USP_TRY(usp_walker_create(snapshot->context, NULL, &d->walker, err));
     if (!find_pieces(d))
         return usp_fail_memory(err);
+    leave_out_environment(d);
     begin(d);
     for (size_t i = 0; i < snapshot->threads.count; i++)
         USP_TRY(add_thread(d, i, err));

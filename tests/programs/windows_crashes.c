@@ -1,5 +1,5 @@
 /* Crashes on Windows in the way that its first argument names, while a named thread waits. A second
- * argument is the folder for its dump. With -DLIBRARY it is a DLL that crashes as it is loaded. */
+ * argument is the folder for its dump. With -DLIBRARY it is a DLL that aborts as it is loaded. */
 #undef NDEBUG
 #include <assert.h>
 #include <stdlib.h>
@@ -7,6 +7,20 @@
 #include <windows.h>
 
 #define APART __attribute__((noinline, used))
+
+#ifdef LIBRARY
+
+BOOL WINAPI DllMain(HINSTANCE module, DWORD reason, void *reserved) {
+    (void)module, (void)reason, (void)reserved;
+    abort(); /* DllMain */
+}
+
+#else
+
+#include <delayimp.h>
+#include <unspool/self.h>
+
+void throw_error(void); /* in windows_throws.cpp */
 
 static int *volatile nowhere;
 static volatile int steps; /* counted after each call, so that none is a tail call */
@@ -16,20 +30,6 @@ APART void fault(void) {
     *nowhere = 1; /* fault */
     steps++;
 }
-
-#ifdef LIBRARY
-
-BOOL WINAPI DllMain(HINSTANCE module, DWORD reason, void *reserved) {
-    (void)module, (void)reason, (void)reserved;
-    fault();
-    return TRUE;
-}
-
-#else
-
-#include <unspool/self.h>
-
-void throw_error(void); /* in windows_throws.cpp */
 
 APART void give_up(void) {
     abort(); /* give_up */
@@ -59,10 +59,13 @@ APART void in_loader(void) {
     steps++;
 }
 
-APART void raise_own(void) {
-    char **details = malloc(sizeof *details);
-    *details = strcpy(malloc(64), "a detail on the heap");
-    RaiseException(0xe0001234, 0, 2, (ULONG_PTR[]){7, (ULONG_PTR)details});
+/* As the helper for delay-loaded imports does, but with its details on the heap. */
+APART void miss_library(void) {
+    DelayLoadInfo *details = calloc(1, sizeof *details);
+    details->cb = sizeof *details;
+    details->szDll = _strdup("absent.dll");
+    details->dwLastError = ERROR_MOD_NOT_FOUND;
+    RaiseException(0xc06d007e, 0, 1, (ULONG_PTR[]){(ULONG_PTR)details});
     steps++;
 }
 
@@ -96,12 +99,12 @@ static const struct {
     const char *name;
     void (*run)(void);
 } ways[] = {
-    {"fault", fault},       {"abort", give_up},
-    {"assert", check},      {"overflow", recurse},
-    {"heap", in_heap},      {"loader", in_loader},
-    {"raise", raise_own},   {"four_threads", four_threads},
+    {"fault", fault},         {"abort", give_up},
+    {"assert", check},        {"overflow", recurse},
+    {"heap", in_heap},        {"loader", in_loader},
+    {"import", miss_library}, {"four_threads", four_threads},
 #ifdef HAS_EXCEPTIONS
-    {"throw", throw_error}, {"throw_in_thread", throw_in_thread},
+    {"throw", throw_error},   {"throw_in_thread", throw_in_thread},
 #endif
 };
 

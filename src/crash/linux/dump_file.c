@@ -20,8 +20,7 @@ enum {
     FULL_PATH_SIZE = USP_PATH_SIZE + USP_DUMP_NAME_SIZE,
 };
 
-/* Ends each dump, beyond all that a reader looks at, and tells it from other programs' dumps. */
-static const char own_mark[] = "unspool-crash-1";
+static const char own_mark[] = USP_DUMP_OWN_MARK;
 
 static bool has_spare_descriptors(void) {
     long opened[NEEDED_DESCRIPTORS];

@@ -48,14 +48,11 @@ static bool is_in_any(const range *ranges, size_t count, uint64_t address) {
 
 /* Only an interrupted frame can be the first in another stack. */
 static void add_further_stacks(usp_minidump_writer *writer, const usp_own_thread *thread,
-                               range first, uint64_t max_size) {
-    usp_frame frames[FOLLOWED_FRAMES];
-    usp_own_walk walk = {&thread->registers, USP_START_INTERRUPTED, frames, sizeof *frames,
-                         .capacity = USP_COUNT_OF(frames)};
-    usp_own_walk_run(&walk);
+                               const usp_own_walk *walk, range first, uint64_t max_size) {
+    const usp_frame *frames = walk->frames;
     range saved[1 + USP_MAX_FURTHER_STACKS] = {first};
     size_t count = 1;
-    for (size_t i = 1; i < walk.count && count < USP_COUNT_OF(saved); i++) {
+    for (size_t i = 1; i < walk->count && count < USP_COUNT_OF(saved); i++) {
         if (!(frames[i].flags & USP_FRAME_EXACT) || is_in_any(saved, count, frames[i].sp))
             continue;
         saved[count] = find_stack(thread, frames[i].sp, max_size);
@@ -75,10 +72,17 @@ static void add_thread(usp_minidump_writer *writer, size_t index, uint64_t max_s
     }
     entry.stack_address = stack.start;
     entry.stack_size = stack.size;
-    usp_minidump_add_thread(writer, &entry, &usp_own_memory);
+    usp_frame frames[FOLLOWED_FRAMES];
+    usp_own_walk walk = {&thread.registers, USP_START_INTERRUPTED, frames, sizeof *frames,
+                         .capacity = USP_COUNT_OF(frames)};
     /* A thread that still runs could unload a library that the walk is reading. */
     if (thread.descriptor)
-        add_further_stacks(writer, &thread, stack, max_size);
+        usp_own_walk_run(&walk);
+    entry.frames = frames;
+    entry.frame_count = walk.count;
+    entry.reaches_root = walk.end == USP_END_ROOT;
+    usp_minidump_add_thread(writer, &entry, &usp_own_memory);
+    add_further_stacks(writer, &thread, &walk, stack, max_size);
 }
 
 void usp_own_dump_add_threads(usp_minidump_writer *writer, size_t count, uint64_t max_bytes) {

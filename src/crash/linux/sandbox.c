@@ -11,11 +11,17 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define CALL_LIST(...) {sizeof((long[]){__VA_ARGS__}) / sizeof(long), {__VA_ARGS__}}
+#define CALL_LIST(...)                                                                             \
+    {                                                                                              \
+        sizeof((long[]){__VA_ARGS__}) / sizeof(long), {                                            \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+    }
 
 static const usp_call_list printing = CALL_LIST(SYS_write, SYS_rt_sigprocmask);
 /* Without poll, a pipe that nobody reads would keep the process from dying. */
-static const usp_call_list careful_printing = CALL_LIST(SYS_write, SYS_rt_sigprocmask, USP_SYS_POLL);
+static const usp_call_list careful_printing =
+    CALL_LIST(SYS_write, SYS_rt_sigprocmask, USP_SYS_POLL);
 /* abort makes these calls too. */
 static const usp_call_list raising =
     CALL_LIST(SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_getpid, SYS_gettid, SYS_tgkill);

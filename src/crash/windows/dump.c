@@ -11,12 +11,10 @@
 #include "self/windows/region.h"
 
 enum {
-    /* The linkers' default stacks are smaller, so the dump of an overflow reaches the root. */
-    MAX_CRASHED_STACK_SIZE = 4 << 20,
-    MAX_STACK_SIZE = 1 << 20,
-    /* Once the stacks have taken this much, further threads get only their innermost part. */
-    STACK_BUDGET = 32 << 20,
-    SMALL_STACK_SIZE = 16 << 10,
+    /* The usual stacks are smaller, so the dump of an overflow reaches the root. */
+    MAX_CRASHED_STACK_SIZE = 16 << 20,
+    MAX_OTHER_STACK_SIZE = 1 << 20,
+    MIN_STACK_SIZE = 8 << 10,
 
     CODE_RADIUS = 128,
     PARAMETER_SIZE = 256,
@@ -30,7 +28,7 @@ typedef struct range {
 
 typedef struct dumper {
     const usp_windows_crash *crash;
-    uint64_t saved_stack_size;
+    uint64_t stack_share; /* for the crashed thread, and as much again for all others */
     range crashed_stack;
     size_t range_count;
     range ranges[MAX_RANGES]; /* further memory, in order of their starts */
@@ -82,7 +80,8 @@ static range add_thread(const usp_listed_thread *listed, const CONTEXT *context,
         uintptr_t sp = (uintptr_t)walk->registers->values[USP_OWN_ARCH.sp];
         thread.state = state_of(context);
         thread.stack_address = sp;
-        thread.stack_size = usp_min(usp_max(usp_own_stack_around(sp).high, sp) - sp, stack_limit);
+        thread.stack_size = usp_min(usp_max(usp_own_stack_around(sp).high, sp) - sp,
+                                    usp_max(stack_limit, MIN_STACK_SIZE));
         thread.frames = walk->frames;
         thread.frame_count = walk->count;
         thread.reaches_root = walk->end == USP_END_ROOT;
@@ -97,7 +96,8 @@ static void add_crashed_thread(dumper *d) {
     for (size_t i = 0; i < threads.count; i++)
         if (threads.items[i].id == crash->exception.thread_id)
             thread = &threads.items[i];
-    d->crashed_stack = add_thread(thread, &crash->context, &crash->walk, MAX_CRASHED_STACK_SIZE);
+    d->crashed_stack = add_thread(thread, &crash->context, &crash->walk,
+                                  usp_min(d->stack_share, MAX_CRASHED_STACK_SIZE));
     usp_memory copy = {.window_address = thread->environment_block,
                        .window = crash->environment_block,
                        .window_size = sizeof crash->environment_block};
@@ -105,7 +105,7 @@ static void add_crashed_thread(dumper *d) {
         usp_minidump_add_memory(&writer, &copy, copy.window_address, copy.window_size);
 }
 
-static void add_other_thread(dumper *d, const usp_listed_thread *thread) {
+static void add_other_thread(const dumper *d, const usp_listed_thread *thread) {
     CONTEXT context = {.ContextFlags = CONTEXT_FULL | CONTEXT_SEGMENTS};
     usp_registers registers;
     usp_frame frames[USP_MINIDUMP_MAX_FRAMES];
@@ -115,10 +115,8 @@ static void add_other_thread(dumper *d, const usp_listed_thread *thread) {
                        usp_own_context_read(&context, &registers);
     if (has_context)
         usp_own_walk_run(&walk);
-    range stack =
-        add_thread(thread, has_context ? &context : NULL, &walk,
-                   d->saved_stack_size < STACK_BUDGET ? MAX_STACK_SIZE : SMALL_STACK_SIZE);
-    d->saved_stack_size += stack.end - stack.start;
+    add_thread(thread, has_context ? &context : NULL, &walk,
+               usp_min(d->stack_share / threads.count, MAX_OTHER_STACK_SIZE));
     usp_minidump_add_memory(&writer, &usp_own_memory, thread->environment_block,
                             USP_SAVED_ENVIRONMENT_SIZE);
 }
@@ -185,7 +183,7 @@ static void add_further_memory(dumper *d) {
 }
 
 static bool write_contents(const usp_windows_crash *crash, usp_dump_file *file) {
-    dumper d = {.crash = crash};
+    dumper d = {.crash = crash, .stack_share = file->settings->max_dump_bytes / 4};
     begin(crash, file);
     add_crashed_thread(&d);
     for (size_t i = 0; i < threads.count; i++)
@@ -201,7 +199,7 @@ static bool write_contents(const usp_windows_crash *crash, usp_dump_file *file) 
     return usp_minidump_finish(&writer);
 }
 
-bool usp_dump_write(const usp_windows_crash *crash, bool (*is_wanted)(DWORD thread),
+void usp_dump_write(const usp_windows_crash *crash, bool (*is_wanted)(DWORD thread),
                     usp_dump_file *file) {
     static char program[USP_PATH_SIZE];
     usp_loader_entry executable = {0};
@@ -210,11 +208,11 @@ bool usp_dump_write(const usp_windows_crash *crash, bool (*is_wanted)(DWORD thre
     file->program = program;
     file->time = crash->time;
     if (!usp_dump_file_create(file))
-        return false;
+        return;
     usp_threads_suspend(&threads, crash->exception.thread_id, is_wanted);
     bool is_whole = write_contents(crash, file);
     usp_threads_release(&threads);
-    return usp_dump_file_close(file, is_whole);
+    usp_dump_file_close(file, is_whole);
 }
 
 void usp_dump_abandon(void) {

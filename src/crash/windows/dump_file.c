@@ -1,16 +1,19 @@
 #include "crash/windows/dump_file.h"
 
 #include "crash/windows/native.h"
-#include "os/windows/wide.h"
-
-#include <wchar.h>
 
 enum {
     ANY_SHARING = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
     LISTING_SIZE = 8192,
 };
 
+static const NTSTATUS access_is_denied = (NTSTATUS)0xc0000022;
 static const NTSTATUS name_is_taken = (NTSTATUS)0xc0000035;
+static const NTSTATUS quota_is_exceeded = (NTSTATUS)0xc0000044;
+static const NTSTATUS disk_is_full = (NTSTATUS)0xc000007f;
+static const NTSTATUS disk_is_protected = (NTSTATUS)0xc00000a2;
+
+static const char own_mark[] = USP_DUMP_OWN_MARK;
 
 typedef union identifier {
     SID sid;
@@ -109,6 +112,16 @@ static bool open_folder(usp_dump_file *dump) {
     return NT_SUCCESS(open_entry(NULL, whole, how, &dump->folder));
 }
 
+static bool note_failure(usp_dump_file *dump, NTSTATUS status) {
+    if (status == disk_is_full || status == quota_is_exceeded)
+        dump->failure = "the disk is full";
+    else if (status == access_is_denied || status == disk_is_protected)
+        dump->failure = "writing is not permitted";
+    else if (!NT_SUCCESS(status))
+        dump->failure = "writing failed";
+    return !dump->failure;
+}
+
 /* Calls `claim` with one name after another, until one is free. */
 static bool claim_name(usp_dump_file *dump, const char *suffix,
                        NTSTATUS (*claim)(usp_dump_file *dump)) {
@@ -119,7 +132,7 @@ static bool claim_name(usp_dump_file *dump, const char *suffix,
         usp_safe_add(&name, suffix);
         status = claim(dump);
     }
-    return NT_SUCCESS(status);
+    return note_failure(dump, status);
 }
 
 static NTSTATUS create_file(usp_dump_file *dump) {
@@ -142,19 +155,25 @@ static NTSTATUS rename_file(usp_dump_file *dump) {
 
 bool usp_dump_file_create(usp_dump_file *dump) {
     if (!open_folder(dump))
-        return false;
-    if (claim_name(dump, USP_DUMP_PART_SUFFIX, create_file))
-        return true;
-    CloseHandle(dump->folder);
-    return false;
+        dump->failure = "the folder cannot be made";
+    else if (!claim_name(dump, USP_DUMP_PART_SUFFIX, create_file))
+        CloseHandle(dump->folder);
+    return !dump->failure;
 }
 
 bool usp_dump_file_write(void *context, uint64_t offset, usp_bytes bytes) {
-    const usp_dump_file *dump = context;
-    OVERLAPPED place = {.Offset = (DWORD)offset, .OffsetHigh = (DWORD)(offset >> 32)};
-    DWORD written = 0;
-    return WriteFile(dump->file, bytes.data, (DWORD)bytes.size, &written, &place) &&
-           written == bytes.size;
+    usp_dump_file *dump = context;
+    dump->size = usp_max(dump->size, offset + bytes.size);
+    if (dump->size > dump->settings->max_dump_bytes) {
+        dump->failure = "the dump exceeds the folder's limit; see UNSPOOL_CRASH_MAX_BYTES";
+        return false;
+    }
+    IO_STATUS_BLOCK result = {0};
+    LARGE_INTEGER place = {.QuadPart = (LONGLONG)offset};
+    NTSTATUS status = usp_native.write_file(dump->file, NULL, NULL, NULL, &result, bytes.data,
+                                            (ULONG)bytes.size, &place, NULL);
+    bool is_short = NT_SUCCESS(status) && result.Information < bytes.size;
+    return note_failure(dump, is_short ? disk_is_full : status);
 }
 
 static void close_and_remove(HANDLE file) {
@@ -202,16 +221,31 @@ static bool is_owned_by_user(HANDLE file) {
            EqualSid(owner, &user);
 }
 
+static bool holds_at(HANDLE file, uint64_t offset, const char expected[sizeof own_mark]) {
+    char found[sizeof own_mark];
+    OVERLAPPED place = {.Offset = (DWORD)offset, .OffsetHigh = (DWORD)(offset >> 32)};
+    DWORD size = 0;
+    return ReadFile(file, found, sizeof found, &size, &place) && size == sizeof found &&
+           memcmp(found, expected, sizeof found) == 0;
+}
+
+/* A handler that was killed has left a part whose header is still zero. */
+static bool was_written_by_handler(HANDLE file, const char *name, uint64_t size) {
+    static const char no_header[sizeof own_mark] = {0};
+    return size >= sizeof own_mark &&
+           (holds_at(file, size - sizeof own_mark, own_mark) ||
+            (usp_ends_with(name, USP_DUMP_PART_SUFFIX) && holds_at(file, 0, no_header)));
+}
+
 static bool measure_own_entry(void *folder, const char *name, uint64_t *size) {
     HANDLE file = NULL;
     if (!open_existing(folder, name, GENERIC_READ, &file))
         return false;
-    BY_HANDLE_FILE_INFORMATION facts = {0};
-    bool is_own = GetFileInformationByHandle(file, &facts) &&
-                  !(facts.dwFileAttributes & FILE_ATTRIBUTE_REPARSE_POINT) &&
-                  is_owned_by_user(file);
+    LARGE_INTEGER length = {0};
+    GetFileSizeEx(file, &length);
+    *size = (uint64_t)length.QuadPart;
+    bool is_own = is_owned_by_user(file) && was_written_by_handler(file, name, *size);
     CloseHandle(file);
-    *size = (uint64_t)facts.nFileSizeHigh << 32 | facts.nFileSizeLow;
     return is_own;
 }
 
@@ -221,15 +255,16 @@ static void remove_entry(void *folder, const char *name) {
         close_and_remove(file);
 }
 
-bool usp_dump_file_close(usp_dump_file *dump, bool is_whole) {
-    bool is_kept = is_whole && claim_name(dump, "", rename_file);
-    if (is_kept) {
+void usp_dump_file_close(usp_dump_file *dump, bool is_whole) {
+    if (!is_whole && !dump->failure)
+        dump->failure = "writing failed";
+    usp_bytes mark = {(const uint8_t *)own_mark, sizeof own_mark};
+    if (is_whole && usp_dump_file_write(dump, dump->size, mark) &&
+        claim_name(dump, "", rename_file))
         CloseHandle(dump->file);
-        usp_dump_folder folder = {dump->folder, list_entries, measure_own_entry, remove_entry};
-        usp_dump_folder_trim(&folder, dump->settings, dump->name);
-    } else {
+    else
         close_and_remove(dump->file);
-    }
+    usp_dump_folder folder = {dump->folder, list_entries, measure_own_entry, remove_entry};
+    usp_dump_folder_trim(&folder, dump->settings, dump->name);
     CloseHandle(dump->folder);
-    return is_kept;
 }

@@ -12,6 +12,8 @@ typedef struct usp_dump_file {
     const char *program; /* its path */
     uint64_t time;
     HANDLE folder, file;
+    uint64_t size;
+    const char *failure; /* why there is no dump, or NULL */
     char name[USP_DUMP_NAME_SIZE];
 } usp_dump_file;
 
@@ -22,7 +24,7 @@ bool usp_dump_file_prepare(void);
 bool usp_dump_file_create(usp_dump_file *dump);
 /* A usp_minidump_write_fn, whose context is the dump. */
 bool usp_dump_file_write(void *context, uint64_t offset, usp_bytes bytes);
-/* Names a whole file, and then trims the folder. Otherwise it removes the file, and gives false. */
-bool usp_dump_file_close(usp_dump_file *dump, bool is_whole);
+/* Names a whole file, or else removes it. Then trims the folder. */
+void usp_dump_file_close(usp_dump_file *dump, bool is_whole);
 
 #endif

@@ -10,6 +10,7 @@ bool usp_native_load(void) {
         void *place;
     } calls[] = {
         {"NtCreateFile", (void *)&usp_native.create_file},
+        {"NtWriteFile", (void *)&usp_native.write_file},
         {"NtSetInformationFile", (void *)&usp_native.set_file},
         {"NtQueryDirectoryFile", (void *)&usp_native.list_folder},
         {"NtGetNextThread", (void *)&usp_native.next_thread},

@@ -12,6 +12,9 @@ typedef struct usp_native_calls {
     (HANDLE *file, ACCESS_MASK access, OBJECT_ATTRIBUTES *attributes, IO_STATUS_BLOCK *result,
      LARGE_INTEGER *size, ULONG file_attributes, ULONG sharing, ULONG disposition, ULONG options,
      void *extended_attributes, ULONG extended_size);
+    NTSTATUS(NTAPI *write_file)
+    (HANDLE file, HANDLE event, void *routine, void *context, IO_STATUS_BLOCK *result,
+     const void *bytes, ULONG size, LARGE_INTEGER *offset, ULONG *key);
     NTSTATUS(NTAPI *set_file)
     (HANDLE file, IO_STATUS_BLOCK *result, void *value, ULONG size, FILE_INFORMATION_CLASS kind);
     NTSTATUS(NTAPI *list_folder)

@@ -102,14 +102,15 @@ static void write_dump(const usp_windows_crash *crash, bool (*is_dumped)(DWORD t
     usp_dump_file file = {.settings = usp_crash_current_settings()};
     if (!file.settings->dump_folder[0])
         return;
-    bool is_written = usp_dump_write(crash, is_dumped, &file);
+    usp_dump_write(crash, is_dumped, &file);
     usp_safe_text text = USP_SAFE_TEXT_IN(text_room);
-    usp_safe_add(&text, is_written ? "\nDump: " : "\nNo dump could be written in ");
+    usp_safe_add(&text, file.failure ? "\nNo dump in " : "\nDump: ");
     usp_safe_add_name(&text, file.settings->dump_folder);
-    if (is_written) {
+    if (file.failure)
+        usp_safe_add(&text, ": ");
+    else if (!usp_ends_with(file.settings->dump_folder, "\\"))
         usp_safe_add(&text, "\\");
-        usp_safe_add(&text, file.name);
-    }
+    usp_safe_add(&text, file.failure ? file.failure : file.name);
     usp_safe_add(&text, "\n");
     say(text.data, text.size);
 }

@@ -22,6 +22,7 @@ enum {
     USP_AT_BASE = 7,
     USP_AT_ENTRY = 9,
     USP_AT_EUID = 12,
+    USP_AT_RANDOM = 25,
     USP_AT_EXECFN = 31,
     USP_AT_SYSINFO_EHDR = 33,
 };

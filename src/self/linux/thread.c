@@ -84,7 +84,8 @@ static bool extend_down_to(uintptr_t sp, uintptr_t low) {
     return true;
 }
 
-/* Where a filter forbids testing pages, a stack pointer close below one of the two tops is believed.
+/* Where a filter forbids testing pages, a stack pointer close below one of the two tops is
+ * believed.
  */
 static __attribute__((noinline)) usp_own_stack presume_stack(uintptr_t sp) {
     uintptr_t size = (uintptr_t)usp_min((uintptr_t)pthread_self() - sp, getauxval(AT_RANDOM) - sp);
