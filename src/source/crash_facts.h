@@ -24,7 +24,7 @@ typedef struct usp_crash_facts {
     const char *message;
     uint64_t sender; /* the process that sent the signal */
     uint64_t time;   /* of the crash, in seconds since 1970 */
-    /* 1 + the index of the thread that shows where an uncaught exception was thrown. */
+    /* 1 + the index of the stack that led to the crash, such as where an exception was thrown. */
     size_t throwing_thread;
     USP_VECTOR(usp_annotation) annotations;
     const usp_apple_crash_record *apple_records; /* NULL if the input has no such stream */

@@ -194,3 +194,29 @@ def test_backtrace_symbols_of_macos():
     text = "".join(f"{number}   App     0x{after + reports.SLIDE:016x} {name} + "
                    f"{after - app.starts[name]}\n" for number, (name, (_, after)) in enumerate(names))
     assert calls_in(read(text, *symbols(app))["crashing_thread"]) == app.expected[1:]
+
+
+def test_apple_termination_reason():
+    missing = "Library not loaded: libraw.dylib"
+    text = apple_crash(phone(APPLE)).replace(
+        "\n\nThread 0::", f"\nTermination Reason: Namespace DYLD, Code 1\n{missing}\n\nThread 0::")
+    assert missing in read(text)["cause"]
+    reasons = f'"termination": {{"reasons": ["{missing}"]}}, "faultingThread"'
+    assert missing in read(apple_ips(phone(APPLE)).replace('"faultingThread"', reasons))["cause"]
+
+
+def test_sanitizers_report_as_the_abort_message():
+    """Android Studio puts no prefix on a message's further lines, and logcat cuts it short."""
+    app = phone(ANDROID)
+    frames = [f"    #{number} {0x7000_0000 + pc:#x}  (/data/app/lib/libapp.so+{pc:#x})"
+              for number, (pc, _) in enumerate(app.calls)]
+    message = ["==4100==ERROR: AddressSanitizer: heap-use-after-free on address 0x4a10 at pc 0x1",
+               "READ of size 4 at 0x4a10 thread T2", *frames, "freed by thread T0 here:", *frames]
+    lines = logged(tombstone(app).replace("Cause: null pointer dereference", "Abort message: '==="))
+    lines[10:10] = message
+    result = read("\n".join(lines), *symbols(app))
+    crashed, _, found, freed = result["threads"]
+    assert calls_in(crashed)[:4] == app.expected
+    assert calls_in(found) == calls_in(freed) == app.expected[1:]
+    assert freed["thread_name"] == "freed by thread T0 here"
+    assert result["signature"].startswith("heap-use-after-free in check")

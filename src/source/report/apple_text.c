@@ -130,7 +130,9 @@ static bool read_heading(reader *r, usp_bytes line) {
         start_exception_frames(r, USP_APPLE_EXCEPTION_LABEL);
     } else if (usp_text_has(line, USP_APPLE_APPLICATION_LABEL)) {
         start_exception_frames(r, USP_APPLE_APPLICATION_LABEL);
-    } else if (usp_scan_through(&line, "Application Specific Information:", &prefix)) {
+    } else if (usp_scan_through(&line, "Application Specific Information:", &prefix) ||
+               (!usp_text_has(line, "SIGNAL") &&
+                usp_scan_through(&line, "Termination Reason:", &prefix))) {
         r->section = INFORMATION;
         r->prefix = usp_log_prefix_of(prefix);
         usp_apple_add_information(r->draft, line);
@@ -223,7 +225,8 @@ static void read_line(reader *r, usp_bytes line) {
         read_address_list(draft, line);
     } else if (r->section == REGISTERS) {
         usp_draft_read_registers(draft, line);
-    } else if (r->section == INFORMATION) {
+    } else if (r->section == INFORMATION && !usp_text_has(line, "Triggered by Thread:") &&
+               !usp_text_has(line, "Terminating Process:")) {
         if (!usp_scan_log_prefix(&line, r->prefix))
             return;
         usp_apple_add_information(draft, line);

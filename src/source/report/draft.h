@@ -72,7 +72,7 @@ typedef struct usp_draft_stack {
     const char *name;
     bool has_crashed;
     bool is_history; /* it is no thread's now, but shows an earlier event such as an allocation */
-    bool has_thrown; /* that event is the throwing of the exception that ended the process */
+    bool has_thrown; /* that event led to the crash, as the throwing of an exception does */
     usp_end end;
     uint64_t next_number;
     size_t first_frame, frame_count;

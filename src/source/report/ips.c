@@ -139,6 +139,11 @@ static void read_histories(usp_draft *draft, const json_t *body, const json_t *i
     }
 }
 
+static void add_information(usp_draft *draft, const json_t *lines) {
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        usp_apple_add_information(draft, text_of(json_array_get(lines, i)));
+}
+
 static void read_exception(usp_draft *draft, const json_t *body) {
     const json_t *record = json_object_get(body, "exception");
     usp_apple_exception exception = {.type = usp_draft_keep(draft, text_in(record, "type")),
@@ -150,12 +155,12 @@ static void read_exception(usp_draft *draft, const json_t *body) {
     if (!usp_text_is(text_in(termination, "byProc"), "exc handler"))
         get_number(termination, "byPid", &draft->snapshot->facts.sender);
 
+    add_information(draft, json_object_get(termination, "reasons"));
     json_t *information = json_object_get(body, "asi");
     const char *library = NULL;
     const json_t *lines = NULL;
     json_object_foreach(information, library, lines) {
-        for (size_t i = 0; i < json_array_size(lines); i++)
-            usp_apple_add_information(draft, text_of(json_array_get(lines, i)));
+        add_information(draft, lines);
     }
     if (!draft->snapshot->facts.message)
         usp_draft_add_message(

@@ -3,6 +3,8 @@
  *
  * An offset is an address of its file's own. Return addresses have already been moved back into
  * their calls. */
+#include "source/report/sanitizer.h"
+
 #include "source/report/load.h"
 #include "source/report/machine_state.h"
 
@@ -12,7 +14,8 @@ enum { LABEL_SIZE = 1024, FROM_A_FAULT = 1, SENT_BY_THREAD = -6, SENT_BY_KERNEL 
 
 typedef struct reader {
     usp_draft *draft;
-    bool has_headline, is_finished;
+    bool has_headline, has_stack, is_finished;
+    bool is_quoted;            /* by a report that has the crashed thread itself */
     uint64_t thread;           /* that the headline names */
     usp_reported_call source;  /* that the headline names; it lasts as long as the snapshot */
     usp_log_prefix prefix;     /* of the headline, and then of the latest stack */
@@ -266,14 +269,19 @@ static void start_stack(reader *r, usp_bytes prefix) {
     r->prefix = usp_log_prefix_of(prefix);
     if (!usp_scan_log_prefix(&label, r->prefix))
         label = (usp_bytes){0};
-    bool is_history = draft->frames.count > 0 || tells_history(label);
+    bool is_history = r->has_stack || tells_history(label);
     bool is_labelled = usp_cut_suffix(&label, ":") || is_history;
     uint64_t thread = is_history ? 0 : r->thread;
     if (is_labelled || usp_text_has(label, " of size "))
         find_thread(label, &thread);
     usp_draft_start_stack(draft, thread, is_labelled ? usp_draft_keep(draft, label) : NULL);
-    draft->stack.is_history = is_history;
-    draft->stack.has_crashed = !is_history;
+    draft->stack.is_history = is_history || r->is_quoted;
+    draft->stack.has_crashed = !draft->stack.is_history;
+    if (r->is_quoted && !is_history) {
+        draft->stack.has_thrown = true;
+        draft->stack.name = "where the sanitizer found the error";
+    }
+    r->has_stack = true;
     r->previous[0] = '\0';
 }
 
@@ -303,14 +311,14 @@ static void read_body(reader *r, usp_bytes line) {
     usp_bytes tool;
     usp_bytes message = line;
     if (parse_frame(line, &prefix, &frame)) {
-        if (frame.number == 0 || draft->frames.count == 0)
+        if (frame.number == 0 || !r->has_stack)
             start_stack(r, prefix);
         usp_draft_add_frame(draft, &frame);
     } else if (scan_finding(&line, "SUMMARY:", &prefix, &tool)) {
         read_summary(r, tool, line);
-        r->is_finished = draft->frames.count > 0;
+        r->is_finished = r->has_stack;
     } else if (usp_scan_log_prefix(&message, r->prefix) && message.size) {
-        if (r->has_headline && draft->frames.count == 0)
+        if (r->has_headline && !r->has_stack)
             read_detail(r, line);
         else if (usp_text_has(line, " = 0x"))
             usp_draft_read_registers(draft, line);
@@ -345,6 +353,26 @@ static usp_status read_report(usp_draft *draft, usp_error *err) {
             draft, &(usp_reported_frame){.place.kind = USP_ADDRESS_OF_STOP, .call = r.source});
     }
     return USP_OK;
+}
+
+static bool is_about(usp_bytes prefix, uint64_t pid) {
+    uint64_t named = 0;
+    return usp_cut_suffix(&prefix, "==") && usp_cut_decimal(&prefix, "==", &named) && named == pid;
+}
+
+void usp_add_quoted_sanitizer_report(usp_draft *draft, usp_lines lines) {
+    reader r = {.draft = draft, .is_quoted = true};
+    for (usp_bytes line, prefix, tool; !r.is_finished && usp_lines_next(&lines, &line);) {
+        if (!scan_headline(&line, &prefix, &tool)) {
+            if (r.has_headline)
+                read_body(&r, line);
+        } else if (r.has_headline) {
+            r.is_finished = true;
+        } else if (is_about(prefix, draft->snapshot->pid)) {
+            r.has_headline = true;
+            read_headline(&r, prefix, tool, line);
+        }
+    }
 }
 
 /* A debugger's frames look like named ones, so those need the report's other lines. */

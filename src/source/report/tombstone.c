@@ -6,6 +6,7 @@
 #include "module/archive.h"
 #include "source/report/load.h"
 #include "source/report/machine_state.h"
+#include "source/report/sanitizer.h"
 
 #include <ctype.h>
 
@@ -20,6 +21,7 @@ typedef struct reader {
     bool is_finished;
     uint64_t writer; /* as writer_of gives it */
     usp_log_prefix prefix;
+    bool has_message;
     unsigned message_lines_left;
 } reader;
 
@@ -191,12 +193,15 @@ static void read_signal(usp_draft *draft, uint64_t signal, usp_bytes text) {
         usp_draft_set_crash_address(draft, address);
 }
 
+/* A message that is cut short lacks its closing quote, and the registers come next. */
 static void read_message(reader *r, usp_bytes text) {
-    bool is_last = usp_cut_suffix(&text, "'");
+    usp_draft *draft = r->draft;
+    usp_draft_read_registers(draft, text);
+    bool is_past_end = text.size == 0 || draft->registers.registers.valid;
+    bool is_last = is_past_end || usp_cut_suffix(&text, "'");
     r->message_lines_left = is_last ? 0 : r->message_lines_left - 1;
-    usp_bytes rule = text;
-    if (!usp_scan_phrase(&rule, "========"))
-        usp_draft_add_message(r->draft, text);
+    if (!is_past_end)
+        usp_draft_add_message(draft, text);
 }
 
 static bool scan_field(const reader *r, usp_bytes *line, const char *key) {
@@ -218,8 +223,9 @@ static void read_preamble(reader *r, usp_bytes line) {
     if (r->message_lines_left && is_from_writer) {
         read_message(r, message);
     } else if (scan_field(r, &line, "Abort message: '")) {
-        r->message_lines_left = MAX_MESSAGE_LINES;
-        read_message(r, line);
+        r->has_message = true;
+        r->message_lines_left = usp_cut_suffix(&line, "'") ? 0 : MAX_MESSAGE_LINES;
+        usp_draft_add_message(draft, line);
     } else if (scan_field(r, &line, "Build fingerprint: '")) {
         usp_cut_suffix(&line, "'");
         snapshot->system.os_version = usp_draft_keep(draft, line);
@@ -344,6 +350,7 @@ static void read_line(reader *r, usp_bytes line) {
 static usp_status read_report(usp_draft *draft, usp_error *err) {
     (void)err;
     reader r = {.draft = draft};
+    usp_lines all_lines = draft->lines;
     draft->os = USP_OS_ANDROID;
     usp_draft_start_stack(draft, 0, NULL);
     draft->stack.has_crashed = true;
@@ -351,6 +358,8 @@ static usp_status read_report(usp_draft *draft, usp_error *err) {
         usp_cut_suffix(&line, " (DEBUG)"); /* logcat's "process" format ends in the tag */
         read_line(&r, line);
     }
+    if (r.has_message)
+        usp_add_quoted_sanitizer_report(draft, all_lines);
     return USP_OK;
 }
 
