@@ -34,7 +34,7 @@ use_if_found(ZSTD zstd.h zstd libzstd-dev "zstd-compressed sections, recordings 
 use_if_found(LZMA lzma.h lzma liblzma-dev "MiniDebugInfo and xz-compressed cores")
 use_if_found(LZ4 lz4frame.h lz4 liblz4-dev "lz4-compressed cores")
 use_if_found(ZLIB zlib.h z zlib1g-dev "gzip-compressed cores")
-use_if_found(JANSSON jansson.h jansson libjansson-dev "reading pages")
+use_if_found(JANSSON jansson.h jansson libjansson-dev "reading pages and .ips reports")
 use_if_found(CURL curl/curl.h "" libcurl4-openssl-dev "symbol servers")
 use_if_found(MSPACK mspack.h "" libmspack-dev "cabinets in symbol stores")
 use_if_found(LIBIPT intel-pt.h "" libipt-dev "Intel Processor Trace")

@@ -13,9 +13,9 @@ extern "C" {
  * below return is borrowed from it. Text is as the input has it, and may be anything. */
 typedef struct usp_snapshot usp_snapshot;
 
-/* Opens a minidump, a Breakpad microdump, an ELF core, or a WebAssembly trap or coredump, which it
- * tells apart by content. A path of "-" is standard input. A pipe, or a file that is compressed
- * with zstd, lz4, xz or gzip, is first copied to a temporary file. */
+/* Opens a minidump, a Breakpad microdump, an ELF core, a crash report in text, or a WebAssembly
+ * trap or coredump, which it tells apart by content. A path of "-" is standard input. A pipe, or a
+ * file that is compressed with zstd, lz4, xz or gzip, is first copied to a temporary file. */
 USP_API usp_status usp_snapshot_open(usp_context *context, const char *path,
                                      usp_snapshot **snapshot, usp_error *err);
 /* Stops another Linux process with ptrace, copies its registers and stacks, and lets it go on. */
@@ -37,7 +37,8 @@ USP_API const usp_snapshot_thread *usp_snapshot_thread_at(const usp_snapshot *sn
                                                           size_t index);
 
 /* Walks the thread at `index`, and so sets the walk's space, registers and memory too. The frames
- * of a WebAssembly trap come only from here. Fails if nothing was saved to walk from. */
+ * of a crash report or a WebAssembly trap come only from here. Fails if nothing was saved to walk
+ * from. */
 USP_API usp_status usp_snapshot_walk(const usp_snapshot *snapshot, size_t index, usp_walker *walker,
                                      usp_walk *walk, usp_error *err);
 

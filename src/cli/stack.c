@@ -11,6 +11,9 @@ static const char help[] =
     "Prints the stack of every thread in a minidump, a Breakpad microdump, an ELF core, a\n"
     "WebAssembly trap or coredump, or a running process. A FILE may be compressed with zstd, lz4,\n"
     "xz or gzip, and - is standard input.\n\n"
+    "A FILE may also be a crash report in text, or a log that holds one: unspool's own, an "
+    "Android\n"
+    "tombstone, Apple's .ips or .crash, a sanitizer's, or the output of backtrace_symbols.\n\n"
     "Options:\n"
     "  --json             one line for each input, in rust-minidump's schema\n"
     "  --explain          say how each frame's caller was sought, and why methods were refused\n"
@@ -23,6 +26,7 @@ static const char help[] =
     "  unspool stack --symbols build/ crash.dmp\n"
     "  unspool stack --json --symbols symbols/ dumps/*.dmp > stacks.jsonl\n"
     "  unspool stack --symbols ./app --sysroot /usr/aarch64-linux-gnu qemu_app.core\n"
+    "  adb logcat -d | unspool stack --symbols obj/ -\n"
     "  unspool stack --symbols app.wasm trap.txt\n"
     "  unspool stack --pid 1234\n"
     "  unspool stack --pid 1234 -o hung.dmp\n";

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support import wasm
+from support import reports, wasm
 from support.package import compile_example
 from support.run import run
 from support.stacks import build, crash, report
@@ -81,3 +81,11 @@ def test_guest_stack(example, trapped):
     assert [re.sub(r" at .*/", " at ", line) for line in lines[:3]] == [
         f"{function} at {file}:{line}" for function, file, line in wasm.trap_calls("guest.c")]
     assert lines[-1] == "root reached"
+
+
+def test_dump_walker_names_a_tombstone(dump_walker, tmp_path):
+    app = reports.phone("android-aarch64")
+    (tmp_path / "tombstone").write_text(reports.tombstone(app))
+    lines = run(dump_walker, tmp_path / "tombstone", app.binary.parent).stdout.splitlines()
+    assert lines[:2] == ["thread 4107", "crashed: SIGSEGV / SEGV_MAPERR"]
+    assert lines[2:6] == [f"  {function}, line {line}" for function, line in app.expected]
