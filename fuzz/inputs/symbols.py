@@ -231,6 +231,9 @@ def mangled_names(folder: Path) -> Iterator[Input]:
     for number, name in enumerate(names):
         (folder / f"name{number}").write_text(name)
         yield Input(folder / f"name{number}", "name", ["demangle"])
+    for number, name in enumerate(run("llvm-cxxfilt-19", *names).stdout.splitlines()):
+        (folder / f"readable{number}").write_text(name)
+        yield Input(folder / f"readable{number}", "name", ["plain_name"])
 
 
 def name_lists(folder: Path) -> Iterator[Input]:

@@ -10,6 +10,27 @@
 #include <unspool/self.h>
 #endif
 
+#ifdef IDLE_THREADS
+#include <condition_variable>
+#include <thread>
+
+static void start_idle_threads() {
+    static std::mutex lock;
+    static std::condition_variable changed;
+    static int waiting;
+    for (int i = 0; i < IDLE_THREADS; i++) {
+        std::thread([] {
+            std::unique_lock<std::mutex> held(lock);
+            waiting++;
+            changed.notify_all();
+            changed.wait(held, [] { return false; });
+        }).detach();
+    }
+    std::unique_lock<std::mutex> held(lock);
+    changed.wait(held, [] { return waiting == IDLE_THREADS; });
+}
+#endif
+
 // Tests compare builds whose symbols do not tell of inlined calls, so each culprit keeps a frame.
 #define CULPRIT __attribute__((noinline))
 
@@ -171,6 +192,9 @@ int main(int argc, char **argv) {
     options.dump_folder = argv[2];
     if (usp_crash_handler_install_with(&options, nullptr) != USP_OK)
         return 2;
+#endif
+#ifdef IDLE_THREADS
+    start_idle_threads();
 #endif
     fail(argv[1]);
     return 0;

@@ -3,12 +3,12 @@
 #include "base/text.h"
 
 const usp_failure usp_stack_overflow = {"stack overflow", .is_overflow = true, .is_fault = true};
+const usp_failure usp_abort = {.name = "abort"};
 
 static const usp_failure bad_access = {"bad access", .is_bad_access = true, .is_fault = true};
 static const usp_failure arithmetic = {"arithmetic error", .is_fault = true};
 /* One __builtin_trap() is an illegal instruction on x86, and a breakpoint on aarch64. */
 static const usp_failure trap = {"trap", .is_fault = true};
-static const usp_failure aborted = {.name = "abort"};
 static const usp_failure stopped = {.name = "stopped"};
 
 typedef struct spelling {
@@ -36,16 +36,16 @@ static const spelling reasons[] = {
     {"SIGTRAP", &trap},
     {"_INSTRUCTION", &trap},
     {"BREAKPOINT", &trap},
-    {"SIGABRT", &aborted},
-    {"EXC_CRASH", &aborted},
-    {"UNCAUGHT_NS_EXCEPTION", &aborted},
-    {"FATAL_APP_EXIT", &aborted},
-    {"ASSERTION_FAILURE", &aborted},
-    {"HEAP_CORRUPTION", &aborted},
-    {"STACK_BUFFER_OVERRUN", &aborted},
-    {"FAIL_FAST", &aborted},
-    {"C++ Exception", &aborted},
-    {"0x20474343", &aborted}, /* GCC's C++ exception on Windows */
+    {"SIGABRT", &usp_abort},
+    {"EXC_CRASH", &usp_abort},
+    {"UNCAUGHT_NS_EXCEPTION", &usp_abort},
+    {"FATAL_APP_EXIT", &usp_abort},
+    {"ASSERTION_FAILURE", &usp_abort},
+    {"HEAP_CORRUPTION", &usp_abort},
+    {"STACK_BUFFER_OVERRUN", &usp_abort},
+    {"FAIL_FAST", &usp_abort},
+    {"C++ Exception", &usp_abort},
+    {"0x20474343", &usp_abort}, /* GCC's C++ exception on Windows */
     {"DUMP_REQUESTED", &stopped},
     {"Simulated Exception", &stopped},
 };
@@ -59,10 +59,10 @@ static const spelling findings[] = {
     {"FPE", &arithmetic},
     {"ILL", &trap},
     {"TRAP", &trap},
-    {"ABRT", &aborted},
-    {"attempting", &aborted}, /* to free twice, or what was not allocated */
-    {"double-free", &aborted},
-    {"bad-free", &aborted},
+    {"ABRT", &usp_abort},
+    {"attempting", &usp_abort}, /* to free twice, or what was not allocated */
+    {"double-free", &usp_abort},
+    {"bad-free", &usp_abort},
 };
 
 static usp_failure named_by(const char *text, size_t length) {
@@ -119,7 +119,7 @@ usp_failure usp_failure_of(const usp_snapshot *snapshot, const usp_cause *cause)
     if (!snapshot->has_crashed)
         return stopped;
     if (!reason || !reason[0])
-        return (usp_failure){.name = "crash"};
+        return (usp_failure){.name = "crash", .is_unknown = true};
     failure = failure_of_reason(reason);
     if (failure.is_bad_access && cause->text && strstr(cause->text, usp_stack_overflow.name))
         return usp_stack_overflow;

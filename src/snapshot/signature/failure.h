@@ -12,11 +12,12 @@ typedef struct usp_failure {
     char name[USP_FAILURE_NAME_SIZE];
     bool is_overflow;
     bool is_bad_access;
+    bool is_unknown; /* the input says only that there was a crash */
     /* An instruction failed. Otherwise the program, or another, asked for the end or the dump. */
     bool is_fault;
 } usp_failure;
 
-extern const usp_failure usp_stack_overflow;
+extern const usp_failure usp_stack_overflow, usp_abort;
 
 usp_failure usp_failure_of(const usp_snapshot *snapshot, const usp_cause *cause);
 

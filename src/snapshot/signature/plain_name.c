@@ -130,19 +130,32 @@ static bool skip_parameters(speller *s) {
     return is_return_type || usp_starts_with(s->at, "::");
 }
 
-/* Rust spells a method <Type as Trait>::method or <Type>::method. This leaves Type::method. */
-static void enter_type(speller *s) {
-    static const char *const marks[] = {"<", "&", "*", "mut ", "const ", "dyn "};
-    const char *end = after_brackets(s->at);
-    while (starts_with_any(s->at, marks, USP_COUNT_OF(marks)))
-        s->at += is_word_character(s->at[0]) ? strcspn(s->at, " ") + 1 : 1;
+static void take_path(speller *s, const char *end) {
     while (s->at < end && !strchr(" <>", s->at[0])) {
         if (s->at[0] == '[' || s->at[0] == '(')
             s->at = after_brackets(s->at);
         else
             take(s, 1);
     }
-    s->at = s->length ? end : after_separator(end);
+}
+
+/* Rust spells a method <Type as Trait>::method or <Type>::method. This leaves Type::method. A type
+ * with no path is primitive or a parameter, so the method is the trait's, or else the language's.
+ */
+static void enter_type(speller *s) {
+    static const char *const marks[] = {"<", "&", "*", "mut ", "const ", "dyn "};
+    const char *end = after_brackets(s->at);
+    while (starts_with_any(s->at, marks, USP_COUNT_OF(marks)))
+        s->at += is_word_character(s->at[0]) ? strcspn(s->at, " ") + 1 : 1;
+    take_path(s, end);
+    if (!memchr(s->plain, ':', s->length)) {
+        s->length = 0;
+        if (usp_starts_with(s->at, " as ")) {
+            s->at += strlen(" as ");
+            take_path(s, end);
+        }
+    }
+    s->at = s->length ? end : end + strlen(end);
 }
 
 /* Go spells a method package.(*Type).method. */

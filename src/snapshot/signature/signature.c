@@ -66,6 +66,8 @@ static size_t pass_over_handling(signer *s) {
             continue;
         if (call->part == USP_PART_OVERFLOW && !s->failure.is_fault)
             s->failure = usp_stack_overflow;
+        if (s->failure.is_unknown && call->has_name && strcmp(call->name, "abort") == 0)
+            s->failure = usp_abort;
         bool may_be_handled = !s->failure.is_fault || s->failure.is_overflow;
         if ((call->part == USP_PART_DEAD_END || (may_be_handled && calls_handler(s, i))) &&
             has_own_call_from(s, i + 1))
