@@ -66,7 +66,7 @@ def run_in_prefix(*command, status=0, cwd=None):
         done = subprocess.run(words, env=environment(), cwd=cwd, timeout=300, **streams)
         output.seek(0)
         errors.seek(0)
-        assert done.returncode == status, f"status {done.returncode}: {errors.read()}"
+        assert status in (None, done.returncode), f"status {done.returncode}: {errors.read()}"
         return output.read()
 
 
