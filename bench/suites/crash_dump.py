@@ -50,7 +50,8 @@ def run(bench: Bench) -> None:
     theirs, core_size = min(time_gcore(bench) for _ in range(RUNS))
     dump = next(folder.iterdir())
     size = dump.stat().st_size
-    threads = json.loads(subprocess.check_output([bench.unspool, "stack", "--json", dump]))["threads"]
+    walked = subprocess.check_output([bench.unspool, "stack", "--json", dump])
+    threads = json.loads(walked)["threads"]
     bench.note(f"The handler: {ours * 1e3:.0f} ms, {size / 1e6:.2f} MB; "
                f"gcore: {theirs * 1e3:.0f} ms, {core_size / 1e6:.0f} MB")
     bench.at_least("A dump of 100 threads, stacks that reach their root",

@@ -35,8 +35,9 @@ USP_API usp_status usp_print_backtrace(FILE *out, void *const *frames, int count
 USP_API usp_status usp_crash_handler_install(usp_error *err);
 
 enum {
-    /* The process's seccomp filters, if any, kill it for none of the handler's system calls. Without
-     * this, a filter that the program itself installs leaves a crash without names and a dump. */
+    /* The process's seccomp filters, if any, kill it for none of the handler's system calls.
+     * Without this, a filter that the program itself installs leaves a crash without names and a
+     * dump. */
     USP_CRASH_TRUST_SECCOMP = 1 << 0,
     /* A filter may kill the process for nearly any call. A crash then only prints its frames. */
     USP_CRASH_DISTRUST_SECCOMP = 1 << 1,

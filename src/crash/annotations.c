@@ -2,8 +2,8 @@
  * texts: a writer fills the one that is not current, and then makes it current. */
 #include "crash/annotations.h"
 
-#include "base/text.h"
 #include "base/safe_text.h"
+#include "base/text.h"
 
 #include <stdatomic.h>
 #include <unspool/self.h>

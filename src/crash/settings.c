@@ -1,9 +1,9 @@
 #include "crash/settings.h"
 
 #include "base/options.h"
+#include "base/safe_text.h"
 #include "crash/annotations.h"
 #include "self/host.h"
-#include "base/safe_text.h"
 
 #include <stdatomic.h>
 
@@ -69,7 +69,8 @@ usp_status usp_crash_configure(const usp_crash_options *options, usp_variable_fn
                                usp_error *err) {
     usp_crash_options loaded;
     USP_TRY(usp_options_load(&loaded, sizeof loaded, options, err));
-    USP_TRY(usp_options_check_flags(loaded.flags, USP_CRASH_TRUST_SECCOMP | USP_CRASH_DISTRUST_SECCOMP, err));
+    USP_TRY(usp_options_check_flags(loaded.flags,
+                                    USP_CRASH_TRUST_SECCOMP | USP_CRASH_DISTRUST_SECCOMP, err));
     while (atomic_flag_test_and_set(&is_changing))
         continue;
     usp_status status = make_settings(&loaded, variable, &versions[(change_count + 1) % 2], err);

@@ -11,9 +11,9 @@
 #ifndef USP_SELF_BACKTRACE_RECORD_H
 #define USP_SELF_BACKTRACE_RECORD_H
 
+#include "base/safe_text.h"
 #include "base/text.h"
 #include "module/identity.h"
-#include "base/safe_text.h"
 
 #include <unspool/walk.h>
 

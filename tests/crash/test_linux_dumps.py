@@ -68,8 +68,8 @@ def test_modules_have_their_build_ids(mixed):
 
 def test_lldb_shows_the_same_frames(mixed):
     settings = ['frame-format "pc ${frame.pc}\\n"', 'thread-format "thread ${thread.id}\\n"',
-                'thread-stop-format "thread ${thread.id}\\n"', "symbols.enable-external-lookup false",
-                "target.debug-file-search-paths /absent"]
+                'thread-stop-format "thread ${thread.id}\\n"',
+                "symbols.enable-external-lookup false", "target.debug-file-search-paths /absent"]
     options = [word for setting in settings for word in ("-O", f"settings set {setting}")]
     shown = run("lldb-19", "-b", "-x", *options, "-c", mixed[0], program("crowded_crash.c"),
                 "-o", "bt all").stdout.partition("(lldb) bt all")[2]
@@ -127,8 +127,9 @@ def test_options_and_annotations(tmp_path):
 
 def start_waiting(folder):
     process = subprocess.Popen([program("crowded_crash.c"), "wait", "1"], text=True,
-                               stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                               env=environment(DIR=folder), preexec_fn=limited())
+                               stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                               stderr=subprocess.PIPE, env=environment(DIR=folder),
+                               preexec_fn=limited())
     assert process.stdout.readline() == "ready\n"
     return process
 

@@ -1,4 +1,4 @@
-"""Under a seccomp filter, a crash ends as it would without the handler, and still has its frames."""
+"""Under a seccomp filter, a crash ends as it would without the handler, and has its frames."""
 
 import functools
 import re
@@ -104,7 +104,7 @@ def test_the_user_may_know_better(tmp_path):
     assert "Dump: " in crash_alike("fault", "unseen", "kill", ["ptrace"], DIR=tmp_path,
                                    SECCOMP="trust")
     printed = crash_alike("fault", "unseen", "only", ["write", "rt_sigreturn", "rt_sigprocmask"],
-                         SECCOMP="distrust")
+                          SECCOMP="distrust")
     assert len(frames_of(printed)) >= 4
 
 

@@ -33,7 +33,8 @@ JAVA = """public class Recovers {
 """
 # V8 checks no bounds in WebAssembly, and relies on the fault. The module loads from address -1.
 NODE = """const bytes = Buffer.from(
-    "0061736d010000000105016000017f03020100050301000107050101660000" + "0a09010700417f2802000b", "hex");
+    "0061736d010000000105016000017f03020100050301000107050101660000" +
+    "0a09010700417f2802000b", "hex");
 try { new WebAssembly.Instance(new WebAssembly.Module(bytes)).exports.f(); }
 catch (error) { console.log(error.message); }
 """
@@ -135,7 +136,9 @@ def test_threads_cost_no_more_mappings_or_address_space(limits):
     assert threads == threads_with == 500 and mappings_with <= mappings + 16
 
 
-@pytest.mark.parametrize("limits", [{"NOFILE": 4}, {"AS": 6 << 20}, {"FSIZE": 0}, {"STACK": 1 << 16}])
+@pytest.mark.parametrize("limits", [
+    {"NOFILE": 4}, {"AS": 6 << 20}, {"FSIZE": 0}, {"STACK": 1 << 16},
+])
 def test_frames_under_limits(tmp_path, limits):
     done = crash(program("own_crashes.c"), "abort", limits=limits, DIR=tmp_path,
                  status=-signal.SIGABRT)

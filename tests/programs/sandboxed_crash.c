@@ -33,10 +33,14 @@ static int is(const char *word, const char *other) {
  * the filter. */
 static struct sock_fprog make_filter(const char *action, char *calls) {
     static struct sock_filter steps[256] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),   BPF_STMT(BPF_ALU | BPF_MUL | BPF_K, 12),
-        BPF_STMT(BPF_ALU | BPF_ADD | BPF_K, 7),  BPF_STMT(BPF_ALU | BPF_RSH | BPF_K, 2),
-        BPF_STMT(BPF_ST, 5),                     BPF_STMT(BPF_LD | BPF_IMM, 3),
-        BPF_STMT(BPF_MISC | BPF_TAX, 0),         BPF_STMT(BPF_LD | BPF_MEM, 5),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_STMT(BPF_ALU | BPF_MUL | BPF_K, 12),
+        BPF_STMT(BPF_ALU | BPF_ADD | BPF_K, 7),
+        BPF_STMT(BPF_ALU | BPF_RSH | BPF_K, 2),
+        BPF_STMT(BPF_ST, 5),
+        BPF_STMT(BPF_LD | BPF_IMM, 3),
+        BPF_STMT(BPF_MISC | BPF_TAX, 0),
+        BPF_STMT(BPF_LD | BPF_MEM, 5),
         BPF_STMT(BPF_ALU | BPF_DIV | BPF_X, 0),
     };
     unsigned short count = 9;

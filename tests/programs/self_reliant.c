@@ -80,7 +80,8 @@ static void cramp(void) {
     sigaction(SIGUSR1, &action, NULL);
     raise(SIGUSR1);
     size_t size = used_by_a_signal + 2048;
-    sigaltstack(&(stack_t){.ss_sp = small_stack + sizeof small_stack - size, .ss_size = size}, NULL);
+    sigaltstack(&(stack_t){.ss_sp = small_stack + sizeof small_stack - size, .ss_size = size},
+                NULL);
     action.sa_handler = abort_after_report;
     sigaction(SIGSEGV, &action, NULL);
 #ifdef LINKED
@@ -150,7 +151,7 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"ask", ask},     {"chain", chain},      {"recover", recover},
+    } ways[] = {{"ask", ask},     {"chain", chain}, {"recover", recover},
                 {"cramp", cramp}, {"leave", leave}, {"multiply", multiply}};
     sem_init(&gate, 0, 0);
     for (size_t i = 0; i < sizeof ways / sizeof ways[0]; i++)

@@ -116,8 +116,8 @@ static bool write_contents(const usp_own_crash *crash, const usp_annotation_copy
     return usp_minidump_finish(&writer);
 }
 
-void usp_dump_crash(const usp_own_crash *crash, const usp_annotation_copy *annotations, uint64_t time,
-                    usp_safe_text *remark) {
+void usp_dump_crash(const usp_own_crash *crash, const usp_annotation_copy *annotations,
+                    uint64_t time, usp_safe_text *remark) {
     static long dying_process;
     const usp_crash_settings *settings = usp_crash_current_settings();
     long process = usp_call_process_id();

@@ -54,9 +54,8 @@ static bool is_device(usp_bytes path) {
 static bool starts_library(const usp_process_mapping *mapping, usp_image *image) {
     uintptr_t start = (uintptr_t)mapping->start;
     return mapping->file_offset == 0 && mapping->is_readable && mapping->path.size &&
-           !is_device(mapping->path) &&
-           usp_own_page_is_readable(start) && usp_image_find(start, image) &&
-           image->start == start && !image->is_program;
+           !is_device(mapping->path) && usp_own_page_is_readable(start) &&
+           usp_image_find(start, image) && image->start == start && !image->is_program;
 }
 
 /* The kernel's list has the full paths. The loader's serves where /proc cannot be read. */

@@ -1,5 +1,5 @@
-/* Writing from the crash handler, which must neither stall nor leave a signal behind. For one thread
- * at a time, with signals blocked. */
+/* Writing from the crash handler, which must neither stall nor leave a signal behind. For one
+ * thread at a time, with signals blocked. */
 #ifndef USP_CRASH_LINUX_OUTPUT_H
 #define USP_CRASH_LINUX_OUTPUT_H
 

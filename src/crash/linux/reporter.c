@@ -67,9 +67,9 @@ static void walk_stack(reporter *r) {
     uint64_t pc = r->registers.values[arch->pc] & ~(uint64_t)arch->thumb_bit;
     bool is_wild = info->si_signo == SIGSEGV && usp_crash_has_address(r->crash) &&
                    (uintptr_t)info->si_addr == pc;
-    r->walk = (usp_own_walk){&r->registers, is_wild ? USP_START_WILD_JUMP : USP_START_INTERRUPTED,
-                             scratch.frames, sizeof(usp_frame),
-                             .capacity = USP_COUNT_OF(scratch.frames)};
+    r->walk =
+        (usp_own_walk){&r->registers, is_wild ? USP_START_WILD_JUMP : USP_START_INTERRUPTED,
+                       scratch.frames, sizeof(usp_frame), .capacity = USP_COUNT_OF(scratch.frames)};
     usp_own_walk_run(&r->walk);
     if (r->walk.end == USP_END_ROOT)
         return;

@@ -22,7 +22,8 @@ void usp_thread_stack_give_back(usp_thread_stack *stack);
 int usp_thread_stack_use(usp_thread_stack *stack);
 
 /* Whether `sp` is in that alternate stack, with too little below it for the handler to start. The
- * kernel would then turn any signal that the handler is to get into a SIGSEGV. Async-signal-safe. */
+ * kernel would then turn any signal that the handler is to get into a SIGSEGV. Async-signal-safe.
+ */
 bool usp_stack_is_cramped(const stack_t *stack, uintptr_t sp);
 
 #endif

@@ -1,6 +1,6 @@
 /* A thread is stopped by a signal, and waits in that signal's handler. Unlike ptrace, this needs no
- * child process and no permission, and works under a debugger. The signal is one that glibc and musl
- * reserve for themselves, so a thread cannot block it through them. */
+ * child process and no permission, and works under a debugger. The signal is one that glibc and
+ * musl reserve for themselves, so a thread cannot block it through them. */
 #include "crash/linux/threads.h"
 
 #include "base/safe_text.h"

@@ -6,8 +6,8 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-/* The look-up is not async-signal-safe, so the constructor has each done once. But another library's
- * constructor may run before that. */
+/* The look-up is not async-signal-safe, so the constructor has each done once. But another
+ * library's constructor may run before that. */
 static inline uintptr_t usp_find_next(const char *name, _Atomic uintptr_t *found) {
     if (!*found)
         *found = (uintptr_t)dlsym(RTLD_NEXT, name);

@@ -96,8 +96,8 @@ static bool permits_sending(const usp_filter *filter, int number) {
 /* A fault comes again by itself, and the handler can cause a SIGSEGV without even returning. */
 static stance stance_under(const usp_filter *filter, int number) {
     bool is_fault = number == SIGBUS || number == SIGILL || number == SIGFPE;
-    if (number != SIGSEGV && !(PERMITS(filter, SYS_rt_sigreturn, 0) &&
-                               (is_fault || permits_sending(filter, number))))
+    if (number != SIGSEGV &&
+        !(PERMITS(filter, SYS_rt_sigreturn, 0) && (is_fault || permits_sending(filter, number))))
         return GIVES_UP;
     return PERMITS(filter, SYS_rt_sigaction, number) ? HANDLES : HANDLES_ONCE;
 }

@@ -1,7 +1,7 @@
-/* The preloaded handler stands in for the default action of the fatal signals, and for nothing else.
- * Runtimes such as Go's and Rust's handle crashes only if nobody else does, and others pass signals
- * on to the action that they found. So the program is told that the action is the default, and
- * where it sets the default, it gets the handler. */
+/* The preloaded handler stands in for the default action of the fatal signals, and for nothing
+ * else. Runtimes such as Go's and Rust's handle crashes only if nobody else does, and others pass
+ * signals on to the action that they found. So the program is told that the action is the default,
+ * and where it sets the default, it gets the handler. */
 #ifndef USP_CRASH_PRELOAD_SIGNALS_H
 #define USP_CRASH_PRELOAD_SIGNALS_H
 

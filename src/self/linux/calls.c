@@ -32,7 +32,8 @@ bool usp_call_is_listed(const usp_call_list *list, long number) {
 
 bool usp_call_is_permitted(const usp_system_call *call) {
     usp_call_judge_fn *judge = current_judge;
-    return (!confinement || usp_call_is_listed(confinement, call->number)) && (!judge || judge(call));
+    return (!confinement || usp_call_is_listed(confinement, call->number)) &&
+           (!judge || judge(call));
 }
 
 long usp_call_make(const usp_system_call *call) {
