@@ -15,6 +15,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unspool/self.h>
 
 enum {
     REPORT_STACK_SIZE = 192 << 10,
@@ -155,4 +156,11 @@ void usp_crash_chain_actions(void) {
         if (usp_is_fatal_signal(number))
             chain_action(number);
     pthread_mutex_unlock(&lock);
+}
+
+usp_status usp_crash_handler_prepare_thread(usp_error *err) {
+    int failure = usp_thread_stack_provide();
+    if (failure)
+        return usp_fail_system(err, failure, "no stack can be set aside for the crash handler");
+    return USP_OK;
 }

@@ -4,7 +4,6 @@
 #include "crash/linux/thread_stack.h"
 
 #include "base/bytes.h"
-#include "base/error.h"
 #include "crash/linux/sandbox.h"
 
 #include <errno.h>
@@ -14,7 +13,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
-#include <unspool/self.h>
 
 enum {
     /* The program's own SA_ONSTACK handlers will run here too. Untouched pages cost no memory. */
@@ -150,12 +148,9 @@ bool usp_stack_is_cramped(const stack_t *stack, uintptr_t sp) {
     return room < stack->ss_size && room < stack->ss_size - room + ROOM_TO_START;
 }
 
-usp_status usp_crash_handler_prepare_thread(usp_error *err) {
+int usp_thread_stack_provide(void) {
     if (!usp_sandbox_is_tailored() && has_alternate_stack())
-        return USP_OK;
+        return 0;
     usp_thread_stack *stack = usp_thread_stack_claim();
-    int failure = stack ? usp_thread_stack_use(stack) : ENOMEM;
-    if (failure)
-        return usp_fail_system(err, failure, "no stack can be set aside for the crash handler");
-    return USP_OK;
+    return stack ? usp_thread_stack_use(stack) : ENOMEM;
 }

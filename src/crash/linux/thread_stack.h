@@ -20,6 +20,8 @@ void usp_thread_stack_give_back(usp_thread_stack *stack);
 
 /* Makes it the calling thread's until that ends, or gives it back. Returns 0 or an error number. */
 int usp_thread_stack_use(usp_thread_stack *stack);
+/* Claims and uses a stack, unless the calling thread has one. */
+int usp_thread_stack_provide(void);
 
 /* Whether `sp` is in that alternate stack, with too little below it for the handler to start. The
  * kernel would then turn any signal that the handler is to get into a SIGSEGV. Async-signal-safe.
