@@ -122,7 +122,7 @@ static void install(const char *folder) {
 #endif
 
 int main(int argc, char **argv) {
-    const char *way = argv[1];
+    const char *way = argc > 1 ? argv[1] : "";
     sem_init(&started, 0, 0);
 #ifdef LINKED
     install(argv[argc - 1]);
@@ -144,7 +144,7 @@ int main(int argc, char **argv) {
         fflush(stdout);
         getchar();
     }
-    assert(strcmp(way, "assert") != 0 && argc > 0);
+    assert(strcmp(way, "assert") != 0);
     fault();
     return steps;
 }

@@ -55,6 +55,7 @@ static void chain(void) {
 
 static void unprotect(int number) {
     (void)number;
+    /* NOLINTNEXTLINE(bugprone-signal-handler): on Linux it is a plain system call */
     mprotect((void *)page, PAGE, PROT_READ | PROT_WRITE);
 }
 

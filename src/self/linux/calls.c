@@ -68,8 +68,9 @@ void usp_call_close(long descriptor) {
 
 long usp_call_poll(long descriptor, short events, int timeout_ms) {
     struct pollfd watched = {(int)descriptor, events, 0};
-    long seconds_and_ns[] = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
-    long timeout = USP_SYS_POLL == SYS_ppoll ? (long)seconds_and_ns : timeout_ms;
+    long timeout = USP_SYS_POLL == SYS_ppoll
+                       ? (long)(long[]){timeout_ms / 1000, timeout_ms % 1000 * 1000000L}
+                       : timeout_ms;
     /* The kernel refuses more entries than the process may have descriptors. */
     return USP_CALL(USP_SYS_POLL, (long)&watched, descriptor >= 0, timeout);
 }
