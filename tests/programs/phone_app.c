@@ -3,6 +3,10 @@
 #define KEPT __attribute__((noinline))
 #define INLINED static inline __attribute__((always_inline))
 
+#ifndef STEP
+#define STEP 1 /* another value makes another build */
+#endif
+
 volatile int total;
 
 KEPT int load(const volatile int *pointer) {

@@ -25,6 +25,7 @@ KEPT int padding(int count) {
 }
 #endif
 
+/* NOLINTBEGIN(clang-analyzer-*, bugprone-signal-handler): the faults are the program's purpose */
 INLINED int peek(const volatile int *pointer) {
     return *pointer; /* peek */
 }
@@ -64,7 +65,6 @@ KEPT void *race(void *unused) {
     return unused;
 }
 
-/* NOLINTBEGIN(clang-analyzer-*): the faults are the program's purpose */
 KEPT int fail(const char *way) {
     if (strstr(way, "handled"))
         signal(SIGSEGV, print_stack);
@@ -91,7 +91,7 @@ KEPT int fail(const char *way) {
     block = NULL;
     return 0;
 }
-/* NOLINTEND(clang-analyzer-*) */
+/* NOLINTEND(clang-analyzer-*, bugprone-signal-handler) */
 
 int main(int argc, char **argv) {
     return argc == 2 && fail(argv[1]) != 0; /* main */

@@ -51,6 +51,7 @@ PASTES = {
     "journal": each_line("Dec 31 09:43:{n:02} host app[77]: {line}"),
     "compose": each_line("web-1  | {line}"),
     "CI": each_line("2024-03-01T01:29:58.{n:07}Z {line}"),
+    "image build": each_line("#12 3.{n:03} {line}"),
     "quoted": each_line("> {line}"),
     "fenced": lambda text: f"It crashed again:\n\n```\n{text}```\n\nAny ideas?\n",
     "indented": each_line("\t  {line}  "),
@@ -88,9 +89,11 @@ def test_a_cut_report_gives_no_wrong_frame(kind, tmp_path):
     assert named[len(ends) - 1] and named[len(ends) + 1]
 
 
-def test_what_a_cut_ips_holds():
+@pytest.mark.parametrize("ending", ["", "\n[truncated], sorry\n", "\n...\n}\n"])
+def test_what_a_cut_ips_holds(ending):
     text, options = sample("ips")
-    result = read(text[:text.index('"usedImages"') + 30], *options, warning="cut short")
+    cut = text[:text.index("[", text.index('"usedImages"')) + 1] + ending
+    result = read(cut, *options, warning="cut short|damaged")
     assert calls_in(result["crashing_thread"])[-1] == ("start", None)
     assert result["crash_info"]["type"] == "EXC_BAD_ACCESS / KERN_INVALID_ADDRESS"
 

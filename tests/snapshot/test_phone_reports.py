@@ -190,16 +190,16 @@ def test_ips_keeps_inlined_calls_and_large_registers():
 
 def test_backtrace_symbols_of_macos():
     app = phone(APPLE)
-    names = zip(("parse", "start"), app.calls)
+    frames = enumerate(zip(("parse", "start"), app.calls))
     text = "".join(f"{number}   App     0x{after + reports.SLIDE:016x} {name} + "
-                   f"{after - app.starts[name]}\n" for number, (name, (_, after)) in enumerate(names))
+                   f"{after - app.starts[name]}\n" for number, (name, (_, after)) in frames)
     assert calls_in(read(text, *symbols(app))["crashing_thread"]) == app.expected[1:]
 
 
 def test_apple_termination_reason():
     missing = "Library not loaded: libraw.dylib"
-    text = apple_crash(phone(APPLE)).replace(
-        "\n\nThread 0::", f"\nTermination Reason: Namespace DYLD, Code 1\n{missing}\n\nThread 0::")
+    reason = f"Termination Reason: Namespace DYLD, Code 1\n{missing}\n\n"
+    text = apple_crash(phone(APPLE)).replace("Thread 0::", reason + "Thread 0::")
     assert missing in read(text)["cause"]
     reasons = f'"termination": {{"reasons": ["{missing}"]}}, "faultingThread"'
     assert missing in read(apple_ips(phone(APPLE)).replace('"faultingThread"', reasons))["cause"]

@@ -58,7 +58,8 @@ def frames_for_people(text):
 
 def sanitizer_report(program, way, options="symbolize=0"):
     options += ":print_stacktrace=1:external_symbolizer_path=/usr/bin/llvm-symbolizer-19"
-    return failure_of(program, way, **{f"{tool}SAN_OPTIONS": options for tool in "A T M UB".split()})
+    variables = {f"{tool}SAN_OPTIONS": options for tool in ("A", "T", "M", "UB")}
+    return failure_of(program, way, **variables)
 
 
 def read(text, *options, warning=None):
@@ -236,7 +237,7 @@ Thread 1 crashed with ARM Thread State (64-bit):
 
 Binary Images:
        {base:#x} -        {base + 0x3fff:#x} {image} /Applications/My App.app/App
-       {DYLD['base']:#x} - {DYLD['base'] + DYLD['size'] - 1:#x} dyld (*) <{DYLD['uuid']}> /usr/lib/dyld
+       {DYLD['base']:#x} - {DYLD['base'] + 0x7ffff:#x} dyld (*) <{DYLD['uuid']}> /usr/lib/dyld
                0x0 - 0xffffffffffffffff ??? (*) <00000000-0000-0000-0000-000000000000> ???
 """
 

@@ -15,6 +15,7 @@ typedef struct reader {
     usp_draft *draft;
     usp_log_prefix prefix;
     size_t plain_count; /* of the stack's frames that have only an address */
+    bool has_paths;     /* which a static program does not print */
     bool is_finished, is_in_other_stack;
 } reader;
 
@@ -41,24 +42,22 @@ static bool parse_glibc_frame(usp_bytes line, usp_bytes *prefix, usp_reported_fr
         (usp_reported_frame){.place = {.has_address = true, .offset_kind = USP_OFFSET_AS_LINKED}};
     usp_reported_place *place = &frame->place;
     usp_bytes after;
-    if (!usp_cut_after_last(&line, "[0x", &after))
-        return false;
-    bool stands_apart = after.data && line.size && isblank(line.data[line.size]);
-    if (!usp_scan_hex(&after, &place->address) || !usp_scan_phrase(&after, "]") ||
-        (after.size && !isblank(after.data[0])))
+    bool stands_apart = usp_text_has(line, " [0x");
+    if (!usp_cut_after_last(&line, "[0x", &after) || !usp_scan_hex(&after, &place->address) ||
+        !usp_scan_phrase(&after, "]") || (after.size && !isblank(after.data[0])))
         return false;
     place->offset = place->address;
     size_t size = line.size;
     if (!cut_symbol(&line, frame))
         return false;
-    if (line.size == size && stands_apart) {
-        *prefix = line;
-    } else if (!usp_cut_after_last(&line, " ", &frame->module.path)) {
-        frame->module.path = line;
+    *prefix = line;
+    usp_bytes last_word = line;
+    if (!usp_cut_after_last(prefix, " ", &last_word))
         *prefix = (usp_bytes){0};
-    } else {
+    if (line.size < size || !stands_apart || usp_text_has(last_word, "/"))
+        frame->module.path = last_word;
+    else
         *prefix = line;
-    }
     return place->has_distance || (after.size == 0 && place->address >= LOWEST_CODE_ADDRESS);
 }
 
@@ -83,6 +82,7 @@ static void end_stack(reader *r) {
     if (!r->is_finished) {
         usp_draft_empty_stack(r->draft);
         r->plain_count = 0;
+        r->has_paths = false;
     }
 }
 
@@ -90,7 +90,8 @@ static void read_frame(reader *r, usp_bytes prefix, usp_reported_frame *frame) {
     usp_draft *draft = r->draft;
     if (draft->stack.frame_count == 0)
         r->prefix = usp_log_prefix_of(prefix);
-    if (frame->module.path.size == 0 && !frame->place.has_distance && draft->only_named_file)
+    r->has_paths |= frame->module.path.size > 0;
+    if (!r->has_paths && draft->only_named_file)
         frame->module.path = usp_bytes_of_string(draft->only_named_file);
     r->plain_count += !frame->place.has_distance;
     usp_draft_add_frame(draft, frame);

@@ -27,17 +27,23 @@ static bool get_number(const json_t *object, const char *key, uint64_t *number) 
     return json_is_integer(value) || usp_scan_decimal(&digits, number);
 }
 
+static usp_reported_module module_of(const json_t *image) {
+    usp_reported_module module = {.path = text_in(image, "path")};
+    usp_bytes uuid = text_in(image, "uuid");
+    if (module.path.size == 0)
+        module.path = text_in(image, "name");
+    usp_apple_scan_uuid(&uuid, &module.identity);
+    return module;
+}
+
 static void read_images(usp_draft *draft, const json_t *images) {
     for (size_t i = 0; i < json_array_size(images); i++) {
         const json_t *image = json_array_get(images, i);
-        usp_reported_module module = {.path = text_in(image, "path")};
-        usp_bytes uuid = text_in(image, "uuid");
+        usp_reported_module module = module_of(image);
         uint64_t base = 0;
         uint64_t size = 0;
-        if (module.path.size == 0)
-            module.path = text_in(image, "name");
         if (!get_number(image, "base", &base) || !get_number(image, "size", &size) ||
-            !usp_apple_scan_uuid(&uuid, &module.identity))
+            !module.identity.has_guid)
             continue;
         if (!draft->snapshot->system.cpu)
             draft->snapshot->system.cpu = usp_apple_cpu(text_in(image, "arch"));
@@ -72,10 +78,12 @@ static void read_frames(usp_draft *draft, const json_t *frames, const json_t *im
         const json_t *image = json_array_get(images, (size_t)usp_min(index, SIZE_MAX));
         place->has_address = get_number(image, "base", &base);
         place->address = base + place->offset;
-        if (!place->has_address) {
+        place->offset_kind = USP_OFFSET_INTO_MODULE;
+        if (base) {
+            frame.module = module_of(image);
+        } else if (!place->has_address) {
             usp_format(name, sizeof name, "[image %llu]", (unsigned long long)index);
             frame.module.path = usp_bytes_of_string(name);
-            place->offset_kind = USP_OFFSET_INTO_MODULE;
         }
         usp_draft_add_frame(draft, &frame);
     }
@@ -185,6 +193,26 @@ static void read_process(usp_draft *draft, const json_t *header, const json_t *b
     usp_draft_annotate(draft, USP_ANNOTATION_VERSION, text_in(header, "app_version"));
 }
 
+/* This and the next give NULL if they fail. */
+static json_t *parse(usp_ips_body *text, json_error_t *problem) {
+    usp_ips_body_finish(text);
+    return text->is_out_of_memory ? NULL
+                                  : json_loadb(text->text.items, text->text.count, 0, problem);
+}
+
+/* Other text may follow a report that is cut short. */
+static json_t *parse_up_to_damage(usp_draft *draft, usp_ips_body *text, json_error_t *problem) {
+    usp_snapshot_warn(draft->snapshot, "the report's JSON is read up to where it is damaged: %s",
+                      problem->text);
+    size_t sound_size = problem->position > 0 ? (size_t)problem->position - 1 : 0;
+    usp_ips_body sound = {.allocator = text->allocator};
+    usp_ips_body_add_line(&sound, usp_bytes_clip(usp_ips_body_text(text), 0, sound_size));
+    json_t *body = sound.has_started ? parse(&sound, problem) : NULL;
+    text->is_out_of_memory = sound.is_out_of_memory;
+    usp_vector_deinit(sound.allocator, &sound.text);
+    return body;
+}
+
 static usp_status parse_body(usp_draft *draft, const json_t *header, usp_ips_body *text,
                              usp_error *err) {
     if (text->is_too_large)
@@ -192,18 +220,16 @@ static usp_status parse_body(usp_draft *draft, const json_t *header, usp_ips_bod
                           "the report's JSON is too large or too deep to be read whole");
     else if (text->depth > 0)
         usp_snapshot_warn(draft->snapshot, "the report is cut short");
-    usp_ips_body_finish(text);
-    if (text->is_out_of_memory)
-        return usp_fail_memory(err);
     if (!text->has_started)
         return USP_OK;
     json_error_t problem;
-    json_t *body = json_loadb(text->text.items, text->text.count, 0, &problem);
-    if (!body) {
-        usp_fail(err, USP_E_MALFORMED, "the report's JSON is damaged");
-        usp_error_add_subject(err, "%s", problem.text);
-        return USP_E_MALFORMED;
-    }
+    json_t *body = parse(text, &problem);
+    if (!body && !text->is_out_of_memory)
+        body = parse_up_to_damage(draft, text, &problem);
+    if (!body && text->is_out_of_memory)
+        return usp_fail_memory(err);
+    if (!body)
+        return usp_fail(err, USP_E_MALFORMED, "the report's JSON is damaged");
     const json_t *images = json_object_get(body, "usedImages");
     read_process(draft, header, body);
     read_images(draft, images);
@@ -226,11 +252,6 @@ static json_t *parse_header(usp_bytes line) {
     return NULL;
 }
 
-static bool is_of_threads(const usp_ips_body *body) {
-    usp_bytes text = {(const uint8_t *)body->text.items, body->text.count};
-    return usp_ips_line_shows_body(text);
-}
-
 static usp_status read_report(usp_draft *draft, usp_error *err) {
     const usp_allocator *allocator = draft->snapshot->allocator;
     usp_ips_body body = {.allocator = allocator};
@@ -248,7 +269,7 @@ static usp_status read_report(usp_draft *draft, usp_error *err) {
             header = found;
         }
         usp_ips_body_add_line(&body, line);
-        is_read = body.has_ended && is_of_threads(&body);
+        is_read = body.has_ended && usp_ips_line_shows_body(usp_ips_body_text(&body));
         /* A log may have JSON of its own before the report. */
         if (body.has_ended && !is_read) {
             usp_vector_deinit(allocator, &body.text);

@@ -20,6 +20,10 @@ typedef struct usp_ips_body {
     size_t whole_size; /* up to the end of the last whole value, or the last bracket */
 } usp_ips_body;
 
+static inline usp_bytes usp_ips_body_text(const usp_ips_body *body) {
+    return (usp_bytes){(const uint8_t *)body->text.items, body->text.count};
+}
+
 /* Whether the line has a member that only the body of a crash report has. */
 bool usp_ips_line_shows_body(usp_bytes line);
 

@@ -20,7 +20,8 @@ static bool holds(usp_bytes text, int byte) {
 }
 
 usp_lines usp_lines_of(usp_bytes file, char *buffer, size_t buffer_size) {
-    usp_lines lines = {.buffer = buffer, .buffer_size = buffer_size};
+    usp_lines lines = {.buffer_size = buffer_size};
+    lines.buffer = buffer;
     file = usp_bytes_clip(file, 0, MAX_TEXT_SIZE);
     lines.is_big_endian = usp_bytes_start_with(file, "\xfe\xff", 2);
     lines.is_utf16 = lines.is_big_endian || usp_bytes_start_with(file, "\xff\xfe", 2);

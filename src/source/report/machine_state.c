@@ -5,13 +5,13 @@
 enum { LEAST_VALUE_SIZE = 8 };
 
 static const struct {
-    usp_cpu cpu;
     const char *name;
+    usp_cpu cpu;
     unsigned number;
 } aliases[] = {
-    {USP_CPU_AARCH64, "x29", USP_AARCH64_FP}, {USP_CPU_AARCH64, "x30", USP_AARCH64_LR},
-    {USP_CPU_ARM, "sl", USP_ARM_R0 + 10},     {USP_CPU_ARM, "fp", USP_ARM_R0 + 11},
-    {USP_CPU_ARM, "ip", USP_ARM_R0 + 12},
+    {"x29", USP_CPU_AARCH64, USP_AARCH64_FP}, {"x30", USP_CPU_AARCH64, USP_AARCH64_LR},
+    {"sl", USP_CPU_ARM, USP_ARM_R0 + 10},     {"fp", USP_CPU_ARM, USP_ARM_R0 + 11},
+    {"ip", USP_CPU_ARM, USP_ARM_R0 + 12},
 };
 
 static unsigned number_of(const usp_arch *arch, usp_bytes name) {

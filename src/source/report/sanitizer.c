@@ -78,15 +78,32 @@ static usp_reported_call parse_call(usp_bytes text, bool has_source) {
     return call;
 }
 
+/* A log's prefix may have "#N" too, as Docker's builds do, and so may a closure's name. */
+static bool scan_number(usp_bytes *text, usp_bytes *prefix, uint64_t *number) {
+    usp_bytes line = *text;
+    bool is_found = false;
+    for (usp_bytes rest = line; usp_scan_through(&rest, "#", NULL);) {
+        usp_bytes before = usp_bytes_clip(line, 0, line.size - rest.size - 1);
+        uint64_t candidate = 0;
+        if (!usp_scan_decimal(&rest, &candidate) || !rest.size || !isblank(rest.data[0]) ||
+            usp_scan_phrase(&rest, "in "))
+            continue;
+        is_found = true;
+        *number = candidate;
+        *prefix = before;
+        *text = rest;
+        if (usp_scan_phrase(&rest, "0x"))
+            break;
+    }
+    return is_found;
+}
+
 /* "#N 0xADDRESS [in FUNCTION] (SOURCE | (MODULE))", or as ThreadSanitizer has it,
  * "#N FUNCTION SOURCE (MODULE)". Either may end in "(BuildId: HEX)". */
 static bool parse_frame(usp_bytes line, usp_bytes *prefix, usp_reported_frame *frame) {
     usp_bytes text = line;
-    do {
-        if (!usp_scan_through(&text, "#", NULL))
-            return false;
-        *prefix = usp_bytes_clip(line, 0, line.size - text.size - 1);
-    } while (!usp_scan_decimal(&text, &frame->number) || !text.size || !isblank(text.data[0]));
+    if (!scan_number(&text, prefix, &frame->number))
+        return false;
     usp_reported_place *place = &frame->place;
     place->kind = frame->number == 0 ? USP_ADDRESS_OF_STOP : USP_ADDRESS_OF_CALL;
     place->has_address = usp_scan_phrase(&text, "0x") && usp_scan_hex(&text, &place->address);
@@ -98,7 +115,10 @@ static bool parse_frame(usp_bytes line, usp_bytes *prefix, usp_reported_frame *f
     bool has_module = cut_module(&text, frame) || usp_cut_suffix(&text, "(<unknown module>)");
     if (has_function)
         frame->call = parse_call(text, !place->has_address || !has_module);
-    return has_module || (place->has_address && has_function);
+    if (place->has_address)
+        return has_module || has_function;
+    return has_module && (usp_text_has(frame->call.file, ".") || frame->call.line ||
+                          usp_cut_suffix(&text, "<null>"));
 }
 
 static bool cut_tool(usp_bytes *before, usp_bytes *tool) {

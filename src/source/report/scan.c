@@ -50,7 +50,7 @@ usp_bytes usp_text_before(usp_bytes text, usp_bytes rest) {
 /* Where the phrase ends if it starts at `at`; else 0. */
 static size_t match(usp_bytes text, size_t at, const char *phrase) {
     for (; *phrase; phrase++) {
-        if (at == text.size)
+        if (at >= text.size)
             return 0;
         if (*phrase == ' ' && is_blank(text.data[at]))
             at = skip_blanks(text, at);
@@ -225,7 +225,7 @@ bool usp_cut_suffix(usp_bytes *text, const char *suffix) {
 bool usp_cut_after_last(usp_bytes *text, const char *separator, usp_bytes *after) {
     size_t size = strlen(separator);
     for (size_t at = text->size; at-- > 0;) {
-        if (usp_bytes_start_with(from(*text, at), separator, size)) {
+        if (text->size - at >= size && memcmp(text->data + at, separator, size) == 0) {
             *after = usp_trim_blanks(from(*text, at + size));
             *text = usp_trim_blanks(usp_bytes_clip(*text, 0, at));
             return true;

@@ -112,34 +112,34 @@ static void start_report(reader *r, usp_bytes prefix) {
                   .prefix = usp_log_prefix_of(prefix)};
 }
 
-static void read_frame(reader *r, usp_bytes text, usp_reported_frame *frame) {
+static void read_frame(reader *r, usp_bytes text, usp_reported_frame frame) {
     usp_draft *draft = r->draft;
     char path[USP_PATH_SIZE];
-    if (frame->number == 0 && draft->stack.next_number > 1) {
+    if (frame.number == 0 && draft->stack.next_number > 1) {
         r->is_past_frames = true;
         draft->other_report_count += !r->has_start;
     }
     if (r->is_past_frames)
         return;
-    parse_place(text, frame);
-    usp_reported_place *place = &frame->place;
-    place->kind = frame->number == 0 ? USP_ADDRESS_OF_STOP : USP_ADDRESS_OF_CALL;
-    if (usp_text_is(frame->module.path, "<unknown>") || frame->module.path.size == 0) {
-        frame->module.path = (usp_bytes){0};
+    parse_place(text, &frame);
+    usp_reported_place *place = &frame.place;
+    place->kind = frame.number == 0 ? USP_ADDRESS_OF_STOP : USP_ADDRESS_OF_CALL;
+    if (usp_text_is(frame.module.path, "<unknown>") || frame.module.path.size == 0) {
+        frame.module.path = (usp_bytes){0};
         place->has_address = true;
         place->address = place->offset;
     } else {
-        settle_path(&frame->module, path);
+        settle_path(&frame.module, path);
         place->offset_kind = USP_OFFSET_AS_LINKED;
     }
     const usp_registers *registers = &draft->registers.registers;
     const usp_arch *arch = usp_arch_of(registers->cpu);
-    if (frame->number == 0 && draft->stack.has_crashed && arch &&
+    if (frame.number == 0 && draft->stack.has_crashed && arch &&
         usp_registers_has(registers, arch->pc)) {
         place->has_address = true;
         place->address = registers->values[arch->pc];
     }
-    usp_draft_add_frame(draft, frame);
+    usp_draft_add_frame(draft, &frame);
 }
 
 /* "pid: 1, tid: 2, name: NAME  >>> PROCESS <<<" */
@@ -299,7 +299,7 @@ static void read_body(reader *r, usp_bytes line) {
     uint64_t signal = 0;
     if (scan_frame_start(&line, &prefix, &frame)) {
         if (is_own(r, prefix))
-            read_frame(r, line, &frame);
+            read_frame(r, line, frame);
     } else if (scan_signal(&signal_text, &prefix, &signal)) {
         if (takes_line(r, prefix) && !draft->snapshot->crash.reason)
             read_signal(draft, signal, signal_text);
