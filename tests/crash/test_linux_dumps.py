@@ -13,7 +13,7 @@ from support.crash_handler import (addresses_of, crash, environment, limited, li
                                    program)
 from support.hosts import HOSTS, handler_folder, run_on
 from support.run import compile_program, run
-from support.stacks import functions, report
+from support.stacks import are_among, functions, lldb_addresses, report
 
 SEGV = -signal.SIGSEGV
 
@@ -67,20 +67,11 @@ def test_modules_have_their_build_ids(mixed):
 
 
 def test_lldb_shows_the_same_frames(mixed):
-    settings = ['frame-format "pc ${frame.pc}\\n"', 'thread-format "thread ${thread.id}\\n"',
-                'thread-stop-format "thread ${thread.id}\\n"',
-                "symbols.enable-external-lookup false", "target.debug-file-search-paths /absent"]
-    options = [word for setting in settings for word in ("-O", f"settings set {setting}")]
-    shown = run("lldb-19", "-b", "-x", *options, "-c", mixed[0], program("crowded_crash.c"),
-                "-o", "bt all").stdout.partition("(lldb) bt all")[2]
-    theirs = {int(number, 16): [int(pc, 16) for pc in re.findall(r"pc (0x\w+)", frames)]
-              for number, frames in re.findall(r"thread (0x\w+)\n((?:.*pc .*\n)*)", shown)}
+    theirs = lldb_addresses(mixed[0], program("crowded_crash.c"))
     threads = report(mixed[0])["threads"]
     assert len(theirs) == len(threads)
     for thread in threads:
-        # lldb adds a frame for each inlined call and tail call, and may show one byte less.
-        remaining = iter(theirs[thread["thread_id"]])
-        assert all(any(abs(pc - own) <= 1 for pc in remaining) for own in addresses(thread)), shown
+        assert are_among(thread["frames"], theirs[thread["thread_id"]]), theirs
 
 
 @pytest.mark.parametrize("way, expected", [

@@ -10,7 +10,7 @@ from support.java import installed
 from support.profiles import read_folded, started
 from support.run import run, unspool
 from support.runtimes import for_each_version, is_whole
-from support.stacks import dump_core, limit_cores, report
+from support.stacks import dump_core, limit_cores, report, report_of_dump
 
 pytestmark = for_each_version("java")
 
@@ -25,6 +25,7 @@ class Account(NamedTuple):
 class Rest(NamedTuple):
     accounts: dict  # by the thread's name
     live: dict  # what `stack --json` says
+    dumped: dict  # and what it says of a minidump of the process
     wall: dict  # the stacks of `record --wall`
     core: Path
 
@@ -76,18 +77,18 @@ def rest(runtime, tmp_path_factory):
                  preexec_fn=limit_cores(True)) as process:
         while not (accounts := is_at_rest(jdk, process.pid)):
             pass
-        live = report("--pid", process.pid)
+        live, dumped = report("--pid", process.pid), report_of_dump(process.pid, folder)
         unspool("record", "--wall", "--duration", "0.3", "--pid", process.pid, "-o",
                 folder / "wall.folded")
         core = dump_core(process, folder)
     # A JVM that is killed leaves the socket behind through which jstack has reached it.
     Path(f"/tmp/.java_pid{process.pid}").unlink()
-    yield Rest(accounts, live, read_folded(folder / "wall.folded"), core)
+    yield Rest(accounts, live, dumped, read_folded(folder / "wall.folded"), core)
     core.unlink()
 
 
 def test_a_process_and_its_core(rest):
-    for stacks in (rest.live, report(rest.core)):
+    for stacks in (rest.live, rest.dumped, report(rest.core)):
         for name in [*THREADS, "Reference Handler", "Finalizer"]:
             account = rest.accounts[name]
             thread = thread_of(stacks, account)

@@ -12,7 +12,7 @@ from support.profiles import needs_perf_events, read_folded, samples_in, started
 from support.run import PROGRAMS, compile_program, run, unspool
 from support.runtimes import (ALL_ROWS, for_each_version, impossible_calls, is_whole, record,
                               whole_share)
-from support.stacks import kernel_writes_cores, limit_cores, report
+from support.stacks import kernel_writes_cores, limit_cores, report, report_of_dump
 
 pytestmark = [needs_perf_events, for_each_version("node")]
 
@@ -223,6 +223,7 @@ def test_a_process_at_rest_and_its_core(node, addon, tmp_path):
     options = {"cwd": tmp_path, "preexec_fn": limit_cores(True)}
     with at_rest(node, RESTS, addon, **options) as (process, account):
         live = report("--pid", process.pid)
+        assert calls_in(report_of_dump(process.pid, tmp_path)) == calls_in(live)
         unspool("record", "--wall", "--pid", process.pid, "--duration", "0.1", "--frames",
                 "language", "-o", tmp_path / "x.folded")
         if kernel_writes_cores():

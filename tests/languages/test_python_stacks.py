@@ -15,7 +15,7 @@ from support.cpython import SCRIPTS, installed
 from support.hosts import frames_of, handler_folder, library_flags
 from support.run import UNSPOOL, compile_program, run, unspool
 from support.runtimes import for_each_version
-from support.stacks import build, dump_core, limit_cores, report
+from support.stacks import build, dump_core, limit_cores, report, report_of_dump
 
 pytestmark = for_each_version("python")
 
@@ -26,6 +26,7 @@ CONTAINER = ["unshare", *["--map-root-user"] * (os.geteuid() != 0), "--fork", "-
 class Rest(NamedTuple):
     accounts: dict  # by the name of the place
     live: dict  # what `stack --json` says
+    dumped: dict  # and what it says of a minidump of the process
     listed: str  # what the public interface says
     cores: list
 
@@ -72,17 +73,18 @@ def rest(python, client, tmp_path_factory):
     with at_rest(python, python.stripped, cwd=folder,
                  preexec_fn=limit_cores(True)) as (process, accounts):
         live, listed = report("--pid", process.pid), run(client, process.pid).stdout
+        dumped = report_of_dump(process.pid, folder)
         # Unlike the kernel, gdb saves zeros for the pages that cannot be read.
         run("gdb", "-nx", "-batch", "--readnever", "-ex=gcore by-gdb", "-p", process.pid,
             cwd=folder)
         cores = [dump_core(process, folder), folder / "by-gdb"]
-    yield Rest(accounts, live, listed, cores)
+    yield Rest(accounts, live, dumped, listed, cores)
     for core in cores:
         core.unlink()
 
 
 def test_a_process_and_its_cores(rest):
-    for stacks in (rest.live, *map(report, rest.cores)):
+    for stacks in (rest.live, rest.dumped, *map(report, rest.cores)):
         found = {thread["thread_id"]: calls_of(thread) for thread in stacks["threads"]}
         assert found == by_thread(rest.accounts)
 

@@ -13,7 +13,7 @@ import pytest
 from support import wine
 from support.profiles import needs_perf_events, own_part, report, samples_in, through
 from support.run import PROGRAMS, compile_program, run, unspool
-from support.stacks import functions, is_exact, outline
+from support.stacks import functions, is_exact, outline, report_of_dump
 from support.stacks import report as stack_report
 
 EXIT_STATUS = 7
@@ -166,6 +166,7 @@ def test_a_running_program(tmp_path, programs, build):
     with started(program) as pid:
         check_work(wine.record(tmp_path, "--pid", pid, "--duration", 0.3), program)
         result = stack_report("--pid", pid)
+        check_threads(report_of_dump(pid, tmp_path))
     threads = check_threads(result)
     names = [threads[name]["thread_name"] for name in ("main", "worker")]
     assert names == [program.name, "worker"]

@@ -1,39 +1,16 @@
 """Windows as a host, under Wine: a program's own stacks and crashes, and unspool.exe."""
 
 import shutil
-import subprocess
-import tempfile
-from typing import NamedTuple
 
 import pytest
 from support import wine
 from support.hosts import HOSTS, IS_SANITIZED, build_for, frames_of, library_flags, marked_lines
 from support.run import compile_program, run, unspool
+from support.windows_programs import ABORT_STATUS, CPUS, FILTER_STATUS, Built, compile_with_pdb
 
 pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="Windows builds have no sanitizers")
 
-CPUS = {"windows-x64": "x86_64", "windows-x86": "i686"}
-LOADERS = {"windows-x64": wine.WINE_64, "windows-x86": "/usr/lib/wine/wine"}
 FAULT = ["store", "fault"]
-FILTER_STATUS, ABORT_STATUS = 42, 3
-
-
-class Built(NamedTuple):
-    host: str
-    folder: object
-
-    def run(self, program, *arguments, status=0):
-        """Returns standard output and standard error."""
-        command = [LOADERS[self.host], self.folder / program, *map(str, arguments)]
-        environment = {**wine.environment(), "LC_ALL": "C.UTF-8"}
-        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            done = subprocess.run(command, env=environment, cwd=self.folder, timeout=20,
-                                  stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
-            output.seek(0)
-            errors.seek(0)
-            texts = output.read().decode(), errors.read().decode()
-        assert done.returncode == status, texts
-        return texts
 
 
 @pytest.fixture(scope="module")
@@ -47,16 +24,13 @@ def server():
 @pytest.fixture(scope="module", params=CPUS)
 def built(request, server, tmp_path_factory):
     """The program has DWARF and the libraries PDBs; all are in a folder with a Unicode name."""
-    host, cpu = request.param, CPUS[request.param]
+    host = request.param
     folder = tmp_path_factory.mktemp(host) / "Größe 例"
     folder.mkdir()
     compile_program("own_windows.c", folder / "own.exe", "-g", *library_flags(host),
                     compiler=HOSTS[host].compiler)
     for name, room in (("first", 400), ("second", 800)):
-        compile_program("calls_back.c", folder / f"{name}.dll", f"--target={cpu}-w64-mingw32", "-g",
-                        "-gcodeview", "-shared", "-fuse-ld=lld", f"-DROOM={room}",
-                        f"-L/usr/lib/gcc/{cpu}-w64-mingw32/12-win32",
-                        f"-Wl,--pdb={folder / name}.pdb", compiler="clang-19")
+        compile_with_pdb("calls_back.c", folder / f"{name}.dll", host, "-shared", f"-DROOM={room}")
     shutil.copy(build_for(host, "unspool") / "unspool.exe", folder)
     return Built(host, folder)
 

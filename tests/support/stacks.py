@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import resource
 import signal
 import tempfile
@@ -110,6 +111,31 @@ def lldb_minidump(program, how, folder):
 
 def report(*arguments):
     return json.loads(unspool("stack", "--json", *arguments).stdout)
+
+
+def report_of_dump(pid, folder):
+    """Of a minidump that unspool writes of a running process."""
+    unspool("stack", "--pid", pid, "-o", folder / "process.dmp")
+    return report(folder / "process.dmp")
+
+
+def lldb_addresses(dump, program):
+    """The pcs that lldb finds, by thread."""
+    settings = ['frame-format "pc ${frame.pc}\\n"', 'thread-format "thread ${thread.id}\\n"',
+                'thread-stop-format "thread ${thread.id}\\n"',
+                "symbols.enable-external-lookup false", "target.debug-file-search-paths /absent"]
+    options = [word for setting in settings for word in ("-O", f"settings set {setting}")]
+    shown = run("lldb-19", "-b", "-x", *options, "-c", dump, program, "-o", "bt all").stdout
+    threads = re.findall(r"thread (0x\w+)\n((?:.*pc .*\n)*)", shown.partition("(lldb) bt all")[2])
+    return {int(number, 16): [int(pc, 16) for pc in re.findall(r"pc (0x\w+)", frames)]
+            for number, frames in threads}
+
+
+def are_among(frames, addresses):
+    """lldb adds a frame for each inlined call and tail call, and a caller's address may be that of
+    the call or of its return."""
+    remaining = iter(addresses)
+    return all(any(0 <= pc - int(frame["offset"], 16) <= 1 for pc in remaining) for frame in frames)
 
 
 def stackwalk(*arguments, **options):
