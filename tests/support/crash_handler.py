@@ -1,12 +1,12 @@
 """Runs programs under the Linux crash handler, and reads its printed reports."""
 
-import functools
 import os
 import re
 import resource
 import shutil
 
-from support.hosts import IS_SANITIZED, build_for, handler_folder, library_flags
+import pytest
+from support.hosts import IS_SANITIZED, handler_folder, library_flags
 from support.run import run
 from support.stacks import build
 
@@ -15,15 +15,10 @@ def program(source, cpu="x86_64"):
     return build(source, cpu, "-D_GNU_SOURCE", "-pthread")
 
 
-@functools.cache
 def linked_program(source):
-    """AddressSanitizer has handlers of its own, so a sanitized build's library will not do."""
-    if not IS_SANITIZED:
-        return build(source, "x86_64", "-D_GNU_SOURCE", "-DLINKED", *library_flags("glibc"))
-    folder = build_for("glibc", "unspool_shared")
-    include = library_flags("glibc")[0]
-    return build(source, "x86_64", "-D_GNU_SOURCE", "-DLINKED", include, f"-L{folder}",
-                 "-lunspool", f"-Wl,-rpath,{folder}")
+    if IS_SANITIZED:
+        pytest.skip("AddressSanitizer has handlers and system calls of its own")
+    return build(source, "x86_64", "-D_GNU_SOURCE", "-DLINKED", *library_flags("glibc"))
 
 
 def environment(is_preloaded=True, **variables):

@@ -58,6 +58,7 @@ static void make_folders(const char *folder) {
 }
 
 static usp_safe_text start_path(const usp_dump_file *file, char path[FULL_PATH_SIZE]) {
+    path[0] = '\0';
     usp_safe_text text = {path, FULL_PATH_SIZE, 0};
     usp_safe_add(&text, file->settings->dump_folder);
     usp_safe_add(&text, path[text.size - 1] == '/' ? "" : "/");

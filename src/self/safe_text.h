@@ -1,1 +1,0 @@
-#include "base/safe_text.h"
