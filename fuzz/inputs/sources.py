@@ -65,6 +65,10 @@ def made_minidump(system: str, cpu: str) -> md.Minidump:
         BREAKPAD_THREADS: struct.pack("<3I", 3, 2, 1),
         BREAKPAD_ASSERTION: "size > 0".encode("utf-16-le").ljust(776, b"\0"),
     }
+    walk = [(code + 0x1000, stack, 0, 1), (code + 0x1100, stack + 8, 1, 0),
+            (code, stack + 24, 3, 4)]
+    frames = dump.add(b"".join(struct.pack("<2Q2H", *frame) for frame in walk))
+    dump.streams |= {md.WALKS: struct.pack("<5I", 1, 1, 1, *frames), md.RUNTIME_MEMORY: bytes(4)}
     lesser_streams.add_all(dump)
     code_range = (code + 0x1000, *dump.add(bytes.fromhex("ff54c808 000040f9")))
     dump.set_entries(md.MEMORY, md.RANGE, [code_range])

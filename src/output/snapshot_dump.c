@@ -168,18 +168,19 @@ static bool is_second_mapping(const usp_snapshot *snapshot, const usp_loaded_mod
 }
 
 /* Returns the record's size. */
-static size_t make_pdb_record(const usp_binary *binary,
+static size_t make_pdb_record(const usp_identity *identity, const char *debug_name,
                               uint8_t record[PDB_RECORD_START_SIZE + USP_PATH_SIZE]) {
     static const uint8_t signature[] = {'R', 'S', 'D', 'S'};
     char *name = (char *)record + PDB_RECORD_START_SIZE;
     memcpy(record, signature, sizeof signature);
-    memcpy(record + sizeof signature, binary->identity.guid, USP_GUID_SIZE);
-    usp_store_le(record + sizeof signature + USP_GUID_SIZE, 4, binary->identity.age);
-    usp_format(name, USP_PATH_SIZE, "%s", binary->debug_name ? binary->debug_name : "");
+    memcpy(record + sizeof signature, identity->guid, USP_GUID_SIZE);
+    usp_store_le(record + sizeof signature + USP_GUID_SIZE, 4, identity->age);
+    usp_format(name, USP_PATH_SIZE, "%s", debug_name ? debug_name : "");
     return PDB_RECORD_START_SIZE + strlen(name) + 1;
 }
 
-/* Under Wine, a Linux process has PE files too. */
+/* A PDB's record serves for the PE files that Wine has loaded, and for the hash by which Breakpad
+ * knows an ELF file that has no build ID. */
 static void add_module(dumper *d, const usp_loaded_module *loaded) {
     const usp_binary *binary = usp_module_file(loaded->module, USP_ROLE_CODE);
     const usp_identity *identity =
@@ -193,8 +194,10 @@ static void add_module(dumper *d, const usp_loaded_module *loaded) {
         .timestamp = identity->timestamp,
     };
     uint8_t record[PDB_RECORD_START_SIZE + USP_PATH_SIZE];
-    if (binary && identity->image_size && identity->has_guid)
-        entry.codeview = (usp_bytes){record, make_pdb_record(binary, record)};
+    if (binary && identity->has_guid && !identity->build_id_size) {
+        const char *debug_name = identity->image_size ? binary->debug_name : usp_base_name(path);
+        entry.codeview = (usp_bytes){record, make_pdb_record(identity, debug_name, record)};
+    }
     usp_minidump_add_module(&d->writer, &entry);
 
     if (binary && strcmp(path, "[vdso]") == 0) {

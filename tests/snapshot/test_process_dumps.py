@@ -9,12 +9,10 @@ import stat
 
 import pytest
 from support.lingering import lingering
-from support.minidump import MEMORY, MODULE, MODULES, RANGE, THREAD, THREADS, Minidump
+from support.minidump import MEMORY, MODULE, MODULES, RANGE, THREAD, THREADS, WALKS, Minidump
 from support.run import run, unspool
 from support.stacks import (are_among, build, functions, is_exact, lldb_addresses, outline, report,
                             report_of_dump)
-
-WALKS = 0x55530001
 
 
 def stacks_of(result):
@@ -103,6 +101,15 @@ def test_frames_are_found_without_the_files(tmp_path):
     assert not is_exact(report(without_walks(tmp_path / "process.dmp"))["threads"][0])
     explained = unspool("stack", "--explain", tmp_path / "process.dmp").stdout
     assert "as the dump's writer recorded it: found the caller" in explained
+
+
+def test_a_program_without_a_build_id_is_still_verified(tmp_path):
+    program = shutil.copy(build("lingers.c", "x86_64", "-Wl,--build-id=none"), tmp_path)
+    with lingering("plain", program) as process:
+        result = report_of_dump(process.pid, tmp_path)
+    assert "main" in functions(result["threads"][0]) and not result["modules"][0]["unverified"]
+    shutil.copy(build("lingers.c", "x86_64", "-Wl,--build-id=none", "-O0"), program)
+    assert set(functions(report(tmp_path / "process.dmp")["threads"][0], "lingers")) == {"?"}
 
 
 def test_the_vdso_is_saved(crowd):

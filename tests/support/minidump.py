@@ -4,6 +4,7 @@ import struct
 
 THREADS, MODULES, MEMORY, EXCEPTION, SYSTEM, MEMORY_64 = 3, 4, 5, 6, 7, 9
 UNLOADED_MODULES, THREAD_NAMES, LINUX_MAPS = 14, 24, 0x47670009
+WALKS, RUNTIME_MEMORY = 0x55530001, 0x55540001
 THREAD = struct.Struct("<I12xQQIIII")  # id, TEB, stack address, size and offset, context
 MODULE = struct.Struct("<QI4xII52xII24x")  # address, size, timestamp, name, CodeView record
 RANGE = struct.Struct("<QII")

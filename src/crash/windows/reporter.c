@@ -21,6 +21,8 @@ static char record_room[USP_REPORT_SIZE];
 static char text_room[USP_REPORT_SIZE];
 static usp_safe_text record;
 static _Atomic size_t unnamed_size; /* of the frames in `text_room`, while they are due */
+static char remark_room[USP_PATH_SIZE + USP_DUMP_NAME_SIZE];
+static _Atomic size_t remark_size; /* of the line on the dump, while it is due */
 static usp_frame few_frames[USP_BACKTRACE_MAX_SHOWN];
 
 bool usp_reporter_prepare(void) {
@@ -103,7 +105,7 @@ static void write_dump(const usp_windows_crash *crash, bool (*is_dumped)(DWORD t
     if (!file.settings->dump_folder[0])
         return;
     usp_dump_write(crash, is_dumped, &file);
-    usp_safe_text text = USP_SAFE_TEXT_IN(text_room);
+    usp_safe_text text = USP_SAFE_TEXT_IN(remark_room);
     usp_safe_add(&text, file.failure ? "\nNo dump in " : "\nDump: ");
     usp_safe_add_name(&text, file.settings->dump_folder);
     if (file.failure)
@@ -112,7 +114,7 @@ static void write_dump(const usp_windows_crash *crash, bool (*is_dumped)(DWORD t
         usp_safe_add(&text, "\\");
     usp_safe_add(&text, file.failure ? file.failure : file.name);
     usp_safe_add(&text, "\n");
-    say(text.data, text.size);
+    remark_size = text.size;
 }
 
 static void say_heading(const usp_windows_crash *crash) {
@@ -159,4 +161,5 @@ void usp_reporter_name(void) {
 
 void usp_reporter_finish(void) {
     say(text_room, atomic_exchange(&unnamed_size, 0));
+    say(remark_room, atomic_exchange(&remark_size, 0));
 }

@@ -13,7 +13,8 @@ void usp_reporter_record(usp_windows_crash *crash, bool (*is_dumped)(DWORD threa
 /* Prints the recorded frames with their names. Windows uses the process's heap to open files. */
 void usp_reporter_name(void);
 
-/* Prints the recorded frames as module and offset, unless they have been printed. */
+/* Prints the recorded frames as module and offset, unless they have been printed; and then what
+ * became of the dump. */
 void usp_reporter_finish(void);
 
 #endif
