@@ -142,7 +142,8 @@ def test_memory_sanitizer():
 
 
 def test_undefined_behaviour_without_a_stack():
-    result = read(failure_of(build("-fsanitize=undefined").shipped, "overflow"))
+    text = failure_of(build("-fsanitize=undefined").shipped, "overflow")
+    result = read(text + "b.c:1:2: runtime error: division by zero\n", warning="holds 2 reports")
     assert "signed integer overflow" in result["cause"]
     frame, = result["crashing_thread"]["frames"]
     assert frame["file"].endswith("reported.c") and frame["line"]

@@ -79,6 +79,7 @@ static bool parse_call(usp_bytes text, usp_reported_frame *frame) {
 bool usp_apple_parse_frame(usp_bytes line, uint64_t expected, usp_bytes *prefix,
                            usp_reported_frame *frame) {
     usp_bytes before;
+    line = usp_trim_blanks(line);
     *frame = (usp_reported_frame){.place.has_address = true};
     if (!scan_address(&line, &before, &frame->place.address) ||
         !split_number_and_image(before, expected, prefix, frame))

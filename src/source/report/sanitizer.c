@@ -243,11 +243,13 @@ static void read_headline(reader *r, usp_bytes prefix, usp_bytes tool, usp_bytes
     set_finding(draft, tool, finding, kind);
 }
 
-/* A report without frames yields to a later one. False if the line's report is not to be read. */
-static bool start_report(reader *r) {
+/* False if the line's report is not to be read. One without frames yields to a later one, unless
+ * that is of undefined behaviour, which as a rule has none either. */
+static bool start_report(reader *r, bool is_of_undefined_behaviour) {
     usp_draft *draft = r->draft;
     draft->other_report_count += r->has_headline || draft->frames.count;
-    r->is_finished = r->is_finished || (r->has_headline && draft->frames.count);
+    r->is_finished = r->has_stack ? r->has_headline || r->is_finished
+                                  : r->has_headline && is_of_undefined_behaviour;
     if (r->is_finished)
         return false;
     usp_draft_restart(draft);
@@ -356,10 +358,10 @@ static usp_status read_report(usp_draft *draft, usp_error *err) {
         usp_bytes tool;
         usp_reported_call source = {0};
         if (scan_headline(&line, &prefix, &tool)) {
-            if (start_report(&r))
+            if (start_report(&r, false))
                 read_headline(&r, prefix, tool, line);
         } else if (scan_undefined_behaviour(&line, &source)) {
-            if (start_report(&r))
+            if (start_report(&r, true))
                 read_undefined_behaviour(&r, source, line);
         } else if (!r.is_finished) {
             read_body(&r, line);
