@@ -14,6 +14,8 @@ enum {
     USUAL_REACH = 4096 + 512,
     PROBE_REACH = 1 << 20, /* the same for a function that probes a whole frame */
     DEEP_STACK_FRAMES = 200,
+    DEEP_LIST_FRAMES = 64,
+    SMALL_FRAME_SIZE = 512,
     FRAMES_NEAR_THE_END = 3,
     UNWALKED_FRAME_SIZE = 1 << 20,
     VECTOR_SIZE = 16,
@@ -50,9 +52,21 @@ static bool is_just_below_saved(const usp_snapshot *snapshot, uint64_t sp, uint6
     return address < start && start - sp <= UNWALKED_FRAME_SIZE;
 }
 
+/* A report in text has neither the stack nor its frames' sizes, and lists few of a deep stack's
+ * frames. Far above the sp of a shallow stack is its top, which a buffer's overrun reaches. */
+static bool is_overflow_of_listed_stack(const usp_crash_site *site, uint64_t address) {
+    uint64_t sp = usp_site_sp(site);
+    bool is_deep = site->frame_count >= DEEP_LIST_FRAMES;
+    if (address >= sp)
+        return address - sp <= (is_deep ? UNWALKED_FRAME_SIZE : SMALL_FRAME_SIZE);
+    return sp - address <= (is_deep || is_probing_stack(site) ? PROBE_REACH : USUAL_REACH);
+}
+
 static bool is_stack_overflow(const usp_crash_site *site, uint64_t address) {
     if (!site->registers || address < NULL_AREA_SIZE)
         return false;
+    if (site->frame_count && site->frames[0].frame.method == USP_METHOD_LISTED)
+        return is_overflow_of_listed_stack(site, address);
     const usp_snapshot *snapshot = site->snapshot;
     uint64_t sp = usp_site_sp(site);
     if (address >= sp)

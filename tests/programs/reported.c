@@ -1,5 +1,5 @@
 /* Fails in the way that its argument names, so that a sanitizer or a handler reports it. Each line
- * that a stack goes through ends with its function's name. */
+ * that tests look for in a stack ends with its function's name. */
 #include <execinfo.h>
 #include <limits.h>
 #include <pthread.h>
@@ -11,7 +11,7 @@
 #define KEPT __attribute__((noinline))
 #define INLINED static inline __attribute__((always_inline))
 
-enum { MAX_FRAMES = 32 };
+enum { MAX_FRAMES = 32, FRAME_SIZE = 2000 };
 
 volatile int shared;
 _Alignas(64) int has_raced; /* apart, since ThreadSanitizer remembers few accesses to a word */
@@ -52,6 +52,13 @@ KEPT void give_up(void) {
     abort(); /* give_up */
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
+KEPT int descend(int depth) {
+    volatile char room[FRAME_SIZE];
+    room[0] = (char)depth;
+    return depth < 0 ? 0 : descend(depth + 1) + room[0];
+}
+
 KEPT void print_stack(int number) {
     void *frames[MAX_FRAMES];
     int count = backtrace(frames, MAX_FRAMES); /* print_stack */
@@ -68,6 +75,8 @@ KEPT void *race(void *unused) {
 KEPT int fail(const char *way) {
     if (strstr(way, "handled"))
         signal(SIGSEGV, print_stack);
+    if (strstr(way, "recurse"))
+        shared = descend(shared);
     if (strstr(way, "abort"))
         give_up(); /* fail */
     if (strstr(way, "allocate"))

@@ -39,6 +39,14 @@ def test_handlers_report(way, reason, marks):
     assert marks_in(without_names["crashing_thread"]) == marks
 
 
+def test_handlers_report_of_an_overflowed_stack():
+    program = build()
+    result = read(handlers_report(program.shipped, "recurse"), *symbols(program),
+                  warning="lacks frames 48 to")
+    assert result["cause"].startswith("stack overflow")
+    assert result["signature"] == "stack overflow in descend"
+
+
 def test_handlers_report_refuses_another_build():
     text = handlers_report(build().shipped, "use")
     result = read(text, *symbols(build("-DOTHER_BUILD")))
