@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from catalogue import Input
-from support import cores, lesser_streams, made_dump, perf_records, stacks
+from support import causes, cores, lesser_streams, made_dump, perf_records, stacks
 from support import minidump as md
 from support.arm_recording import recording_of_core
 from support.made_recording import PIPE_START, record, write_recording
@@ -114,6 +114,22 @@ def crashes(folder: Path) -> Iterator[Input]:
             yield recording_input(write(folder / f"{cpu}.data", recording), "perf.data", "perf")
 
 
+def crashes_with_causes(folder: Path) -> Iterator[Input]:
+    """The programs are static, so that their libraries' code and names are at hand."""
+    for number, (dump, _) in enumerate(causes.specimens().values()):
+        yield dump_input(dump.write(folder / f"cause-{number}.dmp"), "minidump", "minidump")
+    for source, compiler, ways in [
+        ("causes.c", "musl-gcc", ["assertion", "handled_write", "division", "forbidden_call"]),
+        ("throws.cpp", "g++", ["member", "rethrown"]),
+    ]:
+        program = compile_program(source, folder / "bin" / Path(source).stem, "-static", "-s", "-w",
+                                  "-Wl,--build-id", compiler=compiler)
+        for way in ways:
+            (folder / way).mkdir()
+            core = cores.trimmed(stacks.crash(program, way, folder / way).read_bytes())
+            yield dump_input(write(folder / f"{way}.core", core), "ELF-core", "core")
+
+
 def recordings(folder: Path) -> Iterator[Input]:
     samples = [(7, 7, [0, 1]), (7, 8, [0, 1, 1])]
     path = write_recording(folder, [b"outer", b"inner"], {(7, 7): b"a", (7, 8): b"b"}, samples)[-1]
@@ -180,6 +196,7 @@ def build(folder: Path) -> Iterator[Input]:
     (folder / "bin").mkdir()
     (folder / "kallsyms").write_text(KALLSYMS)
     yield from crashes(folder)
+    yield from crashes_with_causes(folder)
     yield from recordings(folder)
     yield from under_wine(folder)
     yield from traces(folder)

@@ -9,9 +9,8 @@
 
 void throw_standard(void), throw_overriding(void), throw_pointer(void);
 
-static volatile ULONG_PTR null = 0, wild = 0x12345670, non_canonical = 0xdeadbeefdeadbee0;
-static volatile int zero = 0, count;
-static const int constant = 1;
+static volatile ULONG_PTR null = 0, non_canonical = 0xdeadbeefdeadbee0;
+static volatile int count;
 
 static char path[MAX_PATH];
 static MINIDUMP_EXCEPTION_INFORMATION exception;
@@ -39,16 +38,8 @@ WAY(null_write) {
     ((int *)null)[4] = 1;
 }
 
-WAY(wild_read) {
-    count = *(int *)wild;
-}
-
 WAY(non_canonical_read) {
     count = *(int *)non_canonical;
-}
-
-WAY(constant_write) {
-    *(volatile int *)(ULONG_PTR)&constant = 2;
 }
 
 WAY(null_call) {
@@ -62,10 +53,6 @@ WAY(overflow) {
     if (count == 0)
         overflow();
     count = local[0];
-}
-
-WAY(division) {
-    count = 7 / zero;
 }
 
 WAY(missing_library) {
@@ -85,8 +72,8 @@ static const struct {
     const char *name;
     void (*crash)(void);
 } ways[] = {
-    ROW(null_write),       ROW(wild_read),      ROW(non_canonical_read), ROW(constant_write),
-    ROW(null_call),        ROW(overflow),       ROW(division),           ROW(missing_library),
+    ROW(null_write),             ROW(non_canonical_read), 
+    ROW(null_call),        ROW(overflow),                  ROW(missing_library),
     ROW(missing_function), ROW(throw_standard), ROW(throw_overriding),   ROW(throw_pointer),
 };
 

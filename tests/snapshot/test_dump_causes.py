@@ -13,12 +13,9 @@ from support.stacks import report
 SPECIMENS = specimens()
 UNDER_WINE = {
     "null_write": "null pointer write at 0x10, by `mov *`",
-    "wild_read": "wild pointer read at 0x12345670, by `mov *`",
     "non_canonical_read": "wild pointer read at the non-canonical address 0xdeadbeefdeadbee0, *",
-    "constant_write": "write to read-only memory at 0x*",
     "null_call": "call through a null pointer, to 0x0",
     "overflow": "stack overflow",
-    "division": "integer division by zero, by `idiv *`",
     "missing_library":
         "delay loading failed: absent.dll could not be loaded for absent_function: ERROR_MOD_*",
     "missing_function": "delay loading failed: NoSuchFunction was not found in version.dll",

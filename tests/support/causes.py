@@ -120,6 +120,12 @@ def specimens():
         "heap": (crashed_dump("windows", 0xC0000374, 1, [DATA],
                               memory=_data(struct.pack("<3I", 2, 0x6D0, 8))),
                  "the heap is corrupt: a block was freed that was not in use"),
+        "Windows wild": (crashed_dump("windows", 0xC0000005, 0, [0, 0x12345670]),
+                         "wild pointer read at 0x12345670"),
+        "Windows constant": (crashed_dump("windows", 0xC0000005, 0, [1, PC + 0x100]),
+                             "write to read-only memory at 0x401100"),
+        "Windows division": (crashed_dump("windows", 0xC0000094, memory=_code("f7f9")),
+                             "integer division by zero, by `idiv ecx`"),
         "cookie": (crashed_dump("windows", 0xC0000409, 1, [2]), "a stack buffer was overrun"),
         "fast failure without a description": (crashed_dump("windows", 0xC0000409, 1, [66]), None),
         "assertion of the C runtime": (

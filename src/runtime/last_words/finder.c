@@ -144,24 +144,26 @@ usp_word_scan usp_scan_words(const usp_finder *finder, uint64_t start, uint64_t 
 }
 
 /* A chunk is aligned, so only a dump's first or last one can be readable in part. */
-static void read_chunk(usp_word_scan *scan) {
+static bool read_chunk(usp_word_scan *scan) {
     const usp_memory *memory = memory_for_guesses(scan->finder);
     size_t word = scan->finder->arch->word_size;
     uint64_t start = scan->next & ~(uint64_t)(USP_FINDER_CHUNK_SIZE - 1);
     scan->chunk_end = start + USP_FINDER_CHUNK_SIZE;
     if (usp_memory_read(memory, start, scan->chunk, sizeof scan->chunk))
-        return;
+        return true;
+    if (!usp_memory_holds(memory, start) && !usp_memory_holds(memory, scan->chunk_end - 1))
+        return false;
     memset(scan->chunk, 0, sizeof scan->chunk);
-    if (usp_memory_holds(memory, start) || usp_memory_holds(memory, scan->chunk_end - 1))
-        for (size_t offset = 0; offset < sizeof scan->chunk; offset += word)
-            usp_memory_read(memory, start + offset, scan->chunk + offset, word);
+    for (size_t offset = 0; offset < sizeof scan->chunk; offset += word)
+        usp_memory_read(memory, start + offset, scan->chunk + offset, word);
+    return true;
 }
 
 bool usp_scan_next(usp_word_scan *scan) {
+    while (scan->next < scan->end && scan->next >= scan->chunk_end && !read_chunk(scan))
+        scan->next = scan->chunk_end;
     if (scan->next >= scan->end)
         return false;
-    if (scan->next >= scan->chunk_end)
-        read_chunk(scan);
     const uint8_t *bytes = scan->chunk + scan->next % USP_FINDER_CHUNK_SIZE;
     scan->address = scan->next;
     scan->value = scan->finder->word == 8 ? usp_load_le64(bytes) : usp_load_le32(bytes);

@@ -51,7 +51,7 @@ bool usp_finder_add_text(const usp_finder *finder, uint64_t address, uint64_t si
 /* The same after ": ", for text that may be missing. Adds nothing then. */
 void usp_finder_add_message(const usp_finder *finder, uint64_t address, uint64_t size);
 
-/* Goes through the words of a range. Those that cannot be read are 0. */
+/* Goes through the words of a range. One that cannot be read is passed over, or given as 0. */
 typedef struct usp_word_scan {
     const usp_finder *finder;
     uint64_t next, end;

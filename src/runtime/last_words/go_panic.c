@@ -84,8 +84,6 @@ static bool add_panic(const usp_finder *finder, uint64_t thread) {
 
 /* The runtime keeps a ring of what it printed before it began to die. */
 static bool add_line_at(const usp_finder *finder, uint64_t start) {
-    if (!usp_finder_has_text(finder, start, "fatal error: "))
-        return false;
     for (uint64_t length = 0; length < BACKLOG_SIZE; length++) {
         uint64_t character = usp_finder_probe(finder, start + length, 1);
         if (character < ' ')
@@ -103,8 +101,8 @@ static bool add_fatal_error(const usp_finder *finder) {
         while (usp_scan_next(&scan))
             for (unsigned byte = 0; scan.value && byte < finder->word; byte++)
                 if ((uint8_t)(scan.value >> 8 * byte) == 'f' &&
-                    add_line_at(finder, scan.address + byte))
-                    return true;
+                    usp_finder_has_text(finder, scan.address + byte, "fatal error: "))
+                    return add_line_at(finder, scan.address + byte);
     }
     return false;
 }

@@ -5,6 +5,7 @@
 
 enum {
     LARGEST_PAGE = 65536,
+    MAX_CANDIDATES = 256,
     ANDROID_MAGIC_SIZE = 16,
     SANITIZER_STACK_SIZE = 8192,
     SANITIZER_RULE_LENGTH = 65, /* of the line of equals signs that starts a report */
@@ -15,10 +16,13 @@ enum {
 };
 
 /* glibc's __abort_msg points to pages of their own: their size, and then one or more lines. */
+static bool may_be_glibc_record(const usp_finder *finder, uint64_t record) {
+    uint64_t size = record % USP_SMALLEST_PAGE ? 0 : usp_finder_probe(finder, record, 4);
+    return size != 0 && size % USP_SMALLEST_PAGE == 0 && size <= LARGEST_PAGE;
+}
+
 static bool add_glibc_message(const usp_finder *finder, uint64_t record) {
     uint64_t size = usp_finder_probe(finder, record, sizeof(uint32_t));
-    if (size == 0 || size % USP_SMALLEST_PAGE != 0 || size > LARGEST_PAGE)
-        return false;
     uint64_t message = record + sizeof(uint32_t);
     uint64_t end = message;
     while (end < record + size && usp_finder_probe(finder, end, 1) >= '\t')
@@ -29,29 +33,28 @@ static bool add_glibc_message(const usp_finder *finder, uint64_t record) {
 }
 
 /* From Android 10 on, the loader points to the size and the text, which follow a magic number. */
-static bool add_android_message(const usp_finder *finder, uint64_t record) {
+static bool is_android_record(const usp_finder *finder, uint64_t record) {
     uint64_t page = record - ANDROID_MAGIC_SIZE;
-    return usp_finder_probe(finder, page, 8) == 0xb18e40886ac388f0 &&
-           usp_finder_probe(finder, page + 8, 8) == 0xc6dfba755a1de0b5 &&
-           usp_finder_add_text(finder, record + finder->word, USP_LAST_WORDS_SIZE);
+    return finder->process->os == USP_OS_ANDROID && page % USP_SMALLEST_PAGE == 0 &&
+           usp_finder_probe(finder, page, 8) == 0xb18e40886ac388f0 &&
+           usp_finder_probe(finder, page + 8, 8) == 0xc6dfba755a1de0b5;
 }
 
 bool usp_find_abort_message(const usp_finder *finder) {
-    enum { MAX_CANDIDATES = 4096 };
     size_t size_before = finder->text->size;
     size_t candidate_count = 0;
     for (size_t i = 0; i < finder->data_count; i++) {
         usp_data_range data = finder->data[i];
         usp_word_scan scan = usp_scan_words(finder, data.start, data.end - data.start);
-        while (usp_scan_next(&scan) && candidate_count < MAX_CANDIDATES) {
-            uint64_t offset = scan.value % USP_SMALLEST_PAGE;
-            bool is_android = offset == ANDROID_MAGIC_SIZE && finder->process->os == USP_OS_ANDROID;
-            if (scan.value < USP_SMALLEST_PAGE || (offset != 0 && !is_android))
+        while (candidate_count < MAX_CANDIDATES && usp_scan_next(&scan)) {
+            if (is_android_record(finder, scan.value))
+                return usp_finder_add_text(finder, scan.value + finder->word, USP_LAST_WORDS_SIZE);
+            if (!may_be_glibc_record(finder, scan.value))
                 continue;
-            if ((is_android ? add_android_message : add_glibc_message)(finder, scan.value))
+            if (add_glibc_message(finder, scan.value))
                 return true;
             usp_safe_cut(finder->text, size_before);
-            candidate_count += usp_finder_probe(finder, scan.value, sizeof(uint32_t)) != 0;
+            candidate_count++;
         }
     }
     return false;
