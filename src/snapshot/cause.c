@@ -129,6 +129,7 @@ bool usp_find_cause(const usp_snapshot *snapshot, const usp_named_stack *stack, 
     if (stack) {
         site.frames = stack->frames;
         site.frame_count = stack->frame_count;
+        site.is_listed = stack->thread->listed_count > 0;
     }
     if (stack && !stack->thread->absence) {
         const usp_registers *registers = &stack->thread->registers;

@@ -18,6 +18,7 @@ enum {
     SMALL_FRAME_SIZE = 512,
     FRAMES_NEAR_THE_END = 3,
     UNWALKED_FRAME_SIZE = 1 << 20,
+    LARGE_FRAME_SIZE = 1 << 28,
     VECTOR_SIZE = 16,
 };
 
@@ -31,7 +32,7 @@ static bool is_probing_stack(const usp_crash_site *site) {
 /* Whether the walk shows that an address is within one of the innermost frames. */
 static bool is_in_innermost_frames(const usp_crash_site *site, uint64_t address) {
     /* A wild sp is far from the caller's, and a frame that is too large for its stack is not. */
-    uint64_t largest_frame = site->arch->word_size == 8 ? usp_bit(36) : usp_bit(28);
+    uint64_t largest_frame = site->arch->word_size == 8 ? usp_bit(36) : LARGE_FRAME_SIZE;
     for (size_t i = 1; i <= FRAMES_NEAR_THE_END && i < site->frame_count; i++) {
         const usp_named_frame *caller = &site->frames[i];
         if (caller->doubt != USP_DOUBT_NONE || (caller->frame.flags & USP_FRAME_EXACT) ||
@@ -69,6 +70,10 @@ static bool is_stack_overflow(const usp_crash_site *site, uint64_t address) {
         return is_overflow_of_listed_stack(site, address);
     const usp_snapshot *snapshot = site->snapshot;
     uint64_t sp = usp_site_sp(site);
+    /* A report holds no stack, but its writer could not have walked on from a wild sp. */
+    if (site->is_listed)
+        return site->frame_count > FRAMES_NEAR_THE_END &&
+               address - sp + USUAL_REACH < 2 * USUAL_REACH;
     if (address >= sp)
         return is_in_innermost_frames(site, address) || is_just_below_saved(snapshot, sp, address);
     bool reaches_far = site->frame_count >= DEEP_STACK_FRAMES || is_probing_stack(site);
@@ -76,6 +81,13 @@ static bool is_stack_overflow(const usp_crash_site *site, uint64_t address) {
                        is_in_innermost_frames(site, sp) || is_just_below_saved(snapshot, sp, sp) ||
                        site->frame_count >= DEEP_STACK_FRAMES;
     return is_on_stack && sp - address <= (reaches_far ? PROBE_REACH : USUAL_REACH);
+}
+
+/* Whether the input lacks the stack by which an overflow would be told from a wild pointer. */
+static bool may_be_stack_overflow(const usp_crash_site *site, uint64_t address) {
+    uint64_t sp = usp_site_sp(site);
+    return !usp_snapshot_bytes_at(site->snapshot, sp).size &&
+           address - sp + PROBE_REACH < PROBE_REACH + LARGE_FRAME_SIZE;
 }
 
 /* The part of the instruction that touches an address, or NULL. */
@@ -113,7 +125,9 @@ static bool has_just_been_called(const usp_crash_site *site) {
     uint64_t return_address = 0;
     if (!site->registers)
         return false;
-    if (arch->link == USP_NO_REGISTER)
+    if (arch->link == USP_NO_REGISTER && site->is_listed)
+        return_address = site->frame_count > 1 ? site->frames[1].frame.pc : 0;
+    else if (arch->link == USP_NO_REGISTER)
         usp_memory_read_uint(&site->memory, usp_site_sp(site), arch->word_size, &return_address);
     else if (usp_registers_has(site->registers, arch->link))
         return_address = site->registers->values[arch->link];
@@ -143,6 +157,8 @@ bool usp_explain_fault(usp_crash_site *site, usp_fault fault) {
         usp_site_say(site, "null pointer %s", access);
     else if (!site->registers || (kind == USP_FAULT_UNKNOWN && !usp_site_instruction(site)))
         return false; /* it could be an overflowed stack, or nothing is known beyond the signal */
+    else if (may_be_stack_overflow(site, fault.address))
+        usp_site_say(site, "invalid %s", access);
     else if (!fault.is_mapped)
         usp_site_say(site, "wild pointer %s", access);
     else if (kind == USP_FAULT_WRITE && (site->snapshot->facts.is_address_readable ||
@@ -179,7 +195,7 @@ static bool explain_non_canonical(usp_crash_site *site, const usp_disassembly *i
 }
 
 static bool has_left_deep_stack(const usp_crash_site *site, uint64_t address) {
-    return site->frame_count >= DEEP_STACK_FRAMES && is_stack_overflow(site, address) &&
+    return !site->is_listed && site->frame_count >= DEEP_STACK_FRAMES && is_stack_overflow(site, address) &&
            !usp_snapshot_bytes_at(site->snapshot, address).size;
 }
 

@@ -14,6 +14,7 @@ typedef struct usp_crash_site {
     const usp_registers *registers; /* NULL unless the pc and sp are known */
     const usp_named_frame *frames;  /* from the crashed one outwards */
     size_t frame_count;
+    bool is_listed; /* the input lists the frames, so their sp is not known */
     usp_memory memory; /* with the modules' code and constants */
 
     bool has_tried_instruction, has_instruction;

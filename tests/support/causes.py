@@ -138,7 +138,7 @@ def specimens():
         "macOS overflow": (crashed_dump("macos", 1, 2, address=stack + 0xF8, rsp=stack + 0x100,
                                         stack=bytes(0x200)), "stack overflow"),
         "macOS wild sp": (crashed_dump("macos", 1, 1, address=0x41414138, rsp=0x41414140,
-                                       memory=_code("55")), "wild pointer write at 0x41414138*"),
+                                       memory=_code("55")), "invalid write at 0x41414138*"),
         "macOS protection": (crashed_dump("macos", 1, 13, rax=1 << 60, memory=_code("8b00")),
                              "wild pointer read at the non-canonical address 0x1000000000000000*"),
         "Apple's crash info": (

@@ -79,8 +79,15 @@ static bool is_being_handled(const usp_finder *finder, const exception *e) {
     return e->header && is_count(finder, e->header + HANDLER_COUNT_FIELD * finder->word);
 }
 
+/* The header of libc++ starts with up to two more words, depending on its version. */
 static exception exception_with_header(const usp_finder *finder, uint64_t header) {
-    return exception_at(finder, header + layout_of(finder, true).header_size);
+    uint64_t record = header + layout_of(finder, true).header_size;
+    exception found = exception_at(finder, record);
+    for (uint64_t extra = 1; extra <= 2 && !found.header; extra++) {
+        found = exception_at(finder, record + extra * finder->word);
+        found.header = found.is_gnu ? 0 : found.header;
+    }
+    return found;
 }
 
 /* libstdc++ keeps the thread's innermost exception in a thread-local variable. */
@@ -125,11 +132,15 @@ static exception search_specific_values(const usp_finder *finder) {
 
 /* A handler can throw, so of two exceptions the one that links to the other is the later. */
 static void consider(const usp_finder *finder, uint64_t pointer, exception *latest) {
+    if (pointer < USP_SMALLEST_PAGE)
+        return;
     exception found = exception_at(finder, pointer);
     if (!found.header)
         found = exception_with_header(finder, pointer);
-    if (is_being_handled(finder, &found) &&
-        (!latest->header || field(finder, found.header, NEXT_EXCEPTION_FIELD) == latest->header))
+    if (!is_being_handled(finder, &found))
+        return;
+    uint64_t earlier = field(finder, found.header, NEXT_EXCEPTION_FIELD);
+    if (!latest->header || exception_with_header(finder, earlier).header == latest->header)
         *latest = found;
 }
 
