@@ -1,5 +1,6 @@
 /* The search for last words, in a small memory where a changed byte often changes a pointer that is
- * followed. The input is a CPU, a kind of crash, and then the memory: an image with the stack in it.
+ * followed. The input is a CPU, a kind of crash, and then the memory: an image with the stack in
+ * it.
  */
 #include "harness.h"
 
@@ -36,7 +37,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     usp_registers_set(&registers, usp_arch_of(registers.cpu)->sp, STACK);
     size_t kind = data[1] % USP_COUNT_OF(crashes);
     usp_minidump_exception exception = {.code = crashes[kind].code, .parameter_count = 4};
-    usp_cursor stack = usp_cursor_at("the stack", (usp_bytes){data, size}, HEADER_SIZE + STACK - START);
+    usp_cursor stack =
+        usp_cursor_at("the stack", (usp_bytes){data, size}, HEADER_SIZE + STACK - START);
     for (size_t i = 0; i < exception.parameter_count; i++)
         exception.parameters[i] = usp_cursor_u64(&stack);
     usp_dying_process process = {.memory = &memory,

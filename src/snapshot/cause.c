@@ -93,28 +93,22 @@ static bool explain_exception(usp_crash_site *site) {
     }
 }
 
-/* Returns whether the text is the program's own last words. */
-static bool explain(usp_crash_site *site, usp_arena *arena) {
-    const usp_crash_facts *facts = &site->snapshot->facts;
-    if (facts->message && facts->message[0]) {
-        say_last_words(site, facts->message, arena);
-        return true;
-    }
-    if (is_from_another_process(site)) {
-        usp_site_say(site, "the signal was sent by another process, %" PRIu64, facts->sender);
+static bool explain_by_last_words(usp_crash_site *site, usp_arena *arena) {
+    char words[USP_LAST_WORDS_SIZE];
+    if (!usp_site_find_last_words(site, &USP_SAFE_TEXT_IN(words)))
         return false;
-    }
-    if (!facts->has_exception || !site->arch)
-        return false;
-    if (!usp_site_find_last_words(site)) {
-        explain_exception(site);
-        return false;
-    }
-    char words[USP_CAUSE_SIZE];
-    memcpy(words, site->text, sizeof words);
-    site->text[0] = '\0';
     say_last_words(site, words, arena);
     return true;
+}
+
+static void explain(usp_crash_site *site, usp_arena *arena) {
+    const usp_crash_facts *facts = &site->snapshot->facts;
+    if (facts->message && facts->message[0])
+        say_last_words(site, facts->message, arena);
+    else if (is_from_another_process(site))
+        usp_site_say(site, "the signal was sent by another process, %" PRIu64, facts->sender);
+    else if (facts->has_exception && site->arch && !explain_by_last_words(site, arena))
+        explain_exception(site);
 }
 
 bool usp_find_cause(const usp_snapshot *snapshot, const usp_named_stack *stack, usp_arena *arena,
@@ -138,12 +132,11 @@ bool usp_find_cause(const usp_snapshot *snapshot, const usp_named_stack *stack, 
             usp_registers_has(registers, site.arch->sp))
             site.registers = registers;
     }
-    bool is_last_words = explain(&site, arena);
+    explain(&site, arena);
     make_one_line(site.text);
     if (!site.text[0])
         return true;
     cause->text = usp_arena_copy(arena, site.text, strlen(site.text));
-    cause->last_words = is_last_words ? cause->text : NULL;
     cause->is_stack_overflow = site.is_stack_overflow;
     return cause->text != NULL;
 }

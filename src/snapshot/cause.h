@@ -7,8 +7,7 @@
 
 /* The text lasts as long as the arena and the snapshot. */
 typedef struct usp_cause {
-    const char *text;       /* NULL unless more is known than the crash's reason */
-    const char *last_words; /* NULL unless the program left any; `text` then quotes them */
+    const char *text; /* NULL unless more is known than the crash's reason */
     bool is_stack_overflow;
 } usp_cause;
 

@@ -66,14 +66,10 @@ static bool is_overflow_of_listed_stack(const usp_crash_site *site, uint64_t add
 static bool is_stack_overflow(const usp_crash_site *site, uint64_t address) {
     if (!site->registers || address < NULL_AREA_SIZE)
         return false;
-    if (site->frame_count && site->frames[0].frame.method == USP_METHOD_LISTED)
+    if (site->is_listed)
         return is_overflow_of_listed_stack(site, address);
     const usp_snapshot *snapshot = site->snapshot;
     uint64_t sp = usp_site_sp(site);
-    /* A report holds no stack, but its writer could not have walked on from a wild sp. */
-    if (site->is_listed)
-        return site->frame_count > FRAMES_NEAR_THE_END &&
-               address - sp + USUAL_REACH < 2 * USUAL_REACH;
     if (address >= sp)
         return is_in_innermost_frames(site, address) || is_just_below_saved(snapshot, sp, address);
     bool reaches_far = site->frame_count >= DEEP_STACK_FRAMES || is_probing_stack(site);
@@ -195,8 +191,8 @@ static bool explain_non_canonical(usp_crash_site *site, const usp_disassembly *i
 }
 
 static bool has_left_deep_stack(const usp_crash_site *site, uint64_t address) {
-    return !site->is_listed && site->frame_count >= DEEP_STACK_FRAMES && is_stack_overflow(site, address) &&
-           !usp_snapshot_bytes_at(site->snapshot, address).size;
+    return !site->is_listed && site->frame_count >= DEEP_STACK_FRAMES &&
+           is_stack_overflow(site, address) && !usp_snapshot_bytes_at(site->snapshot, address).size;
 }
 
 bool usp_explain_possible_fault(usp_crash_site *site, uint64_t address) {

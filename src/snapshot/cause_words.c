@@ -16,7 +16,7 @@ static bool read_saved(void *context, uint64_t address, void *buffer, size_t siz
     return usp_memory_read(&window, 0, buffer, size);
 }
 
-bool usp_site_find_last_words(usp_crash_site *site) {
+bool usp_site_find_last_words(usp_crash_site *site, usp_safe_text *words) {
     if (!site->registers)
         return false;
     const usp_snapshot *snapshot = site->snapshot;
@@ -31,6 +31,5 @@ bool usp_site_find_last_words(usp_crash_site *site) {
                                  .context = site,
                                  .thread_pointer = snapshot->facts.thread_pointer,
                                  .loader = snapshot->facts.loader};
-    usp_safe_text text = USP_SAFE_TEXT_IN(site->text);
-    return usp_find_last_words(&process, &text);
+    return usp_find_last_words(&process, words);
 }

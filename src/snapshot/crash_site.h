@@ -2,6 +2,7 @@
 #ifndef USP_SNAPSHOT_CRASH_SITE_H
 #define USP_SNAPSHOT_CRASH_SITE_H
 
+#include "base/safe_text.h"
 #include "disassembly/disassembly.h"
 #include "snapshot/named_stack.h"
 
@@ -14,7 +15,7 @@ typedef struct usp_crash_site {
     const usp_registers *registers; /* NULL unless the pc and sp are known */
     const usp_named_frame *frames;  /* from the crashed one outwards */
     size_t frame_count;
-    bool is_listed; /* the input lists the frames, so their sp is not known */
+    bool is_listed;    /* the input lists the frames, so their sp is not known */
     usp_memory memory; /* with the modules' code and constants */
 
     bool has_tried_instruction, has_instruction;
@@ -75,7 +76,7 @@ bool usp_explain_signal(usp_crash_site *site);
 bool usp_explain_mach_exception(usp_crash_site *site);
 bool usp_explain_windows_exception(usp_crash_site *site);
 
-/* Says the words as they are found in the snapshot's memory, with types still mangled. */
-bool usp_site_find_last_words(usp_crash_site *site);
+/* Gives the words as they are in the snapshot's memory, with a type still mangled. */
+bool usp_site_find_last_words(usp_crash_site *site, usp_safe_text *words);
 
 #endif

@@ -72,9 +72,9 @@ static const struct {
     const char *name;
     void (*crash)(void);
 } ways[] = {
-    ROW(null_write),             ROW(non_canonical_read), 
-    ROW(null_call),        ROW(overflow),                  ROW(missing_library),
-    ROW(missing_function), ROW(throw_standard), ROW(throw_overriding),   ROW(throw_pointer),
+    ROW(null_write),     ROW(non_canonical_read), ROW(null_call),
+    ROW(overflow),       ROW(missing_library),    ROW(missing_function),
+    ROW(throw_standard), ROW(throw_overriding),   ROW(throw_pointer),
 };
 
 int main(int argc, char **argv) {

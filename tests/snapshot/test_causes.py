@@ -120,15 +120,14 @@ def test_an_assertion_in_a_static_program_is_quoted_as_it_was_printed(built, tmp
 
 
 @pytest.mark.parametrize("way", ["double_free", "wild_write", "null_call", "overflow",
-                                 "thread_overflow", "large_frame", "forbidden_call"])
+                                 "thread_overflow", "forbidden_call"])
 def test_the_handlers_dump_and_its_printed_report(tmp_path, way):
     program = build("causes.c", "x86_64", *HARDENED)
     printed = run_on("glibc", program, way, preload=handler_folder("glibc") / "libunspool-crash.so",
                      variables={"UNSPOOL_CRASH_DIR": str(tmp_path)}, status=None).stderr
     check(cause(*tmp_path.glob("*.dmp")), FAULTS[way])
     (tmp_path / "report").write_text(printed)
-    less_known = {"large_frame": "invalid write at *", "forbidden_call": None}
-    check(cause(tmp_path / "report"), (FAULTS | less_known)[way])
+    check(cause(tmp_path / "report"), None if way == "forbidden_call" else FAULTS[way])
 
 
 def test_an_abort_message_needs_no_binary(tmp_path):

@@ -1,4 +1,4 @@
-"""The causes and the annotations in minidumps: Wine's, and those of writers that cannot run here."""
+"""The causes and annotations in minidumps: Wine's, and those of writers that cannot run here."""
 
 import shutil
 import struct
