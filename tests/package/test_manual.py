@@ -56,4 +56,4 @@ def test_completion(prefix, helps):
     assert complete(prefix, "stack ") == complete(prefix, "record -- ls --") == set()
     assert "readelf" in complete(prefix, "record -- readel")
     for command, text in helps.items():
-        assert complete(prefix, f"{command} --") == options_in(text) >= {"--symbols", "--output"}
+        assert complete(prefix, f"{command} --") == options_in(text) >= {"--symbols", "--help"}
