@@ -1,6 +1,6 @@
 #include "module/mapped_file.h"
 
-enum { FIRST_PAGE_SIZE = 4096 };
+enum { FIRST_PAGE_SIZE = 4096, LARGEST_BRIEF_READ = 96 << 10 };
 
 void usp_file_cache_init(usp_file_cache *cache, const usp_allocator *allocator, bool reads_files) {
     *cache = (usp_file_cache){.allocator = allocator, .reads_files = reads_files};
@@ -109,6 +109,24 @@ usp_status usp_mapped_file_open_handle(usp_file_cache *cache, const char *name, 
     usp_mutex_lock(&cache->lock);
     usp_status status = find_or_load(cache, name, handle, file, err);
     usp_mutex_unlock(&cache->lock);
+    return status;
+}
+
+usp_status usp_mapped_file_open_briefly(usp_file_cache *cache, const char *name, usp_file handle,
+                                        usp_mapped_file **file, usp_error *err) {
+    usp_file_stamp stamp;
+    if (usp_file_describe(handle, &stamp) != USP_FILE_REGULAR || stamp.size > LARGEST_BRIEF_READ ||
+        !usp_file_seek(handle, 0))
+        return usp_mapped_file_open_handle(cache, name, handle, file, err);
+    *file = create(cache, name);
+    if (!*file)
+        return usp_fail_memory(err);
+    (*file)->stamp = stamp;
+    usp_status status = read_whole(*file, handle, err);
+    if (status != USP_OK) {
+        destroy(*file);
+        *file = NULL;
+    }
     return status;
 }
 

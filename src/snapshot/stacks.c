@@ -34,8 +34,23 @@ usp_status usp_stack_maker_init(usp_stack_maker *maker, usp_context *context, us
 void usp_stack_maker_deinit(usp_stack_maker *maker) {
     usp_walker_destroy(maker->walker);
     usp_namer_deinit(&maker->namer);
+    usp_place_names_deinit(&maker->remembered);
     usp_mixer_deinit(&maker->mixer);
     usp_vector_deinit(maker->context->allocator, &maker->frames);
+}
+
+/* False when memory runs out. */
+static bool find_symbols(builder *b, const usp_entry *entry, usp_named_place *place) {
+    usp_stack_maker *maker = b->maker;
+    *place = (usp_named_place){0};
+    if (maker->signature_depth && entry->kind == USP_OWNER_MODULE)
+        return usp_place_names_find(&maker->remembered, &maker->namer, entry, place);
+    usp_naming naming;
+    if (usp_namer_name(&maker->namer, entry, &naming, NULL) != USP_OK)
+        return false;
+    place->symbols = usp_namer_copy_calls(&maker->namer, &naming, &b->stacks->arena);
+    place->symbol_count = naming.call_count;
+    return place->symbols != NULL;
 }
 
 /* NULL when memory runs out. */
@@ -44,21 +59,17 @@ static usp_named_place *name_place(builder *b, const usp_frame *frame) {
     const usp_snapshot *snapshot = stacks->snapshot;
     usp_entry entry = usp_entry_of_frame(snapshot->space, snapshot->jit, frame);
     usp_entry_find_jit_function(&entry, snapshot->jit_time);
-    usp_naming naming;
     usp_named_place *place = usp_arena_alloc(&stacks->arena, 1, sizeof *place);
-    if (!place || usp_namer_name(&b->maker->namer, &entry, &naming, NULL) != USP_OK)
+    if (!place || !find_symbols(b, &entry, place))
         return NULL;
-    *place = (usp_named_place){.symbols =
-                                   usp_namer_copy_calls(&b->maker->namer, &naming, &stacks->arena),
-                               .symbol_count = naming.call_count};
     const usp_map_value *number = usp_map_find(&b->module_numbers, (uintptr_t)entry.owner.any);
     if (number) {
         place->loaded = &snapshot->modules.items[number->number];
         place->load_address = usp_frame_lookup_address(frame) - entry.place;
         stacks->modules[number->number].is_used = true;
-        stacks->modules[number->number].has_names |= naming.call_count > 0;
+        stacks->modules[number->number].has_names |= place->symbol_count > 0;
     }
-    return place->symbols ? place : NULL;
+    return place;
 }
 
 static const usp_named_place *place_of(builder *b, const usp_frame *frame) {
@@ -283,13 +294,23 @@ static usp_status build(builder *b, usp_error *err) {
     return sign(stacks, &cause, err);
 }
 
+static usp_status start_naming(usp_stack_maker *maker, const usp_snapshot *snapshot,
+                               usp_error *err) {
+    if (usp_place_names_suit(&maker->remembered, &maker->namer, snapshot))
+        return USP_OK;
+    /* The last snapshot's modules are let go only now, so those that this one shares stay open
+     * however large they are. The context keeps the others within its budget. */
+    usp_place_names_deinit(&maker->remembered);
+    usp_namer_deinit(&maker->namer);
+    USP_TRY(usp_namer_init(&maker->namer, maker->context, 0, err));
+    return maker->signature_depth ? usp_place_names_start(&maker->remembered, snapshot, err)
+                                  : USP_OK;
+}
+
 usp_status usp_stacks_init(usp_stacks *stacks, usp_stack_maker *maker, const usp_snapshot *snapshot,
                            usp_error *err) {
     *stacks = (usp_stacks){.snapshot = snapshot, .arena.allocator = maker->context->allocator};
-    /* The last snapshot's modules are let go only now, so those that this one shares stay open
-     * however large they are. The context keeps the others within its budget. */
-    usp_namer_deinit(&maker->namer);
-    USP_TRY(usp_namer_init(&maker->namer, maker->context, 0, err));
+    USP_TRY(start_naming(maker, snapshot, err));
     usp_walker_start_input(maker->walker);
     uint64_t input_size = snapshot->file ? snapshot->file->bytes.size : UINT64_MAX;
     builder b = {.maker = maker,

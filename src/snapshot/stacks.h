@@ -3,6 +3,7 @@
 #define USP_SNAPSHOT_STACKS_H
 
 #include "snapshot/named_stack.h"
+#include "snapshot/place_names.h"
 #include "snapshot/signature/signature.h"
 #include "snapshot/walk.h"
 #include "stack/namer.h"
@@ -50,8 +51,9 @@ typedef struct usp_stack_maker {
     USP_VECTOR(usp_frame) frames;
     bool explains; /* the caller may set this */
     /* If the caller sets this, only the thread that the signature describes is walked, and only to
-     * so many frames. */
+     * so many frames. Names are then remembered, and stacks last only until the next are made. */
     size_t signature_depth;
+    usp_place_names remembered;
 } usp_stack_maker;
 
 /* Deinitialise each after a failure too. */

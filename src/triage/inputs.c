@@ -56,7 +56,13 @@ static void glance_at_minidump(usp_bytes bytes, usp_triage_input *input) {
 void usp_glance_at_input(usp_context *context, usp_triage_input *input) {
     enum { NS_PER_SECOND = 1000000000 };
     usp_mapped_file *file = NULL;
-    if (usp_mapped_file_open(&context->files, input->path, &file, NULL) != USP_OK)
+    usp_file handle;
+    if (usp_file_open_regular(input->path, &handle, NULL) != USP_OK)
+        return;
+    usp_status status =
+        usp_mapped_file_open_briefly(&context->files, input->path, handle, &file, NULL);
+    usp_file_close(handle);
+    if (status != USP_OK)
         return;
     if (file->stamp.modified_ns > 0)
         input->time =
