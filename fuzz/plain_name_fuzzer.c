@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     FUZZ_REQUIRE(name);
     char plain[USP_PLAIN_NAME_SIZE];
     FUZZ_REQUIRE(strlen(usp_plain_name(name, plain)) <= size);
-    usp_part_of_function(plain);
+    usp_part_of_function(plain, false);
     usp_is_named_like_handler(plain);
     usp_is_system_library(name);
     free(name);

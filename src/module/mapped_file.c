@@ -113,15 +113,14 @@ usp_status usp_mapped_file_open_handle(usp_file_cache *cache, const char *name, 
 }
 
 usp_status usp_mapped_file_open_briefly(usp_file_cache *cache, const char *name, usp_file handle,
-                                        usp_mapped_file **file, usp_error *err) {
-    usp_file_stamp stamp;
-    if (usp_file_describe(handle, &stamp) != USP_FILE_REGULAR || stamp.size > LARGEST_BRIEF_READ ||
-        !usp_file_seek(handle, 0))
+                                        const usp_file_stamp *stamp, usp_mapped_file **file,
+                                        usp_error *err) {
+    if (stamp->size > LARGEST_BRIEF_READ || !usp_file_seek(handle, 0))
         return usp_mapped_file_open_handle(cache, name, handle, file, err);
     *file = create(cache, name);
     if (!*file)
         return usp_fail_memory(err);
-    (*file)->stamp = stamp;
+    (*file)->stamp = *stamp;
     usp_status status = read_whole(*file, handle, err);
     if (status != USP_OK) {
         destroy(*file);

@@ -43,10 +43,11 @@ usp_status usp_mapped_file_open(usp_file_cache *cache, const char *path, usp_map
 /* The same for a file that is open already, and stays so. */
 usp_status usp_mapped_file_open_handle(usp_file_cache *cache, const char *name, usp_file handle,
                                        usp_mapped_file **file, usp_error *err);
-/* The same for a file that is used once. If it is small it is read from its start, which takes less
- * time than mapping it does, above all in several threads. */
+/* The same for a regular file that is used once. If it is small it is read from its start, which
+ * takes less time than mapping it does, above all in several threads. */
 usp_status usp_mapped_file_open_briefly(usp_file_cache *cache, const char *name, usp_file handle,
-                                        usp_mapped_file **file, usp_error *err);
+                                        const usp_file_stamp *stamp, usp_mapped_file **file,
+                                        usp_error *err);
 /* Takes over `block`, which came from the cache's allocator, even on failure. */
 usp_status usp_mapped_file_adopt(usp_file_cache *cache, const char *name, void *block, size_t size,
                                  usp_mapped_file **file, usp_error *err);

@@ -13,9 +13,9 @@ struct usp_module {
     usp_lazy searches[USP_ROLE_COUNT];
     usp_lazy indexes;                  /* newest first */
     atomic_size_t size_of_other_files; /* those that its indexes have opened */
+    atomic_size_t references; /* reaches 0, and leaves it, only under the registry's lock */
 
     /* The registry's lock guards the rest. */
-    size_t references;
     uint64_t key;              /* in the registry, or 0 if the module is not listed there */
     usp_module *older, *newer; /* among the unused modules */
     uint64_t unused_cost;      /* what the module was charged when it fell out of use */

@@ -81,11 +81,8 @@ void usp_module_registry_deinit(usp_module_registry *registry) {
 }
 
 usp_module *usp_module_retain(usp_module *module) {
-    if (module) {
-        usp_mutex_lock(&module->context->registry.lock);
+    if (module)
         module->references++;
-        usp_mutex_unlock(&module->context->registry.lock);
-    }
     return module;
 }
 
@@ -100,8 +97,17 @@ static bool keep_unused(usp_module_registry *registry, usp_module *module) {
     return true;
 }
 
+/* Most releases leave other references, and threads should not queue for those. */
+static bool release_unless_last(usp_module *module) {
+    size_t count = atomic_load(&module->references);
+    while (count > 1)
+        if (atomic_compare_exchange_weak(&module->references, &count, count - 1))
+            return true;
+    return false;
+}
+
 void usp_module_release(usp_module *module) {
-    if (!module)
+    if (!module || release_unless_last(module))
         return;
     usp_module_registry *registry = &module->context->registry;
     usp_mutex_lock(&registry->lock);

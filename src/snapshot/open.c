@@ -39,8 +39,8 @@ static usp_status map_input(usp_snapshot *snapshot, usp_input *input, usp_error 
     usp_file_stamp stamp;
     if (usp_file_describe(input->file, &stamp) == USP_FILE_REGULAR &&
         usp_compression_of_file(usp_input_head(input)) == USP_COMPRESSION_NONE)
-        return usp_mapped_file_open_briefly(files, snapshot->name, input->file, &snapshot->file,
-                                            err);
+        return usp_mapped_file_open_briefly(files, snapshot->name, input->file, &stamp,
+                                            &snapshot->file, err);
 
     usp_spool spool;
     USP_TRY(usp_spool_input(snapshot->allocator, input, largest_copy, &spool, err));

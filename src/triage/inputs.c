@@ -36,8 +36,8 @@ bool usp_list_triage_inputs(const char *const *paths, size_t count, usp_overview
 }
 
 static uint32_t hash_identity(const usp_minidump_module *module) {
-    uint64_t hash =
-        module->codeview.size ? usp_hash_bytes(module->codeview.data, module->codeview.size) : 0;
+    usp_bytes record = usp_bytes_clip(module->codeview, 0, USP_MAX_BUILD_ID_SIZE);
+    uint64_t hash = usp_hash_bytes(record.data, record.size);
     return (uint32_t)usp_hash_u64(hash + ((uint64_t)module->timestamp << 32 | module->size));
 }
 
@@ -47,7 +47,6 @@ static void glance_at_minidump(usp_bytes bytes, usp_triage_input *input) {
         return;
     usp_minidump_list list = usp_minidump_list_of(&dump, USP_MINIDUMP_MODULES);
     for (usp_minidump_module module; usp_minidump_next_module(&list, &module);) {
-        module.codeview = usp_bytes_clip(module.codeview, 0, USP_MAX_BUILD_ID_SIZE);
         input->build = input->build ? input->build : hash_identity(&module) | 1;
         input->libraries += hash_identity(&module);
     }
@@ -55,18 +54,17 @@ static void glance_at_minidump(usp_bytes bytes, usp_triage_input *input) {
 
 void usp_glance_at_input(usp_context *context, usp_triage_input *input) {
     enum { NS_PER_SECOND = 1000000000 };
-    usp_mapped_file *file = NULL;
     usp_file handle;
-    if (usp_file_open_regular(input->path, &handle, NULL) != USP_OK)
+    if (strcmp(input->path, "-") == 0 || usp_file_open(input->path, &handle, NULL) != USP_OK)
         return;
-    usp_status status =
-        usp_mapped_file_open_briefly(&context->files, input->path, handle, &file, NULL);
-    usp_file_close(handle);
-    if (status != USP_OK)
-        return;
-    if (file->stamp.modified_ns > 0)
-        input->time =
-            (uint32_t)usp_min((uint64_t)file->stamp.modified_ns / NS_PER_SECOND, UINT32_MAX);
-    glance_at_minidump(file->bytes, input);
+    usp_file_stamp stamp;
+    usp_mapped_file *file = NULL;
+    usp_file_describe(handle, &stamp);
+    if (stamp.modified_ns > 0)
+        input->time = (uint32_t)usp_min((uint64_t)stamp.modified_ns / NS_PER_SECOND, UINT32_MAX);
+    if (usp_mapped_file_open_briefly(&context->files, input->path, handle, &stamp, &file, NULL) ==
+        USP_OK)
+        glance_at_minidump(file->bytes, input);
     usp_mapped_file_release(file);
+    usp_file_close(handle);
 }

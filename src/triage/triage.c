@@ -29,6 +29,7 @@ typedef struct worker {
     /* The build in hand, with a reference to its executable or NULL. */
     uint32_t build;
     usp_module *executable;
+    usp_snapshot *last; /* stays open until the next is, which mostly has the same modules */
 } worker;
 
 static void glance_at_inputs(void *argument) {
@@ -66,6 +67,8 @@ static usp_status add_finding(triage *t, const usp_triage_input *input, usp_stac
 static usp_status read_input(worker *w, const usp_triage_input *input, usp_error *err) {
     usp_snapshot *snapshot = NULL;
     USP_TRY(usp_snapshot_open(w->triage->context, input->path, &snapshot, err));
+    usp_snapshot_destroy(w->last);
+    w->last = snapshot;
     if (input->build && !w->executable && snapshot->modules.count > 0)
         w->executable = usp_module_retain(snapshot->modules.items[0].module);
     usp_stacks stacks;
@@ -73,7 +76,6 @@ static usp_status read_input(worker *w, const usp_triage_input *input, usp_error
     if (status == USP_OK)
         status = add_finding(w->triage, input, &stacks, err);
     usp_stacks_deinit(&stacks);
-    usp_snapshot_destroy(snapshot);
     return status;
 }
 
@@ -111,6 +113,7 @@ static void read_inputs(void *argument) {
         bool is_read = readiness == USP_OK && read_input(w, input, &err) == USP_OK;
         input = next_input(w, input, is_read ? NULL : &err);
     }
+    usp_snapshot_destroy(w->last);
     usp_module_release(w->executable);
     usp_stack_maker_deinit(&w->maker);
 }

@@ -85,9 +85,9 @@ static void functions_play_their_parts(void **state) {
     };
     for (size_t i = 0; i < USP_COUNT_OF(rows); i++)
         for (size_t j = 0; j < USP_COUNT_OF(rows[i].names) && rows[i].names[j]; j++)
-            if (usp_part_of_function(rows[i].names[j]) != rows[i].part)
+            if (usp_part_of_function(rows[i].names[j], false) != rows[i].part)
                 fail_msg("%s plays part %d", rows[i].names[j],
-                         usp_part_of_function(rows[i].names[j]));
+                         usp_part_of_function(rows[i].names[j], false));
 }
 
 static void libraries_are_told_by_their_whole_stem(void **state) {

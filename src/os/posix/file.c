@@ -49,9 +49,11 @@ static usp_status adopt(int descriptor, usp_file *file, usp_error *err) {
 }
 
 usp_status usp_file_open(const char *path, usp_file *file, usp_error *err) {
-    if (usp_path_kind(path) == USP_FILE_FOLDER)
-        return usp_fail(err, USP_E_UNSUPPORTED, "is a folder, not a file");
-    return adopt(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY), file, err);
+    USP_TRY(adopt(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY), file, err));
+    if (usp_file_describe(*file, &(usp_file_stamp){0}) != USP_FILE_FOLDER)
+        return USP_OK;
+    usp_file_close(*file);
+    return usp_fail(err, USP_E_UNSUPPORTED, "is a folder, not a file");
 }
 
 usp_status usp_file_open_regular(const char *path, usp_file *file, usp_error *err) {

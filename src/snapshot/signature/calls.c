@@ -41,12 +41,10 @@ static bool add_named(lister *l, usp_plain_call call, bool is_in_system_library)
     char plain[USP_PLAIN_NAME_SIZE];
     call.name = usp_plain_name(symbol->function, plain);
     call.has_name = true;
-    call.part = usp_part_of_function(plain);
     /* Some compilers record an inlined function's name without its namespace. */
     bool is_from_system_header =
         (symbol->flags & USP_SYMBOL_INLINED) && symbol->file && usp_is_system_source(symbol->file);
-    if (usp_is_own_call(&call) && (is_in_system_library || is_from_system_header))
-        call.part = USP_PART_SYSTEM;
+    call.part = usp_part_of_function(plain, is_in_system_library || is_from_system_header);
     return add_call(l, call);
 }
 

@@ -172,7 +172,7 @@ static bool is_helper(const char *name) {
            matches(name, helper_functions);
 }
 
-usp_part usp_part_of_function(const char *name) {
+usp_part usp_part_of_function(const char *name, bool is_systems) {
     const char *stem = name + strspn(name, "_");
     stem += usp_starts_with(stem, "GI_") ? strlen("GI_") : 0;
     stem += strspn(stem, "_");
@@ -182,7 +182,7 @@ usp_part usp_part_of_function(const char *name) {
         return USP_PART_OVERFLOW;
     if (matches(stem, dead_ends) || is_allocation_operator(name))
         return USP_PART_DEAD_END;
-    if (is_reserved(name) || is_nameless(name) || matches(stem, system_functions) ||
+    if (is_systems || is_reserved(name) || is_nameless(name) || matches(stem, system_functions) ||
         (stem > name && matches(stem, underscored_functions)) || is_in_rust_library(name))
         return USP_PART_SYSTEM;
     if (matches(stem, main_functions))

@@ -45,11 +45,11 @@ static bool is_at_start_of_part(const speller *s) {
 /* What follows the bracket that closes the one at `text`. */
 static const char *after_brackets(const char *text) {
     size_t depth = 0;
-    for (const char *at = text; *at; at++) {
+    for (const char *at = text; (at = strpbrk(at, "<([{>)]}")); at++) {
         bool is_arrow = at > text && at[0] == '>' && at[-1] == '-';
         if (strchr("<([{", *at))
             depth++;
-        else if (strchr(">)]}", *at) && !is_arrow && --depth == 0)
+        else if (!is_arrow && --depth == 0)
             return at + 1;
     }
     return text + strlen(text);

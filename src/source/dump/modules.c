@@ -1,6 +1,7 @@
 /* A minidump's modules, loaded and unloaded: their identities, paths and extents. */
 #include "source/dump/dump.h"
 
+#include "base/lazy.h"
 #include "base/text.h"
 #include "source/process/live.h"
 
@@ -106,10 +107,36 @@ static void add_unloaded(usp_snapshot *snapshot, const usp_minidump *dump) {
     usp_dump_check_list(snapshot, &list);
 }
 
+/* Many dumps hold the same vDSO, so the module that they list keeps the first that was opened. */
+static bool init_kept_vdso(void *index, usp_module *listed) {
+    (void)index, (void)listed;
+    return true;
+}
+
+static void deinit_kept_vdso(void *index, const usp_allocator *allocator) {
+    (void)allocator;
+    usp_module_release(usp_lazy_peek(index));
+}
+
+static const usp_index_type kept_vdso = {sizeof(usp_lazy), init_kept_vdso, deinit_kept_vdso};
+
+/* NULL if the image is damaged. */
+static usp_module *open_vdso(usp_snapshot *snapshot, usp_module *listed, usp_bytes image) {
+    usp_lazy *slot = usp_module_index(listed, &kept_vdso);
+    usp_module *kept = slot ? usp_lazy_peek(slot) : NULL;
+    usp_bytes known = kept ? usp_module_given_file(kept)->file->bytes : (usp_bytes){0};
+    if (kept && known.size == image.size && usp_bytes_start_with(image, known.data, known.size))
+        return usp_module_retain(kept);
+    usp_module *opened = usp_snapshot_open_vdso(snapshot, usp_module_spec_of(listed)->path, image);
+    if (opened && slot && usp_lazy_publish(slot, opened) == opened)
+        usp_module_retain(opened);
+    return opened;
+}
+
 /* False unless `image` is the build that the dump lists. */
 static bool substitute_vdso(usp_snapshot *snapshot, usp_bytes image, usp_loaded_module *loaded) {
     const usp_module_spec *listed = usp_module_spec_of(loaded->module);
-    usp_module *opened = usp_snapshot_open_vdso(snapshot, listed->path, image);
+    usp_module *opened = open_vdso(snapshot, loaded->module, image);
     bool is_same = opened && usp_identity_compare(&usp_module_spec_of(opened)->identity,
                                                   &listed->identity) == USP_MATCH_SAME;
     usp_module_release(is_same ? loaded->module : opened);
