@@ -40,10 +40,10 @@ static bool write_at(void *context, uint64_t offset, usp_bytes bytes) {
 }
 
 static bool add_piece(dumper *d, uint64_t start, uint64_t end, bool may_join) {
-    piece *last = d->pieces.count ? &d->pieces.items[d->pieces.count - 1] : NULL;
-    if (!may_join || !last || last->end != start)
+    size_t count = d->pieces.count;
+    if (!may_join || count == 0 || d->pieces.items[count - 1].end != start)
         return usp_vector_push(d->snapshot->allocator, &d->pieces, (piece){start, end, false});
-    last->end = end;
+    d->pieces.items[count - 1].end = end;
     return true;
 }
 

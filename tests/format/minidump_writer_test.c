@@ -54,7 +54,8 @@ static usp_minidump finish(void) {
 
 static usp_registers write_and_read(const usp_registers *registers, uint32_t *flags) {
     begin(registers->cpu);
-    usp_minidump_add_thread(&writer, &(usp_minidump_new_thread){1, .state = {registers, *flags}},
+    usp_minidump_add_thread(&writer,
+                            &(usp_minidump_new_thread){1, .state = {registers, .flags = *flags}},
                             &(usp_memory){0});
     usp_minidump dump = finish();
     usp_minidump_list list = usp_minidump_list_of(&dump, USP_MINIDUMP_THREADS);

@@ -1,5 +1,6 @@
 """Windows as a host, under Wine: a program's own stacks and crashes, and unspool.exe."""
 
+import re
 import shutil
 
 import pytest
@@ -83,6 +84,11 @@ def inputs(tmp_path_factory):
     return folder
 
 
+def without_instruction(output):
+    """The Windows builds have no disassembler."""
+    return re.sub(r'"instruction":.*?(?="crash_inconsistencies")', "", output)
+
+
 def test_commands_print_the_same_as_on_linux(built, inputs):
     addresses = [hex(offset) for offset in range(0x1000, 0x1900, 0x11)]
     for arguments in (
@@ -95,7 +101,8 @@ def test_commands_print_the_same_as_on_linux(built, inputs):
     ):
         expected = unspool(*arguments, cwd=built.folder).stdout
         printed = built.run("unspool.exe", *arguments)[0].replace(" Z:/", " /")  # a resolved path
-        assert len(expected) > 100 and printed == expected
+        assert len(expected) > 100
+        assert without_instruction(printed) == without_instruction(expected)
 
 
 def test_output_file_with_a_unicode_name(built, inputs):

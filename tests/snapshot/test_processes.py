@@ -39,7 +39,7 @@ def test_a_handler_on_an_alternate_stack_leads_back_to_main(cpu):
 def test_stacks_in_one_mapping_are_copied_once():
     with lingering("crowd") as process:
         memory, done = peak_mb("stack", "--pid", process.pid)
-    assert done.stdout.count(" idle at ") == 200 and "incomplete" not in done.stdout
+    assert "199 more with the same stack" in done.stdout and "incomplete" not in done.stdout
     assert memory < 300  # a copy for each thread would take 1,300
 
 

@@ -106,7 +106,7 @@ static void add_crashed_thread(dumper *d) {
 }
 
 static void add_other_thread(const dumper *d, const usp_listed_thread *thread) {
-    CONTEXT context = {.ContextFlags = CONTEXT_FULL | CONTEXT_SEGMENTS};
+    CONTEXT context = {.ContextFlags = CONTEXT_FULL};
     usp_registers registers;
     usp_frame frames[USP_MINIDUMP_MAX_FRAMES];
     usp_own_walk walk = {&registers, USP_START_INTERRUPTED, frames, sizeof *frames,
