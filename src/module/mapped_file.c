@@ -115,7 +115,7 @@ usp_status usp_mapped_file_open_handle(usp_file_cache *cache, const char *name, 
 usp_status usp_mapped_file_open_briefly(usp_file_cache *cache, const char *name, usp_file handle,
                                         const usp_file_stamp *stamp, usp_mapped_file **file,
                                         usp_error *err) {
-    if (stamp->size > LARGEST_BRIEF_READ || !usp_file_seek(handle, 0))
+    if (stamp->size > LARGEST_BRIEF_READ)
         return usp_mapped_file_open_handle(cache, name, handle, file, err);
     *file = create(cache, name);
     if (!*file)

@@ -14,6 +14,7 @@ typedef struct usp_named_place {
     const char *language; /* whose compiler made the code; NULL for native code */
     size_t symbol_count;
     const usp_symbol *symbols; /* the inlined calls, innermost first, then the function */
+    const struct usp_plain_symbol *plain_symbols; /* one for each, if they are at hand; else NULL */
 } usp_named_place;
 
 /* Why a frame may be false. */

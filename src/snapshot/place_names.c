@@ -1,6 +1,6 @@
 #include "snapshot/place_names.h"
 
-#include "snapshot/signature/parts.h"
+#include "snapshot/signature/calls.h"
 
 /* Modules that are held stay outside the context's budget. */
 enum { MAX_HELD_MODULES = 32, MAX_PLACES = 1 << 14 };
@@ -10,6 +10,7 @@ typedef struct known_place {
     uint64_t offset;
     const usp_symbol *symbols;
     size_t symbol_count;
+    const usp_plain_symbol *plain_symbols;
 } known_place;
 
 static usp_module *executable_of(const usp_snapshot *snapshot) {
@@ -41,14 +42,19 @@ void usp_place_names_deinit(usp_place_names *names) {
 
 /* NULL when memory runs out. */
 static known_place *learn(usp_place_names *names, usp_namer *namer, const usp_entry *entry) {
-    if (usp_is_system_library(usp_module_name(entry->owner.module)))
+    const char *module = usp_module_name(entry->owner.module);
+    if (usp_is_system_library(module))
         namer = &names->system_namer;
     usp_naming naming;
     if (usp_namer_name(namer, entry, &naming, NULL) != USP_OK)
         return NULL;
     known_place place = {entry->owner.module, entry->place,
-                         usp_namer_copy_calls(namer, &naming, &names->arena), naming.call_count};
-    return place.symbols ? usp_arena_copy(&names->arena, &place, sizeof place) : NULL;
+                         usp_namer_copy_calls(namer, &naming, &names->arena), naming.call_count,
+                         NULL};
+    if (place.symbols)
+        place.plain_symbols =
+            usp_plain_symbols(place.symbols, place.symbol_count, module, &names->arena);
+    return place.plain_symbols ? usp_arena_copy(&names->arena, &place, sizeof place) : NULL;
 }
 
 bool usp_place_names_find(usp_place_names *names, usp_namer *namer, const usp_entry *entry,
@@ -64,5 +70,6 @@ bool usp_place_names_find(usp_place_names *names, usp_namer *namer, const usp_en
         return false;
     place->symbols = known->symbols;
     place->symbol_count = known->symbol_count;
+    place->plain_symbols = known->plain_symbols;
     return true;
 }

@@ -109,6 +109,7 @@ static const usp_named_place *place_of_listed(builder *b, const usp_listed_frame
     }
     if (prefers_listed_calls(listed, place)) {
         place->symbols = listed->calls;
+        place->plain_symbols = NULL;
         place->symbol_count = listed->call_count;
     }
     return place;

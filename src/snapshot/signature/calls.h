@@ -6,6 +6,16 @@
 #include "snapshot/named_stack.h"
 #include "snapshot/signature/parts.h"
 
+typedef struct usp_plain_symbol {
+    const char *name; /* NULL if the symbol names no function */
+    usp_part part;
+} usp_plain_symbol;
+
+/* One for each of the symbols, in the arena. `module` is its name, or NULL. NULL when memory runs
+ * out. */
+const usp_plain_symbol *usp_plain_symbols(const usp_symbol *symbols, size_t count,
+                                          const char *module, usp_arena *arena);
+
 typedef struct usp_plain_call {
     const char *name; /* MODULE+0xOFFSET if the function has none */
     bool has_name;
