@@ -11,7 +11,7 @@ enum {
     SANITIZER_RULE_LENGTH = 65, /* of the line of equals signs that starts a report */
     MAX_HEADLINE_LENGTH = 512,
     MUSL_STACK_SIZE = 384,
-    MAX_LINE_NUMBER = 1 << 24,
+    MAX_LINE_NUMBER = 1 << 20, /* below every image, so that no pointer passes for one */
     WINDOWS_STACK_SIZE = 8192,
 };
 
