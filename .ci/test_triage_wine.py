@@ -6,7 +6,7 @@ from support.run import run, unspool
 
 # Wine's heap lets a double free pass, so a plain abort takes its place.
 WAYS = {name: way for name, way in failures.SIX_WAYS.items() if name != "free"}
-WAYS["abort"] = failures.Way(failures.SIGNATURES["abort"], "abort")
+WAYS["abort"] = failures.Way(failures.SIGNATURES["abort"], "FATAL_APP_EXIT")
 MINGW = "/usr/lib/gcc/x86_64-w64-mingw32/12-win32"
 BUILDS = {
     "dwarf": ["x86_64-w64-mingw32-g++", "-O0", "-Wl,--build-id"],

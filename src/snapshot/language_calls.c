@@ -27,6 +27,7 @@ static bool name_generated_code(usp_named_frame *frame, usp_interpreted_calls *c
         return false;
     place->language = calls->language;
     place->symbols = calls->symbols;
+    place->plain_symbols = NULL;
     place->symbol_count = calls->count;
     frame->place = place;
     calls->count = 0;
