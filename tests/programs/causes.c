@@ -1,5 +1,4 @@
 /* Crashes in the way that its argument names. */
-#define _GNU_SOURCE
 #include <assert.h>
 #include <limits.h>
 #include <pthread.h>
@@ -27,20 +26,20 @@ WAY(assertion) {
 }
 
 WAY(double_free) {
-    char *volatile block = malloc(40);
+    uint8_t *volatile block = malloc(40);
     free(block);
-    free(block);
+    free(block); /* NOLINT(clang-analyzer-unix.Malloc) */
 }
 
 WAY(use_after_free) {
-    char *volatile block = malloc(40);
+    uint8_t *volatile block = malloc(40);
     free(block);
-    count = block[1];
+    count = block[1]; /* NOLINT(clang-analyzer-unix.Malloc) */
 }
 
 WAY(smash) {
-    char buffer[8];
-    char *volatile hidden = buffer;
+    uint8_t buffer[8];
+    uint8_t *volatile hidden = buffer;
     memset(hidden, 'x', 64 + (size_t)count);
     count = hidden[0];
 }
@@ -103,8 +102,9 @@ WAY(misaligned) {
     *(volatile vector *)((uintptr_t)vectors + 4 + null) = (vector){1, 2, 3, 4};
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
 WAY(overflow) {
-    volatile char local[100];
+    volatile uint8_t local[100];
     local[count] = 1;
     if (count == 0)
         overflow();
@@ -119,9 +119,9 @@ WAY(large_frame) {
 
 /* Runs off the other end of the stack. */
 WAY(overrun) {
-    char local[1];
-    for (volatile char *volatile at = local;; at += 4096)
-        count += *at;
+    uint8_t local[1] = {0};
+    for (volatile uint8_t *volatile at = local;; at += 4096)
+        count += *at; /* NOLINT(clang-analyzer-core.uninitialized.Assign) */
 }
 
 static void *overflow_in_thread(void *unused) {
@@ -207,7 +207,7 @@ WAY(trap) {
 
 WAY(past_file) {
     FILE *file = fopen("short.dat", "w+");
-    char *pages = mmap(NULL, 4096, PROT_READ, MAP_SHARED, fileno(file), 0);
+    uint8_t *pages = mmap(NULL, 4096, PROT_READ, MAP_SHARED, fileno(file), 0);
     count = pages[8];
 }
 

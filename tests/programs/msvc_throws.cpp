@@ -1,5 +1,6 @@
 // Throws for Microsoft's ABI. Its library is not at hand, so the few parts of it that a throw needs
 // are declared here, with the layout that they have there.
+// NOLINTBEGIN(misc-non-private-member-variables-in-classes)
 namespace std {
 class exception {
   public:
@@ -50,3 +51,4 @@ extern "C" void throw_overriding() {
 extern "C" void throw_pointer() {
     throw "only text";
 }
+// NOLINTEND(misc-non-private-member-variables-in-classes)

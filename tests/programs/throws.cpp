@@ -1,5 +1,6 @@
 // Ends by an exception, or beside one, in the way that its argument names. With ONLY_ABI it uses
 // nothing of the C++ library but its ABI, so that it can be linked with LLVM's.
+// NOLINTBEGIN(misc-non-private-member-variables-in-classes)
 #include <cstdlib>
 #include <cstring>
 #include <exception>
@@ -172,3 +173,4 @@ int main(int argc, char **argv) {
             way.end();
     return 2;
 }
+// NOLINTEND(misc-non-private-member-variables-in-classes)

@@ -47,8 +47,9 @@ WAY(null_call) {
     count++;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
 WAY(overflow) {
-    volatile char local[100];
+    volatile BYTE local[100];
     local[count] = 1;
     if (count == 0)
         overflow();
