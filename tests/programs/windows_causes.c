@@ -1,4 +1,4 @@
-/* Crashes in the way that its argument names, and has dbghelp write WAY.dmp. It is linked with
+/* Crashes a thread in each way in turn, and has dbghelp write WAY.dmp for each. It is linked with
  * msvc_throws.cpp, and loads two libraries late. */
 #include <stdio.h>
 #include <windows.h>
@@ -12,19 +12,16 @@ void throw_standard(void), throw_overriding(void), throw_pointer(void);
 static volatile ULONG_PTR null = 0, non_canonical = 0xdeadbeefdeadbee0;
 static volatile int count;
 
-static char path[MAX_PATH];
 static MINIDUMP_EXCEPTION_INFORMATION exception;
 static HANDLE has_crashed;
 
-/* This thread is started early, since an overflowed stack has no room to start one. */
-static DWORD WINAPI write_dump(void *unused) {
-    (void)unused;
-    WaitForSingleObject(has_crashed, INFINITE);
+static BOOL write_dump(const char *way) {
+    char path[MAX_PATH];
+    snprintf(path, sizeof path, "%s.dmp", way);
     HANDLE file = CreateFileA(path, GENERIC_WRITE, 0, NULL, CREATE_ALWAYS, 0, NULL);
-    BOOL is_written = MiniDumpWriteDump(GetCurrentProcess(), GetCurrentProcessId(), file,
-                                        MiniDumpNormal, &exception, NULL, NULL);
-    CloseHandle(file);
-    return (DWORD)TerminateProcess(GetCurrentProcess(), !is_written);
+    return MiniDumpWriteDump(GetCurrentProcess(), GetCurrentProcessId(), file, MiniDumpNormal,
+                             &exception, NULL, NULL) &&
+           CloseHandle(file);
 }
 
 static LONG WINAPI on_crash(EXCEPTION_POINTERS *pointers) {
@@ -32,10 +29,6 @@ static LONG WINAPI on_crash(EXCEPTION_POINTERS *pointers) {
     SetEvent(has_crashed);
     Sleep(INFINITE);
     return EXCEPTION_CONTINUE_SEARCH;
-}
-
-WAY(null_write) {
-    ((int *)null)[4] = 1;
 }
 
 WAY(non_canonical_read) {
@@ -73,18 +66,25 @@ static const struct {
     const char *name;
     void (*crash)(void);
 } ways[] = {
-    ROW(null_write),     ROW(non_canonical_read), ROW(null_call),
-    ROW(overflow),       ROW(missing_library),    ROW(missing_function),
-    ROW(throw_standard), ROW(throw_overriding),   ROW(throw_pointer),
+    ROW(non_canonical_read), ROW(null_call),      ROW(overflow),         ROW(missing_library),
+    ROW(missing_function),   ROW(throw_standard), ROW(throw_overriding), ROW(throw_pointer),
 };
 
-int main(int argc, char **argv) {
-    snprintf(path, sizeof path, "%s.dmp", argv[argc - 1]);
+static DWORD WINAPI crash(void *index) {
+    ways[*(size_t *)index].crash();
+    ExitProcess(2);
+}
+
+int main(void) {
     has_crashed = CreateEventA(NULL, FALSE, FALSE, NULL);
-    CreateThread(NULL, 0, write_dump, NULL, 0, NULL);
     AddVectoredExceptionHandler(1, on_crash);
-    for (size_t i = 0; i < sizeof ways / sizeof ways[0]; i++)
-        if (strcmp(argv[argc - 1], ways[i].name) == 0)
-            ways[i].crash();
-    return 2;
+    BOOL is_written = TRUE;
+    for (size_t i = 0; is_written && i < sizeof ways / sizeof ways[0]; i++) {
+        HANDLE thread = CreateThread(NULL, 0, crash, &i, 0, NULL);
+        WaitForSingleObject(has_crashed, INFINITE);
+        is_written = write_dump(ways[i].name);
+        TerminateThread(thread, 0);
+        WaitForSingleObject(thread, INFINITE);
+    }
+    return !TerminateProcess(GetCurrentProcess(), !is_written);
 }

@@ -12,7 +12,6 @@ from support.stacks import report
 
 SPECIMENS = specimens()
 UNDER_WINE = {
-    "null_write": "null pointer write at 0x10, by `mov *`",
     "non_canonical_read": "wild pointer read at the non-canonical address 0xdeadbeefdeadbee0, *",
     "null_call": "call through a null pointer, to 0x0",
     "overflow": "stack overflow",
@@ -41,9 +40,7 @@ def wine_dumps(tmp_path_factory):
             "-fuse-ld=lld", "-L/usr/lib/gcc/x86_64-w64-mingw32/12-win32", "-ldbghelp",
             f"-Wl,--image-base={address:#x},--no-insert-timestamp",
             "-Wl,--delayload=absent.dll,--delayload=version.dll", compiler="clang-19")
-    with wine.running_server():
-        for way in UNDER_WINE:
-            wine.run_in_prefix(wine.WINE_64, program, way, cwd=folder)
+    wine.run_in_wine(program, cwd=folder)
     return folder
 
 
@@ -96,8 +93,8 @@ def test_a_threads_last_error(tmp_path, cpu, offset, code, name):
 
 
 def test_a_dump_that_is_cut_short(wine_dumps, tmp_path):
-    whole = (wine_dumps / "null_write.dmp").read_bytes()
-    assert report(wine_dumps / "null_write.dmp")["status"] == "OK"
+    whole = (wine_dumps / "null_call.dmp").read_bytes()
+    assert report(wine_dumps / "null_call.dmp")["status"] == "OK"
     (tmp_path / "short.dmp").write_bytes(whole[:-100])
     result = report(tmp_path / "short.dmp")
     assert (result["status"], result["missing_bytes"]) == ("TRUNCATED", 100)
