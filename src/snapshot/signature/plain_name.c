@@ -74,13 +74,13 @@ static bool skip_nameless_scope(speller *s) {
     };
     /* MSVC numbers the blocks of a function, as `2' or as __l2. */
     size_t mark = s->at[0] == '`' ? 1 : usp_starts_with(s->at, "__l") ? strlen("__l") : 0;
-    bool is_block = mark && strspn(s->at + mark, digits) > 0;
+    size_t digit_count = mark ? strspn(s->at + mark, digits) : 0;
+    bool is_block = digit_count > 0 && strspn(s->at + mark + digit_count, "':") > 0;
     if (!is_block && !starts_with_any(s->at, scopes, USP_COUNT_OF(scopes)))
         return false;
     const char *end = strstr(s->at[0] == '<' ? after_brackets(s->at) : s->at, "::");
-    if (end)
-        s->at = end + 2;
-    return end != NULL;
+    s->at = end ? end + 2 : s->at + strlen(s->at);
+    return true;
 }
 
 static bool is_at_lambda(const speller *s) {
@@ -162,17 +162,17 @@ static void enter_type(speller *s) {
 static void take_receiver(speller *s) {
     const char *end = after_brackets(s->at);
     s->at += strspn(s->at, "(*");
-    take(s, strcspn(s->at, "[)"));
+    while (s->at < end && s->at[0] != '[' && s->at[0] != ')')
+        take(s, 1);
     s->at = end;
 }
 
 /* MSVC quotes an enclosing function, and what the compiler has made, as in `vector deleting
  * destructor'. The first is read as if it had no quotes. */
 static void read_quotation(speller *s) {
-    size_t length = strcspn(s->at, "'");
     s->at++;
-    if (s->length > 0 && has_written(s, "::"))
-        take(s, length - 1);
+    if (has_written(s, "::"))
+        take(s, strcspn(s->at, "'"));
 }
 
 /* A blank, or a pointer's sign, shows that a return type or a calling convention came before. */

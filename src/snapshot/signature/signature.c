@@ -187,7 +187,7 @@ static bool sign(signer *s) {
     s->blame->needs_depth = s->failure.is_overflow || may_be_overflow(s);
     if (s->blame->needs_depth && !usp_find_cycle(&s->calls, first, s->arena, &cycle))
         return false;
-    if (cycle.name_count > 0 && shows_overflow(s, &cycle))
+    if (s->stack && shows_overflow(s, &cycle))
         s->failure = usp_stack_overflow;
     append(s, "", s->failure.name);
     const usp_plain_call *culprit = own_call_from(s, first);
