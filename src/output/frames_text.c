@@ -9,6 +9,7 @@
 
 enum {
     NOTE_SIZE = 96,
+    MOST_ADDRESS_DIGITS = 16,
     /* Of a stack that is far longer even when folded, only this many frames at each end are shown,
      * unless the user has set a limit. */
     FRAMES_AT_EACH_END = 128,
@@ -211,7 +212,8 @@ static usp_frame_gap default_gap(const usp_named_stack *stack) {
 
 void usp_write_stack_text(FILE *out, const usp_stacks *stacks, const usp_named_stack *stack,
                           bool is_coloured) {
-    writer w = {{out, is_coloured}, stacks, 2 * usp_cpu_word_size(stacks->snapshot->system.cpu)};
+    usp_cpu cpu = stacks->snapshot->system.cpu;
+    writer w = {{out, is_coloured}, stacks, cpu ? 2 * usp_cpu_word_size(cpu) : MOST_ADDRESS_DIGITS};
     listing list = {usp_sequence_of_frames(stack), "frame", put_explained_frame, stack};
     usp_frame_gap gap =
         stacks->max_frames ? usp_named_stack_gap(stack, stacks->max_frames) : default_gap(stack);
