@@ -53,6 +53,8 @@ PASTES = {
     "CI": each_line("2024-03-01T01:29:58.{n:07}Z {line}"),
     "image build": each_line("#12 3.{n:03} {line}"),
     "quoted": each_line("> {line}"),
+    "quoted without a space": each_line(">>{line}"),
+    "Visual Studio": each_line("1>{line}"),
     "fenced": lambda text: f"It crashed again:\n\n```\n{text}```\n\nAny ideas?\n",
     "indented": each_line("\t  {line}  "),
     "collapsed": lambda text: "\n".join(" ".join(line.split()) for line in text.splitlines()),

@@ -1,6 +1,7 @@
 """Android's tombstones and Apple's reports, named as llvm-symbolizer names their addresses."""
 
 import json
+import re
 import zipfile
 
 import pytest
@@ -111,6 +112,34 @@ def test_tombstone_in_logcat(layout):
         assert result[key] == expected[key]
 
 
+def test_android_studio_renames_the_writer_midway():
+    app = phone(ANDROID)
+    lines = logged(tombstone(app), "new studio")
+    expected = read(tombstone(app), *symbols(app))["crashing_thread"]
+    for start in (5, 16):
+        renamed = [line.replace("pid-5000", "crash_dump64") for line in lines[start:]]
+        result = read("\n".join(lines[:start] + renamed), *symbols(app))
+        assert result["crashing_thread"] == expected
+
+
+def test_play_console_numbers_every_frame_zero():
+    app = phone(ANDROID)
+    frames = re.sub(r"#\d+ pc ", "#00  pc 0x", tombstone_frames(app))
+    text = f"*** *** *** ***\npid: 0, tid: 0 >>> org.example.game <<<\n\nbacktrace:\n{frames}\n"
+    expected = [*app.expected, ("__pthread_start(void*)", None)]
+    for ending in ("", f'"Binder" prio=5 tid=14 Native\n{frames}\n'):
+        assert calls_in(read(text + ending, *symbols(app))["crashing_thread"]) == expected
+    doubled = "".join(2 * line for line in f"{tombstone_frames(app)}\n".splitlines(True))
+    assert calls_in(read(doubled, *symbols(app))["crashing_thread"]) == expected
+
+
+def test_anonymous_memory_is_no_module():
+    """Its name holds its address, which would differ in each crash's signature."""
+    result = read("#00 pc 0000000000000120  <anonymous:7b8c000000>\n")
+    frame, = result["crashing_thread"]["frames"]
+    assert (frame["module"], int(frame["offset"], 16)) == (None, 0x7b_8c00_0120)
+
+
 def test_several_tombstones_in_one_log():
     app = phone(ANDROID)
     first = logged(tombstone(app))
@@ -203,6 +232,39 @@ def test_apple_termination_reason():
     assert missing in read(text)["cause"]
     reasons = f'"termination": {{"reasons": ["{missing}"]}}, "faultingThread"'
     assert missing in read(apple_ips(phone(APPLE)).replace('"faultingThread"', reasons))["cause"]
+
+
+def test_apple_frames_of_unusual_shapes():
+    """A call through null, a line that Xcode does not know, and recursion in generated code."""
+    result = read("""\
+Exception Type:  EXC_BAD_ACCESS (SIGSEGV)
+Exception Message: Thread stack size exceeded
+
+Dyld Error Message:
+  Symbol not found: _draw
+
+Thread 0 Crashed:
+0   ???   \t000000000000000000 0 + 0
+1   App   \t0x0000000100004010 draw + 16 (:-1)
+2   App   \t0x0000000100004110 visit + 8 (tree.c:-1)
+-------- RECURSION LEVEL 9
+-------- ELIDED 5 LEVELS OF RECURSION THROUGH 0x100004110 visit + 8
+8   ???   \t0x0000000200000040 ???
+9   App   \t0x0000000100004210 main + 4
+
+Binary Images:
+0x100000000 - 0x100007fff App arm64 <5fd6c4ca55493855959fbe077158c600> /App
+""", warning="lacks frames 3 to 7 ")
+    frames = result["crashing_thread"]["frames"]
+    assert [(frame["function"], frame["file"]) for frame in frames] == [
+        (None, None), ("draw", None), ("visit", "tree.c"), (None, None), ("main", None)]
+    assert "Symbol not found: _draw" in result["cause"]
+    assert result["annotations"]["exception"] == "Thread stack size exceeded"
+
+
+def test_ips_says_what_recursion_it_leaves_out():
+    elided = '"recursionInfoArray": [{"hottestElided": 2, "coldestElided": 900}], "triggered"'
+    read(apple_ips(phone(APPLE)).replace('"triggered"', elided), warning="lacks frames 2 to 900 ")
 
 
 def test_sanitizers_report_as_the_abort_message():

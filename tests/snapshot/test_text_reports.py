@@ -193,3 +193,14 @@ def test_backtrace_symbols_keeps_its_names():
     assert [frame["function"] for frame in frames] == ["World::step(float)", "main", None]
     assert [frame["module_offset"] and int(frame["module_offset"], 16) for frame in frames] == [
         None, None, 0x27249]
+
+
+@pytest.mark.parametrize("name, layout", [
+    ("main::(lambda at 10:33)::operator()",
+     "Crash: SIGABRT\n   0  0x0000000000401000  {name} at /my src/app.cpp:12 in app\n"),
+    ("invoke<(lambda at /my src/app.cpp:10:33)>",
+     "==1==ERROR: AddressSanitizer: ABRT\n    #0 0x401000 in {name} /my src/app.cpp:12:3\n"),
+])
+def test_a_closures_place_stays_in_its_name(name, layout):
+    frame, = read(layout.format(name=name))["crashing_thread"]["frames"]
+    assert (frame["function"], frame["file"], frame["line"]) == (name, "/my src/app.cpp", 12)

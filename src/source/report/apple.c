@@ -12,12 +12,18 @@ enum {
     EXC_SOFT_ABORT = 0x10002,
 };
 
+/* printf's "%#018llx" writes zero without its "0x". */
+static bool is_address(usp_bytes word) {
+    return usp_bytes_start_with(word, "0x", 2) || usp_text_is(word, "0000000000") ||
+           usp_text_is(word, "000000000000000000");
+}
+
 /* Leaves what follows the address, and gives the words before it. */
 static bool scan_address(usp_bytes *line, usp_bytes *before, uint64_t *address) {
     for (usp_bytes rest = *line; rest.size;) {
         *before = usp_trim_blanks(usp_text_before(*line, rest));
         usp_bytes word = usp_take_word(&rest);
-        if (usp_bytes_start_with(word, "0x", 2) && usp_parse_hex(word, address)) {
+        if (is_address(word) && usp_parse_hex(word, address)) {
             *line = rest;
             return true;
         }
@@ -30,25 +36,29 @@ static bool split_number_and_image(usp_bytes words, uint64_t expected, usp_bytes
     bool is_found = false;
     bool is_likely = false;
     for (usp_bytes rest = words; rest.size;) {
-        usp_bytes before = usp_text_before(words, rest);
+        usp_bytes word = usp_take_word(&rest);
+        usp_bytes digits = word;
+        usp_cut_after_last(&word, ">", &digits); /* a quotation's mark may touch the number */
         uint64_t number = 0;
-        if (!usp_parse_decimal(usp_take_word(&rest), &number) || rest.size == 0)
+        if (!usp_parse_decimal(digits, &number) || rest.size == 0)
             continue;
         if (is_likely && number != expected && number != 0)
             continue;
         is_found = true;
         is_likely = number == expected || number == 0;
-        *prefix = before;
+        *prefix = usp_bytes_clip(words, 0, (size_t)(digits.data - words.data));
         frame->number = number;
         frame->module.path = rest;
     }
     return is_found;
 }
 
+/* Xcode ends a frame in "(FILE:-1)" or "(:-1)" where it knows no line. */
 static void cut_source(usp_bytes *text, usp_reported_call *call) {
     usp_bytes rest = *text;
     usp_bytes group;
-    if (usp_cut_group(&rest, &group) && usp_cut_decimal(&group, ":", &call->line)) {
+    if (usp_cut_group(&rest, &group) &&
+        (usp_cut_decimal(&group, ":", &call->line) || usp_cut_suffix(&group, ":-1"))) {
         call->file = group;
         *text = rest;
     }
@@ -73,7 +83,7 @@ static bool parse_call(usp_bytes text, usp_reported_frame *frame) {
     } else if (!is_base && !usp_text_is(text, "???")) {
         frame->call.function = text;
     }
-    return place->has_distance || frame->call.line;
+    return place->has_distance || frame->call.line || usp_text_is(text, "???");
 }
 
 bool usp_apple_parse_frame(usp_bytes line, uint64_t expected, usp_bytes *prefix,
@@ -82,6 +92,7 @@ bool usp_apple_parse_frame(usp_bytes line, uint64_t expected, usp_bytes *prefix,
     line = usp_trim_blanks(line);
     *frame = (usp_reported_frame){.place.has_address = true};
     if (!scan_address(&line, &before, &frame->place.address) ||
+        usp_text_has(before, "LEVELS OF RECURSION THROUGH") ||
         !split_number_and_image(before, expected, prefix, frame))
         return false;
     bool is_whole = parse_call(line, frame);
@@ -170,7 +181,8 @@ void usp_apple_start_throw(usp_draft *draft, uint64_t thread_id, const char *lab
 void usp_apple_add_information(usp_draft *draft, usp_bytes line) {
     line = usp_trim_blanks(line);
     bool is_routine = usp_text_is(line, "abort() called") || usp_text_is(line, "dyld2 mode") ||
-                      usp_text_is(line, "dyld3 mode") || usp_text_has(line, "CoreSimulator ");
+                      usp_text_is(line, "dyld3 mode") || usp_text_has(line, "CoreSimulator ") ||
+                      usp_text_has(line, "dyld: launch, ");
     if (!is_routine)
         usp_draft_add_message(draft, line);
 }

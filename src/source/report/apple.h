@@ -5,6 +5,9 @@
 
 #include "source/report/draft.h"
 
+/* The annotation for the system's remark on an exception, such as "Thread stack size exceeded". */
+#define USP_APPLE_MESSAGE_KEY "exception"
+
 #define USP_APPLE_EXCEPTION_LABEL "Last Exception Backtrace"
 #define USP_APPLE_APPLICATION_LABEL "Application Specific Backtrace"
 

@@ -131,6 +131,7 @@ static bool read_heading(reader *r, usp_bytes line) {
     } else if (usp_text_has(line, USP_APPLE_APPLICATION_LABEL)) {
         start_exception_frames(r, USP_APPLE_APPLICATION_LABEL);
     } else if (usp_scan_through(&line, "Application Specific Information:", &prefix) ||
+               usp_scan_through(&line, "Dyld Error Message:", &prefix) ||
                (!usp_text_has(line, "SIGNAL") &&
                 usp_scan_through(&line, "Termination Reason:", &prefix))) {
         r->section = INFORMATION;
@@ -203,6 +204,8 @@ static void read_field(reader *r, usp_bytes line) {
         read_exception_type(r, line);
     } else if (scan_field(&line, "Exception Codes:") || scan_field(&line, "Exception Subtype:")) {
         usp_apple_read_codes(draft, &r->exception, line);
+    } else if (scan_field(&line, "Exception Message:")) {
+        usp_draft_annotate(draft, USP_APPLE_MESSAGE_KEY, line);
     } else if (scan_field(&line, "Exception Reason:")) {
         usp_draft_add_message(draft, line);
     } else if (scan_field(&line, "Crashed Thread:") || scan_field(&line, "Triggered by Thread:")) {

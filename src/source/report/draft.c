@@ -219,13 +219,16 @@ static bool continues_last_frame(const usp_draft *draft, const usp_draft_frame *
            (innermost->line != call->line || strcmp(innermost->function, call->function) != 0);
 }
 
-static void warn_of_gap(usp_draft *draft, uint64_t number) {
-    uint64_t expected = draft->stack.next_number;
-    if (number > expected)
-        usp_snapshot_warn(draft->snapshot,
-                          "the report lacks frames %" PRIu64 " to %" PRIu64 " of thread %" PRIu64
-                          ", so later ones have lower numbers here",
-                          expected, number - 1, draft->stack.thread_id);
+void usp_draft_warn_of_gap(usp_draft *draft, uint64_t first, uint64_t last) {
+    char frames[sizeof "frames 18446744073709551615 to 18446744073709551615"];
+    if (first == last)
+        usp_format(frames, sizeof frames, "frame %" PRIu64, first);
+    else
+        usp_format(frames, sizeof frames, "frames %" PRIu64 " to %" PRIu64, first, last);
+    usp_snapshot_warn(draft->snapshot,
+                      "the report lacks %s of thread %" PRIu64
+                      ", so later ones have lower numbers here",
+                      frames, draft->stack.thread_id);
 }
 
 void usp_draft_add_frame(usp_draft *draft, const usp_reported_frame *reported) {
@@ -233,7 +236,8 @@ void usp_draft_add_frame(usp_draft *draft, const usp_reported_frame *reported) {
         draft->calls.count = count_framed_calls(draft);
         return;
     }
-    warn_of_gap(draft, reported->number);
+    if (reported->number > draft->stack.next_number)
+        usp_draft_warn_of_gap(draft, draft->stack.next_number, reported->number - 1);
     draft->stack.next_number = reported->number + 1;
     usp_draft_frame frame = {.place = reported->place,
                              .module = number_module(draft, &reported->module),

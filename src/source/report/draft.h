@@ -126,6 +126,8 @@ void usp_draft_add_inlined(usp_draft *draft, usp_reported_call call);
 /* Passes over a frame whose number has been used, as logs repeat lines. A frame that has the place
  * of the one before, but another name, is taken for the function which that one is inlined into. */
 void usp_draft_add_frame(usp_draft *draft, const usp_reported_frame *frame);
+/* Says that the report leaves out these frames of the current stack. */
+void usp_draft_warn_of_gap(usp_draft *draft, uint64_t first, uint64_t last);
 
 /* Adds a module that owns the frames in a range, whatever they call it. The result is valid until
  * the next module is added, and is NULL if the range is impossible or a limit is reached. */

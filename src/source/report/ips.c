@@ -106,6 +106,17 @@ static void read_registers(usp_draft *draft, json_t *state) {
     }
 }
 
+static void warn_of_elided_recursion(usp_draft *draft, const json_t *recursions) {
+    for (size_t i = 0; i < json_array_size(recursions); i++) {
+        const json_t *recursion = json_array_get(recursions, i);
+        uint64_t first = 0;
+        uint64_t last = 0;
+        if (get_number(recursion, "hottestElided", &first) &&
+            get_number(recursion, "coldestElided", &last) && first <= last)
+            usp_draft_warn_of_gap(draft, first, last);
+    }
+}
+
 /* Returns the crashed thread's id. */
 static uint64_t read_threads(usp_draft *draft, const json_t *body, const json_t *images) {
     const json_t *threads = json_object_get(body, "threads");
@@ -125,6 +136,7 @@ static uint64_t read_threads(usp_draft *draft, const json_t *body, const json_t 
             read_registers(draft, json_object_get(thread, "threadState"));
         }
         read_frames(draft, json_object_get(thread, "frames"), images);
+        warn_of_elided_recursion(draft, json_object_get(thread, "recursionInfoArray"));
     }
     return crashed_id;
 }
@@ -159,6 +171,7 @@ static void read_exception(usp_draft *draft, const json_t *body) {
     usp_apple_read_codes(draft, &exception, text_in(record, "subtype"));
     usp_apple_read_codes(draft, &exception, text_in(record, "codes"));
     usp_apple_set_exception(draft, &exception);
+    usp_draft_annotate(draft, USP_APPLE_MESSAGE_KEY, text_in(record, "message"));
     const json_t *termination = json_object_get(body, "termination");
     if (!usp_text_is(text_in(termination, "byProc"), "exc handler"))
         get_number(termination, "byPid", &draft->snapshot->facts.sender);

@@ -50,9 +50,31 @@ static bool scan_frame_start(usp_bytes *line, usp_reported_frame *frame) {
     return false;
 }
 
+/* "LINE:COLUMN)", which ends the name of a type that has none in the source. */
+static bool starts_with_position(usp_bytes text) {
+    uint64_t number = 0;
+    return usp_scan_decimal(&text, &number) && usp_scan_phrase(&text, ":") &&
+           usp_scan_decimal(&text, &number) && usp_scan_phrase(&text, ")");
+}
+
+/* Leaves what follows the " at " that ends a function's name. The name may hold that word itself,
+ * as in "main::(lambda at 10:33)::operator()". */
+static bool scan_through_name(usp_bytes *text, usp_bytes *name) {
+    usp_bytes rest = *text;
+    while (usp_scan_through(&rest, " at ", NULL)) {
+        if (starts_with_position(rest))
+            continue;
+        *name = usp_trim_blanks(usp_text_before(*text, rest));
+        usp_cut_suffix(name, "at");
+        *text = rest;
+        return true;
+    }
+    return false;
+}
+
 static usp_reported_call parse_call(usp_bytes text) {
     usp_reported_call call = {.function = text};
-    if (usp_scan_through(&text, " at ", &call.function)) {
+    if (scan_through_name(&text, &call.function)) {
         usp_cut_decimal(&text, ":", &call.line);
         call.file = text;
     }

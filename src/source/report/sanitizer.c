@@ -45,11 +45,13 @@ static bool cut_line(usp_bytes *text, uint64_t *line) {
     return true;
 }
 
-/* Where the path starts in "FUNCTION PATH", both of which may hold spaces; else 0. */
+/* Where the path starts in "FUNCTION PATH", both of which may hold spaces; else 0. The function may
+ * hold a path too, since Clang calls a closure's type "(lambda at PATH:LINE:COLUMN)". */
 static size_t find_path(usp_bytes text) {
     size_t last_word = 0;
     for (size_t at = 1; at < text.size; at++) {
-        if (text.data[at - 1] != ' ')
+        bool follows_at = at >= 4 && usp_text_is(usp_bytes_clip(text, at - 4, 4), " at ");
+        if (text.data[at - 1] != ' ' || follows_at)
             continue;
         usp_bytes after_drive = usp_bytes_clip(text, at + 1, 2);
         if (text.data[at] == '/' || usp_text_is(after_drive, ":\\"))
@@ -343,7 +345,7 @@ static void read_body(reader *r, usp_bytes line) {
         if (r->has_headline && !r->has_stack)
             read_detail(r, line);
         else if (usp_text_has(line, " = 0x"))
-            usp_draft_read_registers(draft, line);
+            usp_draft_read_registers(draft, message);
         usp_format(r->previous, sizeof r->previous, "%.*s", (int)usp_min(line.size, LABEL_SIZE),
                    (const char *)line.data);
     }

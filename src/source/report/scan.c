@@ -274,16 +274,39 @@ usp_log_prefix usp_log_prefix_of(usp_bytes text) {
     for (size_t i = 0; i < text.size; i++)
         if (isalpha(text.data[i]))
             prefix.letters = usp_hash_u64(prefix.letters + text.data[i]);
-    while (usp_take_word(&text).size)
+    usp_bytes last_word = {0};
+    for (usp_bytes word; (word = usp_take_word(&text)).size; last_word = word)
         prefix.word_count++;
+    if (last_word.size && ispunct(last_word.data[last_word.size - 1]))
+        prefix.last_mark = last_word.data[last_word.size - 1];
+    for (size_t i = 0; prefix.last_mark && i < last_word.size; i++)
+        prefix.mark_count += last_word.data[i] == prefix.last_mark;
     return prefix;
+}
+
+/* How much of a line's word belongs to the prefix that ends in it. */
+static size_t size_in_prefix(usp_bytes word, usp_log_prefix prefix) {
+    size_t seen = 0;
+    for (size_t i = 0; prefix.mark_count && i < word.size; i++)
+        if (word.data[i] == prefix.last_mark && ++seen == prefix.mark_count)
+            return i + 1;
+    return word.size;
+}
+
+usp_bytes usp_take_log_prefix(usp_bytes *line, usp_log_prefix prefix) {
+    usp_bytes whole = *line;
+    usp_bytes word = {0};
+    for (size_t i = 0; i < prefix.word_count && line->size; i++)
+        word = usp_take_word(line);
+    size_t size = size_in_prefix(word, prefix);
+    if (size < word.size)
+        *line = from(whole, (size_t)(word.data - whole.data) + size);
+    return usp_text_before(whole, *line);
 }
 
 bool usp_scan_log_prefix(usp_bytes *line, usp_log_prefix prefix) {
     usp_bytes rest = *line;
-    for (size_t i = 0; i < prefix.word_count && rest.size; i++)
-        usp_take_word(&rest);
-    if (usp_log_prefix_of(usp_text_before(*line, rest)).letters != prefix.letters)
+    if (usp_log_prefix_of(usp_take_log_prefix(&rest, prefix)).letters != prefix.letters)
         return false;
     *line = rest;
     return true;

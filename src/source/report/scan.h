@@ -41,9 +41,15 @@ bool usp_cut_decimal(usp_bytes *text, const char *separator, uint64_t *value);
 typedef struct usp_log_prefix {
     size_t word_count;
     uint64_t letters; /* their hash; the digits are times and counters */
+    /* The punctuation that ends the last word, and how often that word has it. The message may
+     * follow without a space, as it does after ">" in a mail and "1>" in Visual Studio. */
+    uint8_t last_mark;
+    size_t mark_count;
 } usp_log_prefix;
 
 usp_log_prefix usp_log_prefix_of(usp_bytes text);
+/* Takes as many words as the prefix has, whoever wrote the line. */
+usp_bytes usp_take_log_prefix(usp_bytes *line, usp_log_prefix prefix);
 /* False if the line is another writer's. */
 bool usp_scan_log_prefix(usp_bytes *line, usp_log_prefix prefix);
 

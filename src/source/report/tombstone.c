@@ -19,7 +19,10 @@ typedef struct reader {
     bool is_in_log;      /* a tombstone quotes the log, which may hold earlier tombstones */
     bool is_past_frames; /* any more frames before the next heading are of another stack */
     bool is_finished;
-    uint64_t writer; /* as writer_of gives it */
+    bool follows_frame; /* the last line that is not blank is a frame */
+    uint64_t last_pc;   /* of that frame */
+    bool is_unnumbered; /* each frame of the stack is "#00", as Google Play's console had them */
+    uint64_t writer;    /* as writer_of gives it */
     usp_log_prefix prefix;
     bool has_message;
     unsigned message_lines_left;
@@ -33,16 +36,26 @@ static bool is_time(usp_bytes word) {
     return false;
 }
 
+static bool has_letter(usp_bytes word) {
+    for (size_t i = 0; i < word.size; i++)
+        if (isalpha(word.data[i]))
+            return true;
+    return false;
+}
+
 /* Tells apart the processes that write tombstones to one log. In each of logcat's formats, the last
- * number before the message is the writer's. 0 if the prefix lacks their tag. */
+ * number before the message is the writer's. Android Studio follows the tag with the writer's name,
+ * which changes from "pid-12" to "crash_dump64" once it is known. 0 if the prefix lacks the tag. */
 static uint64_t writer_of(usp_bytes prefix) {
     if (!usp_text_has(prefix, "DEBUG"))
         return 0;
     uint64_t writer = 0;
+    bool is_past_tag = false;
     while (prefix.size) {
         usp_bytes word = usp_take_word(&prefix);
-        if (is_time(word))
+        if (is_time(word) || (is_past_tag && has_letter(word)))
             continue;
+        is_past_tag |= usp_text_has(word, "DEBUG");
         while (word.size)
             if (!usp_scan_decimal(&word, &writer))
                 word = usp_bytes_clip(word, 1, UINT64_MAX);
@@ -52,6 +65,13 @@ static uint64_t writer_of(usp_bytes prefix) {
 
 static bool is_own(const reader *r, usp_bytes prefix) {
     return r->writer == 0 || prefix.size == 0 || writer_of(prefix) == r->writer;
+}
+
+/* Takes the log's prefix. False if the line is another writer's. */
+static bool scan_own_prefix(const reader *r, usp_bytes *line) {
+    if (r->writer == 0)
+        return usp_scan_log_prefix(line, r->prefix);
+    return writer_of(usp_take_log_prefix(line, r->prefix)) == r->writer;
 }
 
 /* Finds "#NUMBER pc HEX", and leaves what follows. */
@@ -112,9 +132,26 @@ static void start_report(reader *r, usp_bytes prefix) {
                   .prefix = usp_log_prefix_of(prefix)};
 }
 
+/* A second "#00" with the first one's pc is a line that the log has repeated. */
+static void number_frame(reader *r, usp_reported_frame *frame) {
+    uint64_t next_number = r->draft->stack.next_number;
+    bool is_second = next_number == 1 && frame->place.offset != r->last_pc;
+    r->is_unnumbered = frame->number == 0 && r->follows_frame && (r->is_unnumbered || is_second);
+    r->last_pc = frame->place.offset;
+    if (r->is_unnumbered)
+        frame->number = next_number;
+}
+
+/* True for "<unknown>" or "<anonymous:HEX>", which is memory that no file backs. */
+static bool is_in_no_file(usp_bytes path, uint64_t *start) {
+    return path.size == 0 || usp_text_is(path, "<unknown>") ||
+           (usp_scan_phrase(&path, "<anonymous:") && usp_scan_hex(&path, start));
+}
+
 static void read_frame(reader *r, usp_bytes text, usp_reported_frame frame) {
     usp_draft *draft = r->draft;
     char path[USP_PATH_SIZE];
+    number_frame(r, &frame);
     if (frame.number == 0 && draft->stack.next_number > 1) {
         r->is_past_frames = true;
         draft->other_report_count += !r->has_start;
@@ -124,10 +161,11 @@ static void read_frame(reader *r, usp_bytes text, usp_reported_frame frame) {
     parse_place(text, &frame);
     usp_reported_place *place = &frame.place;
     place->kind = frame.number == 0 ? USP_ADDRESS_OF_STOP : USP_ADDRESS_OF_CALL;
-    if (usp_text_is(frame.module.path, "<unknown>") || frame.module.path.size == 0) {
+    uint64_t start = 0;
+    if (is_in_no_file(frame.module.path, &start)) {
         frame.module.path = (usp_bytes){0};
         place->has_address = true;
-        place->address = place->offset;
+        place->address = start + place->offset;
     } else {
         settle_path(&frame.module, path);
         place->offset_kind = USP_OFFSET_AS_LINKED;
@@ -218,8 +256,7 @@ static void read_preamble(reader *r, usp_bytes line) {
     usp_draft *draft = r->draft;
     usp_snapshot *snapshot = draft->snapshot;
     usp_bytes message = line;
-    bool is_from_writer =
-        usp_scan_log_prefix(&message, r->prefix) && is_own(r, usp_text_before(line, message));
+    bool is_from_writer = scan_own_prefix(r, &message);
     if (r->message_lines_left && is_from_writer) {
         read_message(r, message);
     } else if (scan_field(r, &line, "Abort message: '")) {
@@ -357,6 +394,9 @@ static usp_status read_report(usp_draft *draft, usp_error *err) {
     for (usp_bytes line; usp_lines_next(&draft->lines, &line);) {
         usp_cut_suffix(&line, " (DEBUG)"); /* logcat's "process" format ends in the tag */
         read_line(&r, line);
+        usp_bytes prefix;
+        if (line.size)
+            r.follows_frame = scan_frame_start(&line, &prefix, &(usp_reported_frame){0});
     }
     if (r.has_message)
         usp_add_quoted_sanitizer_report(draft, all_lines);
