@@ -15,3 +15,6 @@ foreach(source ${fuzzers})
   target_link_options(${name} PRIVATE -fsanitize=fuzzer LINKER:--gc-sections)
   add_dependencies(fuzzers ${name})
 endforeach()
+
+# Only the preloaded handler has this file.
+target_sources(seccomp_filter_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/src/crash/preload/filter.c)
