@@ -31,10 +31,13 @@ static bool is_probing_stack(const usp_crash_site *site) {
 
 /* Whether the walk shows that an address is within one of the innermost frames. */
 static bool is_in_innermost_frames(const usp_crash_site *site, uint64_t address) {
-    /* A wild sp is far from the caller's, and a frame that is too large for its stack is not. */
-    uint64_t largest_frame = site->arch->word_size == 8 ? usp_bit(36) : LARGE_FRAME_SIZE;
     for (size_t i = 1; i <= FRAMES_NEAR_THE_END && i < site->frame_count; i++) {
         const usp_named_frame *caller = &site->frames[i];
+        /* A wild sp is far from the caller's, and a frame that is too large for its stack is not.
+         * But a frame pointer may have been left by a function on another stack. */
+        bool may_be_huge =
+            site->arch->word_size == 8 && caller->frame.method != USP_METHOD_FRAME_POINTER;
+        uint64_t largest_frame = may_be_huge ? usp_bit(36) : LARGE_FRAME_SIZE;
         if (caller->doubt != USP_DOUBT_NONE || (caller->frame.flags & USP_FRAME_EXACT) ||
             caller->frame.sp - site->frames[i - 1].frame.sp > largest_frame)
             return false;
@@ -44,13 +47,21 @@ static bool is_in_innermost_frames(const usp_crash_site *site, uint64_t address)
     return false;
 }
 
-/* Whether the first memory that was saved above an address starts close by. */
-static bool is_just_below_saved(const usp_snapshot *snapshot, uint64_t sp, uint64_t address) {
+static bool has_code_of_crashed_frame(const usp_crash_site *site) {
+    const usp_loaded_module *loaded = usp_site_module_around(site, usp_site_pc(site));
+    return loaded && usp_module_file(loaded->module, USP_ROLE_CODE);
+}
+
+/* Whether the first memory that was saved above the sp starts close by. That is also so for a stack
+ * that has been freed, so it counts only where the crashed frame could not be walked. */
+static bool is_just_below_saved(const usp_crash_site *site, uint64_t address) {
+    const usp_snapshot *snapshot = site->snapshot;
+    uint64_t sp = usp_site_sp(site);
     size_t count = usp_vector_count_up_to(&snapshot->regions, sp);
     if (count == snapshot->regions.count || usp_snapshot_bytes_at(snapshot, sp).size)
         return false;
     uint64_t start = snapshot->regions.items[count].address;
-    return address < start && start - sp <= UNWALKED_FRAME_SIZE;
+    return address < start && start - sp <= UNWALKED_FRAME_SIZE && !has_code_of_crashed_frame(site);
 }
 
 /* A report in text has neither the stack nor its frames' sizes, and lists few of a deep stack's
@@ -71,10 +82,10 @@ static bool is_stack_overflow(const usp_crash_site *site, uint64_t address) {
     const usp_snapshot *snapshot = site->snapshot;
     uint64_t sp = usp_site_sp(site);
     if (address >= sp)
-        return is_in_innermost_frames(site, address) || is_just_below_saved(snapshot, sp, address);
+        return is_in_innermost_frames(site, address) || is_just_below_saved(site, address);
     bool reaches_far = site->frame_count >= DEEP_STACK_FRAMES || is_probing_stack(site);
     bool is_on_stack = usp_snapshot_bytes_at(snapshot, sp).size ||
-                       is_in_innermost_frames(site, sp) || is_just_below_saved(snapshot, sp, sp) ||
+                       is_in_innermost_frames(site, sp) || is_just_below_saved(site, sp) ||
                        site->frame_count >= DEEP_STACK_FRAMES;
     return is_on_stack && sp - address <= (reaches_far ? PROBE_REACH : USUAL_REACH);
 }

@@ -11,6 +11,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define WAY(name) __attribute__((noinline)) static void name(void)
@@ -231,6 +232,28 @@ WAY(forbidden_call) {
     count = chdir(".");
 }
 
+#ifdef __GLIBC__ /* musl has no swapcontext */
+static ucontext_t scheduler, coroutine;
+
+static void yield(void) {
+    swapcontext(&coroutine, &scheduler);
+}
+
+/* A coroutine is resumed after its stack, which lay just below other memory, has been unmapped. */
+WAY(freed_stack) {
+    enum { SIZE = 1 << 16 };
+    char *stack =
+        mmap(NULL, 2 * (size_t)SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    stack[SIZE] = 1;
+    getcontext(&coroutine);
+    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = SIZE};
+    makecontext(&coroutine, yield, 0);
+    swapcontext(&scheduler, &coroutine);
+    munmap(stack, SIZE);
+    swapcontext(&scheduler, &coroutine);
+}
+#endif
+
 #define ROW(name)                                                                                  \
     { #name, name }
 
@@ -258,6 +281,9 @@ static const struct {
     ROW(overflow),
     ROW(large_frame),
     ROW(overrun),
+#ifdef __GLIBC__
+    ROW(freed_stack),
+#endif
     ROW(thread_overflow),
     ROW(handled_write),
     ROW(handled_overflow),

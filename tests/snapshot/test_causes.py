@@ -36,6 +36,7 @@ FAULTS = {
     "large_frame": "stack overflow",
     "thread_overflow": "stack overflow",
     "overrun": "wild pointer read at *",
+    "freed_stack": "invalid write at *",
     "handled_write": "wild pointer write at 0x12345670, by `*`" + HANDLED,
     "handled_overflow": "stack overflow" + HANDLED,
     "handled_alarm": None,
