@@ -47,7 +47,7 @@ typedef struct usp_crash_options {
     uint32_t size;
     uint32_t flags;
     /* The oldest dumps in the folder are removed to keep within these. 0 means 256 dumps, and
-     * 256 MiB. */
+     * 512 MiB. */
     uint64_t max_dumps, max_dump_bytes;
     /* A crash writes DUMP_FOLDER/PROGRAM-TIME-PID.dmp. NULL means $UNSPOOL_CRASH_DIR, and "" that
      * no dump is written. */

@@ -60,6 +60,10 @@ usp_status usp_crash_annotate(const char *key, const char *value, usp_error *err
     return s || !value ? USP_OK : usp_fail(err, USP_E_ARG, "there is room for only 64 annotations");
 }
 
+void usp_annotations_forget_writer(void) {
+    atomic_flag_clear(&is_writing);
+}
+
 static bool read_slot(slot *s, usp_annotation_text *text) {
     for (int attempt = 0; attempt < MAX_READ_ATTEMPTS; attempt++) {
         unsigned change_count = s->change_count;

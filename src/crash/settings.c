@@ -9,7 +9,8 @@
 
 enum {
     DEFAULT_MAX_DUMPS = 256,
-    DEFAULT_MAX_DUMP_BYTES = 256 << 20,
+    /* The dump of an overflowed stack takes 8 MiB, and that of most other crashes under 100 KiB. */
+    DEFAULT_MAX_DUMP_BYTES = 512 << 20,
 };
 
 /* New settings are made beside the current ones, which a crash may be reading. */

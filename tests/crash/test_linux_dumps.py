@@ -87,6 +87,12 @@ def test_dump_of_a_hard_crash(tmp_path, way, expected):
     assert set(expected) <= set(functions(crashed)) and crashed["end"] == "root reached"
 
 
+def test_overrun_of_the_whole_stack(tmp_path):
+    dump, printed = dump_of(tmp_path, "crowded_crash.c", "overrun")
+    assert functions(report(dump)["crashing_thread"])[0] == "overrun"
+    assert addresses_of(printed)
+
+
 def test_four_threads_at_once(tmp_path):
     result = report(dump_of(tmp_path, "crowded_crash.c", "race")[0])
     assert functions(result["crashing_thread"])[:2] == ["fault", "racer"]

@@ -90,6 +90,21 @@ def test_a_filter_of_unknown_rules_is_not_put_to_the_test(tmp_path, linked, way)
     assert len(frames_of(printed)) >= 4 and "see UNSPOOL_CRASH_SECCOMP" in printed
 
 
+@pytest.mark.parametrize("way, action, calls", [
+    ("fault", "only", ["write", "rt_sigreturn", "rt_sigprocmask"]),
+    ("abort", "only", ["write", "rt_sigreturn", "rt_sigprocmask", "rt_sigaction", "getpid",
+                       "gettid", "tgkill"]),
+    ("thread", "kill", ["sigaltstack", "prlimit64", "prctl"]),
+    ("fault", "fail", ["rt_sigprocmask"]),
+])
+def test_renouncing_privileges_warns_of_an_unseen_filter(tmp_path, way, action, calls):
+    assert len(frames_of(crash_alike(way, "announced", action, calls, DIR=tmp_path))) >= 4
+
+
+def test_a_filter_that_the_kernel_refuses_costs_nothing(tmp_path):
+    assert "Dump: " in crash_alike("abort", "refused", "only", ["write"], DIR=tmp_path)
+
+
 def test_a_report_without_ids_is_named_later(tmp_path):
     (tmp_path / "report").write_text(crash_alike("fault", "strict", "only", []))
     assert functions(report(tmp_path / "report")["crashing_thread"])[:2] == ["crash", "main"]

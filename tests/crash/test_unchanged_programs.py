@@ -52,6 +52,7 @@ def run_alike(*command, own_words, **options):
 
 @pytest.mark.parametrize("way, own_words, is_reported", [
     ("ask", "1\nown report", False), ("chain", "own report", True), ("recover", "recovered", False),
+    ("reset", "own report", True), ("return", "own report", True),
 ])
 def test_own_handlers(way, own_words, is_reported):
     assert ("Crash: " in run_alike(program(SOURCE), way, own_words=own_words)) == is_reported

@@ -98,6 +98,12 @@ APART void *annotator(void *unused) {
 }
 #endif
 
+/* It writes over the environment and the auxiliary vector, up to the stack's top. */
+APART void overrun(void) {
+    for (volatile char *at = __builtin_frame_address(0); steps >= 0; at++)
+        *at = 'A';
+}
+
 static void start(void *(*routine)(void *), long count) {
     for (long i = 0; i < count; i++) {
         pthread_t thread;
@@ -138,6 +144,8 @@ int main(int argc, char **argv) {
         start(handling, 1);
     } else if (strcmp(way, "deaf") == 0) {
         start(deaf, 1);
+    } else if (strcmp(way, "overrun") == 0) {
+        overrun();
     } else if (strcmp(way, "wait") == 0) {
         start(sleeper, strtol(argv[2], NULL, 10));
         puts("ready");

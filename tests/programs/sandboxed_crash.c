@@ -1,9 +1,9 @@
 /* `sandboxed_crash WAY INSTALLER ACTION CALLS` crashes under a seccomp filter.
  *   WAY        fault, abort, divide, or thread: a fault after another thread has come and gone
- *   INSTALLER  prctl, seccomp, strict; unseen, which goes past a preloaded library; launcher, which
- *              then runs the program anew; parent, which does that in a child; or none
- *   ACTION     kill, trap or fail for the CALLS, or only: kill for all others
- *   CALLS      numbers, with commas */
+ *   INSTALLER  prctl, seccomp, strict; unseen, which goes past a preloaded library; announced,
+ * which does so only for the filter itself; launcher, which then runs the program anew; parent,
+ * which does that in a child; refused, by the kernel; or none ACTION     kill, trap or fail for the
+ * CALLS, or only: kill for all others CALLS      numbers, with commas */
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/filter.h>
@@ -61,7 +61,12 @@ static struct sock_fprog make_filter(const char *action, char *calls) {
 static long install(const char *installer, struct sock_fprog *filter) {
     if (is(installer, "none"))
         return 0;
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) != 0)
+    if (is(installer, "refused"))
+        return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, ~0U, filter) == 0;
+    int (*unseen_prctl)(int, ...) =
+        (int (*)(int, ...))dlsym(dlopen("libc.so.6", RTLD_NOW), "prctl");
+    int (*control)(int, ...) = is(installer, "unseen") ? unseen_prctl : prctl;
+    if (control(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) != 0)
         return -1;
     if (is(installer, "strict"))
         return prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_STRICT, 0L, 0L, 0L);
@@ -72,9 +77,8 @@ static long install(const char *installer, struct sock_fprog *filter) {
             return -1;
         return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, filter);
     }
-    int (*control)(int, ...) = prctl;
-    if (is(installer, "unseen"))
-        control = (int (*)(int, ...))dlsym(dlopen("libc.so.6", RTLD_NOW), "prctl");
+    if (is(installer, "announced"))
+        control = unseen_prctl;
     return control(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, filter, 0L, 0L);
 }
 

@@ -53,6 +53,31 @@ static void chain(void) {
     *nowhere = 1;
 }
 
+static void report_and_return(int number) {
+    (void)number;
+    say("own report\n");
+}
+
+static void report_and_raise(int number) {
+    say("own report\n");
+    raise(number);
+}
+
+/* The kernel restores the default action when it calls either handler. */
+static void reset(void) {
+    struct sigaction action = {.sa_handler = report_and_raise, .sa_flags = (int)SA_RESETHAND};
+    sysv_signal(SIGSEGV, report_and_return);
+    sigaction(SIGSEGV, &action, &previous);
+    if (previous.sa_handler == report_and_return)
+        *nowhere = 1;
+}
+
+static void reset_and_return(void) {
+    sysv_signal(SIGSEGV, report_and_raise);
+    if (sysv_signal(SIGSEGV, report_and_return) == report_and_raise)
+        *nowhere = 1;
+}
+
 static void unprotect(int number) {
     (void)number;
     /* NOLINTNEXTLINE(bugprone-signal-handler): on Linux it is a plain system call */
@@ -152,8 +177,10 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"ask", ask},     {"chain", chain}, {"recover", recover},
-                {"cramp", cramp}, {"leave", leave}, {"multiply", multiply}};
+    } ways[] = {{"ask", ask},         {"chain", chain},
+                {"recover", recover}, {"cramp", cramp},
+                {"leave", leave},     {"multiply", multiply},
+                {"reset", reset},     {"return", reset_and_return}};
     sem_init(&gate, 0, 0);
     for (size_t i = 0; i < sizeof ways / sizeof ways[0]; i++)
         if (strcmp(argv[argc - 1], ways[i].name) == 0)

@@ -1,12 +1,11 @@
 #include "crash/linux/dump_modules.h"
 
+#include "self/linux/auxiliary.h"
 #include "self/linux/loader.h"
 #include "self/linux/maps.h"
 #include "self/linux/program.h"
 #include "self/rules.h"
 #include "source/process/maps.h"
-
-#include <sys/auxv.h>
 
 typedef struct listing {
     usp_minidump_writer *writer; /* NULL to only count */
@@ -23,7 +22,7 @@ static void add_image(listing *l, const usp_image *image, usp_bytes shown_path) 
                                       .size = image->end - image->start,
                                       .path = usp_bytes_of_string(path),
                                       .build_id = usp_image_build_id(image)};
-    if (image->start == getauxval(AT_SYSINFO_EHDR)) {
+    if (image->start == usp_auxiliary_value(AT_SYSINFO_EHDR)) {
         /* Its section headers lie beyond its segment. */
         module.size = usp_max(module.size, usp_image_file_size(image));
         usp_minidump_add_memory(l->writer, &usp_own_memory, module.address, module.size);

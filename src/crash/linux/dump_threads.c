@@ -2,10 +2,9 @@
 
 #include "crash/linux/threads.h"
 #include "self/cpu.h"
+#include "self/linux/auxiliary.h"
 #include "self/rules.h"
 #include "self/walk.h"
-
-#include <sys/auxv.h>
 
 enum {
     RED_ZONE_SIZE = 128,
@@ -31,7 +30,8 @@ static uint64_t nearer_top(uint64_t sp, uint64_t top, uint64_t other) {
 /* The first thread's frames end below AT_RANDOM's bytes, and so below the environment. The others'
  * end below their descriptors. */
 static range find_stack(const usp_own_thread *thread, uint64_t sp, uint64_t max_size) {
-    uint64_t top = nearer_top(sp, nearer_top(sp, 0, getauxval(AT_RANDOM)), thread->descriptor);
+    uint64_t top =
+        nearer_top(sp, nearer_top(sp, 0, usp_auxiliary_value(AT_RANDOM)), thread->descriptor);
     uint64_t alternate = (uintptr_t)thread->alternate_stack.ss_sp;
     if (sp - alternate < thread->alternate_stack.ss_size)
         top = alternate + thread->alternate_stack.ss_size;

@@ -2,12 +2,14 @@
  * one that the program chose, and tiny. It calls nothing that allocates or takes a lock. */
 #include "crash/linux/handler.h"
 
+#include "crash/annotations.h"
 #include "crash/linux/ending.h"
 #include "crash/linux/reporter.h"
 #include "crash/linux/sandbox.h"
 #include "crash/linux/thread_stack.h"
 #include "crash/linux/threads.h"
 #include "crash/report.h"
+#include "self/linux/auxiliary.h"
 #include "self/linux/program.h"
 #include "self/linux/switch_stack.h"
 
@@ -31,6 +33,8 @@ static usp_namer_fn *_Atomic fallback_namer;
 
 static atomic_int unfinished_reports;
 static atomic_bool is_dying;
+/* A child of vfork crashes in its parent's memory. This is 0 where the id may not be asked for. */
+static atomic_long reported_process;
 static atomic_flag is_reporting = ATOMIC_FLAG_INIT;
 /* Guarded by `is_reporting`. */
 static _Alignas(16) uint8_t report_stack[REPORT_STACK_SIZE];
@@ -97,6 +101,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
         is_dying = true;
     usp_sandbox_enter();
     report_in_turn(&crash);
+    reported_process = usp_call_process_id();
     usp_threads_release_soon();
     if (!crash.is_fatal && usp_stack_is_cramped(&crash.context->uc_stack, (uintptr_t)context))
         restore_abort_action();
@@ -106,11 +111,13 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
 
 /* Without the handler, the process would have died before another thread could exit. */
 static void delay_exit(void) {
-    if (is_dying)
+    long reported = reported_process;
+    if (is_dying && (unfinished_reports > 0 || !reported || reported == usp_call_process_id()))
         await_reports(NULL, true);
 }
 
-static void forget_reports(void) {
+static void forget_other_threads(void) {
+    usp_annotations_forget_writer();
     unfinished_reports = 0;
     is_dying = false;
     atomic_flag_clear(&is_reporting);
@@ -121,9 +128,10 @@ void usp_crash_prepare_process(usp_namer_fn *own_namer) {
     fallback_namer = own_namer;
     if (atomic_flag_test_and_set(&is_prepared))
         return;
+    usp_auxiliary_remember();
     usp_image_remember_program();
     atexit(delay_exit);
-    pthread_atfork(NULL, NULL, forget_reports);
+    pthread_atfork(NULL, NULL, forget_other_threads);
 }
 
 struct sigaction usp_crash_action(void) {

@@ -5,13 +5,14 @@
 #include "crash/linux/sandbox.h"
 #include "crash/report.h"
 #include "self/host.h"
+#include "self/linux/auxiliary.h"
 #include "self/linux/switch_stack.h"
+#include "self/rules.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -55,8 +56,15 @@ static bool find_near_library(usp_safe_text *path) {
            (try_path(folder, USP_LIBRARY_TO_PROGRAM, path) && is_trusted(path->data, library));
 }
 
+/* The environment lies above the first thread's frames. The overrun of a buffer reaches its
+ * pointers before its strings, and the first pointer before the others. */
+static const char *find_variable(const char *name) {
+    bool is_intact = environ && usp_own_page_is_readable((uintptr_t)environ[0]);
+    return is_intact ? getenv(name) : NULL;
+}
+
 static bool find_on_path(usp_safe_text *path) {
-    for (const char *rest = getenv("PATH"); rest && *rest;) {
+    for (const char *rest = find_variable("PATH"); rest && *rest;) {
         size_t size = strcspn(rest, ":");
         if (try_path((usp_bytes){(const uint8_t *)rest, size}, "/unspool", path))
             return true;
@@ -67,9 +75,9 @@ static bool find_on_path(usp_safe_text *path) {
 
 /* A set-user-ID program starts nothing. */
 static bool find_program(usp_safe_text *path) {
-    if (getauxval(AT_SECURE))
+    if (usp_auxiliary_value(AT_SECURE))
         return false;
-    const char *chosen = getenv("UNSPOOL_PROGRAM");
+    const char *chosen = find_variable("UNSPOOL_PROGRAM");
     if (!chosen)
         return find_near_library(path) || find_on_path(path);
     usp_safe_add(path, chosen);

@@ -8,9 +8,9 @@
 #include "crash/report.h"
 #include "runtime/last_words/last_words.h"
 #include "self/cpu.h"
+#include "self/linux/auxiliary.h"
 #include "self/rules.h"
 
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -116,7 +116,7 @@ static void add_last_words(const reporter *r, usp_annotation_copy *annotations) 
                                  .exception = &exception,
                                  .image_start = image_start,
                                  .thread_pointer = (uintptr_t)__builtin_thread_pointer(),
-                                 .loader = getauxval(AT_BASE)};
+                                 .loader = usp_auxiliary_value(AT_BASE)};
     if (!is_from_another_process(r->crash) &&
         usp_find_last_words(&process, &USP_SAFE_TEXT_IN(scratch.last_words)))
         annotations->items[annotations->count++] =

@@ -43,7 +43,7 @@ static uint64_t early_count;
 static bool early_may_forbid_children, early_are_tailored;
 
 static atomic_uint known_count;
-static atomic_bool has_unknown_filter;
+static atomic_bool has_unknown_filter, expects_filter;
 
 /* The findings of usp_sandbox_explore. */
 static const usp_call_list *_Atomic explored_calls = &printing;
@@ -111,22 +111,30 @@ void usp_sandbox_note_unknown_filter(void) {
     has_unknown_filter = true;
 }
 
+void usp_sandbox_expect_filter(void) {
+    expects_filter = true;
+}
+
+static bool has_missed_filter(void) {
+    return (has_unknown_filter || (expects_filter && known_count == 0)) &&
+           !(flags() & USP_CRASH_TRUST_SECCOMP);
+}
+
 bool usp_sandbox_had_filter(void) {
     return early_count > 0;
 }
 
 bool usp_sandbox_is_tailored(void) {
-    return early_are_tailored;
+    return early_are_tailored || has_missed_filter();
 }
 
-static bool is_unknown_for_certain(void) {
-    return (flags() & USP_CRASH_DISTRUST_SECCOMP) ||
-           ((has_unknown_filter || early_may_forbid_children) &&
-            !(flags() & USP_CRASH_TRUST_SECCOMP));
+static bool must_only_print(void) {
+    return (flags() & USP_CRASH_DISTRUST_SECCOMP) || has_missed_filter() ||
+           (early_may_forbid_children && !(flags() & USP_CRASH_TRUST_SECCOMP));
 }
 
 void usp_sandbox_enter(void) {
-    bool may_poll = !is_unknown_for_certain() && !early_are_tailored;
+    bool may_poll = !must_only_print() && !early_are_tailored;
     usp_calls_confine(may_poll ? &careful_printing : &printing);
 }
 
@@ -177,7 +185,7 @@ static bool has_gained_unknown_filter(void) {
 
 /* NULL stands for all calls. */
 static const usp_call_list *find_safe_calls(void) {
-    if (is_unknown_for_certain())
+    if (must_only_print())
         return &printing;
     if (flags() & USP_CRASH_TRUST_SECCOMP)
         return NULL;

@@ -15,10 +15,14 @@ void usp_sandbox_survey(bool are_inherited);
 void usp_sandbox_count_known_filter(void);
 /* A filter is installed that the judge of calls does not know. */
 void usp_sandbox_note_unknown_filter(void);
+/* The program has taken the step that comes before installing a filter. Until a filter is seen, it
+ * is taken to have installed one unseen, such as by a system call of its own. */
+void usp_sandbox_expect_filter(void);
 
 /* Whether there was a filter before the handler. */
 bool usp_sandbox_had_filter(void);
-/* Whether a launcher has given the process a filter that may be made for just this program. */
+/* Whether the process may have a filter of unknown rules that is made for just this program, so
+ * that any call which the program would not make is a risk. */
 bool usp_sandbox_is_tailored(void);
 
 /* Confines the calling thread to what printing its frames needs. */

@@ -96,7 +96,7 @@ void usp_thread_stack_give_back(usp_thread_stack *stack) {
 static void release_at_thread_end(void *index_plus_one) {
     unsigned index = (unsigned)(uintptr_t)index_plus_one - 1;
     stack_t current = {0};
-    if (USP_CALL(SYS_sigaltstack, 0, (long)&current) == 0 &&
+    if (!usp_sandbox_is_tailored() && USP_CALL(SYS_sigaltstack, 0, (long)&current) == 0 &&
         (current.ss_sp != find_bottom(index) ||
          USP_CALL(SYS_sigaltstack, (long)&(stack_t){.ss_flags = SS_DISABLE}) == 0))
         free_index(index);

@@ -6,6 +6,7 @@
 #include "crash/preload/signals.h"
 #include "self/rules.h"
 
+#include <errno.h>
 #include <sys/prctl.h>
 
 enum {
@@ -95,13 +96,23 @@ static long install(const usp_system_call *call, const usp_filter *filter) {
         usp_signals_adapt(filter);
     const long *a = call->arguments;
     long result = next_syscall()(call->number, a[0], a[1], a[2], a[3], a[4], a[5]);
-    if (result < 0)
+    if (result < 0) {
+        int saved_errno = errno;
+        usp_signals_undo_adapting();
+        errno = saved_errno;
         return result;
+    }
     if (keep(filter))
         usp_sandbox_count_known_filter();
     else
         usp_sandbox_note_unknown_filter();
     return result;
+}
+
+/* A process without privileges must renounce new ones before it may install a filter. */
+static void watch_option(long option, long value) {
+    if ((int)option == PR_SET_NO_NEW_PRIVS && value == 1)
+        usp_sandbox_expect_filter();
 }
 
 static bool sets_mode(long option, long mode) {
@@ -132,6 +143,8 @@ USP_API int stand_in_prctl(int option, long a, long b, long c, long d) __asm__("
 
 __attribute__((no_sanitize("address"))) long stand_in_syscall(long number, long a, long b, long c,
                                                               long d, long e, long f) {
+    if (number == SYS_prctl)
+        watch_option(a, b);
     if (number == SYS_prctl && sets_mode(a, b))
         return install_by_prctl(b, c);
     if (number == SYS_seccomp && sets_operation(a, b))
@@ -140,6 +153,7 @@ __attribute__((no_sanitize("address"))) long stand_in_syscall(long number, long 
 }
 
 int stand_in_prctl(int option, long a, long b, long c, long d) {
+    watch_option(option, a);
     if (sets_mode(option, a))
         return (int)install_by_prctl(a, b);
     return next_prctl()(option, a, b, c, d);

@@ -2,6 +2,7 @@
 
 #include "crash/linux/action.h"
 #include "crash/linux/handler.h"
+#include "crash/linux/sandbox.h"
 #include "crash/linux/thread_stack.h"
 #include "crash/preload/next.h"
 
@@ -11,6 +12,7 @@ typedef int sigaction_fn(int, const struct sigaction *, struct sigaction *);
 typedef int sigaltstack_fn(const stack_t *, stack_t *);
 typedef void abort_fn(void);
 typedef void plain_handler(int);
+typedef void full_handler(int, siginfo_t *, void *);
 typedef plain_handler *signal_fn(int, plain_handler *);
 
 /* Each grants the handler less than the one before. */
@@ -27,6 +29,8 @@ static const char *const setter_names[] = {"signal", "bsd_signal", "sysv_signal"
 
 static atomic_bool is_installed;
 static _Atomic stance stances[USP_LAST_FATAL_SIGNAL + 1];
+/* The program's handlers that the kernel removes when it calls them: those with SA_RESETHAND. */
+static _Atomic uintptr_t one_shot_handlers[USP_LAST_FATAL_SIGNAL + 1];
 static _Thread_local USP_HANDLER_SAFE stack_t programs_stack;
 
 static int next_sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
@@ -83,8 +87,12 @@ void usp_signals_take_defaults(void) {
             renew_default(number);
 }
 
-#define PERMITS(filter, number, ...)                                                               \
-    usp_filter_permits(filter, &(usp_system_call){(number), {__VA_ARGS__}})
+/* NULL stands for the filters that are in force. */
+static bool permits(const usp_filter *filter, const usp_system_call *call) {
+    return filter ? usp_filter_permits(filter, call) : usp_call_is_permitted(call);
+}
+
+#define PERMITS(filter, number, ...) permits(filter, &(usp_system_call){(number), {__VA_ARGS__}})
 
 static bool permits_sending(const usp_filter *filter, int number) {
     long process = usp_call_process_id();
@@ -102,33 +110,77 @@ static stance stance_under(const usp_filter *filter, int number) {
     return PERMITS(filter, SYS_rt_sigaction, number) ? HANDLES : HANDLES_ONCE;
 }
 
+static void take_stance(int number, stance needed) {
+    if (atomic_exchange(&stances[number], needed) != needed && is_installed)
+        renew_default(number);
+}
+
 void usp_signals_adapt(const usp_filter *filter) {
-    for (int number = 1; number <= USP_LAST_FATAL_SIGNAL; number++) {
-        stance needed = usp_is_fatal_signal(number) ? stance_under(filter, number) : HANDLES;
-        if (needed <= stances[number])
-            continue;
-        stances[number] = needed;
-        if (is_installed)
-            renew_default(number);
-    }
+    for (int number = 1; number <= USP_LAST_FATAL_SIGNAL; number++)
+        if (usp_is_fatal_signal(number))
+            take_stance(number, (stance)usp_max(stances[number], stance_under(filter, number)));
+}
+
+void usp_signals_undo_adapting(void) {
+    for (int number = 1; number <= USP_LAST_FATAL_SIGNAL; number++)
+        if (stances[number] != HANDLES)
+            take_stance(number, stance_under(NULL, number));
+}
+
+/* The kernel has just restored the default action, which the crash handler stands in for. The
+ * function ends in a tail call, and so stays out of the program's backtraces. */
+static void on_one_shot_signal(int number, siginfo_t *info, void *context) {
+    if (!usp_sandbox_is_tailored() &&
+        !usp_stack_is_cramped(&programs_stack, (uintptr_t)__builtin_frame_address(0)))
+        renew_default(number);
+    ((full_handler *)one_shot_handlers[number])(number, info, context);
+}
+
+static plain_handler *one_shot_wrapper(void) {
+    return (struct sigaction){.sa_sigaction = on_one_shot_signal}.sa_handler;
+}
+
+/* What to install in place of a handler with SA_RESETHAND. */
+static plain_handler *wrap_one_shot(int number, plain_handler *handler) {
+    if (!stands_in_for_default(number) || handler == SIG_DFL || handler == SIG_IGN ||
+        handler == SIG_ERR || handler == one_shot_wrapper())
+        return handler;
+    one_shot_handlers[number] = (uintptr_t)handler;
+    return one_shot_wrapper();
+}
+
+static plain_handler *wrapped_handler(int number) {
+    return usp_is_fatal_signal(number) ? (plain_handler *)one_shot_handlers[number] : NULL;
 }
 
 USP_API int sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
+    plain_handler *wrapped = wrapped_handler(number);
     struct sigaction ours;
     if (stands_in_for_default(number) && action && action->sa_handler == SIG_DFL) {
         ours = action_for(number);
+        action = &ours;
+    } else if (action && (action->sa_flags & (int)SA_RESETHAND)) {
+        ours = *action;
+        ours.sa_handler = wrap_one_shot(number, action->sa_handler);
         action = &ours;
     }
     int result = next_sigaction(number, action, previous);
     if (result == 0 && previous && is_ours(previous->sa_handler))
         *previous = (struct sigaction){.sa_handler = SIG_DFL};
+    if (result == 0 && previous && previous->sa_handler == one_shot_wrapper())
+        previous->sa_handler = wrapped;
     return result;
 }
 
 static plain_handler *set_handler(setter which, int number, plain_handler *handler) {
+    plain_handler *wrapped = wrapped_handler(number);
+    if (which == SYSV_SIGNAL || which == STRICT_C_SIGNAL)
+        handler = wrap_one_shot(number, handler);
     plain_handler *previous = next_setter(which)(number, handler);
     if (previous != SIG_ERR && handler == SIG_DFL && stands_in_for_default(number))
         renew_default(number);
+    if (previous == one_shot_wrapper())
+        return wrapped;
     return is_ours(previous) ? SIG_DFL : previous;
 }
 

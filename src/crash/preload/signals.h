@@ -13,5 +13,7 @@ void usp_signals_take_defaults(void);
 /* A filter that is about to be installed may keep the handler from passing a signal on. The handler
  * then makes do with fewer calls, or gives that signal up. */
 void usp_signals_adapt(const usp_filter *filter);
+/* The kernel has refused a filter, so only those that are in force count again. */
+void usp_signals_undo_adapting(void);
 
 #endif

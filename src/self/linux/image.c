@@ -2,27 +2,19 @@
  */
 #include "format/elf/elf.h"
 #include "self/host.h"
+#include "self/linux/auxiliary.h"
 #include "self/linux/loader.h"
 #include "self/linux/maps.h"
 #include "self/linux/program.h"
 
-#include <errno.h>
 #include <link.h>
 #include <stdatomic.h>
-#include <sys/auxv.h>
 
 typedef ElfW(Ehdr) file_header;
 typedef ElfW(Phdr) program_header;
 
 static char remembered_path[USP_PATH_SIZE];
 static atomic_bool has_remembered_path;
-
-static uintptr_t auxiliary_value(unsigned long type) {
-    int saved_errno = errno;
-    uintptr_t value = getauxval(type);
-    errno = saved_errno;
-    return value;
-}
 
 /* `anchor` is where the byte at `anchor_offset` of the file lies. */
 static void place(usp_image *image, uintptr_t anchor, uintptr_t anchor_offset) {
@@ -44,9 +36,9 @@ static void place(usp_image *image, uintptr_t anchor, uintptr_t anchor_offset) {
 
 /* Without PT_PHDR, as in a static program, the program headers follow the file's. */
 void usp_image_find_program(usp_image *image) {
-    const program_header *headers = (const program_header *)auxiliary_value(AT_PHDR);
+    const program_header *headers = (const program_header *)usp_auxiliary_value(AT_PHDR);
     *image = (usp_image){
-        .headers = headers, .header_count = auxiliary_value(AT_PHNUM), .is_program = true};
+        .headers = headers, .header_count = usp_auxiliary_value(AT_PHNUM), .is_program = true};
     bool says_where = image->header_count && headers[0].p_type == PT_PHDR;
     place(image, (uintptr_t)headers, says_where ? headers[0].p_offset : sizeof(file_header));
 }
@@ -91,8 +83,8 @@ usp_bytes usp_image_segment(const usp_image *image, uintptr_t address, bool *is_
 
 uintptr_t usp_image_entry_point(const usp_image *image) {
     if (image->is_program)
-        return auxiliary_value(AT_ENTRY);
-    bool is_loader = image->start == auxiliary_value(AT_BASE);
+        return usp_auxiliary_value(AT_ENTRY);
+    bool is_loader = image->start == usp_auxiliary_value(AT_BASE);
     return is_loader ? image->bias + ((const file_header *)image->start)->e_entry : 0;
 }
 
@@ -123,13 +115,13 @@ uint64_t usp_image_stamp(const usp_image *image) {
 }
 
 void usp_image_remember_program(void) {
-    if (!has_remembered_path && usp_own_maps_find(auxiliary_value(AT_PHDR), remembered_path))
+    if (!has_remembered_path && usp_own_maps_find(usp_auxiliary_value(AT_PHDR), remembered_path))
         has_remembered_path = true;
 }
 
 /* The path that the program was started by may be relative, or that of a script. */
 static const char *program_path(void) {
-    return has_remembered_path ? remembered_path : (const char *)auxiliary_value(AT_EXECFN);
+    return has_remembered_path ? remembered_path : (const char *)usp_auxiliary_value(AT_EXECFN);
 }
 
 void usp_image_identify(const usp_image *image, usp_identity *identity, char path[USP_PATH_SIZE]) {

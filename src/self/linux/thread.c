@@ -2,6 +2,7 @@
 #include "machine/register_block.h"
 #include "self/cpu.h"
 #include "self/host.h"
+#include "self/linux/auxiliary.h"
 #include "self/linux/calls.h"
 #include "self/linux/context.h"
 
@@ -9,7 +10,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/auxv.h>
 #include <ucontext.h>
 
 enum {
@@ -65,7 +65,7 @@ static uintptr_t find_top(void) {
     long thread = usp_call_thread_id();
     if (!process || !thread)
         return 0;
-    uintptr_t top = process == thread ? getauxval(AT_RANDOM) : (uintptr_t)pthread_self();
+    uintptr_t top = process == thread ? usp_auxiliary_value(AT_RANDOM) : (uintptr_t)pthread_self();
     return top - top % sizeof top;
 }
 
@@ -84,12 +84,16 @@ static bool extend_down_to(uintptr_t sp, uintptr_t low) {
     return true;
 }
 
-/* Where a filter forbids testing pages, a stack pointer close below one of the two tops is
- * believed.
- */
+static bool can_test_pages(void) {
+    return usp_own_page_is_readable((uintptr_t)&usp_own_os);
+}
+
+/* Where a filter forbids testing pages, a stack pointer that is close below one of the two tops is
+ * believed. */
 static __attribute__((noinline)) usp_own_stack presume_stack(uintptr_t sp) {
-    uintptr_t size = (uintptr_t)usp_min((uintptr_t)pthread_self() - sp, getauxval(AT_RANDOM) - sp);
-    if (size > LARGEST_PRESUMED_STACK || USP_MAY_CALL(SYS_rt_sigprocmask, NO_SUCH_OPERATION))
+    uintptr_t size =
+        (uintptr_t)usp_min((uintptr_t)pthread_self() - sp, usp_auxiliary_value(AT_RANDOM) - sp);
+    if (size > LARGEST_PRESUMED_STACK || can_test_pages())
         return (usp_own_stack){0};
     return (usp_own_stack){sp - sp % USP_PROBE_SIZE, sp + size, true};
 }
