@@ -122,6 +122,10 @@ def test_options_and_annotations(tmp_path):
     assert only_dump(tmp_path).name == "relative"
 
 
+def test_a_forked_child_can_annotate(tmp_path):
+    crash(linked_program("crowded_crash.c"), "fork", tmp_path, is_preloaded=False, status=SEGV)
+
+
 def start_waiting(folder):
     process = subprocess.Popen([program("crowded_crash.c"), "wait", "1"], text=True,
                                stdin=subprocess.PIPE, stdout=subprocess.PIPE,

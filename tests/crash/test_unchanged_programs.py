@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.crash_handler import (addresses_of, crash, environment, limited, linked_program,
@@ -135,6 +136,12 @@ def test_threads_cost_no_more_mappings_or_address_space(limits):
                     status=0).stdout.split() for is_preloaded in (False, True)]
     (threads, mappings), (threads_with, mappings_with) = (map(int, pair) for pair in counts)
     assert threads == threads_with == 500 and mappings_with <= mappings + 16
+
+
+def test_threads_cost_no_more_locked_memory():
+    if "Seccomp:\t0" not in Path("/proc/self/status").read_text():
+        pytest.skip("under an inherited filter, the handler does not risk unlocking its stacks")
+    run_alike(program(SOURCE), "lock", own_words="VmLck:")
 
 
 @pytest.mark.parametrize("limits", [

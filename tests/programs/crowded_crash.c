@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #ifdef LINKED
 #include <unspool/self.h>
@@ -114,6 +115,19 @@ static void start(void *(*routine)(void *), long count) {
 }
 
 #ifdef LINKED
+/* Each child may be forked while the annotator is in the middle of a change. */
+static void annotate_in_children(void) {
+    for (int i = 0; i < 20; i++) {
+        int status = 0;
+        if (fork() == 0) {
+            alarm(60);
+            _exit(usp_crash_annotate("child", "yes", NULL) != USP_OK);
+        }
+        if (wait(&status) < 0 || status != 0)
+            exit(2);
+    }
+}
+
 static void install(const char *folder) {
     usp_crash_options options = {.size = sizeof options, .dump_folder = folder, .version = "2.5"};
     if (usp_crash_handler_install_with(&options, NULL) != USP_OK || chdir("/") != 0 ||
@@ -132,6 +146,8 @@ int main(int argc, char **argv) {
     sem_init(&started, 0, 0);
 #ifdef LINKED
     install(argv[argc - 1]);
+    if (strcmp(way, "fork") == 0)
+        annotate_in_children();
 #endif
     if (strcmp(way, "race") == 0) {
         pthread_barrier_init(&barrier, NULL, 4);

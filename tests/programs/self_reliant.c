@@ -173,14 +173,31 @@ static void multiply(void) {
     printf("%d %d\n", count, count_mappings() - mappings);
 }
 
+/* Prints how much memory is locked once it has some threads. */
+static void lock(void) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN);
+    pthread_t thread;
+    char line[PAGE];
+    FILE *status = fopen("/proc/self/status", "r");
+    if (!status || mlockall(MCL_FUTURE) != 0)
+        exit(2);
+    for (int i = 0; i < 6; i++)
+        pthread_create(&thread, &attributes, wait_at_gate, NULL);
+    while (fgets(line, sizeof line, status))
+        if (strstr(line, "VmLck:"))
+            say(line);
+    fclose(status);
+}
+
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"ask", ask},         {"chain", chain},
-                {"recover", recover}, {"cramp", cramp},
-                {"leave", leave},     {"multiply", multiply},
-                {"reset", reset},     {"return", reset_and_return}};
+    } ways[] = {{"ask", ask},     {"chain", chain}, {"recover", recover},
+                {"cramp", cramp}, {"leave", leave}, {"multiply", multiply},
+                {"reset", reset}, {"lock", lock},   {"return", reset_and_return}};
     sem_init(&gate, 0, 0);
     for (size_t i = 0; i < sizeof ways / sizeof ways[0]; i++)
         if (strcmp(argv[argc - 1], ways[i].name) == 0)

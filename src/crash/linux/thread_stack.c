@@ -46,6 +46,9 @@ static uint8_t *find_slab(unsigned number) {
         (number > 0 && !(is_within_limit(RLIMIT_AS, total) && is_within_limit(RLIMIT_DATA, total))))
         return slabs[number];
     uint8_t *slab = usp_call_map(size, MAP_PRIVATE | MAP_STACK);
+    /* After mlockall, a new mapping counts against the program's limit on locked memory. */
+    if (slab && number > 0 && !usp_sandbox_had_filter())
+        USP_CALL(SYS_munlock, (long)slab, (long)size);
     uint8_t *absent = NULL;
     if (slab && !atomic_compare_exchange_strong(&slabs[number], &absent, slab))
         usp_call_unmap(slab, size);
