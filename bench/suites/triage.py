@@ -20,6 +20,7 @@ from suites.release import build_release
 BUILD_COUNT, DUMP_COUNT = 20, 10_000
 # No stack overflows, since the release would spend most of its time on their frames.
 WAYS = ["null", "assert", "throw", "free", "divide"]
+LONG_RUN_SECONDS = 10  # a shorter one is repeated, since noise matters more there
 PROGRAMS = {"one thread": [], "nine threads": ["-DIDLE_THREADS=8"]}
 
 
@@ -63,7 +64,9 @@ def compare(bench: Bench, name: str, release: Path, folder: Path, dumps: list[Pa
     if len(groups) != len(WAYS) or sum(group["count"] for group in groups) != DUMP_COUNT:
         sys.exit(f"The groups are wrong: {[group['signature'] for group in groups]}")
 
-    our_wall, their_wall = least_walls(ours, theirs, runs=5)
+    our_wall, their_wall = our_cost.wall, their_cost.wall
+    if their_wall < LONG_RUN_SECONDS:
+        our_wall, their_wall = least_walls(ours, theirs, runs=5)
     bench.note(f"{name}: {our_wall:.2f} s, {our_cost.cpu:.2f} s of CPU and "
                f"{our_cost.peak_mb:.0f} MB; the release {their_wall:.2f} s and "
                f"{their_cost.peak_mb:.0f} MB")
