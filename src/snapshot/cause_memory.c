@@ -110,8 +110,10 @@ static const usp_access *access_at(usp_crash_site *site, uint64_t address) {
 
 static usp_fault_access kind_of_access(usp_crash_site *site, usp_fault fault) {
     const usp_access *access = access_at(site, fault.address);
-    if (fault.access != USP_FAULT_UNKNOWN || !access)
+    if (fault.access != USP_FAULT_UNKNOWN)
         return fault.access;
+    if (!access)
+        return site->snapshot->facts.access;
     return access->kind & USP_ACCESS_WRITE ? USP_FAULT_WRITE : USP_FAULT_READ;
 }
 

@@ -46,13 +46,6 @@ bool usp_site_say_overflow(usp_crash_site *site);
 
 /* Each of the rest says the cause and returns true, or says nothing. */
 
-typedef enum usp_fault_access {
-    USP_FAULT_UNKNOWN,
-    USP_FAULT_READ,
-    USP_FAULT_WRITE,
-    USP_FAULT_EXECUTE,
-} usp_fault_access;
-
 typedef struct usp_fault {
     uint64_t address;
     usp_fault_access access;

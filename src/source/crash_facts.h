@@ -15,11 +15,19 @@ typedef struct usp_annotation {
     const char *key, *value;
 } usp_annotation;
 
+typedef enum usp_fault_access {
+    USP_FAULT_UNKNOWN,
+    USP_FAULT_READ,
+    USP_FAULT_WRITE,
+    USP_FAULT_EXECUTE,
+} usp_fault_access;
+
 typedef struct usp_crash_facts {
     /* The signal or exception in a minidump's terms, whatever the input: on Linux and Android its
      * `code` is the signal and its `flags` are si_code. Its context is not used. */
     bool has_exception;
     usp_minidump_exception exception;
+    usp_fault_access access; /* where a report tells what a signal does not */
     /* The program's last words, such as an abort message or a sanitizer's headline. */
     const char *message;
     uint64_t sender; /* the process that sent the signal */

@@ -192,6 +192,16 @@ def test_apple(platform, write, system, tmp_path):
     assert time_of(write(app), tmp_path) == reports.TIME
 
 
+@pytest.mark.parametrize("access, syndrome", [("read", "0x92000006"), ("write", "0x92000046")])
+def test_a_report_tells_a_read_from_a_write_without_the_binary(access, syndrome):
+    address = "fault addr 0x0000000000000000"
+    android = tombstone(phone(ANDROID), "arm64").replace(address, f"{address} ({access})")
+    flags = "cpsr: 0x80001000"
+    apple = apple_crash(phone(APPLE)).replace(flags, f"{flags}\n   esr: {syndrome} (Data Abort)")
+    for text in android, apple:
+        assert read(text)["cause"].startswith(f"null pointer {access} at")
+
+
 @pytest.mark.parametrize("write", [apple_crash, apple_ips])
 def test_apple_uncaught_exception(write):
     """The signature is of the place that threw, whose innermost frame is a return address too."""

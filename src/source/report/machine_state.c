@@ -31,6 +31,14 @@ static usp_cpu cpu_that_starts_with(usp_bytes name) {
     return USP_CPU_UNKNOWN;
 }
 
+/* Reads aarch64's exception syndrome register, ESR. */
+static usp_fault_access access_of_syndrome(uint64_t syndrome) {
+    enum { CLASS_SHIFT = 26, CLASS_MASK = 0x3f, DATA_ABORT_IN_USER_CODE = 0x24, IS_WRITE = 1 << 6 };
+    if ((syndrome >> CLASS_SHIFT & CLASS_MASK) != DATA_ABORT_IN_USER_CODE)
+        return USP_FAULT_UNKNOWN;
+    return syndrome & IS_WRITE ? USP_FAULT_WRITE : USP_FAULT_READ;
+}
+
 void usp_draft_set_register(usp_draft *draft, usp_bytes name, uint64_t value) {
     usp_saved_thread *thread = &draft->registers;
     usp_registers *registers = &thread->registers;
@@ -44,6 +52,9 @@ void usp_draft_set_register(usp_draft *draft, usp_bytes name, uint64_t value) {
     unsigned number = number_of(arch, name);
     if (number != USP_NO_REGISTER && !usp_registers_has(registers, number))
         usp_registers_set(registers, number, value);
+    usp_crash_facts *facts = &draft->snapshot->facts;
+    if (usp_text_is(name, "esr") && facts->access == USP_FAULT_UNKNOWN)
+        facts->access = access_of_syndrome(value);
     if (usp_text_is(name, "cpsr") && !thread->has_flags) {
         thread->has_flags = true;
         thread->flags = (uint32_t)value;

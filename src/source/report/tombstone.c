@@ -229,6 +229,10 @@ static void read_signal(usp_draft *draft, uint64_t signal, usp_bytes text) {
         usp_scan_decimal(&text, &draft->snapshot->facts.sender);
     if (usp_scan_through(&text, "fault addr ", NULL) && usp_scan_hex(&text, &address))
         usp_draft_set_crash_address(draft, address);
+    if (usp_scan_phrase(&text, "(read)"))
+        draft->snapshot->facts.access = USP_FAULT_READ;
+    else if (usp_scan_phrase(&text, "(write)"))
+        draft->snapshot->facts.access = USP_FAULT_WRITE;
 }
 
 /* A message that is cut short lacks its closing quote, and the registers come next. */
