@@ -13,7 +13,6 @@ enum {
     MAX_ANNOTATIONS = 256,
     MAX_THREADS = 1 << 18,
     MAX_MODULES = 16384,
-    USUAL_OVERSHOOT = 4096,
     MAX_VDSO_SIZE = 1 << 20,
     MAX_TEXT_SIZE = 1024,
     CPSR_THUMB = 1 << 5,
@@ -399,10 +398,7 @@ static void finish_thread(usp_snapshot *snapshot, usp_saved_thread *thread) {
     thread->memory.window = stack.bytes.data;
     thread->memory.window_size = stack.bytes.size;
 
-    /* After an overflow, sp is just below the stack, and nothing is amiss with the input. */
-    bool is_just_below_stack = region_near(snapshot, sp + USUAL_OVERSHOOT).address > sp;
-    if (&thread->view == snapshot->crash.thread && !usp_snapshot_bytes_at(snapshot, sp).size &&
-        !is_just_below_stack)
+    if (&thread->view == snapshot->crash.thread && !usp_snapshot_bytes_at(snapshot, sp).size)
         usp_snapshot_warn(snapshot,
                           "nothing was saved at the crashed thread's stack pointer, 0x%" PRIx64
                           ": its stack overflowed or was left out",

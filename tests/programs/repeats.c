@@ -39,9 +39,9 @@ static void parse_list(int depth) {
 
 /* The Thue-Morse sequence repeats no part of itself three times in a row. */
 static void wander(unsigned depth) {
-    if (depth == 0)
+    if (depth == 0) {
         *nowhere = 1;
-    if (__builtin_parity(depth)) {
+    } else if (__builtin_parity(depth)) {
         wander(depth - 1);
         sink = 1;
     } else {
