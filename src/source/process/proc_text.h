@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 
 /* The fields of "stat", numbered as in proc(5). */
-enum { USP_STAT_STATE = 3, USP_STAT_EXIT_SIGNAL = 38 };
+enum { USP_STAT_STATE = 3, USP_STAT_FLAGS = 9, USP_STAT_EXIT_SIGNAL = 38 };
 
 /* Empty if the text lacks the field. */
 usp_bytes usp_stat_field(usp_bytes stat, unsigned number);

@@ -108,14 +108,23 @@ static bool step_back_from_named(usp_tracees *tracees, usp_bytes words, uint32_t
     return names_any;
 }
 
+/* A process gives up its memory, and with that its command's words, before it becomes a zombie. */
+static bool is_ending_or_gone(usp_tracees *tracees, uint32_t pid) {
+    enum { KERNEL_FLAG_EXITING = 4 };
+    uint64_t flags = 0;
+    usp_bytes stat = usp_tracees_read_file(tracees, pid, "stat");
+    return !usp_parse_decimal(usp_stat_field(stat, USP_STAT_FLAGS), &flags) ||
+           (flags & KERNEL_FLAG_EXITING);
+}
+
 /* A debugger that names no target is taken to be meant for a process that started it. Otherwise
  * those processes stay traced, which lets us foresee the next debugger that they start. One that
- * has ended has no words left to read, and needs no room. */
+ * is ending has no words left to read, and needs no room. */
 void usp_make_way_for_program(usp_tracees *tracees, const usp_process *process) {
     if (is_debugger(program_of(process)) &&
         !step_back_from_named(tracees, usp_tracees_read_file(tracees, process->pid, "cmdline"),
                               process->pid) &&
-        !usp_tracees_has_ended(tracees, process->pid))
+        !is_ending_or_gone(tracees, process->pid))
         step_back_from_ancestors(tracees, process->pid);
 }
 
