@@ -71,11 +71,12 @@ def run_scripts(root, scripts):
     for name, text in scripts.items():
         (root / "scripts" / name).write_text(text + "\n")
     run("sh", "-c", "find . | cpio -o -H newc --quiet >../initrd", cwd=root)
-    console = run("qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on", "-smp", "2",
-                  "-m", "1024", "-nographic", "-nic", "none", "-no-reboot", "-kernel",
-                  DOWNLOADS / "vmlinuz", "-initrd", root.parent / "initrd", "-append",
-                  "console=ttyAMA0 loglevel=0 panic=-1", timeout=900).stdout
-    assert "END-RESULTS" in console, console[-4000:]
+    done = run("qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on", "-smp", "2",
+               "-m", "1024", "-nographic", "-nic", "none", "-no-reboot", "-kernel",
+               DOWNLOADS / "vmlinuz", "-initrd", root.parent / "initrd", "-append",
+               "console=ttyAMA0 loglevel=1 panic=-1", timeout=900)
+    console = done.stdout
+    assert "END-RESULTS" in console, console[-4000:] + done.stderr
     packed = base64.b64decode(console.split("BEGIN-RESULTS")[1].split("END-RESULTS")[0])
     results = Path(root.parent / "results")
     with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
