@@ -45,6 +45,10 @@ static inline usp_bytes usp_bytes_of_string(const char *text) {
     return (usp_bytes){(const uint8_t *)text, strlen(text)};
 }
 
+static inline bool usp_text_is(usp_bytes text, const char *whole) {
+    return text.size == strlen(whole) && (text.size == 0 || !memcmp(text.data, whole, text.size));
+}
+
 /* The length of the well-formed UTF-8 character that starts `text`, or 0 if none does. */
 size_t usp_utf8_decode(usp_bytes text, uint32_t *code_point);
 

@@ -155,7 +155,7 @@ int cli_parse_options(cli_call *call, const cli_option *options, size_t option_c
     return parse(call, options, option_count, NULL, 0);
 }
 
-static void warn_of(const usp_error *problem) {
+void cli_warn_of(const usp_error *problem) {
     char message[MESSAGE_SIZE];
     if (problem && problem->status != USP_OK)
         cli_warn("%s", usp_error_format(problem, message, sizeof message));
@@ -165,12 +165,12 @@ void cli_warn_of_problems(usp_module *module) {
     usp_problems problems = usp_module_list_problems(module);
     for (size_t i = 0; i < problems.count; i++)
         if (!problems.items[i].was_announced)
-            warn_of(problems.items[i].error);
+            cli_warn_of(problems.items[i].error);
 }
 
 static void show_warning(void *listener, const usp_error *problem) {
     (void)listener;
-    warn_of(problem);
+    cli_warn_of(problem);
 }
 
 usp_status cli_create_context(const char *sysroot, const cli_words *symbols, size_t module_budget,

@@ -75,6 +75,8 @@ int cli_fail_usage(const cli_call *call, const char *format, ...) USP_PRINTF(2, 
 void cli_say(const char *format, ...) USP_PRINTF(1, 2);
 void cli_warn(const char *format, ...) USP_PRINTF(1, 2);
 
+/* Says nothing if there is no problem, or its status is USP_OK. */
+void cli_warn_of(const usp_error *problem);
 /* Says why a module's names or lines may be missing. A debug file that is absent is no news. */
 void cli_warn_of_problems(usp_module *module);
 

@@ -3,9 +3,8 @@
 #include "cli/cli.h"
 #include "module/context.h"
 #include "os/file_list.h"
+#include "os/folder.h"
 #include "output/text.h"
-
-enum { MESSAGE_SIZE = 2048 };
 
 typedef struct progress {
     bool is_added; /* the file at hand, under any of its keys */
@@ -25,11 +24,9 @@ static void show_key(void *context, const char *source, const char *key, bool is
 
 /* A store may lie within the folder that is added to it. */
 static bool is_in_store(const char *store, const char *path) {
-    char real_store[USP_PATH_SIZE];
     char real_path[USP_PATH_SIZE];
-    return usp_path_resolve(store, real_store, sizeof real_store) &&
-           usp_path_resolve(path, real_path, sizeof real_path) &&
-           usp_starts_with(real_path, real_store) && real_path[strlen(real_store)] == '/';
+    return usp_path_resolve(path, real_path, sizeof real_path) &&
+           usp_folder_holds(store, real_path);
 }
 
 /* Returns the exit status. A build folder is full of other files, and has programs that nobody will
@@ -49,8 +46,7 @@ static int add_file(const usp_store *store, const usp_listed_file *file) {
         return CLI_EXIT_OK;
     if (file->was_named || (status != USP_E_MISSING && status != USP_E_MALFORMED))
         return cli_fail(&err);
-    char message[MESSAGE_SIZE];
-    cli_warn("%s", usp_error_format(&err, message, sizeof message));
+    cli_warn_of(&err);
     return CLI_EXIT_OK;
 }
 

@@ -5,6 +5,7 @@
 #include "locate/stand_ins.h"
 #include "locate/store_keys.h"
 #include "module/archive.h"
+#include "os/folder.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -111,12 +112,9 @@ static bool propose_flat(const usp_proposer *p, const char *folder) {
 }
 
 static bool is_in_named_folder(const usp_places *places, const char *real_path) {
-    char folder[USP_PATH_SIZE];
     for (size_t i = 0; i < places->list.count; i++) {
         const usp_place *place = &places->list.items[i];
-        if (place->kind == USP_PLACE_FOLDER &&
-            usp_path_resolve(place->location, folder, sizeof folder) &&
-            usp_starts_with(real_path, folder) && real_path[strlen(folder)] == '/')
+        if (place->kind == USP_PLACE_FOLDER && usp_folder_holds(place->location, real_path))
             return true;
     }
     return false;

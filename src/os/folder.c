@@ -22,3 +22,9 @@ usp_status usp_folder_create_above(const char *path, usp_folder_access access, u
     usp_error_add_subject(err, "%s", folder);
     return status;
 }
+
+bool usp_folder_holds(const char *folder, const char *real_path) {
+    char real_folder[USP_PATH_SIZE];
+    return usp_path_resolve(folder, real_folder, sizeof real_folder) &&
+           usp_starts_with(real_path, real_folder) && real_path[strlen(real_folder)] == '/';
+}

@@ -12,6 +12,9 @@ typedef enum usp_folder_access {
 /* Creates the missing folders on the way to a file. */
 usp_status usp_folder_create_above(const char *path, usp_folder_access access, usp_error *err);
 
+/* Whether a path that has been resolved lies anywhere below the folder. */
+bool usp_folder_holds(const char *folder, const char *real_path);
+
 /* Where this user's programs keep their caches. False if there is no such place. */
 bool usp_user_cache_folder(char folder[USP_PATH_SIZE]);
 

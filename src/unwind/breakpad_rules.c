@@ -2,6 +2,7 @@
  * each register, and the STACK CFI records after it replace some of them from an address on.
  * Specification: Breakpad's docs/symbol_files.md. */
 #include "base/sorted.h"
+#include "base/text.h"
 #include "module/binary_breakpad.h"
 #include "unwind/postfix.h"
 #include "unwind/x86_frames.h"
@@ -15,15 +16,11 @@ typedef struct cfi_row {
     usp_bytes registers[USP_RULE_REGISTERS];
 } cfi_row;
 
-static bool is_name(usp_bytes word, const char *name) {
-    return word.size == strlen(name) && usp_bytes_start_with(word, name, word.size);
-}
-
 /* NULL for a register that no rule tracks. */
 static usp_bytes *column_of(cfi_row *row, const usp_arch *arch, usp_bytes name) {
-    if (is_name(name, ".cfa"))
+    if (usp_text_is(name, ".cfa"))
         return &row->cfa;
-    if (is_name(name, ".ra"))
+    if (usp_text_is(name, ".ra"))
         return &row->return_address;
     unsigned number = usp_postfix_register(arch, name);
     return number == USP_NO_REGISTER ? NULL : &row->registers[number];
@@ -39,7 +36,7 @@ static void update_row(cfi_row *row, const usp_arch *arch, usp_bytes rules) {
             if (column)
                 *column = (usp_bytes){end - 1, 1}; /* malformed, unless an expression follows */
         } else if (column) {
-            const uint8_t *start = is_name(*column, ":") ? word.data : column->data;
+            const uint8_t *start = usp_text_is(*column, ":") ? word.data : column->data;
             *column = (usp_bytes){start, (size_t)(end - start)};
         }
     }
@@ -84,7 +81,7 @@ static bool evaluate_return_address(usp_postfix *machine, const cfi_row *row, us
             return true;
     }
     *pc = (usp_term){.kind = USP_TERM_UNKNOWN};
-    if (text.size == 0 || is_name(text, ".undef"))
+    if (text.size == 0 || usp_text_is(text, ".undef"))
         return true;
     return usp_postfix_evaluate(machine, text, pc) && pc->kind != USP_TERM_UNKNOWN;
 }

@@ -9,15 +9,11 @@ enum {
     CODEVIEW_EAX = 17, /* the other seven follow, in the order of their DWARF numbers */
 };
 
-static bool is_word(usp_bytes word, const char *text) {
-    return word.size == strlen(text) && usp_bytes_start_with(word, text, word.size);
-}
-
 unsigned usp_postfix_register(const usp_arch *arch, usp_bytes name) {
     bool has_dollar = usp_bytes_start_with(name, "$", 1);
     name = usp_bytes_clip(name, has_dollar, UINT64_MAX);
     for (unsigned number = 0; number < arch->register_count; number++)
-        if (is_word(name, arch->register_names[number]))
+        if (usp_text_is(name, arch->register_names[number]))
             return number;
 
     uint64_t number = 0;
@@ -26,9 +22,9 @@ unsigned usp_postfix_register(const usp_arch *arch, usp_bytes name) {
             has_dollar && usp_parse_decimal(name, &number) && number - CODEVIEW_EAX <= USP_X86_EDI;
         return is_numbered ? (unsigned)number - CODEVIEW_EAX : USP_NO_REGISTER;
     }
-    if (is_word(name, "fp"))
+    if (usp_text_is(name, "fp"))
         return arch->fp;
-    if (is_word(name, "lr"))
+    if (usp_text_is(name, "lr"))
         return arch->link;
     bool is_numbered = usp_bytes_start_with(name, arch->register_names[0], 1) &&
                        usp_parse_decimal(usp_bytes_clip(name, 1, UINT64_MAX), &number) &&
@@ -169,7 +165,7 @@ static usp_term value_of(const usp_postfix *machine, usp_bytes word) {
     uint64_t magnitude = 0;
     if (usp_parse_decimal(usp_bytes_clip(word, is_negative, UINT64_MAX), &magnitude))
         return usp_term_constant((int64_t)(is_negative ? 0 - magnitude : magnitude));
-    if (is_word(word, ".cfa"))
+    if (usp_text_is(word, ".cfa"))
         return machine->cfa;
     size_t i = find_variable(machine, word);
     if (i < machine->variable_count)
@@ -190,7 +186,7 @@ typedef struct operand_stack {
 static bool execute(usp_postfix *machine, operand_stack *stack, usp_bytes word) {
     usp_term *values = stack->values;
     uint8_t opcode = opcode_of(word);
-    if (opcode || is_word(word, "=")) {
+    if (opcode || usp_text_is(word, "=")) {
         if (stack->depth < 2)
             return false;
         stack->depth -= 2;
@@ -199,7 +195,7 @@ static bool execute(usp_postfix *machine, operand_stack *stack, usp_bytes word) 
             return usp_postfix_assign(machine, stack->names[left], &values[left + 1]);
         values[left] = combine(opcode, &values[left], &values[left + 1]);
         stack->names[stack->depth++] = (usp_bytes){0};
-    } else if (is_word(word, "^")) {
+    } else if (usp_text_is(word, "^")) {
         if (stack->depth == 0)
             return false;
         values[stack->depth - 1] = load(&values[stack->depth - 1]);

@@ -20,10 +20,6 @@ static bool text_of(const usp_minidump *dump, usp_minidump_stream_type type, usp
     return is_present;
 }
 
-static bool equals(usp_bytes bytes, const char *text) {
-    return bytes.size == strlen(text) && usp_bytes_start_with(bytes, text, bytes.size);
-}
-
 static bool is_blank(uint8_t byte) {
     return byte == ' ' || byte == '\t';
 }
@@ -66,13 +62,13 @@ static void add_distribution(usp_snapshot *snapshot, const usp_minidump *dump) {
         return;
     usp_bytes id = {0}, release = {0}, codename = {0}, description = {0};
     for (usp_bytes key, value; take_pair(&text, '=', &key, &value);) {
-        if (equals(key, "DISTRIB_ID") || equals(key, "ID"))
+        if (usp_text_is(key, "DISTRIB_ID") || usp_text_is(key, "ID"))
             id = value;
-        else if (equals(key, "DISTRIB_RELEASE") || equals(key, "VERSION_ID"))
+        else if (usp_text_is(key, "DISTRIB_RELEASE") || usp_text_is(key, "VERSION_ID"))
             release = value;
-        else if (equals(key, "DISTRIB_CODENAME") || equals(key, "VERSION_CODENAME"))
+        else if (usp_text_is(key, "DISTRIB_CODENAME") || usp_text_is(key, "VERSION_CODENAME"))
             codename = value;
-        else if (equals(key, "DISTRIB_DESCRIPTION") || equals(key, "PRETTY_NAME"))
+        else if (usp_text_is(key, "DISTRIB_DESCRIPTION") || usp_text_is(key, "PRETTY_NAME"))
             description = value;
     }
     usp_distribution *distribution = usp_snapshot_alloc(snapshot, sizeof *distribution);
@@ -86,7 +82,7 @@ static void add_microcode_version(usp_process_details *details, const usp_minidu
     usp_bytes text;
     text_of(dump, USP_MINIDUMP_LINUX_CPUS, &text);
     for (usp_bytes key, value; take_pair(&text, ':', &key, &value);) {
-        if (equals(key, "microcode")) {
+        if (usp_text_is(key, "microcode")) {
             details->has_microcode_version = usp_bytes_start_with(value, "0x", 2) &&
                                              usp_parse_hex(value, &details->microcode_version);
             return;
@@ -96,7 +92,7 @@ static void add_microcode_version(usp_process_details *details, const usp_minidu
 
 static bool parse_amount(usp_bytes word, uint64_t *amount) {
     *amount = USP_UNLIMITED;
-    return equals(word, "unlimited") || usp_parse_decimal(word, amount);
+    return usp_text_is(word, "unlimited") || usp_parse_decimal(word, amount);
 }
 
 /* A row of /proc/PID/limits is a name of several words, two amounts and perhaps a unit. */

@@ -35,10 +35,6 @@ usp_bytes usp_trim_blanks(usp_bytes text) {
     return from(text, skip_blanks(text, 0));
 }
 
-bool usp_text_is(usp_bytes text, const char *whole) {
-    return text.size == strlen(whole) && (text.size == 0 || !memcmp(text.data, whole, text.size));
-}
-
 bool usp_text_has(usp_bytes text, const char *phrase) {
     return usp_scan_through(&text, phrase, NULL);
 }

@@ -10,7 +10,6 @@
 #include "module/identity.h"
 
 usp_bytes usp_trim_blanks(usp_bytes text);
-bool usp_text_is(usp_bytes text, const char *whole);
 bool usp_text_has(usp_bytes text, const char *phrase);
 /* The part of `text` before `rest`, which is what remains of it. */
 usp_bytes usp_text_before(usp_bytes text, usp_bytes rest);
