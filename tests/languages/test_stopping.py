@@ -226,6 +226,11 @@ def test_blocked_signals_stay_as_they_are_and_cost_no_time(home, which):
     assert seconds_in(stacks, "in_main") > 0.2 and stacks.total() / 1e9 > 0.47
 
 
+def test_the_mask_under_which_threads_are_started_is_no_fallback(home):
+    stacks, done = record(home, *PYTHON, "start_threads")
+    assert seconds_in(stacks, "start_threads") > 0 and "fell back" not in done.stderr
+
+
 def test_a_thread_that_polls_for_blocked_signals_is_soon_left_alone(home):
     _, done = record(home, *PYTHON, "poll_for_signals")
     assert int(done.stdout) < 15 and re.search(FELL_BACK + "a thread that blocks", done.stderr)

@@ -178,6 +178,12 @@ def blocked_signals(which):
     in_main()
 
 
+def start_threads():
+    await_tracer()
+    for _ in range(4000):
+        in_threads(int, 1)
+
+
 def poll_for_signals():
     """Prints how many it got. The pauses let a profiler that is short of CPU catch up."""
     await_tracer()

@@ -154,9 +154,11 @@ static bool judge_user_sample(usp_tracer *tracer, usp_process *process, usp_trac
                judge_triggered_sample(tracer, tracee, sample);
     if (tracee->unchecked_ns < REARM_PERIOD_NS || tracee->is_leaving || tracer->is_closing)
         return true;
-    int signal = usp_trigger_choose_signal(usp_tracees_read_file(tracees, tracee->tid, "status"));
+    usp_bytes status = usp_tracees_read_file(tracees, tracee->tid, "status");
+    int signal = usp_trigger_choose_signal(status);
+    bool is_passing = !signal && usp_trigger_is_blocked_by_libc(status);
     usp_tracee_arm(tracees, tracee, signal);
-    if (tracee->trigger.signal || usp_tracees_has_ended(tracees, tracee->tid))
+    if (tracee->trigger.signal || is_passing || usp_tracees_has_ended(tracees, tracee->tid))
         return true;
     usp_fallback refusal =
         tracee->trigger.lacks_descriptor ? USP_FALLBACK_DESCRIPTORS : USP_FALLBACK_EVENT;

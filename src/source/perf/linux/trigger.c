@@ -19,6 +19,8 @@ enum {
     /* A burst of events must not leave a period so long that no further sample comes. */
     LARGEST_GROWTH = 8,
     RESERVED_DESCRIPTORS = 32,
+    /* glibc keeps this signal for itself, and leaves it out of any mask that a program asks for. */
+    CANCELLATION_SIGNAL = 32,
 };
 
 static const int signals[] = {SIGURG, SIGWINCH};
@@ -63,6 +65,10 @@ int usp_trigger_choose_signal(usp_bytes status) {
         choice = choice ? choice : signals[i];
     }
     return choice;
+}
+
+bool usp_trigger_is_blocked_by_libc(usp_bytes status) {
+    return usp_status_has_signal(status, "SigBlk:", CANCELLATION_SIGNAL);
 }
 
 /* The kernel hands out the lowest free number, so a high one means that few are left. */

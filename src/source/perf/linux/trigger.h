@@ -39,6 +39,9 @@ typedef struct usp_trigger {
 
 /* The signal that suits a thread best, from the text of its "status". 0 if it blocks them all. */
 int usp_trigger_choose_signal(usp_bytes status);
+/* Whether it is the C library that blocks the thread's signals, as it does for a moment to start or
+ * end a thread. The program's own code does not run meanwhile. */
+bool usp_trigger_is_blocked_by_libc(usp_bytes status);
 
 /* Also changes the signal of a trigger that is armed. False if the kernel refuses. */
 bool usp_trigger_arm(usp_trigger *trigger, usp_trigger_plan *plan, uint32_t tid, int signal);
