@@ -66,22 +66,22 @@ static usp_status write_subject(const usp_sym_subject *subject, const destinatio
 /* A store has room for every image of a universal file. */
 static usp_status dump_other_images(const usp_sym_subject *first, const destination *to,
                                     usp_error *err) {
-    static const usp_cpu cpus[] = {USP_CPU_X86_64, USP_CPU_AARCH64, USP_CPU_X86, USP_CPU_ARM};
     const char *path = usp_module_path(first->module);
     usp_status status = USP_OK;
-    for (size_t i = 0; i < USP_COUNT_OF(cpus) && status == USP_OK; i++) {
+    for (size_t i = 0; i < USP_NATIVE_CPU_COUNT && status == USP_OK; i++) {
+        usp_cpu cpu = usp_native_cpus[i];
         usp_module *module = NULL;
         usp_sym_subject other;
-        bool is_other = cpus[i] != first->file->cpu &&
-                        usp_module_open(usp_module_context(first->module), path, cpus[i], &module,
+        bool is_other = cpu != first->file->cpu &&
+                        usp_module_open(usp_module_context(first->module), path, cpu, &module,
                                         NULL) == USP_OK &&
                         usp_sym_subject_init(&other, module, NULL) == USP_OK &&
-                        other.file->cpu == cpus[i];
+                        other.file->cpu == cpu;
         if (is_other && to->store)
             status = write_subject(&other, to, err);
         else if (is_other)
             cli_warn("%s: its %s image was left out; use --arch or --store", path,
-                     usp_arch_of(cpus[i])->name);
+                     usp_arch_of(cpu)->name);
         usp_module_release(module);
     }
     return status;

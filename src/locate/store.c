@@ -1,6 +1,7 @@
 #include "locate/store.h"
 
 #include "locate/store_keys.h"
+#include "machine/arch.h"
 #include "os/folder.h"
 #include "os/host.h"
 #include "os/output_file.h"
@@ -120,15 +121,15 @@ static usp_status add_image(const usp_store *store, const usp_binary *binary, us
 
 static usp_status add_other_images(const usp_store *store, const usp_binary *first,
                                    usp_error *err) {
-    static const usp_cpu cpus[] = {USP_CPU_X86_64, USP_CPU_AARCH64, USP_CPU_X86, USP_CPU_ARM};
     usp_status status = USP_OK;
-    for (size_t i = 0; i < USP_COUNT_OF(cpus) && status == USP_OK; i++) {
+    for (size_t i = 0; i < USP_NATIVE_CPU_COUNT && status == USP_OK; i++) {
+        usp_cpu cpu = usp_native_cpus[i];
         usp_binary *other = NULL;
-        usp_image_choice choice = {.cpu = cpus[i]};
-        if (cpus[i] != first->cpu &&
+        usp_image_choice choice = {.cpu = cpu};
+        if (cpu != first->cpu &&
             usp_binary_open_part(first->file, first->file->bytes, first->path, &choice, &other,
                                  NULL) == USP_OK &&
-            other->cpu == cpus[i])
+            other->cpu == cpu)
             status = add_image(store, other, err);
         usp_binary_destroy(other);
     }

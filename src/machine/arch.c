@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 
+const usp_cpu usp_native_cpus[USP_NATIVE_CPU_COUNT] = {USP_CPU_X86_64, USP_CPU_AARCH64, USP_CPU_X86,
+                                                       USP_CPU_ARM};
+
 const usp_arch *usp_arch_of(usp_cpu cpu) {
     static const usp_arch *const by_cpu[] = {
         [USP_CPU_X86_64] = &usp_arch_x86_64,

@@ -90,6 +90,10 @@ typedef struct usp_arch {
 
 extern const usp_arch usp_arch_x86_64, usp_arch_x86, usp_arch_aarch64, usp_arch_arm;
 
+/* The CPUs that have a `usp_arch`. */
+enum { USP_NATIVE_CPU_COUNT = 4 };
+extern const usp_cpu usp_native_cpus[USP_NATIVE_CPU_COUNT];
+
 /* NULL for a CPU that we do not know. */
 const usp_arch *usp_arch_of(usp_cpu cpu);
 /* These two know WebAssembly too, which has no table. */
