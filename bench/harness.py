@@ -9,10 +9,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "unspool-dev"
+DISK_CACHE = CACHE / "disk-cache"  # unspool's own, which the suites empty for each cold run
+os.environ["UNSPOOL_CACHE_DIR"] = str(DISK_CACHE)
+RELEASE = "0d0f31a"
 
 Command = Sequence[str | Path]
 
@@ -23,7 +27,21 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
-def _spawn(command: Command, stdin: Path | None, stdout: Path | None) -> tuple[float, float]:
+class Times(NamedTuple):
+    """The seconds that one command took in each of some rounds."""
+
+    wall: Sequence[float]
+    cpu: Sequence[float]
+
+
+def empty_disk_cache() -> None:
+    shutil.rmtree(DISK_CACHE, ignore_errors=True)
+
+
+def _spawn(command: Command, stdin: Path | None, stdout: Path | None,
+           is_warm: bool = False) -> tuple[float, float]:
+    if not is_warm:
+        empty_disk_cache()
     with (
         open(stdin or os.devnull, "rb") as source,
         open(stdout or os.devnull, "wb") as sink,
@@ -40,22 +58,49 @@ def _spawn(command: Command, stdin: Path | None, stdout: Path | None) -> tuple[f
     return wall, usage.ru_utime + usage.ru_stime
 
 
-def measure(
-    command: Command, runs: int = 3, stdin: Path | None = None, stdout: Path | None = None
-) -> Cost:
-    """The best of some runs, after one that warms the page cache and gives the peak memory."""
+def measure(command: Command, runs: int = 3, stdin: Path | None = None,
+            stdout: Path | None = None, is_warm: bool = False) -> Cost:
+    """The best of some runs, after one that fills the page cache and gives the peak memory."""
     # A child of Python would inherit Python's peak, so GNU time starts that run.
     with tempfile.NamedTemporaryFile("r") as report:
-        _spawn(["/usr/bin/time", "-f", "%M", "-o", report.name, *command], stdin, stdout)
+        _spawn(["/usr/bin/time", "-f", "%M", "-o", report.name, *command], stdin, stdout, is_warm)
         peak_mb = int(report.read()) * 1024 / 1e6
-    walls, cpus = zip(*(_spawn(command, stdin, stdout) for _ in range(runs)))
+    walls, cpus = zip(*(_spawn(command, stdin, stdout, is_warm) for _ in range(runs)))
     return Cost(min(walls), min(cpus), peak_mb)
 
 
+def in_turn(*commands: Command, rounds: int, stdin: Path | None = None,
+            is_warm: bool = False) -> list[Times]:
+    """Runs the commands in turn, so that a machine's slow spells fall on all of a round. A first
+    round, which does not count, fills the page cache, and for warm runs the disk cache."""
+    empty_disk_cache()
+    taken = [[_spawn(command, stdin, None, is_warm) for command in commands]
+             for _ in range(1 + rounds)]
+    return [Times(*zip(*runs)) for runs in zip(*taken[1:])]
+
+
+def times_as_fast(ours: Sequence[float], theirs: Sequence[float]) -> float:
+    """The median of the rounds' ratios."""
+    return median(their / our for our, their in zip(ours, theirs, strict=True))
+
+
 def least_walls(*commands: Command, runs: int) -> list[float]:
-    """The best time of each. They run in turn, so that a machine's slow spells fall on all."""
-    rounds = [[_spawn(command, None, None)[0] for command in commands] for _ in range(runs)]
-    return [min(walls) for walls in zip(*rounds)]
+    """The best time of each."""
+    return [min(times.wall) for times in in_turn(*commands, rounds=runs)]
+
+
+def build_release() -> Path:
+    """The build folder of the last release, which is built from its commit."""
+    source = CACHE / f"release-{RELEASE}"
+    if not (source / "build" / "build.ninja").exists():
+        source.mkdir(exist_ok=True)
+        archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE])
+        subprocess.run(["tar", "-xC", source], input=archive, check=True)
+        subprocess.run(["cmake", "-S", source, "-B", source / "build", "-GNinja",
+                        "-DUNSPOOL_BENCHMARKS=ON"], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(["ninja", "-C", source / "build", "unspool", "bench_unwind"], check=True,
+                   stdout=subprocess.DEVNULL)
+    return source / "build"
 
 
 def conda_file(package: str, path: str) -> Path:

@@ -8,10 +8,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import ROOT, Bench
+from harness import ROOT, Bench, build_release
 from selenium.webdriver import Chrome
-
-from suites.release import build_release
 
 sys.path.append(str(ROOT / "tests"))
 from support.browser import chromium  # noqa: E402

@@ -6,29 +6,15 @@ from pathlib import Path
 from statistics import median
 from typing import TypeVar
 
-from harness import CACHE, ROOT, Bench, Command, Cost, measure
+from harness import Bench, Command, Cost, build_release, measure
 
 from suites.profiling import SAMPLES, clang, gcc, python, record
 
-RELEASE = "0d0f31a"
 ROUNDS = 31
 ALLOWANCE = 1.05  # for time, which no two runs agree on
 OUTPUTS = [["--no-inline", "-o", "x.folded"], ["-o", "x.folded"], ["-o", "x.html"]]
 
 T = TypeVar("T")
-
-
-def build_release() -> Path:
-    source = CACHE / f"release-{RELEASE}"
-    if not (source / "build" / "build.ninja").exists():
-        source.mkdir(exist_ok=True)
-        archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE])
-        subprocess.run(["tar", "-xC", source], input=archive, check=True)
-        subprocess.run(["cmake", "-S", source, "-B", source / "build", "-GNinja",
-                        "-DUNSPOOL_BENCHMARKS=ON"], check=True, stdout=subprocess.DEVNULL)
-    subprocess.run(["ninja", "-C", source / "build", "unspool", "bench_unwind"], check=True,
-                   stdout=subprocess.DEVNULL)
-    return source / "build"
 
 
 def in_turn(builds: list[Path], cost: Callable[[Path], T]) -> list[list[T]]:

@@ -4,9 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import ROOT, Bench, measure
+from harness import ROOT, Bench, build_release, measure
 from suites.page import FUNCTIONS, distinct_stacks
-from suites.release import build_release
 
 sys.path.append(str(ROOT / "tests"))
 from support.made_recording import write_recording  # noqa: E402

@@ -13,9 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import ROOT, Bench, Command, least_walls, measure
-
-from suites.release import build_release
+from harness import ROOT, Bench, Command, build_release, least_walls, measure
 
 BUILD_COUNT, DUMP_COUNT = 20, 10_000
 # No stack overflows, since the release would spend most of its time on their frames.
