@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/downloads.h"
 #include "module/module.h"
+#include "os/workers.h"
 #include "output/text.h"
 #include "stack/problems.h"
 
@@ -20,6 +21,7 @@ static const char common_help[] =
     "  --module-budget BYTES\n"
     "                   memory for the symbols of builds that are no longer in use, in case\n"
     "                   they return; K, M or G may follow (default: 128M)\n"
+    "  --jobs N         threads that share a large task (default: one for each processor)\n"
     "  -h, --help       show this text\n";
 
 static FILE *log_stream; /* NULL for standard error */
@@ -207,22 +209,32 @@ static bool parse_bytes(const char *text, size_t *bytes) {
     return true;
 }
 
+static bool choose_jobs(const char *text) {
+    uint64_t count = 0;
+    if (!usp_parse_decimal((usp_bytes){(const uint8_t *)text, strlen(text)}, &count) || count == 0)
+        return false;
+    usp_choose_worker_count((size_t)usp_min(count, USP_MAX_WORKERS));
+    return true;
+}
+
 bool cli_start(cli_call *call, const cli_option *options, size_t option_count) {
     bool wants_help = false;
     const char *sysroot = NULL;
     const char *budget_text = NULL;
+    const char *jobs_text = NULL;
     size_t budget = CLI_MODULE_BUDGET;
     cli_words symbols = {0};
     const cli_option common[] = {
-        {"--help", 'h', .flag = &wants_help},
-        {"--symbols", .values = &symbols},
-        {"--sysroot", .value = &sysroot},
-        {"--module-budget", .value = &budget_text},
+        {"--help", 'h', .flag = &wants_help}, {"--symbols", .values = &symbols},
+        {"--sysroot", .value = &sysroot},     {"--module-budget", .value = &budget_text},
+        {"--jobs", .value = &jobs_text},
     };
     call->exit_status = parse(call, options, option_count, common, USP_COUNT_OF(common));
     if (call->exit_status == CLI_EXIT_OK && budget_text && !parse_bytes(budget_text, &budget))
         call->exit_status =
             cli_fail_usage(call, "--module-budget takes a number of bytes, such as 512M");
+    if (call->exit_status == CLI_EXIT_OK && jobs_text && !choose_jobs(jobs_text))
+        call->exit_status = cli_fail_usage(call, "--jobs takes a number of threads, from 1");
     usp_error err;
     if (call->exit_status == CLI_EXIT_OK && wants_help)
         printf("%s%s", call->command->help, common_help);

@@ -1,11 +1,9 @@
 #include "triage/triage.h"
 
 #include "module/context.h"
-#include "os/processors.h"
+#include "os/workers.h"
 #include "triage/grouper.h"
 #include "triage/schedule.h"
-
-enum { MAX_WORKERS = 64 };
 
 /* What the workers share. */
 typedef struct triage {
@@ -24,7 +22,6 @@ typedef struct triage {
 typedef struct worker {
     triage *triage;
     size_t number;
-    usp_task task;
     usp_stack_maker maker;
     /* The build in hand, with a reference to its executable or NULL. */
     uint32_t build;
@@ -118,25 +115,16 @@ static void read_inputs(void *argument) {
     usp_stack_maker_deinit(&w->maker);
 }
 
-/* The calling thread is the first worker. */
-static void run_on_all(worker *workers, size_t count, void (*task)(void *)) {
-    for (size_t i = 1; i < count; i++)
-        usp_task_start(&workers[i].task, task, &workers[i]);
-    task(&workers[0]);
-    for (size_t i = 1; i < count; i++)
-        usp_task_await(&workers[i].task);
-}
-
 static bool run(triage *t) {
-    size_t count = (size_t)usp_min(usp_min(usp_processor_count(), MAX_WORKERS), t->inputs.count);
+    size_t count = (size_t)usp_min(usp_worker_count(), t->inputs.count);
     worker *workers = usp_alloc(t->context->allocator, count, sizeof *workers);
     if (!workers)
         return false;
     for (size_t i = 0; i < count; i++)
         workers[i] = (worker){.triage = t, .number = i};
-    run_on_all(workers, count, glance_at_inputs);
+    usp_run_workers(glance_at_inputs, workers, count, sizeof *workers);
     usp_schedule_init(&t->schedule, &t->inputs);
-    run_on_all(workers, count, read_inputs);
+    usp_run_workers(read_inputs, workers, count, sizeof *workers);
     usp_free(t->context->allocator, workers);
     return !t->is_out_of_memory;
 }

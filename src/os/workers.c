@@ -1,0 +1,25 @@
+#include "os/workers.h"
+
+#include "base/bytes.h"
+#include "os/processors.h"
+#include "os/thread.h"
+
+static size_t chosen_count;
+
+size_t usp_worker_count(void) {
+    return (size_t)usp_min(chosen_count ? chosen_count : usp_processor_count(), USP_MAX_WORKERS);
+}
+
+void usp_choose_worker_count(size_t count) {
+    chosen_count = count;
+}
+
+void usp_run_workers(void (*work)(void *item), void *items, size_t count, size_t item_size) {
+    usp_task tasks[USP_MAX_WORKERS];
+    for (size_t i = 1; i < count; i++)
+        usp_task_start(&tasks[i], work, (char *)items + i * item_size);
+    if (count)
+        work(items);
+    for (size_t i = 1; i < count; i++)
+        usp_task_await(&tasks[i]);
+}
