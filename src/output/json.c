@@ -3,31 +3,35 @@
 #include "output/text.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum { MAX_HEX_DIGITS = 16 };
 
 static void start_line(usp_json *json) {
-    if (json->is_pretty)
-        fprintf(json->out, "\n%*s", (int)(2 * json->depth), "");
+    if (!json->is_pretty)
+        return;
+    usp_put_char(&json->printer, '\n');
+    for (unsigned i = 0; i < json->depth; i++)
+        usp_put(&json->printer, "  ");
 }
 
 static void start_value(usp_json *json, const char *key) {
+    if (json->depth == 0)
+        json->printer = usp_printer_to_file(json->out, json->buffer, sizeof json->buffer);
     if (json->needs_comma)
-        putc(',', json->out);
+        usp_put_char(&json->printer, ',');
     json->needs_comma = true;
     if (json->depth > 0)
         start_line(json);
     if (key) {
-        usp_write_json_string(json->out, key, json->is_in_html);
-        fputs(json->is_pretty ? ": " : ":", json->out);
+        usp_put_json_string(&json->printer, key, json->is_in_html);
+        usp_put(&json->printer, json->is_pretty ? ": " : ":");
     }
 }
 
 static void open_group(usp_json *json, const char *key, char bracket) {
     start_value(json, key);
-    putc(bracket, json->out);
+    usp_put_char(&json->printer, bracket);
     json->needs_comma = false;
     json->depth++;
 }
@@ -37,10 +41,12 @@ static void close_group(usp_json *json, char bracket) {
     json->depth--;
     if (has_members)
         start_line(json);
-    putc(bracket, json->out);
+    usp_put_char(&json->printer, bracket);
     json->needs_comma = json->depth > 0;
-    if (json->depth == 0)
-        putc('\n', json->out);
+    if (json->depth == 0) {
+        usp_put_char(&json->printer, '\n');
+        usp_printer_flush(&json->printer);
+    }
 }
 
 void usp_json_open_object(usp_json *json, const char *key) {
@@ -65,25 +71,22 @@ void usp_json_null(usp_json *json, const char *key) {
 
 void usp_json_flag(usp_json *json, const char *key, bool value) {
     start_value(json, key);
-    fputs(value ? "true" : "false", json->out);
+    usp_put(&json->printer, value ? "true" : "false");
 }
 
 void usp_json_string(usp_json *json, const char *key, const char *text) {
     start_value(json, key);
-    usp_write_json_string(json->out, text, json->is_in_html);
+    usp_put_json_string(&json->printer, text, json->is_in_html);
 }
 
 void usp_json_number(usp_json *json, const char *key, uint64_t value) {
     start_value(json, key);
-    if (value <= INT64_MAX)
-        usp_write_integer(json->out, (int64_t)value);
-    else
-        fprintf(json->out, "%" PRIu64, value);
+    usp_put_decimal(&json->printer, value);
 }
 
 void usp_json_signed(usp_json *json, const char *key, int64_t value) {
     start_value(json, key);
-    usp_write_integer(json->out, value);
+    usp_put_signed(&json->printer, value);
 }
 
 void usp_json_number_if(usp_json *json, bool is_known, const char *key, uint64_t value) {
@@ -101,18 +104,12 @@ void usp_json_real(usp_json *json, const char *key, double value) {
             break;
     }
     start_value(json, key);
-    fputs(text, json->out);
+    usp_put(&json->printer, text);
 }
 
 void usp_json_hex(usp_json *json, const char *key, uint64_t value, unsigned digits) {
-    char text[MAX_HEX_DIGITS];
-    size_t count = 0;
-    do {
-        text[sizeof text - ++count] = "0123456789abcdef"[value & 0xf];
-        value >>= 4;
-    } while (count < sizeof text && (value != 0 || count < digits));
     start_value(json, key);
-    fputs("\"0x", json->out);
-    fwrite(text + sizeof text - count, 1, count, json->out);
-    putc('"', json->out);
+    usp_put(&json->printer, "\"0x");
+    usp_put_hex(&json->printer, value, (unsigned)usp_min(usp_max(digits, 1), MAX_HEX_DIGITS));
+    usp_put_char(&json->printer, '"');
 }

@@ -1,20 +1,21 @@
 /* Writes JSON as a stream, and keeps track of the commas. In each call `key` names the member of
- * the open object; it is NULL for an element of an array, and for the outermost value. Keys and
- * strings may come from untrusted input. */
+ * the open object; it is NULL for an element of an array, and for the outermost object or array.
+ * Keys and strings may come from untrusted input. */
 #ifndef USP_OUTPUT_JSON_H
 #define USP_OUTPUT_JSON_H
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
+#include "output/printer.h"
 
-/* Start with `(usp_json){.out = file}`. A line break follows each outermost object or array. */
+/* Start with `(usp_json){.out = file}`. A line break follows each outermost object or array, and
+ * only then has all of it reached the file. */
 typedef struct usp_json {
     FILE *out;
     bool is_pretty;  /* a line for each member, indented by two spaces for each level */
     bool is_in_html; /* the text must be safe inside a script element */
     bool needs_comma;
     unsigned depth;
+    usp_printer printer;
+    char buffer[1024];
 } usp_json;
 
 void usp_json_open_object(usp_json *json, const char *key);

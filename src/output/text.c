@@ -1,8 +1,10 @@
+/* Nearly all names are ordinary ASCII, for which is_ordinary is a fast path. The plain path is
+ * put_up_to_special, which goes by characters. */
 #include "output/text.h"
 
 #include "base/text.h"
 
-#include <inttypes.h>
+enum { BUFFER_SIZE = 1024 };
 
 static const char replacement[] = "\xef\xbf\xbd";
 
@@ -27,13 +29,13 @@ static size_t harmless_length(usp_bytes text, const char *special) {
     return at;
 }
 
-/* Writes the harmless start of `text`, and takes it and the next character off. That character is
+/* Puts the harmless start of `text`, and takes it and the next character off. That character is
  * returned: U+FFFD for an invalid byte, 0 at the end. */
-static uint32_t write_up_to_special(FILE *out, usp_bytes *text, const char *special) {
+static uint32_t put_up_to_special(usp_printer *printer, usp_bytes *text, const char *special) {
     if (text->size == 0)
         return 0;
     size_t length = harmless_length(*text, special);
-    fwrite(text->data, 1, length, out);
+    usp_put_bytes(printer, text->data, length);
     *text = usp_bytes_clip(*text, length, UINT64_MAX);
     if (text->size == 0)
         return 0;
@@ -43,53 +45,129 @@ static uint32_t write_up_to_special(FILE *out, usp_bytes *text, const char *spec
     return length ? code_point : 0xfffd;
 }
 
+typedef int8_t block __attribute__((vector_size(16)));
+
+/* The bytes of a text that is shorter than a block, in some order and with repeats. */
+static inline block load_short(usp_bytes text) {
+    uint64_t halves[2];
+    if (text.size >= 8) {
+        halves[0] = usp_load_le64(text.data);
+        halves[1] = usp_load_le64(text.data + text.size - 8);
+    } else if (text.size >= 4) {
+        halves[0] = halves[1] =
+            usp_load_le32(text.data) | (uint64_t)usp_load_le32(text.data + text.size - 4) << 32;
+    } else {
+        halves[0] = text.data[0] * UINT64_C(0x0101010101010000) | (uint64_t)text.data[text.size / 2]
+                                                                      << 8;
+        halves[1] = halves[0] |= text.data[text.size - 1];
+    }
+    block loaded;
+    memcpy(&loaded, halves, sizeof loaded);
+    return loaded;
+}
+
+/* Whether it is all printable ASCII, and has none of the three characters, which may be 0. */
+static inline bool is_ordinary(usp_bytes text, char first, char second, char third) {
+    block found = {0};
+    for (size_t at = 0; at < text.size; at += sizeof found) {
+        block next;
+        if (text.size < sizeof next)
+            next = load_short(text);
+        else
+            memcpy(&next, text.data + usp_min(at, text.size - sizeof next), sizeof next);
+        found |= (block)((next < ' ') | (next == 0x7f) | (next == (int8_t)first) |
+                         (next == (int8_t)second) | (next == (int8_t)third));
+    }
+    uint64_t halves[2];
+    memcpy(halves, &found, sizeof halves);
+    return (halves[0] | halves[1]) == 0;
+}
+
+static bool is_ordinary_without(usp_bytes text, const char *separators) {
+    if (!separators[0] || !separators[1])
+        return is_ordinary(text, separators[0], 0, 0);
+    return (!separators[2] || !separators[3]) &&
+           is_ordinary(text, separators[0], separators[1], separators[2]);
+}
+
 bool usp_is_plain(const char *text, const char *separators) {
     usp_bytes bytes = usp_bytes_of_string(text);
-    return harmless_length(bytes, separators) == bytes.size;
+    return is_ordinary_without(bytes, separators) ||
+           harmless_length(bytes, separators) == bytes.size;
+}
+
+void usp_put_plain(usp_printer *printer, const char *text, const char *separators) {
+    usp_bytes rest = usp_bytes_of_string(text);
+    if (is_ordinary_without(rest, separators)) {
+        usp_put_bytes(printer, rest.data, rest.size);
+        return;
+    }
+    for (uint32_t special; (special = put_up_to_special(printer, &rest, separators));)
+        usp_put(printer, special == 0xfffd || is_control(special) ? replacement : "_");
+}
+
+static void put_escaped(usp_printer *printer, usp_bytes rest, const char *specials) {
+    for (uint32_t special; (special = put_up_to_special(printer, &rest, specials));) {
+        usp_put_char(printer, '\\');
+        if (special == '"' || special == '\\') {
+            usp_put_char(printer, (char)special);
+        } else {
+            usp_put_char(printer, 'u');
+            usp_put_hex(printer, special, 4);
+        }
+    }
+}
+
+void usp_put_json_string(usp_printer *printer, const char *text, bool is_in_html) {
+    if (!text) {
+        usp_put(printer, "null");
+        return;
+    }
+    usp_bytes bytes = usp_bytes_of_string(text);
+    usp_put_char(printer, '"');
+    if (is_ordinary(bytes, '"', '\\', is_in_html ? '<' : 0))
+        usp_put_bytes(printer, bytes.data, bytes.size);
+    else
+        put_escaped(printer, bytes, is_in_html ? "\"\\<" : "\"\\");
+    usp_put_char(printer, '"');
+}
+
+void usp_put_xml_text(usp_printer *printer, const char *text) {
+    usp_bytes rest = usp_bytes_of_string(text);
+    /* XML forbids U+FFFE and U+FFFF, which start with the last of these bytes. */
+    for (uint32_t special; (special = put_up_to_special(printer, &rest, "<>&\xef"));) {
+        if (is_control(special) || (special >= 0xfffd && special <= 0xffff)) {
+            usp_put(printer, replacement);
+        } else {
+            usp_put(printer, "&#");
+            usp_put_decimal(printer, special);
+            usp_put_char(printer, ';');
+        }
+    }
 }
 
 void usp_write_plain(FILE *out, const char *text, const char *separators) {
-    usp_bytes rest = usp_bytes_of_string(text);
-    for (uint32_t special; (special = write_up_to_special(out, &rest, separators));)
-        fputs(special == 0xfffd || is_control(special) ? replacement : "_", out);
+    char buffer[BUFFER_SIZE];
+    usp_printer printer = usp_printer_to_file(out, buffer, sizeof buffer);
+    usp_put_plain(&printer, text, separators);
+    usp_printer_flush(&printer);
 }
 
 void usp_write_json_string(FILE *out, const char *text, bool is_in_html) {
-    if (!text) {
-        fputs("null", out);
-        return;
-    }
-    usp_bytes rest = usp_bytes_of_string(text);
-    const char *specials = is_in_html ? "\"\\<" : "\"\\";
-    putc('"', out);
-    for (uint32_t special; (special = write_up_to_special(out, &rest, specials));) {
-        if (special == '"' || special == '\\')
-            fprintf(out, "\\%c", (char)special);
-        else
-            fprintf(out, "\\u%04" PRIx32, special);
-    }
-    putc('"', out);
+    char buffer[BUFFER_SIZE];
+    usp_printer printer = usp_printer_to_file(out, buffer, sizeof buffer);
+    usp_put_json_string(&printer, text, is_in_html);
+    usp_printer_flush(&printer);
 }
 
 void usp_write_xml_text(FILE *out, const char *text) {
-    usp_bytes rest = usp_bytes_of_string(text);
-    /* XML forbids U+FFFE and U+FFFF, which start with the last of these bytes. */
-    for (uint32_t special; (special = write_up_to_special(out, &rest, "<>&\xef"));) {
-        if (is_control(special) || (special >= 0xfffd && special <= 0xffff))
-            fputs(replacement, out);
-        else
-            fprintf(out, "&#%" PRIu32 ";", special);
-    }
+    char buffer[BUFFER_SIZE];
+    usp_printer printer = usp_printer_to_file(out, buffer, sizeof buffer);
+    usp_put_xml_text(&printer, text);
+    usp_printer_flush(&printer);
 }
 
 void usp_write_integer(FILE *out, int64_t number) {
-    char text[20];
-    size_t start = sizeof text;
-    uint64_t magnitude = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
-    do
-        text[--start] = (char)('0' + magnitude % 10);
-    while ((magnitude /= 10) > 0);
-    if (number < 0)
-        text[--start] = '-';
-    fwrite(text + start, 1, sizeof text - start, out);
+    char text[USP_DIGITS_ROOM];
+    fwrite(text, 1, (size_t)(usp_spell_signed(text, number) - text), out);
 }
