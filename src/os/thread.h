@@ -15,6 +15,17 @@ void usp_mutex_deinit(usp_mutex *mutex);
 void usp_mutex_lock(usp_mutex *mutex);
 void usp_mutex_unlock(usp_mutex *mutex);
 
+/* Room for the host's own condition variable. */
+typedef struct usp_condition {
+    _Alignas(8) unsigned char storage[64];
+} usp_condition;
+
+void usp_condition_init(usp_condition *condition);
+void usp_condition_deinit(usp_condition *condition);
+/* Lets go of the locked mutex while it waits. It may return without having been woken. */
+void usp_condition_wait(usp_condition *condition, usp_mutex *mutex);
+void usp_condition_wake_all(usp_condition *condition);
+
 /* A task that runs beside its starter. The struct stays in place until the task is awaited. */
 typedef struct usp_task {
     void (*run)(void *argument);
@@ -23,8 +34,15 @@ typedef struct usp_task {
     uintptr_t thread;
 } usp_task;
 
+/* Runs the task on a thread of its own. False, with nothing run, if no thread can be had. */
+bool usp_task_try_start(usp_task *task, void (*run)(void *argument), void *argument);
+
 /* Runs the task on a thread of its own, or to its end at once if no thread can be had. */
-void usp_task_start(usp_task *task, void (*run)(void *argument), void *argument);
+static inline void usp_task_start(usp_task *task, void (*run)(void *argument), void *argument) {
+    if (!usp_task_try_start(task, run, argument))
+        run(argument);
+}
+
 /* Does nothing for a task that is all zero, or that has been awaited. */
 void usp_task_await(usp_task *task);
 

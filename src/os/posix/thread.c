@@ -26,6 +26,28 @@ void usp_mutex_unlock(usp_mutex *mutex) {
     pthread_mutex_unlock(host_mutex(mutex));
 }
 
+_Static_assert(sizeof(pthread_cond_t) <= sizeof(usp_condition), "the host's condition must fit");
+
+static pthread_cond_t *host_condition(usp_condition *condition) {
+    return (pthread_cond_t *)(void *)condition->storage;
+}
+
+void usp_condition_init(usp_condition *condition) {
+    pthread_cond_init(host_condition(condition), NULL);
+}
+
+void usp_condition_deinit(usp_condition *condition) {
+    pthread_cond_destroy(host_condition(condition));
+}
+
+void usp_condition_wait(usp_condition *condition, usp_mutex *mutex) {
+    pthread_cond_wait(host_condition(condition), host_mutex(mutex));
+}
+
+void usp_condition_wake_all(usp_condition *condition) {
+    pthread_cond_broadcast(host_condition(condition));
+}
+
 static void *run_task(void *argument) {
     const usp_task *task = argument;
     task->run(task->argument);
@@ -38,14 +60,13 @@ void usp_forgo_threads(void) {
     forgoes_threads = true;
 }
 
-void usp_task_start(usp_task *task, void (*run)(void *argument), void *argument) {
+bool usp_task_try_start(usp_task *task, void (*run)(void *argument), void *argument) {
     *task = (usp_task){.run = run, .argument = argument};
     pthread_t thread;
     task->has_thread = !forgoes_threads && pthread_create(&thread, NULL, run_task, task) == 0;
     if (task->has_thread)
         task->thread = (uintptr_t)thread;
-    else
-        run(argument);
+    return task->has_thread;
 }
 
 void usp_task_await(usp_task *task) {

@@ -29,6 +29,26 @@ void usp_mutex_unlock(usp_mutex *mutex) {
     ReleaseSRWLockExclusive(host_lock(mutex));
 }
 
+static CONDITION_VARIABLE *host_condition(usp_condition *condition) {
+    return (CONDITION_VARIABLE *)(void *)condition->storage;
+}
+
+void usp_condition_init(usp_condition *condition) {
+    InitializeConditionVariable(host_condition(condition));
+}
+
+void usp_condition_deinit(usp_condition *condition) {
+    (void)condition;
+}
+
+void usp_condition_wait(usp_condition *condition, usp_mutex *mutex) {
+    SleepConditionVariableSRW(host_condition(condition), host_lock(mutex), INFINITE, 0);
+}
+
+void usp_condition_wake_all(usp_condition *condition) {
+    WakeAllConditionVariable(host_condition(condition));
+}
+
 static DWORD WINAPI run_task(void *argument) {
     const usp_task *task = argument;
     task->run(task->argument);
@@ -41,15 +61,14 @@ void usp_forgo_threads(void) {
     forgoes_threads = true;
 }
 
-void usp_task_start(usp_task *task, void (*run)(void *argument), void *argument) {
+bool usp_task_try_start(usp_task *task, void (*run)(void *argument), void *argument) {
     *task = (usp_task){.run = run, .argument = argument};
     HANDLE thread = forgoes_threads ? NULL
                                     : CreateThread(NULL, STACK_SIZE, run_task, task,
                                                    STACK_SIZE_PARAM_IS_A_RESERVATION, NULL);
     task->has_thread = thread != NULL;
     task->thread = (uintptr_t)thread;
-    if (!thread)
-        run(argument);
+    return task->has_thread;
 }
 
 void usp_task_await(usp_task *task) {

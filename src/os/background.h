@@ -1,0 +1,41 @@
+/* A thread that runs jobs one at a time, in the order in which they were added, while its owner goes
+ * on. The thread starts with the first job. Without a thread, each job runs as it is added, so the
+ * order is the same. Only the owner's thread calls these functions. */
+#ifndef USP_OS_BACKGROUND_H
+#define USP_OS_BACKGROUND_H
+
+#include "os/thread.h"
+
+/* Start one zeroed. It stays in place while it is pending, and can then be added again. */
+typedef struct usp_job {
+    void (*run)(void *argument);
+    void *argument;
+    struct usp_job *next;
+    bool is_pending;
+} usp_job;
+
+typedef struct usp_background {
+    bool wants_thread;
+    usp_task task;
+
+    usp_mutex lock; /* for the fields below, and for those of pending jobs */
+    usp_condition changed;
+    usp_job *first, *last;
+    bool is_ending;
+} usp_background;
+
+/* The background must stay in place. */
+void usp_background_init(usp_background *background, bool wants_thread);
+/* Waits for all jobs. */
+void usp_background_deinit(usp_background *background);
+
+/* `job` is not pending. */
+void usp_background_add(usp_background *background, usp_job *job, void (*run)(void *argument),
+                        void *argument);
+
+/* Once a job is not pending, all that it has written may be read. */
+bool usp_background_is_pending(usp_background *background, const usp_job *job);
+void usp_background_await(usp_background *background, const usp_job *job);
+void usp_background_await_all(usp_background *background);
+
+#endif
