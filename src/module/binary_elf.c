@@ -215,8 +215,11 @@ static bool add_table(const usp_binary *binary, const usp_elf_symbols *symbols, 
     uint64_t thumb_bit = arch ? arch->thumb_bit : 0;
     if (!usp_symbol_table_reserve(table, symbols->count))
         return false;
+    usp_symbol_window window = table->window;
     for (size_t i = 0; i < symbols->count; i++) {
-        usp_elf_symbol symbol = usp_elf_symbol_at(symbols, i);
+        if (window.size && !thumb_bit)
+            i = usp_elf_next_symbol_near(symbols, i, window.start + link_base, window.size);
+        usp_elf_symbol symbol = usp_elf_symbol_at(symbols, i); /* past the end, no function */
         if (thumb_bit && !add_if_mapping_symbol(&symbol, link_base, table))
             return false;
         if (!is_function(symbols->elf, &symbol))
@@ -240,7 +243,7 @@ static bool add_table(const usp_binary *binary, const usp_elf_symbols *symbols, 
         if (!usp_symbol_table_add(table, function))
             return false;
     }
-    if (binary->file) /* only the names are read again */
+    if (binary->file && !window.size) /* only the names are read again */
         usp_mapped_file_drop_pages(binary->file, symbols->entries);
     return true;
 }
@@ -282,15 +285,23 @@ static bool add_stub(void *context, const usp_elf_stub *stub) {
     return usp_symbol_table_add(namer->table, function);
 }
 
+static bool add_stubs(const usp_binary *binary, const usp_elf_symbols *exported,
+                      usp_symbol_table *table) {
+    usp_elf_span span = usp_elf_span_of_stubs(exported->elf);
+    stub_namer namer = {binary, table, usp_allowance_for(binary->bytes.size)};
+    return !usp_symbol_window_overlaps(table->window, span.address - binary->link_base,
+                                       span.size) ||
+           usp_elf_visit_stubs(exported, binary->allocator, add_stub, &namer);
+}
+
 static bool add_symbols(const usp_binary *binary, usp_symbol_table *table) {
     /* Both, since a partly stripped .symtab need not repeat the exports. */
     usp_elf_symbols exported = usp_elf_find_symbols(binary->details, USP_SHT_DYNSYM);
     usp_elf_symbols all = usp_elf_find_symbols(binary->details, USP_SHT_SYMTAB);
-    stub_namer namer = {binary, table, usp_allowance_for(binary->bytes.size)};
     return add_table(binary, &exported, binary->link_base, all.count == 0, table) &&
            (all.count ? add_table(binary, &all, binary->link_base, false, table)
                       : add_embedded_table(binary, table)) &&
-           usp_elf_visit_stubs(&exported, binary->allocator, add_stub, &namer);
+           add_stubs(binary, &exported, table);
 }
 
 const usp_binary_format usp_format_elf = {

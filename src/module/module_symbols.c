@@ -1,5 +1,7 @@
 #include "module/module_symbols.h"
 
+#include "base/sorted.h"
+
 static bool add_symbols_of(const usp_binary *binary, usp_symbol_table *table) {
     return !binary || !binary->format->add_symbols || binary->format->add_symbols(binary, table);
 }
@@ -20,13 +22,39 @@ static bool init_table(void *index, usp_module *module) {
 }
 
 static void deinit_table(void *index, const usp_allocator *allocator) {
-    usp_symbol_table *table = index;
-    usp_vector_deinit(allocator, &table->symbols);
-    usp_vector_deinit(allocator, &table->mode_changes);
-    usp_arena_deinit(&table->names);
+    (void)allocator;
+    usp_symbol_table_deinit(index);
 }
 
 const usp_symbol_table *usp_module_symbol_table(usp_module *module) {
     static const usp_index_type type = {sizeof(usp_symbol_table), init_table, deinit_table};
     return usp_module_index(module, &type);
+}
+
+/* A search looks at the symbols that hold the offset, and at the nearest one on either side. */
+static bool holds_all_that_matter(const usp_symbol_table *excerpt, uint64_t offset) {
+    size_t count = usp_vector_count_up_to(&excerpt->symbols, offset);
+    if (count == 0 || count == excerpt->symbols.count)
+        return false;
+    const usp_function_symbol *symbol = excerpt->symbols.items;
+    for (; symbol->start < excerpt->window.start; symbol++)
+        if (offset - symbol->start < symbol->size || symbol == &excerpt->symbols.items[count - 1])
+            return false;
+    return true;
+}
+
+const usp_symbol_table *usp_module_symbols_around(usp_module *module, uint64_t offset,
+                                                  usp_symbol_table *excerpt) {
+    /* Most functions are far smaller than the first reach, and nearly all than the second. */
+    static const uint64_t reaches[] = {16 << 10, 256 << 10};
+    for (size_t i = 0; i < USP_COUNT_OF(reaches) && offset < UINT64_MAX - reaches[i]; i++) {
+        uint64_t start = offset - usp_min(offset, reaches[i]);
+        usp_symbol_table_deinit(excerpt);
+        *excerpt = (usp_symbol_table){.window = {start, offset + reaches[i] - start}};
+        if (!init_table(excerpt, module))
+            return NULL;
+        if (holds_all_that_matter(excerpt, offset))
+            return excerpt;
+    }
+    return usp_module_symbol_table(module);
 }

@@ -7,4 +7,9 @@
 /* Built on first use from the binary and its debug file. NULL when memory runs out. */
 const usp_symbol_table *usp_module_symbol_table(usp_module *module);
 
+/* A table that says the same of `offset` and of its neighbouring symbols, for a small part of the
+ * cost: as a rule `excerpt`, which starts as all zero and which the caller deinitializes. */
+const usp_symbol_table *usp_module_symbols_around(usp_module *module, uint64_t offset,
+                                                  usp_symbol_table *excerpt);
+
 #endif

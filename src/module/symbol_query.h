@@ -25,6 +25,12 @@ typedef struct usp_symbol_query {
     bool wants_extent;
     uint64_t valid_until;
 
+    /* A glance is a look-up that no other is expected to follow. It has the same answer, but scans
+     * where others would build an index of the whole module. A query makes at most one. */
+    bool is_glance;
+    const usp_symbol_table *table_of_glance; /* NULL until it is needed */
+    usp_symbol_table excerpt;
+
     /* The answer, innermost first. Names are as the source has them, mangled or not. Strings are
      * borrowed from the module, or live in `text`. */
     USP_VECTOR(usp_symbol) symbols;
@@ -49,6 +55,9 @@ static inline void usp_symbol_query_limit(usp_symbol_query *query, uint64_t end)
 static inline usp_symbol *usp_symbol_query_outermost(usp_symbol_query *query) {
     return query->symbols.count ? &query->symbols.items[query->symbols.count - 1] : NULL;
 }
+
+/* The module's symbols, or for a glance those around the offset. NULL when memory runs out. */
+const usp_symbol_table *usp_symbol_query_table(usp_symbol_query *query);
 
 /* `flags` are those of usp_symbolizer_options. */
 usp_symbol_query usp_symbol_query_with_flags(uint32_t flags, const usp_allocator *allocator);

@@ -6,7 +6,8 @@
 enum { MAX_NESTED_SYMBOLS = 64 };
 
 bool usp_symbol_table_reserve(usp_symbol_table *table, size_t more) {
-    return usp_vector_reserve(table->names.allocator, &table->symbols, table->symbols.count + more);
+    return table->window.size ||
+           usp_vector_reserve(table->names.allocator, &table->symbols, table->symbols.count + more);
 }
 
 bool usp_symbol_table_finish(usp_symbol_table *table) {
@@ -21,6 +22,12 @@ bool usp_symbol_table_finish(usp_symbol_table *table) {
         reach = usp_max(reach, symbol->start + usp_min(size, UINT64_MAX - symbol->start));
     }
     return true;
+}
+
+void usp_symbol_table_deinit(usp_symbol_table *table) {
+    usp_vector_deinit(table->names.allocator, &table->symbols);
+    usp_vector_deinit(table->names.allocator, &table->mode_changes);
+    usp_arena_deinit(&table->names);
 }
 
 /* Of aliases, people know the exported one with the fewest underscores in front. */

@@ -33,7 +33,18 @@ typedef struct usp_mode_change {
     usp_arm_mode mode;
 } usp_mode_change;
 
+/* The offsets that an excerpt of a table is about. It takes every symbol that overlaps them. */
+typedef struct usp_symbol_window {
+    uint64_t start, size; /* a size of 0 stands for all offsets */
+} usp_symbol_window;
+
+static inline bool usp_symbol_window_overlaps(usp_symbol_window window, uint64_t start,
+                                              uint64_t size) {
+    return window.size == 0 || start - window.start < window.size || window.start - start < size;
+}
+
 typedef struct usp_symbol_table {
+    usp_symbol_window window;
     usp_arena names; /* for those that cannot be borrowed from a file */
     USP_VECTOR(usp_function_symbol) symbols;
     USP_VECTOR(usp_mode_change) mode_changes;
@@ -43,11 +54,14 @@ typedef struct usp_symbol_table {
 bool usp_symbol_table_reserve(usp_symbol_table *table, size_t more);
 
 static inline bool usp_symbol_table_add(usp_symbol_table *table, usp_function_symbol symbol) {
-    return usp_vector_push(table->names.allocator, &table->symbols, symbol);
+    uint64_t size = symbol.size_is_limit ? 0 : symbol.size;
+    return !usp_symbol_window_overlaps(table->window, symbol.start, size) ||
+           usp_vector_push(table->names.allocator, &table->symbols, symbol);
 }
 
 /* Comes after the last symbol is added. False when memory runs out. */
 bool usp_symbol_table_finish(usp_symbol_table *table);
+void usp_symbol_table_deinit(usp_symbol_table *table);
 
 /* The function that holds `offset`, with its size settled. */
 bool usp_symbol_table_find(const usp_symbol_table *table, uint64_t offset,

@@ -36,7 +36,7 @@ typedef struct worker {
 
 struct usp_symbol_batch {
     const usp_allocator *allocator;
-    bool demangles;
+    bool demangles, has_run;
     size_t remembered_lookups;
     USP_VECTOR(request) requests;
     USP_VECTOR(result) results;
@@ -143,7 +143,10 @@ bool usp_symbol_batch_run(usp_symbol_batch *batch, const uint64_t *offsets, size
     worker *first = &batch->workers[0];
     worker *second = &batch->workers[1];
     if (count < WORTH_A_THREAD) {
+        first->query.is_glance = count == 1 && batch->remembered_lookups == 1 && !batch->has_run;
+        batch->has_run = true;
         work(first);
+        first->query.is_glance = false;
         return !first->is_out_of_memory;
     }
     /* One look-up opens the module's files, which both workers would otherwise do. */

@@ -3,7 +3,6 @@
 #include "base/sorted.h"
 #include "base/text.h"
 #include "module/binary_elf.h"
-#include "module/module_symbols.h"
 #include "symbol/dwarf.h"
 
 enum {
@@ -97,7 +96,7 @@ static const usp_function_symbol *find_own_symbol(symbols_at_start symbols, cons
 bool usp_folded_choose_symbol(usp_symbol_query *query, usp_function_symbol *symbol) {
     static const usp_index_type type = {sizeof(bool), init_may_be_folded, NULL};
     const bool *may_be_folded = usp_module_index(query->module, &type);
-    const usp_symbol_table *table = usp_module_symbol_table(query->module);
+    const usp_symbol_table *table = usp_symbol_query_table(query);
     if (!may_be_folded || !table)
         return false;
     usp_symbol *outermost = usp_symbol_query_outermost(query);

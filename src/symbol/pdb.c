@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "format/pdb/names.h"
 #include "format/pe/decoration.h"
-#include "module/module_symbols.h"
 #include "symbol/pdb_index.h"
 #include "symbol/source.h"
 
@@ -137,7 +136,7 @@ static bool name_by_public(lookup *l, usp_pdb_address contribution_start) {
     if (offset == USP_NO_OFFSET)
         return true;
     if (l->pdb->placement.image_to_linked.size == 0) {
-        const usp_symbol_table *table = usp_module_symbol_table(l->query->module);
+        const usp_symbol_table *table = usp_symbol_query_table(l->query);
         if (!table)
             return false;
         size_t count = usp_vector_count_up_to(&table->symbols, l->query->offset);

@@ -3,7 +3,6 @@
 #include "base/sorted.h"
 #include "base/text.h"
 #include "module/context.h"
-#include "module/module_symbols.h"
 #include "runtime/table.h"
 #include "symbol/demangle.h"
 #include "symbol/elf_symbols.h"
@@ -50,7 +49,7 @@ void usp_symbolizer_destroy(usp_symbolizer *symbolizer) {
 
 /* Leaves `found` without a name if the table has none. */
 static bool find_in_symbol_table(usp_symbol_query *query, usp_function_symbol *found) {
-    const usp_symbol_table *table = usp_module_symbol_table(query->module);
+    const usp_symbol_table *table = usp_symbol_query_table(query);
     if (!table)
         return false;
     if (!(query->wants_linker_names ? usp_symbol_table_find_as_linked

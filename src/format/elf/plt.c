@@ -16,6 +16,8 @@ enum {
     MAX_UNDERSCORES = 8,
 };
 
+static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got"};
+
 typedef struct finder {
     const usp_elf *elf;
     const usp_elf_symbols *symbols;
@@ -168,6 +170,19 @@ static bool visit_section(finder *f, const char *name,
     return true;
 }
 
+usp_elf_span usp_elf_span_of_stubs(const usp_elf *elf) {
+    uint64_t start = UINT64_MAX;
+    uint64_t end = 0;
+    usp_elf_section section;
+    for (size_t i = 0; i < USP_COUNT_OF(stub_sections); i++) {
+        if (usp_elf_find_section(elf, stub_sections[i], &section)) {
+            start = usp_min(start, section.address);
+            end = usp_max(end, section.address + section.bytes.size);
+        }
+    }
+    return (usp_elf_span){start, end - usp_min(start, end)};
+}
+
 bool usp_elf_visit_stubs(const usp_elf_symbols *dynamic, const usp_allocator *allocator,
                          bool (*visit)(void *context, const usp_elf_stub *stub), void *context) {
     if (dynamic->count == 0)
@@ -180,9 +195,8 @@ bool usp_elf_visit_stubs(const usp_elf_symbols *dynamic, const usp_allocator *al
     if (is_done && usp_elf_find_section(f.elf, ".plt.got", &unused))
         is_done = read_targets(&f, ".rela.dyn", DT_RELACOUNT) &&
                   read_targets(&f, ".rel.dyn", DT_RELCOUNT);
-    is_done = is_done && visit_section(&f, ".plt", visit, context) &&
-              visit_section(&f, ".plt.sec", visit, context) &&
-              visit_section(&f, ".plt.got", visit, context);
+    for (size_t i = 0; is_done && i < USP_COUNT_OF(stub_sections); i++)
+        is_done = visit_section(&f, stub_sections[i], visit, context);
     usp_map_deinit(&f.targets);
     usp_map_deinit(&f.resolvers);
     return is_done;

@@ -2,7 +2,6 @@
 #include "symbol/dwarf/lookup.h"
 
 #include "format/dwarf/entries.h"
-#include "module/module_symbols.h"
 #include "symbol/dwarf/functions.h"
 #include "symbol/dwarf/related.h"
 #include "symbol/dwarf/scopes.h"
@@ -50,7 +49,7 @@ static void search_functions(lookup *l, const usp_dwarf_functions *functions, ma
  * just before the next symbol. */
 static bool is_padding(lookup *l) {
     enum { LARGEST_ALIGNMENT = 64 };
-    const usp_symbol_table *table = usp_module_symbol_table(l->query->module);
+    const usp_symbol_table *table = usp_symbol_query_table(l->query);
     uint64_t offset = l->query->offset;
     size_t count = has(l, table) ? usp_vector_count_up_to(&table->symbols, offset) : 0;
     if (count == 0 || count == table->symbols.count || l->query->wants_extent)
@@ -116,7 +115,7 @@ static void ask_units(lookup *l, usp_dwarf_file *file, const usp_range_index *un
 
 /* A function that is not inlined usually has a symbol, whose mangled name has its scopes. */
 static bool has_own_symbol(lookup *l, const match *at) {
-    const usp_symbol_table *table = usp_module_symbol_table(l->query->module);
+    const usp_symbol_table *table = usp_symbol_query_table(l->query);
     usp_function_symbol symbol;
     return !at->is_folded && table && usp_symbol_table_find(table, l->query->offset, &symbol) &&
            symbol.name && !symbol.size_is_limit;
