@@ -68,7 +68,7 @@ void load_samples(const char *recording, const char *vdso_path, bench_input *inp
     if (usp_context_create(NULL, &context, &err) != USP_OK)
         die(usp_error_format(&err, message, sizeof message));
     usp_source_options options = {
-        .context = context, .sink = {keep_samples, &l}, .path = recording};
+        .context = context, .sink = {.consume = keep_samples, .state = &l}, .path = recording};
     if (usp_source_create(&usp_source_recording, &options, &source, &err) != USP_OK ||
         usp_source_drain(source, &err) != USP_OK)
         die(usp_error_format(&err, message, sizeof message));

@@ -2,7 +2,8 @@
 
 #include "base/sorted.h"
 #include "module/context.h"
-#include "profile/merger.h"
+#include "os/workers.h"
+#include "profile/naming_queue.h"
 
 enum { EARLY_NODES = 32000, LATE_NODES = 2 << 20 };
 
@@ -20,13 +21,7 @@ struct usp_aggregator {
     usp_profile_options options;
     overview seen;
     usp_tally *tally;
-
-    /* While the task runs, the fields from here on are its alone. */
-    usp_task naming;
-    usp_tally *full_tally;
-    usp_status naming_status;
-    usp_error naming_error;
-    usp_merger merger;
+    usp_naming_queue naming;
 };
 
 usp_status usp_aggregator_create(usp_context *context, const usp_profile_options *options,
@@ -37,6 +32,10 @@ usp_status usp_aggregator_create(usp_context *context, const usp_profile_options
         return usp_fail_memory(err);
     created->context = context;
     created->options = *options;
+    bool wants_thread = options->naming_time == USP_NAME_LATE_AND_APART ||
+                        (options->naming_time == USP_NAME_EARLY && usp_worker_count() > 1);
+    usp_naming_queue_init(&created->naming, context, options->detail, options->with_inlines,
+                          wants_thread);
     created->tally = usp_tally_create(context->allocator, options->detail);
     usp_status status = created->tally ? usp_aggregator_reset(created, err) : usp_fail_memory(err);
     if (status == USP_OK)
@@ -49,54 +48,36 @@ usp_status usp_aggregator_create(usp_context *context, const usp_profile_options
 void usp_aggregator_destroy(usp_aggregator *aggregator) {
     if (!aggregator)
         return;
-    usp_task_await(&aggregator->naming);
+    usp_naming_queue_deinit(&aggregator->naming);
     usp_tally_destroy(aggregator->tally);
-    usp_merger_deinit(&aggregator->merger);
     usp_free(aggregator->context->allocator, aggregator);
 }
 
 usp_status usp_aggregator_reset(usp_aggregator *aggregator, usp_error *err) {
-    usp_task_await(&aggregator->naming);
-    aggregator->naming_status = USP_OK;
     aggregator->seen = (overview){0};
     usp_tally_clear(aggregator->tally);
-    usp_merger_deinit(&aggregator->merger);
-    return usp_merger_init(&aggregator->merger, aggregator->context, aggregator->options.detail,
-                           aggregator->options.with_inlines, err);
+    return usp_naming_queue_reset(&aggregator->naming, err);
 }
 
-static usp_status await_naming(usp_aggregator *aggregator, usp_error *err) {
-    usp_task_await(&aggregator->naming);
-    if (aggregator->naming_status != USP_OK && err)
-        *err = aggregator->naming_error;
-    return aggregator->naming_status;
+void usp_aggregator_settle(usp_aggregator *aggregator) {
+    usp_background_await_all(&aggregator->naming.background);
 }
 
-static void name_full_tally(void *argument) {
-    usp_aggregator *aggregator = argument;
-    aggregator->naming_status =
-        usp_merger_add(&aggregator->merger, aggregator->full_tally, &aggregator->naming_error);
-    usp_tally_destroy(aggregator->full_tally);
-    aggregator->full_tally = NULL;
+static bool has_jit_code(const usp_tally *tally) {
+    for (size_t i = 0; i < tally->keys.owners.count; i++)
+        if (tally->keys.owners.items[i].entry.kind == USP_OWNER_JIT)
+            return true;
+    return false;
 }
 
-/* The wait for the previous tally bounds the memory, should naming be slower than sampling. */
-static usp_status name_tally_apart(usp_aggregator *aggregator, usp_error *err) {
-    USP_TRY(await_naming(aggregator, err));
-    usp_tally *empty = usp_tally_create(aggregator->context->allocator, aggregator->options.detail);
-    if (!empty)
-        return usp_fail_memory(err);
-    aggregator->full_tally = aggregator->tally;
-    aggregator->tally = empty;
-    usp_task_start(&aggregator->naming, name_full_tally, aggregator);
-    return USP_OK;
-}
-
-static usp_status name_tally(usp_aggregator *aggregator, usp_error *err) {
-    USP_TRY(await_naming(aggregator, err));
-    usp_status status = usp_merger_add(&aggregator->merger, aggregator->tally, err);
-    usp_tally_clear(aggregator->tally);
-    return status;
+/* A JIT's names depend on how much the source has told of its process. They would differ from run
+ * to run if a recording were read on while they are sought. */
+static usp_status name_full_tally(usp_aggregator *aggregator, usp_error *err) {
+    bool is_early = aggregator->options.naming_time == USP_NAME_EARLY;
+    if (is_early && has_jit_code(aggregator->tally))
+        return usp_naming_queue_name_now(&aggregator->naming, aggregator->tally, err);
+    return usp_naming_queue_add(&aggregator->naming, &aggregator->tally,
+                                is_early ? USP_MAX_QUEUED_TALLIES : 1, err);
 }
 
 static bool adopt_measure(usp_aggregator *aggregator, const usp_measure *measure) {
@@ -104,7 +85,7 @@ static bool adopt_measure(usp_aggregator *aggregator, const usp_measure *measure
     for (size_t i = 0; i < measure->column_count; i++) {
         const usp_column *column = &measure->columns[i];
         if (!usp_profile_add_column(
-                &aggregator->merger.profile,
+                &aggregator->naming.merger.profile,
                 (usp_profile_column){column->type, column->unit, column->counts_calls}))
             return false;
     }
@@ -133,10 +114,11 @@ usp_status usp_aggregator_add(usp_aggregator *aggregator, const usp_sample *samp
         return usp_fail_memory(err);
     note_sample(&aggregator->seen, sample);
     usp_naming_time time = aggregator->options.naming_time;
-    if (!usp_tally_is_full(aggregator->tally, time == USP_NAME_EARLY ? EARLY_NODES : LATE_NODES))
-        return USP_OK;
-    return time == USP_NAME_LATE_AND_APART ? name_tally_apart(aggregator, err)
-                                           : name_tally(aggregator, err);
+    if (time != USP_NAME_LATE && !usp_naming_queue_prepare(&aggregator->naming, aggregator->tally))
+        return usp_fail_memory(err);
+    return usp_tally_is_full(aggregator->tally, time == USP_NAME_EARLY ? EARLY_NODES : LATE_NODES)
+               ? name_full_tally(aggregator, err)
+               : USP_OK;
 }
 
 /* Where all samples weigh the same, their number says as much and is easier to read. */
@@ -203,16 +185,16 @@ static usp_status describe_quality(usp_merger *merger, const usp_account *accoun
 
 usp_status usp_aggregator_view(usp_aggregator *aggregator, const usp_account *account,
                                usp_profile **profile, usp_error *err) {
-    usp_profile *ours = &aggregator->merger.profile;
+    usp_profile *ours = &aggregator->naming.merger.profile;
     *profile = NULL;
     if (!aggregator->seen.measure && !adopt_measure(aggregator, account->measure))
         return usp_fail_memory(err);
-    USP_TRY(name_tally(aggregator, err));
+    USP_TRY(usp_naming_queue_name_now(&aggregator->naming, aggregator->tally, err));
     if (!describe_measure(ours, &aggregator->seen) ||
         !usp_vector_sort(ours->tree.allocator, &ours->timeline))
         return usp_fail_memory(err);
     describe_time(ours, &aggregator->seen, account);
-    USP_TRY(describe_quality(&aggregator->merger, account, err));
+    USP_TRY(describe_quality(&aggregator->naming.merger, account, err));
     *profile = ours;
     return USP_OK;
 }

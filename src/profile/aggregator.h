@@ -10,7 +10,8 @@ typedef struct usp_aggregator usp_aggregator;
 
 /* When a tally that has grown large is named. */
 typedef enum usp_naming_time {
-    USP_NAME_EARLY, /* while it is small, which takes the least memory */
+    /* While it is small, which takes the least memory; on another thread if there are workers. */
+    USP_NAME_EARLY,
     /* As late as memory allows, and on another thread. Samples that are being taken would be lost
      * while the caller's thread read debug data. */
     USP_NAME_LATE_AND_APART,
@@ -30,6 +31,9 @@ void usp_aggregator_destroy(usp_aggregator *aggregator);
 
 usp_status usp_aggregator_add(usp_aggregator *aggregator, const usp_sample *sample,
                               const usp_stack *stack, usp_error *err);
+
+/* Waits until no other thread is reading the owners of the samples so far. */
+void usp_aggregator_settle(usp_aggregator *aggregator);
 
 /* Gives the profile of all samples so far, with what their source's account says of them. The
  * profile is borrowed until the next call on the aggregator. The source must still be alive. */

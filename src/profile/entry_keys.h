@@ -24,13 +24,14 @@ typedef struct usp_recent_key_page {
 } usp_recent_key_page;
 
 typedef struct usp_key_owner {
-    usp_entry entry; /* any of the owner's */
+    usp_entry entry; /* the owner's first */
     usp_map pages;   /* 1 + their numbers, by their first place */
 } usp_key_owner;
 
 typedef struct usp_key_page {
     uint64_t start;
     uint32_t owner;
+    uint32_t first_key; /* that was made in the page */
 } usp_key_page;
 
 /* Start one zeroed, with the allocator of `owner_numbers` set. */

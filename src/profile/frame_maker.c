@@ -17,12 +17,10 @@ usp_status usp_frame_maker_init(usp_frame_maker *maker, usp_context *context, us
                                .first_module = (uint32_t)profile->modules.count,
                                .scratch.allocator = profile->tree.allocator};
     usp_interner_init(&maker->module_keys, allocator_of(maker));
-    uint32_t flags = (profile->detail == USP_DETAIL_NAMES ? USP_SYMBOLIZER_NO_LINES : 0) |
-                     (with_inlines ? 0 : USP_SYMBOLIZER_NO_INLINES);
     maker->recent = usp_alloc(allocator_of(maker), USP_RECENT_FRAMES, sizeof *maker->recent);
     if (!maker->recent)
         return usp_fail_memory(err);
-    return usp_namer_init(&maker->namer, context, flags, err);
+    return usp_namer_init(&maker->namer, context, usp_frame_maker_namer_flags(profile->detail, with_inlines), err);
 }
 
 void usp_frame_maker_deinit(usp_frame_maker *maker) {

@@ -50,6 +50,11 @@ typedef struct usp_entry_facts {
     bool is_unnamed_jit_code;
 } usp_entry_facts;
 
+static inline uint32_t usp_frame_maker_namer_flags(usp_profile_detail detail, bool with_inlines) {
+    return (detail == USP_DETAIL_NAMES ? USP_SYMBOLIZER_NO_LINES : 0) |
+           (with_inlines ? 0 : USP_SYMBOLIZER_NO_INLINES);
+}
+
 /* Deinitialise it after a failure too. */
 usp_status usp_frame_maker_init(usp_frame_maker *maker, usp_context *context, usp_profile *profile,
                                 bool with_inlines, usp_error *err);

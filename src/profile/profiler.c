@@ -75,8 +75,12 @@ static usp_status consume(void *state, usp_sample *samples, size_t count, usp_er
     return USP_OK;
 }
 
+static void settle(void *state) {
+    usp_aggregator_settle(((usp_profiler *)state)->aggregator);
+}
+
 usp_sample_sink usp_profiler_sink(usp_profiler *profiler) {
-    return (usp_sample_sink){consume, profiler};
+    return (usp_sample_sink){.consume = consume, .settle = settle, .state = profiler};
 }
 
 usp_status usp_profiler_take(usp_profiler *profiler, const usp_account *account,

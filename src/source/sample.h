@@ -93,6 +93,9 @@ typedef struct usp_sample_sink {
     /* Takes at most USP_SAMPLE_BATCH samples, which are borrowed for the call and may be changed.
      */
     usp_status (*consume)(void *state, usp_sample *samples, size_t count, usp_error *err);
+    /* Returns once no thread reads the owners of earlier samples, so that the source may change one
+     * that is not thread-safe. May be NULL. */
+    void (*settle)(void *state);
     void *state;
 } usp_sample_sink;
 

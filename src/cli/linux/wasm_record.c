@@ -206,7 +206,7 @@ static usp_status open_source(recording *r, usp_error *err) {
                                    .wait_context = r->server};
     usp_source_options *options = &r->profiling.source_options;
     r->profiler_sink = options->sink;
-    options->sink = (usp_sample_sink){share_out, r};
+    options->sink = (usp_sample_sink){.consume = share_out, .state = r};
     options->pids = &r->pid;
     options->pid_count = 1;
     options->frequency = r->frequency;

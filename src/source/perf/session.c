@@ -93,6 +93,8 @@ usp_status usp_perf_session_add(usp_perf_session *session, const usp_perf_record
 /* The kernel itself is named as "[kernel.kallsyms]_text", with that symbol's address in place of a
  * file offset. Old versions make it start at 0. */
 static usp_status map_kernel(usp_perf_session *session, usp_perf_mapping mapping, usp_error *err) {
+    if (session->sink.settle)
+        session->sink.settle(session->sink.state);
     uint64_t end = mapping.start + usp_min(mapping.size, UINT64_MAX - mapping.start);
     if (usp_starts_with(mapping.path, USP_KERNEL_NAME)) {
         if (!session->kernel.anchor_name && mapping.file_offset) {

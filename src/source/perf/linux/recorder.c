@@ -305,7 +305,7 @@ static usp_status start(usp_source *source, usp_error *err) {
     r->session.clock_offset = usp_monotonic_offset(r->attachment.allocator, 0);
     source->processes = &r->session.processes;
     USP_TRY(usp_perf_session_init(&r->session, &source->options, true, err));
-    r->session.sink = (usp_sample_sink){pass_on, r};
+    r->session.sink = (usp_sample_sink){.consume = pass_on, .state = r};
     usp_lookout_init(&r->lookout, &r->session.processes);
     USP_TRY(choose_event(r, err));
     USP_TRY(usp_attachment_open(&r->attachment, &source->options, err));
