@@ -4,6 +4,7 @@
 #include "instrument/instrument.h"
 #include "module/context.h"
 #include "os/read_all.h"
+#include "os/workers.h"
 #include "output/inspection.h"
 #include "output/profile_formats.h"
 #include "output/stacks.h"
@@ -247,6 +248,7 @@ static int starve(char **argv, FILE *out) {
 }
 
 int main(int argc, char **argv) {
+    usp_choose_worker_count(1); /* so that allocations come in the same order each time */
     FILE *out = argc == 4 || argc == 5 ? fopen("/dev/null", "w") : NULL;
     if (!out)
         return 2;
