@@ -186,6 +186,15 @@ usp_status usp_dwarf_cfi_find_at(const usp_rule_query *query, uint64_t fde_offse
     return usp_cfi_translate(&frames->section, &fde, frames->binary->link_base, query, entry, err);
 }
 
+bool usp_dwarf_cfi_eh_frame(usp_module *module, usp_cfi_section *section, usp_cfi_header *header) {
+    const frame_section *frames = usp_module_index(module, &section_types[0]);
+    if (!frames)
+        return false;
+    *section = frames->section;
+    *header = frames->header;
+    return true;
+}
+
 uint64_t usp_dwarf_cfi_landing_pad(usp_module *module, uint64_t offset) {
     frame_section *frames = usp_module_index(module, &section_types[0]);
     const usp_binary *binary = frames ? frames->binary : NULL;

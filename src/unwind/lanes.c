@@ -8,6 +8,8 @@
  * lanes do not carry, the whole walk is redone with all of them. */
 #include "unwind/lanes.h"
 
+#include "unwind/space_rules.h"
+
 enum { WORD_LOAD_SIZE = 8 };
 
 typedef struct lane {
@@ -171,6 +173,10 @@ static __attribute__((noinline)) bool step_generally(usp_walker *walker, lane *l
 }
 
 static __attribute__((noinline)) void fill_entry(lane *l) {
+    if (usp_space_find_common_rule(&l->target, pc_of(l), is_exact(l), &l->rule)) {
+        *l->entry = (usp_cache_entry){l->key, l->rule};
+        return;
+    }
     usp_rule_lookup lookup;
     l->target.environment->look_up_rule(&l->target, pc_of(l), is_exact(l), &lookup);
     l->rule = usp_rule_pack(&lookup.found, l->target.arch);

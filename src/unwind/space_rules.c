@@ -1,18 +1,39 @@
 #include "unwind/space_rules.h"
 
 #include "unwind/analysis/analyse.h"
+#include "unwind/common_rule.h"
 #include "unwind/rule_cache.h"
 #include "unwind/scan.h"
 
 /* Each read of the target may be a system call, so the nearest code is copied in one. */
 enum { CODE_COPY_SIZE = 2048 };
 
-void usp_space_look_up_rule(const usp_walk_target *target, uint64_t pc, bool is_exact,
-                            usp_rule_lookup *lookup) {
+/* Returns the pc's mapping, or NULL. `query` is filled in if the mapping has a module. */
+static inline const usp_mapping *make_query(const usp_walk_target *target, uint64_t pc,
+                                            bool is_exact, usp_rule_query *query) {
     uint64_t thumb = pc & target->arch->thumb_bit;
     pc -= thumb;
     const usp_mapping *mapping =
         usp_address_space_mapping_at(target->space, is_exact ? pc : pc - 1);
+    if (mapping && mapping->module) {
+        uint64_t offset = pc - usp_address_space_load_address(target->space, mapping);
+        *query = (usp_rule_query){mapping->module, target->arch, offset,
+                                  is_exact,        thumb != 0,   target->analysis_allowance};
+    }
+    return mapping;
+}
+
+bool usp_space_find_common_rule(const usp_walk_target *target, uint64_t pc, bool is_exact,
+                                usp_packed_rule *packed) {
+    usp_rule_query query;
+    const usp_mapping *mapping = make_query(target, pc, is_exact, &query);
+    return mapping && mapping->module && usp_find_common_rule(&query, packed);
+}
+
+void usp_space_look_up_rule(const usp_walk_target *target, uint64_t pc, bool is_exact,
+                            usp_rule_lookup *lookup) {
+    usp_rule_query query;
+    const usp_mapping *mapping = make_query(target, pc, is_exact, &query);
     lookup->is_lasting = mapping != NULL; /* a gap can be mapped within the same generation */
     lookup->may_be_unlisted = !mapping;
     lookup->bias = 0;
@@ -20,9 +41,7 @@ void usp_space_look_up_rule(const usp_walk_target *target, uint64_t pc, bool is_
     lookup->found.failure = USP_END_NO_MODULE;
     if (!mapping || !mapping->module)
         return;
-    uint64_t load_address = usp_address_space_load_address(target->space, mapping);
-    usp_rule_query query = {mapping->module, target->arch, pc - load_address,
-                            is_exact,        thumb != 0,   target->analysis_allowance};
+    uint64_t load_address = pc - query.is_thumb - query.pc;
     lookup->is_lasting = usp_rule_cache_find(&query, &lookup->found);
     const usp_binary *binary = usp_module_file(mapping->module, USP_ROLE_CODE);
     lookup->bias = load_address - (binary ? binary->link_base : 0);

@@ -4,6 +4,7 @@
 #define USP_UNWIND_SPACE_RULES_H
 
 #include "module/address_space.h"
+#include "unwind/packed_rule.h"
 #include "unwind/target.h"
 
 extern const usp_step_environment usp_space_environment;
@@ -11,5 +12,9 @@ extern const usp_step_environment usp_space_environment;
 /* That environment's look_up_rule. Of the target it needs only `arch` and `space`. */
 void usp_space_look_up_rule(const usp_walk_target *target, uint64_t pc, bool is_exact,
                             usp_rule_lookup *lookup);
+
+/* The packed form of that rule, if unwind/common_rule.h knows it. It lasts as the generation does. */
+bool usp_space_find_common_rule(const usp_walk_target *target, uint64_t pc, bool is_exact,
+                                usp_packed_rule *packed);
 
 #endif

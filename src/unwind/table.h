@@ -3,6 +3,7 @@
 #ifndef USP_UNWIND_TABLE_H
 #define USP_UNWIND_TABLE_H
 
+#include "format/dwarf/cfi.h"
 #include "module/rule_query.h"
 
 /* Where an entry's rule is known to hold. Elsewhere the instructions decide. */
@@ -43,6 +44,9 @@ bool usp_find_function_bounds(const usp_rule_query *query, uint64_t *start, uint
 /* For compact unwind, which names an FDE by its offset in the binary's .eh_frame. */
 usp_status usp_dwarf_cfi_find_at(const usp_rule_query *query, uint64_t fde_offset,
                                  usp_table_entry *entry, usp_error *err);
+
+/* The binary's .eh_frame and its search table; either may be empty. False when memory runs out. */
+bool usp_dwarf_cfi_eh_frame(usp_module *module, usp_cfi_section *section, usp_cfi_header *header);
 
 /* Where an exception lands that passes through the call at `offset`; USP_NO_OFFSET if nowhere. */
 uint64_t usp_dwarf_cfi_landing_pad(usp_module *module, uint64_t offset);

@@ -1,24 +1,6 @@
 #include "format/dwarf/cfi.h"
 
-/* Pointer encodings: a format in the low four bits, and what it is relative to above them. */
-enum {
-    PE_WORD = 0x00,
-    PE_ULEB128 = 0x01,
-    PE_UDATA2 = 0x02,
-    PE_UDATA4 = 0x03,
-    PE_UDATA8 = 0x04,
-    PE_SIGNED_WORD = 0x08,
-    PE_SLEB128 = 0x09,
-    PE_SDATA2 = 0x0a,
-    PE_SDATA4 = 0x0b,
-    PE_SDATA8 = 0x0c,
-    PE_FORMAT = 0x0f,
-    PE_PCREL = 0x10,
-    PE_DATAREL = 0x30,
-    PE_ALIGNED = 0x50,
-    PE_RELATION = 0x70,
-    PE_OMIT = 0xff,
-};
+#include "format/dwarf/cfi_codes.h"
 
 /* What every linker writes in the search table. */
 enum { USUAL_TABLE_ENCODING = PE_DATAREL | PE_SDATA4, USUAL_ENTRY_SIZE = 8 };

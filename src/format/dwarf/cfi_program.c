@@ -1,43 +1,8 @@
 /* Runs an FDE's call frame instructions to get the row for one address, as a rule.
  * Columns that the CPU's table lacks, such as vector registers, are read and dropped. */
 #include "format/dwarf/cfi.h"
+#include "format/dwarf/cfi_codes.h"
 #include "format/dwarf/expression.h"
-
-enum {
-    CFA_NOP,
-    CFA_SET_LOC,
-    CFA_ADVANCE_LOC1,
-    CFA_ADVANCE_LOC2,
-    CFA_ADVANCE_LOC4,
-    CFA_OFFSET_EXTENDED,
-    CFA_RESTORE_EXTENDED,
-    CFA_UNDEFINED,
-    CFA_SAME_VALUE,
-    CFA_REGISTER,
-    CFA_REMEMBER_STATE,
-    CFA_RESTORE_STATE,
-    CFA_DEF_CFA,
-    CFA_DEF_CFA_REGISTER,
-    CFA_DEF_CFA_OFFSET,
-    CFA_DEF_CFA_EXPRESSION,
-    CFA_EXPRESSION,
-    CFA_OFFSET_EXTENDED_SF,
-    CFA_DEF_CFA_SF,
-    CFA_DEF_CFA_OFFSET_SF,
-    CFA_VAL_OFFSET,
-    CFA_VAL_OFFSET_SF,
-    CFA_VAL_EXPRESSION,
-    CFA_AARCH64_NEGATE_RA_STATE_WITH_PC = 0x2c,
-    CFA_AARCH64_NEGATE_RA_STATE,
-    CFA_GNU_ARGS_SIZE,
-    CFA_GNU_NEGATIVE_OFFSET_EXTENDED,
-
-    /* These three carry an operand in their low six bits. */
-    CFA_ADVANCE_LOC = 0x40,
-    CFA_OFFSET = 0x80,
-    CFA_RESTORE = 0xc0,
-    CFA_OPERAND = 0x3f,
-};
 
 enum {
     MAX_REMEMBERED_STATES = 8,
