@@ -45,8 +45,8 @@ static void use_entry(const usp_cfi_section *section, const usp_fde *fde, const 
         usp_rule rule;
         usp_error err;
         bool is_for_calls_only = false;
-        if (usp_cfi_make_rule(section, fde, arch, addresses[i], &rule, &is_for_calls_only, &err) !=
-            USP_OK)
+        if (usp_cfi_make_rule(section, fde, arch, addresses[i], &rule, &is_for_calls_only, NULL,
+                              &err) != USP_OK)
             continue;
         fuzz_check_rule(arch, &rule);
         apply(arch, &rule);

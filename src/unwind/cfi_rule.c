@@ -36,7 +36,8 @@ usp_status usp_cfi_translate(const usp_cfi_section *section, const usp_fde *fde,
         return USP_OK;
     bool is_for_calls_only = false;
     USP_TRY(usp_cfi_make_rule(section, fde, query->arch, address, &entry->rule,
-                              query->is_exact ? &is_for_calls_only : NULL, err));
+                              query->is_exact ? &is_for_calls_only : NULL, &entry->row_end, err));
+    entry->row_end -= base;
     if (saves_pc_outside_frame(&entry->rule, query->arch))
         entry->rule.flags |= USP_RULE_SIGNAL_FRAME;
     take_in_pushed_return(&entry->rule, query->arch);

@@ -166,6 +166,8 @@ usp_status usp_dwarf_cfi_find(const usp_rule_query *query, usp_table_entry *entr
             return usp_fail_memory(err);
         usp_status status =
             find_in(frames, query, entry, first_failure == USP_E_MISSING ? err : NULL);
+        if (first_failure != USP_E_MISSING)
+            entry->row_end = 0; /* the damage may spare the next address */
         if (status == USP_OK)
             return USP_OK;
         if (first_failure == USP_E_MISSING)
@@ -193,6 +195,35 @@ bool usp_dwarf_cfi_eh_frame(usp_module *module, usp_cfi_section *section, usp_cf
     *section = frames->section;
     *header = frames->header;
     return true;
+}
+
+/* The search table may list FDEs that damage hides from the index. */
+static bool is_listed_alike(const usp_cfi_header *header, uint64_t first, uint64_t last) {
+    uint64_t starts[2] = {0};
+    uint64_t fdes[2] = {0};
+    return header->count == 0 || (usp_cfi_header_search(header, first, &starts[0], &fdes[0]) ==
+                                      usp_cfi_header_search(header, last, &starts[1], &fdes[1]) &&
+                                  starts[0] == starts[1] && fdes[0] == fdes[1]);
+}
+
+uint64_t usp_dwarf_cfi_next_start(usp_module *module, uint64_t offset) {
+    uint64_t next = UINT64_MAX;
+    for (size_t i = 0; i < USP_COUNT_OF(section_types); i++) {
+        frame_section *frames = usp_module_index(module, &section_types[i]);
+        if (frames && !frames->binary)
+            continue;
+        const fde_index *index = frames ? index_of(frames) : NULL;
+        if (!index)
+            return offset + 1;
+        uint64_t address = frames->binary->link_base + offset;
+        size_t count = usp_vector_count_up_to(&index->entries, address);
+        uint64_t start =
+            count < index->entries.count ? index->entries.items[count].start : UINT64_MAX;
+        if (start == address || !is_listed_alike(&frames->header, address, start - 1))
+            return offset + 1;
+        next = usp_min(next, start - frames->binary->link_base);
+    }
+    return next;
 }
 
 uint64_t usp_dwarf_cfi_landing_pad(usp_module *module, uint64_t offset) {

@@ -19,6 +19,7 @@ typedef struct usp_table_entry {
     /* The code that the entry describes; both 0 if unknown. It is a function, or a part of one,
      * unless `may_span_functions`. */
     uint64_t start, end;
+    uint64_t row_end;        /* the entry says the same from the address up to here; 0 if unknown */
     bool may_span_functions; /* its end is only where the next entry starts */
     bool cannot_unwind;      /* with USP_COVERS_NOTHING: the table says so itself */
     bool needs_only_bounds;  /* set by the caller: the table may leave the rule unread */
@@ -47,6 +48,9 @@ usp_status usp_dwarf_cfi_find_at(const usp_rule_query *query, uint64_t fde_offse
 
 /* The binary's .eh_frame and its search table; either may be empty. False when memory runs out. */
 bool usp_dwarf_cfi_eh_frame(usp_module *module, usp_cfi_section *section, usp_cfi_header *header);
+
+/* The next offset after `offset` at which another FDE may be found, or UINT64_MAX. */
+uint64_t usp_dwarf_cfi_next_start(usp_module *module, uint64_t offset);
 
 /* Where an exception lands that passes through the call at `offset`; USP_NO_OFFSET if nowhere. */
 uint64_t usp_dwarf_cfi_landing_pad(usp_module *module, uint64_t offset);

@@ -84,7 +84,8 @@ static void an_entry_past_a_limit_is_refused_by_name(void **state) {
         usp_error err = {.why = ""};
         usp_status status = usp_cfi_read_fde(&section, offset, &fde, NULL, &err);
         if (status == USP_OK)
-            status = usp_cfi_make_rule(&section, &fde, &usp_arch_x86_64, START, &rule, NULL, &err);
+            status =
+                usp_cfi_make_rule(&section, &fde, &usp_arch_x86_64, START, &rule, NULL, NULL, &err);
         if (status != rows[i].status ||
             (rows[i].why ? !strstr(err.why, rows[i].why) : rule.cfa.offset != 8))
             fail_msg("%s: status %d, \"%s\"", rows[i].name, status, err.why);

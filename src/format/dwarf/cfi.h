@@ -37,10 +37,11 @@ uint64_t usp_cfi_read_address(const usp_cfi_section *section, const usp_fde *fde
 
 /* Runs the entry's instructions up to `address`. The rule borrows from the section.
  * `is_for_calls_only`, if given, says whether the entry builds a frame and never removes it. A
- * compiler that leaves out epilogues also describes a prologue only at its end. */
+ * compiler that leaves out epilogues also describes a prologue only at its end. `row_end`, if
+ * given, receives the address at which the next row starts, or the entry ends. */
 usp_status usp_cfi_make_rule(const usp_cfi_section *section, const usp_fde *fde,
                              const usp_arch *arch, uint64_t address, usp_rule *rule,
-                             bool *is_for_calls_only, usp_error *err);
+                             bool *is_for_calls_only, uint64_t *row_end, usp_error *err);
 
 typedef struct usp_cfi_header {
     usp_cfi_section section;

@@ -260,7 +260,7 @@ static void forget_popped_slots(const program *p, usp_rule *rule) {
 
 usp_status usp_cfi_make_rule(const usp_cfi_section *section, const usp_fde *fde,
                              const usp_arch *arch, uint64_t address, usp_rule *rule,
-                             bool *is_for_calls_only, usp_error *err) {
+                             bool *is_for_calls_only, uint64_t *row_end, usp_error *err) {
     if (usp_cursor_remaining(&fde->initial_instructions) +
             usp_cursor_remaining(&fde->instructions) >
         LONGEST_PROGRAM)
@@ -302,6 +302,8 @@ usp_status usp_cfi_make_rule(const usp_cfi_section *section, const usp_fde *fde,
     if (rule->cfa.kind == USP_LOCATION_UNDEFINED && !usp_rule_is_root(rule, arch))
         return usp_fail_at(err, USP_E_MALFORMED, fde->instructions.name, fde->instructions.pos,
                            "an FDE gives no frame address");
+    if (row_end)
+        *row_end = p.location > address ? usp_min(p.location, fde->end) : fde->end;
     if (is_for_calls_only)
         *is_for_calls_only = leaves_out_epilogues(&p, instructions);
     return USP_OK;
