@@ -24,6 +24,8 @@ void usp_condition_init(usp_condition *condition);
 void usp_condition_deinit(usp_condition *condition);
 /* Lets go of the locked mutex while it waits. It may return without having been woken. */
 void usp_condition_wait(usp_condition *condition, usp_mutex *mutex);
+/* The same, for about so long at most. */
+void usp_condition_wait_for(usp_condition *condition, usp_mutex *mutex, uint32_t microseconds);
 void usp_condition_wake_all(usp_condition *condition);
 
 /* A task that runs beside its starter. The struct stays in place until the task is awaited. */
@@ -34,7 +36,8 @@ typedef struct usp_task {
     uintptr_t thread;
 } usp_task;
 
-/* Runs the task on a thread of its own. False, with nothing run, if no thread can be had. */
+/* Runs the task on a thread of its own, which takes only the signals that it causes itself. False,
+ * with nothing run, if no thread can be had. */
 bool usp_task_try_start(usp_task *task, void (*run)(void *argument), void *argument);
 
 /* Runs the task on a thread of its own, or to its end at once if no thread can be had. */
@@ -56,6 +59,9 @@ static inline void usp_run_in_parallel(void (*task)(void *argument), void *first
 
 /* From now on no task gets a thread: a copy of a crashed process may find malloc locked. */
 void usp_forgo_threads(void);
+
+/* Lets a thread run that is waiting for this one's processor. */
+void usp_yield_processor(void);
 
 /* A signal may end the sleep early. */
 void usp_sleep_ms(uint32_t ms);

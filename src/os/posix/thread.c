@@ -1,6 +1,8 @@
 #include "os/thread.h"
 
 #include <pthread.h>
+#include <sched.h>
+#include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -44,6 +46,13 @@ void usp_condition_wait(usp_condition *condition, usp_mutex *mutex) {
     pthread_cond_wait(host_condition(condition), host_mutex(mutex));
 }
 
+void usp_condition_wait_for(usp_condition *condition, usp_mutex *mutex, uint32_t microseconds) {
+    enum { NS_PER_US = 1000, NS_PER_SECOND = 1000000000 };
+    uint64_t end = usp_calendar_ns() + (uint64_t)microseconds * NS_PER_US;
+    struct timespec time = {(time_t)(end / NS_PER_SECOND), (long)(end % NS_PER_SECOND)};
+    pthread_cond_timedwait(host_condition(condition), host_mutex(mutex), &time);
+}
+
 void usp_condition_wake_all(usp_condition *condition) {
     pthread_cond_broadcast(host_condition(condition));
 }
@@ -60,10 +69,25 @@ void usp_forgo_threads(void) {
     forgoes_threads = true;
 }
 
+/* Any other signal is meant to end a wait of the starter's, or is read from a descriptor. */
+static bool create_thread(pthread_t *thread, usp_task *task) {
+    static const int own_signals[] = {SIGSEGV, SIGBUS, SIGFPE,  SIGILL,  SIGTRAP,
+                                      SIGSYS,  SIGABRT, SIGPIPE, SIGXFSZ, SIGPROF};
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof own_signals / sizeof *own_signals; i++)
+        sigdelset(&blocked, own_signals[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    bool is_created = pthread_create(thread, NULL, run_task, task) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return is_created;
+}
+
 bool usp_task_try_start(usp_task *task, void (*run)(void *argument), void *argument) {
     *task = (usp_task){.run = run, .argument = argument};
     pthread_t thread;
-    task->has_thread = !forgoes_threads && pthread_create(&thread, NULL, run_task, task) == 0;
+    task->has_thread = !forgoes_threads && create_thread(&thread, task);
     if (task->has_thread)
         task->thread = (uintptr_t)thread;
     return task->has_thread;
@@ -79,6 +103,10 @@ static uint64_t read_clock(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+void usp_yield_processor(void) {
+    sched_yield();
 }
 
 void usp_sleep_ms(uint32_t ms) {

@@ -45,6 +45,12 @@ void usp_condition_wait(usp_condition *condition, usp_mutex *mutex) {
     SleepConditionVariableSRW(host_condition(condition), host_lock(mutex), INFINITE, 0);
 }
 
+void usp_condition_wait_for(usp_condition *condition, usp_mutex *mutex, uint32_t microseconds) {
+    enum { US_PER_MS = 1000 };
+    SleepConditionVariableSRW(host_condition(condition), host_lock(mutex), microseconds / US_PER_MS,
+                              0);
+}
+
 void usp_condition_wake_all(usp_condition *condition) {
     WakeAllConditionVariable(host_condition(condition));
 }
@@ -77,6 +83,10 @@ void usp_task_await(usp_task *task) {
         CloseHandle((HANDLE)task->thread);
     }
     task->has_thread = false;
+}
+
+void usp_yield_processor(void) {
+    SwitchToThread();
 }
 
 void usp_sleep_ms(uint32_t ms) {
