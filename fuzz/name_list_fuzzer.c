@@ -13,8 +13,8 @@ static void use_and_empty(usp_name_list *list) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     usp_bytes file = {data, size};
-    usp_name_list list = {0};
-    FUZZ_REQUIRE(usp_name_list_add_kallsyms(&list, file, "_text", 0xffffffff81000000));
+    usp_name_list list = {.anchor_name = "_text", .anchor_address = 0xffffffff81000000};
+    FUZZ_REQUIRE(usp_name_list_add_kallsyms(&list, file) && usp_name_list_index(&list));
     use_and_empty(&list);
     return 0;
 }

@@ -1,9 +1,16 @@
 /* The code of the kernel that samples were taken under: where its parts lay, and the kallsyms list
- * that names its functions. A source fills it in, and the namer reads it. Not thread-safe. */
+ * that names its functions. A source fills it in, and the namer reads it.
+ *
+ * The running kernel writes its list as it is read, which takes tens of milliseconds. So the list is
+ * read only up to the end of the kernel's own code, unless an address lies elsewhere. That part never
+ * changes, and can be read early; modules and BPF programs come and go. */
 #ifndef USP_STACK_KERNEL_H
 #define USP_STACK_KERNEL_H
 
+#include "os/read_all.h"
 #include "module/address_space.h"
+#include "os/file.h"
+#include "os/thread.h"
 #include "symbol/name_list.h"
 
 #define USP_KERNEL_NAME "[kernel.kallsyms]"
@@ -16,7 +23,12 @@ typedef struct usp_kernel_code {
 
     const char *list_path;     /* borrowed; NULL if no list of this kernel's names is at hand */
     bool is_list_users_choice; /* so that a list that cannot be read is an error */
-    bool has_read_list;
+
+    usp_mutex lock; /* for the fields below */
+    bool is_list_open, has_list_ended;
+    usp_file list;
+    uint64_t size_read;
+    usp_buffer unfinished_line;
     usp_name_list names;
 } usp_kernel_code;
 
@@ -24,7 +36,10 @@ typedef struct usp_kernel_code {
 usp_status usp_kernel_code_init(usp_kernel_code *kernel, usp_context *context, usp_error *err);
 void usp_kernel_code_deinit(usp_kernel_code *kernel);
 
-/* Reads the list on first use. `*name` is NULL if the address has no name. */
+/* Reads a little more of the names of the kernel's own code. Thread-safe, as is the next. */
+usp_status usp_kernel_code_prepare(usp_kernel_code *kernel, bool *is_prepared, usp_error *err);
+
+/* Reads as much of the list as is needed. `*name` is NULL if the address has no name. */
 usp_status usp_kernel_code_find(usp_kernel_code *kernel, uint64_t address, const char **name,
                                 usp_error *err);
 

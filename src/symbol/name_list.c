@@ -8,11 +8,6 @@ enum {
     LARGEST_KERNEL_FUNCTION = 1 << 20, /* kallsyms has no sizes */
 };
 
-static bool add(usp_name_list *list, uint64_t start, uint32_t size, usp_bytes name) {
-    usp_listed_name entry = {start, usp_arena_copy(&list->text, name.data, name.size), size};
-    return entry.name && usp_vector_push(list->text.allocator, &list->entries, entry);
-}
-
 typedef struct kernel_symbol {
     uint64_t address;
     usp_bytes name;
@@ -33,24 +28,49 @@ static bool next_kernel_symbol(usp_bytes *text, kernel_symbol *symbol) {
     return false;
 }
 
-static uint64_t distance_to_anchor(usp_bytes text, const char *name, uint64_t address) {
-    size_t length = name ? strlen(name) : 0;
-    for (kernel_symbol symbol; length && next_kernel_symbol(&text, &symbol);)
-        if (symbol.name.size == length && usp_bytes_start_with(symbol.name, name, length))
-            return address - symbol.address;
-    return 0;
+static bool is_named(const kernel_symbol *symbol, const char *name) {
+    return symbol->name.size == strlen(name) &&
+           usp_bytes_start_with(symbol->name, name, symbol->name.size);
 }
 
-bool usp_name_list_add_kallsyms(usp_name_list *list, usp_bytes text, const char *anchor_name,
-                                uint64_t anchor_address) {
-    uint64_t distance = distance_to_anchor(text, anchor_name, anchor_address);
+static void note_landmarks(usp_name_list *list, const kernel_symbol *symbol) {
+    if (list->anchor_name && !list->has_anchor && is_named(symbol, list->anchor_name)) {
+        list->has_anchor = true;
+        list->distance = list->anchor_address - symbol->address;
+    }
+    if (!list->core_start && is_named(symbol, "_stext"))
+        list->core_start = symbol->address;
+    if (!list->core_end && is_named(symbol, "_etext"))
+        list->core_end = symbol->address;
+}
+
+/* Data only ends the function before it. */
+bool usp_name_list_add_kallsyms(usp_name_list *list, usp_bytes text) {
     for (kernel_symbol symbol; next_kernel_symbol(&text, &symbol);) {
-        /* Modules do not move with the kernel. Data only ends the function before it. */
-        bool is_elsewhere = symbol.is_in_module && distance != 0;
-        if (!is_elsewhere && !add(list, symbol.address + distance,
-                                  symbol.is_code ? LARGEST_KERNEL_FUNCTION : 0, symbol.name))
+        note_landmarks(list, &symbol);
+        usp_listed_name entry = {symbol.address,
+                                 usp_arena_copy(&list->text, symbol.name.data, symbol.name.size),
+                                 symbol.is_code ? LARGEST_KERNEL_FUNCTION : 0, symbol.is_in_module};
+        if (!entry.name || !usp_vector_push(list->text.allocator, &list->entries, entry))
             return false;
     }
+    return true;
+}
+
+/* Modules do not move with the kernel, so their addresses in another boot say nothing. */
+static void move_new_entries(usp_name_list *list) {
+    size_t count = list->indexed_count;
+    for (size_t i = count; i < list->entries.count; i++) {
+        usp_listed_name entry = list->entries.items[i];
+        entry.start += list->distance;
+        if (!entry.is_in_module || list->distance == 0)
+            list->entries.items[count++] = entry;
+    }
+    list->entries.count = list->indexed_count = count;
+}
+
+bool usp_name_list_index(usp_name_list *list) {
+    move_new_entries(list);
     if (!usp_vector_sort(list->text.allocator, &list->entries))
         return false;
     usp_listed_name *entries = list->entries.items;
@@ -61,6 +81,16 @@ bool usp_name_list_add_kallsyms(usp_name_list *list, usp_bytes text, const char 
         entries[i].size = (uint32_t)usp_min(entries[i].size, next_start - entries[i].start);
     }
     return true;
+}
+
+bool usp_name_list_has_core(const usp_name_list *list) {
+    return list->core_start && list->core_end > list->core_start &&
+           (list->has_anchor || !list->anchor_name);
+}
+
+bool usp_name_list_is_in_core(const usp_name_list *list, uint64_t address) {
+    return usp_name_list_has_core(list) &&
+           address - list->distance - list->core_start < list->core_end - list->core_start;
 }
 
 /* Of several names at one address the last counts, unless it is that of data. */

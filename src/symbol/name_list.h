@@ -11,19 +11,34 @@ typedef struct usp_listed_name {
     uint64_t start;
     const char *name;
     uint32_t size;
+    bool is_in_module;
 } usp_listed_name;
 
-/* Start one as `(usp_name_list){.text.allocator = allocator}`. */
+/* Start one zeroed, with the allocator of `text` and the anchor set. */
 typedef struct usp_name_list {
+    /* If a name is given, all is moved by the same distance, so that this symbol lies at this
+     * address: each boot puts the kernel elsewhere. The name is borrowed. */
+    const char *anchor_name;
+    uint64_t anchor_address;
+
     usp_arena text;
     USP_VECTOR(usp_listed_name) entries;
+    size_t indexed_count;
+    bool has_anchor;
+    uint64_t distance;
+    uint64_t core_start, core_end; /* of the kernel's own code, as listed; 0 until they are met */
 } usp_name_list;
 
-/* Copies what it needs, and is false when memory runs out. Adds nothing where the kernel hides its
- * addresses. If `anchor_name` is given, moves all by the same distance, so that it lies at
- * `anchor_address`: each boot puts the kernel elsewhere. */
-bool usp_name_list_add_kallsyms(usp_name_list *list, usp_bytes text, const char *anchor_name,
-                                uint64_t anchor_address);
+/* Takes whole lines, and copies what it needs. Adds nothing where the kernel hides its addresses.
+ * This and the next are false when memory runs out. */
+bool usp_name_list_add_kallsyms(usp_name_list *list, usp_bytes text);
+/* Makes what has been added ready to be found. More may follow if the list has the core. */
+bool usp_name_list_index(usp_name_list *list);
+
+/* A running kernel lists its own code first, in order. These say whether the lines so far have
+ * reached the end of that code, and whether an address is in it. */
+bool usp_name_list_has_core(const usp_name_list *list);
+bool usp_name_list_is_in_core(const usp_name_list *list, uint64_t address);
 
 /* NULL if it has none. */
 const char *usp_name_list_find(const usp_name_list *list, uint64_t address);
