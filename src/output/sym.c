@@ -5,6 +5,8 @@
 
 #include <ctype.h>
 
+enum { PART_SIZE = 32 << 10 };
+
 static const char no_debug_id[] = "000000000000000000000000000000000";
 
 static const char *cpu_name(usp_cpu cpu) {
@@ -53,7 +55,7 @@ static usp_status refuse(const usp_module *module, const char *why, usp_error *e
 }
 
 usp_status usp_sym_subject_init(usp_sym_subject *subject, usp_module *module, usp_error *err) {
-    *subject = (usp_sym_subject){.module = module};
+    *subject = (usp_sym_subject){.module = module, .part_size = PART_SIZE};
     for (usp_role role = USP_ROLE_CODE; role < USP_ROLE_BREAKPAD && !subject->file; role++)
         subject->file = usp_module_file(module, role);
     const usp_binary *file = subject->file;

@@ -14,6 +14,7 @@ typedef struct usp_sym_subject {
     const usp_binary *file; /* the binary, or else the debug file */
     bool has_code;
     bool is_windows;
+    uint64_t part_size; /* about how much code a thread takes at a time; it changes no record */
     char debug_id[USP_IDENTITY_TEXT_SIZE];
     char name[USP_PATH_SIZE];      /* for the MODULE record */
     char store_key[USP_PATH_SIZE]; /* where a store keeps the file: NAME/ID/FILE */

@@ -8,20 +8,31 @@
 
 enum {
     MAX_TERMS = 8,
-    NAME_SIZE = 8,
+    NAME_SIZE = 1 + USP_DIGITS_ROOM,
     LITERAL_COUNT = 32,
     PAGE_SIZE = 4096,
 };
 
 static const char undefined[] = ".undef";
 
+/* Returns the end of the copy, which has no terminator. For words too short to be worth a call. */
+static char *copy_word(char *to, const char *word) {
+    while (*word)
+        *to++ = *word++;
+    return to;
+}
+
 /* Breakpad has only numbers for aarch64's fp and lr, and puts a dollar before x86's registers. */
-static const char *register_name(const usp_arch *arch, unsigned number, char name[NAME_SIZE]) {
+static char *spell_register(char *to, const usp_arch *arch, unsigned number) {
     if (arch == &usp_arch_aarch64 && (number == arch->fp || number == arch->link))
-        usp_format(name, NAME_SIZE, "x%u", number);
-    else
-        usp_format(name, NAME_SIZE, "%s%s", arch->link == USP_NO_REGISTER ? "$" : "",
-                   arch->register_names[number]);
+        return usp_spell_decimal(copy_word(to, "x"), number);
+    if (arch->link == USP_NO_REGISTER)
+        *to++ = '$';
+    return copy_word(to, arch->register_names[number]);
+}
+
+static const char *register_name(const usp_arch *arch, unsigned number, char name[NAME_SIZE]) {
+    *spell_register(name, arch, number) = '\0';
     return name;
 }
 
@@ -33,7 +44,7 @@ typedef struct term {
 
 typedef struct translator {
     const usp_arch *arch;
-    const usp_sym_row *row;
+    usp_sym_row *row;
     uint64_t pc;
     size_t depth;
     term terms[MAX_TERMS];
@@ -42,18 +53,21 @@ typedef struct translator {
 /* In STACK WIN, .raSearch is sp with the locals and the callee's parameters added. */
 static bool spell_sum(const translator *t, unsigned base, int64_t offset, const char *ending,
                       char text[USP_SYM_TERM_SIZE]) {
-    char buffer[NAME_SIZE];
-    const char *name = t->row->needs_win ? "$T0" : ".cfa";
+    char *to = text;
     if (base == t->arch->sp && t->row->needs_win) {
-        name = ".raSearch";
+        to = copy_word(to, ".raSearch");
         offset = (int64_t)((uint64_t)offset - t->row->locals_size);
     } else if (base < t->arch->register_count) {
-        name = register_name(t->arch, base, buffer);
-    } else if (base != USP_BASE_CFA) {
+        to = spell_register(to, t->arch, base);
+    } else if (base == USP_BASE_CFA) {
+        to = copy_word(to, t->row->needs_win ? "$T0" : ".cfa");
+    } else {
         return false;
     }
-    return offset ? usp_format(text, USP_SYM_TERM_SIZE, "%s %" PRId64 " +%s", name, offset, ending)
-                  : usp_format(text, USP_SYM_TERM_SIZE, "%s%s", name, ending);
+    if (offset)
+        to = copy_word(usp_spell_signed(copy_word(to, " "), offset), " +");
+    *copy_word(to, ending) = '\0';
+    return true;
 }
 
 static bool push_number(translator *t, int64_t number) {
@@ -164,6 +178,7 @@ static bool spell(translator *t, const usp_rule *rule, usp_location location, bo
         return spell_sum(t, location.base, location.offset, ending, text);
 
     t->depth = 0;
+    t->row->depends_on_pc = true;
     usp_bytes code = {rule->expressions + location.offset, location.expression_size};
     usp_cursor c = usp_cursor_over("DWARF expression", code);
     bool is_valid = is_cfa || push_register(t, USP_BASE_CFA, 0);
@@ -185,6 +200,8 @@ bool usp_sym_row_init(usp_sym_row *row, const usp_arch *arch, const usp_rule *ru
     bool has_locals = row->needs_win && usp_location_is(rule->cfa, USP_LOCATION_VALUE, arch->sp) &&
                       rule->cfa.offset > arch->word_size;
     row->locals_size = has_locals ? (uint32_t)(rule->cfa.offset - arch->word_size) : 0;
+    row->depends_on_pc = false;
+    row->columns = 0;
     translator t;
     t.arch = arch;
     t.row = row;
@@ -194,56 +211,75 @@ bool usp_sym_row_init(usp_sym_row *row, const usp_arch *arch, const usp_rule *ru
     /* A lower bound cannot be said. With no record, readers follow the frame pointer. */
     if ((rule->flags & USP_RULE_SP_UNCERTAIN) || !spell(&t, rule, cfa, true, row->cfa))
         return false;
-    for (unsigned number = 0; number < arch->register_count; number++) {
-        char *text = row->registers[number];
-        text[0] = '\0';
-        if (!usp_rule_describes(rule, number) ||
-            spell(&t, rule, rule->registers[number], false, text))
-            continue;
-        if (number == arch->sp || (number == arch->pc && !is_root))
-            return false;
-        usp_format(text, USP_SYM_TERM_SIZE, "%s",
-                   must_declare_lost(arch, row, number) ? undefined : "");
+    uint64_t registers = usp_bit(arch->register_count) - 1;
+    for (uint64_t left = rule->described & registers; left; left &= left - 1) {
+        unsigned number = usp_lowest_bit(left);
+        if (!spell(&t, rule, rule->registers[number], false, row->registers[number])) {
+            if (number == arch->sp || (number == arch->pc && !is_root))
+                return false;
+            if (!must_declare_lost(arch, row, number))
+                continue;
+            memcpy(row->registers[number], undefined, sizeof undefined);
+        }
+        row->columns |= usp_bit(number);
     }
-    return row->registers[arch->pc][0];
+    return row->columns >> arch->pc & 1;
 }
 
-bool usp_sym_rows_are_equal(const usp_sym_row *a, const usp_sym_row *b, const usp_arch *arch) {
-    for (unsigned number = 0; number < arch->register_count; number++)
-        if (strcmp(a->registers[number], b->registers[number]) != 0)
+/* "" for a register that keeps its value. */
+static const char *column(const usp_sym_row *row, unsigned number) {
+    return row->columns >> number & 1 ? row->registers[number] : "";
+}
+
+bool usp_sym_rows_are_equal(const usp_sym_row *a, const usp_sym_row *b) {
+    if (a->columns != b->columns || a->needs_win != b->needs_win ||
+        a->locals_size != b->locals_size || a->parameter_size != b->parameter_size ||
+        strcmp(a->cfa, b->cfa) != 0)
+        return false;
+    for (uint64_t left = a->columns; left; left &= left - 1)
+        if (strcmp(a->registers[usp_lowest_bit(left)], b->registers[usp_lowest_bit(left)]) != 0)
             return false;
-    return a->needs_win == b->needs_win && a->locals_size == b->locals_size &&
-           a->parameter_size == b->parameter_size && strcmp(a->cfa, b->cfa) == 0;
+    return true;
 }
 
-void usp_sym_row_write_cfi(FILE *out, const usp_arch *arch, const usp_sym_row *row,
-                           const usp_sym_row *before) {
+static void put_column(usp_printer *out, const char *name, const char *text) {
+    char *to = usp_printer_room(out, NAME_SIZE + USP_SYM_TERM_SIZE + sizeof " : ");
+    if (to)
+        usp_printer_advance(out,
+                            copy_word(copy_word(copy_word(copy_word(to, " "), name), ": "), text));
+}
+
+void usp_sym_row_put_cfi(usp_printer *out, const usp_arch *arch, const usp_sym_row *row,
+                         const usp_sym_row *before) {
     if (!before || strcmp(row->cfa, before->cfa) != 0)
-        fprintf(out, " .cfa: %s", row->cfa);
+        put_column(out, ".cfa", row->cfa);
     if (!before || strcmp(row->registers[arch->pc], before->registers[arch->pc]) != 0)
-        fprintf(out, " .ra: %s", row->registers[arch->pc]);
-    for (unsigned number = 0; number < arch->register_count; number++) {
-        const char *text = row->registers[number];
-        if (number == arch->pc || strcmp(text, before ? before->registers[number] : "") == 0)
+        put_column(out, ".ra", row->registers[arch->pc]);
+    uint64_t columns = row->columns | (before ? before->columns : 0);
+    for (uint64_t left = columns & ~usp_bit(arch->pc); left; left &= left - 1) {
+        unsigned number = usp_lowest_bit(left);
+        const char *text = column(row, number);
+        if (before && strcmp(text, column(before, number)) == 0)
             continue;
         char name[NAME_SIZE];
         register_name(arch, number, name);
-        fprintf(out, " %s: %s", name, text[0] ? text : number == arch->sp ? ".cfa" : name);
+        put_column(out, name, text[0] ? text : number == arch->sp ? ".cfa" : name);
     }
-    fputc('\n', out);
+    usp_put_char(out, '\n');
 }
 
 /* A program's assignments take effect at once, so the registers that others are based on go last.
  */
-void usp_sym_row_write_win(FILE *out, const usp_arch *arch, const usp_sym_row *row) {
+void usp_sym_row_put_win(usp_printer *out, const usp_arch *arch, const usp_sym_row *row) {
     static const uint8_t order[] = {USP_X86_EIP, USP_X86_ESI, USP_X86_EDI, USP_X86_EBX,
                                     USP_X86_EBP};
-    fprintf(out, " 0 0 %" PRIx32 " 0 %" PRIx32 " 0 1 $T0 %s =", row->parameter_size,
-            row->locals_size, row->cfa);
+    usp_put_format(out, " 0 0 %" PRIx32 " 0 %" PRIx32 " 0 1 $T0 %s =", row->parameter_size,
+                   row->locals_size, row->cfa);
     char name[NAME_SIZE];
     for (size_t i = 0; i < USP_COUNT_OF(order); i++)
-        if (row->registers[order[i]][0])
-            fprintf(out, " %s %s =", register_name(arch, order[i], name), row->registers[order[i]]);
-    const char *sp = row->registers[arch->sp];
-    fprintf(out, " $esp %s =\n", sp[0] ? sp : "$T0");
+        if (column(row, order[i])[0])
+            usp_put_format(out, " %s %s =", register_name(arch, order[i], name),
+                           row->registers[order[i]]);
+    const char *sp = column(row, arch->sp);
+    usp_put_format(out, " $esp %s =\n", sp[0] ? sp : "$T0");
 }

@@ -1,24 +1,11 @@
-/* The STACK records. Each instruction gets the rule that the unwinder would use there, so what it
- * learns from the code itself, such as epilogues and functions without tables, is written too.
- * Decoding is linear, and starts afresh wherever a table or a symbol says that a function starts.
- */
-#include "base/sorted.h"
-#include "machine/instruction.h"
-#include "module/code_mode.h"
-#include "module/module_symbols.h"
-#include "output/sym.h"
-#include "output/sym_rule.h"
-#include "unwind/find_rule.h"
-
-#include <inttypes.h>
+/* The STACK records. Threads sweep stretches of the code as if nothing came before each. In the
+ * rare case that what came before does matter, the stretch is swept again when its turn comes, so
+ * the records are those of one sweep from start to end. */
+#include "os/workers.h"
+#include "output/parts.h"
+#include "output/sym_sweep.h"
 
 enum {
-    MAX_ROWS = 256, /* readers replay a record from its start */
-    DATA_STEP = 4,
-    SHORTEST_FILL = 16,
-    LONGEST_RUN_OF_NOPS = 64, /* that is taken for part of a function */
-    ARM_WORD_SIZE = 4,
-    ARM_CONDITION_SHIFT = 28,
     /* A debug file can claim code of any size. This much is believed: a base, and a multiple of
      * the file's own size. */
     BASE_SIZE_WITHOUT_CODE = 4 << 20,
@@ -28,318 +15,104 @@ enum {
     ANALYSIS_PER_BYTE = 1 << 10,
 };
 
-/* Executable segments of ELF and Mach-O files may hold constants too. */
-static const char *const code_sections[] = {".text",    ".init",    ".fini",  ".plt",
-                                            ".plt.sec", ".plt.got", ".stubs", ".stub_helper"};
+typedef struct part {
+    usp_sym_stretch stretch;
+    uint64_t total_analysis; /* that is allowed up to the end of its segment */
+} part;
 
-typedef struct placed_row {
-    uint64_t start;
-    usp_sym_row row;
-} placed_row;
-
-typedef struct sweep {
-    FILE *out;
+typedef struct job {
     const usp_sym_subject *subject;
-    const usp_arch *arch;
-    const usp_symbol_table *symbols;
-    usp_section sections[USP_COUNT_OF(code_sections)];
-    usp_memory code;    /* by offsets into the module */
-    uint64_t allowance; /* bytes of code that may still be swept */
-    usp_allowance *analysis_allowance;
-    uint64_t padding_size; /* of the run of padding that the sweep is in */
     usp_sym_counts *counts;
+    usp_sym_sweep *sweeps[USP_MAX_WORKERS];
+    USP_VECTOR(part) parts;
+    uint64_t size_left;      /* bytes of code that may still be planned */
+    uint64_t total_analysis; /* for the segments that are planned */
+    uint64_t analysis_spent; /* by the parts that are reviewed */
+} job;
 
-    /* The record that is not yet written, and room for one more row. */
-    placed_row *rows;
-    size_t row_count;
-    uint64_t end;
-} sweep;
-
-static void finish_record(sweep *s) {
-    if (s->row_count == 0)
-        return;
-    const placed_row *first = &s->rows[0];
-    fprintf(s->out, "STACK %s %" PRIx64 " %" PRIx64, first->row.needs_win ? "WIN 4" : "CFI INIT",
-            first->start, s->end - first->start);
-    if (first->row.needs_win)
-        usp_sym_row_write_win(s->out, s->arch, &first->row);
-    else
-        usp_sym_row_write_cfi(s->out, s->arch, &first->row, NULL);
-    for (size_t i = 1; i < s->row_count; i++) {
-        fprintf(s->out, "STACK CFI %" PRIx64, s->rows[i].start);
-        usp_sym_row_write_cfi(s->out, s->arch, &s->rows[i].row, &s->rows[i - 1].row);
-    }
-    s->counts->stack_records++;
-    s->row_count = 0;
-}
-
-static void add_rule(sweep *s, const usp_found_rule *found, uint64_t start, uint64_t end) {
-    placed_row *added = &s->rows[s->row_count];
-    added->start = start;
-    if (!found->source || !usp_sym_row_init(&added->row, s->arch, &found->rule, start)) {
-        finish_record(s);
-        return;
-    }
-    if (s->row_count == 0) {
-        s->row_count = 1;
-    } else if (!usp_sym_rows_are_equal(&added[-1].row, &added->row, s->arch)) {
-        if (added[-1].row.needs_win || added->row.needs_win || s->row_count == MAX_ROWS) {
-            finish_record(s);
-            s->rows[0] = *added;
-        }
-        s->row_count++;
-    }
-    s->end = end;
-}
-
-/* Zeros, or erased flash. Analysis would search it in vain for a function, at each instruction. */
-static bool is_fill(const sweep *s, uint64_t at) {
-    usp_bytes code = {s->code.window, s->code.window_size};
-    usp_bytes run = usp_bytes_clip(code, at - s->code.window_address, SHORTEST_FILL);
-    return run.size == SHORTEST_FILL && (run.data[0] == 0 || run.data[0] == UINT8_MAX) &&
-           memcmp(run.data, run.data + 1, SHORTEST_FILL - 1) == 0;
-}
-
-/* Whether an instruction that no table describes lies between functions. A function may start with
- * a few nops, and a lone int3 may be a trap that it jumps to. */
-static bool is_between_functions(sweep *s, uint64_t at, const usp_instruction *instruction) {
-    bool is_trap = instruction->flow == USP_FLOW_STOP && instruction->size == 1;
-    s->padding_size = is_trap || instruction->is_padding ? s->padding_size + instruction->size : 0;
-    uint32_t byte = usp_code_peek(&s->code, at, 1);
-    bool repeats =
-        byte == usp_code_peek(&s->code, at - 1, 1) || byte == usp_code_peek(&s->code, at + 1, 1);
-    return is_fill(s, at) || (is_trap && repeats) || s->padding_size > LONGEST_RUN_OF_NOPS;
-}
-
-/* Readers look a return address up within its call, so a call gets the rule for that. */
-static bool find_rule(const sweep *s, uint64_t start, uint64_t end, bool is_call, bool is_thumb,
-                      usp_found_rule *found) {
-    usp_rule_query query = {s->subject->module, s->arch,  is_call ? end : start,
-                            !is_call,           is_thumb, s->analysis_allowance};
-    return usp_find_rule(&query, found);
-}
-
-/* `found` receives the return address's rule. Windows x86 calls helpers that build or remove their
- * caller's frame; the call's last byte then has that rule, and its first the one for before. */
-static bool add_call(sweep *s, uint64_t start, uint64_t end, bool is_thumb, usp_found_rule *found) {
-    if (!find_rule(s, start, end, true, is_thumb, found))
-        return false;
-    if (s->subject->is_windows && s->arch == &usp_arch_x86 && end - start > 1) {
-        usp_found_rule before;
-        if (!find_rule(s, start, end, false, false, &before))
+static bool plan_segment(job *j, const usp_segment *segment) {
+    const usp_sym_subject *subject = j->subject;
+    uint64_t size = subject->has_code ? usp_min(segment->size, segment->bytes.size) : segment->size;
+    j->counts->is_code_too_large |= size > j->size_left;
+    size = usp_min(size, j->size_left);
+    j->size_left -= size;
+    j->total_analysis += size * ANALYSIS_PER_BYTE;
+    uint64_t start = segment->address - subject->file->link_base;
+    for (uint64_t limit = start + size, end = 0; start < limit; start = end) {
+        end = limit - start > subject->part_size
+                  ? usp_sym_sweep_find_break(j->sweeps[0], start + subject->part_size, limit)
+                  : limit;
+        usp_sym_stretch stretch = {segment, start, end, (end - start) * ANALYSIS_PER_BYTE,
+                                   .is_tentative = true};
+        if (!usp_vector_push(subject->file->allocator, &j->parts,
+                             (part){stretch, j->total_analysis}))
             return false;
-        if (before.source && (!found->source || before.rule.cfa.base != found->rule.cfa.base ||
-                              before.rule.cfa.offset != found->rule.cfa.offset)) {
-            add_rule(s, &before, start, end - 1);
-            start = end - 1;
-        }
-    }
-    add_rule(s, found, start, end);
-    return true;
-}
-
-static bool is_unconditional_arm(const sweep *s, uint64_t at) {
-    return usp_code_peek(&s->code, at, ARM_WORD_SIZE) >> ARM_CONDITION_SHIFT == USP_ALWAYS;
-}
-
-static bool is_thumb_at(const sweep *s, uint64_t at) {
-    return s->arch->thumb_bit && usp_module_code_mode(s->subject->module, at) == USP_ARM_MODE_THUMB;
-}
-
-/* Constants between functions decode as Thumb code that seems to fall through. */
-static bool has_run_into_arm(const sweep *s, uint64_t at) {
-    return is_unconditional_arm(s, at) && !is_thumb_at(s, at);
-}
-
-static uint64_t smallest_instruction(const sweep *s, bool is_thumb) {
-    if (s->arch->link == USP_NO_REGISTER)
-        return 1;
-    return is_thumb ? 2 : ARM_WORD_SIZE;
-}
-
-static bool falls_through(const usp_instruction *instruction) {
-    return instruction->condition != USP_ALWAYS || instruction->flow == USP_FLOW_NEXT ||
-           instruction->flow == USP_FLOW_CALL || instruction->flow == USP_FLOW_SYSTEM_CALL;
-}
-
-/* The registers whose values the rule relies on. */
-static uint64_t registers_in_use(const usp_arch *arch, const usp_rule *rule) {
-    uint64_t preserved = arch->convention.preserved | arch->windows_convention.preserved;
-    uint64_t used = (preserved & ~rule->described) | usp_bit(arch->sp) | usp_bit(arch->fp);
-    if (rule->cfa.base < USP_RULE_REGISTERS)
-        used |= usp_bit(rule->cfa.base);
-    for (uint64_t left = rule->described; left; left &= left - 1) {
-        unsigned base = rule->registers[usp_lowest_bit(left)].base;
-        used |= base < USP_RULE_REGISTERS ? usp_bit(base) : 0;
-    }
-    return used;
-}
-
-/* Whether the next instruction needs a rule of its own. Tables are quick to ask; analysis is not.
- */
-static bool may_change_rule(const usp_arch *arch, const usp_instruction *instruction,
-                            const usp_found_rule *found) {
-    bool is_branch = instruction->flow == USP_FLOW_JUMP && instruction->is_direct;
-    if ((instruction->flow != USP_FLOW_NEXT && !is_branch) || !found->source ||
-        found->method == USP_METHOD_TABLE)
-        return true;
-    uint64_t written = instruction->clobbered;
-    for (size_t i = 0; i < instruction->effect_count; i++)
-        if (instruction->effects[i].kind != USP_EFFECT_STORE)
-            written |= usp_bit(instruction->effects[i].reg);
-    return written & registers_in_use(arch, &found->rule);
-}
-
-/* Sweeps up to the first instruction that does not fall through, and the traps that pad it. */
-static bool sweep_block(sweep *s, uint64_t *at, uint64_t limit, bool has_entry) {
-    bool is_thumb = is_thumb_at(s, *at);
-    bool is_stale = true;
-    bool has_left = false;
-    usp_found_rule found;
-    usp_instruction instruction = {0};
-    for (uint64_t first = *at; *at < limit;) {
-        if (is_thumb && *at != first && has_run_into_arm(s, *at))
-            break;
-        if (!usp_decode(s->arch, &s->code, *at + is_thumb, instruction.it_state, &instruction))
-            instruction = (usp_instruction){.flow = USP_FLOW_STOP,
-                                            .condition = USP_ALWAYS,
-                                            .size = (uint8_t)smallest_instruction(s, is_thumb)};
-        if (has_left && !(instruction.is_padding && instruction.flow == USP_FLOW_STOP))
-            break;
-        uint64_t end = usp_min(*at + instruction.size, limit);
-        /* A trap that code runs into needs a rule, even if padding follows it. */
-        bool is_run_into = *at != first && instruction.flow == USP_FLOW_STOP;
-        bool needs_no_rule = has_entry ? is_fill(s, *at)
-                                       : is_between_functions(s, *at, &instruction) && !is_run_into;
-        if (instruction.flow == USP_FLOW_CALL) {
-            if (!add_call(s, *at, end, is_thumb, &found))
-                return false;
-        } else if (is_stale && !has_left) {
-            if (needs_no_rule)
-                found.source = NULL;
-            else if (!find_rule(s, *at, end, false, is_thumb, &found))
-                return false;
-            add_rule(s, &found, *at, end);
-        }
-        s->end = *at = end;
-        is_stale = may_change_rule(s->arch, &instruction, &found);
-        has_left |= !falls_through(&instruction);
     }
     return true;
 }
 
-/* A debug file has tables and no code, so any address may be a call. */
-static bool sweep_tables(sweep *s, uint64_t *at, uint64_t limit) {
-    uint64_t end = usp_min(*at + smallest_instruction(s, s->arch->thumb_bit), limit);
-    usp_found_rule found;
-    if (!find_rule(s, *at, end, true, false, &found))
-        return false;
-    add_rule(s, &found, *at, end);
-    *at = end;
-    return true;
+static bool print_part(void *context, size_t worker, size_t number, usp_printer *printer) {
+    job *j = context;
+    usp_sym_stretch stretch = j->parts.items[number].stretch;
+    bool has_memory = usp_sym_sweep_run(j->sweeps[worker], &stretch, printer);
+    j->parts.items[number].stretch = stretch;
+    return has_memory;
 }
 
-static bool may_be_code(const sweep *s, uint64_t at) {
-    usp_function_symbol symbol;
-    if (!s->subject->has_code)
-        return false;
-    if (s->subject->is_windows || s->sections[0].bytes.size == 0 ||
-        usp_symbol_table_find(s->symbols, at, &symbol))
-        return true;
-    for (size_t i = 0; i < USP_COUNT_OF(s->sections); i++)
-        if (s->subject->file->link_base + at - s->sections[i].address < s->sections[i].bytes.size)
-            return true;
-    return false;
-}
-
-static uint64_t next_symbol_start(const sweep *s, uint64_t at) {
-    size_t count = usp_vector_count_up_to(&s->symbols->symbols, at);
-    return count < s->symbols->symbols.count ? s->symbols->symbols.items[count].start : UINT64_MAX;
-}
-
-static bool find_entry(const sweep *s, uint64_t at, usp_table_entry *entry) {
-    usp_rule_query query = {s->subject->module, s->arch, at, true, false, NULL};
-    const char *source = NULL;
-    return usp_find_table_entry(&query, entry, &source, NULL) == USP_OK;
-}
-
-/* Outside the tables, decoding may run into an entry out of step. Goes back to its start. */
-static void start_entry(sweep *s, const usp_table_entry *entry, uint64_t block_start,
-                        uint64_t *at) {
-    bool can_go_back = entry->start > block_start && entry->start < *at &&
-                       (s->row_count == 0 || s->rows[0].start < entry->start);
-    if (can_go_back) {
-        while (s->row_count && s->rows[s->row_count - 1].start >= entry->start)
-            s->row_count--;
-        s->end = *at = entry->start;
-    }
-    finish_record(s);
-}
-
-static bool sweep_range(sweep *s, uint64_t at, uint64_t limit) {
-    uint64_t entry_end = 0;
-    for (uint64_t block_start = at; at < limit;) {
-        usp_table_entry entry;
-        bool has_entry = at < entry_end;
-        if (!has_entry && (has_entry = find_entry(s, at, &entry)) && entry.end > at) {
-            start_entry(s, &entry, block_start, &at);
-            entry_end = entry.end;
-        }
-        block_start = at;
-        uint64_t next_symbol = next_symbol_start(s, at);
-        uint64_t boundary =
-            usp_min(usp_min(at < entry_end ? entry_end : limit, limit), next_symbol);
-        if (!has_entry && !may_be_code(s, at)) {
-            finish_record(s);
-            at = usp_min(at + DATA_STEP - at % DATA_STEP, boundary);
-        } else if (s->subject->has_code ? !sweep_block(s, &at, boundary, has_entry)
-                                        : !sweep_tables(s, &at, boundary)) {
+static bool review_part(void *context, size_t worker, size_t number, usp_printer *printer) {
+    job *j = context;
+    part *p = &j->parts.items[number];
+    usp_sym_stretch *own = &p->stretch;
+    const usp_sym_stretch *before = number ? &p[-1].stretch : &(usp_sym_stretch){0};
+    uint64_t entry_end = before->segment == own->segment ? before->entry_end : 0;
+    uint64_t analysis_left = p->total_analysis - usp_min(j->analysis_spent, p->total_analysis);
+    if (entry_end > own->start || before->padding_size ||
+        own->analysis_spent >= usp_min(own->analysis_limit, analysis_left)) {
+        *own = (usp_sym_stretch){own->segment,
+                                 own->start,
+                                 own->end,
+                                 analysis_left,
+                                 .entry_end = entry_end,
+                                 .padding_size = before->padding_size};
+        printer->size = 0;
+        if (!print_part(j, worker, number, printer))
             return false;
-        }
-        if (at == next_symbol) {
-            finish_record(s);
-            s->padding_size = 0;
-        }
     }
-    finish_record(s);
+    j->analysis_spent += own->analysis_spent;
+    j->counts->stack_records += own->record_count;
     return true;
 }
 
-static bool sweep_segment(sweep *s, const usp_segment *segment) {
-    uint64_t start = segment->address - s->subject->file->link_base;
-    s->code = (usp_memory){
-        .window_address = start, .window = segment->bytes.data, .window_size = segment->bytes.size};
-    uint64_t size =
-        s->subject->has_code ? usp_min(segment->size, segment->bytes.size) : segment->size;
-    s->counts->is_code_too_large |= size > s->allowance;
-    size = usp_min(size, s->allowance);
-    s->allowance -= size;
-    s->analysis_allowance->total += size * ANALYSIS_PER_BYTE;
-    return sweep_range(s, start, start + size);
+static bool write_records(FILE *out, job *j, const usp_arch *arch) {
+    const usp_binary *file = j->subject->file;
+    j->sweeps[0] = usp_sym_sweep_create(j->subject, arch);
+    if (!j->sweeps[0])
+        return false;
+    for (size_t i = 0; i < file->segments.count; i++)
+        if (usp_sym_sweeps_segment(file, i) && !plan_segment(j, &file->segments.items[i]))
+            return false;
+    usp_parts parts = {j->parts.count, usp_worker_count(), j, print_part, review_part};
+    for (size_t i = 1; i < usp_min(parts.worker_count, parts.count); i++) {
+        j->sweeps[i] = usp_sym_sweep_create(j->subject, arch);
+        if (!j->sweeps[i])
+            return false;
+    }
+    return usp_write_parts(out, &parts, file->allocator);
 }
 
 bool usp_write_sym_stack(FILE *out, const usp_sym_subject *subject, usp_sym_counts *counts) {
     const usp_binary *file = subject->file;
-    usp_allowance analysis_allowance = {.total = BASE_ANALYSIS};
-    sweep s = {.out = out,
-               .analysis_allowance = &analysis_allowance,
-               .subject = subject,
-               .arch = usp_arch_of(file->cpu),
-               .counts = counts};
-    if (!s.arch)
+    const usp_arch *arch = usp_arch_of(file->cpu);
+    if (!arch)
         return true;
-    for (size_t i = 0; i < USP_COUNT_OF(code_sections); i++)
-        usp_binary_section(file, code_sections[i], &s.sections[i], NULL);
-    s.allowance = subject->has_code
+    job j = {subject, counts, .total_analysis = BASE_ANALYSIS};
+    j.size_left = subject->has_code
                       ? file->bytes.size
                       : BASE_SIZE_WITHOUT_CODE + (uint64_t)file->bytes.size * CODE_PER_DEBUG_BYTE;
-    s.symbols = usp_module_symbol_table(subject->module);
-    s.rows = usp_resize(file->allocator, NULL, MAX_ROWS + 1, sizeof *s.rows);
-    bool has_memory = s.symbols && s.rows;
-    for (size_t i = 0; i < file->segments.count && has_memory; i++)
-        has_memory =
-            !usp_sym_sweeps_segment(file, i) || sweep_segment(&s, &file->segments.items[i]);
-    counts->is_analysis_cut_short = usp_allowance_is_spent(&analysis_allowance);
-    usp_free(file->allocator, s.rows);
+    bool has_memory = write_records(out, &j, arch);
+    counts->is_analysis_cut_short = j.analysis_spent >= j.total_analysis;
+    for (size_t i = 0; i < USP_MAX_WORKERS; i++)
+        usp_sym_sweep_destroy(j.sweeps[i]);
+    usp_vector_deinit(file->allocator, &j.parts);
     return has_memory;
 }

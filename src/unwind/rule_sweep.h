@@ -1,0 +1,36 @@
+/* Finds the rules of a module's instructions in order of address. This is a fast path: it equals
+ * usp_find_rule and usp_find_table_entry, but asks DWARF CFI once for each row and once for each
+ * gap between FDEs. One sweep serves one thread. */
+#ifndef USP_UNWIND_RULE_SWEEP_H
+#define USP_UNWIND_RULE_SWEEP_H
+
+#include "unwind/table.h"
+
+typedef struct usp_rule_sweep {
+    usp_rule_query query; /* but for the pc and its traits */
+    bool remembers;       /* false where more than DWARF CFI has a say */
+    uint64_t fde_asked_at, next_fde;
+
+    /* What the tables say from `start` up to `end`. */
+    uint64_t start, end;
+    bool has_entry;
+    bool is_conclusive[2]; /* without a look at the code, by whether the pc is exact */
+    usp_table_entry entry;
+    usp_found_rule of_entry;
+    uint64_t entry_number;
+
+    usp_found_rule found; /* in any other way */
+} usp_rule_sweep;
+
+void usp_rule_sweep_init(usp_rule_sweep *sweep, usp_module *module, const usp_arch *arch,
+                         usp_allowance *analysis_allowance);
+
+/* NULL if no table has an entry at `offset`; the same then holds up to the sweep's `end`. */
+const usp_table_entry *usp_rule_sweep_entry(usp_rule_sweep *sweep, uint64_t offset);
+
+/* Valid until the next call; NULL when memory runs out. Answers with the same `*number` are the
+ * same, unless that is 0. */
+const usp_found_rule *usp_rule_sweep_find(usp_rule_sweep *sweep, uint64_t pc, bool is_exact,
+                                          bool is_thumb, uint64_t *number);
+
+#endif
