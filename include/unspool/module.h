@@ -39,6 +39,11 @@ typedef struct usp_context_options {
     /* How many bytes of files and indexes are kept for modules that nothing refers to, in case a
      * later input has the same builds. With 0, a module goes with its last reference. */
     size_t module_budget;
+
+    /* How many bytes of decompressed sections and indexes are kept on disk for later runs. With 0,
+     * none is read or written. The results are the same either way. */
+    size_t disk_cache_size;
+    const char *disk_cache_folder; /* copied. By default .indexes in the folder for downloads */
 } usp_context_options;
 
 /* `options` may be NULL. */

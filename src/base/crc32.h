@@ -4,6 +4,11 @@
 
 #include "base/bytes.h"
 
-uint32_t usp_crc32(usp_bytes bytes);
+/* The CRC of what `crc` is the CRC of, followed by `bytes`. */
+uint32_t usp_crc32_extend(uint32_t crc, usp_bytes bytes);
+
+static inline uint32_t usp_crc32(usp_bytes bytes) {
+    return usp_crc32_extend(0, bytes);
+}
 
 #endif

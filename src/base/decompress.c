@@ -20,19 +20,41 @@ static uint64_t largest_output(usp_bytes input) {
 }
 
 #if USP_HAVE_LIBDEFLATE
-static usp_status expand_zlib(usp_bytes input, void *output, size_t size, usp_error *err) {
+static enum libdeflate_result inflate_zlib(usp_bytes input, void *output, size_t size,
+                                           bool *has_memory) {
     struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    *has_memory = decompressor != NULL;
     if (!decompressor)
-        return usp_fail_memory(err);
+        return LIBDEFLATE_BAD_DATA;
     enum libdeflate_result result =
         libdeflate_zlib_decompress(decompressor, input.data, input.size, output, size, NULL);
     libdeflate_free_decompressor(decompressor);
-    return result == LIBDEFLATE_SUCCESS ? USP_OK : fail_damaged(err);
+    return result;
+}
+
+static usp_status expand_zlib(usp_bytes input, void *output, size_t size, usp_error *err) {
+    bool has_memory = false;
+    if (inflate_zlib(input, output, size, &has_memory) == LIBDEFLATE_SUCCESS)
+        return USP_OK;
+    return has_memory ? fail_damaged(err) : usp_fail_memory(err);
+}
+
+/* libdeflate promises nothing about an output that was too small. But that output is also its only
+ * window, so it holds all before the piece that did not fit, and no piece exceeds the margin.
+ * zlib's streams do make the promise, and take more than twice as long. */
+static bool start_zlib(usp_bytes input, void *output, size_t size) {
+    return inflate_zlib(input, output, size + USP_START_MARGIN, &(bool){false}) ==
+           LIBDEFLATE_INSUFFICIENT_SPACE;
 }
 #else
 static usp_status expand_zlib(usp_bytes input, void *output, size_t size, usp_error *err) {
     (void)input, (void)output, (void)size;
     return usp_fail(err, USP_E_UNSUPPORTED, "zlib data needs a build with libdeflate");
+}
+
+static bool start_zlib(usp_bytes input, void *output, size_t size) {
+    (void)input, (void)output, (void)size;
+    return false;
 }
 #endif
 
@@ -101,4 +123,17 @@ usp_status usp_decompress(const usp_allocator *allocator, usp_compression compre
         *output = NULL;
     }
     return status;
+}
+
+bool usp_decompress_start(const usp_allocator *allocator, usp_compression compression,
+                          usp_bytes input, uint8_t *output, size_t size) {
+    if (compression == USP_COMPRESSION_ZLIB)
+        return start_zlib(input, output, size);
+    usp_expander *expander = NULL;
+    size_t produced = 0;
+    if (usp_expander_create(allocator, compression, &expander, NULL) != USP_OK)
+        return false;
+    usp_status status = usp_expander_read(expander, &input, output, size, &produced, NULL);
+    usp_expander_destroy(expander);
+    return status == USP_OK && produced == size;
 }

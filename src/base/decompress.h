@@ -12,4 +12,10 @@ enum { USP_MAX_COMPRESSION_RATIO = 1032 };
 usp_status usp_decompress(const usp_allocator *allocator, usp_compression compression,
                           usp_bytes input, uint8_t **output, uint64_t *size, usp_error *err);
 
+/* Decompresses the first `size` bytes of zlib or zstd data that goes on after them, into a block of
+ * USP_START_MARGIN bytes more. The data's checksum is at its end, so it is not tested. */
+enum { USP_START_MARGIN = 64 << 10 };
+bool usp_decompress_start(const usp_allocator *allocator, usp_compression compression,
+                          usp_bytes input, uint8_t *output, size_t size);
+
 #endif

@@ -13,6 +13,8 @@
 
 enum { MESSAGE_SIZE = 2048 };
 
+#define USUAL_CACHE_SIZE ((size_t)2 << 30)
+
 static const char common_help[] =
     "\nOptions of every command:\n"
     "  --symbols PLACE  where binaries and debug files are: a file, a folder, a store or a\n"
@@ -22,10 +24,12 @@ static const char common_help[] =
     "                   memory for the symbols of builds that are no longer in use, in case\n"
     "                   they return; K, M or G may follow (default: 128M)\n"
     "  --jobs N         threads that share a large task (default: one for each processor)\n"
+    "  --no-cache       neither read nor write the disk cache of debug data\n"
     "  -h, --help       show this text\n";
 
 static FILE *log_stream; /* NULL for standard error */
 static bool mutes_warnings;
+static bool forgoes_disk_cache;
 
 void cli_set_log(FILE *stream, bool shows_warnings) {
     log_stream = stream;
@@ -175,25 +179,6 @@ static void show_warning(void *listener, const usp_error *problem) {
     cli_warn_of(problem);
 }
 
-usp_status cli_create_context(const char *sysroot, const cli_words *symbols, size_t module_budget,
-                              usp_context **context, usp_error *err) {
-    usp_context_options options = {.sysroot = sysroot, .module_budget = module_budget};
-    return cli_create_context_with(options, symbols, context, err);
-}
-
-usp_status cli_create_context_with(usp_context_options options, const cli_words *symbols,
-                                   usp_context **context, usp_error *err) {
-    options.size = sizeof options;
-    options.on_warning = show_warning;
-    cli_watch_downloads(&options, cli_can_redraw(stderr));
-    USP_TRY(usp_context_create(&options, context, err));
-    cli_log_requests(*context);
-    cli_guard_files(*context);
-    for (size_t i = 0; i < symbols->count; i++)
-        USP_TRY(usp_context_add_symbols(*context, symbols->items[i], err));
-    return usp_context_add_symbols_from_environment(*context, err);
-}
-
 /* A number, perhaps with K, M or G after it for a power of 1,024. */
 static bool parse_bytes(const char *text, size_t *bytes) {
     enum { BITS_OF_A_STEP = 10 };
@@ -207,6 +192,37 @@ static bool parse_bytes(const char *text, size_t *bytes) {
     size_t shift = unit ? BITS_OF_A_STEP * (size_t)(unit - units + 1) : 0;
     *bytes = number > SIZE_MAX >> shift ? SIZE_MAX : (size_t)number << shift;
     return true;
+}
+
+static void choose_disk_cache(usp_context_options *options) {
+    const char *size = getenv("UNSPOOL_CACHE_SIZE");
+    const char *folder = getenv("UNSPOOL_CACHE_DIR");
+    options->disk_cache_folder = folder && folder[0] ? folder : NULL;
+    if (!size || !size[0])
+        options->disk_cache_size = USUAL_CACHE_SIZE;
+    else if (!parse_bytes(size, &options->disk_cache_size))
+        cli_warn("UNSPOOL_CACHE_SIZE is not a number of bytes, such as 512M, so the cache is off");
+}
+
+usp_status cli_create_context(const char *sysroot, const cli_words *symbols, size_t module_budget,
+                              usp_context **context, usp_error *err) {
+    usp_context_options options = {.sysroot = sysroot, .module_budget = module_budget};
+    return cli_create_context_with(options, symbols, context, err);
+}
+
+usp_status cli_create_context_with(usp_context_options options, const cli_words *symbols,
+                                   usp_context **context, usp_error *err) {
+    options.size = sizeof options;
+    options.on_warning = show_warning;
+    if (!forgoes_disk_cache)
+        choose_disk_cache(&options);
+    cli_watch_downloads(&options, cli_can_redraw(stderr));
+    USP_TRY(usp_context_create(&options, context, err));
+    cli_log_requests(*context);
+    cli_guard_files(*context);
+    for (size_t i = 0; i < symbols->count; i++)
+        USP_TRY(usp_context_add_symbols(*context, symbols->items[i], err));
+    return usp_context_add_symbols_from_environment(*context, err);
 }
 
 static bool choose_jobs(const char *text) {
@@ -227,7 +243,7 @@ bool cli_start(cli_call *call, const cli_option *options, size_t option_count) {
     const cli_option common[] = {
         {"--help", 'h', .flag = &wants_help}, {"--symbols", .values = &symbols},
         {"--sysroot", .value = &sysroot},     {"--module-budget", .value = &budget_text},
-        {"--jobs", .value = &jobs_text},
+        {"--jobs", .value = &jobs_text},      {"--no-cache", .flag = &forgoes_disk_cache},
     };
     call->exit_status = parse(call, options, option_count, common, USP_COUNT_OF(common));
     if (call->exit_status == CLI_EXIT_OK && budget_text && !parse_bytes(budget_text, &budget))

@@ -13,8 +13,8 @@ enum {
     NS_PER_SECOND = 1000000000,
 };
 
-static bool path_in_usual_cache(const usp_places *places, const char *relative,
-                                char path[USP_PATH_SIZE]) {
+bool usp_cache_usual_path(const usp_places *places, const char *relative,
+                          char path[USP_PATH_SIZE]) {
     if (places->options.cache_folder)
         return usp_format(path, USP_PATH_SIZE, "%s/%s", places->options.cache_folder, relative);
     char folder[USP_PATH_SIZE];
@@ -25,7 +25,7 @@ static bool path_in_usual_cache(const usp_places *places, const char *relative,
 static bool path_in_cache(const usp_places *places, const char *relative,
                           char path[USP_PATH_SIZE]) {
     if (!places->moved_cache_folder)
-        return path_in_usual_cache(places, relative, path);
+        return usp_cache_usual_path(places, relative, path);
     return usp_format(path, USP_PATH_SIZE, "%s/unspool/%s", places->moved_cache_folder, relative);
 }
 
@@ -68,7 +68,7 @@ static bool propose(const usp_proposer *p, bool takes_doubtful) {
         return false;
     if (path_in_cache(p->places, key, path) && propose_path(p, path, takes_doubtful))
         return true;
-    return p->places->moved_cache_folder && path_in_usual_cache(p->places, key, path) &&
+    return p->places->moved_cache_folder && usp_cache_usual_path(p->places, key, path) &&
            propose_path(p, path, takes_doubtful);
 }
 

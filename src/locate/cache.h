@@ -13,6 +13,9 @@ typedef struct usp_incoming_file {
     bool is_end_marked;         /* its source said how long it is */
 } usp_incoming_file;
 
+/* A path in the cache's folder, even if downloads have been moved. False if there is no folder. */
+bool usp_cache_usual_path(const usp_places *places, const char *relative, char path[USP_PATH_SIZE]);
+
 /* Those that return a bool say whether the search took a file. */
 
 bool usp_cache_propose(const usp_proposer *proposer);

@@ -2,6 +2,8 @@
 #include "module/context.h"
 
 #include "base/options.h"
+#include "base/text.h"
+#include "locate/cache.h"
 #include "locate/environment.h"
 #include "locate/locator.h"
 
@@ -9,6 +11,19 @@ typedef struct context_with_places {
     usp_context context;
     usp_places places;
 } context_with_places;
+
+static usp_status init_disk_cache(context_with_places *whole, const usp_context_options *options,
+                                  usp_error *err) {
+    char usual[USP_PATH_SIZE];
+    const char *folder = options->disk_cache_folder;
+    if (options->disk_cache_size == 0 ||
+        (!folder && !usp_cache_usual_path(&whole->places, ".indexes", usual)))
+        return USP_OK;
+    usp_disk_cache *cache = &whole->context.disk_cache;
+    cache->size_limit = options->disk_cache_size;
+    cache->folder = usp_copy_string(whole->context.allocator, folder ? folder : usual);
+    return cache->folder ? USP_OK : usp_fail_memory(err);
+}
 
 usp_status usp_context_create(const usp_context_options *options, usp_context **context,
                               usp_error *err) {
@@ -31,6 +46,8 @@ usp_status usp_context_create(const usp_context_options *options, usp_context **
     created->locator = (usp_locator){usp_places_find, usp_places_propose, &whole->places};
     usp_status status = usp_places_init(&whole->places, created, &chosen, err);
     if (status == USP_OK)
+        status = init_disk_cache(whole, &chosen, err);
+    if (status == USP_OK)
         *context = created;
     else
         usp_context_destroy(created);
@@ -43,6 +60,7 @@ void usp_context_destroy(usp_context *context) {
     usp_module_registry_deinit(&context->registry);
     usp_places_deinit(context->locator.state);
     usp_file_cache_deinit(&context->files);
+    usp_free(context->allocator, context->disk_cache.folder);
     usp_allocator allocator = context->callers_allocator;
     usp_free(context->allocator ? &allocator : NULL, context);
 }

@@ -1,5 +1,7 @@
 #include "module/mapped_file.h"
 
+#include "os/custody.h"
+
 enum { FIRST_PAGE_SIZE = 4096, LARGEST_BRIEF_READ = 96 << 10 };
 
 void usp_file_cache_init(usp_file_cache *cache, const usp_allocator *allocator, bool reads_files) {
@@ -62,6 +64,7 @@ static usp_status read_whole(usp_mapped_file *file, usp_file handle, usp_error *
 }
 
 static usp_status load(usp_mapped_file *file, usp_file handle, usp_error *err) {
+    file->changed_ns = usp_file_custody(handle).changed_ns;
     file->has_generation = usp_file_generation(handle, &file->generation);
     file->is_mapped =
         !file->cache->reads_files && usp_file_map(handle, file->stamp.size, &file->bytes);

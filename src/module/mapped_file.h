@@ -21,6 +21,7 @@ typedef struct usp_file_cache {
 typedef struct usp_mapped_file {
     usp_bytes bytes;
     usp_file_stamp stamp;
+    int64_t changed_ns; /* as in usp_custody; 0 if it is not known, or the bytes are of no file */
     bool has_generation;
     uint32_t generation;
 

@@ -1,6 +1,6 @@
-/* A thread that runs jobs one at a time, in the order in which they were added, while its owner goes
- * on. The thread starts with the first job. Without a thread, each job runs as it is added, so the
- * order is the same. Only the owner's thread calls these functions. */
+/* A thread that runs jobs one at a time, in the order in which they were added, while its owner
+ * goes on. The thread starts with the first job. Without a thread, each job runs as it is added, so
+ * the order is the same. Only the owner's thread calls these functions. */
 #ifndef USP_OS_BACKGROUND_H
 #define USP_OS_BACKGROUND_H
 

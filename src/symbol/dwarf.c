@@ -2,6 +2,7 @@
 
 #include "base/trim.h"
 #include "symbol/dwarf/debug_map.h"
+#include "symbol/dwarf/glance.h"
 #include "symbol/dwarf/lookup.h"
 
 typedef struct dwarf_index {
@@ -13,7 +14,7 @@ typedef struct dwarf_index {
 
 static bool init_index(void *index, usp_module *module) {
     dwarf_index *dwarf = index;
-    dwarf->owner = (usp_dwarf_owner){module, usp_module_allocator(module)};
+    dwarf->owner = (usp_dwarf_owner){.module = module, .allocator = usp_module_allocator(module)};
     const usp_binary *debug = usp_module_file(module, USP_ROLE_DWARF);
     if (debug) {
         dwarf->link_base = debug->link_base;
@@ -36,7 +37,24 @@ static dwarf_index *index_of(usp_module *module) {
     return usp_module_index(module, &type);
 }
 
+static void make_relative(usp_symbol_query *query, uint64_t link_base) {
+    usp_symbol *outermost = usp_symbol_query_outermost(query);
+    if (outermost && outermost->function_offset != USP_NO_OFFSET)
+        outermost->function_offset -= link_base;
+}
+
+static bool answer_at_a_glance(usp_symbol_query *query) {
+    const usp_binary *debug = usp_module_file(query->module, USP_ROLE_DWARF);
+    if (!debug || query->offset > UINT64_MAX - debug->link_base ||
+        !usp_dwarf_glance(debug, query, query->offset + debug->link_base))
+        return false;
+    make_relative(query, debug->link_base);
+    return true;
+}
+
 bool usp_dwarf_symbols(usp_symbol_query *query) {
+    if (query->is_glance && answer_at_a_glance(query))
+        return true;
     dwarf_index *dwarf = index_of(query->module);
     if (!dwarf)
         return false;
@@ -49,9 +67,7 @@ bool usp_dwarf_symbols(usp_symbol_query *query) {
         return false;
     if (valid_until != UINT64_MAX)
         usp_symbol_query_limit(query, valid_until - dwarf->link_base);
-    usp_symbol *outermost = usp_symbol_query_outermost(query);
-    if (outermost && outermost->function_offset != USP_NO_OFFSET)
-        outermost->function_offset -= dwarf->link_base;
+    make_relative(query, dwarf->link_base);
     return true;
 }
 

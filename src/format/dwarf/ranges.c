@@ -155,3 +155,20 @@ bool usp_dwarf_add_arange_set(usp_dwarf_range_sink *sink, const usp_dwarf_sectio
     }
     return to.has_live_range;
 }
+
+bool usp_dwarf_search_arange_set(const usp_dwarf_sections *sections,
+                                 const usp_dwarf_arange_set *set, uint64_t address,
+                                 uint64_t *start) {
+    usp_cursor pairs = set->pairs;
+    bool is_found = false;
+    while (usp_cursor_remaining(&pairs) >= 2U * set->address_size) {
+        uint64_t low = usp_cursor_uint(&pairs, set->address_size);
+        uint64_t high = low + usp_cursor_uint(&pairs, set->address_size);
+        if (address - low < high - low && low < high &&
+            usp_dwarf_is_live(sections, set->address_size, low)) {
+            *start = is_found ? usp_max(*start, low) : low;
+            is_found = true;
+        }
+    }
+    return is_found;
+}

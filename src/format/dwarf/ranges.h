@@ -38,5 +38,9 @@ bool usp_dwarf_next_arange_set(usp_cursor *section, usp_dwarf_arange_set *set);
 /* False if it has no live range. */
 bool usp_dwarf_add_arange_set(usp_dwarf_range_sink *sink, const usp_dwarf_sections *sections,
                               usp_dwarf_arange_set *set, uint32_t value);
+/* Finds the latest start among the set's live ranges that hold `address`. False if none does. */
+bool usp_dwarf_search_arange_set(const usp_dwarf_sections *sections,
+                                 const usp_dwarf_arange_set *set, uint64_t address,
+                                 uint64_t *start);
 
 #endif

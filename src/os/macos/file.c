@@ -14,3 +14,8 @@ bool usp_file_generation(usp_file file, uint32_t *generation) {
     *generation = 0;
     return false;
 }
+
+int64_t usp_host_change_time(const struct stat *status) {
+    return (int64_t)((uint64_t)status->st_ctimespec.tv_sec * 1000000000 +
+                     (uint64_t)status->st_ctimespec.tv_nsec);
+}

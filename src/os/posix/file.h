@@ -7,5 +7,6 @@
 #include <sys/stat.h>
 
 usp_file_stamp usp_host_stamp(const struct stat *status);
+int64_t usp_host_change_time(const struct stat *status);
 
 #endif

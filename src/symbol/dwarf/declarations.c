@@ -20,9 +20,8 @@ static bool follow_link(usp_dwarf_entry_place *place, const usp_dwarf_entry *ent
     else if (meaning == USP_DWARF_REFERENCE_IN_SUPPLEMENT)
         file = place->unit->file->supplement;
     place->offset = file ? entry->values[link] : 0;
-    size_t count = file ? usp_vector_count_up_to(&file->units, place->offset) : 0;
-    place->unit = count ? usp_dwarf_file_unit(file, count - 1) : NULL;
-    return count == 0 || place->unit;
+    place->unit = NULL;
+    return !file || usp_dwarf_file_unit_around(file, place->offset, &place->unit);
 }
 
 static bool read_entry(usp_dwarf_entry_place place, usp_dwarf_entry *entry) {

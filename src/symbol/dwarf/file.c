@@ -36,6 +36,10 @@ void usp_dwarf_file_destroy(usp_dwarf_file *file) {
     if (!file)
         return;
     const usp_allocator *allocator = file->owner->allocator;
+    if (file->keeper)
+        usp_task_await(&file->keeper->task);
+    usp_free(allocator, file->keeper);
+    usp_mapped_file_release(file->kept_sections);
     for (size_t i = 0; i < file->units.count; i++) {
         destroy_unit(usp_lazy_peek(&file->units.items[i].open_unit), allocator);
         destroy_table(usp_lazy_peek(&file->units.items[i].table), allocator);
@@ -61,12 +65,14 @@ void usp_dwarf_file_note_damage(usp_dwarf_file *file, uint64_t offset, const cha
     usp_error err;
     usp_fail_at(&err, USP_E_MALFORMED, ".debug_info", offset, why);
     usp_error_add_subject(&err, "%s", file->binary->path);
-    usp_note_symbol_problem(file->owner->module, &err);
+    usp_dwarf_note_problem(file->owner, &err);
 }
 
 bool usp_dwarf_file_may_read(usp_dwarf_file *file) {
     bool is_spent = usp_allowance_is_spent(&file->allowance);
-    if (is_spent)
+    if (is_spent && file->owner->is_glance)
+        file->owner->has_given_up = true;
+    else if (is_spent)
         usp_note_allowance_spent(file->owner->module, file->binary);
     return !is_spent;
 }
@@ -113,6 +119,14 @@ bool usp_dwarf_file_list_units(usp_dwarf_file *file) {
     return has_memory;
 }
 
+bool usp_dwarf_file_list_one_unit(usp_dwarf_file *file, uint64_t offset) {
+    usp_dwarf_unit unit;
+    file->allowance = full_allowance(&file->sections);
+    return !usp_dwarf_unit_read_header(&unit, &file->sections, offset) ||
+           usp_vector_push(file->owner->allocator, &file->units,
+                           (usp_dwarf_unit_slot){offset, .may_have_code = !unit.holds_types});
+}
+
 const usp_dwarf_abbreviations *usp_dwarf_file_abbreviations(usp_dwarf_file *file, size_t slot,
                                                             const usp_dwarf_unit *unit) {
     const usp_allocator *allocator = file->owner->allocator;
@@ -151,4 +165,12 @@ usp_dwarf_open_unit *usp_dwarf_file_unit(usp_dwarf_file *file, size_t slot) {
     if (published != open)
         usp_free(allocator, open);
     return published;
+}
+
+bool usp_dwarf_file_unit_around(usp_dwarf_file *file, uint64_t offset, usp_dwarf_open_unit **unit) {
+    size_t count = usp_vector_count_up_to(&file->units, offset);
+    *unit = count ? usp_dwarf_file_unit(file, count - 1) : NULL;
+    if (file->lacks_units && (!*unit || offset >= (*unit)->unit.end))
+        file->owner->has_given_up = true;
+    return count == 0 || *unit;
 }

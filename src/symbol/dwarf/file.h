@@ -8,6 +8,7 @@
 #include "base/allowance.h"
 #include "base/map.h"
 #include "format/dwarf/ranges.h"
+#include "module/disk_cache.h"
 #include "symbol/dwarf/indexes.h"
 #include "symbol/problem.h"
 #include "symbol/source.h"
@@ -16,13 +17,23 @@
 typedef struct usp_dwarf_owner {
     usp_module *module;
     const usp_allocator *allocator;
+    /* A glance has only some of a file's units. It gives up where it needs another or meets any
+     * problem, and the look-up is then made again in the whole file. */
+    bool is_glance, has_given_up;
 } usp_dwarf_owner;
+
+static inline void usp_dwarf_note_problem(usp_dwarf_owner *owner, const usp_error *err) {
+    if (owner->is_glance)
+        owner->has_given_up = true;
+    else
+        usp_note_symbol_problem(owner->module, err);
+}
 
 /* Notes the error if `status` is a failure, but for want of memory, when it returns false. */
 static inline bool usp_dwarf_note_failure(usp_dwarf_owner *owner, usp_status status,
                                           const usp_error *err) {
     if (status != USP_OK && status != USP_E_MEMORY)
-        usp_note_symbol_problem(owner->module, err);
+        usp_dwarf_note_problem(owner, err);
     return status != USP_E_MEMORY;
 }
 
@@ -33,13 +44,23 @@ typedef struct usp_dwarf_unit_slot {
     usp_lazy table, open_unit;
 } usp_dwarf_unit_slot;
 
+/* Sections on their way to the disk cache. */
+typedef struct usp_dwarf_keeper {
+    usp_cache_request request;
+    usp_disk_entry entry;
+    usp_task task;
+} usp_dwarf_keeper;
+
 typedef struct usp_dwarf_file {
     usp_dwarf_owner *owner;
     const usp_binary *binary;
     usp_binary *own_binary; /* the same, if it goes with this */
     usp_dwarf_sections sections;
     uint8_t *own_sections[USP_DEBUG_SECTION_COUNT]; /* those that the binary does not hold */
+    usp_mapped_file *kept_sections;                 /* or NULL */
+    usp_dwarf_keeper *keeper;                       /* or NULL */
     USP_VECTOR(usp_dwarf_unit_slot) units;
+    bool lacks_units;
     usp_range_index listed_ranges; /* .debug_aranges, to units */
     usp_lazy other_ranges;         /* those of the remaining units */
     usp_allowance allowance;       /* spent only on what is published, so races cost none */
@@ -61,15 +82,17 @@ typedef struct usp_dwarf_open_unit {
 usp_dwarf_file *usp_dwarf_file_create(usp_dwarf_owner *owner, const usp_binary *binary);
 void usp_dwarf_file_destroy(usp_dwarf_file *file);
 
-/* Takes the binary's ordinary sections, or those of split units, and decompresses them. */
-bool usp_dwarf_file_load(usp_dwarf_file *file, bool is_split);
 bool usp_dwarf_file_list_units(usp_dwarf_file *file);
+/* Lists only the unit at `offset`, or none if no unit is there. */
+bool usp_dwarf_file_list_one_unit(usp_dwarf_file *file, uint64_t offset);
 
 /* False, and noted as the module's problem, once the file's allowance is spent. */
 bool usp_dwarf_file_may_read(usp_dwarf_file *file);
 void usp_dwarf_file_note_damage(usp_dwarf_file *file, uint64_t offset, const char *why);
 
 usp_dwarf_open_unit *usp_dwarf_file_unit(usp_dwarf_file *file, size_t slot);
+/* Finds the unit that an entry is in. `*unit` becomes NULL if there is none. */
+bool usp_dwarf_file_unit_around(usp_dwarf_file *file, uint64_t offset, usp_dwarf_open_unit **unit);
 /* The abbreviations of the unit in a slot, which are read once for all units that share them. */
 const usp_dwarf_abbreviations *usp_dwarf_file_abbreviations(usp_dwarf_file *file, size_t slot,
                                                             const usp_dwarf_unit *unit);

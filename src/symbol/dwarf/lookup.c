@@ -5,6 +5,7 @@
 #include "symbol/dwarf/functions.h"
 #include "symbol/dwarf/related.h"
 #include "symbol/dwarf/scopes.h"
+#include "symbol/dwarf/sections.h"
 #include "symbol/dwarf/unit_lines.h"
 #include "symbol/dwarf/unit_ranges.h"
 
@@ -198,7 +199,9 @@ bool usp_dwarf_file_lookup(usp_dwarf_file *file, usp_symbol_query *query, uint64
     lookup l = {query, address, *valid_until, false};
     match best = {0};
     ask_units(&l, file, &file->listed_ranges, &best);
-    if (!best.function && !best.has_position) {
+    if (!best.function && file->lacks_units) {
+        file->owner->has_given_up = true;
+    } else if (!best.function && !best.has_position) {
         const usp_range_index *others = usp_dwarf_file_other_ranges(file);
         if (has(&l, others))
             ask_units(&l, file, others, &best);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "format/dwarf/package.h"
 #include "module/context.h"
+#include "symbol/dwarf/sections.h"
 
 #include <inttypes.h>
 

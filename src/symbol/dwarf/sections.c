@@ -1,14 +1,21 @@
-/* Gets a binary's DWARF sections ready to be read. */
+#include "symbol/dwarf/sections.h"
+
 #include "format/elf/relocations.h"
 #include "module/binary_elf.h"
 #include "module/binary_macho.h"
+#include "module/context.h"
 #include "os/memory.h"
-#include "symbol/dwarf/file.h"
+#include "os/workers.h"
 
 enum {
+    OWN_SECTION_COUNT = USP_DEBUG_SUPPLEMENT_STR,
     WORTH_A_THREAD = 256 << 10, /* inflating this much takes longer than starting one */
+    WORTH_KEEPING = 256 << 10,  /* and far longer than opening an entry of the disk cache */
+    MAX_WORKERS = 4,            /* the other sections are small beside the four largest */
     USUAL_RATIO_LIMIT = 16,     /* a section that claims to expand more gets no memory in advance */
 };
+
+_Static_assert((int)OWN_SECTION_COUNT <= (int)USP_DISK_PART_COUNT, "each section is one part");
 
 static const struct {
     const char *ordinary, *split;
@@ -25,14 +32,18 @@ static const struct {
     [USP_DEBUG_STR] = {".debug_str", ".debug_str.dwo"},
 };
 
-static const char *name_of(usp_dwarf_section section, bool is_split) {
-    return is_split ? names[section].split : names[section].ordinary;
+static const char *name_of(const usp_dwarf_loader *loader, usp_dwarf_section section) {
+    return loader->is_split ? names[section].split : names[section].ordinary;
+}
+
+static bool is_object_file(const usp_binary *binary) {
+    return usp_binary_elf(binary) && usp_binary_elf(binary)->type == USP_ET_REL;
 }
 
 /* In an object file, even the offsets into other debug sections are left to the linker. */
 static bool relocate(usp_dwarf_file *file, usp_dwarf_section section, usp_bytes *bytes) {
     const usp_elf *elf = usp_binary_elf(file->binary);
-    if (!elf || elf->type != USP_ET_REL || bytes->size == 0)
+    if (!is_object_file(file->binary) || bytes->size == 0)
         return true;
     uint8_t *copy = usp_resize(file->owner->allocator, NULL, bytes->size, 1);
     if (!copy)
@@ -42,103 +53,10 @@ static bool relocate(usp_dwarf_file *file, usp_dwarf_section section, usp_bytes 
         usp_error err;
         usp_fail(&err, USP_E_UNSUPPORTED, "is an object file for a CPU that is not supported");
         usp_error_add_subject(&err, "%s", file->binary->path);
-        usp_note_symbol_problem(file->owner->module, &err);
+        usp_dwarf_note_problem(file->owner, &err);
         *bytes = (usp_bytes){0};
     }
     return true;
-}
-
-static bool load_section(usp_dwarf_file *file, usp_dwarf_section which, bool is_split) {
-    const char *name = name_of(which, is_split);
-    usp_section section = {0};
-    usp_error err;
-    usp_status status =
-        name ? usp_binary_section(file->binary, name, &section, &err) : USP_E_MISSING;
-    if (status == USP_E_MISSING)
-        return true;
-    usp_bytes bytes = section.bytes;
-    if (!usp_dwarf_note_failure(file->owner, status, &err) ||
-        (!is_split && !relocate(file, which, &bytes)))
-        return false;
-    file->sections.bytes[which] =
-        which >= USP_DEBUG_LINE_STR ? usp_bytes_whole_strings(bytes) : bytes;
-    return true;
-}
-
-/* A compressed .debug_info is usually larger than all the other sections together. So one thread
- * does nothing but expand it, and a second takes its page faults for it and loads the others. */
-typedef struct shared_load {
-    usp_dwarf_file *file;
-    bool is_split;
-    usp_stored_section info;
-    uint8_t *expanded;
-    usp_status info_status;
-    usp_error info_error;
-    bool has_others;
-} shared_load;
-
-typedef struct load_part {
-    shared_load *load;
-    void (*run)(shared_load *load);
-} load_part;
-
-static void run_part(void *argument) {
-    const load_part *part = argument;
-    part->run(part->load);
-}
-
-/* An allocator of one block, which stays its context's. */
-static void *lend_block(void *lent, void *block, size_t size) {
-    (void)block;
-    return size ? lent : NULL;
-}
-
-static void expand_info(shared_load *load) {
-    usp_allocator lender = {lend_block, load->expanded};
-    uint8_t *output = NULL;
-    uint64_t size = load->info.expanded_size;
-    load->info_status = usp_decompress(&lender, load->info.compression, load->info.section.bytes,
-                                       &output, &size, &load->info_error);
-    usp_mapped_file_drop_pages(load->file->binary->file, load->info.section.bytes);
-}
-
-static void load_others(shared_load *load) {
-    usp_memory_fault_in(load->expanded, (size_t)load->info.expanded_size);
-    load->has_others = true;
-    for (usp_dwarf_section i = USP_DEBUG_ABBREV; i < USP_DEBUG_SUPPLEMENT_STR; i++) {
-        load->has_others &= load_section(load->file, i, load->is_split);
-        /* The first thread has no more use for what it has read. */
-        usp_mapped_file_drop_pages(load->file->binary->file, load->info.section.bytes);
-    }
-}
-
-static bool load_in_parallel(shared_load *load) {
-    usp_dwarf_file *file = load->file;
-    size_t size = (size_t)load->info.expanded_size;
-    load->expanded = usp_resize(file->owner->allocator, NULL, size, 1);
-    file->own_sections[USP_DEBUG_INFO] = load->expanded;
-    if (!load->expanded)
-        return false;
-    usp_run_in_parallel(run_part, &(load_part){load, expand_info}, &(load_part){load, load_others});
-    if (load->info_status == USP_OK)
-        file->sections.bytes[USP_DEBUG_INFO] = (usp_bytes){load->expanded, size};
-    else
-        usp_error_add_subject(&load->info_error, "%s: %s", file->binary->path,
-                              name_of(USP_DEBUG_INFO, load->is_split));
-    return usp_dwarf_note_failure(file->owner, load->info_status, &load->info_error) &&
-           load->has_others;
-}
-
-static bool is_worth_a_thread(shared_load *load) {
-    const usp_binary *binary = load->file->binary;
-    const usp_elf *elf = usp_binary_elf(binary);
-    const char *name = name_of(USP_DEBUG_INFO, load->is_split);
-    const usp_stored_section *info = &load->info;
-    return !(elf && elf->type == USP_ET_REL) && binary->format->find_section &&
-           binary->format->find_section(binary, name, &load->info, NULL) == USP_OK &&
-           info->compression != USP_COMPRESSION_NONE && info->expanded_size >= WORTH_A_THREAD &&
-           info->expanded_size <= SIZE_MAX / 2 &&
-           info->expanded_size / USUAL_RATIO_LIMIT <= info->section.bytes.size;
 }
 
 /* Only object files and firmware have code at 0. */
@@ -156,15 +74,186 @@ static uint64_t lowest_code_address(const usp_binary *binary) {
     return lowest != UINT64_MAX ? lowest : binary->link_base + 1;
 }
 
-bool usp_dwarf_file_load(usp_dwarf_file *file, bool is_split) {
-    const usp_elf *elf = usp_binary_elf(file->binary);
+static usp_cache_request request_of(const usp_dwarf_file *file, bool is_split) {
+    return (usp_cache_request){&usp_module_context(file->owner->module)->disk_cache, file->binary,
+                               is_split ? USP_CACHE_SPLIT_SECTIONS : USP_CACHE_SECTIONS, 0};
+}
+
+static bool is_compressed(const usp_dwarf_loaded_section *section) {
+    return section->stored.compression != USP_COMPRESSION_NONE;
+}
+
+/* The sections of an object file are changed after they are read, so they are not kept. */
+static bool is_worth_keeping(const usp_dwarf_loader *loader) {
+    return loader->expanded_size >= WORTH_KEEPING && !is_object_file(loader->file->binary);
+}
+
+static void take_from_disk_cache(usp_dwarf_loader *loader) {
+    usp_dwarf_file *file = loader->file;
+    usp_cache_request request = request_of(file, loader->is_split);
+    usp_disk_entry entry;
+    file->kept_sections = usp_disk_cache_find(&request, &entry);
+    if (!file->kept_sections)
+        return;
+    usp_module_charge_for_file(file->owner->module, file->kept_sections->bytes.size);
+    for (size_t i = 0; i < OWN_SECTION_COUNT; i++) {
+        usp_dwarf_loaded_section *section = &loader->sections[i];
+        if (is_compressed(section)) {
+            section->bytes = entry.parts[i];
+            section->is_loaded = true;
+        }
+    }
+    loader->expanded_size = 0;
+}
+
+void usp_dwarf_loader_init(usp_dwarf_loader *loader, usp_dwarf_file *file, bool is_split) {
+    const usp_binary *binary = file->binary;
+    const usp_elf *elf = usp_binary_elf(binary);
     file->sections.big_endian = elf && elf->big_endian;
-    file->sections.lowest_code_address = lowest_code_address(file->binary);
-    shared_load load = {.file = file, .is_split = is_split};
-    if (is_worth_a_thread(&load))
-        return load_in_parallel(&load);
-    for (usp_dwarf_section i = USP_DEBUG_INFO; i < USP_DEBUG_SUPPLEMENT_STR; i++)
-        if (!load_section(file, i, is_split))
+    file->sections.lowest_code_address = lowest_code_address(binary);
+    *loader = (usp_dwarf_loader){.file = file, .is_split = is_split};
+    for (usp_dwarf_section i = 0; i < (usp_dwarf_section)OWN_SECTION_COUNT; i++) {
+        usp_dwarf_loaded_section *section = &loader->sections[i];
+        const char *name = name_of(loader, i);
+        usp_status status = name && binary->format->find_section
+                                ? binary->format->find_section(binary, name, &section->stored, NULL)
+                                : USP_E_MISSING;
+        if (status != USP_OK)
+            section->stored = (usp_stored_section){0};
+        if (status == USP_OK && !is_compressed(section))
+            section->bytes = section->stored.section.bytes;
+        section->is_loaded = status == USP_E_MISSING || section->bytes.size;
+        if (is_compressed(section))
+            loader->expanded_size += usp_min(section->stored.expanded_size, SIZE_MAX / 16);
+    }
+    if (is_worth_keeping(loader))
+        take_from_disk_cache(loader);
+}
+
+bool usp_dwarf_loader_should_fill_cache(const usp_dwarf_loader *loader) {
+    usp_cache_request request = request_of(loader->file, loader->is_split);
+    return is_worth_keeping(loader) &&
+           usp_disk_cache_is_wanted_again(&request, loader->expanded_size);
+}
+
+usp_bytes usp_dwarf_loader_section(usp_dwarf_loader *loader, usp_dwarf_section which) {
+    usp_dwarf_loaded_section *loaded = &loader->sections[which];
+    if (!loaded->is_loaded) {
+        usp_section section;
+        usp_binary_section(loader->file->binary, name_of(loader, which), &section, &loaded->error);
+        loaded->bytes = section.bytes;
+        loaded->is_loaded = true;
+    }
+    return loaded->bytes;
+}
+
+/* If this fails, the section is loaded in the usual way, which says what is wrong with it. */
+static void load_start_of_info(usp_dwarf_loader *loader, size_t size) {
+    usp_dwarf_file *file = loader->file;
+    usp_dwarf_loaded_section *info = &loader->sections[USP_DEBUG_INFO];
+    const usp_allocator *allocator = file->owner->allocator;
+    uint8_t *start = usp_resize(allocator, NULL, size + USP_START_MARGIN, 1);
+    if (!start)
+        return;
+    usp_memory_will_fill(start, size);
+    info->is_loaded = usp_decompress_start(allocator, info->stored.compression,
+                                           info->stored.section.bytes, start, size);
+    info->bytes = (usp_bytes){start, size};
+    if (info->is_loaded)
+        file->own_sections[USP_DEBUG_INFO] = start;
+    else
+        usp_free(allocator, start);
+}
+
+typedef struct shared_load {
+    usp_dwarf_loader *loader;
+    uint64_t info_size;
+    usp_dwarf_section order[OWN_SECTION_COUNT]; /* the largest first */
+    atomic_size_t taken;
+} shared_load;
+
+static uint64_t work_for(const shared_load *load, usp_dwarf_section which) {
+    const usp_dwarf_loaded_section *section = &load->loader->sections[which];
+    uint64_t size = section->is_loaded ? 0 : section->stored.expanded_size;
+    return which == USP_DEBUG_INFO ? usp_min(size, load->info_size) : size;
+}
+
+static bool may_stop_early(const shared_load *load) {
+    const usp_dwarf_loaded_section *info = &load->loader->sections[USP_DEBUG_INFO];
+    uint64_t size = load->info_size;
+    return !info->is_loaded && size < SIZE_MAX / 2 &&
+           size + USP_START_MARGIN < info->stored.expanded_size &&
+           size / USUAL_RATIO_LIMIT <= info->stored.section.bytes.size;
+}
+
+static void load_sections(void *worker) {
+    shared_load *load = *(shared_load **)worker;
+    for (size_t i; (i = atomic_fetch_add(&load->taken, 1)) < OWN_SECTION_COUNT;) {
+        if (load->order[i] == USP_DEBUG_INFO && may_stop_early(load))
+            load_start_of_info(load->loader, (size_t)load->info_size);
+        usp_dwarf_loader_section(load->loader, load->order[i]);
+    }
+}
+
+static void load_in_parallel(usp_dwarf_loader *loader, uint64_t info_size) {
+    shared_load load = {.loader = loader, .info_size = info_size};
+    uint64_t total = 0;
+    for (usp_dwarf_section i = 0; i < (usp_dwarf_section)OWN_SECTION_COUNT; i++) {
+        size_t at = i;
+        for (; at > 0 && work_for(&load, load.order[at - 1]) < work_for(&load, i); at--)
+            load.order[at] = load.order[at - 1];
+        load.order[at] = i;
+        total += work_for(&load, i);
+    }
+    uint64_t beside_largest = total - work_for(&load, load.order[0]);
+    size_t count = (size_t)usp_min(1 + beside_largest / WORTH_A_THREAD, MAX_WORKERS);
+    shared_load *workers[MAX_WORKERS] = {&load, &load, &load, &load};
+    usp_run_workers(load_sections, workers,
+                    count > 1 ? (size_t)usp_min(count, usp_worker_count()) : 1, sizeof(void *));
+}
+
+static void write_to_disk_cache(void *argument) {
+    const usp_dwarf_keeper *keeper = argument;
+    usp_disk_cache_keep(&keeper->request, keeper->entry);
+}
+
+/* The look-ups go on meanwhile. */
+static void start_keeping(const usp_dwarf_loader *loader) {
+    usp_dwarf_file *file = loader->file;
+    usp_dwarf_keeper keeper = {.request = request_of(file, loader->is_split)};
+    for (size_t i = 0; i < OWN_SECTION_COUNT; i++) {
+        const usp_dwarf_loaded_section *section = &loader->sections[i];
+        if (!is_compressed(section))
+            continue;
+        if (section->bytes.size != section->stored.expanded_size)
+            return;
+        keeper.entry.parts[i] = section->bytes;
+    }
+    if (keeper.request.cache->folder &&
+        (file->keeper = usp_alloc(file->owner->allocator, 1, sizeof keeper))) {
+        *file->keeper = keeper;
+        usp_task_start(&file->keeper->task, write_to_disk_cache, file->keeper);
+    }
+}
+
+bool usp_dwarf_loader_finish(usp_dwarf_loader *loader, uint64_t info_size) {
+    usp_dwarf_file *file = loader->file;
+    load_in_parallel(loader, info_size);
+    for (usp_dwarf_section i = 0; i < (usp_dwarf_section)OWN_SECTION_COUNT; i++) {
+        const usp_dwarf_loaded_section *section = &loader->sections[i];
+        usp_bytes bytes = section->bytes;
+        if (!usp_dwarf_note_failure(file->owner, section->error.status, &section->error) ||
+            (!loader->is_split && !relocate(file, i, &bytes)))
             return false;
+        file->sections.bytes[i] = i >= USP_DEBUG_LINE_STR ? usp_bytes_whole_strings(bytes) : bytes;
+    }
+    if (is_worth_keeping(loader))
+        start_keeping(loader);
     return true;
+}
+
+bool usp_dwarf_file_load(usp_dwarf_file *file, bool is_split) {
+    usp_dwarf_loader loader;
+    usp_dwarf_loader_init(&loader, file, is_split);
+    return usp_dwarf_loader_finish(&loader, UINT64_MAX);
 }
