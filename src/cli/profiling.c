@@ -2,12 +2,15 @@
 
 #include "base/text.h"
 #include "cli/downloads.h"
+#include "os/background.h"
+#include "os/file.h"
 #include "os/output_file.h"
-#include "os/thread.h"
+#include "os/workers.h"
 #include "output/profile_formats.h"
 #include "output/text.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 static bool is_standard_output(const char *path) {
@@ -101,30 +104,67 @@ static void save_elsewhere(const char *wanted, const usp_presentation *shown) {
         cli_warn("the profile is saved as %s instead", path);
 }
 
-static int write_output(const cli_profiling *profiling, const char *path,
-                        const usp_presentation *shown) {
-    usp_error err;
-    if (is_standard_output(path))
-        return usp_write_profile(stdout, format_of(path), shown, &err) == USP_OK ? CLI_EXIT_OK
-                                                                                 : cli_fail(&err);
-    if (usp_write_profile_file(path, shown, &err) == USP_OK)
-        return CLI_EXIT_OK;
-    int status = cli_fail(&err);
-    if (profiling->is_live)
-        save_elsewhere(path, shown);
+typedef struct output {
+    const char *path;
+    bool is_stream; /* streams are written in turn, since two may lead to one reader */
+    usp_status status;
+    usp_error error;
+} output;
+
+typedef struct writing {
+    const usp_presentation *shown;
+    output *outputs;
+    size_t count;
+    atomic_size_t next;
+} writing;
+
+static void write_output(output *o, const usp_presentation *shown) {
+    o->status = is_standard_output(o->path)
+                    ? usp_write_profile(stdout, format_of(o->path), shown, &o->error)
+                    : usp_write_profile_file(o->path, shown, &o->error);
+}
+
+static void write_files(void *argument) {
+    writing *w = argument;
+    for (size_t i; (i = atomic_fetch_add(&w->next, 1)) < w->count;)
+        if (!w->outputs[i].is_stream)
+            write_output(&w->outputs[i], w->shown);
+}
+
+static int write_outputs(const cli_profiling *profiling, const usp_presentation *shown) {
+    size_t count = profiling->outputs.count;
+    writing w = {.shown = shown, .outputs = usp_alloc(NULL, count, sizeof(output)), .count = count};
+    if (!w.outputs) {
+        usp_error err;
+        usp_fail_memory(&err);
+        return cli_fail(&err);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const char *path = w.outputs[i].path = profiling->outputs.items[i];
+        w.outputs[i].is_stream = is_standard_output(path) || usp_path_kind(path) == USP_FILE_STREAM;
+    }
+    usp_run_workers(write_files, &w, (size_t)usp_min(count, usp_worker_count()), 0);
+    int status = CLI_EXIT_OK;
+    for (output *o = w.outputs; o < w.outputs + count; o++) {
+        if (o->is_stream)
+            write_output(o, shown);
+        if (o->status == USP_OK)
+            continue;
+        cli_fail(&o->error);
+        status = CLI_EXIT_FAILURE;
+        if (profiling->is_live && !is_standard_output(o->path))
+            save_elsewhere(o->path, shown);
+    }
+    usp_free(NULL, w.outputs);
+    fflush(stdout);
     return status;
 }
 
-int cli_profiling_write(const cli_profiling *profiling, const usp_presentation *shown) {
+/* `status` is that of writing the outputs. */
+static int summarise(const cli_profiling *profiling, const usp_presentation *shown, int status) {
     const cli_words *outputs = &profiling->outputs;
     FILE *summary =
         profiling->is_live || cli_profiling_uses_standard_output(profiling) ? stderr : stdout;
-    int status = CLI_EXIT_OK;
-    for (size_t i = 0; i < outputs->count; i++) {
-        if (write_output(profiling, outputs->items[i], shown) != CLI_EXIT_OK)
-            status = CLI_EXIT_FAILURE;
-    }
-    fflush(stdout);
     usp_error err;
     if (shown->comparison)
         usp_write_comparison_summary(summary, shown, cli_wants_colour(summary));
@@ -134,6 +174,10 @@ int cli_profiling_write(const cli_profiling *profiling, const usp_presentation *
         if (!is_standard_output(outputs->items[i]))
             announce(outputs->items[i]);
     return status;
+}
+
+int cli_profiling_write(const cli_profiling *profiling, const usp_presentation *shown) {
+    return summarise(profiling, shown, write_outputs(profiling, shown));
 }
 
 usp_status cli_profiling_take(cli_profiling *profiling, usp_profile *profile, usp_error *err) {
@@ -161,7 +205,7 @@ static int quote_and_write(const cli_profiling *profiling, usp_presentation show
     if (folder && !writes_page(profiling))
         cli_warn("--source adds to a page only; write one with -o NAME.html");
     if (!folder || !writes_page(profiling))
-        return cli_profiling_write(profiling, &shown);
+        return write_outputs(profiling, &shown);
     usp_excerpts excerpts;
     usp_error err;
     if (usp_excerpts_init(&excerpts, shown.profile, folder, &err) != USP_OK)
@@ -175,20 +219,39 @@ static int quote_and_write(const cli_profiling *profiling, usp_presentation show
                  "readable UTF-8 text, or are over 16 MiB, so the page has no sources",
                  folder);
     shown.excerpts = &excerpts;
-    int status = cli_profiling_write(profiling, &shown);
+    int status = write_outputs(profiling, &shown);
     usp_excerpts_deinit(&excerpts);
     return status;
 }
 
-static int tabulate_and_write(const cli_profiling *profiling, const usp_profile *profile) {
+typedef struct tabulation {
+    const usp_presentation *shown;
     usp_table table;
-    usp_presentation shown = {profile, &profiling->view.chosen, .table = &table};
+    bool has_memory;
+} tabulation;
+
+static void tabulate(void *argument) {
+    tabulation *t = argument;
+    const usp_profile *profile = t->shown->profile;
+    t->has_memory = usp_table_init(&t->table, profile, profile->main_column, &t->shown->view->rows);
+}
+
+/* No output needs the table's rows, so they are computed meanwhile. */
+static int tabulate_and_write(const cli_profiling *profiling, const usp_profile *profile) {
+    usp_table outline = usp_table_outline(profile, profile->main_column);
+    usp_presentation shown = {profile, &profiling->view.chosen, .table = &outline};
+    tabulation t = {.shown = &shown};
+    usp_background background;
+    usp_job job = {0};
+    usp_background_init(&background, profiling->outputs.count > 0 && usp_worker_count() > 1);
+    usp_background_add(&background, &job, tabulate, &t);
+    int status = quote_and_write(profiling, shown);
+    usp_background_deinit(&background);
+    shown.table = &t.table;
     usp_error err;
     usp_fail_memory(&err);
-    int status = usp_table_init(&table, profile, profile->main_column, &shown.view->rows)
-                     ? quote_and_write(profiling, shown)
-                     : cli_fail(&err);
-    usp_table_deinit(&table);
+    status = t.has_memory ? summarise(profiling, &shown, status) : cli_fail(&err);
+    usp_table_deinit(&t.table);
     return status;
 }
 

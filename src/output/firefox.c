@@ -5,6 +5,7 @@
  * marker. Specification: src/types/profile.ts in firefox-devtools/profiler. */
 #include "base/sorted.h"
 #include "base/text.h"
+#include "output/block_writer.h"
 #include "output/firefox_timeline.h"
 #include "output/numbering.h"
 #include "output/profile_formats.h"
@@ -29,7 +30,8 @@ enum { NS_PER_MS = 1000000 };
 #define NONE INT64_MIN
 
 typedef struct writer {
-    FILE *out;
+    usp_block_writer blocks;
+    usp_printer *out; /* that of `blocks` */
     const usp_profile *profile;
     bool has_memory;
     bool has_cpu_times;
@@ -210,23 +212,25 @@ static int64_t marker_end(writer *w, size_t row) {
 }
 
 static void write_column(writer *w, const column *written, size_t rows) {
-    fprintf(w->out, ",\"%s\":[", written->name);
+    usp_bytes constant = usp_bytes_of_string(written->constant ? written->constant : "null");
+    usp_put_format(w->out, ",\"%s\":[", written->name);
     for (size_t row = 0; row < rows && w->has_memory; row++) {
         int64_t cell = written->cell ? written->cell(w, row) : NONE;
         if (row > 0)
-            putc(',', w->out);
+            usp_put_char(w->out, ',');
         if (cell != NONE)
-            usp_write_integer(w->out, cell);
+            usp_put_signed(w->out, cell);
         else
-            fputs(written->constant ? written->constant : "null", w->out);
+            usp_put_bytes(w->out, constant.data, constant.size);
+        usp_block_writer_end_item(&w->blocks);
     }
-    putc(']', w->out);
+    usp_put_char(w->out, ']');
 }
 
 /* Leaves the table open, for more columns. */
 static void write_table(writer *w, const char *name, size_t rows, const column *columns,
                         size_t count) {
-    fprintf(w->out, ",\"%s\":{\"length\":%zu", name, rows);
+    usp_put_format(w->out, ",\"%s\":{\"length\":%zu", name, rows);
     for (size_t i = 0; i < count; i++)
         write_column(w, &columns[i], rows);
 }
@@ -234,21 +238,26 @@ static void write_table(writer *w, const char *name, size_t rows, const column *
 static void write_closed_table(writer *w, const char *name, size_t rows, const column *columns,
                                size_t count) {
     write_table(w, name, rows, columns, count);
-    putc('}', w->out);
+    usp_put_char(w->out, '}');
 }
 
-static void write_milliseconds(FILE *out, uint64_t nanoseconds) {
-    fprintf(out, "%" PRIu64 ".%06" PRIu64, nanoseconds / NS_PER_MS, nanoseconds % NS_PER_MS);
+static void write_milliseconds(usp_printer *out, uint64_t nanoseconds) {
+    char fraction[USP_DIGITS_ROOM];
+    char *end = usp_spell_decimal(fraction, NS_PER_MS + nanoseconds % NS_PER_MS);
+    fraction[0] = '.'; /* in place of the 1, which has kept the leading zeros */
+    usp_put_decimal(out, nanoseconds / NS_PER_MS);
+    usp_put_bytes(out, fraction, (size_t)(end - fraction));
 }
 
 /* The column's cells are nanoseconds. */
 static void write_column_in_milliseconds(writer *w, const column *written, size_t rows) {
-    fprintf(w->out, ",\"%s\":[", written->name);
+    usp_put_format(w->out, ",\"%s\":[", written->name);
     for (size_t row = 0; row < rows; row++) {
-        fputs(row ? "," : "", w->out);
+        usp_put(w->out, row ? "," : "");
         write_milliseconds(w->out, (uint64_t)written->cell(w, row));
+        usp_block_writer_end_item(&w->blocks);
     }
-    putc(']', w->out);
+    usp_put_char(w->out, ']');
 }
 
 static bool weighs_time(const usp_profile *profile) {
@@ -275,7 +284,7 @@ static void write_samples(writer *w) {
         write_column(w, &weight, count);
     if (w->has_cpu_times)
         write_column(w, &cpu_time, count);
-    fprintf(w->out, ",\"weightType\":\"%s\"}", weight_type_of(w->profile));
+    usp_put_format(w->out, ",\"weightType\":\"%s\"}", weight_type_of(w->profile));
 }
 
 static void write_markers(writer *w) {
@@ -291,7 +300,7 @@ static void write_markers(writer *w) {
     write_table(w, "markers", count, columns, USP_COUNT_OF(columns));
     write_column_in_milliseconds(w, &start, count);
     write_column_in_milliseconds(w, &end, count);
-    putc('}', w->out);
+    usp_put_char(w->out, '}');
 }
 
 /* In this order, since each table numbers the rows of the next. */
@@ -326,13 +335,13 @@ static void write_tables(writer *w, size_t stack_count) {
     write_closed_table(w, "funcTable", w->functions.keys.count, functions, USP_COUNT_OF(functions));
     write_closed_table(w, "resourceTable", w->modules.keys.count, resources,
                        USP_COUNT_OF(resources));
-    fputs(",\"stringArray\":[", w->out);
+    usp_put(w->out, ",\"stringArray\":[");
     for (size_t i = 0; i < w->strings.keys.count; i++) {
-        fputs(i ? "," : "", w->out);
-        usp_write_json_string(
-            w->out, usp_profile_text(w->profile, (uint32_t)w->strings.keys.items[i]), false);
+        usp_put(w->out, i ? "," : "");
+        usp_put_json_string(w->out, usp_profile_text(w->profile, (uint32_t)w->strings.keys.items[i]), false);
+        usp_block_writer_end_item(&w->blocks);
     }
-    putc(']', w->out);
+    usp_put_char(w->out, ']');
 }
 
 /* An id comes again after an exec, and the reader wants it to be unique. */
@@ -342,11 +351,11 @@ static void write_thread_head(writer *w, const usp_profile_thread *thread) {
     char suffix[24] = "";
     if (uses && uses->number++ > 0)
         usp_format(suffix, sizeof suffix, ".%" PRIu64, uses->number - 1);
-    fputs("{\"name\":", w->out);
-    usp_write_json_string(w->out, usp_profile_text(w->profile, thread->name), false);
-    fputs(",\"processName\":", w->out);
-    usp_write_json_string(w->out, usp_profile_text(w->profile, thread->process_name), false);
-    fprintf(w->out,
+    usp_put(w->out, "{\"name\":");
+    usp_put_json_string(w->out, usp_profile_text(w->profile, thread->name), false);
+    usp_put(w->out, ",\"processName\":");
+    usp_put_json_string(w->out, usp_profile_text(w->profile, thread->process_name), false);
+    usp_put_format(w->out,
             ",\"pid\":\"%" PRIu32 "\",\"tid\":\"%" PRIu32 "%s\",\"isMainThread\":%s,"
             "\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
             "\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[],"
@@ -381,13 +390,14 @@ static void write_threads(writer *w) {
         size_t sample_count = run_length(w->samples, samples_end, thread);
         for (uint32_t row = 0; row < stack_count; row++)
             w->row_of_node[(uint32_t)w->nodes[row]] = row;
-        fputs(thread == 0 ? "\n" : ",\n", w->out);
+        usp_put(w->out, thread == 0 ? "\n" : ",\n");
         write_thread_head(w, &w->profile->threads.items[thread]);
         w->has_memory &= usp_firefox_timeline_fill(&w->timeline, w->samples, sample_count);
         write_samples(w);
         write_markers(w);
         write_tables(w, stack_count);
-        putc('}', w->out);
+        usp_put_char(w->out, '}');
+        usp_block_writer_end_item(&w->blocks);
         forget_thread(w);
         w->nodes += stack_count;
         w->samples += sample_count;
@@ -417,12 +427,12 @@ static bool group_by_thread(writer *w) {
            usp_sort_by_high_half(tree->allocator, w->samples_by_thread, w->sample_count);
 }
 
-static void write_member(FILE *out, const char *before, const char *name, const char *text) {
-    fprintf(out, "%s\"%s\":", before, name);
-    usp_write_json_string(out, text, false);
+static void write_member(usp_printer *out, const char *before, const char *name, const char *text) {
+    usp_put_format(out, "%s\"%s\":", before, name);
+    usp_put_json_string(out, text, false);
 }
 
-static void write_library(FILE *out, const usp_profile *profile, const usp_profile_module *module) {
+static void write_library(usp_printer *out, const usp_profile *profile, const usp_profile_module *module) {
     const char *name = usp_profile_text(profile, module->name);
     const char *path = module->path ? module->path : name;
     char id[USP_IDENTITY_TEXT_SIZE];
@@ -432,17 +442,17 @@ static void write_library(FILE *out, const usp_profile *profile, const usp_profi
     write_member(out, ",", "debugPath", path);
     write_member(out, ",", "breakpadId", usp_identity_debug_id(&module->identity, id));
     write_member(out, ",", "codeId", usp_identity_code_id(&module->identity, id));
-    putc('}', out);
+    usp_put_char(out, '}');
 }
 
 /* The reader knows no other weights than samples, milliseconds and bytes, and calls all counts
  * samples. Its panel of information can still say what they are. */
-static void write_measure(FILE *out, const usp_profile *profile) {
-    fputs(",\"extra\":[{\"label\":\"Measure\",\"entries\":[", out);
+static void write_measure(usp_printer *out, const usp_profile *profile) {
+    usp_put(out, ",\"extra\":[{\"label\":\"Measure\",\"entries\":[");
     write_member(out, "{\"label\":\"Event\",\"format\":\"string\",", "value", profile->event);
     write_member(out, "},{\"label\":\"Weights\",\"format\":\"string\",", "value",
                  weighs_time(profile) ? "milliseconds" : usp_profile_weight_unit(profile));
-    fputs("}]}]", out);
+    usp_put(out, "}]}]");
 }
 
 static bool has_cpu_times(const usp_profile *profile) {
@@ -453,9 +463,9 @@ static bool has_cpu_times(const usp_profile *profile) {
 }
 
 static void write_head(const writer *w) {
-    FILE *out = w->out;
+    usp_printer *out = w->out;
     const usp_profile *profile = w->profile;
-    fputs("{\"meta\":{\"version\":24,\"preprocessedProfileVersion\":49,\"symbolicated\":true,"
+    usp_put(out, "{\"meta\":{\"version\":24,\"preprocessedProfileVersion\":49,\"symbolicated\":true,"
           "\"processType\":0,\"stackwalk\":1,\"debug\":false,\"markerSchema\":[],"
           "\"usesOnlyOneStackType\":true,\"doesNotUseFrameImplementation\":true,"
           "\"sourceCodeIsNotOnSearchfox\":true,\"categories\":["
@@ -464,31 +474,29 @@ static void write_head(const writer *w) {
           "{\"name\":\"Kernel\",\"color\":\"orange\",\"subcategories\":[\"Other\"]},"
           "{\"name\":\"Incomplete\",\"color\":\"red\",\"subcategories\":[\"Other\"]},"
           "{\"name\":\"Language\",\"color\":\"green\",\"subcategories\":[\"Other\"]},"
-          "{\"name\":\"Waiting\",\"color\":\"blue\",\"subcategories\":[\"Other\"]}]",
-          out);
+          "{\"name\":\"Waiting\",\"color\":\"blue\",\"subcategories\":[\"Other\"]}]");
     write_member(out, ",", "product", usp_profile_title(profile));
     write_measure(out, profile);
     if (w->has_cpu_times)
-        fputs(",\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\","
-              "\"threadCPUDelta\":\"\\u00b5s\"}",
-              out);
-    fputs(",\"startTime\":", out);
-    usp_write_integer(out, (int64_t)(profile->start_calendar_ns / NS_PER_MS));
-    fputs(",\"interval\":", out);
+        usp_put(out, ",\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\","
+              "\"threadCPUDelta\":\"\\u00b5s\"}");
+    usp_put(out, ",\"startTime\":");
+    usp_put_signed(out, (int64_t)(profile->start_calendar_ns / NS_PER_MS));
+    usp_put(out, ",\"interval\":");
     write_milliseconds(out, profile->interval_ns ? profile->interval_ns : NS_PER_MS);
-    fputs("},\"pages\":[],\"counters\":[],\"libs\":[", out);
+    usp_put(out, "},\"pages\":[],\"counters\":[],\"libs\":[");
     for (size_t i = 0; i < profile->modules.count; i++) {
-        fputs(i ? ",\n" : "\n", out);
+        usp_put(out, i ? ",\n" : "\n");
         write_library(out, profile, &profile->modules.items[i]);
     }
-    fputs("],\"threads\":[", out);
+    usp_put(out, "],\"threads\":[");
 }
 
 usp_status usp_write_firefox(FILE *out, const usp_profile *profile, usp_error *err) {
     const usp_allocator *allocator = profile->tree.allocator;
     size_t node_count = profile->tree.nodes.count;
     writer w = {
-        .out = out,
+        .out = &w.blocks.printer,
         .profile = profile,
         .has_cpu_times = has_cpu_times(profile),
         .nodes_by_thread = usp_alloc(allocator, node_count, sizeof(uint64_t)),
@@ -502,13 +510,15 @@ usp_status usp_write_firefox(FILE *out, const usp_profile *profile, usp_error *e
         .modules.numbers.allocator = allocator,
         .strings.numbers.allocator = allocator,
     };
+    usp_block_writer_init(&w.blocks, out, allocator);
     w.has_memory = w.nodes_by_thread && w.samples_by_thread && w.row_of_node &&
                    usp_firefox_timeline_prepare(&w.timeline) && group_by_thread(&w);
     if (w.has_memory) {
         write_head(&w);
         write_threads(&w);
-        fputs("]}\n", out);
+        usp_put(w.out, "]}\n");
     }
+    w.has_memory &= usp_block_writer_finish(&w.blocks);
     usp_free(allocator, w.nodes_by_thread);
     usp_free(allocator, w.samples_by_thread);
     usp_free(allocator, w.row_of_node);

@@ -23,21 +23,29 @@ static const unsigned char *const scripts[] = {
 };
 
 /* Writes the page up to its next placeholder, and returns what follows that. */
-static const char *write_up_to(FILE *out, const char *page, const char *placeholder) {
+static const char *write_up_to(usp_printer *out, const char *page, const char *placeholder) {
     const char *at = strstr(page, placeholder);
-    fwrite(page, 1, (size_t)(at - page), out);
+    usp_put_bytes(out, page, (size_t)(at - page));
     return at + strlen(placeholder);
 }
 
-usp_status usp_write_flame_graph(FILE *out, const usp_presentation *shown, usp_error *err) {
+static bool write_page(usp_block_writer *blocks, const usp_presentation *shown) {
+    usp_printer *out = &blocks->printer;
     const char *page = write_up_to(out, (const char *)usp_embedded_page_html, "/* style */");
-    fputs((const char *)usp_embedded_style_css, out);
+    usp_put(out, (const char *)usp_embedded_style_css);
     page = write_up_to(out, page, "/* profile */");
-    if (!usp_write_page_data(out, shown))
-        return usp_fail_memory(err);
+    if (!usp_write_page_data(blocks, shown))
+        return false;
     page = write_up_to(out, page, "/* scripts */");
     for (size_t i = 0; i < USP_COUNT_OF(scripts); i++)
-        fputs((const char *)scripts[i], out);
-    fputs(page, out);
-    return USP_OK;
+        usp_put(out, (const char *)scripts[i]);
+    usp_put(out, page);
+    return true;
+}
+
+usp_status usp_write_flame_graph(FILE *out, const usp_presentation *shown, usp_error *err) {
+    usp_block_writer blocks;
+    usp_block_writer_init(&blocks, out, shown->profile->tree.allocator);
+    bool has_memory = write_page(&blocks, shown);
+    return usp_block_writer_finish(&blocks) && has_memory ? USP_OK : usp_fail_memory(err);
 }

@@ -5,7 +5,8 @@
 #include "profile/thinning.h"
 
 typedef struct writer {
-    FILE *out;
+    usp_block_writer *blocks;
+    usp_printer *out; /* that of `blocks` */
     const usp_presentation *shown;
     const usp_profile *profile;
     bool needs_comma; /* before the next value */
@@ -29,28 +30,29 @@ static bool merge_by_line(writer *w) {
 }
 
 /* Writes what comes before a value. `name` is NULL within an array. */
-static void start_value(writer *w, const char *name) {
+static inline void start_value(writer *w, const char *name) {
+    usp_block_writer_end_item(w->blocks);
     if (w->needs_comma)
-        putc(',', w->out);
+        usp_put_char(w->out, ',');
     if (name)
-        fprintf(w->out, "\"%s\":", name);
+        usp_put_format(w->out, "\"%s\":", name);
     w->needs_comma = true;
 }
 
 static void begin(writer *w, const char *name, char bracket) {
     start_value(w, name);
-    putc(bracket, w->out);
+    usp_put_char(w->out, bracket);
     w->needs_comma = false;
 }
 
 static void end(writer *w, char bracket) {
-    putc(bracket, w->out);
+    usp_put_char(w->out, bracket);
     w->needs_comma = true;
 }
 
 static void write_number(writer *w, const char *name, uint64_t number) {
     start_value(w, name);
-    usp_write_integer(w->out, (int64_t)usp_min(number, INT64_MAX));
+    usp_put_signed(w->out, (int64_t)usp_min(number, INT64_MAX));
 }
 
 static void write_cell(writer *w, uint64_t number) {
@@ -59,12 +61,12 @@ static void write_cell(writer *w, uint64_t number) {
 
 static void write_string(writer *w, const char *name, const char *text) {
     start_value(w, name);
-    usp_write_json_string(w->out, text, true);
+    usp_put_json_string(w->out, text, true);
 }
 
 static void write_flag(writer *w, const char *name, bool flag) {
     start_value(w, name);
-    fputs(flag ? "true" : "false", w->out);
+    usp_put(w->out, flag ? "true" : "false");
 }
 
 static void write_fact(void *state, const char *key, const char *value) {
@@ -151,7 +153,7 @@ static void write_frames(writer *w) {
         write_cell(w, frame->kind);
         write_cell(w, usp_profile_name_of(w->profile, frame));
         start_value(w, NULL);
-        usp_write_integer(w->out, frame->owner == USP_NO_OWNER ? -1 : (int64_t)frame->owner);
+        usp_put_signed(w->out, frame->owner == USP_NO_OWNER ? -1 : (int64_t)frame->owner);
         write_cell(w, frame->file);
         write_cell(w, frame->line);
     }
@@ -301,7 +303,7 @@ static void write_comparison(writer *w, const usp_comparison *comparison) {
     begin(w, "variances", '[');
     for (size_t side = 0; side < USP_SIDE_COUNT; side++) {
         start_value(w, NULL);
-        fprintf(w->out, "%.0fe0", comparison->variances[side]);
+        usp_put_format(w->out, "%.0fe0", comparison->variances[side]);
     }
     end(w, ']');
     write_number(w, "sumOfSharesPpm", (uint64_t)(1e6 * comparison->sum_of_shares + 0.5));
@@ -337,10 +339,11 @@ static bool write_object(writer *w) {
     return true;
 }
 
-bool usp_write_page_data(FILE *out, const usp_presentation *shown) {
+bool usp_write_page_data(usp_block_writer *blocks, const usp_presentation *shown) {
     const usp_profile *profile = shown->profile;
     const usp_allocator *allocator = profile->tree.allocator;
-    writer w = {out,
+    writer w = {blocks,
+&blocks->printer,
                 shown,
                 profile,
                 .new_frames = usp_alloc(allocator, profile->frames.count, sizeof(uint32_t)),

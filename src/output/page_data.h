@@ -2,11 +2,10 @@
 #ifndef USP_OUTPUT_PAGE_DATA_H
 #define USP_OUTPUT_PAGE_DATA_H
 
+#include "output/block_writer.h"
 #include "output/presentation.h"
 
-#include <stdio.h>
-
 /* False when memory runs out. A write that fails is left for the stream's owner to find. */
-bool usp_write_page_data(FILE *out, const usp_presentation *shown);
+bool usp_write_page_data(usp_block_writer *blocks, const usp_presentation *shown);
 
 #endif

@@ -8,7 +8,7 @@
 #include "output/protobuf.h"
 #include "profile/notes.h"
 
-enum { SMALLEST_PAGE = 4096 };
+enum { SMALLEST_PAGE = 4096, LARGE_WRITE = 64 << 10 };
 
 typedef struct writer {
     FILE *out;
@@ -17,13 +17,14 @@ typedef struct writer {
     bool is_comparison;
     size_t column_count;
     uint64_t base_key, base_value;
-    usp_message top, entry, part;
+    usp_message top, entry, part, locations;
     uint64_t string_count;
     uint64_t process_key, thread_key, pid_key, tid_key;
     uint64_t *load_addresses; /* for each module */
     uint32_t *mapping_ids;    /* likewise */
     /* Locations are numbered from 1. One with no inlined calls has the id of its frame plus 1. */
     uint32_t *location_of_node;
+    uint32_t *caller_of_node; /* the innermost node of the location that called the node's own */
     usp_map inlined_locations; /* by the location that holds the call, and the call's frame */
     bool *is_written;          /* for each location */
     USP_VECTOR(char) note;
@@ -31,9 +32,14 @@ typedef struct writer {
     uint32_t *start_lines; /* for each of the profile's functions */
 } writer;
 
+static void flush_if_large(writer *w) {
+    if (w->top.bytes.count >= LARGE_WRITE)
+        usp_message_flush(&w->top, w->out);
+}
+
 static void finish_entry(writer *w, unsigned field) {
     usp_message_add_inner(&w->top, field, &w->entry);
-    usp_message_flush(&w->top, w->out);
+    flush_if_large(w);
 }
 
 static uint64_t add_string(writer *w, const char *text) {
@@ -225,8 +231,10 @@ static bool number_locations(writer *w) {
     for (uint32_t node = 0; node < profile->tree.nodes.count; node++) {
         const usp_call_node *ours = &profile->tree.nodes.items[node];
         w->location_of_node[node] = ours->frame + 1;
+        w->caller_of_node[node] = ours->parent;
         if (!shares_callers_location(profile, node))
             continue;
+        w->caller_of_node[node] = w->caller_of_node[ours->parent];
         usp_map_value *id = usp_map_insert(
             &w->inlined_locations, (uint64_t)w->location_of_node[ours->parent] << 32 | ours->frame);
         if (!id)
@@ -266,13 +274,6 @@ static void write_location(writer *w, uint32_t node, uint32_t id) {
     finish_entry(w, PROFILE_LOCATION);
 }
 
-/* The innermost node of the location that called this one. */
-static uint32_t caller_of(const usp_profile *profile, uint32_t node) {
-    while (shares_callers_location(profile, node))
-        node = profile->tree.nodes.items[node].parent;
-    return profile->tree.nodes.items[node].parent;
-}
-
 static bool is_thread(const usp_profile *profile, uint32_t node) {
     return profile->tree.nodes.items[node].parent == USP_NO_NODE;
 }
@@ -285,16 +286,15 @@ static void add_label(writer *w, uint64_t key, unsigned field, uint64_t value) {
 
 static void write_sample(writer *w, uint32_t leaf, const uint64_t *values, bool is_base) {
     const usp_profile *profile = w->profile;
-    for (uint32_t node = leaf; !is_thread(profile, node); node = caller_of(profile, node)) {
+    uint32_t node = leaf;
+    for (; !is_thread(profile, node); node = w->caller_of_node[node]) {
         uint32_t id = w->location_of_node[node];
         if (!w->is_written[id])
             write_location(w, node, id);
         w->is_written[id] = true;
+        usp_message_add_varint(&w->locations, id);
     }
-    uint32_t node = leaf;
-    for (; !is_thread(profile, node); node = caller_of(profile, node))
-        usp_message_add_varint(&w->part, w->location_of_node[node]);
-    usp_message_add_inner(&w->entry, SAMPLE_LOCATIONS, &w->part);
+    usp_message_add_inner(&w->entry, SAMPLE_LOCATIONS, &w->locations);
 
     for (size_t i = 0; i < w->column_count; i++)
         usp_message_add_varint(&w->part, is_base ? 0 - values[i] : values[i]);
@@ -319,7 +319,7 @@ static void write_profile(writer *w) {
     const usp_profile *profile = w->profile;
     for (uint32_t i = 0; i < profile->text.entries.count; i++) {
         add_string(w, usp_profile_text(profile, i));
-        usp_message_flush(&w->top, w->out);
+        flush_if_large(w);
     }
     write_description(w);
     write_mappings(w);
@@ -346,6 +346,8 @@ static usp_status write_file(FILE *out, const usp_profile *profile, bool is_comp
         .top.allocator = allocator,
         .entry.allocator = allocator,
         .part.allocator = allocator,
+        .locations.allocator = allocator,
+        .caller_of_node = usp_alloc(allocator, profile->tree.nodes.count, sizeof(uint32_t)),
         .load_addresses = usp_alloc(allocator, profile->modules.count, sizeof *w.load_addresses),
         .mapping_ids = usp_alloc(allocator, profile->modules.count, sizeof *w.mapping_ids),
         .location_of_node = usp_alloc(allocator, profile->tree.nodes.count, sizeof(uint32_t)),
@@ -353,13 +355,15 @@ static usp_status write_file(FILE *out, const usp_profile *profile, bool is_comp
         .function_ids.allocator = allocator,
         .start_lines = usp_alloc(allocator, profile->functions.count, sizeof *w.start_lines),
     };
-    w.top.has_failed = !w.load_addresses || !w.mapping_ids || !w.location_of_node ||
+    w.top.has_failed = !w.load_addresses || !w.mapping_ids || !w.location_of_node || !w.caller_of_node ||
                        !w.start_lines || !number_locations(&w);
     if (!w.top.has_failed)
         write_profile(&w);
     usp_message_deinit(&w.top);
     usp_message_deinit(&w.entry);
     usp_message_deinit(&w.part);
+    usp_message_deinit(&w.locations);
+    usp_free(allocator, w.caller_of_node);
     usp_free(allocator, w.load_addresses);
     usp_free(allocator, w.mapping_ids);
     usp_free(allocator, w.location_of_node);

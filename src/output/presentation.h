@@ -10,7 +10,7 @@
 typedef struct usp_presentation {
     const usp_profile *profile; /* with the view applied; for a comparison, its profile */
     const usp_view *view;
-    const usp_table *table; /* of the profile's main column */
+    const usp_table *table; /* of the profile's main column; only the summary needs its rows */
     const usp_comparison *comparison;
     const usp_excerpts *excerpts; /* NULL unless the view names a folder of sources */
 } usp_presentation;

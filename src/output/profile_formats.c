@@ -1,6 +1,7 @@
 #include "output/profile_formats.h"
 
 #include "base/gzip.h"
+#include "os/disk_space.h"
 #include "os/output_file.h"
 
 #include <errno.h>
@@ -41,8 +42,10 @@ static usp_status compress_stream(const usp_allocator *allocator, FILE *plain, F
                             ? usp_gzip(allocator, (usp_bytes){contents, (size_t)size}, &compressed,
                                        &compressed_size, err)
                             : fail_temporary_file(err);
-    if (status == USP_OK)
+    if (status == USP_OK) {
+        usp_disk_space_reserve(out, compressed_size);
         fwrite(compressed, 1, compressed_size, out);
+    }
     usp_free(allocator, compressed);
     usp_free(allocator, contents);
     return status;
@@ -73,7 +76,10 @@ usp_status usp_write_profile(FILE *out, const usp_profile_format *format,
 usp_status usp_write_profile_file(const char *path, const usp_presentation *shown, usp_error *err) {
     usp_output_file file;
     USP_TRY(usp_output_file_open(&file, path, err));
-    usp_status status = usp_write_profile(file.stream, usp_profile_format_of(path), shown, err);
+    const usp_profile_format *format = usp_profile_format_of(path);
+    if (format->write && !shown->comparison) /* stdio would only cut such a writer's blocks up */
+        setvbuf(file.stream, NULL, _IONBF, 0);
+    usp_status status = usp_write_profile(file.stream, format, shown, err);
     if (status == USP_OK)
         return usp_output_file_commit(&file, err);
     usp_output_file_discard(&file);

@@ -1,6 +1,7 @@
 #include "output/protobuf.h"
 
 #include "base/text.h"
+#include "output/text.h"
 
 enum { WIRE_VARINT = 0, WIRE_SIZED = 2, WIRE_TYPE_BITS = 3 };
 
@@ -11,15 +12,6 @@ static void add_bytes(usp_message *message, const void *data, size_t size) {
         memcpy(message->bytes.items + message->bytes.count, data, size);
         message->bytes.count += size;
     }
-}
-
-void usp_message_add_varint(usp_message *message, uint64_t value) {
-    uint8_t bytes[10];
-    size_t size = 0;
-    for (; value >= 0x80; value >>= 7)
-        bytes[size++] = (uint8_t)(value | 0x80);
-    bytes[size++] = (uint8_t)value;
-    add_bytes(message, bytes, size);
 }
 
 void usp_message_add_number(usp_message *message, unsigned field, uint64_t value) {
@@ -39,8 +31,15 @@ void usp_message_add_inner(usp_message *message, unsigned field, usp_message *in
 
 void usp_message_add_string(usp_message *message, unsigned field, const char *text) {
     static const char replacement[] = "\xef\xbf\xbd";
+    usp_bytes bytes = usp_bytes_of_string(text);
+    if (usp_is_plain(text, "")) {
+        usp_message_add_varint(message, field << WIRE_TYPE_BITS | WIRE_SIZED);
+        usp_message_add_varint(message, bytes.size);
+        add_bytes(message, bytes.data, bytes.size);
+        return;
+    }
     usp_message valid = {.allocator = message->allocator};
-    for (usp_bytes rest = usp_bytes_of_string(text); rest.size > 0;) {
+    for (usp_bytes rest = bytes; rest.size > 0;) {
         uint32_t code_point = 0;
         size_t length = usp_utf8_decode(rest, &code_point);
         if (length)

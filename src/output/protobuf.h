@@ -15,7 +15,21 @@ typedef struct usp_message {
 } usp_message;
 
 /* With no field number, as within a packed field. */
-void usp_message_add_varint(usp_message *message, uint64_t value);
+static inline void usp_message_add_varint(usp_message *message, uint64_t value) {
+    enum { LONGEST_VARINT = 10 };
+    if (!usp_vector_reserve(message->allocator, &message->bytes,
+                            message->bytes.count + LONGEST_VARINT)) {
+        message->has_failed = true;
+        return;
+    }
+    uint8_t *bytes = message->bytes.items;
+    size_t size = message->bytes.count;
+    for (; value >= 0x80; value >>= 7)
+        bytes[size++] = (uint8_t)(value | 0x80);
+    bytes[size++] = (uint8_t)value;
+    message->bytes.count = size;
+}
+
 /* 0 is left out, being the default. */
 void usp_message_add_number(usp_message *message, unsigned field, uint64_t value);
 /* Adds `inner` as a message or a packed field, and empties it. */

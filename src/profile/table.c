@@ -48,14 +48,16 @@ static void choose_plain_amount(usp_table *table, const usp_profile *profile, si
         add_amount(table, "Time", time, NULL);
 }
 
-static void choose_amounts(usp_table *table, const usp_profile *profile, size_t column) {
-    choose_calls(table, profile);
-    if (table->amount_count == 0)
-        choose_memory(table, profile, column);
-    if (table->amount_count == 0)
-        choose_states(table, profile, column);
-    if (table->amount_count == 0)
-        choose_plain_amount(table, profile, column);
+usp_table usp_table_outline(const usp_profile *profile, size_t column) {
+    usp_table table = {.allocator = profile->tree.allocator};
+    choose_calls(&table, profile);
+    if (table.amount_count == 0)
+        choose_memory(&table, profile, column);
+    if (table.amount_count == 0)
+        choose_states(&table, profile, column);
+    if (table.amount_count == 0)
+        choose_plain_amount(&table, profile, column);
+    return table;
 }
 
 static bool add_rows(usp_table *table, const usp_profile *profile, size_t column,
@@ -115,8 +117,7 @@ static int by_total(const void *first, const void *second) {
 
 bool usp_table_init(usp_table *table, const usp_profile *profile, size_t column,
                     const usp_row_choice *choice) {
-    *table = (usp_table){.allocator = profile->tree.allocator};
-    choose_amounts(table, profile, column);
+    *table = usp_table_outline(profile, column);
     if (!add_rows(table, profile, column, choice))
         return false;
     for (size_t i = 0; i < table->amount_count; i++)

@@ -1,5 +1,5 @@
-/* The table of functions: how much of a profile's weight is in each, and under each. It is computed
- * once, and both the printed summary and the page show its rows. */
+/* The table of functions: how much of a profile's weight is in each, and under each. The summary
+ * prints its rows, and the page, which computes its own, takes its amounts. */
 #ifndef USP_PROFILE_TABLE_H
 #define USP_PROFILE_TABLE_H
 
@@ -32,6 +32,9 @@ typedef struct usp_table {
     USP_VECTOR(usp_row) rows; /* in order; every function that has any weight in or under it */
     size_t printed_count;     /* how many of the rows the summary prints */
 } usp_table;
+
+/* A table with its amounts chosen, but with no rows or sums, and nothing to free. */
+usp_table usp_table_outline(const usp_profile *profile, size_t column);
 
 /* Weighs the functions by `column`. False when memory runs out. Deinitialise the table after a
  * failure too. */

@@ -5,6 +5,7 @@
 
 #include "base/expander.h"
 #include "module/context.h"
+#include "source/perf/pager.h"
 #include "source/perf/seeker.h"
 
 enum {
@@ -28,7 +29,7 @@ enum {
     DELIVERY_STEP = 2 * USP_SAMPLE_BATCH,
 };
 
-enum { SAMPLE_HEAD_SIZE = 320, CACHE_LINE_SIZE = 64 };
+enum { SAMPLE_HEAD_SIZE = 384, RECORDS_AHEAD = 4, CACHE_LINE_SIZE = 64 };
 
 typedef struct reader {
     usp_perf_session *session;
@@ -36,6 +37,7 @@ typedef struct reader {
     const char *name;
     usp_input *opened;
     usp_mapped_file *mapped; /* NULL for a pipe */
+    usp_pager pager;
     usp_feed input;
     bool is_piped, is_cut_short;
     uint64_t end_position; /* of the last whole record */
@@ -71,8 +73,7 @@ static usp_status fill_from_zstd(void *state, void *buffer, size_t capacity, siz
 }
 
 static void drop_pages(reader *r, uint64_t from, uint64_t to) {
-    if (r->mapped && from < to)
-        usp_mapped_file_drop_pages(r->mapped, usp_bytes_clip(r->mapped->bytes, from, to - from));
+    usp_pager_drop(&r->pager, from, to);
     r->dropped_up_to = usp_max(r->dropped_up_to, to);
 }
 
@@ -89,6 +90,8 @@ static void find_extent(const reader *r, size_t first, size_t count, uint64_t *o
 
 static usp_status deliver(reader *r, uint64_t time, size_t most, usp_error *err) {
     size_t count = 0;
+    if (!r->is_taking_trace)
+        usp_pager_advance(&r->pager, r->input.position);
     USP_TRY(usp_perf_session_sort(r->session, time, &count, err));
     count = (size_t)usp_min(count, most);
     uint64_t oldest = 0;
@@ -126,6 +129,8 @@ static usp_status keep_memory_bounded(reader *r, usp_error *err) {
         if (r->session->queue.count == 0)
             break;
     }
+    if (!r->is_taking_trace && r->input.position > r->pager.fetched_up_to)
+        usp_pager_advance(&r->pager, r->input.position);
     if (r->input.position >= r->dropped_up_to + MAX_RESIDENT_BYTES)
         drop_pages(r, r->dropped_up_to, r->input.position / DROP_STEP * DROP_STEP);
     return USP_OK;
@@ -224,17 +229,20 @@ static usp_status take_compressed(reader *r, const usp_perf_record *record, usp_
     return forgive_damage(r, status, err);
 }
 
-/* Fetches the next record's fields while this one is read, and the word before them, which says how
- * much of a sample's stack is used. GCC drops a call that only prefetches, unless it is inlined. */
-static inline __attribute__((always_inline)) void prefetch_next(const usp_feed *feed,
-                                                                size_t record_size) {
-    usp_bytes ahead = usp_bytes_clip(feed->unread, record_size - 8, SAMPLE_HEAD_SIZE);
+/* Fetches a later record's fields while this one is read, and the word before them, which says how
+ * much of a sample's stack is used. Samples with stack copies are nearly all of one size. GCC drops
+ * a call that only prefetches, unless it is inlined. */
+static inline __attribute__((always_inline)) void prefetch_ahead(const usp_feed *feed,
+                                                                 size_t record_size) {
+    usp_bytes ahead =
+        usp_bytes_clip(feed->unread, RECORDS_AHEAD * record_size - 8, SAMPLE_HEAD_SIZE);
     for (size_t at = 0; at < ahead.size; at += CACHE_LINE_SIZE)
         __builtin_prefetch(ahead.data + at);
 }
 
 static usp_status map_input(reader *r, usp_file file, usp_error *err) {
     USP_TRY(usp_mapped_file_open_handle(&r->context->files, r->name, file, &r->mapped, err));
+    r->pager.file = r->mapped;
     usp_feed_deinit(&r->input);
     r->input = (usp_feed){.unread = r->mapped->bytes};
     return USP_OK;
@@ -330,7 +338,7 @@ static usp_status take_next(reader *r, bool *has_more, usp_error *err) {
         return status == USP_E_MALFORMED ? skip_damage(r, err->why, err) : status;
     if (record.bytes.size == 0)
         return take_end(r, has_more, err);
-    prefetch_next(&r->input, record.bytes.size);
+    prefetch_ahead(&r->input, record.bytes.size);
     if (record.type == USP_PERF_COMPRESSED || record.type == USP_PERF_COMPRESSED2)
         USP_TRY(take_compressed(r, &record, err));
     else
@@ -407,7 +415,9 @@ usp_status usp_perf_read(usp_perf_session *session, const char *name, usp_input 
     usp_error unwanted;
     err = err ? err : &unwanted; /* the reasons for damage are kept even if the caller wants none */
 
+    usp_pager_init(&r.pager);
     usp_status status = read_recording(&r, err);
+    usp_pager_deinit(&r.pager);
     session->queue.count = session->samples.batch_count = 0; /* they point into what goes now */
     usp_feed_deinit(&r.input);
     usp_feed_deinit(&r.expanded);
