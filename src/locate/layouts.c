@@ -261,7 +261,7 @@ static bool propose_in_nested_stores(const usp_proposer *p, usp_subfolders *tree
 }
 
 static bool read_subfolders(const usp_proposer *p, usp_subfolders *tree) {
-    if (!tree->is_read && !usp_searcher_may_wait(p->searcher))
+    if (!tree->is_read && !usp_search_is_provisional() && !usp_searcher_may_wait(p->searcher))
         return false;
     if (!usp_subfolders_read(tree)) {
         usp_error err;
@@ -276,7 +276,7 @@ static bool read_subfolders(const usp_proposer *p, usp_subfolders *tree) {
 
 bool usp_propose_in_subfolders(const usp_proposer *proposer, const usp_place *place) {
     const usp_file_request *request = proposer->request;
-    usp_subfolders *tree = place->subfolders;
+    usp_subfolders *tree = usp_search_is_provisional() ? place->provisional_subfolders : place->subfolders;
     if (!tree || !(request->identity.has_guid || request->identity.image_size) ||
         !read_subfolders(proposer, tree))
         return false;

@@ -53,8 +53,10 @@ void usp_places_deinit(usp_places *places) {
         const usp_place *place = &places->list.items[i];
         if (place->file)
             usp_named_file_close(places, place->file);
-        if (place->subfolders)
+        if (place->subfolders) {
             usp_subfolders_deinit(place->subfolders);
+            usp_subfolders_deinit(place->provisional_subfolders);
+        }
         usp_warn_if_forbidding(places, place);
     }
     usp_http_deinit(&places->http);
@@ -100,10 +102,12 @@ usp_status usp_places_add_store(usp_places *places, const char *folder, usp_erro
 static usp_status add_folder(usp_places *places, const char *folder, usp_error *err) {
     USP_TRY(usp_places_add_store(places, folder, err));
     usp_place *added = &places->list.items[places->list.count - 1];
-    added->subfolders = usp_arena_alloc(&places->text, 1, sizeof *added->subfolders);
+    added->subfolders = usp_arena_alloc(&places->text, 2, sizeof *added->subfolders);
     if (!added->subfolders)
         return usp_fail_memory(err);
+    added->provisional_subfolders = added->subfolders + 1;
     usp_subfolders_init(added->subfolders, added->location, places->text.allocator);
+    usp_subfolders_init(added->provisional_subfolders, added->location, places->text.allocator);
     return USP_OK;
 }
 

@@ -48,6 +48,7 @@ typedef struct usp_place {
     usp_server server;          /* of a server; under the download lock */
     bool has_two_tiers;         /* of a folder */
     usp_subfolders *subfolders; /* of a folder; NULL if only its layouts are searched */
+    usp_subfolders *provisional_subfolders; /* the same, as provisional searches have read them */
 } usp_place;
 
 typedef struct usp_places {
@@ -83,7 +84,7 @@ static inline void usp_places_ignore_role(usp_places *places, usp_role role) {
 }
 
 static inline void usp_places_warn(const usp_places *places, const usp_error *problem) {
-    if (places->options.on_warning)
+    if (places->options.on_warning && !usp_search_is_provisional())
         places->options.on_warning(places->options.listener, problem);
 }
 

@@ -1,5 +1,6 @@
 #include "module/renewal.h"
 
+#include "module/context.h"
 #include "module/module_fields.h"
 #include "module/staleness.h"
 
@@ -45,22 +46,53 @@ static usp_status carry_debug_file_over(usp_module *module, usp_module *fresh, u
     return share_binary(old, search, err);
 }
 
-usp_status usp_module_renew(usp_module *module, usp_module **fresh, usp_error *err) {
-    if (module->given || !(usp_module_has_expired_search(module) ||
-                           usp_module_check_unchanged(module, NULL) != USP_OK)) {
-        *fresh = usp_module_retain(module);
+usp_status usp_module_copy(usp_module *module, usp_module **copy, usp_error *err) {
+    if (module->given) {
+        *copy = usp_module_retain(module);
         return USP_OK;
     }
-    *fresh = usp_module_create(module->context, &module->spec);
-    if (!*fresh)
+    *copy = usp_module_create(module->context, &module->spec);
+    if (!*copy)
         return usp_fail_memory(err);
     const usp_search *code = usp_module_finished_search(module, USP_ROLE_CODE);
-    usp_status status = code && code->found ? carry_binary_over(code, *fresh, err) : USP_OK;
+    usp_status status = code && code->found ? carry_binary_over(code, *copy, err) : USP_OK;
     if (status == USP_OK)
-        status = carry_debug_file_over(module, *fresh, err);
+        status = carry_debug_file_over(module, *copy, err);
     if (status != USP_OK) {
-        usp_module_release(*fresh);
-        *fresh = NULL;
+        usp_module_release(*copy);
+        *copy = NULL;
     }
     return status;
+}
+
+usp_status usp_module_renew(usp_module *module, usp_module **fresh, usp_error *err) {
+    if (usp_module_has_expired_search(module) || usp_module_check_unchanged(module, NULL) != USP_OK)
+        return usp_module_copy(module, fresh, err);
+    *fresh = usp_module_retain(module);
+    return USP_OK;
+}
+
+/* A file has one mapping for as long as its stamp stays the same. */
+static bool has_same_outcome(const usp_search *a, const usp_search *b) {
+    if (!a->found || !b->found)
+        return !a->found && !b->found && a->problem.status == USP_E_MISSING &&
+               b->problem.status == USP_E_MISSING;
+    return a->found->bytes.data == b->found->bytes.data && a->is_verified == b->is_verified &&
+           strcmp(a->found->path, b->found->path) == 0;
+}
+
+/* The files that indexes have opened, such as split units, are not listed by module. */
+static bool may_have_overwritten_file(usp_module *module) {
+    return atomic_load(&module->size_of_other_files) > 0 &&
+           usp_file_cache_has_overwritten_file(&module->context->files);
+}
+
+bool usp_module_has_same_files(usp_module *copy, usp_module *module) {
+    for (usp_role role = 0; role < USP_ROLE_COUNT; role++) {
+        const usp_search *copys = usp_module_finished_search(copy, role);
+        const usp_search *search = copys ? usp_module_search(module, role) : NULL;
+        if (copys && !(search && has_same_outcome(copys, search)))
+            return false;
+    }
+    return !may_have_overwritten_file(copy);
 }

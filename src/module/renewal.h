@@ -9,4 +9,12 @@
  * The result has no binary, and a problem that says why, if that build's file is gone. */
 usp_status usp_module_renew(usp_module *module, usp_module **fresh, usp_error *err);
 
+/* Gives a reference to a module of the same build that shares no failed search and no index with
+ * `module`. One that was opened from a given file is its own copy. */
+usp_status usp_module_copy(usp_module *module, usp_module **copy, usp_error *err);
+
+/* Whether all of the copy's searches have the same outcome for `module`, which is not stale. This
+ * makes those searches for `module`. */
+bool usp_module_has_same_files(usp_module *copy, usp_module *module);
+
 #endif

@@ -9,16 +9,24 @@
  * to see a newly installed debug file, and seldom enough to cost nothing. */
 #define FAILURE_LIFETIME_NS (UINT64_C(600) * 1000 * 1000 * 1000)
 
-static _Thread_local bool skips_servers;
+static _Thread_local bool skips_servers, is_provisional;
 
 void usp_search_skip_servers(bool skips) {
     skips_servers = skips;
 }
 
+void usp_search_be_provisional(bool is_on) {
+    is_provisional = is_on;
+}
+
+bool usp_search_is_provisional(void) {
+    return is_provisional;
+}
+
 bool usp_searcher_may_wait(const usp_searcher *s) {
     if (s->search)
         s->search->has_skipped_servers |= skips_servers;
-    return !skips_servers;
+    return !skips_servers && !is_provisional;
 }
 
 bool usp_search_has_expired(const usp_search *search) {

@@ -34,6 +34,11 @@ bool usp_search_has_expired(const usp_search *search);
  * thread that drains samples turns it on, since it would lose samples while it waited. */
 void usp_search_skip_servers(bool skips);
 
+/* While this is on, the calling thread's searches are ones that will be made again. They ask no
+ * server, give no warning, and keep what they read of a tree of folders from all other searches. */
+void usp_search_be_provisional(bool is_on);
+bool usp_search_is_provisional(void);
+
 /* For locators. */
 
 typedef enum usp_evidence {

@@ -40,11 +40,15 @@ static void run_jobs(void *argument) {
     }
 }
 
-void usp_background_add(usp_background *background, usp_job *job, void (*run)(void *argument),
-                        void *argument) {
+bool usp_background_start(usp_background *background) {
     if (background->wants_thread && !background->task.has_thread)
         background->wants_thread = usp_task_try_start(&background->task, run_jobs, background);
-    if (!background->wants_thread) {
+    return background->wants_thread;
+}
+
+void usp_background_add(usp_background *background, usp_job *job, void (*run)(void *argument),
+                        void *argument) {
+    if (!usp_background_start(background)) {
         run(argument);
         return;
     }

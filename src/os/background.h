@@ -29,6 +29,9 @@ void usp_background_init(usp_background *background, bool wants_thread);
 /* Waits for all jobs. */
 void usp_background_deinit(usp_background *background);
 
+/* Starts the thread, unless that has been tried, and says whether there is one. */
+bool usp_background_start(usp_background *background);
+
 /* `job` is not pending. */
 void usp_background_add(usp_background *background, usp_job *job, void (*run)(void *argument),
                         void *argument);

@@ -7,6 +7,7 @@ enum {
     SHORTEST_PAUSE_US = 20,
     FIRST_RETRY_US = 500,
     LONGEST_PAUSE_US = 64 * 1000,
+    LONGEST_PAUSE_OF_TASK_US = 4 * 1000, /* its starter may be waiting for it */
     /* A fair scheduler passes over a waiting thread that has had more than its share. */
     YIELDS = 4,
     LONGEST_LONE_YIELDS_NS = 200 * 1000,
@@ -43,15 +44,29 @@ static bool is_alone_on_processor(void) {
 
 /* Even a working thread pauses. The scheduler then moves a waiting thread to the processor that it
  * has left, and wakes it on an idle one if there is any. */
-bool usp_idle_time_await(usp_idle_time *idle) {
-    uint32_t pause = SHORTEST_PAUSE_US;
-    while (!idle->has_ended && usp_monotonic_ns() >= idle->next_check_time) {
+static void await_idle_processor(usp_idle_time *idle, uint32_t longest_pause) {
+    for (uint32_t pause = SHORTEST_PAUSE_US; !idle->has_ended;) {
         pause_for(idle, pause);
-        if (!idle->has_ended && is_alone_on_processor())
-            idle->next_check_time = usp_monotonic_ns() + CHECK_PERIOD_NS;
-        pause = (uint32_t)usp_min(usp_max(2 * pause, FIRST_RETRY_US), LONGEST_PAUSE_US);
+        if (idle->has_ended || is_alone_on_processor())
+            return;
+        pause = (uint32_t)usp_min(usp_max(2 * pause, FIRST_RETRY_US), longest_pause);
+    }
+}
+
+bool usp_idle_time_await(usp_idle_time *idle) {
+    if (usp_monotonic_ns() >= idle->next_check_time) {
+        await_idle_processor(idle, LONGEST_PAUSE_US);
+        idle->next_check_time = usp_monotonic_ns() + CHECK_PERIOD_NS;
     }
     return !idle->has_ended;
+}
+
+static void await_turn_of_task(void *idle) {
+    await_idle_processor(idle, LONGEST_PAUSE_OF_TASK_US);
+}
+
+usp_prelude usp_idle_time_prelude(usp_idle_time *idle) {
+    return (usp_prelude){await_turn_of_task, idle};
 }
 
 void usp_idle_time_end(usp_idle_time *idle) {

@@ -24,6 +24,9 @@ void usp_idle_time_deinit(usp_idle_time *idle);
  * processor, or with false once the waiting has been ended. */
 bool usp_idle_time_await(usp_idle_time *idle);
 
+/* Makes a task that a step starts wait for an idle processor too. */
+usp_prelude usp_idle_time_prelude(usp_idle_time *idle);
+
 /* For when the work has become urgent. Any thread may call it. */
 void usp_idle_time_end(usp_idle_time *idle);
 

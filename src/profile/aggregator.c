@@ -35,7 +35,7 @@ usp_status usp_aggregator_create(usp_context *context, const usp_profile_options
     bool wants_thread = options->naming_time == USP_NAME_LATE_AND_APART ||
                         (options->naming_time == USP_NAME_EARLY && usp_worker_count() > 1);
     usp_naming_queue_init(&created->naming, context, options->detail, options->with_inlines,
-                          wants_thread);
+                          wants_thread, options->naming_time == USP_NAME_LATE_AND_APART);
     created->tally = usp_tally_create(context->allocator, options->detail);
     usp_status status = created->tally ? usp_aggregator_reset(created, err) : usp_fail_memory(err);
     if (status == USP_OK)

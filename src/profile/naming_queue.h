@@ -5,8 +5,8 @@
 #ifndef USP_PROFILE_NAMING_QUEUE_H
 #define USP_PROFILE_NAMING_QUEUE_H
 
-#include "os/background.h"
 #include "profile/merger.h"
+#include "profile/preparer.h"
 
 enum { USP_MAX_QUEUED_TALLIES = 4 };
 
@@ -21,26 +21,22 @@ typedef struct usp_queued_tally {
 typedef struct usp_naming_queue {
     usp_context *context;
     usp_profile_detail detail;
-    bool with_inlines;
+    bool with_inlines, is_live, has_other_workers;
     usp_background background;
     usp_queued_tally tallies[USP_MAX_QUEUED_TALLIES];
     uint64_t tally_count;
 
-    struct usp_preparation *oldest, *newest;
-    usp_map prepared_owners;
-    size_t seen_owners, seen_pages; /* of the tally that is being filled */
-    bool has_named;
+    usp_preparer preparer;
 
     /* While a job is pending, the fields from here on are the background's. */
     usp_merger merger;
-    usp_namer preparer;
     usp_status status;
     usp_error error;
 } usp_naming_queue;
 
-/* `queue` is zeroed, and must stay in place. Reset it before its first use. */
+/* `queue` is zeroed, and must stay in place. Reset it before its first use. `is_live` says that the samples are those of a running program. */
 void usp_naming_queue_init(usp_naming_queue *queue, usp_context *context, usp_profile_detail detail,
-                           bool with_inlines, bool wants_thread);
+                           bool with_inlines, bool wants_thread, bool is_live);
 void usp_naming_queue_deinit(usp_naming_queue *queue);
 
 /* Starts an empty profile. The tally that is being filled must be empty too. */

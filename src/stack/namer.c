@@ -5,6 +5,7 @@
 #include "module/module_symbols.h"
 #include "module/renewal.h"
 #include "stack/guest_unwinder.h"
+#include "symbol/problem.h"
 #include "unwind/table.h"
 
 enum { LONGEST_OWNER_NAME = 255 };
@@ -34,6 +35,19 @@ void usp_namer_deinit(usp_namer *namer) {
     *namer = (usp_namer){0};
 }
 
+/* Which of a module's problems is kept depends on the order in which they are met, and a missing
+ * file may have come since, so a copy that has met any is not taken. */
+static void take_over_copy(usp_namer *forerunner, usp_module *given, usp_module **fresh) {
+    const usp_map_value *number = usp_map_find(&forerunner->module_numbers, (uintptr_t)given);
+    usp_module *copy =
+        number && number->number ? forerunner->modules.items[number->number - 1].fresh : NULL;
+    if (!copy || usp_symbol_problem(copy) || usp_symbol_problem(*fresh) ||
+        !usp_module_has_same_files(copy, *fresh))
+        return;
+    usp_module_release(*fresh);
+    *fresh = usp_module_retain(copy);
+}
+
 usp_status usp_namer_consult(usp_namer *namer, usp_module *given, usp_module **module,
                              usp_error *err) {
     usp_map_value *number = usp_map_insert(&namer->module_numbers, (uintptr_t)given);
@@ -43,7 +57,9 @@ usp_status usp_namer_consult(usp_namer *namer, usp_module *given, usp_module **m
         usp_module *fresh = NULL;
         if (!usp_vector_reserve(namer->allocator, &namer->modules, namer->modules.count + 1))
             return usp_fail_memory(err);
-        USP_TRY(usp_module_renew(given, &fresh, err));
+        USP_TRY((namer->is_provisional ? usp_module_copy : usp_module_renew)(given, &fresh, err));
+        if (namer->forerunner)
+            take_over_copy(namer->forerunner, given, &fresh);
         namer->modules.items[namer->modules.count++] =
             (usp_consulted_module){usp_module_retain(given), fresh};
         number->number = namer->modules.count;

@@ -58,8 +58,7 @@ void usp_condition_wake_all(usp_condition *condition) {
 }
 
 static void *run_task(void *argument) {
-    const usp_task *task = argument;
-    task->run(task->argument);
+    usp_task_run(argument);
     return NULL;
 }
 
@@ -85,7 +84,7 @@ static bool create_thread(pthread_t *thread, usp_task *task) {
 }
 
 bool usp_task_try_start(usp_task *task, void (*run)(void *argument), void *argument) {
-    *task = (usp_task){.run = run, .argument = argument};
+    usp_task_init(task, run, argument);
     pthread_t thread;
     task->has_thread = !forgoes_threads && create_thread(&thread, task);
     if (task->has_thread)

@@ -56,8 +56,7 @@ void usp_condition_wake_all(usp_condition *condition) {
 }
 
 static DWORD WINAPI run_task(void *argument) {
-    const usp_task *task = argument;
-    task->run(task->argument);
+    usp_task_run(argument);
     return 0;
 }
 
@@ -68,7 +67,7 @@ void usp_forgo_threads(void) {
 }
 
 bool usp_task_try_start(usp_task *task, void (*run)(void *argument), void *argument) {
-    *task = (usp_task){.run = run, .argument = argument};
+    usp_task_init(task, run, argument);
     HANDLE thread = forgoes_threads ? NULL
                                     : CreateThread(NULL, STACK_SIZE, run_task, task,
                                                    STACK_SIZE_PARAM_IS_A_RESERVATION, NULL);

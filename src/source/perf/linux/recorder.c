@@ -3,6 +3,7 @@
  *
  * A record that another depends on, as a sample does on its mapping, was complete before the other
  * began. So all that is dated before the rings are looked at can be delivered at once. */
+#include "module/search.h"
 #include "os/linux/time_namespace.h"
 #include "os/thread.h"
 #include "source/perf/linux/attachment.h"
@@ -182,6 +183,7 @@ static void trace_for_a_turn(void *argument) {
     recorder *r = t->recorder;
     usp_tracer *tracer = &r->tracer;
     uint64_t deadline = usp_monotonic_ns() + LONGEST_TRACING_TURN_NS;
+    usp_search_skip_servers(true);
     tracer->stops.has_own_child_ended = false;
     t->status = usp_tracer_review(tracer, t->err);
     while (t->status == USP_OK) {
@@ -196,6 +198,7 @@ static void finish_tracing(void *argument) {
     turn *t = argument;
     recorder *r = t->recorder;
     uint64_t deadline = usp_monotonic_ns() + TRANSFER_PATIENCE_NS;
+    usp_search_skip_servers(true);
     t->status = drain(r, t->err);
     for (uint64_t now = 0; t->status == USP_OK && now < deadline + TRANSFER_PATIENCE_NS;
          now = usp_monotonic_ns()) {

@@ -1,0 +1,18 @@
+/* The part of a task that is the same on every host. */
+#include "os/thread.h"
+
+static _Thread_local usp_prelude prelude_of_new_tasks;
+
+void usp_set_task_prelude(usp_prelude prelude) {
+    prelude_of_new_tasks = prelude;
+}
+
+void usp_task_init(usp_task *task, void (*run)(void *argument), void *argument) {
+    *task = (usp_task){.run = run, .argument = argument, .prelude = prelude_of_new_tasks};
+}
+
+void usp_task_run(const usp_task *task) {
+    if (task->prelude.run)
+        task->prelude.run(task->prelude.argument);
+    task->run(task->argument);
+}
