@@ -3,8 +3,8 @@
 #include "os/workers.h"
 
 enum {
-    LEAD = 4 << 20,        /* more than the reader takes between two deliveries */
-    LEAST_FETCH = 2 << 20, /* less is not worth waking the thread for */
+    STEPS_AHEAD = 2,       /* more than the reader takes between two deliveries */
+    LEAST_STEP_COUNT = 8,  /* of a file that is worth a thread */
     FAULT_SIZE = 64 << 10, /* Linux maps this much around a fault */
 };
 
@@ -17,45 +17,98 @@ void usp_pager_deinit(usp_pager *pager) {
     usp_background_deinit(&pager->background);
 }
 
-static usp_bytes take_unwanted(usp_pager *pager) {
-    usp_bytes unwanted = usp_bytes_clip(pager->file->bytes, pager->unwanted_from,
-                                        pager->unwanted_to - pager->unwanted_from);
-    pager->unwanted_from = pager->unwanted_to;
-    return unwanted;
+static size_t step_of(uint64_t position) {
+    return (size_t)(position / USP_PAGER_STEP);
 }
 
-/* Reading a byte is faster than MADV_POPULATE_READ, which looks at each page. */
-static void move_window(void *argument) {
-    const usp_pager *pager = argument;
-    usp_mapped_file_drop_pages(pager->file, pager->to_drop);
-    const volatile uint8_t *bytes = pager->to_fetch.data;
-    for (size_t at = 0; at < pager->to_fetch.size; at += FAULT_SIZE)
-        (void)bytes[at];
+static usp_bytes bytes_of(const usp_pager *pager, size_t first, size_t end) {
+    return usp_bytes_clip(pager->file->bytes, (uint64_t)first * USP_PAGER_STEP,
+                          (uint64_t)(end - first) * USP_PAGER_STEP);
 }
 
-void usp_pager_advance(usp_pager *pager, uint64_t position) {
-    uint64_t from = usp_max(pager->fetched_up_to, position);
-    uint64_t to = (position + LEAD) / FAULT_SIZE * FAULT_SIZE;
-    if (!pager->file || !pager->background.wants_thread || to < from + LEAST_FETCH ||
-        from + LEAST_FETCH > pager->file->bytes.size)
-        return;
-    usp_background_await(&pager->background, &pager->job);
-    pager->to_drop = take_unwanted(pager);
-    pager->to_fetch = usp_bytes_clip(pager->file->bytes, from, to - from);
-    pager->fetched_up_to = to;
-    usp_background_add(&pager->background, &pager->job, move_window, pager);
-}
-
-/* A fetch that is under way could map the stretch again, so it is waited for. */
-void usp_pager_drop(usp_pager *pager, uint64_t from, uint64_t to) {
-    if (!pager->file || from >= to)
-        return;
-    if (pager->unwanted_from < pager->unwanted_to) {
-        usp_background_await(&pager->background, &pager->job);
-        usp_mapped_file_drop_pages(pager->file, take_unwanted(pager));
+/* Takes up to `most` steps, from `*first` on. Returns how many. */
+static size_t take(usp_pager_work *work, size_t most, size_t *first) {
+    *first = atomic_load(&work->next);
+    for (size_t end; *first < (end = atomic_load(&work->end));) {
+        size_t count = (size_t)usp_min(end - *first, most);
+        if (atomic_compare_exchange_weak(&work->next, first, *first + count))
+            return count;
     }
-    pager->unwanted_from = from;
-    pager->unwanted_to = to;
-    if (!pager->background.task.has_thread)
-        usp_mapped_file_drop_pages(pager->file, take_unwanted(pager));
+    return 0;
+}
+
+static bool drop_all(usp_pager *pager) {
+    size_t first = 0;
+    size_t count = take(&pager->dropping, SIZE_MAX, &first);
+    if (count > 0)
+        usp_mapped_file_drop_pages(pager->file, bytes_of(pager, first, first + count));
+    return count > 0;
+}
+
+/* Reading a byte is faster than MADV_POPULATE_READ, which looks at each page. A thread that was held
+ * up may find that the reader has been there and has dropped the step. */
+static void fetch(usp_pager *pager, size_t step) {
+    usp_bytes bytes = bytes_of(pager, step, step + 1);
+    for (size_t at = 0; at < bytes.size; at += FAULT_SIZE)
+        (void)((const volatile uint8_t *)bytes.data)[at];
+    if (step < atomic_load(&pager->dropping.next))
+        usp_mapped_file_drop_pages(pager->file, bytes);
+}
+
+static void move_window(void *argument) {
+    usp_pager *pager = argument;
+    do {
+        for (size_t step = 0; take(&pager->fetching, 1, &step);) {
+            fetch(pager, step);
+            atomic_store(&pager->fetched, step + 1);
+        }
+    } while (drop_all(pager));
+}
+
+static bool uses_thread(const usp_pager *pager) {
+    return pager->file && pager->background.wants_thread &&
+           step_of(pager->file->bytes.size) >= LEAST_STEP_COUNT;
+}
+
+void usp_pager_pause(usp_pager *pager, uint64_t position) {
+    size_t end = step_of(position) + 1 + STEPS_AHEAD;
+    if (!uses_thread(pager) || end <= atomic_load(&pager->fetching.end))
+        return;
+    atomic_store(&pager->fetching.end, end);
+    if (!usp_background_is_pending(&pager->background, &pager->job))
+        usp_background_add(&pager->background, &pager->job, move_window, pager);
+}
+
+/* Two threads that fault in one step would only wait for each other's lock. So the reader takes
+ * the step for itself, or, if that is being fetched, does other work meanwhile. */
+void usp_pager_enter(usp_pager *pager, uint64_t position) {
+    size_t step = step_of(position);
+    if (step < pager->entered || !uses_thread(pager))
+        return;
+    pager->entered = step + 1;
+    size_t next = atomic_load(&pager->fetching.next);
+    while (next <= step && !atomic_compare_exchange_weak(&pager->fetching.next, &next, step + 1))
+        continue;
+    if (next <= step)
+        usp_pager_pause(pager, position);
+    else if (atomic_load(&pager->fetched) <= step && !drop_all(pager) &&
+             take(&pager->fetching, 1, &next))
+        fetch(pager, next);
+}
+
+void usp_pager_drop_before(usp_pager *pager, uint64_t position) {
+    size_t earlier_end = atomic_load(&pager->dropping.end);
+    if (!pager->file || step_of(position) <= earlier_end)
+        return;
+    bool is_left_over = atomic_load(&pager->dropping.next) < earlier_end;
+    atomic_store(&pager->dropping.end, step_of(position));
+    if (is_left_over || !pager->background.task.has_thread ||
+        step_of(position) > earlier_end + STEPS_AHEAD)
+        drop_all(pager);
+}
+
+void usp_pager_drop_again(usp_pager *pager, uint64_t first, uint64_t last) {
+    size_t end = (size_t)usp_min(step_of(last) + 2, atomic_load(&pager->dropping.next));
+    if (pager->file && step_of(first) < end)
+        usp_mapped_file_drop_pages(pager->file, bytes_of(pager, step_of(first), end));
 }

@@ -13,9 +13,7 @@ enum {
     MAX_HELD_BYTES = 256 << 20, /* of a pipe's or decompressed records */
     MAX_HELD_BYTES_WITHOUT_ROUNDS = 24 << 20,
 
-    /* A mapping's pages are dropped behind the reader in steps; all of them if records wait for
-     * too long. */
-    DROP_STEP = 2 << 20,
+    /* A mapping's pages are dropped behind the reader; all of them if records wait for too long. */
     MAX_RESIDENT_BYTES = 12 << 20,
 
     /* Stack copies that hardly change shrink 2,200 times. Small records cost more than their size.
@@ -55,7 +53,6 @@ typedef struct reader {
 
     bool has_rounds;
     uint64_t previous_round_time;
-    uint64_t dropped_up_to;
 } reader;
 
 static usp_status fill_from_file(void *state, void *buffer, size_t capacity, size_t *count,
@@ -72,11 +69,6 @@ static usp_status fill_from_zstd(void *state, void *buffer, size_t capacity, siz
     return USP_OK;
 }
 
-static void drop_pages(reader *r, uint64_t from, uint64_t to) {
-    usp_pager_drop(&r->pager, from, to);
-    r->dropped_up_to = usp_max(r->dropped_up_to, to);
-}
-
 /* The stretch of input that holds `count` queued records. */
 static void find_extent(const reader *r, size_t first, size_t count, uint64_t *oldest,
                         uint64_t *newest) {
@@ -91,7 +83,7 @@ static void find_extent(const reader *r, size_t first, size_t count, uint64_t *o
 static usp_status deliver(reader *r, uint64_t time, size_t most, usp_error *err) {
     size_t count = 0;
     if (!r->is_taking_trace)
-        usp_pager_advance(&r->pager, r->input.position);
+        usp_pager_pause(&r->pager, r->input.position);
     USP_TRY(usp_perf_session_sort(r->session, time, &count, err));
     count = (size_t)usp_min(count, most);
     uint64_t oldest = 0;
@@ -101,9 +93,7 @@ static usp_status deliver(reader *r, uint64_t time, size_t most, usp_error *err)
         USP_TRY(usp_perf_session_deliver(r->session, done, step, err));
         /* Pages that were dropped while these waited are now mapped again. */
         find_extent(r, done, step, &oldest, &newest);
-        if (oldest < r->dropped_up_to)
-            drop_pages(r, oldest / DROP_STEP * DROP_STEP,
-                       usp_min(newest + DROP_STEP, r->dropped_up_to));
+        usp_pager_drop_again(&r->pager, oldest, newest);
     }
     if (count > 0)
         r->seeker.delivered_time = r->session->queue.items[count - 1].time;
@@ -113,7 +103,7 @@ static usp_status deliver(reader *r, uint64_t time, size_t most, usp_error *err)
     usp_feed_release_before(&r->input, oldest);
     /* All that one compressed record holds has its position. */
     usp_feed_release_before(&r->expanded, r->session->queue.count ? oldest : UINT64_MAX);
-    drop_pages(r, r->dropped_up_to, oldest / DROP_STEP * DROP_STEP);
+    usp_pager_drop_before(&r->pager, oldest);
     return USP_OK;
 }
 
@@ -129,10 +119,10 @@ static usp_status keep_memory_bounded(reader *r, usp_error *err) {
         if (r->session->queue.count == 0)
             break;
     }
-    if (!r->is_taking_trace && r->input.position > r->pager.fetched_up_to)
-        usp_pager_advance(&r->pager, r->input.position);
-    if (r->input.position >= r->dropped_up_to + MAX_RESIDENT_BYTES)
-        drop_pages(r, r->dropped_up_to, r->input.position / DROP_STEP * DROP_STEP);
+    if (!r->is_taking_trace)
+        usp_pager_enter(&r->pager, r->input.position);
+    if (r->input.position >= usp_pager_dropped_size(&r->pager) + MAX_RESIDENT_BYTES)
+        usp_pager_drop_before(&r->pager, r->input.position);
     return USP_OK;
 }
 
@@ -267,10 +257,8 @@ static usp_status store_input(reader *r, usp_error *err) {
 
 static usp_status start_trace(reader *r, const usp_perf_trace_info *info, usp_error *err) {
     USP_TRY(deliver(r, UINT64_MAX, SIZE_MAX, err));
-    if (!r->mapped) {
+    if (!r->mapped)
         USP_TRY(store_input(r, err));
-        r->dropped_up_to = 0;
-    }
     r->is_taking_trace = true;
     return r->taker->start(r->taker->state, info, r->mapped, err);
 }
