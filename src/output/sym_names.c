@@ -1,139 +1,157 @@
 /* The FILE, INLINE_ORIGIN, FUNC, INLINE, line and PUBLIC records. They are gathered before any is
- * written, since readers want the numbered ones first. */
-#include "base/interner.h"
+ * written, since readers want the numbered ones first. Threads gather parts of the code, each with
+ * numbers of its own. The parts are then joined in order, so the records and their numbers are
+ * those of one sweep from start to end. */
+#include "os/shares.h"
+#include "os/workers.h"
+#include "output/parts.h"
 #include "output/sym.h"
+#include "output/sym_gatherer.h"
 #include "output/text.h"
 #include "symbol/demangle.h"
 #include "symbol/source.h"
 #include "unwind/find_rule.h"
 
-#include <inttypes.h>
+enum {
+    MAX_PARTS_OF_SEGMENT = 4096, /* a debug file can claim code of any size */
+    TEXTS_PER_PART = 256,
+    MAX_RECORD_SIZE = sizeof "INLINE " + 6 * (1 + USP_DIGITS_ROOM),
+};
 
-/* Breakpad's words for what is not known. */
-static const char no_name[] = "<name omitted>";
+static const uint32_t no_number = UINT32_MAX;
 
-typedef struct line_record {
-    uint64_t start, end;
-    uint32_t file, line;
-} line_record;
+typedef struct worker {
+    usp_sym_gatherer *gatherer;
+    uint32_t *numbers[USP_SYM_TABLE_COUNT]; /* from the gatherer's to the file's */
+} worker;
 
-typedef struct inline_record {
-    line_record call;
-    uint32_t depth, origin;
-} inline_record;
+typedef struct part {
+    usp_sym_part records;
+    uint64_t planned_end;
+    const worker *worker;
+    uint64_t next_start; /* of the first function after its own; 0 if there is none */
+} part;
 
-/* One contiguous part of a function. Its lines and inlines end where the next one's start. */
-typedef struct function_record {
-    uint64_t start, end;
-    uint64_t entry;
-    size_t first_line, first_inline;
-    uint32_t name;
-    bool is_folded;
-} function_record;
-
-typedef struct sweep {
+typedef struct job {
     const usp_sym_subject *subject;
     const usp_allocator *allocator;
-    usp_symbol_query query;
-    usp_interner files, origins, names; /* as the sources have them, mangled or not */
-    USP_VECTOR(function_record) functions;
-    USP_VECTOR(line_record) lines;
-    USP_VECTOR(inline_record) inlines;
-    size_t first_line;               /* of the latest function */
-    USP_VECTOR(size_t) open_inlines; /* those of the previous address, outermost first */
-} sweep;
+    size_t worker_count;
+    worker workers[USP_MAX_WORKERS];
+    USP_VECTOR(part) parts;
+    usp_interner tables[USP_SYM_TABLE_COUNT];
 
-static bool number_of(usp_interner *table, const char *text, uint32_t *number) {
-    return usp_interner_add_string(table, text && text[0] ? text : no_name, number);
-}
+    /* What is being printed. */
+    usp_sym_table table;
+    bool wants_public;
+} job;
 
-static bool continues(const line_record *earlier, const line_record *later) {
-    return earlier->end == later->start && earlier->file == later->file &&
-           earlier->line == later->line;
-}
-
-static bool is_same_function(const function_record *earlier, const function_record *later) {
-    return earlier->end == later->start && earlier->entry == later->entry &&
-           earlier->name == later->name;
-}
-
-static bool add_function(sweep *s, const usp_symbol *symbol, uint64_t start, uint64_t end) {
-    function_record function = {.start = start,
-                                .end = end,
-                                .entry = symbol->function_offset,
-                                .first_line = s->lines.count,
-                                .first_inline = s->inlines.count,
-                                .is_folded = symbol->flags & USP_SYMBOL_AMBIGUOUS};
-    if (!number_of(&s->names, symbol->function, &function.name))
-        return false;
-    size_t count = s->functions.count;
-    if (count && is_same_function(&s->functions.items[count - 1], &function)) {
-        s->functions.items[count - 1].end = end;
-        return true;
-    }
-    s->open_inlines.count = 0;
-    s->first_line = s->lines.count;
-    return usp_vector_push(s->allocator, &s->functions, function);
-}
-
-static bool add_line(sweep *s, const usp_symbol *symbol, uint64_t start, uint64_t end) {
-    if (!symbol->file && symbol->line == 0)
-        return true;
-    line_record line = {start, end, 0, symbol->line};
-    if (!number_of(&s->files, symbol->file, &line.file))
-        return false;
-    size_t count = s->lines.count;
-    if (count > s->first_line && continues(&s->lines.items[count - 1], &line)) {
-        s->lines.items[count - 1].end = end;
-        return true;
-    }
-    return usp_vector_push(s->allocator, &s->lines, line);
-}
-
-/* A record grows only while all those around it do, so each lies within the one before it. */
-static bool add_inlines(sweep *s, uint64_t start, uint64_t end) {
-    size_t count = s->query.symbols.count - 1;
-    for (size_t depth = 0; depth < count; depth++) {
-        const usp_symbol *caller = &s->query.symbols.items[count - depth];
-        inline_record record = {{start, end, 0, caller->line}, (uint32_t)depth, 0};
-        if (!number_of(&s->files, caller->file, &record.call.file) ||
-            !number_of(&s->origins, caller[-1].function, &record.origin))
+static bool plan_segment(job *j, const usp_segment *segment) {
+    uint64_t first = segment->address - j->subject->file->link_base;
+    uint64_t limit = first + segment->size;
+    uint64_t size = usp_max(j->subject->part_size, segment->size / MAX_PARTS_OF_SEGMENT);
+    for (uint64_t start = first, end = 0; start < limit; start = end) {
+        end = start + usp_min(size, limit - start);
+        part planned = {{start, end, limit, .is_exact = start == first}, .planned_end = end};
+        if (!usp_vector_push(j->allocator, &j->parts, planned))
             return false;
-        if (depth < s->open_inlines.count) {
-            inline_record *open = &s->inlines.items[s->open_inlines.items[depth]];
-            if (open->origin == record.origin && continues(&open->call, &record.call)) {
-                open->call.end = end;
-                continue;
-            }
+    }
+    return true;
+}
+
+static bool gather_part(void *context, size_t worker_number, size_t number) {
+    job *j = context;
+    worker *w = &j->workers[worker_number];
+    if (!w->gatherer)
+        w->gatherer = usp_sym_gatherer_create(j->subject->module);
+    j->parts.items[number].worker = w;
+    return w->gatherer && usp_sym_gather(w->gatherer, &j->parts.items[number].records);
+}
+
+/* A part has to guess where the one before it ends. It is gathered again if it was wrong. */
+static bool join_parts(job *j) {
+    for (size_t i = 1; i < j->parts.count; i++) {
+        part *p = &j->parts.items[i];
+        if (p->records.is_exact || p->records.start == p[-1].records.end)
+            continue;
+        p->records =
+            (usp_sym_part){p[-1].records.end, p->planned_end, p->records.limit, .is_exact = true};
+        if (!gather_part(j, 0, i))
+            return false;
+    }
+    uint64_t next_start = 0;
+    for (size_t i = j->parts.count; i-- > 0;) {
+        part *p = &j->parts.items[i];
+        p->next_start = next_start;
+        if (p->records.function_count)
+            next_start = p->records.functions[0].start;
+    }
+    return true;
+}
+
+static bool number_texts(job *j, usp_sym_table table) {
+    for (worker *w = j->workers; w < j->workers + j->worker_count; w++) {
+        size_t count = w->gatherer ? usp_sym_gatherer_table(w->gatherer, table)->entries.count : 0;
+        w->numbers[table] = usp_resize(j->allocator, NULL, count, sizeof(uint32_t));
+        if (!w->numbers[table])
+            return false;
+        for (size_t i = 0; i < count; i++)
+            w->numbers[table][i] = no_number;
+    }
+    for (size_t i = 0; i < j->parts.count; i++) {
+        const part *p = &j->parts.items[i];
+        const usp_bytes *texts = usp_sym_gatherer_table(p->worker->gatherer, table)->entries.items;
+        for (size_t use = 0; use < p->records.used[table].count; use++) {
+            uint32_t own = p->records.used[table].items[use];
+            uint32_t *number = &p->worker->numbers[table][own];
+            if (*number == no_number &&
+                !usp_interner_add(&j->tables[table], texts[own].data, texts[own].size, number))
+                return false;
         }
-        s->open_inlines.count = depth;
-        if (!usp_vector_push(s->allocator, &s->open_inlines, s->inlines.count) ||
-            !usp_vector_push(s->allocator, &s->inlines, record))
-            return false;
-    }
-    s->open_inlines.count = count;
-    return true;
-}
-
-static bool gather(sweep *s, uint64_t start, uint64_t limit) {
-    usp_symbol_query *query = &s->query;
-    for (uint64_t end = 0; start < limit; start = end) {
-        query->offset = start;
-        if (!usp_symbol_query_run(query))
-            return false;
-        end = usp_min(usp_max(query->valid_until, start + 1), limit);
-        if (query->symbols.count &&
-            !(add_function(s, usp_symbol_query_outermost(query), start, end) &&
-              add_line(s, &query->symbols.items[0], start, end) && add_inlines(s, start, end)))
-            return false;
     }
     return true;
 }
 
-static void write_name(FILE *out, sweep *s, const char *name) {
-    usp_arena_clear(&s->query.text);
-    usp_write_plain(out, usp_demangle(name, true, &s->query.text), "");
-    fputc('\n', out);
+static bool gather(job *j) {
+    const usp_binary *file = j->subject->file;
+    for (size_t i = 0; i < file->segments.count; i++)
+        if (usp_sym_sweeps_segment(file, i) && !plan_segment(j, &file->segments.items[i]))
+            return false;
+    if (j->parts.count == 0)
+        return true;
+    /* One look-up opens the module's files, which all workers would otherwise do. */
+    usp_symbol_query query = usp_symbol_query_with_flags(0, j->allocator);
+    query.module = j->subject->module;
+    query.offset = j->parts.items[0].records.start;
+    query.wants_extent = query.wants_linker_names = true;
+    bool has_memory = usp_symbol_query_run(&query);
+    usp_symbol_query_deinit(&query);
+    return has_memory && usp_share_pieces(j->parts.count, j->worker_count, gather_part, j) &&
+           join_parts(j) && number_texts(j, USP_SYM_FILES) && number_texts(j, USP_SYM_ORIGINS);
+}
+
+static void put_name(usp_printer *out, const char *name, usp_arena *scratch) {
+    usp_arena_clear(scratch);
+    usp_put_plain(out, usp_demangle(name, true, scratch), "");
+}
+
+static bool print_texts(void *context, size_t worker_number, size_t number, usp_printer *out) {
+    (void)worker_number;
+    const job *j = context;
+    const usp_interner *table = &j->tables[j->table];
+    usp_arena scratch = {.allocator = j->allocator};
+    size_t first = number * TEXTS_PER_PART;
+    for (size_t i = first; i < usp_min(first + TEXTS_PER_PART, table->entries.count); i++) {
+        usp_put(out, j->table == USP_SYM_FILES ? "FILE " : "INLINE_ORIGIN ");
+        usp_put_decimal(out, i);
+        usp_put_char(out, ' ');
+        if (j->table == USP_SYM_FILES)
+            usp_put_plain(out, usp_interner_get(table, (uint32_t)i), "");
+        else
+            put_name(out, usp_interner_get(table, (uint32_t)i), &scratch);
+        usp_put_char(out, '\n');
+    }
+    usp_arena_deinit(&scratch);
+    return true;
 }
 
 /* x86 callers on Windows cannot be unwound without it. */
@@ -147,80 +165,115 @@ static uint32_t parameter_size(const usp_sym_subject *subject, uint64_t offset) 
 
 /* A PUBLIC record has no size and runs on to the next record, so it serves only where that is
  * true. Any other bare name becomes a FUNC without lines. */
-static bool is_public(const function_record *function) {
-    const function_record *next = function + 1;
-    return next->start == function->end && next->first_line == function->first_line &&
-           next->first_inline == function->first_inline;
+static bool is_public(const part *p, size_t index) {
+    const usp_sym_function *function = &p->records.functions[index];
+    uint64_t next_start = index + 1 < p->records.function_count ? function[1].start : p->next_start;
+    return next_start == function->end && function->line_count == 0 && function->inline_count == 0;
 }
 
-static void write_function(FILE *out, sweep *s, const function_record *function) {
-    fprintf(out, "%s %s%" PRIx64, is_public(function) ? "PUBLIC" : "FUNC",
-            function->is_folded ? "m " : "", function->start);
-    if (!is_public(function))
-        fprintf(out, " %" PRIx64, function->end - function->start);
-    fprintf(out, " %" PRIx32 " ", parameter_size(s->subject, function->start));
-    write_name(out, s, usp_interner_get(&s->names, function->name));
-
-    for (size_t i = function->first_inline; i < function[1].first_inline; i++) {
-        const inline_record *r = &s->inlines.items[i];
-        fprintf(out,
-                "INLINE %" PRIu32 " %" PRIu32 " %" PRIu32 " %" PRIu32 " %" PRIx64 " %" PRIx64 "\n",
-                r->depth, r->call.line, r->call.file, r->origin, r->call.start,
-                r->call.end - r->call.start);
-    }
-    for (size_t i = function->first_line; i < function[1].first_line; i++) {
-        const line_record *r = &s->lines.items[i];
-        fprintf(out, "%" PRIx64 " %" PRIx64 " %" PRIu32 " %" PRIu32 "\n", r->start,
-                r->end - r->start, r->line, r->file);
-    }
+static inline char *hex_field(char *to, uint64_t number, char ending) {
+    to = usp_spell_hex(to, number, 1);
+    *to = ending;
+    return to + 1;
 }
 
-static bool write_records(FILE *out, sweep *s, usp_sym_counts *counts) {
-    counts->functions = s->functions.count;
-    counts->lines = s->lines.count;
-    function_record sentinel = {.first_line = s->lines.count, .first_inline = s->inlines.count};
-    if (!usp_vector_push(s->allocator, &s->functions, sentinel))
-        return false;
-    for (uint32_t i = 0; i < s->files.entries.count; i++) {
-        fprintf(out, "FILE %" PRIu32 " ", i);
-        usp_write_plain(out, usp_interner_get(&s->files, i), "");
-        fputc('\n', out);
+static inline char *decimal_field(char *to, uint32_t number, char ending) {
+    to = usp_spell_decimal(to, number);
+    *to = ending;
+    return to + 1;
+}
+
+static void put_inline(usp_printer *out, const worker *w, const usp_sym_inline *record) {
+    usp_put(out, "INLINE ");
+    char *to = usp_printer_room(out, MAX_RECORD_SIZE);
+    if (!to)
+        return;
+    to = decimal_field(to, record->depth, ' ');
+    to = decimal_field(to, record->call.line, ' ');
+    to = decimal_field(to, w->numbers[USP_SYM_FILES][record->call.file], ' ');
+    to = decimal_field(to, w->numbers[USP_SYM_ORIGINS][record->origin], ' ');
+    to = hex_field(to, record->call.start, ' ');
+    usp_printer_advance(out, hex_field(to, record->call.end - record->call.start, '\n'));
+}
+
+static void put_line(usp_printer *out, const worker *w, const usp_sym_line *record) {
+    char *to = usp_printer_room(out, MAX_RECORD_SIZE);
+    if (!to)
+        return;
+    to = hex_field(to, record->start, ' ');
+    to = hex_field(to, record->end - record->start, ' ');
+    to = decimal_field(to, record->line, ' ');
+    usp_printer_advance(out, decimal_field(to, w->numbers[USP_SYM_FILES][record->file], '\n'));
+}
+
+static void put_function(usp_printer *out, const job *j, const usp_sym_function *function,
+                         usp_arena *scratch) {
+    usp_put(out, j->wants_public ? "PUBLIC " : "FUNC ");
+    usp_put(out, function->is_folded ? "m " : "");
+    char *to = usp_printer_room(out, MAX_RECORD_SIZE);
+    if (!to)
+        return;
+    to = hex_field(to, function->start, ' ');
+    if (!j->wants_public)
+        to = hex_field(to, function->end - function->start, ' ');
+    usp_printer_advance(out, hex_field(to, parameter_size(j->subject, function->start), ' '));
+    put_name(out, function->name, scratch);
+    usp_put_char(out, '\n');
+}
+
+static bool print_functions(void *context, size_t worker_number, size_t number, usp_printer *out) {
+    (void)worker_number;
+    const job *j = context;
+    const part *p = &j->parts.items[number];
+    const usp_sym_line *line = p->records.lines;
+    const usp_sym_inline *call = p->records.inlines;
+    usp_arena scratch = {.allocator = j->allocator};
+    for (size_t i = 0; i < p->records.function_count; i++) {
+        const usp_sym_function *function = &p->records.functions[i];
+        if (is_public(p, i) != j->wants_public)
+            continue;
+        put_function(out, j, function, &scratch);
+        for (size_t left = function->inline_count; left > 0; left--)
+            put_inline(out, p->worker, call++);
+        for (size_t left = function->line_count; left > 0; left--)
+            put_line(out, p->worker, line++);
     }
-    for (uint32_t i = 0; i < s->origins.entries.count; i++) {
-        fprintf(out, "INLINE_ORIGIN %" PRIu32 " ", i);
-        write_name(out, s, usp_interner_get(&s->origins, i));
-    }
-    for (int wants_public = 0; wants_public <= 1; wants_public++)
-        for (size_t i = 0; i < counts->functions; i++)
-            if (is_public(&s->functions.items[i]) == wants_public)
-                write_function(out, s, &s->functions.items[i]);
+    usp_arena_deinit(&scratch);
     return true;
 }
 
+static bool write_texts(FILE *out, job *j, usp_sym_table table) {
+    size_t count = (j->tables[table].entries.count + TEXTS_PER_PART - 1) / TEXTS_PER_PART;
+    j->table = table;
+    return usp_write_parts(out, &(usp_parts){count, j->worker_count, j, print_texts, NULL},
+                           j->allocator);
+}
+
+static bool write_functions(FILE *out, job *j, bool wants_public) {
+    usp_parts parts = {j->parts.count, j->worker_count, j, print_functions, NULL};
+    j->wants_public = wants_public;
+    return usp_write_parts(out, &parts, j->allocator);
+}
+
 bool usp_write_sym_names(FILE *out, const usp_sym_subject *subject, usp_sym_counts *counts) {
-    const usp_allocator *allocator = usp_module_allocator(subject->module);
-    sweep s = {subject, allocator, .query = usp_symbol_query_with_flags(0, allocator)};
-    s.query.module = subject->module;
-    s.query.wants_extent = s.query.wants_linker_names = true;
-    usp_interner *tables[] = {&s.files, &s.origins, &s.names};
-    for (size_t i = 0; i < USP_COUNT_OF(tables); i++)
-        usp_interner_init(tables[i], allocator);
-
-    bool has_memory = true;
-    const usp_binary *file = subject->file;
-    for (size_t i = 0; i < file->segments.count && has_memory; i++) {
-        const usp_segment *segment = &file->segments.items[i];
-        uint64_t start = segment->address - file->link_base;
-        has_memory = !usp_sym_sweeps_segment(file, i) || gather(&s, start, start + segment->size);
+    job j = {subject, usp_module_allocator(subject->module), .worker_count = usp_worker_count()};
+    for (size_t i = 0; i < USP_SYM_TABLE_COUNT; i++)
+        usp_interner_init(&j.tables[i], j.allocator);
+    bool has_memory = gather(&j) && write_texts(out, &j, USP_SYM_FILES) &&
+                      write_texts(out, &j, USP_SYM_ORIGINS) && write_functions(out, &j, false) &&
+                      write_functions(out, &j, true);
+    for (size_t i = 0; i < j.parts.count; i++) {
+        counts->functions += j.parts.items[i].records.function_count;
+        counts->lines += j.parts.items[i].records.line_count;
     }
-    has_memory = has_memory && write_records(out, &s, counts);
 
-    for (size_t i = 0; i < USP_COUNT_OF(tables); i++)
-        usp_interner_deinit(tables[i]);
-    usp_vector_deinit(allocator, &s.functions);
-    usp_vector_deinit(allocator, &s.lines);
-    usp_vector_deinit(allocator, &s.inlines);
-    usp_vector_deinit(allocator, &s.open_inlines);
-    usp_symbol_query_deinit(&s.query);
+    for (worker *w = j.workers; w < j.workers + j.worker_count; w++) {
+        usp_sym_gatherer_destroy(w->gatherer);
+        for (size_t i = 0; i < USP_SYM_TABLE_COUNT; i++)
+            usp_free(j.allocator, w->numbers[i]);
+    }
+    for (size_t i = 0; i < USP_SYM_TABLE_COUNT; i++)
+        usp_interner_deinit(&j.tables[i]);
+    usp_vector_deinit(j.allocator, &j.parts);
     return has_memory;
 }

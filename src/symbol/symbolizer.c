@@ -55,7 +55,7 @@ static bool find_in_symbol_table(usp_symbol_query *query, usp_function_symbol *f
     if (!(query->wants_linker_names ? usp_symbol_table_find_as_linked
                                     : usp_symbol_table_find)(table, query->offset, found))
         *found = (usp_function_symbol){0};
-    if (query->wants_extent) {
+    if (query->wants_extent || query->trail) {
         size_t count = usp_vector_count_up_to(&table->symbols, query->offset);
         if (count < table->symbols.count)
             usp_symbol_query_limit(query, table->symbols.items[count].start);

@@ -235,6 +235,52 @@ usp_dwarf_coverage usp_dwarf_lines_find(const usp_dwarf_lines *lines, uint64_t a
                                           : USP_DWARF_IN_ONE_SEQUENCE;
 }
 
+static void start_trail(usp_dwarf_line_trail *trail, const usp_dwarf_lines *lines,
+                        uint64_t address) {
+    *trail = (usp_dwarf_line_trail){.lines = lines, .end = UINT64_MAX};
+    usp_range_search search = usp_range_search_start(&lines->ranges, address, &trail->end);
+    const usp_indexed_range *range = usp_range_search_next(&search);
+    if (!range)
+        return;
+    trail->coverage =
+        usp_range_search_next(&search) ? USP_DWARF_IN_SEVERAL_SEQUENCES : USP_DWARF_IN_ONE_SEQUENCE;
+    trail->has_next = true;
+    trail->next_address = range->start;
+    trail->next_position = lines->notes.items[range->value].position;
+    trail->resume_at = lines->notes.items[range->value].resume_at;
+}
+
+static void advance_trail(usp_dwarf_line_trail *trail, uint64_t address) {
+    const usp_dwarf_line_header *header = &trail->lines->header;
+    machine m = {header, header->program, trail->next_address, trail->next_position,
+                 .operation = trail->operation};
+    usp_cursor_seek(&m.program, trail->resume_at);
+    do {
+        trail->position = m.position;
+        trail->has_next = run_to_next_row(&m) == ROW;
+    } while (trail->has_next && m.address <= address);
+    trail->next_address = m.address;
+    trail->next_position = m.position;
+    trail->operation = m.operation;
+    trail->resume_at = m.program.pos;
+}
+
+usp_dwarf_coverage usp_dwarf_lines_follow(usp_dwarf_line_trail *trail, const usp_dwarf_lines *lines,
+                                          uint64_t address, usp_dwarf_position *position,
+                                          uint64_t *valid_until) {
+    if (trail->lines != lines || address < trail->address || address >= trail->end)
+        start_trail(trail, lines, address);
+    trail->address = address;
+    if (trail->has_next && trail->next_address <= address)
+        advance_trail(trail, address);
+    *valid_until = usp_min(*valid_until, trail->end);
+    if (trail->next_address > address)
+        *valid_until = usp_min(*valid_until, trail->next_address);
+    if (trail->coverage != USP_DWARF_IN_NO_SEQUENCE)
+        *position = trail->position;
+    return trail->coverage;
+}
+
 /* How far a row is from following a declaration at once. A line before it counts as very far. */
 static uint64_t distance_after(usp_dwarf_position declared, usp_dwarf_position row) {
     uint32_t lines = row.line - declared.line;

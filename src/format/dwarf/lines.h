@@ -45,6 +45,15 @@ typedef struct usp_dwarf_position {
     uint32_t file, line, column;
 } usp_dwarf_position;
 
+/* Where an inlined call is made. */
+static inline usp_dwarf_position usp_dwarf_call_position(const usp_dwarf_entry *entry) {
+    return (usp_dwarf_position){
+        (uint32_t)usp_dwarf_number(entry, USP_DWARF_AT_CALL_FILE, UINT32_MAX),
+        (uint32_t)usp_dwarf_number(entry, USP_DWARF_AT_CALL_LINE, 0),
+        (uint32_t)usp_dwarf_number(entry, USP_DWARF_AT_CALL_COLUMN, 0),
+    };
+}
+
 typedef struct usp_dwarf_line_note {
     uint32_t resume_at; /* from the start of the program */
     usp_dwarf_position position;
@@ -70,6 +79,26 @@ typedef enum usp_dwarf_coverage {
 /* Lowers `*valid_until` to where the answer may change, also when there is none. */
 usp_dwarf_coverage usp_dwarf_lines_find(const usp_dwarf_lines *lines, uint64_t address,
                                         usp_dwarf_position *position, uint64_t *valid_until);
+
+/* Where a search has got to in a table. Start one zeroed. */
+typedef struct usp_dwarf_line_trail {
+    const usp_dwarf_lines *lines;
+    uint64_t address, end; /* the latest that was asked for, and where the search would differ */
+    usp_dwarf_coverage coverage;
+    usp_dwarf_position position;
+
+    /* The machine, which is one row ahead. */
+    bool has_next;
+    uint64_t next_address;
+    usp_dwarf_position next_position;
+    uint32_t operation;
+    size_t resume_at;
+} usp_dwarf_line_trail;
+
+/* A fast path that equals usp_dwarf_lines_find, and goes on from the previous address if it can. */
+usp_dwarf_coverage usp_dwarf_lines_follow(usp_dwarf_line_trail *trail, const usp_dwarf_lines *lines,
+                                          uint64_t address, usp_dwarf_position *position,
+                                          uint64_t *valid_until);
 
 /* Where a linker has folded functions into one, each of them still has its sequence there. This
  * finds `address` in the sequence that starts at `start`, and soonest after the line `declared`.

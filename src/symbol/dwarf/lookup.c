@@ -6,6 +6,7 @@
 #include "symbol/dwarf/related.h"
 #include "symbol/dwarf/scopes.h"
 #include "symbol/dwarf/sections.h"
+#include "symbol/dwarf/trail.h"
 #include "symbol/dwarf/unit_lines.h"
 #include "symbol/dwarf/unit_ranges.h"
 
@@ -24,6 +25,8 @@ typedef struct match {
     usp_dwarf_open_unit *unit; /* of the entries: the split unit, if there is one */
     usp_dwarf_function *function;
     uint64_t function_start;
+    uint64_t function_end; /* where the search for the function may go another way */
+    bool can_start_trail;
     const usp_dwarf_unit_lines *lines;
     bool has_position;
     bool is_folded; /* other functions of the unit have the same code */
@@ -66,6 +69,7 @@ static void find_function(lookup *l, match *found) {
     if (!has(l, functions))
         return;
     search_functions(l, functions, found);
+    found->can_start_trail = found->function || l->query->wants_extent;
     if (found->function || functions->is_complete || is_padding(l))
         return;
     functions = usp_dwarf_functions_of(found->unit, true);
@@ -75,8 +79,12 @@ static void find_function(lookup *l, match *found) {
 
 static void find_position(lookup *l, match *found) {
     const usp_dwarf_lines *table = &found->lines->table;
+    usp_dwarf_trail *trail = l->query->trail;
     usp_dwarf_coverage coverage =
-        usp_dwarf_lines_find(table, l->address, &found->position, &l->valid_until);
+        trail ? usp_dwarf_lines_follow(&trail->line, table, l->address, &found->position,
+                                       &l->valid_until)
+              : usp_dwarf_lines_find(table, l->address, &found->position, &l->valid_until);
+    found->can_start_trail &= coverage == USP_DWARF_IN_ONE_SEQUENCE;
     found->has_position = coverage != USP_DWARF_IN_NO_SEQUENCE;
     if (coverage != USP_DWARF_IN_SEVERAL_SEQUENCES || !found->function)
         return;
@@ -93,6 +101,7 @@ static match ask_unit(lookup *l, usp_dwarf_file *file, size_t slot) {
     if (!has(l, found.unit))
         return found;
     find_function(l, &found);
+    found.function_end = l->valid_until;
     if (l->query->wants_lines) {
         found.lines = usp_dwarf_unit_lines_of(skeleton);
         if (has(l, found.lines))
@@ -165,19 +174,29 @@ static bool add_inlined_calls(lookup *l, match *at) {
         if (l->query->wants_inlines && !add_symbol(l, at, &entry, offset))
             return false;
         at->has_position = at->lines != NULL;
-        at->position = (usp_dwarf_position){
-            (uint32_t)usp_dwarf_number(&entry, USP_DWARF_AT_CALL_FILE, UINT32_MAX),
-            (uint32_t)usp_dwarf_number(&entry, USP_DWARF_AT_CALL_LINE, 0),
-            (uint32_t)usp_dwarf_number(&entry, USP_DWARF_AT_CALL_COLUMN, 0),
-        };
+        at->position = usp_dwarf_call_position(&entry);
     }
     return true;
+}
+
+/* Does what add_inlined_calls does, and leaves the extents of lines and calls to the trail. */
+static bool start_trail(lookup *l, match *at) {
+    usp_dwarf_trail *trail = l->query->trail;
+    trail->unit = at->unit;
+    trail->function = at->function;
+    trail->lines = at->lines;
+    trail->address = l->address;
+    trail->valid_until = l->valid_until;
+    l->valid_until = at->function_end;
+    return usp_dwarf_trail_add_calls(trail, l->query, &at->position);
 }
 
 static bool add_symbols(lookup *l, match *at) {
     if (!at->function)
         return !at->has_position || add_symbol(l, at, NULL, 0);
-    if ((l->query->wants_inlines || l->query->wants_lines) && !add_inlined_calls(l, at))
+    bool wants_calls = l->query->wants_inlines || l->query->wants_lines;
+    if (wants_calls &&
+        !(l->query->trail && at->can_start_trail ? start_trail(l, at) : add_inlined_calls(l, at)))
         return false;
     usp_dwarf_entry entry;
     bool is_sound =
