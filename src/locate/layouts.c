@@ -276,7 +276,8 @@ static bool read_subfolders(const usp_proposer *p, usp_subfolders *tree) {
 
 bool usp_propose_in_subfolders(const usp_proposer *proposer, const usp_place *place) {
     const usp_file_request *request = proposer->request;
-    usp_subfolders *tree = usp_search_is_provisional() ? place->provisional_subfolders : place->subfolders;
+    usp_subfolders *tree =
+        usp_search_is_provisional() ? place->provisional_subfolders : place->subfolders;
     if (!tree || !(request->identity.has_guid || request->identity.image_size) ||
         !read_subfolders(proposer, tree))
         return false;

@@ -43,11 +43,11 @@ typedef struct usp_server {
 
 typedef struct usp_place {
     usp_place_kind kind;
-    const char *location;       /* a folder's or server's has no slash at its end */
-    usp_named_file *file;       /* of a file; under the places' lock */
-    usp_server server;          /* of a server; under the download lock */
-    bool has_two_tiers;         /* of a folder */
-    usp_subfolders *subfolders; /* of a folder; NULL if only its layouts are searched */
+    const char *location;                   /* a folder's or server's has no slash at its end */
+    usp_named_file *file;                   /* of a file; under the places' lock */
+    usp_server server;                      /* of a server; under the download lock */
+    bool has_two_tiers;                     /* of a folder */
+    usp_subfolders *subfolders;             /* of a folder; NULL if only its layouts are searched */
     usp_subfolders *provisional_subfolders; /* the same, as provisional searches have read them */
 } usp_place;
 

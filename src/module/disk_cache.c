@@ -35,14 +35,10 @@ static bool find_place(const usp_cache_request *request, place *p) {
     if (!request->cache->folder || file->changed_ns == 0)
         return false;
     const uint64_t key[USP_DISK_KEY_WORDS] = {
-        file->stamp.device,
-        file->stamp.inode,
-        file->stamp.size,
-        (uint64_t)file->stamp.modified_ns,
-        (uint64_t)file->changed_ns,
-        (uint64_t)(binary->bytes.data - file->bytes.data),
-        request->kind,
-        request->number,
+        file->stamp.device,         file->stamp.inode,
+        file->stamp.size,           (uint64_t)file->stamp.modified_ns,
+        (uint64_t)file->changed_ns, (uint64_t)(binary->bytes.data - file->bytes.data),
+        binary->bytes.size,         request->kind,
     };
     memcpy(p->key, key, sizeof key);
     char id[USP_IDENTITY_TEXT_SIZE];
@@ -162,19 +158,20 @@ static void seal_new_entry(const place *p) {
     write_seal(p, &now);
 }
 
-void usp_disk_cache_keep(const usp_cache_request *request, usp_disk_entry entry) {
+bool usp_disk_cache_keep(const usp_cache_request *request, usp_disk_entry entry) {
     const usp_disk_cache *cache = request->cache;
     place p;
     usp_output_file out;
     if (!find_place(request, &p) || !has_room(cache, usp_disk_entry_size(&entry)) ||
         !start_file(p.entry, &out))
-        return;
+        return false;
     memcpy(entry.key, p.key, sizeof p.key);
     usp_disk_entry_write(&entry, out.stream);
     if (usp_output_file_commit(&out, NULL) != USP_OK)
-        return;
+        return false;
     seal_new_entry(&p);
     usp_cache_folder_trim(cache->folder, cache->size_limit, request->binary->allocator);
+    return true;
 }
 
 bool usp_disk_cache_is_wanted_again(const usp_cache_request *request, uint64_t size) {

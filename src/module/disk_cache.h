@@ -15,23 +15,22 @@ typedef struct usp_disk_cache {
 
 /* What an entry holds. The numbers are stored, so a new kind goes at the end. */
 typedef enum usp_cache_kind {
-    USP_CACHE_SECTIONS,
-    USP_CACHE_SPLIT_SECTIONS,
+    USP_CACHE_DWARF,
+    USP_CACHE_SPLIT_DWARF,
 } usp_cache_kind;
 
 typedef struct usp_cache_request {
     const usp_disk_cache *cache;
     const usp_binary *binary;
     usp_cache_kind kind;
-    uint64_t number; /* tells apart a binary's entries of one kind */
 } usp_cache_request;
 
 /* The file that `entry` borrows from, which the caller releases; NULL if there is no sound one. */
 usp_mapped_file *usp_disk_cache_find(const usp_cache_request *request, usp_disk_entry *entry);
 
 /* Stores the entry's parts, and removes the least recently used entries to stay within the limit.
- */
-void usp_disk_cache_keep(const usp_cache_request *request, usp_disk_entry entry);
+ * False if it was not stored. */
+bool usp_disk_cache_keep(const usp_cache_request *request, usp_disk_entry entry);
 
 /* For a caller that can do without an entry of `size` bytes this once. It says whether an earlier
  * run did so too, in which case the entry is worth making. */

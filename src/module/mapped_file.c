@@ -213,7 +213,8 @@ bool usp_file_cache_has_overwritten_file(usp_file_cache *cache) {
 bool usp_mapped_file_has_changed(usp_mapped_file *file) {
     if (!file->is_mapped)
         return false;
-    return has_other_stamp(file) || (file->first_page_hash && file->first_page_hash != hash_first_page(file)) ||
+    return has_other_stamp(file) ||
+           (file->first_page_hash && file->first_page_hash != hash_first_page(file)) ||
            file->was_cut_short;
 }
 

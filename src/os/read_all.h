@@ -2,14 +2,8 @@
 #ifndef USP_OS_READ_ALL_H
 #define USP_OS_READ_ALL_H
 
-#include "base/vector.h"
+#include "base/buffer.h"
 #include "os/file.h"
-
-typedef USP_VECTOR(uint8_t) usp_buffer;
-
-static inline usp_bytes usp_buffer_bytes(const usp_buffer *buffer) {
-    return (usp_bytes){buffer->items, buffer->count};
-}
 
 /* Regular files only, as those under /proc are. Replaces the contents of `buffer`, which the caller
  * deinitialises after a failure too. Errors leave the subject to the caller. */

@@ -1,5 +1,6 @@
 /* Writes a large output in whole blocks, on another thread while the next block is being printed.
- * A write that fails shows in ferror(out) and errno at the end. One thread calls these functions. */
+ * A write that fails shows in ferror(out) and errno at the end. One thread calls these functions.
+ */
 #ifndef USP_OUTPUT_BLOCK_WRITER_H
 #define USP_OUTPUT_BLOCK_WRITER_H
 

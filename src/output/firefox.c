@@ -338,7 +338,8 @@ static void write_tables(writer *w, size_t stack_count) {
     usp_put(w->out, ",\"stringArray\":[");
     for (size_t i = 0; i < w->strings.keys.count; i++) {
         usp_put(w->out, i ? "," : "");
-        usp_put_json_string(w->out, usp_profile_text(w->profile, (uint32_t)w->strings.keys.items[i]), false);
+        usp_put_json_string(
+            w->out, usp_profile_text(w->profile, (uint32_t)w->strings.keys.items[i]), false);
         usp_block_writer_end_item(&w->blocks);
     }
     usp_put_char(w->out, ']');
@@ -355,13 +356,14 @@ static void write_thread_head(writer *w, const usp_profile_thread *thread) {
     usp_put_json_string(w->out, usp_profile_text(w->profile, thread->name), false);
     usp_put(w->out, ",\"processName\":");
     usp_put_json_string(w->out, usp_profile_text(w->profile, thread->process_name), false);
-    usp_put_format(w->out,
-            ",\"pid\":\"%" PRIu32 "\",\"tid\":\"%" PRIu32 "%s\",\"isMainThread\":%s,"
-            "\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
-            "\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[],"
-            "\"nativeSymbols\":{\"length\":0,\"address\":[],\"functionSize\":[],\"libIndex\":[],"
-            "\"name\":[]}",
-            thread->pid, thread->tid, suffix, thread->pid == thread->tid ? "true" : "false");
+    usp_put_format(
+        w->out,
+        ",\"pid\":\"%" PRIu32 "\",\"tid\":\"%" PRIu32 "%s\",\"isMainThread\":%s,"
+        "\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
+        "\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[],"
+        "\"nativeSymbols\":{\"length\":0,\"address\":[],\"functionSize\":[],\"libIndex\":[],"
+        "\"name\":[]}",
+        thread->pid, thread->tid, suffix, thread->pid == thread->tid ? "true" : "false");
 }
 
 static void forget_thread(writer *w) {
@@ -432,7 +434,8 @@ static void write_member(usp_printer *out, const char *before, const char *name,
     usp_put_json_string(out, text, false);
 }
 
-static void write_library(usp_printer *out, const usp_profile *profile, const usp_profile_module *module) {
+static void write_library(usp_printer *out, const usp_profile *profile,
+                          const usp_profile_module *module) {
     const char *name = usp_profile_text(profile, module->name);
     const char *path = module->path ? module->path : name;
     char id[USP_IDENTITY_TEXT_SIZE];
@@ -465,21 +468,22 @@ static bool has_cpu_times(const usp_profile *profile) {
 static void write_head(const writer *w) {
     usp_printer *out = w->out;
     const usp_profile *profile = w->profile;
-    usp_put(out, "{\"meta\":{\"version\":24,\"preprocessedProfileVersion\":49,\"symbolicated\":true,"
-          "\"processType\":0,\"stackwalk\":1,\"debug\":false,\"markerSchema\":[],"
-          "\"usesOnlyOneStackType\":true,\"doesNotUseFrameImplementation\":true,"
-          "\"sourceCodeIsNotOnSearchfox\":true,\"categories\":["
-          "{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":[\"Other\"]},"
-          "{\"name\":\"User\",\"color\":\"yellow\",\"subcategories\":[\"Other\"]},"
-          "{\"name\":\"Kernel\",\"color\":\"orange\",\"subcategories\":[\"Other\"]},"
-          "{\"name\":\"Incomplete\",\"color\":\"red\",\"subcategories\":[\"Other\"]},"
-          "{\"name\":\"Language\",\"color\":\"green\",\"subcategories\":[\"Other\"]},"
-          "{\"name\":\"Waiting\",\"color\":\"blue\",\"subcategories\":[\"Other\"]}]");
+    usp_put(out,
+            "{\"meta\":{\"version\":24,\"preprocessedProfileVersion\":49,\"symbolicated\":true,"
+            "\"processType\":0,\"stackwalk\":1,\"debug\":false,\"markerSchema\":[],"
+            "\"usesOnlyOneStackType\":true,\"doesNotUseFrameImplementation\":true,"
+            "\"sourceCodeIsNotOnSearchfox\":true,\"categories\":["
+            "{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":[\"Other\"]},"
+            "{\"name\":\"User\",\"color\":\"yellow\",\"subcategories\":[\"Other\"]},"
+            "{\"name\":\"Kernel\",\"color\":\"orange\",\"subcategories\":[\"Other\"]},"
+            "{\"name\":\"Incomplete\",\"color\":\"red\",\"subcategories\":[\"Other\"]},"
+            "{\"name\":\"Language\",\"color\":\"green\",\"subcategories\":[\"Other\"]},"
+            "{\"name\":\"Waiting\",\"color\":\"blue\",\"subcategories\":[\"Other\"]}]");
     write_member(out, ",", "product", usp_profile_title(profile));
     write_measure(out, profile);
     if (w->has_cpu_times)
         usp_put(out, ",\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\","
-              "\"threadCPUDelta\":\"\\u00b5s\"}");
+                     "\"threadCPUDelta\":\"\\u00b5s\"}");
     usp_put(out, ",\"startTime\":");
     usp_put_signed(out, (int64_t)(profile->start_calendar_ns / NS_PER_MS));
     usp_put(out, ",\"interval\":");

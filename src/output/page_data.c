@@ -343,7 +343,7 @@ bool usp_write_page_data(usp_block_writer *blocks, const usp_presentation *shown
     const usp_profile *profile = shown->profile;
     const usp_allocator *allocator = profile->tree.allocator;
     writer w = {blocks,
-&blocks->printer,
+                &blocks->printer,
                 shown,
                 profile,
                 .new_frames = usp_alloc(allocator, profile->frames.count, sizeof(uint32_t)),

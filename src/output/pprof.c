@@ -24,7 +24,7 @@ typedef struct writer {
     uint32_t *mapping_ids;    /* likewise */
     /* Locations are numbered from 1. One with no inlined calls has the id of its frame plus 1. */
     uint32_t *location_of_node;
-    uint32_t *caller_of_node; /* the innermost node of the location that called the node's own */
+    uint32_t *caller_of_node;  /* the innermost node of the location that called the node's own */
     usp_map inlined_locations; /* by the location that holds the call, and the call's frame */
     bool *is_written;          /* for each location */
     USP_VECTOR(char) note;
@@ -355,8 +355,8 @@ static usp_status write_file(FILE *out, const usp_profile *profile, bool is_comp
         .function_ids.allocator = allocator,
         .start_lines = usp_alloc(allocator, profile->functions.count, sizeof *w.start_lines),
     };
-    w.top.has_failed = !w.load_addresses || !w.mapping_ids || !w.location_of_node || !w.caller_of_node ||
-                       !w.start_lines || !number_locations(&w);
+    w.top.has_failed = !w.load_addresses || !w.mapping_ids || !w.location_of_node ||
+                       !w.caller_of_node || !w.start_lines || !number_locations(&w);
     if (!w.top.has_failed)
         write_profile(&w);
     usp_message_deinit(&w.top);

@@ -37,7 +37,8 @@ bool usp_entry_keys_find_page(usp_entry_keys *keys, const usp_entry *entry,
     if (!number)
         return false;
     if (number->number == 0) {
-        page.first_key = (uint32_t)(keys->pages.count * USP_KEY_PAGE_SIZE + entry->place - page.start);
+        page.first_key =
+            (uint32_t)(keys->pages.count * USP_KEY_PAGE_SIZE + entry->place - page.start);
         if (keys->pages.count == USP_MAX_KEY_PAGES ||
             !usp_vector_push(keys->owner_numbers.allocator, &keys->pages, page))
             return false;

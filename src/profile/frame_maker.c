@@ -20,7 +20,8 @@ usp_status usp_frame_maker_init(usp_frame_maker *maker, usp_context *context, us
     maker->recent = usp_alloc(allocator_of(maker), USP_RECENT_FRAMES, sizeof *maker->recent);
     if (!maker->recent)
         return usp_fail_memory(err);
-    return usp_namer_init(&maker->namer, context, usp_frame_maker_namer_flags(profile->detail, with_inlines), err);
+    return usp_namer_init(&maker->namer, context,
+                          usp_frame_maker_namer_flags(profile->detail, with_inlines), err);
 }
 
 void usp_frame_maker_deinit(usp_frame_maker *maker) {

@@ -28,7 +28,8 @@ void usp_naming_queue_deinit(usp_naming_queue *queue) {
 
 usp_status usp_naming_queue_reset(usp_naming_queue *queue, usp_error *err) {
     forget_profile(queue);
-    USP_TRY(usp_merger_init(&queue->merger, queue->context, queue->detail, queue->with_inlines, err));
+    USP_TRY(
+        usp_merger_init(&queue->merger, queue->context, queue->detail, queue->with_inlines, err));
     queue->merger.maker.namer.forerunner = queue->is_live ? &queue->preparer.namer : NULL;
     return usp_preparer_init(&queue->preparer, queue->context,
                              usp_frame_maker_namer_flags(queue->detail, queue->with_inlines),

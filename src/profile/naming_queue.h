@@ -1,7 +1,7 @@
 /* Names full tallies and merges them into a profile, on another thread while samples go on being
  * counted. Before any tally is full, that thread opens and indexes the symbols of the code that
- * samples have hit. What it does, and in which order, depends only on the samples, so the profile is
- * the same without the thread. One thread calls these functions. */
+ * samples have hit. What it does, and in which order, depends only on the samples, so the profile
+ * is the same without the thread. One thread calls these functions. */
 #ifndef USP_PROFILE_NAMING_QUEUE_H
 #define USP_PROFILE_NAMING_QUEUE_H
 
@@ -34,7 +34,8 @@ typedef struct usp_naming_queue {
     usp_error error;
 } usp_naming_queue;
 
-/* `queue` is zeroed, and must stay in place. Reset it before its first use. `is_live` says that the samples are those of a running program. */
+/* `queue` is zeroed, and must stay in place. Reset it before its first use. `is_live` says that the
+ * samples are those of a running program. */
 void usp_naming_queue_init(usp_naming_queue *queue, usp_context *context, usp_profile_detail detail,
                            bool with_inlines, bool wants_thread, bool is_live);
 void usp_naming_queue_deinit(usp_naming_queue *queue);

@@ -1,9 +1,10 @@
-/* Opens and indexes the symbols of the code that samples have hit, on another thread, so that naming
- * finds them ready. It looks up only entries of samples, and so reads nothing that naming would not.
+/* Opens and indexes the symbols of the code that samples have hit, on another thread, so that
+ * naming finds them ready. It looks up only entries of samples, and so reads nothing that naming
+ * would not.
  *
- * For a running program it works in idle time, and on provisional copies of the modules, since files
- * may yet come, go or change. A namer that has it as its forerunner checks each copy before use.
- * One thread calls these functions. */
+ * For a running program it works in idle time, and on provisional copies of the modules, since
+ * files may yet come, go or change. A namer that has it as its forerunner checks each copy before
+ * use. One thread calls these functions. */
 #ifndef USP_PROFILE_PREPARER_H
 #define USP_PROFILE_PREPARER_H
 
@@ -29,8 +30,8 @@ typedef struct usp_preparer {
     usp_error error;
 } usp_preparer;
 
-/* `flags` are those of the namer that is prepared for. The preparer must stay in place. Deinitialise
- * it after a failure too. */
+/* `flags` are those of the namer that is prepared for. The preparer must stay in place.
+ * Deinitialise it after a failure too. */
 usp_status usp_preparer_init(usp_preparer *preparer, usp_context *context, uint32_t flags,
                              usp_background *background, bool is_live, usp_error *err);
 /* Waits for all of the background's jobs. Does nothing to a preparer that is all zero. */

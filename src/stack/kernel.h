@@ -1,15 +1,15 @@
 /* The code of the kernel that samples were taken under: where its parts lay, and the kallsyms list
  * that names its functions. A source fills it in, and the namer reads it.
  *
- * The running kernel writes its list as it is read, which takes tens of milliseconds. So the list is
- * read only up to the end of the kernel's own code, unless an address lies elsewhere. That part never
- * changes, and can be read early; modules and BPF programs come and go. */
+ * The running kernel writes its list as it is read, which takes tens of milliseconds. So the list
+ * is read only up to the end of the kernel's own code, unless an address lies elsewhere. That part
+ * never changes, and can be read early; modules and BPF programs come and go. */
 #ifndef USP_STACK_KERNEL_H
 #define USP_STACK_KERNEL_H
 
-#include "os/read_all.h"
 #include "module/address_space.h"
 #include "os/file.h"
+#include "os/read_all.h"
 #include "os/thread.h"
 #include "symbol/name_list.h"
 

@@ -38,8 +38,9 @@ static bool init_index(void *storage, usp_module *module) {
     if (!usp_msf_load(&pdb->units, &index->arena, &list) || !read_headers(index, list))
         return false;
     index->units = usp_alloc(allocator, index->headers.count, sizeof(usp_lazy));
-    return index->units && usp_pdb_types_init(&index->types, pdb, USP_PDB_TYPE_STREAM, allocator) &&
-           usp_pdb_types_init(&index->ids, pdb, USP_PDB_ID_STREAM, allocator);
+    usp_pdb_types_init(&index->types, pdb, USP_PDB_TYPE_STREAM, allocator);
+    usp_pdb_types_init(&index->ids, pdb, USP_PDB_ID_STREAM, allocator);
+    return index->units != NULL;
 }
 
 static size_t count_bodies(const usp_pdb_unit *unit) {
@@ -60,8 +61,8 @@ static void deinit_index(void *storage, const usp_allocator *allocator) {
     for (size_t i = 0; index->units && i < index->headers.count; i++)
         destroy_unit(usp_lazy_peek(&index->units[i]), allocator);
     usp_free(allocator, (void *)index->units);
-    usp_pdb_types_deinit(&index->types, allocator);
-    usp_pdb_types_deinit(&index->ids, allocator);
+    usp_pdb_types_deinit(&index->types);
+    usp_pdb_types_deinit(&index->ids);
     usp_vector_deinit(allocator, &index->headers);
     usp_arena_deinit(&index->arena);
 }

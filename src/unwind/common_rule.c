@@ -30,7 +30,9 @@ static bool init_tables(void *index, usp_module *module) {
 
 /* The depths of a common row fit every slot of a packed rule. */
 static bool pack(const usp_common_row *row, const usp_arch *arch, usp_packed_rule *packed) {
-    unsigned base = row->cfa_register == arch->hot[0] ? 1 : row->cfa_register == arch->hot[1] ? 2 : 0;
+    unsigned base = row->cfa_register == arch->hot[0]   ? 1
+                    : row->cfa_register == arch->hot[1] ? 2
+                                                        : 0;
     if ((base == 0 && row->cfa_register != arch->sp) || row->cfa_offset % USP_PACKED_UNIT ||
         row->cfa_offset / USP_PACKED_UNIT > UINT16_MAX)
         return false;

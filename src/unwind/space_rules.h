@@ -13,7 +13,8 @@ extern const usp_step_environment usp_space_environment;
 void usp_space_look_up_rule(const usp_walk_target *target, uint64_t pc, bool is_exact,
                             usp_rule_lookup *lookup);
 
-/* The packed form of that rule, if unwind/common_rule.h knows it. It lasts as the generation does. */
+/* The packed form of that rule, if unwind/common_rule.h knows it. It lasts as the generation does.
+ */
 bool usp_space_find_common_rule(const usp_walk_target *target, uint64_t pc, bool is_exact,
                                 usp_packed_rule *packed);
 

@@ -1,6 +1,7 @@
 /* compare_common_rules FILE: holds the fast path for common CFI equal to the plain one, at both
  * ends of every range of addresses over which the fast path gives one answer, or every few bytes.
- * Prints how many look-ups it answered and declined, or the first offset at which the two differ. */
+ * Prints how many look-ups it answered and declined, or the first offset at which the two differ.
+ */
 #include "unwind/common_rule.h"
 #include "unwind/find_rule.h"
 

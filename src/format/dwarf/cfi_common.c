@@ -200,8 +200,8 @@ bool usp_cfi_read_common_row(const usp_cfi_section *section, uint64_t offset, co
     if (!read_cie(section->bytes, body_offset - usp_load_le32(fde.at + CIE_DISTANCE), &cie) ||
         cie.return_column != (arch->link == USP_NO_REGISTER ? arch->pc : arch->link))
         return false;
-    uint64_t start = section->address + body_offset + START +
-                     (uint64_t)(int32_t)usp_load_le32(fde.at + START);
+    uint64_t start =
+        section->address + body_offset + START + (uint64_t)(int32_t)usp_load_le32(fde.at + START);
     uint32_t size = usp_load_le32(fde.at + SIZE);
     result->start = section->word_size == 4 ? (uint32_t)start : start;
     result->end = result->start + size;

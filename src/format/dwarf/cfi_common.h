@@ -1,5 +1,6 @@
 /* A fast path for the entries of .eh_frame that compilers usually write. Where it answers, it finds
- * what usp_cfi_read_fde and usp_cfi_make_rule do. It declines all else, damaged entries included. */
+ * what usp_cfi_read_fde and usp_cfi_make_rule do. It declines all else, damaged entries included.
+ */
 #ifndef USP_FORMAT_DWARF_CFI_COMMON_H
 #define USP_FORMAT_DWARF_CFI_COMMON_H
 

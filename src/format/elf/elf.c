@@ -118,7 +118,7 @@ usp_elf_segment usp_elf_segment_at(const usp_elf *elf, size_t index) {
     return segment;
 }
 
-static const char *read_section_name(const usp_elf *elf, usp_cursor *c) {
+static inline const char *read_section_name(const usp_elf *elf, usp_cursor *c) {
     uint32_t offset = usp_cursor_u32(c);
     return offset < elf->section_names.size ? (const char *)elf->section_names.data + offset : "";
 }
@@ -169,8 +169,9 @@ bool usp_elf_find_segment(const usp_elf *elf, uint32_t type, usp_elf_segment *se
 size_t usp_elf_section_index(const usp_elf *elf, const char *name) {
     size_t last_in_group = 0;
     size_t last_in_no_group = 0;
+    usp_cursor c = usp_elf_cursor(elf, "ELF", elf->sections.bytes);
     for (size_t i = 1; i < elf->sections.count; i++) {
-        usp_cursor c = entry_cursor(elf, &elf->sections, i);
+        usp_cursor_seek(&c, i * elf->sections.entry_size);
         if (strcmp(read_section_name(elf, &c), name) != 0)
             continue;
         if (elf->type != USP_ET_REL)

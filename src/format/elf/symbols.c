@@ -122,12 +122,13 @@ usp_elf_symbol usp_elf_symbol_at(const usp_elf_symbols *symbols, size_t index) {
 
 size_t usp_elf_next_symbol_near(const usp_elf_symbols *symbols, size_t index, uint64_t address,
                                 uint64_t size) {
-    enum { VALUE_AT = 8, SIZE_AT = 16, ENTRY_SIZE = 24 };
+    enum { VALUE_AT = 8, SIZE_AT = 16, ENTRY_SIZE = 24, PREFETCH_DISTANCE = 128 };
     const usp_elf *elf = symbols->elf;
     if (elf->big_endian || elf->section_addresses || entry_size(elf) != ENTRY_SIZE)
         return index;
     for (; index < symbols->count; index++) {
         const uint8_t *entry = symbols->entries.data + index * ENTRY_SIZE;
+        __builtin_prefetch(entry + usp_min(PREFETCH_DISTANCE, symbols->count - index) * ENTRY_SIZE);
         uint64_t value = usp_load_le64(entry + VALUE_AT);
         if (value - address < size || address - value < usp_load_le64(entry + SIZE_AT))
             break;

@@ -4,20 +4,21 @@
 #ifndef USP_FORMAT_PDB_TYPES_H
 #define USP_FORMAT_PDB_TYPES_H
 
+#include "base/lazy.h"
 #include "format/pdb/pdb.h"
 
-#include <stdatomic.h>
-
 typedef struct usp_pdb_types {
-    usp_msf_stream records;
+    const usp_allocator *allocator;
+    usp_msf_stream records, landmarks;
     uint32_t first, count;
-    _Atomic uint32_t *positions; /* plus 1; 0 until it is known */
+    atomic_uint early_requests; /* those before there were `positions` */
+    usp_lazy positions;         /* of each record, plus 1; 0 until it is known */
 } usp_pdb_types;
 
-/* An absent stream has no records. False when memory runs out. Call deinit either way. */
-bool usp_pdb_types_init(usp_pdb_types *types, const usp_pdb *pdb, uint32_t stream_number,
+/* An absent stream has no records. */
+void usp_pdb_types_init(usp_pdb_types *types, const usp_pdb *pdb, uint32_t stream_number,
                         const usp_allocator *allocator);
-void usp_pdb_types_deinit(usp_pdb_types *types, const usp_allocator *allocator);
+void usp_pdb_types_deinit(usp_pdb_types *types);
 
 /* A record from its kind onwards; empty if there is none. */
 usp_msf_stream usp_pdb_type_record(const usp_pdb_types *types, uint32_t number);

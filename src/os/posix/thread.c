@@ -70,7 +70,7 @@ void usp_forgo_threads(void) {
 
 /* Any other signal is meant to end a wait of the starter's, or is read from a descriptor. */
 static bool create_thread(pthread_t *thread, usp_task *task) {
-    static const int own_signals[] = {SIGSEGV, SIGBUS, SIGFPE,  SIGILL,  SIGTRAP,
+    static const int own_signals[] = {SIGSEGV, SIGBUS,  SIGFPE,  SIGILL,  SIGTRAP,
                                       SIGSYS,  SIGABRT, SIGPIPE, SIGXFSZ, SIGPROF};
     sigset_t blocked;
     sigset_t before;

@@ -36,10 +36,7 @@ void usp_dwarf_file_destroy(usp_dwarf_file *file) {
     if (!file)
         return;
     const usp_allocator *allocator = file->owner->allocator;
-    if (file->keeper)
-        usp_task_await(&file->keeper->task);
-    usp_free(allocator, file->keeper);
-    usp_mapped_file_release(file->kept_sections);
+    usp_dwarf_kept_deinit(&file->kept);
     for (size_t i = 0; i < file->units.count; i++) {
         destroy_unit(usp_lazy_peek(&file->units.items[i].open_unit), allocator);
         destroy_table(usp_lazy_peek(&file->units.items[i].table), allocator);

@@ -8,8 +8,8 @@
 #include "base/allowance.h"
 #include "base/map.h"
 #include "format/dwarf/ranges.h"
-#include "module/disk_cache.h"
 #include "symbol/dwarf/indexes.h"
+#include "symbol/dwarf/kept.h"
 #include "symbol/problem.h"
 #include "symbol/source.h"
 
@@ -19,7 +19,8 @@ typedef struct usp_dwarf_owner {
     const usp_allocator *allocator;
     /* A glance has only some of a file's units. It gives up where it needs another or meets any
      * problem, and the look-up is then made again in the whole file. */
-    bool is_glance, has_given_up;
+    bool is_glance;
+    atomic_bool has_given_up;
 } usp_dwarf_owner;
 
 static inline void usp_dwarf_note_problem(usp_dwarf_owner *owner, const usp_error *err) {
@@ -44,21 +45,13 @@ typedef struct usp_dwarf_unit_slot {
     usp_lazy table, open_unit;
 } usp_dwarf_unit_slot;
 
-/* Sections on their way to the disk cache. */
-typedef struct usp_dwarf_keeper {
-    usp_cache_request request;
-    usp_disk_entry entry;
-    usp_task task;
-} usp_dwarf_keeper;
-
 typedef struct usp_dwarf_file {
     usp_dwarf_owner *owner;
     const usp_binary *binary;
     usp_binary *own_binary; /* the same, if it goes with this */
     usp_dwarf_sections sections;
     uint8_t *own_sections[USP_DEBUG_SECTION_COUNT]; /* those that the binary does not hold */
-    usp_mapped_file *kept_sections;                 /* or NULL */
-    usp_dwarf_keeper *keeper;                       /* or NULL */
+    usp_dwarf_kept kept;
     USP_VECTOR(usp_dwarf_unit_slot) units;
     bool lacks_units;
     usp_range_index listed_ranges; /* .debug_aranges, to units */

@@ -1,8 +1,10 @@
 #include "symbol/dwarf/glance.h"
 
+#include "symbol/dwarf/kept_index.h"
 #include "symbol/dwarf/lookup.h"
 #include "symbol/dwarf/related.h"
 #include "symbol/dwarf/sections.h"
+#include "symbol/dwarf/unit_ranges.h"
 
 typedef struct home {
     uint64_t offset; /* of the unit */
@@ -30,32 +32,69 @@ static bool find_home(const usp_dwarf_sections *sections, uint64_t address, home
     return found->offset != USP_NO_OFFSET;
 }
 
-/* The units that had to be decompressed on the way cost little to list. That shows whether they fit
- * together, and serves references to them. */
-static bool list_units(usp_dwarf_file *file, uint64_t home_offset) {
+/* Makes the unit at `offset` the only one that a look-up of `address` asks. The units that had to
+ * be decompressed on the way cost little to list, which shows whether they fit together and serves
+ * references to them. NULL if there is no such unit. */
+static usp_dwarf_open_unit *open_home(usp_dwarf_file *file, uint64_t offset, uint64_t address) {
     bool is_start_only = file->own_sections[USP_DEBUG_INFO] != NULL;
     file->lacks_units = true;
-    return is_start_only ? usp_dwarf_file_list_units(file)
-                         : usp_dwarf_file_list_one_unit(file, home_offset);
+    if (!(is_start_only ? usp_dwarf_file_list_units(file)
+                        : usp_dwarf_file_list_one_unit(file, offset)))
+        return NULL;
+    size_t count = usp_vector_count_up_to(&file->units, offset);
+    if (count == 0 || file->units.items[count - 1].offset != offset ||
+        !usp_range_index_add(&file->listed_ranges, file->owner->allocator, address, address + 1,
+                             (uint32_t)(count - 1)))
+        return NULL;
+    return usp_dwarf_file_unit(file, count - 1);
+}
+
+static bool load(usp_dwarf_loader *loader, uint64_t info_size) {
+    return usp_dwarf_loader_finish(loader, info_size) && usp_dwarf_open_supplement(loader->file);
+}
+
+static bool open_by_scanning(usp_dwarf_loader *loader, uint64_t address) {
+    usp_dwarf_file *file = loader->file;
+    file->sections.bytes[USP_DEBUG_ARANGES] = usp_dwarf_loader_section(loader, USP_DEBUG_ARANGES);
+    home unit;
+    return find_home(&file->sections, address, &unit) && load(loader, unit.limit) &&
+           open_home(file, unit.offset, address);
+}
+
+static bool open_by_index(usp_dwarf_loader *loader, usp_dwarf_kept_index index, uint64_t address) {
+    usp_dwarf_home found;
+    if (!usp_dwarf_index_find_home(index, address, &found) || !load(loader, UINT64_MAX))
+        return false;
+    usp_dwarf_open_unit *unit = open_home(loader->file, found.unit_offset, address);
+    if (unit)
+        usp_dwarf_index_restore(index, found, unit);
+    return unit != NULL;
+}
+
+/* A damaged file gets no index, so that later runs meet the damage and tell of it. */
+static bool open_whole_and_keep(usp_dwarf_loader *loader) {
+    usp_dwarf_file *file = loader->file;
+    if (!load(loader, UINT64_MAX) || !usp_dwarf_file_list_units(file) ||
+        !usp_dwarf_file_read_aranges(file))
+        return false;
+    usp_dwarf_index_writer writer = {0};
+    bool has_memory = usp_dwarf_index_write(&writer, file);
+    if (has_memory)
+        usp_dwarf_kept_store_with_index(&file->kept, file->owner->has_given_up
+                                                         ? (usp_dwarf_kept_index){0}
+                                                         : usp_dwarf_index_written(&writer));
+    usp_dwarf_index_writer_deinit(&writer, file->owner->allocator);
+    return has_memory;
 }
 
 static bool open_around(usp_dwarf_file *file, uint64_t address) {
     usp_dwarf_loader loader;
     usp_dwarf_loader_init(&loader, file, false);
-    if (loader.sections[USP_DEBUG_ARANGES].stored.section.bytes.size == 0 ||
-        usp_dwarf_loader_should_fill_cache(&loader))
-        return false;
-    file->sections.bytes[USP_DEBUG_ARANGES] = usp_dwarf_loader_section(&loader, USP_DEBUG_ARANGES);
-    home unit;
-    if (!find_home(&file->sections, address, &unit) ||
-        !usp_dwarf_loader_finish(&loader, unit.limit) || !usp_dwarf_open_supplement(file) ||
-        !list_units(file, unit.offset))
-        return false;
-    const usp_allocator *allocator = file->owner->allocator;
-    size_t count = usp_vector_count_up_to(&file->units, unit.offset);
-    return count && file->units.items[count - 1].offset == unit.offset &&
-           usp_range_index_add(&file->listed_ranges, allocator, address, address + 1,
-                               (uint32_t)(count - 1));
+    usp_dwarf_kept_index index = usp_dwarf_kept_index_of(&file->kept);
+    if (index.tables.size)
+        return open_by_index(&loader, index, address);
+    return usp_dwarf_kept_wants_index(&file->kept) ? open_whole_and_keep(&loader)
+                                                   : open_by_scanning(&loader, address);
 }
 
 static bool copy_string(usp_arena *arena, const char **string) {

@@ -3,19 +3,15 @@
 #include "format/elf/relocations.h"
 #include "module/binary_elf.h"
 #include "module/binary_macho.h"
-#include "module/context.h"
 #include "os/memory.h"
 #include "os/workers.h"
 
 enum {
     OWN_SECTION_COUNT = USP_DEBUG_SUPPLEMENT_STR,
     WORTH_A_THREAD = 256 << 10, /* inflating this much takes longer than starting one */
-    WORTH_KEEPING = 256 << 10,  /* and far longer than opening an entry of the disk cache */
     MAX_WORKERS = 4,            /* the other sections are small beside the four largest */
     USUAL_RATIO_LIMIT = 16,     /* a section that claims to expand more gets no memory in advance */
 };
-
-_Static_assert((int)OWN_SECTION_COUNT <= (int)USP_DISK_PART_COUNT, "each section is one part");
 
 static const struct {
     const char *ordinary, *split;
@@ -36,14 +32,10 @@ static const char *name_of(const usp_dwarf_loader *loader, usp_dwarf_section sec
     return loader->is_split ? names[section].split : names[section].ordinary;
 }
 
-static bool is_object_file(const usp_binary *binary) {
-    return usp_binary_elf(binary) && usp_binary_elf(binary)->type == USP_ET_REL;
-}
-
 /* In an object file, even the offsets into other debug sections are left to the linker. */
 static bool relocate(usp_dwarf_file *file, usp_dwarf_section section, usp_bytes *bytes) {
     const usp_elf *elf = usp_binary_elf(file->binary);
-    if (!is_object_file(file->binary) || bytes->size == 0)
+    if (!elf || elf->type != USP_ET_REL || bytes->size == 0)
         return true;
     uint8_t *copy = usp_resize(file->owner->allocator, NULL, bytes->size, 1);
     if (!copy)
@@ -74,36 +66,23 @@ static uint64_t lowest_code_address(const usp_binary *binary) {
     return lowest != UINT64_MAX ? lowest : binary->link_base + 1;
 }
 
-static usp_cache_request request_of(const usp_dwarf_file *file, bool is_split) {
-    return (usp_cache_request){&usp_module_context(file->owner->module)->disk_cache, file->binary,
-                               is_split ? USP_CACHE_SPLIT_SECTIONS : USP_CACHE_SECTIONS, 0};
-}
-
 static bool is_compressed(const usp_dwarf_loaded_section *section) {
     return section->stored.compression != USP_COMPRESSION_NONE;
 }
 
-/* The sections of an object file are changed after they are read, so they are not kept. */
-static bool is_worth_keeping(const usp_dwarf_loader *loader) {
-    return loader->expanded_size >= WORTH_KEEPING && !is_object_file(loader->file->binary);
-}
-
 static void take_from_disk_cache(usp_dwarf_loader *loader) {
     usp_dwarf_file *file = loader->file;
-    usp_cache_request request = request_of(file, loader->is_split);
-    usp_disk_entry entry;
-    file->kept_sections = usp_disk_cache_find(&request, &entry);
-    if (!file->kept_sections)
-        return;
-    usp_module_charge_for_file(file->owner->module, file->kept_sections->bytes.size);
-    for (size_t i = 0; i < OWN_SECTION_COUNT; i++) {
-        usp_dwarf_loaded_section *section = &loader->sections[i];
-        if (is_compressed(section)) {
-            section->bytes = entry.parts[i];
-            section->is_loaded = true;
+    uint64_t size = 0;
+    for (size_t i = 0; i < OWN_SECTION_COUNT; i++)
+        if (is_compressed(&loader->sections[i]))
+            size += usp_min(loader->sections[i].stored.expanded_size, UINT64_MAX / 16);
+    usp_dwarf_kept_find(&file->kept, file->owner->module, file->binary, loader->is_split, size);
+    for (size_t i = 0; file->kept.file && i < OWN_SECTION_COUNT; i++) {
+        if (is_compressed(&loader->sections[i])) {
+            loader->sections[i].bytes = file->kept.entry.parts[i];
+            loader->sections[i].is_loaded = true;
         }
     }
-    loader->expanded_size = 0;
 }
 
 void usp_dwarf_loader_init(usp_dwarf_loader *loader, usp_dwarf_file *file, bool is_split) {
@@ -123,17 +102,8 @@ void usp_dwarf_loader_init(usp_dwarf_loader *loader, usp_dwarf_file *file, bool 
         if (status == USP_OK && !is_compressed(section))
             section->bytes = section->stored.section.bytes;
         section->is_loaded = status == USP_E_MISSING || section->bytes.size;
-        if (is_compressed(section))
-            loader->expanded_size += usp_min(section->stored.expanded_size, SIZE_MAX / 16);
     }
-    if (is_worth_keeping(loader))
-        take_from_disk_cache(loader);
-}
-
-bool usp_dwarf_loader_should_fill_cache(const usp_dwarf_loader *loader) {
-    usp_cache_request request = request_of(loader->file, loader->is_split);
-    return is_worth_keeping(loader) &&
-           usp_disk_cache_is_wanted_again(&request, loader->expanded_size);
+    take_from_disk_cache(loader);
 }
 
 usp_bytes usp_dwarf_loader_section(usp_dwarf_loader *loader, usp_dwarf_section which) {
@@ -212,48 +182,27 @@ static void load_in_parallel(usp_dwarf_loader *loader, uint64_t info_size) {
                     count > 1 ? (size_t)usp_min(count, usp_worker_count()) : 1, sizeof(void *));
 }
 
-static void write_to_disk_cache(void *argument) {
-    const usp_dwarf_keeper *keeper = argument;
-    usp_disk_cache_keep(&keeper->request, keeper->entry);
-}
-
-/* The look-ups go on meanwhile. */
-static void start_keeping(const usp_dwarf_loader *loader) {
-    usp_dwarf_file *file = loader->file;
-    usp_dwarf_keeper keeper = {.request = request_of(file, loader->is_split)};
-    for (size_t i = 0; i < OWN_SECTION_COUNT; i++) {
-        const usp_dwarf_loaded_section *section = &loader->sections[i];
-        if (!is_compressed(section))
-            continue;
-        if (section->bytes.size != section->stored.expanded_size)
-            return;
-        keeper.entry.parts[i] = section->bytes;
-    }
-    if (keeper.request.cache->folder &&
-        (file->keeper = usp_alloc(file->owner->allocator, 1, sizeof keeper))) {
-        *file->keeper = keeper;
-        usp_task_start(&file->keeper->task, write_to_disk_cache, file->keeper);
-    }
-}
-
 bool usp_dwarf_loader_finish(usp_dwarf_loader *loader, uint64_t info_size) {
     usp_dwarf_file *file = loader->file;
     load_in_parallel(loader, info_size);
     for (usp_dwarf_section i = 0; i < (usp_dwarf_section)OWN_SECTION_COUNT; i++) {
         const usp_dwarf_loaded_section *section = &loader->sections[i];
         usp_bytes bytes = section->bytes;
+        if (is_compressed(section))
+            file->kept.entry.parts[i] = bytes;
         if (!usp_dwarf_note_failure(file->owner, section->error.status, &section->error) ||
             (!loader->is_split && !relocate(file, i, &bytes)))
             return false;
         file->sections.bytes[i] = i >= USP_DEBUG_LINE_STR ? usp_bytes_whole_strings(bytes) : bytes;
     }
-    if (is_worth_keeping(loader))
-        start_keeping(loader);
     return true;
 }
 
 bool usp_dwarf_file_load(usp_dwarf_file *file, bool is_split) {
     usp_dwarf_loader loader;
     usp_dwarf_loader_init(&loader, file, is_split);
-    return usp_dwarf_loader_finish(&loader, UINT64_MAX);
+    if (!usp_dwarf_loader_finish(&loader, UINT64_MAX))
+        return false;
+    usp_dwarf_kept_start_storing(&file->kept);
+    return true;
 }

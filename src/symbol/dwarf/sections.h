@@ -20,16 +20,14 @@ typedef struct usp_dwarf_loaded_section {
 typedef struct usp_dwarf_loader {
     usp_dwarf_file *file;
     bool is_split;
-    uint64_t expanded_size; /* of the sections that this process has to decompress */
     usp_dwarf_loaded_section sections[USP_DEBUG_SECTION_COUNT];
 } usp_dwarf_loader;
 
 void usp_dwarf_loader_init(usp_dwarf_loader *loader, usp_dwarf_file *file, bool is_split);
-/* True if the disk cache lacks the sections, and an earlier run has missed them too. */
-bool usp_dwarf_loader_should_fill_cache(const usp_dwarf_loader *loader);
 /* One section ahead of the others; empty if it is absent or damaged. */
 usp_bytes usp_dwarf_loader_section(usp_dwarf_loader *loader, usp_dwarf_section which);
-/* Gives the file its sections. A compressed .debug_info may end after `info_size` bytes. */
+/* Gives the file its sections. A compressed .debug_info may end after `info_size` bytes. This
+ * stores nothing in the disk cache. */
 bool usp_dwarf_loader_finish(usp_dwarf_loader *loader, uint64_t info_size);
 
 #endif

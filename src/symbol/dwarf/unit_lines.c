@@ -1,14 +1,25 @@
 #include "symbol/dwarf/unit_lines.h"
 
+/* Takes over the table, even on failure. */
+static usp_dwarf_unit_lines *with_paths(usp_dwarf_lines table, const usp_allocator *allocator) {
+    usp_dwarf_unit_lines *lines = usp_alloc(allocator, 1, sizeof *lines);
+    usp_lazy *paths = lines ? usp_alloc(allocator, table.header.files.count, sizeof *paths) : NULL;
+    if (paths) {
+        *lines = (usp_dwarf_unit_lines){table, paths};
+        return lines;
+    }
+    usp_dwarf_lines_deinit(&table, allocator);
+    usp_free(allocator, lines);
+    return NULL;
+}
+
 static usp_dwarf_unit_lines *read_lines(const usp_dwarf_open_unit *unit) {
     const usp_allocator *allocator = unit->file->owner->allocator;
-    usp_dwarf_unit_lines *lines = usp_alloc(allocator, 1, sizeof *lines);
-    if (lines && (!usp_dwarf_file_may_read(unit->file) ||
-                  usp_dwarf_lines_read(&lines->table, &unit->unit, allocator)))
-        lines->paths = usp_alloc(allocator, lines->table.header.files.count, sizeof *lines->paths);
-    if (lines && lines->paths)
-        return lines;
-    usp_dwarf_unit_lines_destroy(lines, allocator);
+    usp_dwarf_lines table = {0};
+    if (!usp_dwarf_file_may_read(unit->file) ||
+        usp_dwarf_lines_read(&table, &unit->unit, allocator))
+        return with_paths(table, allocator);
+    usp_dwarf_lines_deinit(&table, allocator);
     return NULL;
 }
 
@@ -33,21 +44,31 @@ static usp_dwarf_unit_lines *share(usp_dwarf_file *file, uint64_t key,
 }
 
 /* Units that went through an assembler together, as after LTO, have one table between them. */
+static uint64_t key_of(const usp_dwarf_unit *unit) {
+    const uint64_t inputs[] = {unit->lines_offset, (uintptr_t)unit->directory,
+                               unit->encoding.address_size};
+    return usp_hash_bytes(inputs, sizeof inputs);
+}
+
+static usp_dwarf_unit_lines *offer(usp_dwarf_open_unit *unit, usp_dwarf_unit_lines *built) {
+    usp_dwarf_unit_lines *lines = share(unit->file, key_of(&unit->unit), built);
+    if (lines != built)
+        usp_dwarf_unit_lines_destroy(built, unit->file->owner->allocator);
+    return lines;
+}
+
 const usp_dwarf_unit_lines *usp_dwarf_unit_lines_of(usp_dwarf_open_unit *unit) {
     usp_dwarf_unit_lines *lines = usp_lazy_peek(&unit->lines);
     if (lines)
         return lines;
-    const uint64_t inputs[] = {unit->unit.lines_offset, (uintptr_t)unit->unit.directory,
-                               unit->unit.encoding.address_size};
-    uint64_t key = usp_hash_bytes(inputs, sizeof inputs);
-    lines = share(unit->file, key, NULL);
-    if (!lines) {
-        usp_dwarf_unit_lines *built = read_lines(unit);
-        lines = share(unit->file, key, built);
-        if (lines != built)
-            usp_dwarf_unit_lines_destroy(built, unit->file->owner->allocator);
-    }
+    lines = share(unit->file, key_of(&unit->unit), NULL);
+    if (!lines)
+        lines = offer(unit, read_lines(unit));
     return lines ? usp_lazy_publish(&unit->lines, lines) : NULL;
+}
+
+void usp_dwarf_unit_adopt_lines(usp_dwarf_open_unit *unit, usp_dwarf_lines table) {
+    offer(unit, with_paths(table, unit->file->owner->allocator));
 }
 
 bool usp_dwarf_place_symbol(const usp_dwarf_unit_lines *lines, usp_dwarf_position position,

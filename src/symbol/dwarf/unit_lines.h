@@ -5,6 +5,8 @@
 #include "symbol/dwarf/file.h"
 
 const usp_dwarf_unit_lines *usp_dwarf_unit_lines_of(usp_dwarf_open_unit *unit);
+/* Takes over a table that was made elsewhere, for a unit that has not read its own. */
+void usp_dwarf_unit_adopt_lines(usp_dwarf_open_unit *unit, usp_dwarf_lines table);
 
 /* Sets the symbol's file, line and column. */
 bool usp_dwarf_place_symbol(const usp_dwarf_unit_lines *lines, usp_dwarf_position position,
