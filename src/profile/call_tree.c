@@ -5,71 +5,81 @@
 
 enum { FIRST_SLOT_COUNT = 1024, MAX_NODES = 1 << 30 };
 
+/* The hash spares a probe the look at other nodes, which are seldom in the CPU's cache. */
+typedef struct usp_call_slot {
+    uint32_t node; /* 1 + its index; 0 if the slot is free */
+    uint32_t hash;
+} slot;
+
+static uint32_t hash_of(uint32_t parent, uint32_t frame) {
+    return (uint32_t)usp_hash_u64((uint64_t)parent << 32 | frame);
+}
+
 /* The child's slot, or the free one where it belongs. */
-static uint32_t *probe(const usp_call_tree *tree, uint32_t parent, uint32_t frame) {
+static slot *probe(const usp_call_tree *tree, uint32_t parent, uint32_t frame) {
     size_t mask = tree->slot_count - 1;
-    size_t at = (size_t)usp_hash_u64((uint64_t)parent << 32 | frame) & mask;
-    for (; tree->slots[at]; at = (at + 1) & mask) {
-        const usp_call_node *node = &tree->nodes.items[tree->slots[at] - 1];
-        if (node->parent == parent && node->frame == frame)
+    uint32_t hash = hash_of(parent, frame);
+    size_t at = hash & mask;
+    for (; tree->slots[at].node; at = (at + 1) & mask) {
+        const usp_call_node *node = &tree->nodes.items[tree->slots[at].node - 1];
+        if (tree->slots[at].hash == hash && node->parent == parent && node->frame == frame)
             break;
     }
     return &tree->slots[at];
 }
 
 static bool grow(usp_call_tree *tree) {
-    usp_call_tree grown = *tree;
-    grown.slot_count = tree->slot_count ? tree->slot_count * 2 : FIRST_SLOT_COUNT;
-    grown.slots = usp_alloc(tree->allocator, grown.slot_count, sizeof *grown.slots);
-    if (!grown.slots)
+    size_t count = tree->slot_count ? tree->slot_count * 2 : FIRST_SLOT_COUNT;
+    slot *slots = usp_alloc(tree->allocator, count, sizeof *slots);
+    if (!slots)
         return false;
-    for (size_t i = 0; i < tree->slot_count; i++) {
-        const usp_call_node *node = tree->slots[i] ? &tree->nodes.items[tree->slots[i] - 1] : NULL;
-        if (node)
-            *probe(&grown, node->parent, node->frame) = tree->slots[i];
+    for (const slot *old = tree->slots; tree->slots && old < tree->slots + tree->slot_count; old++) {
+        if (!old->node)
+            continue;
+        size_t at = old->hash & (count - 1);
+        while (slots[at].node)
+            at = (at + 1) & (count - 1);
+        slots[at] = *old;
     }
     usp_free(tree->allocator, tree->slots);
-    *tree = grown;
+    tree->slots = slots;
+    tree->slot_count = count;
     return true;
 }
 
-static bool add_child(usp_call_tree *tree, uint32_t parent, uint32_t frame) {
-    return tree->nodes.count < MAX_NODES &&
-           usp_vector_push(tree->allocator, &tree->nodes, (usp_call_node){parent, frame, 0, 0});
+static uint32_t add_child(usp_call_tree *tree, uint32_t parent, uint32_t frame) {
+    bool is_added =
+        tree->nodes.count < MAX_NODES &&
+        usp_vector_push(tree->allocator, &tree->nodes, (usp_call_node){parent, frame, 0, 0});
+    return is_added ? (uint32_t)tree->nodes.count - 1 : USP_NO_NODE;
 }
 
-bool usp_call_tree_descend(usp_call_tree *tree, uint32_t *node, uint32_t frame) {
-    if (*node != USP_NO_NODE) {
-        uint32_t first = tree->nodes.items[*node].first_child;
-        if (first == 0) {
-            if (!add_child(tree, *node, frame))
-                return false;
-            first = tree->nodes.items[*node].first_child = (uint32_t)tree->nodes.count - 1;
-        }
-        if (tree->nodes.items[first].frame == frame) {
-            *node = first;
-            return true;
-        }
+uint32_t usp_call_tree_seek_child(usp_call_tree *tree, uint32_t parent, uint32_t frame) {
+    if (parent != USP_NO_NODE && tree->nodes.items[parent].first_child == 0) {
+        uint32_t child = add_child(tree, parent, frame);
+        if (child != USP_NO_NODE)
+            tree->nodes.items[parent].first_child = child;
+        return child;
     }
-    if (tree->used_slots >= tree->slot_count / 2 && !grow(tree))
-        return false;
-    uint32_t *slot = probe(tree, *node, frame);
-    if (*slot == 0) {
-        if (!add_child(tree, *node, frame))
-            return false;
-        *slot = (uint32_t)tree->nodes.count;
+    if (tree->used_slots >= tree->slot_count / 4 * 3 && !grow(tree))
+        return USP_NO_NODE;
+    slot *found = probe(tree, parent, frame);
+    if (found->node == 0) {
+        uint32_t child = add_child(tree, parent, frame);
+        if (child == USP_NO_NODE)
+            return USP_NO_NODE;
+        *found = (slot){child + 1, hash_of(parent, frame)};
         tree->used_slots++;
     }
-    *node = *slot - 1;
-    return true;
+    return found->node - 1;
 }
 
 uint32_t usp_call_tree_find_child(const usp_call_tree *tree, uint32_t parent, uint32_t frame) {
     uint32_t first = parent == USP_NO_NODE ? 0 : tree->nodes.items[parent].first_child;
     if (first && tree->nodes.items[first].frame == frame)
         return first;
-    uint32_t slot = tree->slot_count ? *probe(tree, parent, frame) : 0;
-    return slot ? slot - 1 : USP_NO_NODE;
+    uint32_t found = tree->slot_count ? probe(tree, parent, frame)->node : 0;
+    return found ? found - 1 : USP_NO_NODE;
 }
 
 bool usp_call_tree_add(usp_call_tree *tree, uint32_t node, const uint64_t *values) {

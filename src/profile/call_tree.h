@@ -19,13 +19,36 @@ typedef struct usp_call_tree {
     size_t column_count; /* how many values a stack has */
     USP_VECTOR(usp_call_node) nodes;
     USP_VECTOR(uint64_t) values;
-    /* A hash table of 1 + a node's index. Most nodes are first children, which need no slot. */
-    uint32_t *slots;
+    /* A hash table of nodes. Most nodes are first children, which need no slot. */
+    struct usp_call_slot *slots;
     size_t slot_count, used_slots;
 } usp_call_tree;
 
+/* For usp_call_tree_descend: gives the child, or USP_NO_NODE when memory runs out. */
+uint32_t usp_call_tree_seek_child(usp_call_tree *tree, uint32_t parent, uint32_t frame);
+
 /* Moves `*node` to its child for `frame`, which is added if need be. False when memory runs out. */
-bool usp_call_tree_descend(usp_call_tree *tree, uint32_t *node, uint32_t frame);
+static inline bool usp_call_tree_descend(usp_call_tree *tree, uint32_t *node, uint32_t frame) {
+    uint32_t parent = *node;
+    if (parent != USP_NO_NODE) {
+        usp_call_node *nodes = tree->nodes.items;
+        uint32_t first = nodes[parent].first_child;
+        if (first == 0 && tree->nodes.count < tree->nodes.capacity) {
+            *node = nodes[parent].first_child = (uint32_t)tree->nodes.count++;
+            nodes[*node] = (usp_call_node){.parent = parent, .frame = frame};
+            return true;
+        }
+        if (first != 0 && nodes[first].frame == frame) {
+            *node = first;
+            return true;
+        }
+    }
+    uint32_t child = usp_call_tree_seek_child(tree, parent, frame);
+    if (child == USP_NO_NODE)
+        return false;
+    *node = child;
+    return true;
+}
 
 /* USP_NO_NODE if the parent has no child for that frame. */
 uint32_t usp_call_tree_find_child(const usp_call_tree *tree, uint32_t parent, uint32_t frame);

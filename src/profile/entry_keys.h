@@ -53,7 +53,7 @@ bool usp_entry_keys_find_page(usp_entry_keys *keys, const usp_entry *entry,
 static inline bool usp_entry_keys_add(usp_entry_keys *keys, const usp_entry *entry, uint32_t *key) {
     uint32_t in_page = entry->place % USP_KEY_PAGE_SIZE;
     uint64_t start = entry->place - in_page;
-    uint64_t hash = start / USP_KEY_PAGE_SIZE + usp_hash_u64((uintptr_t)entry->owner.any);
+    uint64_t hash = start / USP_KEY_PAGE_SIZE + (uintptr_t)entry->owner.any / sizeof(void *);
     usp_recent_key_page *recent = &keys->recent[hash % USP_RECENT_KEY_PAGES];
     bool is_recent = recent->start == start && recent->owner == entry->owner.any && recent->number;
     if (!is_recent && !usp_entry_keys_find_page(keys, entry, recent))

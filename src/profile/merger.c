@@ -9,11 +9,12 @@
 enum { MAX_LABELS = 16 };
 
 /* What the stack that ends at a node of the tally has been found to hold. */
-typedef struct stack_facts {
-    uint32_t node;        /* in the profile */
-    uint32_t module_name; /* of its outermost walked entry, unless that is the kernel's */
-    usp_stack_end end;
-    bool has_entry, has_unnamed_jit_code;
+typedef struct usp_stack_facts {
+    uint32_t node; /* in the profile */
+    /* 1 + the index in `named_keys` of its outermost walked entry; 0 if it has none. */
+    uint32_t first_entry;
+    uint8_t end; /* a usp_stack_end */
+    bool has_unnamed_jit_code;
 } stack_facts;
 
 static const usp_allocator *allocator_of(const usp_merger *merger) {
@@ -22,7 +23,7 @@ static const usp_allocator *allocator_of(const usp_merger *merger) {
 
 usp_status usp_merger_init(usp_merger *merger, usp_context *context, usp_profile_detail detail,
                            bool with_inlines, usp_error *err) {
-    *merger = (usp_merger){.ending_numbers.allocator = context->allocator};
+    *merger = (usp_merger){.ending_numbers.allocator = context->allocator, .keys.allocator = context->allocator};
     if (!usp_profile_init(&merger->profile, context->allocator, detail))
         return usp_fail_memory(err);
     return usp_frame_maker_init(&merger->maker, context, &merger->profile, with_inlines, err);
@@ -31,6 +32,8 @@ usp_status usp_merger_init(usp_merger *merger, usp_context *context, usp_profile
 void usp_merger_deinit(usp_merger *merger) {
     usp_vector_deinit(allocator_of(merger), &merger->frames);
     usp_vector_deinit(allocator_of(merger), &merger->named_keys);
+    usp_distinct_keys_deinit(&merger->keys);
+    usp_vector_deinit(allocator_of(merger), &merger->stacks);
     usp_map_deinit(&merger->ending_numbers);
     usp_frame_maker_deinit(&merger->maker);
     usp_profile_deinit(&merger->profile);
@@ -82,8 +85,9 @@ static usp_status add_frames_of_entry(usp_merger *merger, const usp_entry *entry
     return add_mark(merger, named->end) ? USP_OK : usp_fail_memory(err);
 }
 
-static usp_status name_key(usp_merger *merger, const usp_tally *tally, uint32_t key,
+static usp_status name_key(usp_merger *merger, const usp_tally *tally, uint64_t numbered_key,
                            usp_error *err) {
+    uint32_t key = (uint32_t)(numbered_key >> 32);
     usp_named_key named = {.first_frame = (uint32_t)merger->frames.count, .end = USP_END_ROOT};
     if (key >= USP_FIRST_FREE_KEY) {
         const usp_tally_root *root = usp_interner_get(&tally->roots, key - USP_FIRST_FREE_KEY);
@@ -95,48 +99,37 @@ static usp_status name_key(usp_merger *merger, const usp_tally *tally, uint32_t 
         USP_TRY(add_frames_of_entry(merger, &entry, &named, err));
     }
     named.frame_count = (uint32_t)merger->frames.count - named.first_frame;
-    bool has_memory = merger->frames.count < UINT32_MAX &&
-                      usp_vector_push(allocator_of(merger), &merger->named_keys, named);
-    return has_memory ? USP_OK : usp_fail_memory(err);
+    merger->named_keys.items[(uint32_t)numbered_key] = named;
+    return merger->frames.count < UINT32_MAX ? USP_OK : usp_fail_memory(err);
 }
 
-/* Replaces each node's key with an index of `named_keys`. `order` has room for all nodes. */
-static usp_status name_keys_using(usp_merger *merger, usp_tally *tally, uint64_t *order,
-                                  usp_error *err) {
-    usp_call_node *nodes = tally->tree.nodes.items;
-    /* The roots are named first. Their large keys would otherwise cost the sort another pass. */
-    merger->named_keys.count = merger->frames.count = 0;
-    size_t count = 0;
-    for (uint32_t node = 0; node < tally->tree.nodes.count; node++) {
-        if (nodes[node].frame < USP_FIRST_FREE_KEY) {
-            order[count++] = (uint64_t)nodes[node].frame << 32 | node;
-            continue;
-        }
-        USP_TRY(name_key(merger, tally, nodes[node].frame, err));
-        nodes[node].frame = (uint32_t)merger->named_keys.count - 1;
-    }
-    if (!usp_sort_by_high_half(allocator_of(merger), order, count))
+/* Replaces each node's key with an index of `named_keys`. The roots are named first. */
+static usp_status name_keys(usp_merger *merger, usp_tally *tally, usp_error *err) {
+    const usp_allocator *allocator = allocator_of(merger);
+    usp_distinct_keys *keys = &merger->keys;
+    merger->frames.count = 0;
+    if (!usp_distinct_keys_number(keys, &tally->tree) ||
+        !usp_vector_reserve(allocator, &merger->named_keys, keys->list.count))
         return usp_fail_memory(err);
-    for (size_t i = 0; i < count; i++) {
-        uint32_t key = (uint32_t)(order[i] >> 32);
-        if (i == 0 || key != order[i - 1] >> 32)
-            USP_TRY(name_key(merger, tally, key, err));
-        nodes[(uint32_t)order[i]].frame = (uint32_t)merger->named_keys.count - 1;
+    size_t count = 0;
+    for (size_t i = 0; i < keys->list.count; i++) {
+        if (keys->list.items[i] >> 32 < USP_FIRST_FREE_KEY)
+            keys->list.items[count++] = keys->list.items[i];
+        else
+            USP_TRY(name_key(merger, tally, keys->list.items[i], err));
     }
+    if (!usp_sort_by_high_half(allocator, keys->list.items, count))
+        return usp_fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        USP_TRY(name_key(merger, tally, keys->list.items[i], err));
     return USP_OK;
 }
 
-static usp_status name_keys(usp_merger *merger, usp_tally *tally, usp_error *err) {
-    uint64_t *order =
-        usp_resize(allocator_of(merger), NULL, tally->tree.nodes.count, sizeof *order);
-    usp_status status = order ? name_keys_using(merger, tally, order, err) : usp_fail_memory(err);
-    usp_free(allocator_of(merger), order);
-    return status;
-}
-
-static bool count_ending(usp_merger *merger, const stack_facts *stack, uint64_t samples) {
-    return usp_profile_count_ending(&merger->profile, &merger->ending_numbers,
-                                    (usp_profile_ending){stack->end, stack->module_name, samples});
+static bool count_ending(usp_merger *merger, stack_facts stack, uint64_t samples) {
+    usp_profile_ending ending = {.end = stack.end, .samples = samples};
+    if (stack.first_entry && !merger->named_keys.items[stack.first_entry - 1].is_in_kernel)
+        ending.module_name = merger->named_keys.items[stack.first_entry - 1].facts.module_name;
+    return usp_profile_count_ending(&merger->profile, &merger->ending_numbers, ending);
 }
 
 /* Calls go to the entry's own function, which is `called`, and the rest to the innermost frame. */
@@ -153,43 +146,45 @@ static bool add_values(usp_profile *profile, const uint64_t *values, uint32_t ca
            (!any_calls || usp_call_tree_add(&profile->tree, called, calls));
 }
 
-/* `stack` holds the facts of the node's parent, and receives the node's own. */
-static bool merge_node(usp_merger *merger, const usp_tally *tally, uint32_t node,
-                       stack_facts *stack) {
+static bool merge_values(usp_merger *merger, const uint64_t *values, stack_facts stack,
+                         uint32_t called) {
     usp_profile *profile = &merger->profile;
-    const usp_call_node *ours = &tally->tree.nodes.items[node];
-    const usp_named_key *named = &merger->named_keys.items[ours->frame];
-    if (ours->parent == USP_NO_NODE || stack->end == USP_END_ROOT)
-        stack->end = named->end;
-    if (ours->parent != USP_NO_NODE && !stack->has_entry && !named->is_placed) {
-        stack->has_entry = true;
-        stack->module_name = named->is_in_kernel ? 0 : named->facts.module_name;
-    }
-    stack->has_unnamed_jit_code |= named->facts.is_unnamed_jit_code;
-    uint32_t called = USP_NO_NODE;
-    for (uint32_t i = 0; i < named->frame_count; i++) {
-        if (!usp_call_tree_descend(&profile->tree, &stack->node,
-                                   merger->frames.items[named->first_frame + i]))
-            return false;
-        called = i == 0 ? stack->node : called;
-    }
-
-    const uint64_t *values = usp_call_tree_values(&tally->tree, node);
-    if (!values)
-        return true;
     uint64_t samples = values[profile->columns.count];
     profile->sample_count += samples;
-    profile->quality.samples_in_unnamed_jit_code += stack->has_unnamed_jit_code ? samples : 0;
-    return add_values(profile, values, called, stack->node) &&
-           (stack->end == USP_END_ROOT || samples == 0 || count_ending(merger, stack, samples));
+    profile->quality.samples_in_unnamed_jit_code += stack.has_unnamed_jit_code ? samples : 0;
+    return add_values(profile, values, called, stack.node) &&
+           (stack.end == USP_END_ROOT || samples == 0 || count_ending(merger, stack, samples));
 }
 
-/* A node's parent comes before it, so the parent's facts are known by then. */
+/* A node's parent comes before it, so the parent's facts are known by then. Mostly it comes just
+ * before it, and they are still at hand. */
 static bool merge_tree(usp_merger *merger, const usp_tally *tally, stack_facts *stacks) {
-    for (uint32_t node = 0; node < tally->tree.nodes.count; node++) {
-        uint32_t parent = tally->tree.nodes.items[node].parent;
-        stacks[node] = parent == USP_NO_NODE ? (stack_facts){.node = USP_NO_NODE} : stacks[parent];
-        if (!merge_node(merger, tally, node, &stacks[node]))
+    const usp_named_key *named_keys = merger->named_keys.items;
+    const uint32_t *frames = merger->frames.items;
+    const usp_call_node *nodes = tally->tree.nodes.items;
+    stack_facts stack = {0};
+    for (uint32_t node = 0, count = (uint32_t)tally->tree.nodes.count; node < count; node++) {
+        usp_call_node ours = nodes[node];
+        const usp_named_key *named = &named_keys[ours.frame];
+        if (ours.parent == USP_NO_NODE)
+            stack = (stack_facts){.node = USP_NO_NODE, .end = USP_END_ROOT};
+        else if (ours.parent != node - 1)
+            stack = stacks[ours.parent];
+        if (stack.end == USP_END_ROOT)
+            stack.end = (uint8_t)named->end;
+        if (!stack.first_entry && ours.parent != USP_NO_NODE && !named->is_placed)
+            stack.first_entry = 1 + ours.frame;
+        stack.has_unnamed_jit_code |= named->facts.is_unnamed_jit_code;
+        uint32_t called = USP_NO_NODE;
+        for (uint32_t i = 0; i < named->frame_count; i++) {
+            if (!usp_call_tree_descend(&merger->profile.tree, &stack.node,
+                                       frames[named->first_frame + i]))
+                return false;
+            called = i == 0 ? stack.node : called;
+        }
+        stacks[node] = stack;
+        if (ours.row &&
+            !merge_values(merger, usp_call_tree_values(&tally->tree, node), stack, called))
             return false;
     }
     return true;
@@ -226,10 +221,9 @@ usp_status usp_merger_add(usp_merger *merger, usp_tally *tally, usp_error *err) 
     USP_TRY(name_keys(merger, tally, err));
     merger->profile.quality.samples_by_frame_pointer += tally->samples_by_frame_pointer;
     merger->profile.quality.samples_with_doubtful_names += tally->samples_with_doubtful_names;
-    stack_facts *stacks =
-        usp_resize(allocator_of(merger), NULL, tally->tree.nodes.count, sizeof *stacks);
-    bool has_memory = stacks && merge_tree(merger, tally, stacks) &&
-                      merge_timeline(&merger->profile, tally, stacks);
-    usp_free(allocator_of(merger), stacks);
+    bool has_memory =
+        usp_vector_reserve(allocator_of(merger), &merger->stacks, tally->tree.nodes.count) &&
+        merge_tree(merger, tally, merger->stacks.items) &&
+        merge_timeline(&merger->profile, tally, merger->stacks.items);
     return has_memory ? USP_OK : usp_fail_memory(err);
 }

@@ -4,6 +4,7 @@
 #ifndef USP_PROFILE_MERGER_H
 #define USP_PROFILE_MERGER_H
 
+#include "profile/distinct_keys.h"
 #include "profile/frame_maker.h"
 #include "profile/tally.h"
 
@@ -22,7 +23,9 @@ typedef struct usp_merger {
     usp_map ending_numbers; /* 1 + an index of the profile's endings, by module name and end */
 
     /* For the tally at hand. */
+    usp_distinct_keys keys;
     USP_VECTOR(usp_named_key) named_keys;
+    USP_VECTOR(struct usp_stack_facts) stacks; /* for each node */
     usp_numbers frames;
 } usp_merger;
 

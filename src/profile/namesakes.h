@@ -5,10 +5,13 @@
 
 #include "profile/profile.h"
 
+enum { USP_FOLLOWS_NAMESAKE = 1, USP_LEADS_NAMESAKES };
+
 typedef struct usp_namesakes {
     const usp_profile *profile;
-    uint32_t *leaders;     /* for each node, the one that stands for all its namesakes */
-    bool *leads_others;    /* for each node */
+    /* For each node, whether it has a leader other than itself, or leads others. The leader stands
+     * for all its namesakes. */
+    uint8_t *roles;
     usp_map added_weights; /* by leader: the weight of the others */
 } usp_namesakes;
 
@@ -18,9 +21,9 @@ void usp_namesakes_deinit(usp_namesakes *namesakes);
 
 /* The weight of all namesakes for their leader, and 0 for the others. */
 static inline uint64_t usp_namesakes_weight(usp_namesakes *namesakes, uint32_t node) {
-    uint64_t weight =
-        namesakes->leaders[node] == node ? usp_profile_weight(namesakes->profile, node) : 0;
-    if (namesakes->leads_others[node])
+    uint8_t role = namesakes->roles[node];
+    uint64_t weight = role == USP_FOLLOWS_NAMESAKE ? 0 : usp_profile_weight(namesakes->profile, node);
+    if (role == USP_LEADS_NAMESAKES)
         weight += usp_map_find(&namesakes->added_weights, node)->number;
     return weight;
 }

@@ -65,20 +65,21 @@ static bool enter_root(usp_tally *tally, const usp_tally_root *root) {
 static bool extend_trail(usp_tally *tally, const usp_stack *stack, size_t known_keys,
                          size_t known_nodes) {
     usp_trail_step *steps = tally->trail.items;
-    usp_trail_step step = {.node = tally->last_root_node};
-    if (known_nodes > 0)
-        step = steps[known_nodes - 1];
-    for (size_t depth = known_nodes; depth < stack->count; depth++) {
-        const usp_entry *entry = &stack->entries[depth];
-        if (depth < known_keys)
-            step.key = steps[depth].key;
-        else if (!usp_entry_keys_add(&tally->keys, entry, &step.key))
+    const usp_entry *entries = stack->entries;
+    size_t count = stack->count;
+    for (size_t depth = known_keys; depth < count; depth++)
+        if (!usp_entry_keys_add(&tally->keys, &entries[depth], &steps[depth].key))
             return false;
-        if (!usp_call_tree_descend(&tally->tree, &step.node, step.key))
+    uint32_t node = known_nodes > 0 ? steps[known_nodes - 1].node : tally->last_root_node;
+    bool needs_frame_pointer = known_nodes > 0 && steps[known_nodes - 1].needs_frame_pointer;
+    bool is_in_jit = known_nodes > 0 && steps[known_nodes - 1].is_in_jit;
+    for (size_t depth = known_nodes; depth < count; depth++) {
+        if (!usp_call_tree_descend(&tally->tree, &node, steps[depth].key))
             return false;
-        step.needs_frame_pointer |= entry->method == USP_METHOD_FRAME_POINTER;
-        step.is_in_jit |= entry->kind == USP_OWNER_JIT;
-        steps[depth] = step;
+        steps[depth].node = node;
+        steps[depth].needs_frame_pointer = needs_frame_pointer |=
+            entries[depth].method == USP_METHOD_FRAME_POINTER;
+        steps[depth].is_in_jit = is_in_jit |= entries[depth].kind == USP_OWNER_JIT;
     }
     tally->trail.count = stack->count;
     return true;

@@ -1,28 +1,22 @@
 #include "stack/builder.h"
 
 /* Addresses this close together share a slot among the recent mappings. */
-enum { NEIGHBOURHOOD_BITS = 18 };
+enum { NEIGHBOURHOOD_BITS = 19 };
 
 void usp_stack_builder_deinit(usp_stack_builder *builder) {
     usp_vector_deinit(builder->allocator, &builder->entries);
     usp_vector_deinit(builder->allocator, &builder->addresses);
 }
 
-/* Gives what usp_entry_of_frame gives, without a search if a neighbour was seen lately. */
-static usp_entry entry_of(usp_stack_builder *builder, const usp_address_space *space, usp_jit *jit,
-                          const usp_frame *frame) {
-    uint64_t address = usp_frame_lookup_address(frame);
-    usp_recent_mapping *recent =
-        &builder->recent[usp_hash_u64(address >> NEIGHBOURHOOD_BITS) % USP_RECENT_MAPPINGS];
-    if (recent->generation == builder->generation && address - recent->start < recent->size)
-        return (usp_entry){
-            {recent->module}, address - recent->load_address, USP_OWNER_MODULE, frame->method};
+static usp_entry find_entry(usp_recent_mapping *recent, const usp_address_space *space,
+                            usp_jit *jit, const usp_frame *frame) {
     usp_entry entry = usp_entry_of_frame(space, jit, frame);
     if (entry.kind == USP_OWNER_MODULE) {
+        uint64_t address = usp_frame_lookup_address(frame);
         const usp_mapping *mapping = usp_address_space_mapping_at(space, address);
-        *recent =
-            (usp_recent_mapping){builder->generation, mapping->start, mapping->end - mapping->start,
-                                 address - entry.place, mapping->module};
+        *recent = (usp_recent_mapping){space->table->generation, mapping->start,
+                                       mapping->end - mapping->start, address - entry.place,
+                                       mapping->module};
     }
     return entry;
 }
@@ -43,6 +37,26 @@ static size_t count_unchanged(const usp_stack_builder *builder, const usp_frame 
     return depth;
 }
 
+/* Gives what usp_entry_of_frame gives, without a search where a neighbour was seen lately. */
+static void add_entries(usp_stack_builder *builder, const usp_address_space *space, usp_jit *jit,
+                        const usp_frame *frames, size_t count) {
+    uint64_t generation = builder->generation;
+    uint64_t *addresses = builder->addresses.items;
+    usp_entry *entries = builder->entries.items;
+    for (size_t depth = builder->unchanged_count; depth < count; depth++) {
+        const usp_frame *frame = &frames[count - 1 - depth];
+        uint64_t address = usp_frame_lookup_address(frame);
+        usp_recent_mapping *recent =
+            &builder->recent[(address >> NEIGHBOURHOOD_BITS) % USP_RECENT_MAPPINGS];
+        addresses[depth] = address;
+        if (recent->generation == generation && address - recent->start < recent->size)
+            entries[depth] = (usp_entry){
+                {recent->module}, address - recent->load_address, USP_OWNER_MODULE, frame->method};
+        else
+            entries[depth] = find_entry(recent, space, jit, frame);
+    }
+}
+
 bool usp_stack_builder_start(usp_stack_builder *builder, const usp_address_space *space,
                              usp_jit *jit, const usp_frame *frames, size_t count) {
     if (!usp_vector_reserve(builder->allocator, &builder->entries, count) ||
@@ -51,11 +65,7 @@ bool usp_stack_builder_start(usp_stack_builder *builder, const usp_address_space
     bool is_same_code = builder->generation == space->table->generation;
     builder->unchanged_count = is_same_code ? count_unchanged(builder, frames, count) : 0;
     builder->generation = space->table->generation;
-    for (size_t depth = builder->unchanged_count; depth < count; depth++) {
-        const usp_frame *frame = &frames[count - 1 - depth];
-        builder->addresses.items[depth] = usp_frame_lookup_address(frame);
-        builder->entries.items[depth] = entry_of(builder, space, jit, frame);
-    }
+    add_entries(builder, space, jit, frames, count);
     builder->entries.count = builder->addresses.count = count;
     return true;
 }

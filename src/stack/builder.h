@@ -6,7 +6,7 @@
 
 #include "stack/entry.h"
 
-enum { USP_RECENT_MAPPINGS = 32 };
+enum { USP_RECENT_MAPPINGS = 256 };
 
 /* A range of addresses that is known to lie in one module. */
 typedef struct usp_recent_mapping {

@@ -92,10 +92,7 @@ void usp_perf_read_attributes(usp_cursor *c, usp_perf_attributes *attributes) {
 }
 
 static size_t count_bits(uint64_t bits) {
-    size_t count = 0;
-    for (; bits; bits &= bits - 1)
-        count++;
-    return count;
+    return (size_t)__builtin_popcountll(bits);
 }
 
 /* A sample has the word after the fields `before`; another record has it ahead of the fields

@@ -3,7 +3,8 @@
 #include "os/workers.h"
 
 enum {
-    STEPS_AHEAD = 2,       /* more than the reader takes between two deliveries */
+    LEAD = 3 << 20, /* about what the reader takes between two deliveries */
+    MOST_LATE_STEPS = 2, /* that wait to be dropped */
     LEAST_STEP_COUNT = 8,  /* of a file that is worth a thread */
     FAULT_SIZE = 64 << 10, /* Linux maps this much around a fault */
 };
@@ -57,12 +58,11 @@ static void fetch(usp_pager *pager, size_t step) {
 
 static void move_window(void *argument) {
     usp_pager *pager = argument;
-    do {
-        for (size_t step = 0; take(&pager->fetching, 1, &step);) {
-            fetch(pager, step);
-            atomic_store(&pager->fetched, step + 1);
-        }
-    } while (drop_all(pager));
+    drop_all(pager);
+    for (size_t step = 0; take(&pager->fetching, 1, &step); drop_all(pager)) {
+        fetch(pager, step);
+        atomic_store(&pager->fetched, step + 1);
+    }
 }
 
 static bool uses_thread(const usp_pager *pager) {
@@ -71,7 +71,7 @@ static bool uses_thread(const usp_pager *pager) {
 }
 
 void usp_pager_pause(usp_pager *pager, uint64_t position) {
-    size_t end = step_of(position) + 1 + STEPS_AHEAD;
+    size_t end = step_of(position + LEAD) + 1;
     if (!uses_thread(pager) || end <= atomic_load(&pager->fetching.end))
         return;
     atomic_store(&pager->fetching.end, end);
@@ -103,7 +103,7 @@ void usp_pager_drop_before(usp_pager *pager, uint64_t position) {
     bool is_left_over = atomic_load(&pager->dropping.next) < earlier_end;
     atomic_store(&pager->dropping.end, step_of(position));
     if (is_left_over || !pager->background.task.has_thread ||
-        step_of(position) > earlier_end + STEPS_AHEAD)
+        step_of(position) > earlier_end + MOST_LATE_STEPS)
         drop_all(pager);
 }
 
