@@ -35,6 +35,8 @@ static void sort_by_digit(const uint8_t *from, uint8_t *to, size_t count, size_t
         scatter(from, to, count, 16, shift);
     else if (item_size == 24)
         scatter(from, to, count, 24, shift);
+    else if (item_size == 32)
+        scatter(from, to, count, 32, shift);
     else
         scatter(from, to, count, item_size, shift);
 }

@@ -102,10 +102,11 @@ usp_bytes usp_take_word(usp_bytes *line) {
 
 /* 16 or more if `byte` is no digit. */
 static unsigned digit_value(uint8_t byte) {
-    if (byte >= '0' && byte <= '9')
-        return byte - (unsigned)'0';
-    unsigned lower_case = byte | 0x20U;
-    return lower_case >= 'a' ? lower_case - 'a' + 10 : 16;
+    /* A table, since no branch on whether a hexadecimal digit is a letter can be predicted. */
+    static const uint8_t values_plus_1[UINT8_MAX + 1] = {
+        ['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+        12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
+    return values_plus_1[byte] - 1U;
 }
 
 static inline bool parse_number(usp_bytes word, unsigned radix, uint64_t *value) {

@@ -4,12 +4,15 @@
 #include "module/binary_elf.h"
 #include "module/binary_wasm.h"
 #include "module/context.h"
+#include "os/workers.h"
+#include "output/parts.h"
 
 enum {
     READ_SIZE = 256 << 10,
     MAX_LINE_SIZE = 64 << 10, /* a longer one may be broken between words */
     MAX_WAITING = 1 << 17,
-    OUTPUT_BUFFER_SIZE = 256 << 10,
+    ANSWERS_PER_PART = 256,
+    OUTPUT_BUFFER_SIZE = 16 << 10, /* so that most of a part passes it by */
 };
 
 typedef struct bundle_search {
@@ -152,7 +155,7 @@ void cli_answers_add_offset(cli_answers *answers, const cli_target *target, uint
     add_request(answers, target, cli_answers_base(answers, target) + offset, offset);
 }
 
-static void write_answer(const cli_answers *answers, usp_named_address named) {
+static void put_answer(usp_printer *out, const cli_answers *answers, usp_named_address named) {
     usp_symbol only;
     if (answers->inlines != CLI_INLINES_ALL && named.count > 1) {
         only = named.symbols[0];
@@ -163,29 +166,45 @@ static void write_answer(const cli_answers *answers, usp_named_address named) {
         named.symbols = &only;
         named.count = 1;
     }
-    usp_write_symbols(answers->out, &answers->style, &named);
+    usp_put_symbols(out, &answers->style, &named);
 }
 
-void cli_answers_flush(cli_answers *answers) {
+typedef struct waiting_answers {
+    const cli_answers *answers;
+    bool has_results;
+} waiting_answers;
+
+static bool print_part(void *context, size_t worker, size_t part, usp_printer *out) {
+    (void)worker;
+    const waiting_answers *waiting = context;
+    const cli_answers *answers = waiting->answers;
     const cli_target *target = answers->target;
-    size_t count = answers->offsets.count;
-    if (count == 0)
-        return;
-    answers->offsets.count = 0;
-    bool has_results = usp_symbol_batch_run(target->batch, answers->offsets.items, count);
-    if (!has_results)
-        fail_for_memory(answers);
     usp_named_address named = {.module_name = usp_module_path(target->module),
                                .base = answers->base,
                                .word_size = target->word_size};
-    for (size_t i = 0; i < count; i++) {
-        if (has_results)
-            usp_symbol_batch_prefetch(target->batch, i);
+    size_t end = (size_t)usp_min((part + 1) * ANSWERS_PER_PART, answers->offsets.count);
+    for (size_t i = part * ANSWERS_PER_PART; i < end; i++) {
         named.address = named.base + answers->offsets.items[i];
-        if (has_results)
+        if (waiting->has_results) {
+            usp_symbol_batch_prefetch(target->batch, i);
             named.symbols = usp_symbol_batch_result(target->batch, i, &named.count);
-        write_answer(answers, named);
+        }
+        put_answer(out, answers, named);
     }
+    return true;
+}
+
+void cli_answers_flush(cli_answers *answers) {
+    size_t count = answers->offsets.count;
+    if (count == 0)
+        return;
+    waiting_answers waiting = {
+        answers, usp_symbol_batch_run(answers->target->batch, answers->offsets.items, count)};
+    usp_parts parts = {(count + ANSWERS_PER_PART - 1) / ANSWERS_PER_PART, usp_worker_count(),
+                       &waiting, print_part, NULL};
+    if (!usp_write_parts(answers->out, &parts, NULL) || !waiting.has_results)
+        fail_for_memory(answers);
+    answers->offsets.count = 0;
 }
 
 static void end_lines_at_lone_returns(uint8_t *text, size_t size) {

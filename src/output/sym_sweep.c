@@ -259,13 +259,12 @@ static bool may_be_code(const sweep *s, uint64_t at) {
     usp_function_symbol symbol;
     if (!s->subject->has_code)
         return false;
-    if (s->subject->is_windows || s->sections[0].bytes.size == 0 ||
-        usp_symbol_table_find(s->symbols, at, &symbol))
+    if (s->subject->is_windows || s->sections[0].bytes.size == 0)
         return true;
     for (size_t i = 0; i < USP_COUNT_OF(s->sections); i++)
         if (s->subject->file->link_base + at - s->sections[i].address < s->sections[i].bytes.size)
             return true;
-    return false;
+    return usp_symbol_table_find(s->symbols, at, &symbol);
 }
 
 static uint64_t next_symbol_start(sweep *s, uint64_t at) {

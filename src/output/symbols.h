@@ -2,7 +2,8 @@
 #ifndef USP_OUTPUT_SYMBOLS_H
 #define USP_OUTPUT_SYMBOLS_H
 
-#include <stdio.h>
+#include "output/printer.h"
+
 #include <unspool/symbol.h>
 
 typedef enum usp_symbol_layout {
@@ -30,6 +31,8 @@ typedef struct usp_named_address {
     size_t count;
 } usp_named_address;
 
+void usp_put_symbols(usp_printer *out, const usp_symbol_style *style,
+                     const usp_named_address *named);
 void usp_write_symbols(FILE *out, const usp_symbol_style *style, const usp_named_address *named);
 
 #endif

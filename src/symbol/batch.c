@@ -2,13 +2,15 @@
 
 #include "base/map.h"
 #include "base/sorted.h"
+#include "os/shares.h"
+#include "os/workers.h"
 #include "symbol/demangle.h"
 #include "symbol/source.h"
+#include "symbol/trail.h"
 
 enum {
-    WORKER_COUNT = 2,
     CHUNK_SIZE = 64,
-    WORTH_A_THREAD = 512,
+    WORTH_A_THREAD = 256,
     MAX_REMEMBERED_LOOKUPS = 1 << 17, /* whose names are kept from one run to the next */
     CACHE_LINE_SIZE = 64,
     PREFETCH_DISTANCE = 4,
@@ -26,11 +28,11 @@ typedef struct result {
 } result;
 
 typedef struct worker {
-    usp_symbol_batch *batch;
     usp_symbol_query query;
-    usp_map readable_names; /* by the address of the mangled name */
+    usp_symbol_trail *trail; /* NULL until there are look-ups to share it */
+    usp_map readable_names;  /* by the address of the mangled name */
+    const char *latest_name, *latest_readable_name;
     USP_VECTOR(usp_symbol) symbols;
-    bool is_out_of_memory;
     char apart_from_next[CACHE_LINE_SIZE];
 } worker;
 
@@ -40,35 +42,38 @@ struct usp_symbol_batch {
     size_t remembered_lookups;
     USP_VECTOR(request) requests;
     USP_VECTOR(result) results;
-    size_t chunk_count;
-    atomic_size_t chunks_taken;
-    worker workers[WORKER_COUNT];
+    size_t worker_count;
+    worker workers[];
 };
 
 usp_symbol_batch *usp_symbol_batch_create(usp_module *module, uint32_t flags,
                                           bool wants_linker_names) {
     const usp_allocator *allocator = usp_module_allocator(module);
-    usp_symbol_batch *batch = usp_alloc(allocator, 1, sizeof *batch);
+    size_t worker_count = usp_worker_count();
+    usp_symbol_batch *batch =
+        usp_alloc(allocator, 1, sizeof *batch + worker_count * sizeof *batch->workers);
     if (!batch)
         return NULL;
     batch->allocator = allocator;
     batch->demangles = !(flags & USP_SYMBOLIZER_NO_DEMANGLING);
+    batch->worker_count = worker_count;
     usp_symbol_query query = usp_symbol_query_with_flags(flags, allocator);
     query.module = module;
     query.wants_linker_names = wants_linker_names;
     query.keeps_text = true;
-    for (size_t i = 0; i < WORKER_COUNT; i++)
-        batch->workers[i] = (worker){batch, query, .readable_names.allocator = allocator};
+    for (size_t i = 0; i < worker_count; i++)
+        batch->workers[i] = (worker){query, .readable_names.allocator = allocator};
     return batch;
 }
 
 void usp_symbol_batch_destroy(usp_symbol_batch *batch) {
     if (!batch)
         return;
-    for (size_t i = 0; i < WORKER_COUNT; i++) {
-        usp_symbol_query_deinit(&batch->workers[i].query);
-        usp_map_deinit(&batch->workers[i].readable_names);
-        usp_vector_deinit(batch->allocator, &batch->workers[i].symbols);
+    for (worker *w = batch->workers; w < batch->workers + batch->worker_count; w++) {
+        usp_symbol_query_deinit(&w->query);
+        usp_symbol_trail_destroy(w->trail, batch->allocator);
+        usp_map_deinit(&w->readable_names);
+        usp_vector_deinit(batch->allocator, &w->symbols);
     }
     usp_vector_deinit(batch->allocator, &batch->requests);
     usp_vector_deinit(batch->allocator, &batch->results);
@@ -76,19 +81,24 @@ void usp_symbol_batch_destroy(usp_symbol_batch *batch) {
 }
 
 static bool demangle(worker *w, const char **name) {
-    usp_map_value *readable = usp_map_insert(&w->readable_names, (uintptr_t)*name);
-    if (!readable)
-        return false;
-    if (!readable->pointer)
-        readable->pointer = (void *)usp_demangle(*name, w->query.wants_parameters, &w->query.text);
-    *name = readable->pointer;
+    if (*name != w->latest_name) {
+        usp_map_value *readable = usp_map_insert(&w->readable_names, (uintptr_t)*name);
+        if (!readable)
+            return false;
+        if (!readable->pointer)
+            readable->pointer =
+                (void *)usp_demangle(*name, w->query.wants_parameters, &w->query.text);
+        w->latest_name = *name;
+        w->latest_readable_name = readable->pointer;
+    }
+    *name = w->latest_readable_name;
     return true;
 }
 
-static bool answer(worker *w, const request *asked) {
-    usp_symbol_batch *batch = w->batch;
+static bool answer(usp_symbol_batch *batch, worker *w, const request *asked) {
     w->query.offset = asked->offset;
-    if (!usp_symbol_query_run(&w->query) || w->symbols.count > UINT32_MAX)
+    if (!(w->trail ? usp_symbol_trail_run(w->trail, &w->query) : usp_symbol_query_run(&w->query)) ||
+        w->symbols.count > UINT32_MAX)
         return false;
     size_t count = (size_t)usp_min(w->query.symbols.count, UINT16_MAX);
     batch->results.items[asked->index] =
@@ -102,32 +112,37 @@ static bool answer(worker *w, const request *asked) {
     return true;
 }
 
-/* The workers start at opposite ends, so that they need the same indexes only where they meet. */
-static void work(void *argument) {
-    worker *w = argument;
-    usp_symbol_batch *batch = w->batch;
-    for (size_t done = 0; atomic_fetch_add(&batch->chunks_taken, 1) < batch->chunk_count; done++) {
-        size_t chunk = w == batch->workers ? done : batch->chunk_count - 1 - done;
-        size_t end = (size_t)usp_min((chunk + 1) * CHUNK_SIZE, batch->requests.count);
-        for (size_t i = chunk * CHUNK_SIZE; i < end && !w->is_out_of_memory; i++)
-            w->is_out_of_memory = !answer(w, &batch->requests.items[i]);
+static bool answer_chunk(void *context, size_t worker_number, size_t chunk) {
+    usp_symbol_batch *batch = context;
+    worker *w = &batch->workers[worker_number];
+    if (!w->trail && batch->requests.count > 1) {
+        w->trail = usp_symbol_trail_create(batch->allocator);
+        if (!w->trail)
+            return false;
     }
+    size_t end = (size_t)usp_min((chunk + 1) * CHUNK_SIZE, batch->requests.count);
+    for (size_t i = chunk * CHUNK_SIZE; i < end; i++)
+        if (!answer(batch, w, &batch->requests.items[i]))
+            return false;
+    return true;
 }
 
 static void start_run(usp_symbol_batch *batch, size_t count) {
     bool forgets = batch->remembered_lookups > MAX_REMEMBERED_LOOKUPS;
     batch->remembered_lookups = (forgets ? 0 : batch->remembered_lookups) + count;
-    batch->chunk_count = (count + CHUNK_SIZE - 1) / CHUNK_SIZE;
-    batch->chunks_taken = 0;
-    for (worker *w = batch->workers; w < batch->workers + WORKER_COUNT; w++) {
+    for (worker *w = batch->workers; w < batch->workers + batch->worker_count; w++) {
         w->symbols.count = 0;
-        w->is_out_of_memory = false;
         if (forgets) {
             usp_arena_clear(&w->query.text);
             usp_map_deinit(&w->readable_names);
-            w->readable_names = (usp_map){.allocator = batch->allocator};
+            w->latest_name = NULL;
+            usp_symbol_trail_destroy(w->trail,
+                                     batch->allocator); /* its answer may be in the text */
+            w->trail = NULL;
         }
     }
+    batch->workers[0].query.is_glance = count == 1 && !batch->has_run;
+    batch->has_run = true;
 }
 
 bool usp_symbol_batch_run(usp_symbol_batch *batch, const uint64_t *offsets, size_t count) {
@@ -140,20 +155,12 @@ bool usp_symbol_batch_run(usp_symbol_batch *batch, const uint64_t *offsets, size
     if (!usp_vector_sort(batch->allocator, &batch->requests))
         return false;
     start_run(batch, count);
-    worker *first = &batch->workers[0];
-    worker *second = &batch->workers[1];
-    if (count < WORTH_A_THREAD) {
-        first->query.is_glance = count == 1 && batch->remembered_lookups == 1 && !batch->has_run;
-        batch->has_run = true;
-        work(first);
-        first->query.is_glance = false;
-        return !first->is_out_of_memory;
-    }
-    /* One look-up opens the module's files, which both workers would otherwise do. */
-    if (!answer(first, &batch->requests.items[count / 2]))
+    size_t worker_count = (size_t)usp_min(batch->worker_count, usp_max(count / WORTH_A_THREAD, 1));
+    /* One look-up opens the module's files, which all workers would otherwise do. */
+    if (worker_count > 1 && !answer(batch, batch->workers, &batch->requests.items[count / 2]))
         return false;
-    usp_run_in_parallel(work, first, second);
-    return !first->is_out_of_memory && !second->is_out_of_memory;
+    return usp_share_pieces((count + CHUNK_SIZE - 1) / CHUNK_SIZE, worker_count, answer_chunk,
+                            batch);
 }
 
 const usp_symbol *usp_symbol_batch_result(const usp_symbol_batch *batch, size_t index,

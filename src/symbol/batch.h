@@ -1,5 +1,6 @@
 /* Symbolizes many offsets into one module at once. It works through them in order of address, on
- * two threads if they are many, and demangles each name once. Not thread-safe. */
+ * all processors if they are many, and demangles each name once. Only its results may be read by
+ * several threads. */
 #ifndef USP_SYMBOL_BATCH_H
 #define USP_SYMBOL_BATCH_H
 

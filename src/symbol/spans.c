@@ -11,6 +11,31 @@ struct usp_spans {
     uint32_t first_of_group[]; /* and, last, the count of spans */
 };
 
+/* Below this, a radix sort spends most of its time on its tables. */
+enum { FEW_SPANS = 96 };
+
+/* The first group, which is the largest, usually comes first and in order. */
+static bool sort(usp_span_list *list, const usp_allocator *allocator) {
+    usp_listed_span *items = list->items;
+    size_t in_place = 0;
+    while (in_place < list->count && items[in_place].key >> 32 == 0 &&
+           (in_place == 0 || items[in_place - 1].key <= items[in_place].key))
+        in_place++;
+    for (size_t i = in_place; i < list->count; i++)
+        if (items[i].key >> 32 == 0)
+            in_place = 0;
+    if (list->count - in_place > FEW_SPANS)
+        return usp_sort_by_key(allocator, items + in_place, list->count - in_place, sizeof *items);
+    for (size_t i = in_place + 1; i < list->count; i++) {
+        usp_listed_span moved = items[i];
+        size_t at = i;
+        for (; at > in_place && items[at - 1].key > moved.key; at--)
+            items[at] = items[at - 1];
+        items[at] = moved;
+    }
+    return true;
+}
+
 static void remove_overlaps(usp_span_list *list) {
     size_t count = 0;
     for (size_t i = 0; i < list->count; i++) {
@@ -51,7 +76,7 @@ static usp_spans *pack(const usp_span_list *list, const usp_allocator *allocator
 
 const usp_spans *usp_spans_publish(usp_lazy *slot, usp_span_list *list,
                                    const usp_allocator *allocator) {
-    if (!usp_vector_sort(allocator, list))
+    if (!sort(list, allocator))
         return NULL;
     remove_overlaps(list);
     usp_spans *spans = pack(list, allocator);
