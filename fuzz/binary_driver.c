@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "module/context.h"
+#include "module/module_symbols.h"
 #include "output/inspection.h"
 #include "output/sym.h"
 #include "symbol/elf_symbols.h"
@@ -11,6 +12,7 @@
 enum {
     MAX_SWEEP_STEPS = 256,
     STEPS_BETWEEN_PROBES = 8,
+    PROBES_PER_GLANCE = 8,
     /* Analysing instructions would take most of the time, so only some small inputs get that. */
     MAX_ANALYSED_SIZE = 512,
     INPUTS_PER_ANALYSED_ONE = 64,
@@ -85,10 +87,30 @@ static void symbolize(usp_module *module, uint64_t offset, uint32_t flags) {
     usp_symbolizer_destroy(symbolizer);
 }
 
+/* A glance sees less of any damage to the DWARF, so only its symbols must be the same. */
+static void glance(usp_module *module, uint64_t offset) {
+    usp_symbol_query query = usp_symbol_query_with_flags(0, NULL);
+    query.module = module;
+    query.offset = offset;
+    query.is_glance = true;
+    FUZZ_REQUIRE(usp_symbol_query_run(&query));
+    for (size_t i = 0; i < query.symbols.count; i++)
+        fuzz_use_text(query.symbols.items[i].function);
+    usp_function_symbol plain = {0};
+    usp_function_symbol quick = {0};
+    FUZZ_REQUIRE(usp_symbol_table_find(usp_module_symbol_table(module), offset, &plain) ==
+                 usp_symbol_table_find(usp_symbol_query_table(&query), offset, &quick));
+    FUZZ_REQUIRE(plain.start == quick.start && plain.size == quick.size &&
+                 strcmp(plain.name ? plain.name : "", quick.name ? quick.name : "") == 0);
+    usp_symbol_query_deinit(&query);
+}
+
 /* Successive probes ask in different ways. */
 static void probe(usp_module *module, uint64_t offset, uint32_t number, bool analyses) {
     symbolize(module, offset, 0);
     symbolize(module, offset, number & (USP_SYMBOLIZER_NO_LINES | USP_SYMBOLIZER_NO_INLINES));
+    if (number % PROBES_PER_GLANCE == 1)
+        glance(module, offset);
     usp_variable variable;
     if (usp_find_variable(module, offset, &variable))
         fuzz_use_text(variable.name);

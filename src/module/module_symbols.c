@@ -34,7 +34,8 @@ const usp_symbol_table *usp_module_symbol_table(usp_module *module) {
 /* A search looks at the symbols that hold the offset, and at the nearest one on either side. */
 static bool holds_all_that_matter(const usp_symbol_table *excerpt, uint64_t offset) {
     size_t count = usp_vector_count_up_to(&excerpt->symbols, offset);
-    if (count == 0 || count == excerpt->symbols.count)
+    if (count == 0 || count == excerpt->symbols.count ||
+        excerpt->symbols.items[count].start - excerpt->window.start >= excerpt->window.size)
         return false;
     const usp_function_symbol *symbol = excerpt->symbols.items;
     for (; symbol->start < excerpt->window.start; symbol++)

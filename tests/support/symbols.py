@@ -25,6 +25,13 @@ def build_inlined(folder, *flags, compiler="gcc", name="program"):
     return folder / name
 
 
+def debug_file_of_libc():
+    """Debian's, which has many units in compressed sections."""
+    notes = run("readelf", "-n", "/lib/x86_64-linux-gnu/libc.so.6").stdout
+    first, rest = re.search(r"Build ID: (..)(\w+)", notes).groups()
+    return f"/usr/lib/debug/.build-id/{first}/{rest}.debug"
+
+
 def functions_of(binary, *flags):
     """The addresses of each function, by its symbol."""
     found = re.findall(r"^(\w+) (\w+) [tTwW] (.+)$", run("llvm-nm-19", "-S", binary, *flags).stdout,
