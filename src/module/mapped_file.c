@@ -199,15 +199,6 @@ static bool has_other_stamp(const usp_mapped_file *file) {
            now.inode == file->stamp.inode && memcmp(&now, &file->stamp, sizeof now) != 0;
 }
 
-bool usp_file_cache_has_overwritten_file(usp_file_cache *cache) {
-    usp_mutex_lock(&cache->lock);
-    const usp_mapped_file *file = cache->files;
-    while (file && !(file->is_mapped && (file->was_cut_short || has_other_stamp(file))))
-        file = file->next;
-    usp_mutex_unlock(&cache->lock);
-    return file != NULL;
-}
-
 /* The stamp tells of any change, but only while the path leads to the file. The first page, which
  * holds a binary's headers, still tells of most when the path has gone with its process. */
 bool usp_mapped_file_has_changed(usp_mapped_file *file) {

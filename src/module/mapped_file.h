@@ -64,9 +64,6 @@ bool usp_mapped_file_has_changed(usp_mapped_file *file);
 /* The error that says so, with the file's path. */
 usp_status usp_fail_changed_file(const usp_mapped_file *file, usp_error *err);
 
-/* Whether any of the open files has been overwritten in place, as far as their paths tell. */
-bool usp_file_cache_has_overwritten_file(usp_file_cache *cache);
-
 /* For the handler of a SIGBUS at `address`: the file that is mapped there, or NULL. The file counts
  * as changed from then on. */
 const usp_mapped_file *usp_file_cache_note_fault(usp_file_cache *cache, const void *address);

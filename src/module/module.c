@@ -32,6 +32,12 @@ void usp_module_destroy(usp_module *module) {
     }
     for (size_t role = 0; role < USP_ROLE_COUNT; role++)
         destroy_search(allocator, usp_lazy_peek(&module->searches[role]));
+    for (usp_related_file *related = usp_lazy_peek(&module->related_files); related;) {
+        usp_related_file *next = related->next;
+        usp_mapped_file_release(related->file);
+        usp_free(allocator, related);
+        related = next;
+    }
     usp_binary_destroy(module->given);
     usp_free(allocator, (void *)module->spec.path);
     usp_free(allocator, (void *)module->spec.debug_name);
@@ -167,6 +173,19 @@ const usp_error *usp_module_problem(usp_module *module) {
 
 void usp_module_charge_for_file(usp_module *module, uint64_t size) {
     atomic_fetch_add(&module->size_of_other_files, (size_t)size);
+}
+
+/* Without the memory for the note, a change to the file goes unseen. */
+void usp_module_add_related_file(usp_module *module, usp_mapped_file *file) {
+    usp_module_charge_for_file(module, file->bytes.size);
+    usp_related_file *added = usp_alloc(module->context->allocator, 1, sizeof *added);
+    if (!added)
+        return;
+    added->file = usp_mapped_file_retain(file);
+    void *head = usp_lazy_peek(&module->related_files);
+    do
+        added->next = head;
+    while (!atomic_compare_exchange_weak(&module->related_files, &head, added));
 }
 
 static void *find_index(index_node *node, const usp_index_type *type) {

@@ -36,6 +36,8 @@ const usp_error *usp_module_problem(usp_module *module);
 
 /* Counts a file that one of the module's indexes keeps open towards the context's budget. */
 void usp_module_charge_for_file(usp_module *module, uint64_t size);
+/* Does that for a file that its debug data refers to, and notes the file as one that may change. */
+void usp_module_add_related_file(usp_module *module, usp_mapped_file *file);
 
 /* Something that a higher layer derives from a module and keeps with it. */
 typedef struct usp_index_type {

@@ -1,6 +1,5 @@
 #include "module/renewal.h"
 
-#include "module/context.h"
 #include "module/module_fields.h"
 #include "module/staleness.h"
 
@@ -81,10 +80,11 @@ static bool has_same_outcome(const usp_search *a, const usp_search *b) {
            strcmp(a->found->path, b->found->path) == 0;
 }
 
-/* The files that indexes have opened, such as split units, are not listed by module. */
-static bool may_have_overwritten_file(usp_module *module) {
-    return atomic_load(&module->size_of_other_files) > 0 &&
-           usp_file_cache_has_overwritten_file(&module->context->files);
+static bool has_related_file_changed(usp_module *module) {
+    const usp_related_file *related = usp_lazy_peek(&module->related_files);
+    while (related && !usp_mapped_file_has_changed(related->file))
+        related = related->next;
+    return related != NULL;
 }
 
 bool usp_module_has_same_files(usp_module *copy, usp_module *module) {
@@ -94,5 +94,5 @@ bool usp_module_has_same_files(usp_module *copy, usp_module *module) {
         if (copys && !(search && has_same_outcome(copys, search)))
             return false;
     }
-    return !may_have_overwritten_file(copy);
+    return !has_related_file_changed(copy);
 }

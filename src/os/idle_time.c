@@ -1,6 +1,7 @@
 #include "os/idle_time.h"
 
 #include "base/bytes.h"
+#include "os/placement.h"
 
 enum {
     CHECK_PERIOD_NS = 2 * 1000 * 1000,
@@ -16,18 +17,23 @@ enum {
 void usp_idle_time_init(usp_idle_time *idle) {
     *idle = (usp_idle_time){0};
     usp_mutex_init(&idle->lock);
-    usp_condition_init(&idle->ended);
+    usp_condition_init(&idle->changed);
 }
 
+/* A task may outlive the step that started it. */
 void usp_idle_time_deinit(usp_idle_time *idle) {
-    usp_condition_deinit(&idle->ended);
+    usp_mutex_lock(&idle->lock);
+    while (idle->waiting_task_count > 0)
+        usp_condition_wait(&idle->changed, &idle->lock);
+    usp_mutex_unlock(&idle->lock);
+    usp_condition_deinit(&idle->changed);
     usp_mutex_deinit(&idle->lock);
 }
 
 static void pause_for(usp_idle_time *idle, uint32_t microseconds) {
     usp_mutex_lock(&idle->lock);
     if (!idle->has_ended)
-        usp_condition_wait_for(&idle->ended, &idle->lock, microseconds);
+        usp_condition_wait_for(&idle->changed, &idle->lock, microseconds);
     usp_mutex_unlock(&idle->lock);
 }
 
@@ -43,12 +49,14 @@ static bool is_alone_on_processor(void) {
 }
 
 /* Even a working thread pauses. The scheduler then moves a waiting thread to the processor that it
- * has left, and wakes it on an idle one if there is any. */
+ * has left, and mostly wakes the thread on an idle one. It does not look far for that, so a thread that
+ * has met another moves on. */
 static void await_idle_processor(usp_idle_time *idle, uint32_t longest_pause) {
     for (uint32_t pause = SHORTEST_PAUSE_US; !idle->has_ended;) {
         pause_for(idle, pause);
         if (idle->has_ended || is_alone_on_processor())
             return;
+        usp_move_to_other_processor();
         pause = (uint32_t)usp_min(usp_max(2 * pause, FIRST_RETRY_US), longest_pause);
     }
 }
@@ -61,17 +69,30 @@ bool usp_idle_time_await(usp_idle_time *idle) {
     return !idle->has_ended;
 }
 
+static void count_waiting_tasks(usp_idle_time *idle, int change) {
+    usp_mutex_lock(&idle->lock);
+    idle->waiting_task_count += change;
+    if (idle->has_ended)
+        usp_condition_wake_all(&idle->changed);
+    usp_mutex_unlock(&idle->lock);
+}
+
+static void expect_task(void *idle) {
+    count_waiting_tasks(idle, 1);
+}
+
 static void await_turn_of_task(void *idle) {
     await_idle_processor(idle, LONGEST_PAUSE_OF_TASK_US);
+    count_waiting_tasks(idle, -1);
 }
 
 usp_prelude usp_idle_time_prelude(usp_idle_time *idle) {
-    return (usp_prelude){await_turn_of_task, idle};
+    return (usp_prelude){expect_task, await_turn_of_task, idle};
 }
 
 void usp_idle_time_end(usp_idle_time *idle) {
     usp_mutex_lock(&idle->lock);
     idle->has_ended = true;
     usp_mutex_unlock(&idle->lock);
-    usp_condition_wake_all(&idle->ended);
+    usp_condition_wake_all(&idle->changed);
 }

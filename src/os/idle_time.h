@@ -12,12 +12,14 @@
 
 typedef struct usp_idle_time {
     usp_mutex lock;
-    usp_condition ended;
+    usp_condition changed;
     atomic_bool has_ended;
+    int waiting_task_count;
     uint64_t next_check_time; /* the working thread's alone */
 } usp_idle_time;
 
 void usp_idle_time_init(usp_idle_time *idle);
+/* The waiting must have been ended. */
 void usp_idle_time_deinit(usp_idle_time *idle);
 
 /* One thread calls this before each step. It returns once no other thread wants that thread's

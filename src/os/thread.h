@@ -30,6 +30,7 @@ void usp_condition_wake_all(usp_condition *condition);
 
 /* What a task's own thread does before the task. All zero for nothing. */
 typedef struct usp_prelude {
+    void (*expect)(void *argument); /* called by the starter, once for each call of `run` */
     void (*run)(void *argument);
     void *argument;
 } usp_prelude;
@@ -46,8 +47,8 @@ typedef struct usp_task {
     uintptr_t thread;
 } usp_task;
 
-/* For the hosts' usp_task_try_start. */
-void usp_task_init(usp_task *task, void (*run)(void *argument), void *argument);
+/* For usp_task_try_start: makes a thread of the host's that calls usp_task_run, if it can. */
+bool usp_task_create_thread(usp_task *task);
 void usp_task_run(const usp_task *task);
 
 /* Runs the task on a thread of its own, which takes only the signals that it causes itself. False,

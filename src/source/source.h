@@ -60,6 +60,7 @@ struct usp_source {
     const usp_source_kind *kind;
     usp_source_options options;
     usp_account account;
+    bool is_hurried; /* the caller sets this for a poll that should not wait */
     /* The running processes that the source follows, or NULL if it keeps no such list. */
     struct usp_processes *processes;
     /* What a command's environment needs, each as NAME=VALUE, up to a NULL. May itself be NULL. */

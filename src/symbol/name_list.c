@@ -1,39 +1,30 @@
 #include "symbol/name_list.h"
 
 #include "base/sorted.h"
-#include "base/text.h"
+#include "symbol/kallsyms_line.h"
 
 enum {
     MAX_ALIASES = 64,
     LARGEST_KERNEL_FUNCTION = 1 << 20, /* kallsyms has no sizes */
 };
 
-typedef struct kernel_symbol {
-    uint64_t address;
-    usp_bytes name;
-    bool is_code, is_in_module;
-} kernel_symbol;
-
-static bool next_kernel_symbol(usp_bytes *text, kernel_symbol *symbol) {
-    for (usp_bytes line; usp_take_line(text, &line);) {
-        bool has_address = usp_parse_hex(usp_take_word(&line), &symbol->address);
-        usp_bytes type = usp_take_word(&line);
-        symbol->name = usp_take_word(&line);
-        symbol->is_in_module = line.size > 0;
-        if (has_address && symbol->address != 0 && type.size == 1 && symbol->name.size) {
-            symbol->is_code = strchr("tTwW", type.data[0]) != NULL;
+static bool next_kernel_symbol(usp_bytes *text, usp_kernel_symbol *symbol) {
+    while (usp_kallsyms_take_usual_line(text, symbol) || usp_kallsyms_take_line(text, symbol))
+        if (symbol->address != 0)
             return true;
-        }
-    }
     return false;
 }
 
-static bool is_named(const kernel_symbol *symbol, const char *name) {
+static bool is_code(uint8_t type) {
+    return type == 't' || type == 'T' || type == 'w' || type == 'W';
+}
+
+static bool is_named(const usp_kernel_symbol *symbol, const char *name) {
     return symbol->name.size == strlen(name) &&
            usp_bytes_start_with(symbol->name, name, symbol->name.size);
 }
 
-static void note_landmarks(usp_name_list *list, const kernel_symbol *symbol) {
+static void note_landmarks(usp_name_list *list, const usp_kernel_symbol *symbol) {
     if (list->anchor_name && !list->has_anchor && is_named(symbol, list->anchor_name)) {
         list->has_anchor = true;
         list->distance = list->anchor_address - symbol->address;
@@ -46,11 +37,11 @@ static void note_landmarks(usp_name_list *list, const kernel_symbol *symbol) {
 
 /* Data only ends the function before it. */
 bool usp_name_list_add_kallsyms(usp_name_list *list, usp_bytes text) {
-    for (kernel_symbol symbol; next_kernel_symbol(&text, &symbol);) {
+    for (usp_kernel_symbol symbol; next_kernel_symbol(&text, &symbol);) {
         note_landmarks(list, &symbol);
         usp_listed_name entry = {symbol.address,
                                  usp_arena_copy(&list->text, symbol.name.data, symbol.name.size),
-                                 symbol.is_code ? LARGEST_KERNEL_FUNCTION : 0, symbol.is_in_module};
+                                 is_code(symbol.type) ? LARGEST_KERNEL_FUNCTION : 0, symbol.is_in_module};
         if (!entry.name || !usp_vector_push(list->text.allocator, &list->entries, entry))
             return false;
     }

@@ -18,8 +18,9 @@ static bool runs_loaded_program(const usp_source *source) {
 /* The last poll comes after the command's end, so that all which it started is known. */
 bool cli_follow_command(cli_profiling *profiling, cli_child *child, uint64_t deadline) {
     usp_source *source = profiling->source;
-    while (usp_monotonic_ns() < deadline) {
-        bool has_command_ended = cli_child_has_ended(child);
+    for (bool has_command_ended = false; usp_monotonic_ns() < deadline;) {
+        source->is_hurried = !has_command_ended && cli_child_has_ended(child);
+        has_command_ended |= source->is_hurried;
         bool has_ended = false;
         if (!poll_source(source, &has_ended))
             return false;
@@ -49,6 +50,7 @@ bool cli_follow_processes(cli_profiling *profiling, uint64_t deadline) {
 }
 
 bool cli_stop_following(cli_profiling *profiling) {
+    profiling->source->is_hurried = false;
     usp_error err;
     if (usp_source_stop(profiling->source, &err) == USP_OK)
         return true;

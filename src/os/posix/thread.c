@@ -62,15 +62,9 @@ static void *run_task(void *argument) {
     return NULL;
 }
 
-static bool forgoes_threads;
-
-void usp_forgo_threads(void) {
-    forgoes_threads = true;
-}
-
 /* Any other signal is meant to end a wait of the starter's, or is read from a descriptor. */
-static bool create_thread(pthread_t *thread, usp_task *task) {
-    static const int own_signals[] = {SIGSEGV, SIGBUS,  SIGFPE,  SIGILL,  SIGTRAP,
+bool usp_task_create_thread(usp_task *task) {
+    static const int own_signals[] = {SIGSEGV, SIGBUS, SIGFPE,  SIGILL,  SIGTRAP,
                                       SIGSYS,  SIGABRT, SIGPIPE, SIGXFSZ, SIGPROF};
     sigset_t blocked;
     sigset_t before;
@@ -78,18 +72,12 @@ static bool create_thread(pthread_t *thread, usp_task *task) {
     for (size_t i = 0; i < sizeof own_signals / sizeof *own_signals; i++)
         sigdelset(&blocked, own_signals[i]);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    bool is_created = pthread_create(thread, NULL, run_task, task) == 0;
+    pthread_t thread;
+    bool is_created = pthread_create(&thread, NULL, run_task, task) == 0;
+    if (is_created)
+        task->thread = (uintptr_t)thread;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return is_created;
-}
-
-bool usp_task_try_start(usp_task *task, void (*run)(void *argument), void *argument) {
-    usp_task_init(task, run, argument);
-    pthread_t thread;
-    task->has_thread = !forgoes_threads && create_thread(&thread, task);
-    if (task->has_thread)
-        task->thread = (uintptr_t)thread;
-    return task->has_thread;
 }
 
 void usp_task_await(usp_task *task) {

@@ -60,20 +60,10 @@ static DWORD WINAPI run_task(void *argument) {
     return 0;
 }
 
-static volatile bool forgoes_threads;
-
-void usp_forgo_threads(void) {
-    forgoes_threads = true;
-}
-
-bool usp_task_try_start(usp_task *task, void (*run)(void *argument), void *argument) {
-    usp_task_init(task, run, argument);
-    HANDLE thread = forgoes_threads ? NULL
-                                    : CreateThread(NULL, STACK_SIZE, run_task, task,
-                                                   STACK_SIZE_PARAM_IS_A_RESERVATION, NULL);
-    task->has_thread = thread != NULL;
-    task->thread = (uintptr_t)thread;
-    return task->has_thread;
+bool usp_task_create_thread(usp_task *task) {
+    task->thread = (uintptr_t)CreateThread(NULL, STACK_SIZE, run_task, task,
+                                           STACK_SIZE_PARAM_IS_A_RESERVATION, NULL);
+    return task->thread != 0;
 }
 
 void usp_task_await(usp_task *task) {

@@ -25,7 +25,7 @@ static bool offer(void *state, const char *path) {
     if (status == USP_OK) {
         status = f->reference->take(f->reference->context, file, &err);
         if (status == USP_OK)
-            usp_module_charge_for_file(f->module, file->bytes.size);
+            usp_module_add_related_file(f->module, file);
         usp_mapped_file_release(file);
     } else {
         usp_error_add_subject(&err, "%s", path);

@@ -219,7 +219,8 @@ static uint32_t choose_wait_ms(const usp_account *account) {
 
 static usp_status poll(usp_source *source, bool *has_ended, usp_error *err) {
     alloc_source *s = (alloc_source *)source;
-    usp_futex_wait(&s->lobby->bell, s->heard_bell, choose_wait_ms(&source->account));
+    if (!source->is_hurried)
+        usp_futex_wait(&s->lobby->bell, s->heard_bell, choose_wait_ms(&source->account));
     s->heard_bell = s->lobby->bell;
     USP_TRY(admit_arrivals(s, err));
     for (size_t i = 0; i < s->writers.count; i++)

@@ -151,6 +151,8 @@ static usp_status take_stops(recorder *r, usp_error *err) {
 }
 
 static int patience_ms(const recorder *r) {
+    if (r->source.is_hurried)
+        return 0;
     const usp_tracees *tracees = &r->tracer.tracees;
     uint64_t patience = (uint64_t)usp_lookout_patience_ms(&r->lookout);
     if (!tracees->thread.is_running)
@@ -188,7 +190,7 @@ static void trace_for_a_turn(void *argument) {
     t->status = usp_tracer_review(tracer, t->err);
     while (t->status == USP_OK) {
         t->status = wait_and_deliver(r, t->err);
-        if (r->has_ended || tracer->stops.has_own_child_ended || usp_monotonic_ns() >= deadline ||
+        if (r->has_ended || r->source.is_hurried || tracer->stops.has_own_child_ended || usp_monotonic_ns() >= deadline ||
             atomic_load(&tracer->tracees.thread.is_wanted_back))
             break;
     }

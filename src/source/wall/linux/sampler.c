@@ -312,7 +312,7 @@ static usp_status poll_threads(usp_source *source, bool *has_ended, usp_error *e
             *has_ended &= family->members.items[i]->has_ended;
     }
     struct timespec left = time_left(deadline);
-    if (sampler->stopper.count == 0)
+    if (sampler->stopper.count == 0 && !source->is_hurried)
         nanosleep(&left, NULL);
     return USP_OK;
 }
