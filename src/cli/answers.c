@@ -10,6 +10,7 @@
 enum {
     READ_SIZE = 256 << 10,
     MAX_LINE_SIZE = 64 << 10, /* a longer one may be broken between words */
+    MANY_WAITING = 512,
     MAX_WAITING = 1 << 17,
     ANSWERS_PER_PART = 256,
     OUTPUT_BUFFER_SIZE = 16 << 10, /* so that most of a part passes it by */
@@ -128,6 +129,8 @@ static void add_request(cli_answers *answers, const cli_target *target, uint64_t
     answers->base = base;
     if (!usp_vector_push(NULL, &answers->offsets, offset))
         fail_for_memory(answers);
+    if (answers->offsets.count == MANY_WAITING)
+        usp_symbol_batch_expect_many(target->batch, offset);
 }
 
 /* Each section of an object file counts from 0. As in GNU's and LLVM's tools, an address is in the

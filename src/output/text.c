@@ -67,7 +67,8 @@ static inline block load_short(usp_bytes text) {
 }
 
 /* Whether it is all printable ASCII, and has none of the three characters, which may be 0. */
-static inline bool is_ordinary(usp_bytes text, char first, char second, char third) {
+static inline __attribute__((always_inline)) bool is_ordinary(usp_bytes text, char first,
+                                                              char second, char third) {
     block found = {0};
     for (size_t at = 0; at < text.size; at += sizeof found) {
         block next;
@@ -118,6 +119,17 @@ static void put_escaped(usp_printer *printer, usp_bytes rest, const char *specia
     }
 }
 
+/* For a text that is ordinary but for its backslashes, as paths of Windows are. */
+static void put_doubling_backslashes(usp_printer *printer, usp_bytes rest) {
+    for (const uint8_t *found; rest.size && (found = memchr(rest.data, '\\', rest.size));) {
+        size_t size = (size_t)(found - rest.data) + 1;
+        usp_put_bytes(printer, rest.data, size);
+        usp_put_char(printer, '\\');
+        rest = usp_bytes_clip(rest, size, UINT64_MAX);
+    }
+    usp_put_bytes(printer, rest.data, rest.size);
+}
+
 void usp_put_json_string(usp_printer *printer, const char *text, bool is_in_html) {
     if (!text) {
         usp_put(printer, "null");
@@ -127,6 +139,8 @@ void usp_put_json_string(usp_printer *printer, const char *text, bool is_in_html
     usp_put_char(printer, '"');
     if (is_ordinary(bytes, '"', '\\', is_in_html ? '<' : 0))
         usp_put_bytes(printer, bytes.data, bytes.size);
+    else if (is_ordinary(bytes, '"', 0, is_in_html ? '<' : 0))
+        put_doubling_backslashes(printer, bytes);
     else
         put_escaped(printer, bytes, is_in_html ? "\"\\<" : "\"\\");
     usp_put_char(printer, '"');

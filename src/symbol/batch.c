@@ -2,7 +2,9 @@
 
 #include "base/map.h"
 #include "base/sorted.h"
+#include "module/module_symbols.h"
 #include "os/shares.h"
+#include "os/thread.h"
 #include "os/workers.h"
 #include "symbol/demangle.h"
 #include "symbol/source.h"
@@ -15,11 +17,6 @@ enum {
     CACHE_LINE_SIZE = 64,
     PREFETCH_DISTANCE = 4,
 };
-
-typedef struct request {
-    uint64_t offset;
-    size_t index;
-} request;
 
 typedef struct result {
     uint32_t first;
@@ -38,9 +35,11 @@ typedef struct worker {
 
 struct usp_symbol_batch {
     const usp_allocator *allocator;
-    bool demangles, has_run;
+    bool demangles, has_run, is_open;
     size_t remembered_lookups;
-    USP_VECTOR(request) requests;
+    usp_task opening; /* uses the first worker */
+    const uint64_t *offsets;
+    USP_VECTOR(uint64_t) order; /* the low half of each offset, above its index */
     USP_VECTOR(result) results;
     size_t worker_count;
     worker workers[];
@@ -69,13 +68,14 @@ usp_symbol_batch *usp_symbol_batch_create(usp_module *module, uint32_t flags,
 void usp_symbol_batch_destroy(usp_symbol_batch *batch) {
     if (!batch)
         return;
+    usp_task_await(&batch->opening);
     for (worker *w = batch->workers; w < batch->workers + batch->worker_count; w++) {
         usp_symbol_query_deinit(&w->query);
         usp_symbol_trail_destroy(w->trail, batch->allocator);
         usp_map_deinit(&w->readable_names);
         usp_vector_deinit(batch->allocator, &w->symbols);
     }
-    usp_vector_deinit(batch->allocator, &batch->requests);
+    usp_vector_deinit(batch->allocator, &batch->order);
     usp_vector_deinit(batch->allocator, &batch->results);
     usp_free(batch->allocator, batch);
 }
@@ -95,13 +95,13 @@ static bool demangle(worker *w, const char **name) {
     return true;
 }
 
-static bool answer(usp_symbol_batch *batch, worker *w, const request *asked) {
-    w->query.offset = asked->offset;
+static bool answer(usp_symbol_batch *batch, worker *w, size_t index) {
+    w->query.offset = batch->offsets[index];
     if (!(w->trail ? usp_symbol_trail_run(w->trail, &w->query) : usp_symbol_query_run(&w->query)) ||
         w->symbols.count > UINT32_MAX)
         return false;
     size_t count = (size_t)usp_min(w->query.symbols.count, UINT16_MAX);
-    batch->results.items[asked->index] =
+    batch->results.items[index] =
         (result){(uint32_t)w->symbols.count, (uint16_t)count, (uint8_t)(w - batch->workers)};
     for (size_t i = 0; i < count; i++) {
         usp_symbol symbol = w->query.symbols.items[i];
@@ -115,15 +115,21 @@ static bool answer(usp_symbol_batch *batch, worker *w, const request *asked) {
 static bool answer_chunk(void *context, size_t worker_number, size_t chunk) {
     usp_symbol_batch *batch = context;
     worker *w = &batch->workers[worker_number];
-    if (!w->trail && batch->requests.count > 1) {
+    if (!w->trail && batch->order.count > 1) {
         w->trail = usp_symbol_trail_create(batch->allocator);
         if (!w->trail)
             return false;
     }
-    size_t end = (size_t)usp_min((chunk + 1) * CHUNK_SIZE, batch->requests.count);
-    for (size_t i = chunk * CHUNK_SIZE; i < end; i++)
-        if (!answer(batch, w, &batch->requests.items[i]))
+    size_t end = (size_t)usp_min((chunk + 1) * CHUNK_SIZE, batch->order.count);
+    for (size_t i = chunk * CHUNK_SIZE; i < end; i++) {
+        if (i + PREFETCH_DISTANCE < batch->order.count) {
+            uint32_t later = (uint32_t)batch->order.items[i + PREFETCH_DISTANCE];
+            __builtin_prefetch(&batch->offsets[later]);
+            __builtin_prefetch(&batch->results.items[later], 1);
+        }
+        if (!answer(batch, w, (uint32_t)batch->order.items[i]))
             return false;
+    }
     return true;
 }
 
@@ -145,20 +151,46 @@ static void start_run(usp_symbol_batch *batch, size_t count) {
     batch->has_run = true;
 }
 
-bool usp_symbol_batch_run(usp_symbol_batch *batch, const uint64_t *offsets, size_t count) {
-    if (!usp_vector_reserve(batch->allocator, &batch->requests, count) ||
+/* One look-up opens the module's files, which all workers would otherwise do. If it fails, so will
+ * the run. */
+static void open_files(void *argument) {
+    usp_symbol_query *query = argument;
+    if (usp_symbol_query_run(query))
+        usp_module_symbol_table(query->module);
+}
+
+void usp_symbol_batch_expect_many(usp_symbol_batch *batch, uint64_t offset) {
+    if (batch->is_open || batch->worker_count == 1)
+        return;
+    batch->is_open = batch->has_run = true;
+    worker *first = batch->workers;
+    first->query.offset = offset;
+    first->query.is_glance = false;
+    usp_symbol_trail_destroy(first->trail, batch->allocator); /* the look-up leaves it behind */
+    first->trail = NULL;
+    usp_task_start(&batch->opening, open_files, &first->query);
+}
+
+static bool put_in_order(usp_symbol_batch *batch, const uint64_t *offsets, size_t count) {
+    if ((uint64_t)count >> 32 || !usp_vector_reserve(batch->allocator, &batch->order, count) ||
         !usp_vector_reserve(batch->allocator, &batch->results, count))
         return false;
-    batch->requests.count = batch->results.count = count;
+    batch->offsets = offsets;
+    batch->order.count = batch->results.count = count;
     for (size_t i = 0; i < count; i++)
-        batch->requests.items[i] = (request){offsets[i], i};
-    if (!usp_vector_sort(batch->allocator, &batch->requests))
+        batch->order.items[i] = offsets[i] << 32 | i;
+    return usp_sort_by_high_half(batch->allocator, batch->order.items, count);
+}
+
+bool usp_symbol_batch_run(usp_symbol_batch *batch, const uint64_t *offsets, size_t count) {
+    size_t worker_count = (size_t)usp_min(batch->worker_count, usp_max(count / WORTH_A_THREAD, 1));
+    if (worker_count > 1)
+        usp_symbol_batch_expect_many(batch, offsets[0]);
+    bool has_memory = put_in_order(batch, offsets, count);
+    usp_task_await(&batch->opening);
+    if (!has_memory)
         return false;
     start_run(batch, count);
-    size_t worker_count = (size_t)usp_min(batch->worker_count, usp_max(count / WORTH_A_THREAD, 1));
-    /* One look-up opens the module's files, which all workers would otherwise do. */
-    if (worker_count > 1 && !answer(batch, batch->workers, &batch->requests.items[count / 2]))
-        return false;
     return usp_share_pieces((count + CHUNK_SIZE - 1) / CHUNK_SIZE, worker_count, answer_chunk,
                             batch);
 }

@@ -16,6 +16,10 @@ usp_symbol_batch *usp_symbol_batch_create(usp_module *module, uint32_t flags,
                                           bool wants_linker_names);
 void usp_symbol_batch_destroy(usp_symbol_batch *batch);
 
+/* Says that many offsets are coming, such as this one, so that another thread can open the module's
+ * files meanwhile. The results of the latest run are no longer valid. */
+void usp_symbol_batch_expect_many(usp_symbol_batch *batch, uint64_t offset);
+
 /* False when memory runs out, and there are then no results. */
 bool usp_symbol_batch_run(usp_symbol_batch *batch, const uint64_t *offsets, size_t count);
 
