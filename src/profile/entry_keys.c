@@ -3,7 +3,7 @@
 void usp_entry_keys_clear(usp_entry_keys *keys) {
     const usp_allocator *allocator = keys->owner_numbers.allocator;
     for (size_t i = 0; i < keys->owners.count; i++) {
-        usp_map_deinit(&keys->owners.items[i].pages);
+        usp_map_deinit(&keys->owners.items[i].other_pages);
         usp_entries_release(&keys->owners.items[i].entry, 1);
     }
     usp_vector_deinit(allocator, &keys->owners);
@@ -18,7 +18,7 @@ static bool find_owner(usp_entry_keys *keys, const usp_entry *entry, uint32_t *o
     if (!number)
         return false;
     if (number->number == 0) {
-        usp_key_owner added = {*entry, {.allocator = allocator}};
+        usp_key_owner added = {.entry = *entry, .other_pages.allocator = allocator};
         if (!usp_vector_push(allocator, &keys->owners, added))
             return false;
         usp_entries_retain(entry, 1);
@@ -33,7 +33,10 @@ bool usp_entry_keys_find_page(usp_entry_keys *keys, const usp_entry *entry,
     usp_key_page page = {.start = entry->place - entry->place % USP_KEY_PAGE_SIZE};
     if (!find_owner(keys, entry, &page.owner))
         return false;
-    usp_map_value *number = usp_map_insert(&keys->owners.items[page.owner].pages, page.start);
+    usp_key_owner *owner = &keys->owners.items[page.owner];
+    usp_map_value *number = owner->entry.place - page.start < USP_KEY_PAGE_SIZE
+                                ? &owner->first_page
+                                : usp_map_insert(&owner->other_pages, page.start);
     if (!number)
         return false;
     if (number->number == 0) {

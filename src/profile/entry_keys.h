@@ -25,7 +25,9 @@ typedef struct usp_recent_key_page {
 
 typedef struct usp_key_owner {
     usp_entry entry; /* the owner's first */
-    usp_map pages;   /* 1 + their numbers, by their first place */
+    /* Each is 1 + a page's number. A JIT's functions are many, and few have more than one page. */
+    usp_map_value first_page;
+    usp_map other_pages; /* by their first place */
 } usp_key_owner;
 
 typedef struct usp_key_page {

@@ -1,5 +1,8 @@
 #include "profile/jit_functions.h"
 
+#include "base/sorted.h"
+#include "profile/distinct_keys.h"
+
 /* What a node of the old tree has become, for samples from `since` to before `until`. */
 typedef struct translation {
     uint64_t since, until;
@@ -7,26 +10,62 @@ typedef struct translation {
     bool is_doubtful; /* one of the stack's functions is */
 } translation;
 
+/* What one of the old tree's keys has last been found to be. */
+typedef struct found_key {
+    usp_jit_match match;
+    uint32_t old_key, new_key;
+    bool has_new_key;
+} found_key;
+
 typedef struct rebuilder {
     usp_tally *tally;
+    found_key *keys; /* the old nodes have indexes of these as their frames */
     usp_call_tree tree;
     translation *translations; /* for each old node; zeroed, they hold for no time */
     USP_VECTOR(uint32_t) path; /* old nodes that wait to be translated, innermost first */
 } rebuilder;
 
-/* Moves `stack` from the translation of a node's parent to that of the node, which has this key. */
-static bool translate_key(rebuilder *r, uint32_t key, uint64_t time, translation *stack) {
-    usp_entry_keys *keys = &r->tally->keys;
-    if (key < USP_FIRST_FREE_KEY) {
-        usp_entry entry = usp_entry_keys_resolve(keys, key);
-        usp_jit_match match = usp_entry_find_jit_function(&entry, time);
-        stack->since = usp_max(stack->since, match.since);
-        stack->until = usp_min(stack->until, match.until);
-        stack->is_doubtful |= match.is_doubtful;
-        if (match.code && !usp_entry_keys_add(keys, &entry, &key))
-            return false;
+static void look_up(const usp_tally *tally, found_key *key, uint64_t time) {
+    key->match = (usp_jit_match){.until = USP_NEVER};
+    if (key->old_key < USP_FIRST_FREE_KEY) {
+        usp_entry entry = usp_entry_keys_resolve(&tally->keys, key->old_key);
+        key->match = usp_entry_find_jit_function(&entry, time);
     }
-    return usp_call_tree_descend(&r->tree, &stack->node, key);
+    key->new_key = key->old_key;
+    key->has_new_key = !key->match.code;
+}
+
+/* Looks each key up once, in the order of the code, which keeps a JIT's list in the CPU's cache. */
+static bool look_up_all(rebuilder *r, usp_distinct_keys *distinct) {
+    usp_tally *tally = r->tally;
+    if (!usp_distinct_keys_number(distinct, &tally->tree) ||
+        !usp_sort_by_high_half(distinct->allocator, distinct->list.items, distinct->list.count))
+        return false;
+    r->keys = usp_resize(distinct->allocator, NULL, distinct->list.count, sizeof *r->keys);
+    for (size_t i = 0; r->keys && i < distinct->list.count; i++) {
+        found_key *key = &r->keys[(uint32_t)distinct->list.items[i]];
+        key->old_key = (uint32_t)(distinct->list.items[i] >> 32);
+        look_up(tally, key, tally->times.count ? tally->times.items[0] : 0);
+    }
+    return r->keys != NULL;
+}
+
+/* Moves `stack` from the translation of a node's parent to that of the node, which has this key. */
+static bool translate_key(rebuilder *r, found_key *key, uint64_t time, translation *stack) {
+    if (time < key->match.since || time >= key->match.until)
+        look_up(r->tally, key, time);
+    if (!key->has_new_key) {
+        usp_entry entry = usp_entry_keys_resolve(&r->tally->keys, key->old_key);
+        entry.kind = USP_OWNER_JIT_FUNCTION;
+        entry.owner.jit_function = key->match.code;
+        if (!usp_entry_keys_add(&r->tally->keys, &entry, &key->new_key))
+            return false;
+        key->has_new_key = true;
+    }
+    stack->since = usp_max(stack->since, key->match.since);
+    stack->until = usp_min(stack->until, key->match.until);
+    stack->is_doubtful |= key->match.is_doubtful;
+    return usp_call_tree_descend(&r->tree, &stack->node, key->new_key);
 }
 
 static bool holds_at(const translation *known, uint64_t time) {
@@ -43,7 +82,7 @@ static bool translate_stack(rebuilder *r, uint32_t node, uint64_t time, translat
                                  : r->translations[node];
     while (r->path.count) {
         node = r->path.items[--r->path.count];
-        if (!translate_key(r, nodes[node].frame, time, stack))
+        if (!translate_key(r, &r->keys[nodes[node].frame], time, stack))
             return false;
         r->translations[node] = *stack;
     }
@@ -54,8 +93,9 @@ static bool translate_stack(rebuilder *r, uint32_t node, uint64_t time, translat
 static bool move_values(rebuilder *r, uint32_t node, const uint64_t *values, uint32_t *new_node) {
     usp_tally *tally = r->tally;
     const usp_call_node *old = &tally->tree.nodes.items[node];
-    bool is_time = old->parent != USP_NO_NODE && old->frame >= USP_FIRST_FREE_KEY;
-    uint64_t time = is_time ? tally->times.items[old->frame - USP_FIRST_FREE_KEY] : 0;
+    uint32_t key = r->keys[old->frame].old_key;
+    bool is_time = old->parent != USP_NO_NODE && key >= USP_FIRST_FREE_KEY;
+    uint64_t time = is_time ? tally->times.items[key - USP_FIRST_FREE_KEY] : 0;
     translation stack;
     if (!translate_stack(r, is_time ? old->parent : node, time, &stack))
         return false;
@@ -96,7 +136,11 @@ bool usp_tally_find_jit_functions(usp_tally *tally) {
                    .tree = {.allocator = allocator, .column_count = tally->tree.column_count},
                    .translations = usp_alloc(allocator, count, sizeof *r.translations)};
     uint32_t *new_nodes = usp_alloc(allocator, count, sizeof *new_nodes);
-    bool has_memory = r.translations && new_nodes && rebuild(&r, new_nodes);
+    usp_distinct_keys distinct = {.allocator = allocator};
+    bool has_memory =
+        r.translations && new_nodes && look_up_all(&r, &distinct) && rebuild(&r, new_nodes);
+    usp_distinct_keys_deinit(&distinct);
+    usp_free(allocator, r.keys);
     usp_free(allocator, new_nodes);
     usp_free(allocator, r.translations);
     usp_vector_deinit(allocator, &r.path);
