@@ -1,5 +1,6 @@
-/* Entries of the disk cache, and the indexes in them. The input is an ELF file: its index is written
- * to an entry, which is damaged at places that the input's hash picks, and then read and used. */
+/* Entries of the disk cache, and the indexes in them. The input is an ELF file: its index is
+ * written to an entry, which is damaged at places that the input's hash picks, and then read and
+ * used. */
 #include "base/map.h"
 #include "binary_driver.h"
 #include "symbol/dwarf/kept_index.h"
@@ -59,7 +60,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fuzz_binary_open(&binary, data, size);
     const usp_binary *debug = binary.module ? usp_module_file(binary.module, USP_ROLE_DWARF) : NULL;
     if (debug) {
-        usp_dwarf_owner owner = {binary.module, usp_module_allocator(binary.module), .is_glance = true};
+        usp_dwarf_owner owner = {binary.module, usp_module_allocator(binary.module),
+                                 .is_glance = true};
         size_t entry_size = 0;
         uint8_t *entry = make_entry(&owner, debug, &entry_size);
         uint64_t chance = usp_hash_bytes(data, size);

@@ -25,8 +25,8 @@ def commands_for(addresses: list[int]) -> list[list[Any]]:
             ["dump-syms", "{}"]]
 
 
-def binary(path: Path, format: str, target: str) -> Input:
-    return Input(path, format, [target], commands_for(code_addresses(path, 60)))
+def binary(path: Path, format: str, *targets: str) -> Input:
+    return Input(path, format, list(targets), commands_for(code_addresses(path, 60)))
 
 
 def pair(first: Path, companion: Path, target: str) -> Input:
@@ -53,12 +53,12 @@ def elf_files(folder: Path) -> Iterator[Input]:
         "i686-linux-gnu-gcc -shared -fPIC", "aarch64-linux-gnu-gcc -shared -fPIC",
         "arm-linux-gnueabihf-gcc -shared -fPIC",
     ]):
-        yield binary(build_elf(folder, f"program{number}", command), "elf", "elf")
+        yield binary(build_elf(folder, f"program{number}", command), "elf", "elf", "disk_cache")
     for source in ("local_scopes.cpp", "folded.cpp"):
         program = folder / Path(source).stem
         run("g++", "-O1", "-g", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all", "-shared",
             "-fPIC", "-nostdlib", PROGRAMS / source, "-o", program)
-        yield binary(program, "elf", "elf")
+        yield binary(program, "elf", "elf", "disk_cache")
     run("gcc", "-O2", "-g", "-ffunction-sections", "-c", INLINED_SOURCES[1],
         "-o", folder / "object.o")
     yield Input(folder / "object.o", "elf", ["elf"], [["symbolize", "-e", "{}", "0", "20", "40"]])

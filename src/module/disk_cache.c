@@ -177,10 +177,12 @@ bool usp_disk_cache_keep(const usp_cache_request *request, usp_disk_entry entry)
 bool usp_disk_cache_is_wanted_again(const usp_cache_request *request, uint64_t size) {
     const usp_disk_cache *cache = request->cache;
     place p;
-    if (!find_place(request, &p) || !has_room(cache, size))
+    usp_mapped_file *file = request->binary->file;
+    if (file->is_new_to_disk_cache || !find_place(request, &p) || !has_room(cache, size))
         return false;
     if (usp_path_kind(p.seal) != USP_FILE_ABSENT || usp_path_kind(p.entry) != USP_FILE_ABSENT)
         return true;
+    file->is_new_to_disk_cache = true;
     write_seal(&p, &(seal){0});
     usp_cache_folder_trim(cache->folder, cache->size_limit, request->binary->allocator);
     return false;

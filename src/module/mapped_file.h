@@ -24,6 +24,7 @@ typedef struct usp_mapped_file {
     int64_t changed_ns; /* as in usp_custody; 0 if it is not known, or the bytes are of no file */
     bool has_generation;
     uint32_t generation;
+    atomic_bool is_new_to_disk_cache; /* the note there that it was wanted is this mapping's own */
 
     /* The rest is the cache's own. */
     usp_file_cache *cache;

@@ -33,7 +33,8 @@ static bool grow(usp_call_tree *tree) {
     slot *slots = usp_alloc(tree->allocator, count, sizeof *slots);
     if (!slots)
         return false;
-    for (const slot *old = tree->slots; tree->slots && old < tree->slots + tree->slot_count; old++) {
+    for (const slot *old = tree->slots; tree->slots && old < tree->slots + tree->slot_count;
+         old++) {
         if (!old->node)
             continue;
         size_t at = old->hash & (count - 1);

@@ -8,8 +8,8 @@
 typedef struct usp_distinct_keys {
     const usp_allocator *allocator;
     USP_VECTOR(uint64_t) list; /* each key above its number, in the order of the nodes */
-    /* A hash table of the same pairs, each plus 1. It is half the size of a usp_map, and so stays in
-     * the CPU's cache. */
+    /* A hash table of the same pairs, each plus 1. It is half the size of a usp_map, and so stays
+     * in the CPU's cache. */
     uint64_t *slots;
     unsigned slot_bits;
 } usp_distinct_keys;

@@ -23,7 +23,8 @@ static const usp_allocator *allocator_of(const usp_merger *merger) {
 
 usp_status usp_merger_init(usp_merger *merger, usp_context *context, usp_profile_detail detail,
                            bool with_inlines, usp_error *err) {
-    *merger = (usp_merger){.ending_numbers.allocator = context->allocator, .keys.allocator = context->allocator};
+    *merger = (usp_merger){.ending_numbers.allocator = context->allocator,
+                           .keys.allocator = context->allocator};
     if (!usp_profile_init(&merger->profile, context->allocator, detail))
         return usp_fail_memory(err);
     return usp_frame_maker_init(&merger->maker, context, &merger->profile, with_inlines, err);

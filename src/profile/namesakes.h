@@ -22,7 +22,8 @@ void usp_namesakes_deinit(usp_namesakes *namesakes);
 /* The weight of all namesakes for their leader, and 0 for the others. */
 static inline uint64_t usp_namesakes_weight(usp_namesakes *namesakes, uint32_t node) {
     uint8_t role = namesakes->roles[node];
-    uint64_t weight = role == USP_FOLLOWS_NAMESAKE ? 0 : usp_profile_weight(namesakes->profile, node);
+    uint64_t weight =
+        role == USP_FOLLOWS_NAMESAKE ? 0 : usp_profile_weight(namesakes->profile, node);
     if (role == USP_LEADS_NAMESAKES)
         weight += usp_map_find(&namesakes->added_weights, node)->number;
     return weight;

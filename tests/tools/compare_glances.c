@@ -62,9 +62,19 @@ static void close_module(usp_module *module) {
     usp_context_destroy(context);
 }
 
+/* The disk cache makes an index for a file that an earlier run has asked about. */
+static void glance_once(const char *path, const char *cache_folder) {
+    usp_symbol_query query = query_for(open_module(path, cache_folder), 0, true);
+    usp_dwarf_glance(usp_module_file(query.module, USP_ROLE_DWARF), &query, 0);
+    usp_symbol_query_deinit(&query);
+    close_module(query.module);
+}
+
 int main(int argc, char **argv) {
     require(argc > 1, "name a file", 0);
     usp_module *whole = open_module(argv[1], NULL);
+    if (argv[2])
+        glance_once(argv[1], argv[2]);
     usp_module *glanced = open_module(argv[1], argv[2]);
     const usp_binary *debug = usp_module_file(glanced, USP_ROLE_DWARF);
     uint64_t link_base = usp_module_given_file(whole)->link_base;
@@ -77,7 +87,8 @@ int main(int argc, char **argv) {
         usp_symbol_query glance = query_for(glanced, address - link_base, count % 2);
         glance.is_glance = true;
         dwarf_count += debug && usp_dwarf_glance(debug, &glance, glance.offset + debug->link_base);
-        require(usp_symbol_query_run(&plain) && usp_symbol_query_run(&glance), "no memory", address);
+        require(usp_symbol_query_run(&plain) && usp_symbol_query_run(&glance), "no memory",
+                address);
         require(is_same_answer(&plain, &glance), "the answers differ", address);
         excerpt_count += glance.table_of_glance == &glance.excerpt;
         usp_symbol_query_deinit(&plain);

@@ -3,8 +3,8 @@
 #include "os/workers.h"
 
 enum {
-    LEAD = 3 << 20, /* about what the reader takes between two deliveries */
-    MOST_LATE_STEPS = 2, /* that wait to be dropped */
+    LEAD = 3 << 20,        /* about what the reader takes between two deliveries */
+    MOST_LATE_STEPS = 2,   /* that wait to be dropped */
     LEAST_STEP_COUNT = 8,  /* of a file that is worth a thread */
     FAULT_SIZE = 64 << 10, /* Linux maps this much around a fault */
 };
@@ -46,8 +46,8 @@ static bool drop_all(usp_pager *pager) {
     return count > 0;
 }
 
-/* Reading a byte is faster than MADV_POPULATE_READ, which looks at each page. A thread that was held
- * up may find that the reader has been there and has dropped the step. */
+/* Reading a byte is faster than MADV_POPULATE_READ, which looks at each page. A thread that was
+ * held up may find that the reader has been there and has dropped the step. */
 static void fetch(usp_pager *pager, size_t step) {
     usp_bytes bytes = bytes_of(pager, step, step + 1);
     for (size_t at = 0; at < bytes.size; at += FAULT_SIZE)

@@ -43,6 +43,7 @@ void usp_dwarf_file_destroy(usp_dwarf_file *file) {
     }
     for (size_t i = 0; i < USP_DEBUG_SECTION_COUNT; i++)
         usp_free(allocator, file->own_sections[i]);
+    usp_free(allocator, file->expanded_info);
     size_t position = 0;
     for (const usp_map_value *lines; (lines = usp_map_next(&file->line_tables, &position));)
         usp_dwarf_unit_lines_destroy(lines->pointer, allocator);

@@ -36,10 +36,9 @@ static bool find_home(const usp_dwarf_sections *sections, uint64_t address, home
  * be decompressed on the way cost little to list, which shows whether they fit together and serves
  * references to them. NULL if there is no such unit. */
 static usp_dwarf_open_unit *open_home(usp_dwarf_file *file, uint64_t offset, uint64_t address) {
-    bool is_start_only = file->own_sections[USP_DEBUG_INFO] != NULL;
     file->lacks_units = true;
-    if (!(is_start_only ? usp_dwarf_file_list_units(file)
-                        : usp_dwarf_file_list_one_unit(file, offset)))
+    if (!(file->expanded_info ? usp_dwarf_file_list_units(file)
+                              : usp_dwarf_file_list_one_unit(file, offset)))
         return NULL;
     size_t count = usp_vector_count_up_to(&file->units, offset);
     if (count == 0 || file->units.items[count - 1].offset != offset ||

@@ -6,6 +6,8 @@ enum {
     HOMES_PART = USP_DEBUG_SUPPLEMENT_STR, /* the first section that is not the file's own */
     TABLES_PART,
     WORTH_KEEPING = 256 << 10, /* inflating this much takes far longer than opening an entry */
+    /* Storing more than this would hold up a short run, and many files are asked about once. */
+    KEPT_AT_ONCE = 64 << 20,
 };
 
 _Static_assert((int)TABLES_PART < (int)USP_DISK_PART_COUNT, "an entry has room for all the parts");
@@ -52,7 +54,9 @@ static void store(void *argument) {
 }
 
 void usp_dwarf_kept_start_storing(usp_dwarf_kept *kept) {
-    if (!kept->file && has_all_sections(kept))
+    if (!kept->file && has_all_sections(kept) &&
+        (kept->size_of_sections <= KEPT_AT_ONCE ||
+         usp_disk_cache_is_wanted_again(&kept->request, kept->size_of_sections)))
         usp_task_start(&kept->writer, store, kept);
 }
 

@@ -117,74 +117,82 @@ usp_bytes usp_dwarf_loader_section(usp_dwarf_loader *loader, usp_dwarf_section w
     return loaded->bytes;
 }
 
-/* If this fails, the section is loaded in the usual way, which says what is wrong with it. */
-static void load_start_of_info(usp_dwarf_loader *loader, size_t size) {
-    usp_dwarf_file *file = loader->file;
-    usp_dwarf_loaded_section *info = &loader->sections[USP_DEBUG_INFO];
-    const usp_allocator *allocator = file->owner->allocator;
-    uint8_t *start = usp_resize(allocator, NULL, size + USP_START_MARGIN, 1);
-    if (!start)
-        return;
-    usp_memory_will_fill(start, size);
-    info->is_loaded = usp_decompress_start(allocator, info->stored.compression,
-                                           info->stored.section.bytes, start, size);
-    info->bytes = (usp_bytes){start, size};
-    if (info->is_loaded)
-        file->own_sections[USP_DEBUG_INFO] = start;
-    else
-        usp_free(allocator, start);
-}
-
+/* A compressed .debug_info is usually larger than all the other sections together. So the first
+ * worker does nothing but expand it, while the others take its page faults and load the rest. */
 typedef struct shared_load {
     usp_dwarf_loader *loader;
-    uint64_t info_size;
-    usp_dwarf_section order[OWN_SECTION_COUNT]; /* the largest first */
-    atomic_size_t taken;
+    uint8_t *info;    /* NULL if it is loaded like the rest */
+    size_t info_size; /* of what is wanted of it */
+    atomic_size_t steps_taken;
 } shared_load;
 
-static uint64_t work_for(const shared_load *load, usp_dwarf_section which) {
-    const usp_dwarf_loaded_section *section = &load->loader->sections[which];
-    uint64_t size = section->is_loaded ? 0 : section->stored.expanded_size;
-    return which == USP_DEBUG_INFO ? usp_min(size, load->info_size) : size;
+/* An allocator of one block, which stays its context's. */
+static void *lend_block(void *lent, void *block, size_t size) {
+    (void)block;
+    return size ? lent : NULL;
 }
 
-static bool may_stop_early(const shared_load *load) {
-    const usp_dwarf_loaded_section *info = &load->loader->sections[USP_DEBUG_INFO];
+/* If this fails, the section is loaded again like the rest, which says what is wrong with it. */
+static void expand_info(const shared_load *load) {
+    usp_dwarf_loaded_section *info = &load->loader->sections[USP_DEBUG_INFO];
+    const usp_stored_section *stored = &info->stored;
     uint64_t size = load->info_size;
-    return !info->is_loaded && size < SIZE_MAX / 2 &&
-           size + USP_START_MARGIN < info->stored.expanded_size &&
-           size / USUAL_RATIO_LIMIT <= info->stored.section.bytes.size;
+    info->bytes = (usp_bytes){load->info, load->info_size};
+    if (size < stored->expanded_size)
+        info->is_loaded =
+            usp_decompress_start(load->loader->file->owner->allocator, stored->compression,
+                                 stored->section.bytes, load->info, load->info_size);
+    else
+        info->is_loaded =
+            usp_decompress(&(usp_allocator){lend_block, load->info}, stored->compression,
+                           stored->section.bytes, &(uint8_t *){NULL}, &size, NULL) == USP_OK;
 }
 
-static void load_sections(void *worker) {
+/* The sections follow the first two steps from the last one down, since .debug_str is the second
+ * largest. */
+static void take_steps(void *worker) {
+    enum { EXPAND_INFO, FAULT_IN_INFO, STEP_COUNT = FAULT_IN_INFO + OWN_SECTION_COUNT };
     shared_load *load = *(shared_load **)worker;
-    for (size_t i; (i = atomic_fetch_add(&load->taken, 1)) < OWN_SECTION_COUNT;) {
-        if (load->order[i] == USP_DEBUG_INFO && may_stop_early(load))
-            load_start_of_info(load->loader, (size_t)load->info_size);
-        usp_dwarf_loader_section(load->loader, load->order[i]);
+    const usp_mapped_file *source = load->loader->file->binary->file;
+    for (size_t step; (step = atomic_fetch_add(&load->steps_taken, 1)) < STEP_COUNT;) {
+        if (step > FAULT_IN_INFO)
+            usp_dwarf_loader_section(load->loader, (usp_dwarf_section)(STEP_COUNT - step));
+        else if (load->info && step == EXPAND_INFO)
+            expand_info(load);
+        else if (load->info)
+            usp_memory_fault_in(load->info, load->info_size);
+        if (load->info) /* what has been expanded so far is not read again */
+            usp_mapped_file_drop_pages(source,
+                                       load->loader->sections[USP_DEBUG_INFO].stored.section.bytes);
     }
 }
 
-static void load_in_parallel(usp_dwarf_loader *loader, uint64_t info_size) {
-    shared_load load = {.loader = loader, .info_size = info_size};
-    uint64_t total = 0;
-    for (usp_dwarf_section i = 0; i < (usp_dwarf_section)OWN_SECTION_COUNT; i++) {
-        size_t at = i;
-        for (; at > 0 && work_for(&load, load.order[at - 1]) < work_for(&load, i); at--)
-            load.order[at] = load.order[at - 1];
-        load.order[at] = i;
-        total += work_for(&load, i);
+static bool load_in_parallel(usp_dwarf_loader *loader, uint64_t info_size) {
+    const usp_dwarf_loaded_section *info = &loader->sections[USP_DEBUG_INFO];
+    uint64_t whole_size = info->is_loaded ? 0 : info->stored.expanded_size;
+    bool may_stop_early = whole_size - usp_min(whole_size, USP_START_MARGIN) > info_size;
+    uint64_t size = may_stop_early ? info_size : whole_size;
+    shared_load load = {.loader = loader, .info_size = (size_t)size};
+    if (whole_size >= WORTH_A_THREAD && size <= SIZE_MAX / 2 &&
+        size / USUAL_RATIO_LIMIT <= info->stored.section.bytes.size) {
+        usp_dwarf_file *file = loader->file;
+        load.info = usp_resize(file->owner->allocator, NULL, load.info_size + USP_START_MARGIN, 1);
+        if (!load.info)
+            return false;
+        file->expanded_info = load.info;
+        usp_memory_will_fill(load.info, load.info_size);
     }
-    uint64_t beside_largest = total - work_for(&load, load.order[0]);
-    size_t count = (size_t)usp_min(1 + beside_largest / WORTH_A_THREAD, MAX_WORKERS);
     shared_load *workers[MAX_WORKERS] = {&load, &load, &load, &load};
-    usp_run_workers(load_sections, workers,
-                    count > 1 ? (size_t)usp_min(count, usp_worker_count()) : 1, sizeof(void *));
+    size_t count = load.info ? (size_t)usp_min(usp_worker_count(), MAX_WORKERS) : 1;
+    usp_run_workers(take_steps, (void *)workers, count, sizeof(shared_load *));
+    usp_dwarf_loader_section(loader, USP_DEBUG_INFO);
+    return true;
 }
 
 bool usp_dwarf_loader_finish(usp_dwarf_loader *loader, uint64_t info_size) {
     usp_dwarf_file *file = loader->file;
-    load_in_parallel(loader, info_size);
+    if (!load_in_parallel(loader, info_size))
+        return false;
     for (usp_dwarf_section i = 0; i < (usp_dwarf_section)OWN_SECTION_COUNT; i++) {
         const usp_dwarf_loaded_section *section = &loader->sections[i];
         usp_bytes bytes = section->bytes;
