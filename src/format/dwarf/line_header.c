@@ -1,10 +1,11 @@
-/* The header of a line table, and the paths of its files. */
-#include "format/dwarf/lines.h"
+#include "format/dwarf/line_header.h"
 
 enum {
     DW_LNCT_PATH = 1,
     DW_LNCT_DIRECTORY_INDEX,
 };
+
+enum { OPCODE_BASE_OF_VERSION_2 = 10 };
 
 typedef struct column {
     uint64_t content;
@@ -93,6 +94,7 @@ bool usp_dwarf_line_header_read(usp_dwarf_line_header *header, const usp_dwarf_u
         return true;
 
     header->line_range_inverse = (1U << 16) / header->line_range + 1;
+    header->has_common_opcodes = header->opcode_base >= OPCODE_BASE_OF_VERSION_2;
     header->table_size = (size_t)(table.size - unit->lines_offset);
     usp_bytes program = usp_cursor_bytes(&table, usp_min(usp_cursor_remaining(&table), UINT32_MAX));
     header->program = usp_cursor_over(".debug_line", program);

@@ -1,25 +1,7 @@
 #include "format/dwarf/lines.h"
 
 #include "base/trim.h"
-
-enum {
-    DW_LNS_EXTENDED,
-    DW_LNS_COPY,
-    DW_LNS_ADVANCE_PC,
-    DW_LNS_ADVANCE_LINE,
-    DW_LNS_SET_FILE,
-    DW_LNS_SET_COLUMN,
-    DW_LNS_NEGATE_STMT,
-    DW_LNS_SET_BASIC_BLOCK,
-    DW_LNS_CONST_ADD_PC,
-    DW_LNS_FIXED_ADVANCE_PC,
-};
-
-enum {
-    DW_LNE_END_SEQUENCE = 1,
-    DW_LNE_SET_ADDRESS,
-    DW_LNE_DEFINE_FILE,
-};
+#include "format/dwarf/line_machine.h"
 
 /* Fewer make look-ups faster, and the table larger. */
 enum { ROWS_PER_NOTE = 16 };
@@ -27,128 +9,32 @@ enum { ROWS_PER_NOTE = 16 };
 /* Only so many of the sequences at one address are compared. */
 enum { MAX_FOLDED_SEQUENCES = 1024 };
 
-/* Where the first run of a program puts the files that the program defines. */
-typedef struct file_sink {
-    usp_dwarf_line_header *header;
-    const usp_allocator *allocator;
-    bool is_out_of_memory;
-} file_sink;
-
-typedef struct machine {
-    const usp_dwarf_line_header *header;
-    usp_cursor program;
-    uint64_t address;
-    usp_dwarf_position position;
-    uint32_t operation; /* within a VLIW instruction */
-    uint64_t origin;    /* the address that was last set, which the linker filled in */
-    file_sink *files;   /* NULL in later runs */
-} machine;
-
-typedef enum event {
-    ROW,
-    END_OF_SEQUENCE,
-    END_OF_PROGRAM,
-} event;
-
-/* True at the end of a sequence. */
-static inline bool run_extended(machine *m) {
-    usp_cursor operands = usp_cursor_split(&m->program, usp_cursor_uleb128(&m->program));
-    uint8_t opcode = usp_cursor_u8(&operands);
-    if (opcode == DW_LNE_SET_ADDRESS) {
-        m->address = m->origin = usp_cursor_uint(&operands, usp_cursor_remaining(&operands));
-        m->operation = 0;
-    } else if (opcode == DW_LNE_DEFINE_FILE && m->files) {
-        m->files->is_out_of_memory |=
-            !usp_dwarf_line_header_define_file(m->files->header, operands, m->files->allocator);
-    }
-    return opcode == DW_LNE_END_SEQUENCE;
-}
-
-static inline void advance(machine *m, uint64_t operations) {
-    uint64_t instructions = operations;
-    uint8_t per_instruction = m->header->operations_per_instruction;
-    if (__builtin_expect(per_instruction > 1, false)) {
-        instructions = (m->operation + operations) / per_instruction;
-        m->operation = (uint32_t)((m->operation + operations) % per_instruction);
-    }
-    m->address += instructions * m->header->instruction_size;
-}
-
-static inline __attribute__((always_inline)) event run_to_next_row(machine *m) {
-    const usp_dwarf_line_header *header = m->header;
-    usp_cursor *c = &m->program;
-    while (usp_cursor_remaining(c)) {
-        uint8_t opcode = usp_cursor_u8(c);
-        if (opcode >= header->opcode_base) {
-            uint32_t special = opcode - header->opcode_base;
-            uint32_t instructions = special * header->line_range_inverse >> 16;
-            advance(m, instructions);
-            m->position.line +=
-                (uint32_t)header->line_base + special - instructions * header->line_range;
-            return ROW;
-        }
-        switch (opcode) {
-        case DW_LNS_EXTENDED:
-            if (run_extended(m))
-                return END_OF_SEQUENCE;
-            break;
-        case DW_LNS_COPY:
-            return ROW;
-        case DW_LNS_ADVANCE_PC:
-            advance(m, usp_cursor_uleb128(c));
-            break;
-        case DW_LNS_ADVANCE_LINE:
-            m->position.line += (uint32_t)usp_cursor_sleb128(c);
-            break;
-        case DW_LNS_SET_FILE:
-            m->position.file = (uint32_t)usp_cursor_uleb128(c);
-            break;
-        case DW_LNS_SET_COLUMN:
-            m->position.column = (uint32_t)usp_cursor_uleb128(c);
-            break;
-        case DW_LNS_NEGATE_STMT:
-        case DW_LNS_SET_BASIC_BLOCK:
-            break;
-        case DW_LNS_CONST_ADD_PC:
-            advance(m, (uint8_t)(UINT8_MAX - header->opcode_base) / header->line_range);
-            break;
-        case DW_LNS_FIXED_ADVANCE_PC:
-            m->address += usp_cursor_u16(c);
-            m->operation = 0;
-            break;
-        default:
-            for (size_t i = header->operand_counts.data[opcode - 1]; i > 0; i--)
-                usp_cursor_uleb128(c);
-        }
-    }
-    return END_OF_PROGRAM;
-}
-
 /* Starts an empty range at the row that the machine has just made. */
-static bool add_note(usp_dwarf_lines *lines, const machine *m, const usp_allocator *allocator) {
+static inline __attribute__((always_inline)) bool
+add_note(usp_dwarf_lines *lines, const usp_line_machine *m, const usp_allocator *allocator) {
     usp_dwarf_line_note note = {(uint32_t)m->program.pos, m->position};
     return usp_range_index_add(&lines->ranges, allocator, m->address, m->address,
                                (uint32_t)lines->notes.count) &&
            usp_vector_push(allocator, &lines->notes, note);
 }
 
-static void start_sequence(machine *m) {
+static void start_sequence(usp_line_machine *m) {
     m->address = m->origin = m->operation = 0;
     m->position = (usp_dwarf_position){.file = 1, .line = 1};
 }
 
 /* Some linkers mark discarded code with one of the two highest addresses. */
-static bool is_marked_discarded(const machine *m, uint64_t origin) {
+static bool is_marked_discarded(const usp_line_machine *m, uint64_t origin) {
     return origin >= usp_dwarf_largest_address(m->header->address_size) - 1;
 }
 
-static bool is_in_live_code(const machine *m, const usp_dwarf_sections *sections) {
+static bool is_in_live_code(const usp_line_machine *m, const usp_dwarf_sections *sections) {
     return !is_marked_discarded(m, m->origin) &&
            usp_dwarf_is_live(sections, m->header->address_size, m->address);
 }
 
 /* Whether the program has just set an address that leads into or out of discarded code. */
-static bool has_left_its_code(const machine *m, uint64_t earlier_origin, bool was_live) {
+static bool has_left_its_code(const usp_line_machine *m, uint64_t earlier_origin, bool was_live) {
     if (m->origin == earlier_origin)
         return false;
     return was_live ? is_marked_discarded(m, m->origin)
@@ -156,28 +42,28 @@ static bool has_left_its_code(const machine *m, uint64_t earlier_origin, bool wa
 }
 
 /* False when memory runs out. */
-static bool read_sequence(usp_dwarf_lines *lines, machine *m, const usp_dwarf_sections *sections,
-                          const usp_allocator *allocator) {
+static bool read_sequence(usp_dwarf_lines *lines, usp_line_machine *m,
+                          const usp_dwarf_sections *sections, const usp_allocator *allocator) {
     start_sequence(m);
     bool is_first = true;
     bool is_live = false;
     size_t rows_since_note = 0;
     usp_indexed_range *open = NULL;
-    for (event next = ROW; next == ROW; rows_since_note++) {
+    for (usp_line_event next = USP_LINE_ROW; next == USP_LINE_ROW; rows_since_note++) {
         uint64_t earlier_origin = m->origin;
-        next = run_to_next_row(m);
+        next = usp_line_machine_next_row(m);
         /* Rows only go forward, so a step back is a jump to other code, which may be discarded. */
         bool starts_anew = is_first || (open && m->address < open->end) ||
                            has_left_its_code(m, earlier_origin, is_live);
         if (starts_anew)
             is_live = is_in_live_code(m, sections);
         is_first = false;
-        if (starts_anew || next == END_OF_PROGRAM)
+        if (starts_anew || next == USP_LINE_END_OF_PROGRAM)
             open = NULL;
         if (open)
             open->end = m->address;
         /* A note does not keep the operation, so it is made where an instruction starts. */
-        if (is_live && next == ROW &&
+        if (is_live && next == USP_LINE_ROW &&
             (!open || (rows_since_note >= ROWS_PER_NOTE && m->operation == 0))) {
             if (!add_note(lines, m, allocator))
                 return false;
@@ -192,8 +78,9 @@ bool usp_dwarf_lines_read(usp_dwarf_lines *lines, const usp_dwarf_unit *unit,
                           const usp_allocator *allocator) {
     if (!usp_dwarf_line_header_read(&lines->header, unit, allocator))
         return false;
-    file_sink files = {&lines->header, allocator, false};
-    machine m = {.header = &lines->header, .program = lines->header.program, .files = &files};
+    usp_line_file_sink files = {&lines->header, allocator, false};
+    usp_line_machine m = {
+        .header = &lines->header, .program = lines->header.program, .files = &files};
     while (usp_cursor_remaining(&m.program))
         if (!read_sequence(lines, &m, unit->sections, allocator) || files.is_out_of_memory)
             return false;
@@ -213,12 +100,13 @@ static usp_dwarf_position find_in_range(const usp_dwarf_lines *lines,
                                         const usp_indexed_range *range, uint64_t address,
                                         uint64_t *valid_until) {
     const usp_dwarf_line_note *note = &lines->notes.items[range->value];
-    machine m = {&lines->header, lines->header.program, range->start, .position = note->position};
+    usp_line_machine m = {&lines->header, lines->header.program, range->start,
+                          .position = note->position};
     usp_cursor_seek(&m.program, note->resume_at);
     usp_dwarf_position position;
     do
         position = m.position;
-    while (run_to_next_row(&m) == ROW && m.address <= address);
+    while (usp_line_machine_next_row(&m) == USP_LINE_ROW && m.address <= address);
     if (m.address > address)
         *valid_until = usp_min(*valid_until, m.address);
     return position;
@@ -252,12 +140,12 @@ static void start_trail(usp_dwarf_line_trail *trail, const usp_dwarf_lines *line
 
 static void advance_trail(usp_dwarf_line_trail *trail, uint64_t address) {
     const usp_dwarf_line_header *header = &trail->lines->header;
-    machine m = {header, header->program, trail->next_address, trail->next_position,
-                 .operation = trail->operation};
+    usp_line_machine m = {header, header->program, trail->next_address, trail->next_position,
+                          .operation = trail->operation};
     usp_cursor_seek(&m.program, trail->resume_at);
     do {
         trail->position = m.position;
-        trail->has_next = run_to_next_row(&m) == ROW;
+        trail->has_next = usp_line_machine_next_row(&m) == USP_LINE_ROW;
     } while (trail->has_next && m.address <= address);
     trail->next_address = m.address;
     trail->next_position = m.position;
@@ -332,14 +220,14 @@ bool usp_dwarf_lines_find_folded(const usp_dwarf_lines *lines, uint64_t start,
 static bool list_sequences_of(const usp_dwarf_line_header *header,
                               const usp_dwarf_sections *sections, const usp_allocator *allocator,
                               usp_dwarf_addresses *starts) {
-    machine m = {.header = header, .program = header->program};
+    usp_line_machine m = {.header = header, .program = header->program};
     while (usp_cursor_remaining(&m.program)) {
         start_sequence(&m);
-        event next = run_to_next_row(&m);
+        usp_line_event next = usp_line_machine_next_row(&m);
         uint64_t start = m.address;
         bool is_live = is_in_live_code(&m, sections);
-        while (next == ROW)
-            next = run_to_next_row(&m);
+        while (next == USP_LINE_ROW)
+            next = usp_line_machine_next_row(&m);
         if (is_live && m.address > start && !usp_vector_push(allocator, starts, start))
             return false;
     }
