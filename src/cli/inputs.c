@@ -1,15 +1,22 @@
 #include "cli/inputs.h"
 
 #include "format/perf/description.h"
+#include "os/heap.h"
 #include "os/input.h"
 #include "profile/combiner.h"
 #include "profile/late_naming.h"
 #include "saved/read.h"
 
-enum { MESSAGE_SIZE = 1024 };
+enum { MESSAGE_SIZE = 1024, LARGE_RECORDING = 64 << 20, USUAL_HEAP_SIZE = 20 << 20 };
 
+/* The profiler comes before the heap's large pages, since its room for frames is mostly untouched.
+ */
 static usp_status drain_recording(cli_profiling *profiling, usp_profile *profile, usp_error *err) {
     USP_TRY(cli_profiling_create_profiler(profiling, err));
+    usp_file_stamp stamp;
+    if (usp_file_describe(profiling->source_options.input->file, &stamp) == USP_FILE_REGULAR &&
+        stamp.size >= LARGE_RECORDING)
+        usp_heap_expect(USUAL_HEAP_SIZE);
     USP_TRY(cli_profiling_open_source(profiling, &usp_source_recording, err));
     USP_TRY(usp_source_drain(profiling->source, err));
     return cli_profiling_take(profiling, profile, err);
