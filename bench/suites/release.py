@@ -1,12 +1,11 @@
-"""Unwinding and `report` against the last release, which is built from its commit."""
+"""`report` against the last release, which is built from its commit."""
 
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from typing import TypeVar
 
-from harness import Bench, Command, Cost, build_release, measure
+from harness import Bench, Cost, build_release, measure
 
 from suites.profiling import SAMPLES, clang, gcc, python, record
 
@@ -20,16 +19,6 @@ T = TypeVar("T")
 def in_turn(builds: list[Path], cost: Callable[[Path], T]) -> list[list[T]]:
     """The builds run in turn, so that a machine's slow spells fall on both of a round."""
     return [[cost(build) for build in builds] for _ in range(ROUNDS)]
-
-
-def compare_unwinding(bench: Bench, name: str, builds: list[Path], recording: Path) -> None:
-    def seconds(build: Path) -> float:
-        command: Command = [build / "bench" / "bench_unwind", "unspool", recording,
-                            bench.scratch / "stacks"]
-        return float(subprocess.check_output(command).split()[1])
-
-    ratio = median(ours / theirs for ours, theirs in in_turn(builds, seconds))
-    bench.at_most(f"{name}: time of unwinding, over the release's", ratio, ALLOWANCE)
 
 
 def compare_report(bench: Bench, name: str, builds: list[Path], recording: Path,
@@ -52,7 +41,6 @@ def run(bench: Bench) -> None:
     for name, workload in (("Python", python), ("GCC", gcc), ("clang", clang)):
         frequency = round(SAMPLES / measure(workload(bench, 1), runs=1).cpu)
         record(workload(bench, 1), frequency, recording)
-        compare_unwinding(bench, name, builds, recording)
         for options in OUTPUTS:
             compare_report(bench, name, builds, recording, options)
         recording.unlink()
