@@ -146,6 +146,10 @@ uint64_t usp_cursor_long_leb128(usp_cursor *c, unsigned *bits);
 static inline uint64_t usp_cursor_uleb128(usp_cursor *c) {
     if (c->pos < c->size && c->data[c->pos] < 0x80)
         return c->data[c->pos++];
+    if (usp_cursor_remaining(c) >= 2 && c->data[c->pos + 1] < 0x80) {
+        c->pos += 2;
+        return (c->data[c->pos - 2] & 0x7fU) | (unsigned)c->data[c->pos - 1] << 7;
+    }
     unsigned bits = 0;
     return usp_cursor_long_leb128(c, &bits);
 }

@@ -212,7 +212,8 @@ static bool sweep_block(sweep *s, uint64_t *at, uint64_t limit, bool has_entry) 
     bool is_stale = true;
     bool has_left = false;
     numbered_rule rule = {&no_rule, 0};
-    usp_instruction instruction = {0};
+    usp_instruction instruction;
+    instruction.it_state = 0;
     for (uint64_t first = *at; *at < limit;) {
         if (is_thumb && *at != first && has_run_into_arm(s, *at))
             break;
@@ -255,16 +256,39 @@ static bool sweep_tables(sweep *s, uint64_t *at, uint64_t limit) {
     return true;
 }
 
+/* The end of the section of code that `at` is in, or `at` if there is none. */
+static uint64_t end_of_code_section(const sweep *s, uint64_t at) {
+    if (s->subject->is_windows || s->sections[0].bytes.size == 0)
+        return UINT64_MAX;
+    for (size_t i = 0; i < USP_COUNT_OF(s->sections); i++) {
+        uint64_t within = s->subject->file->link_base + at - s->sections[i].address;
+        if (within < s->sections[i].bytes.size)
+            return at + (s->sections[i].bytes.size - within);
+    }
+    return at;
+}
+
 static bool may_be_code(const sweep *s, uint64_t at) {
     usp_function_symbol symbol;
-    if (!s->subject->has_code)
-        return false;
-    if (s->subject->is_windows || s->sections[0].bytes.size == 0)
-        return true;
-    for (size_t i = 0; i < USP_COUNT_OF(s->sections); i++)
-        if (s->subject->file->link_base + at - s->sections[i].address < s->sections[i].bytes.size)
-            return true;
-    return usp_symbol_table_find(s->symbols, at, &symbol);
+    return s->subject->has_code &&
+           (end_of_code_section(s, at) != at || usp_symbol_table_find(s->symbols, at, &symbol));
+}
+
+/* A kernel has megabytes of int3 between its functions, and each would be a block without a rule.
+ * Returns the last of a run that starts at `at`, which has no entry. */
+static uint64_t step_over_traps(sweep *s, uint64_t at, uint64_t boundary) {
+    enum { INT3 = 0xcc };
+    const uint8_t *code = s->code.window + (at - s->code.window_address);
+    if (s->arch->link != USP_NO_REGISTER || code[0] != INT3)
+        return at;
+    uint64_t end = usp_min(usp_min(boundary, s->rules.end), end_of_code_section(s, at));
+    uint64_t count = 0;
+    while (at + count + 1 < end && code[count + 1] == INT3)
+        count++;
+    if (count)
+        finish_record(s);
+    s->padding_size += count;
+    return at + count;
 }
 
 static uint64_t next_symbol_start(sweep *s, uint64_t at) {
@@ -322,8 +346,11 @@ static bool sweep_range(sweep *s, uint64_t at, uint64_t limit) {
         if (!has_entry && !may_be_code(s, at)) {
             finish_record(s);
             at = step_over_data(s, at, boundary);
-        } else if (s->subject->has_code ? !sweep_block(s, &at, boundary, has_entry)
-                                        : !sweep_tables(s, &at, boundary)) {
+        } else if (s->subject->has_code) {
+            block_start = at = has_entry ? at : step_over_traps(s, at, boundary);
+            if (!sweep_block(s, &at, boundary, has_entry))
+                return false;
+        } else if (!sweep_tables(s, &at, boundary)) {
             return false;
         }
         if (at == next_symbol) {

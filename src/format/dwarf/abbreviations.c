@@ -85,6 +85,9 @@ static void compile(usp_cursor *c, usp_dwarf_encoding encoding,
             abbreviation->size += size;
         else
             abbreviation->size = USP_DWARF_SIZE_VARIES;
+        abbreviation->ends_with_sibling =
+            step.slot == USP_DWARF_AT_SIBLING && step.form.meaning == USP_DWARF_REFERENCE_IN_UNIT &&
+            size == sizeof(uint32_t) && abbreviation->size != USP_DWARF_SIZE_VARIES;
         if (is_fixed && step.slot == USP_DWARF_AT_IGNORED && size <= UINT8_MAX - step.skip) {
             abbreviation->tail += size;
         } else {

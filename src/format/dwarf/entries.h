@@ -48,20 +48,55 @@ static inline void usp_dwarf_skip_attributes(usp_dwarf_reader *reader,
         usp_dwarf_read_attributes(reader, abbreviation, &unused);
 }
 
+static inline bool usp_dwarf_jump_within_unit(usp_dwarf_reader *reader, uint64_t reference) {
+    uint64_t target = reader->unit->offset + reference;
+    if (target < reader->cursor.pos || target > reader->cursor.size)
+        return false;
+    reader->cursor.pos = (size_t)target;
+    return true;
+}
+
 /* Moves past the children of the entry that was just read, if it says where they end. */
 static inline bool usp_dwarf_jump_to_sibling(usp_dwarf_reader *reader,
                                              const usp_dwarf_entry *entry) {
-    if (entry->meanings[USP_DWARF_AT_SIBLING] != USP_DWARF_REFERENCE_IN_UNIT)
-        return false;
-    uint64_t sibling = reader->unit->offset + entry->values[USP_DWARF_AT_SIBLING];
-    if (sibling < reader->cursor.pos || sibling > reader->cursor.size)
-        return false;
-    reader->cursor.pos = (size_t)sibling;
-    return true;
+    return entry->meanings[USP_DWARF_AT_SIBLING] == USP_DWARF_REFERENCE_IN_UNIT &&
+           usp_dwarf_jump_within_unit(reader, entry->values[USP_DWARF_AT_SIBLING]);
+}
+
+/* The same for an entry that was just started, whose attributes it skips in any case. */
+static inline bool usp_dwarf_skip_to_sibling(usp_dwarf_reader *reader,
+                                             const usp_dwarf_abbreviation *abbreviation) {
+    usp_cursor *c = &reader->cursor;
+    if (abbreviation->ends_with_sibling && abbreviation->size <= usp_cursor_remaining(c)) {
+        c->pos += abbreviation->size - sizeof(uint32_t);
+        return usp_dwarf_jump_within_unit(reader, usp_cursor_u32(c));
+    }
+    usp_dwarf_entry entry;
+    return usp_dwarf_read_attributes(reader, abbreviation, &entry) &&
+           usp_dwarf_jump_to_sibling(reader, &entry);
 }
 
 /* Skips the attributes of the entry that was just started, and all its descendants. */
 void usp_dwarf_skip_tree(usp_dwarf_reader *reader, const usp_dwarf_abbreviation *abbreviation);
+
+/* For each code of one byte, the size of an entry that a search for code can pass over; else 0. */
+typedef struct usp_dwarf_strides {
+    uint8_t sizes[UINT8_MAX + 1];
+} usp_dwarf_strides;
+
+void usp_dwarf_strides_init(usp_dwarf_strides *strides, const usp_dwarf_abbreviations *table,
+                            bool stops_at_siblings);
+
+/* Passes over such entries, and the ends of lists. False at the end of the unit. */
+static inline bool usp_dwarf_stride_over_entries(usp_dwarf_reader *reader,
+                                                 const usp_dwarf_strides *strides) {
+    usp_cursor *c = &reader->cursor;
+    size_t position = c->pos;
+    while (c->size - position > UINT8_MAX && strides->sizes[c->data[position]])
+        position += strides->sizes[c->data[position]];
+    c->pos = position;
+    return position < c->size;
+}
 
 /* False unless a sound entry lies at `offset`. */
 bool usp_dwarf_read_entry_at(const usp_dwarf_unit *unit, const usp_dwarf_abbreviations *table,

@@ -39,7 +39,9 @@ static bool find_functions(usp_dwarf_functions *functions, pass *p, bool must_be
     const usp_allocator *allocator = p->sink.allocator;
     usp_dwarf_reader *reader = &p->reader;
     functions->is_complete = true;
-    while (usp_cursor_remaining(&reader->cursor)) {
+    usp_dwarf_strides strides;
+    usp_dwarf_strides_init(&strides, reader->table, !must_be_all);
+    while (usp_dwarf_stride_over_entries(reader, &strides)) {
         usp_dwarf_function function = {.entry = reader->cursor.pos};
         const usp_dwarf_abbreviation *abbreviation = usp_dwarf_start_entry(reader);
         if (!abbreviation)
@@ -47,15 +49,17 @@ static bool find_functions(usp_dwarf_functions *functions, pass *p, bool must_be
         bool has_code = abbreviation->has_code && abbreviation->kind == USP_DWARF_FUNCTION;
         bool may_jump =
             !must_be_all && abbreviation->has_sibling && abbreviation->kind != USP_DWARF_NAMESPACE;
-        if (!has_code && !may_jump) {
-            usp_dwarf_skip_attributes(reader, abbreviation);
+        if (!has_code) {
+            if (!may_jump)
+                usp_dwarf_skip_attributes(reader, abbreviation);
+            else if (usp_dwarf_skip_to_sibling(reader, abbreviation))
+                functions->is_complete = false;
             continue;
         }
         usp_dwarf_entry entry;
         if (!usp_dwarf_read_attributes(reader, abbreviation, &entry))
             break;
-        if (has_code &&
-            usp_dwarf_add_ranges(&p->sink, reader->unit, &entry, (uint32_t)functions->list.count) &&
+        if (usp_dwarf_add_ranges(&p->sink, reader->unit, &entry, (uint32_t)functions->list.count) &&
             !usp_vector_push(allocator, &functions->list, function))
             return false;
         if (may_jump && usp_dwarf_jump_to_sibling(reader, &entry))
