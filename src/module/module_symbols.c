@@ -1,6 +1,10 @@
 #include "module/module_symbols.h"
 
 #include "base/sorted.h"
+#include "os/thread.h"
+
+/* Making this many excerpts costs about as much as sorting the whole table. */
+enum { MAX_KEPT_EXCERPTS = 12 };
 
 static bool add_symbols_of(const usp_binary *binary, usp_symbol_table *table) {
     return !binary || !binary->format->add_symbols || binary->format->add_symbols(binary, table);
@@ -46,8 +50,9 @@ static bool holds_all_that_matter(const usp_symbol_table *excerpt, uint64_t offs
 
 const usp_symbol_table *usp_module_symbols_around(usp_module *module, uint64_t offset,
                                                   usp_symbol_table *excerpt) {
-    /* Most functions are far smaller than the first reach, and nearly all than the second. */
-    static const uint64_t reaches[] = {16 << 10, 256 << 10};
+    /* Most functions are far smaller than the first reach, and nearly all than the second. The
+     * third is for a stripped library, whose exports may lie far apart. */
+    static const uint64_t reaches[] = {16 << 10, 256 << 10, 2 << 20};
     for (size_t i = 0; i < USP_COUNT_OF(reaches) && offset < UINT64_MAX - reaches[i]; i++) {
         uint64_t start = offset - usp_min(offset, reaches[i]);
         usp_symbol_table_deinit(excerpt);
@@ -58,4 +63,51 @@ const usp_symbol_table *usp_module_symbols_around(usp_module *module, uint64_t o
             return excerpt;
     }
     return usp_module_symbol_table(module);
+}
+
+typedef struct kept_excerpts {
+    atomic_size_t made; /* above MAX_KEPT_EXCERPTS once the whole table serves */
+    usp_lazy tables[MAX_KEPT_EXCERPTS];
+} kept_excerpts;
+
+static bool init_excerpts(void *index, usp_module *module) {
+    (void)index;
+    (void)module;
+    return true;
+}
+
+static void destroy_excerpt(const usp_allocator *allocator, usp_symbol_table *excerpt) {
+    if (excerpt)
+        usp_symbol_table_deinit(excerpt);
+    usp_free(allocator, excerpt);
+}
+
+static void deinit_excerpts(void *index, const usp_allocator *allocator) {
+    kept_excerpts *kept = index;
+    for (size_t i = 0; i < MAX_KEPT_EXCERPTS; i++)
+        destroy_excerpt(allocator, usp_lazy_peek(&kept->tables[i]));
+}
+
+const usp_symbol_table *usp_module_symbols_for(usp_module *module, uint64_t offset) {
+    static const usp_index_type type = {sizeof(kept_excerpts), init_excerpts, deinit_excerpts};
+    kept_excerpts *kept = usp_module_index(module, &type);
+    if (!kept || atomic_load(&kept->made) > MAX_KEPT_EXCERPTS)
+        return usp_module_symbol_table(module);
+    for (size_t i = 0; i < MAX_KEPT_EXCERPTS; i++) {
+        const usp_symbol_table *excerpt = usp_lazy_peek(&kept->tables[i]);
+        if (excerpt && holds_all_that_matter(excerpt, offset))
+            return excerpt;
+    }
+    size_t place = atomic_fetch_add(&kept->made, 1);
+    if (place >= MAX_KEPT_EXCERPTS)
+        return usp_module_symbol_table(module);
+    const usp_allocator *allocator = usp_module_allocator(module);
+    usp_symbol_table *excerpt = usp_alloc(allocator, 1, sizeof *excerpt);
+    const usp_symbol_table *table =
+        excerpt ? usp_module_symbols_around(module, offset, excerpt) : NULL;
+    if (table && table == excerpt)
+        return usp_lazy_publish(&kept->tables[place], excerpt);
+    destroy_excerpt(allocator, excerpt);
+    atomic_store(&kept->made, MAX_KEPT_EXCERPTS + 1);
+    return table;
 }

@@ -12,4 +12,7 @@ const usp_symbol_table *usp_module_symbol_table(usp_module *module);
 const usp_symbol_table *usp_module_symbols_around(usp_module *module, uint64_t offset,
                                                   usp_symbol_table *excerpt);
 
+/* The same, but the module keeps the excerpts, and goes over to its whole table after a few. */
+const usp_symbol_table *usp_module_symbols_for(usp_module *module, uint64_t offset);
+
 #endif

@@ -22,7 +22,8 @@ static bool is_cold_part(const usp_module_code *code, const char *name) {
 static bool find_function(void *context, uint64_t address, usp_function_bounds *function) {
     const usp_module_code *code = context;
     uint64_t link_base = code->binary->link_base;
-    const usp_symbol_table *symbols = usp_module_symbol_table(code->query->module);
+    const usp_symbol_table *symbols =
+        usp_module_symbols_for(code->query->module, address - link_base);
     usp_function_symbol symbol;
     if (!symbols || !usp_symbol_table_find(symbols, address - link_base, &symbol))
         return false;

@@ -16,6 +16,10 @@ typedef struct forward {
     bool is_after_indirect_call;
     bool lacks_arguments; /* the call in progress pops some, and only its callee knows how many */
     usp_rule table_rule;  /* for the call that ends the path */
+
+    /* Whether an epilogue leads to the pc is costly to find, and seldom matters in the end. */
+    bool is_after_epilogue;
+    bool has_doubted_jump; /* which such an epilogue would show to be a tail call */
 } forward;
 
 /* From the caller's registers to a rule. */
@@ -187,8 +191,9 @@ static usp_trust leave_by_jump(forward *f) {
         return jump->is_direct || target.base == USP_VALUE_ENTRY ? USP_TRUST_LIKELY
                                                                  : USP_TRUST_CERTAIN;
     bool is_tail_call =
-        goes_through_stub || follows_epilogue(f->analysis) ||
+        goes_through_stub || f->is_after_epilogue ||
         (!jump->is_direct && usp_analysis_follows_restores(f->analysis, f->paths.last_address));
+    f->has_doubted_jump |= !is_tail_call;
     return is_tail_call ? USP_TRUST_LIKELY : USP_TRUST_WEAK;
 }
 
@@ -297,44 +302,58 @@ static void find_root(const usp_analysis *analysis, usp_finding *finding) {
     usp_rule_init_root(&finding->rule, analysis->arch);
 }
 
-void usp_analyse_forward(usp_analysis *analysis, usp_pushes pushes, usp_finding *finding) {
-    forward f;
-    f.analysis = analysis;
+/* True if no path that ends in a jump could have given a better finding. */
+static bool search(forward *f, usp_pushes pushes, usp_finding *finding) {
+    usp_analysis *analysis = f->analysis;
     finding->trust = USP_TRUST_NONE;
     finding->returns = false;
     finding->rests_on_guesses = false;
-    if (!start(&f, pushes))
-        return;
-    usp_paths_init(&f.paths, analysis, analysis->request->pc, false, USP_MAX_BLOCKS);
+    if (!start(f, pushes))
+        return true;
+    usp_paths_init(&f->paths, analysis, analysis->request->pc, false, USP_MAX_BLOCKS);
     for (size_t tried = 0; tried < MAX_PATHS_TRIED;) {
-        usp_path_end end = usp_paths_next(&f.paths);
+        usp_path_end end = usp_paths_next(&f->paths);
         if (end == USP_PATH_NONE)
-            return;
-        if (end == USP_PATH_SWITCH && jumps_through_array_of_functions(&f))
+            return false;
+        if (end == USP_PATH_SWITCH && jumps_through_array_of_functions(f))
             end = USP_PATH_INDIRECT_JUMP;
-        if (end == USP_PATH_SWITCH && !f.paths.last_instruction.target)
-            suppose_case_follows(&f.paths);
+        if (end == USP_PATH_SWITCH && !f->paths.last_instruction.target)
+            suppose_case_follows(&f->paths);
         /* What calls a function through a pointer, and then ends the thread, is its root. */
-        if (end == USP_PATH_THREAD_EXIT && f.is_after_indirect_call && f.paths.last == 0) {
+        if (end == USP_PATH_THREAD_EXIT && f->is_after_indirect_call && f->paths.last == 0) {
             find_root(analysis, finding);
-            return;
+            return true;
         }
         if (end == USP_PATH_THREAD_EXIT || end == USP_PATH_SWITCH ||
-            (end == USP_PATH_CALL && !ends_at_described_call(&f)))
+            (end == USP_PATH_CALL && !ends_at_described_call(f)))
             continue;
         usp_finding found;
-        evaluate(&f, end, &found);
+        evaluate(f, end, &found);
         if (end == USP_PATH_INDIRECT_JUMP && found.trust == USP_TRUST_NONE)
-            suppose_case_follows(&f.paths);
+            suppose_case_follows(&f->paths);
         bool is_jump = end == USP_PATH_JUMP_AWAY || end == USP_PATH_INDIRECT_JUMP;
         if (found.trust > finding->trust ||
             (found.trust == finding->trust && found.trust == USP_TRUST_LIKELY && !is_jump))
             *finding = found;
         if (found.trust == USP_TRUST_CERTAIN || (found.trust == USP_TRUST_LIKELY && !is_jump))
-            return;
-        if (usp_simulation_note_dead_end(&f.sim))
-            usp_paths_init(&f.paths, analysis, analysis->request->pc, false, USP_MAX_BLOCKS);
+            return true;
+        if (usp_simulation_note_dead_end(&f->sim))
+            usp_paths_init(&f->paths, analysis, analysis->request->pc, false, USP_MAX_BLOCKS);
         else
             tried++;
     }
+    return false;
+}
+
+void usp_analyse_forward(usp_analysis *analysis, usp_pushes pushes, usp_finding *finding) {
+    forward f;
+    f.analysis = analysis;
+    f.is_after_epilogue = f.has_doubted_jump = false;
+    usp_analysis before = *analysis;
+    if (search(&f, pushes, finding) || !f.has_doubted_jump || !follows_epilogue(analysis))
+        return;
+    before.work = analysis->work;
+    *analysis = before;
+    f.is_after_epilogue = true;
+    search(&f, pushes, finding);
 }
