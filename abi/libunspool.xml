@@ -51,10 +51,71 @@
     <elf-symbol name="usp_version" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_walker_create" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_walker_destroy" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
+    <elf-symbol name="usp_walker_get_counters" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_walker_walk" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
     <elf-symbol name="usp_walker_walk_batch" version="UNSPOOL_0.1" is-default-version="yes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
   </elf-function-symbols>
-  <abi-instr address-size="64" path="0-annotations.c" language="LANG_C11">
+  <abi-instr address-size="64" path="0-error.c" language="LANG_C11">
+    <type-decl name="char" size-in-bits="8" id="a84c031d" />
+    <array-type-def dimensions="1" type-id="a84c031d" size-in-bits="4096" id="9b924fd5">
+      <subrange length="512" type-id="f0981eeb" id="c11630dd" />
+    </array-type-def>
+    <enum-decl name="usp_status" id="1389088b">
+      <underlying-type type-id="9cac1fee" />
+      <enumerator name="USP_OK" value="0" />
+      <enumerator name="USP_E_MISSING" value="1" />
+      <enumerator name="USP_E_MALFORMED" value="2" />
+      <enumerator name="USP_E_UNSUPPORTED" value="3" />
+      <enumerator name="USP_E_ARG" value="4" />
+      <enumerator name="USP_E_MEMORY" value="5" />
+      <enumerator name="USP_E_SYSTEM" value="6" />
+      <enumerator name="USP_E_MISMATCH" value="7" />
+      <enumerator name="USP_E_LIMIT" value="8" />
+    </enum-decl>
+    <type-decl name="int" size-in-bits="32" id="95e97e5e" />
+    <class-decl name="usp_error" size-in-bits="4352" is-struct="yes" visibility="default" id="43a7bc42">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="status" type-id="17e2e28f" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="32">
+        <var-decl name="system_error" type-id="95e97e5e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="where" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="why" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="192">
+        <var-decl name="offset" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="256">
+        <var-decl name="subject" type-id="9b924fd5" visibility="default" />
+      </data-member>
+    </class-decl>
+    <typedef-decl name="__uint64_t" type-id="f0981eeb" id="8910171f" />
+    <typedef-decl name="size_t" type-id="f0981eeb" id="b59d7dce" />
+    <typedef-decl name="uint64_t" type-id="8910171f" id="9c313c2d" />
+    <typedef-decl name="usp_error" type-id="43a7bc42" id="4a523a71" />
+    <typedef-decl name="usp_status" type-id="1389088b" id="17e2e28f" />
+    <type-decl name="unnamed-enum-underlying-type-32" is-anonymous="yes" size-in-bits="32" alignment-in-bits="32" id="9cac1fee" />
+    <type-decl name="unsigned long int" size-in-bits="64" id="f0981eeb" />
+    <pointer-type-def type-id="a84c031d" size-in-bits="64" id="26a90f95" />
+    <qualified-type-def type-id="a84c031d" const="yes" id="9b45d938" />
+    <pointer-type-def type-id="9b45d938" size-in-bits="64" id="80f4b756" />
+    <qualified-type-def type-id="4a523a71" const="yes" id="119a6381" />
+    <pointer-type-def type-id="119a6381" size-in-bits="64" id="610ae631" />
+    <function-decl name="usp_version" mangled-name="usp_version" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_version@@UNSPOOL_0.1">
+      <return type-id="80f4b756" />
+    </function-decl>
+    <function-decl name="usp_error_format" mangled-name="usp_error_format" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_error_format@@UNSPOOL_0.1">
+      <parameter type-id="610ae631" name="err" />
+      <parameter type-id="26a90f95" name="buffer" />
+      <parameter type-id="b59d7dce" name="size" />
+      <return type-id="80f4b756" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="1-annotations.c" language="LANG_C11">
     <function-decl name="usp_crash_annotate" mangled-name="usp_crash_annotate" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_crash_annotate@@UNSPOOL_0.1">
       <parameter type-id="80f4b756" name="key" />
       <parameter type-id="80f4b756" name="value" />
@@ -62,14 +123,20 @@
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="1-install.c" language="LANG_C11">
+  <abi-instr address-size="64" path="2-install.c" language="LANG_C11">
     <pointer-type-def type-id="4a523a71" size-in-bits="64" id="92220520" />
     <function-decl name="usp_crash_handler_install" mangled-name="usp_crash_handler_install" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_crash_handler_install@@UNSPOOL_0.1">
       <parameter type-id="92220520" name="err" />
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="2-install.c" language="LANG_C11">
+  <abi-instr address-size="64" path="3-handler.c" language="LANG_C11">
+    <function-decl name="usp_crash_handler_prepare_thread" mangled-name="usp_crash_handler_prepare_thread" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_crash_handler_prepare_thread@@UNSPOOL_0.1">
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="4-install.c" language="LANG_C11">
     <class-decl name="usp_crash_options" size-in-bits="320" is-struct="yes" visibility="default" id="7365fcfe">
       <data-member access="public" layout-offset-in-bits="0">
         <var-decl name="size" type-id="8f92235e" visibility="default" />
@@ -90,10 +157,10 @@
         <var-decl name="version" type-id="80f4b756" visibility="default" />
       </data-member>
     </class-decl>
-    <typedef-decl name="__uint32_t" type-id="f0981eeb" id="62f1140c" />
+    <typedef-decl name="__uint32_t" type-id="f0981eec" id="62f1140c" />
     <typedef-decl name="uint32_t" type-id="62f1140c" id="8f92235e" />
     <typedef-decl name="usp_crash_options" type-id="7365fcfe" id="0c748f45" />
-    <type-decl name="unsigned int" size-in-bits="32" id="f0981eeb" />
+    <type-decl name="unsigned int" size-in-bits="32" id="f0981eec" />
     <qualified-type-def type-id="0c748f45" const="yes" id="12498835" />
     <pointer-type-def type-id="12498835" size-in-bits="64" id="e8c148cd" />
     <function-decl name="usp_crash_handler_install_with" mangled-name="usp_crash_handler_install_with" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_crash_handler_install_with@@UNSPOOL_0.1">
@@ -102,13 +169,7 @@
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="3-thread_stack.c" language="LANG_C11">
-    <function-decl name="usp_crash_handler_prepare_thread" mangled-name="usp_crash_handler_prepare_thread" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_crash_handler_prepare_thread@@UNSPOOL_0.1">
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size="64" path="4-print.c" language="LANG_C11">
+  <abi-instr address-size="64" path="5-print.c" language="LANG_C11">
     <class-decl name="_IO_FILE" is-struct="yes" is-declaration-only="yes" id="ec1ed955" />
     <typedef-decl name="FILE" type-id="ec1ed955" id="aa12d1ba" />
     <pointer-type-def type-id="aa12d1ba" size-in-bits="64" id="822cd80b" />
@@ -124,17 +185,247 @@
     <function-decl name="usp_print_backtrace" mangled-name="usp_print_backtrace" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_print_backtrace@@UNSPOOL_0.1">
       <parameter type-id="822cd80b" name="out" />
       <parameter type-id="7acd98a2" name="frames" />
-      <parameter type-id="95e97e5f" name="count" />
+      <parameter type-id="95e97e5e" name="count" />
       <parameter type-id="92220520" name="err" />
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="5-walk.c" language="LANG_C11">
+  <abi-instr address-size="64" path="6-context.c" language="LANG_C11">
+    <type-decl name="bool" size-in-bits="8" id="c894953d" />
+    <enum-decl name="usp_cpu" id="12792c6d">
+      <underlying-type type-id="9cac1fee" />
+      <enumerator name="USP_CPU_UNKNOWN" value="0" />
+      <enumerator name="USP_CPU_X86_64" value="1" />
+      <enumerator name="USP_CPU_X86" value="2" />
+      <enumerator name="USP_CPU_AARCH64" value="3" />
+      <enumerator name="USP_CPU_ARM" value="4" />
+      <enumerator name="USP_CPU_WASM32" value="5" />
+    </enum-decl>
+    <class-decl name="usp_allocator" size-in-bits="128" is-struct="yes" visibility="default" id="17fa4d69">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="resize" type-id="b3d6475a" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="context" type-id="eaa32e2f" visibility="default" />
+      </data-member>
+    </class-decl>
+    <class-decl name="usp_context" is-struct="yes" is-declaration-only="yes" id="2dc841f7" />
+    <class-decl name="usp_context_options" size-in-bits="704" is-struct="yes" visibility="default" id="83880486">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="size" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="32">
+        <var-decl name="flags" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="allocator" type-id="3617c758" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="sysroot" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="192">
+        <var-decl name="cache_folder" type-id="80f4b756" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="256">
+        <var-decl name="on_progress" type-id="88a972dd" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="320">
+        <var-decl name="on_warning" type-id="7e72b4e6" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="384">
+        <var-decl name="listener" type-id="eaa32e2f" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="448">
+        <var-decl name="cancels_downloads" type-id="0bec2760" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="512">
+        <var-decl name="module_budget" type-id="b59d7dce" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="576">
+        <var-decl name="disk_cache_size" type-id="b59d7dce" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="640">
+        <var-decl name="disk_cache_folder" type-id="80f4b756" visibility="default" />
+      </data-member>
+    </class-decl>
+    <typedef-decl name="usp_allocator" type-id="17fa4d69" id="8a88ec32" />
+    <typedef-decl name="usp_context" type-id="2dc841f7" id="41e5189c" />
+    <typedef-decl name="usp_context_options" type-id="83880486" id="08afc2c1" />
+    <typedef-decl name="usp_cpu" type-id="12792c6d" id="f2da92a9" />
+    <typedef-decl name="usp_module" type-id="b1fcebdc" id="dc80513d" />
+    <pointer-type-def type-id="9b3b543e" size-in-bits="64" id="0bec2760" />
+    <qualified-type-def type-id="8a88ec32" const="yes" id="c2f91262" />
+    <pointer-type-def type-id="c2f91262" size-in-bits="64" id="3617c758" />
+    <qualified-type-def type-id="08afc2c1" const="yes" id="15e50551" />
+    <pointer-type-def type-id="15e50551" size-in-bits="64" id="f287a0a1" />
+    <pointer-type-def type-id="41e5189c" size-in-bits="64" id="a6891caf" />
+    <pointer-type-def type-id="a6891caf" size-in-bits="64" id="aed7e55f" />
+    <pointer-type-def type-id="dc80513d" size-in-bits="64" id="638b4f3a" />
+    <pointer-type-def type-id="c50c6191" size-in-bits="64" id="88a972dd" />
+    <pointer-type-def type-id="372830dc" size-in-bits="64" id="7e72b4e6" />
+    <pointer-type-def type-id="696fd3b0" size-in-bits="64" id="b3d6475a" />
+    <class-decl name="usp_module" is-struct="yes" is-declaration-only="yes" id="b1fcebdc" />
+    <function-decl name="usp_context_create" mangled-name="usp_context_create" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_context_create@@UNSPOOL_0.1">
+      <parameter type-id="f287a0a1" name="options" />
+      <parameter type-id="aed7e55f" name="context" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_context_destroy" mangled-name="usp_context_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_context_destroy@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <return type-id="48b5725f" />
+    </function-decl>
+    <function-decl name="usp_context_add_symbols" mangled-name="usp_context_add_symbols" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_context_add_symbols@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <parameter type-id="80f4b756" name="place" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_context_add_symbols_from_environment" mangled-name="usp_context_add_symbols_from_environment" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_context_add_symbols_from_environment@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-type size-in-bits="64" id="9b3b543e">
+      <parameter type-id="eaa32e2f" />
+      <return type-id="c894953d" />
+    </function-type>
+    <function-type size-in-bits="64" id="c50c6191">
+      <parameter type-id="eaa32e2f" />
+      <parameter type-id="80f4b756" />
+      <parameter type-id="9c313c2d" />
+      <parameter type-id="9c313c2d" />
+      <return type-id="48b5725f" />
+    </function-type>
+    <function-type size-in-bits="64" id="372830dc">
+      <parameter type-id="eaa32e2f" />
+      <parameter type-id="610ae631" />
+      <return type-id="48b5725f" />
+    </function-type>
+    <function-type size-in-bits="64" id="696fd3b0">
+      <parameter type-id="eaa32e2f" />
+      <parameter type-id="eaa32e2f" />
+      <parameter type-id="b59d7dce" />
+      <return type-id="eaa32e2f" />
+    </function-type>
+  </abi-instr>
+  <abi-instr address-size="64" path="7-address_space.c" language="LANG_C11">
+    <enum-decl name="usp_os" id="e98db7d3">
+      <underlying-type type-id="9cac1fee" />
+      <enumerator name="USP_OS_UNKNOWN" value="0" />
+      <enumerator name="USP_OS_LINUX" value="1" />
+      <enumerator name="USP_OS_ANDROID" value="2" />
+      <enumerator name="USP_OS_MACOS" value="3" />
+      <enumerator name="USP_OS_WINDOWS" value="4" />
+    </enum-decl>
+    <class-decl name="usp_address_space" is-struct="yes" is-declaration-only="yes" id="c2df9971" />
+    <typedef-decl name="usp_address_space" type-id="c2df9971" id="8120585a" />
+    <typedef-decl name="usp_os" type-id="e98db7d3" id="8c5261b7" />
+    <qualified-type-def type-id="8120585a" const="yes" id="5220e24a" />
+    <pointer-type-def type-id="5220e24a" size-in-bits="64" id="a9c45d20" />
+    <pointer-type-def type-id="9c313c2d" size-in-bits="64" id="5d6479ae" />
+    <pointer-type-def type-id="8120585a" size-in-bits="64" id="a3cc5f29" />
+    <pointer-type-def type-id="a3cc5f29" size-in-bits="64" id="ddb991b9" />
+    <function-decl name="usp_address_space_create" mangled-name="usp_address_space_create" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_create@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <parameter type-id="8c5261b7" name="os" />
+      <parameter type-id="ddb991b9" name="space" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_address_space_clone" mangled-name="usp_address_space_clone" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_clone@@UNSPOOL_0.1">
+      <parameter type-id="a9c45d20" name="original" />
+      <parameter type-id="ddb991b9" name="space" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_address_space_destroy" mangled-name="usp_address_space_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_destroy@@UNSPOOL_0.1">
+      <parameter type-id="a3cc5f29" name="space" />
+      <return type-id="48b5725f" />
+    </function-decl>
+    <function-decl name="usp_address_space_add_image" mangled-name="usp_address_space_add_image" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_add_image@@UNSPOOL_0.1">
+      <parameter type-id="a3cc5f29" name="space" />
+      <parameter type-id="638b4f3a" name="module" />
+      <parameter type-id="9c313c2d" name="load_address" />
+      <parameter type-id="9c313c2d" name="size" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_address_space_add_mapping" mangled-name="usp_address_space_add_mapping" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_add_mapping@@UNSPOOL_0.1">
+      <parameter type-id="a3cc5f29" name="space" />
+      <parameter type-id="638b4f3a" name="module" />
+      <parameter type-id="9c313c2d" name="address" />
+      <parameter type-id="9c313c2d" name="size" />
+      <parameter type-id="9c313c2d" name="file_offset" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_address_space_remove" mangled-name="usp_address_space_remove" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_remove@@UNSPOOL_0.1">
+      <parameter type-id="a3cc5f29" name="space" />
+      <parameter type-id="9c313c2d" name="address" />
+      <parameter type-id="9c313c2d" name="size" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_address_space_find" mangled-name="usp_address_space_find" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_find@@UNSPOOL_0.1">
+      <parameter type-id="a9c45d20" name="space" />
+      <parameter type-id="9c313c2d" name="address" />
+      <parameter type-id="5d6479ae" name="offset" />
+      <return type-id="638b4f3a" />
+    </function-decl>
+    <function-decl name="usp_address_space_set_pointer_auth_mask" mangled-name="usp_address_space_set_pointer_auth_mask" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_set_pointer_auth_mask@@UNSPOOL_0.1">
+      <parameter type-id="a3cc5f29" name="space" />
+      <parameter type-id="9c313c2d" name="mask" />
+      <return type-id="48b5725f" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="8-module.c" language="LANG_C11">
+    <class-decl name="usp_module" is-struct="yes" is-declaration-only="yes" id="b1fcebdc" />
+    <qualified-type-def type-id="dc80513d" const="yes" id="178319ad" />
+    <pointer-type-def type-id="178319ad" size-in-bits="64" id="8a612f85" />
+    <pointer-type-def type-id="638b4f3a" size-in-bits="64" id="c44d7630" />
+    <function-decl name="usp_module_open" mangled-name="usp_module_open" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_open@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <parameter type-id="80f4b756" name="path" />
+      <parameter type-id="f2da92a9" name="cpu" />
+      <parameter type-id="c44d7630" name="module" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_module_open_memory" mangled-name="usp_module_open_memory" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_open_memory@@UNSPOOL_0.1">
+      <parameter type-id="a6891caf" name="context" />
+      <parameter type-id="80f4b756" name="name" />
+      <parameter type-id="eaa32e2f" name="data" />
+      <parameter type-id="b59d7dce" name="size" />
+      <parameter type-id="c44d7630" name="module" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
+    </function-decl>
+    <function-decl name="usp_module_path" mangled-name="usp_module_path" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_path@@UNSPOOL_0.1">
+      <parameter type-id="8a612f85" name="module" />
+      <return type-id="80f4b756" />
+    </function-decl>
+    <function-decl name="usp_module_name" mangled-name="usp_module_name" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_name@@UNSPOOL_0.1">
+      <parameter type-id="8a612f85" name="module" />
+      <return type-id="80f4b756" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="9-sharing.c" language="LANG_C11">
+    <function-decl name="usp_module_retain" mangled-name="usp_module_retain" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_retain@@UNSPOOL_0.1">
+      <parameter type-id="638b4f3a" name="module" />
+      <return type-id="638b4f3a" />
+    </function-decl>
+    <function-decl name="usp_module_release" mangled-name="usp_module_release" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_release@@UNSPOOL_0.1">
+      <parameter type-id="638b4f3a" name="module" />
+      <return type-id="48b5725f" />
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size="64" path="10-walk.c" language="LANG_C11">
     <pointer-type-def type-id="eaa32e2f" size-in-bits="64" id="63e171df" />
     <function-decl name="usp_backtrace" mangled-name="usp_backtrace" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_backtrace@@UNSPOOL_0.1">
       <parameter type-id="63e171df" name="frames" />
-      <parameter type-id="95e97e5f" name="capacity" />
-      <return type-id="95e97e5f" />
+      <parameter type-id="95e97e5e" name="capacity" />
+      <return type-id="95e97e5e" />
     </function-decl>
     <function-decl name="usp_capture" mangled-name="usp_capture" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_capture@@UNSPOOL_0.1">
       <parameter type-id="eaa32e2f" name="context" />
@@ -145,7 +436,7 @@
       <return type-id="b59d7dce" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="6-capture.c" language="LANG_C11">
+  <abi-instr address-size="64" path="11-capture.c" language="LANG_C11">
     <enum-decl name="usp_end" id="fcb8f6ee">
       <underlying-type type-id="9cac1fee" />
       <enumerator name="USP_END_ROOT" value="0" />
@@ -332,7 +623,7 @@
     <typedef-decl name="usp_symbol" type-id="8da4bab0" id="51944f71" />
     <typedef-decl name="usp_walk" type-id="94f61c85" id="5fae33b0" />
     <array-type-def dimensions="1" type-id="9c313c2d" size-in-bits="2560" id="0f39c8a0">
-      <subrange length="40" type-id="f0981eec" id="8f80b239" />
+      <subrange length="40" type-id="f0981eeb" id="8f80b239" />
     </array-type-def>
     <pointer-type-def type-id="92e65754" size-in-bits="64" id="4d623d46" />
     <qualified-type-def type-id="8f92235e" const="yes" id="b9930aae" />
@@ -350,7 +641,6 @@
     <pointer-type-def type-id="b53f5ec6" size-in-bits="64" id="20a8dba9" />
     <pointer-type-def type-id="34f1b42d" size-in-bits="64" id="d09e4e16" />
     <pointer-type-def type-id="d09e4e16" size-in-bits="64" id="a5352874" />
-    <class-decl name="usp_module" is-struct="yes" is-declaration-only="yes" id="b1fcebdc" />
     <function-decl name="usp_snapshot_capture" mangled-name="usp_snapshot_capture" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_capture@@UNSPOOL_0.1">
       <parameter type-id="a6891caf" name="context" />
       <parameter type-id="8f92235e" name="pid" />
@@ -366,7 +656,7 @@
       <return type-id="c894953d" />
     </function-type>
   </abi-instr>
-  <abi-instr address-size="64" path="7-open.c" language="LANG_C11">
+  <abi-instr address-size="64" path="12-open.c" language="LANG_C11">
     <function-decl name="usp_snapshot_open" mangled-name="usp_snapshot_open" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_open@@UNSPOOL_0.1">
       <parameter type-id="a6891caf" name="context" />
       <parameter type-id="80f4b756" name="path" />
@@ -375,7 +665,7 @@
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="8-walk.c" language="LANG_C11">
+  <abi-instr address-size="64" path="13-walk.c" language="LANG_C11">
     <class-decl name="usp_language_call" size-in-bits="320" is-struct="yes" visibility="default" id="8fa2b403">
       <data-member access="public" layout-offset-in-bits="0">
         <var-decl name="language" type-id="80f4b756" visibility="default" />
@@ -397,9 +687,42 @@
       </data-member>
     </class-decl>
     <class-decl name="usp_walker" is-struct="yes" is-declaration-only="yes" id="0e74e696" />
+    <class-decl name="usp_walker_counters" size-in-bits="576" is-struct="yes" visibility="default" id="366e7a5a">
+      <data-member access="public" layout-offset-in-bits="0">
+        <var-decl name="size" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="32">
+        <var-decl name="reserved" type-id="8f92235e" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="64">
+        <var-decl name="hits" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="128">
+        <var-decl name="empty_misses" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="192">
+        <var-decl name="full_misses" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="256">
+        <var-decl name="common_rules" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="320">
+        <var-decl name="module_hits" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="384">
+        <var-decl name="module_misses" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="448">
+        <var-decl name="general_steps" type-id="9c313c2d" visibility="default" />
+      </data-member>
+      <data-member access="public" layout-offset-in-bits="512">
+        <var-decl name="full_walks" type-id="9c313c2d" visibility="default" />
+      </data-member>
+    </class-decl>
     <typedef-decl name="usp_language_call" type-id="8fa2b403" id="a321720c" />
     <typedef-decl name="usp_language_visitor" type-id="b8138dad" id="7c6adea6" />
     <typedef-decl name="usp_walker" type-id="0e74e696" id="36d0a807" />
+    <typedef-decl name="usp_walker_counters" type-id="366e7a5a" id="3869e5fd" />
     <qualified-type-def type-id="a321720c" const="yes" id="17d04e7c" />
     <pointer-type-def type-id="17d04e7c" size-in-bits="64" id="d2eb5162" />
     <qualified-type-def type-id="34f1b42d" const="yes" id="049d6dbd" />
@@ -407,7 +730,7 @@
     <pointer-type-def type-id="7c6adea6" size-in-bits="64" id="f6e1bf93" />
     <pointer-type-def type-id="5fae33b0" size-in-bits="64" id="ee61eaa5" />
     <pointer-type-def type-id="36d0a807" size-in-bits="64" id="c96ee4fc" />
-    <class-decl name="usp_context" is-struct="yes" is-declaration-only="yes" id="2dc841f7" />
+    <pointer-type-def type-id="3869e5fd" size-in-bits="64" id="65a3cdb8" />
     <function-decl name="usp_snapshot_walk" mangled-name="usp_snapshot_walk" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_walk@@UNSPOOL_0.1">
       <parameter type-id="dad384b5" name="snapshot" />
       <parameter type-id="b59d7dce" name="index" />
@@ -432,7 +755,7 @@
       <return type-id="48b5725f" />
     </function-type>
   </abi-instr>
-  <abi-instr address-size="64" path="9-snapshot.c" language="LANG_C11">
+  <abi-instr address-size="64" path="14-snapshot.c" language="LANG_C11">
     <qualified-type-def type-id="fd80aff8" const="yes" id="c77c1ae8" />
     <pointer-type-def type-id="c77c1ae8" size-in-bits="64" id="ca5e1f66" />
     <function-decl name="usp_snapshot_destroy" mangled-name="usp_snapshot_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_snapshot_destroy@@UNSPOOL_0.1">
@@ -458,7 +781,7 @@
       <return type-id="80f4b756" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="10-guest_unwinder.c" language="LANG_C11">
+  <abi-instr address-size="64" path="15-guest_unwinder.c" language="LANG_C11">
     <class-decl name="usp_guest_unwinder" is-struct="yes" is-declaration-only="yes" id="4013db33" />
     <class-decl name="usp_symbolizer_options" size-in-bits="64" is-struct="yes" visibility="default" id="8ca3a18d">
       <data-member access="public" layout-offset-in-bits="0">
@@ -519,7 +842,7 @@
       <return type-id="edef79f1" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="11-symbolizer.c" language="LANG_C11">
+  <abi-instr address-size="64" path="16-symbolizer.c" language="LANG_C11">
     <class-decl name="usp_symbolizer" is-struct="yes" is-declaration-only="yes" id="f2a31130" />
     <qualified-type-def type-id="1ae4ecc1" const="yes" id="fa4e4751" />
     <pointer-type-def type-id="fa4e4751" size-in-bits="64" id="843a86a1" />
@@ -549,7 +872,7 @@
       <return type-id="edef79f1" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="12-walk.c" language="LANG_C11">
+  <abi-instr address-size="64" path="17-walk.c" language="LANG_C11">
     <function-decl name="usp_walker_walk_batch" mangled-name="usp_walker_walk_batch" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_walk_batch@@UNSPOOL_0.1">
       <parameter type-id="c96ee4fc" name="walker" />
       <parameter type-id="ee61eaa5" name="walks" />
@@ -564,289 +887,6 @@
       <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
-  <abi-instr address-size="64" path="13-error.c" language="LANG_C11">
-    <type-decl name="char" size-in-bits="8" id="a84c031d" />
-    <array-type-def dimensions="1" type-id="a84c031d" size-in-bits="4096" id="9b924fd5">
-      <subrange length="512" type-id="f0981eec" id="c11630dd" />
-    </array-type-def>
-    <enum-decl name="usp_status" id="1389088b">
-      <underlying-type type-id="9cac1fee" />
-      <enumerator name="USP_OK" value="0" />
-      <enumerator name="USP_E_MISSING" value="1" />
-      <enumerator name="USP_E_MALFORMED" value="2" />
-      <enumerator name="USP_E_UNSUPPORTED" value="3" />
-      <enumerator name="USP_E_ARG" value="4" />
-      <enumerator name="USP_E_MEMORY" value="5" />
-      <enumerator name="USP_E_SYSTEM" value="6" />
-      <enumerator name="USP_E_MISMATCH" value="7" />
-      <enumerator name="USP_E_LIMIT" value="8" />
-    </enum-decl>
-    <type-decl name="int" size-in-bits="32" id="95e97e5f" />
-    <class-decl name="usp_error" size-in-bits="4352" is-struct="yes" visibility="default" id="43a7bc42">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="status" type-id="17e2e28f" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="32">
-        <var-decl name="system_error" type-id="95e97e5f" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="where" type-id="80f4b756" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="128">
-        <var-decl name="why" type-id="80f4b756" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="192">
-        <var-decl name="offset" type-id="9c313c2d" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="256">
-        <var-decl name="subject" type-id="9b924fd5" visibility="default" />
-      </data-member>
-    </class-decl>
-    <typedef-decl name="__uint64_t" type-id="f0981eec" id="8910171f" />
-    <typedef-decl name="size_t" type-id="f0981eec" id="b59d7dce" />
-    <typedef-decl name="uint64_t" type-id="8910171f" id="9c313c2d" />
-    <typedef-decl name="usp_error" type-id="43a7bc42" id="4a523a71" />
-    <typedef-decl name="usp_status" type-id="1389088b" id="17e2e28f" />
-    <type-decl name="unnamed-enum-underlying-type-32" is-anonymous="yes" size-in-bits="32" alignment-in-bits="32" id="9cac1fee" />
-    <type-decl name="unsigned long int" size-in-bits="64" id="f0981eec" />
-    <pointer-type-def type-id="a84c031d" size-in-bits="64" id="26a90f95" />
-    <qualified-type-def type-id="a84c031d" const="yes" id="9b45d938" />
-    <pointer-type-def type-id="9b45d938" size-in-bits="64" id="80f4b756" />
-    <qualified-type-def type-id="4a523a71" const="yes" id="119a6381" />
-    <pointer-type-def type-id="119a6381" size-in-bits="64" id="610ae631" />
-    <function-decl name="usp_version" mangled-name="usp_version" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_version@@UNSPOOL_0.1">
-      <return type-id="80f4b756" />
-    </function-decl>
-    <function-decl name="usp_error_format" mangled-name="usp_error_format" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_error_format@@UNSPOOL_0.1">
-      <parameter type-id="610ae631" name="err" />
-      <parameter type-id="26a90f95" name="buffer" />
-      <parameter type-id="b59d7dce" name="size" />
-      <return type-id="80f4b756" />
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size="64" path="14-context.c" language="LANG_C11">
-    <type-decl name="bool" size-in-bits="8" id="c894953d" />
-    <enum-decl name="usp_cpu" id="12792c6d">
-      <underlying-type type-id="9cac1fee" />
-      <enumerator name="USP_CPU_UNKNOWN" value="0" />
-      <enumerator name="USP_CPU_X86_64" value="1" />
-      <enumerator name="USP_CPU_X86" value="2" />
-      <enumerator name="USP_CPU_AARCH64" value="3" />
-      <enumerator name="USP_CPU_ARM" value="4" />
-      <enumerator name="USP_CPU_WASM32" value="5" />
-    </enum-decl>
-    <class-decl name="usp_allocator" size-in-bits="128" is-struct="yes" visibility="default" id="17fa4d69">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="resize" type-id="b3d6475a" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="context" type-id="eaa32e2f" visibility="default" />
-      </data-member>
-    </class-decl>
-    <class-decl name="usp_context" is-struct="yes" is-declaration-only="yes" id="2dc841f7" />
-    <class-decl name="usp_context_options" size-in-bits="576" is-struct="yes" visibility="default" id="83880486">
-      <data-member access="public" layout-offset-in-bits="0">
-        <var-decl name="size" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="32">
-        <var-decl name="flags" type-id="8f92235e" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="64">
-        <var-decl name="allocator" type-id="3617c758" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="128">
-        <var-decl name="sysroot" type-id="80f4b756" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="192">
-        <var-decl name="cache_folder" type-id="80f4b756" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="256">
-        <var-decl name="on_progress" type-id="88a972dd" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="320">
-        <var-decl name="on_warning" type-id="7e72b4e6" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="384">
-        <var-decl name="listener" type-id="eaa32e2f" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="448">
-        <var-decl name="cancels_downloads" type-id="0bec2760" visibility="default" />
-      </data-member>
-      <data-member access="public" layout-offset-in-bits="512">
-        <var-decl name="module_budget" type-id="b59d7dce" visibility="default" />
-      </data-member>
-    </class-decl>
-    <typedef-decl name="usp_allocator" type-id="17fa4d69" id="8a88ec32" />
-    <typedef-decl name="usp_context" type-id="2dc841f7" id="41e5189c" />
-    <typedef-decl name="usp_context_options" type-id="83880486" id="08afc2c1" />
-    <typedef-decl name="usp_cpu" type-id="12792c6d" id="f2da92a9" />
-    <typedef-decl name="usp_module" type-id="b1fcebdc" id="dc80513d" />
-    <pointer-type-def type-id="9b3b543e" size-in-bits="64" id="0bec2760" />
-    <qualified-type-def type-id="8a88ec32" const="yes" id="c2f91262" />
-    <pointer-type-def type-id="c2f91262" size-in-bits="64" id="3617c758" />
-    <qualified-type-def type-id="08afc2c1" const="yes" id="15e50551" />
-    <pointer-type-def type-id="15e50551" size-in-bits="64" id="f287a0a1" />
-    <pointer-type-def type-id="41e5189c" size-in-bits="64" id="a6891caf" />
-    <pointer-type-def type-id="a6891caf" size-in-bits="64" id="aed7e55f" />
-    <pointer-type-def type-id="dc80513d" size-in-bits="64" id="638b4f3a" />
-    <pointer-type-def type-id="c50c6191" size-in-bits="64" id="88a972dd" />
-    <pointer-type-def type-id="372830dc" size-in-bits="64" id="7e72b4e6" />
-    <pointer-type-def type-id="696fd3b0" size-in-bits="64" id="b3d6475a" />
-    <function-decl name="usp_context_create" mangled-name="usp_context_create" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_context_create@@UNSPOOL_0.1">
-      <parameter type-id="f287a0a1" name="options" />
-      <parameter type-id="aed7e55f" name="context" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_context_destroy" mangled-name="usp_context_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_context_destroy@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <return type-id="48b5725f" />
-    </function-decl>
-    <function-decl name="usp_context_add_symbols" mangled-name="usp_context_add_symbols" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_context_add_symbols@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <parameter type-id="80f4b756" name="place" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_context_add_symbols_from_environment" mangled-name="usp_context_add_symbols_from_environment" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_context_add_symbols_from_environment@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-type size-in-bits="64" id="9b3b543e">
-      <parameter type-id="eaa32e2f" />
-      <return type-id="c894953d" />
-    </function-type>
-    <function-type size-in-bits="64" id="c50c6191">
-      <parameter type-id="eaa32e2f" />
-      <parameter type-id="80f4b756" />
-      <parameter type-id="9c313c2d" />
-      <parameter type-id="9c313c2d" />
-      <return type-id="48b5725f" />
-    </function-type>
-    <function-type size-in-bits="64" id="372830dc">
-      <parameter type-id="eaa32e2f" />
-      <parameter type-id="610ae631" />
-      <return type-id="48b5725f" />
-    </function-type>
-    <function-type size-in-bits="64" id="696fd3b0">
-      <parameter type-id="eaa32e2f" />
-      <parameter type-id="eaa32e2f" />
-      <parameter type-id="b59d7dce" />
-      <return type-id="eaa32e2f" />
-    </function-type>
-  </abi-instr>
-  <abi-instr address-size="64" path="15-address_space.c" language="LANG_C11">
-    <enum-decl name="usp_os" id="e98db7d3">
-      <underlying-type type-id="9cac1fee" />
-      <enumerator name="USP_OS_UNKNOWN" value="0" />
-      <enumerator name="USP_OS_LINUX" value="1" />
-      <enumerator name="USP_OS_ANDROID" value="2" />
-      <enumerator name="USP_OS_MACOS" value="3" />
-      <enumerator name="USP_OS_WINDOWS" value="4" />
-    </enum-decl>
-    <class-decl name="usp_address_space" is-struct="yes" is-declaration-only="yes" id="c2df9971" />
-    <typedef-decl name="usp_address_space" type-id="c2df9971" id="8120585a" />
-    <typedef-decl name="usp_os" type-id="e98db7d3" id="8c5261b7" />
-    <qualified-type-def type-id="8120585a" const="yes" id="5220e24a" />
-    <pointer-type-def type-id="5220e24a" size-in-bits="64" id="a9c45d20" />
-    <pointer-type-def type-id="9c313c2d" size-in-bits="64" id="5d6479ae" />
-    <pointer-type-def type-id="8120585a" size-in-bits="64" id="a3cc5f29" />
-    <pointer-type-def type-id="a3cc5f29" size-in-bits="64" id="ddb991b9" />
-    <function-decl name="usp_address_space_create" mangled-name="usp_address_space_create" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_create@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <parameter type-id="8c5261b7" name="os" />
-      <parameter type-id="ddb991b9" name="space" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_address_space_clone" mangled-name="usp_address_space_clone" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_clone@@UNSPOOL_0.1">
-      <parameter type-id="a9c45d20" name="original" />
-      <parameter type-id="ddb991b9" name="space" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_address_space_destroy" mangled-name="usp_address_space_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_destroy@@UNSPOOL_0.1">
-      <parameter type-id="a3cc5f29" name="space" />
-      <return type-id="48b5725f" />
-    </function-decl>
-    <function-decl name="usp_address_space_add_image" mangled-name="usp_address_space_add_image" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_add_image@@UNSPOOL_0.1">
-      <parameter type-id="a3cc5f29" name="space" />
-      <parameter type-id="638b4f3a" name="module" />
-      <parameter type-id="9c313c2d" name="load_address" />
-      <parameter type-id="9c313c2d" name="size" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_address_space_add_mapping" mangled-name="usp_address_space_add_mapping" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_add_mapping@@UNSPOOL_0.1">
-      <parameter type-id="a3cc5f29" name="space" />
-      <parameter type-id="638b4f3a" name="module" />
-      <parameter type-id="9c313c2d" name="address" />
-      <parameter type-id="9c313c2d" name="size" />
-      <parameter type-id="9c313c2d" name="file_offset" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_address_space_remove" mangled-name="usp_address_space_remove" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_remove@@UNSPOOL_0.1">
-      <parameter type-id="a3cc5f29" name="space" />
-      <parameter type-id="9c313c2d" name="address" />
-      <parameter type-id="9c313c2d" name="size" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_address_space_find" mangled-name="usp_address_space_find" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_find@@UNSPOOL_0.1">
-      <parameter type-id="a9c45d20" name="space" />
-      <parameter type-id="9c313c2d" name="address" />
-      <parameter type-id="5d6479ae" name="offset" />
-      <return type-id="638b4f3a" />
-    </function-decl>
-    <function-decl name="usp_address_space_set_pointer_auth_mask" mangled-name="usp_address_space_set_pointer_auth_mask" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_address_space_set_pointer_auth_mask@@UNSPOOL_0.1">
-      <parameter type-id="a3cc5f29" name="space" />
-      <parameter type-id="9c313c2d" name="mask" />
-      <return type-id="48b5725f" />
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size="64" path="16-module.c" language="LANG_C11">
-    <class-decl name="usp_module" is-struct="yes" is-declaration-only="yes" id="b1fcebdc" />
-    <qualified-type-def type-id="dc80513d" const="yes" id="178319ad" />
-    <pointer-type-def type-id="178319ad" size-in-bits="64" id="8a612f85" />
-    <pointer-type-def type-id="638b4f3a" size-in-bits="64" id="c44d7630" />
-    <function-decl name="usp_module_open" mangled-name="usp_module_open" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_open@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <parameter type-id="80f4b756" name="path" />
-      <parameter type-id="f2da92a9" name="cpu" />
-      <parameter type-id="c44d7630" name="module" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_module_open_memory" mangled-name="usp_module_open_memory" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_open_memory@@UNSPOOL_0.1">
-      <parameter type-id="a6891caf" name="context" />
-      <parameter type-id="80f4b756" name="name" />
-      <parameter type-id="eaa32e2f" name="data" />
-      <parameter type-id="b59d7dce" name="size" />
-      <parameter type-id="c44d7630" name="module" />
-      <parameter type-id="92220520" name="err" />
-      <return type-id="17e2e28f" />
-    </function-decl>
-    <function-decl name="usp_module_path" mangled-name="usp_module_path" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_path@@UNSPOOL_0.1">
-      <parameter type-id="8a612f85" name="module" />
-      <return type-id="80f4b756" />
-    </function-decl>
-    <function-decl name="usp_module_name" mangled-name="usp_module_name" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_name@@UNSPOOL_0.1">
-      <parameter type-id="8a612f85" name="module" />
-      <return type-id="80f4b756" />
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size="64" path="17-sharing.c" language="LANG_C11">
-    <function-decl name="usp_module_retain" mangled-name="usp_module_retain" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_retain@@UNSPOOL_0.1">
-      <parameter type-id="638b4f3a" name="module" />
-      <return type-id="638b4f3a" />
-    </function-decl>
-    <function-decl name="usp_module_release" mangled-name="usp_module_release" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_module_release@@UNSPOOL_0.1">
-      <parameter type-id="638b4f3a" name="module" />
-      <return type-id="48b5725f" />
-    </function-decl>
-  </abi-instr>
   <abi-instr address-size="64" path="18-walker.c" language="LANG_C11">
     <class-decl name="usp_walker_options" size-in-bits="64" is-struct="yes" visibility="default" id="1e917d0f">
       <data-member access="public" layout-offset-in-bits="0">
@@ -857,6 +897,8 @@
       </data-member>
     </class-decl>
     <typedef-decl name="usp_walker_options" type-id="1e917d0f" id="c46a70d6" />
+    <qualified-type-def type-id="36d0a807" const="yes" id="87d02017" />
+    <pointer-type-def type-id="87d02017" size-in-bits="64" id="09a2c007" />
     <qualified-type-def type-id="c46a70d6" const="yes" id="378417e6" />
     <pointer-type-def type-id="378417e6" size-in-bits="64" id="30f17624" />
     <pointer-type-def type-id="c96ee4fc" size-in-bits="64" id="ef923ce2" />
@@ -878,6 +920,12 @@
     <function-decl name="usp_walker_destroy" mangled-name="usp_walker_destroy" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_destroy@@UNSPOOL_0.1">
       <parameter type-id="c96ee4fc" name="walker" />
       <return type-id="48b5725f" />
+    </function-decl>
+    <function-decl name="usp_walker_get_counters" mangled-name="usp_walker_get_counters" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="usp_walker_get_counters@@UNSPOOL_0.1">
+      <parameter type-id="09a2c007" name="walker" />
+      <parameter type-id="65a3cdb8" name="counters" />
+      <parameter type-id="92220520" name="err" />
+      <return type-id="17e2e28f" />
     </function-decl>
   </abi-instr>
 </abi-corpus>

@@ -1,9 +1,11 @@
 /* bench_unwind UNWINDER RECORDING STACKS: one unwinder's first pass over a recording, in this fresh
- * process. Prints the frames found and the CPU seconds taken, and writes the stacks to a file. */
+ * process. Prints the frames found and the CPU seconds taken, then unspool's counters, and writes
+ * the stacks to a file. */
 #include "unwind/samples.h"
 
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -31,6 +33,15 @@ static bench_unwinder *find_unwinder(const char *name) {
     die("no such unwinder");
 }
 
+static void print_counters(const usp_walker_counters *c) {
+    printf("walker's cache: %" PRIu64 " hits; misses: %" PRIu64 " with room, %" PRIu64
+           " in a full set\n",
+           c->hits, c->empty_misses, c->full_misses);
+    printf("rules: %" PRIu64 " from common CFI; modules' caches: %" PRIu64 " hits, %" PRIu64
+           " misses; %" PRIu64 " general steps, %" PRIu64 " full walks\n",
+           c->common_rules, c->module_hits, c->module_misses, c->general_steps, c->full_walks);
+}
+
 int main(int argc, char **argv) {
     if (argc != 4)
         die("usage: bench_unwind UNWINDER RECORDING STACKS");
@@ -47,7 +58,7 @@ int main(int argc, char **argv) {
         die("out of memory");
     memset(stacks, 1, input.samples.count * LIKELY_FRAMES * sizeof *stacks);
 
-    bench_output output = {stacks};
+    bench_output output = {.next = stacks};
     double started = cpu_seconds();
     unwinder(&input, &output);
     double seconds = cpu_seconds() - started;
@@ -57,5 +68,7 @@ int main(int argc, char **argv) {
     if (!file || fwrite(stacks, sizeof *stacks, words, file) != words || fclose(file) != 0)
         die("cannot write the stacks");
     printf("%zu %.6f\n", words - input.samples.count, seconds);
+    if (output.counters.size)
+        print_counters(&output.counters);
     return 0;
 }

@@ -1,10 +1,14 @@
 /* Any section of DWARF call frame information, alone in its memory, so that a read past its end is
- * seen. Each entry's rules are made and applied, expressions and all.
- * The input is a byte of options, and then .eh_frame, .debug_frame or .eh_frame_hdr. */
+ * seen. Each entry's rules are made and applied, expressions and all. Where the fast path for
+ * common entries answers, it must agree. The input is a byte of options, and then .eh_frame,
+ * .debug_frame or .eh_frame_hdr. */
 #include "walks.h"
 
 #include "format/dwarf/call_sites.h"
 #include "unwind/apply.h"
+#include "unwind/cfi_rule.h"
+#include "unwind/code_rule.h"
+#include "unwind/common_rule.h"
 
 enum {
     SECTION_ADDRESS = 0x2000,
@@ -53,6 +57,37 @@ static void use_entry(const usp_cfi_section *section, const usp_fde *fde, const 
     }
 }
 
+static void compare_common_rule(const usp_cfi_section *section, uint64_t offset,
+                                const usp_rule_query *query) {
+    usp_packed_rule fast;
+    uint64_t start = 0;
+    if (!usp_read_common_rule(section, offset, query, &start, &fast))
+        return;
+    usp_fde fde;
+    usp_table_entry entry = {0};
+    FUZZ_REQUIRE(usp_cfi_read_fde(section, offset, &fde, NULL, NULL) == USP_OK &&
+                 fde.start == start &&
+                 usp_cfi_translate(section, &fde, 0, query, &entry, NULL) == USP_OK &&
+                 !usp_needs_code(query, &entry));
+    usp_found_rule found = {"DWARF CFI", USP_METHOD_TABLE, .rule = entry.rule};
+    usp_packed_rule plain = usp_rule_pack(&found, query->arch);
+    FUZZ_REQUIRE(memcmp(&fast, &plain, sizeof plain) == 0);
+}
+
+/* The entry need not be sound, so its bounds are taken from where a common FDE has them. */
+static void compare_common_rules(const usp_cfi_section *section, uint64_t offset,
+                                 const usp_arch *arch) {
+    usp_cursor c = usp_cursor_at(".eh_frame", section->bytes, offset + 2 * sizeof(uint32_t));
+    uint64_t field = section->address + c.pos;
+    uint64_t start = (field + (uint64_t)usp_cursor_int(&c, 4)) & usp_arch_word_mask(arch);
+    uint64_t size = usp_cursor_u32(&c);
+    uint64_t distances[] = {0, 1, 4, 12, size / 2, size - 4, size - 1, size};
+    for (size_t i = 0; i < 2 * USP_COUNT_OF(distances); i++)
+        compare_common_rule(
+            section, offset,
+            &(usp_rule_query){.arch = arch, .pc = start + distances[i / 2], .is_exact = i % 2});
+}
+
 /* The table of call sites is wherever in the same bytes the entry points. */
 static void find_landing_pad(const usp_cfi_section *section, const usp_fde *fde) {
     usp_cfi_section area = *section;
@@ -72,6 +107,7 @@ static void read_entries(const usp_cfi_section *section, const usp_arch *arch) {
             use_entry(section, &fde, arch);
             find_landing_pad(section, &fde);
         }
+        compare_common_rules(section, offset, arch);
         FUZZ_REQUIRE(next > offset);
         offset = next;
     }

@@ -5,6 +5,8 @@
 #include "base/vector.h"
 #include "machine/memory.h"
 
+#include <unspool/walk.h>
+
 enum { MAX_FRAMES = 2100 };
 
 typedef struct bench_sample {
@@ -27,6 +29,7 @@ typedef struct bench_input {
 /* Receives each stack as its length, then its addresses, innermost first. */
 typedef struct bench_output {
     uint64_t *next;
+    usp_walker_counters counters; /* of unspool; its size stays 0 for a peer */
 } bench_output;
 
 /* The vDSO is written to `vdso_path`, since the peers want files. Exits on failure. */

@@ -49,6 +49,8 @@ static void unwind_in_batches(const bench_input *input, bench_output *output, si
                 *output->next++ = frames[i][j].pc;
         }
     }
+    output->counters.size = sizeof output->counters;
+    usp_walker_get_counters(walker, &output->counters, NULL);
 }
 
 void unwind_with_unspool(const bench_input *input, bench_output *output) {

@@ -96,6 +96,31 @@ USP_API usp_status usp_walker_walk(usp_walker *walker, usp_walk *walk, usp_error
 USP_API usp_status usp_walker_walk_batch(usp_walker *walker, usp_walk *walks, size_t count,
                                          usp_error *err);
 
+/* What a walker has done since it was created. The counts explain its speed, and may differ between
+ * versions of the library. */
+typedef struct usp_walker_counters {
+    uint32_t size;
+    uint32_t reserved;
+
+    /* Look-ups in the walker's own cache that... */
+    uint64_t hits;         /* found the rule */
+    uint64_t empty_misses; /* did not, where there was room for it */
+    uint64_t full_misses;  /* did not, where it had to take another rule's place */
+
+    /* Rules that came... */
+    uint64_t common_rules;  /* straight from a common form of .eh_frame */
+    uint64_t module_hits;   /* from their module's cache, which all walkers share */
+    uint64_t module_misses; /* from their module's other tables, or its instructions */
+
+    uint64_t general_steps; /* steps that the walker's cache could not serve */
+    uint64_t full_walks;    /* walks that were run, or run again, with all registers */
+} usp_walker_counters;
+
+/* Fills in as much of `counters` as its `size` covers, with 0 for fields that this version lacks.
+ */
+USP_API usp_status usp_walker_get_counters(const usp_walker *walker, usp_walker_counters *counters,
+                                           usp_error *err);
+
 #ifdef __cplusplus
 }
 #endif

@@ -9,6 +9,8 @@
 
 #define USP_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+#define USP_ALWAYS_INLINE inline __attribute__((always_inline))
+
 typedef struct usp_bytes {
     const uint8_t *data;
     size_t size;
@@ -84,6 +86,14 @@ static inline usp_bytes usp_bytes_whole_strings(usp_bytes table) {
     return table;
 }
 
+enum { USP_CACHE_LINE = 64, USP_SMALLEST_PAGE = 4096 };
+
+/* The offset may lead anywhere, since prefetching never faults. GCC drops a call to a function that
+ * only prefetches, so each such function must be inlined. */
+static USP_ALWAYS_INLINE void usp_prefetch(const void *base, uint64_t offset) {
+    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset));
+}
+
 static inline uint16_t usp_load_le16(const uint8_t *p) {
     return (uint16_t)(p[0] | p[1] << 8);
 }
@@ -98,6 +108,7 @@ static inline uint64_t usp_load_le64(const uint8_t *p) {
 
 /* Stores the low `size` bytes of `value`, 8 at most. */
 static inline void usp_store_le(uint8_t *p, size_t size, uint64_t value) {
+#pragma GCC unroll 8 /* so that a constant size makes one store */
     for (size_t i = 0; i < size; i++)
         p[i] = (uint8_t)(value >> 8 * i);
 }

@@ -49,8 +49,8 @@ static bool is_alone_on_processor(void) {
 }
 
 /* Even a working thread pauses. The scheduler then moves a waiting thread to the processor that it
- * has left, and mostly wakes the thread on an idle one. It does not look far for that, so a thread that
- * has met another moves on. */
+ * has left, and mostly wakes the thread on an idle one. It does not look far for that, so a thread
+ * that has met another moves on. */
 static void await_idle_processor(usp_idle_time *idle, uint32_t longest_pause) {
     for (uint32_t pause = SHORTEST_PAUSE_US; !idle->has_ended;) {
         pause_for(idle, pause);

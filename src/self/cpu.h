@@ -4,8 +4,6 @@
 
 #include "machine/arch.h"
 
-#define USP_ALWAYS_INLINE inline __attribute__((always_inline))
-
 /* USP_STORE_REGISTERS stores the pc, sp and the registers that calls preserve, each at
  * 8 * its number from operand 0, with operand 1 as scratch. On 32-bit CPUs it leaves the upper
  * halves alone. The pc is not that of its first instruction, so it serves as a return address. */

@@ -59,8 +59,8 @@ bool usp_kallsyms_take_usual_line(usp_bytes *text, usp_kernel_symbol *symbol) {
     size_t end = find_end_of_word(*text, NAME_AT);
     if (end == NAME_AT || end == text->size || line[end] != '\n')
         return false;
-    *symbol = (usp_kernel_symbol){high << 32 | low, {line + NAME_AT, end - NAME_AT}, line[TYPE_AT],
-                                  false};
+    *symbol = (usp_kernel_symbol){
+        high << 32 | low, {line + NAME_AT, end - NAME_AT}, line[TYPE_AT], false};
     *text = (usp_bytes){line + end + 1, text->size - end - 1};
     return true;
 }

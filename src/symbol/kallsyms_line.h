@@ -1,7 +1,7 @@
 /* One line of a kallsyms list: an address, a letter for the type, a name, and perhaps a module.
  *
- * A kernel has some hundred thousand of them, nearly all of one form. usp_kallsyms_take_usual_line is
- * a fast path for that form, and gives what usp_kallsyms_take_line would. */
+ * A kernel has some hundred thousand of them, nearly all of one form. usp_kallsyms_take_usual_line
+ * is a fast path for that form, and gives what usp_kallsyms_take_line would. */
 #ifndef USP_SYMBOL_KALLSYMS_LINE_H
 #define USP_SYMBOL_KALLSYMS_LINE_H
 

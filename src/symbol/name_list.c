@@ -39,9 +39,9 @@ static void note_landmarks(usp_name_list *list, const usp_kernel_symbol *symbol)
 bool usp_name_list_add_kallsyms(usp_name_list *list, usp_bytes text) {
     for (usp_kernel_symbol symbol; next_kernel_symbol(&text, &symbol);) {
         note_landmarks(list, &symbol);
-        usp_listed_name entry = {symbol.address,
-                                 usp_arena_copy(&list->text, symbol.name.data, symbol.name.size),
-                                 is_code(symbol.type) ? LARGEST_KERNEL_FUNCTION : 0, symbol.is_in_module};
+        usp_listed_name entry = {
+            symbol.address, usp_arena_copy(&list->text, symbol.name.data, symbol.name.size),
+            is_code(symbol.type) ? LARGEST_KERNEL_FUNCTION : 0, symbol.is_in_module};
         if (!entry.name || !usp_vector_push(list->text.allocator, &list->entries, entry))
             return false;
     }

@@ -1,29 +1,37 @@
-/* The fast path. A lane carries one walk, and only its pc, sp and hot registers. A step is a cache
- * look-up and three loads from the stack window, with no call, lock or allocation.
+/* The fast path, which equals the full walk of walker.c. A lane carries one walk, and only its pc,
+ * sp and hot registers. A step is a cache look-up and a load from the stack window, with no call,
+ * lock or allocation.
  *
  * Each step has two halves, and each half ends by prefetching what the other needs. The lanes take
- * turns, so those loads have arrived by the time they are used.
+ * turns, so those loads have arrived by the time they are used. A walk that runs alone
+ * prefetches by guessing instead.
  *
  * Anything unusual takes a general step from the lane's registers. If that needs a register that
  * lanes do not carry, the whole walk is redone with all of them. */
 #include "unwind/lanes.h"
 
-#include "unwind/space_rules.h"
+enum {
+    WORD_LOAD_SIZE = 8,
 
-enum { WORD_LOAD_SIZE = 8 };
+    /* What a walk that runs alone prefetches. */
+    LINES_AT_START = 16,
+    PAGES_AT_START = 8,
+    LINES_AFTER_A_FRAME = 8,
+};
 
 typedef struct lane {
-    uint64_t key;                          /* holds the pc, and whether it is exact */
-    uint64_t bases[1 + USP_HOT_REGISTERS]; /* sp, then the hot registers; 0 stands for lost */
+    uint64_t key;           /* holds the pc, and whether it is exact */
+    usp_cache_entry *entry; /* where the pc's rule would be */
+    uint64_t sp;
+    /* Where the hot registers' values are: in the window, or in `hot_values`. Most are never
+     * needed, and so their stack memory is never waited for. A value of 0 stands for lost. */
+    const uint8_t *hot[USP_HOT_REGISTERS];
     uint64_t tag_bits;
     uint64_t parameter_size; /* the callee's */
-    usp_cache_entry *entry;  /* where the pc's rule would be */
 
     /* From the first half of a step. */
     usp_packed_rule rule;
-    uint64_t cfa;
-    const uint8_t *slots[1 + USP_HOT_REGISTERS]; /* slots[0], of the return address, is NULL for an
-                                                    unusual step */
+    uint64_t cfa; /* 0 if its base is lost */
 
     const uint8_t *window;
     uint64_t window_address;
@@ -31,10 +39,11 @@ typedef struct lane {
     uint64_t word_mask, thumb_bit;
     uint8_t *next_frame, *frames_end;
     size_t frame_stride;
+    usp_walk_target target;
 
+    uint8_t hot_values[USP_HOT_REGISTERS][WORD_LOAD_SIZE];
     uint64_t link; /* 0 unless the pc is exact */
     usp_walk *walk;
-    usp_walk_target target;
 } lane;
 
 static inline uint64_t pc_of(const lane *l) {
@@ -49,35 +58,19 @@ static inline uint64_t key_of(const lane *l, uint64_t pc, bool pc_is_exact) {
     return pc << USP_KEY_ADDRESS_SHIFT | l->tag_bits | pc_is_exact;
 }
 
-static inline usp_cache_entry *entry_for(usp_walker *walker, uint64_t key) {
-    return &walker->cache[key * 0x9e3779b97f4a7c15 >> (64 - USP_CACHE_INDEX_BITS)];
+static inline uint64_t hot_value(const lane *l, size_t index) {
+    return usp_load_le64(l->hot[index]) & l->word_mask;
+}
+
+static inline void set_hot_value(lane *l, size_t index, uint64_t value) {
+    usp_store_le(l->hot_values[index], WORD_LOAD_SIZE, value);
+    l->hot[index] = l->hot_values[index];
 }
 
 static inline void aim(usp_walker *walker, lane *l, uint64_t pc, bool pc_is_exact) {
-    uint64_t key = key_of(l, pc, pc_is_exact);
-    usp_cache_entry *entry = entry_for(walker, key);
-    __builtin_prefetch(entry);
-    l->key = key;
-    l->entry = entry;
-}
-
-/* 0 when the tags have run out. */
-static uint32_t tag_for(usp_walker *walker, const usp_walk *walk) {
-    uint64_t owner = walk->space->table->generation << 8 | walk->registers->cpu;
-    size_t slot = walk->space->table->generation % USP_TAG_SLOTS;
-    if (walker->tags[slot].owner != owner) {
-        if (walker->last_tag == USP_LAST_TAG)
-            return 0;
-        walker->tags[slot].owner = owner;
-        walker->tags[slot].tag = ++walker->last_tag;
-    }
-    return walker->tags[slot].tag;
-}
-
-static void forget_all(usp_walker *walker) {
-    memset(walker->cache, 0, sizeof walker->cache);
-    memset(walker->tags, 0, sizeof walker->tags);
-    walker->last_tag = 0;
+    l->key = key_of(l, pc, pc_is_exact);
+    l->entry = usp_walker_cache_first_slot(&walker->cache, l->key);
+    __builtin_prefetch(l->entry);
 }
 
 /* Returns false, as every function here does once its lane's walk is over. */
@@ -88,14 +81,17 @@ static bool finish(const lane *l, usp_end end) {
     return false;
 }
 
-static inline bool emit(lane *l, uint64_t pc, uint64_t sp, usp_method method, bool pc_is_exact,
-                        bool is_assumed) {
+static inline bool emit_frame(lane *l, usp_frame frame) {
     if (l->next_frame == l->frames_end)
         return finish(l, USP_END_DEPTH_LIMIT);
-    usp_frame_store(l->next_frame, l->frame_stride,
-                    usp_frame_of(pc, l->thumb_bit, sp, method, pc_is_exact, is_assumed));
+    usp_frame_store(l->next_frame, l->frame_stride, frame);
     l->next_frame += l->frame_stride;
     return true;
+}
+
+static inline bool emit(lane *l, uint64_t pc, uint64_t sp, usp_method method, bool pc_is_exact,
+                        bool is_assumed) {
+    return emit_frame(l, usp_frame_of(pc, l->thumb_bit, sp, method, pc_is_exact, is_assumed));
 }
 
 static usp_frame *last_frame(const lane *l) {
@@ -106,13 +102,13 @@ static uint64_t value_or_lost(const lane *l, const usp_registers *registers, uns
     return usp_registers_has(registers, number) ? registers->values[number] & l->word_mask : 0;
 }
 
-static void load_lane(usp_walker *walker, lane *l, const usp_registers *registers,
-                      bool pc_is_exact) {
+static inline void load_lane(usp_walker *walker, lane *l, const usp_registers *registers,
+                             bool pc_is_exact) {
     const usp_arch *arch = l->target.arch;
     aim(walker, l, registers->values[arch->pc] & l->target.pc_mask, pc_is_exact);
-    l->bases[0] = value_or_lost(l, registers, arch->sp);
+    l->sp = value_or_lost(l, registers, arch->sp);
     for (size_t i = 0; i < USP_HOT_REGISTERS; i++)
-        l->bases[1 + i] = value_or_lost(l, registers, arch->hot[i]);
+        set_hot_value(l, i, value_or_lost(l, registers, arch->hot[i]));
     l->link = value_or_lost(l, registers, arch->link);
 }
 
@@ -127,10 +123,10 @@ static void store_lane(const lane *l, usp_frame_state *state) {
     state->callee_parameter_size = (uint32_t)l->parameter_size;
     state->registers = (usp_registers){.cpu = arch->cpu};
     usp_registers_set(&state->registers, arch->pc, pc_of(l));
-    usp_registers_set(&state->registers, arch->sp, l->bases[0]);
+    usp_registers_set(&state->registers, arch->sp, l->sp);
     for (size_t i = 0; i < USP_HOT_REGISTERS; i++)
-        if (l->bases[1 + i])
-            usp_registers_set(&state->registers, arch->hot[i], l->bases[1 + i]);
+        if (hot_value(l, i))
+            usp_registers_set(&state->registers, arch->hot[i], hot_value(l, i));
     if (state->is_exact && l->link)
         usp_registers_set(&state->registers, arch->link, l->link);
 }
@@ -152,6 +148,7 @@ static __attribute__((noinline)) bool step_generally(usp_walker *walker, lane *l
     do {
         usp_rule_lookup lookup;
         usp_step step;
+        walker->counters.general_steps++;
         usp_look_up_rule(&l->target, &state, &lookup);
         usp_step_outcome outcome = usp_step_take(&l->target, &lookup, &state, is_partial, &step);
         if (outcome == USP_STEP_NEEDS_ALL_REGISTERS) {
@@ -172,9 +169,14 @@ static __attribute__((noinline)) bool step_generally(usp_walker *walker, lane *l
     return true;
 }
 
-static __attribute__((noinline)) void fill_entry(lane *l) {
+static __attribute__((noinline)) void find_missing_rule(usp_walker *walker, lane *l) {
+    if (usp_walker_cache_promote(&walker->cache, l->key, &walker->counters)) {
+        l->rule = l->entry->rule;
+        return;
+    }
     if (usp_space_find_common_rule(&l->target, pc_of(l), is_exact(l), &l->rule)) {
-        *l->entry = (usp_cache_entry){l->key, l->rule};
+        walker->counters.common_rules++;
+        usp_walker_cache_keep(&walker->cache, l->key, l->rule);
         return;
     }
     usp_rule_lookup lookup;
@@ -183,36 +185,32 @@ static __attribute__((noinline)) void fill_entry(lane *l) {
     if (lookup.found.source && usp_step_doubts_rule(&l->target, &lookup.found.rule))
         l->rule.action = USP_PACKED_GENERAL;
     if (lookup.is_lasting)
-        *l->entry = (usp_cache_entry){l->key, l->rule};
+        usp_walker_cache_keep(&walker->cache, l->key, l->rule);
+}
+
+/* The offset into the window of a slot of the lane's frame. */
+static inline uint64_t offset_of_slot(const lane *l, int slot) {
+    return l->cfa - l->window_address + (uint64_t)slot * USP_PACKED_UNIT;
+}
+
+static USP_ALWAYS_INLINE void prefetch_return_address(const lane *l) {
+    usp_prefetch(l->window, offset_of_slot(l, l->rule.return_slot));
 }
 
 /* The first half of a step. */
-static inline void find_frame(lane *l) {
-    if (l->entry->key == l->key)
+static USP_ALWAYS_INLINE void find_frame(usp_walker *walker, lane *l) {
+    if (__builtin_expect(l->entry->key == l->key, true))
         l->rule = l->entry->rule;
     else
-        fill_entry(l);
+        find_missing_rule(walker, l);
     const usp_packed_rule *rule = &l->rule; /* GCC would take a copy apart and rebuild it */
-    uint64_t base = l->bases[rule->base];
-    uint64_t cfa = base + (uint64_t)rule->cfa_offset * USP_PACKED_UNIT;
-    if (__builtin_expect(rule->is_after_parameters, false))
-        cfa += l->parameter_size;
-    l->cfa = cfa;
-
-    uint64_t in_window = cfa - l->window_address;
-    uint64_t return_at = in_window + (uint64_t)rule->return_slot * USP_PACKED_UNIT;
-    uint64_t first_at = in_window + (uint64_t)rule->first_hot_slot * USP_PACKED_UNIT;
-    uint64_t second_at = in_window + (uint64_t)rule->second_hot_slot * USP_PACKED_UNIT;
-    uint64_t limit = l->window_limit;
-    if (rule->action != USP_PACKED_LOAD || return_at >= limit || first_at >= limit ||
-        second_at >= limit || base == 0 || cfa <= l->bases[0] || cfa > l->word_mask) {
-        l->slots[0] = NULL;
-        return;
+    uint64_t size = (uint64_t)rule->cfa_offset * USP_PACKED_UNIT;
+    l->cfa = l->sp + size;
+    if (__builtin_expect(rule->base || rule->is_after_parameters, false)) {
+        uint64_t base = rule->base ? hot_value(l, rule->base - 1u) : l->sp;
+        l->cfa = base ? base + size + (rule->is_after_parameters ? l->parameter_size : 0) : 0;
     }
-    const uint8_t *window = l->window;
-    __builtin_prefetch(l->slots[0] = window + return_at);
-    __builtin_prefetch(l->slots[1] = window + first_at);
-    __builtin_prefetch(l->slots[2] = window + second_at);
+    prefetch_return_address(l);
 }
 
 /* Zero ends a stack, and a wide address has no key. */
@@ -220,18 +218,24 @@ static inline bool is_usual_pc(uint64_t pc) {
     return pc - 1 < usp_bit(USP_KEY_ADDRESS_BITS) - 1;
 }
 
-static inline bool enter_caller(usp_walker *walker, lane *l, uint64_t pc) {
-    usp_method method = l->rule.is_by_analysis ? USP_METHOD_ANALYSIS : USP_METHOD_TABLE;
-    l->bases[0] = l->cfa;
-    l->parameter_size = (uint64_t)l->rule.parameter_size * USP_PACKED_UNIT;
+static USP_ALWAYS_INLINE bool enter_caller(usp_walker *walker, lane *l, uint64_t pc) {
+    const usp_packed_rule *rule = &l->rule;
+    l->sp = l->cfa;
+    l->parameter_size = 0;
     aim(walker, l, pc, false);
-    return emit(l, pc, l->cfa, method, false, l->rule.is_assumed);
+    if (__builtin_expect(!rule->parameter_size && !rule->is_by_analysis && !rule->is_assumed &&
+                             !l->thumb_bit,
+                         true))
+        return emit_frame(l, (usp_frame){pc, l->cfa, USP_METHOD_TABLE, 0});
+    l->parameter_size = (uint64_t)rule->parameter_size * USP_PACKED_UNIT;
+    return emit(l, pc, l->cfa, rule->is_by_analysis ? USP_METHOD_ANALYSIS : USP_METHOD_TABLE, false,
+                rule->is_assumed);
 }
 
 /* Only mapped addresses are cached, so a hit saves searching the address space. */
 static bool returns_to_code(usp_walker *walker, const lane *l, uint64_t pc) {
     uint64_t key = key_of(l, pc, false);
-    return entry_for(walker, key)->key == key ||
+    return usp_walker_cache_first_slot(&walker->cache, key)->key == key ||
            usp_address_space_mapping_at(l->target.space, pc - 1);
 }
 
@@ -252,7 +256,7 @@ static bool may_have_passed_root(const lane *l) {
 static __attribute__((noinline)) bool step_without_rule(usp_walker *walker, lane *l) {
     const usp_memory *memory = l->target.memory;
     uint64_t word_size = l->target.arch->word_size;
-    uint64_t fp = l->bases[1];
+    uint64_t fp = hot_value(l, 0);
     uint64_t record = fp - l->window_address;
     uint64_t sp = (fp + 2 * word_size) & l->word_mask;
     if (may_have_passed_root(l)) {
@@ -260,48 +264,67 @@ static __attribute__((noinline)) bool step_without_rule(usp_walker *walker, lane
         return false;
     }
     if (is_exact(l) || memory->read || pc_of(l) - l->window_address < memory->window_size ||
-        fp == 0 || fp < l->bases[0] || sp < fp || (fp & (word_size - 1)) ||
-        record >= l->window_limit || record + word_size >= l->window_limit ||
-        !usp_frame_pointer_gives_sp(&l->target))
+        fp == 0 || fp < l->sp || sp < fp || (fp & (word_size - 1)) || record >= l->window_limit ||
+        record + word_size >= l->window_limit || !usp_frame_pointer_gives_sp(&l->target))
         return step_generally(walker, l);
     uint64_t pc = usp_load_le64(l->window + record + word_size) & l->target.pc_mask;
     if (!is_usual_pc(pc) || !returns_to_code(walker, l, pc))
         return step_generally(walker, l);
 
-    l->bases[0] = sp;
-    l->bases[1] = usp_load_le64(l->window + record) & l->word_mask;
-    l->bases[2] = 0;
+    l->sp = sp;
+    l->hot[0] = l->window + record;
+    set_hot_value(l, 1, 0);
     l->parameter_size = 0;
     aim(walker, l, pc, false);
     return emit(l, pc, sp, USP_METHOD_FRAME_POINTER, false, false);
 }
 
-static bool step_without_loading(usp_walker *walker, lane *l) {
+/* A general step tries nothing else when a caller's return address lies beyond all memory. */
+static bool runs_out_of_stack(const lane *l) {
+    const usp_memory *memory = l->target.memory;
+    uint64_t offset = offset_of_slot(l, l->rule.return_slot);
+    return l->rule.action == USP_PACKED_LOAD && !is_exact(l) && !memory->read &&
+           !l->target.may_scan && l->cfa > l->sp && l->cfa <= l->word_mask &&
+           offset >= memory->window_size && l->window_address + offset <= l->word_mask;
+}
+
+static __attribute__((noinline)) bool step_without_loading(usp_walker *walker, lane *l) {
     if (l->rule.action == USP_PACKED_ROOT)
         return finish(l, USP_END_ROOT);
     if (l->rule.is_absent)
         return step_without_rule(walker, l);
     uint64_t pc = l->link & l->target.pc_mask;
-    if (l->rule.action == USP_PACKED_LINK && is_exact(l) && is_usual_pc(pc) &&
-        l->bases[l->rule.base] && l->cfa >= l->bases[0] && l->cfa <= l->word_mask)
+    if (l->rule.action == USP_PACKED_LINK && is_exact(l) && is_usual_pc(pc) && l->cfa &&
+        l->cfa >= l->sp && l->cfa <= l->word_mask)
         return enter_caller(walker, l, pc);
+    if (runs_out_of_stack(l))
+        return finish(l, USP_END_STACK_EXHAUSTED);
     return step_generally(walker, l);
 }
 
-/* The second half of a step. */
-static inline bool load_caller(usp_walker *walker, lane *l) {
-    if (!l->slots[0])
-        return step_without_loading(walker, l);
-    uint64_t pc = usp_load_le64(l->slots[0]) & l->target.pc_mask;
-    if (!is_usual_pc(pc))
-        return step_generally(walker, l);
+/* Picks by a mask, since whether a register is kept is not predictable. */
+static inline const uint8_t *keep_or_move(bool keeps, const uint8_t *old, const uint8_t *moved) {
+    uintptr_t change = ((uintptr_t)old ^ (uintptr_t)moved) & (keeps - (uintptr_t)1);
+    return (const uint8_t *)((uintptr_t)old ^ change);
+}
 
-    /* Masks, since whether a register is kept is not predictable. */
+/* The second half of a step. */
+static USP_ALWAYS_INLINE bool load_caller(usp_walker *walker, lane *l) {
     const usp_packed_rule *rule = &l->rule;
-    uint64_t first_mask = (rule->keeps_first_hot - (uint64_t)1) & l->word_mask;
-    uint64_t second_mask = (rule->keeps_second_hot - (uint64_t)1) & l->word_mask;
-    l->bases[1] ^= (l->bases[1] ^ usp_load_le64(l->slots[1])) & first_mask;
-    l->bases[2] ^= (l->bases[2] ^ usp_load_le64(l->slots[2])) & second_mask;
+    uint64_t return_at = offset_of_slot(l, rule->return_slot);
+    uint64_t first_at = offset_of_slot(l, rule->first_hot_slot);
+    uint64_t second_at = offset_of_slot(l, rule->second_hot_slot);
+    uint64_t limit = l->window_limit;
+    if (__builtin_expect(rule->action != USP_PACKED_LOAD || return_at >= limit ||
+                             first_at >= limit || second_at >= limit || l->cfa <= l->sp ||
+                             l->cfa > l->word_mask,
+                         false))
+        return step_without_loading(walker, l);
+    uint64_t pc = usp_load_le64(l->window + return_at) & l->target.pc_mask;
+    if (__builtin_expect(!is_usual_pc(pc), false))
+        return step_generally(walker, l);
+    l->hot[0] = keep_or_move(rule->keeps_first_hot, l->hot[0], l->window + first_at);
+    l->hot[1] = keep_or_move(rule->keeps_second_hot, l->hot[1], l->window + second_at);
     return enter_caller(walker, l, pc);
 }
 
@@ -322,8 +345,52 @@ static bool start(usp_walker *walker, lane *l, usp_walk *walk, uint32_t tag) {
     l->parameter_size = 0;
     load_lane(walker, l, walk->registers, true);
     uint64_t pc = walk->registers->values[l->target.arch->pc] & l->target.pc_mask;
-    emit(l, pc, l->bases[0], USP_METHOD_REGISTERS, true, false);
+    emit(l, pc, l->sp, USP_METHOD_REGISTERS, true, false);
     return pc == pc_of(l) || step_generally(walker, l);
+}
+
+static USP_ALWAYS_INLINE void prefetch_lines(const lane *l, uint64_t address, size_t count) {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < count; i++)
+        usp_prefetch(l->window, address - l->window_address + i * USP_CACHE_LINE);
+}
+
+/* Outer frames are seldom new: they lie where the previous walk's did, if that was of the same
+ * thread. One line of each page has the CPU look all the pages up at once. */
+static USP_ALWAYS_INLINE void prefetch_likely_frames(const usp_walker *walker, const lane *l) {
+    uint64_t sp_offset = l->sp - l->window_address;
+    if (sp_offset >= l->window_limit)
+        return;
+    prefetch_lines(l, l->sp, LINES_AT_START);
+    for (size_t i = 0; i < walker->trail_length; i++) {
+        uint64_t offset = walker->trail[i] - WORD_LOAD_SIZE - l->window_address;
+        usp_prefetch(l->window, offset < l->window_limit ? offset : sp_offset);
+    }
+    uint64_t pages = usp_min((l->window_limit - sp_offset) / USP_SMALLEST_PAGE, PAGES_AT_START);
+    for (uint64_t page = 1; page <= pages; page++)
+        usp_prefetch(l->window, sp_offset + page * USP_SMALLEST_PAGE);
+}
+
+static uint32_t tag_for(usp_walker *walker, const usp_walk *walk) {
+    return usp_walker_cache_tag(&walker->cache, walk->space->table->generation,
+                                walk->registers->cpu);
+}
+
+void usp_walker_run_alone(usp_walker *walker, usp_walk *walk) {
+    if (tag_for(walker, walk) == 0)
+        usp_walker_cache_clear(&walker->cache);
+    lane l;
+    if (!start(walker, &l, walk, tag_for(walker, walk)))
+        return;
+    prefetch_likely_frames(walker, &l);
+    size_t steps = 0;
+    do {
+        find_frame(walker, &l);
+        walker->trail[steps++ % USP_LONGEST_TRAIL] = l.cfa;
+        prefetch_lines(&l, l.cfa + USP_CACHE_LINE, LINES_AFTER_A_FRAME);
+    } while (load_caller(walker, &l));
+    walker->trail_length = (size_t)usp_min(steps, USP_LONGEST_TRAIL);
+    walker->counters.hits += steps;
 }
 
 void usp_walker_run_lanes(usp_walker *walker, usp_walk *walks, size_t count, size_t stride) {
@@ -339,14 +406,18 @@ void usp_walker_run_lanes(usp_walker *walker, usp_walk *walks, size_t count, siz
             if (tag == 0 && busy > 0)
                 break; /* tags can be reused only when no lane holds one */
             if (tag == 0) {
-                forget_all(walker);
+                usp_walker_cache_clear(&walker->cache);
                 continue;
             }
             started++;
             busy += start(walker, lanes[busy], walk, tag);
         }
+        walker->counters.hits += busy;
         for (size_t i = 0; i < busy; i++)
-            find_frame(lanes[i]);
+            find_frame(walker, lanes[i]);
+        /* Asking twice is faster: a CPU may drop a prefetch while it is busy with others. */
+        for (size_t i = 0; i < busy; i++)
+            prefetch_return_address(lanes[i]);
         for (size_t i = 0; i < busy;) {
             lane *l = lanes[i];
             if (load_caller(walker, l)) {

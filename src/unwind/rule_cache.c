@@ -99,12 +99,15 @@ static void remember(rule_cache *cache, uint64_t key, const usp_found_rule *foun
     usp_mutex_unlock(&cache->lock);
 }
 
-bool usp_rule_cache_find(const usp_rule_query *query, usp_found_rule *found) {
+bool usp_rule_cache_find(const usp_rule_query *query, usp_found_rule *found,
+                         usp_walker_counters *counters) {
     static const usp_index_type type = {sizeof(rule_cache), init_cache, deinit_cache};
     uint64_t key = query->pc << 8 | (uint64_t)query->arch->cpu << 2 |
                    (uint64_t)query->is_thumb << 1 | query->is_exact;
     rule_cache *cache = key >> 8 == query->pc ? usp_module_index(query->module, &type) : NULL;
     const stored_rule *stored = cache ? recall(cache, key) : NULL;
+    if (counters)
+        ++*(stored ? &counters->module_hits : &counters->module_misses);
     if (stored) {
         expand(stored, found);
         return true;

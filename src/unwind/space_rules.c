@@ -42,7 +42,7 @@ void usp_space_look_up_rule(const usp_walk_target *target, uint64_t pc, bool is_
     if (!mapping || !mapping->module)
         return;
     uint64_t load_address = pc - query.is_thumb - query.pc;
-    lookup->is_lasting = usp_rule_cache_find(&query, &lookup->found);
+    lookup->is_lasting = usp_rule_cache_find(&query, &lookup->found, target->counters);
     const usp_binary *binary = usp_module_file(mapping->module, USP_ROLE_CODE);
     lookup->bias = load_address - (binary ? binary->link_base : 0);
 }

@@ -61,8 +61,9 @@ typedef struct usp_walk_target {
     const usp_memory *code;         /* for reads outside the stack, as of code that is in no file */
     usp_allowance *analysis_allowance; /* may be NULL */
     usp_os os;
-    bool may_scan;               /* needs an environment that can */
-    usp_step_attempts *attempts; /* NULL, unless each step is to list what it tries */
+    bool may_scan;                 /* needs an environment that can */
+    usp_walker_counters *counters; /* may be NULL */
+    usp_step_attempts *attempts;   /* NULL, unless each step is to list what it tries */
 } usp_walk_target;
 
 /* Addresses of code have their Thumb bit. */

@@ -28,7 +28,10 @@ usp_status usp_walker_walk_batch(usp_walker *walker, usp_walk *walks, size_t cou
         USP_TRY(check_walk(walk_at(walks, i, size), size, err));
     usp_walker_allow_analysis(walker, (uint64_t)count * USP_ANALYSIS_FOR_A_WALK);
     if (!walker->observer.see) {
-        usp_walker_run_lanes(walker, walks, count, size);
+        if (count == 1)
+            usp_walker_run_alone(walker, walks);
+        else
+            usp_walker_run_lanes(walker, walks, count, size);
         return USP_OK;
     }
     for (size_t i = 0; i < count; i++)

@@ -40,6 +40,7 @@ usp_status usp_walker_create(usp_context *context, const usp_walker_options *opt
     if (!*walker)
         return usp_fail_memory(err);
     (*walker)->allocator = context->allocator;
+    usp_walker_cache_init(&(*walker)->cache);
     usp_walker_start_input(*walker);
     (*walker)->may_scan = chosen.flags & USP_WALKER_SCAN;
     return USP_OK;
@@ -50,20 +51,16 @@ void usp_walker_destroy(usp_walker *walker) {
         usp_free(walker->allocator, walker);
 }
 
-usp_walk_target usp_walk_target_of(usp_walker *walker, const usp_walk *walk) {
-    const usp_arch *arch = usp_arch_of(walk->registers->cpu);
-    uint64_t pc_mask = usp_arch_word_mask(arch);
-    if (arch->has_pointer_auth)
-        pc_mask &= ~usp_address_space_pointer_auth_mask(walk->space);
-    return (usp_walk_target){.arch = arch,
-                             .memory = walk->memory,
-                             .pc_mask = pc_mask,
-                             .environment = &usp_space_environment,
-                             .space = walk->space,
-                             .code = walk->memory,
-                             .analysis_allowance = &walker->analysis_allowance,
-                             .os = walk->space->os,
-                             .may_scan = walker->may_scan};
+usp_status usp_walker_get_counters(const usp_walker *walker, usp_walker_counters *counters,
+                                   usp_error *err) {
+    if (counters->size < sizeof counters->size)
+        return usp_fail(err, USP_E_ARG, "the counters' size is not set");
+    usp_walker_counters known = walker->counters;
+    known.size = counters->size;
+    known.hits -= known.empty_misses + known.full_misses;
+    memset(counters, 0, known.size);
+    memcpy(counters, &known, (size_t)usp_min(known.size, sizeof known));
+    return USP_OK;
 }
 
 void usp_walk_first_state(const usp_walk_target *target, const usp_walk *walk,
@@ -85,6 +82,7 @@ void usp_walker_run_in(usp_walker *walker, const usp_step_environment *environme
                        usp_walk *walk) {
     usp_walk_target target = usp_walk_target_of(walker, walk);
     target.environment = environment;
+    walker->counters.full_walks++;
     usp_step_attempts attempts;
     target.attempts = walker->observer.see ? &attempts : NULL;
     const usp_arch *arch = target.arch;

@@ -1,35 +1,22 @@
-/* The walker's inside: a direct-mapped cache of packed rules, and the full walk. */
+/* The walker's inside: its state, and the full walk. */
 #ifndef USP_UNWIND_WALKER_H
 #define USP_UNWIND_WALKER_H
 
 #include "module/address_space.h"
 #include "unwind/callers_frames.h"
-#include "unwind/packed_rule.h"
+#include "unwind/space_rules.h"
 #include "unwind/step.h"
+#include "unwind/walker_cache.h"
 
 enum {
-    USP_CACHE_INDEX_BITS = 15,
-
-    /* A cache key is the address, above a tag for the address space's generation and the CPU,
-     * above a bit for an exact pc. Wider addresses take general steps. */
-    USP_KEY_ADDRESS_SHIFT = 16,
-    USP_KEY_ADDRESS_BITS = 64 - USP_KEY_ADDRESS_SHIFT,
-    USP_KEY_EXACT = 1,
-    USP_LAST_TAG = (1 << (USP_KEY_ADDRESS_SHIFT - 1)) - 1,
-
-    USP_TAG_SLOTS = 512,
     USP_LANES = 32,
+    USP_LONGEST_TRAIL = 128,
 
     /* Instructions that analysis may read. Each walk earns some back, so that a walker can serve
      * a recording of any length. */
     USP_ANALYSIS_FOR_AN_INPUT = 1 << 26,
     USP_ANALYSIS_FOR_A_WALK = 1 << 10,
 };
-
-typedef struct usp_cache_entry {
-    uint64_t key; /* 0 if empty: no tag is 0 */
-    usp_packed_rule rule;
-} usp_cache_entry;
 
 /* Is shown each step of a walk: the look-up for frame `index`, and in the target what was tried. A
  * walk may start again from frame 0. */
@@ -44,12 +31,11 @@ struct usp_walker {
     usp_step_observer observer; /* with one, walks take no shortcuts */
     bool may_scan;
     usp_allowance analysis_allowance;
-    uint32_t last_tag;
-    struct {
-        uint64_t owner; /* a generation and a CPU */
-        uint32_t tag;
-    } tags[USP_TAG_SLOTS];
-    usp_cache_entry cache[1 << USP_CACHE_INDEX_BITS];
+    usp_walker_counters counters; /* its `hits` counts the misses too */
+    /* The frame addresses of the latest walk that ran alone, innermost first. */
+    size_t trail_length;
+    uint64_t trail[USP_LONGEST_TRAIL];
+    usp_walker_cache cache;
 };
 
 static inline void usp_walker_start_input(usp_walker *walker) {
@@ -72,7 +58,23 @@ void usp_walker_run_in(usp_walker *walker, const usp_step_environment *environme
 
 /* For the full walk and the fast path. */
 
-usp_walk_target usp_walk_target_of(usp_walker *walker, const usp_walk *walk);
+static inline usp_walk_target usp_walk_target_of(usp_walker *walker, const usp_walk *walk) {
+    const usp_arch *arch = usp_arch_of(walk->registers->cpu);
+    uint64_t pc_mask = usp_arch_word_mask(arch);
+    if (arch->has_pointer_auth)
+        pc_mask &= ~usp_address_space_pointer_auth_mask(walk->space);
+    return (usp_walk_target){.arch = arch,
+                             .memory = walk->memory,
+                             .pc_mask = pc_mask,
+                             .environment = &usp_space_environment,
+                             .space = walk->space,
+                             .code = walk->memory,
+                             .analysis_allowance = &walker->analysis_allowance,
+                             .os = walk->space->os,
+                             .may_scan = walker->may_scan,
+                             .counters = &walker->counters};
+}
+
 void usp_walk_first_state(const usp_walk_target *target, const usp_walk *walk,
                           usp_frame_state *state);
 

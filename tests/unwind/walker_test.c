@@ -178,6 +178,70 @@ static void a_rule_that_memory_was_lacking_for_is_sought_again(void **state) {
     usp_context_destroy(starved);
 }
 
+static usp_walker_counters counters_of(const usp_walker *counted) {
+    usp_walker_counters counters = {.size = sizeof counters};
+    require(usp_walker_get_counters(counted, &counters, NULL) == USP_OK);
+    return counters;
+}
+
+static void a_miss_is_counted_once_and_then_hits(void **state) {
+    (void)state;
+    enum { COPIES = 5 };
+    static thread t = {.registers.cpu = USP_CPU_X86_64, .stack = {1}};
+    usp_registers_set(&t.registers, USP_X86_64_RIP, (uintptr_t)make_walk);
+    usp_registers_set(&t.registers, USP_X86_64_RSP, STACK);
+    t.memory = (usp_memory){STACK, t.stack, sizeof t.stack, NULL, NULL};
+    usp_walk walks[COPIES];
+    for (size_t i = 0; i < COPIES; i++)
+        walks[i] = (usp_walk){sizeof *walks, sizeof(usp_frame),  space, &t.registers, &t.memory,
+                              t.frames,      .frame_capacity = 1};
+    usp_walker *fresh = NULL;
+    require(usp_walker_create(context, NULL, &fresh, NULL) == USP_OK);
+    require(usp_walker_walk_batch(fresh, walks, COPIES, NULL) == USP_OK);
+    require(usp_walker_walk(fresh, walks, NULL) == USP_OK);
+    usp_walker_counters counters = counters_of(fresh);
+    assert_int_equal(counters.hits, COPIES);
+    assert_int_equal(counters.empty_misses, 1);
+    assert_int_equal(counters.common_rules, 1);
+    assert_int_equal(counters.full_misses + counters.general_steps + counters.full_walks, 0);
+
+    usp_walker_run_fully(fresh, walks);
+    usp_walker_run_fully(fresh, walks);
+    counters = counters_of(fresh);
+    assert_int_equal(counters.full_walks, 2);
+    assert_int_equal(counters.module_hits + counters.module_misses, 2);
+    assert_in_range(counters.module_hits, 1, 2);
+
+    usp_walker_counters older = {.size = offsetof(usp_walker_counters, empty_misses),
+                                 .empty_misses = 7};
+    require(usp_walker_get_counters(fresh, &older, NULL) == USP_OK);
+    assert_int_equal(older.hits, COPIES);
+    assert_int_equal(older.empty_misses, 7);
+    assert_int_equal(usp_walker_get_counters(fresh, &(usp_walker_counters){0}, NULL), USP_E_ARG);
+    usp_walker_destroy(fresh);
+}
+
+/* Twice as many keys as there is room for, so that sets overflow. */
+static void the_cache_gives_each_key_its_own_rule_or_none(void **state) {
+    (void)state;
+    enum { ROOM = 1 << USP_CACHE_INDEX_BITS, KEYS = 2 * ROOM };
+    static usp_walker_cache cache;
+    usp_walker_cache_init(&cache);
+    usp_walker_counters counters = {0};
+    uint64_t seed = 7;
+    for (size_t i = 0; i < 4 * KEYS; i++) {
+        uint16_t number = (uint16_t)(next_random(&seed) % KEYS);
+        uint64_t key = (uint64_t)number << USP_KEY_ADDRESS_SHIFT | 2;
+        const usp_cache_entry *slot = usp_walker_cache_first_slot(&cache, key);
+        if (slot->key != key && !usp_walker_cache_promote(&cache, key, &counters))
+            usp_walker_cache_keep(&cache, key, (usp_packed_rule){.cfa_offset = number});
+        assert_int_equal(slot->key, key);
+        assert_int_equal(slot->rule.cfa_offset, number);
+    }
+    assert_in_range(counters.empty_misses, ROOM * 9 / 10, ROOM);
+    assert_in_range(counters.full_misses, ROOM, 2 * KEYS);
+}
+
 static void wrong_arguments_are_refused(void **state) {
     (void)state;
     static thread t;
@@ -205,6 +269,8 @@ int main(void) {
         cmocka_unit_test(batch_single_and_full_walks_agree_on_any_stack),
         cmocka_unit_test(a_rule_does_not_outlive_its_mapping),
         cmocka_unit_test(a_rule_that_memory_was_lacking_for_is_sought_again),
+        cmocka_unit_test(a_miss_is_counted_once_and_then_hits),
+        cmocka_unit_test(the_cache_gives_each_key_its_own_rule_or_none),
         cmocka_unit_test(wrong_arguments_are_refused),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

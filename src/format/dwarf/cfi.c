@@ -5,6 +5,10 @@
 /* What every linker writes in the search table. */
 enum { USUAL_TABLE_ENCODING = PE_DATAREL | PE_SDATA4, USUAL_ENTRY_SIZE = 8 };
 
+/* A search prefetches while the entries left lie between these. The earlier steps of all searches
+ * share a few entries, which stay in the cache. */
+enum { ENTRIES_IN_A_FEW_LINES = 16, ENTRIES_OUT_OF_CACHE = 4096 };
+
 /* With its terminator. Every FDE reads its CIE's again. */
 enum { LONGEST_AUGMENTATION = 32 };
 
@@ -203,9 +207,9 @@ usp_status usp_cfi_header_init(usp_cfi_header *header, usp_cfi_section section, 
 }
 
 /* The table's fields alternate: a function's start, then its FDE's address. */
-static inline uint64_t table_field(const usp_cfi_header *header, size_t field) {
+static inline uint64_t table_field(const usp_cfi_header *header, bool is_usual, size_t field) {
     const usp_cfi_section *section = &header->section;
-    if (header->encoding == USUAL_TABLE_ENCODING) {
+    if (is_usual) {
         const uint8_t *at = section->bytes.data + header->table_offset + 4 * field;
         return section->address + (uint64_t)(int32_t)usp_load_le32(at);
     }
@@ -215,26 +219,36 @@ static inline uint64_t table_field(const usp_cfi_header *header, size_t field) {
     return read_pointer(section, &c, header->encoding, section->word_size);
 }
 
-bool usp_cfi_header_search(const usp_cfi_header *header, uint64_t address, uint64_t *start,
-                           uint64_t *fde_address) {
-    if (header->count == 0)
-        return false;
+static USP_ALWAYS_INLINE size_t search_table(const usp_cfi_header *header, bool is_usual,
+                                             uint64_t address) {
     const uint8_t *table = header->section.bytes.data + header->table_offset;
     size_t low = 0;
     for (size_t count = header->count; count > 1;) {
         size_t half = count / 2;
         /* A large table is not in the cache, so fetch the four entries that the step after next may
-         * need. For an unusual encoding these are the wrong bytes, which does no harm. */
-        const uint8_t *first = table + USUAL_ENTRY_SIZE * low;
-        size_t eighth = USUAL_ENTRY_SIZE * (count / 8);
-        __builtin_prefetch(first + eighth);
-        __builtin_prefetch(first + 3 * eighth);
-        __builtin_prefetch(first + 5 * eighth);
-        __builtin_prefetch(first + 7 * eighth);
-        low = table_field(header, 2 * (low + half)) <= address ? low + half : low;
+         * need. */
+        if (is_usual && count > ENTRIES_IN_A_FEW_LINES && count < ENTRIES_OUT_OF_CACHE) {
+            const uint8_t *first = table + USUAL_ENTRY_SIZE * low;
+            size_t eighth = USUAL_ENTRY_SIZE * (count / 8);
+            __builtin_prefetch(first + eighth);
+            __builtin_prefetch(first + 3 * eighth);
+            __builtin_prefetch(first + 5 * eighth);
+            __builtin_prefetch(first + 7 * eighth);
+        }
+        low = table_field(header, is_usual, 2 * (low + half)) <= address ? low + half : low;
         count -= half;
     }
-    *start = table_field(header, 2 * low);
-    *fde_address = table_field(header, 2 * low + 1);
+    return low;
+}
+
+bool usp_cfi_header_search(const usp_cfi_header *header, uint64_t address, uint64_t *start,
+                           uint64_t *fde_address) {
+    if (header->count == 0)
+        return false;
+    bool is_usual = header->encoding == USUAL_TABLE_ENCODING;
+    size_t index =
+        is_usual ? search_table(header, true, address) : search_table(header, false, address);
+    *start = table_field(header, is_usual, 2 * index);
+    *fde_address = table_field(header, is_usual, 2 * index + 1);
     return *start <= address;
 }

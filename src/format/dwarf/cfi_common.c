@@ -39,7 +39,7 @@ typedef struct program {
     uint32_t largest_frame;
     bool has_epilogue, starts_with_frame, is_remembering;
     frame_address cfa, initial_cfa, remembered_cfa;
-    slots saved, initial, remembered;
+    slots *saved, *initial, *remembered; /* apart, so that the rest can live in registers */
 } program;
 
 /* What follows the entry's length. */
@@ -99,7 +99,7 @@ static inline bool define_cfa(program *p, uint32_t base, uint32_t offset) {
 }
 
 /* The instructions that have no operand in their opcode. */
-static inline bool execute_extended(program *p, uint8_t opcode, const uint8_t **at) {
+static USP_ALWAYS_INLINE bool execute_extended(program *p, uint8_t opcode, const uint8_t **at) {
     switch (opcode) {
     case CFA_NOP:
     case CFA_AARCH64_NEGATE_RA_STATE:
@@ -120,14 +120,14 @@ static inline bool execute_extended(program *p, uint8_t opcode, const uint8_t **
             return false;
         p->has_epilogue = p->is_remembering = true;
         p->remembered_cfa = p->cfa;
-        p->remembered = p->saved;
+        *p->remembered = *p->saved;
         return true;
     case CFA_RESTORE_STATE:
         if (!p->is_remembering)
             return false;
         p->is_remembering = false;
         p->cfa = p->remembered_cfa;
-        p->saved = p->remembered;
+        *p->saved = *p->remembered;
         return true;
     case CFA_DEF_CFA: {
         uint32_t base = *(*at)++;
@@ -147,7 +147,7 @@ static inline bool execute_extended(program *p, uint8_t opcode, const uint8_t **
 }
 
 /* The tests are in the order of a prologue, which repeats: advance, grow the frame, save. */
-static bool run(program *p, span *instructions) {
+static USP_ALWAYS_INLINE bool run(program *p, span *instructions) {
     const uint8_t *at = instructions->at;
     const uint8_t *end = instructions->end;
     while (at < end && p->location <= p->target) {
@@ -162,9 +162,9 @@ static bool run(program *p, span *instructions) {
             uint8_t depth = *at++;
             if (depth == 0 || depth >= MORE_BYTES)
                 return false;
-            p->saved.depths[operand] = depth;
+            p->saved->depths[operand] = depth;
         } else if (opcode - operand == CFA_RESTORE) {
-            p->saved.depths[operand] = p->initial.depths[operand];
+            p->saved->depths[operand] = p->initial->depths[operand];
         } else if (!execute_extended(p, opcode, &at)) {
             return false;
         }
@@ -176,22 +176,27 @@ static bool run(program *p, span *instructions) {
 /* A register that an epilogue has popped has its value back. */
 static inline uint32_t depth_of(const program *p, const common_cie *cie, unsigned column) {
     const usp_arch *arch = p->arch;
-    uint32_t depth = (uint32_t)p->saved.depths[column] * cie->slot_size;
+    uint32_t depth = (uint32_t)p->saved->depths[column] * cie->slot_size;
     bool is_popped = (column != arch->pc) & (p->cfa.base == arch->sp) & (depth > p->cfa.offset) &
                      (depth <= p->largest_frame);
     return is_popped || column == USP_NO_REGISTER ? 0 : depth;
 }
 
-static bool shows_epilogues(program *p, span rest) {
+static USP_ALWAYS_INLINE bool shows_epilogues(program *p, span rest) {
     if (p->starts_with_frame || p->has_epilogue)
         return true;
-    p->target = UINT64_MAX;
-    return run(p, &rest) && (p->has_epilogue || p->location == 0);
+    while (!p->has_epilogue && rest.at < rest.end) {
+        p->target = p->location;
+        if (!run(p, &rest))
+            return false;
+    }
+    return p->has_epilogue || p->location == 0;
 }
 
 bool usp_cfi_read_common_row(const usp_cfi_section *section, uint64_t offset, const usp_arch *arch,
                              uint64_t address, bool must_show_epilogues, usp_common_row *result) {
     enum { CIE_DISTANCE = 0, START = 4, SIZE = 8, DATA_SIZE = 12, DATA = 13, LARGEST_DATA = 8 };
+    usp_prefetch(section->bytes.data, offset + USP_CACHE_LINE); /* with the first, not after it */
     span fde;
     common_cie cie;
     if (section->is_debug_frame || arch->thumb_bit || !find_body(section->bytes, offset, &fde))
@@ -210,22 +215,24 @@ bool usp_cfi_read_common_row(const usp_cfi_section *section, uint64_t offset, co
         return false;
     fde.at += DATA + fde.at[DATA_SIZE];
 
-    program p; /* the remembered state needs no clearing */
+    slots saved = {{0}};
+    slots initial = {{0}};
+    slots remembered;
+    program p = {0};
     p.arch = arch;
     p.code_alignment = cie.code_alignment;
-    p.location = 0;
     p.target = address - result->start;
-    p.largest_frame = 0;
-    p.has_epilogue = p.starts_with_frame = p.is_remembering = false;
     p.cfa = (frame_address){USP_NO_REGISTER, 0};
     p.initial_cfa = (frame_address){USP_BASE_CFA, 0};
-    p.saved = p.initial = (slots){{0}};
+    p.saved = &saved;
+    p.initial = &initial;
+    p.remembered = &remembered;
     if (!run(&p, &cie.instructions))
         return false;
     p.initial_cfa = p.cfa;
-    p.initial = p.saved;
+    initial = saved;
     p.starts_with_frame = false;
-    if (!run(&p, &fde) || p.cfa.base == USP_NO_REGISTER || p.saved.depths[arch->sp])
+    if (!run(&p, &fde) || p.cfa.base == USP_NO_REGISTER || p.saved->depths[arch->sp])
         return false;
 
     result->cfa_register = (uint8_t)p.cfa.base;

@@ -64,7 +64,7 @@ static void *run_task(void *argument) {
 
 /* Any other signal is meant to end a wait of the starter's, or is read from a descriptor. */
 bool usp_task_create_thread(usp_task *task) {
-    static const int own_signals[] = {SIGSEGV, SIGBUS, SIGFPE,  SIGILL,  SIGTRAP,
+    static const int own_signals[] = {SIGSEGV, SIGBUS,  SIGFPE,  SIGILL,  SIGTRAP,
                                       SIGSYS,  SIGABRT, SIGPIPE, SIGXFSZ, SIGPROF};
     sigset_t blocked;
     sigset_t before;

@@ -10,7 +10,6 @@
 #include "runtime/last_words/dying_process.h"
 
 enum {
-    USP_SMALLEST_PAGE = 4096,
     USP_FINDER_CHUNK_SIZE = 256,
     USP_FINDER_MAX_RANGES = 16,
 };

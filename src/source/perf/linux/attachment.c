@@ -234,7 +234,8 @@ bool usp_attachment_wait(usp_attachment *attachment, int other, int timeout_ms) 
         has_ended &= !is_alive;
     }
     attachment->watched[attachment->cpus.count] = (struct pollfd){.fd = other, .events = POLLIN};
-    if (poll(attachment->watched, attachment->cpus.count + 1, has_ended && timeout_ms > 1 ? 1 : timeout_ms) > 0)
+    if (poll(attachment->watched, attachment->cpus.count + 1,
+             has_ended && timeout_ms > 1 ? 1 : timeout_ms) > 0)
         for (size_t cpu = 0; cpu < attachment->cpus.count; cpu++)
             attachment->by_cpu[cpu].ended_count +=
                 (attachment->watched[cpu].revents & POLLHUP) != 0;

@@ -190,8 +190,8 @@ static void trace_for_a_turn(void *argument) {
     t->status = usp_tracer_review(tracer, t->err);
     while (t->status == USP_OK) {
         t->status = wait_and_deliver(r, t->err);
-        if (r->has_ended || r->source.is_hurried || tracer->stops.has_own_child_ended || usp_monotonic_ns() >= deadline ||
-            atomic_load(&tracer->tracees.thread.is_wanted_back))
+        if (r->has_ended || r->source.is_hurried || tracer->stops.has_own_child_ended ||
+            usp_monotonic_ns() >= deadline || atomic_load(&tracer->tracees.thread.is_wanted_back))
             break;
     }
 }
