@@ -9,10 +9,14 @@
 #include "symbol/source.h"
 #include "unwind/find_rule.h"
 
+#include "support/sweeps.h"
+
 enum {
     MAX_SWEEP_STEPS = 256,
     STEPS_BETWEEN_PROBES = 8,
     PROBES_PER_GLANCE = 8,
+    SWEPT_RULES = 64,
+    SMALL_PART_SIZE = 64,
     /* Analysing instructions would take most of the time, so only some small inputs get that. */
     MAX_ANALYSED_SIZE = 512,
     INPUTS_PER_ANALYSED_ONE = 64,
@@ -122,6 +126,9 @@ static void probe(usp_module *module, uint64_t offset, uint32_t number, bool ana
     usp_table_entry entry;
     const char *source = NULL;
     usp_find_table_entry(&query, &entry, &source, NULL);
+    if (number % PROBES_PER_GLANCE == 0 && offset < UINT64_MAX - SWEPT_RULES)
+        FUZZ_REQUIRE(compare_rule_sweep(module, arch, offset, offset + SWEPT_RULES) ==
+                     USP_NO_OFFSET);
     if (analyses)
         FUZZ_REQUIRE(usp_write_rule_report(fuzz_sink(), &query, 0, NULL) == USP_OK);
 }
@@ -139,6 +146,8 @@ static void sweep(usp_module *module, bool analyses) {
         query.offset = query.valid_until;
     }
     usp_symbol_query_deinit(&query);
+    FUZZ_REQUIRE(compare_trail(module, 0, UINT64_MAX, MAX_SWEEP_STEPS, true) == USP_NO_OFFSET);
+    FUZZ_REQUIRE(compare_line_machines(usp_module_file(module, USP_ROLE_DWARF)) == USP_NO_OFFSET);
 }
 
 static uint64_t size_of_code(const usp_binary *file) {
@@ -154,6 +163,8 @@ static void write_sym(usp_module *module, bool analyses) {
     usp_sym_counts counts = {0};
     if (usp_sym_subject_init(&subject, module, NULL) != USP_OK)
         return;
+    if (size_of_code(subject.file) <= MAX_ANALYSED_SIZE)
+        subject.part_size = SMALL_PART_SIZE;
     if (analyses && size_of_code(subject.file) <= MAX_ANALYSED_SIZE)
         FUZZ_REQUIRE(usp_write_sym(fuzz_sink(), &subject, &counts, NULL) == USP_OK);
     else

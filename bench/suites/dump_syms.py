@@ -1,5 +1,5 @@
-"""`dump-syms` of Debian's kernel, whose code holds megabytes of padding, against that of an
-ordinary C program."""
+"""`dump-syms` against `llvm-gsymutil --convert`, each with all cores: two C programs, a huge
+compressed C++ one, and Debian's kernel, whose code holds megabytes of padding."""
 
 import re
 import shutil
@@ -7,10 +7,12 @@ import subprocess
 import tarfile
 import tempfile
 from pathlib import Path
+from statistics import median
 
-from harness import CACHE, Bench, measure
+from harness import CACHE, Bench, Command, in_turn, measure, times_as_fast
+from suites.dwarf import LIBC, PYTHON, fetch_ceph
 
-PYTHON = Path("/usr/bin/python3.11d")
+PEER = "llvm-gsymutil-19"
 KERNEL_PACKAGE = "linux-image-amd64-dbg"
 
 
@@ -49,15 +51,31 @@ def dwarf_megabytes(binary: Path) -> float:
     return sum(int(size, 16) for size in re.findall(r" \.debug_\w+ +(\w+) ", headers)) / 1e6
 
 
-def seconds_per_megabyte(bench: Bench, binary: Path, runs: int) -> float:
-    cost = measure([bench.unspool, "dump-syms", binary, "-o", bench.scratch / "out.sym"], runs=runs)
-    megabytes = dwarf_megabytes(binary)
-    bench.note(f"{binary.name}, with {megabytes:.0f} MB of DWARF: {cost.cpu:.2f} s of CPU and "
-               f"{cost.peak_mb:.0f} MB; {1e3 * cost.cpu / megabytes:.0f} ms for each MB")
-    return cost.cpu / megabytes
+def debug_file(binary: Path) -> Path:
+    """The peer does not look for it."""
+    notes = subprocess.check_output(["llvm-readelf-19", "-n", binary], text=True)
+    folder, name = re.findall(r"Build ID: (\w\w)(\w+)", notes)[0]
+    return Path("/usr/lib/debug/.build-id") / folder / f"{name}.debug"
+
+
+def compare(bench: Bench, binary: Path, rounds: int, dwarf: Path | None = None) -> float:
+    """Returns our CPU time."""
+    our_command: Command = [bench.unspool, "dump-syms", binary, "-o", bench.scratch / "out.sym"]
+    peer_command: Command = [PEER, "--convert", dwarf or binary, "-o", bench.scratch / "out.gsym"]
+    ours, peer = in_turn(our_command, peer_command, rounds=rounds)
+    bench.note(f"{binary.name}: {median(ours.wall):.2f} s, {median(ours.cpu):.2f} s of CPU and "
+               f"{measure(our_command, runs=1).peak_mb:.0f} MB; "
+               f"{PEER} {median(peer.wall):.2f} s and {median(peer.cpu):.2f} s of CPU")
+    bench.at_least(f"{binary.name}, times as fast", times_as_fast(ours.wall, peer.wall), 1)
+    bench.at_least(f"{binary.name}, times as fast in CPU time",
+                   times_as_fast(ours.cpu, peer.cpu), 1)
+    return median(ours.cpu)
 
 
 def run(bench: Bench) -> None:
-    kernel = seconds_per_megabyte(bench, fetch_vmlinux(), runs=1)
-    python = seconds_per_megabyte(bench, PYTHON, runs=3)
+    vmlinux = fetch_vmlinux()
+    python = compare(bench, PYTHON, rounds=15) / dwarf_megabytes(PYTHON)
+    compare(bench, LIBC, rounds=15, dwarf=debug_file(LIBC))
+    kernel = compare(bench, vmlinux, rounds=3) / dwarf_megabytes(vmlinux)
+    compare(bench, fetch_ceph(), rounds=1)
     bench.at_most("Time for each byte of DWARF, vmlinux over python3.11d", kernel / python, 2)

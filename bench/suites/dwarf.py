@@ -1,4 +1,5 @@
-"""Symbolizing from DWARF, against llvm-symbolizer: a C program, and a huge compressed C++ one."""
+"""Symbolizing from DWARF, against llvm-symbolizer and the last release: two C programs, and a huge
+compressed C++ one."""
 
 import json
 import random
@@ -7,8 +8,9 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from statistics import median
 
-from harness import CACHE, Bench, Command, measure
+from harness import CACHE, Bench, Command, build_release, in_turn, measure, times_as_fast
 
 PEER = "llvm-symbolizer-19"
 PYTHON = Path("/usr/bin/python3.11d")
@@ -55,7 +57,19 @@ def commands(bench: Bench, binary: Path) -> tuple[Command, Command]:
             [PEER, "--output-style=JSON", "-e", binary])
 
 
-def compare_in_bulk(bench: Bench, binary: Path, runs: int, has_targets: bool = True) -> None:
+def compare_with_release(bench: Bench, what: str, command: Command, queries: Path,
+                         rounds: int) -> None:
+    """By the clock, and with an empty disk cache."""
+    release_command = [build_release() / "unspool", *command[1:]]
+    ours, release = in_turn(command, release_command, rounds=rounds, stdin=queries)
+    bench.note(f"{what}: {median(ours.wall):.3f} s and {median(ours.cpu):.3f} s of CPU; "
+               f"the release {median(release.wall):.3f} s and {median(release.cpu):.3f} s")
+    bench.at_least(f"{what}, cold: times as fast as the release",
+                   times_as_fast(ours.wall, release.wall), 1.3)
+
+
+def compare_in_bulk(bench: Bench, binary: Path, runs: int, rounds: int,
+                    has_targets: bool = True) -> None:
     queries, our_output, peer_output = (bench.scratch / name for name in ("in", "ours", "peer"))
     queries.write_text("\n".join(code_addresses(binary)) + "\n")
     our_command, peer_command = commands(bench, binary)
@@ -68,22 +82,10 @@ def compare_in_bulk(bench: Bench, binary: Path, runs: int, has_targets: bool = T
         bench.at_least(f"{what}, times as fast", peer.wall / ours.wall, 7)
         bench.at_most(f"{what}, share of peak RSS", ours.peak_mb / peer.peak_mb, 0.3)
     bench.at_least(f"{what}, % the same calls", percent_agreed(our_output, peer_output), 99.9)
-
-
-def compare_one_address(bench: Bench, binary: Path, runs: int, target: float) -> None:
-    address = code_addresses(binary)[0]
-    ours, peer = (measure([*command, address], runs=runs) for command in commands(bench, binary))
-    what = f"One address in {binary.name}"
-    bench.note(f"{what}: {ours.wall * 1e3:.1f} ms; {PEER} {peer.wall * 1e3:.1f} ms")
-    bench.at_least(f"{what}, times as fast", peer.wall / ours.wall, target)
+    compare_with_release(bench, what, our_command, queries, rounds)
 
 
 def run(bench: Bench) -> None:
-    ceph = fetch_ceph()
-    compare_in_bulk(bench, PYTHON, runs=5)
-    compare_in_bulk(bench, LIBC, runs=1, has_targets=False)
-    compare_in_bulk(bench, ceph, runs=1)
-    compare_one_address(bench, PYTHON, runs=30, target=5)
-    # The sections of these two are compressed.
-    compare_one_address(bench, LIBC, runs=15, target=2)
-    compare_one_address(bench, ceph, runs=2, target=2)
+    compare_in_bulk(bench, PYTHON, runs=5, rounds=31)
+    compare_in_bulk(bench, LIBC, runs=1, rounds=31, has_targets=False)
+    compare_in_bulk(bench, fetch_ceph(), runs=1, rounds=7)

@@ -1,4 +1,4 @@
-"""Symbolizing from one of MSVC's PDBs, against llvm-symbolizer."""
+"""Symbolizing from one of MSVC's PDBs, against llvm-symbolizer and the last release."""
 
 import json
 import random
@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from harness import CACHE, Bench, Command, measure
+from suites.dwarf import compare_with_release
 
 PACKAGE = "python=3.12.12=h0159041_2_cpython"
 PEER = "llvm-symbolizer-19"
@@ -62,8 +63,4 @@ def run(bench: Bench) -> None:
     pairs = zip(outer_functions(our_output), outer_functions(peer_output), strict=True)
     agreed = [name == peer_name for (name, _), (peer_name, peer_file) in pairs if peer_file]
     bench.at_least(f"{what}, % the same outer function", 100 * sum(agreed) / len(agreed), 99.9)
-
-    ours = measure([*our_command, addresses[1]], runs=30)
-    peer = measure([*peer_command, addresses[1]], runs=30)
-    bench.note(f"One address: {ours.wall * 1e3:.1f} ms; {PEER} {peer.wall * 1e3:.1f} ms")
-    bench.at_least("One address in python312.pdb, times as fast", peer.wall / ours.wall, 5)
+    compare_with_release(bench, what, our_command, queries, rounds=31)

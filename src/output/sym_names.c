@@ -13,7 +13,8 @@
 #include "unwind/find_rule.h"
 
 enum {
-    MAX_PARTS_OF_SEGMENT = 4096, /* a debug file can claim code of any size */
+    MANY_PARTS =
+        4096, /* beyond these, parts get larger: a debug file can claim any amount of code */
     TEXTS_PER_PART = 256,
     MAX_RECORD_SIZE = sizeof "INLINE " + 6 * (1 + USP_DIGITS_ROOM),
 };
@@ -48,7 +49,9 @@ typedef struct job {
 static bool plan_segment(job *j, const usp_segment *segment) {
     uint64_t first = segment->address - j->subject->file->link_base;
     uint64_t limit = first + segment->size;
-    uint64_t size = usp_max(j->subject->part_size, segment->size / MAX_PARTS_OF_SEGMENT);
+    uint64_t size = j->parts.count < MANY_PARTS
+                        ? usp_max(j->subject->part_size, segment->size / MANY_PARTS)
+                        : segment->size;
     for (uint64_t start = first, end = 0; start < limit; start = end) {
         end = start + usp_min(size, limit - start);
         part planned = {{start, end, limit, .is_exact = start == first}, .planned_end = end};

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from support import dump_syms, emulator, findable, images, stacks
-from support.run import run, unspool
+from support.run import compile_program, run, tool, unspool
 
 OMIT = "-fomit-frame-pointer"
 PDB = ["-gcodeview", "-Wl,/debug"]
@@ -40,6 +40,14 @@ def dump(path, *options):
     return sym
 
 
+def check_parts(path):
+    """One thread with one part writes what many do with the usual parts, and with tiny ones."""
+    whole = run(tool("compare_sweeps"), path, 2 ** 62, 1).stdout
+    assert unspool("dump-syms", "--jobs", 5, path).stdout == whole
+    assert run(tool("compare_sweeps"), path, 7, 9).stdout == whole
+    return whole
+
+
 def check_stacks(platform, image, *files):
     """Both files give the same frames at each instruction that the program runs."""
     states = emulator.trace(platform.split("-")[1], image)
@@ -56,12 +64,30 @@ def check_stacks(platform, image, *files):
 def test_every_instruction_and_address(tmp_path, platform, flags):
     path = build(tmp_path, platform, flags)
     sym = dump(path)
+    assert check_parts(path) == sym.read_text()
     check_stacks(platform, images.load(path), path, sym)
     has_debug_info = "-s" not in flags
     assert ("\nFUNC " in sym.read_text()) == has_debug_info
     if has_debug_info:
         found = dump_syms.check_names(path, sym, *dump_syms.code_range(sym))
         assert any(chain[-1][0] == "start" for chain in found)
+
+
+def test_inlined_calls_are_the_same_for_any_parts(tmp_path):
+    program = compile_program("templates.cpp", tmp_path / "program", "-g", compiler="g++")
+    assert "\nINLINE 2 " in check_parts(program)
+
+
+def test_a_large_library_is_the_same_for_any_jobs():
+    libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
+    alone = unspool("dump-syms", "--jobs", 1, libc).stdout
+    assert run(tool("compare_sweeps"), libc, 1000, 9).stdout == alone
+    lines = re.findall(r"^(?:FUNC (?:m )?)?([0-9a-f]+) ", alone, re.MULTILINE)
+    assert len(lines) > 50_000 and alone.count("\nSTACK CFI ") > 10_000
+    addresses = "\n".join(random.Random(1).choices(lines, k=20_000))
+    answers = {unspool("symbolize", "--jobs", jobs, "-e", libc, input=addresses).stdout
+               for jobs in (1, 9)}
+    assert len(answers) == 1 and answers.pop().count("\n") > 20_000
 
 
 def test_real_core(tmp_path):
