@@ -45,29 +45,40 @@ static usp_status carry_debug_file_over(usp_module *module, usp_module *fresh, u
     return share_binary(old, search, err);
 }
 
-usp_status usp_module_copy(usp_module *module, usp_module **copy, usp_error *err) {
-    if (module->given) {
-        *copy = usp_module_retain(module);
-        return USP_OK;
-    }
-    *copy = usp_module_create(module->context, &module->spec);
-    if (!*copy)
+static usp_status make_afresh(usp_module *module, usp_module **fresh, usp_error *err) {
+    *fresh = usp_module_create(module->context, &module->spec);
+    if (!*fresh)
         return usp_fail_memory(err);
     const usp_search *code = usp_module_finished_search(module, USP_ROLE_CODE);
-    usp_status status = code && code->found ? carry_binary_over(code, *copy, err) : USP_OK;
+    usp_status status = code && code->found ? carry_binary_over(code, *fresh, err) : USP_OK;
     if (status == USP_OK)
-        status = carry_debug_file_over(module, *copy, err);
+        status = carry_debug_file_over(module, *fresh, err);
     if (status != USP_OK) {
-        usp_module_release(*copy);
-        *copy = NULL;
+        usp_module_release(*fresh);
+        *fresh = NULL;
     }
     return status;
 }
 
 usp_status usp_module_renew(usp_module *module, usp_module **fresh, usp_error *err) {
-    if (usp_module_has_expired_search(module) || usp_module_check_unchanged(module, NULL) != USP_OK)
-        return usp_module_copy(module, fresh, err);
+    if (!module->given && (usp_module_has_expired_search(module) ||
+                           usp_module_check_unchanged(module, NULL) != USP_OK))
+        return make_afresh(module, fresh, err);
     *fresh = usp_module_retain(module);
+    return USP_OK;
+}
+
+usp_module *usp_module_existing_copy(usp_module *module) {
+    return usp_lazy_peek(&module->copy);
+}
+
+usp_status usp_module_copy(usp_module *module, usp_module **copy, usp_error *err) {
+    if (!module->given && !usp_module_existing_copy(module)) {
+        USP_TRY(make_afresh(module, copy, err));
+        if (usp_lazy_publish(&module->copy, *copy) != *copy)
+            usp_module_release(*copy);
+    }
+    *copy = usp_module_retain(module->given ? module : usp_module_existing_copy(module));
     return USP_OK;
 }
 

@@ -9,9 +9,11 @@
  * The result has no binary, and a problem that says why, if that build's file is gone. */
 usp_status usp_module_renew(usp_module *module, usp_module **fresh, usp_error *err);
 
-/* Gives a reference to a module of the same build that shares no failed search and no index with
- * `module`. One that was opened from a given file is its own copy. */
+/* Gives a reference to the module's one provisional copy, which shares no failed search and no
+ * index with it. A module that was opened from a given file is its own copy. */
 usp_status usp_module_copy(usp_module *module, usp_module **copy, usp_error *err);
+/* Borrowed; NULL if none has been made. */
+usp_module *usp_module_existing_copy(usp_module *module);
 
 /* Whether all of the copy's searches have the same outcome for `module`, which is not stale. This
  * makes those searches for `module`. */

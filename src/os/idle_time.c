@@ -2,13 +2,13 @@
 
 #include "base/bytes.h"
 #include "os/placement.h"
+#include "os/workers.h"
 
 enum {
     CHECK_PERIOD_NS = 2 * 1000 * 1000,
     SHORTEST_PAUSE_US = 20,
     FIRST_RETRY_US = 500,
     LONGEST_PAUSE_US = 64 * 1000,
-    LONGEST_PAUSE_OF_TASK_US = 4 * 1000, /* its starter may be waiting for it */
     /* A fair scheduler passes over a waiting thread that has had more than its share. */
     YIELDS = 4,
     LONGEST_LONE_YIELDS_NS = 200 * 1000,
@@ -17,23 +17,18 @@ enum {
 void usp_idle_time_init(usp_idle_time *idle) {
     *idle = (usp_idle_time){0};
     usp_mutex_init(&idle->lock);
-    usp_condition_init(&idle->changed);
+    usp_condition_init(&idle->ended);
 }
 
-/* A task may outlive the step that started it. */
 void usp_idle_time_deinit(usp_idle_time *idle) {
-    usp_mutex_lock(&idle->lock);
-    while (idle->waiting_task_count > 0)
-        usp_condition_wait(&idle->changed, &idle->lock);
-    usp_mutex_unlock(&idle->lock);
-    usp_condition_deinit(&idle->changed);
+    usp_condition_deinit(&idle->ended);
     usp_mutex_deinit(&idle->lock);
 }
 
 static void pause_for(usp_idle_time *idle, uint32_t microseconds) {
     usp_mutex_lock(&idle->lock);
     if (!idle->has_ended)
-        usp_condition_wait_for(&idle->changed, &idle->lock, microseconds);
+        usp_condition_wait_for(&idle->ended, &idle->lock, microseconds);
     usp_mutex_unlock(&idle->lock);
 }
 
@@ -51,48 +46,29 @@ static bool is_alone_on_processor(void) {
 /* Even a working thread pauses. The scheduler then moves a waiting thread to the processor that it
  * has left, and mostly wakes the thread on an idle one. It does not look far for that, so a thread
  * that has met another moves on. */
-static void await_idle_processor(usp_idle_time *idle, uint32_t longest_pause) {
+static void await_idle_processor(usp_idle_time *idle) {
     for (uint32_t pause = SHORTEST_PAUSE_US; !idle->has_ended;) {
         pause_for(idle, pause);
         if (idle->has_ended || is_alone_on_processor())
             return;
         usp_move_to_other_processor();
-        pause = (uint32_t)usp_min(usp_max(2 * pause, FIRST_RETRY_US), longest_pause);
+        pause = (uint32_t)usp_min(usp_max(2 * pause, FIRST_RETRY_US), LONGEST_PAUSE_US);
     }
 }
 
 bool usp_idle_time_await(usp_idle_time *idle) {
     if (usp_monotonic_ns() >= idle->next_check_time) {
-        await_idle_processor(idle, LONGEST_PAUSE_US);
+        await_idle_processor(idle);
         idle->next_check_time = usp_monotonic_ns() + CHECK_PERIOD_NS;
     }
-    return !idle->has_ended;
-}
-
-static void count_waiting_tasks(usp_idle_time *idle, int change) {
-    usp_mutex_lock(&idle->lock);
-    idle->waiting_task_count += change;
-    if (idle->has_ended)
-        usp_condition_wake_all(&idle->changed);
-    usp_mutex_unlock(&idle->lock);
-}
-
-static void expect_task(void *idle) {
-    count_waiting_tasks(idle, 1);
-}
-
-static void await_turn_of_task(void *idle) {
-    await_idle_processor(idle, LONGEST_PAUSE_OF_TASK_US);
-    count_waiting_tasks(idle, -1);
-}
-
-usp_prelude usp_idle_time_prelude(usp_idle_time *idle) {
-    return (usp_prelude){expect_task, await_turn_of_task, idle};
+    bool is_idle = !idle->has_ended;
+    usp_work_alone(is_idle);
+    return is_idle;
 }
 
 void usp_idle_time_end(usp_idle_time *idle) {
     usp_mutex_lock(&idle->lock);
     idle->has_ended = true;
     usp_mutex_unlock(&idle->lock);
-    usp_condition_wake_all(&idle->changed);
+    usp_condition_wake_all(&idle->ended);
 }

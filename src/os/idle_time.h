@@ -12,22 +12,18 @@
 
 typedef struct usp_idle_time {
     usp_mutex lock;
-    usp_condition changed;
+    usp_condition ended;
     atomic_bool has_ended;
-    int waiting_task_count;
     uint64_t next_check_time; /* the working thread's alone */
 } usp_idle_time;
 
 void usp_idle_time_init(usp_idle_time *idle);
-/* The waiting must have been ended. */
 void usp_idle_time_deinit(usp_idle_time *idle);
 
 /* One thread calls this before each step. It returns once no other thread wants that thread's
- * processor, or with false once the waiting has been ended. */
+ * processor, or with false once the waiting has been ended. Until then, the thread's steps spread
+ * no work over other processors. */
 bool usp_idle_time_await(usp_idle_time *idle);
-
-/* Makes a task that a step starts wait for an idle processor too. */
-usp_prelude usp_idle_time_prelude(usp_idle_time *idle);
 
 /* For when the work has become urgent. Any thread may call it. */
 void usp_idle_time_end(usp_idle_time *idle);

@@ -28,28 +28,16 @@ void usp_condition_wait(usp_condition *condition, usp_mutex *mutex);
 void usp_condition_wait_for(usp_condition *condition, usp_mutex *mutex, uint32_t microseconds);
 void usp_condition_wake_all(usp_condition *condition);
 
-/* What a task's own thread does before the task. All zero for nothing. */
-typedef struct usp_prelude {
-    void (*expect)(void *argument); /* called by the starter, once for each call of `run` */
-    void (*run)(void *argument);
-    void *argument;
-} usp_prelude;
-
-/* Applies to the tasks that the calling thread starts from now on. */
-void usp_set_task_prelude(usp_prelude prelude);
-
 /* A task that runs beside its starter. The struct stays in place until the task is awaited. */
 typedef struct usp_task {
     void (*run)(void *argument);
     void *argument;
-    usp_prelude prelude;
     bool has_thread;
     uintptr_t thread;
 } usp_task;
 
-/* For usp_task_try_start: makes a thread of the host's that calls usp_task_run, if it can. */
+/* For usp_task_try_start: makes a thread of the host's that runs the task, if it can. */
 bool usp_task_create_thread(usp_task *task);
-void usp_task_run(const usp_task *task);
 
 /* Runs the task on a thread of its own, which takes only the signals that it causes itself. False,
  * with nothing run, if no thread can be had. */

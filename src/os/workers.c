@@ -5,13 +5,20 @@
 #include "os/thread.h"
 
 static size_t chosen_count;
+static _Thread_local bool works_alone;
 
 size_t usp_worker_count(void) {
+    if (works_alone)
+        return 1;
     return (size_t)usp_min(chosen_count ? chosen_count : usp_processor_count(), USP_MAX_WORKERS);
 }
 
 void usp_choose_worker_count(size_t count) {
     chosen_count = count;
+}
+
+void usp_work_alone(bool is_alone) {
+    works_alone = is_alone;
 }
 
 void usp_run_workers(void (*work)(void *item), void *items, size_t count, size_t item_size) {

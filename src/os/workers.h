@@ -2,6 +2,7 @@
 #ifndef USP_OS_WORKERS_H
 #define USP_OS_WORKERS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum { USP_MAX_WORKERS = 64 };
@@ -11,6 +12,9 @@ size_t usp_worker_count(void);
 
 /* Chooses that number for the whole process, before any work starts. 0 takes the choice back. */
 void usp_choose_worker_count(size_t count);
+
+/* While this is on, the count is 1 for the calling thread. */
+void usp_work_alone(bool is_alone);
 
 /* Runs `work` on each of up to USP_MAX_WORKERS items of an array, and waits for all. The calling
  * thread takes the first. An item for which no thread can be had is run to its end before the

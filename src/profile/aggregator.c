@@ -85,7 +85,7 @@ static bool adopt_measure(usp_aggregator *aggregator, const usp_measure *measure
     for (size_t i = 0; i < measure->column_count; i++) {
         const usp_column *column = &measure->columns[i];
         if (!usp_profile_add_column(
-                &aggregator->naming.merger.profile,
+                &aggregator->naming.merger->profile,
                 (usp_profile_column){column->type, column->unit, column->counts_calls}))
             return false;
     }
@@ -114,7 +114,8 @@ usp_status usp_aggregator_add(usp_aggregator *aggregator, const usp_sample *samp
         return usp_fail_memory(err);
     note_sample(&aggregator->seen, sample);
     usp_naming_time time = aggregator->options.naming_time;
-    if (time != USP_NAME_LATE && !usp_naming_queue_prepare(&aggregator->naming, aggregator->tally))
+    if (time != USP_NAME_LATE &&
+        !usp_naming_queue_prepare(&aggregator->naming, aggregator->tally, sample, stack))
         return usp_fail_memory(err);
     return usp_tally_is_full(aggregator->tally, time == USP_NAME_EARLY ? EARLY_NODES : LATE_NODES)
                ? name_full_tally(aggregator, err)
@@ -185,16 +186,16 @@ static usp_status describe_quality(usp_merger *merger, const usp_account *accoun
 
 usp_status usp_aggregator_view(usp_aggregator *aggregator, const usp_account *account,
                                usp_profile **profile, usp_error *err) {
-    usp_profile *ours = &aggregator->naming.merger.profile;
     *profile = NULL;
     if (!aggregator->seen.measure && !adopt_measure(aggregator, account->measure))
         return usp_fail_memory(err);
     USP_TRY(usp_naming_queue_name_now(&aggregator->naming, aggregator->tally, err));
+    usp_profile *ours = &aggregator->naming.merger->profile;
     if (!describe_measure(ours, &aggregator->seen) ||
         !usp_vector_sort(ours->tree.allocator, &ours->timeline))
         return usp_fail_memory(err);
     describe_time(ours, &aggregator->seen, account);
-    USP_TRY(describe_quality(&aggregator->naming.merger, account, err));
+    USP_TRY(describe_quality(aggregator->naming.merger, account, err));
     *profile = ours;
     return USP_OK;
 }

@@ -21,8 +21,8 @@ static const usp_allocator *allocator_of(const usp_merger *merger) {
     return merger->ending_numbers.allocator;
 }
 
-usp_status usp_merger_init(usp_merger *merger, usp_context *context, usp_profile_detail detail,
-                           bool with_inlines, usp_error *err) {
+static usp_status init(usp_merger *merger, usp_context *context, usp_profile_detail detail,
+                       bool with_inlines, usp_error *err) {
     *merger = (usp_merger){.ending_numbers.allocator = context->allocator,
                            .keys.allocator = context->allocator};
     if (!usp_profile_init(&merger->profile, context->allocator, detail))
@@ -30,7 +30,20 @@ usp_status usp_merger_init(usp_merger *merger, usp_context *context, usp_profile
     return usp_frame_maker_init(&merger->maker, context, &merger->profile, with_inlines, err);
 }
 
-void usp_merger_deinit(usp_merger *merger) {
+usp_status usp_merger_create(usp_context *context, usp_profile_detail detail, bool with_inlines,
+                             usp_merger **merger, usp_error *err) {
+    usp_merger *created = usp_alloc(context->allocator, 1, sizeof *created);
+    usp_status status =
+        created ? init(created, context, detail, with_inlines, err) : usp_fail_memory(err);
+    *merger = status == USP_OK ? created : NULL;
+    if (status != USP_OK)
+        usp_merger_destroy(created);
+    return status;
+}
+
+void usp_merger_destroy(usp_merger *merger) {
+    if (!merger)
+        return;
     usp_vector_deinit(allocator_of(merger), &merger->frames);
     usp_vector_deinit(allocator_of(merger), &merger->named_keys);
     usp_distinct_keys_deinit(&merger->keys);
@@ -38,6 +51,7 @@ void usp_merger_deinit(usp_merger *merger) {
     usp_map_deinit(&merger->ending_numbers);
     usp_frame_maker_deinit(&merger->maker);
     usp_profile_deinit(&merger->profile);
+    usp_free(allocator_of(merger), merger);
 }
 
 static bool add_labels(usp_profile *profile, const usp_tally_root *root, uint32_t *number) {

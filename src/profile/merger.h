@@ -29,11 +29,10 @@ typedef struct usp_merger {
     usp_numbers frames;
 } usp_merger;
 
-/* Starts an empty profile, which has no columns yet. The merger must stay in place. Deinitialise it
- * after a failure too. */
-usp_status usp_merger_init(usp_merger *merger, usp_context *context, usp_profile_detail detail,
-                           bool with_inlines, usp_error *err);
-void usp_merger_deinit(usp_merger *merger);
+/* Starts an empty profile, which has no columns yet. */
+usp_status usp_merger_create(usp_context *context, usp_profile_detail detail, bool with_inlines,
+                             usp_merger **merger, usp_error *err);
+void usp_merger_destroy(usp_merger *merger);
 
 /* The profile must have the columns of the tally's measure. The tally is spoilt, and is to be
  * cleared. */

@@ -13,9 +13,17 @@ void usp_naming_queue_init(usp_naming_queue *queue, usp_context *context, usp_pr
     usp_background_init(&queue->background, wants_thread);
 }
 
+static void drop_provisional_profile(usp_naming_queue *queue) {
+    usp_provisional_profile_destroy(queue->provisional);
+    queue->provisional = NULL;
+}
+
 static void forget_profile(usp_naming_queue *queue) {
     usp_preparer_deinit(&queue->preparer);
-    usp_merger_deinit(&queue->merger);
+    drop_provisional_profile(queue);
+    usp_merger_destroy(queue->merger);
+    queue->merger = NULL;
+    queue->has_named = false;
     queue->status = USP_OK;
 }
 
@@ -29,28 +37,64 @@ void usp_naming_queue_deinit(usp_naming_queue *queue) {
 usp_status usp_naming_queue_reset(usp_naming_queue *queue, usp_error *err) {
     forget_profile(queue);
     USP_TRY(
-        usp_merger_init(&queue->merger, queue->context, queue->detail, queue->with_inlines, err));
-    queue->merger.maker.namer.forerunner = queue->is_live ? &queue->preparer.namer : NULL;
+        usp_merger_create(queue->context, queue->detail, queue->with_inlines, &queue->merger, err));
     return usp_preparer_init(&queue->preparer, queue->context,
                              usp_frame_maker_namer_flags(queue->detail, queue->with_inlines),
                              &queue->background, queue->is_live, err);
 }
 
-/* A running program's samples would be lost while the caller's thread read debug data. */
-bool usp_naming_queue_prepare(usp_naming_queue *queue, const usp_tally *tally) {
+static bool start_provisional_profile(usp_naming_queue *queue) {
+    const usp_profile *profile = &queue->merger->profile;
+    usp_merger *merger = NULL;
+    if (usp_merger_create(queue->context, queue->detail, queue->with_inlines, &merger, NULL) !=
+        USP_OK)
+        return false;
+    queue->provisional =
+        usp_provisional_profile_create(merger, &queue->background, &queue->preparer.idle);
+    bool has_memory = queue->provisional != NULL;
+    for (size_t i = 0; has_memory && i < profile->columns.count; i++)
+        has_memory = usp_profile_add_column(&merger->profile, profile->columns.items[i]);
+    return has_memory;
+}
+
+/* Nothing is prepared for a running program without another thread: its samples would be lost while
+ * the caller's thread read debug data. */
+bool usp_naming_queue_prepare(usp_naming_queue *queue, const usp_tally *tally,
+                              const usp_sample *sample, const usp_stack *stack) {
     if (queue->is_live && !(queue->has_other_workers && usp_background_start(&queue->background)))
         return true;
-    return usp_preparer_follow(&queue->preparer, &tally->keys);
+    if (!usp_preparer_follow(&queue->preparer, &tally->keys))
+        return false;
+    if (!queue->is_live || queue->has_named)
+        return true;
+    return (queue->provisional || start_provisional_profile(queue)) &&
+           usp_provisional_profile_add(queue->provisional, tally, sample, stack);
+}
+
+/* A provisional profile has the samples of the first tally. */
+static usp_status merge(usp_naming_queue *queue, usp_tally *tally, usp_error *err) {
+    bool is_confirmed = false;
+    if (queue->preparer.status != USP_OK) {
+        *err = queue->preparer.error;
+        return queue->preparer.status;
+    }
+    if (queue->provisional) {
+        USP_TRY(usp_provisional_profile_confirm(queue->provisional, &queue->merger, &is_confirmed,
+                                                err));
+        drop_provisional_profile(queue);
+    }
+    return is_confirmed ? USP_OK : usp_merger_add(queue->merger, tally, err);
 }
 
 static void name_tally(usp_naming_queue *queue, usp_tally *tally) {
-    if (queue->status == USP_OK && queue->preparer.status != USP_OK) {
-        queue->status = queue->preparer.status;
-        queue->error = queue->preparer.error;
-    }
     if (queue->status == USP_OK)
-        queue->status = usp_merger_add(&queue->merger, tally, &queue->error);
+        queue->status = merge(queue, tally, &queue->error);
     usp_tally_clear(tally);
+}
+
+static void stop_working_ahead(usp_naming_queue *queue) {
+    queue->has_named = true;
+    usp_preparer_hurry(&queue->preparer);
 }
 
 static void run_naming(void *argument) {
@@ -84,13 +128,13 @@ usp_status usp_naming_queue_add(usp_naming_queue *queue, usp_tally **tally, size
         return usp_fail_memory(err);
     *place = (usp_queued_tally){.queue = queue, .tally = *tally, .number = queue->tally_count++};
     *tally = empty;
-    usp_preparer_hurry(&queue->preparer);
+    stop_working_ahead(queue);
     usp_background_add(&queue->background, &place->job, run_naming, place);
     return USP_OK;
 }
 
 usp_status usp_naming_queue_name_now(usp_naming_queue *queue, usp_tally *tally, usp_error *err) {
-    usp_preparer_hurry(&queue->preparer);
+    stop_working_ahead(queue);
     usp_preparer_help(&queue->preparer);
     usp_background_await_all(&queue->background);
     name_tally(queue, tally);

@@ -5,8 +5,8 @@
 #ifndef USP_PROFILE_NAMING_QUEUE_H
 #define USP_PROFILE_NAMING_QUEUE_H
 
-#include "profile/merger.h"
 #include "profile/preparer.h"
+#include "profile/provisional.h"
 
 enum { USP_MAX_QUEUED_TALLIES = 4 };
 
@@ -27,9 +27,11 @@ typedef struct usp_naming_queue {
     uint64_t tally_count;
 
     usp_preparer preparer;
+    bool has_named;
 
     /* While a job is pending, the fields from here on are the background's. */
-    usp_merger merger;
+    usp_merger *merger;
+    usp_provisional_profile *provisional; /* of a running program, until a tally is named */
     usp_status status;
     usp_error error;
 } usp_naming_queue;
@@ -43,8 +45,9 @@ void usp_naming_queue_deinit(usp_naming_queue *queue);
 /* Starts an empty profile. The tally that is being filled must be empty too. */
 usp_status usp_naming_queue_reset(usp_naming_queue *queue, usp_error *err);
 
-/* Prepares the symbols for code that is new in the tally. False when memory runs out. */
-bool usp_naming_queue_prepare(usp_naming_queue *queue, const usp_tally *tally);
+/* Works ahead on a sample that has just been added to the tally. False when memory runs out. */
+bool usp_naming_queue_prepare(usp_naming_queue *queue, const usp_tally *tally,
+                              const usp_sample *sample, const usp_stack *stack);
 
 /* Takes a full tally, and leaves an empty one in its place. If `most_queued` tallies are there
  * already, it waits for one, which bounds the memory should naming be slower than sampling. A

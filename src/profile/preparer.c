@@ -74,12 +74,9 @@ static usp_status prepare_when_idle(usp_preparer *preparer, const usp_entry *ent
 static void run_preparation(void *argument) {
     const preparation *p = argument;
     usp_preparer *preparer = p->preparer;
-    usp_set_task_prelude(preparer->is_live ? usp_idle_time_prelude(&preparer->idle)
-                                           : (usp_prelude){0});
     for (size_t i = 0; i < p->count && preparer->status == USP_OK; i++)
         preparer->status =
             (preparer->is_live ? prepare_when_idle : prepare)(preparer, &p->entries[i]);
-    usp_set_task_prelude((usp_prelude){0});
 }
 
 static bool add_preparation(usp_preparer *preparer, const usp_entry *entries, size_t count) {

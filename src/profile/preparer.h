@@ -3,8 +3,7 @@
  * would not.
  *
  * For a running program it works in idle time, and on provisional copies of the modules, since
- * files may yet come, go or change. A namer that has it as its forerunner checks each copy before
- * use. One thread calls these functions. */
+ * files may yet come, go or change. One thread calls these functions. */
 #ifndef USP_PROFILE_PREPARER_H
 #define USP_PROFILE_PREPARER_H
 

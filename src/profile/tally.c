@@ -85,12 +85,15 @@ static bool extend_trail(usp_tally *tally, const usp_stack *stack, size_t known_
     return true;
 }
 
-static bool continues_run(const usp_timed_sample *run, const usp_timed_sample *next,
-                          uint64_t interval_ns) {
+bool usp_extend_run(usp_timed_sample *run, const usp_timed_sample *next, uint64_t interval_ns) {
     uint64_t count = 1 + run->repeats;
-    return run->node == next->node && interval_ns &&
-           run->time + count * interval_ns == next->time && run->cpu_us == next->cpu_us &&
-           run->weight / count * (1 + next->repeats) == next->weight;
+    if (run->node != next->node || !interval_ns || run->left_out || next->left_out ||
+        run->time + count * interval_ns != next->time || run->cpu_us != next->cpu_us ||
+        run->weight / count * (1 + next->repeats) != next->weight)
+        return false;
+    run->repeats += 1 + next->repeats;
+    run->weight += next->weight;
+    return true;
 }
 
 /* A thread that wakes now and then, and is always found in the same stack, has one run. */
@@ -115,11 +118,8 @@ static bool add_to_timeline(usp_tally *tally, const usp_sample *sample, uint32_t
     uint32_t root = tally->tree.nodes.items[tally->last_root_node].frame - USP_FIRST_FREE_KEY;
     size_t *latest = &tally->latest_runs.items[root];
     usp_timed_sample *run = *latest ? &tally->timeline.items[*latest - 1] : NULL;
-    if (run && continues_run(run, &timed, sample->measure->interval_ns)) {
-        run->repeats += sample->count;
-        run->weight += timed.weight;
+    if (run && usp_extend_run(run, &timed, sample->measure->interval_ns))
         return true;
-    }
     if (!usp_vector_push(allocator, &tally->timeline, timed))
         return false;
     *latest = tally->timeline.count;

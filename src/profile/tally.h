@@ -55,6 +55,9 @@ void usp_tally_clear(usp_tally *tally);
 /* All samples of a tally have one measure. False when memory runs out. */
 bool usp_tally_add(usp_tally *tally, const usp_sample *sample, const usp_stack *stack);
 
+/* Makes `next` part of the run, if it follows at once and its samples are equal to the run's. */
+bool usp_extend_run(usp_timed_sample *run, const usp_timed_sample *next, uint64_t interval_ns);
+
 /* Whether the tally must be named before it takes another sample. */
 static inline bool usp_tally_is_full(const usp_tally *tally, size_t most_nodes) {
     return tally->tree.nodes.count >= most_nodes ||

@@ -61,22 +61,19 @@ static usp_status read_lines(usp_kernel_code *kernel, usp_error *err) {
     return USP_OK;
 }
 
-/* A user's list may be in any order. */
-static bool has_core(const usp_kernel_code *kernel) {
-    return !kernel->is_list_users_choice && usp_name_list_has_core(&kernel->names);
-}
-
 static bool is_over(const usp_kernel_code *kernel) {
     return !kernel->list_path || kernel->has_list_ended;
 }
 
 /* A list that cannot be read to its end gives no names. */
 static usp_status read_more(usp_kernel_code *kernel, usp_error *err) {
-    bool had_core = has_core(kernel);
     usp_status status = read_lines(kernel, err);
-    bool is_at_a_stop = kernel->has_list_ended || has_core(kernel) != had_core;
+    /* A user's list may be in any order. */
+    bool has_core = !kernel->is_list_users_choice && usp_name_list_has_core(&kernel->names);
+    bool is_at_a_stop = kernel->has_list_ended || has_core != kernel->has_core;
     if (status == USP_OK && is_at_a_stop && !usp_name_list_index(&kernel->names))
         status = usp_fail_memory(err);
+    kernel->has_core = has_core;
     if (status != USP_OK || kernel->has_list_ended)
         end_list(kernel);
     if (status == USP_OK)
@@ -88,7 +85,7 @@ static usp_status read_more(usp_kernel_code *kernel, usp_error *err) {
 
 usp_status usp_kernel_code_prepare(usp_kernel_code *kernel, bool *is_prepared, usp_error *err) {
     usp_mutex_lock(&kernel->lock);
-    *is_prepared = is_over(kernel) || has_core(kernel);
+    *is_prepared = is_over(kernel) || kernel->has_core;
     usp_status status = *is_prepared ? USP_OK : read_more(kernel, err);
     usp_mutex_unlock(&kernel->lock);
     return status;
@@ -99,7 +96,7 @@ usp_status usp_kernel_code_find(usp_kernel_code *kernel, uint64_t address, const
     usp_status status = USP_OK;
     usp_mutex_lock(&kernel->lock);
     while (status == USP_OK && !is_over(kernel) &&
-           !(has_core(kernel) && usp_name_list_is_in_core(&kernel->names, address)))
+           !usp_kernel_code_has_lasting_name(kernel, address))
         status = read_more(kernel, err);
     *name = usp_name_list_find(&kernel->names, address);
     usp_mutex_unlock(&kernel->lock);

@@ -13,6 +13,8 @@
 #include "os/thread.h"
 #include "symbol/name_list.h"
 
+#include <stdatomic.h>
+
 #define USP_KERNEL_NAME "[kernel.kallsyms]"
 
 typedef struct usp_kernel_code {
@@ -24,7 +26,8 @@ typedef struct usp_kernel_code {
     const char *list_path;     /* borrowed; NULL if no list of this kernel's names is at hand */
     bool is_list_users_choice; /* so that a list that cannot be read is an error */
 
-    usp_mutex lock; /* for the fields below */
+    atomic_bool has_core; /* once it is set, the bounds of the core in `names` stay as they are */
+    usp_mutex lock;       /* for the fields below */
     bool is_list_open, has_list_ended;
     usp_file list;
     uint64_t size_read;
@@ -38,6 +41,12 @@ void usp_kernel_code_deinit(usp_kernel_code *kernel);
 
 /* Reads a little more of the names of the kernel's own code. Thread-safe, as is the next. */
 usp_status usp_kernel_code_prepare(usp_kernel_code *kernel, bool *is_prepared, usp_error *err);
+
+/* Whether the address is in the kernel's own code, and the names of that have been read. */
+static inline bool usp_kernel_code_has_lasting_name(const usp_kernel_code *kernel,
+                                                    uint64_t address) {
+    return kernel->has_core && usp_name_list_is_in_core(&kernel->names, address);
+}
 
 /* Reads as much of the list as is needed. `*name` is NULL if the address has no name. */
 usp_status usp_kernel_code_find(usp_kernel_code *kernel, uint64_t address, const char **name,

@@ -37,10 +37,8 @@ void usp_namer_deinit(usp_namer *namer) {
 
 /* Which of a module's problems is kept depends on the order in which they are met, and a missing
  * file may have come since, so a copy that has met any is not taken. */
-static void take_over_copy(usp_namer *forerunner, usp_module *given, usp_module **fresh) {
-    const usp_map_value *number = usp_map_find(&forerunner->module_numbers, (uintptr_t)given);
-    usp_module *copy =
-        number && number->number ? forerunner->modules.items[number->number - 1].fresh : NULL;
+static void take_over_copy(usp_module *given, usp_module **fresh) {
+    usp_module *copy = usp_module_existing_copy(given);
     if (!copy || usp_symbol_problem(copy) || usp_symbol_problem(*fresh) ||
         !usp_module_has_same_files(copy, *fresh))
         return;
@@ -58,8 +56,8 @@ usp_status usp_namer_consult(usp_namer *namer, usp_module *given, usp_module **m
         if (!usp_vector_reserve(namer->allocator, &namer->modules, namer->modules.count + 1))
             return usp_fail_memory(err);
         USP_TRY((namer->is_provisional ? usp_module_copy : usp_module_renew)(given, &fresh, err));
-        if (namer->forerunner)
-            take_over_copy(namer->forerunner, given, &fresh);
+        if (!namer->is_provisional)
+            take_over_copy(given, &fresh);
         namer->modules.items[namer->modules.count++] =
             (usp_consulted_module){usp_module_retain(given), fresh};
         number->number = namer->modules.count;

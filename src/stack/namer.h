@@ -42,11 +42,10 @@ typedef struct usp_namer {
     usp_map module_numbers;                   /* 1 + an index of `modules`, by the given module */
     bool lacks_kernel_names;
 
-    /* The owner may set one of these. A provisional namer consults copies of the modules, so that
-     * what it finds or misses binds nobody. A namer whose forerunner it is takes over each copy,
-     * with its indexes, that would give the same names. The two must not run at the same time. */
+    /* The owner may set this. A provisional namer consults copies of the modules, so that what it
+     * finds or misses binds nobody. Any other takes over each such copy, with its indexes, that
+     * would give the same names. */
     bool is_provisional;
-    struct usp_namer *forerunner;
 
     USP_VECTOR(usp_call) calls;
     /* Entries mostly come in order, so the next one is often in the same function. */

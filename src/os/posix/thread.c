@@ -58,7 +58,8 @@ void usp_condition_wake_all(usp_condition *condition) {
 }
 
 static void *run_task(void *argument) {
-    usp_task_run(argument);
+    const usp_task *task = argument;
+    task->run(task->argument);
     return NULL;
 }
 

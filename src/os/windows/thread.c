@@ -56,7 +56,8 @@ void usp_condition_wake_all(usp_condition *condition) {
 }
 
 static DWORD WINAPI run_task(void *argument) {
-    usp_task_run(argument);
+    const usp_task *task = argument;
+    task->run(task->argument);
     return 0;
 }
 

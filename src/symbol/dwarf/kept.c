@@ -1,6 +1,7 @@
 #include "symbol/dwarf/kept.h"
 
 #include "module/context.h"
+#include "module/search.h"
 
 enum {
     HOMES_PART = USP_DEBUG_SUPPLEMENT_STR, /* the first section that is not the file's own */
@@ -55,7 +56,7 @@ static void store(void *argument) {
 
 void usp_dwarf_kept_start_storing(usp_dwarf_kept *kept) {
     if (!kept->file && has_all_sections(kept) &&
-        (kept->size_of_sections <= KEPT_AT_ONCE ||
+        ((kept->size_of_sections <= KEPT_AT_ONCE && !usp_search_is_provisional()) ||
          usp_disk_cache_is_wanted_again(&kept->request, kept->size_of_sections)))
         usp_task_start(&kept->writer, store, kept);
 }

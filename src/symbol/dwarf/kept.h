@@ -35,7 +35,7 @@ bool usp_dwarf_kept_wants_index(const usp_dwarf_kept *kept);
 /* Each of these two does nothing unless all the sections are in `entry`. */
 
 /* Stores the sections, if they are not from the cache, while the look-ups go on. Very large ones
- * are also left until a second run. */
+ * are also left until a second run, as are those that are read beside a running program. */
 void usp_dwarf_kept_start_storing(usp_dwarf_kept *kept);
 /* An empty index records that the file cannot have one. */
 void usp_dwarf_kept_store_with_index(const usp_dwarf_kept *kept, usp_dwarf_kept_index index);
