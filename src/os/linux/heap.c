@@ -1,6 +1,7 @@
 /* In a virtual machine, a small page costs eight times as much for each byte as a large one. glibc
  * asks for large pages only under an environment variable, and then also for blocks that are mostly
- * left untouched. So one stretch of its main heap gets them here, and all threads share that heap. */
+ * left untouched. So one stretch of its main heap gets them here, and all threads share that heap.
+ */
 #include "os/heap.h"
 
 #include "os/memory.h"
