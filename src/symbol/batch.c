@@ -202,6 +202,12 @@ const usp_symbol *usp_symbol_batch_result(const usp_symbol_batch *batch, size_t 
     return found->count ? &batch->workers[found->worker].symbols.items[found->first] : NULL;
 }
 
+/* The text may be shorter, or NULL. */
+static inline void prefetch_text(const char *text, size_t line_count) {
+    for (size_t i = 0; i < line_count; i++)
+        __builtin_prefetch((const void *)((uintptr_t)text + i * CACHE_LINE_SIZE));
+}
+
 void usp_symbol_batch_prefetch(const usp_symbol_batch *batch, size_t index) {
     if (index + 2 * (size_t)PREFETCH_DISTANCE >= batch->results.count)
         return;
@@ -212,7 +218,7 @@ void usp_symbol_batch_prefetch(const usp_symbol_batch *batch, size_t index) {
         __builtin_prefetch(&symbols[i]);
     symbols = usp_symbol_batch_result(batch, index + PREFETCH_DISTANCE, &count);
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(symbols[i].function);
-        __builtin_prefetch(symbols[i].file);
+        prefetch_text(symbols[i].function, 3);
+        prefetch_text(symbols[i].file, 2);
     }
 }
