@@ -100,7 +100,8 @@ def write_repeated(recording: Path, repeated: Path) -> None:
         growth = out.tell() - start - size
         # Each feature that the header's last 32 bytes list has an offset and a size here.
         features = bytearray(data[start + size:])
-        for index in range(int.from_bytes(data[header_size - 32:header_size], "little").bit_count()):
+        listed = int.from_bytes(data[header_size - 32:header_size], "little")
+        for index in range(listed.bit_count()):
             offset = struct.unpack_from("<Q", features, 16 * index)[0]
             struct.pack_into("<Q", features, 16 * index, offset + growth)
         out.write(features)

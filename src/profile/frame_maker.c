@@ -274,14 +274,23 @@ static usp_status make_frames(usp_frame_maker *maker, const usp_entry *entry, us
     return seek_first_line(maker, entry, &naming, function, err);
 }
 
+/* Neighbours in the code get neighbouring slots, since entries come in order. */
+static usp_recent_frame *recent_slot_of(const usp_frame_maker *maker, const usp_entry *entry) {
+    uint64_t slot = entry->place / 4 + usp_hash_u64((uintptr_t)entry->owner.module);
+    return &maker->recent[slot % USP_RECENT_FRAMES];
+}
+
+bool usp_frame_maker_recalls(const usp_frame_maker *maker, const usp_entry *entry) {
+    const usp_recent_frame *recent = recent_slot_of(maker, entry);
+    return recent->module == entry->owner.module && recent->place == entry->place;
+}
+
 usp_status usp_frame_maker_add(usp_frame_maker *maker, const usp_entry *entry, usp_numbers *frames,
                                usp_entry_facts *facts, usp_error *err) {
     if (entry->kind != USP_OWNER_MODULE || entry->place > UINT32_MAX)
         return make_frames(maker, entry, frames, facts, err);
-    /* Neighbours in the code get neighbouring slots, since entries come in order. */
-    uint64_t slot = entry->place / 4 + usp_hash_u64((uintptr_t)entry->owner.module);
-    usp_recent_frame *recent = &maker->recent[slot % USP_RECENT_FRAMES];
-    if (recent->module == entry->owner.module && recent->place == entry->place) {
+    usp_recent_frame *recent = recent_slot_of(maker, entry);
+    if (usp_frame_maker_recalls(maker, entry)) {
         const usp_profile *profile = maker->profile;
         uint32_t function = profile->frames.items[recent->frame].function;
         *facts = (usp_entry_facts){.module_name = profile->functions.items[function].module_name};

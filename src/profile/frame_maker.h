@@ -65,6 +65,9 @@ void usp_frame_maker_deinit(usp_frame_maker *maker);
 usp_status usp_frame_maker_add(usp_frame_maker *maker, const usp_entry *entry, usp_numbers *frames,
                                usp_entry_facts *facts, usp_error *err);
 
+/* Whether the frame of an entry in a module is known without asking the namer. */
+bool usp_frame_maker_recalls(const usp_frame_maker *maker, const usp_entry *entry);
+
 /* Copies into the profile the problems of every module that the namer has consulted. False when
  * memory runs out. */
 bool usp_frame_maker_list_problems(usp_frame_maker *maker);

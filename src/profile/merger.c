@@ -6,7 +6,7 @@
 #include "profile/thinning.h"
 #include "stack/languages.h"
 
-enum { MAX_LABELS = 16 };
+enum { MAX_LABELS = 16, LEAST_KEYS_FOR_A_THREAD = 1000 };
 
 /* What the stack that ends at a node of the tally has been found to hold. */
 typedef struct usp_stack_facts {
@@ -23,7 +23,8 @@ static const usp_allocator *allocator_of(const usp_merger *merger) {
 
 static usp_status init(usp_merger *merger, usp_context *context, usp_profile_detail detail,
                        bool with_inlines, usp_error *err) {
-    *merger = (usp_merger){.ending_numbers.allocator = context->allocator,
+    *merger = (usp_merger){.context = context,
+                           .ending_numbers.allocator = context->allocator,
                            .keys.allocator = context->allocator};
     if (!usp_profile_init(&merger->profile, context->allocator, detail))
         return usp_fail_memory(err);
@@ -118,6 +119,50 @@ static usp_status name_key(usp_merger *merger, const usp_tally *tally, uint64_t 
     return merger->frames.count < UINT32_MAX ? USP_OK : usp_fail_memory(err);
 }
 
+static usp_status name_keys_after(usp_merger *merger, const usp_tally *tally, size_t count,
+                                  usp_lookahead *ahead, usp_error *err) {
+    const uint64_t *keys = merger->keys.list.items;
+    usp_namer *namer = &merger->maker.namer;
+    for (size_t i = 0; i < count; i++) {
+        usp_entry entry = usp_entry_keys_resolve(&tally->keys, (uint32_t)(keys[i] >> 32));
+        usp_module *module = NULL;
+        if (entry.kind == USP_OWNER_MODULE && !usp_frame_maker_recalls(&merger->maker, &entry))
+            USP_TRY(usp_namer_consult(namer, entry.owner.module, &module, err));
+        if (!usp_lookahead_add(ahead, module, entry.place))
+            return usp_fail_memory(err);
+    }
+    for (size_t i = 0; i < count; i++) {
+        namer->looked_up = usp_lookahead_take(ahead);
+        USP_TRY(name_key(merger, tally, keys[i], err));
+    }
+    return USP_OK;
+}
+
+/* Reading debug data is about half of the work, and another thread can do that half. */
+static usp_status name_keys_with_lookahead(usp_merger *merger, const usp_tally *tally, size_t count,
+                                           usp_error *err) {
+    uint32_t flags =
+        usp_frame_maker_namer_flags(merger->profile.detail, merger->maker.with_inlines);
+    usp_lookahead ahead;
+    usp_status status =
+        usp_lookahead_init(&ahead, merger->context, usp_namer_symbolizer_flags(flags), err);
+    if (status == USP_OK)
+        status = name_keys_after(merger, tally, count, &ahead, err);
+    merger->maker.namer.looked_up = NULL;
+    usp_lookahead_deinit(&ahead);
+    return status;
+}
+
+/* The functions of guests and of JITs do not come from the symbolizer. */
+static bool has_only_native_code(const usp_tally *tally) {
+    for (size_t i = 0; i < tally->keys.owners.count; i++) {
+        usp_owner_kind kind = tally->keys.owners.items[i].entry.kind;
+        if (kind == USP_OWNER_GUEST || kind == USP_OWNER_JIT)
+            return false;
+    }
+    return true;
+}
+
 /* Replaces each node's key with an index of `named_keys`. The roots are named first. */
 static usp_status name_keys(usp_merger *merger, usp_tally *tally, usp_error *err) {
     const usp_allocator *allocator = allocator_of(merger);
@@ -135,6 +180,11 @@ static usp_status name_keys(usp_merger *merger, usp_tally *tally, usp_error *err
     }
     if (!usp_sort_by_high_half(allocator, keys->list.items, count))
         return usp_fail_memory(err);
+    bool reads_debug_data =
+        merger->profile.detail != USP_DETAIL_NAMES || merger->maker.with_inlines;
+    if (merger->has_spare_worker && reads_debug_data && count >= LEAST_KEYS_FOR_A_THREAD &&
+        has_only_native_code(tally))
+        return name_keys_with_lookahead(merger, tally, count, err);
     for (size_t i = 0; i < count; i++)
         USP_TRY(name_key(merger, tally, keys->list.items[i], err));
     return USP_OK;

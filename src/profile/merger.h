@@ -18,6 +18,8 @@ typedef struct usp_named_key {
 } usp_named_key;
 
 typedef struct usp_merger {
+    usp_context *context;
+    bool has_spare_worker; /* the owner sets it while a processor is free to help with naming */
     usp_profile profile;
     usp_frame_maker maker;
     usp_map ending_numbers; /* 1 + an index of the profile's endings, by module name and end */

@@ -3,6 +3,9 @@
 #include "module/context.h"
 #include "os/workers.h"
 
+/* They page, walk and name. A running program has the first claim on all processors. */
+enum { WORKERS_WHILE_SAMPLING = 3 };
+
 void usp_naming_queue_init(usp_naming_queue *queue, usp_context *context, usp_profile_detail detail,
                            bool with_inlines, bool wants_thread, bool is_live) {
     queue->context = context;
@@ -86,7 +89,9 @@ static usp_status merge(usp_naming_queue *queue, usp_tally *tally, usp_error *er
     return is_confirmed ? USP_OK : usp_merger_add(queue->merger, tally, err);
 }
 
-static void name_tally(usp_naming_queue *queue, usp_tally *tally) {
+/* `busy_workers` counts the thread that names. */
+static void name_tally(usp_naming_queue *queue, usp_tally *tally, size_t busy_workers) {
+    queue->merger->has_spare_worker = usp_worker_count() > busy_workers;
     if (queue->status == USP_OK)
         queue->status = merge(queue, tally, &queue->error);
     usp_tally_clear(tally);
@@ -99,7 +104,8 @@ static void stop_working_ahead(usp_naming_queue *queue) {
 
 static void run_naming(void *argument) {
     usp_queued_tally *queued = argument;
-    name_tally(queued->queue, queued->tally);
+    name_tally(queued->queue, queued->tally,
+               queued->queue->is_live ? USP_MAX_WORKERS : WORKERS_WHILE_SAMPLING);
     queued->has_failed = queued->queue->status != USP_OK;
 }
 
@@ -137,7 +143,7 @@ usp_status usp_naming_queue_name_now(usp_naming_queue *queue, usp_tally *tally, 
     stop_working_ahead(queue);
     usp_preparer_help(&queue->preparer);
     usp_background_await_all(&queue->background);
-    name_tally(queue, tally);
+    name_tally(queue, tally, 1);
     if (queue->status != USP_OK && err)
         *err = queue->error;
     return queue->status;

@@ -105,6 +105,13 @@ static usp_status name_in_module(usp_namer *namer, const usp_entry *entry, usp_n
                                  usp_error *err) {
     USP_TRY(usp_namer_consult(namer, entry->owner.module, &naming->module, err));
     naming->owner_name = usp_module_name(naming->module);
+    const usp_looked_up *known = namer->looked_up;
+    if (known && known->symbols && known->module == naming->module &&
+        known->place == entry->place) {
+        for (size_t i = 0; i < known->count; i++)
+            USP_TRY(add_call(namer, naming->module, &known->symbols[i], err));
+        return USP_OK;
+    }
     size_t count = 0;
     USP_TRY(usp_symbolizer_lookup(namer->symbolizer, naming->module, entry->place, &count, err));
     for (size_t i = 0; i < count; i++)
@@ -212,19 +219,14 @@ usp_status usp_namer_name(usp_namer *namer, const usp_entry *entry, usp_naming *
     return USP_OK;
 }
 
-static bool copy_text(usp_arena *arena, const char **text) {
-    return !*text || (*text = usp_arena_copy(arena, *text, strlen(*text)));
-}
-
 usp_symbol *usp_namer_copy_calls(usp_namer *namer, const usp_naming *naming, usp_arena *arena) {
     usp_symbol *symbols = usp_arena_alloc(arena, naming->call_count, sizeof *symbols);
     for (size_t i = 0; symbols && i < naming->call_count; i++) {
         const usp_call *call = &naming->calls[i];
         symbols[i] = call->symbol;
-        symbols[i].compile_unit = NULL;
         if (call->function != USP_NO_FUNCTION)
             symbols[i].function = usp_function_full_name(&namer->functions, call->function);
-        if (!copy_text(arena, &symbols[i].function) || !copy_text(arena, &symbols[i].file))
+        if (!usp_keep_symbol_text(&symbols[i], arena))
             return NULL;
     }
     return symbols;

@@ -8,6 +8,7 @@
 
 #include "stack/entry.h"
 #include "stack/function_names.h"
+#include "stack/lookahead.h"
 
 #include <unspool/symbol.h>
 
@@ -46,6 +47,8 @@ typedef struct usp_namer {
      * finds or misses binds nobody. Any other takes over each such copy, with its indexes, that
      * would give the same names. */
     bool is_provisional;
+
+    const usp_looked_up *looked_up; /* an answer that the owner has at hand, or NULL */
 
     USP_VECTOR(usp_call) calls;
     /* Entries mostly come in order, so the next one is often in the same function. */
