@@ -47,7 +47,7 @@ static void use_entry(usp_dwarf_owner *owner, const usp_binary *binary, usp_byte
     usp_disk_checksum checksum;
     if (!usp_disk_entry_read(bytes, &entry, &checksum))
         return;
-    usp_dwarf_kept_index index = {entry.parts[0], entry.parts[1]};
+    usp_dwarf_kept_index index = {.homes = entry.parts[0], .tables = entry.parts[1]};
     usp_dwarf_home home;
     for (size_t i = 0; i < usp_min(index.homes.size / sizeof home, MAX_HOMES); i++)
         if (usp_dwarf_index_find_home(index, usp_sorted_key(index.homes.data, i, sizeof home),

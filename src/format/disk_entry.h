@@ -18,7 +18,7 @@
 
 enum {
     USP_DISK_KEY_WORDS = 8,
-    USP_DISK_PART_COUNT = 12,
+    USP_DISK_PART_COUNT = 16,
 };
 
 typedef struct usp_disk_entry {

@@ -35,5 +35,9 @@ bool usp_disk_cache_keep(const usp_cache_request *request, usp_disk_entry entry)
 /* For a caller that can do without an entry of `size` bytes this once. It says whether an earlier
  * run did so too, in which case the entry is worth making. */
 bool usp_disk_cache_is_wanted_again(const usp_cache_request *request, uint64_t size);
+/* Whether this run has been told by the above to do without the entry. */
+static inline bool usp_disk_cache_is_put_off(const usp_cache_request *request) {
+    return request->binary->file->is_new_to_disk_cache;
+}
 
 #endif

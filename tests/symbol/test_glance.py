@@ -66,8 +66,14 @@ def test_debug_info_that_is_decompressed_in_part(tmp_path, compression):
     assert min(shares_of_shortcuts(copy, 16)) > 0.7
 
 
-def test_index_from_the_disk_cache(tmp_path):
-    assert min(shares_of_shortcuts("/lib/x86_64-linux-gnu/libc.so.6", 1000, tmp_path)) > 0.9
+def test_link_time_optimisation_in_a_compressed_file():
+    """Its functions have their names in units that come after all those with code."""
+    assert min(shares_of_shortcuts("/usr/bin/python3.11", 4)) > 0.7
+
+
+@pytest.mark.parametrize("binary", ["/lib/x86_64-linux-gnu/libc.so.6", "/usr/bin/python3.11"])
+def test_index_from_the_disk_cache(tmp_path, binary):
+    assert min(shares_of_shortcuts(binary, 500, tmp_path)) > 0.9
 
 
 def test_the_command_cold_and_warm(tmp_path, monkeypatch):

@@ -119,10 +119,12 @@ bool usp_dwarf_file_list_units(usp_dwarf_file *file) {
 
 bool usp_dwarf_file_list_one_unit(usp_dwarf_file *file, uint64_t offset) {
     usp_dwarf_unit unit;
-    file->allowance = full_allowance(&file->sections);
-    return !usp_dwarf_unit_read_header(&unit, &file->sections, offset) ||
-           usp_vector_push(file->owner->allocator, &file->units,
-                           (usp_dwarf_unit_slot){offset, .may_have_code = !unit.holds_types});
+    if (file->units.count == 0)
+        file->allowance = full_allowance(&file->sections);
+    if (!usp_dwarf_unit_read_header(&unit, &file->sections, offset))
+        return true;
+    usp_dwarf_unit_slot slot = {offset, file->units.count, .may_have_code = !unit.holds_types};
+    return usp_vector_push(file->owner->allocator, &file->units, slot);
 }
 
 const usp_dwarf_abbreviations *usp_dwarf_file_abbreviations(usp_dwarf_file *file, size_t slot,
@@ -165,7 +167,25 @@ usp_dwarf_open_unit *usp_dwarf_file_unit(usp_dwarf_file *file, size_t slot) {
     return published;
 }
 
+/* With a kept index, a glance lists each unit as it comes to it, and so in no order. */
+static bool find_by_kept_offsets(usp_dwarf_file *file, usp_bytes offsets, uint64_t entry,
+                                 usp_dwarf_open_unit **unit) {
+    size_t count =
+        usp_sorted_count_up_to(offsets.data, offsets.size / sizeof entry, sizeof entry, entry);
+    uint64_t offset = count ? usp_sorted_key(offsets.data, count - 1, sizeof entry) : 0;
+    size_t slot = 0;
+    while (slot < file->units.count && file->units.items[slot].offset != offset)
+        slot++;
+    if (slot == file->units.count && !usp_dwarf_file_list_one_unit(file, offset))
+        return false;
+    *unit = slot < file->units.count ? usp_dwarf_file_unit(file, slot) : NULL;
+    return slot == file->units.count || *unit;
+}
+
 bool usp_dwarf_file_unit_around(usp_dwarf_file *file, uint64_t offset, usp_dwarf_open_unit **unit) {
+    usp_bytes kept_offsets = usp_dwarf_kept_index_of(&file->kept).unit_offsets;
+    if (file->lacks_units && kept_offsets.size)
+        return find_by_kept_offsets(file, kept_offsets, offset, unit);
     size_t count = usp_vector_count_up_to(&file->units, offset);
     *unit = count ? usp_dwarf_file_unit(file, count - 1) : NULL;
     if (file->lacks_units && (!*unit || offset >= (*unit)->unit.end))

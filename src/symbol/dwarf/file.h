@@ -54,7 +54,8 @@ typedef struct usp_dwarf_file {
     uint8_t *expanded_info; /* likewise, if it is large and was decompressed for this file */
     usp_dwarf_kept kept;
     USP_VECTOR(usp_dwarf_unit_slot) units;
-    bool lacks_units;
+    bool lacks_units;              /* as in a glance */
+    bool has_all_claims;           /* but none of those that it lacks lists the address */
     usp_range_index listed_ranges; /* .debug_aranges, to units */
     usp_lazy other_ranges;         /* those of the remaining units */
     usp_allowance allowance;       /* spent only on what is published, so races cost none */
@@ -77,7 +78,7 @@ usp_dwarf_file *usp_dwarf_file_create(usp_dwarf_owner *owner, const usp_binary *
 void usp_dwarf_file_destroy(usp_dwarf_file *file);
 
 bool usp_dwarf_file_list_units(usp_dwarf_file *file);
-/* Lists only the unit at `offset`, or none if no unit is there. */
+/* Adds only the unit at `offset` to the list, or none if no unit is there. */
 bool usp_dwarf_file_list_one_unit(usp_dwarf_file *file, uint64_t offset);
 
 /* False, and noted as the module's problem, once the file's allowance is spent. */

@@ -6,30 +6,44 @@
 #include "symbol/dwarf/sections.h"
 #include "symbol/dwarf/unit_ranges.h"
 
+enum { LONG_STRETCH_DIVISOR = 4 }; /* such a stretch is over a quarter of .debug_info */
+
 typedef struct home {
     uint64_t offset; /* of the unit */
-    uint64_t limit;  /* the offset of the next unit that has addresses, or UINT64_MAX */
+    uint64_t limit;  /* how much of .debug_info its look-ups are likely to need */
+    size_t claims;   /* how many units claim the address */
 } home;
 
-/* Of the units that claim the address, the one that a search of the whole file would ask first: its
- * range starts last, and of those it is listed first. */
-static bool find_home(const usp_dwarf_sections *sections, uint64_t address, home *found) {
-    usp_dwarf_arange_set set;
+/* Finds the unit that a search of the whole file would ask first: of those that claim the address,
+ * its range starts last, and of those it is listed first.
+ *
+ * Its limit is the next unit that has addresses, or the end of any long stretch of later units that
+ * have none. Link-time optimisation keeps the names of all functions in such a stretch. */
+static bool find_home(const usp_dwarf_sections *sections, uint64_t info_size, uint64_t address,
+                      home *found) {
+    uint64_t long_stretch = info_size / LONG_STRETCH_DIVISOR;
     uint64_t latest_start = 0;
-    *found = (home){USP_NO_OFFSET, UINT64_MAX};
+    uint64_t previous = 0;
+    *found = (home){USP_NO_OFFSET, UINT64_MAX, 0};
     usp_cursor sets = usp_dwarf_cursor(sections, USP_DEBUG_ARANGES, 0);
-    while (usp_dwarf_next_arange_set(&sets, &set)) {
+    for (usp_dwarf_arange_set set; usp_dwarf_next_arange_set(&sets, &set);) {
         uint64_t start = 0;
-        if (set.unit_offset != USP_NO_OFFSET &&
-            usp_dwarf_search_arange_set(sections, &set, address, &start) &&
-            (found->offset == USP_NO_OFFSET || start > latest_start)) {
-            *found = (home){set.unit_offset, UINT64_MAX};
+        if (set.unit_offset == USP_NO_OFFSET)
+            continue;
+        bool claims = usp_dwarf_search_arange_set(sections, &set, address, &start);
+        found->claims += claims;
+        if (claims && (found->claims == 1 || start > latest_start)) {
+            *found = (home){set.unit_offset, UINT64_MAX, found->claims};
             latest_start = start;
-        } else if (set.unit_offset > found->offset) {
-            found->limit = usp_min(found->limit, set.unit_offset);
+        } else if (set.unit_offset > found->offset &&
+                   (found->limit == UINT64_MAX || set.unit_offset - previous > long_stretch)) {
+            found->limit = set.unit_offset;
         }
+        previous = set.unit_offset;
     }
-    return found->offset != USP_NO_OFFSET;
+    if (info_size - previous > long_stretch)
+        found->limit = UINT64_MAX;
+    return found->claims > 0;
 }
 
 /* Makes the unit at `offset` the only one that a look-up of `address` asks. The units that had to
@@ -52,18 +66,30 @@ static bool load(usp_dwarf_loader *loader, uint64_t info_size) {
     return usp_dwarf_loader_finish(loader, info_size) && usp_dwarf_open_supplement(loader->file);
 }
 
+static bool open_all_units(usp_dwarf_file *file) {
+    return usp_dwarf_file_list_units(file) && usp_dwarf_file_read_aranges(file);
+}
+
 static bool open_by_scanning(usp_dwarf_loader *loader, uint64_t address) {
     usp_dwarf_file *file = loader->file;
     file->sections.bytes[USP_DEBUG_ARANGES] = usp_dwarf_loader_section(loader, USP_DEBUG_ARANGES);
+    uint64_t info_size = loader->sections[USP_DEBUG_INFO].stored.expanded_size;
     home unit;
-    return find_home(&file->sections, address, &unit) && load(loader, unit.limit) &&
-           open_home(file, unit.offset, address);
+    if (!find_home(&file->sections, info_size, address, &unit) || !load(loader, unit.limit))
+        return false;
+    /* If all had to be decompressed, giving up would mean doing that twice. */
+    if (file->expanded_info && file->sections.bytes[USP_DEBUG_INFO].size == info_size)
+        return open_all_units(file);
+    file->has_all_claims = unit.claims == 1;
+    return open_home(file, unit.offset, address);
 }
 
 static bool open_by_index(usp_dwarf_loader *loader, usp_dwarf_kept_index index, uint64_t address) {
     usp_dwarf_home found;
-    if (!usp_dwarf_index_find_home(index, address, &found) || !load(loader, UINT64_MAX))
+    if (!load(loader, UINT64_MAX))
         return false;
+    if (!usp_dwarf_index_find_home(index, address, &found))
+        return true; /* a file with no units has no answer either */
     usp_dwarf_open_unit *unit = open_home(loader->file, found.unit_offset, address);
     if (unit)
         usp_dwarf_index_restore(index, found, unit);
@@ -73,8 +99,7 @@ static bool open_by_index(usp_dwarf_loader *loader, usp_dwarf_kept_index index, 
 /* A damaged file gets no index, so that later runs meet the damage and tell of it. */
 static bool open_whole_and_keep(usp_dwarf_loader *loader) {
     usp_dwarf_file *file = loader->file;
-    if (!load(loader, UINT64_MAX) || !usp_dwarf_file_list_units(file) ||
-        !usp_dwarf_file_read_aranges(file))
+    if (!load(loader, UINT64_MAX) || !open_all_units(file))
         return false;
     usp_dwarf_index_writer writer = {0};
     bool has_memory = usp_dwarf_index_write(&writer, file);

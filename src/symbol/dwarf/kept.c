@@ -6,12 +6,13 @@
 enum {
     HOMES_PART = USP_DEBUG_SUPPLEMENT_STR, /* the first section that is not the file's own */
     TABLES_PART,
+    UNITS_PART,
     WORTH_KEEPING = 256 << 10, /* inflating this much takes far longer than opening an entry */
     /* Storing more than this would hold up a short run, and many files are asked about once. */
     KEPT_AT_ONCE = 64 << 20,
 };
 
-_Static_assert((int)TABLES_PART < (int)USP_DISK_PART_COUNT, "an entry has room for all the parts");
+_Static_assert((int)UNITS_PART < (int)USP_DISK_PART_COUNT, "an entry has room for all the parts");
 
 void usp_dwarf_kept_find(usp_dwarf_kept *kept, usp_module *module, const usp_binary *binary,
                          bool is_split, uint64_t size_of_sections) {
@@ -34,7 +35,8 @@ void usp_dwarf_kept_deinit(usp_dwarf_kept *kept) {
 }
 
 usp_dwarf_kept_index usp_dwarf_kept_index_of(const usp_dwarf_kept *kept) {
-    return (usp_dwarf_kept_index){kept->entry.parts[HOMES_PART], kept->entry.parts[TABLES_PART]};
+    const usp_bytes *parts = kept->entry.parts;
+    return (usp_dwarf_kept_index){parts[HOMES_PART], parts[TABLES_PART], parts[UNITS_PART]};
 }
 
 bool usp_dwarf_kept_wants_index(const usp_dwarf_kept *kept) {
@@ -55,9 +57,10 @@ static void store(void *argument) {
 }
 
 void usp_dwarf_kept_start_storing(usp_dwarf_kept *kept) {
-    if (!kept->file && has_all_sections(kept) &&
-        ((kept->size_of_sections <= KEPT_AT_ONCE && !usp_search_is_provisional()) ||
-         usp_disk_cache_is_wanted_again(&kept->request, kept->size_of_sections)))
+    if (kept->file || !has_all_sections(kept) || usp_disk_cache_is_put_off(&kept->request))
+        return;
+    if (kept->size_of_sections <= KEPT_AT_ONCE ||
+        usp_disk_cache_is_wanted_again(&kept->request, kept->size_of_sections))
         usp_task_start(&kept->writer, store, kept);
 }
 
@@ -68,9 +71,10 @@ void usp_dwarf_kept_store_with_index(const usp_dwarf_kept *kept, usp_dwarf_kept_
     usp_disk_entry entry = kept->entry;
     entry.parts[HOMES_PART] = index.homes;
     entry.parts[TABLES_PART] = index.tables;
+    entry.parts[UNITS_PART] = index.unit_offsets;
     if (index.tables.size && usp_disk_cache_keep(&kept->request, entry))
         return;
     entry.parts[HOMES_PART] = (usp_bytes){no_home, sizeof no_home};
-    entry.parts[TABLES_PART] = (usp_bytes){0};
+    entry.parts[TABLES_PART] = entry.parts[UNITS_PART] = (usp_bytes){0};
     usp_disk_cache_keep(&kept->request, entry);
 }

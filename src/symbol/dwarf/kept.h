@@ -9,7 +9,7 @@
 /* symbol/dwarf/kept_index.h says what these hold. There are homes but no tables if the file could
  * not be indexed, and neither if that has not been tried. */
 typedef struct usp_dwarf_kept_index {
-    usp_bytes homes, tables;
+    usp_bytes homes, tables, unit_offsets;
 } usp_dwarf_kept_index;
 
 /* All zero is for a file that has nothing worth keeping. It must stay in place. */

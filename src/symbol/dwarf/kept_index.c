@@ -135,18 +135,23 @@ bool usp_dwarf_index_write(usp_dwarf_index_writer *writer, usp_dwarf_file *file)
     builder b = {writer, file, allocator, .written.allocator = allocator};
     bool is_written = list_homes(&b) && index_in_parallel(&b) && write_tables(&b);
     usp_map_deinit(&b.written);
+    for (size_t i = 0; is_written && i < file->units.count; i++)
+        is_written = usp_vector_push(allocator, &writer->unit_offsets, file->units.items[i].offset);
     return is_written;
 }
 
 usp_dwarf_kept_index usp_dwarf_index_written(const usp_dwarf_index_writer *writer) {
     usp_bytes homes = {(const uint8_t *)writer->homes.items,
                        writer->homes.count * sizeof *writer->homes.items};
-    return (usp_dwarf_kept_index){homes, usp_buffer_bytes(&writer->tables)};
+    usp_bytes unit_offsets = {(const uint8_t *)writer->unit_offsets.items,
+                              writer->unit_offsets.count * sizeof(uint64_t)};
+    return (usp_dwarf_kept_index){homes, usp_buffer_bytes(&writer->tables), unit_offsets};
 }
 
 void usp_dwarf_index_writer_deinit(usp_dwarf_index_writer *writer, const usp_allocator *allocator) {
     usp_vector_deinit(allocator, &writer->homes);
     usp_vector_deinit(allocator, &writer->tables);
+    usp_vector_deinit(allocator, &writer->unit_offsets);
 }
 
 bool usp_dwarf_index_find_home(usp_dwarf_kept_index index, uint64_t address, usp_dwarf_home *home) {

@@ -18,6 +18,7 @@ typedef struct usp_dwarf_home {
 typedef struct usp_dwarf_index_writer {
     USP_VECTOR(usp_dwarf_home) homes;
     usp_buffer tables;
+    USP_VECTOR(uint64_t) unit_offsets; /* of all units, for references between them */
 } usp_dwarf_index_writer;
 
 /* Indexes all of an open file, on all processors, into a zeroed writer. */

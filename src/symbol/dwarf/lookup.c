@@ -218,7 +218,7 @@ bool usp_dwarf_file_lookup(usp_dwarf_file *file, usp_symbol_query *query, uint64
     lookup l = {query, address, *valid_until, false};
     match best = {0};
     ask_units(&l, file, &file->listed_ranges, &best);
-    if (!best.function && file->lacks_units) {
+    if (file->lacks_units && !best.function && !(best.has_position && file->has_all_claims)) {
         file->owner->has_given_up = true;
     } else if (!best.function && !best.has_position) {
         const usp_range_index *others = usp_dwarf_file_other_ranges(file);
