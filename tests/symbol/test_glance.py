@@ -81,7 +81,8 @@ def test_the_command_cold_and_warm(tmp_path, monkeypatch):
     monkeypatch.setenv("UNSPOOL_CACHE_DIR", str(tmp_path))
     binary = debug_file_of_libc()
     addresses = code_addresses(binary, 6)
-    for runs, (address, expected) in enumerate(zip(addresses, symbolize_by_llvm(binary, addresses))):
+    answers = symbolize_by_llvm(binary, addresses)
+    for runs, (address, expected) in enumerate(zip(addresses, answers)):
         (ours,) = symbolize(binary, [address])
         assert [call[1:] for call in ours] == [call[1:] for call in expected]
         assert len(list(tmp_path.glob("*.usp-entry"))) == (runs > 0)
