@@ -48,7 +48,7 @@ static uint32_t put_up_to_special(usp_printer *printer, usp_bytes *text, const c
 typedef int8_t block __attribute__((vector_size(16)));
 
 /* The bytes of a text that is shorter than a block, in some order and with repeats. */
-static inline block load_short(usp_bytes text) {
+static inline void load_short(usp_bytes text, block *loaded) {
     uint64_t halves[2];
     if (text.size >= 8) {
         halves[0] = usp_load_le64(text.data);
@@ -61,9 +61,7 @@ static inline block load_short(usp_bytes text) {
                                                                       << 8;
         halves[1] = halves[0] |= text.data[text.size - 1];
     }
-    block loaded;
-    memcpy(&loaded, halves, sizeof loaded);
-    return loaded;
+    memcpy(loaded, halves, sizeof *loaded);
 }
 
 /* Whether it is all printable ASCII, and has none of the three characters, which may be 0. */
@@ -73,7 +71,7 @@ static inline __attribute__((always_inline)) bool is_ordinary(usp_bytes text, ch
     for (size_t at = 0; at < text.size; at += sizeof found) {
         block next;
         if (text.size < sizeof next)
-            next = load_short(text);
+            load_short(text, &next);
         else
             memcpy(&next, text.data + usp_min(at, text.size - sizeof next), sizeof next);
         found |= (block)((next < ' ') | (next == 0x7f) | (next == (int8_t)first) |
