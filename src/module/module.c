@@ -38,7 +38,6 @@ void usp_module_destroy(usp_module *module) {
         usp_free(allocator, related);
         related = next;
     }
-    usp_module_release(usp_lazy_peek(&module->copy));
     usp_binary_destroy(module->given);
     usp_free(allocator, (void *)module->spec.path);
     usp_free(allocator, (void *)module->spec.debug_name);

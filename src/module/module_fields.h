@@ -17,7 +17,6 @@ struct usp_module {
     usp_binary *given;    /* the file that the module was opened from, or NULL */
     usp_lazy searches[USP_ROLE_COUNT];
     usp_lazy indexes;                  /* newest first */
-    usp_lazy copy;                     /* a reference to its provisional copy, if one was made */
     usp_lazy related_files;            /* such as split units; newest first */
     atomic_size_t size_of_other_files; /* those that its indexes have opened */
     atomic_size_t references; /* reaches 0, and leaves it, only under the registry's lock */

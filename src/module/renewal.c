@@ -68,17 +68,37 @@ usp_status usp_module_renew(usp_module *module, usp_module **fresh, usp_error *e
     return USP_OK;
 }
 
+static bool init_slot(void *slot, usp_module *module) {
+    (void)slot, (void)module;
+    return true;
+}
+
+static void release_copy(void *slot, const usp_allocator *allocator) {
+    (void)allocator;
+    usp_module_release(usp_lazy_peek(slot));
+}
+
+/* The module holds a reference to its copy. NULL when memory runs out. */
+static usp_lazy *slot_of_copy(usp_module *module) {
+    static const usp_index_type type = {sizeof(usp_lazy), init_slot, release_copy};
+    return usp_module_index(module, &type);
+}
+
 usp_module *usp_module_existing_copy(usp_module *module) {
-    return usp_lazy_peek(&module->copy);
+    usp_lazy *slot = slot_of_copy(module);
+    return slot ? usp_lazy_peek(slot) : NULL;
 }
 
 usp_status usp_module_copy(usp_module *module, usp_module **copy, usp_error *err) {
-    if (!module->given && !usp_module_existing_copy(module)) {
+    usp_lazy *slot = slot_of_copy(module);
+    if (!slot)
+        return usp_fail_memory(err);
+    if (!module->given && !usp_lazy_peek(slot)) {
         USP_TRY(make_afresh(module, copy, err));
-        if (usp_lazy_publish(&module->copy, *copy) != *copy)
+        if (usp_lazy_publish(slot, *copy) != *copy)
             usp_module_release(*copy);
     }
-    *copy = usp_module_retain(module->given ? module : usp_module_existing_copy(module));
+    *copy = usp_module_retain(module->given ? module : usp_lazy_peek(slot));
     return USP_OK;
 }
 
