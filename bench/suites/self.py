@@ -7,6 +7,7 @@ import time
 
 from harness import Bench
 
+PROCESSES = 9
 STARTS = 400
 
 
@@ -17,12 +18,15 @@ def start_ms(environment: dict[str, str]) -> float:
 
 
 def run(bench: Bench) -> None:
-    output = subprocess.check_output([bench.program("self")], text=True)
-    ours, libunwind, glibc, depth, is_same = map(float, output.split())
+    # Each process has its code and stack at other addresses, which moves the times.
+    runs = [[float(word) for word in subprocess.check_output([bench.program("self")]).split()]
+            for _ in range(PROCESSES)]
+    ours, libunwind, glibc, depth, _ = sorted(runs, key=lambda r: r[1] / r[0])[PROCESSES // 2]
+    is_same = all(r[-1] for r in runs)
     what = f"usp_backtrace at depth {depth:.0f}"
     bench.note(f"{what}: {ours:.0f} ns; unw_backtrace {libunwind:.0f} ns; glibc {glibc:.0f} ns")
     bench.at_least(f"{what}, the same frames as glibc's backtrace", is_same, 1)
-    bench.at_least(f"{what}, times as fast as unw_backtrace", libunwind / ours, 1.5)
+    bench.at_least(f"{what}, times as fast as unw_backtrace", libunwind / ours, 2)
     bench.at_least(f"{what}, times as fast as glibc's backtrace", glibc / ours, 20)
 
     preload = {"LD_PRELOAD": str((bench.build / "libunspool-crash.so").resolve(strict=True))}

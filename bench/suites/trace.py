@@ -8,13 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import ROOT, Bench, measure
+from harness import ROOT, Bench, in_turn, measure
 
 sys.path.append(str(ROOT / "tests"))
 from support import stepping  # noqa: E402
 from support.pt_recording import record_run  # noqa: E402
 
 INSTRUCTIONS = int(os.environ.get("TRACE_INSTRUCTIONS", 100_000_000))
+ROUNDS = 5
 GETPPID = 110
 PSB_PERIOD = 16 << 10  # as by default
 ROUNDS_IN_A_CHUNK = 150  # they make about as much as perf takes at a time
@@ -57,9 +58,13 @@ def run(bench: Bench) -> None:
     if f"\n{count:,} instructions, " not in summary.read_text():
         sys.exit(f"The trace has {count:,} instructions, but:\n{summary.read_text()}")
     longer = measure([*report, long], runs=1)
-    perf = measure(["perf", "script", "--itrace=cr", "-i", short], runs=1)
+    timed, perf = in_turn([*report, short], ["perf", "script", "--itrace=cr", "-i", short],
+                          rounds=ROUNDS)
     bench.note(f"{count:,} instructions in {short.stat().st_size / 1e6:.1f} MB")
-    for name, cost in (("unspool", ours), ("unspool, 5 times as long", longer), ("perf", perf)):
+    for name, cost in (("unspool", ours), ("unspool, 5 times as long", longer)):
         bench.note(f"{name}: {cost.wall:.2f} s, {cost.cpu:.2f} s of CPU, {cost.peak_mb:.0f} MB")
-    bench.at_least("Times as fast as perf script --itrace=cr", perf.wall / ours.wall, 10)
+    ratios = [theirs / own for own, theirs in zip(timed.wall, perf.wall, strict=True)]
+    bench.note(f"perf: {min(perf.wall):.2f} s; by round, {min(ratios):.1f} to {max(ratios):.1f} "
+               "times as long")
+    bench.at_least("Times as fast as perf script --itrace=cr, in the worst round", min(ratios), 10)
     bench.at_most("Growth in memory for 5 times the trace", longer.peak_mb / ours.peak_mb, 1.1)

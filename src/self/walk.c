@@ -6,6 +6,7 @@
 #include "self/cpu.h"
 #include "self/environment.h"
 #include "self/rule_cache.h"
+#include "self/short_steps.h"
 #include "unwind/walker.h"
 
 #include <unspool/self.h>
@@ -108,12 +109,9 @@ static __attribute__((noinline)) usp_packed_rule find_packed(walker *w, uintptr_
     if (is_final && (is_permanent || w->stamp))
         usp_own_cache_keep(pc, usp_own_cache_key(pc, is_exact, is_permanent ? 0 : w->stamp),
                            packed);
+    if (is_final && is_permanent && !is_exact)
+        usp_short_steps_keep(pc, packed);
     return packed;
-}
-
-__attribute__((no_sanitize("address", "thread"))) static inline uintptr_t load_word(uintptr_t at) {
-    typedef uintptr_t __attribute__((aligned(1), may_alias)) any_word;
-    return *(const any_word *)at;
 }
 
 static bool has_hot_registers(const usp_frame_state *state) {
@@ -148,7 +146,7 @@ static inline void add_evidence(usp_own_evidence *evidence, uintptr_t slot) {
         return;
     }
     evidence->places[evidence->count] = (uint16_t)place;
-    evidence->words[evidence->count++] = load_word(slot);
+    evidence->words[evidence->count++] = usp_own_load(slot);
 }
 
 static inline void witness_step(witness *seen, usp_packed_rule rule, uintptr_t cfa) {
@@ -178,6 +176,18 @@ static USP_ALWAYS_INLINE bool run_packed(walker *w, void **addresses, witness *s
     usp_packed_rule rule = {.action = USP_PACKED_GENERAL};
 
     for (; count < capacity; key = pc) {
+        if (USP_CALLS_PUSH && addresses && !seen && key == pc) {
+            usp_hot_frame frame = {pc, sp, first, second};
+            void **next =
+                usp_short_steps_run(&frame, readable_to, addresses + count, addresses + capacity);
+            count = (size_t)(next - addresses);
+            key = pc = frame.pc;
+            sp = frame.sp;
+            first = frame.first;
+            second = frame.second;
+            if (count == capacity)
+                break;
+        }
         if (!usp_own_cache_find(pc, key, &rule))
             rule = find_packed(w, pc, key != pc);
         if (__builtin_expect(rule.action != USP_PACKED_LOAD, false))
@@ -195,13 +205,13 @@ static USP_ALWAYS_INLINE bool run_packed(walker *w, void **addresses, witness *s
                 break;
             readable_to = w->stack.high;
         }
-        uintptr_t caller = load_word(slot_at(cfa, return_slot_of(rule))) & pc_mask;
+        uintptr_t caller = usp_own_load(slot_at(cfa, return_slot_of(rule))) & pc_mask;
         if (caller == 0)
             break;
         if (seen)
             witness_step(seen, rule, cfa);
-        uintptr_t saved_first = load_word(slot_at(cfa, rule.first_hot_slot));
-        uintptr_t saved_second = load_word(slot_at(cfa, rule.second_hot_slot));
+        uintptr_t saved_first = usp_own_load(slot_at(cfa, rule.first_hot_slot));
+        uintptr_t saved_second = usp_own_load(slot_at(cfa, rule.second_hot_slot));
         first = rule.keeps_first_hot ? first : saved_first;
         second = rule.keeps_second_hot ? second : saved_second;
         pc = caller;
@@ -210,7 +220,7 @@ static USP_ALWAYS_INLINE bool run_packed(walker *w, void **addresses, witness *s
                     rule.is_by_analysis ? USP_METHOD_ANALYSIS : USP_METHOD_TABLE, false,
                     rule.is_assumed);
     }
-    if (count > walk->count)
+    if (count > walk->count && rule.action != USP_PACKED_ROOT)
         set_hot_registers(w, pc, sp, first, second);
     walk->count = count;
     return rule.action == USP_PACKED_ROOT;
