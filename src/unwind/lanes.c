@@ -13,25 +13,35 @@
 enum {
     WORD_LOAD_SIZE = 8,
 
+    PAGES_AT_START = 8, /* of a stack, which the CPU is made to look up at once */
+    WALKS_PREPARED = 2 * USP_LANES,
+    TURNS_FOR_AN_ENTRY = 4, /* of other lanes, while a lane's cache entry is fetched */
+
     /* What a walk that runs alone prefetches. */
     LINES_AT_START = 16,
-    PAGES_AT_START = 8,
     LINES_AFTER_A_FRAME = 8,
 };
+
+typedef struct placed_rule {
+    usp_packed_rule rule;
+    uint64_t cfa; /* 0 if its base is lost */
+} placed_rule;
 
 typedef struct lane {
     uint64_t key;           /* holds the pc, and whether it is exact */
     usp_cache_entry *entry; /* where the pc's rule would be */
     uint64_t sp;
-    /* Where the hot registers' values are: in the window, or in `hot_values`. Most are never
-     * needed, and so their stack memory is never waited for. A value of 0 stands for lost. */
-    const uint8_t *hot[USP_HOT_REGISTERS];
     uint64_t tag_bits;
     uint64_t parameter_size; /* the callee's */
 
     /* From the first half of a step. */
-    usp_packed_rule rule;
-    uint64_t cfa; /* 0 if its base is lost */
+    placed_rule frame;
+    uint64_t return_at; /* in the window */
+
+    /* Most values of hot registers are never needed, so a step only notes the frame that saved them,
+     * at index 0. Frames that keep the value go to index 1, which takes no branch. Where the rule
+     * is not one that loads, `cfa` is the value itself. */
+    placed_rule savers[USP_HOT_REGISTERS][2];
 
     const uint8_t *window;
     uint64_t window_address;
@@ -41,7 +51,6 @@ typedef struct lane {
     size_t frame_stride;
     usp_walk_target target;
 
-    uint8_t hot_values[USP_HOT_REGISTERS][WORD_LOAD_SIZE];
     uint64_t link; /* 0 unless the pc is exact */
     usp_walk *walk;
 } lane;
@@ -58,13 +67,22 @@ static inline uint64_t key_of(const lane *l, uint64_t pc, bool pc_is_exact) {
     return pc << USP_KEY_ADDRESS_SHIFT | l->tag_bits | pc_is_exact;
 }
 
+static inline uint64_t offset_in_window(const lane *l, uint64_t cfa, int slot) {
+    return cfa - l->window_address + (uint64_t)slot * USP_PACKED_UNIT;
+}
+
+/* 0 stands for lost. */
 static inline uint64_t hot_value(const lane *l, size_t index) {
-    return usp_load_le64(l->hot[index]) & l->word_mask;
+    const placed_rule *saver = &l->savers[index][0];
+    if (saver->rule.action != USP_PACKED_LOAD)
+        return saver->cfa;
+    uint64_t offset = offset_in_window(
+        l, saver->cfa, index == 0 ? saver->rule.first_hot_slot : saver->rule.second_hot_slot);
+    return offset < l->window_limit ? usp_load_le64(l->window + offset) & l->word_mask : 0;
 }
 
 static inline void set_hot_value(lane *l, size_t index, uint64_t value) {
-    usp_store_le(l->hot_values[index], WORD_LOAD_SIZE, value);
-    l->hot[index] = l->hot_values[index];
+    l->savers[index][0] = (placed_rule){{.action = USP_PACKED_GENERAL}, value};
 }
 
 static inline void aim(usp_walker *walker, lane *l, uint64_t pc, bool pc_is_exact) {
@@ -171,46 +189,38 @@ static __attribute__((noinline)) bool step_generally(usp_walker *walker, lane *l
 
 static __attribute__((noinline)) void find_missing_rule(usp_walker *walker, lane *l) {
     if (usp_walker_cache_promote(&walker->cache, l->key, &walker->counters)) {
-        l->rule = l->entry->rule;
+        l->frame.rule = l->entry->rule;
         return;
     }
-    if (usp_space_find_common_rule(&l->target, pc_of(l), is_exact(l), &l->rule)) {
+    if (usp_space_find_common_rule(&l->target, pc_of(l), is_exact(l), &l->frame.rule)) {
         walker->counters.common_rules++;
-        usp_walker_cache_keep(&walker->cache, l->key, l->rule);
+        usp_walker_cache_keep(&walker->cache, l->key, l->frame.rule);
         return;
     }
     usp_rule_lookup lookup;
     l->target.environment->look_up_rule(&l->target, pc_of(l), is_exact(l), &lookup);
-    l->rule = usp_rule_pack(&lookup.found, l->target.arch);
+    l->frame.rule = usp_rule_pack(&lookup.found, l->target.arch);
     if (lookup.found.source && usp_step_doubts_rule(&l->target, &lookup.found.rule))
-        l->rule.action = USP_PACKED_GENERAL;
+        l->frame.rule.action = USP_PACKED_GENERAL;
     if (lookup.is_lasting)
-        usp_walker_cache_keep(&walker->cache, l->key, l->rule);
-}
-
-/* The offset into the window of a slot of the lane's frame. */
-static inline uint64_t offset_of_slot(const lane *l, int slot) {
-    return l->cfa - l->window_address + (uint64_t)slot * USP_PACKED_UNIT;
-}
-
-static USP_ALWAYS_INLINE void prefetch_return_address(const lane *l) {
-    usp_prefetch(l->window, offset_of_slot(l, l->rule.return_slot));
+        usp_walker_cache_keep(&walker->cache, l->key, l->frame.rule);
 }
 
 /* The first half of a step. */
 static USP_ALWAYS_INLINE void find_frame(usp_walker *walker, lane *l) {
     if (__builtin_expect(l->entry->key == l->key, true))
-        l->rule = l->entry->rule;
+        l->frame.rule = l->entry->rule;
     else
         find_missing_rule(walker, l);
-    const usp_packed_rule *rule = &l->rule; /* GCC would take a copy apart and rebuild it */
+    const usp_packed_rule *rule = &l->frame.rule; /* GCC would take a copy apart and rebuild it */
     uint64_t size = (uint64_t)rule->cfa_offset * USP_PACKED_UNIT;
-    l->cfa = l->sp + size;
+    l->frame.cfa = l->sp + size;
     if (__builtin_expect(rule->base || rule->is_after_parameters, false)) {
         uint64_t base = rule->base ? hot_value(l, rule->base - 1u) : l->sp;
-        l->cfa = base ? base + size + (rule->is_after_parameters ? l->parameter_size : 0) : 0;
+        l->frame.cfa = base ? base + size + (rule->is_after_parameters ? l->parameter_size : 0) : 0;
     }
-    prefetch_return_address(l);
+    l->return_at = offset_in_window(l, l->frame.cfa, rule->return_slot);
+    usp_prefetch(l->window, l->return_at);
 }
 
 /* Zero ends a stack, and a wide address has no key. */
@@ -219,16 +229,16 @@ static inline bool is_usual_pc(uint64_t pc) {
 }
 
 static USP_ALWAYS_INLINE bool enter_caller(usp_walker *walker, lane *l, uint64_t pc) {
-    const usp_packed_rule *rule = &l->rule;
-    l->sp = l->cfa;
+    const usp_packed_rule *rule = &l->frame.rule;
+    l->sp = l->frame.cfa;
     l->parameter_size = 0;
     aim(walker, l, pc, false);
     if (__builtin_expect(!rule->parameter_size && !rule->is_by_analysis && !rule->is_assumed &&
                              !l->thumb_bit,
                          true))
-        return emit_frame(l, (usp_frame){pc, l->cfa, USP_METHOD_TABLE, 0});
+        return emit_frame(l, (usp_frame){pc, l->frame.cfa, USP_METHOD_TABLE, 0});
     l->parameter_size = (uint64_t)rule->parameter_size * USP_PACKED_UNIT;
-    return emit(l, pc, l->cfa, rule->is_by_analysis ? USP_METHOD_ANALYSIS : USP_METHOD_TABLE, false,
+    return emit(l, pc, l->frame.cfa, rule->is_by_analysis ? USP_METHOD_ANALYSIS : USP_METHOD_TABLE, false,
                 rule->is_assumed);
 }
 
@@ -272,7 +282,7 @@ static __attribute__((noinline)) bool step_without_rule(usp_walker *walker, lane
         return step_generally(walker, l);
 
     l->sp = sp;
-    l->hot[0] = l->window + record;
+    set_hot_value(l, 0, usp_load_le64(l->window + record) & l->word_mask);
     set_hot_value(l, 1, 0);
     l->parameter_size = 0;
     aim(walker, l, pc, false);
@@ -282,49 +292,37 @@ static __attribute__((noinline)) bool step_without_rule(usp_walker *walker, lane
 /* A general step tries nothing else when a caller's return address lies beyond all memory. */
 static bool runs_out_of_stack(const lane *l) {
     const usp_memory *memory = l->target.memory;
-    uint64_t offset = offset_of_slot(l, l->rule.return_slot);
-    return l->rule.action == USP_PACKED_LOAD && !is_exact(l) && !memory->read &&
-           !l->target.may_scan && l->cfa > l->sp && l->cfa <= l->word_mask &&
-           offset >= memory->window_size && l->window_address + offset <= l->word_mask;
+    return l->frame.rule.action == USP_PACKED_LOAD && !is_exact(l) && !memory->read &&
+           !l->target.may_scan && l->frame.cfa > l->sp && l->frame.cfa <= l->word_mask &&
+           l->return_at >= memory->window_size && l->window_address + l->return_at <= l->word_mask;
 }
 
 static __attribute__((noinline)) bool step_without_loading(usp_walker *walker, lane *l) {
-    if (l->rule.action == USP_PACKED_ROOT)
+    if (l->frame.rule.action == USP_PACKED_ROOT)
         return finish(l, USP_END_ROOT);
-    if (l->rule.is_absent)
+    if (l->frame.rule.is_absent)
         return step_without_rule(walker, l);
     uint64_t pc = l->link & l->target.pc_mask;
-    if (l->rule.action == USP_PACKED_LINK && is_exact(l) && is_usual_pc(pc) && l->cfa &&
-        l->cfa >= l->sp && l->cfa <= l->word_mask)
+    if (l->frame.rule.action == USP_PACKED_LINK && is_exact(l) && is_usual_pc(pc) && l->frame.cfa &&
+        l->frame.cfa >= l->sp && l->frame.cfa <= l->word_mask)
         return enter_caller(walker, l, pc);
     if (runs_out_of_stack(l))
         return finish(l, USP_END_STACK_EXHAUSTED);
     return step_generally(walker, l);
 }
 
-/* Picks by a mask, since whether a register is kept is not predictable. */
-static inline const uint8_t *keep_or_move(bool keeps, const uint8_t *old, const uint8_t *moved) {
-    uintptr_t change = ((uintptr_t)old ^ (uintptr_t)moved) & (keeps - (uintptr_t)1);
-    return (const uint8_t *)((uintptr_t)old ^ change);
-}
-
 /* The second half of a step. */
 static USP_ALWAYS_INLINE bool load_caller(usp_walker *walker, lane *l) {
-    const usp_packed_rule *rule = &l->rule;
-    uint64_t return_at = offset_of_slot(l, rule->return_slot);
-    uint64_t first_at = offset_of_slot(l, rule->first_hot_slot);
-    uint64_t second_at = offset_of_slot(l, rule->second_hot_slot);
-    uint64_t limit = l->window_limit;
-    if (__builtin_expect(rule->action != USP_PACKED_LOAD || return_at >= limit ||
-                             first_at >= limit || second_at >= limit || l->cfa <= l->sp ||
-                             l->cfa > l->word_mask,
+    const usp_packed_rule *rule = &l->frame.rule;
+    if (__builtin_expect(rule->action != USP_PACKED_LOAD || l->return_at >= l->window_limit ||
+                             l->frame.cfa <= l->sp || l->frame.cfa > l->word_mask,
                          false))
         return step_without_loading(walker, l);
-    uint64_t pc = usp_load_le64(l->window + return_at) & l->target.pc_mask;
+    uint64_t pc = usp_load_le64(l->window + l->return_at) & l->target.pc_mask;
     if (__builtin_expect(!is_usual_pc(pc), false))
         return step_generally(walker, l);
-    l->hot[0] = keep_or_move(rule->keeps_first_hot, l->hot[0], l->window + first_at);
-    l->hot[1] = keep_or_move(rule->keeps_second_hot, l->hot[1], l->window + second_at);
+    l->savers[0][rule->keeps_first_hot] = l->frame;
+    l->savers[1][rule->keeps_second_hot] = l->frame;
     return enter_caller(walker, l, pc);
 }
 
@@ -386,11 +384,41 @@ void usp_walker_run_alone(usp_walker *walker, usp_walk *walk) {
     size_t steps = 0;
     do {
         find_frame(walker, &l);
-        walker->trail[steps++ % USP_LONGEST_TRAIL] = l.cfa;
-        prefetch_lines(&l, l.cfa + USP_CACHE_LINE, LINES_AFTER_A_FRAME);
+        walker->trail[steps++ % USP_LONGEST_TRAIL] = l.frame.cfa;
+        prefetch_lines(&l, l.frame.cfa + USP_CACHE_LINE, LINES_AFTER_A_FRAME);
     } while (load_caller(walker, &l));
     walker->trail_length = (size_t)usp_min(steps, USP_LONGEST_TRAIL);
     walker->counters.hits += steps;
+}
+
+/* A prefetch holds the CPU up while it looks up a new page, unless others do so beside it. */
+static USP_ALWAYS_INLINE void prepare_pages(usp_walk *walks, size_t count, size_t stride) {
+    for (size_t i = 0; i < count; i++) {
+        const usp_memory *memory = usp_walk_at(walks, i, stride)->memory;
+        uint64_t size = usp_min(memory->window_size, (uint64_t)PAGES_AT_START * USP_SMALLEST_PAGE);
+        for (uint64_t offset = 0; offset < size; offset += USP_SMALLEST_PAGE)
+            usp_prefetch(memory->window, offset);
+        usp_prefetch(memory->window, size - 1);
+    }
+}
+
+/* Each lane ends one step and begins the next. The halves are mixed, so that prefetches are spread
+ * over the round and overlap its work. Returns how many lanes stay busy, and puts those first. */
+static size_t take_turns(usp_walker *walker, lane **lanes, size_t busy) {
+    size_t kept = 0;
+    size_t begun = 0;
+    for (size_t i = 0; i < busy; i++) {
+        lane *l = lanes[i];
+        if (!load_caller(walker, l))
+            continue;
+        lanes[i] = lanes[kept];
+        lanes[kept++] = l;
+        if (kept > TURNS_FOR_AN_ENTRY)
+            find_frame(walker, lanes[begun++]);
+    }
+    while (begun < kept)
+        find_frame(walker, lanes[begun++]);
+    return kept;
 }
 
 void usp_walker_run_lanes(usp_walker *walker, usp_walk *walks, size_t count, size_t stride) {
@@ -401,7 +429,9 @@ void usp_walker_run_lanes(usp_walker *walker, usp_walk *walks, size_t count, siz
 
     for (size_t started = 0, busy = 0; started < count || busy > 0;) {
         while (busy < USP_LANES && started < count) {
-            usp_walk *walk = (usp_walk *)(void *)((uint8_t *)walks + started * stride);
+            usp_walk *walk = usp_walk_at(walks, started, stride);
+            if (started % WALKS_PREPARED == 0)
+                prepare_pages(walk, (size_t)usp_min(count - started, WALKS_PREPARED), stride);
             uint32_t tag = tag_for(walker, walk);
             if (tag == 0 && busy > 0)
                 break; /* tags can be reused only when no lane holds one */
@@ -410,22 +440,10 @@ void usp_walker_run_lanes(usp_walker *walker, usp_walk *walks, size_t count, siz
                 continue;
             }
             started++;
-            busy += start(walker, lanes[busy], walk, tag);
+            if (start(walker, lanes[busy], walk, tag))
+ find_frame(walker, lanes[busy++]);
         }
         walker->counters.hits += busy;
-        for (size_t i = 0; i < busy; i++)
-            find_frame(walker, lanes[i]);
-        /* Asking twice is faster: a CPU may drop a prefetch while it is busy with others. */
-        for (size_t i = 0; i < busy; i++)
-            prefetch_return_address(lanes[i]);
-        for (size_t i = 0; i < busy;) {
-            lane *l = lanes[i];
-            if (load_caller(walker, l)) {
-                i++;
-            } else {
-                lanes[i] = lanes[--busy];
-                lanes[busy] = l;
-            }
-        }
+        busy = take_turns(walker, lanes, busy);
     }
 }

@@ -2,10 +2,6 @@
 #include "base/error.h"
 #include "unwind/lanes.h"
 
-static usp_walk *walk_at(usp_walk *walks, size_t index, uint32_t size) {
-    return (usp_walk *)(void *)((uint8_t *)walks + index * size);
-}
-
 static usp_status check_walk(const usp_walk *walk, uint32_t size, usp_error *err) {
     USP_TRY(usp_walk_check_shape(walk, size, err));
     if (!walk->space || !walk->registers || !walk->memory)
@@ -25,7 +21,7 @@ usp_status usp_walker_walk_batch(usp_walker *walker, usp_walk *walks, size_t cou
                                  usp_error *err) {
     uint32_t size = count ? walks->size : 0;
     for (size_t i = 0; i < count; i++)
-        USP_TRY(check_walk(walk_at(walks, i, size), size, err));
+        USP_TRY(check_walk(usp_walk_at(walks, i, size), size, err));
     usp_walker_allow_analysis(walker, (uint64_t)count * USP_ANALYSIS_FOR_A_WALK);
     if (!walker->observer.see) {
         if (count == 1)
@@ -35,7 +31,7 @@ usp_status usp_walker_walk_batch(usp_walker *walker, usp_walk *walks, size_t cou
         return USP_OK;
     }
     for (size_t i = 0; i < count; i++)
-        usp_walker_run_fully(walker, walk_at(walks, i, size));
+        usp_walker_run_fully(walker, usp_walk_at(walks, i, size));
     return USP_OK;
 }
 

@@ -78,6 +78,10 @@ static inline usp_walk_target usp_walk_target_of(usp_walker *walker, const usp_w
 void usp_walk_first_state(const usp_walk_target *target, const usp_walk *walk,
                           usp_frame_state *state);
 
+static inline usp_walk *usp_walk_at(usp_walk *walks, size_t index, size_t stride) {
+    return (usp_walk *)(void *)((uint8_t *)walks + index * stride);
+}
+
 static inline usp_frame *usp_walk_frame_at(const usp_walk *walk, size_t index) {
     return (usp_frame *)(void *)((uint8_t *)walk->frames + index * walk->frame_stride);
 }

@@ -81,6 +81,32 @@ static size_t capture(const void *context, usp_frame *frames, usp_end *end) {
     return count;
 }
 
+/* Whatever a frame's return address and frame pointer are changed to, usp_backtrace's short steps
+ * must go where usp_capture's do. */
+APART static void check_with_word(volatile uintptr_t *slot, uintptr_t word) {
+    void *addresses[CAPACITY];
+    usp_frame frames[CAPACITY];
+    uintptr_t saved = *slot;
+    *slot = word;
+    size_t count = usp_capture(NULL, frames, sizeof *frames, CAPACITY, NULL);
+    int listed = usp_backtrace(addresses, CAPACITY);
+    *slot = saved;
+    CHECK((size_t)listed == count);
+    for (size_t i = 1; i < count; i++)
+        CHECK(frames[i].pc == (uintptr_t)addresses[i]);
+}
+
+APART static void check_corrupt_frame(void) {
+#if defined(__x86_64__) || defined(__i386__)
+    uintptr_t *record = __builtin_frame_address(0);
+    const uintptr_t words[] = {0,         8,         0xfff8,        UINTPTR_MAX - 7,
+                               record[0], record[1], record[0] + 8, (uintptr_t)record - 64};
+    for (size_t i = 0; i < 2 * sizeof words / sizeof *words; i++)
+        check_with_word(record + i % 2, words[i / 2]);
+#endif
+    steps++;
+}
+
 APART static void check_here(void) {
     void *addresses[CAPACITY];
     usp_frame frames[CAPACITY];
@@ -100,6 +126,12 @@ APART static void check_here(void) {
     CHECK(backtrace(theirs, CAPACITY) == count);
     CHECK(memcmp(theirs + 1, addresses + 1, ((size_t)count - 1) * sizeof *theirs) == 0);
 #endif
+    /* Rules are cached by now, so this walk takes the shortest steps. */
+    for (int round = 0; round < 2; round++) {
+        void *again[CAPACITY];
+        CHECK(usp_backtrace(again, CAPACITY) == count);
+        CHECK(memcmp(again + 1, addresses + 1, ((size_t)count - 1) * sizeof *again) == 0);
+    }
     addresses[3] = NULL;
     CHECK(usp_backtrace(addresses, 3) == 3 && addresses[3] == NULL);
     CHECK(usp_backtrace(addresses, 0) == 0 && usp_backtrace(addresses, -1) == 0);
@@ -325,6 +357,7 @@ int main(int argc, char **argv) {
         const char *name;
         action *run;
     } checks[] = {
+        {"corrupt", check_corrupt_frame},
         {"plain", check_plain},         {"threads", check_threads}, {"wild", check_wild},
 #ifndef STATIC
         {"reloading", check_reloading}, {"stress", check_stress},

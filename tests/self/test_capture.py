@@ -36,6 +36,12 @@ def test_threads_handlers_and_wild_registers(build, host, check):
     run_on(host, build(host, "own_stacks.c"), check)
 
 
+@pytest.mark.parametrize("check", ["plain", "corrupt"])
+@pytest.mark.parametrize("host", ["glibc", "x86"])
+def test_frames_that_are_based_on_the_frame_pointer(build, host, check):
+    run_on(host, build(host, "own_stacks.c", "-fno-omit-frame-pointer"), check)
+
+
 @pytest.mark.parametrize("host", ["glibc", "musl"])
 def test_static_program(build, host):
     run_on(host, build(host, "own_stacks.c", "-static", "-DSTATIC"), "plain")
