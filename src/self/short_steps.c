@@ -18,5 +18,6 @@ void usp_short_steps_keep(uintptr_t pc, usp_packed_rule rule) {
         !add_depth(rule.keeps_second_hot, rule.second_hot_slot, USP_SHORT_SECOND_SHIFT, &step))
         return;
     atomic_store_explicit(usp_short_word(usp_short_steps.entries, pc), step, memory_order_relaxed);
-    atomic_store_explicit(usp_short_word(usp_short_steps.sizes, pc), (uint16_t)step, memory_order_relaxed);
+    atomic_store_explicit(usp_short_word(usp_short_steps.sizes, pc), (uint16_t)step,
+                          memory_order_relaxed);
 }

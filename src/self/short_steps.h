@@ -2,7 +2,8 @@
  * return addresses in code that is never unloaded, on CPUs where a call pushes them.
  *
  * Each step waits for the one before, so what counts is the time from one return address to the
- * next: a mask, a load from the table, and a load from the stack. An entry is one atomic word, so threads and signal handlers need no lock:
+ * next: a mask, a load from the table, and a load from the stack. An entry is one atomic word, so
+ * threads and signal handlers need no lock:
  *
  *   63         32 | 31       25 | 24       19 | 18     16 | 15            2 | 1  | 0
  *   pc, bits 47-16  second depth  first depth   pc, bits 2-0  CFA offset / 4       based on fp
@@ -44,7 +45,8 @@ typedef struct usp_hot_frame {
     uintptr_t pc, sp, first, second;
 } usp_hot_frame;
 
-__attribute__((no_sanitize("address", "thread"))) static inline uintptr_t usp_own_load(uintptr_t at) {
+__attribute__((no_sanitize("address", "thread"))) static inline uintptr_t
+usp_own_load(uintptr_t at) {
     typedef uintptr_t __attribute__((aligned(1), may_alias)) any_word;
     return *(const any_word *)at;
 }
@@ -69,8 +71,8 @@ static inline uintptr_t usp_short_restore(uint64_t step, unsigned shift, uintptr
     return step ? usp_own_load(cfa - usp_short_depth(step, shift)) : unchanged;
 }
 
-/* Steps for as long as the table serves, and lists the callers' pcs from `next` on. The stack can be
- * read from the frame's sp to `readable_to`. Returns the end of the list. */
+/* Steps for as long as the table serves, and lists the callers' pcs from `next` on. The stack can
+ * be read from the frame's sp to `readable_to`. Returns the end of the list. */
 static USP_ALWAYS_INLINE void **usp_short_steps_run(usp_hot_frame *frame, uintptr_t readable_to,
                                                     void **next, void **end) {
     uintptr_t pc = frame->pc;
@@ -84,8 +86,10 @@ static USP_ALWAYS_INLINE void **usp_short_steps_run(usp_hot_frame *frame, uintpt
     uintptr_t room = readable_to - sp;
     _Atomic uint64_t *sizes = (void *)usp_as_it_is((uintptr_t)usp_short_steps.sizes);
     while (next != end) {
-        uint64_t step = atomic_load_explicit(usp_short_word(usp_short_steps.entries, pc), memory_order_relaxed);
-        uintptr_t size = (uintptr_t)atomic_load_explicit(usp_short_word(sizes, pc), memory_order_relaxed);
+        uint64_t step =
+            atomic_load_explicit(usp_short_word(usp_short_steps.entries, pc), memory_order_relaxed);
+        uintptr_t size =
+            (uintptr_t)atomic_load_explicit(usp_short_word(sizes, pc), memory_order_relaxed);
         if ((step >> USP_SHORT_PC_SHIFT ^ pc) & ~(uint64_t)USP_SHORT_INDEX_MASK ||
             usp_as_it_is(size) != (uint16_t)step)
             break;

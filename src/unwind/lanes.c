@@ -38,9 +38,9 @@ typedef struct lane {
     placed_rule frame;
     uint64_t return_at; /* in the window */
 
-    /* Most values of hot registers are never needed, so a step only notes the frame that saved them,
-     * at index 0. Frames that keep the value go to index 1, which takes no branch. Where the rule
-     * is not one that loads, `cfa` is the value itself. */
+    /* Most values of hot registers are never needed, so a step only notes the frame that saved
+     * them, at index 0. Frames that keep the value go to index 1, which takes no branch. Where the
+     * rule is not one that loads, `cfa` is the value itself. */
     placed_rule savers[USP_HOT_REGISTERS][2];
 
     const uint8_t *window;
@@ -238,8 +238,8 @@ static USP_ALWAYS_INLINE bool enter_caller(usp_walker *walker, lane *l, uint64_t
                          true))
         return emit_frame(l, (usp_frame){pc, l->frame.cfa, USP_METHOD_TABLE, 0});
     l->parameter_size = (uint64_t)rule->parameter_size * USP_PACKED_UNIT;
-    return emit(l, pc, l->frame.cfa, rule->is_by_analysis ? USP_METHOD_ANALYSIS : USP_METHOD_TABLE, false,
-                rule->is_assumed);
+    return emit(l, pc, l->frame.cfa, rule->is_by_analysis ? USP_METHOD_ANALYSIS : USP_METHOD_TABLE,
+                false, rule->is_assumed);
 }
 
 /* Only mapped addresses are cached, so a hit saves searching the address space. */
@@ -441,7 +441,7 @@ void usp_walker_run_lanes(usp_walker *walker, usp_walk *walks, size_t count, siz
             }
             started++;
             if (start(walker, lanes[busy], walk, tag))
- find_frame(walker, lanes[busy++]);
+                find_frame(walker, lanes[busy++]);
         }
         walker->counters.hits += busy;
         busy = take_turns(walker, lanes, busy);

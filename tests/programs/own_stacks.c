@@ -357,10 +357,10 @@ int main(int argc, char **argv) {
         const char *name;
         action *run;
     } checks[] = {
-        {"corrupt", check_corrupt_frame},
-        {"plain", check_plain},         {"threads", check_threads}, {"wild", check_wild},
+        {"corrupt", check_corrupt_frame}, {"plain", check_plain},
+        {"threads", check_threads},       {"wild", check_wild},
 #ifndef STATIC
-        {"reloading", check_reloading}, {"stress", check_stress},
+        {"reloading", check_reloading},   {"stress", check_stress},
 #endif
 #ifdef __GLIBC__
         {"coroutine", check_coroutine},
