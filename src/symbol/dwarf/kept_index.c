@@ -167,24 +167,23 @@ typedef struct stored_table {
     usp_bytes ranges, items;
 } stored_table;
 
+/* False for an empty table too, which is then built as usual. */
 static bool read_table(usp_bytes tables, uint64_t position, size_t item_size, stored_table *table) {
     usp_cursor c = usp_cursor_at("index", tables, position);
     usp_bytes header = usp_cursor_bytes(&c, sizeof table->header);
-    if (c.failure)
+    if (!header.data)
         return false;
     memcpy(&table->header, header.data, header.size);
     table->ranges = usp_cursor_array(&c, table->header.range_count, sizeof(usp_indexed_range));
     table->items = usp_cursor_array(&c, table->header.item_count, item_size);
-    return !c.failure && table->header.range_count < UINT32_MAX;
+    return table->ranges.data && table->items.data && table->header.range_count < UINT32_MAX;
 }
 
 static bool restore_ranges(const stored_table *table, const usp_allocator *allocator,
                            usp_range_index *ranges) {
     size_t count = (size_t)table->header.range_count;
-    if (count == 0 || !usp_vector_reserve(allocator, ranges, count))
-        return count == 0;
-    memcpy(ranges->items, table->ranges.data, table->ranges.size);
-    ranges->count = count;
+    if (!usp_vector_append(allocator, ranges, table->ranges.data, count))
+        return false;
     for (size_t i = 0; i < count; i++)
         if (ranges->items[i].value >= table->header.item_count || ranges->items[i].outlasted_by > i)
             return false;
@@ -213,16 +212,13 @@ static void restore_lines(const stored_table *table, usp_dwarf_open_unit *unit) 
     const usp_allocator *allocator = unit->file->owner->allocator;
     usp_dwarf_lines lines = {0};
     size_t count = (size_t)table->header.item_count;
-    if (count && usp_dwarf_line_header_read(&lines.header, &unit->unit, allocator) &&
+    if (usp_dwarf_line_header_read(&lines.header, &unit->unit, allocator) &&
         lines.header.program.size && lines.header.files.count == table->header.detail &&
         restore_ranges(table, allocator, &lines.ranges) &&
-        usp_vector_reserve(allocator, &lines.notes, count)) {
-        memcpy(lines.notes.items, table->items.data, table->items.size);
-        lines.notes.count = count;
+        usp_vector_append(allocator, &lines.notes, table->items.data, count))
         usp_dwarf_unit_adopt_lines(unit, lines);
-    } else {
+    else
         usp_dwarf_lines_deinit(&lines, allocator);
-    }
 }
 
 void usp_dwarf_index_restore(usp_dwarf_kept_index index, usp_dwarf_home home,
