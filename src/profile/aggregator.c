@@ -59,6 +59,10 @@ usp_status usp_aggregator_reset(usp_aggregator *aggregator, usp_error *err) {
     return usp_naming_queue_reset(&aggregator->naming, err);
 }
 
+bool usp_aggregator_expect(usp_aggregator *aggregator, const usp_stack *stack) {
+    return usp_naming_queue_expect(&aggregator->naming, stack);
+}
+
 void usp_aggregator_settle(usp_aggregator *aggregator) {
     usp_background_await_all(&aggregator->naming.background);
 }

@@ -32,6 +32,9 @@ void usp_aggregator_destroy(usp_aggregator *aggregator);
 usp_status usp_aggregator_add(usp_aggregator *aggregator, const usp_sample *sample,
                               const usp_stack *stack, usp_error *err);
 
+/* Prepares for a stack that will be added later. False when memory runs out. */
+bool usp_aggregator_expect(usp_aggregator *aggregator, const usp_stack *stack);
+
 /* Waits until no other thread is reading the owners of the samples so far. */
 void usp_aggregator_settle(usp_aggregator *aggregator);
 

@@ -62,9 +62,17 @@ static bool start_provisional_profile(usp_naming_queue *queue) {
 
 /* Nothing is prepared for a running program without another thread: its samples would be lost while
  * the caller's thread read debug data. */
+static bool can_work_beside_program(usp_naming_queue *queue) {
+    return queue->is_live && queue->has_other_workers && usp_background_start(&queue->background);
+}
+
+bool usp_naming_queue_expect(usp_naming_queue *queue, const usp_stack *stack) {
+    return !can_work_beside_program(queue) || usp_preparer_expect(&queue->preparer, stack);
+}
+
 bool usp_naming_queue_prepare(usp_naming_queue *queue, const usp_tally *tally,
                               const usp_sample *sample, const usp_stack *stack) {
-    if (queue->is_live && !(queue->has_other_workers && usp_background_start(&queue->background)))
+    if (queue->is_live && !can_work_beside_program(queue))
         return true;
     if (!usp_preparer_follow(&queue->preparer, &tally->keys))
         return false;

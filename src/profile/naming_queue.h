@@ -45,6 +45,9 @@ void usp_naming_queue_deinit(usp_naming_queue *queue);
 /* Starts an empty profile. The tally that is being filled must be empty too. */
 usp_status usp_naming_queue_reset(usp_naming_queue *queue, usp_error *err);
 
+/* Prepares the symbols for a stack that is in no tally yet. False when memory runs out. */
+bool usp_naming_queue_expect(usp_naming_queue *queue, const usp_stack *stack);
+
 /* Works ahead on a sample that has just been added to the tally. False when memory runs out. */
 bool usp_naming_queue_prepare(usp_naming_queue *queue, const usp_tally *tally,
                               const usp_sample *sample, const usp_stack *stack);

@@ -128,6 +128,13 @@ bool usp_preparer_follow(usp_preparer *preparer, const usp_entry_keys *keys) {
     return true;
 }
 
+bool usp_preparer_expect(usp_preparer *preparer, const usp_stack *stack) {
+    for (size_t i = 0; i < stack->count; i++)
+        if (!prepare_owner(preparer, &stack->entries[i]))
+            return false;
+    return true;
+}
+
 /* Once tallies are being named, they index the units themselves. */
 void usp_preparer_hurry(usp_preparer *preparer) {
     preparer->prepares_pages = false;

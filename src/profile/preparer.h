@@ -39,6 +39,9 @@ void usp_preparer_deinit(usp_preparer *preparer);
 /* Prepares the symbols for the code that is new among the keys. False when memory runs out. */
 bool usp_preparer_follow(usp_preparer *preparer, const usp_entry_keys *keys);
 
+/* The same for the modules of a stack that has no keys yet. */
+bool usp_preparer_expect(usp_preparer *preparer, const usp_stack *stack);
+
 /* Says that the keys so far are about to be named, and that new ones follow. What is pending then
  * waits for idle time no longer. */
 void usp_preparer_hurry(usp_preparer *preparer);

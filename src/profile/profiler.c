@@ -79,8 +79,13 @@ static void settle(void *state) {
     usp_aggregator_settle(((usp_profiler *)state)->aggregator);
 }
 
+static bool expect(void *state, const usp_stack *stack) {
+    return usp_aggregator_expect(((usp_profiler *)state)->aggregator, stack);
+}
+
 usp_sample_sink usp_profiler_sink(usp_profiler *profiler) {
-    return (usp_sample_sink){.consume = consume, .settle = settle, .state = profiler};
+    return (usp_sample_sink){
+        .consume = consume, .settle = settle, .expect = expect, .state = profiler};
 }
 
 usp_status usp_profiler_take(usp_profiler *profiler, const usp_account *account,

@@ -96,6 +96,9 @@ typedef struct usp_sample_sink {
     /* Returns once no thread reads the owners of earlier samples, so that the source may change one
      * that is not thread-safe. May be NULL. */
     void (*settle)(void *state);
+    /* Tells of a stack whose samples will come much later, so that its symbols can be prepared.
+     * False when memory runs out. May be NULL. */
+    bool (*expect)(void *state, const usp_stack *stack);
     void *state;
 } usp_sample_sink;
 

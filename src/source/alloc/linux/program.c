@@ -171,7 +171,9 @@ static usp_status read_thread(record *r) {
  * all have their highest bit set. */
 static usp_status keep_stack(record *r, const usp_stack *stack, uint64_t *key) {
     uint32_t number = 0;
-    if (!usp_stack_store_add(&r->program->stacks, stack, &number))
+    const usp_sample_sink *sink = &r->program->recording->sink;
+    if (!usp_stack_store_add(&r->program->stacks, stack, &number) ||
+        (sink->expect && !sink->expect(sink->state, stack)))
         return usp_fail_memory(r->err);
     if (*key == 0)
         *key = (uint64_t)number + 1;
