@@ -93,7 +93,7 @@ static USP_ALWAYS_INLINE void **usp_short_steps_run(usp_hot_frame *frame, uintpt
         if ((step >> USP_SHORT_PC_SHIFT ^ pc) & ~(uint64_t)USP_SHORT_INDEX_MASK ||
             usp_as_it_is(size) != (uint16_t)step)
             break;
-        if (__builtin_expect(size & USP_SHORT_IS_ON_FP, false)) {
+        if (__builtin_expect((size & USP_SHORT_IS_ON_FP) != 0, false)) {
             uintptr_t fp =
                 usp_short_restore(first_step, USP_SHORT_FIRST_SHIFT, first_cfa, frame->first);
             size += fp - USP_SHORT_IS_ON_FP - sp;

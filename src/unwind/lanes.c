@@ -192,7 +192,9 @@ static __attribute__((noinline)) void find_missing_rule(usp_walker *walker, lane
         l->frame.rule = l->entry->rule;
         return;
     }
-    if (usp_space_find_common_rule(&l->target, pc_of(l), is_exact(l), &l->frame.rule)) {
+    usp_packed_rule common;
+    if (usp_space_find_common_rule(&l->target, pc_of(l), is_exact(l), &common)) {
+        l->frame.rule = common;
         walker->counters.common_rules++;
         usp_walker_cache_keep(&walker->cache, l->key, l->frame.rule);
         return;

@@ -32,10 +32,10 @@ typedef struct slots {
     uint8_t depths[COLUMNS]; /* in slots below the CFA; 0 if the register is not saved */
 } slots;
 
-/* The fields mean what those of cfi_program.c do. Locations count from the FDE's start. */
+/* The fields mean what those of cfi_program.c do. */
 typedef struct program {
     const usp_arch *arch;
-    uint64_t code_alignment, location, target;
+    uint64_t code_alignment, first_location, location, target;
     uint32_t largest_frame;
     bool has_epilogue, starts_with_frame, is_remembering;
     frame_address cfa, initial_cfa, remembered_cfa;
@@ -92,7 +92,7 @@ static inline uint32_t read_number(const uint8_t **at) {
 static inline bool define_cfa(program *p, uint32_t base, uint32_t offset) {
     p->cfa = (frame_address){base, offset};
     p->has_epilogue |= (base == p->initial_cfa.base) & (offset == p->initial_cfa.offset);
-    p->starts_with_frame |= p->location == 0;
+    p->starts_with_frame |= p->location == p->first_location;
     uint32_t frame = base == p->arch->sp ? offset : INT32_MAX;
     p->largest_frame = frame > p->largest_frame ? frame : p->largest_frame;
     return base < p->arch->register_count && offset < TOO_LARGE;
@@ -190,7 +190,7 @@ static USP_ALWAYS_INLINE bool shows_epilogues(program *p, span rest) {
         if (!run(p, &rest))
             return false;
     }
-    return p->has_epilogue || p->location == 0;
+    return p->has_epilogue || p->location == p->first_location;
 }
 
 bool usp_cfi_read_common_row(const usp_cfi_section *section, uint64_t offset, const usp_arch *arch,
@@ -221,7 +221,8 @@ bool usp_cfi_read_common_row(const usp_cfi_section *section, uint64_t offset, co
     program p = {0};
     p.arch = arch;
     p.code_alignment = cie.code_alignment;
-    p.target = address - result->start;
+    p.location = p.first_location = result->start;
+    p.target = address;
     p.cfa = (frame_address){USP_NO_REGISTER, 0};
     p.initial_cfa = (frame_address){USP_BASE_CFA, 0};
     p.saved = &saved;
