@@ -6,7 +6,7 @@
 #include "unwind/packed_rule.h"
 
 enum {
-    USP_CACHE_INDEX_BITS = 15,
+    USP_CACHE_INDEX_BITS = 14,
     USP_CACHE_WAYS = 4,
 
     /* A cache key is the address, above a tag for the address space's generation and the CPU,
