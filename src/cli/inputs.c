@@ -7,7 +7,12 @@
 #include "profile/late_naming.h"
 #include "saved/read.h"
 
-enum { MESSAGE_SIZE = 1024, LARGE_RECORDING = 64 << 20, USUAL_HEAP_SIZE = 20 << 20 };
+enum {
+    MESSAGE_SIZE = 1024,
+    LARGE_RECORDING = 64 << 20,
+    HEAP_FOR_NAMES = 10 << 20,
+    HEAP_FOR_DEBUG_DATA = 20 << 20
+};
 
 /* The profiler comes before the heap's large pages, since its room for frames is mostly untouched.
  */
@@ -16,7 +21,9 @@ static usp_status drain_recording(cli_profiling *profiling, usp_profile *profile
     usp_file_stamp stamp;
     if (usp_file_describe(profiling->source_options.input->file, &stamp) == USP_FILE_REGULAR &&
         stamp.size >= LARGE_RECORDING)
-        usp_heap_expect(USUAL_HEAP_SIZE);
+        usp_heap_expect(profiling->no_inline && profiling->detail == USP_DETAIL_NAMES
+                            ? HEAP_FOR_NAMES
+                            : HEAP_FOR_DEBUG_DATA);
     USP_TRY(cli_profiling_open_source(profiling, &usp_source_recording, err));
     USP_TRY(usp_source_drain(profiling->source, err));
     return cli_profiling_take(profiling, profile, err);

@@ -5,7 +5,7 @@
 #include "os/workers.h"
 #include "profile/naming_queue.h"
 
-enum { EARLY_NODES = 32000, LATE_NODES = 2 << 20 };
+enum { EARLY_NODES = 32000, EARLY_NODES_FOR_NAMES = 16000, LATE_NODES = 2 << 20 };
 
 /* What the samples since the last fresh start have in common. */
 typedef struct overview {
@@ -111,6 +111,14 @@ static void note_sample(overview *seen, const usp_sample *sample) {
     seen->has_uneven_weights |= weight != seen->first_weight * sample->count;
 }
 
+/* Smaller tallies keep the peak of memory level, and without lines they cost little more time. */
+static size_t most_nodes(const usp_profile_options *options) {
+    if (options->naming_time != USP_NAME_EARLY)
+        return LATE_NODES;
+    bool has_only_names = options->detail == USP_DETAIL_NAMES && !options->with_inlines;
+    return has_only_names ? EARLY_NODES_FOR_NAMES : EARLY_NODES;
+}
+
 usp_status usp_aggregator_add(usp_aggregator *aggregator, const usp_sample *sample,
                               const usp_stack *stack, usp_error *err) {
     if ((!aggregator->seen.measure && !adopt_measure(aggregator, sample->measure)) ||
@@ -121,7 +129,7 @@ usp_status usp_aggregator_add(usp_aggregator *aggregator, const usp_sample *samp
     if (time != USP_NAME_LATE &&
         !usp_naming_queue_prepare(&aggregator->naming, aggregator->tally, sample, stack))
         return usp_fail_memory(err);
-    return usp_tally_is_full(aggregator->tally, time == USP_NAME_EARLY ? EARLY_NODES : LATE_NODES)
+    return usp_tally_is_full(aggregator->tally, most_nodes(&aggregator->options))
                ? name_full_tally(aggregator, err)
                : USP_OK;
 }

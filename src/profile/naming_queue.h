@@ -8,7 +8,7 @@
 #include "profile/preparer.h"
 #include "profile/provisional.h"
 
-enum { USP_MAX_QUEUED_TALLIES = 4 };
+enum { USP_MAX_QUEUED_TALLIES = 2 };
 
 typedef struct usp_queued_tally {
     usp_job job;

@@ -3,7 +3,7 @@
 #include "os/workers.h"
 
 enum {
-    LEAD = 3 << 20,        /* about what the reader takes between two deliveries */
+    LEAD = 3 << 19,        /* about what the reader takes between two deliveries */
     MOST_LATE_STEPS = 2,   /* that wait to be dropped */
     LEAST_STEP_COUNT = 8,  /* of a file that is worth a thread */
     FAULT_SIZE = 64 << 10, /* Linux maps this much around a fault */

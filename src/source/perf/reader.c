@@ -23,7 +23,7 @@ enum {
     LEAST_RECORD_COST = 128,
 
     /* In records. */
-    LEAST_DELIVERY = 3 * USP_SAMPLE_BATCH / 2,
+    LEAST_DELIVERY = 3 * USP_SAMPLE_BATCH / 4,
     DELIVERY_STEP = 2 * USP_SAMPLE_BATCH,
 };
 
