@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "module/context.h"
 #include "module/module_symbols.h"
+#include "os/workers.h"
 #include "output/inspection.h"
 #include "output/sym.h"
 #include "symbol/elf_symbols.h"
@@ -165,6 +166,7 @@ static void write_sym(usp_module *module, bool analyses) {
         return;
     if (size_of_code(subject.file) <= MAX_ANALYSED_SIZE)
         subject.part_size = SMALL_PART_SIZE;
+    usp_choose_worker_count(1); /* threads would blur the coverage */
     if (analyses && size_of_code(subject.file) <= MAX_ANALYSED_SIZE)
         FUZZ_REQUIRE(usp_write_sym(fuzz_sink(), &subject, &counts, NULL) == USP_OK);
     else
