@@ -1,6 +1,7 @@
 #include "sources.h"
 
 #include "base/text.h"
+#include "os/workers.h"
 #include "output/profile_formats.h"
 #include "output/stacks.h"
 #include "profile/profiler.h"
@@ -129,6 +130,7 @@ static int offer_recording(usp_bytes input, char path[USP_PATH_SIZE]) {
 }
 
 void fuzz_report(usp_bytes input) {
+    usp_choose_worker_count(1); /* threads would blur the coverage */
     usp_context *context = create_context("sources/bin");
     usp_profile_options profile_options = {
         .detail = (usp_profile_detail)(input.size % DETAIL_COUNT), .with_inlines = true};
