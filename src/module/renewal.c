@@ -89,16 +89,30 @@ usp_module *usp_module_existing_copy(usp_module *module) {
     return slot ? usp_lazy_peek(slot) : NULL;
 }
 
+static usp_status open_again(usp_module *module, usp_module **copy, usp_error *err) {
+    const usp_binary *binary = module->given;
+    *copy = usp_module_create(module->context, &module->spec);
+    if (!*copy)
+        return usp_fail_memory(err);
+    usp_status status =
+        usp_binary_open_part(binary->file, binary->bytes, binary->path, NULL, &(*copy)->given, err);
+    if (status != USP_OK) {
+        usp_module_release(*copy);
+        *copy = NULL;
+    }
+    return status;
+}
+
 usp_status usp_module_copy(usp_module *module, usp_module **copy, usp_error *err) {
     usp_lazy *slot = slot_of_copy(module);
     if (!slot)
         return usp_fail_memory(err);
-    if (!module->given && !usp_lazy_peek(slot)) {
-        USP_TRY(make_afresh(module, copy, err));
+    if (!usp_lazy_peek(slot)) {
+        USP_TRY((module->given ? open_again : make_afresh)(module, copy, err));
         if (usp_lazy_publish(slot, *copy) != *copy)
             usp_module_release(*copy);
     }
-    *copy = usp_module_retain(module->given ? module : usp_lazy_peek(slot));
+    *copy = usp_module_retain(usp_lazy_peek(slot));
     return USP_OK;
 }
 

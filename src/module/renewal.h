@@ -10,7 +10,7 @@
 usp_status usp_module_renew(usp_module *module, usp_module **fresh, usp_error *err);
 
 /* Gives a reference to the module's one provisional copy, which shares no failed search and no
- * index with it. A module that was opened from a given file is its own copy. */
+ * index with it. */
 usp_status usp_module_copy(usp_module *module, usp_module **copy, usp_error *err);
 /* Borrowed; NULL if none has been made. */
 usp_module *usp_module_existing_copy(usp_module *module);

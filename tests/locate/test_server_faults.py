@@ -210,3 +210,24 @@ def test_interruption_that_ends_a_recording_cancels_no_download(server, stripped
         recorder.send_signal(signal.SIGINT)
         said = recorder.communicate(timeout=60)[1]
     assert "interrupted" not in said and ";spin " in output.read_text()
+
+
+def test_record_asks_for_the_debug_file_of_the_vdso(server, tmp_path, cache):
+    """Its symbols are opened while the program runs, when no server may be asked."""
+    (tmp_path / "clock.c").write_text("""
+        #include <sys/auxv.h>
+        #include <time.h>
+        #include <unistd.h>
+        int main(void) {
+            while (clock() < CLOCKS_PER_SEC / 10)
+                for (int i = 0; i < 1000; i++)
+                    clock_gettime(CLOCK_MONOTONIC, &(struct timespec){0});
+            return write(1, (void *)getauxval(AT_SYSINFO_EHDR), 8192) < 0;
+        }""")
+    run("gcc", "-o", tmp_path / "clock", tmp_path / "clock.c")
+    with (tmp_path / "vdso").open("wb") as image_of_vdso:
+        subprocess.run([UNSPOOL, "record", "--jobs=8", "-o", tmp_path / "out.folded", "--",
+                        tmp_path / "clock"], stdout=image_of_vdso, check=True, timeout=60,
+                       env=environment(cache, DEBUGINFOD_URLS=server.url))
+    notes = run("readelf", "-n", tmp_path / "vdso").stdout
+    assert f"/buildid/{notes.split('Build ID:')[1].split()[0]}/debuginfo" in server.asked
