@@ -63,7 +63,25 @@ static void *run_task(void *argument) {
     return NULL;
 }
 
-/* Any other signal is meant to end a wait of the starter's, or is read from a descriptor. */
+/* A task does what a main thread would, but musl gives it 128 KiB of stack, and macOS 512. */
+static bool create_with_ample_stack(usp_task *task) {
+    enum { LEAST_STACK_SIZE = 2 << 20 };
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    size_t size = 0;
+    if (pthread_attr_getstacksize(&attributes, &size) == 0 && size < LEAST_STACK_SIZE)
+        pthread_attr_setstacksize(&attributes, LEAST_STACK_SIZE);
+    pthread_t thread;
+    bool is_created = pthread_create(&thread, &attributes, run_task, task) == 0;
+    if (is_created)
+        task->thread = (uintptr_t)thread;
+    pthread_attr_destroy(&attributes);
+    return is_created;
+}
+
+/* The thread blocks all signals but those that it causes itself. The others are meant to end a wait
+ * of the starter's, or are read from a descriptor. */
 bool usp_task_create_thread(usp_task *task) {
     static const int own_signals[] = {SIGSEGV, SIGBUS,  SIGFPE,  SIGILL,  SIGTRAP,
                                       SIGSYS,  SIGABRT, SIGPIPE, SIGXFSZ, SIGPROF};
@@ -73,10 +91,7 @@ bool usp_task_create_thread(usp_task *task) {
     for (size_t i = 0; i < sizeof own_signals / sizeof *own_signals; i++)
         sigdelset(&blocked, own_signals[i]);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    pthread_t thread;
-    bool is_created = pthread_create(&thread, NULL, run_task, task) == 0;
-    if (is_created)
-        task->thread = (uintptr_t)thread;
+    bool is_created = create_with_ample_stack(task);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return is_created;
 }
