@@ -149,8 +149,9 @@ usp_status usp_naming_queue_add(usp_naming_queue *queue, usp_tally **tally, size
 
 usp_status usp_naming_queue_name_now(usp_naming_queue *queue, usp_tally *tally, usp_error *err) {
     stop_working_ahead(queue);
-    usp_preparer_help(&queue->preparer);
+    usp_status status = usp_preparer_help(&queue->preparer, err);
     usp_background_await_all(&queue->background);
+    USP_TRY(status);
     name_tally(queue, tally, 1);
     if (queue->status != USP_OK && err)
         *err = queue->error;

@@ -61,6 +61,8 @@ static usp_status prepare_kernel_when_idle(usp_preparer *preparer, usp_kernel_co
     return USP_OK;
 }
 
+/* A file that is rewritten while it is copied must not cost the profile, since naming judges each
+ * file afresh. */
 static usp_status prepare_when_idle(usp_preparer *preparer, const usp_entry *entry) {
     if (entry->kind == USP_OWNER_KERNEL)
         return prepare_kernel_when_idle(preparer, entry->owner.kernel);
@@ -68,7 +70,7 @@ static usp_status prepare_when_idle(usp_preparer *preparer, const usp_entry *ent
     usp_search_be_provisional(true);
     usp_status status = prepare(preparer, entry);
     usp_search_be_provisional(false);
-    return status;
+    return status == USP_E_MEMORY ? status : USP_OK;
 }
 
 static void run_preparation(void *argument) {
@@ -97,6 +99,9 @@ static bool add_preparation(usp_preparer *preparer, const usp_entry *entries, si
 /* The namer keeps a module alive, so no other takes its address. */
 static bool prepare_owner(usp_preparer *preparer, const usp_entry *entry) {
     if (entry->kind != USP_OWNER_MODULE && entry->kind != USP_OWNER_KERNEL)
+        return true;
+    /* The list is moved as it is read, and a recording may yet say where its kernel lay. */
+    if (entry->kind == USP_OWNER_KERNEL && !preparer->is_live && !entry->owner.kernel->anchor_name)
         return true;
     if (entry->kind == USP_OWNER_KERNEL && preparer->is_live)
         preparer->kernel = entry->owner.kernel;
@@ -142,9 +147,8 @@ void usp_preparer_hurry(usp_preparer *preparer) {
     usp_idle_time_end(&preparer->idle);
 }
 
-/* A failure is met again when the kernel's entries are named. */
-void usp_preparer_help(usp_preparer *preparer) {
+usp_status usp_preparer_help(usp_preparer *preparer, usp_error *err) {
     for (bool is_prepared = !preparer->kernel; !is_prepared;)
-        if (usp_kernel_code_prepare(preparer->kernel, &is_prepared, NULL) != USP_OK)
-            return;
+        USP_TRY(usp_kernel_code_prepare(preparer->kernel, &is_prepared, err));
+    return USP_OK;
 }

@@ -47,6 +47,6 @@ bool usp_preparer_expect(usp_preparer *preparer, const usp_stack *stack);
 void usp_preparer_hurry(usp_preparer *preparer);
 
 /* Does a share of what is pending on the calling thread. */
-void usp_preparer_help(usp_preparer *preparer);
+usp_status usp_preparer_help(usp_preparer *preparer, usp_error *err);
 
 #endif

@@ -92,6 +92,15 @@ def test_kernel_frames_follow_the_users(program, tmp_path):
     assert list(named(recording, tmp_path, slide=-0x200000)[0]) == [text]
 
 
+def test_the_kernel_s_place_may_come_after_its_samples(tmp_path):
+    """As perf record --tail-synthesize writes it."""
+    recording = Recording()
+    recording.sample(COPY, [CONTEXT_KERNEL, COPY, SYSTEM_CALL + 5])
+    recording.map(KERNEL_CODE, 0x1000, KERNEL_CODE, "[kernel.kallsyms]_text", perf.KERNEL)
+    (text,), _ = named(recording, tmp_path, slide=-0x100)
+    assert text.endswith("system_call;copy")
+
+
 @pytest.mark.parametrize("fields", [perf.CALLCHAIN, perf.CALLCHAIN | perf.USER_STATE])
 def test_a_sample_in_execve_has_no_frame_of_the_program_that_is_gone(program, tmp_path, fields):
     recording = start(program, Event(fields=fields))
