@@ -134,7 +134,7 @@ int cli_run_addr2line(int argument_count, char **arguments) {
         open_target(&j, context, &err) == USP_OK;
     int status =
         is_ready ? cli_answers_run(&j.answers, stdout, &operands, take_line, &j) : cli_fail(&err);
-    cli_target_close(&j.target);
+    cli_target_close_at_exit(&j.target);
     usp_context_destroy(context);
     return status;
 }

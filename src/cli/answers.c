@@ -86,6 +86,15 @@ void cli_target_close(cli_target *target) {
     *target = (cli_target){0};
 }
 
+void cli_target_close_at_exit(cli_target *target) {
+    static volatile cli_target left_open; /* a leak checker finds it here */
+    if (!target->module || left_open.module ||
+        usp_module_context(target->module)->disk_cache.busy_writers)
+        cli_target_close(target);
+    else
+        left_open = *target;
+}
+
 usp_status cli_target_choose_section(cli_target *target, const char *name, usp_error *err) {
     if (!target->file)
         return usp_fail(err, USP_E_MISSING, "--section needs a file that has sections");

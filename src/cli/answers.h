@@ -47,6 +47,9 @@ usp_status cli_target_open(cli_target *target, const cli_answers *answers, usp_c
 usp_status cli_target_init(cli_target *target, const cli_answers *answers, usp_module *module,
                            usp_error *err);
 void cli_target_close(cli_target *target);
+/* The same for a process that is about to exit, which frees memory and mappings sooner than this
+ * could. One target can be left to that. */
+void cli_target_close_at_exit(cli_target *target);
 
 /* Makes addresses count from the start of a section. */
 usp_status cli_target_choose_section(cli_target *target, const char *name, usp_error *err);

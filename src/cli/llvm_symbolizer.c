@@ -236,7 +236,7 @@ int cli_run_llvm_symbolizer(int argument_count, char **arguments, bool is_addr2l
                      : j.options.answers.exit_status;
     while (j.modules) {
         known_module *next = j.modules->next;
-        cli_target_close(&j.modules->target);
+        cli_target_close_at_exit(&j.modules->target);
         usp_free(NULL, j.modules);
         j.modules = next;
     }

@@ -78,7 +78,7 @@ static int run(cli_call *call) {
     if (j.complaints > MAX_COMPLAINTS)
         cli_warn("%zu more words are not addresses", j.complaints - MAX_COMPLAINTS);
     cli_warn_of_problems(j.target.module);
-    cli_target_close(&j.target);
+    cli_target_close_at_exit(&j.target);
     return cli_destination_close(&to, true, status);
 }
 

@@ -11,6 +11,7 @@
 typedef struct usp_disk_cache {
     char *folder; /* NULL if there is no cache */
     uint64_t size_limit;
+    atomic_size_t busy_writers; /* threads that are storing an entry; their starters count them */
 } usp_disk_cache;
 
 /* What an entry holds. The numbers are stored, so a new kind goes at the end. */
@@ -20,7 +21,7 @@ typedef enum usp_cache_kind {
 } usp_cache_kind;
 
 typedef struct usp_cache_request {
-    const usp_disk_cache *cache;
+    usp_disk_cache *cache;
     const usp_binary *binary;
     usp_cache_kind kind;
 } usp_cache_request;

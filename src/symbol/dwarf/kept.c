@@ -16,7 +16,7 @@ _Static_assert((int)UNITS_PART < (int)USP_DISK_PART_COUNT, "an entry has room fo
 
 void usp_dwarf_kept_find(usp_dwarf_kept *kept, usp_module *module, const usp_binary *binary,
                          bool is_split, uint64_t size_of_sections) {
-    const usp_disk_cache *cache = &usp_module_context(module)->disk_cache;
+    usp_disk_cache *cache = &usp_module_context(module)->disk_cache;
     if (size_of_sections < WORTH_KEEPING || !cache->folder)
         return;
     kept->request =
@@ -54,14 +54,18 @@ static bool has_all_sections(const usp_dwarf_kept *kept) {
 static void store(void *argument) {
     const usp_dwarf_kept *kept = argument;
     usp_disk_cache_keep(&kept->request, kept->entry);
+    atomic_fetch_sub(&kept->request.cache->busy_writers, 1);
 }
 
 void usp_dwarf_kept_start_storing(usp_dwarf_kept *kept) {
     if (kept->file || !has_all_sections(kept) || usp_disk_cache_is_put_off(&kept->request))
         return;
-    if (kept->size_of_sections <= KEPT_AT_ONCE ||
-        usp_disk_cache_is_wanted_again(&kept->request, kept->size_of_sections))
-        usp_task_start(&kept->writer, store, kept);
+    /* What `record` reads ahead would still be being stored when a short command ends. */
+    bool can_wait = kept->size_of_sections > KEPT_AT_ONCE || usp_search_is_provisional();
+    if (can_wait && !usp_disk_cache_is_wanted_again(&kept->request, kept->size_of_sections))
+        return;
+    atomic_fetch_add(&kept->request.cache->busy_writers, 1);
+    usp_task_start(&kept->writer, store, kept);
 }
 
 void usp_dwarf_kept_store_with_index(const usp_dwarf_kept *kept, usp_dwarf_kept_index index) {
