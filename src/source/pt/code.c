@@ -138,8 +138,9 @@ const usp_pt_block *usp_pt_code_search(usp_pt_code *code, const usp_address_spac
                            .is_64_bit = is_64_bit};
     const usp_pt_block *block = find_in_module(code, wanted, why);
     if (block)
-        *usp_pt_code_slot(code, address) =
-            (usp_pt_recent_block){address, space->table->generation, block};
+        *usp_pt_code_slot(code, address) = (usp_pt_recent_block){
+            address,  space->table->generation, block, block->distance, block->size, block->exit,
+            is_64_bit};
     return block;
 }
 

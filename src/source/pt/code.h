@@ -40,9 +40,14 @@ typedef void usp_pt_place_fn(usp_pt_block *block);
 
 enum { USP_PT_RECENT_BLOCKS = 1 << 14 };
 
+/* It repeats what the flow needs of the block, since each step waits for the one before it. */
 typedef struct usp_pt_recent_block {
     uint64_t address, generation;
     const usp_pt_block *block;
+    int32_t distance;
+    uint16_t size;
+    uint8_t exit;
+    bool is_64_bit;
 } usp_pt_recent_block;
 
 typedef struct usp_pt_code {
@@ -62,12 +67,12 @@ static inline usp_pt_recent_block *usp_pt_code_slot(usp_pt_code *code, uint64_t 
 }
 
 /* NULL unless it was found lately in an address space of this generation. */
-static inline const usp_pt_block *usp_pt_code_recall(usp_pt_code *code, uint64_t generation,
-                                                     uint64_t address, bool is_64_bit) {
+static inline const usp_pt_recent_block *usp_pt_code_recall(usp_pt_code *code, uint64_t generation,
+                                                            uint64_t address, bool is_64_bit) {
     const usp_pt_recent_block *slot = usp_pt_code_slot(code, address);
-    bool is_same = slot->address == address && slot->generation == generation &&
-                   slot->block->is_64_bit == is_64_bit;
-    return is_same ? slot->block : NULL;
+    bool is_same =
+        slot->address == address && slot->generation == generation && slot->is_64_bit == is_64_bit;
+    return is_same ? slot : NULL;
 }
 
 /* For usp_pt_code_find. */
@@ -79,9 +84,9 @@ const usp_pt_block *usp_pt_code_search(usp_pt_code *code, const usp_address_spac
 static inline const usp_pt_block *usp_pt_code_find(usp_pt_code *code,
                                                    const usp_address_space *space, uint64_t address,
                                                    bool is_64_bit, usp_pt_gap *why) {
-    const usp_pt_block *block =
+    const usp_pt_recent_block *recent =
         usp_pt_code_recall(code, space->table->generation, address, is_64_bit);
-    return block ? block : usp_pt_code_search(code, space, address, is_64_bit, why);
+    return recent ? recent->block : usp_pt_code_search(code, space, address, is_64_bit, why);
 }
 
 /* The same for the first `size` bytes of a block, which may be none but not all. */

@@ -201,22 +201,32 @@ static usp_pt_stop interrupt(usp_pt_flow *flow, usp_pt_code *code, const usp_pt_
     return USP_PT_NOT_STOPPED;
 }
 
-/* Most blocks are at hand and end in a conditional branch. This runs them with nothing but the
- * trace in memory, up to the first that needs more. */
+/* Most blocks are at hand and end in a direct branch or call. This runs them as run_block() would,
+ * up to the first that needs more. */
 static void run_branches(usp_pt_flow *flow, usp_pt_code *code, const usp_address_space *space,
                          usp_pt_batch *batch) {
     uint64_t generation = space->table->generation;
     uint64_t address = flow->address;
     size_t count = batch->count;
     while (count < USP_PT_BATCH - 1 && !flow->packets.has_event) {
-        const usp_pt_block *block = usp_pt_code_recall(code, generation, address, true);
-        bool is_taken = false;
-        if (!block || block->exit != USP_PT_BRANCHES ||
-            !usp_pt_packets_condition(&flow->packets, &is_taken))
+        const usp_pt_recent_block *recent = usp_pt_code_recall(code, generation, address, true);
+        bool is_taken = true;
+        if (!recent)
             break;
-        batch->steps[count++] = (usp_pt_step){address, block};
-        address += block->size + (is_taken ? (uint64_t)(int64_t)block->distance : 0);
-        flow->untraced_blocks = 0;
+        if (recent->exit == USP_PT_BRANCHES) {
+            if (!usp_pt_packets_condition(&flow->packets, &is_taken))
+                break;
+            flow->untraced_blocks = 0;
+        } else if ((recent->exit == USP_PT_JUMPS || recent->exit == USP_PT_CALLS) &&
+                   flow->untraced_blocks < MAX_UNTRACED_BLOCKS) {
+            flow->untraced_blocks++;
+            if (recent->exit == USP_PT_CALLS)
+                push_return(flow, address + recent->size);
+        } else {
+            break;
+        }
+        batch->steps[count++] = (usp_pt_step){address, recent->block};
+        address += recent->size + (is_taken ? (uint64_t)(int64_t)recent->distance : 0);
     }
     flow->address = address;
     batch->count = count;
