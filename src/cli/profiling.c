@@ -9,6 +9,7 @@
 #include "output/profile_formats.h"
 #include "output/text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -118,10 +119,19 @@ typedef struct writing {
     atomic_size_t next;
 } writing;
 
+/* A failure is taken at once, while errno still tells its cause. */
+static usp_status write_standard_output(const usp_presentation *shown, usp_error *err) {
+    USP_TRY(usp_write_profile(stdout, format_of("-"), shown, err));
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return USP_OK;
+    usp_status status = usp_fail_system(err, errno, "standard output cannot be written");
+    clearerr(stdout);
+    return status;
+}
+
 static void write_output(output *o, const usp_presentation *shown) {
-    o->status = is_standard_output(o->path)
-                    ? usp_write_profile(stdout, format_of(o->path), shown, &o->error)
-                    : usp_write_profile_file(o->path, shown, &o->error);
+    o->status = is_standard_output(o->path) ? write_standard_output(shown, &o->error)
+                                            : usp_write_profile_file(o->path, shown, &o->error);
 }
 
 static void write_files(void *argument) {
@@ -156,7 +166,6 @@ static int write_outputs(const cli_profiling *profiling, const usp_presentation 
             save_elsewhere(o->path, shown);
     }
     usp_free(NULL, w.outputs);
-    fflush(stdout);
     return status;
 }
 

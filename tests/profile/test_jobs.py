@@ -7,7 +7,7 @@ import resource
 import pytest
 from support.perf_records import CONTEXT_KERNEL, CONTEXT_USER, KERNEL, KERNEL_CODE, Recording
 from support.profiles import needs_perf_events, read_folded
-from support.run import run, unspool
+from support.run import UNSPOOL, run, unspool
 
 OUTPUTS = ["x.folded", "x.html", "x.json", "x.pb.gz", "x.svg"]
 MANY_JOBS = 2 * os.cpu_count() + 1
@@ -87,3 +87,7 @@ def test_a_full_disk_is_reported_from_any_thread(tmp_path):
                        tmp_path / "x.json", path, status=1)
         assert "full.folded" in done.stderr and "No space left" in done.stderr
         assert "x.json" not in done.stderr
+        done = run("sh", "-c", '"$@" >/dev/full', "sh", UNSPOOL, "report", f"--jobs={jobs}", "-o",
+                   "-", path, status=1)
+        assert done.stderr.count("standard output cannot be written") == 1
+        assert "No space left" in done.stderr
