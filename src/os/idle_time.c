@@ -43,9 +43,9 @@ static bool is_alone_on_processor(void) {
     return true;
 }
 
-/* Even a working thread pauses. The scheduler then moves a waiting thread to the processor that it
- * has left, and mostly wakes the thread on an idle one. It does not look far for that, so a thread
- * that has met another moves on. */
+/* The caller pauses even if it has been alone so far, which lets the scheduler give its processor
+ * to a thread that waits elsewhere. The scheduler does not look far for an idle processor to wake
+ * the caller on, so the caller moves itself when it finds its processor shared. */
 static void await_idle_processor(usp_idle_time *idle) {
     for (uint32_t pause = SHORTEST_PAUSE_US; !idle->has_ended;) {
         pause_for(idle, pause);

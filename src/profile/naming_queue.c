@@ -3,7 +3,7 @@
 #include "module/context.h"
 #include "os/workers.h"
 
-/* They page, walk and name. A running program has the first claim on all processors. */
+/* While a recording is read, one thread maps its pages, one walks and one names. */
 enum { WORKERS_WHILE_SAMPLING = 3 };
 
 void usp_naming_queue_init(usp_naming_queue *queue, usp_context *context, usp_profile_detail detail,
@@ -110,6 +110,7 @@ static void stop_working_ahead(usp_naming_queue *queue) {
     usp_preparer_hurry(&queue->preparer);
 }
 
+/* A running program has the first claim on all processors, so none counts as spare. */
 static void run_naming(void *argument) {
     usp_queued_tally *queued = argument;
     name_tally(queued->queue, queued->tally,
@@ -117,7 +118,7 @@ static void run_naming(void *argument) {
     queued->has_failed = queued->queue->status != USP_OK;
 }
 
-/* The first that is free, so that no more tallies are made than naming's delays call for. */
+/* Takes the first free place, so that a further tally is allocated only if naming falls behind. */
 static usp_queued_tally *await_free_place(usp_naming_queue *queue, size_t most_queued) {
     usp_queued_tally *oldest = &queue->tallies[0];
     for (usp_queued_tally *place = oldest; place < queue->tallies + most_queued; place++) {

@@ -115,8 +115,8 @@ bool usp_provisional_profile_add(usp_provisional_profile *provisional, const usp
     return true;
 }
 
-/* `namer` keeps what it finds, so no server is asked twice if it has to name the samples after all.
- */
+/* Makes the final search for each module's files. `namer` keeps the results, so no server is asked
+ * twice if the samples have to be named afresh. */
 static usp_status takes_over_all_copies(usp_namer *namer, const usp_namer *provisional,
                                         bool *takes_all, usp_error *err) {
     *takes_all = true;
