@@ -13,8 +13,8 @@
 #include "unwind/find_rule.h"
 
 enum {
-    MANY_PARTS =
-        4096, /* beyond these, parts get larger: a debug file can claim any amount of code */
+    /* A debug file can claim any amount of code, so beyond this many, parts get larger. */
+    MANY_PARTS = 4096,
     TEXTS_PER_PART = 256,
     MAX_RECORD_SIZE = sizeof "INLINE " + 6 * (1 + USP_DIGITS_ROOM),
 };
@@ -46,12 +46,10 @@ typedef struct job {
     bool wants_public;
 } job;
 
-static bool plan_segment(job *j, const usp_segment *segment) {
-    uint64_t first = segment->address - j->subject->file->link_base;
-    uint64_t limit = first + segment->size;
+static bool plan_stretch(job *j, uint64_t first, uint64_t limit) {
     uint64_t size = j->parts.count < MANY_PARTS
-                        ? usp_max(j->subject->part_size, segment->size / MANY_PARTS)
-                        : segment->size;
+                        ? usp_max(j->subject->part_size, (limit - first) / MANY_PARTS)
+                        : limit - first;
     for (uint64_t start = first, end = 0; start < limit; start = end) {
         end = start + usp_min(size, limit - start);
         part planned = {{start, end, limit, .is_exact = start == first}, .planned_end = end};
@@ -59,6 +57,26 @@ static bool plan_segment(job *j, const usp_segment *segment) {
             return false;
     }
     return true;
+}
+
+/* Segments that adjoin make one stretch, since a function may run from one into the next. */
+static bool plan(job *j) {
+    const usp_binary *file = j->subject->file;
+    uint64_t first = 0;
+    uint64_t limit = 0;
+    for (size_t i = 0; i < file->segments.count; i++) {
+        uint64_t start = file->segments.items[i].address - file->link_base;
+        uint64_t end = start + file->segments.items[i].size;
+        if (end <= start || !usp_sym_sweeps_segment(file, i))
+            continue;
+        if (start != limit) {
+            if (!plan_stretch(j, first, limit))
+                return false;
+            first = start;
+        }
+        limit = end;
+    }
+    return plan_stretch(j, first, limit);
 }
 
 static bool gather_part(void *context, size_t worker_number, size_t number) {
@@ -115,10 +133,8 @@ static bool number_texts(job *j, usp_sym_table table) {
 }
 
 static bool gather(job *j) {
-    const usp_binary *file = j->subject->file;
-    for (size_t i = 0; i < file->segments.count; i++)
-        if (usp_sym_sweeps_segment(file, i) && !plan_segment(j, &file->segments.items[i]))
-            return false;
+    if (!plan(j))
+        return false;
     if (j->parts.count == 0)
         return true;
     /* One look-up opens the module's files, which all workers would otherwise do. */

@@ -78,6 +78,20 @@ def test_inlined_calls_are_the_same_for_any_parts(tmp_path):
     assert "\nINLINE 2 " in check_parts(program)
 
 
+def test_a_function_that_spans_two_segments(tmp_path):
+    (tmp_path / "two.s").write_text('.section .one, "ax"\n.globl both\n.type both, @function\n'
+                                    "both: .fill 16, 1, 0x90\n.size both, 32\n"
+                                    '.section .two, "ax"\n.fill 15, 1, 0x90\nret\n')
+    (tmp_path / "two.ld").write_text("PHDRS { one PT_LOAD; two PT_LOAD; }\n"
+                                     "SECTIONS { . = 0x10ff0; .one : { *(.one) } :one\n"
+                                     "           .two : { *(.two) } :two }\n")
+    run("gcc", "-nostdlib", "-static", "-Wl,-e,both,--build-id=none", "-T", "two.ld", "two.s",
+        "-o", "two", cwd=tmp_path)
+    assert run("readelf", "-lW", tmp_path / "two").stdout.count("R E") == 2
+    records = re.findall(r"^(FUNC|PUBLIC) \w+ (.*)", check_parts(tmp_path / "two"), re.MULTILINE)
+    assert records == [("FUNC", "20 0 both")]
+
+
 def test_a_large_library_is_the_same_for_any_jobs():
     libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
     alone = unspool("dump-syms", "--jobs", 1, libc).stdout
