@@ -1,7 +1,10 @@
 """A look-up of a single address takes shortcuts, which must lead to the answer of the plain way."""
 
+import re
+import shutil
+
 import pytest
-from support.run import PROGRAMS, run, tool
+from support.run import PROGRAMS, run, tool, unspool
 from support.symbols import (
     as_input, build_inlined, code_addresses, debug_file_of_libc, symbolize, symbolize_by_llvm,
 )
@@ -86,3 +89,36 @@ def test_the_command_cold_and_warm(tmp_path, monkeypatch):
         (ours,) = symbolize(binary, [address])
         assert [call[1:] for call in ours] == [call[1:] for call in expected]
         assert len(list(tmp_path.glob("*.usp-entry"))) == (runs > 0)
+
+
+def debug_info_span(path):
+    found = re.search(r"\.debug_info +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", path).stdout)
+    return int(found[1], 16), int(found[1], 16) + int(found[2], 16)
+
+
+def with_a_wrong_checksum(path):
+    shutil.copyfile(debug_file_of_libc(), path)
+    contents = bytearray(path.read_bytes())
+    contents[debug_info_span(path)[1] - 1] ^= 1
+    path.write_bytes(contents)
+
+
+def with_a_damaged_first_unit(path):
+    run("llvm-objcopy-19", "--decompress-debug-sections", debug_file_of_libc(), path)
+    with open(path, "r+b") as file:
+        file.seek(debug_info_span(path)[0] + 4)
+        file.write(b"\xff")  # its version
+    run("llvm-objcopy-19", "--compress-debug-sections=zstd", path)
+
+
+@pytest.mark.parametrize("write", [with_a_wrong_checksum, with_a_damaged_first_unit])
+def test_a_damaged_file_is_the_same_cold_and_warm(tmp_path, monkeypatch, write):
+    monkeypatch.setenv("UNSPOOL_CACHE_DIR", str(tmp_path / "cache"))
+    path = tmp_path / "libc.debug"
+    write(path)
+    address = re.search(r"^(\w+) . malloc$", run("nm", path).stdout, re.MULTILINE)[1]
+    runs = [unspool("symbolize", "-e", path, address, *flags)
+            for flags in (["--no-cache"], [], [], [])]
+    assert "malloc.c" in runs[0].stdout
+    assert len({(done.stdout, done.stderr) for done in runs}) == 1
+    assert unspool("symbolize", "-e", path, address, address).stderr

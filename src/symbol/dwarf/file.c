@@ -66,12 +66,17 @@ void usp_dwarf_file_note_damage(usp_dwarf_file *file, uint64_t offset, const cha
     usp_dwarf_note_problem(file->owner, &err);
 }
 
+void usp_dwarf_file_note_allowance_spent(usp_dwarf_file *file) {
+    if (file->owner->is_glance)
+        file->owner->has_given_up = true;
+    else
+        usp_note_allowance_spent(file->owner->module, file->binary);
+}
+
 bool usp_dwarf_file_may_read(usp_dwarf_file *file) {
     bool is_spent = usp_allowance_is_spent(&file->allowance);
-    if (is_spent && file->owner->is_glance)
-        file->owner->has_given_up = true;
-    else if (is_spent)
-        usp_note_allowance_spent(file->owner->module, file->binary);
+    if (is_spent)
+        usp_dwarf_file_note_allowance_spent(file);
     return !is_spent;
 }
 

@@ -83,6 +83,7 @@ bool usp_dwarf_file_list_one_unit(usp_dwarf_file *file, uint64_t offset);
 
 /* False, and noted as the module's problem, once the file's allowance is spent. */
 bool usp_dwarf_file_may_read(usp_dwarf_file *file);
+void usp_dwarf_file_note_allowance_spent(usp_dwarf_file *file);
 void usp_dwarf_file_note_damage(usp_dwarf_file *file, uint64_t offset, const char *why);
 
 usp_dwarf_open_unit *usp_dwarf_file_unit(usp_dwarf_file *file, size_t slot);

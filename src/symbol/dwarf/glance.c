@@ -46,14 +46,10 @@ static bool find_home(const usp_dwarf_sections *sections, uint64_t info_size, ui
     return found->claims > 0;
 }
 
-/* Makes the unit at `offset` the only one that a look-up of `address` asks. The units that had to
- * be decompressed on the way cost little to list, which shows whether they fit together and serves
- * references to them. NULL if there is no such unit. */
+/* Makes the unit at `offset` the only one that a look-up of `address` asks. NULL if no such
+ * unit is listed. */
 static usp_dwarf_open_unit *open_home(usp_dwarf_file *file, uint64_t offset, uint64_t address) {
     file->lacks_units = true;
-    if (!(file->expanded_info ? usp_dwarf_file_list_units(file)
-                              : usp_dwarf_file_list_one_unit(file, offset)))
-        return NULL;
     size_t count = usp_vector_count_up_to(&file->units, offset);
     if (count == 0 || file->units.items[count - 1].offset != offset ||
         !usp_range_index_add(&file->listed_ranges, file->owner->allocator, address, address + 1,
@@ -78,10 +74,14 @@ static bool open_by_scanning(usp_dwarf_loader *loader, uint64_t address) {
     if (!find_home(&file->sections, info_size, address, &unit) || !load(loader, unit.limit))
         return false;
     /* If all had to be decompressed, giving up would mean doing that twice. */
-    if (file->expanded_info && file->sections.bytes[USP_DEBUG_INFO].size == info_size)
+    if (loader->has_large_info && file->sections.bytes[USP_DEBUG_INFO].size == info_size)
         return open_all_units(file);
     file->has_all_claims = unit.claims == 1;
-    return open_home(file, unit.offset, address);
+    /* The units that had to be decompressed on the way cost little to list, which shows whether
+     * they fit together and serves references to them. */
+    bool is_listed = loader->has_large_info ? usp_dwarf_file_list_units(file)
+                                            : usp_dwarf_file_list_one_unit(file, unit.offset);
+    return is_listed && open_home(file, unit.offset, address);
 }
 
 static bool open_by_index(usp_dwarf_loader *loader, usp_dwarf_kept_index index, uint64_t address) {
@@ -90,13 +90,15 @@ static bool open_by_index(usp_dwarf_loader *loader, usp_dwarf_kept_index index, 
         return false;
     if (!usp_dwarf_index_find_home(index, address, &found))
         return true; /* a file with no units has no answer either */
+    if (!usp_dwarf_file_list_one_unit(loader->file, found.unit_offset))
+        return false;
     usp_dwarf_open_unit *unit = open_home(loader->file, found.unit_offset, address);
     if (unit)
         usp_dwarf_index_restore(index, found, unit);
     return unit != NULL;
 }
 
-/* A damaged file gets no index, so that later runs meet the damage and tell of it. */
+/* A damaged file gets no index, so that later runs meet as much of the damage as the first. */
 static bool open_whole_and_keep(usp_dwarf_loader *loader) {
     usp_dwarf_file *file = loader->file;
     if (!load(loader, UINT64_MAX) || !open_all_units(file))
@@ -111,14 +113,15 @@ static bool open_whole_and_keep(usp_dwarf_loader *loader) {
     return has_memory;
 }
 
-static bool open_around(usp_dwarf_file *file, uint64_t address) {
+/* `*makes_index` says whether the index may be made, and then whether that was tried. */
+static bool open_around(usp_dwarf_file *file, uint64_t address, bool *makes_index) {
     usp_dwarf_loader loader;
     usp_dwarf_loader_init(&loader, file, false);
     usp_dwarf_kept_index index = usp_dwarf_kept_index_of(&file->kept);
+    *makes_index = *makes_index && usp_dwarf_kept_wants_index(&file->kept);
     if (index.tables.size)
         return open_by_index(&loader, index, address);
-    return usp_dwarf_kept_wants_index(&file->kept) ? open_whole_and_keep(&loader)
-                                                   : open_by_scanning(&loader, address);
+    return *makes_index ? open_whole_and_keep(&loader) : open_by_scanning(&loader, address);
 }
 
 static bool copy_string(usp_arena *arena, const char **string) {
@@ -136,14 +139,23 @@ static bool copy_strings(usp_symbol_query *query) {
     return true;
 }
 
-bool usp_dwarf_glance(const usp_binary *binary, usp_symbol_query *query, uint64_t address) {
+static bool glance(const usp_binary *binary, usp_symbol_query *query, uint64_t address,
+                   bool *makes_index) {
     usp_dwarf_owner owner = {query->module, usp_module_allocator(query->module), .is_glance = true};
     usp_dwarf_file *file = usp_dwarf_file_create(&owner, binary);
-    bool is_answered = file && open_around(file, address) &&
+    bool is_answered = file && open_around(file, address, makes_index) &&
                        usp_dwarf_file_lookup(file, query, address, &(uint64_t){UINT64_MAX}) &&
                        !owner.has_given_up && copy_strings(query);
     usp_dwarf_file_destroy(file);
     if (!is_answered)
         query->symbols.count = 0;
     return is_answered;
+}
+
+/* Making the index reads all of the file, and so may meet damage that a run without the disk cache
+ * would not. The second glance then answers as that run does. */
+bool usp_dwarf_glance(const usp_binary *binary, usp_symbol_query *query, uint64_t address) {
+    bool makes_index = true;
+    return glance(binary, query, address, &makes_index) ||
+           (makes_index && glance(binary, query, address, &(bool){false}));
 }

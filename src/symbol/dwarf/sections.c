@@ -168,14 +168,17 @@ static void take_steps(void *worker) {
 }
 
 static bool load_in_parallel(usp_dwarf_loader *loader, uint64_t info_size) {
-    const usp_dwarf_loaded_section *info = &loader->sections[USP_DEBUG_INFO];
-    uint64_t whole_size = info->is_loaded ? 0 : info->stored.expanded_size;
+    usp_dwarf_file *file = loader->file;
+    usp_dwarf_loaded_section *info = &loader->sections[USP_DEBUG_INFO];
+    uint64_t whole_size = is_compressed(info) ? info->stored.expanded_size : 0;
     bool may_stop_early = whole_size - usp_min(whole_size, USP_START_MARGIN) > info_size;
     uint64_t size = may_stop_early ? info_size : whole_size;
     shared_load load = {.loader = loader, .info_size = (size_t)size};
-    if (whole_size >= WORTH_A_THREAD && size <= SIZE_MAX / 2 &&
-        size / USUAL_RATIO_LIMIT <= info->stored.section.bytes.size) {
-        usp_dwarf_file *file = loader->file;
+    loader->has_large_info = whole_size >= WORTH_A_THREAD && size <= SIZE_MAX / 2 &&
+                             size / USUAL_RATIO_LIMIT <= info->stored.section.bytes.size;
+    if (loader->has_large_info && info->is_loaded) {
+        info->bytes = usp_bytes_clip(info->bytes, 0, size); /* as much as without the cache */
+    } else if (loader->has_large_info) {
         load.info = usp_resize(file->owner->allocator, NULL, load.info_size + USP_START_MARGIN, 1);
         if (!load.info)
             return false;

@@ -95,7 +95,7 @@ const usp_range_index *usp_dwarf_file_other_ranges(usp_dwarf_file *file) {
         if (file->units.items[i].may_have_code && !file->units.items[i].is_in_aranges)
             has_memory = add_ranges_of_unit(&sink, file, i);
     if (sink.cost > sink.budget)
-        usp_note_allowance_spent(file->owner->module, file->binary);
+        usp_dwarf_file_note_allowance_spent(file);
     if (has_memory && finish_unit_ranges(&sink))
         published = usp_lazy_publish(&file->other_ranges, ranges);
     if (published != ranges)
