@@ -65,7 +65,10 @@ void usp_dwarf_kept_start_storing(usp_dwarf_kept *kept) {
     if (can_wait && !usp_disk_cache_is_wanted_again(&kept->request, kept->size_of_sections))
         return;
     atomic_fetch_add(&kept->request.cache->busy_writers, 1);
-    usp_task_start(&kept->writer, store, kept);
+    if (kept->request.binary->allocator) /* a caller's allocator may have no lock */
+        store(kept);
+    else
+        usp_task_start(&kept->writer, store, kept);
 }
 
 void usp_dwarf_kept_store_with_index(const usp_dwarf_kept *kept, usp_dwarf_kept_index index) {

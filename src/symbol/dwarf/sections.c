@@ -123,6 +123,9 @@ typedef struct shared_load {
     usp_dwarf_loader *loader;
     uint8_t *info;    /* NULL if it is loaded like the rest */
     size_t info_size; /* of what is wanted of it */
+    /* A caller's allocator may have no lock. There are then two workers, and the one that expands
+     * .debug_info, which allocates nothing, leaves all other steps to the second. */
+    bool has_one_allocating_worker;
     atomic_size_t steps_taken;
 } shared_load;
 
@@ -164,6 +167,8 @@ static void take_steps(void *worker) {
         if (load->info) /* what has been expanded so far is not read again */
             usp_mapped_file_drop_pages(source,
                                        load->loader->sections[USP_DEBUG_INFO].stored.section.bytes);
+        if (step == EXPAND_INFO && load->has_one_allocating_worker)
+            return;
     }
 }
 
@@ -186,7 +191,9 @@ static bool load_in_parallel(usp_dwarf_loader *loader, uint64_t info_size) {
         usp_memory_will_fill(load.info, load.info_size);
     }
     shared_load *workers[MAX_WORKERS] = {&load, &load, &load, &load};
-    size_t count = load.info ? (size_t)usp_min(usp_worker_count(), MAX_WORKERS) : 1;
+    size_t most = file->owner->allocator ? 2 : MAX_WORKERS;
+    size_t count = load.info ? (size_t)usp_min(usp_worker_count(), most) : 1;
+    load.has_one_allocating_worker = file->owner->allocator && count > 1;
     usp_run_workers(take_steps, (void *)workers, count, sizeof(shared_load *));
     usp_dwarf_loader_section(loader, USP_DEBUG_INFO);
     return true;
