@@ -52,14 +52,6 @@ static inline void usp_task_start(usp_task *task, void (*run)(void *argument), v
 /* Does nothing for a task that is all zero, or that has been awaited. */
 void usp_task_await(usp_task *task);
 
-/* Runs `task` on two arguments and waits for both: at once if a thread can be had, else in turn. */
-static inline void usp_run_in_parallel(void (*task)(void *argument), void *first, void *second) {
-    usp_task other;
-    usp_task_start(&other, task, second);
-    task(first);
-    usp_task_await(&other);
-}
-
 /* From now on no task gets a thread: a copy of a crashed process may find malloc locked. */
 void usp_forgo_threads(void);
 
