@@ -89,7 +89,7 @@ void cli_target_close(cli_target *target) {
 void cli_target_close_at_exit(cli_target *target) {
     static volatile cli_target left_open; /* a leak checker finds it here */
     if (!target->module || left_open.module ||
-        usp_module_context(target->module)->disk_cache.busy_writers)
+        usp_module_context(target->module)->disk_cache.has_had_writers)
         cli_target_close(target);
     else
         left_open = *target;

@@ -11,7 +11,7 @@
 typedef struct usp_disk_cache {
     char *folder; /* NULL if there is no cache */
     uint64_t size_limit;
-    atomic_size_t busy_writers; /* threads that are storing an entry; their starters count them */
+    atomic_bool has_had_writers; /* threads, which only the destruction of their modules awaits */
 } usp_disk_cache;
 
 /* What an entry holds. The numbers are stored, so a new kind goes at the end. */

@@ -54,7 +54,6 @@ static bool has_all_sections(const usp_dwarf_kept *kept) {
 static void store(void *argument) {
     const usp_dwarf_kept *kept = argument;
     usp_disk_cache_keep(&kept->request, kept->entry);
-    atomic_fetch_sub(&kept->request.cache->busy_writers, 1);
 }
 
 void usp_dwarf_kept_start_storing(usp_dwarf_kept *kept) {
@@ -64,7 +63,7 @@ void usp_dwarf_kept_start_storing(usp_dwarf_kept *kept) {
     bool can_wait = kept->size_of_sections > KEPT_AT_ONCE || usp_search_is_provisional();
     if (can_wait && !usp_disk_cache_is_wanted_again(&kept->request, kept->size_of_sections))
         return;
-    atomic_fetch_add(&kept->request.cache->busy_writers, 1);
+    kept->request.cache->has_had_writers = true;
     if (kept->request.binary->allocator) /* a caller's allocator may have no lock */
         store(kept);
     else
