@@ -53,6 +53,7 @@ def test_a_break_is_noticed(record, name, pattern, replacement, words):
 
 
 def test_options_may_grow(record):
-    edit(record / "libunspool.xml", *without_member("module_budget"))
-    edit(record / "libunspool.xml", r'(name="usp_context_options" size-in-bits=")576', r"\g<1>512")
+    from_the_budget_on = r'<data-member[^>]*>\s*<var-decl name="module_budget".*?(</class-decl>)'
+    edit(record / "libunspool.xml", from_the_budget_on, r"\1")
+    edit(record / "libunspool.xml", r'(name="usp_context_options" size-in-bits=")\d+', r"\g<1>512")
     check(record, status=0)
