@@ -41,7 +41,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     usp_context *context = fuzz_context_create();
     usp_account account = {0};
     totals sums = {0};
-    usp_alloc_recording recording = {&account, {add_up, &sums}, .interval = INTERVAL};
+    usp_alloc_recording recording = {
+        &account, {.consume = add_up, .state = &sums}, .interval = INTERVAL};
     usp_alloc_program program;
     FUZZ_REQUIRE(usp_alloc_recording_init(&recording, context, USP_FRAMES_MIXED, NULL) == USP_OK);
     FUZZ_REQUIRE(usp_alloc_program_init(&program, &recording, usp_process_id(), NULL) == USP_OK);
