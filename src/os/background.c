@@ -60,6 +60,22 @@ void usp_background_add(usp_background *background, usp_job *job, void (*run)(vo
     usp_condition_wake_all(&background->changed);
 }
 
+bool usp_background_take_back(usp_background *background, usp_job *job) {
+    usp_mutex_lock(&background->lock);
+    bool is_waiting = job->is_pending && job != background->first;
+    if (is_waiting) {
+        usp_job *previous = background->first;
+        while (previous->next != job)
+            previous = previous->next;
+        previous->next = job->next;
+        if (background->last == job)
+            background->last = previous;
+        job->is_pending = false;
+    }
+    usp_mutex_unlock(&background->lock);
+    return is_waiting;
+}
+
 bool usp_background_is_pending(usp_background *background, const usp_job *job) {
     usp_mutex_lock(&background->lock);
     bool is_pending = job->is_pending;

@@ -36,6 +36,10 @@ bool usp_background_start(usp_background *background);
 void usp_background_add(usp_background *background, usp_job *job, void (*run)(void *argument),
                         void *argument);
 
+/* Removes a job that waits behind another, so that it is no longer pending and is not run. False if
+ * it is too late for that. The time is linear in the number of jobs before it. */
+bool usp_background_take_back(usp_background *background, usp_job *job);
+
 /* Once a job is not pending, all that it has written may be read. */
 bool usp_background_is_pending(usp_background *background, const usp_job *job);
 void usp_background_await(usp_background *background, const usp_job *job);

@@ -9,6 +9,7 @@ typedef struct usp_preparation {
     usp_job job;
     usp_preparer *preparer;
     struct usp_preparation *newer;
+    bool opens_owner; /* else it indexes parts of owners that earlier ones open */
     size_t count;
     usp_entry entries[];
 } preparation;
@@ -81,12 +82,14 @@ static void run_preparation(void *argument) {
             (preparer->is_live ? prepare_when_idle : prepare)(preparer, &p->entries[i]);
 }
 
-static bool add_preparation(usp_preparer *preparer, const usp_entry *entries, size_t count) {
+static bool add_preparation(usp_preparer *preparer, const usp_entry *entries, size_t count,
+                            bool opens_owner) {
     free_finished_preparations(preparer);
     preparation *added = usp_alloc(preparer->allocator, 1, sizeof *added + count * sizeof *entries);
     if (!added)
         return false;
     added->preparer = preparer;
+    added->opens_owner = opens_owner;
     added->count = count;
     memcpy(added->entries, entries, count * sizeof *entries);
     usp_entries_retain(entries, count);
@@ -106,7 +109,7 @@ static bool prepare_owner(usp_preparer *preparer, const usp_entry *entry) {
     if (entry->kind == USP_OWNER_KERNEL && preparer->is_live)
         preparer->kernel = entry->owner.kernel;
     usp_map_value *times = usp_map_insert(&preparer->prepared_owners, (uintptr_t)entry->owner.any);
-    return times && (times->number++ > 0 || add_preparation(preparer, entry, 1));
+    return times && (times->number++ > 0 || add_preparation(preparer, entry, 1, true));
 }
 
 static bool prepare_pages(usp_preparer *preparer, const usp_entry_keys *keys) {
@@ -117,7 +120,7 @@ static bool prepare_pages(usp_preparer *preparer, const usp_entry_keys *keys) {
         entries[count] = usp_entry_keys_resolve(keys, key);
         count += entries[count].kind == USP_OWNER_MODULE;
     }
-    return count == 0 || add_preparation(preparer, entries, count);
+    return count == 0 || add_preparation(preparer, entries, count, false);
 }
 
 /* Debug data is indexed one unit at a time, and an entry of each page of code reaches most units.
@@ -148,6 +151,9 @@ void usp_preparer_hurry(usp_preparer *preparer) {
 }
 
 usp_status usp_preparer_help(usp_preparer *preparer, usp_error *err) {
+    for (preparation *p = preparer->oldest; p; p = p->newer)
+        if (!p->opens_owner)
+            usp_background_take_back(preparer->background, &p->job);
     for (bool is_prepared = !preparer->kernel; !is_prepared;)
         USP_TRY(usp_kernel_code_prepare(preparer->kernel, &is_prepared, err));
     return USP_OK;

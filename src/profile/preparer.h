@@ -46,7 +46,8 @@ bool usp_preparer_expect(usp_preparer *preparer, const usp_stack *stack);
  * waits for idle time no longer. */
 void usp_preparer_hurry(usp_preparer *preparer);
 
-/* Does a share of what is pending on the calling thread. */
+/* For a caller that would otherwise wait for what is pending, and then name. It reads the kernel's
+ * symbols, and leaves the indexing that has not begun to naming, which has both threads for it. */
 usp_status usp_preparer_help(usp_preparer *preparer, usp_error *err);
 
 #endif

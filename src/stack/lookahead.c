@@ -12,14 +12,16 @@ usp_status usp_lookahead_init(usp_lookahead *ahead, usp_context *context, uint32
         ahead->batches[i].answers.allocator = context->allocator;
     usp_background_init(&ahead->background, true);
     usp_symbolizer_options options = {.size = sizeof options, .flags = flags};
-    return usp_symbolizer_create(context, &options, &ahead->symbolizer, err);
+    USP_TRY(usp_symbolizer_create(context, &options, &ahead->background_symbolizer, err));
+    return usp_symbolizer_create(context, &options, &ahead->own_symbolizer, err);
 }
 
 void usp_lookahead_deinit(usp_lookahead *ahead) {
     usp_background_deinit(&ahead->background);
     for (size_t i = 0; i < USP_LOOKAHEAD_BATCHES; i++)
         usp_arena_deinit(&ahead->batches[i].answers);
-    usp_symbolizer_destroy(ahead->symbolizer);
+    usp_symbolizer_destroy(ahead->background_symbolizer);
+    usp_symbolizer_destroy(ahead->own_symbolizer);
     usp_vector_deinit(ahead->allocator, &ahead->items);
 }
 
@@ -63,17 +65,32 @@ static void start_batches(usp_lookahead *ahead) {
                                  ahead->items.count);
     for (; ahead->started_count < end; ahead->started_count += BATCH_SIZE) {
         usp_lookahead_batch *batch = batch_of(ahead, ahead->started_count);
-        batch->symbolizer = ahead->symbolizer;
+        batch->symbolizer = ahead->background_symbolizer;
         batch->items = &ahead->items.items[ahead->started_count];
         batch->count = (size_t)usp_min(end - ahead->started_count, BATCH_SIZE);
         usp_background_add(&ahead->background, &batch->job, run_batch, batch);
     }
 }
 
+/* The furthest batches are the least likely to need the unit that the other thread is reading. */
+static void work_until_answered(usp_lookahead *ahead) {
+    const usp_job *wanted = &batch_of(ahead, ahead->taken_count)->job;
+    size_t end = ahead->started_count;
+    for (; end > ahead->taken_count && usp_background_is_pending(&ahead->background, wanted);
+         end -= BATCH_SIZE) {
+        usp_lookahead_batch *batch = batch_of(ahead, end - BATCH_SIZE);
+        if (usp_background_take_back(&ahead->background, &batch->job)) {
+            batch->symbolizer = ahead->own_symbolizer;
+            run_batch(batch);
+        }
+    }
+    usp_background_await(&ahead->background, wanted);
+}
+
 const usp_looked_up *usp_lookahead_take(usp_lookahead *ahead) {
     if (ahead->taken_count % BATCH_SIZE == 0) {
         start_batches(ahead);
-        usp_background_await(&ahead->background, &batch_of(ahead, ahead->taken_count)->job);
+        work_until_answered(ahead);
     }
     return &ahead->items.items[ahead->taken_count++];
 }

@@ -1,6 +1,6 @@
 /* Looks a list of places up on another thread, a little ahead of a namer that is going through the
- * same list. Each answer is what the namer's own symbolizer would give. One thread calls these
- * functions. */
+ * same list. Each answer is what the namer's own symbolizer would give. The namer's thread, which
+ * alone calls these functions, makes some of the look-ups itself rather than wait. */
 #ifndef USP_STACK_LOOKAHEAD_H
 #define USP_STACK_LOOKAHEAD_H
 
@@ -29,7 +29,7 @@ typedef struct usp_lookahead_batch {
 
 typedef struct usp_lookahead {
     const usp_allocator *allocator;
-    usp_symbolizer *symbolizer;
+    usp_symbolizer *background_symbolizer, *own_symbolizer;
     USP_VECTOR(usp_looked_up) items;
     size_t taken_count, started_count;
     usp_background background;

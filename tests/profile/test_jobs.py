@@ -46,6 +46,18 @@ def test_a_compiler_s_recording(tmp_path, compiling, outputs, options):
     assert written(tmp_path, compiling, outputs, *options, f"--jobs={MANY_JOBS}") == alone
 
 
+@needs_perf_events
+def test_a_program_with_lines_and_inlines(tmp_path):
+    """Two threads then share the look-ups."""
+    run("perf", "record", "-qN", "--no-bpf-event", "-ecpu-clock:u", "-F20000",
+        "--call-graph=dwarf,4096", "-o", tmp_path / "perf.data", "--",
+        UNSPOOL, "dump-syms", UNSPOOL, "-o", tmp_path / "unspool.sym")
+    alone, shared = (written(tmp_path, tmp_path / "perf.data", ["x.json", "x.pb.gz"], jobs)
+                     for jobs in ("--jobs=1", f"--jobs={MANY_JOBS}"))
+    assert b"line_machine.h" in alone[2]
+    assert shared == alone
+
+
 def test_many_tallies_among_which_the_kernel_changes(tmp_path):
     """A tally that is named on another thread must not see a kernel module that came after it."""
     chance, recording = random.Random(1), Recording()
