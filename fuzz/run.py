@@ -42,6 +42,13 @@ def fuzz(target: str, seeds: list[Path], options: argparse.Namespace) -> bool:
     return False
 
 
+def reports_in(folder: Path) -> list[str]:
+    """The lines of a target's log that say what was found."""
+    log = folder / "log"
+    text = log.read_text(errors="replace") if log.exists() else ""
+    return re.findall(r"^SUMMARY: .*", text, re.M)
+
+
 def main() -> int:
     known = sorted(path.name.removesuffix("_fuzzer.c")
                    for path in catalogue.HERE.glob("*_fuzzer.c"))
@@ -60,11 +67,15 @@ def main() -> int:
     inputs = catalogue.load(options.build)
     os.environ["UNSPOOL_FUZZ_INPUTS"] = str(catalogue.store_in(options.build))
     with ThreadPoolExecutor(options.jobs) as pool:
-        runs = [
-            pool.submit(fuzz, name, [item.path for item in inputs if name in item.targets], options)
+        runs = {
+            name: pool.submit(fuzz, name, [item.path for item in inputs if name in item.targets],
+                              options)
             for name in options.targets or known
-        ]
-    return 0 if all(run.result() for run in runs) else 1
+        }
+    failed = [name for name, run in runs.items() if not run.result()]
+    for name in failed:
+        print(f"FAILED: {name}", *reports_in(options.fuzzers / "fuzz" / "runs" / name), sep="\n  ")
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

@@ -93,9 +93,11 @@ static usp_status finish(usp_alloc_stacks *stacks, const usp_program_code *code,
         usp_address_space_mapping_at(process->space, code->library_address);
     usp_entry *kept = stacks->entries.items;
     size_t count = 0;
-    for (const usp_entry *entry = whole.entries; entry < whole.entries + whole.count; entry++)
+    for (size_t i = 0; i < whole.count; i++) {
+        const usp_entry *entry = &whole.entries[i];
         if (!library || entry->kind != USP_OWNER_MODULE || entry->owner.module != library->module)
             kept[count++] = *entry;
+    }
     while (count > 1 && is_in_operator_new(stacks, &kept[count - 1]))
         count--;
     *stack = (usp_stack){kept, count, .end = end};
