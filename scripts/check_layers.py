@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 LAYERS = [
     ["base"],
     ["os", "machine"],
-    ["format", "disassembly"],
+    ["format", "disassembly", "net"],
     ["module"],
     ["runtime"],
     ["unwind", "symbol", "locate", "instrument"],
@@ -24,7 +24,7 @@ LAYERS = [
     ["profile", "snapshot", "self"],
     ["triage"],
     ["output", "saved"],
-    ["crash", "heap"],
+    ["crash", "heap", "agent"],
     ["cli"],
 ]
 LAYER_OF = {folder: number for number, folders in enumerate(LAYERS) for folder in folders}

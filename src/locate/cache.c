@@ -1,7 +1,7 @@
 #include "locate/cache.h"
 
 #include "locate/cabinet.h"
-#include "locate/urls.h"
+#include "net/urls.h"
 #include "module/context.h"
 #include "os/folder.h"
 

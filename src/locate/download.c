@@ -1,6 +1,6 @@
 #include "locate/download.h"
 
-#include "locate/urls.h"
+#include "net/urls.h"
 
 enum {
     MAX_ERRORS_IN_A_ROW = 3,

@@ -2,7 +2,7 @@
 
 #include "locate/headers_file.h"
 #include "locate/locator.h"
-#include "locate/urls.h"
+#include "net/urls.h"
 
 #include <stdlib.h>
 #include <strings.h>

@@ -1,8 +1,8 @@
 #include "locate/http.h"
 
 #include "base/alloc.h"
-#include "locate/urls.h"
-#include "os/library.h"
+#include "net/urls.h"
+#include "net/http_status.h"
 #include "os/thread.h"
 
 #include <strings.h>
@@ -20,9 +20,7 @@ void usp_http_init(usp_http *http, const usp_context_options *options) {
 
 #if USP_HAVE_CURL
 
-/* The options that replace the deprecated ones are missing from libcurls that are still in use. */
-#define CURL_DISABLE_DEPRECATION
-#include <curl/curl.h>
+#include "net/curl.h"
 
 enum {
     CONNECT_SECONDS = 10,
@@ -30,35 +28,7 @@ enum {
     MIN_BYTES = 100 << 10, /* within the patience, as for elfutils' client */
     MAX_ERROR_PAGE_SIZE = 64 << 10,
     PROGRESS_INTERVAL_NS = 100000000,
-    NS_PER_SECOND = 1000000000,
 };
-
-enum {
-    HTTP_OK = 200,
-    HTTP_FIRST_ERROR = 400,
-    HTTP_FORBIDDEN = 403,
-    HTTP_NOT_FOUND = 404,
-    HTTP_REQUEST_TIMEOUT = 408,
-    HTTP_GONE = 410,
-    HTTP_TOO_MANY_REQUESTS = 429,
-    HTTP_INTERNAL_ERROR = 500,
-    HTTP_BAD_GATEWAY = 502,
-    HTTP_UNAVAILABLE = 503,
-    HTTP_GATEWAY_TIMEOUT = 504,
-};
-
-/* One handle serves all requests, so that connections are reused. */
-typedef struct usp_curl {
-    CURL *handle;
-    CURL *(*create)(void);
-    void (*destroy)(CURL *);
-    CURLcode (*set)(CURL *, CURLoption, ...);
-    CURLcode (*get)(CURL *, CURLINFO, ...);
-    CURLcode (*perform)(CURL *);
-    const char *(*explain)(CURLcode);
-    struct curl_slist *(*append)(struct curl_slist *, const char *);
-    void (*free_list)(struct curl_slist *);
-} usp_curl;
 
 typedef struct transfer {
     const usp_http *http;
@@ -69,13 +39,6 @@ typedef struct transfer {
     bool is_chunked;
     char shown_url[USP_PATH_SIZE];
 } transfer;
-
-/* Of the latest reply; 0 before the first. */
-static long status_of(const usp_curl *curl) {
-    long status = 0;
-    curl->get(curl->handle, CURLINFO_RESPONSE_CODE, &status);
-    return status;
-}
 
 static bool starts_in_any_case(const char *line, size_t size, const char *prefix) {
     return size >= strlen(prefix) && strncasecmp(line, prefix, strlen(prefix)) == 0;
@@ -95,7 +58,7 @@ static size_t on_header(char *line, size_t item_size, size_t count, void *contex
 static size_t on_data(char *data, size_t item_size, size_t count, void *context) {
     transfer *t = context;
     t->size += item_size * count;
-    if (status_of(t->http->curl) != HTTP_OK)
+    if (usp_curl_status(t->http->curl) != USP_HTTP_OK)
         return t->size <= MAX_ERROR_PAGE_SIZE ? count : 0;
     return t->size <= t->http->max_size ? fwrite(data, item_size, count, t->out) : 0;
 }
@@ -114,31 +77,11 @@ static int on_progress(void *context, curl_off_t total, curl_off_t received, cur
     return usp_http_is_cancelled(t->http);
 }
 
-static bool load(usp_curl *curl) {
-    const usp_import imports[] = {
-        {"curl_easy_init", (void *)&curl->create},
-        {"curl_easy_cleanup", (void *)&curl->destroy},
-        {"curl_easy_setopt", (void *)&curl->set},
-        {"curl_easy_getinfo", (void *)&curl->get},
-        {"curl_easy_perform", (void *)&curl->perform},
-        {"curl_easy_strerror", (void *)&curl->explain},
-        {"curl_slist_append", (void *)&curl->append},
-        {"curl_slist_free_all", (void *)&curl->free_list},
-    };
-    return usp_library_load("libcurl.so.4", imports, USP_COUNT_OF(imports)) ||
-           usp_library_load("libcurl-gnutls.so.4", imports, USP_COUNT_OF(imports));
-}
-
 static usp_status start(usp_http *http, usp_error *err) {
-    if (!http->curl && !(http->curl = usp_alloc(http->options->allocator, 1, sizeof *http->curl)))
-        return usp_fail_memory(err);
-    usp_curl *curl = http->curl;
-    if (curl->handle)
-        return USP_OK;
-    if (!load(curl))
-        return usp_fail(err, USP_E_UNSUPPORTED, "symbol servers need libcurl: install libcurl4");
-    curl->handle = curl->create();
-    return curl->handle ? USP_OK : usp_fail_memory(err);
+    return http->curl ? USP_OK
+                      : usp_curl_create(http->options->allocator,
+                                        "symbol servers need libcurl: install libcurl4",
+                                        &http->curl, err);
 }
 
 static CURLcode set_limits(const usp_http *http, const char *url) {
@@ -154,7 +97,6 @@ static CURLcode set_limits(const usp_http *http, const char *url) {
         {CURLOPT_REDIR_PROTOCOLS, protocols},
         {CURLOPT_FOLLOWLOCATION, 1},
         {CURLOPT_MAXREDIRS, MAX_REDIRECTS},
-        {CURLOPT_NOSIGNAL, 1},
         {CURLOPT_CONNECTTIMEOUT,
          patience && patience < CONNECT_SECONDS ? patience : CONNECT_SECONDS},
         {CURLOPT_LOW_SPEED_LIMIT, patience ? MIN_BYTES / patience : 0},
@@ -173,14 +115,9 @@ static CURLcode set_limits(const usp_http *http, const char *url) {
 
 static CURLcode configure(transfer *t, const char *url, const usp_header_line *headers) {
     const usp_curl *curl = t->http->curl;
-    for (const usp_header_line *line = headers; line; line = line->next) {
-        struct curl_slist *longer = curl->append(t->headers, line->text);
-        if (!longer)
-            return CURLE_OUT_OF_MEMORY;
-        t->headers = longer;
-    }
+    if (!usp_curl_add_headers(curl, headers, &t->headers))
+        return CURLE_OUT_OF_MEMORY;
     curl->set(curl->handle, CURLOPT_HTTPHEADER, t->headers);
-    curl->set(curl->handle, CURLOPT_USERAGENT, "unspool/" USP_VERSION);
     curl->set(curl->handle, CURLOPT_ACCEPT_ENCODING, "");
     curl->set(curl->handle, CURLOPT_HEADERFUNCTION, on_header);
     curl->set(curl->handle, CURLOPT_HEADERDATA, t);
@@ -205,18 +142,18 @@ static void finish(transfer *t) {
 
 static usp_reply_kind kind_of_status(long status) {
     switch (status) {
-    case HTTP_NOT_FOUND:
-    case HTTP_GONE:
+    case USP_HTTP_NOT_FOUND:
+    case USP_HTTP_GONE:
         return USP_REPLY_NOT_FOUND;
-    case HTTP_FORBIDDEN:
+    case USP_HTTP_FORBIDDEN:
         return USP_REPLY_FORBIDDEN;
-    case HTTP_TOO_MANY_REQUESTS:
-    case HTTP_UNAVAILABLE:
+    case USP_HTTP_TOO_MANY_REQUESTS:
+    case USP_HTTP_UNAVAILABLE:
         return USP_REPLY_BUSY;
-    case HTTP_REQUEST_TIMEOUT:
-    case HTTP_INTERNAL_ERROR:
-    case HTTP_BAD_GATEWAY:
-    case HTTP_GATEWAY_TIMEOUT:
+    case USP_HTTP_REQUEST_TIMEOUT:
+    case USP_HTTP_INTERNAL_ERROR:
+    case USP_HTTP_BAD_GATEWAY:
+    case USP_HTTP_GATEWAY_TIMEOUT:
         return USP_REPLY_BROKEN;
     default:
         return USP_REPLY_ERROR;
@@ -225,22 +162,20 @@ static usp_reply_kind kind_of_status(long status) {
 
 static usp_reply describe_refusal(const usp_curl *curl, long status, usp_error *err) {
     usp_reply reply = {.kind = kind_of_status(status),
-                       .is_unavailable = status == HTTP_UNAVAILABLE};
+                       .is_unavailable = status == USP_HTTP_UNAVAILABLE};
     if (reply.kind == USP_REPLY_NOT_FOUND) {
         usp_fail(err, USP_E_MISSING, "the server does not have it");
         return reply;
     }
-    curl_off_t seconds = 0;
     if (reply.kind == USP_REPLY_FORBIDDEN) {
         usp_fail(err, USP_E_MISSING, "the server does not have it, or will not give it");
     } else if (reply.kind == USP_REPLY_BUSY) {
         usp_fail(err, USP_E_SYSTEM, "the server is busy or out of service");
-        curl->get(curl->handle, CURLINFO_RETRY_AFTER, &seconds);
+        reply.retry_after_seconds = usp_curl_retry_after_seconds(curl);
     } else {
         usp_fail(err, USP_E_SYSTEM, "the server refused");
     }
     usp_error_add_subject(err, "HTTP status %ld", status);
-    reply.retry_after_seconds = seconds > 0 ? (uint64_t)seconds : 0;
     return reply;
 }
 
@@ -276,8 +211,8 @@ static usp_reply_kind describe_failure(const transfer *t, CURLcode code, long st
     }
     /* The time is rounded, because libcurl's clock may end a transfer a little before ours would.
      */
-    uint64_t seconds = (usp_monotonic_ns() - t->start_ns + NS_PER_SECOND / 2) / NS_PER_SECOND;
-    if (code == CURLE_OPERATION_TIMEDOUT && status == HTTP_OK && http->max_seconds &&
+    uint64_t seconds = (usp_monotonic_ns() - t->start_ns + USP_NS_PER_SECOND / 2) / USP_NS_PER_SECOND;
+    if (code == CURLE_OPERATION_TIMEDOUT && status == USP_HTTP_OK && http->max_seconds &&
         seconds >= (uint64_t)http->max_seconds) {
         usp_fail(err, USP_E_LIMIT, "Timeout was reached; DEBUGINFOD_MAXTIME sets the limit");
         return USP_REPLY_OVER_LIMIT;
@@ -299,9 +234,9 @@ static bool is_end_marked(const transfer *t) {
 static usp_reply perform(const transfer *t, usp_error *err) {
     const usp_curl *curl = t->http->curl;
     CURLcode code = curl->perform(curl->handle);
-    long status = status_of(curl);
+    long status = usp_curl_status(curl);
     /* What became of an error page does not matter. */
-    if (status >= HTTP_FIRST_ERROR || (code == CURLE_OK && status != HTTP_OK))
+    if (status >= USP_HTTP_BAD_REQUEST || (code == CURLE_OK && status != USP_HTTP_OK))
         return describe_refusal(curl, status, err);
     if (code != CURLE_OK)
         return (usp_reply){.kind = describe_failure(t, code, status, err)};
@@ -327,9 +262,7 @@ usp_reply usp_http_get(usp_http *http, const char *url, const usp_header_line *h
 }
 
 void usp_http_deinit(usp_http *http) {
-    if (http->curl && http->curl->handle)
-        http->curl->destroy(http->curl->handle);
-    usp_free(http->options->allocator, http->curl);
+    usp_curl_destroy(http->options->allocator, http->curl);
 }
 
 #else

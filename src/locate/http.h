@@ -1,9 +1,9 @@
-/* Fetches URLs through libcurl, which is loaded on first use: linking it would slow every start.
- * Only http and https are spoken, after a redirect too. Not thread-safe. */
+/* Fetches URLs through libcurl. Only http and https are spoken, after a redirect too. Not thread-safe. */
 #ifndef USP_LOCATE_HTTP_H
 #define USP_LOCATE_HTTP_H
 
 #include "base/text.h"
+#include "net/headers.h"
 
 #include <stdio.h>
 #include <unspool/module.h>
@@ -37,11 +37,6 @@ typedef struct usp_reply {
     bool is_unavailable;          /* the status was 503 */
     uint64_t retry_after_seconds; /* the pause that a busy server asks for, or 0 */
 } usp_reply;
-
-typedef struct usp_header_line {
-    const char *text; /* "Name: value" */
-    const struct usp_header_line *next;
-} usp_header_line;
 
 void usp_http_init(usp_http *http, const usp_context_options *options);
 void usp_http_deinit(usp_http *http);

@@ -5,7 +5,7 @@
 #include "locate/named_file.h"
 #include "locate/servers.h"
 #include "locate/store_keys.h"
-#include "locate/urls.h"
+#include "net/urls.h"
 #include "module/context.h"
 
 enum { DEFAULT_RETRY_LIMIT = 2 };

@@ -3,7 +3,7 @@
 #include "locate/download.h"
 #include "locate/stand_ins.h"
 #include "locate/store_keys.h"
-#include "locate/urls.h"
+#include "net/urls.h"
 
 static usp_outcome fetch_key(const usp_proposer *p, usp_place *place, const char *key,
                              usp_incoming_file *file) {

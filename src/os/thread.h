@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define USP_NS_PER_MS UINT64_C(1000000)
+#define USP_NS_PER_SECOND UINT64_C(1000000000)
+
 /* Room for the host's own lock. Not recursive. */
 typedef struct usp_mutex {
     _Alignas(8) unsigned char storage[64];

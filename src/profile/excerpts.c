@@ -96,7 +96,8 @@ static bool have_same_start(const hot_file *a, const hot_file *b) {
 static const hot_file *find_typical_file(const reader *r) {
     const hot_file *best = NULL;
     uint64_t best_score = 0;
-    for (const hot_file *file = r->files.items; file < r->files.items + r->files.count; file++) {
+    for (size_t number = 0; number < r->files.count; number++) {
+        const hot_file *file = &r->files.items[number];
         if (file->dropped_length == 0)
             return file;
         uint64_t score = 0;

@@ -93,11 +93,13 @@ static void hand_over_if_due(usp_provisional_profile *provisional, const usp_tal
 }
 
 static bool must_wait_for_end(const usp_stack *stack) {
-    for (const usp_entry *entry = stack->entries; entry < stack->entries + stack->count; entry++)
+    for (size_t i = 0; i < stack->count; i++) {
+        const usp_entry *entry = &stack->entries[i];
         if (entry->kind == USP_OWNER_JIT ||
             (entry->kind == USP_OWNER_KERNEL &&
              !usp_kernel_code_has_lasting_name(entry->owner.kernel, entry->place)))
             return true;
+    }
     return false;
 }
 

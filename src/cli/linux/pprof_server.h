@@ -19,7 +19,7 @@ void cli_pprof_server_set_source(cli_pprof_server *server, const usp_source *sou
 /* Takes each of that source's samples. */
 usp_status cli_pprof_server_add(cli_pprof_server *server, const usp_sample *sample, usp_error *err);
 
-/* As in "http://127.0.0.1:6060/debug/pprof/". */
+/* As in "http://127.0.0.1:6060". */
 const char *cli_pprof_server_url(const cli_pprof_server *server);
 
 /* Waits for at most that long, and serves what is ready. */

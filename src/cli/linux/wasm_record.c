@@ -149,7 +149,7 @@ static usp_status prepare(const cli_call *call, recording *r, usp_error *err) {
     if (r->http) {
         USP_TRY(cli_pprof_server_create(r->http, call->context, !r->profiling.no_inline, &r->server,
                                         err));
-        fprintf(stderr, "Serving %s\n", cli_pprof_server_url(r->server));
+        fprintf(stderr, "Serving %s/debug/pprof/\n", cli_pprof_server_url(r->server));
     }
     return prepare_command(r, err);
 }

@@ -1,4 +1,4 @@
-#include "locate/urls.h"
+#include "net/urls.h"
 
 #include "os/file.h"
 
@@ -28,27 +28,31 @@ static bool is_unreserved(char c) {
            strchr("-._~/", c);
 }
 
-bool usp_join_url(const char *server, const char *path, char url[USP_PATH_SIZE]) {
-    bool fits = usp_format(url, USP_PATH_SIZE, "%s/", server);
-    for (size_t used = strlen(url); fits && *path; used += strlen(url + used), path++)
-        fits = is_unreserved(*path)
-                   ? usp_format(url + used, USP_PATH_SIZE - used, "%c", *path)
-                   : usp_format(url + used, USP_PATH_SIZE - used, "%%%02X", (uint8_t)*path);
+bool usp_append_to_url(char url[USP_PATH_SIZE], const char *text) {
+    bool fits = true;
+    for (size_t used = strlen(url); fits && *text; used += strlen(url + used), text++)
+        fits = is_unreserved(*text)
+                   ? usp_format(url + used, USP_PATH_SIZE - used, "%c", *text)
+                   : usp_format(url + used, USP_PATH_SIZE - used, "%%%02X", (uint8_t)*text);
     return fits;
 }
 
-/* A percent sign that starts no escape stands for itself. */
-static bool unescape(const char *text, char path[USP_PATH_SIZE]) {
+bool usp_join_url(const char *server, const char *path, char url[USP_PATH_SIZE]) {
+    return usp_format(url, USP_PATH_SIZE, "%s/", server) && usp_append_to_url(url, path);
+}
+
+bool usp_unescape_url_text(const char *text, char *plain, size_t size) {
     size_t used = 0;
-    while (*text && used + 1 < USP_PATH_SIZE) {
+    while (*text && used + 1 < size) {
         uint64_t byte = 0;
         bool is_escape = text[0] == '%' && text[1] && text[2] &&
                          usp_parse_hex((usp_bytes){(const uint8_t *)text + 1, 2}, &byte) && byte;
-        path[used++] = (char)(is_escape ? (uint8_t)byte : (uint8_t)*text);
+        plain[used++] = (char)(is_escape ? (uint8_t)byte : (uint8_t)*text);
         text += is_escape ? strlen("%20") : 1;
     }
-    path[used] = '\0';
-    return *text == '\0';
+    bool fits = *text == '\0';
+    plain[used] = '\0';
+    return fits;
 }
 
 bool usp_path_of_file_url(const char *url, char path[USP_PATH_SIZE]) {
@@ -58,5 +62,5 @@ bool usp_path_of_file_url(const char *url, char path[USP_PATH_SIZE]) {
     if (!rest || rest[0] != '/')
         return false;
     bool has_drive = rest[1] && rest[2] == ':' && usp_path_is_absolute(rest + 1);
-    return unescape(has_drive ? rest + 1 : rest, path);
+    return usp_unescape_url_text(has_drive ? rest + 1 : rest, path, USP_PATH_SIZE);
 }
