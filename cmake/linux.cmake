@@ -36,6 +36,21 @@ if(NOT HAVE_PERF_EVENT_H)
   return()
 endif()
 
+# The program that copies a language's frames in the kernel. The library holds it as data.
+if(have_LIBBPF)
+  set(bpf_source ${PROJECT_SOURCE_DIR}/src/source/perf/linux/bpf/copy_frames.bpf.c)
+  set(bpf_object ${PROJECT_BINARY_DIR}/copy_frames.bpf.o)
+  add_custom_command(OUTPUT ${bpf_object} VERBATIM
+    DEPENDS ${bpf_source} src/source/perf/linux/bpf/protocol.h src/runtime/copy_plan.h
+    COMMAND ${BPF_COMPILER} --target=bpf -O2 -g -std=gnu11 -ffreestanding -Wall -Wextra
+            "-fdebug-prefix-map=${PROJECT_SOURCE_DIR}=." -fdebug-compilation-dir=.
+            -I ${PROJECT_SOURCE_DIR}/src -idirafter ${LIBBPF_INCLUDE_DIR}
+            -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+            -c ${bpf_source} -o ${bpf_object})
+  set_source_files_properties(src/source/perf/linux/bpf/program.c PROPERTIES
+    COMPILE_DEFINITIONS USP_BPF_OBJECT_PATH="${bpf_object}" OBJECT_DEPENDS ${bpf_object})
+endif()
+
 # The library that `record --alloc` preloads. A program that has no sanitizer must be able to load
 # it, so a build with sanitizers compiles the unwinder for it once more.
 file(GLOB alloc_sources CONFIGURE_DEPENDS src/heap/preload/*.c)

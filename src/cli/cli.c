@@ -22,7 +22,7 @@ static const char common_help[] =
     "  --sysroot DIR    prefix the paths that the input records\n"
     "  --module-budget BYTES\n"
     "                   memory for the symbols of builds that are no longer in use, in case\n"
-    "                   they return; K, M or G may follow (default: 128M)\n"
+    "                   they return; K, M or G may follow (default: 128M; the agent 32M)\n"
     "  --jobs N         threads that share a large task (default: one for each processor)\n"
     "  --no-cache       neither read nor write the disk cache of debug data\n"
     "  -h, --help       show this text\n";
@@ -179,8 +179,7 @@ static void show_warning(void *listener, const usp_error *problem) {
     cli_warn_of(problem);
 }
 
-/* A number, perhaps with K, M or G after it for a power of 1,024. */
-static bool parse_bytes(const char *text, size_t *bytes) {
+bool cli_parse_bytes(const char *text, size_t *bytes) {
     enum { BITS_OF_A_STEP = 10 };
     static const char units[] = "KMG";
     usp_bytes digits = {(const uint8_t *)text, strspn(text, "0123456789")};
@@ -200,7 +199,7 @@ static void choose_disk_cache(usp_context_options *options) {
     options->disk_cache_folder = folder && folder[0] ? folder : NULL;
     if (!size || !size[0])
         options->disk_cache_size = USUAL_CACHE_SIZE;
-    else if (!parse_bytes(size, &options->disk_cache_size))
+    else if (!cli_parse_bytes(size, &options->disk_cache_size))
         cli_warn("UNSPOOL_CACHE_SIZE is not a number of bytes, such as 512M, so the cache is off");
 }
 
@@ -238,7 +237,7 @@ bool cli_start(cli_call *call, const cli_option *options, size_t option_count) {
     const char *sysroot = NULL;
     const char *budget_text = NULL;
     const char *jobs_text = NULL;
-    size_t budget = CLI_MODULE_BUDGET;
+    size_t budget = call->usual_module_budget ? call->usual_module_budget : CLI_MODULE_BUDGET;
     cli_words symbols = {0};
     const cli_option common[] = {
         {"--help", 'h', .flag = &wants_help}, {"--symbols", .values = &symbols},
@@ -246,7 +245,7 @@ bool cli_start(cli_call *call, const cli_option *options, size_t option_count) {
         {"--jobs", .value = &jobs_text},      {"--no-cache", .flag = &forgoes_disk_cache},
     };
     call->exit_status = parse(call, options, option_count, common, USP_COUNT_OF(common));
-    if (call->exit_status == CLI_EXIT_OK && budget_text && !parse_bytes(budget_text, &budget))
+    if (call->exit_status == CLI_EXIT_OK && budget_text && !cli_parse_bytes(budget_text, &budget))
         call->exit_status =
             cli_fail_usage(call, "--module-budget takes a number of bytes, such as 512M");
     if (call->exit_status == CLI_EXIT_OK && jobs_text && !choose_jobs(jobs_text))

@@ -30,6 +30,8 @@ typedef struct cli_call {
     const cli_command *command;
     int argument_count;
     char **arguments; /* those after the command's name; a NULL follows them */
+    size_t
+        usual_module_budget; /* a command may set one before cli_start; 0 for CLI_MODULE_BUDGET */
 
     /* Filled by cli_start. */
     cli_words operands;
@@ -47,8 +49,8 @@ struct cli_command {
     int (*run)(cli_call *call);
 };
 
-extern const cli_command cli_record, cli_report, cli_diff, cli_stack, cli_triage, cli_symbolize,
-    cli_inspect, cli_dump_syms, cli_store, cli_wasm;
+extern const cli_command cli_record, cli_agent, cli_report, cli_diff, cli_stack, cli_triage,
+    cli_symbolize, cli_inspect, cli_dump_syms, cli_store, cli_wasm;
 
 /* If the program was started under another tool's name, acts as that tool and returns true. */
 bool cli_run_as_other_tool(int argument_count, char **arguments, int *exit_status);
@@ -58,6 +60,9 @@ bool cli_run_as_other_tool(int argument_count, char **arguments, int *exit_statu
 bool cli_start(cli_call *call, const cli_option *options, size_t option_count);
 /* Only parses, and knows no other options than these. Returns the exit status. */
 int cli_parse_options(cli_call *call, const cli_option *options, size_t option_count);
+
+/* A number, perhaps with K, M or G after it for a power of 1,024. */
+bool cli_parse_bytes(const char *text, size_t *bytes);
 
 /* A context with the places that the environment names, and `symbols` before them. Files that it
  * maps are named if they are cut short while in use. */

@@ -88,9 +88,10 @@ static int compare(const diff *d, usp_profile *before, usp_profile *after) {
 /* On success the caller deinitialises the profile. */
 static int read_side(diff *d, usp_side side, usp_profile *profile) {
     const char *const *path = &d->profiling.call->operands.items[side];
-    int status = cli_read_inputs(&d->profiling, path, 1, profile);
+    usp_view view = d->profiling.view.chosen;
+    int status = cli_read_inputs(&d->profiling, path, 1, &view, profile);
     usp_error err;
-    if (status != CLI_EXIT_OK || usp_view_apply(&d->profiling.view.chosen, profile, &err) == USP_OK)
+    if (status != CLI_EXIT_OK || usp_view_apply(&view, profile, &err) == USP_OK)
         return status;
     usp_profile_deinit(profile);
     usp_error_add_subject(&err, "%s", usp_input_name(*path));

@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 
+#include "cli/input_list.h"
 #include "format/perf/description.h"
 #include "os/heap.h"
 #include "os/input.h"
@@ -81,15 +82,31 @@ static usp_status read_input(cli_profiling *profiling, const char *path, usp_pro
     return status;
 }
 
-/* `part` is the first input, which has been read. */
-static usp_status add_inputs(cli_profiling *profiling, const char *const *paths, size_t count,
+/* Reads the list's next input, and moves `*next` past it. An agent may remove a file from its
+ * folder at any moment, and a power cut may damage one, so such a file costs only itself.
+ * `*is_read` is false if no input is left. */
+static usp_status read_next(cli_profiling *profiling, const usp_file_list *list, size_t *next,
+                            usp_profile *profile, bool *is_read, usp_error *err) {
+    for (*is_read = false; !*is_read && *next < list->files.count;) {
+        const usp_listed_file *file = &list->files.items[(*next)++];
+        usp_status status = read_input(profiling, file->path, profile, err);
+        if (status != USP_OK && (file->was_named || status == USP_E_MEMORY))
+            return status;
+        if (status != USP_OK && status != USP_E_MISSING)
+            cli_warn_of(err);
+        *is_read = status == USP_OK;
+    }
+    return USP_OK;
+}
+
+/* `part` is the input before `next`, which has been read. */
+static usp_status add_inputs(cli_profiling *profiling, const usp_file_list *list, size_t next,
                              usp_profile *part, usp_combiner *combiner, usp_error *err) {
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0)
-            USP_TRY(read_input(profiling, paths[i], part, err));
+    for (bool is_read = true; is_read;) {
         usp_status status = usp_combiner_add(combiner, part, err);
         usp_profile_deinit(part);
-        USP_TRY(name_input(paths[i], status, err));
+        USP_TRY(name_input(list->files.items[next - 1].path, status, err));
+        USP_TRY(read_next(profiling, list, &next, part, &is_read, err));
     }
     return usp_combiner_finish(combiner, err);
 }
@@ -101,16 +118,22 @@ static bool has_inlined_frames(const usp_profile *profile) {
     return false;
 }
 
-static usp_status read_inputs(cli_profiling *profiling, const char *const *paths, size_t count,
+static usp_status read_inputs(cli_profiling *profiling, const usp_file_list *list,
                               usp_profile *profile, usp_error *err) {
-    USP_TRY(read_input(profiling, paths[0], profile, err));
-    if (count == 1 && !(profiling->no_inline && has_inlined_frames(profile)))
+    size_t next = 0;
+    bool is_read = false;
+    if (list->files.count > 1 && profiling->detail < USP_DETAIL_LINES)
+        profiling->detail = USP_DETAIL_LINES;
+    USP_TRY(read_next(profiling, list, &next, profile, &is_read, err));
+    if (!is_read)
+        return usp_fail(err, USP_E_MALFORMED, "none of the profiles can be read");
+    if (list->files.count == 1 && !(profiling->no_inline && has_inlined_frames(profile)))
         return USP_OK;
     usp_profile part = *profile;
     bool has_memory = usp_profile_init(profile, NULL, USP_DETAIL_LINES);
     usp_combiner combiner;
     usp_combiner_init(&combiner, profile, !profiling->no_inline);
-    usp_status status = has_memory ? add_inputs(profiling, paths, count, &part, &combiner, err)
+    usp_status status = has_memory ? add_inputs(profiling, list, next, &part, &combiner, err)
                                    : usp_fail_memory(err);
     usp_combiner_deinit(&combiner);
     if (!has_memory)
@@ -121,11 +144,13 @@ static usp_status read_inputs(cli_profiling *profiling, const char *const *paths
 }
 
 int cli_read_inputs(cli_profiling *profiling, const char *const *paths, size_t count,
-                    usp_profile *profile) {
-    if (count > 1 && profiling->detail < USP_DETAIL_LINES)
-        profiling->detail = USP_DETAIL_LINES;
+                    usp_view *view, usp_profile *profile) {
     cli_outlive_cut_files();
+    usp_file_list list = {0};
     usp_error err;
-    return read_inputs(profiling, paths, count, profile, &err) == USP_OK ? CLI_EXIT_OK
-                                                                         : cli_fail(&err);
+    usp_status status = cli_list_inputs(paths, count, view, &list, &err);
+    if (status == USP_OK)
+        status = read_inputs(profiling, &list, profile, &err);
+    usp_file_list_deinit(&list);
+    return status == USP_OK ? CLI_EXIT_OK : cli_fail(&err);
 }

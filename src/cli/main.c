@@ -7,8 +7,8 @@
 extern const cli_command cli_name_trace;
 
 static const cli_command *const commands[] = {
-    &cli_record,  &cli_report, &cli_diff,      &cli_stack, &cli_triage,     &cli_symbolize,
-    &cli_inspect, &cli_store,  &cli_dump_syms, &cli_wasm,  &cli_name_trace,
+    &cli_record,    &cli_agent,   &cli_report, &cli_diff,      &cli_stack, &cli_triage,
+    &cli_symbolize, &cli_inspect, &cli_store,  &cli_dump_syms, &cli_wasm,  &cli_name_trace,
 };
 
 static void print_overview(FILE *out) {

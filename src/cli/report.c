@@ -4,6 +4,7 @@ static const char help[] =
     "Usage: unspool report [OPTION]... INPUT...\n\n"
     "Prints the hottest functions of a perf recording or a saved profile, and writes it in other\n"
     "formats. It reads pprof, folded stacks and unspool's own pages, and merges several inputs.\n"
+    "A folder stands for the profiles that 'unspool agent' has kept in it.\n"
     "From an Intel Processor Trace it counts every instruction and call.\n"
     "An INPUT of \"-\" is standard input.\n\n"
     "Examples:\n"
@@ -11,6 +12,7 @@ static const char help[] =
     "  unspool report -o server.html perf.data\n"
     "  unspool report --focus parse server.html\n"
     "  unspool report -o week.html monday.pb.gz tuesday.pb.gz\n"
+    "  unspool report --since 10m --until 5m /var/lib/unspool\n"
     "  perf record --call-graph dwarf -o - -- ./server | unspool report -\n"
     "  perf record -e intel_pt//u -- ./server && unspool report perf.data\n\n"
     "Options:\n"
@@ -37,7 +39,8 @@ static int report(cli_call *call, cli_profiling *profiling) {
     if (status != CLI_EXIT_OK)
         return status;
     usp_profile profile;
-    status = cli_read_inputs(profiling, call->operands.items, call->operands.count, &profile);
+    status = cli_read_inputs(profiling, call->operands.items, call->operands.count,
+                             &profiling->view.chosen, &profile);
     if (status != CLI_EXIT_OK)
         return status;
     status = cli_profiling_present(profiling, &profile);

@@ -1,8 +1,8 @@
 #include "locate/cache.h"
 
 #include "locate/cabinet.h"
-#include "net/urls.h"
 #include "module/context.h"
+#include "net/urls.h"
 #include "os/folder.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "locate/http.h"
 
 #include "base/alloc.h"
-#include "net/urls.h"
 #include "net/http_status.h"
+#include "net/urls.h"
 #include "os/thread.h"
 
 #include <strings.h>
@@ -78,10 +78,10 @@ static int on_progress(void *context, curl_off_t total, curl_off_t received, cur
 }
 
 static usp_status start(usp_http *http, usp_error *err) {
-    return http->curl ? USP_OK
-                      : usp_curl_create(http->options->allocator,
-                                        "symbol servers need libcurl: install libcurl4",
-                                        &http->curl, err);
+    return http->curl
+               ? USP_OK
+               : usp_curl_create(http->options->allocator,
+                                 "symbol servers need libcurl: install libcurl4", &http->curl, err);
 }
 
 static CURLcode set_limits(const usp_http *http, const char *url) {
@@ -211,7 +211,8 @@ static usp_reply_kind describe_failure(const transfer *t, CURLcode code, long st
     }
     /* The time is rounded, because libcurl's clock may end a transfer a little before ours would.
      */
-    uint64_t seconds = (usp_monotonic_ns() - t->start_ns + USP_NS_PER_SECOND / 2) / USP_NS_PER_SECOND;
+    uint64_t seconds =
+        (usp_monotonic_ns() - t->start_ns + USP_NS_PER_SECOND / 2) / USP_NS_PER_SECOND;
     if (code == CURLE_OPERATION_TIMEDOUT && status == USP_HTTP_OK && http->max_seconds &&
         seconds >= (uint64_t)http->max_seconds) {
         usp_fail(err, USP_E_LIMIT, "Timeout was reached; DEBUGINFOD_MAXTIME sets the limit");

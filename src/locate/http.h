@@ -1,4 +1,5 @@
-/* Fetches URLs through libcurl. Only http and https are spoken, after a redirect too. Not thread-safe. */
+/* Fetches URLs through libcurl. Only http and https are spoken, after a redirect too. Not
+ * thread-safe. */
 #ifndef USP_LOCATE_HTTP_H
 #define USP_LOCATE_HTTP_H
 

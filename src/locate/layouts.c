@@ -336,10 +336,13 @@ static bool propose_in_debug_tree(const usp_proposer *p, const char *root,
 
 bool usp_propose_in_system(const usp_proposer *p) {
     const usp_file_request *request = p->request;
+    bool may_follow_paths = !request->reach || !request->reach->is_limited;
     if (request->role == USP_ROLE_CODE)
-        return propose_recorded(p, request->path);
+        return may_follow_paths && propose_recorded(p, request->path);
     if (propose_by_build_id(p, p->places->sysroot, "usr/lib/debug/.build-id/"))
         return true;
+    if (!may_follow_paths)
+        return false;
 
     char real_path[USP_PATH_SIZE];
     bool has_binary =

@@ -5,8 +5,8 @@
 #include "locate/named_file.h"
 #include "locate/servers.h"
 #include "locate/store_keys.h"
-#include "net/urls.h"
 #include "module/context.h"
+#include "net/urls.h"
 
 enum { DEFAULT_RETRY_LIMIT = 2 };
 

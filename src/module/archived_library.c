@@ -5,6 +5,7 @@
 
 typedef struct library_search {
     usp_context *context;
+    const usp_reach *reach;
     const usp_identity *identity;
     uint64_t file_offset;
     const char *recorded_archive;
@@ -15,7 +16,8 @@ typedef struct library_search {
 static bool offer_archive(void *state, const char *path) {
     library_search *search = state;
     usp_mapped_file *file = NULL;
-    if (usp_mapped_file_open(&search->context->files, path, &file, NULL) != USP_OK)
+    if (usp_mapped_file_open_within(&search->context->files, search->reach, path, &file, NULL) !=
+        USP_OK)
         return false;
     usp_wanted_member wanted = {.file_offset = search->file_offset, .identity = search->identity};
     usp_bytes name = {0};
@@ -45,12 +47,14 @@ bool usp_archive_find_library(usp_context *context, const usp_file_request *requ
     char archive[USP_PATH_SIZE];
     if (!find_archive_path(request->path, archive))
         return false;
-    library_search search = {context, &request->identity, file_offset, archive, library, false};
+    library_search search = {context, request->reach, &request->identity, file_offset, archive,
+                             library, false};
     for (size_t i = 0; i < request->hint_count; i++)
         if (offer_archive(&search, request->hints[i]))
             return true;
     /* The identity is the library's, so no store or server has the archive under it. */
-    usp_file_request for_archive = {.role = USP_ROLE_CODE, .path = archive};
+    usp_file_request for_archive = {
+        .role = USP_ROLE_CODE, .path = archive, .reach = request->reach};
     context->locator.propose(context->locator.state, &for_archive, offer_archive, &search);
     return search.is_found;
 }

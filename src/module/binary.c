@@ -55,15 +55,16 @@ usp_status usp_binary_open_part(usp_mapped_file *file, usp_bytes bytes, const ch
 }
 
 /* Takes "!/MEMBER" off the path, if there is no file of the whole name. */
-static usp_status open_file(usp_file_cache *cache, const char *path, char archive[USP_PATH_SIZE],
-                            const char **member, usp_mapped_file **file, usp_error *err) {
-    usp_status status = usp_mapped_file_open(cache, path, file, err);
+static usp_status open_file(usp_file_cache *cache, const usp_reach *reach, const char *path,
+                            char archive[USP_PATH_SIZE], const char **member,
+                            usp_mapped_file **file, usp_error *err) {
+    usp_status status = usp_mapped_file_open_within(cache, reach, path, file, err);
     const char *separator = strstr(path, "!/");
     if (status != USP_E_MISSING || !separator ||
         !usp_format(archive, USP_PATH_SIZE, "%.*s", (int)(separator - path), path))
         return status;
     *member = separator + strlen("!/");
-    return usp_mapped_file_open(cache, archive, file, err);
+    return usp_mapped_file_open_within(cache, reach, archive, file, err);
 }
 
 /* Opens the member of that name or, if `name` is NULL, the one with the identity of `choice`. */
@@ -84,11 +85,17 @@ static usp_status open_member(usp_mapped_file *file, const char *archive_path, c
 
 usp_status usp_binary_open(usp_file_cache *cache, const char *path, const usp_image_choice *choice,
                            usp_binary **binary, usp_error *err) {
+    return usp_binary_open_within(cache, NULL, path, choice, binary, err);
+}
+
+usp_status usp_binary_open_within(usp_file_cache *cache, const usp_reach *reach, const char *path,
+                                  const usp_image_choice *choice, usp_binary **binary,
+                                  usp_error *err) {
     *binary = NULL;
     char archive[USP_PATH_SIZE];
     const char *member = NULL;
     usp_mapped_file *file = NULL;
-    usp_status status = open_file(cache, path, archive, &member, &file, err);
+    usp_status status = open_file(cache, reach, path, archive, &member, &file, err);
     if (status != USP_OK) {
         usp_error_add_subject(err, "%s", path);
         return status;
@@ -120,16 +127,34 @@ void usp_binary_destroy(usp_binary *binary) {
     usp_free(allocator, binary);
 }
 
+typedef struct filling {
+    const usp_allocator *allocator;
+    size_t limit; /* 0 if there is none */
+    bool is_over_limit;
+} filling;
+
 /* Page faults would take a fifth of the time of decompressing a large section. */
-static void *resize_for_filling(void *allocator, void *block, size_t size) {
+static void *resize_for_filling(void *context, void *block, size_t size) {
+    filling *f = context;
     if (size == 0) {
-        usp_free(allocator, block);
+        usp_free(f->allocator, block);
         return NULL;
     }
-    void *resized = usp_resize(allocator, block, size, 1);
+    f->is_over_limit = f->limit && size > f->limit;
+    void *resized = f->is_over_limit ? NULL : usp_resize(f->allocator, block, size, 1);
     if (resized)
         usp_memory_will_fill(resized, size);
     return resized;
+}
+
+static usp_status decompress(const usp_binary *binary, const usp_stored_section *stored,
+                             uint8_t **data, uint64_t *size, usp_error *err) {
+    filling f = {binary->allocator, binary->file->cache->debug_data_limit, false};
+    *size = stored->expanded_size;
+    usp_status status = usp_decompress(&(usp_allocator){resize_for_filling, &f},
+                                       stored->compression, stored->section.bytes, data, size, err);
+    return f.is_over_limit ? usp_fail(err, USP_E_LIMIT, "expands to more than --debug-data allows")
+                           : status;
 }
 
 /* Threads that race may each add the same section, which wastes memory but harms nothing. */
@@ -144,10 +169,8 @@ static usp_status expand(const usp_binary *binary, const usp_stored_section *sto
         }
     }
     uint8_t *data = NULL;
-    uint64_t size = stored->expanded_size;
-    usp_allocator filling = {resize_for_filling, (void *)binary->allocator};
-    USP_TRY(
-        usp_decompress(&filling, stored->compression, stored->section.bytes, &data, &size, err));
+    uint64_t size = 0;
+    USP_TRY(decompress(binary, stored, &data, &size, err));
     usp_mapped_file_drop_pages(binary->file, stored->section.bytes);
     expanded_section *added = usp_alloc(binary->allocator, 1, sizeof *added);
     if (!added) {

@@ -120,6 +120,10 @@ struct usp_binary {
 /* `path` may be "ARCHIVE!/MEMBER", and `choice` NULL. Errors name the file. */
 usp_status usp_binary_open(usp_file_cache *cache, const char *path, const usp_image_choice *choice,
                            usp_binary **binary, usp_error *err);
+/* The same within the limits of `reach`, which may be NULL. */
+usp_status usp_binary_open_within(usp_file_cache *cache, const usp_reach *reach, const char *path,
+                                  const usp_image_choice *choice, usp_binary **binary,
+                                  usp_error *err);
 /* The same for `bytes`, a part of `file`, to which the binary takes its own reference. */
 usp_status usp_binary_open_part(usp_mapped_file *file, usp_bytes bytes, const char *path,
                                 const usp_image_choice *choice, usp_binary **binary,

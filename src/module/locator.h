@@ -22,7 +22,8 @@ typedef struct usp_file_request {
     const usp_binary *code; /* the module's binary, if it has been found */
     usp_file_origin origin; /* applies to the file at `path` */
 
-    const char *own_root; /* as in the module's spec */
+    const char *own_root;   /* as in the module's spec */
+    const usp_reach *reach; /* likewise; may be NULL */
 
     const char *const *hints; /* paths of this machine to try first */
     size_t hint_count;

@@ -139,9 +139,14 @@ static uint64_t hash_first_page(const usp_mapped_file *file) {
 
 usp_status usp_mapped_file_open(usp_file_cache *cache, const char *path, usp_mapped_file **file,
                                 usp_error *err) {
+    return usp_mapped_file_open_within(cache, NULL, path, file, err);
+}
+
+usp_status usp_mapped_file_open_within(usp_file_cache *cache, const usp_reach *reach,
+                                       const char *path, usp_mapped_file **file, usp_error *err) {
     *file = NULL;
     usp_file handle;
-    USP_TRY(usp_file_open_regular(path, &handle, err));
+    USP_TRY(usp_reach_open(reach, path, &handle, err));
     usp_status status = usp_mapped_file_open_handle(cache, path, handle, file, err);
     usp_file_close(handle);
     if (status == USP_OK && (*file)->is_mapped && (*file)->first_page_hash == 0)

@@ -5,7 +5,7 @@
 #define USP_MODULE_MAPPED_FILE_H
 
 #include "base/map.h"
-#include "os/file.h"
+#include "os/reach.h"
 #include "os/thread.h"
 
 #include <stdatomic.h>
@@ -13,6 +13,10 @@
 typedef struct usp_file_cache {
     const usp_allocator *allocator;
     bool reads_files; /* instead of mapping them */
+    /* The bytes of DWARF that may be open at once, and the most that any section may expand to; 0
+     * for no limit. Set it before any file is opened. */
+    size_t debug_data_limit;
+    atomic_size_t debug_data_size;
     usp_mutex lock;
     struct usp_mapped_file *files;
     usp_map by_stamp; /* by a hash; a file that is left out is only mapped again */
@@ -42,6 +46,9 @@ void usp_file_cache_deinit(usp_file_cache *cache);
 /* Regular files only. Errors leave the subject to the caller. */
 usp_status usp_mapped_file_open(usp_file_cache *cache, const char *path, usp_mapped_file **file,
                                 usp_error *err);
+/* The same within the limits of `reach`, which may be NULL. */
+usp_status usp_mapped_file_open_within(usp_file_cache *cache, const usp_reach *reach,
+                                       const char *path, usp_mapped_file **file, usp_error *err);
 /* The same for a file that is open already, and stays so. */
 usp_status usp_mapped_file_open_handle(usp_file_cache *cache, const char *name, usp_file handle,
                                        usp_mapped_file **file, usp_error *err);

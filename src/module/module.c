@@ -95,6 +95,7 @@ usp_file_request usp_module_spec_request(const usp_module_spec *spec, usp_role r
                               .debug_name = spec->debug_name,
                               .origin = spec->origin,
                               .own_root = spec->own_root,
+                              .reach = &spec->reach,
                               .hints = spec->hints,
                               .hint_count = spec->hint_count};
 }
@@ -143,10 +144,15 @@ const usp_search *usp_module_search(usp_module *module, usp_role role) {
 
 void usp_module_search_own_root(usp_module *module, const usp_module_spec *spec) {
     usp_file_request request;
-    if (usp_lazy_peek(&module->searches[USP_ROLE_DWARF]) ||
+    /* With a limited reach, all of the module's processes have the same root. */
+    bool is_needless =
+        spec->reach.is_limited && (usp_reach_is_in_our_root(&spec->reach) ||
+                                   atomic_exchange(&module->has_searched_root, true));
+    if (is_needless || usp_lazy_peek(&module->searches[USP_ROLE_DWARF]) ||
         !request_debug_file(module, USP_ROLE_DWARF, &request))
         return;
     request.own_root = spec->own_root;
+    request.reach = &spec->reach;
     request.is_only_in_own_root = true;
     search_once(module, &request);
 }

@@ -60,28 +60,73 @@ static usp_status make_afresh(usp_module *module, usp_module **fresh, usp_error 
     return status;
 }
 
-usp_status usp_module_renew(usp_module *module, usp_module **fresh, usp_error *err) {
-    if (!module->given && (usp_module_has_expired_search(module) ||
-                           usp_module_check_unchanged(module, NULL) != USP_OK))
-        return make_afresh(module, fresh, err);
-    *fresh = usp_module_retain(module);
-    return USP_OK;
-}
-
 static bool init_slot(void *slot, usp_module *module) {
     (void)slot, (void)module;
     return true;
 }
 
-static void release_copy(void *slot, const usp_allocator *allocator) {
+static void release_slot(void *slot, const usp_allocator *allocator) {
     (void)allocator;
     usp_module_release(usp_lazy_peek(slot));
 }
 
 /* The module holds a reference to its copy. NULL when memory runs out. */
 static usp_lazy *slot_of_copy(usp_module *module) {
-    static const usp_index_type type = {sizeof(usp_lazy), init_slot, release_copy};
+    static const usp_index_type type = {sizeof(usp_lazy), init_slot, release_slot};
     return usp_module_index(module, &type);
+}
+
+/* The module that has taken a stale one's place, which holds a reference to it likewise. */
+static usp_lazy *slot_of_successor(usp_module *module) {
+    static const usp_index_type type = {sizeof(usp_lazy), init_slot, release_slot};
+    return usp_module_index(module, &type);
+}
+
+/* Makes the module's expired searches again, for `fresh`. If they all fail as before, the module's
+ * own count as made now, so that it keeps its indexes. */
+static bool confirm_failures(usp_module *module, usp_module *fresh) {
+    for (usp_role role = 0; role < USP_ROLE_COUNT; role++) {
+        usp_search *old = usp_lazy_peek(&module->searches[role]);
+        if (!old || !usp_search_has_expired(old))
+            continue;
+        const usp_search *again = usp_module_search(fresh, role);
+        if (!again || again->found || again->problem.status != old->problem.status ||
+            again->problem.why != old->problem.why)
+            return false;
+        old->has_skipped_servers = again->has_skipped_servers;
+        old->made_at = again->made_at;
+    }
+    return true;
+}
+
+/* Gives the module a successor, unless it proves not to be stale. */
+static usp_status replace_if_stale(usp_module *module, usp_lazy *slot, usp_error *err) {
+    bool has_changed = usp_module_check_unchanged(module, NULL) != USP_OK;
+    if (!has_changed && !usp_module_has_expired_search(module))
+        return USP_OK;
+    usp_module *fresh = NULL;
+    USP_TRY(make_afresh(module, &fresh, err));
+    if ((!has_changed && confirm_failures(module, fresh)) || usp_lazy_publish(slot, fresh) != fresh)
+        usp_module_release(fresh);
+    return USP_OK;
+}
+
+/* A running process keeps its stale module, and each of its profiles asks again. */
+usp_status usp_module_renew(usp_module *module, usp_module **fresh, usp_error *err) {
+    while (!module->given) {
+        usp_lazy *slot = slot_of_successor(module);
+        if (!slot)
+            return usp_fail_memory(err);
+        bool is_latest = !usp_lazy_peek(slot);
+        if (is_latest)
+            USP_TRY(replace_if_stale(module, slot, err));
+        if (usp_lazy_peek(slot))
+            module = usp_lazy_peek(slot);
+        if (is_latest)
+            break;
+    }
+    *fresh = usp_module_retain(module);
+    return USP_OK;
 }
 
 usp_module *usp_module_existing_copy(usp_module *module) {

@@ -24,8 +24,8 @@ bool usp_search_is_provisional(void) {
 }
 
 bool usp_searcher_may_wait(const usp_searcher *s) {
-    if (s->search)
-        s->search->has_skipped_servers |= skips_servers;
+    if (s->search && skips_servers)
+        s->search->has_skipped_servers = true;
     return !skips_servers && !is_provisional;
 }
 
@@ -169,7 +169,8 @@ bool usp_searcher_offer(const usp_searcher *s, const char *path, usp_evidence ne
         return search->found != NULL;
     usp_error err;
     usp_image_choice choice = choice_for(s->request);
-    usp_status status = usp_binary_open(&s->context->files, path, &choice, &search->found, &err);
+    usp_status status = usp_binary_open_within(&s->context->files, s->request->reach, path, &choice,
+                                               &search->found, &err);
     return conclude(s, path, needed, status, &err);
 }
 

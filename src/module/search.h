@@ -16,8 +16,8 @@ typedef struct usp_search {
     bool is_verified;  /* else only its name speaks for it */
     usp_error problem; /* the most telling reason why none was taken */
     bool has_warned;   /* the context's listener hears of such reasons, so do not repeat it */
-    bool has_skipped_servers;
-    uint64_t made_at; /* by usp_monotonic_ns; 0 for a result that does not expire */
+    atomic_bool has_skipped_servers;
+    _Atomic uint64_t made_at; /* by usp_monotonic_ns; 0 for a result that does not expire */
     USP_VECTOR(usp_attempt) attempts;
     usp_arena paths;
 } usp_search;

@@ -129,13 +129,17 @@ static uint64_t key_of(const usp_module_spec *spec) {
     key = usp_hash_u64(key ^ spec->origin.device);
     key = usp_hash_u64(key ^ id->age ^ (uint64_t)id->image_size << 32);
     key = usp_hash_u64(key ^ spec->file_offset);
+    key = usp_hash_u64(key ^ spec->reach.root_inode ^ (uint64_t)spec->reach.user << 32);
+    key = usp_hash_u64(key ^ spec->reach.root_device);
     return usp_hash_u64(key ^ spec->cpu ^ (uint64_t)spec->needs_code << 8) | 1;
 }
 
 static bool is_same_spec(const usp_module_spec *a, const usp_module_spec *b) {
     return strcmp(a->path, b->path) == 0 && a->cpu == b->cpu && a->needs_code == b->needs_code &&
            a->file_offset == b->file_offset && a->origin.inode == b->origin.inode &&
-           a->origin.device == b->origin.device &&
+           a->origin.device == b->origin.device && a->reach.user == b->reach.user &&
+           a->reach.root_device == b->reach.root_device &&
+           a->reach.root_inode == b->reach.root_inode &&
            usp_identity_compare(&a->identity, &b->identity) != USP_MATCH_DIFFERENT;
 }
 

@@ -17,6 +17,9 @@ typedef struct usp_module_spec {
     bool needs_code;
     /* Where the files of its process's container can be reached while that runs; else NULL. */
     const char *own_root;
+    /* If this is limited, `own_root` is its root, and paths that the process has chosen are tried
+     * nowhere else. Processes share the module only if they have one user and one root. */
+    usp_reach reach;
     /* Paths to its binary that may soon stop working, as under /proc. They are tried at once. */
     const char *const *hints;
     size_t hint_count;

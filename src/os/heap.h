@@ -1,4 +1,5 @@
-/* Tunes the C library's heap, which belongs to the whole process. So only the tool calls this. */
+/* Tunes the C library's heap, which belongs to the whole process. So only the tool and its agent
+ * call this. */
 #ifndef USP_OS_HEAP_H
 #define USP_OS_HEAP_H
 
@@ -8,5 +9,11 @@
  * they may as well get large pages. Call it before other threads start; only the first call counts.
  */
 void usp_heap_expect(size_t size);
+
+/* For a process that runs for weeks, and whose threads seldom allocate at the same moment. Call it
+ * before other threads start. */
+void usp_heap_stay_small(void);
+/* Gives the heap's free pages back to the system. */
+void usp_heap_trim(void);
 
 #endif

@@ -8,6 +8,9 @@
 #include <errno.h>
 #include <unistd.h>
 
+#define TEMPORARY_PREFIX ".unspool-"
+#define TEMPORARY_SUFFIX ".tmp"
+
 enum { MAX_NAME_ATTEMPTS = 100 };
 
 static usp_status fail_to_write(const char *path, int system_error, usp_error *err) {
@@ -26,8 +29,9 @@ static int claim_temporary_name(usp_output_file *file, int unnamed) {
     usp_opening opening = file->is_private ? USP_OPEN_NEW_PRIVATE : USP_OPEN_NEW;
     for (int attempt = 0; attempt < MAX_NAME_ATTEMPTS; attempt++) {
         errno = ENAMETOOLONG;
-        if (!usp_format(file->temporary, sizeof file->temporary, "%.*s.unspool-%ld-%d.tmp",
-                        folder_length(file), file->path, (long)usp_process_id(), attempt))
+        if (!usp_format(file->temporary, sizeof file->temporary,
+                        "%.*s" TEMPORARY_PREFIX "%ld-%d" TEMPORARY_SUFFIX, folder_length(file),
+                        file->path, (long)usp_process_id(), attempt))
             break;
         int descriptor = unnamed;
         if (unnamed < 0 ? (descriptor = usp_host_open_for_writing(file->temporary, opening)) >= 0
@@ -115,6 +119,16 @@ void usp_output_file_discard(usp_output_file *file) {
         usp_host_remove(file->temporary);
     file->stream = NULL;
     file->temporary[0] = '\0';
+}
+
+uint32_t usp_output_file_writer_of(const char *name) {
+    if (!usp_starts_with(name, TEMPORARY_PREFIX) || !usp_ends_with(name, TEMPORARY_SUFFIX))
+        return 0;
+    const char *digits = name + strlen(TEMPORARY_PREFIX);
+    uint64_t pid = 0;
+    bool is_number =
+        usp_parse_decimal((usp_bytes){(const uint8_t *)digits, strcspn(digits, "-")}, &pid);
+    return is_number && pid <= INT32_MAX ? (uint32_t)pid : 0;
 }
 
 usp_status usp_output_file_check(const char *path, usp_error *err) {

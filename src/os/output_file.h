@@ -25,6 +25,9 @@ usp_status usp_output_file_flush(usp_output_file *file, usp_error *err);
 usp_status usp_output_file_commit(usp_output_file *file, usp_error *err);
 void usp_output_file_discard(usp_output_file *file);
 
+/* The process whose temporary file has this name; 0 for any other name. */
+uint32_t usp_output_file_writer_of(const char *name);
+
 /* Whether an output could be written there, without leaving a trace. */
 usp_status usp_output_file_check(const char *path, usp_error *err);
 

@@ -1,5 +1,6 @@
 #include "output/overview_words.h"
 
+#include "base/date.h"
 #include "base/text.h"
 
 const char *usp_format_count_of(size_t count, const char *noun, char text[USP_PHRASE_SIZE]) {
@@ -22,23 +23,10 @@ double usp_group_percentage(const usp_overview *overview, const usp_group *group
     return 100.0 * (double)group->inputs.count / (double)overview->input_count;
 }
 
-static unsigned days_in_month(unsigned year, unsigned month) {
-    static const unsigned days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    bool is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-    return days[month] + (month == 1 && is_leap);
-}
-
-/* gmtime() is not thread-safe, and on 32-bit hosts it ends in 2038. */
 const char *usp_format_time(uint64_t seconds, char text[USP_PHRASE_SIZE]) {
-    enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR, MONTHS = 12, LAST_DAY = 2932896 };
-    unsigned day = (unsigned)usp_min(seconds / DAY, LAST_DAY);
-    unsigned second = (unsigned)(seconds % DAY);
-    unsigned months = 1970 * MONTHS;
-    for (; day >= days_in_month(months / MONTHS, months % MONTHS); months++)
-        day -= days_in_month(months / MONTHS, months % MONTHS);
-    usp_format(text, USP_PHRASE_SIZE, "%04u-%02u-%02uT%02u:%02u:%02uZ", months / MONTHS,
-               months % MONTHS + 1, day + 1, second / HOUR, second % HOUR / MINUTE,
-               second % MINUTE);
+    usp_date date = usp_date_of_seconds(seconds);
+    usp_format(text, USP_PHRASE_SIZE, "%04u-%02u-%02uT%02u:%02u:%02uZ", date.year, date.month,
+               date.day, date.hour, date.minute, date.second);
     return text;
 }
 

@@ -1,14 +1,14 @@
-/* pprof's profile.proto, before compression. Processes and threads become labels.
- * A profile joins many processes, so each module is given a load address of its own. */
+/* pprof's profile.proto, before compression. Processes and threads become labels. */
 #include "format/pprof.h"
 
 #include "base/map.h"
 #include "base/text.h"
+#include "output/locations.h"
 #include "output/profile_formats.h"
 #include "output/protobuf.h"
 #include "profile/notes.h"
 
-enum { SMALLEST_PAGE = 4096, LARGE_WRITE = 64 << 10 };
+enum { LARGE_WRITE = 64 << 10 };
 
 typedef struct writer {
     FILE *out;
@@ -22,14 +22,10 @@ typedef struct writer {
     uint64_t process_key, thread_key, pid_key, tid_key;
     uint64_t *load_addresses; /* for each module */
     uint32_t *mapping_ids;    /* likewise */
-    /* Locations are numbered from 1. One with no inlined calls has the id of its frame plus 1. */
-    uint32_t *location_of_node;
-    uint32_t *caller_of_node;  /* the innermost node of the location that called the node's own */
-    usp_map inlined_locations; /* by the location that holds the call, and the call's frame */
-    bool *is_written;          /* for each location */
+    usp_locations places;
+    bool *is_written; /* for each location */
     USP_VECTOR(char) note;
-    usp_map function_ids;  /* by name and file */
-    uint32_t *start_lines; /* for each of the profile's functions */
+    usp_map function_ids; /* by name and file */
 } writer;
 
 static void flush_if_large(writer *w) {
@@ -123,33 +119,15 @@ static void write_description(writer *w) {
     }
 }
 
-/* The offsets of generated code are addresses already. */
-static uint64_t choose_load_address(const usp_profile_module *module, uint32_t id) {
-    if (module->fixed_address || (!module->path && !module->is_kernel))
-        return module->fixed_address;
-    bool has_addresses = module->highest_offset >= usp_bit(USP_PPROF_MODULE_SPACING_BITS);
-    return has_addresses ? 0 : (uint64_t)id << USP_PPROF_MODULE_SPACING_BITS;
-}
-
-/* The range is the module's executable code, as the loader would map it. Without a binary, it spans
- * the module's frames, whose offsets count from the start of its file if it has one. */
-static void add_code_range(writer *w, const usp_profile_module *module, uint64_t load_address) {
-    uint64_t into_page = module->code_file_offset % SMALLEST_PAGE;
-    uint64_t start = module->path ? module->code_start - into_page : module->lowest_offset;
-    uint64_t end = usp_max(module->code_end, module->highest_offset + 1);
-    if (module->is_language)
-        end = USP_PPROF_INLINED_LANGUAGE_ADDRESS + 1;
-    usp_message_add_number(&w->entry, MAPPING_FILE_OFFSET, module->code_file_offset - into_page);
-    usp_message_add_number(&w->entry, MAPPING_START, load_address + start);
-    usp_message_add_number(&w->entry, MAPPING_LIMIT, load_address + end);
-}
-
 static void write_mapping(writer *w, size_t index, uint32_t id) {
     const usp_profile_module *module = &w->profile->modules.items[index];
     w->mapping_ids[index] = id;
-    w->load_addresses[index] = choose_load_address(module, id);
+    usp_module_placement placement = usp_place_module(module, id);
+    w->load_addresses[index] = placement.load_address;
     usp_message_add_number(&w->entry, MAPPING_ID, id);
-    add_code_range(w, module, w->load_addresses[index]);
+    usp_message_add_number(&w->entry, MAPPING_FILE_OFFSET, placement.file_offset);
+    usp_message_add_number(&w->entry, MAPPING_START, placement.start);
+    usp_message_add_number(&w->entry, MAPPING_LIMIT, placement.limit);
     uint64_t path = module->name;
     if (module->path) {
         char text[USP_IDENTITY_TEXT_SIZE];
@@ -188,20 +166,6 @@ static void write_mappings(writer *w) {
             write_mapping(w, i, ++count);
 }
 
-/* pprof's listing hides the lines before the start line, and an optimised function's first
- * instruction need not be from its first line. */
-static void find_start_lines(writer *w) {
-    const usp_profile *profile = w->profile;
-    for (size_t i = 0; i < profile->functions.count; i++)
-        w->start_lines[i] = profile->functions.items[i].first_line;
-    for (size_t i = 0; i < profile->frames.count; i++) {
-        const usp_profile_frame *frame = &profile->frames.items[i];
-        uint32_t *start_line = &w->start_lines[frame->function];
-        if (frame->line && frame->file == profile->functions.items[frame->function].file)
-            *start_line = (uint32_t)usp_min(*start_line, frame->line);
-    }
-}
-
 static uint64_t function_id(writer *w, const usp_profile_frame *frame) {
     usp_map_value *id =
         usp_map_insert(&w->function_ids, (uint64_t)frame->function << 32 | frame->file);
@@ -212,70 +176,33 @@ static uint64_t function_id(writer *w, const usp_profile_frame *frame) {
         usp_message_add_number(&w->part, FUNCTION_NAME, usp_profile_name_of(w->profile, frame));
         usp_message_add_number(&w->part, FUNCTION_FILE, frame->file);
         if (frame->file == w->profile->functions.items[frame->function].file)
-            usp_message_add_number(&w->part, FUNCTION_START_LINE, w->start_lines[frame->function]);
+            usp_message_add_number(&w->part, FUNCTION_START_LINE,
+                                   w->places.start_lines[frame->function]);
         usp_message_add_inner(&w->top, PROFILE_FUNCTION, &w->part);
     }
     return id ? id->number : 0;
 }
 
-static bool shares_callers_location(const usp_profile *profile, uint32_t node) {
-    const usp_profile_frame *frame = usp_profile_frame_of(profile, node);
-    return frame->kind == USP_FRAME_IS_INLINED && !usp_frame_is_in_language(profile, frame) &&
-           usp_frame_is_code(usp_profile_frame_of(profile, profile->tree.nodes.items[node].parent));
-}
-
-/* A profile that has no addresses can have one inlined frame in several functions, so the frame
- * alone does not tell the location. */
-static bool number_locations(writer *w) {
-    const usp_profile *profile = w->profile;
-    for (uint32_t node = 0; node < profile->tree.nodes.count; node++) {
-        const usp_call_node *ours = &profile->tree.nodes.items[node];
-        w->location_of_node[node] = ours->frame + 1;
-        w->caller_of_node[node] = ours->parent;
-        if (!shares_callers_location(profile, node))
-            continue;
-        w->caller_of_node[node] = w->caller_of_node[ours->parent];
-        usp_map_value *id = usp_map_insert(
-            &w->inlined_locations, (uint64_t)w->location_of_node[ours->parent] << 32 | ours->frame);
-        if (!id)
-            return false;
-        if (id->number == 0)
-            id->number = profile->frames.count + w->inlined_locations.count;
-        w->location_of_node[node] = (uint32_t)id->number;
-    }
-    w->is_written = usp_alloc(profile->tree.allocator,
-                              1 + profile->frames.count + w->inlined_locations.count, sizeof(bool));
-    return w->is_written != NULL;
-}
-
-static uint64_t address_of(const writer *w, const usp_profile_frame *frame) {
-    if (usp_frame_is_in_language(w->profile, frame))
-        return frame->kind == USP_FRAME_IS_INLINED ? USP_PPROF_INLINED_LANGUAGE_ADDRESS : 0;
-    return frame->offset + (frame->owner == USP_NO_OWNER ? 0 : w->load_addresses[frame->owner]);
-}
-
-/* A location is a function with the calls that are inlined into it at one address. `node` is the
- * innermost of them. */
+/* `node` is the innermost of the location's. */
 static void write_location(writer *w, uint32_t node, uint32_t id) {
     const usp_profile *profile = w->profile;
     const usp_profile_frame *frame = usp_profile_frame_of(profile, node);
     usp_message_add_number(&w->entry, LOCATION_ID, id);
     if (frame->owner != USP_NO_OWNER)
         usp_message_add_number(&w->entry, LOCATION_MAPPING, w->mapping_ids[frame->owner]);
-    usp_message_add_number(&w->entry, LOCATION_ADDRESS, address_of(w, frame));
+    usp_message_add_number(
+        &w->entry, LOCATION_ADDRESS,
+        usp_address_of_frame(profile, frame,
+                             frame->owner == USP_NO_OWNER ? 0 : w->load_addresses[frame->owner]));
     for (bool has_more = true; has_more; node = profile->tree.nodes.items[node].parent) {
         frame = usp_profile_frame_of(profile, node);
         uint64_t function = function_id(w, frame);
         usp_message_add_number(&w->part, LINE_FUNCTION, function);
         usp_message_add_number(&w->part, LINE_NUMBER, frame->line);
         usp_message_add_inner(&w->entry, LOCATION_LINE, &w->part);
-        has_more = shares_callers_location(profile, node);
+        has_more = usp_shares_callers_location(profile, node);
     }
     finish_entry(w, PROFILE_LOCATION);
-}
-
-static bool is_thread(const usp_profile *profile, uint32_t node) {
-    return profile->tree.nodes.items[node].parent == USP_NO_NODE;
 }
 
 static void add_label(writer *w, uint64_t key, unsigned field, uint64_t value) {
@@ -287,8 +214,8 @@ static void add_label(writer *w, uint64_t key, unsigned field, uint64_t value) {
 static void write_sample(writer *w, uint32_t leaf, const uint64_t *values, bool is_base) {
     const usp_profile *profile = w->profile;
     uint32_t node = leaf;
-    for (; !is_thread(profile, node); node = w->caller_of_node[node]) {
-        uint32_t id = w->location_of_node[node];
+    for (; !usp_node_is_thread(profile, node); node = w->places.caller_of_node[node]) {
+        uint32_t id = w->places.location_of_node[node];
         if (!w->is_written[id])
             write_location(w, node, id);
         w->is_written[id] = true;
@@ -323,7 +250,6 @@ static void write_profile(writer *w) {
     }
     write_description(w);
     write_mappings(w);
-    find_start_lines(w);
     for (uint32_t node = 0; node < profile->tree.nodes.count; node++) {
         const uint64_t *values = usp_call_tree_values(&profile->tree, node);
         if (values && !w->is_comparison)
@@ -347,30 +273,24 @@ static usp_status write_file(FILE *out, const usp_profile *profile, bool is_comp
         .entry.allocator = allocator,
         .part.allocator = allocator,
         .locations.allocator = allocator,
-        .caller_of_node = usp_alloc(allocator, profile->tree.nodes.count, sizeof(uint32_t)),
         .load_addresses = usp_alloc(allocator, profile->modules.count, sizeof *w.load_addresses),
         .mapping_ids = usp_alloc(allocator, profile->modules.count, sizeof *w.mapping_ids),
-        .location_of_node = usp_alloc(allocator, profile->tree.nodes.count, sizeof(uint32_t)),
-        .inlined_locations.allocator = allocator,
         .function_ids.allocator = allocator,
-        .start_lines = usp_alloc(allocator, profile->functions.count, sizeof *w.start_lines),
     };
-    w.top.has_failed = !w.load_addresses || !w.mapping_ids || !w.location_of_node ||
-                       !w.caller_of_node || !w.start_lines || !number_locations(&w);
+    if (usp_locations_init(&w.places, profile))
+        w.is_written = usp_alloc(allocator, w.places.limit, sizeof *w.is_written);
+    w.top.has_failed = !w.load_addresses || !w.mapping_ids || !w.is_written;
     if (!w.top.has_failed)
         write_profile(&w);
     usp_message_deinit(&w.top);
     usp_message_deinit(&w.entry);
     usp_message_deinit(&w.part);
     usp_message_deinit(&w.locations);
-    usp_free(allocator, w.caller_of_node);
     usp_free(allocator, w.load_addresses);
     usp_free(allocator, w.mapping_ids);
-    usp_free(allocator, w.location_of_node);
-    usp_map_deinit(&w.inlined_locations);
+    usp_locations_deinit(&w.places);
     usp_free(allocator, w.is_written);
     usp_vector_deinit(allocator, &w.note);
-    usp_free(allocator, w.start_lines);
     usp_map_deinit(&w.function_ids);
     return w.top.has_failed ? usp_fail_memory(err) : USP_OK;
 }

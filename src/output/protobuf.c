@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "output/text.h"
 
-enum { WIRE_VARINT = 0, WIRE_SIZED = 2, WIRE_TYPE_BITS = 3 };
+enum { WIRE_VARINT = 0, WIRE_FIXED_64 = 1, WIRE_SIZED = 2, WIRE_TYPE_BITS = 3 };
 
 static void add_bytes(usp_message *message, const void *data, size_t size) {
     if (!usp_vector_reserve(message->allocator, &message->bytes, message->bytes.count + size)) {
@@ -21,10 +21,20 @@ void usp_message_add_number(usp_message *message, unsigned field, uint64_t value
     }
 }
 
-void usp_message_add_inner(usp_message *message, unsigned field, usp_message *inner) {
+void usp_message_add_fixed(usp_message *message, unsigned field, uint64_t value) {
+    usp_message_add_varint(message, field << WIRE_TYPE_BITS | WIRE_FIXED_64);
+    for (size_t i = 0; i < sizeof value; i++)
+        add_bytes(message, &(uint8_t){(uint8_t)(value >> 8 * i)}, 1);
+}
+
+void usp_message_add_bytes(usp_message *message, unsigned field, usp_bytes bytes) {
     usp_message_add_varint(message, field << WIRE_TYPE_BITS | WIRE_SIZED);
-    usp_message_add_varint(message, inner->bytes.count);
-    add_bytes(message, inner->bytes.items, inner->bytes.count);
+    usp_message_add_varint(message, bytes.size);
+    add_bytes(message, bytes.data, bytes.size);
+}
+
+void usp_message_add_inner(usp_message *message, unsigned field, usp_message *inner) {
+    usp_message_add_bytes(message, field, (usp_bytes){inner->bytes.items, inner->bytes.count});
     message->has_failed |= inner->has_failed;
     inner->bytes.count = 0;
 }
@@ -33,9 +43,7 @@ void usp_message_add_string(usp_message *message, unsigned field, const char *te
     static const char replacement[] = "\xef\xbf\xbd";
     usp_bytes bytes = usp_bytes_of_string(text);
     if (usp_is_plain(text, "")) {
-        usp_message_add_varint(message, field << WIRE_TYPE_BITS | WIRE_SIZED);
-        usp_message_add_varint(message, bytes.size);
-        add_bytes(message, bytes.data, bytes.size);
+        usp_message_add_bytes(message, field, bytes);
         return;
     }
     usp_message valid = {.allocator = message->allocator};

@@ -32,6 +32,8 @@ static inline void usp_message_add_varint(usp_message *message, uint64_t value) 
 
 /* 0 is left out, being the default. */
 void usp_message_add_number(usp_message *message, unsigned field, uint64_t value);
+void usp_message_add_fixed(usp_message *message, unsigned field, uint64_t value);
+void usp_message_add_bytes(usp_message *message, unsigned field, usp_bytes bytes);
 /* Adds `inner` as a message or a packed field, and empties it. */
 void usp_message_add_inner(usp_message *message, unsigned field, usp_message *inner);
 /* Bytes that are not UTF-8 become U+FFFD, since readers may refuse them. */

@@ -59,6 +59,10 @@ usp_status usp_aggregator_reset(usp_aggregator *aggregator, usp_error *err) {
     return usp_naming_queue_reset(&aggregator->naming, err);
 }
 
+size_t usp_aggregator_count_unnamed(const usp_aggregator *aggregator) {
+    return aggregator->tally->tree.nodes.count;
+}
+
 bool usp_aggregator_expect(usp_aggregator *aggregator, const usp_stack *stack) {
     return usp_naming_queue_expect(&aggregator->naming, stack);
 }
@@ -177,6 +181,7 @@ static bool remark_on_languages(usp_merger *merger, usp_language_access access) 
 static usp_status describe_quality(usp_merger *merger, const usp_account *account, usp_error *err) {
     usp_profile_quality *quality = &merger->profile.quality;
     quality->lost_samples = account->lost_samples;
+    quality->torn_reads = account->torn_reads;
     quality->cpu_ns = account->cpu_ns;
     quality->sampled_cpu_ns = account->sampled_cpu_ns;
     quality->is_recorded_by_perf = account->is_recorded_by_perf;

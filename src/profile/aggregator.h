@@ -32,6 +32,9 @@ void usp_aggregator_destroy(usp_aggregator *aggregator);
 usp_status usp_aggregator_add(usp_aggregator *aggregator, const usp_sample *sample,
                               const usp_stack *stack, usp_error *err);
 
+/* The nodes in the tree of the stacks that have yet to be named. */
+size_t usp_aggregator_count_unnamed(const usp_aggregator *aggregator);
+
 /* Prepares for a stack that will be added later. False when memory runs out. */
 bool usp_aggregator_expect(usp_aggregator *aggregator, const usp_stack *stack);
 

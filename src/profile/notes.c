@@ -14,6 +14,7 @@ static const quality_field counts[] = {
     {"in-unnamed-jit-code", offsetof(usp_profile_quality, samples_in_unnamed_jit_code)},
     {"with-doubtful-names", offsetof(usp_profile_quality, samples_with_doubtful_names)},
     {"lost", offsetof(usp_profile_quality, lost_samples)},
+    {"torn-reads", offsetof(usp_profile_quality, torn_reads)},
     {"of-other-events", offsetof(usp_profile_quality, other_event_samples)},
     {"estimated", offsetof(usp_profile_quality, estimated_samples)},
     {"cpu-ns", offsetof(usp_profile_quality, cpu_ns)},

@@ -113,6 +113,7 @@ typedef struct usp_profile_quality {
     uint64_t samples_in_unnamed_jit_code;
     uint64_t samples_with_doubtful_names; /* at addresses that a JIT has used more than once */
     uint64_t lost_samples;
+    uint64_t torn_reads; /* of a language's frames, whose samples have only native ones instead */
     uint64_t other_event_samples;    /* left out, since they measure something else */
     uint64_t cpu_ns, sampled_cpu_ns; /* both 0 if the CPU time that was used is not known */
     /* Once filters have dropped stacks, `endings` is of the stacks that are left, while the counts

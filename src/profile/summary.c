@@ -157,6 +157,8 @@ static void list_findings(const usp_profile *profile, usp_summary *summary) {
               "pass through addresses that a JIT used for several functions, and got the last "
               "name; 'unspool record' tells them apart by a jitdump file (node --perf-prof)");
     add_count(summary, quality->lost_samples, "more were lost: they could not be taken in time");
+    add_count(summary, quality->torn_reads,
+              "have only native frames: their language's frames changed while they were read");
     find_unsampled_time(profile, summary);
     add_count(summary, quality->other_event_samples, "more belong to other events; see --event");
     if (quality->lacks_kernel_names)

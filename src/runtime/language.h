@@ -8,6 +8,7 @@
 #include "machine/arch.h"
 #include "module/address_space.h"
 #include "runtime/frame_chain.h"
+#include "runtime/frame_copy.h"
 #include "runtime/language_stack.h"
 
 #include <unspool/walk.h>
@@ -33,6 +34,7 @@ typedef struct usp_runtime_thread {
     /* The thread has not run since then. If it has, the process's memory is some milliseconds
      * younger than the stack, and what the stack points to may have been moved or freed. */
     bool is_at_rest;
+    const usp_frame_copy *copy; /* made with the sample of a thread that has run on; or NULL */
 } usp_runtime_thread;
 
 /* What a frame of a walk is to a language. */
@@ -101,8 +103,14 @@ typedef struct usp_language {
     void (*describe_chain)(const usp_runtime_instance *instance, uint64_t thread_id,
                            usp_frame_chain *chain);
 
-    /* The frames are gone by the time that a sample is read, unless its thread is at rest. */
+    /* The frames are gone by the time that a sample is read, unless its thread is at rest or they
+     * were copied with it. Such a language has the next two hooks. */
     bool needs_thread_at_rest;
+    /* False if this build's frames cannot be copied. */
+    bool (*plan_copy)(const usp_runtime_instance *instance, usp_copy_plan *plan);
+    /* Pushes the frames that the running thread has by now. False if they changed meanwhile. */
+    bool (*read_alone)(usp_runtime_instance *instance, const usp_runtime_thread *thread);
+
     /* The runtime maps parts of its own file again. All the mappings are one instance, whose load
      * address is that of any of them. */
     bool is_mapped_many_times;

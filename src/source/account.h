@@ -23,6 +23,7 @@ typedef struct usp_account {
     usp_language_access language_access;
 
     uint64_t lost_samples;
+    uint64_t torn_reads; /* of a language's frames, whose samples have only native ones instead */
     uint64_t other_event_samples; /* left out, since they measure something else */
     /* The CPU time that the threads used, and the part of it that samples stand for. Both are 0 if
      * the source cannot tell. */

@@ -38,13 +38,21 @@ typedef struct usp_label {
     const char *key, *value;
 } usp_label;
 
+/* The keys of the labels that say where a process runs. */
+#define USP_CGROUP_LABEL "cgroup"
+#define USP_UNIT_LABEL "unit"
+#define USP_POD_LABEL "pod"
+#define USP_CONTAINER_LABEL "container"
+
 /* A thread as the kernel caught it. The stack is yet to be walked. */
 typedef struct usp_thread_state {
     const usp_address_space *space;
     usp_jit *jit;
     usp_mixed_thread mixed;
     usp_kernel_code *kernel;
-    usp_cpu machine; /* the kernel's CPU; USP_CPU_UNKNOWN if it is not known */
+    usp_cpu machine;    /* the kernel's CPU; USP_CPU_UNKNOWN if it is not known */
+    uint32_t processor; /* its number, if the event records that */
+    uint64_t cgroup;    /* its id, or 0 */
 
     uint64_t pc; /* where the sample was taken */
     bool is_in_kernel;
@@ -68,7 +76,8 @@ typedef struct usp_thread_state {
 
 typedef struct usp_sample {
     const usp_measure *measure;
-    /* The names and the labels last as long as the source, and do not change. */
+    /* The names and the labels do not change. They last as long as the source, or if that has
+     * periods, until the period ends. */
     uint32_t pid, tid;
     const char *process_name;
     const char *thread_name; /* NULL if it is not known */

@@ -37,6 +37,17 @@ usp_status usp_source_stop(usp_source *source, usp_error *err) {
     return source->account.is_out_of_memory ? usp_fail_memory(err) : USP_OK;
 }
 
+usp_status usp_source_end_period(usp_source *source, usp_account *ended, usp_error *err) {
+    usp_status status = source->kind->end_period(source, err);
+    *ended = source->account;
+    source->account = (usp_account){.measure = ended->measure,
+                                    .language_access = ended->language_access,
+                                    .text.allocator = ended->text.allocator};
+    usp_account_start_now(&source->account);
+    ended->end_time = source->account.start_time;
+    return status == USP_OK && ended->is_out_of_memory ? usp_fail_memory(err) : status;
+}
+
 usp_status usp_source_drain(usp_source *source, usp_error *err) {
     for (bool has_ended = false; !has_ended;)
         USP_TRY(usp_source_poll(source, &has_ended, err));

@@ -23,6 +23,11 @@ typedef struct usp_source_options {
         is_frequency_chosen; /* by the user; if not, threads that must be stopped get a lower one */
     uint32_t stack_size;     /* bytes to copy with each sample; 0 suits it to the buffers */
     usp_frame_choice frames;
+    bool forgoes_bpf;
+
+    /* For the continuous source, in place of `pids`. */
+    const char *cgroup; /* a folder, whose processes are followed with those below it */
+    bool is_machine_wide;
 
     /* For the allocations of a command. */
     const char *command;     /* its name */
@@ -47,8 +52,12 @@ typedef struct usp_source_kind {
     /* Waits a short while at most, less if a signal arrives, and delivers what there is.
      * `has_ended` says whether nothing is left to follow. */
     usp_status (*poll)(usp_source *source, bool *has_ended, usp_error *err);
-    /* Stops sampling, delivers the rest and completes the account. Runs after a failed poll too. */
+    /* Stops sampling, delivers the rest and completes the account. Runs after a failed poll too.
+     * A kind that has periods leaves the account to the end of a last one. */
     usp_status (*stop)(usp_source *source, usp_error *err);
+    /* Delivers what there is and completes the account, as `stop` does, but goes on sampling. The
+     * next account is of what follows. NULL unless the kind has periods. */
+    usp_status (*end_period)(usp_source *source, usp_error *err);
     /* Runs after a failed start too. */
     void (*deinit)(usp_source *source);
 
@@ -69,8 +78,8 @@ struct usp_source {
 
 /* The table of sources. A perf recording gives either samples or a processor trace's counts. The
  * other kinds are built for Linux only. */
-extern const usp_source_kind usp_source_perf_events, usp_source_wall_clock, usp_source_off_cpu,
-    usp_source_allocations, usp_source_recording, usp_source_guest;
+extern const usp_source_kind usp_source_perf_events, usp_source_continuous, usp_source_wall_clock,
+    usp_source_off_cpu, usp_source_allocations, usp_source_recording, usp_source_guest;
 
 usp_status usp_source_create(const usp_source_kind *kind, const usp_source_options *options,
                              usp_source **source, usp_error *err);
@@ -81,6 +90,10 @@ static inline usp_status usp_source_poll(usp_source *source, bool *has_ended, us
 }
 
 usp_status usp_source_stop(usp_source *source, usp_error *err);
+
+/* Hands over the account so far, which the caller deinitialises after a failure too, and starts
+ * another. The names and labels of the samples so far are then no longer valid. */
+usp_status usp_source_end_period(usp_source *source, usp_account *ended, usp_error *err);
 
 /* Polls the source until it has ended, and stops it. */
 usp_status usp_source_drain(usp_source *source, usp_error *err);

@@ -27,6 +27,7 @@ struct usp_jit {
     atomic_size_t references;
 
     /* The source's thread alone uses these. */
+    usp_reach reach;
     bool has_own_map, has_dump, has_inherited;
     uint64_t next_try_time;
 
@@ -98,6 +99,7 @@ static usp_jit_file_spec spec_for(const usp_jit *jit, uint32_t pid, usp_jit_proc
     return (usp_jit_file_spec){.sysroot = usp_locator_places(&jit->context->locator)->sysroot,
                                .live_pid = jit->options.is_live ? pid : 0,
                                .process = process,
+                               .reach = jit->reach,
                                .has_monotonic_times = jit->options.has_monotonic_times};
 }
 
@@ -118,6 +120,10 @@ void usp_jit_inherit(usp_jit *jit, usp_jit *parent, uint64_t time) {
                                   .is_inherited = true});
     }
     jit->has_inherited = count > 0;
+}
+
+void usp_jit_limit_reach(usp_jit *jit, const usp_reach *reach) {
+    jit->reach = *reach;
 }
 
 static bool add_map(usp_jit *jit, uint32_t pid, usp_jit_process process) {

@@ -29,6 +29,8 @@ void usp_jit_release(usp_jit *jit);
 
 /* The process, which is new, is a fork of `parent`. `time` is 0 if it is not known. */
 void usp_jit_inherit(usp_jit *jit, usp_jit *parent, uint64_t time);
+/* The files that are found from now on are opened within these limits. */
+void usp_jit_limit_reach(usp_jit *jit, const usp_reach *reach);
 /* The process has executable memory that is in no file. */
 bool usp_jit_note_code(usp_jit *jit);
 /* Whether a mapping of this path is how a JIT announces its jitdump file. */

@@ -105,6 +105,7 @@ static usp_status check_origin(const usp_jit_file_spec *spec, usp_file handle, u
     usp_file_stamp stamp;
     if (usp_file_describe(handle, &stamp) != USP_FILE_REGULAR)
         return usp_fail(err, USP_E_UNSUPPORTED, "is not a regular file");
+    USP_TRY(usp_reach_check(&spec->reach, handle, err));
     bool is_mapped_file = spec->inode && stamp.inode == spec->inode;
     bool is_users_choice = spec->sysroot[0] && !spec->live_pid;
     if (is_mapped_file || is_users_choice)
@@ -123,7 +124,7 @@ static bool open_mapped_dump(const usp_jit_file_spec *spec, usp_file *handle) {
     char path[USP_PATH_SIZE];
     usp_file_stamp stamp;
     usp_format(path, sizeof path, "/proc/%u/root%s", spec->live_pid, spec->path);
-    if (!usp_path_stamp(path, &stamp) || stamp.inode != spec->inode)
+    if (spec->reach.is_limited || !usp_path_stamp(path, &stamp) || stamp.inode != spec->inode)
         usp_format(path, sizeof path, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, spec->live_pid,
                    spec->mapping_start, spec->mapping_end);
     return usp_file_open_regular(path, handle, NULL) == USP_OK;
@@ -138,8 +139,9 @@ static usp_status open_unchecked(const usp_jit_file *file, usp_file *handle, usp
     if (spec->format == USP_PERF_MAP && spec->process.has_own_tmp)
         return usp_fail(err, USP_E_MISSING, "no such file");
     char path[USP_PATH_SIZE];
-    usp_format(path, sizeof path, "%s%s", spec->sysroot, spec->path);
-    return usp_file_open_regular(path, handle, err);
+    usp_format(path, sizeof path, "%s%s", spec->reach.is_limited ? spec->reach.root : spec->sysroot,
+               spec->path);
+    return usp_reach_open(&spec->reach, path, handle, err);
 }
 
 static usp_status open_checked(const usp_jit_file *file, usp_file *handle, usp_error *err) {

@@ -4,6 +4,7 @@
 #ifndef USP_STACK_JIT_FILE_H
 #define USP_STACK_JIT_FILE_H
 
+#include "os/reach.h"
 #include "stack/jit_host.h"
 #include "symbol/jit_log.h"
 
@@ -15,6 +16,7 @@ typedef struct usp_jit_file_spec {
     const char *sysroot;
     uint32_t live_pid; /* 0 unless the process may still be running */
     usp_jit_process process;
+    usp_reach reach;
     bool has_monotonic_times; /* the samples do */
     /* The process's mapping of a jitdump file. An inode of 0 is not known. */
     uint64_t inode, mapping_start, mapping_end;

@@ -141,6 +141,25 @@ usp_frame_chain usp_languages_describe_chain(usp_languages *languages, uint64_t 
     return chain;
 }
 
+bool usp_languages_plan_copy(usp_languages *languages, usp_copy_plan *plan) {
+    bool is_planned = false;
+    usp_mutex_lock(&languages->lock);
+    for (unsigned left = languages->loaded; left && !is_planned; left &= left - 1) {
+        const usp_runtime_instance *instance = &languages->instances[usp_lowest_bit(left)];
+        const usp_language *language = usp_instance_language(instance);
+        is_planned = language->plan_copy && language->plan_copy(instance, plan);
+    }
+    usp_mutex_unlock(&languages->lock);
+    return is_planned;
+}
+
+size_t usp_languages_count_kept(usp_languages *languages) {
+    usp_mutex_lock(&languages->lock);
+    size_t count = languages->stack.frames.entries.count + languages->stack.text.entries.count;
+    usp_mutex_unlock(&languages->lock);
+    return count;
+}
+
 usp_language_call_text usp_languages_describe(usp_languages *languages, uint32_t frame_number) {
     usp_mutex_lock(&languages->lock);
     const usp_language_frame *frame = usp_language_frame_at(&languages->stack, frame_number);

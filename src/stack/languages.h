@@ -66,6 +66,12 @@ static inline const usp_language *usp_instance_language(const usp_runtime_instan
 /* Where a thread whose frames have just been read keeps them. The root is 0 if no runtime tells. */
 usp_frame_chain usp_languages_describe_chain(usp_languages *languages, uint64_t thread_id);
 
+/* False unless a runtime is loaded whose frames the kernel can copy. */
+bool usp_languages_plan_copy(usp_languages *languages, usp_copy_plan *plan);
+
+/* How many distinct frames and names have been kept. */
+size_t usp_languages_count_kept(usp_languages *languages);
+
 /* A frame in words. The text lasts as long as the languages. */
 typedef struct usp_language_call_text {
     const usp_language *language; /* NULL for the name of a stub */

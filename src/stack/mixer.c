@@ -33,7 +33,7 @@ static usp_runtime_thread enter(usp_mixer *mixer, const usp_walk *walk) {
         languages->instances[i].memory = mixer->thread.process_memory;
     }
     return (usp_runtime_thread){mixer->thread.id, walk->registers, walk->memory,
-                                mixer->thread.is_at_rest};
+                                mixer->thread.is_at_rest, mixer->thread.copy};
 }
 
 /* Keeps the frames that were pushed, and lets go of the lock. */
@@ -228,7 +228,7 @@ bool usp_mixer_place(usp_mixer *mixer, const usp_walk *walk) {
         usp_runtime_instance *instance = turn_to(languages, i);
         const usp_language *language = instance ? usp_instance_language(instance) : NULL;
         if (language && language->place_frames &&
-            (thread.is_at_rest || !language->needs_thread_at_rest))
+            (thread.is_at_rest || thread.copy || !language->needs_thread_at_rest))
             language->place_frames(instance, &thread, walk, mixer->meanings.items);
     }
     return leave(mixer);
@@ -246,6 +246,24 @@ usp_entry usp_mixer_entry(const usp_mixer *mixer, const usp_frame_meaning *meani
                        .place = mixer->numbers.items[meaning->first + index],
                        .kind = USP_OWNER_LANGUAGE,
                        .method = USP_METHOD_TABLE};
+}
+
+bool usp_mixer_read_alone(usp_mixer *mixer, const usp_mixed_thread *thread, const usp_walk *walk,
+                          bool *is_whole) {
+    mixer->thread = *thread;
+    mixer->entries.count = 0;
+    *is_whole = true;
+    usp_runtime_thread running = enter(mixer, walk);
+    for (size_t i = 0; i < thread->languages->instance_count; i++) {
+        usp_runtime_instance *instance = turn_to(thread->languages, i);
+        if (instance && usp_instance_language(instance)->read_alone)
+            *is_whole &= usp_instance_language(instance)->read_alone(instance, &running);
+    }
+    bool has_memory = leave(mixer);
+    for (size_t i = mixer->numbers.count; has_memory && i-- > 0;)
+        has_memory = usp_vector_push(mixer->allocator, &mixer->entries,
+                                     usp_mixer_entry(mixer, &(usp_frame_meaning){0}, i));
+    return has_memory;
 }
 
 static bool has_language_frames(const usp_frame_meaning *meaning) {

@@ -16,7 +16,8 @@ typedef struct usp_mixed_thread {
     /* A runtime is known to step through its own frames. The mixer then runs the walk in any case,
      * so the native one may be left out. */
     bool is_stepped;
-    uint64_t time; /* of a thread that has run on: when its stack was copied */
+    uint64_t time;              /* of a thread that has run on: when its stack was copied */
+    const usp_frame_copy *copy; /* see usp_runtime_thread */
 } usp_mixed_thread;
 
 typedef struct usp_mixer {
@@ -49,6 +50,12 @@ bool usp_mixer_place(usp_mixer *mixer, const usp_walk *walk);
 /* Places the frames, and starts `builder` with the entries that a profile shows. */
 bool usp_mixer_start_stack(usp_mixer *mixer, usp_stack_builder *builder, usp_jit *jit,
                            const usp_walk *walk);
+
+/* In place of all the above, for a thread that has run on: makes `entries` the frames that its
+ * language has by now, outermost first. `walk` is not run, and only describes the thread.
+ * `*is_whole` says whether the frames held still while they were read. */
+bool usp_mixer_read_alone(usp_mixer *mixer, const usp_mixed_thread *thread, const usp_walk *walk,
+                          bool *is_whole);
 
 /* Whether a runtime has left frames out of the latest walk. */
 bool usp_mixer_has_gap(const usp_mixer *mixer);

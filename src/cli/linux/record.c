@@ -1,11 +1,9 @@
 #include "base/text.h"
 #include "cli/linux/alloc_library.h"
 #include "cli/linux/following.h"
+#include "cli/linux/sampling.h"
 #include "module/search.h"
 #include "os/thread.h"
-
-#include <stdlib.h>
-#include <sys/resource.h>
 
 static const char help[] =
     "Usage: unspool record [OPTION]... -- COMMAND [ARGUMENT]...\n"
@@ -24,7 +22,7 @@ static const char help[] =
     "Options:\n"
     "  -o, --output FILE    write the profile; may be repeated (default: profile.html)\n"
     "  -F, --frequency HZ   samples for each second of CPU time (default: 1000, and 100 for\n"
-    "                       Python, whose threads are stopped for each sample)\n"
+    "                       Python where its threads are stopped for each sample)\n"
     "  -e, --event NAME     sample this event, such as page-faults, cache-misses or\n"
     "                       sched:sched_switch, and weigh each sample by its count\n"
     "  --wall               sample by the clock instead, waiting threads too, with ptrace\n"
@@ -40,62 +38,18 @@ static const char help[] =
     "                       (default: as much as the buffers allow)\n"
     "  --frames WHICH       mixed (the default) shows Python, Java and JavaScript among the\n"
     "                       native frames; native and language show one kind alone\n"
+    "  --no-bpf             stop Python's threads even where BPF could read them\n"
     "  --no-inline          leave inlined calls out\n" CLI_VIEW_HELP CLI_OUTPUT_FORMATS_HELP;
 
-enum { DEFAULT_FREQUENCY = 1000, DEFAULT_ALLOC_INTERVAL = 65536, LONGEST_DURATION = 1000000000 };
+enum { DEFAULT_FREQUENCY = 1000, DEFAULT_ALLOC_INTERVAL = 65536 };
 
 typedef struct recording {
     cli_profiling profiling;
     cli_words pid_texts;
-    USP_VECTOR(uint32_t) pids;
+    usp_thread_ids pids;
     uint64_t duration_ns; /* 0 for no limit */
     bool is_by_clock, is_off_cpu, is_of_allocations;
 } recording;
-
-/* Leaves `value` alone if the option was not given. */
-static bool parse_number(const char *text, uint32_t most, uint32_t *value) {
-    uint64_t number = 0;
-    if (!text)
-        return true;
-    if (!usp_parse_decimal(usp_bytes_of_string(text), &number) || number == 0 || number > most)
-        return false;
-    *value = (uint32_t)number;
-    return true;
-}
-
-static bool parse_duration(const char *text, uint64_t *duration_ns) {
-    if (!text)
-        return true;
-    char *end = NULL;
-    double seconds = strtod(text, &end);
-    if (end == text || *end || !(seconds >= 1e-3 && seconds <= (double)LONGEST_DURATION))
-        return false;
-    *duration_ns = (uint64_t)(seconds * 1e9);
-    return true;
-}
-
-static bool parse_frames(const char *text, usp_frame_choice *choice) {
-    static const char *const names[] = {
-        [USP_FRAMES_MIXED] = "mixed",
-        [USP_FRAMES_NATIVE] = "native",
-        [USP_FRAMES_LANGUAGE] = "language",
-    };
-    for (size_t i = 0; text && i < USP_COUNT_OF(names); i++) {
-        if (strcmp(text, names[i]) == 0) {
-            *choice = (usp_frame_choice)i;
-            return true;
-        }
-    }
-    return !text;
-}
-
-static bool parse_pids(recording *r) {
-    for (; r->pids.count < r->pid_texts.count; r->pids.count++)
-        if (!parse_number(r->pid_texts.items[r->pids.count], INT32_MAX,
-                          &r->pids.items[r->pids.count]))
-            return false;
-    return true;
-}
 
 /* Makes room for the processes, and names the default output. */
 static bool complete_lists(recording *r) {
@@ -120,6 +74,7 @@ static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
         {"--duration", .value = &duration},
         {"--stack-size", .value = &stack_size},
         {"--frames", .value = &frames},
+        {"--no-bpf", .flag = &source->forgoes_bpf},
         {"--wall", .flag = &r->is_by_clock},
         {"--off-cpu", .flag = &r->is_off_cpu},
         {"--alloc", .flag = &r->is_of_allocations},
@@ -150,28 +105,19 @@ static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
         mistake = "--alloc goes with none of -e, -F, --wall, --off-cpu and --stack-size";
     else if (alloc_interval && !r->is_of_allocations)
         mistake = "--alloc-interval needs --alloc";
-    else if (!parse_number(alloc_interval, USP_LONGEST_ALLOC_INTERVAL, &source->alloc_interval))
+    else if (!cli_parse_number(alloc_interval, USP_LONGEST_ALLOC_INTERVAL, &source->alloc_interval))
         mistake = "--alloc-interval takes a number of bytes from 1 to 1073741824";
-    else if (!parse_number(frequency, INT32_MAX, &source->frequency))
+    else if (!cli_parse_number(frequency, INT32_MAX, &source->frequency))
         mistake = "-F takes a whole number of samples a second, such as 1000";
-    else if (!parse_pids(r))
+    else if (!cli_parse_pids(&r->pid_texts, &r->pids))
         mistake = "--pid takes a process id";
-    else if (!parse_number(stack_size, UINT16_MAX + 1, &source->stack_size))
+    else if (!cli_parse_number(stack_size, UINT16_MAX + 1, &source->stack_size))
         mistake = "--stack-size takes a number of bytes up to 65528";
-    else if (!parse_frames(frames, &source->frames))
+    else if (!cli_parse_frames(frames, &source->frames))
         mistake = "--frames takes mixed, native or language";
-    else if (!parse_duration(duration, &r->duration_ns))
+    else if (!cli_parse_seconds(duration, &r->duration_ns))
         mistake = "--duration takes a number of seconds, such as 10 or 0.5";
     return mistake ? cli_fail_usage(call, "%s", mistake) : CLI_EXIT_OK;
-}
-
-/* Each thread takes a descriptor for each CPU, or two when sampling by the clock. */
-static void allow_more_descriptors(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
 }
 
 static const usp_source_kind *choose_source(const recording *r) {
@@ -193,7 +139,7 @@ static const usp_source_kind *choose_source(const recording *r) {
 static int start_sampling(recording *r) {
     cli_catch_interruptions();
     cli_outlive_cut_files();
-    allow_more_descriptors();
+    cli_allow_more_descriptors();
     usp_search_skip_servers(true);
     r->profiling.source_options.pids = r->pids.items;
     r->profiling.source_options.pid_count = r->pids.count;

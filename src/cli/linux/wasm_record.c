@@ -1,18 +1,15 @@
 #include "base/text.h"
 #include "cli/linux/following.h"
 #include "cli/linux/pprof_server.h"
+#include "cli/linux/sampling.h"
 #include "cli/profiling.h"
 #include "cli/wasm.h"
 #include "instrument/instrument.h"
 #include "source/wasm/guest.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -20,7 +17,6 @@ enum {
     MAX_FREQUENCY = 100000,
     DEFAULT_INTERVAL = 64 << 10,
     SERVER_INTERVAL = 512 << 10, /* when allocations are sampled only in case a client asks */
-    SHORTEST_SLICE_NS = 100000,
 };
 
 static const char placeholder[] = "{}";
@@ -43,14 +39,6 @@ typedef struct recording {
     bool has_failed; /* after it had begun to sample */
     int command_status;
 } recording;
-
-static bool parse_count(const char *text, uint32_t most, uint32_t *value) {
-    uint64_t number = *value;
-    if (text && !usp_parse_decimal(usp_bytes_of_string(text), &number))
-        return false;
-    *value = (uint32_t)number;
-    return number >= 1 && number <= most;
-}
 
 /* Options may follow the module, so the command is set aside first. */
 static void take_command(cli_call *call, recording *r) {
@@ -86,9 +74,9 @@ static bool parse_arguments(cli_call *call, recording *r) {
         mistake = "name one module, and then a command after --";
     else if (interval && !r->wants_allocations && !r->http)
         mistake = "--alloc-interval goes with --alloc";
-    else if (!parse_count(frequency, MAX_FREQUENCY, &r->frequency))
+    else if (!cli_parse_number(frequency, MAX_FREQUENCY, &r->frequency))
         mistake = "-F takes a whole number of samples a second, up to 100000";
-    else if (!parse_count(interval, INT32_MAX, &r->interval))
+    else if (!cli_parse_number(interval, INT32_MAX, &r->interval))
         mistake = "--alloc-interval takes a number of bytes, such as 4096";
     if (mistake)
         call->exit_status = cli_fail_usage(call, "%s", mistake);
@@ -154,23 +142,6 @@ static usp_status prepare(const cli_call *call, recording *r, usp_error *err) {
     return prepare_command(r, err);
 }
 
-/* A stopped guest spins for as long as we oversleep. From Linux 6.12 on, a task that asks for a
- * short time slice is let in ahead of others when it wakes. */
-static void ask_to_wake_promptly(void) {
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice_ns, deadline, period;
-    } attributes = {.size = sizeof attributes,
-                    .nice = getpriority(PRIO_PROCESS, 0),
-                    .slice_ns = SHORTEST_SLICE_NS};
-    if (sched_getscheduler(0) == SCHED_OTHER)
-        syscall(SYS_sched_setattr, 0, &attributes, 0);
-    prctl(PR_SET_TIMERSLACK, 1);
-}
-
 static const usp_measure *wanted_measure(const recording *r) {
     const usp_source *source = r->profiling.source;
     return r->wants_allocations ? usp_guest_allocation_measure(source)
@@ -229,7 +200,9 @@ static usp_status run_command(recording *r, usp_error *err) {
         return status;
     }
     USP_TRY(cli_child_release(&child, NULL, err));
-    ask_to_wake_promptly();
+    /* A stopped guest spins for as long as we oversleep. */
+    cli_ask_to_wake_promptly();
+    prctl(PR_SET_TIMERSLACK, 1);
     r->has_failed = !cli_follow_command(&r->profiling, &child, UINT64_MAX);
     r->has_failed |= !cli_stop_following(&r->profiling);
     cli_child_await(&child);

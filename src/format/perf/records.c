@@ -16,6 +16,9 @@ enum {
     SAMPLE_REGS_USER = 1 << 12,
     SAMPLE_STACK_USER = 1 << 13,
     SAMPLE_IDENTIFIER = 1 << 16,
+    SAMPLE_CGROUP = 1 << 21,
+    /* Weights, sources of data, transactions, more registers and physical addresses. */
+    SAMPLES_BEFORE_CGROUP = 1 << 14 | 1 << 15 | 1 << 17 | 1 << 18 | 1 << 19 | 1 << 24,
     SAMPLE_AUX = 1 << 20,
 };
 enum {
@@ -246,8 +249,10 @@ usp_status usp_perf_read_sample(const usp_perf_record *record,
         sample->pid = usp_cursor_u32(&c);
         sample->tid = usp_cursor_u32(&c);
     }
-    usp_cursor_skip(&c, WORD * count_bits(type & (SAMPLE_TIME | SAMPLE_ADDR | SAMPLE_ID |
-                                                  SAMPLE_STREAM_ID | SAMPLE_CPU)));
+    usp_cursor_skip(
+        &c, WORD * count_bits(type & (SAMPLE_TIME | SAMPLE_ADDR | SAMPLE_ID | SAMPLE_STREAM_ID)));
+    if (type & SAMPLE_CPU)
+        sample->processor = (uint32_t)usp_cursor_u64(&c);
     if (type & SAMPLE_PERIOD)
         sample->period = usp_cursor_u64(&c);
     if (type & SAMPLE_READ)
@@ -260,6 +265,8 @@ usp_status usp_perf_read_sample(const usp_perf_record *record,
     if (type & SAMPLE_BRANCH_STACK)
         sample->open_calls = read_branches(&c, attributes->branch_sample_type);
     read_user_state(&c, attributes, sample);
+    if ((type & SAMPLE_CGROUP) && !(type & SAMPLES_BEFORE_CGROUP))
+        sample->cgroup = usp_cursor_u64(&c);
     return usp_cursor_check(&c, err);
 }
 

@@ -130,6 +130,8 @@ enum { USP_PERF_ABI_NONE, USP_PERF_ABI_32, USP_PERF_ABI_64 };
 typedef struct usp_perf_sample {
     uint64_t ip;
     uint32_t pid, tid;
+    uint32_t processor;
+    uint64_t cgroup;                    /* its id; 0 if it is not known */
     uint64_t period;                    /* how many events it stands for */
     usp_bytes kernel_chain, user_chain; /* 64-bit addresses, innermost first */
     /* If this is not 0, the user chain comes later, in the thread's record with this cookie. */

@@ -29,8 +29,8 @@ typedef struct usp_request_handler {
     void *state;
 } usp_request_handler;
 
-/* `address` is "PORT", ":PORT" or "HOST:PORT"; USP_E_ARG if it is none of those. Without a host, the
- * server listens on loopback. Errors name the address. */
+/* `address` is "PORT", ":PORT" or "HOST:PORT"; USP_E_ARG if it is none of those. Without a host,
+ * the server listens on loopback. Errors name the address. */
 usp_status usp_server_create(const char *address, usp_request_handler handler, usp_server **server,
                              usp_error *err);
 /* Resumes the held requests for a last time, and gives their answers a second to leave. */
@@ -50,7 +50,8 @@ usp_request *usp_server_next_held(usp_server *server, size_t *position);
 /* The value of a parameter in the query, or NULL. */
 const char *usp_request_parameter(const usp_request *request, const char *name);
 
-/* The handler's `resume` gets the request at that time. If too many are held, it is refused instead.
+/* The handler's `resume` gets the request at that time. If too many are held, it is refused
+ * instead.
  */
 void usp_request_hold(usp_request *request, uint64_t due_time);
 

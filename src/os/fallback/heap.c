@@ -3,3 +3,9 @@
 void usp_heap_expect(size_t size) {
     (void)size;
 }
+
+void usp_heap_stay_small(void) {
+}
+
+void usp_heap_trim(void) {
+}

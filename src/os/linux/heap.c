@@ -12,6 +12,7 @@
 
 /* glibc's, with the numbers of its <malloc.h>. Other C libraries lack it, or refuse. */
 __attribute__((weak)) int mallopt(int parameter, int value);
+__attribute__((weak)) int malloc_trim(size_t spare);
 enum { TRIM_THRESHOLD = -1, MMAP_THRESHOLD = -3, ARENA_MAX = -8 };
 
 enum {
@@ -33,4 +34,17 @@ void usp_heap_expect(size_t size) {
         return;
     usp_memory_will_fill(block, size + LARGE_PAGE_SIZE);
     filler = realloc(block, LARGE_PAGE_SIZE - (uintptr_t)block % LARGE_PAGE_SIZE);
+}
+
+/* glibc would raise its threshold to the size of the largest block that has been freed. */
+void usp_heap_stay_small(void) {
+    if (!mallopt)
+        return;
+    mallopt(ARENA_MAX, 1);
+    mallopt(MMAP_THRESHOLD, LEAST_MAPPED_BLOCK / 8);
+}
+
+void usp_heap_trim(void) {
+    if (malloc_trim)
+        malloc_trim(0);
 }

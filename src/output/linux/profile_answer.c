@@ -10,8 +10,8 @@ enum { MESSAGE_SIZE = 64 };
 
 bool usp_request_take_seconds(usp_request *request, uint64_t most, uint64_t *seconds) {
     const char *text = usp_request_parameter(request, "seconds");
-    if (!text ||
-        (usp_parse_decimal(usp_bytes_of_string(text), seconds) && *seconds >= 1 && *seconds <= most))
+    if (!text || (usp_parse_decimal(usp_bytes_of_string(text), seconds) && *seconds >= 1 &&
+                  *seconds <= most))
         return true;
     char message[MESSAGE_SIZE];
     usp_format(message, sizeof message, "seconds is a whole number from 1 to %" PRIu64 ".\n", most);

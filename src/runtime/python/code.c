@@ -115,8 +115,7 @@ static uint32_t read_line(usp_python_target *t, const code_object *code, uint64_
                                 unit);
 }
 
-static code_object read_code(usp_python_target *t, uint64_t frame) {
-    uint64_t code = usp_python_word(t, frame, USP_PY_FRAME_CODE) & ~(uint64_t)REFERENCE_TAGS;
+static code_object read_code(usp_python_target *t, uint64_t code) {
     bool has_serial = t->layout->offsets[USP_PY_CODE_SERIAL] != 0;
     return (code_object){.address = code,
                          .name = usp_python_word(t, code, USP_PY_CODE_NAME),
@@ -138,6 +137,18 @@ static void read_names(usp_python_target *t, const code_object *code,
     place->file = read_string(t, code->file);
 }
 
+/* A copy has no line tables, so the running process must still have the same code. */
+static bool has_line_table(const usp_python_target *t, const code_object *code,
+                           const usp_python_cached_place *place) {
+    if (!t->copy)
+        return true;
+    usp_python_target later = *t;
+    later.reader.memory = t->later;
+    code_object now = read_code(&later, code->address);
+    return memcmp(&now, code, sizeof now) == 0 &&
+           read_string(&later, now.name) == place->function && !later.reader.has_failed;
+}
+
 /* A serial number tells a code object from an earlier one at its address. Without one the names
  * must do that, since even the pointers to them often come out the same again. */
 static usp_python_cached_place find_place(usp_python_target *t, const code_object *code,
@@ -155,8 +166,9 @@ static usp_python_cached_place find_place(usp_python_target *t, const code_objec
         return *cached;
     if (code->serial)
         read_names(t, code, &place);
-    if (!t->reader.has_failed)
-        place.line = read_line(t, code, unit);
+    if (t->reader.has_failed || !has_line_table(t, code, &place))
+        return place;
+    place.line = read_line(t, code, unit);
     if (cached && !t->reader.has_failed && !t->stack->is_out_of_memory)
         *cached = place;
     return place;
@@ -164,7 +176,8 @@ static usp_python_cached_place find_place(usp_python_target *t, const code_objec
 
 bool usp_python_describe_frame(usp_python_target *target, uint64_t frame,
                                usp_language_frame *described) {
-    code_object code = read_code(target, frame);
+    code_object code = read_code(target, usp_python_word(target, frame, USP_PY_FRAME_CODE) &
+                                             ~(uint64_t)REFERENCE_TAGS);
     if (is_trampoline(&code))
         return false;
     usp_python_cached_place place =

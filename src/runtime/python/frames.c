@@ -4,7 +4,7 @@
 
 /* From 3.12 on, a shim stands for the native code that has started a run. */
 static bool is_shim(usp_python_target *t, uint64_t frame) {
-    return usp_read_u8(&t->reader, frame, t->layout->offsets[USP_PY_FRAME_OWNER]) >=
+    return usp_python_field_value(t, frame, USP_PY_FRAME_OWNER, sizeof(uint8_t)) >=
            USP_PYTHON_FIRST_SHIM_OWNER;
 }
 
@@ -66,6 +66,8 @@ bool usp_python_push_run(usp_python_target *target, usp_python_chain *chain, usp
         chain->next = push_frames_up_to_shim(target, start, run);
 
     run->count = (uint32_t)target->stack->numbers.count - run->first;
+    if (target->reader.has_failed && target->copy && target->copy->is_cut)
+        run->end = USP_END_DEPTH_LIMIT;
     if (run->end == USP_END_DEPTH_LIMIT)
         chain->next = 0;
     else if (target->reader.has_failed)

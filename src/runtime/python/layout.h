@@ -41,6 +41,12 @@ typedef enum usp_python_field {
     USP_PY_FIELD_COUNT,
 } usp_python_field;
 
+/* Whether the field changes as the thread calls and returns. */
+static inline bool usp_python_is_fleeting(usp_python_field field) {
+    return field == USP_PY_THREAD_FRAME ||
+           (field >= USP_PY_C_FRAME_CURRENT && field <= USP_PY_FRAME_BYTECODE_COPY);
+}
+
 /* A run is one native call of the interpreter's loop. This says how its frames are told apart from
  * those of the run that has called it. */
 typedef enum usp_python_run_form {

@@ -2,7 +2,9 @@
 #include "base/text.h"
 #include "module/binary_elf.h"
 #include "module/exports.h"
+#include "runtime/python/alone.h"
 #include "runtime/python/chain.h"
+#include "runtime/python/copying.h"
 #include "runtime/python/placing.h"
 #include "runtime/runtime.h"
 
@@ -112,6 +114,8 @@ static const usp_language python = {
     .place_frames = usp_python_place_frames,
     .describe_chain = usp_python_describe_chain,
     .needs_thread_at_rest = true,
+    .plan_copy = usp_python_plan_copy,
+    .read_alone = usp_python_read_alone,
 };
 
 const usp_runtime_kind usp_runtime_python = {

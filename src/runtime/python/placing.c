@@ -132,7 +132,7 @@ static bool serve_all_loops(const placing *p) {
 static bool find_runs(placing *p) {
     uint64_t id = p->native.thread->id;
     usp_python_known_thread *known = &p->placer->threads[id % USP_PYTHON_KNOWN_THREADS];
-    if (known->id == id && known->state.address &&
+    if (!p->target.copy && known->id == id && known->state.address &&
         usp_python_confirm_state(&p->target, &p->native, &known->state)) {
         read_runs(p, &known->state, 1);
         if (serve_all_loops(p) && !p->target.reader.has_failed)
@@ -210,15 +210,25 @@ static void explain_idle_loops(const placing *p, bool has_read_all, usp_frame_me
         meanings[outermost].has_gap = true;
 }
 
+usp_python_target usp_python_target_of(const usp_runtime_instance *instance,
+                                       const usp_runtime_thread *thread) {
+    const usp_python_build *build = instance->runtime->details;
+    usp_python_placer *placer = instance->state;
+    const usp_memory *memory = thread->copy ? &thread->copy->copied_or_later : instance->memory;
+    return (usp_python_target){.reader = {memory, build->layout.word_size, false},
+                               .layout = &build->layout,
+                               .runtime = instance->load_address + build->runtime_offset,
+                               .stack = instance->stack,
+                               .cache = &placer->cache,
+                               .copy = thread->copy,
+                               .later = instance->memory};
+}
+
 void usp_python_place_frames(usp_runtime_instance *instance, const usp_runtime_thread *thread,
                              const usp_walk *walk, usp_frame_meaning *meanings) {
     const usp_python_build *build = instance->runtime->details;
     usp_python_placer *placer = instance->state;
-    placing p = {.target = {.reader = {instance->memory, build->layout.word_size, false},
-                            .layout = &build->layout,
-                            .runtime = instance->load_address + build->runtime_offset,
-                            .stack = instance->stack,
-                            .cache = &placer->cache},
+    placing p = {.target = usp_python_target_of(instance, thread),
                  .native = {.instance = instance,
                             .thread = thread,
                             .walk = walk,

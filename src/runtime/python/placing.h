@@ -38,6 +38,10 @@ typedef struct usp_python_placer {
     USP_VECTOR(usp_python_placed_run) runs;
 } usp_python_placer;
 
+/* Reads the instance's structures for one walk of this thread. */
+usp_python_target usp_python_target_of(const usp_runtime_instance *instance,
+                                       const usp_runtime_thread *thread);
+
 /* The hooks of a usp_language, for a runtime whose details are a usp_python_build. */
 void usp_python_place_frames(usp_runtime_instance *instance, const usp_runtime_thread *thread,
                              const usp_walk *walk, usp_frame_meaning *meanings);

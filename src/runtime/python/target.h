@@ -2,6 +2,7 @@
 #ifndef USP_RUNTIME_PYTHON_TARGET_H
 #define USP_RUNTIME_PYTHON_TARGET_H
 
+#include "runtime/frame_copy.h"
 #include "runtime/language_stack.h"
 #include "runtime/python/layout.h"
 #include "runtime/reader.h"
@@ -15,16 +16,30 @@ typedef struct usp_python_target {
     usp_language_stack *stack;
     struct usp_python_code_cache *cache; /* may be NULL */
     size_t link_count;                   /* followed so far, in all lists together */
+    /* If there is a copy, the reader's memory is its `copied_or_later`. */
+    const usp_frame_copy *copy;
+    const usp_memory *later; /* with a copy: the running process alone */
 } usp_python_target;
+
+/* What changes with every call is taken from the copy alone, if there is one. */
+static inline uint64_t usp_python_field_value(usp_python_target *t, uint64_t object,
+                                              usp_python_field field, size_t size) {
+    usp_reader reader = t->reader;
+    if (t->copy && usp_python_is_fleeting(field))
+        reader.memory = &t->copy->copied;
+    uint64_t value = usp_read_field(&reader, object, t->layout->offsets[field], size);
+    t->reader.has_failed = reader.has_failed;
+    return value;
+}
 
 static inline uint64_t usp_python_word(usp_python_target *t, uint64_t object,
                                        usp_python_field field) {
-    return usp_read_word(&t->reader, object, t->layout->offsets[field]);
+    return usp_python_field_value(t, object, field, t->reader.word_size);
 }
 
 static inline uint32_t usp_python_u32(usp_python_target *t, uint64_t object,
                                       usp_python_field field) {
-    return usp_read_u32(&t->reader, object, t->layout->offsets[field]);
+    return (uint32_t)usp_python_field_value(t, object, field, sizeof(uint32_t));
 }
 
 /* Notices a list that leads in a circle. It starts as all zero. */

@@ -156,9 +156,8 @@ static bool has_word(usp_bytes copy, uint64_t word) {
 /* The interpreter keeps the address of its state on the stack, but those of other threads' states
  * may have been left there too. The thread's own pthread_t is the nearest one above its frames. A
  * process's first thread has none above, and its state is the oldest. */
-static void match_by_pthread(usp_python_target *t, const usp_python_native_stack *native,
-                             state_cursor cursor, usp_bytes stack_copy, usp_python_states *found) {
-    uint64_t sp = innermost_loop_sp(native);
+static usp_python_state find_by_pthread(usp_python_target *t, state_cursor cursor, uint64_t sp,
+                                        usp_bytes stack_copy) {
     usp_python_state best = {0};
     for (usp_python_state state = {0}; take_state(t, &cursor, &state.address);) {
         state.mark = usp_python_word(t, state.address, USP_PY_THREAD_PTHREAD);
@@ -167,15 +166,39 @@ static void match_by_pthread(usp_python_target *t, const usp_python_native_stack
             has_word(stack_copy, state.address))
             best = state;
     }
+    return best;
+}
+
+static void match_by_pthread(usp_python_target *t, const usp_python_native_stack *native,
+                             state_cursor cursor, usp_bytes stack_copy, usp_python_states *found) {
+    uint64_t sp = innermost_loop_sp(native);
+    usp_python_state best = find_by_pthread(t, cursor, sp, stack_copy);
     bool is_proved = native->loop_count > 0 || native->first_leap < native->walk->frame_count ||
                      best.mark < sp || is_beyond_walk(native, best.mark);
     if (best.address && is_proved && found->count < USP_PYTHON_MAX_STATES)
         found->items[found->count++] = best;
 }
 
+/* The kernel has matched these states with the thread. Their frames may still be on another of its
+ * stacks. In a copy that was cut, the way to the anchor may be missing. */
+static usp_python_states
+take_copied_states(usp_python_target *t, const usp_python_native_stack *native, bool has_anchors) {
+    usp_python_states found = {0};
+    for (size_t i = 0; i < t->copy->thread_count; i++) {
+        usp_python_state state = {.address = t->copy->threads[i]};
+        state.mark = has_anchors ? usp_python_find_anchor(t, state.address) : 0;
+        if (!has_anchors || (!state.mark && t->copy->is_cut) || is_in_walk(native, state.mark) ||
+            is_beyond_walk(native, state.mark))
+            add_by_anchor(&found, state);
+    }
+    return found;
+}
+
 usp_python_states usp_python_find_states(usp_python_target *target,
                                          const usp_python_native_stack *native) {
     bool has_anchors = target->layout->run_form != USP_PY_FRAME_FOR_EACH_RUN;
+    if (target->copy)
+        return take_copied_states(target, native, has_anchors);
     usp_bytes stack_copy = has_anchors ? (usp_bytes){0} : copy_stack(target, native);
     usp_python_states found = {0};
     usp_python_list interpreters = {0};
@@ -190,6 +213,33 @@ usp_python_states usp_python_find_states(usp_python_target *target,
             match_by_pthread(target, native, cursor, stack_copy, &found);
     }
     return found;
+}
+
+static usp_bytes copied_stack_of(const usp_runtime_thread *thread) {
+    return (usp_bytes){thread->stack->window, thread->stack->window_size};
+}
+
+usp_python_states usp_python_find_states_on_stack(usp_python_target *target,
+                                                  const usp_runtime_thread *thread) {
+    usp_python_states found = {0};
+    usp_python_list interpreters = {0};
+    for (uint64_t interpreter = find_newest_interpreter(target);
+         usp_python_list_has(target, &interpreters, interpreter);
+         interpreter = usp_python_word(target, interpreter, USP_PY_INTERPRETER_NEXT)) {
+        state_cursor cursor = {.next =
+                                   usp_python_word(target, interpreter, USP_PY_INTERPRETER_THREAD)};
+        usp_python_state best =
+            find_by_pthread(target, cursor, thread->stack->window_address, copied_stack_of(thread));
+        if (best.address && found.count < USP_PYTHON_MAX_STATES)
+            found.items[found.count++] = best;
+    }
+    return found;
+}
+
+bool usp_python_is_state_on_stack(usp_python_target *target, const usp_runtime_thread *thread,
+                                  const usp_python_state *state) {
+    return usp_python_word(target, state->address, USP_PY_THREAD_PTHREAD) == state->mark &&
+           has_word(copied_stack_of(thread), state->address);
 }
 
 bool usp_python_confirm_state(usp_python_target *target, const usp_python_native_stack *native,

@@ -41,13 +41,19 @@ static inline bool usp_python_is_leap(const usp_frame *frame) {
 /* The address of the first interpreter's newest PyThreadState, or 0 if there is none. */
 uint64_t usp_python_find_newest_state(usp_python_target *target);
 
-/* Goes through the states of all threads. */
+/* Goes through the states of all threads, unless a copy has those of this one. */
 usp_python_states usp_python_find_states(usp_python_target *target,
                                          const usp_python_native_stack *native);
 
 /* Whether a state that an earlier search has found is still this thread's. */
 bool usp_python_confirm_state(usp_python_target *target, const usp_python_native_stack *native,
                               const usp_python_state *state);
+
+/* These two go by the copy of a thread's stack alone, for a thread that has run on since. */
+usp_python_states usp_python_find_states_on_stack(usp_python_target *target,
+                                                  const usp_runtime_thread *thread);
+bool usp_python_is_state_on_stack(usp_python_target *target, const usp_runtime_thread *thread,
+                                  const usp_python_state *state);
 
 /* The index of the interpreter's frame that holds an anchor, or of the frame that the walk has
  * leapt to over it; else the walk's `frame_count`. The search goes from index `first` outwards. */

@@ -40,8 +40,10 @@ static bool starts_as_pe(usp_context *context, const usp_file_mapping *mapping) 
     if (mapping->memory && usp_memory_read(mapping->memory, mapping->start, magic, sizeof magic))
         return memcmp(magic, pe_magic, sizeof magic) == 0;
     pe_search search = {usp_base_name(mapping->path), false};
-    usp_file_request request = {
-        .role = USP_ROLE_CODE, .path = mapping->path, .is_local_only = true};
+    usp_file_request request = {.role = USP_ROLE_CODE,
+                                .path = mapping->path,
+                                .reach = mapping->reach,
+                                .is_local_only = true};
     context->locator.propose(context->locator.state, &request, take_if_pe, &search);
     return search.is_found;
 }

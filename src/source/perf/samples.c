@@ -84,6 +84,8 @@ static void set_state(usp_perf_samples *samples, usp_thread_state *state, usp_pr
     state->mixed = (usp_mixed_thread){process->languages, &process->memory, .id = read->tid};
     state->kernel = samples->kernel;
     state->machine = samples->description->machine;
+    state->processor = read->processor;
+    state->cgroup = read->cgroup;
     state->pc = read->ip;
     state->is_in_kernel = mode == USP_PERF_MODE_KERNEL;
     state->is_foreign = mode > USP_PERF_MODE_USER;
@@ -98,7 +100,7 @@ static void set_state(usp_perf_samples *samples, usp_thread_state *state, usp_pr
 static usp_status add_to_batch(usp_perf_samples *samples, const usp_perf_occurrence *occurrence,
                                const usp_perf_sample *read, usp_error *err) {
     usp_process *process = NULL;
-    USP_TRY(usp_processes_get(samples->processes, read->pid, &process, err));
+    USP_TRY(usp_processes_get_active(samples->processes, read->pid, &process, err));
     usp_sample *sample = &samples->batch[samples->batch_count];
     sample->measure = samples->measures->by_event.items[occurrence->event];
     sample->pid = read->pid;

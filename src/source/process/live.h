@@ -4,6 +4,7 @@
 
 #include "base/vector.h"
 #include "module/identity.h"
+#include "os/reach.h"
 #include "os/read_all.h"
 
 #include <unspool/machine.h>
@@ -26,6 +27,12 @@ uint32_t usp_live_find_reader(uint32_t pid);
 
 /* Whether the process sees other files than we do, as in a container or after chroot. */
 bool usp_live_has_own_root(uint32_t pid);
+
+/* The limits of a thread's own reach. False, with `reach` left alone, if they cannot be seen. */
+bool usp_live_find_reach(const usp_allocator *allocator, uint32_t tid, usp_reach *reach);
+
+/* True only once the process has been waited for. */
+bool usp_live_has_ended(uint32_t pid);
 
 /* False unless it read all. The process need not be stopped. */
 bool usp_live_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size);

@@ -22,6 +22,7 @@ void usp_mapper_init(usp_mapper *mapper, usp_context *context) {
 }
 
 void usp_mapper_deinit(usp_mapper *mapper) {
+    usp_limited_files_forget(&mapper->limited_files);
     usp_module_release(mapper->latest);
     for (size_t i = 0; i < USP_COUNT_OF(mapper->vdsos); i++)
         usp_module_release(mapper->vdsos[i]);
@@ -59,6 +60,19 @@ bool usp_find_mapped_file(const usp_allocator *allocator, uint32_t live_pid, uin
     return is_found;
 }
 
+static usp_status declare_limited(usp_mapper *mapper, uint32_t live_pid,
+                                  const usp_module_spec *spec, const usp_process_mapping *mapping,
+                                  usp_module **module, usp_error *err) {
+    char handle[USP_PATH_SIZE];
+    format_handle(live_pid, mapping, handle);
+    USP_TRY(usp_limited_files_declare(&mapper->limited_files, mapper->reach, live_pid, *spec,
+                                      handle, module, err));
+    usp_module_release(mapper->latest);
+    mapper->latest = *module;
+    return USP_OK;
+}
+
+/* `*module` may be NULL if the process is not trusted. */
 static usp_status declare_file(usp_mapper *mapper, uint32_t live_pid, const char *path,
                                const usp_process_mapping *mapping, usp_module **module,
                                usp_error *err) {
@@ -69,6 +83,8 @@ static usp_status declare_file(usp_mapper *mapper, uint32_t live_pid, const char
     usp_identity_set_build_id(&spec.identity, mapping->build_id);
     if (spec.identity.build_id_size) /* each container has its own copy of one build */
         spec.origin = (usp_file_origin){0};
+    if (mapper->reach)
+        return declare_limited(mapper, live_pid, &spec, mapping, module, err);
 
     char handle[USP_PATH_SIZE];
     char program[USP_PATH_SIZE];
@@ -209,12 +225,15 @@ static usp_status add_if_image(usp_mapper *mapper, usp_address_space *space, uin
                                mapping->size,
                                mapping->file_offset,
                                mapping->is_executable,
-                               live_pid ? &memory : NULL};
+                               live_pid ? &memory : NULL,
+                               mapper->reach};
     const usp_loader *loader = usp_find_loader_of_mapping(mapper->context, &header);
     if (!loader)
         return USP_OK;
     usp_module *module = NULL;
     USP_TRY(declare_file(mapper, live_pid, path, mapping, &module, err));
+    if (!module)
+        return USP_OK;
     const usp_binary *binary = usp_module_file(module, USP_ROLE_CODE);
     uint64_t size = binary ? loader->image_size(binary, &header) : reserved_size(space, mapping);
     *is_image = header.start + size > header.start;
@@ -323,7 +342,7 @@ static usp_status join_with_previous(usp_mapper *mapper, usp_address_space *spac
         return USP_OK;
     usp_module *module = NULL;
     USP_TRY(declare_file(mapper, live_pid, follows_file ? kept->path : path, known, &module, err));
-    return add_if_moved(space, live_pid, module, known, anonymous, err);
+    return module ? add_if_moved(space, live_pid, module, known, anonymous, err) : USP_OK;
 }
 
 static void keep(usp_kept_mapping *kept, const usp_address_space *space,

@@ -6,6 +6,7 @@
 
 #include "module/address_space.h"
 #include "runtime/loader.h"
+#include "source/process/limited_files.h"
 #include "source/process/maps.h"
 #include "stack/jit.h"
 
@@ -24,6 +25,11 @@ typedef struct usp_mapper {
     usp_module *latest;        /* a reference to the module that was declared last */
     usp_module *vdsos[2];      /* those read from memory, of 32-bit and 64-bit processes */
     usp_kept_mapping previous; /* the one that was added last */
+
+    /* If the processes are not trusted, the owner initialises the files, and sets `reach` to that
+     * of the process whose mappings it adds next. */
+    usp_limited_files limited_files;
+    const usp_reach *reach;
 } usp_mapper;
 
 void usp_mapper_init(usp_mapper *mapper, usp_context *context);

@@ -15,12 +15,16 @@ usp_bytes usp_stat_field(usp_bytes stat, unsigned number) {
     return field;
 }
 
-/* Empty if the text lacks the key. */
-static usp_bytes status_value(usp_bytes status, const char *key) {
+usp_bytes usp_status_values(usp_bytes status, const char *key) {
     for (usp_bytes line; usp_take_line(&status, &line);)
         if (usp_bytes_start_with(usp_take_word(&line), key, strlen(key)))
-            return usp_take_word(&line);
+            return line;
     return (usp_bytes){0};
+}
+
+static usp_bytes status_value(usp_bytes status, const char *key) {
+    usp_bytes values = usp_status_values(status, key);
+    return usp_take_word(&values);
 }
 
 bool usp_status_has_signal(usp_bytes status, const char *key, int signal) {

@@ -5,10 +5,21 @@
 #include "base/bytes.h"
 
 /* The fields of "stat", numbered as in proc(5). */
-enum { USP_STAT_STATE = 3, USP_STAT_FLAGS = 9, USP_STAT_EXIT_SIGNAL = 38 };
+enum {
+    USP_STAT_STATE = 3,
+    USP_STAT_FLAGS = 9,
+    USP_STAT_START_CODE = 26,
+    USP_STAT_END_CODE,
+    USP_STAT_START_STACK,
+    USP_STAT_EXIT_SIGNAL = 38,
+};
 
 /* Empty if the text lacks the field. */
 usp_bytes usp_stat_field(usp_bytes stat, unsigned number);
+
+/* All that follows a key such as "Groups:" on its line of "status". Empty if there is no such key.
+ */
+usp_bytes usp_status_values(usp_bytes status, const char *key);
 
 /* Whether a set of signals in "status", such as that after "SigIgn:", holds this one. */
 bool usp_status_has_signal(usp_bytes status, const char *key, int signal);

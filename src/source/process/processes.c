@@ -1,8 +1,12 @@
 #include "source/process/processes.h"
 
 #include "module/context.h"
+#include "os/thread.h"
 #include "runtime/table.h"
 #include "stack/jit_host.h"
+
+/* A program maps its libraries in a burst, which one look at its limits serves. */
+enum { REACH_LIFETIME_MS = 10 };
 
 void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live,
                         usp_frame_choice frames) {
@@ -36,6 +40,22 @@ void usp_processes_deinit(usp_processes *processes) {
     usp_mapper_deinit(&processes->mapper);
 }
 
+void usp_processes_watch_at_length(usp_processes *processes) {
+    processes->adopts_on_demand = true;
+    usp_limited_files_init(&processes->mapper.limited_files, processes->mapper.context);
+}
+
+void usp_processes_doubt_mappings(usp_processes *processes) {
+    size_t position = 0;
+    for (const usp_map_value *value; (value = usp_map_next(&processes->by_pid, &position));)
+        ((usp_process *)value->pointer)->has_known_mappings = false;
+}
+
+void usp_processes_remove(usp_processes *processes, uint32_t pid) {
+    destroy(processes, usp_processes_find(processes, pid));
+    usp_map_remove(&processes->by_pid, pid);
+}
+
 usp_process *usp_processes_find(usp_processes *processes, uint32_t pid) {
     const usp_map_value *value = usp_map_find(&processes->by_pid, pid);
     return value ? value->pointer : NULL;
@@ -64,7 +84,7 @@ static usp_status replace_space(usp_processes *processes, usp_process *process,
     return USP_OK;
 }
 
-static bool renew_languages(usp_processes *processes, usp_process *process) {
+bool usp_processes_renew_languages(usp_processes *processes, usp_process *process) {
     process->watch = (usp_process_watch){0};
     process->live = (usp_live_memory){&processes->pages, process->pid};
     if (processes->frames == USP_FRAMES_NATIVE)
@@ -88,7 +108,9 @@ static usp_status start_program(usp_processes *processes, usp_process *process,
         return usp_fail_memory(err);
     usp_jit_release(process->jit);
     process->jit = jit;
-    if (!renew_languages(processes, process))
+    process->reach_time = 0;
+    process->active_time = processes->time;
+    if (!usp_processes_renew_languages(processes, process))
         return usp_fail_memory(err);
     return replace_space(processes, process, inherited, err);
 }
@@ -103,8 +125,10 @@ usp_status usp_processes_get(usp_processes *processes, uint32_t pid, usp_process
         usp_format(name, sizeof name, ":%d", (int)pid);
     usp_process *created = usp_alloc(processes->by_pid.allocator, 1, sizeof *created);
     usp_map_value *value = NULL;
-    if (created)
+    if (created) {
         created->pid = pid;
+        created->reach = processes->mapper.limited_files.anybodys;
+    }
     if (created && start_program(processes, created, NULL, err) == USP_OK &&
         keep_text(processes, usp_bytes_of_string(name), &created->name, err) == USP_OK)
         value = usp_map_insert(&processes->by_pid, pid);
@@ -117,16 +141,33 @@ usp_status usp_processes_get(usp_processes *processes, uint32_t pid, usp_process
     return USP_OK;
 }
 
+/* A thread of the kernel's has no mappings, and another user's may not show them, but each has a
+ * name. */
+usp_status usp_processes_get_active(usp_processes *processes, uint32_t pid, usp_process **process,
+                                    usp_error *err) {
+    USP_TRY(usp_processes_get(processes, pid, process, err));
+    if (!processes->adopts_on_demand)
+        return USP_OK;
+    (*process)->active_time = usp_monotonic_ns();
+    if ((*process)->has_known_mappings)
+        return USP_OK;
+    (*process)->has_known_mappings = true;
+    if (usp_processes_adopt(processes, pid, err) == USP_E_MEMORY)
+        return USP_E_MEMORY;
+    return usp_processes_adopt_thread(processes, (usp_thread_key){pid, pid}, err);
+}
+
 const char *usp_processes_thread_name(usp_processes *processes, uint32_t tid) {
     const usp_map_value *thread = usp_map_find(&processes->threads, tid);
-    uint32_t number = thread ? (uint32_t)(thread->number >> 32) : 0;
+    uint32_t number = thread ? usp_known_thread_of(thread).name : 0;
     return number ? usp_interner_get(&processes->text, number - 1) : NULL;
 }
 
 /* Returns the process that has lost its last thread, if one has. */
 static const usp_process *remove_thread(usp_processes *processes, uint32_t tid) {
     const usp_map_value *owner = usp_map_find(&processes->threads, tid);
-    usp_process *process = owner ? usp_processes_find(processes, (uint32_t)owner->number) : NULL;
+    usp_process *process =
+        owner ? usp_processes_find(processes, usp_known_thread_of(owner).pid) : NULL;
     usp_map_remove(&processes->threads, tid);
     return process && --process->thread_count == 0 ? process : NULL;
 }
@@ -141,7 +182,7 @@ static usp_status add_thread(usp_processes *processes, usp_process *process, uin
     usp_map_value *thread = usp_map_insert(&processes->threads, tid);
     if (!thread)
         return usp_fail_memory(err);
-    thread->number = (uint64_t)(name ? number + 1 : 0) << 32 | process->pid;
+    *thread = usp_known_thread_value((usp_known_thread){process->pid, name ? number + 1 : 0});
     process->thread_count++;
     return USP_OK;
 }
@@ -149,6 +190,8 @@ static usp_status add_thread(usp_processes *processes, usp_process *process, uin
 usp_status usp_processes_fork(usp_processes *processes, usp_thread_key child, usp_thread_key parent,
                               bool was_running, usp_error *err) {
     usp_process *process = NULL;
+    if (processes->adopts_on_demand && child.pid != parent.pid)
+        USP_TRY(usp_processes_get_active(processes, parent.pid, &process, err));
     USP_TRY(usp_processes_get(processes, child.pid, &process, err));
     USP_TRY(add_thread(processes, process, child.tid,
                        usp_processes_thread_name(processes, parent.tid), err));
@@ -158,8 +201,12 @@ usp_status usp_processes_fork(usp_processes *processes, usp_thread_key child, us
     if (origin)
         process->name = origin->name;
     USP_TRY(start_program(processes, process, origin ? origin->space : NULL, err));
-    if (origin)
-        usp_jit_inherit(process->jit, origin->jit, processes->time);
+    process->has_known_mappings = origin && !usp_address_space_is_empty(origin->space);
+    if (!origin)
+        return USP_OK;
+    process->reach = origin->reach;
+    usp_jit_limit_reach(process->jit, &process->reach);
+    usp_jit_inherit(process->jit, origin->jit, processes->time);
     return USP_OK;
 }
 
@@ -167,7 +214,7 @@ usp_status usp_processes_exec(usp_processes *processes, uint32_t pid, usp_error 
     usp_process *process = NULL;
     USP_TRY(usp_processes_get(processes, pid, &process, err));
     USP_TRY(start_program(processes, process, NULL, err));
-    process->is_between_programs = true;
+    process->is_between_programs = process->has_known_mappings = true;
     return USP_OK;
 }
 
@@ -195,10 +242,8 @@ void usp_processes_exit(usp_processes *processes, uint32_t tid) {
     uint32_t pid = ended->pid;
     uint32_t *slot = &processes->ended[processes->ended_count % USP_LINGERING_PROCESSES];
     usp_process *oldest = usp_processes_find(processes, *slot);
-    if (processes->ended_count >= USP_LINGERING_PROCESSES && oldest && oldest->thread_count == 0) {
-        usp_map_remove(&processes->by_pid, *slot);
-        destroy(processes, oldest);
-    }
+    if (processes->ended_count >= USP_LINGERING_PROCESSES && oldest && oldest->thread_count == 0)
+        usp_processes_remove(processes, *slot);
     *slot = pid;
     processes->ended_count++;
 }
@@ -220,13 +265,32 @@ static usp_status name_after_program(usp_processes *processes, usp_process *proc
 static bool note_new_code(usp_processes *processes, usp_process *process) {
     usp_thread_ids *pids = processes->remapped;
     process->watch.round = 0;
+    process->watch.has_told_copier = false;
     usp_languages_note_mapping(process->languages);
     return !pids || (pids->count > 0 && pids->items[pids->count - 1] == process->pid) ||
            usp_vector_push(processes->by_pid.allocator, pids, process->pid);
 }
 
+/* A process that is gone keeps the limits that it has inherited. If those are root's, it may have
+ * given them up, so it gets anybody's. */
+static void limit_reach(usp_processes *processes, usp_process *process, uint32_t reader) {
+    usp_reach *reach = &process->reach;
+    uint64_t now = usp_monotonic_ns();
+    if (now - process->reach_time > REACH_LIFETIME_MS * USP_NS_PER_MS &&
+        usp_live_find_reach(processes->by_pid.allocator, reader, reach))
+        process->reach_time = now;
+    if (process->reach_time == 0 && reach->user == 0) {
+        reach->user = USP_ANYBODY;
+        reach->group_count = 0;
+    }
+    processes->mapper.reach = reach;
+    usp_jit_limit_reach(process->jit, reach);
+}
+
 static usp_status map(usp_processes *processes, usp_process *process, uint32_t reader,
                       const usp_process_mapping *mapping, usp_error *err) {
+    if (processes->adopts_on_demand)
+        limit_reach(processes, process, reader);
     USP_TRY(usp_mapper_add(&processes->mapper, process->space, process->jit, reader, mapping, err));
     if (process->languages && usp_address_space_find(process->space, mapping->start, NULL) &&
         !note_new_code(processes, process))
@@ -236,7 +300,9 @@ static usp_status map(usp_processes *processes, usp_process *process, uint32_t r
 
 usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
                              const usp_process_mapping *mapping, usp_error *err) {
-    usp_process *process = NULL;
+    usp_process *process = usp_processes_find(processes, pid);
+    if (processes->adopts_on_demand && !(process && process->has_known_mappings))
+        return USP_OK;
     USP_TRY(usp_processes_get(processes, pid, &process, err));
     uint32_t reader = processes->are_live ? usp_live_find_reader(pid) : 0;
     return map(processes, process, reader, mapping, err);
@@ -296,6 +362,7 @@ usp_status usp_processes_adopt_maps(usp_processes *processes, uint32_t pid, usp_
     usp_process *process = NULL;
     USP_TRY(usp_processes_get(processes, pid, &process, err));
     USP_TRY(replace_space(processes, process, NULL, err));
+    process->has_known_mappings = true;
     USP_TRY(usp_processes_adopt_thread(processes, (usp_thread_key){pid, pid}, err));
     uint32_t reader = processes->are_live ? usp_live_find_reader(pid) : 0;
     for (usp_process_mapping mapping; usp_maps_next(&maps, &mapping);)

@@ -20,6 +20,7 @@ typedef struct usp_process_watch {
     uint64_t round; /* in which this was last brought up to date */
     usp_language_needs needs;
     bool is_unreadable;
+    bool has_told_copier;
     bool is_program_reviewed;
     uint64_t first_sample_time; /* of those that found it without a tracer */
     uint64_t seize_time;        /* it is not to be traced before this, */
@@ -29,7 +30,7 @@ typedef struct usp_process_watch {
 
 typedef struct usp_process {
     uint32_t pid;
-    const char *name; /* lasts as long as the table */
+    const char *name; /* lasts as long as the table, or as its period */
     usp_address_space *space;
     usp_jit *jit;
     usp_languages *languages; /* NULL if its frames are to stay native */
@@ -45,15 +46,36 @@ typedef struct usp_process {
      * may load other programs as data, but only its own gives the main thread a name. */
     const usp_loader *loader;
     bool is_name_settled;
+
+    /* Only for a table that watches at length. */
+    bool has_known_mappings;
+    uint64_t active_time; /* when it last had a sample or a child, or started */
+    usp_reach reach;
+    uint64_t reach_time; /* when that was read for its program; 0 if it is only inherited */
 } usp_process;
 
 typedef struct usp_thread_key {
     uint32_t pid, tid;
 } usp_thread_key;
 
+/* A value of the table's `threads`. */
+typedef struct usp_known_thread {
+    uint32_t pid;
+    uint32_t name; /* 1 + its number in the table's `text`; 0 if it is not known */
+} usp_known_thread;
+
+static inline usp_known_thread usp_known_thread_of(const usp_map_value *value) {
+    return (usp_known_thread){(uint32_t)value->number, (uint32_t)(value->number >> 32)};
+}
+
+static inline usp_map_value usp_known_thread_value(usp_known_thread thread) {
+    return (usp_map_value){(uint64_t)thread.name << 32 | thread.pid};
+}
+
 typedef struct usp_processes {
     usp_mapper mapper;
     bool are_live;
+    bool adopts_on_demand;
     usp_frame_choice frames;
     /* A source forgets these whenever it has samples that are younger than the copies. */
     usp_page_copies pages;
@@ -65,7 +87,7 @@ typedef struct usp_processes {
     bool has_monotonic_times;
     uint64_t time;
     usp_map by_pid;
-    usp_map threads; /* by tid: 1 + the number of the thread's name in `text`, above its pid */
+    usp_map threads; /* a usp_known_thread for each tid */
     usp_interner text;
     uint32_t ended[USP_LINGERING_PROCESSES]; /* a ring of pids */
     size_t ended_count;
@@ -77,6 +99,13 @@ void usp_processes_init(usp_processes *processes, usp_context *context, bool are
                         usp_frame_choice frames);
 void usp_processes_deinit(usp_processes *processes);
 
+/* Readies a new table of live processes for watching them at length, a whole machine's perhaps. A
+ * process that was not announced is then adopted when it first runs, and no process is trusted: its
+ * files are opened within its own limits. */
+void usp_processes_watch_at_length(usp_processes *processes);
+/* For such a table, after changes were missed: each process is adopted again when it next runs. */
+void usp_processes_doubt_mappings(usp_processes *processes);
+
 /* NULL if the process is not known. */
 usp_process *usp_processes_find(usp_processes *processes, uint32_t pid);
 
@@ -84,7 +113,16 @@ usp_process *usp_processes_find(usp_processes *processes, uint32_t pid);
 usp_status usp_processes_get(usp_processes *processes, uint32_t pid, usp_process **process,
                              usp_error *err);
 
-/* NULL if the name is not known. It lasts as long as the table. */
+/* The same for a process that has just run. */
+usp_status usp_processes_get_active(usp_processes *processes, uint32_t pid, usp_process **process,
+                                    usp_error *err);
+/* Leaves its threads in the table. */
+void usp_processes_remove(usp_processes *processes, uint32_t pid);
+
+/* Forgets all that was read of the process's languages. False when memory runs out. */
+bool usp_processes_renew_languages(usp_processes *processes, usp_process *process);
+
+/* NULL if the name is not known. It lasts as a process's does. */
 const char *usp_processes_thread_name(usp_processes *processes, uint32_t tid);
 
 /* A new process gets a copy of its parent's mappings, unless it `was_running` before the recording.

@@ -37,6 +37,8 @@ void usp_dwarf_file_destroy(usp_dwarf_file *file) {
         return;
     const usp_allocator *allocator = file->owner->allocator;
     usp_dwarf_kept_deinit(&file->kept);
+    if (file->charged_size)
+        file->binary->file->cache->debug_data_size -= file->charged_size;
     for (size_t i = 0; i < file->units.count; i++) {
         destroy_unit(usp_lazy_peek(&file->units.items[i].open_unit), allocator);
         destroy_table(usp_lazy_peek(&file->units.items[i].table), allocator);

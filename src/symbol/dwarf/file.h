@@ -52,6 +52,7 @@ typedef struct usp_dwarf_file {
     usp_dwarf_sections sections;
     uint8_t *own_sections[USP_DEBUG_SECTION_COUNT]; /* those that the binary does not hold */
     uint8_t *expanded_info; /* likewise, if it is large and was decompressed for this file */
+    size_t charged_size;    /* against the limit on debug data */
     usp_dwarf_kept kept;
     USP_VECTOR(usp_dwarf_unit_slot) units;
     bool lacks_units;              /* as in a glance */

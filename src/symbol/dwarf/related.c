@@ -11,6 +11,7 @@ typedef struct finder {
     usp_context *context;
     usp_module *module;
     const char *own_root; /* of the module's process, or NULL */
+    const usp_reach *reach;
     const usp_dwarf_reference *reference;
     usp_error problem;
     bool is_over;
@@ -21,7 +22,8 @@ static bool offer(void *state, const char *path) {
     finder *f = state;
     usp_error err;
     usp_mapped_file *file = NULL;
-    usp_status status = usp_mapped_file_open(&f->context->files, path, &file, &err);
+    usp_status status =
+        usp_mapped_file_open_within(&f->context->files, f->reach, path, &file, &err);
     if (status == USP_OK) {
         status = f->reference->take(f->reference->context, file, &err);
         if (status == USP_OK)
@@ -45,6 +47,11 @@ static bool try_path(finder *f, const char *folder, const char *name) {
            offer(f, path);
 }
 
+/* Whether the reference is from a process's file, and so may lead only into that process's root. */
+static bool is_confined(const finder *f) {
+    return usp_reach_governs(f->reach, f->reference->from->path);
+}
+
 /* The path is one of the machine that built the file, which the sysroot stands for. */
 static bool try_recorded(finder *f) {
     const usp_dwarf_reference *reference = f->reference;
@@ -54,8 +61,9 @@ static bool try_recorded(finder *f) {
         !usp_format(path, sizeof path, "%s%s%s", folder, folder[0] ? "/" : "", reference->path))
         return false;
     usp_file_request request = {.role = USP_ROLE_CODE, .path = path, .is_only_in_sysroot = true};
-    f->context->locator.propose(f->context->locator.state, &request, offer, f);
-    if (f->is_over || offer(f, path))
+    if (!is_confined(f))
+        f->context->locator.propose(f->context->locator.state, &request, offer, f);
+    if (f->is_over || (!is_confined(f) && offer(f, path)))
         return true;
     request = (usp_file_request){
         .role = USP_ROLE_CODE, .path = path, .own_root = f->own_root, .is_only_in_own_root = true};
@@ -68,7 +76,7 @@ static bool find_real_path(const finder *f, char real_path[USP_PATH_SIZE]) {
     const char *path = f->reference->from->path;
     if (f->own_root && usp_starts_with(path, f->own_root))
         return usp_format(real_path, USP_PATH_SIZE, "%s", path);
-    return usp_path_resolve(path, real_path, USP_PATH_SIZE);
+    return !is_confined(f) && usp_path_resolve(path, real_path, USP_PATH_SIZE);
 }
 
 static bool try_beside(finder *f) {
@@ -94,7 +102,8 @@ static void try_places(finder *f) {
     const usp_dwarf_reference *reference = f->reference;
     usp_file_request request = {.role = reference->build_id.size ? USP_ROLE_DWARF : USP_ROLE_CODE,
                                 .path = reference->path,
-                                .own_root = f->own_root};
+                                .own_root = f->own_root,
+                                .reach = f->reach};
     usp_identity_set_build_id(&request.identity, reference->build_id);
     f->context->locator.propose(f->context->locator.state, &request, offer, f);
 }
@@ -104,6 +113,7 @@ usp_status usp_dwarf_find_file(usp_dwarf_owner *owner, const usp_dwarf_reference
     finder f = {.context = usp_module_context(owner->module),
                 .module = owner->module,
                 .own_root = usp_module_spec_of(owner->module)->own_root,
+                .reach = &usp_module_spec_of(owner->module)->reach,
                 .reference = reference};
     usp_fail(&f.problem, USP_E_MISSING, "was not found; name its folder with --symbols");
     usp_error_add_subject(&f.problem, "%s: its debug file %s", reference->from->path,

@@ -1,5 +1,6 @@
 #include "symbol/dwarf/sections.h"
 
+#include "base/text.h"
 #include "format/elf/relocations.h"
 #include "module/binary_elf.h"
 #include "module/binary_macho.h"
@@ -85,6 +86,40 @@ static void take_from_disk_cache(usp_dwarf_loader *loader) {
     }
 }
 
+/* Sections that are read in place take memory only where they are read, but their indexes may grow
+ * to a good part of their size. */
+static uint64_t cost_of(const usp_dwarf_loader *loader) {
+    enum { IN_PLACE_DISCOUNT = 2 };
+    uint64_t cost = 0;
+    for (size_t i = 0; i < OWN_SECTION_COUNT; i++) {
+        const usp_dwarf_loaded_section *section = &loader->sections[i];
+        cost += is_compressed(section) ? usp_min(section->stored.expanded_size, UINT64_MAX / 16)
+                                       : section->bytes.size / IN_PLACE_DISCOUNT;
+    }
+    return cost;
+}
+
+/* A file that does not fit the limit is left with no sections. */
+static void charge_against_limit(usp_dwarf_loader *loader) {
+    usp_dwarf_file *file = loader->file;
+    usp_file_cache *files = file->binary->file->cache;
+    uint64_t cost = cost_of(loader);
+    if (cost <=
+        files->debug_data_limit - usp_min(files->debug_data_size, files->debug_data_limit)) {
+        file->charged_size = (size_t)cost;
+        files->debug_data_size += file->charged_size;
+        return;
+    }
+    for (size_t i = 0; i < OWN_SECTION_COUNT; i++)
+        loader->sections[i] = (usp_dwarf_loaded_section){.is_loaded = true};
+    char amount[USP_GROUPED_NUMBER_SIZE];
+    usp_error err;
+    usp_fail(&err, USP_E_LIMIT, "is more than --debug-data leaves room for, so it gives no lines");
+    usp_error_add_subject(&err, "%s: its DWARF of %s", file->binary->path,
+                          usp_format_amount(cost, "bytes", amount));
+    usp_dwarf_note_problem(file->owner, &err);
+}
+
 void usp_dwarf_loader_init(usp_dwarf_loader *loader, usp_dwarf_file *file, bool is_split) {
     const usp_binary *binary = file->binary;
     const usp_elf *elf = usp_binary_elf(binary);
@@ -103,6 +138,8 @@ void usp_dwarf_loader_init(usp_dwarf_loader *loader, usp_dwarf_file *file, bool 
             section->bytes = section->stored.section.bytes;
         section->is_loaded = status == USP_E_MISSING || section->bytes.size;
     }
+    if (binary->file->cache->debug_data_limit)
+        charge_against_limit(loader);
     take_from_disk_cache(loader);
 }
 

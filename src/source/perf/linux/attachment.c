@@ -3,6 +3,7 @@
 #include "source/process/descendants.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -14,6 +15,9 @@ enum {
     SMALLEST_RING = 128 << 10,
 
     SAMPLES_IN_A_RING = 32, /* at least, unless the user chose the stack size */
+    /* Sparse samples are taken from the ring at once, so it need only bridge a hitch. */
+    LEAST_SPARSE_SAMPLES = 16,
+    SPARSE_HITCHES_PER_SECOND = 4,
     SMALLEST_STACK_COPY = 16 << 10,
     ATTACH_ATTEMPTS = 4,
     RESERVED_DESCRIPTORS = 128, /* for binaries and outputs */
@@ -23,6 +27,7 @@ typedef struct attacher {
     usp_attachment *attachment;
     const usp_source_options *options;
     size_t ring_size;
+    int cgroup;             /* its open folder, or -1 */
     usp_thread_ids threads; /* of one process */
     USP_VECTOR(usp_thread_key) targets;
     usp_map attached_threads;
@@ -54,6 +59,10 @@ static usp_status give_ring(const attacher *a, usp_cpu_events *events, int descr
                     "no memory may be locked for sample buffers; raise 'ulimit -l'");
 }
 
+static bool is_wide(const usp_source_options *options) {
+    return options->cgroup || options->is_machine_wide;
+}
+
 /* `*refusal` receives errno if the kernel does not open the event. */
 static usp_status open_on_cpu(const attacher *a, uint32_t tid, size_t cpu, int *refusal,
                               usp_error *err) {
@@ -61,7 +70,9 @@ static usp_status open_on_cpu(const attacher *a, uint32_t tid, size_t cpu, int *
     usp_cpu_events *events = &attachment->by_cpu[cpu];
     struct perf_event_attr event = attachment->event;
     for (usp_rate rate = 0; rate < USP_RATE_COUNT && event.sample_freq; rate++) {
-        int descriptor = usp_event_open(event, tid, attachment->cpus.items[cpu]);
+        usp_host_cpu processor = attachment->cpus.items[cpu];
+        int descriptor = is_wide(a->options) ? usp_event_open_wide(event, a->cgroup, processor)
+                                             : usp_event_open(event, tid, processor);
         if (descriptor < 0) {
             *refusal = errno == ENODEV ? 0 : errno; /* the CPU has gone offline */
             return USP_OK;
@@ -71,6 +82,8 @@ static usp_status open_on_cpu(const attacher *a, uint32_t tid, size_t cpu, int *
             return usp_fail_memory(err);
         }
         USP_TRY(give_ring(a, events, descriptor, err));
+        attachment->gate.is_open =
+            attachment->gate.is_open && usp_bpf_gate_attach(&attachment->gate, descriptor);
         event.sample_freq = attachment->fine_frequency;
         event.enable_on_exec = 0;
     }
@@ -84,11 +97,28 @@ static bool is_named_by_user(const usp_source_options *options, uint32_t pid) {
     return false;
 }
 
+static usp_status fail_wide(const usp_source_options *options, int refusal, usp_error *err) {
+    usp_status status = USP_OK;
+    if (refusal == EACCES || refusal == EPERM)
+        status = usp_fail_system(err, refusal,
+                                 "sampling a cgroup or a machine needs root, or CAP_PERFMON");
+    else if (options->cgroup && (refusal == EBADF || refusal == ENOENT))
+        status = usp_fail(err, USP_E_UNSUPPORTED,
+                          "is not a cgroup of the hierarchy that has the perf_event controller");
+    else
+        status = usp_event_fail(refusal, err);
+    if (options->cgroup)
+        usp_error_add_subject(err, "%s", options->cgroup);
+    return status;
+}
+
 /* A thread may have ended meanwhile, and a descendant may be another user's. */
 static usp_status open_on_thread(attacher *a, usp_thread_key thread, usp_error *err) {
     int refusal = 0;
     for (size_t cpu = 0; cpu < a->attachment->cpus.count && !refusal; cpu++)
         USP_TRY(open_on_cpu(a, thread.tid, cpu, &refusal, err));
+    if (refusal && is_wide(a->options))
+        return fail_wide(a->options, refusal, err);
     if (!refusal || refusal == ESRCH)
         return USP_OK;
     if ((refusal == EACCES || refusal == EPERM) && !is_named_by_user(a->options, thread.pid)) {
@@ -100,13 +130,21 @@ static usp_status open_on_thread(attacher *a, usp_thread_key thread, usp_error *
     return status;
 }
 
+static size_t samples_in_a_ring(const usp_attachment *attachment) {
+    uint64_t in_a_hitch = attachment->event.sample_freq / SPARSE_HITCHES_PER_SECOND;
+    return attachment->is_sparse && in_a_hitch <= LEAST_SPARSE_SAMPLES ? LEAST_SPARSE_SAMPLES
+                                                                       : SAMPLES_IN_A_RING;
+}
+
 static usp_status open_on_targets(attacher *a, usp_error *err) {
     struct perf_event_attr *event = &a->attachment->event;
     uint64_t stack_size = a->options->stack_size;
     if (stack_size == 0)
-        stack_size = usp_max(a->ring_size / SAMPLES_IN_A_RING, SMALLEST_STACK_COPY);
+        stack_size = usp_max(a->ring_size / samples_in_a_ring(a->attachment), SMALLEST_STACK_COPY);
     event->sample_stack_user = (uint32_t)usp_min(stack_size, USP_LARGEST_STACK_COPY) & ~7U;
     event->wakeup_watermark = (uint32_t)(a->ring_size / 4);
+    if (a->attachment->is_sparse) /* a sample takes this much room, however short its stack is */
+        event->wakeup_watermark = event->sample_stack_user + 1;
     close_events(a->attachment);
     a->attachment->refused_count = 0;
     for (size_t i = 0; i < a->targets.count; i++)
@@ -119,7 +157,9 @@ static usp_status open_with_largest_rings(attacher *a, usp_error *err) {
     uint64_t wanted = (uint64_t)a->targets.count * a->attachment->cpus.count * USP_RATE_COUNT;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && wanted + RESERVED_DESCRIPTORS > limit.rlim_cur)
         a->attachment->fine_frequency = 0;
-    a->ring_size = ALL_RINGS_SIZE / 2;
+    a->ring_size = samples_in_a_ring(a->attachment) == LEAST_SPARSE_SAMPLES
+                       ? LEAST_SPARSE_SAMPLES * (UINT16_MAX + 1)
+                       : ALL_RINGS_SIZE / 2;
     while (a->ring_size > ALL_RINGS_SIZE / a->attachment->cpus.count + RING_ALLOWANCE)
         a->ring_size /= 2;
     for (;; a->ring_size /= 2) {
@@ -169,6 +209,21 @@ static usp_status attach(attacher *a, usp_error *err) {
     return status;
 }
 
+static usp_status attach_wide(attacher *a, usp_error *err) {
+    const char *folder = a->options->cgroup;
+    if (folder && (a->cgroup = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0) {
+        usp_status status = usp_fail_system(err, errno, "cannot be opened as a cgroup");
+        usp_error_add_subject(err, "%s", folder);
+        return status;
+    }
+    usp_status status = usp_vector_push(a->attachment->allocator, &a->targets, (usp_thread_key){0})
+                            ? open_with_largest_rings(a, err)
+                            : usp_fail_memory(err);
+    if (folder)
+        close(a->cgroup);
+    return status;
+}
+
 usp_status usp_attachment_open(usp_attachment *attachment, const usp_source_options *options,
                                usp_error *err) {
     const usp_allocator *allocator = attachment->allocator;
@@ -177,8 +232,8 @@ usp_status usp_attachment_open(usp_attachment *attachment, const usp_source_opti
         usp_alloc(allocator, attachment->cpus.count + 1, sizeof *attachment->watched);
     if (!attachment->by_cpu || !attachment->watched)
         return usp_fail_memory(err);
-    attacher a = {attachment, options, .attached_threads.allocator = allocator};
-    usp_status status = attach(&a, err);
+    attacher a = {attachment, options, .cgroup = -1, .attached_threads.allocator = allocator};
+    usp_status status = is_wide(options) ? attach_wide(&a, err) : attach(&a, err);
     usp_vector_deinit(allocator, &a.threads);
     usp_vector_deinit(allocator, &a.targets);
     usp_map_deinit(&a.attached_threads);

@@ -1,8 +1,10 @@
 /* The events that are open on running threads. An event that is inherited must be bound to a CPU,
- * so there is one for each thread, CPU and rate; those of a CPU share its ring. */
+ * so there is one for each thread, CPU and rate; those of a CPU share its ring. A cgroup, or the
+ * whole machine, takes the place of one thread. */
 #ifndef USP_SOURCE_PERF_LINUX_ATTACHMENT_H
 #define USP_SOURCE_PERF_LINUX_ATTACHMENT_H
 
+#include "source/perf/linux/bpf/gate.h"
 #include "source/perf/linux/event.h"
 #include "source/perf/linux/ring.h"
 
@@ -23,6 +25,8 @@ typedef struct usp_attachment {
     usp_host_cpus cpus;
     struct perf_event_attr event; /* its stack size and watermark are suited to the rings */
     uint32_t fine_frequency;      /* 0 for no fine rate; becomes 0 if descriptors are short */
+    bool is_sparse;    /* samples are few, so each ends a wait, and the rings are small */
+    usp_bpf_gate gate; /* borrowed, for the events if it is open; marked closed if they refuse it */
 
     usp_thread_ids pids;  /* the processes that were attached to */
     size_t refused_count; /* of the descendants, those that we may not sample */
@@ -30,7 +34,8 @@ typedef struct usp_attachment {
     struct pollfd *watched; /* one for each CPU, and one more */
 } usp_attachment;
 
-/* Opens disabled events on the options' processes and on all their descendants. Deinitialise the
+/* Opens disabled events on the options' processes and on all their descendants, or on their
+ * cgroup or machine. Deinitialise the
  * attachment after a failure too. */
 usp_status usp_attachment_open(usp_attachment *attachment, const usp_source_options *options,
                                usp_error *err);

@@ -10,8 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
-/* PERF_FORMAT_LOST and PERF_PMU_TYPE_SHIFT, which older headers lack. */
-enum { FORMAT_LOST = 1 << 4, COUNTERS_TYPE_SHIFT = 32 };
+/* PERF_FORMAT_LOST, PERF_SAMPLE_CGROUP and PERF_PMU_TYPE_SHIFT, which older headers lack. */
+enum { FORMAT_LOST = 1 << 4, SAMPLE_CGROUP = 1 << 21, COUNTERS_TYPE_SHIFT = 32 };
 
 static const usp_named_event cycles = {.type = PERF_TYPE_HARDWARE,
                                        .config = PERF_COUNT_HW_CPU_CYCLES};
@@ -26,6 +26,13 @@ int usp_event_open(struct perf_event_attr event, uint32_t thread, usp_host_cpu c
         event.type = cpu.counters_type;
     return (int)syscall(SYS_perf_event_open, &event, (pid_t)thread, cpu.number, -1,
                         PERF_FLAG_FD_CLOEXEC);
+}
+
+int usp_event_open_wide(struct perf_event_attr event, int cgroup, usp_host_cpu cpu) {
+    event.inherit = 0;
+    event.exclude_idle = 1;
+    return (int)syscall(SYS_perf_event_open, &event, cgroup, cpu.number, -1,
+                        PERF_FLAG_FD_CLOEXEC | (cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0));
 }
 
 usp_status usp_event_fail(int system_error, usp_error *err) {
@@ -69,7 +76,7 @@ static struct perf_event_attr best_event(const usp_source_options *options, usp_
         .sample_freq = options->frequency,
         .freq = 1,
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
-                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
+                       PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
                        (is_clock ? 0 : PERF_SAMPLE_PERIOD),
         .sample_regs_user = usp_perf_register_mask(machine),
         .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | FORMAT_LOST,
@@ -105,6 +112,15 @@ static bool ask_for_less(struct perf_event_attr *event, int system_error) {
         return false;
     }
     return true;
+}
+
+void usp_event_ask_for_cgroups(struct perf_event_attr *event, usp_host_cpu cpu) {
+    event->sample_type |= SAMPLE_CGROUP;
+    int descriptor = usp_event_open(*event, 0, cpu);
+    if (descriptor >= 0)
+        close(descriptor);
+    else
+        event->sample_type &= ~(uint64_t)SAMPLE_CGROUP;
 }
 
 /* The event is opened on ourselves, so that the answer is about the event and not about the target.

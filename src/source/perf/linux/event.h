@@ -13,6 +13,9 @@
 usp_status usp_event_choose(const usp_source_options *options, usp_cpu machine, usp_host_cpu cpu,
                             struct perf_event_attr *event, usp_error *err);
 
+/* Has the samples tell their cgroups, if this kernel can. */
+void usp_event_ask_for_cgroups(struct perf_event_attr *event, usp_host_cpu cpu);
+
 /* Whether perf events are denied to us altogether, as in most containers. */
 bool usp_events_are_forbidden(void);
 
@@ -22,7 +25,11 @@ bool usp_events_are_forbidden(void);
 /* A descriptor, or -1 with errno set. */
 int usp_event_open(struct perf_event_attr event, uint32_t thread, usp_host_cpu cpu);
 
-/* Explains why that failed. */
+/* The same for all that runs on a CPU in the cgroup whose folder is open as `cgroup`, or for all
+ * that runs there if that is -1. */
+int usp_event_open_wide(struct perf_event_attr event, int cgroup, usp_host_cpu cpu);
+
+/* Explains why either failed. */
 usp_status usp_event_fail(int system_error, usp_error *err);
 
 /* The kernel's totals for an event and all that have inherited it. */

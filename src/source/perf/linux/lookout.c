@@ -31,8 +31,8 @@ static const char *const explanations[USP_FALLBACK_COUNT] = {
         "each thread takes a file descriptor, and they ran out; 'ulimit -Hn' shows the limit",
 };
 
-void usp_lookout_init(usp_lookout *lookout, usp_processes *processes) {
-    *lookout = (usp_lookout){.processes = processes, .round = 1};
+void usp_lookout_init(usp_lookout *lookout, usp_processes *processes, usp_frame_copier *copier) {
+    *lookout = (usp_lookout){.processes = processes, .copier = copier, .round = 1};
     if (processes->frames == USP_FRAMES_NATIVE)
         return;
     processes->remapped = &lookout->remapped;
@@ -65,6 +65,21 @@ void usp_lookout_examine(usp_lookout *lookout, usp_process *process) {
         watch->is_unreadable = access == USP_LIVE_DENIED;
     if (watch->is_unreadable)
         usp_lookout_note_fallback(lookout, process, USP_FALLBACK_UNREADABLE);
+    else if (watch->needs.needs_thread_at_rest && !watch->has_told_copier)
+        usp_frame_copier_cover(lookout->copier, process);
+    watch->has_told_copier = watch->needs.needs_thread_at_rest && !watch->is_unreadable;
+}
+
+usp_process *usp_lookout_take_remapped(usp_lookout *lookout) {
+    if (lookout->remapped.count > 0)
+        lookout->starting_time = usp_monotonic_ns();
+    while (lookout->remapped.count > 0) {
+        usp_process *process = usp_processes_find(
+            lookout->processes, lookout->remapped.items[--lookout->remapped.count]);
+        if (process && process->thread_count > 0)
+            return process;
+    }
+    return NULL;
 }
 
 int usp_lookout_patience_ms(const usp_lookout *lookout) {
@@ -87,7 +102,7 @@ void usp_lookout_note_fallback(usp_lookout *lookout, usp_process *process, usp_f
         *tally = (usp_fallback_tally){1, process->pid, process->name, watch->needs.language_name};
 }
 
-void usp_lookout_give_account(const usp_lookout *lookout, usp_account *account) {
+void usp_lookout_give_account(usp_lookout *lookout, usp_account *account) {
     for (usp_fallback reason = 0; reason < USP_FALLBACK_COUNT; reason++) {
         const usp_fallback_tally *tally = &lookout->fallbacks[reason];
         char others[OTHERS_TEXT_SIZE] = "";
@@ -100,4 +115,5 @@ void usp_lookout_give_account(const usp_lookout *lookout, usp_account *account) 
                                tally->language, tally->pid, tally->process_name, others,
                                explanations[reason]);
     }
+    memset(lookout->fallbacks, 0, sizeof lookout->fallbacks);
 }

@@ -50,6 +50,7 @@ void usp_tracer_deinit(usp_tracer *tracer) {
 static bool nominate(usp_tracer *tracer, usp_process *process) {
     usp_process_watch *watch = &process->watch;
     if (!watch->needs.needs_thread_at_rest || watch->is_unreadable || tracer->is_closing ||
+        usp_frame_copier_is_at_work(tracer->tracees.lookout->copier) ||
         usp_monotonic_ns() < watch->seize_time)
         return true;
     if (tracer->can_trigger)
@@ -216,14 +217,9 @@ static bool review_process(usp_tracer *tracer, usp_process *process) {
 
 usp_status usp_tracer_review(usp_tracer *tracer, usp_error *err) {
     usp_lookout *lookout = tracer->tracees.lookout;
-    if (lookout->remapped.count > 0)
-        lookout->starting_time = usp_monotonic_ns();
-    while (lookout->remapped.count > 0) {
-        usp_process *process = usp_processes_find(
-            lookout->processes, lookout->remapped.items[--lookout->remapped.count]);
-        if (process && process->thread_count > 0 && !review_process(tracer, process))
+    for (usp_process *process; (process = usp_lookout_take_remapped(lookout));)
+        if (!review_process(tracer, process))
             return usp_fail_memory(err);
-    }
     while (tracer->tracees.thread.is_running && tracer->candidates.count > 0) {
         usp_process *process = usp_processes_find(
             lookout->processes, tracer->candidates.items[--tracer->candidates.count]);

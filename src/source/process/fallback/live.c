@@ -26,6 +26,16 @@ bool usp_live_has_own_root(uint32_t pid) {
     return false;
 }
 
+bool usp_live_find_reach(const usp_allocator *allocator, uint32_t tid, usp_reach *reach) {
+    (void)allocator, (void)tid, (void)reach;
+    return false;
+}
+
+bool usp_live_has_ended(uint32_t pid) {
+    (void)pid;
+    return true;
+}
+
 bool usp_live_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size) {
     (void)pid, (void)address, (void)buffer, (void)size;
     return false;

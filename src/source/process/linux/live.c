@@ -3,8 +3,10 @@
 #include "base/text.h"
 #include "format/elf/elf.h"
 #include "machine/arch.h"
+#include "source/process/proc_text.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/auxv.h>
 #include <sys/uio.h>
 #include <sys/utsname.h>
@@ -88,6 +90,45 @@ static bool differs_from_ours(uint32_t pid, const char *link) {
 
 bool usp_live_has_own_root(uint32_t pid) {
     return differs_from_ours(pid, "ns/mnt") || differs_from_ours(pid, "root");
+}
+
+/* The real ids count, since a process can gain others by starting a set-uid program. */
+static bool read_identity(usp_bytes status, usp_reach *reach) {
+    usp_bytes users = usp_status_values(status, "Uid:");
+    usp_bytes groups = usp_status_values(status, "Groups:");
+    uint64_t number = 0;
+    if (!usp_parse_decimal(usp_take_word(&users), &number))
+        return false;
+    reach->user = (uint32_t)number;
+    reach->groups[reach->group_count++] = (uint32_t)usp_status_number(status, "Gid:");
+    while (reach->group_count < USP_MAX_GROUPS &&
+           usp_parse_decimal(usp_take_word(&groups), &number))
+        reach->groups[reach->group_count++] = (uint32_t)number;
+    return true;
+}
+
+/* The root is looked at last, so a process that ends meanwhile is not taken to be in ours. */
+bool usp_live_find_reach(const usp_allocator *allocator, uint32_t tid, usp_reach *reach) {
+    usp_reach found = {.is_limited = true};
+    usp_buffer status = {0};
+    bool is_read = usp_live_read_file(allocator, tid, "status", &status, NULL) == USP_OK &&
+                   read_identity(usp_buffer_bytes(&status), &found);
+    usp_vector_deinit(allocator, &status);
+    bool has_own_root = is_read && usp_live_has_own_root(tid);
+    usp_file_stamp root;
+    usp_format(found.root, sizeof found.root, "/proc/%u/root", tid);
+    if (!is_read || !usp_path_stamp(found.root, &root))
+        return false;
+    if (!has_own_root)
+        usp_format(found.root, sizeof found.root, USP_OUR_ROOT);
+    found.root_device = root.device;
+    found.root_inode = root.inode;
+    *reach = found;
+    return true;
+}
+
+bool usp_live_has_ended(uint32_t pid) {
+    return pid == 0 || pid > INT32_MAX || (kill((pid_t)pid, 0) != 0 && errno == ESRCH);
 }
 
 bool usp_live_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size) {

@@ -1,0 +1,18 @@
+/* Dates in UTC from 1970 on. gmtime() is not thread-safe, and on 32-bit hosts it ends in 2038. */
+#ifndef USP_BASE_DATE_H
+#define USP_BASE_DATE_H
+
+#include <stdint.h>
+
+typedef struct usp_date {
+    unsigned year, month, day; /* January is 1, and so is its first day */
+    unsigned hour, minute, second;
+} usp_date;
+
+/* A time after the year 9999 falls on its last day. */
+usp_date usp_date_of_seconds(uint64_t seconds);
+/* The reverse, for a year of at most four digits. Any fields will do, but only a real date comes
+ * back as it was. */
+uint64_t usp_date_to_seconds(usp_date date);
+
+#endif
