@@ -22,10 +22,14 @@ def main() -> int:
     CACHE.mkdir(parents=True, exist_ok=True)
     missed: list[str] = []
     for name in options.suites or SUITES:
+        suite = importlib.import_module(f"suites.{name}")
+        if not options.suites and not getattr(suite, "IS_RUN_BY_DEFAULT", True):
+            print(f"{name}: left out, since it was not named", flush=True)
+            continue
         print(f"{name}:", flush=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             bench = Bench(options.build.resolve(), Path(scratch), missed)
-            importlib.import_module(f"suites.{name}").run(bench)
+            suite.run(bench)
     print(f"{len(missed)} targets missed" if missed else "All targets met")
     return 1 if missed else 0
 

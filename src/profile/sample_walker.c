@@ -285,9 +285,10 @@ bool usp_sample_walker_next(usp_sample_walker *walker, const usp_thread_state *s
                           ? usp_mixer_start_stack(&walker->mixer, builder, state->jit, &walk)
                           : usp_stack_builder_start(builder, state->space, state->jit, walk.frames,
                                                     walk.frame_count);
+    bool shows_kernel = !may_mix(state) || usp_mixer_shows_native_frames(&walker->mixer);
     if (!is_started ||
         (state->is_foreign && !usp_stack_builder_push(builder, (usp_entry){.place = state->pc})) ||
-        !push_kernel_entries(builder, state))
+        (shows_kernel && !push_kernel_entries(builder, state)))
         return false;
     *stack = usp_stack_builder_finish(builder, end);
     return true;

@@ -270,8 +270,8 @@ static bool has_language_frames(const usp_frame_meaning *meaning) {
     return meaning->count > 0 && meaning->code != USP_CODE_STUB;
 }
 
-static bool shows_native_frames(const usp_mixer *mixer) {
-    if (mixer->thread.languages->choice != USP_FRAMES_LANGUAGE)
+bool usp_mixer_shows_native_frames(const usp_mixer *mixer) {
+    if (!mixer->is_mixing || mixer->thread.languages->choice != USP_FRAMES_LANGUAGE)
         return true;
     for (size_t i = 0; i < mixer->meanings.count; i++)
         if (has_language_frames(&mixer->meanings.items[i]))
@@ -307,7 +307,7 @@ bool usp_mixer_start_stack(usp_mixer *mixer, usp_stack_builder *builder, usp_jit
     if (!mixer->is_mixing)
         return true;
     size_t frame_count = builder->entries.count;
-    bool with_native_frames = shows_native_frames(mixer);
+    bool with_native_frames = usp_mixer_shows_native_frames(mixer);
     mixer->entries.count = 0;
     for (size_t depth = 0; depth <= frame_count; depth++)
         if (!add_entries(mixer, &mixer->meanings.items[frame_count - depth],

@@ -51,6 +51,9 @@ bool usp_mixer_place(usp_mixer *mixer, const usp_walk *walk);
 bool usp_mixer_start_stack(usp_mixer *mixer, usp_stack_builder *builder, usp_jit *jit,
                            const usp_walk *walk);
 
+/* False if that stack has only a language's frames, as the user has chosen. */
+bool usp_mixer_shows_native_frames(const usp_mixer *mixer);
+
 /* In place of all the above, for a thread that has run on: makes `entries` the frames that its
  * language has by now, outermost first. `walk` is not run, and only describes the thread.
  * `*is_whole` says whether the frames held still while they were read. */
