@@ -78,7 +78,7 @@ static bool is_in_range(usp_interval interval, uint64_t since, uint64_t until) {
 static usp_status keep_range(usp_file_list *list, usp_view *view, usp_interval span,
                              usp_error *err) {
     uint64_t since = time_of(view->since, span, 0);
-    uint64_t until = time_of(view->until, span, UINT64_MAX);
+    uint64_t until = time_of(view->until, span, span.start_ms + span.duration_ms + 1);
     size_t kept = 0;
     for (size_t i = 0; i < list->files.count; i++) {
         usp_interval interval;

@@ -231,3 +231,10 @@ const usp_mapped_file *usp_file_cache_note_fault(usp_file_cache *cache, const vo
     usp_mutex_unlock(&cache->lock);
     return file;
 }
+
+void usp_file_cache_drop_pages(usp_file_cache *cache) {
+    usp_mutex_lock(&cache->lock);
+    for (const usp_mapped_file *file = cache->files; file; file = file->next)
+        usp_mapped_file_drop_pages(file, file->bytes);
+    usp_mutex_unlock(&cache->lock);
+}

@@ -65,6 +65,8 @@ void usp_mapped_file_release(usp_mapped_file *file);
 
 /* Gives back the memory behind a part of the file, which stays readable. */
 void usp_mapped_file_drop_pages(const usp_mapped_file *file, usp_bytes part);
+/* The same for all of every file. */
+void usp_file_cache_drop_pages(usp_file_cache *cache);
 
 /* Whether the file was overwritten in place, or cut short, after it was mapped. A mapping shows
  * such changes, so nothing that was read from it can be trusted any more. */

@@ -4,7 +4,7 @@
 #include "module/context.h"
 #include "os/heap.h"
 
-enum { MOST_TOLD_LINES = 1000, MESSAGE_SIZE = 1024 };
+enum { MOST_TOLD_LINES = 1000, MESSAGE_SIZE = 1024, SECONDS_BETWEEN_TRIMS = 10 };
 
 void usp_publisher_init(usp_publisher *publisher, const usp_agent_options *options,
                         const usp_outboxes *outboxes, usp_history *history) {
@@ -85,6 +85,16 @@ static usp_status publish(usp_publisher *publisher, usp_error *err) {
     return publisher->outboxes->count ? add_to_interval(publisher, profile, err) : USP_OK;
 }
 
+/* Over weeks, nearly every page of every binary is read once, and would stay in our memory. */
+static void give_memory_back(usp_publisher *publisher) {
+    uint64_t now = usp_monotonic_ns();
+    if (now - publisher->trim_time < SECONDS_BETWEEN_TRIMS * USP_NS_PER_SECOND)
+        return;
+    publisher->trim_time = now;
+    usp_file_cache_drop_pages(&publisher->options->source.context->files);
+    usp_heap_trim();
+}
+
 static void run(void *argument) {
     usp_publisher *publisher = argument;
     usp_error err;
@@ -98,8 +108,7 @@ static void run(void *argument) {
         forget_interval(publisher);
     usp_slice_destroy(publisher->slice);
     publisher->slice = NULL;
-    if (publisher->ends_interval)
-        usp_heap_trim();
+    give_memory_back(publisher);
 }
 
 bool usp_publisher_is_busy(usp_publisher *publisher) {

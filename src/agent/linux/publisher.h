@@ -30,6 +30,7 @@ typedef struct usp_publisher {
     usp_profile interval;
     usp_combiner combiner; /* has no parts between two intervals */
     usp_map told_lines;    /* by their hashes */
+    uint64_t trim_time;
 
     usp_mutex lock; /* for the totals */
     usp_agent_totals totals;

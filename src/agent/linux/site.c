@@ -25,6 +25,7 @@ static const char index_page[] =
 typedef struct wish {
     uint64_t since, until;
     void (*answer)(usp_request *request, const usp_profile *profile);
+    bool wants_latest; /* also if that ends after `until` */
 } wish;
 
 static void ask_for_cut(usp_site *site, uint64_t time) {
@@ -33,9 +34,10 @@ static void ask_for_cut(usp_site *site, uint64_t time) {
 
 static void answer_profile(usp_site *site, usp_request *request, wish wished) {
     uint64_t started = usp_monotonic_ns();
+    usp_history *history = site->publisher->history;
+    uint64_t until = usp_max(wished.until, wished.wants_latest ? usp_history_end(history) : 0);
     usp_profile profile;
-    usp_status status =
-        usp_history_merge(site->publisher->history, wished.since, wished.until, &profile, NULL);
+    usp_status status = usp_history_merge(history, wished.since, until, &profile, NULL);
     if (status == USP_E_MISSING)
         usp_request_answer_text(request, USP_HTTP_UNAVAILABLE,
                                 "There is no profile of that time.\n");
@@ -78,7 +80,7 @@ static void begin_page(usp_request *request) {
     uint64_t now = request->arrival_time;
     if (usp_request_take_seconds(request, USP_HISTORY_SECONDS, &seconds))
         hold(request,
-             (wish){now - usp_min(now, seconds * USP_NS_PER_SECOND), now, usp_request_answer_page});
+             (wish){now - usp_min(now, seconds * USP_NS_PER_SECOND), now, usp_request_answer_page, .wants_latest = true});
 }
 
 static void begin_pprof(usp_site *site, usp_request *request) {
@@ -87,7 +89,7 @@ static void begin_pprof(usp_site *site, usp_request *request) {
     if (!usp_request_take_seconds(request, USP_HISTORY_SECONDS, &seconds))
         return;
     ask_for_cut(site, now);
-    hold(request, (wish){now, now + seconds * USP_NS_PER_SECOND, usp_request_answer_pprof});
+    hold(request, (wish){now, now + seconds * USP_NS_PER_SECOND, usp_request_answer_pprof, .wants_latest = false});
 }
 
 static void answer_metrics(const usp_site *site, usp_request *request) {

@@ -34,7 +34,7 @@ static const char help[] =
     "  --no-bpf             read Python's frames without BPF, even where that is allowed\n"
     "  --stack-size BYTES   how much of the stack a sample sees, up to 65528\n"
     "  --debug-data BYTES   how much DWARF to keep open; a binary whose DWARF does not fit\n"
-    "                       has names without lines (default: 48M)\n\n"
+    "                       has names without lines (default: 40M)\n\n"
     "Where the profiles go; at least one is needed:\n"
     "  --dir DIR            a .pb.gz file for each interval, which 'report DIR' merges\n"
     "  --keep BYTES         remove the oldest of those beyond this size (default: 1G)\n"
@@ -76,7 +76,7 @@ static void summarise(const usp_agent_totals *totals) {
         cli_say("%s more samples were lost: they could not be taken in time",
                 usp_format_grouped(totals->lost_samples, first));
     if (totals->torn_reads)
-        cli_say("%s torn reads of Python's frames were dropped",
+        cli_say("torn reads of Python's frames that were dropped: %s",
                 usp_format_grouped(totals->torn_reads, first));
 }
 

@@ -185,10 +185,14 @@ static client *admit(usp_server *server, struct MHD_Connection *connection) {
 
 static void on_connection(void *server, struct MHD_Connection *connection, void **its_client,
                           enum MHD_ConnectionNotificationCode event) {
-    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         *its_client = admit(server, connection);
-    else
-        ((client *)*its_client)->phase = VACANT;
+        return;
+    }
+    /* A library that was at its limit listens again only when it is next run. */
+    client *gone = *its_client;
+    gone->phase = VACANT;
+    gone->server->has_work = true;
 }
 
 /* NOLINTBEGIN(readability-non-const-parameter): the library's type */

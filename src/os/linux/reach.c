@@ -59,8 +59,7 @@ static usp_status fail_to_open(int system_error, usp_error *err) {
 }
 
 static usp_status fail_permission(usp_error *err) {
-    return usp_fail(err, USP_E_UNSUPPORTED,
-                    "is not used, since the process's user may not read it");
+    return usp_fail(err, USP_E_SYSTEM, "is not used, since the process's user may not read it");
 }
 
 usp_status usp_reach_check(const usp_reach *reach, usp_file file, usp_error *err) {

@@ -357,6 +357,22 @@ usp_status usp_processes_adopt_thread(usp_processes *processes, usp_thread_key t
     return status;
 }
 
+/* After chroot, /proc shows a process's files by their paths in our root. The kernel's records have
+ * those in the process's own, which is all that a limited reach can follow. */
+static usp_bytes path_within(const char *root, usp_bytes path) {
+    size_t size = strlen(root);
+    bool is_within = size > 1 && path.size > size && memcmp(path.data, root, size) == 0 &&
+                     path.data[size] == '/';
+    return is_within ? (usp_bytes){path.data + size, path.size - size} : path;
+}
+
+static void find_root(uint32_t pid, char root[USP_PATH_SIZE]) {
+    char link[USP_ROOT_PATH_SIZE];
+    usp_format(link, sizeof link, "/proc/%u/root", pid);
+    if (!usp_path_resolve(link, root, USP_PATH_SIZE))
+        root[0] = '\0';
+}
+
 usp_status usp_processes_adopt_maps(usp_processes *processes, uint32_t pid, usp_bytes maps,
                                     usp_error *err) {
     usp_process *process = NULL;
@@ -365,8 +381,13 @@ usp_status usp_processes_adopt_maps(usp_processes *processes, uint32_t pid, usp_
     process->has_known_mappings = true;
     USP_TRY(usp_processes_adopt_thread(processes, (usp_thread_key){pid, pid}, err));
     uint32_t reader = processes->are_live ? usp_live_find_reader(pid) : 0;
-    for (usp_process_mapping mapping; usp_maps_next(&maps, &mapping);)
+    char root[USP_PATH_SIZE] = "";
+    if (processes->adopts_on_demand)
+        find_root(reader, root);
+    for (usp_process_mapping mapping; usp_maps_next(&maps, &mapping);) {
+        mapping.path = path_within(root, mapping.path);
         USP_TRY(map(processes, process, reader, &mapping, err));
+    }
     return USP_OK;
 }
 

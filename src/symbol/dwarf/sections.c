@@ -89,7 +89,7 @@ static void take_from_disk_cache(usp_dwarf_loader *loader) {
 /* Sections that are read in place take memory only where they are read, but their indexes may grow
  * to a good part of their size. */
 static uint64_t cost_of(const usp_dwarf_loader *loader) {
-    enum { IN_PLACE_DISCOUNT = 2 };
+    enum { IN_PLACE_DISCOUNT = 4 };
     uint64_t cost = 0;
     for (size_t i = 0; i < OWN_SECTION_COUNT; i++) {
         const usp_dwarf_loaded_section *section = &loader->sections[i];
@@ -115,7 +115,7 @@ static void charge_against_limit(usp_dwarf_loader *loader) {
     char amount[USP_GROUPED_NUMBER_SIZE];
     usp_error err;
     usp_fail(&err, USP_E_LIMIT, "is more than --debug-data leaves room for, so it gives no lines");
-    usp_error_add_subject(&err, "%s: its DWARF of %s", file->binary->path,
+    usp_error_add_subject(&err, "%s: the %s that its DWARF would take", file->binary->path,
                           usp_format_amount(cost, "bytes", amount));
     usp_dwarf_note_problem(file->owner, &err);
 }
