@@ -6,9 +6,14 @@ import shutil
 import tarfile
 from pathlib import Path
 
+from support.hosts import HOSTS, build_for
 from support.run import CACHE, run
 
-DOWNLOADS = CACHE / "arm-machine"
+DOWNLOADS = CACHE / "arm-machine-2"
+# Where the packages below are unpacked: what the agent needs, and a Python for it to watch.
+SYSROOT = DOWNLOADS / "sysroot"
+PACKAGES = ("libdeflate-dev libbpf1 libelf1 zlib1g python3.11-minimal libpython3.11-minimal "
+            "libexpat1").split()
 LIBRARIES = {"aarch64-linux-gnu": "ld-linux-aarch64.so.1",
              "arm-linux-gnueabihf": "ld-linux-armhf.so.3"}
 
@@ -41,21 +46,28 @@ def download():
     run("apt-get", *options, "update", timeout=600)
     needs = run("apt-cache", *options, "depends", "linux-image-cloud-arm64").stdout.split()
     kernel = next(word for word in needs[1:] if word.startswith("linux-image-"))
-    run("apt-get", *options, "download", kernel, "busybox-static", cwd=DOWNLOADS, timeout=600)
-    for package in DOWNLOADS.glob("*.deb"):
-        run("dpkg-deb", "-x", package, DOWNLOADS / "unpacked")
-        package.unlink()
+    for names, folder in ((PACKAGES, SYSROOT), ([kernel, "busybox-static"], DOWNLOADS / "unpacked")):
+        run("apt-get", *options, "download", *names, cwd=DOWNLOADS, timeout=600)
+        for package in DOWNLOADS.glob("*.deb"):
+            run("dpkg-deb", "-x", package, folder)
+            package.unlink()
     shutil.copy(next(DOWNLOADS.glob("unpacked/**/bin/busybox")), DOWNLOADS)
     shutil.copy(next(DOWNLOADS.glob("unpacked/boot/vmlinuz*")), DOWNLOADS / "vmlinuz")
     shutil.rmtree(DOWNLOADS / "unpacked")
 
 
 def make_root(root):
-    """The start of a file system: a shell, and the C libraries for both kinds of program."""
+    """The start of a file system: a shell, unspool, and the C libraries for both kinds of
+    program."""
     download()
     for name in "bin dev lib out proc scripts sys tmp".split():
         (root / name).mkdir(parents=True)
     shutil.copy(DOWNLOADS / "busybox", root / "bin")
+    host = HOSTS["aarch64"]._replace(flags="-O1", settings=(
+        "-DUNSPOOL_WITH_LIBDEFLATE=ON", "-DUNSPOOL_WITH_LIBBPF=ON",
+        f"-DCMAKE_INCLUDE_PATH={SYSROOT}/usr/include",
+        f"-DCMAKE_LIBRARY_PATH={SYSROOT}/usr/lib/aarch64-linux-gnu"))
+    shutil.copy(build_for("aarch64-machine", "unspool", host=host) / "unspool", root / "bin")
     for triple, loader in LIBRARIES.items():
         (root / "lib" / triple).mkdir()
         shutil.copy(f"/usr/{triple}/lib/{loader}", root / "lib")
@@ -82,3 +94,10 @@ def run_scripts(root, scripts):
     with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
         archive.extractall(results)
     return results
+
+
+def outcome(results, name, status=0):
+    """What a script printed, and its errors."""
+    errors = (results / f"{name}.err").read_text()
+    assert int((results / f"{name}.status").read_text()) == status, errors
+    return (results / f"{name}.out").read_text(), errors

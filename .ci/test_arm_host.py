@@ -5,8 +5,8 @@ import json
 import shutil
 
 import pytest
-from arm_machine import make_root, run_scripts
-from support.hosts import HOSTS, build_for, handler_folder
+from arm_machine import make_root, outcome, run_scripts
+from support.hosts import handler_folder
 from support.profiles import own_part, read_folded, samples_in
 from support.run import compile_program, run
 from support.stacks import TARGETS, build
@@ -30,8 +30,6 @@ wait $!
 
 
 def install_programs(root):
-    host = HOSTS["aarch64"]._replace(flags="-O1")
-    shutil.copy(build_for("aarch64-optimised", "unspool", host=host) / "unspool", root / "bin")
     for kind in KINDS:
         cpu, linking = kind.split("-")
         (root / kind).mkdir()
@@ -73,12 +71,6 @@ def results(tmp_path_factory):
     root = make_root(tmp_path_factory.mktemp("machine") / "root")
     install_programs(root)
     return run_scripts(root, write_scripts())
-
-
-def outcome(results, name, status=0):
-    errors = (results / f"{name}.err").read_text()
-    assert int((results / f"{name}.status").read_text()) == status, errors
-    return (results / f"{name}.out").read_text(), errors
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,5 +1,5 @@
 """What an agent makes of processes that come, go and change. `--cgroup` and `--all` watch more than
-a test's own processes, so they run only in the machine of .ci/test_arm_host.py."""
+a test's own processes, so they run only in a virtual machine, in .ci/test_machine_agent.py."""
 
 import os
 import re
@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support.agent import agent_of, busy_service, wait_for
+from support.agent import agent_of, busy_service, run_watched, wait_for
 from support.profiles import PARANOIA, needs_perf_events, own_part, samples_in, started
 from support.run import UNSPOOL, compile_program, run, unspool
 from support.saved_profiles import stacks_of
@@ -20,17 +20,6 @@ pytestmark = needs_perf_events
 SHF_COMPRESSED = 0x800
 USER = ({"user": 65534, "group": 65534, "extra_groups": []}
         if os.geteuid() == 0 and PARANOIA <= 2 else {})
-
-
-def run_watched(folder, script, *options, **agent_options):
-    """Runs a script in a shell that is watched to its end. Returns the agent and the script's output.
-    """
-    with started("bash", "-c", f"echo ready; read -r; {script}", stdin=subprocess.PIPE,
-                 cwd=folder) as shell:
-        with agent_of(shell.pid, "--dir", folder / "profiles", *options, **agent_options) as agent:
-            output, _ = shell.communicate("\n")
-            agent.end(None)
-    return agent, output
 
 
 def build_worker(output, function, *flags):

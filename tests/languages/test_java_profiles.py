@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 import pytest
+from support.agent import profile_with_agent
 from support.java import SOURCES, installed
 from support.profiles import needs_perf_events, read_folded, samples_in, started, through
 from support.run import run, unspool
@@ -80,6 +81,12 @@ def test_stacks_are_whole_and_possible(known):
 def test_a_split_of_three_to_one(known):
     ratio = samples_in(known[0], "Calls.heavy") / samples_in(known[0], "Calls.light")
     assert ratio == pytest.approx(3, rel=0.1)
+
+
+def test_the_agent_meets_the_same_targets(jdk, tmp_path):
+    stacks, _ = profile_with_agent(tmp_path, *jdk.command("Calls", jdk.library, 2), hz=2999)
+    check_known_calls(after_start(stacks))
+    test_a_split_of_three_to_one([stacks])
 
 
 def test_the_hot_line(known):

@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import contextmanager
 
 import pytest
+from support.agent import profile_with_agent
 from support.profiles import needs_perf_events, read_folded, samples_in, started, through
 from support.run import PROGRAMS, compile_program, run, unspool
 from support.runtimes import (ALL_ROWS, for_each_version, impossible_calls, is_whole, record,
@@ -98,6 +99,12 @@ def test_stacks_are_whole_and_possible(known):
 def test_a_split_of_three_to_one(known):
     ratio = samples_in(known[0], own("heavy")) / samples_in(known[0], own("light"))
     assert ratio == pytest.approx(3, rel=0.1)
+
+
+def test_the_agent_meets_the_same_targets(node, addon, tmp_path):
+    watched = profile_with_agent(tmp_path, node, CALLS, addon, 3, hz=1999)
+    test_stacks_are_whole_and_possible(watched)
+    test_a_split_of_three_to_one(watched)
 
 
 def test_the_hot_line(known):

@@ -5,12 +5,13 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from support.agent import profile_with_agent
 from support.cpython import SCRIPTS, installed
 from support.profiles import (needs_perf_events, perf_record, read_folded, report, samples_in,
                               started, through)
 from support.run import run, unspool
 from support.runtimes import (ALL_ROWS, Runtime, for_each_version, impossible_calls, is_whole,
-                              record, whole_share)
+                              needs_bpf, record, whole_share)
 
 pytestmark = needs_perf_events
 
@@ -70,17 +71,19 @@ def python(runtime):
     return installed(runtime)
 
 
-@pytest.fixture(scope="module")
-def known(python, tmp_path_factory):
+@pytest.fixture(scope="module", params=[pytest.param((), marks=needs_bpf), ("--no-bpf",)],
+                ids=["bpf", "stopped"])
+def known(python, request, tmp_path_factory):
     """The stacks, the stem of the outputs, and the summary, for a stripped interpreter."""
     stem = tmp_path_factory.mktemp("known") / "profile"
-    options = ["-F", "1000", *ALL_ROWS, "-o", f"{stem}.pb.gz"]
+    options = ["-F", "1000", *request.param, *ALL_ROWS, "-o", f"{stem}.pb.gz"]
     stacks, done = record(stem.parent, python.stripped, KNOWN_CALLS, "2", options=options,
                           env=python.environment)
     return stacks, stem, done.stderr
 
 
-@pytest.fixture(scope="module", params=[("-F", "500"), ("--wall",)], ids=["cpu", "wall"])
+@pytest.fixture(scope="module", ids=["bpf", "stopped", "wall"], params=[
+    pytest.param(("-F", "500"), marks=needs_bpf), ("-F", "500", "--no-bpf"), ("--wall",)])
 def family(python, request, tmp_path_factory):
     stacks, done = record(tmp_path_factory.mktemp("family"), python.stripped, SCRIPTS / "family.py",
                           options=request.param, env=python.environment)
@@ -88,23 +91,51 @@ def family(python, request, tmp_path_factory):
     return stacks
 
 
+def check_known_calls(python, stacks):
+    def name(function):
+        is_native = function.startswith("bridge_")
+        return function if is_native else python.name(function, "known_calls.py")
+
+    callees = {name(caller): [name(each) for each in CALLEES[caller]] for caller in CALLEES}
+    assert whole_share(stacks) >= 0.99
+    assert impossible_calls(stacks, callees).total() < 0.001 * stacks.total()
+    assert samples_in(stacks, own("main")) > 0.9 * stacks.total()
+    assert samples_in(stacks, own("rank")) and samples_in(stacks, own("step"))
+
+
+def check_split(stacks):
+    ratio = samples_in(stacks, own("heavy")) / samples_in(stacks, own("light"))
+    assert ratio == pytest.approx(3, rel=0.1)
+
+
+@for_each_version("python")
+class TestUnderTheAgent:
+    def watch(self, python, folder, *options):
+        return profile_with_agent(folder, python.stripped, KNOWN_CALLS, "2", options=options,
+                                  hz=999, env=python.environment)
+
+    @needs_bpf
+    def test_bpf_meets_the_same_targets(self, python, tmp_path):
+        stacks, log = self.watch(python, tmp_path)
+        check_known_calls(python, stacks)
+        check_split(stacks)
+        way = (own("main"), "bridge_call", own("called_back"), own("heavy"))
+        assert ways(stacks, way[0], way[-1]) == {way} and "a moment after" not in log
+
+    def test_without_bpf_python_s_frames_stand_alone(self, python, tmp_path):
+        stacks, log = self.watch(python, tmp_path, "--no-bpf")
+        check_split(stacks)
+        assert all(is_python(frame) for stack in in_python(stacks) for frame in stack[1:])
+        assert log.count("a moment after") == 1
+
+
 @for_each_version("python")
 class TestKnownCalls:
     def test_stacks_are_whole_and_possible(self, python, known):
-        def name(function):
-            is_native = function.startswith("bridge_")
-            return function if is_native else python.name(function, "known_calls.py")
-
-        stacks = known[0]
-        callees = {name(caller): [name(each) for each in CALLEES[caller]] for caller in CALLEES}
-        assert whole_share(stacks) >= 0.99
-        assert impossible_calls(stacks, callees).total() < 0.001 * stacks.total()
-        assert samples_in(stacks, own("main")) > 0.9 * stacks.total()
-        assert samples_in(stacks, own("rank")) and samples_in(stacks, own("step"))
+        check_known_calls(python, known[0])
 
     def test_a_split_of_three_to_one(self, known):
-        ratio = samples_in(known[0], own("heavy")) / samples_in(known[0], own("light"))
-        assert ratio == pytest.approx(3, rel=0.1)
+        check_split(known[0])
 
     def test_the_hot_line(self, known):
         rows = re.findall(r"(\d+) +\S+% +burn \(known_calls.py\) \S+/known_calls.py:(\d+)",

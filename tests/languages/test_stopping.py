@@ -16,6 +16,7 @@ import pytest
 from support.profiles import (PARANOIA, needs_perf_events, read_folded, samples_in, started,
                               summarised_count)
 from support.run import PROGRAMS, UNSPOOL, run
+from support.runtimes import needs_bpf
 from support.stacks import build
 
 pytestmark = needs_perf_events
@@ -129,8 +130,11 @@ def test_another_event_is_weighed_by_its_count(home):
 
 
 @pytest.mark.skipif(not IS_ROOT and PARANOIA > 1, reason="sampling the kernel needs root")
-def test_long_system_calls_stand_under_their_python_frames(home):
-    stacks, _ = record(home, *PYTHON, "long_calls", user={})
+@pytest.mark.parametrize("is_stopped", [pytest.param(False, marks=needs_bpf), True],
+                         ids=["bpf", "stopped"])
+def test_long_system_calls_stand_under_their_python_frames(home, is_stopped):
+    stacks, _ = record(home, *PYTHON, "long_calls", options=["--no-bpf"] * is_stopped, user={},
+                       env=None if is_stopped else {**os.environ, "ALONE": "1"})
     callers = {"read_zero": "read_zeros", "urandom_read_iter": "read_random_bytes"}
     for stack in filter(lambda stack: "long_calls (stopped.py)" in stack, stacks):
         assert all(f"{caller} (stopped.py)" in stack
@@ -192,7 +196,7 @@ def test_the_program_runs_on_while_unspool_is_suspended(home):
 def test_system_calls_do_the_same(home, group):
     """As root, the calls are watched too."""
     command = [*PYTHON, "everyday_calls", "./calls.so", group]
-    stacks, done = record(home, *command, options=["-F5000"], user={}, status=7)
+    stacks, done = record(home, *command, options=["-F5000", "--no-bpf"], user={}, status=7)
     assert done.stdout == alone(home, *command, status=7) != ""
     assert has_python_frames(stacks)
 
@@ -266,7 +270,7 @@ def test_leak_sanitizer_can_trace_python(home):
 
 
 def test_where_ptrace_is_forbidden_the_frames_are_native(home):
-    command = [*recorder(home), PYTHON[0], "-Bc", "import stopped; stopped.in_main()"]
+    command = [*recorder(home, "--no-bpf"), PYTHON[0], "-Bc", "import stopped; stopped.in_main()"]
     done = run("env", "LSAN_OPTIONS=detect_leaks=0", "./forbids_call", "ptrace", *command, cwd=home)
     assert re.search(FELL_BACK + "it may not be traced", done.stderr)
     assert summarised_count(done.stderr) > 240

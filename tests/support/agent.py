@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import os
 import re
+import shlex
 import signal
 import ssl
 import subprocess
@@ -17,7 +18,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 from support.profiles import started
 from support.run import UNSPOOL
-from support.saved_profiles import pprof_tool
+from support.saved_profiles import pprof_tool, stacks_of
 from support.stacks import build
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -99,6 +100,24 @@ def agent_of(pid, *options, interval=0.2, hz=499, program=UNSPOOL, variables=Non
                 agent.end()
         finally:
             process.kill()
+
+
+def run_watched(folder, script, *options, env=None, **agent_options):
+    """Runs a script in a shell that is watched to its end, with the profiles in folder/profiles.
+    Returns the agent and the script's output."""
+    with started("bash", "-c", f"echo ready; read -r; {script}", stdin=subprocess.PIPE,
+                 cwd=folder, env=env) as shell:
+        with agent_of(shell.pid, "--dir", folder / "profiles", *options, **agent_options) as agent:
+            output, _ = shell.communicate("\n")
+            agent.end(None)
+    return agent, output
+
+
+def profile_with_agent(folder, *command, options=(), **agent_options):
+    """Returns the stacks of a command, over several intervals, and the agent's log."""
+    agent, _ = run_watched(folder, shlex.join(map(str, command)), *options, interval=0.5,
+                           **agent_options)
+    return stacks_of(folder / "profiles"), agent.log
 
 
 def profiles_in(folder):

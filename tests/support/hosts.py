@@ -21,6 +21,7 @@ class Host(NamedTuple):
     runner: tuple = ()
     system: str = "Linux"
     flags: str = ""
+    settings: tuple = ()  # for CMake
 
 
 def _emulated(cpu, triple):
@@ -49,7 +50,7 @@ def build_for(name, *targets, host=None):
         if not (folder / "build.ninja").exists():
             run("cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Plain",
                 f"-DCMAKE_SYSTEM_NAME={host.system}", f"-DCMAKE_C_COMPILER={host.compiler}",
-                f"-DCMAKE_C_FLAGS={host.flags}", "-DUNSPOOL_WERROR=ON",
+                f"-DCMAKE_C_FLAGS={host.flags}", "-DUNSPOOL_WERROR=ON", *host.settings,
                 "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY", timeout=600)
         run("ninja", "-C", folder, *targets, timeout=900)
     return folder

@@ -15,6 +15,7 @@ from support.run import CACHE, run, unspool
 
 # Which functions make the summary's first rows depends on the CPU.
 ALL_ROWS = ("--top", "10000")
+needs_bpf = pytest.mark.skipif(os.geteuid() != 0, reason="BPF needs root")
 
 
 class Runtime(NamedTuple):

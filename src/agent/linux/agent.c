@@ -26,6 +26,8 @@ static usp_status start(usp_agent *agent, usp_error *err) {
     usp_history_init(&agent->history);
     usp_publisher_init(&agent->publisher, options, &agent->outboxes,
                        options->http ? &agent->history : NULL);
+    if (!USP_HAVE_LIBDEFLATE)
+        return usp_fail(err, USP_E_UNSUPPORTED, "the agent needs a build with libdeflate");
     USP_TRY(usp_outboxes_open(&agent->outboxes, options, err));
     if (options->http)
         USP_TRY(usp_site_open(&agent->site, options->http, &agent->publisher, err));

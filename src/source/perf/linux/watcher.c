@@ -24,16 +24,18 @@ static usp_status read_late(watcher *w, const usp_process *process, usp_sample *
     if (!usp_late_reader_read(&w->late_reader, &w->events.session.processes, sample, &outcome))
         return usp_fail_memory(err);
     w->source.account.torn_reads += outcome == USP_LATE_IS_TORN;
-    if (!usp_frame_copier_is_at_work(&w->events.copier))
-        w->language_read_late = process->watch.needs.language_name;
+    w->language_read_late = process->watch.needs.language_name;
     return USP_OK;
 }
 
+/* With BPF, the few samples from before a runtime is recognised keep their native frames, so that a
+ * profile has stacks of only one kind. */
 static usp_status find_language_frames(watcher *w, usp_sample *sample, usp_error *err) {
     const usp_thread_state *state = &sample->state;
     usp_process *process = NULL;
     USP_TRY(usp_live_events_prepare(&w->events, sample, &process, err));
-    bool lacks_frames = process->watch.needs.needs_thread_at_rest && !state->mixed.copy;
+    bool lacks_frames = process->watch.needs.needs_thread_at_rest &&
+                        !usp_frame_copier_is_at_work(&w->events.copier);
     return lacks_frames && state->mixed.languages && state->has_registers
                ? read_late(w, process, sample, err)
                : USP_OK;
