@@ -9,7 +9,7 @@ import pytest
 import yaml
 from arm_machine import SYSROOT, make_root, outcome, run_scripts
 from support.agent import labelled_stacks, profiles_in
-from support.run import ROOT, compile_program
+from support.run import ROOT, compile_program, run
 from support.saved_profiles import stacks_of
 from support.stacks import TARGETS
 
@@ -41,11 +41,12 @@ pod=$!
 (enter /batch; contained batch 700)
 wait $web $pod
 """
-# A binary that only its owner can read, and that is then deleted, and a Python.
+# A Python, and a library that only its owner can read and that is then deleted.
 PRIVATE = """
-mkdir -m 700 /private; cp /images/batch/worker /private; chmod 700 /private/worker
-/private/worker 60000 & private=$!
-sleep 0.5; rm -r /private
+chmod -R go= /private
+/app/host 60000 >/tmp/ready & private=$!
+until [ -s /tmp/ready ]; do sleep 0.1; done
+rm -r /private
 /usr/bin/python3.11 -Sc '
 def called_back(item):
     print(flush=True)
@@ -85,6 +86,12 @@ SCRIPTS = {
         begin /small/full unspool agent --pid $worker
         cat /dev/zero >/small/filler; sleep 3; rm /small/filler; sleep 1
         kill $worker; wait $agent && cp -r /small/full .""",
+    "filled": """
+        mkdir /own; mount -t tmpfs -o size=1200k none /own
+        for ms in $(seq 100 399); do echo old >/own/20200101T000000.${ms}Z-1ms.pb.gz; done
+        unspool agent --pid $$ --dir /own --interval 0.5 & agent=$!
+        until [ $(ls /own | grep -vc ^2020) -ge 2 ]; do sleep 0.1; done
+        finish && ls /own""",
     "least": PRIVATE + "\n".join([
         watch_private("least", CAPABILITIES),
         *(watch_private(name, set(CAPABILITIES) - {name}) for name in CAPABILITIES),
@@ -103,6 +110,9 @@ def results(tmp_path_factory):
     install("with_capabilities.c", "bin/with_capabilities")
     install("worker.c", "app/worker", "-DWORK=in_web")
     install("worker.c", "app/static", "-static")
+    install("worker.c", "private/libwork.so", "-DWORK=in_library", "-shared", "-fPIC")
+    run(TARGETS["aarch64"].compiler, "-o", root / "app" / "host", f"-L{root}/private", "-lwork",
+        "-Wl,-rpath,/private")
     for name in ("pod", "batch"):
         install("worker.c", f"images/{name}/worker", f"-DWORK=in_{name}")
     results = run_scripts(root, {name: FUNCTIONS + text for name, text in SCRIPTS.items()})
@@ -161,9 +171,14 @@ def test_a_full_disk_loses_nothing_once_there_is_room(results):
     assert f"{stacks_of(results / 'full').total():,} samples in" in log
 
 
+def test_a_disk_that_is_full_of_old_profiles_gets_new_ones(results):
+    names = outcome(results, "filled")[0].split()
+    assert len(names) > 280 and names[0] > "20200101T000000.101Z" and names[-1] > "2021"
+
+
 def is_complete(folder):
     stacks = stacks_of(folder) if profiles_in(folder) else {}
-    wanted = [{"in_batch", "el0_svc"}, {"_start", "<module> (<string>)", "called_back (<string>)"}]
+    wanted = [{"in_library"}, {"el0_svc"}, {"_start", "<module> (<string>)", "called_back (<string>)"}]
     return all(any(frames <= set(stack) for stack in stacks) for frames in wanted)
 
 

@@ -1,17 +1,35 @@
 #include "cli/input_list.h"
 
+#include "base/date.h"
 #include "base/text.h"
+#include "cli/cli.h"
 #include "os/file.h"
 #include "os/thread.h"
 #include "saved/interval_name.h"
 
-/* Of the files from `first` on, keeps the profiles, and the folders that could not be read. */
+static bool find_interval(const usp_listed_file *file, usp_interval *interval) {
+    return usp_parse_interval_name(usp_base_name(file->path), interval);
+}
+
+static bool is_interval(const usp_listed_file *file) {
+    return find_interval(file, &(usp_interval){0});
+}
+
+static bool is_pprof(const usp_listed_file *file) {
+    return usp_ends_with(file->path, ".pb.gz") && usp_base_name(file->path)[0] != '.';
+}
+
+/* Of the files from `first` on, keeps the profiles, and the folders that could not be read. Beside
+ * an agent's files, any other profile is likely to be their sum, and would count them twice. */
 static void keep_profiles(usp_file_list *list, size_t first) {
+    bool has_intervals = false;
+    for (size_t i = first; i < list->files.count; i++)
+        has_intervals |= is_interval(&list->files.items[i]);
     size_t kept = first;
     for (size_t i = first; i < list->files.count; i++) {
         const usp_listed_file *file = &list->files.items[i];
         if (file->was_named || file->problem ||
-            (usp_ends_with(file->path, ".pb.gz") && usp_base_name(file->path)[0] != '.'))
+            (has_intervals ? is_interval(file) : is_pprof(file)))
             list->files.items[kept++] = *file;
     }
     list->files.count = kept;
@@ -38,10 +56,6 @@ static usp_status add_operand(usp_file_list *list, const char *path, usp_error *
              "the folder holds no .pb.gz files, such as 'unspool agent' writes");
     usp_error_add_subject(err, "%s", path);
     return USP_E_MISSING;
-}
-
-static bool find_interval(const usp_listed_file *file, usp_interval *interval) {
-    return usp_parse_interval_name(usp_base_name(file->path), interval);
 }
 
 /* From the first interval's start to the last one's end. False unless all files are intervals. */
@@ -75,6 +89,17 @@ static bool is_in_range(usp_interval interval, uint64_t since, uint64_t until) {
            (is_shorter && since + (until - since) / 2 - interval.start_ms < interval.duration_ms);
 }
 
+/* A range counts from the files' own times, which may lie long ago. */
+static void tell_of_span(const usp_file_list *list) {
+    usp_interval span = {0};
+    find_span(list, &span);
+    usp_date start = usp_date_of_seconds(span.start_ms * USP_NS_PER_MS / USP_NS_PER_SECOND);
+    char length[USP_GROUPED_NUMBER_SIZE];
+    cli_say("the range covers %s from %04u-%02u-%02u %02u:%02u:%02u UTC",
+            usp_format_amount(span.duration_ms * USP_NS_PER_MS, "nanoseconds", length), start.year,
+            start.month, start.day, start.hour, start.minute, start.second);
+}
+
 static usp_status keep_range(usp_file_list *list, usp_view *view, usp_interval span,
                              usp_error *err) {
     uint64_t since = time_of(view->since, span, 0);
@@ -86,6 +111,9 @@ static usp_status keep_range(usp_file_list *list, usp_view *view, usp_interval s
             list->files.items[kept++] = list->files.items[i];
     }
     list->files.count = kept;
+    if (kept > 0 &&
+        (view->since.origin != USP_TIME_IS_OPEN || view->until.origin != USP_TIME_IS_OPEN))
+        tell_of_span(list);
     view->since = view->until = (usp_time_limit){USP_TIME_IS_OPEN, 0};
     if (kept > 0)
         return USP_OK;

@@ -111,7 +111,8 @@ static usp_status replace_if_stale(usp_module *module, usp_lazy *slot, usp_error
     return USP_OK;
 }
 
-/* A running process keeps its stale module, and each of its profiles asks again. */
+/* A running process keeps its first module, and asks again for each profile. So a stale module
+ * leads to its successor, and only the last of that chain is checked. */
 usp_status usp_module_renew(usp_module *module, usp_module **fresh, usp_error *err) {
     while (!module->given) {
         usp_lazy *slot = slot_of_successor(module);

@@ -11,6 +11,9 @@ enum {
     READ_SIZE = 64 << 10,
     LARGEST_RECORD = 64 << 20,
     MOST_BYTES = 1 << 30, /* over all readings, should the file be rewritten again and again */
+    /* The files of processes that are not trusted take about three times their size in memory. */
+    MOST_UNTRUSTED_BYTES = 16 << 20,
+    MOST_UNTRUSTED_BYTES_IN_ALL = 32 << 20,
     /* A command may start thousands of JITs, and other work needs file descriptors too. */
     MAX_HELD_HANDLES = 256,
     REMEMBERED_SIZE = 64,
@@ -43,6 +46,7 @@ struct usp_jit_file {
 };
 
 static atomic_size_t held_count;
+static atomic_size_t untrusted_bytes; /* the sum of `total_read` over the files of limited reach */
 
 /* Takes over the handle, and closes it if too many are held. */
 static void hold(held_handle *held, usp_file file) {
@@ -91,6 +95,8 @@ void usp_jit_file_release(usp_jit_file *file) {
         return;
     let_go(&file->tmp);
     let_go(&file->handle);
+    if (file->spec.reach.is_limited)
+        untrusted_bytes -= (size_t)file->total_read;
     usp_jit_log_deinit(&file->log);
     usp_mutex_deinit(&file->lock);
     usp_free(file->allocator, file);
@@ -144,8 +150,24 @@ static usp_status open_unchecked(const usp_jit_file *file, usp_file *handle, usp
     return usp_reach_open(&spec->reach, path, handle, err);
 }
 
-static usp_status open_checked(const usp_jit_file *file, usp_file *handle, usp_error *err) {
+/* A process may have given up root's rights since its reach was taken, as a server's worker does.
+ * One that is gone may have done so too. Returns whether the reach has become smaller. */
+static bool narrow_reach(usp_jit_file *file) {
+    usp_reach *reach = &file->spec.reach;
+    if (!reach->is_limited || reach->user != 0)
+        return false;
+    usp_jit_process now = usp_jit_describe_process(file->allocator, file->spec.live_pid);
+    reach->user = now.latest_start_time ? now.user : USP_ANYBODY;
+    reach->group_count = 0;
+    return reach->user != 0;
+}
+
+static usp_status open_checked(usp_jit_file *file, usp_file *handle, usp_error *err) {
     USP_TRY(open_unchecked(file, handle, err));
+    if (narrow_reach(file)) {
+        usp_file_close(*handle);
+        USP_TRY(open_unchecked(file, handle, err));
+    }
     usp_status status = check_origin(&file->spec, *handle, err);
     if (status != USP_OK)
         usp_file_close(*handle);
@@ -184,6 +206,8 @@ static usp_status take_whole_parts(usp_jit_file *file, usp_buffer *pending, usp_
         return USP_OK;
     file->offset += taken;
     file->total_read += taken;
+    if (file->spec.reach.is_limited)
+        untrusted_bytes += taken;
     file->remembered_size = (size_t)usp_min(taken, REMEMBERED_SIZE);
     memcpy(file->remembered, pending->items + taken - file->remembered_size, file->remembered_size);
     memmove(pending->items, pending->items + taken, rest.size);
@@ -191,11 +215,20 @@ static usp_status take_whole_parts(usp_jit_file *file, usp_buffer *pending, usp_
     return USP_OK;
 }
 
+static usp_status check_size(const usp_jit_file *file, usp_error *err) {
+    if (usp_max(file->stamp.size, file->total_read) > MOST_BYTES)
+        return usp_fail(err, USP_E_LIMIT, "is larger than 1 GiB");
+    uint64_t unread = file->stamp.size - usp_min(file->offset, file->stamp.size);
+    if (file->spec.reach.is_limited && (file->total_read + unread > MOST_UNTRUSTED_BYTES ||
+                                        untrusted_bytes + unread > MOST_UNTRUSTED_BYTES_IN_ALL))
+        return usp_fail(err, USP_E_LIMIT, "is larger than the agent has room for");
+    return USP_OK;
+}
+
 static usp_status read_to_end(usp_jit_file *file, usp_file handle, usp_buffer *pending,
                               usp_error *err) {
     for (;;) {
-        if (usp_max(file->stamp.size, file->total_read) > MOST_BYTES)
-            return usp_fail(err, USP_E_LIMIT, "is larger than 1 GiB");
+        USP_TRY(check_size(file, err));
         /* Reads grow with a long line, so that it is searched only a few times. */
         size_t wanted = (size_t)usp_max(READ_SIZE, pending->count / 2);
         size_t count = 0;

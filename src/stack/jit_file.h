@@ -27,7 +27,7 @@ usp_jit_file *usp_jit_file_create(const usp_allocator *allocator, const usp_jit_
 usp_jit_file *usp_jit_file_retain(usp_jit_file *file);
 void usp_jit_file_release(usp_jit_file *file);
 
-/* These never change. The spec's strings are the file's own. */
+/* Only the reach ever changes. The spec's strings are the file's own. */
 const usp_jit_file_spec *usp_jit_file_spec_of(const usp_jit_file *file);
 
 /* Opens a running process's file, if it exists by now. */

@@ -22,6 +22,8 @@ typedef struct usp_kernel_code {
     /* The address of one symbol, by which a list from another boot can be moved. */
     char *anchor_name; /* owned; NULL if none was recorded */
     uint64_t anchor_address;
+    /* Its frames get no offsets, since those would tell a profile's readers where it was loaded. */
+    bool hides_addresses;
 
     const char *list_path;     /* borrowed; NULL if no list of this kernel's names is at hand */
     bool is_list_users_choice; /* so that a list that cannot be read is an error */

@@ -124,7 +124,7 @@ static usp_status name_in_kernel(usp_namer *namer, const usp_entry *entry, usp_n
     usp_kernel_code *kernel = entry->owner.kernel;
     const usp_mapping *part = usp_address_space_mapping_at(kernel->space, entry->place);
     naming->owner_name = part ? usp_module_name(part->module) : USP_KERNEL_NAME;
-    naming->offset -= part ? part->origin : 0;
+    naming->offset = kernel->hides_addresses ? 0 : naming->offset - (part ? part->origin : 0);
     usp_symbol symbol = no_symbol;
     USP_TRY(usp_kernel_code_find(kernel, entry->place, &symbol.function, err));
     namer->lacks_kernel_names = kernel->names.entries.count == 0;

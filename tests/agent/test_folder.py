@@ -79,13 +79,13 @@ def test_only_the_latest_files_are_kept_and_only_its_own_are_removed(service, tm
                tmp_path / ".unspool-2147483647-0.tmp"]
     for path in others + earlier:
         path.write_bytes(bytes(10000))
-    with agent_of(service, "--dir", tmp_path, "--keep", "4K", "--frames", "native",
+    with agent_of(service, "--dir", tmp_path, "--keep", "16K", "--frames", "native",
                   interval=0.1) as agent:
-        wait_for(lambda: agent.metric("unspool_delivered_bytes_total") > 8192)
+        agent.await_metric("unspool_delivered_profiles_total", 6)
         written = agent.metric("unspool_delivered_profiles_total")
     own = sorted(set(tmp_path.iterdir()) - set(others))
     assert all(path.exists() for path in others) and not any(path.exists() for path in earlier)
-    assert 0 < len(own) < written and sum(path.stat().st_size for path in own) <= 4096
+    assert 0 < len(own) < written and sum(path.stat().st_blocks * 512 for path in own) <= 16384
 
 
 def test_a_full_disk_loses_nothing_once_there_is_room(service, tmp_path):
@@ -133,6 +133,19 @@ def minutes_in(*arguments):
 def test_a_range_of_time_picks_whole_intervals(quarter, options, minutes):
     assert minutes_in(quarter, *options) == list(minutes)
     assert minutes_in(*profiles_in(quarter), *options) == list(minutes)
+
+
+def test_the_dates_of_a_range_are_told(quarter):
+    assert "120 s from 2028-03-01 00:03:00 UTC" in unspool("report", quarter, "--since", "2m").stderr
+
+
+def test_a_sum_that_is_saved_beside_its_parts_is_not_counted_again(quarter):
+    unspool("report", quarter, "-o", quarter / "sum.pb.gz")
+    assert stacks_of(quarter).total() == 15
+
+
+def test_the_kernel_s_addresses_stay_secret(kept):
+    assert "0xffff" not in pprof_tool("-raw", *profiles_in(kept[0]))
 
 
 def test_a_range_without_intervals_is_an_error(quarter):

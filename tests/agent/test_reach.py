@@ -125,16 +125,46 @@ def test_a_split_unit_is_sought_only_in_the_root(home):
     assert has_inlined_calls()
 
 
-@pytest.mark.parametrize("mode, is_used", [(0o644, True), (0o600, False)])
-def test_a_perf_map_is_used_only_if_the_user_may_read_it(home, mode, is_used):
+def watch_generated_code(home, write_map, *arguments, **identity):
+    """Returns whether the code was named, and the agent's log."""
     program = compile_program("generates_code.c", home / "jit")
-    with started(program, **AS_NOBODY) as process:
-        perf_map = Path(f"/tmp/perf-{process.pid}.map")
+    with (started(program, *arguments, stdin=subprocess.PIPE, **identity) as process,
+          agent_of(process.pid, "--dir", home / "profiles", interval=0.1) as agent):
+        print(file=process.stdin, flush=True)
+        address, pid = process.stdout.readline().split()
+        write_map(home / "map", f"{address} 10 {SECRET}\n")
+        perf_map = Path(f"/tmp/perf-{pid}.map")
+        perf_map.symlink_to(home / "map")
         try:
-            perf_map.write_text(f"{process.stdout.readline().strip()} 10 {SECRET}\n")
-            perf_map.chmod(mode)
-            with agent_of(process.pid, "--dir", home / "profiles", interval=0.1) as agent:
-                agent.await_metric("unspool_samples_total", 20)
+            agent.await_metric("unspool_samples_total", agent.metric("unspool_samples_total") + 150)
+            agent.end()
         finally:
             perf_map.unlink()
-    assert bool(samples_in(stacks_of(home / "profiles"), SECRET)) == is_used
+    return samples_in(stacks_of(home / "profiles"), SECRET) > 0, agent.log
+
+
+@pytest.mark.parametrize("mode, is_used", [(0o644, True), (0o600, False)])
+@pytest.mark.parametrize("arguments, identity", [((), AS_NOBODY), ((str(NOBODY),), {})],
+                         ids=["never root", "forked by root"])
+def test_a_perf_map_is_used_only_if_the_user_may_read_it(home, arguments, identity, mode, is_used):
+    def write_map(path, line):
+        path.write_text(line)
+        path.chmod(mode)
+
+    assert watch_generated_code(home, write_map, *arguments, **identity)[0] == is_used
+
+
+def test_a_perf_map_cannot_fill_the_memory(home):
+    is_used, log = watch_generated_code(home, lambda path, line: path.write_text(line * 10**6))
+    assert not is_used and "is larger than the agent has room for" in log
+
+
+def test_a_process_that_gains_privileges_is_not_lost_in_silence(home):
+    program = compile_program("worker.c", home / "privileged")
+    os.chown(program, NOBODY, NOBODY)
+    program.chmod(0o4755)
+    script = f"echo ready; read -r _; exec {program} 60000"
+    with started("sh", "-c", script, stdin=subprocess.PIPE) as shell, agent_of(shell.pid) as agent:
+        print(file=shell.stdin, flush=True)
+        agent.end(None, status=1)
+    assert f"process {shell.pid}: is no longer sampled" in agent.log

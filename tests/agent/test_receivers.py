@@ -69,7 +69,7 @@ def test_the_service_is_named_after_the_process(service):
 
 def test_each_protocol_retries_by_its_own_rules(service):
     """The first reply of each receiver is one of these. Those that pass are tried again."""
-    passing = {"pyroscope": [408, 429, 500, 503, "hang up"], "otlp": [429, 502, 503, 504, "hang up"]}
+    passing = {"pyroscope": [408, 429, 502, 503, "hang up"], "otlp": [429, 502, 503, 504, "hang up"]}
     final = {"pyroscope": [301, 400, 401, 413, 422], "otlp": [307, 400, 401, 408, 500]}
     for replies, is_retried in ((passing, True), (final, False)):
         for firsts in zip(*replies.values()):
@@ -83,6 +83,16 @@ def test_each_protocol_retries_by_its_own_rules(service):
                         assert dropped == (not is_retried), firsts
             for first, second, *_ in (pyroscope.requests, otlp.requests):
                 assert (first.body == second.body) == is_retried, firsts
+
+
+def test_a_profile_that_makes_the_receiver_fail_holds_up_no_other(service):
+    def reply(body):
+        return 500 if not receiver.requests or body == receiver.requests[0].body else 200
+
+    with Receiver(otherwise=reply).open() as receiver:
+        with agent_of(service, "--pyroscope", receiver.url) as agent:
+            agent.await_metric("unspool_dropped_profiles_total", 1, reason="refused")
+    assert len({request.body for request in receiver.requests}) == len(receiver.taken) + 1 > 3
 
 
 def test_a_pause_that_the_receiver_asks_for_is_kept(service):

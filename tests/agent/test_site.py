@@ -88,6 +88,8 @@ def test_it_listens_on_loopback_unless_told_otherwise(agent, service):
     ("/debug/pprof/profile?seconds=0", {}, 400),
     ("/debug/pprof/profile?seconds=601", {}, 400),
     ("/?seconds=<script>", {}, 400),
+    ("/metrics", {"headers": {"Host": "localhost:1"}}, 200),
+    ("/metrics", {"headers": {"Host": "localhost.example.com"}}, 403),
     ("/metrics", {"method": "POST"}, 405),
     ("/metrics", {"headers": {"X-Long": "x" * 20000}}, 431),
 ])

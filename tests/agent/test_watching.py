@@ -82,6 +82,25 @@ def test_processes_that_have_ended_leave_nothing_behind(tmp_path):
             wait_for(lambda: not held())
 
 
+def test_libraries_that_were_unloaded_are_let_go(tmp_path):
+    library = build_worker(tmp_path / "plugin.so", "work", "-shared", "-fPIC", "-Wl,--build-id=none")
+    script = f"""if True:
+        import _ctypes, mmap, select
+        handle = _ctypes.dlopen("{library}")
+        print("ready", flush=True)
+        while not select.select([0], [], [], 0)[0]:
+            pass
+        _ctypes.dlclose(handle)
+        while True:
+            mmap.mmap(-1, 1 << 20, prot=mmap.PROT_EXEC).close()"""
+    with started("/usr/bin/python3", "-c", script, stdin=subprocess.PIPE) as process:
+        with agent_of(process.pid, "--module-budget", "0", "--frames", "native") as agent:
+            maps = Path(f"/proc/{agent.process.pid}/maps")
+            wait_for(lambda: "plugin.so" in maps.read_text())
+            print(file=process.stdin, flush=True)
+            wait_for(lambda: "plugin.so" not in maps.read_text())
+
+
 def test_debug_data_that_does_not_fit_costs_only_lines(tmp_path):
     build_worker(tmp_path / "worker", "work", "-g")
     agent, _ = run_watched(tmp_path, "./worker 200", "--debug-data", "1")

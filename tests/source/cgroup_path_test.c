@@ -41,6 +41,8 @@ static void pods_are_found_under_either_driver(void **state) {
           ".slice/crio-" ID ".scope\n",
           "", ID, SYSTEMDS_UID);
     check("0::/../../pod" UID "/" ID "\n", "", ID, UID);
+    assert_true(
+        usp_text_is(usp_read_cgroup_facts(usp_bytes_of_string("0::/../../a/b")).path, "/a/b"));
     check("0::/podcast/ipod" UID "\n", "", "", "");
 }
 

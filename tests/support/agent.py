@@ -74,13 +74,13 @@ class Agent:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(rf"{key}:\s+(\d+)", status)[1]) * 1024 / 1e6
 
-    def end(self, how=signal.SIGTERM):
+    def end(self, how=signal.SIGTERM, status=0):
         """`how` is None for an agent that ends by itself."""
         if how and self.process.poll() is None:
             self.process.send_signal(how)
-        status = self.process.wait(timeout=60)
+        self.process.wait(timeout=60)
         self._reader.join()
-        assert status == (-how if how == signal.SIGKILL else 0), self.log
+        assert self.process.returncode == (-how if how == signal.SIGKILL else status), self.log
 
 
 @contextlib.contextmanager
@@ -144,6 +144,7 @@ class Handler(BaseHTTPRequestHandler):
         if self.headers["Content-Encoding"] == "gzip":
             body = gzip.decompress(body)
         reply = self.server.replies.pop(0) if self.server.replies else self.server.otherwise
+        reply = reply(body) if callable(reply) else reply
         status, answer, headers = reply if isinstance(reply, tuple) else (reply, b"", {})
         self.server.requests.append(Request(self.path, self.headers, body, status, time.monotonic()))
         if status in ("stall", "hang up"):
@@ -162,8 +163,8 @@ class Handler(BaseHTTPRequestHandler):
 
 class Receiver(ThreadingHTTPServer):
     """Refuses connections until it is opened. A reply is a status, or a status with a body and
-    headers, or "stall" or "hang up". `replies` go to the first requests, and `otherwise` to the
-    rest."""
+    headers, or "stall" or "hang up", or a function of the body that gives one of those. `replies`
+    go to the first requests, and `otherwise` to the rest."""
 
     def __init__(self, *replies, otherwise=200):
         super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)

@@ -17,7 +17,11 @@ typedef struct usp_parcel {
     usp_buffer body;
     uint64_t start_calendar_ns, duration_ns;
     uint64_t sample_interval_ns;
+
+    /* The outbox's own. */
     struct usp_parcel *next;
+    uint64_t deliveries_at_failure; /* how many others had been delivered when it last failed */
+    unsigned lone_failures;         /* those with a delivery of another parcel before them */
 } usp_parcel;
 
 typedef enum usp_delivery_outcome {
@@ -28,6 +32,7 @@ typedef enum usp_delivery_outcome {
 
 typedef struct usp_delivery {
     usp_delivery_outcome outcome;
+    bool may_be_parcels_fault;         /* so that another parcel might not have failed */
     uint64_t retry_after_seconds;      /* the pause that the destination asks for, or 0 */
     char note[USP_DELIVERY_NOTE_SIZE]; /* for the operator, and free of secrets; may be empty */
 } usp_delivery;

@@ -3,6 +3,7 @@
 #include "os/folder.h"
 #include "agent/linux/destination.h"
 #include "base/sorted.h"
+#include "module/cache_folder.h"
 #include "os/host.h"
 #include "os/output_file.h"
 #include "saved/interval_name.h"
@@ -10,9 +11,13 @@
 #include <errno.h>
 #include <signal.h>
 
+/* On a full disk the oldest files make way, but never these latest, which may tell what filled it.
+ */
+enum { FILES_KEPT_ON_FULL_DISK = 240 };
+
 typedef struct kept_file {
     usp_interval interval; /* first, as the key for sorting */
-    uint64_t size;
+    uint64_t size;         /* in whole blocks */
 } kept_file;
 
 typedef struct folder {
@@ -48,8 +53,9 @@ static bool take_stock_of(void *state, const char *name) {
         usp_host_remove(path);
     if (!usp_parse_interval_name(name, &interval) || !usp_path_stamp(path, &stamp))
         return true;
-    f->size += stamp.size;
-    f->is_out_of_memory = !usp_vector_push(NULL, &f->files, (kept_file){interval, stamp.size});
+    kept_file kept = {interval, usp_cache_size_on_disk(stamp.size)};
+    f->size += kept.size;
+    f->is_out_of_memory = !usp_vector_push(NULL, &f->files, kept);
     return !f->is_out_of_memory;
 }
 
@@ -76,10 +82,10 @@ static void close_folder(usp_destination *destination) {
     usp_vector_deinit(NULL, &((folder *)destination)->files);
 }
 
-static void make_room(folder *f, uint64_t size) {
+/* Removes the oldest files until one of this size fits within the limit. */
+static void make_room(folder *f, uint64_t size, uint64_t limit, size_t least_files) {
     size_t removed = 0;
-    for (; removed < f->files.count && f->size + size > f->destination.options->folder_size;
-         removed++) {
+    for (; removed + least_files < f->files.count && f->size + size > limit; removed++) {
         char name[USP_INTERVAL_NAME_SIZE];
         char path[USP_PATH_SIZE];
         if (path_of(f, usp_format_interval_name(f->files.items[removed].interval, name), path))
@@ -107,17 +113,18 @@ static usp_status write_file(folder *f, kept_file kept, usp_bytes contents, usp_
     return USP_OK;
 }
 
-/* The latest profile is kept even if it is larger than the folder may be. On a disk that something
- * else has filled, the older ones stay, since they may tell what it was. */
+/* The latest profile is kept even if it is larger than the folder may be. */
 static usp_delivery deliver(usp_destination *destination, const usp_parcel *parcel) {
     folder *f = (folder *)destination;
     kept_file kept = {
         {parcel->start_calendar_ns / USP_NS_PER_MS, parcel->duration_ns / USP_NS_PER_MS},
-        parcel->body.count};
+        usp_cache_size_on_disk(parcel->body.count)};
     usp_error err;
-    make_room(f, kept.size);
+    make_room(f, kept.size, destination->options->folder_size, 0);
     if (write_file(f, kept, usp_buffer_bytes(&parcel->body), &err) == USP_OK)
         return (usp_delivery){.outcome = USP_DELIVERED};
+    if (err.system_error == ENOSPC || err.system_error == EDQUOT)
+        make_room(f, kept.size, f->size, FILES_KEPT_ON_FULL_DISK);
     err.subject[0] = '\0'; /* so that one cause is told once, and not for each file */
     return usp_delivery_of_error(USP_DELIVERY_FAILED, &err);
 }

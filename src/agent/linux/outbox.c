@@ -10,6 +10,7 @@ enum {
     LONGEST_PAUSE_MS = 30 * 1000,
     LONGEST_ASKED_PAUSE_SECONDS = 60 * 60,
     LAST_CHANCE_SECONDS = 5,
+    MOST_LONE_FAILURES = 3,
     /* A destination's explanations may differ for each request, and must not flood the log. */
     SECONDS_BETWEEN_NOTES = 60,
     MESSAGE_SIZE = 1024,
@@ -48,7 +49,7 @@ static void destroy_parcel(usp_parcel *parcel) {
     usp_free(NULL, parcel);
 }
 
-/* The lock is held for this and the next three. */
+/* The lock is held for this and the next four. */
 static usp_parcel *take_first(usp_outbox *outbox) {
     usp_parcel *parcel = outbox->first;
     outbox->first = parcel->next;
@@ -69,12 +70,17 @@ static void keep_within_size(usp_outbox *outbox) {
         dispose_of(outbox, take_first(outbox), &outbox->counts.overflowed_profiles);
 }
 
-static void put_back(usp_outbox *outbox, usp_parcel *parcel) {
+static void put_last(usp_outbox *outbox, usp_parcel *parcel) {
+    parcel->next = NULL;
+    *(outbox->first ? &outbox->last->next : &outbox->first) = parcel;
+    outbox->last = parcel;
+}
+
+static void put_first(usp_outbox *outbox, usp_parcel *parcel) {
     if (!outbox->first)
         outbox->last = parcel;
     parcel->next = outbox->first;
     outbox->first = parcel;
-    keep_within_size(outbox);
 }
 
 /* Says when things change for the better or the worse, and not for each parcel. */
@@ -111,18 +117,32 @@ static void plan_retry(usp_outbox *outbox, const usp_delivery *delivery) {
         outbox->retry_time = outbox->asked_retry_time;
 }
 
+/* Counts a failure. A parcel that keeps failing while others succeed will never be taken. */
+static bool is_hopeless(usp_parcel *parcel, uint64_t deliveries) {
+    parcel->lone_failures += deliveries > parcel->deliveries_at_failure;
+    parcel->deliveries_at_failure = deliveries;
+    return parcel->lone_failures == MOST_LONE_FAILURES;
+}
+
 /* Lets go of the lock meanwhile. Returns whether the parcel is done with. */
 static bool deliver_first(usp_outbox *outbox) {
     usp_parcel *parcel = take_first(outbox);
+    usp_outbox_counts *counts = &outbox->counts;
+    uint64_t deliveries = counts->delivered_profiles;
     usp_mutex_unlock(&outbox->lock);
     usp_delivery delivery = outbox->kind->deliver(outbox->destination, parcel);
+    if (delivery.may_be_parcels_fault && is_hopeless(parcel, deliveries))
+        delivery.outcome = USP_DELIVERY_REFUSED;
     tell_of(outbox, &delivery);
     usp_mutex_lock(&outbox->lock);
-    usp_outbox_counts *counts = &outbox->counts;
     if (delivery.outcome == USP_DELIVERY_FAILED) {
         counts->failed_attempts++;
         plan_retry(outbox, &delivery);
-        put_back(outbox, parcel);
+        if (delivery.may_be_parcels_fault)
+            put_last(outbox, parcel);
+        else
+            put_first(outbox, parcel);
+        keep_within_size(outbox);
         return false;
     }
     outbox->pause_ns = 0;
@@ -139,8 +159,8 @@ static void wait_until(usp_outbox *outbox, uint64_t time, uint64_t now) {
                            (uint32_t)usp_min((time - now) / NS_PER_US + 1, UINT32_MAX));
 }
 
-/* At the end only a pause that the destination has asked for is kept, and one failure ends it all,
- * unless that asks for another. */
+/* When the agent ends, the parcels go without our own pauses. The first failure ends the attempts,
+ * unless the destination has named a time for the next one that comes before the deadline. */
 static void empty_queue(usp_outbox *outbox) {
     for (uint64_t now = usp_monotonic_ns(), deadline = outbox->destination->deadline;
          outbox->first && usp_max(now, outbox->asked_retry_time) < deadline;
@@ -243,8 +263,7 @@ void usp_outboxes_close(usp_outboxes *outboxes) {
 
 static void enqueue(usp_outbox *outbox, usp_parcel *parcel) {
     usp_mutex_lock(&outbox->lock);
-    *(outbox->first ? &outbox->last->next : &outbox->first) = parcel;
-    outbox->last = parcel;
+    put_last(outbox, parcel);
     outbox->counts.queued_profiles++;
     outbox->counts.queued_bytes += parcel->body.count;
     bool had_room = outbox->counts.overflowed_profiles == 0;

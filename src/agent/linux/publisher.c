@@ -28,7 +28,8 @@ void usp_publisher_deinit(usp_publisher *publisher) {
     usp_mutex_deinit(&publisher->lock);
 }
 
-/* A machine may run ever new programs with ever new problems. The profiles have them all. */
+/* The log gets each line once, and only so many, since a machine may have ever new problems. Each
+ * profile still holds all of its own. */
 static void tell_once(usp_publisher *publisher, const usp_profile_lines *lines) {
     for (size_t i = 0; i < lines->count && publisher->told_lines.count < MOST_TOLD_LINES; i++) {
         const char *line = lines->items[i];

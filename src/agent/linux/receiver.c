@@ -1,5 +1,6 @@
 #include "agent/linux/receiver.h"
 
+#include "net/http_status.h"
 #include "net/urls.h"
 
 #include <stdlib.h>
@@ -169,7 +170,9 @@ bool usp_receiver_post(usp_receiver *receiver, const char *url, const usp_parcel
 usp_delivery usp_receiver_describe(const usp_receiver *receiver, usp_delivery_outcome outcome,
                                    const usp_post_reply *reply, const char *what,
                                    usp_bytes explanation) {
-    usp_delivery delivery = {outcome, .retry_after_seconds = reply->retry_after_seconds};
+    usp_delivery delivery = {outcome,
+                             .may_be_parcels_fault = reply->status == USP_HTTP_INTERNAL_ERROR,
+                             .retry_after_seconds = reply->retry_after_seconds};
     usp_bytes line = {0};
     if (!receiver->has_secrets)
         usp_take_line(&explanation, &line);

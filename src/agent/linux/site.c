@@ -1,6 +1,7 @@
 #include "agent/linux/site.h"
 
 #include "agent/linux/metrics.h"
+#include "base/text.h"
 #include "net/http_status.h"
 #include "os/heap.h"
 #include "output/linux/profile_answer.h"
@@ -21,7 +22,7 @@ static const char index_page[] =
     "/debug/pprof/profile?seconds=30  pprof of the seconds to come\n"
     "/metrics                         the agent's own figures\n";
 
-/* The note of a request for a profile. */
+/* What a request for a profile asks for. It is kept in the request while that waits. */
 typedef struct wish {
     uint64_t since, until;
     void (*answer)(usp_request *request, const usp_profile *profile);
@@ -79,8 +80,8 @@ static void begin_page(usp_request *request) {
     uint64_t seconds = USP_HISTORY_SECONDS;
     uint64_t now = request->arrival_time;
     if (usp_request_take_seconds(request, USP_HISTORY_SECONDS, &seconds))
-        hold(request,
-             (wish){now - usp_min(now, seconds * USP_NS_PER_SECOND), now, usp_request_answer_page, .wants_latest = true});
+        hold(request, (wish){now - usp_min(now, seconds * USP_NS_PER_SECOND), now,
+                             usp_request_answer_page, .wants_latest = true});
 }
 
 static void begin_pprof(usp_site *site, usp_request *request) {
@@ -89,7 +90,8 @@ static void begin_pprof(usp_site *site, usp_request *request) {
     if (!usp_request_take_seconds(request, USP_HISTORY_SECONDS, &seconds))
         return;
     ask_for_cut(site, now);
-    hold(request, (wish){now, now + seconds * USP_NS_PER_SECOND, usp_request_answer_pprof, .wants_latest = false});
+    hold(request, (wish){now, now + seconds * USP_NS_PER_SECOND, usp_request_answer_pprof,
+                         .wants_latest = false});
 }
 
 static void answer_metrics(const usp_site *site, usp_request *request) {
@@ -106,9 +108,19 @@ static void answer_metrics(const usp_site *site, usp_request *request) {
     free(text);
 }
 
+/* Any web site can make its own name lead to 127.0.0.1, and its scripts could then read from us. */
+static bool names_localhost(const char *host) {
+    usp_bytes name = {(const uint8_t *)host, strcspn(host, ":")};
+    return usp_text_is(name, "localhost") || usp_text_is(name, "127.0.0.1") || host[0] == '[';
+}
+
 static void route(void *state, usp_request *request) {
+    const usp_site *site = state;
     const char *path = request->path;
-    if (strcmp(path, "/") == 0)
+    if (site->is_only_for_localhost && request->host && !names_localhost(request->host))
+        usp_request_answer_text(request, USP_HTTP_FORBIDDEN,
+                                "Ask for localhost, or give --http a host.\n");
+    else if (strcmp(path, "/") == 0)
         begin_page(request);
     else if (strcmp(path, USP_CPU_PROFILE_PATH) == 0)
         begin_pprof(state, request);
@@ -133,6 +145,7 @@ static void serve(void *argument) {
 usp_status usp_site_open(usp_site *site, const char *address, usp_publisher *publisher,
                          usp_error *err) {
     site->publisher = publisher;
+    site->is_only_for_localhost = address[0] == ':';
     USP_TRY(usp_server_create(address, (usp_request_handler){route, resume, forget, site},
                               &site->server, err));
     return usp_task_try_start(&site->task, serve, site)

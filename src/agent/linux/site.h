@@ -9,6 +9,7 @@
 typedef struct usp_site {
     usp_publisher *publisher; /* borrowed; it has a history */
     usp_server *server;
+    bool is_only_for_localhost;
     usp_task task;
     atomic_bool is_closing;
     /* For the sampling thread: a slice that started before this time is to be cut. */

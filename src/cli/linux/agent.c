@@ -72,6 +72,8 @@ static void summarise(const usp_agent_totals *totals) {
                 usp_format_amount(unsampled_ns, "nanoseconds", first),
                 usp_format_amount(totals->cpu_ns, "nanoseconds", second),
                 100 * (double)unsampled_ns / (double)totals->cpu_ns);
+    if (unsampled_ns > totals->cpu_ns / 4 && unsampled_ns > USP_NS_PER_SECOND / 2)
+        cli_say("processes that end before their first sample need a higher -F, or --cgroup");
     if (totals->lost_samples)
         cli_say("%s more samples were lost: they could not be taken in time",
                 usp_format_grouped(totals->lost_samples, first));
@@ -84,9 +86,12 @@ static void summarise(const usp_agent_totals *totals) {
 static int watch(usp_agent *agent) {
     usp_error err;
     int status = CLI_EXIT_OK;
-    for (bool has_ended = false; !has_ended && !cli_is_interrupted() && status == CLI_EXIT_OK;)
+    bool has_ended = false;
+    while (!has_ended && !cli_is_interrupted() && status == CLI_EXIT_OK)
         if (usp_agent_poll(agent, &has_ended, &err) != USP_OK)
             status = cli_fail(&err);
+    if (has_ended && status == CLI_EXIT_OK)
+        say(false, "all the watched processes have ended");
     usp_agent_totals totals;
     if (usp_agent_finish(agent, &totals, &err) != USP_OK)
         status = cli_fail(&err);

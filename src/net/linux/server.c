@@ -65,7 +65,7 @@ static void drop_note(client *c) {
     c->request.note = NULL;
 }
 
-/* Moves on a client that the library may have been told to leave alone. */
+/* A held client's connection is suspended, and has to be resumed for any other phase. */
 static void enter(client *c, phase next) {
     if (c->phase == HELD)
         c->server->library.resume(c->connection);
@@ -206,7 +206,9 @@ static enum MHD_Result on_request(void *state, struct MHD_Connection *connection
                     ->socket_context;
     if (c->phase != READING)
         return MHD_NO;
-    c->request = (usp_request){.path = path, .arrival_time = usp_monotonic_ns()};
+    c->request = (usp_request){.path = path,
+                               .host = server->library.look_up(connection, MHD_HEADER_KIND, "Host"),
+                               .arrival_time = usp_monotonic_ns()};
     if (strcmp(method, "GET") == 0)
         server->handler.begin(server->handler.state, &c->request);
     else

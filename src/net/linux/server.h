@@ -15,6 +15,7 @@ typedef struct usp_server usp_server;
 
 typedef struct usp_request {
     const char *path;
+    const char *host;      /* as its header names the server; NULL if it does not */
     uint64_t arrival_time; /* by usp_monotonic_ns */
     bool is_last_call;     /* the server is closing, so the request cannot be held any longer */
     void *note;            /* the handler's own; NULL at first */

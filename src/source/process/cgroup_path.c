@@ -95,6 +95,9 @@ usp_cgroup_facts usp_read_cgroup_facts(usp_bytes text) {
         if (usp_text_is(controllers, "name=systemd"))
             rank = SYSTEMD_RANK;
         facts.is_unified &= rank == UNIFIED_RANK;
+        /* From another cgroup namespace, a path first climbs to where the two have parted. */
+        while (usp_bytes_start_with(line, "/../", strlen("/../")))
+            take_prefix(&line, "/..");
         if (line.size > 1 && rank > best_rank) {
             best_rank = rank;
             facts.path = line;

@@ -8,6 +8,8 @@ enum {
     IDLE_SECONDS = 300,
     /* A program that generates code without end has ever more frames and names. */
     MAX_KEPT_BY_LANGUAGES = 50000,
+    /* Unmapping is not reported, so after this many new mappings they are all listed afresh. */
+    MAX_ADDED_MAPPINGS = 1024,
     SPARE_NAMES = 1024,
 };
 
@@ -28,6 +30,8 @@ static bool review_processes(usp_processes *processes, bool forgets_idle_ones) {
     size_t position = 0;
     for (const usp_map_value *value; (value = usp_map_next(&processes->by_pid, &position));) {
         usp_process *process = value->pointer;
+        if (process->mapping_count > MAX_ADDED_MAPPINGS)
+            process->has_known_mappings = false;
         if (is_of_no_more_use(process, now, forgets_idle_ones))
             has_memory &= usp_vector_push(allocator, &useless, process->pid);
         else if (process->languages &&

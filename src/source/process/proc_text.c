@@ -43,3 +43,10 @@ uint64_t usp_schedule_stamp(usp_bytes schedstat) {
         return 0;
     return usp_hash_bytes(schedstat.data, schedstat.size) | 1;
 }
+
+bool usp_stat_shows_exit(usp_bytes stat) {
+    enum { KERNEL_FLAG_EXITING = 4 };
+    uint64_t flags = 0;
+    return !usp_parse_decimal(usp_stat_field(stat, USP_STAT_FLAGS), &flags) ||
+           (flags & KERNEL_FLAG_EXITING);
+}

@@ -79,6 +79,7 @@ static usp_status replace_space(usp_processes *processes, usp_process *process,
                 : usp_address_space_create(processes->mapper.context, USP_OS_LINUX, &space, err));
     usp_address_space_destroy(process->space);
     process->space = space;
+    process->mapping_count = 0;
     process->loader = NULL;
     process->is_name_settled = process->is_between_programs = false;
     return USP_OK;
@@ -108,6 +109,7 @@ static usp_status start_program(usp_processes *processes, usp_process *process,
         return usp_fail_memory(err);
     usp_jit_release(process->jit);
     process->jit = jit;
+    usp_jit_limit_reach(jit, &process->reach);
     process->reach_time = 0;
     process->active_time = processes->time;
     if (!usp_processes_renew_languages(processes, process))
@@ -304,6 +306,7 @@ usp_status usp_processes_map(usp_processes *processes, uint32_t pid,
     if (processes->adopts_on_demand && !(process && process->has_known_mappings))
         return USP_OK;
     USP_TRY(usp_processes_get(processes, pid, &process, err));
+    process->mapping_count++;
     uint32_t reader = processes->are_live ? usp_live_find_reader(pid) : 0;
     return map(processes, process, reader, mapping, err);
 }

@@ -49,6 +49,7 @@ typedef struct usp_process {
 
     /* Only for a table that watches at length. */
     bool has_known_mappings;
+    size_t mapping_count; /* of those that it has added since they were last listed */
     uint64_t active_time; /* when it last had a sample or a child, or started */
     usp_reach reach;
     uint64_t reach_time; /* when that was read for its program; 0 if it is only inherited */

@@ -110,11 +110,7 @@ static bool step_back_from_named(usp_tracees *tracees, usp_bytes words, uint32_t
 
 /* A process gives up its memory, and with that its command's words, before it becomes a zombie. */
 static bool is_ending_or_gone(usp_tracees *tracees, uint32_t pid) {
-    enum { KERNEL_FLAG_EXITING = 4 };
-    uint64_t flags = 0;
-    usp_bytes stat = usp_tracees_read_file(tracees, pid, "stat");
-    return !usp_parse_decimal(usp_stat_field(stat, USP_STAT_FLAGS), &flags) ||
-           (flags & KERNEL_FLAG_EXITING);
+    return usp_stat_shows_exit(usp_tracees_read_file(tracees, pid, "stat"));
 }
 
 /* A debugger that names no target is taken to be meant for a process that started it. Otherwise

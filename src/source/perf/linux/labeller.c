@@ -113,7 +113,8 @@ static label_set *describe_gone(usp_labeller *labeller, uint64_t cgroup) {
     return known && known->pointer ? known->pointer : keep_set(labeller, &(label_set){0});
 }
 
-/* A process that is moved after its start, as a container's first is, then starts a program. */
+/* A process's labels are read again when its name changes. A container's first process is moved
+ * into its cgroup and namespace after its start, and gets a new name with its own program. */
 bool usp_labeller_label(usp_labeller *labeller, usp_sample *sample) {
     const usp_allocator *allocator = labeller->current.memory.allocator;
     const uint64_t identity[] = {sample->pid, (uintptr_t)sample->process_name,

@@ -5,6 +5,8 @@
 #include "source/perf/linux/late_reader.h"
 #include "source/perf/linux/live_events.h"
 #include "source/process/forgetting.h"
+#include "source/process/live.h"
+#include "source/process/proc_text.h"
 
 enum { PATIENCE_MS = 100 };
 
@@ -28,8 +30,8 @@ static usp_status read_late(watcher *w, const usp_process *process, usp_sample *
     return USP_OK;
 }
 
-/* With BPF, the few samples from before a runtime is recognised keep their native frames, so that a
- * profile has stacks of only one kind. */
+/* With BPF nothing is read late, so that every frame is exact. The few samples from before a
+ * runtime is recognised then have only native frames. */
 static usp_status find_language_frames(watcher *w, usp_sample *sample, usp_error *err) {
     const usp_thread_state *state = &sample->state;
     usp_process *process = NULL;
@@ -66,6 +68,7 @@ static usp_status start(usp_source *source, usp_error *err) {
     w->late_reader.mixer.allocator = usp_source_allocator(source);
     usp_labeller_init(&w->labeller, usp_source_allocator(source));
     USP_TRY(usp_live_events_init(&w->events, source, (usp_sample_sink){pass_on, .state = w}, err));
+    w->events.session.kernel.hides_addresses = true;
     return usp_live_events_start(&w->events, err);
 }
 
@@ -77,21 +80,40 @@ static usp_status drain(watcher *w, usp_error *err) {
     return USP_OK;
 }
 
+/* The events are over. For a process that still runs, that is the kernel's doing. */
+static usp_status check_that_all_have_ended(const usp_source *source, usp_error *err) {
+    usp_buffer stat = {0};
+    usp_status status = USP_OK;
+    for (size_t i = 0; status == USP_OK && i < source->options.pid_count; i++) {
+        uint32_t pid = source->options.pids[i];
+        if (usp_live_read_file(NULL, pid, "stat", &stat, NULL) != USP_OK ||
+            usp_stat_shows_exit(usp_buffer_bytes(&stat)))
+            continue;
+        status = usp_fail(err, USP_E_UNSUPPORTED,
+                          "is no longer sampled, as happens when it starts a set-uid program");
+        usp_error_add_subject(err, "process %u", pid);
+    }
+    usp_vector_deinit(NULL, &stat);
+    return status;
+}
+
 static usp_status poll_rings(usp_source *source, bool *has_ended, usp_error *err) {
     watcher *w = (watcher *)source;
     *has_ended =
         usp_attachment_wait(&w->events.attachment, -1, source->is_hurried ? 0 : PATIENCE_MS);
-    return drain(w, err);
+    USP_TRY(drain(w, err));
+    return *has_ended ? check_that_all_have_ended(source, err) : USP_OK;
 }
 
 static usp_status give_account(watcher *w, usp_error *err) {
     usp_account *account = &w->source.account;
     USP_TRY(drain(w, err));
     if (w->language_read_late)
-        usp_account_remark(account,
-                           "%s stacks stand alone, without native frames: they are read a moment "
-                           "after each sample, since %s",
-                           w->language_read_late, usp_frame_copier_obstacle(&w->events.copier));
+        usp_account_remark(
+            account,
+            "%s stacks stand alone, without native frames: they are read a moment "
+            "after each sample, and may show the wait that follows some work, since %s",
+            w->language_read_late, usp_frame_copier_obstacle(&w->events.copier));
     if (w->has_met_hidden_process)
         usp_account_remark(account, "Processes outside this pid namespace are left out; in a "
                                     "container, use the host's namespace");
@@ -101,12 +123,14 @@ static usp_status give_account(watcher *w, usp_error *err) {
     return usp_live_events_give_account(&w->events, err);
 }
 
-/* Only a privileged watcher is sure to find a process's files again, deleted ones too. */
 static usp_status end_period(usp_source *source, usp_error *err) {
     watcher *w = (watcher *)source;
     USP_TRY(give_account(w, err));
     usp_labeller_end_period(&w->labeller);
-    return usp_processes_end_period(source->processes, source->options.pid_count == 0, err);
+    /* A cgroup or a machine may have very many idle processes. Watching those takes privileges,
+     * with which a forgotten process's files can be found again, deleted ones too. */
+    bool forgets_idle_ones = source->options.pid_count == 0;
+    return usp_processes_end_period(source->processes, forgets_idle_ones, err);
 }
 
 static usp_status stop(usp_source *source, usp_error *err) {
