@@ -46,7 +46,8 @@ def download():
     run("apt-get", *options, "update", timeout=600)
     needs = run("apt-cache", *options, "depends", "linux-image-cloud-arm64").stdout.split()
     kernel = next(word for word in needs[1:] if word.startswith("linux-image-"))
-    for names, folder in ((PACKAGES, SYSROOT), ([kernel, "busybox-static"], DOWNLOADS / "unpacked")):
+    for names, folder in ((PACKAGES, SYSROOT),
+                          ([kernel, "busybox-static"], DOWNLOADS / "unpacked")):
         run("apt-get", *options, "download", *names, cwd=DOWNLOADS, timeout=600)
         for package in DOWNLOADS.glob("*.deb"):
             run("dpkg-deb", "-x", package, folder)

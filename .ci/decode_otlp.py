@@ -37,8 +37,9 @@ def frames(sample):
         mapping = tables.mapping_table[location.mapping_index]
         for line in location.lines:
             function = tables.function_table[line.function_index]
-            yield {"function": text[function.name_strindex], "file": text[function.filename_strindex],
-                   "line": line.line, "module": text[mapping.filename_strindex],
+            yield {"function": text[function.name_strindex], "line": line.line,
+                   "file": text[function.filename_strindex],
+                   "module": text[mapping.filename_strindex],
                    **attributes(location), **attributes(mapping)}
 
 

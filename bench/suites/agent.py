@@ -33,7 +33,8 @@ class Receiver(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.sizes.setdefault("Pyroscope" if "/ingest" in self.path else "OTLP", []).append(len(body))
+        protocol = "Pyroscope" if "/ingest" in self.path else "OTLP"
+        self.sizes.setdefault(protocol, []).append(len(body))
         self.send_response(200)
         self.send_header("Content-Length", "0")
         self.end_headers()
@@ -65,8 +66,8 @@ def judge_profiles(bench: Bench) -> None:
     bench.note(f"{sum(stacks.values()):,} samples: "
                + ", ".join(f"{share:.0f}% {name}" for name, share in shares.items()))
     bench.at_least("% of stacks that are whole", percent_of(stacks, is_whole), 97)
-    sizes = {"a file": [path.stat().st_size
-                        for path in sorted((bench.scratch / "profiles").iterdir())], **Receiver.sizes}
+    files = sorted((bench.scratch / "profiles").iterdir())
+    sizes = {"a file": [path.stat().st_size for path in files], **Receiver.sizes}
     bench.note("Bytes for each interval of 15 s: "
                + ", ".join(f"{mean(each[:-1]):,.0f} for {name}" for name, each in sizes.items()))
 
@@ -105,8 +106,8 @@ def python_time(bench: Bench, profiler: Command) -> float:
 
 def run_record(bench: Bench) -> None:
     record: Command = [bench.unspool, "record", "-F1000", "-o", bench.scratch / "out.folded"]
-    mixed, native = slowdowns(partial(python_time, bench), [[], record, [*record, "--frames=native"]],
-                              ROUNDS)
+    mixed, native = slowdowns(partial(python_time, bench),
+                              [[], record, [*record, "--frames=native"]], ROUNDS)
     bench.note(f"Under record with BPF, Python is slower by {mixed}, "
                f"and with native frames alone by {native}")
     bench.at_most("Python's slowdown at 1 kHz with BPF, in per cent", mixed.usual, 3)

@@ -39,8 +39,8 @@ def run(bench: Bench) -> None:
     readings: list[tuple[float, int]] = []
     with group_running(STARTER, bench.scratch) as shell:
         assert shell.stdin
-        command: Command = [bench.unspool, "agent", "--pid", str(shell.pid), "-F", HZ, "--http", ":0",
-                            "--dir", bench.scratch / "profiles", "--keep", "1M"]
+        command: Command = [bench.unspool, "agent", "--pid", str(shell.pid), "-F", HZ,
+                            "--http", ":0", "--dir", bench.scratch / "profiles", "--keep", "1M"]
         with agent_running(command, bench.scratch / "log") as agent:
             started = time.monotonic() + 1
             for number in range(count):
@@ -57,7 +57,7 @@ def run(bench: Bench) -> None:
     sixths = [readings[at * size:(at + 1) * size] for at in range(6)]
     memory = [median(mb for mb, _ in sixth) for sixth in sixths]
     descriptors = [median(open_count for _, open_count in sixth) for sixth in sixths]
-    bench.note(f"{count:,} processes in {MINUTES:g} minutes; the medians of each sixth of that time:")
+    bench.note(f"{count:,} processes in {MINUTES:g} minutes; the medians of each sixth:")
     bench.note(f"  MB: {', '.join(f'{mb:.1f}' for mb in memory)}")
     bench.note(f"  descriptors: {', '.join(f'{each:g}' for each in descriptors)}")
     bench.at_most("memory at the end, over that in the second sixth", memory[-1] / memory[1], 1.05)

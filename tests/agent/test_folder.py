@@ -136,7 +136,8 @@ def test_a_range_of_time_picks_whole_intervals(quarter, options, minutes):
 
 
 def test_the_dates_of_a_range_are_told(quarter):
-    assert "120 s from 2028-03-01 00:03:00 UTC" in unspool("report", quarter, "--since", "2m").stderr
+    errors = unspool("report", quarter, "--since", "2m").stderr
+    assert "120 s from 2028-03-01 00:03:00 UTC" in errors
 
 
 def test_a_sum_that_is_saved_beside_its_parts_is_not_counted_again(quarter):

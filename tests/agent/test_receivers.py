@@ -69,7 +69,8 @@ def test_the_service_is_named_after_the_process(service):
 
 def test_each_protocol_retries_by_its_own_rules(service):
     """The first reply of each receiver is one of these. Those that pass are tried again."""
-    passing = {"pyroscope": [408, 429, 502, 503, "hang up"], "otlp": [429, 502, 503, 504, "hang up"]}
+    passing = {"pyroscope": [408, 429, 502, 503, "hang up"],
+               "otlp": [429, 502, 503, 504, "hang up"]}
     final = {"pyroscope": [301, 400, 401, 413, 422], "otlp": [307, 400, 401, 408, 500]}
     for replies, is_retried in ((passing, True), (final, False)):
         for firsts in zip(*replies.values()):
@@ -180,7 +181,8 @@ def test_secrets_reach_the_receiver_and_nothing_else(service, tmp_path, protocol
     options = [f"--{protocol}-{option}", tmp_path / "secret"] if option else []
     echo = field(2, header.encode()) if protocol == "otlp" else header.encode()
     with Receiver((401, echo, {})).open() as receiver:
-        with agent_of(service, f"--{protocol}", receiver.url, *options, variables=variables) as agent:
+        with agent_of(service, f"--{protocol}", receiver.url, *options,
+                      variables=variables) as agent:
             wait_for(lambda: receiver.taken)
             shown = agent.get("/metrics").read().decode()
     assert receiver.taken[0].headers.get_all("Authorization") == [header]
@@ -218,6 +220,6 @@ def test_a_redirect_is_not_followed(service):
 def test_mistakes_are_told_without_their_secrets(service, tmp_path, url, text, variables, status,
                                                  message):
     (tmp_path / "headers").write_text(text)
-    errors = unspool("agent", "--pid", service, "--otlp", url, "--otlp-headers", tmp_path / "headers",
-                     env={**ENVIRONMENT, **variables}, status=status).stderr
+    errors = unspool("agent", "--pid", service, "--otlp", url, "--otlp-headers",
+                     tmp_path / "headers", env={**ENVIRONMENT, **variables}, status=status).stderr
     assert message in errors and SECRET not in errors

@@ -65,7 +65,8 @@ def test_the_metrics_count_what_has_happened(agent):
     agent.get("/").read()
     assert agent.get("/metrics").headers["Content-Type"].startswith("text/plain; version=0.0.4")
     samples = agent.metric("unspool_samples_total")
-    assert agent.metric("unspool_sampled_cpu_seconds_total") == pytest.approx(samples / 499, rel=0.1)
+    sampled = agent.metric("unspool_sampled_cpu_seconds_total")
+    assert sampled == pytest.approx(samples / 499, rel=0.1)
     assert agent.metric("unspool_watched_cpu_seconds_total") > 0
     assert agent.metric("process_resident_memory_bytes") == pytest.approx(
         agent.status_mb("VmRSS") * 1e6, rel=0.2)

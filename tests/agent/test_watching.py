@@ -32,7 +32,8 @@ def test_an_ordinary_user_gets_whole_named_stacks():
         home.chmod(0o777)
         program = shutil.copy(UNSPOOL, home)
         with started(build_worker(home / "worker", "serve"), "60000", **USER) as service:
-            with agent_of(service.pid, "--dir", home / "profiles", program=program, **USER) as agent:
+            with agent_of(service.pid, "--dir", home / "profiles", program=program,
+                          **USER) as agent:
                 agent.await_metric("unspool_samples_total", 50)
                 assert "TracerPid:\t0\n" in Path(f"/proc/{service.pid}/status").read_text()
         assert own_part(stacks_of(home / "profiles"), "serve") == ["main", "serve"]
@@ -83,7 +84,7 @@ def test_processes_that_have_ended_leave_nothing_behind(tmp_path):
 
 
 def test_libraries_that_were_unloaded_are_let_go(tmp_path):
-    library = build_worker(tmp_path / "plugin.so", "work", "-shared", "-fPIC", "-Wl,--build-id=none")
+    library = build_worker(tmp_path / "plugin.so", "work", "-shared", "-fPIC")
     script = f"""if True:
         import _ctypes, mmap, select
         handle = _ctypes.dlopen("{library}")
@@ -157,7 +158,8 @@ def test_wrong_usage(tmp_path, arguments, message):
 
 
 def test_what_cannot_be_used_is_told_at_once(tmp_path):
-    assert "no such process" in unspool("agent", "--pid", 2**31 - 1, "--http", ":0", status=1).stderr
+    errors = unspool("agent", "--pid", 2**31 - 1, "--http", ":0", status=1).stderr
+    assert "no such process" in errors
     (tmp_path / "file").touch()
     with busy_service() as service:
         errors = unspool("agent", "--pid", service.pid, "--dir", tmp_path / "file", status=1).stderr

@@ -17,7 +17,7 @@ static inline __attribute__((always_inline)) void count_up(void) {
         sink++;
 }
 
-static __attribute__((noinline, noclone)) void WORK(long ms) {
+static __attribute__((noinline)) void WORK(long ms) {
     while (clock() < ms * (CLOCKS_PER_SEC / 1000))
         count_up();
 }

@@ -24,7 +24,7 @@ from support.stacks import build
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 # The developer's own settings must not reach an agent.
 ENVIRONMENT = {name: value for name, value in os.environ.items()
-               if not re.match(r"OTEL_|PYROSCOPE_|SSL_CERT_FILE|CURL_CA_BUNDLE|\w+_proxy$", name, re.I)}
+               if not re.match(r"OTEL_|PYROSCOPE_|SSL_CERT|CURL_CA|\w+_proxy$", name, re.I)}
 
 Request = namedtuple("Request", "path headers body status time")
 
@@ -146,7 +146,8 @@ class Handler(BaseHTTPRequestHandler):
         reply = self.server.replies.pop(0) if self.server.replies else self.server.otherwise
         reply = reply(body) if callable(reply) else reply
         status, answer, headers = reply if isinstance(reply, tuple) else (reply, b"", {})
-        self.server.requests.append(Request(self.path, self.headers, body, status, time.monotonic()))
+        request = Request(self.path, self.headers, body, status, time.monotonic())
+        self.server.requests.append(request)
         if status in ("stall", "hang up"):
             self.server.ending.wait(None if status == "stall" else 0)
             self.close_connection = True

@@ -28,6 +28,7 @@ static int create_successors(void) {
 /* If there is no successor yet, the call returns, and the 1 keeps the sample. */
 static int load_program(int successors) {
     const struct bpf_insn code[] = {
+        /* NOLINTNEXTLINE(misc-redundant-expression): two of the parts are 0 */
         {BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, successors},
         {0}, /* the second half of that instruction */
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, .imm = 0},
