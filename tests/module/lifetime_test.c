@@ -166,6 +166,7 @@ static void a_renewed_module_keeps_a_binary_that_was_deleted(void **state) {
     usp_search *search = (usp_search *)usp_module_search(old, USP_ROLE_BREAKPAD);
     require(search && !search->found);
     search->has_skipped_servers = true;
+    search->problem.why = "has failed in another way than it will now";
     require(unlink(w->path) == 0);
     usp_module *fresh = renew(old);
     assert_ptr_not_equal(fresh, old);
