@@ -17,15 +17,18 @@ else()
 endif()
 set(UNSPOOL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+# These settings are of the whole build, so they are left to a project that includes this one.
+if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(GNUInstallDirs)
 if(NOT UNSPOOL_DEPENDENCIES)
@@ -85,6 +88,9 @@ foreach(library unspool_static unspool_shared)
   target_link_libraries(${library} PRIVATE ${dependency_libraries})
   set_target_properties(${library} PROPERTIES OUTPUT_NAME unspool LINKER_LANGUAGE C)
 endforeach()
+# A project that includes this one links the same names as one that finds it installed.
+add_library(unspool::unspool ALIAS unspool_shared)
+add_library(unspool::static ALIAS unspool_static)
 # The ABI only grows, so the name that programs load stays libunspool.so.0 in every version.
 set_target_properties(unspool_shared PROPERTIES VERSION 0.${PROJECT_VERSION} SOVERSION 0)
 

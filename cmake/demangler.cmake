@@ -50,21 +50,21 @@ set(have_cxa_demangle 0)
 
 # The renamed operators are spelled as on 64-bit hosts.
 if(UNSPOOL_WITH_LLVM_DEMANGLE AND CMAKE_SIZEOF_VOID_P EQUAL 8)
-  find_library(LLVM_DEMANGLE_ARCHIVE libLLVMDemangle.a
+  find_library(UNSPOOL_LLVM_DEMANGLE_ARCHIVE libLLVMDemangle.a
                HINTS /usr/lib/llvm-19/lib /usr/lib/llvm19/lib /usr/lib64/llvm19/lib
                NO_CMAKE_SYSTEM_PATH NO_SYSTEM_ENVIRONMENT_PATH)
   include(CheckLanguage)
-  if(LLVM_DEMANGLE_ARCHIVE)
+  if(UNSPOOL_LLVM_DEMANGLE_ARCHIVE)
     check_language(CXX)
   endif()
-  if(LLVM_DEMANGLE_ARCHIVE AND CMAKE_CXX_COMPILER AND CMAKE_OBJCOPY)
+  if(UNSPOOL_LLVM_DEMANGLE_ARCHIVE AND CMAKE_CXX_COMPILER AND CMAKE_OBJCOPY)
     use_cxx_runtime(have_llvm_demangle)
   endif()
 endif()
 
 if(have_llvm_demangle)
   enable_language(CXX)
-  cmake_language(DEFER CALL add_llvm_demangler ${LLVM_DEMANGLE_ARCHIVE})
+  cmake_language(DEFER CALL add_llvm_demangler ${UNSPOOL_LLVM_DEMANGLE_ARCHIVE})
 else()
   if(UNSPOOL_WITH_CXA_DEMANGLE)
     use_cxx_runtime(have_cxa_demangle)

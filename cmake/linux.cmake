@@ -40,11 +40,11 @@ endif()
 if(have_LIBBPF)
   set(bpf_source ${PROJECT_SOURCE_DIR}/src/source/perf/linux/bpf/copy_frames.bpf.c)
   set(bpf_object ${PROJECT_BINARY_DIR}/copy_frames.bpf.o)
-  set(bpf_includes ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES} ${LIBBPF_INCLUDE_DIR})
+  set(bpf_includes ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES} ${UNSPOOL_LIBBPF_INCLUDE_DIR})
   list(TRANSFORM bpf_includes PREPEND -idirafter)
   add_custom_command(OUTPUT ${bpf_object} VERBATIM
     DEPENDS ${bpf_source} src/source/perf/linux/bpf/protocol.h src/runtime/copy_plan.h
-    COMMAND ${BPF_COMPILER} --target=bpf -O2 -g -std=gnu11 -ffreestanding -Wall -Wextra
+    COMMAND ${UNSPOOL_BPF_COMPILER} --target=bpf -O2 -g -std=gnu11 -ffreestanding -Wall -Wextra
             "-fdebug-prefix-map=${PROJECT_SOURCE_DIR}=." -fdebug-compilation-dir=.
             -I ${PROJECT_SOURCE_DIR}/src ${bpf_includes} -c ${bpf_source} -o ${bpf_object})
   set_source_files_properties(src/source/perf/linux/bpf/program.c PROPERTIES

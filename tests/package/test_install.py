@@ -41,6 +41,33 @@ def test_cmake_package(tmp_path, prefix, libraries):
         assert_prints_its_stack(tmp_path / "build" / name, libraries)
 
 
+@pytest.mark.parametrize("inclusion", [
+    f"add_subdirectory({ROOT} unspool)",
+    f"include(FetchContent)\nFetchContent_Declare(unspool SOURCE_DIR {ROOT})\n"
+    "FetchContent_MakeAvailable(unspool)",
+], ids=["add_subdirectory", "FetchContent"])
+def test_a_project_that_includes_the_source_keeps_its_settings(tmp_path, inclusion):
+    def configure(name, *lines):
+        """Returns the flags of the project's own program, and the names in its cache."""
+        folder = tmp_path / name
+        folder.mkdir()
+        (folder / "CMakeLists.txt").write_text("\n".join([
+            "cmake_minimum_required(VERSION 3.20)", "project(parent C CXX)",
+            "include(GNUInstallDirs)", f"add_executable(own {EXAMPLE})", *lines]))
+        run("cmake", "-GUnix Makefiles", "-S", folder, "-B", folder / "build")
+        assert not (folder / "build" / "compile_commands.json").exists()
+        cache = (folder / "build" / "CMakeCache.txt").read_text()
+        return ((folder / "build" / "CMakeFiles" / "own.dir" / "flags.make").read_text(),
+                set(re.findall(r"^(\w+):(?!INTERNAL|STATIC)", cache, re.MULTILINE)))
+
+    flags, names = configure("alone")
+    flags_with_us, names_with_us = configure(
+        "with", inclusion, f"add_executable(user {EXAMPLE})",
+        "target_link_libraries(user unspool::static unspool::unspool)")
+    assert flags_with_us == flags
+    assert {name.split("_")[0] for name in names_with_us - names} <= {"UNSPOOL", "FETCHCONTENT"}
+
+
 def test_the_shared_library_exports_what_the_headers_declare(prefix, libraries):
     headers = "".join(path.read_text() for path in (prefix / "include" / "unspool").iterdir())
     declared = set(re.findall(r"^USP_API [^;(]*?(\w+)\(", headers, re.MULTILINE))
