@@ -8,7 +8,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/unspool)
 install(TARGETS unspool)
 install(TARGETS unspool_shared unspool_static EXPORT unspool)
 install(DIRECTORY include/unspool TYPE INCLUDE)
-install(FILES LICENSE README.md TYPE DOC)
+install(FILES CONTRIBUTING.md LICENSE README.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 install(FILES share/unspool.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES share/unspool.bash RENAME unspool
