@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median, quantiles
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from harness import Command
 
 NOBODY = 65534
+ROUNDS_A_TURN = 3
 
 
 @contextmanager
@@ -78,3 +79,27 @@ def slowdowns(time_under: Callable[[Command], float], profilers: Sequence[Comman
         direction = -1 if index % 2 else 1
         times.append([time_under(profiler) for profiler in profilers[::direction]][::direction])
     return slowdowns_of(times)
+
+
+def take_turn(process: "subprocess.Popen[str]") -> float:
+    assert process.stdin and process.stdout
+    print(ROUNDS_A_TURN, file=process.stdin, flush=True)
+    for line in process.stdout:
+        if line.startswith("seconds "):
+            return float(line.split()[1])
+    raise SystemExit(f"{process.args!r} failed")
+
+
+def seconds_in_turn(start: Callable[[Command], "subprocess.Popen[str]"], commands: list[Command],
+                    turns: int) -> list[float]:
+    """The time that each command spent on its work. They run at once, and take turns at a few
+    milliseconds of it, so that changes in the host's speed cancel."""
+    seconds = [0.0] * len(commands)
+    with ExitStack() as running:
+        processes = [running.enter_context(start(command)) for command in commands]
+        for turn in range(turns):
+            for index in range(len(commands))[::-1 if turn % 2 else 1]:
+                seconds[index] += take_turn(processes[index])
+        for process in processes:
+            process.communicate()
+    return seconds

@@ -11,18 +11,17 @@ import sys
 import threading
 import time
 from collections import Counter
-from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from statistics import mean
 
 from agents import agent_running, cpu_seconds, group_running, status_mb
 from harness import ROOT, Bench, Command, empty_disk_cache
-from overheads import is_whole, percent_of, read_folded, slowdowns
+from overheads import is_whole, percent_of, read_folded, seconds_in_turn, slowdowns_of
 
 SECONDS = float(os.environ.get("AGENT_SECONDS", 120))
 WARM_UP_SECONDS = 3
 CORES = 2
-ROUNDS = 21
+ROUNDS, TURNS = 15, 128
 WORKLOADS = ROOT / "bench" / "workloads"
 WITNESSES = {"native": "bench_fixed_wor", "Python": "(busy.py)", "Java": "SteadyWork.",
              "JavaScript": "(steady_node.js)"}
@@ -95,19 +94,20 @@ def run_agent(bench: Bench) -> None:
     bench.at_most("its peak memory, in MB", peak_mb, 100)
 
 
-def python_time(bench: Bench, profiler: Command) -> float:
-    """The program's own seconds, which leave out the writing of the profile."""
-    done = subprocess.run([*profiler, "/usr/bin/python3", "-B", WORKLOADS / "fixed_python.py", "6"],
-                          capture_output=True, text=True, check=True)
-    if "by stopping them" in done.stderr:
-        sys.exit(f"BPF was not used:\n{done.stderr}")
-    return float(done.stdout)
-
-
 def run_record(bench: Bench) -> None:
+    log = bench.scratch / "record.log"
+
+    def start(profiler: Command) -> "subprocess.Popen[str]":
+        with open(log, "a") as errors:
+            return subprocess.Popen(
+                [*profiler, "/usr/bin/python3", "-B", WORKLOADS / "python_in_turns.py"], text=True,
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors)
+
     record: Command = [bench.unspool, "record", "-F1000", "-o", bench.scratch / "out.folded"]
-    mixed, native = slowdowns(partial(python_time, bench),
-                              [[], record, [*record, "--frames=native"]], ROUNDS)
+    profilers: list[Command] = [[], record, [*record, "--frames=native"]]
+    mixed, native = slowdowns_of([seconds_in_turn(start, profilers, TURNS) for _ in range(ROUNDS)])
+    if "by stopping them" in log.read_text() or "[Python]" not in log.read_text():
+        sys.exit(f"BPF was not used:\n{log.read_text()}")
     bench.note(f"Under record with BPF, Python is slower by {mixed}, "
                f"and with native frames alone by {native}")
     bench.at_most("Python's slowdown at 1 kHz with BPF, in per cent", mixed.usual, 3)

@@ -7,53 +7,32 @@ and is given apart."""
 
 import subprocess
 import time
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from harness import ROOT, Bench, Command
-from overheads import Slowdown, as_user, slowdowns_of, user_folder
+from overheads import Slowdown, as_user, seconds_in_turn, slowdowns_of, user_folder
 
 WORKLOADS = ROOT / "bench" / "workloads"
 RECORD = ["./unspool", "record", "--alloc", "-o", "out.pb.gz"]
 EXACT = [*RECORD, "--alloc-interval", "1", "--frames", "native"]
-ROUNDS_A_TURN = 3
 
 
-def start(command: Command, folder: Path) -> subprocess.Popen[str]:
+def start_in(folder: Path, command: Command) -> subprocess.Popen[str]:
     return subprocess.Popen(["env", "PYTHONMALLOC=malloc", *command], cwd=folder, text=True,
                             stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                             stderr=subprocess.DEVNULL, **as_user())
 
 
-def take_turn(process: subprocess.Popen[str]) -> float:
-    assert process.stdin and process.stdout
-    print(ROUNDS_A_TURN, file=process.stdin, flush=True)
-    for line in process.stdout:
-        if line.startswith("seconds "):
-            return float(line.split()[1])
-    raise SystemExit(f"{process.args!r} failed")
-
-
-def seconds_in_turn(commands: list[Command], turns: int, folder: Path) -> list[float]:
-    """The time that each command spent on its work, with the first meeting of each stack."""
-    seconds = [0.0] * len(commands)
-    with ExitStack() as running:
-        processes = [running.enter_context(start(command, folder)) for command in commands]
-        for turn in range(turns):
-            for index in range(len(commands))[::-1 if turn % 2 else 1]:
-                seconds[index] += take_turn(processes[index])
-        for process in processes:
-            process.communicate()
-    return seconds
-
-
 def compare(bench: Bench, name: str, program: list[str], folder: Path) -> None:
+    start = partial(start_in, folder)
+
     def measure(profilers: list[Command], turns: int, rounds: int) -> list[Slowdown]:
         commands: list[Command] = [[*profiler, *program] for profiler in [[], *profilers]]
-        return slowdowns_of([seconds_in_turn(commands, turns, folder) for _ in range(rounds)])
+        return slowdowns_of([seconds_in_turn(start, commands, turns) for _ in range(rounds)])
 
     started = time.perf_counter()
-    (working,) = seconds_in_turn([[*RECORD, "--", *program]], 3, folder)
+    (working,) = seconds_in_turn(start, [[*RECORD, "--", *program]], 3)
     bench.note(f"{name}: start and end: {time.perf_counter() - started - working:.2f} s")
     (brief,) = measure([[*RECORD, "--"]], turns=8, rounds=15)
     (sampled,) = measure([[*RECORD, "--"]], turns=128, rounds=11)

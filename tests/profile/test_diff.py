@@ -222,9 +222,10 @@ def test_pprof_agrees(runs, tmp_path):
                                 (["--inline-rows", "--sort", "total"], [], 1)):
         rows = changes(*ours, "-o", saved, *runs)
         differences = pprof_top(*theirs, "-diff_base", *runs)
-        assert rows and all(
-            differences[row["Function"]][value] == number(row["Is"]) - number(row["Was"])
-            for row in rows)
+        assert rows
+        for row in rows:  # pprof has no row for a function whose count is the same in both
+            difference = differences.get(row["Function"], (0, 0))[value]
+            assert difference == number(row["Is"]) - number(row["Was"])
         assert pprof_top(*theirs, saved) == differences
     assert "pprof::base" in run("go", "tool", "pprof", "-raw", "-symbolize=none", saved).stdout
 

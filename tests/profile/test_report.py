@@ -325,7 +325,7 @@ def test_what_cannot_be_read_is_an_error_with_file_offset_and_cause(tmp_path, re
         assert "bad.data: " in done.stderr and message in done.stderr
         assert [path.name for path in tmp_path.iterdir()] == ["bad.data"]
     assert "no such file" in unspool("report", tmp_path / "absent", status=1).stderr
-    assert "is a folder" in unspool("report", tmp_path, status=1).stderr
+    assert "the folder holds no .pb.gz files" in unspool("report", tmp_path, status=1).stderr
     unspool("report", status=2)
 
 
