@@ -43,7 +43,8 @@ def test_only_overloads_show_their_parameters(tmp_path, debug):
     """
     stacks, summary = record(tmp_path, build(tmp_path / "app", source, debug, language="c++"))
     expected = {"parse(int)", "parse(double)", "single", "box::get()", "box::get() const"}
-    assert {name for name in names_in(stacks) if re.match("parse|single|box", name)} == expected
+    own = {name for name in names_in(stacks) if re.match(r"(parse|single|box)\b", name)}
+    assert own == expected
     assert all(f"%  {name} " in summary for name in expected)
 
 
