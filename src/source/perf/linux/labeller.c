@@ -69,7 +69,7 @@ static bool add_label(usp_labeller *labeller, label_set *set, const char *key, u
 static usp_bytes name_container(const usp_labeller *labeller, uint32_t tid,
                                 const usp_cgroup_facts *facts, char name[SHORT_TEXT_SIZE]) {
     static const char service[] = ".service";
-    size_t stem_size = facts->unit.size - usp_min(facts->unit.size, strlen(service));
+    uint64_t stem_size = facts->unit.size - usp_min(facts->unit.size, strlen(service));
     if (facts->container.size ||
         usp_text_is(usp_bytes_clip(facts->unit, stem_size, UINT64_MAX), service))
         return facts->container;
