@@ -133,7 +133,7 @@ def places_of(folder, function):
 
 def only_place(folder, function):
     (labels,) = places_of(folder, function)
-    return dict(labels)
+    return {key: value for key, value in labels if key not in ("pid", "tid")}
 
 
 def test_each_program_of_a_machine_has_its_own_labels_and_names(results):
