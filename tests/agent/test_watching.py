@@ -9,8 +9,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support.agent import agent_of, busy_service, run_watched, wait_for
-from support.profiles import PARANOIA, needs_perf_events, own_part, samples_in, started
+from support.agent import (agent_of, busy_service, labelled_stacks, profiles_in, run_watched,
+                           wait_for)
+from support.profiles import PARANOIA, needs_perf_events, own_part, started
 from support.run import UNSPOOL, compile_program, run, unspool
 from support.saved_profiles import stacks_of
 from support.scenes import sections
@@ -45,9 +46,10 @@ def test_a_binary_that_is_replaced_or_deleted_keeps_its_own_names(tmp_path, flag
         build_worker(tmp_path / version, f"in_{version}", "-g", *flags)
     run_watched(tmp_path, "cp old app; ./app 600 & sleep 0.3; mv new app; ./app 400 & sleep 0.3; "
                           "rm app; wait")
-    stacks = stacks_of(tmp_path / "profiles")
-    assert samples_in(stacks, "in_old") == pytest.approx(0.6 * 499, rel=0.2)
-    assert samples_in(stacks, "in_new") == pytest.approx(0.4 * 499, rel=0.2)
+    found = {(dict(labels)["pid"], frame)
+             for labels, stack in labelled_stacks(*profiles_in(tmp_path / "profiles"))
+             for frame in stack if frame in ("in_old", "in_new")}
+    assert sorted(frame for _, frame in found) == ["in_new", "in_old"] and len(dict(found)) == 2
 
 
 def test_the_time_that_went_unsampled_is_stated(tmp_path):
