@@ -37,6 +37,22 @@ bool usp_take_line(usp_bytes *text, usp_bytes *line);
 /* Takes the next word off `line`, and the blanks on both sides of it. */
 usp_bytes usp_take_word(usp_bytes *line);
 
+/* Takes what precedes the next separator off `text`, and the separator too. */
+static inline usp_bytes usp_take_until(usp_bytes *text, char separator) {
+    const uint8_t *end = text->size ? memchr(text->data, separator, text->size) : NULL;
+    usp_bytes taken = {text->data, end ? (size_t)(end - text->data) : text->size};
+    *text = usp_bytes_clip(*text, taken.size + 1, UINT64_MAX);
+    return taken;
+}
+
+/* False, with `text` left alone, unless it starts so. */
+static inline bool usp_take_prefix(usp_bytes *text, const char *prefix) {
+    bool is_there = usp_bytes_start_with(*text, prefix, strlen(prefix));
+    if (is_there)
+        *text = usp_bytes_clip(*text, strlen(prefix), UINT64_MAX);
+    return is_there;
+}
+
 /* Each is false unless all of `word` is one number of at most 64 bits. Hex may start with 0x. */
 bool usp_parse_hex(usp_bytes word, uint64_t *value);
 bool usp_parse_decimal(usp_bytes word, uint64_t *value);

@@ -83,19 +83,12 @@ static const known_module *find_module(job *j, usp_bytes name, bool is_build_id)
     return known;
 }
 
-static bool take_prefix(usp_bytes *line, const char *prefix) {
-    bool is_there = usp_bytes_start_with(*line, prefix, strlen(prefix));
-    if (is_there)
-        *line = usp_bytes_clip(*line, strlen(prefix), UINT64_MAX);
-    return is_there;
-}
-
 /* NULL if the line names none. */
 static const known_module *take_module(job *j, usp_bytes *line) {
-    while (take_prefix(line, " "))
+    while (usp_take_prefix(line, " "))
         continue;
-    bool is_build_id = take_prefix(line, "BUILDID:");
-    take_prefix(line, "FILE:");
+    bool is_build_id = usp_take_prefix(line, "BUILDID:");
+    usp_take_prefix(line, "FILE:");
     usp_bytes name = {0};
     if (line->size && (line->data[0] == '"' || line->data[0] == '\'')) {
         const uint8_t *end = memchr(line->data + 1, line->data[0], line->size - 1);
@@ -169,9 +162,9 @@ static void write_data_or_frame(const cli_answers *answers, request_kind kind,
 static void take_request(void *context, usp_bytes line) {
     job *j = context;
     cli_answers *answers = &j->options.answers;
-    take_prefix(&line, "CODE ");
-    request_kind kind = take_prefix(&line, "DATA ") ? DATA : CODE;
-    kind = take_prefix(&line, "FRAME ") ? FRAME : kind;
+    usp_take_prefix(&line, "CODE ");
+    request_kind kind = usp_take_prefix(&line, "DATA ") ? DATA : CODE;
+    kind = usp_take_prefix(&line, "FRAME ") ? FRAME : kind;
     const known_module *known = j->only_module ? j->only_module : take_module(j, &line);
     const cli_target *target = known && known->target.module ? &known->target : NULL;
     usp_bytes word = usp_take_word(&line);

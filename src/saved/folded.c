@@ -59,21 +59,14 @@ static usp_bytes without_end_blanks(usp_bytes text) {
     return text;
 }
 
-/* Takes the text up to the next separator off `rest`, and the separator too. */
-static usp_bytes take_until(usp_bytes *rest, uint8_t separator) {
-    const uint8_t *end = rest->size ? memchr(rest->data, separator, rest->size) : NULL;
-    usp_bytes taken = {rest->data, end ? (size_t)(end - rest->data) : rest->size};
-    *rest = usp_bytes_clip(*rest, taken.size + 1, UINT64_MAX);
-    return taken;
-}
-
 /* Passes over blank lines and comments. Files that were joined have byte-order marks within. */
 static bool take_line(line_source *source, usp_bytes *line) {
     while (source->part.size || source->rest.size) {
         if (source->part.size == 0)
-            source->part = without_end_blanks(take_until(&source->rest, '\n'));
+            source->part = without_end_blanks(usp_take_until(&source->rest, '\n'));
         source->number++;
-        *line = without_end_blanks(usp_without_byte_order_mark(take_until(&source->part, '\r')));
+        *line =
+            without_end_blanks(usp_without_byte_order_mark(usp_take_until(&source->part, '\r')));
         if (line->size && !usp_bytes_start_with(*line, "# ", 2))
             return true;
     }
@@ -81,7 +74,7 @@ static bool take_line(line_source *source, usp_bytes *line) {
 }
 
 static bool parse_count(usp_bytes word, stack_line *parsed) {
-    if (!usp_parse_decimal(take_until(&word, '.'), &parsed->whole))
+    if (!usp_parse_decimal(usp_take_until(&word, '.'), &parsed->whole))
         return false;
     parsed->thousandths = 0;
     parsed->has_finer_digits = false;
@@ -155,8 +148,8 @@ static bool looks_like_function(usp_bytes name) {
 
 static void survey_stack(survey *found, const stack_line *line) {
     usp_bytes rest = line->names;
-    usp_bytes first = take_until(&rest, ';');
-    usp_bytes second = take_until(&rest, ';');
+    usp_bytes first = usp_take_until(&rest, ';');
+    usp_bytes second = usp_take_until(&rest, ';');
     stack_line without_count;
     found->stack_count++;
     found->paired_count += parse_line(line->names, &without_count);
@@ -235,7 +228,7 @@ static usp_status add_stack(reader *r, usp_bytes names, uint64_t weight, usp_err
         USP_TRY(start_stack(r, names, &tip, err));
     }
     while (rest.size) {
-        usp_bytes name = take_until(&rest, ';');
+        usp_bytes name = usp_take_until(&rest, ';');
         bool is_process = tip.depth == 0 && r->has_processes;
         if (tip.depth == 0)
             USP_TRY(start_stack(r, name, &tip, err));

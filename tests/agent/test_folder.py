@@ -9,18 +9,12 @@ from collections import Counter
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from support.agent import agent_of, busy_service, labelled_stacks, profiles_in, wait_for
+from support.agent import agent_of, labelled_stacks, profiles_in, wait_for
 from support.profiles import needs_perf_events, own_part, summarised_count
 from support.run import unspool
 from support.saved_profiles import made_pprof, pprof_tool, stacks_of
 
 pytestmark = needs_perf_events
-
-
-@pytest.fixture(scope="module")
-def service():
-    with busy_service() as process:
-        yield process.pid
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from support.agent import ENVIRONMENT, Receiver, agent_of, busy_service, profiles_in, wait_for
+from support.agent import ENVIRONMENT, Receiver, agent_of, profiles_in, wait_for
 from support.profiles import needs_perf_events
 from support.run import run, unspool
 from support.saved_profiles import field, pprof_tool
@@ -18,12 +18,6 @@ pytestmark = needs_perf_events
 
 PROTOCOLS = ["pyroscope", "otlp"]
 SECRET = "s3cr3t-7c1f"
-
-
-@pytest.fixture(scope="module")
-def service():
-    with busy_service() as process:
-        yield process.pid
 
 
 def labels_in(name):

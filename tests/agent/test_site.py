@@ -8,18 +8,12 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.agent import DIRECT, agent_of, busy_service, wait_for
+from support.agent import DIRECT, agent_of, wait_for
 from support.profiles import needs_perf_events, own_part
 from support.run import run, unspool
 from support.saved_profiles import stacks_of
 
 pytestmark = needs_perf_events
-
-
-@pytest.fixture(scope="module")
-def service():
-    with busy_service() as process:
-        yield process.pid
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,9 @@
 #include "os/host.h"
 #include "os/output_file.h"
 #include "saved/interval_name.h"
+#include "source/process/live.h"
 
 #include <errno.h>
-#include <signal.h>
 
 /* On a full disk the oldest files make way, but never these latest, which may tell what filled it.
  */
@@ -39,7 +39,7 @@ static bool path_of(const folder *f, const char *name, char path[USP_PATH_SIZE])
 /* A writer that is killed between two steps leaves its file under a temporary name. */
 static bool is_left_over(const char *name) {
     uint32_t writer = usp_output_file_writer_of(name);
-    return writer && kill((pid_t)writer, 0) != 0 && errno == ESRCH;
+    return writer && usp_live_has_ended(writer);
 }
 
 static bool take_stock_of(void *state, const char *name) {
@@ -59,6 +59,10 @@ static bool take_stock_of(void *state, const char *name) {
     return !f->is_out_of_memory;
 }
 
+static bool is_disk_full(const usp_error *err) {
+    return err->system_error == ENOSPC || err->system_error == EDQUOT;
+}
+
 /* A folder that cannot be written at all is a mistake to tell at once. A full disk may pass. */
 static usp_status open_folder(usp_destination *destination, usp_error *err) {
     folder *f = (folder *)destination;
@@ -68,8 +72,7 @@ static usp_status open_folder(usp_destination *destination, usp_error *err) {
     if (!path_of(f, usp_format_interval_name((usp_interval){0}, name), path))
         return usp_fail(err, USP_E_LIMIT, "the folder's path is too long");
     USP_TRY(usp_folder_create_above(path, USP_FOLDER_SHARED, err));
-    if (usp_output_file_check(path, err) != USP_OK && err->system_error != ENOSPC &&
-        err->system_error != EDQUOT) {
+    if (usp_output_file_check(path, err) != USP_OK && !is_disk_full(err)) {
         usp_fail_system(err, err->system_error, "profiles cannot be written there");
         usp_error_add_subject(err, "%s", destination->place);
         return USP_E_SYSTEM;
@@ -123,7 +126,7 @@ static usp_delivery deliver(usp_destination *destination, const usp_parcel *parc
     make_room(f, kept.size, destination->options->folder_size, 0);
     if (write_file(f, kept, usp_buffer_bytes(&parcel->body), &err) == USP_OK)
         return (usp_delivery){.outcome = USP_DELIVERED};
-    if (err.system_error == ENOSPC || err.system_error == EDQUOT)
+    if (is_disk_full(&err))
         make_room(f, kept.size, f->size, FILES_KEPT_ON_FULL_DISK);
     err.subject[0] = '\0'; /* so that one cause is told once, and not for each file */
     return usp_delivery_of_error(USP_DELIVERY_FAILED, &err);

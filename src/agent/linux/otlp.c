@@ -65,10 +65,7 @@ static usp_delivery deliver(usp_destination *destination, const usp_parcel *parc
     if (usp_is_success(&reply))
         return judge_success(receiver, &reply);
     usp_bytes explanation = usp_otlp_read_failure(reply.body).message;
-    return may_pass(reply.status) ? usp_receiver_describe(receiver, USP_DELIVERY_FAILED, &reply,
-                                                          "is busy or out of service", explanation)
-                                  : usp_receiver_describe(receiver, USP_DELIVERY_REFUSED, &reply,
-                                                          "has refused a profile", explanation);
+    return usp_receiver_describe_refusal(receiver, may_pass(reply.status), &reply, explanation);
 }
 
 const usp_destination_kind usp_destination_otlp = {.name = "otlp",

@@ -101,11 +101,7 @@ static usp_delivery deliver(usp_destination *destination, const usp_parcel *parc
     usp_delivery delivery = {.outcome = USP_DELIVERED};
     if (!usp_receiver_post(&p->receiver, url, parcel, &reply, &delivery) || usp_is_success(&reply))
         return delivery;
-    return may_pass(reply.status)
-               ? usp_receiver_describe(&p->receiver, USP_DELIVERY_FAILED, &reply,
-                                       "is busy or out of service", reply.body)
-               : usp_receiver_describe(&p->receiver, USP_DELIVERY_REFUSED, &reply,
-                                       "has refused a profile", reply.body);
+    return usp_receiver_describe_refusal(&p->receiver, may_pass(reply.status), &reply, reply.body);
 }
 
 const usp_destination_kind usp_destination_pyroscope = {.name = "pyroscope",

@@ -181,3 +181,10 @@ usp_delivery usp_receiver_describe(const usp_receiver *receiver, usp_delivery_ou
                line.size ? (const char *)line.data : "");
     return delivery;
 }
+
+usp_delivery usp_receiver_describe_refusal(const usp_receiver *receiver, bool may_pass,
+                                           const usp_post_reply *reply, usp_bytes explanation) {
+    return usp_receiver_describe(
+        receiver, may_pass ? USP_DELIVERY_FAILED : USP_DELIVERY_REFUSED, reply,
+        may_pass ? "is busy or out of service" : "has refused a profile", explanation);
+}

@@ -46,6 +46,9 @@ bool usp_receiver_post(usp_receiver *receiver, const char *url, const usp_parcel
 usp_delivery usp_receiver_describe(const usp_receiver *receiver, usp_delivery_outcome outcome,
                                    const usp_post_reply *reply, const char *what,
                                    usp_bytes explanation);
+/* The same for a reply that is no success. `may_pass` says whether the protocol allows a retry. */
+usp_delivery usp_receiver_describe_refusal(const usp_receiver *receiver, bool may_pass,
+                                           const usp_post_reply *reply, usp_bytes explanation);
 
 static inline bool usp_is_success(const usp_post_reply *reply) {
     return reply->status < USP_HTTP_FIRST_REDIRECT;

@@ -295,9 +295,9 @@ void usp_server_wake(const usp_server *server) {
     eventfd_write(server->wake_ups, 1);
 }
 
-static void evict_all_that_are(usp_server *server, phase unwanted) {
+static void evict_held(usp_server *server) {
     for (client *c = server->clients; c < server->clients + MAX_CLIENTS; c++)
-        if (c->phase == unwanted)
+        if (c->phase == HELD)
             evict(c);
 }
 
@@ -309,7 +309,7 @@ static void close_daemon(usp_server *server) {
     for (uint64_t end = usp_monotonic_ns() + USP_NS_PER_SECOND;
          count_clients(server, WRITING) > 0 && usp_monotonic_ns() < end;)
         usp_server_wait(server, USP_NS_PER_SECOND / 10);
-    evict_all_that_are(server, HELD);
+    evict_held(server);
     server->library.stop(server->daemon);
 }
 

@@ -93,6 +93,10 @@ typedef struct state_cursor {
     usp_python_list list;
 } state_cursor;
 
+static state_cursor states_of(usp_python_target *t, uint64_t interpreter) {
+    return (state_cursor){.next = usp_python_word(t, interpreter, USP_PY_INTERPRETER_THREAD)};
+}
+
 static bool take_state(usp_python_target *t, state_cursor *cursor, uint64_t *state) {
     *state = cursor->next;
     cursor->next = usp_python_word(t, *state, USP_PY_THREAD_NEXT);
@@ -205,8 +209,7 @@ usp_python_states usp_python_find_states(usp_python_target *target,
     for (uint64_t interpreter = find_newest_interpreter(target);
          usp_python_list_has(target, &interpreters, interpreter);
          interpreter = usp_python_word(target, interpreter, USP_PY_INTERPRETER_NEXT)) {
-        state_cursor cursor = {.next =
-                                   usp_python_word(target, interpreter, USP_PY_INTERPRETER_THREAD)};
+        state_cursor cursor = states_of(target, interpreter);
         if (has_anchors)
             match_by_anchors(target, native, cursor, &found);
         else
@@ -226,8 +229,7 @@ usp_python_states usp_python_find_states_on_stack(usp_python_target *target,
     for (uint64_t interpreter = find_newest_interpreter(target);
          usp_python_list_has(target, &interpreters, interpreter);
          interpreter = usp_python_word(target, interpreter, USP_PY_INTERPRETER_NEXT)) {
-        state_cursor cursor = {.next =
-                                   usp_python_word(target, interpreter, USP_PY_INTERPRETER_THREAD)};
+        state_cursor cursor = states_of(target, interpreter);
         usp_python_state best =
             find_by_pthread(target, cursor, thread->stack->window_address, copied_stack_of(thread));
         if (best.address && found.count < USP_PYTHON_MAX_STATES)

@@ -51,23 +51,15 @@ static void add_signers(usp_snapshot *snapshot, json_t *member) {
     json_decref(parsed);
 }
 
-/* Takes what precedes the next `separator` off `text`, and the separator too. */
-static usp_bytes take_until(usp_bytes *text, char separator) {
-    const uint8_t *end = text->size ? memchr(text->data, separator, text->size) : NULL;
-    usp_bytes taken = usp_bytes_clip(*text, 0, end ? (size_t)(end - text->data) : text->size);
-    *text = usp_bytes_clip(*text, taken.size + 1, UINT64_MAX);
-    return taken;
-}
-
 /* The list has the form 12:"main",34:"worker", */
 static void add_thread_names(usp_snapshot *snapshot, usp_bytes list) {
     usp_map names = {.allocator = snapshot->allocator};
     while (list.size) {
         uint64_t id = 0;
-        bool has_id = usp_parse_decimal(take_until(&list, ':'), &id) && id <= UINT32_MAX;
-        take_until(&list, '"');
-        usp_bytes name = take_until(&list, '"');
-        take_until(&list, ',');
+        bool has_id = usp_parse_decimal(usp_take_until(&list, ':'), &id) && id <= UINT32_MAX;
+        usp_take_until(&list, '"');
+        usp_bytes name = usp_take_until(&list, '"');
+        usp_take_until(&list, ',');
         usp_map_value *added = has_id ? usp_map_insert(&names, id) : NULL;
         if (added)
             added->pointer = (void *)keep(snapshot, name);

@@ -6,21 +6,6 @@
 
 enum { CONTAINER_ID_SIZE = 64, POD_UID_SIZE = 36, STATIC_POD_UID_SIZE = 32 };
 
-/* Takes what comes before the separator off `text`, and the separator too. */
-static usp_bytes take_until(usp_bytes *text, char separator) {
-    const uint8_t *end = text->size ? memchr(text->data, separator, text->size) : NULL;
-    usp_bytes taken = usp_bytes_clip(*text, 0, end ? (size_t)(end - text->data) : text->size);
-    *text = usp_bytes_clip(*text, taken.size + 1, UINT64_MAX);
-    return taken;
-}
-
-static bool take_prefix(usp_bytes *text, const char *prefix) {
-    bool has_it = usp_bytes_start_with(*text, prefix, strlen(prefix));
-    if (has_it)
-        *text = usp_bytes_clip(*text, strlen(prefix), UINT64_MAX);
-    return has_it;
-}
-
 static bool take_suffix(usp_bytes *text, const char *suffix) {
     size_t size = strlen(suffix);
     bool has_it =
@@ -43,10 +28,10 @@ static usp_bytes digits_at_end(usp_bytes text, const char *others) {
  * container, whose cgroup has the same id. */
 static usp_bytes find_container(usp_bytes name) {
     usp_bytes rest = name;
-    if (take_prefix(&rest, "lxc.payload.") ||
-        (take_prefix(&rest, "systemd-nspawn@") && take_suffix(&rest, ".service")))
+    if (usp_take_prefix(&rest, "lxc.payload.") ||
+        (usp_take_prefix(&rest, "systemd-nspawn@") && take_suffix(&rest, ".service")))
         return rest;
-    if (take_prefix(&rest, "crio-conmon-") || take_prefix(&rest, "libpod-conmon-"))
+    if (usp_take_prefix(&rest, "crio-conmon-") || usp_take_prefix(&rest, "libpod-conmon-"))
         return (usp_bytes){0};
     take_suffix(&name, ".scope");
     usp_bytes id = digits_at_end(name, "");
@@ -59,7 +44,7 @@ static usp_bytes find_pod(usp_bytes name) {
     usp_bytes uid = digits_at_end(name, "-_");
     name.size -= uid.size;
     bool is_pod = (usp_text_is(name, "po") || take_suffix(&name, "-po")) &&
-                  take_prefix(&uid, "d") &&
+                  usp_take_prefix(&uid, "d") &&
                   (uid.size == POD_UID_SIZE || uid.size == STATIC_POD_UID_SIZE);
     return is_pod ? uid : (usp_bytes){0};
 }
@@ -70,7 +55,7 @@ static bool is_unit(usp_bytes name) {
 
 static void read_path(usp_cgroup_facts *facts) {
     for (usp_bytes rest = facts->path; rest.size > 0;) {
-        usp_bytes name = take_until(&rest, '/');
+        usp_bytes name = usp_take_until(&rest, '/');
         usp_bytes container = find_container(name);
         usp_bytes pod = find_pod(name);
         if (container.size)
@@ -89,15 +74,15 @@ usp_cgroup_facts usp_read_cgroup_facts(usp_bytes text) {
     usp_cgroup_facts facts = {.is_unified = text.size > 0};
     int best_rank = NO_RANK;
     for (usp_bytes line; usp_take_line(&text, &line);) {
-        take_until(&line, ':');
-        usp_bytes controllers = take_until(&line, ':');
+        usp_take_until(&line, ':');
+        usp_bytes controllers = usp_take_until(&line, ':');
         int rank = controllers.size == 0 ? UNIFIED_RANK : ANY_RANK;
         if (usp_text_is(controllers, "name=systemd"))
             rank = SYSTEMD_RANK;
         facts.is_unified &= rank == UNIFIED_RANK;
         /* From another cgroup namespace, a path first climbs to where the two have parted. */
         while (usp_bytes_start_with(line, "/../", strlen("/../")))
-            take_prefix(&line, "/..");
+            usp_take_prefix(&line, "/..");
         if (line.size > 1 && rank > best_rank) {
             best_rank = rank;
             facts.path = line;
