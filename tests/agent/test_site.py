@@ -92,6 +92,12 @@ def test_requests_are_limited(agent, path, options, status):
     assert status_of(agent, path, **options) == status
 
 
+def test_a_bare_port_is_for_localhost_too(service):
+    with agent_of(service, "--http", "0") as other:
+        assert status_of(other, "/metrics") == 200
+        assert status_of(other, "/metrics", headers={"Host": "example.com"}) == 403
+
+
 def test_stalled_clients_hold_up_nobody(agent):
     with contextlib.ExitStack() as stack:
         for request in (b"", b"GET /met", b"GET / HTTP/1.1\r\n", b"\xff" * 100) * 40:

@@ -145,7 +145,7 @@ static void serve(void *argument) {
 usp_status usp_site_open(usp_site *site, const char *address, usp_publisher *publisher,
                          usp_error *err) {
     site->publisher = publisher;
-    site->is_only_for_localhost = address[0] == ':';
+    site->is_only_for_localhost = address[0] == ':' || !strchr(address, ':');
     USP_TRY(usp_server_create(address, (usp_request_handler){route, resume, forget, site},
                               &site->server, err));
     return usp_task_try_start(&site->task, serve, site)
