@@ -12,6 +12,11 @@
 #define USP_PRINTF(text, first) __attribute__((format(gnu_printf, text, first)))
 #endif
 
+/* The digits of a limit as a string literal, so that a message cannot disagree with the constant.
+ * The limit must be a macro for a plain decimal number. */
+#define USP_DIGITS_OF(limit) USP_SPELLING_OF(limit)
+#define USP_SPELLING_OF(token) #token
+
 /* Each of these returns the failure's status. They are inline so that checkers can see that. */
 
 static inline usp_status usp_fail_at(usp_error *err, usp_status status, const char *where,

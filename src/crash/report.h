@@ -15,7 +15,7 @@ enum {
 };
 
 /* A report is the line with the cause, then these parts in this order, then the frames with or
- * without names. docs/in-process.md gives the layout. */
+ * without names. docs/reference/in-process.md gives the layout. */
 
 void usp_report_add_registers(usp_safe_text *text, const usp_registers *registers);
 /* All that a later naming needs: the report's version, the frames' addresses and their modules.

@@ -1,4 +1,4 @@
-/* The profile that a page holds, as the JSON that docs/page-data.md describes. */
+/* The profile that a page holds, as the JSON that docs/reference/page-data.md describes. */
 #ifndef USP_OUTPUT_PAGE_DATA_H
 #define USP_OUTPUT_PAGE_DATA_H
 

@@ -1,5 +1,5 @@
-/* Reads the JSON of a page, in any of the versions that docs/page-data.md describes. Built only
- * with Jansson. */
+/* Reads the JSON of a page, in any of the versions that docs/reference/page-data.md describes.
+ * Built only with Jansson. */
 #ifndef USP_SAVED_PAGE_DATA_H
 #define USP_SAVED_PAGE_DATA_H
 

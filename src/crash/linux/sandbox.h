@@ -1,5 +1,5 @@
 /* Decides which system calls the crash handler may risk. A process cannot read its own seccomp
- * filters, so this goes by when they came: docs/in-process.md gives the cases. */
+ * filters, so this goes by when they came: docs/reference/in-process.md gives the cases. */
 #ifndef USP_CRASH_LINUX_SANDBOX_H
 #define USP_CRASH_LINUX_SANDBOX_H
 

@@ -1,4 +1,4 @@
-// The profile, as docs/page-data.md describes it. Nothing here touches the page.
+// The profile, as docs/reference/page-data.md describes it. Nothing here touches the page.
 //
 // A profile can have millions of nodes, so what is known of each is kept in typed arrays. A parent
 // always comes before its children.

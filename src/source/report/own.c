@@ -1,6 +1,6 @@
-/* The report that unspool's crash handler prints; docs/in-process.md has its layout. Since version
- * 2 it lists addresses and modules before the frames for people. Release 0.1.0 printed only those
- * frames, as usp_print_trace does, so they are read in any case. */
+/* The report that unspool's crash handler prints; docs/reference/in-process.md has its layout.
+ * Since version 2 it lists addresses and modules before the frames for people. Release 0.1.0
+ * printed only those frames, as usp_print_trace does, so they are read in any case. */
 #include "source/reason.h"
 #include "source/report/load.h"
 #include "source/report/machine_state.h"
