@@ -17,7 +17,9 @@ HEADERS = ROOT / "include" / "unspool"
 LIBRARY_RECORD, CONSTANTS_RECORD = "libunspool.xml", "constants.txt"
 # The caller states the size of these structs, or only reads them through the library's pointer.
 MAY_GROW = {"usp_context_options", "usp_walker_options", "usp_symbolizer_options", "usp_walk",
-            "usp_frame", "usp_guest_state", "usp_symbol", "usp_snapshot_thread", "usp_crash"}
+            "usp_frame", "usp_guest_state", "usp_symbol", "usp_snapshot_thread", "usp_crash",
+            "usp_crash_options", "usp_walker_counters", "usp_language_call", "usp_module_identity",
+            "usp_stacks_options", "usp_trace_frame"}
 
 
 def output_of(*command: str | Path) -> str:

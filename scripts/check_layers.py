@@ -22,7 +22,7 @@ LAYERS = [
     ["stack"],
     ["source"],
     ["profile", "snapshot", "self"],
-    ["triage"],
+    ["triage", "backtrace"],
     ["output", "saved"],
     ["crash", "heap", "agent"],
     ["cli"],

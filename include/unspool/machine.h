@@ -66,6 +66,10 @@ enum {
 
 #define USP_MAX_REGISTERS 40
 
+/* Static text, such as "x86_64" and "rbp". A register that the CPU lacks has no name: NULL. */
+USP_API const char *usp_cpu_name(usp_cpu cpu);
+USP_API const char *usp_register_name(usp_cpu cpu, unsigned number);
+
 /* A walk needs the pc and sp. Give all that are known: an absent register is never taken for 0. */
 typedef struct usp_registers {
     usp_cpu cpu;

@@ -63,18 +63,64 @@ USP_API usp_status usp_context_add_symbols_from_environment(usp_context *context
  * An "offset" into a module is an address minus the module's load address. */
 typedef struct usp_module usp_module;
 
-/* `cpu` picks among the slices of a fat file, and may be USP_CPU_UNKNOWN. */
+/* `path` is a binary, a debug file or a dSYM bundle. `cpu` picks among the slices of a fat file,
+ * and may be USP_CPU_UNKNOWN. */
 USP_API usp_status usp_module_open(usp_context *context, const char *path, usp_cpu cpu,
                                    usp_module **module, usp_error *err);
 /* Copies the `size` bytes of a file's contents. */
 USP_API usp_status usp_module_open_memory(usp_context *context, const char *name, const void *data,
                                           size_t size, usp_module **module, usp_error *err);
+
+/* What a crash report or a profile records of a module. The ids are hexadecimal, in either case and
+ * with or without dashes. At least one of them is needed; what is not known is NULL or 0. */
+typedef struct usp_module_identity {
+    uint32_t size;
+    usp_os os; /* tells what kind of id `code_id` is */
+    usp_cpu cpu;
+    uint32_t reserved; /* 0 */
+    const char *path;  /* where the process had the binary, or only its name; needed */
+    /* An ELF build ID, a Mach-O UUID, or a PE file's timestamp and size. */
+    const char *code_id;
+    const char *debug_id;   /* a GUID and an age, as symbol stores spell them */
+    const char *debug_name; /* such as "app.pdb" */
+} usp_module_identity;
+
+/* Opens nothing yet. The context searches for the module's files when they are first needed, and
+ * takes only those of that build. Equal identities give the same module. */
+USP_API usp_status usp_module_from_identity(usp_context *context,
+                                            const usp_module_identity *identity,
+                                            usp_module **module, usp_error *err);
+
 USP_API usp_module *usp_module_retain(usp_module *module);
 USP_API void usp_module_release(usp_module *module);
 
 /* Borrowed from the module. The name is the path's last part. */
 USP_API const char *usp_module_path(const usp_module *module);
 USP_API const char *usp_module_name(const usp_module *module);
+
+#define USP_ID_SIZE 129
+
+/* Each writes that part of the module's identity, or "" if it is not known, and returns `text`. */
+USP_API const char *usp_module_code_id(const usp_module *module, char text[USP_ID_SIZE]);
+USP_API const char *usp_module_debug_id(const usp_module *module, char text[USP_ID_SIZE]);
+
+/* The next four search for the module's files, if that has not been done. */
+
+/* The paths of the files that were found, borrowed from the module; NULL where none was. A binary
+ * that holds its own debug data is both. */
+USP_API const char *usp_module_binary_path(usp_module *module);
+USP_API const char *usp_module_debug_path(usp_module *module);
+
+/* What to take off one of the file's own addresses, as nm prints them, to get an offset. */
+USP_API uint64_t usp_module_link_base(usp_module *module);
+
+/* Where a section such as ".text" lies in the module. */
+USP_API usp_status usp_module_find_section(usp_module *module, const char *name, uint64_t *offset,
+                                           uint64_t *size, usp_error *err);
+
+/* What has cost the module's frames their names or callers so far: a binary that is missing, a file
+ * that is damaged or of another build. Borrowed from the module; NULL past the last. */
+USP_API const usp_error *usp_module_problem_at(usp_module *module, size_t index);
 
 /* The code that one process has loaded. Any number of threads may walk or look up in it at once,
  * but none while it is being changed. It holds a reference to each of its modules. */

@@ -3,7 +3,7 @@
 #define UNSPOOL_SELF_H
 
 #include <stdio.h>
-#include <unspool/walk.h>
+#include <unspool/trace.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -22,13 +22,34 @@ USP_API int usp_backtrace(void **frames, int capacity);
 USP_API size_t usp_capture(const void *context, usp_frame *frames, size_t frame_stride,
                            size_t capacity, usp_end *end);
 
-/* The next two name frames, with inlined calls and the text of each source line. They open files
- * and allocate, so they are not for signal handlers. */
+/* The next five name frames, with inlined calls. They open files and allocate, so they are not for
+ * signal handlers. Of a stack of more than 256 frames, they name only the two ends. */
 
 /* Prints the caller's stack. */
 USP_API usp_status usp_print_trace(FILE *out, usp_error *err);
 /* Prints what usp_backtrace stored, for as long as those libraries are loaded. */
 USP_API usp_status usp_print_backtrace(FILE *out, void *const *frames, int count, usp_error *err);
+
+/* These make a trace, which the caller destroys. `context` may be NULL; one that has a module
+ * budget keeps the debug data that it has read for the next trace. */
+
+/* The caller's stack, less its `skip` innermost frames. */
+USP_API usp_status usp_trace_capture(usp_context *context, size_t skip, usp_trace **trace,
+                                     usp_error *err);
+/* What usp_backtrace stored, for as long as those libraries are loaded. */
+USP_API usp_status usp_trace_from_backtrace(usp_context *context, void *const *frames, int count,
+                                            usp_trace **trace, usp_error *err);
+/* Where a C++ exception was thrown. Fails with USP_E_MISSING if that was not noted. */
+USP_API usp_status usp_trace_from_exception(usp_context *context, const void *exception,
+                                            usp_trace **trace, usp_error *err);
+
+typedef void usp_destructor(void *object);
+
+/* For a hook on __cxa_throw, such as that of unspool.hpp. Notes the stack from the frame that
+ * returns to `thrower`, and gives the destructor to throw with instead: that one drops the note,
+ * and calls the original. Takes no lock, and notes nothing when it is out of memory. */
+USP_API usp_destructor *usp_note_exception(void *exception, usp_destructor *destructor,
+                                           const void *thrower);
 
 /* From now on a crash prints its cause, the registers and the named stack to standard error. It
  * then takes the course that it would have taken: the previous handler, or death. */

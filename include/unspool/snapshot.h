@@ -3,6 +3,7 @@
 #ifndef UNSPOOL_SNAPSHOT_H
 #define UNSPOOL_SNAPSHOT_H
 
+#include <stdio.h>
 #include <unspool/walk.h>
 
 #ifdef __cplusplus
@@ -23,7 +24,25 @@ USP_API usp_status usp_snapshot_capture(usp_context *context, uint32_t pid, usp_
                                         usp_error *err);
 USP_API void usp_snapshot_destroy(usp_snapshot *snapshot);
 
+/* Writes a captured process as a minidump. `out` is an empty binary file that can be sought in. */
+USP_API usp_status usp_snapshot_write_minidump(const usp_snapshot *snapshot, FILE *out,
+                                               usp_error *err);
+
+/* What the input does not say is 0. The time is that of the crash, in seconds since 1970. */
+USP_API usp_os usp_snapshot_os(const usp_snapshot *snapshot);
+USP_API usp_cpu usp_snapshot_cpu(const usp_snapshot *snapshot);
+USP_API uint64_t usp_snapshot_pid(const usp_snapshot *snapshot);
+USP_API uint64_t usp_snapshot_time(const usp_snapshot *snapshot);
+
+/* Returns the key of a note that the program has left, such as "version"; NULL past the last. */
+USP_API const char *usp_snapshot_annotation_at(const usp_snapshot *snapshot, size_t index,
+                                               const char **value);
+
 USP_API const usp_address_space *usp_snapshot_address_space(const usp_snapshot *snapshot);
+
+/* The loaded modules, the executable first; NULL past the last. The last two may be NULL. */
+USP_API usp_module *usp_snapshot_module_at(const usp_snapshot *snapshot, size_t index,
+                                           uint64_t *load_address, uint64_t *size);
 
 typedef struct usp_snapshot_thread {
     uint64_t id;

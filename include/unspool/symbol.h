@@ -19,6 +19,9 @@ enum {
 
     USP_SYMBOLIZER_NO_DEMANGLING = 1 << 2,
     USP_SYMBOLIZER_NO_PARAMETERS = 1 << 3, /* "ns::f" rather than "int ns::f(char)" */
+
+    /* A large batch is shared among all processors, so an allocator of yours needs a lock. */
+    USP_SYMBOLIZER_PARALLEL = 1 << 4,
 };
 
 typedef struct usp_symbolizer_options {
@@ -56,6 +59,16 @@ USP_API usp_status usp_symbolizer_lookup(usp_symbolizer *symbolizer, usp_module 
 
 /* One result, or NULL past the last. Valid until the next look-up or the module's release. */
 USP_API const usp_symbol *usp_symbolizer_result(const usp_symbolizer *symbolizer, size_t index);
+
+/* Looks up many offsets at once, in any order, which is several times as fast. The symbolizer keeps
+ * a reference to the module until its next batch. Fails only for want of memory. */
+USP_API usp_status usp_symbolizer_lookup_batch(usp_symbolizer *symbolizer, usp_module *module,
+                                               const uint64_t *offsets, size_t count,
+                                               usp_error *err);
+
+/* Result number `call` for `offsets[index]`, or NULL past the last. Valid until the next batch. */
+USP_API const usp_symbol *usp_symbolizer_batch_result(const usp_symbolizer *symbolizer,
+                                                      size_t index, size_t call);
 
 #ifdef __cplusplus
 }

@@ -86,6 +86,10 @@ typedef struct usp_walk {
     uint32_t frame_count; /* result */
     usp_end end;          /* result */
     uint32_t reserved;    /* 0 */
+    /* NULL, or room for `frame_capacity` results: each frame's registers. A caller has only those
+     * that the platform's calls preserve, and that could be restored. Such a walk is much slower.
+     */
+    usp_registers *frame_registers;
 } usp_walk;
 
 /* Fails only on a wrong argument. Whatever the target's state, the walk has a frame and an end. */

@@ -16,50 +16,16 @@ enum {
     OUTPUT_BUFFER_SIZE = 16 << 10, /* so that most of a part passes it by */
 };
 
-typedef struct bundle_search {
-    usp_context *context;
-    char folder[USP_PATH_SIZE];
-    char file[USP_PATH_SIZE]; /* the best so far, or "" */
-    unsigned rank;
-} bundle_search;
-
-/* A bundle may also hold what the Finder, an archiver or a person has left in it. A file that
- * cannot be opened is chosen only if none can, so that the error is about that file. */
-static unsigned rank_in_bundle(usp_context *context, const char *path) {
-    enum { HIDDEN, UNREADABLE, WITHOUT_DWARF, WITH_DWARF };
-    usp_binary *binary = NULL;
-    if (usp_binary_open(&context->files, path, NULL, &binary, NULL) != USP_OK)
-        return usp_base_name(path)[0] == '.' ? HIDDEN : UNREADABLE;
-    bool has_dwarf = usp_binary_has_role(binary, USP_ROLE_DWARF);
-    usp_binary_destroy(binary);
-    return has_dwarf ? WITH_DWARF : WITHOUT_DWARF;
-}
-
-/* Among equals the first name wins, since a copy's name is the original's and more. */
-static bool consider_bundle_entry(void *state, const char *name) {
-    bundle_search *search = state;
-    char path[USP_PATH_SIZE];
-    if (!usp_format(path, sizeof path, "%s/%s", search->folder, name))
-        return true;
-    unsigned rank = rank_in_bundle(search->context, path);
-    if (rank > search->rank || (rank == search->rank && strcmp(path, search->file) < 0)) {
-        search->rank = rank;
-        usp_format(search->file, sizeof search->file, "%s", path);
-    }
-    return true;
-}
-
 usp_status cli_target_init(cli_target *target, const cli_answers *answers, usp_module *module,
                            usp_error *err) {
-    const usp_binary *file = usp_module_file(module, USP_ROLE_CODE);
-    if (!file)
-        file = usp_module_file(module, USP_ROLE_DWARF);
-    uint32_t flags = (answers->keeps_mangling ? USP_SYMBOLIZER_NO_DEMANGLING : 0) |
+    const usp_binary *file = usp_module_file_with_layout(module);
+    uint32_t flags = USP_SYMBOLIZER_PARALLEL |
+                     (answers->keeps_mangling ? USP_SYMBOLIZER_NO_DEMANGLING : 0) |
                      (answers->omits_parameters ? USP_SYMBOLIZER_NO_PARAMETERS : 0);
     *target = (cli_target){
         .module = module,
         .batch = usp_symbol_batch_create(module, flags, !answers->wants_source_names),
-        .link_base = file ? file->link_base : 0,
+        .link_base = usp_module_link_base(module),
         .relative_base = usp_binary_wasm(file) ? usp_binary_wasm(file)->code_offset : 0,
         .word_size = file ? file->word_size : 0,
         .file = file,
@@ -72,11 +38,8 @@ usp_status cli_target_init(cli_target *target, const cli_answers *answers, usp_m
 
 usp_status cli_target_open(cli_target *target, const cli_answers *answers, usp_context *context,
                            const char *path, usp_cpu cpu, usp_error *err) {
-    bundle_search bundle = {.context = context};
-    if (usp_format(bundle.folder, sizeof bundle.folder, "%s/Contents/Resources/DWARF", path))
-        usp_folder_list(bundle.folder, consider_bundle_entry, &bundle);
     usp_module *module = NULL;
-    USP_TRY(usp_module_open(context, bundle.file[0] ? bundle.file : path, cpu, &module, err));
+    USP_TRY(usp_module_open(context, path, cpu, &module, err));
     return cli_target_init(target, answers, module, err);
 }
 
@@ -96,19 +59,9 @@ void cli_target_close_at_exit(cli_target *target) {
 }
 
 usp_status cli_target_choose_section(cli_target *target, const char *name, usp_error *err) {
-    if (!target->file)
-        return usp_fail(err, USP_E_MISSING, "--section needs a file that has sections");
-    /* An ELF debug file knows where its sections are, though it has none of their bytes. */
-    const usp_elf *elf = usp_binary_elf(target->file);
-    usp_elf_section found;
-    if (!elf || !usp_elf_find_section(elf, name, &found)) {
-        usp_section section;
-        USP_TRY(usp_binary_section(target->file, name, &section, err));
-        found = (usp_elf_section){.address = section.address, .size = section.bytes.size};
-    }
+    USP_TRY(usp_module_find_section(target->module, name, &target->section_offset,
+                                    &target->section_size, err));
     target->has_section = true;
-    target->section_offset = found.address - target->link_base;
-    target->section_size = found.size;
     return USP_OK;
 }
 

@@ -1,7 +1,7 @@
 #include "cli/process_dump.h"
 
 #include "os/output_file.h"
-#include "output/snapshot_dump.h"
+#include "source/snapshot.h"
 
 static usp_status write_dump(const cli_call *call, uint32_t pid, usp_output_file *file,
                              usp_error *err) {
@@ -9,7 +9,7 @@ static usp_status write_dump(const cli_call *call, uint32_t pid, usp_output_file
     USP_TRY(usp_snapshot_capture(call->context, pid, &snapshot, err));
     for (size_t i = 0; i < snapshot->warnings.count; i++)
         cli_warn("%s: %s", snapshot->name, snapshot->warnings.items[i]);
-    usp_status status = usp_write_snapshot_dump(file->stream, snapshot, err);
+    usp_status status = usp_snapshot_write_minidump(snapshot, file->stream, err);
     if (status != USP_OK)
         usp_error_add_subject(err, "%s", file->path);
     usp_snapshot_destroy(snapshot);

@@ -38,28 +38,13 @@ typedef struct printer {
     size_t max_frames, printed_count;
 } printer;
 
-static void warn_of_languages(const usp_stacks *stacks) {
-    const usp_snapshot *snapshot = stacks->snapshot;
-    for (size_t i = 0; i < snapshot->modules.count; i++) {
-        char text[USP_LANGUAGE_REMARK_SIZE];
-        if (stacks->modules[i].is_used &&
-            usp_explain_unread_language(snapshot->modules.items[i].module, USP_LANGUAGES_ARE_READ,
-                                        text))
-            cli_warn("%s: %s", snapshot->name, text);
-    }
-}
-
 static usp_status print(printer *p, const usp_snapshot *snapshot, usp_error *err) {
     for (size_t i = 0; i < snapshot->warnings.count; i++)
         cli_warn("%s: %s", snapshot->name, snapshot->warnings.items[i]);
     usp_stacks stacks;
     usp_status status = usp_stacks_init(&stacks, &p->maker, snapshot, err);
-    if (status == USP_OK && stacks.is_analysis_cut_short)
-        cli_warn("%s: needs more instruction analysis than one input may have, so later stacks do "
-                 "without",
-                 snapshot->name);
-    if (status == USP_OK)
-        warn_of_languages(&stacks);
+    for (size_t i = 0; status == USP_OK && i < stacks.warnings.count; i++)
+        cli_warn("%s: %s", snapshot->name, stacks.warnings.items[i]);
     stacks.max_frames = p->max_frames;
     FILE *out = p->to.stream;
     if (status == USP_OK && p->wants_json) {

@@ -20,6 +20,11 @@ const char *usp_cpu_name(usp_cpu cpu) {
     return arch ? arch->name : cpu == USP_CPU_WASM32 ? "wasm32" : "unknown";
 }
 
+const char *usp_register_name(usp_cpu cpu, unsigned number) {
+    const usp_arch *arch = usp_arch_of(cpu);
+    return arch && number < arch->register_count ? arch->register_names[number] : NULL;
+}
+
 uint8_t usp_cpu_word_size(usp_cpu cpu) {
     const usp_arch *arch = usp_arch_of(cpu);
     return arch ? arch->word_size : sizeof(uint32_t);

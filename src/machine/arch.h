@@ -96,8 +96,7 @@ extern const usp_cpu usp_native_cpus[USP_NATIVE_CPU_COUNT];
 
 /* NULL for a CPU that we do not know. */
 const usp_arch *usp_arch_of(usp_cpu cpu);
-/* These two know WebAssembly too, which has no table. */
-const char *usp_cpu_name(usp_cpu cpu);
+/* Knows WebAssembly too, which has no table. */
 uint8_t usp_cpu_word_size(usp_cpu cpu);
 /* Takes the usual spellings, such as "amd64", "i686", "arm64" and "armv7l". */
 usp_cpu usp_cpu_from_name(const char *name);

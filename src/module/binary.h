@@ -134,7 +134,7 @@ static inline bool usp_binary_has_role(const usp_binary *binary, usp_role role) 
     return binary->roles >> role & 1;
 }
 
-/* Decompresses it on first use; the bytes last as long as the binary. `name` is static. */
+/* Decompresses it on first use; the bytes last as long as the binary. */
 usp_status usp_binary_section(const usp_binary *binary, const char *name, usp_section *section,
                               usp_error *err);
 bool usp_binary_has_section(const usp_binary *binary, const char *name);

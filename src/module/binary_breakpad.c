@@ -3,10 +3,8 @@
 
 #include "machine/arch.h"
 
-enum {
-    GUID_DIGITS = 2 * USP_GUID_SIZE,
-    TIMESTAMP_DIGITS = 8,
-};
+/* What some writers put after these many digits is ignored. */
+enum { DEBUG_ID_DIGITS = 40, CODE_ID_DIGITS = 16 };
 
 typedef struct details {
     usp_os os;
@@ -58,38 +56,15 @@ static usp_cpu cpu_from_name(usp_bytes name) {
     return usp_cpu_from_name(text);
 }
 
-/* A GUID's fields as numbers, and then the age, which old files leave out. */
-static bool read_debug_id(usp_bytes word, usp_identity *identity) {
-    static const uint8_t order[] = {3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15};
-    uint8_t guid[USP_GUID_SIZE];
-    uint64_t value = 0;
-    for (size_t i = 0; i < USP_GUID_SIZE; i++) {
-        if (word.size < GUID_DIGITS || !usp_parse_hex(usp_bytes_clip(word, 2 * i, 2), &value))
-            return false;
-        guid[order[i]] = (uint8_t)value;
-    }
-    uint64_t age = 0;
-    if (word.size > GUID_DIGITS && !usp_parse_hex(usp_bytes_clip(word, GUID_DIGITS, 8), &age))
-        return false;
-    usp_identity_set_guid(identity, guid, (uint32_t)age);
-    return true;
-}
-
 /* Some dumps know a Windows module only by this. Elsewhere the debug id is made from it. */
 static void read_windows_code_id(usp_bytes text, usp_identity *identity) {
     for (usp_bytes line; usp_take_line(&text, &line);) {
         usp_sym_kind kind = usp_sym_take_kind(&line);
         if (kind == USP_SYM_OTHER)
             continue;
-        usp_bytes word = usp_take_word(&line);
-        uint64_t timestamp = 0;
-        uint64_t size = 0;
-        if (kind == USP_SYM_CODE_ID &&
-            usp_parse_hex(usp_bytes_clip(word, 0, TIMESTAMP_DIGITS), &timestamp) &&
-            usp_parse_hex(usp_bytes_clip(word, TIMESTAMP_DIGITS, 8), &size)) {
-            identity->timestamp = (uint32_t)timestamp;
-            identity->image_size = (uint32_t)size;
-        }
+        if (kind == USP_SYM_CODE_ID)
+            usp_identity_parse_code_id(identity, USP_OS_WINDOWS,
+                                       usp_bytes_clip(usp_take_word(&line), 0, CODE_ID_DIGITS));
         return;
     }
 }
@@ -113,7 +88,8 @@ static usp_status open_file(usp_binary *binary, const usp_image_choice *choice, 
     usp_sym_take_kind(&line);
     self->os = os_from_name(usp_take_word(&line));
     binary->cpu = cpu_from_name(usp_take_word(&line));
-    if (!read_debug_id(usp_take_word(&line), &binary->identity))
+    if (!usp_identity_parse_debug_id(&binary->identity,
+                                     usp_bytes_clip(usp_take_word(&line), 0, DEBUG_ID_DIGITS)))
         return usp_fail(err, USP_E_MALFORMED, "its MODULE record has no valid debug id");
     self->module_name = line;
     if (self->os == USP_OS_WINDOWS)

@@ -7,6 +7,8 @@
 /* perf and the kernel keep this much of a build ID, and pad shorter ones to it. */
 enum { PERF_BUILD_ID_SIZE = 20 };
 
+enum { GUID_DIGITS = 2 * USP_GUID_SIZE, WORD_DIGITS = 8 };
+
 static bool is_all_zero(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < size; i++)
         if (data[i])
@@ -32,14 +34,74 @@ void usp_identity_set_build_id(usp_identity *identity, usp_bytes build_id) {
     usp_identity_set_guid(identity, identity->build_id, 0);
 }
 
-void usp_identity_set_uuid(usp_identity *identity, const uint8_t uuid[USP_GUID_SIZE]) {
-    /* A UUID's fields are big-endian. */
+/* A UUID's fields are big-endian, as are those of a GUID in text. */
+static void set_guid_from_uuid(usp_identity *identity, const uint8_t uuid[USP_GUID_SIZE],
+                               uint32_t age) {
     static const uint8_t order[] = {3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15};
     uint8_t guid[USP_GUID_SIZE];
     for (size_t i = 0; i < USP_GUID_SIZE; i++)
         guid[i] = uuid[order[i]];
+    usp_identity_set_guid(identity, guid, age);
+}
+
+void usp_identity_set_uuid(usp_identity *identity, const uint8_t uuid[USP_GUID_SIZE]) {
     usp_identity_set_build_id(identity, (usp_bytes){uuid, USP_GUID_SIZE});
-    usp_identity_set_guid(identity, guid, 0);
+    set_guid_from_uuid(identity, uuid, 0);
+}
+
+/* `bytes` has room for half as many bytes as there are digits. */
+static bool parse_bytes(usp_bytes digits, uint8_t *bytes) {
+    for (size_t i = 0; i < digits.size / 2; i++) {
+        uint64_t value = 0;
+        if (!usp_parse_hex(usp_bytes_clip(digits, 2 * i, 2), &value))
+            return false;
+        bytes[i] = (uint8_t)value;
+    }
+    return digits.size % 2 == 0;
+}
+
+static bool parse_word(usp_bytes digits, uint32_t *word) {
+    uint64_t value = 0;
+    if (!usp_parse_hex(digits, &value) || value > UINT32_MAX)
+        return false;
+    *word = (uint32_t)value;
+    return true;
+}
+
+bool usp_identity_parse_debug_id(usp_identity *identity, usp_bytes text) {
+    uint8_t uuid[USP_GUID_SIZE] = {0};
+    uint32_t age = 0;
+    if (text.size < GUID_DIGITS || !parse_bytes(usp_bytes_clip(text, 0, GUID_DIGITS), uuid) ||
+        (text.size > GUID_DIGITS &&
+         !parse_word(usp_bytes_clip(text, GUID_DIGITS, UINT64_MAX), &age)))
+        return false;
+    set_guid_from_uuid(identity, uuid, age);
+    return true;
+}
+
+static bool parse_timestamp_and_size(usp_identity *identity, usp_bytes text) {
+    uint32_t timestamp = 0;
+    uint32_t size = 0;
+    if (!parse_word(usp_bytes_clip(text, 0, WORD_DIGITS), &timestamp) ||
+        !parse_word(usp_bytes_clip(text, WORD_DIGITS, UINT64_MAX), &size))
+        return false;
+    identity->timestamp = timestamp;
+    identity->image_size = size;
+    return true;
+}
+
+bool usp_identity_parse_code_id(usp_identity *identity, usp_os os, usp_bytes text) {
+    /* A longer id is the build ID of one of Wine's ELF libraries. */
+    if (os == USP_OS_WINDOWS && text.size <= 2 * (size_t)WORD_DIGITS)
+        return parse_timestamp_and_size(identity, text);
+    uint8_t bytes[USP_MAX_BUILD_ID_SIZE] = {0};
+    if (text.size == 0 || text.size > 2 * sizeof bytes || !parse_bytes(text, bytes))
+        return false;
+    if (os == USP_OS_MACOS && text.size == GUID_DIGITS)
+        usp_identity_set_uuid(identity, bytes);
+    else
+        usp_identity_set_build_id(identity, (usp_bytes){bytes, text.size / 2});
+    return true;
 }
 
 static usp_match match_if(bool is_same) {

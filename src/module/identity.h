@@ -4,6 +4,8 @@
 
 #include "base/bytes.h"
 
+#include <unspool/machine.h>
+
 enum {
     USP_MAX_BUILD_ID_SIZE = 64,
     USP_GUID_SIZE = 16,
@@ -35,6 +37,12 @@ typedef enum usp_match {
 void usp_identity_set_build_id(usp_identity *identity, usp_bytes build_id);
 void usp_identity_set_uuid(usp_identity *identity, const uint8_t uuid[USP_GUID_SIZE]);
 void usp_identity_set_guid(usp_identity *identity, const uint8_t guid[USP_GUID_SIZE], uint32_t age);
+
+/* Each reads an id as the matching call below writes it. False if it is malformed. */
+
+/* Old symbol files leave the age out. */
+bool usp_identity_parse_debug_id(usp_identity *identity, usp_bytes text);
+bool usp_identity_parse_code_id(usp_identity *identity, usp_os os, usp_bytes text);
 
 usp_match usp_identity_compare(const usp_identity *a, const usp_identity *b);
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "module/binary_elf.h"
+#include "module/bundle.h"
 #include "module/context.h"
 #include "module/module_fields.h"
 
@@ -169,6 +170,11 @@ const usp_binary *usp_module_file(usp_module *module, usp_role role) {
     return search ? search->found : NULL;
 }
 
+const usp_binary *usp_module_file_with_layout(usp_module *module) {
+    const usp_binary *code = usp_module_file(module, USP_ROLE_CODE);
+    return code ? code : usp_module_file(module, USP_ROLE_DWARF);
+}
+
 const usp_error *usp_module_problem(usp_module *module) {
     const usp_binary *primary = primary_file(module);
     if (primary)
@@ -237,6 +243,9 @@ static usp_status create_from(usp_context *context, usp_binary *binary, usp_modu
 usp_status usp_module_open(usp_context *context, const char *path, usp_cpu cpu, usp_module **module,
                            usp_error *err) {
     *module = NULL;
+    char file_in_bundle[USP_PATH_SIZE];
+    if (usp_bundle_find_file(context, path, file_in_bundle))
+        path = file_in_bundle;
     usp_binary *binary = NULL;
     USP_TRY(usp_binary_open(&context->files, path, &(usp_image_choice){.cpu = cpu}, &binary, err));
     return create_from(context, binary, module, err);

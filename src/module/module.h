@@ -27,7 +27,10 @@ uint64_t usp_module_archive_offset(const usp_module *module);
 const usp_binary *usp_module_given_file(const usp_module *module);
 /* Borrowed; NULL if there is none. */
 const usp_binary *usp_module_file(usp_module *module, usp_role role);
-/* The search behind that answer; NULL if none was needed, or memory ran out. */
+/* The binary, or else the DWARF file, which has the same sections and addresses; NULL if neither.
+ */
+const usp_binary *usp_module_file_with_layout(usp_module *module);
+/* The search for the file in a role; NULL if none was needed, or memory ran out. */
 const usp_search *usp_module_search(usp_module *module, usp_role role);
 /* The same, but NULL if the search has not been made yet. */
 const usp_search *usp_module_finished_search(usp_module *module, usp_role role);

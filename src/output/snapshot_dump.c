@@ -1,9 +1,9 @@
-#include "output/snapshot_dump.h"
-
+/* A snapshot of a running process as a minidump, from which the same stacks can be walked. */
 #include "base/sorted.h"
 #include "format/elf/core.h"
 #include "format/minidump/writer.h"
 #include "source/process/maps.h"
+#include "source/snapshot.h"
 
 #include <errno.h>
 
@@ -242,7 +242,9 @@ static usp_status write_dump(dumper *d, usp_error *err) {
                : usp_fail(err, USP_E_LIMIT, "the stacks exceed the 4 GiB that a minidump can hold");
 }
 
-usp_status usp_write_snapshot_dump(FILE *out, const usp_snapshot *snapshot, usp_error *err) {
+usp_status usp_snapshot_write_minidump(const usp_snapshot *snapshot, FILE *out, usp_error *err) {
+    if (snapshot->file)
+        return usp_fail(err, USP_E_ARG, "only a captured process can be written as a minidump");
     dumper *d = usp_alloc(snapshot->allocator, 1, sizeof *d);
     if (!d)
         return usp_fail_memory(err);

@@ -23,9 +23,9 @@ enum {
     USP_BACKTRACE_MAX_SHOWN = 256,
 };
 
-/* The namer writes this line if the process runs a language, but may not be read. */
+/* The namer gives this warning if the process runs a language, but may not be read. */
 #define USP_BACKTRACE_REFUSAL                                                                      \
-    "      [the language's frames are missing: the process's memory may not be read]\n"
+    "the language's frames are missing: the process's memory may not be read"
 
 typedef struct usp_backtrace_head {
     usp_cpu cpu;

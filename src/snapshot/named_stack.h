@@ -47,6 +47,7 @@ typedef struct usp_named_stack {
     const usp_interpreted_calls *outer_calls; /* beyond the end of an incomplete walk, or NULL */
     /* For each frame, the search for its caller. NULL unless that was asked for, and walked. */
     const usp_explanation *explanations;
+    const usp_registers *registers; /* for each frame; NULL unless they were asked for */
 } usp_named_stack;
 
 /* The frames in the middle of a stack that are not shown. */

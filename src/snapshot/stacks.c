@@ -23,6 +23,7 @@ typedef struct builder {
     usp_map module_numbers; /* by module */
     /* Threads that all claim the same stack must not make the result outgrow the input. */
     uint64_t frames_left;
+    bool is_analysis_cut_short; /* by the limit for one input */
 } builder;
 
 usp_status usp_stack_maker_init(usp_stack_maker *maker, usp_context *context, usp_error *err) {
@@ -37,6 +38,7 @@ void usp_stack_maker_deinit(usp_stack_maker *maker) {
     usp_place_names_deinit(&maker->remembered);
     usp_mixer_deinit(&maker->mixer);
     usp_vector_deinit(maker->context->allocator, &maker->frames);
+    usp_vector_deinit(maker->context->allocator, &maker->registers);
 }
 
 /* False when memory runs out. */
@@ -118,16 +120,20 @@ static const usp_named_place *place_of_listed(builder *b, const usp_listed_frame
 /* Leaves the frames in the maker. */
 static usp_status walk_thread(builder *b, size_t index, usp_walk *walk, usp_error *err) {
     usp_stack_maker *maker = b->maker;
+    const usp_allocator *allocator = maker->context->allocator;
     size_t limit = (size_t)usp_min(maker->signature_depth ? maker->signature_depth : MAX_DEPTH,
                                    b->frames_left + FREE_FRAMES);
     for (size_t depth = USUAL_DEPTH;; depth *= DEPTH_GROWTH) {
         size_t capacity = (size_t)usp_min(depth, limit);
-        if (!usp_vector_reserve(maker->context->allocator, &maker->frames, capacity))
+        if (!usp_vector_reserve(allocator, &maker->frames, capacity) ||
+            (maker->keeps_registers && !usp_vector_reserve(allocator, &maker->registers, capacity)))
             return usp_fail_memory(err);
-        *walk = (usp_walk){.size = sizeof *walk,
-                           .frame_stride = sizeof(usp_frame),
-                           .frames = maker->frames.items,
-                           .frame_capacity = (uint32_t)capacity};
+        *walk =
+            (usp_walk){.size = sizeof *walk,
+                       .frame_stride = sizeof(usp_frame),
+                       .frames = maker->frames.items,
+                       .frame_capacity = (uint32_t)capacity,
+                       .frame_registers = maker->keeps_registers ? maker->registers.items : NULL};
         USP_TRY(usp_snapshot_walk_and_mix(b->stacks->snapshot, index, NULL, maker->walker, walk,
                                           &maker->mixer, err));
         if (walk->end != USP_END_DEPTH_LIMIT || capacity == limit)
@@ -191,12 +197,14 @@ static usp_status add_stack(builder *b, size_t index, usp_error *err) {
         return USP_OK;
     usp_walk walk;
     USP_TRY((b->maker->explains ? walk_and_explain : walk_thread)(b, index, &walk, err));
-    b->stacks->is_analysis_cut_short |=
-        usp_allowance_is_spent(&b->maker->walker->analysis_allowance);
+    b->is_analysis_cut_short |= usp_allowance_is_spent(&b->maker->walker->analysis_allowance);
     stack->end = walk.end;
     stack->frame_count = walk.frame_count;
     stack->frames = usp_arena_alloc(&b->stacks->arena, walk.frame_count, sizeof *stack->frames);
-    if (!stack->frames)
+    if (walk.frame_registers)
+        stack->registers = usp_arena_copy(&b->stacks->arena, walk.frame_registers,
+                                          walk.frame_count * sizeof *stack->registers);
+    if (!stack->frames || (walk.frame_registers && !stack->registers))
         return usp_fail_memory(err);
     for (size_t i = 0; i < walk.frame_count; i++) {
         const usp_named_place *place = thread->listed_count ? place_of_listed(b, &thread->listed[i])
@@ -258,6 +266,30 @@ static usp_status sign(usp_stacks *stacks, const usp_cause *cause, usp_error *er
     return stacks->signature ? USP_OK : usp_fail_memory(err);
 }
 
+static bool warn(usp_stacks *stacks, const char *text) {
+    const char *copy = usp_arena_copy(&stacks->arena, text, strlen(text));
+    return copy && usp_vector_push(stacks->arena.allocator, &stacks->warnings, copy);
+}
+
+/* False when memory runs out. */
+static bool list_warnings(const builder *b) {
+    usp_stacks *stacks = b->stacks;
+    if (b->is_analysis_cut_short &&
+        !warn(
+            stacks,
+            "needs more instruction analysis than one input may have, so later stacks do without"))
+        return false;
+    for (size_t i = 0; i < stacks->snapshot->modules.count; i++) {
+        char text[USP_LANGUAGE_REMARK_SIZE];
+        if (stacks->modules[i].is_used &&
+            usp_explain_unread_language(stacks->snapshot->modules.items[i].module,
+                                        USP_LANGUAGES_ARE_READ, text) &&
+            !warn(stacks, text))
+            return false;
+    }
+    return true;
+}
+
 static usp_status build(builder *b, usp_error *err) {
     usp_stacks *stacks = b->stacks;
     const usp_snapshot *snapshot = stacks->snapshot;
@@ -287,7 +319,8 @@ static usp_status build(builder *b, usp_error *err) {
             USP_TRY(
                 report_on(&b->maker->namer, &snapshot->modules.items[i], &stacks->modules[i], err));
     usp_cause cause;
-    if (!usp_find_cause(snapshot,
+    if (!list_warnings(b) ||
+        !usp_find_cause(snapshot,
                         crashed < snapshot->threads.count ? &stacks->stacks[crashed] : NULL,
                         &stacks->arena, &cause))
         return usp_fail_memory(err);
@@ -330,6 +363,7 @@ usp_status usp_stacks_init(usp_stacks *stacks, usp_stack_maker *maker, const usp
 void usp_stacks_deinit(usp_stacks *stacks) {
     usp_free(stacks->arena.allocator, stacks->stacks);
     usp_free(stacks->arena.allocator, stacks->modules);
+    usp_vector_deinit(stacks->arena.allocator, &stacks->warnings);
     usp_arena_deinit(&stacks->arena);
 }
 

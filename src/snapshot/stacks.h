@@ -9,8 +9,8 @@
 #include "stack/namer.h"
 #include "stack/problems.h"
 
+#include <unspool/stacks.h>
 #include <unspool/symbol.h>
-#include <unspool/walk.h>
 
 /* What became of the search for a module's files. All zero if no frame is in it. */
 typedef struct usp_module_report {
@@ -28,19 +28,19 @@ typedef struct usp_module_report {
 const usp_identity *usp_module_report_identity(const usp_loaded_module *loaded,
                                                const usp_module_report *report);
 
-typedef struct usp_stacks {
+struct usp_stacks {
     const usp_snapshot *snapshot; /* borrowed */
     usp_named_stack *stacks;      /* one for each of its threads */
     usp_module_report *modules;   /* one for each of its modules */
-    bool is_analysis_cut_short;   /* by the limit for one input */
     /* One line each. The cause is NULL unless more is known than the crash's reason. */
     const char *cause, *signature;
     usp_blame blame;
     /* The most frames of one stack that writers show, or 0 for their own choice. The caller may set
      * this. */
     size_t max_frames;
+    USP_VECTOR(const char *) warnings;
     usp_arena arena;
-} usp_stacks;
+};
 
 /* What is worth keeping from one snapshot to the next. Not thread-safe. */
 typedef struct usp_stack_maker {
@@ -49,7 +49,8 @@ typedef struct usp_stack_maker {
     usp_namer namer; /* holds the modules of the latest snapshot */
     usp_mixer mixer;
     USP_VECTOR(usp_frame) frames;
-    bool explains; /* the caller may set this */
+    USP_VECTOR(usp_registers) registers;
+    bool explains, keeps_registers; /* the caller may set these */
     /* If the caller sets this, only the thread that the signature describes is walked, and only to
      * so many frames. Names are then remembered, and stacks last only until the next are made. */
     size_t signature_depth;

@@ -4,11 +4,16 @@
 #include "stack/jit_walk.h"
 #include "unwind/walker.h"
 
-static void copy_listed_frames(const usp_saved_thread *thread, usp_walk *walk) {
+static void copy_listed_frames(const usp_saved_thread *thread, usp_cpu cpu, usp_walk *walk) {
     walk->frame_count = (uint32_t)usp_min(thread->listed_count, walk->frame_capacity);
     walk->end = walk->frame_count < thread->listed_count ? USP_END_DEPTH_LIMIT : thread->listed_end;
     for (size_t i = 0; i < walk->frame_count; i++)
         usp_walk_store_frame(walk, i, thread->listed[i].frame);
+    /* A report lists registers only for its innermost frame, if at all. */
+    usp_registers *registers = usp_walk_frame_registers(walk);
+    for (size_t i = 0; registers && i < walk->frame_count; i++)
+        registers[i] =
+            i == 0 && thread->view.registers ? thread->registers : (usp_registers){.cpu = cpu};
 }
 
 /* Leaves the mixer ready for placing frames. */
@@ -24,7 +29,7 @@ static usp_status walk_thread(const usp_snapshot *snapshot, size_t index,
     walk->registers = thread->view.registers;
     walk->memory = thread->view.memory;
     if (thread->listed_count) {
-        copy_listed_frames(thread, walk);
+        copy_listed_frames(thread, snapshot->system.cpu, walk);
         return USP_OK;
     }
     if (thread->absence)
@@ -81,7 +86,8 @@ usp_status usp_snapshot_walk_mixed(const usp_snapshot *snapshot, size_t index, u
                     .frame_stride = sizeof(usp_frame),
                     .frames =
                         usp_resize(mixer.allocator, NULL, walk->frame_capacity, sizeof(usp_frame)),
-                    .frame_capacity = walk->frame_capacity};
+                    .frame_capacity = walk->frame_capacity,
+                    .frame_registers = usp_walk_frame_registers(walk)};
     usp_status status =
         own.frames ? usp_snapshot_walk_and_mix(snapshot, index, NULL, walker, &own, &mixer, err)
                    : usp_fail_memory(err);

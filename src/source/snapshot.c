@@ -152,7 +152,7 @@ const char *usp_snapshot_annotation(const usp_snapshot *snapshot, const char *ke
 void usp_snapshot_add_thread(usp_snapshot *snapshot, const usp_saved_thread *thread) {
     size_t index = snapshot->threads.count;
     if (index >= MAX_THREADS && index != snapshot->crashed_thread)
-        usp_snapshot_warn(snapshot, "only the first 262,144 threads are read");
+        usp_snapshot_warn(snapshot, "only the first %d threads are read", MAX_THREADS);
     else
         note_success(snapshot, usp_vector_push(snapshot->allocator, &snapshot->threads, *thread));
 }
@@ -194,7 +194,7 @@ static bool list_in(usp_snapshot *snapshot, usp_loaded_modules *list, usp_loaded
     if (loaded.module && !is_full && usp_vector_push(snapshot->allocator, list, loaded))
         return true;
     if (loaded.module && is_full)
-        usp_snapshot_warn(snapshot, "only the first 16,384 modules are read");
+        usp_snapshot_warn(snapshot, "only the first %d modules are read", MAX_MODULES);
     else
         snapshot->is_out_of_memory = true;
     usp_module_release(loaded.module);
@@ -422,6 +422,43 @@ const usp_loaded_module *usp_snapshot_next_unloaded(const usp_snapshot *snapshot
             return former;
     }
     return NULL;
+}
+
+usp_os usp_snapshot_os(const usp_snapshot *snapshot) {
+    return snapshot->system.os;
+}
+
+usp_cpu usp_snapshot_cpu(const usp_snapshot *snapshot) {
+    return snapshot->system.cpu;
+}
+
+uint64_t usp_snapshot_pid(const usp_snapshot *snapshot) {
+    return snapshot->pid;
+}
+
+uint64_t usp_snapshot_time(const usp_snapshot *snapshot) {
+    return snapshot->facts.time;
+}
+
+const char *usp_snapshot_annotation_at(const usp_snapshot *snapshot, size_t index,
+                                       const char **value) {
+    bool is_there = index < snapshot->facts.annotations.count;
+    usp_annotation found =
+        is_there ? snapshot->facts.annotations.items[index] : (usp_annotation){0};
+    *value = found.value;
+    return found.key;
+}
+
+usp_module *usp_snapshot_module_at(const usp_snapshot *snapshot, size_t index,
+                                   uint64_t *load_address, uint64_t *size) {
+    if (index >= snapshot->modules.count)
+        return NULL;
+    const usp_loaded_module *loaded = &snapshot->modules.items[index];
+    if (load_address)
+        *load_address = loaded->address;
+    if (size)
+        *size = loaded->size;
+    return loaded->module;
 }
 
 const usp_address_space *usp_snapshot_address_space(const usp_snapshot *snapshot) {

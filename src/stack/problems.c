@@ -34,6 +34,11 @@ usp_problems usp_module_list_problems(usp_module *module) {
     return problems;
 }
 
+const usp_error *usp_module_problem_at(usp_module *module, size_t index) {
+    usp_problems problems = usp_module_list_problems(module);
+    return index < problems.count ? problems.items[index].error : NULL;
+}
+
 const char *usp_explain_unread_language(usp_module *module, usp_language_access access,
                                         char text[USP_LANGUAGE_REMARK_SIZE]) {
     const usp_runtimes *runtimes =

@@ -48,7 +48,7 @@ struct usp_symbol_batch {
 usp_symbol_batch *usp_symbol_batch_create(usp_module *module, uint32_t flags,
                                           bool wants_linker_names) {
     const usp_allocator *allocator = usp_module_allocator(module);
-    size_t worker_count = usp_worker_count();
+    size_t worker_count = flags & USP_SYMBOLIZER_PARALLEL ? usp_worker_count() : 1;
     usp_symbol_batch *batch =
         usp_alloc(allocator, 1, sizeof *batch + worker_count * sizeof *batch->workers);
     if (!batch)

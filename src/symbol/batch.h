@@ -1,6 +1,5 @@
-/* Symbolizes many offsets into one module at once. It works through them in order of address, on
- * all processors if they are many, and demangles each name once. Only its results may be read by
- * several threads. */
+/* Symbolizes many offsets into one module at once. It works through them in order of address, and
+ * demangles each name once. Only its results may be read by several threads. */
 #ifndef USP_SYMBOL_BATCH_H
 #define USP_SYMBOL_BATCH_H
 

@@ -1,31 +1,23 @@
-/* Asks each source of names in turn, for each address: one module can need several. */
+/* The public symbolizer, which looks up one offset or a batch of them. */
 #include "base/options.h"
-#include "base/sorted.h"
-#include "base/text.h"
 #include "module/context.h"
-#include "runtime/table.h"
+#include "symbol/batch.h"
 #include "symbol/demangle.h"
-#include "symbol/elf_symbols.h"
-#include "symbol/folded.h"
 #include "symbol/source.h"
 
 struct usp_symbolizer {
     uint32_t flags;
     usp_symbol_query query;
-};
-
-/* What is asked after DWARF, the richest first. The symbol table comes last, and also names what
- * the others leave nameless. */
-static usp_symbol_source_fn *const other_sources[] = {
-    usp_pdb_symbols,
-    usp_runtime_symbols,
-    usp_breakpad_symbols,
+    usp_symbol_batch *batch;  /* NULL until there has been one */
+    usp_module *batch_module; /* a reference */
+    size_t batch_size;        /* 0 if the latest batch has failed */
 };
 
 usp_status usp_symbolizer_create(usp_context *context, const usp_symbolizer_options *options,
                                  usp_symbolizer **symbolizer, usp_error *err) {
     const uint32_t known_flags = USP_SYMBOLIZER_NO_LINES | USP_SYMBOLIZER_NO_INLINES |
-                                 USP_SYMBOLIZER_NO_DEMANGLING | USP_SYMBOLIZER_NO_PARAMETERS;
+                                 USP_SYMBOLIZER_NO_DEMANGLING | USP_SYMBOLIZER_NO_PARAMETERS |
+                                 USP_SYMBOLIZER_PARALLEL;
     *symbolizer = NULL;
     usp_symbolizer_options chosen;
     USP_TRY(usp_options_load(&chosen, sizeof chosen, options, err));
@@ -39,95 +31,20 @@ usp_status usp_symbolizer_create(usp_context *context, const usp_symbolizer_opti
     return USP_OK;
 }
 
+static void end_batch(usp_symbolizer *symbolizer) {
+    usp_symbol_batch_destroy(symbolizer->batch);
+    usp_module_release(symbolizer->batch_module);
+    symbolizer->batch = NULL;
+    symbolizer->batch_module = NULL;
+}
+
 void usp_symbolizer_destroy(usp_symbolizer *symbolizer) {
     if (!symbolizer)
         return;
     const usp_allocator *allocator = symbolizer->query.text.allocator;
+    end_batch(symbolizer);
     usp_symbol_query_deinit(&symbolizer->query);
     usp_free(allocator, symbolizer);
-}
-
-/* Leaves `found` without a name if the table has none. */
-static bool find_in_symbol_table(usp_symbol_query *query, usp_function_symbol *found) {
-    const usp_symbol_table *table = usp_symbol_query_table(query);
-    if (!table)
-        return false;
-    if (!(query->wants_linker_names ? usp_symbol_table_find_as_linked
-                                    : usp_symbol_table_find)(table, query->offset, found))
-        *found = (usp_function_symbol){0};
-    if (query->wants_extent || query->trail) {
-        size_t count = usp_vector_count_up_to(&table->symbols, query->offset);
-        if (count < table->symbols.count)
-            usp_symbol_query_limit(query, table->symbols.items[count].start);
-        if (found->size)
-            usp_symbol_query_limit(query, found->start + found->size);
-    }
-    return true;
-}
-
-static bool name_outermost(usp_symbol_query *query, const usp_function_symbol *symbol) {
-    if (query->symbols.count == 0 && !usp_symbol_query_add(query, (usp_symbol){0}))
-        return false;
-    usp_symbol *outermost = usp_symbol_query_outermost(query);
-    outermost->function = symbol->name;
-    outermost->function_offset = symbol->start;
-    return !query->wants_linker_names || !query->wants_lines || outermost->file ||
-           usp_file_of_symbol(query->module, symbol, &outermost->file);
-}
-
-static bool is_mangled(const char *name) {
-    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
-}
-
-/* Compilers leave the linkage names of some C++ functions out of DWARF, and all of them under
- * -gline-tables-only. C libraries define functions under internal names, as __GI_raise. */
-static bool is_better_than_dwarf(const usp_symbol_query *query, const usp_function_symbol *symbol,
-                                 const usp_symbol *dwarf) {
-    if (symbol->size_is_limit && symbol->start != dwarf->function_offset)
-        return false;
-    if (query->wants_linker_names)
-        return !symbol->is_only_in_debug_file;
-    return !is_mangled(dwarf->function) &&
-           (is_mangled(symbol->name) ||
-            (dwarf->function[0] == '_' && !usp_starts_with(symbol->name, dwarf->function)));
-}
-
-/* Whether a symbol that was found for an address surely covers it. */
-static bool is_reliable(const usp_symbol_query *query, const usp_function_symbol *symbol) {
-    const usp_binary *code = usp_module_file(query->module, USP_ROLE_CODE);
-    return !symbol->size_is_limit || (code && code->format->has_unbounded_symbols);
-}
-
-bool usp_symbol_query_run(usp_symbol_query *query) {
-    query->symbols.count = 0;
-    query->valid_until = UINT64_MAX;
-    if (!query->keeps_text)
-        usp_arena_clear(&query->text);
-
-    usp_function_symbol symbol = {0};
-    bool wants_only_name = !query->wants_lines && !query->wants_inlines;
-    if (wants_only_name && !find_in_symbol_table(query, &symbol))
-        return false;
-    if (symbol.name && is_reliable(query, &symbol))
-        return name_outermost(query, &symbol);
-
-    if (!usp_dwarf_symbols(query))
-        return false;
-    bool is_from_dwarf = query->symbols.count > 0;
-    for (size_t i = 0; i < USP_COUNT_OF(other_sources) && query->symbols.count == 0; i++)
-        if (!other_sources[i](query))
-            return false;
-    const usp_symbol *outermost = usp_symbol_query_outermost(query);
-    bool is_named = outermost && outermost->function;
-    if (is_named && !is_from_dwarf)
-        return true;
-    if (!wants_only_name && !find_in_symbol_table(query, &symbol))
-        return false;
-    if (!symbol.name || (is_named && !is_better_than_dwarf(query, &symbol, outermost)))
-        return true;
-    if (is_named && !usp_folded_choose_symbol(query, &symbol))
-        return false;
-    return !symbol.name || name_outermost(query, &symbol);
 }
 
 usp_status usp_symbolizer_lookup(usp_symbolizer *symbolizer, usp_module *module, uint64_t offset,
@@ -152,4 +69,40 @@ usp_status usp_symbolizer_lookup(usp_symbolizer *symbolizer, usp_module *module,
 
 const usp_symbol *usp_symbolizer_result(const usp_symbolizer *symbolizer, size_t index) {
     return index < symbolizer->query.symbols.count ? &symbolizer->query.symbols.items[index] : NULL;
+}
+
+/* A batch remembers the names that it has demangled, so it is kept while the module is the same. */
+static bool start_batch(usp_symbolizer *symbolizer, usp_module *module) {
+    if (symbolizer->batch && symbolizer->batch_module == module)
+        return true;
+    usp_module_retain(module);
+    end_batch(symbolizer);
+    symbolizer->batch_module = module;
+    symbolizer->batch = usp_symbol_batch_create(module, symbolizer->flags, false);
+    return symbolizer->batch != NULL;
+}
+
+usp_status usp_symbolizer_lookup_batch(usp_symbolizer *symbolizer, usp_module *module,
+                                       const uint64_t *offsets, size_t count, usp_error *err) {
+    symbolizer->batch_size = 0;
+    if (count == 0)
+        return USP_OK;
+    if (!start_batch(symbolizer, module) ||
+        !usp_symbol_batch_run(symbolizer->batch, offsets, count)) {
+        end_batch(symbolizer);
+        return usp_fail_memory(err);
+    }
+    symbolizer->batch_size = count;
+    return USP_OK;
+}
+
+const usp_symbol *usp_symbolizer_batch_result(const usp_symbolizer *symbolizer, size_t index,
+                                              size_t call) {
+    if (index >= symbolizer->batch_size)
+        return NULL;
+    if (call == 0)
+        usp_symbol_batch_prefetch(symbolizer->batch, index);
+    size_t count = 0;
+    const usp_symbol *symbols = usp_symbol_batch_result(symbolizer->batch, index, &count);
+    return call < count ? &symbols[call] : NULL;
 }

@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "base/vector.h"
 
-#include <stdbool.h>
+#include <unspool/stacks.h>
 
 /* One call of an example's stack. What is not known is NULL or 0. */
 typedef struct usp_example_call {
@@ -67,14 +67,14 @@ typedef struct usp_refused_input {
     bool was_named;      /* by the user, and not only found in a folder */
 } usp_refused_input;
 
-typedef struct usp_overview {
+struct usp_overview {
     size_t input_count; /* in all groups */
     USP_VECTOR(usp_group) groups;
     usp_missing_list missing; /* what would help most comes first */
     USP_VECTOR(usp_refused_input) refused;
     usp_arena paths; /* of the inputs */
     usp_arena arena; /* for all other text */
-} usp_overview;
+};
 
 void usp_overview_deinit(usp_overview *overview);
 

@@ -24,4 +24,10 @@ static inline void usp_frame_store(void *slot, size_t stride, usp_frame frame) {
         memcpy(slot, &frame, stride);
 }
 
+/* NULL unless the client asks for each frame's registers. */
+static inline usp_registers *usp_walk_frame_registers(const usp_walk *walk) {
+    bool has_field = walk->size >= offsetof(usp_walk, frame_registers) + sizeof(void *);
+    return has_field ? walk->frame_registers : NULL;
+}
+
 #endif

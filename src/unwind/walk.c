@@ -20,10 +20,14 @@ static usp_status check_walk(const usp_walk *walk, uint32_t size, usp_error *err
 usp_status usp_walker_walk_batch(usp_walker *walker, usp_walk *walks, size_t count,
                                  usp_error *err) {
     uint32_t size = count ? walks->size : 0;
-    for (size_t i = 0; i < count; i++)
-        USP_TRY(check_walk(usp_walk_at(walks, i, size), size, err));
+    bool may_take_shortcuts = !walker->observer.see;
+    for (size_t i = 0; i < count; i++) {
+        const usp_walk *walk = usp_walk_at(walks, i, size);
+        USP_TRY(check_walk(walk, size, err));
+        may_take_shortcuts &= !usp_walk_frame_registers(walk);
+    }
     usp_walker_allow_analysis(walker, (uint64_t)count * USP_ANALYSIS_FOR_A_WALK);
-    if (!walker->observer.see) {
+    if (may_take_shortcuts) {
         if (count == 1)
             usp_walker_run_alone(walker, walks);
         else

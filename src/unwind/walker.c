@@ -74,6 +74,23 @@ void usp_walk_first_state(const usp_walk_target *target, const usp_walk *walk,
     state->registers.values[arch->pc] &= target->pc_mask;
 }
 
+/* A step leaves the callee's values in registers that its rule does not mention. They are the
+ * caller's too only where calls preserve them. */
+static usp_registers known_registers(const usp_walk_target *target, const usp_frame_state *state) {
+    const usp_arch *arch = target->arch;
+    const usp_convention *convention =
+        target->os == USP_OS_WINDOWS ? &arch->windows_convention : &arch->convention;
+    usp_registers known = state->registers;
+    if (!state->is_exact)
+        known.valid &= convention->preserved | usp_bit(arch->pc) | usp_bit(arch->sp);
+    if (state->sp_is_uncertain)
+        known.valid &= ~usp_bit(arch->sp);
+    for (unsigned i = 0; i < USP_MAX_REGISTERS; i++)
+        if (!usp_registers_has(&known, i))
+            known.values[i] = 0;
+    return known;
+}
+
 void usp_walker_run_fully(usp_walker *walker, usp_walk *walk) {
     usp_walker_run_in(walker, &usp_space_environment, walk);
 }
@@ -86,6 +103,7 @@ void usp_walker_run_in(usp_walker *walker, const usp_step_environment *environme
     usp_step_attempts attempts;
     target.attempts = walker->observer.see ? &attempts : NULL;
     const usp_arch *arch = target.arch;
+    usp_registers *frame_registers = usp_walk_frame_registers(walk);
     usp_frame_state state;
     usp_walk_first_state(&target, walk, &state);
     walk->end = USP_END_DEPTH_LIMIT;
@@ -102,6 +120,8 @@ void usp_walker_run_in(usp_walker *walker, const usp_step_environment *environme
         if (walker->observer.see)
             walker->observer.see(walker->observer.context, walk->frame_count, &target, &state,
                                  &lookup);
+        if (frame_registers)
+            frame_registers[walk->frame_count] = known_registers(&target, &state);
         usp_walk_store_frame(
             walk, walk->frame_count++,
             usp_frame_of(pc, arch->thumb_bit, state.registers.values[arch->sp], state.method,

@@ -18,7 +18,7 @@ def test_past_the_most_threads_the_crashed_one_is_still_read(tmp_path):
     dump.set_entries(md.THREADS, md.THREAD, [(tid, *[0] * 6) for tid in range(270_000)])
     dump.set_exception(269_999, 11, context=dump.add(context("amd64", rip=CODE + 16, rsp=STACK)))
     done = unspool("stack", dump.write(tmp_path / "dump"))
-    assert done.stderr.count("only the first 262,144 threads are read") == 1
+    assert done.stderr.count("only the first 262144 threads are read") == 1
     assert "\nThread 0, and 262,143 more with the same stack\n" in done.stdout
     assert re.search(r"Thread 269999 \(crashed\)\n.* app\+0x10\n", done.stdout)
 
@@ -28,7 +28,7 @@ def test_past_the_most_modules_one_warning_leaves_room_for_others(tmp_path):
     dump.set_exception(5, 11)
     done = unspool("stack", "--json", dump.write(tmp_path / "dump"))
     assert done.stdout.count('"filename"') == 16_384
-    assert done.stderr.count("only the first 16,384 modules are read") == 1
+    assert done.stderr.count("only the first 16384 modules are read") == 1
     assert "the crashed thread, 5, is not in the thread list" in done.stderr
 
 

@@ -1,4 +1,4 @@
-#include "output/backtrace_languages.h"
+#include "backtrace/languages.h"
 
 #include "module/context.h"
 #include "source/process/live.h"

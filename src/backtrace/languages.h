@@ -1,7 +1,7 @@
 /* Reads the calls of a language, such as Python, for the thread that a backtrace is of. The thread
- * waits while its backtrace is written, so they are read from the running process. */
-#ifndef USP_OUTPUT_BACKTRACE_LANGUAGES_H
-#define USP_OUTPUT_BACKTRACE_LANGUAGES_H
+ * waits while its backtrace is named, so they are read from the running process. */
+#ifndef USP_BACKTRACE_LANGUAGES_H
+#define USP_BACKTRACE_LANGUAGES_H
 
 #include "self/backtrace_record.h"
 #include "stack/mixer.h"
