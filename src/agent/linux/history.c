@@ -1,7 +1,6 @@
 #include "agent/linux/history.h"
 
 #include "base/sorted.h"
-#include "output/linux/encoding.h"
 #include "profile/combiner.h"
 #include "saved/read.h"
 
@@ -39,21 +38,21 @@ static void drop_oldest(usp_history *history, uint64_t now) {
     memmove(slices, slices + dropped, history->slices.count * sizeof *slices);
 }
 
-usp_status usp_history_add(usp_history *history, const usp_profile *profile, uint64_t start_time,
+usp_status usp_history_add(usp_history *history, usp_bytes pprof, uint64_t start_time,
                            uint64_t end_time, usp_error *err) {
     usp_past_slice slice = {start_time, .end_time = end_time};
-    usp_status status = usp_encode_pprof(profile, &slice.pprof, err);
+    if (!usp_vector_append(NULL, &slice.pprof, pprof.data, pprof.size))
+        return usp_fail_memory(err);
     usp_mutex_lock(&history->lock);
-    if (status == USP_OK && !usp_vector_push(NULL, &history->slices, slice))
-        status = usp_fail_memory(err);
-    if (status == USP_OK) {
+    bool has_memory = usp_vector_push(NULL, &history->slices, slice);
+    if (has_memory) {
         history->size += slice.pprof.count;
         drop_oldest(history, end_time);
     } else {
         usp_vector_deinit(NULL, &slice.pprof);
     }
     usp_mutex_unlock(&history->lock);
-    return status;
+    return has_memory ? USP_OK : usp_fail_memory(err);
 }
 
 uint64_t usp_history_end(usp_history *history) {

@@ -24,8 +24,8 @@ typedef struct usp_history {
 void usp_history_init(usp_history *history);
 void usp_history_deinit(usp_history *history);
 
-/* The profile follows those that were added before. */
-usp_status usp_history_add(usp_history *history, const usp_profile *profile, uint64_t start_time,
+/* Keeps a copy of a slice's compressed pprof. Slices are added in the order of their times. */
+usp_status usp_history_add(usp_history *history, usp_bytes pprof, uint64_t start_time,
                            uint64_t end_time, usp_error *err);
 
 /* When the latest slice has ended; 0 if there is none. */

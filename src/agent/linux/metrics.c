@@ -1,7 +1,8 @@
 #include "agent/linux/metrics.h"
 
 #include "base/text.h"
-#include "source/process/live.h"
+#include "os/folder.h"
+#include "os/read_all.h"
 #include "source/process/proc_text.h"
 
 #include <inttypes.h>

@@ -275,7 +275,6 @@ static void enqueue(usp_outbox *outbox, usp_parcel *parcel) {
         say(outbox, true, "the queue is full, so its oldest profiles are dropped", "");
 }
 
-/* `pprof` is empty until the first destination needs it. */
 static usp_status encode(const usp_outbox *outbox, const usp_profile *profile, usp_buffer *pprof,
                          usp_buffer *body, usp_error *err) {
     if (outbox->kind->encode)
@@ -303,13 +302,10 @@ static usp_status add(usp_outbox *outbox, const usp_profile *profile, usp_buffer
 }
 
 usp_status usp_outboxes_add(const usp_outboxes *outboxes, const usp_profile *profile,
-                            usp_error *err) {
-    usp_buffer pprof = {0};
-    usp_status status = USP_OK;
-    for (size_t i = 0; status == USP_OK && i < outboxes->count; i++)
-        status = add(outboxes->items[i], profile, &pprof, err);
-    usp_vector_deinit(NULL, &pprof);
-    return status;
+                            usp_buffer *pprof, usp_error *err) {
+    for (size_t i = 0; i < outboxes->count; i++)
+        USP_TRY(add(outboxes->items[i], profile, pprof, err));
+    return USP_OK;
 }
 
 usp_outbox_counts usp_outbox_count(usp_outbox *outbox) {

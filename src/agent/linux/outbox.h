@@ -29,9 +29,10 @@ usp_status usp_outboxes_open(usp_outboxes *outboxes, const usp_agent_options *op
 /* Gives the queues a few seconds to empty, and tells of what was lost. */
 void usp_outboxes_close(usp_outboxes *outboxes);
 
-/* Queues the profile for each destination. */
+/* Queues the profile for each destination. `pprof` holds what usp_encode_pprof gives for the
+ * profile, or is empty and is filled if a destination needs that. The caller frees it. */
 usp_status usp_outboxes_add(const usp_outboxes *outboxes, const usp_profile *profile,
-                            usp_error *err);
+                            usp_buffer *pprof, usp_error *err);
 
 usp_outbox_counts usp_outbox_count(usp_outbox *outbox);
 

@@ -1,8 +1,8 @@
 #include "agent/linux/publisher.h"
 
-#include "base/text.h"
 #include "module/context.h"
 #include "os/heap.h"
+#include "output/linux/encoding.h"
 
 enum { MOST_TOLD_LINES = 1000, MESSAGE_SIZE = 1024, SECONDS_BETWEEN_TRIMS = 10 };
 
@@ -55,12 +55,13 @@ static void add_to_totals(usp_publisher *publisher, const usp_profile *profile) 
     usp_mutex_unlock(&publisher->lock);
 }
 
+/* `pprof` is the slice's encoding, or empty. An interval of one slice needs no other. */
 static usp_status add_to_interval(usp_publisher *publisher, const usp_profile *profile,
-                                  usp_error *err) {
+                                  usp_buffer *pprof, usp_error *err) {
     usp_combiner *combiner = &publisher->combiner;
     if (!combiner->sum) {
         if (publisher->ends_interval)
-            return usp_outboxes_add(publisher->outboxes, profile, err);
+            return usp_outboxes_add(publisher->outboxes, profile, pprof, err);
         bool has_memory = usp_profile_init(&publisher->interval, NULL, USP_DETAIL_LINES);
         usp_combiner_init(combiner, &publisher->interval, true);
         if (!has_memory)
@@ -70,20 +71,23 @@ static usp_status add_to_interval(usp_publisher *publisher, const usp_profile *p
     if (!publisher->ends_interval)
         return USP_OK;
     USP_TRY(usp_combiner_finish(combiner, err));
-    return usp_outboxes_add(publisher->outboxes, &publisher->interval, err);
+    usp_vector_deinit(NULL, pprof);
+    return usp_outboxes_add(publisher->outboxes, &publisher->interval, pprof, err);
 }
 
-static usp_status publish(usp_publisher *publisher, usp_error *err) {
+static usp_status publish(usp_publisher *publisher, usp_buffer *pprof, usp_error *err) {
     const usp_account *account = &publisher->slice->account;
     usp_profile *profile = NULL;
     USP_TRY(usp_aggregator_view(publisher->slice->aggregator, account, &profile, err));
     add_to_totals(publisher, profile);
     tell_once(publisher, &profile->quality.remarks);
     tell_once(publisher, &profile->quality.problems);
-    if (publisher->history)
-        USP_TRY(usp_history_add(publisher->history, profile, account->start_time, account->end_time,
-                                err));
-    return publisher->outboxes->count ? add_to_interval(publisher, profile, err) : USP_OK;
+    if (publisher->history) {
+        USP_TRY(usp_encode_pprof(profile, pprof, err));
+        USP_TRY(usp_history_add(publisher->history, usp_buffer_bytes(pprof), account->start_time,
+                                account->end_time, err));
+    }
+    return publisher->outboxes->count ? add_to_interval(publisher, profile, pprof, err) : USP_OK;
 }
 
 /* Over weeks, nearly every page of every binary is read once, and would stay in our memory. */
@@ -99,7 +103,9 @@ static void give_memory_back(usp_publisher *publisher) {
 static void run(void *argument) {
     usp_publisher *publisher = argument;
     usp_error err;
-    bool has_failed = publish(publisher, &err) != USP_OK;
+    usp_buffer pprof = {0};
+    bool has_failed = publish(publisher, &pprof, &err) != USP_OK;
+    usp_vector_deinit(NULL, &pprof);
     if (has_failed) {
         char message[MESSAGE_SIZE];
         usp_error_add_subject(&err, "a profile is lost");
