@@ -15,7 +15,9 @@
  * the growth is more likely the cause, and comes first. */
 #define WEIGHT_OF_A_FALL 0.9
 
-enum { COLUMN_COUNT = 2 * USP_SIDE_COUNT, MOST_BYTES_OF_NAMES = 1 << 30 };
+#define MOST_GIB_OF_NAMES 1
+
+enum { COLUMN_COUNT = 2 * USP_SIDE_COUNT, MOST_BYTES_OF_NAMES = MOST_GIB_OF_NAMES << 30 };
 
 static size_t variance_column(usp_side side) {
     return USP_SIDE_COUNT + side;
@@ -210,7 +212,9 @@ static uint64_t count_bytes_of_names(const usp_profile *profile) {
 
 static usp_status check_side(const usp_profile *profile, size_t column, usp_error *err) {
     if (count_bytes_of_names(profile) > MOST_BYTES_OF_NAMES)
-        return usp_fail(err, USP_E_LIMIT, "the names of its frames add up to more than 1 GiB");
+        return usp_fail(
+            err, USP_E_LIMIT,
+            "the names of its frames add up to more than " USP_DIGITS_OF(MOST_GIB_OF_NAMES) " GiB");
     if (usp_profile_whole(profile, column))
         return USP_OK;
     usp_fail(err, USP_E_MISSING,

@@ -3,14 +3,16 @@
 #include "base/text.h"
 #include "profile/endings.h"
 
-enum {
-    MAX_NODES = 1 << 25,
-    MAX_MODULES = 1 << 18,
-    MAX_FRAMES = 1 << 23,
-    MAX_FRAMES_IN_STACKS = 1 << 30,
-    MAX_TEXT_SIZE = 1 << 20,
-    MAX_COLUMN_NAME_SIZE = 256,
-};
+#define MAX_NODES 33554432
+#define MAX_MODULES 262144
+#define MAX_FRAMES 8388608
+#define MAX_FRAMES_IN_STACKS 1073741824
+#define MAX_COLUMN_NAME_SIZE 256
+#define MAX_TEXT_MIB 1
+
+enum { MAX_TEXT_SIZE = MAX_TEXT_MIB << 20 };
+
+_Static_assert(USP_MAX_SAVED_PATH_LENGTH < USP_PATH_SIZE, "a module's path must fit its buffers");
 
 static const char mark_prefix[] = "[incomplete: ";
 
@@ -20,7 +22,8 @@ usp_status usp_builder_add_text(usp_profile_builder *builder, usp_bytes text, ui
     if (text.size == 0)
         return USP_OK;
     if (text.size > MAX_TEXT_SIZE)
-        return usp_fail(err, USP_E_LIMIT, "has a name of more than 1 MiB");
+        return usp_fail(err, USP_E_LIMIT,
+                        "has a name of more than " USP_DIGITS_OF(MAX_TEXT_MIB) " MiB");
     size_t size = strnlen((const char *)text.data, text.size);
     return usp_check_memory(usp_interner_add(&builder->profile->text, text.data, size, number),
                             err);
@@ -29,9 +32,12 @@ usp_status usp_builder_add_text(usp_profile_builder *builder, usp_bytes text, ui
 usp_status usp_builder_add_column(usp_profile_builder *builder, const char *type, const char *unit,
                                   usp_error *err) {
     if (builder->profile->columns.count == USP_MAX_SAVED_COLUMNS)
-        return usp_fail(err, USP_E_LIMIT, "has more than 32 kinds of value");
+        return usp_fail(err, USP_E_LIMIT,
+                        "has more than " USP_DIGITS_OF(USP_MAX_SAVED_COLUMNS) " kinds of value");
     if (strlen(type) > MAX_COLUMN_NAME_SIZE || strlen(unit) > MAX_COLUMN_NAME_SIZE)
-        return usp_fail(err, USP_E_LIMIT, "has a kind of value whose name is over 256 bytes");
+        return usp_fail(
+            err, USP_E_LIMIT,
+            "has a kind of value whose name is over " USP_DIGITS_OF(MAX_COLUMN_NAME_SIZE) " bytes");
     usp_profile_column column = {.type = type, .unit = unit};
     return usp_check_memory(usp_profile_add_column(builder->profile, column), err);
 }
@@ -40,9 +46,11 @@ usp_status usp_builder_add_module(usp_profile_builder *builder, usp_profile_modu
                                   usp_error *err) {
     usp_profile *profile = builder->profile;
     if (profile->modules.count == MAX_MODULES)
-        return usp_fail(err, USP_E_LIMIT, "has more than 262,144 modules");
-    if (profile->text.entries.items[module.name].size >= USP_PATH_SIZE)
-        return usp_fail(err, USP_E_LIMIT, "has a module whose name is over 4,095 bytes");
+        return usp_fail(err, USP_E_LIMIT, "has more than " USP_DIGITS_OF(MAX_MODULES) " modules");
+    if (profile->text.entries.items[module.name].size > USP_MAX_SAVED_PATH_LENGTH)
+        return usp_fail(
+            err, USP_E_LIMIT,
+            "has a module whose name is over " USP_DIGITS_OF(USP_MAX_SAVED_PATH_LENGTH) " bytes");
     module.lowest_offset = UINT64_MAX;
     return usp_check_memory(usp_vector_push(builder->allocator, &profile->modules, module), err);
 }
@@ -55,7 +63,8 @@ bool usp_is_mark_name(usp_bytes name) {
 static usp_status check_frame_count(const usp_profile *profile, usp_error *err) {
     return profile->frames.count < MAX_FRAMES
                ? USP_OK
-               : usp_fail(err, USP_E_LIMIT, "has more than 8,388,608 different frames");
+               : usp_fail(err, USP_E_LIMIT,
+                          "has more than " USP_DIGITS_OF(MAX_FRAMES) " different frames");
 }
 
 usp_status usp_builder_add_frame(usp_profile_builder *builder, uint32_t name,
@@ -94,9 +103,11 @@ usp_status usp_builder_descend(usp_profile_builder *builder, usp_stack_tip *tip,
                                usp_error *err) {
     usp_call_tree *tree = &builder->profile->tree;
     if (tip->depth++ > USP_MAX_SAVED_DEPTH)
-        return usp_fail(err, USP_E_LIMIT, "has a stack of more than 262,144 frames");
+        return usp_fail(err, USP_E_LIMIT,
+                        "has a stack of more than " USP_DIGITS_OF(USP_MAX_SAVED_DEPTH) " frames");
     if (tree->nodes.count >= MAX_NODES)
-        return usp_fail(err, USP_E_LIMIT, "has more than 33,554,432 nodes in its tree of calls");
+        return usp_fail(err, USP_E_LIMIT,
+                        "has more than " USP_DIGITS_OF(MAX_NODES) " nodes in its tree of calls");
     /* The writers rely on an inlined call having a frame that holds it. */
     if (tip->depth == 2 && builder->profile->frames.items[frame].kind == USP_FRAME_IS_INLINED) {
         usp_profile_frame called = builder->profile->frames.items[frame];
@@ -111,7 +122,9 @@ usp_status usp_builder_add_values(usp_profile_builder *builder, usp_stack_tip ti
     usp_call_tree *tree = &builder->profile->tree;
     builder->frames_in_stacks += tip.depth;
     if (builder->frames_in_stacks > MAX_FRAMES_IN_STACKS)
-        return usp_fail(err, USP_E_LIMIT, "has more than 1,073,741,824 frames in all its stacks");
+        return usp_fail(
+            err, USP_E_LIMIT,
+            "has more than " USP_DIGITS_OF(MAX_FRAMES_IN_STACKS) " frames in all its stacks");
     uint64_t any_value = 0;
     for (size_t i = 0; i < tree->column_count; i++) {
         if (values[i] > INT64_MAX - builder->totals[i])

@@ -6,7 +6,10 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-enum { USP_MAX_SAVED_COLUMNS = 32, USP_MAX_SAVED_DEPTH = 1 << 18, USP_MAX_SAVED_LABELS = 256 };
+#define USP_MAX_SAVED_COLUMNS 32
+#define USP_MAX_SAVED_DEPTH 262144
+#define USP_MAX_SAVED_LABELS 256
+#define USP_MAX_SAVED_PATH_LENGTH 4095
 
 typedef struct usp_profile_builder {
     const usp_allocator *allocator;

@@ -113,16 +113,12 @@ static bool recognises(usp_bytes text) {
     return good > 0 && good * 2 >= seen;
 }
 
-static bool is_named(usp_bytes name, const char *text) {
-    return name.size == strlen(text) && memcmp(name.data, text, name.size) == 0;
-}
-
 /* Whether nothing but a process can come before a frame of this name. */
 static bool starts_stacks(usp_bytes name) {
     static const char *const outermost[] = {
         "_start", "clone", "clone3", "__clone", "__clone3", "runtime.goexit", "RtlUserThreadStart"};
     for (size_t i = 0; i < USP_COUNT_OF(outermost); i++)
-        if (is_named(name, outermost[i]))
+        if (usp_text_is(name, outermost[i]))
             return true;
     return usp_is_mark_name(name);
 }
@@ -131,7 +127,7 @@ static bool starts_stacks(usp_bytes name) {
 static bool is_near_start(usp_bytes name) {
     static const char *const outer[] = {"main", "__libc_start_main", "start_thread", "[unknown]"};
     for (size_t i = 0; i < USP_COUNT_OF(outer); i++)
-        if (is_named(name, outer[i]))
+        if (usp_text_is(name, outer[i]))
             return true;
     return usp_bytes_start_with(name, "<module>", strlen("<module>"));
 }
@@ -141,7 +137,7 @@ static bool looks_like_function(usp_bytes name) {
         return true;
     if (name.size > LONGEST_PROCESS_NAME) {
         usp_bytes end = usp_bytes_clip(name, name.size - 4, 4);
-        return !is_named(end, ".exe") && !is_named(end, "wasm");
+        return !usp_text_is(end, ".exe") && !usp_text_is(end, "wasm");
     }
     return name.data[0] != '(' && name.data[name.size - 1] == ')';
 }

@@ -159,9 +159,7 @@ static usp_status read_cpu_profile(reader *r, usp_bytes contents, usp_error *err
 static bool take_heap_values(usp_bytes *line, uint64_t values[HEAP_COLUMNS]) {
     static const char ends[HEAP_COLUMNS] = {':', '[', ':', ']'};
     for (size_t i = 0; i < HEAP_COLUMNS; i++) {
-        const uint8_t *end = line->size ? memchr(line->data, ends[i], line->size) : NULL;
-        usp_bytes number = {line->data, end ? (size_t)(end - line->data) : 0};
-        *line = usp_bytes_clip(*line, number.size + 1, UINT64_MAX);
+        usp_bytes number = usp_take_until(line, ends[i]);
         if (!usp_parse_decimal(usp_take_word(&number), &values[(i + 2) % HEAP_COLUMNS]))
             return false;
     }

@@ -11,7 +11,8 @@
 #endif
 
 /* Jansson keeps each value in a block of its own, and an array or object in several. */
-enum { MAX_VALUES = 1 << 25, COST_OF_A_BRACKET = 4 };
+#define MAX_VALUES 33554432
+enum { COST_OF_A_BRACKET = 4 };
 
 static bool starts_with_in_any_case(usp_bytes text, const char *lower_case) {
     size_t size = strlen(lower_case);
@@ -66,7 +67,8 @@ static usp_status check_size(usp_bytes data, usp_error *err) {
     }
     return values <= MAX_VALUES
                ? USP_OK
-               : usp_fail(err, USP_E_LIMIT, "the page holds more than 33,554,432 values");
+               : usp_fail(err, USP_E_LIMIT,
+                          "the page holds more than " USP_DIGITS_OF(MAX_VALUES) " values");
 }
 
 #if USP_HAVE_JANSSON

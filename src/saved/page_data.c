@@ -1,10 +1,11 @@
 #include "saved/page_data.h"
 
 #include "base/text.h"
+#include "os/thread.h"
 #include "profile/notes.h"
 #include "stack/kernel.h"
 
-enum { LATEST_VERSION = 3, NS_PER_US = 1000, NS_PER_MS = 1000000 };
+enum { LATEST_VERSION = 3, NS_PER_US = 1000 };
 
 #define MAX_TIME_NS ((uint64_t)1 << 63)
 
@@ -146,7 +147,9 @@ static usp_status add_thread(reader *r, uint32_t name, uint32_t owner, cells *al
     size_t count = 0;
     while (has_more(r, all_labels) && peek(all_labels) == (json_int_t)r->frames.count) {
         if (count == USP_MAX_SAVED_LABELS)
-            return usp_fail(err, USP_E_LIMIT, "has a thread with more than 256 labels");
+            return usp_fail(
+                err, USP_E_LIMIT,
+                "has a thread with more than " USP_DIGITS_OF(USP_MAX_SAVED_LABELS) " labels");
         all_labels->next++;
         labels[count].key = take_text(r, all_labels);
         labels[count++].value = take_text(r, all_labels);
@@ -218,7 +221,7 @@ static usp_status read_early_stacks(reader *r, usp_error *err) {
     cells samples = cells_of(r->data, "samples");
     USP_TRY(add_early_columns(r, samples.array != NULL, err));
     r->profile->duration_ns =
-        number_in(r, r->data, "durationMs", MAX_TIME_NS / NS_PER_MS) * NS_PER_MS;
+        number_in(r, r->data, "durationMs", MAX_TIME_NS / USP_NS_PER_MS) * USP_NS_PER_MS;
     r->profile->quality.lost_samples = number_in(r, r->data, "lost", UINT64_MAX);
     for (cells c = required_cells(r, "nodes"); has_more(r, &c);) {
         USP_TRY(add_node(r, &c, take(r, &c, UINT64_MAX), err));

@@ -144,7 +144,9 @@ static usp_status take_label(reader *r, usp_cursor message, usp_error *err) {
     } else if (r->label_count < USP_MAX_SAVED_LABELS) {
         r->labels[r->label_count++] = label;
     } else {
-        return usp_fail(err, USP_E_LIMIT, "has a sample with more than 256 labels");
+        return usp_fail(
+            err, USP_E_LIMIT,
+            "has a sample with more than " USP_DIGITS_OF(USP_MAX_SAVED_LABELS) " labels");
     }
     return USP_OK;
 }

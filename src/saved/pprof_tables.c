@@ -5,12 +5,11 @@
 #include "format/protobuf.h"
 #include "stack/namer.h"
 
-enum {
-    MAX_ENTRIES = 1 << 23, /* of strings, of functions, and of lines in all locations */
-    MAX_MAPPINGS = 1 << 18,
-    MAX_LINES_IN_A_LOCATION = 2048,
-    TIMESTAMP_DIGITS = 8,
-};
+#define MAX_ENTRIES 8388608 /* of strings, of functions, and of lines in all locations */
+#define MAX_MAPPINGS 262144
+#define MAX_LINES_IN_A_LOCATION 2048
+
+enum { TIMESTAMP_DIGITS = 8 };
 
 static const usp_allocator *allocator_of(const usp_pprof_tables *tables) {
     return tables->builder->allocator;
@@ -42,7 +41,9 @@ void usp_pprof_tables_deinit(usp_pprof_tables *tables) {
 static usp_status check_count(size_t count, usp_error *err) {
     return count < MAX_ENTRIES
                ? USP_OK
-               : usp_fail(err, USP_E_LIMIT, "has more than 8,388,608 strings, functions or lines");
+               : usp_fail(err, USP_E_LIMIT,
+                          "has more than " USP_DIGITS_OF(MAX_ENTRIES) " strings, "
+                                                                      "functions or lines");
 }
 
 usp_status usp_pprof_add_string(usp_pprof_tables *tables, usp_cursor string, usp_error *err) {
@@ -105,8 +106,10 @@ static usp_status add_module(usp_pprof_tables *tables, uint32_t path, uint32_t b
                              usp_error *err) {
     usp_profile *profile = tables->builder->profile;
     const char *text = usp_profile_text(profile, path);
-    if (profile->text.entries.items[path].size >= USP_PATH_SIZE)
-        return usp_fail(err, USP_E_LIMIT, "has a binary whose path is over 4,095 bytes");
+    if (profile->text.entries.items[path].size > USP_MAX_SAVED_PATH_LENGTH)
+        return usp_fail(
+            err, USP_E_LIMIT,
+            "has a binary whose path is over " USP_DIGITS_OF(USP_MAX_SAVED_PATH_LENGTH) " bytes");
     bool is_file = text[0] != '[' || build_id;
     usp_profile_module module = {.path = is_file ? text : NULL};
     if (!usp_profile_add_text(profile, is_file ? usp_base_name(text) : text, &module.name))
@@ -165,7 +168,7 @@ usp_status usp_pprof_add_mapping(usp_pprof_tables *tables, usp_cursor message, u
     uint32_t path = 0;
     uint32_t build_id = 0;
     if (tables->mappings.count == MAX_MAPPINGS)
-        return usp_fail(err, USP_E_LIMIT, "has more than 262,144 mappings");
+        return usp_fail(err, USP_E_LIMIT, "has more than " USP_DIGITS_OF(MAX_MAPPINGS) " mappings");
     USP_TRY(usp_read_numbers(message, fields, USP_COUNT_OF(fields), err));
     USP_TRY(usp_pprof_find_text(tables, &message, fields[MAPPING_PATH], &path, err));
     USP_TRY(usp_pprof_find_text(tables, &message, fields[MAPPING_BUILD_ID], &build_id, err));
@@ -278,7 +281,10 @@ usp_status usp_pprof_add_location(usp_pprof_tables *tables, usp_cursor message, 
         if (last.number)
             USP_TRY(add_line(tables, last.contents, inlined, err));
         if (tables->frames.count - first == MAX_LINES_IN_A_LOCATION)
-            return usp_fail(err, USP_E_LIMIT, "has more than 2,048 functions at one address");
+            return usp_fail(
+                err, USP_E_LIMIT,
+                "has more than " USP_DIGITS_OF(MAX_LINES_IN_A_LOCATION) " functions "
+                                                                        "at one address");
         last = field;
     }
     USP_TRY(add_line(tables, last.contents, outermost, err));

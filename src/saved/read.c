@@ -7,7 +7,11 @@
 #include "saved/reader.h"
 
 /* The limits on gzip leave room for deep folded stacks, which compress best of all profiles. */
-enum { FREE_EXPANSION = 64 << 20, MAX_EXPANSION_RATIO = 256, MAX_EXPANDED_SIZE = 1 << 30 };
+#define FREE_EXPANSION_MIB 64
+#define MAX_EXPANSION_RATIO 256
+#define MAX_EXPANDED_GIB 1
+
+enum { FREE_EXPANSION = FREE_EXPANSION_MIB << 20, MAX_EXPANDED_SIZE = MAX_EXPANDED_GIB << 30 };
 
 /* The formats that are surest to recognise come first. */
 static const usp_profile_reader *const readers[] = {
@@ -39,7 +43,12 @@ static usp_status decompress(contents *c, usp_error *err) {
     replace(c, block, size);
     if (status == USP_E_LIMIT)
         usp_fail(err, status,
-                 "expands to more than 64 MiB plus 256 times its size, or to more than 1 GiB");
+                 "expands to more than " USP_DIGITS_OF(
+                     FREE_EXPANSION_MIB) " MiB "
+                                         "plus " USP_DIGITS_OF(
+                                             MAX_EXPANSION_RATIO) " times its size, "
+                                                                  "or to more than " USP_DIGITS_OF(
+                                                                      MAX_EXPANDED_GIB) " GiB");
     return status;
 }
 
