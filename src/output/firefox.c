@@ -5,6 +5,7 @@
  * marker. Specification: src/types/profile.ts in firefox-devtools/profiler. */
 #include "base/sorted.h"
 #include "base/text.h"
+#include "os/thread.h"
 #include "output/block_writer.h"
 #include "output/firefox_timeline.h"
 #include "output/numbering.h"
@@ -21,7 +22,6 @@ enum {
     CATEGORY_LANGUAGE,
     CATEGORY_WAITING
 };
-enum { NS_PER_MS = 1000000 };
 
 /* Set in the key of a frame that is part of a waiting stack. */
 #define WAITING_FRAME (UINT64_C(1) << 32)
@@ -79,8 +79,7 @@ static const usp_call_node *stack_at(const writer *w, size_t row) {
 }
 
 static int64_t row_or_none(const writer *w, uint32_t node) {
-    bool is_thread = w->profile->tree.nodes.items[node].parent == USP_NO_NODE;
-    return is_thread ? NONE : w->row_of_node[node];
+    return usp_node_is_thread(w->profile, node) ? NONE : w->row_of_node[node];
 }
 
 static int64_t stack_prefix(writer *w, size_t row) {
@@ -243,9 +242,9 @@ static void write_closed_table(writer *w, const char *name, size_t rows, const c
 
 static void write_milliseconds(usp_printer *out, uint64_t nanoseconds) {
     char fraction[USP_DIGITS_ROOM];
-    char *end = usp_spell_decimal(fraction, NS_PER_MS + nanoseconds % NS_PER_MS);
+    char *end = usp_spell_decimal(fraction, USP_NS_PER_MS + nanoseconds % USP_NS_PER_MS);
     fraction[0] = '.'; /* in place of the 1, which has kept the leading zeros */
-    usp_put_decimal(out, nanoseconds / NS_PER_MS);
+    usp_put_decimal(out, nanoseconds / USP_NS_PER_MS);
     usp_put_bytes(out, fraction, (size_t)(end - fraction));
 }
 
@@ -485,9 +484,9 @@ static void write_head(const writer *w) {
         usp_put(out, ",\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\","
                      "\"threadCPUDelta\":\"\\u00b5s\"}");
     usp_put(out, ",\"startTime\":");
-    usp_put_signed(out, (int64_t)(profile->start_calendar_ns / NS_PER_MS));
+    usp_put_signed(out, (int64_t)(profile->start_calendar_ns / USP_NS_PER_MS));
     usp_put(out, ",\"interval\":");
-    write_milliseconds(out, profile->interval_ns ? profile->interval_ns : NS_PER_MS);
+    write_milliseconds(out, profile->interval_ns ? profile->interval_ns : USP_NS_PER_MS);
     usp_put(out, "},\"pages\":[],\"counters\":[],\"libs\":[");
     for (size_t i = 0; i < profile->modules.count; i++) {
         usp_put(out, i ? ",\n" : "\n");

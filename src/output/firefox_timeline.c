@@ -1,17 +1,9 @@
 #include "output/firefox_timeline.h"
 
 #include "base/sorted.h"
+#include "profile/columns.h"
 
 enum { MOST_INNER_SAMPLES = 100000, UNTIMED_INTERVAL_NS = 1000000 };
-
-static uint32_t state_of_thread(const usp_profile *profile, const usp_profile_frame *thread) {
-    size_t count = 0;
-    const usp_profile_label *labels = usp_profile_labels_of(profile, thread, &count);
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(usp_profile_text(profile, labels[i].key), "state") == 0)
-            return labels[i].value;
-    return 0;
-}
 
 bool usp_firefox_timeline_prepare(usp_firefox_timeline *timeline) {
     const usp_profile *profile = timeline->profile;
@@ -26,8 +18,8 @@ bool usp_firefox_timeline_prepare(usp_firefox_timeline *timeline) {
             states[node] = states[parent];
             continue;
         }
-        states[node] = state_of_thread(profile, usp_profile_frame_of(profile, node));
-        if (strcmp(usp_profile_text(profile, states[node]), "waiting") == 0)
+        states[node] = usp_profile_state_of(profile, usp_profile_frame_of(profile, node));
+        if (strcmp(usp_profile_text(profile, states[node]), USP_STATE_WAITING) == 0)
             timeline->waiting = states[node];
     }
     uint64_t repeats = 0;

@@ -2,8 +2,6 @@
 
 #include "format/pprof.h"
 
-enum { SMALLEST_PAGE = 4096 };
-
 /* pprof's listing hides the lines before the start line, and an optimised function's first
  * instruction need not be from its first line. */
 static void find_start_lines(usp_locations *locations, const usp_profile *profile) {
@@ -75,7 +73,7 @@ static uint64_t choose_load_address(const usp_profile_module *module, uint32_t n
  * the module's frames, whose offsets count from the start of its file if it has one. */
 usp_module_placement usp_place_module(const usp_profile_module *module, uint32_t number) {
     uint64_t load_address = choose_load_address(module, number);
-    uint64_t into_page = module->code_file_offset % SMALLEST_PAGE;
+    uint64_t into_page = module->code_file_offset % USP_SMALLEST_PAGE;
     uint64_t start = module->path ? module->code_start - into_page : module->lowest_offset;
     uint64_t end = usp_max(module->code_end, module->highest_offset + 1);
     if (module->is_language)

@@ -27,10 +27,6 @@ static inline bool usp_shares_callers_location(const usp_profile *profile, uint3
            usp_frame_is_code(usp_profile_frame_of(profile, profile->tree.nodes.items[node].parent));
 }
 
-static inline bool usp_node_is_thread(const usp_profile *profile, uint32_t node) {
-    return profile->tree.nodes.items[node].parent == USP_NO_NODE;
-}
-
 typedef struct usp_module_placement {
     uint64_t load_address;
     uint64_t start, limit, file_offset; /* of its code */

@@ -1,7 +1,6 @@
 /* The names of attributes are those of OpenTelemetry's semantic conventions. */
 #include "output/otlp.h"
 
-#include "base/text.h"
 #include "format/otlp.h"
 #include "output/locations.h"
 #include "output/protobuf.h"

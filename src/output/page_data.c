@@ -224,7 +224,7 @@ static void write_amounts_in_time(writer *w, const usp_timed_sample *entries, si
             write_cell(w, entries[i].repeats * profile->interval_ns / 1000);
         end(w, ']');
     }
-    if (profile->main_column > 0 || !usp_profile_counts_samples(profile)) {
+    if (!usp_profile_goes_by_number(profile)) {
         write_number(w, "column", profile->main_column);
         begin(w, "weights", '[');
         for (size_t i = 0; i < count; i++)

@@ -17,12 +17,12 @@ typedef struct writer {
     bool is_comparison;
     size_t column_count;
     uint64_t base_key, base_value;
-    usp_message top, entry, part, locations;
+    usp_message top, entry, part, location_ids;
     uint64_t string_count;
     uint64_t process_key, thread_key, pid_key, tid_key;
     uint64_t *load_addresses; /* for each module */
     uint32_t *mapping_ids;    /* likewise */
-    usp_locations places;
+    usp_locations locations;
     bool *is_written; /* for each location */
     USP_VECTOR(char) note;
     usp_map function_ids; /* by name and file */
@@ -68,9 +68,7 @@ static void write_period(writer *w) {
         write_period_of(w, event, profile->interval_ns);
         return;
     }
-    uint64_t total = 0;
-    for (size_t i = column; i < profile->tree.values.count; i += profile->columns.count)
-        total += profile->tree.values.items[i];
+    uint64_t total = usp_profile_whole(profile, column);
     if (profile->sample_count)
         write_period_of(w, event, (total + profile->sample_count / 2) / profile->sample_count);
 }
@@ -177,7 +175,7 @@ static uint64_t function_id(writer *w, const usp_profile_frame *frame) {
         usp_message_add_number(&w->part, FUNCTION_FILE, frame->file);
         if (frame->file == w->profile->functions.items[frame->function].file)
             usp_message_add_number(&w->part, FUNCTION_START_LINE,
-                                   w->places.start_lines[frame->function]);
+                                   w->locations.start_lines[frame->function]);
         usp_message_add_inner(&w->top, PROFILE_FUNCTION, &w->part);
     }
     return id ? id->number : 0;
@@ -214,14 +212,14 @@ static void add_label(writer *w, uint64_t key, unsigned field, uint64_t value) {
 static void write_sample(writer *w, uint32_t leaf, const uint64_t *values, bool is_base) {
     const usp_profile *profile = w->profile;
     uint32_t node = leaf;
-    for (; !usp_node_is_thread(profile, node); node = w->places.caller_of_node[node]) {
-        uint32_t id = w->places.location_of_node[node];
+    for (; !usp_node_is_thread(profile, node); node = w->locations.caller_of_node[node]) {
+        uint32_t id = w->locations.location_of_node[node];
         if (!w->is_written[id])
             write_location(w, node, id);
         w->is_written[id] = true;
-        usp_message_add_varint(&w->locations, id);
+        usp_message_add_varint(&w->location_ids, id);
     }
-    usp_message_add_inner(&w->entry, SAMPLE_LOCATIONS, &w->locations);
+    usp_message_add_inner(&w->entry, SAMPLE_LOCATIONS, &w->location_ids);
 
     for (size_t i = 0; i < w->column_count; i++)
         usp_message_add_varint(&w->part, is_base ? 0 - values[i] : values[i]);
@@ -272,23 +270,23 @@ static usp_status write_file(FILE *out, const usp_profile *profile, bool is_comp
         .top.allocator = allocator,
         .entry.allocator = allocator,
         .part.allocator = allocator,
-        .locations.allocator = allocator,
+        .location_ids.allocator = allocator,
         .load_addresses = usp_alloc(allocator, profile->modules.count, sizeof *w.load_addresses),
         .mapping_ids = usp_alloc(allocator, profile->modules.count, sizeof *w.mapping_ids),
         .function_ids.allocator = allocator,
     };
-    if (usp_locations_init(&w.places, profile))
-        w.is_written = usp_alloc(allocator, w.places.limit, sizeof *w.is_written);
+    if (usp_locations_init(&w.locations, profile))
+        w.is_written = usp_alloc(allocator, w.locations.limit, sizeof *w.is_written);
     w.top.has_failed = !w.load_addresses || !w.mapping_ids || !w.is_written;
     if (!w.top.has_failed)
         write_profile(&w);
     usp_message_deinit(&w.top);
     usp_message_deinit(&w.entry);
     usp_message_deinit(&w.part);
-    usp_message_deinit(&w.locations);
+    usp_message_deinit(&w.location_ids);
     usp_free(allocator, w.load_addresses);
     usp_free(allocator, w.mapping_ids);
-    usp_locations_deinit(&w.places);
+    usp_locations_deinit(&w.locations);
     usp_free(allocator, w.is_written);
     usp_vector_deinit(allocator, &w.note);
     usp_map_deinit(&w.function_ids);

@@ -6,12 +6,7 @@
 enum { WIRE_VARINT = 0, WIRE_FIXED_64 = 1, WIRE_SIZED = 2, WIRE_TYPE_BITS = 3 };
 
 static void add_bytes(usp_message *message, const void *data, size_t size) {
-    if (!usp_vector_reserve(message->allocator, &message->bytes, message->bytes.count + size)) {
-        message->has_failed = true;
-    } else if (size > 0) {
-        memcpy(message->bytes.items + message->bytes.count, data, size);
-        message->bytes.count += size;
-    }
+    message->has_failed |= !usp_vector_append(message->allocator, &message->bytes, data, size);
 }
 
 void usp_message_add_number(usp_message *message, unsigned field, uint64_t value) {
@@ -23,8 +18,9 @@ void usp_message_add_number(usp_message *message, unsigned field, uint64_t value
 
 void usp_message_add_fixed(usp_message *message, unsigned field, uint64_t value) {
     usp_message_add_varint(message, field << WIRE_TYPE_BITS | WIRE_FIXED_64);
-    for (size_t i = 0; i < sizeof value; i++)
-        add_bytes(message, &(uint8_t){(uint8_t)(value >> 8 * i)}, 1);
+    uint8_t bytes[sizeof value];
+    usp_store_le(bytes, sizeof bytes, value);
+    add_bytes(message, bytes, sizeof bytes);
 }
 
 void usp_message_add_bytes(usp_message *message, unsigned field, usp_bytes bytes) {

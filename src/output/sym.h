@@ -32,11 +32,11 @@ usp_status usp_sym_subject_init(usp_sym_subject *subject, usp_module *module, us
 usp_status usp_write_sym(FILE *out, const usp_sym_subject *subject, usp_sym_counts *counts,
                          usp_error *err);
 
-/* Whether it is executable, and overlaps no earlier one that is. */
-bool usp_sym_sweeps_segment(const usp_binary *file, size_t index);
-
-/* Its two halves. Each is false when memory runs out. */
+/* The two halves of usp_write_sym. Each is false when memory runs out. */
 bool usp_write_sym_names(FILE *out, const usp_sym_subject *subject, usp_sym_counts *counts);
 bool usp_write_sym_stack(FILE *out, const usp_sym_subject *subject, usp_sym_counts *counts);
+
+/* Whether the segment is executable, and overlaps no earlier one that is. */
+bool usp_sym_sweeps_segment(const usp_binary *file, size_t index);
 
 #endif

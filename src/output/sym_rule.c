@@ -10,7 +10,6 @@ enum {
     MAX_TERMS = 8,
     NAME_SIZE = 1 + USP_DIGITS_ROOM,
     LITERAL_COUNT = 32,
-    PAGE_SIZE = 4096,
 };
 
 static const char undefined[] = ".undef";
@@ -99,7 +98,7 @@ static bool fold(uint8_t operation, const term *a, const term *b, int64_t *resul
     uint64_t left = (uint64_t)a->number;
     uint64_t right = (uint64_t)b->number;
     if (a->kind == TERM_TEXT || b->kind != TERM_NUMBER ||
-        (a->kind == TERM_PC && (operation != USP_DW_OP_AND || right >= PAGE_SIZE)))
+        (a->kind == TERM_PC && (operation != USP_DW_OP_AND || right >= USP_SMALLEST_PAGE)))
         return false;
     *result = operation == USP_DW_OP_AND  ? (int64_t)(left & right)
               : operation == USP_DW_OP_GE ? a->number >= b->number

@@ -12,18 +12,16 @@ typedef struct writer {
 static const usp_symbol unknown = {.function_offset = USP_NO_OFFSET};
 
 /* These are always inlined, so that the length of each constant text is known. */
-static inline __attribute__((always_inline)) void put(const writer *w, const char *text) {
+static USP_ALWAYS_INLINE void put(const writer *w, const char *text) {
     usp_put(w->out, text);
 }
 
-static inline __attribute__((always_inline)) void put_decimal(const writer *w, const char *prefix,
-                                                              uint32_t number) {
+static USP_ALWAYS_INLINE void put_decimal(const writer *w, const char *prefix, uint32_t number) {
     put(w, prefix);
     usp_put_decimal(w->out, number);
 }
 
-static inline __attribute__((always_inline)) void put_json_string(const writer *w, const char *key,
-                                                                  const char *value) {
+static USP_ALWAYS_INLINE void put_json_string(const writer *w, const char *key, const char *value) {
     put(w, key);
     usp_put_json_string(w->out, value ? value : "", false);
 }

@@ -65,8 +65,7 @@ static inline void load_short(usp_bytes text, block *loaded) {
 }
 
 /* Whether it is all printable ASCII, and has none of the three characters, which may be 0. */
-static inline __attribute__((always_inline)) bool is_ordinary(usp_bytes text, char first,
-                                                              char second, char third) {
+static USP_ALWAYS_INLINE bool is_ordinary(usp_bytes text, char first, char second, char third) {
     block found = {0};
     for (size_t at = 0; at < text.size; at += sizeof found) {
         block next;
@@ -144,7 +143,7 @@ void usp_put_json_string(usp_printer *printer, const char *text, bool is_in_html
     usp_put_char(printer, '"');
 }
 
-void usp_put_xml_text(usp_printer *printer, const char *text) {
+static void put_xml_text(usp_printer *printer, const char *text) {
     usp_bytes rest = usp_bytes_of_string(text);
     /* XML forbids U+FFFE and U+FFFF, which start with the last of these bytes. */
     for (uint32_t special; (special = put_up_to_special(printer, &rest, "<>&\xef"));) {
@@ -175,11 +174,6 @@ void usp_write_json_string(FILE *out, const char *text, bool is_in_html) {
 void usp_write_xml_text(FILE *out, const char *text) {
     char buffer[BUFFER_SIZE];
     usp_printer printer = usp_printer_to_file(out, buffer, sizeof buffer);
-    usp_put_xml_text(&printer, text);
+    put_xml_text(&printer, text);
     usp_printer_flush(&printer);
-}
-
-void usp_write_integer(FILE *out, int64_t number) {
-    char text[USP_DIGITS_ROOM];
-    fwrite(text, 1, (size_t)(usp_spell_signed(text, number) - text), out);
 }

@@ -21,9 +21,5 @@ void usp_put_json_string(usp_printer *printer, const char *text, bool is_in_html
 
 /* As usp_write_plain, for the content of an XML element. */
 void usp_write_xml_text(FILE *out, const char *text);
-void usp_put_xml_text(usp_printer *printer, const char *text);
-
-/* In decimal, several times as fast as fprintf. */
-void usp_write_integer(FILE *out, int64_t number);
 
 #endif

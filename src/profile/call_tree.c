@@ -1,6 +1,5 @@
 #include "profile/call_tree.h"
 
-#include "base/bytes.h"
 #include "base/map.h"
 
 enum { FIRST_SLOT_COUNT = 1024, MAX_NODES = 1 << 30 };

@@ -44,14 +44,19 @@ uint64_t usp_profile_whole(const usp_profile *profile, size_t column) {
     return whole;
 }
 
-bool usp_thread_is_in_state(const usp_profile *profile, const usp_profile_frame *thread,
-                            const char *state) {
+uint32_t usp_profile_state_of(const usp_profile *profile, const usp_profile_frame *thread) {
     size_t count = 0;
     const usp_profile_label *labels = usp_profile_labels_of(profile, thread, &count);
     for (size_t i = 0; i < count; i++)
         if (strcmp(usp_profile_text(profile, labels[i].key), USP_STATE_LABEL) == 0)
-            return strcmp(usp_profile_text(profile, labels[i].value), state) == 0;
-    return false;
+            return labels[i].value;
+    return 0;
+}
+
+bool usp_thread_is_in_state(const usp_profile *profile, const usp_profile_frame *thread,
+                            const char *state) {
+    uint32_t own = usp_profile_state_of(profile, thread);
+    return own && strcmp(usp_profile_text(profile, own), state) == 0;
 }
 
 bool usp_profile_has_state(const usp_profile *profile, const char *state) {

@@ -45,6 +45,8 @@ const char *usp_format_weight(const usp_profile *profile, uint64_t weight,
 /* The sum over all stacks. */
 uint64_t usp_profile_whole(const usp_profile *profile, size_t column);
 
+/* The value of the thread's USP_STATE_LABEL, as a number in the profile's text; 0 without one. */
+uint32_t usp_profile_state_of(const usp_profile *profile, const usp_profile_frame *thread);
 bool usp_thread_is_in_state(const usp_profile *profile, const usp_profile_frame *thread,
                             const char *state);
 /* Whether any stack is labelled so. */

@@ -1,6 +1,5 @@
 #include "profile/endings.h"
 
-#include "base/text.h"
 #include "profile/columns.h"
 
 /* What the stack that ends at a node holds. */

@@ -38,7 +38,7 @@ static bool is_inside(const reader *r, const char *path, char resolved[USP_PATH_
 }
 
 /* Gives the offset at which the path's last MOST_COMPONENTS components start. */
-static size_t first_end(const char *path) {
+static size_t start_of_longest_end(const char *path) {
     size_t start = strlen(path);
     for (unsigned components = 0; start > 0; start--)
         if (path[start - 1] == '/' && ++components == MOST_COMPONENTS)
@@ -50,7 +50,7 @@ static bool locate(const reader *r, const char *recorded, hot_file *file,
                    char resolved[USP_PATH_SIZE]) {
     if (usp_path_is_absolute(recorded) && is_inside(r, recorded, resolved))
         return true;
-    for (size_t start = first_end(file->path); file->path[start]; start++) {
+    for (size_t start = start_of_longest_end(file->path); file->path[start]; start++) {
         char joined[USP_PATH_SIZE];
         if ((start == 0 || file->path[start - 1] == '/') &&
             usp_format(joined, sizeof joined, "%s%s", r->folder, file->path + start) &&

@@ -5,12 +5,8 @@ static const char *name_at(const usp_profile *profile, uint32_t node) {
                             usp_profile_name_of(profile, usp_profile_frame_of(profile, node)));
 }
 
-static bool is_root(const usp_profile *profile, uint32_t node) {
-    return profile->tree.nodes.items[node].parent == USP_NO_NODE;
-}
-
 static bool is_root_without_process(const usp_profile *profile, uint32_t node) {
-    return is_root(profile, node) && strcmp(name_at(profile, node), USP_NO_PROCESS) == 0;
+    return usp_node_is_thread(profile, node) && strcmp(name_at(profile, node), USP_NO_PROCESS) == 0;
 }
 
 static bool lacks_processes(const usp_profile *profile) {
@@ -24,7 +20,7 @@ static bool lacks_processes(const usp_profile *profile) {
 static bool list_processes(usp_profile *profile, const usp_profile *witness, usp_map *processes) {
     for (uint32_t node = 0; node < witness->tree.nodes.count; node++) {
         uint32_t name = 0;
-        if (is_root(witness, node) &&
+        if (usp_node_is_thread(witness, node) &&
             (!usp_profile_add_text(profile, name_at(witness, node), &name) ||
              !usp_map_insert(processes, name)))
             return false;
@@ -54,8 +50,8 @@ static bool copy_stacks(usp_profile *profile, usp_map *processes, usp_call_tree 
     for (uint32_t node = 0; has_memory && node < profile->tree.nodes.count; node++) {
         const usp_call_node *old = &profile->tree.nodes.items[node];
         const uint64_t *values = usp_call_tree_values(&profile->tree, node);
-        new_nodes[node] = is_root(profile, node) ? USP_NO_NODE : new_nodes[old->parent];
-        if (!is_root(profile, node) && is_root_without_process(profile, old->parent))
+        new_nodes[node] = usp_node_is_thread(profile, node) ? USP_NO_NODE : new_nodes[old->parent];
+        if (!usp_node_is_thread(profile, node) && is_root_without_process(profile, old->parent))
             has_memory = start_stack(profile, processes, node, tree, &new_nodes[node]);
         else if (values || !is_root_without_process(profile, node))
             has_memory = usp_call_tree_descend(tree, &new_nodes[node], old->frame);

@@ -14,10 +14,6 @@ const usp_profile_column *usp_profile_measure(const usp_profile *profile) {
     return &profile->columns.items[usp_profile_measured_column(profile)];
 }
 
-bool usp_profile_goes_by_number(const usp_profile *profile) {
-    return profile->main_column == 0 && usp_profile_counts_samples(profile);
-}
-
 bool usp_profile_knows_event(const usp_profile *profile) {
     return strcmp(profile->event, USP_UNKNOWN_EVENT) != 0;
 }

@@ -14,9 +14,6 @@ const usp_profile_column *usp_profile_measure(const usp_profile *profile);
 
 bool usp_profile_knows_event(const usp_profile *profile);
 
-/* Whether a stack's weight is its number of samples. */
-bool usp_profile_goes_by_number(const usp_profile *profile);
-
 bool usp_profiles_measure_alike(const usp_profile *a, const usp_profile *b);
 
 /* For messages, such as "bytes (alloc_space)". Returns `text`. */

@@ -119,8 +119,8 @@ static usp_status name_key(usp_merger *merger, const usp_tally *tally, uint64_t 
     return merger->frames.count < UINT32_MAX ? USP_OK : usp_fail_memory(err);
 }
 
-static usp_status name_keys_after(usp_merger *merger, const usp_tally *tally, size_t count,
-                                  usp_lookahead *ahead, usp_error *err) {
+static usp_status look_ahead_and_name(usp_merger *merger, const usp_tally *tally, size_t count,
+                                      usp_lookahead *ahead, usp_error *err) {
     const uint64_t *keys = merger->keys.list.items;
     usp_namer *namer = &merger->maker.namer;
     for (size_t i = 0; i < count; i++) {
@@ -147,7 +147,7 @@ static usp_status name_keys_with_lookahead(usp_merger *merger, const usp_tally *
     usp_status status =
         usp_lookahead_init(&ahead, merger->context, usp_namer_symbolizer_flags(flags), err);
     if (status == USP_OK)
-        status = name_keys_after(merger, tally, count, &ahead, err);
+        status = look_ahead_and_name(merger, tally, count, &ahead, err);
     merger->maker.namer.looked_up = NULL;
     usp_lookahead_deinit(&ahead);
     return status;

@@ -218,6 +218,10 @@ static inline const usp_profile_frame *usp_profile_frame_of(const usp_profile *p
     return &profile->frames.items[profile->tree.nodes.items[node].frame];
 }
 
+static inline bool usp_node_is_thread(const usp_profile *profile, uint32_t node) {
+    return profile->tree.nodes.items[node].parent == USP_NO_NODE;
+}
+
 /* A number in the profile's `text`. */
 static inline uint32_t usp_profile_name_of(const usp_profile *profile,
                                            const usp_profile_frame *frame) {
@@ -252,10 +256,14 @@ static inline bool usp_profile_counts_samples(const usp_profile *profile) {
     return strcmp(profile->columns.items[0].type, "samples") == 0;
 }
 
+/* Whether a stack's weight is its number of samples. */
+static inline bool usp_profile_goes_by_number(const usp_profile *profile) {
+    return profile->main_column == 0 && usp_profile_counts_samples(profile);
+}
+
 /* The column of what was measured: the main one, unless that only counts samples of the last. */
 static inline size_t usp_profile_measured_column(const usp_profile *profile) {
-    bool is_number = profile->main_column == 0 && usp_profile_counts_samples(profile);
-    return is_number ? profile->columns.count - 1 : profile->main_column;
+    return usp_profile_goes_by_number(profile) ? profile->columns.count - 1 : profile->main_column;
 }
 
 /* What a weight is a number of, such as "samples", "bytes" or "page-faults". */
@@ -271,8 +279,7 @@ static inline uint64_t usp_timed_count(const usp_timed_sample *run) {
 
 static inline uint64_t usp_profile_run_weight(const usp_profile *profile,
                                               const usp_timed_sample *run) {
-    bool is_number = profile->main_column == 0 && usp_profile_counts_samples(profile);
-    return is_number ? usp_timed_count(run) : run->weight;
+    return usp_profile_goes_by_number(profile) ? usp_timed_count(run) : run->weight;
 }
 
 /* Keeps those of the run's samples whose times are at least `since` and below `until`. False if

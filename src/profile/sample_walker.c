@@ -88,9 +88,9 @@ static void append_open_calls(const usp_thread_state *state, usp_walk *walk) {
     for (size_t at = 0; at < state->open_calls.size && walk->frame_count < walk->frame_capacity;
          at += OPEN_CALL_SIZE) {
         uint64_t call = usp_load_le64(state->open_calls.data + at);
-        bool is_kernels = call > INT64_MAX;
+        bool is_kernel_call = call > INT64_MAX;
         bool is_sampled_call = at == 0 && state->is_precise && call == state->pc;
-        if (is_kernels || is_sampled_call)
+        if (is_kernel_call || is_sampled_call)
             continue;
         if (!usp_address_space_is_empty(state->space) &&
             !usp_address_space_mapping_at(state->space, call))

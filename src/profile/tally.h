@@ -34,8 +34,8 @@ typedef struct usp_tally {
     usp_call_tree tree;
     usp_interner roots;    /* a root's frame is USP_FIRST_FREE_KEY + its number */
     usp_timeline timeline; /* from USP_DETAIL_TIMES on */
-    USP_VECTOR(size_t)
-    latest_runs;                /* for each root, 1 + an index of `timeline`; 0 if it has none */
+    /* For each root, 1 + the index in `timeline` of its latest run; 0 if it has none. */
+    USP_VECTOR(size_t) latest_runs;
     USP_VECTOR(uint64_t) times; /* a time's frame is USP_FIRST_FREE_KEY + its index */
     uint64_t samples_by_frame_pointer, samples_with_doubtful_names;
 
