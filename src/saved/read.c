@@ -25,7 +25,7 @@ static const usp_profile_reader *const readers[] = {
 typedef struct contents {
     const usp_allocator *allocator;
     usp_bytes bytes;
-    uint8_t *block; /* that holds the bytes, unless they are still the caller's */
+    uint8_t *block; /* owns `bytes`; NULL while they are still the caller's */
 } contents;
 
 static void replace(contents *c, uint8_t *block, size_t size) {
@@ -41,14 +41,13 @@ static usp_status decompress(contents *c, usp_error *err) {
     usp_status status = usp_gunzip(c->allocator, c->bytes,
                                    (size_t)usp_min(limit, MAX_EXPANDED_SIZE), &block, &size, err);
     replace(c, block, size);
+    /* clang-format off */
     if (status == USP_E_LIMIT)
         usp_fail(err, status,
-                 "expands to more than " USP_DIGITS_OF(
-                     FREE_EXPANSION_MIB) " MiB "
-                                         "plus " USP_DIGITS_OF(
-                                             MAX_EXPANSION_RATIO) " times its size, "
-                                                                  "or to more than " USP_DIGITS_OF(
-                                                                      MAX_EXPANDED_GIB) " GiB");
+                 "expands to more than " USP_DIGITS_OF(FREE_EXPANSION_MIB) " MiB plus "
+                 USP_DIGITS_OF(MAX_EXPANSION_RATIO) " times its size, or to more than "
+                 USP_DIGITS_OF(MAX_EXPANDED_GIB) " GiB");
+    /* clang-format on */
     return status;
 }
 
