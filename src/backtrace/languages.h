@@ -6,11 +6,11 @@
 #include "self/backtrace_record.h"
 #include "stack/mixer.h"
 
-/* It starts as all zero. */
+/* Start one zeroed. */
 typedef struct usp_backtrace_languages {
     usp_languages *languages;
-    /* It has a meaning for each frame that has a stack pointer in the record, and one for all the
-     * rest. It has none if no language was read. */
+    /* The mixer has a meaning for each frame that has a stack pointer in the record, and one for
+     * all the rest. It has none if no language was read. */
     usp_mixer mixer;
     bool is_refused; /* the process runs a language, but does not let us read its memory */
 } usp_backtrace_languages;

@@ -68,8 +68,7 @@ static void write_side(const writer *w, usp_side side) {
     fputc('\n', w->out);
 }
 
-/* The largest difference that chance explains tells how much the recordings are too short to show.
- */
+/* The largest difference that chance explains tells how large a change the recordings may hide. */
 static void write_largest_noise(const writer *w) {
     const usp_comparison *comparison = w->comparison;
     double largest = 0;

@@ -302,7 +302,7 @@ static void write_markers(writer *w) {
     usp_put_char(w->out, '}');
 }
 
-/* In this order, since each table numbers the rows of the next. */
+/* The tables are written in this order, since each numbers the rows of the next. */
 static void write_tables(writer *w, size_t stack_count) {
     static const column stacks[] = {
         {"frame", stack_frame, NULL},
@@ -344,7 +344,7 @@ static void write_tables(writer *w, size_t stack_count) {
     usp_put_char(w->out, ']');
 }
 
-/* An id comes again after an exec, and the reader wants it to be unique. */
+/* A thread's id comes again after an exec, and the viewer needs unique ids. */
 static void write_thread_head(writer *w, const usp_profile_thread *thread) {
     usp_map_value *uses = usp_map_insert(&w->uses_of_tid, thread->tid);
     w->has_memory &= uses != NULL;
@@ -447,7 +447,7 @@ static void write_library(usp_printer *out, const usp_profile *profile,
     usp_put_char(out, '}');
 }
 
-/* The reader knows no other weights than samples, milliseconds and bytes, and calls all counts
+/* The viewer knows no other weights than samples, milliseconds and bytes, and calls all counts
  * samples. Its panel of information can still say what they are. */
 static void write_measure(usp_printer *out, const usp_profile *profile) {
     usp_put(out, ",\"extra\":[{\"label\":\"Measure\",\"entries\":[");

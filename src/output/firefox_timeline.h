@@ -1,7 +1,7 @@
-/* A thread's samples and markers, as the Firefox Profiler wants them. It knows no runs of samples,
- * so those are spread out again. Where that would make the file large, the inside of each run is
- * thinned out to fewer, heavier samples. Start one as `(usp_firefox_timeline){.profile = profile}`.
- */
+/* A thread's samples and markers, as the Firefox Profiler wants them. That viewer knows no runs of
+ * samples, so those are spread out again. Where that would make the file large, the inside of each
+ * run is thinned out to fewer, heavier samples. Start one as `(usp_firefox_timeline){.profile =
+ * profile}`. */
 #ifndef USP_OUTPUT_FIREFOX_TIMELINE_H
 #define USP_OUTPUT_FIREFOX_TIMELINE_H
 
@@ -22,7 +22,7 @@ typedef struct usp_firefox_marker {
 typedef struct usp_firefox_timeline {
     const usp_profile *profile;
     uint32_t *state_of_node; /* 0 for a stack that has no state */
-    uint32_t waiting;        /* that state; 0 if no stack has it */
+    uint32_t waiting;        /* the text's number of USP_STATE_WAITING; 0 if no stack has it */
     uint64_t stride;         /* how many samples inside a run become one */
     USP_VECTOR(usp_firefox_sample) samples;
     USP_VECTOR(usp_firefox_marker) markers;

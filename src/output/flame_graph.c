@@ -12,7 +12,7 @@ extern const unsigned char usp_embedded_page_html[], usp_embedded_style_css[],
     usp_embedded_function_js[], usp_embedded_details_js[], usp_embedded_keys_js[],
     usp_embedded_page_js[];
 
-/* The last one starts the page. */
+/* The scripts in their order in the page. The last starts it. */
 static const unsigned char *const scripts[] = {
     usp_embedded_text_js,     usp_embedded_model_js,   usp_embedded_weights_js,
     usp_embedded_boxes_js,    usp_embedded_search_js,  usp_embedded_drawing_js,

@@ -7,7 +7,7 @@
 #include "profile/namesakes.h"
 
 /* Names are copied in steps of this size, which saves a choice by length that the CPU could not
- * predict. Both their text and the line have that much to spare. */
+ * predict. The writer's `names` and `line` both have that much room to spare. */
 enum { COPY_STEP = 64 };
 
 /* A cleaned name and its separator, in the writer's `names`. */

@@ -24,7 +24,7 @@ static inline bool usp_numbering_add(usp_numbering *numbering, uint64_t key, uin
     return true;
 }
 
-/* It can be used again afterwards. */
+/* The numbering can be used again afterwards. */
 static inline void usp_numbering_deinit(usp_numbering *numbering) {
     usp_vector_deinit(numbering->numbers.allocator, &numbering->keys);
     usp_map_deinit(&numbering->numbers);

@@ -45,7 +45,7 @@ static usp_message new_message(const writer *w) {
     return (usp_message){.allocator = w->profile->tree.allocator};
 }
 
-/* Each of these takes the inner message, and deinitialises it. */
+/* add_inner and add_entry both deinitialise the message that they add. */
 static void add_inner(usp_message *message, unsigned field, usp_message *inner) {
     usp_message_add_inner(message, field, inner);
     usp_message_deinit(inner);
@@ -138,7 +138,7 @@ static void add_place(writer *w, usp_message *location, const usp_profile_frame 
     add_inner(location, OTLP_LOCATION_ATTRIBUTES, &attributes);
 }
 
-/* `node` is the innermost of the location's. */
+/* `node` is the location's innermost node. */
 static uint32_t add_location(writer *w, uint32_t node) {
     const usp_profile *profile = w->profile;
     usp_message location = new_message(w);

@@ -1,3 +1,5 @@
+/* This writer keeps its own commas rather than use output/json.h. A page has millions of numbers,
+ * which go straight into the block writer's printer, and json.h writes only to a FILE. */
 #include "output/page_data.h"
 
 #include "output/text.h"
@@ -202,7 +204,7 @@ static void write_tree(writer *w) {
     end(w, ']');
 }
 
-/* Writes those of the entries' arrays that say more than their defaults. */
+/* Writes the entries' counts, spans and weights, each only if it differs from its default. */
 static void write_amounts_in_time(writer *w, const usp_timed_sample *entries, size_t count) {
     const usp_profile *profile = w->profile;
     bool has_runs = false;
@@ -252,7 +254,8 @@ static void write_entries(writer *w, const usp_timed_sample *entries, size_t cou
     end(w, '}');
 }
 
-/* The timeline is longer than a page may hold if another output needs every sample. */
+/* If another output needs every sample, the timeline can be too long for a page. A copy is then
+ * thinned. */
 static bool write_times(writer *w) {
     const usp_timed_sample *entries = w->profile->timeline.items;
     size_t count = w->profile->timeline.count;

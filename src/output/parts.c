@@ -14,7 +14,7 @@ typedef struct slot {
 typedef struct job {
     FILE *out;
     const usp_parts *parts;
-    slot *slots; /* a part has the one of its number, modulo their count */
+    slot *slots; /* a part's slot is its number modulo `slot_count` */
     size_t slot_count;
 
     usp_mutex lock; /* for the fields below, and for whether slots are ready */
@@ -36,7 +36,7 @@ static bool call(usp_print_part_fn *function, const worker *w, size_t part, slot
     return has_memory && !printer.is_out_of_memory;
 }
 
-/* This and the next are called with the lock, and let go of it while they work. */
+/* print_next and write_next are called with the lock, and release it while they work. */
 static void print_next(const worker *w) {
     job *j = w->job;
     size_t part = j->started++;

@@ -43,7 +43,7 @@ static uint64_t add_string(writer *w, const char *text) {
     return w->string_count++;
 }
 
-/* Returns the string of its type. */
+/* Returns the index of `type` in the table of strings. */
 static uint64_t write_value_type(writer *w, unsigned field, const char *type, const char *unit) {
     uint64_t name = add_string(w, type);
     usp_message_add_number(&w->entry, TYPE_NAME, name);
@@ -181,7 +181,7 @@ static uint64_t function_id(writer *w, const usp_profile_frame *frame) {
     return id ? id->number : 0;
 }
 
-/* `node` is the innermost of the location's. */
+/* `node` is the location's innermost node. */
 static void write_location(writer *w, uint32_t node, uint32_t id) {
     const usp_profile *profile = w->profile;
     const usp_profile_frame *frame = usp_profile_frame_of(profile, node);

@@ -6,7 +6,7 @@
 #include "profile/excerpts.h"
 #include "profile/table.h"
 
-/* All is borrowed. Exactly one of `table` and `comparison` is set. */
+/* All is borrowed. The outputs for people need exactly one of `table` and `comparison`. */
 typedef struct usp_presentation {
     const usp_profile *profile; /* with the view applied; for a comparison, its profile */
     const usp_view *view;

@@ -10,7 +10,7 @@
 void usp_write_stacks_text(FILE *out, const usp_stacks *stacks, bool is_coloured);
 /* Only the crash and the crashed thread. */
 void usp_write_crash_text(FILE *out, const usp_stacks *stacks, bool is_coloured);
-/* The frames of one of its threads, and how they end. */
+/* The frames of one thread, and how they end. */
 void usp_write_stack_text(FILE *out, const usp_stacks *stacks, const usp_named_stack *stack,
                           bool is_coloured);
 

@@ -182,7 +182,8 @@ static bool ask(gatherer *g, uint64_t offset, uint64_t limit, uint64_t *end) {
     return true;
 }
 
-/* It goes no further than the part's end, so that a huge function is not read by many parts. */
+/* Moves the part's start past a function that began before it. Stops at the part's end, so that a
+ * huge function is not read by many parts. */
 static bool pass_earlier_function(gatherer *g, usp_sym_part *part) {
     uint64_t end = 0;
     if (!ask(g, part->start - 1, part->limit, &end))

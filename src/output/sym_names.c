@@ -88,7 +88,7 @@ static bool gather_part(void *context, size_t worker_number, size_t number) {
     return w->gatherer && usp_sym_gather(w->gatherer, &j->parts.items[number].records);
 }
 
-/* A part has to guess where the one before it ends. It is gathered again if it was wrong. */
+/* A part has to guess where the one before it ends. A wrong guess has the part gathered again. */
 static bool join_parts(job *j) {
     for (size_t i = 1; i < j->parts.count; i++) {
         part *p = &j->parts.items[i];
@@ -173,7 +173,7 @@ static bool print_texts(void *context, size_t worker_number, size_t number, usp_
     return true;
 }
 
-/* x86 callers on Windows cannot be unwound without it. */
+/* On Windows x86, a caller cannot be unwound without the size of its callee's parameters. */
 static uint32_t parameter_size(const usp_sym_subject *subject, uint64_t offset) {
     if (!subject->is_windows || subject->file->cpu != USP_CPU_X86)
         return 0;

@@ -93,7 +93,8 @@ static bool append(term *to, const char *operand, const char *operation) {
                       operand, operation);
 }
 
-/* The language lacks most of these. They occur in PLTs, whose rule depends on the pc's low bits. */
+/* Computes AND, GE and SHL of constants, which Breakpad's language lacks. They occur in PLTs, whose
+ * rule depends on the pc's low bits. */
 static bool fold(uint8_t operation, const term *a, const term *b, int64_t *result) {
     uint64_t left = (uint64_t)a->number;
     uint64_t right = (uint64_t)b->number;
@@ -207,7 +208,8 @@ bool usp_sym_row_init(usp_sym_row *row, const usp_arch *arch, const usp_rule *ru
     t.pc = pc;
     bool is_root = usp_rule_is_root(rule, arch);
     usp_location cfa = is_root ? usp_location_value(arch->sp, 0) : rule->cfa;
-    /* A lower bound cannot be said. With no record, readers follow the frame pointer. */
+    /* The language cannot say that a stack pointer is only a lower bound. With no record, readers
+     * follow the frame pointer. */
     if ((rule->flags & USP_RULE_SP_UNCERTAIN) || !spell(&t, rule, cfa, true, row->cfa))
         return false;
     uint64_t registers = usp_bit(arch->register_count) - 1;

@@ -133,7 +133,8 @@ static bool find_rule(sweep *s, uint64_t start, uint64_t end, bool is_call, bool
 }
 
 /* `rule` receives the return address's rule. Windows x86 calls helpers that build or remove their
- * caller's frame; the call's last byte then has that rule, and its first the one for before. */
+ * caller's frame; the call's last byte then has that rule, and its other bytes the rule from before
+ * the call. */
 static bool add_call(sweep *s, uint64_t start, uint64_t end, bool is_thumb, numbered_rule *rule) {
     if (!find_rule(s, start, end, true, is_thumb, rule))
         return false;
@@ -301,8 +302,8 @@ static uint64_t next_symbol_start(sweep *s, uint64_t at) {
     return s->symbols_passed < count ? symbols[s->symbols_passed].start : UINT64_MAX;
 }
 
-/* The next place to look at, where `at` has no entry and is not code. It leaves out the steps that
- * would find the same, but for the last one. */
+/* The next place to look at, where `at` has no entry and is not code. Skips all but the last of the
+ * steps that would find the same. */
 static uint64_t step_over_data(const sweep *s, uint64_t at, uint64_t boundary) {
     uint64_t change = usp_min(boundary, s->rules.end);
     for (size_t i = 0; i < USP_COUNT_OF(s->sections); i++) {

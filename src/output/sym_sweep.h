@@ -15,8 +15,8 @@ typedef struct usp_sym_stretch {
     bool is_tentative;       /* so the sweep gives up at that limit */
 
     /* What a sweep takes from the stretch before, and leaves for the next. */
-    uint64_t entry_end;    /* of the table's entry that it is in */
-    uint64_t padding_size; /* of the run of padding that it is in */
+    uint64_t entry_end;    /* of the table's entry that the sweep is in */
+    uint64_t padding_size; /* of the run of padding that the sweep is in */
 
     uint64_t analysis_spent;
     size_t record_count;

@@ -11,7 +11,8 @@ typedef struct writer {
 
 static const usp_symbol unknown = {.function_offset = USP_NO_OFFSET};
 
-/* These are always inlined, so that the length of each constant text is known. */
+/* The next three functions are always inlined, so that the length of each constant text is
+ * known. */
 static USP_ALWAYS_INLINE void put(const writer *w, const char *text) {
     usp_put(w->out, text);
 }

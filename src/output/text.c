@@ -64,7 +64,7 @@ static inline void load_short(usp_bytes text, block *loaded) {
     memcpy(loaded, halves, sizeof *loaded);
 }
 
-/* Whether it is all printable ASCII, and has none of the three characters, which may be 0. */
+/* Whether the text is all printable ASCII, and has none of the three characters, which may be 0. */
 static USP_ALWAYS_INLINE bool is_ordinary(usp_bytes text, char first, char second, char third) {
     block found = {0};
     for (size_t at = 0; at < text.size; at += sizeof found) {
@@ -145,7 +145,7 @@ void usp_put_json_string(usp_printer *printer, const char *text, bool is_in_html
 
 static void put_xml_text(usp_printer *printer, const char *text) {
     usp_bytes rest = usp_bytes_of_string(text);
-    /* XML forbids U+FFFE and U+FFFF, which start with the last of these bytes. */
+    /* XML forbids U+FFFE and U+FFFF, whose UTF-8 starts with 0xef. */
     for (uint32_t special; (special = put_up_to_special(printer, &rest, "<>&\xef"));) {
         if (is_control(special) || (special >= 0xfffd && special <= 0xffff)) {
             usp_put(printer, replacement);

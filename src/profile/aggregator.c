@@ -78,8 +78,8 @@ static bool has_jit_code(const usp_tally *tally) {
     return false;
 }
 
-/* A JIT's names depend on how much the source has told of its process. They would differ from run
- * to run if a recording were read on while they are sought. */
+/* A JIT's names depend on how far the recording has been read. They would differ from run to run if
+ * reading went on during the naming, so this thread names such a tally itself. */
 static usp_status name_full_tally(usp_aggregator *aggregator, usp_error *err) {
     bool is_early = aggregator->options.naming_time == USP_NAME_EARLY;
     if (is_early && has_jit_code(aggregator->tally))
@@ -138,7 +138,7 @@ usp_status usp_aggregator_add(usp_aggregator *aggregator, const usp_sample *samp
                : USP_OK;
 }
 
-/* Where all samples weigh the same, their number says as much and is easier to read. */
+/* Where all samples weigh the same, their number is the main column, being easier to read. */
 static bool describe_measure(usp_profile *profile, const overview *seen) {
     const usp_measure *measure = seen->measure;
     bool goes_by_number = usp_profile_counts_samples(profile) && !seen->has_uneven_weights &&

@@ -8,9 +8,10 @@
 
 typedef struct usp_aggregator usp_aggregator;
 
-/* When a tally that has grown large is named. */
+/* Says when a tally that has grown large is named. */
 typedef enum usp_naming_time {
-    /* While it is small, which takes the least memory; on another thread if there are workers. */
+    /* While the tally is still small, which takes the least memory; on another thread if there are
+     * workers. */
     USP_NAME_EARLY,
     /* As late as memory allows, and on another thread. Samples that are being taken would be lost
      * while the caller's thread read debug data. */

@@ -4,7 +4,8 @@
 
 #include <stdlib.h>
 
-/* One frame of each function stands for all. A process is no function of the same name. */
+/* A function's first frame stands for all its frames. A process and a function that share a name
+ * stay apart. */
 static bool merge_functions(const usp_profile *profile, usp_call_tree *tree) {
     uint32_t *firsts = usp_alloc(tree->allocator, profile->functions.count, 2 * sizeof *firsts);
     uint32_t *replacements = usp_alloc(tree->allocator, profile->frames.count, sizeof *firsts);
@@ -60,7 +61,7 @@ static void measure(const usp_boxes *boxes, const usp_profile *profile,
     }
 }
 
-/* A box then comes after its parent, and beside its siblings. */
+/* In this order a box comes after its parent, and beside its siblings. */
 static int by_caller_and_name(const void *first, const void *second) {
     const usp_box *a = first;
     const usp_box *b = second;

@@ -21,7 +21,7 @@ typedef struct usp_box_options {
     uint32_t most_rows;
 } usp_box_options;
 
-/* It borrows from the profile. */
+/* The boxes borrow from the profile. */
 typedef struct usp_boxes {
     USP_VECTOR(usp_box) list;
     uint32_t row_count;

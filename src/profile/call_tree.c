@@ -4,7 +4,8 @@
 
 enum { FIRST_SLOT_COUNT = 1024, MAX_NODES = 1 << 30 };
 
-/* The hash spares a probe the look at other nodes, which are seldom in the CPU's cache. */
+/* A slot keeps its hash so that a probe need not read other nodes, which are seldom in the
+ * cache. */
 typedef struct usp_call_slot {
     uint32_t node; /* 1 + its index; 0 if the slot is free */
     uint32_t hash;

@@ -33,7 +33,8 @@ static inline bool usp_column_goes_by_clock(const usp_profile_column *column) {
     return strcmp(column->unit, "nanoseconds") == 0 && strcmp(column->type, "cpu") != 0;
 }
 
-/* If `column` counts samples that another column gives the time of, that other; else `column`. */
+/* If `column` counts samples and another column has their time, gives that column; else
+ * `column`. */
 size_t usp_profile_time_column(const usp_profile *profile, size_t column);
 
 enum { USP_WEIGHT_TEXT_SIZE = 96 };
@@ -49,7 +50,7 @@ uint64_t usp_profile_whole(const usp_profile *profile, size_t column);
 uint32_t usp_profile_state_of(const usp_profile *profile, const usp_profile_frame *thread);
 bool usp_thread_is_in_state(const usp_profile *profile, const usp_profile_frame *thread,
                             const char *state);
-/* Whether any stack is labelled so. */
+/* Whether any stack's thread is in this state. */
 bool usp_profile_has_state(const usp_profile *profile, const char *state);
 
 #endif

@@ -146,7 +146,7 @@ static bool add_texts(addition *a) {
     return true;
 }
 
-/* Modules of one path and identity are one. */
+/* Modules with the same path and identity become one module of the sum. */
 static bool add_module(addition *a, usp_profile_module module, uint32_t *number) {
     usp_profile *sum = a->sum;
     char id[USP_IDENTITY_TEXT_SIZE];
@@ -252,7 +252,7 @@ static bool has_runs(const usp_profile *profile) {
     return false;
 }
 
-/* The times within a run of samples follow from the interval, and the sum has only one. */
+/* The times within a run of samples follow from the interval, and the sum has one interval. */
 static bool can_share_timeline(const usp_profile *a, const usp_profile *b) {
     return !lacks_times(a) && !lacks_times(b) &&
            (a->interval_ns == b->interval_ns || (!has_runs(a) && !has_runs(b)));

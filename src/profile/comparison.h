@@ -12,7 +12,7 @@ typedef struct usp_change {
     uint64_t rank;     /* lower for the rows that come first */
     uint32_t function; /* in the comparison's profile */
     uint64_t self[USP_SIDE_COUNT], total[USP_SIDE_COUNT];
-    double shares[USP_SIDE_COUNT]; /* from 0 to 1, of whichever of those two the rows go by */
+    double shares[USP_SIDE_COUNT]; /* from 0 to 1, of `self` or `total`, as the rows are sorted */
     bool is_beyond_chance;
 } usp_change;
 
@@ -33,7 +33,7 @@ typedef struct usp_comparison {
      * and within both groups the largest change does. */
     USP_VECTOR(usp_change) changes;
     size_t changed_count; /* how many are beyond chance */
-    size_t printed_count; /* how many of those the table prints */
+    size_t printed_count; /* how many of those beyond chance the table prints */
     double sum_of_shares; /* of all functions; above 1 where callees count too */
 } usp_comparison;
 
@@ -48,8 +48,8 @@ void usp_comparison_deinit(usp_comparison *comparison);
 /* Judges any set of stacks, by the sums of their values in all columns. */
 bool usp_comparison_is_beyond_chance(const usp_comparison *comparison, const uint64_t *values);
 
-/* Among the changes that are beyond chance, or among the others. NULL if none of those grew.
- * The kernel's task switches and interrupts do not count. */
+/* The largest growth among the changes that are beyond chance, or among the others; NULL if none of
+ * them grew. The kernel's task switches and interrupts do not count. */
 const usp_change *usp_comparison_largest_growth(const usp_comparison *comparison,
                                                 bool is_beyond_chance);
 

@@ -14,8 +14,8 @@ typedef struct usp_distinct_keys {
     unsigned slot_bits;
 } usp_distinct_keys;
 
-/* Makes the list anew, and replaces each node's frame with its number. False when memory runs out.
- */
+/* Refills `list`, and replaces each node's frame, which is a key, with that key's number. False
+ * when memory runs out. */
 bool usp_distinct_keys_number(usp_distinct_keys *keys, usp_call_tree *tree);
 void usp_distinct_keys_deinit(usp_distinct_keys *keys);
 

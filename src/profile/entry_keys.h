@@ -24,7 +24,7 @@ typedef struct usp_recent_key_page {
 } usp_recent_key_page;
 
 typedef struct usp_key_owner {
-    usp_entry entry; /* the owner's first */
+    usp_entry entry; /* the first that was met with this owner */
     /* Each is 1 + a page's number. A JIT's functions are many, and few have more than one page. */
     usp_map_value first_page;
     usp_map other_pages; /* by their first place */
@@ -33,7 +33,7 @@ typedef struct usp_key_owner {
 typedef struct usp_key_page {
     uint64_t start;
     uint32_t owner;
-    uint32_t first_key; /* that was made in the page */
+    uint32_t first_key; /* the first key that was made in the page */
 } usp_key_page;
 
 /* Start one zeroed, with the allocator of `owner_numbers` set. */
@@ -44,7 +44,7 @@ typedef struct usp_entry_keys {
     usp_recent_key_page recent[USP_RECENT_KEY_PAGES];
 } usp_entry_keys;
 
-/* Forgets all keys. They can be made anew afterwards. */
+/* Forgets all keys and frees their memory. `keys` can be used again afterwards. */
 void usp_entry_keys_clear(usp_entry_keys *keys);
 
 /* For usp_entry_keys_add: makes `recent` describe the entry's page. */

@@ -13,12 +13,12 @@ enum {
     LINES_OF_CONTEXT = 2,
     LONGEST_LINE = 300, /* bytes */
     LARGEST_FILE = 16 << 20,
-    MOST_COMPONENTS = 32, /* that are tried of a path's end */
+    MOST_COMPONENTS = 32, /* no longer end of a path is tried */
 };
 
 typedef struct hot_file {
     const char *path;       /* the profile's, with no ".." in it and no slash at its start */
-    const uint64_t *places; /* its part of the hot lines */
+    const uint64_t *places; /* this file's part of the hot lines */
     size_t place_count;
     const char *found;     /* in the folder, with no links in it; NULL if there is none */
     size_t dropped_length; /* of the start of `path` that the folder stands for */
@@ -92,7 +92,7 @@ static bool have_same_start(const hot_file *a, const hot_file *b) {
 }
 
 /* A file that was found under its whole path settles which start the folder stands for. Else the
- * start with the most files does, and of those the one with the most hot lines. */
+ * start that most files share wins, and hot lines break a tie. */
 static const hot_file *find_typical_file(const reader *r) {
     const hot_file *best = NULL;
     uint64_t best_score = 0;

@@ -12,7 +12,7 @@ typedef struct filter {
     usp_time_range range;
     uint8_t *of_text, *of_node;
     uint32_t *kept_nodes; /* for each node, its number in `kept`; USP_NO_NODE if it is dropped */
-    uint64_t *values;     /* room for those of one stack */
+    uint64_t *values;     /* room for the values of one stack */
     usp_call_tree kept;
 } filter;
 

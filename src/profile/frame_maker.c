@@ -49,14 +49,14 @@ static void describe_binary(const usp_binary *binary, usp_profile_module *module
     }
 }
 
-/* The C library and the loader can be run too, and only their names tell them from programs. Nor is
- * there anything else to go by where the binary is missing. */
+/* The C library and the loader can be run too, and only their names tell them from programs. Where
+ * the binary is missing, the name alone decides. */
 static bool is_program(const char *name, const usp_binary *binary) {
     bool has_library_name = strstr(name, ".so") || usp_ends_with(name, ".dll") || name[0] == '[';
     return !has_library_name && (!binary || binary->entry != 0);
 }
 
-/* Modules of one path and identity are one, though the namer may have met several of them. */
+/* The profile has one module for each path and identity, though the namer may have met several. */
 static bool add_module(usp_frame_maker *maker, const usp_entry *entry, const usp_naming *naming) {
     usp_profile *profile = maker->profile;
     usp_profile_module module = {.is_kernel = entry->kind == USP_OWNER_KERNEL,
@@ -218,7 +218,8 @@ static void note_naming(const usp_frame_maker *maker, const usp_naming *naming,
     module->has_inlines = module->has_lines && maker->with_inlines;
 }
 
-/* `function` is that of the naming's outermost call. This spoils the naming. */
+/* Finds the first line of `function`, the naming's outermost call. That may ask the namer again,
+ * which invalidates `naming`. */
 static usp_status seek_first_line(usp_frame_maker *maker, const usp_entry *entry,
                                   const usp_naming *naming, uint32_t function, usp_error *err) {
     const usp_symbol *symbol = &naming->calls[naming->call_count - 1].symbol;

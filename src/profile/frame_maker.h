@@ -11,7 +11,7 @@ typedef USP_VECTOR(uint32_t) usp_numbers;
 /* What is known of one of the profile's functions. */
 typedef struct usp_function_origin {
     uint32_t named;        /* the namer's function that it was made for, or USP_NO_FUNCTION */
-    bool has_signature;    /* as its name, since it has met an overload */
+    bool has_signature;    /* its name shows its parameters, since an overload was met */
     bool has_sought_start; /* its first line has been looked for */
 } usp_function_origin;
 
@@ -28,9 +28,9 @@ typedef struct usp_frame_maker {
     usp_namer namer;
     bool with_inlines;
 
-    uint32_t first_module;    /* those before it were in the profile already */
-    usp_interner module_keys; /* one for each of the profile's modules from that on */
-    const void *last_owner;   /* a module or a name, whose module in the profile is the next */
+    uint32_t first_module;    /* modules before this index were in the profile already */
+    usp_interner module_keys; /* one for each module from `first_module` on */
+    const void *last_owner;   /* the module or name that `last_module` was found for */
     uint32_t last_module;
 
     /* Entries mostly come in order, so the next one is often in the same unnamed function. */
@@ -41,7 +41,7 @@ typedef struct usp_frame_maker {
     usp_numbers function_by_named; /* 1 + the profile's function, for each of the namer's */
     USP_VECTOR(usp_function_origin) origins;
     usp_arena scratch;
-    usp_recent_frame *recent; /* spares naming again what earlier tallies held too */
+    usp_recent_frame *recent; /* so that places in earlier tallies are not named again */
 } usp_frame_maker;
 
 /* What else became known about an entry. */
@@ -55,13 +55,13 @@ static inline uint32_t usp_frame_maker_namer_flags(usp_profile_detail detail, bo
            (with_inlines ? 0 : USP_SYMBOLIZER_NO_INLINES);
 }
 
-/* Deinitialise it after a failure too. */
+/* Deinitialise the maker after a failure too. */
 usp_status usp_frame_maker_init(usp_frame_maker *maker, usp_context *context, usp_profile *profile,
                                 bool with_inlines, usp_error *err);
 void usp_frame_maker_deinit(usp_frame_maker *maker);
 
-/* Appends the numbers of the entry's frames, outermost first. There is at least one,
- * unless the entry is an inlined call, and those are not wanted. */
+/* Appends the numbers of the entry's frames, outermost first. There is at least one, unless the
+ * entry is a language's inlined call and `with_inlines` is off. */
 usp_status usp_frame_maker_add(usp_frame_maker *maker, const usp_entry *entry, usp_numbers *frames,
                                usp_entry_facts *facts, usp_error *err);
 

@@ -4,8 +4,8 @@
 
 /* The functions of both sides that have one key. */
 typedef struct match {
-    const char *name; /* their own if they agree, and else the key's */
-    uint32_t module;  /* the pair of the first of them that has a module */
+    const char *name; /* the functions' name if they agree on it, and else the key's */
+    uint32_t module;  /* the pair of the first function that has a module */
     bool is_called;   /* by any frame, rather than only inlined */
 } match;
 

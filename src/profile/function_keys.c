@@ -25,7 +25,7 @@ typedef struct maker {
     USP_VECTOR(name_use) uses; /* for each of the result's names */
     USP_VECTOR(char) text;
     usp_function_sums sums[USP_SIDE_COUNT];
-    bool have_modules; /* both profiles do */
+    bool have_modules; /* both profiles have modules */
 } maker;
 
 typedef bool key_pass(maker *m, usp_side side, uint32_t function, usp_function_key *key);
@@ -107,7 +107,7 @@ static bool pool_unnamed(maker *m, usp_side side, uint32_t function, usp_functio
 }
 
 /* A profile shows parameters only if it has met several overloads. Where the other profile met just
- * one, nothing says which, so all become one. */
+ * one overload, nothing says which, so all overloads get one key. */
 static bool pool_overloads(maker *m, usp_side side, uint32_t function, usp_function_key *key) {
     (void)function;
     const char *name = usp_interner_get(&m->result->names, key->name);

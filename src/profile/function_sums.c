@@ -13,7 +13,7 @@ typedef struct adder {
     /* For each frame, the function that it counts for, or `no_row`, which has a spare sum. */
     uint32_t *rows;
     uint32_t no_row;
-    uint32_t *outermost_nodes; /* for each function, in the walk's stack, plus 1; else 0 */
+    uint32_t *outermost_nodes; /* by function: 1 + its outermost node in the walk's stack, or 0 */
 } adder;
 
 static void add_self(const adder *a, uint32_t node, uint64_t weight) {

@@ -14,7 +14,7 @@ typedef struct usp_function_sums {
     uint64_t whole;
 } usp_function_sums;
 
-/* With a `state`, only the stacks that are labelled so count. False when memory runs out.
+/* With a `state`, only the stacks of threads in that state count. False when memory runs out.
  * Deinitialise the sums after a failure too. */
 bool usp_function_sums_init(usp_function_sums *sums, const usp_profile *profile, size_t column,
                             const char *state, const usp_row_choice *choice);

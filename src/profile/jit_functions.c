@@ -7,7 +7,7 @@
 typedef struct translation {
     uint64_t since, until;
     uint32_t node;
-    bool is_doubtful; /* one of the stack's functions is */
+    bool is_doubtful; /* the name of one of the stack's functions is in doubt */
 } translation;
 
 /* What one of the old tree's keys has last been found to be. */

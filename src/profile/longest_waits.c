@@ -21,7 +21,7 @@ typedef struct finder {
     whereabouts *of_node;
     /* The stacks that wait, by function, each with a child for every thread that waited there. */
     usp_call_tree places;
-    usp_map stacks; /* by such a child: a node of the profile that adds to it */
+    usp_map stacks; /* by a thread's node in `places`: a node of the profile that adds to it */
     usp_map rows;   /* by place: 1 + an index into the result */
 } finder;
 

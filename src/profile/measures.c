@@ -24,8 +24,8 @@ static bool may_be_of_one_event(const usp_profile *a, const usp_profile *b) {
            usp_starts_with(a->event, b->event) || usp_starts_with(b->event, a->event);
 }
 
-/* Folded stacks and early pages have only numbers of samples. Those go with other samples that all
- * weigh the same, unless the events are known to differ. */
+/* Folded stacks and early pages have only numbers of samples. Such a profile matches any other
+ * whose samples all weigh the same, unless the events are known to differ. */
 bool usp_profiles_measure_alike(const usp_profile *a, const usp_profile *b) {
     if (usp_profile_goes_by_number(a) && usp_profile_goes_by_number(b) &&
         (a->columns.count == 1 || b->columns.count == 1))

@@ -221,8 +221,8 @@ static bool merge_values(usp_merger *merger, const uint64_t *values, stack_facts
            (stack.end == USP_END_ROOT || samples == 0 || count_ending(merger, stack, samples));
 }
 
-/* A node's parent comes before it, so the parent's facts are known by then. Mostly it comes just
- * before it, and they are still at hand. */
+/* A node's parent comes before it, so the parent's facts are known by then. Mostly the parent is
+ * the previous node, whose facts are still in `stack`. */
 static bool merge_tree(usp_merger *merger, const usp_tally *tally, stack_facts *stacks) {
     const usp_named_key *named_keys = merger->named_keys.items;
     const uint32_t *frames = merger->frames.items;

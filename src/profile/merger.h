@@ -36,8 +36,8 @@ usp_status usp_merger_create(usp_context *context, usp_profile_detail detail, bo
                              usp_merger **merger, usp_error *err);
 void usp_merger_destroy(usp_merger *merger);
 
-/* The profile must have the columns of the tally's measure. The tally is spoilt, and is to be
- * cleared. */
+/* The profile must have the columns of the tally's measure. Naming overwrites the tally's tree, so
+ * clear the tally afterwards. */
 usp_status usp_merger_add(usp_merger *merger, usp_tally *tally, usp_error *err);
 
 #endif

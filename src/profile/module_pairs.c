@@ -60,7 +60,8 @@ static void join(usp_module_pairs *pairs, uint32_t before, uint32_t after) {
     pair->modules[USP_BEFORE] = old->modules[USP_BEFORE];
 }
 
-/* `firsts` gives, by stable name, 1 + the first pair that has it. Those from after come first. */
+/* `firsts` gives, by stable name, 1 + the first pair that has it. The later profile's pairs come
+ * first. */
 static bool join_versions_using(usp_module_pairs *pairs, usp_interner *stable_names,
                                 usp_map *firsts) {
     for (uint32_t i = 0; i < pairs->pairs.count; i++) {

@@ -10,8 +10,8 @@ typedef enum usp_side { USP_BEFORE, USP_AFTER, USP_SIDE_COUNT } usp_side;
 typedef struct usp_module_pair {
     bool is_on[USP_SIDE_COUNT];
     const usp_profile_module *modules[USP_SIDE_COUNT]; /* NULL where only the name is known */
-    const char *name;                                  /* as it is after, if it is there */
-    uint32_t joined; /* the pair that this one has become part of, or itself */
+    const char *name; /* the later profile's, if that has the module */
+    uint32_t joined;  /* the pair that this one has become part of, or itself */
     /* The weight under its unnamed functions, and under those that the other side has too. */
     double unnamed_weight, common_unnamed_weight;
 } usp_module_pair;
@@ -22,7 +22,8 @@ typedef struct usp_module_pairs {
     USP_VECTOR(usp_module_pair) pairs;
 } usp_module_pairs;
 
-/* The profiles are borrowed. False when memory runs out. Deinitialise it after a failure too. */
+/* The profiles are borrowed. False when memory runs out. Deinitialise the pairs after a failure
+ * too. */
 bool usp_module_pairs_init(usp_module_pairs *pairs,
                            const usp_profile *const profiles[USP_SIDE_COUNT]);
 void usp_module_pairs_deinit(usp_module_pairs *pairs);

@@ -1,5 +1,6 @@
 /* Finds the stacks of a profile that read the same when only names are shown: their frames differ
- * in no more than an address, a thread or a module. The tree is not copied, since few stacks do. */
+ * in no more than an address, a thread or a module. The tree is not copied, since few stacks have
+ * namesakes. */
 #ifndef USP_PROFILE_NAMESAKES_H
 #define USP_PROFILE_NAMESAKES_H
 
@@ -15,7 +16,7 @@ typedef struct usp_namesakes {
     usp_map added_weights; /* by leader: the weight of the others */
 } usp_namesakes;
 
-/* False when memory runs out. Deinitialise it after a failure too. */
+/* False when memory runs out. Deinitialise the namesakes after a failure too. */
 bool usp_namesakes_init(usp_namesakes *namesakes, const usp_profile *profile);
 void usp_namesakes_deinit(usp_namesakes *namesakes);
 

@@ -82,7 +82,8 @@ bool usp_naming_queue_prepare(usp_naming_queue *queue, const usp_tally *tally,
            usp_provisional_profile_add(queue->provisional, tally, sample, stack);
 }
 
-/* A provisional profile has the samples of the first tally. */
+/* A provisional profile holds the first tally's samples, so once it is confirmed, that tally need
+ * not be named. */
 static usp_status merge(usp_naming_queue *queue, usp_tally *tally, usp_error *err) {
     bool is_confirmed = false;
     if (queue->preparer.status != USP_OK) {

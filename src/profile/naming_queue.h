@@ -54,12 +54,12 @@ bool usp_naming_queue_prepare(usp_naming_queue *queue, const usp_tally *tally,
 
 /* Takes a full tally, and leaves an empty one in its place. If `most_queued` tallies are there
  * already, it waits for one, which bounds the memory should naming be slower than sampling. A
- * failure to name it shows in a later call. */
+ * failure to name the tally shows in a later call. */
 usp_status usp_naming_queue_add(usp_naming_queue *queue, usp_tally **tally, size_t most_queued,
                                 usp_error *err);
 
-/* Waits for all that is queued, then names the tally on this thread, and clears it. The merger is
- * the caller's until it next queues something. */
+/* Waits for all that is queued, then names the tally on this thread, and clears it. The caller may
+ * then use `merger` until it queues more work. */
 usp_status usp_naming_queue_name_now(usp_naming_queue *queue, usp_tally *tally, usp_error *err);
 
 #endif

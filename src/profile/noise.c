@@ -23,7 +23,8 @@ static uint64_t common_divisor(uint64_t a, uint64_t b) {
     return a;
 }
 
-/* In a profile of many stacks, more than a quarter of them were sampled just once. */
+/* In a profile of many stacks, more than a quarter were sampled just once, so the lower quartile is
+ * one sample's weight. With few stacks, the guess is their weights' greatest common divisor. */
 static bool guess_sample_weight(const usp_profile *profile, usp_sampling *sampling) {
     const usp_call_tree *tree = &profile->tree;
     USP_VECTOR(uint64_t) weights = {0};

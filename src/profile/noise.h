@@ -10,7 +10,7 @@ typedef struct usp_sampling {
     size_t samples_column; /* USP_NO_COLUMN if the profile does not count its samples */
     size_t sampled_column; /* what the samples stood for when they were taken */
     size_t objects_column; /* what they were chosen from; USP_NO_COLUMN unless it is counted */
-    /* Without a column of samples, what one is taken to weigh; 0 if the profile is exact. */
+    /* Without a column of samples, what a sample is taken to weigh; 0 if the profile is exact. */
     double sample_weight;
     size_t bytes_column; /* USP_NO_COLUMN unless `sample_weight` is in that column's bytes */
     double thinning;     /* how many counted samples each one that was really seen stands for */

@@ -57,7 +57,7 @@ static bool frame_ends_at(const usp_walk_target *target, const usp_registers *re
                slot + target->arch->word_size;
 }
 
-/* The size of the code if there is none. */
+/* The offset of the first call opcode from `from` on; the size of the code if there is none. */
 static size_t find_call_opcode(usp_bytes code, size_t from) {
     const uint8_t *found =
         from < code.size ? memchr(code.data + from, CALL_OPCODE, code.size - from) : NULL;
@@ -88,8 +88,8 @@ static call_site find_site(const usp_walk_target *target, const usp_registers *r
 }
 
 /* A return has taken its address off the stack, and the copy starts above it. The caller can still
- * be told from its own return address. The stack also holds stale ones, so a caller is believed
- * only if no other fits. */
+ * be told from its own return address. The stack also holds stale return addresses, so a caller is
+ * believed only if no other fits. */
 static call_site find_only_site(const usp_thread_state *state, const usp_arch *arch,
                                 usp_allowance *analysis) {
     usp_walk_target target = {.arch = arch,

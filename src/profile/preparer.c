@@ -9,7 +9,7 @@ typedef struct usp_preparation {
     usp_job job;
     usp_preparer *preparer;
     struct usp_preparation *newer;
-    bool opens_owner; /* else it indexes parts of owners that earlier ones open */
+    bool opens_owner; /* else it indexes parts of owners that earlier preparations open */
     size_t count;
     usp_entry entries[];
 } preparation;
@@ -103,7 +103,8 @@ static bool add_preparation(usp_preparer *preparer, const usp_entry *entries, si
 static bool prepare_owner(usp_preparer *preparer, const usp_entry *entry) {
     if (entry->kind != USP_OWNER_MODULE && entry->kind != USP_OWNER_KERNEL)
         return true;
-    /* The list is moved as it is read, and a recording may yet say where its kernel lay. */
+    /* The kernel's symbols are relocated as they are read, so they wait until the recording has
+     * said where its kernel lay. */
     if (entry->kind == USP_OWNER_KERNEL && !preparer->is_live && !entry->owner.kernel->anchor_name)
         return true;
     if (entry->kind == USP_OWNER_KERNEL && preparer->is_live)
@@ -143,7 +144,7 @@ bool usp_preparer_expect(usp_preparer *preparer, const usp_stack *stack) {
     return true;
 }
 
-/* Once tallies are being named, they index the units themselves. */
+/* Once tallies are being named, naming indexes the units itself. */
 void usp_preparer_hurry(usp_preparer *preparer) {
     preparer->prepares_pages = false;
     preparer->seen_owners = preparer->seen_pages = 0;

@@ -21,7 +21,7 @@ typedef struct usp_preparer {
     struct usp_preparation *oldest, *newest;
     usp_map prepared_owners;
     size_t seen_owners, seen_pages; /* of the keys that are being made */
-    usp_kernel_code *kernel;        /* once a running program's sample has been in it */
+    usp_kernel_code *kernel;        /* set once a running program's sample has been in the kernel */
 
     /* While a job is pending, the fields from here on are the background's. */
     usp_namer namer;

@@ -109,7 +109,7 @@ typedef USP_VECTOR(const char *) usp_profile_lines;
 /* What stands between the samples and the truth. */
 typedef struct usp_profile_quality {
     USP_VECTOR(usp_profile_ending) endings; /* of the incomplete stacks */
-    uint64_t samples_by_frame_pointer;      /* those that needed it for some step */
+    uint64_t samples_by_frame_pointer;      /* that needed the frame pointer for some step */
     uint64_t samples_in_unnamed_jit_code;
     uint64_t samples_with_doubtful_names; /* at addresses that a JIT has used more than once */
     uint64_t lost_samples;
@@ -120,7 +120,7 @@ typedef struct usp_profile_quality {
      * above are still of all. */
     bool is_filtered;
     uint64_t unfiltered_samples, unfiltered_weight;
-    bool lacks_stacks; /* through those filters, or through others before it was saved */
+    bool lacks_stacks; /* filters dropped stacks, in this run or before the profile was saved */
     /* In a range that was cut from a thinned timeline, how many of the profile's samples add no
      * evidence, being inferred from the others. */
     uint64_t estimated_samples;
@@ -174,7 +174,7 @@ void usp_profile_deinit(usp_profile *profile);
 /* Points `*text` at the profile's own copy of it. */
 bool usp_profile_keep_words(usp_profile *profile, const char **text);
 bool usp_profile_add_column(usp_profile *profile, usp_profile_column column);
-/* Adds a copy of the line, unless the list has it already. */
+/* Adds a copy of the line, unless `words` has that text already, as it has every earlier line. */
 bool usp_profile_add_line(usp_profile *profile, usp_profile_lines *lines, const char *line);
 
 /* Each of the next seven gives the number of an item, which is added if it is new. */
@@ -205,8 +205,8 @@ const char *usp_format_mark(usp_stack_end end, char name[USP_MARK_NAME_SIZE]);
 /* The function is then found under both its names. */
 bool usp_profile_rename_function(usp_profile *profile, uint32_t function, const char *name);
 
-/* Adds to the samples that ended so. `numbers` is an index of the endings, which the caller keeps.
- */
+/* Adds the ending's samples to the count for its reason and module. `numbers` is an index of the
+ * profile's endings, which the caller keeps between calls. */
 bool usp_profile_count_ending(usp_profile *profile, usp_map *numbers, usp_profile_ending ending);
 
 static inline const char *usp_profile_text(const usp_profile *profile, uint32_t number) {
@@ -250,8 +250,7 @@ static inline uint64_t usp_profile_weight(const usp_profile *profile, uint32_t n
     return values ? values[profile->main_column] : 0;
 }
 
-/* Whether the first column is the number of samples, which are then the weight or come beside it.
- */
+/* Whether the first column is the number of samples. It need not be the main column. */
 static inline bool usp_profile_counts_samples(const usp_profile *profile) {
     return strcmp(profile->columns.items[0].type, "samples") == 0;
 }

@@ -1,10 +1,10 @@
 /* The profile of a running program, named and merged bit by bit in idle time, so that little is
  * left to do when the program ends.
  *
- * Its names come from provisional copies of the modules. At the end it counts only if each copy has
- * the files that a search finds then, so the caller keeps a tally of all samples to fall back on.
- * Samples in generated code or a kernel's modules wait for the end, since their names may still
- * change. One thread calls these functions. */
+ * Its names come from provisional copies of the modules. At the end the profile is used only if
+ * each copy has the files that a search finds then, so the caller keeps a tally of all samples to
+ * fall back on. Samples in generated code or a kernel's modules wait for the end, since their names
+ * may still change. One thread calls these functions. */
 #ifndef USP_PROFILE_PROVISIONAL_H
 #define USP_PROFILE_PROVISIONAL_H
 

@@ -210,7 +210,7 @@ static bool push_kernel_entry(usp_stack_builder *builder, const usp_thread_state
         builder, (usp_entry){{.kernel = state->kernel}, address, USP_OWNER_KERNEL, method});
 }
 
-/* The kernel unwinds itself from tables of its own. */
+/* The kernel has unwound its own stack, by its own tables, so its chain is taken as it is. */
 static bool push_kernel_entries(usp_stack_builder *builder, const usp_thread_state *state) {
     size_t count = state->kernel_chain.size / CHAIN_ENTRY_SIZE;
     if (count == 0 && state->is_in_kernel)

@@ -59,7 +59,7 @@ static const unstable_part function_parts[] = {
     {"thread (", thread_id_letters, 1, ")", .kept = sizeof "thread" - 1},
 };
 
-/* 0 if the part does not start `text`. */
+/* The length of the part at the start of `text`; 0 if it is not there. */
 static size_t length_of_part(const unstable_part *part, const char *text) {
     if (text[0] != part->opening[0] || !usp_starts_with(text, part->opening))
         return 0;

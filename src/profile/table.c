@@ -38,7 +38,7 @@ static void choose_states(usp_table *table, const usp_profile *profile, size_t c
         add_amount(table, "Waiting", time, USP_STATE_WAITING);
 }
 
-/* Shares say enough of CPU time, whose amount only tells how long the recording was. */
+/* CPU time gets no amount: beside its share, that would only tell how long the recording was. */
 static void choose_plain_amount(usp_table *table, const usp_profile *profile, size_t column) {
     size_t time = usp_profile_time_column(profile, column);
     const usp_profile_column *chosen = &profile->columns.items[time];

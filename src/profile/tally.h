@@ -24,7 +24,7 @@ typedef struct usp_tally_root {
 /* Where the last stack went through the tree, for one of its entries. */
 typedef struct usp_trail_step {
     uint32_t key, node;
-    /* Each holds for this entry or for one of its callers. */
+    /* Each flag is set if it is true of this entry or of one of its callers. */
     bool needs_frame_pointer, is_in_jit;
 } usp_trail_step;
 

@@ -13,7 +13,7 @@ static uint64_t choose_stride(const usp_timed_sample *entries, size_t count) {
     }
 }
 
-/* Makes the entry stand for `samples` samples. With none, it is marked to be dropped. */
+/* Makes the entry stand for `samples` samples. If that is 0, the entry is marked to be dropped. */
 static void settle(usp_timed_sample *entry, uint64_t samples) {
     if (samples == 0) {
         entry->node = USP_NO_NODE;

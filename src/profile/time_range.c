@@ -42,7 +42,7 @@ void usp_time_range_deinit(usp_time_range *range) {
     usp_free(range->allocator, range->stacks);
 }
 
-/* In a thinned timeline a stack also stands for others, so it may get more than it had. */
+/* In a thinned timeline a stack also stands for others, so its estimate may exceed its values. */
 static void estimate(const usp_timed_part *part, uint64_t *values, size_t count) {
     uint64_t samples = usp_max(values[0], 1);
     for (size_t i = 0; i < count; i++)

@@ -46,9 +46,9 @@ static inline size_t usp_printed_rows(const usp_row_choice *choice) {
     return choice->top ? choice->top : USP_DEFAULT_ROWS;
 }
 
-/* Whether a frame counts for its own function. Any other inlined frame's weight goes to the nearest
- * frame above it that does. What a language's JIT inlines changes from moment to moment, so those
- * frames always count. */
+/* Whether a frame counts for its own function. An inlined frame that does not gives its weight to
+ * the nearest caller that does. What a language's JIT inlines changes from moment to moment, so
+ * those frames always count. */
 static inline bool usp_frame_has_row(const usp_profile *profile, const usp_profile_frame *frame,
                                      const usp_row_choice *choice) {
     return frame->kind == USP_FRAME_IS_FUNCTION ||

@@ -113,7 +113,8 @@ static usp_status drop_what_is_unused(usp_profile *profile, usp_error *err) {
 }
 
 /* Entries that stand for different numbers of samples are as much evidence as a smaller number of
- * equal samples: Kish's effective sample size. This gives how many the profile counts beyond it. */
+ * equal samples: Kish's effective sample size. Returns how many samples the profile counts beyond
+ * that size. */
 static uint64_t count_estimated_samples(const usp_profile *profile) {
     double sum = 0;
     double squares = 0;

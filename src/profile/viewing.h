@@ -8,7 +8,7 @@
 /* The detail that a profile must have for the view's filters. */
 usp_profile_detail usp_view_detail(const usp_view *view);
 
-/* Gives USP_E_ARG if the view asks for what such samples will not tell. */
+/* Gives USP_E_ARG if the view asks for something that samples of this measure do not tell. */
 usp_status usp_view_check(const usp_view *view, const usp_measure *measure, usp_error *err);
 
 /* Makes the chosen column the main one, and takes out the stacks that the filters drop. After

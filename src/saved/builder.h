@@ -14,7 +14,7 @@
 typedef struct usp_profile_builder {
     const usp_allocator *allocator;
     usp_profile *profile;
-    usp_error warning; /* a reader sets it if it leaves something out */
+    usp_error warning; /* set by a reader that leaves something out */
 
     uint64_t totals[USP_MAX_SAVED_COLUMNS];
     uint64_t frames_in_stacks;

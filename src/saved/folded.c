@@ -35,7 +35,7 @@ typedef struct survey {
     uint64_t bad_count, first_bad_line;
 } survey;
 
-/* One frame of the line before, which mostly starts as the next one does. */
+/* One frame of the previous line. Most lines start as the previous one did, and reuse its steps. */
 typedef struct step {
     size_t end; /* of its name in the line */
     usp_stack_tip tip;

@@ -95,7 +95,8 @@ static usp_status add_stack(reader *r, const uint64_t *values, usp_error *err) {
     return usp_builder_add_values(r->builder, tip, values, err);
 }
 
-/* A CPU profile starts with the words 0, 3 and 0. Gives their size, or 0 if they are not there. */
+/* A CPU profile starts with the words 0, 3 and 0. Returns the size of a word, or 0 if the contents
+ * start otherwise. */
 static size_t word_size_of(usp_bytes contents) {
     for (size_t size = 4; size <= 8; size *= 2) {
         usp_cursor c = usp_cursor_over("", contents);

@@ -15,7 +15,7 @@ typedef struct usp_interval {
 
 /* Returns `name`. */
 const char *usp_format_interval_name(usp_interval interval, char name[USP_INTERVAL_NAME_SIZE]);
-/* False unless the name is exactly one that the above gives. */
+/* False unless usp_format_interval_name would give exactly this name. */
 bool usp_parse_interval_name(const char *name, usp_interval *interval);
 
 #endif

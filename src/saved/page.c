@@ -10,7 +10,8 @@
 #include "saved/page_data.h"
 #endif
 
-/* Jansson keeps each value in a block of its own, and an array or object in several. */
+/* The limit bounds Jansson's memory: it allocates a block for each value, and several for an array
+ * or object. */
 #define MAX_VALUES 33554432
 enum { COST_OF_A_BRACKET = 4 };
 
@@ -42,8 +43,8 @@ static bool take_through(usp_bytes *text, const char *wanted, usp_bytes *before)
     return false;
 }
 
-/* A saved page also holds the names of functions as HTML. Those cannot pass for the tag, since a
- * browser escapes '<' in text and '"' in attributes. */
+/* A saved page also holds the names of functions as HTML. Those cannot pass for the profile's
+ * script tag, since a browser escapes '<' in text and '"' in attributes. */
 static usp_status find_data(usp_bytes text, usp_bytes *data, usp_error *err) {
     usp_bytes passed;
     usp_bytes tag;

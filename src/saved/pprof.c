@@ -17,7 +17,7 @@ typedef struct reader {
     usp_profile *profile;
     usp_cursor file;
     uint32_t process_key, thread_key, pid_key, tid_key; /* numbers in the profile's text */
-    bool has_processes;                                 /* as labels, which our files have */
+    bool has_processes; /* samples have a "process" label, as in our files */
     bool has_negative_values;
     const char *period_unit;
     usp_map seen_comments;

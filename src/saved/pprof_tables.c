@@ -205,7 +205,7 @@ usp_status usp_pprof_add_function(usp_pprof_tables *tables, usp_cursor message, 
                   err);
 }
 
-/* Appends a frame to `frames`. One whose function has no name goes by its address. */
+/* Appends a frame to `frames`. A frame whose function has no name is named by its address. */
 static usp_status add_frame(usp_pprof_tables *tables, usp_pprof_function function,
                             usp_profile_frame frame, usp_error *err) {
     usp_profile *profile = tables->builder->profile;
@@ -246,8 +246,8 @@ static usp_status add_line(usp_pprof_tables *tables, usp_cursor message, usp_pro
                      frame, err);
 }
 
-/* The frame of the location's outermost line, as far as its mapping and address tell. pprof itself
- * takes a mapping that is missing for none. */
+/* The frame of the location's outermost line, as far as its mapping and address tell. As in pprof
+ * itself, an unknown mapping id means no mapping. */
 static usp_profile_frame place_frame(usp_pprof_tables *tables, const uint64_t *fields) {
     const usp_map_value *number = usp_map_find(&tables->mapping_numbers, fields[LOCATION_MAPPING]);
     usp_pprof_mapping mapping = number ? tables->mappings.items[number->number - 1]

@@ -22,7 +22,7 @@ typedef enum usp_pprof_module_kind {
 typedef struct usp_pprof_tables {
     usp_profile_builder *builder;
     USP_VECTOR(usp_bytes) strings;     /* borrowed from the file */
-    USP_VECTOR(uint32_t) text_numbers; /* for each string that has been used, plus 1 */
+    USP_VECTOR(uint32_t) text_numbers; /* by string: 1 + its number in the profile's text, or 0 */
     bool is_ours;                      /* the file has our notes */
     uint32_t program_name;             /* of the first mapping; 0 if there is none */
 

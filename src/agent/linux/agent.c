@@ -87,8 +87,9 @@ static bool is_cut_wanted(const usp_agent *agent, uint64_t now) {
             now - start_time >= SHORTEST_SLICE_MS * USP_NS_PER_MS);
 }
 
-/* Intervals end at whole multiples of their length from the start. One that has to wait for the
- * publisher ends late, and the next ends at the first multiple that is half a length away. */
+/* Intervals end at whole multiples of their length from the start. An interval that has to wait for
+ * the publisher ends late, and the next ends at the first multiple that is at least half a length
+ * away. */
 usp_status usp_agent_poll(usp_agent *agent, bool *has_ended, usp_error *err) {
     USP_TRY(usp_source_poll(agent->source, has_ended, err));
     uint64_t now = usp_monotonic_ns();

@@ -21,7 +21,7 @@ typedef struct usp_parcel {
     /* The outbox's own. */
     struct usp_parcel *next;
     uint64_t deliveries_at_failure; /* how many others had been delivered when it last failed */
-    unsigned lone_failures;         /* those with a delivery of another parcel before them */
+    unsigned lone_failures;         /* failures that followed another parcel's delivery */
 } usp_parcel;
 
 typedef enum usp_delivery_outcome {
@@ -49,8 +49,8 @@ typedef struct usp_destination_kind {
     /* Runs after a failed open too. */
     void (*close)(usp_destination *destination);
 
-    /* Runs beside a delivery, so it reads only the options. An empty `body` is not delivered.
-     * NULL if the body is to be the profile as a .pb.gz file has it. */
+    /* May run while another thread delivers, so it gets only the options. An empty `body` is not
+     * delivered. NULL if the body is to be the profile as a .pb.gz file has it. */
     usp_status (*encode)(const usp_agent_options *options, const usp_profile *profile,
                          usp_buffer *body, usp_error *err);
     usp_delivery (*deliver)(usp_destination *destination, const usp_parcel *parcel);

@@ -11,8 +11,8 @@
 
 #include <errno.h>
 
-/* On a full disk the oldest files make way, but never these latest, which may tell what filled it.
- */
+/* On a full disk the oldest files are removed, but this many of the latest stay, since they may
+ * show what filled the disk. */
 enum { FILES_KEPT_ON_FULL_DISK = 240 };
 
 typedef struct kept_file {
@@ -63,7 +63,8 @@ static bool is_disk_full(const usp_error *err) {
     return err->system_error == ENOSPC || err->system_error == EDQUOT;
 }
 
-/* A folder that cannot be written at all is a mistake to tell at once. A full disk may pass. */
+/* A folder that cannot be written fails at once. A full disk does not, since room may come
+ * later. */
 static usp_status open_folder(usp_destination *destination, usp_error *err) {
     folder *f = (folder *)destination;
     char name[USP_INTERVAL_NAME_SIZE];

@@ -70,8 +70,8 @@ static bool belongs(const usp_past_slice *slice, uint64_t since, uint64_t until)
            end - start >= usp_min(slice->end_time - slice->start_time, until - since) / 2;
 }
 
-/* Replaces the contents of `slice` with a copy of the latest one that belongs, and that starts
- * before it does. They stay empty if there is none. False when memory runs out. */
+/* Replaces the contents of `slice` with a copy of the latest earlier slice that belongs to the
+ * stretch. Its `pprof` is left empty if there is none. False when memory runs out. */
 static bool copy_previous(usp_history *history, uint64_t since, uint64_t until,
                           usp_past_slice *slice) {
     bool has_memory = true;
@@ -97,7 +97,7 @@ static usp_status add_slice(usp_combiner *combiner, const usp_past_slice *slice,
     return status;
 }
 
-/* The latest come first, so that it is the oldest which a very large sum does without. */
+/* The latest slices are added first, so a sum that grows too large lacks only the oldest. */
 static usp_status add_slices(usp_history *history, uint64_t since, uint64_t until,
                              usp_combiner *combiner, usp_error *err) {
     usp_past_slice slice = {.start_time = UINT64_MAX};

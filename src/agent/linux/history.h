@@ -11,7 +11,7 @@
 enum { USP_HISTORY_SECONDS = 600 };
 
 typedef struct usp_past_slice {
-    uint64_t start_time, end_time; /* the first is the key by which they are sorted */
+    uint64_t start_time, end_time; /* the slices are sorted by `start_time` */
     usp_buffer pprof;
 } usp_past_slice;
 

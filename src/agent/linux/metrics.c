@@ -93,7 +93,7 @@ static bool count_entry(void *count, const char *name) {
     return true;
 }
 
-/* These have the names that Prometheus' own libraries give them. */
+/* The process's metrics have the names that Prometheus' own libraries give them. */
 static void write_process(FILE *out) {
     enum { BYTES_PER_KB = 1024 };
     struct timespec used = {0};

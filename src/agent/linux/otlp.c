@@ -38,13 +38,14 @@ static usp_status encode(const usp_agent_options *options, const usp_profile *pr
     return body->count ? usp_compress_buffer(body, err) : USP_OK;
 }
 
-/* The protocol forbids sending a request again after any other status. */
+/* The statuses after which the protocol allows a retry. */
 static bool may_pass(unsigned status) {
     return status == USP_HTTP_TOO_MANY_REQUESTS || status == USP_HTTP_BAD_GATEWAY ||
            status == USP_HTTP_UNAVAILABLE || status == USP_HTTP_GATEWAY_TIMEOUT;
 }
 
-/* A partial success is not sent again either. One that rejects nothing is a warning. */
+/* The protocol forbids a retry after a partial success. A message that rejects nothing is a
+ * warning. */
 static usp_delivery judge_success(const usp_receiver *receiver, const usp_post_reply *reply) {
     usp_otlp_reply read = usp_otlp_read_success(reply->body);
     if (read.rejected_profiles > 0)

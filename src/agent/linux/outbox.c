@@ -33,7 +33,7 @@ struct usp_outbox {
     /* The thread's own. */
     uint64_t pause_ns;         /* after the last failure; 0 if the last delivery did not fail */
     uint64_t retry_time;       /* by our own choice */
-    uint64_t asked_retry_time; /* by the destination's */
+    uint64_t asked_retry_time; /* as the destination has asked */
     usp_delivery last_told;
     uint64_t last_told_time;
 };
@@ -49,7 +49,7 @@ static void destroy_parcel(usp_parcel *parcel) {
     usp_free(NULL, parcel);
 }
 
-/* The lock is held for this and the next four. */
+/* The caller holds the lock, here and in the next four functions. */
 static usp_parcel *take_first(usp_outbox *outbox) {
     usp_parcel *parcel = outbox->first;
     outbox->first = parcel->next;
@@ -104,7 +104,8 @@ static void tell_of(usp_outbox *outbox, const usp_delivery *delivery) {
     outbox->last_told_time = now;
 }
 
-/* Chance spreads the retries of many machines, which would otherwise all come back at once. */
+/* A random part of the pause spreads the retries of many machines, which would otherwise all come
+ * back at once. */
 static void plan_retry(usp_outbox *outbox, const usp_delivery *delivery) {
     uint64_t now = usp_monotonic_ns();
     outbox->pause_ns = usp_min(usp_max(2 * outbox->pause_ns, FIRST_PAUSE_MS * USP_NS_PER_MS),
@@ -124,7 +125,7 @@ static bool is_hopeless(usp_parcel *parcel, uint64_t deliveries) {
     return parcel->lone_failures == MOST_LONE_FAILURES;
 }
 
-/* Lets go of the lock meanwhile. Returns whether the parcel is done with. */
+/* Releases the lock during the delivery. Returns false if the parcel has gone back to the queue. */
 static bool deliver_first(usp_outbox *outbox) {
     usp_parcel *parcel = take_first(outbox);
     usp_outbox_counts *counts = &outbox->counts;

@@ -1,6 +1,6 @@
 /* Names an agent's slices on a thread of its own, adds them up to intervals, and hands each
  * interval to the outboxes. It may wait for a debug file or a server, which the sampling thread
- * never does. Only that thread calls these functions, unless they say otherwise. */
+ * never does. Only the sampling thread calls these functions, unless they say otherwise. */
 #ifndef USP_AGENT_LINUX_PUBLISHER_H
 #define USP_AGENT_LINUX_PUBLISHER_H
 
@@ -14,7 +14,7 @@
 typedef struct usp_agent_totals {
     uint64_t profiles; /* of intervals */
     uint64_t samples, incomplete_samples, lost_samples, torn_reads;
-    uint64_t cpu_ns, sampled_cpu_ns; /* the first is 0 if it is not known */
+    uint64_t cpu_ns, sampled_cpu_ns; /* `cpu_ns` is 0 if it is not known */
 } usp_agent_totals;
 
 typedef struct usp_publisher {
@@ -44,7 +44,8 @@ void usp_publisher_deinit(usp_publisher *publisher);
 bool usp_publisher_is_busy(usp_publisher *publisher);
 void usp_publisher_await(usp_publisher *publisher);
 
-/* Takes over the slice. The publisher is not busy. A failure costs that interval, and is told. */
+/* Takes over the slice. The publisher must not be busy. A failure loses the slice's interval, and
+ * is logged. */
 void usp_publisher_add(usp_publisher *publisher, usp_slice *slice, bool ends_interval);
 
 /* Any thread may call this. */

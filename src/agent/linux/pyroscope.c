@@ -26,8 +26,8 @@ static bool append_service(char url[USP_PATH_SIZE], const char *service) {
     return usp_append_to_url(url, name);
 }
 
-/* The parser has no escapes: it ends a value at a comma or a brace, and trims it. Every sample has
- * the labels too, so one that the name cannot hold is not lost. */
+/* Pyroscope's parser has no escapes: it ends a value at a comma or a brace, and trims it. Every
+ * sample has the labels too, so a label that the name cannot hold is not lost. */
 static bool fits_in_name(usp_label label) {
     size_t size = strlen(label.value);
     return size > 0 && !strpbrk(label.value, ",}") && !isspace((unsigned char)label.value[0]) &&
@@ -80,8 +80,8 @@ static usp_status open_pyroscope(usp_destination *destination, usp_error *err) {
     return USP_OK;
 }
 
-/* The handler answers 408 if it could not read the body, and passes on the 429 and 5xx of what is
- * behind it. Its other refusals are about the request itself. */
+/* The statuses that are worth a retry. Pyroscope answers 408 if it could not read the body, and
+ * passes on the 429 and 5xx of its back end. Its other refusals are about the request itself. */
 static bool may_pass(unsigned status) {
     return status == USP_HTTP_REQUEST_TIMEOUT || status == USP_HTTP_TOO_MANY_REQUESTS ||
            status >= USP_HTTP_INTERNAL_ERROR;

@@ -28,12 +28,11 @@ usp_status usp_receiver_open(usp_receiver *receiver, const usp_receiver_options 
                              const char *path, usp_poster_options poster, usp_error *err);
 void usp_receiver_close(usp_destination *destination);
 
-/* The value of the first of these variables that is set and not empty, or NULL. `other` may be
- * NULL.
- */
+/* The value of the environment variable `name`, or else of `other`, which may be NULL. NULL if both
+ * are unset or empty. */
 const char *usp_first_setting(const char *name, const char *other);
 
-/* If the variable is set, adds its value as that header. */
+/* If the environment variable is set, adds `header` with `scheme` and the variable's value. */
 usp_status usp_receiver_add_setting(usp_receiver *receiver, const char *variable,
                                     const char *header, const char *scheme, usp_error *err);
 
@@ -41,8 +40,8 @@ usp_status usp_receiver_add_setting(usp_receiver *receiver, const char *variable
 bool usp_receiver_post(usp_receiver *receiver, const char *url, const usp_parcel *parcel,
                        usp_post_reply *reply, usp_delivery *failure);
 
-/* `explanation` is the receiver's own. It is left out if any secret was sent, which it may quote.
- */
+/* Makes a delivery whose note is `what`, the status, and the receiver's own `explanation`. The
+ * explanation is left out if any secret was sent, since it might quote the secret. */
 usp_delivery usp_receiver_describe(const usp_receiver *receiver, usp_delivery_outcome outcome,
                                    const usp_post_reply *reply, const char *what,
                                    usp_bytes explanation);

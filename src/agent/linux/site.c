@@ -9,8 +9,8 @@
 #include <stdlib.h>
 
 enum {
-    RECHECK_MS = 20,       /* whether the slice that a request waits for has been named */
-    PATIENCE_SECONDS = 30, /* with that slice, which may be waiting for a download */
+    RECHECK_MS = 20,       /* between checks whether a request's slice has been named */
+    PATIENCE_SECONDS = 30, /* the longest wait for that slice, which a download may delay */
     /* Clients can make the agent work for at most a tenth of the time, after a first burst. */
     REST_PER_WORK = 9,
     BURST_SECONDS = 5,
@@ -26,7 +26,7 @@ static const char index_page[] =
 typedef struct wish {
     uint64_t since, until;
     void (*answer)(usp_request *request, const usp_profile *profile);
-    bool wants_latest; /* also if that ends after `until` */
+    bool wants_latest; /* the latest slice is included even if it ends after `until` */
 } wish;
 
 static void ask_for_cut(usp_site *site, uint64_t time) {

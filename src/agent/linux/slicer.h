@@ -8,7 +8,7 @@
 #include "profile/aggregator.h"
 #include "profile/sample_walker.h"
 
-/* It still borrows the source's measure and kernel. */
+/* A slice owns its text, but borrows the source's measure and kernel. */
 typedef struct usp_slice {
     usp_aggregator *aggregator;
     usp_interner text; /* names, and arrays of usp_label */
@@ -23,8 +23,8 @@ typedef struct usp_slicer {
     USP_VECTOR(usp_label) labels;
 } usp_slicer;
 
-/* `slicer` is zeroed, and stays in place. Deinitialise it after a failure too, before the source.
- */
+/* `slicer` is zeroed and stays in place. Deinitialise it before the source, and after a failure
+ * too. */
 usp_status usp_slicer_init(usp_slicer *slicer, const usp_agent_options *options, usp_error *err);
 void usp_slicer_deinit(usp_slicer *slicer);
 

@@ -14,7 +14,7 @@ class Address {
   }
 
   read() {
-    this.isAhead = false; // of the address that the browser has
+    this.isAhead = false; // whether the state has changes that the address lacks
     const given = new URLSearchParams(window.location.hash.slice(1));
     this.state = Object.fromEntries(
       Object.entries(this.defaults).map(([key, value]) => [key, given.get(key) ?? value]),

@@ -19,7 +19,7 @@ class Box {
     this.knownChildren = null;
   }
 
-  /** The heaviest first, then by name. */
+  /** The boxes under this one: the heaviest first, then by name. */
   get children() {
     if (!this.knownChildren) {
       const {profile, goesUp, amounts, shown} = this.tree;
@@ -82,7 +82,7 @@ class Box {
     return keys.reverse().join('.');
   }
 
-  /** As far along such a path as there are boxes. */
+  /** The deepest box that exists along a path from `pathFrom`. */
   follow(path) {
     let box = this;
     for (const key of path ? path.split('.') : []) {

@@ -116,7 +116,7 @@ class ChangeColours {
     return Math.min(EXACT_SAMPLES, whole / Math.max(0, (1 - mean) * inside + mean * outside));
   }
 
-  /** The test of profile/noise.c. Which boxes there are is only known here, after each zoom. */
+  /** The test of profile/noise.c, repeated here because the boxes change with each zoom. */
   isBeyondChance(box, before, after) {
     const [first, second] = [0, 1].map((side) =>
       this.equalSamples(box, side, (before + after) / 2),

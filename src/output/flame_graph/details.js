@@ -71,7 +71,7 @@ class Tooltip {
     this.element = byId('tooltip');
   }
 
-  /** Without a box, it goes away. */
+  /** Without a box, the tooltip is hidden. */
   show(box, event) {
     const tip = this.element;
     tip.hidden = !box;

@@ -46,7 +46,7 @@ class Graph {
     this.select(selected.isWithin(this.zoomed) ? selected : this.zoomed);
   }
 
-  /** For when the next tree has nothing to do with this one. */
+  /** Drops the tree, so that its selection does not carry over to an unrelated one. */
   forget() {
     this.top = null;
     this.rows = [];

@@ -31,7 +31,7 @@ class Func {
     this.knownHash = null;
   }
 
-  /** FNV-1a of the name. Addresses hold it, so that they still fit when a page is written anew. */
+  /** FNV-1a of kind, name and module. URLs hold it, so they still fit a page that is rewritten. */
   get hash() {
     if (this.knownHash === null) {
       const text = `${this.kind} ${this.name} ${this.module}`;
@@ -167,7 +167,7 @@ class Profile {
     this.times = null;
     if (!times) return;
     const starts = runningSums(times.starts);
-    // The samples of a run are spread evenly over a length of time, which a lone one does not have.
+    // The samples of a run are spread evenly over a length of time, which is 0 for a lone sample.
     const lengths = starts.map((_, i) =>
       times.spans?.[i] ? times.spans[i] + intervalNs / 1000 : 0,
     );

@@ -16,7 +16,7 @@ function defaultState({comparison, inlineRows, sortsByTotal}) {
     zoom: '', // a path in the main graph
     up: '', // a path among that function's callers
     down: '', // a path among its callees
-    own: '', // set if a zoom in callees first keeps to the stacks that end in its function
+    own: '', // in "Callees first": set if a zoom keeps to the stacks that end in its function
     search: '',
     value: '',
     thread: '',
@@ -205,7 +205,7 @@ class Page {
     this.tooltip.show(null);
   }
 
-  /** Zooming to a function at the top of callees first brings in the stacks that go on from it. */
+  /** In "Callees first", a zoom to a top function brings in the stacks that go on from it. */
   showMainGraph() {
     const {
       weighing,

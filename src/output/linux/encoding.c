@@ -7,7 +7,8 @@ static void replace_contents(usp_buffer *buffer, void *block, size_t size) {
     *buffer = (usp_buffer){block, size, size};
 }
 
-/* The compressor's block has room for the worst case, which would be wasted while it is kept. */
+/* The result is copied, since the compressor's block has room for the worst case, and the buffer
+ * may be kept for long. */
 usp_status usp_compress_buffer(usp_buffer *buffer, usp_error *err) {
     uint8_t *compressed = NULL;
     size_t size = 0;

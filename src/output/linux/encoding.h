@@ -9,7 +9,7 @@
 
 usp_status usp_encode_profile(const usp_profile_format *format, const usp_presentation *shown,
                               usp_buffer *encoded, usp_error *err);
-/* As a .pb.gz file holds it. */
+/* Gives the bytes of a .pb.gz file. */
 usp_status usp_encode_pprof(const usp_profile *profile, usp_buffer *encoded, usp_error *err);
 
 /* Replaces the buffer's contents with their gzip. */
