@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* At least 1, since 0 means "free" to an allocator; 0 on overflow. */
+/* The bytes to ask for: at least 1, since 0 means "free" to an allocator. 0 on overflow. */
 static size_t total_size(size_t count, size_t item_size) {
     size_t size = 0;
     if (__builtin_mul_overflow(count, item_size, &size) || size > PTRDIFF_MAX)

@@ -5,9 +5,9 @@
 
 #include <unspool/base.h>
 
-/* Zeroed. */
+/* Returns a zeroed block. */
 void *usp_alloc(const usp_allocator *allocator, size_t count, size_t item_size);
-/* Not zeroed. `block` may be NULL, and is kept on failure. */
+/* Leaves new bytes unset. `block` may be NULL, and is kept on failure. */
 void *usp_resize(const usp_allocator *allocator, void *block, size_t count, size_t item_size);
 void usp_free(const usp_allocator *allocator, void *block);
 

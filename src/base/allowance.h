@@ -1,6 +1,7 @@
 /* Bounds the work on a file whose entries can all lead to the same data, which would otherwise take
  * time and memory by the square of its size. Readers spend the bytes that they go through, and
- * start on nothing more once it is spent. Sound files use a fraction of it. Thread-safe. */
+ * start on nothing more once the allowance is spent. Sound files use a fraction of theirs.
+ * Thread-safe. */
 #ifndef USP_BASE_ALLOWANCE_H
 #define USP_BASE_ALLOWANCE_H
 

@@ -24,8 +24,8 @@ static inline uint64_t usp_max(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
-/* `value` * `part` / `whole`, rounded down, for a part of at most the whole. It is exact while the
- * whole fits 32 bits or equals the value, and 0 if the whole is. */
+/* `value` * `part` / `whole`, rounded down, for a part of at most the whole. The result is exact if
+ * the whole fits 32 bits or equals the value, and is 0 if the whole is 0. */
 static inline uint64_t usp_scale(uint64_t value, uint64_t part, uint64_t whole) {
     if (part >= whole)
         return whole ? value : 0;
@@ -78,8 +78,8 @@ static inline const char *usp_bytes_string(usp_bytes bytes, uint64_t offset) {
     return rest.size && memchr(rest.data, 0, rest.size) ? (const char *)rest.data : NULL;
 }
 
-/* A table of strings up to its last terminator. Each offset into that starts a string, so reading
- * one needs no search for its end. */
+/* A table of strings up to its last terminator. Every offset into the result starts a string, so
+ * reading one needs no search for its end. */
 static inline usp_bytes usp_bytes_whole_strings(usp_bytes table) {
     while (table.size && table.data[table.size - 1] != 0)
         table.size--;

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 
-/* The CRC of what `crc` is the CRC of, followed by `bytes`. */
+/* Given the CRC of some data, returns the CRC of that data followed by `bytes`. */
 uint32_t usp_crc32_extend(uint32_t crc, usp_bytes bytes);
 
 static inline uint32_t usp_crc32(usp_bytes bytes) {

@@ -64,7 +64,7 @@ static inline void usp_cursor_skip(usp_cursor *c, uint64_t count) {
         c->pos += (size_t)count;
 }
 
-/* Skips padding, of which the last may be absent. `alignment` is a power of two. */
+/* Skips to a multiple of `alignment`, a power of two. The data may end without its last padding. */
 static inline void usp_cursor_align(usp_cursor *c, size_t alignment) {
     c->pos += (size_t)usp_min((0 - c->pos) & (alignment - 1), usp_cursor_remaining(c));
 }
@@ -140,7 +140,7 @@ static inline int64_t usp_cursor_int(usp_cursor *c, size_t width) {
     return c->failure || width == 0 || width > 8 ? 0 : usp_sign_extend(value, (unsigned)width * 8);
 }
 
-/* The general case of the two below; `bits` is how many were read, at most 64. */
+/* Reads a LEB128 number of any length. `bits` receives how many bits it had, at most 64. */
 uint64_t usp_cursor_long_leb128(usp_cursor *c, unsigned *bits);
 
 static inline uint64_t usp_cursor_uleb128(usp_cursor *c) {

@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 
 enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR, MONTHS = 12 };
-enum { FIRST_YEAR = 1970, LAST_DAY = 2932896 }; /* that is the last of the year 9999 */
+enum { FIRST_YEAR = 1970, LAST_DAY = 2932896 }; /* LAST_DAY is 9999-12-31, in days since 1970 */
 
 static bool is_leap(unsigned year) {
     return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);

@@ -11,8 +11,8 @@ typedef struct usp_date {
 
 /* A time after the year 9999 falls on its last day. */
 usp_date usp_date_of_seconds(uint64_t seconds);
-/* The reverse, for a year of at most four digits. Any fields will do, but only a real date comes
- * back as it was. */
+/* Seconds since 1970, for a year of at most four digits. The fields are not validated: to test a
+ * date, convert the result back and compare. */
 uint64_t usp_date_to_seconds(usp_date date);
 
 #endif

@@ -40,8 +40,8 @@ static usp_status expand_zlib(usp_bytes input, void *output, size_t size, usp_er
 }
 
 /* libdeflate promises nothing about an output that was too small. But that output is also its only
- * window, so it holds all before the piece that did not fit, and no piece exceeds the margin.
- * zlib's streams do make the promise, and take more than twice as long. */
+ * window, so it holds everything before the match or stored block that did not fit, and neither can
+ * exceed the margin. zlib does promise a partial output, but takes more than twice as long. */
 static bool start_zlib(usp_bytes input, void *output, size_t size) {
     return inflate_zlib(input, output, size + USP_START_MARGIN, &(bool){false}) ==
            LIBDEFLATE_INSUFFICIENT_SPACE;

@@ -19,7 +19,8 @@ static inline char *usp_store_digits(char *to, uint64_t digits, unsigned skipped
     return to + sizeof bytes - skipped;
 }
 
-/* How many of the digits, as values from 0, are leading zeros beyond the `least` that stay. */
+/* How many leading zeros to leave out, so that at least `least` digits stay. `values` has a digit's
+ * value in each byte, the first in the lowest. */
 static inline unsigned usp_count_leading_zeros(uint64_t values, unsigned least) {
     return usp_lowest_bit(values | usp_bit(8 * (8 - least))) / 8;
 }

@@ -17,7 +17,8 @@
 #define USP_DIGITS_OF(limit) USP_SPELLING_OF(limit)
 #define USP_SPELLING_OF(token) #token
 
-/* Each of these returns the failure's status. They are inline so that checkers can see that. */
+/* The usp_fail functions return the failure's status, and are inline so that static analysers can
+ * see that. */
 
 static inline usp_status usp_fail_at(usp_error *err, usp_status status, const char *where,
                                      uint64_t offset, const char *why) {

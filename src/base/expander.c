@@ -19,7 +19,7 @@
 
 typedef enum outcome { GOES_ON, ENDED, DAMAGED, TOO_WIDE, OUT_OF_MEMORY } outcome;
 
-/* A codec's step changes each size from what is there to what it has used. */
+/* A codec's step is given the sizes that are available, and replaces them with those it used. */
 typedef struct transfer {
     const uint8_t *input;
     size_t input_size;

@@ -7,8 +7,8 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
-/* Each is read through a library that is optional at build time. Where that is absent, the calls
- * that need it fail with USP_E_UNSUPPORTED and name it. */
+/* Each kind is read through a library that is optional at build time. Without the library, the
+ * calls that need it fail with USP_E_UNSUPPORTED and name it. */
 typedef enum usp_compression {
     USP_COMPRESSION_NONE,
     USP_COMPRESSION_ZLIB, /* only in sections, so no expander reads it */
@@ -27,8 +27,8 @@ usp_status usp_expander_create(const usp_allocator *allocator, usp_compression c
                                usp_expander **expander, usp_error *err);
 void usp_expander_destroy(usp_expander *expander);
 
-/* Takes what it uses off `input`. If it fills `output`, more may wait even with no input left.
- * `*produced` is set after a failure too. */
+/* Decompresses into `output`, and takes the bytes that it uses off `input`. If `output` is filled,
+ * more may be waiting even with no input left. `*produced` is set after a failure too. */
 usp_status usp_expander_read(usp_expander *expander, usp_bytes *input, void *output,
                              size_t capacity, size_t *produced, usp_error *err);
 

@@ -40,7 +40,7 @@ usp_map_value *usp_map_find(usp_map *map, uint64_t key);
 usp_map_value *usp_map_insert(usp_map *map, uint64_t key);
 /* Visits every value, in no order: start `position` at 0. NULL after the last. */
 usp_map_value *usp_map_next(usp_map *map, size_t *position);
-/* The key of the value that was last visited, when it left `position` so. */
+/* The key of the value that usp_map_next has just returned, given the `position` that it left. */
 static inline uint64_t usp_map_visited_key(const usp_map *map, size_t position) {
     return position <= map->capacity ? map->slots[position - 1].key : 0;
 }

@@ -14,10 +14,10 @@ typedef struct usp_indexed_range {
 /* All zero is empty. Add the ranges, then finish it once. */
 typedef USP_VECTOR(usp_indexed_range) usp_range_index;
 
-/* Each of these three is false when memory runs out. */
+/* Adding, sorting and finishing return false when memory runs out. */
 bool usp_range_index_add(usp_range_index *index, const usp_allocator *allocator, uint64_t start,
                          uint64_t end, uint32_t value);
-/* By start, and stable. Finishing does it too. */
+/* Sorts the ranges by start, keeping the order of equal ones. Finishing also sorts. */
 bool usp_range_index_sort(usp_range_index *index, const usp_allocator *allocator);
 bool usp_range_index_finish(usp_range_index *index, const usp_allocator *allocator);
 
@@ -28,7 +28,7 @@ typedef struct usp_range_search {
     uint64_t *valid_until;
 } usp_range_search;
 
-/* The search lowers `*valid_until` to the next address at which it could go another way. */
+/* Starts a search, which lowers `*valid_until` to the next address whose ranges may differ. */
 static inline usp_range_search usp_range_search_start(const usp_range_index *index,
                                                       uint64_t address, uint64_t *valid_until) {
     size_t count = usp_vector_count_up_to(index, address);
@@ -37,7 +37,8 @@ static inline usp_range_search usp_range_search_start(const usp_range_index *ind
     return (usp_range_search){index->items, count, address, valid_until};
 }
 
-/* The latest start first, and of equal starts the last that was added. NULL after the last. */
+/* The next range that holds the address, or NULL after the last. Later starts come first, and among
+ * equal starts the range that was added last. */
 static inline const usp_indexed_range *usp_range_search_next(usp_range_search *search) {
     while (search->remaining) {
         const usp_indexed_range *range = &search->ranges[search->remaining - 1];

@@ -27,7 +27,8 @@ void usp_safe_add(usp_safe_text *text, const char *string);
 /* For names from outside: control characters become question marks. */
 void usp_safe_add_name(usp_safe_text *text, const char *name);
 void usp_safe_add_name_bytes(usp_safe_text *text, usp_bytes name);
-/* After `before`, in at least `width` places: hexadecimal with zeros, decimal with spaces. */
+/* Each adds `before` and then the number, padded to `width` digits: hexadecimal with zeros, decimal
+ * with spaces. */
 void usp_safe_add_hex(usp_safe_text *text, const char *before, uint64_t number, size_t width);
 void usp_safe_add_decimal(usp_safe_text *text, const char *before, uint64_t number, size_t width);
 

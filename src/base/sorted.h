@@ -14,7 +14,7 @@ static inline uint64_t usp_sorted_key(const void *items, size_t index, size_t it
 /* Stable, and in linear time. False, with the order unchanged, when memory runs out. */
 bool usp_sort_by_key(const usp_allocator *allocator, void *items, size_t count, size_t item_size);
 
-/* The same for pairs of a 32-bit key, above a 32-bit value. */
+/* As usp_sort_by_key, for words that hold a 32-bit key above a 32-bit value. */
 bool usp_sort_by_high_half(const usp_allocator *allocator, uint64_t *items, size_t count);
 
 /* How many items have a key of at most `key`. The last of them is the range that may hold it. */

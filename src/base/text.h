@@ -22,14 +22,14 @@ const char *usp_base_name(const char *path);
 /* Lower-case digits and a terminator: `text` holds 2 * size + 1. */
 void usp_format_hex(const uint8_t *data, size_t size, char *text);
 
-/* As in 4,812. Returns `text`. */
+/* Writes a number with commas, as in 4,812. Returns `text`. */
 const char *usp_format_grouped(uint64_t number, char text[USP_GROUPED_NUMBER_SIZE]);
 
 /* A value in one of pprof's units: 4.88 s for nanoseconds, 1.50 MiB for bytes, and else the grouped
  * number. Returns `text`. */
 const char *usp_format_amount(uint64_t value, const char *unit, char text[USP_GROUPED_NUMBER_SIZE]);
 
-/* Editors on Windows put that mark before UTF-8 text. */
+/* Editors on Windows put a byte order mark before UTF-8 text. */
 usp_bytes usp_without_byte_order_mark(usp_bytes text);
 
 /* Takes the next line off `text`, without its end of line. False when none is left. */
@@ -45,7 +45,7 @@ static inline usp_bytes usp_take_until(usp_bytes *text, char separator) {
     return taken;
 }
 
-/* False, with `text` left alone, unless it starts so. */
+/* Takes `prefix` off `text`. False, with `text` left alone, if it is not there. */
 static inline bool usp_take_prefix(usp_bytes *text, const char *prefix) {
     bool is_there = usp_bytes_start_with(*text, prefix, strlen(prefix));
     if (is_there)

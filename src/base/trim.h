@@ -1,4 +1,4 @@
-/* For vectors that are complete, and will be kept for long. */
+/* Trims vectors that are complete, and will be kept for long. */
 #ifndef USP_BASE_TRIM_H
 #define USP_BASE_TRIM_H
 

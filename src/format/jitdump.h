@@ -52,7 +52,7 @@ usp_jitdump_line usp_jitdump_next_line(usp_cursor *body, const usp_jitdump_heade
 
 /* The record's .eh_frame; empty if it has none, or is damaged. */
 usp_bytes usp_jitdump_eh_frame(usp_cursor body);
-/* Where that section's relative addresses count from. */
+/* The address of a function's .eh_frame, from which its relative addresses count. */
 uint64_t usp_jitdump_eh_frame_address(uint64_t code_start, uint64_t code_size);
 
 #endif

@@ -58,7 +58,8 @@ typedef struct usp_otlp_reply {
     usp_bytes message; /* a part of the body; empty if there is none */
 } usp_otlp_reply;
 
-/* Each gives what it can find in a body that is damaged, or is no Protocol Buffers at all. */
+/* Each gives what it can find in a body that is damaged, or is not a Protocol Buffers message at
+ * all. */
 usp_otlp_reply usp_otlp_read_success(usp_bytes body);
 usp_otlp_reply usp_otlp_read_failure(usp_bytes body);
 

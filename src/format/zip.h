@@ -23,7 +23,8 @@ usp_status usp_zip_init(usp_zip *zip, usp_bytes file, usp_error *err);
 /* False after the last, or when `zip->directory` fails. */
 bool usp_zip_next(usp_zip *zip, usp_zip_member *member);
 
-/* As stored; empty if its header is damaged. Touches the member's own page of the file. */
+/* A member's bytes as they are stored; empty if its header is damaged. Touches the member's own
+ * page of the file. */
 usp_bytes usp_zip_member_bytes(const usp_zip *zip, const usp_zip_member *member);
 
 #endif

@@ -6,7 +6,7 @@ static const char *const register_names[] = {
     "x22", "x23", "x24", "x25", "x26", "x27", "x28", "fp",  "lr",  "sp",  "pc",
 };
 
-/* Past a siginfo, the head of a ucontext and the fault address. */
+/* The saved registers follow a siginfo, the head of a ucontext and the fault address. */
 enum { CONTEXT = 128 + 176 + 8 };
 
 static const usp_trampoline trampolines[] = {

@@ -13,7 +13,7 @@ enum {
 
 static const uint32_t NOP = 0xd503201f;
 
-/* For the fields in which 31 means zero, not sp. */
+/* Reads a register field in which 31 means the zero register, not sp. */
 static unsigned general(uint32_t word, unsigned low) {
     unsigned number = usp_bit_field(word, low, 5);
     return number == SP ? USP_NO_REGISTER : number;

@@ -31,7 +31,7 @@ uint8_t usp_cpu_word_size(usp_cpu cpu) {
 }
 
 usp_cpu usp_cpu_from_name(const char *name) {
-    /* Prefixes, so the longer of two alike comes first. */
+    /* Spellings match as prefixes, so "x86_64" must come before "x86", and "arm64" before "arm". */
     static const struct {
         const char *prefix;
         usp_cpu cpu;

@@ -35,10 +35,10 @@ struct usp_instruction;
 typedef bool usp_decode_fn(const usp_memory *code, uint64_t address,
                            struct usp_instruction *instruction);
 
-/* How much some code looks as a function does before it has touched the stack. */
+/* How much some code resembles the start of a function, before it has touched the stack. */
 typedef enum usp_likeness {
     USP_UNLIKE_ENTRY,
-    USP_MAYBE_ENTRY, /* so does much that is within functions */
+    USP_MAYBE_ENTRY, /* but much code within functions looks the same */
     USP_LIKE_ENTRY,
 } usp_likeness;
 typedef usp_likeness usp_entry_test_fn(const usp_memory *code, uint64_t address);
@@ -80,7 +80,7 @@ typedef struct usp_arch {
     uint8_t probe_register;       /* tells a stack probe the frame's size */
     uint8_t system_call_register; /* tells Linux which call to make */
     uint8_t result_register;      /* holds what a system call gave */
-    uint8_t exit_call;            /* the one that ends a thread */
+    uint8_t exit_call;            /* the system call that ends a thread */
 
     const usp_trampoline *trampolines;
     size_t trampoline_count;
@@ -96,7 +96,7 @@ extern const usp_cpu usp_native_cpus[USP_NATIVE_CPU_COUNT];
 
 /* NULL for a CPU that we do not know. */
 const usp_arch *usp_arch_of(usp_cpu cpu);
-/* Knows WebAssembly too, which has no table. */
+/* The word size is known for WebAssembly too, which has no table. */
 uint8_t usp_cpu_word_size(usp_cpu cpu);
 /* Takes the usual spellings, such as "amd64", "i686", "arm64" and "armv7l". */
 usp_cpu usp_cpu_from_name(const char *name);

@@ -33,9 +33,9 @@ void usp_arm_sum(usp_arm_decoder *d, bool subtracts, unsigned reg, unsigned base
 void usp_arm_clobber(usp_arm_decoder *d, unsigned reg);
 /* bx and blx. */
 void usp_arm_branch_to_register(usp_arm_decoder *d, bool links, unsigned reg);
-/* Floating point, whose encoding is the same in both sets. */
+/* Decodes floating-point instructions, whose encoding is the same in ARM and Thumb. */
 void usp_arm_decode_coprocessor(usp_arm_decoder *d, uint32_t word);
-/* Loads and stores of vector structures, likewise. */
+/* Decodes loads and stores of vector structures, whose fields ARM and Thumb also share. */
 void usp_arm_decode_structure(usp_arm_decoder *d, uint32_t word);
 
 bool usp_thumb_decode(usp_arm_decoder *d);

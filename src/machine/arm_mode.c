@@ -88,7 +88,8 @@ usp_arm_mode usp_arm_mode_guessed(const usp_memory *code, uint64_t address) {
         return USP_ARM_MODE_UNKNOWN;
     int weight = weight_of_side(code, address, -WORD) + weight_at(code, address) +
                  weight_of_side(code, address, WORD);
-    /* A run of floating-point instructions weighs nothing. In Thumb code it looks like that only
-     * between its instructions, and we are at the start of one. */
+    /* A run of floating-point instructions weighs nothing. In Thumb code, words look like such a
+     * run only when read from the middle of an instruction, and `address` starts one. So a tie
+     * means ARM. */
     return weight >= 0 ? USP_ARM_MODE_ARM : USP_ARM_MODE_THUMB;
 }

@@ -81,7 +81,7 @@ bool usp_decode_call_before(const usp_arch *arch, const usp_memory *code, uint64
                             usp_instruction *call);
 bool usp_follows_call(const usp_arch *arch, const usp_memory *code, uint64_t return_address);
 
-/* Starts as all zero. */
+/* The progress through a switch's table. Start it zeroed. */
 typedef struct usp_case_reader {
     unsigned count;
     uint64_t lowest; /* of the cases so far */
@@ -91,7 +91,7 @@ typedef struct usp_case_reader {
 uint64_t usp_next_case(const usp_arch *arch, const usp_memory *code, const usp_instruction *jump,
                        usp_case_reader *reader);
 
-/* The constant that it adds to sp, if any. */
+/* The constant that the instruction adds to sp, or 0. */
 int32_t usp_sp_change(const usp_arch *arch, const usp_instruction *instruction);
 
 /* The rest is for decoders. */
@@ -127,7 +127,7 @@ static inline int32_t usp_signed_bits(uint32_t word, unsigned low, unsigned coun
     return (int32_t)usp_sign_extend(word >> low, count);
 }
 
-/* 0, which no decoder looks for, if it cannot be read. */
+/* Reads up to 4 bytes of code. Unreadable code gives 0. */
 static inline uint32_t usp_code_peek(const usp_memory *code, uint64_t address, size_t size) {
     uint64_t value = 0;
     usp_memory_read_uint(code, address, size, &value);

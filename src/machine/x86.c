@@ -7,7 +7,8 @@ static const char *const register_names[] = {
 enum {
     SEGMENT_REGISTERS = 16, /* these start the sigcontext */
     OLD_CONTEXT = SEGMENT_REGISTERS,
-    /* Past the handler's three arguments, a siginfo and the head of a ucontext. */
+    /* The sigcontext follows the handler's three arguments, a siginfo and the head of a
+     * ucontext. */
     RT_CONTEXT = 12 + 128 + 20 + SEGMENT_REGISTERS,
 };
 

@@ -268,7 +268,8 @@ static void decode_group_f6(decoder *d) {
     }
 }
 
-/* Each of the next three is false if the tables should describe the instruction. */
+/* This function, decode_control and decode_arithmetic return false for an instruction that they
+ * leave to `plain_writes`. */
 
 static bool decode_stack_operation(decoder *d) {
     const usp_x86_fields *f = &d->f;
@@ -495,7 +496,8 @@ static void decode_escaped(decoder *d) {
     }
 }
 
-/* The three-byte maps are for vectors, but for bit manipulation, extraction and string search. */
+/* The three-byte maps hold vector instructions. Only those for bit manipulation, extraction and
+ * string search write general registers. */
 static void decode_long(decoder *d) {
     const usp_x86_fields *f = &d->f;
     bool is_0f38 = f->map == USP_X86_MAP_0F38;

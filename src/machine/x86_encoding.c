@@ -86,7 +86,8 @@ static void read_prefixes(reader *r) {
     }
 }
 
-/* These bytes are older opcodes too, whose operands rule out what would follow here. */
+/* The VEX, EVEX and XOP prefixes reuse older opcodes. The next byte tells them apart, since a
+ * prefix has values there that the old instruction does not allow. */
 static bool is_vector_prefix(const reader *r) {
     if (r->at[0] == XOP)
         return (r->at[1] & 0x1f) >= FIRST_XOP_MAP;
@@ -120,7 +121,7 @@ static char read_vector_opcode(reader *r) {
     return 'm';
 }
 
-/* Returns the letter for its operands. */
+/* Reads the opcode, and returns its letter from the tables of operands. */
 static char read_opcode(reader *r) {
     usp_x86_fields *f = r->fields;
     if (is_vector_prefix(r))

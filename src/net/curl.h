@@ -27,7 +27,7 @@ usp_status usp_curl_create(const usp_allocator *allocator, const char *absence, 
                            usp_error *err);
 void usp_curl_destroy(const usp_allocator *allocator, usp_curl *curl);
 
-/* Of the latest reply; 0 before the first. */
+/* The HTTP status of the latest reply; 0 before the first. */
 long usp_curl_status(const usp_curl *curl);
 /* The pause that the latest reply has asked for, or 0. */
 uint64_t usp_curl_retry_after_seconds(const usp_curl *curl);

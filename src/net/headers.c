@@ -63,7 +63,7 @@ usp_status usp_headers_add(usp_headers *headers, usp_bytes name, const char *sch
     return status;
 }
 
-/* `pair` ends in a zero, and is spoilt. */
+/* Unescapes the value of `pair` in place. */
 static usp_status add_pair(usp_headers *headers, char *pair, usp_error *err) {
     size_t name_size = strcspn(pair, "=");
     if (without_blanks_around(usp_bytes_of_string(pair)).size == 0)

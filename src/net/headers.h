@@ -18,8 +18,8 @@ typedef struct usp_headers {
     usp_header_line *last;
 } usp_headers;
 
-/* Each of these three leaves out the blanks around its text. USP_E_MALFORMED if the result would
- * not be one header. */
+/* The next three functions trim the blanks around their text, and give USP_E_MALFORMED if the
+ * result would not be one header. */
 usp_status usp_headers_add_line(usp_headers *headers, usp_bytes line, usp_error *err);
 /* The value is `scheme`, such as "Bearer " or "", and then `value`. */
 usp_status usp_headers_add(usp_headers *headers, usp_bytes name, const char *scheme,

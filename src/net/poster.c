@@ -77,7 +77,8 @@ usp_status usp_poster_post(usp_poster *poster, const char *url, const usp_header
                            usp_bytes body, usp_post_reply *reply, usp_error *err) {
     enum { FIRST_FINAL_STATUS = 200 };
     const usp_curl *curl = poster->curl;
-    /* Without this, libcurl waits for leave to send a large body, which not every server gives. */
+    /* Without an empty Expect header, libcurl waits for a "100 Continue" before it sends a large
+     * body, and not every server gives one. */
     const usp_header_line all_headers = {"Expect:", headers};
     struct curl_slist *list = NULL;
     bool has_memory = usp_curl_add_headers(curl, &all_headers, &list);

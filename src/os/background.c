@@ -18,7 +18,7 @@ void usp_background_deinit(usp_background *background) {
     usp_mutex_deinit(&background->lock);
 }
 
-/* NULL when there will be no more. A job stays first in the list while it runs. */
+/* Waits for a job; NULL when there will be no more. A job stays first in the list while it runs. */
 static usp_job *await_next(usp_background *background) {
     usp_mutex_lock(&background->lock);
     while (!background->first && !background->is_ending)

@@ -6,7 +6,7 @@
 
 #include "os/thread.h"
 
-/* Start one zeroed. It stays in place while it is pending, and can then be added again. */
+/* Start a job zeroed. It must stay in place while it is pending, and can be reused afterwards. */
 typedef struct usp_job {
     void (*run)(void *argument);
     void *argument;
@@ -32,7 +32,7 @@ void usp_background_deinit(usp_background *background);
 /* Starts the thread, unless that has been tried, and says whether there is one. */
 bool usp_background_start(usp_background *background);
 
-/* `job` is not pending. */
+/* `job` must not be pending. */
 void usp_background_add(usp_background *background, usp_job *job, void (*run)(void *argument),
                         void *argument);
 

@@ -13,9 +13,10 @@ typedef struct usp_custody {
 
 usp_custody usp_file_custody(usp_file file);
 
-/* Whether the folder is private in the same sense. */
+/* Whether the folder is this user's, and no other user may write to it. */
 bool usp_folder_is_private(const char *path);
-/* Whether it is this user's or the administrator's. Under sudo, the home folder may be neither. */
+/* Whether the folder is this user's or the administrator's. Under sudo, the home folder may be
+ * neither. */
 bool usp_folder_is_own_or_common(const char *path);
 
 /* The size of the largest file that this process could write into the folder. */

@@ -55,10 +55,10 @@ bool usp_file_seek(usp_file file, uint64_t offset);
 
 usp_status usp_file_write(usp_file file, usp_bytes bytes, usp_error *err);
 
-/* Read-only. The mapping outlives the handle. */
+/* Maps the file's first `size` bytes, read-only. The mapping outlives the handle. */
 bool usp_file_map(usp_file file, uint64_t size, usp_bytes *mapping);
 void usp_file_unmap(usp_bytes mapping);
-/* Gives back the memory behind a part of a mapping. It stays readable. */
+/* Gives back the memory behind a part of a mapping. The part stays readable. */
 void usp_file_drop_pages(usp_bytes part);
 
 /* Calls `visit` with each entry's name, except "." and "..", until it returns false. */

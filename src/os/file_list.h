@@ -19,9 +19,9 @@ typedef struct usp_file_list {
     usp_arena memory;
 } usp_file_list;
 
-/* Adds `path` as it is, unless it is a folder. Of a folder it adds the regular files at any depth,
- * in the order of their names. As `find` does, it enters no folder through a link that it meets, so
- * links can form no circle. False when memory runs out. */
+/* Adds `path` itself, or for a folder the regular files at any depth, in the order of their names.
+ * Like `find`, it follows no link to a folder below `path`, so links can form no circle. False when
+ * memory runs out. */
 bool usp_file_list_add(usp_file_list *list, const char *path);
 void usp_file_list_deinit(usp_file_list *list);
 

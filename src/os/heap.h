@@ -10,8 +10,8 @@
  */
 void usp_heap_expect(size_t size);
 
-/* For a process that runs for weeks, and whose threads seldom allocate at the same moment. Call it
- * before other threads start. */
+/* Keeps the heap compact, for a process that runs for weeks and whose threads seldom allocate at
+ * the same moment. Call it before other threads start. */
 void usp_heap_stay_small(void);
 /* Gives the heap's free pages back to the system. */
 void usp_heap_trim(void);

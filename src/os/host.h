@@ -7,7 +7,7 @@
 typedef enum usp_opening {
     USP_OPEN_EXISTING,
     USP_OPEN_NEW,         /* the file must not exist */
-    USP_OPEN_NEW_PRIVATE, /* and it is for its owner only, where the host has Unix permissions */
+    USP_OPEN_NEW_PRIVATE, /* likewise, and owner-only where the host has Unix permissions */
 } usp_opening;
 
 /* A descriptor of the C library for writing bytes, or -1. */

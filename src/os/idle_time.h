@@ -20,12 +20,11 @@ typedef struct usp_idle_time {
 void usp_idle_time_init(usp_idle_time *idle);
 void usp_idle_time_deinit(usp_idle_time *idle);
 
-/* One thread calls this before each step. It returns once no other thread wants that thread's
- * processor, or with false once the waiting has been ended. Until then, the thread's steps spread
- * no work over other processors. */
+/* The working thread calls this before each step. It returns true once no other thread wants the
+ * processor, and the step then starts no workers. It returns false after usp_idle_time_end. */
 bool usp_idle_time_await(usp_idle_time *idle);
 
-/* For when the work has become urgent. Any thread may call it. */
+/* Ends all waiting, for when the work has become urgent. Any thread may call it. */
 void usp_idle_time_end(usp_idle_time *idle);
 
 #endif

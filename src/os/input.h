@@ -18,7 +18,7 @@ typedef struct usp_input {
 /* What errors call the input: its path, or "standard input" for a path of "-". */
 const char *usp_input_name(const char *path);
 
-/* Close it only after a success. */
+/* Close the input only if opening has succeeded. */
 usp_status usp_input_open(const char *path, usp_input *input, usp_error *err);
 void usp_input_close(usp_input *input);
 
@@ -30,7 +30,8 @@ static inline usp_bytes usp_input_head(const usp_input *input) {
 usp_status usp_input_read(usp_input *input, void *buffer, size_t capacity, size_t *count,
                           usp_error *err);
 
-/* As usp_read_all. */
+/* Replaces the contents of `buffer` with the whole input. The caller deinitialises `buffer`, after
+ * a failure too. */
 usp_status usp_input_read_all(const usp_allocator *allocator, usp_input *input, usp_buffer *buffer,
                               usp_error *err);
 

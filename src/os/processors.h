@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* Those that this process may use; at least 1. */
+/* The number of processors that this process may use; at least 1. */
 size_t usp_processor_count(void);
 
 #endif

@@ -28,8 +28,8 @@ static inline bool usp_reach_is_in_our_root(const usp_reach *reach) {
     return strcmp(reach->root, USP_OUR_ROOT) == 0;
 }
 
-/* Whether a process has chosen the path, as it has all those under /proc. Any other path is one of
- * the watcher's own places, and is opened without limits. `reach` may be NULL. */
+/* Whether the reach's limits apply to a path. They apply under /proc, where the watched process
+ * chooses what a path leads to. Any other path is the watcher's own. `reach` may be NULL. */
 static inline bool usp_reach_governs(const usp_reach *reach, const char *path) {
     return reach && reach->is_limited && strncmp(path, "/proc/", strlen("/proc/")) == 0;
 }
@@ -38,7 +38,7 @@ static inline bool usp_reach_governs(const usp_reach *reach, const char *path) {
  * governed path is a link of the kernel's to a mapped file, and only that file is judged. */
 usp_status usp_reach_open(const usp_reach *reach, const char *path, usp_file *file, usp_error *err);
 
-/* Judges a file that has been opened in another way. */
+/* Fails unless the reach's user may read a regular file that has been opened in another way. */
 usp_status usp_reach_check(const usp_reach *reach, usp_file file, usp_error *err);
 
 #endif

@@ -11,7 +11,7 @@ typedef struct usp_spool {
     usp_error shortfall;
 } usp_spool;
 
-/* The most bytes to copy of an input whose contents start so. */
+/* The most bytes to copy of an input whose contents begin with `start`. */
 typedef uint64_t usp_spool_limit_fn(usp_bytes start);
 
 /* After a success the caller closes the file. USP_E_LIMIT if the contents pass their limit. Errors

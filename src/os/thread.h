@@ -27,7 +27,7 @@ void usp_condition_init(usp_condition *condition);
 void usp_condition_deinit(usp_condition *condition);
 /* Lets go of the locked mutex while it waits. It may return without having been woken. */
 void usp_condition_wait(usp_condition *condition, usp_mutex *mutex);
-/* The same, for about so long at most. */
+/* As usp_condition_wait, but gives up after about `microseconds`. */
 void usp_condition_wait_for(usp_condition *condition, usp_mutex *mutex, uint32_t microseconds);
 void usp_condition_wake_all(usp_condition *condition);
 
@@ -66,7 +66,7 @@ void usp_sleep_ms(uint32_t ms);
 
 uint64_t usp_monotonic_ns(void);
 
-/* Since 1970. */
+/* Nanoseconds since 1970. */
 uint64_t usp_calendar_ns(void);
 
 uint32_t usp_process_id(void);

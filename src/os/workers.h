@@ -10,10 +10,10 @@ enum { USP_MAX_WORKERS = 64 };
 /* How many threads should share a job: one for each processor, unless a number was chosen. */
 size_t usp_worker_count(void);
 
-/* Chooses that number for the whole process, before any work starts. 0 takes the choice back. */
+/* Sets the worker count for the whole process, before any work starts. 0 restores the default. */
 void usp_choose_worker_count(size_t count);
 
-/* While this is on, the count is 1 for the calling thread. */
+/* While `is_alone` is set, usp_worker_count gives 1 on the calling thread. */
 void usp_work_alone(bool is_alone);
 
 /* Runs `work` on each of up to USP_MAX_WORKERS items of an array, and waits for all. The calling

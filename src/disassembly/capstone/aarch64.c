@@ -13,7 +13,7 @@ static unsigned number_of(unsigned reg) {
     return reg == ARM64_REG_SP ? USP_AARCH64_SP : USP_NO_REGISTER;
 }
 
-/* In bytes; 0 for a vector, whose lanes decide how much is moved. */
+/* A register's size in bytes; 0 for a vector, whose lanes decide how much is moved. */
 static uint32_t size_of(unsigned reg) {
     static const struct {
         unsigned first, last;

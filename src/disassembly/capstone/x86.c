@@ -1,7 +1,7 @@
 /* The operands of x86 and x86_64. Specification: Intel SDM, volume 2. */
 #include "disassembly/capstone/operands.h"
 
-/* Capstone's names for each general register, at 64 and at 32 bits, and its numbers here. */
+/* Capstone's names for each general register, at 64 and at 32 bits, and its DWARF numbers. */
 static const struct {
     x86_reg wide, narrow;
     uint8_t on_x86_64, on_x86;
@@ -17,16 +17,16 @@ static const struct {
     {X86_REG_RIP, X86_REG_EIP, USP_X86_64_RIP, USP_X86_EIP},
 };
 
-/* These have a memory operand, but cannot fault on it. */
+/* Instructions that have a memory operand, but cannot fault on it. */
 static const char without_access[] = "lea nop prefetch* bnd* ud*";
-/* Their addresses come from a vector, or from a register that is no memory operand. */
+/* Instructions whose addresses come from a vector, or from a register that is no memory operand. */
 static const char with_hidden_address[] =
     "vgather* vpgather* vscatter* vpscatter* maskmov* vmaskmovdqu xlatb enter";
-/* Their size depends on the CPU's features, or Capstone gives it wrongly. */
+/* Instructions whose size of access depends on the CPU's features, or is wrong in Capstone. */
 static const char with_unknown_size[] =
     "xsave* xrstor* fxsave* fxrstor* fnsave frstor fnstenv fldenv ljmp lcall";
 
-/* What happens to a first operand in memory. All other instructions only read it. */
+/* Instructions that write, or update, a first operand in memory. All others only read it. */
 static const char storing[] =
     "mov* vmov* kmov* vpmov* vmaskmov* vpmaskmov* stos* set* pop ins* fst* fnst* fist* fbstp "
     "fnsave fxsave* xsave* stmxcsr vstmxcsr pextr* vpextr* extractps vextract* vcvtps2ph "

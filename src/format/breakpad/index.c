@@ -121,7 +121,8 @@ usp_bytes usp_sym_find_numbered(const usp_sym_index *index, const usp_sym_places
     return fields;
 }
 
-/* The last that starts at or before `address`, or NULL. Lowers `next` to the start after it. */
+/* The last record that starts at or before `address`, or NULL. Lowers `next` to the start of the
+ * record after it. */
 static const usp_sym_place *find_latest(const usp_sym_places *places, uint64_t address,
                                         uint64_t *next) {
     size_t count = usp_vector_count_up_to(places, address);

@@ -1,6 +1,6 @@
 #include "format/breakpad/records.h"
 
-/* The first field of STACK WIN. The two others describe the kernel's trap frames. */
+/* The first field of STACK WIN. Types 1 and 2 describe the kernel's trap frames. */
 enum {
     WIN_FPO = 0,
     WIN_STANDARD = 3,

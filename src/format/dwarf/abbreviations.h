@@ -73,13 +73,14 @@ typedef struct usp_dwarf_abbreviations {
     bool has_named_scopes; /* whether it describes a C++ namespace or class */
 } usp_dwarf_abbreviations;
 
-/* Fills a zeroed table from `c`, as far as that is sound; with `only_code` alone unless that is 0.
- * False when memory runs out. */
+/* Fills a zeroed table from `c`, up to any damage. If `only_code` is not 0, the table gets only
+ * that abbreviation. False when memory runs out. */
 bool usp_dwarf_abbreviations_read(usp_dwarf_abbreviations *table, const usp_allocator *allocator,
                                   usp_cursor c, usp_dwarf_encoding encoding, uint64_t only_code);
 void usp_dwarf_abbreviations_deinit(usp_dwarf_abbreviations *table, const usp_allocator *allocator);
 
-/* For tables whose codes do not count up from 1. NULL if the code is absent. */
+/* Finds a code by binary search, for tables whose codes do not count up from 1. NULL if the code is
+ * absent. */
 const usp_dwarf_abbreviation *usp_dwarf_abbreviations_search(const usp_dwarf_abbreviations *table,
                                                              uint64_t code);
 

@@ -9,7 +9,8 @@
 /* The address of the FDE's data area; 0 if it has none. */
 uint64_t usp_call_sites_address(const usp_cfi_section *frames, const usp_fde *fde);
 
-/* `area` starts at that address. 0 if nothing lands for the call that holds `address`. */
+/* The landing pad of the call that holds `address`, or 0. `area` starts at the address that
+ * usp_call_sites_address gives. */
 uint64_t usp_call_sites_landing_pad(const usp_cfi_section *area, const usp_fde *fde,
                                     uint64_t address);
 

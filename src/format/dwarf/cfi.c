@@ -5,8 +5,8 @@
 /* What every linker writes in the search table. */
 enum { USUAL_TABLE_ENCODING = PE_DATAREL | PE_SDATA4, USUAL_ENTRY_SIZE = 8 };
 
-/* A search prefetches while the entries left lie between these. The earlier steps of all searches
- * share a few entries, which stay in the cache. */
+/* A search prefetches while the entries left number between these two. The earlier steps of all
+ * searches share a few entries, which stay in the cache. */
 enum { ENTRIES_IN_A_FEW_LINES = 16, ENTRIES_OUT_OF_CACHE = 4096 };
 
 /* With its terminator. Every FDE reads its CIE's again. */

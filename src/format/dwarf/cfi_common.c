@@ -32,7 +32,7 @@ typedef struct slots {
     uint8_t depths[COLUMNS]; /* in slots below the CFA; 0 if the register is not saved */
 } slots;
 
-/* The fields mean what those of cfi_program.c do. */
+/* The fields mean the same as in the `program` of cfi_program.c. */
 typedef struct program {
     const usp_arch *arch;
     uint64_t code_alignment, first_location, location, target;
@@ -42,7 +42,7 @@ typedef struct program {
     slots *saved, *initial, *remembered; /* apart, so that the rest can live in registers */
 } program;
 
-/* What follows the entry's length. */
+/* Finds the bytes that follow an entry's length. False unless SLACK more bytes follow them. */
 static inline bool find_body(usp_bytes section, uint64_t offset, span *body) {
     if (offset > section.size || section.size - offset < sizeof(uint32_t) + SLACK)
         return false;

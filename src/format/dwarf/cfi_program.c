@@ -11,8 +11,8 @@ enum {
 
 typedef struct row {
     usp_rule rule;
-    /* The last register and offset given for the CFA. Assembly goes back to them after a stretch
-     * in which an expression gave it. */
+    /* The last register and offset given for the CFA. Hand-written assembly goes back to them after
+     * a stretch in which an expression gave the CFA. */
     uint8_t cfa_register;
     int32_t cfa_offset;
 } row;

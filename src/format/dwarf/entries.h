@@ -35,7 +35,7 @@ static inline const usp_dwarf_abbreviation *usp_dwarf_start_entry(usp_dwarf_read
     return found;
 }
 
-/* False if they are damaged. */
+/* Reads the attributes of the entry that was just started. False if they are damaged. */
 bool usp_dwarf_read_attributes(usp_dwarf_reader *reader, const usp_dwarf_abbreviation *abbreviation,
                                usp_dwarf_entry *entry);
 
@@ -63,7 +63,8 @@ static inline bool usp_dwarf_jump_to_sibling(usp_dwarf_reader *reader,
            usp_dwarf_jump_within_unit(reader, entry->values[USP_DWARF_AT_SIBLING]);
 }
 
-/* The same for an entry that was just started, whose attributes it skips in any case. */
+/* Skips the attributes of the entry that was just started, and also its children if it says where
+ * they end. True if it has skipped the children. */
 static inline bool usp_dwarf_skip_to_sibling(usp_dwarf_reader *reader,
                                              const usp_dwarf_abbreviation *abbreviation) {
     usp_cursor *c = &reader->cursor;
@@ -87,7 +88,7 @@ typedef struct usp_dwarf_strides {
 void usp_dwarf_strides_init(usp_dwarf_strides *strides, const usp_dwarf_abbreviations *table,
                             bool stops_at_siblings);
 
-/* Passes over such entries, and the ends of lists. False at the end of the unit. */
+/* Passes over entries that have a stride, and the ends of lists. False at the end of the unit. */
 static inline bool usp_dwarf_stride_over_entries(usp_dwarf_reader *reader,
                                                  const usp_dwarf_strides *strides) {
     usp_cursor *c = &reader->cursor;

@@ -136,7 +136,7 @@ static bool is_in_family(uint8_t opcode, unsigned first) {
     return opcode >= first && opcode < first + NUMBERED_OPCODES;
 }
 
-/* The opcodes that hold a number or a size in themselves. False if this is none of them. */
+/* Executes an opcode that holds a number or a size in itself. False for any other opcode. */
 static bool execute_numbered(machine *m, uint8_t opcode) {
     if (is_in_family(opcode, USP_DW_OP_LIT0)) {
         push(m, opcode - (unsigned)USP_DW_OP_LIT0);

@@ -69,8 +69,8 @@ typedef struct usp_expression_inputs {
 usp_evaluation usp_expression_evaluate(usp_bytes code, const usp_expression_inputs *inputs,
                                        uint64_t *result);
 
-/* `location` refers to `code`. If that is only a register plus an offset, or a load from there,
- * makes it a location that needs no evaluation. */
+/* Where `code`, the expression of `location`, is only a register plus an offset or a load from
+ * there, replaces `location` with one that needs no evaluation. */
 void usp_expression_simplify(usp_bytes code, const usp_arch *arch, usp_location *location);
 
 #endif

@@ -20,8 +20,8 @@ typedef struct usp_dwarf_line_header {
     uint32_t line_range_inverse; /* multiplying a byte by this divides it, in 16.16 fixed point */
     usp_bytes operand_counts;    /* of the standard opcodes, from 1 */
 
-    /* Both by the numbers that the program and the entries use, whatever the version. Directory 0
-     * is that of the compilation. */
+    /* Both lists are indexed by the numbers that the program and the entries use, whatever the
+     * version. Directory 0 is that of the compilation. */
     USP_VECTOR(usp_dwarf_source_file) directories, files;
     const char *unit_directory;
 } usp_dwarf_line_header;

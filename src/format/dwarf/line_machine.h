@@ -41,7 +41,7 @@ typedef enum usp_line_event {
     USP_LINE_END_OF_PROGRAM,
 } usp_line_event;
 
-/* Up to the next row, whatever the instructions. */
+/* Runs instructions of any kind up to the next row. */
 usp_line_event usp_line_machine_run(usp_line_machine *m);
 
 static inline void usp_line_machine_advance(usp_line_machine *m, uint64_t operations) {
@@ -62,7 +62,7 @@ static inline void usp_line_machine_run_special(usp_line_machine *m, uint8_t opc
     m->position.line += (uint32_t)header->line_base + special - instructions * header->line_range;
 }
 
-/* The most that the next function reads, and the opcode after it. */
+/* The most bytes that usp_line_machine_run_lead_in reads, with the opcode that follows them. */
 enum { USP_LINE_COMMON_ROW_SIZE = 14 };
 
 /* Runs those instructions at `at` that usually lead up to a row, in the order in which compilers

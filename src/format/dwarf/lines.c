@@ -3,7 +3,7 @@
 #include "base/trim.h"
 #include "format/dwarf/line_machine.h"
 
-/* Fewer make look-ups faster, and the table larger. */
+/* Fewer rows for each note make look-ups faster, and the table larger. */
 enum { ROWS_PER_NOTE = 16 };
 
 /* Only so many of the sequences at one address are compared. */

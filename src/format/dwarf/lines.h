@@ -49,7 +49,7 @@ typedef struct usp_dwarf_line_trail {
     usp_dwarf_coverage coverage;
     usp_dwarf_position position;
 
-    /* The machine, which is one row ahead. */
+    /* The state of the line machine, which is one row ahead of `position`. */
     bool has_next;
     uint64_t next_address;
     usp_dwarf_position next_position;

@@ -6,8 +6,9 @@
 #include "base/range_index.h"
 #include "format/dwarf/unit.h"
 
-/* Where ranges go. Entries can share a list, so a small file could yield any number of ranges.
- * Each item of a list has a cost, as of so many bytes read, and reading stops past the budget. */
+/* Where ranges go. Entries can share a list, so a small file could yield any number of ranges. Each
+ * item of a list costs as much as reading USP_DWARF_RANGE_COST bytes, and reading stops past the
+ * budget. */
 typedef struct usp_dwarf_range_sink {
     usp_range_index *index;
     const usp_allocator *allocator;
@@ -17,7 +18,7 @@ typedef struct usp_dwarf_range_sink {
 
 enum { USP_DWARF_RANGE_COST = 16 };
 
-/* False past the budget. */
+/* Adds to the sink's cost. False once that exceeds the budget. */
 static inline bool usp_dwarf_range_sink_spend(usp_dwarf_range_sink *sink, uint64_t cost) {
     sink->cost += cost;
     return sink->cost <= sink->budget;
@@ -35,7 +36,7 @@ typedef struct usp_dwarf_arange_set {
 } usp_dwarf_arange_set;
 
 bool usp_dwarf_next_arange_set(usp_cursor *section, usp_dwarf_arange_set *set);
-/* False if it has no live range. */
+/* Adds the set's ranges with `value`. False if it has no live one. */
 bool usp_dwarf_add_arange_set(usp_dwarf_range_sink *sink, const usp_dwarf_sections *sections,
                               usp_dwarf_arange_set *set, uint32_t value);
 /* Finds the latest start among the set's live ranges that hold `address`. False if none does. */

@@ -2,7 +2,7 @@
 
 #include "format/dwarf/entries.h"
 
-/* What the headers of these tables hold after their length. */
+/* The bytes that follow the length in the headers of .debug_str_offsets and .debug_rnglists. */
 enum {
     STR_OFFSETS_HEADER_SIZE = 4,
     RNGLISTS_HEADER_SIZE = 8,

@@ -15,7 +15,7 @@ typedef enum usp_dwarf_section {
     USP_DEBUG_RNGLISTS,
     USP_DEBUG_LINE,
     USP_DEBUG_STR_OFFSETS,
-    /* Each of these must be empty or end in a zero byte. */
+    /* The three string sections must each be empty or end in a zero byte. */
     USP_DEBUG_LINE_STR,
     USP_DEBUG_STR,
     USP_DEBUG_SUPPLEMENT_STR,
@@ -76,7 +76,8 @@ bool usp_dwarf_unit_read_header(usp_dwarf_unit *unit, const usp_dwarf_sections *
 /* Reads the header that follows `unit`, or the first if that is all zero. It passes over damage. */
 bool usp_dwarf_unit_read_next(usp_dwarf_unit *unit, const usp_dwarf_sections *sections);
 
-/* Each of these three gives its `otherwise`, or NULL, for a value that is absent or damaged. */
+/* For a value that is absent or damaged, a number or address reads as `otherwise`, and a string as
+ * NULL. */
 static inline uint64_t usp_dwarf_number(const usp_dwarf_entry *entry, usp_dwarf_slot slot,
                                         uint64_t otherwise) {
     return entry->meanings[slot] == USP_DWARF_NUMBER ? entry->values[slot] : otherwise;

@@ -60,7 +60,7 @@ typedef struct usp_core_file {
     const char *path;
 } usp_core_file;
 
-/* NT_FILE. A copy continues from the same place. */
+/* A reader of the NT_FILE note. A copy of it continues from the same place. */
 typedef struct usp_core_files {
     uint8_t word_size;
     uint64_t page_size;

@@ -108,7 +108,7 @@ usp_elf_section usp_elf_section_at(const usp_elf *elf, size_t index);
 size_t usp_elf_section_index(const usp_elf *elf, const char *name);
 bool usp_elf_find_section(const usp_elf *elf, const char *name, usp_elf_section *section);
 
-/* Each finds the first. */
+/* Each finds the first segment of the type, or the first dynamic entry with the tag. */
 bool usp_elf_find_segment(const usp_elf *elf, uint32_t type, usp_elf_segment *segment);
 bool usp_elf_find_dynamic(const usp_elf *elf, uint64_t tag, uint64_t *value);
 
@@ -126,7 +126,7 @@ usp_status usp_elf_read_compression(const usp_elf *elf, const usp_elf_section *s
 /* `alignment` is that of the segment or section. False at the end, or at a damaged note. */
 bool usp_elf_next_note(usp_cursor *notes, uint64_t alignment, usp_elf_note *note);
 
-/* Empty if there is none. */
+/* The GNU build ID; empty if the file has none. */
 usp_bytes usp_elf_build_id(const usp_elf *elf);
 
 #endif

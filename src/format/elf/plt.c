@@ -191,7 +191,8 @@ bool usp_elf_visit_stubs(const usp_elf_symbols *dynamic, const usp_allocator *al
     usp_elf_find_dynamic(f.elf, DT_PLTGOT, &f.got);
     usp_elf_section unused;
     bool is_done = read_targets(&f, ".rela.plt", 0) && read_targets(&f, ".rel.plt", 0);
-    /* These stubs share a slot with code that takes the function's address. */
+    /* A stub in .plt.got shares its slot with code that takes the function's address, so its
+     * relocation is among the general ones. */
     if (is_done && usp_elf_find_section(f.elf, ".plt.got", &unused))
         is_done = read_targets(&f, ".rela.dyn", DT_RELACOUNT) &&
                   read_targets(&f, ".rel.dyn", DT_RELCOUNT);

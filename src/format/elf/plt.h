@@ -19,7 +19,8 @@ typedef struct usp_elf_span {
 /* Addresses among which all the stubs lie. */
 usp_elf_span usp_elf_span_of_stubs(const usp_elf *elf);
 
-/* `dynamic` is the file's dynamic symbol table. False if `visit` is, or when memory runs out. */
+/* `dynamic` is the file's dynamic symbol table. False if `visit` returns false, or when memory runs
+ * out. */
 bool usp_elf_visit_stubs(const usp_elf_symbols *dynamic, const usp_allocator *allocator,
                          bool (*visit)(void *context, const usp_elf_stub *stub), void *context);
 

@@ -26,7 +26,7 @@ bool usp_elf_next_relocation(const usp_elf *elf, uint32_t section_type, usp_curs
     return !table->failure;
 }
 
-/* 0 for any other type. */
+/* The width in bytes of an absolute relocation; 0 for any other type. */
 static size_t absolute_width(usp_cpu cpu, uint32_t type) {
     for (size_t i = 0; i < USP_COUNT_OF(absolute_types); i++)
         if (absolute_types[i].cpu == cpu && absolute_types[i].type == type)

@@ -31,12 +31,13 @@ usp_elf_symbols usp_elf_find_symbols(const usp_elf *elf, uint32_t type);
 usp_elf_symbol usp_elf_symbol_at(const usp_elf_symbols *symbols, size_t index);
 
 /* The first index from `index` on whose symbol may overlap `size` bytes at `address`, or else the
- * count. It reads only values and sizes, so it passes over a table much faster than the above. */
+ * count. It reads only values and sizes, so it passes over a table much faster than
+ * usp_elf_symbol_at. */
 size_t usp_elf_next_symbol_near(const usp_elf_symbols *symbols, size_t index, uint64_t address,
                                 uint64_t size);
 
-/* These find a symbol that the file defines. The first reads through a whole table. The second
- * looks among the dynamic symbols, by their hash table if there is one. */
+/* Both find a symbol that the file defines. usp_elf_search_symbols reads through a whole table.
+ * usp_elf_find_export looks among the dynamic symbols, by their hash table if there is one. */
 bool usp_elf_search_symbols(const usp_elf_symbols *symbols, const char *name,
                             usp_elf_symbol *symbol);
 bool usp_elf_find_export(const usp_elf *elf, const char *name, usp_elf_symbol *symbol);

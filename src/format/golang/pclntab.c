@@ -49,7 +49,7 @@ bool usp_go_table_recognise(usp_bytes bytes) {
     return read_fixed_header(&table, bytes);
 }
 
-/* Of an address or an offset in the list of entries. */
+/* The width of an address or an offset in the list of entries. */
 static size_t entry_width(const usp_go_table *table) {
     return table->version >= USP_GO_1_18 ? FIELD_SIZE : table->word_size;
 }
@@ -60,7 +60,7 @@ static usp_bytes take_entries(const usp_go_table *table, usp_cursor *c, uint64_t
     return usp_cursor_array(c, 2 * count + 1, entry_width(table));
 }
 
-/* All offsets count from the table's start. */
+/* In the layout of Go 1.2, all offsets count from the table's start. */
 static void read_first_layout(usp_go_table *table, usp_bytes bytes, usp_cursor *c, uint64_t count) {
     table->names = table->files = table->pc_values = table->functions = bytes;
     table->entries = take_entries(table, c, count);
@@ -69,7 +69,7 @@ static void read_first_layout(usp_go_table *table, usp_bytes bytes, usp_cursor *
     table->unit_files = usp_bytes_clip(bytes, start, (uint64_t)usp_cursor_u32(c) * FIELD_SIZE);
 }
 
-/* The header has the offsets of its parts, which follow each other. */
+/* From Go 1.16 on, the header has the offsets of the table's parts, which follow each other. */
 static void read_split_layout(usp_go_table *table, usp_bytes bytes, usp_cursor *c, uint64_t count) {
     usp_cursor_skip(c, table->word_size); /* the number of files */
     if (table->version >= USP_GO_1_18)

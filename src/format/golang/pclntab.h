@@ -32,7 +32,7 @@ usp_status usp_go_table_init(usp_go_table *table, usp_bytes bytes, usp_error *er
 
 /* The start of a function, or with `function_count` the end of the last. */
 uint64_t usp_go_entry_at(const usp_go_table *table, size_t index);
-/* How many of those addresses are at or below `pc`. */
+/* How many of the addresses that usp_go_entry_at gives are at or below `pc`. */
 size_t usp_go_count_entries_up_to(const usp_go_table *table, uint64_t pc);
 
 /* What a function records for each of its instructions. */
@@ -57,7 +57,8 @@ typedef struct usp_go_function {
 /* False if the record is damaged. */
 bool usp_go_function_at(const usp_go_table *table, size_t index, usp_go_function *function);
 
-/* Negative where there is none. Lowers `*until`, if given, to where the value may next change. */
+/* A column's value at `pc`; negative where there is none. Lowers `*until`, if given, to where the
+ * value may next change. */
 int32_t usp_go_value_at(const usp_go_table *table, const usp_go_function *function,
                         usp_go_column column, uint64_t pc, uint64_t *until);
 
@@ -74,7 +75,8 @@ typedef struct usp_go_inlined_call {
 bool usp_go_inlined_call_at(const usp_go_table *table, const usp_go_function *function,
                             usp_bytes tree, int32_t index, usp_go_inlined_call *call);
 
-/* From 1.18 on, the runtime's `moduledata` has what the table lacks. These are its words. */
+/* From 1.18 on, the runtime's `moduledata` has what the table lacks. These are indexes of its
+ * words. */
 enum {
     USP_GO_MODULE_TABLE = 0,
     USP_GO_MODULE_NAMES = 1,

@@ -79,7 +79,7 @@ typedef struct usp_macho_symbol {
     uint16_t description;
 } usp_macho_symbol;
 
-/* Thin or fat. */
+/* Recognises both thin and fat files. */
 bool usp_macho_recognise(usp_bytes file);
 
 /* A thin file is its own one image. An image that lies outside the file is empty. */
@@ -93,10 +93,10 @@ bool usp_macho_next_segment(const usp_macho *macho, size_t *position, usp_macho_
 
 /* `index` counts from 0. All zero if there is no such section. */
 usp_macho_section usp_macho_section_at(const usp_macho *macho, size_t index);
-/* In any segment. Only the first 16 characters of the name count. */
+/* Finds a section in any segment. Only the first 16 characters of the name count. */
 bool usp_macho_find_section(const usp_macho *macho, const char *name, usp_macho_section *section);
 
-/* Stabs too, in the file's order. `index` is below `symbol_count`. */
+/* The symbols include stabs, and are in the file's order. `index` is below `symbol_count`. */
 usp_macho_symbol usp_macho_symbol_at(const usp_macho *macho, size_t index);
 
 #endif

@@ -33,7 +33,7 @@ static const uint8_t x86_order[] = {
     USP_X86_EBP, USP_X86_EIP, SKIPPED,     SKIPPED,     USP_X86_ESP,
 };
 
-/* The first for each CPU is the one that is written, and serves when no tag fits. */
+/* The first layout of each CPU is the one that is written, and serves when no tag fits. */
 static const layout layouts[] = {
     {USP_CPU_X86, 0x10000, 716, 0, 192, 156, sizeof x86_order, x86_order},
     {USP_CPU_AARCH64, 0x400000, 912, 0, 4, 8, USP_AARCH64_PC + 1, NULL},
@@ -81,7 +81,8 @@ bool usp_minidump_read_context(usp_bytes context, usp_cpu cpu, usp_registers *re
         return false;
     usp_cursor c = usp_cursor_at("a context", context, form->registers_offset);
     usp_registers_read(&c, arch, form->order, form->count, registers);
-    /* Writers that fill in everything often claim less, but none of them claims only this. */
+    /* Writers often fill in more registers than they claim, so the claim is believed only where it
+     * is for the control registers alone. */
     if ((u32_at(context, form->tag_offset) & (HAS_CONTROL | HAS_INTEGERS)) == HAS_CONTROL)
         registers->valid &= control_registers(arch);
     *flags = u32_at(context, form->flags_offset);

@@ -2,7 +2,8 @@
 
 #include "base/text.h"
 
-/* Takes `text` off up to and including the first `word`. False, and it stays, if there is none. */
+/* Takes `text` off up to and including the first `word`. False, with `text` left alone, if there is
+ * none. */
 static bool skip_past(usp_bytes *text, const char *word) {
     size_t size = strlen(word);
     for (usp_bytes rest = *text; rest.size >= size; rest = usp_bytes_clip(rest, 1, UINT64_MAX)) {

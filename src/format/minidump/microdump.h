@@ -20,7 +20,7 @@ typedef struct usp_microdump {
     bool is_whole;   /* it has its closing mark */
 } usp_microdump;
 
-/* False if there is none. */
+/* Finds the first microdump in a log. False if there is none. */
 bool usp_microdump_find(usp_bytes log, usp_microdump *dump);
 
 /* Takes lines off up to the next of a kind. `fields` is what follows its letter. */

@@ -72,7 +72,7 @@ typedef struct usp_minidump_list {
     uint64_t next_offset; /* of the 64-bit memory list's next range */
 } usp_minidump_list;
 
-/* Empty if the stream is absent. */
+/* Opens a list, which is empty if the stream is absent. */
 usp_minidump_list usp_minidump_list_of(const usp_minidump *dump, usp_minidump_stream_type type);
 
 /* Strings are UTF-16, without a terminator. */
@@ -115,9 +115,9 @@ bool usp_minidump_next_pages(usp_minidump_list *list, usp_minidump_pages *pages)
 bool usp_minidump_next_thread(usp_minidump_list *list, usp_minidump_thread *thread);
 bool usp_minidump_next_thread_name(usp_minidump_list *list, uint32_t *id, usp_bytes *name);
 bool usp_minidump_next_walk(usp_minidump_list *list, usp_minidump_walk *walk);
-/* Of either memory list. */
+/* Reads USP_MINIDUMP_MEMORY or USP_MINIDUMP_MEMORY_64. */
 bool usp_minidump_next_range(usp_minidump_list *list, usp_minidump_range *range);
-/* Of either module list. */
+/* Reads a list of loaded or of unloaded modules. */
 bool usp_minidump_next_module(usp_minidump_list *list, usp_minidump_module *module);
 
 typedef struct usp_minidump_system {

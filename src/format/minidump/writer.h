@@ -64,7 +64,8 @@ typedef struct usp_minidump_table {
     uint32_t offset, entry_size, count, capacity;
 } usp_minidump_table;
 
-/* Its fields are private. It is too large for a signal handler's stack, so make it static there. */
+/* The writer's fields are private. The struct is too large for a signal handler's stack, so make it
+ * static there. */
 typedef struct usp_minidump_writer {
     usp_minidump_output out;
     uint32_t time;
@@ -83,17 +84,17 @@ void usp_minidump_begin(usp_minidump_writer *writer, const usp_minidump_process 
 void usp_minidump_add_thread(usp_minidump_writer *writer, const usp_minidump_new_thread *thread,
                              const usp_memory *memory);
 
-/* The executable comes first. */
+/* Add the executable before the other modules. */
 void usp_minidump_add_module(usp_minidump_writer *writer, const usp_minidump_new_module *module);
 
-/* Passes over the range's first pages while they cannot be read, as a stack's guard cannot, and
- * ends at the next such page. Some readers drop a range that overlaps another. */
+/* Saves a range of memory. It passes over unreadable pages at the start, such as a stack's guard,
+ * and ends at the next unreadable page. Some readers drop a range that overlaps another. */
 void usp_minidump_add_memory(usp_minidump_writer *writer, const usp_memory *memory,
                              uint64_t address, uint64_t size);
 
-/* At most once. The exception's own `context` is not used. On Linux, as Crashpad has it, `code` is
- * the signal, `flags` si_code and `address` si_addr; the parameters are si_pid and si_uid if a
- * process sent the signal, and else for SIGSYS si_syscall and si_arch. */
+/* Call this at most once. The exception's own `context` is not used. On Linux, as Crashpad has it,
+ * `code` is the signal, `flags` si_code and `address` si_addr; the parameters are si_pid and si_uid
+ * if a process sent the signal, and else for SIGSYS si_syscall and si_arch. */
 void usp_minidump_add_exception(usp_minidump_writer *writer,
                                 const usp_minidump_exception *exception,
                                 const usp_minidump_cpu_state *state);

@@ -10,7 +10,7 @@ enum {
 
 typedef uint64_t key_fn(const void *table, size_t index);
 
-/* How many items have a key of at most `key`. Lowers `reach` to the next one. */
+/* How many items have a key of at most `key`. Lowers `reach` to the distance to the next key. */
 static inline size_t count_up_to(const void *table, size_t count, key_fn *key_at, uint64_t key,
                                  uint64_t *reach) {
     size_t low = 0;
@@ -31,7 +31,8 @@ static uint64_t omap_key(const void *table, size_t index) {
     return usp_msf_u32(table, index * USP_PDB_OMAP_ENTRY_SIZE, UINT32_MAX);
 }
 
-/* Each entry moves the bytes up to the next entry. A target of 0 means that they have none. */
+/* Each OMAP entry moves the bytes up to the next entry. A target of 0 means that those bytes have
+ * no place in the other layout. */
 static bool translate(const usp_msf_stream *omap, uint64_t offset, uint32_t *result,
                       uint64_t *reach) {
     size_t count = count_up_to(omap, omap->size / USP_PDB_OMAP_ENTRY_SIZE, omap_key, offset, reach);
@@ -102,7 +103,7 @@ bool usp_pdb_find_contribution(const usp_pdb *pdb, usp_pdb_address address,
                                usp_pdb_contribution *found, uint64_t *reach) {
     size_t count = pdb->contributions.size / pdb->contribution_size;
     count = count_up_to(pdb, count, contribution_key, address, reach);
-    /* Empty ones may follow the one that has the bytes at their address. */
+    /* Empty contributions may follow the one that has the bytes at their address. */
     while (count > 0 && (*found = contribution_at(pdb, count - 1)).size == 0)
         count--;
     if (count == 0 || address - found->start >= found->size)

@@ -13,7 +13,7 @@ static inline usp_pdb_address usp_pdb_address_of(uint16_t section, uint32_t offs
     return (uint64_t)section << 32 | offset;
 }
 
-/* The usual spelling: the offset, then the section. */
+/* Reads an address as most records store it: the offset, then the section. */
 static inline usp_pdb_address usp_pdb_take_address(usp_cursor *c) {
     uint32_t offset = usp_cursor_u32(c);
     return usp_pdb_address_of(usp_cursor_u16(c), offset);
@@ -30,7 +30,8 @@ bool usp_pdb_linked_offset(const usp_pdb *pdb, uint64_t offset, uint32_t *linked
 /* False unless `offset` is in an executable section. */
 bool usp_pdb_code_address(const usp_pdb *pdb, uint64_t offset, usp_pdb_address *address,
                           uint64_t *reach);
-/* The other way; USP_NO_OFFSET if it maps nowhere. */
+/* The image offset of an address, which reverses usp_pdb_code_address; USP_NO_OFFSET if it maps
+ * nowhere. */
 uint64_t usp_pdb_image_offset(const usp_pdb *pdb, usp_pdb_address address);
 
 /* A piece of a section that came from one compile unit. */
@@ -50,7 +51,7 @@ typedef struct usp_pdb_public {
     bool is_shared;         /* another has the same address */
 } usp_pdb_public;
 
-/* The last one at or before `address` in its section. */
+/* Finds the last public symbol at or before `address` in its section. */
 bool usp_pdb_find_public(const usp_pdb *pdb, usp_pdb_address address, usp_pdb_public *found,
                          uint64_t *reach);
 

@@ -125,7 +125,7 @@ static bool open_run(usp_pdb_site *site, uint32_t distance, usp_pdb_line *previo
     return has_previous;
 }
 
-/* True if that completed a run. */
+/* Executes one annotation. True if it has completed a run, which `line` then holds. */
 static bool execute(usp_pdb_site *site, annotation opcode, uint32_t operand, usp_pdb_line *line) {
     usp_pdb_line *state = &site->state;
     bool is_complete = false;

@@ -25,10 +25,10 @@ typedef struct usp_msf {
 } usp_msf;
 
 bool usp_msf_recognise(usp_bytes file);
-/* What it allocates lives in `arena`. */
+/* Reads the stream directory, which then lives in `arena`. */
 usp_status usp_msf_init(usp_msf *msf, usp_bytes file, usp_arena *arena, usp_error *err);
 
-/* Empty if it is absent. */
+/* An absent stream is empty. */
 usp_msf_stream usp_msf_stream_at(const usp_msf *msf, uint32_t number);
 
 /* As much of the range as lies in the stream. */
@@ -72,7 +72,8 @@ static inline uint32_t usp_msf_u32(const usp_msf_stream *stream, uint64_t offset
     return c.size == sizeof buffer ? usp_cursor_u32(&c) : absent;
 }
 
-/* Each of these borrows from the file or copies to `arena`, and is false when memory runs out. */
+/* usp_msf_load and usp_msf_string borrow from the file or copy to `arena`, and return false when
+ * memory runs out. */
 
 /* As much of the stream as can be read. */
 bool usp_msf_load(const usp_msf_stream *stream, usp_arena *arena, usp_bytes *bytes);

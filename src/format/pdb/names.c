@@ -191,7 +191,7 @@ static void put_built_in(writer *w, uint32_t type) {
     w->has_failed = true;
 }
 
-/* Puts a blank before it, unless it follows punctuation that takes none. */
+/* Puts a word, after a blank unless it follows punctuation that takes none. */
 static void put_word(writer *w, const char *word) {
     if (w->size && !strchr("*&( ", w->text[w->size - 1]))
         put(w, " ");

@@ -14,7 +14,7 @@ typedef struct usp_pdb_namer {
 
 /* The qualified name, or NULL, and the type of the function that has an id. */
 bool usp_pdb_name_of_id(const usp_pdb_namer *namer, uint32_t id, const char **name, uint32_t *type);
-/* Leaves the name alone unless the whole list can be spelled. */
+/* Appends the parameter list of `type` to `*name`, unless a part of the list cannot be spelled. */
 bool usp_pdb_add_parameters(const usp_pdb_namer *namer, uint32_t type, const char **name);
 
 #endif

@@ -39,7 +39,7 @@ enum {
     EXTRA_ORIGINAL_SECTIONS = 10,
 };
 
-/* Why a file of a related kind cannot be read; NULL if it is of none. */
+/* Why a file of a related kind cannot be read; NULL for any other file. */
 static const char *refusal_of(usp_bytes file) {
     static const struct {
         const char *magic, *why;

@@ -12,7 +12,8 @@ typedef struct usp_pdb_unit_header {
     uint32_t symbols_size, old_lines_size, lines_size;
 } usp_pdb_unit_header;
 
-/* Takes one off the PDB's list of units; false after the last. The name is borrowed from `c`. */
+/* Takes a header off the PDB's list of units; false after the last. The name is borrowed from
+ * `c`. */
 bool usp_pdb_take_unit_header(usp_cursor *c, usp_pdb_unit_header *header);
 
 /* Some code, and the part of its unit's stream that describes it. */
@@ -48,11 +49,12 @@ bool usp_pdb_unit_init(usp_pdb_unit *unit, const usp_pdb *pdb, const usp_pdb_uni
                        const usp_allocator *allocator);
 void usp_pdb_unit_deinit(usp_pdb_unit *unit, const usp_allocator *allocator);
 
-/* NULL if none holds the address; of folded ones, the last. Lowers `reach`, as in layout.h. */
+/* The piece that holds the address, or NULL; of folded pieces, the last. Lowers `reach`, as
+ * layout.h describes. */
 const usp_pdb_piece *usp_pdb_find_piece(const usp_pdb_pieces *pieces, usp_pdb_address address,
                                         uint64_t *reach);
 
-/* The first of those that start where `piece` does. */
+/* The first of the pieces that start where `piece` does. */
 const usp_pdb_piece *usp_pdb_first_folded(const usp_pdb_pieces *pieces, const usp_pdb_piece *piece);
 
 typedef struct usp_pdb_function {

@@ -1,7 +1,7 @@
 /* Windows ARM64 unwind data, full (.xdata) or packed into its row. Borrows the file's bytes.
  * Specification: Microsoft's "ARM64 exception handling". One code stands for one instruction: a
- * prologue's run from its last instruction to its first, an epilogue's in the order of execution.
- */
+ * prologue's codes run from its last instruction to its first, and an epilogue's are in the order
+ * of execution. */
 #ifndef USP_FORMAT_PE_ARM64_UNWIND_H
 #define USP_FORMAT_PE_ARM64_UNWIND_H
 
@@ -54,7 +54,7 @@ typedef struct usp_arm64_code {
     uint32_t release;
 } usp_arm64_code;
 
-/* Must not be copied, since `codes` may point into it. */
+/* A function's unwind data. Do not copy the struct, since `codes` may point into it. */
 typedef struct usp_arm64_unwind {
     uint32_t instruction_count;
     usp_bytes codes;

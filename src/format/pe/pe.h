@@ -59,7 +59,8 @@ bool usp_pe_recognise(usp_bytes file);
 /* Needs the headers only, so `file` may be the first page of a loaded image. */
 usp_status usp_pe_init(usp_pe *pe, usp_bytes file, usp_error *err);
 
-/* PDBs have these three too. */
+/* PDBs also hold machine numbers, section characteristics and section headers, so their reader
+ * shares the next three functions. */
 
 usp_cpu usp_pe_cpu_of(uint16_t machine);
 
@@ -68,7 +69,7 @@ static inline bool usp_pe_is_code(uint32_t characteristics) {
     return characteristics & (HAS_CODE | EXECUTES);
 }
 
-/* All but the bytes. `headers` holds more than `index` of them. */
+/* Reads a section's header, and leaves its `bytes` empty. `headers` must hold entry `index`. */
 static inline usp_pe_section usp_pe_section_header_at(usp_bytes headers, size_t index) {
     const uint8_t *header = headers.data + index * USP_PE_SECTION_HEADER_SIZE;
     usp_pe_section section = {.stored_name = header,
@@ -93,7 +94,7 @@ usp_bytes usp_pe_headers(const usp_pe *pe);
 /* The file's bytes from an RVA to the end of its section, or of the headers. */
 usp_bytes usp_pe_bytes_at(const usp_pe *pe, uint32_t rva);
 
-/* All zero if the image has none. */
+/* All zero if the image lacks the directory. */
 usp_pe_directory usp_pe_directory_of(const usp_pe *pe, usp_pe_directory_kind kind);
 usp_bytes usp_pe_directory_bytes(const usp_pe *pe, usp_pe_directory_kind kind);
 

@@ -28,12 +28,13 @@ typedef struct usp_pe_exports {
     size_t address_count, name_count;
 } usp_pe_exports;
 
-/* Empty if there are none, or their table is damaged. */
+/* Empty if the image has no exports, or their table is damaged. */
 usp_pe_exports usp_pe_find_exports(const usp_pe *pe);
 
 /* The RVA; 0 for an unused slot, or one that forwards to another library. */
 uint32_t usp_pe_export_address(const usp_pe_exports *exports, size_t address_index);
-/* The bytes from its start to the end of its section. `name_index` is below `name_count`. */
+/* The bytes from the start of an export's name to the end of its section. `name_index` is below
+ * `name_count`, and `address_index` receives the export's slot. */
 usp_bytes usp_pe_export_name(const usp_pe_exports *exports, size_t name_index,
                              size_t *address_index);
 

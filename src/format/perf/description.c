@@ -66,7 +66,7 @@ usp_status usp_perf_add_event(usp_perf_description *description,
     return USP_OK;
 }
 
-/* Its length comes first, and counts its terminator and padding. */
+/* A string's length comes first, and counts its terminator and padding. */
 static const char *read_string(usp_cursor *c) {
     const char *text = usp_bytes_string(usp_cursor_bytes(c, usp_cursor_u32(c)), 0);
     return text ? text : "";
@@ -176,7 +176,8 @@ usp_status usp_perf_recognise(usp_bytes start, bool *is_piped, usp_error *err) {
     return usp_cursor_check(&c, err);
 }
 
-/* An offset and a size. False, with what there is of it, unless the file holds all of it. */
+/* Reads an offset and a size, and gives as much of that section as the file holds. False if the
+ * section is cut short. */
 static bool read_section(usp_cursor *c, usp_bytes file, uint64_t *offset, usp_bytes *bytes) {
     *offset = usp_cursor_u64(c);
     uint64_t size = usp_cursor_u64(c);

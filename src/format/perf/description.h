@@ -33,7 +33,8 @@ usp_status usp_perf_add_event(usp_perf_description *description,
 
 enum { USP_PERF_PIPE_HEADER_SIZE = 16 };
 
-/* Whether a file that starts so is a recording, though perhaps of a kind that we refuse. */
+/* Whether a file that begins with `start` is a recording, though perhaps of a kind that we
+ * refuse. */
 bool usp_perf_has_magic(usp_bytes start);
 /* Looks at the start of a recording, of which a pipe's header is enough. */
 usp_status usp_perf_recognise(usp_bytes start, bool *is_piped, usp_error *err);
@@ -44,7 +45,7 @@ typedef struct usp_perf_data_section {
     bool is_cut_short; /* the file ends before all of the recording does */
 } usp_perf_data_section;
 
-/* For a whole file that is not piped. */
+/* Reads the header and the features of a whole recording that is not piped. */
 usp_status usp_perf_describe_file(usp_perf_description *description, usp_bytes file,
                                   usp_perf_data_section *data, usp_error *err);
 
@@ -56,10 +57,10 @@ usp_status usp_perf_describe_record(usp_perf_description *description,
 bool usp_perf_event_of(usp_perf_description *description, const usp_perf_record *record,
                        size_t *index);
 
-/* The same for the event that has this id. */
+/* The index of the event that has this id. False if there is none. */
 bool usp_perf_event_with_id(usp_perf_description *description, uint64_t id, size_t *index);
 
-/* Empty if none was recorded. */
+/* The build ID of the file at `path`; empty if none was recorded. */
 usp_bytes usp_perf_build_id_of(usp_perf_description *description, const char *path);
 
 #endif

@@ -98,8 +98,8 @@ static size_t count_bits(uint64_t bits) {
     return (size_t)__builtin_popcountll(bits);
 }
 
-/* A sample has the word after the fields `before`; another record has it ahead of the fields
- * `after`, which end it. */
+/* Reads a word such as a record's id or time. In a sample, the word follows the fields of `before`.
+ * Any other record ends with the word and then the fields of `after`. */
 static bool read_identifying_word(const usp_perf_record *record,
                                   const usp_perf_attributes *attributes, uint64_t before,
                                   uint64_t after, uint64_t *word) {

@@ -36,7 +36,8 @@ static const uint8_t x86_order[] = {
     USP_X86_EDI, USP_X86_EBP, USP_X86_ESP, USP_X86_EIP,
 };
 
-/* The same numbers, and the pc where aarch64 has it. A 64-bit kernel puts arm's pc there too. */
+/* aarch64 and arm number their registers as DWARF does. A 64-bit kernel also puts arm's pc where
+ * aarch64 has its own. */
 #define EIGHT_FROM(n) (n), (n) + 1, (n) + 2, (n) + 3, (n) + 4, (n) + 5, (n) + 6, (n) + 7
 #define EIGHT_NONE NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE
 static const uint8_t aarch64_order[] = {EIGHT_FROM(0), EIGHT_FROM(8), EIGHT_FROM(16),

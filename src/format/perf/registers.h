@@ -13,7 +13,8 @@ bool usp_perf_convert_registers(usp_cpu machine, const usp_perf_sample *sample,
 /* The mask that asks for every register that unwinding can use. */
 uint64_t usp_perf_register_mask(usp_cpu machine);
 
-/* For a recording that has lost its description. `likely` settles what the mask leaves open. */
+/* Guesses the CPU from a register mask, for a recording that has lost its description. `likely`
+ * settles what the mask leaves open. */
 usp_cpu usp_perf_guess_machine(uint64_t mask, usp_cpu likely);
 
 #endif

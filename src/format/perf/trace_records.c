@@ -15,7 +15,7 @@ usp_perf_clock usp_perf_read_clock(const usp_perf_record *record) {
     return c.failure || clock.shift >= 64 ? (usp_perf_clock){0} : clock;
 }
 
-/* In two parts, since the whole product would overflow. */
+/* Multiplies in two parts, since the whole product would overflow. */
 uint64_t usp_perf_clock_time(const usp_perf_clock *clock, uint64_t counter) {
     uint64_t whole = counter >> clock->shift;
     uint64_t fraction = counter - (whole << clock->shift);

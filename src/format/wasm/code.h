@@ -5,7 +5,7 @@
 
 #include "format/wasm/values.h"
 
-/* Those that unspool looks for or writes. */
+/* The opcodes that unspool looks for or writes. */
 enum {
     USP_WASM_BLOCK = 0x02,
     USP_WASM_LOOP = 0x03,
@@ -66,10 +66,10 @@ typedef struct usp_wasm_instruction {
     int64_t operand; /* the first, if it is an index or an integer */
 } usp_wasm_instruction;
 
-/* False at the end of the data too, which fails the cursor. */
+/* False for an unknown instruction and at the end of the data. Both fail the cursor. */
 bool usp_wasm_decode(usp_cursor *c, usp_wasm_instruction *instruction);
 
-/* Returns its first byte. */
+/* Passes over a value type, and returns its first byte. */
 uint8_t usp_wasm_take_value_type(usp_cursor *c);
 
 /* Passes over the start of a body. Returns how many locals it declares. */
@@ -84,7 +84,7 @@ static inline bool usp_wasm_closes_block(uint8_t opcode) {
     return opcode == USP_WASM_END || opcode == USP_WASM_DELEGATE;
 }
 
-/* Of the kinds that come back. */
+/* Tail calls do not count, since they do not come back. */
 static inline bool usp_wasm_is_call(uint8_t opcode) {
     return opcode == USP_WASM_CALL || opcode == USP_WASM_CALL_INDIRECT ||
            opcode == USP_WASM_CALL_REF;

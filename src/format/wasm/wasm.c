@@ -119,8 +119,8 @@ static bool read_import(usp_wasm *wasm, usp_cursor *c, uint32_t number) {
     }
 }
 
-/* True if it is one i32.const. `value` receives its last constant, which in other expressions is
- * what is added to a base. */
+/* Passes over a constant expression, and returns whether it is a lone i32.const. `value` receives
+ * its last constant, which in other expressions is what is added to a base. */
 static bool take_expression(usp_wasm *wasm, usp_cursor *c, uint32_t *value) {
     size_t count = 0;
     bool has_constant = false;
@@ -224,7 +224,7 @@ static bool read_section(usp_wasm *wasm, const usp_wasm_section *section) {
     return true;
 }
 
-/* Of one that is cut short, what is there is kept. */
+/* A section that is cut short keeps the bytes that are there. */
 static bool take_section(usp_cursor *c, usp_wasm_section *section) {
     size_t start = c->pos;
     *section = (usp_wasm_section){.id = usp_cursor_u8(c)};
@@ -259,7 +259,7 @@ static bool read_sections(usp_wasm *wasm) {
             return false;
     }
     note_damage(wasm, &c);
-    /* Those without a body are left out, so that the rest are sorted by address. */
+    /* Functions without a body are left out, so that the rest are sorted by address. */
     size_t declared = wasm->functions.count;
     while (wasm->functions.count > wasm->imported_functions &&
            wasm->functions.items[wasm->functions.count - 1].body.size == 0)

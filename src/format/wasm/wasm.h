@@ -68,7 +68,7 @@ typedef struct usp_wasm_global {
     usp_bytes name;
     usp_bytes initialiser; /* empty for an import */
     uint8_t type;
-    bool is_mutable, is_constant; /* the latter: it starts as `value` */
+    bool is_mutable, is_constant; /* is_constant: `value` is its initial value */
     uint32_t value;
 } usp_wasm_global;
 
@@ -112,7 +112,7 @@ typedef struct usp_wasm {
 
 bool usp_wasm_recognise(usp_bytes bytes);
 
-/* A damaged section costs only itself. Deinitialise it after a failure too. */
+/* A damaged section costs only itself. Deinitialise `wasm` after a failure too. */
 usp_status usp_wasm_init(usp_wasm *wasm, const usp_allocator *allocator, usp_bytes bytes,
                          usp_error *err);
 void usp_wasm_deinit(usp_wasm *wasm);
@@ -132,7 +132,7 @@ const usp_wasm_type *usp_wasm_type_of(const usp_wasm *wasm, uint32_t function);
 /* The version that the producers section gives for a language or tool; empty if none. */
 usp_bytes usp_wasm_producer_version(const usp_wasm *wasm, const char *producer);
 
-/* Over a part of the file, with the file's offsets. */
+/* A cursor over a part of the file, with the file's offsets. */
 usp_cursor usp_wasm_cursor(const usp_wasm *wasm, usp_bytes part);
 
 #endif

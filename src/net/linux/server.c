@@ -80,7 +80,7 @@ static void evict(client *c) {
     enter(c, EVICTED);
 }
 
-/* False if there is no such client other than the spared one. */
+/* Evicts the oldest client that is neither held nor `spared`. False if there is none. */
 static bool evict_oldest(usp_server *server, bool must_be_writing, const client *spared) {
     client *oldest = NULL;
     for (client *c = server->clients; c < server->clients + MAX_CLIENTS; c++)

@@ -40,7 +40,7 @@ void usp_server_destroy(usp_server *server);
 /* As in "http://127.0.0.1:6060". */
 const char *usp_server_url(const usp_server *server);
 
-/* Waits for at most that long, and serves what is ready. */
+/* Waits for at most `wait_ns`, and serves what is ready. */
 void usp_server_wait(usp_server *server, uint64_t wait_ns);
 /* Ends the current or the next wait early. Any thread may call this. */
 void usp_server_wake(const usp_server *server);
@@ -51,9 +51,8 @@ usp_request *usp_server_next_held(usp_server *server, size_t *position);
 /* The value of a parameter in the query, or NULL. */
 const char *usp_request_parameter(const usp_request *request, const char *name);
 
-/* The handler's `resume` gets the request at that time. If too many are held, it is refused
- * instead.
- */
+/* Holds the request until `due_time`, when the handler's `resume` gets it. If too many are held
+ * already, the request is refused instead. */
 void usp_request_hold(usp_request *request, uint64_t due_time);
 
 /* The body is copied. */

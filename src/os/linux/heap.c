@@ -10,7 +10,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-/* glibc's, with the numbers of its <malloc.h>. Other C libraries lack it, or refuse. */
+/* These two are glibc's, and the parameters' numbers are those of its <malloc.h>. Other C libraries
+ * lack the functions, or refuse the parameters. */
 __attribute__((weak)) int mallopt(int parameter, int value);
 __attribute__((weak)) int malloc_trim(size_t spare);
 enum { TRIM_THRESHOLD = -1, MMAP_THRESHOLD = -3, ARENA_MAX = -8 };
@@ -36,7 +37,8 @@ void usp_heap_expect(size_t size) {
     filler = realloc(block, LARGE_PAGE_SIZE - (uintptr_t)block % LARGE_PAGE_SIZE);
 }
 
-/* glibc would raise its threshold to the size of the largest block that has been freed. */
+/* Fixes the size from which blocks are mapped. Otherwise glibc raises it to the size of the largest
+ * block that has been freed. */
 void usp_heap_stay_small(void) {
     if (!mallopt)
         return;

@@ -40,7 +40,7 @@ static bool is_in_group(const usp_reach *reach, gid_t group) {
 }
 
 /* `wanted` is a permission as "others" have it. An access control list may deny what the mode
- * allows, so a file that has one is only its owner's. */
+ * allows, so a file with such a list is permitted only to its owner. */
 static bool permits(const usp_reach *reach, int descriptor, const struct stat *status,
                     mode_t wanted) {
     char path[DESCRIPTOR_PATH_SIZE];
@@ -73,7 +73,7 @@ usp_status usp_reach_check(const usp_reach *reach, usp_file file, usp_error *err
     return permits(reach, (int)file.handle, &status, S_IROTH) ? USP_OK : fail_permission(err);
 }
 
-/* `named` only names the file, since merely opening a device can have effects. */
+/* `named` is an O_PATH descriptor, since merely opening a device can have effects. */
 static usp_status open_for_reading(const usp_reach *reach, int named, usp_file *file,
                                    usp_error *err) {
     char path[DESCRIPTOR_PATH_SIZE];

@@ -7,7 +7,7 @@
 
 enum { LINK_SIZE = 40 };
 
-/* Linking the descriptor itself would take a privilege. */
+/* The file is linked by its path under /proc, since linking a descriptor takes a privilege. */
 static const char *link_to(int descriptor, char link[LINK_SIZE]) {
     usp_format(link, LINK_SIZE, "/proc/thread-self/fd/%d", descriptor);
     return link;

@@ -63,7 +63,7 @@ static void *run_task(void *argument) {
     return NULL;
 }
 
-/* A task does what a main thread would, but musl gives it 128 KiB of stack, and macOS 512. */
+/* A task does what a main thread would, but musl gives it 128 KiB of stack, and macOS 512 KiB. */
 static bool create_with_ample_stack(usp_task *task) {
     enum { LEAST_STACK_SIZE = 2 << 20 };
     pthread_attr_t attributes;
@@ -80,8 +80,8 @@ static bool create_with_ample_stack(usp_task *task) {
     return is_created;
 }
 
-/* The thread blocks all signals but those that it causes itself. The others are meant to end a wait
- * of the starter's, or are read from a descriptor. */
+/* The thread blocks all signals but those that it causes itself. The others are meant to interrupt
+ * the thread that started it, or are read from a descriptor. */
 bool usp_task_create_thread(usp_task *task) {
     static const int own_signals[] = {SIGSEGV, SIGBUS,  SIGFPE,  SIGILL,  SIGTRAP,
                                       SIGSYS,  SIGABRT, SIGPIPE, SIGXFSZ, SIGPROF};

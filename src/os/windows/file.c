@@ -52,7 +52,7 @@ static bool is_separator(char character) {
     return character == '/' || character == '\\';
 }
 
-/* Not a share's: an input must not make us contact a server. */
+/* A network share's path does not count: an input must not make us contact a server. */
 bool usp_path_is_absolute(const char *path) {
     if (isalpha((unsigned char)path[0]) && path[1] == ':')
         return is_separator(path[2]);

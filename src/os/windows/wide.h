@@ -1,4 +1,4 @@
-/* Between our UTF-8 and errno, and what Windows speaks. */
+/* Converts between our UTF-8 and errno, and Windows' UTF-16 and error codes. */
 #ifndef USP_OS_WINDOWS_WIDE_H
 #define USP_OS_WINDOWS_WIDE_H
 
@@ -9,7 +9,7 @@
 /* A long path gets the prefix that lifts the limit of MAX_PATH. Sets the last error on failure. */
 bool usp_widen_path(const char *path, wchar_t wide[USP_PATH_SIZE]);
 bool usp_narrow(const wchar_t *wide, char *text, size_t size);
-/* Also takes off that prefix. */
+/* As usp_narrow, and takes off the prefix that usp_widen_path adds. */
 bool usp_narrow_path(const wchar_t *wide, char *path, size_t size);
 
 /* The errno that is nearest to the last error. */

@@ -27,7 +27,7 @@ int usp_host_open_for_writing(const char *path, usp_opening opening) {
     return descriptor;
 }
 
-/* Only opening a device or pipe would tell. */
+/* Assumes so, since Windows tells only on opening whether a device or pipe can be written. */
 bool usp_host_may_write(const char *path) {
     (void)path;
     return true;
