@@ -12,7 +12,9 @@ static usp_status fail_damaged(usp_error *err) {
 }
 
 static usp_status fail_too_large(usp_error *err) {
-    return usp_fail(err, USP_E_LIMIT, "compressed data expands more than 1032 times");
+    return usp_fail(
+        err, USP_E_LIMIT,
+        "compressed data expands more than " USP_DIGITS_OF(USP_MAX_COMPRESSION_RATIO) " times");
 }
 
 static uint64_t largest_output(usp_bytes input) {

@@ -5,7 +5,7 @@
 #include "base/expander.h"
 
 /* Deflate cannot exceed this ratio, and real zstd and xz sections stay far below it. */
-enum { USP_MAX_COMPRESSION_RATIO = 1032 };
+#define USP_MAX_COMPRESSION_RATIO 1032
 
 /* Decompresses all of `input` into a block that the caller frees. The caller gives the result's
  * exact size in `*size`, except for xz, where `*size` receives it. */

@@ -5,7 +5,8 @@
 
 #include <ctype.h>
 
-enum { MAX_FILE_SIZE = 64 << 10 };
+#define MAX_FILE_KIB 64
+enum { MAX_FILE_SIZE = MAX_FILE_KIB << 10 };
 
 static usp_bytes without_blanks_around(usp_bytes line) {
     while (line.size && isspace(line.data[0]))
@@ -113,7 +114,7 @@ usp_status usp_read_secret_file(const usp_allocator *allocator, const char *path
                                &count, err);
     usp_file_close(file);
     if (status == USP_OK && text->count > MAX_FILE_SIZE)
-        return usp_fail(err, USP_E_LIMIT, "is larger than 64 KiB");
+        return usp_fail(err, USP_E_LIMIT, "is larger than " USP_DIGITS_OF(MAX_FILE_KIB) " KiB");
     usp_bytes plain = usp_without_byte_order_mark(usp_buffer_bytes(text));
     memmove(text->items, plain.data, text->count = plain.size);
     return status;

@@ -1,9 +1,10 @@
 #include "os/read_all.h"
 
-enum { LEAST_READ = 4096, LARGEST_READ = 1 << 24, LARGEST_FILE = 1 << 30 };
+#define LARGEST_FILE_GIB 1
+enum { LEAST_READ = 4096, LARGEST_READ = 1 << 24, LARGEST_FILE = LARGEST_FILE_GIB << 30 };
 
 static usp_status fail_too_large(usp_error *err) {
-    return usp_fail(err, USP_E_LIMIT, "is larger than 1 GiB");
+    return usp_fail(err, USP_E_LIMIT, "is larger than " USP_DIGITS_OF(LARGEST_FILE_GIB) " GiB");
 }
 
 usp_status usp_read_rest(const usp_allocator *allocator, usp_file file, usp_buffer *buffer,

@@ -81,7 +81,7 @@ def test_a_damaged_annotation_costs_only_its_list(tmp_path):
 def test_modules_that_share_one_long_list(tmp_path):
     dump = annotate(crashed_dump("linux", 6), notes=["x"] * 20000, module_count=20000)
     warnings = report(dump.write(tmp_path / "crash.dmp"))["warnings"]
-    assert any("more than 65,536" in warning for warning in warnings)
+    assert any("more than 65536" in warning for warning in warnings)
 
 
 @pytest.mark.parametrize("cpu, offset", [("x86", 0x34), ("amd64", 0x68)])

@@ -9,8 +9,9 @@ enum { USUAL_TABLE_ENCODING = PE_DATAREL | PE_SDATA4, USUAL_ENTRY_SIZE = 8 };
  * searches share a few entries, which stay in the cache. */
 enum { ENTRIES_IN_A_FEW_LINES = 16, ENTRIES_OUT_OF_CACHE = 4096 };
 
-/* With its terminator. Every FDE reads its CIE's again. */
-enum { LONGEST_AUGMENTATION = 32 };
+/* Every FDE reads its CIE's augmentation again, so that must be short. */
+#define MAX_LETTERS 31
+enum { LONGEST_AUGMENTATION = MAX_LETTERS + 1 }; /* with its terminator */
 
 /* 0 for the formats of varying size. */
 static size_t encoded_size(uint8_t encoding, size_t word_size) {
@@ -121,7 +122,8 @@ static void read_augmentation(const usp_cfi_section *section, usp_cursor *c, con
 static const char *read_augmentation_letters(usp_cursor *c) {
     usp_bytes room = usp_bytes_clip((usp_bytes){c->data, c->size}, c->pos, LONGEST_AUGMENTATION);
     if (room.size == LONGEST_AUGMENTATION && !memchr(room.data, 0, room.size))
-        usp_cursor_fail(c, "a CIE's augmentation has more than 31 letters");
+        usp_cursor_fail(
+            c, "a CIE's augmentation has more than " USP_DIGITS_OF(MAX_LETTERS) " letters");
     return usp_cursor_string(c);
 }
 

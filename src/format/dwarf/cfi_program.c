@@ -4,10 +4,11 @@
 #include "format/dwarf/cfi_codes.h"
 #include "format/dwarf/expression.h"
 
-enum {
-    MAX_REMEMBERED_STATES = 8,
-    LONGEST_PROGRAM = 1 << 20, /* bytes, which are run again for each address */
-};
+#define MAX_REMEMBERED_STATES 8
+
+/* An FDE's instructions are run again for each address, so their size is bounded. */
+#define LONGEST_PROGRAM_MIB 1
+enum { LONGEST_PROGRAM = LONGEST_PROGRAM_MIB << 20 };
 
 typedef struct row {
     usp_rule rule;
@@ -167,7 +168,8 @@ static void execute_extended(program *p, usp_cursor *c, uint8_t opcode) {
     case CFA_REMEMBER_STATE:
         p->has_epilogue = true;
         if (p->remembered_count == MAX_REMEMBERED_STATES)
-            usp_cursor_fail(c, "more than 8 states are remembered at once");
+            usp_cursor_fail(c, "more than " USP_DIGITS_OF(
+                                   MAX_REMEMBERED_STATES) " states are remembered at once");
         else
             p->remembered[p->remembered_count++] = p->current;
         break;
@@ -264,8 +266,9 @@ usp_status usp_cfi_make_rule(const usp_cfi_section *section, const usp_fde *fde,
     if (usp_cursor_remaining(&fde->initial_instructions) +
             usp_cursor_remaining(&fde->instructions) >
         LONGEST_PROGRAM)
-        return usp_fail_at(err, USP_E_LIMIT, fde->instructions.name, fde->instructions.pos,
-                           "an FDE has more than 1 MiB of instructions");
+        return usp_fail_at(
+            err, USP_E_LIMIT, fde->instructions.name, fde->instructions.pos,
+            "an FDE has more than " USP_DIGITS_OF(LONGEST_PROGRAM_MIB) " MiB of instructions");
     program p; /* too large to clear for each rule */
     p.section = section;
     p.fde = fde;

@@ -1,8 +1,9 @@
 #include "format/minidump/annotations.h"
 
+/* The limit is for all lists together, since many modules could point to one long list. */
+#define MAX_ENTRIES 65536
+
 enum {
-    /* Of all lists together, since many modules could point to one long list. */
-    MAX_ENTRIES = 65536,
     CRASHPAD_IDS_SIZE = 32,
     TYPE_STRING = 1,
     FIRST_VERSION_WITH_STRINGS = 4,
@@ -42,7 +43,7 @@ static void read_list(visitor *v, usp_cursor *location, entry_fn *read_entry) {
     usp_cursor c = usp_cursor_over(crashpad_name, bytes);
     for (uint32_t left = usp_cursor_u32(&c); left > 0 && !c.failure; left--) {
         if (v->entries_left == 0) {
-            usp_cursor_fail(&c, "there are more than 65,536");
+            usp_cursor_fail(&c, "there are more than " USP_DIGITS_OF(MAX_ENTRIES));
         } else {
             v->entries_left--;
             read_entry(v, &c);

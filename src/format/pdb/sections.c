@@ -177,6 +177,7 @@ usp_status usp_pdb_read_sections(usp_pdb_placement *placement,
                                  usp_error *err) {
     uint64_t largest = usp_max(streams->headers.size, streams->original_headers.size);
     if (largest / USP_PE_SECTION_HEADER_SIZE > USP_PE_MAX_SECTIONS)
-        return usp_fail(err, USP_E_LIMIT, "has more than 1024 sections");
+        return usp_fail(err, USP_E_LIMIT,
+                        "has more than " USP_DIGITS_OF(USP_PE_MAX_SECTIONS) " sections");
     return read_both_layouts(placement, streams, arena) ? USP_OK : usp_fail_memory(err);
 }

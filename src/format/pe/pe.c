@@ -99,7 +99,8 @@ usp_status usp_pe_init(usp_pe *pe, usp_bytes file, usp_error *err) {
     USP_TRY(read_optional_header(pe, usp_cursor_split(&c, optional_size), err));
 
     if (section_count > USP_PE_MAX_SECTIONS)
-        return usp_fail(err, USP_E_LIMIT, "has more than 1024 sections");
+        return usp_fail(err, USP_E_LIMIT,
+                        "has more than " USP_DIGITS_OF(USP_PE_MAX_SECTIONS) " sections");
     pe->section_headers = usp_cursor_array(&c, section_count, USP_PE_SECTION_HEADER_SIZE);
     USP_TRY(usp_cursor_check(&c, err));
     pe->section_count = section_count;

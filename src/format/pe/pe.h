@@ -14,9 +14,10 @@ enum {
     USP_PE_SYMBOL_SIZE = 18,
     USP_PE_GUID_SIZE = 16,
     USP_PE_SECTION_HEADER_SIZE = 40,
-    /* More than any linker writes. Every RVA costs a pass over the sections. */
-    USP_PE_MAX_SECTIONS = 1024,
 };
+
+/* No linker writes this many sections, and every RVA costs a pass over them. */
+#define USP_PE_MAX_SECTIONS 1024
 
 typedef enum usp_pe_directory_kind {
     USP_PE_EXPORTS = 0,

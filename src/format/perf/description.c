@@ -18,7 +18,9 @@ enum {
 };
 enum { UPDATE_NAME = 2 };
 enum { MISC_BUILD_ID_SIZE = 1 << 15 };
-enum { BUILD_ID_SIZE = 20, SECTION_SIZE = 16, MAX_EVENTS = 4096 };
+enum { BUILD_ID_SIZE = 20, SECTION_SIZE = 16 };
+
+#define MAX_EVENTS 4096
 
 void usp_perf_description_init(usp_perf_description *description, const usp_allocator *allocator) {
     *description = (usp_perf_description){.event_by_id.allocator = allocator,
@@ -47,7 +49,8 @@ usp_status usp_perf_add_event(usp_perf_description *description,
                               usp_error *err) {
     size_t index = description->events.count;
     if (index == MAX_EVENTS)
-        return usp_fail(err, USP_E_LIMIT, "the recording has more than 4,096 events");
+        return usp_fail(err, USP_E_LIMIT,
+                        "the recording has more than " USP_DIGITS_OF(MAX_EVENTS) " events");
     usp_perf_event event = {*attributes, usp_perf_usual_name(attributes)};
     if (!event.name) {
         char name[48];
