@@ -24,7 +24,6 @@ typedef struct usp_access {
     uint32_t size; /* 0 if it is not known */
     usp_access_kind kind;
     bool has_null_base; /* the address is an offset from a register that holds 0 */
-    bool is_implicit;   /* no operand names it: a push, a pop, or x86's call or return */
 } usp_access;
 
 typedef enum usp_branch {
@@ -42,8 +41,9 @@ typedef struct usp_disassembly {
     /* False if an address rests on what the registers do not give, such as the base of x86's fs. */
     bool are_accesses_known;
     uint8_t access_count;
-    usp_access accesses[USP_MAX_ACCESSES]; /* in the order of the operands, then implicit ones */
-    uint64_t address_registers;            /* a bit for each that a memory operand names */
+    usp_access
+        accesses[USP_MAX_ACCESSES]; /* in the order of the operands, then those of the stack */
+    uint64_t address_registers;     /* a bit for each that a memory operand names */
 
     usp_branch branch;
     bool has_target; /* only an indirect branch has one, and only if it could be read */

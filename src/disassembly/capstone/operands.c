@@ -31,8 +31,7 @@ void usp_operands_add_stack_access(const usp_operands *operands, int64_t offset,
     usp_operands_add_access(operands, (usp_access){.address = base + (uint64_t)offset,
                                                    .size = size,
                                                    .kind = kind,
-                                                   .has_null_base = base == 0,
-                                                   .is_implicit = true});
+                                                   .has_null_base = base == 0});
 }
 
 void usp_operands_branch_to_register(const usp_operands *operands, unsigned number) {

@@ -104,8 +104,7 @@ static void add_stack_access(const usp_operands *operands) {
         usp_operands_add_access(operands, (usp_access){.address = frame,
                                                        .size = word,
                                                        .kind = USP_ACCESS_READ,
-                                                       .has_null_base = frame == 0,
-                                                       .is_implicit = true});
+                                                       .has_null_base = frame == 0});
     }
 }
 

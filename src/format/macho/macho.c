@@ -234,8 +234,7 @@ usp_macho_section usp_macho_section_at(const usp_macho *macho, size_t index) {
     section.address = usp_cursor_uint(&c, macho->word_size);
     section.size = usp_cursor_uint(&c, macho->word_size);
     uint32_t file_offset = usp_cursor_u32(&c);
-    usp_cursor_skip(&c, 4); /* alignment */
-    section.relocations = read_table(macho, &c, USP_MACHO_RELOCATION_SIZE);
+    usp_cursor_skip(&c, 4 + 8); /* alignment, relocations */
     uint32_t flags = usp_cursor_u32(&c);
     section.has_code = flags & (SECTION_PURE_INSTRUCTIONS | SECTION_SOME_INSTRUCTIONS);
     section.is_stubs = (flags & SECTION_TYPE_MASK) == SECTION_SYMBOL_STUBS;
@@ -264,7 +263,7 @@ usp_macho_symbol usp_macho_symbol_at(const usp_macho *macho, size_t index) {
                                    has_name ? (const char *)macho->strings.data + name_offset : ""};
     symbol.type = usp_cursor_u8(&c);
     symbol.section = usp_cursor_u8(&c);
-    symbol.description = usp_cursor_u16(&c);
+    usp_cursor_skip(&c, 2); /* description */
     symbol.value = usp_cursor_uint(&c, macho->word_size);
     return symbol;
 }

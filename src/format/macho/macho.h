@@ -18,7 +18,6 @@ enum {
 enum {
     USP_MACHO_NAME_SIZE = 16,
     USP_MACHO_UUID_SIZE = 16,
-    USP_MACHO_RELOCATION_SIZE = 8,
     USP_MACHO_MAX_SECTIONS = 255, /* as many as a symbol can refer to */
 };
 
@@ -30,10 +29,7 @@ enum {
     USP_N_EXT = 0x01,
 };
 enum {
-    USP_N_GSYM = 0x20,
     USP_N_FUN = 0x24,
-    USP_N_STSYM = 0x26,
-    USP_N_SO = 0x64,
     USP_N_OSO = 0x66,
 };
 
@@ -65,8 +61,7 @@ typedef struct usp_macho_segment {
 typedef struct usp_macho_section {
     char name[USP_MACHO_NAME_SIZE + 1];
     uint64_t address, size;
-    usp_bytes bytes;       /* as much as the file holds */
-    usp_bytes relocations; /* an object file's; USP_MACHO_RELOCATION_SIZE bytes each */
+    usp_bytes bytes; /* as much as the file holds */
     bool has_code;
     bool is_stubs; /* __stubs and its like, which hold jumps to other images */
 } usp_macho_section;
@@ -76,7 +71,6 @@ typedef struct usp_macho_symbol {
     uint64_t value;
     uint8_t type;
     uint8_t section; /* counts from 1 */
-    uint16_t description;
 } usp_macho_symbol;
 
 /* Recognises both thin and fat files. */

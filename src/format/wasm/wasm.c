@@ -56,7 +56,8 @@ static usp_wasm_memory take_limits(usp_wasm *wasm, usp_cursor *c) {
     uint8_t flags = usp_cursor_u8(c);
     usp_wasm_memory limits = {.has_maximum = flags & LIMITS_HAVE_MAXIMUM};
     limits.pages = usp_cursor_uleb128(c);
-    limits.maximum = limits.has_maximum ? usp_cursor_uleb128(c) : 0;
+    if (limits.has_maximum)
+        usp_cursor_uleb128(c);
     if (flags & LIMITS_HAVE_PAGE_SIZE) {
         usp_cursor_uleb128(c);
         wasm->rare_feature = "custom page sizes";

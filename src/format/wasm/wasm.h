@@ -68,7 +68,8 @@ typedef struct usp_wasm_global {
     usp_bytes name;
     usp_bytes initialiser; /* empty for an import */
     uint8_t type;
-    bool is_mutable, is_constant; /* is_constant: `value` is its initial value */
+    bool is_mutable;
+    bool is_constant; /* its initial value is `value` */
     uint32_t value;
 } usp_wasm_global;
 
@@ -86,7 +87,7 @@ typedef struct usp_wasm_data {
 
 typedef struct usp_wasm_memory {
     bool is_imported, has_maximum;
-    uint64_t pages, maximum;
+    uint64_t pages;
 } usp_wasm_memory;
 
 typedef struct usp_wasm {
