@@ -17,7 +17,7 @@
 #include <zstd_errors.h>
 #endif
 
-typedef enum outcome { GOES_ON, ENDED, DAMAGED, TOO_WIDE, OUT_OF_MEMORY } outcome;
+typedef enum outcome { GOES_ON, ENDED, DAMAGED, WINDOW_TOO_LARGE, OUT_OF_MEMORY } outcome;
 
 /* A codec's step is given the sizes that are available, and replaces them with those it used. */
 typedef struct transfer {
@@ -54,7 +54,7 @@ static outcome step_zstd(void *state, transfer *t) {
     t->input_size = from.pos;
     t->output_size = to.pos;
     if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
-        return TOO_WIDE;
+        return WINDOW_TOO_LARGE;
     return ZSTD_isError(result) ? DAMAGED : result == 0 ? ENDED : GOES_ON;
 }
 
@@ -87,7 +87,7 @@ static outcome step_xz(void *state, transfer *t) {
     if (result == LZMA_OK || result == LZMA_BUF_ERROR)
         return GOES_ON;
     if (result == LZMA_MEMLIMIT_ERROR)
-        return TOO_WIDE;
+        return WINDOW_TOO_LARGE;
     return result == LZMA_MEM_ERROR ? OUT_OF_MEMORY : DAMAGED;
 }
 
@@ -209,7 +209,7 @@ usp_status usp_expander_read(usp_expander *expander, usp_bytes *input, void *out
         expander->is_whole = result == ENDED;
     if (result == DAMAGED)
         return usp_fail(err, USP_E_MALFORMED, "compressed data is damaged");
-    if (result == TOO_WIDE)
+    if (result == WINDOW_TOO_LARGE)
         return usp_fail(err, USP_E_LIMIT,
                         "compressed data has too large a window; expand it first");
     return result == OUT_OF_MEMORY ? usp_fail_memory(err) : USP_OK;

@@ -11,8 +11,8 @@ static inline size_t digit_of(const uint8_t *items, size_t index, size_t item_si
     return usp_sorted_key(items, index, item_size) >> shift & (DIGIT_VALUES - 1);
 }
 
-static inline __attribute__((always_inline)) void
-scatter(const uint8_t *from, uint8_t *to, size_t count, size_t item_size, unsigned shift) {
+static USP_ALWAYS_INLINE void scatter(const uint8_t *from, uint8_t *to, size_t count,
+                                      size_t item_size, unsigned shift) {
     size_t next[DIGIT_VALUES] = {0};
     for (size_t i = 0; i < count; i++)
         next[digit_of(from, i, item_size, shift)]++;

@@ -78,9 +78,7 @@ usp_bytes usp_without_byte_order_mark(usp_bytes text) {
 bool usp_take_line(usp_bytes *text, usp_bytes *line) {
     if (text->size == 0)
         return false;
-    const uint8_t *end = memchr(text->data, '\n', text->size);
-    *line = (usp_bytes){text->data, end ? (size_t)(end - text->data) : text->size};
-    *text = usp_bytes_clip(*text, line->size + 1, UINT64_MAX);
+    *line = usp_take_until(text, '\n');
     while (line->size && line->data[line->size - 1] == '\r')
         line->size--;
     return true;

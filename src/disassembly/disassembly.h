@@ -41,9 +41,8 @@ typedef struct usp_disassembly {
     /* False if an address rests on what the registers do not give, such as the base of x86's fs. */
     bool are_accesses_known;
     uint8_t access_count;
-    usp_access
-        accesses[USP_MAX_ACCESSES]; /* in the order of the operands, then those of the stack */
-    uint64_t address_registers;     /* a bit for each that a memory operand names */
+    usp_access accesses[USP_MAX_ACCESSES]; /* in the order of the operands, then push or pop */
+    uint64_t address_registers;            /* a bit for each that a memory operand names */
 
     usp_branch branch;
     bool has_target; /* only an indirect branch has one, and only if it could be read */

@@ -101,7 +101,7 @@ static void decode_narrow(usp_arm_decoder *d, uint32_t half) {
     unsigned low = usp_bit_field(half, 0, 3);
     unsigned high = usp_bit_field(half, 8, 3);
     uint32_t byte = usp_bit_field(half, 0, 8);
-    bool loads = usp_bit_field(half, 11, 1);
+    bool loads = usp_bit_field(half, 11, 1); /* outside loads and stores, picks the operation */
     switch (half >> 12) {
     case 0:
     case 1:

@@ -63,7 +63,7 @@ typedef struct usp_dwarf_abbreviation {
     uint8_t tail;  /* bytes after the last step */
     uint8_t kind;
     bool has_children : 1, has_sibling : 1, has_code : 1;
-    bool ends_with_sibling : 1; /* its size is fixed, and its last four bytes refer to that */
+    bool ends_with_sibling : 1; /* its size is fixed, and DW_AT_sibling is its last 4 bytes */
 } usp_dwarf_abbreviation;
 
 typedef struct usp_dwarf_abbreviations {

@@ -1,6 +1,6 @@
 #include "format/dwarf/call_sites.h"
 
-enum { OMITTED = 0xff };
+#include "format/dwarf/cfi_codes.h"
 
 static uint64_t read_encoded(const usp_cfi_section *section, const usp_fde *fde, uint8_t encoding,
                              usp_cursor *c) {
@@ -9,7 +9,7 @@ static uint64_t read_encoded(const usp_cfi_section *section, const usp_fde *fde,
 }
 
 uint64_t usp_call_sites_address(const usp_cfi_section *frames, const usp_fde *fde) {
-    if (fde->data_area_encoding == OMITTED)
+    if (fde->data_area_encoding == PE_OMIT)
         return 0;
     usp_cursor c = usp_cursor_at(".eh_frame", frames->bytes, fde->augmentation_offset);
     usp_cursor_uleb128(&c); /* its size */
@@ -22,8 +22,8 @@ uint64_t usp_call_sites_landing_pad(const usp_cfi_section *area, const usp_fde *
                                     uint64_t address) {
     usp_cursor c = usp_cursor_over(".gcc_except_table", area->bytes);
     uint8_t encoding = usp_cursor_u8(&c);
-    uint64_t pads = encoding == OMITTED ? fde->start : read_encoded(area, fde, encoding, &c);
-    if (usp_cursor_u8(&c) != OMITTED)
+    uint64_t pads = encoding == PE_OMIT ? fde->start : read_encoded(area, fde, encoding, &c);
+    if (usp_cursor_u8(&c) != PE_OMIT)
         usp_cursor_uleb128(&c); /* where the types are */
     encoding = usp_cursor_u8(&c);
     usp_cursor sites = usp_cursor_split(&c, usp_cursor_uleb128(&c));

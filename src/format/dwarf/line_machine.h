@@ -67,8 +67,8 @@ enum { USP_LINE_COMMON_ROW_SIZE = 14 };
 
 /* Runs those instructions at `at` that usually lead up to a row, in the order in which compilers
  * write them, and returns their end. */
-static inline __attribute__((always_inline)) const uint8_t *
-usp_line_machine_run_lead_in(usp_line_machine *m, const uint8_t *at) {
+static USP_ALWAYS_INLINE const uint8_t *usp_line_machine_run_lead_in(usp_line_machine *m,
+                                                                     const uint8_t *at) {
     static const uint8_t set_discriminator[] = {USP_DW_LNS_EXTENDED, 2, 4};
     if (at[0] == USP_DW_LNS_SET_FILE && at[1] < 0x80) {
         m->position.file = at[1];
@@ -97,8 +97,7 @@ usp_line_machine_run_lead_in(usp_line_machine *m, const uint8_t *at) {
     return at;
 }
 
-static inline __attribute__((always_inline)) usp_line_event
-usp_line_machine_next_row(usp_line_machine *m) {
+static USP_ALWAYS_INLINE usp_line_event usp_line_machine_next_row(usp_line_machine *m) {
     uint8_t opcode_base = m->header->opcode_base;
     if (m->header->has_common_opcodes &&
         usp_cursor_remaining(&m->program) >= USP_LINE_COMMON_ROW_SIZE) {

@@ -10,8 +10,8 @@ enum { ROWS_PER_NOTE = 16 };
 enum { MAX_FOLDED_SEQUENCES = 1024 };
 
 /* Starts an empty range at the row that the machine has just made. */
-static inline __attribute__((always_inline)) bool
-add_note(usp_dwarf_lines *lines, const usp_line_machine *m, const usp_allocator *allocator) {
+static USP_ALWAYS_INLINE bool add_note(usp_dwarf_lines *lines, const usp_line_machine *m,
+                                       const usp_allocator *allocator) {
     usp_dwarf_line_note note = {(uint32_t)m->program.pos, m->position};
     return usp_range_index_add(&lines->ranges, allocator, m->address, m->address,
                                (uint32_t)lines->notes.count) &&

@@ -190,15 +190,15 @@ bool usp_elf_visit_stubs(const usp_elf_symbols *dynamic, const usp_allocator *al
     finder f = {dynamic->elf, dynamic, 0, {.allocator = allocator}, {.allocator = allocator}};
     usp_elf_find_dynamic(f.elf, DT_PLTGOT, &f.got);
     usp_elf_section unused;
-    bool is_done = read_targets(&f, ".rela.plt", 0) && read_targets(&f, ".rel.plt", 0);
+    bool is_ok = read_targets(&f, ".rela.plt", 0) && read_targets(&f, ".rel.plt", 0);
     /* A stub in .plt.got shares its slot with code that takes the function's address, so its
      * relocation is among the general ones. */
-    if (is_done && usp_elf_find_section(f.elf, ".plt.got", &unused))
-        is_done = read_targets(&f, ".rela.dyn", DT_RELACOUNT) &&
-                  read_targets(&f, ".rel.dyn", DT_RELCOUNT);
-    for (size_t i = 0; is_done && i < USP_COUNT_OF(stub_sections); i++)
-        is_done = visit_section(&f, stub_sections[i], visit, context);
+    if (is_ok && usp_elf_find_section(f.elf, ".plt.got", &unused))
+        is_ok = read_targets(&f, ".rela.dyn", DT_RELACOUNT) &&
+                read_targets(&f, ".rel.dyn", DT_RELCOUNT);
+    for (size_t i = 0; is_ok && i < USP_COUNT_OF(stub_sections); i++)
+        is_ok = visit_section(&f, stub_sections[i], visit, context);
     usp_map_deinit(&f.targets);
     usp_map_deinit(&f.resolvers);
-    return is_done;
+    return is_ok;
 }

@@ -1,20 +1,13 @@
 #include "format/minidump/minidump.h"
 
-#include "base/utf16.h"
-
 #include "base/text.h"
+#include "base/utf16.h"
+#include "format/minidump/layout.h"
 
 enum {
-    DIRECTORY_ENTRY_SIZE = 12,
-    THREAD_SIZE = 48,
-    MODULE_SIZE = 108,
-    RANGE_SIZE = 16,
-    THREAD_NAME_SIZE = 12,
     UNLOADED_MODULE_SIZE = 24,
     HANDLE_SIZE = 32,
     PAGES_SIZE = 48,
-    HEADER_TIME_OFFSET = 20,
-    FIXED_FILE_INFO_SIZE = 52,
     CPU_VENDOR_SIZE = 12,
     ASSERTION_EXPRESSION_SIZE = 256,
 };
@@ -274,17 +267,16 @@ bool usp_minidump_next_pages(usp_minidump_list *list, usp_minidump_pages *pages)
 }
 
 static usp_cpu cpu_of(uint16_t architecture) {
-    enum { X86 = 0, ARM = 5, AMD64 = 9, X86_ON_WIN64 = 10, ARM64 = 12, BREAKPAD_ARM64 = 0x8003 };
     switch (architecture) {
-    case X86:
-    case X86_ON_WIN64:
+    case ARCHITECTURE_X86:
+    case ARCHITECTURE_X86_ON_WIN64:
         return USP_CPU_X86;
-    case ARM:
+    case ARCHITECTURE_ARM:
         return USP_CPU_ARM;
-    case AMD64:
+    case ARCHITECTURE_AMD64:
         return USP_CPU_X86_64;
-    case ARM64:
-    case BREAKPAD_ARM64:
+    case ARCHITECTURE_ARM64:
+    case ARCHITECTURE_BREAKPAD_ARM64:
         return USP_CPU_AARCH64;
     default:
         return USP_CPU_UNKNOWN;
@@ -292,15 +284,14 @@ static usp_cpu cpu_of(uint16_t architecture) {
 }
 
 static void set_platform(usp_minidump_system *system, uint32_t platform) {
-    enum { WINDOWS = 1, WINDOWS_NT, MACOS = 0x8101, IOS, LINUX = 0x8201, ANDROID = 0x8203 };
-    system->is_ios = platform == IOS;
-    if (platform == WINDOWS || platform == WINDOWS_NT)
+    system->is_ios = platform == PLATFORM_IOS;
+    if (platform == PLATFORM_WINDOWS || platform == PLATFORM_WINDOWS_NT)
         system->os = USP_OS_WINDOWS;
-    else if (platform == MACOS || platform == IOS)
+    else if (platform == PLATFORM_MACOS || platform == PLATFORM_IOS)
         system->os = USP_OS_MACOS;
-    else if (platform == LINUX)
+    else if (platform == PLATFORM_LINUX)
         system->os = USP_OS_LINUX;
-    else if (platform == ANDROID)
+    else if (platform == PLATFORM_ANDROID)
         system->os = USP_OS_ANDROID;
 }
 
@@ -386,14 +377,12 @@ bool usp_minidump_requesting_thread(const usp_minidump *dump, uint32_t *id) {
 }
 
 bool usp_minidump_uptime(const usp_minidump *dump, uint64_t *seconds) {
-    usp_cursor header = usp_cursor_at("the minidump header", dump->bytes, HEADER_TIME_OFFSET);
-    uint32_t written = usp_cursor_u32(&header);
     usp_cursor c;
     usp_minidump_stream(dump, USP_MINIDUMP_MISCELLANY, &c);
     usp_cursor_skip(&c, 4); /* size */
     uint32_t started = 0;
     bool is_known = read_optional_field(&c, 1, &started);
-    *seconds = written - usp_min(written, started);
+    *seconds = dump->time - usp_min(dump->time, started);
     return is_known;
 }
 

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "machine/memory.h"
 
-enum { ALIGNMENT = 4, SMALLEST_PAGE = 4096, MAX_CHARACTER_SIZE = 4 };
+enum { ALIGNMENT = 4, MAX_CHARACTER_SIZE = 4 };
 
 void usp_minidump_output_fill(usp_minidump_output *out, uint64_t offset, usp_bytes bytes) {
     if (!out->has_failed && bytes.size && !out->write(out->context, offset, bytes))
@@ -118,14 +118,14 @@ uint32_t usp_minidump_output_add_utf8(usp_minidump_output *out, usp_bytes text) 
 }
 
 static uint64_t rest_of_page(uint64_t address) {
-    return SMALLEST_PAGE - address % SMALLEST_PAGE;
+    return USP_SMALLEST_PAGE - address % USP_SMALLEST_PAGE;
 }
 
 /* Appends as much of a range as fills the buffer, or else its part of one page. Returns the size,
  * which is 0 if the page cannot be read. */
 static size_t append_some(usp_minidump_output *out, const usp_memory *memory, uint64_t address,
                           uint64_t size) {
-    if (sizeof out->buffer - out->buffered < SMALLEST_PAGE)
+    if (sizeof out->buffer - out->buffered < USP_SMALLEST_PAGE)
         usp_minidump_output_flush(out);
     uint8_t *room = out->buffer + out->buffered;
     size_t part = (size_t)usp_min(size, sizeof out->buffer - out->buffered);

@@ -2,6 +2,8 @@
  * entries point at follows, in the order in which it was added. */
 #include "format/minidump/writer.h"
 
+#include "format/minidump/layout.h"
+
 enum {
     FORMAT_VERSION = 0xa793,
     CRASHPAD_INFO_VERSION = 1,
@@ -10,17 +12,11 @@ enum {
     WORKSTATION = 1,
 
     HEADER_SIZE = 32,
-    DIRECTORY_ENTRY_SIZE = 12,
     COUNT_SIZE = 4,
-    THREAD_SIZE = 48,
-    THREAD_NAME_SIZE = 12,
-    MODULE_SIZE = 108,
-    RANGE_SIZE = 16,
     ANNOTATION_SIZE = 8,
     SYSTEM_SIZE = 56,
     MISCELLANY_SIZE = 24,
     EXCEPTION_SIZE = 168,
-    FIXED_FILE_INFO_SIZE = 52,
     GUID_SIZE = 16,
 
     STREAMS_ADDED_LAST = 6, /* by usp_minidump_finish */
@@ -106,34 +102,32 @@ static usp_minidump_location finish_table(usp_minidump_writer *writer,
 }
 
 static uint16_t architecture_of(usp_cpu cpu) {
-    enum { X86 = 0, ARM = 5, AMD64 = 9, ARM64 = 12, UNKNOWN = 0xffff };
     switch (cpu) {
     case USP_CPU_X86:
-        return X86;
+        return ARCHITECTURE_X86;
     case USP_CPU_ARM:
-        return ARM;
+        return ARCHITECTURE_ARM;
     case USP_CPU_X86_64:
-        return AMD64;
+        return ARCHITECTURE_AMD64;
     case USP_CPU_AARCH64:
-        return ARM64;
+        return ARCHITECTURE_ARM64;
     default:
-        return UNKNOWN;
+        return ARCHITECTURE_UNKNOWN;
     }
 }
 
 static uint32_t platform_of(usp_os os) {
-    enum { WINDOWS_NT = 2, UNIX = 0x8000, MACOS = 0x8101, LINUX = 0x8201, ANDROID = 0x8203 };
     switch (os) {
     case USP_OS_WINDOWS:
-        return WINDOWS_NT;
+        return PLATFORM_WINDOWS_NT;
     case USP_OS_MACOS:
-        return MACOS;
+        return PLATFORM_MACOS;
     case USP_OS_LINUX:
-        return LINUX;
+        return PLATFORM_LINUX;
     case USP_OS_ANDROID:
-        return ANDROID;
+        return PLATFORM_ANDROID;
     default:
-        return UNIX;
+        return PLATFORM_UNIX;
     }
 }
 

@@ -24,10 +24,10 @@ enum {
 
 void usp_heap_expect(size_t size) {
     static void *volatile filler; /* up to the first large page, and never touched */
-    int reach = LARGEST_STRETCH + 2 * LARGE_PAGE_SIZE;
-    if (filler || size > LARGEST_STRETCH || !mallopt || mallopt(MMAP_THRESHOLD, reach) != 1)
+    int threshold = LARGEST_STRETCH + 2 * LARGE_PAGE_SIZE;
+    if (filler || size > LARGEST_STRETCH || !mallopt || mallopt(MMAP_THRESHOLD, threshold) != 1)
         return;
-    mallopt(TRIM_THRESHOLD, 2 * reach);
+    mallopt(TRIM_THRESHOLD, 2 * threshold);
     mallopt(ARENA_MAX, 1);
     char *block = malloc(size + LARGE_PAGE_SIZE);
     mallopt(MMAP_THRESHOLD, LEAST_MAPPED_BLOCK);

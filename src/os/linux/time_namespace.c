@@ -2,8 +2,9 @@
 
 #include "base/text.h"
 #include "os/read_all.h"
+#include "os/thread.h"
 
-enum { NS_IN_A_SECOND = 1000 * 1000 * 1000, PROC_PATH_SIZE = 48 };
+enum { PROC_PATH_SIZE = 48 };
 
 /* The line is "monotonic SECONDS NANOSECONDS", and the seconds may be negative. */
 static uint64_t parse_offsets(usp_bytes text) {
@@ -16,7 +17,7 @@ static uint64_t parse_offsets(usp_bytes text) {
         uint64_t nanoseconds = 0;
         if (usp_parse_decimal(usp_bytes_clip(word, is_negative, UINT64_MAX), &seconds) &&
             usp_parse_decimal(usp_take_word(&line), &nanoseconds))
-            return (is_negative ? 0 - seconds : seconds) * NS_IN_A_SECOND + nanoseconds;
+            return (is_negative ? 0 - seconds : seconds) * USP_NS_PER_SECOND + nanoseconds;
     }
     return 0;
 }

@@ -47,9 +47,9 @@ void usp_condition_wait(usp_condition *condition, usp_mutex *mutex) {
 }
 
 void usp_condition_wait_for(usp_condition *condition, usp_mutex *mutex, uint32_t microseconds) {
-    enum { NS_PER_US = 1000, NS_PER_SECOND = 1000000000 };
+    enum { NS_PER_US = 1000 };
     uint64_t end = usp_calendar_ns() + (uint64_t)microseconds * NS_PER_US;
-    struct timespec time = {(time_t)(end / NS_PER_SECOND), (long)(end % NS_PER_SECOND)};
+    struct timespec time = {(time_t)(end / USP_NS_PER_SECOND), (long)(end % USP_NS_PER_SECOND)};
     pthread_cond_timedwait(host_condition(condition), host_mutex(mutex), &time);
 }
 
@@ -105,7 +105,7 @@ void usp_task_await(usp_task *task) {
 static uint64_t read_clock(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * USP_NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
 void usp_yield_processor(void) {
@@ -113,9 +113,9 @@ void usp_yield_processor(void) {
 }
 
 void usp_sleep_ms(uint32_t ms) {
-    enum { MS_PER_SECOND = 1000, NS_PER_MS = 1000000 };
+    enum { MS_PER_SECOND = 1000 };
     struct timespec time = {.tv_sec = (time_t)(ms / MS_PER_SECOND),
-                            .tv_nsec = (long)(ms % MS_PER_SECOND) * NS_PER_MS};
+                            .tv_nsec = (long)(ms % MS_PER_SECOND * USP_NS_PER_MS)};
     nanosleep(&time, NULL);
 }
 

@@ -1,0 +1,34 @@
+/* The sizes and numbers of the minidump format that both its reader and its writer need. */
+#ifndef USP_FORMAT_MINIDUMP_LAYOUT_H
+#define USP_FORMAT_MINIDUMP_LAYOUT_H
+
+enum {
+    DIRECTORY_ENTRY_SIZE = 12,
+    THREAD_SIZE = 48,
+    THREAD_NAME_SIZE = 12,
+    MODULE_SIZE = 108,
+    RANGE_SIZE = 16,
+    FIXED_FILE_INFO_SIZE = 52,
+};
+
+enum {
+    ARCHITECTURE_X86 = 0,
+    ARCHITECTURE_ARM = 5,
+    ARCHITECTURE_AMD64 = 9,
+    ARCHITECTURE_X86_ON_WIN64 = 10,
+    ARCHITECTURE_ARM64 = 12,
+    ARCHITECTURE_BREAKPAD_ARM64 = 0x8003,
+    ARCHITECTURE_UNKNOWN = 0xffff,
+};
+
+enum {
+    PLATFORM_WINDOWS = 1,
+    PLATFORM_WINDOWS_NT = 2,
+    PLATFORM_UNIX = 0x8000,
+    PLATFORM_MACOS = 0x8101,
+    PLATFORM_IOS = 0x8102,
+    PLATFORM_LINUX = 0x8201,
+    PLATFORM_ANDROID = 0x8203,
+};
+
+#endif
