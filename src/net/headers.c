@@ -116,6 +116,8 @@ usp_status usp_read_secret_file(const usp_allocator *allocator, const char *path
     if (status == USP_OK && text->count > MAX_FILE_SIZE)
         return usp_fail(err, USP_E_LIMIT, "is larger than " USP_DIGITS_OF(MAX_FILE_KIB) " KiB");
     usp_bytes plain = usp_without_byte_order_mark(usp_buffer_bytes(text));
-    memmove(text->items, plain.data, text->count = plain.size);
+    if (plain.size)
+        memmove(text->items, plain.data, plain.size);
+    text->count = plain.size;
     return status;
 }

@@ -202,8 +202,10 @@ bool usp_folder_list(const char *path, bool (*visit)(void *context, const char *
         !usp_widen_path(text, pattern))
         return false;
     HANDLE search = FindFirstFileW(pattern, &entry);
-    if (search == INVALID_HANDLE_VALUE)
+    if (search == INVALID_HANDLE_VALUE) {
+        errno = usp_last_errno();
         return false;
+    }
     for (bool goes_on = true; goes_on; goes_on = goes_on && FindNextFileW(search, &entry))
         if (usp_narrow(entry.cFileName, text, sizeof text) && strcmp(text, ".") != 0 &&
             strcmp(text, "..") != 0)
