@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* A name may have any one of these in front. */
+/* The prefixes of which an allocator's name may have any one. */
 static const char *const c_prefixes[] = {"", "dl", "__libc_", "emscripten_builtin_"};
 static const char *const python_prefixes[] = {"PyObject_", "PyMem_", "PyMem_Raw"};
 static const char *const rust_prefixes[] = {"__rust_", "__rdl_", "__rg_"};

@@ -65,7 +65,8 @@ static void flush(rewriter *r, size_t where) {
     usp_emit_call_helper(r->e, USP_HELPER_STOP);
 }
 
-/* Keeps the size of the recorded calls in a local, capped at what the mailbox holds. */
+/* Emits code that keeps the size of the recorded calls in a local, capped at what the mailbox
+ * holds. */
 static void load_calls_size(rewriter *r) {
     uint32_t limit = r->plan->mailbox.call_capacity * USP_MAILBOX_CALL_SIZE;
     usp_emit_added_global(r->e, USP_WASM_GLOBAL_GET, USP_GLOBAL_CALLS_SIZE);
@@ -116,7 +117,8 @@ static void rewrite_exit(rewriter *r, const usp_wasm_instruction *exit) {
     if (r->function->ends_program)
         flush(r, exit->position);
     if (r->records_calls && exit->opcode != USP_WASM_END && exit->opcode != USP_WASM_RETURN) {
-        /* Before a tail call the size is restored, since a caught exception may have left it. */
+        /* Before a tail call the size is restored, since a caught exception may have left it too
+         * large. */
         usp_emit(r->e, USP_WASM_LOCAL_GET, r->calls_size_local);
         usp_emit_added_global(r->e, USP_WASM_GLOBAL_SET, USP_GLOBAL_CALLS_SIZE);
     }

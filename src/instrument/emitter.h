@@ -32,7 +32,7 @@ void usp_emit_bytes(usp_emitter *e, const void *data, size_t size);
 void usp_emit_byte(usp_emitter *e, uint8_t byte);
 void usp_emit_unsigned(usp_emitter *e, uint64_t value);
 
-/* What is written between these two gets its size in front. The second returns that. */
+/* What is written between these two calls gets its size in front. Closing returns that size. */
 size_t usp_emit_open_sized(usp_emitter *e);
 size_t usp_emit_close_sized(usp_emitter *e, size_t start);
 
@@ -42,7 +42,7 @@ void usp_emit_i32(usp_emitter *e, uint32_t value);
 void usp_emit_i64(usp_emitter *e, int64_t value);
 /* A load or store at `offset` into the mailbox, plus the address on the stack. */
 void usp_emit_access(usp_emitter *e, uint8_t opcode, size_t offset);
-/* Pushes a 32-bit field. */
+/* Pushes the 32-bit field at `offset` into the mailbox. */
 void usp_emit_field(usp_emitter *e, size_t offset);
 /* Declares one more i32 after `groups` groups of locals, whose bytes are given. */
 void usp_emit_locals_and_one(usp_emitter *e, uint32_t groups, usp_bytes declarations);

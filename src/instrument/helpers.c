@@ -51,7 +51,7 @@ static void open_block(usp_emitter *e, uint8_t opcode) {
     usp_emit(e, opcode, USP_WASM_NO_RESULT);
 }
 
-/* Takes a condition. Not within a block. */
+/* Emits a return that takes its condition from the stack. It must not be used within a block. */
 static void return_if(usp_emitter *e) {
     usp_emit(e, USP_WASM_BR_IF, 0);
 }
@@ -61,13 +61,13 @@ static void return_unless(usp_emitter *e) {
     return_if(e);
 }
 
-/* Takes a site and a position. */
+/* Emits a call of the stop helper, which takes a site and a position from the stack. */
 static void stop_for(usp_emitter *e, usp_stop_reason reason) {
     usp_emit_i32(e, reason);
     usp_emit_call_helper(e, USP_HELPER_STOP);
 }
 
-/* Memory may have been used before, if the host supplies it. */
+/* The mailbox is cleared first, since memory that the host supplies may have been used before. */
 static void emit_start(usp_emitter *e) {
     for (size_t offset = 0; offset < FIELD(freed); offset += sizeof(int64_t))
         set_wide_field(e, offset, 0);

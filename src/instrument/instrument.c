@@ -130,7 +130,7 @@ static void write_section(module_writer *w, usp_wasm_section_id id, const usp_wa
     }
 }
 
-/* These describe the original's code by its offsets. */
+/* Whether a custom section describes the original's code by offsets, which rewriting changes. */
 static bool is_outdated(usp_bytes name) {
     static const char *const starts[] = {".debug_",  "metadata.code.",
                                          "reloc.",   "sourceMappingURL",

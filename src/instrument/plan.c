@@ -9,7 +9,8 @@ enum {
     MAX_LOCALS = 50000, /* in any engine that follows the JavaScript API's limits */
     MAX_PAGES = 1 << 16,
 
-    /* LLVM's linker leaves the first 1,024 bytes unused. Emscripten guards the very first. */
+    /* LLVM's linker leaves the first 1,024 bytes unused. Emscripten guards the first few of
+     * them. */
     LOW_MEMORY_START = 16,
     LOW_MEMORY_END = 1024,
     GO_LOW_MEMORY_END = 4096,
@@ -42,7 +43,8 @@ static void note_instruction(survey *s, const usp_wasm_instruction *i, uint32_t 
     const uint32_t prologue =
         USP_WASM_GLOBAL_GET << 16 | USP_WASM_I32_CONST << 8 | USP_WASM_I32_SUB;
     bool is_other_global = i->opcode == USP_WASM_GLOBAL_GET && i->operand != 0;
-    if (i->opcode < USP_WASM_LOCAL_GET || i->opcode > USP_WASM_LOCAL_TEE) /* as without -O */
+    /* Locals are passed over, since unoptimised code has them within its prologues. */
+    if (i->opcode < USP_WASM_LOCAL_GET || i->opcode > USP_WASM_LOCAL_TEE)
         *history = is_other_global ? 0 : (*history << 8 | i->opcode) & 0xffffff;
     s->has_frames_on_first_global |= *history == prologue;
     s->asks_memory_size |= i->opcode == USP_WASM_MEMORY_SIZE || i->opcode == USP_WASM_MEMORY_GROW;

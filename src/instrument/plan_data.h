@@ -24,7 +24,7 @@ typedef struct usp_function_plan {
     const usp_allocator_shape *allocator; /* NULL for a function that is no allocator */
     bool has_calls;
     bool is_trivial;   /* too small to be worth a poll */
-    bool ends_program; /* an import does so when called, any other function on returning */
+    bool ends_program; /* by being called if it is an import, and else by returning */
     bool is_go_allocator;
 } usp_function_plan;
 

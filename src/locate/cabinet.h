@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-/* Writes the first file in it, whatever that is called. */
+/* Writes the cabinet's first file to `out`, whatever that is called. */
 usp_status usp_cabinet_unpack(usp_bytes cabinet, FILE *out, usp_error *err);
 
 #endif

@@ -52,7 +52,8 @@ static bool ends_within_line(const usp_proposer *p, const char *path) {
     return is_within_line;
 }
 
-/* Looks first, since a search tries each path only once and the file may yet arrive. */
+/* The file is checked before it is offered, since a search tries each path only once, and a
+ * download may yet put the right file there. */
 static bool propose_path(const usp_proposer *p, const char *path, bool takes_doubtful) {
     return usp_path_kind(path) == USP_FILE_REGULAR &&
            (takes_doubtful || !ends_within_line(p, path)) &&
@@ -93,7 +94,8 @@ usp_status usp_cache_start(const usp_places *places, usp_output_file *file, usp_
     return create(places, ".incoming/file", file, err);
 }
 
-/* `*is_whole` says whether the file is proved to be so. A file that is surely cut short fails. */
+/* `*is_whole` says whether the file is proved to be whole. A file that is surely cut short
+ * fails. */
 static usp_status examine(const usp_proposer *p, usp_incoming_file *file, bool *is_whole,
                           usp_error *err) {
     USP_TRY(usp_output_file_flush(&file->output, err));
@@ -161,7 +163,7 @@ bool usp_cache_unpack(const usp_proposer *p, const char *path, const char *origi
     return report(p, origin, &err);
 }
 
-/* By hash, since a URL or a header may hold a password. */
+/* A miss is filed under a hash, since a URL or a header may hold a password. */
 static const char *miss_key(const char *url, const usp_header_line *headers,
                             char key[USP_KEY_SIZE]) {
     uint64_t hash = usp_hash_bytes(url, strlen(url));

@@ -16,21 +16,24 @@ typedef struct usp_incoming_file {
 /* A path in the cache's folder, even if downloads have been moved. False if there is no folder. */
 bool usp_cache_usual_path(const usp_places *places, const char *relative, char path[USP_PATH_SIZE]);
 
-/* Those that return a bool say whether the search took a file. */
+/* The functions that take a proposer return whether the search took a file. */
 
 bool usp_cache_propose(const usp_proposer *proposer);
-/* The same for a file that may be cut short, as earlier versions kept them: a last resort. */
+/* A last resort: also offers a cached Breakpad file that ends within a line, and so may be cut
+ * short. Earlier versions kept such files. */
 bool usp_cache_propose_doubtful(const usp_proposer *proposer);
 
 /* Opens a temporary file in the cache. Discard it, or pass it to usp_cache_keep. */
 usp_status usp_cache_start(const usp_places *places, usp_output_file *file, usp_error *err);
-/* A file that cannot be proved whole serves this search, and is not kept. */
+/* Checks an incoming file, moves it into the cache and offers it. A file that cannot be proved
+ * whole serves this search, and is not kept. */
 bool usp_cache_keep(const usp_proposer *proposer, usp_incoming_file *file);
 
-/* Keeps the file that is in a cabinet. */
+/* Unpacks the cabinet at `path`, and passes its file to usp_cache_keep. */
 bool usp_cache_unpack(const usp_proposer *proposer, const char *path, const char *origin);
 
-/* That a server lacks a file is remembered for an hour. With other headers it may have the file. */
+/* That a server lacks a file is remembered for an hour. The headers count too, since with other
+ * credentials the server may have the file. */
 void usp_cache_note_miss(const usp_places *places, const char *url, const usp_header_line *headers);
 bool usp_cache_has_miss(const usp_places *places, const char *url, const usp_header_line *headers);
 

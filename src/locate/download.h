@@ -11,7 +11,7 @@ typedef enum usp_outcome {
     USP_OUTCOME_FAILED,
 } usp_outcome;
 
-/* Any other outcome than a file is noted in the search, and a fault is warned of. */
+/* Any outcome other than a file is noted in the search, and a fault is warned of. */
 usp_outcome usp_download(const usp_proposer *proposer, usp_server *server, const char *url,
                          usp_incoming_file *file);
 

@@ -9,7 +9,7 @@
 
 enum { MAX_SECONDS = 24 * 3600, MAX_RETRIES = 100 };
 
-/* Takes the next word that is not empty. One that is too long comes out as "". */
+/* Takes the next word that is not empty. A word that is too long comes out as "". */
 static bool take_word(const char **text, const char *separators, char word[USP_PATH_SIZE]) {
     if (!*text)
         return false;
@@ -48,8 +48,8 @@ static usp_status add_debuginfod_urls(usp_places *places, const char *text,
     return USP_OK;
 }
 
-/* Headers hold secrets, which are meant for the servers of DEBUGINFOD_URLS. Only if there are none
- * can they be meant for the servers that were added before. */
+/* Headers hold secrets, which are meant for the servers of DEBUGINFOD_URLS. Only if that names no
+ * server are the headers taken to be meant for the servers that were added before. */
 static usp_status add_debuginfod_servers(usp_places *places, usp_error *err) {
     const char *urls = getenv("DEBUGINFOD_URLS");
     const char *path = getenv("DEBUGINFOD_HEADERS_FILE");
@@ -65,8 +65,9 @@ static usp_status add_debuginfod_servers(usp_places *places, usp_error *err) {
     return USP_OK;
 }
 
-/* Such as "C:\symbols;srv*C:\cache*https://example.com/symbols". Every URL in it is a server, and
- * every folder that exists here a store to read; the rest is syntax, or of another machine. */
+/* Reads a symbol path such as "C:\symbols;srv*C:\cache*https://example.com/symbols". Every URL in
+ * it is a server, and every folder that exists here a store to read; the rest is syntax, or of
+ * another machine. */
 static usp_status add_symbol_path(usp_places *places, const char *text, usp_error *err) {
     for (char word[USP_PATH_SIZE]; take_word(&text, ";*", word);) {
         bool is_keyword =
@@ -80,7 +81,8 @@ static usp_status add_symbol_path(usp_places *places, const char *text, usp_erro
     return USP_OK;
 }
 
-/* A number below zero counts as 0, and anything but a number as `usual`. */
+/* The number in an environment variable. A number below zero counts as 0, and anything but a number
+ * as `usual`. */
 static uint64_t number_from(const char *variable, uint64_t usual) {
     const char *text = getenv(variable);
     char word[USP_PATH_SIZE];

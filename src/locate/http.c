@@ -129,7 +129,8 @@ static CURLcode configure(transfer *t, const char *url, const usp_header_line *h
     return code == CURLE_OK ? curl->set(curl->handle, CURLOPT_URL, url) : code;
 }
 
-/* Takes from the handle all that refers to the transfer. */
+/* Ends the reports of progress, and takes the transfer's headers off the handle, which is
+ * reused. */
 static void finish(transfer *t) {
     const usp_curl *curl = t->http->curl;
     const usp_context_options *options = t->http->options;
@@ -209,8 +210,8 @@ static usp_reply_kind describe_failure(const transfer *t, CURLcode code, long st
         usp_fail(err, USP_E_LIMIT, "the file is too large; DEBUGINFOD_MAXSIZE sets the limit");
         return USP_REPLY_OVER_LIMIT;
     }
-    /* The time is rounded, because libcurl's clock may end a transfer a little before ours would.
-     */
+    /* The time is rounded, because libcurl's clock may end a transfer a little before ours
+     * would. */
     uint64_t seconds =
         (usp_monotonic_ns() - t->start_ns + USP_NS_PER_SECOND / 2) / USP_NS_PER_SECOND;
     if (code == CURLE_OPERATION_TIMEDOUT && status == USP_HTTP_OK && http->max_seconds &&
@@ -236,7 +237,7 @@ static usp_reply perform(const transfer *t, usp_error *err) {
     const usp_curl *curl = t->http->curl;
     CURLcode code = curl->perform(curl->handle);
     long status = usp_curl_status(curl);
-    /* What became of an error page does not matter. */
+    /* After an error status, it does not matter whether the error page arrived whole. */
     if (status >= USP_HTTP_BAD_REQUEST || (code == CURLE_OK && status != USP_HTTP_OK))
         return describe_refusal(curl, status, err);
     if (code != CURLE_OK)

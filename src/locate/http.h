@@ -14,7 +14,7 @@ typedef struct usp_http {
     long patience_seconds;              /* with a server that sends next to nothing; 0 for no end */
     long max_seconds;                   /* for one download; 0 for no limit */
     uint64_t max_size;
-    /* If set, it hears how each request ended. `failure` is NULL if a file came. */
+    /* An optional callback that hears how each request ended. `failure` is NULL if a file came. */
     void (*on_reply)(const char *url, const usp_error *failure);
     struct usp_curl *curl;
 } usp_http;

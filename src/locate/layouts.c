@@ -16,7 +16,8 @@ enum {
 
 static const char in_bundle[] = "Contents/Resources/DWARF";
 
-/* The path of a file below a folder, in the case that it has there if that may differ. */
+/* The path of a file below a folder, with its letters in the case that they have on disk if the
+ * module's names ignore case. */
 static bool join(const usp_proposer *p, const char *folder, const char *relative,
                  char path[USP_PATH_SIZE]) {
     if (!usp_format(path, USP_PATH_SIZE, "%s/%s", folder, relative))
@@ -39,7 +40,7 @@ static USP_PRINTF(3, 4) bool propose(const usp_proposer *p, const char *folder, 
            usp_searcher_offer(p->searcher, path, p->needed);
 }
 
-/* Offers folder/ENTRY`ending` for each entry; only its identity can speak for such a file. */
+/* Offers folder/ENTRY`ending` for each entry; such a file is taken only if its identity matches. */
 static bool propose_each(const usp_proposer *p, const char *folder, const char *ending) {
     const usp_listing *listing = usp_listings_get(&p->places->listings, folder);
     char path[USP_PATH_SIZE];
@@ -80,7 +81,8 @@ static bool propose_in_bundle(const usp_proposer *p, const char *path, const cha
            (propose(p, folder, "%s", p->names.binary) || propose_each(p, folder, ""));
 }
 
-/* An application's or a framework's bundle is named after that, not after the binary. */
+/* An application's or a framework's bundle is named after the application or framework, not after
+ * the binary. */
 static bool propose_in_any_bundle(const usp_proposer *p, const char *folder) {
     if (usp_ends_with(folder, ".dSYM"))
         return propose_in_bundle(p, folder, "");
@@ -185,7 +187,7 @@ static bool propose_under_other_names(const usp_proposer *p, const char *folder)
     return false;
 }
 
-/* What a file URL in DEBUGINFOD_URLS leads to. */
+/* Tries the layout of a debuginfod server, which a file URL in DEBUGINFOD_URLS leads to. */
 static bool propose_as_debuginfod(const usp_proposer *p, const char *folder) {
     char key[USP_KEY_SIZE];
     usp_debuginfod_key(&p->names, p->request->role, key);
@@ -219,7 +221,7 @@ bool usp_propose_in_folder(const usp_proposer *p, const usp_place *place) {
         propose_in_build_id_store(p, folder, "") || propose_as_debuginfod(p, folder) ||
         propose_flat(p, folder))
         return true;
-    /* The binary before it was stripped. */
+    /* The folder may have the binary as it was before it was stripped. */
     if (p->request->role == USP_ROLE_DWARF && p->names.binary[0] &&
         propose(p, folder, "%s", p->names.binary))
         return true;
@@ -317,7 +319,7 @@ static bool go_up(char *path) {
     return slash != NULL;
 }
 
-/* `path` is the binary's, and is used up. */
+/* `path` is the binary's, and is cut short here. */
 static bool propose_beside(const usp_proposer *p, char *path) {
     if (go_up(path) && propose_flat(p, path))
         return true;

@@ -6,12 +6,12 @@
 #include "locate/places.h"
 
 bool usp_propose_in_folder(const usp_proposer *proposer, const usp_place *place);
-/* Anywhere below a folder, under the file's usual names. Only its identity speaks for such a file.
- */
+/* Looks anywhere below a folder, under the file's usual names. Such a file is taken only if its
+ * identity matches. */
 bool usp_propose_in_subfolders(const usp_proposer *proposer, const usp_place *place);
-/* At the recorded paths, beside the binary, and in the system's debug folder. */
+/* Looks at the recorded paths, beside the binary, and in the system's debug folder. */
 bool usp_propose_in_system(const usp_proposer *proposer);
-/* The same, but in the container of the module's process, if that has one. */
+/* Looks in those places within the container of the module's process, if it has one. */
 bool usp_propose_in_own_root(const usp_proposer *proposer);
 
 #endif

@@ -24,10 +24,12 @@ typedef USP_VECTOR(usp_folder_entry) usp_listing;
 void usp_listings_init(usp_listings *listings, const usp_allocator *allocator);
 void usp_listings_deinit(usp_listings *listings);
 
-/* Borrowed; in order, ignoring case. Empty if the folder cannot be read. */
+/* The folder's entries, borrowed, and sorted without regard to case. Empty if the folder cannot be
+ * read. */
 const usp_listing *usp_listings_get(usp_listings *listings, const char *folder);
 
-/* The path of `relative` below `folder`, in the case that it has there. False if it is absent. */
+/* The path of `relative` below `folder`, with its letters in the case that they have on disk. False
+ * if it is absent. */
 bool usp_listings_find(usp_listings *listings, const char *folder, const char *relative,
                        char path[USP_PATH_SIZE]);
 

@@ -19,10 +19,10 @@ typedef struct usp_file_names {
     char soname[USP_NAME_SIZE]; /* only for a Breakpad file */
     char store_id[USP_IDENTITY_TEXT_SIZE];
     /* MinGW's binaries carry their own DWARF, and stripping changes their timestamp and size. A
-     * store therefore has the unstripped binary under this, its debug id. */
+     * store therefore has the unstripped binary under its debug id, which this field holds. */
     char unstripped_id[USP_IDENTITY_TEXT_SIZE];
     char store_key[USP_KEY_SIZE];          /* shelf/ID/file, in a Microsoft or Breakpad store */
-    char build_id[USP_IDENTITY_TEXT_SIZE]; /* only for the roles that are kept by it */
+    char build_id[USP_IDENTITY_TEXT_SIZE]; /* only for the roles that are filed by build ID */
     bool ignores_case;                     /* it is a Windows module */
     bool may_be_macho;
 } usp_file_names;

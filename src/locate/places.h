@@ -48,12 +48,12 @@ typedef struct usp_place {
     usp_server server;                      /* of a server; under the download lock */
     bool has_two_tiers;                     /* of a folder */
     usp_subfolders *subfolders;             /* of a folder; NULL if only its layouts are searched */
-    usp_subfolders *provisional_subfolders; /* the same, as provisional searches have read them */
+    usp_subfolders *provisional_subfolders; /* a second copy, for provisional searches */
 } usp_place;
 
 typedef struct usp_places {
     usp_context *context;
-    usp_context_options options; /* its cache folder is our copy */
+    usp_context_options options; /* with our own copy of `cache_folder` */
     const char *sysroot;         /* "" if none */
     usp_arena text;
     USP_VECTOR(usp_place) list;
@@ -78,7 +78,7 @@ typedef struct usp_proposer {
     usp_evidence needed; /* for a file that has the right name in the right place */
 } usp_proposer;
 
-/* No file is then looked for in that role. Call it before any search. */
+/* Keeps searches from looking for files in this role. Call it before any search. */
 static inline void usp_places_ignore_role(usp_places *places, usp_role role) {
     places->ignored_roles |= 1U << role;
 }

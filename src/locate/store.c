@@ -75,8 +75,7 @@ static usp_status add_at(addition *a, const char *key, usp_error *err) {
     return USP_OK;
 }
 
-/* A package of split DWARF has no identity of its own, and is sought beside the file that it is
- * for. */
+/* A package of split DWARF has no identity of its own, and is sought beside its binary. */
 static usp_status add_package(const usp_store *store, const char *binary_path, const char *key,
                               usp_error *err) {
     char path[USP_PATH_SIZE];

@@ -17,8 +17,8 @@ typedef struct usp_store_keys {
 void usp_store_keys_init(usp_store_keys *keys, const usp_file_names *names,
                          const usp_file_request *request);
 
-/* The keys under which a store keeps `binary`, for all of its roles. Empty if it has no identity.
- */
+/* The keys under which a store keeps `binary`, for all of its roles. Empty if it has no
+ * identity. */
 void usp_store_keys_of_file(usp_store_keys *keys, const usp_binary *binary);
 
 /* Whether a folder is a Microsoft store that has each name below its first two letters. */

@@ -47,7 +47,7 @@ static bool is_debug_id(const char *name) {
     return name[size] == '\0' && size >= SHORTEST_DEBUG_ID && size <= LONGEST_DEBUG_ID;
 }
 
-/* These hold many files, and none under a module's name. */
+/* The folders that are passed over hold many files, and none under a module's name. */
 static bool is_worth_entering(const char *name) {
     static const char *const passed_over[] = {".build-id", ".git", ".hg", ".svn"};
     for (size_t i = 0; i < USP_COUNT_OF(passed_over); i++)
@@ -56,7 +56,7 @@ static bool is_worth_entering(const char *name) {
     return true;
 }
 
-/* This and the next are false when memory runs out. */
+/* queue_if_new_folder and add_entry return false when memory runs out. */
 static bool queue_if_new_folder(reader *r, const char *path) {
     usp_file_stamp stamp;
     if (usp_path_kind(path) != USP_FILE_FOLDER || !usp_path_stamp(path, &stamp))

@@ -30,7 +30,8 @@ void usp_subfolders_deinit(usp_subfolders *tree);
 /* Reads the tree, unless that has been done. False if this call had to leave a part of it out. */
 bool usp_subfolders_read(usp_subfolders *tree);
 
-/* The first of the entries that have this name in any case, or NULL. The tree has been read. */
+/* The first of the entries that have this name, whatever the case of its letters, or NULL. The tree
+ * must have been read. */
 const usp_tree_entry *usp_subfolders_find(usp_subfolders *tree, const char *name);
 /* The first entry of each name in turn: start `position` at 0. NULL after the last. */
 const usp_tree_entry *usp_subfolders_next(usp_subfolders *tree, size_t *position);

@@ -21,19 +21,19 @@ typedef struct usp_copied_span {
 
 /* A uint32_t here is the offset of a pointer in its object. */
 typedef struct usp_copy_plan {
-    uint64_t first_group_pointer; /* the address at which that is kept */
+    uint64_t first_group_pointer; /* the address of the pointer to the first group */
     uint32_t group_next, group_thread;
 
     usp_copied_span thread;
     uint32_t thread_next, thread_frame;
-    uint32_t thread_owner; /* its pthread_t */
+    uint32_t thread_owner; /* the pthread_t of the thread that owns the state */
 
     usp_copied_span run; /* empty if a state leads directly to a frame */
     uint32_t run_frame, run_caller;
 
     usp_copied_span frame;
     uint32_t frame_caller;
-    uint32_t frame_code; /* the two lowest bits of that pointer are tags */
+    uint32_t frame_code; /* the two lowest bits of this pointer are tags */
 
     usp_copied_span code;
     uint32_t code_name, code_file;

@@ -22,9 +22,9 @@ typedef struct usp_chain_read {
 
 typedef struct usp_frame_chain {
     uint64_t root;         /* the thread's state; 0 if none is known */
-    uint32_t owner_offset; /* in the state, of its thread's pthread_t */
+    uint32_t owner_offset; /* where the state keeps its thread's pthread_t */
     uint32_t hop_count;
-    uint32_t hops[USP_MAX_CHAIN_HOPS]; /* pointers that lead from there to the innermost frame */
+    uint32_t hops[USP_MAX_CHAIN_HOPS]; /* offsets that lead from `root` to the top frame */
     uint32_t caller_offset;            /* in a frame */
     uint32_t read_count;
     usp_chain_read reads[USP_MAX_CHAIN_READS];

@@ -8,7 +8,7 @@
 
 typedef struct usp_frame_copy {
     usp_memory copied;                        /* only what the kernel has copied */
-    usp_memory copied_or_later;               /* that, and else the running process */
+    usp_memory copied_or_later;               /* the copy first, then the running process */
     uint64_t threads[USP_MAX_COPIED_THREADS]; /* the sampled thread's states */
     size_t thread_count;
     bool is_cut; /* there were more frames than are copied */

@@ -1,7 +1,7 @@
 /* A language whose frames a runtime can read from a process, to stand among the native ones. There
  * are two ways. A runtime that keeps its frames on the thread's stack steps through them as the
- * walk meets them. One that keeps them on its heap places them among the frames of a finished walk.
- */
+ * walk meets them. One that keeps them on its heap places them among the frames of a finished
+ * walk. */
 #ifndef USP_RUNTIME_LANGUAGE_H
 #define USP_RUNTIME_LANGUAGE_H
 
@@ -21,18 +21,19 @@ typedef struct usp_runtime_instance {
     void *state;               /* the language's own; zeroed at first */
     usp_language_stack *stack; /* takes the frames, and has the allocator */
 
-    /* These hold for one walk. */
+    /* The rest is set anew for each walk. */
     const usp_arch *arch;
     const usp_address_space *space;
     const usp_memory *memory; /* the whole process's */
 } usp_runtime_instance;
 
 typedef struct usp_runtime_thread {
-    uint64_t id; /* as we see it, which in a container is not as the process does */
+    uint64_t id; /* in our namespace; a process in a container knows it by another */
     const usp_registers *registers;
     const usp_memory *stack; /* as it was when the registers were taken */
-    /* The thread has not run since then. If it has, the process's memory is some milliseconds
-     * younger than the stack, and what the stack points to may have been moved or freed. */
+    /* The thread has not run since the registers were taken. If it has, the process's memory is
+     * some milliseconds younger than the stack, and what the stack points to may have been moved or
+     * freed. */
     bool is_at_rest;
     const usp_frame_copy *copy; /* made with the sample of a thread that has run on; or NULL */
 } usp_runtime_thread;
@@ -51,7 +52,8 @@ typedef enum usp_code_kind {
 typedef struct usp_frame_meaning {
     usp_code_kind code;
     uint32_t first, count; /* its frames, as a range of the language stack's `numbers` */
-    /* Frames of the language are missing between those and the caller: they could not be proved. */
+    /* Frames of the language are missing between this range and the caller, since they could not be
+     * proved. */
     bool has_gap;
 } usp_frame_meaning;
 
@@ -66,7 +68,8 @@ typedef struct usp_language_step {
     size_t index; /* of the frame; 0 starts a new walk */
     const usp_registers *registers;
     bool is_exact; /* the pc is no return address */
-    /* The runtime has passed on this frame once, and the usual ways have found no caller. */
+    /* The runtime is asked a second time: it has passed on this frame, and the usual ways have
+     * found no caller either. */
     bool is_last_resort;
 
     /* The runtime's answer. The frames that it pushes meanwhile are this frame's. */
@@ -89,7 +92,8 @@ typedef struct usp_language {
     /* Frees what the state points to. May be NULL. */
     void (*forget)(usp_runtime_instance *instance);
 
-    /* A language has one of these two. Both report want of memory in the language stack. */
+    /* A language has either `step` or `place_frames`. Both note in the language stack when memory
+     * runs out. */
 
     /* Is asked about every frame, before the usual ways. A caller's sp must not be below its
      * callee's. */
@@ -104,11 +108,11 @@ typedef struct usp_language {
                            usp_frame_chain *chain);
 
     /* The frames are gone by the time that a sample is read, unless its thread is at rest or they
-     * were copied with it. Such a language has the next two hooks. */
+     * were copied with it. Such a language has `plan_copy` and `read_alone`. */
     bool needs_thread_at_rest;
     /* False if this build's frames cannot be copied. */
     bool (*plan_copy)(const usp_runtime_instance *instance, usp_copy_plan *plan);
-    /* Pushes the frames that the running thread has by now. False if they changed meanwhile. */
+    /* Pushes the frames that a running thread has at present. False if they changed meanwhile. */
     bool (*read_alone)(usp_runtime_instance *instance, const usp_runtime_thread *thread);
 
     /* The runtime maps parts of its own file again. All the mappings are one instance, whose load

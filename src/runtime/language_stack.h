@@ -16,7 +16,7 @@ typedef enum usp_language_place {
 
 enum {
     USP_FRAME_IS_INLINED_CALL = 1 << 0, /* a compiler has inlined it into the next frame */
-    USP_FRAME_NAMES_STUB = 1 << 1,      /* it has only a `function`, which is not the language's */
+    USP_FRAME_NAMES_STUB = 1 << 1,      /* the frame has only a `function`, the name of a stub */
 };
 
 /* Frames are compared as bytes, so there is no padding, and unused fields are 0. */
@@ -50,8 +50,8 @@ void usp_language_stack_deinit(usp_language_stack *stack);
 void usp_language_stack_clear(usp_language_stack *stack);
 /* Adds the next caller. False when the stack is at its greatest depth, or memory has run out. */
 bool usp_language_stack_push(usp_language_stack *stack, usp_language_frame frame);
-/* Gives the number of a function's or a file's name. Running out of memory is noted in the stack.
- */
+/* Gives the number of a function's or a file's name. Running out of memory is noted in the
+ * stack. */
 uint32_t usp_language_stack_add_text(usp_language_stack *stack, usp_bytes text);
 
 static inline const usp_language_frame *usp_language_frame_at(const usp_language_stack *stack,

@@ -13,7 +13,7 @@ typedef struct usp_file_mapping {
     uint64_t start, size, file_offset;
     bool is_executable;
     const usp_memory *memory; /* as much of the process's as can be read; may be NULL */
-    const usp_reach *reach;   /* within which its files are opened; may be NULL */
+    const usp_reach *reach;   /* limits where files are opened; may be NULL */
 } usp_file_mapping;
 
 typedef struct usp_loader {

@@ -10,7 +10,7 @@ typedef USP_VECTOR(usp_runtime) usp_runtimes;
 const usp_runtimes *usp_module_runtimes(usp_module *module);
 
 /* The runtime that keeps a WebAssembly guest's stacks, whether or not its version can be read. NULL
- * for C, C++, Rust and all else whose calls are the engine's. */
+ * for C, C++, Rust and other languages whose calls are plain WebAssembly calls. */
 const usp_runtime *usp_runtimes_find_guest(const usp_runtimes *runtimes);
 
 /* Whether a module of this name is worth opening to look for a language's runtime. */

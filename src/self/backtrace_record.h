@@ -53,7 +53,8 @@ void usp_backtrace_record_add_head(usp_safe_text *record, const usp_backtrace_he
                                    const usp_frame *frames, size_t count);
 void usp_backtrace_record_add_frame(usp_safe_text *record, const usp_placed_frame *placed);
 
-/* Each takes one line off `record`. False at its end, or if the line is malformed. */
+/* Each of these two functions takes one line off `record`. False at its end, or if the line is
+ * malformed. */
 bool usp_backtrace_record_take_head(usp_bytes *record, usp_backtrace_head *head);
 bool usp_backtrace_record_take_frame(usp_bytes *record, usp_placed_frame *placed);
 

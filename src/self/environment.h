@@ -9,7 +9,7 @@
 
 /* Extends `stack` over a range, unless that range cannot be read. */
 bool usp_own_stack_cover(usp_own_stack *stack, uintptr_t address, size_t size);
-/* Memory that is `stack`, which reads extend. */
+/* A usp_memory over `stack`. A read beyond its known part tests the pages, and extends it. */
 usp_memory usp_own_stack_memory(usp_own_stack *stack);
 
 usp_walk_target usp_own_target(const usp_memory *stack);

@@ -16,16 +16,17 @@ enum {
     USP_OWN_CACHE_WAYS = 2,
 };
 
-/* Each step waits for its rule, so it is as few instructions from the pc as can be: the low bits
- * are the index, with no hash, into an array of words. */
+/* Each step waits for its rule, so the rule is as few instructions from the pc as can be: the low
+ * bits are the index, with no hash, into an array of words. */
 typedef struct usp_own_cache_words {
     _Atomic uint64_t rules[USP_OWN_CACHE_SIZE], seals[USP_OWN_CACHE_SIZE];
 } usp_own_cache_words;
 
 extern usp_own_cache_words usp_own_cache;
 
-/* Code that sees every library being unloaded may set this, and change it each time. It then stands
- * in for the stamp of an image that has none, whose rules could otherwise not be kept. */
+/* A count that code which sees every library being unloaded may start, and raise each time. The
+ * count then stands in for the stamp of an image that has none, whose rules could otherwise not be
+ * kept. */
 extern _Atomic uint32_t usp_own_unload_epoch;
 
 /* Way 0 has the latest entry, and way 1 the one that it displaced. Two pcs that share a slot

@@ -65,7 +65,7 @@ static inline uintptr_t usp_short_depth(uint64_t step, unsigned shift) {
     return (uintptr_t)(step >> shift & USP_SHORT_DEEPEST) * sizeof(void *);
 }
 
-/* A hot register's value. `step` is the latest that restored it, or 0 if none has. */
+/* A hot register's value. `step` is the latest step that restored it, or 0 if none has. */
 static inline uintptr_t usp_short_restore(uint64_t step, unsigned shift, uintptr_t cfa,
                                           uintptr_t unchanged) {
     return step ? usp_own_load(cfa - usp_short_depth(step, shift)) : unchanged;
@@ -77,7 +77,7 @@ static USP_ALWAYS_INLINE void **usp_short_steps_run(usp_hot_frame *frame, uintpt
                                                     void **next, void **end) {
     uintptr_t pc = frame->pc;
     uintptr_t sp = frame->sp;
-    uint64_t first_step = 0; /* the latest that restored the register */
+    uint64_t first_step = 0; /* the latest step that restored the register */
     uint64_t second_step = 0;
     uintptr_t first_cfa = 0;
     uintptr_t second_cfa = 0;

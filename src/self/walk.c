@@ -30,7 +30,7 @@ static usp_frame *frame_at(const usp_own_walk *walk, size_t index) {
     return (usp_frame *)(void *)((uint8_t *)walk->frames + index * walk->frame_stride);
 }
 
-/* On 64-bit CPUs this is the constant 0, so the hot path need not load it from `arch`. */
+/* On 64-bit CPUs the Thumb bit is the constant 0, so the hot path need not load it from `arch`. */
 static inline uintptr_t thumb_bit(void) {
     return sizeof(void *) == 4 ? arch->thumb_bit : 0;
 }
@@ -52,7 +52,8 @@ static void emit(walker *w) {
                 w->state.is_assumed);
 }
 
-/* An image cannot go while one of its frames is on the stack, so the answer lasts for the walk. */
+/* Makes `w->image` the image of the query's address. An image cannot be unloaded while one of its
+ * frames is on the stack, so the latest look-up stays true for the walk. */
 static bool enter_image(walker *w, const usp_rule_query *query) {
     uintptr_t address = (uintptr_t)usp_query_address(query);
     if (address >= w->image.start && address < w->image.end)
@@ -83,8 +84,8 @@ static inline uintptr_t reach_of(usp_packed_rule rule) {
     return 0 - slot_at(0, hot < rule.return_slot ? hot : rule.return_slot);
 }
 
-/* The hot path checks only the two ends of a frame, so it takes only rules that read between them.
- */
+/* The hot path checks only the two ends of a frame, so it takes only rules that read between
+ * them. */
 static bool suits_hot_path(usp_packed_rule rule) {
     return rule.return_slot == return_slot_of(rule) && rule.return_slot <= -WORD_UNITS &&
            rule.first_hot_slot <= -WORD_UNITS && rule.second_hot_slot <= -WORD_UNITS &&
@@ -339,8 +340,8 @@ bool usp_own_walk_hash(const usp_registers *registers, uint64_t *hash, usp_own_e
     return is_whole;
 }
 
-/* A second attempt reads the registers anew, since keeping a copy would cost a tenth of the time.
- */
+/* A second attempt reads the registers anew, since keeping a copy would cost a tenth of the
+ * time. */
 __attribute__((noinline)) int usp_backtrace(void **frames, int capacity) {
     if (!frames || capacity <= 0)
         return 0;

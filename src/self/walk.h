@@ -35,15 +35,15 @@ enum { USP_MAX_EVIDENCE = 96 };
  * from the same pc and sp gives the same frames. */
 typedef struct usp_own_evidence {
     uintptr_t sp;
-    size_t count;                      /* above USP_MAX_EVIDENCE if they are too many or too far */
+    size_t count;                      /* above USP_MAX_EVIDENCE if the words do not fit */
     uint16_t places[USP_MAX_EVIDENCE]; /* in words from sp */
     uintptr_t words[USP_MAX_EVIDENCE];
 } usp_own_evidence;
 
-/* Adds up, from 0, the pcs of the frames that a walk from USP_START_IN_LIBRARY would give. It takes
- * about 2 KiB of stack, since it follows only rules that earlier walks have cached. False unless
- * those lead to the root. `registers` lies in the frame that they were taken in, so that they can
- * be evidence too. */
+/* Hashes with usp_own_hash_add, from 0, the pcs of the frames that a walk from USP_START_IN_LIBRARY
+ * would give. It takes about 2 KiB of stack, since it follows only rules that earlier walks have
+ * cached. False unless those lead to the root. `registers` lies in the frame that they were taken
+ * in, so that they can be evidence too. */
 bool usp_own_walk_hash(const usp_registers *registers, uint64_t *hash, usp_own_evidence *evidence);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "triage/finding.h"
 
-/* Replaces what the example holds. Its arena is ready for use. False when memory runs out. */
+/* Replaces what the example holds. Its arena must have an allocator. False when memory runs out. */
 bool usp_example_set(usp_example *example, const usp_finding *finding);
 
 #endif

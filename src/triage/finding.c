@@ -13,7 +13,7 @@ static const char *keep(usp_stacks *stacks, const char *text) {
     return usp_arena_copy(&stacks->arena, text, strnlen(text, MAX_FACET_SIZE));
 }
 
-/* NULL when memory runs out. */
+/* The module's identity as text. NULL when memory runs out. */
 static const char *identity_of(usp_stacks *stacks, const usp_loaded_module *loaded) {
     const usp_module_report *report = &stacks->modules[loaded - stacks->snapshot->modules.items];
     const usp_identity *identity = usp_module_report_identity(loaded, report);
@@ -21,7 +21,8 @@ static const char *identity_of(usp_stacks *stacks, const usp_loaded_module *load
     return keep(stacks, usp_identity_describe(identity, identity, text));
 }
 
-/* Empty if nothing tells it. NULL when memory runs out. */
+/* The program's version, or failing that its executable's identity. Empty if nothing tells either.
+ * NULL when memory runs out. */
 static const char *version_of(usp_stacks *stacks) {
     const usp_snapshot *snapshot = stacks->snapshot;
     const char *given = usp_snapshot_annotation(snapshot, USP_ANNOTATION_VERSION);
@@ -34,7 +35,8 @@ static const char *version_of(usp_stacks *stacks) {
     return has_version ? keep(stacks, executable->version) : identity_of(stacks, executable);
 }
 
-/* Addresses change from run to run. Short numbers, such as a field's offset from null, do not. */
+/* Masks the addresses in a cause, since they change from run to run. Short numbers, such as a
+ * field's offset from null, stay. */
 static const char *without_addresses(usp_stacks *stacks, const char *cause) {
     enum { LONGEST_KEPT_NUMBER = 4 };
     static const char mask[] = "0x...";
@@ -102,8 +104,8 @@ static bool note_missing(usp_finding *finding, usp_stacks *stacks, const usp_nam
     return missing->identity != NULL;
 }
 
-/* Symbols would name a frame, give the lines of a blamed one, or spare a guess at its caller.
- * Nobody has any for the vDSO, which has no file. */
+/* Lists the modules whose symbols would name a frame, give the line of a blamed frame, or spare a
+ * guess at a caller. Nobody has symbols for the vDSO, which has no file. */
 static bool list_missing(usp_finding *finding, usp_stacks *stacks, const usp_named_stack *stack) {
     const usp_blame *blame = &stacks->blame;
     size_t count = (size_t)usp_min(stack->frame_count, USP_SIGNATURE_USUAL_DEPTH);

@@ -12,7 +12,7 @@ typedef struct usp_finding {
     const char *facets[USP_FACET_COUNT]; /* each may be NULL */
     usp_missing_symbols *missing;        /* their counts are 0 or 1 */
     size_t missing_count;
-    unsigned merit; /* as an example */
+    unsigned merit; /* how well the input would serve as its group's example */
 } usp_finding;
 
 /* Allocates in the stacks' arena. False when memory runs out. */

@@ -1,4 +1,5 @@
-/* The files that a triage reads: those that are named, and all below the folders that are. */
+/* The files that a triage reads: those that the user named, and all files below the named
+ * folders. */
 #ifndef USP_TRIAGE_INPUTS_H
 #define USP_TRIAGE_INPUTS_H
 

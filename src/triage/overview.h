@@ -20,11 +20,11 @@ typedef struct usp_example_call {
 /* One input of a group, with the top of the stack that its signature describes. */
 typedef struct usp_example {
     const char *path, *reason, *cause, *system, *version;
-    const char *warning; /* the input's first */
+    const char *warning; /* the input's first warning */
     usp_example_call *calls;
     size_t call_count;
     size_t blamed_call;      /* the first that the signature names, or `call_count` */
-    size_t repeating_frames; /* if not 0, the list ends after one round of so many */
+    size_t repeating_frames; /* if not 0, the list ends after one round of so many frames */
     bool has_more_frames;
     usp_arena arena;
 } usp_example;

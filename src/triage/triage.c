@@ -26,7 +26,7 @@ typedef struct worker {
     /* The build in hand, with a reference to its executable or NULL. */
     uint32_t build;
     usp_module *executable;
-    usp_snapshot *last; /* stays open until the next is, which mostly has the same modules */
+    usp_snapshot *last; /* stays open until the next snapshot is, so that they share modules */
 } worker;
 
 static void glance_at_inputs(void *argument) {
@@ -76,7 +76,7 @@ static usp_status read_input(worker *w, const usp_triage_input *input, usp_error
     return status;
 }
 
-/* A build does not come back, so the context need not keep its symbols. */
+/* The schedule never returns to a build, so the context need not keep its symbols. */
 static void change_build(worker *w, uint32_t build) {
     if (w->executable)
         usp_module_retire(w->executable);

@@ -13,7 +13,7 @@ typedef struct usp_kernel_action {
     uint32_t mask[2];
 } usp_kernel_action;
 
-/* Either of the two may be NULL. */
+/* As sigaction. `action` and `previous` may each be NULL. */
 static inline bool usp_kernel_action_swap(int number, const usp_kernel_action *action,
                                           usp_kernel_action *previous) {
     return USP_CALL(SYS_rt_sigaction, number, (long)action, (long)previous,

@@ -9,9 +9,9 @@
 
 enum { USP_DUMP_REMARK_SIZE = USP_PATH_SIZE + 512 };
 
-/* Does nothing unless the settings name a folder, or after a fatal crash has had its dump. `remark`
- * gets the report's line on where the dump is, or why there is none. After a fatal crash the other
- * threads stay stopped. One thread at a time may call it, with signals blocked. */
+/* Does nothing if the settings name no folder, or if a fatal crash has already had its dump.
+ * `remark` gets the report's line on where the dump is, or why there is none. After a fatal crash
+ * the other threads stay stopped. One thread at a time may call it, with signals blocked. */
 void usp_dump_crash(const usp_own_crash *crash, const usp_annotation_copy *annotations,
                     uint64_t time, usp_safe_text *remark);
 

@@ -39,7 +39,8 @@ static void raise_descriptor_limit(usp_dump_file *file) {
         USP_CALL(SYS_prlimit64, 0, RLIMIT_NOFILE, (long)raised, (long)file->descriptor_limits);
 }
 
-/* With a table of its own, this thread takes nothing away from the threads that still run. */
+/* With a table of descriptors of its own, this thread takes nothing away from the threads that
+ * still run. */
 static void close_some_descriptors(void) {
     USP_CALL(SYS_unshare, CLONE_FILES);
     for (long descriptor = 0; descriptor <= NEEDED_DESCRIPTORS; descriptor++)
@@ -175,8 +176,8 @@ static bool holds_at(long descriptor, long offset, const char expected[sizeof ow
            memcmp(found, expected, sizeof found) == 0;
 }
 
-/* O_NOATIME is for a file's owner only. A handler that was killed has left a part whose header is
- * still zero. */
+/* O_NOATIME makes the open fail unless this user owns the file. A handler that was killed has left
+ * a part whose header is still zero. */
 static bool measure_own(void *file, const char *name, uint64_t *size) {
     static const char no_header[sizeof own_mark] = {0};
     char path[FULL_PATH_SIZE];
@@ -198,7 +199,7 @@ static void remove_entry(void *file, const char *name) {
     remove_path(path);
 }
 
-/* strerror may allocate. */
+/* Stands in for strerror, which may allocate. */
 static const char *explain(long failure) {
     switch (-failure) {
     case ENOSPC:

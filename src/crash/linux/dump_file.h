@@ -16,14 +16,14 @@ typedef struct usp_dump_file {
     char part_path[USP_PATH_SIZE + USP_DUMP_NAME_SIZE];
 } usp_dump_file;
 
-/* Also makes room for the descriptors that writing a dump needs. If there is no other way and the
- * process `is_dying`, it closes some of the program's. */
+/* Creates the file, and makes room for the descriptors that writing a dump needs. If there is no
+ * other way and the process `is_dying`, it closes some of the program's. */
 bool usp_dump_file_create(usp_dump_file *file, const usp_crash_settings *settings, uint64_t time,
                           bool is_dying);
 /* A usp_minidump_write_fn. */
 bool usp_dump_file_write(void *file, uint64_t offset, usp_bytes bytes);
-/* Follows even a failed creation. Names the file and keeps its folder within the limits, or else
- * removes it. `remark` gets the report's line on that. */
+/* Call it even after a failed creation. Gives a whole file its name, or else removes the file, and
+ * keeps the folder within its limits. `remark` gets the report's line on the outcome. */
 void usp_dump_file_finish(usp_dump_file *file, bool is_whole, usp_safe_text *remark);
 
 #endif

@@ -57,7 +57,7 @@ static bool starts_library(const usp_process_mapping *mapping, usp_image *image)
            usp_image_find(start, image) && image->start == start && !image->is_program;
 }
 
-/* The kernel's list has the full paths. The loader's serves where /proc cannot be read. */
+/* /proc/self/maps has the full paths. The loader's list serves where /proc cannot be read. */
 static void list_modules(listing *l) {
     usp_image image;
     usp_image_find_program(&image);

@@ -5,7 +5,7 @@
 #include "format/minidump/writer.h"
 
 uint32_t usp_own_dump_count_modules(void);
-/* Also adds one range of memory: the vDSO, which has no file. */
+/* Adds the modules, and one range of memory: the vDSO, which has no file. */
 void usp_own_dump_add_modules(usp_minidump_writer *writer);
 
 #endif

@@ -27,8 +27,8 @@ static uint64_t nearer_top(uint64_t sp, uint64_t top, uint64_t other) {
     return is_above && (!top || other < top) ? other : top;
 }
 
-/* The first thread's frames end below AT_RANDOM's bytes, and so below the environment. The others'
- * end below their descriptors. */
+/* The first thread's frames end below AT_RANDOM's bytes, and so below the environment. Each other
+ * thread's frames end below its pthread_t. */
 static range find_stack(const usp_own_thread *thread, uint64_t sp, uint64_t max_size) {
     uint64_t top =
         nearer_top(sp, nearer_top(sp, 0, usp_auxiliary_value(AT_RANDOM)), thread->descriptor);

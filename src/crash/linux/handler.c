@@ -33,7 +33,8 @@ static usp_namer_fn *_Atomic fallback_namer;
 
 static atomic_int unfinished_reports;
 static atomic_bool is_dying;
-/* A child of vfork crashes in its parent's memory. This is 0 where the id may not be asked for. */
+/* The process whose crash was reported, since a child of vfork crashes in its parent's memory. It
+ * is 0 where getpid is not permitted. */
 static atomic_long reported_process;
 static atomic_flag is_reporting = ATOMIC_FLAG_INIT;
 /* Guarded by `is_reporting`. */
@@ -44,7 +45,8 @@ bool usp_is_fatal_signal(int number) {
            number == SIGABRT || number == SIGTRAP || number == SIGSYS;
 }
 
-/* False once it has waited too long. `crash` is NULL outside the handler. */
+/* Sleeps, or spins where sleeping is not permitted. False once `*waited_ms` has reached the limit.
+ * `crash` is NULL outside the handler. */
 static bool pause_briefly(const usp_own_crash *crash, int *waited_ms) {
     if (crash)
         usp_threads_answer(crash->context);
@@ -54,7 +56,8 @@ static bool pause_briefly(const usp_own_crash *crash, int *waited_ms) {
     return (*waited_ms += PAUSE_MS) < LONGEST_WAIT_MS;
 }
 
-/* Leaves the end of the process to the first crash. */
+/* Waits for the reports of other threads. A thread that `yields` then waits a little longer, so
+ * that the first crash is what ends the process. */
 static void await_reports(const usp_own_crash *crash, bool yields) {
     int waited_ms = 0;
     while (unfinished_reports > 0 && pause_briefly(crash, &waited_ms))
@@ -109,7 +112,8 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
     errno = saved_errno;
 }
 
-/* Without the handler, the process would have died before another thread could exit. */
+/* Keeps another thread's exit from ending the process during a fatal crash. Without the handler,
+ * the process would have died before that thread could exit. */
 static void delay_exit(void) {
     long reported = reported_process;
     if (is_dying && (unfinished_reports > 0 || !reported || reported == usp_call_process_id()))

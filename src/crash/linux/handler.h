@@ -10,14 +10,15 @@ enum { USP_LAST_FATAL_SIGNAL = SIGSYS };
 
 bool usp_is_fatal_signal(int number);
 
-/* Comes first, after usp_crash_configure. `own_namer` serves where the unspool program cannot be
- * started, and may be NULL. */
+/* Call it after usp_crash_configure, and before any action is set. `own_namer` serves where the
+ * unspool program cannot be started, and may be NULL. */
 void usp_crash_prepare_process(usp_namer_fn *own_namer);
 
 /* The action that reports a crash, and then ends the process. */
 struct sigaction usp_crash_action(void);
 
-/* Sets that action for each fatal signal, and has it pass the signal on to the present action. */
+/* Sets usp_crash_action for each fatal signal, and has the handler pass the signal on to the
+ * present action. */
 void usp_crash_chain_actions(void);
 
 #endif

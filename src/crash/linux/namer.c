@@ -29,7 +29,8 @@ typedef struct request {
     bool permits_reading;
 } request;
 
-/* Where a library lies may be open to others, as /tmp is. */
+/* The library's folder may be open to other users, as /tmp is. So a program beside the library must
+ * belong to root or to the library's owner. */
 static bool is_trusted(const char *program, const char *library) {
     struct stat file;
     struct stat neighbour;
@@ -101,8 +102,8 @@ static void run_namer(void *argument) {
     r->namer(r->record);
 }
 
-/* The copy has the record already, but waits until its parent has finished sending, as the program
- * does. */
+/* The copy of the process has the record already. Like the unspool program, it still waits until
+ * its parent has finished sending. */
 static _Noreturn void name_in_copy(request *r, int channel) {
     usp_call_poll(channel, POLLIN, USP_OWN_NAMING_TIMEOUT_MS);
     uint8_t *stack = usp_call_map(NAMING_STACK_SIZE, MAP_PRIVATE | MAP_STACK);
@@ -189,7 +190,8 @@ static bool ask_once(request *r, usp_safe_text *named) {
 }
 
 /* Under Yama a child may read its parent only with permission. Giving that replaces any that the
- * program has given to another process, so it is given only to a namer that has missed it. */
+ * program has given to another process, so it is given only to a namer that has reported a
+ * refusal. */
 static bool ask(usp_namer_fn *namer, usp_bytes record, usp_safe_text *named) {
     return ask_once(&(request){record, namer, false}, named) &&
            (!strstr(named->data, USP_BACKTRACE_REFUSAL) ||

@@ -16,8 +16,8 @@
 
 enum { SMALL_TEXT_SIZE = 64 << 10 };
 
-/* It is small, since it counts against the program's limits from the start. Larger buffers are
- * mapped after a crash, if they can be. */
+/* This static space is small, since it counts against the program's limits from the start. Larger
+ * buffers are mapped after a crash, if they can be. */
 static struct {
     char record[SMALL_TEXT_SIZE];
     char text[SMALL_TEXT_SIZE];
@@ -104,7 +104,8 @@ static uint64_t image_start(void *context, uint64_t address) {
     return usp_image_find((uintptr_t)address, &image) ? image.start : 0;
 }
 
-/* The program's own annotation of that name comes first. */
+/* Adds the last words as the annotation USP_ANNOTATION_MESSAGE, unless the program has set that
+ * annotation itself. */
 static void add_last_words(const reporter *r, usp_annotation_copy *annotations) {
     for (size_t i = 0; i < annotations->count; i++)
         if (strcmp(annotations->items[i].key, USP_ANNOTATION_MESSAGE) == 0)

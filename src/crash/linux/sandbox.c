@@ -56,7 +56,8 @@ static void take_field(usp_bytes line, const char *name, uint64_t *value) {
         usp_parse_decimal(usp_take_word(&line), value);
 }
 
-/* The loader has made the calls that this needs. Before Linux 5.9, any filters count as one. */
+/* Reading the file is safe under an early filter, since the loader has made the same system calls.
+ * Before Linux 5.9, any filters count as one. */
 static bool read_status(const char *path, filter_status *status) {
     usp_own_lines reader;
     *status = (filter_status){0};
@@ -150,7 +151,8 @@ static _Noreturn void try_calls(volatile size_t *next, bool may_forgo_core) {
         syscall(SYS_exit_group, 0);
 }
 
-/* A child has the same filters, so it can find out which calls are fatal. */
+/* Lists the harmless calls. A child has the same filters, so it can find out which calls are
+ * fatal. */
 static bool rehearse(usp_call_list *harmless) {
     volatile size_t *next = usp_call_map(sizeof *next, MAP_SHARED);
     if (!next)

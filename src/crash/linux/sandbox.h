@@ -11,12 +11,13 @@ void usp_sandbox_survey(bool are_inherited);
 
 /* The rest is async-signal-safe. */
 
-/* One more filter is installed, which the judge of calls knows. */
+/* Notes one more filter, whose rules the judge of usp_calls_set_judge knows. */
 void usp_sandbox_count_known_filter(void);
-/* A filter is installed that the judge of calls does not know. */
+/* Notes a filter whose rules that judge does not know. */
 void usp_sandbox_note_unknown_filter(void);
-/* The program has taken the step that comes before installing a filter. Until a filter is seen, it
- * is taken to have installed one unseen, such as by a system call of its own. */
+/* Notes that the program has set PR_SET_NO_NEW_PRIVS, which comes before installing a filter. Until
+ * a filter is seen, the program is taken to have installed one unseen, such as by a system call of
+ * its own. */
 void usp_sandbox_expect_filter(void);
 
 /* Whether there was a filter before the handler. */
@@ -27,8 +28,9 @@ bool usp_sandbox_is_tailored(void);
 
 /* Confines the calling thread to what printing its frames needs. */
 void usp_sandbox_enter(void);
-/* Widens that as far as is safe. This takes a call that a filter may punish, so it comes after the
- * frames. Only one thread at a time may call it. False if a filter's rules remain unknown. */
+/* Widens the confinement of usp_sandbox_enter as far as is safe. This takes a call that a filter
+ * may punish, so it comes after the frames. Only one thread at a time may call it. False if a
+ * filter's rules remain unknown. */
 bool usp_sandbox_explore(void);
 /* Confines the calling thread to what passing a signal on needs. */
 void usp_sandbox_permit_raising(void);

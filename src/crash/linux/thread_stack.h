@@ -6,7 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Lies in the stack that it stands for, until that is put to use. */
+/* A claimed stack. This record lies within the stack, and so lasts only until the stack is put to
+ * use. */
 typedef struct usp_thread_stack {
     unsigned index;
     /* For the thread that claims the stack to tell the one that uses it how to start. */
@@ -18,14 +19,15 @@ typedef struct usp_thread_stack {
 usp_thread_stack *usp_thread_stack_claim(void);
 void usp_thread_stack_give_back(usp_thread_stack *stack);
 
-/* Makes it the calling thread's until that ends, or gives it back. Returns 0 or an error number. */
+/* Makes `stack` the calling thread's alternate stack until the thread ends, or else gives it back.
+ * Returns 0 or an error number. */
 int usp_thread_stack_use(usp_thread_stack *stack);
 /* Claims and uses a stack, unless the calling thread has one. */
 int usp_thread_stack_provide(void);
 
-/* Whether `sp` is in that alternate stack, with too little below it for the handler to start. The
- * kernel would then turn any signal that the handler is to get into a SIGSEGV. Async-signal-safe.
- */
+/* Whether `sp` is in the alternate stack `stack`, with too little below it for the handler to
+ * start. The kernel would then turn any signal that the handler is to get into a SIGSEGV.
+ * Async-signal-safe. */
 bool usp_stack_is_cramped(const stack_t *stack, uintptr_t sp);
 
 #endif

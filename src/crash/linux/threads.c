@@ -44,8 +44,8 @@ static atomic_size_t slot_count;
 static atomic_int unanswered_count;
 static atomic_int current_hold;
 
-/* Waits while `word` has that value, for ever if `seconds` is 0. False unless it has changed, or
- * may have. */
+/* Waits while `word` is `value`, for ever if `seconds` is 0. False unless it has changed, or may
+ * have. */
 static bool wait_while(atomic_int *word, int value, long seconds) {
     long timeout[2] = {seconds, 0};
     long result =
@@ -112,7 +112,8 @@ static void await_answers(void) {
             return;
 }
 
-/* The action of the crash's own signal has the C library's code for returning from a handler. */
+/* The action is copied from that of the crash's own signal, which has the C library's code for
+ * returning from a handler. */
 static bool install_stop_action(const usp_own_crash *crash, usp_kernel_action *previous) {
     usp_kernel_action action = {0};
     if (!USP_MAY_CALL(SYS_futex, (long)&current_hold, FUTEX_WAIT_IN_PROCESS) ||

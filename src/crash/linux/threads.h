@@ -25,7 +25,8 @@ void usp_threads_release(void);
 /* Threads that are still stopped go on if the process outlives the next seconds after all. */
 void usp_threads_release_soon(void);
 
-/* A thread that waits in the crash handler has all signals blocked, and calls this instead. */
+/* Tells usp_threads_stop the registers of a thread that waits in the crash handler. Such a thread
+ * has all signals blocked, so the stop signal cannot reach it. */
 void usp_threads_answer(const ucontext_t *context);
 
 #endif

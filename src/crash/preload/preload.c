@@ -25,7 +25,7 @@ __attribute__((constructor)) static void install(void) {
     errno = saved_errno;
 }
 
-/* It ends in a tail call, and so stays out of the thread's backtraces. */
+/* This function ends in a tail call, and so stays out of the thread's backtraces. */
 static void *start_thread(void *argument) {
     usp_thread_stack start = *(usp_thread_stack *)argument;
     usp_thread_stack_use(argument);
@@ -51,7 +51,8 @@ USP_API int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 }
 
 /* GCC's AddressSanitizer refuses to start after another preloaded library, which might replace
- * malloc. This one does not. A program's own definition still comes first. */
+ * malloc. This library does not, so it turns that check off. A program's own definition still comes
+ * first. */
 USP_API const char *sanitizer_options(void) __asm__("__asan_default_options");
 
 const char *sanitizer_options(void) {

@@ -135,8 +135,8 @@ static __attribute__((noinline)) long install_by_seccomp(long operation, long fl
                    is_strict ? &usp_strict_filter : (const usp_filter *)filter);
 }
 
-/* These two are declared with fixed arguments, which our CPUs pass as they pass variable ones. They
- * can so end in a tail call, and stay out of the program's backtraces. */
+/* syscall and prctl are declared with fixed arguments, which our CPUs pass as they pass variable
+ * ones. They can therefore end in a tail call, and stay out of the program's backtraces. */
 USP_API long stand_in_syscall(long number, long a, long b, long c, long d, long e,
                               long f) __asm__("syscall");
 USP_API int stand_in_prctl(int option, long a, long b, long c, long d) __asm__("prctl");

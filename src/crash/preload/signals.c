@@ -15,7 +15,7 @@ typedef void plain_handler(int);
 typedef void full_handler(int, siginfo_t *, void *);
 typedef plain_handler *signal_fn(int, plain_handler *);
 
-/* Each grants the handler less than the one before. */
+/* What the seccomp filters let the handler do about a signal, from the most to the least. */
 typedef enum stance {
     HANDLES,
     HANDLES_ONCE, /* the kernel restores the default action, since the handler may not */
@@ -184,7 +184,8 @@ static plain_handler *set_handler(setter which, int number, plain_handler *handl
     return is_ours(previous) ? SIG_DFL : previous;
 }
 
-/* The C library's headers rename or withhold some of these functions. */
+/* The C library's headers rename or withhold some of the setters, so the stand-ins get their names
+ * from the assembler. */
 #define STAND_IN_FOR_SETTER(name, which)                                                           \
     USP_API plain_handler *stand_in_##which(int number, plain_handler *handler) __asm__(name);     \
     plain_handler *stand_in_##which(int number, plain_handler *handler) {                          \

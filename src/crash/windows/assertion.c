@@ -45,7 +45,7 @@ void usp_assertion_prepare(void) {
     }
 }
 
-/* 0 unless the image's unwind tables say. */
+/* Where the frame's function starts; 0 unless the image's unwind tables say. */
 static uint64_t start_of_function(const usp_frame *frame) {
     usp_rule_query query = {.arch = &USP_OWN_ARCH, .pc = frame->pc};
     usp_table_entry entry = {0};
@@ -120,7 +120,7 @@ static bool may_be_jumped_into(usp_bytes section, usp_bytes sequence) {
 }
 
 /* On x86_64 the registers have been used again since, so this seeks the shortest run of
- * instructions before the call that sets all three. */
+ * instructions before the call that sets all three arguments. */
 static bool read_loaded_arguments(const usp_frame *caller, arguments *found) {
     uintptr_t call = (uintptr_t)usp_frame_lookup_address(caller);
     usp_image image;
@@ -143,7 +143,7 @@ static bool read_loaded_arguments(const usp_frame *caller, arguments *found) {
     return false;
 }
 
-/* The text is a constant of the program. */
+/* Adds `before` and the string at `address`, which must be a constant in one of the images. */
 static bool add_text(usp_safe_text *text, const char *before, uint64_t address, bool is_wide) {
     usp_image image;
     if (!usp_image_find((uintptr_t)address, &image))
@@ -174,7 +174,7 @@ static void add_message(usp_safe_text *text, const usp_frame *caller, bool is_wi
         usp_safe_cut(text, plain_size);
 }
 
-/* One of the functions may call another, so the outermost counts. */
+/* One assert function may call another, so the outermost counts. */
 bool usp_assertion_describe(const usp_own_walk *walk, usp_safe_text *text) {
     for (size_t caller = (size_t)usp_min(walk->count, SEARCHED_FRAMES); caller-- > 1;) {
         uint64_t start = start_of_function(&walk->frames[caller - 1]);

@@ -68,7 +68,8 @@ static usp_minidump_cpu_state state_of(const CONTEXT *context) {
     return (usp_minidump_cpu_state){.context = {(const uint8_t *)context, sizeof *context}};
 }
 
-/* Returns the part of its stack that is saved. Without a context there is no walk either. */
+/* Returns the part of the thread's stack that is saved. Without a context there is no walk
+ * either. */
 static range add_thread(const usp_listed_thread *listed, const CONTEXT *context,
                         const usp_own_walk *walk, uint64_t stack_limit) {
     char name[USP_THREAD_NAME_SIZE];
@@ -154,7 +155,7 @@ static void want_memory(dumper *d, uint64_t start, uint64_t size) {
 }
 
 /* A program's own exceptions point to their details: a thrown object and its message, or the names
- * that a delay-loaded import lacks. Those of a bad access are of no use. */
+ * that a delay-loaded import lacks. The parameters of a bad access are of no use. */
 static void want_parameters(dumper *d) {
     const usp_minidump_exception *exception = &d->crash->exception;
     if (exception->code == USP_STATUS_ACCESS_VIOLATION ||

@@ -1,5 +1,5 @@
 /* A new file in the folder for dumps. It is for its owner only, and gets its name once it is whole.
- * Only `prepare` uses the process's heap. */
+ * Only usp_dump_file_prepare uses the process's heap. */
 #ifndef USP_CRASH_WINDOWS_DUMP_FILE_H
 #define USP_CRASH_WINDOWS_DUMP_FILE_H
 
@@ -17,7 +17,7 @@ typedef struct usp_dump_file {
     char name[USP_DUMP_NAME_SIZE];
 } usp_dump_file;
 
-/* Finds out whose process this is. */
+/* Finds the process's user, and makes the permissions that dumps get. */
 bool usp_dump_file_prepare(void);
 
 /* The caller sets the first three fields. Creates the folder too. Follow a success with a close. */

@@ -27,7 +27,8 @@ typedef void signal_handler(int number);
 static void record_crash(void);
 static void on_abort(int number);
 
-/* On Windows, abort calls it like any function, so it need not be async-signal-safe. */
+/* On Windows, abort calls the handler like any function, so the handler need not be
+ * async-signal-safe. */
 static signal_handler *const abort_handler = on_abort;
 
 static usp_helper recorder = {.job = record_crash, .stack_size = RECORDER_STACK_SIZE};
@@ -37,7 +38,7 @@ static LPTOP_LEVEL_EXCEPTION_FILTER previous_filter;
 static signal_handler *previous_abort_handler;
 
 static atomic_int unfinished_reports;
-static _Atomic DWORD reporting_thread; /* the crashed one whose turn it is, or 0 */
+static _Atomic DWORD reporting_thread; /* the crashed thread whose turn it is, or 0 */
 /* The process is about to end, and has its dump. Threads that crash meanwhile write no other. */
 static atomic_bool is_dumped;
 /* A thread whose uncaught exception has been reported, and which will now call abort; or 0. */
@@ -72,7 +73,7 @@ static void note_crash(const EXCEPTION_RECORD *exception, const CONTEXT *context
 
 static void have_reported(void) {
     bool has_room = usp_own_stack_has_room(STAND_IN_STACK_SIZE);
-    /* If another crashed thread holds the heap, this one would wait for it for ever. */
+    /* If another crashed thread holds the heap, naming on this thread would wait for ever. */
     if (usp_helper_run(&recorder, has_room))
         usp_helper_run(&namer, has_room && unfinished_reports == 1);
     else
@@ -160,8 +161,8 @@ static BOOL CALLBACK install(INIT_ONCE *once, void *parameter, void **result) {
     return TRUE;
 }
 
-/* The C library's getenv gives the ANSI code page, in which a folder's name may have no spelling.
- */
+/* The C library's getenv gives the ANSI code page, in which a folder's name may have no
+ * spelling. */
 static char *read_variable(const char *name) {
     static char value[USP_PATH_SIZE];
     wchar_t wide_name[MAX_PATH];

@@ -30,7 +30,8 @@ bool usp_helper_start(usp_helper *helper) {
     if (!thread)
         return false;
     CloseHandle(thread);
-    /* Starting needs locks that a crash may keep. Within DllMain it cannot start yet. */
+    /* Wait for the thread to start, which needs locks that a crash may keep. The wait is short,
+     * since within DllMain the thread cannot start yet. */
     for (int waited = 0; !helper->has_started && waited < START_TIMEOUT_MS; waited += PAUSE_MS)
         Sleep(PAUSE_MS);
     return true;

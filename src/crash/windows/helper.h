@@ -26,7 +26,7 @@ bool usp_helper_start(usp_helper *helper);
  * heap or is still in DllMain. The caller then does the job itself, if it `may_stand_in`. */
 bool usp_helper_run(usp_helper *helper, bool may_stand_in);
 
-/* For the helper's own thread, if it has crashed. */
+/* Marks the helper as lost, and sleeps for ever. The helper's own thread calls it if it crashes. */
 _Noreturn void usp_helper_give_up(usp_helper *helper);
 
 #endif

@@ -23,12 +23,12 @@ typedef struct usp_thread_list {
 
 /* Lists the threads for which `is_wanted` holds, and suspends all but `crashed` and the caller. */
 void usp_threads_suspend(usp_thread_list *list, DWORD crashed, bool (*is_wanted)(DWORD id));
-/* Any thread may call it, and again. */
+/* Resumes the suspended threads. Any thread may call it, any number of times. */
 void usp_threads_resume(usp_thread_list *list);
 /* Resumes the threads, and empties the list. */
 void usp_threads_release(usp_thread_list *list);
 
-/* The name is "" if the thread has none, or a longer one. */
+/* The name is "" if the thread has none, or if the name does not fit. */
 void usp_thread_read_name(const usp_listed_thread *thread, char name[USP_THREAD_NAME_SIZE]);
 
 #endif

@@ -15,8 +15,9 @@
 #define ALIGNED "St11align_val_t"
 #define NO_THROW "RKSt9nothrow_t"
 
-/* Each of these takes a size or a block, and then at most two more words. All our CPUs let a
- * function be called with more words than it takes, so one form of hook serves each list. */
+/* Each function in these lists takes a size or a block, and then at most two more words. All our
+ * CPUs let a function be called with more words than it takes, so one form of hook serves each
+ * list. */
 #define ALLOCATING_FUNCTIONS(X)                                                                    \
     X(new, "_Znw" SIZE)                                                                            \
     X(new_array, "_Zna" SIZE)                                                                      \
@@ -100,7 +101,8 @@ void usp_hook_allocator(void) {
         void *found = dlsym(RTLD_NEXT, rows[i].name);
         originals[i] = rows[i].original = usp_is_in_allocator(found) ? (uintptr_t)found : 0;
     }
-    /* The first call takes the message about a missing name, and the second frees it. */
+    /* Clears dlsym's message about a missing name. The first call takes it, and the second frees
+     * it. */
     dlerror();
     dlerror();
     usp_redirect(rows, USP_COUNT_OF(rows));

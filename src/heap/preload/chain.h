@@ -9,7 +9,7 @@ typedef struct usp_chain_hash {
     uint32_t frame_count;
 } usp_chain_hash;
 
-/* All zero if the chain is no longer this thread's. */
+/* The result is all zero if the chain is no longer this thread's. */
 usp_chain_hash usp_hash_own_chain(usp_watched_process *process);
 
 #endif

@@ -68,7 +68,8 @@ static bool weigh(size_t size, uint8_t *intervals) {
     return *intervals > 0;
 }
 
-/* Serves a usp_map, which only allocates and frees. */
+/* The allocator of the map of sampled blocks. A usp_map only allocates and frees, and never resizes
+ * a block. */
 static void *resize_own_block(void *context, void *block, size_t size) {
     (void)context;
     if (block) {
@@ -83,7 +84,7 @@ static void *resize_own_block(void *context, void *block, size_t size) {
     return (uint8_t *)header + MAP_HEADER_SIZE;
 }
 
-/* The next three need the lock. */
+/* change_filter, add_block and remove_block need the ring's lock. */
 
 static void change_filter(usp_watched_process *process, const void *block, int change) {
     size_t place = usp_filter_place(block);

@@ -24,13 +24,13 @@ static inline bool usp_may_be_sampled(const void *block) {
     return __builtin_expect(bits >> place % 32 & 1, 0);
 }
 
-/* For an allocation that was not let pass. `block` is NULL if it has failed. `caller` is the
- * return address of the function that the program has called. */
+/* The slow path, for an allocation that usp_lets_pass has refused. `block` is NULL if it has
+ * failed. `caller` is the return address of the function that the program has called. */
 void usp_note_allocation(void *block, size_t size, const void *caller);
 
 /* `kind` is USP_RECORD_FREE or USP_RECORD_MOVE. Returns whether a record was written. */
 bool usp_note_release(void *block, usp_record_kind kind);
-/* Follows a move that was reported, and has failed. */
+/* Takes back a USP_RECORD_MOVE after the reallocation has failed. */
 void usp_note_stay(void *block);
 
 static inline void usp_note_free(void *block) {
@@ -82,7 +82,7 @@ static inline bool usp_visit_begin(usp_visit *visit) {
     return false;
 }
 
-/* The key of the stack of a new sample. Call it without the lock. */
+/* The key of the stack of a new sample. Call it without the ring's lock. */
 uint64_t usp_visit_take_sample(const usp_visit *visit);
 
 #endif

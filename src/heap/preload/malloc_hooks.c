@@ -88,7 +88,7 @@ USP_API void *valloc(size_t size) {
     return usp_note_outer_allocation(mark, usp_next.valloc(size), size);
 }
 
-/* musl neither declares nor has this one. */
+/* musl neither declares nor has pvalloc. */
 USP_API void *hook_pvalloc(size_t size) __asm__("pvalloc");
 
 void *hook_pvalloc(size_t size) {

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* The headers may rename mmap to mmap64, so these get their names from the assembler. */
+/* The headers may rename mmap to mmap64, so the hooks get their names from the assembler. */
 USP_API void *hook_mmap(void *hint, size_t size, int protection, int flags, int file,
                         long offset) __asm__("mmap");
 USP_API void *hook_mmap64(void *hint, size_t size, int protection, int flags, int file,

@@ -36,8 +36,9 @@ USP_API int dlclose(void *library) {
     return result;
 }
 
-/* For the child of a signal handler that has interrupted our own code. That code goes on if the
- * handler returns, so it gets private memory in place of the parent's ring. */
+/* Stops recording a child that was forked by a signal handler which had interrupted our own code.
+ * That code goes on if the handler returns, so the child gets private memory in place of the
+ * parent's ring. */
 static void leave_child_alone(usp_watched_process *process, usp_alloc_ring *ring) {
     process->stage = USP_PROCESS_LEFT_ALONE;
     process->ring = ring;
@@ -63,13 +64,15 @@ USP_API pid_t fork(void) {
     return 0;
 }
 
-/* `pid` is that of the new program, or 0 if it is not known. */
+/* Tells unspool that a program is about to start. `pid` is that of the new program, or 0 if it is
+ * not known. */
 static void expect(const char *path, pid_t pid) {
     if (usp_start() && usp_program.lobby)
         usp_lobby_expect(usp_program.lobby, path, (uint32_t)pid);
 }
 
-/* Returns `failure`, which is 0 if the program has started. */
+/* Takes the expectation back if the program could not start. Returns `failure`, which is 0 if the
+ * program has started. */
 static int settle(const char *path, pid_t pid, int failure) {
     if (failure && usp_program.lobby)
         usp_lobby_stop_expecting(usp_program.lobby, path, (uint32_t)pid);

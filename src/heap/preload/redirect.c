@@ -40,7 +40,8 @@ static uintptr_t dynamic_address(const library *in, long tag) {
     return !value || segment_at(in, PT_LOAD, value) ? value : in->dlpi_addr + value;
 }
 
-/* The loader makes the pages of PT_GNU_RELRO read-only, but for a last one that it only starts. */
+/* The loader makes the pages of PT_GNU_RELRO read-only, except for a last page that the segment
+ * covers only in part. */
 static void overwrite(const library *in, uintptr_t *word, uintptr_t value) {
     uintptr_t page_size = (uintptr_t)getpagesize();
     uintptr_t page = (uintptr_t)word - (uintptr_t)word % page_size;

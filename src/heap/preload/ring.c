@@ -78,7 +78,7 @@ static bool is_anyone_reading(const usp_watched_process *process) {
     return usp_segment_count_users(process->ring_id, sizeof *process->ring) > 1;
 }
 
-/* Waits until no more than so many words are unread. */
+/* Waits until at most `most_unread` words are unread. */
 bool usp_ring_await_reading(usp_watched_process *process, uint32_t most_unread) {
     usp_alloc_ring *ring = process->ring;
     ring->has_waiter = true;

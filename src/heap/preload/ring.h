@@ -17,8 +17,8 @@ bool usp_ring_lock_slowly(usp_watched_process *process);
 bool usp_ring_await_reading(usp_watched_process *process, uint32_t most_unread);
 void usp_ring_bell(void);
 
-/* Whether the process is recorded. A new one gets its ring here, and waits until unspool has seen
- * it. Call it without the lock. */
+/* Whether the process is recorded. A new process gets its ring here, and waits until unspool has
+ * seen it. Call it without the lock. */
 static inline bool usp_ring_join(usp_watched_process *process) {
     return (process->stage == USP_PROCESS_RECORDED && usp_thread.pid == process->pid) ||
            usp_ring_join_slowly(process);
@@ -37,7 +37,7 @@ static inline void usp_ring_unlock(usp_watched_process *process) {
     atomic_store_explicit(&process->is_locked, false, memory_order_release);
 }
 
-/* The rest need the lock. */
+/* The functions from here on need the lock. */
 
 static inline void usp_ring_put(usp_alloc_ring *ring, uint32_t position, const void *word) {
     __builtin_memcpy(&ring->words[position % USP_RING_WORDS], word, sizeof(uint64_t));

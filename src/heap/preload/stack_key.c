@@ -111,7 +111,8 @@ static uint64_t ask(usp_watched_process *process, const usp_stack_question *ques
     return answer->key;
 }
 
-/* `key` is 0 if the cached rules have not sufficed to compute it. */
+/* Walks the stack in full, sends it to unspool unless it is known, and returns its key. `key` is 0
+ * if the cached rules have not sufficed to compute it. */
 static __attribute__((noinline)) uint64_t introduce(usp_watched_process *process,
                                                     const usp_registers *registers,
                                                     const usp_chain_hash *chain, uint64_t key) {

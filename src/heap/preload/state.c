@@ -23,7 +23,8 @@ _Atomic uint32_t usp_block_filter[USP_FILTER_SIZE / 32];
 
 #define FIND(name) (usp_next.name = (__typeof__(usp_next.name))(uintptr_t)dlsym(RTLD_NEXT, #name))
 
-/* All are found at once: a later dlsym would change what the program's dlerror says. */
+/* All the functions are looked up at once, since a later dlsym would change what the program's
+ * dlerror says. */
 static void find_next_functions(void) {
     FIND(free);
     FIND(calloc);

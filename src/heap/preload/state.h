@@ -61,7 +61,7 @@ typedef struct usp_watched_process {
     /* The side stack comes first, so that an overflow of it damages none of the rest. */
     _Alignas(16) uint8_t side_stack[USP_SIDE_STACK_SIZE];
 
-    /* These are read without the lock. */
+    /* The fields from here to `memo` are read without the lock. */
     _Atomic usp_process_stage stage;
     uint32_t pid; /* 0 until the process has joined, unless our fork has made it */
     atomic_bool has_language;
@@ -94,8 +94,8 @@ typedef struct usp_watched_program {
 } usp_watched_program;
 
 typedef struct usp_watched_thread {
-    /* So many bytes may be allocated before the next sample. It stays 0 until the next functions
-     * are known. */
+    /* How many bytes may be allocated before the next sample. It stays 0 until usp_next is filled
+     * in. */
     size_t bytes_left;
     size_t window_rest;  /* from that sample to the end of its window */
     uint64_t random;     /* 0 until the thread has its first window */
@@ -132,8 +132,9 @@ static inline bool usp_reports_all_frees(void) {
 
 bool usp_start_slowly(void);
 
-/* Finds the next functions and the lobby, since other libraries allocate before our constructor has
- * run. False only if dlsym itself allocates before the next malloc is known. Keeps errno. */
+/* Fills in usp_next and finds the lobby. The hooks call it, since other libraries allocate before
+ * our constructor has run. False only if dlsym itself allocates before the next malloc is known.
+ * Keeps errno. */
 static inline bool usp_start(void) {
     return atomic_load_explicit(&usp_program.has_started, memory_order_acquire) ||
            usp_start_slowly();

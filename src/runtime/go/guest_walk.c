@@ -13,7 +13,7 @@ enum {
     G_SAVED_SP = 56,
     G_SAVED_PC = 64,
     M_SYSTEM_G = 0,
-    /* Each release moves m.curg, but always within this range. */
+    /* The offset of m.curg differs between Go's releases, but is always within this range. */
     M_SEARCH_START = 64,
     M_SEARCH_END = 256,
 };
@@ -104,7 +104,8 @@ static bool step(walk *w, const usp_go_table *table, const usp_go_function *func
     return true;
 }
 
-/* Turns an offset into the file into Go's pc, which takes decoding the whole function. */
+/* Turns an offset into the file into Go's pc. That takes decoding the whole function, so the result
+ * is kept in the stack's memo. */
 static uint64_t first_pc(const usp_wasm *wasm, uint32_t offset, usp_language_stack *stack) {
     uint64_t address = offset - wasm->code_offset;
     if (address >= wasm->code.size)

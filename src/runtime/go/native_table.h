@@ -15,7 +15,7 @@ typedef struct usp_go_binary {
 /* Takes a few look-ups of section names, and in PE a glance at the start of .data. */
 bool usp_binary_may_be_go(const usp_binary *binary);
 
-/* For a binary that may be Go's. `go` is zeroed. */
+/* Finds the table of a binary that has passed usp_binary_may_be_go. `go` must be zeroed. */
 void usp_go_binary_init(usp_go_binary *go, const usp_binary *binary);
 
 /* Empty if the function has no inlined calls, or their tree cannot be found. */

@@ -3,11 +3,12 @@
 
 enum {
     LARGEST_FRAME = 1 << 30,
-    /* A function that calls morestack has no frame yet, and leaves its link register in this. */
+    /* A function that calls morestack has no frame yet, and moves its link register to the register
+     * of this number. */
     LINK_AT_MORESTACK = 3,
 };
 
-/* The table has a flag for this only from Go 1.18 on. */
+/* Goes by the file's extension too, since the table's flags exist only from Go 1.18 on. */
 static bool is_assembly(const usp_go_table *table, const usp_go_function *function) {
     int32_t file = usp_go_value_at(table, function, USP_GO_FILE, function->start, NULL);
     const char *name = usp_go_file_name(table, function, file);

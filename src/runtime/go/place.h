@@ -14,7 +14,7 @@ typedef struct usp_go_place {
     bool has_frame_record;
 } usp_go_place;
 
-/* False in padding and in C code. `go` has a table. */
+/* False if the query's pc is in padding or in C code. `go` must have a table. */
 bool usp_go_find_place(const usp_go_binary *go, const usp_rule_query *query, usp_go_place *place);
 
 bool usp_go_place_is_in(const usp_go_place *place, const char *function);

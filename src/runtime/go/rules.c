@@ -18,14 +18,16 @@ static bool starts_stack(const usp_go_place *place) {
     return !place->query->is_exact && is_in_any(place, names, USP_COUNT_OF(names));
 }
 
-/* A signal handler makes it look as if the interrupted instruction had called one of these. */
+/* A signal handler makes it look as if the interrupted instruction had called one of the functions
+ * listed here. */
 static bool is_injected(const usp_go_place *place) {
     static const char *const names[] = {"runtime.sigpanic", "runtime.sigpanic0",
                                         "runtime.asyncPreempt", "runtime.debugCallV2"};
     return is_in_any(place, names, USP_COUNT_OF(names));
 }
 
-/* Where there is a link register, the handler has pushed it to make room for the return address. */
+/* Where there is a link register, the signal handler has pushed that register to make room for the
+ * return address. */
 static void undo_injection(const usp_arch *arch, usp_rule *rule) {
     rule->flags |= USP_RULE_INJECTED_CALL;
     if (arch->link == USP_NO_REGISTER)
@@ -47,7 +49,8 @@ static bool analysis_knows_more(const usp_go_place *place, const usp_found_rule 
 }
 
 /* On aarch64, Go saves the frame pointer below sp, where a dump or sample may lack it. The frame's
- * size can stand in for it once the table marks the functions whose sizes are wrong. */
+ * size can stand in for the frame pointer from Go 1.18 on, where the table marks the functions
+ * whose sizes are wrong. */
 static void avoid_frame_pointer(const usp_go_place *place, const usp_rule *by_size,
                                 usp_rule *rule) {
     const usp_arch *arch = place->query->arch;

@@ -7,10 +7,11 @@
 #include "runtime/go/native_table.h"
 #include "runtime/runtime.h"
 
-/* In both calls, `go` has a table. */
+/* For both functions, `go` must have a table. */
 
 usp_rule_sources usp_go_rule_sources(const usp_go_binary *go, const usp_rule_query *query);
-/* Corrects `found`, which holds what those sources gave, if the query is for Go code. */
+/* Corrects `found`, which holds what the sources of usp_go_rule_sources gave, if the query is for
+ * Go code. */
 void usp_go_amend_rule(const usp_go_binary *go, const usp_rule_query *query, usp_found_rule *found);
 
 #endif

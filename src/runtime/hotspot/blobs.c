@@ -86,7 +86,7 @@ static usp_jvm_blob_kind kind_named(const char *name) {
     return strstr(name, "continuation") ? USP_JVM_BLOB_OF_CONTINUATIONS : USP_JVM_BLOB_OF_STUBS;
 }
 
-/* Each compilation has a number of its own. */
+/* Tells a blob from a later blob at the same address. Each compiled method has an id of its own. */
 static uint64_t read_fingerprint(const usp_jvm *jvm, usp_reader *r, const usp_jvm_blob *blob) {
     uint64_t size = usp_jvm_field(jvm, r, blob->start, USP_JVM_BLOB_SIZE);
     uint64_t name = usp_jvm_field(jvm, r, blob->start, USP_JVM_BLOB_NAME);
@@ -95,7 +95,8 @@ static uint64_t read_fingerprint(const usp_jvm *jvm, usp_reader *r, const usp_jv
     return usp_hash_u64(name) ^ (id << 32 | size);
 }
 
-/* Up to JDK 22 these are addresses, and from then on offsets from the blob's start. */
+/* Reads a place in a blob's code, which is stored as an address up to JDK 22, and as an offset from
+ * the blob's start after that. */
 static uint64_t read_place(const usp_jvm *jvm, usp_reader *r, uint64_t blob, usp_jvm_fact address,
                            usp_jvm_fact offset) {
     return usp_jvm_has(jvm, address) ? usp_jvm_field(jvm, r, blob, address)
@@ -205,7 +206,7 @@ static const usp_jvm_blob *read_blob(usp_jvm_blobs *blobs, const usp_jvm *jvm, u
     return keep_blob(blobs, jvm, &r, &blob, points);
 }
 
-/* For the last samples of a process that has ended. */
+/* Searches the blobs that have been read, for the last samples of a process that has ended. */
 static const usp_jvm_blob *recall_blob(const usp_jvm_blobs *blobs, uint64_t address) {
     for (size_t i = blobs->by_age.count; i-- > 0;)
         if (usp_jvm_blob_holds(blobs->by_age.items[i], address))

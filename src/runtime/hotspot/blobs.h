@@ -26,7 +26,7 @@ typedef struct usp_jvm_point {
 
 typedef struct usp_jvm_blob {
     uint64_t start, code, code_end;
-    uint64_t fingerprint, epoch; /* when it was last checked */
+    uint64_t fingerprint, epoch; /* `epoch` is when the fingerprint was last checked */
     usp_jvm_blob_kind kind;
     uint32_t name;       /* a number in the language stack's text */
     uint32_t frame_size; /* in bytes, with the return address; 0 if it has no fixed frame */
@@ -36,8 +36,8 @@ typedef struct usp_jvm_blob {
     uint64_t body;  /* where the prologue ends */
     uint64_t stubs; /* where the method's own code ends */
     uint64_t scopes, metadata;
-    /* A frame that is to be deoptimised returns to one of these, and keeps its true pc at the
-     * offset from its sp. */
+    /* A frame that is to be deoptimised returns to one of the handlers, and keeps its true pc at
+     * `original_pc_offset` from its sp. */
     uint64_t deopt_handlers[2];
     uint32_t original_pc_offset;
     size_t point_count;
@@ -59,7 +59,7 @@ typedef struct usp_jvm_blobs {
 } usp_jvm_blobs;
 
 void usp_jvm_blobs_init(usp_jvm_blobs *blobs, const usp_allocator *allocator);
-/* Frees all that was read of blobs, and leaves the heaps known. */
+/* Frees the blobs that have been read. The list of code heaps stays. */
 void usp_jvm_forget_blobs(usp_jvm_blobs *blobs);
 
 /* False while the JVM has no code cache. */
@@ -68,7 +68,7 @@ bool usp_jvm_read_code_heaps(usp_jvm_blobs *blobs, const usp_jvm *jvm);
 /* NULL for an address outside the code cache. */
 const usp_jvm_code_heap *usp_jvm_code_heap_at(const usp_jvm_blobs *blobs, uint64_t address);
 
-/* NULL unless the address is in a blob's code. The result lasts until it is forgotten. */
+/* NULL unless the address is in a blob's code. The result lasts until usp_jvm_forget_blobs. */
 const usp_jvm_blob *usp_jvm_find_blob(usp_jvm_blobs *blobs, const usp_jvm *jvm, uint64_t address);
 
 /* NULL unless a point is at that very pc. */

@@ -6,7 +6,7 @@ enum {
     PC = USP_X86_64_RIP,
     SP = USP_X86_64_RSP,
     FP = USP_X86_64_RBP,
-    /* While an exception passes from frame to frame, this has the pc of the frame that is next. */
+    /* While an exception passes from frame to frame, rdx has the pc of the next frame. */
     THROWING_PC = USP_X86_64_RDX,
     /* r13 has the interpreter's place in the bytecodes; and as an interpreted method is entered,
      * the sp that its caller had before an adapter made room for the arguments. */
@@ -25,8 +25,8 @@ enum {
 
 /* In instructions. */
 enum {
-    /* Compiled code changes sp at least this often between its entry and its complete frame, and
-     * while it has more on the stack. */
+    /* The most instructions for which compiled code leaves sp alone while its frame is incomplete,
+     * or while it has pushed more than its frame. */
     LONGEST_CALM = 64,
     LONGEST_PREVIEW = 256,
     /* An unrolled cipher is long, and may have put the frame pointer to other use. */
@@ -50,7 +50,8 @@ static uint64_t value_of(const stepper *s, unsigned number) {
     return usp_jvm_preview_register(&s->preview, number);
 }
 
-/* Notes a word that lies beyond the copy of the stack, as the reason for a failure. */
+/* Reads a word of the stack. If it lies beyond the copy of the stack, that is noted as the reason
+ * why the step fails. */
 static uint64_t word_at(stepper *s, uint64_t address) {
     uint64_t word = usp_jvm_preview_word(&s->preview, address);
     if (!word && address >= s->preview.first_sp && !usp_memory_holds(s->preview.stack, address))
@@ -58,7 +59,7 @@ static uint64_t word_at(stepper *s, uint64_t address) {
     return word;
 }
 
-/* Puts the frame back as the thread has it. */
+/* Starts the preview again from the frame's own registers. */
 static void rewind_preview(stepper *s) {
     usp_jvm_preview_start(&s->preview, s->step->registers, s->step->thread->stack,
                           s->code->jvm.memory, s->site->blob->code, s->site->blob->code_end);
@@ -110,14 +111,15 @@ static bool offer_frame_pointer(stepper *s, unsigned allowed) {
     return offer_record(s, value_of(s, FP), value_of(s, FP) + RECORD_SIZE, allowed);
 }
 
-/* An adapter from the interpreter may use up the sender's sp. That sender needs none, since its
- * frame pointer finds its frame. */
+/* An adapter from the interpreter may overwrite the register that has the sender's sp. An
+ * interpreted sender needs no exact sp, since its frame pointer finds its frame. */
 static uint64_t sp_before_adapter(const stepper *s) {
     uint64_t lowest = usp_max(value_of(s, SP) + WORD, s->preview.first_sp);
     return value_of(s, SENDER_SP) - lowest <= MOST_ARGUMENTS_SIZE ? value_of(s, SENDER_SP) : lowest;
 }
 
-/* For a preview that has left its code, if it has left no frame behind. */
+/* Finds the caller once the preview has returned or jumped out of the blob, provided that it has
+ * left no frame on the stack. */
 static bool offer_exit(stepper *s, usp_jvm_event event, unsigned allowed) {
     uint64_t sp = value_of(s, SP);
     uint64_t fp = value_of(s, FP);
@@ -155,7 +157,8 @@ static const usp_jvm_method *interpreted_method(stepper *s, uint64_t fp) {
     return usp_jvm_find_method(&s->code->methods, &s->code->jvm, word_at(s, fp - METHOD_BELOW));
 }
 
-/* A frame that is to be deoptimised has lost its return address, and keeps it within. */
+/* The return address into a frame that is to be deoptimised has been replaced by a handler's. The
+ * frame keeps the original in one of its slots. */
 static const usp_jvm_site *original_site(stepper *s, const usp_jvm_site *site, uint64_t sp) {
     const usp_jvm_blob *blob = site->blob;
     if (!usp_jvm_is_deopt_handler(blob, site->pc))
@@ -177,7 +180,8 @@ static bool returns_to_method(stepper *s, uint64_t record, const char *name) {
 }
 
 /* The frame through which a carrier enters a virtual thread grows by the arguments of the frames
- * that are brought back above it. Only one method calls it, so its record is sought. */
+ * that are brought back above it. Its size is therefore unknown, but only Continuation.run calls
+ * it, so the stack is searched for a return to that method. */
 static bool offer_carrier(stepper *s, uint64_t from) {
     s->step->method = USP_METHOD_ANALYSIS;
     for (uint64_t offset = 0; offset < CONTINUATION_ENTRY_REACH; offset += WORD)
@@ -186,7 +190,7 @@ static bool offer_carrier(stepper *s, uint64_t from) {
     return false;
 }
 
-/* Runs on until the frame is complete or gone. */
+/* Runs the preview on until the frame is complete or gone. */
 static usp_jvm_event preview_compiled(stepper *s) {
     usp_jvm_event event = USP_JVM_WENT_ON;
     size_t calm = 0;
@@ -275,8 +279,8 @@ static bool step_from_stub(stepper *s) {
     return find_caller_of_stub(s);
 }
 
-/* Runs on to the next bytecode, so that a new frame is complete; but not through the end of a
- * frame. Sets `fp` to the frame's. */
+/* Runs the preview on to the next bytecode, so that a new frame is complete, but not through the
+ * end of a frame. Sets `fp` to that frame's frame pointer. */
 static usp_jvm_event preview_interpreter(stepper *s, uint64_t *fp) {
     usp_jvm_event event = USP_JVM_WENT_ON;
     for (size_t i = 0; i < LONGEST_PREVIEW && event <= USP_JVM_CALLED; i++) {

@@ -6,8 +6,8 @@
 #include "runtime/hotspot/sites.h"
 #include "runtime/language.h"
 
-/* Pushes the frame's Java frames or its name, and fills in the answer. The pc is in the code cache.
- */
+/* Pushes the frame's Java frames or its name, and fills in the answer. The pc is in the code
+ * cache. */
 usp_language_outcome usp_jvm_step(usp_jvm_code *code, const usp_address_space *space,
                                   usp_language_step *step);
 

@@ -37,8 +37,7 @@ static const char *find_text_after(usp_bytes bytes, const char *mark) {
 
 /* The JVM introduces itself as in "OpenJDK 64-Bit Server VM (...) for linux-amd64 JRE (17.0.15+6),
  * built on ...", where a vendor may put its own name in brackets before the version. Old linkers
- * put such text into the segment of the code, so that is searched last.
- */
+ * put such text into the segment of the code, so that is searched last. */
 static const char *find_version(const usp_binary *binary) {
     const char *version = NULL;
     for (int is_code = 0; is_code <= 1; is_code++)
@@ -107,7 +106,8 @@ static usp_language_outcome step_to_anchor(state *hotspot, usp_language_step *st
 }
 
 /* Of a thread that waits in the kernel, only the pc and sp may be known. If no native function has
- * saved the frame pointer, only the anchor has that of the interpreted frame that called them. */
+ * saved the frame pointer, only the anchor has the frame pointer of the interpreted frame that
+ * called native code. */
 static usp_language_outcome step_with_anchor(usp_runtime_instance *instance,
                                              usp_language_step *step) {
     state *hotspot = instance->state;

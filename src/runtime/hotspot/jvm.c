@@ -126,7 +126,7 @@ uint32_t usp_jvm_read_number(const usp_jvm *jvm, usp_reader *r, uint64_t *addres
     return number;
 }
 
-/* The fields that we read are of these types, or are words. */
+/* A field's size in bytes. Every type that we read and that is not listed here is a word. */
 static uint8_t width_of_type(const char *type) {
     static const struct {
         const char *type;

@@ -84,7 +84,7 @@ typedef enum usp_jvm_fact {
     USP_JVM_ANCHOR_PC,
     USP_JVM_ANCHOR_FP,
 
-    /* Only some versions have these. */
+    /* The facts from here on exist only in some versions. */
     USP_JVM_FIRST_OPTIONAL_FACT,
     USP_JVM_BLOB_CODE = USP_JVM_FIRST_OPTIONAL_FACT,
     USP_JVM_BLOB_CODE_OFFSET,
@@ -125,7 +125,7 @@ typedef struct usp_jvm {
 
 extern const char *const usp_jvm_export_names[USP_JVM_EXPORT_COUNT];
 
-/* False unless the tables have all that every version has. */
+/* False if the tables cannot be read, or lack a fact that is not optional. */
 bool usp_jvm_read_tables(usp_jvm *jvm, const usp_jvm_build *build, uint64_t load_address);
 
 static inline usp_reader usp_jvm_reader(const usp_jvm *jvm) {

@@ -29,7 +29,7 @@ void usp_jvm_methods_deinit(usp_jvm_methods *methods) {
     usp_arena_deinit(&methods->arena);
 }
 
-/* Bytes with a zero among them are no Symbol, and give an empty one. */
+/* Text with a zero byte in it cannot be a Symbol's, so the result is then empty. */
 static void read_symbol(const usp_jvm *jvm, usp_reader *r, uint64_t address, symbol *found) {
     size_t size =
         (size_t)usp_min(usp_jvm_field(jvm, r, address, USP_JVM_SYMBOL_LENGTH), MAX_SYMBOL_SIZE);

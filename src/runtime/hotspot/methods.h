@@ -10,7 +10,7 @@ typedef struct usp_jvm_line {
 } usp_jvm_line;
 
 typedef struct usp_jvm_method {
-    uint64_t fingerprint, epoch; /* when it was last checked */
+    uint64_t fingerprint, epoch; /* `epoch` is when the fingerprint was last checked */
     uint64_t code;               /* the address of its bytecodes */
     uint32_t code_size;
     uint32_t function, file; /* numbers in the language stack's text */

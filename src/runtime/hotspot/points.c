@@ -12,7 +12,8 @@ enum {
 
 enum { MAX_LOOPS = 16 };
 
-/* The way that a thread most likely goes: compilers put rare cases out of line, and loops turn. */
+/* The path through the code that a thread most likely takes: it passes over forward branches, since
+ * compilers put rare cases out of line, and goes round loops. */
 typedef struct path {
     const usp_jvm *jvm;
     const usp_jvm_blob *blob;
@@ -22,8 +23,8 @@ typedef struct path {
 
     size_t loops_left;
     size_t steps_since_loop;
-    bool has_called; /* with the latest instruction */
-    uint64_t side;   /* where that would have branched to, or 0 */
+    bool has_called; /* the latest instruction was a call */
+    uint64_t side;   /* the target of the forward branch that was just passed over, or 0 */
 } path;
 
 static bool decode(const path *p, usp_instruction *instruction) {
@@ -35,7 +36,7 @@ static bool is_branch(const usp_instruction *instruction) {
     return instruction->flow == USP_FLOW_JUMP && instruction->condition != USP_ALWAYS;
 }
 
-/* Each loop turns once. */
+/* Whether the path takes the backward branch at its pc. It takes each such branch once. */
 static bool turns_loop(path *p) {
     bool has_turned = p->loop_count == MAX_LOOPS;
     for (size_t i = 0; i < p->loop_count; i++)
@@ -96,8 +97,8 @@ static bool is_at_end_of_strip(const path *p) {
 }
 
 /* A pc counts towards the next point that the thread will reach, or failing that the next check.
- * But a loop that has neither may be all that is left of an inlined method, and its time must not
- * go to the one that comes next. */
+ * But a loop without points or checks may be all that is left of an inlined method, and its time
+ * must not go to the method that comes next. */
 usp_jvm_bounds usp_jvm_find_bounds(const usp_jvm *jvm, const usp_jvm_blob *blob, uint64_t pc) {
     path p = {.jvm = jvm, .blob = blob, .pc = pc};
     const usp_jvm_point *point = usp_jvm_point_at(blob, pc);

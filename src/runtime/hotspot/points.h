@@ -5,8 +5,9 @@
 
 #include "runtime/hotspot/blobs.h"
 
-/* The pc has those frames that both points have. They are one point where that can speak for the
- * pc, and are NULL for the method's entry and its return. */
+/* The points on both sides of a pc. The pc is given the Java frames that the two share. They are
+ * the same point if one point describes the pc. NULL stands for the method's entry or its
+ * return. */
 typedef struct usp_jvm_bounds {
     const usp_jvm_point *before, *after;
     bool follows_check; /* `before` is of a check, such as a compiler puts in front of a loop */

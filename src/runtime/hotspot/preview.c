@@ -27,7 +27,7 @@ static void set(usp_jvm_preview *preview, unsigned number, uint64_t value, bool 
         preview->known |= usp_bit(number);
 }
 
-/* `store_count` if nothing has been stored there. */
+/* The index of the store to `address`, or `store_count` if there has been none. */
 static size_t find_store(const usp_jvm_preview *preview, uint64_t address) {
     size_t index = 0;
     while (index < preview->store_count && preview->stores[index].address != address)
@@ -51,7 +51,7 @@ uint64_t usp_jvm_preview_word(const usp_jvm_preview *preview, uint64_t address) 
 }
 
 /* Once there is no room, further stores are left out. A routine saves its caller's registers first,
- * so those are of its own data. */
+ * so the stores that are left out are of its own data. */
 static void store(usp_jvm_preview *preview, uint64_t address, unsigned number) {
     size_t index = find_store(preview, address);
     if (index == USP_JVM_MAX_STORES)

@@ -49,7 +49,7 @@ static inline bool usp_jvm_preview_goes_on(usp_jvm_event event) {
     return event <= USP_JVM_RESTORED_FP;
 }
 
-/* Both of these give 0 for a value that is not known. */
+/* This function and usp_jvm_preview_word give 0 for a value that is not known. */
 
 static inline uint64_t usp_jvm_preview_register(const usp_jvm_preview *preview, unsigned number) {
     return preview->known >> number & 1 ? preview->values[number] : 0;

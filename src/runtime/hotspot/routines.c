@@ -5,7 +5,7 @@
 
 enum { MAX_ROUTINES = 4096, NAME_SIZE = 96 };
 
-/* The tables leave out StubCodeDesc, whose fields have stood here since JDK 9. */
+/* The tables leave out StubCodeDesc, whose fields have had these offsets since JDK 9. */
 enum { STUB_NEXT = 0, STUB_NAME = 16, STUB_START = 24, STUB_END = 32 };
 
 static usp_jvm_routine_kind kind_named(const char *name) {

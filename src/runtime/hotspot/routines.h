@@ -7,8 +7,8 @@
 
 typedef enum usp_jvm_routine_kind {
     USP_JVM_ROUTINE_OTHER,
-    USP_JVM_ROUTINE_RESUMES, /* Java methods return to it, when their caller is interpreted */
-    USP_JVM_ROUTINE_THROWS,  /* it takes the frames off the stack that have no handler */
+    USP_JVM_ROUTINE_RESUMES, /* methods return here if their caller is interpreted */
+    USP_JVM_ROUTINE_THROWS,  /* removes the frames that do not handle an exception */
 } usp_jvm_routine_kind;
 
 typedef struct usp_jvm_routine {

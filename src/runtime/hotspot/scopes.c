@@ -27,7 +27,8 @@ static size_t read_chain(const usp_jvm *jvm, usp_jvm_methods *methods, const usp
     return 0;
 }
 
-/* With no point, the one frame is of the method's start. */
+/* Reads the Java frames at a point. If `point` is NULL, the only frame is the method at its
+ * start. */
 static size_t read_point(const usp_jvm *jvm, usp_jvm_methods *methods, const usp_jvm_blob *blob,
                          const usp_jvm_point *point, usp_language_frame *frames) {
     if (point)
@@ -38,7 +39,8 @@ static size_t read_point(const usp_jvm *jvm, usp_jvm_methods *methods, const usp
     return method ? 1 : 0;
 }
 
-/* How many outer frames two chains share. All but the innermost of those are at the same line. */
+/* How many outer frames two chains share. The shared frames also have the same lines, except
+ * perhaps the innermost. */
 static size_t count_shared(const usp_language_frame *a, size_t a_count, const usp_language_frame *b,
                            size_t b_count) {
     size_t shared = 0;

@@ -8,8 +8,8 @@
 
 enum { USP_JVM_MAX_SCOPES = 256 };
 
-/* Fills in the frames, innermost first, and returns how many there are: 0 if they cannot be read.
- */
+/* Fills in the frames, innermost first, and returns how many there are: 0 if they cannot be
+ * read. */
 size_t usp_jvm_read_scopes(const usp_jvm *jvm, usp_jvm_methods *methods, const usp_jvm_blob *blob,
                            uint64_t pc, usp_language_frame frames[USP_JVM_MAX_SCOPES]);
 

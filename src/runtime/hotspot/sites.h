@@ -1,5 +1,5 @@
-/* What each pc in HotSpot's generated code means, with all that is kept from one walk to the next.
- */
+/* What each pc in HotSpot's generated code means, with all that is kept from one walk to the
+ * next. */
 #ifndef USP_RUNTIME_HOTSPOT_SITES_H
 #define USP_RUNTIME_HOTSPOT_SITES_H
 
@@ -18,7 +18,7 @@ typedef struct usp_jvm_site {
     const usp_jvm_blob *blob;
     uint64_t pc;
     usp_jvm_callee callee;
-    bool throws; /* it is in the interpreter's routine that does */
+    bool throws; /* the pc is in the interpreter's routine that throws exceptions */
     /* The Java frames of a compiled method, or the name of a stub. The interpreter's sites have
      * none, nor have those whose frames cannot be read. */
     size_t frame_count;
@@ -30,7 +30,7 @@ typedef struct usp_jvm_code {
     usp_jvm_methods methods;
     usp_jvm_blobs blobs;
     usp_jvm_routines routines;
-    uint64_t call_stub_return; /* where the methods return to that native code has called */
+    uint64_t call_stub_return; /* the return address of a method that native code has called */
 
     usp_map sites; /* by pc */
     usp_arena arena;
@@ -40,13 +40,13 @@ typedef struct usp_jvm_code {
     uint64_t epoch_end;        /* on the monotonic clock */
 } usp_jvm_code;
 
-/* The JVM's tables have been read. False if it has not come far enough to run Java; `code` then
- * needs no deinit. */
+/* Call it once the JVM's tables have been read. False if the JVM has not come far enough to run
+ * Java; `code` then needs no deinit. */
 bool usp_jvm_code_init(usp_jvm_code *code);
 void usp_jvm_code_deinit(usp_jvm_code *code);
 
-/* Starts a new epoch if one is due, and forgets all sites and methods if they have grown too many.
- */
+/* Starts a new epoch if one is due, and forgets all sites and methods if they have grown too
+ * many. */
 void usp_jvm_code_start_walk(usp_jvm_code *code);
 
 /* NULL unless the pc is in a blob. The result lasts for this walk. */

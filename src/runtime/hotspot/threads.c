@@ -7,8 +7,8 @@ static bool owns_stack(const usp_jvm *jvm, usp_reader *r, uint64_t thread, uint6
            usp_jvm_field(jvm, r, thread, USP_JVM_THREAD_STACK_SIZE);
 }
 
-/* A thread's id is another in a container, so its stack tells it. Old versions chain the threads,
- * and new ones have an array. */
+/* A thread has another id inside a container, so it is recognised by its stack. Old versions chain
+ * the threads, and new ones have an array. */
 static uint64_t find_thread(const usp_jvm *jvm, usp_reader *r, uint64_t sp) {
     uint64_t chained = usp_jvm_static(jvm, r, USP_JVM_FIRST_THREAD);
     uint64_t list = usp_jvm_static(jvm, r, USP_JVM_THREAD_LIST);

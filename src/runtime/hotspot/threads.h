@@ -10,7 +10,8 @@ typedef struct usp_jvm_anchor {
     uint64_t fp; /* 0 if the frame needs none */
 } usp_jvm_anchor;
 
-/* The anchor of the thread whose stack holds `sp`. False if it has none. */
+/* The anchor of the thread whose stack holds `sp`. False if there is no such thread, or its anchor
+ * is not set. */
 bool usp_jvm_read_anchor(const usp_jvm *jvm, uint64_t sp, usp_jvm_anchor *anchor);
 
 #endif

@@ -7,7 +7,8 @@
 
 enum { USP_LAST_WORDS_SIZE = 1024 };
 
-/* The last words of a C++ exception are one of these, its mangled type, and ": " and its what(). */
+/* The last words of a C++ exception are one of these prefixes, the mangled type, ": " and the text
+ * of what(). */
 #define USP_WORDS_UNCAUGHT "uncaught exception "
 #define USP_WORDS_HANDLING "aborted while handling exception "
 
@@ -16,7 +17,7 @@ typedef uint64_t usp_image_start_fn(void *context, uint64_t address);
 
 typedef struct usp_dying_process {
     const usp_memory *memory;       /* with the modules' code and constants */
-    const usp_memory *saved_memory; /* may be NULL; the same without those, for cheap guesses */
+    const usp_memory *saved_memory; /* without code and constants, for guesses; may be NULL */
     const usp_registers *registers; /* of the crashed thread; their CPU gives the word size */
     usp_os os;
     /* On Linux and Android its `code` is the signal, and no other field is used. On Windows its
@@ -24,7 +25,7 @@ typedef struct usp_dying_process {
     const usp_minidump_exception *exception;
     usp_image_start_fn *image_start;
     void *context;
-    /* These two are for Linux and Android, and are 0 where they are not known. */
+    /* The last two fields are for Linux and Android, and are 0 where they are not known. */
     uint64_t thread_pointer; /* the crashed thread's, as __builtin_thread_pointer gives it */
     uint64_t loader;         /* AT_BASE */
 } usp_dying_process;

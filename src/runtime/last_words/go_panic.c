@@ -4,7 +4,8 @@
 #include "runtime/last_words/finder.h"
 
 enum {
-    /* The first words of a goroutine's record. That of a thread starts with its own goroutine. */
+    /* The first words of a goroutine's record. A thread's record starts with a pointer to its
+     * system goroutine. */
     STACK_LOW_FIELD,
     STACK_HIGH_FIELD,
     PANIC_FIELD = 4,
@@ -22,7 +23,7 @@ static uint64_t field(const usp_finder *finder, uint64_t object, uint64_t index)
     return usp_finder_probe(finder, object + index * finder->word, finder->arch->word_size);
 }
 
-/* The thread that runs a goroutine, if `goroutine` is one; else 0. */
+/* The thread that runs a goroutine, or 0 if `goroutine` does not point at a goroutine's record. */
 static uint64_t thread_of(const usp_finder *finder, uint64_t goroutine) {
     uint64_t thread = goroutine % finder->word ? 0 : field(finder, goroutine, THREAD_FIELD);
     uint64_t own = field(finder, thread, 0);
@@ -95,7 +96,8 @@ static bool add_line_at(const usp_finder *finder, uint64_t start) {
 static bool add_fatal_error(const usp_finder *finder) {
     for (size_t i = 0; i < finder->data_count; i++) {
         usp_data_range data = finder->data[i];
-        /* The runtime's initial data has such a line too. */
+        /* Only zeroed data is searched, since the runtime's initialised data has such a line
+         * too. */
         uint64_t start = usp_min(usp_max(data.start, data.first_zeroed), data.end);
         usp_word_scan scan = usp_scan_words(finder, start, data.end - start);
         while (usp_scan_next(&scan))

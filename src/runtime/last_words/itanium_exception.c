@@ -2,7 +2,7 @@
  * ABI, for exceptions and for RTTI; the two libraries' unwind-cxx.h and cxa_exception.h.
  *
  * An exception is one block: a header, the unwinder's record, which starts with a mark, and the
- * thrown object. Blocks of earlier exceptions keep their marks, so being found proves nothing. */
+ * thrown object. Blocks of earlier exceptions keep their marks, so a mark alone proves nothing. */
 #include "machine/instruction.h"
 #include "runtime/last_words/getter.h"
 
@@ -115,8 +115,8 @@ static exception search_thread_locals(const usp_finder *finder) {
     return found;
 }
 
-/* libc++ keeps it in a block that is one of the thread's specific values, which glibc has beside
- * the thread pointer. */
+/* libc++ keeps the innermost exception in a block that is one of the thread's specific values,
+ * which glibc has beside the thread pointer. */
 static exception search_specific_values(const usp_finder *finder) {
     bool lies_above = finder->arch->link == USP_NO_REGISTER;
     uint64_t start = finder->process->thread_pointer - (lies_above ? 0 : THREAD_RECORD_SIZE);
@@ -160,8 +160,9 @@ static bool is_near(uint64_t address, uint64_t function, uint64_t before, uint64
     return function && address != function && address - (function - before) <= before + after;
 }
 
-/* Whether std::terminate has been called, which never returns. In libstdc++ it is the default
- * handler of unexpected exceptions, and the function that calls a handler lies just before it. */
+/* Whether std::terminate has been called, which never returns. In libstdc++, std::terminate is the
+ * default handler of unexpected exceptions, and the function that calls a handler lies just before
+ * it. */
 static bool is_terminating(const usp_finder *finder, const exception *e) {
     enum { BEFORE_TERMINATE = 192, TERMINATE_SIZE = 48, HANDLER_SIZE = 320, ADDRESS_BITS = 48 };
     uint64_t terminate = field(finder, e->header, UNEXPECTED_HANDLER_FIELD);
@@ -179,7 +180,7 @@ static bool is_terminating(const usp_finder *finder, const exception *e) {
 
 static uint64_t name_of(const usp_finder *finder, uint64_t type) {
     uint64_t name = field(finder, type, 1);
-    return name + usp_finder_has_text(finder, name, "*"); /* GCC marks local types so */
+    return name + usp_finder_has_text(finder, name, "*"); /* GCC's mark of a local type */
 }
 
 static bool is_named(const usp_finder *finder, uint64_t type, const char *name) {
@@ -258,8 +259,8 @@ bool usp_find_itanium_exception(const usp_finder *finder) {
         found = search_specific_values(finder);
     if (found.header)
         return describe(finder, &found, is_terminating(finder, &found));
-    /* libstdc++ does not count down when the last handler ends, so one that an exception_ptr keeps
-     * alive looks as if it were still being handled. */
+    /* libstdc++ does not count down when the last handler ends, so an exception that an
+     * exception_ptr keeps alive looks as if it were still being handled. */
     found = search_stack(finder);
     if (!found.header || (found.is_gnu && has_thread_locals))
         return false;

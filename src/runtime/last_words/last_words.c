@@ -3,7 +3,7 @@
 #include "runtime/last_words/finder.h"
 
 enum {
-    LINUX_SIGILL = 4, /* older versions of Rust end a double panic with this */
+    LINUX_SIGILL = 4, /* older versions of Rust end a double panic with this signal */
     LINUX_SIGABRT = 6,
 };
 

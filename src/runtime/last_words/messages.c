@@ -15,7 +15,7 @@ enum {
     WINDOWS_STACK_SIZE = 8192,
 };
 
-/* glibc's __abort_msg points to pages of their own: their size, and then one or more lines. */
+/* glibc's __abort_msg points to a mapping that holds its own size, and then one or more lines. */
 static bool may_be_glibc_record(const usp_finder *finder, uint64_t record) {
     uint64_t size = record % USP_SMALLEST_PAGE ? 0 : usp_finder_probe(finder, record, 4);
     return size != 0 && size % USP_SMALLEST_PAGE == 0 && size <= LARGEST_PAGE;

@@ -80,8 +80,8 @@ static thrown read_parameters(const usp_finder *finder, const uint64_t parameter
                     finder->word == 8 ? parameters[3] : 0};
 }
 
-/* std::terminate is called during the exception's dispatch, with its record still on the stack. So
- * is a catch block, which cannot be told from that. */
+/* std::terminate is called during the exception's dispatch, with its record still on the stack. A
+ * catch block runs in the same way, and the two cases cannot be told apart. */
 static bool search_stack(const usp_finder *finder) {
     usp_word_scan stack = usp_scan_words(finder, finder->sp, SEARCHED_STACK_SIZE);
     while (usp_scan_next(&stack)) {

@@ -1,7 +1,6 @@
-/* The panic with which a Rust program aborts. Source: std's panicking.rs.
- * The function that called the panic hook is still on the stack, and so is what it gave the hook: a
- * reference to the payload, and one to the location. The order of fields is the compiler's choice.
- */
+/* The panic with which a Rust program aborts. Source: std's panicking.rs. The function that called
+ * the panic hook is still on the stack, and so is what it gave the hook: a reference to the
+ * payload, and one to the location. The order of fields is the compiler's choice. */
 #include "runtime/last_words/finder.h"
 
 enum {

@@ -10,7 +10,8 @@ static bool push_frames(usp_python_target *target, uint64_t thread_state) {
     return is_whole;
 }
 
-/* A thread with one state is spared the search next time, which reads a page for each thread. */
+/* A thread with one state is remembered, since the search reads a page for each thread of the
+ * process. */
 static usp_python_states find_states(usp_python_target *target, usp_python_placer *placer,
                                      const usp_runtime_thread *thread) {
     usp_python_known_thread *known = &placer->threads[thread->id % USP_PYTHON_KNOWN_THREADS];

@@ -5,14 +5,14 @@
 
 enum { FRAME = 0 };
 
-/* Returns the base for reads from the object that this one points to. */
+/* Returns the base for reads from the object that the added read points to. */
 static uint8_t add_read(usp_frame_chain *chain, uint8_t base, uint32_t offset, uint8_t size) {
     chain->reads[chain->read_count] = (usp_chain_read){(uint16_t)offset, base, size, 0};
     return (uint8_t)++chain->read_count;
 }
 
 /* A new code object often has the address of one that was freed, and so do its names. The hashes
- * that strings keep after their length tell those apart. */
+ * that strings keep after their length tell the new names from the old. */
 static void add_reads(const usp_python_layout *layout, usp_frame_chain *chain) {
     const uint32_t *offsets = layout->offsets;
     uint8_t word = layout->word_size;

@@ -68,7 +68,8 @@ static uint32_t read_string(usp_python_target *t, uint64_t string) {
                : add_as_utf8(t->stack, stored, length, width);
 }
 
-/* In a free-threaded build from 3.14 on, the copies are an array of pointers after their count. */
+/* In a free-threaded build from 3.14 on, each thread may run its own copy of the bytecode. A code
+ * object lists the copies as a count followed by pointers. */
 static uint64_t find_bytecode(usp_python_target *t, uint64_t frame, uint64_t code) {
     const uint32_t *offsets = t->layout->offsets;
     uint64_t copy = offsets[USP_PY_CODE_BYTECODE_COPIES]
@@ -137,7 +138,8 @@ static void read_names(usp_python_target *t, const code_object *code,
     place->file = read_string(t, code->file);
 }
 
-/* A copy has no line tables, so the running process must still have the same code. */
+/* Whether the code's line table can be read. The kernel's copy of the frames has no line tables, so
+ * the running process must still have the same code object. */
 static bool has_line_table(const usp_python_target *t, const code_object *code,
                            const usp_python_cached_place *place) {
     if (!t->copy)
@@ -149,8 +151,9 @@ static bool has_line_table(const usp_python_target *t, const code_object *code,
            read_string(&later, now.name) == place->function && !later.reader.has_failed;
 }
 
-/* A serial number tells a code object from an earlier one at its address. Without one the names
- * must do that, since even the pointers to them often come out the same again. */
+/* A serial number tells a code object from an earlier object at its address. Without a serial
+ * number the text of the names must do that, since even the pointers to the names often come out
+ * the same again. */
 static usp_python_cached_place find_place(usp_python_target *t, const code_object *code,
                                           uint64_t unit) {
     usp_python_cached_place place = {0};

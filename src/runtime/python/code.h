@@ -1,6 +1,6 @@
 /* Reads the function, file and line at which a CPython frame stands. Code objects are freed and
- * their addresses reused, so the cache knows one by what it holds, and never by its address alone.
- */
+ * their addresses reused, so the cache knows a code object by what it holds, and never by its
+ * address alone. */
 #ifndef USP_RUNTIME_PYTHON_CODE_H
 #define USP_RUNTIME_PYTHON_CODE_H
 

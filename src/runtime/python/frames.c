@@ -17,9 +17,10 @@ static uint64_t push_frame(usp_python_target *t, uint64_t frame, usp_python_run 
     return t->reader.has_failed ? 0 : usp_python_word(t, frame, USP_PY_FRAME_PREVIOUS);
 }
 
-/* These two return where the next run starts. */
+/* push_frames_of_c_frame and push_frames_up_to_shim return where the next run starts. */
 
-/* The frames must lead to those of the next run. If they do not, the next run can still be read. */
+/* A run's frames must lead to those of the next run. If they do not, the reader fails, but the next
+ * run can still be read. */
 static uint64_t push_frames_of_c_frame(usp_python_target *t, uint64_t c_frame,
                                        usp_python_run *run) {
     uint64_t outer_c_frame = usp_python_word(t, c_frame, USP_PY_C_FRAME_PREVIOUS);

@@ -1,4 +1,4 @@
-/* CPython, compiled to WebAssembly. A guest runs one thread, which is its newest. */
+/* CPython, compiled to WebAssembly. A guest has one thread, which runs the newest thread state. */
 #include "base/text.h"
 #include "format/wasm/image.h"
 #include "module/binary_wasm.h"

@@ -21,7 +21,8 @@ typedef struct version_row {
 
     /* A field's offset comes from one of two places, in which 0 stands for "not here". */
     uint8_t bytes[USP_PY_FIELD_COUNT];
-    /* From 3.13 on, _PyRuntime starts with a table of 64-bit offsets. These are indexes into it. */
+    /* From 3.13 on, _PyRuntime starts with a table of 64-bit offsets. This array has indexes into
+     * that table. */
     uint8_t listed[USP_PY_FIELD_COUNT];
 } version_row;
 

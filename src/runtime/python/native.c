@@ -15,13 +15,15 @@ enum {
     FINAL_LEVEL = 0xf,
 };
 
-/* Before 3.11 no symbol states the version. Each of these functions was new in its version. */
+/* Before 3.11 no symbol states the version. Each function listed here first appeared in the minor
+ * version beside it. */
 static const struct {
     const char *function;
     uint8_t minor;
 } landmarks[] = {{"Py_NewRef", 10}, {"PyCMethod_New", 9}, {"Py_RunMain", 8}, {"PyContext_New", 7}};
 
-/* A program that links CPython in need not export it, but from 3.10 on it has the section. */
+/* A program that links CPython in need not export it, but from 3.10 on it has a .PyRuntime
+ * section. */
 static bool recognise(usp_module *module) {
     const usp_binary *binary = usp_module_file(module, USP_ROLE_CODE);
     usp_definition found;

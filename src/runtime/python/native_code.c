@@ -35,8 +35,8 @@ static usp_python_span find_unwind_range(const usp_binary *binary, uint64_t offs
     return holds(range, offset) ? range : (usp_python_span){0};
 }
 
-/* The cold part has no exported name, but only it is the target of conditional jumps that leave the
- * function. */
+/* The cold part has no exported name, but any conditional jump that leaves the function leads
+ * there. */
 static usp_python_span find_cold_part(const usp_binary *binary, const usp_definition *function) {
     const usp_arch *arch = usp_arch_of(binary->cpu);
     usp_python_span hot = {function->offset, function->bytes.size};

@@ -92,8 +92,8 @@ static void place_by_anchors(placing *p) {
 
 /* Without anchors, loops and frames are paired in order. The innermost loop may have yet to link
  * its frame. Frames are left over where the walk has missed their loops, or else because throwing
- * into a generator links frames that no loop runs. Loops are left over at the root of a greenlet.
- */
+ * into a generator links frames that no loop runs. Loops are left over at the root of a
+ * greenlet. */
 static void place_by_counting(placing *p) {
     const uint32_t *loops = p->native.loops;
     size_t loop_count = p->native.loop_count;
@@ -112,7 +112,7 @@ static void place_by_counting(placing *p) {
     }
 }
 
-/* Replaces the runs that have been read so far. */
+/* Reads and places the runs of `states`, in place of any that have been read before. */
 static void read_runs(placing *p, const usp_python_state *states, size_t count) {
     p->target.stack->numbers.count = p->first_number;
     p->placer->runs.count = 0;
@@ -154,7 +154,7 @@ static bool find_runs(placing *p) {
     return has_read_all;
 }
 
-/* Several runs come to one meaning where the walk has missed their loops. */
+/* Several runs are added to one meaning where the walk has missed their loops. */
 static void add_run(usp_frame_meaning *meaning, const usp_python_run *run) {
     if (meaning->count == 0)
         meaning->first = run->first;
@@ -177,9 +177,9 @@ static bool is_extensions(const placing *p, size_t index) {
     return mapping && mapping->module && usp_python_is_extension(mapping->module);
 }
 
-/* What the interpreter does for the innermost Python frame is that frame's work, and is shown. The
- * way into an extension is not, so that an extension's function has one caller in a profile,
- * whether or not it is calling back. */
+/* What the interpreter does for the innermost Python frame is that frame's work, and is shown. Its
+ * frames on the way into an extension are hidden, so that an extension's function has one caller in
+ * a profile, whether or not it is calling back. */
 static size_t find_innermost_hidden(const placing *p, size_t innermost_run) {
     size_t index = innermost_run;
     while (index > 0 && is_interpreters(p, index - 1))

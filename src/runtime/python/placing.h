@@ -30,7 +30,8 @@ typedef struct usp_python_known_thread {
 /* The state of an instance. */
 typedef struct usp_python_placer {
     usp_python_code_cache cache;
-    /* By id. A search reads a page or more for each thread of the process, which this saves. */
+    /* By id. This cache saves searches, which read a page or more for each thread of the
+     * process. */
     usp_python_known_thread threads[USP_PYTHON_KNOWN_THREADS];
 
     /* Of the current walk. */

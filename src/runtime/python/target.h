@@ -21,7 +21,7 @@ typedef struct usp_python_target {
     const usp_memory *later; /* with a copy: the running process alone */
 } usp_python_target;
 
-/* What changes with every call is taken from the copy alone, if there is one. */
+/* A field that changes with every call is read from the kernel's copy alone, if there is a copy. */
 static inline uint64_t usp_python_field_value(usp_python_target *t, uint64_t object,
                                               usp_python_field field, size_t size) {
     usp_reader reader = t->reader;
@@ -48,7 +48,7 @@ typedef struct usp_python_list {
     size_t length;
 } usp_python_list;
 
-/* Whether the list goes on with `item`. One that loops or is too long fails the reader. */
+/* Whether the list goes on with `item`. A list that loops or is too long fails the reader. */
 static inline bool usp_python_list_has(usp_python_target *t, usp_python_list *list, uint64_t item) {
     if (!item)
         return false;

@@ -14,7 +14,8 @@ enum {
     SEARCHED_PIECE_SIZE = 256,
 };
 
-/* The main interpreter lies within _PyRuntime, which tells its pointer from the neighbours. */
+/* The main interpreter lies within _PyRuntime, which tells the pointer to it from the neighbouring
+ * words. */
 static uint64_t search_for_interpreter(usp_python_target *t) {
     uint64_t first_place = t->layout->offsets[USP_PY_RUNTIME_INTERPRETER];
     for (uint64_t i = 0; i < INTERPRETER_PLACES; i++) {
@@ -183,8 +184,8 @@ static void match_by_pthread(usp_python_target *t, const usp_python_native_stack
         found->items[found->count++] = best;
 }
 
-/* The kernel has matched these states with the thread. Their frames may still be on another of its
- * stacks. In a copy that was cut, the way to the anchor may be missing. */
+/* The kernel has matched the copied states with the thread, but their frames may still be on
+ * another of the thread's stacks. In a copy that was cut, the way to the anchor may be missing. */
 static usp_python_states
 take_copied_states(usp_python_target *t, const usp_python_native_stack *native, bool has_anchors) {
     usp_python_states found = {0};

@@ -38,10 +38,11 @@ static inline bool usp_python_is_leap(const usp_frame *frame) {
     return frame->method == USP_METHOD_FRAME_POINTER || frame->method == USP_METHOD_SCAN;
 }
 
-/* The address of the first interpreter's newest PyThreadState, or 0 if there is none. */
+/* The address of the newest interpreter's newest PyThreadState, or 0 if there is none. */
 uint64_t usp_python_find_newest_state(usp_python_target *target);
 
-/* Goes through the states of all threads, unless a copy has those of this one. */
+/* Finds the thread's states. It searches those of all threads, unless the kernel's copy already
+ * lists this thread's. */
 usp_python_states usp_python_find_states(usp_python_target *target,
                                          const usp_python_native_stack *native);
 
@@ -49,7 +50,8 @@ usp_python_states usp_python_find_states(usp_python_target *target,
 bool usp_python_confirm_state(usp_python_target *target, const usp_python_native_stack *native,
                               const usp_python_state *state);
 
-/* These two go by the copy of a thread's stack alone, for a thread that has run on since. */
+/* The next two functions need no walk. They go by the copy of a thread's stack alone, for a thread
+ * that has run on since its sample. */
 usp_python_states usp_python_find_states_on_stack(usp_python_target *target,
                                                   const usp_runtime_thread *thread);
 bool usp_python_is_state_on_stack(usp_python_target *target, const usp_runtime_thread *thread,

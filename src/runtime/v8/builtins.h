@@ -12,7 +12,7 @@ typedef enum usp_v8_role {
     USP_V8_GLUE,        /* runs a bytecode, or only passes a call on */
     USP_V8_INTERPRETER, /* its frame is that of a function that is not optimised */
     USP_V8_DEOPTIMISER, /* runs in the frame of the optimised code that called it */
-    USP_V8_UNNAMED,     /* the module has no symbols, so any of these */
+    USP_V8_UNNAMED,     /* the module has no symbols, so the role is not known */
 } usp_v8_role;
 
 typedef struct usp_v8_builtin {
@@ -49,8 +49,8 @@ static inline usp_memory usp_v8_builtins_memory(const usp_v8_builtins *builtins)
 }
 
 /* V8 maps the block again beside its generated code, or copies it there if the file system does not
- * allow that. If `address` is in such a copy, gives what to subtract for an offset into the module.
- */
+ * allow that. If `address` is in such a copy, gives what to subtract for an offset into the
+ * module. */
 bool usp_v8_find_copy_of_builtins(const usp_v8_builtins *builtins, const usp_memory *memory,
                                   uint64_t address, uint64_t *bias);
 

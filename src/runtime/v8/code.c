@@ -7,7 +7,7 @@ enum {
     CODE_START = 40,
     CODE_ALIGNMENT = 64,
     PAGE_BYTES = 4096,
-    CHUNK_SIZE = 256 << 10, /* only large code crosses a multiple of this */
+    CHUNK_SIZE = 256 << 10, /* only large code crosses a multiple of this size */
     LARGEST_CODE = 4 << 20,
     MAX_PAGES = 1 << 16,
     SEARCHES_SPARED_FOR_EACH_PAGE = 4, /* that a fruitless search has read */

@@ -36,7 +36,7 @@ void usp_v8_code_finder_deinit(usp_v8_code_finder *finder);
 usp_v8_code usp_v8_find_code(usp_v8_code_finder *finder, const usp_v8_heap *heap, uint64_t address,
                              bool may_be_large);
 
-/* Baseline code has its frame built by its first call. Whether that is yet to be made at `pc`. */
+/* Whether `pc` comes before the first call in baseline code. That call builds the code's frame. */
 bool usp_v8_is_before_first_call(const usp_v8_heap *heap, const usp_v8_code *code, uint64_t pc);
 
 #endif

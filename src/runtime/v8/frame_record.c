@@ -8,7 +8,7 @@ enum {
     PC = USP_X86_64_RIP,
     WORD = 8,
     REGISTER_COUNT = USP_SCRATCH_REGISTER + 1,
-    /* The base of sp once a variable amount has been added to it. Only what is pushed from then on
+    /* The base of sp once a variable amount has been added to it. Only what is pushed after that
      * can be found again. */
     MOVED_SP = REGISTER_COUNT,
 
@@ -111,7 +111,7 @@ static bool settle(search *s, usp_v8_term return_address, usp_v8_term caller_fp,
 }
 
 /* False if the effect changes rbp, which ends the path. Code sets rbp only to point it at a new
- * record, or to load the caller's from the present one. */
+ * record, or to load the caller's rbp from the present record. */
 static bool apply_effect(search *s, path *p, const usp_effect *effect) {
     usp_v8_term operand = add(value_of(p, effect->base), effect->amount);
     if (effect->kind == USP_EFFECT_STORE) {
@@ -145,7 +145,8 @@ static bool is_new_target(search *s, uint64_t target) {
 /* False if the path ends here. */
 static bool take_jump(search *s, path *p, const usp_instruction *jump) {
     if (!jump->is_direct) {
-        /* This is a tail call or the dispatch of the next bytecode, unless it is a switch. */
+        /* An indirect jump is a tail call or the dispatch of the next bytecode, unless it is a
+         * switch. */
         if (!s->is_generated && usp_v8_record_is_at_fp(&s->best))
             settle(s, load(p, p->registers[SP]), p->registers[FP], false);
         return false;

@@ -1,8 +1,8 @@
 /* Finds the return address at any instruction of V8's code, which has no unwind tables. Most of the
  * time rbp points at the frame record. But many builtins build no frame, others build one only on
  * some paths, and JavaScript's calling convention moves return addresses into registers. So this
- * follows the code forwards, to where it builds a frame, leaves one or returns. Allocates nothing.
- */
+ * follows the code forwards, to where it builds a frame, leaves one or returns. Allocates
+ * nothing. */
 #ifndef USP_RUNTIME_V8_FRAME_RECORD_H
 #define USP_RUNTIME_V8_FRAME_RECORD_H
 
@@ -22,12 +22,12 @@ typedef struct usp_v8_term {
 
 typedef struct usp_v8_frame_record {
     usp_v8_term return_address, caller_fp;
-    bool is_certain; /* if not, the code did not show it, and it is the likeliest */
+    bool is_certain; /* false if the code did not show the record, which is then the likeliest */
 } usp_v8_frame_record;
 
 /* The record that rbp points at. */
 usp_v8_frame_record usp_v8_record_at_fp(bool is_certain);
-/* The state of a function that has just been called. */
+/* Where the return address and the caller's rbp are in a function that has just been called. */
 usp_v8_frame_record usp_v8_record_at_entry(void);
 
 bool usp_v8_record_is_at_fp(const usp_v8_frame_record *record);

@@ -45,7 +45,9 @@ static bool owns(const usp_v8_heap *heap, usp_v8_object shared, usp_v8_object by
            usp_v8_bytecode_of(heap, shared).address == bytecode.address;
 }
 
-/* Bytecode does not point at its function. A closure does, but is often young and soon moved. */
+/* Finds the function that owns a frame's bytecode. Bytecode does not point at its function. The
+ * frame's closure does, but closures are often young and soon moved, so the feedback vector is
+ * tried too. */
 static usp_v8_object find_owner(usp_v8_frame_reader *reader, const usp_v8_heap *heap,
                                 const usp_v8_frame *frame, usp_v8_object bytecode) {
     if (!bytecode.address)
@@ -105,7 +107,8 @@ static int32_t position_in_baseline_code(usp_v8_frame_reader *reader, const usp_
                : USP_V8_NO_POSITION;
 }
 
-/* Differs for any code that takes the same place later, since a script's id is never used again. */
+/* A hash that differs for any code that takes the same place later, since a script's id is never
+ * used again. */
 static uint64_t identity_of(const usp_v8_heap *heap, const usp_v8_code *code,
                             usp_v8_object shared) {
     uint64_t traits[] = {code->start, code->size, code->object.address, shared.address,

@@ -16,11 +16,11 @@ typedef struct usp_v8_frame {
      * that code says. Other code in its place would hardly fit so well. */
     bool is_between_frames;
     uint64_t context, closure;
-    /* These mean something only if the function is not optimised. */
+    /* The next three words mean something only if the function is not optimised. */
     uint64_t bytecode;
     uint64_t bytecode_offset; /* baseline code keeps other things here */
     uint64_t feedback;
-    bool may_be_builtins; /* then those three may be left over from an earlier frame */
+    bool may_be_builtins; /* the frame may be a builtin's, and those three words stale */
 } usp_v8_frame;
 
 typedef struct usp_v8_frame_reader {
@@ -37,7 +37,7 @@ void usp_v8_frame_reader_init(usp_v8_frame_reader *reader, usp_language_stack *t
                               usp_bytes bytecode_sizes);
 void usp_v8_frame_reader_deinit(usp_v8_frame_reader *reader);
 
-/* Each of these is false if the calls cannot be proved. */
+/* Each of the following functions is false if the calls cannot be proved. */
 
 bool usp_v8_read_interpreted_frame(usp_v8_frame_reader *reader, const usp_v8_heap *heap,
                                    const usp_v8_frame *frame, usp_v8_calls *calls);

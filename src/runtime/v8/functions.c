@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* These are the same in all releases. */
+/* Offsets and flags that are the same in all of V8's releases. */
 enum {
     CLOSURE_TYPE_COUNT = 20, /* constructors have types of their own, after that of functions */
     SHARED_DATA = 8,
@@ -167,7 +167,8 @@ static bool read_script(usp_v8_functions *functions, const usp_v8_heap *heap, us
     decode_file_url(&file);
     function->file =
         usp_language_stack_add_text(functions->text, (usp_bytes){file.bytes, file.size});
-    /* A script is known by what stays the same when it moves. Each worker numbers its own. */
+    /* A script's key is made of what stays the same when the script moves. Its id is not enough,
+     * since each worker numbers its own scripts. */
     usp_v8_object source = usp_v8_field(heap, script, heap->layout->script_source);
     uint64_t traits[] = {function->script_id, function->file, usp_v8_string_length(heap, source)};
     function->script_key = usp_hash_bytes(traits, sizeof traits);

@@ -18,14 +18,14 @@ typedef struct usp_v8_call {
 typedef struct usp_v8_calls {
     usp_v8_call items[USP_V8_MAX_CALLS];
     size_t count;
-    uint32_t first_walk; /* by which all their scripts had been seen */
+    uint32_t first_walk; /* the walk by which the scripts of all the calls had been seen */
 } usp_v8_calls;
 
 typedef struct usp_v8_known_function {
-    uint64_t name_word, script_id; /* tell it from a later function at the same address */
+    uint64_t name_word, script_id; /* these tell it from a later function at the same address */
     uint32_t name, file;
     uint64_t script_key;
-    uint32_t first_walk; /* in which its script was seen */
+    uint32_t first_walk; /* the walk in which its script was first seen */
 } usp_v8_known_function;
 
 typedef struct usp_v8_functions {
@@ -40,7 +40,7 @@ typedef struct usp_v8_functions {
 void usp_v8_functions_init(usp_v8_functions *functions, usp_language_stack *text);
 void usp_v8_functions_deinit(usp_v8_functions *functions);
 
-/* Each of these gives the null object if its argument is not what it should be. */
+/* The next four functions give the null object for an argument of the wrong type. */
 usp_v8_object usp_v8_shared_of_closure(const usp_v8_heap *heap, usp_v8_object closure);
 usp_v8_object usp_v8_script_of(const usp_v8_heap *heap, usp_v8_object shared);
 usp_v8_object usp_v8_bytecode_of(const usp_v8_heap *heap, usp_v8_object shared);

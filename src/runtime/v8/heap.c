@@ -1,6 +1,6 @@
 #include "runtime/v8/heap.h"
 
-/* These are the same in all releases. */
+/* Offsets and flags that are the same in all of V8's releases. */
 enum {
     WEAK_BIT = 2,
     ARRAY_LENGTH = 8,

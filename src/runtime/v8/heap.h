@@ -1,6 +1,6 @@
-/* Objects on V8's heap. The collector may have moved or freed one since its address was taken, so
- * each is known only together with its type. Whatever cannot be read is the null object, and every
- * field of that is 0 or null too: follow a chain of fields, then check once. */
+/* Objects on V8's heap. The collector may have moved or freed an object since its address was
+ * taken, so each is known only together with its type. Whatever cannot be read is the null object,
+ * and every field of that is 0 or null too: follow a chain of fields, then check once. */
 #ifndef USP_RUNTIME_V8_HEAP_H
 #define USP_RUNTIME_V8_HEAP_H
 
@@ -55,7 +55,7 @@ static inline usp_v8_object usp_v8_as(usp_v8_object object, uint32_t type) {
     return object.type == type ? object : (usp_v8_object){0};
 }
 
-/* Of any array: the count of its words, or of its bytes. */
+/* The length of any array: the count of its words, or of its bytes. */
 uint32_t usp_v8_length(const usp_v8_heap *heap, usp_v8_object array);
 
 /* A word of an array, or 0 if it has none at that index. */
@@ -65,10 +65,10 @@ uint64_t usp_v8_element(const usp_v8_heap *heap, usp_v8_object array, uint64_t i
 usp_bytes usp_v8_copy(const usp_v8_heap *heap, uint64_t address, uint64_t size,
                       usp_v8_buffer *buffer);
 
-/* The same for the contents of an array of bytes. Empty for any other object. */
+/* Copies the contents of an array of bytes, as usp_v8_copy does. Empty for any other object. */
 usp_bytes usp_v8_copy_bytes(const usp_v8_heap *heap, usp_v8_object array, usp_v8_buffer *buffer);
 
-/* In UTF-16 units; 0 for an object that is no string. */
+/* The length in UTF-16 units; 0 for an object that is no string. */
 uint32_t usp_v8_string_length(const usp_v8_heap *heap, usp_v8_object string);
 
 bool usp_v8_read_string(const usp_v8_heap *heap, usp_v8_object string, uint32_t from,

@@ -20,14 +20,14 @@ typedef struct usp_v8_opcodes {
     uint8_t operand_counts[USP_V8_MAX_OPCODES];
 } usp_v8_opcodes;
 
-/* What the constants leave out. */
+/* What the v8dbg_ constants leave out. */
 typedef struct usp_v8_release {
     uint32_t major, minor;
     uint8_t code_data, code_positions, code_flags, code_size;
     uint8_t regexp_kind;
     uint8_t bytecode_positions;
     uint8_t scope_flags;
-    uint8_t maglev_safepoint_count; /* in the header of that table */
+    uint8_t maglev_safepoint_count; /* its offset in the header of the table of safepoints */
     bool has_breakable_positions;   /* a position's offset has two flags below it, and no sign */
     const usp_v8_opcodes *opcodes;
 } usp_v8_release;

@@ -10,7 +10,7 @@ enum {
 typedef struct usp_v8_memo_entry {
     usp_v8_memo_key key;
     uint32_t first_walk; /* see usp_v8_calls */
-    uint32_t last_walk;  /* in which the calls were read */
+    uint32_t last_walk;  /* the walk in which the calls were read */
     uint32_t count;      /* 0 in an unused entry */
     usp_v8_call calls[MAX_KEPT_CALLS];
 } entry;

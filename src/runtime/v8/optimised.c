@@ -100,7 +100,7 @@ static void consider(neighbours *n, uint64_t point, uint64_t end_of_instruction)
     }
 }
 
-/* Maglev's safepoints follow its instructions. */
+/* Maglev's table of safepoints lies just after the code's instructions. */
 static void consider_maglev_calls(const query *q, neighbours *n) {
     uint64_t address = q->code->start + q->code->size;
     usp_v8_buffer *buffer = &q->scratch->table;
@@ -139,7 +139,8 @@ static neighbours find_calls_around(const query *q, uint64_t offset) {
     return n;
 }
 
-/* A check is a conditional jump to an exit. Other bytes hardly ever spell one. */
+/* A check is a conditional jump to an exit. The code is searched without decoding it, since other
+ * bytes hardly ever spell such a jump. */
 static void consider_checks(const query *q, neighbours *n) {
     enum { JUMP_SIZE = 6, ESCAPE = 0x0f, CONDITIONAL_JUMP = 0x80, REACH = 1024 };
     uint64_t start = n->offset - usp_min(n->offset, REACH);

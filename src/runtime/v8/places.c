@@ -31,7 +31,8 @@ bool usp_v8_discover_copy(usp_v8_places *places, const usp_memory *memory, uint6
     return true;
 }
 
-/* The size of the builtins bounds the cache. What there is no memory for is found again. */
+/* The size of the builtins bounds the cache. A record that there is no memory to keep is worked out
+ * again the next time. */
 usp_v8_frame_record usp_v8_record_of_builtin(usp_v8_places *places, uint64_t offset) {
     usp_map_value *index = usp_map_find(&places->record_indexes, offset);
     if (index)

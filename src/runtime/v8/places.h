@@ -1,6 +1,6 @@
 /* Tells whose code an address is in. One process may have the builtins at many addresses, since V8
- * maps or copies them beside the generated code of each worker. Not thread-safe.
- * Start one with `module`, `builtins` and the allocator of `record_indexes` set. */
+ * maps or copies them beside the generated code of each worker. Not thread-safe. Start a
+ * usp_v8_places with `module`, `builtins` and the allocator of `record_indexes` set. */
 #ifndef USP_RUNTIME_V8_PLACES_H
 #define USP_RUNTIME_V8_PLACES_H
 
@@ -37,7 +37,7 @@ void usp_v8_places_deinit(usp_v8_places *places);
 usp_v8_place usp_v8_locate(const usp_v8_places *places, const usp_address_space *space,
                            const usp_memory *memory, uint64_t address);
 
-/* Whether `address` is in a copy of the builtins, which is then known from now on. */
+/* Whether `address` is in a copy of the builtins, which usp_v8_locate then knows. */
 bool usp_v8_discover_copy(usp_v8_places *places, const usp_memory *memory, uint64_t address);
 
 /* usp_v8_find_record_in_builtin, with a cache. */

@@ -46,7 +46,7 @@ typedef struct stepper {
     uint64_t pc, sp, fp;
 } stepper;
 
-/* 0 unless the word has been pushed, and is at hand. */
+/* A word below the frame record; 0 unless it has been pushed, and is at hand. */
 static uint64_t read_slot(const stepper *s, unsigned slot) {
     uint64_t distance = (uint64_t)slot * USP_V8_WORD;
     uint64_t word = 0;
@@ -55,7 +55,7 @@ static uint64_t read_slot(const stepper *s, unsigned slot) {
     return word;
 }
 
-/* As it is at the thread's innermost frame; 0 if it is not known. */
+/* A register's value in the thread's innermost frame; 0 if it is not known. */
 static uint64_t thread_register(const stepper *s, unsigned number) {
     const usp_registers *registers = s->step->thread->registers;
     return usp_registers_has(registers, number) ? registers->values[number] : 0;
@@ -169,7 +169,8 @@ static usp_language_outcome find_caller(const stepper *s, usp_v8_frame_record *r
     return is_possible && follow_record(s, record) ? USP_LANGUAGE_STEPS : USP_LANGUAGE_ENDS;
 }
 
-/* V8's code keeps no register for its caller, so the way in saves those that C++ expects back. */
+/* V8's code keeps no register for its caller, so an entry frame saves the registers that C++
+ * expects back. */
 static void restore_saved_registers(const stepper *s) {
     static const uint8_t saved[] = {R12, R12 + 1, R12 + 2, R12 + 3, USP_X86_64_RBX};
     const usp_v8_layout *layout = &s->details->layout;
@@ -219,7 +220,8 @@ static bool push_interpreted_frame(const stepper *s, usp_v8_role role) {
     return push_read_or_recalled(s, key, is_read ? &calls : NULL, USP_CODE_INTERPRETER);
 }
 
-/* For a builtin that may run in a JavaScript function's frame, and has no return address to it. */
+/* Pushes the JavaScript function whose frame a builtin may be running in. No return address leads
+ * to that function, so a later step would miss it. */
 static void push_borrowed_frame(const stepper *s) {
     usp_v8_frame frame = read_frame(s, true);
     usp_v8_calls calls;

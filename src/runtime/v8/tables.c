@@ -76,7 +76,8 @@ static bool is_either(unsigned opcode, unsigned first_of_two) {
     return opcode - first_of_two < 2;
 }
 
-/* A short repeat has its count in the opcode's byte. It is given as a long one. */
+/* A short repeat has its count in the opcode's byte. It is returned in the form of a long
+ * repeat. */
 static instruction read_instruction(const usp_v8_opcodes *opcodes, usp_cursor *c) {
     instruction read = {.opcode = usp_cursor_u8(c)};
     if (read.opcode >= opcodes->count)

@@ -1,5 +1,5 @@
-/* On a host whose threads we know nothing of, no memory counts as readable: walks have no frames.
- */
+/* On a host whose threads we know nothing of, no memory counts as readable: walks have no
+ * frames. */
 #include "self/host.h"
 
 const usp_os usp_own_os = USP_OS_UNKNOWN;

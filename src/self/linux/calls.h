@@ -59,18 +59,18 @@ bool usp_call_is_permitted(const usp_system_call *call);
 /* Returns a negated error number on failure: -EPERM if the call is not permitted. */
 long usp_call_make(const usp_system_call *call);
 
-/* Each takes a call's number, and at least one argument. The arguments are longs. */
+/* Each macro takes a call's number, and at least one argument. The arguments are longs. */
 #define USP_CALL(number, ...) usp_call_make(&(usp_system_call){(number), {__VA_ARGS__}})
 #define USP_MAY_CALL(number, ...) usp_call_is_permitted(&(usp_system_call){(number), {__VA_ARGS__}})
 
-/* Each is 0 if it may not be asked for. */
+/* Each id is 0 if the call that gives it is not permitted. */
 long usp_call_process_id(void);
 long usp_call_thread_id(void);
 
 /* Adds O_CLOEXEC. A file that is created is for its owner only. */
 long usp_call_open(const char *path, int flags);
 void usp_call_close(long descriptor);
-/* As poll, for one descriptor. With a negative one it only sleeps. */
+/* As poll, for one descriptor. With a negative descriptor it only sleeps. */
 long usp_call_poll(long descriptor, short events, int timeout_ms);
 /* Zeroed memory that can be read and written, or NULL. `flags` has MAP_PRIVATE or MAP_SHARED. */
 void *usp_call_map(size_t size, int flags);

@@ -1,5 +1,5 @@
-/* ELF images in this process. The loader has accepted their headers, so those are used as they lie.
- */
+/* ELF images in this process. The loader has accepted their headers, so those are used as they
+ * lie. */
 #include "format/elf/elf.h"
 #include "self/host.h"
 #include "self/linux/auxiliary.h"
@@ -63,7 +63,7 @@ bool usp_image_find(uintptr_t address, usp_image *image) {
 }
 
 bool usp_image_is_permanent(const usp_image *image) {
-    /* The cache of rules goes when this library does. */
+    /* This library counts as permanent, since the cache of rules is unloaded with it. */
     return image->is_program || holds(image, (uintptr_t)&usp_own_os) ||
            usp_loader_keeps(image->bias);
 }

@@ -63,7 +63,7 @@ static bool read_link(const struct link_map *address, struct link_map *map) {
     return usp_own_memory.read(NULL, (uintptr_t)address, map, sizeof *map);
 }
 
-/* Another thread may be changing the list. */
+/* Each link is tested before it is read, since another thread may be changing the list. */
 void usp_loader_list(void (*visit)(void *visitor, uintptr_t address), void *visitor) {
     enum { MAX_IMAGES = 1 << 16 };
     struct link_map map = {.l_next = &_r_debug ? _r_debug.r_map : NULL};

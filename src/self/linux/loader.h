@@ -7,11 +7,11 @@
 
 /* Where the ELF header of the library at `address` should be; 0 if none is there. */
 uintptr_t usp_loader_find_header(uintptr_t address);
-/* The path that it was opened by, or NULL. */
+/* The path by which the library at `address` was opened, or NULL. */
 const char *usp_loader_path(uintptr_t address);
 /* Whether the library with this bias can never be unloaded. */
 bool usp_loader_keeps(uintptr_t bias);
-/* Calls `visit` with an address in each image. It may know of none. */
+/* Calls `visit` with an address in each image. Without glibc's list of images it visits nothing. */
 void usp_loader_list(void (*visit)(void *visitor, uintptr_t address), void *visitor);
 
 #endif

@@ -34,7 +34,7 @@ static uintptr_t search(usp_own_lines *r, uintptr_t address, char *path) {
     return 0;
 }
 
-/* The process's own list is empty once its main thread has ended. It is still tried first, because
+/* /proc/self/maps is empty once its main thread has ended. It is still tried first, because
  * qemu-user shows its guest's mappings only there. */
 bool usp_own_maps_open(usp_own_lines *reader) {
     return usp_own_lines_open(reader, "/proc/self/maps") ||

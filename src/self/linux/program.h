@@ -4,11 +4,11 @@
 
 #include "self/host.h"
 
-/* These three are async-signal-safe. */
+/* All but usp_image_remember_program are async-signal-safe. */
 void usp_image_find_program(usp_image *image);
 /* Empty if the image has none. */
 usp_bytes usp_image_build_id(const usp_image *image);
-/* Up to the end of the section headers, which only the vDSO has in memory. */
+/* The size of the file up to the end of its section headers, which only the vDSO has in memory. */
 uint64_t usp_image_file_size(const usp_image *image);
 
 /* Keeps the program's path for usp_image_identify, which may later be unable to read /proc. */

@@ -12,8 +12,8 @@ typedef struct usp_own_lines {
 
 /* False, with nothing left to close, if the file cannot be read or is empty. */
 bool usp_own_lines_open(usp_own_lines *reader, const char *path);
-/* The line lasts until the next call, and is followed in memory by its newline. One that does not
- * fit the buffer is passed over. */
+/* The line lasts until the next call, and is followed in memory by its newline. A line that does
+ * not fit the buffer is passed over. */
 bool usp_own_lines_next(usp_own_lines *reader, usp_bytes *line);
 void usp_own_lines_close(usp_own_lines *reader);
 

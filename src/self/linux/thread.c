@@ -43,8 +43,9 @@ uint32_t usp_own_context_flags(const void *context) {
     return usp_load_le32(machine + places[USP_OWN_ARCH.cpu] * sizeof(void *));
 }
 
-/* The kernel copies the new mask before it looks at the operation. Unlike process_vm_readv or a
- * pipe, this call needs no descriptor and passes every sandbox. */
+/* rt_sigprocmask reads the new mask before it looks at the operation, so it fails with EINVAL only
+ * if the page is readable. Unlike process_vm_readv or a pipe, this call needs no descriptor and
+ * passes every sandbox. */
 bool usp_own_page_is_readable(uintptr_t page) {
     return page != 0 && USP_CALL(SYS_rt_sigprocmask, NO_SUCH_OPERATION, (long)page, 0,
                                  USP_KERNEL_SIGSET_SIZE) == -EINVAL;
@@ -59,7 +60,8 @@ static _Thread_local USP_HANDLER_SAFE struct {
 } known;
 
 /* The kernel puts AT_RANDOM's bytes above the first thread's frames, and the C libraries put each
- * other thread's descriptor above its frames. 0 if the thread may not ask which it is. */
+ * other thread's descriptor above its frames. 0 if the calls that tell the first thread from the
+ * others are not permitted. */
 static uintptr_t find_top(void) {
     long process = usp_call_process_id();
     long thread = usp_call_thread_id();
@@ -88,8 +90,8 @@ static bool can_test_pages(void) {
     return usp_own_page_is_readable((uintptr_t)&usp_own_os);
 }
 
-/* Where a filter forbids testing pages, a stack pointer that is close below one of the two tops is
- * believed. */
+/* Where a filter forbids testing pages, a stack pointer that is close below either of find_top's
+ * candidates is believed. */
 static __attribute__((noinline)) usp_own_stack presume_stack(uintptr_t sp) {
     uintptr_t size =
         (uintptr_t)usp_min((uintptr_t)pthread_self() - sp, usp_auxiliary_value(AT_RANDOM) - sp);

@@ -1,5 +1,5 @@
-/* PE images in this process. The loader has accepted their headers, so those are used as they lie.
- */
+/* PE images in this process. The loader has accepted their headers, so those are used as they
+ * lie. */
 #include "self/windows/image.h"
 
 #include "self/windows/loader.h"
@@ -42,7 +42,7 @@ bool usp_image_find(uintptr_t address, usp_image *image) {
     return address < image->end;
 }
 
-/* The cache of rules goes when this library does. */
+/* This library counts as permanent, since the cache of rules is unloaded with it. */
 bool usp_image_is_permanent(const usp_image *image) {
     return image->is_program || (uintptr_t)&usp_own_os - image->start < image->end - image->start;
 }
@@ -74,7 +74,7 @@ usp_bytes usp_image_segment(const usp_image *image, uintptr_t address, bool *is_
     return (usp_bytes){0};
 }
 
-/* An image's entry point is called like any function. */
+/* No entry point is reported, since on Windows it is called like any function. */
 uintptr_t usp_image_entry_point(const usp_image *image) {
     (void)image;
     return 0;

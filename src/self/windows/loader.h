@@ -1,6 +1,6 @@
 /* The loader's list of this process's modules. Asking the loader itself would take its lock, which
- * a thread that crashes in DllMain keeps. So the list is read as it lies, with a test of each link.
- */
+ * a thread that crashes in DllMain keeps. So the list is read as it lies, with a test of each
+ * link. */
 #ifndef USP_SELF_WINDOWS_LOADER_H
 #define USP_SELF_WINDOWS_LOADER_H
 

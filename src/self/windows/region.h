@@ -1,5 +1,5 @@
-/* What the memory manager says of an address. Unlike the loader's list, it needs no lock of ours.
- */
+/* What the memory manager says of an address. Unlike asking the loader, this takes no lock that a
+ * crashed thread could hold. */
 #ifndef USP_SELF_WINDOWS_REGION_H
 #define USP_SELF_WINDOWS_REGION_H
 

@@ -52,7 +52,8 @@ static usp_status find_in_pdata(const usp_image *image, const usp_rule_query *qu
     return translate(&loaded.pe, function, query, entry);
 }
 
-/* Only the system knows these tables, some of which are callbacks. */
+/* Only the system knows the tables that generated code has registered, some of which are
+ * callbacks. */
 static usp_status find_registered(const usp_rule_query *query, usp_table_entry *entry) {
 #ifdef __x86_64__
     DWORD64 base = 0;

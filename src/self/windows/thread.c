@@ -24,8 +24,8 @@ usp_own_stack usp_own_stack_around(uintptr_t sp) {
     if (sp >= stack.low && sp < stack.high)
         return stack;
 
-    /* Another thread's, or one that has overflowed: the highest readable part of its reservation.
-     */
+    /* The stack is another thread's, or has overflowed. Take the highest readable part of its
+     * reservation. */
     MEMORY_BASIC_INFORMATION region;
     stack.low = stack.high = 0;
     void *reservation = usp_region_find(sp, &region) ? region.AllocationBase : NULL;
