@@ -3,6 +3,7 @@
 #ifndef USP_RUNTIME_LANGUAGE_STACK_H
 #define USP_RUNTIME_LANGUAGE_STACK_H
 
+#include "base/buffer.h"
 #include "base/interner.h"
 
 enum { USP_MAX_LANGUAGE_DEPTH = 1 << 15 };
@@ -40,7 +41,7 @@ typedef struct usp_language_stack {
 
     /* For the runtime's own use from one walk to the next. */
     usp_map memo;
-    USP_VECTOR(uint8_t) scratch;
+    usp_buffer scratch;
 } usp_language_stack;
 
 void usp_language_stack_init(usp_language_stack *stack, const usp_allocator *allocator);

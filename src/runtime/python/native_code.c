@@ -2,11 +2,11 @@
 
 #include "base/sorted.h"
 #include "base/text.h"
-#include "format/dwarf/cfi.h"
 #include "format/elf/symbols.h"
 #include "machine/instruction.h"
 #include "module/binary_elf.h"
 #include "module/exports.h"
+#include "runtime/eh_frame.h"
 
 enum { INIT_NAME_SIZE = 256 };
 
@@ -16,20 +16,13 @@ static bool holds(usp_python_span span, uint64_t offset) {
 
 /* The range of the unwind entry that covers an offset; empty if none does. */
 static usp_python_span find_unwind_range(const usp_binary *binary, uint64_t offset) {
-    usp_section table;
     usp_cfi_header header;
     uint64_t start = 0;
     uint64_t entry = 0;
-    if (usp_binary_section(binary, ".eh_frame_hdr", &table, NULL) != USP_OK ||
-        usp_cfi_header_init(&header,
-                            (usp_cfi_section){table.bytes, table.address, binary->word_size, false},
-                            NULL) != USP_OK ||
-        !usp_cfi_header_search(&header, binary->link_base + offset, &start, &entry))
-        return (usp_python_span){0};
-    usp_cfi_section entries = {usp_binary_bytes_at(binary, header.eh_frame_address),
-                               header.eh_frame_address, binary->word_size, false};
     usp_fde fde;
-    if (usp_cfi_read_fde(&entries, entry - entries.address, &fde, NULL, NULL) != USP_OK)
+    if (!usp_eh_frame_read_header(binary, &header) ||
+        !usp_cfi_header_search(&header, binary->link_base + offset, &start, &entry) ||
+        !usp_eh_frame_read_entry(binary, &header, entry, &fde))
         return (usp_python_span){0};
     usp_python_span range = {fde.start - binary->link_base, fde.end - fde.start};
     return holds(range, offset) ? range : (usp_python_span){0};

@@ -2,11 +2,11 @@
 
 #include "base/sorted.h"
 #include "base/text.h"
-#include "format/dwarf/cfi.h"
 #include "format/elf/symbols.h"
 #include "machine/memory.h"
 #include "module/binary_elf.h"
 #include "module/exports.h"
+#include "runtime/eh_frame.h"
 
 enum { SMALLEST_BLOCK = 1 << 20, PAGE_BYTES = 4096, COMPARED_SIZE = 256 };
 
@@ -78,12 +78,8 @@ static bool list_symbols(usp_v8_builtins *builtins, const usp_binary *binary, ui
 
 /* Without symbols, the block shows as the longest stretch of code that has no unwind tables. */
 static void find_gap_in_tables(const usp_binary *binary, uint64_t *start, uint64_t *end) {
-    usp_section section;
     usp_cfi_header header;
-    if (usp_binary_section(binary, ".eh_frame_hdr", &section, NULL) != USP_OK ||
-        usp_cfi_header_init(&header,
-                            (usp_cfi_section){section.bytes, section.address, binary->word_size, 0},
-                            NULL) != USP_OK)
+    if (!usp_eh_frame_read_header(binary, &header))
         return;
     uint64_t later = 0;
     uint64_t function = 0;
@@ -94,10 +90,8 @@ static void find_gap_in_tables(const usp_binary *binary, uint64_t *start, uint64
          i++, later = function) {
         if (i == 0 || later - function <= longest)
             continue;
-        usp_cfi_section entries = {usp_binary_bytes_at(binary, header.eh_frame_address),
-                                   header.eh_frame_address, binary->word_size, false};
         usp_fde fde;
-        if (usp_cfi_read_fde(&entries, entry - entries.address, &fde, NULL, NULL) != USP_OK)
+        if (!usp_eh_frame_read_entry(binary, &header, entry, &fde))
             continue;
         longest = later - function;
         *start = fde.end - binary->link_base;

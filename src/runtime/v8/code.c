@@ -1,6 +1,7 @@
 #include "runtime/v8/code.h"
 
 #include "machine/instruction.h"
+#include "runtime/v8/hints.h"
 
 enum {
     STREAM_CODE = 8,
@@ -9,7 +10,6 @@ enum {
     PAGE_BYTES = 4096,
     CHUNK_SIZE = 256 << 10, /* only large code crosses a multiple of this size */
     LARGEST_CODE = 4 << 20,
-    MAX_PAGES = 1 << 16,
     SEARCHES_SPARED_FOR_EACH_PAGE = 4, /* that a fruitless search has read */
     LONGEST_BASELINE_ENTRY = 64,
 };
@@ -60,14 +60,6 @@ void usp_v8_code_finder_deinit(usp_v8_code_finder *finder) {
     usp_map_deinit(&finder->barren_pages);
 }
 
-static void remember(usp_map *by_page, uint64_t page, uint64_t number) {
-    if (by_page->count == MAX_PAGES)
-        usp_map_deinit(by_page);
-    usp_map_value *value = usp_map_insert(by_page, page);
-    if (value)
-        value->number = number;
-}
-
 usp_v8_code usp_v8_find_code(usp_v8_code_finder *finder, const usp_v8_heap *heap, uint64_t address,
                              bool may_be_large) {
     uint64_t page = address - address % PAGE_BYTES;
@@ -85,11 +77,12 @@ usp_v8_code usp_v8_find_code(usp_v8_code_finder *finder, const usp_v8_heap *heap
     while (back < reach && read_code_at(heap, address - back, &code) && code.tier == USP_V8_NO_CODE)
         back += CODE_ALIGNMENT;
     if (code.tier == USP_V8_NO_CODE)
-        remember(&finder->barren_pages, page, back / PAGE_BYTES * SEARCHES_SPARED_FOR_EACH_PAGE);
+        usp_v8_keep_hint(&finder->barren_pages, page,
+                         back / PAGE_BYTES * SEARCHES_SPARED_FOR_EACH_PAGE);
     if (!holds(&code, address))
         return (usp_v8_code){0};
     if (code.start < page)
-        remember(&finder->start_by_page, page, code.start);
+        usp_v8_keep_hint(&finder->start_by_page, page, code.start);
     return code;
 }
 

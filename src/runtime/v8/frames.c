@@ -1,8 +1,9 @@
 #include "runtime/v8/frames.h"
 
+#include "runtime/v8/hints.h"
 #include "runtime/v8/tables.h"
 
-enum { FEEDBACK_SHARED = 24, MAX_PROOFS = 1 << 16 };
+enum { FEEDBACK_SHARED = 24 };
 
 void usp_v8_frame_reader_init(usp_v8_frame_reader *reader, usp_language_stack *text,
                               usp_bytes bytecode_sizes) {
@@ -19,15 +20,6 @@ void usp_v8_frame_reader_deinit(usp_v8_frame_reader *reader) {
     usp_v8_scratch_deinit(&reader->scratch, allocator);
     usp_map_deinit(&reader->shared_by_bytecode);
     usp_map_deinit(&reader->proved_code);
-}
-
-/* A proof that there is no room or memory for must be made again. */
-static void keep_proof(usp_map *proofs, uint64_t key, uint64_t value) {
-    if (proofs->count == MAX_PROOFS)
-        usp_map_deinit(proofs);
-    usp_map_value *kept = usp_map_insert(proofs, key);
-    if (kept)
-        kept->number = value;
 }
 
 static usp_v8_object shared_of_frame(const usp_v8_heap *heap, const usp_v8_frame *frame) {
@@ -60,7 +52,7 @@ static usp_v8_object find_owner(usp_v8_frame_reader *reader, const usp_v8_heap *
     if (!owns(heap, shared, bytecode))
         shared = shared_of_feedback(heap, frame->bytecode_offset);
     if (owns(heap, shared, bytecode)) {
-        keep_proof(&reader->shared_by_bytecode, bytecode.address, shared.address + 1);
+        usp_v8_keep_hint(&reader->shared_by_bytecode, bytecode.address, shared.address + 1);
         return shared;
     }
     /* An earlier frame's proof comes last, since a function that has died since then may still
@@ -150,7 +142,7 @@ bool usp_v8_read_compiled_frame(usp_v8_frame_reader *reader, const usp_v8_heap *
     if (!is_read || !(is_call_site || usp_map_find(&reader->proved_code, identity) ||
                       frame_agrees(heap, frame, code, shared)))
         return false;
-    keep_proof(&reader->proved_code, identity, 0);
+    usp_v8_keep_hint(&reader->proved_code, identity, 0);
     /* V8 may yet collect the positions of a function that has none. */
     if (calls->items[0].line != 0)
         usp_v8_memo_keep(&reader->memo, heap->allocator, key, calls);

@@ -1,6 +1,7 @@
 #include "runtime/v8/functions.h"
 
 #include "base/text.h"
+#include "base/utf16.h"
 
 /* Offsets and flags that are the same in all of V8's releases. */
 enum {
@@ -19,6 +20,7 @@ enum {
 };
 
 enum { MAX_KNOWN_FUNCTIONS = 1 << 16, LONGEST_TEXT = 1024, LONGEST_CHARACTER = 4 };
+enum { REPLACEMENT_CHARACTER = 0xfffd };
 
 void usp_v8_functions_init(usp_v8_functions *functions, usp_language_stack *text) {
     *functions = (usp_v8_functions){.text = text,
@@ -65,24 +67,6 @@ usp_v8_object usp_v8_bytecode_of(const usp_v8_heap *heap, usp_v8_object shared) 
     return usp_v8_bytecode_in(heap, usp_v8_field(heap, shared, SHARED_DATA));
 }
 
-/* Takes one character, which is two units if they are a pair of surrogates. */
-static uint32_t take_character(const uint16_t *units, size_t count, size_t *at) {
-    enum { HIGH = 0xd800, LOW = 0xdc00, HALF_MASK = 0x3ff, REPLACEMENT = 0xfffd };
-    uint32_t unit = units[(*at)++];
-    if (unit - HIGH <= HALF_MASK && *at < count && (uint32_t)units[*at] - LOW <= HALF_MASK)
-        return 0x10000 + ((unit & HALF_MASK) << 10 | (units[(*at)++] & HALF_MASK));
-    return unit == 0 || (unit >= HIGH && unit <= LOW + HALF_MASK) ? REPLACEMENT : unit;
-}
-
-static size_t encode_utf8(uint32_t character, uint8_t *bytes) {
-    static const uint8_t first_marks[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t size = character < 0x80 ? 1 : character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
-    for (size_t i = size; i-- > 1; character >>= 6)
-        bytes[i] = 0x80 | (character & 0x3f);
-    bytes[0] = (uint8_t)(first_marks[size] | character);
-    return size;
-}
-
 typedef struct text_buffer {
     uint8_t bytes[LONGEST_TEXT * LONGEST_CHARACTER];
     size_t size;
@@ -95,8 +79,11 @@ static bool read_text(const usp_v8_heap *heap, usp_v8_object string, text_buffer
     text->size = 0;
     if (!usp_v8_read_string(heap, string, 0, count, units))
         return false;
-    for (size_t at = 0; at < count;)
-        text->size += encode_utf8(take_character(units, count, &at), text->bytes + text->size);
+    for (size_t i = 0; i < count; i++) /* a zero would end the text */
+        units[i] = units[i] ? units[i] : REPLACEMENT_CHARACTER;
+    usp_cursor c =
+        usp_cursor_over("string", (usp_bytes){(const uint8_t *)units, count * sizeof *units});
+    text->size = usp_utf16_decode(&c, (char *)text->bytes, sizeof text->bytes);
     return true;
 }
 

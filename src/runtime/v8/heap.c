@@ -66,14 +66,14 @@ uint64_t usp_v8_element(const usp_v8_heap *heap, usp_v8_object array, uint64_t i
 }
 
 usp_bytes usp_v8_copy(const usp_v8_heap *heap, uint64_t address, uint64_t size,
-                      usp_v8_buffer *buffer) {
+                      usp_buffer *buffer) {
     bool is_copied = size > 0 && size <= LARGEST_COPY &&
                      usp_vector_reserve(heap->allocator, buffer, (size_t)size) &&
                      usp_memory_read(heap->memory, address, buffer->items, (size_t)size);
     return is_copied ? (usp_bytes){buffer->items, (size_t)size} : (usp_bytes){0};
 }
 
-usp_bytes usp_v8_copy_bytes(const usp_v8_heap *heap, usp_v8_object array, usp_v8_buffer *buffer) {
+usp_bytes usp_v8_copy_bytes(const usp_v8_heap *heap, usp_v8_object array, usp_buffer *buffer) {
     const usp_v8_layout *layout = heap->layout;
     if (array.type != layout->types.byte_array && array.type != layout->types.trusted_byte_array)
         return (usp_bytes){0};

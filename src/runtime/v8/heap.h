@@ -4,7 +4,7 @@
 #ifndef USP_RUNTIME_V8_HEAP_H
 #define USP_RUNTIME_V8_HEAP_H
 
-#include "base/vector.h"
+#include "base/buffer.h"
 #include "machine/memory.h"
 #include "runtime/v8/layout.h"
 
@@ -18,8 +18,6 @@ typedef struct usp_v8_object {
     uint64_t address; /* without its tag; 0 for the null object */
     uint32_t type;
 } usp_v8_object;
-
-typedef USP_VECTOR(uint8_t) usp_v8_buffer;
 
 static inline bool usp_v8_is_pointer(uint64_t word) {
     enum { TAG_MASK = 7, TAG = 1, ADDRESS_BITS = 56 };
@@ -62,11 +60,10 @@ uint32_t usp_v8_length(const usp_v8_heap *heap, usp_v8_object array);
 uint64_t usp_v8_element(const usp_v8_heap *heap, usp_v8_object array, uint64_t index);
 
 /* Copies memory into `buffer`. Empty if it cannot be read, or is too large to be believed. */
-usp_bytes usp_v8_copy(const usp_v8_heap *heap, uint64_t address, uint64_t size,
-                      usp_v8_buffer *buffer);
+usp_bytes usp_v8_copy(const usp_v8_heap *heap, uint64_t address, uint64_t size, usp_buffer *buffer);
 
 /* Copies the contents of an array of bytes, as usp_v8_copy does. Empty for any other object. */
-usp_bytes usp_v8_copy_bytes(const usp_v8_heap *heap, usp_v8_object array, usp_v8_buffer *buffer);
+usp_bytes usp_v8_copy_bytes(const usp_v8_heap *heap, usp_v8_object array, usp_buffer *buffer);
 
 /* The length in UTF-16 units; 0 for an object that is no string. */
 uint32_t usp_v8_string_length(const usp_v8_heap *heap, usp_v8_object string);

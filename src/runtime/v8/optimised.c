@@ -103,7 +103,7 @@ static void consider(neighbours *n, uint64_t point, uint64_t end_of_instruction)
 /* Maglev's table of safepoints lies just after the code's instructions. */
 static void consider_maglev_calls(const query *q, neighbours *n) {
     uint64_t address = q->code->start + q->code->size;
-    usp_v8_buffer *buffer = &q->scratch->table;
+    usp_buffer *buffer = &q->scratch->table;
     usp_v8_safepoints safepoints = usp_v8_read_safepoints(
         q->heap->layout->release,
         usp_v8_copy(q->heap, address, USP_V8_SAFEPOINTS_HEADER_SIZE, buffer));

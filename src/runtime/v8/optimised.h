@@ -9,7 +9,7 @@
 
 /* Space for copies of tables, which is kept from one call to the next. Starts as all zero. */
 typedef struct usp_v8_scratch {
-    usp_v8_buffer table, other_table, translations;
+    usp_buffer table, other_table, translations;
 } usp_v8_scratch;
 
 void usp_v8_scratch_deinit(usp_v8_scratch *scratch, const usp_allocator *allocator);
