@@ -1,7 +1,5 @@
 #include "instrument/allocators.h"
 
-#include "base/text.h"
-
 /* The prefixes of which an allocator's name may have any one. */
 static const char *const c_prefixes[] = {"", "dl", "__libc_", "emscripten_builtin_"};
 static const char *const python_prefixes[] = {"PyObject_", "PyMem_", "PyMem_Raw"};

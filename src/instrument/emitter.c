@@ -8,12 +8,7 @@ enum {
 };
 
 void usp_emit_bytes(usp_emitter *e, const void *data, size_t size) {
-    if (!usp_vector_reserve(e->plan->wasm->allocator, &e->bytes, e->bytes.count + size))
-        e->has_failed = true;
-    if (e->has_failed || size == 0)
-        return;
-    memcpy(e->bytes.items + e->bytes.count, data, size);
-    e->bytes.count += size;
+    e->has_failed |= !usp_vector_append(e->plan->wasm->allocator, &e->bytes, data, size);
 }
 
 void usp_emit_byte(usp_emitter *e, uint8_t byte) {

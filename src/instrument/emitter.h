@@ -3,8 +3,8 @@
 #ifndef USP_INSTRUMENT_EMITTER_H
 #define USP_INSTRUMENT_EMITTER_H
 
+#include "base/buffer.h"
 #include "instrument/plan.h"
-#include "os/read_all.h"
 
 /* The functions that are appended, in order. The allocators' original bodies follow them. */
 typedef enum usp_helper {

@@ -8,10 +8,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-enum {
-    MISS_SECONDS = 3600,
-    NS_PER_SECOND = 1000000000,
-};
+enum { MISS_SECONDS = 3600 };
 
 bool usp_cache_usual_path(const usp_places *places, const char *relative,
                           char path[USP_PATH_SIZE]) {
@@ -192,6 +189,6 @@ bool usp_cache_has_miss(const usp_places *places, const char *url, const usp_hea
     usp_file_stamp stamp;
     usp_file_describe(file, &stamp);
     usp_file_close(file);
-    int64_t age = (int64_t)time(NULL) - stamp.modified_ns / NS_PER_SECOND;
+    int64_t age = (int64_t)time(NULL) - stamp.modified_ns / (int64_t)USP_NS_PER_SECOND;
     return age > -MISS_SECONDS && age < MISS_SECONDS;
 }

@@ -9,7 +9,6 @@ enum {
     LONGEST_PAUSE_MS = 8000, /* unless the server asks for more */
     NAP_MS = 50,             /* between looks at whether the program has cancelled */
     MS_PER_SECOND = 1000,
-    NS_PER_MS = 1000000,
 };
 
 static bool is_resting(const usp_server *server, usp_role role) {
@@ -17,7 +16,7 @@ static bool is_resting(const usp_server *server, usp_role role) {
 }
 
 static void rest(usp_server *server, usp_role role, uint64_t seconds) {
-    server->resting_until_ns[role] = usp_monotonic_ns() + seconds * MS_PER_SECOND * NS_PER_MS;
+    server->resting_until_ns[role] = usp_monotonic_ns() + seconds * USP_NS_PER_SECOND;
     server->errors_in_a_row[role] = 0;
 }
 
@@ -45,7 +44,7 @@ static uint64_t asked_pause_ms(usp_reply reply) {
 
 /* False if the program cancelled meanwhile. */
 static bool pause_for(const usp_http *http, uint64_t ms) {
-    uint64_t end_ns = usp_monotonic_ns() + ms * NS_PER_MS;
+    uint64_t end_ns = usp_monotonic_ns() + ms * USP_NS_PER_MS;
     while (!usp_http_is_cancelled(http)) {
         if (usp_monotonic_ns() >= end_ns)
             return true;

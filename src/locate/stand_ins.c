@@ -13,12 +13,10 @@ void usp_pointer_key(const char *store_key, char key[USP_KEY_SIZE]) {
 
 /* "PATH:where", or "MSG:why not". The oldest have the bare path. */
 static bool parse(usp_bytes text, char target[USP_PATH_SIZE]) {
-    static const char prefix[] = "PATH:";
     usp_bytes line;
-    if (!usp_take_line(&text, &line) || usp_bytes_start_with(line, "MSG:", strlen("MSG:")))
+    if (!usp_take_line(&text, &line) || usp_take_prefix(&line, "MSG:"))
         return false;
-    if (usp_bytes_start_with(line, prefix, strlen(prefix)))
-        line = usp_bytes_clip(line, strlen(prefix), UINT64_MAX);
+    usp_take_prefix(&line, "PATH:");
     if (line.size == 0 || line.size >= USP_PATH_SIZE)
         return false;
     for (size_t i = 0; i < line.size; i++)

@@ -72,8 +72,7 @@ bool usp_backtrace_record_take_head(usp_bytes *record, usp_backtrace_head *head)
     uint64_t numbers[3];
     if (!usp_take_line(record, &line))
         return false;
-    usp_bytes first = usp_take_word(&line);
-    if (first.size != strlen(signature) || !usp_bytes_start_with(first, signature, first.size) ||
+    if (!usp_text_is(usp_take_word(&line), signature) ||
         !take_numbers(&line, numbers, USP_COUNT_OF(numbers)))
         return false;
     *head = (usp_backtrace_head){(usp_cpu)(uint8_t)numbers[0], (usp_end)(uint8_t)numbers[1],

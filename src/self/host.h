@@ -41,6 +41,14 @@ static inline bool usp_image_holds(const usp_image *image, uintptr_t address) {
 }
 
 bool usp_image_find(uintptr_t address, usp_image *image);
+
+/* The start of the image that holds `address`, or 0. It is a usp_image_start_fn. */
+static inline uint64_t usp_own_image_start(void *context, uint64_t address) {
+    (void)context;
+    usp_image image;
+    return usp_image_find((uintptr_t)address, &image) ? image.start : 0;
+}
+
 /* Whether the image can never be unloaded. */
 bool usp_image_is_permanent(const usp_image *image);
 /* Tells this build from others that may be loaded in its place. 0 if nothing does. */

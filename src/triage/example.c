@@ -36,7 +36,7 @@ static void add_call(copier *c, usp_example_call call, const usp_symbol *symbol)
 }
 
 static void add_frame(copier *c, const usp_stacks *stacks, size_t index) {
-    const usp_named_frame *named = &usp_signed_stack(stacks)->frames[index];
+    const usp_named_frame *named = &usp_signature_stack(stacks)->frames[index];
     const usp_named_place *place = named->place;
     usp_example_call call = {.frame = index,
                              .offset = named->frame.pc - place->load_address,
@@ -85,8 +85,8 @@ bool usp_example_set(usp_example *example, const usp_finding *finding) {
     example->system = copy_text(&c, finding->facets[USP_FACET_SYSTEM]);
     example->version = copy_text(&c, finding->facets[USP_FACET_VERSION]);
     example->warning = copy_text(&c, usp_snapshot_warning(snapshot, 0));
-    if (usp_signed_stack(stacks))
-        add_frames(&c, stacks, usp_signed_stack(stacks));
+    if (usp_signature_stack(stacks))
+        add_frames(&c, stacks, usp_signature_stack(stacks));
     if (c.calls.count > 0) {
         example->calls =
             usp_arena_copy(&example->arena, c.calls.items, c.calls.count * sizeof *c.calls.items);

@@ -4,7 +4,7 @@
 
 enum { MAX_FACET_SIZE = 256 };
 
-const usp_named_stack *usp_signed_stack(const usp_stacks *stacks) {
+const usp_named_stack *usp_signature_stack(const usp_stacks *stacks) {
     const usp_snapshot *snapshot = stacks->snapshot;
     return snapshot->threads.count ? &stacks->stacks[usp_signature_thread(snapshot)] : NULL;
 }
@@ -142,7 +142,7 @@ static unsigned merit_of(const usp_stacks *stacks, const usp_named_stack *stack)
 }
 
 bool usp_finding_init(usp_finding *finding, const usp_triage_input *input, usp_stacks *stacks) {
-    const usp_named_stack *stack = usp_signed_stack(stacks);
+    const usp_named_stack *stack = usp_signature_stack(stacks);
     uint64_t time = stacks->snapshot->facts.time;
     *finding = (usp_finding){.input = input,
                              .stacks = stacks,

@@ -19,6 +19,6 @@ typedef struct usp_finding {
 bool usp_finding_init(usp_finding *finding, const usp_triage_input *input, usp_stacks *stacks);
 
 /* The stack that the signature describes, or NULL. */
-const usp_named_stack *usp_signed_stack(const usp_stacks *stacks);
+const usp_named_stack *usp_signature_stack(const usp_stacks *stacks);
 
 #endif

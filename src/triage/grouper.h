@@ -2,6 +2,7 @@
 #ifndef USP_TRIAGE_GROUPER_H
 #define USP_TRIAGE_GROUPER_H
 
+#include "base/buffer.h"
 #include "base/interner.h"
 #include "triage/finding.h"
 
@@ -16,7 +17,7 @@ typedef struct usp_grouper {
     usp_interner keys;                  /* each names a group, or a row in one of the lists */
     USP_VECTOR(size_t) indexes;         /* for each key, where that is in its list */
     USP_VECTOR(usp_example_rank) ranks; /* for each group */
-    USP_VECTOR(uint8_t) key;            /* the key that is being looked up */
+    usp_buffer key;                     /* the key that is being looked up */
 } usp_grouper;
 
 void usp_grouper_init(usp_grouper *grouper, usp_overview *overview);

@@ -4,6 +4,7 @@
 #include "format/minidump/minidump.h"
 #include "module/context.h"
 #include "os/file_list.h"
+#include "os/thread.h"
 
 static bool add_input(const usp_listed_file *file, usp_overview *overview,
                       usp_triage_inputs *inputs) {
@@ -53,7 +54,6 @@ static void glance_at_minidump(usp_bytes bytes, usp_triage_input *input) {
 }
 
 void usp_glance_at_input(usp_context *context, usp_triage_input *input) {
-    enum { NS_PER_SECOND = 1000000000 };
     usp_file handle;
     if (strcmp(input->path, "-") == 0 || usp_file_open(input->path, &handle, NULL) != USP_OK)
         return;
@@ -61,7 +61,8 @@ void usp_glance_at_input(usp_context *context, usp_triage_input *input) {
     usp_mapped_file *file = NULL;
     usp_file_describe(handle, &stamp);
     if (stamp.modified_ns > 0)
-        input->time = (uint32_t)usp_min((uint64_t)stamp.modified_ns / NS_PER_SECOND, UINT32_MAX);
+        input->time =
+            (uint32_t)usp_min((uint64_t)stamp.modified_ns / USP_NS_PER_SECOND, UINT32_MAX);
     if (usp_mapped_file_open_briefly(&context->files, input->path, handle, &stamp, &file, NULL) ==
         USP_OK)
         glance_at_minidump(file->bytes, input);

@@ -40,7 +40,7 @@ static usp_status make_stacks(usp_stacks *stacks, usp_stack_maker *maker,
                               const usp_snapshot *snapshot, usp_error *err) {
     maker->signature_depth = USP_SIGNATURE_USUAL_DEPTH;
     USP_TRY(usp_stacks_init(stacks, maker, snapshot, err));
-    const usp_named_stack *stack = usp_signed_stack(stacks);
+    const usp_named_stack *stack = usp_signature_stack(stacks);
     if (!stacks->blame.needs_depth || !stack || stack->end != USP_END_DEPTH_LIMIT)
         return USP_OK;
     usp_stacks_deinit(stacks);

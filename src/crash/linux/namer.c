@@ -7,7 +7,6 @@
 #include "self/host.h"
 #include "self/linux/auxiliary.h"
 #include "self/linux/switch_stack.h"
-#include "self/rules.h"
 
 #include <fcntl.h>
 #include <poll.h>

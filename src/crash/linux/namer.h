@@ -2,7 +2,6 @@
 #ifndef USP_CRASH_LINUX_NAMER_H
 #define USP_CRASH_LINUX_NAMER_H
 
-#include "base/error.h"
 #include "base/safe_text.h"
 
 /* Runs in a copy of the crashed process. Writes the named frames to standard error, then a zero. */

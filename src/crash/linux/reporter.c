@@ -98,12 +98,6 @@ static void add_cause(usp_safe_text *text, const usp_own_crash *crash) {
         usp_safe_add_decimal(text, ", sent by process ", (uint64_t)info->si_pid, 0);
 }
 
-static uint64_t image_start(void *context, uint64_t address) {
-    (void)context;
-    usp_image image;
-    return usp_image_find((uintptr_t)address, &image) ? image.start : 0;
-}
-
 /* Adds the last words as the annotation USP_ANNOTATION_MESSAGE, unless the program has set that
  * annotation itself. */
 static void add_last_words(const reporter *r, usp_annotation_copy *annotations) {
@@ -115,7 +109,7 @@ static void add_last_words(const reporter *r, usp_annotation_copy *annotations) 
                                  .registers = &r->registers,
                                  .os = USP_OS_LINUX,
                                  .exception = &exception,
-                                 .image_start = image_start,
+                                 .image_start = usp_own_image_start,
                                  .thread_pointer = (uintptr_t)__builtin_thread_pointer(),
                                  .loader = usp_auxiliary_value(AT_BASE)};
     if (!is_from_another_process(r->crash) &&

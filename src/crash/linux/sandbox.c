@@ -74,7 +74,7 @@ static bool read_status(const char *path, filter_status *status) {
     return true;
 }
 
-static uint64_t count_at_least(void) {
+static uint64_t least_filter_count(void) {
     return USP_CALL(SYS_prctl, PR_GET_SECCOMP) > 0;
 }
 
@@ -87,17 +87,17 @@ static bool are_general(const filter_status *own) {
             read_status(path, &parent) && parent.count >= own->count);
 }
 
-static uint32_t flags(void) {
+static uint32_t crash_flags(void) {
     return usp_crash_current_settings()->flags;
 }
 
 void usp_sandbox_survey(bool are_inherited) {
     filter_status own;
-    if (flags() & (USP_CRASH_TRUST_SECCOMP | USP_CRASH_DISTRUST_SECCOMP))
+    if (crash_flags() & (USP_CRASH_TRUST_SECCOMP | USP_CRASH_DISTRUST_SECCOMP))
         return;
     bool is_read = read_status("/proc/thread-self/status", &own);
     if (!is_read)
-        own.count = count_at_least();
+        own.count = least_filter_count();
     early_count = own.count - usp_min(own.count, known_count);
     bool is_special = early_count > 0 && !(is_read && are_general(&own));
     early_are_tailored = is_special && are_inherited;
@@ -118,7 +118,7 @@ void usp_sandbox_expect_filter(void) {
 
 static bool has_missed_filter(void) {
     return (has_unknown_filter || (expects_filter && known_count == 0)) &&
-           !(flags() & USP_CRASH_TRUST_SECCOMP);
+           !(crash_flags() & USP_CRASH_TRUST_SECCOMP);
 }
 
 bool usp_sandbox_had_filter(void) {
@@ -130,8 +130,8 @@ bool usp_sandbox_is_tailored(void) {
 }
 
 static bool must_only_print(void) {
-    return (flags() & USP_CRASH_DISTRUST_SECCOMP) || has_missed_filter() ||
-           (early_may_forbid_children && !(flags() & USP_CRASH_TRUST_SECCOMP));
+    return (crash_flags() & USP_CRASH_DISTRUST_SECCOMP) || has_missed_filter() ||
+           (early_may_forbid_children && !(crash_flags() & USP_CRASH_TRUST_SECCOMP));
 }
 
 void usp_sandbox_enter(void) {
@@ -181,7 +181,7 @@ static bool has_gained_unknown_filter(void) {
     uint64_t expected = early_count + known_count;
     filter_status own;
     if (expected == 0)
-        return count_at_least() > 0;
+        return least_filter_count() > 0;
     return read_status("/proc/thread-self/status", &own) && own.count > expected;
 }
 
@@ -189,7 +189,7 @@ static bool has_gained_unknown_filter(void) {
 static const usp_call_list *find_safe_calls(void) {
     if (must_only_print())
         return &printing;
-    if (flags() & USP_CRASH_TRUST_SECCOMP)
+    if (crash_flags() & USP_CRASH_TRUST_SECCOMP)
         return NULL;
     if (has_gained_unknown_filter())
         return &printing;

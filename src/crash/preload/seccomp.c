@@ -4,7 +4,7 @@
 #include "crash/linux/sandbox.h"
 #include "crash/preload/next.h"
 #include "crash/preload/signals.h"
-#include "self/rules.h"
+#include "self/host.h"
 
 #include <errno.h>
 #include <sys/prctl.h>

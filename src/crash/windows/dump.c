@@ -8,7 +8,6 @@
 #include "self/rules.h"
 #include "self/windows/image.h"
 #include "self/windows/loader.h"
-#include "self/windows/region.h"
 
 enum {
     /* The usual stacks are smaller, so the dump of an overflow reaches the root. */

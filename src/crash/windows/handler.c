@@ -71,7 +71,7 @@ static void note_crash(const EXCEPTION_RECORD *exception, const CONTEXT *context
     memcpy(crash.environment_block, usp_own_environment_block(), sizeof crash.environment_block);
 }
 
-static void have_reported(void) {
+static void run_helpers(void) {
     bool has_room = usp_own_stack_has_room(STAND_IN_STACK_SIZE);
     /* If another crashed thread holds the heap, naming on this thread would wait for ever. */
     if (usp_helper_run(&recorder, has_room))
@@ -97,7 +97,7 @@ static void report_in_turn(const EXCEPTION_RECORD *exception, const CONTEXT *con
         reporting_thread = thread;
         if (!recorder.is_lost) {
             note_crash(exception, context, last_error);
-            have_reported();
+            run_helpers();
         }
         reporting_thread = 0;
         ReleaseSRWLockExclusive(&turn);

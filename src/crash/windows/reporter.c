@@ -13,8 +13,6 @@
 
 #include <stdatomic.h>
 
-enum { NS_PER_SECOND = 1000000000 };
-
 static HANDLE heap; /* the handler's own */
 
 static char record_room[USP_REPORT_SIZE];
@@ -71,12 +69,6 @@ static void walk_stack(usp_windows_crash *crash) {
     usp_own_walk_run(&crash->walk);
 }
 
-static uint64_t start_of_image(void *unused, uint64_t address) {
-    (void)unused;
-    usp_image image;
-    return usp_image_find((uintptr_t)address, &image) ? image.start : 0;
-}
-
 static void annotate(usp_windows_crash *crash) {
     usp_annotation_copy *annotations = &crash->annotations;
     usp_annotations_copy(annotations);
@@ -85,7 +77,7 @@ static void annotate(usp_windows_crash *crash) {
                                  .registers = &crash->registers,
                                  .os = USP_OS_WINDOWS,
                                  .exception = &crash->exception,
-                                 .image_start = start_of_image};
+                                 .image_start = usp_own_image_start};
     bool is_abort = crash->exception.code == USP_STATUS_FATAL_APP_EXIT;
     if ((is_abort && usp_assertion_describe(&crash->walk, &words)) ||
         usp_find_last_words(&process, &words))
@@ -100,11 +92,11 @@ static void say_addresses(const usp_windows_crash *crash) {
     say(text.data, text.size);
 }
 
-static void write_dump(const usp_windows_crash *crash, bool (*is_dumped)(DWORD thread)) {
+static void write_dump(const usp_windows_crash *crash, bool (*is_wanted)(DWORD thread)) {
     usp_dump_file file = {.settings = usp_crash_current_settings()};
     if (!file.settings->dump_folder[0])
         return;
-    usp_dump_write(crash, is_dumped, &file);
+    usp_dump_write(crash, is_wanted, &file);
     usp_safe_text text = USP_SAFE_TEXT_IN(remark_room);
     usp_safe_add(&text, file.failure ? "\nNo dump in " : "\nDump: ");
     usp_safe_add_name(&text, file.settings->dump_folder);
@@ -123,15 +115,15 @@ static void say_heading(const usp_windows_crash *crash) {
     say(text.data, text.size);
 }
 
-void usp_reporter_record(usp_windows_crash *crash, bool (*is_dumped)(DWORD thread)) {
-    crash->time = usp_calendar_ns() / NS_PER_SECOND;
+void usp_reporter_record(usp_windows_crash *crash, bool (*is_wanted)(DWORD thread)) {
+    crash->time = usp_calendar_ns() / USP_NS_PER_SECOND;
     usp_own_context_read(&crash->context, &crash->registers);
     say_cause(crash);
     walk_stack(crash);
     annotate(crash);
     say_addresses(crash);
-    if (is_dumped)
-        write_dump(crash, is_dumped);
+    if (is_wanted)
+        write_dump(crash, is_wanted);
     say_heading(crash);
 
     record = USP_SAFE_TEXT_IN(record_room);

@@ -8,7 +8,7 @@ bool usp_reporter_prepare(void);
 
 /* Prints all that a later naming needs, and writes a dump of the threads for which `is_wanted`
  * holds, unless that is NULL. Takes none of the locks that the program's threads may hold. */
-void usp_reporter_record(usp_windows_crash *crash, bool (*is_dumped)(DWORD thread));
+void usp_reporter_record(usp_windows_crash *crash, bool (*is_wanted)(DWORD thread));
 
 /* Prints the recorded frames with their names. Windows uses the process's heap to open files. */
 void usp_reporter_name(void);

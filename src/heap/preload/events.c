@@ -4,7 +4,6 @@
  * would always be hit, so it stands for just itself, and is no part of the stream. */
 #include "heap/preload/events.h"
 
-#include "heap/preload/ring.h"
 #include "heap/preload/stack_key.h"
 
 #include <sys/prctl.h>

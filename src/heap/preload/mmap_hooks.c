@@ -2,7 +2,6 @@
  * The calls that an allocator such as jemalloc makes are left out, since its blocks count already.
  * The C library's own calls do not pass through here. */
 #include "heap/preload/events.h"
-#include "heap/preload/ring.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -2,9 +2,9 @@
  * rewritten. For later bindings, the defining library's symbol is given another value. */
 #include "heap/preload/redirect.h"
 
-#include "self/host.h"
-
 #include <link.h>
+#include <stdbool.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

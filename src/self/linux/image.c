@@ -43,13 +43,9 @@ void usp_image_find_program(usp_image *image) {
     place(image, (uintptr_t)headers, says_where ? headers[0].p_offset : sizeof(file_header));
 }
 
-static bool holds(const usp_image *image, uintptr_t address) {
-    return address >= image->start && address < image->end;
-}
-
 bool usp_image_find(uintptr_t address, usp_image *image) {
     usp_image_find_program(image);
-    if (holds(image, address))
+    if (usp_image_holds(image, address))
         return true;
     const file_header *file = (const file_header *)usp_loader_find_header(address);
     if (!file || memcmp(file->e_ident, ELFMAG, SELFMAG) != 0 ||
@@ -59,12 +55,12 @@ bool usp_image_find(uintptr_t address, usp_image *image) {
     *image = (usp_image){.headers = (const uint8_t *)file + file->e_phoff,
                          .header_count = file->e_phnum};
     place(image, (uintptr_t)file, 0);
-    return holds(image, address);
+    return usp_image_holds(image, address);
 }
 
 bool usp_image_is_permanent(const usp_image *image) {
     /* This library counts as permanent, since the cache of rules is unloaded with it. */
-    return image->is_program || holds(image, (uintptr_t)&usp_own_os) ||
+    return image->is_program || usp_image_holds(image, (uintptr_t)&usp_own_os) ||
            usp_loader_keeps(image->bias);
 }
 

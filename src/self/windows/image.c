@@ -27,7 +27,7 @@ static void describe(uintptr_t start, bool is_program, usp_image *image) {
 
 bool usp_image_find(uintptr_t address, usp_image *image) {
     describe((uintptr_t)GetModuleHandleW(NULL), true, image);
-    if (address >= image->start && address < image->end)
+    if (usp_image_holds(image, address))
         return true;
     MEMORY_BASIC_INFORMATION region;
     if (!usp_region_find(address, &region) || region.Type != MEM_IMAGE)
@@ -44,7 +44,7 @@ bool usp_image_find(uintptr_t address, usp_image *image) {
 
 /* This library counts as permanent, since the cache of rules is unloaded with it. */
 bool usp_image_is_permanent(const usp_image *image) {
-    return image->is_program || (uintptr_t)&usp_own_os - image->start < image->end - image->start;
+    return image->is_program || usp_image_holds(image, (uintptr_t)&usp_own_os);
 }
 
 /* Two builds may be linked within a second, or with no time at all; a checksum tells those apart.

@@ -1,5 +1,5 @@
 /* The unwind tables of a PE image in this process, and those that generated code has registered. */
-#include "self/rules.h"
+#include "self/host.h"
 #include "self/windows/region.h"
 #include "unwind/cfi_rule.h"
 #include "unwind/windows_x64_rule.h"
@@ -16,7 +16,7 @@ typedef struct loaded_pe {
     IMAGE_SECTION_HEADER section;
 } loaded_pe;
 
-static void present(loaded_pe *loaded, uintptr_t base, DWORD start, DWORD end) {
+static void present_as_file(loaded_pe *loaded, uintptr_t base, DWORD start, DWORD end) {
     start = start ? start : 1; /* an offset of 0 stands for no bytes */
     loaded->section = (IMAGE_SECTION_HEADER){.Misc.VirtualSize = end - start,
                                              .VirtualAddress = start,
@@ -43,7 +43,7 @@ static usp_status find_in_pdata(const usp_image *image, const usp_rule_query *qu
     usp_pe headers;
     USP_TRY(usp_pe_init(&headers, (usp_bytes){(const void *)image->start, USP_PROBE_SIZE}, NULL));
     loaded_pe loaded;
-    present(&loaded, image->start, 0, headers.image_size);
+    present_as_file(&loaded, image->start, 0, headers.image_size);
     loaded.pe.directories = headers.directories;
     usp_pe_functions functions = usp_pe_find_functions(&loaded.pe);
     usp_pe_function function;
@@ -65,7 +65,7 @@ static usp_status find_registered(const usp_rule_query *query, usp_table_entry *
     uint64_t start = usp_max((uintptr_t)region.BaseAddress, base);
     uint64_t end = (uintptr_t)region.BaseAddress + region.RegionSize;
     loaded_pe loaded;
-    present(&loaded, base, (DWORD)(start - base), (DWORD)usp_min(end - base, UINT32_MAX));
+    present_as_file(&loaded, base, (DWORD)(start - base), (DWORD)usp_min(end - base, UINT32_MAX));
     usp_pe_function function = {row->BeginAddress, row->EndAddress, row->UnwindData};
     return translate(&loaded.pe, function, query, entry);
 #else
