@@ -8,6 +8,8 @@ project(unspool VERSION ${version} LANGUAGES C
 option(UNSPOOL_TESTS "Build the tests" OFF)
 option(UNSPOOL_BENCHMARKS "Build the benchmarks" OFF)
 option(UNSPOOL_FUZZERS "Build the libFuzzer targets, which needs Clang" OFF)
+option(UNSPOOL_PYTHON "Build the Python package, as the tests and benchmarks also do" OFF)
+option(UNSPOOL_SELF_CONTAINED "Link the dependencies into shared libraries too" OFF)
 option(UNSPOOL_WERROR "Treat warnings as errors" OFF)
 # A cross build would find this machine's.
 if(CMAKE_CROSSCOMPILING)
@@ -85,9 +87,15 @@ foreach(library unspool_static unspool_shared)
   target_include_directories(${library} INTERFACE
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_libraries(${library} PRIVATE ${dependency_libraries})
   set_target_properties(${library} PROPERTIES OUTPUT_NAME unspool LINKER_LANGUAGE C)
 endforeach()
+if(UNSPOOL_SELF_CONTAINED)
+  set(shared_dependencies ${dependency_archives} -static-libgcc)
+else()
+  set(shared_dependencies ${dependency_libraries})
+endif()
+target_link_libraries(unspool_static PRIVATE ${dependency_libraries})
+target_link_libraries(unspool_shared PRIVATE ${shared_dependencies})
 # A project that includes this one links the same names as one that finds it installed.
 add_library(unspool::unspool ALIAS unspool_shared)
 add_library(unspool::static ALIAS unspool_static)
@@ -104,6 +112,9 @@ set_target_properties(unspool PROPERTIES LINKER_LANGUAGE C)
 
 include(cmake/${host}.cmake)
 include(cmake/install.cmake)
+if(host STREQUAL "linux" AND (UNSPOOL_PYTHON OR UNSPOOL_TESTS OR UNSPOOL_BENCHMARKS))
+  include(cmake/python.cmake)
+endif()
 
 if(UNSPOOL_TESTS)
   enable_testing()

@@ -1,5 +1,5 @@
-/* bench_throw DEPTH DISTANCE: prints the nanoseconds that a throw takes from about DEPTH frames deep
- * to a catch DISTANCE frames above it. It is built with and without UNSPOOL_TRACE_THROWS. */
+/* bench_throw DEPTH DISTANCE: prints the nanoseconds that a throw takes from about DEPTH frames
+ * deep to a catch DISTANCE frames above it. It is built with and without UNSPOOL_TRACE_THROWS. */
 #include <unspool/unspool.hpp>
 
 #include <algorithm>

@@ -5,14 +5,27 @@ set_target_properties(unspool_shared PROPERTIES EXPORT_NAME unspool)
 set_target_properties(unspool_static PROPERTIES EXPORT_NAME static)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/unspool)
 
+# The man page and the shells' completions. Further arguments go to each install().
+function(install_help_files data_dir man_dir)
+  # Debian's zsh looks in another folder under /usr than under any other prefix.
+  if(CMAKE_INSTALL_PREFIX STREQUAL "/usr" AND EXISTS /etc/debian_version)
+    set(zsh_dir vendor-completions)
+  else()
+    set(zsh_dir site-functions)
+  endif()
+  install(FILES share/unspool.1 DESTINATION ${man_dir}/man1 ${ARGN})
+  install(FILES share/unspool.bash RENAME unspool
+          DESTINATION ${data_dir}/bash-completion/completions ${ARGN})
+  install(FILES share/unspool.zsh RENAME _unspool DESTINATION ${data_dir}/zsh/${zsh_dir} ${ARGN})
+  install(FILES share/unspool.fish DESTINATION ${data_dir}/fish/vendor_completions.d ${ARGN})
+endfunction()
+
 install(TARGETS unspool)
 install(TARGETS unspool_shared unspool_static EXPORT unspool)
 install(DIRECTORY include/unspool TYPE INCLUDE)
 install(FILES CONTRIBUTING.md LICENSE README.md TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC)
-install(FILES share/unspool.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES share/unspool.bash RENAME unspool
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
+install_help_files(${CMAKE_INSTALL_DATADIR} ${CMAKE_INSTALL_MANDIR})
 install(EXPORT unspool NAMESPACE unspool:: FILE unspoolConfig.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(unspoolConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/unspoolConfigVersion.cmake DESTINATION ${package_dir})

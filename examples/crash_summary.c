@@ -24,7 +24,8 @@ static usp_status summarise(const usp_snapshot *snapshot, usp_error *err) {
     const usp_snapshot_thread *thread = NULL;
     for (size_t i = 0; crash && (thread = usp_snapshot_thread_at(snapshot, i)); i++) {
         usp_trace *trace = NULL;
-        if (thread == crash->thread && (status = usp_stacks_trace(stacks, i, &trace, err)) == USP_OK)
+        if (thread == crash->thread &&
+            (status = usp_stacks_trace(stacks, i, &trace, err)) == USP_OK)
             print_calls(trace);
         usp_trace_destroy(trace);
     }
