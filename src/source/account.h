@@ -14,16 +14,15 @@ typedef enum usp_stack_supply {
 } usp_stack_supply;
 
 typedef struct usp_account {
-    /* What the source measures, for a profile that got no samples to tell. NULL if not known yet.
-     */
+    /* What the source measures, which a profile without samples cannot tell. NULL until known. */
     const usp_measure *measure;
     usp_stack_supply stack_supply;
     bool is_recorded_by_perf;
-    bool has_seen_nothing; /* it could not watch its target at all, so a profile would mislead */
+    bool has_seen_nothing; /* the target could not be watched, so a profile would mislead */
     usp_language_access language_access;
 
     uint64_t lost_samples;
-    uint64_t torn_reads; /* of a language's frames, whose samples have only native ones instead */
+    uint64_t torn_reads; /* failed reads of a language's frames; those samples are native only */
     uint64_t other_event_samples; /* left out, since they measure something else */
     /* The CPU time that the threads used, and the part of it that samples stand for. Both are 0 if
      * the source cannot tell. */
@@ -38,17 +37,19 @@ typedef struct usp_account {
     /* References to modules whose problems have cost samples, though they may have no frames. */
     USP_VECTOR(usp_module *) troubled_modules;
     usp_arena text;
-    bool is_out_of_memory; /* so something above was left out */
+    bool is_out_of_memory; /* so a remark or a warning was left out */
 } usp_account;
 
 void usp_account_deinit(usp_account *account);
 
 void usp_account_remark(usp_account *account, const char *format, ...) USP_PRINTF(2, 3);
-/* As in "1,024 more were lost". Adds nothing if the count is 0. */
+/* Adds a remark of the count and then `text`, as in "1,024 more were lost". Adds nothing if the
+ * count is 0. */
 void usp_account_remark_on_count(usp_account *account, uint64_t count, const char *text);
 void usp_account_warn(usp_account *account, const char *format, ...) USP_PRINTF(2, 3);
 
-/* For a source whose samples are timed by usp_monotonic_ns, when it starts to watch. */
+/* Sets `start_time` and `clock_to_calendar_ns`, for a source whose samples are timed by
+ * usp_monotonic_ns. */
 void usp_account_start_now(usp_account *account);
 
 #endif

@@ -44,7 +44,8 @@ typedef struct usp_crash_facts {
     uint64_t thread_pointer; /* of the crashed thread */
     uint64_t loader;         /* the address of the dynamic loader */
 
-    /* Of an input that is cut short: how many bytes it lacks at the least, and a sentence on it. */
+    /* If the input is cut short: the least number of bytes that it lacks, and a sentence that says
+     * so to the user. */
     uint64_t missing_size;
     const char *truncation;
 } usp_crash_facts;

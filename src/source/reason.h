@@ -14,14 +14,16 @@ const char *usp_unknown_reason(usp_snapshot *snapshot, uint32_t code, uint32_t f
 /* The name of a thread's last error, or else its number. */
 const char *usp_windows_error_text(usp_snapshot *snapshot, uint32_t code);
 
-/* The parts of those, for a crash handler. Static; NULL if there is no name. */
+/* The bare names that make up a reason, for crash handlers. Each is static text, or NULL if there
+ * is no name. */
 const char *usp_linux_signal_name(uint32_t signal);
 const char *usp_linux_code_name(uint32_t signal, uint32_t code);
 const char *usp_windows_status_name(uint32_t code);
-/* Of an error of the Windows API. */
+/* `code` is a result of GetLastError. */
 const char *usp_windows_error_name(uint32_t code);
 
-/* Their inverses, for reports in text. The first two give 0 for a name that they do not know. */
+/* From names back to codes, for reports in text. The first two give 0 for a name that they do not
+ * know. */
 uint32_t usp_windows_status_code(usp_bytes name);
 uint32_t usp_macos_exception_kind(const char *name);
 bool usp_macos_exception_code(uint32_t kind, const char *name, uint32_t *code);

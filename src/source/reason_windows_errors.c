@@ -1,5 +1,5 @@
-/* The errors that GetLastError gives. Specification: winerror.h. Of the thousands of codes, those
- * are named that files, pipes, memory, libraries and windows commonly leave. */
+/* The errors that GetLastError gives. Specification: winerror.h. Of the thousands of codes, we name
+ * only those that files, pipes, memory, libraries and windows commonly leave. */
 #include "source/reason.h"
 
 #include <inttypes.h>

@@ -51,7 +51,7 @@ typedef struct usp_thread_state {
     usp_mixed_thread mixed;
     usp_kernel_code *kernel;
     usp_cpu machine;    /* the kernel's CPU; USP_CPU_UNKNOWN if it is not known */
-    uint32_t processor; /* its number, if the event records that */
+    uint32_t processor; /* the number of the sampled CPU, if the event records it */
     uint64_t cgroup;    /* its id, or 0 */
 
     uint64_t pc; /* where the sample was taken */
@@ -66,7 +66,7 @@ typedef struct usp_thread_state {
     bool chains_point_at_calls; /* rather than hold return addresses */
     usp_bytes kernel_chain, user_chain;
     /* The calls that the CPU remembers as not yet returned from, innermost first. Each is three
-     * such words: the address of the call, its target, and flags. */
+     * 64-bit words: the address of the call, its target, and flags. */
     usp_bytes open_calls;
 
     bool has_registers; /* those of user space */
@@ -76,8 +76,8 @@ typedef struct usp_thread_state {
 
 typedef struct usp_sample {
     const usp_measure *measure;
-    /* The names and the labels do not change. They last as long as the source, or if that has
-     * periods, until the period ends. */
+    /* The names and the labels do not change. They last as long as the source, or until the end of
+     * the period if the source has periods. */
     uint32_t pid, tid;
     const char *process_name;
     const char *thread_name; /* NULL if it is not known */
@@ -93,17 +93,17 @@ typedef struct usp_sample {
     /* The totals for all of `count`. They add up modulo 2^64, so a correction may be negative. */
     uint64_t values[USP_MAX_COLUMNS];
 
-    bool is_walked; /* says which of the next two is set */
+    bool is_walked; /* if so `stack` is set, and otherwise `state` */
     usp_stack stack;
     usp_thread_state state;
 } usp_sample;
 
 typedef struct usp_sample_sink {
-    /* Takes at most USP_SAMPLE_BATCH samples, which are borrowed for the call and may be changed.
-     */
+    /* Takes at most USP_SAMPLE_BATCH samples, which are borrowed for the call and may be
+     * changed. */
     usp_status (*consume)(void *state, usp_sample *samples, size_t count, usp_error *err);
-    /* Returns once no thread reads the owners of earlier samples, so that the source may change one
-     * that is not thread-safe. May be NULL. */
+    /* Returns once no thread reads the owners of earlier samples, so that the source may change an
+     * owner that is not thread-safe. May be NULL. */
     void (*settle)(void *state);
     /* Tells of a stack whose samples will come much later, so that its symbols can be prepared.
      * False when memory runs out. May be NULL. */

@@ -1,16 +1,17 @@
 /* The names of the generated code in a core or a dump. Such a file may be from another machine, or
  * from a process whose id has been used again, so a JIT's file is believed only if it fits the
- * process's memory. Addresses are drawn at random for each process, and another's functions fall
- * between its mappings. */
+ * process's memory. Each process is laid out at random, so the functions of another process fall
+ * outside this one's mappings. */
 #ifndef USP_SOURCE_SAVED_JIT_H
 #define USP_SOURCE_SAVED_JIT_H
 
 #include "source/snapshot.h"
 
-/* After the modules. False if the process has no generated code, and so gets no JIT. */
+/* Call this once the modules are added. False if the process has no generated code, and so gets no
+ * JIT. */
 bool usp_saved_jit_create(usp_snapshot *snapshot, uint32_t user);
 
-/* Each file that the process had mapped, if it is a jitdump file. */
+/* Call this for each file that the process had mapped. Only jitdump files are noted. */
 void usp_saved_jit_note_file(usp_snapshot *snapshot, const char *path, uint64_t start,
                              uint64_t size);
 

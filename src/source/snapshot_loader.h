@@ -4,7 +4,7 @@
 
 #include "source/snapshot.h"
 
-/* All is borrowed, and only the bytes outlast the loading. */
+/* Every field is borrowed. Only `bytes` stays valid after loading. */
 typedef struct usp_snapshot_input {
     usp_bytes bytes;
     /* The files that the user named, for a format that does not say which binary it is of. */

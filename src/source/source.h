@@ -1,6 +1,6 @@
-/* A source of samples, of any kind. Each kind is one usp_source_kind, and none imitates another: it
- * hands samples to a sink in its own units, and gives an account of what it missed.
- * The order of calls is: create, poll until satisfied, stop, read the account, destroy. */
+/* A source of samples, of any kind. Each kind is one usp_source_kind, which hands samples to a sink
+ * in its own units, and gives an account of what it missed. The order of calls is: create, poll
+ * until satisfied, stop, read the account, destroy. */
 #ifndef USP_SOURCE_SOURCE_H
 #define USP_SOURCE_SOURCE_H
 
@@ -8,7 +8,8 @@
 
 enum { USP_LARGEST_STACK_COPY = 65528, USP_LONGEST_ALLOC_INTERVAL = 1 << 30 };
 
-/* A kind reads the fields that apply to it. All is borrowed, for as long as the source lives. */
+/* A kind reads the fields that apply to it. Every pointer is borrowed, for as long as the source
+ * lives. */
 typedef struct usp_source_options {
     usp_context *context;
     usp_sample_sink sink;
@@ -26,17 +27,17 @@ typedef struct usp_source_options {
     bool forgoes_bpf;
 
     /* For the continuous source, in place of `pids`. */
-    const char *cgroup; /* a folder, whose processes are followed with those below it */
+    const char *cgroup; /* a folder, whose processes and child cgroups are followed */
     bool is_machine_wide;
 
     /* For the allocations of a command. */
-    const char *command;     /* its name */
+    const char *command;     /* the command's name */
     uint32_t alloc_interval; /* in bytes, at most USP_LONGEST_ALLOC_INTERVAL */
-    usp_bytes alloc_library; /* the contents of the library that it is to preload */
+    usp_bytes alloc_library; /* the contents of the library that the command is to preload */
 
     /* For a recording. */
     const char *path;        /* "-" is standard input */
-    struct usp_input *input; /* that path, if the caller has opened it; else NULL */
+    struct usp_input *input; /* `path`, if the caller has opened it; else NULL */
     const char *kallsyms;    /* the recorded kernel's names, or NULL */
 
     const struct usp_guest_options *guest; /* for a WebAssembly guest */
@@ -52,11 +53,12 @@ typedef struct usp_source_kind {
     /* Waits a short while at most, less if a signal arrives, and delivers what there is.
      * `has_ended` says whether nothing is left to follow. */
     usp_status (*poll)(usp_source *source, bool *has_ended, usp_error *err);
-    /* Stops sampling, delivers the rest and completes the account. Runs after a failed poll too.
-     * A kind that has periods leaves the account to the end of a last one. */
+    /* Stops sampling, delivers the rest and completes the account. Runs after a failed poll too. A
+     * kind that has periods does not complete the account here: the caller ends one last period for
+     * that. */
     usp_status (*stop)(usp_source *source, usp_error *err);
     /* Delivers what there is and completes the account, as `stop` does, but goes on sampling. The
-     * next account is of what follows. NULL unless the kind has periods. */
+     * next account covers the time from then on. NULL unless the kind has periods. */
     usp_status (*end_period)(usp_source *source, usp_error *err);
     /* Runs after a failed start too. */
     void (*deinit)(usp_source *source);

@@ -66,7 +66,7 @@ static void read_notes(usp_core *core, usp_bytes notes) {
         usp_snapshot_warn_of(core->snapshot, &err);
 }
 
-/* A core names only the process, which is to say its first thread. */
+/* A core has only the process's name, which is given to the main thread. */
 static void set_process(usp_core *core) {
     usp_snapshot *snapshot = core->snapshot;
     uint32_t pid = 0;
@@ -79,7 +79,7 @@ static void set_process(usp_core *core) {
             snapshot->threads.items[i].view.name = usp_snapshot_copy_text(snapshot, name);
 }
 
-/* The kernel writes whole pages, so a core that ends within one was cut later. */
+/* The kernel writes whole pages, so a core that ends within a page was cut after it was written. */
 static void check_size(usp_snapshot *snapshot, const usp_elf *elf) {
     uint64_t needed_size = 0;
     for (size_t i = 0; i < elf->segments.count; i++) {

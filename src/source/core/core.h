@@ -20,12 +20,12 @@ typedef struct usp_core {
     uint32_t first_signal;
 } usp_core;
 
-/* After the threads and the segments. */
+/* Call this once the threads and the segments are read. */
 void usp_core_set_crash(const usp_core *core);
 
-/* From NT_FILE. */
+/* Adds the modules that the NT_FILE note lists. */
 void usp_core_add_mapped_files(const usp_core *core);
-/* From the executable, and the list that its loader keeps. */
+/* For a core without that note: adds the executable, and the libraries in its loader's list. */
 void usp_core_add_loaded_files(const usp_core *core);
 
 bool usp_core_is_jit_dump(const usp_core_file *file);
@@ -35,9 +35,10 @@ void usp_core_add_jit(const usp_core *core);
 /* The named file that fits what the auxiliary vector says of the executable, or NULL. */
 const char *usp_core_named_executable(const usp_core *core);
 
-/* NULL if none holds the address. */
+/* NULL if no segment holds the address. */
 const usp_core_segment *usp_core_segment_at(const usp_core *core, uint64_t address);
-/* Both are of the image whose first page is at `address`, and need that page to have been saved. */
+/* The headers and the identity of the image whose first page is at `address`. Both need the core to
+ * hold that page. */
 bool usp_core_headers_at(const usp_core *core, uint64_t address, usp_elf *elf);
 usp_identity usp_core_identity_at(const usp_core *core, uint64_t address);
 

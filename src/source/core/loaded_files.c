@@ -17,7 +17,7 @@ enum {
 enum { LINK_BIAS, LINK_NAME, LINK_DYNAMIC, LINK_NEXT };
 enum { DEBUG_FIRST_LINK = 1 };
 
-/* 0 if it was not saved. */
+/* The word at `index` of the array at `address`; 0 if the core does not hold it. */
 static uint64_t word_at(const usp_core *core, uint64_t address, uint64_t index) {
     usp_memory memory = usp_snapshot_memory(core->snapshot);
     size_t size = core->arch->word_size;
@@ -26,7 +26,7 @@ static uint64_t word_at(const usp_core *core, uint64_t address, uint64_t index) 
     return value;
 }
 
-/* "" unless all of it was saved. */
+/* Gives "" unless the core holds the whole path. */
 static void read_path(const usp_core *core, uint64_t address, char path[USP_PATH_SIZE]) {
     usp_memory memory = usp_snapshot_memory(core->snapshot);
     for (size_t i = 0; i < USP_PATH_SIZE && usp_memory_read(&memory, address + i, &path[i], 1); i++)
@@ -63,7 +63,7 @@ const char *usp_core_named_executable(const usp_core *core) {
     return NULL;
 }
 
-/* 0 if it has none. */
+/* Where the file's dynamic section was loaded; 0 if it has none. */
 static uint64_t dynamic_address(const usp_elf *elf, uint64_t bias) {
     usp_elf_segment dynamic;
     return usp_elf_find_segment(elf, USP_PT_DYNAMIC, &dynamic) ? dynamic.address + bias : 0;
@@ -77,7 +77,7 @@ static void add_binary(const usp_core *core, usp_module *module, const usp_binar
         (usp_loaded_module){.address = address, .size = usp_image_size(binary), .module = module});
 }
 
-/* Returns the address of its dynamic section, or 0. */
+/* Returns the address of the executable's dynamic section, or 0. */
 static uint64_t add_executable(const usp_core *core) {
     char recorded[USP_PATH_SIZE];
     read_path(core, usp_core_auxv(core, USP_AT_EXECFN), recorded);

@@ -73,8 +73,8 @@ static void start_at_moved_headers(const usp_core *core, uint64_t previous_end,
         *first = headers;
 }
 
-/* `found` holds the previous image, if there was one.
- * Without headers, an image goes on for as long as its segments' file offsets do not go back. */
+/* On entry, `found` holds the previous image or is zeroed. Without headers, an image goes on for as
+ * long as its segments' file offsets do not go back. */
 static bool next_image(const usp_core *core, usp_core_files *files, image *found) {
     const usp_core_file *first = &found->first;
     if (!usp_core_next_file(files, &found->first))
@@ -128,7 +128,8 @@ static bool is_module(const usp_core *core, const image *found) {
 }
 
 /* Adds the image that a runtime's own loader has laid out from this header, and returns its size; 0
- * if there is none. Cores seldom hold the header's page. Where they do, it identifies the build. */
+ * if there is none. Cores seldom hold the header's page. Where they do, the header identifies the
+ * build. */
 static uint64_t add_foreign_image(const usp_core *core, const usp_core_file *header) {
     usp_snapshot *snapshot = core->snapshot;
     char path[USP_PATH_SIZE];

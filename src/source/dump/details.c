@@ -147,7 +147,7 @@ static void add_handles(usp_snapshot *snapshot, const usp_minidump *dump) {
     snapshot->details.handle_count = count;
 }
 
-/* Sorts the ranges, and leaves out each that starts within the one before. */
+/* Sorts the ranges, and leaves out any range that starts within the previous one. */
 static void set_ranges(usp_snapshot *snapshot, usp_memory_range *ranges, size_t count) {
     snapshot->is_out_of_memory |=
         !usp_sort_by_key(snapshot->allocator, ranges, count, sizeof *ranges);

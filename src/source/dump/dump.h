@@ -7,7 +7,7 @@
 
 void usp_dump_add_modules(usp_snapshot *snapshot, const usp_minidump *dump,
                           const usp_dump_maps *maps);
-/* After the modules and the memory. Also sets the crash. */
+/* Call this once the modules and the memory are added. It also sets the crash. */
 void usp_dump_add_threads(usp_snapshot *snapshot, const usp_minidump *dump);
 /* After the threads. */
 void usp_dump_add_details(usp_snapshot *snapshot, const usp_minidump *dump,
@@ -16,7 +16,7 @@ void usp_dump_add_details(usp_snapshot *snapshot, const usp_minidump *dump,
 void usp_dump_add_facts(usp_snapshot *snapshot, const usp_minidump *dump,
                         const usp_dump_maps *maps);
 
-/* After the modules and the process's id. */
+/* Call this once the modules are added and the snapshot has its pid. */
 void usp_dump_add_runtimes(usp_snapshot *snapshot, const usp_minidump *dump,
                            const usp_dump_maps *maps);
 

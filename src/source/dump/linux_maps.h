@@ -8,15 +8,17 @@
 
 typedef USP_VECTOR(usp_process_mapping) usp_dump_maps;
 
-/* Sorted; empty if the dump has none. The caller deinitialises it. */
+/* The dump's mappings, sorted; empty if it has none. The caller deinitialises the vector. */
 usp_dump_maps usp_dump_read_maps(usp_snapshot *snapshot, const usp_minidump *dump);
 
-/* LLDB lists only the first segment of a module, and old Breakpad only the executable one. */
+/* Widens a module to all the mappings of its file. LLDB lists only the first segment of a module,
+ * and old Breakpad only the executable one. */
 void usp_dump_maps_widen(const usp_dump_maps *maps, usp_loaded_module *loaded);
 
-/* Before the modules: executable memory is generated code wherever none of them claims it. */
+/* Marks all executable memory as generated code. Call it before adding the modules, which then
+ * claim their parts. */
 void usp_dump_maps_add_code(const usp_dump_maps *maps, usp_snapshot *snapshot);
-/* After the threads. */
+/* Takes the memory that cannot be run out of the modules. Call it once the threads are added. */
 void usp_dump_maps_mark_data(const usp_dump_maps *maps, usp_snapshot *snapshot);
 
 #endif

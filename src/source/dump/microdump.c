@@ -1,5 +1,5 @@
-/* Fills a snapshot from a Breakpad microdump. Loggers drop and cut lines; each costs only itself.
- */
+/* Fills a snapshot from a Breakpad microdump. Loggers drop and cut lines, so a damaged line is
+ * skipped with a warning. */
 #include "source/dump/dump.h"
 
 #include "base/text.h"

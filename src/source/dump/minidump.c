@@ -1,4 +1,4 @@
-/* Fills a snapshot from a minidump. A damaged stream or entry costs only itself, and a warning. */
+/* Fills a snapshot from a minidump. A damaged stream or entry is skipped with a warning. */
 #include "source/dump/dump.h"
 
 #include "base/text.h"

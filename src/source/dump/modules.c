@@ -107,7 +107,8 @@ static void add_unloaded(usp_snapshot *snapshot, const usp_minidump *dump) {
     usp_dump_check_list(snapshot, &list);
 }
 
-/* Many dumps hold the same vDSO, so the module that they list keeps the first that was opened. */
+/* Many dumps hold the same vDSO, so the first image that is opened is kept with the module that the
+ * dumps list, for reuse. */
 static bool init_kept_vdso(void *index, usp_module *listed) {
     (void)index, (void)listed;
     return true;
@@ -151,7 +152,8 @@ static bool is_vdso(const usp_module *module) {
            usp_starts_with(name, "linux-gate.so");
 }
 
-/* It has no file, but the dump may hold it, or this machine may run the same kernel. */
+/* The vDSO has no file, but the dump may hold its image, or this machine may run the same
+ * kernel. */
 static void find_vdso(usp_snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->modules.count; i++) {
         usp_loaded_module *loaded = &snapshot->modules.items[i];
@@ -164,8 +166,9 @@ static void find_vdso(usp_snapshot *snapshot) {
     }
 }
 
-/* Without the maps, only its file can make up for the size that LLDB gives a module. Opening every
- * file is costly, and other writers are known by Crashpad's stream or by sizes in whole pages. */
+/* LLDB gives a module too small a size. Without the maps, only the module's file has the right one.
+ * Opening every file is costly, so that is skipped where the writer cannot be LLDB: the dump has
+ * Crashpad's stream, or the size is in whole pages. */
 static void correct_linux_sizes(usp_snapshot *snapshot, const usp_minidump *dump,
                                 const usp_dump_maps *maps) {
     usp_cursor stream;

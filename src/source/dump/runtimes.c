@@ -1,5 +1,5 @@
-/* What only unspool's own Linux dumps give to name the frames of languages and of generated code.
- */
+/* Sets up the naming of language frames and generated code. Only the Linux dumps that unspool
+ * writes hold what that needs. */
 #include "source/dump/dump.h"
 
 #include "base/sorted.h"

@@ -45,7 +45,8 @@ static bool is_wow64(const usp_snapshot *snapshot) {
     return false;
 }
 
-/* For the context of a WOW64 thread that was running its own code. */
+/* Gives a WOW64 thread the 32-bit registers in `context`. False if the context is of 64-bit code,
+ * as it is while the thread is in a system call. */
 static bool set_32_bit_context(usp_saved_thread *thread, usp_bytes context) {
     static const uint8_t widened[] = {
         [USP_X86_EAX] = USP_X86_64_RAX, [USP_X86_ECX] = USP_X86_64_RCX,
@@ -67,7 +68,7 @@ static bool set_32_bit_context(usp_saved_thread *thread, usp_bytes context) {
     return true;
 }
 
-/* For a WOW64 thread that was in a system call. */
+/* Gives a WOW64 thread that was in a system call the 32-bit registers that it saved on entry. */
 static bool set_suspended_context(usp_snapshot *snapshot, usp_saved_thread *thread,
                                   uint64_t environment_block) {
     usp_memory memory = usp_snapshot_memory(snapshot);

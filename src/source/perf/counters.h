@@ -9,7 +9,7 @@
 
 /* Start one as `(usp_perf_counters){.by_thread.allocator = allocator}`. */
 typedef struct usp_perf_counters {
-    usp_map by_thread; /* for each, a map from an event's id to its total */
+    usp_map by_thread; /* for each thread, a map from an event's id to its total */
     size_t count;      /* of totals */
 } usp_perf_counters;
 

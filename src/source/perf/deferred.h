@@ -31,7 +31,7 @@ typedef struct usp_perf_stay {
     uint64_t cookie;
     USP_VECTOR(usp_perf_waiting_sample) samples;
     USP_VECTOR(uint8_t) chains;
-    bool has_user_chain; /* which is then all that `chains` holds */
+    bool has_user_chain; /* if so, `chains` holds only the user chain */
 } usp_perf_stay;
 
 /* Start one as `(usp_perf_stays){.by_thread.allocator = allocator}`. */
@@ -40,12 +40,12 @@ typedef struct usp_perf_stays {
     size_t size; /* in bytes */
 } usp_perf_stays;
 
-/* NULL if the thread has none. */
+/* NULL if the thread has no stay. */
 usp_perf_stay *usp_perf_stays_find(usp_perf_stays *stays, uint32_t tid);
-/* For a thread that has none. NULL when memory runs out. */
+/* The thread must have no stay yet. NULL when memory runs out. */
 usp_perf_stay *usp_perf_stays_add(usp_perf_stays *stays, uint32_t tid, uint64_t cookie);
 void usp_perf_stays_remove(usp_perf_stays *stays, usp_perf_stay *stay);
-/* Removes all. `stays` can be used again. */
+/* Removes every stay. `stays` can be used again. */
 void usp_perf_stays_clear(usp_perf_stays *stays);
 
 /* Each of these two copies the chain, and is false when memory runs out. */

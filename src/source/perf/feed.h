@@ -29,7 +29,7 @@ enum { USP_FEED_LARGEST_WANT = 1 << 19 };
  * there are no more. */
 usp_status usp_feed_want(usp_feed *feed, size_t size, usp_error *err);
 
-/* `size` bytes are unread. */
+/* At least `size` bytes must be unread. */
 static inline void usp_feed_advance(usp_feed *feed, size_t size) {
     if (size == 0) /* an empty feed has no pointer to move */
         return;
@@ -41,8 +41,9 @@ static inline void usp_feed_advance(usp_feed *feed, size_t size) {
 /* Passes over any number of bytes. `*is_whole` says whether they were all there. */
 usp_status usp_feed_skip(usp_feed *feed, uint64_t size, bool *is_whole, usp_error *err);
 
-/* What has been read so far belongs to this position of the caller's, and is kept until the caller
- * releases all up to there. Buffers that were never marked are reused at once. */
+/* Marks the newest buffer as in use at `position`, a place in the caller's own input. The buffer is
+ * kept until the caller releases a later position. Buffers that were never marked are reused at
+ * once. */
 void usp_feed_mark(usp_feed *feed, uint64_t position);
 void usp_feed_release_before(usp_feed *feed, uint64_t position);
 

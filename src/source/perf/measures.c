@@ -17,8 +17,8 @@ void usp_perf_measures_deinit(usp_perf_measures *measures) {
     usp_arena_deinit(&measures->arena);
 }
 
-/* The columns are the number of samples, the CPU time if samples come by time, and last the period.
- */
+/* The columns are the number of samples, the CPU time if samples come by time, and last the
+ * period. */
 static usp_measure describe(const usp_perf_event *event, size_t index) {
     const usp_perf_attributes *attributes = &event->attributes;
     usp_measure measure = {.event = event->name,
@@ -37,7 +37,8 @@ static usp_measure describe(const usp_perf_event *event, size_t index) {
     return measure;
 }
 
-/* Whether the measure is of this event's twins, and has none yet for the event's kind of core. */
+/* Whether every event of the measure is a twin of `event`: the same count on another kind of
+ * core. */
 static bool can_join(const usp_perf_measures *measures, const usp_measure *measure,
                      const usp_perf_event *event) {
     for (size_t i = measure->rank; i < measures->by_event.count; i++)

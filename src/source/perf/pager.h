@@ -1,7 +1,7 @@
 /* Keeps a window of a mapped recording in memory. Mapping pages and dropping them costs as much as
  * walking the stacks in them, so another thread does both, just ahead of the reader and behind it.
- * The reader never waits for that thread, but takes over what it has not got to. All of it is only
- * a hint: any byte can be read at any time. One thread calls these functions. */
+ * The reader never waits for that thread, but takes over the work that the thread has not reached.
+ * Paging is only a hint: any byte can be read at any time. One thread calls these functions. */
 #ifndef USP_SOURCE_PERF_PAGER_H
 #define USP_SOURCE_PERF_PAGER_H
 
@@ -10,7 +10,8 @@
 
 #include <stdatomic.h>
 
-/* What one page table maps. Threads that work in different steps do not share its lock. */
+/* A step is the memory that one page table maps. Threads that work in different steps do not share
+ * its lock. */
 enum { USP_PAGER_STEP = 2 << 20 };
 
 /* Steps of the file, which either thread takes from `next` up to `end`. */

@@ -16,8 +16,8 @@ enum {
     /* A mapping's pages are dropped behind the reader; all of them if records wait for too long. */
     MAX_RESIDENT_BYTES = 12 << 20,
 
-    /* Stack copies that hardly change shrink 2,200 times. Small records cost more than their size.
-     */
+    /* Limits on decompression. Stack copies that hardly change shrink 2,200 times. A small record
+     * is charged more than its size, since each record takes time. */
     FREE_EXPANSION = 256 << 20,
     MAX_EXPANSION_RATIO = 8192,
     LEAST_RECORD_COST = 128,
@@ -91,7 +91,7 @@ static usp_status deliver(reader *r, uint64_t time, size_t most, usp_error *err)
     for (size_t done = 0, step = 0; done < count; done += step) {
         step = (size_t)usp_min(count - done, DELIVERY_STEP);
         USP_TRY(usp_perf_session_deliver(r->session, done, step, err));
-        /* Pages that were dropped while these waited are now mapped again. */
+        /* Pages that were dropped while these records waited are now mapped again. */
         find_extent(r, done, step, &oldest, &newest);
         usp_pager_drop_again(&r->pager, oldest, newest);
     }
@@ -101,7 +101,7 @@ static usp_status deliver(reader *r, uint64_t time, size_t most, usp_error *err)
 
     find_extent(r, 0, r->session->queue.count, &oldest, &newest);
     usp_feed_release_before(&r->input, oldest);
-    /* All that one compressed record holds has its position. */
+    /* Expanded records have the position of the compressed record that held them. */
     usp_feed_release_before(&r->expanded, r->session->queue.count ? oldest : UINT64_MAX);
     usp_pager_drop_before(&r->pager, oldest);
     return USP_OK;
@@ -142,7 +142,7 @@ static usp_status peek_record(usp_feed *feed, usp_perf_record *record, usp_error
     return USP_OK;
 }
 
-/* A record that is damaged within costs only itself. Other failures are passed on. */
+/* A record with damaged contents is counted and skipped. Other failures are passed on. */
 static usp_status forgive_damage(reader *r, usp_status status, const usp_error *err) {
     if (status != USP_E_MALFORMED)
         return status;
@@ -150,7 +150,7 @@ static usp_status forgive_damage(reader *r, usp_status status, const usp_error *
     return USP_OK;
 }
 
-/* Any record but those that hold or announce other data. */
+/* Takes any record that is not compressed. */
 static usp_status take_plain(reader *r, usp_feed *feed, const usp_perf_record *record,
                              usp_error *err) {
     if (record->type == USP_PERF_FINISHED_ROUND) {
@@ -263,7 +263,7 @@ static usp_status start_trace(reader *r, const usp_perf_trace_info *info, usp_er
     return r->taker->start(r->taker->state, info, r->mapped, err);
 }
 
-/* The input has moved on past the record. */
+/* Takes an AUXTRACE or AUXTRACE_INFO record. The input is already past the record. */
 static usp_status take_trace(reader *r, const usp_perf_record *record, usp_error *err) {
     usp_perf_trace_info info;
     if (r->is_taking_trace && record->type == USP_PERF_AUXTRACE) {
@@ -289,7 +289,7 @@ static usp_status seek_record(reader *r, usp_error *err) {
     return USP_OK;
 }
 
-/* The input has been moved on from `start`, where there was no record. */
+/* Counts the bytes that were skipped since `start`, where no record began. */
 static void note_skipped(reader *r, uint64_t start, const char *why) {
     uint64_t size = r->input.position - start;
     usp_perf_session_note_damage(r->session, start, why);

@@ -22,13 +22,13 @@ typedef struct usp_perf_trace_taker {
     void *state;
 } usp_perf_trace_taker;
 
-/* What of a recording could not be read. The session counts its damaged records. */
+/* The parts of a recording that could not be read. The session counts its damaged records. */
 typedef struct usp_perf_shortfall {
     usp_error cut;          /* where the recording is cut short; USP_OK if it is not */
     uint64_t skipped_bytes; /* in which damage has left no records that can be told apart */
 } usp_perf_shortfall;
 
-/* Delivers all samples that can be read. Damage is an error only if it leaves none. */
+/* Delivers all samples that can be read. Damage is an error only if it leaves no samples. */
 usp_status usp_perf_read(usp_perf_session *session, const char *name, usp_input *input,
                          const usp_perf_trace_taker *taker, usp_perf_shortfall *shortfall,
                          usp_error *err);

@@ -75,8 +75,8 @@ static void settle_user_stack(usp_thread_state *state, usp_process *process) {
     state->has_registers &= !state->has_no_user_stack;
 }
 
-/* The fields are set one by one, because clearing the registers would cost as much as a short walk.
- */
+/* The fields are set one by one, because clearing the registers would cost as much as a short
+ * walk. */
 static void set_state(usp_perf_samples *samples, usp_thread_state *state, usp_process *process,
                       usp_perf_mode mode, const usp_perf_sample *read) {
     state->space = process->space;
@@ -96,7 +96,7 @@ static void set_state(usp_perf_samples *samples, usp_thread_state *state, usp_pr
     settle_user_stack(state, process);
 }
 
-/* The event is one that is wanted, and so has a measure. */
+/* The occurrence's event must be a wanted one, since only those have a measure. */
 static usp_status add_to_batch(usp_perf_samples *samples, const usp_perf_occurrence *occurrence,
                                const usp_perf_sample *read, usp_error *err) {
     usp_process *process = NULL;

@@ -45,7 +45,7 @@ usp_status usp_perf_samples_note_task(usp_perf_samples *samples, uint32_t type,
 
 /* Hands over all samples but those that wait for a deferred chain. */
 usp_status usp_perf_samples_flush(usp_perf_samples *samples, usp_error *err);
-/* Hands over those too, without their chains. */
+/* Hands over all samples, the waiting ones without their user chains. */
 usp_status usp_perf_samples_finish(usp_perf_samples *samples, usp_error *err);
 
 #endif

@@ -64,8 +64,8 @@ static bool is_new_kernel_record(usp_perf_seeker *seeker, const usp_perf_record 
 }
 
 /* Stray bytes can spell a header whose size happens to lead to real records, and all that lies
- * between would be lost. So a row may start only with a record that we use and can check further.
- */
+ * between would be lost. So a row may start only with a record that we use and can check
+ * further. */
 static bool is_at_new_record(usp_perf_seeker *seeker, const usp_feed *feed) {
     if (!starts_row_of_records(feed->unread))
         return false;

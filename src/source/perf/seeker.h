@@ -2,8 +2,8 @@
  *
  * Records have no marks between them, so a place is believed only if several records in a row start
  * there. Even that is not enough: the kernel does not clear the unused part of a sample's stack
- * copy, which therefore holds whole records from the ring buffer's previous lap. Those have been
- * read before, and are told by their times. */
+ * copy, which therefore holds whole records from the ring buffer's previous lap. Those records have
+ * been read before, and are recognised by their times. */
 #ifndef USP_SOURCE_PERF_SEEKER_H
 #define USP_SOURCE_PERF_SEEKER_H
 
@@ -13,8 +13,7 @@
 /* Start one as `(usp_perf_seeker){.session = session}`. */
 typedef struct usp_perf_seeker {
     usp_perf_session *session;
-    uint64_t
-        delivered_time; /* of the record that left the session's queue last; the caller's job */
+    uint64_t delivered_time; /* of the last dequeued record; the caller sets it */
     uint64_t compared_times;
 } usp_perf_seeker;
 

@@ -193,7 +193,7 @@ void usp_perf_session_note_damage(usp_perf_session *session, uint64_t position, 
         usp_fail_at(&session->first_damage, USP_E_MALFORMED, "record", position, why);
 }
 
-/* A damaged record costs only itself. */
+/* A damaged record is counted and skipped. */
 static usp_status take_queued(usp_perf_session *session, const usp_queued_record *queued,
                               usp_error *err) {
     usp_perf_record record = usp_perf_record_at(queued->header);

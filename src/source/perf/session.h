@@ -19,7 +19,7 @@ typedef struct usp_perf_session {
     usp_perf_measures measures;
     usp_kernel_code kernel;
 
-    /* The two kinds of record that count losses can both count the same ones. */
+    /* The two kinds of record that count losses may both count the same loss. */
     uint64_t lost_records, lost_samples;
     uint64_t throttlings;
     uint64_t damaged_count; /* records that were passed over */
@@ -40,8 +40,8 @@ usp_status usp_perf_session_init(usp_perf_session *session, const usp_source_opt
                                  bool is_live, usp_error *err);
 void usp_perf_session_deinit(usp_perf_session *session);
 
-/* Queues a record of the kernel's, if it is of a kind that matters. Its bytes must stay in place
- * until it is delivered. */
+/* Queues a record of the kernel's, if it is of a kind that matters. The record's bytes must stay in
+ * place until it is delivered. */
 usp_status usp_perf_session_add(usp_perf_session *session, const usp_perf_record *record,
                                 uint64_t position, usp_error *err);
 

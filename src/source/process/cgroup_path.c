@@ -15,7 +15,7 @@ static bool take_suffix(usp_bytes *text, const char *suffix) {
     return has_it;
 }
 
-/* The longest end of the text that has only hexadecimal digits and the other characters. */
+/* The longest suffix of `text` that has only hexadecimal digits and characters of `others`. */
 static usp_bytes digits_at_end(usp_bytes text, const char *others) {
     size_t start = text.size;
     while (start > 0 && text.data[start - 1] &&

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 
-/* Each is a part of the text that was read, and is empty if that does not tell. */
+/* Each string borrows from the text that was read, and is empty if the text does not give it. */
 typedef struct usp_cgroup_facts {
     usp_bytes path;
     usp_bytes unit; /* the innermost service or scope of systemd's, unless that is a container */

@@ -59,8 +59,8 @@ static bool drop_orphaned_threads(usp_processes *processes) {
     return has_memory;
 }
 
-/* Adds the names that are in use to `text`. If `moves_them`, the table refers to that from then on,
- * and nothing can fail, since an earlier call has added them all. */
+/* Adds the names that are in use to `text`. If `moves_them`, the table refers to `text` from then
+ * on, and nothing can fail, since an earlier call has added them all. */
 static bool copy_names(usp_processes *processes, usp_interner *text, bool moves_them) {
     uint32_t number = 0;
     size_t position = 0;

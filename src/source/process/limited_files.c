@@ -80,8 +80,8 @@ static uint64_t key_of(const usp_reach *reach, const usp_module_spec *spec) {
     return usp_hash_bytes(parts, sizeof parts);
 }
 
-/* A process could make two keys collide, so a module that is found by its key is compared in full.
- */
+/* A process could make two keys collide, so a module that is found by its key is compared in
+ * full. */
 static bool serves(const usp_module *module, const usp_reach *reach, const usp_module_spec *spec) {
     const usp_module_spec *known = usp_module_spec_of(module);
     bool is_systems = known->reach.user == USP_ANYBODY && usp_reach_is_in_our_root(&known->reach);

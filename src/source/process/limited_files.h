@@ -9,7 +9,7 @@
 
 typedef struct usp_limited_files {
     usp_context *context;
-    usp_reach anybodys; /* in our root; it is not limited until the files are initialised */
+    usp_reach anybodys; /* an unprivileged user's reach in our root; unlimited before init */
     /* References to the modules declared lately. Opening a file within limits is slow, and programs
      * are started again and again. */
     usp_map recent;
@@ -19,8 +19,8 @@ void usp_limited_files_init(usp_limited_files *files, usp_context *context);
 /* Lets go of the recent modules. This also deinitialises the files. */
 void usp_limited_files_forget(usp_limited_files *files);
 
-/* Gives a reference, or NULL if too many modules are in use. `handle` is the kernel's link to the
- * mapped file. */
+/* `*module` receives a reference, or NULL if too many modules are in use. `handle` is the kernel's
+ * link to the mapped file. */
 usp_status usp_limited_files_declare(usp_limited_files *files, const usp_reach *reach, uint32_t pid,
                                      usp_module_spec spec, const char *handle, usp_module **module,
                                      usp_error *err);

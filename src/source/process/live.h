@@ -34,7 +34,7 @@ bool usp_live_find_reach(const usp_allocator *allocator, uint32_t tid, usp_reach
 /* True only once the process has been waited for. */
 bool usp_live_has_ended(uint32_t pid);
 
-/* False unless it read all. The process need not be stopped. */
+/* False unless all `size` bytes were read. The process need not be stopped. */
 bool usp_live_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size);
 
 typedef enum usp_live_access { USP_LIVE_READABLE, USP_LIVE_DENIED, USP_LIVE_GONE } usp_live_access;
@@ -42,7 +42,7 @@ typedef enum usp_live_access { USP_LIVE_READABLE, USP_LIVE_DENIED, USP_LIVE_GONE
 /* Whether a process's memory can be read through this thread of it. */
 usp_live_access usp_live_check_access(uint32_t tid);
 
-/* Empty if there is none. */
+/* The image of this process's vDSO; empty if it has none. */
 usp_bytes usp_live_own_vdso(void);
 
 typedef struct usp_kernel {

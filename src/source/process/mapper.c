@@ -97,14 +97,15 @@ static usp_status declare_file(usp_mapper *mapper, uint32_t live_pid, const char
         usp_format(root, sizeof root, "/proc/%u/root", live_pid);
         usp_format(in_root, sizeof in_root, "%s%s", root, path);
         spec.own_root = usp_live_has_own_root(live_pid) ? root : NULL;
-        /* Its own path is best, since its debug files may lie beside it. */
+        /* The file's own path is best, since debug files may lie beside it. */
         usp_file_stamp own;
         usp_file_stamp mapped;
         if (usp_path_stamp(path, &own) && usp_path_stamp(in_root, &mapped) &&
             own.device == mapped.device && own.inode == mapped.inode &&
             (spec.identity.build_id_size || own.inode == mapping->origin.inode))
             hints[spec.hint_count++] = path;
-        /* Any of these may lead to another file by now, or in the first place. */
+        /* Each candidate may lead to some other file, so it needs a build ID or the mapping's
+         * inode. */
         const char *const candidates[] = {handle, in_root, program};
         for (size_t i = 0; i < USP_COUNT_OF(candidates); i++) {
             usp_file_stamp stamp;
@@ -184,7 +185,7 @@ static bool is_anonymous(const char *path) {
     return path[0] != '/';
 }
 
-/* Every process on some CPUs has one of these, and no JIT writes there. */
+/* On some CPUs the kernel maps a page of its code into every process. No JIT writes there. */
 static bool is_kernels_page(const char *path) {
     return strcmp(path, "[vsyscall]") == 0 || strcmp(path, "[vectors]") == 0 ||
            strcmp(path, "[sigpage]") == 0;
@@ -195,8 +196,8 @@ static bool may_be_file(const char *path, uint32_t live_pid) {
     return !is_anonymous(path) || (live_pid && usp_starts_with(path, "/memfd:"));
 }
 
-/* NULL unless the address is in a loader's image. All else but the vDSO is placed by file offsets.
- */
+/* NULL unless the address is in a loader's image. All else but the vDSO is placed by file
+ * offsets. */
 static const usp_mapping *image_at(const usp_address_space *space, uint64_t address) {
     const usp_mapping *there = usp_address_space_mapping_at(space, address);
     bool is_image = there && there->module && !there->is_by_file_offset &&
@@ -240,8 +241,9 @@ static usp_status add_if_image(usp_mapper *mapper, usp_address_space *space, uin
     return *is_image ? usp_address_space_add_image(space, module, header.start, size, err) : USP_OK;
 }
 
-/* An image's sections change nothing, though the kernel may have merged the last with what
- * follows. Leaves in `mapping` what lies outside. */
+/* Cuts off the part of `mapping` that is a section of a known image, since the image covers that
+ * already. A part can remain, because the kernel may have merged the last section with what
+ * follows. */
 static void leave_out_sections(const usp_address_space *space, const char *path,
                                usp_process_mapping *mapping) {
     const usp_mapping *image = image_at(space, mapping->start);

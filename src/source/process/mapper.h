@@ -24,10 +24,10 @@ typedef struct usp_mapper {
     bool is_this_kernel;
     usp_module *latest;        /* a reference to the module that was declared last */
     usp_module *vdsos[2];      /* those read from memory, of 32-bit and 64-bit processes */
-    usp_kept_mapping previous; /* the one that was added last */
+    usp_kept_mapping previous; /* the mapping that was added last */
 
-    /* If the processes are not trusted, the owner initialises the files, and sets `reach` to that
-     * of the process whose mappings it adds next. */
+    /* If the processes are not trusted, the owner initialises `limited_files`, and sets `reach` to
+     * that of the process whose mappings it adds next. */
     usp_limited_files limited_files;
     const usp_reach *reach;
 } usp_mapper;
@@ -50,7 +50,8 @@ bool usp_find_mapped_file(const usp_allocator *allocator, uint32_t live_pid, uin
 /* The module whose image a loader has laid out from `address` on; else NULL. */
 usp_module *usp_mapper_image_at(const usp_address_space *space, uint64_t address);
 
-/* Each adds all that /proc/PID/maps lists: the first is given its text, and the second reads it. */
+/* Both add every mapping in /proc/PID/maps. The first is given the file's text, and the second
+ * reads the file. */
 usp_status usp_mapper_add_listed(usp_mapper *mapper, usp_address_space *space, usp_jit *jit,
                                  uint32_t pid, usp_bytes maps, usp_error *err);
 usp_status usp_mapper_add_live_process(usp_mapper *mapper, usp_address_space *space, uint32_t pid,

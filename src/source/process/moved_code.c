@@ -5,7 +5,8 @@
 enum { SMALLEST_PAGE = 4096, COMPARED_SIZE = 128 };
 
 /* A library may have been unloaded, which no recording shows, and a JIT may have got its addresses.
- * So its bytes must be seen there. A program is never unloaded, and may still be copying. */
+ * So a library's bytes must be seen at `address`. An executable passes unseen: it is never
+ * unloaded, and may still be copying its code. */
 static bool is_copy(const usp_binary *binary, usp_bytes code, uint64_t address, uint32_t live_pid) {
     uint8_t seen[COMPARED_SIZE];
     code = usp_bytes_clip(code, 0, sizeof seen);

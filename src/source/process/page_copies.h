@@ -20,7 +20,7 @@ typedef struct usp_page_copies {
     usp_map by_place; /* usp_page_copy, by a hash of its process and address */
     usp_arena arena;
     size_t count;
-    const usp_page_copy *latest; /* that was read from, as the next read is likely to be */
+    const usp_page_copy *latest; /* the page read last, which the next read probably wants */
 } usp_page_copies;
 
 static inline usp_page_copies usp_no_page_copies(const usp_allocator *allocator) {
@@ -35,7 +35,7 @@ typedef struct usp_live_memory {
 
 usp_memory usp_live_memory_view(usp_live_memory *live);
 
-/* Later reads see what the processes hold from now on. */
+/* Drops the copies, so that later reads see what the processes hold from now on. */
 void usp_page_copies_forget(usp_page_copies *copies);
 void usp_page_copies_deinit(usp_page_copies *copies);
 

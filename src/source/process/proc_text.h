@@ -20,8 +20,8 @@ usp_bytes usp_stat_field(usp_bytes stat, unsigned number);
 /* Whether the process has begun to exit, or is gone and has left the text of "stat" empty. */
 bool usp_stat_shows_exit(usp_bytes stat);
 
-/* All that follows a key such as "Groups:" on its line of "status". Empty if there is no such key.
- */
+/* All that follows a key such as "Groups:" on its line of "status". Empty if there is no such
+ * key. */
 usp_bytes usp_status_values(usp_bytes status, const char *key);
 
 /* Whether a set of signals in "status", such as that after "SigIgn:", holds this one. */

@@ -5,7 +5,7 @@
 #include "runtime/table.h"
 #include "stack/jit_host.h"
 
-/* A program maps its libraries in a burst, which one look at its limits serves. */
+/* A program maps its libraries in a burst, so one reading of its reach serves them all. */
 enum { REACH_LIFETIME_MS = 10 };
 
 void usp_processes_init(usp_processes *processes, usp_context *context, bool are_live,

@@ -1,6 +1,6 @@
 /* The processes that a source follows, with their names and mappings. The source reports each
- * change in time order, so a sample always meets the mappings of its own moment. Not thread-safe.
- */
+ * change in time order, so a sample always meets the mappings of its own moment. Not
+ * thread-safe. */
 #ifndef USP_SOURCE_PROCESS_PROCESSES_H
 #define USP_SOURCE_PROCESS_PROCESSES_H
 
@@ -17,14 +17,14 @@ enum { USP_LINGERING_PROCESSES = 256 };
 
 /* What a source has found out about the program that a process runs. It starts as all zero. */
 typedef struct usp_process_watch {
-    uint64_t round; /* in which this was last brought up to date */
+    uint64_t round; /* the lookout's round that last updated this struct */
     usp_language_needs needs;
     bool is_unreadable;
     bool has_told_copier;
     bool is_program_reviewed;
-    uint64_t first_sample_time; /* of those that found it without a tracer */
-    uint64_t seize_time;        /* it is not to be traced before this, */
-    uint32_t debugger;          /* nor while this process lives */
+    uint64_t first_sample_time; /* of the samples that found the process untraced */
+    uint64_t seize_time;        /* the process is not to be traced before this time */
+    uint32_t debugger;          /* if not 0, it is not to be traced while this pid lives */
     unsigned noted_fallbacks;   /* a bit for each reason that the source has counted it under */
 } usp_process_watch;
 
@@ -49,10 +49,10 @@ typedef struct usp_process {
 
     /* Only for a table that watches at length. */
     bool has_known_mappings;
-    size_t mapping_count; /* of those that it has added since they were last listed */
+    size_t mapping_count; /* of mappings added since they were last listed */
     uint64_t active_time; /* when it last had a sample or a child, or started */
     usp_reach reach;
-    uint64_t reach_time; /* when that was read for its program; 0 if it is only inherited */
+    uint64_t reach_time; /* when `reach` was read for this program; 0 if it is only inherited */
 } usp_process;
 
 typedef struct usp_thread_key {
@@ -78,12 +78,12 @@ typedef struct usp_processes {
     bool are_live;
     bool adopts_on_demand;
     usp_frame_choice frames;
-    /* A source forgets these whenever it has samples that are younger than the copies. */
+    /* A source forgets these pages whenever it has samples that are younger than the copies. */
     usp_page_copies pages;
     /* If a source sets this, it receives the pid of each process that maps code from a file. */
     usp_thread_ids *remapped;
-    /* For generated code. A source that knows says whether its times are on CLOCK_MONOTONIC, as
-     * those of live processes are, and keeps `time` at that of the change that it reports, on
+    /* For generated code. A source sets `has_monotonic_times` if its times are on CLOCK_MONOTONIC,
+     * as those of live processes are. It keeps `time` at the time of the change that it reports, on
      * the clock of its samples. */
     bool has_monotonic_times;
     uint64_t time;
@@ -104,7 +104,8 @@ void usp_processes_deinit(usp_processes *processes);
  * process that was not announced is then adopted when it first runs, and no process is trusted: its
  * files are opened within its own limits. */
 void usp_processes_watch_at_length(usp_processes *processes);
-/* For such a table, after changes were missed: each process is adopted again when it next runs. */
+/* For a table that watches at length, after changes were missed: each process is adopted again when
+ * it next runs. */
 void usp_processes_doubt_mappings(usp_processes *processes);
 
 /* NULL if the process is not known. */
@@ -114,20 +115,21 @@ usp_process *usp_processes_find(usp_processes *processes, uint32_t pid);
 usp_status usp_processes_get(usp_processes *processes, uint32_t pid, usp_process **process,
                              usp_error *err);
 
-/* The same for a process that has just run. */
+/* As usp_processes_get, for a process that has just run. A table that watches at length adopts it
+ * if need be. */
 usp_status usp_processes_get_active(usp_processes *processes, uint32_t pid, usp_process **process,
                                     usp_error *err);
-/* Leaves its threads in the table. */
+/* Removes the process, but leaves its threads in the table. */
 void usp_processes_remove(usp_processes *processes, uint32_t pid);
 
 /* Forgets all that was read of the process's languages. False when memory runs out. */
 bool usp_processes_renew_languages(usp_processes *processes, usp_process *process);
 
-/* NULL if the name is not known. It lasts as a process's does. */
+/* NULL if the name is not known. The name lasts as long as the table, or as its period. */
 const char *usp_processes_thread_name(usp_processes *processes, uint32_t tid);
 
-/* A new process gets a copy of its parent's mappings, unless it `was_running` before the recording.
- */
+/* A new process gets a copy of its parent's mappings, unless it `was_running` before the
+ * recording. */
 usp_status usp_processes_fork(usp_processes *processes, usp_thread_key child, usp_thread_key parent,
                               bool was_running, usp_error *err);
 /* The process starts another program, so nothing is mapped any more. */
@@ -151,7 +153,7 @@ bool usp_processes_list_living(usp_processes *processes, usp_thread_ids *pids);
 bool usp_processes_has_loaded_program(usp_processes *processes);
 bool usp_processes_has_finished_loaded_program(usp_processes *processes, uint32_t pid);
 
-/* Each of the rest learns from /proc about what is already running. */
+/* The functions below learn from /proc about what is already running. */
 usp_status usp_processes_adopt_thread(usp_processes *processes, usp_thread_key thread,
                                       usp_error *err);
 /* `maps` is the text of /proc/PID/maps, and replaces all that was mapped. */

@@ -36,7 +36,7 @@ static bool number_place(usp_pt_stack *stack, const usp_pt_block *block, uint64_
     return usp_interner_add(stack->places, &place, sizeof place, number);
 }
 
-/* 0 if it is not known. */
+/* The address of the step's function; 0 if it is not known. */
 static uint64_t function_of(usp_pt_step step) {
     const usp_pt_block *block = step.block;
     return block->function == USP_NO_OFFSET ? 0 : step.address - (block->offset - block->function);
@@ -71,7 +71,7 @@ static bool find_callee(usp_pt_stack *stack, uint32_t place, uint32_t *callee) {
     return true;
 }
 
-/* Makes the step the last one. */
+/* Finds or adds the step's visit in the current context, and makes it the last visit. */
 static bool visit(usp_pt_stack *stack, usp_pt_step step) {
     usp_map_value *known =
         usp_map_insert(&stack->visit_numbers, pair(stack->context, step.block->number));
@@ -90,7 +90,7 @@ static bool visit(usp_pt_stack *stack, usp_pt_step step) {
     return true;
 }
 
-/* The same, after another step. */
+/* As visit(), for a step that follows another. It first tries the visit that followed last time. */
 static bool visit_next(usp_pt_stack *stack, usp_pt_step step) {
     uint32_t previous = stack->last_visit;
     bool is_at_end = step.address == end_of(stack->last);
@@ -156,7 +156,8 @@ static bool is_landing_pad(usp_pt_stack *stack, const usp_open_call *call, usp_p
     return usp_dwarf_cfi_landing_pad(block->module, offset) == block->offset;
 }
 
-/* As after setjmp. */
+/* Whether the step lands just after a call that this frame has made before, as longjmp does after
+ * setjmp. */
 static bool is_after_own_call(usp_pt_stack *stack, const usp_open_call *call, usp_pt_step step) {
     uint32_t place = 0;
     return number_place(stack, step.block, step.block->offset - 1, &place) &&

@@ -31,7 +31,8 @@ typedef struct usp_block_visit {
     uint64_t calls; /* the runs that entered its function */
     uint32_t context;
     uint32_t callee; /* the context that it leads to; USP_NO_CONTEXT until it has called */
-    /* The visits that last came next, elsewhere and at its end. They are guesses. */
+    /* Guesses at the next visit, from last time: [1] if the block fell through, [0] if it did
+     * not. */
     uint32_t successors[2];
 } usp_block_visit;
 
@@ -61,7 +62,7 @@ typedef struct usp_pt_stack {
 
 typedef enum usp_following {
     USP_FOLLOWED,
-    USP_SWITCHED_STACKS, /* it went on in frames that are none of those known */
+    USP_SWITCHED_STACKS, /* the thread went on in a frame that is not on the stack */
     USP_WENT_TOO_DEEP,
     USP_FOLLOWING_LACKS_MEMORY,
 } usp_following;
@@ -74,7 +75,7 @@ bool usp_pt_stack_inherit(usp_pt_stack *stack, const usp_pt_stack *parent);
 
 /* Forgets the visits, but for the last, whose counts start again. */
 bool usp_pt_stack_clear_visits(usp_pt_stack *stack);
-/* It is then as when it was started. */
+/* Frees the stack's memory, and leaves the stack empty and ready for use. */
 void usp_pt_stack_clear(usp_pt_stack *stack);
 
 /* A usp_pt_place_fn that goes by symbols, or else by unwind tables. */

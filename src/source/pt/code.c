@@ -89,7 +89,8 @@ static void decode(usp_bytes bytes, usp_pt_block *block, uint8_t sizes[MAX_INSTR
     }
 }
 
-/* Where the block is kept, if it is. NULL when memory runs out. */
+/* The block's slot in its module's map, whose pointer is NULL until the block is kept. NULL when
+ * memory runs out. */
 static usp_map_value *place_of(usp_pt_code *code, const usp_pt_block *block, uint8_t count) {
     usp_map_value *value = usp_map_insert(&code->modules, (uintptr_t)block->module);
     if (value && !value->pointer) {

@@ -1,6 +1,6 @@
 /* The code that a trace ran through, as blocks: runs of x86 instructions of which only the last may
- * branch. A block belongs to its module, so it is decoded once for all processes. Not thread-safe.
- */
+ * branch. A block belongs to its module, so it is decoded once for all processes. Not
+ * thread-safe. */
 #ifndef USP_SOURCE_PT_CODE_H
 #define USP_SOURCE_PT_CODE_H
 
@@ -40,7 +40,8 @@ typedef void usp_pt_place_fn(usp_pt_block *block);
 
 enum { USP_PT_RECENT_BLOCKS = 1 << 14 };
 
-/* It repeats what the flow needs of the block, since each step waits for the one before it. */
+/* An entry of the cache of blocks. It repeats the fields that the flow needs, which saves a load
+ * that the next step would have to wait for. */
 typedef struct usp_pt_recent_block {
     uint64_t address, generation;
     const usp_pt_block *block;
@@ -53,7 +54,7 @@ typedef struct usp_pt_recent_block {
 typedef struct usp_pt_code {
     usp_pt_place_fn *place;
     usp_arena arena;
-    usp_map modules; /* for each, a map of its blocks */
+    usp_map modules; /* for each module, a map of its blocks */
     uint32_t block_count;
     usp_pt_recent_block recent[USP_PT_RECENT_BLOCKS];
 } usp_pt_code;
@@ -66,7 +67,7 @@ static inline usp_pt_recent_block *usp_pt_code_slot(usp_pt_code *code, uint64_t 
     return &code->recent[(address ^ address / USP_PT_RECENT_BLOCKS) % USP_PT_RECENT_BLOCKS];
 }
 
-/* NULL unless it was found lately in an address space of this generation. */
+/* NULL unless the block at `address` was found lately in an address space of this generation. */
 static inline const usp_pt_recent_block *usp_pt_code_recall(usp_pt_code *code, uint64_t generation,
                                                             uint64_t address, bool is_64_bit) {
     const usp_pt_recent_block *slot = usp_pt_code_slot(code, address);
@@ -75,12 +76,12 @@ static inline const usp_pt_recent_block *usp_pt_code_recall(usp_pt_code *code, u
     return is_same ? slot : NULL;
 }
 
-/* For usp_pt_code_find. */
+/* The slow path of usp_pt_code_find. */
 const usp_pt_block *usp_pt_code_search(usp_pt_code *code, const usp_address_space *space,
                                        uint64_t address, bool is_64_bit, usp_pt_gap *why);
 
-/* Blocks last as long as `code`. If there is none, `why` says why: USP_PT_NO_GAP is for want of
- * memory. */
+/* Blocks last as long as `code`. On NULL, `why` gives the reason, and USP_PT_NO_GAP means that
+ * memory ran out. */
 static inline const usp_pt_block *usp_pt_code_find(usp_pt_code *code,
                                                    const usp_address_space *space, uint64_t address,
                                                    bool is_64_bit, usp_pt_gap *why) {
@@ -89,7 +90,8 @@ static inline const usp_pt_block *usp_pt_code_find(usp_pt_code *code,
     return recent ? recent->block : usp_pt_code_search(code, space, address, is_64_bit, why);
 }
 
-/* The same for the first `size` bytes of a block, which may be none but not all. */
+/* Gives a block of the first `size` bytes of `whole`, or fails as usp_pt_code_find does. `size` may
+ * be 0, and is less than the size of `whole`. */
 const usp_pt_block *usp_pt_code_cut(usp_pt_code *code, const usp_pt_block *whole, uint64_t size,
                                     usp_pt_gap *why);
 

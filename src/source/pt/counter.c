@@ -1,5 +1,5 @@
-/* Each thread counts blocks in a tree of its own, because a return can still put a caller above all
- * of it. When its stack ends, each instruction of those blocks becomes a sample. */
+/* Each thread counts blocks in a tree of its own, because a return can still put a caller above the
+ * whole tree. When the thread's stack ends, each instruction of those blocks becomes a sample. */
 #include "source/pt/counter.h"
 
 #include "base/text.h"
@@ -10,7 +10,8 @@ enum { INSTRUCTIONS_COLUMN, CALLS_COLUMN, COLUMN_COUNT };
 
 enum {
     MAX_VISITS = 1 << 17, /* that a complete stack holds back */
-    /* Forks copy at most so many frames: in all, and more for each of them. */
+    /* The budget of frames that forks may copy: an initial amount, and an addition for each
+     * fork. */
     INHERITED_FRAMES = 1 << 20,
     INHERITED_FRAMES_PER_FORK = 256,
 };
@@ -18,7 +19,7 @@ enum {
 typedef struct thread {
     usp_pt_stack stack;
     usp_stack_end end;
-    usp_pt_gap gap; /* that it is in */
+    usp_pt_gap gap; /* the gap that the thread is in */
     uint32_t pid, tid;
     const char *process_name, *name; /* as of its last run */
 } thread;
@@ -95,8 +96,8 @@ static bool move_path(usp_pt_counter *counter, const usp_pt_stack *stack, uint32
     return true;
 }
 
-/* An interrupt can come before a function's first instruction, and leave a call in an empty block.
- */
+/* An interrupt can come before a function's first instruction, and leave a call in an empty
+ * block. */
 static usp_status sample_visit(usp_pt_counter *counter, const usp_block_visit *visit,
                                usp_error *err) {
     const usp_pt_block *block = visit->block;
@@ -213,8 +214,8 @@ static bool note_missing(usp_pt_counter *counter, usp_module *module) {
     return true;
 }
 
-/* Gaps with nothing between them are one. A loss is then its cause: it can cut the trace anywhere.
- */
+/* Gaps with nothing between them count as one. If any of them is a loss, the loss counts as the
+ * cause, since it can cut the trace anywhere. */
 static usp_status take_gap(void *state, uint32_t tid, usp_pt_gap gap, usp_module *module,
                            usp_error *err) {
     usp_pt_counter *counter = state;

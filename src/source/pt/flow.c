@@ -96,7 +96,7 @@ static void push_return(usp_pt_flow *flow, uint64_t address) {
     flow->return_count += flow->return_count < USP_PT_RETURN_STACK;
 }
 
-/* 0 if there is none. */
+/* 0 if the stack of returns is empty. */
 static uint64_t pop_return(usp_pt_flow *flow) {
     if (flow->return_count == 0)
         return 0;
@@ -171,7 +171,8 @@ static usp_pt_stop follow_exit(usp_pt_flow *flow, const usp_pt_block *block) {
     return flow->untraced_blocks > MAX_UNTRACED_BLOCKS ? reject(flow) : USP_PT_NOT_STOPPED;
 }
 
-/* The same while an event is awaited. No outcome can come before it. */
+/* Moves on from the block's end while an event is awaited. No branch's outcome can come before that
+ * event. */
 static usp_pt_stop approach_event(usp_pt_flow *flow, const usp_pt_block *block) {
     const usp_pt_event *event = &flow->awaited;
     bool is_leaving = event->kind == USP_PT_LEAVE;

@@ -25,7 +25,7 @@ typedef struct usp_pt_batch {
 } usp_pt_batch;
 
 typedef enum usp_pt_stop {
-    USP_PT_NOT_STOPPED, /* but for the batch being full */
+    USP_PT_NOT_STOPPED, /* or only because the batch is full */
     USP_PT_RESUMED,     /* at a later time, perhaps in another thread */
     USP_PT_TIME_PASSED,
     USP_PT_LACKS_CODE, /* at `address`, for the reason in `gap`: map it, or call usp_pt_flow_skip */
@@ -49,9 +49,9 @@ typedef struct usp_pt_flow {
     usp_pt_gap gap; /* the latest */
 
     usp_pt_flow_state state;
-    usp_pt_event awaited; /* one that the code has yet to reach */
+    usp_pt_event awaited; /* an event that the code has yet to reach */
     bool is_32_bit, will_be_32_bit;
-    unsigned untraced_blocks; /* since the trace last had a say */
+    unsigned untraced_blocks; /* since a branch last needed the trace */
 
     /* A return to where the latest call came from is traced as one bit. */
     uint64_t returns[USP_PT_RETURN_STACK];

@@ -100,7 +100,7 @@ static bool open_decoder(usp_pt_packets *packets) {
     return packets->decoder != NULL;
 }
 
-/* Returns where it starts again. */
+/* Restarts the decoder at the first PSB at or after `from`, and returns that offset. */
 static size_t synchronise(usp_pt_packets *packets, size_t from) {
     size_t at = usp_pt_find_psb(packets->window.piece, from);
     uint64_t unused = 0;
@@ -199,7 +199,8 @@ void usp_pt_packets_reject(usp_pt_packets *packets) {
     set_status(packets, -pte_bad_query);
 }
 
-/* A packet lacks the counter's top byte: it is the one that comes nearest to the chunk's. */
+/* A packet lacks the top byte of the time stamp counter, so we take the value that comes nearest to
+ * the chunk's counter. */
 uint64_t usp_pt_packets_time(const usp_pt_packets *packets) {
     const usp_pt_window *window = &packets->window;
     uint64_t counter = 0;

@@ -14,7 +14,7 @@ typedef enum usp_pt_event_kind {
     USP_PT_ENTER,     /* user code goes on at `to` */
     USP_PT_LEAVE,     /* by the next branch that can, for `to` */
     USP_PT_INTERRUPT, /* before the instruction `at`; to the kernel, or else to `to` */
-    USP_PT_STATUS,    /* the periodic word that the code is at `to` */
+    USP_PT_STATUS,    /* the periodic report that the code is at `to` */
     USP_PT_MODE,      /* from `to` on */
     USP_PT_BREAK,     /* a gap, after which the code is at `to` */
     USP_PT_END,
@@ -55,10 +55,10 @@ static inline void usp_pt_packets_init(usp_pt_packets *packets, const struct usp
 
 void usp_pt_packets_deinit(usp_pt_packets *packets);
 
-/* If it has one. False when memory runs out. */
+/* Takes the next event; call it only while `has_event` is set. False when memory runs out. */
 bool usp_pt_packets_event(usp_pt_packets *packets, usp_pt_event *event);
 
-/* For the queries below. False if it is that of a failure. */
+/* Records the status that libipt gave for one of the queries below. False if the query failed. */
 bool usp_pt_packets_take_status(usp_pt_packets *packets, int status);
 
 /* Each is false if the next outcome is not of its kind. */
@@ -74,7 +74,8 @@ static inline bool usp_pt_packets_condition(usp_pt_packets *packets, bool *is_ta
 /* For a trace that does not fit the code. The next event is a gap, up to the next PSB. */
 void usp_pt_packets_reject(usp_pt_packets *packets);
 
-/* Of the latest outcome or event, on the records' clock; 0 if it is not known. It may be early. */
+/* The time of the latest outcome or event, on the records' clock; 0 if it is not known. It may lag
+ * behind the true time. */
 uint64_t usp_pt_packets_time(const usp_pt_packets *packets);
 
 #endif

@@ -194,8 +194,8 @@ usp_perf_trace_taker usp_pt_recording_taker(usp_pt_recording *recording) {
     return (usp_perf_trace_taker){wants, start, add_record, add_chunk, recording};
 }
 
-/* Where the next chunk does not tell how much is padding, all that may be has to go: it would
- * complete a packet that was cut, with a false address. */
+/* Where the next chunk does not tell how much is padding, every byte that may be padding is
+ * dropped. Padding would complete a packet that was cut, with a false address. */
 static void drop_possible_padding(usp_bytes *bytes) {
     for (size_t i = 1; i < CHUNK_ALIGNMENT && bytes->size && !bytes->data[bytes->size - 1]; i++)
         bytes->size--;

@@ -53,12 +53,12 @@ typedef struct usp_pt_recording {
     uint64_t records_size;
 } usp_pt_recording;
 
-/* Both are borrowed. */
+/* The session and the event's name are borrowed. */
 void usp_pt_recording_init(usp_pt_recording *recording, usp_perf_session *session,
                            const char *wanted_event);
 void usp_pt_recording_deinit(usp_pt_recording *recording);
 
-/* What the reader of the recording fills the index through. */
+/* The callbacks through which usp_perf_read fills the index. */
 usp_perf_trace_taker usp_pt_recording_taker(usp_pt_recording *recording);
 
 /* Puts everything in order, and joins the chunks. */

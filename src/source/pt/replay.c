@@ -1,8 +1,8 @@
 #include "source/pt/replay.h"
 
 enum {
-    /* How many changes are searched for a mapping: far, until all searches have looked at so many.
-     */
+    /* How many changes one search for a mapping looks at: FAR_LOOKAHEAD until all searches together
+     * have looked at MAX_FAR_LOOKS, and then NEAR_LOOKAHEAD. */
     FAR_LOOKAHEAD = 1 << 16,
     NEAR_LOOKAHEAD = 64,
     MAX_FAR_LOOKS = 1 << 24,
@@ -61,7 +61,7 @@ static usp_status make_changes_up_to(replay *r, uint64_t time, usp_error *err) {
     return USP_OK;
 }
 
-/* Whether it is yet to be made, and gives the process a mapping, a name or a program. */
+/* Whether the change is yet to be made, and gives the process a mapping, a name or a program. */
 static bool shapes_process(const usp_pt_change *change, uint32_t pid, usp_perf_mapping *mapping) {
     *mapping = (usp_perf_mapping){0};
     if (!change->header)
@@ -103,7 +103,8 @@ static uint64_t start_of_turn(const usp_pt_stream *stream, size_t index) {
 }
 
 /* Moves on to the thread that has the CPU when the flow resumes. What ran during a gap is not
- * known, and those threads must hear of it at the time: they may go on running on other CPUs. */
+ * known, so each thread that had the CPU then must hear of the gap at the time of its turn: they
+ * may go on running on other CPUs. */
 static usp_status catch_up(replay *r, player *p, usp_error *err) {
     const usp_pt_stream *stream = p->flow.packets.window.stream;
     for (; p->next_turn < stream->turns.count; p->next_turn++) {

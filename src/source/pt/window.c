@@ -15,7 +15,7 @@ static bool is_psb(usp_bytes bytes, size_t at) {
     return usp_bytes_start_with(usp_bytes_clip(bytes, at, sizeof psb), psb, sizeof psb);
 }
 
-/* The packet before a PSB may end in the same two bytes, so the last match of a run is the one. */
+/* The packet before a PSB may end in the same two bytes, so the PSB is the last match of a run. */
 size_t usp_pt_find_psb(usp_bytes bytes, size_t from) {
     for (size_t at = from; at < bytes.size; at++) {
         if (bytes.data[at] != psb[0] || !is_psb(bytes, at))
@@ -32,7 +32,8 @@ static bool is_at_loss(const usp_pt_window *window) {
            window->stream->chunks.items[window->chunk].follows_loss;
 }
 
-/* Reading maps the pages around those that are read, so the ones behind go again too. */
+/* Reading maps the pages around those that are read, so some earlier pages are dropped again
+ * too. */
 static void drop_behind(const usp_pt_window *window, const uint8_t *position) {
     const usp_mapped_file *file = window->recording->file;
     size_t end = (size_t)(position - file->bytes.data);

@@ -17,7 +17,7 @@
 bool usp_apple_parse_frame(usp_bytes line, uint64_t expected, usp_bytes *prefix,
                            usp_reported_frame *frame);
 
-/* False if the text is no UUID. One that is all zero gives no identity. */
+/* False if the text is no UUID. A UUID that is all zero gives no identity. */
 bool usp_apple_scan_uuid(usp_bytes *text, usp_identity *identity);
 /* Takes such spellings as "ARM-64 (Native)", "X86-64" and "arm64e". */
 usp_cpu usp_apple_cpu(usp_bytes name);

@@ -145,7 +145,8 @@ void usp_draft_identify(usp_draft *draft, const usp_reported_module *module) {
         merge_identity(&draft->modules.items[known->number - 1], &module->identity);
 }
 
-/* As in a frame's `module`. Some reports give only the names of files, which two may share. */
+/* Finds or adds the module, and returns 1 + its index, or 0. Some reports give only the names of
+ * files, which two modules may share. */
 static size_t number_module(usp_draft *draft, const usp_reported_module *module) {
     if (module->path.size == 0)
         return 0;

@@ -64,14 +64,14 @@ typedef struct usp_draft_module {
     usp_module_spec spec;
     usp_loaded_module loaded;
     bool is_image;      /* the report gives its range */
-    size_t first_frame; /* as in `next_in_module` */
+    size_t first_frame; /* 1 + an index of the draft's frames, or 0 */
 } usp_draft_module;
 
 typedef struct usp_draft_stack {
     uint64_t thread_id;
     const char *name;
     bool has_crashed;
-    bool is_history; /* it is no thread's now, but shows an earlier event such as an allocation */
+    bool is_history; /* it shows an earlier event, such as an allocation, and no thread */
     bool has_thrown; /* that event led to the crash, as the throwing of an exception does */
     usp_end end;
     uint64_t next_number;
@@ -108,14 +108,15 @@ typedef struct usp_draft {
 void usp_draft_restart(usp_draft *draft);
 void usp_draft_deinit(usp_draft *draft);
 
-/* A copy of at most 4,095 bytes that lasts as long as the snapshot, or NULL if it is empty. */
+/* A trimmed copy of the text, cut to fit USP_PATH_SIZE, that lasts as long as the snapshot. NULL if
+ * the text is empty. */
 const char *usp_draft_keep(usp_draft *draft, usp_bytes text);
 /* Adds to the program's last words, after a space. */
 void usp_draft_add_message(usp_draft *draft, usp_bytes text);
 /* Adds nothing if the value is empty. */
 void usp_draft_annotate(usp_draft *draft, const char *key, usp_bytes value);
 
-/* Ends the current stack, if there is one. */
+/* Both end the current stack, if there is one. */
 void usp_draft_start_stack(usp_draft *draft, uint64_t thread_id, const char *name);
 void usp_draft_end_stack(usp_draft *draft);
 /* Forgets the frames of the current stack. */
@@ -123,8 +124,9 @@ void usp_draft_empty_stack(usp_draft *draft);
 
 /* Adds a call that is inlined into the next frame. */
 void usp_draft_add_inlined(usp_draft *draft, usp_reported_call call);
-/* Passes over a frame whose number has been used, as logs repeat lines. A frame that has the place
- * of the one before, but another name, is taken for the function which that one is inlined into. */
+/* Passes over a frame whose number has been used, as logs repeat lines. A frame with the previous
+ * frame's place, but another name, is taken for the function that the previous frame is inlined
+ * into. */
 void usp_draft_add_frame(usp_draft *draft, const usp_reported_frame *frame);
 /* Says that the report leaves out these frames of the current stack. */
 void usp_draft_warn_of_gap(usp_draft *draft, uint64_t first, uint64_t last);

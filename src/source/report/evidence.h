@@ -11,7 +11,7 @@ enum { USP_LOAD_ALIGNMENT = 4096 };
 /* Finds the one load address at which frames lie in the functions that the report names. */
 bool usp_infer_load_address(usp_draft *draft, const usp_draft_module *module, uint64_t *address);
 
-/* These two are for frames that have their addresses. */
+/* The functions below need the frames to have their addresses. */
 
 /* False if most of the module's return addresses follow no call in `binary`. */
 bool usp_frames_fit_code(const usp_draft *draft, const usp_draft_module *module,

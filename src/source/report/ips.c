@@ -9,7 +9,7 @@
 
 enum { MAX_HEADER_SIZE = 4096, REGISTER_NAME_SIZE = 24 };
 
-/* Each of these takes NULL, and a value of any type. */
+/* Like Jansson's getters, the helpers below accept NULL, and a value of any type. */
 
 static usp_bytes text_of(const json_t *value) {
     return (usp_bytes){(const uint8_t *)json_string_value(value), json_string_length(value)};
@@ -206,14 +206,15 @@ static void read_process(usp_draft *draft, const json_t *header, const json_t *b
     usp_draft_annotate(draft, USP_ANNOTATION_VERSION, text_in(header, "app_version"));
 }
 
-/* This and the next give NULL if they fail. */
+/* NULL if the JSON is damaged or memory runs out. */
 static json_t *parse(usp_ips_body *text, json_error_t *problem) {
     usp_ips_body_finish(text);
     return text->is_out_of_memory ? NULL
                                   : json_loadb(text->text.items, text->text.count, 0, problem);
 }
 
-/* Other text may follow a report that is cut short. */
+/* Other text may follow a report that is cut short, so this parses what precedes the damage. NULL
+ * if that fails too. */
 static json_t *parse_up_to_damage(usp_draft *draft, usp_ips_body *text, json_error_t *problem) {
     usp_snapshot_warn(draft->snapshot, "the report's JSON is read up to where it is damaged: %s",
                       problem->text);

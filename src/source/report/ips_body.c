@@ -94,7 +94,8 @@ static bool is_open(const usp_ips_body *body) {
     return !body->has_ended && !body->is_too_large && !body->is_out_of_memory;
 }
 
-/* Returns the token's size. A string that the line cuts off ends the body, as a fence does. */
+/* Returns the token's size. A string that the line cuts off ends the body, as a Markdown code fence
+ * does. */
 static size_t add_token(usp_ips_body *body, usp_bytes text) {
     uint8_t first = text.data[0];
     size_t size = 1;

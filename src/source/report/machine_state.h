@@ -7,7 +7,7 @@
 /* Takes the crashed thread's registers from a line of names and values, such as "x0 0000002a",
  * "x0: 0x2a" or "rax = 0x2a". The first name shows the CPU. A register keeps its first value. */
 void usp_draft_read_registers(usp_draft *draft, usp_bytes line);
-/* The same for one register, once the snapshot has its CPU. */
+/* Sets one of the crashed thread's registers by name, unless it has a value already. */
 void usp_draft_set_register(usp_draft *draft, usp_bytes name, uint64_t value);
 
 /* 0 if Linux has no signal of that name. */

@@ -26,7 +26,7 @@ typedef struct reader {
     part part;
     USP_VECTOR(usp_reported_frame) addresses;
     size_t next_address;      /* the first that is not yet in the draft */
-    usp_draft_module *module; /* that the line before has listed */
+    usp_draft_module *module; /* the module that was listed last */
     bool is_finished;
 } reader;
 
@@ -118,7 +118,7 @@ static bool scan_version(usp_bytes *line, uint64_t *version) {
            usp_cut_decimal(&before, "Report ", version);
 }
 
-/* Leaves the name of the signal or exception first. */
+/* Takes the line up to "Crash: ". True if the name of a signal or an exception follows. */
 static bool scan_cause(usp_bytes *line) {
     if (!usp_scan_through(line, "Crash: ", NULL))
         return false;
@@ -369,7 +369,7 @@ static bool is_start(usp_bytes line) {
     return scan_cause(&line);
 }
 
-/* A crash comes before any traces that the program has printed by itself. */
+/* A crash report is preferred to any backtraces that the program has printed by itself. */
 static void skip_to_cause(usp_draft *draft) {
     usp_lines ahead = draft->lines;
     usp_bytes line;

@@ -1,6 +1,6 @@
-/* Reports say more or less about where a module was. In order, this goes by the range that the
- * report lists, by a frame that has both an address and an offset, by offsets alone, for which it
- * makes up an address, and by the names of functions. */
+/* Reports differ in how much they say about where a module was. In order of preference, this file
+ * goes by the range that the report lists, by a frame that has both an address and an offset, by
+ * offsets alone, for which it makes up an address, and by the names of functions. */
 #include "source/report/placement.h"
 
 #include "source/report/evidence.h"

@@ -245,8 +245,8 @@ static void read_headline(reader *r, usp_bytes prefix, usp_bytes tool, usp_bytes
     set_finding(draft, tool, finding, kind);
 }
 
-/* False if the line's report is not to be read. One without frames yields to a later one, unless
- * that is of undefined behaviour, which as a rule has none either. */
+/* False if the line's report is not to be read. A report without frames yields to a later report,
+ * unless the later one is of undefined behaviour, which as a rule has no frames either. */
 static bool start_report(reader *r, bool is_of_undefined_behaviour) {
     usp_draft *draft = r->draft;
     draft->other_report_count += r->has_headline || draft->frames.count;
@@ -399,7 +399,8 @@ void usp_add_quoted_sanitizer_report(usp_draft *draft, usp_lines lines) {
     }
 }
 
-/* A debugger's frames look like named ones, so those need the report's other lines. */
+/* A debugger's frames look like a sanitizer's named frames, so only a frame with a module and an
+ * offset shows a report by itself. */
 static bool shows_report(void *state, usp_bytes line) {
     (void)state;
     usp_reported_frame frame = {0};

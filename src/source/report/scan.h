@@ -17,7 +17,7 @@ usp_bytes usp_text_before(usp_bytes text, usp_bytes rest);
 bool usp_scan_phrase(usp_bytes *text, const char *phrase);
 /* Takes all up to the end of the phrase's first occurrence. `before` may be NULL. */
 bool usp_scan_through(usp_bytes *text, const char *phrase, usp_bytes *before);
-/* The digits may follow 0x. */
+/* The digits may have "0x" before them. */
 bool usp_scan_hex(usp_bytes *text, uint64_t *value);
 bool usp_scan_decimal(usp_bytes *text, uint64_t *value);
 /* Pairs of digits, which dashes may separate. Returns the number of bytes, or 0 if they are too
@@ -39,7 +39,7 @@ bool usp_cut_decimal(usp_bytes *text, const char *separator, uint64_t *value);
 /* What stays the same in the prefixes that a log gives to one writer's lines. All zero is none. */
 typedef struct usp_log_prefix {
     size_t word_count;
-    uint64_t letters; /* their hash; the digits are times and counters */
+    uint64_t letters; /* a hash of the letters; the digits are times and counters */
     /* The punctuation that ends the last word, and how often that word has it. The message may
      * follow without a space, as it does after ">" in a mail and "1>" in Visual Studio. */
     uint8_t last_mark;

@@ -1,8 +1,8 @@
 /* Android's tombstones, as files or as lines of logcat. Specification: debuggerd's
  * tombstone_proto_to_text.cpp, and libunwindstack's FormatFrame.
  *
- * A frame's pc is an address of its file's own. That of a caller has already been moved back into
- * the call. */
+ * A frame's pc is an address of its file's own. A caller's pc has already been moved back into the
+ * call. */
 #include "module/archive.h"
 #include "source/report/load.h"
 #include "source/report/machine_state.h"

@@ -14,13 +14,14 @@ typedef struct usp_guest_options {
     bool sees_frees;
     bool with_inlines;
 
-    /* Called in place of a sleep between polls, so that the caller can serve others. May be NULL.
-     */
+    /* Called in place of a sleep between polls, so that the caller can serve others. May be
+     * NULL. */
     void (*wait)(void *context, uint64_t wait_ns);
     void *wait_context;
 } usp_guest_options;
 
-/* The columns of its measure for allocations, which has the last two only if frees are seen. */
+/* The columns of the source's measure for allocations, which has the last two only if frees are
+ * seen. */
 enum {
     USP_ALLOCATED_OBJECTS_COLUMN,
     USP_ALLOCATED_BYTES_COLUMN,

@@ -8,8 +8,8 @@
 #include "source/wasm/guest_options.h"
 #include "source/wasm/listener.h"
 
-/* A stack is its innermost step. The outermost step has no caller, and its value is a process id.
- */
+/* A stack goes by the index of its innermost step. The outermost step has no caller, and its value
+ * is a process id. */
 typedef struct usp_guest_step {
     uint32_t caller;
     uint32_t value; /* below the process, a usp_end; then sites and gaps */
@@ -26,7 +26,7 @@ typedef struct usp_guest_stacks {
     USP_VECTOR(usp_entry) entries;
 } usp_guest_stacks;
 
-/* Deinitialise it after a failure too. */
+/* Deinitialise `stacks` after a failure too. */
 usp_status usp_guest_stacks_init(usp_guest_stacks *stacks, const usp_source_options *options,
                                  usp_error *err);
 void usp_guest_stacks_deinit(usp_guest_stacks *stacks);

@@ -31,7 +31,8 @@ void usp_guest_heap_deinit(usp_guest_heap *heap);
 /* Starts a new window. Returns the guest's `bytes_left`. */
 int64_t usp_guest_heap_restart(usp_guest_heap *heap);
 
-/* Each tells the listener, and is false when memory runs out. The first renews `bytes_left`. */
+/* Both tell the listener of the change, and are false when memory runs out. An allocation also
+ * renews `bytes_left`. */
 bool usp_guest_heap_allocate(usp_guest_heap *heap, uint32_t stack, uint32_t address, uint32_t size,
                              int64_t *bytes_left);
 bool usp_guest_heap_free(usp_guest_heap *heap, uint32_t address);

@@ -31,8 +31,9 @@ static bool has_setting(const usp_allocator *allocator, uint32_t pid, const char
     return is_found;
 }
 
-/* Python's own allocator takes only small objects and can be turned off, so it gets a hint. Neither
- * holds for a free-threaded build, which alone has _Py_MergeZeroLocalRefcount. */
+/* Python's own allocator takes only small objects and can be turned off, so the user gets a hint
+ * rather than a warning. The allocator of a free-threaded build takes all objects and cannot be
+ * turned off. Only such a build exports _Py_MergeZeroLocalRefcount. */
 void usp_review_allocator(usp_module *program, uint32_t pid, usp_account *account) {
     usp_definition found;
     bool is_python = usp_module_find_export(program, "PyObject_Malloc", &found) ||

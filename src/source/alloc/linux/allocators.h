@@ -4,8 +4,8 @@
 
 #include "source/account.h"
 
-/* Says so in the account if a running program has an allocator linked in, which no preloaded
- * library can displace. It reads through the program's symbol table. */
+/* Warns in the account if a running program has an allocator linked in, which no preloaded library
+ * can displace. This scans the program's whole symbol table. */
 void usp_review_allocator(usp_module *program, uint32_t pid, usp_account *account);
 
 bool usp_is_in_operator_new(const usp_entry *entry);

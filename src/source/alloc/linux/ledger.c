@@ -83,8 +83,8 @@ static usp_ledger_block *block_of(const usp_ledger *ledger, uint32_t number) {
     return &ledger->blocks.items[number - 1];
 }
 
-/* Programs mostly allocate and free neighbours in turn. Those get neighbouring buckets, which is
- * why this is no usp_map: there, each block would cost a miss of the CPU's cache. */
+/* Programs mostly allocate and free neighbours in turn. Neighbouring blocks get neighbouring
+ * buckets here, whereas in a usp_map each block would cost a miss of the CPU's cache. */
 static uint32_t *bucket_of(const usp_ledger *ledger, uint64_t address) {
     uint64_t hash = usp_hash_u64(address >> NEIGHBOURHOOD_BITS) + address / BLOCK_ALIGNMENT;
     return &ledger->buckets[hash & (ledger->bucket_count - 1)];
@@ -115,7 +115,7 @@ static bool add_buckets(usp_ledger *ledger) {
     return true;
 }
 
-/* The block at the address, if there is one, is no longer in use. Returns its number. */
+/* Takes the block at `address` out of use. Returns its number, or 0 if there is no such block. */
 static inline uint32_t release(usp_ledger *ledger, uint64_t address) {
     if (!ledger->buckets)
         return 0;

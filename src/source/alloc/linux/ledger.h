@@ -50,12 +50,14 @@ bool usp_ledger_add_site(usp_ledger *ledger, uint32_t stack, uint32_t tid, uint3
 
 /* A block that was at the address is taken to have been freed. */
 bool usp_ledger_allocate(usp_ledger *ledger, uint32_t site, uint64_t address, usp_amount amount);
-/* These three ignore a block that they do not know. A move is a free that a stay takes back. */
+/* Free, move and stay ignore an unknown block. A move frees a block that is being reallocated, and
+ * a stay takes the thread's last move back. */
 void usp_ledger_free(usp_ledger *ledger, uint64_t address);
 bool usp_ledger_move(usp_ledger *ledger, uint32_t tid, uint64_t address);
 void usp_ledger_stay(usp_ledger *ledger, uint32_t tid);
 
-/* A mapping replaces whatever it overlaps. Each piece that is left of one counts as an object. */
+/* A mapping replaces whatever it overlaps. Each piece that is left of a partly unmapped mapping
+ * counts as an object. */
 bool usp_ledger_map(usp_ledger *ledger, uint32_t site, uint64_t start, uint64_t size);
 bool usp_ledger_unmap(usp_ledger *ledger, uint64_t start, uint64_t size);
 bool usp_ledger_is_mapped(const usp_ledger *ledger, uint64_t address);

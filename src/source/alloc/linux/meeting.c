@@ -87,7 +87,7 @@ static uint64_t name_mark(const char *name) {
     return usp_hash_bytes(name, strlen(name)) | 1;
 }
 
-/* Changes one place in the list; NULL if none has the old mark. */
+/* Gives `new_mark` to one of the expected programs that has `old_mark`. NULL if none has. */
 static usp_expected_program *replace_mark(usp_lobby *lobby, uint64_t old_mark, uint64_t new_mark) {
     for (size_t i = 0; i < USP_LOBBY_EXPECTED; i++) {
         usp_expected_program *place = &lobby->expected[i];

@@ -10,8 +10,8 @@ void *usp_segment_create(size_t size, int mode, uint64_t token, int *id);
 void usp_segment_remove_abandoned(size_t size, uint64_t token);
 /* NULL unless the segment has that size and starts with the token. `creator` receives a pid. */
 void *usp_segment_attach(int id, size_t size, uint64_t token, uint32_t *creator);
-/* How many mappings of the segment there are; 0 if it has gone. The size tells it from one that
- * has its id in another namespace. */
+/* How many times the segment is attached; 0 if it has gone. `size` guards against an unrelated
+ * segment that has the same id in another IPC namespace. */
 size_t usp_segment_count_users(int id, size_t size);
 
 /* Returns early if the word is not `value`, or if a signal arrives. */

@@ -78,7 +78,7 @@ static usp_status check_memory(const record *r, bool has_memory) {
     return has_memory ? USP_OK : usp_fail_memory(r->err);
 }
 
-/* Takes a key off the record. */
+/* Takes a stack's key off the record, and finds or adds the site of that stack and thread. */
 static inline usp_status read_site(record *r, uint32_t *site) {
     usp_alloc_program *program = r->program;
     uint64_t key = usp_cursor_u64(&r->words);
@@ -140,7 +140,8 @@ static usp_status read_unmap(record *r) {
     return check_memory(r, usp_ledger_unmap(&r->program->ledger, start, size));
 }
 
-/* The process does not know whether the mapping is a file's. If it is, the ledger lacks it. */
+/* The process reports every mremap, since it does not know which mappings are of files. The ledger
+ * holds only anonymous mappings, and so tells the two apart. */
 static usp_status read_remap(record *r) {
     usp_ledger *ledger = &r->program->ledger;
     uint32_t site = 0;

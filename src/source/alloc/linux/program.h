@@ -35,7 +35,7 @@ typedef struct usp_alloc_program {
     usp_map thread_names;  /* by tid */
 } usp_alloc_program;
 
-/* Any earlier program of the process has been finished. Deinitialise it after a failure too. */
+/* Finish any earlier program of the process first. Deinitialise `program` after a failure too. */
 usp_status usp_alloc_program_init(usp_alloc_program *program, usp_alloc_recording *recording,
                                   uint32_t pid, usp_error *err);
 void usp_alloc_program_deinit(usp_alloc_program *program);

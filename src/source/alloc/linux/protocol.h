@@ -42,12 +42,12 @@ typedef struct usp_lobby {
     _Atomic uint32_t is_closed;
     _Atomic uint32_t bell;         /* a futex, which a process changes to wake unspool */
     _Atomic uint32_t has_failures; /* some process could not be recorded to its end */
-    /* Each is 0, or 1 + the id of a new ring until unspool has tried to attach that. */
+    /* Each is 0, or 1 + the id of a new ring until unspool has tried to attach that ring. */
     _Atomic uint32_t arrivals[USP_LOBBY_ARRIVALS];
     usp_expected_program expected[USP_LOBBY_EXPECTED];
 } usp_lobby;
 
-/* A record is a header and then so many 64-bit words. Each kind is listed with its words. */
+/* A record is a header and then `word_count` 64-bit words. Each kind is listed with its words. */
 typedef enum usp_record_kind {
     USP_RECORD_ALLOCATE = 1, /* the stack's key, address, size */
     USP_RECORD_FREE,         /* address */
@@ -65,7 +65,7 @@ typedef enum usp_record_kind {
 
 typedef struct usp_record_header {
     uint8_t kind;
-    uint8_t intervals; /* of bytes that an allocation stands for; 0 if it stands for itself */
+    uint8_t intervals; /* how many an allocation stands for; 0 if it counts at its own size */
     uint16_t word_count;
     uint32_t tid;
 } usp_record_header;

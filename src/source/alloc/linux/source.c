@@ -1,5 +1,5 @@
-/* The source of allocations: it has the command preload a library, and reads the rings that the
- * command's processes then write. protocol.h says how. */
+/* The source of allocations: it makes the command preload a library, and reads the rings that the
+ * command's processes then write. protocol.h describes the rings. */
 #include "source/source.h"
 
 #include "os/thread.h"
@@ -160,7 +160,8 @@ static usp_status finish_writer(alloc_source *s, size_t index, usp_error *err) {
     return status == USP_OK ? finished : status;
 }
 
-/* A process that has a ring already has started another program, or its id has been used again. */
+/* Finishes the earlier program with this pid, if there is one. A second ring for one pid means that
+ * the process has started another program, or that its id has been used again. */
 static usp_status finish_process(alloc_source *s, uint32_t pid, usp_error *err) {
     for (size_t i = 0; i < s->writers.count; i++)
         if (s->writers.items[i]->program.code.pid == pid)

@@ -38,7 +38,7 @@ static bool is_same_entry(const usp_entry *a, const usp_entry *b) {
            a->method == b->method;
 }
 
-/* Makes the trail lead to the entry, at that depth. Its deeper steps stay if it did so already. */
+/* Makes `entry` the trail's step at `depth`. If it is that step already, the deeper steps stay. */
 static bool descend(usp_stack_store *store, size_t depth, const usp_entry *entry, uint64_t time) {
     usp_trail_entry *step = &store->trail.items[depth];
     if (depth < store->trail.count && is_same_entry(&step->entry, entry))

@@ -82,7 +82,7 @@ static bool is_in_operator_new(usp_alloc_stacks *stacks, const usp_entry *entry)
     return answer && answer->number > 1;
 }
 
-/* Takes the builder's entries. */
+/* Makes the stack from the builder's entries, without the preloaded library and operator new. */
 static usp_status finish(usp_alloc_stacks *stacks, const usp_program_code *code,
                          const usp_process *process, usp_end end, usp_stack *stack,
                          usp_error *err) {
@@ -140,7 +140,8 @@ static usp_status walk_mixed(usp_alloc_stacks *stacks, usp_process *process, uin
                                                                         : usp_fail_memory(err);
 }
 
-/* The thread has announced the code that its own walk has met, but ours may get further. */
+/* The thread has announced the code that its own walk has met, but our walk may get further. The
+ * mappings are then read again. */
 static usp_status walk_known_code(usp_alloc_stacks *stacks, usp_program_code *code,
                                   usp_process *process, uint32_t tid, usp_walk *walk,
                                   usp_error *err) {

@@ -1,6 +1,7 @@
 /* Makes the stacks of allocations: from the frames that a thread has sent, or by walking a thread
- * that waits for it. The frames of the preloaded library and of operator new are left out, so that
- * a stack ends in the code that wanted the memory. One of these serves all processes. */
+ * that waits for our answer. The frames of the preloaded library and of operator new are left out,
+ * so that a stack ends in the code that wanted the memory. One usp_alloc_stacks serves all
+ * processes. */
 #ifndef USP_SOURCE_ALLOC_LINUX_STACKS_H
 #define USP_SOURCE_ALLOC_LINUX_STACKS_H
 
@@ -17,7 +18,7 @@ typedef struct usp_alloc_stacks {
     usp_stack_builder builder;
     usp_mixer mixer;
     USP_VECTOR(usp_entry) entries;
-    usp_map operator_new_answers; /* 1 + whether an entry is in it, by a hash of the entry */
+    usp_map operator_new_answers; /* by an entry's hash: 2 if it is in operator new, else 1 */
 } usp_alloc_stacks;
 
 /* What is known of one program's code. Start one zeroed, with `pid` and the map's allocator set. */
@@ -37,7 +38,7 @@ void usp_alloc_stacks_deinit(usp_alloc_stacks *stacks);
 usp_status usp_alloc_stacks_read_code(usp_alloc_stacks *stacks, usp_program_code *code,
                                       usp_error *err);
 
-/* The stacks of the next two last until the next call. */
+/* A stack from either function below is valid until the next call of either. */
 
 /* `packed` holds at most USP_MAX_SENT_FRAMES frames. */
 usp_status usp_alloc_stacks_unpack(usp_alloc_stacks *stacks, const usp_program_code *code,

@@ -25,8 +25,8 @@ typedef struct usp_attachment {
     usp_host_cpus cpus;
     struct perf_event_attr event; /* its stack size and watermark are suited to the rings */
     uint32_t fine_frequency;      /* 0 for no fine rate; becomes 0 if descriptors are short */
-    bool is_sparse;    /* samples are few, so each ends a wait, and the rings are small */
-    usp_bpf_gate gate; /* borrowed, for the events if it is open; marked closed if they refuse it */
+    bool is_sparse;    /* samples are few, so each one wakes us, and the rings are small */
+    usp_bpf_gate gate; /* borrowed; marked closed if an event refuses to run it */
 
     usp_thread_ids pids;  /* the processes that were attached to */
     size_t refused_count; /* of the descendants, those that we may not sample */
@@ -34,14 +34,13 @@ typedef struct usp_attachment {
     struct pollfd *watched; /* one for each CPU, and one more */
 } usp_attachment;
 
-/* Opens disabled events on the options' processes and on all their descendants, or on their
- * cgroup or machine. Deinitialise the
- * attachment after a failure too. */
+/* Opens disabled events on the options' processes and on all their descendants, or on the options'
+ * cgroup or machine. Deinitialise the attachment after a failure too. */
 usp_status usp_attachment_open(usp_attachment *attachment, const usp_source_options *options,
                                usp_error *err);
 void usp_attachment_deinit(usp_attachment *attachment);
 
-/* These reach the threads that have inherited the events too. */
+/* Enabling, disabling and reading reach the threads that have inherited the events too. */
 void usp_attachment_enable(const usp_attachment *attachment, usp_rate rate);
 void usp_attachment_disable(const usp_attachment *attachment, usp_rate rate);
 usp_event_totals usp_attachment_read_totals(const usp_attachment *attachment);

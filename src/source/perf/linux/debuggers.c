@@ -114,8 +114,8 @@ static bool is_ending_or_gone(usp_tracees *tracees, uint32_t pid) {
 }
 
 /* A debugger that names no target is taken to be meant for a process that started it. Otherwise
- * those processes stay traced, which lets us foresee the next debugger that they start. One that
- * is ending has no words left to read, and needs no room. */
+ * those processes stay traced, which lets us foresee the next debugger that they start. A debugger
+ * that is ending has no command line left to read, and will attach to nothing. */
 void usp_make_way_for_program(usp_tracees *tracees, const usp_process *process) {
     if (is_debugger(program_of(process)) &&
         !step_back_from_named(tracees, usp_tracees_read_file(tracees, process->pid, "cmdline"),
@@ -199,7 +199,7 @@ bool usp_make_way_for_call(usp_tracees *tracees, const usp_tracee *tracee) {
 }
 
 /* A process that also holds a runtime such as the JVM handles faults in its everyday work, so there
- * they are no sign of a crash. */
+ * a fault is no sign of a crash. */
 void usp_make_way_for_signal(usp_tracees *tracees, const usp_tracee *tracee, int signal) {
     if (signal != SIGSEGV && signal != SIGBUS && signal != SIGILL && signal != SIGFPE &&
         signal != SIGABRT)

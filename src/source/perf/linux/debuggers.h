@@ -9,8 +9,8 @@
  * through a child whose start is hidden from tracers. */
 bool usp_process_may_trace(const usp_process *process);
 
-/* For a process that has started a program: if that is a debugger, lets go of its likely targets.
- */
+/* For a process that has started a program: if that is a debugger, lets go of its likely
+ * targets. */
 void usp_make_way_for_program(usp_tracees *tracees, const usp_process *process);
 
 /* For a thread that has stopped at the start of a system call. If the call traces or starts a

@@ -98,7 +98,7 @@ static struct perf_event_attr best_event(const usp_source_options *options, usp_
     };
 }
 
-/* Gives up one wish that the error may be about. False if none is left. */
+/* Turns off one feature of the event that may have caused the error. False if none is left. */
 static bool ask_for_less(struct perf_event_attr *event, int system_error) {
     if ((system_error == EACCES || system_error == EPERM) && !event->exclude_kernel) {
         event->exclude_kernel = 1;

@@ -1,5 +1,6 @@
 /* Chooses the sampling event: the one that the user names, or else the best that this kernel,
- * machine and user can have. It tries, since perf_event_paranoid does not tell the whole story. */
+ * machine and user can have. It opens events on trial, since perf_event_paranoid does not tell the
+ * whole story. */
 #ifndef USP_SOURCE_PERF_LINUX_EVENT_H
 #define USP_SOURCE_PERF_LINUX_EVENT_H
 
@@ -13,7 +14,7 @@
 usp_status usp_event_choose(const usp_source_options *options, usp_cpu machine, usp_host_cpu cpu,
                             struct perf_event_attr *event, usp_error *err);
 
-/* Has the samples tell their cgroups, if this kernel can. */
+/* Makes each sample record its cgroup, if this kernel can. */
 void usp_event_ask_for_cgroups(struct perf_event_attr *event, usp_host_cpu cpu);
 
 /* Whether perf events are denied to us altogether, as in most containers. */
@@ -22,14 +23,14 @@ bool usp_events_are_forbidden(void);
 /* For an event that follows one thread, and is not inherited. */
 #define USP_ANY_CPU ((usp_host_cpu){.number = -1})
 
-/* A descriptor, or -1 with errno set. */
+/* Opens an event on a thread. Returns a descriptor, or -1 with errno set. */
 int usp_event_open(struct perf_event_attr event, uint32_t thread, usp_host_cpu cpu);
 
-/* The same for all that runs on a CPU in the cgroup whose folder is open as `cgroup`, or for all
- * that runs there if that is -1. */
+/* Opens an event on everything that runs on a CPU, within the cgroup whose folder is open as
+ * `cgroup` unless that is -1. Returns as usp_event_open does. */
 int usp_event_open_wide(struct perf_event_attr event, int cgroup, usp_host_cpu cpu);
 
-/* Explains why either failed. */
+/* Explains the errno of a failure to open an event. */
 usp_status usp_event_fail(int system_error, usp_error *err);
 
 /* The kernel's totals for an event and all that have inherited it. */

@@ -54,7 +54,7 @@ typedef struct kind_search {
     usp_buffer text;
 } kind_search;
 
-/* Only the counters of cores have a file "cpus". */
+/* Of the event sources in /sys, only the counters of a kind of core have a file "cpus". */
 static bool note_kind_of_core(void *context, const char *name) {
     kind_search *search = context;
     char path[USP_PATH_SIZE];
@@ -81,8 +81,8 @@ static void find_kinds_of_core(const usp_allocator *allocator, usp_host_cpus *cp
         cpus->items[i].counters_type = 0;
 }
 
-/* A container may have no /sys. Opening an event on a CPU that is not there then fails harmlessly.
- */
+/* A container may have no /sys. Opening an event on a CPU that is not there then fails
+ * harmlessly. */
 usp_status usp_host_list_cpus(const usp_allocator *allocator, usp_host_cpus *cpus, usp_error *err) {
     usp_buffer text = {0};
     bool is_listed = read_text(allocator, "/sys/devices/system/cpu/online", &text);

@@ -25,7 +25,7 @@ static void forget_period(usp_period_labels *period) {
     usp_map_deinit(&period->by_cgroup);
 }
 
-/* 0 if it cannot be seen. */
+/* The namespace's inode number; 0 if it cannot be seen. */
 static uint64_t mount_namespace_of(uint32_t pid) {
     char path[SHORT_TEXT_SIZE];
     usp_file_stamp stamp;

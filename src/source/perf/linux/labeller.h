@@ -1,4 +1,4 @@
-/* Labels the samples of running processes with where those run: their cgroup, systemd unit,
+/* Labels the samples of running processes with where the processes run: their cgroup, systemd unit,
  * container and pod. A process is looked at once in a period. Not thread-safe. */
 #ifndef USP_SOURCE_PERF_LINUX_LABELLER_H
 #define USP_SOURCE_PERF_LINUX_LABELLER_H
@@ -10,7 +10,7 @@
 typedef struct usp_period_labels {
     usp_arena memory;
     usp_map by_process; /* by a hash of the process's id, program and cgroup */
-    usp_map by_cgroup;  /* by its id, for processes that are gone before they are looked at */
+    usp_map by_cgroup;  /* by cgroup id, for processes that are gone before they are looked at */
 } usp_period_labels;
 
 typedef struct usp_labeller {

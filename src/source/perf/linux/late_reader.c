@@ -16,8 +16,8 @@ static bool is_same_function(const usp_entry *a, const usp_entry *b) {
 }
 
 /* Whether the thread has only gone deeper, or only returned, between the last two readings. To ask
- * for equal stacks would drop most samples of code that makes many calls, and so skew the shares.
- */
+ * for equal stacks would drop most samples of code that makes many calls, and so skew the
+ * shares. */
 static bool do_readings_agree(const usp_late_reader *reader) {
     size_t count = (size_t)usp_min(reader->earlier.count, reader->mixer.entries.count);
     for (size_t i = 0; i < count; i++)

@@ -149,8 +149,8 @@ static usp_status drain_up_to(usp_live_events *events, uint64_t time, usp_error 
     return status;
 }
 
-/* Records from before an overflow meet the mappings of their time, and later ones those of /proc.
- */
+/* Records from before a ring overflowed are delivered with the mappings of their time. The mappings
+ * are then read from /proc, for the later records. */
 usp_status usp_live_events_drain(usp_live_events *events, usp_error *err) {
     if (events->overflow_time && usp_monotonic_ns() >= events->next_recovery_time) {
         USP_TRY(drain_up_to(events, events->overflow_time, err));
@@ -179,7 +179,7 @@ usp_status usp_live_events_prepare(usp_live_events *events, usp_sample *sample,
 }
 
 /* A loss is recorded only with the next record that fits, so the kernel's totals are asked too. An
- * event of the whole machine also runs while that is idle, so its time tells nothing. */
+ * event of the whole machine also runs while the machine is idle, so its time tells nothing. */
 usp_status usp_live_events_give_account(usp_live_events *events, usp_error *err) {
     usp_account *account = &events->source->account;
     usp_perf_session *session = &events->session;

@@ -16,8 +16,8 @@ typedef struct usp_live_events {
     usp_frame_copier copier;
     usp_lookout lookout;
     uint32_t highest_frequency; /* that the kernel allows */
-    /* When a ring was last found full, if the mappings have not been read from /proc since; else 0.
-     */
+    /* When a ring was last found full, if the mappings have not been read from /proc since; else
+     * 0. */
     uint64_t overflow_time;
     uint64_t next_recovery_time;
     usp_event_totals accounted; /* the kernel's totals when an account was last given */
@@ -36,8 +36,8 @@ usp_status usp_live_events_start(usp_live_events *events, usp_error *err);
 /* Delivers all records up to now. */
 usp_status usp_live_events_drain(usp_live_events *events, usp_error *err);
 
-/* For the sink: readies a sample whose process may have languages for being mixed, and gives that
- * process. */
+/* For the sink: prepares a sample for the mixer, which adds the frames of languages. Also gives the
+ * sample's process. */
 usp_status usp_live_events_prepare(usp_live_events *events, usp_sample *sample,
                                    usp_process **process, usp_error *err);
 

@@ -44,7 +44,8 @@ void usp_lookout_start_round(usp_lookout *lookout);
 /* Brings the process's `watch` up to date, once in a round. */
 void usp_lookout_examine(usp_lookout *lookout, usp_process *process);
 
-/* A living process that has mapped code since it was last given, or NULL if none is left. */
+/* Takes a living process that has mapped code since this last returned it, or NULL if none is
+ * left. */
 usp_process *usp_lookout_take_remapped(usp_lookout *lookout);
 
 /* How long the rings may be left alone. */

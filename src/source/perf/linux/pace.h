@@ -1,6 +1,6 @@
 /* Sees to it that short threads get their share of samples. The kernel starts each new thread with
  * a whole period to run, so a thread that ends sooner is never sampled. While many threads end for
- * few samples, the kernel is therefore asked to sample at a finer rate. One of each so many of
+ * few samples, the kernel is therefore asked to sample at a finer rate. One in every `ratio` of
  * those samples is kept, at random, so the profile still has the rate that the user asked for. */
 #ifndef USP_SOURCE_PERF_LINUX_PACE_H
 #define USP_SOURCE_PERF_LINUX_PACE_H

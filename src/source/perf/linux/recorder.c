@@ -144,8 +144,8 @@ static usp_status run_on_tracing_thread(recorder *r, void (*work)(void *), usp_e
     return t.status;
 }
 
-/* Closing the threads' events is slow. They are let go first, since an ignored signal would cut a
- * traced thread's call short meanwhile, and nobody would complete it. */
+/* Closing the threads' events is slow. The threads are let go first, since an ignored signal would
+ * cut a traced thread's call short meanwhile, and nobody would complete it. */
 static usp_status let_go_of_all(recorder *r, usp_error *err) {
     turn t = {r, USP_OK, err};
     usp_tracing_thread_end(&r->tracer.tracees.thread, finish_tracing, &t);

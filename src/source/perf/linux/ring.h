@@ -18,9 +18,9 @@ void usp_ring_unmap(usp_ring *ring);
 
 /* Queues the records up to `time` where they lie. */
 usp_status usp_ring_queue(usp_ring *ring, usp_perf_session *session, uint64_t time, usp_error *err);
-/* Once those have been delivered, gives their room back to the kernel. Returns whether the ring had
- * become so full that records of mappings and threads may have been dropped, and not only samples.
- */
+/* Once the queued records have been delivered, gives their room back to the kernel. Returns whether
+ * the ring had become so full that records of mappings and threads may have been dropped, and not
+ * only samples. */
 bool usp_ring_release(usp_ring *ring);
 
 #endif

@@ -10,7 +10,7 @@ typedef struct usp_sleep_log {
     struct perf_event_mmap_page *control;
 } usp_sleep_log;
 
-/* Does nothing to a log that is open. It stays closed if no more memory may be locked. */
+/* Does nothing to a log that is open. The log stays closed if no more memory may be locked. */
 void usp_sleep_log_open(usp_sleep_log *log, uint32_t tid);
 void usp_sleep_log_close(usp_sleep_log *log);
 

@@ -159,7 +159,8 @@ static bool take_birth(usp_stops *stops, usp_tracee *parent, int status) {
     return true;
 }
 
-/* A program that we may not even look at is hidden because it has privileges, or cannot be read. */
+/* Whether the new program has privileges, which a traced execve does not grant. A program that
+ * /proc hides from us counts too: it has privileges, or cannot be read. */
 static bool has_lost_privileges(uint32_t pid) {
     char path[PROC_PATH_SIZE];
     struct stat file;

@@ -75,7 +75,8 @@ bool usp_tracees_has_ended(usp_tracees *tracees, uint32_t tid) {
     return state.size == 0 || state.data[0] == 'Z' || state.data[0] == 'X';
 }
 
-/* A trigger's signal that is on its way is still told by its descriptor, so that stays open. */
+/* A trigger's signal that is on its way is recognised by the trigger's descriptor, so the
+ * descriptor stays open. */
 void usp_tracee_silence(usp_tracee *tracee) {
     usp_trigger_disarm(&tracee->trigger);
     usp_tripwires_remove(&tracee->tripwires);

@@ -63,7 +63,7 @@ typedef struct usp_tracees {
     USP_VECTOR(usp_tracee *) list;
     usp_map by_tid;
     size_t leaving_count;
-    uint64_t dismissal_time; /* of the latest that is leaving */
+    uint64_t dismissal_time; /* when a thread was last dismissed */
     uint64_t attention_time; /* no hold or timed wait needs attention before this */
     usp_buffer text;
 } usp_tracees;
@@ -79,8 +79,8 @@ void usp_tracees_remove(usp_tracees *tracees, usp_tracee *tracee);
 void usp_tracees_clear(usp_tracees *tracees);
 void usp_tracees_deinit(usp_tracees *tracees);
 
-/* A file of the thread's under /proc. It is empty if it cannot be read, and lasts until the next.
- */
+/* Reads one of the thread's files under /proc. The text is empty if the file cannot be read, and is
+ * valid until the next call. */
 usp_bytes usp_tracees_read_file(usp_tracees *tracees, uint32_t tid, const char *name);
 bool usp_tracees_has_ended(usp_tracees *tracees, uint32_t tid);
 
@@ -96,7 +96,7 @@ void usp_tracee_interrupt(usp_tracee *tracee);
 
 /* Arms the thread's trigger and tripwires with this signal, or disarms them if it is 0. */
 void usp_tracee_arm(usp_tracees *tracees, usp_tracee *tracee, int signal);
-/* The same with the signal that suits the thread now. */
+/* Arms the thread with the signal that suits it now, unless it is leaving. */
 void usp_tracee_rearm(usp_tracees *tracees, usp_tracee *tracee);
 bool usp_tracee_has_stuck_signal(usp_tracees *tracees, const usp_tracee *tracee, int signal);
 

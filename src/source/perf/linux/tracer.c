@@ -9,9 +9,8 @@
 enum {
     DEFAULT_FREQUENCY = 100,
     /* How long an untraced process runs before it is seized. A fork that we missed is probably
-     * about to start a program, which a tracer would rob of its privileges. It is also the time
-     * between attempts on a process that could not be seized.
-     */
+     * about to start a program, which a tracer would rob of its privileges. The delay is also the
+     * time between attempts on a process that could not be seized. */
     SEIZE_DELAY_NS = 50 * 1000 * 1000,
     REARM_PERIOD_NS = 10 * 1000 * 1000,
     /* A sample in the kernel can have language frames only if its system call is watched: the
@@ -59,7 +58,8 @@ static bool nominate(usp_tracer *tracer, usp_process *process) {
     return true;
 }
 
-/* For a sample of an untraced thread: nominates its process once that has run for long enough. */
+/* For a sample of an untraced thread: nominates its process once the process has run for long
+ * enough. */
 static bool nominate_in_time(usp_tracer *tracer, usp_process *process) {
     usp_process_watch *watch = &process->watch;
     uint64_t now = usp_monotonic_ns();

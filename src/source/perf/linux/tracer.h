@@ -1,7 +1,7 @@
 /* Samples the threads of processes whose language keeps its frames on the heap, where they can be
  * read only while the thread is at rest. Each such thread is traced, and a trigger of its own stops
- * it for a sample. Those samples replace its ordinary ones in user code; the ordinary ones in the
- * kernel are kept. No other process is traced, and none if BPF copies the frames. */
+ * it for a sample. Those samples replace the thread's ordinary samples in user code; its ordinary
+ * samples in the kernel are kept. No other process is traced, and none if BPF copies the frames. */
 #ifndef USP_SOURCE_PERF_LINUX_TRACER_H
 #define USP_SOURCE_PERF_LINUX_TRACER_H
 

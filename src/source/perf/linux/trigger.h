@@ -17,8 +17,8 @@ typedef struct usp_trigger_plan {
     uint64_t draws; /* of random numbers */
 } usp_trigger_plan;
 
-/* `sampled` is the event of the ordinary samples. False if it cannot be had for the user code of a
- * single thread, on whichever CPU that runs. */
+/* `sampled` is the event of the ordinary samples. False if that event cannot be counted for the
+ * user code of a single thread, on whichever CPU that runs. */
 bool usp_trigger_plan_for(const struct perf_event_attr *sampled, usp_host_cpu any_cpu,
                           uint32_t frequency, usp_trigger_plan *plan);
 
@@ -29,7 +29,7 @@ typedef struct usp_trigger_reading {
 typedef struct usp_trigger {
     int descriptor;        /* -1 if it has none */
     int signal;            /* 0 while it is disarmed */
-    bool lacks_descriptor; /* that is why it could not be armed */
+    bool lacks_descriptor; /* arming failed for want of a descriptor */
     uint64_t armed_time;
     usp_trigger_reading reading; /* at the last stop */
     uint64_t first_period;       /* of a clock that has yet to reach its first sample; else 0 */
@@ -57,8 +57,8 @@ bool usp_event_signal_thread(int descriptor, uint32_t tid, int signal);
 /* Whether a signal came from the event with this descriptor. */
 bool usp_event_has_sent(int descriptor, const siginfo_t *info);
 
-/* For a thread that has stopped for the trigger: how many events its sample stands for. With 0, no
- * sample is due. */
+/* For a thread that has stopped for the trigger: how many events its sample stands for. 0 means
+ * that no sample is due. */
 uint64_t usp_trigger_weigh(usp_trigger *trigger, usp_trigger_plan *plan);
 
 #endif

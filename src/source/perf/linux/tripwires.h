@@ -17,14 +17,15 @@ typedef struct usp_tripwire_places {
 /* Finds ptrace and execve, unless there are places already or no C library is mapped yet. */
 void usp_tripwires_find_places(const usp_address_space *space, usp_tripwire_places *places);
 
-/* All zero is not laid. */
+/* All zero means that no tripwire is laid. */
 typedef struct usp_tripwires {
     size_t count;
     int descriptors[USP_TRIPWIRE_COUNT];
     int removed; /* the descriptor that was closed last, whose signal may still be on its way */
 } usp_tripwires;
 
-/* Also changes the signal of those that are laid. False unless USP_TRIPWIRE_COUNT are laid. */
+/* Lays the missing tripwires, and gives all of them `signal`. False unless USP_TRIPWIRE_COUNT are
+ * laid. */
 bool usp_tripwires_lay(usp_tripwires *wires, const usp_tripwire_places *places, uint32_t tid,
                        int signal);
 void usp_tripwires_remove(usp_tripwires *wires);

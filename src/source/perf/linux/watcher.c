@@ -80,7 +80,8 @@ static usp_status drain(watcher *w, usp_error *err) {
     return USP_OK;
 }
 
-/* The events are over. For a process that still runs, that is the kernel's doing. */
+/* Call this once the events have ended. It fails if a process still runs, since the kernel has then
+ * taken that process's events away. */
 static usp_status check_that_all_have_ended(const usp_source *source, usp_error *err) {
     usp_buffer stat = {0};
     usp_status status = USP_OK;

@@ -146,7 +146,7 @@ usp_live_access usp_live_check_access(uint32_t tid) {
     return errno == ESRCH ? USP_LIVE_GONE : USP_LIVE_DENIED;
 }
 
-/* Nothing gives its size but its own headers; the section table comes last. */
+/* Only the vDSO's own headers give its size; the section table comes last. */
 usp_bytes usp_live_own_vdso(void) {
     const uint8_t *start = (const uint8_t *)getauxval(AT_SYSINFO_EHDR);
     if (!start)

@@ -1,6 +1,7 @@
 /* A thread that has not stopped cannot be detached, and would stop for good when it woke. But the
- * kernel releases all that a thread traced when that thread ends, so a short-lived one does the
- * tracing. Stops are looked at and never consumed: a signal then survives even our being killed. */
+ * kernel releases all that a thread traced when that thread ends, so a short-lived thread of ours
+ * does the tracing. Stops are looked at and never consumed: a signal then survives even our being
+ * killed. */
 #include "source/process/linux/pause.h"
 
 #include "base/map.h"
@@ -62,7 +63,8 @@ static void sleep_for(long duration_ns) {
     nanosleep(&(struct timespec){.tv_nsec = duration_ns}, NULL);
 }
 
-/* If a stop cut such a transfer short, we would have to stay until it was finished. */
+/* Notes the threads that wait within transfers, so that they can be left unstopped. If a stop cut
+ * such a transfer short, we would have to stay until it was finished. */
 static usp_status note_waits_within_transfers(pauser *p) {
     USP_TRY(usp_live_list_threads(p->allocator, p->pid, &p->listed, p->err));
     for (size_t i = 0; i < p->listed.count; i++) {

@@ -9,7 +9,7 @@
  * is running. */
 bool usp_parse_blocked_registers(usp_bytes text, usp_cpu cpu, usp_registers *registers);
 
-/* The rest are for a thread that the calling thread traces, and that has stopped. */
+/* The functions below are for a thread that the calling thread traces, and that has stopped. */
 
 enum { USP_REGISTER_BLOCK_SIZE = 512 };
 

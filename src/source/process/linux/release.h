@@ -2,7 +2,8 @@
  * transfer short, the thread stays traced while it moves the rest of the bytes, and its call then
  * returns the whole count. It runs none of its own code meanwhile.
  *
- * A stop is described by its `si_status` from waitid. All is called on the thread that traces. */
+ * A stop is described by its `si_status` from waitid. Call these functions on the thread that
+ * traces. */
 #ifndef USP_SOURCE_PROCESS_LINUX_RELEASE_H
 #define USP_SOURCE_PROCESS_LINUX_RELEASE_H
 
@@ -47,11 +48,12 @@ bool usp_seize_and_stop(uint32_t tid);
  * again or has been killed. */
 bool usp_release_thread(usp_release *release, uint32_t tid, int stop);
 
-/* The same for a thread that is to stay traced. On true, it is for the caller to resume it. */
+/* Takes the next stop of a thread that is to stay traced. On true, the caller must resume the
+ * thread. On false, the thread is finishing a transfer and will stop again. */
 bool usp_release_mend(usp_release *release, uint32_t tid, int stop);
 
 /* Asks a thread that is finishing a transfer to stop, so that it can be let go. Its call then
- * returns a short count, which is true. */
+ * returns a short count: the bytes that it did move. */
 void usp_release_hurry(usp_release *release, uint32_t tid);
 
 #endif

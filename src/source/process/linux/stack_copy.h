@@ -21,7 +21,7 @@ typedef struct usp_stack_copy {
     usp_stack_piece pieces[USP_MAX_STACK_PIECES];
 } usp_stack_copy;
 
-/* Starts afresh at `sp`. The result fetches what it is asked for. */
+/* Starts afresh at `sp`. The returned memory fetches further pieces as they are read. */
 usp_memory usp_stack_copy_start(usp_stack_copy *copy, uint32_t tid, uint64_t sp);
 
 void usp_stack_copy_deinit(usp_stack_copy *copy);

@@ -136,7 +136,7 @@ static bool is_same_wait(const usp_system_call *call, const usp_system_call *see
  * then end the call. An ARM kernel has decided already. */
 void usp_restart_interrupted_call(uint32_t tid, const usp_system_call *seen_waiting) {
     usp_system_call call;
-    /* An interrupted close has closed all the same. */
+    /* An interrupted close has closed its descriptor all the same, so it must not be repeated. */
     if (!usp_read_stopped_call(tid, &call) || call.number < 0 || call.result != -EINTR ||
         call.number == conventions[call.cpu].close_number)
         return;

@@ -1,6 +1,6 @@
 /* Timed waits are the system calls that a stop fails with EINTR, and whose timeout starts afresh
  * when they are restarted, such as epoll_wait. A tracer that restarts one has to end it on time.
- * All is for a thread that the calling thread traces, and that has stopped. */
+ * The thread must be traced by the calling thread, and have stopped. */
 #ifndef USP_SOURCE_PROCESS_LINUX_TIMED_WAIT_H
 #define USP_SOURCE_PROCESS_LINUX_TIMED_WAIT_H
 

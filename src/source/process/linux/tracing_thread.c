@@ -64,8 +64,8 @@ bool usp_tracing_thread_start(usp_tracing_thread *thread) {
     return thread->is_running;
 }
 
-/* A thread can be joined a moment before the kernel has released its tracees. It is gone only after
- * that. */
+/* A thread can be joined a moment before the kernel has released its tracees. Its id disappears
+ * only after that, so we wait for the id to go. */
 static void await_release(const usp_tracing_thread *thread) {
     for (int i = 0; i < MOST_PAUSES && syscall(SYS_tgkill, getpid(), thread->tid, 0) == 0; i++)
         nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);

@@ -44,7 +44,7 @@ void usp_tracing_thread_run(usp_tracing_thread *thread, void (*work)(void *argum
  * traced threads would otherwise stand still at their next stop. */
 bool usp_tracing_thread_delays_suspension(void);
 
-/* The rest are for the work to call. */
+/* The functions below run on the tracing thread, within its work. */
 
 /* Starts to trace a thread, without stopping it. On false, errno says why. */
 bool usp_tracing_thread_seize(usp_tracing_thread *thread, uint32_t pid, uint32_t tid,

@@ -162,7 +162,7 @@ static void find_bytes(usp_transfer *transfer) {
     transfer->size = usp_min(transfer->size, LARGEST_TRANSFER);
 }
 
-/* A socket for datagrams gives one of them for each call, however large the buffer. */
+/* A datagram socket gives one datagram for each call, however large the buffer. */
 static bool is_stream_socket(const char *path) {
     char protocol[PROTOCOL_NAME_SIZE] = "";
     getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);

@@ -1,7 +1,8 @@
 #include "source/wall/linux/dormancy.h"
 
 enum {
-    /* Opening and closing a perf event costs about as much as asking a thread so many times. */
+    /* Opening and closing a perf event costs about as much as looking at a thread in this many
+     * rounds. */
     ROUNDS_FOR_AN_EVENT = 16,
     MOST_NEW_EVENTS = 256, /* in one round, so that the next is not late */
     /* Each record costs the thread some time, so a thread with more in a round loses its watch. */

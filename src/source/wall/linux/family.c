@@ -74,8 +74,8 @@ static usp_status add_thread(usp_family *family, usp_member_process *process, ui
     return usp_processes_adopt_thread(family->processes, thread, err);
 }
 
-/* Listing takes time for each thread, but the folder's count of links gives their number at once.
- */
+/* Listing takes time for each thread, but the folder's count of links gives their number at
+ * once. */
 static bool has_known_thread_count(const usp_member_process *process) {
     char path[PROC_PATH_SIZE];
     usp_format(path, sizeof path, "/proc/%u/task", process->pid);
@@ -83,8 +83,8 @@ static bool has_known_thread_count(const usp_member_process *process) {
     return stat(path, &folder) == 0 && folder.st_nlink == LINKS_OF_A_FOLDER + process->thread_count;
 }
 
-/* The count of threads stays the same if one ends and another starts, so an end forces a listing.
- */
+/* The count of threads stays the same if one ends and another starts, so an end forces a
+ * listing. */
 static usp_status add_new_threads(usp_family *family, const usp_member *member, usp_error *err) {
     usp_member_process *process = member->process;
     if (process->is_listed || (!member->has_ended && has_known_thread_count(process)))

@@ -1,5 +1,6 @@
-/* The processes and threads that the sampler follows. The kernel announces nothing here, so they,
- * their names and their mappings are looked up in /proc, and only for threads that have run. */
+/* The processes and threads that the sampler follows. Without perf events the kernel announces
+ * nothing, so threads, names and mappings are looked up in /proc, and only for threads that have
+ * run. */
 #ifndef USP_SOURCE_WALL_LINUX_FAMILY_H
 #define USP_SOURCE_WALL_LINUX_FAMILY_H
 

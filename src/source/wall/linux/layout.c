@@ -42,8 +42,8 @@ static uint64_t hash_code_mappings(usp_bytes maps, bool *is_64_bit) {
     return hash;
 }
 
-/* Only modules' headers are read: touching a mapped data file or a device could change the program.
- */
+/* Only modules' headers are read: touching a mapped data file or a device could change the
+ * program. */
 static usp_status hash_headers(usp_layout *layout, uint32_t tid, usp_error *err) {
     usp_process *process = NULL;
     USP_TRY(usp_processes_get(layout->processes, layout->pid, &process, err));

@@ -22,7 +22,7 @@ typedef struct usp_layout {
 void usp_layout_init(usp_layout *layout, usp_processes *processes, uint32_t pid);
 void usp_layout_deinit(usp_layout *layout);
 
-/* In each of the rest, `tid` is a living thread of the process. */
+/* In the functions below, `tid` is a living thread of the process. */
 
 /* Reads the mappings. A process that has gone keeps those that it had. */
 usp_status usp_layout_read(usp_layout *layout, uint32_t tid, bool *has_changed, usp_error *err);
@@ -30,8 +30,8 @@ usp_status usp_layout_read(usp_layout *layout, uint32_t tid, bool *has_changed, 
 /* How many of the walk's frames, from the innermost on, are in modules that are still there. */
 size_t usp_layout_count_true_frames(usp_layout *layout, uint32_t tid, const usp_walk *walk);
 
-/* The same as reading, for a walk that did not fit the mappings. Does nothing if such readings have
- * lately been in vain. */
+/* Reads the mappings again, for a walk that did not fit the mappings. Does nothing if such readings
+ * have lately been in vain. */
 usp_status usp_layout_retry(usp_layout *layout, uint32_t tid, bool *has_changed, usp_error *err);
 
 #endif

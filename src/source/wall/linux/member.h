@@ -1,4 +1,4 @@
-/* What the sampler by the clock knows of each thread and process that it follows. */
+/* What the wall-clock sampler knows of each thread and process that it follows. */
 #ifndef USP_SOURCE_WALL_LINUX_MEMBER_H
 #define USP_SOURCE_WALL_LINUX_MEMBER_H
 

@@ -2,8 +2,9 @@
  * They need no perf events, and read stacks of any depth. Use them from one thread only, which then
  * traces the others for moments at a time. With a command, the calling process adopts its orphans.
  *
- * A waiting thread is left alone: /proc gives its pc and sp, and only if those do not lead to the
- * root is it stopped, once for that wait. While it does not run, its stack stands.
+ * A waiting thread is left alone: /proc gives its pc and sp, and the thread is stopped, once for
+ * that wait, only if a walk from those does not reach the root. Its stack is reused until it runs
+ * again.
  *
  * A running thread is asked to stop, and sampled when it has. That may take several rounds on a
  * busy machine, but it runs none of its own code meanwhile, so the sample counts for them all. */

@@ -136,8 +136,8 @@ static bool stays_in_known_code(const usp_walk *walk) {
     return true;
 }
 
-/* If the mappings are out of date and cannot be renewed now, the walk is cut where it meets that.
- */
+/* If the mappings are out of date and cannot be renewed now, the walk is cut at its first frame in
+ * a module that has gone. */
 static usp_status walk_with_true_mappings(usp_wall_stacks *stacks, usp_member *member,
                                           const usp_process *process, usp_walk *walk,
                                           usp_error *err) {

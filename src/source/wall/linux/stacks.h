@@ -35,8 +35,8 @@ usp_status usp_wall_stacks_walk(usp_wall_stacks *stacks, usp_member *member, usp
 /* Empties the standing stack, which was read only after the wait that it stands for had ended. */
 void usp_wall_stacks_disown(usp_member *member);
 
-/* Sets the member's `wait_name`. The call's number is USP_NO_CALL if it waits for something else.
- */
+/* Sets the member's `wait_name`. The call's number is USP_NO_CALL if it waits for something
+ * else. */
 usp_status usp_wall_stacks_name_wait(usp_wall_stacks *stacks, usp_member *member,
                                      const usp_system_call *call, usp_error *err);
 

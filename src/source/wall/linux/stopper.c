@@ -25,7 +25,7 @@ static bool is_death(const siginfo_t *event) {
     return event->si_pid != 0 && event->si_code != CLD_TRAPPED && event->si_code != CLD_STOPPED;
 }
 
-/* A thread's real parent hears of its end only after this. */
+/* A thread's real parent hears of its end only after its tracer has reaped it. */
 static void reap(const usp_stopper *stopper, uint32_t tid) {
     siginfo_t event;
     if (tid != stopper->own_child)

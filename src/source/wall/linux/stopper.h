@@ -37,9 +37,10 @@ usp_status usp_check_right_to_trace(uint32_t pid, usp_error *err);
 usp_status usp_stopper_init(usp_stopper *stopper, uint32_t own_child, usp_error *err);
 void usp_stopper_deinit(usp_stopper *stopper);
 
-/* From its return on, the thread runs none of its own code. False if it cannot be traced now. */
+/* Asks the thread to stop. Once this returns, the thread runs none of its own code. False if it
+ * cannot be traced now. */
 bool usp_stopper_hold(usp_stopper *stopper, uint32_t tid);
-/* True, and it is then held, if a held thread has come to have this id. */
+/* Whether a held thread has taken the id `tid` through an exec. If so, it is held under that id. */
 bool usp_stopper_reclaim(usp_stopper *stopper, uint32_t tid);
 
 /* Does not wait: SIGCHLD tells of a change. `stop` receives the status of a stop. */

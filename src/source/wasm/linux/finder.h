@@ -1,6 +1,7 @@
 /* Finds the mailboxes of one module in a process and its descendants. Engines that compile give
- * each linear memory a mapping of its own, so a glance at each mapping finds the mailbox. For
- * engines that take linear memory from their heap, a slow sweep of all memory follows. */
+ * each linear memory a mapping of its own, so a look at the start of each mapping finds the
+ * mailbox. For engines that take linear memory from their heap, a slow sweep of all memory
+ * follows. */
 #ifndef USP_SOURCE_WASM_LINUX_FINDER_H
 #define USP_SOURCE_WASM_LINUX_FINDER_H
 

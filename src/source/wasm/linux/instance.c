@@ -27,8 +27,8 @@ static uint64_t mailbox_address(const usp_guest_instance *instance) {
     return instance->location.memory + instance->options->mailbox.address;
 }
 
-/* The engine may have freed the memory, so every write must closely follow a read of the mailbox.
- */
+/* The engine may have freed the memory, so every write must closely follow a read of the
+ * mailbox. */
 static bool read_mailbox(usp_guest_instance *instance, usp_mailbox *box) {
     instance->is_gone |= !usp_live_read_memory(instance->location.pid, mailbox_address(instance),
                                                box, sizeof *box) ||

@@ -36,7 +36,7 @@ void usp_guest_schedule_advance(usp_guest_schedule *schedule, usp_thread_status 
 void usp_guest_schedule_skip_stop(usp_guest_schedule *schedule, usp_thread_status status,
                                   uint64_t stopped_at, uint64_t now);
 
-/* Takes a look at a thread that the last look says nothing about. */
+/* Starts afresh from this look, for a thread that the last look says nothing about. */
 void usp_guest_schedule_restart(usp_guest_schedule *schedule, usp_thread_status status,
                                 uint64_t now);
 

@@ -54,7 +54,7 @@ static void read_time_and_arrivals(usp_guest_thread *thread, usp_thread_status *
 
 /* The kernel calls a thread "running" whether or not it has a CPU. The thread has a CPU if it has
  * arrived more often than it has left. The kernel misses the arrival of a thread that was preempted
- * on its way to sleep, so the counts are squared whenever the thread clearly has a CPU: when its
+ * on its way to sleep, so the counts are reconciled whenever the thread clearly has a CPU: when its
  * time has twice gone up although it never left. */
 static bool has_cpu(usp_guest_thread *thread, const usp_thread_status *status) {
     const usp_thread_status *last = &thread->last_status;

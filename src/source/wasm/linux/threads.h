@@ -13,7 +13,8 @@ typedef enum usp_thread_activity {
 
 typedef struct usp_thread_status {
     usp_thread_activity activity;
-    /* These two are 0 where the kernel lacks them; a runnable thread then passes as on a CPU. */
+    /* `cpu_ns` and `arrivals` are 0 where the kernel lacks them; a runnable thread then passes as
+     * on a CPU. */
     uint64_t cpu_ns; /* updated when the thread leaves its CPU, and otherwise only at timer ticks */
     uint64_t arrivals; /* on a CPU */
 
@@ -27,8 +28,7 @@ uint32_t usp_parent_process(uint32_t pid);
 typedef struct usp_guest_thread {
     const usp_allocator *allocator;
     uint32_t pid;
-    usp_thread_ids
-        candidates; /* runnable at every stop so far; the first is taken as the guest's */
+    usp_thread_ids candidates; /* runnable at every stop; the first counts as the guest's */
     usp_thread_status last_status;
     int64_t missed_arrivals;
     uint64_t updates_since_departure; /* of the thread's CPU time */

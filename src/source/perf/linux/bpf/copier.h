@@ -1,4 +1,4 @@
-/* Has the kernel copy, with each sample, the frames that a language keeps on its heap, so that no
+/* Makes the kernel copy, with each sample, the frames that a language keeps on its heap, so that no
  * thread need be stopped for them. That takes BPF, and so privileges. Not thread-safe. */
 #ifndef USP_SOURCE_PERF_LINUX_BPF_COPIER_H
 #define USP_SOURCE_PERF_LINUX_BPF_COPIER_H
@@ -21,7 +21,7 @@ void usp_frame_copier_init(usp_frame_copier *copier, const usp_allocator *alloca
                            uint64_t sample_rate);
 void usp_frame_copier_deinit(usp_frame_copier *copier);
 
-/* Keeps an earlier obstacle, if there is one. The text is static. */
+/* Stops copying for good. `obstacle` is static text that says why; an earlier obstacle is kept. */
 void usp_frame_copier_give_up(usp_frame_copier *copier, const char *obstacle);
 
 static inline bool usp_frame_copier_may_work(const usp_frame_copier *copier) {
@@ -32,12 +32,12 @@ static inline bool usp_frame_copier_is_at_work(const usp_frame_copier *copier) {
     return copier->program != NULL;
 }
 
-/* Why it cannot work, in words that can follow "since". */
+/* Why the copier cannot work, in words that can follow "since". */
 static inline const char *usp_frame_copier_obstacle(const usp_frame_copier *copier) {
     return copier->obstacle ? copier->obstacle : "BPF is turned off";
 }
 
-/* Has the frames of this process and of its forks copied from now on, if that can be done. */
+/* Starts copying the frames of this process and of its forks, if that can be done. */
 void usp_frame_copier_cover(usp_frame_copier *copier, usp_process *process);
 
 /* Fetches the copies of all samples that are in the rings by now. */

@@ -1,6 +1,6 @@
 /* The copies of frames that the kernel has made, until their samples have been walked. A copy is
- * matched with its sample by processor and time. One that memory does not suffice for, or of which
- * a chunk was lost, is dropped. Not thread-safe. */
+ * matched with its sample by processor and time. A copy is dropped if memory runs out, or if one of
+ * its chunks was lost. Not thread-safe. */
 #ifndef USP_SOURCE_PERF_LINUX_BPF_COPIES_H
 #define USP_SOURCE_PERF_LINUX_BPF_COPIES_H
 

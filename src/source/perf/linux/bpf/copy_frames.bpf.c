@@ -51,8 +51,8 @@ typedef struct copying {
 
     uint32_t size; /* of the pieces */
     usp_chunk_header header;
-    /* The verifier cannot see that a piece is read only within its size, so there is room to spare.
-     */
+    /* The verifier cannot see that a piece is read only within its size, so there is room to
+     * spare. */
     uint8_t pieces[USP_COPY_CHUNK_SIZE + 2 * (sizeof(usp_piece_header) + USP_LARGEST_COPIED_PIECE)];
 } copying;
 

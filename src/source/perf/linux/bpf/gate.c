@@ -1,5 +1,5 @@
-/* This needs no libbpf, which a recording without such a language is thus spared. Specification:
- * bpf(2). */
+/* The gate uses raw system calls, so a recording that copies no frames never loads libbpf.
+ * Specification: bpf(2). */
 #include "source/perf/linux/bpf/gate.h"
 
 #include "base/bytes.h"

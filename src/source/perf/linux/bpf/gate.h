@@ -1,6 +1,6 @@
 /* A tiny BPF program that only hands over to another, once there is one. A thread gets an event's
- * program when it inherits the event, and never later. So this one is attached from the start, and
- * the real one, which takes a while to load, only when it is needed. */
+ * program when it inherits the event, and never later. So the gate is attached from the start, and
+ * the real program, which takes a while to load, only when it is needed. */
 #ifndef USP_SOURCE_PERF_LINUX_BPF_GATE_H
 #define USP_SOURCE_PERF_LINUX_BPF_GATE_H
 

@@ -7,11 +7,11 @@
 
 typedef struct usp_bpf_program usp_bpf_program;
 
-/* Why this build cannot have one, or NULL if it can. */
+/* Why this build cannot load the program, or NULL if it can. */
 const char *usp_bpf_program_absence(void);
 
-/* Its chunks will go to `copies`, through a ring of `ring_size` bytes, a power of two. On NULL,
- * `*obstacle` is static text that says why. */
+/* The program's chunks will go to `copies`, through a ring of `ring_size` bytes, a power of two. On
+ * NULL, `*obstacle` is static text that says why. */
 usp_bpf_program *usp_bpf_program_load(usp_frame_copies *copies, uint32_t ring_size,
                                       const char **obstacle);
 void usp_bpf_program_destroy(usp_bpf_program *program);

@@ -29,7 +29,7 @@ typedef struct usp_chunk_header {
 typedef struct usp_piece_header {
     uint64_t address;
     uint32_t size;
-    uint32_t is_thread; /* the piece is of a state of the sampled thread's, and starts with it */
+    uint32_t is_thread; /* the piece starts with the language's state for the sampled thread */
 } usp_piece_header;
 
 #endif
