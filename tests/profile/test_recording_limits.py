@@ -44,7 +44,7 @@ def test_one_compressed_record_is_not_held_in_memory_whole(tmp_path):
 def test_records_that_expand_without_end_are_refused(tmp_path):
     path = piped(tmp_path, compressed(record(THROTTLE, b"") * 2**21, 8) * 100)
     done = unspool("report", path, status=1)
-    assert re.search(r"made\.data: record at offset 0x\w+: .*8,192 times their size", done.stderr)
+    assert re.search(r"made\.data: record at offset 0x\w+: .*8192 times their size", done.stderr)
 
 
 @pytest.mark.parametrize("has_build_id", [False, True])
@@ -64,7 +64,7 @@ def test_more_binaries_than_any_machine_has_are_refused(tmp_path):
         record(MMAP, struct.pack("<IIQQQ", 1, 1, number << 12, 0x1000, 0x1000) + b"/%x\0" % number)
         for number in range(1, 262_146))
     path = piped(tmp_path, mappings)
-    assert "more than 262,144 different binaries" in unspool("report", path, status=1).stderr
+    assert "more than 262144 different binaries" in unspool("report", path, status=1).stderr
 
 
 def test_a_trace_does_not_keep_all_that_its_records_expand_to(brief, tmp_path):

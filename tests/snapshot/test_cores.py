@@ -174,7 +174,7 @@ def test_a_loop_in_the_loaders_list_ends_with_a_warning(tmp_path):
             struct.pack_into("<Q", contents, found.start() + 24, previous)
     core.write_bytes(contents)
     done = unspool("stack", core)
-    assert "more than 4,096 libraries" in done.stderr and " main " in done.stdout
+    assert "more than 4096 libraries" in done.stderr and " main " in done.stdout
 
 
 def test_a_windows_program_is_recognised_under_a_sysroot(tmp_path):

@@ -140,5 +140,5 @@ def test_limits_on_frames_and_modules(tmp_path):
     frames = (f"#{n} pc {n:08x}  /none/lib{min(n, 4100)}.so\n" for n in range(66_000))
     (tmp_path / "report").write_text("".join(frames))
     done = unspool_bounded("stack", "--max-frames", 2, tmp_path / "report")
-    assert "first 65,536 frames" in done.stderr and "first 4,096 modules" in done.stderr
+    assert "first 65536 frames" in done.stderr and "first 4096 modules" in done.stderr
     assert "[incomplete: depth limit]" in done.stdout

@@ -147,6 +147,6 @@ void usp_core_add_loaded_files(const usp_core *core) {
             add_library(core, path, bias, dynamic);
     }
     if (link != 0)
-        usp_snapshot_warn(core->snapshot,
-                          "the loader's list loops, or has more than 4,096 libraries");
+        usp_snapshot_warn(core->snapshot, "the loader's list loops, or has more than %d libraries",
+                          MAX_LIBRARIES);
 }

@@ -9,7 +9,8 @@ enum {
     MAX_HANDLES = 1 << 16,
     MAX_LIMITS = 64,
     MAX_VALUE_SIZE = 1024,
-    MAX_WRITER_ERRORS_SIZE = 1 << 20,
+    MAX_WRITER_ERRORS_MIB = 1,
+    MAX_WRITER_ERRORS_SIZE = MAX_WRITER_ERRORS_MIB << 20,
 };
 
 /* False if the stream is absent. */
@@ -212,7 +213,8 @@ static void add_writer_errors(usp_snapshot *snapshot, const usp_minidump *dump) 
     if (text.size <= MAX_WRITER_ERRORS_SIZE)
         snapshot->details.writer_errors = text;
     else
-        usp_snapshot_warn(snapshot, "the list of soft errors is over 1 MiB, and is left out");
+        usp_snapshot_warn(snapshot, "the list of soft errors is over %d MiB, and is left out",
+                          MAX_WRITER_ERRORS_MIB);
 }
 
 /* A dump that a program has asked for has no exception, but Breakpad says which thread asked. */

@@ -7,7 +7,9 @@
 
 #include <jansson.h>
 
-enum { MAX_FILE_SIZE = 16 << 20, MAX_NAME_SIZE = 256 };
+#define MAX_FILE_MIB 16
+
+enum { MAX_FILE_SIZE = MAX_FILE_MIB << 20, MAX_NAME_SIZE = 256 };
 
 /* Empty unless the value is a string. */
 static usp_bytes text_of(const json_t *value) {
@@ -76,7 +78,8 @@ static void add_thread_names(usp_snapshot *snapshot, usp_bytes list) {
 
 usp_status usp_snapshot_add_extra(usp_snapshot *snapshot, usp_bytes text, usp_error *err) {
     if (text.size > MAX_FILE_SIZE)
-        return usp_fail(err, USP_E_LIMIT, "the file is larger than 16 MiB");
+        return usp_fail(err, USP_E_LIMIT,
+                        "the file is larger than " USP_DIGITS_OF(MAX_FILE_MIB) " MiB");
     json_t *extra = json_loadb((const char *)text.data, text.size, 0, NULL);
     if (!extra)
         return usp_fail(err, USP_E_MALFORMED, "the file is not JSON");

@@ -8,6 +8,8 @@
 #include "source/perf/pager.h"
 #include "source/perf/seeker.h"
 
+#define MAX_EXPANSION_RATIO 8192 /* stack copies that hardly change shrink 2,200 times */
+
 enum {
     MAX_QUEUED_RECORDS = 1 << 18,
     MAX_HELD_BYTES = 256 << 20, /* of a pipe's or decompressed records */
@@ -16,10 +18,9 @@ enum {
     /* A mapping's pages are dropped behind the reader; all of them if records wait for too long. */
     MAX_RESIDENT_BYTES = 12 << 20,
 
-    /* Limits on decompression. Stack copies that hardly change shrink 2,200 times. A small record
-     * is charged more than its size, since each record takes time. */
+    /* With MAX_EXPANSION_RATIO, these limit decompression. A small record is charged more than its
+     * size, since each record takes time. */
     FREE_EXPANSION = 256 << 20,
-    MAX_EXPANSION_RATIO = 8192,
     LEAST_RECORD_COST = 128,
 
     /* In records. */
@@ -185,7 +186,8 @@ static usp_status expand(reader *r, usp_error *err) {
         uint64_t cost = usp_max(inner.bytes.size, LEAST_RECORD_COST);
         if (cost > r->expansion_left)
             return usp_fail_at(err, USP_E_LIMIT, "record", r->input.position,
-                               "compressed records expand to more than 8,192 times their size");
+                               "compressed records expand to "
+                               "more than " USP_DIGITS_OF(MAX_EXPANSION_RATIO) " times their size");
         r->expansion_left -= cost;
         USP_TRY(take_plain(r, &r->expanded, &inner, err));
         usp_feed_advance(&r->expanded, inner.bytes.size);

@@ -8,9 +8,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define MAX_MODULES 262144
+
 enum {
     LARGEST_VDSO = 1 << 20,
-    MAX_MODULES = 1 << 18,
     LARGEST_GAP = 4 << 20, /* between the segments of a file that is aligned for huge pages */
     ROOT_PATH_SIZE = 32,
 };
@@ -35,8 +36,9 @@ static usp_status declare(usp_mapper *mapper, const usp_module_spec *spec, usp_m
     usp_module_release(mapper->latest);
     mapper->latest = *module;
     if (usp_module_registry_count(&mapper->context->registry) > MAX_MODULES)
-        return usp_fail(err, USP_E_LIMIT,
-                        "more than 262,144 different binaries are mapped at once");
+        return usp_fail(
+            err, USP_E_LIMIT,
+            "more than " USP_DIGITS_OF(MAX_MODULES) " different binaries are mapped at once");
     return USP_OK;
 }
 

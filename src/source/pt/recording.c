@@ -3,11 +3,10 @@
 #include "base/sorted.h"
 #include "module/context.h"
 
-enum {
-    CHUNK_ALIGNMENT = 8,
-    MAX_STREAMS = 8192,
-    MAX_EXPANDED_CHANGES_SIZE = 256 << 20, /* beyond what the file could hold uncompressed */
-};
+#define MAX_STREAMS 8192
+#define MAX_EXPANDED_CHANGES_MIB 256 /* beyond what the file could hold uncompressed */
+
+enum { CHUNK_ALIGNMENT = 8, MAX_EXPANDED_CHANGES_SIZE = MAX_EXPANDED_CHANGES_MIB << 20 };
 
 void usp_pt_recording_init(usp_pt_recording *recording, usp_perf_session *session,
                            const char *wanted_event) {
@@ -75,7 +74,8 @@ static usp_status find_stream(usp_pt_recording *recording, uint32_t cpu, uint32_
         return usp_fail_memory(err);
     if (number->number == 0) {
         if (recording->streams.count == MAX_STREAMS)
-            return usp_fail(err, USP_E_LIMIT, "the recording has more than 8,192 traces");
+            return usp_fail(err, USP_E_LIMIT,
+                            "the recording has more than " USP_DIGITS_OF(MAX_STREAMS) " traces");
         if (!usp_vector_push(usp_pt_recording_allocator(recording), &recording->streams,
                              (usp_pt_stream){.id = id}))
             return usp_fail_memory(err);
@@ -101,7 +101,8 @@ static usp_status add_change(usp_pt_recording *recording, const usp_perf_record 
     recording->records_size += record->bytes.size;
     if (recording->records_size > (uint64_t)recording->file->bytes.size + MAX_EXPANDED_CHANGES_SIZE)
         return usp_fail_at(err, USP_E_LIMIT, "record", position,
-                           "a trace's records of mappings and threads expand to more than 256 MiB");
+                           "a trace's records of mappings and threads expand to "
+                           "more than " USP_DIGITS_OF(MAX_EXPANDED_CHANGES_MIB) " MiB");
     usp_pt_change change = {
         time, usp_arena_copy(&recording->records, record->bytes.data, record->bytes.size),
         position};

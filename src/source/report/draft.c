@@ -80,7 +80,7 @@ void usp_draft_end_stack(usp_draft *draft) {
         note_success(draft,
                      usp_vector_push(draft->snapshot->allocator, &draft->stacks, draft->stack));
     else if (draft->is_in_stack)
-        usp_snapshot_warn(draft->snapshot, "only the first 16,384 stacks are read");
+        usp_snapshot_warn(draft->snapshot, "only the first %d stacks are read", MAX_STACKS);
     draft->is_in_stack = false;
     draft->calls.count = count_framed_calls(draft);
 }
@@ -103,7 +103,7 @@ void usp_draft_empty_stack(usp_draft *draft) {
 
 static usp_draft_module *add_module(usp_draft *draft, const usp_reported_module *reported) {
     if (draft->modules.count == MAX_MODULES) {
-        usp_snapshot_warn(draft->snapshot, "only the first 4,096 modules are read");
+        usp_snapshot_warn(draft->snapshot, "only the first %d modules are read", MAX_MODULES);
         return NULL;
     }
     const char *path = usp_draft_keep(draft, reported->path);
@@ -183,7 +183,7 @@ static usp_symbol keep_call(usp_draft *draft, usp_reported_call call) {
 static bool has_room(usp_draft *draft) {
     if (draft->frames.count < MAX_FRAMES && draft->calls.count < MAX_FRAMES)
         return true;
-    usp_snapshot_warn(draft->snapshot, "only the first 65,536 frames are read");
+    usp_snapshot_warn(draft->snapshot, "only the first %d frames are read", MAX_FRAMES);
     draft->stack.end = USP_END_DEPTH_LIMIT;
     return false;
 }

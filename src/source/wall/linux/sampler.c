@@ -20,9 +20,10 @@
 #include <sys/prctl.h>
 #include <time.h>
 
+#define HIGHEST_FREQUENCY 100000
+
 enum {
     NS_IN_A_SECOND = 1000 * 1000 * 1000,
-    HIGHEST_FREQUENCY = 100 * 1000,
     LONGEST_POLL_NS = 50 * 1000 * 1000,
     LONGEST_DELAY_NS = 50 * 1000 * 1000, /* for a sample to stand for a round that was missed */
     UPDATE_PERIOD_NS = 2 * 1000 * 1000,
@@ -353,7 +354,8 @@ static usp_status start(usp_source *source, usp_error *err) {
     source->processes = &sampler->processes;
     source->account.measure = &sampler->stacks.measure;
     if (options->frequency == 0 || options->frequency > HIGHEST_FREQUENCY)
-        return usp_fail(err, USP_E_ARG, "sampling by the clock goes up to 100,000 Hz");
+        return usp_fail(err, USP_E_ARG,
+                        "sampling by the clock goes up to " USP_DIGITS_OF(HIGHEST_FREQUENCY) " Hz");
     for (size_t i = 0; i < options->pid_count; i++) {
         usp_status status = usp_check_right_to_trace(options->pids[i], err);
         if (status != USP_OK) {
