@@ -2,6 +2,7 @@
  * codes, only those that end processes or fail paging are named. */
 #include "source/reason.h"
 
+#include "base/text.h"
 #include "format/minidump/windows_status.h"
 
 #include <inttypes.h>
@@ -161,8 +162,7 @@ const char *usp_windows_status_name(uint32_t code) {
 
 uint32_t usp_windows_status_code(usp_bytes name) {
     for (size_t i = 0; i < USP_COUNT_OF(statuses); i++)
-        if (strlen(statuses[i].name) == name.size &&
-            usp_bytes_start_with(name, statuses[i].name, name.size))
+        if (usp_text_is(name, statuses[i].name))
             return statuses[i].code;
     return 0;
 }

@@ -20,9 +20,9 @@ typedef struct usp_source_options {
     size_t pid_count;
     bool waits_for_exec; /* the one process is a child of ours that has yet to start its program */
     uint32_t frequency;  /* in Hz */
-    bool
-        is_frequency_chosen; /* by the user; if not, threads that must be stopped get a lower one */
-    uint32_t stack_size;     /* bytes to copy with each sample; 0 suits it to the buffers */
+    /* The user chose the frequency. If not, threads that must be stopped get a lower one. */
+    bool is_frequency_chosen;
+    uint32_t stack_size; /* bytes to copy with each sample; 0 suits it to the buffers */
     usp_frame_choice frames;
     bool forgoes_bpf;
 

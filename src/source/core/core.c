@@ -3,12 +3,9 @@
 #include "source/core/core.h"
 
 #include "base/sorted.h"
+#include "os/thread.h"
 
-enum {
-    SMALLEST_PAGE = 4096,
-    LARGEST_PAGE = 65536,
-    NANOSECONDS_PER_SECOND = 1000000000,
-};
+enum { LARGEST_PAGE = 65536 };
 
 static void add_thread(usp_core *core, usp_bytes note) {
     usp_core_status status;
@@ -89,7 +86,7 @@ static void check_size(usp_snapshot *snapshot, const usp_elf *elf) {
     }
     usp_snapshot_check_size(
         snapshot, "core", elf->bytes.size, needed_size,
-        elf->bytes.size % SMALLEST_PAGE == 0
+        elf->bytes.size % USP_SMALLEST_PAGE == 0
             ? "it probably met 'ulimit -c', a limit of systemd-coredump or a full disk"
             : "a copy or a download was probably interrupted");
 }
@@ -206,7 +203,7 @@ static usp_status load_core(usp_snapshot *snapshot, const usp_snapshot_input *in
     usp_core core = {.snapshot = snapshot, .input = input};
     /* A core does not say when it was written, but its file does. */
     if (snapshot->file && snapshot->file->stamp.modified_ns > 0)
-        snapshot->facts.time = (uint64_t)snapshot->file->stamp.modified_ns / NANOSECONDS_PER_SECOND;
+        snapshot->facts.time = (uint64_t)snapshot->file->stamp.modified_ns / USP_NS_PER_SECOND;
     usp_status status = load(&core, input->bytes, err);
     usp_vector_deinit(snapshot->allocator, &core.segments);
     return status;

@@ -14,7 +14,7 @@ enum {
 };
 
 /* False if the stream is absent. */
-static bool text_of(const usp_minidump *dump, usp_minidump_stream_type type, usp_bytes *text) {
+static bool contents_of(const usp_minidump *dump, usp_minidump_stream_type type, usp_bytes *text) {
     usp_cursor stream;
     bool is_present = usp_minidump_stream(dump, type, &stream);
     *text = usp_cursor_bytes(&stream, stream.size);
@@ -41,12 +41,12 @@ static usp_bytes unquoted(usp_bytes text) {
 /* Takes lines off `text` up to the next one of the form KEY SEPARATOR VALUE. */
 static bool take_pair(usp_bytes *text, char separator, usp_bytes *key, usp_bytes *value) {
     for (usp_bytes line; usp_take_line(text, &line);) {
-        const uint8_t *middle = line.size ? memchr(line.data, separator, line.size) : NULL;
-        if (!middle)
+        usp_bytes rest = line;
+        usp_bytes before = usp_take_until(&rest, separator);
+        if (before.size == line.size)
             continue;
-        size_t length = (size_t)(middle - line.data);
-        *key = trimmed(usp_bytes_clip(line, 0, length));
-        *value = unquoted(trimmed(usp_bytes_clip(line, length + 1, UINT64_MAX)));
+        *key = trimmed(before);
+        *value = unquoted(trimmed(rest));
         return true;
     }
     return false;
@@ -59,7 +59,7 @@ static const char *keep(usp_snapshot *snapshot, usp_bytes text) {
 /* The stream holds /etc/lsb-release or /etc/os-release. */
 static void add_distribution(usp_snapshot *snapshot, const usp_minidump *dump) {
     usp_bytes text;
-    if (!text_of(dump, USP_MINIDUMP_LINUX_RELEASE, &text))
+    if (!contents_of(dump, USP_MINIDUMP_LINUX_RELEASE, &text))
         return;
     usp_bytes id = {0}, release = {0}, codename = {0}, description = {0};
     for (usp_bytes key, value; take_pair(&text, '=', &key, &value);) {
@@ -81,7 +81,7 @@ static void add_distribution(usp_snapshot *snapshot, const usp_minidump *dump) {
 
 static void add_microcode_version(usp_process_details *details, const usp_minidump *dump) {
     usp_bytes text;
-    text_of(dump, USP_MINIDUMP_LINUX_CPUS, &text);
+    contents_of(dump, USP_MINIDUMP_LINUX_CPUS, &text);
     for (usp_bytes key, value; take_pair(&text, ':', &key, &value);) {
         if (usp_text_is(key, "microcode")) {
             details->has_microcode_version = usp_bytes_start_with(value, "0x", 2) &&
@@ -112,7 +112,7 @@ static bool parse_limit(usp_snapshot *snapshot, usp_bytes line, usp_resource_lim
 
 static void add_limits(usp_snapshot *snapshot, const usp_minidump *dump) {
     usp_bytes text;
-    if (!text_of(dump, USP_MINIDUMP_LINUX_LIMITS, &text))
+    if (!contents_of(dump, USP_MINIDUMP_LINUX_LIMITS, &text))
         return;
     usp_resource_limit *limits = usp_snapshot_alloc(snapshot, MAX_LIMITS * sizeof *limits);
     size_t count = 0;
@@ -136,7 +136,7 @@ static size_t usable_count(usp_snapshot *snapshot, const usp_minidump_list *list
 
 static void add_handles(usp_snapshot *snapshot, const usp_minidump *dump) {
     usp_bytes contents;
-    if (!text_of(dump, USP_MINIDUMP_HANDLES, &contents))
+    if (!contents_of(dump, USP_MINIDUMP_HANDLES, &contents))
         return;
     usp_minidump_list list = usp_minidump_list_of(dump, USP_MINIDUMP_HANDLES);
     size_t most = usable_count(snapshot, &list, MAX_HANDLES);
@@ -209,7 +209,7 @@ static void add_boot_arguments(usp_snapshot *snapshot, const usp_minidump *dump)
 
 static void add_writer_errors(usp_snapshot *snapshot, const usp_minidump *dump) {
     usp_bytes text;
-    text_of(dump, USP_MINIDUMP_WRITER_ERRORS, &text);
+    contents_of(dump, USP_MINIDUMP_WRITER_ERRORS, &text);
     if (text.size <= MAX_WRITER_ERRORS_SIZE)
         snapshot->details.writer_errors = text;
     else

@@ -23,6 +23,9 @@ void usp_dump_add_runtimes(usp_snapshot *snapshot, const usp_minidump *dump,
 /* False, and the thread is unchanged, if the record is damaged. */
 bool usp_dump_set_context(usp_saved_thread *thread, usp_bytes context, usp_cpu cpu);
 
+/* A value of the auxiliary vector in a Linux dump, or 0. */
+uint64_t usp_dump_auxv(const usp_snapshot *snapshot, const usp_minidump *dump, uint64_t tag);
+
 /* A UTF-16 string as UTF-8 that the snapshot keeps. */
 const char *usp_dump_keep_string(usp_snapshot *snapshot, usp_bytes string);
 /* Warns if a list that was read to its end claimed more. */

@@ -1,7 +1,6 @@
 /* What a minidump records about the crash and the program, beyond the threads and the modules. */
 #include "source/dump/dump.h"
 
-#include "base/sorted.h"
 #include "base/text.h"
 #include "format/elf/core.h"
 #include "source/reason.h"
@@ -83,10 +82,7 @@ static void add_linux_facts(usp_snapshot *snapshot, const usp_minidump *dump,
                             const usp_dump_maps *maps) {
     usp_crash_facts *facts = &snapshot->facts;
     const usp_minidump_exception *signal = &facts->exception;
-    usp_cursor auxv;
-    usp_minidump_stream(dump, USP_MINIDUMP_LINUX_AUXV, &auxv);
-    facts->loader = usp_core_auxv_value(usp_cursor_bytes(&auxv, auxv.size),
-                                        usp_arch_of(snapshot->system.cpu), USP_AT_BASE);
+    facts->loader = usp_dump_auxv(snapshot, dump, USP_AT_BASE);
 
     /* Breakpad gives si_addr, which shares its place with si_pid. It gives the code 0 for any
      * signal in its old versions, so that code does not show that the signal was sent. */
@@ -96,9 +92,8 @@ static void add_linux_facts(usp_snapshot *snapshot, const usp_minidump *dump,
         sender <= MAX_PROCESS_ID)
         facts->sender = sender;
 
-    size_t count = usp_vector_count_up_to(maps, signal->address);
-    const usp_process_mapping *mapping = count ? &maps->items[count - 1] : NULL;
-    if (!mapping || signal->address - mapping->start >= mapping->size)
+    const usp_process_mapping *mapping = usp_dump_maps_find(maps, signal->address);
+    if (!mapping)
         return;
     facts->is_address_readable = mapping->is_readable;
     if (mapping->origin.inode)

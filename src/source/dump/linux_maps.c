@@ -22,6 +22,12 @@ usp_dump_maps usp_dump_read_maps(usp_snapshot *snapshot, const usp_minidump *dum
     return maps;
 }
 
+const usp_process_mapping *usp_dump_maps_find(const usp_dump_maps *maps, uint64_t address) {
+    size_t count = usp_vector_count_up_to(maps, address);
+    const usp_process_mapping *mapping = count ? &maps->items[count - 1] : NULL;
+    return mapping && address < end_of(mapping) ? mapping : NULL;
+}
+
 /* Whether `next` maps a later part of the same file. */
 static bool follows(const usp_process_mapping *previous, const usp_process_mapping *next) {
     return next->origin.inode != 0 && next->origin.inode == previous->origin.inode &&
@@ -53,14 +59,13 @@ static void widen_upwards(const usp_process_mapping *first, size_t count,
 }
 
 void usp_dump_maps_widen(const usp_dump_maps *maps, usp_loaded_module *loaded) {
-    size_t count = usp_vector_count_up_to(maps, loaded->address);
-    const usp_process_mapping *first = count ? &maps->items[count - 1] : NULL;
-    if (!first || loaded->address >= end_of(first))
+    const usp_process_mapping *first = usp_dump_maps_find(maps, loaded->address);
+    if (!first)
         return;
+    size_t index = (size_t)(first - maps->items);
     if (!first->is_executable)
-        widen_upwards(first, (size_t)usp_min(maps->count - count + 1, MAX_MAPPINGS_OF_IMAGE),
-                      loaded);
-    else if (count > 1)
+        widen_upwards(first, (size_t)usp_min(maps->count - index, MAX_MAPPINGS_OF_IMAGE), loaded);
+    else if (index > 0)
         widen_downwards(first, first - 1, loaded);
 }
 

@@ -11,6 +11,9 @@ typedef USP_VECTOR(usp_process_mapping) usp_dump_maps;
 /* The dump's mappings, sorted; empty if it has none. The caller deinitialises the vector. */
 usp_dump_maps usp_dump_read_maps(usp_snapshot *snapshot, const usp_minidump *dump);
 
+/* NULL if nothing is mapped at the address. */
+const usp_process_mapping *usp_dump_maps_find(const usp_dump_maps *maps, uint64_t address);
+
 /* Widens a module to all the mappings of its file. LLDB lists only the first segment of a module,
  * and old Breakpad only the executable one. */
 void usp_dump_maps_widen(const usp_dump_maps *maps, usp_loaded_module *loaded);

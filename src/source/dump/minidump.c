@@ -2,6 +2,7 @@
 #include "source/dump/dump.h"
 
 #include "base/text.h"
+#include "format/elf/core.h"
 #include "format/minidump/context.h"
 
 #include <inttypes.h>
@@ -18,6 +19,13 @@ void usp_dump_check_list(usp_snapshot *snapshot, const usp_minidump_list *list) 
     usp_error err;
     if (usp_cursor_check(&list->entries, &err) != USP_OK)
         usp_snapshot_warn_of(snapshot, &err);
+}
+
+uint64_t usp_dump_auxv(const usp_snapshot *snapshot, const usp_minidump *dump, uint64_t tag) {
+    usp_cursor auxv;
+    usp_minidump_stream(dump, USP_MINIDUMP_LINUX_AUXV, &auxv);
+    return usp_core_auxv_value(usp_cursor_bytes(&auxv, auxv.size),
+                               usp_arch_of(snapshot->system.cpu), tag);
 }
 
 static const char *describe_os_version(usp_snapshot *snapshot, const usp_minidump_system *system) {

@@ -13,7 +13,6 @@ enum {
     CODEVIEW_ELF = 0x4270454c,    /* "LEpB" */
     /* LLDB gives a checksum of this size for a file that has no build ID. */
     LLDB_CHECKSUM_SIZE = 4,
-    SMALLEST_PAGE = 4096,
 };
 
 typedef struct dump_origin {
@@ -177,7 +176,7 @@ static void correct_linux_sizes(usp_snapshot *snapshot, const usp_minidump *dump
     for (size_t i = 0; i < snapshot->modules.count; i++) {
         usp_loaded_module *loaded = &snapshot->modules.items[i];
         usp_dump_maps_widen(maps, loaded);
-        const usp_binary *binary = may_need_files && loaded->size % SMALLEST_PAGE != 0
+        const usp_binary *binary = may_need_files && loaded->size % USP_SMALLEST_PAGE != 0
                                        ? usp_module_file(loaded->module, USP_ROLE_CODE)
                                        : NULL;
         if (binary)

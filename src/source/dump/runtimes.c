@@ -2,7 +2,6 @@
  * writes hold what that needs. */
 #include "source/dump/dump.h"
 
-#include "base/sorted.h"
 #include "format/elf/core.h"
 #include "source/saved_jit.h"
 
@@ -21,18 +20,12 @@ static void add_second_mappings(usp_snapshot *snapshot, const usp_dump_maps *map
     }
 }
 
-static bool is_mapped(const void *context, uint64_t address) {
-    const usp_dump_maps *maps = context;
-    size_t count = usp_vector_count_up_to(maps, address);
-    return count && address - maps->items[count - 1].start < maps->items[count - 1].size;
+static bool is_mapped(const void *maps, uint64_t address) {
+    return usp_dump_maps_find(maps, address) != NULL;
 }
 
 static void add_jit(usp_snapshot *snapshot, const usp_minidump *dump, const usp_dump_maps *maps) {
-    usp_cursor auxv;
-    usp_minidump_stream(dump, USP_MINIDUMP_LINUX_AUXV, &auxv);
-    uint64_t user = usp_core_auxv_value(usp_cursor_bytes(&auxv, auxv.size),
-                                        usp_arch_of(snapshot->system.cpu), USP_AT_EUID);
-    if (!usp_saved_jit_create(snapshot, (uint32_t)user))
+    if (!usp_saved_jit_create(snapshot, (uint32_t)usp_dump_auxv(snapshot, dump, USP_AT_EUID)))
         return;
     for (size_t i = 0; i < maps->count; i++) {
         char path[USP_PATH_SIZE];

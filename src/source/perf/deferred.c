@@ -45,13 +45,7 @@ void usp_perf_stays_clear(usp_perf_stays *stays) {
 }
 
 static bool append_chain(const usp_allocator *allocator, usp_perf_stay *stay, usp_bytes chain) {
-    if (chain.size == 0)
-        return true;
-    if (!usp_vector_reserve(allocator, &stay->chains, stay->chains.count + chain.size))
-        return false;
-    memcpy(stay->chains.items + stay->chains.count, chain.data, chain.size);
-    stay->chains.count += chain.size;
-    return true;
+    return usp_vector_append(allocator, &stay->chains, chain.data, chain.size);
 }
 
 bool usp_perf_stay_add_sample(usp_perf_stays *stays, usp_perf_stay *stay,

@@ -28,7 +28,7 @@ enum {
     DELIVERY_STEP = 2 * USP_SAMPLE_BATCH,
 };
 
-enum { SAMPLE_HEAD_SIZE = 384, RECORDS_AHEAD = 4, CACHE_LINE_SIZE = 64 };
+enum { SAMPLE_HEAD_SIZE = 384, RECORDS_AHEAD = 4 };
 
 typedef struct reader {
     usp_perf_session *session;
@@ -224,11 +224,10 @@ static usp_status take_compressed(reader *r, const usp_perf_record *record, usp_
 /* Fetches a later record's fields while this one is read, and the word before them, which says how
  * much of a sample's stack is used. Samples with stack copies are nearly all of one size. GCC drops
  * a call that only prefetches, unless it is inlined. */
-static inline __attribute__((always_inline)) void prefetch_ahead(const usp_feed *feed,
-                                                                 size_t record_size) {
+static USP_ALWAYS_INLINE void prefetch_ahead(const usp_feed *feed, size_t record_size) {
     usp_bytes ahead =
         usp_bytes_clip(feed->unread, RECORDS_AHEAD * record_size - 8, SAMPLE_HEAD_SIZE);
-    for (size_t at = 0; at < ahead.size; at += CACHE_LINE_SIZE)
+    for (size_t at = 0; at < ahead.size; at += USP_CACHE_LINE)
         __builtin_prefetch(ahead.data + at);
 }
 

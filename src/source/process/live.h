@@ -17,6 +17,11 @@ typedef USP_VECTOR(uint32_t) usp_thread_ids;
 usp_status usp_live_read_file(const usp_allocator *allocator, uint32_t pid, const char *name,
                               usp_buffer *contents, usp_error *err);
 
+/* Reads /proc/TID/task/TID/NAME into `text`, and returns it; empty if it cannot be read. Unlike
+ * /proc/TID/NAME, that file is always about the one thread. */
+usp_bytes usp_live_thread_text(const usp_allocator *allocator, uint32_t tid, const char *name,
+                               usp_buffer *text);
+
 /* Replaces the contents of `ids`. Errors name the process. */
 usp_status usp_live_list_threads(const usp_allocator *allocator, uint32_t pid, usp_thread_ids *ids,
                                  usp_error *err);

@@ -2,12 +2,8 @@
 
 /* Two hexadecimal numbers with a separator between them. */
 static bool parse_pair(usp_bytes word, char separator, uint64_t *first, uint64_t *second) {
-    const uint8_t *middle = word.size ? memchr(word.data, separator, word.size) : NULL;
-    if (!middle)
-        return false;
-    size_t length = (size_t)(middle - word.data);
-    return usp_parse_hex(usp_bytes_clip(word, 0, length), first) &&
-           usp_parse_hex(usp_bytes_clip(word, length + 1, UINT64_MAX), second);
+    usp_bytes before = usp_take_until(&word, separator);
+    return usp_parse_hex(before, first) && usp_parse_hex(word, second);
 }
 
 static bool parse_line(usp_bytes line, usp_process_mapping *mapping) {

@@ -2,7 +2,7 @@
 
 #include "source/process/live.h"
 
-enum { SMALLEST_PAGE = 4096, COMPARED_SIZE = 128 };
+enum { COMPARED_SIZE = 128 };
 
 /* A library may have been unloaded, which no recording shows, and a JIT may have got its addresses.
  * So a library's bytes must be seen at `address`. An executable passes unseen: it is never
@@ -28,7 +28,7 @@ static bool find_with_bias(const usp_binary *binary, uint64_t bias,
             !is_copy(binary, usp_bytes_clip(segment->bytes, first - address, UINT64_MAX), first,
                      live_pid))
             continue;
-        moved->start = usp_max(first - first % SMALLEST_PAGE, anonymous->start);
+        moved->start = usp_max(first - first % USP_SMALLEST_PAGE, anonymous->start);
         moved->size = end - moved->start;
         moved->file_offset = segment->file_offset + moved->start - address;
         return true;

@@ -44,12 +44,9 @@ static void drop_behind(const usp_pt_window *window, const uint8_t *position) {
 static bool copy_more(usp_pt_window *window) {
     const usp_pt_chunk *chunk = &window->stream->chunks.items[window->chunk];
     usp_bytes part = usp_bytes_clip(chunk->bytes, window->chunk_offset, COPY_STEP);
-    if (!usp_vector_reserve(usp_pt_recording_allocator(window->recording), &window->buffer,
-                            window->buffer.count + part.size))
+    const usp_allocator *allocator = usp_pt_recording_allocator(window->recording);
+    if (!usp_vector_append(allocator, &window->buffer, part.data, part.size))
         return false;
-    if (part.size)
-        memcpy(window->buffer.items + window->buffer.count, part.data, part.size);
-    window->buffer.count += part.size;
     window->counter = chunk->counter;
     window->chunk_offset += part.size;
     bool is_used_up = window->chunk_offset == chunk->bytes.size;

@@ -365,7 +365,7 @@ static void correct_for_windows(usp_draft *draft, bool has_addresses) {
         draft->frames.items[0].place.kind = USP_ADDRESS_OF_RETURN;
 }
 
-static bool is_start(usp_bytes line) {
+static bool is_cause_line(usp_bytes line) {
     return scan_cause(&line);
 }
 
@@ -374,7 +374,7 @@ static void skip_to_cause(usp_draft *draft) {
     usp_lines ahead = draft->lines;
     usp_bytes line;
     for (usp_lines before = ahead; usp_lines_next(&ahead, &line); before = ahead) {
-        if (is_start(line)) {
+        if (is_cause_line(line)) {
             draft->lines = before;
             return;
         }
@@ -392,7 +392,7 @@ static usp_status read_report(usp_draft *draft, usp_error *err) {
     while (!r.is_finished && usp_lines_next(&draft->lines, &line))
         read_line(&r, line);
     while (usp_lines_next(&draft->lines, &line))
-        draft->other_report_count += is_start(line);
+        draft->other_report_count += is_cause_line(line);
     add_addresses_before(&r, UINT64_MAX);
     if (!draft->os)
         draft->os = usp_draft_guess_os(draft);
@@ -420,7 +420,7 @@ static bool shows_report(void *state, usp_bytes line) {
         seen->frame_number = frame.number;
         return follows || seen->has_cause;
     }
-    seen->has_cause |= is_start(line);
+    seen->has_cause |= is_cause_line(line);
     rest = line;
     if (usp_scan_through(&rest, "returns ", NULL) && usp_scan_decimal(&rest, &number) &&
         usp_scan_phrase(&rest, ": "))

@@ -47,7 +47,7 @@ static void place_images(const placer *p) {
 }
 
 /* Links the frames of each module, apart from those that an image owns. */
-static void sort_frames(const placer *p) {
+static void link_frames(const placer *p) {
     for (size_t number = p->draft->frames.count; number > 0; number--) {
         usp_draft_frame *frame = frame_at(p, number);
         usp_reported_place *place = &frame->place;
@@ -213,7 +213,7 @@ static void take_cpu_from_files(const placer *p) {
 void usp_place_modules(usp_draft *draft) {
     placer p = {.draft = draft, .snapshot = draft->snapshot};
     place_images(&p);
-    sort_frames(&p);
+    link_frames(&p);
     for (size_t i = 0; i < draft->modules.count; i++) {
         usp_draft_module *module = &draft->modules.items[i];
         if (module->first_frame && declare(&p, module)) {

@@ -1,5 +1,6 @@
 #include "source/report/scan.h"
 
+#include "base/date.h"
 #include "base/map.h"
 
 #include <ctype.h>
@@ -154,20 +155,16 @@ static bool scan_field(usp_bytes *text, const char *before, uint64_t least, uint
            *value >= least && *value <= most;
 }
 
-static uint64_t leap_days_through(uint64_t year) {
-    return year / 4 - year / 100 + year / 400;
-}
-
-static bool scan_date(usp_bytes *text, uint64_t *days) {
-    static const uint16_t days_before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
+/* Gives the start of the day, in seconds since 1970. */
+static bool scan_date(usp_bytes *text, uint64_t *midnight) {
     uint64_t year = 0;
     uint64_t month = 0;
     uint64_t day = 0;
     if (!scan_field(text, NULL, FIRST_YEAR, LAST_YEAR, &year) ||
         !scan_field(text, "-", 1, MONTHS, &month) || !scan_field(text, "-", 1, MOST_DAYS, &day))
         return false;
-    uint64_t leap_days = leap_days_through(year - (month <= 2)) - leap_days_through(FIRST_YEAR);
-    *days = (year - FIRST_YEAR) * 365 + leap_days + days_before[month - 1] + day - 1;
+    *midnight = usp_date_to_seconds(
+        (usp_date){.year = (unsigned)year, .month = (unsigned)month, .day = (unsigned)day});
     return true;
 }
 
@@ -188,11 +185,11 @@ static int64_t scan_zone(usp_bytes *text) {
 
 bool usp_scan_time(usp_bytes *text, uint64_t *seconds) {
     usp_bytes rest = *text;
-    uint64_t days = 0;
+    uint64_t midnight = 0;
     uint64_t hour = 0;
     uint64_t minute = 0;
     uint64_t second = 0;
-    if (!scan_date(&rest, &days))
+    if (!scan_date(&rest, &midnight))
         return false;
     usp_scan_phrase(&rest, "T");
     if (!scan_field(&rest, NULL, 0, HOURS_IN_DAY, &hour) ||
@@ -201,8 +198,8 @@ bool usp_scan_time(usp_bytes *text, uint64_t *seconds) {
         return false;
     if (usp_scan_phrase(&rest, "."))
         take_digits(&rest, isdigit);
-    int64_t minutes =
-        (int64_t)((days * HOURS_IN_DAY + hour) * MINUTES_IN_HOUR + minute) - scan_zone(&rest);
+    int64_t minutes = (int64_t)(midnight / SECONDS_IN_MINUTE + hour * MINUTES_IN_HOUR + minute) -
+                      scan_zone(&rest);
     if (minutes < 0)
         return false;
     *seconds = (uint64_t)minutes * SECONDS_IN_MINUTE + second;

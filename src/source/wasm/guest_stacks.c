@@ -7,8 +7,6 @@
 #define NO_STEP UINT32_MAX
 #define GAP UINT32_MAX /* in place of a site */
 
-enum { NS_IN_A_SECOND = 1000 * 1000 * 1000 };
-
 static const usp_measure cpu_measure = {
     .event = "the guest's CPU time",
     .noun = "sample",
@@ -38,7 +36,7 @@ usp_status usp_guest_stacks_init(usp_guest_stacks *stacks, const usp_source_opti
                                  .cpu = cpu_measure,
                                  .allocations = allocation_measure,
                                  .step_numbers.allocator = options->context->allocator};
-    stacks->cpu.interval_ns = NS_IN_A_SECOND / options->frequency;
+    stacks->cpu.interval_ns = USP_NS_PER_SECOND / options->frequency;
     if (!guest->sees_frees)
         stacks->allocations.column_count = USP_ALLOCATED_BYTES_COLUMN + 1;
     usp_symbolizer_options naming = {

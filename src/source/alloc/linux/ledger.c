@@ -1,7 +1,5 @@
 #include "source/alloc/linux/ledger.h"
 
-#include "base/bytes.h"
-
 #include <search.h>
 
 enum { FIRST_BUCKET_COUNT = 4096, BLOCK_ALIGNMENT = 16, NEIGHBOURHOOD_BITS = 16 };

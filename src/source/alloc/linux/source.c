@@ -214,7 +214,7 @@ static usp_status finish_ended_programs(alloc_source *s, usp_error *err) {
 /* Nothing wakes us when the command ends, and polling takes CPU time. So each wait lasts 2% of the
  * recording so far, within limits. */
 static uint32_t choose_wait_ms(const usp_account *account) {
-    uint64_t elapsed_ms = (usp_monotonic_ns() - account->start_time) / 1000000;
+    uint64_t elapsed_ms = (usp_monotonic_ns() - account->start_time) / USP_NS_PER_MS;
     return (uint32_t)usp_min(usp_max(elapsed_ms / 50, SHORTEST_POLL_MS), LONGEST_POLL_MS);
 }
 

@@ -7,10 +7,9 @@
 #include "source/perf/linux/tracer.h"
 
 enum {
-    NS_IN_A_MS = 1000 * 1000,
-    LONGEST_TRACING_TURN_NS = 50 * NS_IN_A_MS,
+    LONGEST_TRACING_TURN_NS = 50 * 1000 * 1000,
     MAX_STOPS_IN_A_ROW = 64,
-    TRANSFER_PATIENCE_NS = 2000 * NS_IN_A_MS,
+    TRANSFER_PATIENCE_NS = 2000 * 1000 * 1000,
 };
 
 typedef struct recorder {
@@ -32,13 +31,13 @@ static usp_status prepare_for_languages(recorder *r, usp_sample *sample, bool *i
  * have replaced. */
 static usp_status pass_on(void *state, usp_sample *samples, size_t count, usp_error *err) {
     recorder *r = state;
-    bool has_periods = r->events.attachment.event.sample_type & PERF_SAMPLE_PERIOD;
+    bool samples_carry_period = r->events.attachment.event.sample_type & PERF_SAMPLE_PERIOD;
     size_t kept = 0;
     for (usp_sample *sample = samples; sample < samples + count; sample++) {
         uint32_t weight = usp_pace_weigh(&r->pace, sample->time);
         if (weight == 0)
             continue;
-        if (has_periods)
+        if (samples_carry_period)
             sample->values[sample->measure->main_column] *= weight;
         bool is_kept = true;
         if (sample->state.mixed.languages)
@@ -84,7 +83,7 @@ static int patience_ms(const recorder *r) {
     if (!tracees->thread.is_running)
         return (int)patience;
     uint64_t left = tracees->attention_time - usp_min(tracees->attention_time, usp_monotonic_ns());
-    return r->has_stops_left ? 0 : (int)usp_min(patience, left / NS_IN_A_MS + 1);
+    return r->has_stops_left ? 0 : (int)usp_min(patience, left / USP_NS_PER_MS + 1);
 }
 
 static usp_status wait_and_deliver(recorder *r, usp_error *err) {

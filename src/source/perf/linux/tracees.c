@@ -1,6 +1,5 @@
 #include "source/perf/linux/tracees.h"
 
-#include "base/text.h"
 #include "os/thread.h"
 #include "source/process/proc_text.h"
 
@@ -11,7 +10,6 @@ enum {
               PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC,
     /* Threads that are not seized yet may start others. */
     MAX_LISTINGS = 8,
-    PROC_PATH_SIZE = 64,
 };
 
 usp_tracee *usp_tracees_find(usp_tracees *tracees, uint32_t tid) {
@@ -64,10 +62,7 @@ void usp_tracees_deinit(usp_tracees *tracees) {
 }
 
 usp_bytes usp_tracees_read_file(usp_tracees *tracees, uint32_t tid, const char *name) {
-    char path[PROC_PATH_SIZE];
-    usp_format(path, sizeof path, "task/%u/%s", tid, name);
-    usp_status status = usp_live_read_file(tracees->allocator, tid, path, &tracees->text, NULL);
-    return status == USP_OK ? usp_buffer_bytes(&tracees->text) : (usp_bytes){0};
+    return usp_live_thread_text(tracees->allocator, tid, name, &tracees->text);
 }
 
 bool usp_tracees_has_ended(usp_tracees *tracees, uint32_t tid) {

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 enum {
-    NS_IN_A_SECOND = 1000 * 1000 * 1000,
     SHORTEST_PERIOD_NS = 20 * 1000,
     TIMER_SKID_NS = 100 * 1000,
     /* A signal can make a page fault start afresh, so with a period of 1 it would never end. */
@@ -47,7 +46,7 @@ bool usp_trigger_plan_for(const struct perf_event_attr *sampled, usp_host_cpu an
                   .exclude_hv = 1,
                   .exclude_guest = 1},
         .is_clock = is_software && sampled->config <= PERF_COUNT_SW_TASK_CLOCK,
-        .interval_ns = NS_IN_A_SECOND / frequency,
+        .interval_ns = USP_NS_PER_SECOND / frequency,
         .draws = usp_monotonic_ns(),
     };
     return occurs_in_user_code(sampled) && (is_software || any_cpu.counters_type == 0);

@@ -11,6 +11,12 @@ usp_status usp_live_read_file(const usp_allocator *allocator, uint32_t pid, cons
     return fail(err);
 }
 
+usp_bytes usp_live_thread_text(const usp_allocator *allocator, uint32_t tid, const char *name,
+                               usp_buffer *text) {
+    (void)allocator, (void)tid, (void)name, (void)text;
+    return (usp_bytes){0};
+}
+
 usp_status usp_live_list_threads(const usp_allocator *allocator, uint32_t pid, usp_thread_ids *ids,
                                  usp_error *err) {
     (void)allocator, (void)pid, (void)ids;

@@ -2,6 +2,7 @@
 
 #include "base/sorted.h"
 #include "format/elf/core.h"
+#include "os/thread.h"
 #include "runtime/table.h"
 #include "source/process/linux/pause.h"
 #include "source/process/linux/registers.h"
@@ -13,7 +14,6 @@
 #include <unistd.h>
 
 enum {
-    NS_PER_SECOND = 1000000000,
     RED_ZONE_SIZE = 128,
     /* A stack runs from sp to the end of its mapping. Where that is further than a thread's stack
      * would reach, as in a heap of coroutines, only a little is copied at first. */
@@ -205,7 +205,7 @@ static bool runs_same_program(capture *c) {
 static void copy_threads(void *context, const usp_held_thread *threads, size_t count) {
     capture *c = context;
     c->snapshot->jit_time = usp_monotonic_ns();
-    c->snapshot->facts.time = usp_calendar_ns() / NS_PER_SECOND;
+    c->snapshot->facts.time = usp_calendar_ns() / USP_NS_PER_SECOND;
     for (const usp_held_thread *held = threads; held < threads + count; held++) {
         if (held->hold == USP_HOLD_GONE)
             continue;

@@ -11,7 +11,7 @@
 #include <sys/uio.h>
 #include <sys/utsname.h>
 
-enum { PROC_PATH_SIZE = 96, SMALLEST_PAGE = 4096, NT_GNU_BUILD_ID_TYPE = 3 };
+enum { PROC_PATH_SIZE = 96, NT_GNU_BUILD_ID_TYPE = 3 };
 
 static usp_status fail_process(usp_status status, uint32_t pid, usp_error *err) {
     if (status == USP_E_MISSING)
@@ -26,6 +26,14 @@ usp_status usp_live_read_file(const usp_allocator *allocator, uint32_t pid, cons
     usp_format(path, sizeof path, "/proc/%u/%s", pid, name);
     usp_status status = usp_read_all(allocator, path, contents, err);
     return status == USP_OK ? USP_OK : fail_process(status, pid, err);
+}
+
+usp_bytes usp_live_thread_text(const usp_allocator *allocator, uint32_t tid, const char *name,
+                               usp_buffer *text) {
+    char path[PROC_PATH_SIZE];
+    usp_format(path, sizeof path, "/proc/%u/task/%u/%s", tid, tid, name);
+    bool is_read = usp_read_all(allocator, path, text, NULL) == USP_OK;
+    return is_read ? usp_buffer_bytes(text) : (usp_bytes){0};
 }
 
 typedef struct thread_listing {
@@ -152,12 +160,13 @@ usp_bytes usp_live_own_vdso(void) {
     if (!start)
         return (usp_bytes){0};
     const size_t word = sizeof(void *);
-    usp_cursor c = usp_cursor_at("vDSO", (usp_bytes){start, SMALLEST_PAGE}, 24 + 2 * word);
+    usp_cursor c = usp_cursor_at("vDSO", (usp_bytes){start, USP_SMALLEST_PAGE}, 24 + 2 * word);
     size_t table_offset = (size_t)usp_cursor_uint(&c, word);
     usp_cursor_skip(&c, 10); /* flags, and the sizes of the header and the segment table */
     size_t entry_size = usp_cursor_u16(&c);
     size_t size = table_offset + entry_size * usp_cursor_u16(&c);
-    return (usp_bytes){start, (size + SMALLEST_PAGE - 1) / SMALLEST_PAGE * SMALLEST_PAGE};
+    return (usp_bytes){start,
+                       (size + USP_SMALLEST_PAGE - 1) / USP_SMALLEST_PAGE * USP_SMALLEST_PAGE};
 }
 
 void usp_live_describe_kernel(const usp_allocator *allocator, usp_kernel *kernel) {

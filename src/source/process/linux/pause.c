@@ -5,7 +5,6 @@
 #include "source/process/linux/pause.h"
 
 #include "base/map.h"
-#include "base/text.h"
 #include "os/thread.h"
 #include "source/process/live.h"
 #include "source/process/proc_text.h"
@@ -47,10 +46,7 @@ typedef struct pauser {
 
 /* Empty if the file cannot be read. Lasts until the next call. */
 static usp_bytes read_file(pauser *p, uint32_t id, const char *file) {
-    char name[USP_PATH_SIZE];
-    usp_format(name, sizeof name, "task/%u/%s", id, file);
-    bool is_read = usp_live_read_file(p->allocator, id, name, &p->text, NULL) == USP_OK;
-    return is_read ? usp_buffer_bytes(&p->text) : (usp_bytes){0};
+    return usp_live_thread_text(p->allocator, id, file, &p->text);
 }
 
 /* The letter that ps shows, or 0 if the thread is gone. */

@@ -2,16 +2,15 @@
 
 #include "base/text.h"
 #include "format/elf/core.h"
+#include "source/call_names.h"
 
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
-enum { SYSTEM_CALL_ARGUMENTS = 6 };
-
 /* ptrace gives a thread's registers in the layout of the mode that it runs in. */
 static const struct {
     size_t block_size;
-    uint8_t arguments[SYSTEM_CALL_ARGUMENTS];
+    uint8_t arguments[USP_CALL_ARGUMENTS];
 } conventions[] = {
     [USP_CPU_X86_64] = {.block_size = 216,
                         .arguments = {USP_X86_64_RDI, USP_X86_64_RSI, USP_X86_64_RDX,
@@ -29,7 +28,7 @@ bool usp_parse_blocked_registers(usp_bytes text, usp_cpu cpu, usp_registers *reg
     usp_bytes line = {0};
     usp_take_line(&text, &line);
     usp_take_word(&line);
-    uint64_t values[SYSTEM_CALL_ARGUMENTS + 2];
+    uint64_t values[USP_CALL_ARGUMENTS + 2];
     size_t count = 0;
     while (count < USP_COUNT_OF(values) && usp_parse_hex(usp_take_word(&line), &values[count]))
         count++;

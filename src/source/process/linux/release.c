@@ -1,6 +1,5 @@
 #include "source/process/linux/release.h"
 
-#include "base/text.h"
 #include "source/process/live.h"
 #include "source/process/proc_text.h"
 

@@ -1,6 +1,5 @@
 #include "source/process/linux/system_call.h"
 
-#include "base/cursor.h"
 #include "base/text.h"
 #include "machine/arch.h"
 #include "source/process/linux/arm_call.h"

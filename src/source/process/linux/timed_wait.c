@@ -2,11 +2,12 @@
 
 #include "base/cursor.h"
 #include "machine/arch.h"
+#include "os/thread.h"
 #include "source/process/live.h"
 
 #include <errno.h>
 
-enum { NS_IN_A_MS = 1000 * 1000, NS_IN_A_SECOND = 1000 * NS_IN_A_MS, LARGEST_WORD = 8 };
+enum { LARGEST_WORD = 8 };
 
 typedef enum timeout_form { MILLISECONDS, TIMESPEC, TIMESPEC_64 } timeout_form;
 
@@ -27,7 +28,7 @@ static const struct {
 static bool read_timeout(uint32_t tid, usp_cpu cpu, timeout_form form, uint64_t argument,
                          uint64_t *timeout_ns) {
     if (form == MILLISECONDS) {
-        *timeout_ns = (uint64_t)(uint32_t)argument * NS_IN_A_MS;
+        *timeout_ns = (uint32_t)argument * USP_NS_PER_MS;
         return (int32_t)argument >= 0;
     }
     uint8_t bytes[2 * LARGEST_WORD];
@@ -36,7 +37,7 @@ static bool read_timeout(uint32_t tid, usp_cpu cpu, timeout_form form, uint64_t 
         return false;
     usp_cursor c = usp_cursor_over("timeout", (usp_bytes){bytes, 2 * word_size});
     uint64_t seconds = usp_cursor_uint(&c, word_size);
-    *timeout_ns = seconds * NS_IN_A_SECOND + (uint32_t)usp_cursor_uint(&c, word_size);
+    *timeout_ns = seconds * USP_NS_PER_SECOND + (uint32_t)usp_cursor_uint(&c, word_size);
     return seconds <= UINT32_MAX;
 }
 

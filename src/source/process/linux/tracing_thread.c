@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 enum {
-    NS_IN_A_SECOND = 1000 * 1000 * 1000,
     REAPER_PERIOD_NS = 100 * 1000 * 1000,
     PAUSE_NS = 100 * 1000,
     MOST_PAUSES = 10000,
@@ -108,7 +107,8 @@ void usp_tracing_thread_run(usp_tracing_thread *thread, void (*work)(void *argum
     sem_post(&thread->has_work);
     for (;;) {
         uint64_t time = usp_calendar_ns() + REAPER_PERIOD_NS;
-        struct timespec deadline = {(time_t)(time / NS_IN_A_SECOND), (long)(time % NS_IN_A_SECOND)};
+        struct timespec deadline = {(time_t)(time / USP_NS_PER_SECOND),
+                                    (long)(time % USP_NS_PER_SECOND)};
         if (sem_timedwait(&thread->is_done, &deadline) == 0)
             return;
         atomic_store(&thread->is_wanted_back, true);

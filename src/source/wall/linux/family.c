@@ -20,10 +20,7 @@ enum {
 
 /* Empty if the file cannot be read. Lasts until the next call. */
 static usp_bytes read_file(usp_family *family, uint32_t tid, const char *name) {
-    char path[PROC_PATH_SIZE];
-    usp_format(path, sizeof path, "task/%u/%s", tid, name);
-    bool is_read = usp_live_read_file(family->allocator, tid, path, &family->text, NULL) == USP_OK;
-    return is_read ? usp_buffer_bytes(&family->text) : (usp_bytes){0};
+    return usp_live_thread_text(family->allocator, tid, name, &family->text);
 }
 
 usp_member *usp_family_find(usp_family *family, uint32_t tid) {

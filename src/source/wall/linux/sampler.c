@@ -23,11 +23,10 @@
 #define HIGHEST_FREQUENCY 100000
 
 enum {
-    NS_IN_A_SECOND = 1000 * 1000 * 1000,
     LONGEST_POLL_NS = 50 * 1000 * 1000,
     LONGEST_DELAY_NS = 50 * 1000 * 1000, /* for a sample to stand for a round that was missed */
     UPDATE_PERIOD_NS = 2 * 1000 * 1000,
-    STOP_PATIENCE_NS = 2 * NS_IN_A_SECOND,
+    STOP_PATIENCE_NS = 2000 * 1000 * 1000,
     CPSR_THUMB = 1 << 5,
     LONGEST_CALL_INSTRUCTION = 4,
 };
@@ -273,7 +272,7 @@ static usp_status collect(wall_sampler *sampler, usp_error *err) {
 
 static struct timespec time_left(uint64_t deadline) {
     uint64_t left = deadline - usp_min(usp_monotonic_ns(), deadline);
-    return (struct timespec){(time_t)(left / NS_IN_A_SECOND), (long)(left % NS_IN_A_SECOND)};
+    return (struct timespec){(time_t)(left / USP_NS_PER_SECOND), (long)(left % USP_NS_PER_SECOND)};
 }
 
 /* Returns early once no thread is held. */

@@ -8,7 +8,6 @@
 #include "stack/jit_walk.h"
 
 enum {
-    NS_IN_A_SECOND = 1000 * 1000 * 1000,
     WAIT_NAME_SIZE = 32,
     MAX_FRAMES = 1 << 19,
 };
@@ -30,7 +29,7 @@ usp_status usp_wall_stacks_init(usp_wall_stacks *stacks, usp_processes *processe
                                     .columns = {USP_SAMPLES_COLUMN, time},
                                     .column_count = 2,
                                     .main_column = 1,
-                                    .interval_ns = NS_IN_A_SECOND / options->frequency,
+                                    .interval_ns = USP_NS_PER_SECOND / options->frequency,
                                     .has_times = true};
     stacks->memory.allocator = stacks->builder.allocator = stacks->mixer.allocator = allocator;
     USP_TRY(usp_walker_create(options->context, NULL, &stacks->walker, err));
@@ -98,11 +97,9 @@ void usp_wall_stacks_disown(usp_member *member) {
 
 /* Outside system calls, a thread waits for a page of memory or for a signal that lets it go on. */
 static const char *name_wait_outside_calls(const usp_wall_stacks *stacks, uint32_t tid) {
-    char path[WAIT_NAME_SIZE];
-    usp_format(path, sizeof path, "task/%u/stat", tid);
     usp_buffer text = {0};
-    usp_live_read_file(stacks->builder.allocator, tid, path, &text, NULL);
-    usp_bytes state = usp_stat_field(usp_buffer_bytes(&text), USP_STAT_STATE);
+    usp_bytes stat = usp_live_thread_text(stacks->builder.allocator, tid, "stat", &text);
+    usp_bytes state = usp_stat_field(stat, USP_STAT_STATE);
     bool is_stopped = state.size > 0 && (state.data[0] == 'T' || state.data[0] == 't');
     usp_vector_deinit(stacks->builder.allocator, &text);
     return is_stopped ? "stopped" : "page fault";

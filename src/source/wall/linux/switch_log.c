@@ -59,18 +59,18 @@ void usp_switch_log_deinit(usp_switch_log *log) {
 
 void usp_switch_watch_start(usp_switch_watch *watch, const usp_switch_log *log, uint32_t tid,
                             size_t *spare_descriptors) {
-    bool is_well = *spare_descriptors >= log->buffers.count &&
-                   usp_vector_reserve(log->allocator, watch, log->buffers.count);
-    for (size_t i = 0; is_well && i < log->buffers.count; i++) {
+    bool is_watching = *spare_descriptors >= log->buffers.count &&
+                       usp_vector_reserve(log->allocator, watch, log->buffers.count);
+    for (size_t i = 0; is_watching && i < log->buffers.count; i++) {
         int event = open_event(tid, log->cpus.items[i], true);
         if (event >= 0) {
             watch->items[watch->count++] = event;
             --*spare_descriptors;
         }
-        is_well =
+        is_watching =
             event >= 0 && ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, log->buffers.items[i].owner) == 0;
     }
-    if (!is_well)
+    if (!is_watching)
         usp_switch_watch_end(watch, log->allocator, spare_descriptors);
 }
 

@@ -11,8 +11,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the mailbox is read a
 
 /* In nanoseconds. */
 enum {
-    PROBE_PERIOD =
-        250 * 1000 * 1000, /* between stops that only check which thread runs the guest */
+    /* The time between stops that only check which thread runs the guest. */
+    PROBE_PERIOD = 250 * 1000 * 1000,
     SPIN_TIME = 30 * 1000, /* a stop that comes this soon is not worth sleeping for */
     SHORTEST_WAIT = 20 * 1000,
     LONGEST_WAIT = 2 * 1000 * 1000,

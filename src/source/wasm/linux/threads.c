@@ -1,6 +1,7 @@
 #include "source/wasm/linux/threads.h"
 
 #include "base/text.h"
+#include "source/process/proc_text.h"
 
 /* The text is empty if the file cannot be read. */
 static usp_bytes read_thread_file(usp_guest_thread *thread, uint32_t tid, const char *name) {
@@ -11,16 +12,6 @@ static usp_bytes read_thread_file(usp_guest_thread *thread, uint32_t tid, const 
     return usp_buffer_bytes(&thread->text);
 }
 
-/* Returns the first word of the line of a status file that starts with `key`. */
-static usp_bytes status_field(usp_bytes text, const char *key) {
-    for (usp_bytes line; usp_take_line(&text, &line);)
-        if (usp_bytes_start_with(line, key, strlen(key))) {
-            usp_take_word(&line);
-            return usp_take_word(&line);
-        }
-    return (usp_bytes){0};
-}
-
 static uint64_t number_or_zero(usp_bytes word) {
     uint64_t number = 0;
     return usp_parse_decimal(word, &number) ? number : 0;
@@ -29,7 +20,7 @@ static uint64_t number_or_zero(usp_bytes word) {
 uint32_t usp_parent_process(uint32_t pid) {
     usp_guest_thread process = {.pid = pid};
     usp_bytes text = read_thread_file(&process, pid, "status");
-    uint64_t parent = number_or_zero(status_field(text, "PPid:"));
+    uint64_t parent = usp_status_number(text, "PPid:");
     usp_guest_thread_deinit(&process);
     return (uint32_t)parent;
 }
@@ -40,7 +31,7 @@ void usp_guest_thread_deinit(usp_guest_thread *thread) {
 }
 
 static bool is_runnable(usp_bytes status_text) {
-    return usp_bytes_start_with(status_field(status_text, "State:"), "R", 1);
+    return usp_bytes_start_with(usp_status_values(status_text, "State:"), "R", 1);
 }
 
 static void read_time_and_arrivals(usp_guest_thread *thread, usp_thread_status *status) {
@@ -80,8 +71,8 @@ usp_thread_status usp_guest_thread_status(usp_guest_thread *thread) {
         return *last;
 
     usp_bytes text = read_thread_file(thread, thread->candidates.items[0], "status");
-    status.sleeps = number_or_zero(status_field(text, "voluntary_ctxt_switches:"));
-    status.preemptions = number_or_zero(status_field(text, "nonvoluntary_ctxt_switches:"));
+    status.sleeps = usp_status_number(text, "voluntary_ctxt_switches:");
+    status.preemptions = usp_status_number(text, "nonvoluntary_ctxt_switches:");
     usp_thread_activity if_runnable =
         has_cpu(thread, &status) ? USP_THREAD_ON_CPU : USP_THREAD_QUEUED;
     status.activity = is_runnable(text) ? if_runnable : USP_THREAD_ASLEEP;

@@ -101,8 +101,9 @@ static __always_inline const uint8_t *copy_piece(copying *c, uint64_t object, us
     if (c->size >= USP_COPY_CHUNK_SIZE)
         send_chunk(c, 0);
     uint64_t size = span.size;
-    barrier_var(
-        size); /* or Clang tests the span as one word, which older verifiers cannot follow */
+    /* Without the barrier, Clang tests the span as one word, which older verifiers cannot
+     * follow. */
+    barrier_var(size);
     usp_piece_header *piece = (void *)&c->pieces[c->size & (USP_COPY_CHUNK_SIZE - 1)];
     if (!object || size > USP_LARGEST_COPIED_PIECE ||
         bpf_probe_read_user(piece + 1, size, (const void *)(object + span.start)) != 0)
