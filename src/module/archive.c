@@ -19,8 +19,7 @@ static uint64_t offset_of(const usp_zip *zip, usp_bytes bytes) {
 static bool is_wanted(const usp_zip *zip, const usp_zip_member *member, usp_wanted_member wanted,
                       usp_allowance *allowance) {
     if (wanted.name)
-        return member->name.size == strlen(wanted.name) && member->name.size > 0 &&
-               usp_bytes_start_with(member->name, wanted.name, member->name.size);
+        return member->name.size > 0 && usp_text_is(member->name, wanted.name);
     if (member->is_compressed || (wanted.file_offset && member->header_offset > wanted.file_offset))
         return false;
     usp_bytes bytes = usp_zip_member_bytes(zip, member);

@@ -6,10 +6,9 @@
 #include "machine/arch.h"
 #include "module/code_extent.h"
 
-enum {
-    SMALLEST_PAGE = 4096,
-    MAX_LOAD_SEGMENTS = 256,
-};
+enum { SMALLEST_PAGE = 4096 };
+
+#define MAX_LOAD_SEGMENTS 256
 
 static usp_status read_segments(usp_binary *binary, const usp_elf *elf, bool is_debug_only,
                                 usp_error *err) {
@@ -19,7 +18,8 @@ static usp_status read_segments(usp_binary *binary, const usp_elf *elf, bool is_
         if (load.type != USP_PT_LOAD)
             continue;
         if (binary->segments.count == MAX_LOAD_SEGMENTS)
-            return usp_fail(err, USP_E_LIMIT, "has more than 256 loadable segments");
+            return usp_fail(err, USP_E_LIMIT,
+                            "has more than " USP_DIGITS_OF(MAX_LOAD_SEGMENTS) " loadable segments");
         if (is_debug_only) /* eu-strip leaves it the binary's headers, which describe other bytes */
             load.bytes = (usp_bytes){0};
         else if (load.bytes.size < load.file_size)

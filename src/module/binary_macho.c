@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-enum { MAX_SEGMENTS = 256 };
+#define MAX_SEGMENTS 256
 
 static usp_identity identity_of(const usp_macho *macho) {
     usp_identity identity = {0};
@@ -43,7 +43,8 @@ static usp_status read_segments(usp_binary *binary, const usp_macho *macho, usp_
         if (!load.is_accessible) /* __PAGEZERO */
             continue;
         if (binary->segments.count == MAX_SEGMENTS)
-            return usp_fail(err, USP_E_LIMIT, "has more than 256 segments");
+            return usp_fail(err, USP_E_LIMIT,
+                            "has more than " USP_DIGITS_OF(MAX_SEGMENTS) " segments");
         /* A dSYM's segments hold only some of their sections, and not at their places. */
         usp_segment segment = {
             load.address,       load.size,

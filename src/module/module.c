@@ -75,8 +75,8 @@ static const usp_search *search_once(usp_module *module, const usp_file_request 
     if (!search)
         return NULL;
     usp_search_run(search, module->context, request);
-    if (!search->found &&
-        request->is_only_in_own_root) { /* the other places are still to be tried */
+    /* A failure in the own root is not kept, since the other places are still to be tried. */
+    if (!search->found && request->is_only_in_own_root) {
         destroy_search(allocator, search);
         return NULL;
     }
@@ -216,7 +216,7 @@ void *usp_module_index(usp_module *module, const usp_index_type *type) {
     if (!node)
         return NULL;
     node->type = type;
-    if (type->init(node->index, module)) {
+    if (!type->init || type->init(node->index, module)) {
         void *head = usp_lazy_peek(&module->indexes);
         while (!(index = find_index(head, type))) {
             node->next = head;

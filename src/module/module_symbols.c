@@ -1,7 +1,6 @@
 #include "module/module_symbols.h"
 
 #include "base/sorted.h"
-#include "os/thread.h"
 
 /* Making this many excerpts costs about as much as sorting the whole table. */
 enum { MAX_KEPT_EXCERPTS = 12 };
@@ -70,12 +69,6 @@ typedef struct kept_excerpts {
     usp_lazy tables[MAX_KEPT_EXCERPTS];
 } kept_excerpts;
 
-static bool init_excerpts(void *index, usp_module *module) {
-    (void)index;
-    (void)module;
-    return true;
-}
-
 static void destroy_excerpt(const usp_allocator *allocator, usp_symbol_table *excerpt) {
     if (excerpt)
         usp_symbol_table_deinit(excerpt);
@@ -89,7 +82,7 @@ static void deinit_excerpts(void *index, const usp_allocator *allocator) {
 }
 
 const usp_symbol_table *usp_module_symbols_for(usp_module *module, uint64_t offset) {
-    static const usp_index_type type = {sizeof(kept_excerpts), init_excerpts, deinit_excerpts};
+    static const usp_index_type type = {sizeof(kept_excerpts), NULL, deinit_excerpts};
     kept_excerpts *kept = usp_module_index(module, &type);
     if (!kept || atomic_load(&kept->made) > MAX_KEPT_EXCERPTS)
         return usp_module_symbol_table(module);

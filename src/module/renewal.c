@@ -60,11 +60,6 @@ static usp_status make_afresh(usp_module *module, usp_module **fresh, usp_error 
     return status;
 }
 
-static bool init_slot(void *slot, usp_module *module) {
-    (void)slot, (void)module;
-    return true;
-}
-
 static void release_slot(void *slot, const usp_allocator *allocator) {
     (void)allocator;
     usp_module_release(usp_lazy_peek(slot));
@@ -72,13 +67,13 @@ static void release_slot(void *slot, const usp_allocator *allocator) {
 
 /* The module holds a reference to its copy. NULL when memory runs out. */
 static usp_lazy *slot_of_copy(usp_module *module) {
-    static const usp_index_type type = {sizeof(usp_lazy), init_slot, release_slot};
+    static const usp_index_type type = {sizeof(usp_lazy), NULL, release_slot};
     return usp_module_index(module, &type);
 }
 
 /* The module that has taken a stale one's place, which holds a reference to it likewise. */
 static usp_lazy *slot_of_successor(usp_module *module) {
-    static const usp_index_type type = {sizeof(usp_lazy), init_slot, release_slot};
+    static const usp_index_type type = {sizeof(usp_lazy), NULL, release_slot};
     return usp_module_index(module, &type);
 }
 
@@ -180,9 +175,9 @@ static bool has_related_file_changed(usp_module *module) {
 
 bool usp_module_has_same_files(usp_module *copy, usp_module *module) {
     for (usp_role role = 0; role < USP_ROLE_COUNT; role++) {
-        const usp_search *copys = usp_module_finished_search(copy, role);
-        const usp_search *search = copys ? usp_module_search(module, role) : NULL;
-        if (copys && !(search && has_same_outcome(copys, search)))
+        const usp_search *of_copy = usp_module_finished_search(copy, role);
+        const usp_search *search = of_copy ? usp_module_search(module, role) : NULL;
+        if (of_copy && !(search && has_same_outcome(of_copy, search)))
             return false;
     }
     return !has_related_file_changed(copy);

@@ -14,7 +14,6 @@ enum {
     CHUNK_SIZE = 64,
     WORTH_A_THREAD = 256,
     MAX_REMEMBERED_LOOKUPS = 1 << 17, /* whose names are kept from one run to the next */
-    CACHE_LINE_SIZE = 64,
     PREFETCH_DISTANCE = 4,
 };
 
@@ -30,7 +29,7 @@ typedef struct worker {
     usp_map readable_names;  /* by the address of the mangled name */
     const char *latest_name, *latest_readable_name;
     USP_VECTOR(usp_symbol) symbols;
-    char apart_from_next[CACHE_LINE_SIZE];
+    char apart_from_next[USP_CACHE_LINE];
 } worker;
 
 struct usp_symbol_batch {
@@ -142,8 +141,8 @@ static void start_run(usp_symbol_batch *batch, size_t count) {
             usp_arena_clear(&w->query.text);
             usp_map_deinit(&w->readable_names);
             w->latest_name = NULL;
-            usp_symbol_trail_destroy(w->trail,
-                                     batch->allocator); /* its answer may be in the text */
+            /* The trail's answer may point into the text that was just cleared. */
+            usp_symbol_trail_destroy(w->trail, batch->allocator);
             w->trail = NULL;
         }
     }
@@ -166,7 +165,8 @@ void usp_symbol_batch_expect_many(usp_symbol_batch *batch, uint64_t offset) {
     worker *first = batch->workers;
     first->query.offset = offset;
     first->query.is_glance = false;
-    usp_symbol_trail_destroy(first->trail, batch->allocator); /* the look-up leaves it behind */
+    /* This look-up replaces the answer that the trail would go on from. */
+    usp_symbol_trail_destroy(first->trail, batch->allocator);
     first->trail = NULL;
     usp_task_start(&batch->opening, open_files, &first->query);
 }
@@ -205,7 +205,7 @@ const usp_symbol *usp_symbol_batch_result(const usp_symbol_batch *batch, size_t 
 /* The text may be shorter, or NULL. */
 static inline void prefetch_text(const char *text, size_t line_count) {
     for (size_t i = 0; i < line_count; i++)
-        __builtin_prefetch((const void *)((uintptr_t)text + i * CACHE_LINE_SIZE));
+        __builtin_prefetch((const void *)((uintptr_t)text + i * USP_CACHE_LINE));
 }
 
 void usp_symbol_batch_prefetch(const usp_symbol_batch *batch, size_t index) {

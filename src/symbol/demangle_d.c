@@ -527,8 +527,7 @@ static void print_template_instance(demangler *d) {
 /* Compilers tell local names apart by a scope of "__S" and a number, which is not shown. */
 static bool is_numbered_scope(usp_bytes identifier) {
     uint64_t number = 0;
-    return usp_bytes_start_with(identifier, "__S", 3) &&
-           usp_parse_decimal(usp_bytes_clip(identifier, 3, UINT64_MAX), &number);
+    return usp_take_prefix(&identifier, "__S") && usp_parse_decimal(identifier, &number);
 }
 
 static void print_identifier(demangler *d) {

@@ -54,7 +54,7 @@ static uint32_t escaped_character(usp_bytes code) {
     } named[] = {{"SP", '@'}, {"BP", '*'}, {"RF", '&'}, {"LT", '<'},
                  {"GT", '>'}, {"LP", '('}, {"RP", ')'}, {"C", ','}};
     for (size_t i = 0; i < USP_COUNT_OF(named); i++)
-        if (code.size == strlen(named[i].code) && memcmp(code.data, named[i].code, code.size) == 0)
+        if (usp_text_is(code, named[i].code))
             return named[i].character;
     uint64_t value = 0;
     bool is_number = usp_bytes_start_with(code, "u", 1) && usp_parse_hex(after(code, 1), &value);

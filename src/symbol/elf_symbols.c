@@ -9,9 +9,7 @@
 static bool init_files(void *index, usp_module *module) {
     usp_map *files = index;
     files->allocator = usp_module_allocator(module);
-    const usp_binary *binary = usp_module_file(module, USP_ROLE_CODE);
-    if (!binary)
-        binary = usp_module_file(module, USP_ROLE_DWARF);
+    const usp_binary *binary = usp_module_file_with_layout(module);
     if (!binary || !usp_binary_elf(binary))
         return true;
     usp_elf_symbols symbols = usp_elf_find_symbols(usp_binary_elf(binary), USP_SHT_SYMTAB);

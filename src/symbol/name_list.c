@@ -1,6 +1,7 @@
 #include "symbol/name_list.h"
 
 #include "base/sorted.h"
+#include "base/text.h"
 #include "symbol/kallsyms_line.h"
 
 enum {
@@ -19,19 +20,14 @@ static bool is_code(uint8_t type) {
     return type == 't' || type == 'T' || type == 'w' || type == 'W';
 }
 
-static bool is_named(const usp_kernel_symbol *symbol, const char *name) {
-    return symbol->name.size == strlen(name) &&
-           usp_bytes_start_with(symbol->name, name, symbol->name.size);
-}
-
 static void note_landmarks(usp_name_list *list, const usp_kernel_symbol *symbol) {
-    if (list->anchor_name && !list->has_anchor && is_named(symbol, list->anchor_name)) {
+    if (list->anchor_name && !list->has_anchor && usp_text_is(symbol->name, list->anchor_name)) {
         list->has_anchor = true;
         list->distance = list->anchor_address - symbol->address;
     }
-    if (!list->core_start && is_named(symbol, "_stext"))
+    if (!list->core_start && usp_text_is(symbol->name, "_stext"))
         list->core_start = symbol->address;
-    if (!list->core_end && is_named(symbol, "_etext"))
+    if (!list->core_end && usp_text_is(symbol->name, "_etext"))
         list->core_end = symbol->address;
 }
 

@@ -1,16 +1,11 @@
 #include "symbol/problem.h"
 
-static bool init_slot(void *slot, usp_module *module) {
-    (void)slot, (void)module;
-    return true;
-}
-
 static void deinit_slot(void *slot, const usp_allocator *allocator) {
     usp_free(allocator, usp_lazy_peek(slot));
 }
 
 static usp_lazy *slot_of(usp_module *module) {
-    static const usp_index_type type = {sizeof(usp_lazy), init_slot, deinit_slot};
+    static const usp_index_type type = {sizeof(usp_lazy), NULL, deinit_slot};
     return usp_module_index(module, &type);
 }
 

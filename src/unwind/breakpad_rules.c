@@ -7,8 +7,9 @@
 #include "unwind/postfix.h"
 #include "unwind/x86_frames.h"
 
-/* In bytes. A function's records are read again for each of its addresses. */
-enum { LONGEST_RECORDS = 4 << 20 };
+/* A function's records are read again for each of its addresses, so their size is limited. */
+#define LONGEST_RECORDS_MIB 4
+enum { LONGEST_RECORDS = LONGEST_RECORDS_MIB << 20 };
 
 /* The text of the expressions that are in force; empty where there is none. */
 typedef struct cfi_row {
@@ -43,7 +44,9 @@ static void update_row(cfi_row *row, const usp_arch *arch, usp_bytes rules) {
 }
 
 static usp_status fail_too_long(usp_error *err) {
-    return usp_fail(err, USP_E_LIMIT, "a function has more than 4 MiB of STACK CFI records");
+    return usp_fail(
+        err, USP_E_LIMIT,
+        "a function has more than " USP_DIGITS_OF(LONGEST_RECORDS_MIB) " MiB of STACK CFI records");
 }
 
 static usp_status read_row(const usp_sym_index *index, const usp_sym_place *place,

@@ -85,7 +85,7 @@ static inline void set_hot_value(lane *l, size_t index, uint64_t value) {
     l->savers[index][0] = (placed_rule){{.action = USP_PACKED_GENERAL}, value};
 }
 
-static inline void aim(usp_walker *walker, lane *l, uint64_t pc, bool pc_is_exact) {
+static inline void set_pc(usp_walker *walker, lane *l, uint64_t pc, bool pc_is_exact) {
     l->key = key_of(l, pc, pc_is_exact);
     l->entry = usp_walker_cache_first_slot(&walker->cache, l->key);
     __builtin_prefetch(l->entry);
@@ -123,7 +123,7 @@ static uint64_t value_or_lost(const lane *l, const usp_registers *registers, uns
 static inline void load_lane(usp_walker *walker, lane *l, const usp_registers *registers,
                              bool pc_is_exact) {
     const usp_arch *arch = l->target.arch;
-    aim(walker, l, registers->values[arch->pc] & l->target.pc_mask, pc_is_exact);
+    set_pc(walker, l, registers->values[arch->pc] & l->target.pc_mask, pc_is_exact);
     l->sp = value_or_lost(l, registers, arch->sp);
     for (size_t i = 0; i < USP_HOT_REGISTERS; i++)
         set_hot_value(l, i, value_or_lost(l, registers, arch->hot[i]));
@@ -234,7 +234,7 @@ static USP_ALWAYS_INLINE bool enter_caller(usp_walker *walker, lane *l, uint64_t
     const usp_packed_rule *rule = &l->frame.rule;
     l->sp = l->frame.cfa;
     l->parameter_size = 0;
-    aim(walker, l, pc, false);
+    set_pc(walker, l, pc, false);
     if (__builtin_expect(!rule->parameter_size && !rule->is_by_analysis && !rule->is_assumed &&
                              !l->thumb_bit,
                          true))
@@ -287,7 +287,7 @@ static __attribute__((noinline)) bool step_without_rule(usp_walker *walker, lane
     set_hot_value(l, 0, usp_load_le64(l->window + record) & l->word_mask);
     set_hot_value(l, 1, 0);
     l->parameter_size = 0;
-    aim(walker, l, pc, false);
+    set_pc(walker, l, pc, false);
     return emit(l, pc, sp, USP_METHOD_FRAME_POINTER, false, false);
 }
 

@@ -10,8 +10,7 @@ enum {
 };
 
 unsigned usp_postfix_register(const usp_arch *arch, usp_bytes name) {
-    bool has_dollar = usp_bytes_start_with(name, "$", 1);
-    name = usp_bytes_clip(name, has_dollar, UINT64_MAX);
+    bool has_dollar = usp_take_prefix(&name, "$");
     for (unsigned number = 0; number < arch->register_count; number++)
         if (usp_text_is(name, arch->register_names[number]))
             return number;

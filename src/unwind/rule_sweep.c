@@ -5,9 +5,7 @@
 #include "unwind/find_rule.h"
 
 static bool has_only_cfi(usp_module *module, const usp_arch *arch) {
-    const usp_binary *file = usp_module_file(module, USP_ROLE_CODE);
-    if (!file)
-        file = usp_module_file(module, USP_ROLE_DWARF);
+    const usp_binary *file = usp_module_file_with_layout(module);
     const usp_runtimes *runtimes = usp_module_runtimes(module);
     if (!runtimes || !file || file->format != &usp_format_elf || file->cpu != arch->cpu ||
         arch->cpu == USP_CPU_ARM)

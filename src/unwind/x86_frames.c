@@ -11,8 +11,9 @@
 enum {
     WORD_SIZE = 4,
     MAX_RECORDS_PER_FUNCTION = 256,
-    LONGEST_PROGRAM = 4096,
 };
+
+#define LONGEST_PROGRAM 4096
 
 bool usp_x86_frame_find(const void *items, size_t count, size_t item_size, uint64_t address,
                         usp_x86_frame_match *match) {
@@ -87,7 +88,9 @@ static bool run(usp_postfix *machine, const usp_x86_frame *frame, bool is_exact)
 static usp_status make_rule(const usp_rule_query *query, const usp_x86_frame *frame, usp_rule *rule,
                             usp_error *err) {
     if (frame->program.size > LONGEST_PROGRAM)
-        return usp_fail(err, USP_E_LIMIT, "a frame program is longer than 4,096 characters");
+        return usp_fail(
+            err, USP_E_LIMIT,
+            "a frame program is longer than " USP_DIGITS_OF(LONGEST_PROGRAM) " characters");
     usp_postfix machine;
     usp_postfix_init(&machine, query->arch);
     const uint64_t needed = usp_bit(USP_X86_EIP) | usp_bit(USP_X86_ESP);

@@ -19,7 +19,7 @@ static void destroy_table(usp_dwarf_abbreviations *table, const usp_allocator *a
     usp_free(allocator, table);
 }
 
-/* NOLINTBEGIN(misc-no-recursion): the files that a file leads to lead to no others */
+/* NOLINTBEGIN(misc-no-recursion): a supplement or split file leads to no further files */
 static void destroy_unit(usp_dwarf_open_unit *unit, const usp_allocator *allocator) {
     if (!unit)
         return;

@@ -33,8 +33,8 @@ typedef struct match {
     usp_dwarf_position position;
 } match;
 
-/* Passes on a result for which NULL means that memory ran out. */
-static bool has(lookup *l, const void *result) {
+/* False, and noted in the look-up, if `result` is NULL, which means that memory ran out. */
+static bool check_memory(lookup *l, const void *result) {
     l->is_out_of_memory |= !result;
     return result != NULL;
 }
@@ -55,7 +55,7 @@ static bool is_padding(lookup *l) {
     enum { LARGEST_ALIGNMENT = 64 };
     const usp_symbol_table *table = usp_symbol_query_table(l->query);
     uint64_t offset = l->query->offset;
-    size_t count = has(l, table) ? usp_vector_count_up_to(&table->symbols, offset) : 0;
+    size_t count = check_memory(l, table) ? usp_vector_count_up_to(&table->symbols, offset) : 0;
     if (count == 0 || count == table->symbols.count || l->query->wants_extent)
         return false;
     const usp_function_symbol *before = &table->symbols.items[count - 1];
@@ -66,14 +66,14 @@ static bool is_padding(lookup *l) {
 
 static void find_function(lookup *l, match *found) {
     const usp_dwarf_functions *functions = usp_dwarf_functions_of(found->unit, false);
-    if (!has(l, functions))
+    if (!check_memory(l, functions))
         return;
     search_functions(l, functions, found);
     found->can_start_trail = found->function || l->query->wants_extent;
     if (found->function || functions->is_complete || is_padding(l))
         return;
     functions = usp_dwarf_functions_of(found->unit, true);
-    if (has(l, functions))
+    if (check_memory(l, functions))
         search_functions(l, functions, found);
 }
 
@@ -97,14 +97,14 @@ static void find_position(lookup *l, match *found) {
 
 static match ask_unit(lookup *l, usp_dwarf_file *file, size_t slot) {
     usp_dwarf_open_unit *skeleton = usp_dwarf_file_unit(file, slot);
-    match found = {.unit = has(l, skeleton) ? usp_dwarf_split_unit(skeleton) : NULL};
-    if (!has(l, found.unit))
+    match found = {.unit = check_memory(l, skeleton) ? usp_dwarf_split_unit(skeleton) : NULL};
+    if (!check_memory(l, found.unit))
         return found;
     find_function(l, &found);
     found.function_end = l->valid_until;
     if (l->query->wants_lines) {
         found.lines = usp_dwarf_unit_lines_of(skeleton);
-        if (has(l, found.lines))
+        if (check_memory(l, found.lines))
             find_position(l, &found);
     }
     return found;
@@ -222,7 +222,7 @@ bool usp_dwarf_file_lookup(usp_dwarf_file *file, usp_symbol_query *query, uint64
         file->owner->has_given_up = true;
     } else if (!best.function && !best.has_position) {
         const usp_range_index *others = usp_dwarf_file_other_ranges(file);
-        if (has(&l, others))
+        if (check_memory(&l, others))
             ask_units(&l, file, others, &best);
     }
     bool has_memory = !l.is_out_of_memory && add_symbols(&l, &best);

@@ -1,7 +1,7 @@
 /* Windows x86: how many bytes of arguments a callee pops, when its code is out of sight.
  *
- * It pops all or none. The code after the call suggests which, and a frame's size must come out the
- * same from the function's start as from its return, which corrects the guesses. */
+ * A callee pops all or none. The code after the call suggests which, and a frame's size must come
+ * out the same from the function's start as from its return, which corrects the guesses. */
 #ifndef USP_UNWIND_ANALYSIS_ARGUMENTS_H
 #define USP_UNWIND_ANALYSIS_ARGUMENTS_H
 

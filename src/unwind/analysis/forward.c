@@ -297,7 +297,7 @@ static bool jumps_through_array_of_functions(forward *f) {
            usp_analysis_follows_restores(f->analysis, f->paths.last_address);
 }
 
-static void find_root(const usp_analysis *analysis, usp_finding *finding) {
+static void set_to_root(const usp_analysis *analysis, usp_finding *finding) {
     *finding = (usp_finding){.trust = USP_TRUST_CERTAIN};
     usp_rule_init_root(&finding->rule, analysis->arch);
 }
@@ -321,7 +321,7 @@ static bool search(forward *f, usp_pushes pushes, usp_finding *finding) {
             suppose_case_follows(&f->paths);
         /* What calls a function through a pointer, and then ends the thread, is its root. */
         if (end == USP_PATH_THREAD_EXIT && f->is_after_indirect_call && f->paths.last == 0) {
-            find_root(analysis, finding);
+            set_to_root(analysis, finding);
             return true;
         }
         if (end == USP_PATH_THREAD_EXIT || end == USP_PATH_SWITCH ||
