@@ -12,7 +12,7 @@ enum { USP_MAX_ATTEMPTS = 12 };
 typedef struct usp_step_attempt {
     usp_method method;
     const char *source;  /* such as "DWARF CFI"; NULL where the method says it all */
-    const char *refusal; /* NULL if the attempt found the caller, or showed that there is none */
+    const char *refusal; /* NULL if the attempt found the caller, or showed the root */
 } usp_step_attempt;
 
 typedef struct usp_step_attempts {

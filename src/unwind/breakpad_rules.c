@@ -98,7 +98,8 @@ static usp_status translate_row(const usp_rule_query *query, const cfi_row *row,
         !evaluate_return_address(&machine, row, &machine.registers[arch->pc]))
         return usp_fail(err, USP_E_MALFORMED, "a STACK CFI record is malformed");
 
-    /* All are in terms of the callee's values, so none counts as assigned until the end. */
+    /* Every expression is in terms of the callee's values, so no register counts as assigned until
+     * all have been evaluated. */
     uint64_t assigned = usp_bit(arch->pc);
     for (unsigned number = 0; number < arch->register_count; number++) {
         if (number == arch->pc || row->registers[number].size == 0)

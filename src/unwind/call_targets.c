@@ -47,7 +47,8 @@ static bool holds_code(const usp_segment *segment) {
     return segment->is_executable && segment->bytes.size;
 }
 
-/* Segments can claim any addresses, so no more is covered than the file could hold. */
+/* Sets the range that the bitmap covers. Segments can claim any addresses, so the range is no
+ * larger than the file. */
 static void cover_code(call_targets *targets, const usp_binary *binary) {
     uint64_t start = UINT64_MAX;
     uint64_t end = 0;

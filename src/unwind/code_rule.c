@@ -11,7 +11,8 @@ void usp_request_set_entry(usp_analysis_request *request, const usp_table_entry 
     request->seeks_only_epilogue = entry->coverage == USP_COVERS_ALL_BUT_EPILOGUES;
 }
 
-/* No call is made from a function that has no frame, so such a return address was put in place. */
+/* A function that has no frame makes no calls, so a return address into one was planted there, as a
+ * trampoline's is. */
 static bool returns_to_leaf(const usp_rule_query *query, const usp_rule *rule) {
     return !query->is_exact && usp_location_is(rule->cfa, USP_LOCATION_VALUE, query->arch->sp) &&
            rule->cfa.offset == (query->arch->link == USP_NO_REGISTER ? query->arch->word_size : 0);

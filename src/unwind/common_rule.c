@@ -28,7 +28,7 @@ static bool init_tables(void *index, usp_module *module) {
     return usp_dwarf_cfi_eh_frame(module, &tables->section, &tables->header);
 }
 
-/* The depths of a common row fit every slot of a packed rule. */
+/* The depths of a common row always fit a packed rule's slots, so only the CFA is checked. */
 static bool pack(const usp_common_row *row, const usp_arch *arch, usp_packed_rule *packed) {
     unsigned base = row->cfa_register == arch->hot[0]   ? 1
                     : row->cfa_register == arch->hot[1] ? 2

@@ -27,7 +27,7 @@ enum {
     ARM64_STACK_UNIT = 16,
 };
 
-/* An encoding numbers these from 1. */
+/* The registers that an x86_64 encoding can name, which it numbers from 1. */
 static const uint8_t x86_64_saved[] = {USP_X86_64_RBX,    USP_X86_64_R8 + 4, USP_X86_64_R8 + 5,
                                        USP_X86_64_R8 + 6, USP_X86_64_R8 + 7, USP_X86_64_RBP};
 

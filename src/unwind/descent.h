@@ -15,7 +15,8 @@ bool usp_descend(const usp_walk_target *target, const usp_rule_lookup *lookup,
 bool usp_descent_is_to_new_stack(const usp_arch *arch, const usp_frame_state *callee,
                                  const usp_frame_state *caller);
 
-/* Passes what that test needs on to the caller, after a step of any kind. */
+/* Updates the caller's `run_start` and `descent_count`, which usp_descent_is_to_new_stack reads.
+ * Call it after a step of any kind. */
 void usp_note_run_of_frames(const usp_arch *arch, const usp_frame_state *callee,
                             usp_frame_state *caller);
 

@@ -127,7 +127,7 @@ static usp_status find_in_index(frame_section *frames, uint64_t address, usp_fde
                             err);
 }
 
-/* The FDE that starts nearest before the address; it need not reach it. */
+/* Finds the last FDE that starts at or before the address. That FDE may end before the address. */
 static usp_status find_nearest(frame_section *frames, uint64_t address, usp_fde *fde,
                                usp_error *err) {
     if (frames->header.count == 0)
@@ -197,7 +197,8 @@ bool usp_dwarf_cfi_eh_frame(usp_module *module, usp_cfi_section *section, usp_cf
     return true;
 }
 
-/* The search table may list FDEs that damage hides from the index. */
+/* Whether the search table gives the same FDE for both addresses. The table may list FDEs that
+ * damage hides from the index. */
 static bool is_listed_alike(const usp_cfi_header *header, uint64_t first, uint64_t last) {
     uint64_t starts[2] = {0};
     uint64_t fdes[2] = {0};

@@ -12,8 +12,8 @@ static bool init_table(void *table, usp_module *module) {
     return true;
 }
 
-/* An entry in .ARM.extab is never shared with the functions that follow, as an inline one may be.
- */
+/* Whether the function at `start` ends before `address`, going by its symbol. An entry in
+ * .ARM.extab describes one function, while an inline entry may serve those that follow too. */
 static bool ends_before(usp_module *module, uint64_t start, uint64_t address) {
     const usp_symbol_table *symbols = usp_module_symbol_table(module);
     usp_function_symbol function;

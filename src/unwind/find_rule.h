@@ -4,7 +4,7 @@
 
 #include "unwind/table.h"
 
-/* Uncached. False if memory ran out, so that the answer should not be kept. */
+/* Uses no cache. False if memory ran out, in which case the answer must not be cached. */
 bool usp_find_rule(const usp_rule_query *query, usp_found_rule *found);
 
 #endif

@@ -13,7 +13,7 @@
 enum {
     WORD_LOAD_SIZE = 8,
 
-    PAGES_AT_START = 8, /* of a stack, which the CPU is made to look up at once */
+    PAGES_AT_START = 8, /* of a stack, prefetched so that the CPU looks them up together */
     WALKS_PREPARED = 2 * USP_LANES,
     TURNS_FOR_AN_ENTRY = 4, /* of other lanes, while a lane's cache entry is fetched */
 
@@ -71,7 +71,7 @@ static inline uint64_t offset_in_window(const lane *l, uint64_t cfa, int slot) {
     return cfa - l->window_address + (uint64_t)slot * USP_PACKED_UNIT;
 }
 
-/* 0 stands for lost. */
+/* The value of a hot register, or 0 if it is lost. */
 static inline uint64_t hot_value(const lane *l, size_t index) {
     const placed_rule *saver = &l->savers[index][0];
     if (saver->rule.action != USP_PACKED_LOAD)
@@ -91,7 +91,7 @@ static inline void set_pc(usp_walker *walker, lane *l, uint64_t pc, bool pc_is_e
     __builtin_prefetch(l->entry);
 }
 
-/* Returns false, as every function here does once its lane's walk is over. */
+/* Ends the lane's walk. Returns false, which is how the functions below say that a walk is over. */
 static bool finish(const lane *l, usp_end end) {
     size_t written = (size_t)(l->next_frame - (uint8_t *)l->walk->frames);
     l->walk->frame_count = (uint32_t)(written / l->frame_stride);
@@ -225,7 +225,7 @@ static USP_ALWAYS_INLINE void find_frame(usp_walker *walker, lane *l) {
     usp_prefetch(l->window, l->return_at);
 }
 
-/* Zero ends a stack, and a wide address has no key. */
+/* False for a pc of 0, which ends a stack, and for one that is too wide for a cache key. */
 static inline bool is_usual_pc(uint64_t pc) {
     return pc - 1 < usp_bit(USP_KEY_ADDRESS_BITS) - 1;
 }
@@ -251,8 +251,8 @@ static bool returns_to_code(usp_walker *walker, const lane *l, uint64_t pc) {
            usp_address_space_mapping_at(l->target.space, pc - 1);
 }
 
-/* A general step would not have left the first frame of a new thread for an address outside all
- * code. Only mapped addresses are cached. */
+/* Whether the last step may have gone past a new thread's first frame, to an address outside all
+ * code. A general step would have stopped there. A cached pc is mapped, so it needs no test. */
 static bool may_have_passed_root(const lane *l) {
     if (l->entry->key == l->key || last_frame(l) == l->walk->frames)
         return false;

@@ -7,7 +7,7 @@
 typedef enum usp_packed_action {
     USP_PACKED_GENERAL, /* the rule has another shape: take a general step */
     USP_PACKED_LOAD,    /* the return address is on the stack */
-    USP_PACKED_LINK,    /* it is in the link register, and no hot register is saved */
+    USP_PACKED_LINK,    /* the link register has it, and no hot register is saved */
     USP_PACKED_ROOT,
 } usp_packed_action;
 

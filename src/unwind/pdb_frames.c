@@ -28,7 +28,7 @@ typedef struct frame_index {
     record_list frame_data, fpo;
 } frame_index;
 
-/* Both kinds start with an offset and a size. */
+/* FrameData and FPO records both start with an offset and a size. */
 static bool index_records(const usp_msf_stream *stream, size_t record_size, usp_arena *arena,
                           record_list *list) {
     usp_bytes bytes;
@@ -60,7 +60,7 @@ static void deinit_index(void *storage, const usp_allocator *allocator) {
     usp_arena_deinit(&index->arena);
 }
 
-/* NULL if none holds the offset. */
+/* NULL if no record covers the offset. */
 static const uint8_t *find_record(const record_list *list, uint32_t offset,
                                   usp_x86_frame_match *match) {
     return usp_x86_frame_find(list->items, list->count, sizeof(record), offset, match)

@@ -262,7 +262,8 @@ static usp_location location_of(const usp_term *term, const usp_arch *arch, cons
     return location;
 }
 
-/* A module's expressions. They are few, since equal ones are kept once. */
+/* The DWARF expressions that a module's rules point to. Equal ones are kept once, so they are
+ * few. */
 typedef struct expression_store {
     usp_mutex lock;
     usp_interner code;

@@ -53,7 +53,7 @@ void usp_postfix_init(usp_postfix *machine, const usp_arch *arch);
 /* Takes any spelling: "$rbp", "x29", "fp". USP_NO_REGISTER for those that no rule tracks. */
 unsigned usp_postfix_register(const usp_arch *arch, usp_bytes name);
 
-/* Each is false if the text is malformed, or too complex. */
+/* The next three functions return false if the text is malformed, or too complex. */
 
 /* Gives a register or variable a value, as "=" does. */
 bool usp_postfix_assign(usp_postfix *machine, usp_bytes name, const usp_term *value);

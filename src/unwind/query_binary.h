@@ -4,7 +4,8 @@
 
 #include "unwind/table.h"
 
-/* The module's binary, or NULL unless it is of that kind. Cheap, since every format is asked. */
+/* The module's binary, or NULL unless it has that CPU and format. This must be cheap, since every
+ * unwind format is asked about every address. */
 static inline const usp_binary *usp_query_binary(const usp_rule_query *query, usp_cpu cpu,
                                                  const usp_binary_format *format) {
     const usp_binary *binary =

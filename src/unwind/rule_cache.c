@@ -4,7 +4,8 @@
 
 #include "base/interner.h"
 
-/* Past this many addresses the cache starts afresh, which bounds it at 2 MiB a module. */
+/* Past this many addresses the map of addresses starts afresh, which bounds it at 2 MiB a
+ * module. */
 enum { MAX_ADDRESSES = 98000 };
 
 typedef struct stored_rule {
@@ -40,7 +41,7 @@ static void deinit_cache(void *index, const usp_allocator *allocator) {
     usp_mutex_deinit(&cache->lock);
 }
 
-/* Returns how many of its bytes matter. */
+/* Returns how many bytes of `stored` are in use. */
 static size_t compress(const usp_found_rule *found, stored_rule *stored) {
     memset(stored, 0, offsetof(stored_rule, registers));
     stored->source = found->source;
@@ -112,7 +113,8 @@ bool usp_rule_cache_find(const usp_rule_query *query, usp_found_rule *found,
         expand(stored, found);
         return true;
     }
-    /* An answer that had to do without analysis must not outlast the input that used it up. */
+    /* An answer that had to do without analysis is not cached: the next input has a new
+     * allowance. */
     bool may_analyse =
         !query->analysis_allowance || !usp_allowance_is_spent(query->analysis_allowance);
     bool is_lasting = usp_find_rule(query, found) && may_analyse;

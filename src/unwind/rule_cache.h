@@ -5,7 +5,8 @@
 
 #include "unwind/find_rule.h"
 
-/* False if memory ran out, so that the answer should not be kept. `counters` may be NULL. */
+/* False if the answer must not be cached, because memory or the allowance for analysis ran out.
+ * `counters` may be NULL. */
 bool usp_rule_cache_find(const usp_rule_query *query, usp_found_rule *found,
                          usp_walker_counters *counters);
 

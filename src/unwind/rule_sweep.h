@@ -7,8 +7,8 @@
 #include "unwind/table.h"
 
 typedef struct usp_rule_sweep {
-    usp_rule_query query; /* but for the pc and its traits */
-    bool remembers;       /* false where more than DWARF CFI has a say */
+    usp_rule_query query; /* the pc, `is_exact` and `is_thumb` are set for each look-up */
+    bool remembers;       /* false if another table or a runtime has a say */
     uint64_t fde_asked_at, next_fde;
 
     /* What the tables say from `start` up to `end`. */
@@ -19,7 +19,7 @@ typedef struct usp_rule_sweep {
     usp_found_rule of_entry;
     uint64_t entry_number;
 
-    usp_found_rule found; /* in any other way */
+    usp_found_rule found; /* an answer that did not come from `entry` alone */
 } usp_rule_sweep;
 
 void usp_rule_sweep_init(usp_rule_sweep *sweep, usp_module *module, const usp_arch *arch,
@@ -28,8 +28,8 @@ void usp_rule_sweep_init(usp_rule_sweep *sweep, usp_module *module, const usp_ar
 /* NULL if no table has an entry at `offset`; the same then holds up to the sweep's `end`. */
 const usp_table_entry *usp_rule_sweep_entry(usp_rule_sweep *sweep, uint64_t offset);
 
-/* Valid until the next call; NULL when memory runs out. Answers with the same `*number` are the
- * same, unless that is 0. */
+/* The rule is valid until the next call; NULL when memory runs out. Two answers with the same
+ * nonzero `*number` are the same rule. */
 const usp_found_rule *usp_rule_sweep_find(usp_rule_sweep *sweep, uint64_t pc, bool is_exact,
                                           bool is_thumb, uint64_t *number);
 

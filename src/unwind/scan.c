@@ -8,7 +8,7 @@
 #include "unwind/table.h"
 
 enum {
-    /* In words. The innermost frame gets more: a crash may leave sp anywhere. */
+    /* How far to scan, in words. The innermost frame gets more: a crash may leave sp anywhere. */
     REACH = 256,
     INNERMOST_REACH = 4096,
     /* An image starts with headers, to which loaders and the auxiliary vector point. */
@@ -42,7 +42,8 @@ static bool follows_call_in_file(const usp_arch *arch, const usp_binary *binary,
            (!leaves_module || !call.is_direct || may_be_stub(arch, &code, call.target));
 }
 
-/* A pointer to a function is to its start, where no call returns. */
+/* Whether the offset is in a function but not at its start. Function pointers lead to the start,
+ * and return addresses never do. */
 static bool is_within_function(const usp_binary *symbols, uint64_t offset) {
     const usp_sym_index *index = usp_binary_breakpad_index(symbols);
     const usp_sym_place *place = index ? usp_sym_find_function(index, offset).place : NULL;

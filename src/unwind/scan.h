@@ -9,8 +9,9 @@ bool usp_scan_for_caller(const usp_walk_target *target, const usp_frame_state *c
                          uint64_t from, usp_frame_state *caller);
 
 /* An environment's `scan_for_skipped`. A leaf such as memcpy keeps no frame pointer, so following
- * that leads to its caller's caller. If this frame has called a function directly, and scanning
- * finds a return address into that very function first, then that is the leaf's caller. */
+ * the frame pointer leads to the leaf's caller's caller, which `caller` holds on entry. If that
+ * frame has called a function directly, and scanning first finds a return address into that very
+ * function, then the scanned frame is the leaf's caller. */
 bool usp_scan_for_skipped_caller(const usp_walk_target *target, const usp_frame_state *callee,
                                  usp_frame_state *caller);
 

@@ -5,7 +5,7 @@
 #include "unwind/rule_cache.h"
 #include "unwind/scan.h"
 
-/* Each read of the target may be a system call, so the nearest code is copied in one. */
+/* Each read of the target may be a system call, so the code around the pc is copied in one read. */
 enum { CODE_COPY_SIZE = 2048 };
 
 /* Returns the pc's mapping, or NULL. `query` is filled in if the mapping has a module. */
@@ -57,7 +57,8 @@ static bool may_return_to(const usp_walk_target *target, uint64_t return_address
 
 typedef enum code_place { NOT_IN_CODE, IN_FILE, IN_MEMORY } code_place;
 
-/* Gives the module's file if there is one, and else the target's memory, which may lack it. */
+/* Points `code` at the module's file if there is one, and else at the target's memory, which may
+ * not hold the address. */
 static code_place find_code(const usp_walk_target *target, uint64_t address, usp_memory *code) {
     uint64_t offset = 0;
     usp_module *module = usp_address_space_find(target->space, address, &offset);

@@ -9,12 +9,12 @@
 
 extern const usp_step_environment usp_space_environment;
 
-/* That environment's look_up_rule. Of the target it needs only `arch` and `space`. */
+/* The `look_up_rule` of usp_space_environment. Of the target it needs only `arch` and `space`. */
 void usp_space_look_up_rule(const usp_walk_target *target, uint64_t pc, bool is_exact,
                             usp_rule_lookup *lookup);
 
-/* The packed form of that rule, if unwind/common_rule.h knows it. It lasts as the generation does.
- */
+/* The same rule in packed form, if unwind/common_rule.h can find it. The rule may be cached while
+ * the space's generation lasts. */
 bool usp_space_find_common_rule(const usp_walk_target *target, uint64_t pc, bool is_exact,
                                 usp_packed_rule *packed);
 

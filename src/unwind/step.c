@@ -201,7 +201,7 @@ static usp_step_outcome fall_back(const usp_walk_target *target, const usp_rule_
     return is_found ? USP_STEP_TAKEN : USP_STEP_ENDED;
 }
 
-/* Notes the outcome of applying a rule. One that shows the root is not refused. */
+/* Notes the outcome of applying a rule. A rule that shows the root does not count as refused. */
 static void note_rule(const usp_walk_target *target, usp_method method, const char *source,
                       bool is_taken, usp_end end) {
     static const char *const refusals[] = {
@@ -215,7 +215,8 @@ static void note_rule(const usp_walk_target *target, usp_method method, const ch
                          is_taken || end >= USP_COUNT_OF(refusals) ? NULL : refusals[end]);
 }
 
-/* Tests a frame that may be in the code with which clone starts a thread. */
+/* Ends the walk if the frame is in the code with which clone starts a thread, and is the
+ * child's. */
 static usp_step_outcome step_unless_new_thread(const usp_walk_target *target,
                                                usp_thread_start start,
                                                const usp_frame_state *callee, bool is_partial,

@@ -13,7 +13,8 @@ typedef struct usp_step {
 } usp_step;
 
 /* `lookup` is for the callee. `is_partial` says that the callee holds fewer registers than could be
- * known. The step then asks for all of them rather than take a way that they might have changed. */
+ * known. Wherever the missing ones could change the outcome, the step then returns
+ * USP_STEP_NEEDS_ALL_REGISTERS. */
 usp_step_outcome usp_step_take(const usp_walk_target *target, const usp_rule_lookup *lookup,
                                const usp_frame_state *callee, bool is_partial, usp_step *step);
 

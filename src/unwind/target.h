@@ -61,7 +61,7 @@ typedef struct usp_walk_target {
     const usp_memory *code;         /* for reads outside the stack, as of code that is in no file */
     usp_allowance *analysis_allowance; /* may be NULL */
     usp_os os;
-    bool may_scan;                 /* needs an environment that can */
+    bool may_scan;                 /* needs an environment that has `scan` */
     usp_walker_counters *counters; /* may be NULL */
     usp_step_attempts *attempts;   /* NULL, unless each step is to list what it tries */
 } usp_walk_target;
@@ -76,7 +76,7 @@ struct usp_step_environment {
     /* The best test of a return address that is cheap enough for every frame. */
     bool (*may_return_to)(const usp_walk_target *target, uint64_t return_address);
 
-    /* These five may be NULL. */
+    /* The next five functions may be NULL. */
 
     /* Takes the place of usp_step_take for frame `index`, and may call it. For an environment that
      * knows frames which no rule describes. */

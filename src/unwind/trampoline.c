@@ -8,8 +8,8 @@ static bool stands_at(const usp_trampoline *trampoline, const usp_memory *code, 
            memcmp(found, trampoline->code, trampoline->size) == 0;
 }
 
-/* Ordinary code can look the same from the pc on, but is returned to from a call. The flag says
- * that the pc is no return address, so that it is not named after the function before. */
+/* Ordinary code can look the same from the pc on, but follows a call. USP_RULE_SIGNAL_FRAME says
+ * that the pc is no return address, so that the frame is not named after the function before it. */
 static bool start_coroutine(const usp_arch *arch, const usp_trampoline *trampoline,
                             const usp_memory *code, uint64_t pc, usp_rule *rule) {
     if (trampoline->pc_offset == 0 && usp_follows_call(arch, code, pc))

@@ -17,9 +17,9 @@ typedef struct usp_undo {
     usp_rule *rule;
     const usp_arch *arch;
     usp_stack_place sp;
-    /* Why sp is no longer such a place, or NULL. Only usp_undo_set_sp mends that. */
+    /* Why the field `sp` does not describe sp, or NULL. Only usp_undo_set_sp clears this. */
     const char *sp_is_lost;
-    bool sp_is_loaded;   /* it is the word at `sp`, which serves if no step follows */
+    bool sp_is_loaded;   /* sp is the word at `sp`, which a rule can say only if no step follows */
     const char *failure; /* static */
 } usp_undo;
 

@@ -18,8 +18,8 @@ enum {
     USP_ANALYSIS_FOR_A_WALK = 1 << 10,
 };
 
-/* Is shown each step of a walk: the look-up for frame `index`, and in the target what was tried. A
- * walk may start again from frame 0. */
+/* An observer sees each step of a walk: the look-up for frame `index`, and what was tried, in the
+ * target's `attempts`. A walk may start again from frame 0. */
 typedef struct usp_step_observer {
     void (*see)(void *context, size_t index, const usp_walk_target *target,
                 const usp_frame_state *frame, const usp_rule_lookup *lookup);
@@ -28,7 +28,7 @@ typedef struct usp_step_observer {
 
 struct usp_walker {
     const usp_allocator *allocator;
-    usp_step_observer observer; /* with one, walks take no shortcuts */
+    usp_step_observer observer; /* if it is set, walks take no shortcuts */
     bool may_scan;
     usp_allowance analysis_allowance;
     usp_walker_counters counters; /* its `hits` counts the misses too */

@@ -54,7 +54,7 @@ static inline uint32_t usp_walker_cache_tag(usp_walker_cache *cache, uint64_t ge
     return cache->tags[slot].tag;
 }
 
-/* The factor has the golden ratio twice: for the tag, and lower down for the address. */
+/* The multiplier holds the golden ratio twice, to spread both the key's tag and its address. */
 static inline usp_cache_entry *usp_walker_cache_first_slot(const usp_walker_cache *cache,
                                                            uint64_t key) {
     return &cache->entries[key * 0x9e379e3779b97f4b >> (64 - USP_CACHE_INDEX_BITS)];

@@ -29,8 +29,8 @@ static bool apply(const usp_walk_target *target, const usp_rule *rule,
     return usp_rule_apply(target, rule, 0, callee, caller, &end);
 }
 
-/* If the latest call's pointer still holds the pc, nothing has run since: the pointer was wild, or
- * its function is just starting. */
+/* Treats the frame as one that a call through a pointer has just entered. If that pointer still
+ * holds the pc, nothing has run since: the pointer was wild, or its function is just starting. */
 static usp_step_outcome undo_call(const usp_walk_target *target, const usp_frame_state *callee,
                                   bool is_partial, usp_frame_state *caller) {
     const usp_arch *arch = target->arch;

@@ -5,7 +5,7 @@
 #include "format/x86_frame.h"
 #include "unwind/table.h"
 
-/* The start of each item of a sorted array of records. */
+/* The first member of each item in the sorted arrays that usp_x86_frame_find searches. */
 typedef struct usp_x86_frame_range {
     uint64_t start, end;
 } usp_x86_frame_range;

@@ -13,7 +13,8 @@ enum {
     ENTRY_STUB_BLOCKS = 16,
 };
 
-/* Corrects the guesses in `behind` if that makes the two agree. */
+/* Whether the finding from the function's start (`behind`) and the one from the pc onwards
+ * (`ahead`) show the same frame. Corrects the guesses in `behind` if that makes them agree. */
 static bool agree(const usp_analysis *analysis, usp_finding *behind, const usp_finding *ahead) {
     if (ahead->trust == USP_TRUST_NONE || (ahead->saved & ~behind->saved))
         return false;
@@ -87,7 +88,7 @@ static bool refutes_frame_pointer(const usp_finding *behind, const usp_finding *
     return base < USP_RULE_REGISTERS && (behind->saved & ~behind->pointers_into_frame) >> base & 1;
 }
 
-/* Whether to believe a start that what lies ahead does not bear out. */
+/* Whether to believe the finding from a start although the way ahead does not bear it out. */
 static bool outweighs(usp_analysis *analysis, uint64_t start, start_kind kind,
                       const usp_finding *behind, const usp_finding *ahead) {
     bool is_ahead_unfounded = !ahead->trust || (ahead->trust == USP_TRUST_WEAK && !ahead->returns);
@@ -133,13 +134,13 @@ typedef struct choice {
     usp_analysis *analysis;
     usp_finding ahead;
     usp_finding best;
-    bool has_start;    /* `best` came from one */
+    bool has_start;    /* `best` came from analysing from `start` */
     bool is_borne_out; /* by both directions, or by a sure start and no guess */
     uint64_t start;
 } choice;
 
-/* True if no other start need be tried. One that nothing confirms may be the head of a loop, and
- * gives way to an earlier one that leads to the pc as plainly. */
+/* True if no other start need be tried. A start that nothing confirms may be the head of a loop, so
+ * it gives way to an earlier start that leads to the pc as plainly. */
 static bool try_start(choice *c, usp_code_range function, start_kind kind) {
     usp_analysis *analysis = c->analysis;
     const usp_analysis_request *request = analysis->request;
@@ -174,8 +175,9 @@ static bool try_start(choice *c, usp_code_range function, start_kind kind) {
     return is_confirmed || kind != START_LIKELY;
 }
 
-/* Tries the places with one likeness to an entry, from the pc back to `lowest`. Leaves in that the
- * nearest of them. */
+/* Tries as starts the places whose code has this likeness to a function's entry, from the pc back
+ * to `*lowest`. Raises `*lowest` to the nearest place that was tried without settling the
+ * choice. */
 static bool try_starts_like(choice *c, usp_likeness likeness, uint64_t *lowest) {
     const usp_analysis_request *request = c->analysis->request;
     const usp_arch *arch = request->arch;
@@ -198,7 +200,8 @@ static bool try_starts_like(choice *c, usp_likeness likeness, uint64_t *lowest) 
     return c->has_start;
 }
 
-/* The nearest may not be the pc's function: MSVC calls a `finally` block, and places it within. */
+/* Tries the targets of direct calls as starts. The nearest target may not start the pc's function:
+ * MSVC calls a `finally` block, and places the block within its function. */
 static bool try_called_starts(choice *c, uint64_t lowest, uint64_t address) {
     lowest = usp_max(lowest, address - usp_min(address, LONGEST_SEARCH_BACK));
     for (size_t tried = 0; tried < MAX_CALLED_STARTS; tried++) {
@@ -260,7 +263,8 @@ static void try_starts(choice *c) {
         try_starts_like(c, USP_MAYBE_ENTRY, &lowest);
 }
 
-/* Slots that are found through sp in a frame that is found through another register. */
+/* Whether the rule finds some slots through sp, although it finds the frame through another
+ * register. */
 static bool mixes_bases(const usp_analysis *analysis, const usp_rule *rule) {
     if (!analysis->request->convention->pushes_arguments ||
         usp_analysis_is_sp_based(analysis, rule))
@@ -380,8 +384,7 @@ static bool is_reached_from_entry(usp_analysis *analysis, uint64_t entry) {
     /* What lies ahead may mislead: on ARM, constants follow the stub, and can pass for code. */
     if (discards_return_address(analysis, &paths))
         return true;
-    /* The stub ends in a call that never returns, so the path may have left it for code that does.
-     */
+    /* The stub's last call never returns, so a path that does return has left the stub. */
     usp_finding ahead;
     usp_analyse_forward(analysis, (usp_pushes){0}, &ahead);
     return ahead.trust < USP_TRUST_LIKELY || !ahead.returns;

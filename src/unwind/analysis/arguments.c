@@ -73,7 +73,8 @@ int32_t usp_guess_popped(usp_analysis *analysis, uint64_t return_address, usp_pu
     if (checks_next_call(analysis, return_address))
         return 0;
     cleanup after = find_cleanup(analysis, return_address);
-    /* Code that stores its arguments makes room for them again after the callee took it. */
+    /* Code that stores its arguments, rather than pushing them, lowers sp again by what the callee
+     * has popped. */
     int32_t all = pushes->argument_size ? pushes->argument_size : after.reclaimed;
     int32_t guess = after.removed >= all ? 0 : all;
     pushes->argument_size = 0;

@@ -32,7 +32,8 @@ bool usp_caller_removes_arguments(usp_analysis *analysis, uint64_t return_addres
 int32_t usp_guess_popped(usp_analysis *analysis, uint64_t return_address, usp_pushes *pushes,
                          usp_guesses *guesses);
 
-/* Finds the fewest corrections that add up to `excess`, and the sum of those from `behind`. */
+/* Finds the fewest corrections that add up to `excess`; false if none do. `popped_more_behind`
+ * receives the sum of the corrections that it took from `behind`. */
 bool usp_guesses_balance(const usp_guesses *behind, const usp_guesses *ahead, int64_t excess,
                          int32_t *popped_more_behind);
 

@@ -20,10 +20,10 @@ typedef struct usp_finding {
     usp_rule rule;
 } usp_finding;
 
-/* From the pc to where the function ends. `pushes` is what is known of those so far. */
+/* Analyses from the pc to the function's end. `pushes` is what is known to be pushed at the pc. */
 void usp_analyse_forward(usp_analysis *analysis, usp_pushes pushes, usp_finding *finding);
 
-/* From the function's start to the pc. `end` is where the function does, or 0 if unknown. */
+/* Analyses from the function's start to the pc. `end` is the function's end, or 0 if unknown. */
 void usp_analyse_from_start(usp_analysis *analysis, uint64_t start, uint64_t end,
                             usp_finding *finding);
 
@@ -35,10 +35,12 @@ static inline bool usp_analysis_is_sp_based(const usp_analysis *analysis, const 
     return usp_location_is(rule->cfa, USP_LOCATION_VALUE, analysis->arch->sp);
 }
 
-/* Fills in all but the rule, which it needs, and `returns`. */
+/* Sets the finding's trust, and the facts by which findings are compared, from the simulation and
+ * from `finding->rule`, which must be set. */
 void usp_finding_weigh(usp_finding *finding, const usp_simulation *sim);
 
-/* If the simulation ran into a dead end that is news, notes it, so that a new search avoids it. */
+/* Notes the dead end that the simulation ran into, so that a new search avoids it. False if there
+ * was none, or the list is full. */
 bool usp_simulation_note_dead_end(const usp_simulation *sim);
 
 #endif

@@ -19,7 +19,7 @@ typedef struct forward {
 
     /* Whether an epilogue leads to the pc is costly to find, and seldom matters in the end. */
     bool is_after_epilogue;
-    bool has_doubted_jump; /* which such an epilogue would show to be a tail call */
+    bool has_doubted_jump; /* one that `is_after_epilogue` would show to be a tail call */
 } forward;
 
 /* From the caller's registers to a rule. */
@@ -57,8 +57,9 @@ static bool init_rule(const usp_state *state, usp_rule *rule, usp_value *cfa) {
     return rule->cfa.kind != USP_LOCATION_UNDEFINED;
 }
 
-/* A save through sp and its restoring through another register look like different words. Spills
- * look like saves, but lie in the frame that is there already. */
+/* Whether the path itself saved the register and then restored it, through different base
+ * registers, so that the two slots look like different words. Spills look like saves too, but lie
+ * in the frame that was there at the pc. */
 static bool is_saved_on_path(const usp_simulation *sim, unsigned reg, usp_value value) {
     const usp_state *state = &sim->state;
     const usp_arch *arch = state->arch;
@@ -291,7 +292,8 @@ static void suppose_case_follows(usp_paths *paths) {
     usp_paths_suppose(paths, paths->last, paths->last_address + paths->last_instruction.size);
 }
 
-/* Such an array is filled at run time or leads far away, and the frame is gone before the jump. */
+/* Tells a tail call through an array of functions from a switch. The array is filled at run time or
+ * leads far away, so no cases are found, and the frame is gone before the jump. */
 static bool jumps_through_array_of_functions(forward *f) {
     return f->paths.last_instruction.target && !f->paths.has_found_cases &&
            usp_analysis_follows_restores(f->analysis, f->paths.last_address);
@@ -319,7 +321,8 @@ static bool search(forward *f, usp_pushes pushes, usp_finding *finding) {
             end = USP_PATH_INDIRECT_JUMP;
         if (end == USP_PATH_SWITCH && !f->paths.last_instruction.target)
             suppose_case_follows(&f->paths);
-        /* What calls a function through a pointer, and then ends the thread, is its root. */
+        /* Code that calls a function through a pointer, and then ends the thread, is the thread's
+         * root. */
         if (end == USP_PATH_THREAD_EXIT && f->is_after_indirect_call && f->paths.last == 0) {
             set_to_root(analysis, finding);
             return true;

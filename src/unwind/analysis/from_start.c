@@ -17,8 +17,8 @@ static const usp_slot *slot_holding(const usp_state *state, usp_value value) {
     return NULL;
 }
 
-/* Others may point into the frame on this path only. A frame pointer points at where it is saved,
- * or on ARM at the return address beside that. */
+/* A frame pointer points at the slot where it is saved, or on ARM at the return address beside that
+ * slot. Any other register may point into the frame on this path only. */
 static bool is_frame_pointer(const usp_state *state, unsigned reg) {
     if (reg == USP_NO_REGISTER || !slot_holding(state, usp_value_of(reg)))
         return false;
@@ -63,7 +63,8 @@ static usp_location saved_at(const usp_state *state, usp_value address, usp_valu
     return location;
 }
 
-/* Another path may have overwritten the register, but none its slot. */
+/* Finds where the value that `reg` had at the start is at the pc. A slot is preferred, since
+ * another path may have overwritten the register, but none the slot. */
 static usp_location find_first_value(const usp_state *state, unsigned reg, usp_value cfa) {
     const usp_slot *slot = slot_holding(state, usp_value_of(reg));
     if (slot)
@@ -105,8 +106,9 @@ static bool make_rule(const usp_simulation *sim, usp_rule *rule) {
 
 /* The search. */
 
-/* The cases of a switch have the frame of its jump, and landing pads that of a call. Nearly every
- * function makes one, so that counts only if the pc is known to be in this function. */
+/* The block to suppose that the pc is reached from, when no branch leads there. The cases of a
+ * switch have the frame of its jump, and landing pads that of a call. Nearly every function makes a
+ * call, so a call counts only if the pc is known to be in this function. */
 typedef struct dispatch {
     uint16_t block;
     bool is_switch;

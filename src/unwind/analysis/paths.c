@@ -10,7 +10,7 @@ enum {
     FARTHEST_CASE = 1 << 17,
 };
 
-/* Each is a risk that the path is not one. */
+/* Each cost stands for a risk that the path can never be run. */
 enum {
     COST_OF_CALL = 1,
     COST_OF_UNKNOWN_POPS = 3,

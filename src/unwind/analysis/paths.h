@@ -25,7 +25,7 @@ typedef struct usp_callee {
     bool knows_popped;
     uint16_t popped;
     bool is_helper; /* it builds or removes part of its caller's frame, so it must be followed */
-    bool sets_frame_pointer; /* x86: such a helper, if it points that at a new frame */
+    bool sets_frame_pointer; /* x86: a helper that points the frame pointer at a new frame */
     bool is_probe;           /* it lowers sp by as much as the probe register says */
 } usp_callee;
 
@@ -44,10 +44,10 @@ typedef struct usp_analysis {
 void usp_analysis_init(usp_analysis *analysis, const usp_analysis_request *request);
 /* Takes the work done from the request's allowance. */
 void usp_analysis_charge(const usp_analysis *analysis);
-/* Allows as much work again. */
+/* Renews the limits on steps and look-ups, and forgets the dead ends, for the other direction. */
 void usp_analysis_refresh(usp_analysis *analysis);
 
-/* Also false once the analysis has done too much. */
+/* usp_decode, which also fails once the analysis has used up its steps. */
 static inline bool usp_analysis_decode(usp_analysis *analysis, uint64_t address, uint8_t it_state,
                                        usp_instruction *instruction) {
     if (analysis->steps_left == 0)
@@ -57,7 +57,8 @@ static inline bool usp_analysis_decode(usp_analysis *analysis, uint64_t address,
     return usp_decode(analysis->arch, analysis->request->code, address, it_state, instruction);
 }
 
-/* Asks the request's tables, as long as it has not asked too often: an entry may be long. */
+/* Asks the request's tables for the rule at a return address. The number of look-ups is limited,
+ * since an entry may take long to read. */
 bool usp_analysis_describe_call(usp_analysis *analysis, uint64_t return_address, usp_rule *rule);
 
 /* The nearest address from `lowest` to `address` that is known to be called, or 0. */

@@ -26,13 +26,13 @@ typedef struct usp_analysis_request {
 
     /* The rest may be zero. */
 
-    usp_code_range entry; /* of a table, around the pc */
+    usp_code_range entry; /* what the table's entry around the pc covers */
     bool entry_starts_function;
     /* A table has the rule unless the pc is in an epilogue, so nothing else need be found. */
     bool seeks_only_epilogue;
 
-    /* Of instructions, for all requests about one input. A request that finds any left runs to its
-     * own limit, so an answer never depends on how much was left. */
+    /* The instructions that all requests about one input may read. A request that finds any left
+     * runs to its own limit, so an answer never depends on how much was left. */
     usp_allowance *allowance;
 
     void *context;

@@ -31,8 +31,8 @@ static void execute(usp_simulation *sim, const usp_instruction *instruction) {
         sim->popped_registers |= usp_pushed_or_popped(arch, instruction);
 }
 
-/* Runs all but the block's last instruction, which is left in `last`. Of the instructions that have
- * a condition, those run that share it with the way out. */
+/* Runs all but the block's last instruction, which is left in `last`. A conditional instruction
+ * runs only if it has `condition`, under which the path leaves the block. */
 static bool run_block(usp_simulation *sim, uint64_t *address, uint64_t stop, unsigned condition,
                       usp_instruction *last) {
     last->it_state = 0;
@@ -224,7 +224,7 @@ bool usp_simulation_call(usp_simulation *sim, const usp_instruction *call,
     usp_callee callee = usp_analysis_callee(analysis, call);
     if (callee.is_helper)
         return run_helper(sim, &callee);
-    /* Even one that can return need not do so here: its arguments may tell it to abort. */
+    /* Even a callee that can return need not do so here: its arguments may tell it to abort. */
     bool is_cut_off = usp_analysis_looks_cut_off(analysis, return_address);
     bool is_proven = callee.returning == USP_RETURNS_SURELY && !is_cut_off;
     if (callee.returning == USP_RETURNS_NEVER ||

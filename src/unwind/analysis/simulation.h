@@ -17,8 +17,8 @@ typedef struct usp_simulation {
 
     unsigned unproven_calls; /* calls that may never return */
     unsigned doubts;         /* places that the path probably cannot pass */
-    bool crosses_cut;        /* a doubt is a call just before what looks like a function */
-    uint64_t dead_end;       /* if not 0, a return address that the path cannot have passed */
+    bool crosses_cut;  /* one of the doubts is a call just before what looks like a function */
+    uint64_t dead_end; /* if not 0, a return address that the path cannot have passed */
     unsigned call_count;
     usp_passed_call latest_calls[4];
 

@@ -49,7 +49,7 @@ static void remove_slot(usp_state *state, size_t index) {
             (state->slot_count - index) * sizeof state->slots[0]);
 }
 
-/* Those between the old sp and the new. Anything lower is in a red zone, and stays. */
+/* Drops the slots between the old sp and the new. Anything lower is in a red zone, and stays. */
 static void drop_popped_slots(usp_state *state, usp_value old_sp, usp_value new_sp) {
     for (size_t i = state->slot_count; i-- > 0;) {
         int64_t above_old = 0;

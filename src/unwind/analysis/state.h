@@ -34,9 +34,9 @@ typedef struct usp_state {
     const usp_arch *arch;
     usp_value registers[USP_SCRATCH_REGISTER + 1];
     uint64_t stored;   /* the registers whose first value was written to memory */
-    uint64_t pushed;   /* those of them for which that was below the first sp */
+    uint64_t pushed;   /* those of `stored` that were written below the first sp */
     uint8_t next_name; /* for sp */
-    /* Where sp first rose by a variable: the name that stands for its first value plus that. */
+    /* If sp has risen by a variable amount: the name for sp's first value plus `raised_by`. */
     uint8_t raised_name;
     usp_value raised_by;
     uint8_t slot_count;
@@ -55,7 +55,7 @@ static inline int32_t usp_value_offset(usp_value value) {
     return value.offsets[value.loads];
 }
 
-/* Whether it is the value that the register began with. */
+/* Whether `value` is what the register held where the path began. */
 static inline bool usp_value_is_first(usp_value value, unsigned reg) {
     return value.base == reg && value.loads == 0 && value.offsets[0] == 0;
 }
