@@ -32,8 +32,8 @@ static inline bool usp_address_space_is_empty(const usp_address_space *space) {
     return space->table->mappings.runs.count == 0;
 }
 
-/* Of a mapping that has a module. Opens the binary if it needs its segments; without them, offsets
- * into the module are offsets into its file. */
+/* The load address of a mapping's module, which is not NULL. Opens the binary if its segments are
+ * needed; without them, offsets into the module are offsets into its file. */
 uint64_t usp_address_space_load_address(const usp_address_space *space, const usp_mapping *mapping);
 
 uint64_t usp_address_space_pointer_auth_mask(const usp_address_space *space);

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "module/identity.h"
 
-/* The first field that is set decides. */
+/* Which member to find. The first field that is set decides. */
 typedef struct usp_wanted_member {
     const char *name;
     uint64_t file_offset; /* of any of the member's bytes */

@@ -134,7 +134,7 @@ static inline bool usp_binary_has_role(const usp_binary *binary, usp_role role) 
     return binary->roles >> role & 1;
 }
 
-/* Decompresses it on first use; the bytes last as long as the binary. */
+/* Decompresses the section on first use; the bytes last as long as the binary. */
 usp_status usp_binary_section(const usp_binary *binary, const char *name, usp_section *section,
                               usp_error *err);
 bool usp_binary_has_section(const usp_binary *binary, const char *name);
@@ -142,7 +142,7 @@ bool usp_binary_has_section(const usp_binary *binary, const char *name);
 /* The size of the image and of the sections that have been decompressed so far. */
 uint64_t usp_binary_size_in_memory(const usp_binary *binary);
 
-/* NULL if none holds the address. */
+/* NULL if no segment holds the address. */
 const usp_segment *usp_binary_segment_at(const usp_binary *binary, uint64_t address);
 /* The file's bytes from an address to the end of its segment. */
 usp_bytes usp_binary_bytes_at(const usp_binary *binary, uint64_t address);

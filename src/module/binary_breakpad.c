@@ -3,7 +3,7 @@
 
 #include "machine/arch.h"
 
-/* What some writers put after these many digits is ignored. */
+/* Some writers put more after this many digits of an id, which is ignored. */
 enum { DEBUG_ID_DIGITS = 40, CODE_ID_DIGITS = 16 };
 
 typedef struct details {
@@ -56,7 +56,8 @@ static usp_cpu cpu_from_name(usp_bytes name) {
     return usp_cpu_from_name(text);
 }
 
-/* Some dumps know a Windows module only by this. Elsewhere the debug id is made from it. */
+/* Some dumps know a Windows module only by its code id. On other systems the debug id is made from
+ * the code id, so the debug id is enough. */
 static void read_windows_code_id(usp_bytes text, usp_identity *identity) {
     for (usp_bytes line; usp_take_line(&text, &line);) {
         usp_sym_kind kind = usp_sym_take_kind(&line);

@@ -10,7 +10,7 @@
 /* Built on first use. NULL when memory runs out. */
 const usp_sym_index *usp_binary_breakpad_index(const usp_binary *binary);
 usp_os usp_binary_breakpad_os(const usp_binary *binary);
-/* As its MODULE record has it. */
+/* The module's name, as the MODULE record has it. */
 usp_bytes usp_binary_breakpad_module_name(const usp_binary *binary);
 
 #endif

@@ -36,8 +36,8 @@ static usp_status read_segments(usp_binary *binary, const usp_elf *elf, bool is_
     return USP_OK;
 }
 
-/* Go's linker puts the section table first, so a file that is cut short may still have all of it.
- */
+/* Notes sections that are cut short. Go's linker puts the section table first, so a truncated file
+ * may still have the whole table. */
 static void check_sections(usp_binary *binary, const usp_elf *elf) {
     for (size_t i = 0; i < elf->sections.count && binary->damage.status == USP_OK; i++) {
         usp_elf_section section = usp_elf_section_at(elf, i);
@@ -295,7 +295,7 @@ static bool add_stubs(const usp_binary *binary, const usp_elf_symbols *exported,
 }
 
 static bool add_symbols(const usp_binary *binary, usp_symbol_table *table) {
-    /* Both, since a partly stripped .symtab need not repeat the exports. */
+    /* Both tables are read, since a partly stripped .symtab need not repeat the exports. */
     usp_elf_symbols exported = usp_elf_find_symbols(binary->details, USP_SHT_DYNSYM);
     usp_elf_symbols all = usp_elf_find_symbols(binary->details, USP_SHT_SYMTAB);
     return add_table(binary, &exported, binary->link_base, all.count == 0, table) &&

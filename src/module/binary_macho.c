@@ -116,7 +116,7 @@ static bool add_start(const usp_binary *binary, const usp_macho_section *section
     return usp_symbol_table_add(table, symbol);
 }
 
-/* The assembler's labels, and what the shared cache leaves of a local name. */
+/* False for the assembler's labels, and for what the shared cache leaves of a local name. */
 static bool is_name(const char *name) {
     return name[0] && !usp_starts_with(name, "ltmp") && strcmp(name, "<redacted>") != 0;
 }
@@ -142,7 +142,8 @@ static bool add_names(const usp_binary *binary, const usp_macho *macho, usp_symb
     return true;
 }
 
-/* Stripping keeps these, so a local function is never taken for the export before it. */
+/* Stripping keeps the list of function starts, so a local function is never taken for the export
+ * before it. */
 static bool add_function_starts(const usp_binary *binary, const usp_macho *macho,
                                 usp_symbol_table *table) {
     usp_cursor c = usp_cursor_over("function starts", macho->function_starts);

@@ -22,7 +22,8 @@ static usp_function_symbol start_in(const usp_pe_section *section, uint32_t rva,
                                  .size_is_limit = true};
 }
 
-/* Borrows a name that the file terminates, and copies any other. A byte always follows it. */
+/* Borrows a name that the file terminates, and copies any other. The byte after the name can always
+ * be read. */
 static const char *as_string(usp_symbol_table *table, usp_bytes name) {
     return name.data[name.size] == '\0' ? (const char *)name.data
                                         : usp_arena_copy(&table->names, name.data, name.size);
@@ -43,7 +44,8 @@ static usp_symbol_rank rank_of(const usp_coff_symbol *symbol) {
     return symbol->storage_class == USP_COFF_EXTERNAL ? USP_RANK_GLOBAL : USP_RANK_LOCAL;
 }
 
-/* Gives all or none, since each would also name the code of those that are left out. */
+/* Adds all of the symbols or none: they have no sizes, so each would also name the code of those
+ * that were left out. */
 static bool add_coff_symbols(const usp_pe *pe, usp_symbol_table *table) {
     size_t first = table->symbols.count;
     usp_allowance names = usp_allowance_for(pe->bytes.size);
@@ -99,7 +101,8 @@ static uint32_t measure_code(export_reader *reader, const usp_arch *arch, usp_by
     return (uint32_t)end;
 }
 
-/* Functions that are not exported may follow, of which x86 code and leaves show no other sign. */
+/* An export that the function table does not cover is measured by decoding it. Functions that are
+ * not exported may follow, and x86 code and leaves show no other sign of them. */
 static bool add_named_export(export_reader *reader, uint32_t rva, const char *name) {
     const usp_pe *pe = reader->pe;
     const usp_arch *arch = usp_arch_of(pe->cpu);

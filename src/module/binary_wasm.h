@@ -6,7 +6,7 @@
 #include "format/wasm/wasm.h"
 #include "module/module.h"
 
-/* NULL if it is of another format, or is NULL. */
+/* NULL if `binary` is NULL, or of another format. */
 const usp_wasm *usp_binary_wasm(const usp_binary *binary);
 
 static inline const usp_wasm *usp_module_wasm(usp_module *module) {

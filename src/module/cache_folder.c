@@ -44,7 +44,7 @@ typedef struct listing {
     uint64_t total_size;
 } listing;
 
-/* A seal is written anew within an hour of any use, so it dates its entry. */
+/* An entry's seal is written anew within an hour of any use, so the seal's date is the last use. */
 static int64_t last_use_of_entry(const char *path, int64_t modified_ns) {
     char seal[USP_PATH_SIZE];
     usp_file_stamp stamp;

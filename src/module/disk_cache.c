@@ -19,9 +19,9 @@ typedef struct place {
     char entry[USP_PATH_SIZE], seal[USP_PATH_SIZE];
 } place;
 
-/* Checking a large entry takes far longer than using it. So a small file beside it records that one
- * version of the entry was found sound, and when. It is compared and never parsed, so it has this
- * machine's layout. One that is all zero says only that the entry was wanted. */
+/* Checking a large entry takes far longer than using it. So a seal, a small file beside the entry,
+ * records that one version of the entry was found sound, and when. A seal is compared and never
+ * parsed, so it has this machine's layout. A seal of zeros says only that the entry was wanted. */
 typedef struct seal {
     usp_file_stamp stamp;
     int64_t changed_ns;
@@ -59,7 +59,7 @@ static bool open_private(const char *path, usp_file *file) {
     return false;
 }
 
-/* Whatever has the name goes first: writing would follow a link, or wait at a pipe. */
+/* Removes whatever is at the path first: writing would follow a link, or wait at a pipe. */
 static bool start_file(const char *path, usp_output_file *out) {
     usp_host_remove(path);
     return usp_output_file_open_private(out, path, NULL) == USP_OK;

@@ -11,7 +11,8 @@
 typedef struct usp_disk_cache {
     char *folder; /* NULL if there is no cache */
     uint64_t size_limit;
-    atomic_bool has_had_writers; /* threads, which only the destruction of their modules awaits */
+    /* a thread has stored an entry; only destroying its module awaits it */
+    atomic_bool has_had_writers;
 } usp_disk_cache;
 
 /* What an entry holds. The numbers are stored, so a new kind goes at the end. */
@@ -33,10 +34,10 @@ usp_mapped_file *usp_disk_cache_find(const usp_cache_request *request, usp_disk_
  * False if it was not stored. */
 bool usp_disk_cache_keep(const usp_cache_request *request, usp_disk_entry entry);
 
-/* For a caller that can do without an entry of `size` bytes this once. It says whether an earlier
- * run did so too, in which case the entry is worth making. */
+/* For a caller that can do without an entry of `size` bytes this once. Notes that the entry was
+ * wanted, and says whether an earlier run wanted it too, in which case it is worth making. */
 bool usp_disk_cache_is_wanted_again(const usp_cache_request *request, uint64_t size);
-/* Whether this run has been told by the above to do without the entry. */
+/* Whether usp_disk_cache_is_wanted_again has told this run to do without the entry. */
 static inline bool usp_disk_cache_is_put_off(const usp_cache_request *request) {
     return request->binary->file->is_new_to_disk_cache;
 }

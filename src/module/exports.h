@@ -1,5 +1,5 @@
-/* Finds a module's functions and data by name, as a runtime that describes itself needs. Only ELF
- * files have any here. Thread-safe. */
+/* Finds a module's functions and data by name, for runtimes that describe themselves through
+ * symbols. Only ELF files are searched. Thread-safe. */
 #ifndef USP_MODULE_EXPORTS_H
 #define USP_MODULE_EXPORTS_H
 

@@ -23,7 +23,7 @@ typedef struct usp_identity {
     uint8_t guid[USP_GUID_SIZE];
     uint32_t age;
 
-    /* A PE file's. Known if the size is not 0. */
+    /* From a PE file's headers. Known if `image_size` is not 0. */
     uint32_t timestamp, image_size;
 } usp_identity;
 
@@ -52,7 +52,7 @@ usp_match usp_identity_compare(const usp_identity *a, const usp_identity *b);
 const char *usp_identity_debug_id(const usp_identity *identity, char *text);
 /* The build ID, or the timestamp and size. */
 const char *usp_identity_code_id(const usp_identity *identity, char *text);
-/* Whichever of the two a comparison with `other` goes by. */
+/* The debug id or the code id, whichever a comparison with `other` goes by. */
 const char *usp_identity_describe(const usp_identity *identity, const usp_identity *other,
                                   char *text);
 

@@ -29,8 +29,7 @@ typedef struct usp_file_request {
     size_t hint_count;
     bool is_only_in_own_root; /* nothing else is tried */
     bool is_local_only;       /* no server is asked */
-    bool is_only_in_sysroot;  /* `path` is tried under the sysroot, if there is one, and that is all
-                               */
+    bool is_only_in_sysroot;  /* only `path` under the sysroot is tried, if there is a sysroot */
 } usp_file_request;
 
 /* Returns true once it has taken the file, which ends the search. */

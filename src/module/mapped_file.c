@@ -19,7 +19,7 @@ static uint64_t key_of(const usp_file_stamp *stamp) {
     return usp_hash_bytes(stamp, sizeof *stamp);
 }
 
-/* The file that has the stamp's key, whatever its own stamp; or NULL. */
+/* The file whose stamp has the same hash, or NULL. The stamps themselves may differ. */
 static usp_mapped_file *find_by_key(usp_file_cache *cache, const usp_file_stamp *stamp) {
     const usp_map_value *known = usp_map_find(&cache->by_stamp, key_of(stamp));
     return known ? known->pointer : NULL;
@@ -204,8 +204,8 @@ static bool has_other_stamp(const usp_mapped_file *file) {
            now.inode == file->stamp.inode && memcmp(&now, &file->stamp, sizeof now) != 0;
 }
 
-/* The stamp tells of any change, but only while the path leads to the file. The first page, which
- * holds a binary's headers, still tells of most when the path has gone with its process. */
+/* The stamp shows any change, but only while the path leads to the file. When the path has gone
+ * with its process, the first page, which holds a binary's headers, still shows most changes. */
 bool usp_mapped_file_has_changed(usp_mapped_file *file) {
     if (!file->is_mapped)
         return false;

@@ -19,7 +19,7 @@ typedef struct usp_file_cache {
     atomic_size_t debug_data_size;
     usp_mutex lock;
     struct usp_mapped_file *files;
-    usp_map by_stamp; /* by a hash; a file that is left out is only mapped again */
+    usp_map by_stamp; /* by the stamp's hash; a file that is missing here is just mapped again */
 } usp_file_cache;
 
 typedef struct usp_mapped_file {
@@ -28,7 +28,8 @@ typedef struct usp_mapped_file {
     int64_t changed_ns; /* as in usp_custody; 0 if it is not known, or the bytes are of no file */
     bool has_generation;
     uint32_t generation;
-    atomic_bool is_new_to_disk_cache; /* the note there that it was wanted is this mapping's own */
+    /* it was this run that first wanted a disk cache entry for it */
+    atomic_bool is_new_to_disk_cache;
 
     /* The rest is the cache's own. */
     usp_file_cache *cache;
@@ -71,7 +72,7 @@ void usp_file_cache_drop_pages(usp_file_cache *cache);
 /* Whether the file was overwritten in place, or cut short, after it was mapped. A mapping shows
  * such changes, so nothing that was read from it can be trusted any more. */
 bool usp_mapped_file_has_changed(usp_mapped_file *file);
-/* The error that says so, with the file's path. */
+/* Makes the error for a file that has changed, with the file's path. */
 usp_status usp_fail_changed_file(const usp_mapped_file *file, usp_error *err);
 
 /* For the handler of a SIGBUS at `address`: the file that is mapped there, or NULL. The file counts

@@ -9,7 +9,7 @@ typedef struct usp_mapping_run {
     USP_VECTOR(usp_mapping) mappings;
 } mapping_run;
 
-/* With room for the two more that a change can add. */
+/* The new run has room for the two further mappings that a change can add. */
 static mapping_run *create_run(const usp_allocator *allocator, const usp_mapping *mappings,
                                size_t count) {
     mapping_run *run = usp_alloc(allocator, 1, sizeof *run);
@@ -92,7 +92,8 @@ const usp_mapping *usp_mapping_list_last(const usp_mapping_list *list) {
     return &run->mappings.items[run->mappings.count - 1];
 }
 
-/* Puts `added`, less its empty runs, in the place of the entries [first, last). There is room. */
+/* Puts the runs of `added` that are not empty in the place of the entries [first, last). The caller
+ * has reserved the room. */
 static void splice_runs(const usp_allocator *allocator, usp_mapping_list *list, size_t first,
                         size_t last, mapping_run *const added[2]) {
     usp_mapping_run_entry kept[2];

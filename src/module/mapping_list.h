@@ -38,7 +38,7 @@ bool usp_mapping_list_replace(const usp_allocator *allocator, usp_mapping_list *
 /* Each of these is NULL if there is no such mapping. */
 
 const usp_mapping *usp_mapping_list_at(const usp_mapping_list *list, uint64_t address);
-/* The one that holds `address`, or else the first above it. */
+/* The mapping that holds `address`, or else the first above it. */
 const usp_mapping *usp_mapping_list_from(const usp_mapping_list *list, uint64_t address);
 const usp_mapping *usp_mapping_list_last(const usp_mapping_list *list);
 

@@ -20,7 +20,7 @@ struct usp_module {
     usp_lazy related_files;            /* such as split units; newest first */
     atomic_size_t size_of_other_files; /* those that its indexes have opened */
     atomic_bool has_searched_root;
-    atomic_size_t references; /* reaches 0, and leaves it, only under the registry's lock */
+    atomic_size_t references; /* goes to 0, or up from 0, only under the registry's lock */
 
     /* The registry's lock guards the rest. */
     uint64_t key;              /* in the registry, or 0 if the module is not listed there */
@@ -36,7 +36,7 @@ usp_file_request usp_module_spec_request(const usp_module_spec *spec, usp_role r
 
 /* Searches for the module's binary, with the hints of `spec`, unless that has been done. */
 const usp_search *usp_module_search_for_code(usp_module *module, const usp_module_spec *spec);
-/* Takes the module's DWARF file from the own root of `spec`, if it is there, while that lasts. */
+/* Searches the `own_root` of `spec` for the module's DWARF file, while that root can be reached. */
 void usp_module_search_own_root(usp_module *module, const usp_module_spec *spec);
 
 #endif

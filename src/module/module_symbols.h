@@ -7,8 +7,9 @@
 /* Built on first use from the binary and its debug file. NULL when memory runs out. */
 const usp_symbol_table *usp_module_symbol_table(usp_module *module);
 
-/* A table that says the same of `offset` and of its neighbouring symbols, for a small part of the
- * cost: as a rule `excerpt`, which starts as all zero and which the caller deinitializes. */
+/* A table that agrees with the whole one about `offset` and its neighbouring symbols, for a small
+ * part of the cost. The result is usually `excerpt`, which starts as all zero and which the caller
+ * deinitializes; else it is the whole table, or NULL when memory runs out. */
 const usp_symbol_table *usp_module_symbols_around(usp_module *module, uint64_t offset,
                                                   usp_symbol_table *excerpt);
 

@@ -71,14 +71,14 @@ static usp_lazy *slot_of_copy(usp_module *module) {
     return usp_module_index(module, &type);
 }
 
-/* The module that has taken a stale one's place, which holds a reference to it likewise. */
+/* The module that has taken a stale module's place. The stale one holds a reference to it. */
 static usp_lazy *slot_of_successor(usp_module *module) {
     static const usp_index_type type = {sizeof(usp_lazy), NULL, release_slot};
     return usp_module_index(module, &type);
 }
 
-/* Makes the module's expired searches again, for `fresh`. If they all fail as before, the module's
- * own count as made now, so that it keeps its indexes. */
+/* Makes the module's expired searches again, for `fresh`. If they all fail as before, the old
+ * searches count as just made, so that the module stays and keeps its indexes. */
 static bool confirm_failures(usp_module *module, usp_module *fresh) {
     for (usp_role role = 0; role < USP_ROLE_COUNT; role++) {
         usp_search *old = usp_lazy_peek(&module->searches[role]);

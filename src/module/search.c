@@ -36,7 +36,8 @@ bool usp_search_has_expired(const usp_search *search) {
            usp_monotonic_ns() - search->made_at > FAILURE_LIFETIME_NS;
 }
 
-/* Another device says nothing: overlay file systems and other machines number theirs anew. */
+/* Whether the file is not the one that the process had mapped. A different device proves nothing:
+ * overlay file systems and other machines number their devices anew. */
 static bool is_replaced(const usp_file_origin *origin, const usp_mapped_file *file) {
     if (origin->inode == 0 || origin->device != file->stamp.device)
         return false;
@@ -127,7 +128,7 @@ void usp_searcher_note(const usp_searcher *s, const char *place, const usp_error
         s->search->problem = *failure;
 }
 
-/* Destroys the binary if it fails. */
+/* Destroys the binary if the check fails. */
 static usp_status check_opened(const usp_searcher *s, usp_evidence needed, usp_binary **binary,
                                bool *is_verified, usp_error *err) {
     usp_status status = check(s->request, *binary, needed, is_verified, err);

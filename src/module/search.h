@@ -12,10 +12,10 @@ typedef struct usp_attempt {
 
 typedef struct usp_search {
     usp_binary *found; /* owned; NULL if none */
-    const char *url;   /* that this search has downloaded it from, or NULL */
-    bool is_verified;  /* else only its name speaks for it */
-    usp_error problem; /* the most telling reason why none was taken */
-    bool has_warned;   /* the context's listener hears of such reasons, so do not repeat it */
+    const char *url;   /* where this search has downloaded the file from, or NULL */
+    bool is_verified;  /* by identity or checksum; else only the file's name fits */
+    usp_error problem; /* the most telling reason why no file was taken */
+    bool has_warned;   /* the context's listener has been warned, so do not repeat `problem` */
     atomic_bool has_skipped_servers;
     _Atomic uint64_t made_at; /* by usp_monotonic_ns; 0 for a result that does not expire */
     USP_VECTOR(usp_attempt) attempts;
@@ -48,7 +48,8 @@ typedef enum usp_evidence {
 
 /* Returns true once a file has been taken, which ends the search. */
 bool usp_searcher_offer(const usp_searcher *searcher, const char *path, usp_evidence needed);
-/* Whether a file is whole and proves to be the one. Errors name `origin`; `err` is not NULL. */
+/* Checks that a file is undamaged and has the wanted identity, without taking it. Errors name
+ * `origin`; `err` is not NULL. */
 usp_status usp_searcher_judge(const usp_searcher *searcher, const char *path, const char *origin,
                               usp_error *err);
 /* Offers a copy of a file that is about to be removed. The copy is called `origin`. */

@@ -24,8 +24,8 @@ typedef struct usp_symbol_query {
      * UINT64_MAX to the next offset at which its answer may differ, even if it has no answer. */
     bool wants_extent;
     uint64_t valid_until;
-    /* NULL but during a look-up of symbol/trail.h. If DWARF starts this trail, `valid_until` leaves
-     * out changes of line and of inlined call, whether or not the extent is wanted. */
+    /* NULL except during a look-up of symbol/trail.h. If DWARF starts this trail, `valid_until`
+     * leaves out changes of line and of inlined call, whether or not the extent is wanted. */
     struct usp_dwarf_trail *trail;
 
     /* A glance is a look-up that no other is expected to follow. It has the same answer, but scans

@@ -2,7 +2,7 @@
 
 #include "base/sorted.h"
 
-/* How many earlier symbols may lie within the function that we look for. */
+/* How many symbols a search goes back over to find a function that encloses them. */
 enum { MAX_NESTED_SYMBOLS = 64 };
 
 bool usp_symbol_table_reserve(usp_symbol_table *table, size_t more) {

@@ -45,7 +45,7 @@ static inline bool usp_symbol_window_overlaps(usp_symbol_window window, uint64_t
 
 typedef struct usp_symbol_table {
     usp_symbol_window window;
-    usp_arena names; /* for those that cannot be borrowed from a file */
+    usp_arena names; /* for the names that cannot be borrowed from a file */
     USP_VECTOR(usp_function_symbol) symbols;
     USP_VECTOR(usp_mode_change) mode_changes;
 } usp_symbol_table;

@@ -13,7 +13,7 @@
 enum {
     CHUNK_SIZE = 64,
     WORTH_A_THREAD = 256,
-    MAX_REMEMBERED_LOOKUPS = 1 << 17, /* whose names are kept from one run to the next */
+    MAX_REMEMBERED_LOOKUPS = 1 << 17, /* after this many, the demangled names are forgotten */
     PREFETCH_DISTANCE = 4,
 };
 
@@ -202,7 +202,7 @@ const usp_symbol *usp_symbol_batch_result(const usp_symbol_batch *batch, size_t 
     return found->count ? &batch->workers[found->worker].symbols.items[found->first] : NULL;
 }
 
-/* The text may be shorter, or NULL. */
+/* `text` may be NULL, or shorter than that many cache lines: prefetching never faults. */
 static inline void prefetch_text(const char *text, size_t line_count) {
     for (size_t i = 0; i < line_count; i++)
         __builtin_prefetch((const void *)((uintptr_t)text + i * USP_CACHE_LINE));

@@ -6,7 +6,7 @@
 #include "symbol/source.h"
 #include "symbol/spans.h"
 
-/* Files that no FILE record has. */
+/* File numbers that no FILE record has. */
 #define NO_FILE UINT32_MAX
 #define CALLERS_FILE (UINT32_MAX - 1) /* marks the older layout, which names no call's file */
 

@@ -71,7 +71,7 @@ static const char *undecorate(const char *name, const char *suffix, bool with_pa
     return stem < suffix ? usp_arena_copy(arena, stem, (size_t)(suffix - stem)) : NULL;
 }
 
-/* f@plt or f@@VERSION. A stub is not the function that it leads to, so it always says so. */
+/* f@plt or f@@VERSION. A stub is not the function that it leads to, so "@plt" is always kept. */
 static const char *demangle_before_suffix(const char *name, const char *suffix,
                                           bool with_parameters, usp_arena *arena) {
     size_t stem_size = (size_t)(suffix - name);

@@ -19,7 +19,7 @@ typedef struct demangler {
     usp_cursor in; /* its failure is that of the whole name */
     size_t depth, steps;
     bool is_over_limit;   /* unlike a failure, this outlasts going back to try another reading */
-    size_t parameters_at; /* where those of the last part of a name start, or else its end */
+    size_t parameters_at; /* where the parameters of the name's last part start, or else its end */
     size_t size;
     char text[MAX_TEXT_SIZE];
 } demangler;
@@ -159,7 +159,8 @@ static void move_to_end(demangler *d, size_t start, size_t end) {
     reverse(d->text + start, d->size - start);
 }
 
-/* Every cycle of the grammar passes through here. If it is true, the caller lowers the depth. */
+/* Every cycle of the grammar passes through here. After a true result, the caller lowers the depth
+ * again when it is done. */
 static bool go_deeper(demangler *d) {
     d->is_over_limit |= d->depth == MAX_DEPTH || ++d->steps > MAX_STEPS;
     if (d->is_over_limit)

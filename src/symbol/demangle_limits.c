@@ -8,8 +8,8 @@
 #include <stdlib.h>
 
 #if USP_HAVE_LLVM_DEMANGLE || USP_HAVE_CXA_DEMANGLE
-/* Results are kept, so many short names must not fill the memory. Those of LLVM itself grow less
- * than 20 times. */
+/* Demangled names are kept, so many short names that expand hugely must not fill the memory. The
+ * names in LLVM's own libraries grow less than 20 times. */
 static bool is_worth_keeping(const usp_mangled_name *name, size_t size) {
     enum { MAX_GROWTH = 256 };
     return size > 0 && size <= usp_min(name->size * MAX_GROWTH, USP_MAX_DEMANGLED_SIZE);

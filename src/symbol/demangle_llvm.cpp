@@ -16,7 +16,7 @@ using itanium::OutputBuffer;
 
 constexpr uint64_t max_depth = 256;
 
-/* At least what it takes to print a node. */
+/* An upper bound on the work of printing a node. */
 struct alignas(16) Cost {
     /* NOLINTBEGIN(misc-non-private-member-variables-in-classes): it is plain data */
     uint64_t size = 1;

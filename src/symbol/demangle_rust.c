@@ -46,7 +46,7 @@ static char *put_utf8(char *out, uint32_t code_point) {
     return out;
 }
 
-/* What stands between two dollar signs means; 0 if nothing. */
+/* The character that a code between two dollar signs stands for; 0 if there is none. */
 static uint32_t escaped_character(usp_bytes code) {
     static const struct {
         const char *code;

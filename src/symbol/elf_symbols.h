@@ -14,7 +14,8 @@ typedef struct usp_variable {
     uint64_t size;
 } usp_variable;
 
-/* The variable that holds `offset`. It has no index, being for rare questions. */
+/* Finds the variable that holds `offset`. It is seldom asked, so it scans the tables and builds no
+ * index. */
 bool usp_find_variable(usp_module *module, uint64_t offset, usp_variable *found);
 
 #endif

@@ -107,8 +107,9 @@ bool usp_folded_choose_symbol(usp_symbol_query *query, usp_function_symbol *symb
     if (!is_folded && !has_other_function(symbols, symbol->name))
         return true;
 
-    /* A stack wants the source's name, and shows no mark, so a C++ function's own symbol settles
-     * it. That also serves for functions that GCC has merged, of which the lines say nothing. */
+    /* Stacks want the source's name and do not show USP_SYMBOL_AMBIGUOUS, so a C++ function's own
+     * symbol is all that they need. That also serves for functions that GCC has merged, of which
+     * the lines say nothing. */
     const usp_function_symbol *own = find_own_symbol(symbols, outermost->function);
     if (!query->wants_linker_names && own && usp_starts_with(own->name, "_Z")) {
         *symbol = *own;

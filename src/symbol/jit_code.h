@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "base/range_index.h"
 
-/* Times are nanoseconds on the samples' clock. This one comes after everything that was logged. */
+/* Times are nanoseconds on the samples' clock. USP_LATEST_TIME comes after all that was logged. */
 #define USP_LATEST_TIME (UINT64_MAX - 1)
 #define USP_NEVER UINT64_MAX
 
@@ -30,7 +30,7 @@ typedef struct usp_jit_code {
     uint64_t first_start;
 } usp_jit_code;
 
-/* Start one as `(usp_jit_code_list){.arena.allocator = allocator}`. */
+/* Start a list as `(usp_jit_code_list){.arena.allocator = allocator}`. */
 typedef struct usp_jit_code_list {
     usp_arena arena;                  /* for the functions, and all that they point to */
     USP_VECTOR(usp_jit_code *) codes; /* in the order in which they were announced */

@@ -31,7 +31,7 @@ static void note_landmarks(usp_name_list *list, const usp_kernel_symbol *symbol)
         list->core_end = symbol->address;
 }
 
-/* Data only ends the function before it. */
+/* A data symbol gets a size of 0: it serves only to end the function before it. */
 bool usp_name_list_add_kallsyms(usp_name_list *list, usp_bytes text) {
     for (usp_kernel_symbol symbol; next_kernel_symbol(&text, &symbol);) {
         note_landmarks(list, &symbol);

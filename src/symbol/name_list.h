@@ -14,10 +14,10 @@ typedef struct usp_listed_name {
     bool is_in_module;
 } usp_listed_name;
 
-/* Start one zeroed, with the allocator of `text` and the anchor set. */
+/* Start a list zeroed, with the allocator of `text` and the anchor set. */
 typedef struct usp_name_list {
-    /* If a name is given, all is moved by the same distance, so that this symbol lies at this
-     * address: each boot puts the kernel elsewhere. The name is borrowed. */
+    /* Each boot puts the kernel elsewhere. If there is an anchor name, which is borrowed, all
+     * symbols are moved by the distance that puts that symbol at `anchor_address`. */
     const char *anchor_name;
     uint64_t anchor_address;
 
@@ -32,7 +32,8 @@ typedef struct usp_name_list {
 /* Takes whole lines, and copies what it needs. Adds nothing where the kernel hides its addresses.
  * This and the next are false when memory runs out. */
 bool usp_name_list_add_kallsyms(usp_name_list *list, usp_bytes text);
-/* Makes what has been added ready to be found. More may follow if the list has the core. */
+/* Makes the added names ready to be found. More may be added afterwards if
+ * usp_name_list_has_core. */
 bool usp_name_list_index(usp_name_list *list);
 
 /* A running kernel lists its own code first, in order. These say whether the lines so far have
@@ -40,7 +41,7 @@ bool usp_name_list_index(usp_name_list *list);
 bool usp_name_list_has_core(const usp_name_list *list);
 bool usp_name_list_is_in_core(const usp_name_list *list, uint64_t address);
 
-/* NULL if it has none. */
+/* NULL if no listed function holds the address. */
 const char *usp_name_list_find(const usp_name_list *list, uint64_t address);
 
 void usp_name_list_deinit(usp_name_list *list);

@@ -14,7 +14,7 @@ typedef struct lookup {
     const usp_pdb *pdb;
     usp_pdb_namer namer;
     usp_pdb_address address;
-    uint64_t reach;                   /* as in layout.h */
+    uint64_t reach;                   /* for how many bytes the answer holds */
     const usp_pdb_indexed_unit *unit; /* NULL if none is known */
     usp_symbol outer;
 } lookup;
@@ -59,8 +59,9 @@ static bool find_public_at(const lookup *l, usp_pdb_address start, usp_pdb_publi
     return usp_pdb_find_public(l->pdb, start, symbol, &reach) && symbol->start == start;
 }
 
-/* Folded functions go by the last of their public symbols, or else by the first of their own
- * names. The lines should be those of the same one. */
+/* Functions that the linker has folded go by the last of their public symbols, or else by the first
+ * of their own names. This picks the function that the name is from, so that the lines match the
+ * name. */
 static const usp_pdb_piece *find_function(lookup *l) {
     const usp_pdb_pieces *functions = &l->unit->unit.functions;
     const usp_pdb_piece *last = usp_pdb_find_piece(functions, l->address, &l->reach);
@@ -125,8 +126,8 @@ static bool is_past_function(const lookup *l, usp_pdb_address start) {
     return count && functions->items[count - 1].start >= start;
 }
 
-/* A public symbol has no size, and static functions have none. So it ends with its contribution,
- * and at the next function that anything else knows of. */
+/* A public symbol has no size, and static functions have no public symbol. So a public symbol ends
+ * with its contribution, or at the next function that anything else knows of. */
 static bool name_by_public(lookup *l, usp_pdb_address contribution_start) {
     usp_pdb_public symbol;
     if (!usp_pdb_find_public(l->pdb, l->address, &symbol, &l->reach) ||
@@ -161,7 +162,8 @@ static bool is_same_path(const char *a, const char *b) {
     return *a == *b;
 }
 
-/* `id` becomes 0 if the unit that it came from is not found. */
+/* Turns an id that is imported from another unit into that unit's id for it, or into 0 if the unit
+ * is not found. */
 static bool resolve_import(const lookup *l, uint32_t *id) {
     uint32_t name_position = 0;
     uint32_t local_id = 0;

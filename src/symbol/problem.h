@@ -9,7 +9,7 @@
 const usp_error *usp_symbol_problem(usp_module *module);
 
 void usp_note_symbol_problem(usp_module *module, const usp_error *err);
-/* That the usp_allowance for the file's debug data is spent. */
+/* Notes that the usp_allowance for the file's debug data is spent. */
 void usp_note_allowance_spent(usp_module *module, const usp_binary *file);
 
 #endif

@@ -6,8 +6,8 @@
 #include "symbol/folded.h"
 #include "symbol/source.h"
 
-/* What is asked after DWARF, the richest first. The symbol table comes last, and also names what
- * the others leave nameless. */
+/* The sources that are asked after DWARF, the richest first. The symbol table comes last, and also
+ * names what the others leave nameless. */
 static usp_symbol_source_fn *const other_sources[] = {
     usp_pdb_symbols,
     usp_runtime_symbols,

@@ -11,7 +11,7 @@ typedef struct usp_symbol_trail usp_symbol_trail;
 usp_symbol_trail *usp_symbol_trail_create(const usp_allocator *allocator);
 void usp_symbol_trail_destroy(usp_symbol_trail *trail, const usp_allocator *allocator);
 
-/* The caller leaves the query's symbols as they are. False when memory runs out. */
+/* The caller must not change the query's symbols between calls. False when memory runs out. */
 bool usp_symbol_trail_run(usp_symbol_trail *trail, usp_symbol_query *query);
 
 #endif

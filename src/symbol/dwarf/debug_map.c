@@ -77,7 +77,7 @@ static usp_status check_date(const object_search *search, uint64_t modified, usp
     return status;
 }
 
-/* Several members can have one name. */
+/* Several members of an archive can have the same name, so each is tried. */
 static usp_status open_member(object_search *search, usp_mapped_file *file, usp_error *err) {
     usp_image_choice choice = {.cpu = search->map->program->cpu};
     usp_status status = usp_fail(err, USP_E_MISSING, "the archive has no such member");

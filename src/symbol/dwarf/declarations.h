@@ -21,7 +21,8 @@ typedef struct usp_dwarf_name {
 bool usp_dwarf_find_name(usp_dwarf_entry_place place, const usp_dwarf_entry *entry,
                          usp_dwarf_name *name);
 
-/* What is not known is 0, or UINT32_MAX for the file, which has its number in the entry's unit. */
+/* A line or column that is not known is 0, and such a file is UINT32_MAX. The file's number is that
+ * of the entry's own unit. */
 bool usp_dwarf_find_declared_position(usp_dwarf_entry_place place, usp_dwarf_position *position);
 
 #endif

@@ -30,7 +30,7 @@ static inline void usp_dwarf_note_problem(usp_dwarf_owner *owner, const usp_erro
         usp_note_symbol_problem(owner->module, err);
 }
 
-/* Notes the error if `status` is a failure, but for want of memory, when it returns false. */
+/* Notes a failure as the module's problem. Want of memory is not noted, and returns false. */
 static inline bool usp_dwarf_note_failure(usp_dwarf_owner *owner, usp_status status,
                                           const usp_error *err) {
     if (status != USP_OK && status != USP_E_MEMORY)
@@ -48,20 +48,20 @@ typedef struct usp_dwarf_unit_slot {
 typedef struct usp_dwarf_file {
     usp_dwarf_owner *owner;
     const usp_binary *binary;
-    usp_binary *own_binary; /* the same, if it goes with this */
+    usp_binary *own_binary; /* `binary`, if this file owns it; else NULL */
     usp_dwarf_sections sections;
     uint8_t *own_sections[USP_DEBUG_SECTION_COUNT]; /* those that the binary does not hold */
-    uint8_t *expanded_info; /* likewise, if it is large and was decompressed for this file */
+    uint8_t *expanded_info; /* owned too: a large .debug_info that was decompressed for this file */
     size_t charged_size;    /* against the limit on debug data */
     usp_dwarf_kept kept;
     USP_VECTOR(usp_dwarf_unit_slot) units;
-    bool lacks_units;              /* as in a glance */
-    bool has_all_claims;           /* but none of those that it lacks lists the address */
+    bool lacks_units;              /* `units` may be incomplete, as in a glance */
+    bool has_all_claims;           /* no unit that is left out claims the glance's address */
     usp_range_index listed_ranges; /* .debug_aranges, to units */
     usp_lazy other_ranges;         /* those of the remaining units */
     usp_allowance allowance;       /* spent only on what is published, so races cost none */
     usp_mutex line_tables_lock;
-    usp_map line_tables; /* which units may share */
+    usp_map line_tables; /* by a hash of their inputs, since units may share one */
     struct usp_dwarf_file *supplement;
     usp_lazy package; /* a file with no units, of which split units take parts */
 } usp_dwarf_file;

@@ -13,7 +13,7 @@ typedef struct pass {
     usp_dwarf_range_sink sink;
 } pass;
 
-/* It finds no entries if the file's allowance is spent. */
+/* The pass finds no entries if the file's allowance is spent. */
 static pass start_pass(const usp_dwarf_open_unit *unit, uint64_t start, usp_range_index *ranges) {
     usp_dwarf_file *file = unit->file;
     pass p = {file,
@@ -25,7 +25,8 @@ static pass start_pass(const usp_dwarf_open_unit *unit, uint64_t start, usp_rang
     return p;
 }
 
-/* For the pass whose result was published. */
+/* Charges a pass to the file's allowance, and notes any damage that it met. Only the pass whose
+ * result was published is charged. */
 static void account_for(const pass *p) {
     const usp_cursor *c = &p->reader.cursor;
     uint64_t end = usp_max(c->failure ? c->failed_at : c->pos, p->start);
@@ -185,7 +186,7 @@ static size_t flatten(usp_indexed_range *ranges, size_t count, usp_dwarf_stretch
     return written;
 }
 
-/* Into one allocation with no room to spare: a large program has millions of these calls. */
+/* Packs the calls into one allocation with no room to spare: a large program has millions. */
 static usp_dwarf_calls *pack_calls(const call_finder *finder) {
     const usp_allocator *allocator = finder->pass.sink.allocator;
     usp_range_index *ranges = finder->pass.sink.index;

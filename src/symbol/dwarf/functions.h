@@ -4,8 +4,8 @@
 
 #include "symbol/dwarf/file.h"
 
-/* Most of a unit describes types, and nearly all functions lie outside them. Unless `must_be_all`,
- * those within types and other functions may be left out. */
+/* Most of a unit describes types, and nearly all functions lie outside types. Unless `must_be_all`,
+ * the functions within types and within other functions may be left out. */
 const usp_dwarf_functions *usp_dwarf_functions_of(usp_dwarf_open_unit *unit, bool must_be_all);
 
 typedef struct usp_dwarf_call {

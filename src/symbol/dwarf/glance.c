@@ -6,7 +6,7 @@
 #include "symbol/dwarf/sections.h"
 #include "symbol/dwarf/unit_ranges.h"
 
-enum { LONG_STRETCH_DIVISOR = 4 }; /* such a stretch is over a quarter of .debug_info */
+enum { LONG_STRETCH_DIVISOR = 4 }; /* a long stretch is over a quarter of .debug_info */
 
 typedef struct home {
     uint64_t offset; /* of the unit */
@@ -14,8 +14,8 @@ typedef struct home {
     size_t claims;   /* how many units claim the address */
 } home;
 
-/* Finds the unit that a search of the whole file would ask first: of those that claim the address,
- * its range starts last, and of those it is listed first.
+/* Finds the unit that a search of the whole file would ask first: of the units that claim the
+ * address, the one whose range starts last, and among equals the first that is listed.
  *
  * Its limit is the next unit that has addresses, or the end of any long stretch of later units that
  * have none. Link-time optimisation keeps the names of all functions in such a stretch. */
@@ -73,7 +73,7 @@ static bool open_by_scanning(usp_dwarf_loader *loader, uint64_t address) {
     home unit;
     if (!find_home(&file->sections, info_size, address, &unit) || !load(loader, unit.limit))
         return false;
-    /* If all had to be decompressed, giving up would mean doing that twice. */
+    /* If all of .debug_info had to be decompressed, giving up would mean doing that twice. */
     if (loader->has_large_info && file->sections.bytes[USP_DEBUG_INFO].size == info_size)
         return open_all_units(file);
     file->has_all_claims = unit.claims == 1;

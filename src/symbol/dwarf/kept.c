@@ -59,7 +59,7 @@ static void store(void *argument) {
 void usp_dwarf_kept_start_storing(usp_dwarf_kept *kept) {
     if (kept->file || !has_all_sections(kept) || usp_disk_cache_is_put_off(&kept->request))
         return;
-    /* What `record` reads ahead would still be being stored when a short command ends. */
+    /* Storing what `record` reads ahead would hold up the end of a short command. */
     bool can_wait = kept->size_of_sections > KEPT_AT_ONCE || usp_search_is_provisional();
     if (can_wait && !usp_disk_cache_is_wanted_again(&kept->request, kept->size_of_sections))
         return;

@@ -12,7 +12,8 @@ typedef struct usp_dwarf_kept_index {
     usp_bytes homes, tables, unit_offsets;
 } usp_dwarf_kept_index;
 
-/* All zero is for a file that has nothing worth keeping. It must stay in place. */
+/* All zero stands for a file that has nothing worth keeping. The struct must not move, since the
+ * writer's thread points to it. */
 typedef struct usp_dwarf_kept {
     usp_cache_request request;
     uint64_t size_of_sections;

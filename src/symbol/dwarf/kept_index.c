@@ -52,7 +52,8 @@ static bool list_homes(builder *b) {
     return true;
 }
 
-/* This only gets ahead with what write_tables() needs, so it leaves failures to that. */
+/* Builds in advance the tables that write_tables needs, and leaves it to that to report
+ * failures. */
 static void index_units(void *worker) {
     builder *b = *(builder **)worker;
     usp_dwarf_file *file = b->file;
@@ -207,7 +208,8 @@ static void restore_functions(const stored_table *table, usp_dwarf_open_unit *un
     usp_lazy_publish(&unit->outer_functions, functions);
 }
 
-/* A program that defines files as it runs has more of them than its header, so it is run again. */
+/* A line program that defines files as it runs has more files than its header lists. Its table is
+ * not restored, so that the program is run again. */
 static void restore_lines(const stored_table *table, usp_dwarf_open_unit *unit) {
     const usp_allocator *allocator = unit->file->owner->allocator;
     usp_dwarf_lines lines = {0};

@@ -49,8 +49,8 @@ static void search_functions(lookup *l, const usp_dwarf_functions *functions, ma
     }
 }
 
-/* Padding is no reason to read all of a unit. It is what lies just after a symbol with a size, and
- * just before the next symbol. */
+/* Whether the address is in padding, which is no reason to read all of a unit. Padding lies just
+ * after a symbol with a size, and just before the next symbol. */
 static bool is_padding(lookup *l) {
     enum { LARGEST_ALIGNMENT = 64 };
     const usp_symbol_table *table = usp_symbol_query_table(l->query);

@@ -77,8 +77,8 @@ static usp_dwarf_kind kind_at(usp_dwarf_entry_place place) {
     return abbreviation ? abbreviation->kind : USP_DWARF_OTHER;
 }
 
-/* Finds the innermost scope around an entry that is not a block. Its unit is NULL if there is none.
- */
+/* Finds the innermost scope around an entry, passing over blocks. The unit of `*enclosing` is NULL
+ * if there is none. */
 static bool find_enclosing(usp_dwarf_entry_place entry, usp_dwarf_entry_place *enclosing) {
     usp_dwarf_entry_place parent = {entry.unit, entry.unit->unit.root_offset};
     usp_lazy *slot = &entry.unit->scopes;

@@ -158,15 +158,15 @@ usp_bytes usp_dwarf_loader_section(usp_dwarf_loader *loader, usp_dwarf_section w
  * worker does nothing but expand it, while the others take its page faults and load the rest. */
 typedef struct shared_load {
     usp_dwarf_loader *loader;
-    uint8_t *info;    /* NULL if it is loaded like the rest */
-    size_t info_size; /* of what is wanted of it */
+    uint8_t *info;    /* the room for .debug_info; NULL if it is loaded like the rest */
+    size_t info_size; /* how much of .debug_info is wanted */
     /* A caller's allocator may have no lock. There are then two workers, and the one that expands
      * .debug_info, which allocates nothing, leaves all other steps to the second. */
     bool has_one_allocating_worker;
     atomic_size_t steps_taken;
 } shared_load;
 
-/* An allocator of one block, which stays its context's. */
+/* An allocator that always hands out the block that is its context, and never frees it. */
 static void *lend_block(void *lent, void *block, size_t size) {
     (void)block;
     return size ? lent : NULL;
@@ -188,8 +188,8 @@ static void expand_info(const shared_load *load) {
                            stored->section.bytes, &(uint8_t *){NULL}, &size, NULL) == USP_OK;
 }
 
-/* The sections follow the first two steps from the last one down, since .debug_str is the second
- * largest. */
+/* Each worker takes the next step until none is left. After the two steps for .debug_info come the
+ * other sections, from the last one down, since .debug_str is the second largest. */
 static void take_steps(void *worker) {
     enum { EXPAND_INFO, FAULT_IN_INFO, STEP_COUNT = FAULT_IN_INFO + OWN_SECTION_COUNT };
     shared_load *load = *(shared_load **)worker;

@@ -20,7 +20,8 @@ typedef struct usp_dwarf_loaded_section {
 typedef struct usp_dwarf_loader {
     usp_dwarf_file *file;
     bool is_split;
-    /* Set when it is finished: .debug_info is compressed, and large enough to be taken in part. */
+    /* Set by usp_dwarf_loader_finish: .debug_info is compressed, and large enough to be taken in
+     * part. */
     bool has_large_info;
     usp_dwarf_loaded_section sections[USP_DEBUG_SECTION_COUNT];
 } usp_dwarf_loader;

@@ -4,7 +4,7 @@
 #include "symbol/dwarf/declarations.h"
 #include "symbol/dwarf/unit_lines.h"
 
-/* Where to keep the entry's name; NULL unless its origin alone decides that. */
+/* Where to cache the entry's name; NULL unless the name depends on the abstract origin alone. */
 static usp_dwarf_known_origin *slot_of_origin(usp_dwarf_trail *trail, const usp_dwarf_entry *entry,
                                               uint64_t *reference) {
     uint8_t meaning = entry->meanings[USP_DWARF_AT_ABSTRACT_ORIGIN];
@@ -108,6 +108,6 @@ bool usp_dwarf_trail_follow(usp_dwarf_trail *trail, usp_symbol_query *query, uin
     symbol->file = NULL;
     if (!usp_dwarf_place_symbol(trail->lines, position, query->text.allocator, symbol))
         return false;
-    *is_answered = symbol->file != NULL; /* the symbol table may know one */
+    *is_answered = symbol->file != NULL; /* else the symbol table may know the file */
     return true;
 }

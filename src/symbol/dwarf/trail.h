@@ -24,7 +24,7 @@ typedef struct usp_dwarf_known_origin {
     const char *name;
 } usp_dwarf_known_origin;
 
-/* Start one zeroed. It serves one module, and must not outlive it. */
+/* Start a trail zeroed. It serves one module, and must not outlive that module. */
 typedef struct usp_dwarf_trail {
     /* Set by the look-up that starts the trail. The function is NULL if there is no trail. */
     usp_dwarf_open_unit *unit;

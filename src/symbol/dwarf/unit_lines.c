@@ -29,7 +29,8 @@ static uint64_t cost_of(const usp_dwarf_lines *table) {
     return table->header.table_size + kept * USP_DWARF_RANGE_COST;
 }
 
-/* Returns the file's table of that key, or NULL. If there is none, `offered` becomes it. */
+/* Returns the file's line table for that key. If the file has none, it takes `offered`, which may
+ * be NULL. */
 static usp_dwarf_unit_lines *share(usp_dwarf_file *file, uint64_t key,
                                    usp_dwarf_unit_lines *offered) {
     usp_mutex_lock(&file->line_tables_lock);

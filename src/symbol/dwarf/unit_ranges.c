@@ -5,7 +5,7 @@
 #include "symbol/dwarf/unit_lines.h"
 
 /* Several units can claim the one copy of a function that the linker kept, which is the first
- * unit's. A search prefers what was added last. */
+ * unit's. A search prefers the range that was added last, so the ranges are reversed. */
 static bool finish_unit_ranges(usp_dwarf_range_sink *sink) {
     usp_indexed_range *ranges = sink->index->items;
     for (size_t low = 0, high = sink->index->count; low + 1 < high; low++, high--) {
@@ -52,7 +52,8 @@ static bool add_ranges_from_contents(usp_dwarf_range_sink *sink, usp_dwarf_file 
     return functions && copy_ranges(sink, &functions->ranges, slot);
 }
 
-/* A table that thousands of units share is worth compiling; a unit's own is not. */
+/* Reads a unit's root entry. Abbreviations that thousands of units share are worth reading whole;
+ * of a unit's own, only the root's is read. */
 static bool read_root(usp_dwarf_range_sink *sink, usp_dwarf_file *file, size_t slot,
                       usp_dwarf_unit *unit, usp_dwarf_entry *root) {
     usp_dwarf_abbreviations own = {0};
