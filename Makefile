@@ -8,7 +8,7 @@ GENERATOR = $(if $(shell command -v ninja),-G Ninja)
 CONFIGURE = cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(GENERATOR)) \
 	--log-level=NOTICE $(CMAKE_FLAGS)
 
-.PHONY: all demo test check quick test-runtimes test-sanitized fuzz fuzzers damage lint format bench install dist abi clean
+.PHONY: all demo test check quick test-runtimes test-sanitized test-packages fuzz fuzzers damage lint format bench install dist abi clean
 
 all:
 	@$(CONFIGURE)
@@ -78,9 +78,13 @@ install:
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
 dist:
-	@$(CONFIGURE)
-	@cmake --build $(BUILD)
-	@scripts/dist $(BUILD)
+	@scripts/setup build dist
+	@PYTHON=$(PYTHON) scripts/dist $(BUILD)/dist
+
+# Installs each package in a bare Debian root, and uses it there. This needs to be run as root.
+test-packages: dist
+	@scripts/setup test packages
+	UNSPOOL_BUILD=$(BUILD) $(PYTHON) -m pytest -q tests/distribution $(PYTEST_FLAGS)
 
 # Records additions to the public interface. The tests hold later builds to the record.
 abi:

@@ -53,4 +53,14 @@ endif()
 list(APPEND dependency_libraries ${CMAKE_DL_LIBS})
 list(APPEND dependency_archives ${CMAKE_DL_LIBS})
 
+# Debian compiles Jansson's archive for programs, so its reference to `stdin` cannot be linked into
+# a shared library. Only json_loadf has that reference, which is never called, so a copy of the
+# archive refers to a symbol that every library has instead.
+if(UNSPOOL_SELF_CONTAINED AND UNSPOOL_JANSSON_ARCHIVE MATCHES "\\.a$" AND have_JANSSON)
+  set(jansson_copy ${PROJECT_BINARY_DIR}/libjansson.a)
+  execute_process(COMMAND ${CMAKE_OBJCOPY} --redefine-sym stdin=__dso_handle
+                          ${UNSPOOL_JANSSON_ARCHIVE} ${jansson_copy} COMMAND_ERROR_IS_FATAL ANY)
+  list(TRANSFORM dependency_archives REPLACE ".*/libjansson\\.a$" ${jansson_copy})
+endif()
+
 include(${CMAKE_CURRENT_LIST_DIR}/demangler.cmake)

@@ -1,7 +1,8 @@
 """Builds the wheel for pip (PEP 517). CMake lays out its files (cmake/python.cmake), and this adds
 the metadata. It needs no other Python package, so it works offline and without isolation.
 
-These settings are understood, as in `pip wheel . --config-settings build-dir=build`:
+It can also be run as `build_backend.py FOLDER [SETTING=VALUE]...`. The settings, which pip takes
+with --config-settings, are:
     build-dir  a finished build with -DUNSPOOL_PYTHON=ON, which is packed instead of a new one
     platform   the wheel's platform tag, if it is more general than this machine's
     licences   a folder with the licences of what is linked in
@@ -46,7 +47,7 @@ Settings = Mapping[str, str]
 
 
 def _cmake(*arguments: str | Path) -> None:
-    subprocess.run(["cmake", *arguments], check=True)
+    subprocess.run(["cmake", *arguments], check=True, stdout=sys.stderr)
 
 
 def _build(folder: Path) -> None:
@@ -124,3 +125,8 @@ def build_sdist(sdist_directory: str, config_settings: Settings | None = None) -
         metadata.size = len(METADATA.encode())
         archive.addfile(metadata, io.BytesIO(METADATA.encode()))
     return path.name
+
+
+if __name__ == "__main__":
+    print(Path(sys.argv[1], build_wheel(sys.argv[1], dict(
+        setting.split("=", 1) for setting in sys.argv[2:]))))

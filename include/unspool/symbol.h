@@ -22,6 +22,11 @@ enum {
 
     /* A large batch is shared among all processors, so an allocator of yours needs a lock. */
     USP_SYMBOLIZER_PARALLEL = 1 << 4,
+
+    /* Name functions as `unspool symbolize` and llvm-symbolizer do: by their symbols in the binary,
+     * such as "f.cold", and with no scopes added to a C++ name that is not mangled. This makes
+     * batches faster. */
+    USP_SYMBOLIZER_LINKER_NAMES = 1 << 5,
 };
 
 typedef struct usp_symbolizer_options {
@@ -60,8 +65,8 @@ USP_API usp_status usp_symbolizer_lookup(usp_symbolizer *symbolizer, usp_module 
 /* One result, or NULL past the last. Valid until the next look-up or the module's release. */
 USP_API const usp_symbol *usp_symbolizer_result(const usp_symbolizer *symbolizer, size_t index);
 
-/* Looks up many offsets at once, in any order, which is several times as fast. The symbolizer keeps
- * a reference to the module until its next batch. Fails only for want of memory. */
+/* Looks up many offsets at once, in any order, with the same results but sooner. The symbolizer
+ * keeps a reference to the module until its next batch. Fails only for want of memory. */
 USP_API usp_status usp_symbolizer_lookup_batch(usp_symbolizer *symbolizer, usp_module *module,
                                                const uint64_t *offsets, size_t count,
                                                usp_error *err);

@@ -151,7 +151,8 @@ static PyObject *symbolize(PyObject *self, PyObject *arguments) {
     if (!r.module)
         return NULL;
     r.context = native_unwrap(native_context_of(capsule), NATIVE_CONTEXT);
-    r.options.flags = USP_SYMBOLIZER_PARALLEL | (demangles ? 0 : USP_SYMBOLIZER_NO_DEMANGLING);
+    r.options.flags = USP_SYMBOLIZER_PARALLEL | USP_SYMBOLIZER_LINKER_NAMES |
+                      (demangles ? 0 : USP_SYMBOLIZER_NO_DEMANGLING);
     r.count = (size_t)PyTuple_Size(addresses);
     r.addresses = calloc(r.count + 1, sizeof *r.addresses);
     if (!r.addresses)

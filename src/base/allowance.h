@@ -9,10 +9,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum {
-    USP_ALLOWED_PASSES = 16,
-    USP_BASE_ALLOWANCE = 1 << 20,
-};
+#define USP_ALLOWED_PASSES 16
+
+enum { USP_BASE_ALLOWANCE = 1 << 20 };
 
 typedef struct usp_allowance {
     uint64_t total;

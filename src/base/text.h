@@ -68,4 +68,15 @@ static inline bool usp_text_is(usp_bytes text, const char *whole) {
 /* The length of the well-formed UTF-8 character that starts `text`, or 0 if none does. */
 size_t usp_utf8_decode(usp_bytes text, uint32_t *code_point);
 
+/* Writes a character in up to four bytes, with no terminator, and returns their number. */
+static inline size_t usp_utf8_encode(uint32_t code_point, char *text) {
+    static const uint8_t lead_marks[] = {0x00, 0xc0, 0xe0, 0xf0};
+    unsigned trailing =
+        (unsigned)(code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    text[0] = (char)(lead_marks[trailing] | code_point >> 6 * trailing);
+    for (unsigned i = 1; i <= trailing; i++)
+        text[i] = (char)(0x80 | (code_point >> 6 * (trailing - i) & 0x3f));
+    return trailing + 1;
+}
+
 #endif

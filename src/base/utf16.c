@@ -1,5 +1,7 @@
 #include "base/utf16.h"
 
+#include "base/text.h"
+
 static uint32_t read_code_point(usp_cursor *c) {
     enum { HIGH = 0xd800, LOW = 0xdc00, PAYLOAD = 0x3ff, REPLACEMENT = 0xfffd };
     uint32_t first = usp_cursor_u16(c);
@@ -14,14 +16,9 @@ static uint32_t read_code_point(usp_cursor *c) {
 }
 
 size_t usp_utf16_decode(usp_cursor *c, char *text, size_t size) {
-    static const uint8_t lead_marks[] = {0x00, 0xc0, 0xe0, 0xf0};
     size_t length = 0;
-    for (uint32_t point; length + 4 < size && (point = read_code_point(c));) {
-        unsigned trailing = (unsigned)(point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-        text[length++] = (char)(lead_marks[trailing] | point >> 6 * trailing);
-        while (trailing--)
-            text[length++] = (char)(0x80 | (point >> 6 * trailing & 0x3f));
-    }
+    for (uint32_t point; length + 4 < size && (point = read_code_point(c));)
+        length += usp_utf8_encode(point, text + length);
     text[length] = '\0';
     return length;
 }

@@ -20,11 +20,12 @@ usp_status cli_target_init(cli_target *target, const cli_answers *answers, usp_m
                            usp_error *err) {
     const usp_binary *file = usp_module_file_with_layout(module);
     uint32_t flags = USP_SYMBOLIZER_PARALLEL |
+                     (answers->wants_source_names ? 0 : USP_SYMBOLIZER_LINKER_NAMES) |
                      (answers->keeps_mangling ? USP_SYMBOLIZER_NO_DEMANGLING : 0) |
                      (answers->omits_parameters ? USP_SYMBOLIZER_NO_PARAMETERS : 0);
     *target = (cli_target){
         .module = module,
-        .batch = usp_symbol_batch_create(module, flags, !answers->wants_source_names),
+        .batch = usp_symbol_batch_create(module, flags, false),
         .link_base = usp_module_link_base(module),
         .relative_base = usp_binary_wasm(file) ? usp_binary_wasm(file)->code_offset : 0,
         .word_size = file ? file->word_size : 0,

@@ -86,3 +86,10 @@ void usp_annotations_copy(usp_annotation_copy *copy) {
         copy->items[copy->count++] = (usp_annotation){text->key, text->value};
     }
 }
+
+bool usp_annotations_have(const usp_annotation_copy *copy, const char *key) {
+    for (size_t i = 0; i < copy->count; i++)
+        if (strcmp(copy->items[i].key, key) == 0)
+            return true;
+    return false;
+}

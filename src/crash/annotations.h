@@ -23,6 +23,7 @@ typedef struct usp_annotation_copy {
 
 /* Async-signal-safe. An annotation that another thread is changing has its old or its new value. */
 void usp_annotations_copy(usp_annotation_copy *copy);
+bool usp_annotations_have(const usp_annotation_copy *copy, const char *key);
 
 /* For the child of a fork, which lacks the thread that may have been setting an annotation. */
 void usp_annotations_forget_writer(void);

@@ -103,6 +103,10 @@ usp_cpu usp_cpu_from_name(const char *name);
 /* What a process runs as under a kernel for `kernel_cpu`. */
 usp_cpu usp_process_cpu(usp_cpu kernel_cpu, bool is_64_bit);
 
+static inline const usp_convention *usp_arch_convention(const usp_arch *arch, bool is_windows) {
+    return is_windows ? &arch->windows_convention : &arch->convention;
+}
+
 static inline uint64_t usp_arch_word_mask(const usp_arch *arch) {
     return arch->word_size == 8 ? UINT64_MAX : UINT32_MAX;
 }

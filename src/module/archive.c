@@ -37,7 +37,9 @@ usp_status usp_archive_find_member(usp_bytes file, usp_wanted_member wanted, usp
     usp_allowance allowance = usp_allowance_for(file.size);
     while (usp_zip_next(&zip, &member)) {
         if (usp_allowance_is_spent(&allowance))
-            return usp_fail(err, USP_E_LIMIT, "its members overlap more than 16 times");
+            return usp_fail(
+                err, USP_E_LIMIT,
+                "its members overlap more than " USP_DIGITS_OF(USP_ALLOWED_PASSES) " times");
         if (!is_wanted(&zip, &member, wanted, &allowance))
             continue;
         if (member.is_compressed)

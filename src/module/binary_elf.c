@@ -6,8 +6,6 @@
 #include "machine/arch.h"
 #include "module/code_extent.h"
 
-enum { SMALLEST_PAGE = 4096 };
-
 #define MAX_LOAD_SEGMENTS 256
 
 static usp_status read_segments(usp_binary *binary, const usp_elf *elf, bool is_debug_only,
@@ -32,7 +30,7 @@ static usp_status read_segments(usp_binary *binary, const usp_elf *elf, bool is_
         if (!usp_vector_push(binary->allocator, &binary->segments, segment))
             return usp_fail_memory(err);
     }
-    binary->link_base = binary->segments.count ? lowest / SMALLEST_PAGE * SMALLEST_PAGE : 0;
+    binary->link_base = binary->segments.count ? lowest / USP_SMALLEST_PAGE * USP_SMALLEST_PAGE : 0;
     return USP_OK;
 }
 
@@ -51,7 +49,7 @@ static void check_sections(usp_binary *binary, const usp_elf *elf) {
 /* Breakpad's id for a file with no build ID: the first page of .text, folded by XOR. */
 static void identify_by_text(usp_binary *binary, usp_bytes text) {
     uint8_t guid[USP_GUID_SIZE] = {0};
-    for (size_t i = 0; i < usp_min(text.size, SMALLEST_PAGE); i++)
+    for (size_t i = 0; i < usp_min(text.size, USP_SMALLEST_PAGE); i++)
         guid[i % USP_GUID_SIZE] ^= text.data[i];
     usp_identity_set_guid(&binary->identity, guid, 0);
 }

@@ -16,6 +16,7 @@ usp_symbol_query usp_symbol_query_with_flags(uint32_t flags, const usp_allocator
         .wants_lines = !(flags & USP_SYMBOLIZER_NO_LINES),
         .wants_inlines = !(flags & USP_SYMBOLIZER_NO_INLINES),
         .wants_parameters = !(flags & USP_SYMBOLIZER_NO_PARAMETERS),
+        .wants_linker_names = flags & USP_SYMBOLIZER_LINKER_NAMES,
         .text.allocator = allocator,
     };
 }

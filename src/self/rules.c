@@ -75,7 +75,7 @@ static void consult_code(own_code *own, const usp_table_entry *entry, usp_found_
     }
     view.request = (usp_analysis_request){
         .arch = query->arch,
-        .convention = is_windows ? &query->arch->windows_convention : &query->arch->convention,
+        .convention = usp_arch_convention(query->arch, is_windows),
         .code = &memory,
         .pc = query->pc + query->is_thumb,
         .is_exact = query->is_exact,

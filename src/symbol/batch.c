@@ -44,8 +44,7 @@ struct usp_symbol_batch {
     worker workers[];
 };
 
-usp_symbol_batch *usp_symbol_batch_create(usp_module *module, uint32_t flags,
-                                          bool wants_linker_names) {
+usp_symbol_batch *usp_symbol_batch_create(usp_module *module, uint32_t flags, bool wants_scopes) {
     const usp_allocator *allocator = usp_module_allocator(module);
     size_t worker_count = flags & USP_SYMBOLIZER_PARALLEL ? usp_worker_count() : 1;
     usp_symbol_batch *batch =
@@ -57,7 +56,7 @@ usp_symbol_batch *usp_symbol_batch_create(usp_module *module, uint32_t flags,
     batch->worker_count = worker_count;
     usp_symbol_query query = usp_symbol_query_with_flags(flags, allocator);
     query.module = module;
-    query.wants_linker_names = wants_linker_names;
+    query.wants_scopes = wants_scopes;
     query.keeps_text = true;
     for (size_t i = 0; i < worker_count; i++)
         batch->workers[i] = (worker){query, .readable_names.allocator = allocator};

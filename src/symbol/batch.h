@@ -9,10 +9,9 @@
 
 typedef struct usp_symbol_batch usp_symbol_batch;
 
-/* `flags` are those of usp_symbolizer_options; `wants_linker_names` is as in a usp_symbol_query.
+/* `flags` are those of usp_symbolizer_options; `wants_scopes` is as in a usp_symbol_query.
  * Borrows the module. NULL when memory runs out. */
-usp_symbol_batch *usp_symbol_batch_create(usp_module *module, uint32_t flags,
-                                          bool wants_linker_names);
+usp_symbol_batch *usp_symbol_batch_create(usp_module *module, uint32_t flags, bool wants_scopes);
 void usp_symbol_batch_destroy(usp_symbol_batch *batch);
 
 /* Says that many offsets are coming, such as this one, so that another thread can open the module's

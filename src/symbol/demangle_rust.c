@@ -37,15 +37,6 @@ static bool is_at_hash(usp_bytes rest) {
            usp_parse_hex(usp_bytes_clip(rest, strlen(hash_start), HASH_DIGITS), &hash);
 }
 
-static char *put_utf8(char *out, uint32_t code_point) {
-    static const uint8_t first_byte[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned more = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
-    *out++ = (char)(first_byte[more] | code_point >> 6 * more);
-    while (more--)
-        *out++ = (char)(0x80 | (code_point >> 6 * more & 0x3f));
-    return out;
-}
-
 /* The character that a code between two dollar signs stands for; 0 if there is none. */
 static uint32_t escaped_character(usp_bytes code) {
     static const struct {
@@ -70,7 +61,7 @@ static char *put_part(char *out, usp_bytes part) {
         size_t code_size = close ? (size_t)(close - part.data) - 1 : 0;
         uint32_t character = close ? escaped_character(usp_bytes_clip(part, 1, code_size)) : 0;
         if (character) {
-            out = put_utf8(out, character);
+            out += usp_utf8_encode(character, out);
             part = after(part, code_size + 2);
         } else if (usp_bytes_start_with(part, "..", 2)) {
             *out++ = ':';

@@ -29,7 +29,8 @@ void usp_note_symbol_problem(usp_module *module, const usp_error *err) {
 void usp_note_allowance_spent(usp_module *module, const usp_binary *file) {
     usp_error err;
     usp_fail(&err, USP_E_LIMIT,
-             "its debug data would be read more than 16 times over, so the rest is left out");
+             "its debug data would be read more than " USP_DIGITS_OF(
+                 USP_ALLOWED_PASSES) " times over, so the rest is left out");
     usp_error_add_subject(&err, "%s", file->path);
     usp_note_symbol_problem(module, &err);
 }

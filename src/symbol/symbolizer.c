@@ -17,7 +17,7 @@ usp_status usp_symbolizer_create(usp_context *context, const usp_symbolizer_opti
                                  usp_symbolizer **symbolizer, usp_error *err) {
     const uint32_t known_flags = USP_SYMBOLIZER_NO_LINES | USP_SYMBOLIZER_NO_INLINES |
                                  USP_SYMBOLIZER_NO_DEMANGLING | USP_SYMBOLIZER_NO_PARAMETERS |
-                                 USP_SYMBOLIZER_PARALLEL;
+                                 USP_SYMBOLIZER_PARALLEL | USP_SYMBOLIZER_LINKER_NAMES;
     *symbolizer = NULL;
     usp_symbolizer_options chosen;
     USP_TRY(usp_options_load(&chosen, sizeof chosen, options, err));
@@ -27,7 +27,7 @@ usp_status usp_symbolizer_create(usp_context *context, const usp_symbolizer_opti
         return usp_fail_memory(err);
     (*symbolizer)->flags = chosen.flags;
     (*symbolizer)->query = usp_symbol_query_with_flags(chosen.flags, context->allocator);
-    (*symbolizer)->query.wants_scopes = true;
+    (*symbolizer)->query.wants_scopes = !(chosen.flags & USP_SYMBOLIZER_LINKER_NAMES);
     return USP_OK;
 }
 
@@ -78,7 +78,8 @@ static bool start_batch(usp_symbolizer *symbolizer, usp_module *module) {
     usp_module_retain(module);
     end_batch(symbolizer);
     symbolizer->batch_module = module;
-    symbolizer->batch = usp_symbol_batch_create(module, symbolizer->flags, false);
+    symbolizer->batch =
+        usp_symbol_batch_create(module, symbolizer->flags, symbolizer->query.wants_scopes);
     return symbolizer->batch != NULL;
 }
 

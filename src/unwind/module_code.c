@@ -70,8 +70,7 @@ void usp_module_code_init(usp_module_code *code, const usp_rule_query *query,
     }
     code->request = (usp_analysis_request){
         .arch = arch,
-        .convention =
-            binary->format->uses_windows_convention ? &arch->windows_convention : &arch->convention,
+        .convention = usp_arch_convention(arch, binary->format->uses_windows_convention),
         .code = &code->memory,
         .pc = link_base + query->pc + query->is_thumb,
         .is_exact = query->is_exact,

@@ -109,7 +109,7 @@ static usp_trust analyse_around_pc(const usp_walk_target *target, const usp_fram
         code = (usp_memory){start, copy, sizeof copy, code.read, code.context};
     usp_analysis_request request = {
         .arch = arch,
-        .convention = target->os == USP_OS_WINDOWS ? &arch->windows_convention : &arch->convention,
+        .convention = usp_arch_convention(arch, target->os == USP_OS_WINDOWS),
         .code = &code,
         .pc = pc,
         .is_exact = callee->is_exact,

@@ -78,8 +78,7 @@ void usp_walk_first_state(const usp_walk_target *target, const usp_walk *walk,
  * caller's too only where calls preserve them. */
 static usp_registers known_registers(const usp_walk_target *target, const usp_frame_state *state) {
     const usp_arch *arch = target->arch;
-    const usp_convention *convention =
-        target->os == USP_OS_WINDOWS ? &arch->windows_convention : &arch->convention;
+    const usp_convention *convention = usp_arch_convention(arch, target->os == USP_OS_WINDOWS);
     usp_registers known = state->registers;
     if (!state->is_exact)
         known.valid &= convention->preserved | usp_bit(arch->pc) | usp_bit(arch->sp);

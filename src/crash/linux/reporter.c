@@ -101,9 +101,8 @@ static void add_cause(usp_safe_text *text, const usp_own_crash *crash) {
 /* Adds the last words as the annotation USP_ANNOTATION_MESSAGE, unless the program has set that
  * annotation itself. */
 static void add_last_words(const reporter *r, usp_annotation_copy *annotations) {
-    for (size_t i = 0; i < annotations->count; i++)
-        if (strcmp(annotations->items[i].key, USP_ANNOTATION_MESSAGE) == 0)
-            return;
+    if (usp_annotations_have(annotations, USP_ANNOTATION_MESSAGE))
+        return;
     usp_minidump_exception exception = {.code = (uint32_t)r->crash->info->si_signo};
     usp_dying_process process = {.memory = &usp_own_memory,
                                  .registers = &r->registers,

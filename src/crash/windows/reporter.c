@@ -72,6 +72,8 @@ static void walk_stack(usp_windows_crash *crash) {
 static void annotate(usp_windows_crash *crash) {
     usp_annotation_copy *annotations = &crash->annotations;
     usp_annotations_copy(annotations);
+    if (usp_annotations_have(annotations, USP_ANNOTATION_MESSAGE))
+        return;
     usp_safe_text words = USP_SAFE_TEXT_IN(crash->last_words);
     usp_dying_process process = {.memory = &usp_own_memory,
                                  .registers = &crash->registers,

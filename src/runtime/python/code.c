@@ -1,5 +1,7 @@
 #include "runtime/python/code.h"
 
+#include "base/text.h"
+
 enum {
     REFERENCE_TAGS = 3, /* low bits of a frame's code, from 3.14 on */
 
@@ -21,22 +23,13 @@ typedef struct code_object {
     uint32_t serial; /* 0 if it has none */
 } code_object;
 
-static size_t encode_utf8(uint32_t character, uint8_t *text) {
-    static const uint8_t leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t size = character < 0x80 ? 1 : character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
-    for (size_t i = size - 1; i > 0; i--, character >>= 6)
-        text[i] = (uint8_t)(0x80 | (character & 0x3f));
-    text[0] = (uint8_t)(leads[size] | character);
-    return size;
-}
-
 static uint32_t add_as_utf8(usp_language_stack *stack, const uint8_t *stored, size_t length,
                             size_t width) {
     uint8_t text[MAX_CHARACTERS * sizeof(uint32_t)];
     size_t size = 0;
     for (const uint8_t *at = stored; at < stored + length * width; at += width) {
         uint32_t character = width == 1 ? *at : width == 2 ? usp_load_le16(at) : usp_load_le32(at);
-        size += encode_utf8(character, text + size);
+        size += usp_utf8_encode(character, (char *)text + size);
     }
     return usp_language_stack_add_text(stack, (usp_bytes){text, size});
 }

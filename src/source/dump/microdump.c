@@ -48,26 +48,14 @@ static void add_stack(usp_snapshot *snapshot, usp_microdump dump) {
     }
 }
 
-/* The digits are those of a UUID, and then the age. */
-static bool parse_id(usp_bytes word, usp_identity *identity) {
-    uint8_t uuid[USP_GUID_SIZE];
-    uint64_t age = 0;
-    if (!usp_parse_hex(usp_bytes_clip(word, GUID_DIGITS, UINT64_MAX), &age) ||
-        !usp_microdump_decode(usp_bytes_clip(word, 0, GUID_DIGITS), uuid))
-        return false;
-    usp_identity as_uuid = {0};
-    usp_identity_set_uuid(&as_uuid, uuid);
-    usp_identity_set_guid(identity, as_uuid.guid, (uint32_t)age);
-    return true;
-}
-
 static void add_modules(usp_snapshot *snapshot, usp_microdump dump) {
     for (usp_bytes fields; usp_microdump_next(&dump, USP_MICRODUMP_MODULE, &fields);) {
         usp_module_spec spec = {.cpu = snapshot->system.cpu};
         usp_loaded_module loaded = {0};
         uint64_t file_offset = 0;
         if (!take_hex(&fields, &loaded.address) || !take_hex(&fields, &file_offset) ||
-            !take_hex(&fields, &loaded.size) || !parse_id(usp_take_word(&fields), &spec.identity)) {
+            !take_hex(&fields, &loaded.size) ||
+            !usp_identity_parse_debug_id(&spec.identity, usp_take_word(&fields))) {
             usp_snapshot_warn(snapshot, "the line of a module is damaged");
             continue;
         }

@@ -199,28 +199,6 @@ static bool read_addresses(reader *r, usp_bytes line, const char *word, usp_addr
     return r->addresses.count > count;
 }
 
-static void read_debug_id(usp_bytes word, usp_identity *identity) {
-    uint8_t uuid[USP_GUID_SIZE];
-    usp_bytes digits = usp_bytes_clip(word, 0, 2 * sizeof uuid);
-    uint64_t age = 0;
-    if (usp_scan_hex_bytes(&digits, uuid, sizeof uuid) != sizeof uuid ||
-        !usp_parse_hex(usp_bytes_clip(word, 2 * sizeof uuid, UINT64_MAX), &age))
-        return;
-    usp_identity as_uuid = {0};
-    usp_identity_set_uuid(&as_uuid, uuid);
-    usp_identity_set_guid(identity, as_uuid.guid, (uint32_t)age);
-}
-
-static void read_code_id(usp_bytes word, usp_identity *identity) {
-    uint64_t timestamp = 0;
-    uint64_t size = 0;
-    if (usp_parse_hex(usp_bytes_clip(word, 0, STAMP_DIGITS), &timestamp) &&
-        usp_parse_hex(usp_bytes_clip(word, STAMP_DIGITS, UINT64_MAX), &size)) {
-        identity->timestamp = (uint32_t)timestamp;
-        identity->image_size = (uint32_t)size;
-    }
-}
-
 /* "module ADDRESS size SIZE [KEY VALUE]... path PATH" */
 static bool read_module(reader *r, usp_bytes line) {
     uint64_t address = 0;
@@ -238,9 +216,9 @@ static bool read_module(reader *r, usp_bytes line) {
         if (usp_text_is(key, "build-id"))
             usp_scan_build_id(&value, &module.identity);
         else if (usp_text_is(key, "debug-id"))
-            read_debug_id(value, &module.identity);
+            usp_identity_parse_debug_id(&module.identity, value);
         else if (usp_text_is(key, "code-id"))
-            read_code_id(value, &module.identity);
+            usp_identity_parse_code_id(&module.identity, USP_OS_WINDOWS, value);
     }
     r->module = usp_draft_add_image(r->draft, &module, address, size);
     return true;
