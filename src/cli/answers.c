@@ -77,12 +77,6 @@ uint64_t cli_answers_base(const cli_answers *answers, const cli_target *target) 
     return (answers->is_relative ? target->relative_base : target->link_base) + answers->adjustment;
 }
 
-static void fail_for_memory(cli_answers *answers) {
-    usp_error err;
-    usp_fail_memory(&err);
-    answers->exit_status = cli_fail(&err);
-}
-
 static void add_request(cli_answers *answers, const cli_target *target, uint64_t address,
                         uint64_t offset) {
     uint64_t base = address - offset;
@@ -91,7 +85,7 @@ static void add_request(cli_answers *answers, const cli_target *target, uint64_t
     answers->target = target;
     answers->base = base;
     if (!usp_vector_push(NULL, &answers->offsets, offset))
-        fail_for_memory(answers);
+        answers->exit_status = cli_fail_memory();
     if (answers->offsets.count == MANY_WAITING)
         usp_symbol_batch_expect_many(target->batch, offset);
 }
@@ -169,7 +163,7 @@ void cli_answers_flush(cli_answers *answers) {
     usp_parts parts = {(count + ANSWERS_PER_PART - 1) / ANSWERS_PER_PART, usp_worker_count(),
                        &waiting, print_part, NULL};
     if (!usp_write_parts(answers->out, &parts, NULL) || !waiting.has_results)
-        fail_for_memory(answers);
+        answers->exit_status = cli_fail_memory();
     answers->offsets.count = 0;
 }
 

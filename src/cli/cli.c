@@ -2,9 +2,10 @@
 
 #include "base/text.h"
 #include "cli/downloads.h"
-#include "module/module.h"
+#include "machine/arch.h"
 #include "os/workers.h"
 #include "output/text.h"
+#include "source/snapshot.h"
 #include "stack/problems.h"
 
 #include <ctype.h>
@@ -68,6 +69,12 @@ int cli_fail(const usp_error *err) {
     return CLI_EXIT_FAILURE;
 }
 
+int cli_fail_memory(void) {
+    usp_error err;
+    usp_fail_memory(&err);
+    return cli_fail(&err);
+}
+
 int cli_fail_usage(const cli_call *call, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -108,11 +115,7 @@ static const cli_option *find_option(const cli_option *options, size_t count, co
 }
 
 static int add_word(cli_words *words, const char *word) {
-    usp_error err;
-    if (usp_vector_push(NULL, words, word))
-        return CLI_EXIT_OK;
-    usp_fail_memory(&err);
-    return cli_fail(&err);
+    return usp_vector_push(NULL, words, word) ? CLI_EXIT_OK : cli_fail_memory();
 }
 
 /* Takes the option at `*at`, and moves `*at` to the last word that it used. */
@@ -174,6 +177,11 @@ void cli_warn_of_problems(usp_module *module) {
             cli_warn_of(problems.items[i].error);
 }
 
+void cli_warn_of_snapshot(const usp_snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->warnings.count; i++)
+        cli_warn("%s: %s", snapshot->name, snapshot->warnings.items[i]);
+}
+
 static void show_warning(void *listener, const usp_error *problem) {
     (void)listener;
     cli_warn_of(problem);
@@ -191,6 +199,26 @@ bool cli_parse_bytes(const char *text, size_t *bytes) {
     size_t shift = unit ? BITS_OF_A_STEP * (size_t)(unit - units + 1) : 0;
     *bytes = number > SIZE_MAX >> shift ? SIZE_MAX : (size_t)number << shift;
     return true;
+}
+
+bool cli_parse_count(const char *text, uint64_t *value) {
+    return !text || (usp_parse_decimal(usp_bytes_of_string(text), value) && *value > 0);
+}
+
+bool cli_parse_number(const char *text, uint32_t most, uint32_t *value) {
+    uint64_t number = 0;
+    if (!cli_parse_count(text, &number) || number > most)
+        return false;
+    if (text)
+        *value = (uint32_t)number;
+    return true;
+}
+
+int cli_parse_cpu(const cli_call *call, const char *name, usp_cpu *cpu) {
+    *cpu = name ? usp_cpu_from_name(name) : USP_CPU_UNKNOWN;
+    if (name && *cpu == USP_CPU_UNKNOWN)
+        return cli_fail_usage(call, "unknown CPU '%s': use x86_64, x86, aarch64 or arm", name);
+    return CLI_EXIT_OK;
 }
 
 static void choose_disk_cache(usp_context_options *options) {
@@ -226,7 +254,7 @@ usp_status cli_create_context_with(usp_context_options options, const cli_words 
 
 static bool choose_jobs(const char *text) {
     uint64_t count = 0;
-    if (!usp_parse_decimal((usp_bytes){(const uint8_t *)text, strlen(text)}, &count) || count == 0)
+    if (!cli_parse_count(text, &count))
         return false;
     usp_choose_worker_count((size_t)usp_min(count, USP_MAX_WORKERS));
     return true;

@@ -30,8 +30,8 @@ typedef struct cli_call {
     const cli_command *command;
     int argument_count;
     char **arguments; /* those after the command's name; a NULL follows them */
-    size_t
-        usual_module_budget; /* a command may set one before cli_start; 0 for CLI_MODULE_BUDGET */
+    /* The default of --module-budget, set before cli_start; 0 for CLI_MODULE_BUDGET. */
+    size_t usual_module_budget;
 
     /* Filled by cli_start. */
     cli_words operands;
@@ -50,7 +50,7 @@ struct cli_command {
 };
 
 extern const cli_command cli_record, cli_agent, cli_report, cli_diff, cli_stack, cli_triage,
-    cli_symbolize, cli_inspect, cli_dump_syms, cli_store, cli_wasm;
+    cli_symbolize, cli_inspect, cli_dump_syms, cli_store, cli_wasm, cli_name_trace;
 
 /* If the program was started under another tool's name, acts as that tool and returns true. */
 bool cli_run_as_other_tool(int argument_count, char **arguments, int *exit_status);
@@ -63,6 +63,12 @@ int cli_parse_options(cli_call *call, const cli_option *options, size_t option_c
 
 /* A number, perhaps with K, M or G after it for a power of 1,024. */
 bool cli_parse_bytes(const char *text, size_t *bytes);
+/* A decimal number from 1 on, or from 1 to `most`. A `text` of NULL stands for an option that was
+ * not given: it is accepted, and leaves the value alone. */
+bool cli_parse_count(const char *text, uint64_t *value);
+bool cli_parse_number(const char *text, uint32_t most, uint32_t *value);
+/* The value of --arch. A `name` of NULL gives USP_CPU_UNKNOWN. Returns an exit status. */
+int cli_parse_cpu(const cli_call *call, const char *name, usp_cpu *cpu);
 
 /* A context with the places that the environment names, and `symbols` before them. Files that it
  * maps are named if they are cut short while in use. */
@@ -72,10 +78,11 @@ usp_status cli_create_context(const char *sysroot, const cli_words *symbols, siz
 usp_status cli_create_context_with(usp_context_options options, const cli_words *symbols,
                                    usp_context **context, usp_error *err);
 
-/* Sends the lines of the next four to `stream`, or to standard error again if that is NULL. */
+/* Sends errors, warnings and remarks to `stream`, or to standard error if `stream` is NULL. */
 void cli_set_log(FILE *stream, bool shows_warnings);
-/* Each prints a line to standard error; the first two return the exit status. */
+/* Each prints a line to the log. The cli_fail functions return the exit status. */
 int cli_fail(const usp_error *err);
+int cli_fail_memory(void);
 int cli_fail_usage(const cli_call *call, const char *format, ...) USP_PRINTF(2, 3);
 void cli_say(const char *format, ...) USP_PRINTF(1, 2);
 void cli_warn(const char *format, ...) USP_PRINTF(1, 2);
@@ -84,6 +91,8 @@ void cli_warn(const char *format, ...) USP_PRINTF(1, 2);
 void cli_warn_of(const usp_error *problem);
 /* Says why a module's names or lines may be missing. A debug file that is absent is no news. */
 void cli_warn_of_problems(usp_module *module);
+/* Prints the warnings that reading the snapshot has raised. */
+void cli_warn_of_snapshot(const usp_snapshot *snapshot);
 
 /* Whether `stream` is a terminal, and whether a line may then be redrawn, or be coloured. */
 bool cli_is_terminal(FILE *stream);

@@ -47,7 +47,7 @@ static const char *name_of(const usp_comparison *comparison, const usp_change *c
     return usp_profile_text(profile, profile->functions.items[change->function].name);
 }
 
-static int guard(const diff *d, const usp_comparison *comparison) {
+static int check_growth(const diff *d, const usp_comparison *comparison) {
     const usp_change *real = usp_comparison_largest_growth(comparison, true);
     const usp_change *noise = usp_comparison_largest_growth(comparison, false);
     if (real && usp_change_in_points(real) > d->limit + ROUNDING) {
@@ -63,24 +63,22 @@ static int guard(const diff *d, const usp_comparison *comparison) {
 }
 
 static int compare(const diff *d, usp_profile *before, usp_profile *after) {
-    usp_error err;
     if (!usp_profile_recognise_processes(before, after) ||
-        !usp_profile_recognise_processes(after, before)) {
-        usp_fail_memory(&err);
-        return cli_fail(&err);
-    }
+        !usp_profile_recognise_processes(after, before))
+        return cli_fail_memory();
     const usp_view *view = &d->profiling.view.chosen;
     const char *const *paths = d->profiling.call->operands.items;
     const usp_profile *const profiles[] = {before, after};
     const char *const names[] = {usp_input_name(paths[USP_BEFORE]),
                                  usp_input_name(paths[USP_AFTER])};
+    usp_error err;
     usp_comparison comparison;
     usp_presentation shown = {&comparison.profile, view, .comparison = &comparison};
     int status = usp_comparison_init(&comparison, profiles, names, &view->rows, &err) == USP_OK
                      ? cli_profiling_write(&d->profiling, &shown)
                      : cli_fail(&err);
     if (status == CLI_EXIT_OK && d->limit_text)
-        status = guard(d, &comparison);
+        status = check_growth(d, &comparison);
     usp_comparison_deinit(&comparison);
     return status;
 }

@@ -1,4 +1,4 @@
-#include "cli/answers.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "locate/places.h"
 #include "machine/arch.h"
@@ -89,16 +89,15 @@ static usp_status dump_other_images(const usp_sym_subject *first, const destinat
 
 static usp_status dump(usp_context *context, const char *path, usp_cpu cpu, const destination *to,
                        usp_error *err) {
-    cli_target target = {0};
+    usp_module *module = NULL;
+    USP_TRY(usp_module_open(context, path, cpu, &module, err));
     usp_sym_subject subject;
-    usp_status status = cli_target_open(&target, &(cli_answers){0}, context, path, cpu, err);
-    if (status == USP_OK)
-        status = usp_sym_subject_init(&subject, target.module, err);
+    usp_status status = usp_sym_subject_init(&subject, module, err);
     if (status == USP_OK)
         status = write_subject(&subject, to, err);
     if (status == USP_OK && cpu == USP_CPU_UNKNOWN && subject.file->format == &usp_format_macho)
         status = dump_other_images(&subject, to, err);
-    cli_target_close(&target);
+    usp_module_release(module);
     return status;
 }
 
@@ -116,9 +115,9 @@ static int run(cli_call *call) {
         return cli_fail_usage(call, "name one binary or debug file");
     if (to.path && to.store)
         return cli_fail_usage(call, "give either -o or --store");
-    usp_cpu cpu = cpu_name ? usp_cpu_from_name(cpu_name) : USP_CPU_UNKNOWN;
-    if (cpu_name && cpu == USP_CPU_UNKNOWN)
-        return cli_fail_usage(call, "unknown CPU '%s': use x86_64, x86, aarch64 or arm", cpu_name);
+    usp_cpu cpu = USP_CPU_UNKNOWN;
+    if (cli_parse_cpu(call, cpu_name, &cpu) != CLI_EXIT_OK)
+        return CLI_EXIT_USAGE;
 
     /* An earlier output must not become an input. */
     usp_places_ignore_role(call->context->locator.state, USP_ROLE_BREAKPAD);

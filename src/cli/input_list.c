@@ -3,7 +3,6 @@
 #include "base/date.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "os/file.h"
 #include "os/thread.h"
 #include "saved/interval_name.h"
 

@@ -9,10 +9,9 @@
 #include "saved/read.h"
 
 enum {
-    MESSAGE_SIZE = 1024,
     LARGE_RECORDING = 64 << 20,
     HEAP_FOR_NAMES = 10 << 20,
-    HEAP_FOR_DEBUG_DATA = 20 << 20
+    HEAP_FOR_DEBUG_DATA = 20 << 20,
 };
 
 /* The profiler comes before the heap's large pages, since its room for frames is mostly untouched.
@@ -58,9 +57,8 @@ static usp_status read_saved(const cli_profiling *profiling, const char *path, u
         status = usp_read_profile(NULL, usp_buffer_bytes(&contents), profile, &warning, err);
     usp_vector_deinit(NULL, &contents);
     USP_TRY(name_input(path, status, err));
-    char message[MESSAGE_SIZE];
-    if (name_input(path, warning.status, &warning) != USP_OK)
-        cli_warn("%s", usp_error_format(&warning, message, sizeof message));
+    name_input(path, warning.status, &warning);
+    cli_warn_of(&warning);
     const char *event = profiling->source_options.event;
     if (event && strcmp(event, profile->event) != 0)
         cli_warn("%s: --event is for perf recordings; --value picks a saved profile's column",

@@ -65,9 +65,9 @@ static int run(cli_call *call) {
     if (asked.has_address &&
         !usp_parse_hex(usp_bytes_of_string(operands->items[1]), &asked.address))
         return cli_fail_usage(call, "'%s' is not a hexadecimal address", operands->items[1]);
-    usp_cpu cpu = arch_name ? usp_cpu_from_name(arch_name) : USP_CPU_UNKNOWN;
-    if (arch_name && cpu == USP_CPU_UNKNOWN)
-        return cli_fail_usage(call, "unknown CPU '%s': use x86_64, x86, aarch64 or arm", arch_name);
+    usp_cpu cpu = USP_CPU_UNKNOWN;
+    if (cli_parse_cpu(call, arch_name, &cpu) != CLI_EXIT_OK)
+        return CLI_EXIT_USAGE;
 
     usp_error err;
     if (cli_destination_open(&to, &err) != USP_OK)

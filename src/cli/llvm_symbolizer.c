@@ -33,16 +33,9 @@ typedef struct job {
 } job;
 
 static usp_status open_by_build_id(job *j, known_module *known, usp_error *err) {
-    uint8_t id[USP_MAX_BUILD_ID_SIZE];
-    usp_bytes digits = usp_bytes_of_string(known->name);
-    size_t size = 0;
-    for (uint64_t byte = 0;
-         size < sizeof id && usp_parse_hex(usp_bytes_clip(digits, 2 * size, 2), &byte);)
-        id[size++] = (uint8_t)byte;
-    if (size == 0 || 2 * size != digits.size)
-        return usp_fail(err, USP_E_ARG, "a build ID must be pairs of hexadecimal digits");
     usp_module_spec spec = {.path = known->name};
-    usp_identity_set_build_id(&spec.identity, (usp_bytes){id, size});
+    if (!usp_identity_parse_code_id(&spec.identity, USP_OS_LINUX, usp_bytes_of_string(known->name)))
+        return usp_fail(err, USP_E_ARG, "a build ID must be pairs of hexadecimal digits");
     usp_module *module = NULL;
     USP_TRY(usp_module_declare(j->context, &spec, &module, err));
     return cli_target_init(&known->target, &j->options.answers, module, err);
@@ -68,8 +61,7 @@ static usp_status open_by_path(job *j, known_module *known, usp_error *err) {
 /* NULL when memory runs out. */
 static const known_module *find_module(job *j, usp_bytes name, bool is_build_id) {
     for (const known_module *known = j->modules; known; known = known->next)
-        if (known->is_build_id == is_build_id && strnlen(known->name, name.size + 1) == name.size &&
-            memcmp(known->name, name.data, name.size) == 0)
+        if (known->is_build_id == is_build_id && usp_text_is(name, known->name))
             return known;
     known_module *known = usp_alloc(NULL, 1, sizeof *known + name.size + 1);
     if (!known)

@@ -3,9 +3,7 @@
 
 #include <errno.h>
 
-/* One without a summary is not listed. */
-extern const cli_command cli_name_trace;
-
+/* The overview leaves out a command that has no summary. */
 static const cli_command *const commands[] = {
     &cli_record,    &cli_agent,   &cli_report, &cli_diff,      &cli_stack, &cli_triage,
     &cli_symbolize, &cli_inspect, &cli_store,  &cli_dump_syms, &cli_wasm,  &cli_name_trace,

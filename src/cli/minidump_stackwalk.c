@@ -179,8 +179,7 @@ static int write_reports(job *j, const usp_stacks *stacks) {
 }
 
 static int walk(job *j, const usp_snapshot *snapshot) {
-    for (size_t i = 0; i < snapshot->warnings.count; i++)
-        cli_warn("%s: %s", snapshot->name, snapshot->warnings.items[i]);
+    cli_warn_of_snapshot(snapshot);
     usp_error err;
     usp_stack_maker maker;
     usp_stacks stacks = {0};

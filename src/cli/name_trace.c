@@ -1,6 +1,6 @@
 /* The command that the crash handler starts. It is not listed, and its protocol may change. */
+#include "base/buffer.h"
 #include "cli/cli.h"
-#include "os/read_all.h"
 #include "output/backtrace.h"
 
 static const char help[] = "Usage: unspool name-trace\n\n"

@@ -1,14 +1,12 @@
 #include "cli/process_dump.h"
 
 #include "os/output_file.h"
-#include "source/snapshot.h"
 
 static usp_status write_dump(const cli_call *call, uint32_t pid, usp_output_file *file,
                              usp_error *err) {
     usp_snapshot *snapshot = NULL;
     USP_TRY(usp_snapshot_capture(call->context, pid, &snapshot, err));
-    for (size_t i = 0; i < snapshot->warnings.count; i++)
-        cli_warn("%s: %s", snapshot->name, snapshot->warnings.items[i]);
+    cli_warn_of_snapshot(snapshot);
     usp_status status = usp_snapshot_write_minidump(snapshot, file->stream, err);
     if (status != USP_OK)
         usp_error_add_subject(err, "%s", file->path);

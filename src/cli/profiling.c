@@ -144,11 +144,8 @@ static void write_files(void *argument) {
 static int write_outputs(const cli_profiling *profiling, const usp_presentation *shown) {
     size_t count = profiling->outputs.count;
     writing w = {.shown = shown, .outputs = usp_alloc(NULL, count, sizeof(output)), .count = count};
-    if (!w.outputs) {
-        usp_error err;
-        usp_fail_memory(&err);
-        return cli_fail(&err);
-    }
+    if (!w.outputs)
+        return cli_fail_memory();
     for (size_t i = 0; i < count; i++) {
         const char *path = w.outputs[i].path = profiling->outputs.items[i];
         w.outputs[i].is_stream = is_standard_output(path) || usp_path_kind(path) == USP_FILE_STREAM;
@@ -257,9 +254,7 @@ static int tabulate_and_write(const cli_profiling *profiling, const usp_profile 
     int status = quote_and_write(profiling, shown);
     usp_background_deinit(&background);
     shown.table = &t.table;
-    usp_error err;
-    usp_fail_memory(&err);
-    status = t.has_memory ? summarise(profiling, &shown, status) : cli_fail(&err);
+    status = t.has_memory ? summarise(profiling, &shown, status) : cli_fail_memory();
     usp_table_deinit(&t.table);
     return status;
 }

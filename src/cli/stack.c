@@ -39,8 +39,7 @@ typedef struct printer {
 } printer;
 
 static usp_status print(printer *p, const usp_snapshot *snapshot, usp_error *err) {
-    for (size_t i = 0; i < snapshot->warnings.count; i++)
-        cli_warn("%s: %s", snapshot->name, snapshot->warnings.items[i]);
+    cli_warn_of_snapshot(snapshot);
     usp_stacks stacks;
     usp_status status = usp_stacks_init(&stacks, &p->maker, snapshot, err);
     for (size_t i = 0; status == USP_OK && i < stacks.warnings.count; i++)
@@ -85,11 +84,6 @@ static int print_inputs(printer *p, const cli_call *call, uint32_t pid) {
     return status;
 }
 
-static bool parse_positive(const char *text, uint64_t *number) {
-    return usp_parse_decimal(usp_bytes_of_string(text), number) && *number > 0 &&
-           *number <= INT32_MAX;
-}
-
 static int run(cli_call *call) {
     printer p = {0};
     const char *pid_text = NULL;
@@ -103,14 +97,14 @@ static int run(cli_call *call) {
         return call->exit_status;
     if ((call->operands.count > 0) == (pid_text != NULL))
         return cli_fail_usage(call, "give either files or --pid");
-    uint64_t pid = 0;
-    if (pid_text && !parse_positive(pid_text, &pid))
+    uint32_t pid = 0;
+    if (!cli_parse_number(pid_text, INT32_MAX, &pid))
         return cli_fail_usage(call, "'%s' is not a process id", pid_text);
-    uint64_t max_frames = 0;
-    if (max_frames_text && !parse_positive(max_frames_text, &max_frames))
+    uint32_t max_frames = 0;
+    if (!cli_parse_number(max_frames_text, INT32_MAX, &max_frames))
         return cli_fail_usage(call, "--max-frames takes a number from 1 to %d, not '%s'", INT32_MAX,
                               max_frames_text);
-    p.max_frames = (size_t)max_frames;
+    p.max_frames = max_frames;
     if (p.to.path && usp_ends_with(p.to.path, ".dmp")) {
         if (!pid)
             return cli_fail_usage(call, "only a running process can be written as a minidump: give "
@@ -119,14 +113,14 @@ static int run(cli_call *call) {
             return cli_fail_usage(call,
                                   "--json, --explain and --max-frames are for printed stacks: "
                                   "write the dump without them, and then read it");
-        return cli_dump_process(call, (uint32_t)pid, p.to.path);
+        return cli_dump_process(call, pid, p.to.path);
     }
 
     usp_error err;
     if (cli_destination_open(&p.to, &err) != USP_OK)
         return cli_fail(&err);
     int status = usp_stack_maker_init(&p.maker, call->context, &err) == USP_OK
-                     ? print_inputs(&p, call, (uint32_t)pid)
+                     ? print_inputs(&p, call, pid)
                      : cli_fail(&err);
     usp_stack_maker_deinit(&p.maker);
     return cli_destination_close(&p.to, p.printed_count > 0, status);

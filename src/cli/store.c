@@ -80,9 +80,7 @@ static int run(cli_call *call) {
     bool has_memory = true;
     for (size_t i = 1; i < call->operands.count && has_memory; i++)
         has_memory = usp_file_list_add(&list, call->operands.items[i]);
-    usp_error err;
-    usp_fail_memory(&err);
-    int status = has_memory ? add_files(call, &list) : cli_fail(&err);
+    int status = has_memory ? add_files(call, &list) : cli_fail_memory();
     usp_file_list_deinit(&list);
     return status;
 }

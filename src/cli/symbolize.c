@@ -1,7 +1,6 @@
 #include "base/text.h"
 #include "cli/answers.h"
 #include "cli/destination.h"
-#include "machine/arch.h"
 
 enum {
     MAX_QUOTED_SIZE = 80,
@@ -55,9 +54,9 @@ static int run(cli_call *call) {
         return call->exit_status;
     if (!path)
         return cli_fail_usage(call, "name a binary or debug file with -e");
-    usp_cpu cpu = cpu_name ? usp_cpu_from_name(cpu_name) : USP_CPU_UNKNOWN;
-    if (cpu_name && cpu == USP_CPU_UNKNOWN)
-        return cli_fail_usage(call, "unknown CPU '%s': use x86_64, x86, aarch64 or arm", cpu_name);
+    usp_cpu cpu = USP_CPU_UNKNOWN;
+    if (cli_parse_cpu(call, cpu_name, &cpu) != CLI_EXIT_OK)
+        return CLI_EXIT_USAGE;
     for (size_t i = 0; i < call->operands.count; i++) {
         uint64_t address = 0;
         if (!cli_parse_address(usp_bytes_of_string(call->operands.items[i]), &address))

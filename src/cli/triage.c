@@ -49,14 +49,14 @@ static usp_status read_inputs(const cli_call *call, usp_overview *overview, usp_
 }
 
 /* A folder may hold anything, but a file that the user named was meant to be read. */
-static int report_refused(const usp_overview *overview, bool are_in_sight) {
+static int report_refused(const usp_overview *overview, bool are_in_printed_overview) {
     int status = overview->input_count > 0 ? CLI_EXIT_OK : CLI_EXIT_FAILURE;
     for (size_t i = 0; i < overview->refused.count; i++) {
         const usp_refused_input *refused = &overview->refused.items[i];
         if (refused->was_named) {
             cli_say("%s", refused->problem);
             status = CLI_EXIT_FAILURE;
-        } else if (!are_in_sight) {
+        } else if (!are_in_printed_overview) {
             cli_warn("%s", refused->problem);
         }
     }

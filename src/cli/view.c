@@ -16,7 +16,7 @@ static double nanoseconds_in(usp_bytes unit) {
     } units[] = {{"ns", 1},   {"us", 1e3},   {"ms", 1e6},   {"s", 1e9},
                  {"m", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
     for (size_t i = 0; i < USP_COUNT_OF(units); i++)
-        if (unit.size == strlen(units[i].name) && memcmp(unit.data, units[i].name, unit.size) == 0)
+        if (usp_text_is(unit, units[i].name))
             return units[i].ns;
     return 0;
 }
@@ -51,7 +51,7 @@ static bool is_backwards(usp_time_limit since, usp_time_limit until) {
 
 static bool parse_top(const char *text, size_t *top) {
     uint64_t number = 0;
-    if (text && (!usp_parse_decimal(usp_bytes_of_string(text), &number) || number == 0))
+    if (!cli_parse_count(text, &number))
         return false;
     *top = (size_t)usp_min(number, SIZE_MAX);
     return true;
@@ -82,11 +82,9 @@ static const char *parse_plain_options(cli_view *view) {
 /* Returns an exit status. */
 static int compile(const cli_call *call, const char *option, const cli_words *expressions,
                    usp_patterns *patterns) {
+    if (!usp_vector_reserve(NULL, patterns, expressions->count))
+        return cli_fail_memory();
     usp_error err;
-    if (!usp_vector_reserve(NULL, patterns, expressions->count)) {
-        usp_fail_memory(&err);
-        return cli_fail(&err);
-    }
     for (; patterns->count < expressions->count; patterns->count++) {
         const char *expression = expressions->items[patterns->count];
         if (usp_pattern_create(NULL, expression, &patterns->items[patterns->count], &err) == USP_OK)

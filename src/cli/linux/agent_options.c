@@ -1,6 +1,5 @@
 #include "cli/linux/agent_options.h"
 
-#include "cli/linux/sampling.h"
 #include "module/context.h"
 
 #include <ctype.h>
@@ -21,7 +20,7 @@ enum {
 
 /* The options that are checked only once all are there. */
 typedef struct texts {
-    const char *frequency, *interval, *frames, *stack_size, *debug_data, *keep, *queue;
+    const char *interval, *debug_data, *keep, *queue;
     bool no_inline;
 } texts;
 
@@ -50,81 +49,85 @@ static const char *find_label(const cli_agent_options *options, const char *key)
     return NULL;
 }
 
-/* This and the next three return the mistake, or NULL. */
-static const char *parse_labels(cli_agent_options *options) {
+/* Returns an exit status, as do parse_target, parse_amounts and check_destinations. */
+static int parse_labels(const cli_call *call, cli_agent_options *options) {
     for (size_t i = 0; i < options->label_texts.count; i++) {
         const char *text = options->label_texts.items[i];
         size_t key_size = strcspn(text, "=");
         const char *key = usp_arena_copy(&options->keys, text, key_size);
         if (!key || !text[key_size] || !text[key_size + 1] || !is_key(key))
-            return "--label takes KEY=VALUE, such as region=north; a key has letters, digits, '_' "
-                   "and '.', and starts with a letter";
+            return cli_fail_usage(
+                call,
+                "--label takes KEY=VALUE, such as region=north; a key has letters, digits, '_' "
+                "and '.', and starts with a letter");
         if (is_reserved(key))
-            return "--label cannot set process, thread, pid or tid, which each sample has already";
+            return cli_fail_usage(
+                call,
+                "--label cannot set process, thread, pid or tid, which each sample has already");
         if (find_label(options, key))
-            return "--label gives one key twice";
+            return cli_fail_usage(call, "--label gives one key twice");
         options->labels.items[options->labels.count++] = (usp_label){key, text + key_size + 1};
     }
     options->chosen.labels = options->labels.items;
     options->chosen.label_count = options->labels.count;
-    return NULL;
+    return CLI_EXIT_OK;
 }
 
-static const char *parse_target(cli_agent_options *options, const texts *given) {
+static int parse_target(const cli_call *call, cli_agent_options *options) {
     usp_source_options *source = &options->chosen.source;
-    if ((options->pid_texts.count > 0) + (source->cgroup != NULL) + source->is_machine_wide != 1)
-        return "give one of --pid, --cgroup and --all";
-    if (!cli_parse_pids(&options->pid_texts, &options->pids))
-        return "--pid takes a process id";
+    const cli_sampling_texts *given = &options->sampling_texts;
+    if (call->operands.count > 0)
+        return cli_fail_usage(call,
+                              "the agent starts no command; name a running process with --pid");
+    if ((given->pids.count > 0) + (source->cgroup != NULL) + source->is_machine_wide != 1)
+        return cli_fail_usage(call, "give one of --pid, --cgroup and --all");
+    int status = cli_parse_sampling_options(call, given, &options->pids, source);
     source->pids = options->pids.items;
     source->pid_count = options->pids.count;
-    if (!cli_parse_number(given->frequency, INT32_MAX, &source->frequency))
-        return "-F takes a whole number of samples a second, such as 19";
-    if (!cli_parse_number(given->stack_size, UINT16_MAX + 1, &source->stack_size))
-        return "--stack-size takes a number of bytes up to 65528";
-    if (!cli_parse_frames(given->frames, &source->frames))
-        return "--frames takes mixed, native or language";
-    return NULL;
+    return status;
 }
 
 static bool parse_size(const char *text, size_t *size) {
     return !text || (cli_parse_bytes(text, size) && *size > 0);
 }
 
-static const char *parse_amounts(usp_agent_options *chosen, const texts *given) {
+static int parse_amounts(const cli_call *call, usp_agent_options *chosen, const texts *given) {
     size_t folder_size = DEFAULT_FOLDER_SIZE;
     size_t *debug_data = &chosen->source.context->files.debug_data_limit;
     *debug_data = DEFAULT_DEBUG_DATA;
     if (!cli_parse_seconds(given->interval, &chosen->interval_ns) ||
         chosen->interval_ns < SHORTEST_INTERVAL_MS * USP_NS_PER_MS ||
         chosen->interval_ns > LONGEST_INTERVAL_SECONDS * USP_NS_PER_SECOND)
-        return "--interval takes a number of seconds from 0.1 to 3600";
+        return cli_fail_usage(call, "--interval takes a number of seconds from %g to %d",
+                              SHORTEST_INTERVAL_MS / 1000.0, LONGEST_INTERVAL_SECONDS);
     if (!parse_size(given->keep, &folder_size))
-        return "--keep takes a number of bytes, such as 500M";
+        return cli_fail_usage(call, "--keep takes a number of bytes, such as 500M");
     chosen->folder_size = folder_size;
     if (!parse_size(given->queue, &chosen->queue_size))
-        return "--queue takes a number of bytes, such as 8M";
+        return cli_fail_usage(call, "--queue takes a number of bytes, such as 8M");
     if (!parse_size(given->debug_data, debug_data))
-        return "--debug-data takes a number of bytes, such as 500M";
-    return NULL;
+        return cli_fail_usage(call, "--debug-data takes a number of bytes, such as 500M");
+    return CLI_EXIT_OK;
 }
 
 static bool has_stray_secrets(const usp_receiver_options *receiver) {
     return !receiver->url && (receiver->headers_file || receiver->token_file);
 }
 
-static const char *check_destinations(const usp_agent_options *chosen, const texts *given) {
+static int check_destinations(const cli_call *call, const usp_agent_options *chosen,
+                              const texts *given) {
     if (!chosen->folder && !chosen->http && !chosen->pyroscope.url && !chosen->otlp.url)
-        return "say where the profiles go: --dir, --http, --pyroscope or --otlp";
+        return cli_fail_usage(call,
+                              "say where the profiles go: --dir, --http, --pyroscope or --otlp");
     if (chosen->folder && !chosen->folder[0])
-        return "--dir takes a folder";
+        return cli_fail_usage(call, "--dir takes a folder");
     if (given->keep && !chosen->folder)
-        return "--keep needs --dir";
+        return cli_fail_usage(call, "--keep needs --dir");
     if (has_stray_secrets(&chosen->pyroscope))
-        return "--pyroscope-token and --pyroscope-headers need --pyroscope";
+        return cli_fail_usage(call, "--pyroscope-token and --pyroscope-headers need --pyroscope");
     if (has_stray_secrets(&chosen->otlp))
-        return "--otlp-token and --otlp-headers need --otlp";
-    return NULL;
+        return cli_fail_usage(call, "--otlp-token and --otlp-headers need --otlp");
+    return CLI_EXIT_OK;
 }
 
 /* systemctl and /proc/PID/cgroup give a cgroup's path without the place where it is mounted. */
@@ -176,16 +179,16 @@ static void choose_names(cli_agent_options *options) {
 static bool take_arguments(cli_call *call, cli_agent_options *options, texts *given) {
     usp_agent_options *chosen = &options->chosen;
     const cli_option known[] = {
-        {"--pid", 'p', .values = &options->pid_texts},
+        {"--pid", 'p', .values = &options->sampling_texts.pids},
         {"--cgroup", .value = &chosen->source.cgroup},
         {"--all", .flag = &chosen->source.is_machine_wide},
-        {"--frequency", 'F', .value = &given->frequency},
+        {"--frequency", 'F', .value = &options->sampling_texts.frequency},
         {"--interval", .value = &given->interval},
         {"--label", .values = &options->label_texts},
-        {"--frames", .value = &given->frames},
+        {"--frames", .value = &options->sampling_texts.frames},
         {"--no-inline", .flag = &given->no_inline},
         {"--no-bpf", .flag = &chosen->source.forgoes_bpf},
-        {"--stack-size", .value = &given->stack_size},
+        {"--stack-size", .value = &options->sampling_texts.stack_size},
         {"--debug-data", .value = &given->debug_data},
         {"--dir", .value = &chosen->folder},
         {"--keep", .value = &given->keep},
@@ -202,12 +205,9 @@ static bool take_arguments(cli_call *call, cli_agent_options *options, texts *gi
     call->usual_module_budget = DEFAULT_MODULE_BUDGET;
     if (!cli_start(call, known, USP_COUNT_OF(known)))
         return false;
-    if (usp_vector_reserve(NULL, &options->pids, options->pid_texts.count) &&
-        usp_vector_reserve(NULL, &options->labels, options->label_texts.count))
+    if (usp_vector_reserve(NULL, &options->labels, options->label_texts.count))
         return true;
-    usp_error err;
-    usp_fail_memory(&err);
-    call->exit_status = cli_fail(&err);
+    call->exit_status = cli_fail_memory();
     return false;
 }
 
@@ -221,27 +221,23 @@ bool cli_parse_agent_options(cli_call *call, cli_agent_options *options) {
         return false;
     chosen->source.context = call->context;
     chosen->with_inlines = !given.no_inline;
-    const char *mistakes[] = {
-        call->operands.count ? "the agent starts no command; name a running process with --pid"
-                             : NULL,
-        parse_target(options, &given),
-        parse_labels(options),
-        parse_amounts(chosen, &given),
-        check_destinations(chosen, &given),
-    };
-    for (size_t i = 0; i < USP_COUNT_OF(mistakes); i++) {
-        if (mistakes[i]) {
-            call->exit_status = cli_fail_usage(call, "%s", mistakes[i]);
-            return false;
-        }
-    }
+    int status = parse_target(call, options);
+    if (status == CLI_EXIT_OK)
+        status = parse_labels(call, options);
+    if (status == CLI_EXIT_OK)
+        status = parse_amounts(call, chosen, &given);
+    if (status == CLI_EXIT_OK)
+        status = check_destinations(call, chosen, &given);
+    call->exit_status = status;
+    if (status != CLI_EXIT_OK)
+        return false;
     find_cgroup(options);
     choose_names(options);
     return true;
 }
 
 void cli_agent_options_deinit(cli_agent_options *options) {
-    usp_vector_deinit(NULL, &options->pid_texts);
+    usp_vector_deinit(NULL, &options->sampling_texts.pids);
     usp_vector_deinit(NULL, &options->label_texts);
     usp_vector_deinit(NULL, &options->pids);
     usp_vector_deinit(NULL, &options->labels);

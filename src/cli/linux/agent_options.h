@@ -4,15 +4,15 @@
 
 #include "agent/linux/options.h"
 #include "base/text.h"
-#include "cli/cli.h"
-#include "source/process/live.h"
+#include "cli/linux/sampling.h"
 
 enum { CLI_AGENT_NAME_SIZE = 256 };
 
 /* Start one zeroed. */
 typedef struct cli_agent_options {
     usp_agent_options chosen; /* borrows from the rest; its `say` is left to the caller */
-    cli_words pid_texts, label_texts;
+    cli_sampling_texts sampling_texts;
+    cli_words label_texts;
     usp_thread_ids pids;
     USP_VECTOR(usp_label) labels;
     usp_arena keys;

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "cli/linux/alloc_library.h"
 #include "cli/linux/following.h"
 #include "cli/linux/sampling.h"
@@ -45,35 +44,33 @@ enum { DEFAULT_FREQUENCY = 1000, DEFAULT_ALLOC_INTERVAL = 65536 };
 
 typedef struct recording {
     cli_profiling profiling;
-    cli_words pid_texts;
+    cli_sampling_texts given;
     usp_thread_ids pids;
     uint64_t duration_ns; /* 0 for no limit */
     bool is_by_clock, is_off_cpu, is_of_allocations;
 } recording;
 
-/* Makes room for the processes, and names the default output. */
+/* Makes room for a command's process id, and names the default output. */
 static bool complete_lists(recording *r) {
     cli_words *outputs = &r->profiling.outputs;
-    return usp_vector_reserve(NULL, &r->pids, r->pid_texts.count + 1) &&
+    return usp_vector_reserve(NULL, &r->pids, 1) &&
            (outputs->count > 0 || usp_vector_push(NULL, outputs, "profile.html"));
 }
 
 /* Returns an exit status. `*is_done` says that there is nothing more to do, as after --help. */
 static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
     usp_source_options *source = &r->profiling.source_options;
-    const char *frequency = NULL;
+    cli_sampling_texts *given = &r->given;
     const char *duration = NULL;
-    const char *stack_size = NULL;
-    const char *frames = NULL;
     const char *alloc_interval = NULL;
     const cli_option options[] = {
         {"--output", 'o', .values = &r->profiling.outputs},
-        {"--frequency", 'F', .value = &frequency},
+        {"--frequency", 'F', .value = &given->frequency},
         {"--event", 'e', .value = &source->event},
-        {"--pid", 'p', .values = &r->pid_texts},
+        {"--pid", 'p', .values = &given->pids},
         {"--duration", .value = &duration},
-        {"--stack-size", .value = &stack_size},
-        {"--frames", .value = &frames},
+        {"--stack-size", .value = &given->stack_size},
+        {"--frames", .value = &given->frames},
         {"--no-bpf", .flag = &source->forgoes_bpf},
         {"--wall", .flag = &r->is_by_clock},
         {"--off-cpu", .flag = &r->is_off_cpu},
@@ -85,14 +82,11 @@ static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
     *is_done = !cli_start(call, options, USP_COUNT_OF(options));
     if (*is_done)
         return call->exit_status;
-    if (!complete_lists(r)) {
-        usp_error err;
-        usp_fail_memory(&err);
-        return cli_fail(&err);
-    }
-    source->is_frequency_chosen = frequency != NULL;
+    if (!complete_lists(r))
+        return cli_fail_memory();
+    source->is_frequency_chosen = given->frequency != NULL;
     const char *mistake = NULL;
-    if (!call->trailing == (r->pid_texts.count == 0))
+    if (!call->trailing == (given->pids.count == 0))
         mistake = "give either a command after --, or --pid";
     else if (source->event && r->is_by_clock)
         mistake = "give either -e or --wall";
@@ -100,24 +94,20 @@ static int parse_arguments(cli_call *call, recording *r, bool *is_done) {
         mistake = "--off-cpu goes with neither -e nor --wall";
     else if (r->is_of_allocations && !call->trailing)
         mistake = "--alloc needs a command after --: a running process cannot be joined";
-    else if (r->is_of_allocations &&
-             (source->event || r->is_by_clock || r->is_off_cpu || frequency || stack_size))
+    else if (r->is_of_allocations && (source->event || r->is_by_clock || r->is_off_cpu ||
+                                      given->frequency || given->stack_size))
         mistake = "--alloc goes with none of -e, -F, --wall, --off-cpu and --stack-size";
     else if (alloc_interval && !r->is_of_allocations)
         mistake = "--alloc-interval needs --alloc";
-    else if (!cli_parse_number(alloc_interval, USP_LONGEST_ALLOC_INTERVAL, &source->alloc_interval))
-        mistake = "--alloc-interval takes a number of bytes from 1 to 1073741824";
-    else if (!cli_parse_number(frequency, INT32_MAX, &source->frequency))
-        mistake = "-F takes a whole number of samples a second, such as 1000";
-    else if (!cli_parse_pids(&r->pid_texts, &r->pids))
-        mistake = "--pid takes a process id";
-    else if (!cli_parse_number(stack_size, UINT16_MAX + 1, &source->stack_size))
-        mistake = "--stack-size takes a number of bytes up to 65528";
-    else if (!cli_parse_frames(frames, &source->frames))
-        mistake = "--frames takes mixed, native or language";
-    else if (!cli_parse_seconds(duration, &r->duration_ns))
-        mistake = "--duration takes a number of seconds, such as 10 or 0.5";
-    return mistake ? cli_fail_usage(call, "%s", mistake) : CLI_EXIT_OK;
+    if (mistake)
+        return cli_fail_usage(call, "%s", mistake);
+    if (!cli_parse_number(alloc_interval, USP_LONGEST_ALLOC_INTERVAL, &source->alloc_interval))
+        return cli_fail_usage(call, "--alloc-interval takes a number of bytes from 1 to %d",
+                              USP_LONGEST_ALLOC_INTERVAL);
+    int status = cli_parse_sampling_options(call, given, &r->pids, source);
+    if (status == CLI_EXIT_OK && !cli_parse_seconds(duration, &r->duration_ns))
+        return cli_fail_usage(call, "--duration takes a number of seconds, such as 10 or 0.5");
+    return status;
 }
 
 static const usp_source_kind *choose_source(const recording *r) {
@@ -220,7 +210,7 @@ static int run(cli_call *call) {
                                                     .alloc_library = cli_alloc_library()}}};
     int status = record(call, &r);
     cli_profiling_deinit(&r.profiling);
-    usp_vector_deinit(NULL, &r.pid_texts);
+    usp_vector_deinit(NULL, &r.given.pids);
     usp_vector_deinit(NULL, &r.pids);
     return status;
 }

@@ -1,7 +1,6 @@
 #include "cli/linux/sampling.h"
 
-#include "base/text.h"
-
+#include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -9,16 +8,6 @@
 #include <unistd.h>
 
 enum { LONGEST_DURATION = 1000000000, SHORTEST_SLICE_NS = 100000 };
-
-bool cli_parse_number(const char *text, uint32_t most, uint32_t *value) {
-    uint64_t number = 0;
-    if (!text)
-        return true;
-    if (!usp_parse_decimal(usp_bytes_of_string(text), &number) || number == 0 || number > most)
-        return false;
-    *value = (uint32_t)number;
-    return true;
-}
 
 bool cli_parse_seconds(const char *text, uint64_t *ns) {
     if (!text)
@@ -31,7 +20,7 @@ bool cli_parse_seconds(const char *text, uint64_t *ns) {
     return true;
 }
 
-bool cli_parse_frames(const char *text, usp_frame_choice *choice) {
+static bool parse_frames(const char *text, usp_frame_choice *choice) {
     static const char *const names[] = {
         [USP_FRAMES_MIXED] = "mixed",
         [USP_FRAMES_NATIVE] = "native",
@@ -46,11 +35,25 @@ bool cli_parse_frames(const char *text, usp_frame_choice *choice) {
     return !text;
 }
 
-bool cli_parse_pids(const cli_words *texts, usp_thread_ids *pids) {
-    for (; pids->count < texts->count; pids->count++)
-        if (!cli_parse_number(texts->items[pids->count], INT32_MAX, &pids->items[pids->count]))
-            return false;
-    return true;
+int cli_parse_sampling_options(const cli_call *call, const cli_sampling_texts *given,
+                               usp_thread_ids *pids, usp_source_options *source) {
+    if (!cli_parse_number(given->frequency, INT32_MAX, &source->frequency))
+        return cli_fail_usage(call, "-F takes a whole number of samples a second, such as %" PRIu32,
+                              source->frequency);
+    for (size_t i = 0; i < given->pids.count; i++) {
+        uint32_t pid = 0;
+        if (!cli_parse_number(given->pids.items[i], INT32_MAX, &pid))
+            return cli_fail_usage(call, "--pid takes a process id");
+        if (!usp_vector_push(NULL, pids, pid))
+            return cli_fail_memory();
+    }
+    /* A round 64 KiB is accepted too, and the source cuts it down to the kernel's limit. */
+    if (!cli_parse_number(given->stack_size, UINT16_MAX + 1, &source->stack_size))
+        return cli_fail_usage(call, "--stack-size takes a number of bytes up to %d",
+                              USP_LARGEST_STACK_COPY);
+    if (!parse_frames(given->frames, &source->frames))
+        return cli_fail_usage(call, "--frames takes mixed, native or language");
+    return CLI_EXIT_OK;
 }
 
 void cli_allow_more_descriptors(void) {

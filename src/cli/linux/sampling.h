@@ -1,19 +1,25 @@
 /* What the commands that sample running processes share: the reading of their options, and the
- * readying of this process. Each parser leaves its value alone if `text` is NULL. */
+ * readying of this process. */
 #ifndef USP_CLI_LINUX_SAMPLING_H
 #define USP_CLI_LINUX_SAMPLING_H
 
 #include "cli/cli.h"
 #include "source/process/live.h"
-#include "stack/languages.h"
+#include "source/source.h"
 
-/* From 1 to `most`. */
-bool cli_parse_number(const char *text, uint32_t most, uint32_t *value);
-/* From a millisecond on. */
+/* The options that `record` and `agent` both have, as they were given. */
+typedef struct cli_sampling_texts {
+    cli_words pids;
+    const char *frequency, *stack_size, *frames;
+} cli_sampling_texts;
+
+/* Appends the process ids to `pids`, and puts the other options into `source`, which holds the
+ * command's defaults. Returns an exit status. */
+int cli_parse_sampling_options(const cli_call *call, const cli_sampling_texts *given,
+                               usp_thread_ids *pids, usp_source_options *source);
+
+/* A number of seconds, from a millisecond on. A `text` of NULL leaves the value alone. */
 bool cli_parse_seconds(const char *text, uint64_t *ns);
-bool cli_parse_frames(const char *text, usp_frame_choice *choice);
-/* `pids` has room for them all. */
-bool cli_parse_pids(const cli_words *texts, usp_thread_ids *pids);
 
 /* Each thread takes a descriptor for each CPU, or two when sampling by the clock. */
 void cli_allow_more_descriptors(void);

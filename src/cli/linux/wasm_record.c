@@ -12,9 +12,10 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#define MAX_FREQUENCY 100000
+
 enum {
     DEFAULT_FREQUENCY = 1000,
-    MAX_FREQUENCY = 100000,
     DEFAULT_INTERVAL = 64 << 10,
     SERVER_INTERVAL = 512 << 10, /* when allocations are sampled only in case a client asks */
 };
@@ -75,7 +76,8 @@ static bool parse_arguments(cli_call *call, recording *r) {
     else if (interval && !r->wants_allocations && !r->http)
         mistake = "--alloc-interval goes with --alloc";
     else if (!cli_parse_number(frequency, MAX_FREQUENCY, &r->frequency))
-        mistake = "-F takes a whole number of samples a second, up to 100000";
+        mistake =
+            "-F takes a whole number of samples a second, up to " USP_DIGITS_OF(MAX_FREQUENCY);
     else if (!cli_parse_number(interval, INT32_MAX, &r->interval))
         mistake = "--alloc-interval takes a number of bytes, such as 4096";
     if (mistake)
@@ -229,10 +231,8 @@ static int record(cli_call *call, recording *r) {
         return call->exit_status;
     usp_error err;
     cli_words *outputs = &r->profiling.outputs;
-    if (outputs->count == 0 && !r->http && !usp_vector_push(NULL, outputs, "profile.html")) {
-        usp_fail_memory(&err);
-        return cli_fail(&err);
-    }
+    if (outputs->count == 0 && !r->http && !usp_vector_push(NULL, outputs, "profile.html"))
+        return cli_fail_memory();
     int status = cli_profiling_prepare(&r->profiling, call);
     if (status != CLI_EXIT_OK)
         return status;
