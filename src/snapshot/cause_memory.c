@@ -48,7 +48,7 @@ static bool is_in_innermost_frames(const usp_crash_site *site, uint64_t address)
 }
 
 static bool has_code_of_crashed_frame(const usp_crash_site *site) {
-    const usp_loaded_module *loaded = usp_site_module_around(site, usp_site_pc(site));
+    const usp_loaded_module *loaded = usp_snapshot_module_around(site->snapshot, usp_site_pc(site));
     return loaded && usp_module_file(loaded->module, USP_ROLE_CODE);
 }
 

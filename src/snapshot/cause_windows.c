@@ -103,7 +103,7 @@ static usp_fault fault_of(const usp_crash_site *site) {
         fault.access = USP_FAULT_EXECUTE;
     /* A dump does not list what is mapped, but it has the modules, and some memory. Wine claims to
      * have saved that around the pc even where there is none. */
-    fault.is_mapped = usp_site_module_around(site, fault.address) ||
+    fault.is_mapped = usp_snapshot_module_around(site->snapshot, fault.address) ||
                       (fault.access != USP_FAULT_EXECUTE &&
                        usp_snapshot_bytes_at(site->snapshot, fault.address).size);
     return fault;
@@ -127,7 +127,7 @@ static bool explain_in_page_error(usp_crash_site *site) {
     usp_fault fault = fault_of(site);
     uint32_t status = (uint32_t)parameter(site, 2);
     const char *name = usp_windows_status_name(status);
-    const usp_loaded_module *loaded = usp_site_module_around(site, fault.address);
+    const usp_loaded_module *loaded = usp_snapshot_module_around(site->snapshot, fault.address);
     usp_site_say(site, "the page at 0x%" PRIx64 " could not be read from %s: ", fault.address,
                  loaded ? usp_module_name(loaded->module) : "its file");
     return name ? usp_site_say(site, "%s", name) : usp_site_say(site, "0x%08" PRIx32, status);

@@ -5,7 +5,7 @@
 
 static uint64_t find_image_start(void *context, uint64_t address) {
     const usp_crash_site *site = context;
-    const usp_loaded_module *loaded = usp_site_module_around(site, address);
+    const usp_loaded_module *loaded = usp_snapshot_module_around(site->snapshot, address);
     return loaded ? loaded->address : 0;
 }
 

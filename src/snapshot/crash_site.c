@@ -13,20 +13,11 @@ uint64_t usp_site_sp(const usp_crash_site *site) {
     return site->registers->values[site->arch->sp];
 }
 
-const usp_loaded_module *usp_site_module_around(const usp_crash_site *site, uint64_t address) {
-    for (size_t i = 0; i < site->snapshot->modules.count; i++) {
-        const usp_loaded_module *loaded = &site->snapshot->modules.items[i];
-        if (address - loaded->address < loaded->size)
-            return loaded;
-    }
-    return NULL;
-}
-
 static bool read_description(void *context, uint64_t address, void *buffer, size_t size) {
     const usp_crash_site *site = context;
     if (usp_memory_read(&site->memory, address, buffer, size))
         return true;
-    const usp_loaded_module *loaded = usp_site_module_around(site, address);
+    const usp_loaded_module *loaded = usp_snapshot_module_around(site->snapshot, address);
     const usp_binary *binary = loaded ? usp_module_file(loaded->module, USP_ROLE_CODE) : NULL;
     if (!binary)
         return false;

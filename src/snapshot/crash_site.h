@@ -29,9 +29,6 @@ typedef struct usp_crash_site {
 uint64_t usp_site_pc(const usp_crash_site *site);
 uint64_t usp_site_sp(const usp_crash_site *site);
 
-/* NULL if no module holds the address. */
-const usp_loaded_module *usp_site_module_around(const usp_crash_site *site, uint64_t address);
-
 /* For reading the names and tables that a compiler has made, but no variables. On Windows some of
  * those are among the writable data, so this adds all that the modules' files hold. */
 usp_memory usp_site_descriptions(usp_crash_site *site);

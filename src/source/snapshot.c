@@ -254,16 +254,24 @@ void usp_snapshot_map_again(usp_snapshot *snapshot, const usp_process_mapping *m
     }
 }
 
-void usp_snapshot_set_executable(usp_snapshot *snapshot, uint64_t address) {
-    usp_loaded_module *modules = snapshot->modules.items;
+const usp_loaded_module *usp_snapshot_module_around(const usp_snapshot *snapshot,
+                                                    uint64_t address) {
     for (size_t i = 0; i < snapshot->modules.count; i++) {
-        usp_loaded_module loaded = modules[i];
-        if (address - loaded.address < loaded.size) {
-            memmove(modules + 1, modules, i * sizeof *modules);
-            modules[0] = loaded;
-            return;
-        }
+        const usp_loaded_module *loaded = &snapshot->modules.items[i];
+        if (address - loaded->address < loaded->size)
+            return loaded;
     }
+    return NULL;
+}
+
+void usp_snapshot_set_executable(usp_snapshot *snapshot, uint64_t address) {
+    const usp_loaded_module *found = usp_snapshot_module_around(snapshot, address);
+    if (!found)
+        return;
+    usp_loaded_module *modules = snapshot->modules.items;
+    usp_loaded_module executable = *found;
+    memmove(modules + 1, modules, (size_t)(found - modules) * sizeof *modules);
+    modules[0] = executable;
 }
 
 void usp_snapshot_mark_code(usp_snapshot *snapshot, uint64_t address, uint64_t size) {
@@ -328,15 +336,13 @@ usp_bytes usp_snapshot_bytes_at(const usp_snapshot *snapshot, uint64_t address) 
     return usp_bytes_clip(region.bytes, address - region.address, UINT64_MAX);
 }
 
-/* The address space has only code, and the list has whole images. */
 static usp_module *find_listed_module(const usp_snapshot *snapshot, uint64_t address,
                                       uint64_t *offset) {
-    for (size_t i = 0; i < snapshot->modules.count; i++) {
-        *offset = address - snapshot->modules.items[i].address;
-        if (*offset < snapshot->modules.items[i].size)
-            return snapshot->modules.items[i].module;
-    }
-    return NULL;
+    const usp_loaded_module *loaded = usp_snapshot_module_around(snapshot, address);
+    if (!loaded)
+        return NULL;
+    *offset = address - loaded->address;
+    return loaded->module;
 }
 
 /* Only code, and constants if those are wanted: the process may have changed the rest. */

@@ -172,6 +172,9 @@ void usp_snapshot_map_listed(usp_snapshot *snapshot);
 /* Maps a part of the listed module that has the mapping's path, if there is one. */
 void usp_snapshot_map_again(usp_snapshot *snapshot, const usp_process_mapping *mapping);
 
+/* The first listed module whose image holds the address, or NULL. Unlike the address space, which
+ * has only code, this finds a module by its data too. */
+const usp_loaded_module *usp_snapshot_module_around(const usp_snapshot *snapshot, uint64_t address);
 /* Makes the module at an address the first of the list. */
 void usp_snapshot_set_executable(usp_snapshot *snapshot, uint64_t address);
 /* Maps a range as generated code, until a module claims it. */

@@ -172,7 +172,7 @@ static bool is_helper(const char *name) {
            matches(name, helper_functions);
 }
 
-usp_part usp_part_of_function(const char *name, bool is_systems) {
+usp_part usp_part_of_function(const char *name, bool is_system_code) {
     const char *stem = name + strspn(name, "_");
     stem += usp_starts_with(stem, "GI_") ? strlen("GI_") : 0;
     stem += strspn(stem, "_");
@@ -182,8 +182,9 @@ usp_part usp_part_of_function(const char *name, bool is_systems) {
         return USP_PART_OVERFLOW;
     if (matches(stem, dead_ends) || is_allocation_operator(name))
         return USP_PART_DEAD_END;
-    if (is_systems || is_reserved(name) || is_nameless(name) || matches(stem, system_functions) ||
-        (stem > name && matches(stem, underscored_functions)) || is_in_rust_library(name))
+    if (is_system_code || is_reserved(name) || is_nameless(name) ||
+        matches(stem, system_functions) || (stem > name && matches(stem, underscored_functions)) ||
+        is_in_rust_library(name))
         return USP_PART_SYSTEM;
     if (matches(stem, main_functions))
         return USP_PART_MAIN;

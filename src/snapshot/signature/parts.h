@@ -16,8 +16,8 @@ typedef enum usp_part {
     USP_PART_OVERFLOW, /* a runtime's report that the stack has overflowed */
 } usp_part;
 
-/* `name` is plain. `is_systems` says that its library or its source file is a system's. */
-usp_part usp_part_of_function(const char *name, bool is_systems);
+/* `name` is plain. `is_system_code` says that its library or its source file is a system's. */
+usp_part usp_part_of_function(const char *name, bool is_system_code);
 
 /* Whether the plain name suggests a handler of signals. */
 bool usp_is_named_like_handler(const char *name);

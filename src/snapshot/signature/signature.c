@@ -106,7 +106,7 @@ static bool has_system_library(const usp_snapshot *snapshot) {
 
 /* Code with no name that raises a failure may be a helper. In a static program it may also be the
  * C library: memcpy if it faults, and else a long way to the system call. */
-static size_t count_of_unnamed(const signer *s) {
+static size_t most_unnamed_functions(const signer *s) {
     enum { RAISERS = 2, STATIC_FAULTERS = 2, STATIC_RAISERS = 10 };
     if (s->failure.is_fault)
         return has_system_library(s->snapshot) ? 1 : STATIC_FAULTERS;
@@ -115,7 +115,7 @@ static size_t count_of_unnamed(const signer *s) {
 
 static bool needs_caller(const signer *s, const usp_plain_call *call, size_t named_count) {
     if (!call->has_name)
-        return named_count < count_of_unnamed(s);
+        return named_count < most_unnamed_functions(s);
     return call->part == USP_PART_HELPER && named_count < MAX_NAMED_FUNCTIONS;
 }
 
@@ -148,7 +148,7 @@ static void name_cycle(signer *s, const usp_cycle *cycle) {
 }
 
 /* With no frame of the program's own, the innermost must do. */
-static void name_system_call(signer *s) {
+static void name_innermost_call(signer *s) {
     s->blame->needs_depth = true;
     for (size_t i = 0; i < s->calls.count; i++) {
         if (s->calls.items[i].name[0]) {
@@ -196,7 +196,7 @@ static bool sign(signer *s) {
     else if (culprit)
         name_culprit(s, culprit);
     else
-        name_system_call(s);
+        name_innermost_call(s);
     return true;
 }
 
