@@ -2,13 +2,18 @@
  * texts: a writer fills the one that is not current, and then makes it current. */
 #include "crash/annotations.h"
 
+#include "base/error.h"
 #include "base/safe_text.h"
-#include "base/text.h"
 
 #include <stdatomic.h>
 #include <unspool/self.h>
 
 enum { MAX_READ_ATTEMPTS = 1000 };
+
+static const char bad_key[] = "an annotation's key has 1 to " USP_DIGITS_OF(
+    USP_LONGEST_ANNOTATION_KEY) " bytes, and no \"=\"";
+static const char no_room[] =
+    "there is room for only " USP_DIGITS_OF(USP_MAX_ANNOTATIONS) " annotations";
 
 typedef struct slot {
     atomic_uint change_count; /* its lowest bit picks the current text */
@@ -48,7 +53,7 @@ static void store(slot *s, const char *key, const char *value) {
 
 usp_status usp_crash_annotate(const char *key, const char *value, usp_error *err) {
     if (!key || !key[0] || strlen(key) >= USP_ANNOTATION_KEY_SIZE || strchr(key, '='))
-        return usp_fail(err, USP_E_ARG, "an annotation's key has 1 to 63 bytes, and no \"=\"");
+        return usp_fail(err, USP_E_ARG, bad_key);
     while (atomic_flag_test_and_set(&is_writing))
         continue;
     slot *s = find_slot(key);
@@ -57,7 +62,7 @@ usp_status usp_crash_annotate(const char *key, const char *value, usp_error *err
     if (s)
         store(s, value ? key : "", value ? value : "");
     atomic_flag_clear(&is_writing);
-    return s || !value ? USP_OK : usp_fail(err, USP_E_ARG, "there is room for only 64 annotations");
+    return s || !value ? USP_OK : usp_fail(err, USP_E_ARG, no_room);
 }
 
 void usp_annotations_forget_writer(void) {

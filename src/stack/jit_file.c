@@ -1,16 +1,20 @@
 #include "stack/jit_file.h"
 
+#include "base/buffer.h"
 #include "base/text.h"
-#include "os/read_all.h"
 #include "os/thread.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
 
+#define LARGEST_RECORD_MIB 64
+#define LARGEST_FILE_GIB 1
+
 enum {
     READ_SIZE = 64 << 10,
-    LARGEST_RECORD = 64 << 20,
-    MOST_BYTES = 1 << 30, /* over all readings, should the file be rewritten again and again */
+    LARGEST_RECORD = LARGEST_RECORD_MIB << 20,
+    /* Counted over all readings, in case the file is rewritten again and again. */
+    MOST_BYTES = LARGEST_FILE_GIB << 30,
     /* The files of processes that are not trusted take about three times their size in memory. */
     MOST_UNTRUSTED_BYTES = 16 << 20,
     MOST_UNTRUSTED_BYTES_IN_ALL = 32 << 20,
@@ -201,7 +205,9 @@ static usp_status take_whole_parts(usp_jit_file *file, usp_buffer *pending, usp_
     USP_TRY(usp_jit_log_add(&file->log, &rest, err));
     size_t taken = pending->count - rest.size;
     if (rest.size > LARGEST_RECORD)
-        return usp_fail(err, USP_E_LIMIT, "has a line or a record of more than 64 MiB");
+        return usp_fail(
+            err, USP_E_LIMIT,
+            "has a line or a record of more than " USP_DIGITS_OF(LARGEST_RECORD_MIB) " MiB");
     if (taken == 0)
         return USP_OK;
     file->offset += taken;
@@ -217,7 +223,7 @@ static usp_status take_whole_parts(usp_jit_file *file, usp_buffer *pending, usp_
 
 static usp_status check_size(const usp_jit_file *file, usp_error *err) {
     if (usp_max(file->stamp.size, file->total_read) > MOST_BYTES)
-        return usp_fail(err, USP_E_LIMIT, "is larger than 1 GiB");
+        return usp_fail(err, USP_E_LIMIT, "is larger than " USP_DIGITS_OF(LARGEST_FILE_GIB) " GiB");
     uint64_t unread = file->stamp.size - usp_min(file->offset, file->stamp.size);
     if (file->spec.reach.is_limited && (file->total_read + unread > MOST_UNTRUSTED_BYTES ||
                                         untrusted_bytes + unread > MOST_UNTRUSTED_BYTES_IN_ALL))
@@ -280,8 +286,8 @@ static bool read_locked(usp_jit_file *file) {
     usp_status status = file->handle.is_open ? USP_OK : open_checked(file, &handle, &problem);
     file->problem.status = USP_OK;
     if (status != USP_OK) {
-        bool is_expected = file->spec.format == USP_JITDUMP && file->offset == 0;
-        if (status != USP_E_MISSING || is_expected)
+        bool should_exist = file->spec.format == USP_JITDUMP && file->offset == 0;
+        if (status != USP_E_MISSING || should_exist)
             set_problem(file, &problem);
         return true;
     }

@@ -2,7 +2,9 @@
 
 #include "module/context.h"
 
-enum { CHUNK_SIZE = 64 << 10, LARGEST_LIST = 1 << 30 };
+#define LARGEST_LIST_GIB 1
+
+enum { CHUNK_SIZE = 64 << 10, LARGEST_LIST = LARGEST_LIST_GIB << 30 };
 
 usp_status usp_kernel_code_init(usp_kernel_code *kernel, usp_context *context, usp_error *err) {
     *kernel = (usp_kernel_code){.names.text.allocator = context->allocator};
@@ -39,7 +41,7 @@ static usp_status read_lines(usp_kernel_code *kernel, usp_error *err) {
     if (!kernel->is_list_open)
         USP_TRY(open_list(kernel, err));
     if (kernel->size_read > LARGEST_LIST)
-        return usp_fail(err, USP_E_LIMIT, "is larger than 1 GiB");
+        return usp_fail(err, USP_E_LIMIT, "is larger than " USP_DIGITS_OF(LARGEST_LIST_GIB) " GiB");
     if (!usp_vector_reserve(kernel->names.text.allocator, text, text->count + CHUNK_SIZE))
         return usp_fail_memory(err);
     size_t old_count = text->count;

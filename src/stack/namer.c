@@ -1,6 +1,5 @@
 #include "stack/namer.h"
 
-#include "base/text.h"
 #include "module/context.h"
 #include "module/module_symbols.h"
 #include "module/renewal.h"

@@ -14,7 +14,6 @@
 
 enum {
     PROC_PATH_SIZE = 64,
-    NS_PER_SECOND = 1000000000,
     /* The fields of /proc/PID/stat, counted from the one after the name. */
     STAT_PARENT = 1,
     STAT_FLAGS = 6,
@@ -34,8 +33,8 @@ static usp_bytes read_proc(const usp_allocator *allocator, uint32_t pid, const c
 /* What follows the key on the first line that starts with it. */
 static usp_bytes find_line(usp_bytes text, const char *key) {
     for (usp_bytes line; usp_take_line(&text, &line);)
-        if (usp_bytes_start_with(line, key, strlen(key)))
-            return usp_bytes_clip(line, strlen(key), UINT64_MAX);
+        if (usp_take_prefix(&line, key))
+            return line;
     return (usp_bytes){0};
 }
 
@@ -60,14 +59,14 @@ static uint64_t stat_field(usp_bytes stat, unsigned index) {
 
 /* The kernel rounds the start down to a tick, and stamps files by a clock that lags by one. */
 static void set_start(usp_jit_process *process, usp_bytes stat) {
-    uint64_t tick_ns = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    uint64_t tick_ns = USP_NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
     struct timespec now;
     if (stat.size == 0 || clock_gettime(CLOCK_BOOTTIME, &now) != 0)
         return;
-    uint64_t age = (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec -
+    uint64_t age = (uint64_t)now.tv_sec * USP_NS_PER_SECOND + (uint64_t)now.tv_nsec -
                    stat_field(stat, STAT_START_TICKS) * tick_ns;
     uint64_t monotonic = usp_monotonic_ns();
-    process->earliest_start_ns = usp_calendar_ns() - age - NS_PER_SECOND;
+    process->earliest_start_ns = usp_calendar_ns() - age - USP_NS_PER_SECOND;
     process->latest_start_time = monotonic - usp_min(age, monotonic) + tick_ns;
 }
 
