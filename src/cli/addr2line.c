@@ -43,7 +43,7 @@ typedef struct job {
     const char *path, *section;
 } job;
 
-/* False if there is nothing more to do. */
+/* False if the option ends the run, as --help and a wrong option do. */
 static bool take_option(job *j, int letter) {
     usp_symbol_style *style = &j->answers.style;
     switch (letter) {
@@ -71,7 +71,7 @@ static bool take_option(job *j, int letter) {
     case 's':
         style->strips_folders = true;
         return true;
-    case 'b': /* the format is told by the contents */
+    case 'b': /* a file's contents tell its format */
     case 'r': /* demangling is always within limits */
     case 'R':
         return true;

@@ -9,11 +9,11 @@
 
 enum {
     READ_SIZE = 256 << 10,
-    MAX_LINE_SIZE = 64 << 10, /* a longer one may be broken between words */
+    MAX_LINE_SIZE = 64 << 10, /* a longer line may be broken between words */
     MANY_WAITING = 512,
     MAX_WAITING = 1 << 17,
     ANSWERS_PER_PART = 256,
-    OUTPUT_BUFFER_SIZE = 16 << 10, /* so that most of a part passes it by */
+    OUTPUT_BUFFER_SIZE = 16 << 10, /* small, so that most of a part bypasses it */
 };
 
 usp_status cli_target_init(cli_target *target, const cli_answers *answers, usp_module *module,
@@ -51,7 +51,7 @@ void cli_target_close(cli_target *target) {
 }
 
 void cli_target_close_at_exit(cli_target *target) {
-    static volatile cli_target left_open; /* a leak checker finds it here */
+    static volatile cli_target left_open; /* keeps the target reachable for leak checkers */
     if (!target->module || left_open.module ||
         usp_module_context(target->module)->disk_cache.has_had_writers)
         cli_target_close(target);
@@ -173,7 +173,8 @@ static void end_lines_at_lone_returns(uint8_t *text, size_t size) {
             *at = '\n';
 }
 
-/* It leaves less than MAX_LINE_SIZE over. */
+/* How much of `text` can be handled now. Less than MAX_LINE_SIZE is left over, so a longer line is
+ * broken, between words if possible. */
 static size_t size_of_whole_lines(const uint8_t *text, size_t size) {
     size_t after_blank = 0;
     size_t end = size;

@@ -35,20 +35,20 @@ typedef struct cli_answers {
     int exit_status;
 
     FILE *out;
-    const cli_target *target; /* of those that wait */
-    uint64_t base;            /* what turns their offsets back into the addresses that were asked */
+    const cli_target *target; /* that the waiting offsets are in */
+    uint64_t base;            /* turns those offsets back into the addresses asked for */
     USP_VECTOR(uint64_t) offsets;
 } cli_answers;
 
 /* `path` may be a dSYM bundle. */
 usp_status cli_target_open(cli_target *target, const cli_answers *answers, usp_context *context,
                            const char *path, usp_cpu cpu, usp_error *err);
-/* The same for a module that is already there, whose reference it takes over. */
+/* Makes a target of an open module, and takes over the caller's reference to the module. */
 usp_status cli_target_init(cli_target *target, const cli_answers *answers, usp_module *module,
                            usp_error *err);
 void cli_target_close(cli_target *target);
-/* The same for a process that is about to exit, which frees memory and mappings sooner than this
- * could. One target can be left to that. */
+/* Closes a target just before the process exits. The first target may be left open, since the exit
+ * frees its memory and mappings sooner. */
 void cli_target_close_at_exit(cli_target *target);
 
 /* Makes addresses count from the start of a section. */
@@ -57,13 +57,13 @@ usp_status cli_target_choose_section(cli_target *target, const char *name, usp_e
 /* Reads a hexadecimal address. It may start with a plus sign, as backtrace_symbols prints one. */
 bool cli_parse_address(usp_bytes word, uint64_t *address);
 
-/* What turns an offset into the target into an address as they are asked for. */
+/* The number to add to an offset into the target, to get the address as the user writes it. */
 uint64_t cli_answers_base(const cli_answers *answers, const cli_target *target);
 
 void cli_answers_add(cli_answers *answers, const cli_target *target, uint64_t address);
-/* The same for a place whose offset into the module is already known. */
+/* As cli_answers_add, for a place whose offset into the module is already known. */
 void cli_answers_add_offset(cli_answers *answers, const cli_target *target, uint64_t offset);
-/* Writes all that wait. Call it before writing anything else. */
+/* Looks up the waiting addresses and writes their answers. Call it before writing anything else. */
 void cli_answers_flush(cli_answers *answers);
 
 /* Calls `take` with each operand, or if there is none with each line of standard input, less any

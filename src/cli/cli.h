@@ -55,10 +55,11 @@ extern const cli_command cli_record, cli_agent, cli_report, cli_diff, cli_stack,
 /* If the program was started under another tool's name, acts as that tool and returns true. */
 bool cli_run_as_other_tool(int argument_count, char **arguments, int *exit_status);
 
-/* Parses the arguments, the options of every command among them, and creates the context. On
- * false, all has been said and the command returns `call->exit_status`. */
+/* Parses the command's own options and those of every command, and creates the context. On false,
+ * the help or an error has been printed, and the command returns `call->exit_status`. */
 bool cli_start(cli_call *call, const cli_option *options, size_t option_count);
-/* Only parses, and knows no other options than these. Returns the exit status. */
+/* Parses `options` alone, without the common ones, and creates no context. Returns the exit
+ * status. */
 int cli_parse_options(cli_call *call, const cli_option *options, size_t option_count);
 
 /* A number, perhaps with K, M or G after it for a power of 1,024. */
@@ -70,11 +71,11 @@ bool cli_parse_number(const char *text, uint32_t most, uint32_t *value);
 /* The value of --arch. A `name` of NULL gives USP_CPU_UNKNOWN. Returns an exit status. */
 int cli_parse_cpu(const cli_call *call, const char *name, usp_cpu *cpu);
 
-/* A context with the places that the environment names, and `symbols` before them. Files that it
- * maps are named if they are cut short while in use. */
+/* Creates a context that searches `symbols`, and then the places that the environment names. It
+ * also calls cli_guard_files. */
 usp_status cli_create_context(const char *sysroot, const cli_words *symbols, size_t module_budget,
                               usp_context **context, usp_error *err);
-/* The same with any options. It sets their size and their callbacks. */
+/* As cli_create_context, with any options. The options' size and callbacks are overwritten. */
 usp_status cli_create_context_with(usp_context_options options, const cli_words *symbols,
                                    usp_context **context, usp_error *err);
 
@@ -87,9 +88,9 @@ int cli_fail_usage(const cli_call *call, const char *format, ...) USP_PRINTF(2, 
 void cli_say(const char *format, ...) USP_PRINTF(1, 2);
 void cli_warn(const char *format, ...) USP_PRINTF(1, 2);
 
-/* Says nothing if there is no problem, or its status is USP_OK. */
+/* Warns of the problem, unless it is NULL or its status is USP_OK. */
 void cli_warn_of(const usp_error *problem);
-/* Says why a module's names or lines may be missing. A debug file that is absent is no news. */
+/* Warns of what may have cost a module its names or lines. An absent debug file gets no warning. */
 void cli_warn_of_problems(usp_module *module);
 /* Prints the warnings that reading the snapshot has raised. */
 void cli_warn_of_snapshot(const usp_snapshot *snapshot);

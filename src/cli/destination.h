@@ -10,10 +10,10 @@ typedef struct cli_destination {
     usp_output_file file;
 } cli_destination;
 
-/* Sets `stream`. Follow a success with the call below. */
+/* Sets `stream`. After a success, call cli_destination_close. */
 usp_status cli_destination_open(cli_destination *to, usp_error *err);
-/* A file appears only if there are results. Returns the exit status: `status`, unless this fails.
- */
+/* Keeps the file only if there are results. Returns `status`, or CLI_EXIT_FAILURE if the file
+ * cannot be written. */
 int cli_destination_close(cli_destination *to, bool has_results, int status);
 
 #endif

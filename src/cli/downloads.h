@@ -5,7 +5,8 @@
 #include <stdbool.h>
 #include <unspool/module.h>
 
-/* Sets the callbacks for progress and cancelling. `can_redraw` is said of standard error. */
+/* Sets the callbacks for progress and cancelling. `can_redraw` says whether standard error is a
+ * terminal whose line can be redrawn. */
 void cli_watch_downloads(usp_context_options *options, bool can_redraw);
 /* Prints how each request to a server ends, if DEBUGINFOD_VERBOSE is set. */
 void cli_log_requests(usp_context *context);
@@ -13,8 +14,8 @@ void cli_log_requests(usp_context *context);
 void cli_limit_downloads(usp_context *context, uint64_t seconds);
 
 /* A command that catches signals takes the first Ctrl-C to end its recording, and then still needs
- * its downloads. So the second function cancels them only after the first has been called. It is
- * safe in a signal handler. */
+ * its downloads. So cli_interrupt_downloads, which is safe in a signal handler, does nothing until
+ * cli_let_interruptions_cancel_downloads has been called. */
 void cli_let_interruptions_cancel_downloads(void);
 void cli_interrupt_downloads(void);
 

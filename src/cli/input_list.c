@@ -79,8 +79,9 @@ static uint64_t time_of(usp_time_limit limit, usp_interval span, uint64_t if_ope
     return span.start_ms + (limit.origin == USP_TIME_AFTER_START ? ms : span.duration_ms - ms);
 }
 
-/* An interval is in the range that has its middle, so ranges that adjoin share none. A range that
- * is too short to have any middle gets the interval that has its own. */
+/* An interval belongs to the range that holds the interval's middle, so ranges that adjoin share
+ * none. A range that is shorter than an interval also gets the interval that holds the range's
+ * middle. */
 static bool is_in_range(usp_interval interval, uint64_t since, uint64_t until) {
     uint64_t middle = interval.start_ms + interval.duration_ms / 2;
     bool is_shorter = since < until && until - since < interval.duration_ms;
@@ -88,7 +89,8 @@ static bool is_in_range(usp_interval interval, uint64_t since, uint64_t until) {
            (is_shorter && since + (until - since) / 2 - interval.start_ms < interval.duration_ms);
 }
 
-/* A range counts from the files' own times, which may lie long ago. */
+/* Tells the user which time was chosen: a range counts from the files' own times, which may lie
+ * long ago. */
 static void tell_of_span(const usp_file_list *list) {
     usp_interval span = {0};
     find_span(list, &span);

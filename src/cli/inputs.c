@@ -14,8 +14,8 @@ enum {
     HEAP_FOR_DEBUG_DATA = 20 << 20,
 };
 
-/* The profiler comes before the heap's large pages, since its room for frames is mostly untouched.
- */
+/* The profiler is created before the heap is given large pages, since most of the profiler's room
+ * for frames is never touched. */
 static usp_status drain_recording(cli_profiling *profiling, usp_profile *profile, usp_error *err) {
     USP_TRY(cli_profiling_create_profiler(profiling, err));
     usp_file_stamp stamp;
@@ -81,8 +81,8 @@ static usp_status read_input(cli_profiling *profiling, const char *path, usp_pro
 }
 
 /* Reads the list's next input, and moves `*next` past it. An agent may remove a file from its
- * folder at any moment, and a power cut may damage one, so such a file costs only itself.
- * `*is_read` is false if no input is left. */
+ * folder at any moment, and a power cut may damage one, so an unreadable file is skipped unless the
+ * user named it. `*is_read` is false if no input is left. */
 static usp_status read_next(cli_profiling *profiling, const usp_file_list *list, size_t *next,
                             usp_profile *profile, bool *is_read, usp_error *err) {
     for (*is_read = false; !*is_read && *next < list->files.count;) {

@@ -8,7 +8,8 @@
 /* Gives the sum of one or more inputs, of which "-" is standard input. Call cli_profiling_check
  * first. It prints warnings and errors, and returns an exit status. On success the caller
  * deinitialises the profile. It may be called again for other inputs. `view` is the one that will
- * be applied; it loses its range of time if that has been kept by choosing files. */
+ * be applied; its range of time is cleared if the choice of files has already applied that
+ * range. */
 int cli_read_inputs(cli_profiling *profiling, const char *const *paths, size_t count,
                     usp_view *view, usp_profile *profile);
 

@@ -78,7 +78,7 @@ static const struct option known_options[] = {
     {0},
 };
 
-/* The spellings that getopt_long would misread. */
+/* Replaces the spellings that getopt_long would misread. */
 static void respell(char **word) {
     static const char *const spellings[][2] = {
         {"-demangle=false", "--no-demangle"}, {"-demangle=true", "--demangle"},
@@ -140,7 +140,7 @@ static bool take_option(cli_llvm_options *options, int code, const char *value) 
         return true;
     case OUTPUT_STYLE:
         return take_style(&answers->style, value);
-    case PLACE: /* the tool passes over one that is absent */
+    case PLACE: /* llvm-symbolizer passes over a place that does not exist */
         return usp_path_kind(value) == USP_FILE_ABSENT ||
                usp_vector_push(NULL, &options->places, value);
     case RELATIVE_ADDRESS:

@@ -13,7 +13,8 @@ typedef struct cli_llvm_options {
     cli_words operands; /* borrowed from the arguments */
 } cli_llvm_options;
 
-/* Fills zeroed options. On false, all has been said and the answers hold the exit status. */
+/* Fills zeroed options. On false, the help, the version or an error has been printed, and
+ * `answers.exit_status` is set. */
 bool cli_llvm_options_parse(cli_llvm_options *options, int argument_count, char **arguments,
                             bool is_addr2line);
 

@@ -75,7 +75,7 @@ static const known_module *find_module(job *j, usp_bytes name, bool is_build_id)
     return known;
 }
 
-/* NULL if the line names none. */
+/* Takes the module's name off the line. NULL if the line names no module. */
 static const known_module *take_module(job *j, usp_bytes *line) {
     while (usp_take_prefix(line, " "))
         continue;
@@ -133,7 +133,7 @@ static void write_data(const cli_answers *answers, const known_module *known, ui
     usp_arena_deinit(&text);
 }
 
-/* The variables of a frame are not read, so it has none. */
+/* Local variables are not read, so the answer to FRAME lists none. */
 static void write_data_or_frame(const cli_answers *answers, request_kind kind,
                                 const known_module *known, uint64_t address) {
     bool is_json = answers->style.layout == USP_LAYOUT_LLVM_JSON;

@@ -138,7 +138,8 @@ static usp_status create_context(job *j, usp_error *err) {
     return status;
 }
 
-/* The report is worth having without the file, so a failure is only said. */
+/* The report is worth having without the .extra file, so a failure is printed and the run goes
+ * on. */
 static void add_extra(usp_snapshot *snapshot, const char *path) {
     usp_error err;
     usp_buffer text = {0};

@@ -3,7 +3,8 @@
 #include "base/text.h"
 #include "module/module_symbols.h"
 
-/* As in "x86_64-linux-gnu-addr2line" and "llvm-symbolizer-19". */
+/* Whether `program` is a name of the tool, as "x86_64-linux-gnu-addr2line" and "llvm-symbolizer-19"
+ * are. */
 static bool is_called(const char *program, const char *tool) {
     const char *found = strstr(program, tool);
     if (!found || (found != program && found[-1] != '-'))

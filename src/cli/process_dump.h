@@ -1,4 +1,4 @@
-/* `stack --pid PID -o FILE.dmp`. */
+/* Writes a running process as a minidump, for `stack --pid PID -o FILE.dmp`. */
 #ifndef USP_CLI_PROCESS_DUMP_H
 #define USP_CLI_PROCESS_DUMP_H
 

@@ -119,7 +119,7 @@ typedef struct writing {
     atomic_size_t next;
 } writing;
 
-/* A failure is taken at once, while errno still tells its cause. */
+/* The stream is flushed and checked at once, while errno still tells why a write failed. */
 static usp_status write_standard_output(const usp_presentation *shown, usp_error *err) {
     USP_TRY(usp_write_profile(stdout, format_of("-"), shown, err));
     if (fflush(stdout) == 0 && !ferror(stdout))
@@ -242,7 +242,7 @@ static void tabulate(void *argument) {
     t->has_memory = usp_table_init(&t->table, profile, profile->main_column, &t->shown->view->rows);
 }
 
-/* No output needs the table's rows, so they are computed meanwhile. */
+/* Only the summary needs the table's rows, so they are computed while the outputs are written. */
 static int tabulate_and_write(const cli_profiling *profiling, const usp_profile *profile) {
     usp_table outline = usp_table_outline(profile, profile->main_column);
     usp_presentation shown = {profile, &profiling->view.chosen, .table = &outline};

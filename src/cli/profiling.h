@@ -23,7 +23,7 @@ typedef struct cli_profiling {
     cli_words outputs;
     cli_view view;
     bool no_inline;
-    bool compares; /* two profiles, so the outputs need no more than their names */
+    bool compares; /* two profiles are compared, so no lines are needed */
     /* The samples come from running processes, so they cannot be had again. The summary then goes
      * to standard error, and a profile that cannot be written where it should be is saved
      * elsewhere. */
@@ -44,10 +44,10 @@ typedef struct cli_profiling {
 /* Checks the view and the outputs, so that a wrong one is found before the work is done. */
 int cli_profiling_check(cli_profiling *profiling, const cli_call *call);
 usp_status cli_profiling_create_profiler(cli_profiling *profiling, usp_error *err);
-/* Does both. */
+/* Calls cli_profiling_check, and then creates the profiler. */
 int cli_profiling_prepare(cli_profiling *profiling, const cli_call *call);
 
-/* For running processes, this also fails if the view asks for what the source does not measure. */
+/* With `is_live`, this also fails if the view asks for what the source does not measure. */
 usp_status cli_profiling_open_source(cli_profiling *profiling, const usp_source_kind *kind,
                                      usp_error *err);
 
@@ -61,7 +61,7 @@ bool cli_profiling_uses_standard_output(const cli_profiling *profiling);
 usp_status cli_profiling_take(cli_profiling *profiling, usp_profile *profile, usp_error *err);
 /* Applies the view to the profile, and writes the outputs and the summary. */
 int cli_profiling_present(const cli_profiling *profiling, usp_profile *profile);
-/* Does both. */
+/* Takes the profile, and presents it. */
 int cli_profiling_finish(cli_profiling *profiling);
 
 /* Writes the outputs and the summary of what has been computed already. */

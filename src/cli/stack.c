@@ -69,7 +69,7 @@ static int print_input(printer *p, const cli_call *call, const char *path, uint3
     usp_snapshot_destroy(snapshot);
     if (status == USP_OK)
         return CLI_EXIT_OK;
-    /* Among several, the lines must stay in step with the files. */
+    /* With several files, each must have its line of JSON, even one that cannot be read. */
     if (p->wants_json && call->operands.count > 1)
         usp_write_stacks_failure_json(p->to.stream, path, &err);
     return cli_fail(&err);

@@ -29,8 +29,8 @@ static bool is_in_store(const char *store, const char *path) {
            usp_folder_holds(store, real_path);
 }
 
-/* Returns the exit status. A build folder is full of other files, and has programs that nobody will
- * ship, so those fail only if the user named them. */
+/* Returns the exit status. A build folder is full of files that are no binaries, or that have no
+ * identity, so such a file is a failure only if the user named it. */
 static int add_file(const usp_store *store, const usp_listed_file *file) {
     if (file->problem)
         return cli_fail(file->problem);

@@ -8,8 +8,8 @@
 /* Runs `wasm record`, where the host allows it. */
 int cli_wasm_record(cli_call *call);
 
-/* Opens a module and plans for it, with a warning if its runtime is unknown. Release the module and
- * deinitialise the plan, which start zeroed, after a failure too. */
+/* Opens a module and plans its instrumentation, with a warning if its runtime's stacks cannot be
+ * read. Release the module and deinitialise the plan, which start zeroed, after a failure too. */
 usp_status cli_wasm_open(const cli_call *call, const char *path, usp_module **module,
                          usp_wasm_plan *plan, usp_error *err);
 

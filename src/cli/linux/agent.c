@@ -118,7 +118,8 @@ static int run_agent(const cli_call *call, usp_agent_options *options) {
         fprintf(stderr, "Serving %s/\n", usp_agent_url(agent));
     if (cli_is_terminal(stderr))
         fputs("Watching; Ctrl-C stops.\n", stderr);
-    /* A runtime's frames are read from its process, and the sooner the better. */
+    /* A runtime's frames are read from the running process, so a late read may find them
+     * changed. */
     cli_ask_to_wake_promptly();
     int status = watch(agent);
     usp_agent_destroy(agent);
@@ -127,7 +128,7 @@ static int run_agent(const cli_call *call, usp_agent_options *options) {
 
 static int run(cli_call *call) {
     cli_agent_options options = {0};
-    usp_choose_worker_count(1); /* unless --jobs says otherwise: the processors are the program's */
+    usp_choose_worker_count(1); /* leaves the processors to the service; --jobs overrides this */
     int status = cli_parse_agent_options(call, &options) ? run_agent(call, &options.chosen)
                                                          : call->exit_status;
     cli_agent_options_deinit(&options);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-    /* A prime, so that it keeps step with no timer of the program's. */
+    /* A prime, so that sampling does not keep step with a timer of the program's. */
     DEFAULT_FREQUENCY = 19,
     DEFAULT_INTERVAL_SECONDS = 15,
     SHORTEST_INTERVAL_MS = 100,
@@ -18,7 +18,7 @@ enum {
     DEFAULT_MODULE_BUDGET = 32 << 20,
 };
 
-/* The options that are checked only once all are there. */
+/* The agent's own options as they were given. They are checked once all have been read. */
 typedef struct texts {
     const char *interval, *debug_data, *keep, *queue;
     bool no_inline;
@@ -41,7 +41,7 @@ static bool is_reserved(const char *key) {
     return false;
 }
 
-/* NULL if there is none. */
+/* The value of the label with that key, or NULL. */
 static const char *find_label(const cli_agent_options *options, const char *key) {
     for (size_t i = 0; i < options->labels.count; i++)
         if (strcmp(options->labels.items[i].key, key) == 0)
@@ -150,7 +150,8 @@ static void find_cgroup(cli_agent_options *options) {
     }
 }
 
-/* The first process's name, or the cgroup's. It stays empty for a machine. */
+/* Names the service after the first process, or after the cgroup. With --all the name stays
+ * empty. */
 static void name_after_target(cli_agent_options *options) {
     const usp_source_options *source = &options->chosen.source;
     char folder[USP_PATH_SIZE];

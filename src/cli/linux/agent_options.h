@@ -20,7 +20,7 @@ typedef struct cli_agent_options {
     char service[CLI_AGENT_NAME_SIZE], host[CLI_AGENT_NAME_SIZE];
 } cli_agent_options;
 
-/* As cli_start: on false, all has been said and `call->exit_status` is set. */
+/* As cli_start: on false, the help or an error has been printed, and `call->exit_status` is set. */
 bool cli_parse_agent_options(cli_call *call, cli_agent_options *options);
 void cli_agent_options_deinit(cli_agent_options *options);
 

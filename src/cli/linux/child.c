@@ -74,7 +74,7 @@ usp_status cli_child_prepare(cli_child *child, char **command, usp_error *err) {
     return fail_to_run(child, failure, err);
 }
 
-/* A successful exec closes the channel without a word. */
+/* A successful exec closes the channel with nothing sent; a failed one sends its errno. */
 usp_status cli_child_release(cli_child *child, const char *const *settings, usp_error *err) {
     int failure = 0;
     bool is_sent = true;

@@ -1,5 +1,5 @@
-/* The command that is recorded. It gets each signal that is meant for it exactly once, and nothing
- * else: whether and when it ends is its own affair. */
+/* The command that is recorded. It gets each signal that is meant for it exactly once, and no other
+ * signal: the recorder never ends it. */
 #ifndef USP_CLI_LINUX_CHILD_H
 #define USP_CLI_LINUX_CHILD_H
 
@@ -15,17 +15,19 @@ typedef struct cli_child {
     int exit_status; /* as a shell gives it */
 } cli_child;
 
-/* Call this before any signal is caught, so that the command inherits what we did.
- * It forks a process that waits, so that sampling can be set up before the program's first step. */
+/* Forks a process that waits, so that sampling can be set up before the program's first step. Call
+ * this before any signal is caught, so that the command inherits the dispositions that we started
+ * with. Follow a success with cli_child_release or cli_child_abandon. */
 usp_status cli_child_prepare(cli_child *child, char **command, usp_error *err);
-/* One of these two follows. The first returns once the program has started. `settings`, which may
- * be NULL, are added to its environment: each is NAME=VALUE, and a NULL ends them. */
+/* Lets the command run, and returns once its program has started. `settings`, which may be NULL,
+ * are added to its environment: each is NAME=VALUE, and a NULL ends them. */
 usp_status cli_child_release(cli_child *child, const char *const *settings, usp_error *err);
+/* Ends the waiting process without running the command. */
 void cli_child_abandon(cli_child *child);
 
 /* Does not wait. Passes on the interruptions that have not reached the command by themselves. */
 bool cli_child_has_ended(cli_child *child);
-/* The same, until the command has ended. */
+/* Passes interruptions on until the command has ended. */
 void cli_child_await(cli_child *child);
 
 #endif

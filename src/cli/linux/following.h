@@ -13,7 +13,7 @@ bool cli_follow_command(cli_profiling *profiling, cli_child *child, uint64_t dea
 /* Until the processes have ended, or we are interrupted. */
 bool cli_follow_processes(cli_profiling *profiling, uint64_t deadline);
 
-/* Follows either of those, whatever their result. */
+/* Stops the source. Call it after either cli_follow function, even one that has failed. */
 bool cli_stop_following(cli_profiling *profiling);
 
 #endif

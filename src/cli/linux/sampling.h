@@ -21,11 +21,12 @@ int cli_parse_sampling_options(const cli_call *call, const cli_sampling_texts *g
 /* A number of seconds, from a millisecond on. A `text` of NULL leaves the value alone. */
 bool cli_parse_seconds(const char *text, uint64_t *ns);
 
-/* Each thread takes a descriptor for each CPU, or two when sampling by the clock. */
+/* Raises the limit on open files. Each sampled thread takes a descriptor for each CPU, or two when
+ * sampling by the clock. */
 void cli_allow_more_descriptors(void);
 
-/* For the calling thread. From Linux 6.12 on, a task that asks for a short time slice is let in
- * ahead of others when it wakes. */
+/* Asks for a short time slice for the calling thread. From Linux 6.12 on, such a thread runs ahead
+ * of others when it wakes. */
 void cli_ask_to_wake_promptly(void);
 
 #endif

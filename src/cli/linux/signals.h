@@ -1,20 +1,20 @@
-/* The signals that would end us while we record. We only note them, so that the profile is written.
- */
+/* Interruptions: the signals that would end us while we record. We only note them, so that the
+ * profile is still written. */
 #ifndef USP_CLI_LINUX_SIGNALS_H
 #define USP_CLI_LINUX_SIGNALS_H
 
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* From now on those signals, and SIGCHLD, only end a wait. */
+/* From now on interruptions, and SIGCHLD, only end a wait. */
 void cli_catch_interruptions(void);
-/* Whether any of them has come. */
+/* Whether any interruption has come. */
 bool cli_is_interrupted(void);
-/* One that has come and has not been taken yet, or 0. */
+/* The number of an interruption that has come and has not been taken yet, or 0. */
 int cli_take_interruption(void);
 
 /* A signal does not say whether it was sent to us alone or to our whole process group. A witness is
- * a process in that group that nobody knows of, so it gets only those of the second kind. */
+ * a process in that group that nobody knows of, so it gets only the signals sent to the group. */
 typedef struct cli_witness {
     pid_t pid;
     int channel;

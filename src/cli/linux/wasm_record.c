@@ -85,7 +85,8 @@ static bool parse_arguments(cli_call *call, recording *r) {
     return !mistake;
 }
 
-/* It keeps the module's name, which guests may see. */
+/* Writes the instrumented copy into a temporary folder. The copy keeps the module's name, which
+ * guests may see. */
 static usp_status make_copy(recording *r, usp_error *err) {
     const char *parent = getenv("TMPDIR");
     parent = parent && parent[0] ? parent : "/tmp";
@@ -100,7 +101,7 @@ static usp_status make_copy(recording *r, usp_error *err) {
     return usp_wasm_instrument(&r->plan, true, r->copy, err);
 }
 
-/* NULL when memory runs out. */
+/* `word` with `path` in place of each {}. NULL when memory runs out. */
 static char *substitute(const char *word, const char *path) {
     char *text = NULL;
     size_t size = 0;

@@ -37,7 +37,8 @@ void cli_outlive_cut_files(void) {
     outlives_cut_files = true;
 }
 
-/* The write then fails, and is reported. Unlike SIG_IGN, a handler is not inherited by commands. */
+/* With SIGXFSZ caught, the write fails and is reported. Unlike SIG_IGN, a handler is not inherited
+ * by commands. */
 static void on_file_too_large(int number) {
     (void)number;
 }

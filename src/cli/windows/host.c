@@ -8,7 +8,7 @@
 #include <wchar.h>
 
 enum {
-    BYTES_PER_UNIT = 3 /* of UTF-16, in UTF-8 */
+    BYTES_PER_UNIT = 3 /* the most UTF-8 that one unit of UTF-16 needs */
 };
 
 /* An old console, which would show the codes for colour as text, does not count. */
