@@ -10,8 +10,9 @@
 
 enum { MAX_READ_ATTEMPTS = 1000 };
 
-static const char bad_key[] = "an annotation's key has 1 to " USP_DIGITS_OF(
-    USP_LONGEST_ANNOTATION_KEY) " bytes, and no \"=\"";
+#define LONGEST_KEY USP_DIGITS_OF(USP_LONGEST_ANNOTATION_KEY)
+
+static const char bad_key[] = "an annotation's key has 1 to " LONGEST_KEY " bytes, and no \"=\"";
 static const char no_room[] =
     "there is room for only " USP_DIGITS_OF(USP_MAX_ANNOTATIONS) " annotations";
 
@@ -73,7 +74,7 @@ static bool read_slot(slot *s, usp_annotation_text *text) {
     for (int attempt = 0; attempt < MAX_READ_ATTEMPTS; attempt++) {
         unsigned change_count = s->change_count;
         *text = s->texts[change_count % 2];
-        /* Unlike a load, this cannot be done before the copy. */
+        /* A plain load could be reordered before the copy; a read-modify-write cannot. */
         if (atomic_fetch_add(&s->change_count, 0) == change_count)
             return true;
     }

@@ -7,7 +7,7 @@
 
 enum {
     USP_DUMP_NAME_SIZE = 256,
-    /* Where a name is taken, the next second's is tried, this many times. */
+    /* If a dump's name is taken, the name for the next second is tried, this many times. */
     USP_DUMP_NAME_ATTEMPTS = 1000,
 };
 
@@ -24,7 +24,7 @@ typedef struct usp_dump_folder {
     void *context;
     /* Calls `visit` with the name of each entry. */
     void (*list)(void *context, void (*visit)(void *visitor, const char *name), void *visitor);
-    /* Is asked only about entries that are named like a dump. False unless the entry is a regular
+    /* Gives the size of an entry that is named like a dump. False unless the entry is a regular
      * file that a handler wrote for this user. */
     bool (*measure_own)(void *context, const char *name, uint64_t *size);
     void (*remove)(void *context, const char *name);

@@ -42,7 +42,8 @@ static void add_frame_addresses(usp_safe_text *text, const usp_own_walk *walk) {
     usp_safe_add(text, usp_end_name(walk->end));
 }
 
-/* The spellings are those of symbol stores. usp_identity_debug_id and its like use stdio. */
+/* Spells the ids as symbol stores do. usp_identity_debug_id and usp_identity_code_id use stdio, so
+ * a signal handler cannot call them. */
 static void add_identity(usp_safe_text *text, const usp_identity *identity) {
     usp_safe_add(text, identity->build_id_size ? " build-id " : "");
     for (size_t i = 0; i < identity->build_id_size; i++)

@@ -15,8 +15,8 @@ typedef struct usp_crash_settings {
 /* Gives a variable of the environment in UTF-8, or NULL. The text lasts until the next call. */
 typedef char *usp_variable_fn(const char *name);
 
-/* Takes what `options`, which may be NULL, leaves open from the environment. A relative folder
- * counts from the current one. */
+/* Makes new settings from `options`, which may be NULL, and from the environment where the options
+ * leave a choice open. A relative folder counts from the current one. */
 usp_status usp_crash_configure(const usp_crash_options *options, usp_variable_fn *variable,
                                usp_error *err);
 

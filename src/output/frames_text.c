@@ -75,8 +75,9 @@ static void put_repetition(const writer *w, const char *noun, usp_repetition rep
     putc('\n', w->to.out);
 }
 
-/* A round may hold a shorter repetition. It is at most a third of what it is in, and at most
- * USP_LONGEST_PERIOD items, which bounds the recursion. */
+/* Prints the items from `start` to `end`, and each repetition once. A round may hold a shorter
+ * repetition. A round is at most a third of the range that it is in, and at most USP_LONGEST_PERIOD
+ * items, which bounds the recursion. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static void put_folded(const writer *w, const listing *list, size_t start, size_t end) {
     while (start < end) {

@@ -65,7 +65,7 @@ static void try_each_bit(const search *s, uint64_t value, const char *source_reg
     }
 }
 
-/* In the order of their names. */
+/* Tries the registers whose bits are set in `left`, in the order of their names. */
 static void try_registers(const search *s, const usp_registers *registers, uint64_t left) {
     const char *const *names = usp_arch_of(registers->cpu)->register_names;
     while (left) {

@@ -10,7 +10,7 @@ typedef struct usp_bit_flip {
     const char *source_register; /* NULL if it comes from the crash's address */
     bool was_non_canonical;
     bool was_low; /* the address would be null, but was small enough to be an ordinary number */
-    bool has_poisoned_register; /* which speaks for a use after free instead */
+    bool has_poisoned_register; /* which suggests a use after free instead */
     unsigned nearby_registers;  /* how many point near the address */
     float confidence;           /* from 0 to 1 */
 } usp_bit_flip;

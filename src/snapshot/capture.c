@@ -57,7 +57,7 @@ typedef struct thread_walker {
     usp_walk walk;
 } thread_walker;
 
-/* False when memory runs out. Deinitialise it then too. */
+/* False when memory runs out. Deinitialise the walker after a failure too. */
 static bool init_thread_walker(thread_walker *w, const usp_snapshot *snapshot) {
     w->walk =
         (usp_walk){.size = sizeof(usp_walk),
@@ -132,8 +132,9 @@ static usp_status capture_once(usp_context *context, uint32_t pid, const char *n
     return status;
 }
 
-/* Says whether the process has a runtime. It has run on since the snapshot, so what the runtime
- * reads now is not kept. The walks only serve to parse the tables that they need. */
+/* Says whether the process has a runtime, and if so walks all threads once to parse the tables that
+ * the walks need. The process has run on since the snapshot, so what the runtime reads is not
+ * kept. */
 static bool rehearse_languages(usp_snapshot *snapshot) {
     snapshot->languages = usp_languages_create(snapshot->context, USP_FRAMES_MIXED);
     bool has_runtime = snapshot->languages &&

@@ -73,8 +73,8 @@ static bool is_from_another_process(const usp_crash_site *site) {
     const usp_snapshot *snapshot = site->snapshot;
     if (!snapshot->facts.sender || !snapshot->pid || snapshot->facts.sender == snapshot->pid)
         return false;
-    /* In a sandbox the process knows itself by another id than the dump's writer does. A thread
-     * that has just called tgkill with this signal has sent it itself. */
+    /* In a sandbox the process knows itself by another id than the dump's writer does. So a signal
+     * counts as the thread's own if the thread has just called tgkill with that signal. */
     return !site->registers || (int32_t)site->exception->flags != SENT_TO_THREAD ||
            site->registers->values[third_argument[site->arch->cpu]] != site->exception->code;
 }

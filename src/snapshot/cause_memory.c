@@ -33,8 +33,9 @@ static bool is_probing_stack(const usp_crash_site *site) {
 static bool is_in_innermost_frames(const usp_crash_site *site, uint64_t address) {
     for (size_t i = 1; i <= FRAMES_NEAR_THE_END && i < site->frame_count; i++) {
         const usp_named_frame *caller = &site->frames[i];
-        /* A wild sp is far from the caller's, and a frame that is too large for its stack is not.
-         * But a frame pointer may have been left by a function on another stack. */
+        /* A wild sp is far from the caller's sp, while the sp of a frame that is too large for its
+         * stack is nearer. A frame pointer gets the smaller limit, since a function on another
+         * stack may have left it. */
         bool may_be_huge =
             site->arch->word_size == 8 && caller->frame.method != USP_METHOD_FRAME_POINTER;
         uint64_t largest_frame = may_be_huge ? usp_bit(36) : LARGE_FRAME_SIZE;
@@ -52,8 +53,9 @@ static bool has_code_of_crashed_frame(const usp_crash_site *site) {
     return loaded && usp_module_file(loaded->module, USP_ROLE_CODE);
 }
 
-/* Whether the first memory that was saved above the sp starts close by. That is also so for a stack
- * that has been freed, so it counts only where the crashed frame could not be walked. */
+/* Whether the address lies between the sp and saved memory that starts close above the sp. A stack
+ * that has been freed looks the same, so this counts only where the crashed frame's code is
+ * missing, and the frame could not be walked. */
 static bool is_just_below_saved(const usp_crash_site *site, uint64_t address) {
     const usp_snapshot *snapshot = site->snapshot;
     uint64_t sp = usp_site_sp(site);
@@ -236,7 +238,7 @@ bool usp_explain_possible_fault(usp_crash_site *site, uint64_t address) {
 }
 
 static bool needs_alignment(const char *mnemonic) {
-    /* Of the AVX instructions only a few moves do, and of the older ones all but a few. */
+    /* Among AVX instructions only a few moves need alignment. Nearly all SSE instructions do. */
     if (mnemonic[0] == 'v')
         return strstr(mnemonic, "movap") || strstr(mnemonic, "movdqa") || strstr(mnemonic, "movnt");
     return !strstr(mnemonic, "movup") && !strstr(mnemonic, "dqu") && !strstr(mnemonic, "str");

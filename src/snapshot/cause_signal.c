@@ -100,7 +100,8 @@ static bool read_signal_context(const usp_crash_site *site, uint64_t context,
 
 /* `interrupted` is the index of the frame that the kernel left to run a handler. */
 static bool explain_interrupted(usp_crash_site *site, size_t interrupted, uint64_t context) {
-    /* In words from the first register. The kernel fills this in for every kind of handler. */
+    /* Where a signal context has the fault's address, in words from the first register. The kernel
+     * fills it in for every kind of handler. */
     static const int8_t fault_address_slots[] = {
         [USP_CPU_X86_64] = 22, [USP_CPU_X86] = 17, [USP_CPU_AARCH64] = -1, [USP_CPU_ARM] = 17};
     const usp_arch *arch = site->arch;

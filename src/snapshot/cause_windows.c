@@ -60,7 +60,7 @@ static const char *const fast_failures[] = {
     [57] = "a return address differs from the one on the shadow stack",
 };
 
-/* Later kinds have other numbers in other versions of Windows. */
+/* By the kind of failure. Kinds above 9 have other numbers in other versions of Windows. */
 static const char *const heap_failures[] = {
     [3] = "a block's header was overwritten",
     [4] = "the headers of several blocks were overwritten",
@@ -102,7 +102,7 @@ static usp_fault fault_of(const usp_crash_site *site) {
     else if (operation == EXECUTE)
         fault.access = USP_FAULT_EXECUTE;
     /* A dump does not list what is mapped, but it has the modules, and some memory. Wine claims to
-     * have saved that around the pc even where there is none. */
+     * have saved the memory around the pc even where nothing is mapped. */
     fault.is_mapped = usp_snapshot_module_around(site->snapshot, fault.address) ||
                       (fault.access != USP_FAULT_EXECUTE &&
                        usp_snapshot_bytes_at(site->snapshot, fault.address).size);

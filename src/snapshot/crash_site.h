@@ -25,12 +25,13 @@ typedef struct usp_crash_site {
     bool is_stack_overflow;
 } usp_crash_site;
 
-/* Of a site that has registers. */
+/* The site must have registers. */
 uint64_t usp_site_pc(const usp_crash_site *site);
 uint64_t usp_site_sp(const usp_crash_site *site);
 
-/* For reading the names and tables that a compiler has made, but no variables. On Windows some of
- * those are among the writable data, so this adds all that the modules' files hold. */
+/* Memory for reading the names and tables that a compiler has made, but no variables. On Windows
+ * some of those tables are among the writable data, so there it includes all that the modules'
+ * files hold. */
 usp_memory usp_site_descriptions(usp_crash_site *site);
 
 /* The instruction at the pc, or NULL. It is decoded on first use. */
@@ -38,10 +39,11 @@ const usp_disassembly *usp_site_instruction(usp_crash_site *site);
 
 /* Each adds to the text, and returns true, so that a finding can end with it. */
 bool usp_site_say(usp_crash_site *site, const char *format, ...) USP_PRINTF(2, 3);
-bool usp_site_say_instruction(usp_crash_site *site); /* adds nothing if that is not known */
+bool usp_site_say_instruction(usp_crash_site *site); /* adds nothing if it cannot be decoded */
 bool usp_site_say_overflow(usp_crash_site *site);
 
-/* Each of the rest says the cause and returns true, or says nothing. */
+/* Each usp_explain function adds the cause to the text and returns true, or adds nothing and
+ * returns false. */
 
 typedef struct usp_fault {
     uint64_t address;
@@ -55,7 +57,7 @@ bool usp_explain_fault(usp_crash_site *site, usp_fault fault);
 bool usp_explain_possible_fault(usp_crash_site *site, uint64_t address);
 /* For the general protection fault of x86, which comes without an address. */
 bool usp_explain_protection_fault(usp_crash_site *site);
-/* "read", "write" or "access", as far as the instruction shows what it did at the address. */
+/* "read", "write" or "execution", as far as the input or the instruction shows; else "access". */
 const char *usp_site_access_name(usp_crash_site *site, usp_fault fault);
 
 bool usp_explain_bad_instruction(usp_crash_site *site);

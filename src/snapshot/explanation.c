@@ -1,5 +1,5 @@
-/* A step lists its own attempts. The look-up before it is cached without its reasons, so the tables
- * are asked again here. */
+/* A step lists its own attempts. But the rule that the step starts from comes from a cache, which
+ * keeps no reasons, so the tables are asked again here. */
 #include "snapshot/explanation.h"
 
 #include "runtime/table.h"

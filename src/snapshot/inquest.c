@@ -13,7 +13,8 @@ enum { WINDOWS_READ, WINDOWS_WRITE, WINDOWS_EXECUTION = 8 };
 /* The instructions of x86_64 that touch exactly the memory that their operands name. */
 static const char plain_instructions[] =
     "add sub cmp inc dec lea mov movabs movaps movups ucomiss push pop call ret j*";
-/* Those that may need privilege. A mov does if it names a control or a debug register. */
+/* The instructions that may need privilege. A mov does if it names a control or a debug
+ * register. */
 static const char privileged_instructions[] =
     "cli sti clts hlt in insb insw insd out outsb outsw outsd int* iret* retf* inv* wbinvd lgdt "
     "lidt lldt lmsw ltr monitor mwait mov rdmsr wrmsr rdpmc rdtsc* swapgs sysexit* sysret* vmcall "

@@ -1,5 +1,5 @@
-/* Holds a crash against its instruction and the memory map: which address was really meant, and
- * whether the crash could have happened as it is reported. One that could not points to faulty
+/* Checks a crash against its instruction and the memory map: which address was really meant, and
+ * whether the crash could have happened as it is reported. An impossible crash points to faulty
  * hardware. The rules are rust-minidump's, whose users have tuned their alarms to them. */
 #ifndef USP_SNAPSHOT_INQUEST_H
 #define USP_SNAPSHOT_INQUEST_H
@@ -10,7 +10,7 @@
 typedef enum usp_adjustment {
     USP_ADJUSTMENT_NONE,
     USP_ADJUSTMENT_NULL_POINTER,  /* the address is an offset from a null pointer */
-    USP_ADJUSTMENT_NON_CANONICAL, /* x86_64 does not report such an address, so this is it */
+    USP_ADJUSTMENT_NON_CANONICAL, /* the true address, which x86_64 does not report */
 } usp_adjustment;
 
 typedef enum usp_inconsistency {

@@ -12,7 +12,7 @@ static const usp_snapshot_loader *const formats[] = {
     &usp_snapshot_wasm_coredump, /* source/wasm/crash.c */
     &usp_snapshot_microdump,     /* source/dump/microdump.c */
     &usp_snapshot_wasm_trap,     /* source/wasm/crash.c */
-    /* A report may quote one of a kind that comes later here. */
+    /* The order matters: a report may quote another report, whose kind is later in this list. */
     &usp_snapshot_apple_text,        /* source/report/apple_text.c */
     &usp_snapshot_apple_json,        /* source/report/ips.c */
     &usp_snapshot_tombstone,         /* source/report/tombstone.c */
@@ -28,8 +28,8 @@ static const usp_snapshot_loader *find_format(usp_bytes bytes) {
     return NULL;
 }
 
-/* A core may be as large as a process. What does not start as any snapshot does can only be a log
- * with a report in it. */
+/* The limit on the temporary copy of a piped or compressed input. A core may be as large as a
+ * process. An input whose start is in no known format can only be a log with a report in it. */
 static uint64_t largest_copy(usp_bytes start) {
     return find_format(start) ? (uint64_t)1 << 40 : (uint64_t)1 << 30;
 }

@@ -2,7 +2,7 @@
 
 #include "snapshot/signature/calls.h"
 
-/* Modules that are held stay outside the context's budget. */
+/* The modules that a namer holds are outside the context's budget, so their number is limited. */
 enum { MAX_HELD_MODULES = 32, MAX_PLACES = 1 << 14 };
 
 typedef struct known_place {

@@ -15,17 +15,18 @@ typedef struct usp_place_names {
     usp_arena arena;
 } usp_place_names;
 
-/* Whether what is remembered is worth keeping for that snapshot. `namer` is as below. */
+/* Whether the remembered names are worth keeping for that snapshot. `namer` is the one that
+ * usp_place_names_find has been given. */
 bool usp_place_names_suit(const usp_place_names *names, const usp_namer *namer,
                           const usp_snapshot *snapshot);
 
-/* Follows a deinit, and gets ready for the snapshot's build. */
+/* Gets ready for the snapshot's build. `names` must be zeroed or deinitialised. */
 usp_status usp_place_names_start(usp_place_names *names, const usp_snapshot *snapshot,
                                  usp_error *err);
 void usp_place_names_deinit(usp_place_names *names);
 
-/* Sets the symbols of the place, which last until the next start. The entry is in a module, which
- * `namer` holds for as long. False when memory runs out. */
+/* Sets the symbols of the place, which last until `names` is deinitialised. The entry must be in a
+ * module, and `namer` must last as long as the symbols. False when memory runs out. */
 bool usp_place_names_find(usp_place_names *names, usp_namer *namer, const usp_entry *entry,
                           usp_named_place *place);
 

@@ -4,9 +4,8 @@
 
 #include "format/minidump/walk.h"
 
-/* If `walk` has had to guess or has ended early, walks again, and takes those steps from the
- * record.
- */
+/* If `walk` has had to guess or has ended early, walks again, and takes the doubtful or missing
+ * steps from the record. */
 void usp_improve_walk_by_record(const usp_minidump_walk *record, usp_walker *walker,
                                 usp_walk *walk);
 

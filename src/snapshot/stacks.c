@@ -81,7 +81,8 @@ static const usp_named_place *place_of(builder *b, const usp_frame *frame) {
     return known ? known->pointer : NULL;
 }
 
-/* The input's own names were made with the right files, so they yield only to better ones. */
+/* The input's own names were made with the right files. So ours replace them only if the input
+ * lacks a function or a line, or if ours have a line from a verified file. */
 static bool prefers_listed_calls(const usp_listed_frame *listed, const usp_named_place *found) {
     if (listed->call_count == 0)
         return false;
@@ -306,7 +307,7 @@ static usp_status build(builder *b, usp_error *err) {
         number->number = i;
     }
 
-    /* First, so that the others cannot use up its frames. */
+    /* The crashed thread comes first, so that the others cannot use up the allowance of frames. */
     size_t crashed = snapshot->crashed_thread;
     if (crashed < snapshot->threads.count)
         USP_TRY(add_stack(b, crashed, err));

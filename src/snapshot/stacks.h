@@ -24,7 +24,7 @@ typedef struct usp_module_report {
     usp_problems problems; /* all that there is to warn of, a missing binary included */
 } usp_module_report;
 
-/* The one that the input records, or else that of the file that stood in. */
+/* The identity that the input records, or else that of the binary which was found. */
 const usp_identity *usp_module_report_identity(const usp_loaded_module *loaded,
                                                const usp_module_report *report);
 
@@ -57,7 +57,7 @@ typedef struct usp_stack_maker {
     usp_place_names remembered;
 } usp_stack_maker;
 
-/* Deinitialise each after a failure too. */
+/* Deinitialise a maker, and stacks, after a failed init too. */
 usp_status usp_stack_maker_init(usp_stack_maker *maker, usp_context *context, usp_error *err);
 void usp_stack_maker_deinit(usp_stack_maker *maker);
 

@@ -325,7 +325,7 @@ void usp_snapshot_index_regions(usp_snapshot *snapshot) {
     snapshot->regions.count = count;
 }
 
-/* The only one that can hold the address. */
+/* The only region that can hold the address: the last that starts at or below it. */
 static usp_saved_region region_near(const usp_snapshot *snapshot, uint64_t address) {
     size_t count = usp_vector_count_up_to(&snapshot->regions, address);
     return count ? snapshot->regions.items[count - 1] : (usp_saved_region){0};
@@ -345,7 +345,8 @@ static usp_module *find_listed_module(const usp_snapshot *snapshot, uint64_t add
     return loaded->module;
 }
 
-/* Only code, and constants if those are wanted: the process may have changed the rest. */
+/* The bytes that a module's file has at an address. Only code is given, and constants if they are
+ * wanted: the process may have changed the rest. */
 static usp_bytes file_bytes_at(const usp_snapshot *snapshot, uint64_t address,
                                bool with_constants) {
     uint64_t offset = 0;

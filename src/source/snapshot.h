@@ -51,7 +51,7 @@ typedef struct usp_saved_thread {
     usp_end listed_end;
 } usp_saved_thread;
 
-/* Of a thread that has registers. */
+/* The thread must have registers. */
 static inline uint64_t usp_saved_thread_pc(const usp_saved_thread *thread) {
     const usp_arch *arch = usp_arch_of(thread->registers.cpu);
     return thread->registers.values[arch->pc] & ~(uint64_t)arch->thumb_bit;
@@ -128,21 +128,22 @@ struct usp_snapshot {
 /* NULL when memory runs out. */
 usp_snapshot *usp_snapshot_create(usp_context *context, const char *name);
 
-/* Comes before any module is added. */
+/* Call this before any module is added. */
 usp_status usp_snapshot_set_target(usp_snapshot *snapshot, usp_os os, usp_cpu cpu, usp_error *err);
-/* The same for an input that is not walked, and so can do without a CPU. */
+/* As usp_snapshot_set_target, for an input that is not walked, and so can do without a CPU. */
 usp_status usp_snapshot_set_os(usp_snapshot *snapshot, usp_os os, usp_error *err);
 
-/* Each lasts as long as the snapshot. When memory runs out the first gives NULL, the others "". */
+/* What these return lasts as long as the snapshot. When memory runs out, usp_snapshot_alloc gives
+ * NULL, and the other two give "". */
 void *usp_snapshot_alloc(usp_snapshot *snapshot, size_t size);
 const char *usp_snapshot_copy_text(usp_snapshot *snapshot, usp_bytes text);
 const char *usp_snapshot_format(usp_snapshot *snapshot, const char *format, ...) USP_PRINTF(2, 3);
 
-/* Only the first few are kept, each once. */
+/* Only the first few warnings are kept, each once. */
 void usp_snapshot_warn(usp_snapshot *snapshot, const char *format, ...) USP_PRINTF(2, 3);
 void usp_snapshot_warn_of(usp_snapshot *snapshot, const usp_error *err);
 
-/* Records and warns, if a file of `size` bytes should have had more. */
+/* If a file of `size` bytes should have `needed_size`, records that it is cut short, and warns. */
 void usp_snapshot_check_size(usp_snapshot *snapshot, const char *kind, uint64_t size,
                              uint64_t needed_size, const char *likely_reason);
 
@@ -158,10 +159,11 @@ void usp_saved_thread_set_flags(usp_saved_thread *thread, uint32_t flags);
 
 /* NULL when memory runs out. */
 usp_module *usp_snapshot_declare(usp_snapshot *snapshot, const usp_module_spec *spec);
-/* The same for a vDSO whose image is at hand. NULL too if it is damaged. */
+/* Opens a vDSO whose image is at hand. NULL if the image is damaged, or when memory runs out. */
 usp_module *usp_snapshot_open_vdso(usp_snapshot *snapshot, const char *name, usp_bytes image);
 
-/* Each takes over the caller's reference. The last also maps the module, as one image. */
+/* Each takes over the caller's reference to the module. usp_snapshot_add_image also maps the
+ * module, as one image. */
 void usp_snapshot_list_module(usp_snapshot *snapshot, usp_loaded_module loaded);
 void usp_snapshot_list_unloaded(usp_snapshot *snapshot, usp_loaded_module loaded);
 void usp_snapshot_add_image(usp_snapshot *snapshot, usp_loaded_module loaded);
@@ -188,17 +190,19 @@ void usp_snapshot_read_jit(usp_snapshot *snapshot);
 
 /* The bytes are borrowed. Regions may overlap, and come in any order. */
 void usp_snapshot_add_region(usp_snapshot *snapshot, uint64_t address, usp_bytes bytes);
-/* Makes the regions that were added so far readable by the next two. */
+/* Makes the regions that were added so far readable by usp_snapshot_bytes_at and
+ * usp_snapshot_memory. */
 void usp_snapshot_index_regions(usp_snapshot *snapshot);
 /* What was saved from an address to the end of its region. */
 usp_bytes usp_snapshot_bytes_at(const usp_snapshot *snapshot, uint64_t address);
 /* All that was saved; and the modules' code, from their files, where it was not. */
 usp_memory usp_snapshot_memory(usp_snapshot *snapshot);
 
-/* The same, but with all that the modules' files show to be constant. A core leaves that out, and
- * runtimes describe themselves there. */
+/* As usp_snapshot_memory, and with all that the modules' files show to be constant. A core leaves
+ * constants out, and runtimes describe themselves in them. */
 usp_memory usp_snapshot_memory_with_constants(const usp_snapshot *snapshot);
 
+/* Makes the threads ready to be walked. Fails if memory ran out at any time before. */
 usp_status usp_snapshot_finish(usp_snapshot *snapshot, usp_error *err);
 
 enum { USP_MAX_SEARCHED_UNLOADED = 256 }; /* Windows remembers only 64 unloaded modules */

@@ -33,7 +33,7 @@ void usp_stack_builder_deinit(usp_stack_builder *builder);
 bool usp_stack_builder_start(usp_stack_builder *builder, const usp_address_space *space,
                              usp_jit *jit, const usp_frame *frames, size_t count);
 
-/* Puts other entries in the place of the stack's. False when memory runs out. */
+/* Replaces all entries of the current stack. False when memory runs out. */
 bool usp_stack_builder_replace(usp_stack_builder *builder, const usp_entry *entries, size_t count);
 
 /* Adds an entry that the innermost entry so far has called. False when memory runs out. */

@@ -14,7 +14,8 @@ enum {
 
 typedef struct used_file {
     usp_jit_file *file;
-    /* For an inherited file, the fork: what the parent compiled later is not in this process. */
+    /* For an inherited file, the time of the fork: what the parent compiled later is not in this
+     * process. */
     uint64_t last_time;
     bool is_inherited;
     /* The file was written after the process was saved, so its last name may come too late. */
@@ -35,8 +36,8 @@ struct usp_jit {
     _Atomic uint64_t dumps_read_until; /* 0 if they have not been read */
     atomic_bool has_eh_frames;
 
-    /* The array is allocated with the first file. A file is stored before it is counted, and stays.
-     */
+    /* Allocated with the first file. A file is stored before it is counted, and is never
+     * removed. */
     used_file *files;
     atomic_size_t file_count;
 };
@@ -107,8 +108,8 @@ static uint64_t fork_time_of(usp_jit_process process) {
     return process.latest_start_time ? process.latest_start_time : USP_LATEST_TIME;
 }
 
-/* Half of the room is kept for the child's own files. A child that lacks memory only lacks names.
- */
+/* Half of the room is kept for the child's own files. If memory runs out, the child only lacks
+ * names. */
 void usp_jit_inherit(usp_jit *jit, usp_jit *parent, uint64_t time) {
     size_t count = (size_t)usp_min(count_files(parent), MAX_FILES / 2);
     if (time == 0)

@@ -25,7 +25,8 @@ usp_jit *usp_jit_create(usp_context *context, const usp_jit_options *options);
 usp_jit *usp_jit_retain(usp_jit *jit);
 void usp_jit_release(usp_jit *jit);
 
-/* These tell of the process. Those that return bool are false when memory runs out. */
+/* The source's thread reports what the process does through the next functions. Those named
+ * usp_jit_note are false when memory runs out. */
 
 /* The process, which is new, is a fork of `parent`. `time` is 0 if it is not known. */
 void usp_jit_inherit(usp_jit *jit, usp_jit *parent, uint64_t time);
@@ -56,7 +57,8 @@ bool usp_jit_read(usp_jit *jit);
 /* Answers from what has been read. The function lasts as long as the JIT. */
 usp_jit_match usp_jit_find(usp_jit *jit, uint64_t address, uint64_t time);
 
-/* Goes through what has kept files from being used. Start `position` at 0. */
+/* Gives the next problem that has kept a file from being used; false after the last. Start
+ * `position` at 0. */
 bool usp_jit_next_problem(usp_jit *jit, size_t *position, usp_error *problem);
 
 #endif

@@ -52,7 +52,7 @@ struct usp_jit_file {
 static atomic_size_t held_count;
 static atomic_size_t untrusted_bytes; /* the sum of `total_read` over the files of limited reach */
 
-/* Takes over the handle, and closes it if too many are held. */
+/* Takes over the open file, and closes it if too many are held already. */
 static void hold(held_handle *held, usp_file file) {
     *held = (held_handle){atomic_fetch_add(&held_count, 1) < MAX_HELD_HANDLES, file};
     if (held->is_open)
@@ -154,8 +154,8 @@ static usp_status open_unchecked(const usp_jit_file *file, usp_file *handle, usp
     return usp_reach_open(&spec->reach, path, handle, err);
 }
 
-/* A process may have given up root's rights since its reach was taken, as a server's worker does.
- * One that is gone may have done so too. Returns whether the reach has become smaller. */
+/* A process may have given up root's rights since its reach was taken, as a server's worker does. A
+ * process that is gone is assumed to have done so. Returns whether the reach has become smaller. */
 static bool narrow_reach(usp_jit_file *file) {
     usp_reach *reach = &file->spec.reach;
     if (!reach->is_limited || reach->user != 0)
@@ -190,7 +190,8 @@ void usp_jit_file_hold(usp_jit_file *file) {
     usp_mutex_unlock(&file->lock);
 }
 
-/* Leaves the file's position at `offset`, if it returns true. */
+/* Whether the bytes that were read last are unchanged. If so, the file's position is left at
+ * `offset`. */
 static bool has_only_grown(usp_jit_file *file, usp_file handle) {
     uint8_t bytes[REMEMBERED_SIZE];
     size_t count = 0;

@@ -17,7 +17,7 @@ typedef struct usp_jit_file_spec {
     uint32_t live_pid; /* 0 unless the process may still be running */
     usp_jit_process process;
     usp_reach reach;
-    bool has_monotonic_times; /* the samples do */
+    bool has_monotonic_times; /* the samples are timed by CLOCK_MONOTONIC */
     /* The process's mapping of a jitdump file. An inode of 0 is not known. */
     uint64_t inode, mapping_start, mapping_end;
 } usp_jit_file_spec;
@@ -27,7 +27,8 @@ usp_jit_file *usp_jit_file_create(const usp_allocator *allocator, const usp_jit_
 usp_jit_file *usp_jit_file_retain(usp_jit_file *file);
 void usp_jit_file_release(usp_jit_file *file);
 
-/* Only the reach ever changes. The spec's strings are the file's own. */
+/* The file's copy of its spec, in which only the reach ever changes. The file owns the path, and
+ * borrows the sysroot. */
 const usp_jit_file_spec *usp_jit_file_spec_of(const usp_jit_file *file);
 
 /* Opens a running process's file, if it exists by now. */
@@ -42,14 +43,15 @@ usp_jit_match usp_jit_file_find(usp_jit_file *file, uint64_t address, uint64_t t
 bool usp_jit_file_has_eh_frames(usp_jit_file *file);
 /* When the file was last written, since 1970. */
 int64_t usp_jit_file_modified_ns(usp_jit_file *file);
-/* False if there is none. A perf map that does not exist is no problem. */
+/* Gives what has kept the file from being used; false if nothing has. A perf map that does not
+ * exist is no problem. */
 bool usp_jit_file_problem(usp_jit_file *file, usp_error *problem);
 
-/* Says whether a function at this address speaks for (1) or against (-1) its file's being the
- * process's own, or for neither (0). */
+/* Weighs a function that the file puts at `address`: 1 if that suggests that the file is the
+ * process's own, -1 if it suggests the opposite, and else 0. */
 typedef int usp_jit_judge(const void *state, uint64_t address);
 
-/* Stops believing the file unless most of its functions speak for it. */
+/* Gives the file up unless the judge's verdicts on its functions add up to more than 0. */
 void usp_jit_file_judge(usp_jit_file *file, usp_jit_judge *judge, const void *state);
 
 #endif

@@ -25,8 +25,8 @@ usp_jit_process usp_jit_describe_process(const usp_allocator *allocator, uint32_
 
 /* Opens the /tmp of a running process. The handle stays of use after its container has ended. */
 bool usp_jit_open_tmp(uint32_t pid, usp_file *folder);
-/* Opens a regular file in that folder. It follows no link, which could lead out of the container.
- */
+/* Opens a regular file in `folder`. It follows no link, since one could lead out of the
+ * container. */
 usp_status usp_jit_open_in(usp_file folder, const char *name, usp_file *file, usp_error *err);
 
 /* Whether the file belongs to `user`, to us or to root. Any owner will do for USP_ANY_USER. */

@@ -22,7 +22,8 @@ typedef struct usp_kernel_code {
     /* The address of one symbol, by which a list from another boot can be moved. */
     char *anchor_name; /* owned; NULL if none was recorded */
     uint64_t anchor_address;
-    /* Its frames get no offsets, since those would tell a profile's readers where it was loaded. */
+    /* The kernel's frames get no offsets, which would tell a profile's readers where it was
+     * loaded. */
     bool hides_addresses;
 
     const char *list_path;     /* borrowed; NULL if no list of this kernel's names is at hand */
@@ -37,20 +38,22 @@ typedef struct usp_kernel_code {
     usp_name_list names;
 } usp_kernel_code;
 
-/* Deinitialise it after a failure too. */
+/* Deinitialise `kernel` after a failure too. */
 usp_status usp_kernel_code_init(usp_kernel_code *kernel, usp_context *context, usp_error *err);
 void usp_kernel_code_deinit(usp_kernel_code *kernel);
 
-/* Reads a little more of the names of the kernel's own code. Thread-safe, as is the next. */
+/* Reads a little more of the names of the kernel's own code. Thread-safe. */
 usp_status usp_kernel_code_prepare(usp_kernel_code *kernel, bool *is_prepared, usp_error *err);
 
-/* Whether the address is in the kernel's own code, and the names of that have been read. */
+/* Whether the address is in the kernel's own code, and that code's names have been read.
+ * Thread-safe. */
 static inline bool usp_kernel_code_has_lasting_name(const usp_kernel_code *kernel,
                                                     uint64_t address) {
     return kernel->has_core && usp_name_list_is_in_core(&kernel->names, address);
 }
 
-/* Reads as much of the list as is needed. `*name` is NULL if the address has no name. */
+/* Reads as much of the list as is needed. `*name` is NULL if the address has no name.
+ * Thread-safe. */
 usp_status usp_kernel_code_find(usp_kernel_code *kernel, uint64_t address, const char **name,
                                 usp_error *err);
 

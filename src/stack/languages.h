@@ -48,14 +48,14 @@ typedef struct usp_language_needs {
     bool is_any_loaded;
     bool needs_steps;
     bool needs_thread_at_rest;
-    const char *language_name; /* of one that is loaded: one that needs rest, if any does */
+    const char *language_name; /* of a loaded runtime; one that needs rest comes first */
 } usp_language_needs;
 
 /* Seeks the runtimes whose frames can be read, if that is due. It opens the process's program, and
  * the libraries that are named like a runtime's. */
 usp_language_needs usp_languages_survey(usp_languages *languages, const usp_address_space *space);
 
-/* The place for a thread's last walk, which it may share with other threads. The lock is held. NULL
+/* The slot for a thread's last walk, which other threads may share. The caller holds the lock. NULL
  * when memory runs out. */
 usp_last_walk *usp_languages_last_walk(usp_languages *languages, uint64_t thread);
 
@@ -63,7 +63,8 @@ static inline const usp_language *usp_instance_language(const usp_runtime_instan
     return instance->runtime->kind->language;
 }
 
-/* Where a thread whose frames have just been read keeps them. The root is 0 if no runtime tells. */
+/* Where the runtime keeps the frames of a thread that has just been read. The chain's root is 0 if
+ * no runtime can tell. */
 usp_frame_chain usp_languages_describe_chain(usp_languages *languages, uint64_t thread_id);
 
 /* False unless a runtime is loaded whose frames the kernel can copy. */

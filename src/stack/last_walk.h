@@ -18,7 +18,7 @@ typedef struct usp_stepped_frame {
 typedef struct usp_last_walk {
     uint64_t thread, time, generation;
     USP_VECTOR(usp_stepped_frame) frames; /* innermost first; empty if no walk is kept */
-    USP_VECTOR(uint32_t) numbers;         /* which the meanings' ranges are of */
+    USP_VECTOR(uint32_t) numbers;         /* the language frames that the meanings refer to */
     USP_VECTOR(uint8_t) stack;            /* from the innermost frame's sp to the outermost one's */
 } usp_last_walk;
 
@@ -37,8 +37,8 @@ uint64_t usp_hash_frame_state(const usp_frame_state *state);
 usp_walk_comparison usp_last_walk_compare(const usp_last_walk *last, uint64_t thread, uint64_t time,
                                           const usp_walk *walk);
 
-/* Is asked about the new walk's frames in turn. If true, the last walk has this frame at `index`,
- * and all its callers after it. */
+/* Call this for the new walk's frames in turn. If true, the last walk has the same frame at the
+ * comparison's `index`, and all its callers after it. */
 bool usp_walk_comparison_meets(usp_walk_comparison *comparison, uint64_t sp, uint64_t state_hash);
 
 /* Replaces the last walk with `walk`, which has a hash and a meaning for each frame. A walk that is

@@ -36,7 +36,7 @@ typedef struct usp_lookahead {
     usp_lookahead_batch batches[USP_LOOKAHEAD_BATCHES];
 } usp_lookahead;
 
-/* `flags` are the symbolizer's. It must stay in place. Deinitialise it after a failure too. */
+/* `flags` are the symbolizer's. `ahead` must not move. Deinitialise it after a failure too. */
 usp_status usp_lookahead_init(usp_lookahead *ahead, usp_context *context, uint32_t flags,
                               usp_error *err);
 void usp_lookahead_deinit(usp_lookahead *ahead);

@@ -53,7 +53,7 @@ static usp_runtime_instance *turn_to(usp_languages *languages, size_t index) {
     return languages->loaded >> index & 1 ? &languages->instances[index] : NULL;
 }
 
-/* The first runtime that steps, ends the walk or knows the code has the last word. */
+/* Asks each runtime in turn, and stops at the first that steps, ends the walk or knows the code. */
 static usp_language_outcome ask_runtimes(usp_languages *languages, usp_language_step *step) {
     for (size_t i = 0; i < languages->instance_count; i++) {
         usp_runtime_instance *instance = turn_to(languages, i);

@@ -25,8 +25,8 @@ typedef struct usp_mixer {
     usp_mixed_thread thread;
     bool is_mixing; /* a runtime is loaded in the thread's process; if not, the rest is stale */
 
-    /* One for each frame of the walk, and one for the callers beyond. Their ranges are of
-     * `numbers`, which are frames of the thread's languages. */
+    /* A meaning for each frame of the walk, and one for the callers beyond. Each refers to a range
+     * of `numbers`, which identify frames in the thread's languages. */
     USP_VECTOR(usp_frame_meaning) meanings;
     USP_VECTOR(uint32_t) numbers;
     USP_VECTOR(uint64_t) state_hashes; /* one for each frame of a walk with steps */
@@ -36,7 +36,7 @@ typedef struct usp_mixer {
 
 void usp_mixer_deinit(usp_mixer *mixer);
 
-/* Each of these is false when memory runs out. */
+/* The functions that walk, place or read frames are false when memory runs out. */
 
 /* `walk` has been run by `walker`, and is run again if a runtime steps through its own frames.
  * Without a walker, such runtimes give no frames. */
@@ -51,10 +51,10 @@ bool usp_mixer_place(usp_mixer *mixer, const usp_walk *walk);
 bool usp_mixer_start_stack(usp_mixer *mixer, usp_stack_builder *builder, usp_jit *jit,
                            const usp_walk *walk);
 
-/* False if that stack has only a language's frames, as the user has chosen. */
+/* False if the latest stack is to show only a language's frames, as the user has chosen. */
 bool usp_mixer_shows_native_frames(const usp_mixer *mixer);
 
-/* In place of all the above, for a thread that has run on: makes `entries` the frames that its
+/* Used in place of a walk, for a thread that has run on: fills `entries` with the frames that its
  * language has by now, outermost first. `walk` is not run, and only describes the thread.
  * `*is_whole` says whether the frames held still while they were read. */
 bool usp_mixer_read_alone(usp_mixer *mixer, const usp_mixed_thread *thread, const usp_walk *walk,

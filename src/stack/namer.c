@@ -34,8 +34,9 @@ void usp_namer_deinit(usp_namer *namer) {
     *namer = (usp_namer){0};
 }
 
-/* Which of a module's problems is kept depends on the order in which they are met, and a missing
- * file may have come since, so a copy that has met any is not taken. */
+/* Replaces `*fresh` with the provisional copy of the module, whose indexes are already built. A
+ * copy that has met a problem is not taken: which problem a module keeps depends on the order of
+ * the look-ups, and a missing file may have come since. */
 static void take_over_copy(usp_module *given, usp_module **fresh) {
     usp_module *copy = usp_module_existing_copy(given);
     if (!copy || usp_symbol_problem(copy) || usp_symbol_problem(*fresh) ||

@@ -31,7 +31,7 @@ typedef struct usp_naming {
 
 typedef struct usp_consulted_module {
     usp_module *given; /* by an entry */
-    usp_module *fresh; /* the same, unless that was stale */
+    usp_module *fresh; /* `given`, or its replacement if it was stale */
 } usp_consulted_module;
 
 typedef struct usp_namer {
@@ -43,9 +43,9 @@ typedef struct usp_namer {
     usp_map module_numbers;                   /* 1 + an index of `modules`, by the given module */
     bool lacks_kernel_names;
 
-    /* The owner may set this. A provisional namer consults copies of the modules, so that what it
-     * finds or misses binds nobody. Any other takes over each such copy, with its indexes, that
-     * would give the same names. */
+    /* The namer's owner may set this. A provisional namer consults copies of the modules, so that
+     * what it finds or misses binds nobody. A namer that is not provisional takes over each copy,
+     * with its indexes, that would give the same names. */
     bool is_provisional;
 
     const usp_looked_up *looked_up; /* an answer that the owner has at hand, or NULL */

@@ -22,8 +22,7 @@ usp_problems usp_module_list_problems(usp_module *module);
 
 typedef enum usp_language_access {
     USP_LANGUAGES_ARE_UNWANTED,
-    USP_LANGUAGES_ARE_OUT_OF_REACH, /* the input holds stacks, but not the processes' other memory
-                                     */
+    USP_LANGUAGES_ARE_OUT_OF_REACH, /* the input has stacks, but no other memory */
     USP_LANGUAGES_ARE_READ,
 } usp_language_access;
 

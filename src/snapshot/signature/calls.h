@@ -1,5 +1,5 @@
-/* The top of a stack as a list of calls, inlined ones included, each with its plain name and part.
- */
+/* The top of a stack as a list of calls, inlined ones included, with their plain names and
+ * parts. */
 #ifndef USP_SNAPSHOT_SIGNATURE_CALLS_H
 #define USP_SNAPSHOT_SIGNATURE_CALLS_H
 
@@ -11,8 +11,8 @@ typedef struct usp_plain_symbol {
     usp_part part;
 } usp_plain_symbol;
 
-/* One for each of the symbols, in the arena. `module` is its name, or NULL. NULL when memory runs
- * out. */
+/* Returns a plain symbol for each of the symbols, in the arena, or NULL when memory runs out.
+ * `module` is the name of their module, or NULL. */
 const usp_plain_symbol *usp_plain_symbols(const usp_symbol *symbols, size_t count,
                                           const char *module, usp_arena *arena);
 

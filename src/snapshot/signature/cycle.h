@@ -7,7 +7,8 @@
 enum { USP_MAX_CYCLE_NAMES = 3 };
 
 typedef struct usp_cycle {
-    /* The first in the order of the alphabet, which does not depend on where the stack ran out. */
+    /* The names that come first in the alphabet, so that they do not depend on where the stack ran
+     * out. */
     const char *names[USP_MAX_CYCLE_NAMES];
     size_t name_count; /* 0 if there is no recursion */
     const usp_plain_call *innermost;

@@ -68,7 +68,8 @@ static const char rust_modules[] =
 
 static const char main_functions[] = "main wmain WinMain wWinMain main.main ";
 
-/* A helper's name ends in one of these words, or is one of the next. */
+/* A helper's name ends in a word of `helper_endings`, or is in `helper_names` once its scope is
+ * taken off. */
 static const char helper_endings[] =
     "die fatal fatalf fail failed abort panic error errorf unreachable oom alloc malloc calloc "
     "realloc xmalloc xcalloc xrealloc xfree strdup xstrdup memdup memcpy ";
@@ -117,7 +118,7 @@ static bool is_lower_case(char c) {
     return c >= 'a' && c <= 'z';
 }
 
-/* Copies up to the first dot. */
+/* Copies `text` in lower case, up to its first dot. */
 static const char *lower_stem(const char *text, char stem[WORD_SIZE]) {
     size_t length = (size_t)usp_min(strcspn(text, "."), WORD_SIZE - 1);
     for (size_t i = 0; i < length; i++)
@@ -139,7 +140,8 @@ static const char *last_word(const char *name, char word[WORD_SIZE]) {
     return lower_stem(start, word);
 }
 
-/* C and C++ keep these names for their implementations. Cython and gfortran use them too. */
+/* C and C++ keep names with two leading underscores for their implementations, but Cython and
+ * gfortran give such names to a program's own functions. */
 static bool is_reserved(const char *name) {
     return usp_starts_with(name, "__") && !usp_starts_with(name, "__pyx_") &&
            !strstr(name, "_MOD_");

@@ -92,7 +92,7 @@ static bool is_at_lambda(const speller *s) {
     return starts_with_any(s->at, spellings, USP_COUNT_OF(spellings));
 }
 
-/* Rust's legacy names end in one. */
+/* Rust's legacy names end in a hash: "h" and 16 hexadecimal digits. */
 static bool is_at_hash(const speller *s) {
     enum { HASH_DIGITS = 16 };
     return s->length > 0 && s->at[0] == 'h' &&
@@ -263,9 +263,8 @@ static void remove_suffixes(char *plain) {
     }
 }
 
-/* Clang calls a block in the function f __f_block_invoke, and one in a method __7-[A
- * b]_block_invoke.
- */
+/* Takes the enclosing function's name out of a block's name, which Clang spells as
+ * __f_block_invoke, or for a method as __7-[A b]_block_invoke. */
 static const char *without_block(const char *name, char copy[USP_PLAIN_NAME_SIZE]) {
     const char *end = name[0] == '_' ? strstr(name, "_block_invoke") : NULL;
     if (!end)

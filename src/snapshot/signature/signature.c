@@ -104,8 +104,9 @@ static bool has_system_library(const usp_snapshot *snapshot) {
     return false;
 }
 
-/* Code with no name that raises a failure may be a helper. In a static program it may also be the
- * C library: memcpy if it faults, and else a long way to the system call. */
+/* How many functions a signature lists where they have no names. Nameless code that raises a
+ * failure may be a helper. In a static program it may also be the C library: memcpy if it faults,
+ * and else a long chain of calls down to the system call. */
 static size_t most_unnamed_functions(const signer *s) {
     enum { RAISERS = 2, STATIC_FAULTERS = 2, STATIC_RAISERS = 10 };
     if (s->failure.is_fault)
@@ -129,7 +130,8 @@ static void name_culprit(signer *s, const usp_plain_call *call) {
     place_blame(s, call);
     append(s, " in ", call->part == USP_PART_MAIN ? "main" : call->name);
     const usp_plain_call *caller = caller_of(s, call);
-    /* What one thread runs from main(), another may run from its start. */
+    /* main() is left out: what one thread calls from main(), another may call from its own
+     * start. */
     for (size_t count = 1; caller && caller->part != USP_PART_MAIN && needs_caller(s, call, count);
          count++) {
         append(s, " from ", caller->name);
@@ -147,7 +149,7 @@ static void name_cycle(signer *s, const usp_cycle *cycle) {
         append(s, i == 0 ? " in " : ", ", cycle->names[i]);
 }
 
-/* With no frame of the program's own, the innermost must do. */
+/* Where no frame is the program's own, the signature names the innermost call. */
 static void name_innermost_call(signer *s) {
     s->blame->needs_depth = true;
     for (size_t i = 0; i < s->calls.count; i++) {

@@ -9,19 +9,20 @@
 
 enum {
     USP_SIGNATURE_USUAL_DEPTH = 48, /* frames that most signatures need at most */
-    USP_SIGNATURE_DEPTH = 256,      /* and that any does */
+    USP_SIGNATURE_DEPTH = 256,      /* frames that any signature needs at most */
 };
 
 /* Where a signature puts the blame. */
 typedef struct usp_blame {
     bool is_placed;     /* false if the stack has no frame of the program's own */
     size_t frame, call; /* the first function in the signature, and its index among the symbols */
-    size_t last_frame;  /* of the last one */
+    size_t last_frame;  /* the frame of the last function in the signature */
     const char *caller; /* the next of the program's functions, or NULL */
     bool needs_depth;   /* frames beyond the usual depth may change the signature */
 } usp_blame;
 
-/* The thread that a signature describes: the crashed one, or else the first. */
+/* The thread that a signature describes: the one that threw, or else the crashed one, or else the
+ * first. */
 static inline size_t usp_signature_thread(const usp_snapshot *snapshot) {
     if (snapshot->facts.throwing_thread)
         return snapshot->facts.throwing_thread - 1;
