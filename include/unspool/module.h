@@ -75,7 +75,7 @@ USP_API usp_status usp_module_open_memory(usp_context *context, const char *name
  * with or without dashes. At least one of them is needed; what is not known is NULL or 0. */
 typedef struct usp_module_identity {
     uint32_t size;
-    usp_os os; /* tells what kind of id `code_id` is */
+    usp_os os; /* needed for a `code_id` that is no build ID */
     usp_cpu cpu;
     uint32_t reserved; /* 0 */
     const char *path;  /* where the process had the binary, or only its name; needed */
@@ -104,7 +104,7 @@ USP_API const char *usp_module_name(const usp_module *module);
 USP_API const char *usp_module_code_id(const usp_module *module, char text[USP_ID_SIZE]);
 USP_API const char *usp_module_debug_id(const usp_module *module, char text[USP_ID_SIZE]);
 
-/* The next four search for the module's files, if that has not been done. */
+/* The next five search for the module's files, if that has not been done. */
 
 /* The paths of the files that were found, borrowed from the module; NULL where none was. A binary
  * that holds its own debug data is both. */

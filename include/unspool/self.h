@@ -33,13 +33,14 @@ USP_API usp_status usp_print_backtrace(FILE *out, void *const *frames, int count
 /* These make a trace, which the caller destroys. `context` may be NULL; one that has a module
  * budget keeps the debug data that it has read for the next trace. */
 
-/* The caller's stack, less its `skip` innermost frames. */
+/* The caller's stack, less `skip` frames of the machine, each with its inlined calls. */
 USP_API usp_status usp_trace_capture(usp_context *context, size_t skip, usp_trace **trace,
                                      usp_error *err);
 /* What usp_backtrace stored, for as long as those libraries are loaded. */
 USP_API usp_status usp_trace_from_backtrace(usp_context *context, void *const *frames, int count,
                                             usp_trace **trace, usp_error *err);
-/* Where a C++ exception was thrown. Fails with USP_E_MISSING if that was not noted. */
+/* The innermost frames of a C++ throw. `exception` is the whole thrown object, and not one of its
+ * bases. Fails with USP_E_MISSING if the throw was not noted. */
 USP_API usp_status usp_trace_from_exception(usp_context *context, const void *exception,
                                             usp_trace **trace, usp_error *err);
 
@@ -47,7 +48,7 @@ typedef void usp_destructor(void *object);
 
 /* For a hook on __cxa_throw, such as that of unspool.hpp. Notes the stack from the frame that
  * returns to `thrower`, and gives the destructor to throw with instead: that one drops the note,
- * and calls the original. Takes no lock, and notes nothing when it is out of memory. */
+ * and calls the original. It allocates once, and notes nothing if that fails. */
 USP_API usp_destructor *usp_note_exception(void *exception, usp_destructor *destructor,
                                            const void *thrower);
 

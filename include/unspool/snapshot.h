@@ -40,7 +40,8 @@ USP_API const char *usp_snapshot_annotation_at(const usp_snapshot *snapshot, siz
 
 USP_API const usp_address_space *usp_snapshot_address_space(const usp_snapshot *snapshot);
 
-/* The loaded modules, the executable first; NULL past the last. The last two may be NULL. */
+/* The loaded modules, the executable first; NULL past the last. The load address is 0 if a report
+ * does not give it. The last two arguments may be NULL. */
 USP_API usp_module *usp_snapshot_module_at(const usp_snapshot *snapshot, size_t index,
                                            uint64_t *load_address, uint64_t *size);
 

@@ -9,9 +9,9 @@
 extern "C" {
 #endif
 
-/* A trace owns all that it refers to, so it may outlive the context that made it. It never changes,
- * so any number of threads may use it at once. All that the calls below return is borrowed from it.
- */
+/* A trace owns all that it refers to, so it may outlive the context that made it, though not the
+ * context's allocator. It never changes, so any number of threads may use it at once. All that the
+ * calls below return is borrowed from it. */
 typedef struct usp_trace usp_trace;
 
 USP_API void usp_trace_destroy(usp_trace *trace);
@@ -31,8 +31,9 @@ typedef struct usp_trace_frame {
     uint32_t line, column;
     const char *language; /* such as "Python"; NULL for native code */
     const char *module_path;
-    uint64_t load_address; /* of the module */
-    /* The machine's frame that holds the call, whose sp may be 0; NULL for an interpreted call. */
+    uint64_t module_offset; /* of the frame's pc, or USP_NO_OFFSET */
+    /* The machine's frame that holds the call; NULL for an interpreted call. Its pc is 0 where a
+     * report gives only the offset, and its sp is 0 where that is not known. */
     const usp_frame *frame;
     uint64_t frame_index;           /* which the calls of one frame share */
     const usp_registers *registers; /* of that frame; NULL unless they were asked for */
@@ -43,9 +44,10 @@ typedef struct usp_trace_frame {
 USP_API size_t usp_trace_frame_count(const usp_trace *trace);
 USP_API const usp_trace_frame *usp_trace_frame_at(const usp_trace *trace, size_t index);
 
-USP_API usp_end usp_trace_end(const usp_trace *trace);
+/* Why there are no more frames. */
+USP_API usp_end usp_trace_end_reason(const usp_trace *trace);
 
-/* One line for each thing that has cost the trace names or frames; NULL past the last. */
+/* One line for each problem with the trace's modules; NULL past the last. */
 USP_API const char *usp_trace_warning(const usp_trace *trace, size_t index);
 
 /* The trace for people, in UTF-8 without control characters but for the ends of its lines. A trace

@@ -140,7 +140,8 @@ class trace {
         return trace(made);
     }
 
-    /* Where an exception was first thrown, in whichever thread. Empty if its throw was not traced. */
+    /* Where an exception was first thrown, in whichever thread. Empty if its throw was not traced.
+     */
     static trace of(const std::exception_ptr &exception) {
         /* Both libstdc++ and libc++ keep nothing in it but the address of the thrown object. */
         const void *object = nullptr;
@@ -182,7 +183,7 @@ class trace {
 
     /* Whether it reaches the thread's first function. */
     bool is_whole() const noexcept {
-        return get() && usp_trace_end(get()) == USP_END_ROOT;
+        return get() && usp_trace_end_reason(get()) == USP_END_ROOT;
     }
 
     std::string to_string() const {
@@ -226,6 +227,10 @@ inline std::ostream &operator<<(std::ostream &out, const trace &shown) {
 
 #if (defined(UNSPOOL_TRACE_THROWS) || defined(UNSPOOL_WRAP_THROWS)) && !defined(UNSPOOL_HAS_HOOK)
 #define UNSPOOL_HAS_HOOK
+
+#ifndef __linux__
+#error "unspool traces throws only on Linux"
+#endif
 
 #include <atomic>
 #include <dlfcn.h>

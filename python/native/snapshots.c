@@ -153,7 +153,7 @@ static PyObject *describe_call(const usp_trace_frame *call) {
     const usp_frame *frame = call->frame;
     return Py_BuildValue("(NNIINNKKKzKIN)", native_text(call->function), native_text(call->file),
                          call->line, call->column, native_text(call->language),
-                         native_path(call->module_path), (number)call->load_address,
+                         native_path(call->module_path), (number)call->module_offset,
                          (number)(frame ? frame->pc : 0), (number)(frame ? frame->sp : 0),
                          frame ? usp_method_name(frame->method) : NULL, (number)call->frame_index,
                          call->flags, list_registers(call->registers));
@@ -172,8 +172,9 @@ static PyObject *describe_trace(const usp_trace *trace) {
     PyObject *warnings = PyList_New(0);
     for (size_t i = 0; warnings && usp_trace_warning(trace, i); i++)
         native_append(&warnings, native_text(usp_trace_warning(trace, i)));
-    return Py_BuildValue("(NNsNN)", calls, warnings, usp_end_name(usp_trace_end(trace)),
-                         PyBool_FromLong(usp_trace_end(trace) == USP_END_ROOT), native_text(text));
+    return Py_BuildValue("(NNsNN)", calls, warnings, usp_end_name(usp_trace_end_reason(trace)),
+                         PyBool_FromLong(usp_trace_end_reason(trace) == USP_END_ROOT),
+                         native_text(text));
 }
 
 static PyObject *thread_trace(PyObject *self, PyObject *arguments) {

@@ -24,7 +24,7 @@ class Module(Resource):
         #: A GUID and an age, as symbol stores spell them.
         self.debug_id = debug_id or None
         #: Where a snapshot's process had the module; None for any other.
-        self.load_address = load_address
+        self.load_address = load_address or None
         self.size = size
 
     def symbolize(self, addresses: Iterable[int], *, relative: bool = False,

@@ -12,7 +12,7 @@ class Symbol(NamedTuple):
 @final
 class Capsule: ...
 
-# Function, file, line, column, language, module, load address, pc, sp, method, index, flags and
+# Function, file, line, column, language, module, offset, pc, sp, method, index, flags and
 # registers.
 Call = tuple[Optional[str], Optional[str], int, int, Optional[str], Optional[str], int, int, int,
              Optional[str], int, int, list[tuple[str, int]]]

@@ -10,6 +10,7 @@ from unspool._resource import CPUS, SYSTEMS, Resource
 
 # The flags of usp_trace_frame.
 _INLINED, _INTERPRETED, _MISSING, _DOUBTFUL, _AMBIGUOUS, _BLAMED = (1 << bit for bit in range(6))
+_NO_OFFSET = 2**64 - 1
 
 
 class Frame(NamedTuple):
@@ -24,7 +25,7 @@ class Frame(NamedTuple):
     #: The module's path, and the pc's offset from its load address.
     module: Optional[str]
     offset: Optional[int]
-    #: These three are None for a call that an interpreter runs.
+    #: These three are None for a call that an interpreter runs, or if a report lacks them.
     pc: Optional[int]
     sp: Optional[int]
     #: How the frame was found, such as "table" or "scan".
@@ -44,14 +45,12 @@ class Frame(NamedTuple):
 
 
 def _frame_of(call: _native.Call) -> Frame:
-    (function, file, line, column, language, module, load_address, pc, sp, method, index, flags,
+    (function, file, line, column, language, module, offset, pc, sp, method, index, flags,
      registers) = call
-    has_address = not flags & _INTERPRETED
     return Frame(function, file, line, column, language, module,
-                 pc - load_address if module else None, pc if has_address else None,
-                 sp if has_address else None, method, index, bool(flags & _INLINED),
-                 bool(flags & _DOUBTFUL), bool(flags & _AMBIGUOUS), bool(flags & _MISSING),
-                 bool(flags & _BLAMED), dict(registers))
+                 None if offset == _NO_OFFSET else offset, pc or None, sp or None, method, index,
+                 bool(flags & _INLINED), bool(flags & _DOUBTFUL), bool(flags & _AMBIGUOUS),
+                 bool(flags & _MISSING), bool(flags & _BLAMED), dict(registers))
 
 
 class Thread:

@@ -125,10 +125,11 @@ static usp_status add_frame(builder *b, usp_error *err) {
     if (!calls)
         return usp_fail_memory(err);
     add_language_calls(b, placed->index + 1);
-    usp_trace_frame shared = {.module_path = naming.module ? usp_module_path(naming.module) : NULL,
-                              .load_address = placed->load_address,
-                              .frame = &placed->frame,
-                              .frame_index = placed->index};
+    usp_trace_frame shared = {
+        .module_path = naming.module ? usp_module_path(naming.module) : NULL,
+        .module_offset = naming.module ? placed->frame.pc - placed->load_address : USP_NO_OFFSET,
+        .frame = &placed->frame,
+        .frame_index = placed->index};
     usp_trace_add_frame(b->trace, shared, calls, naming.call_count);
     return USP_OK;
 }

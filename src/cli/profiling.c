@@ -222,7 +222,8 @@ static int quote_and_write(const cli_profiling *profiling, usp_presentation show
         cli_warn("%s holds none of the hot lines' files, so the page has no sources", folder);
     else if (excerpts.lines.count == 0)
         cli_warn("the hot lines' files in %s are too short to be the ones that were built, are no "
-                 "readable UTF-8 text, or are over 16 MiB, so the page has no sources",
+                 "readable UTF-8 text, or are over " USP_DIGITS_OF(
+                     USP_LARGEST_SOURCE_MIB) " MiB, so the page has no sources",
                  folder);
     shown.excerpts = &excerpts;
     int status = write_outputs(profiling, &shown);

@@ -74,7 +74,7 @@ static size_t count_hook_frames(const note *n, size_t frame_count, const void *t
 usp_destructor *usp_note_exception(void *exception, usp_destructor *destructor,
                                    const void *thrower) {
     /* Two hooks may see one throw, as when a program and its library each have one. */
-    if (!exception || destructor == destroy_exception)
+    if (!exception || find_slot(exception))
         return destructor;
     int saved_errno = errno;
     note *n = usp_resize(NULL, NULL, 1, sizeof *n);

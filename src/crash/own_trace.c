@@ -16,7 +16,7 @@ static const usp_allocator *allocator_of(const usp_context *context) {
 usp_status usp_trace_from_own_walk(usp_context *context, const usp_own_walk *walk,
                                    usp_trace **trace, usp_error *err) {
     const usp_allocator *allocator = allocator_of(context);
-    usp_safe_text record = {usp_alloc(allocator, USP_REPORT_SIZE, 1), USP_REPORT_SIZE, 0};
+    usp_safe_text record = {usp_resize(allocator, NULL, USP_REPORT_SIZE, 1), USP_REPORT_SIZE, 0};
     if (!record.data)
         return usp_fail_memory(err);
     usp_report_add_record(&record, walk, usp_process_id());

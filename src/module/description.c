@@ -109,6 +109,10 @@ usp_status usp_module_find_section(usp_module *module, const char *name, uint64_
         usp_section section;
         USP_TRY(usp_binary_section(file, name, &section, err));
         found = (usp_elf_section){.address = section.address, .size = section.bytes.size};
+    } else if (!(found.flags & USP_SHF_ALLOC)) {
+        usp_fail(err, USP_E_MISSING, "is not loaded into memory");
+        usp_error_add_subject(err, "%s: %s", file->path, name);
+        return USP_E_MISSING;
     }
     *offset = found.address - file->link_base;
     *size = found.size;

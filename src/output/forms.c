@@ -5,7 +5,9 @@
 #include <errno.h>
 
 static usp_status check_stream(FILE *out, usp_error *err) {
-    return ferror(out) ? usp_fail_system(err, errno, "the output cannot be written") : USP_OK;
+    return fflush(out) != 0 || ferror(out)
+               ? usp_fail_system(err, errno, "the output cannot be written")
+               : USP_OK;
 }
 
 usp_status usp_stacks_write(const usp_stacks *stacks, usp_output_form form, FILE *out,

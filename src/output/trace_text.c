@@ -102,20 +102,37 @@ static void put_interpreted_call(writer *w, const usp_trace_frame *call) {
     w->previous_interpreted = call;
 }
 
+/* The offset stands in for an address that a report does not give. */
+static uint64_t shown_address(const usp_trace_frame *call) {
+    bool has_only_offset = !call->frame->pc && call->module_offset != USP_NO_OFFSET;
+    return has_only_offset ? call->module_offset : call->frame->pc;
+}
+
+/* NULL if nothing tells whose code a named call is in. */
+static const char *owner_of(const writer *w, const usp_trace_frame *call) {
+    if (call->module_path)
+        return usp_base_name(call->module_path);
+    if (call->language)
+        return call->language;
+    bool is_from_report = !w->trace->is_own && call->frame->method == USP_METHOD_LISTED;
+    return is_from_report ? NULL : "generated code";
+}
+
 static void put_function(writer *w, const usp_trace_frame *call) {
-    const char *module = call->module_path ? usp_base_name(call->module_path) : NULL;
     usp_put_format(&w->out, "%4" PRIu64 "  0x%0*" PRIx64 "  ", call->frame_index, w->address_digits,
-                   call->frame->pc);
+                   shown_address(call));
     if (call->function) {
-        const char *maker = call->language ? call->language : "generated code";
         put(w, "", call->function);
         put_location(w, call);
-        put(w, " in ", module ? module : maker);
-    } else if (!module) {
+        put(w, " in ", owner_of(w, call));
+    } else if (!call->module_path) {
         usp_put(&w->out, "in no module");
+        put_location(w, call);
+    } else if (call->module_offset == USP_NO_OFFSET) {
+        put(w, "? in ", owner_of(w, call));
     } else {
-        put(w, "", module);
-        usp_put_format(&w->out, "+0x%" PRIx64, call->frame->pc - call->load_address);
+        put(w, "", owner_of(w, call));
+        usp_put_format(&w->out, "+0x%" PRIx64, call->module_offset);
         put_location(w, call);
     }
     if (call->frame->method == USP_METHOD_FRAME_POINTER)

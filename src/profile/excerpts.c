@@ -12,7 +12,7 @@
 enum {
     LINES_OF_CONTEXT = 2,
     LONGEST_LINE = 300, /* bytes */
-    LARGEST_FILE = 16 << 20,
+    LARGEST_FILE = USP_LARGEST_SOURCE_MIB << 20,
     MOST_COMPONENTS = 32, /* no longer end of a path is tried */
 };
 

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
+#define USP_LARGEST_SOURCE_MIB 16
+
 typedef struct usp_excerpt {
     uint32_t file; /* a number in the profile's text */
     uint32_t line;

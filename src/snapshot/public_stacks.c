@@ -24,6 +24,7 @@ usp_status usp_stacks_create(const usp_snapshot *snapshot, const usp_stacks_opti
     whole->maker.explains = chosen.flags & USP_STACKS_EXPLAIN;
     if (status == USP_OK)
         status = usp_stacks_init(&whole->stacks, &whole->maker, snapshot, err);
+    usp_stack_maker_end_walks(&whole->maker);
     whole->stacks.max_frames = (size_t)usp_min(chosen.max_written_frames, SIZE_MAX);
     if (status == USP_OK)
         *stacks = &whole->stacks;
@@ -64,11 +65,17 @@ static void add_interpreted_calls(usp_trace *trace, const usp_interpreted_calls 
 static void add_frame(usp_trace *trace, const usp_named_stack *stack, size_t index) {
     const usp_named_frame *named = &stack->frames[index];
     const usp_named_place *place = named->place;
-    usp_trace_frame shared = {.language = place->language,
+    /* To place a report's frames, its reader makes up the address or offset that it lacks. */
+    usp_placing placing = place->loaded ? place->loaded->placing : USP_PLACED_NOWHERE;
+    usp_frame frame = named->frame;
+    if (placing == USP_PLACED_BY_OFFSETS)
+        frame.pc = 0;
+    usp_trace_frame shared = {
+.language = place->language,
                               .module_path =
                                   place->loaded ? usp_module_path(place->loaded->module) : NULL,
-                              .load_address = place->load_address,
-                              .frame = &named->frame,
+                              .module_offset = placing == USP_PLACED_NOWHERE ? USP_NO_OFFSET : named->frame.pc - place->load_address,
+                              .frame = &frame,
                               .frame_index = index,
                               .registers = stack->registers ? &stack->registers[index] : NULL,
                               .flags = named->doubt == USP_DOUBT_NONE ? 0 : USP_TRACE_DOUBTFUL};
@@ -81,6 +88,9 @@ static void warn_of_module(usp_trace *trace, const usp_stacks *stacks,
         &stacks->modules[loaded - stacks->snapshot->modules.items].problems;
     for (size_t i = 0; i < problems->count; i++)
         usp_trace_warn_of(trace, problems->items[i].error);
+    char remark[USP_LANGUAGE_REMARK_SIZE];
+    if (usp_explain_unread_language(loaded->module, USP_LANGUAGES_ARE_READ, remark))
+        usp_trace_warn(trace, remark);
 }
 
 static void fill_trace(usp_trace *trace, const usp_stacks *stacks, size_t thread) {

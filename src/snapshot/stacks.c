@@ -32,13 +32,18 @@ usp_status usp_stack_maker_init(usp_stack_maker *maker, usp_context *context, us
     return usp_walker_create(context, &options, &maker->walker, err);
 }
 
-void usp_stack_maker_deinit(usp_stack_maker *maker) {
+void usp_stack_maker_end_walks(usp_stack_maker *maker) {
     usp_walker_destroy(maker->walker);
+    maker->walker = NULL;
+    usp_vector_deinit(maker->context->allocator, &maker->frames);
+    usp_vector_deinit(maker->context->allocator, &maker->registers);
+}
+
+void usp_stack_maker_deinit(usp_stack_maker *maker) {
+    usp_stack_maker_end_walks(maker);
     usp_namer_deinit(&maker->namer);
     usp_place_names_deinit(&maker->remembered);
     usp_mixer_deinit(&maker->mixer);
-    usp_vector_deinit(maker->context->allocator, &maker->frames);
-    usp_vector_deinit(maker->context->allocator, &maker->registers);
 }
 
 /* False when memory runs out. */

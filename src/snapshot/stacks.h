@@ -60,6 +60,8 @@ typedef struct usp_stack_maker {
 /* Deinitialise a maker, and stacks, after a failed init too. */
 usp_status usp_stack_maker_init(usp_stack_maker *maker, usp_context *context, usp_error *err);
 void usp_stack_maker_deinit(usp_stack_maker *maker);
+/* Frees what only further stacks would need. The stacks that have been made stay valid. */
+void usp_stack_maker_end_walks(usp_stack_maker *maker);
 
 usp_status usp_stacks_init(usp_stacks *stacks, usp_stack_maker *maker, const usp_snapshot *snapshot,
                            usp_error *err);

@@ -452,7 +452,8 @@ const char *usp_snapshot_annotation_at(const usp_snapshot *snapshot, size_t inde
     bool is_there = index < snapshot->facts.annotations.count;
     usp_annotation found =
         is_there ? snapshot->facts.annotations.items[index] : (usp_annotation){0};
-    *value = found.value;
+    if (value)
+        *value = found.value;
     return found.key;
 }
 
@@ -462,7 +463,7 @@ usp_module *usp_snapshot_module_at(const usp_snapshot *snapshot, size_t index,
         return NULL;
     const usp_loaded_module *loaded = &snapshot->modules.items[index];
     if (load_address)
-        *load_address = loaded->address;
+        *load_address = loaded->placing == USP_PLACED_AT_ADDRESS ? loaded->address : 0;
     if (size)
         *size = loaded->size;
     return loaded->module;

@@ -6,7 +6,9 @@
 
 #include "source/account.h"
 
-enum { USP_LARGEST_STACK_COPY = 65528, USP_LONGEST_ALLOC_INTERVAL = 1 << 30 };
+#define USP_LARGEST_STACK_COPY 65528
+
+enum { USP_LONGEST_ALLOC_INTERVAL = 1 << 30 };
 
 /* A kind reads the fields that apply to it. Every pointer is borrowed, for as long as the source
  * lives. */

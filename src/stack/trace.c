@@ -75,13 +75,15 @@ void usp_trace_add_frame(usp_trace *trace, usp_trace_frame shared, const usp_sym
 void usp_trace_add_interpreted(usp_trace *trace, size_t frame_index, const char *language,
                                const usp_symbol *symbol) {
     usp_trace_frame call = {.language = keep_text(trace, language),
+                            .module_offset = USP_NO_OFFSET,
                             .frame_index = frame_index,
                             .flags = USP_TRACE_INTERPRETED};
     add_call(trace, call, symbol);
 }
 
 void usp_trace_add_missing(usp_trace *trace, size_t frame_index) {
-    usp_trace_frame gap = {.frame_index = frame_index,
+    usp_trace_frame gap = {.module_offset = USP_NO_OFFSET,
+                           .frame_index = frame_index,
                            .flags = USP_TRACE_INTERPRETED | USP_TRACE_MISSING};
     add_call(trace, gap, &(usp_symbol){0});
 }
@@ -121,7 +123,7 @@ const usp_trace_frame *usp_trace_frame_at(const usp_trace *trace, size_t index) 
     return index < trace->frames.count ? &trace->frames.items[index] : NULL;
 }
 
-usp_end usp_trace_end(const usp_trace *trace) {
+usp_end usp_trace_end_reason(const usp_trace *trace) {
     return trace->end;
 }
 

@@ -32,7 +32,7 @@ static const char help[] =
     "  --frames WHICH       mixed (the default), native or language, as for 'record'\n"
     "  --no-inline          leave inlined calls out\n"
     "  --no-bpf             read Python's frames without BPF, even where that is allowed\n"
-    "  --stack-size BYTES   how much of the stack a sample sees, up to 65528\n"
+    "  --stack-size BYTES   how much of the stack a sample sees, up to " CLI_LARGEST_STACK_COPY "\n"
     "  --debug-data BYTES   how much DWARF to keep open; a binary whose DWARF does not fit\n"
     "                       has names without lines (default: 40M)\n\n"
     "Where the profiles go; at least one is needed:\n"

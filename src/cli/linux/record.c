@@ -33,7 +33,7 @@ static const char help[] =
     "                       one sample for so many bytes (default: 65536); 1 is exact\n"
     "  -p, --pid PID        sample a running process and its descendants; may be repeated\n"
     "  --duration SECONDS   stop sampling after this long; a command goes on\n"
-    "  --stack-size BYTES   how much of the stack a sample sees, up to 65528\n"
+    "  --stack-size BYTES   how much of the stack a sample sees, up to " CLI_LARGEST_STACK_COPY "\n"
     "                       (default: as much as the buffers allow)\n"
     "  --frames WHICH       mixed (the default) shows Python, Java and JavaScript among the\n"
     "                       native frames; native and language show one kind alone\n"

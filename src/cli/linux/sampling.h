@@ -7,6 +7,9 @@
 #include "source/process/live.h"
 #include "source/source.h"
 
+/* For the help of --stack-size. */
+#define CLI_LARGEST_STACK_COPY USP_DIGITS_OF(USP_LARGEST_STACK_COPY)
+
 /* The options that `record` and `agent` both have, as they were given. */
 typedef struct cli_sampling_texts {
     cli_words pids;

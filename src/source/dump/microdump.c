@@ -5,8 +5,6 @@
 #include "base/text.h"
 #include "format/minidump/microdump.h"
 
-enum { GUID_DIGITS = 2 * USP_GUID_SIZE };
-
 static bool take_hex(usp_bytes *fields, uint64_t *value) {
     return usp_parse_hex(usp_take_word(fields), value);
 }

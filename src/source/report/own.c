@@ -12,7 +12,6 @@ enum {
     LONG_ADDRESS_SIZE = 2 + 16,
     LEAST_SIGNAL_CODE = -60,
     SENT_BY_KERNEL = 0x80,
-    STAMP_DIGITS = 8,
     UNKNOWN_ACCESS = 2, /* none of Windows' numbers for reading, writing and running */
 };
 
