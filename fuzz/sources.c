@@ -46,10 +46,21 @@ static void print_json(const usp_stacks *stacks, bool is_pretty) {
     free(text);
 }
 
+/* Only the first thread's, since a trace copies what the stacks share. */
+static void print_trace(const usp_stacks *stacks) {
+    usp_trace *trace = NULL;
+    const char *text = NULL;
+    FUZZ_REQUIRE(usp_stacks_trace(stacks, 0, &trace, NULL) == USP_OK);
+    FUZZ_REQUIRE(usp_trace_text(trace, &text, NULL) == USP_OK);
+    fuzz_use_text(text);
+    usp_trace_destroy(trace);
+}
+
 void fuzz_print_snapshot(usp_context *context, const usp_snapshot *snapshot) {
     usp_stack_maker maker;
     usp_stacks stacks;
     FUZZ_REQUIRE(usp_stack_maker_init(&maker, context, NULL) == USP_OK);
+    maker.keeps_registers = snapshot->file->bytes.size % 4 == 3;
     FUZZ_REQUIRE(usp_stacks_init(&stacks, &maker, snapshot, NULL) == USP_OK);
     for (size_t i = 0; i < snapshot->warnings.count; i++)
         fuzz_use_text(usp_snapshot_warning(snapshot, i));
@@ -58,6 +69,8 @@ void fuzz_print_snapshot(usp_context *context, const usp_snapshot *snapshot) {
         print_json(&stacks, snapshot->file->bytes.size % 2);
     else
         usp_write_stacks_json(fuzz_sink(), &stacks);
+    if (snapshot->threads.count && count_frames(&stacks) <= MAX_PARSED_FRAMES)
+        print_trace(&stacks);
     usp_stacks_deinit(&stacks);
     usp_stack_maker_deinit(&maker);
 }

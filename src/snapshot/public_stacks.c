@@ -71,14 +71,14 @@ static void add_frame(usp_trace *trace, const usp_named_stack *stack, size_t ind
     if (placing == USP_PLACED_BY_OFFSETS)
         frame.pc = 0;
     usp_trace_frame shared = {
-.language = place->language,
-                              .module_path =
-                                  place->loaded ? usp_module_path(place->loaded->module) : NULL,
-                              .module_offset = placing == USP_PLACED_NOWHERE ? USP_NO_OFFSET : named->frame.pc - place->load_address,
-                              .frame = &frame,
-                              .frame_index = index,
-                              .registers = stack->registers ? &stack->registers[index] : NULL,
-                              .flags = named->doubt == USP_DOUBT_NONE ? 0 : USP_TRACE_DOUBTFUL};
+        .language = place->language,
+        .module_path = place->loaded ? usp_module_path(place->loaded->module) : NULL,
+        .module_offset =
+            placing == USP_PLACED_NOWHERE ? USP_NO_OFFSET : named->frame.pc - place->load_address,
+        .frame = &frame,
+        .frame_index = index,
+        .registers = stack->registers ? &stack->registers[index] : NULL,
+        .flags = named->doubt == USP_DOUBT_NONE ? 0 : USP_TRACE_DOUBTFUL};
     usp_trace_add_frame(trace, shared, place->symbols, place->symbol_count);
 }
 

@@ -9,9 +9,9 @@ from collections import Counter
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from support.agent import agent_of, labelled_stacks, profiles_in, wait_for
+from support.agent import agent_of, labelled_stacks, profiles_in
 from support.profiles import needs_perf_events, own_part, summarised_count
-from support.run import unspool
+from support.run import unspool, wait_for
 from support.saved_profiles import made_pprof, pprof_tool, stacks_of
 
 pytestmark = needs_perf_events

@@ -9,9 +9,9 @@ from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from support.agent import ENVIRONMENT, Receiver, agent_of, profiles_in, wait_for
+from support.agent import ENVIRONMENT, Receiver, agent_of, profiles_in
 from support.profiles import needs_perf_events
-from support.run import run, unspool
+from support.run import run, unspool, wait_for
 from support.saved_profiles import field, pprof_tool
 
 pytestmark = needs_perf_events

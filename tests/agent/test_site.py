@@ -8,9 +8,9 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.agent import DIRECT, agent_of, wait_for
+from support.agent import DIRECT, agent_of
 from support.profiles import needs_perf_events, own_part
-from support.run import run, unspool
+from support.run import run, unspool, wait_for
 from support.saved_profiles import stacks_of
 
 pytestmark = needs_perf_events

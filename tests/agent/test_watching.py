@@ -9,10 +9,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support.agent import (agent_of, busy_service, labelled_stacks, profiles_in, run_watched,
-                           wait_for)
+from support.agent import agent_of, busy_service, labelled_stacks, profiles_in, run_watched
 from support.profiles import PARANOIA, needs_perf_events, own_part, started
-from support.run import UNSPOOL, compile_program, run, unspool
+from support.run import UNSPOOL, compile_program, run, unspool, wait_for
 from support.saved_profiles import stacks_of
 from support.scenes import sections
 

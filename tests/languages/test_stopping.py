@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from support.profiles import (PARANOIA, needs_perf_events, read_folded, samples_in, started,
                               summarised_count)
-from support.run import PROGRAMS, UNSPOOL, run
+from support.run import PROGRAMS, UNSPOOL, run, wait_for
 from support.runtimes import needs_bpf
 from support.stacks import build
 
@@ -69,13 +69,6 @@ def seconds_in(stacks, function):
 
 def has_python_frames(stacks):
     return any(frame.endswith(".py)") for stack in stacks for frame in stack)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 def status_of_threads(pid, key):

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "support/failing_heap.h"
 #include "support/unit.h"
 
 enum { MOST_ADDRESSES = 4096, SPACES = 3, MODULES = 3 };
@@ -21,7 +22,8 @@ typedef struct world {
     scenario scenario;
     uint64_t seed;
     bool is_short_of_memory;
-    size_t blocks, refusals;
+    failing_heap heap;
+    size_t refusals;
     usp_module *modules[MODULES];
     usp_address_space *spaces[SPACES];
     meaning models[SPACES][MOST_ADDRESSES];
@@ -34,15 +36,8 @@ static bool one_in(world *w, unsigned count) {
 
 static void *resize_unreliably(void *context, void *block, size_t size) {
     world *w = context;
-    if (size == 0) {
-        w->blocks--;
-        free(block);
-        return NULL;
-    }
-    if (w->is_short_of_memory && one_in(w, 8))
-        return NULL;
-    w->blocks += block == NULL;
-    return realloc(block, size);
+    w->heap.refuses_all = size && w->is_short_of_memory && one_in(w, 8);
+    return failing_heap_resize(&w->heap, block, size);
 }
 
 static usp_module *declare(usp_context *context, size_t number) {
@@ -128,7 +123,7 @@ static void play(scenario chosen) {
         usp_module_release(w.modules[i]);
     usp_context_destroy(context);
     assert_int_not_equal(w.refusals, 0);
-    assert_int_equal(w.blocks, 0);
+    assert_int_equal(w.heap.block_count, 0);
 }
 
 static void spaces_equal_a_model_through_maps_and_forks(void **state) {

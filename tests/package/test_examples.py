@@ -89,3 +89,18 @@ def test_dump_walker_names_a_tombstone(dump_walker, tmp_path):
     lines = run(dump_walker, tmp_path / "tombstone", app.binary.parent).stdout.splitlines()
     assert lines[:2] == ["thread 4107", "crashed: SIGSEGV / SEGV_MAPERR"]
     assert lines[2:6] == [f"  {function}, line {line}" for function, line in app.expected]
+
+
+def test_crash_summary(example, tmp_path):
+    core = crash(build("crashes.c"), "sort thread", tmp_path)
+    result = report(core)
+    lines = run(example("crash_summary"), core).stdout.splitlines()
+    assert lines[:2] == [f"Signature: {result['signature']}", f"Cause: {result['cause']}"]
+    assert lines[2].startswith("=> fault, line ") and lines[3].startswith("   compare, line ")
+
+
+def test_exceptions(example):
+    said = run(example("exceptions")).stdout
+    assert re.search(r"^Cannot start: stoi\n[\s\S]* read_port.* at .*exceptions\.cpp:\d+.*\n"
+                     r".*\| return std::stoi", said), said
+    assert re.search(r"\nRecovered in main, line \d+\n$", said)

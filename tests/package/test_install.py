@@ -77,6 +77,7 @@ def test_the_shared_library_exports_what_the_headers_declare(prefix, libraries):
 
 @pytest.mark.parametrize("language", [["-xc", "-std=c99"], ["-xc++", "-std=c++11"]])
 def test_each_header_stands_alone(prefix, language):
-    headers = sorted((prefix / "include" / "unspool").iterdir())
+    pattern = "*.h*" if "-xc++" in language else "*.h"
+    headers = sorted((prefix / "include" / "unspool").glob(pattern))
     warnings = ["-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"]
     run("gcc", *language, *warnings, "-fsyntax-only", f"-I{prefix}/include", *headers)

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 from support.profiles import started
-from support.run import UNSPOOL
+from support.run import UNSPOOL, wait_for
 from support.saved_profiles import pprof_tool, stacks_of
 from support.stacks import build
 
@@ -27,15 +27,6 @@ ENVIRONMENT = {name: value for name, value in os.environ.items()
                if not re.match(r"OTEL_|PYROSCOPE_|SSL_CERT|CURL_CA|\w+_proxy$", name, re.I)}
 
 Request = namedtuple("Request", "path headers body status time")
-
-
-def wait_for(condition, seconds=60):
-    """Returns the condition's first value that is true."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return value
 
 
 def busy_service(**options):

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -28,6 +29,15 @@ def run(*command, status=0, timeout=120, text=True, **options):
 
 def unspool(*arguments, **options):
     return run(UNSPOOL, *arguments, **options)
+
+
+def wait_for(condition, seconds=60):
+    """Returns the condition's first value that is true."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return value
 
 
 def tool(name):

@@ -1,6 +1,7 @@
 /* What the command line does not show of the DWARF source, tried on this program's own DWARF. */
 #include "base/text.h"
 #include "module/module_symbols.h"
+#include "support/failing_heap.h"
 #include "support/unit.h"
 #include "symbol/source.h"
 
@@ -8,24 +9,6 @@ enum {
     SWEPT_SIZE = 20000,
     DESCRIPTION_SIZE = 4096,
 };
-
-/* Fails once, after `successes` allocations. */
-typedef struct failing_allocator {
-    size_t successes, live;
-} failing_allocator;
-
-static void *resize(void *context, void *block, size_t size) {
-    failing_allocator *state = context;
-    if (size == 0) {
-        state->live--;
-        free(block);
-        return NULL;
-    }
-    if (state->successes-- == 0)
-        return NULL;
-    state->live += block == NULL;
-    return realloc(block, size);
-}
 
 static usp_module *open_self(usp_context *context) {
     usp_module *module = NULL;
@@ -116,13 +99,12 @@ static void without_inlines_the_line_is_that_of_the_outermost_call(void **state)
 }
 
 /* True if the allocator never failed. */
-static bool look_up_with(failing_allocator *state, uint64_t offset) {
-    usp_allocator allocator = {resize, state};
+static bool look_up_with(failing_heap *heap, uint64_t offset) {
+    usp_allocator allocator = failing_heap_allocator(heap);
     usp_context_options options = {.size = sizeof options, .allocator = &allocator};
     usp_context *context = NULL;
     usp_symbol_query query = usp_symbol_query_with_flags(0, &allocator);
     query.offset = offset;
-    size_t allowed = state->successes;
     if (usp_context_create(&options, &context, NULL) == USP_OK &&
         usp_module_open(context, "/proc/self/exe", USP_CPU_UNKNOWN, &query.module, NULL) ==
             USP_OK) {
@@ -133,8 +115,8 @@ static bool look_up_with(failing_allocator *state, uint64_t offset) {
     usp_symbol_query_deinit(&query);
     usp_module_release(query.module);
     usp_context_destroy(context);
-    assert_int_equal(state->live, 0);
-    return state->successes <= allowed;
+    assert_int_equal(heap->block_count, 0);
+    return !failing_heap_has_failed(heap);
 }
 
 static void each_allocation_may_fail(void **state) {
@@ -146,7 +128,7 @@ static void each_allocation_may_fail(void **state) {
     usp_module_release(module);
     usp_context_destroy(context);
     size_t successes = 0;
-    while (!look_up_with(&(failing_allocator){successes, 0}, offset))
+    while (!look_up_with(&(failing_heap){.failing_request = successes + 1}, offset))
         successes++;
     assert_true(successes > 20);
 }

@@ -14,26 +14,7 @@
 #include "profile/profiler.h"
 #include "saved/read.h"
 #include "source/wasm/guest_stacks.h"
-
-#include <stdio.h>
-#include <stdlib.h>
-
-typedef struct heap {
-    size_t request_count, failing_request, block_count;
-} heap;
-
-static void *resize(void *context, void *block, size_t size) {
-    heap *h = context;
-    if (size == 0) {
-        h->block_count -= block != NULL;
-        free(block);
-        return NULL;
-    }
-    if (++h->request_count == h->failing_request)
-        return NULL;
-    h->block_count += block == NULL;
-    return realloc(block, size);
-}
+#include "support/failing_heap.h"
 
 static usp_status print_stacks(usp_context *context, const usp_snapshot *snapshot, FILE *out) {
     usp_stack_maker maker;
@@ -218,41 +199,21 @@ static usp_status run_command(usp_context *context, const char *name, const char
     return status;
 }
 
-static usp_status run(heap *h, char **argv, FILE *out) {
-    usp_allocator allocator = {resize, h};
-    usp_context_options options = {sizeof options, .allocator = &allocator, .sysroot = argv[3]};
+static FILE *sink;
+
+static usp_status run(const usp_allocator *allocator, char **argv) {
+    usp_context_options options = {sizeof options, .allocator = allocator, .sysroot = argv[3]};
     usp_context *context = NULL;
     USP_TRY(usp_context_create(&options, &context, NULL));
     usp_status status = argv[4] ? usp_context_add_symbols(context, argv[4], NULL) : USP_OK;
     if (status == USP_OK)
-        status = run_command(context, argv[1], argv[2], out);
+        status = run_command(context, argv[1], argv[2], sink);
     usp_context_destroy(context);
     return status;
 }
 
-static int starve(char **argv, FILE *out) {
-    size_t reported_count = 0;
-    for (size_t failing = 1;; failing++) {
-        heap h = {.failing_request = failing};
-        usp_status status = run(&h, argv, out);
-        if ((status != USP_OK && status != USP_E_MEMORY) || h.block_count != 0) {
-            printf("allocation %zu: status %d, %zu blocks left\n", failing, status, h.block_count);
-            return 1;
-        }
-        if (h.request_count < failing)
-            break;
-        reported_count += status == USP_E_MEMORY;
-    }
-    printf("%zu\n", reported_count);
-    return 0;
-}
-
 int main(int argc, char **argv) {
     usp_choose_worker_count(1); /* so that allocations come in the same order each time */
-    FILE *out = argc == 4 || argc == 5 ? fopen("/dev/null", "w") : NULL;
-    if (!out)
-        return 2;
-    int status = starve(argv, out);
-    fclose(out);
-    return status;
+    sink = argc == 4 || argc == 5 ? fopen("/dev/null", "w") : NULL;
+    return sink ? starve(run, argv) : 2;
 }

@@ -2,6 +2,7 @@
 #include "unwind/walker.h"
 
 #include "source/process/mapper.h"
+#include "support/failing_heap.h"
 #include "support/unit.h"
 
 #include <execinfo.h>
@@ -135,20 +136,14 @@ static void a_rule_does_not_outlive_its_mapping(void **state) {
     usp_module_release(mapping.module);
 }
 
-static void *resize_unless_short(void *is_short, void *block, size_t size) {
-    if (size == 0)
-        free(block);
-    return size == 0 || *(bool *)is_short ? NULL : realloc(block, size);
-}
-
 static void a_rule_that_memory_was_lacking_for_is_sought_again(void **state) {
     (void)state;
     static const char records[] = "MODULE Linux x86_64 5A9832E5287241C1838ED98914E9B7FF1 app\n"
                                   "STACK CFI INIT 0 100 .cfa: $rsp 16 + .ra: .cfa -8 + ^ "
                                   "$rbp: .cfa -16 + ^\n";
     enum { CODE = 0x400000 };
-    bool is_short = false;
-    usp_allocator allocator = {resize_unless_short, &is_short};
+    failing_heap heap = {0};
+    usp_allocator allocator = failing_heap_allocator(&heap);
     usp_context_options options = {.size = sizeof options, .allocator = &allocator};
     usp_context *starved = NULL;
     usp_module *module = NULL;
@@ -167,11 +162,11 @@ static void a_rule_that_memory_was_lacking_for_is_sought_again(void **state) {
     usp_walk walk = {sizeof walk, sizeof(usp_frame),         space, &t.registers, &t.memory,
                      t.frames,    .frame_capacity = CAPACITY};
     for (int round = 0; round < 2; round++) {
-        is_short = round == 0;
+        heap.refuses_all = round == 0;
         require(usp_walker_walk(walker, &walk, NULL) == USP_OK);
         assert_int_equal(walk.frame_count, 3);
         assert_int_equal(t.frames[2].method,
-                         is_short ? USP_METHOD_FRAME_POINTER : USP_METHOD_TABLE);
+                         heap.refuses_all ? USP_METHOD_FRAME_POINTER : USP_METHOD_TABLE);
     }
     require(usp_address_space_remove(space, CODE, 0x100, NULL) == USP_OK);
     usp_module_release(module);
