@@ -11,7 +11,6 @@ static const char *const capsule_names[] = {
 };
 
 static PyObject *error_type;
-PyTypeObject *native_symbol_type;
 
 static void destroy_object(native_kind kind, void *object) {
     switch (kind) {
@@ -155,9 +154,8 @@ PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void) {
     error_type = import_error_type();
-    native_symbol_type = error_type ? PyStructSequence_NewType(&native_symbol_description) : NULL;
-    PyObject *module = native_symbol_type ? PyModule_Create(&definition) : NULL;
-    if (module && (PyObject_SetAttrString(module, "Symbol", (PyObject *)native_symbol_type) != 0 ||
+    PyObject *module = error_type ? PyModule_Create(&definition) : NULL;
+    if (module && (!native_add_symbol_type(module) ||
                    PyModule_AddStringConstant(module, "VERSION", usp_version()) != 0 ||
                    PyModule_AddFunctions(module, native_module_functions) != 0 ||
                    PyModule_AddFunctions(module, native_snapshot_functions) != 0 ||

@@ -39,9 +39,9 @@ PyObject *native_path(const char *path);
  * clears the list instead, and returns false. */
 bool native_append(PyObject **list, PyObject *item);
 
-/* The type unspool.Symbol, which is made when the module is. */
-extern PyTypeObject *native_symbol_type;
-extern PyStructSequence_Desc native_symbol_description;
+bool native_add_symbol_type(PyObject *module);
+/* The function and the file are borrowed. */
+PyObject *native_make_symbol(PyObject *function, PyObject *file, const usp_symbol *found);
 
 extern PyMethodDef native_module_functions[], native_snapshot_functions[],
     native_symbol_functions[];

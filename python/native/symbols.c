@@ -2,21 +2,7 @@
  * is decoded once, and the collector is told that the results hold no cycles. */
 #include "native.h"
 
-enum { FUNCTION, FILE_NAME, LINE, COLUMN, IS_INLINED, FIELD_COUNT };
-
-static PyStructSequence_Field fields[] = {
-    [FUNCTION] = {"function", "The function's readable name, or None."},
-    [FILE_NAME] = {"file", "The source file, or None."},
-    [LINE] = {"line", "The line, or 0."},
-    [COLUMN] = {"column", "The column, or 0."},
-    [IS_INLINED] = {"is_inlined", "Whether the compiler put this call into the next one."},
-    [FIELD_COUNT] = {0},
-};
-
-PyStructSequence_Desc native_symbol_description = {"unspool.Symbol", "One call at an address.",
-                                                   fields, FIELD_COUNT};
-
-enum { MOST_CACHED_TEXTS = 1 << 16 };
+enum { MOST_CACHED_TEXTS = 1 << 13 };
 
 /* A batch's results share their text, so its address stands for it. */
 typedef struct text_cache {
@@ -40,6 +26,7 @@ static void text_cache_deinit(text_cache *cache) {
     free(cache->entries);
 }
 
+/* Borrowed until the next call. */
 static PyObject *cached_text(text_cache *cache, const char *address) {
     uint64_t hash = (uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> 32;
     struct cached_text *entry = &cache->entries[hash & (cache->size - 1)];
@@ -47,26 +34,15 @@ static PyObject *cached_text(text_cache *cache, const char *address) {
         Py_XDECREF(entry->text);
         *entry = (struct cached_text){address, native_text(address)};
     }
-    Py_XINCREF(entry->text);
     return entry->text;
 }
 
-static bool set_field(PyObject *made, Py_ssize_t field, PyObject *value) {
-    PyStructSequence_SetItem(made, field, value);
-    return value != NULL;
-}
-
 static PyObject *make_symbol(text_cache *cache, const usp_symbol *symbol) {
-    PyObject *made = PyStructSequence_New(native_symbol_type);
-    if (!made)
-        return NULL;
-    PyObject_GC_UnTrack(made);
-    if (!set_field(made, FUNCTION, cached_text(cache, symbol->function)) ||
-        !set_field(made, FILE_NAME, cached_text(cache, symbol->file)) ||
-        !set_field(made, LINE, PyLong_FromUnsignedLong(symbol->line)) ||
-        !set_field(made, COLUMN, PyLong_FromUnsignedLong(symbol->column)) ||
-        !set_field(made, IS_INLINED, PyBool_FromLong(symbol->flags & USP_SYMBOL_INLINED)))
-        Py_CLEAR(made);
+    PyObject *function = cached_text(cache, symbol->function);
+    Py_XINCREF(function);
+    PyObject *file = function ? cached_text(cache, symbol->file) : NULL;
+    PyObject *made = file ? native_make_symbol(function, file, symbol) : NULL;
+    Py_XDECREF(function);
     return made;
 }
 
@@ -89,9 +65,17 @@ static PyObject *make_results(const usp_symbolizer *symbolizer, size_t count) {
     text_cache cache;
     if (!text_cache_init(&cache, count))
         return PyErr_NoMemory();
-    PyObject *results = PyList_New(0);
-    for (size_t i = 0; results && i < count; i++)
-        native_append(&results, make_calls(&cache, symbolizer, i));
+    PyObject *results = PyList_New((Py_ssize_t)count);
+    /* The collector would go through the list again and again while it is filled. */
+    if (results)
+        PyObject_GC_UnTrack(results);
+    for (size_t i = 0; results && i < count; i++) {
+        PyObject *calls = make_calls(&cache, symbolizer, i);
+        if (!calls || PyList_SetItem(results, (Py_ssize_t)i, calls) != 0)
+            Py_CLEAR(results);
+    }
+    if (results)
+        PyObject_GC_Track(results);
     text_cache_deinit(&cache);
     return results;
 }

@@ -1,13 +1,21 @@
-from typing import NamedTuple, Optional, final
+from typing import Optional, final
 
 VERSION: str
 
-class Symbol(NamedTuple):
-    function: Optional[str]
-    file: Optional[str]
-    line: int
-    column: int
-    is_inlined: bool
+@final
+class Symbol:
+    def __init__(self, function: Optional[str], file: Optional[str], line: int, column: int,
+                 is_inlined: bool) -> None: ...
+    @property
+    def function(self) -> Optional[str]: ...
+    @property
+    def file(self) -> Optional[str]: ...
+    @property
+    def line(self) -> int: ...
+    @property
+    def column(self) -> int: ...
+    @property
+    def is_inlined(self) -> bool: ...
 
 @final
 class Capsule: ...

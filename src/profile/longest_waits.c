@@ -74,18 +74,13 @@ static bool add_rows(finder *f, usp_longest_waits *waits) {
     for (uint32_t node = 0; node < f->profile->tree.nodes.count; node++)
         if (!place_node(f, node))
             return false;
-    uint32_t last_thread = 0;
-    bool has_several_threads = false;
     for (uint32_t node = 0; node < f->places.nodes.count; node++) {
         const uint64_t *time = usp_call_tree_values(&f->places, node);
         if (!time || *time == 0)
             continue;
         if (!add_waiter(f, waits, node, *time))
             return false;
-        has_several_threads |= last_thread && last_thread != f->places.nodes.items[node].frame;
-        last_thread = f->places.nodes.items[node].frame;
     }
-    waits->rows.count = has_several_threads ? waits->rows.count : 0;
     return true;
 }
 

@@ -21,7 +21,7 @@ typedef struct usp_wait {
 typedef struct usp_longest_waits {
     const usp_allocator *allocator;
     const char *unit;
-    USP_VECTOR(usp_wait) rows; /* none unless several threads have waited */
+    USP_VECTOR(usp_wait) rows;
 } usp_longest_waits;
 
 /* False when memory runs out. Deinitialise the result after a failure too. */

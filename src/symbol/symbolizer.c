@@ -101,9 +101,9 @@ const usp_symbol *usp_symbolizer_batch_result(const usp_symbolizer *symbolizer, 
                                               size_t call) {
     if (index >= symbolizer->batch_size)
         return NULL;
-    if (call == 0)
-        usp_symbol_batch_prefetch(symbolizer->batch, index);
     size_t count = 0;
     const usp_symbol *symbols = usp_symbol_batch_result(symbolizer->batch, index, &count);
+    if (call == count) /* the caller is likely to go on with the next offset */
+        usp_symbol_batch_prefetch(symbolizer->batch, index);
     return call < count ? &symbols[call] : NULL;
 }

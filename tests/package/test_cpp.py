@@ -28,7 +28,7 @@ def program(build):
 
 def lines_of(program, way):
     """The program's status is the number of exceptions that were not destroyed."""
-    return [re.sub(r"\.cold|\.part\.\d+", "", line) for line in run(program, way).stdout.splitlines()]
+    return re.sub(r"\.cold|\.part\.\d+", "", run(program, way).stdout).splitlines()
 
 
 @pytest.mark.parametrize("way", ["caught", "rethrown", "from_thread", "uncaught"])

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support import reports, stacks
-from support.run import PROGRAMS, run, tool, unspool
+from support.run import run, tool, unspool
 from support.symbols import build_inlined
 
 TEXT, JSON, HTML = 0, 2, 3
@@ -88,13 +88,15 @@ def build_id_of(binary):
 
 @pytest.mark.parametrize("flags", [0, PARALLEL, PARALLEL | LINKER_NAMES])
 def test_a_batch_equals_single_look_ups(tmp_path, flags):
-    """GCC gives the lambdas and local classes in this program no mangled names."""
-    program = stacks.build("local_scopes.cpp", "x86_64", "-lstdc++")
+    """GCC gives the lambdas and local classes in this program no mangled names. The padding
+    makes enough addresses for two threads."""
+    program = stacks.build("local_scopes.cpp", "x86_64", "-falign-functions=512", "-lstdc++")
     shutil.copy(program, tmp_path / "program")
     lines = embed(tmp_path, "batch", flags, 1, "program", build_id_of(program)).splitlines()
     single, batch = ([line.partition(" ")[2] for line in lines if line.startswith(how)]
                      for how in ("single", "batch"))
-    assert len(single) > 512 and batch == single
+    assert batch == single
+    assert any("Parser::run" in line for line in batch) != bool(flags & LINKER_NAMES)
     assert lines[-1] == f"debug {tmp_path}/program"
 
 

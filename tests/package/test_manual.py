@@ -64,7 +64,7 @@ def complete_in_zsh(prefix, line):
             compadd() {{ local -a found; builtin compadd -O found "$@"; print -l "" OFFER:$^found }}
             finish() {{ _main_complete; print DO""NE }}; zle -C finish complete-word finish
             bindkey ^T finish'
-        zpty -w -n shell '{prefix}/bin/unspool {line}'$'\C-t'
+        zpty -w -n shell '{prefix}/bin/unspool {line}'$'\\C-t'
         zpty -r shell said '*DONE*'
         print -r -- $said"""
     said = run("zsh", "-f", "-c", script, cwd=prefix / "libexec/unspool").stdout

@@ -40,6 +40,9 @@ def test_a_core_has_the_tools_threads_frames_and_findings(core):
         for module in expected["modules"])
     for (number, end, calls), thread in zip(found["threads"], expected["threads"], strict=True):
         assert (number, end) == (thread["thread_id"], thread["end"])
+        for call in calls:  # the JSON gives the address of a call, which is before its return
+            call["pc"] -= call["frame_index"] > 0
+            call["offset"] -= call["frame_index"] > 0
         assert [[call[key] for key in ("function", "line", "pc", "offset", "method", "is_inlined")]
                 for call in calls] == [
             [call["function"], call["line"] or 0, int(frame["offset"], 16),
@@ -50,7 +53,8 @@ def test_a_core_has_the_tools_threads_frames_and_findings(core):
 
 
 def test_each_frames_registers_are_those_that_gdb_restores(tmp_path):
-    program = stacks.build("crashes.c")
+    """Without debug data, gdb adds no frames for inlined calls and tail calls."""
+    program = stacks.build("crashes.c", "x86_64", "-g0")
     core = stacks.crash(program, "sort", tmp_path)
     frames = evaluate("""
         thread = unspool.open_snapshot(paths[0], registers=True).crashed_thread
@@ -58,8 +62,8 @@ def test_each_frames_registers_are_those_that_gdb_restores(tmp_path):
     """, core)
     preserved = ["rip", "rsp", "rbx", "rbp", "r12", "r13", "r14", "r15"]
     show = f'frame apply all -q printf "frame{" %lx" * 8}\\n", ${", $".join(preserved)}'
-    shown = run("gdb", "-nx", "-batch", "--readnever", "-ex", "set backtrace past-main", "-ex",
-                show, program, core).stdout
+    shown = run("gdb", "-nx", "-batch", "-iex", "set debug-file-directory /absent", "-ex",
+                "set backtrace past-main", "-ex", show, program, core).stdout
     expected = [dict(zip(preserved, (int(word, 16) for word in line.split())))
                 for line in re.findall(r"^frame (.*)", shown, re.MULTILINE)]
     assert len(expected) > 6 and frames[1:] == expected[1:]
@@ -103,6 +107,12 @@ def test_symbolizing_agrees_with_llvm(tmp_path):
         result = (module.symbolize(iter(addresses)),
                   module.symbolize([at - module.link_base for at in addresses], relative=True),
                   module.symbolize([0, 2**64 - 1]) + module.symbolize([]))
+        import pickle
+        copy = pickle.loads(pickle.dumps(result[0]))
+        assert copy == result[0] == eval(repr(copy), vars(unspool)) and copy[0] != copy[-1]
+        assert set(copy) == set(result[0])
+        result = [[[[call.function, call.file, call.line, call.column, call.is_inlined]
+                    for call in calls] for calls in answers] for answers in result]
     """, program, *addresses)
     resolved = [(calls, theirs) for calls, theirs in zip(own, symbolize_by_llvm(program, addresses))
                 if theirs[0].line]
