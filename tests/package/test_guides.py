@@ -11,7 +11,7 @@ import pytest
 
 from support import manual, wine
 from support.hosts import IS_SANITIZED
-from support.run import ROOT, run
+from support.run import BUILD, ROOT, run
 
 GUIDES = [ROOT / "README.md", *sorted((ROOT / "docs" / "guides").glob("*.md"))]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -46,6 +46,8 @@ def check_session(commands, folder, prefix, libraries):
         "PATH": f"{prefix}/bin:/usr/bin:{os.environ['PATH']}",  # the system's Python and node
         "PKG_CONFIG_PATH": str(libraries / "pkgconfig"),
         "LD_LIBRARY_PATH": str(libraries),
+        "PYTHONPATH": str(BUILD / "python"),
+        "PYTHONDONTWRITEBYTECODE": "1",
         "XDG_CACHE_HOME": str(folder / "cache"),
         "UNSPOOL_CACHE_DIR": str(folder / "cache" / "unspool"),
     }
