@@ -61,8 +61,8 @@ def compare_symbolizing(bench: Bench, binary: Path) -> None:
               / in_turn(tool, rounds=1, stdin=queries)[0].wall[0] for _ in range(ROUNDS)]
     what = f"{ADDRESS_COUNT:,} addresses in {binary.name}"
     bench.note(f"{what}: the tool {median(of_tool.wall):.3f} s; the whole script "
-               f"{median(whole.wall):.3f} s, or {times_as_fast(of_tool.wall, whole.wall):.2f} times "
-               f"as long; a script that only reads them {median(floor.wall):.3f} s")
+               f"{median(whole.wall):.3f} s, or {times_as_fast(of_tool.wall, whole.wall):.2f} "
+               f"times as long; a script that only reads them {median(floor.wall):.3f} s")
     bench.at_most(f"{what}, the package's time over the tool's", median(ratios), 2)
 
 

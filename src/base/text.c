@@ -155,3 +155,13 @@ size_t usp_utf8_decode(usp_bytes text, uint32_t *code_point) {
     *code_point = value;
     return length;
 }
+
+bool usp_parse_hex_bytes(usp_bytes digits, uint8_t *bytes) {
+    for (size_t i = 0; i < digits.size / 2; i++) {
+        uint64_t value = 0;
+        if (!usp_parse_hex(usp_bytes_clip(digits, 2 * i, 2), &value))
+            return false;
+        bytes[i] = (uint8_t)value;
+    }
+    return digits.size % 2 == 0;
+}

@@ -56,6 +56,8 @@ static inline bool usp_take_prefix(usp_bytes *text, const char *prefix) {
 /* Each is false unless all of `word` is one number of at most 64 bits. Hex may start with 0x. */
 bool usp_parse_hex(usp_bytes word, uint64_t *value);
 bool usp_parse_decimal(usp_bytes word, uint64_t *value);
+/* Writes half as many bytes as there are digits. False unless all are pairs of hex digits. */
+bool usp_parse_hex_bytes(usp_bytes digits, uint8_t *bytes);
 
 static inline usp_bytes usp_bytes_of_string(const char *text) {
     return (usp_bytes){(const uint8_t *)text, strlen(text)};

@@ -49,17 +49,6 @@ void usp_identity_set_uuid(usp_identity *identity, const uint8_t uuid[USP_GUID_S
     set_guid_from_uuid(identity, uuid, 0);
 }
 
-/* `bytes` has room for half as many bytes as there are digits. */
-static bool parse_bytes(usp_bytes digits, uint8_t *bytes) {
-    for (size_t i = 0; i < digits.size / 2; i++) {
-        uint64_t value = 0;
-        if (!usp_parse_hex(usp_bytes_clip(digits, 2 * i, 2), &value))
-            return false;
-        bytes[i] = (uint8_t)value;
-    }
-    return digits.size % 2 == 0;
-}
-
 static bool parse_word(usp_bytes digits, uint32_t *word) {
     uint64_t value = 0;
     if (!usp_parse_hex(digits, &value) || value > UINT32_MAX)
@@ -71,7 +60,8 @@ static bool parse_word(usp_bytes digits, uint32_t *word) {
 bool usp_identity_parse_debug_id(usp_identity *identity, usp_bytes text) {
     uint8_t uuid[USP_GUID_SIZE] = {0};
     uint32_t age = 0;
-    if (text.size < GUID_DIGITS || !parse_bytes(usp_bytes_clip(text, 0, GUID_DIGITS), uuid) ||
+    if (text.size < GUID_DIGITS ||
+        !usp_parse_hex_bytes(usp_bytes_clip(text, 0, GUID_DIGITS), uuid) ||
         (text.size > GUID_DIGITS &&
          !parse_word(usp_bytes_clip(text, GUID_DIGITS, UINT64_MAX), &age)))
         return false;
@@ -95,7 +85,7 @@ bool usp_identity_parse_code_id(usp_identity *identity, usp_os os, usp_bytes tex
     if (os == USP_OS_WINDOWS && text.size <= 2 * (size_t)WORD_DIGITS)
         return parse_timestamp_and_size(identity, text);
     uint8_t bytes[USP_MAX_BUILD_ID_SIZE] = {0};
-    if (text.size == 0 || text.size > 2 * sizeof bytes || !parse_bytes(text, bytes))
+    if (text.size == 0 || text.size > 2 * sizeof bytes || !usp_parse_hex_bytes(text, bytes))
         return false;
     if (os == USP_OS_MACOS && text.size == GUID_DIGITS)
         usp_identity_set_uuid(identity, bytes);

@@ -83,11 +83,9 @@ bool usp_backtrace_record_take_head(usp_bytes *record, usp_backtrace_head *head)
 static bool take_build_id(usp_bytes *line, usp_identity *identity) {
     usp_bytes digits = usp_bytes_clip(usp_take_word(line), 1, UINT64_MAX);
     uint8_t id[USP_MAX_BUILD_ID_SIZE];
-    size_t size = 0;
-    for (uint64_t byte = 0; 2 * size < digits.size; id[size++] = (uint8_t)byte)
-        if (size == sizeof id || !usp_parse_hex(usp_bytes_clip(digits, 2 * size, 2), &byte))
-            return false;
-    usp_identity_set_build_id(identity, (usp_bytes){id, size});
+    if (digits.size > 2 * sizeof id || !usp_parse_hex_bytes(digits, id))
+        return false;
+    usp_identity_set_build_id(identity, (usp_bytes){id, digits.size / 2});
     return true;
 }
 

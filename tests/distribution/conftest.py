@@ -21,7 +21,8 @@ class Root:
     def shell(self, script, user="root", timeout=900, status=0):
         """Runs in the user's home. Returns standard output and standard error together."""
         return run("unshare", "--mount", "sh", "-c", ENTER, "-", self.path, "runuser", "--login",
-                   user, "-c", f"set -e; exec 2>&1; {script}", timeout=timeout, status=status).stdout
+                   user, "-c", f"set -e; exec 2>&1; {script}", timeout=timeout,
+                   status=status).stdout
 
     def install(self, *packages):
         self.shell("DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "

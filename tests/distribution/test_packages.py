@@ -82,8 +82,8 @@ def test_the_archive_and_the_wheel_run_on_glibc_2_28(root, tmp_path):
         mount -t proc proc proc; mount --rbind /dev dev
         chroot . /lib64/libc.so.6 | head -1
         chroot . /program || true
-        chroot . /bin/unspool record --alloc --alloc-interval 1 -o - -- /bin/unspool stack /bin/unspool ||
-            true""")
+        chroot . /bin/unspool record --alloc --alloc-interval 1 -o - -- /bin/unspool inspect program
+        """)
     assert "version 2.28" in said and re.search(r" serve .*crash_reporter\.c:\d+", said), said
     assert re.search(r"^unspool;.*__libc_start_main;.* \d+$", said, re.MULTILINE), said
 
@@ -96,8 +96,8 @@ def test_the_archive_and_the_wheel_run_on_glibc_2_28(root, tmp_path):
 
 def test_the_wheel(root):
     root.install("python3-venv")
-    root.shell(f"python3 -m venv venv && venv/bin/pip install --no-index {root.add_package('*.whl')}",
-               "user")
+    wheel = root.add_package("*.whl")
+    root.shell(f"python3 -m venv venv && venv/bin/pip install --no-index {wheel}", "user")
     assert_python_package_works(root, "venv")
 
 
@@ -111,8 +111,9 @@ def test_pip_builds_without_isolation_and_with_all_optional_libraries(root):
     listed = (ROOT / "scripts/packages.txt").read_text()
     root.install("git", "python3-venv", "python3-pip", "python3-dev",
                  *re.findall(r"^build +(.*)", listed, re.MULTILINE))
-    root.shell("python3 -m venv --system-site-packages --without-pip venv && venv/bin/python -m pip "
-               f"install --no-build-isolation --no-index git+{root.add_repository()}", "user")
+    root.shell("python3 -m venv --system-site-packages --without-pip venv", "user")
+    root.shell("venv/bin/python -m pip install --no-build-isolation --no-index "
+               f"git+{root.add_repository()}", "user")
     assert_python_package_works(root, "venv")
 
 
@@ -134,13 +135,13 @@ def test_a_cmake_project_fetches_from_a_git_url(root):
     assert re.search(r" read_port.* at .*exceptions\.cpp:\d+", said), said[-2000:]
 
 
-@pytest.mark.parametrize("user", ["root", "user"])
-def test_make_demo_and_make_test_set_themselves_up(root, user):
-    """Of the tests, the unit tests and those of tests/quick.txt are run."""
+@pytest.mark.parametrize("user, files", [("root", "$(xargs <tests/quick.txt)"), ("user", "")],
+                         ids=["root", "user"])
+def test_make_demo_and_make_test_set_themselves_up(root, user, files):
+    """The whole suite takes so long that only the user runs it."""
     root.install("git", "make", "sudo")
     (root.path / "etc/sudoers.d/user").write_text("user ALL=(ALL) NOPASSWD: ALL\n")
     said = root.shell(f"git clone -q {root.add_repository()} && cd unspool && make demo", user)
     assert "The flame graph is at" in said and "busy.py" in said
-    said = root.shell('cd unspool && make test PYTEST_FLAGS="$(xargs <tests/quick.txt)"', user,
-                      timeout=3600)
+    said = root.shell(f'cd unspool && make test PYTEST_FLAGS="{files}"', user, timeout=3600)
     assert "100% tests passed" in said and re.search(r"^\d+ passed", said, re.MULTILINE)

@@ -44,13 +44,3 @@ bool usp_microdump_next(usp_microdump *dump, usp_microdump_kind kind, usp_bytes 
     }
     return false;
 }
-
-bool usp_microdump_decode(usp_bytes digits, uint8_t *bytes) {
-    for (size_t i = 0; i < digits.size / 2; i++) {
-        uint64_t value = 0;
-        if (!usp_parse_hex(usp_bytes_clip(digits, 2 * i, 2), &value))
-            return false;
-        bytes[i] = (uint8_t)value;
-    }
-    return digits.size % 2 == 0;
-}

@@ -26,7 +26,4 @@ bool usp_microdump_find(usp_bytes log, usp_microdump *dump);
 /* Takes lines off up to the next of a kind. `fields` is what follows its letter. */
 bool usp_microdump_next(usp_microdump *dump, usp_microdump_kind kind, usp_bytes *fields);
 
-/* Writes half as many bytes as there are digits. False unless all are pairs of hex digits. */
-bool usp_microdump_decode(usp_bytes digits, uint8_t *bytes);
-
 #endif

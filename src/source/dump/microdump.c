@@ -12,8 +12,8 @@ static bool take_hex(usp_bytes *fields, uint64_t *value) {
 /* Empty if the digits are damaged. */
 static usp_bytes decode(usp_snapshot *snapshot, usp_bytes digits) {
     uint8_t *bytes = digits.size > 1 ? usp_snapshot_alloc(snapshot, digits.size / 2) : NULL;
-    return bytes && usp_microdump_decode(digits, bytes) ? (usp_bytes){bytes, digits.size / 2}
-                                                        : (usp_bytes){0};
+    return bytes && usp_parse_hex_bytes(digits, bytes) ? (usp_bytes){bytes, digits.size / 2}
+                                                       : (usp_bytes){0};
 }
 
 static usp_status set_system(usp_snapshot *snapshot, usp_microdump dump, usp_error *err) {
