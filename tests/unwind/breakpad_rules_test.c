@@ -252,7 +252,7 @@ static void records_past_a_limit_are_refused_by_name(void **state) {
         {"STACK CFI INIT 1000 100 .cfa: $esp 4 + .ra: .cfa -4 + ^\n",
          "STACK CFI 1001 .cfa: $esp 8 +\n", 4 << 20, "4 MiB"},
         {"STACK WIN 4 1000 100 0 0 0 0 0 0 1 $eip $esp ^ = $esp $esp 4 + =", " $T0 1 =", 4096,
-         "4,096"},
+         "4096"},
     };
     for (size_t i = 0; i < USP_COUNT_OF(rows); i++) {
         size_t count = rows[i].limit / strlen(rows[i].more);
