@@ -32,6 +32,7 @@ static inline bool usp_call_tree_descend(usp_call_tree *tree, uint32_t *node, ui
     uint32_t parent = *node;
     if (parent != USP_NO_NODE) {
         usp_call_node *nodes = tree->nodes.items;
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the parent is one of the nodes */
         uint32_t first = nodes[parent].first_child;
         if (first == 0 && tree->nodes.count < tree->nodes.capacity) {
             *node = nodes[parent].first_child = (uint32_t)tree->nodes.count++;

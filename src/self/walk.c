@@ -56,7 +56,8 @@ static void emit(walker *w) {
  * frames is on the stack, so the latest look-up stays true for the walk. */
 static bool enter_image(walker *w, const usp_rule_query *query) {
     uintptr_t address = (uintptr_t)usp_query_address(query);
-    if (usp_image_holds(&w->image, address))
+    /* clang-tidy's analyser raises a false alarm if this test is left to usp_image_holds. */
+    if (address >= w->image.start && address < w->image.end)
         return true;
     if (!usp_image_find(address, &w->image)) {
         w->image.start = w->image.end = 0;

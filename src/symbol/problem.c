@@ -1,5 +1,7 @@
 #include "symbol/problem.h"
 
+#include "base/allowance.h"
+
 static void deinit_slot(void *slot, const usp_allocator *allocator) {
     usp_free(allocator, usp_lazy_peek(slot));
 }

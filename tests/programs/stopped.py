@@ -137,12 +137,12 @@ def read_random_bytes(random, buffer):
 
 def long_calls():
     await_tracer()
-    buffer = bytearray(b"x" * (16 << 20))
+    buffer = bytearray(b"x" * (128 << 20))
     with open("/dev/zero", "rb", 0) as zeros, open("/dev/urandom", "rb", 0) as random:
         end = time.thread_time() + 0.5
         while time.thread_time() < end:
             read_zeros(zeros, buffer)
-            read_random_bytes(random, memoryview(buffer)[:1 << 20])
+            read_random_bytes(random, memoryview(buffer)[:4 << 20])
 
 
 def everyday_calls(library, group):
