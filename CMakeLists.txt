@@ -91,6 +91,8 @@ foreach(library unspool_static unspool_shared)
 endforeach()
 if(UNSPOOL_SELF_CONTAINED)
   set(shared_dependencies ${dependency_archives} -static-libgcc)
+  # Such a build is taken to other machines, which keep their libraries in other folders.
+  list(TRANSFORM dependency_libraries REPLACE "^.*/lib([^/]+)\\.so$" "\\1")
 else()
   set(shared_dependencies ${dependency_libraries})
 endif()

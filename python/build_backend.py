@@ -64,9 +64,11 @@ def _build(folder: Path) -> None:
 
 
 def _replace_links(stage: Path) -> None:
-    """A wheel cannot hold links, so a library takes the name that programs load it by."""
+    """A wheel cannot hold links, so a library takes the name that programs load it by, and a
+    script for the linker takes the name that -l looks for."""
     for link in [path for path in stage.rglob("*") if path.is_symlink()]:
         link.resolve().replace(link)
+        link.with_suffix("").write_text(f"/* GNU ld script */\nINPUT({link.name})\n")
 
 
 def _add_metadata(stage: Path, tag: str, licences: str | None) -> None:

@@ -23,7 +23,8 @@ USP_API size_t usp_capture(const void *context, usp_frame *frames, size_t frame_
                            size_t capacity, usp_end *end);
 
 /* The next five name frames, with inlined calls. They open files and allocate, so they are not for
- * signal handlers. Of a stack of more than 256 frames, they name only the two ends. */
+ * signal handlers. Of a stack of more than 256 frames, they name only the two ends. They need
+ * about 64 KiB of stack. */
 
 /* Prints the caller's stack. */
 USP_API usp_status usp_print_trace(FILE *out, usp_error *err);

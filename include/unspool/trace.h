@@ -19,7 +19,7 @@ USP_API void usp_trace_destroy(usp_trace *trace);
 enum {
     USP_TRACE_INLINED = 1 << 0,     /* the compiler put this call into the next one */
     USP_TRACE_INTERPRETED = 1 << 1, /* an interpreter runs this call, so it has no pc or module */
-    USP_TRACE_MISSING = 1 << 2,     /* stands for interpreted calls that could not be read */
+    USP_TRACE_MISSING = 1 << 2,     /* stands for calls that are left out, or could not be read */
     USP_TRACE_DOUBTFUL = 1 << 3,    /* the frame follows from a guess, or may not be in code */
     USP_TRACE_AMBIGUOUS = 1 << 4,   /* the linker folded several functions into this one */
     USP_TRACE_BLAMED = 1 << 5,      /* the snapshot's signature names this call first */
@@ -32,8 +32,8 @@ typedef struct usp_trace_frame {
     const char *language; /* such as "Python"; NULL for native code */
     const char *module_path;
     uint64_t module_offset; /* of the frame's pc, or USP_NO_OFFSET */
-    /* The machine's frame that holds the call; NULL for an interpreted call. Its pc is 0 where a
-     * report gives only the offset, and its sp is 0 where that is not known. */
+    /* The machine's frame that holds the call; NULL if it is interpreted or missing. Its pc is 0
+     * where a report gives only the offset, and its sp is 0 where that is not known. */
     const usp_frame *frame;
     uint64_t frame_index;           /* which the calls of one frame share */
     const usp_registers *registers; /* of that frame; NULL unless they were asked for */

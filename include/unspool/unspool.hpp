@@ -7,6 +7,7 @@
 #ifndef UNSPOOL_UNSPOOL_HPP
 #define UNSPOOL_UNSPOOL_HPP
 
+#include <atomic>
 #include <cstring>
 #include <exception>
 #include <iterator>
@@ -15,6 +16,7 @@
 #include <ostream>
 #include <stdexcept>
 #include <string>
+#include <unistd.h>
 #include <unspool/unspool.h>
 
 namespace unspool {
@@ -135,7 +137,7 @@ class trace {
     __attribute__((noinline)) static trace current(size_t skip = 0) {
         usp_trace *made = nullptr;
         usp_error err;
-        if (usp_trace_capture(own_context(), skip + 1, &made, &err) != USP_OK)
+        if (usp_trace_capture(own_context(), skip + (skip < SIZE_MAX), &made, &err) != USP_OK)
             throw std::bad_alloc();
         return trace(made);
     }
@@ -181,8 +183,11 @@ class trace {
         return {get(), size()};
     }
 
-    /* Whether it reaches the thread's first function. */
+    /* Whether it reaches the thread's first function, and leaves nothing out on the way. */
     bool is_whole() const noexcept {
+        for (const usp_trace_frame &call : *this)
+            if (call.flags & USP_TRACE_MISSING)
+                return false;
         return get() && usp_trace_end_reason(get()) == USP_END_ROOT;
     }
 
@@ -203,15 +208,26 @@ class trace {
     }
 
     /* Keeps debug data from one trace to the next. It is never destroyed, so that the destructors
-     * of statics and other threads can take traces while the program exits. */
+     * of statics and other threads can take traces while the program exits. A child of fork makes
+     * its own, since one of its parent's threads may have held a lock. */
     static usp_context *own_context() {
-        static usp_context *const shared = [] {
-            usp_context_options options = {};
-            options.size = sizeof options;
-            options.module_budget = size_t{1} << 30;
-            return context::create(usp_context_create, &options).release();
-        }();
-        return shared;
+        struct of_process {
+            pid_t pid;
+            context kept;
+            of_process *parents; /* so that a leak checker finds those */
+        };
+        static std::atomic<of_process *> shared{nullptr};
+        of_process *known = shared.load();
+        if (known && known->pid == getpid())
+            return known->kept.get();
+        usp_context_options options = {};
+        options.size = sizeof options;
+        options.module_budget = size_t{1} << 30;
+        std::unique_ptr<of_process> made(
+            new of_process{getpid(), context::create(usp_context_create, &options), known});
+        if (shared.compare_exchange_strong(known, made.get()))
+            known = made.release();
+        return known->kept.get();
     }
 
     std::shared_ptr<const usp_trace> shared_;
@@ -232,7 +248,6 @@ inline std::ostream &operator<<(std::ostream &out, const trace &shown) {
 #error "unspool traces throws only on Linux"
 #endif
 
-#include <atomic>
 #include <dlfcn.h>
 
 /* NOLINTBEGIN(misc-definitions-in-headers): one source file asks for these definitions. */
@@ -262,6 +277,11 @@ inline throw_function *runtime_throw() {
     if (!found.load(std::memory_order_relaxed))
         found.store(dlsym(RTLD_NEXT, "__cxa_throw"), std::memory_order_relaxed);
     return reinterpret_cast<throw_function *>(found.load(std::memory_order_relaxed));
+}
+
+/* dlsym forgets what dlerror would say, so it is not left to the first throw. */
+__attribute__((constructor(101))) static void find_runtime_throw() {
+    runtime_throw();
 }
 #endif
 

@@ -10,8 +10,6 @@ static const char *const capsule_names[] = {
     [NATIVE_STACKS] = "unspool.stacks",
 };
 
-static PyObject *error_type;
-
 static void destroy_object(native_kind kind, void *object) {
     switch (kind) {
     case NATIVE_CONTEXT:
@@ -74,14 +72,26 @@ PyObject *native_describe_error(const usp_error *err) {
     return native_text(usp_error_format(err, message, sizeof message));
 }
 
+/* Each interpreter, and each import of the package, has a class of its own. */
+static PyObject *import_error_type(void) {
+    PyObject *errors = PyImport_ImportModule("unspool._error");
+    PyObject *type = errors ? PyObject_GetAttrString(errors, "Error") : NULL;
+    Py_XDECREF(errors);
+    return type;
+}
+
 PyObject *native_raise(const usp_error *err) {
     if (err->status == USP_E_MEMORY)
         return PyErr_NoMemory();
+    PyObject *type = import_error_type();
+    if (!type)
+        return NULL;
     PyObject *arguments =
         Py_BuildValue("(Nii)", native_describe_error(err), (int)err->status, err->system_error);
     if (arguments)
-        PyErr_SetObject(error_type, arguments);
+        PyErr_SetObject(type, arguments);
     Py_XDECREF(arguments);
+    Py_DECREF(type);
     return NULL;
 }
 
@@ -143,18 +153,10 @@ static PyMethodDef functions[] = {
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "unspool._native", .m_size = -1,
                                  .m_methods = functions};
 
-static PyObject *import_error_type(void) {
-    PyObject *errors = PyImport_ImportModule("unspool._error");
-    PyObject *type = errors ? PyObject_GetAttrString(errors, "Error") : NULL;
-    Py_XDECREF(errors);
-    return type;
-}
-
 PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void) {
-    error_type = import_error_type();
-    PyObject *module = error_type ? PyModule_Create(&definition) : NULL;
+    PyObject *module = PyModule_Create(&definition);
     if (module && (!native_add_symbol_type(module) ||
                    PyModule_AddStringConstant(module, "VERSION", usp_version()) != 0 ||
                    PyModule_AddFunctions(module, native_module_functions) != 0 ||

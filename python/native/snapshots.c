@@ -151,7 +151,7 @@ static PyObject *list_registers(const usp_registers *registers) {
 
 static PyObject *describe_call(const usp_trace_frame *call) {
     const usp_frame *frame = call->frame;
-    return Py_BuildValue("(NNIINNKKKzKIN)", native_text(call->function), native_text(call->file),
+    return Py_BuildValue("(NNIINNKKKzKIN)", native_text(call->function), native_path(call->file),
                          call->line, call->column, native_text(call->language),
                          native_path(call->module_path), (number)call->module_offset,
                          (number)(frame ? frame->pc : 0), (number)(frame ? frame->sp : 0),

@@ -27,22 +27,25 @@ PyObject *native_make_symbol(PyObject *function, PyObject *file, const usp_symbo
     return &made->head;
 }
 
+/* Anything else could form a cycle, which the collector would not see. */
+static bool is_text_or_none(PyObject *object) {
+    return object == Py_None || PyUnicode_CheckExact(object);
+}
+
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)type;
     static char *names[] = {"function", "file", "line", "column", "is_inlined", NULL};
-    const char *texts[2] = {NULL, NULL};
+    PyObject *function = NULL;
+    PyObject *file = NULL;
     usp_symbol given = {0};
     int is_inlined = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "zzIIp", names, &texts[0], &texts[1],
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOIIp", names, &function, &file,
                                      &given.line, &given.column, &is_inlined))
         return NULL;
+    if (!is_text_or_none(function) || !is_text_or_none(file))
+        return PyErr_Format(PyExc_TypeError, "a symbol's function and file are str or None");
     given.flags = is_inlined ? USP_SYMBOL_INLINED : 0;
-    PyObject *function = native_text(texts[0]);
-    PyObject *file = function ? native_text(texts[1]) : NULL;
-    PyObject *made = file ? native_make_symbol(function, file, &given) : NULL;
-    Py_XDECREF(function);
-    Py_XDECREF(file);
-    return made;
+    return native_make_symbol(function, file, &given);
 }
 
 static void destroy(PyObject *self) {

@@ -27,20 +27,21 @@ static void text_cache_deinit(text_cache *cache) {
 }
 
 /* Borrowed until the next call. */
-static PyObject *cached_text(text_cache *cache, const char *address) {
+static PyObject *cached_text(text_cache *cache, const char *address,
+                             PyObject *(*decode)(const char *)) {
     uint64_t hash = (uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> 32;
     struct cached_text *entry = &cache->entries[hash & (cache->size - 1)];
     if (!entry->text || entry->address != address) {
         Py_XDECREF(entry->text);
-        *entry = (struct cached_text){address, native_text(address)};
+        *entry = (struct cached_text){address, decode(address)};
     }
     return entry->text;
 }
 
 static PyObject *make_symbol(text_cache *cache, const usp_symbol *symbol) {
-    PyObject *function = cached_text(cache, symbol->function);
+    PyObject *function = cached_text(cache, symbol->function, native_text);
     Py_XINCREF(function);
-    PyObject *file = function ? cached_text(cache, symbol->file) : NULL;
+    PyObject *file = function ? cached_text(cache, symbol->file, native_path) : NULL;
     PyObject *made = file ? native_make_symbol(function, file, symbol) : NULL;
     Py_XDECREF(function);
     return made;

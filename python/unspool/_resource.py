@@ -18,6 +18,7 @@ Self = TypeVar("Self", bound="Resource")
 
 
 def number_of(name: str | None, names: Sequence[str | None]) -> int:
+    name = "aarch64" if name == "arm64" else name
     if name not in names:
         raise ValueError(f"{name!r} is none of {', '.join(filter(None, names))}")
     return names.index(name)

@@ -43,6 +43,9 @@ class Frame(NamedTuple):
     #: Those that are known, by name. Empty unless the snapshot was opened with `registers`.
     registers: Mapping[str, int]
 
+    def __hash__(self) -> int:
+        return hash((self.function, self.file, self.line, self.pc, self.frame_index))
+
 
 def _frame_of(call: _native.Call) -> Frame:
     (function, file, line, column, language, module, offset, pc, sp, method, index, flags,

@@ -22,7 +22,7 @@ typedef struct builder {
     usp_arena calls; /* of the current frame */
     usp_placed_frame placed;
     usp_backtrace_languages languages;
-    size_t next_meaning;
+    size_t next_index, next_meaning;
 } builder;
 
 /* Adds the interpreted calls of the frames before index `end` that have not been added. */
@@ -37,7 +37,7 @@ static void add_language_calls(builder *b, size_t end) {
             usp_trace_add_interpreted(b->trace, b->next_meaning, call.language->name, &symbol);
         }
         if (meaning->has_gap)
-            usp_trace_add_missing(b->trace, b->next_meaning);
+            usp_trace_add_missing(b->trace, b->next_meaning, USP_TRACE_INTERPRETED);
     }
 }
 
@@ -124,6 +124,9 @@ static usp_status add_frame(builder *b, usp_error *err) {
     const usp_symbol *calls = usp_namer_copy_calls(&b->namer, &naming, &b->calls);
     if (!calls)
         return usp_fail_memory(err);
+    if (placed->index > b->next_index)
+        usp_trace_add_missing(b->trace, b->next_index, 0);
+    b->next_index = placed->index + 1;
     add_language_calls(b, placed->index + 1);
     usp_trace_frame shared = {
         .module_path = naming.module ? usp_module_path(naming.module) : NULL,

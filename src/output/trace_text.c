@@ -177,6 +177,8 @@ static void put_trace(writer *w) {
     put_what_follows(w, 0, 0);
     for (size_t i = 0; i < trace->frames.count; i++) {
         const usp_trace_frame *call = &trace->frames.items[i];
+        if (call->flags == USP_TRACE_MISSING) /* put_what_follows has counted these frames */
+            continue;
         if (call->flags & USP_TRACE_MISSING)
             put_note(w, "incomplete: ", usp_stack_end_name(USP_END_LANGUAGE_FRAME));
         else if (!call->frame)

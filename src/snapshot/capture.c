@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "machine/memory.h"
 #include "module/context.h"
+#include "os/thread.h"
 #include "snapshot/walk.h"
 #include "source/process/live.h"
 #include "source/process/page_copies.h"
@@ -164,10 +165,12 @@ static bool add_wishes(usp_snapshot *snapshot, usp_capture_wishes *wishes) {
 
 usp_status usp_snapshot_capture(usp_context *context, uint32_t pid, usp_snapshot **snapshot,
                                 usp_error *err) {
+    *snapshot = NULL;
+    if (pid == usp_process_id())
+        return usp_fail(err, USP_E_ARG, "a process cannot stop and capture itself");
     char name[NAME_SIZE];
     usp_format(name, sizeof name, "process %u", pid);
     usp_capture_wishes wishes = {0};
-    *snapshot = NULL;
     usp_status status = USP_E_MISMATCH;
     for (size_t count = 0; count < MAX_CAPTURES && status == USP_E_MISMATCH; count++)
         status = capture_once(context, pid, name, &wishes, snapshot, err);

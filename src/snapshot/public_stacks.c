@@ -59,7 +59,7 @@ static void add_interpreted_calls(usp_trace *trace, const usp_interpreted_calls 
     for (size_t i = 0; calls && i < calls->count; i++)
         usp_trace_add_interpreted(trace, frame_index, calls->language, &calls->symbols[i]);
     if (calls && calls->has_gap)
-        usp_trace_add_missing(trace, frame_index);
+        usp_trace_add_missing(trace, frame_index, USP_TRACE_INTERPRETED);
 }
 
 static void add_frame(usp_trace *trace, const usp_named_stack *stack, size_t index) {

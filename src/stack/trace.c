@@ -81,10 +81,10 @@ void usp_trace_add_interpreted(usp_trace *trace, size_t frame_index, const char 
     add_call(trace, call, symbol);
 }
 
-void usp_trace_add_missing(usp_trace *trace, size_t frame_index) {
+void usp_trace_add_missing(usp_trace *trace, size_t frame_index, uint32_t flags) {
     usp_trace_frame gap = {.module_offset = USP_NO_OFFSET,
                            .frame_index = frame_index,
-                           .flags = USP_TRACE_INTERPRETED | USP_TRACE_MISSING};
+                           .flags = flags | USP_TRACE_MISSING};
     add_call(trace, gap, &(usp_symbol){0});
 }
 

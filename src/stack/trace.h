@@ -37,8 +37,9 @@ void usp_trace_add_frame(usp_trace *trace, usp_trace_frame shared, const usp_sym
 /* Adds a call that an interpreter runs in the frame at `frame_index`. */
 void usp_trace_add_interpreted(usp_trace *trace, size_t frame_index, const char *language,
                                const usp_symbol *symbol);
-/* Says that there are more such calls, which could not be read. */
-void usp_trace_add_missing(usp_trace *trace, size_t frame_index);
+/* Says that frames are left out from `frame_index` on; or, with the flag USP_TRACE_INTERPRETED,
+ * that the frame has more interpreted calls, which could not be read. */
+void usp_trace_add_missing(usp_trace *trace, size_t frame_index, uint32_t flags);
 
 /* Each passes over a warning that the trace already has. */
 void usp_trace_warn(usp_trace *trace, const char *text);

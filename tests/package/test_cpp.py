@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.package import compile_against
+from support.package import SANITIZERS, compile_against
 from support.run import PROGRAMS, run
 
 SOURCE = PROGRAMS / "traced_throws.cpp"
@@ -67,6 +67,21 @@ def test_exceptions_beyond_the_limit_have_no_trace_rather_than_a_wrong_one(progr
 
 def test_threads_throw_and_name_at_once(program):
     assert lines_of(program, "in_threads") == []
+
+
+def test_a_deep_stack_has_both_ends_and_says_that_its_middle_is_missing(program):
+    *lines, deep, empty = lines_of(program, "deep")
+    assert lines[48] == "?:0" and lines[47] == lines[49] and lines[-1].startswith("_start:")
+    assert (deep, empty) == ("not whole", "whole")
+
+
+@pytest.mark.skipif(bool(SANITIZERS), reason="the sanitizer's own allocator is not safe for fork")
+def test_a_child_of_fork_takes_traces(program):
+    assert lines_of(program, "forks") == ["0"] * 10
+
+
+def test_the_hook_leaves_the_loaders_error_alone(program):
+    assert lines_of(program, "after_dlopen") == ["the error is kept"]
 
 
 def test_owning_types(program):

@@ -28,6 +28,7 @@ def test_a_core_has_the_tools_threads_frames_and_findings(core):
                          for module in dump.modules],
                 json=json.loads(dump.to_json()), text=dump.to_text())
             threads = dump.threads
+        assert len(set(threads[0].frames)) == len(threads[0].frames)
         result["threads"] = [[thread.id, thread.end, [frame._asdict() for frame in thread.frames]]
                              for thread in threads]
     """, core)
@@ -185,6 +186,7 @@ def test_failures_are_exceptions_with_the_librarys_message(core, tmp_path):
             lambda: context.find_module("app", debug_id="1234"),
             lambda: context.find_module("app"),
             lambda: context.capture(2**31 - 1),
+            lambda: context.capture(__import__("os").getpid()),
             lambda: context.capture(0),
             lambda: context.open_module("app", cpu="z80"),
             lambda: context.open_snapshot("a\\0b"),
@@ -200,7 +202,7 @@ def test_failures_are_exceptions_with_the_librarys_message(core, tmp_path):
     """, tmp_path)
     assert [kind for kind, _ in failures] == [
         "missing", "unsupported", "unsupported", "missing", *["argument"] * 4, "missing",
-        *["ValueError"] * 3, "OverflowError", "TypeError", "ValueError"]
+        "argument", *["ValueError"] * 3, "OverflowError", "TypeError", "ValueError"]
     for (_, message), name in zip(failures, ["absent", "junk"]):
         assert f"unspool: {message}\n" == unspool("stack", tmp_path / name, status=1).stderr
 

@@ -6,6 +6,7 @@ import tarfile
 import pytest
 
 from support import stacks
+from support.package import FLAGS
 from support.python_package import python_environment
 from support.run import BUILD, ROOT, run
 
@@ -27,8 +28,13 @@ def test_the_command_is_the_tool_itself(venv):
     version = run(venv / "bin/python", "-c", "import unspool; print(unspool.__version__)",
                   env=python_environment()).stdout
     assert run(venv / "bin/unspool", "--version").stdout == f"unspool {version}"
-    assert {path.name for path in (venv / "lib").glob("*.so*")} == {
-        "libunspool.so.0", "libunspool-crash.so"}
+    assert (venv / "lib/libunspool-crash.so").exists()
+
+
+def test_a_c_program_links_the_wheels_library(venv, tmp_path):
+    run("gcc", *FLAGS, ROOT / "examples/own_trace.c", "-o", tmp_path / "own_trace",
+        f"-I{venv}/include", f"-L{venv}/lib", "-lunspool", f"-Wl,-rpath,{venv}/lib")
+    assert run(tmp_path / "own_trace").stdout.startswith("Warning from open_cache: ")
 
 
 def test_the_example_summarises_a_crash(venv, tmp_path):

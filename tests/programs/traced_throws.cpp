@@ -6,8 +6,10 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <dlfcn.h>
 #include <future>
 #include <map>
+#include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
 #include <vector>
@@ -133,6 +135,49 @@ FRAME void current() {
     print(unspool::trace::current()); /* current */
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
+FRAME void descend(int depth) {
+    if (depth > 0)
+        descend(depth - 1);
+    else
+        print(unspool::trace::current());
+    count = depth;
+}
+
+FRAME void deep() {
+    descend(1000);
+    print(unspool::trace::current(SIZE_MAX));
+}
+
+/* Each child may inherit a lock that the other thread holds. */
+FRAME void forks() {
+    std::atomic<bool> is_done{false};
+    unspool::trace::current();
+    std::thread other([&] {
+        while (!is_done)
+            unspool::trace::current();
+    });
+    for (int i = 0; i < 10; i++) {
+        pid_t child = fork();
+        if (child == 0)
+            _exit(unspool::trace::current().is_whole() ? 0 : 1);
+        int status = 1;
+        waitpid(child, &status, 0);
+        std::printf("%d\n", status);
+    }
+    is_done = true;
+    other.join();
+}
+
+FRAME void after_dlopen() {
+    dlopen("/absent.so", RTLD_NOW);
+    try {
+        work();
+    } catch (...) {
+        std::puts(dlerror() ? "the error is kept" : "the error is lost");
+    }
+}
+
 /* Far more exceptions live at once than can have notes. None may get another's. */
 FRAME void many() {
     enum { EXCEPTIONS = 20000, SAMPLES = 100 };
@@ -222,6 +267,9 @@ int main(int argc, char **argv) { /* NOLINT(bugprone-exception-escape) */
         {"many", many},
         {"in_threads", in_threads},
         {"owning", owning},
+        {"deep", deep},
+        {"forks", forks},
+        {"after_dlopen", after_dlopen},
 #ifdef STARVES
         {"starved", starved},
 #endif
