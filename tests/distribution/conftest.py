@@ -9,9 +9,11 @@ import pytest
 
 from support.run import BUILD, CACHE, ROOT, run
 
-# The mounts are in a namespace of the command's own, and so end with it.
-ENTER = """mount --bind "$1" "$1" && mount -t proc proc "$1/proc" && mount --rbind /dev "$1/dev" &&
-    mount --rbind /sys "$1/sys" && exec chroot "$@" """
+# The mounts are in a namespace of the command's own, and so end with it. After a mere chroot, the
+# kernel would refuse the user namespaces that some tests and Chromium's sandbox need.
+ENTER = """set -e; mount --bind "$1" "$1"; cd "$1"; shift
+    mount -t proc proc proc; mount --rbind /dev dev; mount --rbind /sys sys
+    pivot_root . mnt; cd /; umount --lazy mnt; exec "$@" """
 
 
 class Root:
