@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from support import wasm
-from support.run import UNSPOOL, compile_program, run, unspool
+from support.run import PERF_RECORD, UNSPOOL, compile_program, run, unspool
 from support.stacks import build, crash
 
 
@@ -22,7 +22,7 @@ def program():
 def commands(program, tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     busy = compile_program("inlined_spin.c", folder / "busy", "-g")
-    run("perf", "record", "-q", "-e", "cpu-clock", "--call-graph=dwarf", "--no-buildid-cache",
+    run(*PERF_RECORD, "-q", "-e", "cpu-clock", "--call-graph=dwarf", "--no-buildid-cache",
         "-o", folder / "perf.data", "timeout", "0.1", busy, status=None)
     return {
         "stack": ["stack", crash(program, "", folder)],

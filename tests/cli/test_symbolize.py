@@ -7,7 +7,7 @@ import select
 import subprocess
 
 import pytest
-from support.run import BUILD, UNSPOOL, compile_program, run, unspool
+from support.run import BUILD, PERF_RECORD, UNSPOOL, compile_program, run, unspool
 from support.symbols import as_input, build_inlined, functions_of, symbolize
 
 DROP_IN = BUILD / "drop-in"
@@ -165,7 +165,7 @@ def test_address_sanitizer_report(tmp_path):
 def test_perf_script(tmp_path):
     program = compile_program("spins_inlined.c", tmp_path / "program", "-g")
     environment = os.environ | {"HOME": str(tmp_path)}
-    run("perf", "record", "-e", "cpu-clock:u", "-F", "500", "--call-graph", "dwarf,1024",
+    run(*PERF_RECORD, "-e", "cpu-clock:u", "-F", "500", "--call-graph", "dwarf,1024",
         "-o", "perf.data", program, cwd=tmp_path, env=environment)
     # The wrapper shows that perf did start it.
     wrapper = tmp_path / "bin" / "addr2line"

@@ -171,6 +171,13 @@ def disassemble(cpu, cases):
     return [json.loads(line) for line in output.splitlines()]
 
 
+def bytes_for_unicorn(kind, address, size):
+    """Unicorn reads across the end of a page as two aligned pieces, of up to 8 bytes each."""
+    piece = min(size, 8)
+    is_split = kind == "read" and 0 < -address % 4096 < piece
+    return range(address - address % piece * is_split, address + size + -address % piece * is_split)
+
+
 def agrees_with_run(ours, touched, next_pc):
     """`touched` has the bytes that were read, and those that were written."""
     for kind, real in touched.items():
@@ -178,7 +185,7 @@ def agrees_with_run(ours, touched, next_pc):
         if any(size == 0 for _, size in ranges):
             if not real or min(real) != min(ranges)[0]:
                 return False
-        elif real != {address + n for address, size in ranges for n in range(size)}:
+        elif real != {byte for each in ranges for byte in bytes_for_unicorn(kind, *each)}:
             return False
     return ours["target"] is None or ours["target"] & ~1 == next_pc & ~1
 

@@ -12,6 +12,7 @@ import pytest
 from support import manual, wine
 from support.hosts import IS_SANITIZED
 from support.run import BUILD, ROOT, run
+from support.runtimes import needs_readable_node
 
 GUIDES = [ROOT / "README.md", *sorted((ROOT / "docs" / "guides").glob("*.md"))]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -65,7 +66,8 @@ def check_session(commands, folder, prefix, libraries):
         assert not (missing := command.missing_from(output)), f"{missing} not printed:\n{said}"
 
 
-@for_each([page for page in GUIDES if manual.session(page.read_text())])
+@for_each([pytest.param(page, marks=needs_readable_node()) if page.name == "languages.md" else page
+           for page in GUIDES if manual.session(page.read_text())])
 def test_the_commands_print_what_the_page_shows(page, tmp_path, prefix, libraries):
     commands = manual.session(page.read_text())
     if IS_SANITIZED and any(re.search("pkg-config|LD_PRELOAD", each.text) for each in commands):

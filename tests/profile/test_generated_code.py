@@ -260,8 +260,9 @@ def test_node(tmp_path, flag):
         thread = snapshots.report("--pid", pid)["threads"][0]
     shown = [frame["function"] for frame in thread["frames"]][::-1]
     ours = [name for name in shown if name and str(script) in name]
-    assert [re.sub(r"^\w+:\W?", "", name) for name in ours] == [
-        f" {script}:1:1", f"outer {script}:6:15", f"inner {script}:3:15"]
+    assert [re.sub(r"^\w+:\W?", "", name) for name in ours] in (
+        [f" {script}:1:1", f"outer {script}:6:15", f"inner {script}:3:15"],
+        [f" {script}:1", f"outer {script}:6", f"inner {script}:3"])  # node 18 writes no columns
     assert {tuple(name for name in stack if str(script) in name)
             for stack in stacks if ours[-1] in stack} == {tuple(ours)}
 

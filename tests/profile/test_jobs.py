@@ -7,7 +7,7 @@ import resource
 import pytest
 from support.perf_records import CONTEXT_KERNEL, CONTEXT_USER, KERNEL, KERNEL_CODE, Recording
 from support.profiles import needs_perf_events, read_folded
-from support.run import UNSPOOL, run, unspool
+from support.run import PERF_RECORD, UNSPOOL, run, unspool
 
 OUTPUTS = ["x.folded", "x.html", "x.json", "x.pb.gz", "x.svg"]
 MANY_JOBS = 2 * os.cpu_count() + 1
@@ -32,7 +32,7 @@ def compiling(tmp_path_factory):
     folder = tmp_path_factory.mktemp("compiling")
     (folder / "a.cpp").write_text("#include <map>\n#include <string>\n"
                                   "int f(std::map<std::string, int> m) { return m[\"a\"]; }\n")
-    run("perf", "record", "-qN", "--no-bpf-event", "-ecpu-clock:u", "-F8000",
+    run(*PERF_RECORD, "-qN", "--no-bpf-event", "-ecpu-clock:u", "-F8000",
         "--call-graph=dwarf,8192", "-o", folder / "perf.data", "--",
         "g++", "-O2", "-c", folder / "a.cpp", "-o", folder / "a.o")
     return folder / "perf.data"
@@ -49,7 +49,7 @@ def test_a_compiler_s_recording(tmp_path, compiling, outputs, options):
 @needs_perf_events
 def test_a_program_with_lines_and_inlines(tmp_path):
     """Two threads then share the look-ups."""
-    run("perf", "record", "-qN", "--no-bpf-event", "-ecpu-clock:u", "-F20000",
+    run(*PERF_RECORD, "-qN", "--no-bpf-event", "-ecpu-clock:u", "-F20000",
         "--call-graph=dwarf,4096", "-o", tmp_path / "perf.data", "--",
         UNSPOOL, "dump-syms", UNSPOOL, "-o", tmp_path / "unspool.sym")
     alone, shared = (written(tmp_path, tmp_path / "perf.data", ["x.json", "x.pb.gz"], jobs)

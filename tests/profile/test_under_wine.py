@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import pytest
 from support import wine
 from support.profiles import needs_perf_events, own_part, report, samples_in, through
-from support.run import PROGRAMS, compile_program, run, unspool
+from support.run import PERF_RECORD, PROGRAMS, compile_program, run, unspool
 from support.stacks import functions, is_exact, outline, report_of_dump
 from support.stacks import report as stack_report
 
@@ -116,7 +116,7 @@ def test_a_recording_by_perf(tmp_path, programs, build, options):
     program = shutil.copy(programs[build], tmp_path / "renamed-and-then-moved.exe")
     data = tmp_path / "perf.data"
     flags = ["-qN", "--no-bpf-event", "-F1000", "-ecpu-clock:u", "--call-graph=dwarf", "-m2M"]
-    command = ["perf", "record", *flags, *options, "-o", data, "wine", program, 400]
+    command = [*PERF_RECORD, *flags, *options, "-o", data, "wine", program, 400]
     wine.run_in_prefix(*command, status=EXIT_STATUS)
     check_work(report(data)[0], program)
     if options:
@@ -134,7 +134,7 @@ def test_an_image_with_false_sizes_or_damaged_headers(tmp_path, programs):
     program = shutil.copy(programs["gcc-x86_64"], tmp_path / "odd.exe")
     data = tmp_path / "perf.data"
     flags = ["-qN", "--no-bpf-event", "-F500", "-ecpu-clock:u", "--call-graph=dwarf", "-m2M"]
-    command = ["perf", "record", *flags, "-o", data, wine.WINE_64, program, 300]
+    command = [*PERF_RECORD, *flags, "-o", data, wine.WINE_64, program, 300]
     wine.run_in_prefix(*command, status=EXIT_STATUS)
     image = bytearray(program.read_bytes())
     sizes = struct.unpack_from("<I", image, PE_SIGNATURE_POINTER)[0] + SIZE_OF_IMAGE

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import wine
 from support.hosts import HOSTS, IS_SANITIZED, build_for, frames_of, library_flags, marked_lines
-from support.run import compile_program, run, unspool
+from support.run import PERF_RECORD, compile_program, run, unspool
 from support.windows_programs import ABORT_STATUS, CPUS, FILTER_STATUS, Built, compile_with_pdb
 
 pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="Windows builds have no sanitizers")
@@ -79,7 +79,7 @@ def inputs(tmp_path_factory):
     program = compile_program("own_crashes.c", folder / "app", "-g", "-static", "-DSTATIC",
                               "-D_GNU_SOURCE")
     run("gdb", "-batch", "-ex", "run", "-ex", f"gcore {folder}/core", "--args", program, "handler")
-    run("perf", "record", "-e", "cpu-clock:u", "-F", "10000", "--call-graph", "dwarf,1024", "-N",
+    run(*PERF_RECORD, "-e", "cpu-clock:u", "-F", "10000", "--call-graph", "dwarf,1024", "-N",
         "-o", folder / "perf.data", program, "spin")
     return folder
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support.run import run, unspool
+from support.run import PERF_RECORD, run, unspool
 
 PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 MAY_SAMPLE = os.geteuid() == 0 or PARANOIA <= 2 or "CI" in os.environ
@@ -58,7 +58,7 @@ def summarised_count(summary):
 def perf_record(output, *command, options=("--call-graph=dwarf,16384",), event="cpu-clock:u"):
     """An `output` of "-" makes a piped recording, which is the result's stdout."""
     flags = ["-q", "--no-buildid-cache", "--no-bpf-event", "-F2000", "-e", event, *options]
-    return run("perf", "record", *flags, "-o", output, "--", *command, text=output != "-")
+    return run(*PERF_RECORD, *flags, "-o", output, "--", *command, text=output != "-")
 
 
 def report(recording, *options, **run_options):

@@ -10,6 +10,8 @@ BUILD = Path(os.environ.get("UNSPOOL_BUILD", ROOT / "build")).resolve()
 UNSPOOL = BUILD / "unspool"
 PROGRAMS = ROOT / "tests" / "programs"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "unspool-dev"
+# perf 6.1 asks for the kernel's call chains even with an event of user code, which only root may.
+PERF_RECORD = ("perf", "record", *["--user-callchains"] * (os.geteuid() != 0))
 
 
 def run(*command, status=0, timeout=120, text=True, **options):

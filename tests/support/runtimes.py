@@ -4,6 +4,7 @@ UNSPOOL_RUNTIMES picks the versions: "system" (the default) takes Debian's, "end
 newest of conda-forge's, and "all" every one. micromamba fetches those into the cache.
 """
 
+import functools
 import os
 from collections import Counter
 from pathlib import Path
@@ -58,10 +59,19 @@ def versions(language):
     return choices[os.environ.get("UNSPOOL_RUNTIMES", "system")]
 
 
+@functools.cache
+def needs_readable_node():
+    version = run("/usr/bin/node", "--version").stdout.strip()
+    return pytest.mark.skipif(
+        int(version[1:].partition(".")[0]) < 20,
+        reason=f"unspool reads no JavaScript frames of node {version}; see `make test-runtimes`")
+
+
 def for_each_version(language):
     """Gives a test, or a fixture's user, the parameter `runtime`."""
-    return pytest.mark.parametrize("runtime", versions(language), ids=lambda each: each.name,
-                                   scope="module")
+    runtimes = [pytest.param(each, marks=needs_readable_node()) if each.name == "node-system"
+                else each for each in versions(language)]
+    return pytest.mark.parametrize("runtime", runtimes, ids=lambda each: each.name, scope="module")
 
 
 def record(folder, *command, options=(), **run_options):
