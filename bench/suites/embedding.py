@@ -38,15 +38,13 @@ def time_throws(program: Path, depth: int, distance: int, is_traced: bool) -> fl
 def compare_throws(bench: Bench) -> None:
     plain = build_thrower(bench, "plain")
     traced = build_thrower(bench, "traced", "-DUNSPOOL_TRACE_THROWS")
-    for depth, distance, has_target in ((32, 1, True), (32, 8, True), (128, 1, False)):
+    for depth, distance in ((32, 1), (32, 8), (128, 1)):
         rounds = [(time_throws(plain, depth, distance, False),
                    time_throws(traced, depth, distance, True)) for _ in range(PROCESSES)]
         ratio = median(with_trace / without for without, with_trace in rounds)
         what = f"A throw at depth {depth}, caught {distance} up"
-        bench.note(f"{what}: {median(without for without, _ in rounds):.0f} ns; "
-                   f"{ratio:.2f} times that with tracing")
-        if has_target:
-            bench.at_most(f"{what}, time with tracing over that without", ratio, 1.3)
+        bench.note(f"{what}: {median(without for without, _ in rounds):.0f} ns")
+        bench.at_most(f"{what}, time with tracing over that without", ratio, 1.3)
 
 
 def compare_symbolizing(bench: Bench, binary: Path) -> None:
