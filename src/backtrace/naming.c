@@ -141,11 +141,7 @@ static void warn_of_module(usp_trace *trace, usp_module *module) {
     if (usp_module_path(module)[0] == '[') /* as in "[vdso]", which has no file to miss */
         return;
     usp_problems problems = usp_module_list_problems(module);
-    for (size_t i = 0; i < problems.count; i++)
-        usp_trace_warn_of(trace, problems.items[i].error);
-    char remark[USP_LANGUAGE_REMARK_SIZE];
-    if (usp_explain_unread_language(module, USP_LANGUAGES_ARE_READ, remark))
-        usp_trace_warn(trace, remark);
+    usp_trace_warn_of_module(trace, module, &problems);
 }
 
 static bool runs_placed_language(usp_module *module) {

@@ -82,17 +82,6 @@ static void add_frame(usp_trace *trace, const usp_named_stack *stack, size_t ind
     usp_trace_add_frame(trace, shared, place->symbols, place->symbol_count);
 }
 
-static void warn_of_module(usp_trace *trace, const usp_stacks *stacks,
-                           const usp_loaded_module *loaded) {
-    const usp_problems *problems =
-        &stacks->modules[loaded - stacks->snapshot->modules.items].problems;
-    for (size_t i = 0; i < problems->count; i++)
-        usp_trace_warn_of(trace, problems->items[i].error);
-    char remark[USP_LANGUAGE_REMARK_SIZE];
-    if (usp_explain_unread_language(loaded->module, USP_LANGUAGES_ARE_READ, remark))
-        usp_trace_warn(trace, remark);
-}
-
 static void fill_trace(usp_trace *trace, const usp_stacks *stacks, size_t thread) {
     const usp_named_stack *stack = &stacks->stacks[thread];
     bool has_blame = stacks->blame.is_placed && thread == usp_signature_thread(stacks->snapshot);
@@ -105,7 +94,9 @@ static void fill_trace(usp_trace *trace, const usp_stacks *stacks, size_t thread
             trace->frames.items[blamed_call].flags |= USP_TRACE_BLAMED;
         const usp_loaded_module *loaded = stack->frames[i].place->loaded;
         if (loaded && loaded != previous)
-            warn_of_module(trace, stacks, loaded);
+            usp_trace_warn_of_module(
+                trace, loaded->module,
+                &stacks->modules[loaded - stacks->snapshot->modules.items].problems);
         previous = loaded;
     }
     add_interpreted_calls(trace, stack->outer_calls, stack->frame_count);

@@ -105,6 +105,14 @@ void usp_trace_warn_of(usp_trace *trace, const usp_error *problem) {
     usp_trace_warn(trace, usp_error_format(problem, message, sizeof message));
 }
 
+void usp_trace_warn_of_module(usp_trace *trace, usp_module *module, const usp_problems *problems) {
+    for (size_t i = 0; i < problems->count; i++)
+        usp_trace_warn_of(trace, problems->items[i].error);
+    char remark[USP_LANGUAGE_REMARK_SIZE];
+    if (usp_explain_unread_language(module, USP_LANGUAGES_ARE_READ, remark))
+        usp_trace_warn(trace, remark);
+}
+
 usp_status usp_trace_finish(usp_trace **trace, usp_status status, usp_error *err) {
     if (status == USP_OK && (!*trace || (*trace)->is_out_of_memory))
         status = usp_fail_memory(err);

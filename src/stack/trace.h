@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/interner.h"
 #include "base/lazy.h"
+#include "stack/problems.h"
 
 #include <unspool/symbol.h>
 #include <unspool/trace.h>
@@ -44,6 +45,8 @@ void usp_trace_add_missing(usp_trace *trace, size_t frame_index, uint32_t flags)
 /* Each passes over a warning that the trace already has. */
 void usp_trace_warn(usp_trace *trace, const char *text);
 void usp_trace_warn_of(usp_trace *trace, const usp_error *problem);
+/* Warns of the problems, and then of a language in the module whose frames cannot be read. */
+void usp_trace_warn_of_module(usp_trace *trace, usp_module *module, const usp_problems *problems);
 
 /* Takes the maker's own status, and returns it or the lack of memory. After a failure it destroys
  * the trace, which may be NULL, and clears the pointer. */
