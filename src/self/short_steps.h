@@ -1,5 +1,5 @@
-/* A fast path for usp_backtrace, which equals the steps by packed rules of self/walk.c. It serves
- * return addresses in code that is never unloaded, on CPUs where a call pushes them.
+/* A fast path that equals the steps by packed rules of self/walk.c. It serves return addresses in
+ * code that has unwind tables and is never unloaded, on CPUs where a call pushes them.
  *
  * Each step waits for the one before, so what counts is the time from one return address to the
  * next: a mask, a load from the table, and a load from the stack. An entry is one atomic word, so
@@ -14,6 +14,7 @@
 #define USP_SELF_SHORT_STEPS_H
 
 #include "self/cpu.h"
+#include "unwind/callers_frames.h"
 #include "unwind/packed_rule.h"
 
 #include <stdatomic.h>
@@ -71,10 +72,17 @@ static inline uintptr_t usp_short_restore(uint64_t step, unsigned shift, uintptr
     return step ? usp_own_load(cfa - usp_short_depth(step, shift)) : unchanged;
 }
 
-/* Steps for as long as the table serves, and lists the callers' pcs from `next` on. The stack can
- * be read from the frame's sp to `readable_to`. Returns the end of the list. */
-static USP_ALWAYS_INLINE void **usp_short_steps_run(usp_hot_frame *frame, uintptr_t readable_to,
-                                                    void **next, void **end) {
+/* Where callers are listed: as bare pcs, or as usp_frames. */
+typedef struct usp_caller_list {
+    void *items;
+    size_t stride, capacity;
+    bool has_frames;
+} usp_caller_list;
+
+/* Steps for as long as the table serves, and adds the callers to the `count` that are listed. The
+ * stack can be read from the frame's sp to `readable_to`. Returns the new count. */
+static USP_ALWAYS_INLINE size_t usp_short_steps_run(usp_hot_frame *frame, uintptr_t readable_to,
+                                                    usp_caller_list list, size_t count) {
     uintptr_t pc = frame->pc;
     uintptr_t sp = frame->sp;
     uint64_t first_step = 0; /* the latest step that restored the register */
@@ -82,10 +90,10 @@ static USP_ALWAYS_INLINE void **usp_short_steps_run(usp_hot_frame *frame, uintpt
     uintptr_t first_cfa = 0;
     uintptr_t second_cfa = 0;
     if (sp > readable_to || pc <= UINT16_MAX)
-        return next;
+        return count;
     uintptr_t room = readable_to - sp;
     _Atomic uint64_t *sizes = (void *)usp_as_it_is((uintptr_t)usp_short_steps.sizes);
-    while (next != end) {
+    while (count != list.capacity) {
         uint64_t step =
             atomic_load_explicit(usp_short_word(usp_short_steps.entries, pc), memory_order_relaxed);
         uintptr_t size =
@@ -108,7 +116,11 @@ static USP_ALWAYS_INLINE void **usp_short_steps_run(usp_hot_frame *frame, uintpt
             break;
         pc = caller;
         sp += size;
-        *next++ = (void *)pc;
+        void *item = (uint8_t *)list.items + count++ * list.stride;
+        if (list.has_frames)
+            usp_frame_store(item, list.stride, (usp_frame){pc, sp, USP_METHOD_TABLE, 0});
+        else
+            *(void **)item = (void *)pc;
         if (step & USP_SHORT_DEEPEST << USP_SHORT_FIRST_SHIFT) {
             first_step = step;
             first_cfa = sp;
@@ -121,7 +133,7 @@ static USP_ALWAYS_INLINE void **usp_short_steps_run(usp_hot_frame *frame, uintpt
     *frame = (usp_hot_frame){
         pc, sp, usp_short_restore(first_step, USP_SHORT_FIRST_SHIFT, first_cfa, frame->first),
         usp_short_restore(second_step, USP_SHORT_SECOND_SHIFT, second_cfa, frame->second)};
-    return next;
+    return count;
 }
 
 #endif

@@ -45,6 +45,12 @@ static USP_ALWAYS_INLINE void store_frame(const usp_own_walk *walk, void **addre
                         usp_frame_of(pc, thumb_bit(), sp, method, is_exact, is_assumed));
 }
 
+static USP_ALWAYS_INLINE usp_caller_list list_of(const usp_own_walk *walk, void **addresses) {
+    if (addresses)
+        return (usp_caller_list){addresses, sizeof *addresses, walk->capacity, false};
+    return (usp_caller_list){walk->frames, walk->frame_stride, walk->capacity, true};
+}
+
 static void emit(walker *w) {
     const uint64_t *values = w->state.registers.values;
     store_frame(w->walk, w->addresses, w->walk->count++, (uintptr_t)values[arch->pc],
@@ -178,11 +184,9 @@ static USP_ALWAYS_INLINE bool run_packed(walker *w, void **addresses, witness *s
     usp_packed_rule rule = {.action = USP_PACKED_GENERAL};
 
     for (; count < capacity; key = pc) {
-        if (USP_CALLS_PUSH && addresses && !seen && key == pc) {
+        if (USP_CALLS_PUSH && !seen && key == pc) {
             usp_hot_frame frame = {pc, sp, first, second};
-            void **next =
-                usp_short_steps_run(&frame, readable_to, addresses + count, addresses + capacity);
-            count = (size_t)(next - addresses);
+            count = usp_short_steps_run(&frame, readable_to, list_of(walk, addresses), count);
             key = pc = frame.pc;
             sp = frame.sp;
             first = frame.first;
