@@ -52,17 +52,35 @@ static PyObject *module_identity(PyObject *self, PyObject *capsule) {
                          usp_module_debug_id(module, debug_id));
 }
 
-static PyObject *module_files(PyObject *self, PyObject *capsule) {
+static PyObject *search_for_path(PyObject *capsule, const char *(*search)(usp_module *)) {
+    usp_module *module = native_unwrap(capsule, NATIVE_MODULE);
+    if (!module)
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    const char *path = search(module);
+    PyEval_RestoreThread(thread);
+    return native_path(path);
+}
+
+static PyObject *module_binary_path(PyObject *self, PyObject *capsule) {
+    (void)self;
+    return search_for_path(capsule, usp_module_binary_path);
+}
+
+static PyObject *module_debug_path(PyObject *self, PyObject *capsule) {
+    (void)self;
+    return search_for_path(capsule, usp_module_debug_path);
+}
+
+static PyObject *module_link_base(PyObject *self, PyObject *capsule) {
     (void)self;
     usp_module *module = native_unwrap(capsule, NATIVE_MODULE);
     if (!module)
         return NULL;
     PyThreadState *thread = PyEval_SaveThread();
-    const char *binary_path = usp_module_binary_path(module);
-    const char *debug_path = usp_module_debug_path(module);
-    unsigned long long link_base = usp_module_link_base(module);
+    uint64_t link_base = usp_module_link_base(module);
     PyEval_RestoreThread(thread);
-    return Py_BuildValue("(NNK)", native_path(binary_path), native_path(debug_path), link_base);
+    return PyLong_FromUnsignedLongLong(link_base);
 }
 
 static PyObject *module_problems(PyObject *self, PyObject *capsule) {
@@ -79,7 +97,9 @@ PyMethodDef native_module_functions[] = {
     {"open_module", open_module, METH_VARARGS, NULL},
     {"module_from_identity", module_from_identity, METH_VARARGS, NULL},
     {"module_identity", module_identity, METH_O, NULL},
-    {"module_files", module_files, METH_O, NULL},
+    {"module_binary_path", module_binary_path, METH_O, NULL},
+    {"module_debug_path", module_debug_path, METH_O, NULL},
+    {"module_link_base", module_link_base, METH_O, NULL},
     {"module_problems", module_problems, METH_O, NULL},
     {0},
 };

@@ -39,23 +39,24 @@ class Module(Resource):
     @property
     def binary_path(self) -> str | None:
         """The binary that was found. This and the next three search for the module's files."""
-        return _native.module_files(self._capsule)[0]
+        return _native.module_binary_path(self._capsule)
 
     @property
     def debug_path(self) -> str | None:
         """The file that has the debug data, which may be the binary."""
-        return _native.module_files(self._capsule)[1]
+        return _native.module_debug_path(self._capsule)
 
     @property
     def link_base(self) -> int:
         """What to take off one of the file's own addresses to make it relative."""
-        return _native.module_files(self._capsule)[2]
+        return _native.module_link_base(self._capsule)
 
     @property
     def problems(self) -> list[str]:
         """What has cost names so far, such as a file that is damaged or of another build."""
         capsule = self._capsule
-        _native.module_files(capsule)
+        _native.module_binary_path(capsule)
+        _native.module_debug_path(capsule)
         return _native.module_problems(capsule)
 
     def __repr__(self) -> str:

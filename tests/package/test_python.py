@@ -9,6 +9,7 @@ import pytest
 from support import findable, reports, stacks
 from support.python_package import evaluate
 from support.run import run, unspool
+from support.symbol_server import serving
 from support.symbols import build_inlined, code_addresses, functions_of, symbolize_by_llvm
 
 
@@ -142,6 +143,19 @@ def test_an_elf_module_is_found_by_its_build_id_and_no_other_build_is(tmp_path):
     missed = find(other.binary.parent, "/opt/app", offset, code_id=app.build_id)
     assert (missed["function"], missed["debug"]) == (None, None)
     assert app.build_id in missed["problems"][0] and other.build_id in missed["problems"][0]
+
+
+@pytest.mark.parametrize("wanted", ["binary_path", "link_base", "debug_path"])
+def test_a_debug_file_is_downloaded_only_when_it_is_wanted(tmp_path, monkeypatch, wanted):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    app = findable.build_elf(tmp_path / "build", 1)
+    request = f"/buildid/{app.build_id}/debuginfo"
+    with serving() as server:
+        server.replies[request] = app.debug.read_bytes()
+        app.debug.unlink()
+        assert evaluate("result = getattr(unspool.open_module(paths[0], paths[1]), paths[2])",
+                        app.binary, server.url, wanted)
+    assert (request in server.asked) == (wanted == "debug_path")
 
 
 def test_windows_and_macos_modules_are_found_by_their_ids(tmp_path):
