@@ -7,7 +7,7 @@ import select
 import subprocess
 
 import pytest
-from support.run import BUILD, PERF_RECORD, UNSPOOL, compile_program, run, unspool
+from support.run import BUILD, PERF_RECORD, UNSPOOL, build_id_of, compile_program, run, unspool
 from support.symbols import as_input, build_inlined, functions_of, symbolize
 
 DROP_IN = BUILD / "drop-in"
@@ -130,7 +130,7 @@ def test_llvm_symbolizer_answers_other_requests(program):
 
 
 def test_llvm_symbolizer_finds_a_file_by_build_id(program, addresses, tmp_path):
-    identity = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
+    identity = build_id_of(program)
     (tmp_path / ".build-id" / identity[:2]).mkdir(parents=True)
     (tmp_path / ".build-id" / identity[:2] / f"{identity[2:]}.debug").symlink_to(program)
     done = run(DROP_IN / "llvm-symbolizer", f"--debug-file-directory={tmp_path}",

@@ -12,7 +12,7 @@ import pytest
 from support.crash_handler import (addresses_of, crash, environment, limited, linked_program,
                                    program)
 from support.hosts import HOSTS, handler_folder, run_on
-from support.run import compile_program, run
+from support.run import build_id_of, compile_program
 from support.stacks import are_among, functions, lldb_addresses, report
 
 SEGV = -signal.SIGSEGV
@@ -60,8 +60,7 @@ def test_all_threads_with_names_and_whole_stacks(mixed):
 
 def test_modules_have_their_build_ids(mixed):
     modules = report(mixed[0])["modules"]
-    notes = run("readelf", "-n", program("crowded_crash.c")).stdout
-    assert modules[0]["code_id"] == re.search(r"Build ID: (\w+)", notes)[1]
+    assert modules[0]["code_id"] == build_id_of(program("crowded_crash.c"))
     assert f"build-id {modules[0]['code_id']} path {program('crowded_crash.c')}\n" in mixed[1]
     assert {"libc.so.6", "libunspool-crash.so", "[vdso]"} <= {m["filename"] for m in modules}
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support.findable import Request, cabinet_of, environment, put, search, sym_text
-from support.run import UNSPOOL, compile_program, run
+from support.run import UNSPOOL, build_id_of, compile_program, run
 from support.symbol_server import Stuck, cached_files, chunked, unmarked
 
 FORBIDDEN = 403, b"<Error><Code>AccessDenied</Code></Error>", {}
@@ -229,5 +229,4 @@ def test_record_asks_for_the_debug_file_of_the_vdso(server, tmp_path, cache):
         subprocess.run([UNSPOOL, "record", "--jobs=8", "-o", tmp_path / "out.folded", "--",
                         tmp_path / "clock"], stdout=image_of_vdso, check=True, timeout=60,
                        env=environment(cache, DEBUGINFOD_URLS=server.url))
-    notes = run("readelf", "-n", tmp_path / "vdso").stdout
-    assert f"/buildid/{notes.split('Build ID:')[1].split()[0]}/debuginfo" in server.asked
+    assert f"/buildid/{build_id_of(tmp_path / 'vdso')}/debuginfo" in server.asked

@@ -24,7 +24,7 @@ from support.findable import (
     put,
     search,
 )
-from support.run import UNSPOOL, run, unspool
+from support.run import UNSPOOL, build_id_of, run, unspool
 
 MINGW = "x86_64-w64-mingw32-"
 
@@ -81,7 +81,7 @@ def uuid_of(path):
 
 def test_each_file_is_where_its_platforms_tools_look(built, store):
     pe, library, uuid = built.pe, built.library, uuid_of(built.macho.binary)
-    library_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", library.binary).stdout)[1]
+    library_id = build_id_of(library.binary)
     expected = {
         f"App.exe/{pe.code_id}/App.exe": pe.binary,
         f"App.pdb/{pe.debug_id}/App.pdb": pe.pdb,

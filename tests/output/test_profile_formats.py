@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from support.profiles import needs_perf_events, own_part, read_folded
-from support.run import compile_program, run, unspool
+from support.run import build_id_of, compile_program, run, unspool
 
 
 def pprof(stem, *options):
@@ -46,7 +46,7 @@ def test_pprof_has_the_counts_lines_inlines_and_build_id(recorded):
     top = pprof(stem, "-top")
     assert f"Total samples = {sum(counts.values())}" in top
     assert re.search(rf"cum%\n +{counts['inner']} .* inner \(inline\)\n", top)
-    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
+    build_id = build_id_of(program)
     assert f"File: program\nBuild ID: {build_id}\n" in top
 
     raw = pprof(stem, "-raw")

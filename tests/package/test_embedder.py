@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support import reports, stacks
-from support.run import run, tool, unspool
+from support.run import build_id_of, run, tool, unspool
 from support.symbols import build_inlined
 
 TEXT, JSON, HTML = 0, 2, 3
@@ -80,10 +80,6 @@ def test_a_minidump_of_a_process(tmp_path):
     thread = stacks.report(tmp_path / "process.dmp")["threads"][0]
     assert "main" in stacks.functions(thread)
     assert stacks.are_among(thread["frames"], addresses[thread["thread_id"]])
-
-
-def build_id_of(binary):
-    return re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)[1]
 
 
 @pytest.mark.parametrize("flags", [0, PARALLEL, PARALLEL | LINKER_NAMES])

@@ -8,7 +8,7 @@ import pytest
 
 from support import cores
 from support.cores import PT_LOAD, PT_NOTE, segments, with_segments
-from support.run import compile_program, peak_mb, run, unspool
+from support.run import build_id_of, compile_program, peak_mb, run, unspool
 from support.stacks import (
     TARGETS,
     build,
@@ -137,15 +137,12 @@ def test_a_core_without_a_list_of_files_says_what_it_needs(tmp_path):
 
 
 def test_another_build_is_refused_and_both_ids_are_shown(tmp_path):
-    def build_id(path):
-        return re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
-
     original, other = build("crashes.c"), build("crashes.c", "x86_64", "-no-pie")
     program = shutil.copy(original, tmp_path / "crashes")
     core = crash(program, "sort", tmp_path)
     shutil.copy(other, program)
     text = unspool("stack", core).stdout
-    assert build_id(original) in text and build_id(other) in text and "compare" not in text
+    assert build_id_of(original) in text and build_id_of(other) in text and "compare" not in text
     assert "another build" in report(core)["modules"][0]["problem"]
     assert is_exact(report("--symbols", original, core)["crashing_thread"])
 

@@ -1,7 +1,6 @@
 """`stack --pid PID -o FILE.dmp`."""
 
 import os
-import re
 import resource
 import shutil
 import signal
@@ -10,7 +9,7 @@ import stat
 import pytest
 from support.lingering import lingering
 from support.minidump import MEMORY, MODULE, MODULES, RANGE, THREAD, THREADS, WALKS, Minidump
-from support.run import run, unspool
+from support.run import build_id_of, run, unspool
 from support.stacks import (are_among, build, functions, is_exact, lldb_addresses, outline, report,
                             report_of_dump)
 
@@ -86,7 +85,7 @@ def test_llvm_reads_the_dump(tmp_path, cpu):
             assert are_among(thread["frames"], theirs[thread["thread_id"]]), outline(thread)
         assert are_among(thread["frames"][:1], theirs[thread["thread_id"]])
     described = run("obj2yaml-19", dump).stdout
-    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
+    build_id = build_id_of(program)
     assert f"4C457042{build_id.upper()}" in described and "Platform ID:     Linux" in described
 
 

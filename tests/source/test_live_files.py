@@ -8,7 +8,7 @@ import pytest
 
 from support.findable import put
 from support.profiles import needs_perf_events, read_folded, samples_in, started, through
-from support.run import compile_program, run, unspool
+from support.run import build_id_of, compile_program, run, unspool
 from support.stacks import build, functions, is_exact, outline, report
 
 FOREVER = "600"
@@ -93,7 +93,7 @@ def package(tmp_path_factory):
     twin = shutil.copy(program, folder / "twin")
     run("dwz", "-m", folder / "shared", "-M", "/usr/lib/debug/.dwz/shared", program, twin)
     run("eu-strip", "-f", folder / "app.debug", program)
-    return folder, run("readelf", "-n", program).stdout.split("Build ID: ")[1].split()[0]
+    return folder, build_id_of(program)
 
 
 def in_container(package, tmp_path, place, debug_file=None):

@@ -3,11 +3,10 @@
 import functools
 import json
 import os
-import re
 import tempfile
 from pathlib import Path
 
-from support.run import PROGRAMS, compile_program, run
+from support.run import PROGRAMS, build_id_of, compile_program, run
 
 SCRIPTS = PROGRAMS / "python"
 SETTINGS = """import json, sys, sysconfig
@@ -42,8 +41,8 @@ class Python:
         copy = self.folder / "python-stripped"
         run("strip", "-o", copy, self.program)
         contents = copy.read_bytes()
-        if found := re.search(r"Build ID: (\w+)", run("readelf", "-n", copy).stdout):
-            build_id = bytes.fromhex(found[1])
+        if found := build_id_of(copy):
+            build_id = bytes.fromhex(found)
             copy.write_bytes(contents.replace(build_id, build_id[::-1]))
         return copy
 

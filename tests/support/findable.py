@@ -7,7 +7,7 @@ import struct
 import uuid
 from collections import namedtuple
 
-from support.run import PROGRAMS, run, tool, unspool
+from support.run import PROGRAMS, build_id_of, run, tool, unspool
 
 SOURCE = PROGRAMS / "findable.c"
 Elf = namedtuple("Elf", "binary debug build_id")
@@ -23,8 +23,7 @@ def build_elf(folder, build, *flags):
     run("gcc", f"-O{build}", "-g", f"-DBUILD={build}", "-nostdlib", "-static", "-Wl,-e,start",
         "-Wl,--build-id", *flags, SOURCE, "-o", binary)
     run("eu-strip", "-f", debug, binary)
-    found = re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)
-    return Elf(binary, debug, found and found[1])
+    return Elf(binary, debug, build_id_of(binary))
 
 
 def build_library(folder, build):

@@ -1,6 +1,7 @@
 """Runs the built tool and other programs. A program that is missing fails its test."""
 
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -51,6 +52,12 @@ def compile_program(source, output, *flags, compiler="gcc"):
     """Builds a file of tests/programs/, optimised and with no frame pointers."""
     run(compiler, "-O2", "-fomit-frame-pointer", PROGRAMS / source, "-o", output, *flags)
     return output
+
+
+def build_id_of(binary):
+    """As readelf prints it, or None if the file has none."""
+    found = re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)
+    return found and found[1]
 
 
 def peak_mb(*arguments, **options):

@@ -5,7 +5,7 @@ import random
 import re
 from typing import NamedTuple
 
-from support.run import PROGRAMS, run, unspool
+from support.run import PROGRAMS, build_id_of, run, unspool
 
 INLINED_SOURCES = [PROGRAMS / "inlined_first.c", PROGRAMS / "inlined_second.c"]
 
@@ -27,9 +27,8 @@ def build_inlined(folder, *flags, compiler="gcc", name="program"):
 
 def debug_file_of_libc():
     """Debian's, which has many units in compressed sections."""
-    notes = run("readelf", "-n", "/lib/x86_64-linux-gnu/libc.so.6").stdout
-    first, rest = re.search(r"Build ID: (..)(\w+)", notes).groups()
-    return f"/usr/lib/debug/.build-id/{first}/{rest}.debug"
+    build_id = build_id_of("/lib/x86_64-linux-gnu/libc.so.6")
+    return f"/usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
 
 
 def functions_of(binary, *flags):

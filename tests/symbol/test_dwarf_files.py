@@ -2,11 +2,10 @@
 
 import lzma
 import os
-import re
 import shutil
 
 import pytest
-from support.run import run
+from support.run import build_id_of, run
 from support.symbols import (
     INLINED_SOURCES, UNKNOWN, assert_agreement, build_inlined, code_addresses, functions_of,
     symbolize, symbolize_by_llvm,
@@ -23,10 +22,6 @@ def moved(folder, *paths):
 def places(answers):
     """Without the outer name, which comes from a symbol table where there is one."""
     return [[*calls[:-1], calls[-1]._replace(function="")] for calls in answers if calls[0].line]
-
-
-def build_id(binary):
-    return re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)[1]
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
@@ -134,7 +129,7 @@ def test_debug_link_and_build_id_folder(tmp_path):
     assert places(symbolize(program, addresses)) == places(expected)
     assert places(symbolize(debug, addresses)) == places(expected)
 
-    identity = build_id(program)
+    identity = build_id_of(program)
     folder = moved(tmp_path / "store" / ".build-id" / identity[:2], debug)
     (folder / debug.name).rename(folder / f"{identity[2:]}.debug")
     assert symbolize(program, addresses) == [UNKNOWN] * len(addresses)
@@ -142,7 +137,7 @@ def test_debug_link_and_build_id_folder(tmp_path):
     assert places(answers) == places(expected)
 
     other = build_inlined(tmp_path, "-O1", name=debug.name)
-    answers = symbolize(program, addresses, warning=f"has id {build_id(other)}, not {identity}")
+    answers = symbolize(program, addresses, warning=f"has id {build_id_of(other)}, not {identity}")
     assert answers == [UNKNOWN] * len(addresses)
 
 

@@ -12,7 +12,7 @@ import pytest
 from support import failures, made_dump
 from support.browser import chromium
 from support.failures import SIX_WAYS, groups, symbols_of
-from support.run import UNSPOOL, run, unspool
+from support.run import UNSPOOL, build_id_of, run, unspool
 
 VERSIONS = {"1.0": ("g++", "-O0"), "1.1": ("clang++-19", "-O2")}
 MARKUP = "<img src=x onerror=alert(1)>&amp;\"'\x1b[2J"
@@ -69,7 +69,7 @@ def test_one_processor_and_another_order_give_the_same(shop):
 
 def test_the_symbols_that_signatures_lack_come_first(shop, tmp_path):
     kept, lost = (failures.build(*build) for build in VERSIONS.values())
-    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", lost).stdout)[1]
+    build_id = build_id_of(lost)
     text = unspool("triage", "--symbols", symbols_of(kept), shop / "dumps").stdout
     assert text.split("--symbols:\n")[1].startswith(
         f"  app {build_id}\n      names for 60 stacks, and 60 better signatures\n")
@@ -92,7 +92,7 @@ def test_a_dumps_own_time_counts_and_else_the_files(shop, tmp_path):
 def test_a_build_without_a_version_goes_by_its_identity(tmp_path):
     program = failures.build(*VERSIONS["1.0"])
     failures.crash(program, "null", tmp_path)
-    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
+    build_id = build_id_of(program)
     assert groups(tmp_path)[0]["versions"] == {build_id: 1}
 
 
