@@ -287,3 +287,8 @@ bool cli_start(cli_call *call, const cli_option *options, size_t option_count) {
     usp_vector_deinit(NULL, &symbols);
     return call->exit_status == CLI_EXIT_OK && !wants_help;
 }
+
+const char *cli_temporary_folder(void) {
+    const char *chosen = getenv("TMPDIR");
+    return chosen && chosen[0] ? chosen : "/tmp";
+}

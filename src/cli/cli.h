@@ -100,6 +100,9 @@ bool cli_is_terminal(FILE *stream);
 bool cli_can_redraw(FILE *stream);
 bool cli_wants_colour(FILE *stream);
 
+/* $TMPDIR, or else /tmp. */
+const char *cli_temporary_folder(void);
+
 /* Turns the fault on a mapped file that has shrunk, and the signal for an output that outgrows
  * its limit, into errors that name the file. */
 void cli_guard_files(usp_context *context);

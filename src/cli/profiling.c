@@ -96,11 +96,9 @@ static void announce(const char *path) {
 
 /* The command may have removed the output's folder, or filled its disk. */
 static void save_elsewhere(const char *wanted, const usp_presentation *shown) {
-    const char *folder = getenv("TMPDIR");
     char path[USP_PATH_SIZE];
-    if (usp_format(path, sizeof path, "%s/unspool-%" PRIu64 "-%s",
-                   folder && folder[0] ? folder : "/tmp", usp_calendar_ns(),
-                   usp_base_name(wanted)) &&
+    if (usp_format(path, sizeof path, "%s/unspool-%" PRIu64 "-%s", cli_temporary_folder(),
+                   usp_calendar_ns(), usp_base_name(wanted)) &&
         usp_write_profile_file(path, shown, NULL) == USP_OK)
         cli_warn("the profile is saved as %s instead", path);
 }

@@ -1,27 +1,25 @@
 #include "format/protobuf.h"
 
-enum { WIRE_VARINT, WIRE_8_BYTES, WIRE_SIZED, WIRE_4_BYTES = 5, WIRE_TYPE_BITS = 3 };
-
 bool usp_next_field(usp_cursor *message, usp_field *field) {
     if (usp_cursor_remaining(message) == 0)
         return false;
     uint64_t key = usp_cursor_uleb128(message);
-    *field = (usp_field){.number = key >> WIRE_TYPE_BITS};
+    *field = (usp_field){.number = key >> USP_WIRE_TYPE_BITS};
     if (field->number == 0)
         usp_cursor_fail(message, "a field has no number");
-    switch (key & (usp_bit(WIRE_TYPE_BITS) - 1)) {
-    case WIRE_VARINT:
+    switch (key & (usp_bit(USP_WIRE_TYPE_BITS) - 1)) {
+    case USP_WIRE_VARINT:
         field->contents = *message;
         field->value = usp_cursor_uleb128(message);
         field->contents.size = message->pos;
         break;
-    case WIRE_SIZED:
+    case USP_WIRE_SIZED:
         field->contents = usp_cursor_split(message, usp_cursor_uleb128(message));
         break;
-    case WIRE_8_BYTES:
+    case USP_WIRE_8_BYTES:
         usp_cursor_skip(message, 8);
         break;
-    case WIRE_4_BYTES:
+    case USP_WIRE_4_BYTES:
         usp_cursor_skip(message, 4);
         break;
     default:

@@ -4,6 +4,10 @@
 
 #include "base/cursor.h"
 
+/* The low bits of a field's key say how its value is written. */
+enum { USP_WIRE_VARINT, USP_WIRE_8_BYTES, USP_WIRE_SIZED, USP_WIRE_4_BYTES = 5 };
+enum { USP_WIRE_TYPE_BITS = 3 };
+
 typedef struct usp_field {
     uint64_t number;
     uint64_t value; /* of a varint; else 0 */

@@ -280,8 +280,7 @@ bool usp_propose_in_subfolders(const usp_proposer *proposer, const usp_place *pl
     const usp_file_request *request = proposer->request;
     usp_subfolders *tree =
         usp_search_is_provisional() ? place->provisional_subfolders : place->subfolders;
-    if (!tree || !(request->identity.has_guid || request->identity.image_size) ||
-        !read_subfolders(proposer, tree))
+    if (!tree || !usp_identity_is_known(&request->identity) || !read_subfolders(proposer, tree))
         return false;
     usp_proposer p = *proposer;
     p.needed = USP_EVIDENCE_IDENTITY;

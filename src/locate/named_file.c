@@ -52,7 +52,7 @@ static usp_match match_module(const usp_binary *file, const usp_file_request *re
 /* Where the input records no identity, a file called NAME.debug can be matched only by its name. */
 static bool is_named_as_debug_file(const usp_proposer *p, const char *name) {
     const usp_identity *identity = &p->request->identity;
-    return !identity->has_guid && !identity->image_size && usp_starts_with(name, p->names.binary) &&
+    return !usp_identity_is_known(identity) && usp_starts_with(name, p->names.binary) &&
            strcmp(name + strlen(p->names.binary), ".debug") == 0;
 }
 

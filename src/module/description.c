@@ -21,10 +21,6 @@ static bool is_given(const char *text) {
     return text && text[0];
 }
 
-static bool has_any_id(const usp_identity *identity) {
-    return identity->has_guid || identity->build_id_size || identity->image_size;
-}
-
 static usp_status read_ids(const usp_module_identity *given, usp_identity *identity,
                            usp_error *err) {
     char digits[USP_ID_SIZE];
@@ -35,7 +31,7 @@ static usp_status read_ids(const usp_module_identity *given, usp_identity *ident
     if (is_given(given->debug_id) &&
         !usp_identity_parse_debug_id(identity, without_dashes(given->debug_id, digits)))
         return usp_fail(err, USP_E_ARG, "its debug id is not a GUID and an age");
-    if (!has_any_id(identity))
+    if (!usp_identity_is_known(identity))
         return usp_fail(err, USP_E_ARG, "it needs a code id or a debug id that is not all zero");
     return USP_OK;
 }
@@ -64,7 +60,8 @@ usp_status usp_module_from_identity(usp_context *context, const usp_module_ident
 static const usp_identity *known_identity(const usp_module *module) {
     const usp_identity *recorded = &module->spec.identity;
     const usp_search *search = usp_module_finished_search((usp_module *)module, USP_ROLE_CODE);
-    return has_any_id(recorded) || !search || !search->found ? recorded : &search->found->identity;
+    return usp_identity_is_known(recorded) || !search || !search->found ? recorded
+                                                                        : &search->found->identity;
 }
 
 const char *usp_module_code_id(const usp_module *module, char text[USP_ID_SIZE]) {

@@ -44,6 +44,11 @@ void usp_identity_set_guid(usp_identity *identity, const uint8_t guid[USP_GUID_S
 bool usp_identity_parse_debug_id(usp_identity *identity, usp_bytes text);
 bool usp_identity_parse_code_id(usp_identity *identity, usp_os os, usp_bytes text);
 
+/* Whether it has any id that tells one build from another. */
+static inline bool usp_identity_is_known(const usp_identity *identity) {
+    return identity->has_guid || identity->build_id_size || identity->image_size;
+}
+
 usp_match usp_identity_compare(const usp_identity *a, const usp_identity *b);
 
 /* Each writes at most USP_IDENTITY_TEXT_SIZE bytes, "" if it is not known, and returns `text`. */

@@ -19,7 +19,7 @@ static usp_status share_binary(const usp_search *old, usp_search *search, usp_er
 static usp_status carry_binary_over(const usp_search *old, usp_module *fresh, usp_error *err) {
     const usp_identity *identity = &old->found->identity;
     bool has_changed = usp_mapped_file_has_changed(old->found->file);
-    if (has_changed && (identity->has_guid || identity->image_size)) {
+    if (has_changed && usp_identity_is_known(identity)) {
         fresh->spec.identity = *identity;
         return USP_OK;
     }

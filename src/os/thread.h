@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define USP_NS_PER_US UINT64_C(1000)
 #define USP_NS_PER_MS UINT64_C(1000000)
 #define USP_NS_PER_SECOND UINT64_C(1000000000)
 

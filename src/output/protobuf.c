@@ -1,9 +1,8 @@
 #include "output/protobuf.h"
 
 #include "base/text.h"
+#include "format/protobuf.h"
 #include "output/text.h"
-
-enum { WIRE_VARINT = 0, WIRE_FIXED_64 = 1, WIRE_SIZED = 2, WIRE_TYPE_BITS = 3 };
 
 static void add_bytes(usp_message *message, const void *data, size_t size) {
     message->has_failed |= !usp_vector_append(message->allocator, &message->bytes, data, size);
@@ -11,20 +10,20 @@ static void add_bytes(usp_message *message, const void *data, size_t size) {
 
 void usp_message_add_number(usp_message *message, unsigned field, uint64_t value) {
     if (value != 0) {
-        usp_message_add_varint(message, field << WIRE_TYPE_BITS | WIRE_VARINT);
+        usp_message_add_varint(message, field << USP_WIRE_TYPE_BITS | USP_WIRE_VARINT);
         usp_message_add_varint(message, value);
     }
 }
 
 void usp_message_add_fixed(usp_message *message, unsigned field, uint64_t value) {
-    usp_message_add_varint(message, field << WIRE_TYPE_BITS | WIRE_FIXED_64);
+    usp_message_add_varint(message, field << USP_WIRE_TYPE_BITS | USP_WIRE_8_BYTES);
     uint8_t bytes[sizeof value];
     usp_store_le(bytes, sizeof bytes, value);
     add_bytes(message, bytes, sizeof bytes);
 }
 
 void usp_message_add_bytes(usp_message *message, unsigned field, usp_bytes bytes) {
-    usp_message_add_varint(message, field << WIRE_TYPE_BITS | WIRE_SIZED);
+    usp_message_add_varint(message, field << USP_WIRE_TYPE_BITS | USP_WIRE_SIZED);
     usp_message_add_varint(message, bytes.size);
     add_bytes(message, bytes.data, bytes.size);
 }

@@ -3,11 +3,12 @@
  * Specification: docs/cpuprofile-fileformat.html and docs/heapprofile.html in gperftools. */
 #include "base/cursor.h"
 #include "base/range_index.h"
+#include "os/thread.h"
 #include "saved/reader.h"
 #include "source/process/maps.h"
 #include "stack/namer.h"
 
-enum { HEADER_WORDS = 3, NS_PER_US = 1000, MAX_PERIOD_US = 1 << 30, HEAP_COLUMNS = 4 };
+enum { HEADER_WORDS = 3, MAX_PERIOD_US = 1 << 30, HEAP_COLUMNS = 4 };
 
 static const char heap_magic[] = "heap profile:";
 
@@ -133,7 +134,8 @@ static usp_status read_cpu_profile(reader *r, usp_bytes contents, usp_error *err
     usp_profile *profile = r->builder->profile;
     size_t word_size = word_size_of(contents);
     usp_cursor records = usp_cursor_at("gperftools profile", contents, HEADER_WORDS * word_size);
-    profile->interval_ns = usp_min(usp_cursor_uint(&records, word_size), MAX_PERIOD_US) * NS_PER_US;
+    profile->interval_ns =
+        usp_min(usp_cursor_uint(&records, word_size), MAX_PERIOD_US) * USP_NS_PER_US;
     profile->event = "cpu";
     usp_cursor_skip(&records, word_size);
     USP_TRY(usp_builder_add_column(r->builder, "samples", "count", err));

@@ -5,7 +5,7 @@
 #include "profile/notes.h"
 #include "stack/kernel.h"
 
-enum { LATEST_VERSION = 3, NS_PER_US = 1000 };
+enum { LATEST_VERSION = 3 };
 
 #define MAX_TIME_NS ((uint64_t)1 << 63)
 
@@ -286,14 +286,16 @@ static usp_status read_times(reader *r, usp_error *err) {
     cells weights = cells_of(times, "weights");
     uint64_t microseconds = 0;
     for (cells starts = cells_of(times, "starts"); has_more(r, &starts);) {
-        microseconds += take(r, &starts, MAX_TIME_NS / NS_PER_US - microseconds);
+        microseconds += take(r, &starts, MAX_TIME_NS / USP_NS_PER_US - microseconds);
         uint64_t node = take(r, &nodes, r->nodes.count);
         uint64_t count = counts.array ? take(r, &counts, UINT32_MAX) : 1;
-        uint64_t span = spans.array ? take(r, &spans, MAX_TIME_NS / NS_PER_US) * NS_PER_US : 0;
+        uint64_t span =
+            spans.array ? take(r, &spans, MAX_TIME_NS / USP_NS_PER_US) * USP_NS_PER_US : 0;
         uint64_t weight = weights.array ? take(r, &weights, UINT64_MAX) : 0;
         USP_TRY(check(r, err));
-        usp_timed_sample timed = {
-            .time = microseconds * NS_PER_US, .weight = weight, .node = r->nodes.items[node].node};
+        usp_timed_sample timed = {.time = microseconds * USP_NS_PER_US,
+                                  .weight = weight,
+                                  .node = r->nodes.items[node].node};
         const uint64_t *values = usp_call_tree_values(&profile->tree, timed.node);
         if (!values || count == 0)
             continue;

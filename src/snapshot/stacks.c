@@ -95,7 +95,7 @@ static bool prefers_listed_calls(const usp_listed_frame *listed, const usp_named
         return true;
     const usp_identity *identity =
         found->loaded ? &usp_module_spec_of(found->loaded->module)->identity : NULL;
-    bool is_verified = identity && (identity->has_guid || identity->image_size);
+    bool is_verified = identity && usp_identity_is_known(identity);
     return listed->calls[0].function && listed->calls[0].line &&
            !(is_verified && found->symbols[0].line);
 }
@@ -258,7 +258,7 @@ static usp_status report_on(usp_namer *namer, const usp_loaded_module *loaded,
 const usp_identity *usp_module_report_identity(const usp_loaded_module *loaded,
                                                const usp_module_report *report) {
     const usp_identity *recorded = &usp_module_spec_of(loaded->module)->identity;
-    if (recorded->has_guid || recorded->image_size || !(report->has_binary || loaded->is_own_file))
+    if (usp_identity_is_known(recorded) || !(report->has_binary || loaded->is_own_file))
         return recorded;
     const usp_binary *binary = usp_module_file(loaded->module, USP_ROLE_CODE);
     return binary ? &binary->identity : recorded;

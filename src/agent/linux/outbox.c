@@ -1,6 +1,7 @@
 #include "agent/linux/outbox.h"
 
 #include "base/text.h"
+#include "os/thread.h"
 #include "output/linux/encoding.h"
 
 #include <inttypes.h>
@@ -155,9 +156,8 @@ static bool deliver_first(usp_outbox *outbox) {
 }
 
 static void wait_until(usp_outbox *outbox, uint64_t time, uint64_t now) {
-    enum { NS_PER_US = 1000 };
     usp_condition_wait_for(&outbox->changed, &outbox->lock,
-                           (uint32_t)usp_min((time - now) / NS_PER_US + 1, UINT32_MAX));
+                           (uint32_t)usp_min((time - now) / USP_NS_PER_US + 1, UINT32_MAX));
 }
 
 /* When the agent ends, the parcels go without our own pauses. The first failure ends the attempts,

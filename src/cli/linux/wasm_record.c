@@ -88,8 +88,7 @@ static bool parse_arguments(cli_call *call, recording *r) {
 /* Writes the instrumented copy into a temporary folder. The copy keeps the module's name, which
  * guests may see. */
 static usp_status make_copy(recording *r, usp_error *err) {
-    const char *parent = getenv("TMPDIR");
-    parent = parent && parent[0] ? parent : "/tmp";
+    const char *parent = cli_temporary_folder();
     if (!usp_format(r->folder, sizeof r->folder, "%s/unspool-XXXXXX", parent) ||
         !mkdtemp(r->folder)) {
         r->folder[0] = '\0';

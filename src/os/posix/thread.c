@@ -47,8 +47,7 @@ void usp_condition_wait(usp_condition *condition, usp_mutex *mutex) {
 }
 
 void usp_condition_wait_for(usp_condition *condition, usp_mutex *mutex, uint32_t microseconds) {
-    enum { NS_PER_US = 1000 };
-    uint64_t end = usp_calendar_ns() + (uint64_t)microseconds * NS_PER_US;
+    uint64_t end = usp_calendar_ns() + (uint64_t)microseconds * USP_NS_PER_US;
     struct timespec time = {(time_t)(end / USP_NS_PER_SECOND), (long)(end % USP_NS_PER_SECOND)};
     pthread_cond_timedwait(host_condition(condition), host_mutex(mutex), &time);
 }
