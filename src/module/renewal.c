@@ -166,13 +166,6 @@ static bool has_same_outcome(const usp_search *a, const usp_search *b) {
            strcmp(a->found->path, b->found->path) == 0;
 }
 
-static bool has_related_file_changed(usp_module *module) {
-    const usp_related_file *related = usp_lazy_peek(&module->related_files);
-    while (related && !usp_mapped_file_has_changed(related->file))
-        related = related->next;
-    return related != NULL;
-}
-
 bool usp_module_has_same_files(usp_module *copy, usp_module *module) {
     for (usp_role role = 0; role < USP_ROLE_COUNT; role++) {
         const usp_search *of_copy = usp_module_finished_search(copy, role);
@@ -180,5 +173,5 @@ bool usp_module_has_same_files(usp_module *copy, usp_module *module) {
         if (of_copy && !(search && has_same_outcome(of_copy, search)))
             return false;
     }
-    return !has_related_file_changed(copy);
+    return usp_module_check_unchanged(copy, NULL) == USP_OK;
 }

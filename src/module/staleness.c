@@ -17,5 +17,9 @@ usp_status usp_module_check_unchanged(usp_module *module, usp_error *err) {
         if (search && search->found && usp_mapped_file_has_changed(search->found->file))
             return usp_fail_changed_file(search->found->file, err);
     }
+    for (const usp_related_file *related = usp_lazy_peek(&module->related_files); related;
+         related = related->next)
+        if (usp_mapped_file_has_changed(related->file))
+            return usp_fail_changed_file(related->file, err);
     return USP_OK;
 }

@@ -6,8 +6,8 @@
 
 /* Whether a search for one of the module's files has failed, and is worth making again. */
 bool usp_module_has_expired_search(usp_module *module);
-/* Fails, and names the file, if a file that the module's searches have found was written to after
- * it was opened. */
+/* Fails, and names the file, if one of the module's files, such as its debug file or a split unit,
+ * was written to after it was opened. */
 usp_status usp_module_check_unchanged(usp_module *module, usp_error *err);
 
 #endif

@@ -158,6 +158,23 @@ def test_a_debug_file_is_downloaded_only_when_it_is_wanted(tmp_path, monkeypatch
     assert (request in server.asked) == (wanted == "debug_path")
 
 
+def test_a_context_reads_a_split_unit_again_when_it_is_overwritten(tmp_path):
+    source = """static inline void before(void) { __builtin_trap(); }
+                int main(int count, char **_) { if (count > 1) before(); }"""
+    run("gcc", "-O1", "-g", "-gsplit-dwarf", "-x", "c", "-", "-o", "app", input=source,
+        cwd=tmp_path)
+    core = stacks.crash(tmp_path / "app", "crash", tmp_path)
+    assert evaluate("""
+        import pathlib
+        context, unit = unspool.Context(), pathlib.Path(paths[1])
+        result = [context.open_snapshot(paths[0]).threads[0].frames[0].function]
+        unit.write_bytes(unit.read_bytes().replace(b"before", b"latest"))
+        result.append(context.open_snapshot(paths[0]).threads[0].frames[0].function)
+        unit.write_bytes(b"")
+        result.append(context.open_snapshot(paths[0]).threads[0].frames[0].function)
+    """, core, next(tmp_path.glob("*.dwo"))) == ["before", "latest", "main"]
+
+
 def test_windows_and_macos_modules_are_found_by_their_ids(tmp_path):
     pe = findable.build_pe(tmp_path / "pe", 1)
     by_code = find(tmp_path, "C:/App.exe", 0x1000, system="windows", code_id=pe.code_id)
