@@ -266,8 +266,9 @@ const usp_identity *usp_module_report_identity(const usp_loaded_module *loaded,
 
 static usp_status sign(usp_stacks *stacks, const usp_cause *cause, usp_error *err) {
     const usp_snapshot *snapshot = stacks->snapshot;
+    bool knows_thread = snapshot->threads.count && !snapshot->facts.has_lost_exception;
     const usp_named_stack *stack =
-        snapshot->threads.count ? &stacks->stacks[usp_signature_thread(snapshot)] : NULL;
+        knows_thread ? &stacks->stacks[usp_signature_thread(snapshot)] : NULL;
     stacks->signature = usp_make_signature(snapshot, stack, cause, &stacks->arena, &stacks->blame);
     return stacks->signature ? USP_OK : usp_fail_memory(err);
 }

@@ -27,6 +27,7 @@ typedef struct usp_crash_facts {
      * `code` is the signal and its `flags` are si_code. Its context is not used. */
     bool has_exception;
     usp_minidump_exception exception;
+    bool has_lost_exception; /* damage hides whether there was a crash, and in which thread */
     usp_fault_access access; /* where a report tells what a signal does not */
     /* The program's last words, such as an abort message or a sanitizer's headline. */
     const char *message;

@@ -80,6 +80,16 @@ def test_stack_gives_the_same_signature(programs, crashes):
         SIGNATURES[dump.parent.name] for dump in dumps]
 
 
+def test_a_crash_that_is_cut_short_never_counts_as_a_stopped_process(programs, crashes, tmp_path):
+    way = next(way for way, signature in SIGNATURES.items() if signature.startswith("bad access"))
+    whole = next((crashes / "dumps/0" / way).glob("*.dmp")).read_bytes()
+    for size in range(0, len(whole), 256):
+        (tmp_path / f"{size}.dmp").write_bytes(whole[:size])
+    found = {group["signature"] for group in groups(*with_dwarf(programs), tmp_path)}
+    assert {"crash", SIGNATURES[way]} <= found
+    assert all(each == "crash" or each.startswith("bad access") for each in found), found
+
+
 def test_a_c_library_in_the_program_is_passed_over(tmp_path):
     program = symbols_of(failures.build("g++", "-O2", "-static")) / "app"
     expected = {way: EXPECTED[way] for way in ("assert", "throw", "free", "name")}

@@ -116,7 +116,7 @@ usp_failure usp_failure_of(const usp_snapshot *snapshot, const usp_cause *cause)
         return failure;
     if (cause->is_stack_overflow)
         return usp_stack_overflow;
-    if (!snapshot->has_crashed)
+    if (!snapshot->has_crashed && !snapshot->facts.has_lost_exception)
         return stopped;
     if (!reason || !reason[0])
         return (usp_failure){.name = "crash", .is_unknown = true};

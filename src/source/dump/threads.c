@@ -179,6 +179,8 @@ static void add_crash(usp_snapshot *snapshot, const usp_minidump *dump, bool has
     if (status != USP_OK) {
         if (status != USP_E_MISSING)
             usp_snapshot_warn_of(snapshot, &err);
+        snapshot->facts.has_lost_exception =
+            status != USP_E_MISSING || dump->directory_end > dump->bytes.size;
         return;
     }
     snapshot->has_crashed = snapshot->facts.has_exception = true;
