@@ -2,11 +2,13 @@
 
 #include "backtrace/naming.h"
 
+#include <errno.h>
+
 usp_status usp_write_and_destroy_trace(FILE *out, usp_trace *trace, usp_error *err) {
     const char *text = NULL;
     usp_status status = usp_trace_text(trace, &text, err);
-    if (status == USP_OK)
-        fputs(text, out);
+    if (status == USP_OK && (fputs(text, out) == EOF || fflush(out) != 0))
+        status = usp_fail_system(err, errno, "the output cannot be written");
     usp_trace_destroy(trace);
     return status;
 }

@@ -27,6 +27,10 @@ int main(int argc, char **argv) {
     int status = outer(stdout); /* main */
     remember();
     status |= usp_print_backtrace(stdout, stored, stored_count, NULL) != USP_OK;
+    FILE *full = fopen("/dev/full", "w");
+    status |= !full || usp_print_trace(full, NULL) != USP_E_SYSTEM;
+    if (full)
+        fclose(full);
     pthread_t threads[3];
     for (int i = 0; argc > 1 && i < 3; i++)
         pthread_create(&threads[i], NULL, print_aside, argv);

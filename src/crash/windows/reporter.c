@@ -148,8 +148,7 @@ static void *resize(void *context, void *block, size_t size) {
 void usp_reporter_name(void) {
     usp_forgo_threads(); /* a new thread would wait for the loader's lock */
     if (usp_write_backtrace(stderr, usp_safe_text_bytes(&record), &(usp_allocator){resize, NULL},
-                            NULL) == USP_OK &&
-        fflush(stderr) == 0)
+                            NULL) == USP_OK)
         unnamed_size = 0;
 }
 
