@@ -19,7 +19,8 @@ typedef struct usp_snapshot usp_snapshot;
  * file that is compressed with zstd, lz4, xz or gzip, is first copied to a temporary file. */
 USP_API usp_status usp_snapshot_open(usp_context *context, const char *path,
                                      usp_snapshot **snapshot, usp_error *err);
-/* Stops another Linux process with ptrace, copies its registers and stacks, and lets it go on. */
+/* Stops another Linux process with ptrace, copies its registers and stacks, and lets it go on. It
+ * fails while a debugger or another capture holds that process. */
 USP_API usp_status usp_snapshot_capture(usp_context *context, uint32_t pid, usp_snapshot **snapshot,
                                         usp_error *err);
 USP_API void usp_snapshot_destroy(usp_snapshot *snapshot);
