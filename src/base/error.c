@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -44,4 +45,14 @@ const char *usp_error_format(const usp_error *err, char *buffer, size_t size) {
     if (err->system_error)
         append(buffer, size, ": %s", strerror(err->system_error));
     return buffer;
+}
+
+bool usp_error_is_shortage(const usp_error *err) {
+    return err->status == USP_E_MEMORY || err->system_error == ENOMEM ||
+           err->system_error == EMFILE || err->system_error == ENFILE;
+}
+
+bool usp_errors_are_equal(const usp_error *a, const usp_error *b) {
+    return a->status == b->status && a->system_error == b->system_error && a->where == b->where &&
+           a->why == b->why && a->offset == b->offset && strcmp(a->subject, b->subject) == 0;
 }

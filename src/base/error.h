@@ -48,6 +48,11 @@ static inline usp_status usp_fail_system(usp_error *err, int system_error, const
     return USP_E_SYSTEM;
 }
 
+/* Whether memory or descriptors ran out, so that a later attempt may succeed. */
+bool usp_error_is_shortage(const usp_error *err);
+
+bool usp_errors_are_equal(const usp_error *a, const usp_error *b);
+
 /* Puts text in front of the error's subject: the outermost caller's words come first. */
 void usp_error_add_subject(usp_error *err, const char *format, ...) USP_PRINTF(2, 3);
 

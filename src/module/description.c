@@ -43,6 +43,8 @@ usp_status usp_module_from_identity(usp_context *context, const usp_module_ident
     USP_TRY(usp_options_load(&given, sizeof given, identity, err));
     if (given.reserved)
         return usp_fail(err, USP_E_ARG, "a reserved field is not 0");
+    if ((unsigned)given.os > USP_OS_WINDOWS || (unsigned)given.cpu > USP_CPU_WASM32)
+        return usp_fail(err, USP_E_ARG, "a module's system or CPU is none that the library knows");
     if (!is_given(given.path))
         return usp_fail(err, USP_E_ARG, "a module needs a path or a name");
     usp_module_spec spec = {.path = given.path,

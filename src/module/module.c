@@ -72,14 +72,18 @@ usp_module *usp_module_create(usp_context *context, const usp_module_spec *spec)
 static const usp_search *search_once(usp_module *module, const usp_file_request *request) {
     const usp_allocator *allocator = module->context->allocator;
     usp_search *search = usp_alloc(allocator, 1, sizeof *search);
-    if (!search)
+    if (!search) {
+        usp_module_note_shortage(module);
         return NULL;
+    }
     usp_search_run(search, module->context, request);
     /* A failure in the own root is not kept, since the other places are still to be tried. */
     if (!search->found && request->is_only_in_own_root) {
         destroy_search(allocator, search);
         return NULL;
     }
+    if (!search->found && search->has_met_shortage)
+        usp_module_note_shortage(module);
     if (search->found && request->code)
         usp_binary_elf_align(search->found, request->code);
     usp_search *published = usp_lazy_publish(&module->searches[request->role], search);
@@ -181,6 +185,14 @@ const usp_error *usp_module_problem(usp_module *module) {
         return primary->damage.status == USP_OK ? NULL : &primary->damage;
     const usp_search *search = usp_module_search_for_code(module, &module->spec);
     return search ? &search->problem : NULL;
+}
+
+void usp_module_note_shortage(usp_module *module) {
+    module->has_met_shortage = true;
+}
+
+bool usp_module_has_met_shortage(usp_module *module) {
+    return module->has_met_shortage;
 }
 
 void usp_module_charge_for_file(usp_module *module, uint64_t size) {

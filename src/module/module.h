@@ -37,6 +37,11 @@ const usp_search *usp_module_finished_search(usp_module *module, usp_role role);
 /* Why the module's binary is absent, or what is damaged in it. NULL if all is well. */
 const usp_error *usp_module_problem(usp_module *module);
 
+/* Notes that memory or descriptors ran out while the module's files were read. Its users keep what
+ * it has, and the next declaration makes a fresh module. */
+void usp_module_note_shortage(usp_module *module);
+bool usp_module_has_met_shortage(usp_module *module);
+
 /* Counts a file that one of the module's indexes keeps open towards the context's budget. */
 void usp_module_charge_for_file(usp_module *module, uint64_t size);
 /* Charges for a file that the module's debug data refers to, and notes it as one that may

@@ -19,7 +19,7 @@ struct usp_module {
     usp_lazy indexes;                  /* newest first */
     usp_lazy related_files;            /* such as split units; newest first */
     atomic_size_t size_of_other_files; /* those that its indexes have opened */
-    atomic_bool has_searched_root;
+    atomic_bool has_searched_root, has_met_shortage;
     atomic_size_t references; /* goes to 0, or up from 0, only under the registry's lock */
 
     /* The registry's lock guards the rest. */

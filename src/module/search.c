@@ -120,6 +120,7 @@ void usp_searcher_note(const usp_searcher *s, const char *place, const usp_error
     if (!s->search)
         return;
     note_attempt(s->search, place, failure->status);
+    s->search->has_met_shortage |= usp_error_is_shortage(failure);
     /* A file of another build says more than any other fault. */
     usp_status known = s->search->problem.status;
     if (failure->status == USP_E_MISMATCH

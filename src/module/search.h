@@ -16,6 +16,7 @@ typedef struct usp_search {
     bool is_verified;  /* by identity or checksum; else only the file's name fits */
     usp_error problem; /* the most telling reason why no file was taken */
     bool has_warned;   /* the context's listener has been warned, so do not repeat `problem` */
+    bool has_met_shortage;
     atomic_bool has_skipped_servers;
     _Atomic uint64_t made_at; /* by usp_monotonic_ns; 0 for a result that does not expire */
     USP_VECTOR(usp_attempt) attempts;

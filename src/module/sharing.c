@@ -177,8 +177,9 @@ void usp_module_retire(usp_module *module) {
 static usp_status declare(usp_context *context, const usp_module_spec *spec, usp_module **module,
                           usp_error *err) {
     *module = find_or_create(context, spec);
-    if (*module && (usp_module_has_expired_search(*module) ||
-                    (spec->hint_count && usp_module_check_unchanged(*module, NULL) != USP_OK))) {
+    if (*module &&
+        (usp_module_has_expired_search(*module) || usp_module_has_met_shortage(*module) ||
+         (spec->hint_count && usp_module_check_unchanged(*module, NULL) != USP_OK))) {
         usp_module_retire(*module);
         *module = find_or_create(context, spec);
     }

@@ -4,9 +4,19 @@
 #include "runtime/table.h"
 #include "symbol/problem.h"
 
+static const usp_error shortage = {
+    .status = USP_E_MEMORY,
+    .why = "memory or descriptors ran out while a module's files were read",
+    .offset = USP_NO_OFFSET};
+
+/* The searches for a binary and for its debug file may fail on the same file. */
 static void add(usp_problems *problems, const usp_error *error, bool was_announced) {
-    if (error && error->status != USP_OK)
-        problems->items[problems->count++] = (usp_problem){error, was_announced};
+    if (!error || error->status == USP_OK)
+        return;
+    for (size_t i = 0; i < problems->count; i++)
+        if (usp_errors_are_equal(problems->items[i].error, error))
+            return;
+    problems->items[problems->count++] = (usp_problem){error, was_announced};
 }
 
 static bool has_found_debug_file(usp_module *module) {
@@ -31,6 +41,8 @@ usp_problems usp_module_list_problems(usp_module *module) {
             add(&problems, &search->problem, search->has_warned);
     }
     add(&problems, usp_symbol_problem(module), false);
+    if (problems.count == 0 && usp_module_has_met_shortage(module))
+        add(&problems, &shortage, false);
     return problems;
 }
 

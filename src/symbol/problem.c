@@ -17,6 +17,8 @@ const usp_error *usp_symbol_problem(usp_module *module) {
 }
 
 void usp_note_symbol_problem(usp_module *module, const usp_error *err) {
+    if (usp_error_is_shortage(err))
+        usp_module_note_shortage(module);
     usp_lazy *slot = slot_of(module);
     if (!slot || usp_lazy_peek(slot))
         return;

@@ -8,7 +8,7 @@ import pytest
 
 from support import findable, reports, stacks
 from support.python_package import evaluate
-from support.run import run, unspool
+from support.run import build_id_of, run, unspool
 from support.symbol_server import serving
 from support.symbols import build_inlined, code_addresses, functions_of, symbolize_by_llvm
 
@@ -173,6 +173,38 @@ def test_a_context_reads_a_split_unit_again_when_it_is_overwritten(tmp_path):
         unit.write_bytes(b"")
         result.append(context.open_snapshot(paths[0]).threads[0].frames[0].function)
     """, core, next(tmp_path.glob("*.dwo"))) == ["before", "latest", "main"]
+
+
+def test_a_context_forgets_that_descriptors_had_run_out(core):
+    starved, later, expected = evaluate("""
+        import resource
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        context = unspool.Context()
+        dump = context.open_snapshot(paths[0])
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+        result = [str(dump.crashed_thread)]
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        result += [str(each.open_snapshot(paths[0]).crashed_thread)
+                   for each in (context, unspool.Context())]
+    """, core)
+    assert starved != later == expected
+
+
+def test_a_problem_is_listed_once(tmp_path):
+    program = build_inlined(tmp_path, "-Wl,--build-id")
+    problems = find(tmp_path, program.name, 0, code_id="ab" * 20)["problems"]
+    assert len(problems) == 1 and build_id_of(program) in problems[0]
+
+
+@pytest.mark.parametrize("system, cpu", [(77, 0), (0, 77), (-1, 0)])
+def test_an_unknown_system_or_cpu_is_refused(system, cpu):
+    assert evaluate("""
+        try:
+            result = repr(unspool._native.module_from_identity(
+                unspool.Context()._capsule, b"app", *map(int, paths), "ab" * 20, None, None))
+        except unspool.Error as error:
+            result = error.kind
+    """, system, cpu) == "argument"
 
 
 def test_windows_and_macos_modules_are_found_by_their_ids(tmp_path):
