@@ -43,7 +43,10 @@ void fuzz_walk(usp_walker *walker, const usp_address_space *space, const scene_t
     usp_frame frames[2][SCENE_MAX_FRAMES];
     usp_walk fast = scene_walk(thread, space, frames[0]);
     usp_walk full = scene_walk(thread, space, frames[1]);
+    /* The walker outlives its inputs, and walks agree only if each may analyse as much code. */
+    usp_walker_start_input(walker);
     FUZZ_REQUIRE(usp_walker_walk(walker, &fast, NULL) == USP_OK);
+    usp_walker_start_input(walker);
     usp_walker_run_fully(walker, &full);
     FUZZ_REQUIRE(scene_walks_agree(&fast, &full));
     check_frames(&fast, walker->may_scan);
